@@ -1,0 +1,160 @@
+#include "base/errors.h"
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+
+namespace inlog {
+namespace {
+
+constexpr const char* kReasonPayload = "inlog/reason";
+constexpr const char* kMayBeWrittenPayload = "inlog/may-be-written";
+constexpr const char* kUnreadablePayload = "inlog/unreadable";
+
+struct ReasonRow {
+  Reason reason;
+  const char* name;
+  absl::StatusCode code;
+};
+
+using Code = absl::StatusCode;
+constexpr auto kReasons = std::to_array<ReasonRow>({
+    {Reason::kNone, "None", Code::kOk},
+    {Reason::kOther, "Other", Code::kUnknown},
+    {Reason::kInvalidArgument, "InvalidArgument", Code::kInvalidArgument},
+    {Reason::kInvalidTopicName, "InvalidTopicName", Code::kInvalidArgument},
+    {Reason::kInvalidSetting, "InvalidSetting", Code::kInvalidArgument},
+    {Reason::kRecordTooLarge, "RecordTooLarge", Code::kInvalidArgument},
+    {Reason::kMisuse, "Misuse", Code::kFailedPrecondition},
+    {Reason::kUnknownTopic, "UnknownTopic", Code::kNotFound},
+    {Reason::kUnknownPartition, "UnknownPartition", Code::kNotFound},
+    {Reason::kTopicExists, "TopicExists", Code::kAlreadyExists},
+    {Reason::kUnexpectedEnd, "UnexpectedEnd", Code::kAborted},
+    {Reason::kBufferFull, "BufferFull", Code::kResourceExhausted},
+    {Reason::kOffsetOutOfRange, "OffsetOutOfRange", Code::kOutOfRange},
+    {Reason::kNoCommittedOffset, "NoCommittedOffset", Code::kFailedPrecondition},
+    {Reason::kStalePosition, "StalePosition", Code::kFailedPrecondition},
+    {Reason::kNotAssigned, "NotAssigned", Code::kFailedPrecondition},
+    {Reason::kUnknownGroup, "UnknownGroup", Code::kNotFound},
+    {Reason::kGroupNotEmpty, "GroupNotEmpty", Code::kFailedPrecondition},
+    {Reason::kInstanceInUse, "InstanceInUse", Code::kAlreadyExists},
+    {Reason::kUndecodable, "Undecodable", Code::kInvalidArgument},
+    {Reason::kDirectoryLocked, "DirectoryLocked", Code::kUnavailable},
+    {Reason::kForeignDirectory, "ForeignDirectory", Code::kFailedPrecondition},
+    {Reason::kUnsupportedFormat, "UnsupportedFormat", Code::kUnimplemented},
+    {Reason::kNotFound, "NotFound", Code::kNotFound},
+    {Reason::kDiskFull, "DiskFull", Code::kResourceExhausted},
+    {Reason::kReadOnly, "ReadOnly", Code::kPermissionDenied},
+    {Reason::kIoError, "IoError", Code::kUnavailable},
+    {Reason::kCorruption, "Corruption", Code::kDataLoss},
+    {Reason::kTimedOut, "TimedOut", Code::kDeadlineExceeded},
+    {Reason::kClosed, "Closed", Code::kCancelled},
+    {Reason::kKilled, "Killed", Code::kCancelled},
+});
+
+constexpr bool RowsFollowTheEnum() {
+  for (size_t i = 0; i < kReasons.size(); ++i) {
+    if (static_cast<size_t>(kReasons[i].reason) != i) return false;
+  }
+  return kReasons.back().reason == Reason::kKilled;
+}
+static_assert(RowsFollowTheEnum());
+
+Reason ReasonForErrno(int error_number) {
+  switch (error_number) {
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+      return Reason::kDiskFull;
+    case EROFS:
+    case EACCES:
+    case EPERM:
+      return Reason::kReadOnly;
+    case ENOENT:
+      return Reason::kNotFound;
+    default:
+      return Reason::kIoError;
+  }
+}
+
+}  // namespace
+
+Reason ReasonOf(const absl::Status& status) {
+  if (status.ok()) return Reason::kNone;
+  if (const auto name = status.GetPayload(kReasonPayload)) {
+    for (const ReasonRow& row : kReasons) {
+      if (*name == row.name) return row.reason;
+    }
+  }
+  // A wait times out without a payload, so that it allocates nothing.
+  return absl::IsDeadlineExceeded(status) ? Reason::kTimedOut : Reason::kOther;
+}
+
+std::string_view ReasonName(Reason reason) { return kReasons.at(static_cast<size_t>(reason)).name; }
+
+absl::Status MakeError(Reason reason, std::string_view message) {
+  const ReasonRow& row = kReasons.at(static_cast<size_t>(reason));
+  absl::Status status(row.code, {message.data(), message.size()});
+  status.SetPayload(kReasonPayload, absl::Cord(row.name));
+  return status;
+}
+
+bool MayBeWritten(const absl::Status& status) {
+  return status.GetPayload(kMayBeWrittenPayload).has_value();
+}
+
+std::optional<OffsetRange> UnreadableRange(const absl::Status& status) {
+  const auto payload = status.GetPayload(kUnreadablePayload);
+  if (!payload) return std::nullopt;
+  const std::pair<std::string, std::string> ends = absl::StrSplit(std::string(*payload), ' ');
+  OffsetRange range;
+  if (!absl::SimpleAtoi(ends.first, &range.start) || !absl::SimpleAtoi(ends.second, &range.end)) {
+    return std::nullopt;
+  }
+  return range;
+}
+
+namespace internal {
+
+absl::Status ErrnoError(int error_number, std::string_view action, std::string_view path) {
+  return Error(ReasonForErrno(error_number), "cannot %s %s: %s", action, path,
+               std::generic_category().message(error_number));
+}
+
+absl::Status WithContext(const absl::Status& status, std::string_view context) {
+  absl::Status result(status.code(), absl::StrFormat("%s: %s", context, status.message()));
+  status.ForEachPayload(
+      [&](absl::string_view name, const absl::Cord& value) { result.SetPayload(name, value); });
+  return result;
+}
+
+absl::Status WithMayBeWritten(absl::Status status, bool may_be_written) {
+  if (may_be_written) {
+    status.SetPayload(kMayBeWrittenPayload, absl::Cord("yes"));
+  } else {
+    status.ErasePayload(kMayBeWrittenPayload);
+  }
+  return status;
+}
+
+absl::Status WithUnreadableRange(absl::Status status, OffsetRange range) {
+  status.SetPayload(kUnreadablePayload,
+                    absl::Cord(absl::StrFormat("%d %d", range.start, range.end)));
+  return status;
+}
+
+std::string Quoted(std::string_view text) {
+  constexpr size_t kShownMax = 300;
+  const std::string_view shown = text.substr(0, kShownMax);
+  return absl::StrFormat("\"%s%s\"", absl::CHexEscape({shown.data(), shown.size()}),
+                         shown.size() < text.size() ? "..." : "");
+}
+
+}  // namespace internal
+}  // namespace inlog

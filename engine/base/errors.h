@@ -1,0 +1,59 @@
+// Making, decorating and passing on statuses.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_format.h"
+#include "inlog/status.h"
+
+namespace inlog::internal {
+
+template <typename... Args>
+[[gnu::cold, gnu::noinline]] absl::Status Error(Reason reason,
+                                                const absl::FormatSpec<Args...>& format,
+                                                const Args&... args) {
+  return MakeError(reason, absl::StrFormat(format, args...));
+}
+
+// "cannot <action> <path>: <what errno says>", with the reason that fits.
+absl::Status ErrnoError(int error_number, std::string_view action, std::string_view path);
+
+// Puts "<context>: " before the message and keeps the rest. OK stays OK.
+absl::Status WithContext(const absl::Status& status, std::string_view context);
+
+// Set what MayBeWritten() and UnreadableRange() return.
+absl::Status WithMayBeWritten(absl::Status status, bool may_be_written = true);
+absl::Status WithUnreadableRange(absl::Status status, OffsetRange range);
+
+inline std::string_view MessageOf(const absl::Status& status) {
+  return {status.message().data(), status.message().size()};
+}
+
+// A user's text, fit for a message: in quotes, with control bytes escaped, and cut if long.
+std::string Quoted(std::string_view text);
+
+}  // namespace inlog::internal
+
+#define INLOG_RETURN_IF_ERROR(expression)                                            \
+  do {                                                                               \
+    if (absl::Status inlog_status = (expression); !inlog_status.ok()) [[unlikely]] { \
+      return inlog_status;                                                           \
+    }                                                                                \
+  } while (false)
+
+// INLOG_ASSIGN_OR_RETURN(const uint64_t size, file.Size());
+#define INLOG_ASSIGN_OR_RETURN(target, expression) \
+  INLOG_ASSIGN_OR_RETURN_AS(INLOG_JOIN(inlog_result_, __LINE__), target, expression)
+// NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
+#define INLOG_ASSIGN_OR_RETURN_AS(result, target, expression) \
+  auto result = (expression);                                 \
+  if (!result.ok()) [[unlikely]]                              \
+    return std::move(result).status();                        \
+  target = *std::move(result)
+// NOLINTEND(bugprone-macro-parentheses)
+#define INLOG_JOIN(a, b) INLOG_JOIN_EXPANDED(a, b)
+#define INLOG_JOIN_EXPANDED(a, b) a##b

@@ -1,0 +1,71 @@
+// Moving bytes with Read and Write, which works on any File.
+#include "env/disk.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "env/reservation.h"
+
+namespace inlog::internal {
+namespace {
+
+class WritingAppender final : public Appender {
+ public:
+  WritingAppender(File& file, const AppenderOptions& options)
+      : file_(file), reservation_(file, options), position_(options.position) {}
+
+  absl::StatusOr<char*> Claim(size_t size) override {
+    if (size > buffer_.size()) buffer_.resize(size);
+    return buffer_.data();
+  }
+
+  absl::Status Commit(size_t size) override {
+    constexpr size_t kKeptBytesMax = size_t{64} << 10;
+    absl::Status appended = Append({buffer_.data(), size});
+    if (buffer_.size() > kKeptBytesMax) buffer_ = std::vector<char>();
+    return appended;
+  }
+
+  absl::Status Append(std::string_view bytes) override {
+    INLOG_RETURN_IF_ERROR(reservation_.Cover(position_ + bytes.size()));
+    absl::Status written = file_.Write(position_, bytes);
+    if (written.ok()) {
+      position_ += bytes.size();
+      return written;
+    }
+    // A copy-on-write filesystem can run out of space in spite of the reservation.
+    if (ReasonOf(written) == Reason::kDiskFull && file_.Truncate(position_).ok()) {
+      reservation_.Shrink(position_);
+      return written;
+    }
+    return WithMayBeWritten(std::move(written));
+  }
+
+ private:
+  File& file_;
+  Reservation reservation_;
+  uint64_t position_;
+  std::vector<char> buffer_;
+};
+
+}  // namespace
+
+absl::StatusOr<Bytes> File::View(uint64_t position, size_t size_min, size_t size_max,
+                                 ViewCache& /*cache*/) {
+  constexpr size_t kReadAheadBytes = size_t{128} << 10;
+  const size_t size = std::max(size_min, std::min(size_max, kReadAheadBytes));
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): the one way to get shared bytes that are not zeroed.
+  std::shared_ptr<char[]> buffer = std::make_shared_for_overwrite<char[]>(size);
+  INLOG_ASSIGN_OR_RETURN(const size_t read, Read(position, {buffer.get(), size}));
+  if (read < size_min) {
+    return Error(Reason::kCorruption, "the file ends at byte %d, short of its data",
+                 position + read);
+  }
+  return Bytes{{buffer.get(), read}, std::move(buffer)};
+}
+
+std::unique_ptr<Appender> File::NewAppender(const AppenderOptions& options) {
+  return std::make_unique<WritingAppender>(*this, options);
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,130 @@
+// Files, directories and key-value stores, as the rest of the library sees them.
+//
+// Nothing survives a power cut until it is synced: a file's bytes and size by File::Sync, a
+// directory's entries by Disk::SyncDirectory. Until then each 512-byte sector is old or new.
+// Errors have the reasons kNotFound, kDiskFull, kReadOnly or kIoError, and name the path.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "inlog/store.h"
+#include "inlog/types.h"
+
+namespace inlog::internal {
+
+// Bytes that stay valid for as long as `owner` lives.
+struct Bytes {
+  std::string_view data;
+  std::shared_ptr<const void> owner;
+};
+
+// Lets one reader find a file's mapping again without a lock. It keeps nothing alive.
+struct ViewCache {
+  std::string_view data;
+  std::weak_ptr<const void> owner;
+};
+
+// Adds bytes to the end of a file's data, reserving blocks ahead of it, so the file's size runs
+// ahead of its data until it is truncated. One thread at a time.
+//
+// An error that is not MayBeWritten() left the file's data as it was.
+class Appender {
+ public:
+  virtual ~Appender() = default;
+
+  // Memory in which to build the next `size` bytes. Commit must follow.
+  virtual absl::StatusOr<char*> Claim(size_t size) = 0;
+  virtual absl::Status Commit(size_t size) = 0;
+  // For bytes that are already built.
+  virtual absl::Status Append(std::string_view bytes) = 0;
+};
+
+struct AppenderOptions {
+  // Where the file's data ends.
+  uint64_t position = 0;
+  // Reserving stops here, unless a single write goes further.
+  uint64_t size_max = 0;
+  Durability durability = Durability::kPowerLoss;
+};
+
+// Safe to call from any thread.
+class File {
+ public:
+  virtual ~File() = default;
+
+  virtual absl::StatusOr<uint64_t> Size() = 0;
+  // Returns how much was read, which is less than asked only at the end of the file.
+  virtual absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) = 0;
+  // After an error, any part of `bytes` may have been written.
+  virtual absl::Status Write(uint64_t position, std::string_view bytes) = 0;
+  // Allocates the blocks of this range, growing the file with zeros if it is shorter.
+  virtual absl::Status Reserve(uint64_t position, uint64_t size) = 0;
+  virtual absl::Status Truncate(uint64_t size) = 0;
+  // A hint that Sync will follow, so that several files can be written out at once.
+  virtual void StartSync() {}
+  // The only call here that may wait. After an error, what it covered may be lost although it can
+  // still be read, and a second try may succeed without having stored it.
+  virtual absl::Status Sync() = 0;
+  // Later calls fail with kClosed, so the path is free to name another file. Views stay valid.
+  virtual void Close() = 0;
+
+  // At least `size_min` bytes from `position`, and up to `size_max` if that is cheap. The caller
+  // knows that the `size_max` bytes exist and will never change. By default they are copied.
+  virtual absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
+                                     ViewCache& cache);
+  // The file must outlive it. By default it calls Reserve and Write.
+  virtual std::unique_ptr<Appender> NewAppender(const AppenderOptions& options);
+};
+
+enum class OpenMode : uint8_t {
+  kExisting,
+  kCreateIfMissing,
+  kReplace,  // Created, or emptied.
+};
+
+struct DirectoryEntry {
+  std::string name;
+  bool is_directory = false;
+};
+
+// Releases a directory when it is destroyed.
+class DirectoryLock {
+ public:
+  virtual ~DirectoryLock() = default;
+};
+
+// Safe to call from any thread. Files, locks and stores may outlive it.
+class Disk {
+ public:
+  virtual ~Disk() = default;
+
+  // `path` as it can be used whatever becomes of the working directory.
+  virtual absl::StatusOr<std::string> Absolute(const std::string& path) = 0;
+  virtual absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) = 0;
+  // Sorted by name.
+  virtual absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) = 0;
+  // OK if it exists. Its parent must.
+  virtual absl::Status CreateDirectory(const std::string& path) = 0;
+  // A file or an empty directory. OK if it does not exist.
+  virtual absl::Status Remove(const std::string& path) = 0;
+  // Atomic, within one directory. Replaces `to`.
+  virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
+  // May wait.
+  virtual absl::Status SyncDirectory(const std::string& path) = 0;
+  // Fails with kDirectoryLocked while another holds it. The death of a process releases its locks.
+  virtual absl::StatusOr<std::unique_ptr<DirectoryLock>> Lock(const std::string& directory) = 0;
+  // The store that occupies `directory`, whose parent exists. A store that this creates is durable
+  // on return. With kExisting, a missing one is kNotFound. May wait.
+  virtual absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
+                                                           OpenMode mode) = 0;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,38 @@
+// The world outside the library. No code but an implementation of these reads a clock, starts a
+// thread, sleeps, draws a random number or touches a file.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "env/disk.h"
+#include "inlog/runtime.h"
+
+namespace inlog::internal {
+
+// The names under which a client's calls reach Scheduler::Yield, for the testing kit's faults.
+// An error from Yield fails the call.
+inline constexpr std::string_view kStepWrite = "write";              // Nothing is written yet.
+inline constexpr std::string_view kStepAcknowledge = "acknowledge";  // A batch is stored.
+inline constexpr std::string_view kStepPoll = "poll";
+inline constexpr std::string_view kStepCommit = "commit";        // Nothing is stored yet.
+inline constexpr std::string_view kStepCommitted = "committed";  // The offsets are stored.
+
+struct Env {
+  std::shared_ptr<Scheduler> scheduler;
+  std::shared_ptr<Disk> disk;
+  // Lets a simulation count the rare paths that it reached. Called under locks, from any thread.
+  std::function<void(std::string_view name)> on_rare_path;
+
+  void RarePath(std::string_view name) const {
+    if (on_rare_path) on_rare_path(name);
+  }
+};
+
+// Real threads and clocks.
+std::shared_ptr<Scheduler> NewPosixScheduler();
+// Real files, and RocksDB.
+std::shared_ptr<Disk> NewPosixDisk(std::shared_ptr<Scheduler> scheduler);
+
+}  // namespace inlog::internal

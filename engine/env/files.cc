@@ -1,0 +1,65 @@
+#include "env/files.h"
+
+#include "base/errors.h"
+
+namespace inlog::internal {
+
+std::string JoinPath(std::string_view directory, std::string_view name) {
+  std::string path(directory);
+  if (!path.ends_with('/')) path += '/';
+  return path.append(name);
+}
+
+std::string ParentOf(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  return slash == 0 || slash == std::string_view::npos ? "/" : std::string(path.substr(0, slash));
+}
+
+absl::StatusOr<std::string> ReadWholeFile(Disk& disk, const std::string& path) {
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<File> file, disk.Open(path, OpenMode::kExisting));
+  INLOG_ASSIGN_OR_RETURN(const uint64_t size, file->Size());
+  std::string contents(size, '\0');
+  INLOG_ASSIGN_OR_RETURN(const size_t read, file->Read(0, contents));
+  contents.resize(read);
+  return contents;
+}
+
+absl::StatusOr<std::unique_ptr<File>> WriteWholeFile(Disk& disk, const std::string& path,
+                                                     std::string_view contents) {
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, OpenMode::kReplace));
+  INLOG_RETURN_IF_ERROR(file->Write(0, contents));
+  return file;
+}
+
+absl::Status ReplaceFileDurably(Disk& disk, const std::string& path, std::string_view contents) {
+  const std::string temporary = path + ".tmp";
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<File> file,
+                         WriteWholeFile(disk, temporary, contents));
+  INLOG_RETURN_IF_ERROR(file->Sync());
+  INLOG_RETURN_IF_ERROR(disk.Rename(temporary, path));
+  return disk.SyncDirectory(ParentOf(path));
+}
+
+absl::Status CreateDirectoriesDurably(Disk& disk, const std::string& path) {
+  const std::string parent = ParentOf(path);
+  absl::Status created = disk.CreateDirectory(path);
+  if (ReasonOf(created) == Reason::kNotFound && parent != path) {
+    INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, parent));
+    created = disk.CreateDirectory(path);
+  }
+  INLOG_RETURN_IF_ERROR(created);
+  return disk.SyncDirectory(parent);
+}
+
+absl::Status RemoveTree(Disk& disk, const std::string& path) {
+  const absl::StatusOr<std::vector<DirectoryEntry>> entries = disk.List(path);
+  if (ReasonOf(entries.status()) == Reason::kNotFound) return absl::OkStatus();
+  INLOG_RETURN_IF_ERROR(entries.status());
+  for (const DirectoryEntry& entry : *entries) {
+    const std::string child = JoinPath(path, entry.name);
+    INLOG_RETURN_IF_ERROR(entry.is_directory ? RemoveTree(disk, child) : disk.Remove(child));
+  }
+  return disk.Remove(path);
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,30 @@
+// Whole-file and whole-directory operations on any Disk.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "env/disk.h"
+
+namespace inlog::internal {
+
+std::string JoinPath(std::string_view directory, std::string_view name);
+// Of an absolute path.
+std::string ParentOf(std::string_view path);
+
+absl::StatusOr<std::string> ReadWholeFile(Disk& disk, const std::string& path);
+
+// Creates or empties `path` and writes `contents`, without a sync.
+absl::StatusOr<std::unique_ptr<File>> WriteWholeFile(Disk& disk, const std::string& path,
+                                                     std::string_view contents);
+
+// A power cut leaves the whole old file or the whole new one; after OK, the new one.
+absl::Status ReplaceFileDurably(Disk& disk, const std::string& path, std::string_view contents);
+
+// Creates `path` and any missing parents, and syncs the entries that lead to it.
+absl::Status CreateDirectoriesDurably(Disk& disk, const std::string& path);
+
+// Removes a directory and all below it, without a sync. OK if it does not exist.
+absl::Status RemoveTree(Disk& disk, const std::string& path);
+
+}  // namespace inlog::internal

@@ -1,0 +1,127 @@
+// Real threads, real clocks and a futex.
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <csignal>
+#include <ctime>
+#include <mutex>
+#include <random>
+#include <system_error>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/errors.h"
+#include "base/ranked_mutex.h"
+#include "env/env.h"
+
+namespace inlog::internal {
+namespace {
+
+constexpr int64_t kNanosPerSecond = 1'000'000'000;
+
+class ThreadTask final : public Task {
+ public:
+  explicit ThreadTask(std::thread thread) : thread_(std::move(thread)), id_(thread_.get_id()) {}
+  ~ThreadTask() override {
+    if (thread_.joinable() && id_ == std::this_thread::get_id()) {
+      thread_.detach();
+    } else {
+      Join();
+    }
+  }
+
+  void Join() override {
+    const std::lock_guard lock(mutex_);
+    if (thread_.joinable()) thread_.join();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::thread thread_;
+  const std::thread::id id_;
+};
+
+class FutexWaker final : public Signal::Waker {
+ public:
+  void Wake(Signal& signal) override {
+    syscall(SYS_futex, &signal.word(), FUTEX_WAKE_PRIVATE, INT_MAX);
+  }
+};
+
+// Stateless, and never destroyed, so a notifier may reach it while its scheduler goes away.
+constinit FutexWaker futex_waker;
+
+std::mt19937_64 SeededGenerator() {
+  std::random_device device;
+  std::seed_seq seed{device(), device(), device(), device()};
+  return std::mt19937_64(seed);
+}
+
+class PosixScheduler final : public Scheduler {
+ public:
+  int64_t WallTimeMs() override {
+    timespec now{};
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (now.tv_sec * 1000) + (now.tv_nsec / 1'000'000);
+  }
+
+  Instant Now() override {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return {(now.tv_sec * kNanosPerSecond) + now.tv_nsec};
+  }
+
+  uint64_t Random() override {
+    const std::lock_guard lock(random_mutex_);
+    return random_();
+  }
+
+  absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name,
+                                              std::function<void()> body) override {
+    // A new thread inherits the mask, and the application's signals are not ours to receive.
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
+    try {
+      return std::make_shared<ThreadTask>(std::thread([name, body = std::move(body)] {
+        pthread_setname_np(pthread_self(), name.substr(0, 15).c_str());
+        body();
+      }));
+    } catch (const std::system_error& error) {
+      return Error(Reason::kIoError, "cannot start the thread %s: %s", name, error.what());
+    }
+  }
+
+  absl::Status Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) override {
+    CheckNoLockHeld();
+    const bool timed = deadline != Instant::Never();
+    const timespec until{deadline.nanos / kNanosPerSecond, deadline.nanos % kNanosPerSecond};
+    while (signal.ticket() == ticket) {
+      if (timed && Now() >= deadline) return absl::DeadlineExceededError("");
+      signal.Enter(futex_waker);
+      syscall(SYS_futex, &signal.word(), FUTEX_WAIT_BITSET_PRIVATE, ticket,
+              timed ? &until : nullptr, nullptr, FUTEX_BITSET_MATCH_ANY);
+      signal.Leave();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Yield(std::string_view /*step*/) override { return absl::OkStatus(); }
+  absl::Status status() override { return absl::OkStatus(); }
+
+ private:
+  std::mutex random_mutex_;
+  std::mt19937_64 random_ = SeededGenerator();
+};
+
+}  // namespace
+
+std::shared_ptr<Scheduler> NewPosixScheduler() { return std::make_shared<PosixScheduler>(); }
+
+}  // namespace inlog::internal

@@ -1,0 +1,33 @@
+// Blocks that are allocated ahead of an appender, so that a full disk is a status.
+#pragma once
+
+#include <cstdint>
+
+#include "env/disk.h"
+
+namespace inlog::internal {
+
+// Starts small and doubles with the file, so an idle partition costs next to nothing.
+class Reservation {
+ public:
+  static constexpr uint64_t kStepMin = uint64_t{16} << 10;
+  static constexpr uint64_t kStepMax = uint64_t{16} << 20;
+
+  Reservation(File& file, const AppenderOptions& options)
+      : file_(file), size_max_(options.size_max), end_(options.position) {}
+
+  // Makes end() at least `needed`.
+  absl::Status Cover(uint64_t needed) { return needed <= end_ ? absl::OkStatus() : Grow(needed); }
+  uint64_t end() const { return end_; }
+  // The file was truncated to `size`.
+  void Shrink(uint64_t size) { end_ = size; }
+
+ private:
+  absl::Status Grow(uint64_t needed);
+
+  File& file_;
+  const uint64_t size_max_;
+  uint64_t end_;
+};
+
+}  // namespace inlog::internal

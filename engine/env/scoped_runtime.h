@@ -1,0 +1,52 @@
+// A view of a scheduler whose waits can all be ended at once. Closing an engine and killing a
+// simulated process or client are both this.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "env/disk.h"
+#include "inlog/runtime.h"
+
+namespace inlog::internal {
+
+class ScopedRuntime final : public Runtime {
+ public:
+  // OpenStore keeps its stores in `stores_directory`, which it creates.
+  ScopedRuntime(std::shared_ptr<Scheduler> parent, std::shared_ptr<Disk> disk,
+                std::string stores_directory);
+
+  // Every wait, present and future, ends with `why`, as do Yield, Spawn and OpenStore. The first
+  // call counts. Never waits, and may be called under any lock.
+  void Cancel(absl::Status why);
+  // Joins every task that was spawned through this scope.
+  void JoinTasks();
+
+  int64_t WallTimeMs() override { return parent_->WallTimeMs(); }
+  Instant Now() override { return parent_->Now(); }
+  uint64_t Random() override { return parent_->Random(); }
+  absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name,
+                                              std::function<void()> body) override;
+  absl::Status Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) override;
+  absl::Status Yield(std::string_view step) override;
+  absl::Status status() override;
+  absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view name) override;
+
+ private:
+  struct Running;
+
+  const std::shared_ptr<Scheduler> parent_;
+  const std::shared_ptr<Disk> disk_;
+  const std::string stores_directory_;
+
+  std::mutex mutex_;
+  std::vector<Signal*> awaited_;
+  std::vector<std::shared_ptr<Running>> tasks_;
+  absl::Status why_;  // Constant once cancelled_ is set.
+  std::atomic<bool> cancelled_{false};
+};
+
+}  // namespace inlog::internal

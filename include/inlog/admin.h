@@ -1,0 +1,146 @@
+// Managing topics and groups.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "inlog/types.h"
+
+namespace inlog {
+
+// Topic settings under Kafka's names, such as {"segment.bytes", "1048576"}. docs/topics.md lists
+// them. One that is unknown or out of range fails the whole call with kInvalidSetting.
+using Settings = std::map<std::string, std::string>;
+
+struct TopicSpec {
+  // 1 to 249 characters of [a-zA-Z0-9._-], and not "." or "..".
+  std::string name{};
+  // 1 to 100,000.
+  int32_t partitions = 1;
+  int32_t replication_factor = 1;
+  // The same as the setting "durability". With neither: kPowerLoss.
+  std::optional<Durability> durability{};
+  Settings settings{};
+};
+
+struct PartitionDescription {
+  int32_t partition = 0;
+  std::optional<BrokerId> leader{};
+  LeaderEpoch leader_epoch = 0;
+  std::vector<BrokerId> replicas{};
+  std::vector<BrokerId> in_sync{};
+  // The first offset, and the end of what consumers can see.
+  OffsetRange offsets{};
+  uint64_t size_bytes = 0;
+};
+
+struct TopicDescription {
+  std::string name{};
+  TopicId id{};
+  int32_t replication_factor = 1;
+  Durability durability = Durability::kPowerLoss;
+  // Those that were set; and every one, with the defaults filled in.
+  Settings settings{};
+  Settings effective_settings{};
+  std::vector<PartitionDescription> partitions{};
+};
+
+struct MemberDescription {
+  std::string member_id{};
+  std::string client_id{};
+  // Empty unless the member is static.
+  std::string instance_id{};
+  // False for a static member whose partitions are waiting for its return.
+  bool present = true;
+  std::vector<TopicPartition> assignment{};
+};
+
+// A partition that the group holds or has committed in.
+struct GroupPartition {
+  TopicPartition partition{};
+  std::optional<Offset> committed{};
+  std::string metadata{};
+  Offset end = 0;
+  // `end` minus `committed`.
+  std::optional<int64_t> lag{};
+  // Empty while nobody holds it.
+  std::string member_id{};
+};
+
+enum class GroupState : uint8_t {
+  kEmpty,        // No members.
+  kReconciling,  // A partition has yet to reach the member that it is meant for.
+  kStable,
+};
+
+struct GroupDescription {
+  std::string name{};
+  GroupState state = GroupState::kEmpty;
+  std::string assignor{};
+  // Both sorted.
+  std::vector<MemberDescription> members{};
+  std::vector<GroupPartition> partitions{};
+};
+
+// Where ResetOffsets moves a group. The result is clamped to each partition's offsets.
+struct OffsetReset {
+  enum class To : uint8_t {
+    kEarliest,
+    kLatest,
+    kOffset,  // `offset`
+    kShift,   // The committed offset plus `offset`, which may be negative.
+    kTime,    // The first record at or after `time`, or the end.
+  };
+
+  std::string topic{};
+  // Empty: all of the topic's.
+  std::vector<int32_t> partitions{};
+  To to = To::kEarliest;
+  int64_t offset = 0;
+  absl::Time time{};
+  // Only works out the result.
+  bool dry_run = false;
+};
+
+// Safe to call from any thread. A change would survive a power cut once its call has returned OK.
+class Admin {
+ public:
+  virtual ~Admin() = default;
+
+  // Fails with kTopicExists if the name is taken, or differs from a taken one only in '.' and '_'.
+  virtual absl::Status CreateTopic(const TopicSpec& spec) = 0;
+  // Leaves an existing topic as it is, whatever `spec` says, so a service can call it at each
+  // start.
+  virtual absl::Status CreateTopicIfAbsent(const TopicSpec& spec) = 0;
+  // Sorted.
+  virtual absl::StatusOr<std::vector<std::string>> ListTopics() = 0;
+  virtual absl::StatusOr<TopicDescription> DescribeTopic(std::string_view topic) = 0;
+  // Sets `set`, and returns the settings named in `unset` to their defaults.
+  absl::Status AlterTopic(std::string_view topic, const Settings& set) {
+    return AlterTopic(topic, set, {});
+  }
+  virtual absl::Status AlterTopic(std::string_view topic, const Settings& set,
+                                  const std::vector<std::string>& unset) = 0;
+  // Grows the topic to `total` partitions. Keys then hash to other partitions than before.
+  virtual absl::Status AddPartitions(std::string_view topic, int32_t total) = 0;
+  // Removes the topic's records and every group's offsets in it.
+  virtual absl::Status DeleteTopic(std::string_view topic) = 0;
+
+  // The groups that have members or committed offsets, sorted.
+  virtual absl::StatusOr<std::vector<std::string>> ListGroups() = 0;
+  virtual absl::StatusOr<GroupDescription> DescribeGroup(std::string_view group) = 0;
+  // These two fail with kGroupNotEmpty while a member is present. Resetting returns the new
+  // offsets, and creates the group if need be.
+  virtual absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(std::string_view group,
+                                                                    const OffsetReset& reset) = 0;
+  virtual absl::Status DeleteGroup(std::string_view group) = 0;
+};
+
+}  // namespace inlog

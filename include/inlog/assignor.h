@@ -1,0 +1,49 @@
+// How a group divides partitions among its members.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "inlog/types.h"
+
+namespace inlog {
+
+struct AssignorInput {
+  struct Member {
+    // The instance id of a static member; otherwise made up, and unique in the group.
+    std::string id{};
+    // Sorted.
+    std::vector<std::string> topics{};
+    // What the last assignment gave it, sorted. It may name partitions that are gone.
+    std::vector<TopicPartition> previous{};
+  };
+
+  // Sorted by id.
+  std::vector<Member> members{};
+  // The partition count of every topic that a member subscribes to.
+  std::map<std::string, int32_t> topics{};
+};
+
+// The partitions of each member, in the order of AssignorInput::members.
+using Assignment = std::vector<std::vector<TopicPartition>>;
+
+struct Assignor {
+  // All members of a group must use the same name.
+  std::string name{};
+  // Must give each partition to exactly one member that subscribes to its topic; if it does not, or
+  // throws, the engine reports kCallbackFailed and uses the sticky assignor for that round. It can
+  // run on any thread, for as long as a member that was given it is in the group.
+  std::function<Assignment(const AssignorInput& input)> assign{};
+};
+
+// Balances first, then moves as few partitions as it can.
+Assignor StickyAssignor();
+// For each topic, gives members consecutive runs of partitions.
+Assignor RangeAssignor();
+// Deals out all partitions of all topics in turn.
+Assignor RoundRobinAssignor();
+
+}  // namespace inlog

@@ -1,0 +1,17 @@
+// Everything that an application needs to produce, consume and administer.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "inlog/admin.h"
+#include "inlog/assignor.h"
+#include "inlog/cluster.h"
+#include "inlog/consumer.h"
+#include "inlog/engine.h"
+#include "inlog/event.h"
+#include "inlog/producer.h"
+#include "inlog/record.h"
+#include "inlog/runtime.h"
+#include "inlog/status.h"
+#include "inlog/store.h"
+#include "inlog/types.h"
+// IWYU pragma: end_exports

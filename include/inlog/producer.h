@@ -1,0 +1,104 @@
+// Writing records.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "inlog/record.h"
+#include "inlog/types.h"
+
+namespace inlog {
+
+// The partition that Kafka's Java client gives this key. `partitions` is at least 1.
+int32_t PartitionForKey(std::string_view key, int32_t partitions);
+
+// Returns a partition in [0, partitions). Runs on the thread that writes the record.
+using Partitioner = std::function<int32_t(const Record& record, int32_t partitions)>;
+
+enum class WhenFull : uint8_t {
+  kBlock,  // Send waits for room, up to ProducerOptions::max_block.
+  kFail,   // Send returns kBufferFull at once.
+};
+
+struct ProducerOptions {
+  // For records that name no partition. Unset: PartitionForKey, while records with a null key stay
+  // on one partition for about 16 KiB and then move to the next.
+  Partitioner partitioner{};
+  // The most that Send holds unacknowledged, counting callbacks that have yet to run. A single
+  // larger record is taken when the buffer is otherwise empty.
+  size_t buffer_bytes = size_t{32} << 20;
+  WhenFull when_full = WhenFull::kBlock;
+  absl::Duration max_block = absl::Seconds(60);
+  // The most that Send gathers into one batch.
+  size_t batch_bytes = size_t{256} << 10;
+  // How long a batch that is not full waits for more. Load forms batches even at zero.
+  absl::Duration linger = absl::ZeroDuration();
+};
+
+struct AppendOptions {
+  // Write only if this is the partition's end offset. Otherwise fail with kUnexpectedEnd, having
+  // written nothing; whatever got there first is readable by then.
+  std::optional<Offset> expected_end{};
+  // How long to wait for other threads' work. A sync that this thread runs is not interrupted.
+  absl::Duration timeout = absl::InfiniteDuration();
+};
+
+struct Receipt {
+  int32_t partition = 0;
+  // Of the record, or of the first record in a batch.
+  Offset offset = 0;
+  int64_t timestamp_ms = 0;
+};
+
+// Callbacks run one at a time on the engine's delivery thread, each partition's in offset order.
+// They may Append and Send, though Send then never waits for room; they must not Flush.
+using SendCallback = std::function<void(const absl::StatusOr<Receipt>& result)>;
+using DoneCallback = std::function<void(const absl::Status& status)>;
+
+// "Acknowledged" means as safe as the topic's Durability says. When a write fails, MayBeWritten()
+// tells whether it can be in the log all the same.
+//
+// Safe to call from any thread. One thread's records reach a partition in the order of its calls,
+// whichever of them it mixes. A producer may outlive its engine, and then returns kClosed.
+class Producer {
+ public:
+  // Flushes. Call Flush() first to learn the outcome.
+  virtual ~Producer() = default;
+
+  // Returns once the record is acknowledged.
+  absl::StatusOr<Receipt> Append(const Record& record, const AppendOptions& options = {}) {
+    return AppendBatch({&record, 1}, options);
+  }
+
+  // Stores all of `records` at consecutive offsets or none of them, even across a crash, and
+  // returns once they are acknowledged. They must name one topic, and their keys and partitions
+  // must agree on one partition. Together they must fit the topic's max.message.bytes.
+  absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records) {
+    return AppendBatch(records, {});
+  }
+  virtual absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
+                                              const AppendOptions& options) = 0;
+
+  // Copies the record and returns. If that is OK, `done` runs exactly once with the outcome;
+  // otherwise nothing was written and it never runs.
+  absl::Status Send(const Record& record) { return Send(record, nullptr); }
+  virtual absl::Status Send(const Record& record, SendCallback done) = 0;
+
+  // Waits until every earlier Send has its outcome and its callback has returned. Returns the first
+  // failure among the Sends that no Flush has reported yet, or kTimedOut, which cancels nothing.
+  absl::Status Flush() { return Flush(absl::InfiniteDuration()); }
+  virtual absl::Status Flush(absl::Duration timeout) = 0;
+
+  // Flush without blocking: `done` gets its result, on the delivery thread. If this returns an
+  // error, `done` never runs.
+  virtual absl::Status FlushAsync(DoneCallback done) = 0;
+};
+
+}  // namespace inlog

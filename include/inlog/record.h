@@ -1,0 +1,139 @@
+// Records on their way into a topic, and on their way out.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "inlog/types.h"
+
+namespace inlog {
+
+// Null and empty differ, as in Kafka.
+using NullableBytes = std::optional<std::string_view>;
+
+struct Header {
+  std::string_view key{};
+  NullableBytes value{};
+
+  friend bool operator==(const Header&, const Header&) = default;
+};
+
+// A record to write. It owns no bytes: they must live until the call that takes it returns.
+struct Record {
+  std::string_view topic{};
+  // Unset: the producer's partitioner chooses.
+  std::optional<int32_t> partition{};
+  NullableBytes key{};
+  NullableBytes value{};
+  // Kept in order; keys may repeat.
+  std::vector<Header> headers{};
+  // Milliseconds since the Unix epoch, not negative. Unset: the wall clock. A topic with
+  // message.timestamp.type=LogAppendTime uses the time of the append instead.
+  std::optional<int64_t> timestamp_ms{};
+};
+
+// A stored record's headers, decoded as they are visited.
+class HeadersView {
+ public:
+  class Iterator {
+   public:
+    using iterator_category = std::input_iterator_tag;
+    using value_type = Header;
+    using difference_type = std::ptrdiff_t;
+    using pointer = const Header*;
+    using reference = const Header&;
+
+    Iterator() = default;
+    const Header& operator*() const { return header_; }
+    const Header* operator->() const { return &header_; }
+    Iterator& operator++();
+    Iterator operator++(int) {
+      const Iterator before = *this;
+      ++*this;
+      return before;
+    }
+    bool operator==(const Iterator& other) const { return left_ == other.left_; }
+
+   private:
+    friend class HeadersView;
+    std::string_view rest_;
+    size_t left_ = 0;
+    Header header_;
+  };
+  using value_type = Header;
+  using const_iterator = Iterator;
+
+  HeadersView() = default;
+  // `encoded` holds exactly `count` well-formed headers in Kafka's record format.
+  HeadersView(std::string_view encoded, uint32_t count)
+      : data_(encoded.data()), size_bytes_(static_cast<uint32_t>(encoded.size())), count_(count) {}
+
+  Iterator begin() const;
+  Iterator end() const { return {}; }  // NOLINT(readability-convert-member-functions-to-static)
+  size_t size() const { return count_; }
+  bool empty() const { return count_ == 0; }
+
+  // The last header with this key.
+  std::optional<Header> Find(std::string_view key) const;
+  // In the form that Record::headers takes.
+  std::vector<Header> ToVector() const { return {begin(), end()}; }
+
+ private:
+  const char* data_ = nullptr;
+  uint32_t size_bytes_ = 0;
+  uint32_t count_ = 0;
+};
+
+// A stored record. Its bytes belong to the Records that it came in.
+struct RecordView {
+  std::string_view topic{};
+  int32_t partition = 0;
+  LeaderEpoch leader_epoch = kNoEpoch;
+  Offset offset = 0;
+  int64_t timestamp_ms = 0;
+  NullableBytes key{};
+  NullableBytes value{};
+  HeadersView headers{};
+  const TopicId* topic_id = nullptr;
+
+  absl::Time time() const { return absl::FromUnixMillis(timestamp_ms); }
+  TopicPartition topic_partition() const { return {std::string(topic), partition}; }
+  // Where to resume once this record is handled.
+  Position next_position() const { return {*topic_id, offset + 1, leader_epoch}; }
+};
+
+// What one read returned: each partition's records together, in offset order.
+//
+// The views stay valid for as long as this object or a copy of it lives, even after their topic is
+// deleted or the engine is closed. It is immutable, so any number of threads may read it.
+class Records {
+ public:
+  using value_type = RecordView;
+  using const_iterator = std::vector<RecordView>::const_iterator;
+
+  Records() = default;
+  // `owners` keep alive all that `views` point to.
+  Records(std::vector<RecordView> views, std::vector<std::shared_ptr<const void>> owners)
+      : views_(std::move(views)), owners_(std::move(owners)) {}
+
+  const_iterator begin() const { return views_.begin(); }
+  const_iterator end() const { return views_.end(); }
+  size_t size() const { return views_.size(); }
+  bool empty() const { return views_.empty(); }
+  const RecordView& operator[](size_t index) const { return views_[index]; }
+  const RecordView& front() const { return views_.front(); }
+  const RecordView& back() const { return views_.back(); }
+
+ private:
+  std::vector<RecordView> views_;
+  std::vector<std::shared_ptr<const void>> owners_;
+};
+
+}  // namespace inlog

@@ -1,0 +1,66 @@
+// Every error is an absl::Status whose message names the cause. These let code test the cause too.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "inlog/types.h"
+
+namespace inlog {
+
+enum class Reason : uint8_t {
+  kNone,   // The status is OK.
+  kOther,  // The status did not come from inlog.
+
+  kInvalidArgument,
+  kInvalidTopicName,
+  kInvalidSetting,  // Unknown, or out of range.
+  kRecordTooLarge,
+  kMisuse,  // The call makes no sense in the handle's present state.
+
+  kUnknownTopic,
+  kUnknownPartition,
+  kTopicExists,
+  kUnexpectedEnd,  // A conditional append found another end offset.
+  kBufferFull,
+
+  kOffsetOutOfRange,
+  kNoCommittedOffset,
+  kStalePosition,  // From a deleted topic or a lost tail.
+  kNotAssigned,    // The consumer does not hold that partition, or no longer does.
+  kUnknownGroup,
+  kGroupNotEmpty,
+  kInstanceInUse,  // A live member has that instance id.
+  kUndecodable,    // A record's bytes are not what its serde expects.
+
+  kDirectoryLocked,
+  kForeignDirectory,  // It holds files that are not inlog's.
+  kUnsupportedFormat,
+  kNotFound,  // No such file or directory.
+  kDiskFull,
+  kReadOnly,  // A read-only filesystem, or no permission to write.
+  kIoError,
+  kCorruption,
+
+  kTimedOut,
+  kClosed,  // The handle or its engine.
+  kKilled,  // By the testing kit.
+};
+
+Reason ReasonOf(const absl::Status& status);
+
+// "UnknownTopic" for kUnknownTopic.
+std::string_view ReasonName(Reason reason);
+
+// An error with this reason and the absl::StatusCode that goes with it.
+absl::Status MakeError(Reason reason, std::string_view message);
+
+// For a failed write or commit: false if it is certainly not stored, true if it may be.
+bool MayBeWritten(const absl::Status& status);
+
+// For a failed read: the offsets that cannot be read. Reading can go on at the range's end.
+std::optional<OffsetRange> UnreadableRange(const absl::Status& status);
+
+}  // namespace inlog

@@ -1,0 +1,40 @@
+// An ordered key-value store: RocksDB on a real disk, its in-memory twin in the testing kit.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace inlog {
+
+struct StoreWrite {
+  std::string key{};
+  // Null deletes the key.
+  std::optional<std::string> value{};
+};
+
+// Safe to call from any thread.
+class Store {
+ public:
+  // Returns false to stop the scan. The views last until it returns. It must not call the store.
+  using Visitor = std::function<bool(std::string_view key, std::string_view value)>;
+
+  virtual ~Store() = default;
+
+  virtual absl::StatusOr<std::optional<std::string>> Get(std::string_view key) = 0;
+
+  // Visits the keys that start with `prefix`, in bytewise order.
+  virtual absl::Status Scan(std::string_view prefix, const Visitor& visit) = 0;
+
+  // Applies all of `writes`, in order, or none, and returns once they would survive a power cut.
+  // After kDiskFull nothing was applied, and writing works again once there is space. Any other
+  // error is final until the store is opened again, which shows whether the writes were applied.
+  virtual absl::Status Write(std::span<const StoreWrite> writes) = 0;
+};
+
+}  // namespace inlog

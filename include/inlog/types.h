@@ -1,0 +1,84 @@
+// The small value types that the rest of the API shares.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace inlog {
+
+// A record's number within its partition, from 0. An "end" offset is one past the last record.
+using Offset = int64_t;
+
+// Counts from 1.
+using BrokerId = int32_t;
+
+// Rises whenever a partition may have lost its tail, so (epoch, offset) names one record for ever.
+using LeaderEpoch = int32_t;
+inline constexpr LeaderEpoch kNoEpoch = -1;
+
+// What an acknowledged write survives. Consumers see a record once it is this safe.
+enum class Durability : uint8_t {
+  // Synced to the disk before it is acknowledged. The default.
+  kPowerLoss,
+  // In the kernel's page cache when it is acknowledged, and synced in the background. It survives
+  // the death of the process; a power cut can take the newest records.
+  kProcessCrash,
+};
+
+// Tells a topic from an earlier one of the same name. All zeros means "not known".
+struct TopicId {
+  std::array<uint8_t, 16> bytes{};
+
+  // Kafka's spelling: 22 characters of URL-safe base64.
+  std::string ToString() const;
+  static std::optional<TopicId> Parse(std::string_view text);
+
+  friend auto operator<=>(const TopicId&, const TopicId&) = default;
+};
+
+struct TopicPartition {
+  std::string topic{};
+  int32_t partition = 0;
+
+  // "orders-3"
+  std::string ToString() const;
+
+  friend auto operator<=>(const TopicPartition&, const TopicPartition&) = default;
+};
+
+// A place in a partition that is safe to keep outside inlog: Consumer::Seek detects a position
+// whose topic was deleted, or whose records were lost in a power cut and written over.
+struct Position {
+  TopicId topic_id{};
+  // The next record to read.
+  Offset offset = 0;
+  // The epoch of the record before `offset`.
+  LeaderEpoch leader_epoch = kNoEpoch;
+
+  friend bool operator==(const Position&, const Position&) = default;
+};
+
+// A group's restart point in one partition.
+struct CommittedOffset {
+  TopicPartition partition{};
+  // The next record to read: the last one handled, plus one.
+  Offset offset = 0;
+  // The application's own note, up to 4096 bytes.
+  std::string metadata{};
+
+  friend bool operator==(const CommittedOffset&, const CommittedOffset&) = default;
+};
+
+// The offsets from `start` up to, but not including, `end`.
+struct OffsetRange {
+  Offset start = 0;
+  Offset end = 0;
+
+  friend bool operator==(const OffsetRange&, const OffsetRange&) = default;
+};
+
+}  // namespace inlog
