@@ -1,0 +1,5 @@
+target_sources(inlog_tests PRIVATE samples.cc temp_directory.cc)
+
+# On one file alone, so that ccache can share all the others between checkouts.
+set_source_files_properties(samples.cc TARGET_DIRECTORY inlog_tests
+  PROPERTIES COMPILE_DEFINITIONS INLOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
