@@ -21,3 +21,5 @@ target_link_libraries(inlog
   PUBLIC absl::status absl::statusor absl::time
   PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::str_format absl::strings
           PkgConfig::inlog_isal RocksDB::rocksdb-shared Threads::Threads)
+
+add_subdirectory(testing)

@@ -1,0 +1,317 @@
+#include "testing/baton_scheduler.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+
+#include <algorithm>
+#include <system_error>
+#include <thread>
+
+#include "base/errors.h"
+#include "base/ranked_mutex.h"
+
+namespace inlog::internal {
+namespace {
+
+constexpr int64_t kWallStartMs = 1'704'067'200'000;  // 2024-01-01T00:00:00Z
+
+// Every step takes virtual time, so that no loop can hold the clock still. A step that does not
+// wait takes longer and longer while nothing else happens, so that spinning gets through a day.
+constexpr int64_t kWaitNanos = 1'000;
+constexpr int64_t kYieldNanos = 10'000;
+constexpr int64_t kSpinGrowthNanos = 50;
+constexpr int64_t kSpinNanosMax = 100'000'000;
+
+// If only timeouts happen for this many steps while the test waits without one, it never will wake.
+constexpr int64_t kIdleStepsMax = 20'000'000;
+
+// Only one task runs at a time, and waking a thread on the same processor is many times cheaper.
+void StayOnProcessor(int processor) {
+  if (processor < 0) return;
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  CPU_SET(static_cast<size_t>(processor), &set);
+  sched_setaffinity(0, sizeof(set), &set);
+}
+
+}  // namespace
+
+struct BatonScheduler::Strand {
+  Strand(uint64_t number, std::string label) : id(number), name(std::move(label)) {
+    sem_init(&baton, 0, 0);
+  }
+  ~Strand() { sem_destroy(&baton); }
+
+  void AwaitBaton() {
+    while (sem_wait(&baton) != 0) {
+    }
+  }
+  bool CanRun(Instant now) const { return awaited == nullptr || deadline <= now; }
+
+  const uint64_t id;
+  const std::string name;
+  std::thread thread;
+  std::thread::id thread_id = std::this_thread::get_id();
+  sem_t baton{};
+
+  Signal* awaited = nullptr;  // Null unless it is parked.
+  Instant deadline = Instant::Never();
+  const Strand* joining = nullptr;
+  bool ended = false;
+  Signal end{"a task to end"};
+};
+
+class BatonScheduler::Handle final : public Task {
+ public:
+  Handle(std::shared_ptr<BatonScheduler> scheduler, std::shared_ptr<Strand> strand)
+      : scheduler_(std::move(scheduler)), strand_(std::move(strand)) {}
+  ~Handle() override {
+    if (strand_->ended || strand_->thread_id == std::this_thread::get_id()) return;
+    scheduler_->Join(*strand_);
+  }
+
+  void Join() override { scheduler_->Join(*strand_); }
+
+ private:
+  const std::shared_ptr<BatonScheduler> scheduler_;
+  const std::shared_ptr<Strand> strand_;
+};
+
+BatonScheduler::BatonScheduler(uint64_t seed, std::shared_ptr<Trace> trace, Failures failures,
+                               absl::Duration patience)
+    : trace_(std::move(trace)),
+      failures_(std::move(failures)),
+      rng_(seed),
+      application_rng_(rng_.Next()),
+      stickiness_(uint64_t{1} << rng_.Below(4)),
+      test_(std::make_shared<Strand>(0, "test")),
+      strands_{test_},
+      running_(test_.get()) {
+  trace_->SetRunning(now_, test_->id, test_->name);
+  watchdog_.emplace(steps_, patience, [this, patience] {
+    failures_.Abort(absl::StrFormat(
+        "the task %s has not called into the simulation for %s of real time: it blocks outside "
+        "it (on a std::mutex, a future, a real sleep), or loops and ignores its kill",
+        Quoted(running_.load()->name), absl::FormatDuration(patience)));
+  });
+}
+
+BatonScheduler::~BatonScheduler() { Shutdown(); }
+
+void BatonScheduler::Shutdown() {
+  if (shut_down_) return;
+  INLOG_CHECK(strands_.size() == 1);
+  ReapEnded();
+  watchdog_.reset();
+  cancel_deadlock_ = nullptr;
+  shut_down_ = true;
+}
+
+int64_t BatonScheduler::WallTimeMs() { return kWallStartMs + (now_.nanos / 1'000'000); }
+
+absl::Status BatonScheduler::status() {
+  return shut_down_ ? Error(Reason::kClosed, "the simulation has ended") : absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<Task>> BatonScheduler::Spawn(std::string name,
+                                                            std::function<void()> body) {
+  INLOG_RETURN_IF_ERROR(status());
+  Self();
+  ReapEnded();
+  ++spawned_;
+  auto strand = std::make_shared<Strand>(spawned_, absl::StrFormat("%s#%d", name, spawned_));
+  try {
+    strand->thread = std::thread(
+        [this, self = strand.get(), processor = sched_getcpu(), body = std::move(body)]() mutable {
+          StayOnProcessor(processor);
+          Run(*self, body);
+        });
+  } catch (const std::system_error& error) {
+    return Error(Reason::kIoError, "cannot start the thread %s: %s", name, error.what());
+  }
+  strand->thread_id = strand->thread.get_id();
+  strands_.push_back(strand);
+  trace_->Add("spawns", strand->name);
+  trace_->NoteActivity();
+  return std::make_shared<Handle>(shared_from_this(), std::move(strand));
+}
+
+void BatonScheduler::Run(Strand& self, std::function<void()>& body) {
+  self.AwaitBaton();
+  body();
+  body = nullptr;  // What it captured may wait as it is destroyed.
+  trace_->Add("ends");
+  trace_->NoteActivity();
+  self.ended = true;
+  self.end.Notify();
+  const auto place = std::ranges::find(strands_, &self, &std::shared_ptr<Strand>::get);
+  ended_.push_back(std::move(*place));
+  strands_.erase(place);
+  HandOver(self, PickNext(self));
+}
+
+void BatonScheduler::ReapEnded() {
+  for (const std::shared_ptr<Strand>& strand : ended_) strand->thread.join();
+  ended_.clear();
+}
+
+absl::Status BatonScheduler::Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) {
+  CheckNoLockHeld();
+  if (shut_down_) return status();
+  Strand& self = Self();
+  if (signal.ticket() != ticket || deadline <= now_) GiveWay(self);
+  while (signal.ticket() == ticket) {
+    if (deadline <= now_) return absl::DeadlineExceededError("");
+    trace_->Add("waits for", signal.name());
+    SpendTime(kWaitNanos);
+    Park(self, signal, deadline);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BatonScheduler::Yield(std::string_view step) {
+  CheckNoLockHeld();
+  if (shut_down_) return status();
+  Strand& self = Self();
+  trace_->Add("step", step);
+  GiveWay(self);
+  return absl::OkStatus();
+}
+
+void BatonScheduler::Join(Strand& other) {
+  if (other.ended) return;
+  CheckNoLockHeld();
+  Strand& self = Self();
+  trace_->Add("joins", other.name);
+  self.joining = &other;
+  while (!other.ended) Park(self, other.end, Instant::Never());
+  self.joining = nullptr;
+}
+
+void BatonScheduler::AwaitTurnOfOther(Instant deadline) {
+  Strand& self = Self();
+  if (&self != &test()) failures_.Abort("only the test's own thread may call RunUntil");
+  Signal turn("a condition to hold");
+  test_watches_ = true;
+  Park(self, turn, deadline);
+  test_watches_ = false;
+}
+
+void BatonScheduler::Wake(Signal& signal) {
+  Self();
+  for (const std::shared_ptr<Strand>& strand : strands_) {
+    if (strand->awaited == &signal) strand->awaited = nullptr;
+  }
+  trace_->NoteActivity();
+}
+
+BatonScheduler::Strand& BatonScheduler::Self() const {
+  Strand& self = *running_.load();
+  if (self.thread_id != std::this_thread::get_id()) {
+    failures_.Abort(
+        "a thread that the simulation did not start has called into it: use Spawn, or TestCluster");
+  }
+  return self;
+}
+
+void BatonScheduler::CountStep() {
+  const uint64_t activity = trace_->activity();
+  const bool idle = std::exchange(activity_seen_, activity) == activity;
+  idle_steps_ = idle ? idle_steps_ + 1 : 0;
+}
+
+void BatonScheduler::SpendTime(int64_t nanos) {
+  // Stopping at the next deadline keeps timeouts exact.
+  Instant until{now_.nanos + nanos};
+  for (const std::shared_ptr<Strand>& strand : strands_) {
+    if (!strand->CanRun(now_)) until = std::min(until, strand->deadline);
+  }
+  now_ = until;
+}
+
+void BatonScheduler::GiveWay(Strand& self) {
+  CountStep();
+  SpendTime(std::min(kYieldNanos + (idle_steps_ * kSpinGrowthNanos), kSpinNanosMax));
+  HandOver(self, test_watches_ || rng_.OneIn(stickiness_) ? PickNext(self) : self);
+}
+
+void BatonScheduler::Park(Strand& self, Signal& signal, Instant deadline) {
+  CountStep();
+  self.awaited = &signal;
+  self.deadline = deadline;
+  signal.Enter(*this);
+  HandOver(self, PickNext(self));
+  signal.Leave();
+  self.awaited = nullptr;
+}
+
+BatonScheduler::Strand& BatonScheduler::PickNext(const Strand& self) {
+  if (test_watches_ && &self != &test()) return test();
+  if (idle_steps_ > kIdleStepsMax && !test().CanRun(now_) && test().deadline == Instant::Never()) {
+    ReportDeadlock("deadlock: the test waits for ever while other tasks only time out");
+  }
+  if (Strand* next = PickRunnable()) return *next;
+  if (const Instant deadline = NextDeadline(); deadline != Instant::Never()) {
+    now_ = deadline;
+  } else {
+    ReportDeadlock("deadlock: no task can run");
+  }
+  Strand* next = PickRunnable();
+  if (next == nullptr) failures_.Abort("no kill can end this deadlock" + DescribeTasks());
+  return *next;
+}
+
+BatonScheduler::Strand* BatonScheduler::PickRunnable() {
+  Strand* picked = nullptr;
+  uint64_t seen = 0;
+  for (const std::shared_ptr<Strand>& strand : strands_) {
+    if (strand->CanRun(now_) && (++seen == 1 || rng_.OneIn(seen))) picked = strand.get();
+  }
+  return picked;
+}
+
+Instant BatonScheduler::NextDeadline() const {
+  Instant next = Instant::Never();
+  for (const std::shared_ptr<Strand>& strand : strands_) next = std::min(next, strand->deadline);
+  return next;
+}
+
+void BatonScheduler::ReportDeadlock(std::string_view what) {
+  idle_steps_ = 0;
+  failures_.Report(std::string(what) + DescribeTasks());
+  if (cancel_deadlock_) cancel_deadlock_();
+}
+
+void BatonScheduler::HandOver(Strand& self, Strand& next) {
+  // Once the baton has gone, the next task may free an ended one.
+  const bool returns = !self.ended;
+  trace_->SetRunning(now_, next.id, next.name);
+  running_.store(&next, std::memory_order_release);
+  steps_.store(steps_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  if (&next == &self) return;
+  sem_post(&next.baton);
+  if (returns) self.AwaitBaton();
+}
+
+std::string BatonScheduler::DescribeTasks() const {
+  std::string text;
+  for (const std::shared_ptr<Strand>& strand : strands_) {
+    if (strand == test_ && strand->awaited == nullptr) continue;
+    absl::StrAppendFormat(&text, "\n  %s ", strand->name);
+    if (strand->awaited == nullptr) {
+      text += "can run";
+    } else if (strand->joining != nullptr) {
+      absl::StrAppendFormat(&text, "waits for %s to end", strand->joining->name);
+    } else {
+      absl::StrAppendFormat(&text, "waits for %s", strand->awaited->name());
+      if (strand->deadline != Instant::Never()) {
+        absl::StrAppendFormat(&text, ", for %s more",
+                              absl::FormatDuration(strand->deadline - now_));
+      }
+    }
+  }
+  return text;
+}
+
+}  // namespace inlog::internal

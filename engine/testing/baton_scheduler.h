@@ -1,0 +1,97 @@
+// Real threads that pass one baton, in an order drawn from a seed, on a virtual clock.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inlog/runtime.h"
+#include "testing/failure.h"
+#include "testing/rng.h"
+#include "testing/trace.h"
+#include "testing/watchdog.h"
+
+namespace inlog::internal {
+
+// The constructing thread is the first task, called "test". Only the task that holds the baton
+// runs, so the baton guards all state here. It changes hands in Wait, Yield and Join, and never in
+// Spawn or Wake, which are called under mutexes.
+class BatonScheduler final : public Scheduler,
+                             public std::enable_shared_from_this<BatonScheduler>,
+                             private Signal::Waker {
+ public:
+  BatonScheduler(uint64_t seed, std::shared_ptr<Trace> trace, Failures failures,
+                 absl::Duration patience);
+  ~BatonScheduler() override;
+
+  // Runs after a deadlock was reported, to cancel the waits. If none ends, the process aborts.
+  void OnDeadlock(std::function<void()> cancel) { cancel_deadlock_ = std::move(cancel); }
+  // Every task but the test has ended. From now on nothing waits, and any thread may call.
+  void Shutdown();
+
+  // For the test: returns once another task has had a turn, or at `deadline`.
+  void AwaitTurnOfOther(Instant deadline);
+  // A line for each task but the test's own, unless that one is waiting too.
+  std::string DescribeTasks() const;
+
+  int64_t WallTimeMs() override;
+  Instant Now() override { return now_; }
+  uint64_t Random() override { return application_rng_.Next(); }
+  absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name,
+                                              std::function<void()> body) override;
+  absl::Status Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) override;
+  absl::Status Yield(std::string_view step) override;
+  absl::Status status() override;
+
+ private:
+  struct Strand;
+  class Handle;
+
+  void Wake(Signal& signal) override;
+  void Join(Strand& other);
+  void Run(Strand& self, std::function<void()>& body);
+
+  // The caller's own. A thread that is no task is fatal.
+  Strand& Self() const;
+  Strand& test() const { return *test_; }
+  void CountStep();
+  void SpendTime(int64_t nanos);
+  void GiveWay(Strand& self);
+  void Park(Strand& self, Signal& signal, Instant deadline);
+  Strand& PickNext(const Strand& self);
+  Strand* PickRunnable();
+  Instant NextDeadline() const;
+  void ReportDeadlock(std::string_view what);
+  void HandOver(Strand& self, Strand& next);
+  void ReapEnded();
+
+  const std::shared_ptr<Trace> trace_;
+  const Failures failures_;
+  Rng rng_;
+  Rng application_rng_;
+  // A Yield draws the next task afresh one time in this many; otherwise the caller goes on.
+  const uint64_t stickiness_;
+  std::function<void()> cancel_deadlock_;
+
+  Instant now_;
+  const std::shared_ptr<Strand> test_;
+  std::vector<std::shared_ptr<Strand>> strands_;  // Those that have not ended, oldest first.
+  std::vector<std::shared_ptr<Strand>> ended_;    // Their threads have yet to be joined.
+  uint64_t spawned_ = 0;
+  bool test_watches_ = false;
+  bool shut_down_ = false;
+  // Steps since the trace last saw activity.
+  int64_t idle_steps_ = 0;
+  uint64_t activity_seen_ = 0;
+
+  // The watchdog reads these two.
+  std::atomic<Strand*> running_;
+  std::atomic<uint64_t> steps_{0};
+  std::optional<Watchdog> watchdog_;
+};
+
+}  // namespace inlog::internal

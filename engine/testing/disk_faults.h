@@ -1,0 +1,52 @@
+// The faults that are aimed at an in-memory disk, and what they make of each operation.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "inlog/testing/disk.h"
+
+namespace inlog::internal {
+
+// In order of precedence.
+enum class DiskFault : uint8_t { kNone, kIoError, kReadOnly, kKill, kPowerCut };
+
+// All paths are normal.
+class DiskFaults {
+ public:
+  void Add(DiskFault fault, testing::DiskPoint point, int64_t times);
+  void LimitSpace(std::string path, uint64_t free_bytes);
+  void AddDelay(std::string path, absl::Duration delay);
+  void Heal(std::string_view path);
+
+  // Counts one operation, which is kRead, kWrite or kSync.
+  DiskFault Strike(testing::DiskOp op, std::string_view path);
+  absl::Duration SyncDelay(std::string_view path) const;
+  uint64_t FreeBytes(std::string_view path) const;
+  // A file's size has changed, by no more than FreeBytes() if it grew.
+  void Account(std::string_view path, uint64_t size_before, uint64_t size_after);
+
+ private:
+  struct Rule {
+    DiskFault fault;
+    testing::DiskPoint point;
+    int64_t times;
+  };
+  struct Space {
+    std::string path;
+    uint64_t free_bytes;
+  };
+  struct Delay {
+    std::string path;
+    absl::Duration delay;
+  };
+
+  std::vector<Rule> rules_;
+  std::vector<Space> spaces_;
+  std::vector<Delay> delays_;
+};
+
+}  // namespace inlog::internal

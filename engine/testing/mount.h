@@ -1,0 +1,64 @@
+// One process's view of a MemoryDisk.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "env/disk.h"
+#include "inlog/runtime.h"
+#include "testing/memory_disk.h"
+
+namespace inlog::internal {
+
+// Once the disk is fenced, every call here and on its files fails with kKilled.
+class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
+ public:
+  // Syncs wait on `scheduler`. `on_crash` runs, under locks, when a crash that was aimed at an
+  // operation has fenced the disk.
+  Mount(std::shared_ptr<MemoryDisk> disk, std::shared_ptr<Scheduler> scheduler,
+        std::function<void()> on_crash = nullptr);
+
+  absl::StatusOr<std::string> Absolute(const std::string& path) override;
+  absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) override;
+  absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) override;
+  absl::Status CreateDirectory(const std::string& path) override;
+  absl::Status Remove(const std::string& path) override;
+  absl::Status Rename(const std::string& from, const std::string& to) override;
+  absl::Status SyncDirectory(const std::string& path) override;
+  absl::StatusOr<std::unique_ptr<DirectoryLock>> Lock(const std::string& directory) override;
+  absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
+                                                   OpenMode mode) override;
+
+ private:
+  class MemoryFile;
+  // A name in a directory that exists, and what it names, if anything.
+  struct Place {
+    std::string path;
+    std::string name;
+    DirectoryImage* parent = nullptr;
+    std::shared_ptr<Node> node;
+  };
+
+  absl::Status Sync(const std::shared_ptr<Node>& node, const std::string& path);
+
+  // The rest need the disk's mutex.
+  absl::Status CheckFence() const;
+  // Lets the faults strike one operation. `do_part` runs if it is cut short.
+  absl::Status Admit(testing::DiskOp op, std::string_view action, std::string_view path,
+                     const std::function<void()>& do_part = nullptr);
+  absl::StatusOr<Place> Locate(std::string_view action, std::string_view path);
+  absl::StatusOr<std::shared_ptr<Node>> FindDirectory(std::string_view action,
+                                                      const std::string& path);
+  absl::Status Create(Place& place, std::shared_ptr<Node> node);
+  absl::Status Resize(FileImage& file, const std::string& path, uint64_t size);
+  absl::Status Write(FileImage& file, const std::string& path, uint64_t position,
+                     std::string_view bytes);
+
+  const std::shared_ptr<MemoryDisk> disk_;
+  const std::shared_ptr<Scheduler> scheduler_;
+  const std::function<void()> on_crash_;
+  uint64_t generation_ = 0;
+};
+
+}  // namespace inlog::internal

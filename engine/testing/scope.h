@@ -1,0 +1,82 @@
+// The tasks and waits of something that can be killed: a process, or one client in it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "env/scoped_runtime.h"
+#include "inlog/testing/client.h"
+#include "testing/failure.h"
+
+namespace inlog::internal {
+
+// What all the scopes of one harness share.
+struct Surroundings {
+  // Never cancelled while the harness lives.
+  std::shared_ptr<Scheduler> scheduler;
+  Failures failures;
+  // How long, on `scheduler`'s clock, a task may take to return after its kill.
+  absl::Duration unwind_limit;
+  std::atomic<int64_t> wall_jump_ms{0};
+
+  int64_t WallTimeMs() const { return scheduler->WallTimeMs() + wall_jump_ms.load(); }
+};
+
+// Safe to call from any thread.
+class Scope final : public Scheduler {
+ public:
+  Scope(std::shared_ptr<Scheduler> parent, std::shared_ptr<Surroundings> surroundings);
+
+  // Never waits, and may be called under any lock.
+  void Cancel(absl::Status why) { cancellable_.Cancel(std::move(why)); }
+  // Waits for every task to return, unless the caller is one. A task that does not is fatal.
+  void AwaitTasks();
+  bool CallerIsTask();
+
+  // Spawn for a test: the scope holds the task, and an exception fails the test. Once the scope is
+  // cancelled, `body` never runs.
+  std::shared_ptr<Task> SpawnHeld(std::string name, std::function<void()> body);
+
+  // `fault` runs once, at that step, and an error from it fails the call.
+  void AtStep(testing::StepPoint point, std::function<absl::Status()> fault);
+  void LoseAcknowledgement(int64_t skip);
+
+  int64_t WallTimeMs() override { return surroundings_->WallTimeMs(); }
+  Instant Now() override { return surroundings_->scheduler->Now(); }
+  uint64_t Random() override { return surroundings_->scheduler->Random(); }
+  absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name,
+                                              std::function<void()> body) override;
+  absl::Status Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) override;
+  absl::Status Yield(std::string_view step) override;
+  absl::Status status() override { return cancellable_.status(); }
+
+ private:
+  struct Live {
+    std::string name;
+    std::thread::id thread{};
+  };
+  struct Trap {
+    std::string step;
+    int64_t skip = 0;
+    std::function<absl::Status()> fault;
+  };
+
+  const std::shared_ptr<Surroundings> surroundings_;
+
+  std::mutex mutex_;
+  std::list<Live> live_;
+  Signal task_ended_{"killed tasks to return"};
+  std::vector<Trap> traps_;
+  std::vector<std::shared_ptr<Task>> held_;
+  // Last, so that it joins the tasks before the rest is destroyed.
+  ScopedRuntime cancellable_;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,52 @@
+// All that happens in a run, as a hash and, if someone listens, as lines of text.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "inlog/runtime.h"
+
+namespace inlog::internal {
+
+// Safe to call from any thread. It calls nothing but the sink, so any lock may be held.
+class Trace {
+ public:
+  using Sink = std::function<void(std::string_view line)>;
+
+  explicit Trace(Sink sink = nullptr) : sink_(std::move(sink)) {}
+
+  // Stamps the lines that follow.
+  void SetRunning(Instant now, uint64_t task_id, std::string_view task_name);
+  // The line reads "<what> <subject> <numbers>". `bytes` are only hashed.
+  void Add(std::string_view what, std::string_view subject = {},
+           std::initializer_list<uint64_t> numbers = {}, std::string_view bytes = {});
+  void AddRarePath(std::string_view name);
+  // The sink may not outlive the harness, though handles that trace do.
+  void DropSink();
+
+  // Something happened that an idle system does not do.
+  void NoteActivity() { activity_.fetch_add(1, std::memory_order_relaxed); }
+  uint64_t activity() const { return activity_.load(std::memory_order_relaxed); }
+
+  uint64_t hash() const;
+  std::map<std::string, int64_t> rare_paths() const;
+
+ private:
+  void Hash(uint64_t number);
+  void Hash(std::string_view bytes);
+
+  mutable std::mutex mutex_;
+  Sink sink_;
+  std::string stamp_;
+  uint64_t hash_ = 0;
+  std::map<std::string, int64_t> rare_paths_;
+  std::atomic<uint64_t> activity_{0};
+};
+
+}  // namespace inlog::internal

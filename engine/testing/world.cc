@@ -1,0 +1,119 @@
+#include "testing/world.h"
+
+#include "base/errors.h"
+#include "open.h"
+#include "testing/killable_client.h"
+
+namespace inlog::internal {
+namespace {
+
+absl::Status Killed() { return Error(Reason::kKilled, "the test killed the process"); }
+
+}  // namespace
+
+World::World(Options options) : options_(std::move(options)), rng_(~options_.seed) {
+  std::string& directory = options_.engine.directory;
+  if (directory.empty()) directory = "/data";
+  disk_ = std::make_shared<MemoryDisk>(
+      MemoryDisk::Options{
+          .seed = rng_.Next(),
+          .home = NormalPath(directory),
+          .sync_time_max = options_.baton ? absl::Milliseconds(1) : absl::ZeroDuration(),
+      },
+      options_.trace);
+  process_ = NewProcess();
+  if (options_.baton) baton().OnDeadlock([this] { Crash(std::nullopt); });
+}
+
+World::~World() {
+  Stop();
+  clients_.clear();
+  engines_.clear();
+  if (options_.baton) baton().Shutdown();
+  trace().DropSink();
+}
+
+World::Process World::NewProcess() {
+  auto scope = std::make_shared<Scope>(surroundings().scheduler, options_.surroundings);
+  return {scope, std::make_shared<Mount>(disk_, scope, [scope] { scope->Cancel(Killed()); })};
+}
+
+absl::Status World::Reopen() {
+  Stop();
+  if (options_.brokers != 1) {
+    return Error(Reason::kInvalidArgument, "brokers is %d, but an engine has one broker",
+                 options_.brokers);
+  }
+  trace().Add("OPEN");
+  const Process started = NewProcess();
+  {
+    const std::lock_guard lock(mutex_);
+    process_ = started;
+  }
+  const auto count = [trace = options_.trace](std::string_view name) { trace->AddRarePath(name); };
+  absl::StatusOr<std::unique_ptr<Engine>> opened =
+      OpenEngine(options_.engine, {started.scope, started.mount, count});
+  if (!opened.ok()) {
+    trace().Add("cannot open:", MessageOf(opened.status()));
+    Stop();
+    return opened.status();
+  }
+  const std::lock_guard lock(mutex_);
+  engines_.push_back(*std::move(opened));
+  return absl::OkStatus();
+}
+
+void World::Stop() {
+  const std::shared_ptr<Scope> scope = process().scope;
+  if (scope->CallerIsTask()) {
+    surroundings().failures.Abort("a task has called Stop or Reopen, which wait for it to return");
+  }
+  if (scope->status().ok()) {
+    trace().Add("CLOSE");
+  } else {
+    scope->AwaitTasks();
+  }
+  // A disk fault can fail it. A test that cares calls Close() itself.
+  if (!engines_.empty()) engine().Close().IgnoreError();
+  scope->Cancel(Error(Reason::kClosed, "the test stopped the process"));
+  scope->AwaitTasks();
+  disk_->Fence();
+}
+
+void World::Crash(std::optional<testing::Unsynced> unsynced) {
+  // The fence comes first, so that nothing which learns of the kill can still reach the disk.
+  const std::shared_ptr<Scope> scope = process().scope;
+  if (unsynced) {
+    disk_->PowerCut(*unsynced);
+  } else {
+    trace().Add("KILL");
+    disk_->Fence();
+  }
+  scope->Cancel(Killed());
+}
+
+World::Process World::process() {
+  const std::lock_guard lock(mutex_);
+  return process_;
+}
+
+Engine& World::engine() {
+  const std::lock_guard lock(mutex_);
+  if (engines_.empty()) surroundings().failures.Abort("there is no engine: it did not open");
+  return *engines_.back();
+}
+
+testing::Client& World::NewClient(std::string name) {
+  std::unique_ptr<testing::Client> client =
+      NewKillableClient(std::move(name), engine(), options_.surroundings, options_.trace);
+  const std::lock_guard lock(mutex_);
+  return *clients_.emplace_back(std::move(client));
+}
+
+uint64_t World::Random(uint64_t bound) {
+  if (bound == 0) surroundings().failures.Abort("there is no random number below 0");
+  const std::lock_guard lock(mutex_);
+  return rng_.Below(bound);
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,70 @@
+// A disk, a clock, and the succession of processes that open an engine on them.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inlog/engine.h"
+#include "inlog/testing/client.h"
+#include "testing/baton_scheduler.h"
+#include "testing/memory_disk.h"
+#include "testing/mount.h"
+#include "testing/scope.h"
+
+namespace inlog::internal {
+
+// The state behind a testing::Harness, whose comments are the contracts.
+class World {
+ public:
+  struct Options {
+    uint64_t seed = 0;
+    int32_t brokers = 1;
+    EngineOptions engine;
+    std::shared_ptr<Surroundings> surroundings;
+    std::shared_ptr<Trace> trace;
+    // The scheduler of `surroundings` in a simulation, else null.
+    std::shared_ptr<BatonScheduler> baton;
+  };
+  struct Process {
+    std::shared_ptr<Scope> scope;
+    std::shared_ptr<Mount> mount;
+  };
+
+  explicit World(Options options);
+  ~World();
+
+  absl::Status Reopen();
+  void Stop();
+  // Kills the process, and cuts the power if `unsynced` is set. Never waits.
+  void Crash(std::optional<testing::Unsynced> unsynced);
+
+  Process process();
+  Engine& engine();
+  testing::Client& NewClient(std::string name);
+  uint64_t Random(uint64_t bound);
+
+  uint64_t seed() const { return options_.seed; }
+  EngineOptions& engine_options() { return options_.engine; }
+  Surroundings& surroundings() const { return *options_.surroundings; }
+  Trace& trace() const { return *options_.trace; }
+  BatonScheduler& baton() const { return *options_.baton; }
+  MemoryDisk& disk() const { return *disk_; }
+
+ private:
+  Process NewProcess();
+
+  Options options_;
+  std::shared_ptr<MemoryDisk> disk_;
+
+  std::mutex mutex_;
+  Rng rng_;
+  Process process_;
+  // Oldest first. All are kept, so that a reference from before a Reopen gives errors, not crashes.
+  std::vector<std::unique_ptr<Engine>> engines_;
+  std::vector<std::unique_ptr<testing::Client>> clients_;
+};
+
+}  // namespace inlog::internal

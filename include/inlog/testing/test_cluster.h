@@ -1,0 +1,31 @@
+// The in-memory disk and the faults of a Simulation, on free-running threads and the real clock:
+// for a service that brings its own threads or event loop.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/time/time.h"
+#include "inlog/testing/harness.h"
+
+namespace inlog::testing {
+
+struct TestClusterOptions {
+  // Decides what faults do. The order of threads is the kernel's, so runs do not repeat.
+  uint64_t seed = 0;
+  int32_t brokers = 1;
+  // An empty directory means "/data".
+  EngineOptions engine{};
+  // For an exception in a task, or an engine that does not open.
+  FailureHandler on_failure{};
+  // If a task outlasts its kill by this long, the process aborts with its name.
+  absl::Duration patience = absl::Seconds(20);
+};
+
+// Safe to call from any thread, but Stop, Reopen and engine_options from one at a time.
+class TestCluster : public Harness {
+ public:
+  // Opens the engine.
+  explicit TestCluster(TestClusterOptions options = {});
+};
+
+}  // namespace inlog::testing

@@ -1,0 +1,6 @@
+target_sources(inlog_tests PRIVATE
+  backends.cc
+  disk_contract_test.cc
+  scheduler_contract_test.cc
+  store_contract_test.cc
+)
