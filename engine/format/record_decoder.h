@@ -1,0 +1,66 @@
+// Batches into records, without copying them.
+#pragma once
+
+#include <cstdint>
+
+#include "format/batch.h"
+#include "inlog/record.h"
+
+namespace inlog::internal {
+
+// Walks the records of one batch. Safe on any bytes.
+class RecordDecoder {
+ public:
+  RecordDecoder() = default;
+  // `records` is the batch's body, uncompressed. It must outlive the decoder; `batch` need not.
+  RecordDecoder(BatchView batch, std::string_view records)
+      : rest_(records),
+        base_offset_(batch.base_offset()),
+        log_append_time_(batch.has(kLogAppendTimeBit)),
+        timestamp_ms_(log_append_time_ ? batch.max_timestamp_ms() : batch.base_timestamp_ms()),
+        last_offset_delta_(batch.last_offset_delta()),
+        left_(batch.count()) {}
+
+  int32_t left() const { return left_; }
+  size_t bytes_left() const { return rest_.size(); }
+
+  // Sets the offset, timestamp, key, value and headers. False if the record is malformed. Needs
+  // left() > 0.
+  bool Next(RecordView& record) {
+    WireReader outer(rest_);
+    WireReader in(outer.Text());
+    rest_ = outer.rest();
+    in.Raw(1);
+    const int64_t timestamp_delta = in.Varint();
+    const int64_t offset_delta = in.Varint();
+    record.key = in.Bytes();
+    record.value = in.Bytes();
+    const size_t header_count = in.Count();
+    record.headers = HeadersView(in.rest(), static_cast<uint32_t>(header_count));
+    for (size_t i = 0; i < header_count; ++i) {
+      in.Text();
+      in.Bytes();
+    }
+    --left_;
+    if (!in.done() || offset_delta <= offset_delta_ || offset_delta > last_offset_delta_ ||
+        (left_ == 0 && !rest_.empty())) [[unlikely]] {
+      return false;
+    }
+    offset_delta_ = offset_delta;
+    record.offset = base_offset_ + offset_delta;
+    record.timestamp_ms = timestamp_ms_;
+    return log_append_time_ ||
+           !__builtin_add_overflow(timestamp_ms_, timestamp_delta, &record.timestamp_ms);
+  }
+
+ private:
+  std::string_view rest_;
+  Offset base_offset_ = 0;
+  bool log_append_time_ = false;
+  int64_t timestamp_ms_ = 0;
+  int64_t offset_delta_ = -1;
+  int32_t last_offset_delta_ = 0;
+  int32_t left_ = 0;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,101 @@
+// Records into batches. A record is, in varints but for the one byte of attributes:
+//
+//   length, attributes, timestamp delta, offset delta, key, value, header count, (key, value)...
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "format/batch.h"
+#include "inlog/record.h"
+
+namespace inlog::internal {
+
+// The bytes of a record's key, value and headers: what max.message.bytes limits.
+inline size_t PayloadSize(const Record& record) {
+  size_t size = (record.key ? record.key->size() : 0) + (record.value ? record.value->size() : 0);
+  for (const Header& header : record.headers) {
+    size += header.key.size() + (header.value ? header.value->size() : 0);
+  }
+  return size;
+}
+
+// One record, at its place in a batch.
+class RecordEncoder {
+ public:
+  RecordEncoder(const Record& record, int64_t timestamp_delta, int32_t offset_delta)
+      : record_(record), timestamp_delta_(timestamp_delta), offset_delta_(offset_delta) {
+    size_t length = 1 + VarintSize(timestamp_delta) + VarintSize(offset_delta) +
+                    BytesSize(record.key) + BytesSize(record.value) + VarintSize(header_count());
+    for (const Header& header : record.headers) {
+      length += BytesSize(header.key) + BytesSize(header.value);
+    }
+    length_ = static_cast<int64_t>(length);
+  }
+
+  size_t size() const { return VarintSize(length_) + static_cast<size_t>(length_); }
+
+  char* Write(char* at) const {
+    at = PutVarint(at, length_);
+    *at++ = 0;
+    at = PutVarint(PutVarint(at, timestamp_delta_), offset_delta_);
+    at = PutBytes(PutBytes(at, record_.key), record_.value);
+    at = PutVarint(at, header_count());
+    for (const Header& header : record_.headers)
+      at = PutBytes(PutBytes(at, header.key), header.value);
+    return at;
+  }
+
+ private:
+  int64_t header_count() const { return static_cast<int64_t>(record_.headers.size()); }
+
+  const Record& record_;
+  const int64_t timestamp_delta_;
+  const int32_t offset_delta_;
+  int64_t length_ = 0;
+};
+
+// For encoding straight into a log: measure, claim that much, then encode. `records` is not empty,
+// and those without a timestamp get `now_ms`.
+BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms);
+void EncodeBatch(std::span<const Record> records, int64_t now_ms, const BatchShape& shape,
+                 char* batch);
+
+// Gathers records one by one, in a buffer that grows.
+class BatchBuilder {
+ public:
+  // Adds nothing and returns false if the batch has records and would pass `size_max`.
+  bool Add(const Record& record, int64_t timestamp_ms, size_t size_max) {
+    if (shape_.count == 0) shape_.base_timestamp_ms = timestamp_ms;
+    const RecordEncoder encoder(record, timestamp_ms - shape_.base_timestamp_ms, shape_.count);
+    const size_t size = shape_.size + encoder.size();
+    if (size > size_max && shape_.count > 0) return false;
+    if (size > capacity_) Reserve(std::max(size, std::min(2 * size, size_max)));
+    encoder.Write(buffer_.get() + shape_.size);
+    shape_.size = size;
+    ++shape_.count;
+    shape_.max_timestamp_ms = std::max(shape_.max_timestamp_ms, timestamp_ms);
+    return true;
+  }
+
+  // The finished batch. It may be sealed again after its shape is changed.
+  std::span<char> Seal() {
+    SealBatch(buffer_.get(), shape_);
+    return {buffer_.get(), shape_.size};
+  }
+
+  BatchShape& shape() { return shape_; }
+  size_t capacity() const { return capacity_; }
+  void Reserve(size_t capacity);
+  // Keeps the buffer.
+  void Clear() { shape_ = {}; }
+
+ private:
+  std::unique_ptr<char[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): not zeroed.
+  size_t capacity_ = 0;
+  BatchShape shape_;
+};
+
+}  // namespace inlog::internal
