@@ -1,0 +1,125 @@
+// Appending through a mapping. Page faults set the speed and the tail, so a writer that proves fast
+// gets huge pages, and the next window is faulted in by another thread before it is needed.
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/errors.h"
+#include "env/posix_file.h"
+#include "env/reservation.h"
+
+namespace inlog::internal {
+namespace {
+
+// A multiple of every page size.
+constexpr uint64_t kAlignment = uint64_t{64} << 10;
+constexpr uint64_t kHugePageBytes = uint64_t{2} << 20;
+constexpr uint64_t kFastWindowBytes = uint64_t{8} << 20;
+// Faulting ahead dirties pages. It pays only if they are filled before the next sync writes them.
+constexpr double kFastBytesPerSecond = 32e6;
+
+class MappedAppender final : public Appender {
+ public:
+  MappedAppender(PosixFile& file, const AppenderOptions& options,
+                 std::shared_ptr<const void> permit)
+      : file_(file),
+        permit_(std::move(permit)),
+        reservation_(file, options),
+        size_max_(options.size_max),
+        position_(options.position) {}
+
+  ~MappedAppender() override {
+    Retire(std::move(window_));
+    Retire(std::move(next_));
+  }
+
+  absl::StatusOr<char*> Claim(size_t size) override {
+    if (position_ + size > window_end_) [[unlikely]]
+      INLOG_RETURN_IF_ERROR(Advance(size));
+    return window_->At(position_);
+  }
+
+  absl::Status Commit(size_t size) override {
+    position_ += size;
+    return absl::OkStatus();
+  }
+
+  absl::Status Append(std::string_view bytes) override {
+    INLOG_ASSIGN_OR_RETURN(char* const into, Claim(bytes.size()));
+    std::memcpy(into, bytes.data(), bytes.size());
+    return Commit(bytes.size());
+  }
+
+ private:
+  absl::Status Advance(size_t size) {
+    const uint64_t needed = position_ + size;
+    const bool fast = MeasureSpeed();
+    std::shared_ptr<const Mapping> window = std::move(next_);
+    if (window == nullptr || position_ < window->end() - window->size() || needed > window->end()) {
+      Retire(std::move(window));
+      INLOG_RETURN_IF_ERROR(reservation_.Cover(needed));
+      const uint64_t wanted =
+          needed + (fast ? std::max(kFastWindowBytes, 8 * size) : kHugePageBytes);
+      INLOG_ASSIGN_OR_RETURN(window, Map(position_, std::min(wanted, reservation_.end()), fast));
+    }
+    Retire(std::exchange(window_, std::move(window)));
+    window_end_ = window_->end();
+    if (fast) PrepareNext();
+    return absl::OkStatus();
+  }
+
+  bool MeasureSpeed() {
+    const Instant now = file_.resources().scheduler().Now();
+    const auto bytes =
+        static_cast<double>(position_ - std::exchange(measured_position_, position_));
+    const double seconds = absl::ToDoubleSeconds(now - std::exchange(measured_at_, now));
+    return window_ != nullptr && position_ >= kHugePageBytes &&
+           bytes >= kFastBytesPerSecond * seconds;
+  }
+
+  // The next window overlaps this one, so that a batch across the seam lies whole within it.
+  void PrepareNext() {
+    const uint64_t end = std::min(window_end_ + kFastWindowBytes, size_max_);
+    if (end <= window_end_ || !reservation_.Cover(end).ok()) return;
+    const uint64_t start = window_end_ - std::min(window_end_ - position_, kHugePageBytes);
+    next_ = Map(start, end, /*fast=*/true).value_or(nullptr);
+    if (next_ == nullptr) return;
+    file_.resources().InBackground([weak = std::weak_ptr(next_)] {
+      // Where a store would be SIGBUS, as after a truncation, this only fails.
+      if (const auto next = weak.lock()) madvise(next->data(), next->size(), MADV_POPULATE_WRITE);
+    });
+  }
+
+  absl::StatusOr<std::shared_ptr<const Mapping>> Map(uint64_t start, uint64_t end, bool fast) {
+    start -= start % (fast ? kHugePageBytes : kAlignment);
+    INLOG_ASSIGN_OR_RETURN(auto window, file_.Map(start, end - start, /*writable=*/true));
+    if (fast) madvise(window->data(), window->size(), MADV_HUGEPAGE);
+    return window;
+  }
+
+  void Retire(std::shared_ptr<const Mapping> window) {
+    if (window == nullptr || window->size() < kFastWindowBytes) return;
+    file_.resources().InBackground([unmapped_there = std::move(window)] {});
+  }
+
+  PosixFile& file_;
+  const std::shared_ptr<const void> permit_;
+  Reservation reservation_;
+  const uint64_t size_max_;
+  uint64_t position_;
+  uint64_t window_end_ = 0;
+  std::shared_ptr<const Mapping> window_;
+  std::shared_ptr<const Mapping> next_;
+  Instant measured_at_;
+  uint64_t measured_position_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Appender> NewMappedAppender(PosixFile& file, const AppenderOptions& options,
+                                            std::shared_ptr<const void> permit) {
+  return std::make_unique<MappedAppender>(file, options, std::move(permit));
+}
+
+}  // namespace inlog::internal

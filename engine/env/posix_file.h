@@ -1,0 +1,117 @@
+// A real file. Its descriptor and its mapping are borrowed from pools, so an engine can have many
+// more files than the process may have of either.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "env/disk.h"
+#include "env/pool.h"
+#include "env/worker.h"
+
+namespace inlog::internal {
+
+class Descriptor {
+ public:
+  // `flags` as for open(2).
+  static absl::StatusOr<std::shared_ptr<Descriptor>> Open(const std::string& path, int flags);
+
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+ private:
+  const int number_;
+};
+
+// Part of a file, mapped shared. It may reach past the file's end, where it must not be touched.
+class Mapping {
+ public:
+  Mapping(char* data, uint64_t position, size_t size)
+      : data_(data), position_(position), size_(size) {}
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping();
+
+  char* data() const { return data_; }
+  size_t size() const { return size_; }
+  // The file's byte at `position`.
+  char* At(uint64_t position) const { return data_ + (position - position_); }
+  uint64_t end() const { return position_ + size_; }
+
+ private:
+  char* const data_;
+  const uint64_t position_;
+  const size_t size_;
+};
+
+// What the files of one disk share.
+class PosixResources {
+ public:
+  explicit PosixResources(std::shared_ptr<Scheduler> scheduler);
+
+  Pool<Descriptor>& descriptors() { return descriptors_; }
+  Pool<const Mapping>& mappings() { return mappings_; }
+  Scheduler& scheduler() { return *scheduler_; }
+
+  // Permission to append through a mapping for as long as it is held; null if too many are out.
+  std::shared_ptr<const void> NewMappedWriterPermit();
+  // Runs `job` on the thread that takes page faults and unmaps for fast appenders.
+  void InBackground(Worker::Job job);
+
+ private:
+  const std::shared_ptr<Scheduler> scheduler_;
+  Pool<Descriptor> descriptors_;
+  Pool<const Mapping> mappings_;
+  const std::shared_ptr<const void> permit_ = std::make_shared<char>();
+  std::once_flag pager_started_;
+  Worker pager_;
+};
+
+class PosixFile final : public File {
+ public:
+  PosixFile(std::shared_ptr<PosixResources> resources, std::string path,
+            std::shared_ptr<Descriptor> descriptor);
+  ~PosixFile() override { Close(); }
+
+  absl::StatusOr<uint64_t> Size() override;
+  absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) override;
+  absl::Status Write(uint64_t position, std::string_view bytes) override;
+  absl::Status Reserve(uint64_t position, uint64_t size) override;
+  absl::Status Truncate(uint64_t size) override;
+  void StartSync() override;
+  absl::Status Sync() override;
+  void Close() override;
+  absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
+                             ViewCache& cache) override;
+  std::unique_ptr<Appender> NewAppender(const AppenderOptions& options) override;
+
+  // `position` is a multiple of the page size.
+  absl::StatusOr<std::shared_ptr<const Mapping>> Map(uint64_t position, size_t size, bool writable);
+  PosixResources& resources() { return *resources_; }
+
+ private:
+  absl::StatusOr<std::shared_ptr<Descriptor>> Borrow();
+  // Runs a system call on the descriptor, again if it is interrupted. Negative means failure.
+  absl::StatusOr<int64_t> Call(std::string_view action, absl::FunctionRef<int64_t(int)> call);
+
+  const std::shared_ptr<PosixResources> resources_;
+  const std::string path_;
+  Pool<Descriptor>::Slot descriptor_;
+  Pool<const Mapping>::Slot mapping_;
+  // Held while filling a slot, so that none is filled after Close.
+  std::mutex mutex_;
+  bool closed_ = false;
+};
+
+// Stores into windows of the file's mapping, with no system call between one window and the next.
+std::unique_ptr<Appender> NewMappedAppender(PosixFile& file, const AppenderOptions& options,
+                                            std::shared_ptr<const void> permit);
+
+}  // namespace inlog::internal

@@ -1,0 +1,151 @@
+#include "env/rocksdb_store.h"
+
+#include <rocksdb/db.h>
+#include <rocksdb/table.h>
+#include <rocksdb/version.h>
+
+#include <mutex>
+#include <shared_mutex>
+
+#include "base/errors.h"
+#include "base/ranked_mutex.h"
+
+namespace inlog::internal {
+namespace {
+
+class SilentLogger final : public rocksdb::Logger {
+ public:
+  using rocksdb::Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+rocksdb::Options StoreOptions(bool create) {
+  rocksdb::Options options;
+  options.create_if_missing = create;
+  // The default drops, without a word, everything after damage in the middle of the journal.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  options.info_log = std::make_shared<SilentLogger>();
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.max_file_opening_threads = 1;
+  options.max_open_files = 64;
+  // These two also set how much disk is reserved.
+  options.write_buffer_size = size_t{1} << 20;
+  options.manifest_preallocation_size = size_t{64} << 10;
+  options.max_manifest_file_size = size_t{1} << 20;
+  rocksdb::BlockBasedTableOptions table;
+  table.format_version = 5;  // So that builds on old and new RocksDB read each other's files.
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+class RocksDbStore final : public Store {
+ public:
+  explicit RocksDbStore(std::string directory) : directory_(std::move(directory)) {}
+
+  absl::Status Open(bool create) {
+    db_.reset();
+#if ROCKSDB_MAJOR >= 10
+    const rocksdb::Status opened = rocksdb::DB::Open(StoreOptions(create), directory_, &db_);
+#else
+    rocksdb::DB* db = nullptr;
+    const rocksdb::Status opened = rocksdb::DB::Open(StoreOptions(create), directory_, &db);
+    db_.reset(db);
+#endif
+    return Convert("open", opened);
+  }
+
+  absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
+    const std::shared_lock lock(db_mutex_);
+    return GetLocked(key);
+  }
+
+  absl::Status Scan(std::string_view prefix, const Visitor& visit) override {
+    const std::shared_lock lock(db_mutex_);
+    if (db_ == nullptr) return failure_;
+    const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator({}));
+    for (at->Seek(prefix); at->Valid() && at->key().starts_with(prefix); at->Next()) {
+      if (!visit(at->key().ToStringView(), at->value().ToStringView())) break;
+    }
+    return Convert("read", at->status());
+  }
+
+  absl::Status Write(std::span<const StoreWrite> writes) override {
+    CheckNoLockHeld();
+    const std::lock_guard writing(write_mutex_);
+    if (ReasonOf(failure_) == Reason::kDiskFull) Resume();
+    INLOG_RETURN_IF_ERROR(failure_);
+    absl::Status written = WriteLocked(writes);
+    if (written.ok()) return written;
+
+    const std::lock_guard lock(db_mutex_);
+    failure_ = written;
+    if (ReasonOf(written) == Reason::kDiskFull && PlanUndo(writes).ok()) return written;
+    failure_ = MakeError(Reason::kIoError, MessageOf(written));
+    return WithMayBeWritten(failure_);
+  }
+
+ private:
+  absl::StatusOr<std::optional<std::string>> GetLocked(std::string_view key) {
+    if (db_ == nullptr) return failure_;
+    std::string value;
+    const rocksdb::Status found = db_->Get({}, key, &value);
+    if (found.IsNotFound()) return std::nullopt;
+    INLOG_RETURN_IF_ERROR(Convert("read", found));
+    return value;
+  }
+
+  absl::Status WriteLocked(std::span<const StoreWrite> writes) {
+    rocksdb::WriteBatch batch;
+    for (const StoreWrite& write : writes) {
+      INLOG_RETURN_IF_ERROR(Convert(
+          "write", write.value ? batch.Put(write.key, *write.value) : batch.Delete(write.key)));
+    }
+    rocksdb::WriteOptions options;
+    options.sync = true;
+    return Convert("write", db_->Write(options, &batch));
+  }
+
+  // The refused write may be whole in the journal, where reopening would find it.
+  absl::Status PlanUndo(std::span<const StoreWrite> writes) {
+    for (const StoreWrite& write : writes) {
+      INLOG_ASSIGN_OR_RETURN(std::optional<std::string> before, GetLocked(write.key));
+      undo_.push_back({write.key, std::move(before)});
+    }
+    return absl::OkStatus();
+  }
+
+  // RocksDB refuses writes after a full disk, and looks for space again only every few seconds.
+  void Resume() {
+    const std::lock_guard lock(db_mutex_);
+    failure_ = Open(/*create=*/false);
+    if (failure_.ok()) failure_ = WriteLocked(undo_);
+    if (failure_.ok()) undo_.clear();
+  }
+
+  absl::Status Convert(std::string_view action, const rocksdb::Status& status) const {
+    if (status.ok()) return absl::OkStatus();
+    Reason reason = Reason::kIoError;
+    if (status.IsNoSpace()) reason = Reason::kDiskFull;
+    if (status.IsCorruption()) reason = Reason::kCorruption;
+    return Error(reason, "cannot %s the store %s: %s", action, directory_, status.ToString());
+  }
+
+  const std::string directory_;
+  std::mutex write_mutex_;
+  std::vector<StoreWrite> undo_;
+  // Changing these takes both mutexes.
+  std::shared_mutex db_mutex_;
+  std::unique_ptr<rocksdb::DB> db_;
+  absl::Status failure_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& directory, bool create) {
+  auto store = std::make_unique<RocksDbStore>(directory);
+  INLOG_RETURN_IF_ERROR(store->Open(create));
+  return store;
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,57 @@
+// One thread that runs jobs in the order given, and timers when they are due.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "base/ranked_mutex.h"
+#include "inlog/runtime.h"
+
+namespace inlog::internal {
+
+// Safe to call from any thread and, but for Stop, under any lock above Rank::kLeaf. If the
+// scheduler is cancelled, the jobs that remain never run.
+class Worker {
+ public:
+  using Job = absl::AnyInvocable<void()>;
+  using Timer = std::pair<Instant, uint64_t>;
+
+  explicit Worker(std::shared_ptr<Scheduler> scheduler) : scheduler_(std::move(scheduler)) {}
+  ~Worker() { Stop(); }
+
+  // Jobs that were posted before now wait for this.
+  absl::Status Start(std::string name);
+  // Runs the jobs that are posted, and those that they post; drops the timers; joins the thread.
+  void Stop();
+
+  // False once the worker has stopped.
+  bool Post(Job job);
+  Timer PostAt(Instant when, Job job);
+  // Has no effect on a timer that has started.
+  void Cancel(const Timer& timer);
+
+  bool IsCurrentThread() const;
+
+ private:
+  void Run();
+  void WakeLocked();
+
+  const std::shared_ptr<Scheduler> scheduler_;
+  std::shared_ptr<Task> task_;
+  Signal wake_{"work"};
+
+  RankedMutex<Rank::kLeaf> mutex_;
+  std::vector<Job> jobs_;
+  std::map<Timer, Job> timers_;
+  uint64_t timers_made_ = 0;
+  bool sleeping_ = false;
+  bool stopping_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace inlog::internal
