@@ -1,0 +1,106 @@
+#include "log/batch_scanner.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/errors.h"
+
+namespace inlog::internal {
+
+absl::Status BatchScanner::LoadNext(BatchView& batch) {
+  const uint32_t size = segment_->extent().size_bytes;
+  const size_t available = size - std::min(size, place_.position);
+  if (available < kBatchHeaderBytes) return Error(Reason::kCorruption, "a batch is cut short");
+  INLOG_RETURN_IF_ERROR(Load(kBatchHeaderBytes, available));
+  const BatchView header(ahead_.data());
+  if (!header.IsFramed(available)) {
+    return Error(Reason::kCorruption, "a batch is cut short or has an invalid header");
+  }
+  if (header.base_offset() != place_.offset) {
+    return Error(Reason::kCorruption, "a batch claims offset %d", header.base_offset());
+  }
+  INLOG_RETURN_IF_ERROR(Load(header.size(), available));
+  if (!TakeIfSound(batch)) return Error(Reason::kCorruption, "a batch fails its checksum");
+  return absl::OkStatus();
+}
+
+absl::Status BatchScanner::Load(size_t size, size_t available) {
+  if (ahead_.size() >= size) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(Bytes bytes,
+                         segment_->file().View(place_.position, size, available, cache_));
+  ahead_ = bytes.data;
+  owner_ = std::move(bytes.owner);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<OffsetRange> BatchScanner::SkipDamage() {
+  const BatchPlace damaged = place_;
+  INLOG_ASSIGN_OR_RETURN(const BatchPlace goal, NextKnownPlace());
+  // A value can hold what looks like a batch, so one sound batch proves nothing: a chain does.
+  BatchScanner probe(segment_, {damaged.position + 1, 0});
+  BatchPlace resume = goal;
+  while (probe.place_.position + kBatchHeaderBytes <= goal.position) {
+    const size_t available = goal.position - probe.place_.position;
+    INLOG_RETURN_IF_ERROR(probe.Load(kBatchHeaderBytes, available));
+    const BatchView header(probe.ahead_.data());
+    if (header.IsFramed(available) && header.base_offset() > damaged.offset &&
+        header.base_offset() < goal.offset) {
+      probe.place_.offset = header.base_offset();
+      const BatchPlace candidate = probe.place_;
+      INLOG_ASSIGN_OR_RETURN(const bool leads, probe.LeadsTo(goal));
+      if (leads) {
+        resume = candidate;
+        break;
+      }
+      if (probe.place_.position > candidate.position) continue;
+    }
+    ++probe.place_.position;
+    probe.ahead_.remove_prefix(1);
+  }
+  MoveTo(resume);
+  return OffsetRange{damaged.offset, resume.offset};
+}
+
+absl::StatusOr<bool> BatchScanner::LeadsTo(BatchPlace goal) {
+  BatchView batch;
+  while (place_.position < goal.position) {
+    const absl::Status read = Next(batch);
+    if (ReasonOf(read) == Reason::kCorruption) return false;
+    INLOG_RETURN_IF_ERROR(read);
+  }
+  return place_.position == goal.position && place_.offset <= goal.offset;
+}
+
+absl::StatusOr<BatchPlace> BatchScanner::NextKnownPlace() {
+  const Segment::Extent extent = segment_->extent();
+  BatchPlace known{extent.size_bytes, std::max(extent.end_offset, place_.offset)};
+  // Looks twice as far ahead each time, then walks back to the nearest entry that holds.
+  int64_t reach = 1;
+  std::optional<IndexEntry> entry;
+  const auto is_ahead = [&] { return entry && entry->value > int64_t{place_.position}; };
+  for (; !is_ahead() && place_.offset + (reach / 2) < known.offset; reach *= 2) {
+    INLOG_ASSIGN_OR_RETURN(entry,
+                           segment_->offsets().Floor(place_.offset - segment_->base() + reach));
+  }
+  while (is_ahead()) {
+    INLOG_ASSIGN_OR_RETURN(const std::optional<BatchPlace> place,
+                           CheckIndexEntry(*segment_, *entry));
+    if (place && place->offset > place_.offset && place->position < known.position) known = *place;
+    INLOG_ASSIGN_OR_RETURN(entry, segment_->offsets().Floor(entry->key - 1));
+  }
+  return known;
+}
+
+absl::StatusOr<std::optional<BatchPlace>> CheckIndexEntry(Segment& segment, IndexEntry entry) {
+  const uint32_t size = segment.extent().size_bytes;
+  const auto position = static_cast<uint32_t>(entry.value);
+  if (entry.key < 0 || position >= size) return std::nullopt;
+  std::array<char, kBatchHeaderBytes> bytes{};
+  INLOG_RETURN_IF_ERROR(segment.file().Read(position, bytes).status());
+  const BatchView header(bytes.data());
+  const Offset base = segment.base() + entry.key - header.last_offset_delta();
+  if (!header.IsFramed(size - position) || header.base_offset() != base) return std::nullopt;
+  return BatchPlace{position, base};
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,123 @@
+#include "log/cursor.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "log/lookup.h"
+
+namespace inlog::internal {
+namespace {
+
+std::string Where(const Segment& segment, uint32_t position) {
+  return absl::StrFormat("byte %d of %s", position, segment.path());
+}
+
+}  // namespace
+
+absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& sink) {
+  while (offset_ < limit && !sink.full()) {
+    if (decoder_.left() == 0) INLOG_RETURN_IF_ERROR(NextBatch());
+    sink.Keep(scanner_.owner());
+
+    // In locals, which the stores into views cannot be taken to change.
+    RecordDecoder decoder = decoder_;
+    Offset offset = offset_;
+    while (decoder.left() > 0 && offset < limit && !sink.full()) {
+      const size_t bytes_before = decoder.bytes_left();
+      RecordView& record = sink.views.emplace_back(origin);
+      record.leader_epoch = epoch_.epoch;
+      const bool sound = decoder.Next(record);
+      if (sound && record.offset >= offset) [[likely]] {
+        offset = record.offset + 1;
+        --sink.records_left;
+        sink.bytes_left -= static_cast<int64_t>(bytes_before - decoder.bytes_left());
+        continue;
+      }
+      sink.views.pop_back();
+      if (!sound) {
+        offset_ = offset;
+        return BatchDamage("a record is malformed");
+      }
+    }
+    decoder_ = decoder;
+    offset_ = decoder.left() == 0 ? scanner_.place().offset : offset;
+  }
+  if (offset_ >= limit && decoder_.left() == 0) scanner_.Release();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<Offset>> Cursor::FindTimestamp(int64_t timestamp_ms, Offset limit) {
+  while (offset_ < limit) {
+    INLOG_RETURN_IF_ERROR(NextBatch());
+    RecordView record;
+    while (batch_max_timestamp_ms_ >= timestamp_ms && decoder_.left() > 0) {
+      if (!decoder_.Next(record)) return BatchDamage("a record is malformed");
+      if (record.offset >= offset_ && record.timestamp_ms >= timestamp_ms) return record.offset;
+    }
+    offset_ = scanner_.place().offset;
+  }
+  return std::nullopt;
+}
+
+void Cursor::Release() {
+  scanner_.MoveTo(decoder_.left() > 0 ? batch_place_ : scanner_.place());
+  decoder_ = {};
+}
+
+absl::Status Cursor::NextBatch() {
+  while (true) {
+    if (scanner_.segment() == nullptr || scanner_.AtEnd()) [[unlikely]] {
+      INLOG_RETURN_IF_ERROR(Locate());
+    }
+    batch_place_ = scanner_.place();
+    BatchView batch;
+    if (const absl::Status read = scanner_.Next(batch); !read.ok()) [[unlikely]] {
+      INLOG_RETURN_IF_ERROR(PassDamage(read));
+      continue;
+    }
+    if (scanner_.place().offset <= offset_) continue;
+    if (batch.leader_epoch() != epoch_.epoch || batch_place_.offset >= epoch_.end) [[unlikely]] {
+      INLOG_RETURN_IF_ERROR(CheckEpoch(batch));
+    }
+    if (batch.has(kCodecBits)) [[unlikely]]
+      return BatchDamage("a batch is compressed");
+    batch_max_timestamp_ms_ = batch.max_timestamp_ms();
+    decoder_ = RecordDecoder(batch, batch.body());
+    return absl::OkStatus();
+  }
+}
+
+absl::Status Cursor::Locate() {
+  const auto [holder, next] = log_->Find(offset_);
+  if (holder != nullptr && holder != scanner_.segment()) {
+    INLOG_ASSIGN_OR_RETURN(scanner_, ScanNear(*log_, holder, offset_));
+  }
+  if (holder != nullptr && !scanner_.AtEnd()) return absl::OkStatus();
+  const Offset end = next != nullptr ? next->base() : holder->extent().end_offset;
+  return log_->context().Damage({offset_, end}, log_->context().directory,
+                                "a segment is missing or has been shortened");
+}
+
+absl::Status Cursor::PassDamage(const absl::Status& problem) {
+  if (ReasonOf(problem) != Reason::kCorruption) return problem;
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange range, scanner_.SkipDamage());
+  if (range.end <= offset_) return absl::OkStatus();
+  scanner_.MoveTo(batch_place_);
+  return log_->context().Damage(
+      {offset_, range.end}, Where(*scanner_.segment(), batch_place_.position), MessageOf(problem));
+}
+
+absl::Status Cursor::CheckEpoch(BatchView batch) {
+  epoch_ = log_->EpochAt(batch_place_.offset);
+  if (batch.leader_epoch() == epoch_.epoch) return absl::OkStatus();
+  return BatchDamage(absl::StrFormat("a batch claims leader epoch %d", batch.leader_epoch()));
+}
+
+absl::Status Cursor::BatchDamage(std::string_view problem) {
+  const OffsetRange range{offset_, scanner_.place().offset};
+  decoder_ = {};
+  scanner_.MoveTo(batch_place_);
+  return log_->context().Damage(range, Where(*scanner_.segment(), batch_place_.position), problem);
+}
+
+}  // namespace inlog::internal

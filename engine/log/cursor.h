@@ -1,0 +1,71 @@
+// Reads a log's records in order, across segments.
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "format/record_decoder.h"
+#include "inlog/record.h"
+#include "log/batch_scanner.h"
+#include "log/log_contents.h"
+
+namespace inlog::internal {
+
+// A Records in the making, and how much more it may take.
+struct RecordSink {
+  size_t records_left = std::numeric_limits<size_t>::max();
+  // The record that uses this up is still taken.
+  int64_t bytes_left = std::numeric_limits<int64_t>::max();
+  std::vector<RecordView> views{};
+  std::vector<std::shared_ptr<const void>> owners{};
+
+  bool full() const { return records_left == 0 || bytes_left <= 0; }
+  void Keep(const std::shared_ptr<const void>& owner) {
+    if (owners.empty() || owners.back() != owner) owners.push_back(owner);
+  }
+};
+
+// Belongs to one thread. Within a segment it takes no lock. Once it has caught up it holds no
+// bytes.
+class Cursor {
+ public:
+  Cursor(std::shared_ptr<const LogContents> log, Offset offset)
+      : log_(std::move(log)), offset_(offset) {}
+
+  // The next offset to be read.
+  Offset offset() const { return offset_; }
+
+  // Adds records below `limit` until `sink` is full. Each starts as a copy of `origin`. `limit` is
+  // at most what the writer has published. After an error the cursor stands at the first record
+  // that it could not read, and those before it are in `sink`.
+  absl::Status Read(Offset limit, const RecordView& origin, RecordSink& sink);
+
+  // Moves to the first record below `limit` with a timestamp of at least `timestamp_ms`.
+  absl::StatusOr<std::optional<Offset>> FindTimestamp(int64_t timestamp_ms, Offset limit);
+
+  // Lets go of the bytes in hand.
+  void Release();
+
+ private:
+  // Starts on the batch that holds offset_.
+  absl::Status NextBatch();
+  absl::Status Locate();
+  // Returns OK if the damage lay wholly before offset_.
+  absl::Status PassDamage(const absl::Status& problem);
+  absl::Status CheckEpoch(BatchView batch);
+  // For a fault in the batch that is being decoded.
+  absl::Status BatchDamage(std::string_view problem);
+
+  std::shared_ptr<const LogContents> log_;
+  Offset offset_;
+  BatchScanner scanner_;
+  BatchPlace batch_place_;
+  int64_t batch_max_timestamp_ms_ = kNoTimestamp;
+  RecordDecoder decoder_;
+  EpochTable::Span epoch_;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,52 @@
+// The offset at which each leader epoch began in one log.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "inlog/types.h"
+
+namespace inlog::internal {
+
+// Holds only epochs that have records.
+class EpochTable {
+ public:
+  // An epoch, and the end of its records: the start of the next, or the greatest offset there is.
+  struct Span {
+    LeaderEpoch epoch = kNoEpoch;
+    Offset end = 0;
+  };
+
+  // Kafka's leader-epoch-checkpoint: "0", the number of entries, then "<epoch> <start>" for each.
+  static std::optional<EpochTable> Parse(std::string_view text);
+  std::string Serialize() const;
+
+  // Does nothing unless `epoch` is later than the last.
+  void Add(LeaderEpoch epoch, Offset start);
+  // Forgets the records from `end` on.
+  void DropFrom(Offset end);
+
+  LeaderEpoch last() const { return entries_.empty() ? kNoEpoch : entries_.back().epoch; }
+  // The epoch in which the record at `offset` was written.
+  Span SpanAt(Offset offset) const;
+  // Where the first epoch after `epoch` starts, or the greatest offset there is.
+  Offset EndOf(LeaderEpoch epoch) const;
+  uint32_t Checksum() const;
+
+  friend bool operator==(const EpochTable&, const EpochTable&) = default;
+
+ private:
+  struct Entry {
+    LeaderEpoch epoch;
+    Offset start;
+
+    friend bool operator==(const Entry&, const Entry&) = default;
+  };
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,23 @@
+// The files of a partition's directory, under Kafka's names.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "inlog/types.h"
+
+namespace inlog::internal {
+
+inline constexpr std::string_view kLogSuffix = ".log";
+inline constexpr std::string_view kOffsetIndexSuffix = ".index";
+inline constexpr std::string_view kTimeIndexSuffix = ".timeindex";
+inline constexpr std::string_view kEpochsFileName = "leader-epoch-checkpoint";
+inline constexpr std::string_view kIdentityFileName = "partition.metadata";
+
+// "<directory>/00000000000000000042.log"
+std::string SegmentPath(std::string_view directory, Offset base, std::string_view suffix);
+// The base offset, if `name` is that of a segment's file with this suffix.
+std::optional<Offset> ParseSegmentName(std::string_view name, std::string_view suffix);
+
+}  // namespace inlog::internal

@@ -1,0 +1,149 @@
+#include "log/index.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/errors.h"
+#include "format/wire.h"
+
+namespace inlog::internal {
+namespace {
+
+// How many entries one read or write moves. An appender can be kept waiting for that long.
+constexpr size_t kReadEntries = 256;
+constexpr size_t kWriteEntries = 4096;
+
+std::optional<IndexEntry> FloorOf(std::span<const IndexEntry> entries, int64_t key) {
+  // By hand, because the standard searches are undefined on a damaged, unsorted index.
+  std::optional<IndexEntry> floor;
+  while (!entries.empty()) {
+    const size_t middle = entries.size() / 2;
+    if (entries[middle].key <= key) floor = entries[middle];
+    entries = entries[middle].key <= key ? entries.subspan(middle + 1) : entries.first(middle);
+  }
+  return floor;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Index>> Index::Open(Disk& disk, const std::string& path, Kind kind,
+                                                   OpenMode mode) {
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, mode));
+  INLOG_ASSIGN_OR_RETURN(const uint64_t size, file->Size());
+  return std::make_unique<Index>(std::move(file), kind, size);
+}
+
+Index::Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes)
+    : file_(std::move(file)),
+      kind_(kind),
+      opened_bytes_(file_bytes),
+      flushed_(file_bytes / entry_bytes()),
+      overlong_(was_torn()) {}
+
+void Index::Add(IndexEntry entry) {
+  const std::lock_guard lock(mutex_);
+  recent_.push_back(entry);
+}
+
+absl::StatusOr<std::optional<IndexEntry>> Index::Floor(int64_t key) {
+  const std::lock_guard lock(mutex_);
+  std::optional<IndexEntry> floor = FloorOf(std::span(recent_).subspan(recent_first_), key);
+  if (floor) return floor;
+  size_t low = 0;
+  size_t high = flushed_;
+  while (high - low > kReadEntries) {
+    const size_t middle = low + ((high - low) / 2);
+    INLOG_ASSIGN_OR_RETURN(const std::vector<IndexEntry> probe, ReadLocked(middle, 1));
+    (probe[0].key <= key ? low : high) = middle;
+  }
+  INLOG_ASSIGN_OR_RETURN(const std::vector<IndexEntry> entries, ReadLocked(low, high - low));
+  return FloorOf(entries, key);
+}
+
+absl::StatusOr<std::optional<IndexEntry>> Index::DropFrom(int64_t end) {
+  const std::lock_guard lock(mutex_);
+  while (flushed_ > 0) {
+    const size_t count = std::min(flushed_, kReadEntries);
+    INLOG_ASSIGN_OR_RETURN(const auto entries, ReadLocked(flushed_ - count, count));
+    // The first of a block is judged with the next block, beside the entry before it.
+    const size_t stop = count == flushed_ ? 0 : 1;
+    for (size_t i = count; i > stop; --i) {
+      const IndexEntry last = entries[i - 1];
+      const bool rises = i == 1
+                             ? kind_ == Kind::kTime || last.value > 0
+                             : last.key > entries[i - 2].key && last.value > entries[i - 2].value;
+      if (rises && last.key >= 0 && last.value >= 0 && OffsetOf(last) < end) return last;
+      --flushed_;
+      overlong_ = true;
+    }
+  }
+  return std::nullopt;
+}
+
+void Index::Replace(std::vector<IndexEntry> entries, int64_t end) {
+  const std::lock_guard lock(mutex_);
+  for (const IndexEntry entry : std::span(recent_).subspan(recent_first_)) {
+    if (OffsetOf(entry) >= end) entries.push_back(entry);
+  }
+  recent_ = std::move(entries);
+  recent_first_ = 0;
+  flushed_ = 0;
+  overlong_ = true;
+}
+
+absl::Status Index::Flush() {
+  while (true) {
+    const std::lock_guard lock(mutex_);
+    INLOG_RETURN_IF_ERROR(FlushSomeLocked());
+    if (recent_.empty()) return absl::OkStatus();
+  }
+}
+
+absl::Status Index::FlushSomeLocked() {
+  if (overlong_) {
+    unsynced_ = true;
+    INLOG_RETURN_IF_ERROR(file_->Truncate(flushed_ * entry_bytes()));
+    overlong_ = false;
+  }
+  const size_t count = std::min(recent_.size() - recent_first_, kWriteEntries);
+  if (count == 0) return absl::OkStatus();
+  WireWriter out;
+  for (const IndexEntry entry : std::span(recent_).subspan(recent_first_, count)) {
+    kind_ == Kind::kOffset ? out.Fixed(static_cast<int32_t>(entry.key)) : out.Fixed(entry.key);
+    out.Fixed(entry.value);
+  }
+  unsynced_ = true;
+  absl::Status written = file_->Write(flushed_ * entry_bytes(), out.str());
+  overlong_ = !written.ok();
+  INLOG_RETURN_IF_ERROR(written);
+  flushed_ += count;
+  recent_first_ += count;
+  if (recent_first_ == recent_.size()) {
+    recent_ = std::vector<IndexEntry>();
+    recent_first_ = 0;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Index::Sync() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(unsynced_, false)) return absl::OkStatus();
+  }
+  return file_->Sync();
+}
+
+absl::StatusOr<std::vector<IndexEntry>> Index::ReadLocked(size_t first, size_t count) {
+  // What a shortened file lacks reads as zeros, and fails its check like any other damage.
+  std::string bytes(count * entry_bytes(), '\0');
+  INLOG_RETURN_IF_ERROR(file_->Read(first * entry_bytes(), bytes).status());
+  std::vector<IndexEntry> entries(count);
+  WireReader in(bytes);
+  for (IndexEntry& entry : entries) {
+    entry.key = kind_ == Kind::kOffset ? in.Fixed<int32_t>() : in.Fixed<int64_t>();
+    entry.value = in.Fixed<int32_t>();
+  }
+  return entries;
+}
+
+}  // namespace inlog::internal

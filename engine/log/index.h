@@ -1,0 +1,77 @@
+// A sparse index in Kafka's layout: entries of a big-endian key and an i32 value, both rising.
+//
+//   .index      i32 a batch's last offset, less the segment's base    i32 the batch's position
+//   .timeindex  i64 the greatest timestamp so far                     i32 the same kind of offset
+//
+// It has no checksum, so whoever uses an entry checks it against the log.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/ranked_mutex.h"
+#include "env/disk.h"
+
+namespace inlog::internal {
+
+struct IndexEntry {
+  int64_t key = 0;
+  int32_t value = 0;
+
+  friend bool operator==(const IndexEntry&, const IndexEntry&) = default;
+};
+
+// New entries wait in memory until Flush. Safe to call from any thread.
+class Index {
+ public:
+  enum class Kind : uint8_t { kOffset, kTime };
+
+  static absl::StatusOr<std::unique_ptr<Index>> Open(Disk& disk, const std::string& path, Kind kind,
+                                                     OpenMode mode);
+  Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes);
+
+  void Add(IndexEntry entry);
+  // The last entry whose key is at most `key`.
+  absl::StatusOr<std::optional<IndexEntry>> Floor(int64_t key);
+
+  // Drops entries from the end until the last is plausible and concerns a relative offset below
+  // `end`, and returns that one. For a segment that nothing else is using yet.
+  absl::StatusOr<std::optional<IndexEntry>> DropFrom(int64_t end);
+  // Starts again from `entries`, which cover the relative offsets below `end`.
+  void Replace(std::vector<IndexEntry> entries, int64_t end);
+
+  // Makes the file hold exactly the entries. After an error they are still in memory.
+  absl::Status Flush();
+  // Syncs the file, if Flush has changed it. One thread at a time.
+  absl::Status Sync();
+  void Close() { file_->Close(); }
+
+  // Whether the file was empty, or did not hold whole entries, when it was opened.
+  bool was_empty() const { return opened_bytes_ == 0; }
+  bool was_torn() const { return opened_bytes_ % entry_bytes() != 0; }
+
+ private:
+  size_t entry_bytes() const { return kind_ == Kind::kOffset ? 8 : 12; }
+  int64_t OffsetOf(IndexEntry entry) const {
+    return kind_ == Kind::kOffset ? entry.key : entry.value;
+  }
+  // From the file.
+  absl::StatusOr<std::vector<IndexEntry>> ReadLocked(size_t first, size_t count);
+  absl::Status FlushSomeLocked();
+
+  const std::unique_ptr<File> file_;
+  const Kind kind_;
+  const uint64_t opened_bytes_;
+
+  RankedMutex<Rank::kIndex> mutex_;
+  size_t flushed_;                  // Entries in the file.
+  std::vector<IndexEntry> recent_;  // Those that follow, from recent_first_ on.
+  size_t recent_first_ = 0;
+  bool overlong_;  // The file has bytes past its entries.
+  bool unsynced_ = false;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,112 @@
+#include "log/log.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "env/files.h"
+#include "log/file_names.h"
+
+namespace inlog::internal {
+
+absl::Status SyncPlan::Run(const LogContext& context) const {
+  Disk& disk = *context.env.disk;
+  for (const std::shared_ptr<Segment>& segment : finished) {
+    INLOG_RETURN_IF_ERROR(segment->Trim());
+    INLOG_RETURN_IF_ERROR(segment->file().Sync());
+  }
+  if (active != nullptr) INLOG_RETURN_IF_ERROR(active->file().Sync());
+  if (identity) {
+    const std::string path = JoinPath(context.directory, kIdentityFileName);
+    INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<File> file, disk.Open(path, OpenMode::kExisting));
+    INLOG_RETURN_IF_ERROR(file->Sync());
+    INLOG_RETURN_IF_ERROR(disk.SyncDirectory(ParentOf(context.directory)));
+  }
+  if (directory || identity) INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
+  return absl::OkStatus();
+}
+
+Log::Log(RecoveredLog recovered, const LogConfig& config)
+    : contents_(std::move(recovered.contents)),
+      config_(config),
+      writer_(std::move(recovered.writer)),
+      last_epoch_(contents_->Epochs().last()),
+      synced_(recovered.mark),
+      unsynced_(std::move(recovered.unsynced)),
+      checkpointed_base_(recovered.mark.segment_base),
+      stored_epochs_(std::move(recovered.stored_epochs)) {}
+
+void Log::Configure(const LogConfig& config) {
+  config_ = config;
+  contents_->set_index_interval_bytes(config.index_interval_bytes);
+  writer_.Rest();
+}
+
+absl::Status Log::Append(std::span<char> sealed, LeaderEpoch epoch) {
+  const BatchView batch(sealed.data());
+  const int64_t offsets = int64_t{batch.last_offset_delta()} + 1;
+  INLOG_RETURN_IF_ERROR(MakeRoom(sealed.size(), offsets, batch.max_timestamp_ms()));
+  PlaceBatch(sealed.data(), end_offset(), epoch);
+  INLOG_RETURN_IF_ERROR(writer_.appender(config_).Append(batch.bytes()));
+  Publish(sealed.size(), offsets, batch.max_timestamp_ms(), epoch);
+  return absl::OkStatus();
+}
+
+absl::Status Log::Roll() {
+  const LogContext& context = contents_->context();
+  INLOG_ASSIGN_OR_RETURN(
+      std::shared_ptr<Segment> segment,
+      Segment::Open(*context.env.disk, context.directory, end_offset(), OpenMode::kReplace));
+  context.env.RarePath("segment rolled");
+  writer_.Finish();
+  unsynced_.finished.push_back(writer_.segment());
+  unsynced_.directory = true;
+  writer_ = SegmentWriter(segment);
+  contents_->AddSegment(std::move(segment));
+  return absl::OkStatus();
+}
+
+void Log::StopAppending() {
+  writer_.Finish();
+  if (writer_.has_appended()) unsynced_.finished.push_back(writer_.segment());
+}
+
+bool Log::NeedsSync() const {
+  return end_offset() != synced_.end_offset || !unsynced_.finished.empty() ||
+         unsynced_.active != nullptr;
+}
+
+SyncPlan Log::PlanSync() {
+  SyncPlan plan = std::exchange(unsynced_, {});
+  const bool covered = !plan.finished.empty() && plan.finished.back() == writer_.segment();
+  plan.active = covered ? nullptr : writer_.segment();
+  plan.mark.start_offset = contents_->start_offset();
+  writer_.Describe(plan.mark);
+  return plan;
+}
+
+absl::StatusOr<Mark> Log::Checkpoint(Mark synced) {
+  for (const std::shared_ptr<Segment>& segment : contents_->Segments(checkpointed_base_)) {
+    for (Index* index : {&segment->offsets(), &segment->times()}) {
+      INLOG_RETURN_IF_ERROR(index->Flush());
+      INLOG_RETURN_IF_ERROR(index->Sync());
+    }
+  }
+  checkpointed_base_ = synced.segment_base;
+
+  EpochTable epochs = contents_->Epochs();
+  epochs.DropFrom(synced.end_offset);
+  synced.epochs_checksum = epochs.Checksum();
+  if (epochs != stored_epochs_) {
+    const LogContext& context = contents_->context();
+    INLOG_RETURN_IF_ERROR(ReplaceFileDurably(
+        *context.env.disk, JoinPath(context.directory, kEpochsFileName), epochs.Serialize()));
+    stored_epochs_ = std::move(epochs);
+  }
+  return synced;
+}
+
+void Log::CloseFiles() {
+  for (const std::shared_ptr<Segment>& segment : contents_->Segments()) segment->Close();
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,113 @@
+// The writing side of one replica's files.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/errors.h"
+#include "format/batch.h"
+#include "log/log_config.h"
+#include "log/log_contents.h"
+#include "log/mark.h"
+#include "log/segment_writer.h"
+
+namespace inlog::internal {
+
+// What must be synced for a log to be durable up to `mark`. It is planned under the owner's lock
+// and run outside it.
+struct SyncPlan {
+  absl::Status Run(const LogContext& context) const;
+
+  // Segments that nothing appends to any more. They are trimmed first.
+  std::vector<std::shared_ptr<Segment>> finished;
+  std::shared_ptr<Segment> active;
+  bool directory = false;
+  // partition.metadata, and the directory's own entry.
+  bool identity = false;
+  Mark mark;
+};
+
+// What recovery found, for Log to go on from.
+struct RecoveredLog {
+  std::shared_ptr<LogContents> contents;
+  SegmentWriter writer;
+  // All that is stored is covered by `mark` or by `unsynced`.
+  Mark mark;
+  SyncPlan unsynced;
+  // What leader-epoch-checkpoint is known to hold.
+  std::optional<EpochTable> stored_epochs;
+};
+
+// The owner serializes all calls but those that say otherwise. None of those waits or syncs.
+class Log {
+ public:
+  Log(RecoveredLog recovered, const LogConfig& config);
+
+  // Any thread.
+  const std::shared_ptr<LogContents>& contents() const { return contents_; }
+
+  Offset end_offset() const { return writer_.end_offset(); }
+  // As of the last sync that finished, without the checksum of the epochs.
+  const Mark& synced() const { return synced_; }
+  void Configure(const LogConfig& config);
+
+  // Appends a batch that `encode(char*)` builds in place, sealed. An error that is not
+  // MayBeWritten() left the log as it was; after one that is, nothing more may be appended.
+  template <typename Encode>
+  absl::Status Append(const BatchShape& shape, LeaderEpoch epoch, Encode encode) {
+    INLOG_RETURN_IF_ERROR(MakeRoom(shape.size, shape.count, shape.max_timestamp_ms));
+    Appender& appender = writer_.appender(config_);
+    INLOG_ASSIGN_OR_RETURN(char* const batch, appender.Claim(shape.size));
+    PlaceBatch(batch, end_offset(), epoch);
+    encode(batch);
+    INLOG_RETURN_IF_ERROR(appender.Commit(shape.size));
+    Publish(shape.size, shape.count, shape.max_timestamp_ms, epoch);
+    return absl::OkStatus();
+  }
+  // The same for a batch that is already sealed.
+  absl::Status Append(std::span<char> sealed, LeaderEpoch epoch);
+
+  // Gives up what only a busy log needs.
+  void Rest() { writer_.Rest(); }
+  // After this the next sync leaves the files as Kafka's tools expect them.
+  void StopAppending();
+
+  bool NeedsSync() const;
+  // One sync at a time: plan, run the plan, and finish it if that succeeded.
+  SyncPlan PlanSync();
+  void FinishSync(const SyncPlan& plan) { synced_ = plan.mark; }
+  const std::shared_ptr<Segment>& active_segment() const { return writer_.segment(); }
+
+  // Makes the indexes and the epoch table durable as far as `synced`, and returns the mark that may
+  // then be stored. Syncs. Needs no lock, but only one thread may be in it.
+  absl::StatusOr<Mark> Checkpoint(Mark synced);
+
+  // Any thread.
+  void CloseFiles();
+
+ private:
+  absl::Status MakeRoom(size_t size, int64_t offsets, int64_t max_timestamp_ms) {
+    return writer_.IsFullFor(size, offsets, max_timestamp_ms, config_) ? Roll() : absl::OkStatus();
+  }
+  absl::Status Roll();
+  void Publish(size_t size, int64_t offsets, int64_t max_timestamp_ms, LeaderEpoch epoch) {
+    if (epoch != last_epoch_) [[unlikely]]
+      contents_->AddEpoch(last_epoch_ = epoch, end_offset());
+    writer_.Add(size, end_offset() + offsets, max_timestamp_ms, config_);
+  }
+
+  const std::shared_ptr<LogContents> contents_;
+  LogConfig config_;
+  SegmentWriter writer_;
+  LeaderEpoch last_epoch_;
+  Mark synced_;
+  SyncPlan unsynced_;
+
+  // Checkpoint's own.
+  Offset checkpointed_base_;
+  std::optional<EpochTable> stored_epochs_;
+};
+
+}  // namespace inlog::internal

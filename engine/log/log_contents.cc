@@ -1,0 +1,75 @@
+#include "log/log_contents.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+
+namespace inlog::internal {
+
+void LogContext::Report(Event::Kind kind, std::string_view what) const {
+  reporter.Report({kind, name, absl::StrFormat("%s: %s", name.ToString(), what)});
+}
+
+absl::Status LogContext::Damage(OffsetRange range, std::string_view where,
+                                std::string_view problem) const {
+  env.RarePath("damage");
+  absl::Status damage =
+      WithUnreadableRange(Error(Reason::kCorruption, "%s: offsets %d to %d are damaged: %s (%s)",
+                                name.ToString(), range.start, range.end - 1, problem, where),
+                          range);
+  reporter.ReportFailure(Event::Kind::kDamage, name, damage);
+  return damage;
+}
+
+std::vector<std::shared_ptr<Segment>>::const_iterator LogContents::FirstAfterLocked(
+    Offset offset) const {
+  return std::partition_point(segments_.begin(), segments_.end(),
+                              [&](const auto& segment) { return segment->base() <= offset; });
+}
+
+LogContents::Neighbours LogContents::Find(Offset offset) const {
+  const std::lock_guard lock(mutex_);
+  const auto next = FirstAfterLocked(offset);
+  return {next == segments_.begin() ? nullptr : *std::prev(next),
+          next == segments_.end() ? nullptr : *next};
+}
+
+std::vector<std::shared_ptr<Segment>> LogContents::Segments(Offset base) const {
+  const std::lock_guard lock(mutex_);
+  return {FirstAfterLocked(base - 1), segments_.end()};
+}
+
+uint64_t LogContents::SizeBytes() const {
+  const std::lock_guard lock(mutex_);
+  uint64_t size = 0;
+  for (const std::shared_ptr<Segment>& segment : segments_) size += segment->extent().size_bytes;
+  return size;
+}
+
+void LogContents::AddSegment(std::shared_ptr<Segment> segment) {
+  const std::lock_guard lock(mutex_);
+  INLOG_CHECK(segments_.empty() || segments_.back()->base() < segment->base());
+  segments_.push_back(std::move(segment));
+}
+
+EpochTable::Span LogContents::EpochAt(Offset offset) const {
+  const std::lock_guard lock(mutex_);
+  return epochs_.SpanAt(offset);
+}
+
+EpochTable LogContents::Epochs() const {
+  const std::lock_guard lock(mutex_);
+  return epochs_;
+}
+
+void LogContents::SetEpochs(EpochTable epochs) {
+  const std::lock_guard lock(mutex_);
+  epochs_ = std::move(epochs);
+}
+
+void LogContents::AddEpoch(LeaderEpoch epoch, Offset start) {
+  const std::lock_guard lock(mutex_);
+  epochs_.Add(epoch, start);
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,73 @@
+// What a log's writer shares with its readers.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/ranked_mutex.h"
+#include "env/env.h"
+#include "env/reporter.h"
+#include "log/epoch_table.h"
+#include "log/segment.h"
+
+namespace inlog::internal {
+
+// Which log this is, and the world that it lives in. `env` and `reporter` outlive the log.
+struct LogContext {
+  const Env& env;
+  Reporter& reporter;
+  TopicPartition name;
+  TopicId topic_id;
+  std::string directory;
+
+  void Report(Event::Kind kind, std::string_view what) const;
+  // Reports that `range` cannot be read, and returns the error that says so.
+  absl::Status Damage(OffsetRange range, std::string_view where, std::string_view problem) const;
+};
+
+// Safe to call from any thread.
+class LogContents {
+ public:
+  explicit LogContents(LogContext context) : context_(std::move(context)) {}
+
+  const LogContext& context() const { return context_; }
+
+  Offset start_offset() const { return start_offset_.load(std::memory_order_acquire); }
+  void set_start_offset(Offset offset) { start_offset_.store(offset, std::memory_order_release); }
+
+  // The last segment that starts at or before `offset`, and the first that starts after it. Either
+  // may be null.
+  struct Neighbours {
+    std::shared_ptr<Segment> holder;
+    std::shared_ptr<Segment> next;
+  };
+  Neighbours Find(Offset offset) const;
+  // Those that start at or after `base`.
+  std::vector<std::shared_ptr<Segment>> Segments(Offset base = 0) const;
+  uint64_t SizeBytes() const;
+  void AddSegment(std::shared_ptr<Segment> segment);
+
+  EpochTable::Span EpochAt(Offset offset) const;
+  EpochTable Epochs() const;
+  void SetEpochs(EpochTable epochs);
+  void AddEpoch(LeaderEpoch epoch, Offset start);
+
+  int64_t index_interval_bytes() const { return index_interval_bytes_.load(); }
+  void set_index_interval_bytes(int64_t bytes) { index_interval_bytes_.store(bytes); }
+
+ private:
+  std::vector<std::shared_ptr<Segment>>::const_iterator FirstAfterLocked(Offset offset) const;
+
+  const LogContext context_;
+  std::atomic<Offset> start_offset_{0};
+  std::atomic<int64_t> index_interval_bytes_{0};
+
+  mutable RankedMutex<Rank::kLog> mutex_;
+  std::vector<std::shared_ptr<Segment>> segments_;
+  EpochTable epochs_;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,141 @@
+#include "log/lookup.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/errors.h"
+#include "log/cursor.h"
+#include "log/index_planner.h"
+
+namespace inlog::internal {
+namespace {
+
+// What `check` makes of the floor of `key` in one of the segment's indexes; nothing if there is no
+// such entry. If it fails the check, rebuilds the indexes and tries once more.
+template <typename T>
+absl::StatusOr<std::optional<T>> CheckedFloor(
+    const LogContents& log, const std::shared_ptr<Segment>& segment, Index& index, int64_t key,
+    absl::FunctionRef<absl::StatusOr<std::optional<T>>(IndexEntry)> check) {
+  for (bool rebuilt = false;; rebuilt = true) {
+    INLOG_ASSIGN_OR_RETURN(const std::optional<IndexEntry> entry, index.Floor(key));
+    if (!entry) return std::nullopt;
+    absl::StatusOr<std::optional<T>> checked = check(*entry);
+    if (!checked.ok() || checked->has_value() || rebuilt) return checked;
+    INLOG_RETURN_IF_ERROR(RebuildIndexes(log, segment));
+  }
+}
+
+// An offset before which no record of the segment has a timestamp above `timestamp_ms`.
+absl::StatusOr<Offset> SkipUpTo(const LogContents& log, const std::shared_ptr<Segment>& segment,
+                                int64_t timestamp_ms) {
+  const auto check = [&](IndexEntry entry) -> absl::StatusOr<std::optional<Offset>> {
+    const Offset last = segment->base() + entry.value;
+    INLOG_ASSIGN_OR_RETURN(BatchScanner scanner, ScanNear(log, segment, last));
+    BatchView batch;
+    while (!scanner.AtEnd() && scanner.place().offset <= last) {
+      const absl::Status read = scanner.Next(batch);
+      if (ReasonOf(read) == Reason::kCorruption) {
+        INLOG_RETURN_IF_ERROR(scanner.SkipDamage().status());
+        continue;
+      }
+      INLOG_RETURN_IF_ERROR(read);
+      if (batch.end_offset() > last && batch.max_timestamp_ms() == entry.key) {
+        return batch.base_offset();
+      }
+    }
+    return std::nullopt;
+  };
+  INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> offset,
+                         CheckedFloor<Offset>(log, segment, segment->times(), timestamp_ms, check));
+  return offset.value_or(segment->base());
+}
+
+// The time index may have lost its last entries, so what follows them is read too.
+absl::StatusOr<int64_t> MaxTimestamp(const LogContents& log,
+                                     const std::shared_ptr<Segment>& segment) {
+  if (const std::optional<int64_t> known = segment->max_timestamp_ms()) return *known;
+  INLOG_ASSIGN_OR_RETURN(const Offset from,
+                         SkipUpTo(log, segment, std::numeric_limits<int64_t>::max()));
+  INLOG_ASSIGN_OR_RETURN(BatchScanner scanner, ScanNear(log, segment, from));
+  int64_t greatest = kNoTimestamp;
+  INLOG_RETURN_IF_ERROR(ForEachSoundBatch(scanner, [&](BatchView batch, uint32_t /*position*/) {
+    greatest = std::max(greatest, batch.max_timestamp_ms());
+  }));
+  segment->set_max_timestamp_ms(greatest);
+  return greatest;
+}
+
+}  // namespace
+
+absl::StatusOr<BatchScanner> ScanNear(const LogContents& log,
+                                      const std::shared_ptr<Segment>& segment, Offset offset) {
+  const Segment::Extent extent = segment->extent();
+  if (offset >= extent.end_offset)
+    return BatchScanner(segment, {extent.size_bytes, extent.end_offset});
+  const auto check = [&](IndexEntry entry) { return CheckIndexEntry(*segment, entry); };
+  std::optional<BatchPlace> place;
+  if (offset > segment->base()) {
+    INLOG_ASSIGN_OR_RETURN(place, CheckedFloor<BatchPlace>(log, segment, segment->offsets(),
+                                                           offset - segment->base(), check));
+  }
+  return BatchScanner(segment, place.value_or(BatchPlace{0, segment->base()}));
+}
+
+absl::Status ForEachSoundBatch(BatchScanner& scanner,
+                               absl::FunctionRef<void(BatchView batch, uint32_t position)> visit) {
+  // Fixed now, so that a fast writer cannot keep this going.
+  const uint32_t end = scanner.segment()->extent().size_bytes;
+  BatchView batch;
+  while (scanner.place().position < end) {
+    const uint32_t position = scanner.place().position;
+    const absl::Status read = scanner.Next(batch);
+    if (read.ok()) {
+      visit(batch, position);
+    } else {
+      INLOG_RETURN_IF_ERROR(ReasonOf(read) == Reason::kCorruption ? scanner.SkipDamage().status()
+                                                                  : read);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RebuildIndexes(const LogContents& log, const std::shared_ptr<Segment>& segment) {
+  log.context().env.RarePath("index rebuilt");
+  std::vector<IndexEntry> offsets;
+  std::vector<IndexEntry> times;
+  IndexPlanner planner;
+  BatchScanner scanner(segment, {0, segment->base()});
+  INLOG_RETURN_IF_ERROR(ForEachSoundBatch(scanner, [&](BatchView batch, uint32_t position) {
+    const auto last = static_cast<int32_t>(batch.end_offset() - 1 - segment->base());
+    const auto entries =
+        planner.Add(position, last, batch.max_timestamp_ms(), log.index_interval_bytes());
+    if (entries) offsets.push_back(entries->offset);
+    if (entries && entries->time) times.push_back(*entries->time);
+  }));
+  if (const std::optional<IndexEntry> last = planner.TakeTimeEntry()) times.push_back(*last);
+
+  const int64_t end = scanner.place().offset - segment->base();
+  segment->offsets().Replace(std::move(offsets), end);
+  segment->times().Replace(std::move(times), end);
+  // What cannot be written now serves from memory.
+  segment->offsets().Flush().IgnoreError();
+  segment->times().Flush().IgnoreError();
+  log.context().Report(Event::Kind::kRebuilt,
+                       absl::StrFormat("rebuilt the indexes of %s", segment->path()));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<Offset>> FindOffsetForTime(
+    const std::shared_ptr<const LogContents>& log, int64_t timestamp_ms, Offset limit) {
+  timestamp_ms = std::max<int64_t>(timestamp_ms, 0);
+  for (const std::shared_ptr<Segment>& segment : log->Segments()) {
+    INLOG_ASSIGN_OR_RETURN(const int64_t greatest, MaxTimestamp(*log, segment));
+    if (greatest < timestamp_ms) continue;
+    INLOG_ASSIGN_OR_RETURN(const Offset from, SkipUpTo(*log, segment, timestamp_ms - 1));
+    Cursor cursor(log, std::max(from, log->start_offset()));
+    return cursor.FindTimestamp(timestamp_ms, limit);
+  }
+  return std::nullopt;
+}
+
+}  // namespace inlog::internal

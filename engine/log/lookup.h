@@ -1,0 +1,29 @@
+// Finding batches through the indexes. An entry that its batch does not bear out makes the
+// segment's indexes be rebuilt, so a bad index costs time and never a wrong answer.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "log/batch_scanner.h"
+#include "log/log_contents.h"
+
+namespace inlog::internal {
+
+// A scanner at, or shortly before, the batch that holds `offset`.
+absl::StatusOr<BatchScanner> ScanNear(const LogContents& log,
+                                      const std::shared_ptr<Segment>& segment, Offset offset);
+
+// Calls `visit` for each sound batch up to the end of the segment, passing over damage.
+absl::Status ForEachSoundBatch(BatchScanner& scanner,
+                               absl::FunctionRef<void(BatchView batch, uint32_t position)> visit);
+
+absl::Status RebuildIndexes(const LogContents& log, const std::shared_ptr<Segment>& segment);
+
+// The first offset below `limit` whose record has a timestamp of at least `timestamp_ms`.
+absl::StatusOr<std::optional<Offset>> FindOffsetForTime(
+    const std::shared_ptr<const LogContents>& log, int64_t timestamp_ms, Offset limit);
+
+}  // namespace inlog::internal

@@ -1,0 +1,137 @@
+#include "log/mark_file.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "env/files.h"
+#include "format/crc32c.h"
+#include "format/wire.h"
+
+namespace inlog::internal {
+namespace {
+
+constexpr size_t kSlotBytes = 128;
+constexpr size_t kCrcBytes = 4;
+
+std::string Frame(const WireWriter& fields) {
+  std::string body = fields.str();
+  INLOG_CHECK(body.size() <= kSlotBytes - kCrcBytes);
+  body.resize(kSlotBytes - kCrcBytes);
+  return WireWriter().Fixed(Crc32c(body)).Raw(body).str();
+}
+
+std::optional<WireReader> Unframe(std::string_view slot) {
+  if (slot.size() != kSlotBytes) return std::nullopt;
+  const std::string_view body = slot.substr(kCrcBytes);
+  if (Load<uint32_t>(slot.data()) != Crc32c(body)) return std::nullopt;
+  return WireReader(body);
+}
+
+// The slot count lets a shortened file be noticed.
+std::string EncodeHeader(bool stopped_cleanly, size_t slot_count) {
+  return Frame(WireWriter().Fixed<uint8_t>(stopped_cleanly ? 1 : 0).Fixed<uint64_t>(slot_count));
+}
+
+std::string EncodeSlot(const MarkFile::Key& key, const Mark& mark) {
+  WireWriter out;
+  for (const uint8_t byte : key.first.bytes) out.Fixed(byte);
+  out.Fixed(key.second).Fixed(mark.start_offset).Fixed(mark.end_offset).Fixed(mark.segment_base);
+  out.Fixed(mark.segment_bytes).Fixed(mark.first_timestamp_ms).Fixed(mark.max_timestamp_ms);
+  return Frame(out.Fixed(mark.offset_of_max).Fixed(mark.epochs_checksum));
+}
+
+std::pair<MarkFile::Key, Mark> DecodeSlot(WireReader in) {
+  MarkFile::Key key;
+  for (uint8_t& byte : key.first.bytes) byte = in.Fixed<uint8_t>();
+  key.second = in.Fixed<int32_t>();
+  return {key, Mark{.start_offset = in.Fixed<int64_t>(),
+                    .end_offset = in.Fixed<int64_t>(),
+                    .segment_base = in.Fixed<int64_t>(),
+                    .segment_bytes = in.Fixed<uint32_t>(),
+                    .first_timestamp_ms = in.Fixed<int64_t>(),
+                    .max_timestamp_ms = in.Fixed<int64_t>(),
+                    .offset_of_max = in.Fixed<int32_t>(),
+                    .epochs_checksum = in.Fixed<uint32_t>()}};
+}
+
+}  // namespace
+
+absl::Status MarkFile::Create(Disk& disk, const std::string& path) {
+  INLOG_ASSIGN_OR_RETURN(const auto file, WriteWholeFile(disk, path, EncodeHeader(true, 1)));
+  return file->Sync();
+}
+
+absl::StatusOr<std::unique_ptr<MarkFile>> MarkFile::Open(Disk& disk, const std::string& path) {
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, OpenMode::kCreateIfMissing));
+  INLOG_ASSIGN_OR_RETURN(const std::string contents, ReadWholeFile(disk, path));
+  std::unique_ptr<MarkFile> marks(new MarkFile(std::move(file)));
+  marks->Load(contents);
+  return marks;
+}
+
+void MarkFile::Load(std::string_view contents) {
+  slot_count_ = std::max<size_t>(1, contents.size() / kSlotBytes);
+  std::optional<WireReader> header = Unframe(contents.substr(0, kSlotBytes));
+  const bool says_clean = header && header->Fixed<uint8_t>() == 1;
+  lost_marks_ = !header || header->Fixed<uint64_t>() > slot_count_;
+  for (size_t index = 1; index < slot_count_; ++index) {
+    const std::string_view slot = contents.substr(index * kSlotBytes, kSlotBytes);
+    const std::optional<WireReader> fields = Unframe(slot);
+    if (!fields) {
+      lost_marks_ |= slot.find_first_not_of('\0') != std::string_view::npos;
+      free_.insert(index);
+      continue;
+    }
+    const auto [key, mark] = DecodeSlot(*fields);
+    if (!slots_.emplace(key, Slot{index, mark}).second) free_.insert(index);
+  }
+  stopped_cleanly_ = says_clean && !lost_marks_;
+}
+
+std::optional<Mark> MarkFile::Find(const Key& key) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = slots_.find(key);
+  if (found == slots_.end()) return std::nullopt;
+  return found->second.mark;
+}
+
+absl::Status MarkFile::Put(const Key& key, const Mark& mark) {
+  const std::lock_guard lock(mutex_);
+  const auto found = slots_.find(key);
+  size_t index = free_.empty() ? slot_count_ : *free_.begin();
+  if (found != slots_.end()) index = found->second.index;
+  INLOG_RETURN_IF_ERROR(file_->Write(index * kSlotBytes, EncodeSlot(key, mark)));
+  slots_[key] = {index, mark};
+  free_.erase(index);
+  slot_count_ = std::max(slot_count_, index + 1);
+  return absl::OkStatus();
+}
+
+absl::Status MarkFile::Erase(const Key& key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = slots_.find(key);
+  if (found == slots_.end()) return absl::OkStatus();
+  const size_t index = found->second.index;
+  INLOG_RETURN_IF_ERROR(file_->Write(index * kSlotBytes, std::string(kSlotBytes, '\0')));
+  slots_.erase(found);
+  free_.insert(index);
+  return absl::OkStatus();
+}
+
+absl::Status MarkFile::SetRunning() {
+  const std::lock_guard lock(mutex_);
+  // The count is left out: the slots that it would cover are not synced before it is.
+  std::string contents = EncodeHeader(false, 1);
+  contents.resize(slot_count_ * kSlotBytes);
+  for (const auto& [key, slot] : slots_) {
+    contents.replace(slot.index * kSlotBytes, kSlotBytes, EncodeSlot(key, slot.mark));
+  }
+  return file_->Write(0, contents);
+}
+
+absl::Status MarkFile::SetStoppedCleanly() {
+  const std::lock_guard lock(mutex_);
+  return file_->Write(0, EncodeHeader(true, slot_count_));
+}
+
+}  // namespace inlog::internal

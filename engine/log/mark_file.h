@@ -1,0 +1,68 @@
+// The marks of all of a broker's logs, in one file, so that one sync stores them all and a
+// partition's directory cannot vanish unnoticed.
+//
+// The file is an array of 128-byte slots, each rewritten in place: a slot lies within one sector,
+// so a power cut leaves it old or new. A slot is all zeros, or a CRC-32C and then its fields. Slot
+// 0 says whether the broker stopped cleanly.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/ranked_mutex.h"
+#include "env/disk.h"
+#include "log/mark.h"
+
+namespace inlog::internal {
+
+// Safe to call from any thread.
+class MarkFile {
+ public:
+  using Key = std::pair<TopicId, int32_t>;
+
+  // For a new broker, which counts as cleanly stopped. Durable but for its directory entry.
+  static absl::Status Create(Disk& disk, const std::string& path);
+  static absl::StatusOr<std::unique_ptr<MarkFile>> Open(Disk& disk, const std::string& path);
+
+  // As of Open.
+  bool stopped_cleanly() const { return stopped_cleanly_; }
+  // As of Open: the file was missing or damaged, so a log without a mark may have had one.
+  bool lost_marks() const { return lost_marks_; }
+
+  std::optional<Mark> Find(const Key& key) const;
+
+  // These take effect at the next Sync. After kDiskFull the old mark, or none, stands.
+  absl::Status Put(const Key& key, const Mark& mark);
+  absl::Status Erase(const Key& key);
+  // Also writes every other slot again: a sync that failed can have left them only in the cache.
+  absl::Status SetRunning();
+  absl::Status SetStoppedCleanly();
+
+  absl::Status Sync() { return file_->Sync(); }
+  void Close() { file_->Close(); }
+
+ private:
+  struct Slot {
+    size_t index;
+    Mark mark;
+  };
+
+  explicit MarkFile(std::unique_ptr<File> file) : file_(std::move(file)) {}
+  void Load(std::string_view contents);
+
+  const std::unique_ptr<File> file_;
+  bool stopped_cleanly_ = false;
+  bool lost_marks_ = false;
+
+  mutable RankedMutex<Rank::kLog> mutex_;
+  std::map<Key, Slot> slots_;
+  std::set<size_t> free_;
+  size_t slot_count_ = 1;
+};
+
+}  // namespace inlog::internal

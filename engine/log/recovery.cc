@@ -1,0 +1,284 @@
+#include "log/recovery.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "env/files.h"
+#include "log/batch_scanner.h"
+#include "log/file_names.h"
+#include "log/lookup.h"
+#include "log/torn_tail.h"
+
+namespace inlog::internal {
+namespace {
+
+constexpr std::string_view kIdentityPrefix = "version: 0\ntopic_id: ";
+
+// Positions are 31 bits, so a longer file is not all data.
+absl::StatusOr<uint32_t> DataSizeMax(Segment& segment) {
+  INLOG_ASSIGN_OR_RETURN(const uint64_t size, segment.file().Size());
+  return static_cast<uint32_t>(std::min<uint64_t>(size, INT32_MAX));
+}
+
+class Recovery {
+ public:
+  Recovery(const LogContext& context, const RecoveryOptions& options)
+      : context_(context),
+        options_(options),
+        disk_(*context.env.disk),
+        contents_(std::make_shared<LogContents>(context)),
+        mark_(options.mark.value_or(Mark{.epochs_checksum = EpochTable().Checksum()})) {}
+
+  absl::StatusOr<RecoveredLog> Run() {
+    contents_->set_index_interval_bytes(options_.config.index_interval_bytes);
+    INLOG_RETURN_IF_ERROR(ListFiles());
+    INLOG_RETURN_IF_ERROR(CheckIdentity());
+    if (MarkIsLost() && !bases_.empty()) {
+      mark_.start_offset = mark_.end_offset = mark_.segment_base = bases_.front();
+    }
+    contents_->set_start_offset(mark_.start_offset);
+    while (!bases_.empty() && bases_.front() < mark_.segment_base) {
+      INLOG_RETURN_IF_ERROR(AdoptWhole(mark_.segment_base));
+    }
+    INLOG_ASSIGN_OR_RETURN(SegmentWriter writer, ResumeAtMark());
+    INLOG_RETURN_IF_ERROR(LoadEpochs());
+    INLOG_RETURN_IF_ERROR(RecoverTail(writer));
+    // An earlier recovery may have removed files, and been killed before it synced that.
+    unsynced_.directory |= !options_.stopped_cleanly;
+    return RecoveredLog{contents_, std::move(writer), mark_, std::move(unsynced_),
+                        std::move(stored_epochs_)};
+  }
+
+ private:
+  bool MarkIsLost() const { return !options_.mark && options_.mark_may_be_lost; }
+
+  absl::Status ListFiles() {
+    INLOG_RETURN_IF_ERROR(disk_.CreateDirectory(context_.directory));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries,
+                           disk_.List(context_.directory));
+    for (const DirectoryEntry& entry : entries) {
+      if (const auto base = ParseSegmentName(entry.name, kLogSuffix)) bases_.push_back(*base);
+      if (const auto base = ParseSegmentName(entry.name, kOffsetIndexSuffix))
+        indexed_.push_back(*base);
+    }
+    return absl::OkStatus();
+  }
+
+  // Empty if the file is missing.
+  absl::StatusOr<std::string> ReadFile(std::string_view name) {
+    absl::StatusOr<std::string> text = ReadWholeFile(disk_, JoinPath(context_.directory, name));
+    return ReasonOf(text.status()) == Reason::kNotFound ? "" : text;
+  }
+
+  absl::Status CheckIdentity() {
+    const std::string path = JoinPath(context_.directory, kIdentityFileName);
+    const std::string expected = std::string(kIdentityPrefix) + context_.topic_id.ToString();
+    INLOG_ASSIGN_OR_RETURN(const std::string found, ReadFile(kIdentityFileName));
+    if (found == expected && options_.mark) return absl::OkStatus();
+    if (found != expected && found.starts_with(kIdentityPrefix) &&
+        TopicId::Parse(std::string_view(found).substr(kIdentityPrefix.size()))) {
+      return Error(Reason::kCorruption, "%s: %s names another topic than %s, so it was left alone",
+                   context_.name.ToString(), path, context_.topic_id.ToString());
+    }
+    // Without a mark it may never have been synced. In place, so that it is never worse than it
+    // was.
+    unsynced_.identity = true;
+    INLOG_ASSIGN_OR_RETURN(const auto file, disk_.Open(path, OpenMode::kCreateIfMissing));
+    INLOG_RETURN_IF_ERROR(file->Write(0, expected));
+    return found.size() > expected.size() ? file->Truncate(expected.size()) : absl::OkStatus();
+  }
+
+  absl::StatusOr<std::shared_ptr<Segment>> TakeSegment() {
+    const Offset base = bases_.front();
+    bases_.pop_front();
+    return Segment::Open(disk_, context_.directory, base, OpenMode::kExisting);
+  }
+
+  bool LacksIndex(const Segment& segment) const {
+    return !std::binary_search(indexed_.begin(), indexed_.end(), segment.base());
+  }
+
+  // Takes the first segment as it is. It ends where the next begins, and at `end_max` at the
+  // latest.
+  absl::Status AdoptWhole(Offset end_max) {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment, TakeSegment());
+    INLOG_ASSIGN_OR_RETURN(const uint32_t size, DataSizeMax(*segment));
+    const Offset end = bases_.empty() ? end_max : std::min(bases_.front(), end_max);
+    segment->Publish({size, std::min(end, segment->base() + INT32_MAX)});
+    contents_->AddSegment(segment);
+    if (size > 0 && (LacksIndex(*segment) || segment->offsets().was_torn() ||
+                     segment->times().was_torn() || segment->times().was_empty())) {
+      return RebuildIndexes(*contents_, segment);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<SegmentWriter> ResumeAtMark() {
+    const std::string path = SegmentPath(context_.directory, mark_.segment_base, kLogSuffix);
+    const bool exists = !bases_.empty() && bases_.front() == mark_.segment_base;
+    uint64_t size = 0;
+    if (exists) {
+      INLOG_ASSIGN_OR_RETURN(const auto file, disk_.Open(path, OpenMode::kExisting));
+      INLOG_ASSIGN_OR_RETURN(size, file->Size());
+    }
+    if (size < mark_.segment_bytes) {
+      ReportLoss(path, size);
+      return StartAfter(mark_.end_offset);
+    }
+    if (!exists) return StartSegment(mark_.segment_base);
+
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment, TakeSegment());
+    contents_->AddSegment(segment);
+    INLOG_ASSIGN_OR_RETURN(SegmentWriter writer, SegmentWriter::Resume(segment, mark_));
+    if (mark_.segment_bytes > 0 && LacksIndex(*segment)) {
+      INLOG_RETURN_IF_ERROR(RebuildIndexes(*contents_, segment));
+      return SegmentWriter::Resume(segment, mark_);
+    }
+    return writer;
+  }
+
+  void ReportLoss(const std::string& path, uint64_t size) {
+    context_.env.RarePath("synced segment shortened");
+    context_.reporter.ReportFailure(
+        Event::Kind::kDamage, context_.name,
+        Error(Reason::kCorruption,
+              "%s: records before offset %d are lost: %s has %d of the %d bytes that were synced",
+              context_.name.ToString(), mark_.end_offset, path, size, mark_.segment_bytes));
+  }
+
+  // Leaves the segments below `end` as they are, so that no lost offset is used again.
+  absl::StatusOr<SegmentWriter> StartAfter(Offset end) {
+    const auto later = std::lower_bound(bases_.begin(), bases_.end(), end);
+    const Offset base = later == bases_.end() ? end : *later;
+    while (!bases_.empty() && bases_.front() < base) INLOG_RETURN_IF_ERROR(AdoptWhole(base));
+    INLOG_ASSIGN_OR_RETURN(SegmentWriter writer, StartSegment(base));
+    unsynced_.active = writer.segment();
+    return writer;
+  }
+
+  // Opens or creates the segment at `base`, to be scanned from its start.
+  absl::StatusOr<SegmentWriter> StartSegment(Offset base) {
+    if (!bases_.empty() && bases_.front() == base) bases_.pop_front();
+    INLOG_ASSIGN_OR_RETURN(
+        const std::shared_ptr<Segment> segment,
+        Segment::Open(disk_, context_.directory, base, OpenMode::kCreateIfMissing));
+    unsynced_.directory = true;
+    contents_->AddSegment(segment);
+    return SegmentWriter::Resume(segment, {.end_offset = base});
+  }
+
+  absl::Status LoadEpochs() {
+    INLOG_ASSIGN_OR_RETURN(const std::string text, ReadFile(kEpochsFileName));
+    stored_epochs_ = EpochTable::Parse(text);
+    EpochTable epochs = stored_epochs_.value_or(EpochTable());
+    epochs.DropFrom(mark_.end_offset);
+    if (epochs.Checksum() != mark_.epochs_checksum) return RebuildEpochs();
+    contents_->SetEpochs(epochs);
+    if (options_.mark && stored_epochs_) return absl::OkStatus();
+    // It may be only in the cache; the first checkpoint with records replaces it durably.
+    stored_epochs_ = epochs;
+    const std::string path = JoinPath(context_.directory, kEpochsFileName);
+    return WriteWholeFile(disk_, path, epochs.Serialize()).status();
+  }
+
+  absl::Status RebuildEpochs() {
+    context_.env.RarePath("epochs rebuilt");
+    for (const std::shared_ptr<Segment>& segment : contents_->Segments()) {
+      BatchScanner scanner(segment, {0, segment->base()});
+      INLOG_RETURN_IF_ERROR(ForEachSoundBatch(scanner, [&](BatchView batch, uint32_t /*position*/) {
+        if (batch.leader_epoch() > options_.epoch_max) return;
+        contents_->AddEpoch(batch.leader_epoch(), batch.base_offset());
+      }));
+    }
+    context_.Report(Event::Kind::kRebuilt, "rebuilt leader-epoch-checkpoint");
+    unsynced_.active = contents_->Segments().back();
+    return absl::OkStatus();
+  }
+
+  absl::Status RecoverTail(SegmentWriter& writer) {
+    epoch_ = contents_->Epochs().last();
+    while (true) {
+      INLOG_RETURN_IF_ERROR(RecoverSegment(writer));
+      if (bases_.empty()) return absl::OkStatus();
+      const bool follows = bases_.front() == writer.end_offset();
+      if (!follows && !(MarkIsLost() && bases_.front() > writer.end_offset())) break;
+      writer.Finish();
+      unsynced_.finished.push_back(writer.segment());
+      INLOG_ASSIGN_OR_RETURN(writer, StartSegment(bases_.front()));
+    }
+    context_.env.RarePath("later segments cut");
+    while (!bases_.empty()) {
+      INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment, TakeSegment());
+      INLOG_RETURN_IF_ERROR(KeepAside(context_, *segment, 0, segment->base()));
+      INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(disk_, context_.directory, segment->base()));
+    }
+    unsynced_.active = writer.segment();
+    unsynced_.directory = true;
+    return absl::OkStatus();
+  }
+
+  // Adopts the sound batches past the writer's end, and cuts what follows them.
+  absl::Status RecoverSegment(SegmentWriter& writer) {
+    const std::shared_ptr<Segment> segment = writer.segment();
+    const uint32_t from = writer.size_bytes();
+    INLOG_ASSIGN_OR_RETURN(const uint32_t size, DataSizeMax(*segment));
+    if (size == from) return absl::OkStatus();
+    unsynced_.active = segment;
+    INLOG_RETURN_IF_ERROR(AdoptBatches(writer, size));
+    if (writer.size_bytes() > from) context_.env.RarePath("batches past the mark");
+    INLOG_RETURN_IF_ERROR(Rewrite(segment->file(), from, writer.size_bytes()));
+    INLOG_RETURN_IF_ERROR(KeepAside(context_, *segment, writer.size_bytes(), writer.end_offset()));
+    return segment->Trim();
+  }
+
+  absl::Status AdoptBatches(SegmentWriter& writer, uint32_t size) {
+    // The same file with all of it published, for the scanner to judge.
+    INLOG_ASSIGN_OR_RETURN(
+        const std::shared_ptr<Segment> whole,
+        Segment::Open(disk_, context_.directory, writer.segment()->base(), OpenMode::kExisting));
+    const Offset end_max = whole->base() + INT32_MAX;
+    whole->Publish({size, end_max});
+    BatchScanner scanner(whole, {writer.size_bytes(), writer.end_offset()});
+    while (!scanner.AtEnd()) {
+      const BatchPlace place = scanner.place();
+      BatchView batch;
+      const absl::Status read = scanner.Next(batch);
+      if (!read.ok() && ReasonOf(read) != Reason::kCorruption) return read;
+      if (read.ok() && batch.leader_epoch() >= std::max(epoch_, 0) &&
+          batch.leader_epoch() <= options_.epoch_max && batch.end_offset() <= end_max) {
+        if (batch.leader_epoch() > epoch_) contents_->AddEpoch(batch.leader_epoch(), place.offset);
+        epoch_ = batch.leader_epoch();
+        writer.Add(batch.size(), batch.end_offset(), batch.max_timestamp_ms(), options_.config);
+        continue;
+      }
+      if (!MarkIsLost()) break;
+      scanner.MoveTo(place);
+      INLOG_ASSIGN_OR_RETURN(const OffsetRange range, scanner.SkipDamage());
+      if (scanner.AtEnd()) break;
+      context_.Damage(range, whole->path(), "a bad batch has sound ones after it").IgnoreError();
+      writer.Skip({scanner.place().position, range.end});
+    }
+    return absl::OkStatus();
+  }
+
+  const LogContext& context_;
+  const RecoveryOptions& options_;
+  Disk& disk_;
+  const std::shared_ptr<LogContents> contents_;
+  Mark mark_;
+  std::deque<Offset> bases_;  // Of the segments that are yet to be dealt with.
+  std::vector<Offset> indexed_;
+  LeaderEpoch epoch_ = kNoEpoch;
+  SyncPlan unsynced_;
+  std::optional<EpochTable> stored_epochs_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Log>> OpenLog(const LogContext& context,
+                                             const RecoveryOptions& options) {
+  INLOG_ASSIGN_OR_RETURN(RecoveredLog recovered, Recovery(context, options).Run());
+  return std::make_unique<Log>(std::move(recovered), options.config);
+}
+
+}  // namespace inlog::internal

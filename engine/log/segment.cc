@@ -1,0 +1,46 @@
+#include "log/segment.h"
+
+#include "base/errors.h"
+#include "log/file_names.h"
+
+namespace inlog::internal {
+
+absl::StatusOr<std::shared_ptr<Segment>> Segment::Open(Disk& disk, const std::string& directory,
+                                                       Offset base, OpenMode mode) {
+  const OpenMode index_mode = mode == OpenMode::kExisting ? OpenMode::kCreateIfMissing : mode;
+  const auto open_index = [&](std::string_view suffix, Index::Kind kind) {
+    return Index::Open(disk, SegmentPath(directory, base, suffix), kind, index_mode);
+  };
+  // The .log file comes last: if this fails, no empty segment is left in the middle of a log.
+  INLOG_ASSIGN_OR_RETURN(auto offsets, open_index(kOffsetIndexSuffix, Index::Kind::kOffset));
+  INLOG_ASSIGN_OR_RETURN(auto times, open_index(kTimeIndexSuffix, Index::Kind::kTime));
+  std::string path = SegmentPath(directory, base, kLogSuffix);
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, mode));
+  return std::make_shared<Segment>(std::move(path), base, std::move(file), std::move(offsets),
+                                   std::move(times));
+}
+
+absl::Status Segment::RemoveFiles(Disk& disk, const std::string& directory, Offset base) {
+  for (const std::string_view suffix : {kOffsetIndexSuffix, kTimeIndexSuffix, kLogSuffix}) {
+    INLOG_RETURN_IF_ERROR(disk.Remove(SegmentPath(directory, base, suffix)));
+  }
+  return absl::OkStatus();
+}
+
+Segment::Segment(std::string path, Offset base, std::unique_ptr<File> file,
+                 std::unique_ptr<Index> offsets, std::unique_ptr<Index> times)
+    : path_(std::move(path)),
+      base_(base),
+      file_(std::move(file)),
+      offsets_(std::move(offsets)),
+      times_(std::move(times)) {}
+
+absl::Status Segment::Trim() { return file_->Truncate(extent().size_bytes); }
+
+void Segment::Close() {
+  file_->Close();
+  offsets_->Close();
+  times_->Close();
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,63 @@
+#include "log/segment_writer.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+
+namespace inlog::internal {
+
+absl::StatusOr<SegmentWriter> SegmentWriter::Resume(std::shared_ptr<Segment> segment,
+                                                    const Mark& mark) {
+  const int64_t end = mark.end_offset - segment->base();
+  INLOG_ASSIGN_OR_RETURN(const auto last_offset_entry, segment->offsets().DropFrom(end));
+  INLOG_ASSIGN_OR_RETURN(const auto last_time_entry, segment->times().DropFrom(end));
+
+  SegmentWriter writer(std::move(segment));
+  writer.first_timestamp_ms_ = mark.first_timestamp_ms;
+  writer.planner_.max_timestamp_ms = mark.max_timestamp_ms;
+  writer.planner_.offset_of_max = mark.offset_of_max;
+  if (last_offset_entry) {
+    writer.planner_.indexed_position =
+        std::min(static_cast<uint32_t>(last_offset_entry->value), mark.segment_bytes);
+  }
+  if (last_time_entry) {
+    writer.planner_.indexed_timestamp_ms = std::min(last_time_entry->key, mark.max_timestamp_ms);
+  }
+  writer.segment_->set_max_timestamp_ms(mark.max_timestamp_ms);
+  writer.Skip({mark.segment_bytes, mark.end_offset});
+  return writer;
+}
+
+SegmentWriter::SegmentWriter(std::shared_ptr<Segment> segment)
+    : segment_(std::move(segment)), extent_{0, segment_->base()} {
+  segment_->set_max_timestamp_ms(kNoTimestamp);
+}
+
+void SegmentWriter::Finish() {
+  Rest();
+  if (const std::optional<IndexEntry> entry = planner_.TakeTimeEntry())
+    segment_->times().Add(*entry);
+}
+
+void SegmentWriter::Describe(Mark& mark) const {
+  mark.end_offset = extent_.end_offset;
+  mark.segment_base = segment_->base();
+  mark.segment_bytes = extent_.size_bytes;
+  mark.first_timestamp_ms = first_timestamp_ms_;
+  mark.max_timestamp_ms = planner_.max_timestamp_ms;
+  mark.offset_of_max = planner_.offset_of_max;
+}
+
+void SegmentWriter::StartAppending(const LogConfig& config) {
+  has_appended_ = true;
+  appender_ = segment_->file().NewAppender({.position = extent_.size_bytes,
+                                            .size_max = static_cast<uint64_t>(config.segment_bytes),
+                                            .durability = config.durability});
+}
+
+void SegmentWriter::AddEntries(const IndexPlanner::Entries& entries) {
+  segment_->offsets().Add(entries.offset);
+  if (entries.time) segment_->times().Add(*entries.time);
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,79 @@
+// Appends batches to a segment and keeps its indexes up.
+#pragma once
+
+#include <memory>
+
+#include "log/index_planner.h"
+#include "log/log_config.h"
+#include "log/mark.h"
+#include "log/segment.h"
+
+namespace inlog::internal {
+
+// One thread at a time.
+class SegmentWriter {
+ public:
+  // Goes on from `mark`, which lies in `segment`, dropping the index entries past it.
+  static absl::StatusOr<SegmentWriter> Resume(std::shared_ptr<Segment> segment, const Mark& mark);
+  // For an empty segment with empty indexes.
+  explicit SegmentWriter(std::shared_ptr<Segment> segment);
+
+  const std::shared_ptr<Segment>& segment() const { return segment_; }
+  Offset end_offset() const { return extent_.end_offset; }
+  uint32_t size_bytes() const { return extent_.size_bytes; }
+
+  // Whether a batch must go to a new segment. One that is larger than a segment gets its own.
+  bool IsFullFor(size_t size, int64_t offsets, int64_t max_timestamp_ms,
+                 const LogConfig& config) const {
+    if (extent_.size_bytes == 0) return false;
+    return static_cast<int64_t>(extent_.size_bytes + size) > config.segment_bytes ||
+           extent_.end_offset + offsets - segment_->base() > INT32_MAX ||
+           (first_timestamp_ms_ >= 0 && max_timestamp_ms > first_timestamp_ms_ &&
+            max_timestamp_ms - first_timestamp_ms_ > config.segment_ms);
+  }
+
+  Appender& appender(const LogConfig& config) {
+    if (appender_ == nullptr) [[unlikely]]
+      StartAppending(config);
+    return *appender_;
+  }
+  // Gives up the appender's mapping or buffer until it is next needed.
+  void Rest() { appender_.reset(); }
+  // Whether blocks may be reserved past the data.
+  bool has_appended() const { return has_appended_; }
+
+  // Publishes and indexes a batch that is now in the file.
+  void Add(size_t size, Offset end_offset, int64_t max_timestamp_ms, const LogConfig& config) {
+    const uint32_t position = extent_.size_bytes;
+    if (position == 0) first_timestamp_ms_ = max_timestamp_ms;
+    extent_ = {position + static_cast<uint32_t>(size), end_offset};
+    const auto entries =
+        planner_.Add(position, static_cast<int32_t>(end_offset - 1 - segment_->base()),
+                     max_timestamp_ms, config.index_interval_bytes);
+    segment_->set_max_timestamp_ms(planner_.max_timestamp_ms);
+    segment_->Publish(extent_);
+    // Only now, or a reader could find an entry that points past the data.
+    if (entries) [[unlikely]]
+      AddEntries(*entries);
+  }
+  // Passes over damaged bytes that hold the offsets below `end.end_offset`.
+  void Skip(Segment::Extent end) { segment_->Publish(extent_ = end); }
+
+  // Makes the last entry of the time index, as is due on a roll and on closing.
+  void Finish();
+  // Sets the fields that concern the segment.
+  void Describe(Mark& mark) const;
+
+ private:
+  void StartAppending(const LogConfig& config);
+  void AddEntries(const IndexPlanner::Entries& entries);
+
+  std::shared_ptr<Segment> segment_;
+  std::unique_ptr<Appender> appender_;
+  bool has_appended_ = false;
+  Segment::Extent extent_;
+  int64_t first_timestamp_ms_ = kNoTimestamp;
+  IndexPlanner planner_;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,19 @@
+// What recovery does with the bytes of a segment that lie past the mark.
+#pragma once
+
+#include <cstdint>
+
+#include "log/log_contents.h"
+
+namespace inlog::internal {
+
+// Writes these bytes onto themselves. After a failed sync the cache can hold, as clean, bytes that
+// the disk lacks; only dirty ones reach it with the next sync.
+absl::Status Rewrite(File& file, uint64_t from, uint64_t to);
+
+// Unless the bytes of `segment`'s file from `position` on are all zeros, copies them durably to
+// "<offset>.cut" and reports that they are being cut. `offset` is where the log now ends.
+absl::Status KeepAside(const LogContext& context, Segment& segment, uint64_t position,
+                       Offset offset);
+
+}  // namespace inlog::internal
