@@ -3,12 +3,59 @@ add_library(inlog STATIC
   base/errors.cc
   base/names.cc
   base/types.cc
+  format/headers_view.cc
+  format/murmur2.cc
+  format/record_encoder.cc
   env/disk.cc
   env/files.cc
+  env/mapped_appender.cc
+  env/posix_disk.cc
+  env/posix_file.cc
   env/posix_scheduler.cc
+  env/reporter.cc
   env/reservation.cc
+  env/rocksdb_store.cc
   env/runtime.cc
   env/scoped_runtime.cc
+  env/worker.cc
+  log/batch_scanner.cc
+  log/cursor.cc
+  log/epoch_table.cc
+  log/file_names.cc
+  log/index.cc
+  log/log.cc
+  log/log_contents.cc
+  log/lookup.cc
+  log/mark_file.cc
+  log/recovery.cc
+  log/segment.cc
+  log/segment_writer.cc
+  log/torn_tail.cc
+  metadata/directory_format.cc
+  metadata/metadata_store.cc
+  metadata/topic_config.cc
+  broker/broker.cc
+  broker/flusher.cc
+  broker/partition.cc
+  controller/catalog.cc
+  controller/controller.cc
+  coordinator/assignors.cc
+  coordinator/coordinator.cc
+  coordinator/group.cc
+  coordinator/offset_store.cc
+  coordinator/subscription.cc
+  client/admin.cc
+  client/consumer.cc
+  client/core.cc
+  client/doorbell.cc
+  client/feed.cc
+  client/fetcher.cc
+  client/membership.cc
+  client/producer.cc
+  client/router.cc
+  client/send_failures.cc
+  client/send_queue.cc
+  engine.cc
 )
 add_library(inlog::inlog ALIAS inlog)
 inlog_strict(inlog)
@@ -19,7 +66,17 @@ target_include_directories(inlog
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(inlog
   PUBLIC absl::status absl::statusor absl::time
-  PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::str_format absl::strings
+  PRIVATE absl::any_invocable absl::cleanup absl::cord absl::flat_hash_map absl::inlined_vector
+          absl::str_format absl::strings
           PkgConfig::inlog_isal RocksDB::rocksdb-shared Threads::Threads)
+
+if(PROJECT_IS_TOP_LEVEL)
+  # Halves the time to compile. None of our own headers, so that editing one does not rebuild this.
+  target_compile_options(inlog PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
+  target_precompile_headers(inlog PRIVATE
+    <algorithm> <atomic> <deque> <functional> <list> <map> <memory> <mutex> <optional> <set> <span>
+    <string> <vector> <absl/functional/any_invocable.h> <absl/functional/function_ref.h>
+    <absl/status/statusor.h> <absl/strings/str_format.h> <absl/time/time.h>)
+endif()
 
 add_subdirectory(testing)

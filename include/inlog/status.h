@@ -60,7 +60,8 @@ absl::Status MakeError(Reason reason, std::string_view message);
 // For a failed write or commit: false if it is certainly not stored, true if it may be.
 bool MayBeWritten(const absl::Status& status);
 
-// For a failed read: the offsets that cannot be read. Reading can go on at the range's end.
+// For a failed read: the offsets that cannot be read. Reading can go on at the range's end. With
+// kStalePosition they are those that were lost: new records took them, so go on at its start.
 std::optional<OffsetRange> UnreadableRange(const absl::Status& status);
 
 }  // namespace inlog

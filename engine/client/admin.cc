@@ -1,0 +1,186 @@
+#include <algorithm>
+#include <numeric>
+
+#include "client/feed.h"
+#include "client/handles.h"
+
+namespace inlog::internal {
+namespace {
+
+PartitionDescription Describe(const Partition& partition) {
+  PartitionDescription description{.partition = partition.name().partition,
+                                   .leader_epoch = partition.leader_epoch(),
+                                   .replicas = {1}};
+  if (!partition.status().ok()) return description;
+  description.leader = 1;
+  description.in_sync = {1};
+  description.offsets = partition.offsets();
+  description.size_bytes = partition.contents()->SizeBytes();
+  return description;
+}
+
+absl::StatusOr<Offset> PlanReset(const OffsetReset& reset, const Partition& partition,
+                                 const std::optional<OffsetRow>& committed) {
+  const OffsetRange offsets = partition.offsets();
+  switch (reset.to) {
+    case OffsetReset::To::kEarliest:
+      return offsets.start;
+    case OffsetReset::To::kLatest:
+      return offsets.end;
+    case OffsetReset::To::kOffset:
+      return std::clamp(reset.offset, offsets.start, offsets.end);
+    case OffsetReset::To::kShift:
+      if (!committed) {
+        return Error(Reason::kNoCommittedOffset, "%s has no committed offset to shift",
+                     partition.name().ToString());
+      }
+      return committed->offset + std::clamp(reset.offset, offsets.start - committed->offset,
+                                            offsets.end - committed->offset);
+    case OffsetReset::To::kTime:
+      break;
+  }
+  INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> found, OffsetForTime(partition, reset.time));
+  return found.value_or(offsets.end);
+}
+
+class EngineAdmin final : public Admin {
+ public:
+  explicit EngineAdmin(Client client) : client_(std::move(client)) {}
+
+  absl::Status CreateTopic(const TopicSpec& spec) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return client_.CreateTopic(spec, /*if_absent=*/false);
+  }
+
+  absl::Status CreateTopicIfAbsent(const TopicSpec& spec) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return client_.CreateTopic(spec, /*if_absent=*/true);
+  }
+
+  absl::StatusOr<std::vector<std::string>> ListTopics() override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    std::vector<std::string> names;
+    for (const auto& topic : client_.catalog().All()) names.push_back(topic->row.name);
+    return names;
+  }
+
+  absl::StatusOr<TopicDescription> DescribeTopic(std::string_view name) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, client_.catalog().Find(name));
+    TopicDescription description{.name = topic->row.name,
+                                 .id = topic->row.id,
+                                 .replication_factor = topic->row.replication_factor,
+                                 .durability = topic->config.log.durability,
+                                 .settings = topic->row.settings,
+                                 .effective_settings = DescribeTopicConfig(topic->config)};
+    for (const auto& partition : topic->partitions)
+      description.partitions.push_back(Describe(*partition));
+    return description;
+  }
+
+  absl::Status AlterTopic(std::string_view topic, const Settings& set,
+                          const std::vector<std::string>& unset) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return controller().AlterTopic(topic, set, unset);
+  }
+
+  absl::Status AddPartitions(std::string_view topic, int32_t total) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(controller().AddPartitions(topic, total));
+    client_.coordinator().FollowTopic(std::string(topic));
+    return absl::OkStatus();
+  }
+
+  absl::Status DeleteTopic(std::string_view topic) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(controller().DeleteTopic(topic));
+    client_.coordinator().FollowTopic(std::string(topic));
+    client_.coordinator().ForgetDeletedTopics();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<std::string>> ListGroups() override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return client_.coordinator().ListGroups();
+  }
+
+  absl::StatusOr<GroupDescription> DescribeGroup(std::string_view name) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    GroupDescription group = client_.coordinator().DescribeMembers(std::string(name));
+    std::map<TopicPartition, GroupPartition> partitions;
+    for (const MemberDescription& member : group.members) {
+      for (const TopicPartition& held : member.assignment)
+        partitions[held].member_id = member.member_id;
+    }
+    for (const OffsetRow& row : client_.coordinator().offsets().OfGroup(group.name)) {
+      const std::shared_ptr<const Topic> topic = client_.catalog().FindById(row.topic_id);
+      if (topic == nullptr) continue;
+      GroupPartition& entry = partitions[{topic->row.name, row.partition}];
+      entry.committed = row.offset;
+      entry.metadata = row.metadata;
+    }
+    if (group.members.empty() && partitions.empty()) return UnknownGroup(name);
+    for (auto& [partition, entry] : partitions) {
+      entry.partition = partition;
+      if (const auto found = client_.catalog().Find(partition); found.ok()) {
+        entry.end = (*found)->high_watermark();
+        if (entry.committed) entry.lag = entry.end - *entry.committed;
+      }
+      group.partitions.push_back(std::move(entry));
+    }
+    return group;
+  }
+
+  absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(std::string_view name,
+                                                            const OffsetReset& reset) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(CheckGroupName(name));
+    const std::string group(name);
+    Coordinator& coordinator = client_.coordinator();
+    INLOG_RETURN_IF_ERROR(coordinator.CheckEmpty(group));
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic,
+                           client_.catalog().Find(reset.topic));
+    std::vector<int32_t> numbers = reset.partitions;
+    if (numbers.empty()) {
+      numbers.resize(topic->partitions.size());
+      std::iota(numbers.begin(), numbers.end(), 0);
+    }
+
+    std::vector<PartitionCommit> commits;
+    std::vector<CommittedOffset> result;
+    for (const int32_t number : numbers) {
+      INLOG_ASSIGN_OR_RETURN(const auto partition, client_.catalog().Find({reset.topic, number}));
+      INLOG_ASSIGN_OR_RETURN(
+          const Offset offset,
+          PlanReset(reset, *partition, coordinator.offsets().FindAccepted(group, *partition)));
+      commits.push_back({partition, offset});
+      result.push_back({partition->name(), offset});
+    }
+    if (reset.dry_run) return result;
+    INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
+      return coordinator.Commit(group, nullptr, std::move(commits), std::move(done));
+    }));
+    return result;
+  }
+
+  absl::Status DeleteGroup(std::string_view group) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return client_.AwaitStored([&](CommitDone done) {
+      return client_.coordinator().DeleteGroup(std::string(group), std::move(done));
+    });
+  }
+
+ private:
+  absl::Status Enter() const { return client_.Enter("admin"); }
+  Controller& controller() const { return *client_.core().controller; }
+
+  const Client client_;
+};
+
+}  // namespace
+
+std::unique_ptr<Admin> MakeAdmin(const Client& client) {
+  return std::make_unique<EngineAdmin>(client);
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,312 @@
+#include "client/fetcher.h"
+#include "client/handles.h"
+#include "client/membership.h"
+
+namespace inlog::internal {
+namespace {
+
+Records ToRecords(RecordSink& sink) { return {std::move(sink.views), std::move(sink.owners)}; }
+
+class EngineConsumer final : public Consumer {
+ public:
+  EngineConsumer(Client client, ConsumerOptions options)
+      : client_(std::move(client)),
+        options_(std::move(options)),
+        doorbell_(std::make_shared<Doorbell>(client_, options_.on_ready)),
+        fetcher_(doorbell_),
+        membership_(client_, options_, fetcher_, doorbell_) {}
+
+  ~EngineConsumer() override {
+    doorbell_->Disconnect();
+    // A killed client cannot say goodbye.
+    membership_.Leave(/*keep_place=*/is_static() || client_.killed());
+  }
+
+  absl::Status Subscribe(std::vector<std::string> topics, RebalanceCallbacks callbacks) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
+    if (topics.empty()) return Unsubscribe();
+    return membership_.Subscribe(Subscription(std::move(topics)), std::move(callbacks));
+  }
+
+  absl::Status SubscribePattern(std::string_view pattern, RebalanceCallbacks callbacks) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
+    INLOG_ASSIGN_OR_RETURN(Subscription subscription, Subscription::Pattern(pattern));
+    return membership_.Subscribe(std::move(subscription), std::move(callbacks));
+  }
+
+  absl::Status Assign(std::vector<TopicPartition> partitions) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("assign"));
+    return membership_.Assign(partitions);
+  }
+
+  absl::Status Unsubscribe() override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("unsubscribe"));
+    return membership_.Quit(/*keep_place=*/false);
+  }
+
+  std::vector<TopicPartition> assignment() const override { return fetcher_.names(); }
+
+  absl::StatusOr<Records> Poll(absl::Duration timeout) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback(kStepPoll));
+    if (membership_.session() == nullptr && fetcher_.empty()) {
+      return Error(Reason::kMisuse, "there is nothing to poll: Subscribe or Assign first");
+    }
+    if (doorbell_->has_callback()) doorbell_->Disarm();
+    RecordSink sink{
+        .records_left = options_.max_poll_records,
+        .bytes_left = static_cast<int64_t>(std::min<size_t>(options_.max_poll_bytes, INT64_MAX))};
+    const absl::Status polled = PollInto(sink, timeout);
+    if (!polled.ok() || !sink.views.empty() || !doorbell_->has_callback()) NotePoll();
+    INLOG_RETURN_IF_ERROR(polled);
+    uncommitted_ |= !sink.views.empty();
+    return ToRecords(sink);
+  }
+
+  void Wake() override {
+    woken_.store(true);
+    doorbell_->Ring();
+  }
+
+  absl::Status Seek(const TopicPartition& partition, Offset offset) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    return feed->Seek(offset);
+  }
+
+  absl::Status Seek(const TopicPartition& partition, const Position& position) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    return feed->Seek(position);
+  }
+
+  absl::Status SeekToTime(const TopicPartition& partition, absl::Time time) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    // Taken first, so that a record which arrives during the search is not passed over.
+    const Offset end = feed->partition()->high_watermark();
+    INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> offset,
+                           internal::OffsetForTime(*feed->partition(), time));
+    return feed->Seek(offset.value_or(end));
+  }
+
+  absl::Status SeekToBeginning(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    return feed->Seek(feed->partition()->offsets().start);
+  }
+
+  absl::Status SeekToEnd(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    return feed->Seek(feed->partition()->offsets().end);
+  }
+
+  absl::StatusOr<Position> GetPosition(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter("position"));
+    INLOG_ASSIGN_OR_RETURN(const Feed* feed, fetcher_.Find(partition));
+    return feed->position();
+  }
+
+  absl::StatusOr<int64_t> Lag(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(const Position position, GetPosition(partition));
+    return (*fetcher_.Find(partition))->partition()->high_watermark() - position.offset;
+  }
+
+  absl::Status Pause(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter("pause"));
+    return fetcher_.SetPaused(partition, true);
+  }
+
+  absl::Status Resume(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter("resume"));
+    return fetcher_.SetPaused(partition, false);
+  }
+
+  absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    return found->offsets();
+  }
+
+  absl::StatusOr<std::optional<Offset>> OffsetForTime(const TopicPartition& partition,
+                                                      absl::Time time) override {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    return internal::OffsetForTime(*found, time);
+  }
+
+  absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    if (range.start < 0 || range.end < range.start) {
+      return Error(Reason::kInvalidArgument, "offsets %d up to %d are not a range", range.start,
+                   range.end);
+    }
+    Feed feed(found);
+    const OffsetRange offsets = found->offsets();
+    INLOG_RETURN_IF_ERROR(feed.Seek(std::clamp(range.start, offsets.start, offsets.end)));
+    RecordSink sink;
+    INLOG_RETURN_IF_ERROR(feed.Read(sink, range.end));
+    return ToRecords(sink);
+  }
+
+  absl::StatusOr<std::optional<CommittedOffset>> Committed(
+      const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    const std::optional<OffsetRow> row =
+        client_.coordinator().offsets().Find(options_.group, *found);
+    if (!row) return std::nullopt;
+    return CommittedOffset{partition, row->offset, row->metadata};
+  }
+
+  absl::Status Commit() override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    return membership_.Commit(membership_.Positions(fetcher_.names()));
+  }
+
+  absl::Status Commit(std::vector<CommittedOffset> offsets) override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    INLOG_ASSIGN_OR_RETURN(auto commits, membership_.Resolve(std::move(offsets)));
+    return membership_.Commit(std::move(commits));
+  }
+
+  absl::Status CommitAsync(DoneCallback done) override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    return membership_.CommitAsync(membership_.Positions(fetcher_.names()), std::move(done));
+  }
+
+  absl::Status CommitAsync(std::vector<CommittedOffset> offsets, DoneCallback done) override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    INLOG_ASSIGN_OR_RETURN(auto commits, membership_.Resolve(std::move(offsets)));
+    return membership_.CommitAsync(std::move(commits), std::move(done));
+  }
+
+  absl::Status Close() override {
+    if (closed_) return absl::OkStatus();
+    const absl::Status entered = EnterOutsideCallback("close");
+    if (membership_.in_callback()) return entered;
+    doorbell_->Disconnect();
+    const absl::Status quit = entered.ok() ? membership_.Quit(/*keep_place=*/is_static()) : entered;
+    closed_ = true;
+    return quit;
+  }
+
+ private:
+  bool is_static() const { return !options_.instance_id.empty(); }
+
+  absl::Status CheckOpen() const {
+    return closed_ ? Error(Reason::kClosed, "the consumer is closed") : absl::OkStatus();
+  }
+
+  absl::Status Enter(std::string_view step) const {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    return client_.Enter(step);
+  }
+
+  absl::Status EnterOutsideCallback(std::string_view step) const {
+    if (!membership_.in_callback()) return Enter(step);
+    return Error(Reason::kMisuse, "a rebalance callback cannot %s", step);
+  }
+
+  absl::StatusOr<Feed*> FindToSeek(const TopicPartition& partition) {
+    INLOG_RETURN_IF_ERROR(Enter("seek"));
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, fetcher_.FindToSeek(partition));
+    INLOG_RETURN_IF_ERROR(feed->partition()->status());
+    uncommitted_ = true;
+    return feed;
+  }
+
+  absl::StatusOr<std::shared_ptr<Partition>> FindAny(const TopicPartition& partition) const {
+    INLOG_RETURN_IF_ERROR(Enter("look up"));
+    return client_.catalog().Find(partition);
+  }
+
+  void NotePoll() {
+    if (membership_.session() != nullptr) client_.coordinator().NotePoll(membership_.session());
+  }
+
+  absl::Status PollInto(RecordSink& sink, absl::Duration timeout) {
+    std::optional<Instant> deadline;
+    while (true) {
+      const Signal::Ticket ticket = doorbell_->signal().ticket();
+      const std::shared_ptr<Session>& session = membership_.session();
+      if (session != nullptr && session->changed()) [[unlikely]] {
+        NotePoll();
+        INLOG_RETURN_IF_ERROR(membership_.Reconcile());
+        uncommitted_ = true;
+        continue;
+      }
+      const Instant commit_due = AutoCommitIfDue();
+      const bool woken = woken_.load() && woken_.exchange(false);
+      if (!woken) INLOG_RETURN_IF_ERROR(fetcher_.Fill(sink, /*skip_deleted=*/session != nullptr));
+      if (!sink.views.empty()) return absl::OkStatus();
+
+      bool expired = woken || timeout <= absl::ZeroDuration();
+      if (!expired) {
+        const Instant now = client_.runtime().Now();
+        if (!deadline) deadline = now + timeout;
+        expired = now >= *deadline;
+      }
+      if (expired && !doorbell_->has_callback()) return absl::OkStatus();
+      const bool drained = fetcher_.WatchAll();
+      if (!drained && !expired) continue;
+      if (session != nullptr) session->BeginWaiting();
+      if (expired) {
+        // An event loop may not poll again for a long time.
+        if (commit_due != Instant::Never()) AutoCommit();
+        doorbell_->Arm(ticket, session);
+        if (!drained) doorbell_->Ring();
+        return absl::OkStatus();
+      }
+      const absl::Status waited =
+          client_.runtime().Wait(doorbell_->signal(), ticket, std::min(*deadline, commit_due));
+      if (!absl::IsDeadlineExceeded(waited)) INLOG_RETURN_IF_ERROR(waited);
+    }
+  }
+
+  // Returns when a commit is next due.
+  Instant AutoCommitIfDue() {
+    if (!options_.auto_commit || !uncommitted_) return Instant::Never();
+    if (client_.runtime().Now() < auto_commit_due_) return auto_commit_due_;
+    AutoCommit();
+    return Instant::Never();
+  }
+
+  void AutoCommit() {
+    membership_.AutoCommit();
+    uncommitted_ = false;
+    auto_commit_due_ = client_.runtime().Now() + options_.auto_commit_interval;
+  }
+
+  const Client client_;
+  const ConsumerOptions options_;
+  const std::shared_ptr<Doorbell> doorbell_;
+  Fetcher fetcher_;
+  Membership membership_;
+  std::atomic<bool> woken_{false};
+  bool closed_ = false;
+  // A position may have moved since the last automatic commit.
+  bool uncommitted_ = false;
+  Instant auto_commit_due_ = client_.runtime().Now() + options_.auto_commit_interval;
+};
+
+absl::Status CheckOptions(const ConsumerOptions& options) {
+  const auto invalid = [](std::string_view what) {
+    return MakeError(Reason::kInvalidArgument, what);
+  };
+  if (!options.group.empty()) INLOG_RETURN_IF_ERROR(CheckGroupName(options.group));
+  if (options.group.empty() && (options.auto_commit || !options.instance_id.empty())) {
+    return invalid("auto_commit and instance_id need a group");
+  }
+  if (options.max_poll_records == 0 || options.max_poll_bytes == 0) {
+    return invalid("max_poll_records and max_poll_bytes must be at least 1");
+  }
+  if (options.max_poll_interval <= absl::ZeroDuration() ||
+      options.session_timeout < absl::ZeroDuration()) {
+    return invalid("max_poll_interval must be positive, and session_timeout not negative");
+  }
+  return options.assignor.assign ? absl::OkStatus() : invalid("the assignor has no function");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
+                                                       ConsumerOptions options) {
+  INLOG_RETURN_IF_ERROR(client.Enter("new consumer"));
+  INLOG_RETURN_IF_ERROR(CheckOptions(options));
+  return std::make_unique<EngineConsumer>(client, std::move(options));
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,235 @@
+#include "client/membership.h"
+
+#include <algorithm>
+
+#include "absl/cleanup/cleanup.h"
+
+namespace inlog::internal {
+
+absl::Status Membership::CheckGroup() const {
+  if (!options_.group.empty()) return absl::OkStatus();
+  return Error(Reason::kMisuse,
+               "subscribing and committing need a group: set ConsumerOptions::group");
+}
+
+absl::Status Membership::Subscribe(Subscription subscription, RebalanceCallbacks callbacks) {
+  INLOG_RETURN_IF_ERROR(CheckGroup());
+  if (session_ == nullptr && !fetcher_.empty()) {
+    return Error(Reason::kMisuse, "a consumer cannot both Assign and Subscribe; Unsubscribe first");
+  }
+  for (const std::string& topic : subscription.topics()) {
+    INLOG_RETURN_IF_ERROR(client_.FindOrCreateTopic(topic).status());
+  }
+  subscription_ = std::move(subscription);
+  callbacks_ = std::move(callbacks);
+  if (session_ == nullptr) return Join();
+  // If it has been evicted, the next poll rejoins with the new subscription.
+  client_.coordinator().Resubscribe(*session_, subscription_);
+  return absl::OkStatus();
+}
+
+absl::Status Membership::Join() {
+  MemberSpec spec{options_.group,
+                  options_.client_id,
+                  options_.instance_id,
+                  options_.session_timeout,
+                  options_.max_poll_interval,
+                  options_.assignor,
+                  [doorbell = doorbell_] { doorbell->Ring(); }};
+  INLOG_ASSIGN_OR_RETURN(session_, client_.coordinator().Join(std::move(spec), subscription_));
+  return absl::OkStatus();
+}
+
+absl::Status Membership::Assign(const std::vector<TopicPartition>& names) {
+  if (session_ != nullptr) {
+    return Error(Reason::kMisuse, "a consumer cannot both Subscribe and Assign; Unsubscribe first");
+  }
+  std::map<TopicPartition, std::shared_ptr<Partition>> wanted;
+  for (const TopicPartition& name : names) {
+    INLOG_ASSIGN_OR_RETURN(wanted[name], client_.catalog().Find(name));
+  }
+  std::vector<TopicPartition> dropped = fetcher_.names();
+  std::erase_if(dropped, [&](const TopicPartition& name) {
+    const auto found = wanted.find(name);
+    if (found == wanted.end() || found->second != (*fetcher_.Find(name))->partition()) return false;
+    wanted.erase(found);
+    return true;
+  });
+  if (options_.auto_commit) AutoCommit(dropped);
+  fetcher_.Remove(dropped);
+  for (auto& [name, partition] : wanted) Take(std::move(partition));
+  return absl::OkStatus();
+}
+
+void Membership::Take(std::shared_ptr<Partition> partition) {
+  Feed& feed = fetcher_.Add(partition);
+  // A feed that is left without a position gives the cause when it is polled.
+  if (!partition->status().ok()) return;
+  const auto committed = client_.coordinator().offsets().FindAccepted(options_.group, *partition);
+  if (committed) {
+    feed.Seek(committed->offset).IgnoreError();
+  } else if (options_.start_from != StartFrom::kNowhere) {
+    const OffsetRange offsets = partition->offsets();
+    feed.Seek(options_.start_from == StartFrom::kEarliest ? offsets.start : offsets.end)
+        .IgnoreError();
+  }
+}
+
+absl::Status Membership::Reconcile() {
+  std::optional<Reconciliation> step = client_.coordinator().Reconcile(*session_);
+  // If a callback throws or rejoining fails, the next poll starts here again.
+  absl::Cleanup retry = [this] { session_->MarkChanged(); };
+  DropLost(step ? step->owned : Partitions());
+  if (!step) {
+    INLOG_RETURN_IF_ERROR(Join());
+    std::move(retry).Cancel();
+    return absl::OkStatus();
+  }
+
+  std::vector<TopicPartition> held = step->to_revoke;
+  std::erase_if(held, [&](const TopicPartition& name) { return !fetcher_.Holds(name); });
+  Revoke(held);
+  client_.coordinator().Release(*session_, step->to_revoke);
+
+  std::vector<TopicPartition> gained;
+  for (const std::shared_ptr<Partition>& partition : step->owned) {
+    const TopicPartition& name = partition->name();
+    if (fetcher_.Holds(name) ||
+        std::binary_search(step->to_revoke.begin(), step->to_revoke.end(), name)) {
+      continue;
+    }
+    gained.push_back(name);
+    Take(partition);
+  }
+  // No record may be returned from a partition whose callback, with its Seek, did not finish.
+  absl::Cleanup undo = [&] { fetcher_.Remove(gained); };
+  Call(callbacks_.on_assigned, gained);
+  std::move(undo).Cancel();
+  std::move(retry).Cancel();
+  return absl::OkStatus();
+}
+
+void Membership::DropLost(const Partitions& owned) {
+  std::vector<TopicPartition> lost = fetcher_.names();
+  auto next = owned.begin();
+  std::erase_if(lost, [&](const TopicPartition& name) {
+    while (next != owned.end() && (*next)->name() < name) ++next;
+    return next != owned.end() && *next == (*fetcher_.Find(name))->partition();
+  });
+  fetcher_.Remove(lost);
+  Call(callbacks_.on_lost, lost);
+}
+
+void Membership::Revoke(const std::vector<TopicPartition>& names) {
+  Call(callbacks_.on_revoked, names);
+  if (options_.auto_commit) AutoCommit(names);
+  fetcher_.Remove(names);
+}
+
+absl::Status Membership::Quit(bool keep_place) {
+  absl::Status committed;
+  if (session_ != nullptr) {
+    const std::optional<Reconciliation> step = client_.coordinator().Reconcile(*session_);
+    DropLost(step ? step->owned : Partitions());
+    Call(callbacks_.on_revoked, fetcher_.names());
+  }
+  if (options_.auto_commit || committed_async_) {
+    // An empty commit still waits for those before it.
+    committed =
+        Commit(options_.auto_commit ? Positions(fetcher_.names()) : std::vector<PartitionCommit>());
+  }
+  Leave(keep_place || client_.killed());
+  return committed;
+}
+
+void Membership::Leave(bool keep_place) {
+  fetcher_.Remove(fetcher_.names());
+  if (session_ != nullptr) client_.coordinator().Leave(*session_, keep_place);
+  session_ = nullptr;
+  callbacks_ = {};
+}
+
+void Membership::Call(const RebalanceCallbacks::Callback& callback,
+                      const std::vector<TopicPartition>& names) {
+  if (!callback || names.empty()) return;
+  CheckNoLockHeld();
+  in_callback_ = true;
+  const absl::Cleanup left = [this] { in_callback_ = false; };
+  callback(names);
+}
+
+std::vector<PartitionCommit> Membership::Positions(const std::vector<TopicPartition>& names) {
+  std::vector<PartitionCommit> commits;
+  for (const TopicPartition& name : names) {
+    const Feed& feed = **fetcher_.Find(name);
+    const std::optional<Offset> offset = feed.offset();
+    if (!offset || ReasonOf(feed.partition()->status()) == Reason::kUnknownTopic) continue;
+    // A position that has not moved keeps its metadata.
+    auto before = client_.coordinator().offsets().FindAccepted(options_.group, *feed.partition());
+    commits.push_back(
+        {feed.partition(), *offset, before && before->offset == *offset ? before->metadata : ""});
+  }
+  return commits;
+}
+
+absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
+    std::vector<CommittedOffset> offsets) {
+  constexpr size_t kMetadataBytesMax = 4096;
+  std::vector<PartitionCommit> commits;
+  for (CommittedOffset& offset : offsets) {
+    // The one that is held, if any: its topic may have been deleted and created again.
+    std::shared_ptr<Partition> partition;
+    if (fetcher_.Holds(offset.partition)) {
+      partition = (*fetcher_.Find(offset.partition))->partition();
+    } else {
+      INLOG_ASSIGN_OR_RETURN(partition, client_.catalog().Find(offset.partition));
+    }
+    INLOG_RETURN_IF_ERROR(CheckOffset(*partition, offset.offset));
+    if (offset.metadata.size() > kMetadataBytesMax) {
+      return Error(Reason::kInvalidArgument, "a commit's metadata has %d bytes; the limit is %d",
+                   offset.metadata.size(), kMetadataBytesMax);
+    }
+    commits.push_back({std::move(partition), offset.offset, std::move(offset.metadata)});
+  }
+  return commits;
+}
+
+absl::Status Membership::Commit(std::vector<PartitionCommit> commits) {
+  INLOG_RETURN_IF_ERROR(CheckGroup());
+  INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
+    return client_.coordinator().Commit(options_.group, session_.get(), std::move(commits),
+                                        std::move(done));
+  }));
+  return Acknowledge(client_.runtime(), kStepCommitted);
+}
+
+absl::Status Membership::CommitAsync(std::vector<PartitionCommit> commits, DoneCallback done) {
+  INLOG_RETURN_IF_ERROR(CheckGroup());
+  INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  committed_async_ = true;
+  auto stored = [&core = client_.core(), runtime = client_.shared_runtime(),
+                 done = std::move(done)](absl::Status status) {
+    if (status.ok()) status = Acknowledge(*runtime, kStepCommitted);
+    if (!done) return;
+    core.delivery.Post([&core, runtime, done, status] {
+      RunCallback(core, *runtime, "a CommitAsync callback", [&] { done(status); });
+    });
+  };
+  return client_.coordinator().Commit(options_.group, session_.get(), std::move(commits),
+                                      std::move(stored));
+}
+
+void Membership::AutoCommit(const std::vector<TopicPartition>& names) {
+  if (names.empty()) return;
+  const auto report = [&reporter = client_.core().reporter,
+                       group = options_.group](const absl::Status& status) {
+    if (status.ok() || absl::IsCancelled(status)) return;
+    reporter.Report({.kind = Event::Kind::kBackgroundError,
+                     .message = absl::StrFormat("an automatic commit of group %s failed: %s",
+                                                Quoted(group), status.message())});
+  };
+  report(CommitAsync(Positions(names), report));
+}
+
+}  // namespace inlog::internal

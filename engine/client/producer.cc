@@ -1,0 +1,107 @@
+#include "client/handles.h"
+#include "client/router.h"
+#include "client/send_queue.h"
+
+namespace inlog::internal {
+namespace {
+
+class EngineProducer final : public Producer {
+ public:
+  EngineProducer(const Client& client, Partitioner partitioner, std::shared_ptr<SendQueue> queue)
+      : client_(client), router_(client, std::move(partitioner)), queue_(std::move(queue)) {}
+
+  ~EngineProducer() override {
+    queue_->Flush(absl::InfiniteDuration()).IgnoreError();
+    queue_->Abandon();
+    Core& core = client_.core();
+    const std::lock_guard lock(core.send_queues_mutex);
+    std::erase_if(core.send_queues, [](const auto& queue) { return queue->IsAbandonedAndIdle(); });
+  }
+
+  absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
+                                      const AppendOptions& options) override {
+    INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
+    ProducerLock lock(queue_->mutex());
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route, router_.Route(records, lock));
+    const std::shared_ptr<Partition> partition = *route;
+    INLOG_RETURN_IF_ERROR(queue_->AwaitWritten(*partition, options.timeout, lock));
+    lock.unlock();
+
+    const absl::StatusOr<Written> written = partition->Append(records, options.expected_end);
+    if (!written.ok()) [[unlikely]] {
+      // The loser of a race will want to read what won it.
+      if (ReasonOf(written.status()) == Reason::kUnexpectedEnd) {
+        AwaitAcknowledged(*partition, partition->written_end(), options).IgnoreError();
+      }
+      return written.status();
+    }
+    INLOG_RETURN_IF_ERROR(AwaitAcknowledged(*partition, written->offsets.end, options));
+    INLOG_RETURN_IF_ERROR(Acknowledge(client_.runtime(), kStepAcknowledge));
+    return Receipt{partition->name().partition, written->offsets.start, written->timestamp_ms};
+  }
+
+  absl::Status Send(const Record& record, SendCallback done) override {
+    INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
+    const int64_t timestamp_ms =
+        record.timestamp_ms ? *record.timestamp_ms : client_.runtime().WallTimeMs();
+    ProducerLock lock(queue_->mutex());
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
+                           router_.Route({&record, 1}, lock));
+    if (queue_->HasRoom(record)) [[likely]]
+      return queue_->Add(*route, record, timestamp_ms, std::move(done));
+    const std::shared_ptr<Partition> partition = *route;
+    INLOG_RETURN_IF_ERROR(queue_->AwaitRoom(record, lock));
+    return queue_->Add(partition, record, timestamp_ms, std::move(done));
+  }
+
+  absl::Status Flush(absl::Duration timeout) override {
+    // Not Enter: while the engine closes, the Sends under way still get their outcome.
+    INLOG_RETURN_IF_ERROR(WithMayBeWritten(client_.runtime().Yield("flush")));
+    return queue_->Flush(timeout);
+  }
+
+  absl::Status FlushAsync(DoneCallback done) override {
+    INLOG_RETURN_IF_ERROR(client_.Enter("flush"));
+    return queue_->FlushAsync(std::move(done));
+  }
+
+ private:
+  absl::Status AwaitAcknowledged(Partition& partition, Offset end, const AppendOptions& options) {
+    if (partition.high_watermark() >= end) return absl::OkStatus();
+    return partition.AwaitAcknowledged(end, client_.runtime(),
+                                       client_.runtime().Now() + options.timeout);
+  }
+
+  const Client client_;
+  Router router_;
+  const std::shared_ptr<SendQueue> queue_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
+                                                       ProducerOptions options) {
+  INLOG_RETURN_IF_ERROR(client.Enter("new producer"));
+  if (options.buffer_bytes == 0 || options.batch_bytes == 0 ||
+      options.batch_bytes > kBatchBytesMax) {
+    return Error(Reason::kInvalidArgument,
+                 "buffer_bytes must be at least 1, and batch_bytes from 1 to %d", kBatchBytesMax);
+  }
+  Core& core = client.core();
+  auto queue = std::make_shared<SendQueue>(core, client.shared_runtime(), options);
+  const std::lock_guard lock(core.send_queues_mutex);
+  if (core.closing) return EngineClosed();
+  core.send_queues.push_back(queue);
+  return std::make_unique<EngineProducer>(client, std::move(options.partitioner), std::move(queue));
+}
+
+void DrainProducers(Core& core) {
+  std::vector<std::shared_ptr<SendQueue>> queues;
+  {
+    const std::lock_guard lock(core.send_queues_mutex);
+    queues.swap(core.send_queues);
+  }
+  for (const std::shared_ptr<SendQueue>& queue : queues) queue->Drain();
+}
+
+}  // namespace inlog::internal

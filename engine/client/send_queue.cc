@@ -1,0 +1,318 @@
+#include "client/send_queue.h"
+
+#include <algorithm>
+
+namespace inlog::internal {
+namespace {
+
+// Roughly what each costs in memory, beyond the records' bytes.
+constexpr size_t kBatchOverheadBytes = 256;
+constexpr size_t kCallbackOverheadBytes = 64;
+constexpr size_t kSpareBuffersMax = 16;
+
+}  // namespace
+
+SendQueue::SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const ProducerOptions& options)
+    : core_(core),
+      runtime_(std::move(runtime)),
+      buffer_bytes_(options.buffer_bytes),
+      batch_bytes_(options.batch_bytes),
+      max_block_(options.when_full == WhenFull::kBlock ? options.max_block : absl::ZeroDuration()),
+      linger_(options.linger) {}
+
+absl::Status SendQueue::Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
+                              absl::FunctionRef<bool()> done) {
+  absl::Status waited;
+  while (!done()) {
+    INLOG_RETURN_IF_ERROR(waited);
+    const Signal::Ticket ticket = progress_.ticket();
+    lock.unlock();
+    waited = scheduler.Wait(progress_, ticket, deadline);
+    lock.lock();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SendQueue::AwaitRoom(const Record& record, ProducerLock& lock) {
+  if (closed_) return EngineClosed();
+  core_.env.RarePath("send buffer full");
+  if (linger_ > absl::ZeroDuration()) CloseAllLocked();
+  // Room is made by the delivery thread, so that thread cannot wait for it.
+  if (max_block_ > absl::ZeroDuration() && !core_.delivery.IsCurrentThread()) {
+    absl::Status waited =
+        Await(*runtime_, runtime_->Now() + max_block_, lock, [&] { return HasRoom(record); });
+    if (!absl::IsDeadlineExceeded(waited)) return waited;
+  }
+  return Error(Reason::kBufferFull, "the producer's buffer of %d bytes is full", buffer_bytes_);
+}
+
+absl::Status SendQueue::AwaitLane(const Partition& partition, absl::Duration timeout,
+                                  ProducerLock& lock) {
+  const auto found = lanes_.find(&partition);
+  if (found == lanes_.end()) return absl::OkStatus();
+  const std::shared_ptr<Lane> lane = found->second;
+  if (lane->written_id == lane->last_id) return absl::OkStatus();
+  if (!lane->waiting.empty()) lane->waiting.back().open = false;
+  ScheduleLocked(*lane);
+  const uint64_t last_id = lane->last_id;
+  absl::Status waited = Await(*runtime_, runtime_->Now() + timeout, lock,
+                              [&] { return lane->written_id >= last_id; });
+  if (!absl::IsDeadlineExceeded(waited)) return waited;
+  return Error(Reason::kTimedOut, "timed out behind earlier Sends to %s",
+               partition.name().ToString());
+}
+
+absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const Record& record,
+                            int64_t timestamp_ms, SendCallback done) {
+  if (closed_) [[unlikely]]
+    return EngineClosed();
+  Lane& lane = LaneLocked(partition);
+  Batch* batch = lane.waiting.empty() || !lane.waiting.back().open ? nullptr : &lane.waiting.back();
+  size_t size_before = batch == nullptr ? 0 : batch->records.shape().size;
+  if (batch == nullptr || !batch->records.Add(record, timestamp_ms, batch_bytes_)) [[unlikely]] {
+    batch = &StartBatchLocked(lane, /*expect_full=*/batch != nullptr);
+    batch->records.Add(record, timestamp_ms, batch_bytes_);
+    size_before = 0;
+  }
+
+  size_t charge = batch->records.shape().size - size_before;
+  if (done) {
+    batch->callbacks.push_back({batch->records.shape().count - 1, timestamp_ms, std::move(done)});
+    charge += kCallbackOverheadBytes;
+  }
+  batch->charged_bytes += charge;
+  held_bytes_ += charge;
+
+  const std::shared_ptr<const void>& thread = ThisThread();
+  if (std::exchange(batch->last_sender, thread.get()) != thread.get()) [[unlikely]] {
+    const auto same = [&](const ThreadToken& sender) { return SameThread(sender, thread); };
+    if (std::none_of(batch->senders.begin(), batch->senders.end(), same))
+      batch->senders.emplace_back(thread);
+  }
+  return absl::OkStatus();
+}
+
+SendQueue::Lane& SendQueue::LaneLocked(const std::shared_ptr<Partition>& partition) {
+  if (last_lane_ != nullptr && last_lane_->partition == partition) return *last_lane_;
+  std::shared_ptr<Lane>& lane = lanes_[partition.get()];
+  if (lane == nullptr) {
+    lane = std::make_shared<Lane>();
+    lane->queue = weak_from_this();
+    lane->partition = partition;
+  }
+  last_lane_ = lane.get();
+  return *lane;
+}
+
+SendQueue::Batch& SendQueue::StartBatchLocked(Lane& lane, bool expect_full) {
+  if (!lane.waiting.empty()) lane.waiting.back().open = false;
+  Batch& batch = lane.waiting.emplace_back();
+  lane.last_id = batch.id = ++batches_made_;
+  unfinished_.emplace_hint(unfinished_.end(), batch.id, lane.weak_from_this());
+  batch.charged_bytes = kBatchOverheadBytes;
+  held_bytes_ += kBatchOverheadBytes;
+  if (expect_full && !spare_buffers_.empty()) {
+    batch.records = std::move(spare_buffers_.back());
+    spare_buffers_.pop_back();
+  }
+  if (expect_full) batch.records.Reserve(batch_bytes_);
+  if (linger_ > absl::ZeroDuration()) batch.due = runtime_->Now() + linger_;
+  ScheduleLocked(lane);
+  return batch;
+}
+
+void SendQueue::Lane::OnProgress() {
+  const std::shared_ptr<SendQueue> owner = queue.lock();
+  if (owner == nullptr) return;
+  const ProducerLock lock(owner->mutex_);
+  owner->ScheduleLocked(*this);
+}
+
+void SendQueue::ScheduleLocked(Lane& lane) {
+  if (std::exchange(lane.scheduled, true)) return;
+  scheduled_.push_back(lane.shared_from_this());
+  if (scheduled_.size() == 1)
+    core_.sender.Post([self = shared_from_this()] { self->ServeScheduled(); });
+}
+
+uint64_t SendQueue::CloseAllLocked() {
+  for (const auto& [id, weak_lane] : unfinished_) {
+    const std::shared_ptr<Lane> lane = weak_lane.lock();
+    if (lane == nullptr || lane->waiting.empty()) continue;
+    if (std::exchange(lane->waiting.back().open, false)) ScheduleLocked(*lane);
+  }
+  return batches_made_;
+}
+
+void SendQueue::ServeScheduled() {
+  std::vector<std::shared_ptr<Lane>> lanes;
+  {
+    const ProducerLock lock(mutex_);
+    lanes.swap(scheduled_);
+  }
+  for (const std::shared_ptr<Lane>& lane : lanes) Serve(*lane);
+}
+
+void SendQueue::Serve(Lane& lane) {
+  Settle(lane);
+  std::list<Batch> due = TakeDue(lane);
+  // A record must not get into the log ahead of, or without, one that was waiting in front of it.
+  absl::Status refusal =
+      ReasonOf(runtime_->status()) == Reason::kKilled ? runtime_->status() : absl::OkStatus();
+  for (Batch& batch : due) {
+    batch.written = refusal.ok() ? lane.partition->Append(batch.records) : refusal;
+    refusal = WithMayBeWritten(batch.written.status(), false);
+    if (refusal.ok()) lane.partition->RequestAcknowledgement();
+  }
+
+  ProducerLock lock(mutex_);
+  if (!refusal.ok()) {
+    for (Batch& batch : lane.waiting) batch.written = refusal;
+    due.splice(due.end(), lane.waiting);
+  }
+  for (Batch& batch : due) {
+    BatchBuilder buffer = std::move(batch.records);
+    if (buffer.capacity() != batch_bytes_ || spare_buffers_.size() == kSpareBuffersMax) continue;
+    buffer.Clear();
+    spare_buffers_.push_back(std::move(buffer));
+  }
+  if (!due.empty()) {
+    lane.written_id = due.back().id;
+    lane.in_flight.splice(lane.in_flight.end(), due);
+    lock.unlock();
+    progress_.Notify();
+    Settle(lane);
+    lock.lock();
+  }
+
+  if (!lane.in_flight.empty() || lane.scheduled) return;
+  if (lane.waiting.empty()) {
+    // A lane that was dropped earlier can still be woken, and its partition may have a new one.
+    const auto current = lanes_.find(lane.partition.get());
+    if (current != lanes_.end() && current->second.get() == &lane) lanes_.erase(current);
+    if (last_lane_ == &lane) last_lane_ = nullptr;
+  } else if (lane.waiting.front().due <= runtime_->Now()) {
+    ScheduleLocked(lane);
+  } else {
+    core_.sender.Cancel(lane.linger_timer);
+    lane.linger_timer = core_.sender.PostAt(
+        lane.waiting.front().due,
+        [self = shared_from_this(), held = lane.shared_from_this()] { held->OnProgress(); });
+  }
+}
+
+std::list<SendQueue::Batch> SendQueue::TakeDue(Lane& lane) {
+  std::list<Batch> due;
+  const ProducerLock lock(mutex_);
+  lane.scheduled = false;
+  if (lane.waiting.empty()) return due;
+  const Batch& last = lane.waiting.back();
+  const bool keep_last = last.open && (!lane.in_flight.empty() || lane.waiting.size() > 1 ||
+                                       last.due > runtime_->Now());
+  due.splice(due.end(), lane.waiting, lane.waiting.begin(),
+             keep_last ? std::prev(lane.waiting.end()) : lane.waiting.end());
+  if (!keep_last) core_.sender.Cancel(lane.linger_timer);
+  return due;
+}
+
+void SendQueue::Settle(Lane& lane) {
+  while (!lane.in_flight.empty()) {
+    Batch& batch = lane.in_flight.front();
+    if (batch.written.ok()) {
+      std::optional<absl::Status> outcome =
+          lane.partition->CheckAcknowledged(batch.written->offsets.end, lane.shared_from_this());
+      if (!outcome) return;
+      if (outcome->ok()) outcome = Acknowledge(*runtime_, kStepAcknowledge);
+      if (!outcome->ok()) batch.written = *std::move(outcome);
+    }
+    const int32_t partition = lane.partition->name().partition;
+    if (batch.callbacks.empty()) {
+      Finish(batch, partition);
+    } else {
+      core_.delivery.Post([self = shared_from_this(), settled = std::move(batch),
+                           partition]() mutable { self->Finish(settled, partition); });
+    }
+    lane.in_flight.pop_front();
+  }
+}
+
+void SendQueue::Finish(Batch& batch, int32_t partition) {
+  if (!batch.callbacks.empty()) {
+    // First, so that the callbacks have room to Send.
+    const ProducerLock lock(mutex_);
+    held_bytes_ -= std::exchange(batch.charged_bytes, 0);
+  }
+  for (const Batch::Callback& callback : batch.callbacks) {
+    const auto receipt = [&](const Written& written) {
+      return Receipt{partition, written.offsets.start + callback.index,
+                     written.log_append_time ? written.timestamp_ms : callback.timestamp_ms};
+    };
+    RunCallback(core_, *runtime_, "a Send callback", [&] {
+      batch.written.ok() ? callback.done(receipt(*batch.written))
+                         : callback.done(batch.written.status());
+    });
+  }
+  batch.callbacks.clear();
+
+  ProducerLock lock(mutex_);
+  held_bytes_ -= batch.charged_bytes;
+  unfinished_.erase(batch.id);
+  if (!batch.written.ok()) failures_.Add(batch.written.status(), batch.senders);
+  AnswerFlushesLocked();
+  lock.unlock();
+  progress_.Notify();
+}
+
+void SendQueue::AnswerFlushesLocked() {
+  for (; !flushes_.empty() && FinishedLocked(flushes_.front().last_id); flushes_.pop_front()) {
+    core_.delivery.Post([self = shared_from_this(), done = std::move(flushes_.front().done),
+                         status = failures_.Take(flushes_.front().thread)] {
+      RunCallback(self->core_, *self->runtime_, "a FlushAsync callback", [&] { done(status); });
+    });
+  }
+}
+
+absl::Status SendQueue::Flush(absl::Duration timeout) {
+  ProducerLock lock(mutex_);
+  const uint64_t last_id = CloseAllLocked();
+  if (core_.delivery.IsCurrentThread()) {
+    return Error(Reason::kMisuse,
+                 "a callback cannot Flush, which waits for callbacks; use FlushAsync");
+  }
+  const absl::Status waited =
+      Await(*runtime_, runtime_->Now() + timeout, lock, [&] { return FinishedLocked(last_id); });
+  if (waited.ok()) return failures_.Take(ThisThread());
+  if (!absl::IsDeadlineExceeded(waited)) return WithMayBeWritten(waited);
+  return WithMayBeWritten(Error(Reason::kTimedOut, "some Sends were still unacknowledged after %s",
+                                absl::FormatDuration(timeout)));
+}
+
+absl::Status SendQueue::FlushAsync(DoneCallback done) {
+  const ProducerLock lock(mutex_);
+  if (closed_) return EngineClosed();
+  const uint64_t last_id = CloseAllLocked();
+  if (done) flushes_.push_back({last_id, ThisThread(), std::move(done)});
+  AnswerFlushesLocked();
+  return absl::OkStatus();
+}
+
+void SendQueue::Abandon() {
+  const ProducerLock lock(mutex_);
+  abandoned_ = true;
+}
+
+bool SendQueue::IsAbandonedAndIdle() {
+  const ProducerLock lock(mutex_);
+  return abandoned_ && unfinished_.empty();
+}
+
+void SendQueue::Drain() {
+  ProducerLock lock(mutex_);
+  closed_ = true;
+  CloseAllLocked();
+  Await(*core_.env.scheduler, Instant::Never(), lock, [&] {
+    return unfinished_.empty();
+  }).IgnoreError();
+}
+
+}  // namespace inlog::internal

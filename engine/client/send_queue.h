@@ -1,0 +1,138 @@
+// What Send has taken and not yet answered for.
+//
+// Each partition has a lane of batches. A full batch is written at once. The last one stays open to
+// more records for as long as an earlier one awaits its acknowledgement, so load forms batches and
+// a lone record waits for nothing. The engine's sender thread does the writing.
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "client/core.h"
+#include "client/router.h"
+#include "client/send_failures.h"
+#include "format/record_encoder.h"
+#include "inlog/producer.h"
+
+namespace inlog::internal {
+
+// Safe to call from any thread. `core` outlives all use but that by its own workers, which it
+// stops.
+class SendQueue : public std::enable_shared_from_this<SendQueue> {
+ public:
+  SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const ProducerOptions& options);
+
+  // The producer's lock, which the next four need.
+  RankedMutex<Rank::kProducer>& mutex() { return mutex_; }
+
+  bool HasRoom(const Record& record) const {
+    return held_bytes_ + PayloadSize(record) <= buffer_bytes_ || held_bytes_ == 0;
+  }
+  // This and the next release `lock` for a while.
+  absl::Status AwaitRoom(const Record& record, ProducerLock& lock);
+  // Returns once all that was sent to the partition so far is in its log, or has failed.
+  absl::Status AwaitWritten(const Partition& partition, absl::Duration timeout,
+                            ProducerLock& lock) {
+    return lanes_.empty() ? absl::OkStatus() : AwaitLane(partition, timeout, lock);
+  }
+  absl::Status Add(const std::shared_ptr<Partition>& partition, const Record& record,
+                   int64_t timestamp_ms, SendCallback done);
+
+  absl::Status Flush(absl::Duration timeout);
+  absl::Status FlushAsync(DoneCallback done);
+  // The producer is gone.
+  void Abandon();
+  bool IsAbandonedAndIdle();
+  // Refuses further records, and waits for the rest without reporting them. For closing the engine.
+  void Drain();
+
+ private:
+  struct Batch {
+    struct Callback {
+      int32_t index;
+      int64_t timestamp_ms;
+      SendCallback done;
+    };
+
+    uint64_t id = 0;
+    BatchBuilder records;
+    bool open = true;
+    Instant due;
+    size_t charged_bytes = 0;
+    std::vector<Callback> callbacks;
+    std::vector<ThreadToken> senders;
+    const void* last_sender = nullptr;
+    absl::StatusOr<Written> written;
+  };
+
+  struct Lane final : Watcher, std::enable_shared_from_this<Lane> {
+    void OnProgress() override;
+
+    std::weak_ptr<SendQueue> queue;
+    std::shared_ptr<Partition> partition;
+    std::list<Batch> waiting;
+    // Of the last batch that was started, and of the last that was written or has failed.
+    uint64_t last_id = 0;
+    uint64_t written_id = 0;
+    Worker::Timer linger_timer;
+    bool scheduled = false;
+    // The sender thread's own.
+    std::list<Batch> in_flight;
+  };
+
+  struct PendingFlush {
+    uint64_t last_id;
+    ThreadToken thread;
+    DoneCallback done;
+  };
+
+  absl::Status AwaitLane(const Partition& partition, absl::Duration timeout, ProducerLock& lock);
+  // Waits until `done()`, which is called under the lock.
+  absl::Status Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
+                     absl::FunctionRef<bool()> done);
+
+  Lane& LaneLocked(const std::shared_ptr<Partition>& partition);
+  Batch& StartBatchLocked(Lane& lane, bool expect_full);
+  void ScheduleLocked(Lane& lane);
+  // Closes every batch, so that none lingers. Returns the last one's id.
+  uint64_t CloseAllLocked();
+  void AnswerFlushesLocked();
+  bool FinishedLocked(uint64_t id) const {
+    return unfinished_.empty() || unfinished_.begin()->first > id;
+  }
+
+  // On the sender thread.
+  void ServeScheduled();
+  void Serve(Lane& lane);
+  std::list<Batch> TakeDue(Lane& lane);
+  void Settle(Lane& lane);
+  // On the delivery thread if the batch has callbacks.
+  void Finish(Batch& batch, int32_t partition);
+
+  Core& core_;
+  const std::shared_ptr<Runtime> runtime_;
+  const size_t buffer_bytes_;
+  const size_t batch_bytes_;
+  const absl::Duration max_block_;
+  const absl::Duration linger_;
+  Signal progress_{"Sends to be acknowledged"};
+
+  RankedMutex<Rank::kProducer> mutex_;
+  // Those with work. The order of their addresses affects nothing.
+  std::map<const Partition*, std::shared_ptr<Lane>> lanes_;
+  Lane* last_lane_ = nullptr;
+  std::vector<std::shared_ptr<Lane>> scheduled_;
+  std::map<uint64_t, std::weak_ptr<Lane>> unfinished_;  // By batch id.
+  uint64_t batches_made_ = 0;
+  size_t held_bytes_ = 0;
+  std::vector<BatchBuilder> spare_buffers_;
+  std::deque<PendingFlush> flushes_;
+  SendFailures failures_;
+  bool closed_ = false;
+  bool abandoned_ = false;
+};
+
+}  // namespace inlog::internal

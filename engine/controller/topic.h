@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "broker/flusher.h"
+#include "metadata/tables.h"
+#include "metadata/topic_config.h"
+
+namespace inlog::internal {
+
+// A topic as of one moment. A change makes a new one.
+struct Topic {
+  Topic(TopicRow stored, const TopicConfig& parsed, Partitions opened)
+      : row(std::move(stored)), config(parsed), partitions(std::move(opened)) {}
+
+  absl::StatusOr<std::shared_ptr<Partition>> FindPartition(int32_t partition) const {
+    if (partition < 0 || partition >= row.partitions) return NoSuchPartition(partition);
+    return partitions[static_cast<size_t>(partition)];
+  }
+  absl::Status NoSuchPartition(int32_t partition) const {
+    return Error(Reason::kUnknownPartition, "topic %s has no partition %d; its last is %d",
+                 row.name, partition, row.partitions - 1);
+  }
+
+  const TopicRow row;
+  const TopicConfig config;
+  const Partitions partitions;
+  // Set once the topic has been changed or deleted, for those who keep one.
+  mutable std::atomic<bool> outdated{false};
+};
+
+}  // namespace inlog::internal

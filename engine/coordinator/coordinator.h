@@ -1,0 +1,93 @@
+// Admits, evicts and rebalances the members of every group, and decides who may commit.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "coordinator/group.h"
+#include "coordinator/offset_store.h"
+
+namespace inlog::internal {
+
+// One offset to commit.
+struct PartitionCommit {
+  std::shared_ptr<Partition> partition;
+  Offset offset = 0;
+  std::string metadata{};
+};
+
+using CommitDone = std::function<void(const absl::Status&)>;
+
+absl::Status UnknownGroup(std::string_view name);
+
+// Safe to call from any thread. Nothing but Start and Close waits; the calls that change a group
+// run its assignor on the caller's thread, with no lock held.
+class Coordinator {
+ public:
+  Coordinator(const Env& env, Reporter& reporter, Store& store, const Catalog& catalog);
+  ~Coordinator() { Close(); }
+
+  absl::Status Start();
+  // Stores the commits that were accepted.
+  void Close() { worker_.Stop(); }
+
+  absl::StatusOr<std::shared_ptr<Session>> Join(MemberSpec spec, Subscription subscription);
+  // Does nothing if the session has been evicted.
+  void Resubscribe(Session& session, Subscription subscription);
+  // Nothing if the session has been evicted.
+  std::optional<Reconciliation> Reconcile(Session& session);
+  void Release(Session& session, const std::vector<TopicPartition>& partitions);
+  // With `keep_place`, the member's partitions wait for it for its session timeout.
+  void Leave(Session& session, bool keep_place);
+  // Starts the time in which the member must poll again.
+  void NotePoll(const std::shared_ptr<Session>& session);
+
+  // A member must own the partitions. Without a `session` the group must have no member present.
+  // If this returns OK, `done` runs as OffsetChange::done does.
+  absl::Status Commit(const std::string& name, const Session* session,
+                      std::vector<PartitionCommit> commits, CommitDone done);
+  const OffsetStore& offsets() const { return offsets_; }
+
+  // Call after a topic was created, grown or deleted.
+  void FollowTopic(const std::string& topic);
+  void ForgetDeletedTopics() { offsets_.ForgetDeletedTopics(); }
+
+  std::vector<std::string> ListGroups() const;
+  // Without the offsets.
+  GroupDescription DescribeMembers(const std::string& name) const;
+  absl::Status CheckEmpty(const std::string& name) const;
+  absl::Status DeleteGroup(const std::string& name, CommitDone done);
+
+ private:
+  using Lock = std::unique_lock<RankedMutex<Rank::kCoordinator>>;
+
+  // Both null if the session is no longer a member.
+  std::pair<Group*, Member*> FindLocked(const Session& session);
+  absl::Status CheckEmptyLocked(const std::string& name) const;
+  absl::Status SubmitLocked(OffsetChange change);
+  void RemoveLocked(const std::string& name, const std::string& id);
+  void AwaitReturnLocked(const std::string& name, const std::string& id);
+  void WatchLocked(const std::shared_ptr<Session>& session, Instant deadline);
+  void CheckPolling(const std::shared_ptr<Session>& session);
+  // Brings the group's targets up to date, and releases the lock.
+  void Rebalance(Lock& lock, const std::string& name);
+  Assignment RunAssignor(const std::string& group, const Assignor& assignor,
+                         const AssignorInput& input);
+  void StoreStaticMembersLocked(const std::string& name, Group& group);
+
+  const Env& env_;
+  Reporter& reporter_;
+  Store& store_;
+  const Catalog& catalog_;
+  Worker worker_;
+  OffsetStore offsets_;
+
+  mutable RankedMutex<Rank::kCoordinator> mutex_;
+  // Those with members. Shared, so that one outlasts a run of its assignor.
+  std::map<std::string, std::shared_ptr<Group>> groups_;
+  uint64_t members_made_ = 0;
+};
+
+}  // namespace inlog::internal

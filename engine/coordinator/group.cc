@@ -1,0 +1,167 @@
+#include "coordinator/group.h"
+
+#include <algorithm>
+
+namespace inlog::internal {
+
+Member* Group::Find(const Session& session) {
+  const auto found = members_.find(session.member_id);
+  return found != members_.end() && found->second.session.get() == &session ? &found->second
+                                                                            : nullptr;
+}
+
+const Member* Group::AnyPresent() const {
+  for (const auto& [id, member] : members_) {
+    if (member.session != nullptr) return &member;
+  }
+  return nullptr;
+}
+
+void Group::Subscribe(Member& member, Subscription subscription, const Catalog& catalog) {
+  std::vector<std::shared_ptr<const Topic>> candidates;
+  if (subscription.is_pattern()) candidates = catalog.All();
+  for (const std::string& name : subscription.topics()) {
+    if (auto topic = catalog.Find(name); topic.ok()) candidates.push_back(*std::move(topic));
+  }
+  member.subscription = std::move(subscription);
+  member.topics.clear();
+  for (const std::shared_ptr<const Topic>& topic : candidates) {
+    if (!member.subscription.Includes(topic->row.name)) continue;
+    member.topics.push_back(topic->row.name);
+    // One that is known and outdated is about to be followed.
+    topics_.try_emplace(topic->row.name, topic);
+  }
+  ++epoch_;
+}
+
+void Group::Remove(const std::string& id) {
+  ReleaseAll(members_.at(id));
+  members_.erase(id);
+  ++epoch_;
+}
+
+bool Group::FollowTopic(const std::string& name, const Catalog& catalog) {
+  const std::shared_ptr<const Topic> now = catalog.Find(name).value_or(nullptr);
+  const auto known = topics_.find(name);
+  const bool gone =
+      known != topics_.end() && (now == nullptr || now->row.id != known->second->row.id);
+  bool wanted = false;
+  for (auto& [id, member] : members_) {
+    if (gone) {
+      std::vector<TopicPartition> lost;
+      std::copy_if(member.owned.begin(), member.owned.end(), std::back_inserter(lost),
+                   [&](const TopicPartition& partition) { return partition.topic == name; });
+      Release(member, lost);
+      std::erase_if(member.target,
+                    [&](const TopicPartition& partition) { return partition.topic == name; });
+      if (!lost.empty()) member.session->MarkChanged();
+    }
+    std::erase(member.topics, name);
+    if (now != nullptr && member.subscription.Includes(name)) {
+      member.topics.insert(std::lower_bound(member.topics.begin(), member.topics.end(), name),
+                           name);
+      wanted = true;
+    }
+  }
+  if (gone) topics_.erase(known);
+  if (wanted) topics_[name] = now;
+  if (gone || wanted) ++epoch_;
+  return gone || wanted;
+}
+
+void Group::MakeAbsent(Member& member) {
+  ReleaseAll(member);
+  member.session = nullptr;
+}
+
+AssignorInput Group::PrepareAssignment() {
+  AssignorInput input;
+  input.members.reserve(members_.size());
+  for (const auto& [id, member] : members_) {
+    input.members.push_back({id, member.topics, member.target});
+    for (const std::string& topic : member.topics) input.topics.try_emplace(topic);
+  }
+  for (auto& [topic, partitions] : input.topics) partitions = topics_.at(topic)->row.partitions;
+  std::erase_if(topics_, [&](const auto& entry) {
+    const auto held = held_.lower_bound({entry.first, 0});
+    return !input.topics.contains(entry.first) &&
+           (held == held_.end() || held->topic != entry.first);
+  });
+  return input;
+}
+
+void Group::SetTargets(Assignment assignment) {
+  assigned_epoch_ = epoch_;
+  auto target = assignment.begin();
+  for (auto& [id, member] : members_) {
+    std::sort(target->begin(), target->end());
+    if (member.session != nullptr && *target != member.target) member.session->MarkChanged();
+    member.target = std::move(*target++);
+  }
+}
+
+Reconciliation Group::Reconcile(const std::string& id, Member& member) {
+  for (const TopicPartition& partition : member.target) {
+    // Until the next assignment, a target can name what the member no longer subscribes to.
+    if (member.owned.contains(partition) ||
+        !std::binary_search(member.topics.begin(), member.topics.end(), partition.topic) ||
+        partition.partition >= topics_.at(partition.topic)->row.partitions) {
+      continue;
+    }
+    if (held_.insert(partition).second) {
+      member.owned.insert(partition);
+    } else {
+      awaited_by_[partition] = id;
+    }
+  }
+  Reconciliation result;
+  for (const TopicPartition& partition : member.owned) {
+    result.owned.push_back(*topics_.at(partition.topic)->FindPartition(partition.partition));
+    if (!std::binary_search(member.target.begin(), member.target.end(), partition) ||
+        !std::binary_search(member.topics.begin(), member.topics.end(), partition.topic)) {
+      result.to_revoke.push_back(partition);
+    }
+  }
+  return result;
+}
+
+void Group::Release(Member& member, const std::vector<TopicPartition>& partitions) {
+  for (const TopicPartition& partition : partitions) {
+    if (member.owned.erase(partition) == 0) continue;
+    held_.erase(partition);
+    // The target may have come back to the member while it was letting go.
+    if (member.session != nullptr &&
+        std::binary_search(member.target.begin(), member.target.end(), partition)) {
+      member.session->MarkChanged();
+    }
+    const auto awaited = awaited_by_.extract(partition);
+    const auto next = awaited.empty() ? members_.end() : members_.find(awaited.mapped());
+    if (next != members_.end() && next->second.session != nullptr)
+      next->second.session->MarkChanged();
+  }
+}
+
+bool Group::Owns(const Member& member, const Partition& partition) const {
+  return member.owned.contains(partition.name()) &&
+         topics_.at(partition.name().topic)->row.id == partition.topic_id();
+}
+
+GroupDescription Group::Describe() const {
+  GroupDescription description;
+  bool settled = !targets_outdated();
+  for (const auto& [id, member] : members_) {
+    const bool present = member.session != nullptr;
+    std::vector<TopicPartition> held = member.target;
+    if (present) {
+      held.assign(member.owned.begin(), member.owned.end());
+      description.assignor = member.session->spec().assignor.name;
+    }
+    settled &= held == member.target;
+    description.members.push_back(
+        {id, member.client_id, member.is_static ? id : "", present, std::move(held)});
+  }
+  description.state = settled ? GroupState::kStable : GroupState::kReconciling;
+  return description;
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,151 @@
+#include "coordinator/offset_store.h"
+
+#include "metadata/row_codec.h"
+
+namespace inlog::internal {
+namespace {
+
+std::tuple<std::string, TopicId, int32_t> KeyOf(const OffsetRow& row) {
+  return {row.group, row.topic_id, row.partition};
+}
+
+// Calls `visit` on the entries of one group.
+template <typename Map, typename Visit>
+void ForGroup(const Map& map, const std::string& group, Visit visit) {
+  for (auto at = map.lower_bound({group, TopicId(), 0});
+       at != map.end() && std::get<0>(at->first) == group; ++at) {
+    visit(at->first, at->second);
+  }
+}
+
+}  // namespace
+
+absl::Status OffsetStore::Load(Reporter& reporter) {
+  INLOG_ASSIGN_OR_RETURN(std::vector<OffsetRow> rows, LoadRows<OffsetRow>(store_));
+  std::vector<StoreWrite> writes;
+  for (OffsetRow& row : rows) {
+    const std::shared_ptr<const Topic> topic = catalog_.FindById(row.topic_id);
+    if (topic == nullptr) {
+      writes.push_back(EraseRow(row));
+      continue;
+    }
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition,
+                           topic->FindPartition(row.partition));
+    // Left where it was, it would skip the records that take the lost ones' offsets.
+    if (partition->status().ok() && row.offset > partition->high_watermark()) {
+      env_.RarePath("offset pulled back");
+      reporter.Report(
+          {Event::Kind::kOffsetPulledBack, partition->name(),
+           absl::StrFormat("%s: moved group %s back from offset %d to the log's end, %d",
+                           partition->name().ToString(), Quoted(row.group), row.offset,
+                           partition->high_watermark())});
+      row.offset = partition->high_watermark();
+      writes.push_back(PutRow(row));
+    }
+    durable_[KeyOf(row)] = row;
+  }
+  return store_.Write(writes);
+}
+
+bool OffsetStore::Submit(OffsetChange change) {
+  const std::lock_guard lock(mutex_);
+  if (queued_.empty() && !worker_.Post([this] { WriteRound(); })) return false;
+  for (const OffsetRow& row : change.erase) pending_[KeyOf(row)] = {std::nullopt, round_};
+  for (const OffsetRow& row : change.put) pending_[KeyOf(row)] = {row, round_};
+  queued_.push_back(std::move(change));
+  return true;
+}
+
+void OffsetStore::WriteRound() {
+  std::unique_lock lock(mutex_);
+  const std::vector<OffsetChange> changes = std::exchange(queued_, {});
+  const uint64_t round = round_++;
+  // Rounds take turns, so all that is pending belongs to this one.
+  const std::map<Key, Pending> rows = pending_;
+  std::vector<StoreWrite> writes;
+  for (const auto& [key, pending] : rows) {
+    const auto before = durable_.find(key);
+    if (!pending.row) {
+      if (before != durable_.end()) writes.push_back(EraseRow(before->second));
+    } else if (before == durable_.end() || before->second != *pending.row) {
+      writes.push_back(PutRow(*pending.row));
+    }
+  }
+  lock.unlock();
+
+  for (const OffsetChange& change : changes) {
+    writes.insert(writes.end(), change.other.begin(), change.other.end());
+  }
+  const absl::Status written = store_.Write(writes);
+
+  lock.lock();
+  for (const auto& [key, pending] : rows) {
+    if (pending_.at(key).round == round) pending_.erase(key);
+    if (written.ok() && pending.row) durable_[key] = *pending.row;
+    if (written.ok() && !pending.row) durable_.erase(key);
+  }
+  lock.unlock();
+  for (const OffsetChange& change : changes) {
+    if (change.done) change.done(written);
+  }
+}
+
+std::optional<OffsetRow> OffsetStore::Find(const std::string& group,
+                                           const Partition& partition) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = durable_.find({group, partition.topic_id(), partition.name().partition});
+  return found == durable_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<OffsetRow> OffsetStore::FindAccepted(const std::string& group,
+                                                   const Partition& partition) const {
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = pending_.find({group, partition.topic_id(), partition.name().partition});
+    if (found != pending_.end()) return found->second.row;
+  }
+  return Find(group, partition);
+}
+
+std::vector<OffsetRow> OffsetStore::OfGroup(const std::string& group) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<OffsetRow> rows;
+  ForGroup(durable_, group, [&](const Key& /*key*/, const OffsetRow& row) { rows.push_back(row); });
+  return rows;
+}
+
+std::vector<OffsetRow> OffsetStore::AcceptedOfGroup(const std::string& group) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<OffsetRow> rows;
+  ForGroup(durable_, group, [&](const Key& key, const OffsetRow& row) {
+    if (!pending_.contains(key)) rows.push_back(row);
+  });
+  ForGroup(pending_, group, [&](const Key& /*key*/, const Pending& pending) {
+    if (pending.row) rows.push_back(*pending.row);
+  });
+  return rows;
+}
+
+std::vector<std::string> OffsetStore::Groups() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> groups;
+  for (const auto& [key, row] : durable_) {
+    if (!groups.empty() && groups.back() == row.group) continue;
+    if (catalog_.FindById(row.topic_id) != nullptr) groups.push_back(row.group);
+  }
+  return groups;
+}
+
+void OffsetStore::ForgetDeletedTopics() {
+  OffsetChange change;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [key, row] : durable_) {
+      if (catalog_.FindById(row.topic_id) == nullptr) change.erase.push_back(row);
+    }
+  }
+  // If this is lost, Load does the same.
+  if (!change.erase.empty()) Submit(std::move(change));
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,74 @@
+// Committed offsets: in memory for reading, and written in order, many commits to a sync.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "controller/catalog.h"
+#include "env/worker.h"
+#include "metadata/tables.h"
+
+namespace inlog::internal {
+
+// Stored all together or not at all.
+struct OffsetChange {
+  std::vector<OffsetRow> put{};
+  std::vector<OffsetRow> erase{};
+  // Other rows of the coordinator's, which must keep their order too.
+  std::vector<StoreWrite> other{};
+  // May be null. Runs on the store's thread, with no lock held, and must not wait.
+  std::function<void(const absl::Status&)> done{};
+};
+
+// Safe to call from any thread. Only Load waits.
+class OffsetStore {
+ public:
+  OffsetStore(const Env& env, Store& store, const Catalog& catalog, Worker& worker)
+      : env_(env), store_(store), catalog_(catalog), worker_(worker) {}
+
+  // Drops the offsets of topics that are gone, and pulls back those past the end of their logs.
+  absl::Status Load(Reporter& reporter);
+
+  // Changes take effect in the order of these calls. False, and `done` never runs, if the worker
+  // has stopped.
+  bool Submit(OffsetChange change);
+
+  // What is durable.
+  std::optional<OffsetRow> Find(const std::string& group, const Partition& partition) const;
+  std::vector<OffsetRow> OfGroup(const std::string& group) const;
+  std::vector<std::string> Groups() const;
+  // What will be, once the changes under way are stored. A new owner starts here, and so need not
+  // wait for its predecessor's last commit.
+  std::optional<OffsetRow> FindAccepted(const std::string& group, const Partition& partition) const;
+  std::vector<OffsetRow> AcceptedOfGroup(const std::string& group) const;
+
+  void ForgetDeletedTopics();
+
+ private:
+  using Key = std::tuple<std::string, TopicId, int32_t>;
+  struct Pending {
+    std::optional<OffsetRow> row;
+    uint64_t round;
+  };
+
+  void WriteRound();
+
+  const Env& env_;
+  Store& store_;
+  const Catalog& catalog_;
+  Worker& worker_;
+
+  mutable RankedMutex<Rank::kOffsets> mutex_;
+  std::map<Key, OffsetRow> durable_;
+  // The latest change to each key that is not yet durable.
+  std::map<Key, Pending> pending_;
+  std::vector<OffsetChange> queued_;
+  uint64_t round_ = 0;  // That queued_ will be written in.
+};
+
+}  // namespace inlog::internal

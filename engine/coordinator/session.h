@@ -1,0 +1,71 @@
+// What a consumer and the coordinator share while the consumer is a member.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "coordinator/subscription.h"
+#include "inlog/assignor.h"
+#include "inlog/runtime.h"
+
+namespace inlog::internal {
+
+struct MemberSpec {
+  std::string group;
+  std::string client_id;
+  std::string instance_id;
+  absl::Duration session_timeout;
+  absl::Duration max_poll_interval;
+  Assignor assignor;
+  // Wakes the consumer. Called under the coordinator's lock.
+  std::function<void()> wake;
+};
+
+// A poll touches only these atomics, so it takes no lock while the group is at rest.
+class Session {
+ public:
+  Session(MemberSpec spec, Instant now)
+      : spec_(std::move(spec)), deadline_((now + spec_.max_poll_interval).nanos) {}
+
+  const MemberSpec& spec() const { return spec_; }
+  // Set by the coordinator when it admits the session.
+  std::string member_id;
+
+  // The member should call Coordinator::Reconcile.
+  void MarkChanged() {
+    if (!changed_.exchange(true)) spec_.wake();
+  }
+  bool changed() const { return changed_.load(std::memory_order_acquire); }
+  void ClearChanged() { changed_.store(false); }
+
+  // A member that is waiting for records cannot be late.
+  void BeginWaiting() {
+    int64_t deadline = deadline_.load();
+    while (deadline >= 0 && !deadline_.compare_exchange_weak(deadline, kWaiting)) {
+    }
+  }
+  // Starts the time to the next poll. Returns true if the coordinator must be asked to watch it.
+  bool EndWaiting(Instant now) {
+    return deadline_.exchange((now + spec_.max_poll_interval).nanos) == kWaitingUnwatched;
+  }
+  // For the coordinator's timer. Nothing if the member is waiting; the timer is then dropped, so
+  // that an idle engine has none.
+  std::optional<Instant> DeadlineOrUnwatch() {
+    int64_t deadline = kWaiting;
+    if (deadline_.compare_exchange_strong(deadline, kWaitingUnwatched)) return std::nullopt;
+    if (deadline == kWaitingUnwatched) return std::nullopt;
+    return Instant{deadline};
+  }
+
+ private:
+  static constexpr int64_t kWaiting = -1;
+  static constexpr int64_t kWaitingUnwatched = -2;
+
+  const MemberSpec spec_;
+  std::atomic<bool> changed_{false};
+  std::atomic<int64_t> deadline_;
+};
+
+}  // namespace inlog::internal

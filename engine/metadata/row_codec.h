@@ -1,0 +1,97 @@
+// Rows of metadata/tables.h to and from the bytes of a Store.
+#pragma once
+
+#include <concepts>
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "base/errors.h"
+#include "format/wire.h"
+#include "inlog/store.h"
+#include "inlog/types.h"
+
+namespace inlog::internal {
+
+template <typename T>
+void WriteField(WireWriter& out, const T& field) {
+  if constexpr (std::integral<T>) {
+    out.Varint(field);
+  } else if constexpr (std::same_as<T, std::string>) {
+    out.Bytes(field);
+  } else if constexpr (std::same_as<T, TopicId>) {
+    for (const uint8_t byte : field.bytes) out.Fixed(byte);
+  } else if constexpr (std::ranges::range<T>) {
+    out.Count(field.size());
+    for (const auto& item : field) WriteField(out, item);
+  } else {
+    const auto& [first, second] = field;
+    WriteField(out, first);
+    WriteField(out, second);
+  }
+}
+
+template <typename T>
+void ReadField(WireReader& in, T& field) {
+  if constexpr (std::integral<T>) {
+    field = static_cast<T>(in.Varint());
+  } else if constexpr (std::same_as<T, std::string>) {
+    field = in.Text();
+  } else if constexpr (std::same_as<T, TopicId>) {
+    for (uint8_t& byte : field.bytes) byte = in.Fixed<uint8_t>();
+  } else if constexpr (requires { typename T::mapped_type; }) {
+    std::vector<std::pair<typename T::key_type, typename T::mapped_type>> items;
+    ReadField(in, items);
+    field = {items.begin(), items.end()};
+  } else if constexpr (std::ranges::range<T>) {
+    field.resize(in.Count());
+    for (auto& item : field) ReadField(in, item);
+  } else {
+    auto& [first, second] = field;
+    ReadField(in, first);
+    ReadField(in, second);
+  }
+}
+
+template <typename Fields>
+std::string EncodeFields(const Fields& fields) {
+  WireWriter out;
+  std::apply([&](const auto&... field) { (WriteField(out, field), ...); }, fields);
+  return out.str();
+}
+
+template <typename Fields>
+bool DecodeFields(std::string_view bytes, const Fields& fields) {
+  WireReader in(bytes);
+  std::apply([&](auto&... field) { ((in.done() ? void() : ReadField(in, field)), ...); }, fields);
+  return in.done();
+}
+
+template <typename Row>
+StoreWrite PutRow(Row row) {
+  return {Row::kTag + EncodeFields(row.Key()), EncodeFields(row.Value())};
+}
+
+// Only the row's key fields matter.
+template <typename Row>
+StoreWrite EraseRow(Row row) {
+  return {Row::kTag + EncodeFields(row.Key()), std::nullopt};
+}
+
+template <typename Row>
+absl::StatusOr<std::vector<Row>> LoadRows(Store& store) {
+  std::vector<Row> rows;
+  bool sound = true;
+  INLOG_RETURN_IF_ERROR(
+      store.Scan({&Row::kTag, 1}, [&](std::string_view key, std::string_view value) {
+        Row& row = rows.emplace_back();
+        sound = DecodeFields(key.substr(1), row.Key()) && DecodeFields(value, row.Value());
+        return sound;
+      }));
+  if (!sound)
+    return Error(Reason::kCorruption, "the metadata has a malformed row in table %c", Row::kTag);
+  return rows;
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,96 @@
+#include "metadata/topic_config.h"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "base/errors.h"
+
+namespace inlog::internal {
+namespace {
+
+// A setting, bound to its field in one config.
+struct Setting {
+  std::string name;
+  std::string expected;
+  std::function<bool(const std::string& text)> parse;
+  std::function<std::string()> print;
+};
+
+Setting Number(std::string name, int64_t& field, int64_t min, int64_t max) {
+  return {std::move(name), absl::StrFormat("a whole number from %d to %d", min, max),
+          [&field, min, max](const std::string& text) {
+            return absl::SimpleAtoi(text, &field) && field >= min && field <= max;
+          },
+          [&field] { return std::to_string(field); }};
+}
+
+// `words` are in the order of T's values.
+template <typename T>
+Setting Choice(std::string name, T& field, const std::vector<std::string>& words) {
+  return {std::move(name), "one of " + absl::StrJoin(words, ", "),
+          [&field, words](const std::string& text) {
+            const auto word = std::find(words.begin(), words.end(), text);
+            if (word != words.end()) field = static_cast<T>(word - words.begin());
+            return word != words.end();
+          },
+          [&field, words] { return words[static_cast<size_t>(field)]; }};
+}
+
+std::vector<Setting> SettingsOf(TopicConfig& config) {
+  constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+  return {
+      Choice(kDurabilitySetting, config.log.durability,
+             {DurabilityName(Durability::kPowerLoss), DurabilityName(Durability::kProcessCrash)}),
+      Number("index.interval.bytes", config.log.index_interval_bytes, 0, INT32_MAX),
+      Number("max.message.bytes", config.max_message_bytes, 0, int64_t{512} << 20),
+      Choice("message.timestamp.type", config.log_append_time, {"CreateTime", "LogAppendTime"}),
+      Number("segment.bytes", config.log.segment_bytes, 64, INT32_MAX),
+      Number("segment.ms", config.log.segment_ms, 1, kUnlimited),
+  };
+}
+
+absl::StatusOr<const Setting*> Find(const std::vector<Setting>& known, std::string_view name) {
+  std::vector<std::string> names;
+  for (const Setting& setting : known) {
+    if (setting.name == name) return &setting;
+    names.push_back(setting.name);
+  }
+  return Error(Reason::kInvalidSetting, "unknown topic setting %s; the settings are %s",
+               Quoted(name), absl::StrJoin(names, ", "));
+}
+
+}  // namespace
+
+std::string DurabilityName(Durability durability) {
+  return durability == Durability::kPowerLoss ? "power-loss" : "process-crash";
+}
+
+absl::StatusOr<TopicConfig> ParseTopicConfig(const Settings& settings) {
+  TopicConfig config;
+  const std::vector<Setting> known = SettingsOf(config);
+  for (const auto& [name, text] : settings) {
+    INLOG_ASSIGN_OR_RETURN(const Setting* setting, Find(known, name));
+    if (!setting->parse(text)) {
+      return Error(Reason::kInvalidSetting, "the topic setting %s cannot be %s: it must be %s",
+                   name, Quoted(text), setting->expected);
+    }
+  }
+  return config;
+}
+
+Settings DescribeTopicConfig(TopicConfig config) {
+  Settings settings;
+  for (const Setting& setting : SettingsOf(config)) settings[setting.name] = setting.print();
+  return settings;
+}
+
+absl::Status CheckSettingName(std::string_view name) {
+  TopicConfig config;
+  return Find(SettingsOf(config), name).status();
+}
+
+}  // namespace inlog::internal
