@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(inlog VERSION 0.1.0 LANGUAGES CXX
+
+# A parent project without a version of its own would take ours as CMAKE_PROJECT_VERSION.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  set(inlog_version VERSION 0.1.0)
+endif()
+project(inlog ${inlog_version} LANGUAGES CXX
         DESCRIPTION "Kafka's model as a library inside your process")
 
 include(tools/cmake/Options.cmake)
@@ -10,9 +15,17 @@ find_package(RocksDB CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(inlog_isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
 
-add_subdirectory(engine)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # A parent builds only the libraries that it links, and gets no warnings from our headers.
+  add_subdirectory(engine EXCLUDE_FROM_ALL SYSTEM)
+  return()
+endif()
 
-if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+add_subdirectory(engine)
+add_subdirectory(tools/cli)
+include(tools/cmake/Install.cmake)
+
+if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -2,12 +2,12 @@
 
 if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests and microbenchmarks" ON)
+  option(INLOG_WERROR "Treat compiler warnings as errors" OFF)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
   endif()
   set(CMAKE_CXX_EXTENSIONS OFF)
 endif()
-option(INLOG_WERROR "Treat compiler warnings as errors" OFF)
 
 # For the library, the command line and the benchmarks.
 function(inlog_strict target)

@@ -1,0 +1,25 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+add_executable(inlog_cli
+  commands/consume.cc
+  commands/produce.cc
+  commands/topics.cc
+  console.cc
+  interrupt.cc
+  line_parser.cc
+  line_reader.cc
+  main.cc
+  parser.cc
+  properties.cc
+  record_printer.cc
+  session.cc
+)
+inlog_strict(inlog_cli)
+set_target_properties(inlog_cli PROPERTIES
+  OUTPUT_NAME inlog RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(inlog_cli PRIVATE ..)
+target_link_libraries(inlog_cli PRIVATE inlog::inlog absl::str_format absl::strings CLI11::CLI11)
+
+# CLI11 is slow to optimize, and runs once.
+set_source_files_properties(parser.cc PROPERTIES
+  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS INLOG_VERSION="${PROJECT_VERSION}")

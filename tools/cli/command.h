@@ -1,0 +1,73 @@
+// What every subcommand of `inlog` provides. To add one, write a file in commands/, declare its
+// factory here and list it in main.cc.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cli/session.h"
+
+namespace inlog::cli {
+
+struct Flag {
+  // A switch, text that is not empty, a number that is not negative, or text that may repeat.
+  using Target = std::variant<bool*, std::optional<std::string>*, std::optional<int32_t>*,
+                              std::optional<int64_t>*, std::vector<std::string>*>;
+
+  // "--property", or with an alias "--property,--reader-property".
+  std::string name{};
+  // What the help calls its value. Empty for a switch.
+  std::string value_name{};
+  Target target{};
+  std::string help{};
+  bool required = false;
+};
+
+inline Flag DirectoryFlag(std::optional<std::string>& directory) {
+  return {"--dir", "DIR", &directory, "The inlog directory", /*required=*/true};
+}
+
+struct Usage {
+  std::string name{};
+  std::string summary{};
+  std::vector<Flag> flags{};
+  // Follows the flags in the help: properties and examples.
+  std::string details{};
+};
+
+// A way in which flags can contradict one another.
+struct Mistake {
+  bool made = false;
+  const char* message = "";
+};
+
+inline absl::Status FirstMistake(std::initializer_list<Mistake> mistakes) {
+  for (const Mistake& mistake : mistakes) {
+    if (mistake.made) return absl::InvalidArgumentError(mistake.message);
+  }
+  return absl::OkStatus();
+}
+
+// Serves one command line.
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  // The flags point into this object.
+  virtual Usage usage() = 0;
+  // Makes sense of the flags once they are filled in. An error is a mistake in the command line.
+  virtual absl::Status Prepare() = 0;
+  virtual absl::Status Run(Session& session) = 0;
+};
+
+std::unique_ptr<Command> NewTopicsCommand();
+std::unique_ptr<Command> NewProduceCommand();
+std::unique_ptr<Command> NewConsumeCommand();
+
+}  // namespace inlog::cli

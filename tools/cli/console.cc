@@ -1,0 +1,119 @@
+#include "cli/console.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <clocale>
+#include <csignal>
+#include <cwchar>
+#include <cwctype>
+
+#include "absl/strings/str_format.h"
+#include "cli/interrupt.h"
+
+namespace inlog::cli {
+namespace {
+
+constexpr int kForever = -1;
+
+// The events that happened, errors included.
+int Await(int descriptor, short events, int timeout_ms) {
+  pollfd request = {.fd = descriptor, .events = events, .revents = 0};
+  poll(&request, 1, timeout_ms);
+  return request.revents;
+}
+
+absl::Status OutputError(int error) {
+  return absl::ErrnoToStatus(error, "cannot write to standard output");
+}
+
+Written Write(int descriptor, std::string_view bytes) {
+  size_t done = 0;
+  while (done < bytes.size()) {
+    const ssize_t count = write(descriptor, bytes.data() + done, bytes.size() - done);
+    if (count >= 0) {
+      done += static_cast<size_t>(count);
+    } else if (errno == EAGAIN) {
+      Await(descriptor, POLLOUT, kForever);
+    } else if (errno != EINTR) {
+      return {done, OutputError(errno)};
+    }
+    if (Interrupted()) break;
+  }
+  return {done};
+}
+
+}  // namespace
+
+void SetUpConsole() {
+  // A closed stream's number would go to one of the engine's files, and our output with it. The
+  // stand-in is open the wrong way round, so that using it still fails.
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) {
+      open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    }
+  }
+  // Both become errors of the write that raised them.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+absl::StatusOr<size_t> ReadInput(std::span<char> buffer) {
+  while (!Interrupted()) {
+    const ssize_t count = read(STDIN_FILENO, buffer.data(), buffer.size());
+    if (count >= 0) return static_cast<size_t>(count);
+    if (errno == EAGAIN) {
+      Await(STDIN_FILENO, POLLIN, kForever);
+    } else if (errno != EINTR) {
+      return absl::ErrnoToStatus(errno, "cannot read standard input");
+    }
+  }
+  return absl::CancelledError("interrupted");
+}
+
+bool InputIsReady(absl::Duration patience) {
+  return Await(STDIN_FILENO, POLLIN, static_cast<int>(absl::ToInt64Milliseconds(patience))) != 0;
+}
+
+Written WriteOutput(std::string_view bytes) { return Write(STDOUT_FILENO, bytes); }
+
+absl::Status Print(std::string_view text) { return WriteOutput(text).status; }
+
+absl::Status CheckOutput() {
+  return (Await(STDOUT_FILENO, 0, 0) & POLLERR) != 0 ? OutputError(EPIPE) : absl::OkStatus();
+}
+
+bool OutputIsTerminal() { return isatty(STDOUT_FILENO) == 1; }
+
+void PrintNote(std::string_view line) {
+  std::string text;
+  AppendPrintable(line, text);
+  text += '\n';
+  Write(STDERR_FILENO, text);
+}
+
+void PrintError(const absl::Status& status) {
+  PrintNote(absl::StrFormat("inlog: %s", status.message()));
+}
+
+void AppendPrintable(std::string_view bytes, std::string& out) {
+  while (!bytes.empty()) {
+    std::mbstate_t state = {};
+    wchar_t character = 0;
+    const size_t length = std::mbrtowc(&character, bytes.data(), bytes.size(), &state);
+    const bool valid = length <= bytes.size();
+    if (valid && (character == L'\t' || character == L'\n' ||
+                  std::iswcntrl(static_cast<wint_t>(character)) == 0)) {
+      out += bytes.substr(0, length);
+      bytes.remove_prefix(length);
+    } else {
+      absl::StrAppendFormat(&out, "\\x%02x", static_cast<unsigned char>(bytes.front()));
+      bytes.remove_prefix(1);
+    }
+  }
+}
+
+}  // namespace inlog::cli

@@ -1,0 +1,45 @@
+// Standard input, output and error, unbuffered, so that a command knows what has really left.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace inlog::cli {
+
+// Call it before any file is opened or thread started.
+void SetUpConsole();
+
+// Returns what has arrived, waiting only if that is nothing. Zero at the end of the input, and a
+// Cancelled status once Interrupted().
+absl::StatusOr<size_t> ReadInput(std::span<char> buffer);
+// Whether ReadInput would return at once, or comes to within `patience`.
+bool InputIsReady(absl::Duration patience);
+
+struct Written {
+  size_t bytes = 0;
+  absl::Status status{};
+};
+
+// Writes all of `bytes`, unless that fails or is cut short while Interrupted(), which is no error.
+Written WriteOutput(std::string_view bytes);
+// The same for a caller that needs no count.
+absl::Status Print(std::string_view text);
+// An error if the output is a pipe that has lost its reader.
+absl::Status CheckOutput();
+bool OutputIsTerminal();
+
+// A line on standard error, made printable.
+void PrintNote(std::string_view line);
+void PrintError(const absl::Status& status);
+
+// Appends `bytes`, with \xNN for each that a terminal could take as a command: control characters
+// but for tab and newline, and what is not UTF-8.
+void AppendPrintable(std::string_view bytes, std::string& out);
+
+}  // namespace inlog::cli

@@ -1,0 +1,47 @@
+#include "cli/interrupt.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+namespace inlog::cli {
+namespace {
+
+std::atomic<int> caught_signal = 0;
+
+// Without SA_RESTART, so that the signal ends a blocked call.
+void Handle(int number, void (*handler)(int)) {
+  struct sigaction action = {};
+  action.sa_handler = handler;
+  sigaction(number, &action, nullptr);
+}
+
+// A call that starts to block just after the interrupt is ended by the next alarm.
+void OnAlarm(int /*number*/) { alarm(1); }
+
+void OnInterrupt(int number) {
+  caught_signal = number;
+  Handle(SIGALRM, OnAlarm);
+  alarm(1);
+}
+
+}  // namespace
+
+void CatchInterrupts() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction inherited = {};
+    sigaction(number, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) Handle(number, OnInterrupt);  // Respects nohup.
+  }
+}
+
+bool Interrupted() { return caught_signal != 0; }
+
+void DieIfInterrupted() {
+  if (!Interrupted()) return;
+  Handle(caught_signal, SIG_DFL);
+  raise(caught_signal);
+}
+
+}  // namespace inlog::cli

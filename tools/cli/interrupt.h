@@ -1,0 +1,14 @@
+// SIGINT, SIGTERM and SIGHUP ask the running command to stop at a clean point.
+#pragma once
+
+namespace inlog::cli {
+
+// After one of those signals, no read or write blocks for longer than a second.
+void CatchInterrupts();
+
+bool Interrupted();
+
+// Ends the process by the signal that was caught, if any, so that its parent learns the truth.
+void DieIfInterrupted();
+
+}  // namespace inlog::cli

@@ -1,0 +1,66 @@
+#include "cli/line_reader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "absl/strings/str_format.h"
+#include "cli/console.h"
+
+namespace inlog::cli {
+namespace {
+
+// Small enough to stay in the processor's cache until it is sent.
+constexpr size_t kReadBytes = size_t{256} << 10;
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+
+// A byte-order mark and then a Latin character. Cut at its LF bytes, such text would be garbled.
+bool IsUtf16(std::string_view start) {
+  if (start.size() < 4) return false;
+  return (start.starts_with("\xFF\xFE") && start[2] != '\0' && start[3] == '\0') ||
+         (start.starts_with("\xFE\xFF") && start[2] == '\0' && start[3] != '\0');
+}
+
+}  // namespace
+
+std::optional<std::string_view> LineReader::Next() {
+  std::string_view line = unread();
+  const size_t newline = line.find('\n', searched_);
+  const bool terminated = newline != std::string_view::npos;
+  if (!terminated && !ended_) {
+    searched_ = line.size();
+    return std::nullopt;
+  }
+  searched_ = 0;
+  start_ = terminated ? start_ + newline + 1 : end_;
+  line = line.substr(0, newline);
+  if (first_ && line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
+  if (!terminated && line.empty()) return std::nullopt;
+  if (terminated && line.ends_with('\r')) line.remove_suffix(1);
+  first_ = false;
+  return line;
+}
+
+absl::Status LineReader::Refill() {
+  if (unread().size() > line_bytes_max_) {
+    return absl::OutOfRangeError(absl::StrFormat("it is longer than %d bytes", line_bytes_max_));
+  }
+  if (start_ > 0) {
+    std::memmove(buffer_.data(), unread().data(), unread().size());
+    end_ -= start_;
+    start_ = 0;
+  }
+  buffer_.resize(std::max(buffer_.size(), end_ + kReadBytes));
+
+  const absl::StatusOr<size_t> count = ReadInput(std::span(buffer_).subspan(end_, kReadBytes));
+  if (!count.ok()) return count.status();
+  end_ += *count;
+  ended_ = *count == 0;
+  if (first_ && IsUtf16(unread())) {
+    return absl::InvalidArgumentError(
+        "the input is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::cli

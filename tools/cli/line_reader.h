@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace inlog::cli {
+
+// Cuts standard input into lines. A line ends with LF, CRLF or the end of the input, and a UTF-8
+// byte-order mark is no part of the first. Memory grows with the longest line, not with the input.
+class LineReader {
+ public:
+  explicit LineReader(size_t line_bytes_max) : line_bytes_max_(line_bytes_max) {}
+
+  // The next of the lines that have arrived whole, valid until Refill().
+  std::optional<std::string_view> Next();
+
+  // Waits for more input, once Next() has run out. Fails if the input is UTF-16, and with
+  // OutOfRange if the line that is arriving has passed the limit.
+  absl::Status Refill();
+
+  // Whether the input has ended, though Next() may still have lines.
+  bool ended() const { return ended_; }
+
+ private:
+  std::string_view unread() const { return {buffer_.data() + start_, end_ - start_}; }
+
+  size_t line_bytes_max_;
+  std::vector<char> buffer_;
+  size_t start_ = 0;
+  size_t end_ = 0;
+  // How much of unread() is known to hold no newline.
+  size_t searched_ = 0;
+  bool ended_ = false;
+  bool first_ = true;
+};
+
+}  // namespace inlog::cli

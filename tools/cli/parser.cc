@@ -1,0 +1,107 @@
+// The one file that includes CLI11, which takes longer to compile than all the commands together.
+#include "cli/parser.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <concepts>
+#include <limits>
+#include <map>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+
+namespace inlog::cli {
+namespace {
+
+CLI::Option* AddFlag(CLI::App& app, const Flag& flag, bool* target) {
+  return app.add_flag(flag.name, *target, flag.help);
+}
+
+CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::optional<std::string>* target) {
+  const auto store = [name = flag.name, target](const CLI::results_t& values) {
+    if (values.front().empty()) throw CLI::ValidationError(name + " must not be empty");
+    *target = values.front();
+    return true;
+  };
+  return app.add_option(flag.name, store, flag.help);
+}
+
+template <std::integral Number>
+CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::optional<Number>* target) {
+  // CLI11's own conversion would read 010 as eight.
+  const auto store = [name = flag.name, target](const CLI::results_t& values) {
+    Number number = 0;
+    if (!absl::SimpleAtoi(values.front(), &number) || number < 0) {
+      throw CLI::ValidationError(absl::StrFormat("%s takes a whole number from 0 to %d, not '%s'",
+                                                 name, std::numeric_limits<Number>::max(),
+                                                 values.front()));
+    }
+    *target = number;
+    return true;
+  };
+  return app.add_option(flag.name, store, flag.help);
+}
+
+CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::vector<std::string>* target) {
+  const auto store = [target](const CLI::results_t& values) {
+    *target = values;
+    return true;
+  };
+  return app.add_option(flag.name, store, flag.help)->take_all();
+}
+
+CLI::App* AddCommand(CLI::App& app, const Usage& usage) {
+  CLI::App* subcommand = app.add_subcommand(usage.name, usage.summary)->footer(usage.details);
+  for (const Flag& flag : usage.flags) {
+    std::visit([&](auto* target) { return AddFlag(*subcommand, flag, target); }, flag.target)
+        ->type_name(flag.value_name)
+        ->required(flag.required);
+  }
+  return subcommand;
+}
+
+absl::Status UsageError(const CLI::App& app, const std::string& message) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s\nSee 'inlog %s--help'.", message, chosen.empty() ? "" : chosen[0]->get_name() + " "));
+}
+
+}  // namespace
+
+absl::StatusOr<Request> Parse(std::span<const std::unique_ptr<Command>> commands,
+                              std::vector<std::string> arguments) {
+  CLI::App app("Kafka's topics, producers and consumers in a local directory", "inlog");
+  app.set_version_flag("--version", "inlog " INLOG_VERSION);
+  app.require_subcommand(1);
+  app.get_formatter()->column_width(32);
+  app.footer(R"(Example:
+  inlog topics --dir data --create --topic notes
+  inlog produce --dir data --topic notes < notes.txt
+  inlog consume --dir data --topic notes --from-beginning --timeout-ms 0)");
+  std::map<const CLI::App*, Command*> command_of;
+  for (const auto& command : commands)
+    command_of[AddCommand(app, command->usage())] = command.get();
+
+  try {
+    std::ranges::reverse(arguments);  // CLI11 takes them from the back.
+    app.parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    return Request{.text = app.help()};
+  } catch (const CLI::CallForVersion&) {
+    return Request{.text = app.version() + "\n"};
+  } catch (const CLI::ParseError& error) {
+    // A misspelt word also leaves something required missing, but is the better clue.
+    const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+    return UsageError(app,
+                      unknown.empty() ? error.what() : "unknown argument '" + unknown[0] + "'");
+  }
+
+  Command* command = command_of.at(app.get_subcommands().front());
+  if (const absl::Status prepared = command->Prepare(); !prepared.ok()) {
+    return UsageError(app, std::string(prepared.message()));
+  }
+  return Request{.command = command};
+}
+
+}  // namespace inlog::cli

@@ -1,0 +1,15 @@
+# The command line, the headers, the libraries and the package for find_package(inlog).
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/inlog)
+
+install(TARGETS inlog_cli)
+install(TARGETS inlog inlog_testing EXPORT inlog INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/inlog TYPE INCLUDE)
+install(EXPORT inlog NAMESPACE inlog:: FILE inlogTargets.cmake DESTINATION ${package_dir})
+
+write_basic_package_version_file(inlogConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES tools/cmake/inlogConfig.cmake ${PROJECT_BINARY_DIR}/inlogConfigVersion.cmake
+        DESTINATION ${package_dir})

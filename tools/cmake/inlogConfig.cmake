@@ -1,0 +1,16 @@
+# Read by find_package(inlog). The libraries are static, so a program links their dependencies too.
+
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(absl CONFIG)
+find_dependency(RocksDB CONFIG)
+find_dependency(PkgConfig)
+
+pkg_check_modules(inlog_isal QUIET IMPORTED_TARGET libisal)
+if(NOT inlog_isal_FOUND)
+  set(inlog_FOUND FALSE)
+  set(inlog_NOT_FOUND_MESSAGE "inlog needs ISA-L (libisal), which pkg-config did not find")
+  return()
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/inlogTargets.cmake)
