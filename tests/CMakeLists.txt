@@ -11,7 +11,7 @@ target_link_libraries(inlog_tests PRIVATE
 
 # Tests are unoptimized in every kind of build: compiling them takes longer than running them.
 target_compile_options(inlog_tests PRIVATE
-  -O0 -g1 -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${INLOG_WERROR}>:-Werror>
+  -O0 -g1 -Wall -Wextra -Wno-missing-field-initializers -Wno-dangling-else $<$<BOOL:${INLOG_WERROR}>:-Werror>
   $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>) # Lets ccache see the precompiled header.
 
 # None of our own headers, so that editing one does not rebuild this.

@@ -1,0 +1,1 @@
+target_sources(inlog_tests PRIVATE assignors_test.cc group_test.cc)

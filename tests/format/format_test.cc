@@ -1,0 +1,59 @@
+#include <gtest/gtest.h>
+
+#include <limits>
+
+#include "format/murmur2.h"
+#include "format/record_decoder.h"
+#include "format/record_encoder.h"
+
+namespace inlog::internal {
+namespace {
+
+TEST(Format, ChecksumAndHashHaveTheirKnownValues) {
+  EXPECT_EQ(Crc32c("123456789"), 0xE3069283);
+  EXPECT_EQ(static_cast<int32_t>(Murmur2("")), 275646681);
+  EXPECT_EQ(static_cast<int32_t>(Murmur2("abc")), 479470107);
+  EXPECT_EQ(static_cast<int32_t>(Murmur2("a-little-bit-long-string")), -985981536);
+}
+
+TEST(Format, VarintsRoundTripAtEveryWidth) {
+  EXPECT_EQ(WireWriter().Varint(-1).Varint(1).Varint(64).str(), "\x01\x02\x80\x01");
+  for (int bit = 0; bit < 63; ++bit) {
+    const int64_t power = int64_t{1} << bit;
+    for (const int64_t value :
+         {power - 1, power, -power, -power - 1, std::numeric_limits<int64_t>::min()}) {
+      const std::string bytes = WireWriter().Varint(value).str();
+      EXPECT_EQ(bytes.size(), VarintSize(value));
+      WireReader in(bytes);
+      EXPECT_EQ(in.Varint(), value);
+      EXPECT_TRUE(in.done());
+    }
+  }
+}
+
+TEST(Format, AReaderFailsInsteadOfOverrunning) {
+  for (const std::string& bytes :
+       {std::string("\x80"), std::string(11, '\x80'), std::string("\x08xy"), std::string("\x03")}) {
+    WireReader in(bytes);
+    in.Bytes();
+    EXPECT_FALSE(in.ok());
+  }
+}
+
+TEST(Format, EveryShortenedBodyIsMalformed) {
+  BatchBuilder builder;
+  for (int i = 0; i < 3; ++i)
+    builder.Add({.key = "k", .value = "value", .headers = {{"h", "v"}}}, 5 - i, 1000);
+  const BatchView batch(builder.Seal().data());
+  for (size_t size = 0; size <= batch.body().size(); ++size) {
+    const std::string body(batch.body().substr(0, size));
+    RecordDecoder decoder(batch, body);
+    RecordView record;
+    bool sound = true;
+    while (sound && decoder.left() > 0) sound = decoder.Next(record);
+    EXPECT_EQ(sound, size == batch.body().size()) << size;
+  }
+}
+
+}  // namespace
+}  // namespace inlog::internal

@@ -1,0 +1,1 @@
+target_sources(inlog_tests PRIVATE directory_test.cc)
