@@ -110,7 +110,9 @@ class PosixDisk final : public Disk {
       // RocksDB would report a missing or read-only store only in words, and leave files behind.
       INLOG_RETURN_IF_ERROR(Descriptor::Open(JoinPath(directory, "CURRENT"), O_RDWR).status());
     }
-    return OpenRocksDbStore(directory, create);
+    // RocksDB's own lock gives no reason that code can test, and lapses while it reopens.
+    INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, Lock(directory));
+    return OpenRocksDbStore(directory, create, std::move(lock));
   }
 
  private:

@@ -41,7 +41,8 @@ rocksdb::Options StoreOptions(bool create) {
 
 class RocksDbStore final : public Store {
  public:
-  explicit RocksDbStore(std::string directory) : directory_(std::move(directory)) {}
+  RocksDbStore(std::string directory, std::unique_ptr<DirectoryLock> lock)
+      : directory_(std::move(directory)), lock_(std::move(lock)) {}
 
   absl::Status Open(bool create) {
     db_.reset();
@@ -132,6 +133,7 @@ class RocksDbStore final : public Store {
   }
 
   const std::string directory_;
+  const std::unique_ptr<DirectoryLock> lock_;
   std::mutex write_mutex_;
   std::vector<StoreWrite> undo_;
   // Changing these takes both mutexes.
@@ -142,8 +144,9 @@ class RocksDbStore final : public Store {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& directory, bool create) {
-  auto store = std::make_unique<RocksDbStore>(directory);
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& directory, bool create,
+                                                        std::unique_ptr<DirectoryLock> lock) {
+  auto store = std::make_unique<RocksDbStore>(directory, std::move(lock));
   INLOG_RETURN_IF_ERROR(store->Open(create));
   return store;
 }

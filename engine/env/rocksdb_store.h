@@ -7,6 +7,8 @@
 
 namespace inlog::internal {
 
-absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& directory, bool create);
+// The store keeps `lock`, which is the directory's.
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& directory, bool create,
+                                                        std::unique_ptr<DirectoryLock> lock);
 
 }  // namespace inlog::internal

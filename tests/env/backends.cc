@@ -20,6 +20,11 @@ std::shared_ptr<Scheduler> NewBaton(uint64_t seed) {
 
 BackendTest::BackendTest()
     : scheduler_(GetParam() == Backend::kSimulated ? NewBaton(1) : internal::NewPosixScheduler()) {
+  if (GetParam() == Backend::kReal) {
+    directory_.emplace();
+    disk_ = internal::NewPosixDisk(scheduler_);
+    return;
+  }
   auto memory = std::make_shared<internal::MemoryDisk>(
       internal::MemoryDisk::Options{.sync_time_max = absl::Microseconds(100)},
       std::make_shared<internal::Trace>());

@@ -39,10 +39,11 @@ class BackendTest : public ::testing::TestWithParam<Backend> {
   std::optional<TempDirectory> directory_;
 };
 
-#define INLOG_ON_EVERY_BACKEND(suite)                                                  \
-  INSTANTIATE_TEST_SUITE_P(, suite,                                                    \
-                           ::testing::Values(::inlog::test::Backend::kSimulated,       \
-                                             ::inlog::test::Backend::kMemoryThreaded), \
-                           ::testing::PrintToStringParamName())
+#define INLOG_ON_EVERY_BACKEND(suite)                                                      \
+  INSTANTIATE_TEST_SUITE_P(                                                                \
+      , suite,                                                                             \
+      ::testing::Values(::inlog::test::Backend::kReal, ::inlog::test::Backend::kSimulated, \
+                        ::inlog::test::Backend::kMemoryThreaded),                          \
+      ::testing::PrintToStringParamName())
 
 }  // namespace inlog::test
