@@ -1,5 +1,7 @@
 #include "inlog/runtime.h"
 
+#include <pthread.h>
+
 #include "base/errors.h"
 
 namespace inlog {
@@ -24,6 +26,7 @@ absl::StatusOr<Mutex::Guard> Mutex::Lock(Instant deadline) {
     const std::lock_guard lock(state_mutex_);
     return !std::exchange(held_, true);
   }));
+  released_.holder().store(pthread_self(), std::memory_order_relaxed);
   return Guard(this);
 }
 
@@ -31,6 +34,7 @@ void Mutex::Unlock::operator()(Mutex* mutex) const {
   // Notifying under the lock lets the next holder destroy the mutex.
   const std::lock_guard lock(mutex->state_mutex_);
   mutex->held_ = false;
+  mutex->released_.holder().store(0, std::memory_order_relaxed);
   mutex->released_.Notify();
 }
 

@@ -9,6 +9,7 @@ add_library(inlog_testing STATIC
   killable_client.cc
   memory_disk.cc
   mount.cc
+  read_topic.cc
   scope.cc
   seeds.cc
   simulation.cc

@@ -52,12 +52,11 @@ struct BatonScheduler::Strand {
   const uint64_t id;
   const std::string name;
   std::thread thread;
-  std::thread::id thread_id = std::this_thread::get_id();
+  pthread_t thread_id = pthread_self();
   sem_t baton{};
 
   Signal* awaited = nullptr;  // Null unless it is parked.
   Instant deadline = Instant::Never();
-  const Strand* joining = nullptr;
   bool ended = false;
   Signal end{"a task to end"};
 };
@@ -67,7 +66,7 @@ class BatonScheduler::Handle final : public Task {
   Handle(std::shared_ptr<BatonScheduler> scheduler, std::shared_ptr<Strand> strand)
       : scheduler_(std::move(scheduler)), strand_(std::move(strand)) {}
   ~Handle() override {
-    if (strand_->ended || strand_->thread_id == std::this_thread::get_id()) return;
+    if (strand_->ended || strand_->thread_id == pthread_self()) return;
     scheduler_->Join(*strand_);
   }
 
@@ -130,7 +129,8 @@ absl::StatusOr<std::shared_ptr<Task>> BatonScheduler::Spawn(std::string name,
   } catch (const std::system_error& error) {
     return Error(Reason::kIoError, "cannot start the thread %s: %s", name, error.what());
   }
-  strand->thread_id = strand->thread.get_id();
+  strand->thread_id = strand->thread.native_handle();
+  strand->end.holder().store(strand->thread_id);
   strands_.push_back(strand);
   trace_->Add("spawns", strand->name);
   trace_->NoteActivity();
@@ -184,9 +184,7 @@ void BatonScheduler::Join(Strand& other) {
   CheckNoLockHeld();
   Strand& self = Self();
   trace_->Add("joins", other.name);
-  self.joining = &other;
   while (!other.ended) Park(self, other.end, Instant::Never());
-  self.joining = nullptr;
 }
 
 void BatonScheduler::AwaitTurnOfOther(Instant deadline) {
@@ -208,7 +206,7 @@ void BatonScheduler::Wake(Signal& signal) {
 
 BatonScheduler::Strand& BatonScheduler::Self() const {
   Strand& self = *running_.load();
-  if (self.thread_id != std::this_thread::get_id()) {
+  if (self.thread_id != pthread_self()) {
     failures_.Abort(
         "a thread that the simulation did not start has called into it: use Spawn, or TestCluster");
   }
@@ -241,6 +239,7 @@ void BatonScheduler::Park(Strand& self, Signal& signal, Instant deadline) {
   self.awaited = &signal;
   self.deadline = deadline;
   signal.Enter(*this);
+  if (WaitsForItself(self)) ReportDeadlock("deadlock: tasks wait for each other");
   HandOver(self, PickNext(self));
   signal.Leave();
   self.awaited = nullptr;
@@ -277,6 +276,25 @@ Instant BatonScheduler::NextDeadline() const {
   return next;
 }
 
+const BatonScheduler::Strand* BatonScheduler::Blocker(const Strand& strand) const {
+  const uintptr_t holder = strand.awaited == nullptr ? 0 : strand.awaited->holder().load();
+  if (holder == 0) return nullptr;
+  for (const std::shared_ptr<Strand>& other : strands_) {
+    if (other->thread_id == holder) return other.get();
+  }
+  return nullptr;
+}
+
+bool BatonScheduler::WaitsForItself(const Strand& self) const {
+  const Strand* strand = &self;
+  for (size_t hops = 0; hops < strands_.size(); ++hops) {
+    if (strand->deadline != Instant::Never()) return false;
+    strand = Blocker(*strand);
+    if (strand == nullptr || strand == &self) break;
+  }
+  return strand == &self;
+}
+
 void BatonScheduler::ReportDeadlock(std::string_view what) {
   idle_steps_ = 0;
   failures_.Report(std::string(what) + DescribeTasks());
@@ -298,17 +316,16 @@ std::string BatonScheduler::DescribeTasks() const {
   std::string text;
   for (const std::shared_ptr<Strand>& strand : strands_) {
     if (strand == test_ && strand->awaited == nullptr) continue;
-    absl::StrAppendFormat(&text, "\n  %s ", strand->name);
     if (strand->awaited == nullptr) {
-      text += "can run";
-    } else if (strand->joining != nullptr) {
-      absl::StrAppendFormat(&text, "waits for %s to end", strand->joining->name);
-    } else {
-      absl::StrAppendFormat(&text, "waits for %s", strand->awaited->name());
-      if (strand->deadline != Instant::Never()) {
-        absl::StrAppendFormat(&text, ", for %s more",
-                              absl::FormatDuration(strand->deadline - now_));
-      }
+      absl::StrAppendFormat(&text, "\n  %s can run", strand->name);
+      continue;
+    }
+    absl::StrAppendFormat(&text, "\n  %s waits for %s", strand->name, strand->awaited->name());
+    if (const Strand* blocker = Blocker(*strand)) {
+      absl::StrAppendFormat(&text, ", and so for %s", blocker->name);
+    }
+    if (strand->deadline != Instant::Never()) {
+      absl::StrAppendFormat(&text, " (%s left)", absl::FormatDuration(strand->deadline - now_));
     }
   }
   return text;

@@ -65,6 +65,9 @@ class BatonScheduler final : public Scheduler,
   Strand& PickNext(const Strand& self);
   Strand* PickRunnable();
   Instant NextDeadline() const;
+  // The one task that can end this one's wait, if that is known.
+  const Strand* Blocker(const Strand& strand) const;
+  bool WaitsForItself(const Strand& self) const;
   void ReportDeadlock(std::string_view what);
   void HandOver(Strand& self, Strand& next);
   void ReapEnded();

@@ -68,11 +68,14 @@ class Signal {
   }
   void Leave() { waiters_.fetch_sub(1); }
   std::atomic<Ticket>& word() { return word_; }
+  // The pthread_t of the one thread that can notify next, or zero. It lets a cycle be reported.
+  std::atomic<uintptr_t>& holder() { return holder_; }
 
  private:
   std::atomic<Ticket> word_{0};
   std::atomic<uint32_t> waiters_{0};
   std::atomic<Waker*> waker_{nullptr};
+  std::atomic<uintptr_t> holder_{0};
   const char* name_;
 };
 
@@ -143,7 +146,7 @@ class Mutex {
   };
 
  public:
-  // Holds the mutex until it is destroyed or reset.
+  // Holds the mutex until it is destroyed or reset, by the thread that locked it.
   using Guard = std::unique_ptr<Mutex, Unlock>;
 
   // `name` is a string literal, for deadlock reports.
