@@ -1,0 +1,30 @@
+# Unlike the tests, the workload is optimized with the rest of the build: it runs for minutes.
+add_library(inlog_scenario STATIC
+  features/admin.cc
+  features/client_faults.cc
+  features/damage.cc
+  features/disk_faults.cc
+  features/groups.cc
+  features/readers.cc
+  features/topics.cc
+  features/writers.cc
+  log_model.cc
+  rare_paths.cc
+  run.cc
+  scenario.cc
+)
+inlog_strict(inlog_scenario)
+target_include_directories(inlog_scenario PUBLIC .. ${PROJECT_SOURCE_DIR}/engine)
+target_link_libraries(inlog_scenario PUBLIC inlog::testing absl::str_format absl::strings)
+set_source_files_properties(rare_paths.cc
+  PROPERTIES COMPILE_DEFINITIONS INLOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_executable(inlog_sweep sweep.cc)
+inlog_strict(inlog_sweep)
+target_link_libraries(inlog_sweep PRIVATE inlog_scenario absl::flags absl::flags_parse)
+
+target_sources(inlog_tests PRIVATE hazards_test.cc scenario_test.cc)
+target_link_libraries(inlog_tests PRIVATE inlog_scenario)
+add_dependencies(inlog_tests inlog_sweep)
+set_source_files_properties(scenario_test.cc TARGET_DIRECTORY inlog_tests
+  PROPERTIES COMPILE_DEFINITIONS INLOG_SWEEP="$<TARGET_FILE:inlog_sweep>")

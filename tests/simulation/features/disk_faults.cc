@@ -1,0 +1,55 @@
+// A disk that fails, fills up or slows down under a running engine.
+#include "simulation/feature.h"
+
+namespace inlog::scenario {
+namespace {
+
+using testing::DiskOp;
+
+class DiskFaults final : public Feature {
+ public:
+  using Feature::Feature;
+
+  std::vector<Fault> Faults() override {
+    return {
+        [this] { Fail(); },
+        [this] { FillForAWhile(); },
+        [this] {
+          run().weather().disk_slow = true;
+          sim().disk().Slow(run().DrawPause(absl::Milliseconds(30)));
+        },
+    };
+  }
+
+ private:
+  void Fail() {
+    run().weather().disk_fails = true;
+    const testing::DiskPoint point{
+        .suffix = run().OneOf({"", ".log"}),
+        .op = run().OneOf({DiskOp::kSync, DiskOp::kSync, DiskOp::kWrite, DiskOp::kRead}),
+        .skip = rng().Between(0, 4),
+    };
+    sim().disk().Fail(point, run().OneOf<int64_t>({1, 1, 3, testing::TestDisk::kForever}));
+  }
+
+  // Once there is space again, writing goes on without a restart.
+  void FillForAWhile() {
+    run().weather().disk_full = true;
+    sim().disk().Fill({}, run().OneOf<uint64_t>({0, 100, 3000}));
+    sim().RunFor(run().DrawPause(absl::Milliseconds(60)));
+    sim().disk().Heal();
+    sim().RunFor(absl::Milliseconds(1));
+    const absl::StatusOr<std::unique_ptr<Producer>> producer = sim().engine().NewProducer();
+    if (run().weather().disk_fails || !run().Ok(producer.status(), "NewProducer")) return;
+    const TopicPartition& partition = run().Pick(logs().partitions());
+    const absl::Status status = run().Append(**producer, partition, logs().NewWriter(), 1).status();
+    run().Ok(status, "an Append after a full disk");
+    run().Require(ReasonOf(status) != Reason::kDiskFull, "%s stays full", partition.ToString());
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Feature> NewDiskFaults(Run& run) { return std::make_unique<DiskFaults>(run); }
+
+}  // namespace inlog::scenario

@@ -1,0 +1,93 @@
+// What the features of one scenario share.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "inlog/testing/simulation.h"
+#include "simulation/log_model.h"
+#include "simulation/verdict.h"
+
+namespace inlog::scenario {
+
+// What was done to the present process, and so which errors it may give.
+struct Weather {
+  bool disk_fails = false;
+  bool disk_full = false;
+  bool disk_slow = false;
+  bool loses_acknowledgements = false;
+  bool damaged = false;
+  bool closing = false;
+};
+
+// A client that is started again whenever it has been killed.
+struct Service {
+  std::string name;
+  std::function<void(Cluster& cluster)> body;
+  testing::Client* client = nullptr;
+};
+
+class Run : public Verdict {
+ public:
+  explicit Run(uint64_t seed);
+
+  // Opens the engine.
+  void Begin(testing::SimulationOptions options);
+  // Forgets the weather and the services of the last process.
+  void BeginProcess();
+
+  testing::Simulation& sim() { return *sim_; }
+  Rng& rng() { return rng_; }
+  LogModel& logs() { return logs_; }
+  Weather& weather() { return weather_; }
+  std::vector<Service>& services() { return services_; }
+
+  // Whether `status` is OK. An error fails the run unless it is `expected` or a fault explains it.
+  bool Ok(const absl::Status& status, std::string_view call,
+          std::initializer_list<Reason> expected = {});
+
+  void StartService(std::string name, std::function<void(Cluster& cluster)> body);
+  void Launch(Service& service);
+  // Writes `count` new records in one call, and tells the model.
+  absl::StatusOr<Receipt> Append(Producer& producer, const TopicPartition& partition, int writer,
+                                 size_t count, const AppendOptions& options = {});
+
+  // How long a healthy engine may take to sync a write, and to store the mark past it.
+  absl::Duration SyncLagMax() {
+    return 2 * sim().engine_options().sync_interval + absl::Milliseconds(300);
+  }
+
+  // Mostly much shorter than `most`, and often zero.
+  absl::Duration DrawPause(absl::Duration most);
+  template <typename Items>
+  auto& Pick(Items& items) {
+    return items[rng_.Below(std::size(items))];
+  }
+  template <typename T>
+  T OneOf(std::initializer_list<T> items) {
+    return items.begin()[rng_.Below(items.size())];
+  }
+
+  // As Env::RarePath, for the workload's own.
+  void RarePath(std::string_view name) { ++rare_paths_[std::string(name)]; }
+  // With the simulation's.
+  std::map<std::string, int64_t> rare_paths();
+
+ private:
+  bool Explained(Reason reason);
+  void OnEvent(const Event& event);
+
+  Rng rng_;
+  LogModel logs_;
+  Weather weather_;
+  std::vector<Service> services_;
+  std::map<std::string, int64_t> rare_paths_;
+  std::optional<testing::Simulation> sim_;
+};
+
+}  // namespace inlog::scenario

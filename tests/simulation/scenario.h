@@ -1,0 +1,20 @@
+// A configuration, a workload and faults, all drawn from one seed and checked against a model.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace inlog::scenario {
+
+struct Outcome {
+  // The first promise that was broken.
+  std::optional<std::string> failure;
+  uint64_t trace_hash = 0;
+  std::map<std::string, int64_t> rare_paths;
+};
+
+Outcome Play(uint64_t seed);
+
+}  // namespace inlog::scenario
