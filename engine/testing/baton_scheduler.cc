@@ -1,7 +1,6 @@
 #include "testing/baton_scheduler.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <semaphore.h>
 
 #include <algorithm>
@@ -25,15 +24,6 @@ constexpr int64_t kSpinNanosMax = 100'000'000;
 
 // If only timeouts happen for this many steps while the test waits without one, it never will wake.
 constexpr int64_t kIdleStepsMax = 20'000'000;
-
-// Only one task runs at a time, and waking a thread on the same processor is many times cheaper.
-void StayOnProcessor(int processor) {
-  if (processor < 0) return;
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  CPU_SET(static_cast<size_t>(processor), &set);
-  sched_setaffinity(0, sizeof(set), &set);
-}
 
 }  // namespace
 
@@ -101,6 +91,7 @@ BatonScheduler::~BatonScheduler() { Shutdown(); }
 void BatonScheduler::Shutdown() {
   if (shut_down_) return;
   INLOG_CHECK(strands_.size() == 1);
+  pin_.Release();
   ReapEnded();
   watchdog_.reset();
   cancel_deadlock_ = nullptr;
@@ -122,10 +113,7 @@ absl::StatusOr<std::shared_ptr<Task>> BatonScheduler::Spawn(std::string name,
   auto strand = std::make_shared<Strand>(spawned_, absl::StrFormat("%s#%d", name, spawned_));
   try {
     strand->thread = std::thread(
-        [this, self = strand.get(), processor = sched_getcpu(), body = std::move(body)]() mutable {
-          StayOnProcessor(processor);
-          Run(*self, body);
-        });
+        [this, self = strand.get(), body = std::move(body)]() mutable { Run(*self, body); });
   } catch (const std::system_error& error) {
     return Error(Reason::kIoError, "cannot start the thread %s: %s", name, error.what());
   }

@@ -11,6 +11,7 @@
 
 #include "inlog/runtime.h"
 #include "testing/failure.h"
+#include "testing/processor_pin.h"
 #include "testing/rng.h"
 #include "testing/trace.h"
 #include "testing/watchdog.h"
@@ -80,6 +81,7 @@ class BatonScheduler final : public Scheduler,
   const uint64_t stickiness_;
   std::function<void()> cancel_deadlock_;
 
+  ProcessorPin pin_;
   Instant now_;
   const std::shared_ptr<Strand> test_;
   std::vector<std::shared_ptr<Strand>> strands_;  // Those that have not ended, oldest first.

@@ -1,4 +1,4 @@
-# Unlike the tests, the workload is optimized with the rest of the build: it runs for minutes.
+# Unlike the tests, the workload is optimized as the library is: it runs for minutes.
 add_library(inlog_scenario STATIC
   features/admin.cc
   features/client_faults.cc

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <sched.h>
 
 #include "env/backends.h"
 #include "support/status.h"
@@ -63,6 +64,22 @@ TEST(BatonScheduler, SpinningGetsThroughAnHourInFewSteps) {
   int steps = 0;
   for (; baton->Now() < Instant{} + absl::Hours(1); ++steps) baton->Yield("spin").IgnoreError();
   EXPECT_LT(steps, 500'000);
+}
+
+int ProcessorsAllowed() {
+  cpu_set_t set;
+  EXPECT_EQ(sched_getaffinity(0, sizeof set, &set), 0);
+  return CPU_COUNT(&set);
+}
+
+TEST(BatonScheduler, TheTestGetsItsProcessorsBackWhicheverBatonEndsFirst) {
+  const int before = ProcessorsAllowed();
+  std::shared_ptr<Scheduler> first = NewBaton(1);
+  std::shared_ptr<Scheduler> second = NewBaton(2);
+  EXPECT_EQ(ProcessorsAllowed(), 1);
+  first.reset();
+  second.reset();
+  EXPECT_EQ(ProcessorsAllowed(), before);
 }
 
 TEST(BatonScheduler, ATaskMayDropItsOwnHandle) {

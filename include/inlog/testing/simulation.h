@@ -30,6 +30,8 @@ struct SimulationOptions {
 // The thread that constructs it is a task too: its blocking calls let the others run, and time
 // jumps when all are waiting. No other thread may touch it or its engine. Tasks wait only through
 // inlog (its calls, Runtime, Mutex and Condition), and hold no std::mutex across such a wait.
+//
+// While it lives, its threads and any that they start are kept on one processor.
 class Simulation : public Harness {
  public:
   // Opens the engine. The wall clock starts at 2024-01-01T00:00:00Z.
