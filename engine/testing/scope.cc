@@ -35,7 +35,7 @@ void Scope::AwaitTasks() {
       surroundings_->scheduler->Await(task_ended_, Now() + surroundings_->unwind_limit, [&] {
         const std::lock_guard lock(mutex_);
         names.clear();
-        for (const Live& task : live_) names += " " + Quoted(task.name);
+        for (const Live& task : live_) names.append(" ").append(Quoted(task.name));
         return live_.empty();
       });
   if (!waited.ok()) {

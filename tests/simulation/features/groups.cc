@@ -12,7 +12,7 @@ class Groups final : public Feature {
  public:
   explicit Groups(Run& run) : Feature(run) {
     for (int64_t left = run.OneOf({0, 1, 1, 1, 2}); left > 0; --left) {
-      groups_.push_back({"g" + std::to_string(left)});
+      groups_.push_back({absl::StrFormat("g%d", left)});
     }
   }
 

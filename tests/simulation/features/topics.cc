@@ -12,7 +12,7 @@ class Topics final : public Feature {
   explicit Topics(Run& run) : Feature(run) {
     for (int64_t left = rng().Between(1, 2); left > 0; --left) {
       const TopicSpec spec{
-          .name = "t" + std::to_string(left),
+          .name = absl::StrFormat("t%d", left),
           .partitions = static_cast<int32_t>(rng().Between(1, 2)),
           .durability = run.OneOf({Durability::kPowerLoss, Durability::kProcessCrash}),
           .settings = {{"segment.bytes", run.OneOf({"300", "1500", "6000", "1000000"})},
