@@ -16,6 +16,7 @@ namespace {
 constexpr const char* kReasonPayload = "inlog/reason";
 constexpr const char* kMayBeWrittenPayload = "inlog/may-be-written";
 constexpr const char* kUnreadablePayload = "inlog/unreadable";
+constexpr const char* kPartitionPayload = "inlog/partition";
 
 struct ReasonRow {
   Reason reason;
@@ -120,6 +121,15 @@ std::optional<OffsetRange> UnreadableRange(const absl::Status& status) {
   return range;
 }
 
+std::optional<TopicPartition> PartitionOf(const absl::Status& status) {
+  const auto payload = status.GetPayload(kPartitionPayload);
+  if (!payload) return std::nullopt;
+  const std::pair<std::string, std::string> parts = absl::StrSplit(std::string(*payload), ' ');
+  TopicPartition partition{parts.first};
+  if (!absl::SimpleAtoi(parts.second, &partition.partition)) return std::nullopt;
+  return partition;
+}
+
 namespace internal {
 
 absl::Status ErrnoError(int error_number, std::string_view action, std::string_view path) {
@@ -146,6 +156,12 @@ absl::Status WithMayBeWritten(absl::Status status, bool may_be_written) {
 absl::Status WithUnreadableRange(absl::Status status, OffsetRange range) {
   status.SetPayload(kUnreadablePayload,
                     absl::Cord(absl::StrFormat("%d %d", range.start, range.end)));
+  return status;
+}
+
+absl::Status WithPartition(absl::Status status, const TopicPartition& partition) {
+  status.SetPayload(kPartitionPayload,
+                    absl::Cord(absl::StrFormat("%s %d", partition.topic, partition.partition)));
   return status;
 }
 

@@ -22,6 +22,9 @@ template <typename... Args>
 // "cannot <action> <path>: <what errno says>", with the reason that fits.
 absl::Status ErrnoError(int error_number, std::string_view action, std::string_view path);
 
+// Sets what PartitionOf() returns.
+absl::Status WithPartition(absl::Status status, const TopicPartition& partition);
+
 // Puts "<context>: " before the message and keeps the rest. OK stays OK.
 absl::Status WithContext(const absl::Status& status, std::string_view context);
 

@@ -142,7 +142,7 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
     ring_.pop_front();
     slot.in_ring = !leaves;
     if (!leaves) ring_.push_back(&slot);
-    if (!deleted) INLOG_RETURN_IF_ERROR(read);
+    if (!read.ok() && !deleted) return WithPartition(std::move(read), slot.feed.name());
   }
   return absl::OkStatus();
 }

@@ -64,4 +64,7 @@ bool MayBeWritten(const absl::Status& status);
 // kStalePosition they are those that were lost: new records took them, so go on at its start.
 std::optional<OffsetRange> UnreadableRange(const absl::Status& status);
 
+// The partition that a failed poll is about, if it is about just one. The others can go on.
+std::optional<TopicPartition> PartitionOf(const absl::Status& status);
+
 }  // namespace inlog
