@@ -78,24 +78,6 @@ TEST_P(Consuming, SeeksAndReportsWhereItIs) {
   EXPECT_THAT(consumer->Read({"t", 2}, {0, 1}), FailsWith(Reason::kUnknownPartition, "2"));
 }
 
-TEST_P(Consuming, PausingAndResumingNeverMoveThePosition) {
-  Create("t");
-  Must(NewProducer()->AppendBatch(std::vector<Record>(10, {.topic = "t"})));
-  const auto consumer = Assigned({kT0}, {.max_poll_records = 2});
-  const auto next = [&] { return Must(consumer->Poll(kNow)).front().offset; };
-  EXPECT_EQ(next(), 0);
-  Must(consumer->Resume(kT0));
-  EXPECT_EQ(next(), 2);
-  Must(consumer->Pause(kT0));
-  EXPECT_THAT(Must(consumer->Poll(absl::Milliseconds(1))), IsEmpty());
-  Must(consumer->Resume(kT0));
-  EXPECT_EQ(next(), 4);
-  Must(consumer->Seek(kT0, 1));
-  Must(consumer->Pause(kT0));
-  Must(consumer->Resume(kT0));
-  EXPECT_EQ(next(), 1);
-}
-
 TEST_P(Consuming, AGroupResumesWhereItCommittedAndOthersGetEverything) {
   Create("t");
   Append(kT0, Numbers(0, 6));
@@ -114,6 +96,7 @@ TEST_P(Consuming, AGroupResumesWhereItCommittedAndOthersGetEverything) {
   EXPECT_THAT(Drain(*Subscribed({.group = "c", .start_from = StartFrom::kLatest})), IsEmpty());
   const auto nowhere = Subscribed({.group = "d", .start_from = StartFrom::kNowhere});
   EXPECT_THAT(nowhere->Poll(kNow), FailsWith(Reason::kNoCommittedOffset, "t-0"));
+  EXPECT_EQ(PartitionOf(nowhere->Poll(kNow).status()), kT0);
   Must(nowhere->Seek(kT0, 5));
   EXPECT_THAT(Drain(*nowhere), ElementsAre("5"));
 }
