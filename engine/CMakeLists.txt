@@ -6,6 +6,7 @@ add_library(inlog STATIC
   format/headers_view.cc
   format/murmur2.cc
   format/record_encoder.cc
+  format/serde.cc
   env/disk.cc
   env/files.cc
   env/mapped_appender.cc
@@ -56,6 +57,13 @@ add_library(inlog STATIC
   client/send_failures.cc
   client/send_queue.cc
   engine.cc
+  listener/board.cc
+  listener/dead_letters.cc
+  listener/failure.cc
+  listener/lane.cc
+  listener/listener.cc
+  listener/member.cc
+  listener/pacer.cc
 )
 add_library(inlog::inlog ALIAS inlog)
 inlog_strict(inlog)

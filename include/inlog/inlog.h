@@ -8,10 +8,13 @@
 #include "inlog/consumer.h"
 #include "inlog/engine.h"
 #include "inlog/event.h"
+#include "inlog/listener.h"
 #include "inlog/producer.h"
 #include "inlog/record.h"
 #include "inlog/runtime.h"
+#include "inlog/serde.h"
 #include "inlog/status.h"
 #include "inlog/store.h"
+#include "inlog/typed_topic.h"
 #include "inlog/types.h"
 // IWYU pragma: end_exports

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "inlog/listener.h"
+#include "listener/board.h"
+#include "listener/dead_letters.h"
+#include "listener/pacer.h"
+
+namespace inlog::internal {
+
+// What the threads of one listener share.
+struct ListenerContext {
+  const ListenerOptions options;
+  const std::shared_ptr<Runtime> runtime;
+  const DeadLetters dead_letters;
+  const std::shared_ptr<Pacer> pacer = std::make_shared<Pacer>();
+  Board board{};
+
+  void Report(const ListenerFailure& failure) const {
+    try {
+      if (options.on_failure) options.on_failure(failure);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody left to tell.
+    }
+  }
+};
+
+}  // namespace inlog::internal

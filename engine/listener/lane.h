@@ -1,0 +1,78 @@
+// One partition that a listener holds: the records in hand, and what becomes of one that fails.
+//
+//   What failed                  Then
+//   the handler                  retry; after the last attempt, the dead-letter topic or a pause
+//   a batch, not saying where    retry; after the last attempt, the same records one by one
+//   the dead letter's write      retry it for ever, without calling the handler again
+//   a read, on damage            retry; after the last attempt, a pause
+//   any other read               retry for ever
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "listener/context.h"
+
+namespace inlog::internal {
+
+// Belongs to its member's thread, but for done().
+class Lane {
+ public:
+  static constexpr Offset kNothingDone = -1;
+
+  Lane(ListenerContext& context, Board::Holding holding);
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+  ~Lane() { context_.board.Remove(holding_); }
+
+  const TopicPartition& name() const { return holding_.first; }
+  // The offset to commit.
+  Offset done() const { return done_.load(std::memory_order_acquire); }
+  bool has_records() const { return !records_.empty(); }
+  // By the application or by a failure.
+  bool held_up() const { return paused_ || retry_at_.has_value(); }
+  // Never(): only when the application says so.
+  std::optional<Instant> retry_at() const { return retry_at_; }
+
+  // Makes `offset` the one to commit until a record is done.
+  void StartAt(Offset offset) { done_.store(offset); }
+  // Needs !has_records().
+  void Take(std::shared_ptr<const Records> owner, std::span<const RecordView> records);
+  void ReadFailed(const absl::Status& error);
+  void EndBackoff() { retry_at_.reset(); }
+  // Follows the board.
+  void Obey(Consumer& consumer);
+  // Makes at least one attempt, and goes on until a failure, the last record or `interrupted`.
+  void Work(const std::atomic<bool>& interrupted);
+
+ private:
+  using Step = ListenerFailure::Step;
+  using Outcome = ListenerFailure::Outcome;
+
+  absl::Status CallForEach(const std::atomic<bool>& interrupted);
+  absl::Status CallForBatch();
+  void HandlerFailed(const absl::Status& error);
+  void WriteDeadLetter();
+  void Advance(size_t count);
+  void ForgetFailures();
+  // Holds the lane up as `outcome` says, and reports it.
+  void Fail(Step step, Outcome outcome, std::optional<Offset> offset, const absl::Status& error);
+
+  ListenerContext& context_;
+  const Board::Holding holding_;
+  std::shared_ptr<const Records> owner_;
+  std::span<const RecordView> records_;
+  std::atomic<Offset> done_{kNothingDone};
+  bool paused_ = false;
+  bool one_by_one_ = false;
+
+  // These are about the first record that is not done.
+  int64_t failures_ = 0;
+  std::optional<Instant> retry_at_;
+  absl::Status dead_letter_error_;  // Not OK: the handler has had its last attempt.
+  std::optional<OffsetRange> unreadable_;
+};
+
+}  // namespace inlog::internal

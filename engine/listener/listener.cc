@@ -1,0 +1,169 @@
+#include "inlog/listener.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "absl/strings/str_cat.h"
+#include "listener/member.h"
+
+namespace inlog {
+namespace internal {
+namespace {
+
+// The members, and one more thread that ticks them and sees them off.
+class RunningListener final : public Listener {
+ public:
+  RunningListener(ListenerOptions options, Runtime& runtime, DeadLetters dead_letters)
+      : context_{std::move(options), runtime.shared_from_this(), std::move(dead_letters)} {}
+
+  ~RunningListener() override {
+    pacer().Stop(absl::OkStatus());
+    if (ticker_ != nullptr) {
+      ticker_->Join();
+    } else {
+      FinishMembers();
+    }
+  }
+
+  absl::Status Begin(Cluster& cluster) {
+    // All join before any polls, so that no partition is taken only to be given up.
+    for (int32_t index = 0; index < context_.options.concurrency; ++index) {
+      absl::Status joined = members_.emplace_back(context_, index).Subscribe(cluster);
+      if (!joined.ok()) return joined;
+    }
+    for (ListenerMember& member : members_) {
+      if (absl::Status spawned = member.Spawn(); !spawned.ok()) return spawned;
+    }
+    absl::StatusOr<std::shared_ptr<Task>> ticker =
+        context_.runtime->Spawn("inlog-commits", [this] { TickUntilStopped(); });
+    if (ticker.ok()) ticker_ = *std::move(ticker);
+    return ticker.status();
+  }
+
+  void Pause() override {
+    context_.board.Pause();
+    InterruptMembers();
+  }
+  void Pause(const TopicPartition& partition) override {
+    context_.board.Pause(partition);
+    InterruptMembers();
+  }
+  void Resume() override {
+    context_.board.Resume();
+    InterruptMembers();
+  }
+  void Resume(const TopicPartition& partition) override {
+    context_.board.Resume(partition);
+    InterruptMembers();
+  }
+  absl::Status Skip(const TopicPartition& partition) override {
+    absl::Status ordered = context_.board.Skip(partition);
+    InterruptMembers();
+    return ordered;
+  }
+
+  std::vector<TopicPartition> assignment() const override { return context_.board.assignment(); }
+
+  absl::Status Health() const override {
+    absl::Status health = pacer().stop_cause();
+    if (pacer().stopping()) health.Update(MakeError(Reason::kClosed, "the listener was stopped"));
+    health.Update(context_.board.FirstStuck());
+    health.Update(pacer().commit_status());
+    return health;
+  }
+
+  absl::Status Stop(absl::Duration timeout) override {
+    pacer().Stop(absl::OkStatus());
+    InterruptMembers();
+    Runtime& runtime = *context_.runtime;
+    const absl::Status waited =
+        runtime.Await(finishing_, runtime.Now() + timeout, [&] { return finished_.load(); });
+    // A cancellation ends the handlers' waits too. With a zero timeout, the caller may be one.
+    const bool ending = absl::IsCancelled(waited) && timeout > absl::ZeroDuration();
+    if (!ending && !finished_.load()) {
+      return MakeError(Reason::kTimedOut, absl::StrCat("the listener did not stop within ",
+                                                       absl::FormatDuration(timeout),
+                                                       ": a handler or a commit is still running"));
+    }
+    ticker_->Join();
+    return pacer().stop_cause();
+  }
+
+ private:
+  Pacer& pacer() const { return *context_.pacer; }
+
+  void InterruptMembers() {
+    for (ListenerMember& member : members_) member.Interrupt();
+  }
+
+  void TickUntilStopped() {
+    while (pacer().AwaitTick(*context_.runtime, context_.options.commit_interval)) {
+      for (ListenerMember& member : members_) member.Tick();
+      ReportCommits();
+    }
+    FinishMembers();
+    ReportCommits();
+    finished_.store(true);
+    finishing_.Notify();
+  }
+
+  void FinishMembers() {
+    for (ListenerMember& member : members_) member.Tick();
+    for (ListenerMember& member : members_) member.Finish();
+  }
+
+  void ReportCommits() {
+    const absl::Status news = pacer().TakeCommitNews();
+    if (!news.ok()) context_.Report({.step = ListenerFailure::Step::kCommit, .error = news});
+  }
+
+  ListenerContext context_;
+  std::deque<ListenerMember> members_;
+  std::atomic<bool> finished_{false};
+  Signal finishing_{"a listener to stop"};
+  std::shared_ptr<Task> ticker_;
+};
+
+// Null if there is none.
+const char* ProblemWith(const ListenerOptions& options) {
+  constexpr int32_t kConcurrencyMax = 1024;
+  const RetryPolicy& retry = options.retry;
+  if (options.group.empty()) return "a listener needs a group";
+  if (options.topics.empty() == options.topic_pattern.empty()) {
+    return "a listener needs either topics or a topic_pattern";
+  }
+  if ((options.on_record == nullptr) == (options.on_batch == nullptr)) {
+    return "a listener needs either on_record or on_batch";
+  }
+  if (options.concurrency < 1 || options.concurrency > kConcurrencyMax) {
+    return "concurrency must be from 1 to 1024";
+  }
+  if (options.max_batch_records == 0) return "max_batch_records must be at least 1";
+  if (retry.max_attempts < 1 || !(retry.multiplier >= 1)) {
+    return "max_attempts and multiplier must be at least 1";
+  }
+  if (std::min({retry.initial_backoff, retry.max_backoff, options.commit_interval}) <=
+      absl::ZeroDuration()) {
+    return "initial_backoff, max_backoff and commit_interval must be positive";
+  }
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(Cluster& cluster,
+                                                          ListenerOptions options) {
+  if (const char* problem = internal::ProblemWith(options)) {
+    return MakeError(Reason::kInvalidArgument, problem);
+  }
+  absl::StatusOr<internal::DeadLetters> dead_letters =
+      internal::DeadLetters::Open(cluster, options);
+  if (!dead_letters.ok()) return dead_letters.status();
+  auto listener = std::make_unique<internal::RunningListener>(std::move(options), cluster.runtime(),
+                                                              *std::move(dead_letters));
+  if (absl::Status begun = listener->Begin(cluster); !begun.ok()) return begun;
+  return listener;
+}
+
+}  // namespace inlog

@@ -1,0 +1,226 @@
+#include "listener/member.h"
+
+#include <algorithm>
+
+#include "listener/failure.h"
+
+namespace inlog::internal {
+
+absl::Status ListenerMember::Subscribe(Cluster& cluster) {
+  const ListenerOptions& options = context_.options;
+  const auto numbered = [&](const std::string& id) {
+    return id.empty() ? id : id + "-" + std::to_string(index_);
+  };
+  absl::StatusOr<std::unique_ptr<Consumer>> consumer = cluster.NewConsumer({
+      .group = options.group,
+      .start_from = options.start_from,
+      .max_poll_records = options.max_batch_records,
+      .client_id = numbered(options.client_id),
+      .instance_id = numbered(options.instance_id),
+      .session_timeout = options.session_timeout,
+      // Evicting a slow handler would only start a second one on the same record.
+      .max_poll_interval = absl::InfiniteDuration(),
+      .assignor = options.assignor,
+  });
+  if (!consumer.ok()) return consumer.status();
+  consumer_ = *std::move(consumer);
+  RebalanceCallbacks callbacks{.on_assigned = [this](const Names& names) { Assigned(names); },
+                               .on_revoked = [this](const Names& names) { Revoked(names); },
+                               .on_lost = [this](const Names& names) { Drop(names); }};
+  return options.topics.empty()
+             ? consumer_->SubscribePattern(options.topic_pattern, std::move(callbacks))
+             : consumer_->Subscribe(options.topics, std::move(callbacks));
+}
+
+absl::Status ListenerMember::Spawn() {
+  absl::StatusOr<std::shared_ptr<Task>> task =
+      context_.runtime->Spawn("inlog-listener", [this] { context_.pacer->Stop(Run()); });
+  if (task.ok()) task_ = *std::move(task);
+  return task.status();
+}
+
+void ListenerMember::Tick() {
+  // Set first: a thread that has the consumer now will then commit before it calls the handler.
+  Interrupt();
+  if (const absl::StatusOr<Mutex::Guard> guard = mutex_.Lock(Instant{}); guard.ok()) CommitAsync();
+}
+
+void ListenerMember::Finish() {
+  if (task_ != nullptr) task_->Join();
+  slots_.clear();
+  std::unique_ptr<Consumer> consumer;
+  const std::lock_guard lock(wake_mutex_);
+  consumer.swap(consumer_);
+}
+
+void ListenerMember::Interrupt() {
+  interrupted_.store(true);
+  interruption_.Notify();
+  const std::lock_guard lock(wake_mutex_);
+  if (consumer_ != nullptr) consumer_->Wake();
+}
+
+absl::Status ListenerMember::Run() {
+  absl::StatusOr<Mutex::Guard> guard = mutex_.Lock();
+  while (guard.ok()) {
+    if (interrupted_.load() && interrupted_.exchange(false)) {
+      for (auto& [name, slot] : slots_) {
+        slot.lane.Obey(*consumer_);
+        Place(slot);
+      }
+      if (context_.pacer->stopping()) return consumer_->Close();
+      CommitAsync();
+    }
+    if (absl::Status polled = Poll(); !polled.ok()) return polled;
+    if (line_.empty()) continue;
+
+    guard->reset();
+    Work();
+    guard = mutex_.Lock();
+    if (!guard.ok()) break;
+    for (Slot* slot : std::exchange(line_, {})) {
+      slot->in_line = false;
+      Place(*slot);
+    }
+  }
+  return guard.status();
+}
+
+absl::Status ListenerMember::Poll() {
+  const absl::Duration timeout = EndDueBackoffs();
+  absl::StatusOr<Records> records = consumer_->Poll(line_.empty() ? timeout : absl::ZeroDuration());
+  if (!records.ok()) return PollFailed(records.status());
+  failed_polls_ = 0;
+  if (!records->empty()) Deal(*std::move(records));
+  return absl::OkStatus();
+}
+
+absl::Status ListenerMember::PollFailed(const absl::Status& error) {
+  if (absl::IsCancelled(error)) return error;
+  const std::optional<TopicPartition> name = PartitionOf(error);
+  if (const auto found = name ? slots_.find(*name) : slots_.end(); found != slots_.end()) {
+    found->second.lane.ReadFailed(error);
+    Place(found->second);
+    return absl::OkStatus();
+  }
+  context_.Report({.step = ListenerFailure::Step::kRead, .error = error});
+  Runtime& runtime = *context_.runtime;
+  const absl::Status waited =
+      runtime.Await(interruption_, runtime.Now() + Backoff(context_.options.retry, ++failed_polls_),
+                    [&] { return interrupted_.load(); });
+  return absl::IsCancelled(waited) ? waited : absl::OkStatus();
+}
+
+void ListenerMember::Deal(Records records) {
+  const auto owner = std::make_shared<const Records>(std::move(records));
+  for (auto first = owner->begin(); first != owner->end();) {
+    const auto end = std::partition_point(first, owner->end(), [&](const RecordView& record) {
+      return record.partition == first->partition && record.topic == first->topic;
+    });
+    Slot& slot = slots_.at(first->topic_partition());
+    slot.lane.Take(owner, {first, end});
+    // Not Place: most lanes are empty again by the next poll, and need never be paused.
+    if (!std::exchange(slot.in_line, true)) line_.push_back(&slot);
+    first = end;
+  }
+}
+
+void ListenerMember::Work() {
+  auto next = line_.begin();
+  for (; next != line_.end() && context_.runtime->status().ok(); ++next) {
+    if (interrupted_.load()) break;
+    Lane& lane = (*next)->lane;
+    if (lane.held_up() || !lane.has_records()) continue;
+    context_.pacer->NoteWork();
+    lane.Work(interrupted_);
+  }
+  std::rotate(line_.begin(), next, line_.end());
+}
+
+void ListenerMember::Place(Slot& slot) {
+  const Lane& lane = slot.lane;
+  const bool fetches = !lane.held_up() && !lane.has_records();
+  if (std::exchange(slot.fetching, fetches) != fetches) {
+    const absl::Status told =
+        fetches ? consumer_->Resume(lane.name()) : consumer_->Pause(lane.name());
+    if (!told.ok()) {
+      // Polling on could pass over the records in hand.
+      context_.pacer->Stop(told);
+      interrupted_.store(true);
+    }
+  }
+  if (lane.retry_at().value_or(Instant::Never()) != Instant::Never()) {
+    backoffs_.emplace(*lane.retry_at(), lane.name());
+  }
+  if (!lane.held_up() && lane.has_records() && !std::exchange(slot.in_line, true)) {
+    line_.push_back(&slot);
+  }
+}
+
+absl::Duration ListenerMember::EndDueBackoffs() {
+  while (!backoffs_.empty()) {
+    const absl::Duration left = backoffs_.begin()->first - context_.runtime->Now();
+    if (left > absl::ZeroDuration()) return left;
+    const auto [due, name] = std::move(backoffs_.extract(backoffs_.begin()).value());
+    const auto found = slots_.find(name);
+    if (found == slots_.end() || found->second.lane.retry_at() != due) continue;
+    found->second.lane.EndBackoff();
+    Place(found->second);
+  }
+  return absl::InfiniteDuration();
+}
+
+void ListenerMember::CommitAsync() {
+  const int64_t failed = context_.pacer->failed_commits();
+  const bool resend = std::exchange(failed_commits_seen_, failed) != failed;
+  std::vector<CommittedOffset> offsets;
+  for (auto& [name, slot] : slots_) {
+    const Offset done = slot.lane.done();
+    if (done == Lane::kNothingDone || (done == slot.commit_sent && !resend)) continue;
+    slot.commit_sent = done;
+    offsets.push_back({name, done});
+  }
+  if (offsets.empty()) return;
+  const auto note = [pacer = context_.pacer](const absl::Status& outcome) {
+    pacer->NoteCommit(outcome);
+  };
+  if (const absl::Status sent = consumer_->CommitAsync(std::move(offsets), note); !sent.ok()) {
+    note(sent);
+  }
+}
+
+void ListenerMember::Assigned(const Names& names) {
+  const bool from_latest = context_.options.start_from == StartFrom::kLatest;
+  for (const TopicPartition& name : names) {
+    Slot& slot = slots_.try_emplace(name, context_, Board::Holding(name, index_)).first->second;
+    if (from_latest) {
+      // Uncommitted, the next owner would start at a later end and pass over what lies between.
+      const absl::StatusOr<Position> position = consumer_->GetPosition(name);
+      if (position.ok()) slot.lane.StartAt(position->offset);
+    }
+    slot.lane.Obey(*consumer_);
+    Place(slot);
+  }
+  if (from_latest) CommitAsync();
+}
+
+void ListenerMember::Revoked(const Names& names) {
+  std::vector<CommittedOffset> offsets;
+  for (const TopicPartition& name : names) {
+    const Offset done = slots_.at(name).lane.done();
+    if (done != Lane::kNothingDone) offsets.push_back({name, done});
+  }
+  Drop(names);
+  if (offsets.empty()) return;
+  const absl::Status outcome = consumer_->Commit(std::move(offsets));
+  context_.pacer->NoteCommit(outcome);
+  if (context_.pacer->stopping()) context_.pacer->Stop(outcome);
+}
+
+void ListenerMember::Drop(const Names& names) {
+  for (const TopicPartition& name : names) slots_.at(name).in_line = false;
+  std::erase_if(line_, [](const Slot* slot) { return !slot->in_line; });
+  for (const TopicPartition& name : names) slots_.erase(name);
+}
+
+}  // namespace inlog::internal

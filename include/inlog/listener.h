@@ -1,0 +1,173 @@
+// Running a handler for every record of some topics, with the threads, commits and retries taken
+// care of.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "inlog/cluster.h"
+#include "inlog/typed_topic.h"
+
+namespace inlog {
+
+// A handler fails by returning an error or by throwing. It gets each partition's records in order,
+// one call at a time; calls for different partitions can overlap if the concurrency is above 1. It
+// may take as long as it needs. The views are valid until it returns.
+using RecordHandler = std::function<absl::Status(const RecordView& record)>;
+// Gets one or more consecutive records of one partition.
+using BatchHandler = std::function<absl::Status(std::span<const RecordView> records)>;
+
+// For a batch handler to return: the records before `index` succeeded, and that one failed. Without
+// it the whole batch is retried, and then handled in batches of one to find the record at fault.
+absl::Status FailedAt(size_t index, absl::Status error);
+// For any handler to return: retrying would not help. kUndecodable always counts as such.
+absl::Status Permanent(absl::Status error);
+
+struct RetryPolicy {
+  // How often the handler gets a record, counting the first time.
+  int32_t max_attempts = 10;
+  // The wait after the first failure, by how much each wait grows, and the longest.
+  absl::Duration initial_backoff = absl::Milliseconds(100);
+  double multiplier = 2;
+  absl::Duration max_backoff = absl::Seconds(10);
+};
+
+// A dead letter has the key, value and headers of the original, then these. Numbers are in decimal.
+inline constexpr std::string_view kDeadLetterTopic = "inlog.dead-letter.topic";
+inline constexpr std::string_view kDeadLetterPartition = "inlog.dead-letter.partition";
+inline constexpr std::string_view kDeadLetterOffset = "inlog.dead-letter.offset";
+inline constexpr std::string_view kDeadLetterTimestamp = "inlog.dead-letter.timestamp-ms";
+inline constexpr std::string_view kDeadLetterGroup = "inlog.dead-letter.group";
+inline constexpr std::string_view kDeadLetterError = "inlog.dead-letter.error";  // Up to 1 KiB.
+
+struct ListenerFailure {
+  enum class Step : uint8_t { kRead, kHandle, kDeadLetter, kCommit };
+  enum class Outcome : uint8_t {
+    kRetrying,
+    kDeadLettered,
+    kPaused,  // Until Resume or Skip, or until the partition changes owner.
+  };
+
+  Step step = Step::kHandle;
+  Outcome outcome = Outcome::kRetrying;
+  // Where the failure has them.
+  std::optional<TopicPartition> partition{};
+  std::optional<Offset> offset{};
+  absl::Status error{};
+
+  // A sentence for a person.
+  std::string ToString() const;
+};
+
+struct ListenerOptions {
+  std::string group{};
+  // One of these two. A pattern is as for Consumer::SubscribePattern.
+  std::vector<std::string> topics{};
+  std::string topic_pattern{};
+  // How many members join the group, each with a thread of its own: 1 to 1024.
+  int32_t concurrency = 1;
+  // One of these two.
+  RecordHandler on_record{};
+  BatchHandler on_batch{};
+
+  RetryPolicy retry{};
+  // An existing topic for the records that have used up their attempts. Empty: such a record pauses
+  // its partition.
+  std::string dead_letter_topic{};
+  // Hears of every failure, on any of the listener's threads. What it throws is ignored.
+  std::function<void(const ListenerFailure& failure)> on_failure{};
+
+  // How soon a commit starts after a handler has succeeded, and so how much work a crash repeats.
+  absl::Duration commit_interval = absl::Milliseconds(100);
+  size_t max_batch_records = 500;
+  // As in ConsumerOptions. The members add "-0", "-1" and so on to the two ids.
+  StartFrom start_from = StartFrom::kEarliest;
+  std::string client_id{};
+  std::string instance_id{};
+  absl::Duration session_timeout = absl::Seconds(45);
+  Assignor assignor = StickyAssignor();
+};
+
+// Delivers each record at least once: an offset is committed only after the handler succeeded for
+// the record, its dead letter was acknowledged, or the application skipped it.
+//
+// Safe to call from any thread, also from a handler or on_failure. It may outlive its cluster,
+// whose closing stops it without a last commit.
+class Listener {
+ public:
+  // Joins the group and starts the threads, which come from the cluster's runtime.
+  static absl::StatusOr<std::unique_ptr<Listener>> Start(Cluster& cluster, ListenerOptions options);
+
+  // Stops, however long that takes. Not to be called from a handler or on_failure.
+  virtual ~Listener() = default;
+
+  // Calls under way finish, and no more begin. The members stay in the group, and a pause holds for
+  // partitions that they get later.
+  virtual void Pause() = 0;
+  virtual void Pause(const TopicPartition& partition) = 0;
+  // Ends every pause. A record that paused its partition gets all its attempts again.
+  virtual void Resume() = 0;
+  // The same for one partition, which still waits if the whole listener is paused.
+  virtual void Resume(const TopicPartition& partition) = 0;
+  // Gives up the record, or the damaged offsets, at which the partition is stuck, and goes on after
+  // them. Fails with kMisuse if it is not stuck.
+  virtual absl::Status Skip(const TopicPartition& partition) = 0;
+
+  // The partitions that its members hold, sorted.
+  virtual std::vector<TopicPartition> assignment() const = 0;
+  // OK, or what needs attention: a partition that is stuck on a failure or on its dead letter,
+  // commits that fail, or that the listener has stopped.
+  virtual absl::Status Health() const = 0;
+
+  // Lets the calls under way finish, commits and leaves the group. Returns OK if all that succeeded
+  // is committed. After kTimedOut the stop goes on in the background, and a member whose handler is
+  // still running keeps its partitions; after any other result no handler runs again. A handler
+  // cannot wait for itself, so it passes a timeout of zero.
+  virtual absl::Status Stop(absl::Duration timeout) = 0;
+};
+
+// Adapts a handler of `const TypedRecord<Key, Value>&`. A record that does not decode fails at
+// once, without reaching it.
+template <typename Key, typename Value, typename Handler>
+RecordHandler Decoding(TypedTopic<Key, Value> topic, Handler handler) {
+  return [topic = std::move(topic),
+          handler = std::move(handler)](const RecordView& record) -> absl::Status {
+    const absl::StatusOr<TypedRecord<Key, Value>> typed = topic.Decode(record);
+    return typed.ok() ? handler(*typed) : typed.status();
+  };
+}
+
+// The same for a handler of `std::span<const TypedRecord<Key, Value>>`, whose batch ends before a
+// record that does not decode.
+template <typename Key, typename Value, typename Handler>
+BatchHandler DecodingBatches(TypedTopic<Key, Value> topic, Handler handler) {
+  return [topic = std::move(topic),
+          handler = std::move(handler)](std::span<const RecordView> records) -> absl::Status {
+    std::vector<TypedRecord<Key, Value>> batch;
+    absl::Status undecodable;
+    for (const RecordView& record : records) {
+      absl::StatusOr<TypedRecord<Key, Value>> typed = topic.Decode(record);
+      undecodable = typed.status();
+      if (!typed.ok()) break;
+      batch.push_back(*std::move(typed));
+    }
+    if (!batch.empty()) {
+      absl::Status handled = handler(std::span<const TypedRecord<Key, Value>>(batch));
+      if (!handled.ok()) return handled;
+    }
+    return FailedAt(batch.size(), std::move(undecodable));
+  };
+}
+
+}  // namespace inlog

@@ -1,0 +1,1 @@
+target_sources(inlog_tests PRIVATE failures_test.cc listener_test.cc)
