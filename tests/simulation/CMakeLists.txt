@@ -5,9 +5,11 @@ add_library(inlog_scenario STATIC
   features/damage.cc
   features/disk_faults.cc
   features/groups.cc
+  features/listeners.cc
   features/readers.cc
   features/topics.cc
   features/writers.cc
+  group_model.cc
   log_model.cc
   rare_paths.cc
   run.cc

@@ -54,6 +54,7 @@ std::unique_ptr<Feature> NewTopics(Run& run);
 std::unique_ptr<Feature> NewWriters(Run& run);
 std::unique_ptr<Feature> NewReaders(Run& run);
 std::unique_ptr<Feature> NewGroups(Run& run);
+std::unique_ptr<Feature> NewListeners(Run& run);
 std::unique_ptr<Feature> NewAdmin(Run& run);
 std::unique_ptr<Feature> NewClientFaults(Run& run);
 std::unique_ptr<Feature> NewDiskFaults(Run& run);
@@ -61,7 +62,7 @@ std::unique_ptr<Feature> NewDamage(Run& run);
 
 // Topics comes first, since the others rely on its audit. Damage comes last, since it ruins a log.
 inline constexpr std::array kFeatures = {
-    NewTopics, NewWriters,      NewReaders,    NewGroups,
+    NewTopics, NewWriters,      NewReaders,    NewGroups, NewListeners,
     NewAdmin,  NewClientFaults, NewDiskFaults, NewDamage,
 };
 

@@ -1,48 +1,40 @@
-// Groups whose members handle, then commit. No record is skipped, and no commit is forgotten.
+// Groups whose members handle, then commit, and that join, leave, stall and die. A partition has
+// one owner at a time, and only that one can commit to it.
 #include <algorithm>
+#include <deque>
 #include <set>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
 #include "simulation/feature.h"
+#include "simulation/group_model.h"
 
 namespace inlog::scenario {
 namespace {
+
+constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
 
 class Groups final : public Feature {
  public:
   explicit Groups(Run& run) : Feature(run) {
     for (int64_t left = run.OneOf({0, 1, 1, 1, 2}); left > 0; --left) {
-      groups_.push_back({absl::StrFormat("g%d", left)});
+      groups_.push_back({GroupModel(run, absl::StrFormat("g%d", left))});
     }
   }
 
   absl::Status Recover() override {
-    for (Group& group : groups_) {
-      INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
-                             sim().engine().NewConsumer({.group = group.name}));
-      for (const TopicPartition& partition : logs().partitions()) {
-        // What a power cut took is no longer handled or committed: others will get its offsets.
-        Progress& progress = group.progress[partition];
-        progress.handled = std::min(progress.handled, logs().KnownEnd(partition));
-        progress.committed = std::min(progress.committed, progress.handled);
-        INLOG_ASSIGN_OR_RETURN(const auto stored, consumer->Committed(partition));
-        const Offset found = stored ? stored->offset : 0;
-        run().Require(progress.committed <= found && found <= progress.handled,
-                      "%s resumes %s at %d, but committed %d and handled %d", group.name,
-                      partition.ToString(), found, progress.committed, progress.handled);
-        progress.committed = found;
-      }
-    }
+    for (Group& group : groups_) INLOG_RETURN_IF_ERROR(group.model.Recover());
     return absl::OkStatus();
   }
 
   void Start() override {
     for (Group& group : groups_) {
-      for (int64_t left = rng().Between(1, 2); left > 0; --left) {
-        run().StartService(group.name, [this, &group](Cluster& cluster) {
+      for (int64_t left = rng().Between(1, 3); left > 0; --left) {
+        const std::string instance_id = rng().OneIn(3) ? "static-" + std::to_string(left) : "";
+        run().StartService(group.model.name(), [this, &group, instance_id](Cluster& cluster) {
           // A member that closes, or fails, joins again.
           while (cluster.runtime().Sleep(run().DrawPause(absl::Milliseconds(20))).ok()) {
-            if (run().Ok(Consume(cluster, group), group.name)) continue;
+            if (run().Ok(Consume(cluster, group, instance_id), group.model.name())) continue;
             if (!cluster.runtime().Sleep(absl::Milliseconds(100)).ok()) return;
           }
         });
@@ -52,51 +44,55 @@ class Groups final : public Feature {
 
   std::optional<std::string> Unfinished() override {
     for (Group& group : groups_) {
-      for (const TopicPartition& partition : logs().partitions()) {
-        if (group.progress[partition].handled < logs().KnownEnd(partition)) {
-          return group.name + " lags in " + partition.ToString();
-        }
-      }
+      if (std::optional<std::string> work = group.model.Unfinished()) return work;
     }
     return std::nullopt;
   }
 
  private:
   enum class Commits : uint8_t { kBlocking, kAsync, kAutomatic };
-  using Ends = std::map<TopicPartition, Offset>;
+  using Names = std::vector<TopicPartition>;
 
-  struct Progress {
-    Offset handled = 0;
-    Offset committed = 0;  // At least: not every commit is acknowledged.
+  struct Member {
+    std::set<TopicPartition> held{};  // As far as it has been told.
+    bool displaced = false;           // Another has taken some of those.
+    std::optional<Instant> away_since{};
+    Instant excused_until{};
   };
   struct Group {
-    std::string name;
-    std::map<TopicPartition, Progress> progress{};
+    GroupModel model;
+    std::vector<Member*> members{};
   };
 
-  absl::Status Consume(Cluster& cluster, Group& group) {
+  absl::Status Consume(Cluster& cluster, Group& group, const std::string& instance_id) {
     const Commits commits = run().OneOf({Commits::kBlocking, Commits::kAsync, Commits::kAutomatic});
     INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
                            cluster.NewConsumer({
-                               .group = group.name,
+                               .group = group.model.name(),
                                .auto_commit = commits == Commits::kAutomatic,
                                .auto_commit_interval = absl::Milliseconds(5),
                                .max_poll_records = run().OneOf<size_t>({3, 500}),
+                               .instance_id = instance_id,
                                .session_timeout = absl::Milliseconds(50),
-                               .max_poll_interval = absl::Milliseconds(100),
+                               .max_poll_interval = kPollInterval,
+                               .assignor = group.model.assignor(),
                            }));
-    std::set<std::string> topics;
-    for (const TopicPartition& partition : logs().partitions()) topics.insert(partition.topic);
-    INLOG_RETURN_IF_ERROR(consumer->Subscribe({topics.begin(), topics.end()}));
+    Member member;
+    group.members.push_back(&member);
+    const absl::Cleanup gone = [&] { std::erase(group.members, &member); };
+    INLOG_RETURN_IF_ERROR(consumer->Subscribe(TopicsOf(logs()), Callbacks(group, member)));
+    if (!instance_id.empty()) run().RarePath("static member joined");
     while (!rng().OneIn(20)) {
-      INLOG_ASSIGN_OR_RETURN(const Records records, consumer->Poll(absl::Milliseconds(200)));
+      INLOG_ASSIGN_OR_RETURN(const Records records, Poll(*consumer, member));
       if (records.empty()) continue;
-      const Ends ends = Handle(group, records);
+      const GroupModel::Ends ends = Handle(group, member, records);
       // Now and then for so long that the member is evicted.
       const absl::Duration work = absl::Milliseconds(rng().OneIn(40) ? 400 : 4);
       INLOG_RETURN_IF_ERROR(cluster.runtime().Sleep(run().DrawPause(work)));
-      const auto done = [this, &group, ends](const absl::Status& status) {
-        Committed(group, ends, status);
+      const auto done = [this, &group, ends, late = member.displaced](const absl::Status& status) {
+        if (!run().Ok(status, "Commit", {Reason::kNotAssigned})) return;
+        run().Require(!late, "a member of %s committed to what another holds", group.model.name());
+        group.model.Committed(ends);
       };
       if (commits == Commits::kBlocking) done(consumer->Commit());
       if (commits == Commits::kAsync) {
@@ -107,31 +103,64 @@ class Groups final : public Feature {
     return absl::OkStatus();
   }
 
-  Ends Handle(Group& group, const Records& records) {
-    Ends ends;
+  absl::StatusOr<Records> Poll(Consumer& consumer, Member& member) {
+    if (IsAwayTooLong(member)) member.excused_until = sim().Now() + kPollInterval;
+    member.away_since.reset();
+    absl::StatusOr<Records> records = consumer.Poll(absl::Milliseconds(200));
+    member.away_since = sim().Now();
+    return records;
+  }
+
+  // With a margin, since the engine reads the clock a few steps before the model does.
+  bool IsAwayTooLong(const Member& member) {
+    return member.away_since && sim().Now() - *member.away_since > 0.9 * kPollInterval;
+  }
+
+  RebalanceCallbacks Callbacks(Group& group, Member& member) {
+    const auto release = [this, &member](const Names& names) {
+      for (const TopicPartition& name : names) {
+        run().Require(member.held.erase(name) == 1, "%s was given up twice", name.ToString());
+      }
+    };
+    return {.on_assigned =
+                [this, &group, &member](const Names& names) {
+                  for (const TopicPartition& name : names) Take(group, member, name);
+                },
+            .on_revoked = release,
+            .on_lost =
+                [this, &member, release](const Names& names) {
+                  run().RarePath("partitions lost");
+                  release(names);
+                  member.displaced = false;
+                }};
+  }
+
+  // Only a member that has stalled can still believe that it holds the partition.
+  void Take(Group& group, Member& taker, const TopicPartition& name) {
+    for (Member* other : group.members) {
+      if (!other->held.contains(name)) continue;
+      run().Require(
+          other != &taker && (IsAwayTooLong(*other) || sim().Now() < other->excused_until),
+          "%s has two owners in %s", name.ToString(), group.model.name());
+      run().RarePath("partition taken from a stalled member");
+      other->displaced = true;
+    }
+    taker.held.insert(name);
+  }
+
+  GroupModel::Ends Handle(Group& group, const Member& member, const Records& records) {
+    GroupModel::Ends ends;
     for (const RecordView& record : records) {
-      logs().Saw(record);
       const TopicPartition partition = record.topic_partition();
-      Progress& progress = group.progress[partition];
-      run().Require(progress.committed <= record.offset && record.offset <= progress.handled,
-                    "%s got %s@%d, but committed %d and handled %d", group.name,
-                    partition.ToString(), record.offset, progress.committed, progress.handled);
-      if (record.offset < progress.handled) run().RarePath("record handled again");
-      progress.handled = std::max(progress.handled, record.offset + 1);
-      ends[partition] = record.offset + 1;
+      run().Require(member.held.contains(partition), "a member of %s read %s without holding it",
+                    group.model.name(), partition.ToString());
+      group.model.Delivered({&record, 1});
+      group.model.Handled(partition, ends[partition] = record.offset + 1);
     }
     return ends;
   }
 
-  void Committed(Group& group, const Ends& ends, const absl::Status& status) {
-    if (!run().Ok(status, "Commit", {Reason::kNotAssigned})) return;
-    for (const auto& [partition, end] : ends) {
-      Offset& committed = group.progress[partition].committed;
-      committed = std::max(committed, end);
-    }
-  }
-
-  std::vector<Group> groups_;
+  std::deque<Group> groups_;
 };
 
 }  // namespace
