@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "inlog/inlog.h"
+#include "inlog/testing/gtest.h"
 #include "inlog/testing/simulation.h"
 #include "support/status.h"
 #include "support/temp_directory.h"
