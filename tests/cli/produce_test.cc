@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "absl/time/clock.h"
 #include "cli/fixture.h"
 
 namespace inlog::test {
@@ -7,6 +8,8 @@ namespace {
 
 using namespace std::string_literals;
 using ::testing::AllOf;
+using ::testing::Ge;
+using ::testing::Le;
 
 using CliProduce = CliTest;
 
@@ -25,6 +28,15 @@ TEST_F(CliProduce, KeepsEveryOtherByte) {
   input += "\n\xEF\xBB\xBF\n" + std::string(3 << 20, 'x') + "\n" + NumberedLines(50'000);
   EXPECT_THAT(Produce(input), Succeeds());
   EXPECT_THAT(ConsumeAll(), Prints(input));
+}
+
+TEST_F(CliProduce, StampsLinesWithTheTimeOfReading) {
+  CreateTopic();
+  const int64_t before = absl::ToUnixMillis(absl::Now());
+  ASSERT_THAT(Produce("a\n"), Succeeds());
+  const int64_t after = absl::ToUnixMillis(absl::Now());
+  const std::string line = ConsumeAll("--property print.timestamp=true").out;
+  EXPECT_THAT(std::stoll(line.substr(line.find(':') + 1)), AllOf(Ge(before), Le(after)));
 }
 
 TEST_F(CliProduce, RefusesUtf16) {

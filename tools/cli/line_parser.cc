@@ -69,7 +69,8 @@ absl::Status LineParser::Parse(std::string_view line, Record& record) const {
     if (!key && !ignore_error_) return Missing("key.separator", key_separator_);
     record.key = UnlessNull(key);
   }
-  record.value = UnlessNull(line);
+  record.value = line;
+  if (line == null_marker_) record.value.reset();
   return absl::OkStatus();
 }
 

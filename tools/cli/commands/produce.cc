@@ -29,9 +29,13 @@ constexpr absl::Duration kInputPause = absl::Milliseconds(10);
 // Moves the lines of standard input into a topic, and keeps count of what became of them.
 class Upload {
  public:
-  Upload(Producer& producer, const LineParser& parser, std::string_view topic,
+  Upload(Producer& producer, Scheduler& clock, const LineParser& parser, std::string_view topic,
          size_t record_bytes_max)
-      : producer_(producer), parser_(parser), reader_(record_bytes_max), record_{.topic = topic} {}
+      : producer_(producer),
+        clock_(clock),
+        parser_(parser),
+        reader_(record_bytes_max),
+        record_{.topic = topic} {}
 
   // With `one_by_one`, each record is acknowledged before the next is sent.
   absl::Status Run(bool one_by_one) {
@@ -60,6 +64,8 @@ class Upload {
         return AtNextLine(absl::OutOfRangeError(
             absl::StrFormat("%s, the topic's max.message.bytes", refilled.message())));
       }
+      // Lines that arrive together share a timestamp: reading the clock for each is slow.
+      record_.timestamp_ms = clock_.WallTimeMs();
       while (const std::optional<std::string_view> line = reader_.Next()) {
         if (const absl::Status sent = Send(*line); !sent.ok()) return AtNextLine(sent);
         if (!one_by_one) continue;
@@ -91,6 +97,7 @@ class Upload {
   }
 
   Producer& producer_;
+  Scheduler& clock_;
   const LineParser& parser_;
   LineReader reader_;
   Record record_;
@@ -144,7 +151,8 @@ class ProduceCommand final : public Command {
     if (batch_bytes_) options.batch_bytes = static_cast<size_t>(*batch_bytes_);
     const absl::StatusOr<std::unique_ptr<Producer>> producer = (*engine)->NewProducer(options);
     if (!producer.ok()) return producer.status();
-    return Upload(**producer, *parser_, *topic_, *record_bytes_max).Run(sync_);
+    return Upload(**producer, (*engine)->runtime(), *parser_, *topic_, *record_bytes_max)
+        .Run(sync_);
   }
 
  private:
