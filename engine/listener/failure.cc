@@ -33,7 +33,7 @@ std::string ListenerFailure::ToString() const {
                                     "the partition is paused"};
   return absl::StrCat(kSteps.at(static_cast<size_t>(step)),
                       offset ? absl::StrCat(" offset ", *offset, " of") : "",
-                      partition ? " " + partition->ToString() : "", " failed, and ",
+                      partition ? absl::StrCat(" ", partition->ToString()) : "", " failed, and ",
                       kOutcomes.at(static_cast<size_t>(outcome)), ": ",
                       absl::Utf8SafeCHexEscape(internal::ErrorText(error)));
 }

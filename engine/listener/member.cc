@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "listener/failure.h"
 
 namespace inlog::internal {
@@ -9,7 +10,7 @@ namespace inlog::internal {
 absl::Status ListenerMember::Subscribe(Cluster& cluster) {
   const ListenerOptions& options = context_.options;
   const auto numbered = [&](const std::string& id) {
-    return id.empty() ? id : id + "-" + std::to_string(index_);
+    return id.empty() ? id : absl::StrCat(id, "-", index_);
   };
   absl::StatusOr<std::unique_ptr<Consumer>> consumer = cluster.NewConsumer({
       .group = options.group,

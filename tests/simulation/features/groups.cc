@@ -30,7 +30,7 @@ class Groups final : public Feature {
   void Start() override {
     for (Group& group : groups_) {
       for (int64_t left = rng().Between(1, 3); left > 0; --left) {
-        const std::string instance_id = rng().OneIn(3) ? "static-" + std::to_string(left) : "";
+        const std::string instance_id = rng().OneIn(3) ? absl::StrFormat("static-%d", left) : "";
         run().StartService(group.model.name(), [this, &group, instance_id](Cluster& cluster) {
           // A member that closes, or fails, joins again.
           while (cluster.runtime().Sleep(run().DrawPause(absl::Milliseconds(20))).ok()) {

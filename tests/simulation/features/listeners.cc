@@ -30,7 +30,7 @@ class Listeners final : public Feature {
 
   void Start() override {
     for (int64_t left = enabled_ ? rng().Between(1, 2) : 0; left > 0; --left) {
-      const std::string instance_id = rng().OneIn(3) ? "static-" + std::to_string(left) : "";
+      const std::string instance_id = rng().OneIn(3) ? absl::StrFormat("static-%d", left) : "";
       run().StartService("listener", [this, instance_id](Cluster& cluster) {
         while (cluster.runtime().Sleep(run().DrawPause(absl::Milliseconds(20))).ok()) {
           run().Ok(Listen(cluster, instance_id), "a listener");
