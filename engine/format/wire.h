@@ -40,8 +40,6 @@ void Put(char* at, std::type_identity_t<T> value) {
   std::memcpy(at, &value, sizeof value);
 }
 
-inline constexpr size_t kVarintBytesMax = 10;
-
 inline uint64_t Zigzag(int64_t value) {
   return (static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63);
 }
@@ -83,8 +81,10 @@ class WireWriter {
     return Raw({bytes.data(), bytes.size()});
   }
   WireWriter& Varint(int64_t value) {
-    std::array<char, kVarintBytesMax> bytes{};
-    return Raw({bytes.data(), PutVarint(bytes.data(), value)});
+    const size_t start = out_.size();
+    out_.resize(start + VarintSize(value));
+    PutVarint(&out_[start], value);
+    return *this;
   }
   WireWriter& Count(size_t count) { return Varint(static_cast<int64_t>(count)); }
   WireWriter& Bytes(const std::optional<std::string_view>& bytes) {

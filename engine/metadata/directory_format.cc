@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/errors.h"
 #include "env/files.h"
@@ -17,7 +18,7 @@ constexpr std::string_view kUnfinishedFileName = "inlog.format.new";
 absl::Status CheckFormat(Disk& disk, const std::string& directory) {
   const std::string path = JoinPath(directory, kFormatFileName);
   INLOG_ASSIGN_OR_RETURN(const std::string contents, ReadWholeFile(disk, path));
-  absl::string_view first_line = absl::string_view(contents).substr(0, contents.find('\n'));
+  absl::string_view first_line = *absl::StrSplit(contents, '\n').begin();
   int version = 0;
   if (!absl::ConsumePrefix(&first_line, "inlog ") || !absl::SimpleAtoi(first_line, &version) ||
       version < 1) {

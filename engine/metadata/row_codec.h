@@ -1,6 +1,7 @@
 // Rows of metadata/tables.h to and from the bytes of a Store.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <map>
 #include <string>
@@ -39,7 +40,8 @@ void ReadField(WireReader& in, T& field) {
   } else if constexpr (std::same_as<T, std::string>) {
     field = in.Text();
   } else if constexpr (std::same_as<T, TopicId>) {
-    for (uint8_t& byte : field.bytes) byte = in.Fixed<uint8_t>();
+    const std::string_view bytes = in.Raw(field.bytes.size());
+    std::copy(bytes.begin(), bytes.end(), field.bytes.begin());
   } else if constexpr (requires { typename T::mapped_type; }) {
     std::vector<std::pair<typename T::key_type, typename T::mapped_type>> items;
     ReadField(in, items);
