@@ -1,0 +1,12 @@
+find_package(benchmark CONFIG REQUIRED)
+find_package(SQLite3 REQUIRED)
+
+# A file in rows/ registers its own rows.
+file(GLOB rows CONFIGURE_DEPENDS rows/*.cc)
+add_executable(inlog_bench fixtures.cc floors.cc main.cc peers.cc report.cc ${rows})
+inlog_strict(inlog_bench)
+target_include_directories(inlog_bench PRIVATE .)
+target_link_libraries(inlog_bench PRIVATE
+  inlog::inlog inlog::testing absl::cleanup absl::flags absl::flags_parse absl::str_format
+  benchmark::benchmark PkgConfig::inlog_isal RocksDB::rocksdb-shared SQLite::SQLite3
+  Threads::Threads)

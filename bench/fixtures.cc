@@ -1,0 +1,87 @@
+#include "fixtures.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <filesystem>
+#include <random>
+#include <stdexcept>
+
+namespace inlog::bench {
+namespace {
+
+size_t VarintBytes(size_t value) {
+  return (static_cast<size_t>(std::bit_width((2 * value) | 1)) + 6) / 7;
+}
+
+}  // namespace
+
+void Fail(const absl::Status& status) { throw std::runtime_error(status.ToString()); }
+
+void Require(bool condition, const char* what) {
+  if (!condition) throw std::runtime_error(std::string("expected ") + what);
+}
+
+double Quantile(std::vector<double> values, double fraction) {
+  std::ranges::sort(values);
+  const double place = fraction * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<size_t>(place);
+  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
+                   place - static_cast<double>(below));
+}
+
+size_t Workload::StoredBytes() const {
+  size_t size = 61;  // Kafka's batch header.
+  for (size_t index = 0; index < records; ++index) {
+    // Attributes, timestamp, null key and header count take a byte each.
+    const size_t length = 4 + VarintBytes(index) + VarintBytes(value_bytes) + value_bytes;
+    size += VarintBytes(length) + length;
+  }
+  return size;
+}
+
+Payloads::Payloads() {
+  static const std::string pool = [] {
+    std::string bytes(size_t{1} << 20, '\0');
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same in every run.
+    for (char& byte : bytes) byte = static_cast<char>(random());
+    return bytes;
+  }();
+  pool_ = pool;
+}
+
+Scratch::Scratch() : path_(std::filesystem::temp_directory_path() / "inlog-bench-XXXXXX") {
+  Require(mkdtemp(path_.data()) != nullptr, "a writable temporary directory");
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+Bed::Bed(Durability durability, int32_t partitions)
+    : engine_(Must(Engine::Open({.directory = scratch_.path()}))),
+      producer_(Must(engine_->NewProducer())) {
+  Must(engine_->admin().CreateTopic(
+      {.name = kTopic, .partitions = partitions, .durability = durability}));
+}
+
+// Closing would first sync what is about to be removed.
+Bed::~Bed() { engine_->admin().DeleteTopic(kTopic).IgnoreError(); }
+
+void Bed::RequireRecords(int64_t count) {
+  Require(Must(engine_->admin().DescribeTopic(kTopic)).partitions[0].offsets.end == count,
+          "every record to be in the log");
+}
+
+std::unique_ptr<Consumer> NewReader(Cluster& cluster, int32_t partitions) {
+  std::vector<TopicPartition> names;
+  for (int32_t partition = 0; partition < partitions; ++partition) {
+    names.push_back({kTopic, partition});
+  }
+  std::unique_ptr<Consumer> consumer = Must(cluster.NewConsumer());
+  Must(consumer->Assign(std::move(names)));
+  return consumer;
+}
+
+}  // namespace inlog::bench

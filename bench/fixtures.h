@@ -1,0 +1,125 @@
+// What rows share: payloads, directories, an engine with a topic, and timing.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "inlog/inlog.h"
+
+namespace inlog::bench {
+
+[[noreturn]] void Fail(const absl::Status& status);
+
+// These throw on an error.
+inline void Must(const absl::Status& status) {
+  if (!status.ok()) Fail(status);
+}
+template <typename T>
+T Must(absl::StatusOr<T> result) {
+  Must(result.status());
+  return *std::move(result);
+}
+void Require(bool condition, const char* what);
+
+using Clock = std::chrono::steady_clock;
+
+inline double Microseconds(Clock::duration duration) {
+  return std::chrono::duration<double, std::micro>(duration).count();
+}
+template <typename Body>
+double TimeMicroseconds(Body body) {
+  const Clock::time_point start = Clock::now();
+  body();
+  return Microseconds(Clock::now() - start);
+}
+double Quantile(std::vector<double> values, double fraction);
+inline double Median(std::vector<double> values) { return Quantile(std::move(values), 0.5); }
+
+// What one call writes.
+struct Workload {
+  size_t value_bytes = 100;
+  size_t records = 1;
+  Durability durability = Durability::kProcessCrash;
+
+  // The size of the batch in a log.
+  size_t StoredBytes() const;
+};
+// 16 KB of them.
+inline constexpr size_t kRecordsPerBatch = 150;
+
+// Slices of a megabyte of random bytes, one after another.
+class Payloads {
+ public:
+  Payloads();
+
+  std::string_view Next(size_t size) {
+    if (position_ + size > pool_.size()) position_ = 0;
+    position_ += size;
+    return {pool_.data() + position_ - size, size};
+  }
+
+ private:
+  std::string_view pool_;
+  size_t position_ = 0;
+};
+
+// A fresh directory under $TMPDIR, removed with its contents at the end.
+class Scratch {
+ public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+inline constexpr const char* kTopic = "bench";
+
+// The records of one call to kTopic, with new values each time.
+class RecordSource {
+ public:
+  explicit RecordSource(const Workload& workload)
+      : value_bytes_(workload.value_bytes), records_(workload.records, {.topic = kTopic}) {}
+
+  std::span<const Record> Next() {
+    for (Record& record : records_) record.value = payloads_.Next(value_bytes_);
+    return records_;
+  }
+
+ private:
+  const size_t value_bytes_;
+  Payloads payloads_;
+  std::vector<Record> records_;
+};
+
+// An engine with default options, the topic kTopic and a producer.
+class Bed {
+ public:
+  explicit Bed(Durability durability, int32_t partitions = 1);
+  ~Bed();
+
+  Engine& engine() { return *engine_; }
+  Producer& producer() { return *producer_; }
+  // Throws unless partition 0 holds that many.
+  void RequireRecords(int64_t count);
+
+ private:
+  Scratch scratch_;
+  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Producer> producer_;
+};
+
+// A consumer of kTopic's first partitions, in no group.
+std::unique_ptr<Consumer> NewReader(Cluster& cluster, int32_t partitions = 1);
+
+}  // namespace inlog::bench

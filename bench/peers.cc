@@ -1,0 +1,162 @@
+#include "peers.h"
+
+#include <endian.h>
+#include <rocksdb/db.h>
+#include <rocksdb/version.h>
+#include <sqlite3.h>
+
+#include <stdexcept>
+
+#include "row.h"
+
+namespace inlog::bench {
+namespace {
+
+class RocksDbLog {
+ public:
+  explicit RocksDbLog(Durability durability) {
+    rocksdb::Options options;
+    options.create_if_missing = true;
+    options.compression = rocksdb::kNoCompression;
+    options.avoid_flush_during_shutdown = true;
+    write_options_.sync = durability == Durability::kPowerLoss;
+    write_options_.memtable_insert_hint_per_batch = true;
+#if ROCKSDB_MAJOR >= 10
+    Check(rocksdb::DB::Open(options, scratch_.path(), &db_));
+#else
+    rocksdb::DB* db = nullptr;
+    Check(rocksdb::DB::Open(options, scratch_.path(), &db));
+    db_.reset(db);
+#endif
+  }
+
+  void Append(std::span<const Record> records) {
+    batch_.Clear();
+    for (const Record& record : records) {
+      const uint64_t key = htobe64(end_++);
+      Check(batch_.Put({reinterpret_cast<const char*>(&key), sizeof key}, *record.value));
+    }
+    Check(db_->Write(write_options_, &batch_));
+  }
+
+  void Rewind() {
+    scan_.reset(db_->NewIterator({}));
+    scan_->SeekToFirst();
+  }
+
+  size_t ReadNext() {
+    Require(scan_->Valid(), "another record in RocksDB");
+    const size_t size = scan_->value().size();
+    scan_->Next();
+    return size;
+  }
+
+ private:
+  static void Check(const rocksdb::Status& status) {
+    if (!status.ok()) throw std::runtime_error(status.ToString());
+  }
+
+  Scratch scratch_;
+  std::unique_ptr<rocksdb::DB> db_;
+  std::unique_ptr<rocksdb::Iterator> scan_;
+  rocksdb::WriteOptions write_options_;
+  rocksdb::WriteBatch batch_;
+  uint64_t end_ = 0;
+};
+
+class SqliteLog {
+ public:
+  explicit SqliteLog(Durability durability) {
+    sqlite3* db = nullptr;
+    const int opened = sqlite3_open((scratch_.path() + "/log.db").c_str(), &db);
+    db_.reset(db);
+    Check(opened, SQLITE_OK);
+    Execute("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA mmap_size=2000000000");
+    Execute(durability == Durability::kPowerLoss ? "PRAGMA synchronous=FULL"
+                                                 : "PRAGMA synchronous=OFF");
+    Execute("CREATE TABLE log(id INTEGER PRIMARY KEY, value BLOB)");
+    insert_ = Prepare("INSERT INTO log(value) VALUES(?)");
+    scan_ = Prepare("SELECT value FROM log ORDER BY id");
+  }
+
+  void Append(std::span<const Record> records) {
+    if (records.size() > 1) Execute("BEGIN");
+    for (const Record& record : records) {
+      sqlite3_bind_blob64(insert_.get(), 1, record.value->data(), record.value->size(), nullptr);
+      Check(sqlite3_step(insert_.get()), SQLITE_DONE);
+      sqlite3_reset(insert_.get());
+    }
+    if (records.size() > 1) Execute("COMMIT");
+  }
+
+  void Rewind() { sqlite3_reset(scan_.get()); }
+
+  size_t ReadNext() {
+    Check(sqlite3_step(scan_.get()), SQLITE_ROW);
+    benchmark::DoNotOptimize(sqlite3_column_blob(scan_.get(), 0));
+    return static_cast<size_t>(sqlite3_column_bytes(scan_.get(), 0));
+  }
+
+ private:
+  struct Closer {
+    void operator()(sqlite3* db) const { sqlite3_close(db); }
+    void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+  };
+  using Statement = std::unique_ptr<sqlite3_stmt, Closer>;
+
+  void Check(int code, int expected) {
+    if (code != expected) throw std::runtime_error(sqlite3_errmsg(db_.get()));
+  }
+
+  void Execute(const char* sql) {
+    Check(sqlite3_exec(db_.get(), sql, nullptr, nullptr, nullptr), SQLITE_OK);
+  }
+
+  Statement Prepare(const char* sql) {
+    sqlite3_stmt* statement = nullptr;
+    Check(sqlite3_prepare_v2(db_.get(), sql, -1, &statement, nullptr), SQLITE_OK);
+    return Statement(statement);
+  }
+
+  Scratch scratch_;
+  std::unique_ptr<sqlite3, Closer> db_;
+  Statement insert_;
+  Statement scan_;
+};
+
+template <typename Log>
+void Append(benchmark::State& state, const Workload& workload) {
+  Log log(workload.durability);
+  RecordSource source(workload);
+  for (auto _ : state) log.Append(source.Next());
+  SetRate(state, workload.records);
+}
+
+template <typename Log>
+void Scan(benchmark::State& state) {
+  constexpr int64_t kRecordsPerWrite = 1000;
+  Log log(Durability::kProcessCrash);
+  RecordSource source({.records = kRecordsPerWrite});
+  for (int64_t i = 0; i < state.max_iterations; i += kRecordsPerWrite) log.Append(source.Next());
+  log.Rewind();
+  size_t bytes = 0;
+  for (auto _ : state) bytes += log.ReadNext();
+  Require(bytes == 100 * static_cast<size_t>(state.iterations()), "every value to be read");
+  SetRate(state, 1);
+}
+
+}  // namespace
+
+void AppendToRocksDb(benchmark::State& state, const Workload& workload) {
+  Append<RocksDbLog>(state, workload);
+}
+
+void AppendToSqlite(benchmark::State& state, const Workload& workload) {
+  Append<SqliteLog>(state, workload);
+}
+
+void ScanRocksDb(benchmark::State& state) { Scan<RocksDbLog>(state); }
+
+void ScanSqlite(benchmark::State& state) { Scan<SqliteLog>(state); }
+
+}  // namespace inlog::bench

@@ -1,0 +1,81 @@
+#include "report.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "fixtures.h"
+
+namespace inlog::bench {
+namespace {
+
+std::string Number(double value) {
+  return value < 100 ? absl::StrFormat("%.3g", value) : absl::StrFormat("%.0f", value);
+}
+
+std::string Spread(const std::vector<double>& values) {
+  const auto [low, high] = std::ranges::minmax(values);
+  return absl::StrFormat("%7s (%s to %s)", Number(Median(values)), Number(low), Number(high));
+}
+
+bool Holds(Bound bound, double value) {
+  return bound.at_least ? value >= bound.value : value <= bound.value;
+}
+
+std::string Verdict(std::string_view kind, std::optional<Bound> bound, double value) {
+  if (!bound) return "";
+  return absl::StrFormat("  %s %s %g: %s", kind, bound->at_least ? ">=" : "<=", bound->value,
+                         Holds(*bound, value) ? "met" : "MISSED");
+}
+
+}  // namespace
+
+void RowReport::ReportRuns(const std::vector<Run>& runs) {
+  for (const Run& run : runs) {
+    const std::string contender = run.run_name.function_name.substr(row_.name.size() + 1);
+    for (const auto& [figure, counter] : run.counters) {
+      values_[figure][contender].push_back(counter.value);
+    }
+  }
+}
+
+std::vector<double> RowReport::Ratios(const Comparison& comparison) const {
+  const auto& contenders = values_.at(comparison.figure);
+  std::vector<double> ratios = contenders.at(comparison.of);
+  if (comparison.to.empty()) return ratios;
+  const auto quoted = row_.quoted.find(comparison.to);
+  for (size_t round = 0; round < ratios.size(); ++round) {
+    ratios[round] /=
+        quoted != row_.quoted.end() ? quoted->second : contenders.at(comparison.to).at(round);
+  }
+  return ratios;
+}
+
+int RowReport::Print() const {
+  absl::PrintF("%s: %s\n", row_.name, row_.title);
+  for (const auto& [figure, contenders] : values_) {
+    for (const Contender& contender : row_.contenders) {
+      const auto found = contenders.find(contender.name);
+      if (found == contenders.end()) continue;
+      absl::PrintF("  %-24s %-28s %s\n", figure, contender.name, Spread(found->second));
+    }
+  }
+  int missed = 0;
+  for (const Comparison& comparison : row_.comparisons) {
+    std::string label = comparison.of;
+    if (!comparison.to.empty()) label += " / " + comparison.to;
+    if (row_.quoted.contains(comparison.to)) {
+      absl::StrAppendFormat(&label, "'s %g*", row_.quoted.at(comparison.to));
+    }
+    const std::vector<double> ratios = Ratios(comparison);
+    const double median = Median(ratios);
+    const std::string verdicts =
+        Verdict("must", comparison.must, median) + Verdict("goal", comparison.goal, median);
+    absl::PrintF("  %-24s %-28s %-*s%s\n", comparison.figure, label, verdicts.empty() ? 0 : 27,
+                 Spread(ratios), verdicts);
+    if (comparison.must && !Holds(*comparison.must, median)) ++missed;
+  }
+  absl::PrintF("\n");
+  return missed;
+}
+
+}  // namespace inlog::bench

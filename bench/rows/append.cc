@@ -1,0 +1,102 @@
+// Append and AppendBatch, in both durability modes.
+#include <future>
+
+#include "fixtures.h"
+#include "floors.h"
+#include "peers.h"
+#include "row.h"
+
+namespace inlog::bench {
+namespace {
+
+void AppendToInlog(benchmark::State& state, const Workload& workload) {
+  Bed bed(workload.durability);
+  RecordSource source(workload);
+  for (auto _ : state) Must(bed.producer().AppendBatch(source.Next()).status());
+  bed.RequireRecords(state.iterations() * static_cast<int64_t>(workload.records));
+  SetRate(state, workload.records);
+}
+
+// The peers are much slower, so they get fewer calls.
+std::vector<Contender> Appenders(const Workload& workload, int64_t calls, int64_t peer_calls) {
+  const auto with_workload = [&](auto append) {
+    return [=](benchmark::State& state) { append(state, workload); };
+  };
+  return {{"inlog", calls, with_workload(AppendToInlog)},
+          {"floor", calls, with_workload(AppendFloor)},
+          {"RocksDB", peer_calls, with_workload(AppendToRocksDb)},
+          {"SQLite", peer_calls, with_workload(AppendToSqlite)}};
+}
+
+std::vector<Comparison> MappedTargets(double share_of_floor) {
+  return {{.figure = kRate, .to = "floor", .must = AtLeast(share_of_floor)},
+          {.figure = kRate, .to = "Chronicle", .goal = AtLeast(2)},
+          {.figure = kRate, .to = "RocksDB"},
+          {.figure = kRate, .to = "SQLite"}};
+}
+
+const Registration small({
+    .name = "append/100B",
+    .title = "Append, 100 B, kProcessCrash",
+    .contenders = Appenders({}, 3'000'000, 20'000),
+    .quoted = {{"Chronicle", 6.4}},
+    .comparisons = MappedTargets(0.6),
+});
+
+const Registration large({
+    .name = "append/1KiB",
+    .title = "Append, 1 KiB, kProcessCrash",
+    .contenders = Appenders({.value_bytes = 1024}, 500'000, 10'000),
+    .quoted = {{"Chronicle", 1.3}},
+    .comparisons = MappedTargets(0.7),
+});
+
+const Registration batch({
+    .name = "append/batch",
+    .title = "AppendBatch, 16 KB of 100 B records, kProcessCrash",
+    .contenders = Appenders({.records = kRecordsPerBatch}, 30'000, 1000),
+    .quoted = {{"Chronicle", 25}},
+    .comparisons = MappedTargets(0.65),
+});
+
+const Registration durable({
+    .name = "durable/append",
+    .title = "Append, 100 B, kPowerLoss",
+    .contenders = Appenders({.durability = Durability::kPowerLoss}, 2000, 500),
+    .comparisons =
+        {
+            // The time that an append takes, as a multiple of the floor's.
+            {kRate, "floor", "inlog", AtMost(1.25), AtMost(1.05)},
+            {.figure = kRate, .to = "RocksDB"},
+            {.figure = kRate, .to = "SQLite"},
+        },
+});
+
+Contender SharingOneProducer(std::string name, size_t threads, size_t appends_each) {
+  const auto run = [=](benchmark::State& state) {
+    Bed bed(Durability::kPowerLoss);
+    const auto append = [&] {
+      RecordSource source({});
+      for (size_t i = 0; i < appends_each; ++i) Must(bed.producer().AppendBatch(source.Next()));
+    };
+    for (auto _ : state) {
+      std::vector<std::future<void>> running(threads);
+      for (std::future<void>& thread : running) thread = std::async(std::launch::async, append);
+      for (std::future<void>& thread : running) thread.get();
+    }
+    bed.RequireRecords(static_cast<int64_t>(threads * appends_each));
+    SetRate(state, threads * appends_each);
+  };
+  return {std::move(name), 1, run};
+}
+
+const Registration threads({
+    .name = "durable/threads",
+    .title = "64 threads in Append on one partition, 100 B, kPowerLoss",
+    .contenders = {SharingOneProducer("64 threads", 64, 600),
+                   SharingOneProducer("1 thread", 1, 2000)},
+    .comparisons = {{kRate, "64 threads", "1 thread", AtLeast(10), AtLeast(25)}},
+});
+
+}  // namespace
+}  // namespace inlog::bench

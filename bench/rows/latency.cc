@@ -1,0 +1,114 @@
+// From just before an append until another thread holds the record.
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <future>
+
+#include "absl/cleanup/cleanup.h"
+#include "fixtures.h"
+#include "floors.h"
+#include "row.h"
+
+namespace inlog::bench {
+namespace {
+
+constexpr const char* kMedian = "median, us";
+
+enum class Reader : uint8_t { kSpinning, kSleeping };
+
+// Each iteration calls `append` once. `receive` returns how many more records have arrived.
+template <typename Append, typename Receive>
+void MeasureLatency(benchmark::State& state, Reader reader, Append append, Receive receive) {
+  // Long enough for the reader to be spinning, or asleep, again.
+  const std::chrono::microseconds pause(reader == Reader::kSpinning ? 5 : 100);
+  const auto count = static_cast<size_t>(state.max_iterations);
+  std::vector<Clock::time_point> sent(count);
+  std::vector<Clock::time_point> received(count);
+  std::atomic<bool> reading{false};
+  std::atomic<bool> failed{false};
+  std::future<void> reader_thread = std::async(std::launch::async, [&] {
+    reading = true;
+    for (size_t done = 0; done < count && !failed;) {
+      const size_t arrived = receive();
+      if (arrived == 0) continue;
+      std::fill_n(&received[done], arrived, Clock::now());
+      done += arrived;
+    }
+  });
+  const absl::Cleanup stop_reader = [&] { failed = true; };
+  while (!reading) std::this_thread::yield();
+
+  size_t next = 0;
+  for (auto _ : state) {
+    const Clock::time_point due = Clock::now() + pause;
+    Clock::time_point now = Clock::now();
+    while (now < due) now = Clock::now();
+    append();
+    sent[next++] = now;
+  }
+  reader_thread.get();
+
+  std::vector<double> latencies(count);
+  for (size_t i = 0; i < count; ++i) latencies[i] = Microseconds(received[i] - sent[i]);
+  state.counters[kMedian] = Median(latencies);
+  state.counters["p99, us"] = Quantile(latencies, 0.99);
+}
+
+void InlogLatency(benchmark::State& state, Reader reader) {
+  Bed bed(Durability::kProcessCrash);
+  RecordSource source({});
+  const std::unique_ptr<Consumer> consumer = NewReader(bed.engine());
+  const absl::Duration timeout = absl::Seconds(reader == Reader::kSpinning ? 0 : 1);
+  MeasureLatency(
+      state, reader, [&] { Must(bed.producer().AppendBatch(source.Next())); },
+      [&] { return Must(consumer->Poll(timeout)).size(); });
+}
+
+void FloorLatency(benchmark::State& state, Reader reader) {
+  const size_t size = Workload().StoredBytes();
+  BareLog log(size * static_cast<size_t>(state.max_iterations));
+  Payloads payloads;
+  alignas(64) std::atomic<uint32_t> appends{0};
+  alignas(64) size_t position = 0;
+  const auto append = [&] {
+    log.Append(payloads.Next(size));
+    if (reader == Reader::kSpinning) return;
+    ++appends;
+    syscall(SYS_futex, &appends, FUTEX_WAKE_PRIVATE, 1);
+  };
+  const auto receive = [&]() -> size_t {
+    if (reader == Reader::kSleeping) {
+      syscall(SYS_futex, &appends, FUTEX_WAIT_PRIVATE, position / size, nullptr);
+    }
+    if (log.end() == position) return 0;
+    log.Read(position, size);
+    position += size;
+    return 1;
+  };
+  MeasureLatency(state, reader, append, receive);
+}
+
+std::vector<Contender> Pairs(Reader reader, int64_t records) {
+  return {{"inlog", records, [=](benchmark::State& state) { InlogLatency(state, reader); }},
+          {"floor", records, [=](benchmark::State& state) { FloorLatency(state, reader); }}};
+}
+
+const Registration spinning({
+    .name = "latency/spinning",
+    .title = "Append to a spinning consumer, 100 B, kProcessCrash",
+    .contenders = Pairs(Reader::kSpinning, 30'000),
+    .quoted = {{"Chronicle", 0.72}},
+    .comparisons = {{kMedian, "inlog", "Chronicle", AtMost(1), AtMost(0.5)},
+                    {.figure = kMedian, .to = "floor"}},
+});
+
+const Registration sleeping({
+    .name = "latency/sleeping",
+    .title = "Append to a sleeping consumer, 100 B, kProcessCrash",
+    .contenders = Pairs(Reader::kSleeping, 2000),
+    .comparisons = {{kMedian, "inlog", "floor", AtMost(2), AtMost(1.3)}},
+});
+
+}  // namespace
+}  // namespace inlog::bench

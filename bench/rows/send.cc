@@ -1,0 +1,60 @@
+// Send and then Flush, in both durability modes.
+#include "fixtures.h"
+#include "floors.h"
+#include "row.h"
+
+namespace inlog::bench {
+namespace {
+
+// About what Send gathers into a batch.
+constexpr Workload kFullBatch{.records = 2300};
+constexpr int64_t kBatches = 1000;
+constexpr size_t kRecords = kBatches * kFullBatch.records;
+
+Contender Sending(Durability durability) {
+  const auto run = [=](benchmark::State& state) {
+    Bed bed(durability);
+    RecordSource source({});
+    for (auto _ : state) {
+      for (size_t i = 0; i < kRecords; ++i) Must(bed.producer().Send(source.Next().front()));
+      Must(bed.producer().Flush());
+    }
+    bed.RequireRecords(kRecords);
+    SetRate(state, kRecords);
+  };
+  return {"inlog", 1, run};
+}
+
+// Syncs as seldom as a producer may: once for each bufferful.
+void DiskFloor(benchmark::State& state) {
+  const size_t size = kFullBatch.StoredBytes();
+  const auto batches_per_sync = static_cast<int64_t>(ProducerOptions().buffer_bytes / size);
+  BareLog log(size * kBatches);
+  Payloads payloads;
+  for (auto _ : state) {
+    for (int64_t batch = 1; batch <= kBatches; ++batch) {
+      log.Write(payloads.Next(size));
+      if (batch % batches_per_sync == 0 || batch == kBatches) log.Sync();
+    }
+  }
+  SetRate(state, kRecords);
+}
+
+const Registration durable({
+    .name = "durable/send",
+    .title = "Send, 100 B, kPowerLoss",
+    .contenders = {Sending(Durability::kPowerLoss), {"floor", 1, DiskFloor}},
+    .comparisons = {{kRate, "inlog", "floor", AtLeast(0.6), AtLeast(0.9)}},
+});
+
+const Registration mapped({
+    .name = "send/100B",
+    .title = "Send, 100 B, kProcessCrash",
+    .contenders = {Sending(Durability::kProcessCrash),
+                   {"floor", kBatches,
+                    [](benchmark::State& state) { AppendFloor(state, kFullBatch); }}},
+    .comparisons = {{.figure = kRate, .to = "floor"}},
+});
+
+}  // namespace
+}  // namespace inlog::bench

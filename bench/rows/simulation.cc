@@ -1,0 +1,38 @@
+// What a unit test pays for a cluster of its own.
+#include "inlog/testing/simulation.h"
+
+#include "fixtures.h"
+#include "row.h"
+
+namespace inlog::bench {
+namespace {
+
+constexpr const char* kFirstRecord = "first record, ms";
+
+void FirstRecord(benchmark::State& state) {
+  RecordSource source({});
+  std::vector<double> times;
+  for (auto _ : state) {
+    const Clock::time_point start = Clock::now();
+    testing::Simulation simulation({.seed = times.size()});
+    Engine& engine = simulation.engine();
+    Must(engine.admin().CreateTopic({.name = kTopic}));
+    Must(Must(engine.NewProducer())->AppendBatch(source.Next()));
+    const std::unique_ptr<Consumer> consumer = Must(engine.NewConsumer({.group = "group"}));
+    Must(consumer->Subscribe({kTopic}));
+    Require(Must(consumer->Poll(absl::Seconds(1))).size() == 1, "the record");
+    times.push_back(Microseconds(Clock::now() - start) / 1000);
+  }
+  state.counters[kFirstRecord] = Median(times);
+  state.counters["with teardown, runs/s"] = {1, benchmark::Counter::kIsIterationInvariantRate};
+}
+
+const Registration first_record({
+    .name = "simulation/first-record",
+    .title = "From nothing to a group's first record, in a Simulation",
+    .contenders = {{"inlog", 100, FirstRecord}},
+    .comparisons = {{.figure = kFirstRecord, .must = AtMost(2), .goal = AtMost(0.5)}},
+});
+
+}  // namespace
+}  // namespace inlog::bench
