@@ -1,5 +1,7 @@
 #include "fixtures.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -48,6 +50,15 @@ Payloads::Payloads() {
     return bytes;
   }();
   pool_ = pool;
+}
+
+void WarmMemory(size_t bytes) {
+  bytes += bytes / 4;
+  void* const data = mmap(nullptr, bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  Require(data != MAP_FAILED, "mmap to succeed");
+  madvise(data, bytes, MADV_HUGEPAGE);
+  madvise(data, bytes, MADV_POPULATE_WRITE);
+  munmap(data, bytes);
 }
 
 Scratch::Scratch() : path_(std::filesystem::temp_directory_path() / "inlog-bench-XXXXXX") {

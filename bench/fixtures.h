@@ -69,6 +69,11 @@ class Payloads {
   size_t position_ = 0;
 };
 
+// Touches this much memory and frees it, for the page cache to take next. A virtual machine may
+// hand free pages back to its host, and whoever ran first would then pay several times over for
+// each.
+void WarmMemory(size_t bytes);
+
 // A fresh directory under $TMPDIR, removed with its contents at the end.
 class Scratch {
  public:

@@ -30,6 +30,7 @@ BareLog::BareLog(size_t capacity)
   Sync();
   writable_ = Map(descriptor_, capacity, PROT_READ | PROT_WRITE);
   readable_ = Map(descriptor_, capacity, PROT_READ);
+  WarmMemory(capacity);
 }
 
 BareLog::~BareLog() {

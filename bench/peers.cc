@@ -128,6 +128,7 @@ template <typename Log>
 void Append(benchmark::State& state, const Workload& workload) {
   Log log(workload.durability);
   RecordSource source(workload);
+  WarmMemory(2 * workload.StoredBytes() * static_cast<size_t>(state.max_iterations));
   for (auto _ : state) log.Append(source.Next());
   SetRate(state, workload.records);
 }

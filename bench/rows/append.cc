@@ -12,6 +12,7 @@ namespace {
 void AppendToInlog(benchmark::State& state, const Workload& workload) {
   Bed bed(workload.durability);
   RecordSource source(workload);
+  WarmMemory(workload.StoredBytes() * static_cast<size_t>(state.max_iterations));
   for (auto _ : state) Must(bed.producer().AppendBatch(source.Next()).status());
   bed.RequireRecords(state.iterations() * static_cast<int64_t>(workload.records));
   SetRate(state, workload.records);

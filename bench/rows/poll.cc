@@ -11,6 +11,7 @@ std::vector<Contender> Readers(const Workload& workload, int64_t batches) {
   const auto poll = [=](benchmark::State& state) {
     Bed bed(workload.durability);
     RecordSource source(workload);
+    WarmMemory(workload.StoredBytes() * static_cast<size_t>(batches));
     for (int64_t i = 0; i < batches; ++i) Must(bed.producer().AppendBatch(source.Next()));
     const size_t total = static_cast<size_t>(batches) * workload.records;
     const std::unique_ptr<Consumer> consumer = NewReader(bed.engine());

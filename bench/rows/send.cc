@@ -15,6 +15,7 @@ Contender Sending(Durability durability) {
   const auto run = [=](benchmark::State& state) {
     Bed bed(durability);
     RecordSource source({});
+    WarmMemory(kBatches * kFullBatch.StoredBytes());
     for (auto _ : state) {
       for (size_t i = 0; i < kRecords; ++i) Must(bed.producer().Send(source.Next().front()));
       Must(bed.producer().Flush());
