@@ -162,7 +162,8 @@ void Partition::RequestAcknowledgement() {
 }
 
 absl::Status Partition::AwaitAcknowledged(Offset end, Scheduler& caller, Instant deadline) {
-  const absl::Status synced = SyncUntil([&] { return high_watermark() >= end; }, caller, deadline);
+  const absl::Status synced =
+      SyncUntil(end, [&] { return high_watermark() >= end; }, caller, deadline);
   // The records are in the log, so they must not be left invisible.
   if (!synced.ok()) RequestAcknowledgement();
   if (!absl::IsDeadlineExceeded(synced)) return WithMayBeWritten(synced);
@@ -191,31 +192,34 @@ absl::Status Partition::Sync() {
     return log_->synced().end_offset >= end &&
            (log_->end_offset() > end || (!syncing_ && !log_->NeedsSync()));
   };
-  return SyncUntil(done, *context_.env.scheduler, Instant::Never());
+  return SyncUntil(end, done, *context_.env.scheduler, Instant::Never());
 }
 
-absl::Status Partition::SyncUntil(absl::FunctionRef<bool()> done, Scheduler& caller,
+absl::Status Partition::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
                                   Instant deadline) {
   absl::Status waited;
-  while (true) {
-    const Signal::Ticket ticket = sync_ended_.ticket();
-    Lock lock(mutex_);
-    if (done()) return absl::OkStatus();
+  Lock lock(mutex_);
+  SyncWaiters::Waiter waiter(sync_waiters_, end);
+  for (; !done(); lock.lock()) {
     INLOG_RETURN_IF_ERROR(sync_failure_);
     INLOG_RETURN_IF_ERROR(waited);
     if (!syncing_) {
       RunSync(lock);
       continue;
     }
+    Signal& ended = waiter.Choose();
+    const Signal::Ticket ticket = ended.ticket();
     lock.unlock();
     context_.env.RarePath("sync shared");
-    waited = caller.Wait(sync_ended_, ticket, deadline);
+    waited = caller.Wait(ended, ticket, deadline);
   }
+  return absl::OkStatus();
 }
 
 void Partition::RunSync(Lock& lock) {
   syncing_ = true;
   const SyncPlan plan = log_->PlanSync();
+  Signal& ended = sync_waiters_.Start(plan.mark.end_offset);
   lock.unlock();
   absl::Status synced = host_.failure();
   if (synced.ok()) synced = plan.Run(context_);
@@ -231,7 +235,7 @@ void Partition::RunSync(Lock& lock) {
     sync_failure_.Update(synced);
   }
   Advance(lock);
-  sync_ended_.Notify();
+  ended.Notify();
 }
 
 absl::StatusOr<std::optional<Mark>> Partition::Checkpoint() {
@@ -263,18 +267,18 @@ bool Partition::StopWriting(const absl::Status& why) {
 
 void Partition::Close(const absl::Status& why) {
   StopWriting(why);
-  {
-    const Lock lock(mutex_);
-    if (closed_) return;
-    sync_failure_.Update(why);
-  }
+  Lock lock(mutex_);
+  if (closed_) return;
+  sync_failure_.Update(why);
+  Signal& last_sync_ended = sync_waiters_.current();
+  lock.unlock();
   const auto idle = [&] {
-    const Lock lock(mutex_);
+    const Lock held(mutex_);
     return !syncing_;
   };
-  context_.env.scheduler->Await(sync_ended_, Instant::Never(), idle).IgnoreError();
+  context_.env.scheduler->Await(last_sync_ended, Instant::Never(), idle).IgnoreError();
 
-  Lock lock(mutex_);
+  lock.lock();
   closed_why_ = why;
   closed_.store(true, std::memory_order_release);
   TellWatchers(lock);

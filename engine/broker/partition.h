@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "broker/sync_waiters.h"
 #include "format/record_encoder.h"
 #include "log/log.h"
 #include "metadata/topic_config.h"
@@ -111,7 +112,9 @@ class Partition : public std::enable_shared_from_this<Partition> {
   absl::Status WritableLocked() const;
   absl::StatusOr<Written> FinishAppend(Lock& lock, absl::Status appended, const BatchShape& shape);
   // Syncs until `done()`, which is called under the lock, sharing the syncs of other threads.
-  absl::Status SyncUntil(absl::FunctionRef<bool()> done, Scheduler& caller, Instant deadline);
+  // Syncs that stop short of `end` are of no use to it.
+  absl::Status SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
+                         Instant deadline);
   void RunSync(Lock& lock);
   // Raises the high watermark as far as it may go, releases the lock and tells the watchers.
   void Advance(Lock& lock);
@@ -120,7 +123,6 @@ class Partition : public std::enable_shared_from_this<Partition> {
   const LogContext context_;
   const std::unique_ptr<Log> log_;
   PartitionHost& host_;
-  Signal sync_ended_{"a partition to be synced"};
 
   mutable RankedMutex<Rank::kPartition> mutex_;
   TopicConfig config_;
@@ -129,6 +131,7 @@ class Partition : public std::enable_shared_from_this<Partition> {
   // Why nothing more can be synced.
   absl::Status sync_failure_;
   absl::Status closed_why_;
+  SyncWaiters sync_waiters_;
   bool syncing_ = false;
   bool noted_ = false;
   bool sync_requested_ = false;
