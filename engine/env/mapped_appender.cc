@@ -16,6 +16,7 @@ namespace {
 constexpr uint64_t kAlignment = uint64_t{64} << 10;
 constexpr uint64_t kHugePageBytes = uint64_t{2} << 20;
 constexpr uint64_t kFastWindowBytes = uint64_t{8} << 20;
+constexpr size_t kPrefetchBytes = 2048;
 // Faulting ahead dirties pages. It pays only if they are filled before the next sync writes them.
 constexpr double kFastBytesPerSecond = 32e6;
 
@@ -42,6 +43,12 @@ class MappedAppender final : public Appender {
 
   absl::Status Commit(size_t size) override {
     position_ += size;
+    // Releasing a lock waits for every store, so the next few should not miss the cache.
+    if (position_ + (2 * kPrefetchBytes) <= window_end_) {
+      const char* const ahead = window_->At(position_ + kPrefetchBytes);
+      for (size_t i = 0; i < std::min(size, kPrefetchBytes); i += 64)
+        __builtin_prefetch(ahead + i, 1);
+    }
     return absl::OkStatus();
   }
 

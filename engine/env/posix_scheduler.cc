@@ -20,6 +20,7 @@
 namespace inlog::internal {
 namespace {
 
+constexpr int64_t kNanosPerMs = 1'000'000;
 constexpr int64_t kNanosPerSecond = 1'000'000'000;
 
 class ThreadTask final : public Task {
@@ -60,13 +61,36 @@ std::mt19937_64 SeededGenerator() {
   return std::mt19937_64(seed);
 }
 
-class PosixScheduler final : public Scheduler {
+// Reading the clock would be a quarter of an append. The processor's cycle counter is cheaper, and
+// can show that the millisecond which was last read has yet to end. (The coarse clock would stamp a
+// record with a time from before the call.)
+class WallClock {
  public:
-  int64_t WallTimeMs() override {
+  int64_t NowMs() {
+#ifdef __x86_64__
+    // No such counter is slower. A faster one only has the clock read more often.
+    constexpr uint64_t kNanosPerTickMax = 2;
+    const uint64_t ticks = __builtin_ia32_rdtsc();
+    if (ticks - read_at_ticks_ < nanos_left_ / kNanosPerTickMax) return ms_;
+    read_at_ticks_ = ticks;
+#endif
     timespec now{};
     clock_gettime(CLOCK_REALTIME, &now);
-    return (now.tv_sec * 1000) + (now.tv_nsec / 1'000'000);
+    nanos_left_ = static_cast<uint64_t>(kNanosPerMs - (now.tv_nsec % kNanosPerMs));
+    return ms_ = (now.tv_sec * 1000) + (now.tv_nsec / kNanosPerMs);
   }
+
+ private:
+  int64_t ms_ = 0;
+  uint64_t nanos_left_ = 0;
+  [[maybe_unused]] uint64_t read_at_ticks_ = 0;
+};
+
+constinit thread_local WallClock wall_clock;
+
+class PosixScheduler final : public Scheduler {
+ public:
+  int64_t WallTimeMs() override { return wall_clock.NowMs(); }
 
   Instant Now() override {
     timespec now{};

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <chrono>
+
 #include "env/backends.h"
 #include "env/scoped_runtime.h"
 #include "inlog/status.h"
@@ -103,6 +105,19 @@ TEST_P(SchedulerContract, CancellingAScopeEndsItsWaitsAndNoOthers) {
 TEST_P(SchedulerContract, TheWallClockIsRecentAndRandomNumbersDiffer) {
   EXPECT_GE(scheduler().WallTime(), absl::FromUnixSeconds(1'700'000'000));
   EXPECT_NE(scheduler().Random(), scheduler().Random());
+}
+
+TEST(PosixScheduler, TheWallClockIsNeverBehindOrAheadOfTheSystems) {
+  const std::shared_ptr<Scheduler> scheduler = internal::NewPosixScheduler();
+  const auto system_ms = [] {
+    return absl::ToUnixMillis(absl::FromChrono(std::chrono::system_clock::now()));
+  };
+  for (int reading = 0; reading < 50'000; ++reading) {
+    const int64_t before = system_ms();
+    const int64_t read = scheduler->WallTimeMs();
+    ASSERT_LE(before, read);
+    ASSERT_LE(read, system_ms());
+  }
 }
 
 }  // namespace
