@@ -7,7 +7,8 @@ namespace {
 
 constexpr int64_t kStickyBytes = int64_t{16} << 10;
 
-absl::Status CheckRecord(const Record& record, size_t payload_bytes, const Topic& topic) {
+[[gnu::always_inline]] inline absl::Status CheckRecord(const Record& record, size_t payload_bytes,
+                                                       const Topic& topic) {
   if (payload_bytes > static_cast<size_t>(topic.config.max_message_bytes)) [[unlikely]] {
     return Error(Reason::kRecordTooLarge,
                  "a record of %d bytes is too large: max.message.bytes of topic %s is %d",
@@ -57,8 +58,8 @@ absl::StatusOr<const std::shared_ptr<Partition>*> Router::Route(std::span<const 
   return &topic.partitions[static_cast<size_t>(route->sticky_partition)];
 }
 
-absl::StatusOr<std::optional<int32_t>> Router::Choose(std::span<const Record> records,
-                                                      const Topic& topic, size_t& bytes) const {
+[[gnu::always_inline]] inline absl::StatusOr<std::optional<int32_t>> Router::Choose(
+    std::span<const Record> records, const Topic& topic, size_t& bytes) const {
   const std::string_view name = records.front().topic;
   const int32_t partitions = topic.row.partitions;
   std::optional<int32_t> chosen;

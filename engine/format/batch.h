@@ -105,8 +105,8 @@ struct BatchShape {
   }
 };
 
-// Writes the header, checksum included, of a batch whose records are in place.
-inline void SealBatch(char* batch, const BatchShape& shape) {
+// Writes all of a header but its place and its checksum.
+inline void PutShape(char* batch, const BatchShape& shape) {
   Put<uint32_t>(batch + batch_at::kLength,
                 static_cast<uint32_t>(shape.size - batch_at::kLeaderEpoch));
   Put<int8_t>(batch + batch_at::kMagic, kMagic);
@@ -118,8 +118,17 @@ inline void SealBatch(char* batch, const BatchShape& shape) {
   Put<int16_t>(batch + batch_at::kProducerEpoch, -1);
   Put<int32_t>(batch + batch_at::kBaseSequence, -1);
   Put<int32_t>(batch + batch_at::kCount, shape.count);
+}
+
+inline void PutChecksum(char* batch, size_t size) {
   Put<uint32_t>(batch + batch_at::kCrc,
-                Crc32c({batch + batch_at::kAttributes, shape.size - batch_at::kAttributes}));
+                Crc32c({batch + batch_at::kAttributes, size - batch_at::kAttributes}));
+}
+
+// Writes the header, checksum included, of a batch whose records are in place.
+inline void SealBatch(char* batch, const BatchShape& shape) {
+  PutShape(batch, shape);
+  PutChecksum(batch, shape.size);
 }
 
 // Gives a batch its place in a log, which leaves its checksum as it is.

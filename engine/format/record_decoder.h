@@ -26,7 +26,7 @@ class RecordDecoder {
 
   // Sets the offset, timestamp, key, value and headers. False if the record is malformed. Needs
   // left() > 0.
-  bool Next(RecordView& record) {
+  [[gnu::always_inline]] bool Next(RecordView& record) {
     WireReader outer(rest_);
     WireReader in(outer.Text());
     rest_ = outer.rest();

@@ -4,7 +4,7 @@
 
 namespace inlog::internal {
 
-BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms) {
+[[gnu::flatten]] BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms) {
   BatchShape shape{.base_timestamp_ms = records.front().timestamp_ms.value_or(now_ms)};
   for (const Record& record : records) {
     const int64_t timestamp_ms = record.timestamp_ms.value_or(now_ms);
@@ -17,8 +17,10 @@ BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms) {
   return shape;
 }
 
-void EncodeBatch(std::span<const Record> records, int64_t now_ms, const BatchShape& shape,
-                 char* batch) {
+[[gnu::flatten]] void EncodeBatch(std::span<const Record> records, int64_t now_ms,
+                                  const BatchShape& shape, char* batch) {
+  // First, or the checksum would stall on stores that have yet to reach the cache.
+  PutShape(batch, shape);
   char* at = batch + kBatchHeaderBytes;
   int32_t offset_delta = 0;
   for (const Record& record : records) {
@@ -26,7 +28,7 @@ void EncodeBatch(std::span<const Record> records, int64_t now_ms, const BatchSha
     at = RecordEncoder(record, timestamp_delta, offset_delta++).Write(at);
   }
   INLOG_CHECK(at == batch + shape.size);
-  SealBatch(batch, shape);
+  PutChecksum(batch, shape.size);
 }
 
 void BatchBuilder::Reserve(size_t capacity) {

@@ -67,7 +67,7 @@ void EncodeBatch(std::span<const Record> records, int64_t now_ms, const BatchSha
 class BatchBuilder {
  public:
   // Adds nothing and returns false if the batch has records and would pass `size_max`.
-  bool Add(const Record& record, int64_t timestamp_ms, size_t size_max) {
+  [[gnu::flatten]] bool Add(const Record& record, int64_t timestamp_ms, size_t size_max) {
     if (shape_.count == 0) shape_.base_timestamp_ms = timestamp_ms;
     const RecordEncoder encoder(record, timestamp_ms - shape_.base_timestamp_ms, shape_.count);
     const size_t size = shape_.size + encoder.size();

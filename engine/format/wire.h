@@ -44,6 +44,8 @@ inline uint64_t Zigzag(int64_t value) {
   return (static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63);
 }
 
+inline int64_t Unzigzag(uint64_t bits) { return static_cast<int64_t>((bits >> 1) ^ -(bits & 1)); }
+
 inline size_t VarintSize(int64_t value) {
   const uint64_t bits = Zigzag(value);
   if (bits < 0x80) return 1;
@@ -122,10 +124,18 @@ class WireReader {
 
   int64_t Varint() {
     uint64_t bits = 0;
-    for (unsigned shift = 0; at_ != end_ && shift < 64; shift += 7) {
+    const auto is_last = [&](unsigned shift) {
       const auto byte = static_cast<uint8_t>(*at_++);
       bits |= uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) return static_cast<int64_t>((bits >> 1) ^ -(bits & 1));
+      return byte < 0x80;
+    };
+    // Nearly all have one byte or two.
+    if (at_ != end_ && is_last(0)) [[likely]]
+      return Unzigzag(bits);
+    if (at_ != end_ && is_last(7)) [[likely]]
+      return Unzigzag(bits);
+    for (unsigned shift = 14; at_ != end_ && shift < 64; shift += 7) {
+      if (is_last(shift)) return Unzigzag(bits);
     }
     Fail();
     return 0;

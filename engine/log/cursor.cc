@@ -64,7 +64,7 @@ void Cursor::Release() {
   decoder_ = {};
 }
 
-absl::Status Cursor::NextBatch() {
+[[gnu::always_inline]] inline absl::Status Cursor::NextBatch() {
   while (true) {
     if (scanner_.segment() == nullptr || scanner_.AtEnd()) [[unlikely]] {
       INLOG_RETURN_IF_ERROR(Locate());

@@ -16,6 +16,17 @@ TEST(Format, ChecksumAndHashHaveTheirKnownValues) {
   EXPECT_EQ(static_cast<int32_t>(Murmur2("a-little-bit-long-string")), -985981536);
 }
 
+TEST(Format, ChecksumFollowsItsDefinitionAtEveryLength) {
+  std::string bytes;
+  uint32_t remainder = ~uint32_t{0};
+  for (int size = 0; size < 600; ++size) {
+    ASSERT_EQ(Crc32c(bytes), ~remainder) << size;
+    bytes.push_back(static_cast<char>((size * 37) + 11));
+    remainder ^= static_cast<uint8_t>(bytes.back());
+    for (int bit = 0; bit < 8; ++bit) remainder = (remainder >> 1) ^ ((remainder & 1) * 0x82F63B78);
+  }
+}
+
 TEST(Format, VarintsRoundTripAtEveryWidth) {
   EXPECT_EQ(WireWriter().Varint(-1).Varint(1).Varint(64).str(), "\x01\x02\x80\x01");
   for (int bit = 0; bit < 63; ++bit) {
