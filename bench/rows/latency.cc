@@ -1,5 +1,6 @@
 // From just before an append until another thread holds the record.
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -17,6 +18,20 @@ constexpr const char* kMedian = "median, us";
 
 enum class Reader : uint8_t { kSpinning, kSleeping };
 
+// Keeps this thread on one of its processors for a while. Left alone, the kernel may put the writer
+// and the reader on the same one, where they would take turns.
+auto PinToProcessor(size_t nth) {
+  cpu_set_t allowed;
+  Require(sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) >= 2,
+          "two processors");
+  size_t processor = 0;
+  while (!CPU_ISSET(processor, &allowed) || nth-- > 0) ++processor;
+  cpu_set_t only{};
+  CPU_SET(processor, &only);
+  Require(sched_setaffinity(0, sizeof only, &only) == 0, "to be allowed to choose a processor");
+  return absl::Cleanup([=] { sched_setaffinity(0, sizeof allowed, &allowed); });
+}
+
 // Each iteration calls `append` once. `receive` returns how many more records have arrived.
 template <typename Append, typename Receive>
 void MeasureLatency(benchmark::State& state, Reader reader, Append append, Receive receive) {
@@ -29,6 +44,7 @@ void MeasureLatency(benchmark::State& state, Reader reader, Append append, Recei
   std::atomic<bool> failed{false};
   std::future<void> reader_thread = std::async(std::launch::async, [&] {
     reading = true;
+    const auto pinned = PinToProcessor(1);
     for (size_t done = 0; done < count && !failed;) {
       const size_t arrived = receive();
       if (arrived == 0) continue;
@@ -38,6 +54,7 @@ void MeasureLatency(benchmark::State& state, Reader reader, Append append, Recei
   });
   const absl::Cleanup stop_reader = [&] { failed = true; };
   while (!reading) std::this_thread::yield();
+  const auto pinned = PinToProcessor(0);
 
   size_t next = 0;
   for (auto _ : state) {
@@ -79,7 +96,8 @@ void FloorLatency(benchmark::State& state, Reader reader) {
   };
   const auto receive = [&]() -> size_t {
     if (reader == Reader::kSleeping) {
-      syscall(SYS_futex, &appends, FUTEX_WAIT_PRIVATE, position / size, nullptr);
+      const timespec timeout{1, 0};
+      syscall(SYS_futex, &appends, FUTEX_WAIT_PRIVATE, position / size, &timeout);
     }
     if (log.end() == position) return 0;
     log.Read(position, size);
