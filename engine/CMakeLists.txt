@@ -31,21 +31,40 @@ add_library(inlog STATIC
   log/recovery.cc
   log/segment.cc
   log/segment_writer.cc
+  log/staged_segment.cc
   log/torn_tail.cc
+  log/truncation.cc
   metadata/directory_format.cc
-  metadata/metadata_store.cc
+  metadata/layout.cc
+  metadata/mirrored_store.cc
+  metadata/store_copy.cc
   metadata/topic_config.cc
   broker/broker.cc
   broker/flusher.cc
+  broker/follower.cc
+  broker/healing.cc
   broker/partition.cc
+  broker/partition_writes.cc
+  broker/replica.cc
+  broker/replica_set.cc
+  controller/broker_manager.cc
+  controller/broker_set.cc
   controller/catalog.cc
-  controller/controller.cc
+  controller/cluster_state.cc
+  controller/election.cc
+  controller/placement.cc
+  controller/replica_manager.cc
+  controller/scrubber.cc
+  controller/supervisor.cc
+  controller/topic_manager.cc
   coordinator/assignors.cc
   coordinator/coordinator.cc
   coordinator/group.cc
   coordinator/offset_store.cc
   coordinator/subscription.cc
   client/admin.cc
+  client/batch_writer.cc
+  client/blocking_append.cc
   client/consumer.cc
   client/core.cc
   client/doorbell.cc

@@ -3,7 +3,6 @@
 
 #include "client/handles.h"
 #include "env/files.h"
-#include "metadata/directory_format.h"
 #include "open.h"
 
 namespace inlog {
@@ -42,30 +41,11 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
 
   absl::Status Start() {
     Core& core = *core_;
-    Disk& disk = *core.env.disk;
     INLOG_RETURN_IF_ERROR(core.delivery.Start("inlog-callbacks"));
-    const std::string broker_directory = JoinPath(core.options.directory, "broker-1");
-    const std::string store_directory = JoinPath(broker_directory, kMetadataDirectoryName);
-    std::unique_ptr<Store> store;
-    const auto initialize = [&]() -> absl::Status {
-      INLOG_RETURN_IF_ERROR(Broker::Initialize(disk, broker_directory));
-      INLOG_ASSIGN_OR_RETURN(store, disk.OpenStore(store_directory, OpenMode::kReplace));
-      return absl::OkStatus();
-    };
-    INLOG_ASSIGN_OR_RETURN(lock_, ClaimDirectory(disk, core.options.directory,
-                                                 core.options.create_if_missing, initialize));
-    if (store == nullptr) {
-      INLOG_ASSIGN_OR_RETURN(store, disk.OpenStore(store_directory, OpenMode::kExisting));
-    }
-    core.metadata = std::make_unique<MetadataStore>(std::move(store), core.reporter);
-    INLOG_ASSIGN_OR_RETURN(core.broker, Broker::Open(core.env, core.reporter, broker_directory,
-                                                     core.options.sync_interval));
-    core.controller =
-        std::make_unique<Controller>(core.env, core.reporter, *core.metadata, *core.broker);
-    INLOG_RETURN_IF_ERROR(core.controller->Start());
-    core.coordinator = std::make_unique<Coordinator>(core.env, core.reporter, *core.metadata,
-                                                     core.controller->catalog());
-    INLOG_RETURN_IF_ERROR(core.coordinator->Start());
+    INLOG_RETURN_IF_ERROR(core.controller.cluster.brokers.Open());
+    INLOG_RETURN_IF_ERROR(core.controller.topics.Load());
+    INLOG_RETURN_IF_ERROR(core.controller.brokers.StartAll());
+    INLOG_RETURN_IF_ERROR(core.coordinator.Start());
     return core.sender.Start("inlog-send");
   }
 
@@ -78,23 +58,41 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     const absl::StatusOr<Mutex::Guard> turn = closing_.Lock();
     if (core.closing.exchange(true)) return closed_;
     DrainProducers(core);
-    if (core.coordinator != nullptr) core.coordinator->Close();
-    if (core.controller != nullptr) closed_ = core.controller->Close(EngineClosed());
+    core.coordinator.Close();
+    closed_ = brokers().CloseAll(EngineClosed());
     core.runtime->Cancel(EngineClosed());
     core.runtime->JoinTasks();
     core.sender.Stop();
     core.delivery.Stop();
-    if (core.metadata != nullptr) core.metadata->Close();
-    lock_.reset();
+    core.controller.cluster.brokers.Close();
     return closed_;
+  }
+
+  absl::Status StopBroker(BrokerId id) override { return brokers().StopBroker(id); }
+  absl::Status StartBroker(BrokerId id) override { return brokers().StartBroker(id); }
+  absl::StatusOr<BrokerId> AddBroker(const std::string& directory) override {
+    return brokers().AddBroker(directory);
+  }
+  absl::Status RebuildBroker(BrokerId id, const std::string& directory) override {
+    return brokers().RebuildBroker(id, directory);
+  }
+  std::vector<BrokerDescription> DescribeBrokers() override { return brokers().DescribeBrokers(); }
+  absl::Status AwaitInSync(absl::Duration timeout) override {
+    INLOG_RETURN_IF_ERROR(runtime().status());
+    return core_->controller.replicas.AwaitInSync(runtime(), timeout);
+  }
+  absl::Status Scrub() override {
+    INLOG_RETURN_IF_ERROR(runtime().status());
+    return brokers().Scrub();
   }
 
   absl::Status Health() const override { return core_->reporter.health(); }
   std::vector<Event> RecentEvents() const override { return core_->reporter.recent(); }
 
  private:
+  BrokerManager& brokers() { return core_->controller.brokers; }
+
   const std::shared_ptr<Core> core_;
-  std::unique_ptr<DirectoryLock> lock_;
   Mutex closing_;
   absl::Status closed_;
 };
@@ -104,8 +102,20 @@ absl::Status CheckOptions(const EngineOptions& options) {
     return Error(Reason::kInvalidArgument, "%s is not the path of a directory",
                  Quoted(options.directory));
   }
-  if (options.sync_interval <= absl::ZeroDuration()) {
-    return Error(Reason::kInvalidArgument, "sync_interval must be positive");
+  if (std::min({options.sync_interval, options.replica_lag_max, options.scrub_interval}) <=
+          absl::ZeroDuration() ||
+      options.scrub_bytes_per_second <= 0) {
+    return Error(
+        Reason::kInvalidArgument,
+        "sync_interval, replica_lag_max and the scrub's interval and rate must be positive");
+  }
+  const auto directories = std::ssize(options.broker_directories);
+  if (options.brokers < 0 || std::max<int64_t>(options.brokers, directories) > kBrokersMax) {
+    return Error(Reason::kInvalidArgument, "an engine must have 1 to %d brokers", kBrokersMax);
+  }
+  if (options.brokers > 0 && directories > 0 && options.brokers != directories) {
+    return Error(Reason::kInvalidArgument, "%d directories were given for %d brokers", directories,
+                 options.brokers);
   }
   TopicSpec spec = options.topic_template;
   spec.name = "any";
@@ -128,6 +138,10 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env en
 std::unique_ptr<Cluster> NewClient(Engine& engine, std::shared_ptr<Runtime> runtime) {
   const std::shared_ptr<Core>& core = static_cast<EmbeddedEngine&>(engine).core();
   return std::make_unique<ClientCluster<Cluster>>(Client(core, std::move(runtime)));
+}
+
+absl::Status CrashBroker(Engine& engine, BrokerId id, const absl::Status& why) {
+  return static_cast<EmbeddedEngine&>(engine).core()->controller.brokers.CrashBroker(id, why);
 }
 
 }  // namespace internal

@@ -16,4 +16,8 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env en
 // dropped, no callback starts, and a member is left for its session to time out.
 std::unique_ptr<Cluster> NewClient(Engine& engine, std::shared_ptr<Runtime> runtime);
 
+// Takes a broker out with no handover, and lets go of its directory and its copy of the metadata.
+// The caller has made its disk fail first, so that nothing is saved on the way.
+absl::Status CrashBroker(Engine& engine, BrokerId id, const absl::Status& why);
+
 }  // namespace inlog::internal

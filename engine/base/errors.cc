@@ -38,6 +38,10 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kTopicExists, "TopicExists", Code::kAlreadyExists},
     {Reason::kUnexpectedEnd, "UnexpectedEnd", Code::kAborted},
     {Reason::kBufferFull, "BufferFull", Code::kResourceExhausted},
+    {Reason::kUnknownBroker, "UnknownBroker", Code::kNotFound},
+    {Reason::kPartitionOffline, "PartitionOffline", Code::kUnavailable},
+    {Reason::kNotEnoughReplicas, "NotEnoughReplicas", Code::kUnavailable},
+    {Reason::kNoMajority, "NoMajority", Code::kUnavailable},
     {Reason::kOffsetOutOfRange, "OffsetOutOfRange", Code::kOutOfRange},
     {Reason::kNoCommittedOffset, "NoCommittedOffset", Code::kFailedPrecondition},
     {Reason::kStalePosition, "StalePosition", Code::kFailedPrecondition},
@@ -52,6 +56,7 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kNotFound, "NotFound", Code::kNotFound},
     {Reason::kDiskFull, "DiskFull", Code::kResourceExhausted},
     {Reason::kReadOnly, "ReadOnly", Code::kPermissionDenied},
+    {Reason::kOutOfResources, "OutOfResources", Code::kResourceExhausted},
     {Reason::kIoError, "IoError", Code::kUnavailable},
     {Reason::kCorruption, "Corruption", Code::kDataLoss},
     {Reason::kTimedOut, "TimedOut", Code::kDeadlineExceeded},
@@ -77,6 +82,10 @@ Reason ReasonForErrno(int error_number) {
     case EACCES:
     case EPERM:
       return Reason::kReadOnly;
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+      return Reason::kOutOfResources;
     case ENOENT:
       return Reason::kNotFound;
     default:
@@ -153,7 +162,9 @@ absl::Status WithMayBeWritten(absl::Status status, bool may_be_written) {
   return status;
 }
 
-absl::Status WithUnreadableRange(absl::Status status, OffsetRange range) {
+absl::Status WithUnreadableRange(absl::Status status, const TopicPartition& partition,
+                                 OffsetRange range) {
+  status = WithPartition(std::move(status), partition);
   status.SetPayload(kUnreadablePayload,
                     absl::Cord(absl::StrFormat("%d %d", range.start, range.end)));
   return status;

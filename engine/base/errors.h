@@ -28,9 +28,10 @@ absl::Status WithPartition(absl::Status status, const TopicPartition& partition)
 // Puts "<context>: " before the message and keeps the rest. OK stays OK.
 absl::Status WithContext(const absl::Status& status, std::string_view context);
 
-// Set what MayBeWritten() and UnreadableRange() return.
+// Set what MayBeWritten(), PartitionOf() and UnreadableRange() return.
 absl::Status WithMayBeWritten(absl::Status status, bool may_be_written = true);
-absl::Status WithUnreadableRange(absl::Status status, OffsetRange range);
+absl::Status WithUnreadableRange(absl::Status status, const TopicPartition& partition,
+                                 OffsetRange range);
 
 inline std::string_view MessageOf(const absl::Status& status) {
   return {status.message().data(), status.message().size()};

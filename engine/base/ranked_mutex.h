@@ -16,6 +16,7 @@ enum class Rank : uint8_t {
   kOffsets,
   kController,
   kPartition,
+  kReplica,
   kLog,
   kIndex,
   kLeaf,  // Nothing is called under it that takes a ranked lock.

@@ -2,6 +2,7 @@
 
 #include "env/files.h"
 #include "log/recovery.h"
+#include "log/truncation.h"
 
 namespace inlog::internal {
 namespace {
@@ -11,14 +12,13 @@ constexpr std::string_view kMarksFileName = "synced-marks";
 }  // namespace
 
 absl::Status Broker::Initialize(Disk& disk, const std::string& directory) {
-  INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, directory));
   INLOG_RETURN_IF_ERROR(MarkFile::Create(disk, JoinPath(directory, kMarksFileName)));
   return disk.SyncDirectory(directory);
 }
 
 absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& reporter,
-                                                     std::string directory,
-                                                     absl::Duration sync_interval) {
+                                                     BrokerId id, std::string directory,
+                                                     Flusher::Options options) {
   const std::string path = JoinPath(directory, kMarksFileName);
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<MarkFile> marks, MarkFile::Open(*env.disk, path));
   if (marks->lost_marks()) {
@@ -27,47 +27,59 @@ absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& r
         {.kind = Event::Kind::kRebuilt,
          .message = path + " was missing or damaged; the logs that it covered are read in full"});
   }
+  auto flusher = std::make_shared<Flusher>(env, reporter, std::move(marks), std::move(options));
   return std::unique_ptr<Broker>(
-      new Broker(env, reporter, std::move(directory), std::move(marks), sync_interval));
+      new Broker(env, reporter, id, std::move(directory), std::move(flusher)));
 }
 
-Broker::Broker(const Env& env, Reporter& reporter, std::string directory,
-               std::unique_ptr<MarkFile> marks, absl::Duration sync_interval)
+Broker::Broker(const Env& env, Reporter& reporter, BrokerId id, std::string directory,
+               std::shared_ptr<Flusher> flusher)
     : env_(env),
       reporter_(reporter),
+      id_(id),
       directory_(std::move(directory)),
-      marks_(std::move(marks)),
-      flusher_(env, reporter, *marks_, sync_interval) {}
+      flusher_(std::move(flusher)) {}
 
-absl::StatusOr<std::shared_ptr<Partition>> Broker::OpenPartition(const PartitionSpec& spec) {
-  INLOG_RETURN_IF_ERROR(flusher_.failure());
-  const std::string name = spec.name.ToString();
-  const LogContext context{env_, reporter_, spec.name, spec.topic_id, JoinPath(directory_, name)};
-  absl::StatusOr<std::unique_ptr<Log>> log =
-      OpenLog(context, {.config = spec.config.log,
-                        .mark = marks_->Find({spec.topic_id, spec.name.partition}),
-                        .mark_may_be_lost = marks_->lost_marks(),
-                        .stopped_cleanly = marks_->stopped_cleanly(),
-                        .epoch_max = spec.epoch});
-  if (ReasonOf(log.status()) == Reason::kCorruption) {
-    reporter_.ReportFailure(Event::Kind::kDamage, spec.name, log.status());
-  } else {
-    INLOG_RETURN_IF_ERROR(log.status());
+absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epochs) {
+  INLOG_RETURN_IF_ERROR(flusher_->failure());
+  const MarkFile& marks = flusher_->marks();
+  std::vector<std::pair<Partition*, std::shared_ptr<Replica>>> opened;
+  Replicas unsynced;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    const std::string name = partition->name().ToString();
+    std::shared_ptr<Replica>& replica = replicas_[name];
+    if (replica == nullptr) {
+      absl::StatusOr<std::unique_ptr<Log>> log = OpenLog(
+          {env_, reporter_, partition->name(), partition->topic_id(), JoinPath(directory_, name)},
+          {.config = partition->config().log,
+           .mark = marks.Find({partition->topic_id(), partition->name().partition}),
+           .mark_may_be_lost = marks.lost_marks(),
+           .stopped_cleanly = marks.stopped_cleanly(),
+           .epoch_max = trust_epochs ? partition->leader_epoch() : INT32_MAX});
+      if (ReasonOf(log.status()) == Reason::kCorruption) {
+        reporter_.ReportFailure(Event::Kind::kDamage, partition->name(), log.status());
+        partition->Detach(id_, log.status());
+        continue;
+      }
+      INLOG_RETURN_IF_ERROR(log.status());
+      const bool needs_sync = (*log)->NeedsSync();
+      replica = std::make_shared<Replica>(id_, *std::move(log), flusher_, partition);
+      if (needs_sync) unsynced.push_back(replica);
+    }
+    opened.emplace_back(partition.get(), replica);
   }
-  const bool needs_sync = log.ok() && (*log)->NeedsSync();
-  auto partition =
-      std::make_shared<Partition>(context, std::move(log), spec.config, spec.epoch, flusher_);
-  if (needs_sync) recovered_.push_back(partition);
-  partitions_[name] = partition;
-  return partition;
+  INLOG_RETURN_IF_ERROR(flusher_->Checkpoint(unsynced));
+  const bool suspect = !started_ && !marks.stopped_cleanly();
+  for (auto& [partition, replica] : opened) partition->Attach(std::move(replica), suspect);
+  return absl::OkStatus();
 }
 
 absl::Status Broker::Start() {
-  INLOG_RETURN_IF_ERROR(flusher_.Checkpoint(std::exchange(recovered_, {})));
-  INLOG_RETURN_IF_ERROR(marks_->SetRunning());
-  INLOG_RETURN_IF_ERROR(marks_->Sync());
-  if (marks_->lost_marks()) INLOG_RETURN_IF_ERROR(env_.disk->SyncDirectory(directory_));
-  INLOG_RETURN_IF_ERROR(flusher_.Start());
+  MarkFile& marks = flusher_->marks();
+  INLOG_RETURN_IF_ERROR(marks.SetRunning());
+  INLOG_RETURN_IF_ERROR(marks.Sync());
+  if (marks.lost_marks()) INLOG_RETURN_IF_ERROR(env_.disk->SyncDirectory(directory_));
+  INLOG_RETURN_IF_ERROR(flusher_->Start());
   started_ = true;
   return absl::OkStatus();
 }
@@ -77,7 +89,7 @@ absl::StatusOr<std::set<std::string>> Broker::UnknownDirectories() {
   std::set<std::string> unknown;
   for (const DirectoryEntry& entry : entries) {
     if (entry.is_directory && entry.name != kMetadataDirectoryName && entry.name != "lost+found" &&
-        !partitions_.contains(entry.name)) {
+        !replicas_.contains(entry.name)) {
       unknown.insert(entry.name);
     }
   }
@@ -93,43 +105,83 @@ absl::Status Broker::CheckVacant(const TopicPartition& name) {
                "%s holds files that the metadata does not know; move it away first", path);
 }
 
-absl::Status Broker::Drop(const Partitions& partitions, const absl::Status& why) {
-  const absl::StatusOr<Mutex::Guard> paused = flusher_.PauseCheckpoints();
-  for (const std::shared_ptr<Partition>& partition : partitions) {
-    partition->Close(why);
-    partitions_.erase(partition->name().ToString());
-  }
-  return paused.status();
+absl::Status Broker::Truncate(const Divergence& divergence) {
+  Replica& replica = *divergence.replica;
+  const absl::Status truncated = [&]() -> absl::Status {
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica.BeginEditing());
+    INLOG_RETURN_IF_ERROR(replica.Append([](Log& log) {
+      log.Rest();
+      return absl::OkStatus();
+    }));
+    INLOG_RETURN_IF_ERROR(flusher_->Checkpoint({divergence.replica}));
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher_->PauseCheckpoints());
+
+    const LogContext& context = replica.context();
+    RecoveryOptions options{.config = replica.config(), .epoch_max = replica.last_epoch()};
+    const auto store_mark = [&](const Mark& mark) {
+      options.mark = mark;
+      INLOG_RETURN_IF_ERROR(
+          flusher_->marks().Put({context.topic_id, context.name.partition}, mark));
+      return flusher_->marks().Sync();
+    };
+    INLOG_RETURN_IF_ERROR(TruncateLog(*replica.contents(), divergence.shared_end,
+                                      divergence.was_visible, store_mark));
+    INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Log> log, OpenLog(context, options));
+    replica.ReplaceLog(std::move(log));
+    return absl::OkStatus();
+  }();
+  if (!truncated.ok()) flusher_->Fail(truncated);
+  return truncated;
 }
 
-absl::Status Broker::Remove(const DoomedRow& doomed) {
-  INLOG_RETURN_IF_ERROR(flusher_.failure());
-  for (int32_t partition = doomed.first; partition < doomed.end; ++partition) {
-    const std::string name = TopicPartition{doomed.topic, partition}.ToString();
+absl::Status Broker::CloseReplicas(const Replicas& replicas, const absl::Status& why) {
+  for (const std::shared_ptr<Replica>& replica : replicas) replica->StopWriting(why);
+  absl::Status waited;
+  // Whatever is editing one sees that it has stopped, and nothing starts to afterwards.
+  for (const std::shared_ptr<Replica>& replica : replicas)
+    waited.Update(replica->BeginEditing().status());
+  const absl::StatusOr<Mutex::Guard> paused = flusher_->PauseCheckpoints();
+  for (const std::shared_ptr<Replica>& replica : replicas) replica->Close(why);
+  waited.Update(paused.status());
+  return waited;
+}
+
+absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::Status& why) {
+  Replicas open;
+  for (const DoomedRow& row : doomed) {
+    auto entry = replicas_.extract(TopicPartition{row.topic, row.partition}.ToString());
+    if (!entry.empty() && entry.mapped() != nullptr) open.push_back(std::move(entry.mapped()));
+  }
+  INLOG_RETURN_IF_ERROR(CloseReplicas(open, why));
+  INLOG_RETURN_IF_ERROR(flusher_->failure());
+  for (const DoomedRow& row : doomed) {
+    const std::string name = TopicPartition{row.topic, row.partition}.ToString();
     INLOG_RETURN_IF_ERROR(RemoveTree(*env_.disk, JoinPath(directory_, name)));
-    INLOG_RETURN_IF_ERROR(marks_->Erase({doomed.topic_id, partition}));
+    INLOG_RETURN_IF_ERROR(flusher_->marks().Erase({row.topic_id, row.partition}));
   }
   absl::Status synced = env_.disk->SyncDirectory(directory_);
-  if (synced.ok()) synced = marks_->Sync();
-  if (!synced.ok()) flusher_.Fail(synced);
+  if (synced.ok()) synced = flusher_->marks().Sync();
+  if (!synced.ok()) flusher_->Fail(synced);
   return synced;
 }
 
 absl::Status Broker::Close(const absl::Status& why) {
-  Partitions all;
-  Partitions written;
-  for (const auto& [name, partition] : partitions_) {
-    all.push_back(partition);
-    if (partition->StopWriting(why)) written.push_back(partition);
+  Replicas all;
+  Replicas written;
+  for (const auto& [name, replica] : std::exchange(replicas_, {})) {
+    if (replica == nullptr) continue;
+    all.push_back(replica);
+    if (replica->StopWriting(why)) written.push_back(replica);
   }
-  flusher_.Stop();
-  absl::Status closed = started_ ? flusher_.Checkpoint(written) : absl::OkStatus();
-  closed.Update(Drop(all, why));
-  closed.Update(flusher_.failure());
+  flusher_->Stop();
+  absl::Status closed = started_ ? flusher_->Checkpoint(written) : absl::OkStatus();
+  closed.Update(CloseReplicas(all, why));
+  closed.Update(flusher_->failure());
   // The marks are synced by now, so the flag cannot reach the disk ahead of them.
-  if (started_ && closed.ok()) closed = marks_->SetStoppedCleanly();
-  if (started_ && closed.ok()) closed = marks_->Sync();
-  marks_->Close();
+  MarkFile& marks = flusher_->marks();
+  if (started_ && closed.ok()) closed = marks.SetStoppedCleanly();
+  if (started_ && closed.ok()) closed = marks.Sync();
+  marks.Close();
   return closed;
 }
 

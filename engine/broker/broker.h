@@ -1,4 +1,4 @@
-// One directory of logs.
+// One directory of logs, for as long as it runs.
 #pragma once
 
 #include <map>
@@ -8,65 +8,59 @@
 
 #include "broker/flusher.h"
 #include "broker/partition.h"
-#include "log/mark_file.h"
-#include "metadata/tables.h"
 
 namespace inlog::internal {
 
-struct PartitionSpec {
-  TopicPartition name;
-  TopicId topic_id;
-  TopicConfig config;
-  LeaderEpoch epoch = 0;
-};
+// Where the metadata store lives within a broker's directory.
+inline constexpr std::string_view kMetadataDirectoryName = "metadata";
 
 // The controller calls it from one thread at a time.
 class Broker {
  public:
-  // Makes a broker's directory, durably.
+  // Fills a new broker's directory, durably.
   static absl::Status Initialize(Disk& disk, const std::string& directory);
   // The broker takes writes only after Start.
   static absl::StatusOr<std::unique_ptr<Broker>> Open(const Env& env, Reporter& reporter,
-                                                      std::string directory,
-                                                      absl::Duration sync_interval);
+                                                      BrokerId id, std::string directory,
+                                                      Flusher::Options options);
+  ~Broker() { flusher_->Stop(); }
 
-  bool stopped_cleanly() const { return marks_->stopped_cleanly(); }
+  Flusher& flusher() { return *flusher_; }
+  const std::string& directory() const { return directory_; }
 
-  // Recovers or creates the partition's log. Damage makes a partition that is offline; an error is
-  // the disk's.
-  absl::StatusOr<std::shared_ptr<Partition>> OpenPartition(const PartitionSpec& spec);
-  // Makes durable whatever recovery found, and marks the broker as running.
+  // Recovers or creates this broker's replica of each of `partitions`, makes durable what recovery
+  // found, and attaches them. One that is another topic's stays detached; an error is the disk's.
+  // With `trust_epochs` false, the metadata may be older than the logs.
+  absl::Status OpenReplicas(const Partitions& partitions, bool trust_epochs = true);
+  // Marks the broker as running, and starts its threads.
   absl::Status Start();
 
-  // The subdirectories that hold no open partition.
+  // The subdirectories that hold no replica of this broker's.
   absl::StatusOr<std::set<std::string>> UnknownDirectories();
   // Fails if something that the engine does not know is where this partition would be created.
   absl::Status CheckVacant(const TopicPartition& name);
-  const std::string& directory() const { return directory_; }
 
-  // Closes these with `why`, without syncing them.
-  absl::Status Drop(const Partitions& partitions, const absl::Status& why);
-  // Durably removes the directories and the marks of partitions that are not open.
-  absl::Status Remove(const DoomedRow& doomed);
+  // Cuts a follower's log. A failure is the broker's too.
+  absl::Status Truncate(const Divergence& divergence);
+  // Closes the replicas with `why`, without syncing them, and durably removes their directories.
+  absl::Status Remove(const std::vector<DoomedRow>& doomed, const absl::Status& why);
 
-  // Syncs, trims and closes every partition. If all goes well, the next open finds a clean stop.
+  // Syncs, trims and closes every replica. If all goes well, the next open finds a clean stop.
   absl::Status Close(const absl::Status& why);
 
  private:
-  Broker(const Env& env, Reporter& reporter, std::string directory, std::unique_ptr<MarkFile> marks,
-         absl::Duration sync_interval);
+  Broker(const Env& env, Reporter& reporter, BrokerId id, std::string directory,
+         std::shared_ptr<Flusher> flusher);
+  absl::Status CloseReplicas(const Replicas& replicas, const absl::Status& why);
 
   const Env& env_;
   Reporter& reporter_;
+  const BrokerId id_;
   const std::string directory_;
-  const std::unique_ptr<MarkFile> marks_;
-  Flusher flusher_;
-  std::map<std::string, std::shared_ptr<Partition>> partitions_;  // By directory name.
-  Partitions recovered_;
+  const std::shared_ptr<Flusher> flusher_;
+  // By directory name. Null for one that could not be opened.
+  std::map<std::string, std::shared_ptr<Replica>> replicas_;
   bool started_ = false;
 };
-
-// Where the metadata store lives within a broker's directory.
-inline constexpr std::string_view kMetadataDirectoryName = "metadata";
 
 }  // namespace inlog::internal

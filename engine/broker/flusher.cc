@@ -4,52 +4,66 @@ namespace inlog::internal {
 namespace {
 
 // The disk can then work on all of them at once.
-void StartSyncs(const Partitions& partitions) {
-  if (partitions.size() < 2) return;
-  for (const std::shared_ptr<Partition>& partition : partitions) partition->StartSync();
+void StartSyncs(const Replicas& replicas) {
+  if (replicas.size() < 2) return;
+  for (const std::shared_ptr<Replica>& replica : replicas) replica->StartSync();
 }
 
 }  // namespace
 
-Flusher::Flusher(const Env& env, Reporter& reporter, MarkFile& marks, absl::Duration interval)
+Flusher::Flusher(const Env& env, Reporter& reporter, std::unique_ptr<MarkFile> marks,
+                 Options options)
     : env_(env),
       reporter_(reporter),
-      marks_(marks),
-      interval_(interval),
+      marks_(std::move(marks)),
+      options_(std::move(options)),
       checkpointing_(*env.scheduler, "a checkpoint to end"),
       syncer_(env.scheduler),
-      checkpointer_(env.scheduler) {}
+      checkpointer_(env.scheduler),
+      copier_(env.scheduler),
+      janitor_(env.scheduler) {}
 
 absl::Status Flusher::Start() {
+  copier_.StartOnDemand("inlog-copy");
+  janitor_.StartOnDemand("inlog-janitor");
   INLOG_RETURN_IF_ERROR(syncer_.Start("inlog-sync"));
   return checkpointer_.Start("inlog-mark");
 }
 
 void Flusher::Stop() {
-  syncer_.Stop();
-  checkpointer_.Stop();
+  for (Worker* worker : {&janitor_, &copier_, &syncer_, &checkpointer_}) worker->Stop();
+  // Replicas hold this in turn.
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  requested_.clear();
+  written_.clear();
 }
 
-void Flusher::NoteWritten(std::shared_ptr<Partition> partition) {
+void Flusher::NoteWritten(std::shared_ptr<Replica> replica) {
   const std::lock_guard lock(mutex_);
-  written_.push_back(std::move(partition));
+  if (stopped_) return;
+  written_.push_back(std::move(replica));
   if (written_.size() > 1) return;
-  checkpointer_.PostAt(env_.scheduler->Now() + interval_, [this] { CheckpointWritten(); });
+  checkpointer_.PostAt(env_.scheduler->Now() + options_.sync_interval,
+                       [this] { CheckpointWritten(); });
 }
 
-void Flusher::RequestSync(std::shared_ptr<Partition> partition) {
+void Flusher::RequestSync(std::shared_ptr<Replica> replica) {
   const std::lock_guard lock(mutex_);
-  requested_.push_back(std::move(partition));
+  if (stopped_) return;
+  requested_.push_back(std::move(replica));
   if (requested_.size() == 1) syncer_.Post([this] { SyncRequested(); });
 }
 
 void Flusher::Fail(const absl::Status& cause) {
   const std::lock_guard lock(mutex_);
   if (failed_) return;
-  failure_ = WithMayBeWritten(
-      WithContext(cause, "writes are refused until the engine is opened again"), false);
+  const char* outcome = has_peers_ ? "a broker's disk has failed"
+                                   : "writes are refused until the engine is opened again";
+  failure_ = WithMayBeWritten(WithContext(cause, outcome), false);
   failed_.store(true, std::memory_order_release);
   reporter_.ReportFailure(Event::Kind::kDiskFailed, {}, failure_);
+  options_.on_failure(failure_);
 }
 
 absl::Status Flusher::FailUnlessFull(absl::Status status) {
@@ -57,52 +71,57 @@ absl::Status Flusher::FailUnlessFull(absl::Status status) {
   return status;
 }
 
+void Flusher::NoteError(const absl::Status& status) {
+  const Reason reason = ReasonOf(status);
+  if (has_peers_ &&
+      (reason == Reason::kIoError || reason == Reason::kReadOnly || reason == Reason::kNotFound)) {
+    Fail(status);
+  }
+}
+
 void Flusher::SyncRequested() {
-  Partitions partitions;
+  Replicas replicas;
   {
     const std::lock_guard lock(mutex_);
-    partitions.swap(requested_);
+    replicas.swap(requested_);
   }
-  StartSyncs(partitions);
+  StartSyncs(replicas);
   // Whoever asked hears of a failure from the partition.
-  for (const std::shared_ptr<Partition>& partition : partitions) partition->Sync().IgnoreError();
+  for (const std::shared_ptr<Replica>& replica : replicas) replica->Sync().IgnoreError();
 }
 
 void Flusher::CheckpointWritten() {
-  Partitions partitions;
+  Replicas replicas;
   {
     const std::lock_guard lock(mutex_);
-    partitions.swap(written_);
+    replicas.swap(written_);
   }
-  if (!checkpoint_owed_) {
-    std::erase_if(partitions, [](const auto& partition) { return partition->RestIfIdle(); });
-  }
-  const absl::Status stored = Checkpoint(partitions);
+  if (!checkpoint_owed_)
+    std::erase_if(replicas, [](const auto& replica) { return replica->RestIfIdle(); });
+  const absl::Status stored = Checkpoint(replicas);
   if (!failure().ok()) return;
   checkpoint_owed_ = !stored.ok();
-  if (!stored.ok()) {
-    reporter_.Report(
-        {.kind = Event::Kind::kBackgroundError, .message = std::string(MessageOf(stored))});
-  }
-  for (std::shared_ptr<Partition>& partition : partitions) NoteWritten(std::move(partition));
+  if (!stored.ok()) reporter_.ReportRetry(stored);
+  for (std::shared_ptr<Replica>& replica : replicas) NoteWritten(std::move(replica));
 }
 
-absl::Status Flusher::Checkpoint(const Partitions& partitions) {
-  if (partitions.empty()) return absl::OkStatus();
+absl::Status Flusher::Checkpoint(const Replicas& replicas) {
+  if (replicas.empty()) return absl::OkStatus();
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, checkpointing_.Lock());
-  StartSyncs(partitions);
+  StartSyncs(replicas);
   absl::Status result;
-  for (const std::shared_ptr<Partition>& partition : partitions) {
+  for (const std::shared_ptr<Replica>& replica : replicas) {
     INLOG_RETURN_IF_ERROR(failure());
-    const absl::StatusOr<std::optional<Mark>> mark = partition->Checkpoint();
+    const absl::StatusOr<std::optional<Mark>> mark = replica->Checkpoint();
     absl::Status stored = mark.status();
     if (mark.ok() && mark->has_value()) {
-      stored = marks_.Put({partition->topic_id(), partition->name().partition}, **mark);
+      stored =
+          marks_->Put({replica->context().topic_id, replica->context().name.partition}, **mark);
     }
     result.Update(FailUnlessFull(std::move(stored)));
   }
   INLOG_RETURN_IF_ERROR(failure());
-  if (const absl::Status synced = marks_.Sync(); !synced.ok()) Fail(synced);
+  if (const absl::Status synced = marks_->Sync(); !synced.ok()) Fail(synced);
   result.Update(failure());
   return result;
 }

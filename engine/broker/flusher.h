@@ -1,40 +1,59 @@
-// A broker's background syncing: at once for Sends that await it, and on a timer for checkpoints.
+// A broker's background work, on a fixed set of threads however many replicas it has: syncing at
+// once for those who await it, checkpoints on a timer, and whether the disk has failed.
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "broker/partition.h"
+#include "broker/replica.h"
 #include "env/worker.h"
 #include "log/mark_file.h"
 
 namespace inlog::internal {
 
-using Partitions = std::vector<std::shared_ptr<Partition>>;
+using Replicas = std::vector<std::shared_ptr<Replica>>;
 
-// Two threads, however many partitions there are. Safe to call from any thread.
-class Flusher final : public PartitionHost {
+// Safe to call from any thread and, but for those that wait, under a replica's lock.
+class Flusher {
  public:
-  Flusher(const Env& env, Reporter& reporter, MarkFile& marks, absl::Duration interval);
-  ~Flusher() { Stop(); }
+  struct Options {
+    absl::Duration sync_interval;
+    // Hears of the first failure, under a lock. It must only hand the news to another thread.
+    std::function<void(const absl::Status& cause)> on_failure;
+  };
+
+  Flusher(const Env& env, Reporter& reporter, std::unique_ptr<MarkFile> marks, Options options);
 
   absl::Status Start();
   void Stop();
 
-  void NoteWritten(std::shared_ptr<Partition> partition) override;
-  void RequestSync(std::shared_ptr<Partition> partition) override;
-  void Fail(const absl::Status& cause) override;
-  absl::Status failure() override {
+  MarkFile& marks() { return *marks_; }
+  // For copying from leaders.
+  Worker& copier() { return copier_; }
+  // For long work on the files: healing and scrubbing.
+  Worker& janitor() { return janitor_; }
+
+  // Asks for a checkpoint within the sync interval.
+  void NoteWritten(std::shared_ptr<Replica> replica);
+  void RequestSync(std::shared_ptr<Replica> replica);
+  // Syncs `replicas` and stores their marks. Waits.
+  absl::Status Checkpoint(const Replicas& replicas);
+  // Keeps checkpoints away while a replica's files are being closed or replaced. Waits.
+  absl::StatusOr<Mutex::Guard> PauseCheckpoints() { return checkpointing_.Lock(); }
+
+  // A failed write or sync is final for the whole directory.
+  void Fail(const absl::Status& cause);
+  // Passes on the outcome of a step that includes a sync. Only running out of space is not final.
+  absl::Status FailUnlessFull(absl::Status status);
+  // Any other error of the disk is final too, once there are other brokers to take over.
+  void NoteError(const absl::Status& status);
+  void SetHasPeers() { has_peers_ = true; }
+  bool has_peers() const { return has_peers_; }
+  absl::Status failure() const {
     return failed_.load(std::memory_order_acquire) ? failure_ : absl::OkStatus();
   }
-
-  // Syncs `partitions` and stores their marks.
-  absl::Status Checkpoint(const Partitions& partitions);
-  // Keeps checkpoints away from a partition while it is being closed.
-  absl::StatusOr<Mutex::Guard> PauseCheckpoints() { return checkpointing_.Lock(); }
-  // Passes on the outcome of a write or a sync, and makes an error final unless the disk is full.
-  absl::Status FailUnlessFull(absl::Status status);
 
  private:
   void SyncRequested();
@@ -42,20 +61,24 @@ class Flusher final : public PartitionHost {
 
   const Env& env_;
   Reporter& reporter_;
-  MarkFile& marks_;
-  const absl::Duration interval_;
+  const std::unique_ptr<MarkFile> marks_;
+  const Options options_;
   Mutex checkpointing_;
+  std::atomic<bool> has_peers_{false};
 
   RankedMutex<Rank::kLog> mutex_;
-  Partitions requested_;
-  Partitions written_;
+  Replicas requested_;
+  Replicas written_;
+  bool stopped_ = false;
   absl::Status failure_;  // Constant once failed_ is set.
   std::atomic<bool> failed_{false};
 
-  // The last checkpoint failed, so even an idle partition may have a mark to store.
+  // The last checkpoint failed, so even an idle replica may have a mark to store.
   bool checkpoint_owed_ = false;
   Worker syncer_;
   Worker checkpointer_;
+  Worker copier_;
+  Worker janitor_;
 };
 
 }  // namespace inlog::internal

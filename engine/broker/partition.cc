@@ -1,139 +1,82 @@
+// A partition's state, and reading it. Writing is in partition_writes.cc.
 #include "broker/partition.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "broker/flusher.h"
+#include "broker/follower.h"
 
 namespace inlog::internal {
 
-Partition::Partition(LogContext context, absl::StatusOr<std::unique_ptr<Log>> log,
-                     const TopicConfig& config, LeaderEpoch epoch, PartitionHost& host)
-    : context_(std::move(context)),
-      log_(log.ok() ? *std::move(log) : nullptr),
-      host_(host),
+Partition::Partition(const PartitionWorld& world, std::string topic, PartitionRow state,
+                     const TopicConfig& config)
+    : world_(world),
+      name_{std::move(topic), state.partition},
+      topic_id_(state.topic_id),
       config_(config),
-      epoch_(epoch) {
-  if (log_ != nullptr) {
-    high_watermark_ = checkpointed_end_ = log_->synced().end_offset;
-  } else {
-    write_refusal_ = sync_failure_ = closed_why_ = log.status();  // NOLINT(bugprone-use-after-move)
-    closed_ = true;
-  }
-}
+      replicas_(std::move(state)) {}
 
 absl::Status Partition::status() const {
-  // closed_why_ is constant once closed_ is set.
-  return closed_.load(std::memory_order_acquire) ? closed_why_ : absl::OkStatus();
-}
-
-LeaderEpoch Partition::leader_epoch() const {
   const Lock lock(mutex_);
-  return epoch_;
+  return closed_;
 }
 
-void Partition::SetLeaderEpoch(LeaderEpoch epoch) {
+absl::Status Partition::OfflineLocked() const {
+  INLOG_RETURN_IF_ERROR(closed_);
+  for (const ReplicaSet::Member& member : replicas_.members()) {
+    if (member.replica == nullptr && ReasonOf(member.absence) == Reason::kCorruption)
+      return member.absence;
+  }
+  return Error(Reason::kPartitionOffline,
+               "%s is offline: no broker that is known to have all of its records is running",
+               name_.ToString());
+}
+
+absl::StatusOr<Partition::Source> Partition::leader() const {
   const Lock lock(mutex_);
-  epoch_ = epoch;
+  if (replicas_.leader() == nullptr) return OfflineLocked();
+  return Source{replicas_.leader(), contents_};
 }
 
-Offset Partition::written_end() const {
+std::vector<Partition::Source> Partition::Sources() const {
   const Lock lock(mutex_);
-  return log_ != nullptr ? log_->end_offset() : 0;
+  if (replicas_.leader() == nullptr) return {};
+  std::vector<Source> sources{{replicas_.leader(), contents_}};
+  for (const ReplicaSet::Member& member : replicas_.members()) {
+    if (member.follower != nullptr) sources.push_back({member.replica, member.replica->contents()});
+  }
+  return sources;
 }
 
-absl::Status Partition::Configure(const TopicConfig& config) {
-  Lock lock(mutex_);
-  if (!write_refusal_.ok()) return absl::OkStatus();
-  const bool safer = config.log.durability < config_.log.durability;
-  config_ = config;
-  log_->Configure(config.log);
-  Advance(lock);
-  return safer ? Sync() : absl::OkStatus();
-}
-
-absl::Status Partition::WritableLocked() const {
-  return write_refusal_.ok() ? host_.failure() : write_refusal_;
-}
-
-absl::StatusOr<Written> Partition::Append(std::span<const Record> records,
-                                          std::optional<Offset> expected_end) {
-  Lock lock(mutex_);
-  INLOG_RETURN_IF_ERROR(WritableLocked());
-  if (expected_end && *expected_end != log_->end_offset()) {
-    return Error(Reason::kUnexpectedEnd, "%s ends at offset %d, not at %d as expected",
-                 name().ToString(), log_->end_offset(), *expected_end);
-  }
-  const int64_t now_ms = context_.env.scheduler->WallTimeMs();
-  BatchShape shape = MeasureBatch(records, now_ms);
-  if (shape.size > kBatchBytesMax) {
-    return Error(Reason::kRecordTooLarge, "a batch for %s is larger than the limit of %d bytes",
-                 name().ToString(), kBatchBytesMax);
-  }
-  if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
-  const auto encode = [&](char* batch) { EncodeBatch(records, now_ms, shape, batch); };
-  return FinishAppend(lock, log_->Append(shape, epoch_, encode), shape);
-}
-
-absl::StatusOr<Written> Partition::Append(BatchBuilder& batch) {
-  const std::span<char> sealed = batch.Seal();
-  Lock lock(mutex_);
-  INLOG_RETURN_IF_ERROR(WritableLocked());
-  if (config_.log_append_time) {
-    batch.shape().UseLogAppendTime(context_.env.scheduler->WallTimeMs());
-    batch.Seal();
-  }
-  return FinishAppend(lock, log_->Append(sealed, epoch_), batch.shape());
-}
-
-absl::StatusOr<Written> Partition::FinishAppend(Lock& lock, absl::Status appended,
-                                                const BatchShape& shape) {
-  if (!appended.ok()) [[unlikely]] {
-    context_.env.RarePath(MayBeWritten(appended) ? "write failed" : "write refused");
-    if (MayBeWritten(appended)) host_.Fail(appended);
-    return appended;
-  }
-  if (!noted_) [[unlikely]] {
-    noted_ = true;
-    host_.NoteWritten(shared_from_this());
-  }
-  const Offset end = log_->end_offset();
-  const Written written{{end - shape.count, end},
-                        config_.log_append_time ? shape.max_timestamp_ms : shape.base_timestamp_ms,
-                        config_.log_append_time};
-  Advance(lock);
-  return written;
-}
-
-void Partition::Advance(Lock& lock) {
-  const Offset safe = config_.log.durability == Durability::kProcessCrash && sync_failure_.ok()
-                          ? log_->end_offset()
-                          : log_->synced().end_offset;
-  if (safe > high_watermark_.load(std::memory_order_relaxed)) {
-    high_watermark_.store(safe, std::memory_order_release);
-  }
-  if (watchers_.empty()) {
-    lock.unlock();
-  } else {
-    TellWatchers(lock);
-  }
-}
-
-void Partition::TellWatchers(Lock& lock) {
-  absl::InlinedVector<std::shared_ptr<Watcher>, 4> told;
-  for (Watching& watching : watchers_) {
-    if (HasNews(watching.offset) || !sync_failure_.ok())
-      told.push_back(std::move(watching.watcher));
-  }
-  std::erase_if(watchers_, [](const Watching& watching) { return watching.watcher == nullptr; });
-  lock.unlock();
-  for (const std::shared_ptr<Watcher>& watcher : told) watcher->OnProgress();
-}
-
-bool Partition::Watch(Offset offset, std::shared_ptr<Watcher> watcher) {
+absl::StatusOr<OffsetRange> Partition::offsets() const {
   const Lock lock(mutex_);
-  if (HasNews(offset)) return false;
-  watchers_.push_back({offset, std::move(watcher)});
+  if (contents_ == nullptr) return OfflineLocked();
+  return OffsetRange{std::min(contents_->start_offset(), high_watermark()), high_watermark()};
+}
+
+absl::StatusOr<Offset> Partition::SharedEnd(const Position& position) const {
+  const Lock lock(mutex_);
+  if (contents_ == nullptr) return OfflineLocked();
+  const Offset end = replicas_.leader() != nullptr ? replicas_.leader()->end() : last_leader_end_;
+  if (position.leader_epoch == kNoEpoch) return std::min(position.offset, end);
+  if (position.offset <= end &&
+      contents_->EpochAt(position.offset - 1).epoch == position.leader_epoch) {
+    return position.offset;
+  }
+  return contents_->Epochs().SharedEnd(end, position.offset, position.leader_epoch);
+}
+
+LeaderEpoch Partition::EpochBefore(Offset offset) const {
+  const Lock lock(mutex_);
+  return contents_ == nullptr ? kNoEpoch : contents_->EpochAt(offset - 1).epoch;
+}
+
+bool Partition::Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> watcher) {
+  const Lock lock(mutex_);
+  if (high_watermark() > offset || generation() != seen || !closed_.ok()) return false;
+  watchers_.push_back({offset, Acks::kAll, std::move(watcher)});
   return true;
 }
 
@@ -143,146 +86,194 @@ void Partition::Unwatch(const Watcher* watcher) {
                 [&](const Watching& watching) { return watching.watcher.get() == watcher; });
 }
 
-std::optional<absl::Status> Partition::CheckAcknowledged(Offset end,
-                                                         const std::shared_ptr<Watcher>& watcher) {
-  if (high_watermark() >= end) return absl::OkStatus();
-  const Lock lock(mutex_);
-  if (high_watermark() >= end) return absl::OkStatus();
-  if (!sync_failure_.ok()) return WithMayBeWritten(sync_failure_);
-  const auto same = [&](const Watching& watching) { return watching.watcher == watcher; };
-  if (std::none_of(watchers_.begin(), watchers_.end(), same))
-    watchers_.push_back({end - 1, watcher});
-  return std::nullopt;
-}
-
-void Partition::RequestAcknowledgement() {
-  const Lock lock(mutex_);
-  if (!sync_failure_.ok() || high_watermark() == log_->end_offset()) return;
-  if (!std::exchange(sync_requested_, true)) host_.RequestSync(shared_from_this());
-}
-
-absl::Status Partition::AwaitAcknowledged(Offset end, Scheduler& caller, Instant deadline) {
-  const absl::Status synced =
-      SyncUntil(end, [&] { return high_watermark() >= end; }, caller, deadline);
-  // The records are in the log, so they must not be left invisible.
-  if (!synced.ok()) RequestAcknowledgement();
-  if (!absl::IsDeadlineExceeded(synced)) return WithMayBeWritten(synced);
-  return WithMayBeWritten(
-      Error(Reason::kTimedOut, "timed out while %s was being synced", name().ToString()));
-}
-
-void Partition::StartSync() {
-  Lock lock(mutex_);
-  if (!sync_failure_.ok() || syncing_ || !log_->NeedsSync()) return;
-  const std::shared_ptr<Segment> segment = log_->active_segment();
-  lock.unlock();
-  segment->file().StartSync();
-}
-
-absl::Status Partition::Sync() {
-  Offset end = 0;
-  {
-    const Lock lock(mutex_);
-    sync_requested_ = false;
-    INLOG_RETURN_IF_ERROR(sync_failure_);
-    end = log_->end_offset();
+void Partition::TellWatchers(Lock& lock, bool all) {
+  absl::InlinedVector<std::shared_ptr<Watcher>, 4> told;
+  for (Watching& watching : watchers_) {
+    if (all || AcknowledgedEndLocked(watching.acks) > watching.offset)
+      told.push_back(std::move(watching.watcher));
   }
-  // More may be written meanwhile. If not, there can still be files to trim or to make durable.
-  const auto done = [&] {
-    return log_->synced().end_offset >= end &&
-           (log_->end_offset() > end || (!syncing_ && !log_->NeedsSync()));
-  };
-  return SyncUntil(end, done, *context_.env.scheduler, Instant::Never());
+  std::erase_if(watchers_, [](const Watching& watching) { return watching.watcher == nullptr; });
+  lock.unlock();
+  for (const std::shared_ptr<Watcher>& watcher : told) watcher->OnProgress();
 }
 
-absl::Status Partition::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
-                                  Instant deadline) {
-  absl::Status waited;
+void Partition::NewGeneration(Lock& lock) {
+  generation_.fetch_add(1);
+  TellWatchers(lock, /*all=*/true);
+}
+
+void Partition::NoteProgress() {
   Lock lock(mutex_);
-  SyncWaiters::Waiter waiter(sync_waiters_, end);
-  for (; !done(); lock.lock()) {
-    INLOG_RETURN_IF_ERROR(sync_failure_);
-    INLOG_RETURN_IF_ERROR(waited);
-    if (!syncing_) {
-      RunSync(lock);
+  const bool leads = replicas_.leader() != nullptr;
+  if (leads) AdvanceLocked();
+  if (leads && replicas_.has_followers()) FollowUpLocked();
+  TellWatchers(lock,
+               /*all=*/handing_over_ || !leads || !replicas_.leader()->flusher().failure().ok());
+}
+
+void Partition::FollowUpLocked() {
+  const Instant due = replicas_.Track(config_.log.durability, high_watermark(),
+                                      world_.env.scheduler->Now(), world_.replica_lag_max);
+  // While it is stalled, the controller has its own timer.
+  if (due >= review_due_ || !stall_.ok()) return;
+  review_due_ = due;
+  world_.supervisor.RequestReview(shared_from_this(), due);
+}
+
+PartitionRow Partition::state() const {
+  const Lock lock(mutex_);
+  return replicas_.state();
+}
+
+TopicConfig Partition::config() const {
+  const Lock lock(mutex_);
+  return config_;
+}
+
+PartitionView Partition::View() {
+  const Lock lock(mutex_);
+  const Instant now = world_.env.scheduler->Now();
+  if (review_due_ <= now) review_due_ = Instant::Never();
+  PartitionView view =
+      replicas_.View(config_.log.durability, high_watermark(), now, world_.replica_lag_max);
+  view.config = config_;
+  view.first_election = contents_ == nullptr;
+  return view;
+}
+
+std::shared_ptr<Replica> Partition::ReplicaOn(BrokerId broker) const {
+  const Lock lock(mutex_);
+  const ReplicaSet::Member* member = replicas_.Find(broker);
+  return member == nullptr ? nullptr : member->replica;
+}
+
+void Partition::Attach(std::shared_ptr<Replica> replica, bool suspect) {
+  const Lock lock(mutex_);
+  replicas_.Attach(std::move(replica), suspect);
+}
+
+void Partition::Detach(BrokerId broker, const absl::Status& why) {
+  Lock lock(mutex_);
+  if (replicas_.leader() != nullptr) last_leader_end_ = replicas_.leader()->end();
+  replicas_.Detach(broker, why);
+  NewGeneration(lock);
+}
+
+std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
+  Lock lock(mutex_);
+  if (replicas_.leader() != nullptr) last_leader_end_ = replicas_.leader()->end();
+  const bool had_leader = replicas_.leader() != nullptr;
+  const bool elected = replicas_.Apply(state);
+  const std::shared_ptr<Replica>& leader = replicas_.leader();
+  handing_over_ = !write_refusal_.ok();
+  stall_ = absl::OkStatus();
+  if (elected) AdoptLeaderLocked();
+
+  std::vector<Divergence> divergences;
+  for (ReplicaSet::Member& member : replicas_.members()) {
+    if (leader == nullptr || member.replica == nullptr || member.replica == leader ||
+        member.follower != nullptr)
+      continue;
+    member.replica->Fence(state.leader_epoch);
+    const Offset shared_end = replicas_.SharedEnd(member);
+    if (shared_end < member.replica->end()) {
+      divergences.push_back(
+          {member.replica, shared_end, shared_end < std::max(peak_watermark_, high_watermark())});
       continue;
     }
-    Signal& ended = waiter.Choose();
-    const Signal::Ticket ticket = ended.ticket();
-    lock.unlock();
-    context_.env.RarePath("sync shared");
-    waited = caller.Wait(ended, ticket, deadline);
+    member.behind_since = Instant::Never();
+    member.follower = std::make_shared<Follower>(weak_from_this(), Source{leader, contents_},
+                                                 member.replica, state.leader_epoch);
+    if (shared_end < leader->end()) member.follower->RequestCopy();
   }
-  return absl::OkStatus();
+  if (leader != nullptr) {
+    RequestSyncsLocked();
+    AdvanceLocked();
+    if (replicas_.has_followers()) FollowUpLocked();
+  }
+  if (had_leader && leader == nullptr) generation_.fetch_add(1);
+  TellWatchers(lock, /*all=*/true);
+  return divergences;
 }
 
-void Partition::RunSync(Lock& lock) {
-  syncing_ = true;
-  const SyncPlan plan = log_->PlanSync();
-  Signal& ended = sync_waiters_.Start(plan.mark.end_offset);
-  lock.unlock();
-  absl::Status synced = host_.failure();
-  if (synced.ok()) synced = plan.Run(context_);
-  if (!synced.ok()) host_.Fail(synced);
-
-  lock.lock();
-  syncing_ = false;
-  if (synced.ok()) {
-    log_->FinishSync(plan);
+void Partition::AdoptLeaderLocked() {
+  const Replica& leader = *replicas_.leader();
+  Offset watermark = high_watermark();
+  if (contents_ == nullptr) {
+    // What was visible before the engine opened is on every replica that may lead.
+    watermark = leader.SafeEnd(config_.log.durability);
+    for (const ReplicaSet::Member& member : replicas_.members()) {
+      if (member.replica != nullptr &&
+          (member.in_sync || Contains(replicas_.state().eligible, member.broker))) {
+        watermark = std::min(watermark, replicas_.SharedEnd(member));
+      }
+    }
   } else {
-    // A retry could succeed after the kernel dropped the pages.
-    context_.env.RarePath("sync failed");
-    sync_failure_.Update(synced);
+    peak_watermark_ = std::max(peak_watermark_, watermark);
+    watermark = contents_->Epochs().SharedEnd(watermark, leader.contents()->Epochs(), leader.end());
   }
-  Advance(lock);
-  ended.Notify();
+  // Readers must see the new generation before they can see a watermark that belongs to it.
+  generation_.fetch_add(1);
+  high_watermark_.store(watermark);
+  contents_ = leader.contents();
 }
 
-absl::StatusOr<std::optional<Mark>> Partition::Checkpoint() {
-  if (!status().ok()) return std::nullopt;
-  INLOG_RETURN_IF_ERROR(Sync());
+void Partition::RequestSyncsLocked() {
+  if (config_.log.durability != Durability::kPowerLoss) return;
+  for (const ReplicaSet::Member& member : replicas_.members()) {
+    if (member.replica != nullptr) member.replica->RequestSync();
+  }
+}
+
+void Partition::Stall(const absl::Status& why) {
   Lock lock(mutex_);
-  const Mark synced = log_->synced();
-  checkpointed_end_ = synced.end_offset;
-  lock.unlock();
-  return log_->Checkpoint(synced);
+  stall_ = WithMayBeWritten(why, false);
+  handing_over_ = !write_refusal_.ok();
+  TellWatchers(lock, /*all=*/true);
 }
 
-bool Partition::RestIfIdle() {
+void Partition::Configure(const TopicConfig& config) {
+  {
+    const Lock lock(mutex_);
+    config_ = config;
+    for (const ReplicaSet::Member& member : replicas_.members()) {
+      if (member.replica != nullptr) member.replica->Configure(config.log);
+    }
+  }
+  NoteProgress();
+}
+
+void Partition::BeginHandover() {
   const Lock lock(mutex_);
-  if (closed_) return true;
-  if (log_->end_offset() != checkpointed_end_) return false;
-  log_->Rest();
-  noted_ = false;
+  handing_over_ = true;
+}
+
+bool Partition::IsDrained(const std::shared_ptr<Watcher>& watcher) {
+  const Lock lock(mutex_);
+  const std::shared_ptr<Replica>& leader = replicas_.leader();
+  if (leader == nullptr || !leader->status().ok()) return true;
+  for (const ReplicaSet::Member& member : replicas_.members()) {
+    if (member.in_sync && member.follower != nullptr && member.replica->status().ok() &&
+        member.replica->SafeEnd(config_.log.durability) < leader->end()) {
+      WatchLocked(leader->end(), Acks::kAll, watcher);
+      return false;
+    }
+  }
   return true;
 }
 
-bool Partition::StopWriting(const absl::Status& why) {
+void Partition::StopWriting(const absl::Status& why) {
   const Lock lock(mutex_);
-  if (!write_refusal_.ok()) return false;
-  write_refusal_ = why;
-  log_->StopAppending();
-  return noted_ || log_->NeedsSync();
+  write_refusal_.Update(why);
+  handing_over_ = true;
 }
 
 void Partition::Close(const absl::Status& why) {
-  StopWriting(why);
   Lock lock(mutex_);
-  if (closed_) return;
-  sync_failure_.Update(why);
-  Signal& last_sync_ended = sync_waiters_.current();
-  lock.unlock();
-  const auto idle = [&] {
-    const Lock held(mutex_);
-    return !syncing_;
-  };
-  context_.env.scheduler->Await(last_sync_ended, Instant::Never(), idle).IgnoreError();
-
-  lock.lock();
-  closed_why_ = why;
-  closed_.store(true, std::memory_order_release);
-  TellWatchers(lock);
-  log_->CloseFiles();
+  write_refusal_.Update(why);
+  closed_.Update(why);
+  for (const BrokerId broker : replicas_.state().All()) replicas_.Detach(broker, why);
+  NewGeneration(lock);
 }
 
 }  // namespace inlog::internal

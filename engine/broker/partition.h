@@ -1,5 +1,5 @@
-// A partition as its clients see it: writing, waiting for acknowledgement, and how far they may
-// read.
+// A partition as its clients see it, whichever broker leads it: writing, acknowledgement, and how
+// far they may read. The controller pushes its state; it only asks the controller to take a look.
 #pragma once
 
 #include <atomic>
@@ -8,28 +8,30 @@
 #include <span>
 #include <vector>
 
-#include "broker/sync_waiters.h"
+#include "broker/replica_set.h"
 #include "format/record_encoder.h"
-#include "log/log.h"
-#include "metadata/topic_config.h"
+#include "inlog/producer.h"
 
 namespace inlog::internal {
 
 class Partition;
+using Partitions = std::vector<std::shared_ptr<Partition>>;
 
-// What a partition needs from the broker whose disk it is on. Callable under the partition's lock.
-class PartitionHost {
+class PartitionSupervisor {
  public:
-  // Asks for a checkpoint within the sync interval.
-  virtual void NoteWritten(std::shared_ptr<Partition> partition) = 0;
-  // Asks for a sync now, on another thread.
-  virtual void RequestSync(std::shared_ptr<Partition> partition) = 0;
-  // A failed write or sync is final for the whole directory.
-  virtual void Fail(const absl::Status& cause) = 0;
-  virtual absl::Status failure() = 0;
+  // Called under the partition's lock.
+  virtual void RequestReview(std::shared_ptr<Partition> partition, Instant when) = 0;
 
  protected:
-  ~PartitionHost() = default;
+  ~PartitionSupervisor() = default;
+};
+
+// What all partitions of an engine share. It outlives them.
+struct PartitionWorld {
+  const Env& env;
+  Reporter& reporter;
+  PartitionSupervisor& supervisor;
+  absl::Duration replica_lag_max;
 };
 
 class Watcher {
@@ -39,108 +41,174 @@ class Watcher {
   virtual void OnProgress() = 0;
 };
 
-// A batch that is in the log, though perhaps not yet acknowledged.
+// A batch that a leader took, though it is perhaps not yet acknowledged.
 struct Written {
   OffsetRange offsets;
+  LeaderEpoch epoch = kNoEpoch;
+  bool acknowledged = false;
+  bool log_append_time = false;
   // The first record's.
   int64_t timestamp_ms = 0;
-  bool log_append_time = false;
+};
+
+// One batch's way into the log, which can take a try with each of several leaders.
+struct WriteRequest {
+  Acks acks = Acks::kAll;
+  std::optional<Offset> expected_end{};
+  // Do nothing under any other leader, where earlier batches may have to be written again first.
+  std::optional<LeaderEpoch> only_in_epoch{};
+  // A log holds at most one of these, since each was made only where none of the others was.
+  std::span<const Written> earlier_tries{};
 };
 
 // Safe to call from any thread.
-class Partition : public std::enable_shared_from_this<Partition> {
+class Partition final : public ReplicaObserver, public std::enable_shared_from_this<Partition> {
  public:
-  // A log that could not be opened makes a partition that fails every call with that status.
-  Partition(LogContext context, absl::StatusOr<std::unique_ptr<Log>> log, const TopicConfig& config,
-            LeaderEpoch epoch, PartitionHost& host);
+  // Rises whenever what Source() returns may have changed.
+  using Generation = uint64_t;
 
-  const TopicPartition& name() const { return context_.name; }
-  const TopicId& topic_id() const { return context_.topic_id; }
-  // OK while it can be read. Otherwise it is closed, deleted or offline, for good.
+  // Where to read.
+  struct Source {
+    std::shared_ptr<Replica> replica;
+    std::shared_ptr<const LogContents> contents;
+  };
+
+  enum class Verdict : uint8_t {
+    kAcknowledged,
+    kPending,
+    kLost,  // The new leader does not have it. It must be written again.
+  };
+
+  // It has no leader until Apply.
+  Partition(const PartitionWorld& world, std::string topic, PartitionRow state,
+            const TopicConfig& config);
+
+  const PartitionWorld& world() const { return world_; }
+  const TopicPartition& name() const { return name_; }
+  const TopicId& topic_id() const { return topic_id_; }
+
+  // ---- Reading.
+
+  // OK until it is deleted or its engine is closed.
   absl::Status status() const;
-  // These need status() to have been OK once.
-  std::shared_ptr<const LogContents> contents() const { return log_->contents(); }
-  OffsetRange offsets() const { return {log_->contents()->start_offset(), high_watermark()}; }
-
-  // Records below it are acknowledged and visible.
+  Generation generation() const { return generation_.load(std::memory_order_acquire); }
+  // Records below it are acknowledged and visible. It falls only in an unclean election.
   Offset high_watermark() const { return high_watermark_.load(std::memory_order_acquire); }
-  // Whether a reader at `offset` has anything to find: a record, or that status() is an error.
-  bool HasNews(Offset offset) const {
-    return high_watermark() > offset || closed_.load(std::memory_order_acquire);
-  }
-  LeaderEpoch leader_epoch() const;
-  void SetLeaderEpoch(LeaderEpoch epoch);
-  absl::Status Configure(const TopicConfig& config);
+  // The leader's log, or why there is none.
+  absl::StatusOr<Source> leader() const;
+  // The leader's, and then those of the running followers that agree with it as far as they go.
+  std::vector<Source> Sources() const;
+  // These two go by the last leader, and fail if there has been none since the engine opened.
+  absl::StatusOr<OffsetRange> offsets() const;
+  // The first offset from which the log may differ from the one in which `position` was taken.
+  absl::StatusOr<Offset> SharedEnd(const Position& position) const;
+  // kNoEpoch if that is not known.
+  LeaderEpoch EpochBefore(Offset offset) const;
 
-  // Neither waits.
-  absl::StatusOr<Written> Append(std::span<const Record> records,
-                                 std::optional<Offset> expected_end);
-  absl::StatusOr<Written> Append(BatchBuilder& batch);
-  Offset written_end() const;
-
-  // Returns once the high watermark reaches `end`. One of the waiters syncs for all of them.
-  absl::Status AwaitAcknowledged(Offset end, Scheduler& caller, Instant deadline);
-  // Has what is written so far acknowledged, without waiting for that.
-  void RequestAcknowledgement();
-  // The outcome, if there is one. Otherwise `watcher` is told once, when there is.
-  std::optional<absl::Status> CheckAcknowledged(Offset end,
-                                                const std::shared_ptr<Watcher>& watcher);
-
-  // Tells `watcher` once, when HasNews(offset). Returns false instead if that is so already.
-  bool Watch(Offset offset, std::shared_ptr<Watcher> watcher);
+  // Tells `watcher` once, when the high watermark passes `offset` or the generation is no longer
+  // `seen`. Returns false instead if that is so already.
+  bool Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> watcher);
   void Unwatch(const Watcher* watcher);
 
-  // For the host. Checkpoint must not overlap with itself or with Close.
-  void StartSync();
-  absl::Status Sync();
-  // Syncs all that is written, and returns the mark to store. Nothing if it is not open.
-  absl::StatusOr<std::optional<Mark>> Checkpoint();
-  // Ends a run of checkpoints if nothing was written since the last. Returns whether it did.
-  bool RestIfIdle();
-  // Refuses writes with `why` from now on. Returns whether it has anything to checkpoint.
-  bool StopWriting(const absl::Status& why);
-  // Waits for a sync that is under way, then fails every call and every wait with `why`.
+  // ---- Writing. None of these waits.
+
+  // Nothing if the partition cannot take it just now; then `watcher`, if not null, is told once
+  // when that may have changed.
+  absl::StatusOr<std::optional<Written>> Append(std::span<const Record> records,
+                                                const WriteRequest& request,
+                                                const std::shared_ptr<Watcher>& watcher);
+  absl::StatusOr<std::optional<Written>> Append(BatchBuilder& batch, const WriteRequest& request,
+                                                const std::shared_ptr<Watcher>& watcher);
+  // While it is pending, `watcher` is told once when that may have changed. An error means that it
+  // cannot be acknowledged as things stand.
+  absl::StatusOr<Verdict> Judge(const Written& written, Acks acks,
+                                const std::shared_ptr<Watcher>& watcher);
+  // The last record written, whoever wrote it.
+  std::optional<Written> LastWritten() const;
+  // The leader, if `written` awaits its sync.
+  std::shared_ptr<Replica> LeaderToSync(const Written& written) const;
+  LeaderEpoch leader_epoch() const;
+  // Why a write that has run out of time was not acknowledged.
+  absl::Status ExplainTimeout() const;
+
+  // ---- For the controller, from one thread at a time.
+
+  PartitionRow state() const;
+  TopicConfig config() const;
+  PartitionView View();
+  // Null if the broker has none that is open.
+  std::shared_ptr<Replica> ReplicaOn(BrokerId broker) const;
+  // With `suspect`, its broker did not stop cleanly, so it may have lost its tail.
+  void Attach(std::shared_ptr<Replica> replica, bool suspect);
+  void Detach(BrokerId broker, const absl::Status& why);
+  // Returns the followers that must be truncated, after which this is called again.
+  std::vector<Divergence> Apply(const PartitionRow& state);
+  // A needed change could not be stored, so until the next Apply writes fail instead of waiting.
+  void Stall(const absl::Status& why);
+  void Configure(const TopicConfig& config);
+  // Holds back writes until the next Apply, so that the followers can catch up with the leader.
+  void BeginHandover();
+  // Whether they have. If not, `watcher` is told once when that may have changed.
+  bool IsDrained(const std::shared_ptr<Watcher>& watcher);
+  void StopWriting(const absl::Status& why);
   void Close(const absl::Status& why);
+
+  // ---- For the brokers.
+
+  void OnSyncEnded() override { NoteProgress(); }
+  void NoteProgress();
 
  private:
   using Lock = std::unique_lock<RankedMutex<Rank::kPartition>>;
   struct Watching {
     Offset offset;
+    Acks acks;
     std::shared_ptr<Watcher> watcher;
   };
 
-  absl::Status WritableLocked() const;
-  absl::StatusOr<Written> FinishAppend(Lock& lock, absl::Status appended, const BatchShape& shape);
-  // Syncs until `done()`, which is called under the lock, sharing the syncs of other threads.
-  // Syncs that stop short of `end` are of no use to it.
-  absl::Status SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
-                         Instant deadline);
-  void RunSync(Lock& lock);
-  // Raises the high watermark as far as it may go, releases the lock and tells the watchers.
-  void Advance(Lock& lock);
-  void TellWatchers(Lock& lock);
+  template <typename Function>
+  absl::StatusOr<std::optional<Written>> AppendWith(const WriteRequest& request,
+                                                    const std::shared_ptr<Watcher>& watcher,
+                                                    Function append);
+  absl::StatusOr<std::optional<Written>> HoldBackLocked(Acks acks,
+                                                        const std::shared_ptr<Watcher>& watcher);
+  // An error if no write can be acknowledged until somebody does something.
+  absl::Status UnavailableLocked(Acks acks) const;
+  absl::Status OfflineLocked() const;
+  bool SurvivesLocked(const Written& written) const;
+  Offset AcknowledgedEndLocked(Acks acks) const;
+  void WatchLocked(Offset offset, Acks acks, const std::shared_ptr<Watcher>& watcher);
+  // Raises the high watermark as far as it may go.
+  void AdvanceLocked();
+  void FollowUpLocked();
+  void AdoptLeaderLocked();
+  void RequestSyncsLocked();
+  // These release the lock.
+  void TellWatchers(Lock& lock, bool all);
+  void NewGeneration(Lock& lock);
 
-  const LogContext context_;
-  const std::unique_ptr<Log> log_;
-  PartitionHost& host_;
+  const PartitionWorld& world_;
+  const TopicPartition name_;
+  const TopicId topic_id_;
 
   mutable RankedMutex<Rank::kPartition> mutex_;
   TopicConfig config_;
-  LeaderEpoch epoch_;
+  ReplicaSet replicas_;
+  // The last leader's.
+  std::shared_ptr<const LogContents> contents_;
+  Offset last_leader_end_ = 0;
+  // The greatest high watermark of any earlier leader.
+  Offset peak_watermark_ = 0;
+  bool handing_over_ = false;
   absl::Status write_refusal_;
-  // Why nothing more can be synced.
-  absl::Status sync_failure_;
-  absl::Status closed_why_;
-  SyncWaiters sync_waiters_;
-  bool syncing_ = false;
-  bool noted_ = false;
-  bool sync_requested_ = false;
-  Offset checkpointed_end_ = 0;
+  absl::Status stall_;
+  absl::Status closed_;
+  Instant review_due_ = Instant::Never();
   std::vector<Watching> watchers_;
 
   // On a cache line of their own, which readers poll.
   alignas(64) std::atomic<Offset> high_watermark_{0};
-  std::atomic<bool> closed_{false};
+  std::atomic<Generation> generation_{1};
 };
 
 }  // namespace inlog::internal

@@ -8,20 +8,24 @@ namespace inlog::internal {
 namespace {
 
 PartitionDescription Describe(const Partition& partition) {
-  PartitionDescription description{.partition = partition.name().partition,
-                                   .leader_epoch = partition.leader_epoch(),
-                                   .replicas = {1}};
-  if (!partition.status().ok()) return description;
-  description.leader = 1;
-  description.in_sync = {1};
-  description.offsets = partition.offsets();
-  description.size_bytes = partition.contents()->SizeBytes();
+  const PartitionRow state = partition.state();
+  PartitionDescription description{.partition = state.partition,
+                                   .leader_epoch = state.leader_epoch,
+                                   .replicas = state.All(),
+                                   .in_sync = state.in_sync,
+                                   .eligible = state.eligible,
+                                   .moving_to = state.moving_to,
+                                   .offsets = partition.offsets().value_or(OffsetRange())};
+  if (const absl::StatusOr<Partition::Source> leader = partition.leader(); leader.ok()) {
+    description.leader = leader->replica->broker();
+    description.size_bytes = leader->contents->SizeBytes();
+  }
   return description;
 }
 
 absl::StatusOr<Offset> PlanReset(const OffsetReset& reset, const Partition& partition,
                                  const std::optional<OffsetRow>& committed) {
-  const OffsetRange offsets = partition.offsets();
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition.offsets());
   switch (reset.to) {
     case OffsetReset::To::kEarliest:
       return offsets.start;
@@ -67,12 +71,13 @@ class EngineAdmin final : public Admin {
   absl::StatusOr<TopicDescription> DescribeTopic(std::string_view name) override {
     INLOG_RETURN_IF_ERROR(Enter());
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, client_.catalog().Find(name));
-    TopicDescription description{.name = topic->row.name,
-                                 .id = topic->row.id,
-                                 .replication_factor = topic->row.replication_factor,
-                                 .durability = topic->config.log.durability,
-                                 .settings = topic->row.settings,
-                                 .effective_settings = DescribeTopicConfig(topic->config)};
+    TopicDescription description{
+        .name = topic->row.name,
+        .id = topic->row.id,
+        .replication_factor = static_cast<int32_t>(topic->ReplicationFactor()),
+        .durability = topic->config.log.durability,
+        .settings = topic->row.settings,
+        .effective_settings = DescribeTopicConfig(topic->config, topic->ReplicationFactor())};
     for (const auto& partition : topic->partitions)
       description.partitions.push_back(Describe(*partition));
     return description;
@@ -81,22 +86,49 @@ class EngineAdmin final : public Admin {
   absl::Status AlterTopic(std::string_view topic, const Settings& set,
                           const std::vector<std::string>& unset) override {
     INLOG_RETURN_IF_ERROR(Enter());
-    return controller().AlterTopic(topic, set, unset);
+    return controller().topics.AlterTopic(topic, set, unset);
   }
 
   absl::Status AddPartitions(std::string_view topic, int32_t total) override {
     INLOG_RETURN_IF_ERROR(Enter());
-    INLOG_RETURN_IF_ERROR(controller().AddPartitions(topic, total));
+    INLOG_RETURN_IF_ERROR(controller().topics.AddPartitions(topic, total));
     client_.coordinator().FollowTopic(std::string(topic));
     return absl::OkStatus();
   }
 
   absl::Status DeleteTopic(std::string_view topic) override {
     INLOG_RETURN_IF_ERROR(Enter());
-    INLOG_RETURN_IF_ERROR(controller().DeleteTopic(topic));
+    INLOG_RETURN_IF_ERROR(controller().topics.DeleteTopic(topic));
     client_.coordinator().FollowTopic(std::string(topic));
     client_.coordinator().ForgetDeletedTopics();
     return absl::OkStatus();
+  }
+
+  absl::Status MoveReplicas(const TopicPartition& partition,
+                            std::vector<BrokerId> brokers) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return controller().replicas.MoveReplicas(partition, brokers);
+  }
+
+  absl::Status SetReplicationFactor(std::string_view topic, int32_t replication_factor) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return controller().replicas.SetReplicationFactor(topic, replication_factor);
+  }
+
+  absl::StatusOr<std::vector<TopicPartition>> ElectPreferredLeaders(
+      std::string_view topic) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return controller().replicas.ElectPreferredLeaders(topic);
+  }
+
+  absl::Status ElectLeader(const TopicPartition& partition, BrokerId broker) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return controller().replicas.ElectLeader(partition, broker);
+  }
+
+  absl::Status ElectUncleanLeader(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return controller().replicas.ElectUncleanLeader(partition);
   }
 
   absl::StatusOr<std::vector<std::string>> ListGroups() override {
@@ -153,7 +185,7 @@ class EngineAdmin final : public Admin {
       INLOG_ASSIGN_OR_RETURN(
           const Offset offset,
           PlanReset(reset, *partition, coordinator.offsets().FindAccepted(group, *partition)));
-      commits.push_back({partition, offset});
+      commits.push_back({partition, offset, partition->EpochBefore(offset)});
       result.push_back({partition->name(), offset});
     }
     if (reset.dry_run) return result;
@@ -172,7 +204,7 @@ class EngineAdmin final : public Admin {
 
  private:
   absl::Status Enter() const { return client_.Enter("admin"); }
-  Controller& controller() const { return *client_.core().controller; }
+  Controller& controller() const { return client_.core().controller; }
 
   const Client client_;
 };

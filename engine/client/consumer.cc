@@ -88,12 +88,13 @@ class EngineConsumer final : public Consumer {
 
   absl::Status SeekToBeginning(const TopicPartition& partition) override {
     INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
-    return feed->Seek(feed->partition()->offsets().start);
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, feed->partition()->offsets());
+    return feed->Seek(offsets.start);
   }
 
   absl::Status SeekToEnd(const TopicPartition& partition) override {
     INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
-    return feed->Seek(feed->partition()->offsets().end);
+    return feed->Seek(feed->partition()->high_watermark());
   }
 
   absl::StatusOr<Position> GetPosition(const TopicPartition& partition) override {
@@ -104,7 +105,8 @@ class EngineConsumer final : public Consumer {
 
   absl::StatusOr<int64_t> Lag(const TopicPartition& partition) override {
     INLOG_ASSIGN_OR_RETURN(const Position position, GetPosition(partition));
-    return (*fetcher_.Find(partition))->partition()->high_watermark() - position.offset;
+    return std::max<int64_t>(
+        0, (*fetcher_.Find(partition))->partition()->high_watermark() - position.offset);
   }
 
   absl::Status Pause(const TopicPartition& partition) override {
@@ -134,11 +136,14 @@ class EngineConsumer final : public Consumer {
       return Error(Reason::kInvalidArgument, "offsets %d up to %d are not a range", range.start,
                    range.end);
     }
-    Feed feed(found);
-    const OffsetRange offsets = found->offsets();
+    Feed feed(found, std::nullopt, StartFrom::kNowhere);
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets());
     INLOG_RETURN_IF_ERROR(feed.Seek(std::clamp(range.start, offsets.start, offsets.end)));
     RecordSink sink;
     INLOG_RETURN_IF_ERROR(feed.Read(sink, range.end));
+    // A consumer would wait for it, but this must not pass for all of the range.
+    if (feed.position()->offset < std::min(range.end, offsets.end))
+      INLOG_RETURN_IF_ERROR(found->leader().status());
     return ToRecords(sink);
   }
 

@@ -5,7 +5,7 @@ namespace inlog::internal {
 absl::Status EngineClosed() { return Error(Reason::kClosed, "the engine is closed"); }
 
 absl::Status Client::CreateTopic(const TopicSpec& spec, bool if_absent) const {
-  INLOG_RETURN_IF_ERROR(core_->controller->CreateTopic(spec, if_absent));
+  INLOG_RETURN_IF_ERROR(core_->controller.topics.CreateTopic(spec, if_absent));
   // Also if it was there: its creator may not have got this far yet.
   coordinator().FollowTopic(spec.name);
   return absl::OkStatus();

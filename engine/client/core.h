@@ -4,12 +4,10 @@
 #include <atomic>
 #include <memory>
 
-#include "broker/broker.h"
 #include "controller/controller.h"
 #include "coordinator/coordinator.h"
 #include "env/scoped_runtime.h"
 #include "inlog/engine.h"
-#include "metadata/metadata_store.h"
 
 namespace inlog::internal {
 
@@ -31,10 +29,9 @@ struct Core {
   // Writes what Send has gathered.
   Worker sender;
   Reporter reporter;
-  std::unique_ptr<MetadataStore> metadata;
-  std::unique_ptr<Broker> broker;
-  std::unique_ptr<Controller> controller;
-  std::unique_ptr<Coordinator> coordinator;
+  Controller controller{env, reporter, options};
+  Coordinator coordinator{env, reporter, controller.cluster.brokers.store(),
+                          controller.cluster.catalog};
   std::shared_ptr<ScopedRuntime> runtime;
 
   std::atomic<bool> closing{false};
@@ -62,8 +59,8 @@ class Client {
   Core& core() const { return *core_; }
   Runtime& runtime() const { return *runtime_; }
   const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }
-  const Catalog& catalog() const { return core_->controller->catalog(); }
-  Coordinator& coordinator() const { return *core_->coordinator; }
+  const Catalog& catalog() const { return core_->controller.cluster.catalog; }
+  Coordinator& coordinator() const { return core_->coordinator; }
   bool killed() const { return ReasonOf(runtime_->status()) == Reason::kKilled; }
 
   // Every call starts here. `step` is as for Scheduler::Yield.

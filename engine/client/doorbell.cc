@@ -19,7 +19,7 @@ void Doorbell::Deliver() {
     const std::shared_ptr<Session> session = session_.lock();
     lock.unlock();
     // Unless it has polled meanwhile and is waiting again.
-    if (session != nullptr && !armed_.load()) core_.coordinator->NotePoll(session);
+    if (session != nullptr && !armed_.load()) core_.coordinator.NotePoll(session);
     RunCallback(core_, *runtime_, "on_ready", on_ready_);
     lock.lock();
     calling_ = false;

@@ -2,59 +2,121 @@
 
 #include <algorithm>
 
+#include "broker/healing.h"
 #include "log/lookup.h"
 
 namespace inlog::internal {
 
 absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, absl::Time time) {
-  INLOG_RETURN_IF_ERROR(partition.status());
-  return FindOffsetForTime(partition.contents(), absl::ToUnixMillis(time),
-                           partition.high_watermark());
+  while (true) {
+    const Partition::Generation generation = partition.generation();
+    const Offset limit = partition.high_watermark();
+    const auto search = [&](const Partition::Source& source) {
+      return FindOffsetForTime(source.contents, absl::ToUnixMillis(time), limit);
+    };
+    INLOG_ASSIGN_OR_RETURN(const Partition::Source leader, partition.leader());
+    absl::StatusOr<std::optional<Offset>> found = search(leader);
+    for (const Partition::Source& source :
+         found.ok() ? std::vector<Partition::Source>() : partition.Sources()) {
+      if (!found.ok() && source.replica != leader.replica && source.replica->end() >= limit)
+        found = search(source);
+    }
+    if (partition.generation() == generation) return found;
+  }
 }
 
 absl::Status CheckOffset(const Partition& partition, Offset offset) {
   INLOG_RETURN_IF_ERROR(partition.status());
-  const OffsetRange offsets = partition.offsets();
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition.offsets());
   if (offset >= offsets.start && offset <= offsets.end) return absl::OkStatus();
   return Error(Reason::kOffsetOutOfRange,
                "offset %d is out of range: %s starts at %d and ends at %d", offset,
                partition.name().ToString(), offsets.start, offsets.end);
 }
 
-Feed::Feed(std::shared_ptr<Partition> partition)
+Feed::Feed(std::shared_ptr<Partition> partition, std::optional<Position> committed,
+           StartFrom start_from)
     : partition_(std::move(partition)),
       label_(std::make_shared<const Label>(Label{name().topic, partition_->topic_id()})),
-      origin_{
-          .topic = label_->topic, .partition = name().partition, .topic_id = &label_->topic_id} {}
+      origin_{.topic = label_->topic, .partition = name().partition, .topic_id = &label_->topic_id},
+      start_from_(start_from),
+      parked_(committed) {
+  // Whatever is wrong is found again when it is read.
+  FollowLeader().IgnoreError();
+}
 
-absl::Status Feed::CheckPositioned() const {
-  INLOG_RETURN_IF_ERROR(partition_->status());
-  if (cursor_) return absl::OkStatus();
+absl::Status Feed::NoPosition() const {
+  INLOG_RETURN_IF_ERROR(partition_->leader().status());
   return Error(Reason::kNoCommittedOffset, "%s has no committed offset to start from; seek first",
                name().ToString());
 }
 
+absl::Status Feed::LostTail(Offset shared_end, Offset offset) const {
+  return WithUnreadableRange(
+      Error(Reason::kStalePosition, "%s lost offsets %d to %d after they were read",
+            name().ToString(), shared_end, offset - 1),
+      name(), {shared_end, offset});
+}
+
 absl::StatusOr<Position> Feed::position() const {
-  INLOG_RETURN_IF_ERROR(CheckPositioned());
+  if (!cursor_) return parked_ ? absl::StatusOr<Position>(*parked_) : NoPosition();
   const Offset next = cursor_->offset();
-  return Position{partition_->topic_id(), next, partition_->contents()->EpochAt(next - 1).epoch};
+  return Position{partition_->topic_id(), next, cursor_->log()->EpochAt(next - 1).epoch};
+}
+
+absl::Status Feed::FollowLeader() {
+  if (cursor_) parked_ = *position();
+  cursor_.reset();
+  replica_ = nullptr;
+  const Partition::Generation generation = partition_->generation();
+  const absl::StatusOr<Partition::Source> leader = partition_->leader();
+  if (ReasonOf(leader.status()) == Reason::kPartitionOffline) {
+    generation_ = generation;
+    return absl::OkStatus();
+  }
+  INLOG_RETURN_IF_ERROR(leader.status());
+  if (!parked_ && start_from_ == StartFrom::kNowhere) return NoPosition();
+
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition_->offsets());
+  Offset offset = start_from_ == StartFrom::kLatest ? offsets.end : offsets.start;
+  if (parked_) {
+    INLOG_ASSIGN_OR_RETURN(offset, partition_->SharedEnd(*parked_));
+  }
+  if (partition_->generation() != generation) return FollowLeader();
+  if (parked_ && offset < parked_->offset && has_read_) notice_ = LostTail(offset, parked_->offset);
+  generation_ = generation;
+  replica_ = leader->replica;
+  cursor_.emplace(leader->contents, offset);
+  return absl::OkStatus();
+}
+
+bool Feed::Watch(std::shared_ptr<Watcher> watcher) const {
+  const Offset offset = cursor_ ? cursor_->offset() : std::numeric_limits<Offset>::max();
+  return notice_.ok() && partition_->Watch(offset, generation_, std::move(watcher));
 }
 
 absl::Status Feed::Read(RecordSink& sink, Offset limit) {
-  INLOG_RETURN_IF_ERROR(CheckPositioned());
-  limit = std::min(limit, partition_->high_watermark());
-  if (cursor_->offset() >= limit) return absl::OkStatus();
-  if (sink.views.empty()) {
-    // Offsets can have gaps, so their number is only a bound.
-    constexpr size_t kReservedMax = size_t{1} << 16;
-    const auto available = static_cast<size_t>(limit - cursor_->offset());
-    sink.views.reserve(std::min({available, sink.records_left, kReservedMax}));
-    sink.owners.reserve(4);
+  const auto read = [&](Cursor& cursor, Offset end) { return cursor.Read(end, origin_, sink); };
+  while (!sink.full()) {
+    // In this order: a watermark that came with a new leader is not for the old one's log.
+    const Offset end = std::min(limit, partition_->high_watermark());
+    if (generation_ != partition_->generation()) [[unlikely]] {
+      INLOG_RETURN_IF_ERROR(FollowLeader());
+      continue;
+    }
+    if (!notice_.ok()) [[unlikely]]
+      return sink.views.empty() ? std::exchange(notice_, {}) : absl::OkStatus();
+    if (!cursor_ || cursor_->offset() >= end) break;
+
+    sink.Reserve(static_cast<size_t>(end - cursor_->offset()));
+    sink.Keep(label_);
+    has_read_ = true;
+    absl::Status status = ReadAroundDamage(*partition_, replica_, *cursor_, end, read);
+    // Files are closed under their readers when a broker stops, and then there is news.
+    if (!status.ok() && generation_ == partition_->generation()) return status;
+    if (cursor_->offset() >= end) break;
   }
-  sink.Keep(label_);
-  const absl::Status read = cursor_->Read(limit, origin_, sink);
-  // A file that is closed under a reader is better explained by why it was closed.
-  return read.ok() || partition_->status().ok() ? read : partition_->status();
+  return absl::OkStatus();
 }
 
 void Feed::Release() {
@@ -63,7 +125,10 @@ void Feed::Release() {
 
 absl::Status Feed::Seek(Offset offset) {
   INLOG_RETURN_IF_ERROR(CheckOffset(*partition_, offset));
-  cursor_.emplace(partition_->contents(), offset);
+  cursor_.reset();
+  parked_ = {partition_->topic_id(), offset, partition_->EpochBefore(offset)};
+  notice_ = absl::OkStatus();
+  generation_ = 0;
   return absl::OkStatus();
 }
 
@@ -76,15 +141,8 @@ absl::Status Feed::Seek(const Position& position) {
         name().topic, position.topic_id.ToString(), partition_->topic_id().ToString());
   }
   if (position.leader_epoch != kNoEpoch && position.offset > 0) {
-    const Offset shared_end =
-        std::min(partition_->contents()->Epochs().EndOf(position.leader_epoch),
-                 partition_->high_watermark());
-    if (position.offset > shared_end) {
-      return WithUnreadableRange(
-          Error(Reason::kStalePosition, "%s lost offsets %d to %d after they were read",
-                name().ToString(), shared_end, position.offset - 1),
-          {shared_end, position.offset});
-    }
+    INLOG_ASSIGN_OR_RETURN(const Offset shared_end, partition_->SharedEnd(position));
+    if (shared_end < position.offset) return LostTail(shared_end, position.offset);
   }
   return Seek(position.offset);
 }

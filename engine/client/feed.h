@@ -1,10 +1,12 @@
-// A consumer's place in one partition.
+// A consumer's place in one partition, which outlasts the partition's changes of leader.
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <optional>
 
 #include "broker/partition.h"
+#include "inlog/consumer.h"
 #include "log/cursor.h"
 
 namespace inlog::internal {
@@ -17,18 +19,21 @@ absl::Status CheckOffset(const Partition& partition, Offset offset);
 // Belongs to one thread.
 class Feed {
  public:
-  // It has no position until the first Seek.
-  explicit Feed(std::shared_ptr<Partition> partition);
+  // Starts at `committed`, or else as `start_from` says, as soon as the partition has a leader.
+  Feed(std::shared_ptr<Partition> partition, std::optional<Position> committed,
+       StartFrom start_from);
 
   const std::shared_ptr<Partition>& partition() const { return partition_; }
   const TopicPartition& name() const { return partition_->name(); }
-  std::optional<Offset> offset() const {
-    return cursor_ ? std::optional(cursor_->offset()) : std::nullopt;
-  }
   absl::StatusOr<Position> position() const;
 
-  // Whether Read would add a record, or fail.
-  bool HasNews() const { return !cursor_ || partition_->HasNews(cursor_->offset()); }
+  // Whether Read would add a record, or fail, or has a change to follow.
+  bool HasNews() const {
+    return generation_ != partition_->generation() || !notice_.ok() ||
+           (cursor_ && partition_->high_watermark() > cursor_->offset());
+  }
+  // Tells `watcher` once, when it has news. Returns false instead if it has some already.
+  bool Watch(std::shared_ptr<Watcher> watcher) const;
   // Adds visible records below `limit`. After an error, those that could be read are in `sink`.
   absl::Status Read(RecordSink& sink, Offset limit = std::numeric_limits<Offset>::max());
   void Release();
@@ -43,12 +48,25 @@ class Feed {
     TopicId topic_id;
   };
 
-  absl::Status CheckPositioned() const;
+  // Moves the cursor to the present leader's log. Without one it leaves no cursor.
+  absl::Status FollowLeader();
+  absl::Status NoPosition() const;
+  absl::Status LostTail(Offset shared_end, Offset offset) const;
 
   const std::shared_ptr<Partition> partition_;
   const std::shared_ptr<const Label> label_;
   const RecordView origin_;
+  const StartFrom start_from_;
+  // The partition's, as of when the cursor was made or it was found offline. 0: yet to be looked
+  // at.
+  Partition::Generation generation_ = 0;
+  std::shared_ptr<Replica> replica_;
   std::optional<Cursor> cursor_;
+  // The position while there is no cursor.
+  std::optional<Position> parked_;
+  bool has_read_ = false;
+  // An error that the consumer must be given once, in its place among the records.
+  absl::Status notice_;
 };
 
 }  // namespace inlog::internal

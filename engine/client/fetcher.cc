@@ -31,16 +31,15 @@ Fetcher::Fetcher(std::shared_ptr<Doorbell> doorbell) : inbox_(std::make_shared<I
   inbox_->doorbell = std::move(doorbell);
 }
 
-Feed& Fetcher::Add(std::shared_ptr<Partition> partition) {
-  const TopicPartition& name = partition->name();
-  const auto [at, added] = slots_.try_emplace(name, std::move(partition));
+void Fetcher::Add(Feed feed) {
+  const TopicPartition& name = feed.name();
+  const auto [at, added] = slots_.try_emplace(name, std::move(feed));
   INLOG_CHECK(added);
   Slot& slot = at->second;
   slot.alarm = std::make_shared<Alarm>();
   slot.alarm->inbox = inbox_;
   slot.alarm->slot = &slot;
   Enter(slot);
-  return slot.feed;
 }
 
 void Fetcher::Remove(const std::vector<TopicPartition>& names) {
@@ -100,10 +99,7 @@ void Fetcher::Enter(Slot& slot) {
 
 bool Fetcher::Watch(Slot& slot) {
   if (!slot.paused && !slot.watched) {
-    if (slot.feed.HasNews() ||
-        !slot.feed.partition()->Watch(slot.feed.offset().value_or(0), slot.alarm)) {
-      return false;
-    }
+    if (!slot.feed.Watch(slot.alarm)) return false;
     slot.watched = true;
   }
   slot.in_ring = false;

@@ -23,7 +23,7 @@ class Fetcher {
   Fetcher& operator=(const Fetcher&) = delete;
   ~Fetcher() { Remove(names()); }
 
-  Feed& Add(std::shared_ptr<Partition> partition);
+  void Add(Feed feed);
   void Remove(const std::vector<TopicPartition>& names);
   // Sorted.
   std::vector<TopicPartition> names() const;
@@ -46,7 +46,7 @@ class Fetcher {
   struct Inbox;
   struct Alarm;
   struct Slot {
-    explicit Slot(std::shared_ptr<Partition> partition) : feed(std::move(partition)) {}
+    explicit Slot(Feed taken) : feed(std::move(taken)) {}
 
     Feed feed;
     std::shared_ptr<Alarm> alarm;

@@ -62,17 +62,11 @@ absl::Status Membership::Assign(const std::vector<TopicPartition>& names) {
 }
 
 void Membership::Take(std::shared_ptr<Partition> partition) {
-  Feed& feed = fetcher_.Add(partition);
-  // A feed that is left without a position gives the cause when it is polled.
-  if (!partition->status().ok()) return;
-  const auto committed = client_.coordinator().offsets().FindAccepted(options_.group, *partition);
-  if (committed) {
-    feed.Seek(committed->offset).IgnoreError();
-  } else if (options_.start_from != StartFrom::kNowhere) {
-    const OffsetRange offsets = partition->offsets();
-    feed.Seek(options_.start_from == StartFrom::kEarliest ? offsets.start : offsets.end)
-        .IgnoreError();
+  std::optional<Position> committed;
+  if (const auto row = client_.coordinator().offsets().FindAccepted(options_.group, *partition)) {
+    committed = {row->topic_id, row->offset, row->leader_epoch};
   }
+  fetcher_.Add(Feed(std::move(partition), committed, options_.start_from));
 }
 
 absl::Status Membership::Reconcile() {
@@ -162,12 +156,12 @@ std::vector<PartitionCommit> Membership::Positions(const std::vector<TopicPartit
   std::vector<PartitionCommit> commits;
   for (const TopicPartition& name : names) {
     const Feed& feed = **fetcher_.Find(name);
-    const std::optional<Offset> offset = feed.offset();
-    if (!offset || ReasonOf(feed.partition()->status()) == Reason::kUnknownTopic) continue;
+    const absl::StatusOr<Position> position = feed.position();
+    if (!position.ok() || ReasonOf(feed.partition()->status()) == Reason::kUnknownTopic) continue;
     // A position that has not moved keeps its metadata.
     auto before = client_.coordinator().offsets().FindAccepted(options_.group, *feed.partition());
-    commits.push_back(
-        {feed.partition(), *offset, before && before->offset == *offset ? before->metadata : ""});
+    commits.push_back({feed.partition(), position->offset, position->leader_epoch,
+                       before && before->offset == position->offset ? before->metadata : ""});
   }
   return commits;
 }
@@ -189,7 +183,8 @@ absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
       return Error(Reason::kInvalidArgument, "a commit's metadata has %d bytes; the limit is %d",
                    offset.metadata.size(), kMetadataBytesMax);
     }
-    commits.push_back({std::move(partition), offset.offset, std::move(offset.metadata)});
+    commits.push_back({partition, offset.offset, partition->EpochBefore(offset.offset),
+                       std::move(offset.metadata)});
   }
   return commits;
 }

@@ -1,3 +1,4 @@
+#include "client/blocking_append.h"
 #include "client/handles.h"
 #include "client/router.h"
 #include "client/send_queue.h"
@@ -7,8 +8,12 @@ namespace {
 
 class EngineProducer final : public Producer {
  public:
-  EngineProducer(const Client& client, Partitioner partitioner, std::shared_ptr<SendQueue> queue)
-      : client_(client), router_(client, std::move(partitioner)), queue_(std::move(queue)) {}
+  EngineProducer(const Client& client, ProducerOptions options, std::shared_ptr<SendQueue> queue)
+      : client_(client),
+        acks_(options.acks),
+        delivery_timeout_(options.delivery_timeout),
+        router_(client, std::move(options.partitioner)),
+        queue_(std::move(queue)) {}
 
   ~EngineProducer() override {
     queue_->Flush(absl::InfiniteDuration()).IgnoreError();
@@ -24,20 +29,18 @@ class EngineProducer final : public Producer {
     ProducerLock lock(queue_->mutex());
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route, router_.Route(records, lock));
     const std::shared_ptr<Partition> partition = *route;
-    INLOG_RETURN_IF_ERROR(queue_->AwaitWritten(*partition, options.timeout, lock));
+    INLOG_RETURN_IF_ERROR(queue_->AwaitSettled(*partition, options.timeout, lock));
     lock.unlock();
 
-    const absl::StatusOr<Written> written = partition->Append(records, options.expected_end);
-    if (!written.ok()) [[unlikely]] {
-      // The loser of a race will want to read what won it.
-      if (ReasonOf(written.status()) == Reason::kUnexpectedEnd) {
-        AwaitAcknowledged(*partition, partition->written_end(), options).IgnoreError();
-      }
-      return written.status();
-    }
-    INLOG_RETURN_IF_ERROR(AwaitAcknowledged(*partition, written->offsets.end, options));
-    INLOG_RETURN_IF_ERROR(Acknowledge(client_.runtime(), kStepAcknowledge));
-    return Receipt{partition->name().partition, written->offsets.start, written->timestamp_ms};
+    const WriteRequest request{.acks = acks_, .expected_end = options.expected_end};
+    const absl::StatusOr<std::optional<Written>> first =
+        partition->Append(records, request, nullptr);
+    if (first.ok() && first->has_value() && (*first)->acknowledged) [[likely]]
+      return Answer(*partition, **first);
+    INLOG_ASSIGN_OR_RETURN(const Written written,
+                           FinishAppend(*partition, records, request, first, client_.runtime(),
+                                        std::min(options.timeout, delivery_timeout_)));
+    return Answer(*partition, written);
   }
 
   absl::Status Send(const Record& record, SendCallback done) override {
@@ -66,13 +69,14 @@ class EngineProducer final : public Producer {
   }
 
  private:
-  absl::Status AwaitAcknowledged(Partition& partition, Offset end, const AppendOptions& options) {
-    if (partition.high_watermark() >= end) return absl::OkStatus();
-    return partition.AwaitAcknowledged(end, client_.runtime(),
-                                       client_.runtime().Now() + options.timeout);
+  absl::StatusOr<Receipt> Answer(const Partition& partition, const Written& written) {
+    INLOG_RETURN_IF_ERROR(Acknowledge(client_.runtime(), kStepAcknowledge));
+    return Receipt{partition.name().partition, written.offsets.start, written.timestamp_ms};
   }
 
   const Client client_;
+  const Acks acks_;
+  const absl::Duration delivery_timeout_;
   Router router_;
   const std::shared_ptr<SendQueue> queue_;
 };
@@ -92,7 +96,7 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
   const std::lock_guard lock(core.send_queues_mutex);
   if (core.closing) return EngineClosed();
   core.send_queues.push_back(queue);
-  return std::make_unique<EngineProducer>(client, std::move(options.partitioner), std::move(queue));
+  return std::make_unique<EngineProducer>(client, std::move(options), std::move(queue));
 }
 
 void DrainProducers(Core& core) {

@@ -18,7 +18,9 @@ SendQueue::SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const Produce
       buffer_bytes_(options.buffer_bytes),
       batch_bytes_(options.batch_bytes),
       max_block_(options.when_full == WhenFull::kBlock ? options.max_block : absl::ZeroDuration()),
-      linger_(options.linger) {}
+      linger_(options.linger),
+      acks_(options.acks),
+      delivery_timeout_(options.delivery_timeout) {}
 
 absl::Status SendQueue::Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
                               absl::FunctionRef<bool()> done) {
@@ -51,12 +53,12 @@ absl::Status SendQueue::AwaitLane(const Partition& partition, absl::Duration tim
   const auto found = lanes_.find(&partition);
   if (found == lanes_.end()) return absl::OkStatus();
   const std::shared_ptr<Lane> lane = found->second;
-  if (lane->written_id == lane->last_id) return absl::OkStatus();
+  if (lane->settled_id == lane->last_id) return absl::OkStatus();
   if (!lane->waiting.empty()) lane->waiting.back().open = false;
   ScheduleLocked(*lane);
   const uint64_t last_id = lane->last_id;
   absl::Status waited = Await(*runtime_, runtime_->Now() + timeout, lock,
-                              [&] { return lane->written_id >= last_id; });
+                              [&] { return lane->settled_id >= last_id; });
   if (!absl::IsDeadlineExceeded(waited)) return waited;
   return Error(Reason::kTimedOut, "timed out behind earlier Sends to %s",
                partition.name().ToString());
@@ -67,7 +69,8 @@ absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const R
   if (closed_) [[unlikely]]
     return EngineClosed();
   Lane& lane = LaneLocked(partition);
-  Batch* batch = lane.waiting.empty() || !lane.waiting.back().open ? nullptr : &lane.waiting.back();
+  SendBatch* batch =
+      lane.waiting.empty() || !lane.waiting.back().open ? nullptr : &lane.waiting.back();
   size_t size_before = batch == nullptr ? 0 : batch->records.shape().size;
   if (batch == nullptr || !batch->records.Add(record, timestamp_ms, batch_bytes_)) [[unlikely]] {
     batch = &StartBatchLocked(lane, /*expect_full=*/batch != nullptr);
@@ -95,18 +98,14 @@ absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const R
 SendQueue::Lane& SendQueue::LaneLocked(const std::shared_ptr<Partition>& partition) {
   if (last_lane_ != nullptr && last_lane_->partition == partition) return *last_lane_;
   std::shared_ptr<Lane>& lane = lanes_[partition.get()];
-  if (lane == nullptr) {
-    lane = std::make_shared<Lane>();
-    lane->queue = weak_from_this();
-    lane->partition = partition;
-  }
+  if (lane == nullptr) lane = std::make_shared<Lane>(weak_from_this(), partition, acks_);
   last_lane_ = lane.get();
   return *lane;
 }
 
-SendQueue::Batch& SendQueue::StartBatchLocked(Lane& lane, bool expect_full) {
+SendBatch& SendQueue::StartBatchLocked(Lane& lane, bool expect_full) {
   if (!lane.waiting.empty()) lane.waiting.back().open = false;
-  Batch& batch = lane.waiting.emplace_back();
+  SendBatch& batch = lane.waiting.emplace_back();
   lane.last_id = batch.id = ++batches_made_;
   unfinished_.emplace_hint(unfinished_.end(), batch.id, lane.weak_from_this());
   batch.charged_bytes = kBatchOverheadBytes;
@@ -154,102 +153,98 @@ void SendQueue::ServeScheduled() {
 }
 
 void SendQueue::Serve(Lane& lane) {
-  Settle(lane);
-  std::list<Batch> due = TakeDue(lane);
-  // A record must not get into the log ahead of, or without, one that was waiting in front of it.
-  absl::Status refusal =
-      ReasonOf(runtime_->status()) == Reason::kKilled ? runtime_->status() : absl::OkStatus();
-  for (Batch& batch : due) {
-    batch.written = refusal.ok() ? lane.partition->Append(batch.records) : refusal;
-    refusal = WithMayBeWritten(batch.written.status(), false);
-    if (refusal.ok()) lane.partition->RequestAcknowledgement();
+  {
+    const ProducerLock lock(mutex_);
+    lane.scheduled = false;
   }
+  const auto drive = [&] {
+    SendBatches settled;
+    const absl::Status refusal = lane.writer.Drive(*runtime_, lane.shared_from_this(), settled);
+    if (!settled.empty() || !refusal.ok()) Conclude(lane, std::move(settled), refusal);
+  };
+  // First, since the open batch goes only once those before it are through.
+  if (!lane.writer.empty()) drive();
+  if (SendBatches due = TakeDue(lane); !due.empty()) {
+    lane.writer.Add(std::move(due), runtime_->Now() + delivery_timeout_);
+    drive();
+  }
+  PlanNextTurn(lane);
+}
 
-  ProducerLock lock(mutex_);
-  if (!refusal.ok()) {
-    for (Batch& batch : lane.waiting) batch.written = refusal;
-    due.splice(due.end(), lane.waiting);
+SendBatches SendQueue::TakeDue(Lane& lane) {
+  SendBatches due;
+  const ProducerLock lock(mutex_);
+  if (lane.waiting.empty()) return due;
+  const SendBatch& last = lane.waiting.back();
+  const bool keep_last =
+      last.open && (!lane.writer.empty() || lane.waiting.size() > 1 || last.due > runtime_->Now());
+  due.splice(due.end(), lane.waiting, lane.waiting.begin(),
+             keep_last ? std::prev(lane.waiting.end()) : lane.waiting.end());
+  return due;
+}
+
+void SendQueue::Conclude(Lane& lane, SendBatches settled, const absl::Status& refusal) {
+  {
+    const ProducerLock lock(mutex_);
+    if (!refusal.ok()) {
+      for (SendBatch& batch : lane.waiting) batch.failure = WithMayBeWritten(refusal, false);
+      if (lane.writer.empty()) settled.splice(settled.end(), lane.waiting);
+      lane.writer.Add(std::exchange(lane.waiting, {}), Instant::Never());
+    }
+    for (SendBatch& batch : settled) {
+      lane.settled_id = batch.id;
+      BatchBuilder buffer = std::move(batch.records);
+      if (buffer.capacity() != batch_bytes_ || spare_buffers_.size() == kSpareBuffersMax) continue;
+      buffer.Clear();
+      spare_buffers_.push_back(std::move(buffer));
+    }
   }
-  for (Batch& batch : due) {
-    BatchBuilder buffer = std::move(batch.records);
-    if (buffer.capacity() != batch_bytes_ || spare_buffers_.size() == kSpareBuffersMax) continue;
-    buffer.Clear();
-    spare_buffers_.push_back(std::move(buffer));
-  }
-  if (!due.empty()) {
-    lane.written_id = due.back().id;
-    lane.in_flight.splice(lane.in_flight.end(), due);
-    lock.unlock();
+  const int32_t partition = lane.partition->name().partition;
+  for (SendBatch& batch : settled) {
+    if (batch.callbacks.empty()) {
+      Finish(batch, partition);
+      continue;
+    }
     progress_.Notify();
-    Settle(lane);
-    lock.lock();
+    core_.delivery.Post([self = shared_from_this(), finished = std::move(batch),
+                         partition]() mutable { self->Finish(finished, partition); });
   }
+}
 
-  if (!lane.in_flight.empty() || lane.scheduled) return;
-  if (lane.waiting.empty()) {
+void SendQueue::PlanNextTurn(Lane& lane) {
+  const ProducerLock lock(mutex_);
+  if (lane.scheduled) return;
+  if (lane.writer.empty() && lane.waiting.empty()) {
+    core_.sender.Cancel(lane.timer);
+    lane.partition->Unwatch(&lane);
     // A lane that was dropped earlier can still be woken, and its partition may have a new one.
     const auto current = lanes_.find(lane.partition.get());
     if (current != lanes_.end() && current->second.get() == &lane) lanes_.erase(current);
     if (last_lane_ == &lane) last_lane_ = nullptr;
-  } else if (lane.waiting.front().due <= runtime_->Now()) {
-    ScheduleLocked(lane);
-  } else {
-    core_.sender.Cancel(lane.linger_timer);
-    lane.linger_timer = core_.sender.PostAt(
-        lane.waiting.front().due,
-        [self = shared_from_this(), held = lane.shared_from_this()] { held->OnProgress(); });
+    return;
   }
+  const Instant now = runtime_->Now();
+  const Instant due = lane.writer.empty() ? lane.waiting.front().due : lane.writer.deadline();
+  if (due <= now) return ScheduleLocked(lane);
+  // A timer that is early only costs a look.
+  if (lane.timer.first > now && lane.timer.first <= due) return;
+  core_.sender.Cancel(lane.timer);
+  lane.timer = core_.sender.PostAt(due, [held = lane.shared_from_this()] { held->OnProgress(); });
 }
 
-std::list<SendQueue::Batch> SendQueue::TakeDue(Lane& lane) {
-  std::list<Batch> due;
-  const ProducerLock lock(mutex_);
-  lane.scheduled = false;
-  if (lane.waiting.empty()) return due;
-  const Batch& last = lane.waiting.back();
-  const bool keep_last = last.open && (!lane.in_flight.empty() || lane.waiting.size() > 1 ||
-                                       last.due > runtime_->Now());
-  due.splice(due.end(), lane.waiting, lane.waiting.begin(),
-             keep_last ? std::prev(lane.waiting.end()) : lane.waiting.end());
-  if (!keep_last) core_.sender.Cancel(lane.linger_timer);
-  return due;
-}
-
-void SendQueue::Settle(Lane& lane) {
-  while (!lane.in_flight.empty()) {
-    Batch& batch = lane.in_flight.front();
-    if (batch.written.ok()) {
-      std::optional<absl::Status> outcome =
-          lane.partition->CheckAcknowledged(batch.written->offsets.end, lane.shared_from_this());
-      if (!outcome) return;
-      if (outcome->ok()) outcome = Acknowledge(*runtime_, kStepAcknowledge);
-      if (!outcome->ok()) batch.written = *std::move(outcome);
-    }
-    const int32_t partition = lane.partition->name().partition;
-    if (batch.callbacks.empty()) {
-      Finish(batch, partition);
-    } else {
-      core_.delivery.Post([self = shared_from_this(), settled = std::move(batch),
-                           partition]() mutable { self->Finish(settled, partition); });
-    }
-    lane.in_flight.pop_front();
-  }
-}
-
-void SendQueue::Finish(Batch& batch, int32_t partition) {
+void SendQueue::Finish(SendBatch& batch, int32_t partition) {
   if (!batch.callbacks.empty()) {
     // First, so that the callbacks have room to Send.
     const ProducerLock lock(mutex_);
     held_bytes_ -= std::exchange(batch.charged_bytes, 0);
   }
-  for (const Batch::Callback& callback : batch.callbacks) {
+  for (const SendBatch::Callback& callback : batch.callbacks) {
     const auto receipt = [&](const Written& written) {
       return Receipt{partition, written.offsets.start + callback.index,
                      written.log_append_time ? written.timestamp_ms : callback.timestamp_ms};
     };
     RunCallback(core_, *runtime_, "a Send callback", [&] {
-      batch.written.ok() ? callback.done(receipt(*batch.written))
-                         : callback.done(batch.written.status());
+      batch.failure.ok() ? callback.done(receipt(*batch.written)) : callback.done(batch.failure);
     });
   }
   batch.callbacks.clear();
@@ -257,7 +252,7 @@ void SendQueue::Finish(Batch& batch, int32_t partition) {
   ProducerLock lock(mutex_);
   held_bytes_ -= batch.charged_bytes;
   unfinished_.erase(batch.id);
-  if (!batch.written.ok()) failures_.Add(batch.written.status(), batch.senders);
+  if (!batch.failure.ok()) failures_.Add(batch.failure, batch.senders);
   AnswerFlushesLocked();
   lock.unlock();
   progress_.Notify();

@@ -6,11 +6,11 @@
 #pragma once
 
 #include <deque>
-#include <list>
 #include <map>
 #include <memory>
 #include <vector>
 
+#include "client/batch_writer.h"
 #include "client/core.h"
 #include "client/router.h"
 #include "client/send_failures.h"
@@ -33,8 +33,8 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   }
   // This and the next release `lock` for a while.
   absl::Status AwaitRoom(const Record& record, ProducerLock& lock);
-  // Returns once all that was sent to the partition so far is in its log, or has failed.
-  absl::Status AwaitWritten(const Partition& partition, absl::Duration timeout,
+  // Returns once all that was sent to the partition so far has its outcome.
+  absl::Status AwaitSettled(const Partition& partition, absl::Duration timeout,
                             ProducerLock& lock) {
     return lanes_.empty() ? absl::OkStatus() : AwaitLane(partition, timeout, lock);
   }
@@ -50,37 +50,21 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   void Drain();
 
  private:
-  struct Batch {
-    struct Callback {
-      int32_t index;
-      int64_t timestamp_ms;
-      SendCallback done;
-    };
-
-    uint64_t id = 0;
-    BatchBuilder records;
-    bool open = true;
-    Instant due;
-    size_t charged_bytes = 0;
-    std::vector<Callback> callbacks;
-    std::vector<ThreadToken> senders;
-    const void* last_sender = nullptr;
-    absl::StatusOr<Written> written;
-  };
-
   struct Lane final : Watcher, std::enable_shared_from_this<Lane> {
+    Lane(std::weak_ptr<SendQueue> owner, const std::shared_ptr<Partition>& target, Acks acks)
+        : queue(std::move(owner)), partition(target), writer(target, acks) {}
     void OnProgress() override;
 
-    std::weak_ptr<SendQueue> queue;
-    std::shared_ptr<Partition> partition;
-    std::list<Batch> waiting;
-    // Of the last batch that was started, and of the last that was written or has failed.
+    const std::weak_ptr<SendQueue> queue;
+    const std::shared_ptr<Partition> partition;
+    SendBatches waiting;
+    // Of the last batch that was started, and of the last that has its outcome.
     uint64_t last_id = 0;
-    uint64_t written_id = 0;
-    Worker::Timer linger_timer;
+    uint64_t settled_id = 0;
     bool scheduled = false;
     // The sender thread's own.
-    std::list<Batch> in_flight;
+    BatchWriter writer;
+    Worker::Timer timer{Instant::Never(), 0};
   };
 
   struct PendingFlush {
@@ -95,7 +79,7 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
                      absl::FunctionRef<bool()> done);
 
   Lane& LaneLocked(const std::shared_ptr<Partition>& partition);
-  Batch& StartBatchLocked(Lane& lane, bool expect_full);
+  SendBatch& StartBatchLocked(Lane& lane, bool expect_full);
   void ScheduleLocked(Lane& lane);
   // Closes every batch, so that none lingers. Returns the last one's id.
   uint64_t CloseAllLocked();
@@ -107,10 +91,11 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   // On the sender thread.
   void ServeScheduled();
   void Serve(Lane& lane);
-  std::list<Batch> TakeDue(Lane& lane);
-  void Settle(Lane& lane);
+  SendBatches TakeDue(Lane& lane);
+  void Conclude(Lane& lane, SendBatches settled, const absl::Status& refusal);
+  void PlanNextTurn(Lane& lane);
   // On the delivery thread if the batch has callbacks.
-  void Finish(Batch& batch, int32_t partition);
+  void Finish(SendBatch& batch, int32_t partition);
 
   Core& core_;
   const std::shared_ptr<Runtime> runtime_;
@@ -118,6 +103,8 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   const size_t batch_bytes_;
   const absl::Duration max_block_;
   const absl::Duration linger_;
+  const Acks acks_;
+  const absl::Duration delivery_timeout_;
   Signal progress_{"Sends to be acknowledged"};
 
   RankedMutex<Rank::kProducer> mutex_;

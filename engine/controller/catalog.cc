@@ -21,6 +21,15 @@ std::shared_ptr<const Topic> FindOrNull(const Map& topics, const Key& key) {
 
 }  // namespace
 
+TopicId RandomId(Scheduler& scheduler) {
+  TopicId id;
+  // As in Kafka, no id looks like a command-line flag.
+  while (id == TopicId() || id.ToString().starts_with('-')) {
+    for (uint8_t& byte : id.bytes) byte = static_cast<uint8_t>(scheduler.Random());
+  }
+  return id;
+}
+
 absl::Status CheckTopicName(std::string_view name) {
   const std::optional<std::string> problem = FileNameProblem(name);
   if (!problem) return absl::OkStatus();
@@ -36,10 +45,7 @@ absl::StatusOr<std::shared_ptr<const Topic>> Catalog::Find(std::string_view name
 
 absl::StatusOr<std::shared_ptr<Partition>> Catalog::Find(const TopicPartition& name) const {
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, Find(name.topic));
-  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Partition> partition,
-                         topic->FindPartition(name.partition));
-  INLOG_RETURN_IF_ERROR(partition->status());
-  return partition;
+  return topic->FindPartition(name.partition);
 }
 
 std::shared_ptr<const Topic> Catalog::FindById(const TopicId& id) const {

@@ -17,7 +17,6 @@ class Catalog {
  public:
   // Fails with kUnknownTopic, or with kInvalidTopicName if no topic could have the name.
   absl::StatusOr<std::shared_ptr<const Topic>> Find(std::string_view name) const;
-  // Also fails if the partition is offline.
   absl::StatusOr<std::shared_ptr<Partition>> Find(const TopicPartition& name) const;
   // Null if there is none.
   std::shared_ptr<const Topic> FindById(const TopicId& id) const;

@@ -4,11 +4,14 @@
 #include <memory>
 #include <string>
 
-#include "broker/flusher.h"
+#include "broker/partition.h"
 #include "metadata/tables.h"
 #include "metadata/topic_config.h"
 
 namespace inlog::internal {
+
+// For a topic or a cluster.
+TopicId RandomId(Scheduler& scheduler);
 
 // A topic as of one moment. A change makes a new one.
 struct Topic {
@@ -22,6 +25,12 @@ struct Topic {
   absl::Status NoSuchPartition(int32_t partition) const {
     return Error(Reason::kUnknownPartition, "topic %s has no partition %d; its last is %d",
                  row.name, partition, row.partitions - 1);
+  }
+
+  // The first partition's, as Kafka's tools show it.
+  size_t ReplicationFactor() const {
+    const PartitionRow state = partitions.front()->state();
+    return (state.moving_to.empty() ? state.replicas : state.moving_to).size();
   }
 
   const TopicRow row;

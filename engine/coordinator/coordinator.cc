@@ -239,7 +239,7 @@ absl::Status Coordinator::Commit(const std::string& name, const Session* session
                        : "this member does not hold it");
     }
     change.put.push_back({name, partition.topic_id(), partition.name().partition, commit.offset,
-                          std::move(commit.metadata)});
+                          commit.leader_epoch, std::move(commit.metadata)});
   }
   // Under the lock, so that no later owner's commit can get ahead of this one.
   return SubmitLocked(std::move(change));

@@ -15,6 +15,7 @@ namespace inlog::internal {
 struct PartitionCommit {
   std::shared_ptr<Partition> partition;
   Offset offset = 0;
+  LeaderEpoch leader_epoch = kNoEpoch;
   std::string metadata{};
 };
 

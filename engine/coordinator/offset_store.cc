@@ -32,14 +32,17 @@ absl::Status OffsetStore::Load(Reporter& reporter) {
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition,
                            topic->FindPartition(row.partition));
     // Left where it was, it would skip the records that take the lost ones' offsets.
-    if (partition->status().ok() && row.offset > partition->high_watermark()) {
+    const Offset kept =
+        partition->SharedEnd({row.topic_id, row.offset, row.leader_epoch}).value_or(row.offset);
+    if (kept < row.offset) {
       env_.RarePath("offset pulled back");
       reporter.Report(
           {Event::Kind::kOffsetPulledBack, partition->name(),
-           absl::StrFormat("%s: moved group %s back from offset %d to the log's end, %d",
-                           partition->name().ToString(), Quoted(row.group), row.offset,
-                           partition->high_watermark())});
-      row.offset = partition->high_watermark();
+           absl::StrFormat(
+               "%s: moved group %s back from offset %d to %d, where the log lost its tail",
+               partition->name().ToString(), Quoted(row.group), row.offset, kept)});
+      row.offset = kept;
+      row.leader_epoch = partition->EpochBefore(kept);
       writes.push_back(PutRow(row));
     }
     durable_[KeyOf(row)] = row;

@@ -106,6 +106,10 @@ class Disk {
  public:
   virtual ~Disk() = default;
 
+  // From now on files are read and appended to by system calls. On a disk that has died any access
+  // to a mapping is SIGBUS, which an engine that can outlive a disk must not risk.
+  virtual void AvoidMappings() {}
+
   // `path` as it can be used whatever becomes of the working directory.
   virtual absl::StatusOr<std::string> Absolute(const std::string& path) = 0;
   virtual absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) = 0;

@@ -24,6 +24,8 @@ struct Env {
   std::shared_ptr<Disk> disk;
   // Lets a simulation count the rare paths that it reached. Called under locks, from any thread.
   std::function<void(std::string_view name)> on_rare_path;
+  // Lets a simulation hold up what one broker copies from another; infinite if the link is cut.
+  std::function<absl::Duration(BrokerId from, BrokerId to)> link_delay{};
 
   void RarePath(std::string_view name) const {
     if (on_rare_path) on_rare_path(name);

@@ -36,6 +36,8 @@ class PosixDisk final : public Disk {
   explicit PosixDisk(std::shared_ptr<Scheduler> scheduler)
       : resources_(std::make_shared<PosixResources>(std::move(scheduler))) {}
 
+  void AvoidMappings() override { resources_->AvoidMappings(); }
+
   absl::StatusOr<std::string> Absolute(const std::string& path) override {
     std::error_code error;
     std::filesystem::path absolute = std::filesystem::absolute(path, error);

@@ -53,19 +53,15 @@ PosixResources::PosixResources(std::shared_ptr<Scheduler> scheduler)
     : scheduler_(std::move(scheduler)),
       descriptors_(DescriptorsMax(), UINT64_MAX),
       mappings_(kReadMappingsMax, kReadMappedBytesMax),
-      pager_(scheduler_) {}
+      pager_(scheduler_) {
+  pager_.StartOnDemand("inlog-pager");
+}
 
 std::shared_ptr<const void> PosixResources::NewMappedWriterPermit() {
   return permit_.use_count() <= kMappedWritersMax ? permit_ : nullptr;
 }
 
-void PosixResources::InBackground(Worker::Job job) {
-  std::call_once(pager_started_, [&] {
-    // Without the thread, appenders take their own faults.
-    if (!pager_.Start("inlog-pager").ok()) pager_.Stop();
-  });
-  pager_.Post(std::move(job));
-}
+void PosixResources::InBackground(Worker::Job job) { pager_.Post(std::move(job)); }
 
 PosixFile::PosixFile(std::shared_ptr<PosixResources> resources, std::string path,
                      std::shared_ptr<Descriptor> descriptor)
@@ -165,8 +161,9 @@ absl::StatusOr<std::shared_ptr<const Mapping>> PosixFile::Map(uint64_t position,
   return std::make_shared<const Mapping>(static_cast<char*>(data), position, size);
 }
 
-absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t /*size_min*/, size_t size_max,
+absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t size_min, size_t size_max,
                                       ViewCache& cache) {
+  if (!resources_->may_map()) return File::View(position, size_min, size_max, cache);
   const uint64_t end = position + size_max;
   std::shared_ptr<const void> owner = end <= cache.data.size() ? cache.owner.lock() : nullptr;
   if (owner == nullptr) {
@@ -185,7 +182,7 @@ absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t /*size_min*/, si
 std::unique_ptr<Appender> PosixFile::NewAppender(const AppenderOptions& options) {
   // Only where a reserved block stays reserved: elsewhere a store into a full disk is SIGBUS.
   struct statfs filesystem{};
-  const bool mappable = options.durability == Durability::kProcessCrash &&
+  const bool mappable = options.durability == Durability::kProcessCrash && resources_->may_map() &&
                         Call("stat", [&](int fd) { return fstatfs(fd, &filesystem); }).ok() &&
                         (filesystem.f_type == EXT4_SUPER_MAGIC || filesystem.f_type == TMPFS_MAGIC);
   std::shared_ptr<const void> permit = mappable ? resources_->NewMappedWriterPermit() : nullptr;

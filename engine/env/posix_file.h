@@ -59,6 +59,8 @@ class PosixResources {
   Pool<Descriptor>& descriptors() { return descriptors_; }
   Pool<const Mapping>& mappings() { return mappings_; }
   Scheduler& scheduler() { return *scheduler_; }
+  void AvoidMappings() { may_map_ = false; }
+  bool may_map() const { return may_map_.load(std::memory_order_relaxed); }
 
   // Permission to append through a mapping for as long as it is held; null if too many are out.
   std::shared_ptr<const void> NewMappedWriterPermit();
@@ -70,7 +72,7 @@ class PosixResources {
   Pool<Descriptor> descriptors_;
   Pool<const Mapping> mappings_;
   const std::shared_ptr<const void> permit_ = std::make_shared<char>();
-  std::once_flag pager_started_;
+  std::atomic<bool> may_map_{true};
   Worker pager_;
 };
 

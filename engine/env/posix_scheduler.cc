@@ -118,7 +118,7 @@ class PosixScheduler final : public Scheduler {
         body();
       }));
     } catch (const std::system_error& error) {
-      return Error(Reason::kIoError, "cannot start the thread %s: %s", name, error.what());
+      return Error(Reason::kOutOfResources, "cannot start the thread %s: %s", name, error.what());
     }
   }
 

@@ -42,6 +42,10 @@ void Reporter::ReportFailure(Event::Kind kind, std::optional<TopicPartition> par
       {.kind = kind, .partition = std::move(partition), .message = std::string(MessageOf(cause))});
 }
 
+void Reporter::ReportRetry(const absl::Status& cause) {
+  Report({.kind = Event::Kind::kBackgroundError, .message = std::string(MessageOf(cause))});
+}
+
 bool Reporter::RunCallback(std::string_view what, absl::FunctionRef<void()> callback) {
   std::optional<Event> thrown = Catch(what, callback);
   if (!thrown) return true;

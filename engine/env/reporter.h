@@ -27,6 +27,9 @@ class Reporter {
   void ReportFailure(Event::Kind kind, std::optional<TopicPartition> partition,
                      const absl::Status& cause);
 
+  // For background work that will be tried again.
+  void ReportRetry(const absl::Status& cause);
+
   // Runs the application's code here and now. Returns false, and reports it, if that throws.
   bool RunCallback(std::string_view what, absl::FunctionRef<void()> callback);
 

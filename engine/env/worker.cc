@@ -10,17 +10,32 @@ thread_local const Worker* current_worker = nullptr;
 }  // namespace
 
 absl::Status Worker::Start(std::string name) {
-  INLOG_ASSIGN_OR_RETURN(task_, scheduler_->Spawn(std::move(name), [this] { Run(); }));
+  const std::lock_guard lock(mutex_);
+  name_ = std::move(name);
+  return SpawnLocked();
+}
+
+void Worker::StartOnDemand(std::string name) {
+  const std::lock_guard lock(mutex_);
+  name_ = std::move(name);
+  if (!jobs_.empty() || !timers_.empty()) SpawnLocked().IgnoreError();
+}
+
+absl::Status Worker::SpawnLocked() {
+  if (task_ != nullptr || name_.empty() || stopping_) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(task_, scheduler_->Spawn(name_, [this] { Run(); }));
   return absl::OkStatus();
 }
 
 void Worker::Stop() {
+  std::shared_ptr<Task> task;
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
+    task = task_;
     WakeLocked();
   }
-  if (task_ != nullptr) task_->Join();
+  if (task != nullptr) task->Join();
   // Destroying a job can post another, so that happens after the lock is released.
   std::vector<Job> jobs;
   std::map<Timer, Job> timers;
@@ -36,6 +51,7 @@ bool Worker::Post(Job job) {
     const std::lock_guard lock(mutex_);
     if (stopped_) return false;
     jobs_.push_back(std::move(job));
+    SpawnLocked().IgnoreError();
     wake = std::exchange(sleeping_, false);
   }
   if (wake) wake_.Notify();
@@ -48,6 +64,7 @@ Worker::Timer Worker::PostAt(Instant when, Job job) {
   if (stopped_ || when == Instant::Never()) return timer;
   const auto added = timers_.emplace(timer, std::move(job)).first;
   if (added == timers_.begin()) WakeLocked();
+  SpawnLocked().IgnoreError();
   return timer;
 }
 

@@ -26,6 +26,8 @@ class Worker {
 
   // Jobs that were posted before now wait for this.
   absl::Status Start(std::string name);
+  // For work that can wait: the thread starts with the first job, or failing that with the next.
+  void StartOnDemand(std::string name);
   // Runs the jobs that are posted, and those that they post; drops the timers; joins the thread.
   void Stop();
 
@@ -40,12 +42,14 @@ class Worker {
  private:
   void Run();
   void WakeLocked();
+  absl::Status SpawnLocked();
 
   const std::shared_ptr<Scheduler> scheduler_;
-  std::shared_ptr<Task> task_;
   Signal wake_{"work"};
 
   RankedMutex<Rank::kLeaf> mutex_;
+  std::string name_;
+  std::shared_ptr<Task> task_;
   std::vector<Job> jobs_;
   std::map<Timer, Job> timers_;
   uint64_t timers_made_ = 0;

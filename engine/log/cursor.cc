@@ -64,25 +64,55 @@ void Cursor::Release() {
   decoder_ = {};
 }
 
+absl::Status Cursor::CopyBatches(Offset limit, size_t bytes_max, std::string& batches) {
+  BatchView batch;
+  while (offset_ < limit && batches.size() < bytes_max) {
+    INLOG_RETURN_IF_ERROR(ScanBatch(batch));
+    if (batch.base_offset() != offset_) return BatchDamage("a batch starts before the copy ends");
+    batches.append(batch.bytes());
+    offset_ = batch.end_offset();
+  }
+  if (offset_ >= limit) scanner_.Release();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<size_t> Cursor::Verify(Offset limit, size_t bytes_max) {
+  size_t bytes = 0;
+  for (BatchView batch; offset_ < limit && bytes < bytes_max; bytes += batch.size()) {
+    INLOG_RETURN_IF_ERROR(ScanBatch(batch));
+    offset_ = batch.end_offset();
+  }
+  return bytes;
+}
+
 [[gnu::always_inline]] inline absl::Status Cursor::NextBatch() {
+  BatchView batch;
+  INLOG_RETURN_IF_ERROR(ScanBatch(batch));
+  if (batch.has(kCodecBits)) [[unlikely]]
+    return BatchDamage("a batch is compressed");
+  batch_max_timestamp_ms_ = batch.max_timestamp_ms();
+  decoder_ = RecordDecoder(batch, batch.body());
+  return absl::OkStatus();
+}
+
+[[gnu::always_inline]] inline absl::Status Cursor::ScanBatch(BatchView& batch) {
   while (true) {
     if (scanner_.segment() == nullptr || scanner_.AtEnd()) [[unlikely]] {
       INLOG_RETURN_IF_ERROR(Locate());
     }
     batch_place_ = scanner_.place();
-    BatchView batch;
     if (const absl::Status read = scanner_.Next(batch); !read.ok()) [[unlikely]] {
-      INLOG_RETURN_IF_ERROR(PassDamage(read));
+      if (log_->Find(offset_).holder != scanner_.segment()) {
+        scanner_ = {};  // It has been replaced.
+      } else {
+        INLOG_RETURN_IF_ERROR(PassDamage(read));
+      }
       continue;
     }
     if (scanner_.place().offset <= offset_) continue;
     if (batch.leader_epoch() != epoch_.epoch || batch_place_.offset >= epoch_.end) [[unlikely]] {
       INLOG_RETURN_IF_ERROR(CheckEpoch(batch));
     }
-    if (batch.has(kCodecBits)) [[unlikely]]
-      return BatchDamage("a batch is compressed");
-    batch_max_timestamp_ms_ = batch.max_timestamp_ms();
-    decoder_ = RecordDecoder(batch, batch.body());
     return absl::OkStatus();
   }
 }
@@ -90,7 +120,9 @@ void Cursor::Release() {
 absl::Status Cursor::Locate() {
   const auto [holder, next] = log_->Find(offset_);
   if (holder != nullptr && holder != scanner_.segment()) {
-    INLOG_ASSIGN_OR_RETURN(scanner_, ScanNear(*log_, holder, offset_));
+    absl::StatusOr<BatchScanner> near = ScanNear(*log_, holder, offset_);
+    if (!near.ok() && log_->Find(offset_).holder != holder) return Locate();
+    INLOG_ASSIGN_OR_RETURN(scanner_, std::move(near));
   }
   if (holder != nullptr && !scanner_.AtEnd()) return absl::OkStatus();
   const Offset end = next != nullptr ? next->base() : holder->extent().end_offset;

@@ -1,6 +1,7 @@
 // Reads a log's records in order, across segments.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <limits>
 #include <memory>
@@ -23,6 +24,13 @@ struct RecordSink {
   std::vector<std::shared_ptr<const void>> owners{};
 
   bool full() const { return records_left == 0 || bytes_left <= 0; }
+  // `offsets` is a bound on how many records are to come.
+  void Reserve(size_t offsets) {
+    constexpr size_t kReservedMax = size_t{1} << 16;
+    if (!views.empty()) return;
+    views.reserve(std::min({offsets, records_left, kReservedMax}));
+    owners.reserve(4);
+  }
   void Keep(const std::shared_ptr<const void>& owner) {
     if (owners.empty() || owners.back() != owner) owners.push_back(owner);
   }
@@ -37,11 +45,20 @@ class Cursor {
 
   // The next offset to be read.
   Offset offset() const { return offset_; }
+  const std::shared_ptr<const LogContents>& log() const { return log_; }
 
   // Adds records below `limit` until `sink` is full. Each starts as a copy of `origin`. `limit` is
   // at most what the writer has published. After an error the cursor stands at the first record
   // that it could not read, and those before it are in `sink`.
   absl::Status Read(Offset limit, const RecordView& origin, RecordSink& sink);
+
+  // Appends whole batches that start below `limit` to `batches`, until that has `bytes_max`. The
+  // cursor must stand between two.
+  absl::Status CopyBatches(Offset limit, size_t bytes_max, std::string& batches);
+
+  // Checks batches that start below `limit`, until it has read `bytes_max`. Returns how much it
+  // read.
+  absl::StatusOr<size_t> Verify(Offset limit, size_t bytes_max);
 
   // Moves to the first record below `limit` with a timestamp of at least `timestamp_ms`.
   absl::StatusOr<std::optional<Offset>> FindTimestamp(int64_t timestamp_ms, Offset limit);
@@ -50,7 +67,9 @@ class Cursor {
   void Release();
 
  private:
-  // Starts on the batch that holds offset_.
+  // Moves the scanner past the batch that holds offset_.
+  absl::Status ScanBatch(BatchView& batch);
+  // Starts decoding that batch.
   absl::Status NextBatch();
   absl::Status Locate();
   // Returns OK if the damage lay wholly before offset_.

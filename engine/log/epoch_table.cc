@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -54,6 +55,48 @@ Offset EpochTable::EndOf(LeaderEpoch epoch) const {
   const auto next = std::partition_point(entries_.begin(), entries_.end(),
                                          [&](const Entry& entry) { return entry.epoch <= epoch; });
   return next == entries_.end() ? std::numeric_limits<Offset>::max() : next->start;
+}
+
+Offset EpochTable::SharedEnd(Offset end, Offset offset, LeaderEpoch epoch) const {
+  return std::min({EndOf(epoch), end, offset});
+}
+
+Offset EpochTable::SharedEnd(Offset end, const EpochTable& other, Offset other_end) const {
+  // An epoch has one leader, which never truncates, so two logs agree as far as both have it.
+  auto theirs = other.entries_.rbegin();
+  for (auto ours = entries_.rbegin(); ours != entries_.rend(); ++ours) {
+    while (theirs != other.entries_.rend() && theirs->epoch > ours->epoch) ++theirs;
+    if (theirs == other.entries_.rend()) break;
+    if (theirs->epoch == ours->epoch) {
+      return std::min({EndOf(ours->epoch), other.EndOf(ours->epoch), end, other_end});
+    }
+  }
+  return 0;
+}
+
+void EpochTable::Describe(Mark& mark) const {
+  mark.epochs_checksum = Checksum();
+  mark.last_epoch = last();
+  mark.last_epoch_start = entries_.empty() ? 0 : entries_.back().start;
+}
+
+void EpochTable::Borrow(const EpochTable& other, bool trusted) {
+  if (entries_.empty() || entries_ == other.entries_) return;
+  std::map<LeaderEpoch, Offset> merged;
+  for (const Entry& entry : entries_) merged[entry.epoch] = entry.start;
+  LeaderEpoch shared = kNoEpoch;
+  for (const Entry& entry : other.entries_) {
+    const bool in_front =
+        trusted && entry.epoch < entries_[0].epoch && entry.start < entries_[0].start;
+    if (in_front || merged.contains(entry.epoch)) shared = entry.epoch;
+  }
+  for (const Entry& entry : other.entries_) {
+    if (entry.epoch > shared) break;
+    Offset& start = merged.try_emplace(entry.epoch, entry.start).first->second;
+    start = std::min(start, entry.start);
+  }
+  entries_.clear();
+  for (const auto& [epoch, start] : merged) Add(epoch, start);
 }
 
 uint32_t EpochTable::Checksum() const { return Crc32c(Serialize()); }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "inlog/types.h"
+#include "log/mark.h"
 
 namespace inlog::internal {
 
@@ -32,9 +33,17 @@ class EpochTable {
   LeaderEpoch last() const { return entries_.empty() ? kNoEpoch : entries_.back().epoch; }
   // The epoch in which the record at `offset` was written.
   Span SpanAt(Offset offset) const;
-  // Where the first epoch after `epoch` starts, or the greatest offset there is.
-  Offset EndOf(LeaderEpoch epoch) const;
+  // How much of this log, which ends at `end`, is the same as another that had a record of `epoch`
+  // just before `offset`.
+  Offset SharedEnd(Offset end, Offset offset, LeaderEpoch epoch) const;
+  // The same, exactly, for a log whose table is at hand.
+  Offset SharedEnd(Offset end, const EpochTable& other, Offset other_end) const;
   uint32_t Checksum() const;
+  // Sets the fields that concern the table.
+  void Describe(Mark& mark) const;
+  // Fills in what damage has taken from this table, from another replica's. Logs that share an
+  // epoch share all before it; if they share none, the other is believed only if it is `trusted`.
+  void Borrow(const EpochTable& other, bool trusted);
 
   friend bool operator==(const EpochTable&, const EpochTable&) = default;
 
@@ -45,6 +54,9 @@ class EpochTable {
 
     friend bool operator==(const Entry&, const Entry&) = default;
   };
+
+  // Where the first epoch after `epoch` starts, or the greatest offset there is.
+  Offset EndOf(LeaderEpoch epoch) const;
 
   std::vector<Entry> entries_;
 };

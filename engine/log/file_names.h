@@ -12,6 +12,8 @@ namespace inlog::internal {
 inline constexpr std::string_view kLogSuffix = ".log";
 inline constexpr std::string_view kOffsetIndexSuffix = ".index";
 inline constexpr std::string_view kTimeIndexSuffix = ".timeindex";
+// A segment that is being written to replace others. It means nothing after a crash.
+inline constexpr std::string_view kStagedSuffix = ".staged";
 inline constexpr std::string_view kEpochsFileName = "leader-epoch-checkpoint";
 inline constexpr std::string_view kIdentityFileName = "partition.metadata";
 

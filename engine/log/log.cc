@@ -27,6 +27,7 @@ absl::Status SyncPlan::Run(const LogContext& context) const {
 
 Log::Log(RecoveredLog recovered, const LogConfig& config)
     : contents_(std::move(recovered.contents)),
+      damage_(std::move(recovered.damage)),
       config_(config),
       writer_(std::move(recovered.writer)),
       last_epoch_(contents_->Epochs().last()),
@@ -51,11 +52,47 @@ absl::Status Log::Append(std::span<char> sealed, LeaderEpoch epoch) {
   return absl::OkStatus();
 }
 
-absl::Status Log::Roll() {
+absl::Status Log::AppendCopy(std::string_view batches) {
+  while (!batches.empty()) {
+    const BatchView first(batches.data());
+    INLOG_CHECK(first.base_offset() == end_offset());
+    INLOG_RETURN_IF_ERROR(
+        MakeRoom(first.size(), first.end_offset() - end_offset(), first.max_timestamp_ms()));
+    // One write takes as many as fit in the segment.
+    size_t size = first.size();
+    while (size < batches.size() && writer_.size_bytes() > 0) {
+      const BatchView next(batches.data() + size);
+      if (writer_.IsFullFor(size + next.size(), next.end_offset() - end_offset(),
+                            next.max_timestamp_ms(), config_))
+        break;
+      size += next.size();
+    }
+    INLOG_RETURN_IF_ERROR(writer_.appender(config_).Append(batches.substr(0, size)));
+    for (size_t at = 0; at < size;) {
+      const BatchView batch(batches.data() + at);
+      Publish(batch.size(), batch.end_offset() - end_offset(), batch.max_timestamp_ms(),
+              batch.leader_epoch());
+      at += batch.size();
+    }
+    batches.remove_prefix(size);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Log::SkipTo(Offset end, EpochTable epochs) {
+  INLOG_RETURN_IF_ERROR(RollTo(end));
+  epochs.DropFrom(end);
+  last_epoch_ = epochs.last();
+  contents_->SetEpochs(std::move(epochs));
+  return absl::OkStatus();
+}
+
+absl::Status Log::RollTo(Offset base) {
+  if (base == writer_.segment()->base()) return absl::OkStatus();
   const LogContext& context = contents_->context();
   INLOG_ASSIGN_OR_RETURN(
       std::shared_ptr<Segment> segment,
-      Segment::Open(*context.env.disk, context.directory, end_offset(), OpenMode::kReplace));
+      Segment::Open(*context.env.disk, context.directory, base, OpenMode::kReplace));
   context.env.RarePath("segment rolled");
   writer_.Finish();
   unsynced_.finished.push_back(writer_.segment());
@@ -95,7 +132,7 @@ absl::StatusOr<Mark> Log::Checkpoint(Mark synced) {
 
   EpochTable epochs = contents_->Epochs();
   epochs.DropFrom(synced.end_offset);
-  synced.epochs_checksum = epochs.Checksum();
+  epochs.Describe(synced);
   if (epochs != stored_epochs_) {
     const LogContext& context = contents_->context();
     INLOG_RETURN_IF_ERROR(ReplaceFileDurably(

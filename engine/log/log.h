@@ -38,6 +38,8 @@ struct RecoveredLog {
   SyncPlan unsynced;
   // What leader-epoch-checkpoint is known to hold.
   std::optional<EpochTable> stored_epochs;
+  // The first that recovery came upon.
+  absl::Status damage;
 };
 
 // The owner serializes all calls but those that say otherwise. None of those waits or syncs.
@@ -51,7 +53,11 @@ class Log {
   Offset end_offset() const { return writer_.end_offset(); }
   // As of the last sync that finished, without the checksum of the epochs.
   const Mark& synced() const { return synced_; }
+  LeaderEpoch last_epoch() const { return last_epoch_; }
+  // The first damage that recovery came upon.
+  const absl::Status& damage() const { return damage_; }
   void Configure(const LogConfig& config);
+  const LogConfig& config() const { return config_; }
 
   // Appends a batch that `encode(char*)` builds in place, sealed. An error that is not
   // MayBeWritten() left the log as it was; after one that is, nothing more may be appended.
@@ -68,6 +74,13 @@ class Log {
   }
   // The same for a batch that is already sealed.
   absl::Status Append(std::span<char> sealed, LeaderEpoch epoch);
+
+  // The same for whole batches, end to end, that already have their places in this log.
+  absl::Status AppendCopy(std::string_view batches);
+  // Starts a new segment, unless the last one is empty.
+  absl::Status Roll() { return RollTo(end_offset()); }
+  // Goes on at `end`, past offsets that will read as damage. `epochs` says whose they were.
+  absl::Status SkipTo(Offset end, EpochTable epochs);
 
   // Gives up what only a busy log needs.
   void Rest() { writer_.Rest(); }
@@ -91,7 +104,7 @@ class Log {
   absl::Status MakeRoom(size_t size, int64_t offsets, int64_t max_timestamp_ms) {
     return writer_.IsFullFor(size, offsets, max_timestamp_ms, config_) ? Roll() : absl::OkStatus();
   }
-  absl::Status Roll();
+  absl::Status RollTo(Offset base);
   void Publish(size_t size, int64_t offsets, int64_t max_timestamp_ms, LeaderEpoch epoch) {
     if (epoch != last_epoch_) [[unlikely]]
       contents_->AddEpoch(last_epoch_ = epoch, end_offset());
@@ -99,6 +112,7 @@ class Log {
   }
 
   const std::shared_ptr<LogContents> contents_;
+  const absl::Status damage_;
   LogConfig config_;
   SegmentWriter writer_;
   LeaderEpoch last_epoch_;

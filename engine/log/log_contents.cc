@@ -13,12 +13,9 @@ void LogContext::Report(Event::Kind kind, std::string_view what) const {
 absl::Status LogContext::Damage(OffsetRange range, std::string_view where,
                                 std::string_view problem) const {
   env.RarePath("damage");
-  absl::Status damage =
-      WithUnreadableRange(Error(Reason::kCorruption, "%s: offsets %d to %d are damaged: %s (%s)",
-                                name.ToString(), range.start, range.end - 1, problem, where),
-                          range);
-  reporter.ReportFailure(Event::Kind::kDamage, name, damage);
-  return damage;
+  return WithUnreadableRange(Error(Reason::kCorruption, "%s: offsets %d to %d are damaged: %s (%s)",
+                                   name.ToString(), range.start, range.end - 1, problem, where),
+                             name, range);
 }
 
 std::vector<std::shared_ptr<Segment>>::const_iterator LogContents::FirstAfterLocked(
@@ -52,6 +49,20 @@ void LogContents::AddSegment(std::shared_ptr<Segment> segment) {
   segments_.push_back(std::move(segment));
 }
 
+absl::Status LogContents::ReplaceSegments(
+    OffsetRange bases, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Segment>>()> swap) {
+  const std::lock_guard lock(mutex_);
+  const auto first = FirstAfterLocked(bases.start - 1);
+  const auto last = FirstAfterLocked(bases.end - 1);
+  INLOG_CHECK(last != segments_.end());
+  // First: an open file is found again by its path, which is about to name another.
+  for (auto at = first; at != last; ++at) (*at)->Close();
+  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Segment> replacement, swap());
+  const auto place = segments_.erase(first, last);
+  if (replacement != nullptr) segments_.insert(place, std::move(replacement));
+  return absl::OkStatus();
+}
+
 EpochTable::Span LogContents::EpochAt(Offset offset) const {
   const std::lock_guard lock(mutex_);
   return epochs_.SpanAt(offset);
@@ -65,6 +76,11 @@ EpochTable LogContents::Epochs() const {
 void LogContents::SetEpochs(EpochTable epochs) {
   const std::lock_guard lock(mutex_);
   epochs_ = std::move(epochs);
+}
+
+void LogContents::BorrowEpochs(const EpochTable& other, bool trusted) {
+  const std::lock_guard lock(mutex_);
+  epochs_.Borrow(other, trusted);
 }
 
 void LogContents::AddEpoch(LeaderEpoch epoch, Offset start) {

@@ -24,7 +24,7 @@ struct LogContext {
   std::string directory;
 
   void Report(Event::Kind kind, std::string_view what) const;
-  // Reports that `range` cannot be read, and returns the error that says so.
+  // The error which says that `range` cannot be read.
   absl::Status Damage(OffsetRange range, std::string_view where, std::string_view problem) const;
 };
 
@@ -49,11 +49,17 @@ class LogContents {
   std::vector<std::shared_ptr<Segment>> Segments(Offset base = 0) const;
   uint64_t SizeBytes() const;
   void AddSegment(std::shared_ptr<Segment> segment);
+  // Closes the segments that start within `bases`, and puts in their place what `swap` returns, if
+  // that is not null. `swap` runs under the lock, so a reader that finds its segment closed finds
+  // the new one next.
+  absl::Status ReplaceSegments(OffsetRange bases,
+                               absl::FunctionRef<absl::StatusOr<std::shared_ptr<Segment>>()> swap);
 
   EpochTable::Span EpochAt(Offset offset) const;
   EpochTable Epochs() const;
   void SetEpochs(EpochTable epochs);
   void AddEpoch(LeaderEpoch epoch, Offset start);
+  void BorrowEpochs(const EpochTable& other, bool trusted);
 
   int64_t index_interval_bytes() const { return index_interval_bytes_.load(); }
   void set_index_interval_bytes(int64_t bytes) { index_interval_bytes_.store(bytes); }

@@ -5,7 +5,7 @@
 
 #include "base/errors.h"
 #include "log/cursor.h"
-#include "log/index_planner.h"
+#include "log/index_builder.h"
 
 namespace inlog::internal {
 namespace {
@@ -50,19 +50,12 @@ absl::StatusOr<Offset> SkipUpTo(const LogContents& log, const std::shared_ptr<Se
   return offset.value_or(segment->base());
 }
 
-// The time index may have lost its last entries, so what follows them is read too.
 absl::StatusOr<int64_t> MaxTimestamp(const LogContents& log,
                                      const std::shared_ptr<Segment>& segment) {
   if (const std::optional<int64_t> known = segment->max_timestamp_ms()) return *known;
-  INLOG_ASSIGN_OR_RETURN(const Offset from,
-                         SkipUpTo(log, segment, std::numeric_limits<int64_t>::max()));
-  INLOG_ASSIGN_OR_RETURN(BatchScanner scanner, ScanNear(log, segment, from));
-  int64_t greatest = kNoTimestamp;
-  INLOG_RETURN_IF_ERROR(ForEachSoundBatch(scanner, [&](BatchView batch, uint32_t /*position*/) {
-    greatest = std::max(greatest, batch.max_timestamp_ms());
-  }));
-  segment->set_max_timestamp_ms(greatest);
-  return greatest;
+  INLOG_ASSIGN_OR_RETURN(const IndexEntry greatest, FindGreatestTimestamp(log, segment));
+  segment->set_max_timestamp_ms(greatest.key);
+  return greatest.key;
 }
 
 }  // namespace
@@ -99,27 +92,28 @@ absl::Status ForEachSoundBatch(BatchScanner& scanner,
   return absl::OkStatus();
 }
 
+// The time index may have lost its last entries, so what follows them is read too.
+absl::StatusOr<IndexEntry> FindGreatestTimestamp(const LogContents& log,
+                                                 const std::shared_ptr<Segment>& segment) {
+  INLOG_ASSIGN_OR_RETURN(const Offset from,
+                         SkipUpTo(log, segment, std::numeric_limits<int64_t>::max()));
+  INLOG_ASSIGN_OR_RETURN(BatchScanner scanner, ScanNear(log, segment, from));
+  IndexEntry greatest{kNoTimestamp, 0};
+  INLOG_RETURN_IF_ERROR(ForEachSoundBatch(scanner, [&](BatchView batch, uint32_t /*position*/) {
+    if (batch.max_timestamp_ms() <= greatest.key) return;
+    greatest = {batch.max_timestamp_ms(),
+                static_cast<int32_t>(batch.end_offset() - 1 - segment->base())};
+  }));
+  return greatest;
+}
+
 absl::Status RebuildIndexes(const LogContents& log, const std::shared_ptr<Segment>& segment) {
   log.context().env.RarePath("index rebuilt");
-  std::vector<IndexEntry> offsets;
-  std::vector<IndexEntry> times;
-  IndexPlanner planner;
+  IndexBuilder indexes(segment->base(), log.index_interval_bytes());
   BatchScanner scanner(segment, {0, segment->base()});
-  INLOG_RETURN_IF_ERROR(ForEachSoundBatch(scanner, [&](BatchView batch, uint32_t position) {
-    const auto last = static_cast<int32_t>(batch.end_offset() - 1 - segment->base());
-    const auto entries =
-        planner.Add(position, last, batch.max_timestamp_ms(), log.index_interval_bytes());
-    if (entries) offsets.push_back(entries->offset);
-    if (entries && entries->time) times.push_back(*entries->time);
-  }));
-  if (const std::optional<IndexEntry> last = planner.TakeTimeEntry()) times.push_back(*last);
-
-  const int64_t end = scanner.place().offset - segment->base();
-  segment->offsets().Replace(std::move(offsets), end);
-  segment->times().Replace(std::move(times), end);
-  // What cannot be written now serves from memory.
-  segment->offsets().Flush().IgnoreError();
-  segment->times().Flush().IgnoreError();
+  INLOG_RETURN_IF_ERROR(ForEachSoundBatch(
+      scanner, [&](BatchView batch, uint32_t position) { indexes.Add(batch, position); }));
+  indexes.MoveInto(*segment, scanner.place().offset);
   log.context().Report(Event::Kind::kRebuilt,
                        absl::StrFormat("rebuilt the indexes of %s", segment->path()));
   return absl::OkStatus();

@@ -20,6 +20,10 @@ absl::StatusOr<BatchScanner> ScanNear(const LogContents& log,
 absl::Status ForEachSoundBatch(BatchScanner& scanner,
                                absl::FunctionRef<void(BatchView batch, uint32_t position)> visit);
 
+// As an entry of the time index.
+absl::StatusOr<IndexEntry> FindGreatestTimestamp(const LogContents& log,
+                                                 const std::shared_ptr<Segment>& segment);
+
 absl::Status RebuildIndexes(const LogContents& log, const std::shared_ptr<Segment>& segment);
 
 // The first offset below `limit` whose record has a timestamp of at least `timestamp_ms`.

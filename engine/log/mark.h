@@ -20,6 +20,9 @@ struct Mark {
   int32_t offset_of_max = 0;
   // Of the epoch table up to `end_offset`, whose own file has none.
   uint32_t epochs_checksum = 0;
+  // Its last entry, which says how complete the log is even if all of its files are lost.
+  LeaderEpoch last_epoch = kNoEpoch;
+  Offset last_epoch_start = 0;
 
   friend bool operator==(const Mark&, const Mark&) = default;
 };

@@ -37,7 +37,10 @@ std::string EncodeSlot(const MarkFile::Key& key, const Mark& mark) {
   for (const uint8_t byte : key.first.bytes) out.Fixed(byte);
   out.Fixed(key.second).Fixed(mark.start_offset).Fixed(mark.end_offset).Fixed(mark.segment_base);
   out.Fixed(mark.segment_bytes).Fixed(mark.first_timestamp_ms).Fixed(mark.max_timestamp_ms);
-  return Frame(out.Fixed(mark.offset_of_max).Fixed(mark.epochs_checksum));
+  return Frame(out.Fixed(mark.offset_of_max)
+                   .Fixed(mark.epochs_checksum)
+                   .Fixed(mark.last_epoch)
+                   .Fixed(mark.last_epoch_start));
 }
 
 std::pair<MarkFile::Key, Mark> DecodeSlot(WireReader in) {
@@ -51,7 +54,9 @@ std::pair<MarkFile::Key, Mark> DecodeSlot(WireReader in) {
                     .first_timestamp_ms = in.Fixed<int64_t>(),
                     .max_timestamp_ms = in.Fixed<int64_t>(),
                     .offset_of_max = in.Fixed<int32_t>(),
-                    .epochs_checksum = in.Fixed<uint32_t>()}};
+                    .epochs_checksum = in.Fixed<uint32_t>(),
+                    .last_epoch = in.Fixed<int32_t>(),
+                    .last_epoch_start = in.Fixed<int64_t>()}};
 }
 
 }  // namespace

@@ -45,8 +45,9 @@ class Recovery {
     INLOG_RETURN_IF_ERROR(RecoverTail(writer));
     // An earlier recovery may have removed files, and been killed before it synced that.
     unsynced_.directory |= !options_.stopped_cleanly;
-    return RecoveredLog{contents_, std::move(writer), mark_, std::move(unsynced_),
-                        std::move(stored_epochs_)};
+    return RecoveredLog{
+        contents_, std::move(writer), mark_, std::move(unsynced_), std::move(stored_epochs_),
+        damage_};
   }
 
  private:
@@ -58,6 +59,9 @@ class Recovery {
                            disk_.List(context_.directory));
     for (const DirectoryEntry& entry : entries) {
       if (const auto base = ParseSegmentName(entry.name, kLogSuffix)) bases_.push_back(*base);
+      if (entry.name.ends_with(kStagedSuffix)) {
+        INLOG_RETURN_IF_ERROR(disk_.Remove(JoinPath(context_.directory, entry.name)));
+      }
       if (const auto base = ParseSegmentName(entry.name, kOffsetIndexSuffix))
         indexed_.push_back(*base);
     }
@@ -139,11 +143,11 @@ class Recovery {
 
   void ReportLoss(const std::string& path, uint64_t size) {
     context_.env.RarePath("synced segment shortened");
-    context_.reporter.ReportFailure(
-        Event::Kind::kDamage, context_.name,
+    damage_.Update(WithUnreadableRange(
         Error(Reason::kCorruption,
               "%s: records before offset %d are lost: %s has %d of the %d bytes that were synced",
-              context_.name.ToString(), mark_.end_offset, path, size, mark_.segment_bytes));
+              context_.name.ToString(), mark_.end_offset, path, size, mark_.segment_bytes),
+        context_.name, {mark_.segment_base, mark_.end_offset}));
   }
 
   // Leaves the segments below `end` as they are, so that no lost offset is used again.
@@ -186,10 +190,11 @@ class Recovery {
     for (const std::shared_ptr<Segment>& segment : contents_->Segments()) {
       BatchScanner scanner(segment, {0, segment->base()});
       INLOG_RETURN_IF_ERROR(ForEachSoundBatch(scanner, [&](BatchView batch, uint32_t /*position*/) {
-        if (batch.leader_epoch() > options_.epoch_max) return;
+        if (batch.leader_epoch() >= mark_.last_epoch) return;
         contents_->AddEpoch(batch.leader_epoch(), batch.base_offset());
       }));
     }
+    contents_->AddEpoch(mark_.last_epoch, mark_.last_epoch_start);
     context_.Report(Event::Kind::kRebuilt, "rebuilt leader-epoch-checkpoint");
     unsynced_.active = contents_->Segments().back();
     return absl::OkStatus();
@@ -255,7 +260,7 @@ class Recovery {
       scanner.MoveTo(place);
       INLOG_ASSIGN_OR_RETURN(const OffsetRange range, scanner.SkipDamage());
       if (scanner.AtEnd()) break;
-      context_.Damage(range, whole->path(), "a bad batch has sound ones after it").IgnoreError();
+      damage_.Update(context_.Damage(range, whole->path(), "a bad batch has sound ones after it"));
       writer.Skip({scanner.place().position, range.end});
     }
     return absl::OkStatus();
@@ -269,6 +274,7 @@ class Recovery {
   std::deque<Offset> bases_;  // Of the segments that are yet to be dealt with.
   std::vector<Offset> indexed_;
   LeaderEpoch epoch_ = kNoEpoch;
+  absl::Status damage_;
   SyncPlan unsynced_;
   std::optional<EpochTable> stored_epochs_;
 };

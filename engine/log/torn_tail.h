@@ -1,4 +1,4 @@
-// What recovery does with the bytes of a segment that lie past the mark.
+// Moving a segment's bytes about when its tail is in doubt.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,9 @@
 #include "log/log_contents.h"
 
 namespace inlog::internal {
+
+// Copies the first `size` bytes.
+absl::Status CopyStart(File& source, uint64_t size, File& target);
 
 // Writes these bytes onto themselves. After a failed sync the cache can hold, as clean, bytes that
 // the disk lacks; only dirty ones reach it with the next sync.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -12,52 +11,37 @@
 namespace inlog::internal {
 namespace {
 
-constexpr std::string_view kFormatFileName = "inlog.format";
-constexpr std::string_view kUnfinishedFileName = "inlog.format.new";
+struct Marker {
+  std::string name;
+  std::string contents;
+  // Such as "inlog directory".
+  std::string kind;
+  absl::FunctionRef<absl::Status(const std::string& found)> check;
+};
 
-absl::Status CheckFormat(Disk& disk, const std::string& directory) {
-  const std::string path = JoinPath(directory, kFormatFileName);
-  INLOG_ASSIGN_OR_RETURN(const std::string contents, ReadWholeFile(disk, path));
-  absl::string_view first_line = *absl::StrSplit(contents, '\n').begin();
-  int version = 0;
-  if (!absl::ConsumePrefix(&first_line, "inlog ") || !absl::SimpleAtoi(first_line, &version) ||
-      version < 1) {
-    return Error(Reason::kCorruption, "%s does not name a format version: it holds %s", path,
-                 Quoted(contents));
-  }
-  if (version > kFormatVersion) {
-    return Error(Reason::kUnsupportedFormat,
-                 "%s has format version %d, from a newer inlog; this one reads up to version %d",
-                 directory, version, kFormatVersion);
-  }
-  return absl::OkStatus();
-}
+constexpr const char* kIdentityFileName = "broker.identity";
 
-absl::Status Make(Disk& disk, const std::string& directory,
+std::string IdentityPrefix(BrokerId broker) { return absl::StrFormat("broker %d of ", broker); }
+
+absl::Status Make(Disk& disk, const std::string& directory, const Marker& marker,
                   absl::FunctionRef<absl::Status()> initialize) {
-  const std::string unfinished = JoinPath(directory, kUnfinishedFileName);
-  INLOG_ASSIGN_OR_RETURN(
-      const std::unique_ptr<File> file,
-      WriteWholeFile(disk, unfinished, absl::StrFormat("inlog %d\n", kFormatVersion)));
+  const std::string path = JoinPath(directory, marker.name);
+  INLOG_ASSIGN_OR_RETURN(const auto file, WriteWholeFile(disk, path + ".new", marker.contents));
   INLOG_RETURN_IF_ERROR(file->Sync());
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(directory));
   INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, directory));
   INLOG_RETURN_IF_ERROR(initialize());
-  return disk.Rename(unfinished, JoinPath(directory, kFormatFileName));
+  return disk.Rename(path + ".new", path);
 }
 
-absl::Status NotThere(const std::string& directory) {
-  return Error(Reason::kNotFound, "there is no inlog directory at %s", directory);
-}
-
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<DirectoryLock>> ClaimDirectory(
-    Disk& disk, const std::string& directory, bool create,
-    absl::FunctionRef<absl::Status()> initialize) {
-  absl::StatusOr<std::unique_ptr<DirectoryLock>> lock = disk.Lock(directory);
+Claim ClaimDirectory(Disk& disk, const std::string& directory, const Marker& marker,
+                     Initializer initialize) {
+  const auto not_there = [&](std::string_view how) {
+    return Error(Reason::kNotFound, "there is no %s at %s: it is %s", marker.kind, directory, how);
+  };
+  Claim lock = disk.Lock(directory);
   if (ReasonOf(lock.status()) == Reason::kNotFound) {
-    if (!create) return NotThere(directory);
+    if (!initialize) return not_there("missing");
     INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, directory));
     lock = disk.Lock(directory);
   }
@@ -65,22 +49,70 @@ absl::StatusOr<std::unique_ptr<DirectoryLock>> ClaimDirectory(
 
   INLOG_ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, disk.List(directory));
   std::erase_if(entries, [](const DirectoryEntry& entry) { return entry.name == "lost+found"; });
-  const auto has = [&](std::string_view name) {
+  const auto has = [&](const std::string& name) {
     return std::any_of(entries.begin(), entries.end(),
                        [&](const DirectoryEntry& entry) { return entry.name == name; });
   };
-  if (has(kFormatFileName)) {
-    INLOG_RETURN_IF_ERROR(CheckFormat(disk, directory));
-  } else if (!entries.empty() && !has(kUnfinishedFileName)) {
+  if (has(marker.name)) {
+    INLOG_ASSIGN_OR_RETURN(const std::string found,
+                           ReadWholeFile(disk, JoinPath(directory, marker.name)));
+    INLOG_RETURN_IF_ERROR(marker.check(found));
+  } else if (!entries.empty() && !has(marker.name + ".new")) {
     return Error(Reason::kForeignDirectory,
-                 "%s is not an inlog directory and is not empty: it holds %s, but no %s", directory,
-                 Quoted(entries.front().name), kFormatFileName);
+                 "%s is not an %s and is not empty: it holds %s, but no %s", directory, marker.kind,
+                 Quoted(entries.front().name), marker.name);
   } else {
-    INLOG_RETURN_IF_ERROR(create ? Make(disk, directory, initialize) : NotThere(directory));
+    INLOG_RETURN_IF_ERROR(initialize ? Make(disk, directory, marker, *initialize)
+                                     : not_there("empty"));
   }
   // Also when it was there: the process that renamed it may have been killed before this line.
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(directory));
   return lock;
+}
+
+}  // namespace
+
+Claim ClaimEngineDirectory(Disk& disk, const std::string& directory, Initializer initialize) {
+  const auto check = [&](const std::string& found) {
+    absl::string_view first_line = *absl::StrSplit(found, '\n').begin();
+    int version = 0;
+    if (!absl::ConsumePrefix(&first_line, "inlog ") || !absl::SimpleAtoi(first_line, &version) ||
+        version < 1) {
+      return Error(Reason::kCorruption,
+                   "%s/inlog.format does not name a format version: it holds %s", directory,
+                   Quoted(found));
+    }
+    if (version <= kFormatVersion) return absl::OkStatus();
+    return Error(Reason::kUnsupportedFormat,
+                 "%s has format version %d, from a newer inlog; this one reads up to version %d",
+                 directory, version, kFormatVersion);
+  };
+  return ClaimDirectory(
+      disk, directory,
+      {"inlog.format", absl::StrFormat("inlog %d\n", kFormatVersion), "inlog directory", check},
+      initialize);
+}
+
+Claim ClaimBrokerDirectory(Disk& disk, const std::string& directory, const TopicId& cluster,
+                           BrokerId broker, Initializer initialize) {
+  const std::string identity = IdentityPrefix(broker) + cluster.ToString() + "\n";
+  const auto check = [&](const std::string& found) {
+    if (found == identity) return absl::OkStatus();
+    return Error(Reason::kForeignDirectory, "%s belongs to %s, and not to %s", directory,
+                 Quoted(found), Quoted(identity));
+  };
+  return ClaimDirectory(disk, directory,
+                        {kIdentityFileName, identity, "inlog broker's directory", check},
+                        initialize);
+}
+
+std::optional<TopicId> ClusterOfBroker(Disk& disk, const std::string& directory, BrokerId broker) {
+  const std::string found =
+      ReadWholeFile(disk, JoinPath(directory, kIdentityFileName)).value_or("");
+  const std::string prefix = IdentityPrefix(broker);
+  if (!found.starts_with(prefix) || !found.ends_with('\n')) return std::nullopt;
+  return TopicId::Parse(
+      std::string_view(found).substr(prefix.size(), found.size() - prefix.size() - 1));
 }
 
 }  // namespace inlog::internal

@@ -1,10 +1,12 @@
-// Telling an inlog directory from any other, and making one.
+// Telling inlog's directories from any other, and making them.
 //
-// The file "inlog.format" holds "inlog <version>\n". While a directory is being made the file is
-// called "inlog.format.new", so a half-made directory is known as ours and as holding nothing yet.
+// Each has a marker file: "inlog.format" in an engine's, "broker.identity" in a broker's. While a
+// directory is being made the marker's name ends in ".new", so a half-made one is known as ours and
+// as holding nothing yet.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -14,10 +16,17 @@ namespace inlog::internal {
 
 inline constexpr int kFormatVersion = 1;
 
-// Locks `directory` and checks its format. If it is missing or empty and `create` is set, makes it,
-// calling `initialize` to fill it durably; that may be called again after a crash.
-absl::StatusOr<std::unique_ptr<DirectoryLock>> ClaimDirectory(
-    Disk& disk, const std::string& directory, bool create,
-    absl::FunctionRef<absl::Status()> initialize);
+using Claim = absl::StatusOr<std::unique_ptr<DirectoryLock>>;
+// Fills a new directory, durably. It may be called again after a crash.
+using Initializer = std::optional<absl::FunctionRef<absl::Status()>>;
+
+// These lock `directory` and check its marker. If it is missing or empty they make it or, with no
+// `initialize`, fail with kNotFound.
+Claim ClaimEngineDirectory(Disk& disk, const std::string& directory, Initializer initialize);
+Claim ClaimBrokerDirectory(Disk& disk, const std::string& directory, const TopicId& cluster,
+                           BrokerId broker, Initializer initialize);
+
+// The cluster whose broker `broker` lives in `directory`, if any.
+std::optional<TopicId> ClusterOfBroker(Disk& disk, const std::string& directory, BrokerId broker);
 
 }  // namespace inlog::internal

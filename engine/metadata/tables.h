@@ -2,7 +2,9 @@
 // and values use the encodings of format/wire.h.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -15,50 +17,89 @@ namespace inlog::internal {
 // Each row lists its fields for metadata/row_codec.h. Fields may be added only at the end of
 // Value(): a row stored without them leaves them at their defaults.
 
+// Which state of the metadata a copy holds. Each copy has one.
+struct VersionRow {
+  static constexpr char kTag = 'V';
+  static auto Key() { return std::tie(); }
+  auto Value() { return std::tie(lineage, generation, sequence); }
+
+  int64_t lineage = 0;
+  int64_t generation = 0;
+  int64_t sequence = 0;
+
+  friend auto operator<=>(const VersionRow&, const VersionRow&) = default;
+};
+
 struct TopicRow {
   static constexpr char kTag = 'T';
   auto Key() { return std::tie(name); }
-  auto Value() { return std::tie(id, partitions, replication_factor, settings); }
+  auto Value() { return std::tie(id, partitions, settings); }
 
   std::string name{};
   TopicId id{};
   int32_t partitions = 0;
-  int32_t replication_factor = 1;
   Settings settings{};
 };
 
-// Partitions whose directories may exist and must go: those of a deleted topic, or of one that is
-// still being created.
+// A replica whose directory may exist and must go: its topic was deleted or is still being created,
+// or it was moved away. The row stays until its broker is running and has removed it.
 struct DoomedRow {
   static constexpr char kTag = 'D';
-  auto Key() { return std::tie(topic); }
-  auto Value() { return std::tie(topic_id, first, end); }
+  auto Key() { return std::tie(broker, topic_id, partition); }
+  auto Value() { return std::tie(topic); }
 
-  std::string topic{};
+  BrokerId broker = 0;
   TopicId topic_id{};
-  int32_t first = 0;
-  int32_t end = 0;
+  int32_t partition = 0;
+  std::string topic{};
 };
+
+using BrokerIds = std::vector<BrokerId>;
+inline constexpr BrokerId kNoBroker = 0;
+
+inline bool Contains(const BrokerIds& brokers, BrokerId broker) {
+  return std::find(brokers.begin(), brokers.end(), broker) != brokers.end();
+}
 
 struct PartitionRow {
   static constexpr char kTag = 'P';
   auto Key() { return std::tie(topic_id, partition); }
-  auto Value() { return std::tie(leader_epoch); }
+  auto Value() { return std::tie(leader_epoch, leader, replicas, moving_to, in_sync, eligible); }
+
+  // `replicas`, and then those that only `moving_to` has.
+  BrokerIds All() const {
+    BrokerIds all = replicas;
+    std::copy_if(moving_to.begin(), moving_to.end(), std::back_inserter(all),
+                 [&](BrokerId broker) { return !Contains(replicas, broker); });
+    return all;
+  }
 
   TopicId topic_id{};
   int32_t partition = 0;
+  // Rises with each election.
   LeaderEpoch leader_epoch = 0;
+  BrokerId leader = kNoBroker;
+  // The preferred leader first.
+  BrokerIds replicas{};
+  BrokerIds moving_to{};
+  BrokerIds in_sync{};
+  // Those that left an in-sync set which was then too small for the high watermark to move.
+  BrokerIds eligible{};
+
+  friend bool operator==(const PartitionRow&, const PartitionRow&) = default;
 };
 
 struct OffsetRow {
   static constexpr char kTag = 'O';
   auto Key() { return std::tie(group, topic_id, partition); }
-  auto Value() { return std::tie(offset, metadata); }
+  auto Value() { return std::tie(offset, leader_epoch, metadata); }
 
   std::string group{};
   TopicId topic_id{};
   int32_t partition = 0;
   Offset offset = 0;
+  // Of the record before `offset`.
+  LeaderEpoch leader_epoch = kNoEpoch;
   std::string metadata{};
 
   friend bool operator==(const OffsetRow&, const OffsetRow&) = default;

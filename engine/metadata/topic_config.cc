@@ -48,8 +48,10 @@ std::vector<Setting> SettingsOf(TopicConfig& config) {
       Number("index.interval.bytes", config.log.index_interval_bytes, 0, INT32_MAX),
       Number("max.message.bytes", config.max_message_bytes, 0, int64_t{512} << 20),
       Choice("message.timestamp.type", config.log_append_time, {"CreateTime", "LogAppendTime"}),
+      Number("min.insync.replicas", config.min_in_sync, 1, INT32_MAX),
       Number("segment.bytes", config.log.segment_bytes, 64, INT32_MAX),
       Number("segment.ms", config.log.segment_ms, 1, kUnlimited),
+      Choice("unclean.leader.election.enable", config.unclean_election, {"false", "true"}),
   };
 }
 
@@ -82,7 +84,8 @@ absl::StatusOr<TopicConfig> ParseTopicConfig(const Settings& settings) {
   return config;
 }
 
-Settings DescribeTopicConfig(TopicConfig config) {
+Settings DescribeTopicConfig(TopicConfig config, size_t replicas) {
+  config.min_in_sync = static_cast<int64_t>(config.MinInSync(replicas));
   Settings settings;
   for (const Setting& setting : SettingsOf(config)) settings[setting.name] = setting.print();
   return settings;

@@ -40,9 +40,8 @@ World::Process World::NewProcess() {
 
 absl::Status World::Reopen() {
   Stop();
-  if (options_.brokers != 1) {
-    return Error(Reason::kInvalidArgument, "brokers is %d, but an engine has one broker",
-                 options_.brokers);
+  if (options_.engine.brokers == 0 && options_.engine.broker_directories.empty()) {
+    options_.engine.brokers = options_.brokers;
   }
   trace().Add("OPEN");
   const Process started = NewProcess();

@@ -28,14 +28,22 @@ struct TopicSpec {
   // The same as the setting "durability". With neither: kPowerLoss.
   std::optional<Durability> durability{};
   Settings settings{};
+  // The brokers of each partition, its preferred leader first. If it is given, `partitions` and
+  // `replication_factor` are taken from it; otherwise replicas and leaders are spread evenly.
+  std::vector<std::vector<BrokerId>> replica_assignment{};
 };
 
 struct PartitionDescription {
   int32_t partition = 0;
+  // Unset while the partition is offline.
   std::optional<BrokerId> leader{};
   LeaderEpoch leader_epoch = 0;
   std::vector<BrokerId> replicas{};
   std::vector<BrokerId> in_sync{};
+  // Out of sync, but known to have every acknowledged record, so they may lead.
+  std::vector<BrokerId> eligible{};
+  // What `replicas` will be when a move is complete. Empty if there is no move.
+  std::vector<BrokerId> moving_to{};
   // The first offset, and the end of what consumers can see.
   OffsetRange offsets{};
   uint64_t size_bytes = 0;
@@ -132,6 +140,21 @@ class Admin {
   virtual absl::Status AddPartitions(std::string_view topic, int32_t total) = 0;
   // Removes the topic's records and every group's offsets in it.
   virtual absl::Status DeleteTopic(std::string_view topic) = 0;
+
+  // These two start a move and return. New replicas catch up while the partition serves, and the
+  // old ones are removed once all of the new are in sync. A later move replaces an unfinished one.
+  virtual absl::Status MoveReplicas(const TopicPartition& partition,
+                                    std::vector<BrokerId> brokers) = 0;
+  virtual absl::Status SetReplicationFactor(std::string_view topic, int32_t replication_factor) = 0;
+  // Makes each partition's first replica its leader, where that one is in sync, and returns the
+  // partitions that changed. An empty `topic` means all.
+  virtual absl::StatusOr<std::vector<TopicPartition>> ElectPreferredLeaders(
+      std::string_view topic) = 0;
+  // Makes `broker` the leader. Fails with kNotEnoughReplicas unless it is in sync.
+  virtual absl::Status ElectLeader(const TopicPartition& partition, BrokerId broker) = 0;
+  // Gives an offline partition the most complete replica that is running as its leader, although
+  // that can lose acknowledged records. Does nothing to one that has a leader.
+  virtual absl::Status ElectUncleanLeader(const TopicPartition& partition) = 0;
 
   // The groups that have members or committed offsets, sorted.
   virtual absl::StatusOr<std::vector<std::string>> ListGroups() = 0;

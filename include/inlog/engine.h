@@ -30,6 +30,29 @@ struct EngineOptions {
   absl::Duration sync_interval = absl::Seconds(1);
   // Runs on the engine's delivery thread, also for what Open found.
   std::function<void(const Event& event)> on_event{};
+
+  // How many brokers a new directory gets, up to 64; 0 means 1. The layout is remembered, so later
+  // opens may leave these two out. Asking for more brokers than there are is an error.
+  int32_t brokers = 0;
+  // A directory for each broker, in place of "<directory>/broker-<id>". Given again later, they say
+  // where brokers have moved to, or bring back a cluster whose `directory` was lost.
+  std::vector<std::string> broker_directories{};
+  // A follower that has not caught up with its leader for this long leaves the in-sync set.
+  absl::Duration replica_lag_max = absl::Seconds(30);
+  // With several brokers, each reads all of its logs this often and this fast, to find damage while
+  // another replica still has the records. absl::InfiniteDuration() turns that off.
+  absl::Duration scrub_interval = absl::Hours(24);
+  int64_t scrub_bytes_per_second = int64_t{32} << 20;
+  // Opens although most brokers' directories are gone, from whatever the rest hold. Changes and
+  // records that only the missing ones had are lost, even if they come back. No effect otherwise.
+  bool open_without_majority = false;
+};
+
+struct BrokerDescription {
+  BrokerId id = 0;
+  std::string directory{};
+  // OK while it runs; otherwise why it does not.
+  absl::Status status{};
 };
 
 // Safe to call from any thread. It opens no socket, installs no signal handler, prints nothing and
@@ -46,7 +69,29 @@ class Engine : public Cluster {
   // synced. The destructor calls it too. Not to be called from a callback, or a task of runtime().
   virtual absl::Status Close() = 0;
 
-  // OK, or the first disk failure or damage seen since Open.
+  // Hands the broker's partitions over to other replicas, then syncs and closes its logs. Its copy
+  // of the metadata goes on. Every broker starts when the engine is opened. Both do nothing if the
+  // broker is in that state already.
+  virtual absl::Status StopBroker(BrokerId id) = 0;
+  // Recovers its logs and returns. It then catches up and rejoins the in-sync sets, but takes no
+  // leadership that another broker has. Fails if its directory is missing or empty.
+  virtual absl::Status StartBroker(BrokerId id) = 0;
+  // `directory` is empty or does not exist; "" means "<the engine's>/broker-<id>". The new broker
+  // gets replicas of new topics, and those that are moved to it.
+  absl::StatusOr<BrokerId> AddBroker() { return AddBroker(""); }
+  virtual absl::StatusOr<BrokerId> AddBroker(const std::string& directory) = 0;
+  // Starts a broker that is not running on an empty directory, which it fills from the others. ""
+  // means the path that it had. Partitions that had no other replica start again, empty.
+  absl::Status RebuildBroker(BrokerId id) { return RebuildBroker(id, ""); }
+  virtual absl::Status RebuildBroker(BrokerId id, const std::string& directory) = 0;
+  virtual std::vector<BrokerDescription> DescribeBrokers() = 0;
+  // Waits until every replica on a running broker is in sync and every move is complete.
+  virtual absl::Status AwaitInSync(absl::Duration timeout) = 0;
+  // Reads every running replica in full, now, and heals what it can. Returns the first damage that
+  // no replica could make good.
+  virtual absl::Status Scrub() = 0;
+
+  // OK, or the first disk failure, lost broker or unhealed damage seen since Open.
   virtual absl::Status Health() const = 0;
   // The last 256 events, oldest first.
   virtual std::vector<Event> RecentEvents() const = 0;

@@ -15,8 +15,14 @@ struct Event {
     kTailCut,
     // Recovery moved a committed offset back to the end of a log that lost its tail.
     kOffsetPulledBack,
-    // Synced data is damaged or missing. Nothing was cut.
+    // Synced data is damaged or missing, and no replica at hand has it. Nothing was cut.
     kDamage,
+    // Damage in one replica was repaired from another.
+    kHealed,
+    // A broker's directory is missing, empty or failing. The other brokers carry on.
+    kBrokerOffline,
+    // A replica that may lack acknowledged records was made leader, as was asked for.
+    kUncleanElection,
     // A derived file did not match its log and was made again.
     kRebuilt,
     // A directory that the metadata does not know was left alone.

@@ -27,6 +27,12 @@ enum class WhenFull : uint8_t {
   kFail,   // Send returns kBufferFull at once.
 };
 
+// Whose copy of a record must be as safe as the topic's Durability says before it is acknowledged.
+enum class Acks : uint8_t {
+  kAll,     // Every in-sync replica's, and at least min.insync.replicas of them.
+  kLeader,  // The leader's alone, so the record is lost if that broker fails before it is copied.
+};
+
 struct ProducerOptions {
   // For records that name no partition. Unset: PartitionForKey, while records with a null key stay
   // on one partition for about 16 KiB and then move to the next.
@@ -40,13 +46,18 @@ struct ProducerOptions {
   size_t batch_bytes = size_t{256} << 10;
   // How long a batch that is not full waits for more. Load forms batches even at zero.
   absl::Duration linger = absl::ZeroDuration();
+  Acks acks = Acks::kAll;
+  // How long a write waits for replicas, or for a failover, before it fails. One that cannot
+  // succeed until a broker is started fails at once.
+  absl::Duration delivery_timeout = absl::Minutes(2);
 };
 
 struct AppendOptions {
   // Write only if this is the partition's end offset. Otherwise fail with kUnexpectedEnd, having
   // written nothing; whatever got there first is readable by then.
   std::optional<Offset> expected_end{};
-  // How long to wait for other threads' work. A sync that this thread runs is not interrupted.
+  // How long to wait for other threads' work, if that is less than the producer's
+  // delivery_timeout. A sync that this thread runs is not interrupted.
   absl::Duration timeout = absl::InfiniteDuration();
 };
 

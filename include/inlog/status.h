@@ -26,6 +26,11 @@ enum class Reason : uint8_t {
   kUnexpectedEnd,  // A conditional append found another end offset.
   kBufferFull,
 
+  kUnknownBroker,
+  kPartitionOffline,   // It has no leader.
+  kNotEnoughReplicas,  // Fewer than min.insync.replicas, or the one asked for, are in sync.
+  kNoMajority,         // Too few copies of the metadata are at hand.
+
   kOffsetOutOfRange,
   kNoCommittedOffset,
   kStalePosition,  // From a deleted topic or a lost tail.
@@ -40,7 +45,8 @@ enum class Reason : uint8_t {
   kUnsupportedFormat,
   kNotFound,  // No such file or directory.
   kDiskFull,
-  kReadOnly,  // A read-only filesystem, or no permission to write.
+  kReadOnly,        // A read-only filesystem, or no permission to write.
+  kOutOfResources,  // Descriptors, mappings or memory.
   kIoError,
   kCorruption,
 

@@ -23,6 +23,7 @@ TEST_P(Directory, ANewerFormatIsRefused) {
 TEST_P(Directory, SomeoneElsesFilesAreRefused) {
   Close();
   RemoveFile("inlog.format");
+  RemoveFile("cluster.layout");
   RemoveFile("broker-1");
   WriteFile("thesis.tex", "years of work");
   EXPECT_THAT(TryReopen(), FailsWith(Reason::kForeignDirectory, "thesis.tex"));

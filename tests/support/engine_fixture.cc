@@ -32,7 +32,9 @@ Strings Drain(Consumer& consumer) {
 void EngineFixture::SetUp() {
   if (GetParam() == World::kSimulated) {
     sim_ = std::make_unique<testing::Simulation>(testing::SimulationOptions{
-        .seed = 1, .on_failure = [](const std::string& message) { ADD_FAILURE() << message; }});
+        .seed = 1, .brokers = options_.brokers, .on_failure = [](const std::string& message) {
+          ADD_FAILURE() << message;
+        }});
     return;
   }
   options_.directory = directory_.emplace() / "data";

@@ -52,6 +52,7 @@ enum class World : uint8_t { kReal, kSimulated };
 
 class EngineFixture : public ::testing::TestWithParam<World> {
  protected:
+  explicit EngineFixture(int32_t brokers = 1) { options_.brokers = brokers; }
   void SetUp() override;
 
   Engine& engine() { return sim_ != nullptr ? sim_->engine() : *engine_; }

@@ -157,7 +157,7 @@ TEST_F(SimulationFailure, AnEngineThatDoesNotOpenIsReported) {
 }
 
 TEST(Simulation, FailuresReachGoogleTest) {
-  EXPECT_NONFATAL_FAILURE(Simulation({.brokers = 0}), "the engine did not open");
+  EXPECT_NONFATAL_FAILURE(Simulation({.brokers = -1}), "the engine did not open");
 }
 
 class SimulationDeathTest : public ::testing::Test {

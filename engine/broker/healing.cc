@@ -1,0 +1,188 @@
+#include "broker/healing.h"
+
+#include <algorithm>
+
+#include "broker/flusher.h"
+#include "log/staged_segment.h"
+
+namespace inlog::internal {
+namespace {
+
+constexpr size_t kChunkBytes = size_t{256} << 10;
+
+// Tries each replica but `replica`. If none moves `cursor`, returns `problem`, narrowed to what all
+// of them lack.
+absl::Status ReadFromPeers(Partition& partition, const std::shared_ptr<Replica>& replica,
+                           Cursor& cursor, Offset limit, CursorRead read, absl::Status problem) {
+  const Offset offset = cursor.offset();
+  const std::vector<Partition::Source> sources = partition.Sources();
+  // Unless it is among them, the others may hold different records at its offsets.
+  const auto is_home = [&](const Partition::Source& source) {
+    return source.contents == cursor.log();
+  };
+  if (std::none_of(sources.begin(), sources.end(), is_home)) return problem;
+
+  std::optional<OffsetRange> lost = UnreadableRange(problem);
+  if (lost) limit = std::min(limit, lost->end);
+  for (const Partition::Source& source : sources) {
+    if (source.replica == replica) continue;
+    Cursor other(source.contents, offset);
+    const absl::Status status = read(other, std::min(limit, source.replica->end()));
+    if (other.offset() > offset) {
+      partition.world().env.RarePath("read from a peer");
+      cursor = Cursor(cursor.log(), other.offset());
+      return absl::OkStatus();
+    }
+    source.replica->flusher().NoteError(status);
+    if (const auto theirs = UnreadableRange(status); theirs && lost)
+      lost->end = std::min(lost->end, theirs->end);
+  }
+  return lost ? WithUnreadableRange(std::move(problem), partition.name(), *lost) : problem;
+}
+
+// Writes one segment's offsets anew, from its own sound batches and the other replicas'.
+class SegmentHealer {
+ public:
+  SegmentHealer(Partition& partition, const std::shared_ptr<Replica>& replica)
+      : partition_(partition), replica_(replica), log_(replica->contents()) {}
+
+  // Returns the first damage that remains, or an error.
+  absl::Status Heal(Offset damaged) {
+    if (log_->Find(damaged).next == nullptr) {
+      INLOG_RETURN_IF_ERROR(replica_->Append([](Log& log) { return log.Roll(); }));
+    }
+    const auto [holder, next] = log_->Find(damaged);
+    if (next == nullptr) return absl::OkStatus();
+    INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
+    INLOG_RETURN_IF_ERROR(
+        Stage(holder != nullptr ? holder->base() : log_->start_offset(), next->base()));
+    if (borrowed_ > 0) INLOG_RETURN_IF_ERROR(Install(next->base()));
+    return remaining_;
+  }
+
+ private:
+  absl::Status Stage(Offset base, Offset end) {
+    std::string batches;
+    const auto copy = [&](Cursor& cursor, Offset limit) {
+      return cursor.CopyBatches(limit, kChunkBytes, batches);
+    };
+    INLOG_RETURN_IF_ERROR(StartPiece(base));
+    for (Cursor cursor(log_, base); cursor.offset() < end; batches.clear()) {
+      INLOG_RETURN_IF_ERROR(replica_->status());
+      const Offset start = cursor.offset();
+      absl::Status read = copy(cursor, end);
+      const bool borrowing = batches.empty() && ReasonOf(read) == Reason::kCorruption;
+      if (borrowing) read = ReadFromPeers(partition_, replica_, cursor, end, copy, read);
+      if (batches.empty()) {
+        const std::optional<OffsetRange> lost = UnreadableRange(read);
+        if (!lost) return read;
+        remaining_.Update(read);
+        cursor = Cursor(log_, lost->end);
+        continue;
+      }
+      borrowed_ += borrowing ? cursor.offset() - start : 0;
+      // What was lost can be many segments' worth.
+      const auto size = static_cast<int64_t>(pieces_.back()->size_bytes());
+      if (start != pieces_.back()->end_offset() ||
+          (size > 0 && size + std::ssize(batches) > (int64_t{1} << 30))) {
+        INLOG_RETURN_IF_ERROR(StartPiece(start));
+      }
+      INLOG_RETURN_IF_ERROR(pieces_.back()->Append(batches));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status StartPiece(Offset base) {
+    INLOG_ASSIGN_OR_RETURN(auto piece, StagedSegment::Create(*log_, base));
+    pieces_.push_back(std::move(piece));
+    return absl::OkStatus();
+  }
+
+  // The old segment is replaced last, so a crash on the way loses none of its sound batches.
+  absl::Status Install(Offset next_base) {
+    Flusher& flusher = replica_->flusher();
+    for (const auto& piece : pieces_)
+      INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(piece->Finish()));
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher.PauseCheckpoints());
+    for (auto piece = pieces_.rbegin(); piece != pieces_.rend(); ++piece) {
+      const absl::Status installed = (*piece)->Install(std::exchange(next_base, (*piece)->base()));
+      if (!installed.ok()) flusher.Fail(installed);
+      INLOG_RETURN_IF_ERROR(installed);
+    }
+    log_->context().env.RarePath("healed");
+    log_->context().Report(Event::Kind::kHealed,
+                           absl::StrFormat("healed %d offsets in %s from other replicas", borrowed_,
+                                           log_->context().directory));
+    return absl::OkStatus();
+  }
+
+  Partition& partition_;
+  const std::shared_ptr<Replica>& replica_;
+  const std::shared_ptr<LogContents> log_;
+  std::vector<std::unique_ptr<StagedSegment>> pieces_;
+  int64_t borrowed_ = 0;
+  absl::Status remaining_;
+};
+
+// Heals the segment in which the first damage within `range` lies. Returns what is still wrong.
+absl::Status Heal(Partition& partition, const std::shared_ptr<Replica>& replica,
+                  OffsetRange range) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
+  INLOG_RETURN_IF_ERROR(replica->status());
+  // It may have been healed, or cut off, since it was found.
+  Cursor probe(replica->contents(), std::max(range.start, replica->contents()->start_offset()));
+  absl::Status status = probe.Verify(std::min(range.end, replica->end()), SIZE_MAX).status();
+  if (ReasonOf(status) == Reason::kCorruption && partition.Sources().size() > 1) {
+    status = SegmentHealer(partition, replica).Heal(probe.offset());
+  }
+  replica->flusher().NoteError(status);
+  if (ReasonOf(status) == Reason::kCorruption) {
+    partition.world().reporter.ReportFailure(Event::Kind::kDamage, partition.name(), status);
+  }
+  return status;
+}
+
+}  // namespace
+
+absl::Status Detour(Partition& partition, const std::shared_ptr<Replica>& replica, Cursor& cursor,
+                    Offset limit, CursorRead read, absl::Status problem) {
+  replica->flusher().NoteError(problem);
+  absl::Status status = ReadFromPeers(partition, replica, cursor, limit, read, problem);
+  if (ReasonOf(problem) != Reason::kCorruption) return status;
+  if (status.ok()) {
+    RequestHealing(partition, replica, problem);
+  } else {
+    partition.world().reporter.ReportFailure(Event::Kind::kDamage, partition.name(), status);
+  }
+  return status;
+}
+
+void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replica,
+                    const absl::Status& damage) {
+  const std::optional<OffsetRange> range = UnreadableRange(damage);
+  if (!range || partition.Sources().size() < 2) {
+    return partition.world().reporter.ReportFailure(Event::Kind::kDamage, partition.name(), damage);
+  }
+  // Each read of the stretch asks again until it is healed.
+  if (replica->healing_requested.exchange(true)) return;
+  replica->flusher().janitor().Post([held = partition.shared_from_this(), replica, range] {
+    Heal(*held, replica, *range).IgnoreError();
+    replica->healing_requested = false;
+  });
+}
+
+absl::StatusOr<size_t> ScrubSome(Partition& partition, const std::shared_ptr<Replica>& replica,
+                                 Offset& offset, size_t bytes_max, absl::Status& unhealed) {
+  INLOG_RETURN_IF_ERROR(replica->status());
+  Cursor cursor(replica->contents(), std::max(offset, replica->contents()->start_offset()));
+  absl::StatusOr<size_t> checked = cursor.Verify(replica->end(), bytes_max);
+  offset = cursor.offset();
+  const std::optional<OffsetRange> damaged = UnreadableRange(checked.status());
+  replica->flusher().NoteError(checked.status());
+  if (!damaged) return checked;
+  unhealed.Update(Heal(partition, replica, *damaged));
+  offset = damaged->end;
+  return bytes_max;
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,38 @@
+// Making good one replica's damage from the others.
+#pragma once
+
+#include <memory>
+
+#include "broker/partition.h"
+#include "log/cursor.h"
+
+namespace inlog::internal {
+
+// Reads with a cursor, up to a limit, into wherever the caller likes.
+using CursorRead = absl::FunctionRef<absl::Status(Cursor& cursor, Offset limit)>;
+
+// What follows a read of `replica` that failed with `problem`. Reads the bad stretch from another
+// replica, and has this one healed. OK if that moved `cursor`.
+absl::Status Detour(Partition& partition, const std::shared_ptr<Replica>& replica, Cursor& cursor,
+                    Offset limit, CursorRead read, absl::Status problem);
+
+// `read`, which may then stop short of `limit`. An error means that no replica at hand can be read
+// at the cursor.
+inline absl::Status ReadAroundDamage(Partition& partition, const std::shared_ptr<Replica>& replica,
+                                     Cursor& cursor, Offset limit, CursorRead read) {
+  absl::Status status = read(cursor, limit);
+  if (status.ok()) [[likely]]
+    return status;
+  return Detour(partition, replica, cursor, limit, read, std::move(status));
+}
+
+// Has `damage`, which names its range, healed on the broker's own thread, or else reported.
+void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replica,
+                    const absl::Status& damage);
+
+// Checks up to `bytes_max` of the replica's log from `offset` on, healing what it finds, and moves
+// `offset` past that. Returns the bytes read, 0 at the end. Damage that stays goes into `unhealed`.
+absl::StatusOr<size_t> ScrubSome(Partition& partition, const std::shared_ptr<Replica>& replica,
+                                 Offset& offset, size_t bytes_max, absl::Status& unhealed);
+
+}  // namespace inlog::internal

@@ -1,0 +1,187 @@
+// Appending to a partition's leader, and deciding what became of a batch.
+#include <algorithm>
+
+#include "broker/flusher.h"
+#include "broker/follower.h"
+#include "broker/partition.h"
+
+namespace inlog::internal {
+
+template <typename Function>
+absl::StatusOr<std::optional<Written>> Partition::AppendWith(
+    const WriteRequest& request, const std::shared_ptr<Watcher>& watcher, Function append) {
+  Lock lock(mutex_);
+  const LeaderEpoch epoch = replicas_.state().leader_epoch;
+  Replica* const leader = replicas_.leader().get();
+  if (request.only_in_epoch.value_or(epoch) != epoch) [[unlikely]]
+    return std::nullopt;
+  for (const Written& earlier : request.earlier_tries) {
+    if (leader != nullptr && SurvivesLocked(earlier)) return earlier;
+  }
+  if (leader == nullptr || handing_over_ ||
+      (request.acks == Acks::kAll && !replicas_.HasQuorum(config_))) [[unlikely]] {
+    return HoldBackLocked(request.acks, watcher);
+  }
+  const Offset base = leader->end();
+  if (request.expected_end.value_or(base) != base) [[unlikely]] {
+    return Error(Reason::kUnexpectedEnd, "%s ends at offset %d, not at %d as expected",
+                 name_.ToString(), base, *request.expected_end);
+  }
+
+  BatchShape shape;
+  const absl::Status appended = leader->Append([&](Log& log) { return append(log, epoch, shape); });
+  // One that may be written is judged like any other, once the broker's failure has been dealt
+  // with.
+  if (!appended.ok() && !MayBeWritten(appended)) [[unlikely]] {
+    if (leader->status().ok()) return appended;
+    return HoldBackLocked(request.acks, watcher);
+  }
+  AdvanceLocked();
+  if (replicas_.has_followers()) {
+    for (const ReplicaSet::Member& member : replicas_.members()) {
+      if (member.follower != nullptr) member.follower->RequestCopy();
+    }
+    FollowUpLocked();
+  }
+  const Offset end = base + shape.count;
+  const Written written{{base, end},
+                        epoch,
+                        AcknowledgedEndLocked(request.acks) >= end,
+                        config_.log_append_time,
+                        config_.log_append_time ? shape.max_timestamp_ms : shape.base_timestamp_ms};
+  if (!watchers_.empty()) TellWatchers(lock, /*all=*/false);
+  return written;
+}
+
+absl::StatusOr<std::optional<Written>> Partition::Append(std::span<const Record> records,
+                                                         const WriteRequest& request,
+                                                         const std::shared_ptr<Watcher>& watcher) {
+  return AppendWith(request, watcher, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
+    const int64_t now_ms = world_.env.scheduler->WallTimeMs();
+    shape = MeasureBatch(records, now_ms);
+    if (shape.size > kBatchBytesMax) [[unlikely]] {
+      return Error(Reason::kRecordTooLarge, "a batch for %s is larger than the limit of %d bytes",
+                   name_.ToString(), kBatchBytesMax);
+    }
+    if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
+    return log.Append(shape, epoch,
+                      [&](char* batch) { EncodeBatch(records, now_ms, shape, batch); });
+  });
+}
+
+absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
+                                                         const WriteRequest& request,
+                                                         const std::shared_ptr<Watcher>& watcher) {
+  const std::span<char> sealed = batch.Seal();
+  return AppendWith(request, watcher, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
+    if (config_.log_append_time) {
+      batch.shape().UseLogAppendTime(world_.env.scheduler->WallTimeMs());
+      batch.Seal();
+    }
+    shape = batch.shape();
+    return log.Append(sealed, epoch);
+  });
+}
+
+absl::StatusOr<std::optional<Written>> Partition::HoldBackLocked(
+    Acks acks, const std::shared_ptr<Watcher>& watcher) {
+  INLOG_RETURN_IF_ERROR(write_refusal_);
+  INLOG_RETURN_IF_ERROR(UnavailableLocked(acks));
+  world_.env.RarePath("write held back");
+  WatchLocked(std::numeric_limits<Offset>::max(), acks, watcher);
+  return std::nullopt;
+}
+
+absl::Status Partition::UnavailableLocked(Acks acks) const {
+  INLOG_RETURN_IF_ERROR(closed_);
+  INLOG_RETURN_IF_ERROR(stall_);
+  if (replicas_.state().leader == kNoBroker) return OfflineLocked();
+  size_t running = 0;
+  absl::Status failure;
+  for (const ReplicaSet::Member& member : replicas_.members()) {
+    if (member.replica == nullptr) continue;
+    const absl::Status status = member.replica->flusher().failure();
+    running += status.ok() ? 1U : 0U;
+    failure.Update(status);
+  }
+  if (running == 0) return failure.ok() ? OfflineLocked() : failure;
+  const size_t needed = config_.MinInSync(replicas_.state().replicas.size());
+  if (acks == Acks::kLeader || running >= needed) return absl::OkStatus();
+  return Error(Reason::kNotEnoughReplicas,
+               "%s has %d replicas running, and min.insync.replicas is %d", name_.ToString(),
+               running, needed);
+}
+
+absl::Status Partition::ExplainTimeout() const {
+  const Lock lock(mutex_);
+  if (replicas_.HasQuorum(config_))
+    return Error(Reason::kTimedOut, "timed out writing to %s", name_.ToString());
+  return Error(Reason::kNotEnoughReplicas,
+               "timed out: %s has %d replicas in sync, and min.insync.replicas is %d",
+               name_.ToString(), replicas_.state().in_sync.size(),
+               config_.MinInSync(replicas_.state().replicas.size()));
+}
+
+bool Partition::SurvivesLocked(const Written& written) const {
+  if (written.epoch == replicas_.state().leader_epoch) return true;
+  const Offset end = replicas_.leader() != nullptr ? replicas_.leader()->end() : last_leader_end_;
+  return written.offsets.end <= end &&
+         contents_->EpochAt(written.offsets.end - 1).epoch == written.epoch;
+}
+
+Offset Partition::AcknowledgedEndLocked(Acks acks) const {
+  if (acks == Acks::kAll || replicas_.leader() == nullptr) return high_watermark();
+  return replicas_.leader()->SafeEnd(config_.log.durability);
+}
+
+absl::StatusOr<Partition::Verdict> Partition::Judge(const Written& written, Acks acks,
+                                                    const std::shared_ptr<Watcher>& watcher) {
+  const Lock lock(mutex_);
+  if (!SurvivesLocked(written)) {
+    world_.env.RarePath("write lost in failover");
+    return Verdict::kLost;
+  }
+  if (AcknowledgedEndLocked(acks) >= written.offsets.end) return Verdict::kAcknowledged;
+  INLOG_RETURN_IF_ERROR(WithMayBeWritten(UnavailableLocked(acks)));
+  WatchLocked(written.offsets.end - 1, acks, watcher);
+  return Verdict::kPending;
+}
+
+void Partition::WatchLocked(Offset offset, Acks acks, const std::shared_ptr<Watcher>& watcher) {
+  if (watcher == nullptr) return;
+  for (Watching& watching : watchers_) {
+    if (watching.watcher != watcher) continue;
+    watching.offset = std::min(watching.offset, offset);
+    return;
+  }
+  watchers_.push_back({offset, acks, watcher});
+}
+
+void Partition::AdvanceLocked() {
+  if (!replicas_.HasQuorum(config_)) return;
+  const Offset safe = replicas_.SafeEnd(config_.log.durability);
+  if (safe > high_watermark_.load(std::memory_order_relaxed))
+    high_watermark_.store(safe, std::memory_order_release);
+}
+
+std::optional<Written> Partition::LastWritten() const {
+  const Lock lock(mutex_);
+  if (replicas_.leader() == nullptr) return std::nullopt;
+  const Offset end = replicas_.leader()->end();
+  return Written{{end, end}, contents_->EpochAt(end - 1).epoch};
+}
+
+std::shared_ptr<Replica> Partition::LeaderToSync(const Written& written) const {
+  const Lock lock(mutex_);
+  const std::shared_ptr<Replica>& leader = replicas_.leader();
+  return leader != nullptr && leader->SafeEnd(config_.log.durability) < written.offsets.end
+             ? leader
+             : nullptr;
+}
+
+LeaderEpoch Partition::leader_epoch() const {
+  const Lock lock(mutex_);
+  return replicas_.state().leader_epoch;
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,212 @@
+#include "broker/replica.h"
+
+#include <utility>
+
+#include "broker/flusher.h"
+
+namespace inlog::internal {
+
+Replica::Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<Flusher> flusher,
+                 std::weak_ptr<ReplicaObserver> observer)
+    : broker_(broker),
+      context_(log->contents()->context()),
+      flusher_(std::move(flusher)),
+      observer_(std::move(observer)),
+      editing_(*context_.env.scheduler, "a log's files to be rewritten"),
+      end_(log->end_offset()),
+      synced_end_(log->synced().end_offset),
+      log_(std::move(log)),
+      checkpointed_end_(synced_end_) {}
+
+std::shared_ptr<LogContents> Replica::contents() const {
+  const Lock lock(mutex_);
+  return log_->contents();
+}
+
+LogConfig Replica::config() const {
+  const Lock lock(mutex_);
+  return log_->config();
+}
+
+absl::Status Replica::status() const {
+  const Lock lock(mutex_);
+  return StatusLocked();
+}
+
+absl::Status Replica::StatusLocked() const {
+  return write_refusal_.ok() ? flusher_->failure() : write_refusal_;
+}
+
+absl::Status Replica::damage_at_open() const {
+  const Lock lock(mutex_);
+  return log_->damage();
+}
+
+LeaderEpoch Replica::last_epoch() const {
+  const Lock lock(mutex_);
+  return log_->last_epoch();
+}
+
+void Replica::Configure(const LogConfig& config) {
+  const Lock lock(mutex_);
+  if (write_refusal_.ok()) log_->Configure(config);
+}
+
+void Replica::Fence(LeaderEpoch epoch) {
+  const Lock lock(mutex_);
+  fence_ = epoch;
+}
+
+absl::Status Replica::AppendCopy(LeaderEpoch epoch, absl::FunctionRef<absl::Status(Log&)> append) {
+  return Append([&](Log& log) {
+    return epoch == fence_ ? append(log) : Error(Reason::kClosed, "the leader has changed");
+  });
+}
+
+void Replica::NoteAppendLocked(const absl::Status& appended) {
+  if (!std::exchange(noted_, true)) flusher_->NoteWritten(shared_from_this());
+  if (appended.ok()) return;
+  context_.env.RarePath(MayBeWritten(appended) ? "write failed" : "write refused");
+  if (MayBeWritten(appended)) flusher_->Fail(appended);
+  flusher_->NoteError(appended);
+}
+
+void Replica::RequestSync() {
+  const Lock lock(mutex_);
+  if (!sync_failure_.ok() || synced_end() == end()) return;
+  if (!std::exchange(sync_requested_, true)) flusher_->RequestSync(shared_from_this());
+}
+
+absl::Status Replica::AwaitSynced(Offset end, Scheduler& caller, Instant deadline) {
+  // A truncation can take `end` out of reach.
+  const auto done = [&] { return synced_end() >= std::min(end, log_->end_offset()); };
+  absl::Status synced = SyncUntil(end, done, caller, deadline);
+  // The records are in the log, so they must not be left invisible.
+  if (!synced.ok()) RequestSync();
+  return synced;
+}
+
+void Replica::StartSync() {
+  Lock lock(mutex_);
+  if (!sync_failure_.ok() || syncing_ || !log_->NeedsSync()) return;
+  const std::shared_ptr<Segment> segment = log_->active_segment();
+  lock.unlock();
+  segment->file().StartSync();
+}
+
+absl::Status Replica::Sync() {
+  Offset end = 0;
+  {
+    const Lock lock(mutex_);
+    sync_requested_ = false;
+    INLOG_RETURN_IF_ERROR(sync_failure_);
+    end = log_->end_offset();
+  }
+  // More may be written meanwhile. If not, there can still be files to trim or to make durable.
+  const auto done = [&] {
+    return log_->end_offset() > end ? synced_end() >= end
+                                    : sync_failure_.ok() && !syncing_ && !log_->NeedsSync();
+  };
+  return SyncUntil(end, done, *context_.env.scheduler, Instant::Never());
+}
+
+absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
+                                Instant deadline) {
+  absl::Status waited;
+  Lock lock(mutex_);
+  SyncWaiters::Waiter waiter(sync_waiters_, end);
+  for (; !done(); lock.lock()) {
+    INLOG_RETURN_IF_ERROR(sync_failure_);
+    INLOG_RETURN_IF_ERROR(waited);
+    if (!syncing_) {
+      RunSync(lock);
+      continue;
+    }
+    Signal& ended = waiter.Choose();
+    const Signal::Ticket ticket = ended.ticket();
+    lock.unlock();
+    context_.env.RarePath("sync shared");
+    waited = caller.Wait(ended, ticket, deadline);
+  }
+  return absl::OkStatus();
+}
+
+void Replica::RunSync(Lock& lock) {
+  syncing_ = true;
+  const SyncPlan plan = log_->PlanSync();
+  Signal& ended = sync_waiters_.Start(plan.mark.end_offset);
+  lock.unlock();
+  absl::Status synced = flusher_->failure();
+  if (synced.ok()) synced = plan.Run(context_);
+  if (!synced.ok()) flusher_->Fail(synced);
+
+  lock.lock();
+  syncing_ = false;
+  if (synced.ok()) {
+    log_->FinishSync(plan);
+    synced_end_.store(plan.mark.end_offset, std::memory_order_release);
+  } else {
+    // A retry could succeed after the kernel dropped the pages.
+    context_.env.RarePath("sync failed");
+    sync_failure_.Update(synced);
+  }
+  lock.unlock();
+  if (const std::shared_ptr<ReplicaObserver> observer = observer_.lock()) observer->OnSyncEnded();
+  ended.Notify();
+}
+
+absl::StatusOr<std::optional<Mark>> Replica::Checkpoint() {
+  Lock lock(mutex_);
+  if (closed_) return std::nullopt;
+  lock.unlock();
+  INLOG_RETURN_IF_ERROR(Sync());
+  lock.lock();
+  Log& log = *log_;
+  const Mark synced = log.synced();
+  checkpointed_end_ = synced.end_offset;
+  lock.unlock();
+  return log.Checkpoint(synced);
+}
+
+bool Replica::RestIfIdle() {
+  const Lock lock(mutex_);
+  if (closed_) return true;
+  if (log_->end_offset() != checkpointed_end_ || log_->NeedsSync()) return false;
+  log_->Rest();
+  noted_ = false;
+  return true;
+}
+
+void Replica::ReplaceLog(std::unique_ptr<Log> log) {
+  const Lock lock(mutex_);
+  INLOG_CHECK(!syncing_);
+  log_ = std::move(log);
+  end_ = log_->end_offset();
+  synced_end_ = checkpointed_end_ = log_->synced().end_offset;
+}
+
+bool Replica::StopWriting(const absl::Status& why) {
+  const Lock lock(mutex_);
+  if (!write_refusal_.ok()) return false;
+  write_refusal_ = why;
+  log_->StopAppending();
+  return noted_ || log_->NeedsSync();
+}
+
+void Replica::Close(const absl::Status& why) {
+  StopWriting(why);
+  Lock lock(mutex_);
+  closed_ = true;
+  sync_failure_.Update(why);
+  Signal& last_sync_ended = sync_waiters_.current();
+  lock.unlock();
+  const auto idle = [&] {
+    const Lock held(mutex_);
+    return !syncing_;
+  };
+  context_.env.scheduler->Await(last_sync_ended, Instant::Never(), idle).IgnoreError();
+  lock.lock();
+  log_->CloseFiles();
+}
+
+}  // namespace inlog::internal

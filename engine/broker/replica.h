@@ -1,0 +1,128 @@
+// One broker's copy of a partition: a log, and the syncing of it.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "broker/sync_waiters.h"
+#include "log/log.h"
+
+namespace inlog::internal {
+
+class Flusher;
+
+class ReplicaObserver {
+ public:
+  // A sync has ended, well or badly. Called with no lock held.
+  virtual void OnSyncEnded() = 0;
+
+ protected:
+  ~ReplicaObserver() = default;
+};
+
+// Safe to call from any thread. It serves until its broker stops; a restart makes a new one.
+class Replica : public std::enable_shared_from_this<Replica> {
+ public:
+  Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<Flusher> flusher,
+          std::weak_ptr<ReplicaObserver> observer);
+
+  BrokerId broker() const { return broker_; }
+  const LogContext& context() const { return context_; }
+  Flusher& flusher() const { return *flusher_; }
+  // Another after a truncation.
+  std::shared_ptr<LogContents> contents() const;
+  LogConfig config() const;
+  // OK while it takes writes.
+  absl::Status status() const;
+  // The first damage that recovery came upon.
+  absl::Status damage_at_open() const;
+
+  Offset end() const { return end_.load(std::memory_order_acquire); }
+  Offset synced_end() const { return synced_end_.load(std::memory_order_acquire); }
+  // How far it is as safe as `durability` asks.
+  Offset SafeEnd(Durability durability) const {
+    return durability == Durability::kProcessCrash ? end() : synced_end();
+  }
+  LeaderEpoch last_epoch() const;
+
+  void Configure(const LogConfig& config);
+  // From now on it takes copies only from the leader of this epoch.
+  void Fence(LeaderEpoch epoch);
+
+  // Runs `append(Log&)`, which calls one of the log's methods that append.
+  template <typename Function>
+  absl::Status Append(Function append) {
+    const Lock lock(mutex_);
+    INLOG_RETURN_IF_ERROR(StatusLocked());
+    absl::Status appended = append(*log_);
+    end_.store(log_->end_offset(), std::memory_order_release);
+    if (!appended.ok() || !noted_) [[unlikely]]
+      NoteAppendLocked(appended);
+    return appended;
+  }
+  // The same for a follower. Fails with kClosed once it is fenced off from `epoch`.
+  absl::Status AppendCopy(LeaderEpoch epoch, absl::FunctionRef<absl::Status(Log&)> append);
+
+  // Has another thread sync what is written.
+  void RequestSync();
+  // One of the waiters syncs for all of them.
+  absl::Status AwaitSynced(Offset end, Scheduler& caller, Instant deadline);
+  void StartSync();
+  absl::Status Sync();
+
+  // For the flusher. Checkpoint must not overlap with itself, with ReplaceLog or with Close.
+  //
+  // Syncs all that is written, and returns the mark to store. Nothing if it is closed.
+  absl::StatusOr<std::optional<Mark>> Checkpoint();
+  // Ends a run of checkpoints if nothing was written since the last. Returns whether it did.
+  bool RestIfIdle();
+
+  // Held by whatever alters the files below the log's end. A long holder watches status().
+  absl::StatusOr<Mutex::Guard> BeginEditing() { return editing_.Lock(); }
+  // The old log is synced and its files are closed.
+  void ReplaceLog(std::unique_ptr<Log> log);
+
+  // Set while its broker has been asked to heal it.
+  std::atomic<bool> healing_requested{false};
+
+  // Refuses writes with `why` from now on. Returns whether it has anything to checkpoint.
+  bool StopWriting(const absl::Status& why);
+  // Waits for a sync that is under way, and closes the files.
+  void Close(const absl::Status& why);
+
+ private:
+  using Lock = std::unique_lock<RankedMutex<Rank::kReplica>>;
+
+  absl::Status StatusLocked() const;
+  void NoteAppendLocked(const absl::Status& appended);
+  // Syncs until `done()`, which is called under the lock, sharing the syncs of other threads.
+  // Syncs that stop short of `end` are of no use to it.
+  absl::Status SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
+                         Instant deadline);
+  void RunSync(Lock& lock);
+
+  const BrokerId broker_;
+  const LogContext context_;
+  const std::shared_ptr<Flusher> flusher_;
+  const std::weak_ptr<ReplicaObserver> observer_;
+  Mutex editing_;
+  std::atomic<Offset> end_;
+  std::atomic<Offset> synced_end_;
+
+  mutable RankedMutex<Rank::kReplica> mutex_;
+  std::unique_ptr<Log> log_;
+  LeaderEpoch fence_ = kNoEpoch;
+  absl::Status write_refusal_;
+  // Why nothing more can be synced.
+  absl::Status sync_failure_;
+  SyncWaiters sync_waiters_;
+  bool closed_ = false;
+  bool syncing_ = false;
+  bool noted_ = false;
+  bool sync_requested_ = false;
+  Offset checkpointed_end_;
+};
+
+}  // namespace inlog::internal

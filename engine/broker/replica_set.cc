@@ -1,0 +1,147 @@
+#include "broker/replica_set.h"
+
+#include <algorithm>
+
+#include "broker/flusher.h"
+
+namespace inlog::internal {
+
+const ReplicaSet::Member* ReplicaSet::Find(BrokerId broker) const {
+  const auto found = std::find_if(members_.begin(), members_.end(),
+                                  [&](const Member& member) { return member.broker == broker; });
+  return found == members_.end() ? nullptr : &*found;
+}
+
+void ReplicaSet::SetMembers(PartitionRow state) {
+  std::vector<Member> members;
+  for (const BrokerId broker : state.All()) {
+    const Member* known = Find(broker);
+    Member& member = members.emplace_back(known != nullptr ? *known : Member{.broker = broker});
+    member.in_sync = Contains(state.in_sync, broker);
+    member.joining &= !member.in_sync && member.replica != nullptr;
+    member.suspect &= !member.in_sync;
+  }
+  members_ = std::move(members);
+  state_ = std::move(state);
+}
+
+void ReplicaSet::Attach(std::shared_ptr<Replica> replica, bool suspect) {
+  for (Member& member : members_) {
+    if (member.broker != replica->broker()) continue;
+    member.suspect |= suspect;
+    member.replica = replica;
+  }
+  PoolEpochs();
+}
+
+void ReplicaSet::Detach(BrokerId broker, const absl::Status& why) {
+  const bool was_leader = broker == state_.leader;
+  if (was_leader) {
+    leader_ = nullptr;
+    may_resume_ = false;
+  }
+  for (Member& member : members_) {
+    if (member.broker == broker) {
+      member.replica = nullptr;
+      member.absence = why;
+    }
+    if (member.broker == broker || was_leader) member.follower = nullptr;
+  }
+}
+
+bool ReplicaSet::Apply(PartitionRow state) {
+  const bool same = leader_ != nullptr && state.leader == state_.leader &&
+                    state.leader_epoch == state_.leader_epoch;
+  SetMembers(std::move(state));
+  if (same) return false;
+  for (Member& member : members_) {
+    member.follower = nullptr;
+    member.joining = false;
+    member.behind_since = Instant::Never();
+    // Before any end is read: a copy from the old leader may be under way.
+    if (member.replica != nullptr)
+      member.replica->Fence(state_.leader == kNoBroker ? kNoEpoch : state_.leader_epoch);
+  }
+  const Member* elected = Find(state_.leader);
+  leader_ = elected == nullptr ? nullptr : elected->replica;
+  may_resume_ = false;
+  if (leader_ != nullptr) epoch_start_ = leader_->end();
+  return leader_ != nullptr;
+}
+
+void ReplicaSet::PoolEpochs() {
+  for (const Member& from : members_) {
+    if (from.replica == nullptr || !has_followers()) continue;
+    const EpochTable epochs = from.replica->contents()->Epochs();
+    for (const Member& to : members_) {
+      if (to.replica == nullptr || &to == &from) continue;
+      to.replica->contents()->BorrowEpochs(epochs,
+                                           from.in_sync || Contains(state_.eligible, from.broker));
+    }
+  }
+}
+
+Offset ReplicaSet::SharedEnd(const Member& member) const {
+  const Offset end = member.replica->end();
+  if (member.replica == leader_ || member.follower != nullptr) return end;
+  return leader_->contents()->Epochs().SharedEnd(leader_->end(),
+                                                 member.replica->contents()->Epochs(), end);
+}
+
+Offset ReplicaSet::SafeEndOfAll(Durability durability) const {
+  Offset end = leader_->SafeEnd(durability);
+  for (const Member& member : members_) {
+    if (member.replica == leader_ || !(member.in_sync || member.joining)) continue;
+    end = std::min(end, member.follower == nullptr ? 0 : member.replica->SafeEnd(durability));
+  }
+  return end;
+}
+
+bool ReplicaSet::MayJoin(const Member& member, Durability durability, Offset high_watermark) const {
+  return member.joining && member.follower != nullptr &&
+         member.replica->SafeEnd(durability) >= std::max(high_watermark, epoch_start_);
+}
+
+Instant ReplicaSet::Track(Durability durability, Offset high_watermark, Instant now,
+                          absl::Duration lag_max) {
+  const Offset leader_end = leader_->end();
+  Instant due = Instant::Never();
+  for (Member& member : members_) {
+    if (member.follower == nullptr) continue;
+    const Offset safe = member.replica->SafeEnd(durability);
+    const bool started = member.behind_since != Instant::Never();
+    if (!started || safe >= member.lag_goal) {
+      // Close enough that waiting for it will hardly be felt.
+      constexpr absl::Duration kNearlyInSync = absl::Milliseconds(500);
+      const bool near = safe >= leader_end ||
+                        (started && now - member.behind_since <= std::min(lag_max, kNearlyInSync));
+      member.joining |= near && !member.in_sync;
+      member.lag_goal = leader_end;
+      member.behind_since = safe >= leader_end ? Instant::Never() : now;
+    }
+    if (MayJoin(member, durability, high_watermark)) due = now;
+    if (member.in_sync || member.joining) due = std::min(due, member.behind_since + lag_max);
+  }
+  return due;
+}
+
+PartitionView ReplicaSet::View(Durability durability, Offset high_watermark, Instant now,
+                               absl::Duration lag_max) {
+  PartitionView view{.state = state_};
+  for (Member& member : members_) {
+    if (member.replica == nullptr) continue;
+    // The only broker goes on leading after its disk has failed, so that it can still be read.
+    if (member.replica->flusher().has_peers() && !member.replica->status().ok()) continue;
+    const bool lagging = member.follower != nullptr && member.behind_since + lag_max <= now;
+    view.running.push_back({member.broker, member.suspect,
+                            !lagging && MayJoin(member, durability, high_watermark), lagging,
+                            member.replica->last_epoch(), member.replica->end()});
+    member.joining &= !lagging;
+    if (member.broker == state_.leader) {
+      view.leader_holds = leader_ != nullptr || (may_resume_ && !member.suspect);
+    }
+  }
+  return view;
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "broker/partition.h"
+
+namespace inlog::internal {
+
+// For a thread that waits for a partition.
+struct SignalWatcher final : Watcher {
+  explicit SignalWatcher(const char* what) : signal(what) {}
+  void OnProgress() override { signal.Notify(); }
+
+  Signal signal;
+};
+
+}  // namespace inlog::internal

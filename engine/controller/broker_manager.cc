@@ -1,0 +1,226 @@
+#include "controller/broker_manager.h"
+
+#include "broker/healing.h"
+#include "controller/scrubber.h"
+
+namespace inlog::internal {
+
+absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
+  BrokerSet& brokers = cluster_.brokers;
+  INLOG_RETURN_IF_ERROR(brokers.OpenBroker(id, [this, id](const absl::Status& /*cause*/) {
+    supervisor_.worker().Post([this, id] { OnFailure(id); });
+  }));
+  // First, since a new replica may belong where a doomed one is.
+  const absl::Status removed = cluster_.RemoveDoomed();
+  const auto is_own = [&](const DoomedRow& row) { return row.broker == id; };
+  if (std::any_of(cluster_.doomed.begin(), cluster_.doomed.end(), is_own)) return removed;
+
+  Broker& broker = *brokers.Find(id);
+  INLOG_RETURN_IF_ERROR(broker.OpenReplicas(cluster_.AllPartitions(id), trust_epochs));
+  INLOG_ASSIGN_OR_RETURN(const std::set<std::string> unknown, broker.UnknownDirectories());
+  for (const std::string& name : unknown) {
+    cluster_.reporter.Report(
+        {.kind = Event::Kind::kUnknownDirectory,
+         .message = absl::StrFormat("%s in %s belongs to no topic, and was left alone",
+                                    Quoted(name), broker.directory())});
+  }
+  return absl::OkStatus();
+}
+
+// After the review: a broker that has started can stop cleanly, and an election that its unclean
+// stop called for would then never be held.
+absl::Status BrokerManager::Launch(BrokerId id) {
+  Broker& broker = *cluster_.brokers.Find(id);
+  INLOG_RETURN_IF_ERROR(broker.Start());
+  for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions(id)) {
+    const std::shared_ptr<Replica> replica = partition->ReplicaOn(id);
+    if (replica != nullptr && !replica->damage_at_open().ok())
+      RequestHealing(*partition, replica, replica->damage_at_open());
+  }
+  if (cluster_.brokers.count() > 1) StartScrubbing(cluster_, id);
+  return absl::OkStatus();
+}
+
+absl::Status BrokerManager::StartAll() {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  BrokerSet& brokers = cluster_.brokers;
+  absl::Status first_failure;
+  const auto leave_out = [&](BrokerId id, const absl::Status& why) {
+    first_failure.Update(why);
+    if (brokers.count() > 1) ReportOffline(id, why);
+    for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions(id))
+      partition->Detach(id, why);
+    brokers.CloseBroker(id, why).IgnoreError();
+  };
+  for (BrokerId id = 1; id <= brokers.count(); ++id) {
+    absl::Status opened = brokers.forced() ? brokers.CheckClaimed(id) : brokers.Reclaim(id);
+    if (opened.ok()) opened = Open(id, /*trust_epochs=*/!brokers.forced());
+    if (!opened.ok()) leave_out(id, opened);
+  }
+  if (brokers.Running().empty()) return first_failure;
+  INLOG_RETURN_IF_ERROR(supervisor_.Review(cluster_.AllPartitions(),
+                                           {.opening = true, .metadata_stale = brokers.forced()}));
+  INLOG_RETURN_IF_ERROR(brokers.FinishOpening());
+  for (const BrokerId id : brokers.Running()) {
+    const absl::Status launched = Launch(id);
+    if (launched.ok()) continue;
+    leave_out(id, launched);
+    INLOG_RETURN_IF_ERROR(
+        brokers.Running().empty() ? launched : supervisor_.Review(cluster_.AllPartitions(id)));
+  }
+  supervisor_.worker().StartOnDemand("inlog-control");
+  return absl::OkStatus();
+}
+
+absl::Status BrokerManager::CloseAll(const absl::Status& why) {
+  absl::StatusOr<Mutex::Guard> turn = cluster_.TakeLastTurn(why);
+  // A killed engine gets no turn, so whoever has it must be gone first.
+  if (!turn.ok()) supervisor_.worker().Stop();
+  const Partitions partitions = cluster_.AllPartitions();
+  for (const std::shared_ptr<Partition>& partition : partitions) partition->StopWriting(why);
+  DrainLeaders(*cluster_.env.scheduler, partitions);
+  absl::Status closed;
+  for (const BrokerId id : cluster_.brokers.Running())
+    closed.Update(cluster_.brokers.CloseBroker(id, why));
+  for (const std::shared_ptr<Partition>& partition : partitions) partition->Close(why);
+  if (turn.ok()) turn->reset();
+  supervisor_.worker().Stop();
+  return closed;
+}
+
+void BrokerManager::ReportOffline(BrokerId id, const absl::Status& why) {
+  cluster_.env.RarePath("broker offline");
+  cluster_.reporter.ReportFailure(Event::Kind::kBrokerOffline, {},
+                                  WithContext(why, absl::StrFormat("broker %d is offline", id)));
+}
+
+void BrokerManager::OnFailure(BrokerId id) {
+  const absl::StatusOr<Mutex::Guard> turn = cluster_.TakeTurn();
+  Broker* broker = turn.ok() ? cluster_.brokers.Find(id) : nullptr;
+  const absl::Status failure = broker == nullptr ? absl::OkStatus() : broker->flusher().failure();
+  if (failure.ok()) return;
+  if (cluster_.brokers.count() > 1) {
+    ReportOffline(id, failure);
+    TakeOut(id, failure).IgnoreError();
+    return;
+  }
+  // The only broker stays, so that what it has can still be read.
+  for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions())
+    partition->NoteProgress();
+}
+
+absl::Status BrokerManager::TakeOut(BrokerId id, const absl::Status& why) {
+  const Partitions partitions = cluster_.AllPartitions(id);
+  for (const std::shared_ptr<Partition>& partition : partitions) partition->Detach(id, why);
+  absl::Status result = supervisor_.Review(partitions);
+  result.Update(cluster_.brokers.CloseBroker(id, why));
+  return result;
+}
+
+absl::Status BrokerManager::StopBroker(BrokerId id) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
+  if (cluster_.brokers.Find(id) == nullptr) return absl::OkStatus();
+  absl::Status result = supervisor_.Review(cluster_.AllPartitions(id), {.leaving = id});
+  result.Update(TakeOut(id, Error(Reason::kClosed, "broker %d was stopped", id)));
+  return result;
+}
+
+absl::Status BrokerManager::CrashBroker(BrokerId id, const absl::Status& why) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
+  if (cluster_.brokers.Find(id) != nullptr) TakeOut(id, why).IgnoreError();
+  cluster_.brokers.Release(id);
+  return absl::OkStatus();
+}
+
+absl::Status BrokerManager::Start(BrokerId id) {
+  absl::Status started = Open(id, /*trust_epochs=*/true);
+  // All of them: this broker's copy of the metadata may be what the others were waiting for.
+  if (started.ok()) started = supervisor_.Review(cluster_.AllPartitions());
+  if (started.ok()) started = Launch(id);
+  if (!started.ok()) TakeOut(id, started).IgnoreError();
+  return started;
+}
+
+absl::Status BrokerManager::StartBroker(BrokerId id) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
+  Broker* broker = cluster_.brokers.Find(id);
+  if (broker != nullptr && !broker->flusher().failure().ok()) {
+    TakeOut(id, broker->flusher().failure()).IgnoreError();
+    broker = nullptr;
+  }
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.Reclaim(id));
+  return broker == nullptr ? Start(id) : supervisor_.Review(cluster_.AllPartitions());
+}
+
+absl::StatusOr<BrokerId> BrokerManager::AddBroker(const std::string& directory) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const BrokerId id, cluster_.brokers.Add(directory));
+  if (id == 2 && cluster_.brokers.Find(1) != nullptr) {
+    // The first broker gives up its mappings, and has a peer to heal from.
+    for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions())
+      partition->Configure(partition->config());
+    StartScrubbing(cluster_, 1);
+  }
+  INLOG_RETURN_IF_ERROR(Start(id));
+  return id;
+}
+
+absl::Status BrokerManager::Forget(BrokerId id) {
+  const Partitions partitions = cluster_.AllPartitions(id);
+  std::vector<PartitionRow> states;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    PartitionRow& state = states.emplace_back(partition->state());
+    std::erase(state.in_sync, id);
+    std::erase(state.eligible, id);
+    if (state.leader == id) state.leader = kNoBroker;
+    if (state.All().size() > 1) continue;
+    state.eligible = {id};
+    cluster_.reporter.ReportFailure(
+        Event::Kind::kDamage, partition->name(),
+        Error(Reason::kCorruption, "%s had its only replica on broker %d, and starts again empty",
+              partition->name().ToString(), id));
+  }
+  return supervisor_.Change(partitions, states);
+}
+
+absl::Status BrokerManager::RebuildBroker(BrokerId id, const std::string& directory) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
+  if (cluster_.brokers.Find(id) != nullptr)
+    return Error(Reason::kMisuse, "broker %d is running; stop it first", id);
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.Replace(id, directory, [&] { return Forget(id); }));
+  cluster_.env.RarePath("broker rebuilt");
+  return Start(id);
+}
+
+std::vector<BrokerDescription> BrokerManager::DescribeBrokers() {
+  const absl::StatusOr<Mutex::Guard> turn = cluster_.TakeTurn();
+  std::vector<BrokerDescription> described;
+  for (BrokerId id = 1; turn.ok() && id <= cluster_.brokers.count(); ++id) {
+    Broker* broker = cluster_.brokers.Find(id);
+    described.push_back(
+        {id, cluster_.brokers.DirectoryOf(id),
+         broker != nullptr ? broker->flusher().failure() : cluster_.brokers.AbsenceOf(id)});
+  }
+  return described;
+}
+
+absl::Status BrokerManager::Scrub() {
+  absl::Status unhealed;
+  for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions()) {
+    for (const Partition::Source& source : partition->Sources()) {
+      absl::StatusOr<size_t> read = 1;
+      for (Offset offset = 0; read.value_or(0) > 0;) {
+        read = ScrubSome(*partition, source.replica, offset, size_t{16} << 20, unhealed);
+      }
+      // A replica that has gone meanwhile needs no checking.
+      if (ReasonOf(read.status()) != Reason::kClosed) unhealed.Update(read.status());
+    }
+  }
+  return unhealed;
+}
+
+}  // namespace inlog::internal

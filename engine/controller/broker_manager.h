@@ -1,0 +1,48 @@
+// Starting, stopping, adding and replacing brokers, and taking a failed one out.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "controller/supervisor.h"
+
+namespace inlog::internal {
+
+// Safe to call from any thread.
+class BrokerManager {
+ public:
+  BrokerManager(ClusterState& cluster, Supervisor& supervisor)
+      : cluster_(cluster), supervisor_(supervisor) {}
+
+  // For opening the engine. Of several brokers, those that cannot start are reported and left out.
+  absl::Status StartAll();
+  absl::Status CloseAll(const absl::Status& why);
+
+  // These are Engine's.
+  absl::Status StopBroker(BrokerId id);
+  absl::Status StartBroker(BrokerId id);
+  absl::StatusOr<BrokerId> AddBroker(const std::string& directory);
+  absl::Status RebuildBroker(BrokerId id, const std::string& directory);
+  std::vector<BrokerDescription> DescribeBrokers();
+  absl::Status Scrub();
+
+  // Takes the broker out at once, as a failed disk does. For the testing kit.
+  absl::Status CrashBroker(BrokerId id, const absl::Status& why);
+
+ private:
+  // Opens the broker and its replicas. They serve once their partitions have been reviewed.
+  absl::Status Open(BrokerId id, bool trust_epochs);
+  absl::Status Launch(BrokerId id);
+  absl::Status Start(BrokerId id);
+  // Detaches its replicas, finds their partitions other leaders, and closes it.
+  absl::Status TakeOut(BrokerId id, const absl::Status& why);
+  void ReportOffline(BrokerId id, const absl::Status& why);
+  void OnFailure(BrokerId id);
+  // Makes sure that nothing counts on what the broker used to hold.
+  absl::Status Forget(BrokerId id);
+
+  ClusterState& cluster_;
+  Supervisor& supervisor_;
+};
+
+}  // namespace inlog::internal

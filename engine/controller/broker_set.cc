@@ -1,0 +1,287 @@
+#include "controller/broker_set.h"
+
+#include <algorithm>
+
+#include "controller/topic.h"
+#include "env/files.h"
+#include "metadata/directory_format.h"
+
+namespace inlog::internal {
+
+std::string BrokerSet::Resolve(const std::string& directory) const {
+  return directory.starts_with('/') ? directory : JoinPath(options_.directory, directory);
+}
+
+std::string BrokerSet::StoreDirectory(const std::string& directory) const {
+  return JoinPath(Resolve(directory), kMetadataDirectoryName);
+}
+
+absl::StatusOr<std::string> BrokerSet::NameInLayout(BrokerId id,
+                                                    const std::string& directory) const {
+  std::string name = absl::StrFormat("broker-%d", id);
+  if (!directory.empty()) {
+    INLOG_ASSIGN_OR_RETURN(name, env_.disk->Absolute(directory));
+    const std::string inside = JoinPath(options_.directory, "");
+    if (name.starts_with(inside)) name.erase(0, inside.size());
+  }
+  const std::string own = JoinPath(Resolve(name), "");
+  if (JoinPath(options_.directory, "").starts_with(own)) {
+    return Error(Reason::kInvalidArgument,
+                 "a broker needs a directory of its own, and %s holds the engine's", Resolve(name));
+  }
+  for (size_t i = 0; i < layout_.brokers.size(); ++i) {
+    const std::string other = JoinPath(Resolve(layout_.brokers[i].directory), "");
+    if (i == Index(id) || !(own.starts_with(other) || other.starts_with(own))) continue;
+    return Error(Reason::kInvalidArgument,
+                 "a broker needs a directory of its own, and %s overlaps broker %d's",
+                 Resolve(name), i + 1);
+  }
+  return name;
+}
+
+absl::StatusOr<Layout> BrokerSet::ReadLayout(const std::string& path) const {
+  INLOG_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(*env_.disk, path));
+  std::optional<Layout> layout = Layout::Parse(text);
+  if (layout) return *std::move(layout);
+  return Error(Reason::kCorruption,
+               "%s is damaged; remove it, and open the engine with its brokers given", path);
+}
+
+absl::Status BrokerSet::StoreLayout(const Layout& layout) {
+  if (layout != stored_layout_) {
+    INLOG_RETURN_IF_ERROR(ReplaceFileDurably(
+        *env_.disk, JoinPath(options_.directory, kLayoutFileName), layout.Serialize()));
+  }
+  layout_ = stored_layout_ = layout;
+  return absl::OkStatus();
+}
+
+// Makes the brokers, or adopts those that exist. A plan is stored first, so that after a crash
+// half-made brokers are not taken for a cluster that has lost the rest.
+absl::Status BrokerSet::CreateLayout() {
+  Disk& disk = *env_.disk;
+  const std::string path = JoinPath(options_.directory, kLayoutFileName);
+  absl::StatusOr<Layout> plan = ReadLayout(path + ".new");
+  if (!plan.ok()) {
+    const auto& given = options_.broker_directories;
+    std::optional<TopicId> existing;
+    layout_ = {};
+    for (BrokerId id = 1;
+         id <= std::max({1, options_.brokers, static_cast<BrokerId>(given.size())}); ++id) {
+      INLOG_ASSIGN_OR_RETURN(std::string name,
+                             NameInLayout(id, given.empty() ? "" : given[Index(id)]));
+      if (!existing) existing = ClusterOfBroker(disk, Resolve(name), id);
+      layout_.brokers.push_back({std::move(name)});
+    }
+    layout_.cluster = existing.value_or(RandomId(*env_.scheduler));
+    if (existing) return StoreLayout(layout_);
+    for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
+      const Claim vacant =
+          ClaimBrokerDirectory(disk, DirectoryOf(id), layout_.cluster, id, std::nullopt);
+      if (ReasonOf(vacant.status()) != Reason::kNotFound) INLOG_RETURN_IF_ERROR(vacant.status());
+    }
+    INLOG_RETURN_IF_ERROR(ReplaceFileDurably(disk, path + ".new", layout_.Serialize()));
+    plan = layout_;
+  }
+  for (BrokerId id = 1; id <= std::ssize(plan->brokers); ++id) {
+    const std::string& name = plan->brokers[Index(id)].directory;
+    const auto initialize = [&]() -> absl::Status {
+      INLOG_RETURN_IF_ERROR(Broker::Initialize(disk, Resolve(name)));
+      INLOG_ASSIGN_OR_RETURN(const auto store,
+                             disk.OpenStore(StoreDirectory(name), OpenMode::kReplace));
+      return MirroredStore::Initialize(*store);
+    };
+    INLOG_RETURN_IF_ERROR(
+        ClaimBrokerDirectory(disk, Resolve(name), plan->cluster, id, initialize).status());
+  }
+  INLOG_RETURN_IF_ERROR(disk.Rename(path + ".new", path));
+  return disk.SyncDirectory(options_.directory);
+}
+
+absl::Status BrokerSet::FollowOptions() {
+  const auto& given = options_.broker_directories;
+  const auto wanted = std::max(static_cast<size_t>(options_.brokers), given.size());
+  if (wanted > layout_.brokers.size()) {
+    return Error(Reason::kInvalidArgument,
+                 "%s was made with %d broker(s), not %d; add brokers to the open engine",
+                 options_.directory, layout_.brokers.size(), wanted);
+  }
+  for (BrokerId id = 1; id <= std::ssize(given); ++id) {
+    INLOG_ASSIGN_OR_RETURN(const std::string name, NameInLayout(id, given[Index(id)]));
+    // A directory that has been replaced may still be named, and may still exist.
+    if (ClusterOfBroker(*env_.disk, DirectoryOf(id), id) != layout_.cluster &&
+        ClusterOfBroker(*env_.disk, Resolve(name), id) == layout_.cluster) {
+      layout_.brokers[Index(id)].directory = name;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BrokerSet::Open() {
+  Disk& disk = *env_.disk;
+  const std::string path = JoinPath(options_.directory, kLayoutFileName);
+  const auto initialize = [&] { return ReadLayout(path).ok() ? absl::OkStatus() : CreateLayout(); };
+  INLOG_ASSIGN_OR_RETURN(
+      lock_,
+      ClaimEngineDirectory(disk, options_.directory,
+                           options_.create_if_missing ? Initializer(initialize) : std::nullopt));
+  absl::StatusOr<Layout> layout = ReadLayout(path);
+  const bool brokers_given = options_.brokers > 0 || !options_.broker_directories.empty();
+  if (ReasonOf(layout.status()) == Reason::kNotFound && brokers_given) {
+    INLOG_RETURN_IF_ERROR(CreateLayout());
+    layout = ReadLayout(path);
+  }
+  INLOG_ASSIGN_OR_RETURN(layout_, std::move(layout));
+  stored_layout_ = layout_;
+  INLOG_RETURN_IF_ERROR(FollowOptions());
+  sites_.resize(layout_.brokers.size());
+  if (count() > 1) disk.AvoidMappings();
+
+  std::vector<MirroredStore::Member> members;
+  for (BrokerId id = 1; id <= count(); ++id) {
+    Claim claim = ClaimBrokerDirectory(disk, DirectoryOf(id), layout_.cluster, id, std::nullopt);
+    if (ReasonOf(claim.status()) == Reason::kDirectoryLocked) return claim.status();
+    const Layout::Place& place = layout_.brokers[Index(id)];
+    members.push_back({id, place.voter,
+                       claim.ok()
+                           ? disk.OpenStore(StoreDirectory(place.directory), OpenMode::kExisting)
+                           : claim.status()});
+    if (claim.ok()) sites_[Index(id)].lock = *std::move(claim);
+  }
+  INLOG_ASSIGN_OR_RETURN(
+      forced_, store_.Open(std::move(members), layout_.lineage, options_.open_without_majority));
+  layout_.lineage = store_.lineage();
+  for (BrokerId id = 1; id <= count(); ++id) layout_.brokers[Index(id)].voter = store_.IsVoter(id);
+  return absl::OkStatus();
+}
+
+absl::Status BrokerSet::FinishOpening() { return StoreLayout(layout_); }
+
+void BrokerSet::Close() {
+  store_.Close();
+  for (Site& site : sites_) site.lock.reset();
+  lock_.reset();
+}
+
+absl::Status BrokerSet::CheckId(BrokerId id) const {
+  if (id >= 1 && id <= count()) return absl::OkStatus();
+  return Error(Reason::kUnknownBroker, "there is no broker %d; the brokers are 1 to %d", id,
+               count());
+}
+
+BrokerIds BrokerSet::Running() const {
+  BrokerIds running;
+  for (BrokerId id = 1; id <= count(); ++id) {
+    if (Find(id) != nullptr) running.push_back(id);
+  }
+  return running;
+}
+
+absl::Status BrokerSet::MakeVoter(BrokerId id, std::unique_ptr<Store> store, Layout layout) {
+  layout.brokers[Index(id)].voter = true;
+  return store_.Attach(id, std::move(store), [&] { return StoreLayout(layout); });
+}
+
+absl::Status BrokerSet::CheckClaimed(BrokerId id) {
+  if (!store_.NeedsCopy(id)) return absl::OkStatus();
+  return Error(Reason::kNotFound, "%s has no copy of the metadata that can be read",
+               DirectoryOf(id));
+}
+
+void BrokerSet::Release(BrokerId id) {
+  store_.Detach(id);
+  sites_[Index(id)].lock.reset();
+}
+
+absl::Status BrokerSet::Reclaim(BrokerId id) {
+  Disk& disk = *env_.disk;
+  Site& site = sites_[Index(id)];
+  // The directory may have been swapped for another since it was locked.
+  if (site.lock == nullptr || ClusterOfBroker(disk, DirectoryOf(id), id) != layout_.cluster) {
+    Release(id);
+    INLOG_ASSIGN_OR_RETURN(
+        site.lock, ClaimBrokerDirectory(disk, DirectoryOf(id), layout_.cluster, id, std::nullopt));
+  }
+  if (!store_.NeedsCopy(id))
+    return store_.IsVoter(id) ? absl::OkStatus() : MakeVoter(id, nullptr, layout_);
+
+  store_.Detach(id);
+  const std::string directory = StoreDirectory(layout_.brokers[Index(id)].directory);
+  absl::StatusOr<std::unique_ptr<Store>> store = disk.OpenStore(directory, OpenMode::kExisting);
+  const Reason reason = ReasonOf(store.status());
+  if (count() > 1 && (reason == Reason::kCorruption || reason == Reason::kNotFound)) {
+    reporter_.Report({.kind = Event::Kind::kRebuilt,
+                      .message = absl::StrFormat("%s; it is being made again from the other copies",
+                                                 store.status().message())});
+    store = disk.OpenStore(directory, OpenMode::kReplace);
+  }
+  INLOG_RETURN_IF_ERROR(store.status());
+  return MakeVoter(id, *std::move(store), layout_);
+}
+
+absl::Status BrokerSet::Populate(BrokerId id, const Layout& layout,
+                                 absl::FunctionRef<absl::Status()> before_use) {
+  Disk& disk = *env_.disk;
+  const std::string& name = layout.brokers[Index(id)].directory;
+  // What an interrupted Add left is empty but for its marker. Anything else of this broker's is
+  // not.
+  if (id <= count() && ClusterOfBroker(disk, Resolve(name), id) == layout.cluster) {
+    return Error(Reason::kMisuse,
+                 "%s still holds broker %d: start it, or empty the directory first", Resolve(name),
+                 id);
+  }
+  const auto initialize = [&]() -> absl::Status {
+    INLOG_RETURN_IF_ERROR(before_use());
+    return Broker::Initialize(disk, Resolve(name));
+  };
+  if (id <= count() && Resolve(name) == DirectoryOf(id)) sites_[Index(id)].lock.reset();
+  INLOG_ASSIGN_OR_RETURN(auto lock,
+                         ClaimBrokerDirectory(disk, Resolve(name), layout.cluster, id, initialize));
+  store_.Detach(id);
+  INLOG_ASSIGN_OR_RETURN(auto store, disk.OpenStore(StoreDirectory(name), OpenMode::kReplace));
+  INLOG_RETURN_IF_ERROR(MakeVoter(id, std::move(store), layout));
+  sites_.resize(layout.brokers.size());
+  sites_[Index(id)].lock = std::move(lock);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<BrokerId> BrokerSet::Add(const std::string& directory) {
+  if (count() == kBrokersMax)
+    return Error(Reason::kInvalidArgument, "an engine can have %d brokers at most", kBrokersMax);
+  const BrokerId id = count() + 1;
+  Layout layout = layout_;
+  INLOG_ASSIGN_OR_RETURN(layout.brokers.emplace_back().directory, NameInLayout(id, directory));
+  INLOG_RETURN_IF_ERROR(Populate(id, layout, [] { return absl::OkStatus(); }));
+  env_.disk->AvoidMappings();
+  for (const BrokerId other : Running()) Find(other)->flusher().SetHasPeers();
+  return id;
+}
+
+absl::Status BrokerSet::Replace(BrokerId id, const std::string& directory,
+                                absl::FunctionRef<absl::Status()> before_use) {
+  Layout layout = layout_;
+  if (!directory.empty()) {
+    INLOG_ASSIGN_OR_RETURN(layout.brokers[Index(id)].directory, NameInLayout(id, directory));
+  }
+  return Populate(id, layout, before_use);
+}
+
+absl::Status BrokerSet::OpenBroker(BrokerId id,
+                                   std::function<void(const absl::Status&)> on_failure) {
+  Site& site = sites_[Index(id)];
+  INLOG_ASSIGN_OR_RETURN(site.broker,
+                         Broker::Open(env_, reporter_, id, DirectoryOf(id),
+                                      {options_.sync_interval, std::move(on_failure)}));
+  if (count() > 1) site.broker->flusher().SetHasPeers();
+  site.absence = absl::OkStatus();
+  return absl::OkStatus();
+}
+
+absl::Status BrokerSet::CloseBroker(BrokerId id, const absl::Status& why) {
+  Site& site = sites_[Index(id)];
+  site.absence = why;
+  const std::unique_ptr<Broker> broker = std::move(site.broker);
+  return broker == nullptr ? absl::OkStatus() : broker->Close(why);
+}
+
+}  // namespace inlog::internal

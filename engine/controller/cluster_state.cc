@@ -1,0 +1,76 @@
+#include "controller/cluster_state.h"
+
+#include "metadata/row_codec.h"
+
+namespace inlog::internal {
+
+absl::StatusOr<Mutex::Guard> ClusterState::TakeTurn() {
+  INLOG_ASSIGN_OR_RETURN(Mutex::Guard turn, turn_.Lock());
+  INLOG_RETURN_IF_ERROR(closed_);
+  return turn;
+}
+
+absl::StatusOr<Mutex::Guard> ClusterState::TakeLastTurn(const absl::Status& why) {
+  absl::StatusOr<Mutex::Guard> turn = turn_.Lock();
+  if (turn.ok()) closed_ = why;
+  return turn;
+}
+
+Partitions ClusterState::AllPartitions(BrokerId broker) const {
+  Partitions partitions;
+  for (const std::shared_ptr<const Topic>& topic : catalog.All()) {
+    for (const std::shared_ptr<Partition>& partition : topic->partitions) {
+      if (broker == kNoBroker || Contains(partition->state().All(), broker))
+        partitions.push_back(partition);
+    }
+  }
+  return partitions;
+}
+
+absl::Status ClusterState::OpenReplicas(const Partitions& partitions) {
+  std::map<BrokerId, Partitions> missing;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    for (const BrokerId id : partition->state().All()) {
+      if (brokers.Find(id) != nullptr && partition->ReplicaOn(id) == nullptr)
+        missing[id].push_back(partition);
+    }
+  }
+  for (const auto& [id, its] : missing) {
+    Broker& broker = *brokers.Find(id);
+    const absl::Status opened = broker.OpenReplicas(its);
+    broker.flusher().NoteError(opened);
+    INLOG_RETURN_IF_ERROR(opened);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ClusterState::CheckVacant(const TopicPartition& name, const BrokerIds& on) {
+  for (const BrokerId id : on) {
+    if (Broker* broker = brokers.Find(id)) INLOG_RETURN_IF_ERROR(broker->CheckVacant(name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ClusterState::RemoveDoomed() {
+  std::map<BrokerId, std::vector<DoomedRow>> by_broker;
+  for (const DoomedRow& row : doomed) {
+    if (brokers.CheckId(row.broker).ok() && brokers.Find(row.broker) != nullptr)
+      by_broker[row.broker].push_back(row);
+  }
+  absl::Status result;
+  for (const auto& [id, rows] : by_broker) {
+    Broker& broker = *brokers.Find(id);
+    absl::Status removed =
+        broker.Remove(rows, Error(Reason::kClosed, "the replica has been removed"));
+    broker.flusher().NoteError(removed);
+    std::vector<StoreWrite> writes;
+    for (const DoomedRow& row : rows) writes.push_back(EraseRow(row));
+    if (removed.ok()) removed = brokers.store().Write(writes);
+    if (removed.ok())
+      std::erase_if(doomed, [id = id](const DoomedRow& row) { return row.broker == id; });
+    result.Update(removed);
+  }
+  return result;
+}
+
+}  // namespace inlog::internal

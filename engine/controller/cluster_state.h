@@ -1,0 +1,47 @@
+// What the controller's parts share. All but the catalog belongs to whoever has the turn.
+#pragma once
+
+#include <vector>
+
+#include "controller/broker_set.h"
+#include "controller/catalog.h"
+
+namespace inlog::internal {
+
+class ClusterState {
+ public:
+  ClusterState(const Env& world, Reporter& events, const EngineOptions& engine_options)
+      : env(world),
+        reporter(events),
+        options(engine_options),
+        brokers(world, events, engine_options),
+        turn_(*world.scheduler, "another change to the cluster") {}
+
+  // Changes take turns. Fails once the engine has closed.
+  absl::StatusOr<Mutex::Guard> TakeTurn();
+  // Later turns fail with `why`.
+  absl::StatusOr<Mutex::Guard> TakeLastTurn(const absl::Status& why);
+
+  // Every partition, or those with a replica on `broker`.
+  Partitions AllPartitions(BrokerId broker = kNoBroker) const;
+  // Opens the replicas that running brokers should have of these, and do not.
+  absl::Status OpenReplicas(const Partitions& partitions);
+  // Fails unless replicas of `name` could be made on those of `on` that are running.
+  absl::Status CheckVacant(const TopicPartition& name, const BrokerIds& on);
+  // Removes the doomed replicas of running brokers.
+  absl::Status RemoveDoomed();
+
+  const Env& env;
+  Reporter& reporter;
+  const EngineOptions& options;
+  BrokerSet brokers;
+  Catalog catalog;
+  // As stored.
+  std::vector<DoomedRow> doomed;
+
+ private:
+  Mutex turn_;
+  absl::Status closed_;
+};
+
+}  // namespace inlog::internal

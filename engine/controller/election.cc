@@ -1,0 +1,113 @@
+#include "controller/election.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace inlog::internal {
+namespace {
+
+using Candidate = PartitionView::Candidate;
+using Candidates = std::vector<Candidate>;
+
+template <typename Predicate>
+Candidates Where(Candidates candidates, Predicate keep) {
+  std::erase_if(candidates, [&](const Candidate& candidate) { return !keep(candidate); });
+  return candidates;
+}
+
+BrokerIds BrokersOf(const Candidates& candidates) {
+  BrokerIds brokers;
+  for (const Candidate& candidate : candidates) brokers.push_back(candidate.broker);
+  return brokers;
+}
+
+// The longest log, so that no complete replica ever truncates to match a shorter one. Among equals
+// `incumbent`, and otherwise the first.
+BrokerId MostComplete(const Candidates& candidates, BrokerId incumbent) {
+  const auto rank = [&](const Candidate& c) {
+    return std::tuple(c.last_epoch, c.end, c.broker == incumbent);
+  };
+  const auto best =
+      std::max_element(candidates.begin(), candidates.end(),
+                       [&](const Candidate& a, const Candidate& b) { return rank(a) < rank(b); });
+  return best == candidates.end() ? kNoBroker : best->broker;
+}
+
+// Those of `eligible` that may lead when nobody is in sync.
+Candidates Standbys(const Candidates& running, const BrokerIds& eligible, bool opening) {
+  Candidates standbys =
+      Where(running, [&](const Candidate& c) { return Contains(eligible, c.broker); });
+  // One that may have lost its tail needs comparing with one that has not, or else with all.
+  const bool one_is_complete =
+      std::any_of(standbys.begin(), standbys.end(), [](const Candidate& c) { return !c.suspect; });
+  return opening || one_is_complete || standbys.size() == eligible.size() ? standbys : Candidates();
+}
+
+}  // namespace
+
+PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish) {
+  const PartitionRow& old = view.state;
+  PartitionPlan plan{old};
+  PartitionRow& next = plan.state;
+  const Candidates running =
+      Where(view.running, [&](const Candidate& c) { return c.broker != wish.leaving; });
+  Candidates in_sync = Where(running, [&](const Candidate& c) {
+    const bool stays =
+        Contains(old.in_sync, c.broker) && !c.lagging && (!c.suspect || wish.opening);
+    return (stays || c.caught_up) && !wish.metadata_stale;
+  });
+
+  const BrokerIds staying = BrokersOf(in_sync);
+  const auto is_staying = [&](BrokerId broker) { return Contains(staying, broker); };
+  if (!old.moving_to.empty() &&
+      std::all_of(old.moving_to.begin(), old.moving_to.end(), is_staying)) {
+    next.replicas = std::exchange(next.moving_to, {});
+    const Candidates before = std::exchange(in_sync, {});
+    for (const BrokerId broker : next.replicas) {
+      in_sync.push_back(
+          Where(before, [&](const Candidate& c) { return c.broker == broker; }).front());
+    }
+  }
+  next.in_sync = BrokersOf(in_sync);
+  // Whoever leaves the set has all below the high watermark, for as long as that stands still.
+  next.eligible = next.All();
+  std::erase_if(next.eligible, [&](BrokerId broker) {
+    return wish.metadata_stale || Contains(next.in_sync, broker) ||
+           !(Contains(old.in_sync, broker) || Contains(old.eligible, broker));
+  });
+
+  const BrokerId wanted = wish.preferred_leader ? next.replicas.front() : wish.leader;
+  const bool holds = view.leader_holds && Contains(next.in_sync, old.leader);
+  if (Contains(next.in_sync, wanted)) {
+    next.leader = wanted;
+  } else if (!holds) {
+    next.leader = MostComplete(
+        in_sync.empty() ? Standbys(running, next.eligible, wish.opening) : in_sync, old.leader);
+  }
+  if (next.leader == kNoBroker &&
+      (wish.unclean || wish.metadata_stale || view.config.unclean_election)) {
+    next.leader = MostComplete(running, old.leader);
+    plan.unclean = next.leader != kNoBroker;
+    if (plan.unclean) next.eligible.clear();
+  }
+  if (next.leader == kNoBroker) return plan;
+
+  if (!holds || next.leader != old.leader) ++next.leader_epoch;
+  if (wish.metadata_stale) {
+    // Clear of any epoch that the missing brokers can have seen.
+    constexpr LeaderEpoch kLeap = 10'000;
+    for (const Candidate& c : running)
+      next.leader_epoch = std::max(next.leader_epoch, c.last_epoch);
+    next.leader_epoch += kLeap;
+  }
+  if (next.in_sync.empty()) next.in_sync = {next.leader};
+  // The first high watermark goes by the logs at hand, so an absent one may fall short of it.
+  const BrokerIds at_hand = BrokersOf(running);
+  std::erase_if(next.eligible, [&](BrokerId broker) {
+    return broker == next.leader || (view.first_election && !Contains(at_hand, broker));
+  });
+  if (next.in_sync.size() >= view.config.MinInSync(next.replicas.size())) next.eligible.clear();
+  return plan;
+}
+
+}  // namespace inlog::internal

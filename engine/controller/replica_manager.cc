@@ -1,0 +1,126 @@
+#include "controller/replica_manager.h"
+
+#include "controller/placement.h"
+#include "controller/topic_manager.h"
+
+namespace inlog::internal {
+namespace {
+
+bool IsSettled(const Partition& partition) {
+  const PartitionRow state = partition.state();
+  const BrokerIds all = state.All();
+  return state.moving_to.empty() && std::all_of(all.begin(), all.end(), [&](BrokerId broker) {
+           return Contains(state.in_sync, broker) == (partition.ReplicaOn(broker) != nullptr);
+         });
+}
+
+}  // namespace
+
+absl::Status ReplicaManager::MoveReplicas(const TopicPartition& name, const BrokerIds& brokers) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
+  INLOG_RETURN_IF_ERROR(CheckReplicas(cluster_.brokers, brokers));
+  return Move({partition}, {brokers});
+}
+
+absl::Status ReplicaManager::SetReplicationFactor(std::string_view name,
+                                                  int32_t replication_factor) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
+  INLOG_RETURN_IF_ERROR(CheckReplicationFactor(cluster_.brokers, replication_factor));
+  std::map<BrokerId, size_t> loads;
+  // A stopped broker is chosen only when there is no other.
+  for (BrokerId id = 1; id <= cluster_.brokers.count(); ++id)
+    loads[id] = cluster_.brokers.Find(id) != nullptr ? 0 : INT32_MAX;
+  for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions()) {
+    for (const BrokerId broker : partition->state().All()) ++loads[broker];
+  }
+  std::vector<BrokerIds> targets;
+  for (const std::shared_ptr<Partition>& partition : topic->partitions) {
+    const PartitionRow state = partition->state();
+    targets.push_back(ResizeReplicas(state.moving_to.empty() ? state.replicas : state.moving_to,
+                                     static_cast<size_t>(replication_factor), state.in_sync,
+                                     loads));
+  }
+  return Move(topic->partitions, targets);
+}
+
+absl::Status ReplicaManager::Move(const Partitions& partitions,
+                                  const std::vector<BrokerIds>& targets) {
+  INLOG_RETURN_IF_ERROR(cluster_.RemoveDoomed());
+  std::vector<PartitionRow> states;
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    PartitionRow& state = states.emplace_back(partitions[i]->state());
+    BrokerIds added = targets[i];
+    std::erase_if(added, [all = state.All()](BrokerId broker) { return Contains(all, broker); });
+    INLOG_RETURN_IF_ERROR(cluster_.CheckVacant(partitions[i]->name(), added));
+    // An unfinished move's replicas that are relied on stay until this one is complete.
+    for (const BrokerId broker : state.moving_to) {
+      const bool relied_on = Contains(state.in_sync, broker) || Contains(state.eligible, broker);
+      if (relied_on && !Contains(state.replicas, broker)) state.replicas.push_back(broker);
+    }
+    state.moving_to = targets[i];
+  }
+  INLOG_RETURN_IF_ERROR(supervisor_.Change(partitions, states));
+  absl::Status result = cluster_.OpenReplicas(partitions);
+  result.Update(supervisor_.Review(partitions));
+  return result;
+}
+
+absl::StatusOr<std::vector<TopicPartition>> ReplicaManager::ElectPreferredLeaders(
+    std::string_view name) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  Partitions partitions;
+  if (name.empty()) {
+    partitions = cluster_.AllPartitions();
+  } else {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
+    partitions = topic->partitions;
+  }
+  const auto is_preferred = [](const std::shared_ptr<Partition>& partition) {
+    const PartitionRow state = partition->state();
+    return state.leader == state.replicas.front();
+  };
+  std::erase_if(partitions, is_preferred);
+  INLOG_RETURN_IF_ERROR(supervisor_.Review(partitions, {.preferred_leader = true}));
+  std::vector<TopicPartition> changed;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    if (is_preferred(partition)) changed.push_back(partition->name());
+  }
+  return changed;
+}
+
+absl::Status ReplicaManager::ElectLeader(const TopicPartition& name, BrokerId broker) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(broker));
+  INLOG_RETURN_IF_ERROR(supervisor_.Review({partition}, {.leader = broker}));
+  if (partition->state().leader == broker) return absl::OkStatus();
+  return Error(Reason::kNotEnoughReplicas, "broker %d cannot lead %s: it has no replica in sync",
+               broker, name.ToString());
+}
+
+absl::Status ReplicaManager::ElectUncleanLeader(const TopicPartition& name) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
+  INLOG_RETURN_IF_ERROR(supervisor_.Review({partition}, {.unclean = true}));
+  if (partition->state().leader != kNoBroker) return absl::OkStatus();
+  return Error(Reason::kPartitionOffline, "%s has no replica on a running broker", name.ToString());
+}
+
+absl::Status ReplicaManager::AwaitInSync(Scheduler& caller, absl::Duration timeout) {
+  std::shared_ptr<Partition> unsettled;
+  const absl::Status waited = caller.Await(supervisor_.reviewed(), caller.Now() + timeout, [&] {
+    if (unsettled != nullptr && unsettled->status().ok() && !IsSettled(*unsettled)) return false;
+    const Partitions all = cluster_.AllPartitions();
+    const auto first = std::find_if_not(
+        all.begin(), all.end(), [](const auto& partition) { return IsSettled(*partition); });
+    unsettled = first == all.end() ? nullptr : *first;
+    return unsettled == nullptr;
+  });
+  if (!absl::IsDeadlineExceeded(waited)) return waited;
+  return Error(Reason::kTimedOut, "%s is still not in sync after %s", unsettled->name().ToString(),
+               absl::FormatDuration(timeout));
+}
+
+}  // namespace inlog::internal

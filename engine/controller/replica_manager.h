@@ -1,0 +1,30 @@
+// Admin's moves and elections.
+#pragma once
+
+#include <vector>
+
+#include "controller/supervisor.h"
+
+namespace inlog::internal {
+
+// Safe to call from any thread.
+class ReplicaManager {
+ public:
+  ReplicaManager(ClusterState& cluster, Supervisor& supervisor)
+      : cluster_(cluster), supervisor_(supervisor) {}
+
+  absl::Status MoveReplicas(const TopicPartition& name, const BrokerIds& brokers);
+  absl::Status SetReplicationFactor(std::string_view name, int32_t replication_factor);
+  absl::StatusOr<std::vector<TopicPartition>> ElectPreferredLeaders(std::string_view name);
+  absl::Status ElectLeader(const TopicPartition& name, BrokerId broker);
+  absl::Status ElectUncleanLeader(const TopicPartition& name);
+  absl::Status AwaitInSync(Scheduler& caller, absl::Duration timeout);
+
+ private:
+  absl::Status Move(const Partitions& partitions, const std::vector<BrokerIds>& targets);
+
+  ClusterState& cluster_;
+  Supervisor& supervisor_;
+};
+
+}  // namespace inlog::internal

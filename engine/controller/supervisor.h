@@ -1,0 +1,51 @@
+// Keeps each partition's leader and in-sync set in step with its replicas: it looks at them, plans,
+// stores the changes in one write, and only then pushes them to the partitions.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "controller/cluster_state.h"
+#include "controller/election.h"
+
+namespace inlog::internal {
+
+// Holds back writes, and gives the followers a moment to catch up with leaders that are stepping
+// down.
+void DrainLeaders(Scheduler& scheduler, const Partitions& partitions);
+
+class Supervisor final : public PartitionSupervisor {
+ public:
+  explicit Supervisor(ClusterState& cluster);
+
+  const PartitionWorld& partition_world() const { return partition_world_; }
+  // The thread on which the controller acts of its own accord.
+  Worker& worker() { return worker_; }
+  // Notified after each review.
+  Signal& reviewed() { return reviewed_; }
+
+  // Safe to call from any thread.
+  void RequestReview(std::shared_ptr<Partition> partition, Instant when) override;
+
+  // These need the turn.
+  absl::Status Review(const Partitions& partitions, const Wish& wish = {});
+  // Gives partitions[i] the state states[i].
+  absl::Status Change(const Partitions& partitions, const std::vector<PartitionRow>& states);
+
+ private:
+  void ReviewRequested();
+  // Also makes the followers agree with their leaders.
+  void Push(const Partitions& partitions, const std::vector<PartitionRow>& states);
+
+  ClusterState& cluster_;
+  const PartitionWorld partition_world_;
+  Signal reviewed_{"replicas to be in sync"};
+  // Set while the stored states may differ from those pushed, so the next review must write.
+  bool write_failed_ = false;
+
+  RankedMutex<Rank::kReplica> mutex_;
+  Partitions requested_;
+  Worker worker_;
+};
+
+}  // namespace inlog::internal

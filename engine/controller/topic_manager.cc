@@ -1,0 +1,263 @@
+#include "controller/topic_manager.h"
+
+#include <set>
+
+#include "controller/placement.h"
+#include "metadata/row_codec.h"
+
+namespace inlog::internal {
+namespace {
+
+// With the longest topic name, a directory's name then just fits in 255 bytes.
+constexpr int64_t kPartitionsMax = 100'000;
+
+absl::Status CheckPartitionCount(int64_t partitions) {
+  if (partitions >= 1 && partitions <= kPartitionsMax) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument, "a topic must have 1 to %d partitions, not %d",
+               kPartitionsMax, partitions);
+}
+
+int64_t PartitionsOf(const TopicSpec& spec) {
+  return spec.replica_assignment.empty() ? spec.partitions : std::ssize(spec.replica_assignment);
+}
+
+absl::StatusOr<Settings> SettingsOf(const TopicSpec& spec) {
+  Settings settings = spec.settings;
+  if (!spec.durability) return settings;
+  const std::string name = DurabilityName(*spec.durability);
+  if (settings.try_emplace(kDurabilitySetting, name).first->second == name) return settings;
+  return Error(Reason::kInvalidSetting, "the durability is given as both %s and %s", name,
+               Quoted(settings[kDurabilitySetting]));
+}
+
+std::vector<DoomedRow> DoomAll(const std::string& topic, const std::vector<PartitionRow>& states) {
+  std::vector<DoomedRow> doomed;
+  for (const PartitionRow& state : states) {
+    for (const BrokerId broker : state.All())
+      doomed.push_back({broker, state.topic_id, state.partition, topic});
+  }
+  return doomed;
+}
+
+template <typename Row, typename Function>
+void AddEach(std::vector<StoreWrite>& writes, const std::vector<Row>& rows, Function write) {
+  for (const Row& row : rows) writes.push_back(write(row));
+}
+
+}  // namespace
+
+absl::Status CheckTopicSpec(const TopicSpec& spec) {
+  INLOG_RETURN_IF_ERROR(CheckTopicName(spec.name));
+  INLOG_RETURN_IF_ERROR(CheckPartitionCount(PartitionsOf(spec)));
+  INLOG_ASSIGN_OR_RETURN(const Settings settings, SettingsOf(spec));
+  return ParseTopicConfig(settings).status();
+}
+
+absl::Status CheckReplicas(const BrokerSet& brokers, const BrokerIds& replicas) {
+  if (replicas.empty() || std::set(replicas.begin(), replicas.end()).size() != replicas.size()) {
+    return Error(Reason::kInvalidArgument,
+                 "a partition's replicas must be on one or more different brokers");
+  }
+  for (const BrokerId broker : replicas) INLOG_RETURN_IF_ERROR(brokers.CheckId(broker));
+  return absl::OkStatus();
+}
+
+absl::Status CheckReplicationFactor(const BrokerSet& brokers, int32_t replication_factor) {
+  if (replication_factor >= 1 && replication_factor <= brokers.count()) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument,
+               "the replication factor cannot be %d: the engine has %d broker%s",
+               replication_factor, brokers.count(), brokers.count() == 1 ? "" : "s");
+}
+
+std::shared_ptr<Partition> TopicManager::NewPartition(const TopicRow& row,
+                                                      const TopicConfig& config,
+                                                      PartitionRow state) {
+  ++placed_;
+  return std::make_shared<Partition>(supervisor_.partition_world(), row.name, std::move(state),
+                                     config);
+}
+
+absl::Status TopicManager::Load() {
+  Store& store = cluster_.brokers.store();
+  INLOG_ASSIGN_OR_RETURN(cluster_.doomed, LoadRows<DoomedRow>(store));
+  if (!cluster_.doomed.empty()) cluster_.env.RarePath("deletion resumed");
+  INLOG_ASSIGN_OR_RETURN(std::vector<PartitionRow> rows, LoadRows<PartitionRow>(store));
+  std::map<MarkFile::Key, PartitionRow> states;
+  for (PartitionRow& row : rows) {
+    INLOG_RETURN_IF_ERROR(WithContext(CheckReplicas(cluster_.brokers, row.All()),
+                                      "the metadata names more brokers than were given"));
+    states[{row.topic_id, row.partition}] = row;
+  }
+
+  INLOG_ASSIGN_OR_RETURN(const std::vector<TopicRow> topics, LoadRows<TopicRow>(store));
+  for (const TopicRow& row : topics) {
+    INLOG_ASSIGN_OR_RETURN(const TopicConfig config, ParseTopicConfig(row.settings));
+    Partitions partitions;
+    for (int32_t number = 0; number < row.partitions; ++number) {
+      const auto state = states.find({row.id, number});
+      if (state == states.end())
+        return Error(Reason::kCorruption, "the metadata lacks %s-%d", row.name, number);
+      partitions.push_back(NewPartition(row, config, state->second));
+    }
+    cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
+  INLOG_RETURN_IF_ERROR(CheckTopicSpec(spec));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  if (const std::shared_ptr<const Topic> other = cluster_.catalog.FindCollision(spec.name)) {
+    if (other->row.name != spec.name) {
+      return Error(Reason::kTopicExists,
+                   "topic %s collides with topic %s: '.' and '_' count as the same", spec.name,
+                   other->row.name);
+    }
+    return if_absent ? absl::OkStatus()
+                     : Error(Reason::kTopicExists, "topic %s already exists", spec.name);
+  }
+  int32_t replication_factor = spec.replication_factor;
+  for (const BrokerIds& replicas : spec.replica_assignment) {
+    INLOG_RETURN_IF_ERROR(CheckReplicas(cluster_.brokers, replicas));
+    if (replicas.size() != spec.replica_assignment.front().size()) {
+      return Error(Reason::kInvalidArgument,
+                   "every partition of a new topic must have the same number of replicas");
+    }
+    replication_factor = static_cast<int32_t>(replicas.size());
+  }
+  INLOG_RETURN_IF_ERROR(CheckReplicationFactor(cluster_.brokers, replication_factor));
+  INLOG_ASSIGN_OR_RETURN(const Settings settings, SettingsOf(spec));
+  INLOG_ASSIGN_OR_RETURN(const TopicConfig config, ParseTopicConfig(settings));
+  const TopicRow row{spec.name, RandomId(*cluster_.env.scheduler),
+                     static_cast<int32_t>(PartitionsOf(spec)), settings};
+  return Grow(row, config, {}, spec.replica_assignment, static_cast<size_t>(replication_factor));
+}
+
+absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total) {
+  INLOG_RETURN_IF_ERROR(CheckPartitionCount(total));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
+  if (total <= topic->row.partitions) {
+    return Error(Reason::kInvalidArgument,
+                 "topic %s already has %d partitions; the number can only be raised, not set to %d",
+                 name, topic->row.partitions, total);
+  }
+  TopicRow row = topic->row;
+  row.partitions = total;
+  return Grow(row, topic->config, topic->partitions, {}, topic->ReplicationFactor());
+}
+
+absl::StatusOr<std::vector<PartitionRow>> TopicManager::Place(
+    const TopicRow& row, size_t first, const std::vector<BrokerIds>& assignment, size_t replicas) {
+  const BrokerIds running = cluster_.brokers.Running();
+  if (running.empty()) return Error(Reason::kNotEnoughReplicas, "no broker is running");
+  BrokerIds stopped;
+  for (BrokerId id = 1; id <= cluster_.brokers.count(); ++id) {
+    if (!Contains(running, id)) stopped.push_back(id);
+  }
+  std::vector<PartitionRow> states;
+  for (size_t number = first; number < static_cast<size_t>(row.partitions); ++number) {
+    PartitionRow& state = states.emplace_back(PartitionRow{row.id, static_cast<int32_t>(number)});
+    state.replicas = assignment.empty()
+                         ? PlaceReplicas(placed_ + number - first, replicas, running, stopped)
+                         : assignment[number];
+    for (const BrokerId broker : state.replicas) {
+      if (Contains(running, broker)) state.in_sync.push_back(broker);
+    }
+    if (state.in_sync.empty()) {
+      return Error(Reason::kNotEnoughReplicas, "none of the brokers of %s-%d is running", row.name,
+                   number);
+    }
+    state.leader = state.in_sync.front();
+    INLOG_RETURN_IF_ERROR(cluster_.CheckVacant({row.name, state.partition}, state.in_sync));
+  }
+  return states;
+}
+
+// The new directories are doomed until the topic's row names them, so a failure or a crash at any
+// point leaves either all of the change or, once they are removed, none.
+absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
+                                Partitions partitions, const std::vector<BrokerIds>& assignment,
+                                size_t replicas) {
+  Store& store = cluster_.brokers.store();
+  INLOG_RETURN_IF_ERROR(cluster_.RemoveDoomed());
+  INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionRow> states,
+                         Place(row, partitions.size(), assignment, replicas));
+  std::vector<DoomedRow> doomed = DoomAll(row.name, states);
+  std::erase_if(doomed, [&](const DoomedRow& replica) {
+    return cluster_.brokers.Find(replica.broker) == nullptr;
+  });
+  std::vector<StoreWrite> writes;
+  AddEach(writes, doomed, PutRow<DoomedRow>);
+  INLOG_RETURN_IF_ERROR(WithMayBeWritten(store.Write(writes), false));
+
+  Partitions added;
+  for (const PartitionRow& state : states) added.push_back(NewPartition(row, config, state));
+  writes = {PutRow(row)};
+  AddEach(writes, states, PutRow<PartitionRow>);
+  AddEach(writes, doomed, EraseRow<DoomedRow>);
+  absl::Status grown = cluster_.OpenReplicas(added);
+  if (grown.ok()) grown = store.Write(writes);
+  if (!grown.ok()) {
+    for (const std::shared_ptr<Partition>& partition : added) partition->Close(grown);
+    cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
+    cluster_.RemoveDoomed().IgnoreError();
+    return grown;
+  }
+  for (size_t i = 0; i < added.size(); ++i) added[i]->Apply(states[i]);
+  partitions.insert(partitions.end(), added.begin(), added.end());
+  cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
+  return absl::OkStatus();
+}
+
+absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set,
+                                      const std::vector<std::string>& unset) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
+  TopicRow row = topic->row;
+  for (const std::string& setting : unset) {
+    INLOG_RETURN_IF_ERROR(CheckSettingName(setting));
+    row.settings.erase(setting);
+  }
+  for (const auto& [setting, value] : set) row.settings[setting] = value;
+  INLOG_ASSIGN_OR_RETURN(const TopicConfig config, ParseTopicConfig(row.settings));
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.store().Write({{PutRow(row)}}));
+
+  for (const std::shared_ptr<Partition>& partition : topic->partitions)
+    partition->Configure(config);
+  cluster_.catalog.Put(std::make_shared<Topic>(std::move(row), config, topic->partitions));
+  absl::Status result = supervisor_.Review(topic->partitions);
+  if (config.log.durability >= topic->config.log.durability) return result;
+  // What was acknowledged before is as safe as the topic now says.
+  for (const std::shared_ptr<Partition>& partition : topic->partitions) {
+    for (const Partition::Source& source : partition->Sources())
+      result.Update(source.replica->Sync());
+  }
+  return result;
+}
+
+absl::Status TopicManager::DeleteTopic(std::string_view name) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
+  std::vector<PartitionRow> states;
+  for (const std::shared_ptr<Partition>& partition : topic->partitions)
+    states.push_back(partition->state());
+  const std::vector<DoomedRow> doomed = DoomAll(topic->row.name, states);
+  std::vector<StoreWrite> writes{EraseRow(topic->row)};
+  AddEach(writes, states, EraseRow<PartitionRow>);
+  AddEach(writes, doomed, PutRow<DoomedRow>);
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.store().Write(writes));
+
+  cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
+  cluster_.catalog.Erase(*topic);
+  const absl::Status why =
+      Error(Reason::kUnknownTopic, "topic %s has been deleted", topic->row.name);
+  for (const std::shared_ptr<Partition>& partition : topic->partitions) partition->Close(why);
+  supervisor_.reviewed().Notify();
+  // The topic is gone either way. What is left is tried again before its name is next used.
+  if (const absl::Status removed = cluster_.RemoveDoomed(); !removed.ok())
+    cluster_.reporter.ReportRetry(removed);
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::internal

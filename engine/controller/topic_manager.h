@@ -1,0 +1,50 @@
+// Admin's changes to topics: first in the metadata store, then on the brokers, then in the catalog.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "controller/supervisor.h"
+#include "inlog/admin.h"
+
+namespace inlog::internal {
+
+// Checks all that can be checked without looking at the cluster.
+absl::Status CheckTopicSpec(const TopicSpec& spec);
+// These need the turn.
+absl::Status CheckReplicas(const BrokerSet& brokers, const BrokerIds& replicas);
+absl::Status CheckReplicationFactor(const BrokerSet& brokers, int32_t replication_factor);
+
+// Safe to call from any thread.
+class TopicManager {
+ public:
+  TopicManager(ClusterState& cluster, Supervisor& supervisor)
+      : cluster_(cluster), supervisor_(supervisor) {}
+
+  // Fills the catalog from the store, with partitions that have no replica open yet.
+  absl::Status Load();
+
+  absl::Status CreateTopic(const TopicSpec& spec, bool if_absent);
+  absl::Status AlterTopic(std::string_view name, const Settings& set,
+                          const std::vector<std::string>& unset);
+  absl::Status AddPartitions(std::string_view name, int32_t total);
+  absl::Status DeleteTopic(std::string_view name);
+
+ private:
+  std::shared_ptr<Partition> NewPartition(const TopicRow& row, const TopicConfig& config,
+                                          PartitionRow state);
+  // The first states of the topic's partitions from `first` on.
+  absl::StatusOr<std::vector<PartitionRow>> Place(const TopicRow& row, size_t first,
+                                                  const std::vector<BrokerIds>& assignment,
+                                                  size_t replicas);
+  // Makes `row` the topic's state, creating the partitions that it has beyond `partitions`.
+  absl::Status Grow(const TopicRow& row, const TopicConfig& config, Partitions partitions,
+                    const std::vector<BrokerIds>& assignment, size_t replicas);
+
+  ClusterState& cluster_;
+  Supervisor& supervisor_;
+  // Counts the partitions that have been placed, for spreading the next.
+  size_t placed_ = 0;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,76 @@
+#include "log/staged_segment.h"
+
+#include "base/errors.h"
+#include "log/file_names.h"
+
+namespace inlog::internal {
+
+absl::StatusOr<std::unique_ptr<StagedSegment>> StagedSegment::Create(LogContents& log,
+                                                                     Offset base) {
+  std::string path = SegmentPath(log.context().directory, base, kStagedSuffix);
+  INLOG_ASSIGN_OR_RETURN(auto file, log.context().env.disk->Open(path, OpenMode::kReplace));
+  return std::unique_ptr<StagedSegment>(
+      new StagedSegment(log, base, std::move(path), std::move(file)));
+}
+
+StagedSegment::StagedSegment(LogContents& log, Offset base, std::string path,
+                             std::unique_ptr<File> file)
+    : log_(log),
+      base_(base),
+      path_(std::move(path)),
+      file_(std::move(file)),
+      end_offset_(base),
+      indexes_(base, log.index_interval_bytes()) {}
+
+StagedSegment::~StagedSegment() {
+  if (file_ != nullptr) log_.context().env.disk->Remove(path_).IgnoreError();
+}
+
+absl::Status StagedSegment::Append(std::string_view batches) {
+  constexpr size_t kBufferBytes = size_t{256} << 10;
+  for (size_t at = 0; at < batches.size();) {
+    const BatchView batch(batches.data() + at);
+    INLOG_CHECK(batch.base_offset() == end_offset_ &&
+                size_bytes() + at + batch.size() <= INT32_MAX);
+    indexes_.Add(batch, static_cast<uint32_t>(size_bytes() + at));
+    end_offset_ = batch.end_offset();
+    at += batch.size();
+  }
+  buffer_.append(batches);
+  return buffer_.size() >= kBufferBytes ? Flush() : absl::OkStatus();
+}
+
+absl::Status StagedSegment::Flush() {
+  INLOG_RETURN_IF_ERROR(file_->Write(written_bytes_, buffer_));
+  written_bytes_ += buffer_.size();
+  buffer_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status StagedSegment::Finish() {
+  INLOG_RETURN_IF_ERROR(Flush());
+  buffer_.shrink_to_fit();
+  return file_->Sync();
+}
+
+absl::Status StagedSegment::Install(Offset next_base) {
+  const LogContext& context = log_.context();
+  Disk& disk = *context.env.disk;
+  std::shared_ptr<Segment> segment;
+  const auto swap = [&]() -> absl::StatusOr<std::shared_ptr<Segment>> {
+    INLOG_RETURN_IF_ERROR(disk.Rename(path_, SegmentPath(context.directory, base_, kLogSuffix)));
+    file_.reset();
+    INLOG_ASSIGN_OR_RETURN(segment,
+                           Segment::Open(disk, context.directory, base_, OpenMode::kExisting));
+    segment->Publish(
+        {static_cast<uint32_t>(written_bytes_), std::min(next_base, base_ + INT32_MAX)});
+    indexes_.MoveInto(*segment, end_offset_);
+    return segment;
+  };
+  INLOG_RETURN_IF_ERROR(log_.ReplaceSegments({base_, base_ + 1}, swap));
+  INLOG_RETURN_IF_ERROR(segment->offsets().Sync());
+  INLOG_RETURN_IF_ERROR(segment->times().Sync());
+  return disk.SyncDirectory(context.directory);
+}
+
+}  // namespace inlog::internal

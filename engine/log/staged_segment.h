@@ -1,0 +1,47 @@
+// A segment that is written aside, and takes its place in the log in one step. Bytes that a reader
+// may hold never change, so this is how anything below the end of a log is altered.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "log/index_builder.h"
+#include "log/log_contents.h"
+
+namespace inlog::internal {
+
+// Removes its file unless it was installed. One thread at a time.
+class StagedSegment {
+ public:
+  // `log` must outlive it.
+  static absl::StatusOr<std::unique_ptr<StagedSegment>> Create(LogContents& log, Offset base);
+  ~StagedSegment();
+
+  Offset base() const { return base_; }
+  Offset end_offset() const { return end_offset_; }
+  uint64_t size_bytes() const { return written_bytes_ + buffer_.size(); }
+
+  // Sound batches, end to end, that start at end_offset().
+  absl::Status Append(std::string_view batches);
+  // Writes out and syncs what was appended.
+  absl::Status Finish();
+  // Takes the place of the segment with the same base, if there is one, which must lie wholly below
+  // the stored mark. The log's next segment starts at `next_base`. Durable on return. Nothing may
+  // be checkpointing the log, and after an error the segment that it replaced cannot be read.
+  absl::Status Install(Offset next_base);
+
+ private:
+  StagedSegment(LogContents& log, Offset base, std::string path, std::unique_ptr<File> file);
+  absl::Status Flush();
+
+  LogContents& log_;
+  const Offset base_;
+  const std::string path_;
+  std::unique_ptr<File> file_;  // Null once it is installed.
+  Offset end_offset_;
+  uint64_t written_bytes_ = 0;
+  std::string buffer_;
+  IndexBuilder indexes_;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,40 @@
+// Which brokers a cluster has, and where. It must be known before any copy of the metadata can be
+// found, so it is a text file of its own in the engine's directory:
+//
+//   cluster <id> lineage <number>
+//   voter <directory>         one line a broker; "learner" until its copy of the metadata counts
+//   crc <CRC-32C of the lines above>
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "inlog/types.h"
+
+namespace inlog::internal {
+
+inline constexpr std::string_view kLayoutFileName = "cluster.layout";
+
+struct Layout {
+  struct Place {
+    // Absolute, or relative to the engine's directory, so that one can be moved or copied whole.
+    std::string directory;
+    bool voter = true;
+
+    friend bool operator==(const Place&, const Place&) = default;
+  };
+
+  static std::optional<Layout> Parse(std::string_view text);
+  std::string Serialize() const;
+
+  TopicId cluster;
+  int64_t lineage = 0;
+  // Broker 1 first.
+  std::vector<Place> brokers;
+
+  friend bool operator==(const Layout&, const Layout&) = default;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,214 @@
+#include "metadata/mirrored_store.h"
+
+#include <algorithm>
+
+#include "metadata/row_codec.h"
+
+namespace inlog::internal {
+namespace {
+
+absl::StatusOr<VersionRow> ReadVersion(Store& store) {
+  INLOG_ASSIGN_OR_RETURN(const std::vector<VersionRow> rows, LoadRows<VersionRow>(store));
+  if (rows.empty()) return Error(Reason::kCorruption, "a copy of the metadata has no version");
+  return rows.front();
+}
+
+}  // namespace
+
+// The answers to one write.
+struct MirroredStore::Round {
+  StoreCopy::Done Expect(std::shared_ptr<Round> self) {
+    const std::lock_guard lock(mutex);
+    ++awaited;
+    return [self = std::move(self)](const absl::Status& status) {
+      const std::lock_guard answering(self->mutex);
+      --self->awaited;
+      self->stored += status.ok() ? 1U : 0U;
+      self->touched |= status.ok() || MayBeWritten(status);
+      self->failure.Update(status);
+      self->answered.Notify();
+    };
+  }
+
+  // Waits for `wanted` copies to have stored the write, or for all to have answered.
+  absl::Status Await(Scheduler& scheduler, size_t wanted) {
+    return WithMayBeWritten(scheduler.Await(answered, Instant::Never(), [&] {
+      const std::lock_guard lock(mutex);
+      return stored >= wanted || awaited == 0;
+    }));
+  }
+
+  Signal answered{"copies of the metadata to be written"};
+  std::mutex mutex;
+  size_t awaited = 0;
+  size_t stored = 0;
+  bool touched = false;
+  absl::Status failure;
+};
+
+absl::Status MirroredStore::Initialize(Store& store) {
+  return store.Write({{PutRow(VersionRow())}});
+}
+
+absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t lineage, bool force) {
+  std::map<BrokerId, VersionRow> versions;
+  Store* latest = nullptr;
+  size_t at_hand = 0;
+  absl::Status cause;
+  for (Member& member : members) {
+    Seat& seat = seats_[member.broker];
+    seat.voter = member.voter;
+    const absl::StatusOr<VersionRow> version =
+        member.store.ok() ? ReadVersion(**member.store) : member.store.status();
+    cause.Update(seat.absence = version.status());
+    if (!version.ok()) continue;
+    versions[member.broker] = *version;
+    at_hand += seat.voter && version->lineage >= lineage ? 1U : 0U;
+    if (latest == nullptr || *version > version_) {
+      latest = member.store->get();
+      version_ = *version;
+    }
+    seat.copy = std::make_unique<StoreCopy>(env_, reporter_, *std::move(member.store));
+    if (members.size() > 1) INLOG_RETURN_IF_ERROR(seat.copy->StartThread());
+  }
+  const bool has_majority = 2 * at_hand > CountVoters();
+  if (!has_majority && (!force || latest == nullptr)) return NoMajority(at_hand, cause);
+  INLOG_ASSIGN_OR_RETURN(rows_, ReadAllRows(*latest));
+
+  for (auto& [broker, seat] : seats_) {
+    const bool same = versions[broker] == version_ && (version_.sequence > 1 || seats_.size() == 1);
+    if (seat.copy != nullptr && !same) seat.copy->MarkStale();
+    if (!has_majority) seat.voter = seat.copy != nullptr;
+  }
+  if (!has_majority) version_.lineage = std::max(version_.lineage, lineage) + 1;
+  ++version_.generation;
+  version_.sequence = 0;
+  // Twice. An open that dies here can leave a minority with the generation that the next open picks
+  // too. Only once a majority has it can a copy reach sequence 2, so that one always ranks higher.
+  if (seats_.size() > 1) INLOG_RETURN_IF_ERROR(WriteInTurn({}));
+  INLOG_RETURN_IF_ERROR(WriteInTurn({}));
+  return !has_majority;
+}
+
+void MirroredStore::Close() {
+  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
+  for (auto& [broker, seat] : seats_) {
+    seat.copy.reset();
+    seat.absence = Error(Reason::kClosed, "the engine is closed");
+  }
+}
+
+size_t MirroredStore::CountVoters() const {
+  return static_cast<size_t>(std::count_if(seats_.begin(), seats_.end(),
+                                           [](const auto& entry) { return entry.second.voter; }));
+}
+
+absl::Status MirroredStore::NoMajority(size_t at_hand, const absl::Status& cause) const {
+  if (!cause.ok() &&
+      (seats_.size() == 1 || ReasonOf(cause) == Reason::kDiskFull || absl::IsCancelled(cause))) {
+    return cause;
+  }
+  return Error(Reason::kNoMajority,
+               "only %d of the %d copies of the metadata are at hand, and a majority is needed%s%s",
+               at_hand, CountVoters(), cause.ok() ? "" : ": ", cause.message());
+}
+
+bool MirroredStore::IsVoter(BrokerId broker) {
+  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
+  return turn.ok() && seats_.contains(broker) && seats_[broker].voter;
+}
+
+bool MirroredStore::NeedsCopy(BrokerId broker) {
+  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
+  return !turn.ok() || !seats_.contains(broker) || seats_[broker].copy == nullptr ||
+         !seats_[broker].copy->failure().ok();
+}
+
+void MirroredStore::Detach(BrokerId broker) {
+  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
+  if (!turn.ok() || !seats_.contains(broker)) return;
+  seats_[broker].copy.reset();
+  seats_[broker].absence = Error(Reason::kNoMajority, "broker %d has no copy", broker);
+}
+
+absl::Status MirroredStore::Attach(BrokerId broker, std::unique_ptr<Store> store,
+                                   absl::FunctionRef<absl::Status()> before_vote) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
+  Seat& seat = seats_[broker];
+  if (store != nullptr) seat.copy = std::make_unique<StoreCopy>(env_, reporter_, std::move(store));
+  INLOG_RETURN_IF_ERROR(seat.copy == nullptr ? seat.absence : absl::OkStatus());
+  for (const auto& [other, other_seat] : seats_) {
+    if (other_seat.copy != nullptr && seats_.size() > 1)
+      INLOG_RETURN_IF_ERROR(other_seat.copy->StartThread());
+  }
+  // rows_ holds the version of the last write that counted, so this copy claims no more than that.
+  const auto round = std::make_shared<Round>();
+  seat.copy->MarkStale();
+  seat.copy->Write(rows_, std::make_shared<const std::vector<StoreWrite>>(), /*needed=*/true,
+                   seats_.size() == 1, round->Expect(round));
+  INLOG_RETURN_IF_ERROR(round->Await(*env_.scheduler, 1));
+  INLOG_RETURN_IF_ERROR(round->failure);
+  INLOG_RETURN_IF_ERROR(before_vote());
+  seat.voter = true;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<std::string>> MirroredStore::Get(std::string_view key) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
+  const auto found = rows_.find(key);
+  return found == rows_.end() ? std::nullopt : std::optional(found->second);
+}
+
+absl::Status MirroredStore::Scan(std::string_view prefix, const Visitor& visit) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
+  for (auto at = rows_.lower_bound(prefix); at != rows_.end() && at->first.starts_with(prefix);
+       ++at) {
+    if (!visit(at->first, at->second)) break;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MirroredStore::Write(std::span<const StoreWrite> writes) {
+  if (writes.empty()) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
+  return WriteInTurn(writes);
+}
+
+absl::Status MirroredStore::WriteInTurn(std::span<const StoreWrite> writes) {
+  const size_t majority = (CountVoters() / 2) + 1;
+  size_t working = 0;
+  size_t current = 0;
+  absl::Status cause;
+  for (const auto& [broker, seat] : seats_) {
+    if (!seat.voter) continue;
+    const absl::Status failure = seat.copy == nullptr ? seat.absence : seat.copy->failure();
+    cause.Update(failure);
+    working += failure.ok() ? 1U : 0U;
+    current += failure.ok() && seat.copy->is_current() ? 1U : 0U;
+  }
+  if (working < majority) return NoMajority(working, cause);
+
+  ++version_.sequence;
+  auto batch = std::make_shared<std::vector<StoreWrite>>(writes.begin(), writes.end());
+  batch->push_back(PutRow(version_));
+  const auto round = std::make_shared<Round>();
+  for (const auto& [broker, seat] : seats_) {
+    if (seat.copy == nullptr) continue;
+    seat.copy->Write(
+        rows_, batch, /*needed=*/current < majority, /*on_this_thread=*/seats_.size() == 1,
+        seat.voter ? round->Expect(round) : [](const absl::Status& /*ignored*/) {});
+  }
+  INLOG_RETURN_IF_ERROR(round->Await(*env_.scheduler, majority));
+
+  const std::lock_guard lock(round->mutex);
+  if (round->stored >= majority) {
+    ApplyWrites(*batch, rows_);
+    return absl::OkStatus();
+  }
+  for (const auto& [broker, seat] : seats_) {
+    if (seat.copy != nullptr) seat.copy->MarkStale();
+  }
+  return WithMayBeWritten(NoMajority(round->stored, round->failure), round->touched);
+}
+
+}  // namespace inlog::internal

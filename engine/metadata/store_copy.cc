@@ -1,0 +1,94 @@
+#include "metadata/store_copy.h"
+
+#include "base/errors.h"
+
+namespace inlog::internal {
+
+void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows) {
+  for (const StoreWrite& write : writes) {
+    if (write.value) {
+      rows[write.key] = *write.value;
+    } else {
+      rows.erase(write.key);
+    }
+  }
+}
+
+absl::StatusOr<StoreRows> ReadAllRows(Store& store) {
+  StoreRows rows;
+  INLOG_RETURN_IF_ERROR(store.Scan("", [&](std::string_view key, std::string_view value) {
+    rows.emplace_hint(rows.end(), key, value);
+    return true;
+  }));
+  return rows;
+}
+
+StoreCopy::StoreCopy(const Env& env, Reporter& reporter, std::unique_ptr<Store> store)
+    : env_(env), reporter_(reporter), store_(std::move(store)), worker_(env.scheduler) {}
+
+absl::Status StoreCopy::failure() {
+  const std::lock_guard lock(mutex_);
+  return ReasonOf(gap_) == Reason::kDiskFull ? absl::OkStatus() : WithMayBeWritten(gap_, false);
+}
+
+void StoreCopy::Write(const StoreRows& before, const Writes& writes, bool needed,
+                      bool on_this_thread, Done done) {
+  const Instant now = env_.scheduler->Now();
+  absl::Status refusal = failure();
+  if (refusal.ok() && !needed && (backlog_ >= kBacklogMax || (stale_ && now < next_resync_))) {
+    stale_ = true;
+    refusal = Error(Reason::kNoMajority, "a copy is behind");
+  }
+  if (!refusal.ok()) return done(refusal);
+
+  std::optional<StoreRows> whole;
+  if (stale_.exchange(false)) {
+    next_resync_ = now + absl::Seconds(1);
+    ApplyWrites(*writes, whole.emplace(before));
+  }
+  ++backlog_;
+  auto job = [this, whole = std::move(whole), writes, done = std::move(done)] {
+    const absl::Status written = Run(whole ? &*whole : nullptr, *writes);
+    --backlog_;
+    done(written);
+  };
+  if (on_this_thread) return job();
+  worker_.Post(std::move(job));
+}
+
+absl::Status StoreCopy::Run(const StoreRows* whole, const std::vector<StoreWrite>& writes) {
+  INLOG_RETURN_IF_ERROR(failure());
+  if (whole == nullptr) {
+    const std::lock_guard lock(mutex_);
+    INLOG_RETURN_IF_ERROR(gap_);
+  }
+  absl::Status written = whole != nullptr ? Resync(*whole) : store_->Write(writes);
+  if (!written.ok() && ReasonOf(written) != Reason::kDiskFull) {
+    reporter_.ReportFailure(Event::Kind::kDiskFailed, {}, written);
+    written = WithMayBeWritten(std::move(written));
+  }
+  if (!written.ok()) stale_ = true;
+  const std::lock_guard lock(mutex_);
+  gap_ = written;
+  return written;
+}
+
+absl::Status StoreCopy::Resync(const StoreRows& whole) {
+  env_.RarePath("metadata copy resynced");
+  absl::StatusOr<StoreRows> held = ReadAllRows(*store_);
+  // A store that ran out of space may have to be written to before it can be read.
+  if (ReasonOf(held.status()) == Reason::kDiskFull && store_->Write({}).ok())
+    held = ReadAllRows(*store_);
+  INLOG_RETURN_IF_ERROR(held.status());
+  std::vector<StoreWrite> writes;
+  for (const auto& [key, value] : *held) {
+    if (!whole.contains(key)) writes.push_back({key, std::nullopt});
+  }
+  for (const auto& [key, value] : whole) {
+    const auto found = held->find(key);
+    if (found == held->end() || found->second != value) writes.push_back({key, value});
+  }
+  return store_->Write(writes);
+}
+
+}  // namespace inlog::internal
