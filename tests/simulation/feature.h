@@ -51,6 +51,7 @@ class Feature {
 };
 
 std::unique_ptr<Feature> NewTopics(Run& run);
+std::unique_ptr<Feature> NewCutTails(Run& run);
 std::unique_ptr<Feature> NewWriters(Run& run);
 std::unique_ptr<Feature> NewReaders(Run& run);
 std::unique_ptr<Feature> NewGroups(Run& run);
@@ -62,8 +63,8 @@ std::unique_ptr<Feature> NewDamage(Run& run);
 
 // Topics comes first, since the others rely on its audit. Damage comes last, since it ruins a log.
 inline constexpr std::array kFeatures = {
-    NewTopics, NewWriters,      NewReaders,    NewGroups, NewListeners,
-    NewAdmin,  NewClientFaults, NewDiskFaults, NewDamage,
+    NewTopics,    NewCutTails, NewWriters,      NewReaders,    NewGroups,
+    NewListeners, NewAdmin,    NewClientFaults, NewDiskFaults, NewDamage,
 };
 
 }  // namespace inlog::scenario

@@ -87,6 +87,9 @@ absl::StatusOr<Receipt> Run::Append(Producer& producer, const TopicPartition& pa
   const Batch batch = logs_.Invent(partition, writer, count);
   absl::StatusOr<Receipt> result = producer.AppendBatch(batch.records, options);
   logs_.Outcome(batch, result);
+  if (ReasonOf(result.status()) == Reason::kIoError && MayBeWritten(result.status())) {
+    Require(!sim().engine().Health().ok(), "a write failed part-way, and the engine goes on");
+  }
   return result;
 }
 

@@ -43,7 +43,12 @@ class Scenario {
     sim().disk().Heal();
     run_.BeginProcess();
     for (const auto& feature : features_) feature->BeforeOpen();
-    if (with_faults && rng().OneIn(3)) AimCrashAtDisk(run_.OneOf({8, 30, 80}));
+    if (with_faults && rng().OneIn(3)) {
+      AimCrashAtDisk(run_.OneOf({8, 30, 80}));
+    } else if (with_faults && rng().OneIn(6)) {
+      // Leaves the next recovery with changes that are only in the cache.
+      sim().KillProcessAt({.suffix = ".log", .op = DiskOp::kSync, .skip = rng().Between(0, 2)});
+    }
     if (with_faults && rng().OneIn(8)) {
       run_.weather().disk_fails = true;
       const DiskOp op = run_.OneOf({DiskOp::kRead, DiskOp::kWrite, DiskOp::kSync});

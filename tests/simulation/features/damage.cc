@@ -68,7 +68,7 @@ class Damage final : public Feature {
     INLOG_RETURN_IF_ERROR(sim().TryReopen());
     INLOG_RETURN_IF_ERROR(Append(partition));
     INLOG_ASSIGN_OR_RETURN(const std::vector<OffsetRange> holes, ReadAround(partition));
-    run().Require(!only_a_bit || holes.size() <= 1, "one bit made %d holes in %s", holes.size(),
+    run().Require(!only_a_bit || holes.size() == 1, "one bit made %d holes in %s", holes.size(),
                   partition.ToString());
     return absl::OkStatus();
   }
