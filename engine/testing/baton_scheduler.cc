@@ -22,9 +22,6 @@ constexpr int64_t kYieldNanos = 10'000;
 constexpr int64_t kSpinGrowthNanos = 50;
 constexpr int64_t kSpinNanosMax = 100'000'000;
 
-// If only timeouts happen for this many steps while the test waits without one, it never will wake.
-constexpr int64_t kIdleStepsMax = 20'000'000;
-
 }  // namespace
 
 struct BatonScheduler::Strand {
@@ -68,9 +65,10 @@ class BatonScheduler::Handle final : public Task {
 };
 
 BatonScheduler::BatonScheduler(uint64_t seed, std::shared_ptr<Trace> trace, Failures failures,
-                               absl::Duration patience)
+                               absl::Duration patience, int64_t hung_steps_max)
     : trace_(std::move(trace)),
       failures_(std::move(failures)),
+      hung_steps_max_(hung_steps_max),
       rng_(seed),
       application_rng_(rng_.Next()),
       stickiness_(uint64_t{1} << rng_.Below(4)),
@@ -121,7 +119,7 @@ absl::StatusOr<std::shared_ptr<Task>> BatonScheduler::Spawn(std::string name,
   strand->end.holder().store(strand->thread_id);
   strands_.push_back(strand);
   trace_->Add("spawns", strand->name);
-  trace_->NoteActivity();
+  trace_->NoteChange();
   return std::make_shared<Handle>(shared_from_this(), std::move(strand));
 }
 
@@ -130,7 +128,7 @@ void BatonScheduler::Run(Strand& self, std::function<void()>& body) {
   body();
   body = nullptr;  // What it captured may wait as it is destroyed.
   trace_->Add("ends");
-  trace_->NoteActivity();
+  trace_->NoteChange();
   self.ended = true;
   self.end.Notify();
   const auto place = std::ranges::find(strands_, &self, &std::shared_ptr<Strand>::get);
@@ -189,7 +187,7 @@ void BatonScheduler::Wake(Signal& signal) {
   for (const std::shared_ptr<Strand>& strand : strands_) {
     if (strand->awaited == &signal) strand->awaited = nullptr;
   }
-  trace_->NoteActivity();
+  ++wakes_;
 }
 
 BatonScheduler::Strand& BatonScheduler::Self() const {
@@ -202,9 +200,12 @@ BatonScheduler::Strand& BatonScheduler::Self() const {
 }
 
 void BatonScheduler::CountStep() {
-  const uint64_t activity = trace_->activity();
-  const bool idle = std::exchange(activity_seen_, activity) == activity;
+  const bool idle = std::exchange(activity_seen_, activity()) == activity();
   idle_steps_ = idle ? idle_steps_ + 1 : 0;
+  // Wakes do not count here: timers that renew each other can keep those up for ever.
+  const bool changed = std::exchange(changes_seen_, trace_->changes()) != trace_->changes();
+  const bool test_hangs = !test().CanRun(now_) && test().deadline == Instant::Never();
+  hung_steps_ = test_hangs && !changed ? hung_steps_ + 1 : 0;
 }
 
 void BatonScheduler::SpendTime(int64_t nanos) {
@@ -235,8 +236,8 @@ void BatonScheduler::Park(Strand& self, Signal& signal, Instant deadline) {
 
 BatonScheduler::Strand& BatonScheduler::PickNext(const Strand& self) {
   if (test_watches_ && &self != &test()) return test();
-  if (idle_steps_ > kIdleStepsMax && !test().CanRun(now_) && test().deadline == Instant::Never()) {
-    ReportDeadlock("deadlock: the test waits for ever while other tasks only time out");
+  if (hung_steps_ > hung_steps_max_) {
+    ReportDeadlock("deadlock: the test waits for ever while other tasks change nothing");
   }
   if (Strand* next = PickRunnable()) return *next;
   if (const Instant deadline = NextDeadline(); deadline != Instant::Never()) {
@@ -284,7 +285,7 @@ bool BatonScheduler::WaitsForItself(const Strand& self) const {
 }
 
 void BatonScheduler::ReportDeadlock(std::string_view what) {
-  idle_steps_ = 0;
+  hung_steps_ = 0;
   failures_.Report(std::string(what) + DescribeTasks());
   if (cancel_deadlock_) cancel_deadlock_();
 }

@@ -25,8 +25,10 @@ class BatonScheduler final : public Scheduler,
                              public std::enable_shared_from_this<BatonScheduler>,
                              private Signal::Waker {
  public:
+  // It is a deadlock if the test waits with no deadline through `hung_steps_max` steps of others in
+  // which the trace notes no change.
   BatonScheduler(uint64_t seed, std::shared_ptr<Trace> trace, Failures failures,
-                 absl::Duration patience);
+                 absl::Duration patience, int64_t hung_steps_max = 20'000'000);
   ~BatonScheduler() override;
 
   // Runs after a deadlock was reported, to cancel the waits. If none ends, the process aborts.
@@ -36,6 +38,8 @@ class BatonScheduler final : public Scheduler,
 
   // For the test: returns once another task has had a turn, or at `deadline`.
   void AwaitTurnOfOther(Instant deadline);
+  // Stands still while the simulation is idle.
+  uint64_t activity() const { return trace_->changes() + wakes_; }
   // A line for each task but the test's own, unless that one is waiting too.
   std::string DescribeTasks() const;
 
@@ -75,6 +79,7 @@ class BatonScheduler final : public Scheduler,
 
   const std::shared_ptr<Trace> trace_;
   const Failures failures_;
+  const int64_t hung_steps_max_;
   Rng rng_;
   Rng application_rng_;
   // A Yield draws the next task afresh one time in this many; otherwise the caller goes on.
@@ -89,9 +94,11 @@ class BatonScheduler final : public Scheduler,
   uint64_t spawned_ = 0;
   bool test_watches_ = false;
   bool shut_down_ = false;
-  // Steps since the trace last saw activity.
-  int64_t idle_steps_ = 0;
+  uint64_t wakes_ = 0;
+  int64_t idle_steps_ = 0;  // Since activity() last moved.
   uint64_t activity_seen_ = 0;
+  int64_t hung_steps_ = 0;
+  uint64_t changes_seen_ = 0;
 
   // The watchdog reads these two.
   std::atomic<Strand*> running_;

@@ -225,7 +225,7 @@ absl::Status Mount::CheckFence() const {
 absl::Status Mount::Admit(DiskOp op, std::string_view action, std::string_view path,
                           const std::function<void()>& do_part) {
   INLOG_RETURN_IF_ERROR(CheckFence());
-  if (op != DiskOp::kRead) disk_->trace_->NoteActivity();
+  if (op != DiskOp::kRead) disk_->trace_->NoteChange();
   const DiskFault fault = disk_->faults_.Strike(op, path);
   if (fault == DiskFault::kNone) return absl::OkStatus();
   disk_->trace_->Add("FAULT strikes", absl::StrFormat("%s %s", action, path));

@@ -55,9 +55,9 @@ absl::Status Simulation::RunUntil(const std::function<bool()>& done, absl::Durat
 absl::Status Simulation::RunUntilIdle(absl::Duration quiet, absl::Duration limit) {
   const Instant deadline = Now() + limit;
   do {
-    const uint64_t before = world().trace().activity();
+    const uint64_t before = world().baton().activity();
     RunFor(quiet);
-    if (world().trace().activity() == before) return absl::OkStatus();
+    if (world().baton().activity() == before) return absl::OkStatus();
   } while (Now() < deadline);
   return TimedOut(world(), "the simulation is still busy", limit);
 }

@@ -30,9 +30,9 @@ class Trace {
   // The sink may not outlive the harness, though handles that trace do.
   void DropSink();
 
-  // Something happened that an idle system does not do.
-  void NoteActivity() { activity_.fetch_add(1, std::memory_order_relaxed); }
-  uint64_t activity() const { return activity_.load(std::memory_order_relaxed); }
+  // A task started or ended, or the disk was changed.
+  void NoteChange() { changes_.fetch_add(1, std::memory_order_relaxed); }
+  uint64_t changes() const { return changes_.load(std::memory_order_relaxed); }
 
   uint64_t hash() const;
   std::map<std::string, int64_t> rare_paths() const;
@@ -46,7 +46,7 @@ class Trace {
   std::string stamp_;
   uint64_t hash_ = 0;
   std::map<std::string, int64_t> rare_paths_;
-  std::atomic<uint64_t> activity_{0};
+  std::atomic<uint64_t> changes_{0};
 };
 
 }  // namespace inlog::internal

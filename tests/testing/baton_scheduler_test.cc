@@ -1,3 +1,5 @@
+#include "testing/baton_scheduler.h"
+
 #include <gmock/gmock.h>
 #include <sched.h>
 
@@ -64,6 +66,28 @@ TEST(BatonScheduler, SpinningGetsThroughAnHourInFewSteps) {
   int steps = 0;
   for (; baton->Now() < Instant{} + absl::Hours(1); ++steps) baton->Yield("spin").IgnoreError();
   EXPECT_LT(steps, 500'000);
+}
+
+TEST(BatonScheduler, ATestThatWaitsForEverBesideTickingTasksIsADeadlock) {
+  std::string report;
+  const auto baton = std::make_shared<internal::BatonScheduler>(
+      1, std::make_shared<internal::Trace>(),
+      internal::Failures(1, [&](const std::string& message) { report = message; }),
+      absl::Minutes(1), /*hung_steps_max=*/1000);
+  Signal tick("a tick");
+  Signal letter("a letter");
+  baton->OnDeadlock([&] { letter.Notify(); });
+  const auto body = [&] {
+    while (report.empty()) {
+      if (!baton->Wait(tick, tick.ticket(), baton->Now() + absl::Seconds(1)).ok()) tick.Notify();
+    }
+  };
+  ASSERT_OK_AND_ASSIGN(const auto one, baton->Spawn("ticker", body));
+  ASSERT_OK_AND_ASSIGN(const auto two, baton->Spawn("ticker", body));
+  ASSERT_OK(baton->Sleep(absl::Hours(1)));
+  EXPECT_EQ(report, "");
+  EXPECT_OK(baton->Wait(letter, letter.ticket(), Instant::Never()));
+  EXPECT_THAT(report, ::testing::HasSubstr("test waits for a letter"));
 }
 
 int ProcessorsAllowed() {

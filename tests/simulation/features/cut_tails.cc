@@ -22,7 +22,8 @@ class CutTails final : public Feature {
       }
       INLOG_ASSIGN_OR_RETURN(const TopicDescription topic,
                              sim().engine().admin().DescribeTopic(partition.topic));
-      const uint64_t served = topic.partitions.at(static_cast<size_t>(partition.partition)).size_bytes;
+      const uint64_t served =
+          topic.partitions.at(static_cast<size_t>(partition.partition)).size_bytes;
       run().Require(stored == served, "after recovery %s has %d bytes in files of %d",
                     partition.ToString(), served, stored);
     }
