@@ -3,11 +3,14 @@
 #include <filesystem>
 #include <fstream>
 #include <string_view>
+#include <vector>
+
+#include "absl/strings/str_split.h"
 
 namespace inlog::scenario {
 
 std::map<std::string, int64_t> DeclaredRarePaths() {
-  constexpr std::string_view kCall = "RarePath(\"";
+  constexpr std::string_view kCall = "RarePath(";
   std::map<std::string, int64_t> paths;
   for (const char* top : {INLOG_SOURCE_DIR "/engine", INLOG_SOURCE_DIR "/tests/simulation"}) {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(top)) {
@@ -15,8 +18,9 @@ std::map<std::string, int64_t> DeclaredRarePaths() {
       for (std::string line; entry.is_regular_file() && std::getline(file, line);) {
         const size_t call = line.find(kCall);
         if (call == std::string::npos) continue;
-        const size_t name = call + kCall.size();
-        paths[line.substr(name, line.find('"', name) - name)] = 0;
+        // Every second piece is inside quotes. One call can choose between two names.
+        const std::vector<std::string> pieces = absl::StrSplit(line.substr(call), '"');
+        for (size_t i = 1; i + 1 < pieces.size(); i += 2) paths[pieces[i]] = 0;
       }
     }
   }
