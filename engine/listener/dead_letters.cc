@@ -8,7 +8,7 @@ absl::StatusOr<DeadLetters> DeadLetters::Open(Cluster& cluster, const ListenerOp
   DeadLetters letters;
   if (options.dead_letter_topic.empty()) return letters;
   // A misspelt name should not wait for the first failure to be found.
-  const absl::Status exists = cluster.admin().DescribeTopic(options.dead_letter_topic).status();
+  absl::Status exists = cluster.admin().DescribeTopic(options.dead_letter_topic).status();
   if (!exists.ok()) return exists;
   absl::StatusOr<std::unique_ptr<Producer>> producer = cluster.NewProducer();
   if (!producer.ok()) return producer.status();

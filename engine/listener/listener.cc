@@ -34,9 +34,9 @@ class RunningListener final : public Listener {
     for (ListenerMember& member : members_) {
       if (absl::Status spawned = member.Spawn(); !spawned.ok()) return spawned;
     }
-    absl::StatusOr<std::shared_ptr<Task>> ticker =
+    const absl::StatusOr<std::shared_ptr<Task>> ticker =
         context_.runtime->Spawn("inlog-commits", [this] { TickUntilStopped(); });
-    if (ticker.ok()) ticker_ = *std::move(ticker);
+    ticker_ = ticker.value_or(nullptr);
     return ticker.status();
   }
 

@@ -34,9 +34,9 @@ absl::Status ListenerMember::Subscribe(Cluster& cluster) {
 }
 
 absl::Status ListenerMember::Spawn() {
-  absl::StatusOr<std::shared_ptr<Task>> task =
+  const absl::StatusOr<std::shared_ptr<Task>> task =
       context_.runtime->Spawn("inlog-listener", [this] { context_.pacer->Stop(Run()); });
-  if (task.ok()) task_ = *std::move(task);
+  task_ = task.value_or(nullptr);
   return task.status();
 }
 
