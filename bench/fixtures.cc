@@ -70,11 +70,13 @@ Scratch::~Scratch() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-Bed::Bed(Durability durability, int32_t partitions)
-    : engine_(Must(Engine::Open({.directory = scratch_.path()}))),
+Bed::Bed(Durability durability, int32_t partitions, int32_t brokers)
+    : engine_(Must(Engine::Open({.directory = scratch_.path(), .brokers = brokers}))),
       producer_(Must(engine_->NewProducer())) {
-  Must(engine_->admin().CreateTopic(
-      {.name = kTopic, .partitions = partitions, .durability = durability}));
+  Must(engine_->admin().CreateTopic({.name = kTopic,
+                                     .partitions = partitions,
+                                     .replication_factor = brokers,
+                                     .durability = durability}));
 }
 
 // Closing would first sync what is about to be removed.

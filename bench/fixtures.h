@@ -110,11 +110,13 @@ class RecordSource {
 // An engine with default options, the topic kTopic and a producer.
 class Bed {
  public:
-  explicit Bed(Durability durability, int32_t partitions = 1);
+  // Each partition has a replica on every broker.
+  explicit Bed(Durability durability, int32_t partitions = 1, int32_t brokers = 1);
   ~Bed();
 
   Engine& engine() { return *engine_; }
   Producer& producer() { return *producer_; }
+  const std::string& directory() const { return scratch_.path(); }
   // Throws unless partition 0 holds that many.
   void RequireRecords(int64_t count);
 

@@ -11,11 +11,11 @@ constexpr Workload kFullBatch{.records = 2300};
 constexpr int64_t kBatches = 1000;
 constexpr size_t kRecords = kBatches * kFullBatch.records;
 
-Contender Sending(Durability durability) {
+Contender Sending(Durability durability, int32_t replicas = 1) {
   const auto run = [=](benchmark::State& state) {
-    Bed bed(durability);
+    Bed bed(durability, 1, replicas);
     RecordSource source({});
-    WarmMemory(kBatches * kFullBatch.StoredBytes());
+    WarmMemory(static_cast<size_t>(replicas) * kBatches * kFullBatch.StoredBytes());
     for (auto _ : state) {
       for (size_t i = 0; i < kRecords; ++i) Must(bed.producer().Send(source.Next().front()));
       Must(bed.producer().Flush());
@@ -27,14 +27,14 @@ Contender Sending(Durability durability) {
 }
 
 // Syncs as seldom as a producer may: once for each bufferful.
-void DiskFloor(benchmark::State& state) {
+void DiskFloor(benchmark::State& state, size_t replicas) {
   const size_t size = kFullBatch.StoredBytes();
   const auto batches_per_sync = static_cast<int64_t>(ProducerOptions().buffer_bytes / size);
-  BareLog log(size * kBatches);
+  BareLog log(size * kBatches * replicas);
   Payloads payloads;
   for (auto _ : state) {
     for (int64_t batch = 1; batch <= kBatches; ++batch) {
-      log.Write(payloads.Next(size));
+      for (size_t copy = 0; copy < replicas; ++copy) log.Write(payloads.Next(size));
       if (batch % batches_per_sync == 0 || batch == kBatches) log.Sync();
     }
   }
@@ -44,8 +44,17 @@ void DiskFloor(benchmark::State& state) {
 const Registration durable({
     .name = "durable/send",
     .title = "Send, 100 B, kPowerLoss",
-    .contenders = {Sending(Durability::kPowerLoss), {"floor", 1, DiskFloor}},
+    .contenders = {Sending(Durability::kPowerLoss),
+                   {"floor", 1, [](benchmark::State& state) { DiskFloor(state, 1); }}},
     .comparisons = {{kRate, "inlog", "floor", AtLeast(0.6), AtLeast(0.9)}},
+});
+
+const Registration replicated({
+    .name = "replication/send",
+    .title = "Send, 100 B, kPowerLoss, three replicas on one disk",
+    .contenders = {Sending(Durability::kPowerLoss, 3),
+                   {"floor", 1, [](benchmark::State& state) { DiskFloor(state, 3); }}},
+    .comparisons = {{kRate, "inlog", "floor", AtLeast(0.7), AtLeast(0.9)}},
 });
 
 const Registration mapped({

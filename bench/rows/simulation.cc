@@ -9,14 +9,15 @@ namespace {
 
 constexpr const char* kFirstRecord = "first record, ms";
 
+template <int32_t kBrokers>
 void FirstRecord(benchmark::State& state) {
   RecordSource source({});
   std::vector<double> times;
   for (auto _ : state) {
     const Clock::time_point start = Clock::now();
-    testing::Simulation simulation({.seed = times.size()});
+    testing::Simulation simulation({.seed = times.size(), .brokers = kBrokers});
     Engine& engine = simulation.engine();
-    Must(engine.admin().CreateTopic({.name = kTopic}));
+    Must(engine.admin().CreateTopic({.name = kTopic, .replication_factor = kBrokers}));
     Must(Must(engine.NewProducer())->AppendBatch(source.Next()));
     const std::unique_ptr<Consumer> consumer = Must(engine.NewConsumer({.group = "group"}));
     Must(consumer->Subscribe({kTopic}));
@@ -30,8 +31,10 @@ void FirstRecord(benchmark::State& state) {
 const Registration first_record({
     .name = "simulation/first-record",
     .title = "From nothing to a group's first record, in a Simulation",
-    .contenders = {{"inlog", 100, FirstRecord}},
-    .comparisons = {{.figure = kFirstRecord, .must = AtMost(2), .goal = AtMost(0.5)}},
+    .contenders = {{"1 broker", 100, FirstRecord<1>}, {"3 brokers", 100, FirstRecord<3>}},
+    .comparisons =
+        {{.figure = kFirstRecord, .of = "1 broker", .must = AtMost(2), .goal = AtMost(0.5)},
+         {.figure = kFirstRecord, .of = "3 brokers", .must = AtMost(2), .goal = AtMost(0.5)}},
 });
 
 }  // namespace
