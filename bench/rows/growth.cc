@@ -98,6 +98,7 @@ Contender LogOf(size_t gigabytes) {
     const auto batches = static_cast<int64_t>(gigabytes * 1'000'000'000 /
                                               Workload{.records = kRecordsPerBatch}.StoredBytes());
     const Scratch scratch;
+    const Payloads allocated_beforehand;
     const double heap_before = HeapKib();
     std::unique_ptr<Engine> engine = Open(scratch);
     Must(engine->admin().CreateTopic({.name = kTopic, .durability = Durability::kProcessCrash}));
