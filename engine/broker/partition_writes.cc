@@ -101,6 +101,7 @@ absl::Status Partition::UnavailableLocked(Acks acks) const {
   for (const ReplicaSet::Member& member : replicas_.members()) {
     if (member.replica == nullptr) continue;
     const absl::Status status = member.replica->flusher().failure();
+    if (ReasonOf(status) == Reason::kKilled) return status;
     running += status.ok() ? 1U : 0U;
     failure.Update(status);
   }

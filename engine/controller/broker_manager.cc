@@ -56,6 +56,7 @@ absl::Status BrokerManager::StartAll() {
     absl::Status opened = brokers.forced() ? brokers.CheckClaimed(id) : brokers.Reclaim(id);
     if (opened.ok()) opened = Open(id, /*trust_epochs=*/!brokers.forced());
     if (!opened.ok()) leave_out(id, opened);
+    if (ReasonOf(opened) == Reason::kKilled) return opened;
   }
   if (brokers.Running().empty()) return first_failure;
   INLOG_RETURN_IF_ERROR(supervisor_.Review(cluster_.AllPartitions(),
