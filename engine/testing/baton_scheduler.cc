@@ -22,6 +22,11 @@ constexpr int64_t kYieldNanos = 10'000;
 constexpr int64_t kSpinGrowthNanos = 50;
 constexpr int64_t kSpinNanosMax = 100'000'000;
 
+// Scrubbing sets a timer for ever, and a day passes with each step. So if only the threads that
+// scrub have a deadline, the verdict comes sooner.
+constexpr int64_t kScrubbingStepsMax = 2'000;
+constexpr std::string_view kScrubberName = "inlog-janitor";
+
 }  // namespace
 
 struct BatonScheduler::Strand {
@@ -240,7 +245,11 @@ BatonScheduler::Strand& BatonScheduler::PickNext(const Strand& self) {
     ReportDeadlock("deadlock: the test waits for ever while other tasks change nothing");
   }
   if (Strand* next = PickRunnable()) return *next;
-  if (const Instant deadline = NextDeadline(); deadline != Instant::Never()) {
+  const bool only_scrubbing =
+      idle_steps_ > kScrubbingStepsMax && std::ranges::all_of(strands_, [](const auto& strand) {
+        return strand->deadline == Instant::Never() || strand->name.starts_with(kScrubberName);
+      });
+  if (const Instant deadline = NextDeadline(); deadline != Instant::Never() && !only_scrubbing) {
     now_ = deadline;
   } else {
     ReportDeadlock("deadlock: no task can run");

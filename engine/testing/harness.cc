@@ -95,6 +95,42 @@ void Harness::PowerCutAt(DiskPoint point) {
 void Harness::KillProcessAtStep(StepPoint point) { CrashAtStep(*world_, point, std::nullopt); }
 void Harness::PowerCutAtStep(StepPoint point) { CrashAtStep(*world_, point, Unsynced::kTorn); }
 
+absl::Status Harness::CrashBroker(BrokerId id, Unsynced unsynced) {
+  return world_->CrashBroker(id, unsynced);
+}
+
+absl::Status Harness::LoseBrokerDisk(BrokerId id) { return world_->CrashBroker(id, std::nullopt); }
+
+void Harness::DelayLink(BrokerId a, BrokerId b, absl::Duration delay) {
+  world_->trace().Add("sets the delay of the link",
+                      absl::StrFormat("%d-%d to %s", a, b, absl::FormatDuration(delay)));
+  world_->links().SetDelay(a, b, delay);
+}
+
+void Harness::MendLinks() {
+  world_->trace().Add("mends all links");
+  world_->links().MendAll();
+}
+
+absl::StatusOr<BrokerId> Harness::MoveLeader(const TopicPartition& partition) {
+  Admin& admin = engine().admin();
+  INLOG_ASSIGN_OR_RETURN(const TopicDescription topic, admin.DescribeTopic(partition.topic));
+  if (partition.partition < 0 || partition.partition >= std::ssize(topic.partitions)) {
+    return internal::Error(Reason::kUnknownPartition, "there is no partition %s",
+                           partition.ToString());
+  }
+  const PartitionDescription& state = topic.partitions[static_cast<size_t>(partition.partition)];
+  std::vector<BrokerId> others = state.in_sync;
+  std::erase(others, state.leader);
+  if (others.empty()) {
+    return internal::Error(Reason::kNotEnoughReplicas, "%s has no follower in sync",
+                           partition.ToString());
+  }
+  const BrokerId chosen = others[Random(others.size())];
+  INLOG_RETURN_IF_ERROR(admin.ElectLeader(partition, chosen));
+  return chosen;
+}
+
 void Harness::LoseAcknowledgement(int64_t skip) {
   world_->process().scope->LoseAcknowledgement(skip);
 }

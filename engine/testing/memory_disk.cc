@@ -24,7 +24,28 @@ void MemoryDisk::PowerCut(testing::Unsynced unsynced) {
 void MemoryDisk::PowerCutLocked(testing::Unsynced unsynced) {
   ++generation_;
   trace_->Add("POWER CUT");
-  VisitTree(*root_, "/", [&](const std::string& path, Node& node) {
+  DropUnsynced("/", unsynced);
+}
+
+void MemoryDisk::Unplug(std::string_view path, testing::Unsynced unsynced) {
+  const std::lock_guard lock(mutex_);
+  trace_->Add("UNPLUGS", unplugged_.emplace_back(Resolve(path)));
+  DropUnsynced(unplugged_.back(), unsynced);
+}
+
+void MemoryDisk::PlugIn(std::string_view path) {
+  const std::lock_guard lock(mutex_);
+  unplugged_.erase(std::ranges::find(unplugged_, Resolve(path)));
+}
+
+bool MemoryDisk::IsUnplugged(std::string_view path) const {
+  return std::ranges::any_of(unplugged_, [&](const auto& top) { return IsUnder(path, top); });
+}
+
+void MemoryDisk::DropUnsynced(const std::string& top, testing::Unsynced unsynced) {
+  const std::shared_ptr<Node> tree = FindNode(root_, top);
+  if (tree == nullptr) return;
+  VisitTree(*tree, top, [&](const std::string& path, Node& node) {
     const Survival survival(unsynced, rng_);
     if (FileImage* file = node.file()) {
       const std::string before(file->cached());

@@ -34,6 +34,10 @@ class MemoryDisk final : public testing::TestDisk {
   void Fence();
   // Fence(), and what was not synced meets its fate.
   void PowerCut(testing::Unsynced unsynced);
+  // A power cut under `path` alone. Until PlugIn, all that is tried there fails with kIoError and
+  // has no effect.
+  void Unplug(std::string_view path, testing::Unsynced unsynced);
+  void PlugIn(std::string_view path);
   // `fault` is kKill or kPowerCut.
   void CrashAt(DiskFault fault, testing::DiskPoint point);
 
@@ -55,6 +59,8 @@ class MemoryDisk final : public testing::TestDisk {
   void AddFault(std::string_view what, DiskFault fault, testing::DiskPoint point, int64_t times);
   absl::StatusOr<FileImage*> FindFile(const std::string& path);
   void PowerCutLocked(testing::Unsynced unsynced);
+  void DropUnsynced(const std::string& top, testing::Unsynced unsynced);
+  bool IsUnplugged(std::string_view path) const;
 
   const Options options_;
   const std::shared_ptr<Trace> trace_;
@@ -63,6 +69,7 @@ class MemoryDisk final : public testing::TestDisk {
   Rng rng_;
   const std::shared_ptr<Node> root_ = Node::NewDirectory();
   DiskFaults faults_;
+  std::vector<std::string> unplugged_;
   // A mount works while this is what it was when the mount was made.
   uint64_t generation_ = 0;
 };

@@ -211,7 +211,7 @@ absl::Status Mount::Sync(const std::shared_ptr<Node>& node, const std::string& p
     lock.lock();
   }
   absl::Status status = Admit(DiskOp::kSync, "sync", path);
-  if (ReasonOf(status) == Reason::kKilled) return status;
+  if (ReasonOf(status) == Reason::kKilled || disk_->IsUnplugged(path)) return status;
   if (!status.ok()) disk_->trace_->AddRarePath("disk: a sync fails");
   std::visit([&](auto& image) { image.EndSync(begun, !status.ok()); }, node->image);
   return status;
@@ -225,6 +225,7 @@ absl::Status Mount::CheckFence() const {
 absl::Status Mount::Admit(DiskOp op, std::string_view action, std::string_view path,
                           const std::function<void()>& do_part) {
   INLOG_RETURN_IF_ERROR(CheckFence());
+  if (disk_->IsUnplugged(path)) return ErrnoError(EIO, action, path);
   if (op != DiskOp::kRead) disk_->trace_->NoteChange();
   const DiskFault fault = disk_->faults_.Strike(op, path);
   if (fault == DiskFault::kNone) return absl::OkStatus();

@@ -50,8 +50,9 @@ absl::Status World::Reopen() {
     process_ = started;
   }
   const auto count = [trace = options_.trace](std::string_view name) { trace->AddRarePath(name); };
+  const auto delay = [links = links_](BrokerId a, BrokerId b) { return links->Delay(a, b); };
   absl::StatusOr<std::unique_ptr<Engine>> opened =
-      OpenEngine(options_.engine, {started.scope, started.mount, count});
+      OpenEngine(options_.engine, {started.scope, started.mount, count, delay});
   if (!opened.ok()) {
     trace().Add("cannot open:", MessageOf(opened.status()));
     Stop();
@@ -89,6 +90,23 @@ void World::Crash(std::optional<testing::Unsynced> unsynced) {
     disk_->Fence();
   }
   scope->Cancel(Killed());
+}
+
+absl::Status World::CrashBroker(BrokerId id, std::optional<testing::Unsynced> unsynced) {
+  Engine& victim = engine();
+  const std::vector<BrokerDescription> brokers = victim.DescribeBrokers();
+  INLOG_RETURN_IF_ERROR(victim.runtime().status());
+  if (id < 1 || id > std::ssize(brokers)) {
+    return Error(Reason::kUnknownBroker, "there is no broker %d to crash", id);
+  }
+  const std::string& directory = brokers[static_cast<size_t>(id - 1)].directory;
+  disk_->Unplug(directory, unsynced.value_or(testing::Unsynced::kLost));
+  absl::Status crashed =
+      internal::CrashBroker(victim, id, Error(Reason::kClosed, "the test crashed broker %d", id));
+  // It fails only if the directory is gone already.
+  if (!unsynced) disk_->Remove(directory).IgnoreError();
+  disk_->PlugIn(directory);
+  return crashed;
 }
 
 World::Process World::process() {

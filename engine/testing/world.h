@@ -10,6 +10,7 @@
 #include "inlog/engine.h"
 #include "inlog/testing/client.h"
 #include "testing/baton_scheduler.h"
+#include "testing/links.h"
 #include "testing/memory_disk.h"
 #include "testing/mount.h"
 #include "testing/scope.h"
@@ -40,6 +41,8 @@ class World {
   void Stop();
   // Kills the process, and cuts the power if `unsynced` is set. Never waits.
   void Crash(std::optional<testing::Unsynced> unsynced);
+  // Without `unsynced`, the broker's directory is erased.
+  absl::Status CrashBroker(BrokerId id, std::optional<testing::Unsynced> unsynced);
 
   Process process();
   Engine& engine();
@@ -52,12 +55,14 @@ class World {
   Trace& trace() const { return *options_.trace; }
   BatonScheduler& baton() const { return *options_.baton; }
   MemoryDisk& disk() const { return *disk_; }
+  Links& links() const { return *links_; }
 
  private:
   Process NewProcess();
 
   Options options_;
   std::shared_ptr<MemoryDisk> disk_;
+  const std::shared_ptr<Links> links_ = std::make_shared<Links>();
 
   std::mutex mutex_;
   Rng rng_;

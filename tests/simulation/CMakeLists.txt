@@ -1,6 +1,7 @@
 # Unlike the tests, the workload is optimized as the library is: it runs for minutes.
 add_library(inlog_scenario STATIC
   features/admin.cc
+  features/brokers.cc
   features/client_faults.cc
   features/cut_tails.cc
   features/damage.cc
@@ -9,10 +10,12 @@ add_library(inlog_scenario STATIC
   features/listeners.cc
   features/readers.cc
   features/topics.cc
+  features/unclean_elections.cc
   features/writers.cc
   group_model.cc
   log_model.cc
   rare_paths.cc
+  replica_files.cc
   run.cc
   scenario.cc
 )

@@ -50,6 +50,7 @@ class Feature {
   Run& run_;
 };
 
+std::unique_ptr<Feature> NewBrokers(Run& run);
 std::unique_ptr<Feature> NewTopics(Run& run);
 std::unique_ptr<Feature> NewCutTails(Run& run);
 std::unique_ptr<Feature> NewWriters(Run& run);
@@ -57,14 +58,16 @@ std::unique_ptr<Feature> NewReaders(Run& run);
 std::unique_ptr<Feature> NewGroups(Run& run);
 std::unique_ptr<Feature> NewListeners(Run& run);
 std::unique_ptr<Feature> NewAdmin(Run& run);
+std::unique_ptr<Feature> NewUncleanElections(Run& run);
 std::unique_ptr<Feature> NewClientFaults(Run& run);
 std::unique_ptr<Feature> NewDiskFaults(Run& run);
 std::unique_ptr<Feature> NewDamage(Run& run);
 
-// Topics comes first, since the others rely on its audit. Damage comes last, since it ruins a log.
+// Brokers comes first, since it lets the replicas settle, and then Topics, since the others rely on
+// its audit. Damage comes last, since it ruins a log.
 inline constexpr std::array kFeatures = {
-    NewTopics,    NewCutTails, NewWriters,      NewReaders,    NewGroups,
-    NewListeners, NewAdmin,    NewClientFaults, NewDiskFaults, NewDamage,
+    NewBrokers,   NewTopics, NewCutTails,         NewWriters,      NewReaders,    NewGroups,
+    NewListeners, NewAdmin,  NewUncleanElections, NewClientFaults, NewDiskFaults, NewDamage,
 };
 
 }  // namespace inlog::scenario

@@ -31,6 +31,7 @@ bool Run::Ok(const absl::Status& status, std::string_view call,
 }
 
 bool Run::Explained(Reason reason) {
+  const bool disks_took_brokers = brokers_ > 1 && (weather_.disk_fails || weather_.disk_full);
   switch (reason) {
     case Reason::kKilled:
       return true;
@@ -38,7 +39,11 @@ bool Run::Explained(Reason reason) {
       return weather_.closing || !sim().alive();
     case Reason::kIoError:
     case Reason::kReadOnly:
-      return weather_.disk_fails;
+      return weather_.disk_fails || (weather_.broker_failed && weather_.unavailable);
+    case Reason::kPartitionOffline:
+    case Reason::kNotEnoughReplicas:
+    case Reason::kNoMajority:
+      return weather_.unavailable || disks_took_brokers;
     case Reason::kDiskFull:
       return weather_.disk_full;
     case Reason::kTimedOut:
@@ -54,13 +59,18 @@ void Run::OnEvent(const Event& event) {
   bool explained = true;
   switch (event.kind) {
     case Event::Kind::kDamage:
+    case Event::Kind::kHealed:
       explained = weather_.damaged;
       break;
     case Event::Kind::kDiskFailed:
-      explained = weather_.disk_fails;
+      explained = weather_.disk_fails || weather_.broker_failed;
       break;
+    case Event::Kind::kBrokerOffline:
     case Event::Kind::kBackgroundError:
-      explained = weather_.disk_fails || weather_.disk_full;
+      explained = weather_.disk_fails || weather_.disk_full || weather_.broker_failed;
+      break;
+    case Event::Kind::kUncleanElection:
+      explained = weather_.unclean_election;
       break;
     case Event::Kind::kUnknownDirectory:
     case Event::Kind::kCallbackFailed:

@@ -1,6 +1,7 @@
 // What the features of one scenario share.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <initializer_list>
 #include <map>
@@ -23,6 +24,11 @@ struct Weather {
   bool loses_acknowledgements = false;
   bool damaged = false;
   bool closing = false;
+  // A broker has crashed or lost its disk.
+  bool broker_failed = false;
+  // More brokers have been away than the replicas can make up for.
+  bool unavailable = false;
+  bool unclean_election = false;
 };
 
 // A client that is started again whenever it has been killed.
@@ -46,6 +52,11 @@ class Run : public Verdict {
   LogModel& logs() { return logs_; }
   Weather& weather() { return weather_; }
   std::vector<Service>& services() { return services_; }
+  // At most: an addition may have failed.
+  int32_t brokers() const { return brokers_; }
+  void NoteBrokerAdded() { ++brokers_; }
+  // Every topic is created with this, and never has fewer replicas.
+  int32_t replication_factor() const { return replication_factor_; }
 
   // Whether `status` is OK. An error fails the run unless it is `expected` or a fault explains it.
   bool Ok(const absl::Status& status, std::string_view call,
@@ -83,6 +94,8 @@ class Run : public Verdict {
   void OnEvent(const Event& event);
 
   Rng rng_;
+  int32_t brokers_ = OneOf({1, 1, 1, 2, 3, 3, 3, 4});
+  const int32_t replication_factor_ = std::min(brokers_, OneOf({1, 2, 2, 3, 3, 3}));
   LogModel logs_;
   Weather weather_;
   std::vector<Service> services_;

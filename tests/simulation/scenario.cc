@@ -73,15 +73,16 @@ class Scenario {
       feature->Start();
       for (Fault& fault : feature->Faults()) faults.push_back(std::move(fault));
     }
-    for (int64_t left = rng().Between(0, 4); left > 0; --left) {
+    for (int64_t left = rng().Between(0, run_.brokers() > 1 ? 6 : 4); left > 0; --left) {
       sim().RunFor(run_.DrawPause(absl::Milliseconds(40)));
       if (sim().alive()) run_.Pick(faults)();
     }
     sim().RunFor(rng().OneIn(8) ? absl::Seconds(1) : run_.DrawPause(absl::Milliseconds(60)));
     const Weather& weather = run_.weather();
-    if (sim().alive() && !weather.disk_fails && !weather.disk_full && !weather.disk_slow) {
+    if (sim().alive() && !weather.disk_fails && !weather.disk_full && !weather.disk_slow &&
+        !weather.broker_failed) {
       run_.logs().SyncedBefore(sim().Now() + -run_.SyncLagMax());
-      run_.Ok(sim().engine().Health(), "Health");
+      if (!weather.damaged) run_.Ok(sim().engine().Health(), "Health");
     }
   }
 
@@ -109,7 +110,12 @@ class Scenario {
   void Close(bool recovered) {
     run_.weather().closing = true;
     const Instant before = sim().Now();
-    if (run_.Ok(sim().engine().Close(), "Close") && recovered) run_.logs().SyncedBefore(before);
+    if (!run_.Ok(sim().engine().Close(), "Close") || !recovered) return;
+    // Close answers only for the brokers that are running.
+    const Weather& weather = run_.weather();
+    if (run_.brokers() > 1 && (weather.broker_failed || weather.disk_fails || weather.disk_full))
+      return;
+    run_.logs().SyncedBefore(before);
   }
 
   void AimCrashAtDisk(int64_t skip_max) {
@@ -137,7 +143,8 @@ class Scenario {
       if (run_.failure() || !run_.Require(sim().Now() < deadline, "no progress: %s", *work)) return;
       sim().RunFor(absl::Milliseconds(50));
     }
-    run_.Ok(sim().engine().Health(), "Health");
+    if (!run_.weather().broker_failed && !run_.weather().damaged)
+      run_.Ok(sim().engine().Health(), "Health");
     Close(/*recovered=*/true);
     sim().PowerCut();
     sim().Stop();

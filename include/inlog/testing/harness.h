@@ -63,6 +63,22 @@ class Harness {
   void KillProcessAtStep(StepPoint point);
   void PowerCutAtStep(StepPoint point);
 
+  // One broker's machine dies, with no handover and with its copy of the metadata, and `unsynced`
+  // says what becomes of its directory. The engine sees a disk that fails, and may report that.
+  // Engine::StartBroker brings it back. These two fail if the process or the broker is not there.
+  absl::Status CrashBroker(BrokerId id, Unsynced unsynced = Unsynced::kTorn);
+  // The same, and its directory is gone. Engine::RebuildBroker brings it back.
+  absl::Status LoseBrokerDisk(BrokerId id);
+  // Until it is mended, through Reopen() too, neither broker copies from the other, or each copy
+  // takes `delay`. A follower notices a mended link within a second.
+  void CutLink(BrokerId a, BrokerId b) { DelayLink(a, b, absl::InfiniteDuration()); }
+  void DelayLink(BrokerId a, BrokerId b, absl::Duration delay);
+  void MendLink(BrokerId a, BrokerId b) { DelayLink(a, b, absl::ZeroDuration()); }
+  void MendLinks();
+  // Hands the partition to another in-sync replica, drawn from the seed, and returns that one.
+  // Fails with kNotEnoughReplicas if there is none.
+  absl::StatusOr<BrokerId> MoveLeader(const TopicPartition& partition);
+
   // After `skip` more, one write of any client is stored but fails with kTimedOut and
   // MayBeWritten().
   void LoseAcknowledgement(int64_t skip = 0);

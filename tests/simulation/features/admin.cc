@@ -29,7 +29,10 @@ class AdminChanges final : public Feature {
       for (int64_t left = rng().Between(1, 8); left > 0; --left) {
         if (!sim().engine().runtime().Sleep(run().DrawPause(absl::Milliseconds(20))).ok()) return;
         // After an error, only the next recovery tells whether the change was made.
-        if (!run().Ok(Change(), "a change to the scratch topic")) return;
+        const absl::Status changed = Change();
+        // Replicas cannot be made on a broker just as it crashes.
+        if (run().weather().broker_failed && ReasonOf(changed) == Reason::kIoError) return;
+        if (!run().Ok(changed, "a change to the scratch topic")) return;
         settled_ = attempted_;
       }
       working_ = false;
@@ -68,7 +71,9 @@ class AdminChanges final : public Feature {
     const std::string fresh = std::to_string(1000 + ++changes_);
     if (settled_.partitions == 0) {
       attempted_ = {1, fresh};
-      return admin.CreateTopic({.name = kTopic, .settings = {{kSetting, fresh}}});
+      return admin.CreateTopic({.name = kTopic,
+                                .replication_factor = run().replication_factor(),
+                                .settings = {{kSetting, fresh}}});
     }
     switch (rng().Below(5)) {
       case 0:

@@ -1,7 +1,8 @@
 // Bytes that rot. In a derived file it must change no answer. In a log it must be reported, and
-// cost only the records that it struck.
+// cost only the records that it struck, or none if there is another replica.
 #include "base/errors.h"
 #include "simulation/feature.h"
+#include "simulation/replica_files.h"
 
 namespace inlog::scenario {
 namespace {
@@ -60,17 +61,40 @@ class Damage final : public Feature {
 
   absl::Status DamageALog() {
     const TopicPartition& partition = run().Pick(logs().partitions());
+    INLOG_ASSIGN_OR_RETURN(const PartitionDescription placed, Describe(partition));
     INLOG_RETURN_IF_ERROR(WriteAndStop(partition));
     run().weather().damaged = true;
     const std::vector<std::string> files =
-        sim().disk().Files("broker-1/" + partition.ToString(), ".log");
+        sim().disk().Files(ReplicaDirectory(run().Pick(placed.replicas), partition), ".log");
     const bool only_a_bit = Spoil(rng().OneIn(2) ? files.back() : run().Pick(files));
     INLOG_RETURN_IF_ERROR(sim().TryReopen());
     INLOG_RETURN_IF_ERROR(Append(partition));
     INLOG_ASSIGN_OR_RETURN(const std::vector<OffsetRange> holes, ReadAround(partition));
+    if (placed.replicas.size() > 1) {
+      run().Require(holes.empty(), "%s has a hole, though a replica is sound",
+                    partition.ToString());
+      return HealForGood(partition);
+    }
     run().Require(!only_a_bit || holes.size() == 1, "one bit made %d holes in %s", holes.size(),
                   partition.ToString());
     return absl::OkStatus();
+  }
+
+  absl::Status HealForGood(const TopicPartition& partition) {
+    INLOG_RETURN_IF_ERROR(sim().engine().AwaitInSync(absl::Seconds(20)));
+    INLOG_RETURN_IF_ERROR(sim().engine().Scrub());
+    INLOG_ASSIGN_OR_RETURN(const PartitionDescription placed, Describe(partition));
+    sim().RunFor(run().SyncLagMax());
+    sim().PowerCut();
+    const auto found = FindDisagreement(sim().disk(), partition.topic, placed);
+    run().Require(!found, "after healing, %s", found.value_or(""));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<PartitionDescription> Describe(const TopicPartition& partition) {
+    INLOG_ASSIGN_OR_RETURN(const TopicDescription topic,
+                           sim().engine().admin().DescribeTopic(partition.topic));
+    return topic.partitions.at(static_cast<size_t>(partition.partition));
   }
 
   // It must get the next offset: none is ever given out twice.

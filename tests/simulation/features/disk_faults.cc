@@ -16,15 +16,22 @@ class DiskFaults final : public Feature {
         [this] { FillForAWhile(); },
         [this] {
           run().weather().disk_slow = true;
-          sim().disk().Slow(run().DrawPause(absl::Milliseconds(30)));
+          sim().disk().Slow(run().DrawPause(absl::Milliseconds(30)), DrawPath());
         },
     };
   }
 
  private:
+  // The whole disk, or one broker's.
+  std::string DrawPath() {
+    if (run().brokers() == 1 || rng().OneIn(3)) return "";
+    return absl::StrFormat("broker-%d", rng().Between(1, run().brokers()));
+  }
+
   void Fail() {
     run().weather().disk_fails = true;
     const testing::DiskPoint point{
+        .path = DrawPath(),
         .suffix = run().OneOf({"", ".log"}),
         .op = run().OneOf({DiskOp::kSync, DiskOp::kSync, DiskOp::kWrite, DiskOp::kRead}),
         .skip = rng().Between(0, 4),
@@ -35,10 +42,12 @@ class DiskFaults final : public Feature {
   // Once there is space again, writing goes on without a restart.
   void FillForAWhile() {
     run().weather().disk_full = true;
-    sim().disk().Fill({}, run().OneOf<uint64_t>({0, 100, 3000}));
+    sim().disk().Fill(DrawPath(), run().OneOf<uint64_t>({0, 100, 3000}));
     sim().RunFor(run().DrawPause(absl::Milliseconds(60)));
     sim().disk().Heal();
-    sim().RunFor(absl::Milliseconds(1));
+    if (run().brokers() > 1 && (run().weather().unavailable || !rng().OneIn(4))) return;
+    // An election that could not be stored is tried again after a second.
+    sim().RunFor(absl::Milliseconds(run().brokers() > 1 ? 1100 : 1));
     const absl::StatusOr<std::unique_ptr<Producer>> producer = sim().engine().NewProducer();
     if (run().weather().disk_fails || !run().Ok(producer.status(), "NewProducer")) return;
     const TopicPartition& partition = run().Pick(logs().partitions());

@@ -20,7 +20,8 @@ class Listeners final : public Feature {
 
   absl::Status Recover() override {
     if (!enabled_) return absl::OkStatus();
-    INLOG_RETURN_IF_ERROR(sim().engine().admin().CreateTopicIfAbsent({.name = kDeadLetters}));
+    INLOG_RETURN_IF_ERROR(sim().engine().admin().CreateTopicIfAbsent(
+        {.name = kDeadLetters, .replication_factor = run().replication_factor()}));
     INLOG_ASSIGN_OR_RETURN(const Records letters, testing::ReadTopic(sim().engine(), kDeadLetters));
     std::set<std::string> missing = dead_;
     for (const RecordView& letter : letters) missing.erase(std::string(*letter.value));

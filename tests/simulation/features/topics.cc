@@ -11,14 +11,19 @@ class Topics final : public Feature {
  public:
   explicit Topics(Run& run) : Feature(run) {
     for (int64_t left = rng().Between(1, 2); left > 0; --left) {
-      const TopicSpec spec{
+      TopicSpec spec{
           .name = absl::StrFormat("t%d", left),
           .partitions = static_cast<int32_t>(rng().Between(1, 2)),
+          .replication_factor = run.replication_factor(),
           .durability = run.OneOf({Durability::kPowerLoss, Durability::kProcessCrash}),
           .settings = {{"segment.bytes", run.OneOf({"300", "1500", "6000", "1000000"})},
                        {"segment.ms", run.OneOf({"2000", "604800000", "604800000"})},
                        {"index.interval.bytes", run.OneOf({"1", "300", "4096"})}},
       };
+      if (rng().OneIn(2)) {
+        spec.settings["min.insync.replicas"] =
+            std::to_string(rng().Between(1, std::min(2, spec.replication_factor)));
+      }
       for (int32_t partition = 0; partition < spec.partitions; ++partition) {
         logs().AddPartition({spec.name, partition}, *spec.durability);
       }
