@@ -5,6 +5,15 @@
 #include "broker/flusher.h"
 
 namespace inlog::internal {
+namespace {
+
+// Whatever the durability: once a replica is in sync it may be the only one that counts, and a
+// power cut must then take no more than it would have from the leader.
+bool IsAsSyncedAs(const Replica& replica, const Replica& leader, Offset high_watermark) {
+  return replica.synced_end() >= std::min(high_watermark, leader.synced_end());
+}
+
+}  // namespace
 
 const ReplicaSet::Member* ReplicaSet::Find(BrokerId broker) const {
   const auto found = std::find_if(members_.begin(), members_.end(),
@@ -99,7 +108,8 @@ Offset ReplicaSet::SafeEndOfAll(Durability durability) const {
 
 bool ReplicaSet::MayJoin(const Member& member, Durability durability, Offset high_watermark) const {
   return member.joining && member.follower != nullptr &&
-         member.replica->SafeEnd(durability) >= std::max(high_watermark, epoch_start_);
+         member.replica->SafeEnd(durability) >= std::max(high_watermark, epoch_start_) &&
+         IsAsSyncedAs(*member.replica, *leader_, high_watermark);
 }
 
 Instant ReplicaSet::Track(Durability durability, Offset high_watermark, Instant now,
@@ -118,6 +128,9 @@ Instant ReplicaSet::Track(Durability durability, Offset high_watermark, Instant 
       member.joining |= near && !member.in_sync;
       member.lag_goal = leader_end;
       member.behind_since = safe >= leader_end ? Instant::Never() : now;
+    }
+    if (member.joining && !IsAsSyncedAs(*member.replica, *leader_, high_watermark)) {
+      member.replica->RequestSync();
     }
     if (MayJoin(member, durability, high_watermark)) due = now;
     if (member.in_sync || member.joining) due = std::min(due, member.behind_since + lag_max);
