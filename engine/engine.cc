@@ -65,6 +65,7 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     core.sender.Stop();
     core.delivery.Stop();
     core.controller.cluster.brokers.Close();
+    core.env.disk->StopThreads();
     return closed_;
   }
 

@@ -129,6 +129,8 @@ class Disk {
   // on return. With kExisting, a missing one is kNotFound. May wait.
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
                                                            OpenMode mode) = 0;
+  // Joins the threads that it started to speed up its files, which go on working without them.
+  virtual void StopThreads() {}
 };
 
 }  // namespace inlog::internal

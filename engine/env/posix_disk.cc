@@ -117,6 +117,8 @@ class PosixDisk final : public Disk {
     return OpenRocksDbStore(directory, create, std::move(lock));
   }
 
+  void StopThreads() override { resources_->StopPager(); }
+
  private:
   const std::shared_ptr<PosixResources> resources_;
 };

@@ -66,6 +66,8 @@ class PosixResources {
   std::shared_ptr<const void> NewMappedWriterPermit();
   // Runs `job` on the thread that takes page faults and unmaps for fast appenders.
   void InBackground(Worker::Job job);
+  // Later jobs are dropped.
+  void StopPager();
 
  private:
   const std::shared_ptr<Scheduler> scheduler_;
