@@ -42,7 +42,8 @@ class RecordDecoder {
       in.Bytes();
     }
     --left_;
-    if (!in.done() || offset_delta <= offset_delta_ || offset_delta > last_offset_delta_ ||
+    // Each record that is left needs an offset, or a fault in it would have none to be reported at.
+    if (!in.done() || offset_delta <= offset_delta_ || offset_delta > last_offset_delta_ - left_ ||
         (left_ == 0 && !rest_.empty())) [[unlikely]] {
       return false;
     }
