@@ -39,6 +39,9 @@ absl::StatusOr<OffsetRange> BatchScanner::SkipDamage() {
   // A value can hold what looks like a batch, so one sound batch proves nothing: a chain does.
   BatchScanner probe(segment_, {damaged.position + 1, 0});
   BatchPlace resume = goal;
+  std::array<char, kBatchHeaderBytes> bad_bytes{};
+  INLOG_RETURN_IF_ERROR(segment_->file().Read(damaged.position, bad_bytes).status());
+  const BatchView bad(bad_bytes.data());
   while (probe.place_.position + kBatchHeaderBytes <= goal.position) {
     const size_t available = goal.position - probe.place_.position;
     INLOG_RETURN_IF_ERROR(probe.Load(kBatchHeaderBytes, available));
@@ -47,8 +50,12 @@ absl::StatusOr<OffsetRange> BatchScanner::SkipDamage() {
         header.base_offset() < goal.offset) {
       probe.place_.offset = header.base_offset();
       const BatchPlace candidate = probe.place_;
+      // No checksum covers a base offset, so a neighbour must bear it out.
+      const bool has_successor = header.size() < available;
+      const bool follows_bad = candidate.position == damaged.position + bad.size() &&
+                               candidate.offset == damaged.offset + bad.last_offset_delta() + 1;
       INLOG_ASSIGN_OR_RETURN(const bool leads, probe.LeadsTo(goal));
-      if (leads) {
+      if (leads && (has_successor || follows_bad || probe.place_.offset == goal.offset)) {
         resume = candidate;
         break;
       }

@@ -69,6 +69,14 @@ TEST_P(Recovery, DamageToAnyByteOfASyncedBatchCostsThatBatchAlone) {
   }
 }
 
+TEST_P(Recovery, AWrongBaseOffsetAfterADamagedBatchIsNotBelieved) {
+  Flip(kSecond, kBatchBytes + 30);
+  Flip(kSecond, (2 * kBatchBytes) + 30);
+  Flip(kSecond, (3 * kBatchBytes) + 7);  // Offset 7 claims to be 6.
+  Reopen();
+  EXPECT_THAT(ReadPastDamage(), ElementsAre("0", "1", "2", "3", "4", "!5-8", "8", "9"));
+}
+
 TEST_P(Recovery, AShortenedLastSegmentIsReportedAndItsOffsetsAreNotUsedAgain) {
   WriteFile(kThird, ReadFile(kThird).substr(0, kBatchBytes + 10));
   Reopen();
