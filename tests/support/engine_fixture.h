@@ -11,22 +11,13 @@
 #include "inlog/inlog.h"
 #include "inlog/testing/gtest.h"
 #include "inlog/testing/simulation.h"
+#include "support/must.h"
 #include "support/status.h"
 #include "support/temp_directory.h"
 
 namespace inlog::test {
 
 using Strings = std::vector<std::string>;
-
-// The value, or an exception that fails the test.
-template <typename T>
-T Must(absl::StatusOr<T> result) {
-  if (!result.ok()) throw std::runtime_error(result.status().ToString());
-  return *std::move(result);
-}
-inline void Must(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-}
 
 inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
 template <typename T>

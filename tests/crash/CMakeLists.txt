@@ -1,0 +1,10 @@
+target_sources(inlog_tests PRIVATE
+  child.cc
+  full_disk_test.cc
+  kill_records_test.cc
+  kill_topics_test.cc
+  mappings_test.cc
+  resources_test.cc
+  small_disk.cc
+  workload.cc
+)

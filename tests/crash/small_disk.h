@@ -1,0 +1,36 @@
+// A real filesystem that is small enough to fill, and that no other process sees.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "support/temp_directory.h"
+
+namespace inlog::test {
+
+enum class Filesystem : uint8_t { kTmpfs, kExt4 };
+
+class SmallDisk {
+ public:
+  // Moves the process, which must have one thread, into a mount namespace of its own: see
+  // RanInOwnProcess. An error means that this machine or user cannot do it. ext4 needs root.
+  static absl::StatusOr<std::unique_ptr<SmallDisk>> Mount(Filesystem filesystem);
+  ~SmallDisk();
+
+  std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
+
+  // Takes all free space but about `spare_bytes`.
+  void Fill(uint64_t spare_bytes = 0);
+  // Gives back what Fill took.
+  void Free();
+  // No file may be open for writing.
+  void SetReadOnly(bool read_only);
+
+ private:
+  TempDirectory outside_;
+  const std::string path_ = outside_ / "disk";
+};
+
+}  // namespace inlog::test
