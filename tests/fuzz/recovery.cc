@@ -1,0 +1,252 @@
+// The input is a script for one log: append, sync, checkpoint, and stop in one of three ways, with
+// any of its files damaged before it is opened again. What each recovery owes:
+//
+//   always                    every offset reads as it was written, or is reported as damaged,
+//                             which it may be only if its own segment was harmed
+//   .log files unharmed       nothing is reported; all that was synced is there, and all that was
+//                             written unless the power was cut; look-ups by time are right
+//   the marks unharmed        the log ends no earlier than its mark
+#include "log/recovery.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "format/record_encoder.h"
+#include "fuzz/choices.h"
+#include "fuzz/log_world.h"
+#include "fuzz/targets.h"
+#include "log/file_names.h"
+#include "log/lookup.h"
+#include "log/mark_file.h"
+#include "support/must.h"
+
+namespace inlog::test {
+namespace {
+
+using internal::MarkFile;
+
+constexpr const char* kMarksPath = "/marks";
+constexpr size_t kTimestampEnd = 64;
+
+class Script {
+ public:
+  explicit Script(std::string_view input) : choices_(input), world_(choices_.Below(256)) {
+    config_.segment_bytes = static_cast<int64_t>(64 + (8 * choices_.Below(256)));
+    config_.index_interval_bytes = static_cast<int64_t>(choices_.Below(256));
+    Must(MarkFile::Create(disk(), kMarksPath));
+    Must(disk().SyncDirectory("/"));
+    Open();
+  }
+
+  void Run() {
+    for (int steps = 0; steps < 40 && !choices_.empty(); ++steps) {
+      const size_t step = choices_.Below(16);
+      if (step < 10) {
+        Append();
+      } else if (step < 12) {
+        Sync();
+      } else if (step < 14) {
+        Checkpoint();
+      } else {
+        Restart();
+      }
+    }
+    Restart();
+  }
+
+  // What has been done so far, a line a step.
+  const std::string& story() const { return story_; }
+
+ private:
+  struct Written {
+    PlainRecord record;
+    std::string segment;
+    bool torn = false;
+  };
+
+  internal::Disk& disk() { return *world_.context().env.disk; }
+  MarkFile::Key key() { return {world_.context().topic_id, 0}; }
+  bool marks_harmed() const { return harmed_.contains(kMarksPath); }
+  Offset written_end() const { return std::ssize(written_); }
+
+  template <typename... Args>
+  void Tell(const absl::FormatSpec<Args...>& format, const Args&... args) {
+    story_ += '\n' + absl::StrFormat(format, args...);
+  }
+
+  void Append() {
+    internal::BatchBuilder batch;
+    for (size_t left = 1 + choices_.Below(3); left > 0; --left) {
+      // No two are alike, so a record that was cut cannot pass for the one that took its offset.
+      std::string value = std::to_string(++serial_);
+      value.resize(value.size() + (choices_.OneIn(4) ? 3 * choices_.Below(256) : 0), '.');
+      const auto timestamp_ms = static_cast<int64_t>(choices_.Below(kTimestampEnd));
+      batch.Add({.value = value}, timestamp_ms, SIZE_MAX);
+      written_.push_back({{.timestamp_ms = timestamp_ms, .value = value}, ""});
+    }
+    const Offset base = log_->end_offset();
+    Must(log_->Append(batch.Seal(), epoch_));
+    Tell("append up to %d, at times up to %d", written_end(), batch.shape().max_timestamp_ms);
+    for (Written& written : std::span(written_).subspan(static_cast<size_t>(base))) {
+      written.segment = log_->active_segment()->path();
+    }
+  }
+
+  void Sync() {
+    const internal::SyncPlan plan = log_->PlanSync();
+    Must(plan.Run(world_.context()));
+    log_->FinishSync(plan);
+    synced_end_ = log_->end_offset();
+    Tell("sync");
+  }
+
+  void Checkpoint() {
+    Sync();
+    Must(marks_->Put(key(), Must(log_->Checkpoint(log_->synced()))));
+    Must(marks_->Sync());
+    marked_end_ = log_->end_offset();
+    Tell("mark");
+  }
+
+  void Restart() {
+    Offset safe_end = written_end();
+    if (const size_t how = choices_.Below(3); how == 1) {
+      log_->StopAppending();
+      Checkpoint();
+      Must(marks_->SetStoppedCleanly());
+      Must(marks_->Sync());
+    } else if (how == 2) {
+      world_.disk().PowerCut(testing::Unsynced::kTorn);
+      safe_end = synced_end_;
+      Tell("power cut");
+    }
+    world_.Boot();
+    for (size_t left = choices_.Below(4); left > 0; --left) Harm();
+    // Without the mark, what a power cut tore cannot be told from damage.
+    for (Written& written : std::span(written_).subspan(static_cast<size_t>(safe_end))) {
+      written.torn |= marks_harmed();
+      log_harmed_ |= marks_harmed();
+    }
+
+    const Offset marked_end = marked_end_;
+    Open();
+    const Offset end = log_->end_offset();
+    Require(end <= written_end(), "the log ends at %d, but only %d were written", end,
+            written_end());
+    Require(end >= safe_end || log_harmed_, "the log ends at %d, short of %d", end, safe_end);
+    Require(end >= marked_end || marks_harmed(), "the log ends at %d, short of its mark, %d", end,
+            marked_end);
+    written_.resize(static_cast<size_t>(end));
+    synced_end_ = end;
+    marked_end_ = std::min(marked_end_, end);
+    CheckRecords();
+    if (!log_harmed_) CheckLookup(static_cast<int64_t>(choices_.Below(kTimestampEnd + 1)));
+  }
+
+  // As a broker does.
+  void Open() {
+    Tell("open");
+    log_.reset();
+    marks_ = Must(MarkFile::Open(disk(), kMarksPath));
+    log_ = Must(internal::OpenLog(world_.context(), {.config = config_,
+                                                     .mark = marks_->Find(key()),
+                                                     .mark_may_be_lost = marks_->lost_marks(),
+                                                     .stopped_cleanly = marks_->stopped_cleanly(),
+                                                     .epoch_max = epoch_}));
+    if (!marks_->stopped_cleanly()) ++epoch_;
+    if (log_->NeedsSync()) Checkpoint();
+    Must(marks_->SetRunning());
+    Must(marks_->Sync());
+    Must(disk().SyncDirectory("/"));
+  }
+
+  void Harm() {
+    std::vector<std::string> paths = world_.disk().Files("/", "");
+    // One that names another topic rightly makes the log refuse to open.
+    std::erase_if(paths, [](const std::string& path) { return path.ends_with(".metadata"); });
+    if (paths.empty()) return;
+    const std::string path = paths[choices_.Below(paths.size())];
+    log_harmed_ |= path.ends_with(".log");
+    harmed_.insert(path);
+
+    std::string bytes = Must(world_.disk().Read(path));
+    const size_t position = choices_.Below(bytes.size() + 1);
+    const size_t how = choices_.Below(5);
+    Tell("%s %s at byte %d of %d",
+         std::array{"flip", "overwrite", "zero", "shorten", "remove"}[how], path, position,
+         bytes.size());
+    switch (how) {
+      case 0:
+        if (position < bytes.size()) bytes[position] ^= static_cast<char>(1 << choices_.Below(8));
+        break;
+      case 1: {
+        const std::string_view other = choices_.Bytes(1 + choices_.Below(16));
+        bytes.replace(position, other.size(), other);
+        break;
+      }
+      case 2:
+        bytes.replace(position, 512, std::min<size_t>(512, bytes.size() - position), '\0');
+        break;
+      case 3:
+        bytes.resize(position);
+        break;
+      default:
+        return Must(world_.disk().Remove(path));
+    }
+    Must(world_.disk().Write(path, bytes));
+  }
+
+  void CheckRecords() {
+    const Reading reading = ReadLog(log_->contents(), {0, written_end()}, 1 + choices_.Below(8));
+    for (Offset offset = 0; offset < written_end(); ++offset) {
+      const Written& written = written_[static_cast<size_t>(offset)];
+      if (const auto read = reading.records.find(offset); read != reading.records.end()) {
+        Require(read->second == written.record, "offset %d has changed", offset);
+      } else {
+        Require(reading.IsDamaged(offset), "offset %d was skipped without a word", offset);
+        Require(written.torn || harmed_.contains(written.segment),
+                "offset %d is reported, but its segment is sound", offset);
+      }
+    }
+  }
+
+  void CheckLookup(int64_t timestamp_ms) {
+    const auto first = std::find_if(written_.begin(), written_.end(), [&](const Written& written) {
+      return written.record.timestamp_ms >= timestamp_ms;
+    });
+    const Offset found =
+        Must(internal::FindOffsetForTime(log_->contents(), timestamp_ms, written_end()))
+            .value_or(written_end());
+    Require(found == first - written_.begin(), "time %d is at offset %d, not %d", timestamp_ms,
+            first - written_.begin(), found);
+  }
+
+  Choices choices_;
+  LogWorld world_;
+  internal::LogConfig config_;
+  std::unique_ptr<MarkFile> marks_;
+  std::unique_ptr<internal::Log> log_;
+  LeaderEpoch epoch_ = 0;
+
+  std::string story_;
+  std::vector<Written> written_;
+  int serial_ = 0;
+  Offset synced_end_ = 0;
+  Offset marked_end_ = 0;
+  std::set<std::string> harmed_;
+  bool log_harmed_ = false;
+};
+
+}  // namespace
+
+void FuzzRecovery(std::string_view input) {
+  Script script(input);
+  try {
+    script.Run();
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(error.what() + script.story());
+  }
+}
+
+}  // namespace inlog::test
