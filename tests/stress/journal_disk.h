@@ -38,6 +38,7 @@ class JournalDisk final : public internal::Disk {
   absl::StatusOr<std::unique_ptr<internal::DirectoryLock>> Lock(const std::string& path) override {
     return real_->Lock(path);
   }
+  void AvoidMappings() override { real_->AvoidMappings(); }
   void StopThreads() override { real_->StopThreads(); }
 
  private:

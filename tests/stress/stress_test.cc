@@ -51,6 +51,10 @@ struct Actor {
   TopicPartition AnyPartition() {
     return {kTopics[rng.OneIn(4) ? 0 : 1], static_cast<int32_t>(rng.Below(kPartitions))};
   }
+  absl::Status Create(const std::string& topic) const {
+    return engine.admin().CreateTopicIfAbsent(
+        {.name = topic, .replication_factor = brokers, .durability = Durability::kProcessCrash});
+  }
   std::string NextValue() { return absl::StrFormat("%d %d", id, ++values); }
   void Note(const Records& records) {
     for (const RecordView& record : records) {
@@ -62,6 +66,7 @@ struct Actor {
   std::latch& busy;
   const uint64_t id;
   const int steps_due;
+  const int32_t brokers;
   bool in_group = false;
   internal::Rng rng{id};
   int steps = 0;
@@ -129,8 +134,7 @@ void SeekAround(Actor& actor, Consumer& consumer) {
 void Administer(Actor& actor) {
   Admin& admin = actor.engine.admin();
   while (actor.Step()) {
-    actor.Ok(
-        admin.CreateTopicIfAbsent({.name = "scratch", .durability = Durability::kProcessCrash}));
+    actor.Ok(actor.Create("scratch"));
     const Settings change = {{"durability", actor.rng.OneIn(2) ? "power-loss" : "process-crash"}};
     actor.Ok(admin.AlterTopic("scratch", change), {Reason::kUnknownTopic});
     actor.Ok(admin.AddPartitions("scratch", 2), {Reason::kUnknownTopic, Reason::kInvalidArgument});
@@ -162,19 +166,33 @@ void WriteInBulk(Actor& actor, Producer& producer) {
   const std::string value(size_t{1} << 20, 'b');
   Admin& admin = actor.engine.admin();
   while (actor.Step()) {
-    actor.Ok(admin.CreateTopicIfAbsent({.name = "bulk", .durability = Durability::kProcessCrash}));
+    actor.Ok(actor.Create("bulk"));
     for (int i = 0; i < 16; ++i) actor.Ok(producer.Append({.topic = "bulk", .value = value}));
     actor.Ok(admin.DeleteTopic("bulk"));
   }
 }
 
-class Stress : public ::testing::Test {
+// One at a time, so that every partition keeps a leader and enough replicas.
+void RestartBrokers(Actor& actor) {
+  while (actor.Step()) {
+    const auto id = static_cast<BrokerId>(actor.rng.Between(1, actor.brokers));
+    actor.Ok(actor.engine.StopBroker(id));
+    actor.Ok(actor.engine.StartBroker(id));
+    actor.Ok(actor.engine.AwaitInSync(absl::Minutes(2)));
+    if (actor.rng.OneIn(3)) actor.Ok(actor.engine.Scrub());
+  }
+}
+
+// The parameter is the number of brokers.
+class Stress : public ::testing::TestWithParam<int32_t> {
  protected:
   std::unique_ptr<Engine> Open() {
     const std::shared_ptr<Scheduler> scheduler = internal::NewPosixScheduler();
-    return Must(internal::OpenEngine(
-        {.directory = directory_.path(), .sync_interval = absl::Milliseconds(10)},
-        {scheduler, std::make_shared<JournalDisk>(scheduler), nullptr}));
+    return Must(
+        internal::OpenEngine({.directory = directory_.path(),
+                              .sync_interval = absl::Milliseconds(10),
+                              .brokers = GetParam()},
+                             {scheduler, std::make_shared<JournalDisk>(scheduler), nullptr}));
   }
 
   void RunUntilClosed(Engine& engine) {
@@ -183,7 +201,7 @@ class Stress : public ::testing::Test {
     const auto seeker = Must(engine.NewConsumer({.max_poll_records = 20}));
     const auto scratch = Must(engine.NewConsumer({.group = "scratch"}));
     // Each with the steps that it takes before the engine may close.
-    const std::vector<std::pair<int, std::function<void(Actor&)>>> roles = {
+    std::vector<std::pair<int, std::function<void(Actor&)>>> roles = {
         {300, [&](Actor& actor) { Write(actor, *shared); }},
         {300, [&](Actor& actor) { Write(actor, *shared); }},
         {300, [&](Actor& actor) { Write(actor, *own); }},
@@ -196,10 +214,12 @@ class Stress : public ::testing::Test {
         {40, [&](Actor& actor) { UseScratch(actor, *scratch); }},
         {2, [&](Actor& actor) { WriteInBulk(actor, *own); }},
     };
+    if (GetParam() > 1) roles.emplace_back(3, RestartBrokers);
     std::latch busy(std::ssize(roles));
     std::vector<std::jthread> threads;
     for (const auto& role : roles) {
-      Actor& actor = actors_.emplace_back(Actor{engine, busy, actors_.size(), role.first});
+      Actor& actor =
+          actors_.emplace_back(Actor{engine, busy, actors_.size(), role.first, GetParam()});
       threads.emplace_back([&] {
         EXPECT_NO_THROW(role.second(actor)) << "actor " << actor.id;
         if (actor.steps < actor.steps_due) busy.count_down();
@@ -255,18 +275,22 @@ class Stress : public ::testing::Test {
   std::deque<Actor> actors_;
 };
 
-TEST_F(Stress, ClosingABusyEngineLosesNothingAndEndsEveryCall) {
+INSTANTIATE_TEST_SUITE_P(Brokers, Stress, ::testing::Values(1, 3));
+
+TEST_P(Stress, ClosingABusyEngineLosesNothingAndEndsEveryCall) {
   std::unique_ptr<Engine> engine = Open();
   for (const char* topic : kTopics) {
     Must(engine->admin().CreateTopic(
         {.name = topic,
          .partitions = kPartitions,
+         .replication_factor = GetParam(),
          .durability = topic == kTopics[0] ? Durability::kPowerLoss : Durability::kProcessCrash,
          .settings = {{"segment.bytes", "16384"}, {"index.interval.bytes", "256"}}}));
   }
-  for (int round = 0; round < 8 && !HasFailure(); ++round) {
+  for (int round = 0; round < 5 && !HasFailure(); ++round) {
     RunUntilClosed(*engine);
     engine = Open();
+    Must(engine->AwaitInSync(absl::Minutes(2)));
   }
   CheckNotes(*engine);
 }
