@@ -14,6 +14,7 @@ find_package(absl CONFIG REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(inlog_isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
+pkg_check_modules(inlog_codecs REQUIRED IMPORTED_TARGET GLOBAL liblz4 libzstd snappy zlib)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   # A parent builds only the libraries that it links, and gets no warnings from our headers.

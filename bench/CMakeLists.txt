@@ -8,5 +8,5 @@ inlog_strict(inlog_bench)
 target_include_directories(inlog_bench PRIVATE .)
 target_link_libraries(inlog_bench PRIVATE
   inlog::inlog inlog::testing absl::cleanup absl::flags absl::flags_parse absl::str_format
-  benchmark::benchmark PkgConfig::inlog_isal RocksDB::rocksdb-shared SQLite::SQLite3
+  benchmark::benchmark PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared SQLite::SQLite3
   Threads::Threads)

@@ -3,11 +3,14 @@ add_library(inlog STATIC
   base/errors.cc
   base/names.cc
   base/types.cc
+  format/batch_filter.cc
+  format/codec.cc
   format/headers_view.cc
   format/murmur2.cc
   format/record_encoder.cc
   format/serde.cc
   env/disk.cc
+  env/disk_budget.cc
   env/files.cc
   env/mapped_appender.cc
   env/posix_disk.cc
@@ -24,12 +27,15 @@ add_library(inlog STATIC
   log/epoch_table.cc
   log/file_names.cc
   log/index.cc
+  log/key_map.cc
   log/log.cc
   log/log_contents.cc
   log/lookup.cc
   log/mark_file.cc
   log/recovery.cc
+  log/retention.cc
   log/segment.cc
+  log/segment_compactor.cc
   log/segment_writer.cc
   log/staged_segment.cc
   log/torn_tail.cc
@@ -40,6 +46,7 @@ add_library(inlog STATIC
   metadata/store_copy.cc
   metadata/topic_config.cc
   broker/broker.cc
+  broker/cleaning.cc
   broker/flusher.cc
   broker/follower.cc
   broker/healing.cc
@@ -50,6 +57,7 @@ add_library(inlog STATIC
   controller/broker_manager.cc
   controller/broker_set.cc
   controller/catalog.cc
+  controller/cleaner.cc
   controller/cluster_state.cc
   controller/election.cc
   controller/placement.cc
@@ -95,7 +103,7 @@ target_link_libraries(inlog
   PUBLIC absl::status absl::statusor absl::time
   PRIVATE absl::any_invocable absl::cleanup absl::cord absl::flat_hash_map absl::inlined_vector
           absl::str_format absl::strings
-          PkgConfig::inlog_isal RocksDB::rocksdb-shared Threads::Threads)
+          PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared Threads::Threads)
 
 if(PROJECT_IS_TOP_LEVEL)
   # Halves the time to compile. None of our own headers, so that editing one does not rebuild this.

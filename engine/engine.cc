@@ -46,6 +46,10 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     INLOG_RETURN_IF_ERROR(core.controller.topics.Load());
     INLOG_RETURN_IF_ERROR(core.controller.brokers.StartAll());
     INLOG_RETURN_IF_ERROR(core.coordinator.Start());
+    core.controller.cleaner.Start([&core](const std::string& group, const Partition& partition) {
+      const std::optional<OffsetRow> row = core.coordinator.offsets().Find(group, partition);
+      return row ? std::optional(row->position()) : std::nullopt;
+    });
     return core.sender.Start("inlog-send");
   }
 
@@ -60,6 +64,7 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     DrainProducers(core);
     core.coordinator.Close();
     closed_ = brokers().CloseAll(EngineClosed());
+    core.controller.cleaner.Stop();
     core.runtime->Cancel(EngineClosed());
     core.runtime->JoinTasks();
     core.sender.Stop();
@@ -87,6 +92,11 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     return brokers().Scrub();
   }
 
+  absl::Status Clean(std::string_view topic) override {
+    INLOG_RETURN_IF_ERROR(runtime().status());
+    return core_->controller.cleaner.CleanNow(topic);
+  }
+
   absl::Status Health() const override { return core_->reporter.health(); }
   std::vector<Event> RecentEvents() const override { return core_->reporter.recent(); }
 
@@ -110,6 +120,13 @@ absl::Status CheckOptions(const EngineOptions& options) {
         Reason::kInvalidArgument,
         "sync_interval, replica_lag_max and the scrub's interval and rate must be positive");
   }
+  if (options.disk_budget_bytes != 0 && options.disk_budget_bytes < (1 << 20)) {
+    return Error(Reason::kInvalidArgument, "disk_budget_bytes must be 0, or 1 MiB or more");
+  }
+  if (options.cleaning_interval <= absl::ZeroDuration() || options.compaction_memory_bytes < 1024) {
+    return Error(Reason::kInvalidArgument,
+                 "cleaning_interval must be positive, and compaction_memory_bytes 1 KiB or more");
+  }
   const auto directories = std::ssize(options.broker_directories);
   if (options.brokers < 0 || std::max<int64_t>(options.brokers, directories) > kBrokersMax) {
     return Error(Reason::kInvalidArgument, "an engine must have 1 to %d brokers", kBrokersMax);
@@ -128,9 +145,11 @@ absl::Status CheckOptions(const EngineOptions& options) {
 absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env env) {
   INLOG_RETURN_IF_ERROR(CheckOptions(options));
   INLOG_ASSIGN_OR_RETURN(options.directory, env.disk->Absolute(options.directory));
+  if (options.disk_budget_bytes > 0)
+    env.disk->budget = std::make_shared<DiskBudget>(options.disk_budget_bytes);
   const auto core = std::make_shared<Core>(std::move(options), std::move(env));
-  core->runtime = std::make_shared<ScopedRuntime>(core->env.scheduler, core->env.disk,
-                                                  JoinPath(core->options.directory, "stores"));
+  core->runtime = std::make_shared<ScopedRuntime>(
+      core->env.scheduler, core->env.disk, JoinPath(core->options.directory, kStoresDirectoryName));
   auto engine = std::make_unique<EmbeddedEngine>(core);
   INLOG_RETURN_IF_ERROR(engine->Start());
   return engine;

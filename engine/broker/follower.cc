@@ -69,7 +69,7 @@ absl::Status Follower::CopySome(Partition& partition) {
   if (!batches.empty())
     return replica_->AppendCopy(epoch_, [&](Log& log) { return log.AppendCopy(batches); });
 
-  // No replica at hand has these. The hole is the same as the leader's, and is healed like it.
+  // These have been deleted, or no replica at hand has them. The hole is the same as the leader's.
   const std::optional<OffsetRange> lost = UnreadableRange(read);
   if (!lost) return read;
   const auto leave_hole = [&](Log& log) { return log.SkipTo(lost->end, cursor_.log()->Epochs()); };

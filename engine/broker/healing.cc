@@ -53,9 +53,10 @@ class SegmentHealer {
     }
     const auto [holder, next] = log_->Find(damaged);
     if (next == nullptr) return absl::OkStatus();
+    const Offset base = holder != nullptr ? holder->base() : log_->start_offset();
+    log_->NoteHealing(base);
     INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
-    INLOG_RETURN_IF_ERROR(
-        Stage(holder != nullptr ? holder->base() : log_->start_offset(), next->base()));
+    INLOG_RETURN_IF_ERROR(Stage(base, next->base()));
     if (borrowed_ > 0) INLOG_RETURN_IF_ERROR(Install(next->base()));
     return remaining_;
   }
@@ -76,7 +77,7 @@ class SegmentHealer {
       if (batches.empty()) {
         const std::optional<OffsetRange> lost = UnreadableRange(read);
         if (!lost) return read;
-        remaining_.Update(read);
+        if (lost->end > partition_.start_offset()) remaining_.Update(read);
         cursor = Cursor(log_, lost->end);
         continue;
       }
@@ -130,12 +131,14 @@ absl::Status Heal(Partition& partition, const std::shared_ptr<Replica>& replica,
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
   INLOG_RETURN_IF_ERROR(replica->status());
   // It may have been healed, or cut off, since it was found.
-  Cursor probe(replica->contents(), std::max(range.start, replica->contents()->start_offset()));
+  Cursor probe(replica->contents(), std::max(range.start, partition.start_offset()));
   absl::Status status = probe.Verify(std::min(range.end, replica->end()), SIZE_MAX).status();
   if (ReasonOf(status) == Reason::kCorruption && partition.Sources().size() > 1) {
     status = SegmentHealer(partition, replica).Heal(probe.offset());
   }
   replica->flusher().NoteError(status);
+  if (const auto left = UnreadableRange(status); left && left->end <= partition.start_offset())
+    return absl::OkStatus();
   if (ReasonOf(status) == Reason::kCorruption) {
     partition.world().reporter.ReportFailure(Event::Kind::kDamage, partition.name(), status);
   }
@@ -147,6 +150,9 @@ absl::Status Heal(Partition& partition, const std::shared_ptr<Replica>& replica,
 absl::Status Detour(Partition& partition, const std::shared_ptr<Replica>& replica, Cursor& cursor,
                     Offset limit, CursorRead read, absl::Status problem) {
   replica->flusher().NoteError(problem);
+  // What has been deleted is not damaged.
+  if (const auto range = UnreadableRange(problem); range && range->end <= partition.start_offset())
+    return problem;
   absl::Status status = ReadFromPeers(partition, replica, cursor, limit, read, problem);
   if (ReasonOf(problem) != Reason::kCorruption) return status;
   if (status.ok()) {
@@ -174,7 +180,7 @@ void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replic
 absl::StatusOr<size_t> ScrubSome(Partition& partition, const std::shared_ptr<Replica>& replica,
                                  Offset& offset, size_t bytes_max, absl::Status& unhealed) {
   INLOG_RETURN_IF_ERROR(replica->status());
-  Cursor cursor(replica->contents(), std::max(offset, replica->contents()->start_offset()));
+  Cursor cursor(replica->contents(), std::max(offset, partition.start_offset()));
   absl::StatusOr<size_t> checked = cursor.Verify(replica->end(), bytes_max);
   offset = cursor.offset();
   const std::optional<OffsetRange> damaged = UnreadableRange(checked.status());

@@ -15,8 +15,19 @@ Partition::Partition(const PartitionWorld& world, std::string topic, PartitionRo
     : world_(world),
       name_{std::move(topic), state.partition},
       topic_id_(state.topic_id),
-      config_(config),
-      replicas_(std::move(state)) {}
+      budget_(world.env.disk->budget.get()),
+      start_offset_(state.start_offset),
+      replicas_(std::move(state)) {
+  ConfigureLocked(config);
+}
+
+void Partition::ConfigureLocked(const TopicConfig& config) {
+  config_ = config;
+  compression_ = config.compression;
+  bytes_until_cleaning_ = config.NeedsCleaning() || config.drops_oldest
+                              ? SegmentBytesMax(config.log, *world_.env.disk)
+                              : INT64_MAX;
+}
 
 absl::Status Partition::status() const {
   const Lock lock(mutex_);
@@ -53,7 +64,7 @@ std::vector<Partition::Source> Partition::Sources() const {
 absl::StatusOr<OffsetRange> Partition::offsets() const {
   const Lock lock(mutex_);
   if (contents_ == nullptr) return OfflineLocked();
-  return OffsetRange{std::min(contents_->start_offset(), high_watermark()), high_watermark()};
+  return OffsetRange{start_offset(), std::max(start_offset(), high_watermark())};
 }
 
 absl::StatusOr<Offset> Partition::SharedEnd(const Position& position) const {
@@ -109,6 +120,22 @@ void Partition::NoteProgress() {
   if (leads && replicas_.has_followers()) FollowUpLocked();
   TellWatchers(lock,
                /*all=*/handing_over_ || !leads || !replicas_.leader()->flusher().failure().ok());
+}
+
+void Partition::WakeWriters() {
+  Lock lock(mutex_);
+  TellWatchers(lock, /*all=*/true);
+}
+
+Offset Partition::CompactedEnd() const {
+  const Lock lock(mutex_);
+  Offset end = std::numeric_limits<Offset>::max();
+  for (const ReplicaSet::Member& member : replicas_.members()) {
+    const bool known = member.replica != nullptr &&
+                       (member.replica == replicas_.leader() || member.follower != nullptr);
+    end = std::min(end, known ? member.replica->contents()->compaction().end : 0);
+  }
+  return end;
 }
 
 void Partition::FollowUpLocked() {
@@ -191,7 +218,8 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
     AdvanceLocked();
     if (replicas_.has_followers()) FollowUpLocked();
   }
-  if (had_leader && leader == nullptr) generation_.fetch_add(1);
+  const bool start_moved = start_offset_.exchange(state.start_offset) != state.start_offset;
+  if (start_moved || (had_leader && leader == nullptr)) generation_.fetch_add(1);
   TellWatchers(lock, /*all=*/true);
   return divergences;
 }
@@ -235,7 +263,7 @@ void Partition::Stall(const absl::Status& why) {
 void Partition::Configure(const TopicConfig& config) {
   {
     const Lock lock(mutex_);
-    config_ = config;
+    ConfigureLocked(config);
     for (const ReplicaSet::Member& member : replicas_.members()) {
       if (member.replica != nullptr) member.replica->Configure(config.log);
     }

@@ -21,6 +21,7 @@ class PartitionSupervisor {
  public:
   // Called under the partition's lock.
   virtual void RequestReview(std::shared_ptr<Partition> partition, Instant when) = 0;
+  virtual void RequestCleaning() = 0;
 
  protected:
   ~PartitionSupervisor() = default;
@@ -94,6 +95,8 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   Generation generation() const { return generation_.load(std::memory_order_acquire); }
   // Records below it are acknowledged and visible. It falls only in an unclean election.
   Offset high_watermark() const { return high_watermark_.load(std::memory_order_acquire); }
+  // Raising it makes a new generation.
+  Offset start_offset() const { return start_offset_.load(std::memory_order_acquire); }
   // The leader's log, or why there is none.
   absl::StatusOr<Source> leader() const;
   // The leader's, and then those of the running followers that agree with it as far as they go.
@@ -123,6 +126,11 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // cannot be acknowledged as things stand.
   absl::StatusOr<Verdict> Judge(const Written& written, Acks acks,
                                 const std::shared_ptr<Watcher>& watcher);
+  // The codec for the batches of a producer that would use `wanted`.
+  Compression CodecFor(Compression wanted) const {
+    const uint8_t setting = compression_.load(std::memory_order_relaxed);
+    return setting == 0 ? wanted : static_cast<Compression>(setting - 1);
+  }
   // The last record written, whoever wrote it.
   std::optional<Written> LastWritten() const;
   // The leader, if `written` awaits its sync.
@@ -155,6 +163,9 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
 
   // ---- For the brokers.
 
+  // How far every replica is known to be compacted.
+  Offset CompactedEnd() const;
+  void WakeWriters();
   void OnSyncEnded() override { NoteProgress(); }
   void NoteProgress();
 
@@ -169,7 +180,10 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   template <typename Function>
   absl::StatusOr<std::optional<Written>> AppendWith(const WriteRequest& request,
                                                     const std::shared_ptr<Watcher>& watcher,
-                                                    Function append);
+                                                    size_t budgeted_bytes, Function append);
+  // Returns whether the write must wait for room.
+  absl::StatusOr<bool> CheckBudgetLocked(DiskBudget& budget, size_t bytes);
+  void ConfigureLocked(const TopicConfig& config);
   absl::StatusOr<std::optional<Written>> HoldBackLocked(Acks acks,
                                                         const std::shared_ptr<Watcher>& watcher);
   // An error if no write can be acknowledged until somebody does something.
@@ -190,6 +204,9 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   const PartitionWorld& world_;
   const TopicPartition name_;
   const TopicId topic_id_;
+  DiskBudget* const budget_;
+  std::atomic<uint8_t> compression_{0};
+  std::atomic<Offset> start_offset_;
 
   mutable RankedMutex<Rank::kPartition> mutex_;
   TopicConfig config_;
@@ -199,6 +216,8 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   Offset last_leader_end_ = 0;
   // The greatest high watermark of any earlier leader.
   Offset peak_watermark_ = 0;
+  // What may still be written before the cleaner is asked to take a look.
+  int64_t bytes_until_cleaning_ = 0;
   bool handing_over_ = false;
   absl::Status write_refusal_;
   absl::Status stall_;

@@ -9,7 +9,8 @@ namespace inlog::internal {
 
 template <typename Function>
 absl::StatusOr<std::optional<Written>> Partition::AppendWith(
-    const WriteRequest& request, const std::shared_ptr<Watcher>& watcher, Function append) {
+    const WriteRequest& request, const std::shared_ptr<Watcher>& watcher, size_t budgeted_bytes,
+    Function append) {
   Lock lock(mutex_);
   const LeaderEpoch epoch = replicas_.state().leader_epoch;
   Replica* const leader = replicas_.leader().get();
@@ -28,6 +29,11 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
                  name_.ToString(), base, *request.expected_end);
   }
 
+  if (budget_ != nullptr) [[unlikely]] {
+    INLOG_ASSIGN_OR_RETURN(const bool must_wait, CheckBudgetLocked(*budget_, budgeted_bytes));
+    if (must_wait) return HoldBackLocked(request.acks, watcher);
+  }
+
   BatchShape shape;
   const absl::Status appended = leader->Append([&](Log& log) { return append(log, epoch, shape); });
   // One that may be written is judged like any other, once the broker's failure has been dealt
@@ -35,6 +41,12 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
   if (!appended.ok() && !MayBeWritten(appended)) [[unlikely]] {
     if (leader->status().ok()) return appended;
     return HoldBackLocked(request.acks, watcher);
+  }
+  bytes_until_cleaning_ -= static_cast<int64_t>(shape.size);
+  if (bytes_until_cleaning_ < 0) [[unlikely]] {
+    bytes_until_cleaning_ = SegmentBytesMax(config_.log, *world_.env.disk);
+    if (config_.NeedsCleaning() || (budget_ != nullptr && budget_->IsTight()))
+      world_.supervisor.RequestCleaning();
   }
   AdvanceLocked();
   if (replicas_.has_followers()) {
@@ -56,31 +68,44 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
 absl::StatusOr<std::optional<Written>> Partition::Append(std::span<const Record> records,
                                                          const WriteRequest& request,
                                                          const std::shared_ptr<Watcher>& watcher) {
-  return AppendWith(request, watcher, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
-    const int64_t now_ms = world_.env.scheduler->WallTimeMs();
-    shape = MeasureBatch(records, now_ms);
-    if (shape.size > kBatchBytesMax) [[unlikely]] {
-      return Error(Reason::kRecordTooLarge, "a batch for %s is larger than the limit of %d bytes",
-                   name_.ToString(), kBatchBytesMax);
-    }
-    if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
-    return log.Append(shape, epoch,
-                      [&](char* batch) { EncodeBatch(records, now_ms, shape, batch); });
-  });
+  const size_t budgeted_bytes = budget_ == nullptr ? 0 : MeasureBatch(records, 0).size;
+  return AppendWith(
+      request, watcher, budgeted_bytes, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
+        const int64_t now_ms = world_.env.scheduler->WallTimeMs();
+        shape = MeasureBatch(records, now_ms);
+        if (shape.size > kBatchBytesMax) [[unlikely]]
+          return BatchTooLarge();
+        if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
+        return log.Append(shape, epoch,
+                          [&](char* batch) { EncodeBatch(records, now_ms, shape, batch); });
+      });
 }
 
 absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
                                                          const WriteRequest& request,
                                                          const std::shared_ptr<Watcher>& watcher) {
   const std::span<char> sealed = batch.Seal();
-  return AppendWith(request, watcher, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
-    if (config_.log_append_time) {
-      batch.shape().UseLogAppendTime(world_.env.scheduler->WallTimeMs());
-      batch.Seal();
-    }
-    shape = batch.shape();
-    return log.Append(sealed, epoch);
-  });
+  return AppendWith(request, watcher, sealed.size(),
+                    [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
+                      if (config_.log_append_time) {
+                        batch.shape().UseLogAppendTime(world_.env.scheduler->WallTimeMs());
+                        batch.Seal();
+                      }
+                      shape = batch.shape();
+                      return log.Append(sealed, epoch);
+                    });
+}
+
+absl::StatusOr<bool> Partition::CheckBudgetLocked(DiskBudget& budget, size_t bytes) {
+  const auto needed = static_cast<int64_t>(bytes * replicas_.members().size());
+  if (budget.Admits(needed)) return false;
+  world_.env.RarePath("over budget");
+  // Nothing is dropped for a write that could never fit. For any other it is, even if this one is
+  // refused, since other topics may be able to make room for the next.
+  const bool could_fit = needed <= budget.limit_bytes() / 2;
+  if (could_fit && !budget.starved.exchange(true)) world_.supervisor.RequestCleaning();
+  if (could_fit && config_.drops_oldest && !budget.exhausted) return true;
+  return WithContext(budget.Refusal(), "cannot write to " + name_.ToString());
 }
 
 absl::StatusOr<std::optional<Written>> Partition::HoldBackLocked(

@@ -104,6 +104,11 @@ class EngineAdmin final : public Admin {
     return absl::OkStatus();
   }
 
+  absl::Status DeleteRecords(const TopicPartition& partition, Offset before) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return controller().cleaner.DeleteRecords(partition, before);
+  }
+
   absl::Status MoveReplicas(const TopicPartition& partition,
                             std::vector<BrokerId> brokers) override {
     INLOG_RETURN_IF_ERROR(Enter());

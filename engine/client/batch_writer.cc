@@ -34,6 +34,7 @@ absl::Status BatchWriter::WriteAll(Scheduler& client, const std::shared_ptr<Watc
   for (SendBatch& batch : batches_) {
     if (batch.written || !batch.failure.ok()) continue;
     if (refusal.ok()) {
+      batch.records.Compress(partition_->CodecFor(compression_));
       const WriteRequest request{
           .acks = acks_, .only_in_epoch = epoch_, .earlier_tries = batch.earlier_tries};
       const absl::StatusOr<std::optional<Written>> written =

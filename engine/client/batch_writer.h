@@ -41,8 +41,8 @@ using SendBatches = std::list<SendBatch>;
 // Belongs to the sender thread.
 class BatchWriter {
  public:
-  BatchWriter(std::shared_ptr<Partition> partition, Acks acks)
-      : partition_(std::move(partition)), acks_(acks) {}
+  BatchWriter(std::shared_ptr<Partition> partition, Acks acks, Compression compression)
+      : partition_(std::move(partition)), acks_(acks), compression_(compression) {}
 
   bool empty() const { return batches_.empty(); }
   // When Drive must be called at the latest.
@@ -62,6 +62,7 @@ class BatchWriter {
 
   const std::shared_ptr<Partition> partition_;
   const Acks acks_;
+  const Compression compression_;
   SendBatches batches_;
   // In which those that are written are known to be in the leader's log.
   LeaderEpoch epoch_ = kNoEpoch;

@@ -55,7 +55,7 @@ class Waiter {
 
 }  // namespace
 
-absl::StatusOr<Written> FinishAppend(Partition& partition, std::span<const Record> records,
+absl::StatusOr<Written> FinishAppend(Partition& partition, TryAppend try_append,
                                      WriteRequest request,
                                      const absl::StatusOr<std::optional<Written>>& first,
                                      Scheduler& caller, absl::Duration timeout) {
@@ -63,9 +63,8 @@ absl::StatusOr<Written> FinishAppend(Partition& partition, std::span<const Recor
   std::vector<Written> tries;
   const auto append = [&] {
     request.earlier_tries = tries;
-    return waiter.Until<Written>([&](const std::shared_ptr<Watcher>& watcher) {
-      return partition.Append(records, request, watcher);
-    });
+    return waiter.Until<Written>(
+        [&](const std::shared_ptr<Watcher>& watcher) { return try_append(request, watcher); });
   };
   const std::optional<Written> taken = first.value_or(std::nullopt);
   absl::StatusOr<Written> written = taken ? *taken : first.ok() ? append() : first.status();

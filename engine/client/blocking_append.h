@@ -2,15 +2,18 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "broker/partition.h"
 
 namespace inlog::internal {
 
-// Goes on from a first call of Partition::Append, which returned `first`, until the batch is
+// Calls one of the Partition::Append methods.
+using TryAppend = absl::FunctionRef<absl::StatusOr<std::optional<Written>>(
+    const WriteRequest&, const std::shared_ptr<Watcher>&)>;
+
+// Goes on from a first call of `try_append`, which returned `first`, until the batch is
 // acknowledged or has failed.
-absl::StatusOr<Written> FinishAppend(Partition& partition, std::span<const Record> records,
+absl::StatusOr<Written> FinishAppend(Partition& partition, TryAppend try_append,
                                      WriteRequest request,
                                      const absl::StatusOr<std::optional<Written>>& first,
                                      Scheduler& caller, absl::Duration timeout);

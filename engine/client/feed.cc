@@ -8,11 +8,12 @@
 namespace inlog::internal {
 
 absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, absl::Time time) {
-  while (true) {
+  for (int tries = 0;;) {
     const Partition::Generation generation = partition.generation();
     const Offset limit = partition.high_watermark();
     const auto search = [&](const Partition::Source& source) {
-      return FindOffsetForTime(source.contents, absl::ToUnixMillis(time), limit);
+      return FindOffsetForTime(source.contents, absl::ToUnixMillis(time),
+                               {partition.start_offset(), limit});
     };
     INLOG_ASSIGN_OR_RETURN(const Partition::Source leader, partition.leader());
     absl::StatusOr<std::optional<Offset>> found = search(leader);
@@ -21,7 +22,10 @@ absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, 
       if (!found.ok() && source.replica != leader.replica && source.replica->end() >= limit)
         found = search(source);
     }
-    if (partition.generation() == generation) return found;
+    // A segment that is compacted meanwhile is closed, and the next try finds the new one.
+    if (partition.generation() == generation &&
+        (ReasonOf(found.status()) != Reason::kClosed || ++tries > 3))
+      return found;
   }
 }
 
@@ -60,7 +64,9 @@ absl::Status Feed::LostTail(Offset shared_end, Offset offset) const {
 
 absl::StatusOr<Position> Feed::position() const {
   if (!cursor_) return parked_ ? absl::StatusOr<Position>(*parked_) : NoPosition();
-  const Offset next = cursor_->offset();
+  // Until the consumer has heard of a loss, a commit must not hide it from the next one.
+  const bool overtaken = ReasonOf(notice_) == Reason::kOffsetOutOfRange;
+  const Offset next = overtaken ? UnreadableRange(notice_)->start : cursor_->offset();
   return Position{partition_->topic_id(), next, cursor_->log()->EpochAt(next - 1).epoch};
 }
 
@@ -84,6 +90,15 @@ absl::Status Feed::FollowLeader() {
   }
   if (partition_->generation() != generation) return FollowLeader();
   if (parked_ && offset < parked_->offset && has_read_) notice_ = LostTail(offset, parked_->offset);
+  if (offset < offsets.start) {
+    partition_->world().env.RarePath("consumer overtaken");
+    const OffsetRange lost{offset, offsets.start};
+    notice_ = WithUnreadableRange(
+        Error(Reason::kOffsetOutOfRange, "%s: offsets %d to %d were deleted before they were read",
+              name().ToString(), lost.start, lost.end - 1),
+        name(), lost);
+    offset = offsets.start;
+  }
   generation_ = generation;
   replica_ = leader->replica;
   cursor_.emplace(leader->contents, offset);

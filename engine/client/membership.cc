@@ -64,7 +64,7 @@ absl::Status Membership::Assign(const std::vector<TopicPartition>& names) {
 void Membership::Take(std::shared_ptr<Partition> partition) {
   std::optional<Position> committed;
   if (const auto row = client_.coordinator().offsets().FindAccepted(options_.group, *partition)) {
-    committed = {row->topic_id, row->offset, row->leader_epoch};
+    committed = row->position();
   }
   fetcher_.Add(Feed(std::move(partition), committed, options_.start_from));
 }
@@ -178,7 +178,9 @@ absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
     } else {
       INLOG_ASSIGN_OR_RETURN(partition, client_.catalog().Find(offset.partition));
     }
-    INLOG_RETURN_IF_ERROR(CheckOffset(*partition, offset.offset));
+    // Records can be deleted while they are being handled.
+    if (offset.offset < 0 || offset.offset >= partition->start_offset())
+      INLOG_RETURN_IF_ERROR(CheckOffset(*partition, offset.offset));
     if (offset.metadata.size() > kMetadataBytesMax) {
       return Error(Reason::kInvalidArgument, "a commit's metadata has %d bytes; the limit is %d",
                    offset.metadata.size(), kMetadataBytesMax);

@@ -11,6 +11,7 @@ class EngineProducer final : public Producer {
   EngineProducer(const Client& client, ProducerOptions options, std::shared_ptr<SendQueue> queue)
       : client_(client),
         acks_(options.acks),
+        compression_(options.compression),
         delivery_timeout_(options.delivery_timeout),
         router_(client, std::move(options.partitioner)),
         queue_(std::move(queue)) {}
@@ -32,15 +33,14 @@ class EngineProducer final : public Producer {
     INLOG_RETURN_IF_ERROR(queue_->AwaitSettled(*partition, options.timeout, lock));
     lock.unlock();
 
-    const WriteRequest request{.acks = acks_, .expected_end = options.expected_end};
-    const absl::StatusOr<std::optional<Written>> first =
-        partition->Append(records, request, nullptr);
-    if (first.ok() && first->has_value() && (*first)->acknowledged) [[likely]]
-      return Answer(*partition, **first);
-    INLOG_ASSIGN_OR_RETURN(const Written written,
-                           FinishAppend(*partition, records, request, first, client_.runtime(),
-                                        std::min(options.timeout, delivery_timeout_)));
-    return Answer(*partition, written);
+    const Compression codec = partition->CodecFor(compression_);
+    if (codec == Compression::kNone) [[likely]]
+      return Write(*partition, records, options);
+    // Outside the partition's lock.
+    BatchBuilder batch;
+    INLOG_RETURN_IF_ERROR(batch.Assign(records, client_.runtime().WallTimeMs()));
+    batch.Compress(codec);
+    return Write(*partition, batch, options);
   }
 
   absl::Status Send(const Record& record, SendCallback done) override {
@@ -69,6 +69,21 @@ class EngineProducer final : public Producer {
   }
 
  private:
+  template <typename Batch>
+  absl::StatusOr<Receipt> Write(Partition& partition, Batch& batch, const AppendOptions& options) {
+    const auto append = [&](const WriteRequest& request, const std::shared_ptr<Watcher>& watcher) {
+      return partition.Append(batch, request, watcher);
+    };
+    const WriteRequest request{.acks = acks_, .expected_end = options.expected_end};
+    const absl::StatusOr<std::optional<Written>> first = append(request, nullptr);
+    if (first.ok() && first->has_value() && (*first)->acknowledged) [[likely]]
+      return Answer(partition, **first);
+    INLOG_ASSIGN_OR_RETURN(const Written written,
+                           FinishAppend(partition, append, request, first, client_.runtime(),
+                                        std::min(options.timeout, delivery_timeout_)));
+    return Answer(partition, written);
+  }
+
   absl::StatusOr<Receipt> Answer(const Partition& partition, const Written& written) {
     INLOG_RETURN_IF_ERROR(Acknowledge(client_.runtime(), kStepAcknowledge));
     return Receipt{partition.name().partition, written.offsets.start, written.timestamp_ms};
@@ -76,6 +91,7 @@ class EngineProducer final : public Producer {
 
   const Client client_;
   const Acks acks_;
+  const Compression compression_;
   const absl::Duration delivery_timeout_;
   Router router_;
   const std::shared_ptr<SendQueue> queue_;
@@ -91,6 +107,8 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
     return Error(Reason::kInvalidArgument,
                  "buffer_bytes must be at least 1, and batch_bytes from 1 to %d", kBatchBytesMax);
   }
+  if (options.compression > Compression::kZstd)
+    return Error(Reason::kInvalidArgument, "the compression is not a known codec");
   Core& core = client.core();
   auto queue = std::make_shared<SendQueue>(core, client.shared_runtime(), options);
   const std::lock_guard lock(core.send_queues_mutex);

@@ -14,6 +14,10 @@ constexpr int64_t kStickyBytes = int64_t{16} << 10;
                  "a record of %d bytes is too large: max.message.bytes of topic %s is %d",
                  payload_bytes, topic.row.name, topic.config.max_message_bytes);
   }
+  if (!record.key && topic.config.compacts()) [[unlikely]] {
+    return Error(Reason::kInvalidArgument, "topic %s is compacted, so a record needs a key",
+                 topic.row.name);
+  }
   if (record.timestamp_ms.value_or(0) < 0) [[unlikely]] {
     return Error(Reason::kInvalidArgument, "a record's timestamp cannot be negative: %d",
                  *record.timestamp_ms);

@@ -20,6 +20,7 @@ SendQueue::SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const Produce
       max_block_(options.when_full == WhenFull::kBlock ? options.max_block : absl::ZeroDuration()),
       linger_(options.linger),
       acks_(options.acks),
+      compression_(options.compression),
       delivery_timeout_(options.delivery_timeout) {}
 
 absl::Status SendQueue::Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
@@ -98,7 +99,8 @@ absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const R
 SendQueue::Lane& SendQueue::LaneLocked(const std::shared_ptr<Partition>& partition) {
   if (last_lane_ != nullptr && last_lane_->partition == partition) return *last_lane_;
   std::shared_ptr<Lane>& lane = lanes_[partition.get()];
-  if (lane == nullptr) lane = std::make_shared<Lane>(weak_from_this(), partition, acks_);
+  if (lane == nullptr)
+    lane = std::make_shared<Lane>(weak_from_this(), partition, acks_, compression_);
   last_lane_ = lane.get();
   return *lane;
 }

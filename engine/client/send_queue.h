@@ -51,8 +51,9 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
 
  private:
   struct Lane final : Watcher, std::enable_shared_from_this<Lane> {
-    Lane(std::weak_ptr<SendQueue> owner, const std::shared_ptr<Partition>& target, Acks acks)
-        : queue(std::move(owner)), partition(target), writer(target, acks) {}
+    Lane(std::weak_ptr<SendQueue> owner, const std::shared_ptr<Partition>& target, Acks acks,
+         Compression compression)
+        : queue(std::move(owner)), partition(target), writer(target, acks, compression) {}
     void OnProgress() override;
 
     const std::weak_ptr<SendQueue> queue;
@@ -104,6 +105,7 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   const absl::Duration max_block_;
   const absl::Duration linger_;
   const Acks acks_;
+  const Compression compression_;
   const absl::Duration delivery_timeout_;
   Signal progress_{"Sends to be acknowledged"};
 

@@ -37,6 +37,14 @@ absl::Status BrokerManager::Launch(BrokerId id) {
     if (replica != nullptr && !replica->damage_at_open().ok())
       RequestHealing(*partition, replica, replica->damage_at_open());
   }
+  cluster_.MeasureOverhead();
+  const auto has_work = [](const std::shared_ptr<Partition>& partition) {
+    return partition->start_offset() > 0 || partition->config().NeedsCleaning();
+  };
+  const Partitions partitions = cluster_.AllPartitions(id);
+  if (cluster_.env.disk->budget != nullptr ||
+      std::any_of(partitions.begin(), partitions.end(), has_work))
+    supervisor_.RequestCleaning();
   if (cluster_.brokers.count() > 1) StartScrubbing(cluster_, id);
   return absl::OkStatus();
 }
@@ -115,6 +123,7 @@ absl::Status BrokerManager::TakeOut(BrokerId id, const absl::Status& why) {
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Detach(id, why);
   absl::Status result = supervisor_.Review(partitions);
   result.Update(cluster_.brokers.CloseBroker(id, why));
+  cluster_.MeasureOverhead();
   return result;
 }
 

@@ -1,5 +1,6 @@
 #include "controller/cluster_state.h"
 
+#include "env/files.h"
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
@@ -25,6 +26,36 @@ Partitions ClusterState::AllPartitions(BrokerId broker) const {
     }
   }
   return partitions;
+}
+
+absl::StatusOr<Partitions> ClusterState::PartitionsOf(std::string_view topic) const {
+  if (topic.empty()) return AllPartitions();
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> found, catalog.Find(topic));
+  return found->partitions;
+}
+
+void ClusterState::MeasureOverhead() {
+  Disk& disk = *env.disk;
+  if (disk.budget == nullptr) return;
+  size_t logs = 0;
+  for (const std::shared_ptr<Partition>& partition : AllPartitions())
+    logs += partition->state().All().size();
+  disk.budget->Divide(static_cast<int64_t>(logs));
+  // A log's directory and small files; and what RocksDB reserves without counting it in a file's
+  // size.
+  constexpr uint64_t kLogBytes = uint64_t{12} << 10;
+  const auto store_slack =
+      static_cast<uint64_t>(std::min(int64_t{2} << 20, disk.budget->limit_bytes() / 32));
+  uint64_t bytes =
+      (logs * kLogBytes) + TreeSize(disk, JoinPath(options.directory, kStoresDirectoryName));
+  for (BrokerId id = 1; id <= brokers.count(); ++id) {
+    const std::string directory = brokers.DirectoryOf(id);
+    bytes += store_slack + TreeSize(disk, brokers.Find(id) != nullptr
+                                              ? JoinPath(directory, kMetadataDirectoryName)
+                                              : directory);
+  }
+  if (overhead_ == nullptr) overhead_ = Charge::For(disk.budget, 0);
+  overhead_->Resize(bytes);
 }
 
 absl::Status ClusterState::OpenReplicas(const Partitions& partitions) {

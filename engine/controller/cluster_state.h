@@ -8,6 +8,9 @@
 
 namespace inlog::internal {
 
+// Where Runtime::OpenStore keeps its stores, within the engine's directory.
+inline constexpr std::string_view kStoresDirectoryName = "stores";
+
 class ClusterState {
  public:
   ClusterState(const Env& world, Reporter& events, const EngineOptions& engine_options)
@@ -24,12 +27,16 @@ class ClusterState {
 
   // Every partition, or those with a replica on `broker`.
   Partitions AllPartitions(BrokerId broker = kNoBroker) const;
+  // The topic's, or all if `topic` is empty.
+  absl::StatusOr<Partitions> PartitionsOf(std::string_view topic) const;
   // Opens the replicas that running brokers should have of these, and do not.
   absl::Status OpenReplicas(const Partitions& partitions);
   // Fails unless replicas of `name` could be made on those of `on` that are running.
   absl::Status CheckVacant(const TopicPartition& name, const BrokerIds& on);
   // Removes the doomed replicas of running brokers.
   absl::Status RemoveDoomed();
+  // Charges the budget, if there is one, for all but the segments of running brokers.
+  void MeasureOverhead();
 
   const Env& env;
   Reporter& reporter;
@@ -42,6 +49,7 @@ class ClusterState {
  private:
   Mutex turn_;
   absl::Status closed_;
+  std::shared_ptr<Charge> overhead_;
 };
 
 }  // namespace inlog::internal

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "controller/broker_manager.h"
+#include "controller/cleaner.h"
 #include "controller/replica_manager.h"
 #include "controller/topic_manager.h"
 
@@ -17,6 +18,7 @@ struct Controller {
   TopicManager topics{cluster, supervisor};
   ReplicaManager replicas{cluster, supervisor};
   BrokerManager brokers{cluster, supervisor};
+  Cleaner cleaner{cluster, supervisor};
 };
 
 }  // namespace inlog::internal

@@ -100,6 +100,10 @@ PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish) {
       next.leader_epoch = std::max(next.leader_epoch, c.last_epoch);
     next.leader_epoch += kLeap;
   }
+  // If the log has lost its tail, the records that take its offsets are not deleted ones.
+  for (const Candidate& c : running) {
+    if (c.broker == next.leader) next.start_offset = std::min(next.start_offset, c.end);
+  }
   if (next.in_sync.empty()) next.in_sync = {next.leader};
   // The first high watermark goes by the logs at hand, so an absent one may fall short of it.
   const BrokerIds at_hand = BrokersOf(running);

@@ -70,13 +70,7 @@ absl::Status ReplicaManager::Move(const Partitions& partitions,
 absl::StatusOr<std::vector<TopicPartition>> ReplicaManager::ElectPreferredLeaders(
     std::string_view name) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
-  Partitions partitions;
-  if (name.empty()) {
-    partitions = cluster_.AllPartitions();
-  } else {
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
-    partitions = topic->partitions;
-  }
+  INLOG_ASSIGN_OR_RETURN(Partitions partitions, cluster_.PartitionsOf(name));
   const auto is_preferred = [](const std::shared_ptr<Partition>& partition) {
     const PartitionRow state = partition->state();
     return state.leader == state.replicas.front();

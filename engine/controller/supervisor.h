@@ -26,6 +26,9 @@ class Supervisor final : public PartitionSupervisor {
 
   // Safe to call from any thread.
   void RequestReview(std::shared_ptr<Partition> partition, Instant when) override;
+  void RequestCleaning() override { on_cleaning_due(); }
+  // Set once, before there are partitions.
+  std::function<void()> on_cleaning_due;
 
   // These need the turn.
   absl::Status Review(const Partitions& partitions, const Wish& wish = {});

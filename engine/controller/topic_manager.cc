@@ -207,6 +207,8 @@ absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
   for (size_t i = 0; i < added.size(); ++i) added[i]->Apply(states[i]);
   partitions.insert(partitions.end(), added.begin(), added.end());
   cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
+  cluster_.MeasureOverhead();
+  if (config.NeedsCleaning()) supervisor_.RequestCleaning();
   return absl::OkStatus();
 }
 
@@ -227,6 +229,7 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
     partition->Configure(config);
   cluster_.catalog.Put(std::make_shared<Topic>(std::move(row), config, topic->partitions));
   absl::Status result = supervisor_.Review(topic->partitions);
+  if (config.NeedsCleaning()) supervisor_.RequestCleaning();
   if (config.log.durability >= topic->config.log.durability) return result;
   // What was acknowledged before is as safe as the topic now says.
   for (const std::shared_ptr<Partition>& partition : topic->partitions) {

@@ -32,8 +32,7 @@ absl::Status OffsetStore::Load(Reporter& reporter) {
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition,
                            topic->FindPartition(row.partition));
     // Left where it was, it would skip the records that take the lost ones' offsets.
-    const Offset kept =
-        partition->SharedEnd({row.topic_id, row.offset, row.leader_epoch}).value_or(row.offset);
+    const Offset kept = partition->SharedEnd(row.position()).value_or(row.offset);
     if (kept < row.offset) {
       env_.RarePath("offset pulled back");
       reporter.Report(

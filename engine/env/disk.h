@@ -15,6 +15,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "env/disk_budget.h"
 #include "inlog/store.h"
 #include "inlog/types.h"
 
@@ -53,6 +54,8 @@ struct AppenderOptions {
   // Reserving stops here, unless a single write goes further.
   uint64_t size_max = 0;
   Durability durability = Durability::kPowerLoss;
+  // If not null, reserving is charged to it.
+  std::shared_ptr<Charge> charge{};
 };
 
 // Safe to call from any thread.
@@ -80,6 +83,8 @@ class File {
   // knows that the `size_max` bytes exist and will never change. By default they are copied.
   virtual absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
                                      ViewCache& cache);
+  // Keeps `charge` for as long as a view keeps the file's blocks. Call it before any View.
+  virtual void HoldWithViews(const std::weak_ptr<Charge>& /*charge*/) {}
   // The file must outlive it. By default it calls Reserve and Write.
   virtual std::unique_ptr<Appender> NewAppender(const AppenderOptions& options);
 };
@@ -105,6 +110,9 @@ class DirectoryLock {
 class Disk {
  public:
   virtual ~Disk() = default;
+
+  // Null if there is none. Set before anything is opened.
+  std::shared_ptr<DiskBudget> budget;
 
   // From now on files are read and appended to by system calls. On a disk that has died any access
   // to a mapping is SIGBUS, which an engine that can outlive a disk must not risk.

@@ -51,6 +51,19 @@ absl::Status CreateDirectoriesDurably(Disk& disk, const std::string& path) {
   return disk.SyncDirectory(parent);
 }
 
+uint64_t TreeSize(Disk& disk, const std::string& path) {
+  uint64_t size = 0;
+  for (const DirectoryEntry& entry : disk.List(path).value_or(std::vector<DirectoryEntry>())) {
+    const std::string child = JoinPath(path, entry.name);
+    if (entry.is_directory) {
+      size += TreeSize(disk, child);
+    } else if (const auto file = disk.Open(child, OpenMode::kExisting); file.ok()) {
+      size += (*file)->Size().value_or(0);
+    }
+  }
+  return size;
+}
+
 absl::Status RemoveTree(Disk& disk, const std::string& path) {
   const absl::StatusOr<std::vector<DirectoryEntry>> entries = disk.List(path);
   if (ReasonOf(entries.status()) == Reason::kNotFound) return absl::OkStatus();

@@ -24,6 +24,9 @@ absl::Status ReplaceFileDurably(Disk& disk, const std::string& path, std::string
 // Creates `path` and any missing parents, and syncs the entries that lead to it.
 absl::Status CreateDirectoriesDurably(Disk& disk, const std::string& path);
 
+// The bytes in the files below `path`, leaving out what cannot be read.
+uint64_t TreeSize(Disk& disk, const std::string& path);
+
 // Removes a directory and all below it, without a sync. OK if it does not exist.
 absl::Status RemoveTree(Disk& disk, const std::string& path);
 

@@ -29,6 +29,15 @@ size_t DescriptorsMax() {
   return std::clamp<size_t>(limit.rlim_cur / 4, 8, 4096);
 }
 
+// Records leave the last of a disk to the metadata, so that committing and deleting go on.
+bool EatsIntoHeadroom(int descriptor, uint64_t size) {
+  struct statfs disk{};
+  if (fstatfs(descriptor, &disk) != 0 || disk.f_blocks == 0) return false;
+  const auto block_bytes = static_cast<uint64_t>(disk.f_bsize);
+  return disk.f_bavail * block_bytes <
+         size + std::min(uint64_t{4} << 20, disk.f_blocks * block_bytes / 16);
+}
+
 // Mapped past the end, so that a growing file is mapped again only a few times.
 size_t ReadMappingSize(uint64_t needed) {
   size_t size = size_t{1} << 20;
@@ -125,7 +134,9 @@ absl::Status PosixFile::Write(uint64_t position, std::string_view bytes) {
 
 absl::Status PosixFile::Reserve(uint64_t position, uint64_t size) {
   const auto allocate = [&](int fd) {
-    errno = posix_fallocate(fd, static_cast<off_t>(position), static_cast<off_t>(size));
+    errno = EatsIntoHeadroom(fd, size)
+                ? ENOSPC
+                : posix_fallocate(fd, static_cast<off_t>(position), static_cast<off_t>(size));
     return errno == 0 ? 0 : -1;
   };
   return Call("reserve space in", allocate).status();
@@ -163,7 +174,7 @@ absl::StatusOr<std::shared_ptr<const Mapping>> PosixFile::Map(uint64_t position,
     return data == MAP_FAILED ? -1 : 0;
   };
   INLOG_RETURN_IF_ERROR(Call("map", map).status());
-  return std::make_shared<const Mapping>(static_cast<char*>(data), position, size);
+  return std::make_shared<const Mapping>(static_cast<char*>(data), position, size, charge_.lock());
 }
 
 absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t size_min, size_t size_max,

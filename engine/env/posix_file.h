@@ -33,8 +33,8 @@ class Descriptor {
 // Part of a file, mapped shared. It may reach past the file's end, where it must not be touched.
 class Mapping {
  public:
-  Mapping(char* data, uint64_t position, size_t size)
-      : data_(data), position_(position), size_(size) {}
+  Mapping(char* data, uint64_t position, size_t size, std::shared_ptr<Charge> charge)
+      : data_(data), position_(position), size_(size), charge_(std::move(charge)) {}
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
   ~Mapping();
@@ -49,6 +49,8 @@ class Mapping {
   char* const data_;
   const uint64_t position_;
   const size_t size_;
+  // A mapped file keeps its blocks even after it is deleted.
+  const std::shared_ptr<Charge> charge_;
 };
 
 // What the files of one disk share.
@@ -94,6 +96,7 @@ class PosixFile final : public File {
   void Close() override;
   absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
                              ViewCache& cache) override;
+  void HoldWithViews(const std::weak_ptr<Charge>& charge) override { charge_ = charge; }
   std::unique_ptr<Appender> NewAppender(const AppenderOptions& options) override;
 
   // `position` is a multiple of the page size.
@@ -107,6 +110,7 @@ class PosixFile final : public File {
 
   const std::shared_ptr<PosixResources> resources_;
   const std::string path_;
+  std::weak_ptr<Charge> charge_;
   Pool<Descriptor>::Slot descriptor_;
   Pool<const Mapping>::Slot mapping_;
   // Held while filling a slot, so that none is filled after Close.

@@ -14,7 +14,7 @@ class Reservation {
   static constexpr uint64_t kStepMax = uint64_t{16} << 20;
 
   Reservation(File& file, const AppenderOptions& options)
-      : file_(file), size_max_(options.size_max), end_(options.position) {}
+      : file_(file), charge_(options.charge), size_max_(options.size_max), end_(options.position) {}
 
   // Makes end() at least `needed`.
   absl::Status Cover(uint64_t needed) { return needed <= end_ ? absl::OkStatus() : Grow(needed); }
@@ -24,8 +24,10 @@ class Reservation {
 
  private:
   absl::Status Grow(uint64_t needed);
+  absl::Status Reach(uint64_t target);
 
   File& file_;
+  const std::shared_ptr<Charge> charge_;
   const uint64_t size_max_;
   uint64_t end_;
 };

@@ -1,14 +1,18 @@
 #include "env/rocksdb_store.h"
 
+#include <fcntl.h>
 #include <rocksdb/db.h>
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <mutex>
 #include <shared_mutex>
 
 #include "base/errors.h"
 #include "base/ranked_mutex.h"
+#include "env/posix_file.h"
 
 namespace inlog::internal {
 namespace {
@@ -39,12 +43,47 @@ rocksdb::Options StoreOptions(bool create) {
   return options;
 }
 
+// A file that holds some space, to be given up when others have filled the disk.
+class Ballast {
+ public:
+  explicit Ballast(const std::string& directory)
+      : directory_(directory), path_(directory + "/BALLAST") {}
+
+  // Only once there is plenty, so that it is not taken back from the store that it was given to.
+  void Restore() {
+    constexpr off_t kBytes = off_t{2} << 20;
+    struct statvfs disk{};
+    if (held_ || statvfs(directory_.c_str(), &disk) != 0 ||
+        disk.f_bavail * disk.f_frsize < 4 * kBytes)
+      return;
+    const auto file = Descriptor::Open(path_, O_RDWR | O_CREAT);
+    held_ = file.ok() && posix_fallocate((*file)->number(), 0, kBytes) == 0;
+  }
+  // False if there was none.
+  bool Release() {
+    held_ = false;
+    return unlink(path_.c_str()) == 0;
+  }
+
+ private:
+  const std::string directory_;
+  const std::string path_;
+  bool held_ = false;
+};
+
 class RocksDbStore final : public Store {
  public:
   RocksDbStore(std::string directory, std::unique_ptr<DirectoryLock> lock)
       : directory_(std::move(directory)), lock_(std::move(lock)) {}
 
   absl::Status Open(bool create) {
+    absl::Status opened = OpenOnce(create);
+    if (ReasonOf(opened) == Reason::kDiskFull && ballast_.Release()) opened = OpenOnce(create);
+    if (opened.ok()) ballast_.Restore();
+    return opened;
+  }
+
+  absl::Status OpenOnce(bool create) {
     db_.reset();
 #if ROCKSDB_MAJOR >= 10
     const rocksdb::Status opened = rocksdb::DB::Open(StoreOptions(create), directory_, &db_);
@@ -74,6 +113,14 @@ class RocksDbStore final : public Store {
   absl::Status Write(std::span<const StoreWrite> writes) override {
     CheckNoLockHeld();
     const std::lock_guard writing(write_mutex_);
+    absl::Status written = WriteOnce(writes);
+    if (ReasonOf(written) == Reason::kDiskFull && ballast_.Release()) written = WriteOnce(writes);
+    if (written.ok()) ballast_.Restore();
+    return written;
+  }
+
+ private:
+  absl::Status WriteOnce(std::span<const StoreWrite> writes) {
     if (ReasonOf(failure_) == Reason::kDiskFull) Resume();
     INLOG_RETURN_IF_ERROR(failure_);
     absl::Status written = WriteLocked(writes);
@@ -86,7 +133,6 @@ class RocksDbStore final : public Store {
     return WithMayBeWritten(failure_);
   }
 
- private:
   absl::StatusOr<std::optional<std::string>> GetLocked(std::string_view key) {
     if (db_ == nullptr) return failure_;
     std::string value;
@@ -134,6 +180,7 @@ class RocksDbStore final : public Store {
 
   const std::string directory_;
   const std::unique_ptr<DirectoryLock> lock_;
+  Ballast ballast_{directory_};
   std::mutex write_mutex_;
   std::vector<StoreWrite> undo_;
   // Changing these takes both mutexes.

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "format/batch.h"
+#include "format/codec.h"
 #include "inlog/record.h"
 
 namespace inlog::internal {
@@ -63,6 +64,8 @@ BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms);
 void EncodeBatch(std::span<const Record> records, int64_t now_ms, const BatchShape& shape,
                  char* batch);
 
+absl::Status BatchTooLarge();
+
 // Gathers records one by one, in a buffer that grows.
 class BatchBuilder {
  public:
@@ -72,8 +75,8 @@ class BatchBuilder {
     const RecordEncoder encoder(record, timestamp_ms - shape_.base_timestamp_ms, shape_.count);
     const size_t size = shape_.size + encoder.size();
     if (size > size_max && shape_.count > 0) return false;
-    if (size > capacity_) Reserve(std::max(size, std::min(2 * size, size_max)));
-    encoder.Write(buffer_.get() + shape_.size);
+    if (size > capacity()) Reserve(std::max(size, std::min(2 * size, size_max)));
+    encoder.Write(buffer_.data() + shape_.size);
     shape_.size = size;
     ++shape_.count;
     shape_.max_timestamp_ms = std::max(shape_.max_timestamp_ms, timestamp_ms);
@@ -82,19 +85,25 @@ class BatchBuilder {
 
   // The finished batch. It may be sealed again after its shape is changed.
   std::span<char> Seal() {
-    SealBatch(buffer_.get(), shape_);
-    return {buffer_.get(), shape_.size};
+    SealBatch(buffer_.data(), shape_);
+    return {buffer_.data(), shape_.size};
   }
 
   BatchShape& shape() { return shape_; }
-  size_t capacity() const { return capacity_; }
-  void Reserve(size_t capacity);
+  size_t capacity() const { return buffer_.capacity(); }
+  void Reserve(size_t capacity) {
+    buffer_.Resize(shape_.count > 0 ? shape_.size : 0);
+    buffer_.Reserve(capacity);
+  }
+  // Takes the place of Add. Fails if they are larger than a batch may be.
+  absl::Status Assign(std::span<const Record> records, int64_t now_ms);
+  // Once all are added. Does nothing if it is compressed already, or too large to be.
+  void Compress(Compression codec);
   // Keeps the buffer.
   void Clear() { shape_ = {}; }
 
  private:
-  std::unique_ptr<char[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): not zeroed.
-  size_t capacity_ = 0;
+  ByteBuffer buffer_;
   BatchShape shape_;
 };
 

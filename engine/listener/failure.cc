@@ -30,7 +30,7 @@ absl::Status Permanent(absl::Status error) {
 std::string ListenerFailure::ToString() const {
   constexpr std::array kSteps = {"reading", "handling", "dead-lettering", "committing"};
   constexpr std::array kOutcomes = {"it will be tried again", "the record is now a dead letter",
-                                    "the partition is paused"};
+                                    "the partition is paused", "the partition goes on"};
   return absl::StrCat(kSteps.at(static_cast<size_t>(step)),
                       offset ? absl::StrCat(" offset ", *offset, " of") : "",
                       partition ? absl::StrCat(" ", partition->ToString()) : "", " failed, and ",

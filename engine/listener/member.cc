@@ -99,6 +99,12 @@ absl::Status ListenerMember::Poll() {
 absl::Status ListenerMember::PollFailed(const absl::Status& error) {
   if (absl::IsCancelled(error)) return error;
   const std::optional<TopicPartition> name = PartitionOf(error);
+  if (ReasonOf(error) == Reason::kOffsetOutOfRange || ReasonOf(error) == Reason::kStalePosition) {
+    const std::optional<OffsetRange> gone = UnreadableRange(error);
+    context_.Report({ListenerFailure::Step::kRead, ListenerFailure::Outcome::kGone, name,
+                     gone ? std::optional(gone->start) : std::nullopt, error});
+    return absl::OkStatus();
+  }
   if (const auto found = name ? slots_.find(*name) : slots_.end(); found != slots_.end()) {
     found->second.lane.ReadFailed(error);
     Place(found->second);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "format/batch_filter.h"
 #include "log/lookup.h"
 
 namespace inlog::internal {
@@ -17,7 +18,7 @@ std::string Where(const Segment& segment, uint32_t position) {
 absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& sink) {
   while (offset_ < limit && !sink.full()) {
     if (decoder_.left() == 0) INLOG_RETURN_IF_ERROR(NextBatch());
-    sink.Keep(scanner_.owner());
+    sink.Keep(expanded_ != nullptr ? expanded_ : scanner_.owner());
 
     // In locals, which the stores into views cannot be taken to change.
     RecordDecoder decoder = decoder_;
@@ -27,22 +28,32 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
       RecordView& record = sink.views.emplace_back(origin);
       record.leader_epoch = epoch_.epoch;
       const bool sound = decoder.Next(record);
-      if (sound && record.offset >= offset) [[likely]] {
+      if (sound && record.offset >= offset && record.offset < limit) [[likely]] {
         offset = record.offset + 1;
         --sink.records_left;
         sink.bytes_left -= static_cast<int64_t>(bytes_before - decoder.bytes_left());
         continue;
       }
+      const Offset found = record.offset;
       sink.views.pop_back();
       if (!sound) {
         offset_ = offset;
         return BatchDamage("a record is malformed");
       }
+      if (found >= limit) {
+        // Past a gap that compaction left. The decoder cannot give it back.
+        offset_ = limit;
+        Release();
+        return absl::OkStatus();
+      }
     }
     decoder_ = decoder;
     offset_ = decoder.left() == 0 ? scanner_.place().offset : offset;
   }
-  if (offset_ >= limit && decoder_.left() == 0) scanner_.Release();
+  if (offset_ >= limit && decoder_.left() == 0) {
+    scanner_.Release();
+    expanded_.reset();
+  }
   return absl::OkStatus();
 }
 
@@ -62,12 +73,22 @@ absl::StatusOr<std::optional<Offset>> Cursor::FindTimestamp(int64_t timestamp_ms
 void Cursor::Release() {
   scanner_.MoveTo(decoder_.left() > 0 ? batch_place_ : scanner_.place());
   decoder_ = {};
+  expanded_.reset();
 }
 
 absl::Status Cursor::CopyBatches(Offset limit, size_t bytes_max, std::string& batches) {
   BatchView batch;
   while (offset_ < limit && batches.size() < bytes_max) {
     INLOG_RETURN_IF_ERROR(ScanBatch(batch));
+    // Replicas are compacted apart, so their gaps need not match.
+    if (batch.count() == 0 && (batch.base_offset() < offset_ || batch.end_offset() > limit))
+        [[unlikely]] {
+      const OffsetRange gap{offset_, std::min(batch.end_offset(), limit)};
+      batches.append(EmptyBatch(gap, batch.leader_epoch()));
+      offset_ = gap.end;
+      scanner_.MoveTo(batch_place_);
+      continue;
+    }
     if (batch.base_offset() != offset_) return BatchDamage("a batch starts before the copy ends");
     batches.append(batch.bytes());
     offset_ = batch.end_offset();
@@ -88,10 +109,25 @@ absl::StatusOr<size_t> Cursor::Verify(Offset limit, size_t bytes_max) {
 [[gnu::always_inline]] inline absl::Status Cursor::NextBatch() {
   BatchView batch;
   INLOG_RETURN_IF_ERROR(ScanBatch(batch));
-  if (batch.has(kCodecBits)) [[unlikely]]
-    return BatchDamage("a batch is compressed");
   batch_max_timestamp_ms_ = batch.max_timestamp_ms();
+  if (batch.has(kCodecBits) && batch.count() > 0) [[unlikely]]
+    return Expand(batch);
+  if (expanded_ != nullptr) [[unlikely]]
+    expanded_.reset();
   decoder_ = RecordDecoder(batch, batch.body());
+  return absl::OkStatus();
+}
+
+absl::Status Cursor::Expand(BatchView batch) {
+  const auto records = std::make_shared<ByteBuffer>();
+  // Much like the last, but never out of proportion to this one.
+  records->Reserve(std::min(
+      {last_expanded_bytes_ + (last_expanded_bytes_ / 4), 32 * batch.size(), kExpandedBytesMax}));
+  const absl::Status expanded = Decompress(batch.attributes() & kCodecBits, batch.body(), *records);
+  if (!expanded.ok()) return BatchDamage(MessageOf(expanded));
+  last_expanded_bytes_ = records->size();
+  decoder_ = RecordDecoder(batch, records->view());
+  expanded_ = records;
   return absl::OkStatus();
 }
 

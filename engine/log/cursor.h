@@ -53,7 +53,7 @@ class Cursor {
   absl::Status Read(Offset limit, const RecordView& origin, RecordSink& sink);
 
   // Appends whole batches that start below `limit` to `batches`, until that has `bytes_max`. The
-  // cursor must stand between two.
+  // cursor must stand between two, or in an empty one, which is then cut to fit.
   absl::Status CopyBatches(Offset limit, size_t bytes_max, std::string& batches);
 
   // Checks batches that start below `limit`, until it has read `bytes_max`. Returns how much it
@@ -71,6 +71,7 @@ class Cursor {
   absl::Status ScanBatch(BatchView& batch);
   // Starts decoding that batch.
   absl::Status NextBatch();
+  absl::Status Expand(BatchView batch);
   absl::Status Locate();
   // Returns OK if the damage lay wholly before offset_.
   absl::Status PassDamage(const absl::Status& problem);
@@ -84,6 +85,9 @@ class Cursor {
   BatchPlace batch_place_;
   int64_t batch_max_timestamp_ms_ = kNoTimestamp;
   RecordDecoder decoder_;
+  // What the decoder reads, if its batch is compressed.
+  std::shared_ptr<const void> expanded_;
+  size_t last_expanded_bytes_ = 0;
   EpochTable::Span epoch_;
 };
 

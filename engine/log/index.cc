@@ -30,13 +30,15 @@ absl::StatusOr<std::unique_ptr<Index>> Index::Open(Disk& disk, const std::string
                                                    OpenMode mode) {
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, mode));
   INLOG_ASSIGN_OR_RETURN(const uint64_t size, file->Size());
-  return std::make_unique<Index>(std::move(file), kind, size);
+  return std::make_unique<Index>(std::move(file), kind, size, Charge::For(disk.budget, size));
 }
 
-Index::Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes)
+Index::Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes,
+             std::shared_ptr<Charge> charge)
     : file_(std::move(file)),
       kind_(kind),
       opened_bytes_(file_bytes),
+      charge_(std::move(charge)),
       flushed_(file_bytes / entry_bytes()),
       overlong_(was_torn()) {}
 
@@ -117,12 +119,19 @@ absl::Status Index::FlushSomeLocked() {
   overlong_ = !written.ok();
   INLOG_RETURN_IF_ERROR(written);
   flushed_ += count;
+  if (charge_ != nullptr) charge_->Resize(flushed_ * entry_bytes());
   recent_first_ += count;
   if (recent_first_ == recent_.size()) {
     recent_ = std::vector<IndexEntry>();
     recent_first_ = 0;
   }
   return absl::OkStatus();
+}
+
+void Index::Close() {
+  file_->Close();
+  const std::lock_guard lock(mutex_);
+  charge_.reset();
 }
 
 absl::Status Index::Sync() {

@@ -31,7 +31,7 @@ class Index {
 
   static absl::StatusOr<std::unique_ptr<Index>> Open(Disk& disk, const std::string& path, Kind kind,
                                                      OpenMode mode);
-  Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes);
+  Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes, std::shared_ptr<Charge> charge);
 
   void Add(IndexEntry entry);
   // The last entry whose key is at most `key`.
@@ -47,7 +47,7 @@ class Index {
   absl::Status Flush();
   // Syncs the file, if Flush has changed it. One thread at a time.
   absl::Status Sync();
-  void Close() { file_->Close(); }
+  void Close();
 
   // Whether the file was empty, or did not hold whole entries, when it was opened.
   bool was_empty() const { return opened_bytes_ == 0; }
@@ -67,6 +67,7 @@ class Index {
   const uint64_t opened_bytes_;
 
   RankedMutex<Rank::kIndex> mutex_;
+  std::shared_ptr<Charge> charge_;
   size_t flushed_;                  // Entries in the file.
   std::vector<IndexEntry> recent_;  // Those that follow, from recent_first_ on.
   size_t recent_first_ = 0;

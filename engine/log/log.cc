@@ -62,8 +62,7 @@ absl::Status Log::AppendCopy(std::string_view batches) {
     size_t size = first.size();
     while (size < batches.size() && writer_.size_bytes() > 0) {
       const BatchView next(batches.data() + size);
-      if (writer_.IsFullFor(size + next.size(), next.end_offset() - end_offset(),
-                            next.max_timestamp_ms(), config_))
+      if (IsFullFor(size + next.size(), next.end_offset() - end_offset(), next.max_timestamp_ms()))
         break;
       size += next.size();
     }
@@ -116,28 +115,34 @@ SyncPlan Log::PlanSync() {
   SyncPlan plan = std::exchange(unsynced_, {});
   const bool covered = !plan.finished.empty() && plan.finished.back() == writer_.segment();
   plan.active = covered ? nullptr : writer_.segment();
-  plan.mark.start_offset = contents_->start_offset();
   writer_.Describe(plan.mark);
   return plan;
 }
 
 absl::StatusOr<Mark> Log::Checkpoint(Mark synced) {
+  // Derived files that find no space are left for later: freeing some takes a mark.
+  bool indexed = true;
   for (const std::shared_ptr<Segment>& segment : contents_->Segments(checkpointed_base_)) {
     for (Index* index : {&segment->offsets(), &segment->times()}) {
-      INLOG_RETURN_IF_ERROR(index->Flush());
+      const absl::Status flushed = index->Flush();
+      indexed &= flushed.ok();
+      if (ReasonOf(flushed) != Reason::kDiskFull) INLOG_RETURN_IF_ERROR(flushed);
       INLOG_RETURN_IF_ERROR(index->Sync());
     }
   }
-  checkpointed_base_ = synced.segment_base;
+  if (indexed) checkpointed_base_ = synced.segment_base;
+  synced.start_offset = std::min(contents_->start_offset(), synced.segment_base);
+  synced.compaction = contents_->compaction();
 
   EpochTable epochs = contents_->Epochs();
   epochs.DropFrom(synced.end_offset);
   epochs.Describe(synced);
   if (epochs != stored_epochs_) {
     const LogContext& context = contents_->context();
-    INLOG_RETURN_IF_ERROR(ReplaceFileDurably(
-        *context.env.disk, JoinPath(context.directory, kEpochsFileName), epochs.Serialize()));
-    stored_epochs_ = std::move(epochs);
+    const absl::Status stored = ReplaceFileDurably(
+        *context.env.disk, JoinPath(context.directory, kEpochsFileName), epochs.Serialize());
+    if (ReasonOf(stored) != Reason::kDiskFull) INLOG_RETURN_IF_ERROR(stored);
+    if (stored.ok()) stored_epochs_ = std::move(epochs);
   }
   return synced;
 }

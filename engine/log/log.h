@@ -102,7 +102,11 @@ class Log {
 
  private:
   absl::Status MakeRoom(size_t size, int64_t offsets, int64_t max_timestamp_ms) {
-    return writer_.IsFullFor(size, offsets, max_timestamp_ms, config_) ? Roll() : absl::OkStatus();
+    return IsFullFor(size, offsets, max_timestamp_ms) ? Roll() : absl::OkStatus();
+  }
+  bool IsFullFor(size_t size, int64_t offsets, int64_t max_timestamp_ms) const {
+    return writer_.IsFullFor(size, offsets, max_timestamp_ms, SegmentBytesMax(config_, disk_),
+                             config_.segment_ms);
   }
   absl::Status RollTo(Offset base);
   void Publish(size_t size, int64_t offsets, int64_t max_timestamp_ms, LeaderEpoch epoch) {
@@ -113,6 +117,7 @@ class Log {
 
   const std::shared_ptr<LogContents> contents_;
   const absl::Status damage_;
+  const Disk& disk_ = *contents_->context().env.disk;
   LogConfig config_;
   SegmentWriter writer_;
   LeaderEpoch last_epoch_;

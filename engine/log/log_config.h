@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "env/disk.h"
 #include "inlog/types.h"
 
 namespace inlog::internal {
@@ -13,5 +14,11 @@ struct LogConfig {
   int64_t segment_ms = int64_t{7} * 24 * 60 * 60 * 1000;
   int64_t index_interval_bytes = 4096;
 };
+
+// Less than the setting where a budget calls for that.
+inline int64_t SegmentBytesMax(const LogConfig& config, const Disk& disk) {
+  return disk.budget == nullptr ? config.segment_bytes
+                                : std::min(config.segment_bytes, disk.budget->segment_bytes_max());
+}
 
 }  // namespace inlog::internal

@@ -49,18 +49,38 @@ void LogContents::AddSegment(std::shared_ptr<Segment> segment) {
   segments_.push_back(std::move(segment));
 }
 
-absl::Status LogContents::ReplaceSegments(
+absl::StatusOr<std::vector<Offset>> LogContents::ReplaceSegments(
     OffsetRange bases, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Segment>>()> swap) {
   const std::lock_guard lock(mutex_);
   const auto first = FirstAfterLocked(bases.start - 1);
   const auto last = FirstAfterLocked(bases.end - 1);
   INLOG_CHECK(last != segments_.end());
   // First: an open file is found again by its path, which is about to name another.
-  for (auto at = first; at != last; ++at) (*at)->Close();
+  std::vector<Offset> replaced;
+  for (auto at = first; at != last; ++at) {
+    (*at)->Close();
+    replaced.push_back((*at)->base());
+  }
   INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Segment> replacement, swap());
   const auto place = segments_.erase(first, last);
   if (replacement != nullptr) segments_.insert(place, std::move(replacement));
-  return absl::OkStatus();
+  return replaced;
+}
+
+CompactionProgress LogContents::compaction() const {
+  const std::lock_guard lock(mutex_);
+  return compaction_;
+}
+
+void LogContents::set_compaction(const CompactionProgress& progress) {
+  const std::lock_guard lock(mutex_);
+  compaction_ = progress;
+}
+
+void LogContents::NoteHealing(Offset offset) {
+  const std::lock_guard lock(mutex_);
+  compaction_.end = std::min(compaction_.end, offset);
+  ++heals_;
 }
 
 EpochTable::Span LogContents::EpochAt(Offset offset) const {

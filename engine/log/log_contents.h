@@ -49,11 +49,18 @@ class LogContents {
   std::vector<std::shared_ptr<Segment>> Segments(Offset base = 0) const;
   uint64_t SizeBytes() const;
   void AddSegment(std::shared_ptr<Segment> segment);
-  // Closes the segments that start within `bases`, and puts in their place what `swap` returns, if
-  // that is not null. `swap` runs under the lock, so a reader that finds its segment closed finds
-  // the new one next.
-  absl::Status ReplaceSegments(OffsetRange bases,
-                               absl::FunctionRef<absl::StatusOr<std::shared_ptr<Segment>>()> swap);
+  // Closes the segments that start within `bases`, puts in their place what `swap` returns, if that
+  // is not null, and returns their bases. `swap` runs under the lock, so a reader that finds its
+  // segment closed finds the new one next.
+  absl::StatusOr<std::vector<Offset>> ReplaceSegments(
+      OffsetRange bases, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Segment>>()> swap);
+
+  // Stored with the next mark.
+  CompactionProgress compaction() const;
+  void set_compaction(const CompactionProgress& progress);
+  // Another replica's records are about to be put in from `offset` on, which may not be compacted.
+  void NoteHealing(Offset offset);
+  uint64_t heals() const { return heals_.load(); }
 
   EpochTable::Span EpochAt(Offset offset) const;
   EpochTable Epochs() const;
@@ -74,6 +81,8 @@ class LogContents {
   mutable RankedMutex<Rank::kLog> mutex_;
   std::vector<std::shared_ptr<Segment>> segments_;
   EpochTable epochs_;
+  CompactionProgress compaction_;
+  std::atomic<uint64_t> heals_{0};
 };
 
 }  // namespace inlog::internal

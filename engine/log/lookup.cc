@@ -50,14 +50,6 @@ absl::StatusOr<Offset> SkipUpTo(const LogContents& log, const std::shared_ptr<Se
   return offset.value_or(segment->base());
 }
 
-absl::StatusOr<int64_t> MaxTimestamp(const LogContents& log,
-                                     const std::shared_ptr<Segment>& segment) {
-  if (const std::optional<int64_t> known = segment->max_timestamp_ms()) return *known;
-  INLOG_ASSIGN_OR_RETURN(const IndexEntry greatest, FindGreatestTimestamp(log, segment));
-  segment->set_max_timestamp_ms(greatest.key);
-  return greatest.key;
-}
-
 }  // namespace
 
 absl::StatusOr<BatchScanner> ScanNear(const LogContents& log,
@@ -92,6 +84,21 @@ absl::Status ForEachSoundBatch(BatchScanner& scanner,
   return absl::OkStatus();
 }
 
+absl::StatusOr<int64_t> MaxTimestamp(const LogContents& log,
+                                     const std::shared_ptr<Segment>& segment) {
+  if (const std::optional<int64_t> known = segment->max_timestamp_ms()) return *known;
+  INLOG_ASSIGN_OR_RETURN(const IndexEntry greatest, FindGreatestTimestamp(log, segment));
+  segment->set_max_timestamp_ms(greatest.key);
+  return greatest.key;
+}
+
+int64_t FirstTimestamp(const std::shared_ptr<Segment>& segment) {
+  std::array<char, kBatchHeaderBytes> header{};
+  const bool whole =
+      segment != nullptr && segment->file().Read(0, header).value_or(0) == header.size();
+  return whole ? BatchView(header.data()).max_timestamp_ms() : std::numeric_limits<int64_t>::max();
+}
+
 // The time index may have lost its last entries, so what follows them is read too.
 absl::StatusOr<IndexEntry> FindGreatestTimestamp(const LogContents& log,
                                                  const std::shared_ptr<Segment>& segment) {
@@ -120,14 +127,15 @@ absl::Status RebuildIndexes(const LogContents& log, const std::shared_ptr<Segmen
 }
 
 absl::StatusOr<std::optional<Offset>> FindOffsetForTime(
-    const std::shared_ptr<const LogContents>& log, int64_t timestamp_ms, Offset limit) {
+    const std::shared_ptr<const LogContents>& log, int64_t timestamp_ms, OffsetRange offsets) {
   timestamp_ms = std::max<int64_t>(timestamp_ms, 0);
   for (const std::shared_ptr<Segment>& segment : log->Segments()) {
+    if (segment->extent().end_offset <= offsets.start) continue;
     INLOG_ASSIGN_OR_RETURN(const int64_t greatest, MaxTimestamp(*log, segment));
     if (greatest < timestamp_ms) continue;
     INLOG_ASSIGN_OR_RETURN(const Offset from, SkipUpTo(*log, segment, timestamp_ms - 1));
-    Cursor cursor(log, std::max(from, log->start_offset()));
-    return cursor.FindTimestamp(timestamp_ms, limit);
+    Cursor cursor(log, std::max(from, offsets.start));
+    return cursor.FindTimestamp(timestamp_ms, offsets.end);
   }
   return std::nullopt;
 }

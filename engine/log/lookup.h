@@ -20,14 +20,20 @@ absl::StatusOr<BatchScanner> ScanNear(const LogContents& log,
 absl::Status ForEachSoundBatch(BatchScanner& scanner,
                                absl::FunctionRef<void(BatchView batch, uint32_t position)> visit);
 
+// Worked out once.
+absl::StatusOr<int64_t> MaxTimestamp(const LogContents& log,
+                                     const std::shared_ptr<Segment>& segment);
+// The first batch's, unchecked, so only for deciding when to look closer. The greatest there is if
+// there is none.
+int64_t FirstTimestamp(const std::shared_ptr<Segment>& segment);
 // As an entry of the time index.
 absl::StatusOr<IndexEntry> FindGreatestTimestamp(const LogContents& log,
                                                  const std::shared_ptr<Segment>& segment);
 
 absl::Status RebuildIndexes(const LogContents& log, const std::shared_ptr<Segment>& segment);
 
-// The first offset below `limit` whose record has a timestamp of at least `timestamp_ms`.
+// The first of `offsets` whose record has a timestamp of at least `timestamp_ms`.
 absl::StatusOr<std::optional<Offset>> FindOffsetForTime(
-    const std::shared_ptr<const LogContents>& log, int64_t timestamp_ms, Offset limit);
+    const std::shared_ptr<const LogContents>& log, int64_t timestamp_ms, OffsetRange offsets);
 
 }  // namespace inlog::internal

@@ -7,9 +7,20 @@
 
 namespace inlog::internal {
 
+struct CompactionProgress {
+  // No key below it has a later record below it.
+  Offset end = 0;
+  // The first tombstone that was kept, or -1, and from when it may go.
+  Offset tombstone = -1;
+  int64_t horizon_ms = 0;
+
+  friend bool operator==(const CompactionProgress&, const CompactionProgress&) = default;
+};
+
 // How far a log is known to be synced, with all that is needed to go on writing from there without
 // reading what came before. Past it a bad batch is a torn write; before it, damage.
 struct Mark {
+  // Of the first segment that must exist.
   Offset start_offset = 0;
   Offset end_offset = 0;
   // The segment that was being written, and how much of it is covered. Earlier ones are whole.
@@ -23,6 +34,7 @@ struct Mark {
   // Its last entry, which says how complete the log is even if all of its files are lost.
   LeaderEpoch last_epoch = kNoEpoch;
   Offset last_epoch_start = 0;
+  CompactionProgress compaction{};
 
   friend bool operator==(const Mark&, const Mark&) = default;
 };

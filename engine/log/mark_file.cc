@@ -37,10 +37,13 @@ std::string EncodeSlot(const MarkFile::Key& key, const Mark& mark) {
   for (const uint8_t byte : key.first.bytes) out.Fixed(byte);
   out.Fixed(key.second).Fixed(mark.start_offset).Fixed(mark.end_offset).Fixed(mark.segment_base);
   out.Fixed(mark.segment_bytes).Fixed(mark.first_timestamp_ms).Fixed(mark.max_timestamp_ms);
-  return Frame(out.Fixed(mark.offset_of_max)
-                   .Fixed(mark.epochs_checksum)
-                   .Fixed(mark.last_epoch)
-                   .Fixed(mark.last_epoch_start));
+  out.Fixed(mark.offset_of_max)
+      .Fixed(mark.epochs_checksum)
+      .Fixed(mark.last_epoch)
+      .Fixed(mark.last_epoch_start);
+  return Frame(out.Fixed(mark.compaction.end)
+                   .Fixed(mark.compaction.tombstone)
+                   .Fixed(mark.compaction.horizon_ms));
 }
 
 std::pair<MarkFile::Key, Mark> DecodeSlot(WireReader in) {
@@ -56,7 +59,8 @@ std::pair<MarkFile::Key, Mark> DecodeSlot(WireReader in) {
                     .offset_of_max = in.Fixed<int32_t>(),
                     .epochs_checksum = in.Fixed<uint32_t>(),
                     .last_epoch = in.Fixed<int32_t>(),
-                    .last_epoch_start = in.Fixed<int64_t>()}};
+                    .last_epoch_start = in.Fixed<int64_t>(),
+                    .compaction = {in.Fixed<int64_t>(), in.Fixed<int64_t>(), in.Fixed<int64_t>()}}};
 }
 
 }  // namespace

@@ -37,6 +37,10 @@ class Recovery {
       mark_.start_offset = mark_.end_offset = mark_.segment_base = bases_.front();
     }
     contents_->set_start_offset(mark_.start_offset);
+    contents_->set_compaction(mark_.compaction);
+    for (; !bases_.empty() && bases_.front() < mark_.start_offset; bases_.pop_front()) {
+      INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(disk_, context_.directory, bases_.front()));
+    }
     while (!bases_.empty() && bases_.front() < mark_.segment_base) {
       INLOG_RETURN_IF_ERROR(AdoptWhole(mark_.segment_base));
     }
@@ -110,8 +114,9 @@ class Recovery {
     const Offset end = bases_.empty() ? end_max : std::min(bases_.front(), end_max);
     segment->Publish({size, std::min(end, segment->base() + INT32_MAX)});
     contents_->AddSegment(segment);
-    if (size > 0 && (LacksIndex(*segment) || segment->offsets().was_torn() ||
-                     segment->times().was_torn() || segment->times().was_empty())) {
+    if (size > 0 &&
+        (LacksIndex(*segment) || segment->offsets().was_torn() || segment->times().was_torn() ||
+         (segment->times().was_empty() && size > options_.config.index_interval_bytes))) {
       return RebuildIndexes(*contents_, segment);
     }
     return absl::OkStatus();

@@ -1,5 +1,7 @@
 #include "log/segment.h"
 
+#include <utility>
+
 #include "base/errors.h"
 #include "log/file_names.h"
 
@@ -16,8 +18,14 @@ absl::StatusOr<std::shared_ptr<Segment>> Segment::Open(Disk& disk, const std::st
   INLOG_ASSIGN_OR_RETURN(auto times, open_index(kTimeIndexSuffix, Index::Kind::kTime));
   std::string path = SegmentPath(directory, base, kLogSuffix);
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, mode));
+  std::shared_ptr<Charge> charge;
+  if (disk.budget != nullptr) {
+    INLOG_ASSIGN_OR_RETURN(const uint64_t size, file->Size());
+    charge = Charge::For(disk.budget, size);
+    file->HoldWithViews(charge);
+  }
   return std::make_shared<Segment>(std::move(path), base, std::move(file), std::move(offsets),
-                                   std::move(times));
+                                   std::move(times), std::move(charge));
 }
 
 absl::Status Segment::RemoveFiles(Disk& disk, const std::string& directory, Offset base) {
@@ -28,16 +36,25 @@ absl::Status Segment::RemoveFiles(Disk& disk, const std::string& directory, Offs
 }
 
 Segment::Segment(std::string path, Offset base, std::unique_ptr<File> file,
-                 std::unique_ptr<Index> offsets, std::unique_ptr<Index> times)
+                 std::unique_ptr<Index> offsets, std::unique_ptr<Index> times,
+                 std::shared_ptr<Charge> charge)
     : path_(std::move(path)),
       base_(base),
       file_(std::move(file)),
       offsets_(std::move(offsets)),
-      times_(std::move(times)) {}
+      times_(std::move(times)),
+      charge_(charge),
+      charge_while_open_(std::move(charge)) {}
 
-absl::Status Segment::Trim() { return file_->Truncate(extent().size_bytes); }
+absl::Status Segment::Trim() {
+  INLOG_RETURN_IF_ERROR(file_->Truncate(extent().size_bytes));
+  if (const std::shared_ptr<Charge> held = charge()) held->Resize(extent().size_bytes);
+  return absl::OkStatus();
+}
 
 void Segment::Close() {
+  if (closed_.exchange(true)) return;
+  if (charge_while_open_ != nullptr) std::exchange(charge_while_open_, nullptr)->Linger();
   file_->Close();
   offsets_->Close();
   times_->Close();

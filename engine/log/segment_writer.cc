@@ -52,7 +52,8 @@ void SegmentWriter::StartAppending(const LogConfig& config) {
   has_appended_ = true;
   appender_ = segment_->file().NewAppender({.position = extent_.size_bytes,
                                             .size_max = static_cast<uint64_t>(config.segment_bytes),
-                                            .durability = config.durability});
+                                            .durability = config.durability,
+                                            .charge = segment_->charge()});
 }
 
 void SegmentWriter::AddEntries(const IndexPlanner::Entries& entries) {

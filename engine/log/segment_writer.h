@@ -23,13 +23,13 @@ class SegmentWriter {
   uint32_t size_bytes() const { return extent_.size_bytes; }
 
   // Whether a batch must go to a new segment. One that is larger than a segment gets its own.
-  bool IsFullFor(size_t size, int64_t offsets, int64_t max_timestamp_ms,
-                 const LogConfig& config) const {
+  bool IsFullFor(size_t size, int64_t offsets, int64_t max_timestamp_ms, int64_t bytes_max,
+                 int64_t age_max_ms) const {
     if (extent_.size_bytes == 0) return false;
-    return static_cast<int64_t>(extent_.size_bytes + size) > config.segment_bytes ||
+    return static_cast<int64_t>(extent_.size_bytes + size) > bytes_max ||
            extent_.end_offset + offsets - segment_->base() > INT32_MAX ||
            (first_timestamp_ms_ >= 0 && max_timestamp_ms > first_timestamp_ms_ &&
-            max_timestamp_ms - first_timestamp_ms_ > config.segment_ms);
+            max_timestamp_ms - first_timestamp_ms_ > age_max_ms);
   }
 
   Appender& appender(const LogConfig& config) {

@@ -20,6 +20,7 @@ StagedSegment::StagedSegment(LogContents& log, Offset base, std::string path,
       path_(std::move(path)),
       file_(std::move(file)),
       end_offset_(base),
+      charge_(Charge::For(log.context().env.disk->budget, 0)),
       indexes_(base, log.index_interval_bytes()) {}
 
 StagedSegment::~StagedSegment() {
@@ -41,6 +42,7 @@ absl::Status StagedSegment::Append(std::string_view batches) {
 }
 
 absl::Status StagedSegment::Flush() {
+  if (charge_ != nullptr) INLOG_RETURN_IF_ERROR(charge_->Grow(size_bytes()));
   INLOG_RETURN_IF_ERROR(file_->Write(written_bytes_, buffer_));
   written_bytes_ += buffer_.size();
   buffer_.clear();
@@ -60,6 +62,7 @@ absl::Status StagedSegment::Install(Offset next_base) {
   const auto swap = [&]() -> absl::StatusOr<std::shared_ptr<Segment>> {
     INLOG_RETURN_IF_ERROR(disk.Rename(path_, SegmentPath(context.directory, base_, kLogSuffix)));
     file_.reset();
+    charge_.reset();
     INLOG_ASSIGN_OR_RETURN(segment,
                            Segment::Open(disk, context.directory, base_, OpenMode::kExisting));
     segment->Publish(
@@ -67,10 +70,16 @@ absl::Status StagedSegment::Install(Offset next_base) {
     indexes_.MoveInto(*segment, end_offset_);
     return segment;
   };
-  INLOG_RETURN_IF_ERROR(log_.ReplaceSegments({base_, base_ + 1}, swap));
+  INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> replaced,
+                         log_.ReplaceSegments({base_, next_base}, swap));
   INLOG_RETURN_IF_ERROR(segment->offsets().Sync());
   INLOG_RETURN_IF_ERROR(segment->times().Sync());
-  return disk.SyncDirectory(context.directory);
+  INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
+  // Until these are gone too they overlap the new one, and hold all that it does of their offsets.
+  for (const Offset base : replaced) {
+    if (base != base_) INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(disk, context.directory, base));
+  }
+  return replaced.size() > 1 ? disk.SyncDirectory(context.directory) : absl::OkStatus();
 }
 
 }  // namespace inlog::internal

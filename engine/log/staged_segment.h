@@ -25,9 +25,9 @@ class StagedSegment {
   absl::Status Append(std::string_view batches);
   // Writes out and syncs what was appended.
   absl::Status Finish();
-  // Takes the place of the segment with the same base, if there is one, which must lie wholly below
-  // the stored mark. The log's next segment starts at `next_base`. Durable on return. Nothing may
-  // be checkpointing the log, and after an error the segment that it replaced cannot be read.
+  // Takes the place of the segments from its base up to `next_base`, where the next one starts.
+  // They must lie below the stored mark. Durable on return. Nothing may be checkpointing the log,
+  // and after an error the segments that it replaced cannot be read.
   absl::Status Install(Offset next_base);
 
  private:
@@ -39,6 +39,7 @@ class StagedSegment {
   const std::string path_;
   std::unique_ptr<File> file_;  // Null once it is installed.
   Offset end_offset_;
+  std::shared_ptr<Charge> charge_;
   uint64_t written_bytes_ = 0;
   std::string buffer_;
   IndexBuilder indexes_;

@@ -65,6 +65,8 @@ absl::Status TruncateLog(const LogContents& log, Offset end, bool keep_bytes,
         .end_offset = cut.offset, .segment_base = holder->base(), .segment_bytes = cut.position};
   }
   mark.start_offset = std::min(log.start_offset(), mark.end_offset);
+  mark.compaction = log.compaction();
+  mark.compaction.end = std::min(mark.compaction.end, mark.segment_base);
   EpochTable epochs = log.Epochs();
   epochs.DropFrom(mark.end_offset);
   epochs.Describe(mark);

@@ -64,7 +64,9 @@ inline bool Contains(const BrokerIds& brokers, BrokerId broker) {
 struct PartitionRow {
   static constexpr char kTag = 'P';
   auto Key() { return std::tie(topic_id, partition); }
-  auto Value() { return std::tie(leader_epoch, leader, replicas, moving_to, in_sync, eligible); }
+  auto Value() {
+    return std::tie(leader_epoch, leader, replicas, moving_to, in_sync, eligible, start_offset);
+  }
 
   // `replicas`, and then those that only `moving_to` has.
   BrokerIds All() const {
@@ -85,6 +87,8 @@ struct PartitionRow {
   BrokerIds in_sync{};
   // Those that left an in-sync set which was then too small for the high watermark to move.
   BrokerIds eligible{};
+  // Records below it are deleted, whether or not a replica still has their segment.
+  Offset start_offset = 0;
 
   friend bool operator==(const PartitionRow&, const PartitionRow&) = default;
 };
@@ -93,6 +97,7 @@ struct OffsetRow {
   static constexpr char kTag = 'O';
   auto Key() { return std::tie(group, topic_id, partition); }
   auto Value() { return std::tie(offset, leader_epoch, metadata); }
+  Position position() const { return {topic_id, offset, leader_epoch}; }
 
   std::string group{};
   TopicId topic_id{};

@@ -5,8 +5,10 @@
 #include <limits>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/errors.h"
 
 namespace inlog::internal {
@@ -40,15 +42,60 @@ Setting Choice(std::string name, T& field, const std::vector<std::string>& words
           [&field, words] { return words[static_cast<size_t>(field)]; }};
 }
 
+Setting Ratio(std::string name, double& field) {
+  return {std::move(name), "a number from 0 to 1",
+          [&field](const std::string& text) {
+            return absl::SimpleAtod(text, &field) && field >= 0 && field <= 1;
+          },
+          [&field] { return absl::StrFormat("%g", field); }};
+}
+
+// As Kafka reads a list.
+std::vector<std::string> Items(const std::string& text) {
+  std::vector<std::string> items = absl::StrSplit(text, ',');
+  for (std::string& item : items) absl::StripAsciiWhitespace(&item);
+  return items;
+}
+
+Setting Groups(std::string name, std::vector<std::string>& field) {
+  return {std::move(name), "the names of one or more groups, with commas between them",
+          [&field](const std::string& text) {
+            field = Items(text);
+            return std::count(field.begin(), field.end(), "") == 0;
+          },
+          [&field] { return absl::StrJoin(field, ","); }};
+}
+
+Setting Cleanup(CleanupPolicy& field) {
+  Setting setting = Choice("cleanup.policy", field, {"delete", "compact", "compact,delete"});
+  setting.parse = [parse = setting.parse](const std::string& text) {
+    std::vector<std::string> items = Items(text);
+    std::sort(items.begin(), items.end());
+    return parse(absl::StrJoin(items, ","));
+  };
+  return setting;
+}
+
 std::vector<Setting> SettingsOf(TopicConfig& config) {
   constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
   return {
+      Cleanup(config.cleanup),
+      Choice("compression.type", config.compression,
+             {"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"}),
+      Number("delete.retention.ms", config.delete_retention_ms, 0, kUnlimited),
+      Choice("disk.budget.policy", config.drops_oldest, {"refuse", "drop-oldest"}),
       Choice(kDurabilitySetting, config.log.durability,
              {DurabilityName(Durability::kPowerLoss), DurabilityName(Durability::kProcessCrash)}),
       Number("index.interval.bytes", config.log.index_interval_bytes, 0, INT32_MAX),
+      Number("max.compaction.lag.ms", config.max_compaction_lag_ms, 1, kUnlimited),
       Number("max.message.bytes", config.max_message_bytes, 0, int64_t{512} << 20),
       Choice("message.timestamp.type", config.log_append_time, {"CreateTime", "LogAppendTime"}),
+      Ratio("min.cleanable.dirty.ratio", config.min_dirty_ratio),
+      Number("min.compaction.lag.ms", config.min_compaction_lag_ms, 0, kUnlimited),
       Number("min.insync.replicas", config.min_in_sync, 1, INT32_MAX),
+      Number("retention.bytes", config.retention.bytes, -1, kUnlimited),
+      Groups("retention.groups", config.retention_groups),
+      Number("retention.ms", config.retention.ms, -1, kUnlimited),
       Number("segment.bytes", config.log.segment_bytes, 64, INT32_MAX),
       Number("segment.ms", config.log.segment_ms, 1, kUnlimited),
       Choice("unclean.leader.election.enable", config.unclean_election, {"false", "true"}),
@@ -80,6 +127,16 @@ absl::StatusOr<TopicConfig> ParseTopicConfig(const Settings& settings) {
       return Error(Reason::kInvalidSetting, "the topic setting %s cannot be %s: it must be %s",
                    name, Quoted(text), setting->expected);
     }
+  }
+  if (config.min_compaction_lag_ms > config.max_compaction_lag_ms) {
+    return Error(Reason::kInvalidSetting,
+                 "min.compaction.lag.ms cannot be more than max.compaction.lag.ms");
+  }
+  if (config.cleanup == CleanupPolicy::kCompact &&
+      (config.drops_oldest || !config.retention_groups.empty())) {
+    return Error(
+        Reason::kInvalidSetting,
+        "retention.groups and disk.budget.policy=drop-oldest need delete in cleanup.policy");
   }
   return config;
 }

@@ -3,13 +3,18 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "inlog/admin.h"
 #include "log/log_config.h"
+#include "log/retention.h"
 
 namespace inlog::internal {
+
+enum class CleanupPolicy : uint8_t { kDelete, kCompact, kCompactAndDelete };
 
 struct TopicConfig {
   LogConfig log;
@@ -18,6 +23,23 @@ struct TopicConfig {
   // 0: half the replicas, rounded up.
   int64_t min_in_sync = 0;
   bool unclean_election = false;
+  // 0 for the producer's choice, and otherwise one more than the Compression.
+  uint8_t compression = 0;
+  CleanupPolicy cleanup = CleanupPolicy::kDelete;
+  RetentionPolicy retention;
+  std::vector<std::string> retention_groups;
+  bool drops_oldest = false;
+  int64_t delete_retention_ms = int64_t{24} * 60 * 60 * 1000;
+  int64_t min_compaction_lag_ms = 0;
+  int64_t max_compaction_lag_ms = INT64_MAX;
+  double min_dirty_ratio = 0.5;
+
+  bool compacts() const { return cleanup != CleanupPolicy::kDelete; }
+  bool HasRetention() const {
+    return cleanup != CleanupPolicy::kCompact &&
+           (retention.ms >= 0 || retention.bytes >= 0 || !retention_groups.empty());
+  }
+  bool NeedsCleaning() const { return compacts() || HasRetention(); }
 
   size_t MinInSync(size_t replicas) const {
     return min_in_sync == 0 ? (replicas + 1) / 2

@@ -141,6 +141,10 @@ class Admin {
   // Removes the topic's records and every group's offsets in it.
   virtual absl::Status DeleteTopic(std::string_view topic) = 0;
 
+  // Makes `before`, which is at most the partition's end, its first offset. Consumers that are
+  // behind it get one error and then go on from there. The disk is freed by whole segments.
+  virtual absl::Status DeleteRecords(const TopicPartition& partition, Offset before) = 0;
+
   // These two start a move and return. New replicas catch up while the partition serves, and the
   // old ones are removed once all of the new are in sync. A later move replaces an unfinished one.
   virtual absl::Status MoveReplicas(const TopicPartition& partition,

@@ -95,7 +95,9 @@ class Consumer {
   // turns. Every batch's checksum is verified, and no key or value is copied.
   //
   // An error costs no records. A damaged partition gives kCorruption on each of its turns, until
-  // the application seeks past the status's UnreadableRange() or pauses it.
+  // the application seeks past the status's UnreadableRange() or pauses it. If records were deleted
+  // before the consumer came to them, it gets kOffsetOutOfRange once, with their range, and goes
+  // on.
   virtual absl::StatusOr<Records> Poll(absl::Duration timeout) = 0;
   // Makes the current Poll return, or else the next one.
   virtual void Wake() = 0;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -30,6 +31,16 @@ struct EngineOptions {
   absl::Duration sync_interval = absl::Seconds(1);
   // Runs on the engine's delivery thread, also for what Open found.
   std::function<void(const Event& event)> on_event{};
+
+  // The most disk that all brokers together may use, 1 MiB or more; 0 means no limit. Writes are
+  // refused, or make room, from nine tenths of it on: see the topic setting disk.budget.policy.
+  int64_t disk_budget_bytes = 0;
+  // How often retention and compaction are looked into, besides whenever a segment's worth has been
+  // written.
+  absl::Duration cleaning_interval = absl::Seconds(10);
+  // The most that compaction keeps in memory for keys, at 20 bytes each; 1 KiB or more. A log with
+  // more takes several passes.
+  size_t compaction_memory_bytes = size_t{256} << 20;
 
   // How many brokers a new directory gets, up to 64; 0 means 1. The layout is remembered, so later
   // opens may leave these two out. Asking for more brokers than there are is an error.
@@ -90,6 +101,11 @@ class Engine : public Cluster {
   // Reads every running replica in full, now, and heals what it can. Returns the first damage that
   // no replica could make good.
   virtual absl::Status Scrub() = 0;
+
+  // Applies the topic's retention and compaction now, to every running replica, and returns when
+  // that is done. Compaction then takes in the newest records too, unless min.compaction.lag.ms
+  // holds them. An empty `topic` means all.
+  virtual absl::Status Clean(std::string_view topic) = 0;
 
   // OK, or the first disk failure, lost broker or unhealed damage seen since Open.
   virtual absl::Status Health() const = 0;

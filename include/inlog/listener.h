@@ -57,6 +57,7 @@ struct ListenerFailure {
     kRetrying,
     kDeadLettered,
     kPaused,  // Until Resume or Skip, or until the partition changes owner.
+    kGone,    // The records no longer exist, and the partition goes on after them.
   };
 
   Step step = Step::kHandle;

@@ -46,6 +46,8 @@ struct ProducerOptions {
   size_t batch_bytes = size_t{256} << 10;
   // How long a batch that is not full waits for more. Load forms batches even at zero.
   absl::Duration linger = absl::ZeroDuration();
+  // Unless the topic's compression.type names a codec of its own. Each batch is compressed whole.
+  Compression compression = Compression::kNone;
   Acks acks = Acks::kAll;
   // How long a write waits for replicas, or for a failover, before it fails. One that cannot
   // succeed until a broker is started fails at once.

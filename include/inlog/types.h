@@ -29,6 +29,9 @@ enum class Durability : uint8_t {
   kProcessCrash,
 };
 
+// How the records of a batch are stored. The values are Kafka's.
+enum class Compression : uint8_t { kNone, kGzip, kSnappy, kLz4, kZstd };
+
 // Tells a topic from an earlier one of the same name. All zeros means "not known".
 struct TopicId {
   std::array<uint8_t, 16> bytes{};

@@ -25,6 +25,16 @@ TEST_F(CliConsume, StartsAtTheEndUnlessAsked) {
   EXPECT_EQ(all.err, "Processed a total of 2 messages\n");
 }
 
+TEST_F(CliConsume, NamesWhatWasDeletedAndGoesOn) {
+  CreateTopic();
+  ASSERT_THAT(Produce("a\nb\nc\n", "--compression-codec zstd"), Succeeds());
+  EXPECT_THAT(ConsumeAll("--group g --max-messages 1"), Prints("a\n"));
+  ASSERT_OK(Engine::Open({.directory = directory_}).value()->admin().DeleteRecords({"t", 0}, 2));
+  const Outcome rest = ConsumeAll("--group g");
+  EXPECT_THAT(rest, Prints("c\n"));
+  EXPECT_THAT(rest.err, ::testing::HasSubstr("offsets 1 to 1 were deleted"));
+}
+
 TEST_F(CliConsume, NewGroupKeepsThePlaceWhereItStarted) {
   CreateTopic();
   ASSERT_THAT(Produce("before\n"), Succeeds());

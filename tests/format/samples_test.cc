@@ -46,9 +46,15 @@ std::vector<BatchView> Batches(std::string_view bytes) {
   return batches;
 }
 
+// The views last until the next call.
 std::vector<RecordView> Decode(BatchView batch) {
+  static ByteBuffer expanded;
+  expanded.Resize(0);
+  if (batch.has(kCodecBits))
+    EXPECT_OK(Decompress(batch.attributes() & kCodecBits, batch.body(), expanded));
   std::vector<RecordView> records;
-  for (RecordDecoder decoder(batch, batch.body()); decoder.left() > 0;) {
+  for (RecordDecoder decoder(batch, batch.has(kCodecBits) ? expanded.view() : batch.body());
+       decoder.left() > 0;) {
     EXPECT_TRUE(decoder.Next(records.emplace_back()));
   }
   return records;
@@ -63,12 +69,10 @@ class Samples : public ::testing::Test {
     clients_ = *directory / "client-batches";
   }
 
-  // The values of the uncompressed batches.
   test::Strings ValuesIn(const std::string& file) {
     test::Strings values;
     const std::string bytes = Contents(clients_ / file);
     for (const BatchView batch : Batches(bytes)) {
-      if (batch.has(kCodecBits)) continue;
       for (const RecordView& record : Decode(batch))
         values.emplace_back(record.value.value_or("<null>"));
     }
@@ -79,7 +83,7 @@ class Samples : public ::testing::Test {
   fs::path clients_;
 };
 
-TEST_F(Samples, KafkasUncompressedBatchesDecodeToTheirExpectedRecords) {
+TEST_F(Samples, KafkasBatchesDecodeToTheirExpectedRecords) {
   int compared = 0;
   for (const auto& entry : fs::recursive_directory_iterator(partitions_)) {
     if (entry.path().extension() != ".log") continue;
@@ -91,7 +95,6 @@ TEST_F(Samples, KafkasUncompressedBatchesDecodeToTheirExpectedRecords) {
     }
     const std::string bytes = Contents(entry.path());
     for (const BatchView batch : Batches(bytes)) {
-      if (batch.has(kCodecBits)) continue;
       const std::vector<RecordView> records = Decode(batch);
       EXPECT_EQ(std::ssize(records), std::distance(expected.lower_bound(batch.base_offset()),
                                                    expected.lower_bound(batch.end_offset())));
@@ -111,7 +114,7 @@ TEST_F(Samples, KafkasUncompressedBatchesDecodeToTheirExpectedRecords) {
       }
     }
   }
-  EXPECT_GT(compared, 400);
+  EXPECT_GT(compared, 1000);
 }
 
 TEST_F(Samples, OtherClientsBatchesDecode) {
@@ -120,7 +123,15 @@ TEST_F(Samples, OtherClientsBatchesDecode) {
               ElementsAre("123", "", "", "123", "hdr"));
   EXPECT_EQ(ValuesIn("kafkajs/plain-headers.batches").size(), 3);
   EXPECT_EQ(ValuesIn("kafkajs/plain-six-batches.batches").size(), 6);
-  EXPECT_EQ(ValuesIn("kafka-go/gzip-plain-gzip.batches").size(), 2);
+  EXPECT_EQ(ValuesIn("kafka-go/gzip-plain-gzip.batches").size(), 6);
+  for (const std::string codec : {"gzip", "lz4", "snappy-raw", "zstd"}) {
+    EXPECT_THAT(ValuesIn("rskafka/" + codec + ".batches"), ElementsAre("hello kafka"));
+  }
+  EXPECT_THAT(ValuesIn("rskafka/snappy-xerial.batches"), ElementsAre("hello kafka", "some value"));
+  EXPECT_EQ(ValuesIn("kafkajs/gzip-two-batches.batches").size(), 6);
+  EXPECT_EQ(ValuesIn("kafkajs/snappy-raw.batches").size(), 1);
+  const std::string appended = Contents(clients_ / "kafkajs/gzip-log-append-time.batches");
+  EXPECT_EQ(Decode(Batches(appended).at(0)).at(0).timestamp_ms, 1597425188809);
   EXPECT_EQ(ValuesIn("metaras-Kafka/cities-0/00000000000000000000.log").back(), "Chiangmai");
   EXPECT_EQ(ValuesIn("Bheem6005-kafka/cities-0/00000000000000000000.log").back(), "Toronto");
 }

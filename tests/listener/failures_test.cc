@@ -17,6 +17,16 @@ std::string Joined(std::span<const RecordView> records) {
   return joined;
 }
 
+TEST_P(ListenerFailures, DeletedRecordsAreReportedOnceAndPauseNothing) {
+  Append(kT0, {"a", "b", "c"});
+  Must(admin().ResetOffsets("g", {.topic = "t"}));
+  Must(admin().DeleteRecords(kT0, 2));
+  const auto listener = Start({.retry = {.max_attempts = 1}});
+  sim_.RunFor(kLong);
+  EXPECT_THAT(calls_, ElementsAre("c"));
+  EXPECT_THAT(failures_, ElementsAre(HasSubstr("offsets 0 to 1 were deleted")));
+}
+
 TEST_P(ListenerFailures, RetriesBackOffWithoutHoldingUpOtherPartitions) {
   std::vector<int64_t> seconds;
   const Instant start = sim_.Now();

@@ -7,9 +7,10 @@ find_dependency(RocksDB CONFIG)
 find_dependency(PkgConfig)
 
 pkg_check_modules(inlog_isal QUIET IMPORTED_TARGET libisal)
-if(NOT inlog_isal_FOUND)
+pkg_check_modules(inlog_codecs QUIET IMPORTED_TARGET liblz4 libzstd snappy zlib)
+if(NOT inlog_isal_FOUND OR NOT inlog_codecs_FOUND)
   set(inlog_FOUND FALSE)
-  set(inlog_NOT_FOUND_MESSAGE "inlog needs ISA-L (libisal), which pkg-config did not find")
+  set(inlog_NOT_FOUND_MESSAGE "inlog needs libisal, liblz4, libzstd, snappy and zlib from pkg-config")
   return()
 endif()
 

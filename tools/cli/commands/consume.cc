@@ -55,6 +55,10 @@ class Download {
     while (printed_ < limits.records && !Interrupted()) {
       const absl::StatusOr<Records> records =
           consumer_.Poll(std::clamp(give_up - clock_.Now(), absl::ZeroDuration(), kPollSlice));
+      if (ReasonOf(records.status()) == Reason::kOffsetOutOfRange) {
+        PrintError(records.status());
+        continue;
+      }
       if (!records.ok()) return records.status();
       if (records->empty()) {
         if (clock_.Now() >= give_up) break;

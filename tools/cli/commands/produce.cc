@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -129,6 +131,7 @@ class ProduceCommand final : public Command {
                 {"--topic", "NAME", &topic_, "The topic", /*required=*/true},
                 {"--sync", "", &sync_, "Wait for each record's acknowledgement before the next"},
                 {"--batch-size", "BYTES", &batch_bytes_, "The most to gather into one batch"},
+                {"--compression-codec", "CODEC", &codec_, "none, gzip, snappy, lz4 or zstd"},
                 {"--property,--reader-property", "NAME=VALUE", &properties_,
                  "How to read a line; may repeat"},
             },
@@ -137,6 +140,12 @@ class ProduceCommand final : public Command {
   }
 
   absl::Status Prepare() override {
+    constexpr std::array kCodecs{"none", "gzip", "snappy", "lz4", "zstd"};
+    const auto* const codec = std::ranges::find(kCodecs, codec_.value_or("none"));
+    if (codec == kCodecs.end())
+      return absl::InvalidArgumentError(
+          "--compression-codec must be none, gzip, snappy, lz4 or zstd");
+    compression_ = static_cast<Compression>(codec - kCodecs.begin());
     parser_ = LineParser::Create(properties_);
     return parser_.status();
   }
@@ -147,7 +156,7 @@ class ProduceCommand final : public Command {
     const absl::StatusOr<size_t> record_bytes_max = RecordBytesMax((*engine)->admin(), *topic_);
     if (!record_bytes_max.ok()) return record_bytes_max.status();
 
-    ProducerOptions options = {.max_block = absl::InfiniteDuration()};
+    ProducerOptions options = {.max_block = absl::InfiniteDuration(), .compression = compression_};
     if (batch_bytes_) options.batch_bytes = static_cast<size_t>(*batch_bytes_);
     const absl::StatusOr<std::unique_ptr<Producer>> producer = (*engine)->NewProducer(options);
     if (!producer.ok()) return producer.status();
@@ -160,6 +169,8 @@ class ProduceCommand final : public Command {
   std::optional<std::string> topic_;
   bool sync_ = false;
   std::optional<int32_t> batch_bytes_;
+  std::optional<std::string> codec_;
+  Compression compression_ = Compression::kNone;
   std::vector<std::string> properties_;
 
   absl::StatusOr<LineParser> parser_;

@@ -1,0 +1,77 @@
+// How much of the disk an engine may use, and how much it does.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/status.h"
+
+namespace inlog::internal {
+
+// Topics that may drop their oldest records do so from the first on, down to the second.
+inline constexpr int64_t kBudgetHighPercent = 85;
+inline constexpr int64_t kBudgetLowPercent = 75;
+
+// Safe to call from any thread.
+class DiskBudget {
+ public:
+  explicit DiskBudget(int64_t limit_bytes) : limit_bytes_(limit_bytes) { Divide(1); }
+
+  int64_t limit_bytes() const { return limit_bytes_; }
+  int64_t used_bytes() const { return used_bytes_.load(); }
+  // Of those, what is deleted and only waits for readers to let go.
+  int64_t lingering_bytes() const { return lingering_bytes_.load(); }
+  // New records stop short of the limit, so that followers and compaction can finish their work.
+  bool Admits(int64_t bytes) const {
+    return used_bytes() + bytes <= limit_bytes_ - (limit_bytes_ / 10);
+  }
+  bool IsTight() const { return used_bytes() > limit_bytes_ / 100 * kBudgetHighPercent; }
+  absl::Status Refusal() const;
+
+  // Sizes segments so that, with this many logs, most of the budget can be freed by whole segments.
+  void Divide(int64_t logs) {
+    segment_bytes_max_ = std::max<int64_t>(limit_bytes_ / std::max<int64_t>(32, 8 * logs), 4096);
+  }
+  int64_t segment_bytes_max() const { return segment_bytes_max_.load(std::memory_order_relaxed); }
+
+  // Set by a writer that waits for the cleaner to make room.
+  std::atomic<bool> starved{false};
+  // Set by the cleaner when it has found nothing more to drop, so that writers stop waiting for it.
+  std::atomic<bool> exhausted{false};
+
+ private:
+  friend class Charge;
+
+  const int64_t limit_bytes_;
+  std::atomic<int64_t> used_bytes_{0};
+  std::atomic<int64_t> lingering_bytes_{0};
+  std::atomic<int64_t> segment_bytes_max_{0};
+};
+
+// One file's share, for as long as this lives. One thread at a time.
+class Charge {
+ public:
+  // Null if `budget` is.
+  static std::shared_ptr<Charge> For(const std::shared_ptr<DiskBudget>& budget, uint64_t bytes);
+
+  explicit Charge(std::shared_ptr<DiskBudget> budget) : budget_(std::move(budget)) {}
+  Charge(const Charge&) = delete;
+  Charge& operator=(const Charge&) = delete;
+  ~Charge();
+
+  const DiskBudget& budget() const { return *budget_; }
+  void Resize(uint64_t bytes);
+  // Fails with kDiskFull instead of passing the limit.
+  absl::Status Grow(uint64_t bytes);
+  // The file is closed for good.
+  void Linger();
+
+ private:
+  const std::shared_ptr<DiskBudget> budget_;
+  std::atomic<int64_t> bytes_{0};
+  std::atomic<int64_t> lingering_{0};
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,62 @@
+#include "log/segment_compactor.h"
+
+#include "base/errors.h"
+#include "log/cursor.h"
+
+namespace inlog::internal {
+
+absl::Status SegmentCompactor::Compact(const std::shared_ptr<const LogContents>& log, Offset end,
+                                       StagedSegment& out) {
+  constexpr size_t kChunkBytes = size_t{64} << 10;
+  std::string batches;
+  for (Cursor cursor(log, out.end_offset()); cursor.offset() < end; batches.clear()) {
+    INLOG_RETURN_IF_ERROR(proceed_());
+    INLOG_RETURN_IF_ERROR(cursor.CopyBatches(end, kChunkBytes, batches));
+    for (size_t at = 0; at < batches.size();) {
+      const BatchView batch(batches.data() + at);
+      INLOG_RETURN_IF_ERROR(AddBatch(*log, batch, out));
+      at += batch.size();
+    }
+  }
+  return FlushGap(out);
+}
+
+absl::Status SegmentCompactor::AddBatch(const LogContents& log, BatchView batch,
+                                        StagedSegment& out) {
+  // The horizon is set only in a pass that also removes the values that the tombstones delete.
+  std::optional<int64_t> horizon_ms;
+  if (batch.end_offset() <= keys_.end())
+    horizon_ms = rule_.now_ms + std::min(rule_.retention_ms, int64_t{1} << 60);
+  const bool expired = batch.has(kDeleteHorizonBit) && rule_.now_ms >= batch.base_timestamp_ms();
+  const absl::StatusOr<BatchFilter::Result> kept =
+      filter_.Filter(batch, horizon_ms, [&](const RecordView& record) {
+        if (!expired || !record.key || record.value || record.offset >= rule_.floor)
+          return !keys_.IsSuperseded(record);
+        log.context().env.RarePath("tombstone dropped");
+        return false;
+      });
+  if (!kept.ok()) {
+    return log.context().Damage({batch.base_offset(), batch.end_offset()}, log.context().directory,
+                                MessageOf(kept.status()));
+  }
+
+  if (!kept->batch.empty() || batch.leader_epoch() != gap_epoch_)
+    INLOG_RETURN_IF_ERROR(FlushGap(out));
+  if (kept->batch.empty()) {
+    gap_ = {out.end_offset(), batch.end_offset()};
+    gap_epoch_ = batch.leader_epoch();
+    return absl::OkStatus();
+  }
+  if (kept->horizon_ms && first_tombstone_ < 0) {
+    first_tombstone_ = batch.end_offset() - 1;
+    first_horizon_ms_ = *kept->horizon_ms;
+  }
+  return out.Append(kept->batch);
+}
+
+absl::Status SegmentCompactor::FlushGap(StagedSegment& out) {
+  const OffsetRange gap = std::exchange(gap_, {});
+  return gap.start == gap.end ? absl::OkStatus() : out.Append(EmptyBatch(gap, gap_epoch_));
+}
+
+}  // namespace inlog::internal

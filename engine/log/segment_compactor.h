@@ -1,0 +1,49 @@
+// Writes what compaction keeps of some segments into one that is staged.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "format/batch_filter.h"
+#include "log/key_map.h"
+#include "log/staged_segment.h"
+
+namespace inlog::internal {
+
+struct TombstoneRule {
+  int64_t now_ms = 0;
+  // How long one stays after compaction has first seen it.
+  int64_t retention_ms = 0;
+  // Every replica has been compacted this far, so none still has a value that one below it deletes.
+  Offset floor = 0;
+};
+
+class SegmentCompactor {
+ public:
+  // `proceed` is asked now and then. The arguments must outlive this.
+  SegmentCompactor(const KeyMap& keys, const TombstoneRule& rule,
+                   std::function<absl::Status()> proceed)
+      : keys_(keys), rule_(rule), proceed_(std::move(proceed)) {}
+
+  // Appends to `out` what is kept of the log from its end_offset() up to `end`.
+  absl::Status Compact(const std::shared_ptr<const LogContents>& log, Offset end,
+                       StagedSegment& out);
+  // What the log's progress is once all that this has written is installed.
+  CompactionProgress progress() const { return {keys_.end(), first_tombstone_, first_horizon_ms_}; }
+
+ private:
+  absl::Status AddBatch(const LogContents& log, BatchView batch, StagedSegment& out);
+  absl::Status FlushGap(StagedSegment& out);
+
+  const KeyMap& keys_;
+  const TombstoneRule& rule_;
+  const std::function<absl::Status()> proceed_;
+  BatchFilter filter_;
+  // Offsets of one epoch whose batches are gone, and which have yet to get their empty batch.
+  OffsetRange gap_;
+  LeaderEpoch gap_epoch_ = kNoEpoch;
+  Offset first_tombstone_ = -1;
+  int64_t first_horizon_ms_ = 0;
+};
+
+}  // namespace inlog::internal
