@@ -61,10 +61,11 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     }
     const absl::StatusOr<Mutex::Guard> turn = closing_.Lock();
     if (core.closing.exchange(true)) return closed_;
-    DrainProducers(core);
+    const absl::Status drained = DrainProducers(core);
     core.coordinator.Close();
     closed_ = brokers().CloseAll(EngineClosed());
     core.controller.cleaner.Stop();
+    closed_.Update(drained);
     core.runtime->Cancel(EngineClosed());
     core.runtime->JoinTasks();
     core.sender.Stop();

@@ -33,6 +33,11 @@ absl::Status WithMayBeWritten(absl::Status status, bool may_be_written = true);
 absl::Status WithUnreadableRange(absl::Status status, const TopicPartition& partition,
                                  OffsetRange range);
 
+// Short of space, descriptors or memory, so that the same call can succeed later.
+inline bool IsShortage(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) && ReasonOf(status) != Reason::kBufferFull;
+}
+
 inline std::string_view MessageOf(const absl::Status& status) {
   return {status.message().data(), status.message().size()};
 }

@@ -161,8 +161,7 @@ absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::St
   }
   absl::Status synced = env_.disk->SyncDirectory(directory_);
   if (synced.ok()) synced = flusher_->marks().Sync();
-  if (!synced.ok()) flusher_->Fail(synced);
-  return synced;
+  return flusher_->NoteSync(synced);
 }
 
 absl::Status Broker::Close(const absl::Status& why) {

@@ -67,7 +67,12 @@ void Flusher::Fail(const absl::Status& cause) {
 }
 
 absl::Status Flusher::FailUnlessFull(absl::Status status) {
-  if (!status.ok() && ReasonOf(status) != Reason::kDiskFull) Fail(status);
+  if (!status.ok() && !IsShortage(status)) Fail(status);
+  return status;
+}
+
+absl::Status Flusher::NoteSync(absl::Status status) {
+  if (!status.ok() && ReasonOf(status) != Reason::kOutOfResources) Fail(status);
   return status;
 }
 
@@ -86,8 +91,12 @@ void Flusher::SyncRequested() {
     replicas.swap(requested_);
   }
   StartSyncs(replicas);
-  // Whoever asked hears of a failure from the partition.
-  for (const std::shared_ptr<Replica>& replica : replicas) replica->Sync().IgnoreError();
+  for (const std::shared_ptr<Replica>& replica : replicas) {
+    // Whoever asked hears of any other failure from the partition.
+    if (ReasonOf(replica->Sync()) != Reason::kOutOfResources) continue;
+    syncer_.PostAt(env_.scheduler->Now() + absl::Milliseconds(20),
+                   [replica] { replica->RequestSync(); });
+  }
 }
 
 void Flusher::CheckpointWritten() {
@@ -121,8 +130,7 @@ absl::Status Flusher::Checkpoint(const Replicas& replicas) {
     result.Update(FailUnlessFull(std::move(stored)));
   }
   INLOG_RETURN_IF_ERROR(failure());
-  if (const absl::Status synced = marks_->Sync(); !synced.ok()) Fail(synced);
-  result.Update(failure());
+  result.Update(NoteSync(marks_->Sync()));
   return result;
 }
 

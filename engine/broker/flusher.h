@@ -45,8 +45,10 @@ class Flusher {
 
   // A failed write or sync is final for the whole directory.
   void Fail(const absl::Status& cause);
-  // Passes on the outcome of a step that includes a sync. Only running out of space is not final.
+  // Passes on the outcome of a step that includes a sync. Only a shortage is not final.
   absl::Status FailUnlessFull(absl::Status status);
+  // The same for a sync alone, which is tried again only if its file could not be opened.
+  absl::Status NoteSync(absl::Status status);
   // Any other error of the disk is final too, once there are other brokers to take over.
   void NoteError(const absl::Status& status);
   void SetHasPeers() { has_peers_ = true; }

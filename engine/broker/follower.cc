@@ -53,7 +53,7 @@ void Follower::Run() {
     return;
   }
   cursor_ = Cursor(cursor_.log(), replica_->end());
-  if (ReasonOf(copied) == Reason::kDiskFull) partition->world().reporter.ReportRetry(copied);
+  if (IsShortage(copied)) partition->world().reporter.ReportRetry(copied);
   if (!requested_.exchange(true)) retry();
 }
 

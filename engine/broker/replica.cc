@@ -119,7 +119,7 @@ absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Sche
     INLOG_RETURN_IF_ERROR(sync_failure_);
     INLOG_RETURN_IF_ERROR(waited);
     if (!syncing_) {
-      RunSync(lock);
+      waited = RunSync(lock);
       continue;
     }
     Signal& ended = waiter.Choose();
@@ -131,20 +131,21 @@ absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Sche
   return absl::OkStatus();
 }
 
-void Replica::RunSync(Lock& lock) {
+absl::Status Replica::RunSync(Lock& lock) {
   syncing_ = true;
   const SyncPlan plan = log_->PlanSync();
   Signal& ended = sync_waiters_.Start(plan.mark.end_offset);
   lock.unlock();
   absl::Status synced = flusher_->failure();
-  if (synced.ok()) synced = plan.Run(context_);
-  if (!synced.ok()) flusher_->Fail(synced);
+  if (synced.ok()) synced = flusher_->NoteSync(plan.Run(context_));
 
   lock.lock();
   syncing_ = false;
   if (synced.ok()) {
     log_->FinishSync(plan);
     synced_end_.store(plan.mark.end_offset, std::memory_order_release);
+  } else if (flusher_->failure().ok()) {
+    log_->PostponeSync(plan);
   } else {
     // A retry could succeed after the kernel dropped the pages.
     context_.env.RarePath("sync failed");
@@ -153,6 +154,7 @@ void Replica::RunSync(Lock& lock) {
   lock.unlock();
   if (const std::shared_ptr<ReplicaObserver> observer = observer_.lock()) observer->OnSyncEnded();
   ended.Notify();
+  return synced;
 }
 
 absl::StatusOr<std::optional<Mark>> Replica::Checkpoint() {

@@ -101,7 +101,7 @@ class Replica : public std::enable_shared_from_this<Replica> {
   // Syncs that stop short of `end` are of no use to it.
   absl::Status SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
                          Instant deadline);
-  void RunSync(Lock& lock);
+  absl::Status RunSync(Lock& lock);
 
   const BrokerId broker_;
   const LogContext context_;

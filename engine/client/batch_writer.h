@@ -28,6 +28,8 @@ struct SendBatch {
   std::vector<Callback> callbacks;
   std::vector<ThreadToken> senders;
   const void* last_sender = nullptr;
+  // Some record has no callback.
+  bool silent = false;
 
   // While it is being written.
   Instant deadline;
@@ -45,6 +47,7 @@ class BatchWriter {
       : partition_(std::move(partition)), acks_(acks), compression_(compression) {}
 
   bool empty() const { return batches_.empty(); }
+  const SendBatches& batches() const { return batches_; }
   // When Drive must be called at the latest.
   Instant deadline() const { return empty() ? Instant::Never() : batches_.front().deadline; }
 

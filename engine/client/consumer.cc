@@ -100,6 +100,7 @@ class EngineConsumer final : public Consumer {
   absl::StatusOr<Position> GetPosition(const TopicPartition& partition) override {
     INLOG_RETURN_IF_ERROR(Enter("position"));
     INLOG_ASSIGN_OR_RETURN(const Feed* feed, fetcher_.Find(partition));
+    INLOG_RETURN_IF_ERROR(feed->partition()->status());
     return feed->position();
   }
 

@@ -13,7 +13,8 @@ absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
                                                        ConsumerOptions options);
 std::unique_ptr<Admin> MakeAdmin(const Client& client);
 
-// Refuses further Sends, and waits for the outcome of the rest.
-void DrainProducers(Core& core);
+// Refuses further Sends, and waits for the outcome of the rest. Returns a failure that nobody has
+// heard of.
+absl::Status DrainProducers(Core& core);
 
 }  // namespace inlog::internal

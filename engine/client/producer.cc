@@ -17,7 +17,6 @@ class EngineProducer final : public Producer {
         queue_(std::move(queue)) {}
 
   ~EngineProducer() override {
-    queue_->Flush(absl::InfiniteDuration()).IgnoreError();
     queue_->Abandon();
     Core& core = client_.core();
     const std::lock_guard lock(core.send_queues_mutex);
@@ -58,8 +57,8 @@ class EngineProducer final : public Producer {
   }
 
   absl::Status Flush(absl::Duration timeout) override {
-    // Not Enter: while the engine closes, the Sends under way still get their outcome.
-    INLOG_RETURN_IF_ERROR(WithMayBeWritten(client_.runtime().Yield("flush")));
+    // Not Enter: every Send has its outcome, even once the engine has closed.
+    INLOG_RETURN_IF_ERROR(Acknowledge(client_.runtime(), "flush"));
     return queue_->Flush(timeout);
   }
 
@@ -117,13 +116,15 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
   return std::make_unique<EngineProducer>(client, std::move(options), std::move(queue));
 }
 
-void DrainProducers(Core& core) {
+absl::Status DrainProducers(Core& core) {
   std::vector<std::shared_ptr<SendQueue>> queues;
   {
     const std::lock_guard lock(core.send_queues_mutex);
     queues.swap(core.send_queues);
   }
-  for (const std::shared_ptr<SendQueue>& queue : queues) queue->Drain();
+  absl::Status unheard;
+  for (const std::shared_ptr<SendQueue>& queue : queues) unheard.Update(queue->Drain());
+  return unheard;
 }
 
 }  // namespace inlog::internal

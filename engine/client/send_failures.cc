@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
+
 namespace inlog::internal {
 
 const std::shared_ptr<const void>& ThisThread() {
@@ -9,8 +11,10 @@ const std::shared_ptr<const void>& ThisThread() {
   return token;
 }
 
-void SendFailures::Add(const absl::Status& failure, const std::vector<ThreadToken>& senders) {
+void SendFailures::Add(const absl::Status& failure, const std::vector<ThreadToken>& senders,
+                       bool silent) {
   untold_.Update(failure);
+  if (silent) unheard_.Update(failure);
   std::erase_if(untold_by_thread_, [](const auto& entry) { return entry.first.expired(); });
   for (const ThreadToken& sender : senders) {
     const auto same = [&](const auto& entry) { return SameThread(entry.first, sender); };
@@ -20,7 +24,30 @@ void SendFailures::Add(const absl::Status& failure, const std::vector<ThreadToke
   }
 }
 
+void SendFailures::AddGap(const TopicPartition& partition, const absl::Status& refusal,
+                          const std::vector<ThreadToken>& senders) {
+  for (const ThreadToken& sender : senders) {
+    std::erase_if(gaps_, [&](const Gap& gap) {
+      return gap.thread.expired() || (SameThread(gap.thread, sender) && gap.partition == partition);
+    });
+    gaps_.push_back({partition, sender, refusal});
+  }
+}
+
+absl::Status SendFailures::FindGap(const TopicPartition& partition) {
+  const auto own = std::find_if(gaps_.begin(), gaps_.end(), [&](const Gap& gap) {
+    return SameThread(gap.thread, ThisThread()) && gap.partition == partition;
+  });
+  if (own == gaps_.end()) return absl::OkStatus();
+  const absl::Status refusal =
+      WithContext(own->refusal, "an earlier Send to " + partition.ToString() + " failed");
+  gaps_.erase(own);
+  return WithMayBeWritten(refusal, false);
+}
+
 absl::Status SendFailures::Take(const ThreadToken& thread) {
+  unheard_ = absl::OkStatus();
+  std::erase_if(gaps_, [&](const Gap& gap) { return SameThread(gap.thread, thread); });
   absl::Status failure = std::exchange(untold_, absl::OkStatus());
   const auto own = std::find_if(untold_by_thread_.begin(), untold_by_thread_.end(),
                                 [&](const auto& entry) { return SameThread(entry.first, thread); });

@@ -69,6 +69,7 @@ absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const R
                             int64_t timestamp_ms, SendCallback done) {
   if (closed_) [[unlikely]]
     return EngineClosed();
+  INLOG_RETURN_IF_ERROR(failures_.TakeGap(partition->name()));
   Lane& lane = LaneLocked(partition);
   SendBatch* batch =
       lane.waiting.empty() || !lane.waiting.back().open ? nullptr : &lane.waiting.back();
@@ -80,6 +81,7 @@ absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const R
   }
 
   size_t charge = batch->records.shape().size - size_before;
+  batch->silent |= !done;
   if (done) {
     batch->callbacks.push_back({batch->records.shape().count - 1, timestamp_ms, std::move(done)});
     charge += kCallbackOverheadBytes;
@@ -192,6 +194,11 @@ void SendQueue::Conclude(Lane& lane, SendBatches settled, const absl::Status& re
       for (SendBatch& batch : lane.waiting) batch.failure = WithMayBeWritten(refusal, false);
       if (lane.writer.empty()) settled.splice(settled.end(), lane.waiting);
       lane.writer.Add(std::exchange(lane.waiting, {}), Instant::Never());
+      for (const SendBatches* batches : {&std::as_const(settled), &lane.writer.batches()}) {
+        for (const SendBatch& batch : *batches) {
+          if (!batch.failure.ok()) failures_.AddGap(lane.partition->name(), refusal, batch.senders);
+        }
+      }
     }
     for (SendBatch& batch : settled) {
       lane.settled_id = batch.id;
@@ -254,7 +261,7 @@ void SendQueue::Finish(SendBatch& batch, int32_t partition) {
   ProducerLock lock(mutex_);
   held_bytes_ -= batch.charged_bytes;
   unfinished_.erase(batch.id);
-  if (!batch.failure.ok()) failures_.Add(batch.failure, batch.senders);
+  if (!batch.failure.ok()) failures_.Add(batch.failure, batch.senders, batch.silent);
   AnswerFlushesLocked();
   lock.unlock();
   progress_.Notify();
@@ -294,8 +301,17 @@ absl::Status SendQueue::FlushAsync(DoneCallback done) {
 }
 
 void SendQueue::Abandon() {
-  const ProducerLock lock(mutex_);
+  ProducerLock lock(mutex_);
+  const uint64_t last_id = CloseAllLocked();
+  if (!core_.delivery.IsCurrentThread()) {
+    Await(*runtime_, Instant::Never(), lock, [&] { return FinishedLocked(last_id); }).IgnoreError();
+  }
   abandoned_ = true;
+  if (failures_.unheard().ok() || absl::IsCancelled(failures_.unheard())) return;
+  core_.reporter.Report({.kind = Event::Kind::kSendFailed,
+                         .message = absl::StrFormat(
+                             "a producer was destroyed without learning that a Send failed: %s",
+                             failures_.unheard().message())});
 }
 
 bool SendQueue::IsAbandonedAndIdle() {
@@ -303,13 +319,15 @@ bool SendQueue::IsAbandonedAndIdle() {
   return abandoned_ && unfinished_.empty();
 }
 
-void SendQueue::Drain() {
+absl::Status SendQueue::Drain() {
   ProducerLock lock(mutex_);
   closed_ = true;
   CloseAllLocked();
   Await(*core_.env.scheduler, Instant::Never(), lock, [&] {
     return unfinished_.empty();
   }).IgnoreError();
+  const bool matters = !abandoned_ && !absl::IsCancelled(failures_.unheard());
+  return matters ? WithContext(failures_.unheard(), "a Send failed") : absl::OkStatus();
 }
 
 }  // namespace inlog::internal

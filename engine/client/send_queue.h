@@ -43,11 +43,11 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
 
   absl::Status Flush(absl::Duration timeout);
   absl::Status FlushAsync(DoneCallback done);
-  // The producer is gone.
+  // The producer is going. Flushes, and reports as an event a failure that nobody has heard of.
   void Abandon();
   bool IsAbandonedAndIdle();
-  // Refuses further records, and waits for the rest without reporting them. For closing the engine.
-  void Drain();
+  // Refuses further records, and waits for the rest. Returns a failure that nobody has heard of.
+  absl::Status Drain();
 
  private:
   struct Lane final : Watcher, std::enable_shared_from_this<Lane> {

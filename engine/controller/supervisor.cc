@@ -85,7 +85,7 @@ absl::Status Supervisor::Review(const Partitions& partitions, const Wish& wish) 
   for (const std::shared_ptr<Partition>& partition : partitions) {
     partition->Stall(changed);
     // Otherwise it takes a broker being started, which reviews everything.
-    if (ReasonOf(changed) == Reason::kDiskFull)
+    if (IsShortage(changed))
       RequestReview(partition, cluster_.env.scheduler->Now() + absl::Seconds(1));
   }
   return changed;

@@ -33,6 +33,7 @@ class WritingAppender final : public Appender {
       position_ += bytes.size();
       return written;
     }
+    if (ReasonOf(written) == Reason::kOutOfResources) return written;  // It could not be opened.
     // A copy-on-write filesystem can run out of space in spite of the reservation.
     if (ReasonOf(written) == Reason::kDiskFull && file_.Truncate(position_).ok()) {
       reservation_.Shrink(position_);

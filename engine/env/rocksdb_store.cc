@@ -9,6 +9,7 @@
 
 #include <mutex>
 #include <shared_mutex>
+#include <system_error>
 
 #include "base/errors.h"
 #include "base/ranked_mutex.h"
@@ -51,13 +52,12 @@ class Ballast {
 
   // Only once there is plenty, so that it is not taken back from the store that it was given to.
   void Restore() {
-    constexpr off_t kBytes = off_t{2} << 20;
     struct statvfs disk{};
-    if (held_ || statvfs(directory_.c_str(), &disk) != 0 ||
-        disk.f_bavail * disk.f_frsize < 4 * kBytes)
-      return;
+    if (held_ || statvfs(directory_.c_str(), &disk) != 0) return;
+    const uint64_t bytes = std::min<uint64_t>(2 << 20, disk.f_blocks * disk.f_frsize / 16);
+    if (disk.f_bavail * disk.f_frsize < 4 * bytes) return;
     const auto file = Descriptor::Open(path_, O_RDWR | O_CREAT);
-    held_ = file.ok() && posix_fallocate((*file)->number(), 0, kBytes) == 0;
+    held_ = file.ok() && posix_fallocate((*file)->number(), 0, static_cast<off_t>(bytes)) == 0;
   }
   // False if there was none.
   bool Release() {
@@ -121,14 +121,14 @@ class RocksDbStore final : public Store {
 
  private:
   absl::Status WriteOnce(std::span<const StoreWrite> writes) {
-    if (ReasonOf(failure_) == Reason::kDiskFull) Resume();
+    if (IsShortage(failure_)) Resume();
     INLOG_RETURN_IF_ERROR(failure_);
     absl::Status written = WriteLocked(writes);
     if (written.ok()) return written;
 
     const std::lock_guard lock(db_mutex_);
     failure_ = written;
-    if (ReasonOf(written) == Reason::kDiskFull && PlanUndo(writes).ok()) return written;
+    if (IsShortage(written) && PlanUndo(writes).ok()) return written;
     failure_ = MakeError(Reason::kIoError, MessageOf(written));
     return WithMayBeWritten(failure_);
   }
@@ -174,6 +174,9 @@ class RocksDbStore final : public Store {
     if (status.ok()) return absl::OkStatus();
     Reason reason = Reason::kIoError;
     if (status.IsNoSpace()) reason = Reason::kDiskFull;
+    // RocksDB keeps only the words of an errno.
+    if (status.ToString().ends_with(std::generic_category().message(EMFILE)))
+      reason = Reason::kOutOfResources;
     if (status.IsCorruption()) reason = Reason::kCorruption;
     return Error(reason, "cannot %s the store %s: %s", action, directory_, status.ToString());
   }

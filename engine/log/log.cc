@@ -119,6 +119,13 @@ SyncPlan Log::PlanSync() {
   return plan;
 }
 
+void Log::PostponeSync(const SyncPlan& plan) {
+  unsynced_.finished.insert(unsynced_.finished.begin(), plan.finished.begin(), plan.finished.end());
+  unsynced_.active = writer_.segment();
+  unsynced_.directory |= plan.directory;
+  unsynced_.identity |= plan.identity;
+}
+
 absl::StatusOr<Mark> Log::Checkpoint(Mark synced) {
   // Derived files that find no space are left for later: freeing some takes a mark.
   bool indexed = true;

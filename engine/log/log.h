@@ -91,6 +91,8 @@ class Log {
   // One sync at a time: plan, run the plan, and finish it if that succeeded.
   SyncPlan PlanSync();
   void FinishSync(const SyncPlan& plan) { synced_ = plan.mark; }
+  // The plan did not fail, but could not be run to its end.
+  void PostponeSync(const SyncPlan& plan);
   const std::shared_ptr<Segment>& active_segment() const { return writer_.segment(); }
 
   // Makes the indexes and the epoch table durable as far as `synced`, and returns the mark that may

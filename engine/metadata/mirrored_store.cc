@@ -104,8 +104,7 @@ size_t MirroredStore::CountVoters() const {
 }
 
 absl::Status MirroredStore::NoMajority(size_t at_hand, const absl::Status& cause) const {
-  if (!cause.ok() &&
-      (seats_.size() == 1 || ReasonOf(cause) == Reason::kDiskFull || absl::IsCancelled(cause))) {
+  if (!cause.ok() && (seats_.size() == 1 || IsShortage(cause) || absl::IsCancelled(cause))) {
     return cause;
   }
   return Error(Reason::kNoMajority,

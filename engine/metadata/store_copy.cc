@@ -28,7 +28,7 @@ StoreCopy::StoreCopy(const Env& env, Reporter& reporter, std::unique_ptr<Store> 
 
 absl::Status StoreCopy::failure() {
   const std::lock_guard lock(mutex_);
-  return ReasonOf(gap_) == Reason::kDiskFull ? absl::OkStatus() : WithMayBeWritten(gap_, false);
+  return IsShortage(gap_) ? absl::OkStatus() : WithMayBeWritten(gap_, false);
 }
 
 void StoreCopy::Write(const StoreRows& before, const Writes& writes, bool needed,
@@ -63,7 +63,7 @@ absl::Status StoreCopy::Run(const StoreRows* whole, const std::vector<StoreWrite
     INLOG_RETURN_IF_ERROR(gap_);
   }
   absl::Status written = whole != nullptr ? Resync(*whole) : store_->Write(writes);
-  if (!written.ok() && ReasonOf(written) != Reason::kDiskFull) {
+  if (!written.ok() && !IsShortage(written)) {
     reporter_.ReportFailure(Event::Kind::kDiskFailed, {}, written);
     written = WithMayBeWritten(std::move(written));
   }
@@ -77,8 +77,7 @@ absl::Status StoreCopy::Resync(const StoreRows& whole) {
   env_.RarePath("metadata copy resynced");
   absl::StatusOr<StoreRows> held = ReadAllRows(*store_);
   // A store that ran out of space may have to be written to before it can be read.
-  if (ReasonOf(held.status()) == Reason::kDiskFull && store_->Write({}).ok())
-    held = ReadAllRows(*store_);
+  if (IsShortage(held.status()) && store_->Write({}).ok()) held = ReadAllRows(*store_);
   INLOG_RETURN_IF_ERROR(held.status());
   std::vector<StoreWrite> writes;
   for (const auto& [key, value] : *held) {

@@ -31,6 +31,8 @@ struct Event {
     kDiskFailed,
     // Background work failed and will be tried again.
     kBackgroundError,
+    // A Send without a callback failed, and its producer was destroyed before a Flush said so.
+    kSendFailed,
     // A member stopped polling, or did not come back, and lost its partitions.
     kMemberEvicted,
     // An application's callback threw, or its assignor returned an invalid assignment.

@@ -92,7 +92,7 @@ class Producer {
 
   // Stores all of `records` at consecutive offsets or none of them, even across a crash, and
   // returns once they are acknowledged. They must name one topic, and their keys and partitions
-  // must agree on one partition. Together they must fit the topic's max.message.bytes.
+  // must agree on one partition. Together they may have up to 1 GiB.
   absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records) {
     return AppendBatch(records, {});
   }
@@ -100,7 +100,8 @@ class Producer {
                                               const AppendOptions& options) = 0;
 
   // Copies the record and returns. If that is OK, `done` runs exactly once with the outcome;
-  // otherwise nothing was written and it never runs.
+  // otherwise nothing was written and it never runs. Once a thread's records have been refused,
+  // its next Send to that partition fails too, unless it has flushed: it leaves no gap unawares.
   absl::Status Send(const Record& record) { return Send(record, nullptr); }
   virtual absl::Status Send(const Record& record, SendCallback done) = 0;
 

@@ -32,8 +32,9 @@ class Store {
   virtual absl::Status Scan(std::string_view prefix, const Visitor& visit) = 0;
 
   // Applies all of `writes`, in order, or none, and returns once they would survive a power cut.
-  // After kDiskFull nothing was applied, and writing works again once there is space. Any other
-  // error is final until the store is opened again, which shows whether the writes were applied.
+  // After kDiskFull or kOutOfResources nothing was applied, and writing works again later. Any
+  // other error is final until the store is opened again, which shows whether the writes were
+  // applied.
   virtual absl::Status Write(std::span<const StoreWrite> writes) = 0;
 };
 

@@ -42,6 +42,7 @@ TEST_F(CliProduce, StampsLinesWithTheTimeOfReading) {
 TEST_F(CliProduce, RefusesUtf16) {
   CreateTopic();
   EXPECT_THAT(Produce("\xFF\xFEh\0i\0\n\0"s), Exits(1, "UTF-16"));
+  EXPECT_THAT(Produce("\xFF\xFE\x1F\x04\n\0"s), Exits(1, "UTF-16"));
   EXPECT_THAT(Produce("\xFE\xFF\0h\0i\0\n"s), Exits(1, "UTF-16"));
   EXPECT_THAT(ConsumeAll(), Prints(""));
 }

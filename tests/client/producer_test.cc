@@ -210,6 +210,27 @@ TEST_P(Producing, AFailedSendReachesItsCallbackAndItsOwnThreadsFlush) {
   EXPECT_OK(producer->Flush());
 }
 
+TEST(ProducingToAFullDisk, LeavesNoGapAndNoFailureUntold) {
+  testing::Simulation sim;
+  Must(sim.engine().admin().CreateTopic({.name = "t"}));
+  auto producer = Must(sim.engine().NewProducer());
+  const auto lose_one = [&] {
+    sim.disk().Fill("broker-1/t-0");
+    Must(producer->Send({.topic = "t", .value = std::string(100'000, 'x')}));
+    sim.RunFor(absl::Milliseconds(10));
+    sim.disk().Heal();
+  };
+  lose_one();
+  EXPECT_THAT(producer->Send({.topic = "t"}), FailsWith(Reason::kDiskFull, "an earlier Send"));
+  EXPECT_OK(producer->Send({.topic = "t"}));
+  producer = Must(sim.engine().NewProducer());
+  EXPECT_EQ(sim.engine().RecentEvents().at(0).kind, Event::Kind::kSendFailed);
+  lose_one();
+  EXPECT_THAT(sim.engine().Close(), FailsWith(Reason::kDiskFull, "a Send failed"));
+  EXPECT_THAT(producer->Flush(), FailsWith(Reason::kDiskFull, "t-0"));
+  EXPECT_OK(producer->Flush());
+}
+
 TEST_P(Producing, ALoneSendNeedsNoFlushWithOrWithoutALinger) {
   Create("t");
   const auto consumer = Assigned({kT0});

@@ -72,6 +72,27 @@ TEST(RealDirectory, BadPathsAreNamed) {
   EXPECT_FALSE(std::filesystem::exists(directory / "none"));
 }
 
+TEST(RealDirectory, AShortageOfDescriptorsPasses) {
+  const TempDirectory directory;
+  const auto engine = Must(Engine::Open({.directory = directory.path()}));
+  Must(engine->admin().CreateTopic({.name = "t"}));
+  const auto producer = Must(engine->NewProducer());
+  Must(producer->Append({.topic = "t"}));
+  Must(engine->admin().AddPartitions("t", 2));
+  rlimit before{};
+  getrlimit(RLIMIT_NOFILE, &before);
+  const rlimit none{0, before.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
+  // A log's first sync opens its directory.
+  const absl::Status stalled =
+      producer->Append({.topic = "t", .partition = 1}, {.timeout = absl::Milliseconds(50)})
+          .status();
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+  EXPECT_THAT(stalled, FailsWith(Reason::kTimedOut, "t-1"));
+  EXPECT_EQ(Must(producer->Append({.topic = "t", .partition = 1})).offset, 1);
+  EXPECT_OK(engine->Health());
+}
+
 TEST(RealDirectory, HoldsMoreFilesThanTheProcessMayOpen) {
   rlimit before{};
   getrlimit(RLIMIT_NOFILE, &before);

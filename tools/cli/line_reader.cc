@@ -14,11 +14,9 @@ namespace {
 constexpr size_t kReadBytes = size_t{256} << 10;
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 
-// A byte-order mark and then a Latin character. Cut at its LF bytes, such text would be garbled.
+// Cut at its LF bytes, such text would be garbled.
 bool IsUtf16(std::string_view start) {
-  if (start.size() < 4) return false;
-  return (start.starts_with("\xFF\xFE") && start[2] != '\0' && start[3] == '\0') ||
-         (start.starts_with("\xFE\xFF") && start[2] == '\0' && start[3] != '\0');
+  return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
 }
 
 }  // namespace
@@ -42,7 +40,9 @@ std::optional<std::string_view> LineReader::Next() {
 }
 
 absl::Status LineReader::Refill() {
-  if (unread().size() > line_bytes_max_) {
+  // A line also has separators and its ending. One that may fit is left for the producer to judge.
+  constexpr size_t kSlackBytes = size_t{64} << 10;
+  if (unread().size() > line_bytes_max_ + kSlackBytes) {
     return absl::OutOfRangeError(absl::StrFormat("it is longer than %d bytes", line_bytes_max_));
   }
   if (start_ > 0) {

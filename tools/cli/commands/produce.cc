@@ -32,8 +32,9 @@ constexpr absl::Duration kInputPause = absl::Milliseconds(10);
 class Upload {
  public:
   Upload(Producer& producer, Scheduler& clock, const LineParser& parser, std::string_view topic,
-         size_t record_bytes_max)
+         size_t record_bytes_max, Admin& admin)
       : producer_(producer),
+        admin_(admin),
         clock_(clock),
         parser_(parser),
         reader_(record_bytes_max),
@@ -41,11 +42,17 @@ class Upload {
 
   // With `one_by_one`, each record is acknowledged before the next is sent.
   absl::Status Run(bool one_by_one) {
+    const std::optional<int64_t> before = CountRecords();
     absl::Status status = SendAll(one_by_one);
     if (!write_failed_) {
       if (absl::Status confirmed = Confirm(); !confirmed.ok()) status = std::move(confirmed);
     }
     if (status.ok()) return status;
+    // One partition takes lines in order and stops at the first that it refuses.
+    if (const std::optional<int64_t> after = CountRecords();
+        before && after && ReasonOf(status) == Reason::kDiskFull && !MayBeWritten(status)) {
+      sent_ = confirmed_ = *after - *before;
+    }
     std::string message = absl::StrFormat("%s\nLines written: %d.", status.message(), confirmed_);
     if (sent_ > confirmed_) {
       absl::StrAppendFormat(&message, " Lines %d to %d may or may not be.", confirmed_ + 1, sent_);
@@ -56,6 +63,13 @@ class Upload {
   }
 
  private:
+  // Nothing unless the topic has a single partition.
+  std::optional<int64_t> CountRecords() const {
+    const absl::StatusOr<TopicDescription> topic = admin_.DescribeTopic(record_.topic);
+    if (!topic.ok() || topic->partitions.size() != 1) return std::nullopt;
+    return topic->partitions[0].offsets.end;
+  }
+
   absl::Status SendAll(bool one_by_one) {
     while (!reader_.ended()) {
       if (unconfirmed_bytes_ >= kUnconfirmedBytesMax || !InputIsReady(kInputPause)) {
@@ -99,6 +113,7 @@ class Upload {
   }
 
   Producer& producer_;
+  Admin& admin_;
   Scheduler& clock_;
   const LineParser& parser_;
   LineReader reader_;
@@ -160,7 +175,8 @@ class ProduceCommand final : public Command {
     if (batch_bytes_) options.batch_bytes = static_cast<size_t>(*batch_bytes_);
     const absl::StatusOr<std::unique_ptr<Producer>> producer = (*engine)->NewProducer(options);
     if (!producer.ok()) return producer.status();
-    return Upload(**producer, (*engine)->runtime(), *parser_, *topic_, *record_bytes_max)
+    return Upload(**producer, (*engine)->runtime(), *parser_, *topic_, *record_bytes_max,
+                  (*engine)->admin())
         .Run(sync_);
   }
 

@@ -139,6 +139,10 @@ class TopicsCommand final : public Command {
   }
 
   absl::Status Alter(Admin& admin) const {
+    const absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(*topic_);
+    if (topic.ok() && partitions_ && *partitions_ <= std::ssize(topic->partitions)) {
+      return admin.AddPartitions(*topic_, *partitions_);  // Which says why not.
+    }
     // Settings go first: a mistake in them must not leave partitions that cannot be taken back.
     const bool has_settings = !settings_.empty() || !deleted_configs_.empty();
     if (has_settings) {
