@@ -70,6 +70,19 @@ absl::StatusOr<Position> Feed::position() const {
   return Position{partition_->topic_id(), next, cursor_->log()->EpochAt(next - 1).epoch};
 }
 
+std::optional<Position> Feed::PassedPosition(Offset offset) const {
+  const absl::StatusOr<Position> reached = position();
+  if (!reached.ok() || offset < 0) return std::nullopt;
+  if (ReasonOf(notice_) == Reason::kStalePosition && offset <= UnreadableRange(notice_)->end) {
+    offset = std::min(offset, reached->offset);
+  }
+  if (offset >= reached->offset)
+    return offset == reached->offset ? std::optional(*reached) : std::nullopt;
+  return Position{
+      reached->topic_id, offset,
+      cursor_ ? cursor_->log()->EpochAt(offset - 1).epoch : partition_->EpochBefore(offset)};
+}
+
 absl::Status Feed::FollowLeader() {
   if (cursor_) parked_ = *position();
   cursor_.reset();

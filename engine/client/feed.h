@@ -26,6 +26,9 @@ class Feed {
   const std::shared_ptr<Partition>& partition() const { return partition_; }
   const TopicPartition& name() const { return partition_->name(); }
   absl::StatusOr<Position> position() const;
+  // What to commit for `offset`, if this feed has come that far: it is then in the log as it was
+  // read, which may since have lost its tail.
+  std::optional<Position> PassedPosition(Offset offset) const;
 
   // Whether Read would add a record, or fail, or has a change to follow.
   bool HasNews() const {

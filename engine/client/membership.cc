@@ -20,12 +20,29 @@ absl::Status Membership::Subscribe(Subscription subscription, RebalanceCallbacks
   for (const std::string& topic : subscription.topics()) {
     INLOG_RETURN_IF_ERROR(client_.FindOrCreateTopic(topic).status());
   }
+  if (options_.start_from == StartFrom::kLatest) NoteEnds(subscription);
   subscription_ = std::move(subscription);
   callbacks_ = std::move(callbacks);
   if (session_ == nullptr) return Join();
   // If it has been evicted, the next poll rejoins with the new subscription.
   client_.coordinator().Resubscribe(*session_, subscription_);
   return absl::OkStatus();
+}
+
+void Membership::NoteEnds(const Subscription& subscription) {
+  for (const std::shared_ptr<const Topic>& topic : client_.catalog().All()) {
+    const std::string& name = topic->row.name;
+    if (!subscription.Includes(name) || (session_ != nullptr && subscription_.Includes(name)))
+      continue;
+    for (const std::shared_ptr<Partition>& partition : topic->partitions) {
+      std::optional<Position>& end =
+          ends_at_subscribing_[{topic->row.id, partition->name().partition}];
+      const absl::StatusOr<OffsetRange> offsets = partition->offsets();
+      end = offsets.ok() ? std::optional(Position{topic->row.id, offsets->end,
+                                                  partition->EpochBefore(offsets->end)})
+                         : std::nullopt;
+    }
+  }
 }
 
 absl::Status Membership::Join() {
@@ -66,7 +83,15 @@ void Membership::Take(std::shared_ptr<Partition> partition) {
   if (const auto row = client_.coordinator().offsets().FindAccepted(options_.group, *partition)) {
     committed = row->position();
   }
-  fetcher_.Add(Feed(std::move(partition), committed, options_.start_from));
+  StartFrom start_from = options_.start_from;
+  if (!committed && start_from == StartFrom::kLatest && session_ != nullptr) {
+    // All that is in a partition which is newer than the subscription was written after it.
+    const auto noted =
+        ends_at_subscribing_.find({partition->topic_id(), partition->name().partition});
+    if (noted == ends_at_subscribing_.end()) start_from = StartFrom::kEarliest;
+    if (noted != ends_at_subscribing_.end()) committed = noted->second;
+  }
+  fetcher_.Add(Feed(std::move(partition), committed, start_from));
 }
 
 absl::Status Membership::Reconcile() {
@@ -111,7 +136,9 @@ void Membership::DropLost(const Partitions& owned) {
     return next != owned.end() && *next == (*fetcher_.Find(name))->partition();
   });
   fetcher_.Remove(lost);
-  Call(callbacks_.on_lost, lost);
+  untold_lost_.insert(untold_lost_.end(), lost.begin(), lost.end());
+  Call(callbacks_.on_lost, untold_lost_);
+  untold_lost_.clear();
 }
 
 void Membership::Revoke(const std::vector<TopicPartition>& names) {
@@ -127,10 +154,13 @@ absl::Status Membership::Quit(bool keep_place) {
     DropLost(step ? step->owned : Partitions());
     Call(callbacks_.on_revoked, fetcher_.names());
   }
-  if (options_.auto_commit || committed_async_) {
+  if (options_.auto_commit) {
+    committed = Commit(Positions(fetcher_.names()));
+  } else if (committed_async_) {
     // An empty commit still waits for those before it.
-    committed =
-        Commit(options_.auto_commit ? Positions(fetcher_.names()) : std::vector<PartitionCommit>());
+    committed = client_.AwaitStored([&](CommitDone done) {
+      return client_.coordinator().Commit(options_.group, nullptr, {}, std::move(done));
+    });
   }
   Leave(keep_place || client_.killed());
   return committed;
@@ -141,6 +171,8 @@ void Membership::Leave(bool keep_place) {
   if (session_ != nullptr) client_.coordinator().Leave(*session_, keep_place);
   session_ = nullptr;
   callbacks_ = {};
+  untold_lost_.clear();
+  ends_at_subscribing_.clear();
 }
 
 void Membership::Call(const RebalanceCallbacks::Callback& callback,
@@ -173,20 +205,23 @@ absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
   for (CommittedOffset& offset : offsets) {
     // The one that is held, if any: its topic may have been deleted and created again.
     std::shared_ptr<Partition> partition;
-    if (fetcher_.Holds(offset.partition)) {
-      partition = (*fetcher_.Find(offset.partition))->partition();
+    std::optional<Position> position;
+    if (const Feed* feed =
+            fetcher_.Holds(offset.partition) ? *fetcher_.Find(offset.partition) : nullptr) {
+      partition = feed->partition();
+      position = feed->PassedPosition(offset.offset);
     } else {
       INLOG_ASSIGN_OR_RETURN(partition, client_.catalog().Find(offset.partition));
     }
-    // Records can be deleted while they are being handled.
-    if (offset.offset < 0 || offset.offset >= partition->start_offset())
-      INLOG_RETURN_IF_ERROR(CheckOffset(*partition, offset.offset));
+    INLOG_RETURN_IF_ERROR(position ? partition->status() : CheckOffset(*partition, offset.offset));
+    if (!position)
+      position = {partition->topic_id(), offset.offset, partition->EpochBefore(offset.offset)};
     if (offset.metadata.size() > kMetadataBytesMax) {
       return Error(Reason::kInvalidArgument, "a commit's metadata has %d bytes; the limit is %d",
                    offset.metadata.size(), kMetadataBytesMax);
     }
-    commits.push_back({partition, offset.offset, partition->EpochBefore(offset.offset),
-                       std::move(offset.metadata)});
+    commits.push_back(
+        {partition, position->offset, position->leader_epoch, std::move(offset.metadata)});
   }
   return commits;
 }

@@ -1,6 +1,7 @@
 // A consumer's dealings with its group: which partitions it holds, where it starts, and committing.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -39,6 +40,7 @@ class Membership {
 
  private:
   absl::Status Join();
+  void NoteEnds(const Subscription& subscription);
   void Take(std::shared_ptr<Partition> partition);
   // Drops what the member no longer owns.
   void DropLost(const Partitions& owned);
@@ -54,6 +56,10 @@ class Membership {
   Subscription subscription_;
   RebalanceCallbacks callbacks_;
   std::shared_ptr<Session> session_;
+  // For StartFrom::kLatest. Unset where that was not known.
+  std::map<std::pair<TopicId, int32_t>, std::optional<Position>> ends_at_subscribing_;
+  // Kept until on_lost has returned.
+  std::vector<TopicPartition> untold_lost_;
   bool in_callback_ = false;
   bool committed_async_ = false;
 };

@@ -225,21 +225,27 @@ void Coordinator::StoreStaticMembersLocked(const std::string& name, Group& group
 absl::Status Coordinator::Commit(const std::string& name, const Session* session,
                                  std::vector<PartitionCommit> commits, CommitDone done) {
   OffsetChange change{.done = std::move(done)};
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   if (session == nullptr && !commits.empty()) INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
   const auto [group, member] =
       session == nullptr ? std::pair<Group*, Member*>() : FindLocked(*session);
+  const auto fenced = [&](std::string_view why) {
+    env_.RarePath("commit fenced");
+    return Error(Reason::kNotAssigned, "cannot commit: %s", why);
+  };
+  if (session != nullptr && member == nullptr)
+    return fenced("this member was evicted from its group, and must poll to rejoin");
   for (PartitionCommit& commit : commits) {
     const Partition& partition = *commit.partition;
-    if (session != nullptr && (member == nullptr || !group->Owns(*member, partition))) {
-      env_.RarePath("commit fenced");
-      return Error(Reason::kNotAssigned, "cannot commit to %s: %s", partition.name().ToString(),
-                   member == nullptr
-                       ? "this member was evicted from its group, and must poll to rejoin"
-                       : "this member does not hold it");
-    }
+    if (session != nullptr && !group->Owns(*member, partition))
+      return fenced("this member does not hold " + partition.name().ToString());
     change.put.push_back({name, partition.topic_id(), partition.name().partition, commit.offset,
                           commit.leader_epoch, std::move(commit.metadata)});
+  }
+  if (offsets_.AlreadyHolds(change.put)) {
+    lock.unlock();
+    change.done(absl::OkStatus());
+    return absl::OkStatus();
   }
   // Under the lock, so that no later owner's commit can get ahead of this one.
   return SubmitLocked(std::move(change));

@@ -46,7 +46,8 @@ class Coordinator {
   void NotePoll(const std::shared_ptr<Session>& session);
 
   // A member must own the partitions. Without a `session` the group must have no member present.
-  // If this returns OK, `done` runs as OffsetChange::done does.
+  // If this returns OK, `done` runs as OffsetChange::done does, or here if there is nothing to
+  // store.
   absl::Status Commit(const std::string& name, const Session* session,
                       std::vector<PartitionCommit> commits, CommitDone done);
   const OffsetStore& offsets() const { return offsets_; }

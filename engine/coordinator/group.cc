@@ -63,8 +63,10 @@ bool Group::FollowTopic(const std::string& name, const Catalog& catalog) {
       wanted = true;
     }
   }
+  // One that nobody wants just now is kept up too, since a member may subscribe to it again.
+  const bool kept = known != topics_.end() && !gone;
   if (gone) topics_.erase(known);
-  if (wanted) topics_[name] = now;
+  if (wanted || kept) topics_[name] = now;
   if (gone || wanted) ++epoch_;
   return gone || wanted;
 }

@@ -1,5 +1,7 @@
 #include "coordinator/offset_store.h"
 
+#include <algorithm>
+
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
@@ -55,6 +57,7 @@ bool OffsetStore::Submit(OffsetChange change) {
   for (const OffsetRow& row : change.erase) pending_[KeyOf(row)] = {std::nullopt, round_};
   for (const OffsetRow& row : change.put) pending_[KeyOf(row)] = {row, round_};
   queued_.push_back(std::move(change));
+  ++unanswered_;
   return true;
 }
 
@@ -69,7 +72,7 @@ void OffsetStore::WriteRound() {
     const auto before = durable_.find(key);
     if (!pending.row) {
       if (before != durable_.end()) writes.push_back(EraseRow(before->second));
-    } else if (before == durable_.end() || before->second != *pending.row) {
+    } else if (in_doubt_ || before == durable_.end() || before->second != *pending.row) {
       writes.push_back(PutRow(*pending.row));
     }
   }
@@ -90,6 +93,18 @@ void OffsetStore::WriteRound() {
   for (const OffsetChange& change : changes) {
     if (change.done) change.done(written);
   }
+  lock.lock();
+  unanswered_ -= changes.size();
+  in_doubt_ = writes.empty() ? in_doubt_ : MayBeWritten(written);
+}
+
+bool OffsetStore::AlreadyHolds(const std::vector<OffsetRow>& rows) const {
+  const std::lock_guard lock(mutex_);
+  return unanswered_ == 0 && !in_doubt_ &&
+         std::all_of(rows.begin(), rows.end(), [&](const OffsetRow& row) {
+           const auto found = durable_.find(KeyOf(row));
+           return found != durable_.end() && found->second == row;
+         });
 }
 
 std::optional<OffsetRow> OffsetStore::Find(const std::string& group,

@@ -38,6 +38,9 @@ class OffsetStore {
   // has stopped.
   bool Submit(OffsetChange change);
 
+  // Whether these are durable, and no change is under way.
+  bool AlreadyHolds(const std::vector<OffsetRow>& rows) const;
+
   // What is durable.
   std::optional<OffsetRow> Find(const std::string& group, const Partition& partition) const;
   std::vector<OffsetRow> OfGroup(const std::string& group) const;
@@ -68,6 +71,9 @@ class OffsetStore {
   // The latest change to each key that is not yet durable.
   std::map<Key, Pending> pending_;
   std::vector<OffsetChange> queued_;
+  size_t unanswered_ = 0;
+  // The last write may have been stored although it failed.
+  bool in_doubt_ = false;
   uint64_t round_ = 0;  // That queued_ will be written in.
 };
 

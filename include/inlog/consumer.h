@@ -22,7 +22,7 @@ namespace inlog {
 // Where to begin in a partition for which the group has no committed offset.
 enum class StartFrom : uint8_t {
   kEarliest,
-  kLatest,   // The end, as of when the partition is assigned.
+  kLatest,   // The end as of Subscribe or Assign, so nothing that is written later is missed.
   kNowhere,  // Poll fails with kNoCommittedOffset until the application seeks.
 };
 

@@ -125,6 +125,7 @@ TEST_P(Replication, OnlyAReplicaWithEveryAcknowledgedRecordLeadsUnlessAsked) {
   EXPECT_EQ(CountEvents(Event::Kind::kUncleanElection), 1);
   Must(engine().StartBroker(1));
   Append(kT0, Numbers(10, 20));
+  Must(consumer->Commit({{kT0, 6}}));
   EXPECT_THAT(consumer->Poll(absl::ZeroDuration()),
               FailsWith(Reason::kStalePosition, "lost offsets 1 to 5"));
   EXPECT_EQ(Drain(*consumer), Numbers(10, 20));

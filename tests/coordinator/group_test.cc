@@ -142,6 +142,57 @@ TEST_P(Groups, APatternFollowsTopicsAsTheyComeGrowAndGo) {
                                  "assigned t-0", "revoked t-0", "assigned other-0"));
 }
 
+TEST_P(Groups, ATopicThatGrewWhileNobodyWantedItIsAssignedWhole) {
+  Create("t");
+  Create("u");
+  const auto consumer = Subscribed({.group = "g"});
+  Settle({consumer.get()});
+  Must(consumer->Subscribe({"u"}));
+  Settle({consumer.get()});
+  Must(admin().AddPartitions("t", 2));
+  Must(consumer->Subscribe({"t"}));
+  Settle({consumer.get()});
+  EXPECT_THAT(consumer->assignment(), ElementsAre(kT0, kT1));
+}
+
+TEST_P(Groups, StartingFromTheLatestMissesNothingThatIsWrittenAfterSubscribing) {
+  Create("t");
+  Append(kT0, {"before"});
+  const auto consumer = NewConsumer({.group = "g", .start_from = StartFrom::kLatest});
+  Must(consumer->SubscribePattern("t.*"));
+  Must(admin().AddPartitions("t", 2));
+  Create("t2");
+  for (const TopicPartition& partition : {kT0, kT1, TopicPartition{"t2", 0}})
+    Append(partition, {"after"});
+  EXPECT_THAT(Drain(*consumer), ElementsAre("after", "after", "after"));
+}
+
+TEST(GroupsOverTime, AnEvictedMemberIsToldOfItsLossUntilItListensAndCannotCommit) {
+  testing::Simulation sim;
+  Must(sim.engine().admin().CreateTopic({.name = "t"}));
+  const auto consumer = Must(sim.engine().NewConsumer({.group = "g"}));
+  int calls = 0;
+  Must(consumer->Subscribe({"t"}, {.on_lost = [&](const std::vector<TopicPartition>& lost) {
+                             EXPECT_THAT(lost, ElementsAre(kT0));
+                             EXPECT_THAT(consumer->Commit(),
+                                         FailsWith(Reason::kNotAssigned, "evicted"));
+                             if (++calls == 1) throw std::runtime_error("not now");
+                           }}));
+  Drain(*consumer);
+  sim.RunFor(absl::Minutes(6));
+  EXPECT_THROW(Drain(*consumer), std::runtime_error);
+  Drain(*consumer);
+  EXPECT_EQ(calls, 2);
+
+  // A loop that commits what it has already committed is idle.
+  const auto loop = sim.Spawn([&] {
+    while (consumer->Poll(absl::Seconds(1)).ok() && consumer->Commit().ok()) {
+    }
+  });
+  EXPECT_OK(sim.RunUntilIdle());
+  sim.Stop();
+}
+
 TEST_P(Groups, ASeekInOnAssignedIsRetriedIfItThrows) {
   Create("t");
   Append(kT0, Numbers(0, 4));

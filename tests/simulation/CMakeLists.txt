@@ -2,6 +2,7 @@
 add_library(inlog_scenario STATIC
   features/admin.cc
   features/brokers.cc
+  features/cleaning.cc
   features/client_faults.cc
   features/cut_tails.cc
   features/damage.cc

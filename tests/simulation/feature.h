@@ -15,6 +15,8 @@ namespace inlog::scenario {
 
 using Fault = std::function<void()>;
 
+inline constexpr const char* kCleanedTopic = "cleaned";
+
 // The hooks run on the test's thread. A feature outlives the tasks that it starts.
 class Feature {
  public:
@@ -58,6 +60,7 @@ std::unique_ptr<Feature> NewReaders(Run& run);
 std::unique_ptr<Feature> NewGroups(Run& run);
 std::unique_ptr<Feature> NewListeners(Run& run);
 std::unique_ptr<Feature> NewAdmin(Run& run);
+std::unique_ptr<Feature> NewCleaning(Run& run);
 std::unique_ptr<Feature> NewUncleanElections(Run& run);
 std::unique_ptr<Feature> NewClientFaults(Run& run);
 std::unique_ptr<Feature> NewDiskFaults(Run& run);
@@ -66,8 +69,9 @@ std::unique_ptr<Feature> NewDamage(Run& run);
 // Brokers comes first, since it lets the replicas settle, and then Topics, since the others rely on
 // its audit. Damage comes last, since it ruins a log.
 inline constexpr std::array kFeatures = {
-    NewBrokers,   NewTopics, NewCutTails,         NewWriters,      NewReaders,    NewGroups,
-    NewListeners, NewAdmin,  NewUncleanElections, NewClientFaults, NewDiskFaults, NewDamage,
+    NewBrokers,      NewTopics,     NewCutTails, NewWriters,  NewReaders,
+    NewGroups,       NewListeners,  NewAdmin,    NewCleaning, NewUncleanElections,
+    NewClientFaults, NewDiskFaults, NewDamage,
 };
 
 }  // namespace inlog::scenario

@@ -10,7 +10,7 @@
 namespace inlog::scenario {
 namespace {
 
-const TopicPartition kPartition{"cleaned", 0};
+const TopicPartition kPartition{kCleanedTopic, 0};
 constexpr int64_t kBudgetBytes = int64_t{4} << 20;
 
 class Cleaning final : public Feature {

@@ -9,6 +9,7 @@
 #include "cli/console.h"
 #include "cli/interrupt.h"
 #include "cli/record_printer.h"
+#include "inlog/status.h"
 
 namespace inlog::cli {
 namespace {

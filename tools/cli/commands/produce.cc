@@ -9,6 +9,7 @@
 #include "cli/interrupt.h"
 #include "cli/line_parser.h"
 #include "cli/line_reader.h"
+#include "inlog/status.h"
 
 namespace inlog::cli {
 namespace {
