@@ -37,7 +37,7 @@ class Compaction {
     INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
     Scheduler& scheduler = *log_->context().env.scheduler;
     KeyMap keys(*dirty, request_.memory_bytes, {scheduler.Random(), scheduler.Random()});
-    INLOG_RETURN_IF_ERROR(MapKeys(dirty->start, keys));
+    INLOG_RETURN_IF_ERROR(MapKeys(std::max(dirty->start, partition_.start_offset()), keys));
     if (keys.end() < dirty->end) log_->context().env.RarePath("key map full");
 
     SegmentCompactor compactor(keys, rule_, [this] { return Proceed(); });
@@ -120,7 +120,7 @@ class Compaction {
                         end - base <= INT32_MAX;
       if (i > 0 && !fits) break;
       if (i > 0) log_->context().env.RarePath("segments merged");
-      INLOG_RETURN_IF_ERROR(compactor.Compact(log_, end, *staged));
+      INLOG_RETURN_IF_ERROR(compactor.Compact(log_, partition_.start_offset(), end, *staged));
     }
     Flusher& flusher = replica_->flusher();
     INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(staged->Finish()));
@@ -203,13 +203,17 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
 
 absl::StatusOr<bool> Compact(Partition& partition, const std::shared_ptr<Replica>& replica,
                              const CompactionRequest& request) {
+  const uint64_t heals = replica->contents()->heals();
   absl::StatusOr<bool> compacted = Compaction(partition, replica, request).Run();
-  replica->flusher().NoteError(compacted.status());
   const std::optional<OffsetRange> damaged = UnreadableRange(compacted.status());
   if (!damaged) return compacted;
   if (damaged->end <= partition.start_offset()) return false;
-  RequestHealing(partition, replica, compacted.status());
-  return compacted;
+  Offset offset = damaged->start;
+  absl::Status unhealed;
+  INLOG_RETURN_IF_ERROR(ScrubSome(partition, replica, offset, size_t{1} << 20, unhealed).status());
+  INLOG_RETURN_IF_ERROR(unhealed);
+  // A batch can also be sound and yet not decode, which no replica can help.
+  return replica->contents()->heals() != heals ? Compact(partition, replica, request) : compacted;
 }
 
 }  // namespace inlog::internal

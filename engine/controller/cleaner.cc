@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/cleaning.h"
+#include "broker/flusher.h"
 
 namespace inlog::internal {
 namespace {
@@ -11,6 +12,13 @@ namespace {
 void Note(absl::Status& result, const absl::Status& status) {
   if (ReasonOf(status) != Reason::kClosed && ReasonOf(status) != Reason::kPartitionOffline)
     result.Update(status);
+}
+
+// Nor does one whose broker has failed and is being taken out.
+void Note(absl::Status& result, const Replica& replica, const absl::Status& status) {
+  Flusher& flusher = replica.flusher();
+  flusher.NoteError(status);
+  if (!flusher.has_peers() || replica.status().ok()) Note(result, status);
 }
 
 }  // namespace
@@ -201,9 +209,7 @@ absl::Status Cleaner::DropSegments(const Partitions& partitions) {
   for (const std::shared_ptr<Partition>& partition : partitions) {
     if (partition->start_offset() == 0) continue;
     for (const Partition::Source& source : partition->Sources()) {
-      const absl::Status dropped = DropSegmentsBelow(source.replica, partition->start_offset());
-      source.replica->flusher().NoteError(dropped);
-      Note(result, dropped);
+      Note(result, *source.replica, DropSegmentsBelow(source.replica, partition->start_offset()));
     }
   }
   return result;
@@ -222,7 +228,7 @@ absl::Status Cleaner::CompactAll(const Partitions& partitions, bool thorough) {
       for (const Partition::Source& source : partition->Sources()) {
         const absl::StatusOr<bool> compacted = Compact(
             *partition, source.replica, {cluster_.options.compaction_memory_bytes, thorough});
-        Note(result, compacted.status());
+        Note(result, *source.replica, compacted.status());
         behind |= thorough && compacted.value_or(false) && source.contents->compaction().end < goal;
       }
       if (!behind) --extra_passes;

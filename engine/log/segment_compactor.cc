@@ -5,18 +5,24 @@
 
 namespace inlog::internal {
 
-absl::Status SegmentCompactor::Compact(const std::shared_ptr<const LogContents>& log, Offset end,
-                                       StagedSegment& out) {
+absl::Status SegmentCompactor::Compact(const std::shared_ptr<const LogContents>& log, Offset start,
+                                       Offset end, StagedSegment& out) {
   constexpr size_t kChunkBytes = size_t{64} << 10;
   std::string batches;
   for (Cursor cursor(log, out.end_offset()); cursor.offset() < end; batches.clear()) {
     INLOG_RETURN_IF_ERROR(proceed_());
-    INLOG_RETURN_IF_ERROR(cursor.CopyBatches(end, kChunkBytes, batches));
+    const absl::Status read = cursor.CopyBatches(end, kChunkBytes, batches);
     for (size_t at = 0; at < batches.size();) {
       const BatchView batch(batches.data() + at);
       INLOG_RETURN_IF_ERROR(AddBatch(*log, batch, out));
       at += batch.size();
     }
+    if (read.ok()) continue;
+    const std::optional<OffsetRange> damaged = UnreadableRange(read);
+    if (!damaged || damaged->end > start) return read;
+    const EpochTable::Span span = log->EpochAt(damaged->start);
+    cursor = Cursor(log, std::min({damaged->end, span.end, end}));
+    INLOG_RETURN_IF_ERROR(AddGap(cursor.offset(), span.epoch, out));
   }
   return FlushGap(out);
 }
@@ -40,18 +46,20 @@ absl::Status SegmentCompactor::AddBatch(const LogContents& log, BatchView batch,
                                 MessageOf(kept.status()));
   }
 
-  if (!kept->batch.empty() || batch.leader_epoch() != gap_epoch_)
-    INLOG_RETURN_IF_ERROR(FlushGap(out));
-  if (kept->batch.empty()) {
-    gap_ = {out.end_offset(), batch.end_offset()};
-    gap_epoch_ = batch.leader_epoch();
-    return absl::OkStatus();
-  }
+  if (kept->batch.empty()) return AddGap(batch.end_offset(), batch.leader_epoch(), out);
+  INLOG_RETURN_IF_ERROR(FlushGap(out));
   if (kept->horizon_ms && first_tombstone_ < 0) {
     first_tombstone_ = batch.end_offset() - 1;
     first_horizon_ms_ = *kept->horizon_ms;
   }
   return out.Append(kept->batch);
+}
+
+absl::Status SegmentCompactor::AddGap(Offset end, LeaderEpoch epoch, StagedSegment& out) {
+  if (epoch != gap_epoch_) INLOG_RETURN_IF_ERROR(FlushGap(out));
+  gap_epoch_ = epoch;
+  gap_ = {out.end_offset(), end};
+  return absl::OkStatus();
 }
 
 absl::Status SegmentCompactor::FlushGap(StagedSegment& out) {
