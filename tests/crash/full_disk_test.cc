@@ -181,20 +181,26 @@ TEST_P(RealDisk, DeletingATopicFreesAFullDisk) {
   });
 }
 
-TEST_P(RealDisk, ClosingAndOpeningWhileFullLoseNothing) {
+TEST_P(RealDisk, WhileFullItStillClosesOpensReadsCommitsAndDeletes) {
   sync_interval_ = absl::Hours(1);
   OnSmallDisk([&] {
+    Must(admin().CreateTopic({.name = "spare"}));
     disk_->Fill();
     for (const std::string& topic : kTopics) ExpectFullSoon([&] { return Append(topic, 3000); });
     EXPECT_THAT(ReasonOf(engine_->Close()), ::testing::AnyOf(Reason::kNone, Reason::kDiskFull));
     disk_->Fill();
-    EXPECT_THAT(Open(), FailsWith(Reason::kDiskFull, "/disk/data"));
-    disk_->Fill();
     EXPECT_THAT(Open("other"), FailsWith(Reason::kDiskFull, "/disk/other"));
-    disk_->Free();
-    EXPECT_OK(Open("other"));
     Must(Open());
+    const auto consumer = Must(engine_->NewConsumer({.group = "g"}));
+    Must(consumer->Subscribe({"safe"}));
+    EXPECT_TRUE(Drain(*consumer) == stored_["safe"]);
+    EXPECT_OK(consumer->Commit());
+    EXPECT_OK(admin().DeleteTopic("spare"));
+    // What the metadata gave up is not for records.
+    ExpectFullSoon([&] { return Append("safe", 100'000); });
+    EXPECT_LT(stored_["safe"].back().size(), 100'000);
     ExpectToGoOnOnceFreed();
+    EXPECT_OK(Open("other"));
   });
 }
 

@@ -1,9 +1,10 @@
-#A program of its own, so that the ThreadSanitizer build compiles little but the library.
-add_executable(inlog_stress stress_test.cc../ support / temp_directory.cc ${PROJECT_SOURCE_DIR} /
-               engine / testing / journal_store.cc) inlog_strict(inlog_stress)
-    target_include_directories(inlog_stress PRIVATE..${PROJECT_SOURCE_DIR} / engine)
-        target_link_libraries(inlog_stress PRIVATE inlog::inlog absl::str_format absl::strings
-                                  PkgConfig::inlog_isal GTest::gtest_main)
+# A program of its own, so that the ThreadSanitizer build compiles little but the library.
+add_executable(inlog_stress
+  stress_test.cc ../support/temp_directory.cc ${PROJECT_SOURCE_DIR}/engine/testing/journal_store.cc)
+inlog_strict(inlog_stress)
+target_include_directories(inlog_stress PRIVATE .. ${PROJECT_SOURCE_DIR}/engine)
+target_link_libraries(inlog_stress PRIVATE
+  inlog::inlog absl::str_format absl::strings PkgConfig::inlog_isal GTest::gtest_main)
 
-            add_test(NAME stress COMMAND inlog_stress-- gtest_brief = 1)
-                set_tests_properties(stress PROPERTIES TIMEOUT 900)
+add_test(NAME stress COMMAND inlog_stress --gtest_brief=1)
+set_tests_properties(stress PROPERTIES TIMEOUT 900)
