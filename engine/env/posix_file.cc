@@ -72,10 +72,7 @@ std::shared_ptr<const void> PosixResources::NewMappedWriterPermit() {
 
 void PosixResources::InBackground(Worker::Job job) { pager_.Post(std::move(job)); }
 
-void PosixResources::StopPager() {
-  std::call_once(pager_started_, [] {});
-  pager_.Stop();
-}
+void PosixResources::StopPager() { pager_.Stop(); }
 
 PosixFile::PosixFile(std::shared_ptr<PosixResources> resources, std::string path,
                      std::shared_ptr<Descriptor> descriptor)

@@ -216,7 +216,7 @@ class Script {
       return written.record.timestamp_ms >= timestamp_ms;
     });
     const Offset found =
-        Must(internal::FindOffsetForTime(log_->contents(), timestamp_ms, written_end()))
+        Must(internal::FindOffsetForTime(log_->contents(), timestamp_ms, {0, written_end()}))
             .value_or(written_end());
     Require(found == first - written_.begin(), "time %d is at offset %d, not %d", timestamp_ms,
             first - written_.begin(), found);
