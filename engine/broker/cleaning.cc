@@ -122,6 +122,7 @@ class Compaction {
       if (i > 0) log_->context().env.RarePath("segments merged");
       INLOG_RETURN_IF_ERROR(compactor.Compact(log_, partition_.start_offset(), end, *staged));
     }
+    INLOG_RETURN_IF_ERROR(compactor.FlushGap(*staged));
     Flusher& flusher = replica_->flusher();
     INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(staged->Finish()));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher.PauseCheckpoints());

@@ -9,7 +9,8 @@ absl::Status SegmentCompactor::Compact(const std::shared_ptr<const LogContents>&
                                        Offset end, StagedSegment& out) {
   constexpr size_t kChunkBytes = size_t{64} << 10;
   std::string batches;
-  for (Cursor cursor(log, out.end_offset()); cursor.offset() < end; batches.clear()) {
+  for (Cursor cursor(log, std::max(out.end_offset(), gap_.end)); cursor.offset() < end;
+       batches.clear()) {
     INLOG_RETURN_IF_ERROR(proceed_());
     const absl::Status read = cursor.CopyBatches(end, kChunkBytes, batches);
     for (size_t at = 0; at < batches.size();) {
@@ -24,7 +25,7 @@ absl::Status SegmentCompactor::Compact(const std::shared_ptr<const LogContents>&
     cursor = Cursor(log, std::min({damaged->end, span.end, end}));
     INLOG_RETURN_IF_ERROR(AddGap(cursor.offset(), span.epoch, out));
   }
-  return FlushGap(out);
+  return absl::OkStatus();
 }
 
 absl::Status SegmentCompactor::AddBatch(const LogContents& log, BatchView batch,

@@ -25,17 +25,18 @@ class SegmentCompactor {
                    std::function<absl::Status()> proceed)
       : keys_(keys), rule_(rule), proceed_(std::move(proceed)) {}
 
-  // Appends to `out` what is kept of the log from its end_offset() up to `end`. Records below
+  // Appends to `out` what is kept of the log from where that ends up to `end`. Records below
   // `start` are deleted, so damage there is no obstacle.
   absl::Status Compact(const std::shared_ptr<const LogContents>& log, Offset start, Offset end,
                        StagedSegment& out);
+  // Completes `out`, which may end in a gap.
+  absl::Status FlushGap(StagedSegment& out);
   // What the log's progress is once all that this has written is installed.
   CompactionProgress progress() const { return {keys_.end(), first_tombstone_, first_horizon_ms_}; }
 
  private:
   absl::Status AddBatch(const LogContents& log, BatchView batch, StagedSegment& out);
   absl::Status AddGap(Offset end, LeaderEpoch epoch, StagedSegment& out);
-  absl::Status FlushGap(StagedSegment& out);
 
   const KeyMap& keys_;
   const TombstoneRule& rule_;

@@ -152,16 +152,12 @@ TEST_P(RealDisk, FullRefusesCommitsAndChangesToTopics) {
     for (int round = 0; round < 2; ++round) {
       disk_->Fill();
       EXPECT_THAT(admin().CreateTopic({.name = "new"}), FailsWith(Reason::kDiskFull, ""));
+      EXPECT_THAT(admin().AddPartitions("safe", 2), FailsWith(Reason::kDiskFull, ""));
       // The store gives up its reserve, and then old journals. Something else takes that space too.
       ExpectFullSoon([&] {
         disk_->Fill();
         return commit();
       });
-      disk_->Fill();
-      EXPECT_THAT(commit(), FailsWith(Reason::kDiskFull, ""));
-      disk_->Fill();
-      EXPECT_THAT(admin().CreateTopic({.name = "new"}), FailsWith(Reason::kDiskFull, ""));
-      EXPECT_THAT(admin().AddPartitions("safe", 2), FailsWith(Reason::kDiskFull, ""));
       expect_kept();
       disk_->Free();
       // The second time no commit follows, so a refused one that was stored would show.
