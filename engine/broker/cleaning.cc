@@ -204,17 +204,18 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
 
 absl::StatusOr<bool> Compact(Partition& partition, const std::shared_ptr<Replica>& replica,
                              const CompactionRequest& request) {
-  const uint64_t heals = replica->contents()->heals();
-  absl::StatusOr<bool> compacted = Compaction(partition, replica, request).Run();
-  const std::optional<OffsetRange> damaged = UnreadableRange(compacted.status());
-  if (!damaged) return compacted;
-  if (damaged->end <= partition.start_offset()) return false;
-  Offset offset = damaged->start;
-  absl::Status unhealed;
-  INLOG_RETURN_IF_ERROR(ScrubSome(partition, replica, offset, size_t{1} << 20, unhealed).status());
-  INLOG_RETURN_IF_ERROR(unhealed);
-  // A batch can also be sound and yet not decode, which no replica can help.
-  return replica->contents()->heals() != heals ? Compact(partition, replica, request) : compacted;
+  for (std::optional<OffsetRange> last;;) {
+    absl::StatusOr<bool> compacted = Compaction(partition, replica, request).Run();
+    const std::optional<OffsetRange> damaged = UnreadableRange(compacted.status());
+    // The same again is a batch that is sound and yet does not decode, which no replica can help.
+    if (!damaged || damaged == std::exchange(last, damaged)) return compacted;
+    if (damaged->end <= partition.start_offset()) return false;
+    Offset offset = damaged->start;
+    absl::Status unhealed;
+    INLOG_RETURN_IF_ERROR(
+        ScrubSome(partition, replica, offset, size_t{1} << 20, unhealed).status());
+    INLOG_RETURN_IF_ERROR(unhealed);
+  }
 }
 
 }  // namespace inlog::internal
