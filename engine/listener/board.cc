@@ -53,10 +53,11 @@ std::vector<TopicPartition> Board::assignment() const {
   return names;
 }
 
-absl::Status Board::FirstStuck() const {
+absl::Status Board::FirstTrouble() const {
   const std::lock_guard lock(mutex_);
   for (const auto& [holding, entry] : held_) {
     if (entry.awaits_order()) return entry.stuck;
+    if (!entry.read_error.ok()) return entry.read_error;
   }
   return absl::OkStatus();
 }
@@ -76,6 +77,11 @@ void Board::SetStuck(const Holding& holding, absl::Status why) {
   Entry& entry = held_.at(holding);
   if (why.ok()) entry.order = Order::kNone;
   entry.stuck = std::move(why);
+}
+
+void Board::SetReadError(const Holding& holding, absl::Status error) {
+  const std::lock_guard lock(mutex_);
+  held_.at(holding).read_error = std::move(error);
 }
 
 Board::Wishes Board::TakeWishes(const Holding& holding) {

@@ -31,19 +31,22 @@ class Board {
   void Resume(const TopicPartition& partition);
   absl::Status Skip(const TopicPartition& partition);
   std::vector<TopicPartition> assignment() const;
-  // OK, or why the first stuck partition is.
-  absl::Status FirstStuck() const;
+  // OK, or what is wrong with the first partition that is stuck or cannot be read.
+  absl::Status FirstTrouble() const;
 
   void Add(const Holding& holding);
   void Remove(const Holding& holding);
   // OK: no longer stuck, which withdraws an order too.
   void SetStuck(const Holding& holding, absl::Status why);
+  // For reads that keep failing, where there is nothing to skip. OK: they no longer do.
+  void SetReadError(const Holding& holding, absl::Status error);
   // An order is given out once.
   Wishes TakeWishes(const Holding& holding);
 
  private:
   struct Entry {
     absl::Status stuck{};
+    absl::Status read_error{};
     Order order = Order::kNone;
 
     bool awaits_order() const { return !stuck.ok() && order == Order::kNone; }

@@ -17,6 +17,17 @@ struct ListenerContext {
   const std::shared_ptr<Pacer> pacer = std::make_shared<Pacer>();
   Board board{};
 
+  // That of the listener whose thread this is, or null.
+  static inline thread_local const ListenerContext* of_this_thread = nullptr;
+
+  absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name, std::function<void()> body) const {
+    return runtime->Spawn(std::move(name), [this, body = std::move(body)] {
+      of_this_thread = this;
+      body();
+      of_this_thread = nullptr;
+    });
+  }
+
   void Report(const ListenerFailure& failure) const {
     try {
       if (options.on_failure) options.on_failure(failure);

@@ -14,6 +14,7 @@ void Lane::Take(std::shared_ptr<const Records> owner, std::span<const RecordView
   owner_ = std::move(owner);
   records_ = records;
   one_by_one_ = false;
+  PullBack(records.front().offset);
   ForgetFailures();
 }
 
@@ -22,6 +23,17 @@ void Lane::ReadFailed(const absl::Status& error) {
   const bool gives_up = ++failures_ >= context_.options.retry.max_attempts && unreadable_;
   Fail(Step::kRead, gives_up ? Outcome::kPaused : Outcome::kRetrying,
        unreadable_ ? std::optional(unreadable_->start) : std::nullopt, error);
+}
+
+void Lane::RecordsGone(const OffsetRange& gone) {
+  PullBack(gone.start);
+  ForgetFailures();
+}
+
+void Lane::EndBackoff(Consumer& consumer) {
+  retry_at_.reset();
+  // With nothing left to read, no record would come to show that reading works again.
+  if (read_error_posted_ && consumer.Lag(name()).value_or(1) == 0) WithdrawReadError();
 }
 
 void Lane::Obey(Consumer& consumer) {
@@ -119,11 +131,22 @@ void Lane::Advance(size_t count) {
   ForgetFailures();
 }
 
+void Lane::PullBack(Offset offset) {
+  if (done() > offset) done_.store(offset, std::memory_order_release);
+}
+
 void Lane::ForgetFailures() {
   failures_ = 0;
   retry_at_.reset();
   dead_letter_error_ = absl::OkStatus();
   unreadable_.reset();
+  WithdrawReadError();
+}
+
+void Lane::WithdrawReadError() {
+  if (std::exchange(read_error_posted_, false)) {
+    context_.board.SetReadError(holding_, absl::OkStatus());
+  }
 }
 
 void Lane::Fail(Step step, Outcome outcome, std::optional<Offset> offset,
@@ -132,7 +155,12 @@ void Lane::Fail(Step step, Outcome outcome, std::optional<Offset> offset,
   const bool pauses = outcome == Outcome::kPaused;
   retry_at_ = pauses ? Instant::Never()
                      : context_.runtime->Now() + Backoff(context_.options.retry, failures_);
-  if (pauses || step == Step::kDeadLetter) context_.board.SetStuck(holding_, ToStatus(failure));
+  if (pauses || step == Step::kDeadLetter) {
+    context_.board.SetStuck(holding_, ToStatus(failure));
+  } else if (step == Step::kRead && failures_ >= context_.options.retry.max_attempts) {
+    read_error_posted_ = true;
+    context_.board.SetReadError(holding_, ToStatus(failure));
+  }
   context_.Report(failure);
 }
 

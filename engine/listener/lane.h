@@ -5,7 +5,7 @@
 //   a batch, not saying where    retry; after the last attempt, the same records one by one
 //   the dead letter's write      retry it for ever, without calling the handler again
 //   a read, on damage            retry; after the last attempt, a pause
-//   any other read               retry for ever
+//   any other read               retry for ever; after the last attempt, Health shows it
 #pragma once
 
 #include <atomic>
@@ -41,7 +41,10 @@ class Lane {
   // Needs !has_records().
   void Take(std::shared_ptr<const Records> owner, std::span<const RecordView> records);
   void ReadFailed(const absl::Status& error);
-  void EndBackoff() { retry_at_.reset(); }
+  // The consumer goes on from `gone`, at its start if that is a lost tail. Needs !has_records(),
+  // which holds because a partition is not read while it has records in hand.
+  void RecordsGone(const OffsetRange& gone);
+  void EndBackoff(Consumer& consumer);
   // Follows the board.
   void Obey(Consumer& consumer);
   // Makes at least one attempt, and goes on until a failure, the last record or `interrupted`.
@@ -56,7 +59,10 @@ class Lane {
   void HandlerFailed(const absl::Status& error);
   void WriteDeadLetter();
   void Advance(size_t count);
+  // What was done from `offset` on was in a tail that the log has lost.
+  void PullBack(Offset offset);
   void ForgetFailures();
+  void WithdrawReadError();
   // Holds the lane up as `outcome` says, and reports it.
   void Fail(Step step, Outcome outcome, std::optional<Offset> offset, const absl::Status& error);
 
@@ -73,6 +79,7 @@ class Lane {
   std::optional<Instant> retry_at_;
   absl::Status dead_letter_error_;  // Not OK: the handler has had its last attempt.
   std::optional<OffsetRange> unreadable_;
+  bool read_error_posted_ = false;
 };
 
 }  // namespace inlog::internal

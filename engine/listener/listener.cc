@@ -26,7 +26,8 @@ class RunningListener final : public Listener {
   }
 
   absl::Status Begin(Cluster& cluster) {
-    // All join before any polls, so that no partition is taken only to be given up.
+    // All join before any polls, so that no partition is taken only to be given up; and before
+    // Start returns, so that StartFrom::kLatest misses nothing that is written afterwards.
     for (int32_t index = 0; index < context_.options.concurrency; ++index) {
       absl::Status joined = members_.emplace_back(context_, index).Subscribe(cluster);
       if (!joined.ok()) return joined;
@@ -35,7 +36,7 @@ class RunningListener final : public Listener {
       if (absl::Status spawned = member.Spawn(); !spawned.ok()) return spawned;
     }
     const absl::StatusOr<std::shared_ptr<Task>> ticker =
-        context_.runtime->Spawn("inlog-commits", [this] { TickUntilStopped(); });
+        context_.Spawn("inlog-commits", [this] { TickUntilStopped(); });
     ticker_ = ticker.value_or(nullptr);
     return ticker.status();
   }
@@ -67,7 +68,7 @@ class RunningListener final : public Listener {
   absl::Status Health() const override {
     absl::Status health = pacer().stop_cause();
     if (pacer().stopping()) health.Update(MakeError(Reason::kClosed, "the listener was stopped"));
-    health.Update(context_.board.FirstStuck());
+    health.Update(context_.board.FirstTrouble());
     health.Update(pacer().commit_status());
     return health;
   }
@@ -75,6 +76,11 @@ class RunningListener final : public Listener {
   absl::Status Stop(absl::Duration timeout) override {
     pacer().Stop(absl::OkStatus());
     InterruptMembers();
+    if (ListenerContext::of_this_thread == &context_ && timeout > absl::ZeroDuration()) {
+      return MakeError(Reason::kMisuse,
+                       "the listener is stopping, but its own handler or on_failure cannot wait "
+                       "for that: pass a timeout of zero");
+    }
     Runtime& runtime = *context_.runtime;
     const absl::Status waited =
         runtime.Await(finishing_, runtime.Now() + timeout, [&] { return finished_.load(); });

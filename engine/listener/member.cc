@@ -35,7 +35,7 @@ absl::Status ListenerMember::Subscribe(Cluster& cluster) {
 
 absl::Status ListenerMember::Spawn() {
   const absl::StatusOr<std::shared_ptr<Task>> task =
-      context_.runtime->Spawn("inlog-listener", [this] { context_.pacer->Stop(Run()); });
+      context_.Spawn("inlog-listener", [this] { context_.pacer->Stop(Run()); });
   task_ = task.value_or(nullptr);
   return task.status();
 }
@@ -99,13 +99,20 @@ absl::Status ListenerMember::Poll() {
 absl::Status ListenerMember::PollFailed(const absl::Status& error) {
   if (absl::IsCancelled(error)) return error;
   const std::optional<TopicPartition> name = PartitionOf(error);
+  const auto found = name ? slots_.find(*name) : slots_.end();
   if (ReasonOf(error) == Reason::kOffsetOutOfRange || ReasonOf(error) == Reason::kStalePosition) {
     const std::optional<OffsetRange> gone = UnreadableRange(error);
+    if (gone && found != slots_.end()) {
+      found->second.lane.RecordsGone(*gone);
+      // The same offset can now stand for other records.
+      found->second.commit_sent = Lane::kNothingDone;
+      context_.pacer->NoteWork();
+    }
     context_.Report({ListenerFailure::Step::kRead, ListenerFailure::Outcome::kGone, name,
                      gone ? std::optional(gone->start) : std::nullopt, error});
     return absl::OkStatus();
   }
-  if (const auto found = name ? slots_.find(*name) : slots_.end(); found != slots_.end()) {
+  if (found != slots_.end()) {
     found->second.lane.ReadFailed(error);
     Place(found->second);
     return absl::OkStatus();
@@ -171,7 +178,7 @@ absl::Duration ListenerMember::EndDueBackoffs() {
     const auto [due, name] = std::move(backoffs_.extract(backoffs_.begin()).value());
     const auto found = slots_.find(name);
     if (found == slots_.end() || found->second.lane.retry_at() != due) continue;
-    found->second.lane.EndBackoff();
+    found->second.lane.EndBackoff(*consumer_);
     Place(found->second);
   }
   return absl::InfiniteDuration();
@@ -187,10 +194,14 @@ void ListenerMember::CommitAsync() {
     slot.commit_sent = done;
     offsets.push_back({name, done});
   }
-  if (offsets.empty()) return;
-  const auto note = [pacer = context_.pacer](const absl::Status& outcome) {
-    pacer->NoteCommit(outcome);
+  const auto note = [pacer = context_.pacer, member = index_](const absl::Status& outcome) {
+    pacer->NoteCommit(member, outcome);
   };
+  if (offsets.empty()) {
+    // If a commit of this member's failed, its partitions have gone since.
+    if (resend) note(absl::OkStatus());
+    return;
+  }
   if (const absl::Status sent = consumer_->CommitAsync(std::move(offsets), note); !sent.ok()) {
     note(sent);
   }
@@ -215,12 +226,15 @@ void ListenerMember::Revoked(const Names& names) {
   std::vector<CommittedOffset> offsets;
   for (const TopicPartition& name : names) {
     const Offset done = slots_.at(name).lane.done();
-    if (done != Lane::kNothingDone) offsets.push_back({name, done});
+    if (done == Lane::kNothingDone) continue;
+    // A consumer that has read nothing yet steps back from a lost tail without saying so.
+    const absl::StatusOr<Position> position = consumer_->GetPosition(name);
+    offsets.push_back({name, position.ok() ? std::min(done, position->offset) : done});
   }
   Drop(names);
   if (offsets.empty()) return;
   const absl::Status outcome = consumer_->Commit(std::move(offsets));
-  context_.pacer->NoteCommit(outcome);
+  context_.pacer->NoteCommit(index_, outcome);
   if (context_.pacer->stopping()) context_.pacer->Stop(outcome);
 }
 

@@ -12,11 +12,12 @@ bool IsTooLate(const absl::Status& outcome) {
          reason == Reason::kUnknownTopic;
 }
 
-void Pacer::NoteCommit(const absl::Status& outcome) {
+void Pacer::NoteCommit(int32_t member, const absl::Status& outcome) {
   if (!IsTooLate(outcome)) {
     const std::lock_guard lock(mutex_);
-    if (commit_status_.ok()) commit_news_.Update(outcome);
-    commit_status_ = outcome;
+    if (commit_errors_.empty()) commit_news_.Update(outcome);
+    commit_errors_.erase(member);
+    if (!outcome.ok()) commit_errors_.emplace(member, outcome);
   }
   if (outcome.ok()) return;
   ++failed_commits_;
@@ -48,7 +49,7 @@ absl::Status Pacer::stop_cause() const {
 
 absl::Status Pacer::commit_status() const {
   const std::lock_guard lock(mutex_);
-  return commit_status_;
+  return commit_errors_.empty() ? absl::OkStatus() : commit_errors_.begin()->second;
 }
 
 absl::Status Pacer::TakeCommitNews() {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <mutex>
 
 #include "inlog/runtime.h"
@@ -17,7 +18,7 @@ class Pacer {
     if (!work_.load() && !work_.exchange(true)) signal_.Notify();
   }
   // A failure asks for a tick too.
-  void NoteCommit(const absl::Status& outcome);
+  void NoteCommit(int32_t member, const absl::Status& outcome);
   // `cause` is OK if the application asked for it. The first error is kept.
   void Stop(const absl::Status& cause);
 
@@ -27,7 +28,7 @@ class Pacer {
   bool stopping() const { return stopping_.load(); }
   absl::Status stop_cause() const;
   int64_t failed_commits() const { return failed_commits_.load(); }
-  // The outcome of the last commit.
+  // OK, or the error of a member whose last commit failed.
   absl::Status commit_status() const;
   // OK, or the error with which commits have begun to fail since the last call.
   absl::Status TakeCommitNews();
@@ -40,7 +41,7 @@ class Pacer {
 
   mutable std::mutex mutex_;
   absl::Status stop_cause_;
-  absl::Status commit_status_;
+  std::map<int32_t, absl::Status> commit_errors_;  // By member.
   absl::Status commit_news_;
 };
 

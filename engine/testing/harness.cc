@@ -7,11 +7,19 @@
 namespace inlog::testing {
 namespace {
 
+// The disk fences a dead process, but knows nothing of clients.
+absl::Status CheckCallerNotKilled() {
+  internal::Scope* scope = internal::Scope::OfCaller();
+  const absl::Status status = scope == nullptr ? absl::OkStatus() : scope->status();
+  return ReasonOf(status) == Reason::kKilled ? status : absl::OkStatus();
+}
+
 class DiskAppFile final : public AppFile {
  public:
   explicit DiskAppFile(std::unique_ptr<internal::File> file) : file_(std::move(file)) {}
 
   absl::StatusOr<std::string> Read() override {
+    INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());
     INLOG_ASSIGN_OR_RETURN(const uint64_t size, file_->Size());
     std::string contents(size, '\0');
     INLOG_ASSIGN_OR_RETURN(const size_t read, file_->Read(0, contents));
@@ -19,15 +27,23 @@ class DiskAppFile final : public AppFile {
     return contents;
   }
   absl::Status Write(uint64_t position, std::string_view bytes) override {
+    INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());
     return file_->Write(position, bytes);
   }
   absl::Status Append(std::string_view bytes) override {
+    INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());
     const std::lock_guard lock(append_mutex_);
     INLOG_ASSIGN_OR_RETURN(const uint64_t size, file_->Size());
     return file_->Write(size, bytes);
   }
-  absl::Status Truncate(uint64_t size) override { return file_->Truncate(size); }
-  absl::Status Sync() override { return file_->Sync(); }
+  absl::Status Truncate(uint64_t size) override {
+    INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());
+    return file_->Truncate(size);
+  }
+  absl::Status Sync() override {
+    INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());
+    return file_->Sync();
+  }
 
  private:
   const std::unique_ptr<internal::File> file_;
@@ -58,6 +74,7 @@ std::shared_ptr<Task> Harness::Spawn(std::string name, std::function<void()> bod
 Client& Harness::NewClient(std::string name) { return world_->NewClient(std::move(name)); }
 
 absl::StatusOr<std::unique_ptr<AppFile>> Harness::OpenFile(std::string_view path) {
+  INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());
   const std::string full = internal::NormalPath(path);
   if (!path.starts_with('/') ||
       internal::IsUnder(full, internal::NormalPath(engine_options().directory))) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "base/errors.h"
 #include "env/env.h"
@@ -12,6 +13,8 @@ namespace {
 static_assert(testing::kBeforeWrite == kStepWrite && testing::kAfterWrite == kStepAcknowledge &&
               testing::kBeforePoll == kStepPoll && testing::kBeforeCommit == kStepCommit &&
               testing::kAfterCommit == kStepCommitted);
+
+thread_local Scope* innermost_scope = nullptr;
 
 class NeverStarted final : public Task {
  public:
@@ -27,6 +30,8 @@ bool Scope::CallerIsTask() {
   const std::lock_guard lock(mutex_);
   return std::ranges::find(live_, std::this_thread::get_id(), &Live::thread) != live_.end();
 }
+
+Scope* Scope::OfCaller() { return innermost_scope; }
 
 void Scope::AwaitTasks() {
   if (CallerIsTask()) return;
@@ -61,6 +66,7 @@ absl::StatusOr<std::shared_ptr<Task>> Scope::Spawn(std::string name, std::functi
           const std::lock_guard starting(mutex_);
           live->thread = std::this_thread::get_id();
         }
+        Scope* const outer = std::exchange(innermost_scope, this);
         try {
           body();
         } catch (const std::exception& error) {
@@ -70,6 +76,7 @@ absl::StatusOr<std::shared_ptr<Task>> Scope::Spawn(std::string name, std::functi
           surroundings_->failures.Report(absl::StrFormat("the task %s threw", Quoted(live->name)));
         }
         body = nullptr;
+        innermost_scope = outer;
         forget();
       });
   if (!task.ok()) forget();

@@ -39,6 +39,8 @@ class Scope final : public Scheduler {
   // Waits for every task to return, unless the caller is one. A task that does not is fatal.
   void AwaitTasks();
   bool CallerIsTask();
+  // The innermost scope of which the caller is a task, or null.
+  static Scope* OfCaller();
 
   // Spawn for a test: the scope holds the task, and an exception fails the test. Once the scope is
   // cancelled, `body` never runs.

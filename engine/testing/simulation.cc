@@ -37,9 +37,10 @@ absl::Status TimedOut(internal::World& world, std::string_view what, absl::Durat
 Simulation::Simulation(SimulationOptions options) : Harness(NewWorld(std::move(options))) {}
 
 void Simulation::RunFor(absl::Duration duration) {
-  // A task's sleep must end with its process; the test's must not.
-  const std::shared_ptr<internal::Scope> scope = world().process().scope;
-  Scheduler& scheduler = scope->CallerIsTask() ? static_cast<Scheduler&>(*scope) : world().baton();
+  // A task's sleep must end with its client or process; the test's must not.
+  Scheduler& scheduler = world().process().scope->CallerIsTask()
+                             ? static_cast<Scheduler&>(*internal::Scope::OfCaller())
+                             : world().baton();
   scheduler.Sleep(duration).IgnoreError();
 }
 

@@ -1,1 +1,1 @@
-target_sources(inlog_tests PRIVATE failures_test.cc listener_test.cc)
+target_sources(inlog_tests PRIVATE failures_test.cc listener_test.cc lost_tail_test.cc)

@@ -257,6 +257,41 @@ TEST_P(ListenerFailures, CommitsThatFailAreReportedOnceAndTriedAgain) {
   EXPECT_EQ(ReasonOf(listener->Stop(kLong)), Reason::kIoError);
 }
 
+TEST_P(ListenerFailures, AReadThatFailsPastItsAttemptsShowsInHealth) {
+  Append(kT0, {"a"});
+  const auto listener = Start({.start_from = StartFrom::kNowhere});
+  sim_.RunFor(absl::Seconds(1));
+  EXPECT_OK(listener->Health());
+  sim_.RunFor(kLong);
+  EXPECT_THAT(listener->Health(), FailsWith(Reason::kNoCommittedOffset, "reading t-0"));
+  EXPECT_EQ(ReasonOf(listener->Skip(kT0)), Reason::kMisuse);
+  Must(admin().DeleteTopic("t"));
+  sim_.RunFor(kLong);
+  EXPECT_OK(listener->Health());
+}
+
+TEST_P(ListenerFailures, ACommitThatFailsAtARebalanceIsLeftToTheNextOwner) {
+  const Assignor to_last{"last", [](const AssignorInput& input) {
+                           Assignment assignment(input.members.size());
+                           assignment.back() = {kT0, kT1};
+                           return assignment;
+                         }};
+  Append(kT0, {"a"});
+  sim_.RunFor(kLong);
+  sim_.disk().Fill();
+  const auto listener = Start({.assignor = to_last});
+  sim_.RunFor(absl::Seconds(1));
+  EXPECT_FALSE(listener->Health().ok());
+  const auto heir = Must(sim_.engine().NewConsumer({.group = "g", .assignor = to_last}));
+  Must(heir->Subscribe({"t"}));
+  EXPECT_THAT(Values(Must(heir->Poll(kLong))), ElementsAre("a"));
+  sim_.RunFor(absl::Seconds(1));
+  EXPECT_THAT(failures_, ElementsAre(HasSubstr("committing failed")));
+  EXPECT_OK(listener->Health());
+  sim_.disk().Heal();
+  EXPECT_OK(listener->Stop(kLong));
+}
+
 TEST_P(ListenerFailures, ARecordThatDoesNotDecodeIsADeadLetterAtOnce) {
   using Number = TypedRecord<std::optional<int32_t>, int16_t>;
   const TypedTopic<std::optional<int32_t>, int16_t> topic("t");

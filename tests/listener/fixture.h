@@ -13,7 +13,8 @@ inline constexpr absl::Duration kLong = absl::Minutes(1);
 // Has the topics "t", of two partitions, and "dead". Each test runs with several seeds.
 class ListenerFixture : public ::testing::TestWithParam<int> {
  protected:
-  ListenerFixture() {
+  explicit ListenerFixture(int32_t brokers = 1)
+      : sim_({.seed = static_cast<uint64_t>(GetParam()), .brokers = brokers}) {
     Must(admin().CreateTopic({.name = "t", .partitions = 2}));
     Must(admin().CreateTopic({.name = "dead"}));
   }
@@ -67,7 +68,7 @@ class ListenerFixture : public ::testing::TestWithParam<int> {
   Strings calls_;
   Strings failures_;
   bool broken_ = true;
-  testing::Simulation sim_{{.seed = static_cast<uint64_t>(GetParam())}};
+  testing::Simulation sim_;
 };
 
 #define INLOG_LISTENER_SUITE(suite) \

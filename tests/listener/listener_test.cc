@@ -209,6 +209,32 @@ TEST_P(Listeners, AHandlerCanStopItsOwnListener) {
   EXPECT_THAT(Must(admin().DescribeGroup("g")).members, IsEmpty());
 }
 
+TEST_P(Listeners, AHandlerOrOnFailureThatWouldWaitForItselfIsRefused) {
+  std::unique_ptr<Listener> listener;
+  std::vector<Reason> reasons;
+  const auto stop = [&] { reasons.push_back(ReasonOf(listener->Stop(absl::InfiniteDuration()))); };
+  listener = Start({.on_record =
+                        [&](const RecordView& record) {
+                          stop();
+                          return Handle(record);
+                        },
+                    .on_failure = [&](const ListenerFailure&) { stop(); }});
+  Append(kT0, {"fail"});
+  sim_.RunFor(kLong);
+  EXPECT_THAT(reasons, ElementsAre(Reason::kMisuse, Reason::kMisuse));
+  EXPECT_OK(listener->Stop(absl::ZeroDuration()));
+}
+
+TEST_P(Listeners, StartingAtTheEndMissesNothingWrittenAfterStart) {
+  Append(kT0, {"old"});
+  const auto listener = Start({.concurrency = 2, .start_from = StartFrom::kLatest});
+  EXPECT_EQ(Must(admin().DescribeGroup("g")).members.size(), 2);
+  Append(kT0, {"a"});
+  Append(kT1, {"b"});
+  sim_.RunFor(kLong);
+  EXPECT_THAT(calls_, ::testing::UnorderedElementsAre("a", "b"));
+}
+
 TEST_P(Listeners, AKilledClientCommitsNothingMoreAndAnotherTakesOver) {
   Append(kT0, {"a", "b"});
   testing::Client& client = sim_.NewClient();

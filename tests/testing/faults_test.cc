@@ -141,6 +141,23 @@ TEST_P(Faults, AKilledClientReachesNothingAndOthersGoOn) {
   EXPECT_THAT(Read(), ValuesAre("a"));
 }
 
+TEST_P(Faults, AKilledClientsTaskReachesNoFile) {
+  ASSERT_OK_AND_ASSIGN(const auto file, harness_.OpenFile("/app/ledger"));
+  ASSERT_OK(file->Append("before"));
+  Client& client = harness_.NewClient();
+  std::vector<absl::Status> results;
+  const auto task = client.Spawn([&] {
+    client.Kill();
+    results = {file->Append("after"), file->Write(0, "after"),
+               file->Truncate(0),     file->Sync(),
+               file->Read().status(), harness_.OpenFile("/app/other").status()};
+  });
+  task->Join();
+  EXPECT_THAT(results,
+              ::testing::AllOf(::testing::SizeIs(6), ::testing::Each(FailsWith(Reason::kKilled))));
+  EXPECT_EQ(file->Read().value(), "before");
+}
+
 TEST_P(Faults, ALostAcknowledgementLeavesTheRecordStored) {
   Client& client = harness_.NewClient();
   client.LoseAcknowledgement();

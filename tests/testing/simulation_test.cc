@@ -94,6 +94,47 @@ TEST(Simulation, TheHashDependsOnTheSeedAloneEvenSideBySide) {
   EXPECT_THAT(trace, AllOf(HasSubstr("writes /data/broker-1/t-0/"), HasSubstr("POWER CUT")));
 }
 
+TEST(Simulation, RunForInAClientsTaskEndsWithItsKill) {
+  Simulation sim;
+  Client& client = sim.NewClient();
+  client.Spawn([&] { sim.RunFor(absl::Minutes(30)); });
+  sim.RunFor(absl::Seconds(1));
+  const Instant before = sim.Now();
+  client.Kill();
+  EXPECT_LT(sim.Now() - before, absl::Seconds(1));
+}
+
+TEST(Simulation, AKilledMembersSessionRunsOutOnceItsConsumerIsDestroyed) {
+  int calls = 0;
+  Simulation sim;
+  Admin& admin = sim.engine().admin();
+  ASSERT_OK(admin.CreateTopic({.name = "t"}));
+  Client& client = sim.NewClient();
+  auto consumer = client.NewConsumer({.group = "g", .on_ready = [&] { ++calls; }}).value();
+  ASSERT_OK(consumer->Subscribe({"t"}));
+  ASSERT_OK(consumer->Poll(absl::Seconds(1)).status());
+  ASSERT_OK(sim.RunUntilIdle());
+  calls = 0;
+  client.Kill();
+  sim.RunFor(absl::Minutes(1));
+  EXPECT_EQ(calls, 0);
+  EXPECT_THAT(consumer->Poll(absl::ZeroDuration()), FailsWith(Reason::kKilled));
+  consumer.reset();
+  EXPECT_OK(admin.DescribeGroup("g").status());
+  ASSERT_OK(sim.RunUntilIdle(absl::Minutes(1)));
+  EXPECT_THAT(admin.DescribeGroup("g"), FailsWith(Reason::kUnknownGroup));
+}
+
+TEST(Simulation, ATaskSpawnedInADeadProcessNeverRuns) {
+  bool ran = false;
+  Simulation sim;
+  sim.KillProcess();
+  sim.Spawn([&] { ran = true; })->Join();
+  sim.Reopen();
+  sim.RunFor(absl::Seconds(1));
+  EXPECT_FALSE(ran);
+}
+
 TEST(Simulation, ItTouchesNoRealFile) {
   const std::string directory = std::filesystem::temp_directory_path() / "inlog-never-made";
   Simulation sim({.engine = {.directory = directory}});
