@@ -128,13 +128,13 @@ class Listener {
   // The partitions that its members hold, sorted.
   virtual std::vector<TopicPartition> assignment() const = 0;
   // OK, or what needs attention: a partition that is stuck on a failure or on its dead letter,
-  // commits that fail, or that the listener has stopped.
+  // reads or commits that keep failing, or that the listener has stopped.
   virtual absl::Status Health() const = 0;
 
-  // Lets the calls under way finish, commits and leaves the group. Returns OK if all that succeeded
-  // is committed. After kTimedOut the stop goes on in the background, and a member whose handler is
-  // still running keeps its partitions; after any other result no handler runs again. A handler
-  // cannot wait for itself, so it passes a timeout of zero.
+  // Lets the calls under way finish, commits and leaves the group. OK: all that succeeded in the
+  // partitions still held is committed. A handler or on_failure passes a timeout of zero, or gets
+  // kMisuse. After that or kTimedOut the stop goes on in the background, and a member whose handler
+  // is still running keeps its partitions; after any other result no handler runs again.
   virtual absl::Status Stop(absl::Duration timeout) = 0;
 };
 

@@ -33,9 +33,9 @@ class Client : public Cluster {
   // Runs `body` as a task that dies with this client. Dropping the result does not join it.
   virtual std::shared_ptr<Task> Spawn(std::function<void()> body) = 0;
 
-  // Its waits and calls now end with kKilled. Sends that are not yet written are dropped, nothing
-  // more is committed, and its group members stay until their sessions time out. Returns once its
-  // tasks have, unless one of them is the caller.
+  // Its waits and calls now end with kKilled. Unwritten sends are dropped, nothing more is
+  // committed, and no callback runs, not even on_ready. A member's session timeout starts when its
+  // consumer is destroyed. Returns once its tasks have, unless one of them is the caller.
   virtual void Kill() = 0;
   virtual void KillAt(StepPoint point) = 0;
   // After `skip` more, one write is stored but fails with kTimedOut and MayBeWritten().

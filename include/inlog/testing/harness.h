@@ -39,8 +39,8 @@ class Harness {
   Engine& engine();
   TestDisk& disk();
 
-  // Runs `body` as a task of the process. It must return once a call gives it a Cancelled status;
-  // an exception that escapes fails the test. Dropping the result does not join it.
+  // Runs `body` as a task of the process, or never if that is dead. It must return once a call is
+  // Cancelled; an exception that escapes fails the test. Dropping the result does not join it.
   std::shared_ptr<Task> Spawn(std::function<void()> body) { return Spawn("task", std::move(body)); }
   std::shared_ptr<Task> Spawn(std::string name, std::function<void()> body);
   Client& NewClient(std::string name = "client");
@@ -48,7 +48,7 @@ class Harness {
   // directory.
   absl::StatusOr<std::unique_ptr<AppFile>> OpenFile(std::string_view path);
 
-  // These end the process at once: nothing that it does afterwards reaches the disk, and its waits
+  // These end the process at once: nothing more reaches the disk, no callback runs, and its waits
   // return kKilled. They return once its tasks have, unless one of them is the caller.
   //
   // The page cache survives, so a power cut can still take what was not synced.

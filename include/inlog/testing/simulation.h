@@ -42,7 +42,7 @@ class Simulation : public Harness {
   // list of who waits for what. Only for the thread that constructed the simulation.
   absl::Status RunUntil(const std::function<bool()>& done, absl::Duration limit = absl::Hours(1));
   // Runs until `quiet` has passed in which no task started, ended, woke another or changed the
-  // disk. A loop of polls that find nothing is idle. It fails as RunUntil does.
+  // disk. Empty polls are idle, as is a session timeout that is not yet due. Fails as RunUntil.
   absl::Status RunUntilIdle(absl::Duration quiet = absl::Seconds(10),
                             absl::Duration limit = absl::Hours(1));
 
