@@ -119,18 +119,21 @@ absl::Status Flusher::Checkpoint(const Replicas& replicas) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, checkpointing_.Lock());
   StartSyncs(replicas);
   absl::Status result;
+  bool changed = false;
   for (const std::shared_ptr<Replica>& replica : replicas) {
     INLOG_RETURN_IF_ERROR(failure());
     const absl::StatusOr<std::optional<Mark>> mark = replica->Checkpoint();
     absl::Status stored = mark.status();
     if (mark.ok() && mark->has_value()) {
+      changed = true;
       stored =
           marks_->Put({replica->context().topic_id, replica->context().name.partition}, **mark);
     }
     result.Update(FailUnlessFull(std::move(stored)));
   }
   INLOG_RETURN_IF_ERROR(failure());
-  result.Update(NoteSync(marks_->Sync()));
+  // Otherwise the broker may have closed, and its marks with it.
+  if (changed) result.Update(NoteSync(marks_->Sync()));
   return result;
 }
 
