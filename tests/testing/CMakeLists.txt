@@ -1,5 +1,6 @@
 target_sources(inlog_tests PRIVATE
   baton_scheduler_test.cc
+  brokers_test.cc
   faults_test.cc
   journal_store_test.cc
   matchers_test.cc
