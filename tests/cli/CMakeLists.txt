@@ -1,4 +1,5 @@
 target_sources(inlog_tests PRIVATE
+  brokers_test.cc
   consume_test.cc
   process.cc
   produce_test.cc

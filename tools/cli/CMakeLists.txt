@@ -2,6 +2,7 @@ find_package(CLI11 CONFIG REQUIRED)
 
 add_executable(inlog_cli
   commands/consume.cc
+  commands/init.cc
   commands/produce.cc
   commands/topics.cc
   console.cc

@@ -66,6 +66,7 @@ class Command {
   virtual absl::Status Run(Session& session) = 0;
 };
 
+std::unique_ptr<Command> NewInitCommand();
 std::unique_ptr<Command> NewTopicsCommand();
 std::unique_ptr<Command> NewProduceCommand();
 std::unique_ptr<Command> NewConsumeCommand();

@@ -21,7 +21,8 @@ ExitCode Finish(const absl::Status& status) {
 }
 
 ExitCode Execute(Session& session, std::vector<std::string> arguments) {
-  const std::array commands = {NewTopicsCommand(), NewProduceCommand(), NewConsumeCommand()};
+  const std::array commands = {NewInitCommand(), NewTopicsCommand(), NewProduceCommand(),
+                               NewConsumeCommand()};
   const absl::StatusOr<Request> request = Parse(commands, std::move(arguments));
   if (!request.ok()) {
     PrintError(request.status());

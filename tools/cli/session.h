@@ -18,6 +18,8 @@ class Session {
   // The engine lives until Close(), or until another directory is opened.
   absl::StatusOr<Engine*> Open(const std::string& directory,
                                IfMissing if_missing = IfMissing::kFail);
+  // Always opens afresh.
+  absl::StatusOr<Engine*> OpenWith(EngineOptions options);
   absl::Status Close();
 
  private:

@@ -2,8 +2,10 @@
 #include <array>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/properties.h"
@@ -26,10 +28,46 @@ std::string FormatTopic(const TopicDescription& topic) {
 
 std::string FormatPartition(const std::string& topic, const PartitionDescription& partition) {
   return absl::StrFormat(
-      "\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s\tElr: \tLastKnownElr: \n",
+      "\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s\tElr: %s\tLastKnownElr: \n",
       topic, partition.partition, partition.leader ? std::to_string(*partition.leader) : "none",
-      absl::StrJoin(partition.replicas, ","), absl::StrJoin(partition.in_sync, ","));
+      absl::StrJoin(partition.replicas, ","), absl::StrJoin(partition.in_sync, ","),
+      absl::StrJoin(partition.eligible, ","));
 }
+
+using Assignment = std::vector<std::vector<BrokerId>>;
+
+absl::StatusOr<Assignment> ParseAssignment(const std::string& text) {
+  Assignment assignment;
+  for (const absl::string_view partition : absl::StrSplit(text, ',')) {
+    std::vector<BrokerId>& brokers = assignment.emplace_back();
+    for (const absl::string_view broker : absl::StrSplit(partition, ':')) {
+      if (absl::SimpleAtoi(broker, &brokers.emplace_back())) continue;
+      return absl::InvalidArgumentError(
+          absl::StrFormat("--replica-assignment takes broker ids, as in 1:2,2:3, not '%s'", text));
+    }
+  }
+  return assignment;
+}
+
+// Which partitions --describe prints. With none set, all of them and their topics.
+struct Filter {
+  bool under_replicated = false;
+  bool under_min_in_sync = false;
+  bool at_min_in_sync = false;
+  bool unavailable = false;
+
+  bool any() const {
+    return under_replicated || under_min_in_sync || at_min_in_sync || unavailable;
+  }
+
+  bool Passes(const TopicDescription& topic, const PartitionDescription& partition) const {
+    const size_t in_sync = partition.in_sync.size();
+    const size_t needed = std::stoul(topic.effective_settings.at("min.insync.replicas"));
+    return !any() || (under_replicated && in_sync < partition.replicas.size()) ||
+           (under_min_in_sync && in_sync < needed) || (at_min_in_sync && in_sync == needed) ||
+           (unavailable && !partition.leader);
+  }
+};
 
 class TopicsCommand final : public Command {
  public:
@@ -49,14 +87,21 @@ class TopicsCommand final : public Command {
                 {"--partitions", "N", &partitions_,
                  "How many partitions it is to have (default 1)"},
                 {"--replication-factor", "N", &replication_factor_, "How many copies (default 1)"},
+                {"--replica-assignment", "1:2,2:3", &assignment_text_,
+                 "Each partition's brokers, its preferred leader first"},
                 {"--config", "NAME=VALUE", &configs_, "A topic setting; may repeat"},
                 {"--delete-config", "NAME", &deleted_configs_,
                  "Return a setting to its default; may repeat"},
                 {"--if-exists", "", &if_exists_, "Do nothing if the topic is missing"},
                 {"--if-not-exists", "", &if_not_exists_,
                  "Do nothing if the topic is there already"},
-                {"--under-replicated-partitions", "", &under_replicated_,
+                {"--under-replicated-partitions", "", &filter_.under_replicated,
                  "Describe only partitions with a replica out of sync"},
+                {"--under-min-isr-partitions", "", &filter_.under_min_in_sync,
+                 "... or with fewer in sync than min.insync.replicas"},
+                {"--at-min-isr-partitions", "", &filter_.at_min_in_sync,
+                 "... or with just that many"},
+                {"--unavailable-partitions", "", &filter_.unavailable, "... or with no leader"},
             },
         .details = kDetails,
     };
@@ -75,9 +120,18 @@ class TopicsCommand final : public Command {
         {replication_factor_ && !create_, "--replication-factor needs --create"},
         {if_not_exists_ && !create_, "--if-not-exists needs --create"},
         {if_exists_ && (create_ || list_), "--if-exists needs --describe, --alter or --delete"},
-        {under_replicated_ && !describe_, "--under-replicated-partitions needs --describe"},
+        {assignment_text_ && !create_, "--replica-assignment needs --create"},
+        {assignment_text_ && (partitions_ || replication_factor_),
+         "--replica-assignment takes the place of --partitions and --replication-factor"},
+        {filter_.any() && !describe_,
+         "a filter such as --under-replicated-partitions needs --describe"},
     });
     if (!checked.ok()) return checked;
+    if (assignment_text_) {
+      absl::StatusOr<Assignment> assignment = ParseAssignment(*assignment_text_);
+      if (!assignment.ok()) return assignment.status();
+      assignment_ = *std::move(assignment);
+    }
     absl::StatusOr<Settings> settings = ParsePairs(configs_);
     if (settings.ok()) settings_ = *settings;
     return settings.status();
@@ -105,7 +159,8 @@ class TopicsCommand final : public Command {
     absl::Status created = admin.CreateTopic({.name = *topic_,
                                               .partitions = partitions_.value_or(1),
                                               .replication_factor = replication_factor_.value_or(1),
-                                              .settings = settings_});
+                                              .settings = settings_,
+                                              .replica_assignment = assignment_});
     if (!created.ok()) return created;
     return Print(absl::StrFormat("Created topic %s.\n", *topic_));
   }
@@ -128,11 +183,9 @@ class TopicsCommand final : public Command {
     for (const std::string& name : *names) {
       const absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(name);
       if (!topic.ok()) return topic.status();
-      if (!under_replicated_) text += FormatTopic(*topic);
+      if (!filter_.any()) text += FormatTopic(*topic);
       for (const PartitionDescription& partition : topic->partitions) {
-        if (!under_replicated_ || partition.in_sync.size() < partition.replicas.size()) {
-          text += FormatPartition(name, partition);
-        }
+        if (filter_.Passes(*topic, partition)) text += FormatPartition(name, partition);
       }
     }
     return Print(text);
@@ -168,8 +221,10 @@ class TopicsCommand final : public Command {
   std::vector<std::string> deleted_configs_;
   bool if_exists_ = false;
   bool if_not_exists_ = false;
-  bool under_replicated_ = false;
+  std::optional<std::string> assignment_text_;
+  Filter filter_;
 
+  Assignment assignment_;
   Settings settings_;
 };
 
