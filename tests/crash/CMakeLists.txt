@@ -1,5 +1,6 @@
 target_sources(inlog_tests PRIVATE
   child.cc
+  dead_disk_test.cc
   full_disk_test.cc
   kill_records_test.cc
   kill_topics_test.cc
