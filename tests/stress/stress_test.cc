@@ -152,7 +152,10 @@ void UseScratch(Actor& actor, Consumer& consumer) {
   if (!actor.Ok(producer)) return;
   actor.Ok(consumer.SubscribePattern("scr.*"));
   while (actor.Step()) {
-    actor.Ok((*producer)->Send({.topic = "scratch", .value = "x"}), {Reason::kUnknownTopic});
+    // With a callback, or Close would report the failures that deleting causes.
+    const auto ignore = [](const absl::StatusOr<Receipt>&) {};
+    actor.Ok((*producer)->Send({.topic = "scratch", .value = "x"}, ignore),
+             {Reason::kUnknownTopic});
     actor.Ok((*producer)->Append({.topic = "scratch", .value = "x"}), {Reason::kUnknownTopic});
     if (const auto polled = consumer.Poll(kPollTime); actor.Ok(polled, {Reason::kUnknownTopic})) {
       for (const RecordView& record : *polled) EXPECT_TRUE(record.value == "x");
