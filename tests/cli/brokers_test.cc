@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "absl/strings/str_format.h"
 #include "cli/fixture.h"
 
 namespace inlog::test {

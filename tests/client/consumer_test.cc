@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "support/engine_fixture.h"
 
 namespace inlog::test {

@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "support/engine_fixture.h"
 

@@ -1,6 +1,7 @@
 // An engine with three brokers, on real files and in the simulator.
 #pragma once
 
+#include "absl/strings/str_cat.h"
 #include "support/engine_fixture.h"
 
 namespace inlog::test {

@@ -1,3 +1,5 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "controller/cluster_fixture.h"
 #include "format/batch_filter.h"
 

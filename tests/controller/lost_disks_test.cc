@@ -1,4 +1,8 @@
 // Damage that is healed, and directories that are gone.
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "controller/cluster_fixture.h"
 
 namespace inlog::test {

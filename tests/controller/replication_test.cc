@@ -1,4 +1,5 @@
 // Brokers that stop, start and hand over.
+#include "absl/strings/str_cat.h"
 #include "controller/cluster_fixture.h"
 
 namespace inlog::test {

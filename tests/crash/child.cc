@@ -8,6 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "absl/strings/str_format.h"
 #include "cli/process.h"
 #include "support/must.h"
 

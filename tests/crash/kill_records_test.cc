@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/str_format.h"
 #include "crash/workload.h"
 #include "support/must.h"
 

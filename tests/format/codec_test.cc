@@ -1,5 +1,6 @@
 #include "format/codec.h"
 
+#include "absl/strings/str_cat.h"
 #include "format/batch.h"
 #include "support/engine_fixture.h"
 

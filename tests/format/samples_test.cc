@@ -1,6 +1,8 @@
 // Files that Kafka and its clients wrote, against what they are known to hold.
 #include "support/samples.h"
 
+#include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
 

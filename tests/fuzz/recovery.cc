@@ -12,6 +12,7 @@
 #include <array>
 #include <set>
 
+#include "absl/strings/str_format.h"
 #include "format/record_encoder.h"
 #include "fuzz/choices.h"
 #include "fuzz/log_world.h"

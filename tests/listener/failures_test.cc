@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "listener/fixture.h"
 
 namespace inlog::test {

@@ -1,4 +1,5 @@
 // One test for each row of the table in log/recovery.h.
+#include "absl/strings/str_cat.h"
 #include "support/engine_fixture.h"
 
 namespace inlog::test {

@@ -1,6 +1,9 @@
 // Opening directories that are ours, are not, or are in use.
 #include <sys/resource.h>
 
+#include <filesystem>
+#include <fstream>
+
 #include "absl/cleanup/cleanup.h"
 #include "support/engine_fixture.h"
 

@@ -1,4 +1,5 @@
 // Ways in which other replicated logs have lost, repeated or reordered records.
+#include "absl/strings/str_format.h"
 #include "simulation/replica_script.h"
 
 namespace inlog::testing {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
+
 namespace inlog::scenario {
 
 Run::Run(uint64_t seed)

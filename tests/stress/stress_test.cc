@@ -12,6 +12,7 @@
 #include <set>
 #include <thread>
 
+#include "absl/strings/str_format.h"
 #include "inlog/inlog.h"
 #include "open.h"
 #include "stress/journal_disk.h"

@@ -47,8 +47,9 @@ absl::Status EngineFixture::TryReopen() {
   if (sim_ != nullptr) return sim_->TryReopen();
   engine_.reset();
   absl::StatusOr<std::unique_ptr<Engine>> opened = Engine::Open(options_);
-  if (opened.ok()) engine_ = *std::move(opened);
-  return opened.status();
+  if (!opened.ok()) return opened.status();
+  engine_ = *std::move(opened);
+  return absl::OkStatus();
 }
 
 void EngineFixture::Create(const std::string& topic, int32_t partitions, Settings settings) {

@@ -1,5 +1,7 @@
 #include "support/samples.h"
 
+#include <filesystem>
+
 namespace inlog::test {
 
 std::optional<std::filesystem::path> SamplesDirectory() {

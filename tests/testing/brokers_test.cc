@@ -1,4 +1,5 @@
 // The kit with several brokers.
+#include "absl/strings/str_cat.h"
 #include "inlog/testing/test_cluster.h"
 #include "simulation/replica_script.h"
 

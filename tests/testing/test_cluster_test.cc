@@ -3,6 +3,7 @@
 #include <future>
 #include <latch>
 
+#include "absl/strings/str_cat.h"
 #include "inlog/testing/gtest.h"
 #include "inlog/testing/read_topic.h"
 #include "support/status.h"

@@ -1,5 +1,6 @@
 // Places three orders, and ends once both groups have dealt with them.
 // Usage: orders DIRECTORY
+#include <filesystem>
 #include <future>
 #include <iostream>
 

@@ -1,5 +1,6 @@
 #include "notifications.h"
 
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 
