@@ -70,7 +70,7 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epoch
   }
   INLOG_RETURN_IF_ERROR(flusher_->Checkpoint(unsynced));
   const bool suspect = !started_ && !marks.stopped_cleanly();
-  for (auto& [partition, replica] : opened) partition->Attach(std::move(replica), suspect);
+  for (const auto& [partition, replica] : opened) partition->Attach(replica, suspect);
   return absl::OkStatus();
 }
 

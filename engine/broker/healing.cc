@@ -105,8 +105,9 @@ class SegmentHealer {
     for (const auto& piece : pieces_)
       INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(piece->Finish()));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher.PauseCheckpoints());
-    for (auto piece = pieces_.rbegin(); piece != pieces_.rend(); ++piece) {
-      const absl::Status installed = (*piece)->Install(std::exchange(next_base, (*piece)->base()));
+    std::reverse(pieces_.begin(), pieces_.end());
+    for (const auto& piece : pieces_) {
+      const absl::Status installed = piece->Install(std::exchange(next_base, piece->base()));
       if (!installed.ok()) flusher.Fail(installed);
       INLOG_RETURN_IF_ERROR(installed);
     }

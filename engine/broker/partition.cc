@@ -174,9 +174,9 @@ std::shared_ptr<Replica> Partition::ReplicaOn(BrokerId broker) const {
   return member == nullptr ? nullptr : member->replica;
 }
 
-void Partition::Attach(std::shared_ptr<Replica> replica, bool suspect) {
+void Partition::Attach(const std::shared_ptr<Replica>& replica, bool suspect) {
   const Lock lock(mutex_);
-  replicas_.Attach(std::move(replica), suspect);
+  replicas_.Attach(replica, suspect);
 }
 
 void Partition::Detach(BrokerId broker, const absl::Status& why) {

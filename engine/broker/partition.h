@@ -147,7 +147,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // Null if the broker has none that is open.
   std::shared_ptr<Replica> ReplicaOn(BrokerId broker) const;
   // With `suspect`, its broker did not stop cleanly, so it may have lost its tail.
-  void Attach(std::shared_ptr<Replica> replica, bool suspect);
+  void Attach(const std::shared_ptr<Replica>& replica, bool suspect);
   void Detach(BrokerId broker, const absl::Status& why);
   // Returns the followers that must be truncated, after which this is called again.
   std::vector<Divergence> Apply(const PartitionRow& state);

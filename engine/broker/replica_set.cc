@@ -34,7 +34,7 @@ void ReplicaSet::SetMembers(PartitionRow state) {
   state_ = std::move(state);
 }
 
-void ReplicaSet::Attach(std::shared_ptr<Replica> replica, bool suspect) {
+void ReplicaSet::Attach(const std::shared_ptr<Replica>& replica, bool suspect) {
   for (Member& member : members_) {
     if (member.broker != replica->broker()) continue;
     member.suspect |= suspect;

@@ -78,7 +78,7 @@ class ReplicaSet {
            state_.eligible.empty();
   }
 
-  void Attach(std::shared_ptr<Replica> replica, bool suspect);
+  void Attach(const std::shared_ptr<Replica>& replica, bool suspect);
   void Detach(BrokerId broker, const absl::Status& why);
   // Returns whether the leader is a new one.
   bool Apply(PartitionRow state);

@@ -26,6 +26,7 @@ PartitionDescription Describe(const Partition& partition) {
 absl::StatusOr<Offset> PlanReset(const OffsetReset& reset, const Partition& partition,
                                  const std::optional<OffsetRow>& committed) {
   INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition.offsets());
+  const Offset current = committed ? ResumeOffset(*committed, partition) : 0;
   switch (reset.to) {
     case OffsetReset::To::kEarliest:
       return offsets.start;
@@ -38,8 +39,7 @@ absl::StatusOr<Offset> PlanReset(const OffsetReset& reset, const Partition& part
         return Error(Reason::kNoCommittedOffset, "%s has no committed offset to shift",
                      partition.name().ToString());
       }
-      return committed->offset + std::clamp(reset.offset, offsets.start - committed->offset,
-                                            offsets.end - committed->offset);
+      return current + std::clamp(reset.offset, offsets.start - current, offsets.end - current);
     case OffsetReset::To::kTime:
       break;
   }
@@ -153,7 +153,8 @@ class EngineAdmin final : public Admin {
       const std::shared_ptr<const Topic> topic = client_.catalog().FindById(row.topic_id);
       if (topic == nullptr) continue;
       GroupPartition& entry = partitions[{topic->row.name, row.partition}];
-      entry.committed = row.offset;
+      entry.committed =
+          ResumeOffset(row, *topic->partitions.at(static_cast<size_t>(row.partition)));
       entry.metadata = row.metadata;
     }
     if (group.members.empty() && partitions.empty()) return UnknownGroup(name);

@@ -154,7 +154,7 @@ class EngineConsumer final : public Consumer {
     const std::optional<OffsetRow> row =
         client_.coordinator().offsets().Find(options_.group, *found);
     if (!row) return std::nullopt;
-    return CommittedOffset{partition, row->offset, row->metadata};
+    return CommittedOffset{partition, ResumeOffset(*row, *found), row->metadata};
   }
 
   absl::Status Commit() override {

@@ -76,6 +76,8 @@ absl::Status Cleaner::CleanNow(std::string_view topic) {
 absl::Status Cleaner::DeleteRecords(const TopicPartition& name, Offset before) {
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
   while (partition->start_offset() < before || before < 0) {
+    // Lets a failover that is under way finish.
+    INLOG_RETURN_IF_ERROR(cluster_.TakeTurn().status());
     const LeaderEpoch epoch = partition->leader_epoch();
     INLOG_RETURN_IF_ERROR(partition->leader().status());
     if (before < 0 || before > partition->high_watermark()) {

@@ -34,7 +34,7 @@ absl::Status OffsetStore::Load(Reporter& reporter) {
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition,
                            topic->FindPartition(row.partition));
     // Left where it was, it would skip the records that take the lost ones' offsets.
-    const Offset kept = partition->SharedEnd(row.position()).value_or(row.offset);
+    const Offset kept = ResumeOffset(row, *partition);
     if (kept < row.offset) {
       env_.RarePath("offset pulled back");
       reporter.Report(

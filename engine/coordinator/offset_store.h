@@ -15,6 +15,12 @@
 
 namespace inlog::internal {
 
+// Where a group that committed `row` resumes. Less than it says if the log has lost its tail since
+// the engine opened, or had no leader then.
+inline Offset ResumeOffset(const OffsetRow& row, const Partition& partition) {
+  return partition.SharedEnd(row.position()).value_or(row.offset);
+}
+
 // Stored all together or not at all.
 struct OffsetChange {
   std::vector<OffsetRow> put{};

@@ -47,7 +47,8 @@ bool Run::Explained(Reason reason) {
     case Reason::kNoMajority:
       return weather_.unavailable || disks_took_brokers;
     case Reason::kDiskFull:
-      return weather_.disk_full;
+      // Replicas that are moved or stopped take room that dropping old records cannot make at once.
+      return weather_.disk_full || sim().engine_options().disk_budget_bytes > 0;
     case Reason::kTimedOut:
       return weather_.loses_acknowledgements;
     default:
