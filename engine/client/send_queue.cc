@@ -285,6 +285,8 @@ absl::Status SendQueue::Flush(absl::Duration timeout) {
   }
   const absl::Status waited =
       Await(*runtime_, runtime_->Now() + timeout, lock, [&] { return FinishedLocked(last_id); });
+  // A killed client's batches finish without their callbacks.
+  if (ReasonOf(runtime_->status()) == Reason::kKilled) return WithMayBeWritten(runtime_->status());
   if (waited.ok()) return failures_.Take(ThisThread());
   if (!absl::IsDeadlineExceeded(waited)) return WithMayBeWritten(waited);
   return WithMayBeWritten(Error(Reason::kTimedOut, "some Sends were still unacknowledged after %s",

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest-spi.h>
 
+#include <filesystem>
 #include <future>
 
 #include "inlog/testing/gtest.h"
@@ -152,10 +153,21 @@ TEST(Simulation, HandlesOutliveIt) {
   EXPECT_THAT(producer->Append({.topic = "t"}), FailsWith(Reason::kClosed));
 }
 
+TEST(Simulation, AFlushWhoseCallbacksAKillDroppedDoesNotSucceed) {
+  Simulation sim;
+  ASSERT_OK(sim.engine().admin().CreateTopic({.name = "t"}));
+  Client& client = sim.NewClient();
+  ASSERT_OK_AND_ASSIGN(const auto producer, client.NewProducer({.linger = absl::Hours(1)}));
+  ASSERT_OK(producer->Send({.topic = "t"}, [&](const auto&) { client.Kill(); }));
+  ASSERT_OK(producer->Send({.topic = "t"}, [](const auto&) { ADD_FAILURE(); }));
+  EXPECT_THAT(producer->Flush(), FailsWith(Reason::kKilled));
+}
+
 class SimulationFailure : public ::testing::Test {
  protected:
   std::vector<std::string> failures_;
-  Simulation sim_{{.seed = 3, .on_failure = [this](auto text) { failures_.push_back(text); }}};
+  Simulation sim_{
+      {.seed = 3, .on_failure = [this](const auto& text) { failures_.push_back(text); }}};
 };
 
 TEST_F(SimulationFailure, ALockCycleIsReportedWhileTimeGoesOn) {
