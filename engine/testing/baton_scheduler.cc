@@ -263,7 +263,9 @@ BatonScheduler::Strand* BatonScheduler::PickRunnable() {
   Strand* picked = nullptr;
   uint64_t seen = 0;
   for (const std::shared_ptr<Strand>& strand : strands_) {
-    if (strand->CanRun(now_) && (++seen == 1 || rng_.OneIn(seen))) picked = strand.get();
+    if (!strand->CanRun(now_)) continue;
+    ++seen;
+    if (seen == 1 || rng_.OneIn(seen)) picked = strand.get();
   }
   return picked;
 }

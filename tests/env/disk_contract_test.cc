@@ -78,7 +78,7 @@ TEST_P(DiskContract, AnAppenderReservesAheadOfItsData) {
     const std::string large(100'000, 'x');
     ASSERT_OK(appender->Append(large));
     ASSERT_OK_AND_ASSIGN(char* const claimed, appender->Claim(2));
-    std::memcpy(claimed, "yz", 2);
+    std::ranges::copy(std::string_view("yz"), claimed);
     ASSERT_OK(appender->Commit(2));
     EXPECT_GT(file->Size().value(), large.size() + 4);
     appender.reset();

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "absl/strings/str_format.h"
 #include "env/backends.h"
 #include "inlog/status.h"
 #include "support/status.h"

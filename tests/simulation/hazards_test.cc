@@ -1,4 +1,5 @@
 // Ways in which other logs have lost data, each told as a short script.
+#include "absl/strings/str_format.h"
 #include "inlog/testing/gtest.h"
 #include "inlog/testing/read_topic.h"
 #include "inlog/testing/simulation.h"

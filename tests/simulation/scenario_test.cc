@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "absl/strings/str_format.h"
 #include "inlog/testing/gtest.h"
 #include "simulation/rare_paths.h"
 #include "testing/failure.h"
@@ -24,6 +25,7 @@ TEST(Scenario, AFixedSetOfSeedsKeepsEveryPromiseAndReachesEveryRarePath) {
 }
 
 TEST(Scenario, AnotherProcessGetsTheSameHashes) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
   FILE* const sweep = popen("INLOG_SEED= '" INLOG_SWEEP "' --count=30 --hashes", "r");
   ASSERT_NE(sweep, nullptr);
   std::string theirs;

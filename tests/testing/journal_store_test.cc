@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "absl/strings/str_format.h"
 #include "inlog/testing/gtest.h"
 #include "support/status.h"
 #include "testing/machine.h"

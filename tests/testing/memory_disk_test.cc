@@ -137,7 +137,7 @@ TEST(MemoryDisk, ASyncedFileIsLostWithAnUnsyncedParent) {
 }
 
 TEST(MemoryDisk, AKillTearsAnAppendAnywhereAndAnOverwriteBetweenSectors) {
-  const auto tear = [](std::string old, std::string bytes) {
+  const auto tear = [](const std::string& old, const std::string& bytes) {
     return [=](Machine& machine) {
       const auto file = DurableFile(machine, old);
       machine.disk->CrashAt(DiskFault::kKill, {.op = DiskOp::kWrite});

@@ -24,14 +24,14 @@ namespace inlog::testing::detail {
 inline std::string Show(const NullableBytes& bytes) {
   constexpr size_t kShownMax = 100;
   if (!bytes) return "null";
-  const std::string shown = ::testing::PrintToString(std::string(bytes->substr(0, kShownMax)));
+  std::string shown = ::testing::PrintToString(std::string(bytes->substr(0, kShownMax)));
   if (bytes->size() <= kShownMax) return shown;
   return shown + "... (" + std::to_string(bytes->size()) + " bytes)";
 }
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
