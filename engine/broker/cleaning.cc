@@ -29,8 +29,8 @@ class Compaction {
 
   absl::StatusOr<bool> Run() {
     INLOG_RETURN_IF_ERROR(
-        request_.thorough ? Roll(*replica_)
-                          : RollIfOlder(*replica_, rule_.now_ms - config_.max_compaction_lag_ms));
+        IsUrgent() ? Roll(*replica_)
+                   : RollIfOlder(*replica_, rule_.now_ms - config_.max_compaction_lag_ms));
     INLOG_ASSIGN_OR_RETURN(const std::optional<OffsetRange> dirty, FindDirty());
     if (!dirty) return false;
     // Cleaning works only below the mark: what supersedes a record must be as safe as that was.
@@ -83,9 +83,15 @@ class Compaction {
                                before_.horizon_ms <= rule_.now_ms;
     const bool worthwhile = static_cast<double>(dirty_bytes) >=
                             config_.min_dirty_ratio * static_cast<double>(all_bytes);
-    const bool has_work = dirty.start < dirty.end && (request_.thorough || overdue || worthwhile);
+    const bool has_work = dirty.start < dirty.end && (IsUrgent() || overdue || worthwhile);
     if (dirty.start > dirty.end || !(has_work || tombstone_due)) return std::nullopt;
     return dirty;
+  }
+
+  // At the budget, the dirty share can no longer grow to where a pass would be worthwhile.
+  bool IsUrgent() const {
+    const std::shared_ptr<DiskBudget>& budget = log_->context().env.disk->budget;
+    return request_.thorough || (budget != nullptr && budget->IsTight());
   }
 
   absl::Status MapKeys(Offset start, KeyMap& keys) {
@@ -118,7 +124,9 @@ class Compaction {
       const Offset end = segments[i + 1]->base();
       const bool fits = staged->size_bytes() + segments[i]->extent().size_bytes <= size_max &&
                         end - base <= INT32_MAX;
-      if (i > 0 && !fits) break;
+      // Merging would give old records the age of the newest.
+      const bool expires = config_.HasRetention() && config_.retention.ms >= 0;
+      if (i > 0 && (expires || !fits)) break;
       if (i > 0) log_->context().env.RarePath("segments merged");
       INLOG_RETURN_IF_ERROR(compactor.Compact(log_, partition_.start_offset(), end, *staged));
     }

@@ -186,7 +186,9 @@ absl::Status BrokerManager::Forget(BrokerId id) {
     std::erase(state.in_sync, id);
     std::erase(state.eligible, id);
     if (state.leader == id) state.leader = kNoBroker;
-    if (state.All().size() > 1) continue;
+    // The target of a move counts only once it has caught up.
+    if (state.replicas != BrokerIds{id} || !state.in_sync.empty() || !state.eligible.empty())
+      continue;
     state.eligible = {id};
     cluster_.reporter.ReportFailure(
         Event::Kind::kDamage, partition->name(),

@@ -149,6 +149,7 @@ absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfi
 
 // Drops the oldest segments, of all topics that allow it, until there is some room to work in.
 Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, bool starved) {
+  if (!starved && !budget.IsTight()) return {};
   const int64_t held = budget.used_bytes() - budget.lingering_bytes();
   int64_t surplus = held - (budget.limit_bytes() / 100 * kBudgetLowPercent);
   if (starved && budget.lingering_bytes() == 0) surplus = std::max<int64_t>(surplus, 1);

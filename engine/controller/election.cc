@@ -77,7 +77,9 @@ PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish) {
   });
 
   const BrokerId wanted = wish.preferred_leader ? next.replicas.front() : wish.leader;
-  const bool holds = view.leader_holds && Contains(next.in_sync, old.leader);
+  // A leader that stopped cleanly can still be behind: its directory may come from a backup.
+  const bool holds = view.leader_holds && Contains(next.in_sync, old.leader) &&
+                     (!view.first_election || MostComplete(in_sync, old.leader) == old.leader);
   if (Contains(next.in_sync, wanted)) {
     next.leader = wanted;
   } else if (!holds) {

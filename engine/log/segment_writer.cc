@@ -50,10 +50,13 @@ void SegmentWriter::Describe(Mark& mark) const {
 
 void SegmentWriter::StartAppending(const LogConfig& config) {
   has_appended_ = true;
+  const std::shared_ptr<Charge> charge = segment_->charge();
+  const int64_t size_max = std::min(
+      config.segment_bytes, charge == nullptr ? INT64_MAX : charge->budget().segment_bytes_max());
   appender_ = segment_->file().NewAppender({.position = extent_.size_bytes,
-                                            .size_max = static_cast<uint64_t>(config.segment_bytes),
+                                            .size_max = static_cast<uint64_t>(size_max),
                                             .durability = config.durability,
-                                            .charge = segment_->charge()});
+                                            .charge = charge});
 }
 
 void SegmentWriter::AddEntries(const IndexPlanner::Entries& entries) {

@@ -141,6 +141,57 @@ TEST_P(Budget, AFullOneRefusesWritesAndStillAllowsCommitsAndDeletion) {
   EXPECT_OK(producer->Append({.topic = "u", .value = std::string(400'000, 'v')}));
 }
 
+TEST_P(Budget, ReservationsLeaveMostOfItToAFastWriter) {
+  options().disk_budget_bytes = 100'000'000;
+  Reopen();
+  Create("t", 1, {{"durability", "process-crash"}});
+  const auto producer = NewProducer();
+  const std::string value(100'000, 'v');
+  for (int i = 0; i < 600; ++i) ASSERT_OK(producer->Append({.topic = "t", .value = value})) << i;
+}
+
+TEST(BudgetOverTime, NothingIsDroppedBeforeItIsTight) {
+  testing::Simulation sim({.engine = {.disk_budget_bytes = 10'000'000}});
+  Admin& admin = sim.engine().admin();
+  Must(admin.CreateTopic({.name = "kept"}));
+  Must(admin.CreateTopic({.name = "t", .settings = {{"disk.budget.policy", "drop-oldest"}}}));
+  const auto producer = Must(sim.engine().NewProducer());
+  Must(producer->Append({.topic = "t"}));
+  const std::string value(10'000, 'v');
+  for (int i = 0; i < 760; ++i) Must(producer->Append({.topic = "kept", .value = value}));
+  sim.RunFor(absl::Minutes(1));
+  EXPECT_EQ(Must(admin.DescribeTopic("t")).partitions[0].offsets, (OffsetRange{0, 1}));
+}
+
+TEST(BudgetOverTime, CompactionMakesRoomBelowItsDirtyRatio) {
+  testing::Simulation sim({.engine = {.disk_budget_bytes = 10'000'000}});
+  Must(
+      sim.engine().admin().CreateTopic({.name = "t", .settings = {{"cleanup.policy", "compact"}}}));
+  const auto producer = Must(sim.engine().NewProducer());
+  const std::string value(10'000, 'v');
+  for (const std::string& key : Numbers(0, 520))
+    Must(producer->Append({.topic = "t", .key = key, .value = value}));
+  Must(sim.engine().Clean("t"));
+  for (int i = 0; i < 600; ++i) {
+    ASSERT_OK(producer->Append({.topic = "t", .key = "0", .value = value})) << i;
+    sim.RunFor(absl::Seconds(1));
+  }
+}
+
+TEST(RetentionOverTime, CompactionDoesNotRenewOldRecords) {
+  testing::Simulation sim;
+  Must(sim.engine().admin().CreateTopic({.name = "t",
+                                         .settings = {{"cleanup.policy", "compact,delete"},
+                                                      {"retention.ms", "60000"},
+                                                      {"segment.ms", "20000"}}}));
+  const auto producer = Must(sim.engine().NewProducer());
+  for (int i = 0; i < 130; ++i) {
+    Must(producer->Append({.topic = "t", .key = i == 0 ? "once" : "often", .value = "v"}));
+    sim.RunFor(absl::Seconds(1));
+  }
+  EXPECT_GT(Must(sim.engine().admin().DescribeTopic("t")).partitions[0].offsets.start, 0);
+}
+
 TEST_P(Budget, ATopicThatMayDropItsOldestNeverFailsAndStaysWithinIt) {
   options().disk_budget_bytes = kBudgetBytes;
   Reopen();

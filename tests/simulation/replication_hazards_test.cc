@@ -72,6 +72,33 @@ TEST(ReplicationHazard, OneBadCopyNeverWins) {
   }
 }
 
+TEST(ReplicationHazard, ALeaderRestoredFromABackupTruncatesNobody) {
+  ReplicaScript script({1, 2, 3});
+  ASSERT_OK(script.Append("a"));
+  script.Stop();
+  std::map<std::string, std::string> backup;
+  for (const std::string& path : script.disk().Files("broker-1", ""))
+    backup[path] = script.disk().Read(path).value();
+  script.Reopen();
+  ASSERT_OK(script.Append("b"));
+  script.Stop();
+  for (const auto& [path, bytes] : backup) ASSERT_OK(script.disk().Write(path, bytes));
+  script.Reopen();
+  script.Settle();
+  EXPECT_THAT(script.Read(), IsOkAndHolds(ValuesAre("a", "b")));
+}
+
+TEST(ReplicationHazard, TheOnlyReplicaLostDuringAMoveStartsAgainEmpty) {
+  Simulation sim({.brokers = 3});
+  ASSERT_OK(sim.engine().admin().CreateTopic({.name = "t", .replica_assignment = {{1}}}));
+  ASSERT_OK(sim.engine().NewProducer().value()->Append({.topic = "t", .value = "lost"}));
+  ASSERT_OK(sim.LoseBrokerDisk(1));
+  ASSERT_OK(sim.engine().admin().MoveReplicas(kT0, {2}));
+  ASSERT_OK(sim.engine().RebuildBroker(1));
+  ASSERT_OK(sim.engine().AwaitInSync(absl::Minutes(1)));
+  EXPECT_THAT(ReadTopic(sim.engine(), "t"), IsOkAndHolds(IsEmpty()));
+}
+
 TEST(ReplicationHazard, OneBrokersOldMetadataDeletesNoData) {
   for (const BrokerId broker : {1, 2, 3}) {
     ReplicaScript script({1, 2, 3});
