@@ -23,7 +23,7 @@ TEST_F(CliProduce, TakesTextAsItIsSaved) {
 
 TEST_F(CliProduce, KeepsEveryOtherByte) {
   CreateTopic();
-  std::string input = "\xFF\xFE";
+  std::string input = "x\xFF\xFE";
   for (int byte = 0; byte < 256; ++byte) input += static_cast<char>(byte);
   input += "\n\xEF\xBB\xBF\n" + std::string(3 << 20, 'x') + "\n" + NumberedLines(50'000);
   EXPECT_THAT(Produce(input), Succeeds());
