@@ -31,6 +31,7 @@ Fetcher::Fetcher(std::shared_ptr<Doorbell> doorbell) : inbox_(std::make_shared<I
   inbox_->doorbell = std::move(doorbell);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved into its slot.
 void Fetcher::Add(Feed feed) {
   const TopicPartition& name = feed.name();
   const auto [at, added] = slots_.try_emplace(name, std::move(feed));

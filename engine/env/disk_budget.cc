@@ -40,7 +40,7 @@ void Charge::Resize(uint64_t bytes) {
 absl::Status Charge::Grow(uint64_t bytes) {
   const int64_t more = InBlocks(bytes) - bytes_;
   if (more <= 0) return absl::OkStatus();
-  if ((budget_->used_bytes_ += more) > budget_->limit_bytes_) {
+  if (budget_->used_bytes_.fetch_add(more) + more > budget_->limit_bytes_) {
     budget_->used_bytes_ -= more;
     return budget_->Refusal();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <ranges>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -64,11 +65,11 @@ Offset EpochTable::SharedEnd(Offset end, Offset offset, LeaderEpoch epoch) const
 Offset EpochTable::SharedEnd(Offset end, const EpochTable& other, Offset other_end) const {
   // An epoch has one leader, which never truncates, so two logs agree as far as both have it.
   auto theirs = other.entries_.rbegin();
-  for (auto ours = entries_.rbegin(); ours != entries_.rend(); ++ours) {
-    while (theirs != other.entries_.rend() && theirs->epoch > ours->epoch) ++theirs;
+  for (const auto& ours : std::views::reverse(entries_)) {
+    while (theirs != other.entries_.rend() && theirs->epoch > ours.epoch) ++theirs;
     if (theirs == other.entries_.rend()) break;
-    if (theirs->epoch == ours->epoch) {
-      return std::min({EndOf(ours->epoch), other.EndOf(ours->epoch), end, other_end});
+    if (theirs->epoch == ours.epoch) {
+      return std::min({EndOf(ours.epoch), other.EndOf(ours.epoch), end, other_end});
     }
   }
   return 0;
