@@ -104,7 +104,8 @@ class RocksDbStore final : public Store {
     const std::shared_lock lock(db_mutex_);
     if (db_ == nullptr) return failure_;
     const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator({}));
-    for (at->Seek(prefix); at->Valid() && at->key().starts_with(prefix); at->Next()) {
+    for (at->Seek(prefix); at->Valid() && at->key().ToStringView().starts_with(prefix);
+         at->Next()) {
       if (!visit(at->key().ToStringView(), at->value().ToStringView())) break;
     }
     return Convert("read", at->status());
