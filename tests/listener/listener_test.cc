@@ -56,6 +56,8 @@ TEST_P(Listening, OutlivesItsEngineAndBlamesNoRecordForTheClose) {
   Append(kT0, {"a"});
   Signal called("the handler");
   std::atomic<int> calls{0};
+  // The fixture has no engine while this one closes.
+  Runtime& first_runtime = runtime();
   const auto listener = Must(Listener::Start(
       engine(), {.group = "g",
                  .topics = {"t"},
@@ -64,7 +66,7 @@ TEST_P(Listening, OutlivesItsEngineAndBlamesNoRecordForTheClose) {
                      [&](const RecordView&) {
                        ++calls;
                        called.Notify();
-                       return runtime().Sleep(absl::Hours(1));
+                       return first_runtime.Sleep(absl::Hours(1));
                      },
                  .on_failure = [](const auto& failure) { ADD_FAILURE() << failure.ToString(); }}));
   Must(runtime().Await(called, runtime().Now() + kLong, [&] { return calls > 0; }));
