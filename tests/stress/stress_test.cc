@@ -169,7 +169,8 @@ void UseScratch(Actor& actor, Consumer& consumer) {
 void WriteInBulk(Actor& actor, Producer& producer) {
   const std::string value(size_t{1} << 20, 'b');
   Admin& admin = actor.engine.admin();
-  while (actor.Step()) {
+  // It would starve the others if it went on until the engine closes.
+  while (actor.Step() && actor.steps <= actor.steps_due) {
     actor.Ok(actor.Create("bulk"));
     for (int i = 0; i < 16; ++i) actor.Ok(producer.Append({.topic = "bulk", .value = value}));
     actor.Ok(admin.DeleteTopic("bulk"));
