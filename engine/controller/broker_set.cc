@@ -63,6 +63,7 @@ absl::Status BrokerSet::CreateLayout() {
   const std::string path = JoinPath(options_.directory, kLayoutFileName);
   absl::StatusOr<Layout> plan = ReadLayout(path + ".new");
   if (!plan.ok()) {
+    if (ReasonOf(plan.status()) != Reason::kNotFound) return plan.status();
     const auto& given = options_.broker_directories;
     std::optional<TopicId> existing;
     layout_ = {};

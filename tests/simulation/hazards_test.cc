@@ -91,6 +91,18 @@ TEST(Hazard, BadMetadataDeletesNoData) {
   }
 }
 
+TEST(Hazard, AnUnreadablePlanIsNotTakenForNone) {
+  Simulation sim({.brokers = 3});
+  sim.Stop();
+  ASSERT_OK(sim.disk().Remove("/data"));
+  sim.KillProcessAt({.path = "broker-3", .op = DiskOp::kSync});
+  ASSERT_THAT(sim.TryReopen(), FailsWith(Reason::kKilled));
+  sim.disk().Fail({.path = "cluster.layout.new", .op = DiskOp::kRead}, 1);
+  EXPECT_THAT(sim.TryReopen(), FailsWith(Reason::kIoError));
+  sim.Reopen();
+  EXPECT_OK(sim.engine().Health());
+}
+
 TEST(Hazard, DamageIsNotTakenForATornTail) {
   Script script(1);
   for (int i = 0; i < 100; ++i) ASSERT_OK(script.Append(absl::StrFormat("record %02d", i)));
