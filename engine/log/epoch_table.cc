@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 #include <map>
-#include <ranges>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -65,7 +64,9 @@ Offset EpochTable::SharedEnd(Offset end, Offset offset, LeaderEpoch epoch) const
 Offset EpochTable::SharedEnd(Offset end, const EpochTable& other, Offset other_end) const {
   // An epoch has one leader, which never truncates, so two logs agree as far as both have it.
   auto theirs = other.entries_.rbegin();
-  for (const auto& ours : std::views::reverse(entries_)) {
+  // Clang 14, which builds the fuzzers, cannot compile libstdc++'s views.
+  for (size_t left = entries_.size(); left > 0; --left) {
+    const Entry& ours = entries_[left - 1];
     while (theirs != other.entries_.rend() && theirs->epoch > ours.epoch) ++theirs;
     if (theirs == other.entries_.rend()) break;
     if (theirs->epoch == ours.epoch) {

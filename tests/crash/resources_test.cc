@@ -86,7 +86,8 @@ TEST(Resources, AnIdleEngineWakesNoThread) {
   const std::jthread poller([&] { EXPECT_OK(used.consumer->Poll(absl::InfiniteDuration())); });
   // The last writes are synced first, and RocksDB's timer ticks every ten seconds.
   bool rested = false;
-  for (int tries = 0; tries < 15 && !rested; ++tries) {
+  const absl::Time deadline = absl::Now() + absl::Seconds(30);
+  while (!rested && absl::Now() < deadline) {
     rested = OthersRestFor(absl::Milliseconds(100)) && OthersRestFor(absl::Milliseconds(1200));
   }
   EXPECT_TRUE(rested);

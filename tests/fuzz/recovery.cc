@@ -124,10 +124,10 @@ class Script {
     }
     world_.Boot();
     for (size_t left = choices_.Below(4); left > 0; --left) Harm();
-    // Without the mark, what a power cut tore cannot be told from damage.
+    // Without the mark, or the segment that it is in, what a power cut tore may pass for damage.
     for (Written& written : std::span(written_).subspan(static_cast<size_t>(safe_end))) {
-      written.torn |= marks_harmed();
       log_harmed_ |= marks_harmed();
+      written.torn |= log_harmed_;
     }
 
     const Offset marked_end = marked_end_;
