@@ -22,6 +22,9 @@ struct EngineOptions {
   std::string directory{};
   // If false, a directory that is missing or empty fails with kNotFound.
   bool create_if_missing = true;
+  // Looks at a directory without locking or changing it, whether or not another process has it
+  // open. Whatever would write fails with kReadOnly, as does a consumer that joins a group.
+  bool read_only = false;
   // Creates an unknown topic when it is first written or subscribed to, like `topic_template`
   // (whose name is ignored).
   bool auto_create_topics = false;
