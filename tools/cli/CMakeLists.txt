@@ -1,4 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(RapidJSON CONFIG REQUIRED)
+find_package(simdjson CONFIG REQUIRED)
 
 add_executable(inlog_cli
   commands/consume.cc
@@ -6,20 +8,26 @@ add_executable(inlog_cli
   commands/produce.cc
   commands/topics.cc
   console.cc
+  dispatch.cc
   interrupt.cc
   line_parser.cc
   line_reader.cc
   main.cc
   parser.cc
+  progress.cc
   properties.cc
   record_printer.cc
   session.cc
+  table.cc
+  text.cc
 )
 inlog_strict(inlog_cli)
 set_target_properties(inlog_cli PROPERTIES
   OUTPUT_NAME inlog RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(inlog_cli PRIVATE ..)
-target_link_libraries(inlog_cli PRIVATE inlog::inlog absl::str_format absl::strings CLI11::CLI11)
+target_include_directories(inlog_cli SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIRS})
+target_link_libraries(inlog_cli PRIVATE
+  inlog::inlog absl::str_format absl::strings CLI11::CLI11 simdjson::simdjson)
 
 # CLI11 is slow to optimize, and runs once.
 set_source_files_properties(parser.cc PROPERTIES

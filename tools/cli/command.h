@@ -1,5 +1,5 @@
 // What every subcommand of `inlog` provides. To add one, write a file in commands/, declare its
-// factory here and list it in main.cc.
+// factory here and list it in dispatch.cc.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "cli/session.h"
+#include "cli/status_macros.h"
 
 namespace inlog::cli {
 
@@ -27,10 +28,15 @@ struct Flag {
   Target target{};
   std::string help{};
   bool required = false;
+  // If there are any, the text must be one of them.
+  std::vector<std::string> choices{};
 };
 
+inline constexpr char kDirectoryFlag[] = "--dir";
+
+// In the shell it defaults to the shell's directory.
 inline Flag DirectoryFlag(std::optional<std::string>& directory) {
-  return {"--dir", "DIR", &directory, "The inlog directory", /*required=*/true};
+  return {kDirectoryFlag, "DIR", &directory, "The inlog directory", /*required=*/true};
 }
 
 struct Usage {

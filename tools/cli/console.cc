@@ -4,19 +4,22 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <clocale>
 #include <csignal>
-#include <cwchar>
-#include <cwctype>
 
 #include "absl/strings/str_format.h"
 #include "cli/interrupt.h"
+#include "cli/text.h"
 
 namespace inlog::cli {
 namespace {
 
 constexpr int kForever = -1;
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+std::atomic<bool> status_line_shown = false;
 
 // The events that happened, errors included.
 int Await(int descriptor, short events, int timeout_ms) {
@@ -78,7 +81,10 @@ bool InputIsReady(absl::Duration patience) {
   return Await(STDIN_FILENO, POLLIN, static_cast<int>(absl::ToInt64Milliseconds(patience))) != 0;
 }
 
-Written WriteOutput(std::string_view bytes) { return Write(STDOUT_FILENO, bytes); }
+Written WriteOutput(std::string_view bytes) {
+  if (status_line_shown && OutputIsTerminal()) EraseStatusLine();
+  return Write(STDOUT_FILENO, bytes);
+}
 
 absl::Status Print(std::string_view text) { return WriteOutput(text).status; }
 
@@ -89,31 +95,23 @@ absl::Status CheckOutput() {
 bool OutputIsTerminal() { return isatty(STDOUT_FILENO) == 1; }
 
 void PrintNote(std::string_view line) {
-  std::string text;
-  AppendPrintable(line, text);
-  text += '\n';
-  Write(STDERR_FILENO, text);
+  EraseStatusLine();
+  Write(STDERR_FILENO, Printable(line) + "\n");
 }
 
 void PrintError(const absl::Status& status) {
   PrintNote(absl::StrFormat("inlog: %s", status.message()));
 }
 
-void AppendPrintable(std::string_view bytes, std::string& out) {
-  while (!bytes.empty()) {
-    std::mbstate_t state = {};
-    wchar_t character = 0;
-    const size_t length = std::mbrtowc(&character, bytes.data(), bytes.size(), &state);
-    const bool valid = length <= bytes.size();
-    if (valid && (character == L'\t' || character == L'\n' ||
-                  std::iswcntrl(static_cast<wint_t>(character)) == 0)) {
-      out += bytes.substr(0, length);
-      bytes.remove_prefix(length);
-    } else {
-      absl::StrAppendFormat(&out, "\\x%02x", static_cast<unsigned char>(bytes.front()));
-      bytes.remove_prefix(1);
-    }
-  }
+bool NotesGoToTerminal() { return isatty(STDERR_FILENO) == 1; }
+
+void ShowStatusLine(std::string_view line) {
+  status_line_shown = true;
+  Write(STDERR_FILENO, std::string(kEraseLine) + Printable(line));
+}
+
+void EraseStatusLine() {
+  if (status_line_shown.exchange(false)) Write(STDERR_FILENO, kEraseLine);
 }
 
 }  // namespace inlog::cli

@@ -38,8 +38,9 @@ bool OutputIsTerminal();
 void PrintNote(std::string_view line);
 void PrintError(const absl::Status& status);
 
-// Appends `bytes`, with \xNN for each that a terminal could take as a command: control characters
-// but for tab and newline, and what is not UTF-8.
-void AppendPrintable(std::string_view bytes, std::string& out);
+bool NotesGoToTerminal();
+// A line on standard error, which must be a terminal, that the next output takes the place of.
+void ShowStatusLine(std::string_view line);
+void EraseStatusLine();
 
 }  // namespace inlog::cli

@@ -10,6 +10,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 
 namespace inlog::cli {
 namespace {
@@ -19,8 +20,13 @@ CLI::Option* AddFlag(CLI::App& app, const Flag& flag, bool* target) {
 }
 
 CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::optional<std::string>* target) {
-  const auto store = [name = flag.name, target](const CLI::results_t& values) {
+  const auto store = [name = flag.name, choices = flag.choices,
+                      target](const CLI::results_t& values) {
     if (values.front().empty()) throw CLI::ValidationError(name + " must not be empty");
+    if (!choices.empty() && std::ranges::count(choices, values.front()) == 0) {
+      throw CLI::ValidationError(absl::StrFormat("%s is one of %s, not '%s'", name,
+                                                 absl::StrJoin(choices, ", "), values.front()));
+    }
     *target = values.front();
     return true;
   };
@@ -51,12 +57,14 @@ CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::vector<std::string>* 
   return app.add_option(flag.name, store, flag.help)->take_all();
 }
 
-CLI::App* AddCommand(CLI::App& app, const Usage& usage) {
+CLI::App* AddCommand(CLI::App& app, const Usage& usage, const std::string& directory) {
   CLI::App* subcommand = app.add_subcommand(usage.name, usage.summary)->footer(usage.details);
   for (const Flag& flag : usage.flags) {
+    const bool implied = flag.name == kDirectoryFlag && !directory.empty();
+    if (implied) *std::get<std::optional<std::string>*>(flag.target) = directory;
     std::visit([&](auto* target) { return AddFlag(*subcommand, flag, target); }, flag.target)
         ->type_name(flag.value_name)
-        ->required(flag.required);
+        ->required(flag.required && !implied);
   }
   return subcommand;
 }
@@ -70,7 +78,7 @@ absl::Status UsageError(const CLI::App& app, const std::string& message) {
 }  // namespace
 
 absl::StatusOr<Request> Parse(std::span<const std::unique_ptr<Command>> commands,
-                              std::vector<std::string> arguments) {
+                              std::vector<std::string> arguments, const std::string& directory) {
   CLI::App app("Kafka's topics, producers and consumers in a local directory", "inlog");
   app.set_version_flag("--version", "inlog " INLOG_VERSION);
   app.require_subcommand(1);
@@ -81,7 +89,7 @@ absl::StatusOr<Request> Parse(std::span<const std::unique_ptr<Command>> commands
   inlog consume --dir data --topic notes --from-beginning --timeout-ms 0)");
   std::map<const CLI::App*, Command*> command_of;
   for (const auto& command : commands)
-    command_of[AddCommand(app, command->usage())] = command.get();
+    command_of[AddCommand(app, command->usage(), directory)] = command.get();
 
   try {
     std::ranges::reverse(arguments);  // CLI11 takes them from the back.

@@ -17,8 +17,8 @@ struct Request {
   std::string text{};
 };
 
-// `arguments` are those after the program's name.
+// `arguments` are those after the program's name. `directory`, unless empty, is --dir's default.
 absl::StatusOr<Request> Parse(std::span<const std::unique_ptr<Command>> commands,
-                              std::vector<std::string> arguments);
+                              std::vector<std::string> arguments, const std::string& directory);
 
 }  // namespace inlog::cli

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/console.h"
 #include "cli/properties.h"
+#include "cli/text.h"
 
 namespace inlog::cli {
 

@@ -1,29 +1,41 @@
 #include "cli/session.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "cli/console.h"
+#include "cli/status_macros.h"
 
 namespace inlog::cli {
 
 absl::StatusOr<Engine*> Session::Open(const std::string& directory, IfMissing if_missing) {
-  if (engine_ && directory == directory_) return engine_.get();
+  if (Holds(directory)) return held_;
   return OpenWith({.directory = directory, .create_if_missing = if_missing == IfMissing::kCreate});
 }
 
+absl::StatusOr<Engine*> Session::OpenForReading(const std::string& directory) {
+  return Open(directory);
+}
+
 absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
-  if (absl::Status closed = Close(); !closed.ok()) return closed;
+  if (Holds(options.directory)) {
+    return absl::FailedPreconditionError("the shell holds " + held_directory_ +
+                                         " open; run this command outside it");
+  }
+  CLI_RETURN_IF_ERROR(Close());
   options.on_event = [](const Event& event) { PrintNote("inlog: warning: " + event.message); };
-  absl::StatusOr<std::unique_ptr<Engine>> opened = Engine::Open(options);
-  if (!opened.ok()) return opened.status();
-  directory_ = options.directory;
-  engine_ = *std::move(opened);
-  return engine_.get();
+  CLI_ASSIGN_OR_RETURN(opened_, Engine::Open(std::move(options)));
+  return opened_.get();
 }
 
 absl::Status Session::Close() {
-  const std::unique_ptr<Engine> engine = std::move(engine_);
+  const std::unique_ptr<Engine> engine = std::move(opened_);
   return engine ? engine->Close() : absl::OkStatus();
+}
+
+bool Session::Holds(const std::string& directory) const {
+  std::error_code missing;
+  return held_ != nullptr && std::filesystem::equivalent(directory, held_directory_, missing);
 }
 
 }  // namespace inlog::cli

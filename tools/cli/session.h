@@ -12,19 +12,33 @@ namespace inlog::cli {
 
 enum class IfMissing : uint8_t { kFail, kCreate };
 
-// Owns the engine, so that it can outlast a command. The engine's events go to standard error.
+// Where a command gets its engine: opened for it and closed after it, or held by the shell. The
+// engine's events go to standard error.
 class Session {
  public:
-  // The engine lives until Close(), or until another directory is opened.
+  Session() = default;
+  // For a command in the shell, which holds `directory` open as `held`.
+  Session(Engine& held, std::string directory)
+      : held_(&held), held_directory_(std::move(directory)) {}
+
+  // The engine lives until Close(), or until a directory is opened again.
   absl::StatusOr<Engine*> Open(const std::string& directory,
                                IfMissing if_missing = IfMissing::kFail);
-  // Always opens afresh.
+  // For a command that changes nothing.
+  absl::StatusOr<Engine*> OpenForReading(const std::string& directory);
+  // Always opens afresh, so it refuses the directory that the shell holds.
   absl::StatusOr<Engine*> OpenWith(EngineOptions options);
+  // Leaves the shell's engine open.
   absl::Status Close();
 
+  // Empty outside the shell.
+  const std::string& held_directory() const { return held_directory_; }
+  bool Holds(const std::string& directory) const;
+
  private:
-  std::string directory_;
-  std::unique_ptr<Engine> engine_;
+  Engine* held_ = nullptr;
+  std::string held_directory_;
+  std::unique_ptr<Engine> opened_;
 };
 
 }  // namespace inlog::cli
