@@ -107,6 +107,11 @@ PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish) {
     if (c.broker == next.leader) next.start_offset = std::min(next.start_offset, c.end);
   }
   if (next.in_sync.empty()) next.in_sync = {next.leader};
+  // The election itself can complete a move, and no follower is left to ask for another review.
+  if (next.moving_to == next.in_sync) {
+    next.replicas = std::exchange(next.moving_to, {});
+    next.eligible.clear();
+  }
   // The first high watermark goes by the logs at hand, so an absent one may fall short of it.
   const BrokerIds at_hand = BrokersOf(running);
   std::erase_if(next.eligible, [&](BrokerId broker) {
