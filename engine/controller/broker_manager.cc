@@ -89,12 +89,26 @@ absl::Status BrokerManager::CloseAll(const absl::Status& why) {
   for (const std::shared_ptr<Partition>& partition : partitions) partition->StopWriting(why);
   DrainLeaders(*cluster_.env.scheduler, partitions);
   absl::Status closed;
+  for (const std::shared_ptr<Partition>& partition : partitions)
+    closed.Update(CheckSynced(*partition));
   for (const BrokerId id : cluster_.brokers.Running())
     closed.Update(cluster_.brokers.CloseBroker(id, why));
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Close(why);
   if (turn.ok()) turn->reset();
   supervisor_.worker().Stop();
   return closed;
+}
+
+absl::Status BrokerManager::CheckSynced(const Partition& partition) const {
+  if (unsynced_.empty() || partition.leader().ok()) return absl::OkStatus();
+  const PartitionRow state = partition.state();
+  for (const auto& [id, why] : unsynced_) {
+    if (Contains(state.in_sync, id) || Contains(state.eligible, id)) {
+      return WithContext(why, absl::StrFormat("broker %d stopped without syncing %s", id,
+                                              partition.name().ToString()));
+    }
+  }
+  return absl::OkStatus();
 }
 
 void BrokerManager::ReportOffline(BrokerId id, const absl::Status& why) {
@@ -122,7 +136,9 @@ absl::Status BrokerManager::TakeOut(BrokerId id, const absl::Status& why) {
   const Partitions partitions = cluster_.AllPartitions(id);
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Detach(id, why);
   absl::Status result = supervisor_.Review(partitions);
-  result.Update(cluster_.brokers.CloseBroker(id, why));
+  const absl::Status closed = cluster_.brokers.CloseBroker(id, why);
+  if (!closed.ok()) unsynced_[id] = closed;
+  result.Update(closed);
   cluster_.MeasureOverhead();
   return result;
 }
@@ -149,6 +165,7 @@ absl::Status BrokerManager::Start(BrokerId id) {
   // All of them: this broker's copy of the metadata may be what the others were waiting for.
   if (started.ok()) started = supervisor_.Review(cluster_.AllPartitions());
   if (started.ok()) started = Launch(id);
+  if (started.ok()) unsynced_.erase(id);
   if (!started.ok()) TakeOut(id, started).IgnoreError();
   return started;
 }

@@ -1,6 +1,7 @@
 // Starting, stopping, adding and replacing brokers, and taking a failed one out.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -40,9 +41,13 @@ class BrokerManager {
   void OnFailure(BrokerId id);
   // Makes sure that nothing counts on what the broker used to hold.
   absl::Status Forget(BrokerId id);
+  // Fails if the partition's records are only with stopped brokers, and one could not sync them.
+  absl::Status CheckSynced(const Partition& partition) const;
 
   ClusterState& cluster_;
   Supervisor& supervisor_;
+  // Why these brokers could not sync their logs as they stopped.
+  std::map<BrokerId, absl::Status> unsynced_;
 };
 
 }  // namespace inlog::internal

@@ -380,5 +380,59 @@ TEST(ReplicationHazard, AnAppendThatIsCutShortGivesAnErrorOrItsTrueOffset) {
   EXPECT_THAT(script.Read(), IsOkAndHolds(ValuesAre("first", "retried")));
 }
 
+TEST(ReplicationHazard, AMoveThatAnElectionCompletesDoesNotLinger) {
+  ReplicaScript script({1});
+  ASSERT_OK(script.engine().StopBroker(1));
+  ASSERT_OK(script.admin().MoveReplicas(kT0, {1}));
+  script.Reopen();
+  EXPECT_OK(script.engine().AwaitInSync(absl::Minutes(1)));
+}
+
+TEST(ReplicationHazard, CloseReportsWhatOnlyAStoppedBrokerHadAndCouldNotSync) {
+  for (const std::string_view rescue : {"none", "restart", "replica"}) {
+    ReplicaScript script(rescue == "replica" ? std::vector{1, 2} : std::vector{1}, kWeak);
+    ASSERT_OK(script.Append("a"));
+    script.disk().Fail({.path = "broker-1/t-0", .op = DiskOp::kSync}, 1);
+    ASSERT_THAT(script.engine().StopBroker(1), FailsWith(Reason::kIoError));
+    if (rescue == "none") {
+      EXPECT_THAT(script.engine().Close(), FailsWith(Reason::kIoError));
+      continue;
+    }
+    if (rescue == "restart") {
+      ASSERT_OK(script.engine().StartBroker(1));
+      ASSERT_OK(script.engine().StopBroker(1));
+    }
+    EXPECT_OK(script.engine().Close()) << rescue;
+    script.PowerCut(Unsynced::kLost);
+    script.Reopen();
+    EXPECT_THAT(script.Read(), IsOkAndHolds(ValuesAre("a"))) << rescue;
+  }
+}
+
+TEST(ReplicationHazard, ACrashAnywhereInATruncationLeavesNoDamage) {
+  bool struck = true;
+  for (int64_t skip = 0; struck; ++skip) {
+    SCOPED_TRACE(skip);
+    ReplicaScript script({1, 2}, kOneIsEnough);
+    ASSERT_OK(script.Append("kept"));
+    script.Isolate(1);
+    ASSERT_OK(script.Append("cut", Acks::kLeader));
+    ASSERT_OK(script.engine().StopBroker(1));
+    script.MendLinks();
+    ASSERT_OK(script.Append("new"));
+
+    script.PowerCutAt({.path = "broker-1", .op = DiskOp::kChange, .skip = skip});
+    script.engine().StartBroker(1).IgnoreError();
+    struck = !script.alive();
+    script.disk().Heal();
+    script.Reopen();
+    script.Settle();
+    EXPECT_THAT(script.Read(), IsOkAndHolds(ValuesAre("kept", "new")));
+    EXPECT_THAT(script.engine().RecentEvents(),
+                Not(Contains(Field(&Event::kind,
+                                   ::testing::AnyOf(Event::Kind::kDamage, Event::Kind::kHealed)))));
+  }
+}
+
 }  // namespace
 }  // namespace inlog::testing
