@@ -16,6 +16,8 @@ namespace inlog::scenario {
 using Fault = std::function<void()>;
 
 inline constexpr const char* kCleanedTopic = "cleaned";
+// The only one that is ever deleted.
+inline constexpr const char* kScratchTopic = "scratch";
 
 // The hooks run on the test's thread. A feature outlives the tasks that it starts.
 class Feature {

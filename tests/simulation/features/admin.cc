@@ -7,7 +7,6 @@
 namespace inlog::scenario {
 namespace {
 
-constexpr const char* kTopic = "scratch";
 constexpr const char* kSetting = "segment.bytes";
 
 class AdminChanges final : public Feature {
@@ -16,8 +15,8 @@ class AdminChanges final : public Feature {
 
   absl::Status Recover() override {
     INLOG_ASSIGN_OR_RETURN(const State found, Observe());
-    run().Require(found == settled_ || found == attempted_, "%s is %s: neither %s nor %s", kTopic,
-                  found.ToString(), settled_.ToString(), attempted_.ToString());
+    run().Require(found == settled_ || found == attempted_, "%s is %s: neither %s nor %s",
+                  kScratchTopic, found.ToString(), settled_.ToString(), attempted_.ToString());
     settled_ = attempted_ = found;
     return absl::OkStatus();
   }
@@ -57,11 +56,12 @@ class AdminChanges final : public Feature {
   };
 
   absl::StatusOr<State> Observe() {
-    absl::StatusOr<TopicDescription> topic = sim().engine().admin().DescribeTopic(kTopic);
+    absl::StatusOr<TopicDescription> topic = sim().engine().admin().DescribeTopic(kScratchTopic);
     if (ReasonOf(topic.status()) == Reason::kUnknownTopic) return State{};
     INLOG_RETURN_IF_ERROR(topic.status());
     State state{static_cast<int32_t>(topic->partitions.size()), topic->settings[kSetting]};
-    INLOG_ASSIGN_OR_RETURN(const Records records, testing::ReadTopic(sim().engine(), kTopic));
+    INLOG_ASSIGN_OR_RETURN(const Records records,
+                           testing::ReadTopic(sim().engine(), kScratchTopic));
     for (const RecordView& record : records) state.values += record.value.value_or("");
     return state;
   }
@@ -71,23 +71,23 @@ class AdminChanges final : public Feature {
     const std::string fresh = std::to_string(1000 + ++changes_);
     if (settled_.partitions == 0) {
       attempted_ = {1, fresh};
-      return admin.CreateTopic({.name = kTopic,
+      return admin.CreateTopic({.name = kScratchTopic,
                                 .replication_factor = run().replication_factor(),
                                 .settings = {{kSetting, fresh}}});
     }
     switch (rng().Below(5)) {
       case 0:
         attempted_ = {};
-        return admin.DeleteTopic(kTopic);
+        return admin.DeleteTopic(kScratchTopic);
       case 1:
-        return admin.AddPartitions(kTopic, ++attempted_.partitions);
+        return admin.AddPartitions(kScratchTopic, ++attempted_.partitions);
       case 2:
         attempted_.setting = fresh;
-        return admin.AlterTopic(kTopic, {{kSetting, fresh}});
+        return admin.AlterTopic(kScratchTopic, {{kSetting, fresh}});
       default:
         attempted_.values += fresh;
         INLOG_ASSIGN_OR_RETURN(const auto producer, sim().engine().NewProducer());
-        return producer->Append({.topic = kTopic, .partition = 0, .value = fresh}).status();
+        return producer->Append({.topic = kScratchTopic, .partition = 0, .value = fresh}).status();
     }
   }
 

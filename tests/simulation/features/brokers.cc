@@ -76,15 +76,17 @@ class Brokers final : public Feature {
     PartitionDescription state;
   };
 
-  // Without giving way, so all of one moment.
   absl::StatusOr<std::vector<Placed>> Survey() {
     Admin& admin = sim().engine().admin();
     INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> names, admin.ListTopics());
     std::vector<Placed> all;
     for (const std::string& name : names) {
-      INLOG_ASSIGN_OR_RETURN(const TopicDescription topic, admin.DescribeTopic(name));
-      for (const PartitionDescription& partition : topic.partitions) {
-        all.push_back({{name, partition.partition}, topic.durability, partition});
+      const absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(name);
+      // Other tasks run between the two calls.
+      if (name == kScratchTopic && ReasonOf(topic.status()) == Reason::kUnknownTopic) continue;
+      INLOG_RETURN_IF_ERROR(topic.status());
+      for (const PartitionDescription& partition : topic->partitions) {
+        all.push_back({{name, partition.partition}, topic->durability, partition});
       }
     }
     return all;
