@@ -134,6 +134,8 @@ class Compaction {
     Flusher& flusher = replica_->flusher();
     INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(staged->Finish()));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher.PauseCheckpoints());
+    // The disk may have failed during those waits, and what it holds should stay readable.
+    INLOG_RETURN_IF_ERROR(replica_->status());
     const absl::Status installed = staged->Install(staged->end_offset());
     if (!installed.ok()) flusher.Fail(installed);
     INLOG_RETURN_IF_ERROR(installed);

@@ -105,6 +105,7 @@ class SegmentHealer {
     for (const auto& piece : pieces_)
       INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(piece->Finish()));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher.PauseCheckpoints());
+    INLOG_RETURN_IF_ERROR(replica_->status());
     std::reverse(pieces_.begin(), pieces_.end());
     for (const auto& piece : pieces_) {
       const absl::Status installed = piece->Install(std::exchange(next_base, piece->base()));

@@ -61,9 +61,14 @@ absl::StatusOr<std::vector<Offset>> LogContents::ReplaceSegments(
     (*at)->Close();
     replaced.push_back((*at)->base());
   }
-  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Segment> replacement, swap());
+  absl::StatusOr<std::shared_ptr<Segment>> replacement = swap();
+  if (!replacement.ok()) {
+    for (auto at = segments_.begin() + (first - segments_.cbegin()); at != last; ++at)
+      *at = (*at)->Unreadable(replacement.status());
+    return replacement.status();
+  }
   const auto place = segments_.erase(first, last);
-  if (replacement != nullptr) segments_.insert(place, std::move(replacement));
+  if (*replacement != nullptr) segments_.insert(place, *std::move(replacement));
   return replaced;
 }
 

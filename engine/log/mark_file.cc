@@ -75,6 +75,10 @@ absl::StatusOr<std::unique_ptr<MarkFile>> MarkFile::Open(Disk& disk, const std::
   INLOG_ASSIGN_OR_RETURN(const std::string contents, ReadWholeFile(disk, path));
   std::unique_ptr<MarkFile> marks(new MarkFile(std::move(file)));
   marks->Load(contents);
+  if (marks->stopped_cleanly()) return marks;
+  // They may be only in the cache, and recovery removes segments on their word.
+  INLOG_RETURN_IF_ERROR(marks->file_->Write(0, contents));
+  INLOG_RETURN_IF_ERROR(marks->Sync());
   return marks;
 }
 

@@ -27,6 +27,7 @@ class MarkFile {
 
   // For a new broker, which counts as cleanly stopped. Durable but for its directory entry.
   static absl::Status Create(Disk& disk, const std::string& path);
+  // The marks that it finds are durable on return.
   static absl::StatusOr<std::unique_ptr<MarkFile>> Open(Disk& disk, const std::string& path);
 
   // As of Open.

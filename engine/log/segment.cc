@@ -6,6 +6,27 @@
 #include "log/file_names.h"
 
 namespace inlog::internal {
+namespace {
+
+class FailedFile final : public File {
+ public:
+  explicit FailedFile(absl::Status why) : why_(std::move(why)) {}
+
+  absl::StatusOr<uint64_t> Size() override { return why_; }
+  absl::StatusOr<size_t> Read(uint64_t /*position*/, std::span<char> /*into*/) override {
+    return why_;
+  }
+  absl::Status Write(uint64_t /*position*/, std::string_view /*bytes*/) override { return why_; }
+  absl::Status Reserve(uint64_t /*position*/, uint64_t /*size*/) override { return why_; }
+  absl::Status Truncate(uint64_t /*size*/) override { return why_; }
+  absl::Status Sync() override { return why_; }
+  void Close() override {}
+
+ private:
+  const absl::Status why_;
+};
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<Segment>> Segment::Open(Disk& disk, const std::string& directory,
                                                        Offset base, OpenMode mode) {
@@ -58,6 +79,17 @@ void Segment::Close() {
   file_->Close();
   offsets_->Close();
   times_->Close();
+}
+
+std::shared_ptr<Segment> Segment::Unreadable(const absl::Status& why) const {
+  const auto index = [&](Index::Kind kind) {
+    return std::make_unique<Index>(std::make_unique<FailedFile>(why), kind, 0, nullptr);
+  };
+  auto stand_in =
+      std::make_shared<Segment>(path_, base_, std::make_unique<FailedFile>(why),
+                                index(Index::Kind::kOffset), index(Index::Kind::kTime), nullptr);
+  stand_in->Publish(extent());
+  return stand_in;
 }
 
 }  // namespace inlog::internal

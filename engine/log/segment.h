@@ -61,6 +61,8 @@ class Segment {
   // Gives back the blocks reserved past the data. Nothing may be appending.
   absl::Status Trim();
   void Close();
+  // A stand-in with the same extent, whose files fail with `why`.
+  std::shared_ptr<Segment> Unreadable(const absl::Status& why) const;
 
  private:
   static constexpr int64_t kUnknown = std::numeric_limits<int64_t>::min();

@@ -76,10 +76,13 @@ absl::Status StagedSegment::Install(Offset next_base) {
   INLOG_RETURN_IF_ERROR(segment->times().Sync());
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
   // Until these are gone too they overlap the new one, and hold all that it does of their offsets.
+  // Each goes durably before the next, or one that outlived its successor would end in a hole.
   for (const Offset base : replaced) {
-    if (base != base_) INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(disk, context.directory, base));
+    if (base == base_) continue;
+    INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(disk, context.directory, base));
+    INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
   }
-  return replaced.size() > 1 ? disk.SyncDirectory(context.directory) : absl::OkStatus();
+  return absl::OkStatus();
 }
 
 }  // namespace inlog::internal

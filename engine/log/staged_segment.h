@@ -27,7 +27,7 @@ class StagedSegment {
   absl::Status Finish();
   // Takes the place of the segments from its base up to `next_base`, where the next one starts.
   // They must lie below the stored mark. Durable on return. Nothing may be checkpointing the log,
-  // and after an error the segments that it replaced cannot be read.
+  // and after an error reading the segments that it replaced gives that error.
   absl::Status Install(Offset next_base);
 
  private:

@@ -256,6 +256,8 @@ absl::StatusOr<Mount::Place> Mount::Locate(std::string_view action, std::string_
 absl::StatusOr<std::shared_ptr<Node>> Mount::FindDirectory(std::string_view action,
                                                            const std::string& path) {
   INLOG_RETURN_IF_ERROR(CheckFence());
+  // Or what the unplugging lost would be seen to be missing by a broker that is still running.
+  if (disk_->IsUnplugged(path)) return ErrnoError(EIO, action, path);
   std::shared_ptr<Node> node = FindNode(disk_->root_, path);
   if (node == nullptr) return ErrnoError(ENOENT, action, path);
   if (node->directory() == nullptr) return ErrnoError(ENOTDIR, action, path);
