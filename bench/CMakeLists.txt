@@ -5,6 +5,9 @@ find_package(SQLite3 REQUIRED)
 file(GLOB rows CONFIGURE_DEPENDS rows/*.cc)
 add_executable(inlog_bench fixtures.cc floors.cc main.cc peers.cc report.cc ${rows})
 inlog_strict(inlog_bench)
+add_dependencies(inlog_bench inlog_cli)
+set_source_files_properties(rows/cli.cc
+  PROPERTIES COMPILE_DEFINITIONS INLOG_PROGRAM="$<TARGET_FILE:inlog_cli>")
 target_include_directories(inlog_bench PRIVATE .)
 target_link_libraries(inlog_bench PRIVATE
   inlog::inlog inlog::testing absl::cleanup absl::flags absl::flags_parse absl::str_format

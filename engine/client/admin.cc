@@ -222,3 +222,7 @@ std::unique_ptr<Admin> MakeAdmin(const Client& client) {
 }
 
 }  // namespace inlog::internal
+
+absl::Status inlog::ValidateTopicSpec(const TopicSpec& spec) {
+  return internal::CheckTopicSpec(spec);
+}

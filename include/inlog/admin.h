@@ -33,6 +33,9 @@ struct TopicSpec {
   std::vector<std::vector<BrokerId>> replica_assignment{};
 };
 
+// What CreateTopic would say of the name, the number of partitions and the settings.
+absl::Status ValidateTopicSpec(const TopicSpec& spec);
+
 struct PartitionDescription {
   int32_t partition = 0;
   // Unset while the partition is offline.

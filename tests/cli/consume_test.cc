@@ -110,5 +110,25 @@ TEST_F(CliConsume, LabelsAppendTimes) {
   EXPECT_THAT(ConsumeAll("--property print.timestamp=true").out, StartsWith("LogAppendTime:"));
 }
 
+using CliDamage = CliTest;
+
+TEST_F(CliDamage, IsNamedOnceAndCanBeSkipped) {
+  CreateTopic();
+  ASSERT_THAT(Produce("first\nsecond\nthird\n", "--sync"), Succeeds());
+  std::fstream log(directory_ + "/broker-1/t-0/00000000000000000000.log");
+  const std::string bytes(std::istreambuf_iterator<char>(log), {});
+  log.seekp(static_cast<std::streamoff>(bytes.find("second"))).put('X').flush();
+
+  const Outcome stopped = ConsumeAll();
+  const Outcome skipped = ConsumeAll("--skip-message-on-error");
+  EXPECT_EQ(stopped.code, 1);
+  EXPECT_EQ(stopped.out, "first\n");
+  EXPECT_THAT(skipped, Prints("first\nthird\n"));
+  for (const std::string& errors : {stopped.err, skipped.err}) {
+    EXPECT_THAT(errors, ::testing::HasSubstr("t-0"));
+    EXPECT_EQ(errors.find("inlog:"), errors.rfind("inlog:")) << errors;
+  }
+}
+
 }  // namespace
 }  // namespace inlog::test

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <string>
 #include <string_view>
 
@@ -37,6 +38,12 @@ class CliTest : public ::testing::Test {
 
   Outcome Inlog(const std::string& words, std::string_view input = "") const {
     return RunInlog(Command(words), input);
+  }
+
+  // The path of a file that now holds `text`, the same each time.
+  std::string File(std::string_view text) const {
+    std::ofstream(temp_ / "file") << text;
+    return temp_ / "file";
   }
 
   // These three work on the topic "t".

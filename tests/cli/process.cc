@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -20,6 +21,11 @@ template <typename Result>
 Result Checked(Result result) {
   if (result < 0) throw std::system_error(errno, std::generic_category());
   return result;
+}
+
+int OpenDevice(int screen) {
+  Checked(unlockpt(screen));
+  return open(ptsname(screen), O_RDWR | O_NOCTTY | O_CLOEXEC);
 }
 
 }  // namespace
@@ -65,11 +71,20 @@ Pipe Pipe::Open() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-Process::Process(const Arguments& arguments, int input, int output) {
+Terminal::Terminal()
+    : screen(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC)), device(OpenDevice(screen.number())) {}
+
+std::string Terminal::ReadThrough(std::string_view text) const {
+  std::string shown;
+  while (!shown.ends_with(text)) shown += screen.Read(1);
+  return shown;
+}
+
+Process::Process(const Arguments& arguments, int input, int output, int errors) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   int stream = 0;
-  for (const int source : {input, output, errors_.number()}) {
+  for (const int source : {input, output, errors == kKept ? errors_.number() : errors}) {
     if (source == kClosed) {
       posix_spawn_file_actions_addclose(&actions, stream++);
     } else {

@@ -42,6 +42,16 @@ struct Pipe {
   Descriptor writer;
 };
 
+// What is written to `device` is read from `screen`, and the other way round.
+struct Terminal {
+  Terminal();
+  // Reads up to and including the next `text`.
+  std::string ReadThrough(std::string_view text) const;
+
+  Descriptor screen;
+  Descriptor device;
+};
+
 struct Outcome {
   // As a shell reports it: 128 plus the signal, if one ended the process.
   int code = 0;
@@ -56,8 +66,10 @@ struct Outcome {
 class Process {
  public:
   static constexpr int kClosed = -1;
+  // For standard error: it goes into the Outcome.
+  static constexpr int kKept = -2;
 
-  Process(const Arguments& arguments, int input, int output);
+  Process(const Arguments& arguments, int input, int output, int errors = kKept);
   // Kills it if it still runs.
   ~Process();
 

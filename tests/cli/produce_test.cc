@@ -1,5 +1,7 @@
 #include <fcntl.h>
 
+#include <filesystem>
+
 #include "absl/time/clock.h"
 #include "cli/fixture.h"
 
@@ -106,6 +108,17 @@ TEST_F(CliProduce, RefusesALineThatNeverEnds) {
 TEST_F(CliProduce, RefusesAnUnknownTopicEvenWithoutInput) {
   CreateTopic();
   EXPECT_THAT(Inlog("produce --topic absent"), Exits(1, "absent"));
+}
+
+TEST_F(CliProduce, TakesKafkasProducerProperties) {
+  CreateTopic();
+  const std::string input = std::string(100'000, 'x') + "\n";
+  EXPECT_THAT(Produce(input, "--producer-property compression.type=zstd --request-required-acks 1"),
+              Succeeds());
+  EXPECT_LT(std::filesystem::file_size(directory_ + "/broker-1/t-0/00000000000000000000.log"), 999);
+  EXPECT_THAT(Produce("", "--producer-property linger.ms=soon"), Exits(2, "whole number"));
+  EXPECT_THAT(Produce("", "--producer-property acks=2"), Exits(2, "acks must be"));
+  EXPECT_THAT(ConsumeAll(), Prints(input));
 }
 
 }  // namespace

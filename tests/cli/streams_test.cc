@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <fstream>
 #include <optional>
 #include <thread>
@@ -96,17 +95,25 @@ using CliTerminal = CliTest;
 TEST_F(CliTerminal, RecordsStayText) {
   CreateTopic();
   ASSERT_THAT(Produce("\x1b[2J\a\r\0\x7f \xc2\x9b \x9b\xc3 grüß\t日本\n"s), Succeeds());
-  const Descriptor screen(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
-  ASSERT_EQ(unlockpt(screen.number()), 0);
-  const Descriptor terminal(open(ptsname(screen.number()), O_RDWR | O_NOCTTY | O_CLOEXEC));
+  const Terminal terminal;
   ASSERT_THAT(Process(Command("consume --topic t --from-beginning --max-messages 1"),
-                      Process::kClosed, terminal.number())
+                      Process::kClosed, terminal.device.number())
                   .Wait(),
               Succeeds());
-  std::string shown;
-  while (!shown.ends_with('\n')) shown += screen.Read(1);
-  EXPECT_EQ(shown, R"(\x1b[2J\x07\x0d\x00\x7f \xc2\x9b \x9b\xc3 grüß)"
-                   "\t日本\r\n");
+  EXPECT_EQ(terminal.ReadThrough("\n"), R"(\x1b[2J\x07\x0d\x00\x7f \xc2\x9b \x9b\xc3 grüß)"
+                                        "\t日本\r\n");
+}
+
+TEST_F(CliTerminal, ProgressMakesWayForAnError) {
+  CreateTopic();
+  const Terminal terminal;
+  const Descriptor input = Descriptor::Holding("nonsense");
+  Process(Command("produce --topic t --format jsonl"), input.number(), Process::kClosed,
+          terminal.device.number())
+      .Wait();
+  const std::string shown = terminal.ReadThrough("line 1");
+  EXPECT_THAT(shown, ::testing::ContainsRegex("Writing \\[ +\\] +0% 0 B of 8 B"));
+  EXPECT_THAT(shown, EndsWith("\r\x1b[Kinlog: line 1"));
 }
 
 // Leaves a producer waiting for the rest of its second line.

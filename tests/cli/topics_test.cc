@@ -57,6 +57,7 @@ TEST_F(CliTopics, ForgivesOnlyWhenAsked) {
 }
 
 TEST_F(CliTopics, RefusesBadNames) {
+  ASSERT_THAT(Inlog("init"), Succeeds());
   EXPECT_THAT(Inlog("topics --create --topic ../x"), Exits(1, "../x"));
   EXPECT_THAT(Inlog("topics --create --topic " + std::string(250, 'x')), Exits(1, "249"));
   EXPECT_THAT(RunInlog({"topics", "--dir", directory_, "--create", "--topic", ""}),
@@ -122,6 +123,13 @@ TEST_F(CliUsage, MistakesAreNamedBeforeAnythingIsDone) {
   };
   for (const auto& [words, error] : mistakes) EXPECT_THAT(Inlog(words), Exits(2, error)) << words;
   EXPECT_THAT(RunInlog({}), Exits(2, "--help"));
+  EXPECT_FALSE(std::filesystem::exists(directory_));
+}
+
+TEST_F(CliTopics, ATopicThatIsRefusedLeavesNoDirectory) {
+  EXPECT_THAT(Inlog("topics --create --topic ../x"), Exits(1, "topic name"));
+  EXPECT_THAT(Inlog("topics --create --topic t --config colour=red"), Exits(1, "colour"));
+  EXPECT_THAT(Inlog("topics --create --topic t --replication-factor 3"), Exits(1, "inlog init"));
   EXPECT_FALSE(std::filesystem::exists(directory_));
 }
 

@@ -2,25 +2,8 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(RapidJSON CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
 
-add_executable(inlog_cli
-  commands/consume.cc
-  commands/init.cc
-  commands/produce.cc
-  commands/topics.cc
-  console.cc
-  dispatch.cc
-  interrupt.cc
-  line_parser.cc
-  line_reader.cc
-  main.cc
-  parser.cc
-  progress.cc
-  properties.cc
-  record_printer.cc
-  session.cc
-  table.cc
-  text.cc
-)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_executable(inlog_cli ${sources})
 inlog_strict(inlog_cli)
 set_target_properties(inlog_cli PROPERTIES
   OUTPUT_NAME inlog RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -39,6 +39,11 @@ inline Flag DirectoryFlag(std::optional<std::string>& directory) {
   return {kDirectoryFlag, "DIR", &directory, "The inlog directory", /*required=*/true};
 }
 
+inline std::vector<Flag> Joined(std::vector<Flag> flags, const std::vector<Flag>& more) {
+  flags.insert(flags.end(), more.begin(), more.end());
+  return flags;
+}
+
 struct Usage {
   std::string name{};
   std::string summary{};
@@ -60,6 +65,12 @@ inline absl::Status FirstMistake(std::initializer_list<Mistake> mistakes) {
   return absl::OkStatus();
 }
 
+// How many of these switches and optional values are set.
+template <typename... Targets>
+int CountGiven(const Targets&... targets) {
+  return ((targets ? 1 : 0) + ...);
+}
+
 // Serves one command line.
 class Command {
  public:
@@ -76,5 +87,12 @@ std::unique_ptr<Command> NewInitCommand();
 std::unique_ptr<Command> NewTopicsCommand();
 std::unique_ptr<Command> NewProduceCommand();
 std::unique_ptr<Command> NewConsumeCommand();
+std::unique_ptr<Command> NewGroupsCommand();
+std::unique_ptr<Command> NewConfigsCommand();
+std::unique_ptr<Command> NewOffsetsCommand();
+std::unique_ptr<Command> NewDeleteRecordsCommand();
+std::unique_ptr<Command> NewReassignPartitionsCommand();
+std::unique_ptr<Command> NewLeaderElectionCommand();
+std::unique_ptr<Command> NewBrokersCommand();
 
 }  // namespace inlog::cli

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -79,6 +80,12 @@ absl::StatusOr<size_t> ReadInput(std::span<char> buffer) {
 
 bool InputIsReady(absl::Duration patience) {
   return Await(STDIN_FILENO, POLLIN, static_cast<int>(absl::ToInt64Milliseconds(patience))) != 0;
+}
+
+uint64_t InputFileBytes() {
+  struct stat status = {};
+  if (fstat(STDIN_FILENO, &status) != 0 || !S_ISREG(status.st_mode)) return 0;
+  return static_cast<uint64_t>(status.st_size);
 }
 
 Written WriteOutput(std::string_view bytes) {

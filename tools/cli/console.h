@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ void SetUpConsole();
 absl::StatusOr<size_t> ReadInput(std::span<char> buffer);
 // Whether ReadInput would return at once, or comes to within `patience`.
 bool InputIsReady(absl::Duration patience);
+// The size of the input, or 0 unless it is a file.
+uint64_t InputFileBytes();
 
 struct Written {
   size_t bytes = 0;

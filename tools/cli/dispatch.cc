@@ -6,15 +6,6 @@
 #include "cli/parser.h"
 
 namespace inlog::cli {
-namespace {
-
-ExitCode Finish(const absl::Status& status) {
-  if (status.ok()) return kSuccess;
-  PrintError(status);
-  return kFailure;
-}
-
-}  // namespace
 
 Commands NewCommonCommands() {
   Commands commands;
@@ -22,6 +13,13 @@ Commands NewCommonCommands() {
   commands.push_back(NewTopicsCommand());
   commands.push_back(NewProduceCommand());
   commands.push_back(NewConsumeCommand());
+  commands.push_back(NewGroupsCommand());
+  commands.push_back(NewConfigsCommand());
+  commands.push_back(NewOffsetsCommand());
+  commands.push_back(NewDeleteRecordsCommand());
+  commands.push_back(NewReassignPartitionsCommand());
+  commands.push_back(NewLeaderElectionCommand());
+  commands.push_back(NewBrokersCommand());
   return commands;
 }
 
@@ -32,10 +30,12 @@ ExitCode Execute(const Commands& commands, std::vector<std::string> arguments, S
     PrintError(request.status());
     return kBadUsage;
   }
-  const ExitCode ran =
-      Finish(request->command ? request->command->Run(session) : Print(request->text));
-  const ExitCode closed = Finish(session.Close());
-  return ran != kSuccess ? ran : closed;
+  const absl::Status ran = request->command ? request->command->Run(session) : Print(request->text);
+  const absl::Status closed = session.Close();
+  session.warnings().Flush(ran);
+  if (!ran.ok()) PrintError(ran);
+  if (!closed.ok()) PrintError(closed);
+  return ran.ok() && closed.ok() ? kSuccess : kFailure;
 }
 
 }  // namespace inlog::cli

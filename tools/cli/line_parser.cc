@@ -25,7 +25,8 @@ absl::Status Missing(std::string_view property, const std::string& separator) {
 
 }  // namespace
 
-absl::StatusOr<LineParser> LineParser::Create(const std::vector<std::string>& properties) {
+absl::StatusOr<std::unique_ptr<RecordParser>> LineParser::Create(
+    const std::vector<std::string>& properties) {
   LineParser parser;
   absl::Status set =
       SetProperties(properties, {
@@ -52,10 +53,10 @@ absl::StatusOr<LineParser> LineParser::Create(const std::vector<std::string>& pr
     return absl::InvalidArgumentError(
         "headers.delimiter, headers.separator and headers.key.separator must differ");
   }
-  return parser;
+  return std::make_unique<LineParser>(std::move(parser));
 }
 
-absl::Status LineParser::Parse(std::string_view line, Record& record) const {
+absl::Status LineParser::Parse(std::string_view line, Record& record) {
   record.headers.clear();
   if (parse_headers_) {
     const NullableBytes headers = CutAt(headers_delimiter_, line);

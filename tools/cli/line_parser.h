@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,17 +8,18 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "inlog/record.h"
+#include "cli/record_parser.h"
 
 namespace inlog::cli {
 
 // Reads a record from a line, as Kafka's console producer does: "h:v,h:v<TAB>key<TAB>value".
-class LineParser {
+class LineParser final : public RecordParser {
  public:
-  static absl::StatusOr<LineParser> Create(const std::vector<std::string>& properties);
+  static absl::StatusOr<std::unique_ptr<RecordParser>> Create(
+      const std::vector<std::string>& properties);
 
-  // Sets the record's headers, key and value to parts of `line`.
-  absl::Status Parse(std::string_view line, Record& record) const;
+  bool Skips(std::string_view /*line*/) const override { return false; }
+  absl::Status Parse(std::string_view line, Record& record) override;
 
  private:
   absl::Status ParseHeaders(std::string_view text, std::vector<Header>& headers) const;

@@ -6,18 +6,13 @@
 
 #include "absl/strings/str_format.h"
 #include "cli/console.h"
+#include "cli/text.h"
 
 namespace inlog::cli {
 namespace {
 
 // Small enough to stay in the processor's cache until it is sent.
 constexpr size_t kReadBytes = size_t{256} << 10;
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-
-// Cut at its LF bytes, such text would be garbled.
-bool IsUtf16(std::string_view start) {
-  return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
-}
 
 }  // namespace
 
@@ -32,7 +27,7 @@ std::optional<std::string_view> LineReader::Next() {
   searched_ = 0;
   start_ = terminated ? start_ + newline + 1 : end_;
   line = line.substr(0, newline);
-  if (first_ && line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
+  if (first_) line = WithoutByteOrderMark(line);
   if (!terminated && line.empty()) return std::nullopt;
   if (terminated && line.ends_with('\r')) line.remove_suffix(1);
   first_ = false;
@@ -56,11 +51,9 @@ absl::Status LineReader::Refill() {
   if (!count.ok()) return count.status();
   end_ += *count;
   ended_ = *count == 0;
-  if (first_ && IsUtf16(unread())) {
-    return absl::InvalidArgumentError(
-        "the input is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'");
-  }
-  return absl::OkStatus();
+  bytes_read_ += *count;
+  // Cut at its LF bytes, such text would be garbled.
+  return first_ ? RefuseUtf16(unread(), "the input") : absl::OkStatus();
 }
 
 }  // namespace inlog::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,7 @@ class LineReader {
 
   // Whether the input has ended, though Next() may still have lines.
   bool ended() const { return ended_; }
+  uint64_t bytes_read() const { return bytes_read_; }
 
  private:
   std::string_view unread() const { return {buffer_.data() + start_, end_ - start_}; }
@@ -34,6 +36,7 @@ class LineReader {
   size_t end_ = 0;
   // How much of unread() is known to hold no newline.
   size_t searched_ = 0;
+  uint64_t bytes_read_ = 0;
   bool ended_ = false;
   bool first_ = true;
 };

@@ -3,11 +3,17 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "cli/status_macros.h"
 
 namespace inlog::cli {
 namespace {
 
 bool Store(const std::string& value, bool* target) { return absl::SimpleAtob(value, target); }
+
+bool Store(const std::string& value, std::optional<int64_t>* target) {
+  return absl::SimpleAtoi(value, &target->emplace()) && **target >= 0;
+}
 
 template <typename Text>
 bool Store(const std::string& value, Text* target) {
@@ -42,11 +48,21 @@ absl::Status SetProperties(const std::vector<std::string>& arguments,
                                                         absl::StrJoin(targets, ", ", append_name)));
     }
     if (!std::visit([&text = value](auto* target) { return Store(text, target); }, found->second)) {
-      return absl::InvalidArgumentError(
-          absl::StrFormat("property %s is true or false, not '%s'", name, value));
+      const bool is_switch = std::holds_alternative<bool*>(found->second);
+      return Invalid("property %s is %s, not '%s'", name,
+                     is_switch ? "true or false" : "a whole number from 0", value);
     }
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<int32_t>> ParseNumbers(const char* flag, const std::string& text) {
+  std::vector<int32_t> numbers;
+  for (const absl::string_view item : absl::StrSplit(text, ',')) {
+    if (absl::SimpleAtoi(item, &numbers.emplace_back()) && numbers.back() >= 0) continue;
+    return Invalid("%s takes numbers, as in 1,2,3, not '%s'", flag, text);
+  }
+  return numbers;
 }
 
 }  // namespace inlog::cli

@@ -1,6 +1,7 @@
-// The NAME=VALUE arguments of --property and --config.
+// Arguments that have parts: the NAME=VALUE of --property and --config, and lists of numbers.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -16,10 +17,14 @@ namespace inlog::cli {
 absl::StatusOr<std::map<std::string, std::string>> ParsePairs(
     const std::vector<std::string>& arguments);
 
-using PropertyTarget = std::variant<bool*, std::string*, std::optional<std::string>*>;
+using PropertyTarget =
+    std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<int64_t>*>;
 
 // Stores each argument's value in the target of its name. Any other name is an error.
 absl::Status SetProperties(const std::vector<std::string>& arguments,
                            const std::map<std::string, PropertyTarget>& targets);
+
+// "1,2,3", none of them negative. `flag` is for the error.
+absl::StatusOr<std::vector<int32_t>> ParseNumbers(const char* flag, const std::string& text);
 
 }  // namespace inlog::cli

@@ -5,26 +5,30 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/console.h"
+#include "cli/json_line_printer.h"
 #include "cli/properties.h"
 #include "cli/text.h"
 
 namespace inlog::cli {
 
-absl::StatusOr<RecordPrinter> RecordPrinter::Create(const std::vector<std::string>& properties) {
+absl::StatusOr<RecordPrinter> RecordPrinter::Create(const LineFormat& format) {
+  CLI_RETURN_IF_ERROR(format.Check());
   RecordPrinter printer;
+  if (format.jsonl()) printer.encoding_ = format.encoding();
   absl::Status set =
-      SetProperties(properties, {
-                                    {"print.timestamp", &printer.print_timestamp_},
-                                    {"print.partition", &printer.print_partition_},
-                                    {"print.offset", &printer.print_offset_},
-                                    {"print.headers", &printer.print_headers_},
-                                    {"print.key", &printer.print_key_},
-                                    {"print.value", &printer.print_value_},
-                                    {"key.separator", &printer.key_separator_},
-                                    {"line.separator", &printer.line_separator_},
-                                    {"headers.separator", &printer.headers_separator_},
-                                    {"null.literal", &printer.null_literal_},
-                                });
+      SetProperties(format.properties, {
+                                           {"print.timestamp", &printer.print_timestamp_},
+                                           {"print.partition", &printer.print_partition_},
+                                           {"print.offset", &printer.print_offset_},
+                                           {"print.epoch", &printer.print_epoch_},
+                                           {"print.headers", &printer.print_headers_},
+                                           {"print.key", &printer.print_key_},
+                                           {"print.value", &printer.print_value_},
+                                           {"key.separator", &printer.key_separator_},
+                                           {"line.separator", &printer.line_separator_},
+                                           {"headers.separator", &printer.headers_separator_},
+                                           {"null.literal", &printer.null_literal_},
+                                       });
   if (!set.ok()) return set;
   printer.terminal_ = OutputIsTerminal();
   return printer;
@@ -40,8 +44,13 @@ void RecordPrinter::AddTopic(const TopicDescription& topic) {
 RecordPrinter::Printed RecordPrinter::Print(std::span<const RecordView> records) {
   text_.clear();
   ends_.clear();
+  absl::Status unfit;
   for (const RecordView& record : records) {
-    AppendRecord(record);
+    if (!encoding_) {
+      AppendRecord(record);
+    } else if (unfit = AppendJson(record); !unfit.ok()) {
+      break;
+    }
     ends_.push_back(text_.size());
   }
 
@@ -53,7 +62,16 @@ RecordPrinter::Printed RecordPrinter::Print(std::span<const RecordView> records)
     written = {written.bytes + rest.bytes, std::move(rest.status)};
   }
   const auto whole = std::ranges::upper_bound(ends_, written.bytes) - ends_.begin();
+  if (!unfit.ok() && written.bytes == text_.size()) return {ends_.size(), unfit, /*unfit=*/true};
   return {static_cast<size_t>(whole), std::move(written.status)};
+}
+
+absl::Status RecordPrinter::AppendJson(const RecordView& record) {
+  if (!terminal_) return AppendJsonLine(record, *encoding_, text_);
+  std::string line;
+  CLI_RETURN_IF_ERROR(AppendJsonLine(record, *encoding_, line));
+  AppendPrintable(line, text_);
+  return absl::OkStatus();
 }
 
 void RecordPrinter::AppendRecord(const RecordView& record) {
@@ -68,6 +86,7 @@ void RecordPrinter::AppendRecord(const RecordView& record) {
   }
   if (begin_field(print_partition_)) absl::StrAppend(&text_, "Partition:", record.partition);
   if (begin_field(print_offset_)) absl::StrAppend(&text_, "Offset:", record.offset);
+  if (begin_field(print_epoch_)) absl::StrAppend(&text_, "Epoch:", record.leader_epoch);
   if (begin_field(print_headers_)) AppendHeaders(record.headers);
   if (begin_field(print_key_)) AppendBytes(record.key);
   if (begin_field(print_value_)) AppendBytes(record.value);

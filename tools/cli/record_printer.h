@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -10,23 +11,26 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "cli/encoding.h"
 #include "inlog/admin.h"
 #include "inlog/record.h"
 
 namespace inlog::cli {
 
 // Writes records to standard output as Kafka's console consumer does:
-// "CreateTime:5<TAB>Partition:0<TAB>Offset:7<TAB>h:v<TAB>key<TAB>value". Their bytes are unchanged,
-// but made printable on a terminal.
+// "CreateTime:5<TAB>Partition:0<TAB>Offset:7<TAB>h:v<TAB>key<TAB>value", or as JSON lines. Their
+// bytes are unchanged, but made printable on a terminal.
 class RecordPrinter {
  public:
   struct Printed {
     // How many of the first records were written whole.
     size_t count = 0;
     absl::Status status{};
+    // The error is that the next record does not fit the encoding.
+    bool unfit = false;
   };
 
-  static absl::StatusOr<RecordPrinter> Create(const std::vector<std::string>& properties);
+  static absl::StatusOr<RecordPrinter> Create(const LineFormat& format);
 
   // Learns how the topic's timestamps are to be labelled.
   void AddTopic(const TopicDescription& topic);
@@ -35,13 +39,17 @@ class RecordPrinter {
   Printed Print(std::span<const RecordView> records);
 
  private:
+  absl::Status AppendJson(const RecordView& record);
   void AppendRecord(const RecordView& record);
   void AppendHeaders(const HeadersView& headers);
   void AppendBytes(NullableBytes bytes);
 
+  // Set for JSON lines.
+  std::optional<Encoding> encoding_;
   bool print_timestamp_ = false;
   bool print_partition_ = false;
   bool print_offset_ = false;
+  bool print_epoch_ = false;
   bool print_headers_ = false;
   bool print_key_ = false;
   bool print_value_ = true;

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "cli/console.h"
 #include "cli/status_macros.h"
 
 namespace inlog::cli {
@@ -23,7 +22,9 @@ absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
                                          " open; run this command outside it");
   }
   CLI_RETURN_IF_ERROR(Close());
-  options.on_event = [](const Event& event) { PrintNote("inlog: warning: " + event.message); };
+  options.on_event = [warnings = warnings_](const Event& event) { warnings->Add(event); };
+  // Closing waits until all is synced, so the disk had better work while the command does.
+  options.sync_interval = absl::Milliseconds(20);
   CLI_ASSIGN_OR_RETURN(opened_, Engine::Open(std::move(options)));
   return opened_.get();
 }

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "cli/warnings.h"
 #include "inlog/engine.h"
 
 namespace inlog::cli {
@@ -17,9 +18,11 @@ enum class IfMissing : uint8_t { kFail, kCreate };
 class Session {
  public:
   Session() = default;
-  // For a command in the shell, which holds `directory` open as `held`.
-  Session(Engine& held, std::string directory)
-      : held_(&held), held_directory_(std::move(directory)) {}
+  // For a command in the shell, whose own session has `directory` open.
+  Session(Session& shell, std::string directory)
+      : warnings_(shell.warnings_),
+        held_(shell.opened_.get()),
+        held_directory_(std::move(directory)) {}
 
   // The engine lives until Close(), or until a directory is opened again.
   absl::StatusOr<Engine*> Open(const std::string& directory,
@@ -31,11 +34,13 @@ class Session {
   // Leaves the shell's engine open.
   absl::Status Close();
 
+  Warnings& warnings() { return *warnings_; }
   // Empty outside the shell.
   const std::string& held_directory() const { return held_directory_; }
   bool Holds(const std::string& directory) const;
 
  private:
+  std::shared_ptr<Warnings> warnings_ = std::make_shared<Warnings>();
   Engine* held_ = nullptr;
   std::string held_directory_;
   std::unique_ptr<Engine> opened_;

@@ -1,10 +1,20 @@
-// Passing errors up. The engine's own macros are not part of its API.
+// Making errors and passing them up. The engine's own macros are not part of its API.
 #pragma once
 
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_format.h"
+
+namespace inlog::cli {
+
+template <typename... Arguments>
+absl::Status Invalid(const absl::FormatSpec<Arguments...>& format, const Arguments&... arguments) {
+  return absl::InvalidArgumentError(absl::StrFormat(format, arguments...));
+}
+
+}  // namespace inlog::cli
 
 #define CLI_RETURN_IF_ERROR(expression)                                              \
   do {                                                                               \

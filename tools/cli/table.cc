@@ -26,10 +26,9 @@ std::string TextOf(const std::vector<Item>& cell) {
   return absl::StrJoin(cell, ",");
 }
 
-std::string OneLine(const Cell& cell) {
+std::string Shown(const Cell& cell) {
   const std::string text = std::visit([](const auto& value) { return TextOf(value); }, cell);
-  if (text.empty()) return "-";
-  return absl::StrReplaceAll(Printable(text), {{"\t", "\\x09"}, {"\n", "\\x0a"}});
+  return text.empty() ? "-" : OneLine(text);
 }
 
 size_t CountCharacters(const std::string& utf8) {
@@ -77,7 +76,7 @@ absl::Status Table::PrintJsonOr(const std::string& text, const Format& format) c
 std::string Table::ToText() const {
   std::vector<std::vector<std::string>> lines = {headings_};
   for (const std::vector<Cell>& row : rows_) {
-    std::ranges::transform(row, std::back_inserter(lines.emplace_back()), OneLine);
+    std::ranges::transform(row, std::back_inserter(lines.emplace_back()), Shown);
   }
   std::vector<size_t> widths(headings_.size());
   for (const std::vector<std::string>& line : lines) {
@@ -98,7 +97,8 @@ std::string Table::ToText() const {
 std::string Table::ToJson() const {
   std::vector<std::string> keys;
   for (const std::string& heading : headings_) {
-    keys.push_back(absl::StrReplaceAll(absl::AsciiStrToLower(heading), {{"-", "_"}, {"#", ""}}));
+    const std::string word = absl::AsciiStrToLower(heading.substr(0, heading.find(' ')));
+    keys.push_back(absl::StrReplaceAll(word, {{"-", "_"}, {"#", ""}}));
   }
   std::string text = "[";
   for (const std::vector<Cell>& row : rows_) {

@@ -1,119 +1,29 @@
-#include <algorithm>
-#include <limits>
-#include <span>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "cli/cluster_view.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/interrupt.h"
+#include "cli/download.h"
+#include "cli/properties.h"
 #include "cli/record_printer.h"
-#include "inlog/status.h"
 
 namespace inlog::cli {
 namespace {
 
 constexpr char kDetails[] = R"(Properties, with their defaults:
-  print.timestamp=false  print.partition=false  print.offset=false
+  print.timestamp=false  print.partition=false  print.offset=false  print.epoch=false
   print.headers=false    print.key=false        print.value=true
   key.separator=<TAB>    line.separator=<LF>    headers.separator=,  null.literal=null
+
+Consumer properties: auto.offset.reset, client.id, group.id, group.instance.id, max.poll.records
 
 Examples:
   inlog consume --dir data --topic orders --from-beginning --timeout-ms 0
   inlog consume --dir data --topic orders --group billing --from-beginning --max-messages 10
+  inlog consume --dir data --topic orders --from-beginning --format jsonl --encoding base64
   inlog consume --dir data --topic orders --partition 0 --offset 42 --property print.key=true)";
-
-// How soon an idle consumer notices an interrupt, or that its reader has gone.
-constexpr absl::Duration kPollSlice = absl::Milliseconds(100);
-constexpr absl::Duration kCommitInterval = absl::Seconds(1);
-
-struct Limits {
-  int64_t records = 0;
-  absl::Duration idle{};
-};
-
-// Prints what a consumer polls. Its positions are never committed ahead of the output.
-class Download {
- public:
-  Download(Consumer& consumer, Scheduler& clock, RecordPrinter& printer, bool commits)
-      : consumer_(consumer), clock_(clock), printer_(printer), commits_(commits) {}
-
-  absl::Status Run(const Limits& limits) {
-    absl::Status status = PrintAll(limits);
-    if (absl::Status committed = Commit(); !committed.ok()) {
-      if (!status.ok()) PrintError(status);
-      status = std::move(committed);
-    }
-    PrintNote(absl::StrFormat("Processed a total of %d messages", printed_));
-    return status;
-  }
-
- private:
-  absl::Status PrintAll(const Limits& limits) {
-    Instant give_up = clock_.Now() + limits.idle;
-    Instant next_commit = clock_.Now() + kCommitInterval;
-    while (printed_ < limits.records && !Interrupted()) {
-      const absl::StatusOr<Records> records =
-          consumer_.Poll(std::clamp(give_up - clock_.Now(), absl::ZeroDuration(), kPollSlice));
-      if (ReasonOf(records.status()) == Reason::kOffsetOutOfRange) {
-        PrintError(records.status());
-        continue;
-      }
-      if (!records.ok()) return records.status();
-      if (records->empty()) {
-        if (clock_.Now() >= give_up) break;
-        if (absl::Status open = CheckOutput(); !open.ok()) return open;
-      } else {
-        absl::Status printed = Print(*records, static_cast<size_t>(limits.records - printed_));
-        if (!printed.ok()) return printed;
-        give_up = clock_.Now() + limits.idle;
-      }
-      if (uncommitted_ && clock_.Now() >= next_commit) {
-        if (absl::Status committed = Commit(); !committed.ok()) return committed;
-        next_commit = clock_.Now() + kCommitInterval;
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Print(std::span<const RecordView> records, size_t count_max) {
-    RecordPrinter::Printed printed =
-        printer_.Print(records.first(std::min(records.size(), count_max)));
-    printed_ += static_cast<int64_t>(printed.count);
-    uncommitted_ = true;
-    if (absl::Status rewound = PutBack(records.subspan(printed.count)); !rewound.ok()) {
-      commits_ = false;  // The positions are past records that nobody has seen.
-      return rewound;
-    }
-    return std::move(printed.status);
-  }
-
-  // Moves each partition back to its first record among `records`.
-  absl::Status PutBack(std::span<const RecordView> records) {
-    const RecordView* first = nullptr;
-    for (const RecordView& record : records) {
-      if (first && first->partition == record.partition && first->topic == record.topic) continue;
-      first = &record;
-      absl::Status moved = consumer_.Seek(record.topic_partition(), record.offset);
-      if (!moved.ok()) return moved;
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Commit() {
-    uncommitted_ = false;
-    return commits_ ? consumer_.Commit() : absl::OkStatus();
-  }
-
-  Consumer& consumer_;
-  Scheduler& clock_;
-  RecordPrinter& printer_;
-  bool commits_;
-  // At first it is the starting positions, without which a new group would start at the end again.
-  bool uncommitted_ = true;
-  int64_t printed_ = 0;
-};
 
 class ConsumeCommand final : public Command {
  public:
@@ -121,7 +31,7 @@ class ConsumeCommand final : public Command {
     return {
         .name = "consume",
         .summary = "Print a topic's records, a line each",
-        .flags =
+        .flags = Joined(
             {
                 DirectoryFlag(directory_),
                 {"--topic", "NAME", &topic_, "The topic"},
@@ -136,9 +46,12 @@ class ConsumeCommand final : public Command {
                 {"--max-messages", "N", &max_messages_, "Stop after this many records"},
                 {"--timeout-ms", "MS", &timeout_ms_,
                  "Stop when no record comes for this long; 0 stops at the end"},
-                {"--property,--formatter-property", "NAME=VALUE", &properties_,
-                 "How to print a record; may repeat"},
+                {"--skip-message-on-error", "", &skip_errors_,
+                 "Name records that are damaged or do not fit the encoding, and go on"},
+                {"--consumer-property,--command-property", "NAME=VALUE", &consumer_properties_,
+                 "A consumer setting under Kafka's name; may repeat"},
             },
+            format_.flags("--property,--formatter-property")),
         .details = kDetails,
     };
   }
@@ -147,8 +60,9 @@ class ConsumeCommand final : public Command {
     if (Offset number = 0; offset_ && absl::SimpleAtoi(*offset_, &number) && number >= 0) {
       start_offset_ = number;
     }
-    printer_ = RecordPrinter::Create(properties_);
-    if (!printer_.ok()) return printer_.status();
+    printer_ = RecordPrinter::Create(format_);
+    CLI_RETURN_IF_ERROR(printer_.status());
+    CLI_RETURN_IF_ERROR(PrepareConsumer());
     return FirstMistake({
         {topic_.has_value() == include_.has_value(), "give exactly one of --topic and --include"},
         {partition_ && !topic_, "--partition needs --topic"},
@@ -161,35 +75,47 @@ class ConsumeCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    const absl::StatusOr<Engine*> engine = session.Open(*directory_);
-    if (!engine.ok()) return engine.status();
-    const absl::StatusOr<std::unique_ptr<Consumer>> consumer = (*engine)->NewConsumer(Options());
-    if (!consumer.ok()) return consumer.status();
-    Admin& admin = (*engine)->admin();
-    absl::Status status = topic_ ? JoinTopic(admin, **consumer) : JoinPattern(admin, **consumer);
-    if (!status.ok()) return status;
+    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
+    CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, engine->NewConsumer(options_));
+    Admin& admin = engine->admin();
+    CLI_RETURN_IF_ERROR(topic_ ? JoinTopic(admin, *consumer) : JoinPattern(admin, *consumer));
 
-    status = Download(**consumer, (*engine)->runtime(), *printer_, group_.has_value())
-                 .Run({.records = max_messages_.value_or(std::numeric_limits<int64_t>::max()),
-                       .idle = timeout_ms_ ? absl::Milliseconds(*timeout_ms_)
-                                           : absl::InfiniteDuration()});
-    status.Update((*consumer)->Close());
+    Download::Options limits = {.commits = group_.has_value(), .skips_errors = skip_errors_};
+    if (max_messages_) limits.records_max = *max_messages_;
+    // While the shell runs this command, nobody can write to its engine.
+    if (session.Holds(*directory_)) limits.idle_max = absl::ZeroDuration();
+    if (timeout_ms_) limits.idle_max = absl::Milliseconds(*timeout_ms_);
+    Download download(*consumer, engine->runtime(), *printer_, session.warnings(), limits);
+    absl::Status status = download.Run();
+    PrintNote(absl::StrFormat("Processed a total of %d messages", download.printed()));
+    status.Update(consumer->Close());
     return status;
   }
 
  private:
-  ConsumerOptions Options() const {
-    const bool earliest = from_beginning_ || offset_ == "earliest";
-    return {
-        // A pattern takes a group. This one commits nothing, and so leaves no trace.
-        .group = group_.value_or(include_ ? "__console-consumer" : ""),
-        .start_from = earliest ? StartFrom::kEarliest : StartFrom::kLatest,
-        .max_poll_records = 2000,
-        .max_poll_bytes = size_t{1} << 20,
-        .client_id = "console-consumer",
-        // A pager may hold up the output for any length of time.
-        .max_poll_interval = absl::InfiniteDuration(),
-    };
+  absl::Status PrepareConsumer() {
+    std::string reset = from_beginning_ || offset_ == "earliest" ? "earliest" : "latest";
+    std::optional<std::string> group;
+    std::optional<int64_t> poll_records;
+    CLI_RETURN_IF_ERROR(
+        SetProperties(consumer_properties_, {{"auto.offset.reset", &reset},
+                                             {"client.id", &options_.client_id},
+                                             {"group.id", &group},
+                                             {"group.instance.id", &options_.instance_id},
+                                             {"max.poll.records", &poll_records}}));
+    CLI_RETURN_IF_ERROR(FirstMistake({
+        {group && group_ && group != group_, "--group and group.id differ"},
+        {reset != "earliest" && reset != "latest" && reset != "none",
+         "auto.offset.reset is earliest, latest or none"},
+        {from_beginning_ && reset != "earliest", "--from-beginning and auto.offset.reset differ"},
+    }));
+    if (group) group_ = group;
+    // A pattern takes a group. This one commits nothing, and so leaves no trace.
+    options_.group = group_.value_or(include_ ? "__console-consumer" : "");
+    if (reset == "latest") options_.start_from = StartFrom::kLatest;
+    if (reset == "none") options_.start_from = StartFrom::kNowhere;
+    if (poll_records) options_.max_poll_records = static_cast<size_t>(*poll_records);
+    return absl::OkStatus();
   }
 
   absl::Status JoinTopic(Admin& admin, Consumer& consumer) {
@@ -210,13 +136,8 @@ class ConsumeCommand final : public Command {
   }
 
   absl::Status JoinPattern(Admin& admin, Consumer& consumer) {
-    const absl::StatusOr<std::vector<std::string>> names = admin.ListTopics();
-    if (!names.ok()) return names.status();
-    for (const std::string& name : *names) {
-      const absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(name);
-      if (!topic.ok()) return topic.status();
-      printer_->AddTopic(*topic);
-    }
+    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin));
+    for (const TopicDescription& topic : topics) printer_->AddTopic(topic);
     return consumer.SubscribePattern(*include_);
   }
 
@@ -229,8 +150,11 @@ class ConsumeCommand final : public Command {
   std::optional<std::string> offset_;
   std::optional<int64_t> max_messages_;
   std::optional<int64_t> timeout_ms_;
-  std::vector<std::string> properties_;
+  bool skip_errors_ = false;
+  std::vector<std::string> consumer_properties_;
+  LineFormat format_;
 
+  ConsumerOptions options_ = DownloadConsumerOptions();
   std::optional<Offset> start_offset_;
   absl::StatusOr<RecordPrinter> printer_;
 };

@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "cli/cluster_view.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/interrupt.h"
-#include "inlog/status.h"
+#include "cli/text.h"
 
 namespace inlog::cli {
 namespace {
@@ -12,18 +12,6 @@ namespace {
 constexpr char kDetails[] = R"(Examples:
   inlog init --dir data --brokers 3
   inlog init --dir data --broker-dir /mnt/a/log --broker-dir /mnt/b/log --broker-dir /mnt/c/log)";
-
-// Gives up without an error at a signal.
-absl::Status AwaitInSync(Engine& engine) {
-  while (!Interrupted()) {
-    absl::Status waited = engine.AwaitInSync(absl::Milliseconds(100));
-    if (ReasonOf(waited) != Reason::kTimedOut) return waited;
-    // A move to a broker that is offline cannot be completed.
-    const auto offline = [](const BrokerDescription& broker) { return !broker.status.ok(); };
-    if (std::ranges::any_of(engine.DescribeBrokers(), offline)) break;
-  }
-  return absl::OkStatus();
-}
 
 class InitCommand final : public Command {
  public:
@@ -72,7 +60,7 @@ class InitCommand final : public Command {
       absl::StrAppendFormat(&text, "Broker: %d\tState: %s\tDirectory: %s\n", broker.id,
                             broker.status.ok() ? "running" : "offline", broker.directory);
     }
-    return Print(text);
+    return Print(Printable(text));
   }
 
  private:

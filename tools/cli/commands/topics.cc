@@ -1,14 +1,15 @@
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "cli/cluster_view.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/properties.h"
+#include "cli/table.h"
 #include "inlog/status.h"
 
 namespace inlog::cli {
@@ -83,7 +84,9 @@ class TopicsCommand final : public Command {
                 {"--describe", "", &describe_, "Print topics with their settings and partitions"},
                 {"--alter", "", &alter_, "Add partitions to a topic, or change its settings"},
                 {"--delete", "", &delete_, "Delete a topic and its records"},
-                {"--topic", "NAME", &topic_, "The topic; --list and --describe default to all"},
+                {"--clean", "", &clean_, "Apply retention and compaction now"},
+                {"--topic", "NAME", &topic_,
+                 "The topic; --list, --describe and --clean default to all"},
                 {"--partitions", "N", &partitions_,
                  "How many partitions it is to have (default 1)"},
                 {"--replication-factor", "N", &replication_factor_, "How many copies (default 1)"},
@@ -102,6 +105,7 @@ class TopicsCommand final : public Command {
                 {"--at-min-isr-partitions", "", &filter_.at_min_in_sync,
                  "... or with just that many"},
                 {"--unavailable-partitions", "", &filter_.unavailable, "... or with no leader"},
+                format_.flag(),
             },
         .details = kDetails,
     };
@@ -110,8 +114,9 @@ class TopicsCommand final : public Command {
   absl::Status Prepare() override {
     const bool changes = partitions_ || !configs_.empty() || !deleted_configs_.empty();
     absl::Status checked = FirstMistake({
-        {std::ranges::count(std::array{create_, list_, describe_, alter_, delete_}, true) != 1,
-         "give exactly one of --create, --list, --describe, --alter and --delete"},
+        {CountGiven(create_, list_, describe_, alter_, delete_, clean_) != 1,
+         "give exactly one of --create, --list, --describe, --alter, --delete and --clean"},
+        {format_.json() && !list_ && !describe_, "--format json needs --list or --describe"},
         {!topic_ && (create_ || alter_ || delete_), "--topic is required"},
         {alter_ && !changes, "--alter needs --partitions, --config or --delete-config"},
         {partitions_ && !create_ && !alter_, "--partitions needs --create or --alter"},
@@ -138,14 +143,36 @@ class TopicsCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    const absl::StatusOr<Engine*> engine =
-        session.Open(*directory_, create_ ? IfMissing::kCreate : IfMissing::kFail);
-    if (!engine.ok()) return engine.status();
-    absl::Status status = Act((*engine)->admin());
+    CLI_ASSIGN_OR_RETURN(Engine* const engine, Open(session));
+    absl::Status status = clean_ ? engine->Clean(topic_.value_or("")) : Act(engine->admin());
     return if_exists_ && ReasonOf(status) == Reason::kUnknownTopic ? absl::OkStatus() : status;
   }
 
  private:
+  absl::StatusOr<Engine*> Open(Session& session) const {
+    if (list_ || describe_) return session.OpenForReading(*directory_);
+    if (!create_) return session.Open(*directory_);
+    // A topic that cannot be created must not leave a new directory behind.
+    CLI_RETURN_IF_ERROR(ValidateTopicSpec(Spec()));
+    const auto on_broker_1 = [](const auto& replicas) { return replicas == std::vector{1}; };
+    if (replication_factor_.value_or(1) == 1 && std::ranges::all_of(assignment_, on_broker_1)) {
+      return session.Open(*directory_, IfMissing::kCreate);
+    }
+    absl::StatusOr<Engine*> engine = session.Open(*directory_);
+    if (ReasonOf(engine.status()) != Reason::kNotFound) return engine;
+    return Invalid(
+        "%s; a new directory has 1 broker, and 'inlog init --brokers N' makes one with more",
+        engine.status().message());
+  }
+
+  TopicSpec Spec() const {
+    return {.name = *topic_,
+            .partitions = partitions_.value_or(1),
+            .replication_factor = replication_factor_.value_or(1),
+            .settings = settings_,
+            .replica_assignment = assignment_};
+  }
+
   absl::Status Act(Admin& admin) const {
     if (create_) return Create(admin);
     if (list_) return List(admin);
@@ -156,39 +183,42 @@ class TopicsCommand final : public Command {
 
   absl::Status Create(Admin& admin) const {
     if (if_not_exists_ && admin.DescribeTopic(*topic_).ok()) return absl::OkStatus();
-    absl::Status created = admin.CreateTopic({.name = *topic_,
-                                              .partitions = partitions_.value_or(1),
-                                              .replication_factor = replication_factor_.value_or(1),
-                                              .settings = settings_,
-                                              .replica_assignment = assignment_});
-    if (!created.ok()) return created;
+    CLI_RETURN_IF_ERROR(admin.CreateTopic(Spec()));
     return Print(absl::StrFormat("Created topic %s.\n", *topic_));
   }
 
   absl::Status List(Admin& admin) const {
-    const absl::StatusOr<std::vector<std::string>> names = admin.ListTopics();
-    if (!names.ok()) return names.status();
+    CLI_ASSIGN_OR_RETURN(const std::vector<std::string> names, admin.ListTopics());
+    Table table({"TOPIC"});
     std::string text;
-    for (const std::string& name : *names) {
-      if (!topic_ || name == *topic_) text += name + "\n";
+    for (const std::string& name : names) {
+      if (topic_ && name != *topic_) continue;
+      table.Add({name});
+      text += name + "\n";
     }
-    return Print(text);
+    return table.PrintJsonOr(text, format_);
   }
 
   absl::Status Describe(Admin& admin) const {
-    const absl::StatusOr<std::vector<std::string>> names =
-        topic_ ? std::vector{*topic_} : admin.ListTopics();
-    if (!names.ok()) return names.status();
+    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
+    Table table({"TOPIC", "TOPIC-ID", "PARTITION", "LEADER", "REPLICAS", "ISR", "ELR",
+                 "START-OFFSET", "END-OFFSET", "SIZE-BYTES", "CONFIGS"});
     std::string text;
-    for (const std::string& name : *names) {
-      const absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(name);
-      if (!topic.ok()) return topic.status();
-      if (!filter_.any()) text += FormatTopic(*topic);
-      for (const PartitionDescription& partition : topic->partitions) {
-        if (filter_.Passes(*topic, partition)) text += FormatPartition(name, partition);
+    for (const TopicDescription& topic : topics) {
+      if (!filter_.any()) text += FormatTopic(topic);
+      for (const PartitionDescription& each : topic.partitions) {
+        if (!filter_.Passes(topic, each)) continue;
+        text += FormatPartition(topic.name, each);
+        const auto if_online = [&each](int64_t number) {
+          return each.leader ? Cell(number) : Cell();
+        };
+        table.Add({topic.name, topic.id.ToString(), each.partition, OrUnknown(each.leader),
+                   each.replicas, each.in_sync, each.eligible, if_online(each.offsets.start),
+                   if_online(each.offsets.end), if_online(static_cast<int64_t>(each.size_bytes)),
+                   topic.settings});
       }
     }
-    return Print(text);
+    return table.PrintJsonOr(text, format_);
   }
 
   absl::Status Alter(Admin& admin) const {
@@ -214,6 +244,7 @@ class TopicsCommand final : public Command {
   bool describe_ = false;
   bool alter_ = false;
   bool delete_ = false;
+  bool clean_ = false;
   std::optional<std::string> topic_;
   std::optional<int32_t> partitions_;
   std::optional<int32_t> replication_factor_;
@@ -223,6 +254,7 @@ class TopicsCommand final : public Command {
   bool if_not_exists_ = false;
   std::optional<std::string> assignment_text_;
   Filter filter_;
+  Format format_;
 
   Assignment assignment_;
   Settings settings_;

@@ -1,0 +1,124 @@
+#include "absl/strings/str_replace.h"
+#include "cli/fixture.h"
+
+namespace inlog::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+std::string Line(int offset, const std::string& key, const std::string& value,
+                 const std::string& headers = "", int partition = 0) {
+  return absl::StrFormat(R"({"topic":"t","partition":%d,"offset":%d,"timestamp":%d,)"
+                         R"("key":%s,"value":%s,"headers":[%s]})"
+                         "\n",
+                         partition, offset, 1000 + offset, key, value, headers);
+}
+
+using CliJsonLines = CliTest;
+
+TEST_F(CliJsonLines, ReadsBackWhatItWrites) {
+  CreateTopic("--partitions 2");
+  const std::string lines =
+      Line(0, "null", "null", "", 1) + Line(1, R"("")", R"("")", "", 1) +
+      Line(2, R"("k")", R"("\"grüß\\ 😀\n\u0000\u001B")",
+           R"({"key":"a","value":null},{"key":"a","value":""},{"key":"","value":"1"})", 1);
+  EXPECT_THAT(Produce(lines, "--format jsonl"), Succeeds());
+  EXPECT_THAT(ConsumeAll("--format jsonl"), Prints(lines));
+}
+
+TEST_F(CliJsonLines, CarriesEveryByteInHexAndBase64) {
+  CreateTopic();
+  std::string hex = "\"";
+  for (int byte = 0; byte < 256; ++byte) absl::StrAppendFormat(&hex, "%02x", byte);
+  hex += '"';
+  const std::string header = R"({"key":"h","value":"ff"},{"key":"i","value":"fe"})";
+  ASSERT_THAT(Produce(Line(0, R"("fffe")", hex, header), "--format jsonl --encoding hex"),
+              Succeeds());
+  const std::string base64 = ConsumeAll("--format jsonl --encoding base64").out;
+  EXPECT_THAT(base64, HasSubstr(R"("key":"//4=","value":"AAECAwQF)"));
+  ASSERT_THAT(Inlog("topics --create --topic u"), Succeeds());
+  ASSERT_THAT(Inlog("produce --topic u --format jsonl --encoding base64", base64), Succeeds());
+  EXPECT_THAT(
+      Inlog("consume --topic u --from-beginning --timeout-ms 0 --format jsonl --encoding hex"),
+      Prints(absl::StrReplaceAll(Line(0, R"("fffe")", hex, header), {{R"("t")", R"("u")"}})));
+}
+
+TEST_F(CliJsonLines, StopsAtBytesThatAreNotUtf8AndCommitsThoseBefore) {
+  CreateTopic();
+  ASSERT_THAT(Produce(Line(0, "null", R"("61")") + Line(1, "null", R"("eda080")") +
+                          Line(2, "null", R"("62")"),
+                      "--format jsonl --encoding hex"),
+              Succeeds());
+  const Outcome stopped = ConsumeAll("--format jsonl --group g");
+  EXPECT_THAT(stopped, Exits(1, "the value of t-0 at offset 1 is not UTF-8; use --encoding"));
+  EXPECT_EQ(stopped.out, Line(0, "null", R"("a")"));
+  EXPECT_THAT(ConsumeAll("--format jsonl --group g --skip-message-on-error"),
+              AllOf(Prints(Line(2, "null", R"("b")")), Exits(0, "offset 1 is not UTF-8")));
+}
+
+TEST_F(CliJsonLines, TakesAFileAsItIsSaved) {
+  CreateTopic();
+  EXPECT_THAT(
+      Produce("\xEF\xBB\xBF{\"value\":\"a\",\"timestamp\":\"1970-01-01T01:00:01+01:00\"}\r\n"
+              "\r\n \t\n"
+              R"( { "timestamp": 1001.0, "value": "\u00fc", "headers": null })"
+              "\n"
+              R"({"key":"k","timestamp":"1002","partition":"0"})",
+              "--format jsonl"),
+      Succeeds());
+  EXPECT_THAT(
+      ConsumeAll("--format jsonl"),
+      Prints(Line(0, "null", R"("a")") + Line(1, "null", R"("ü")") + Line(2, R"("k")", "null")));
+}
+
+TEST_F(CliJsonLines, NamesABadLineAndCountsTheRecordsBeforeIt) {
+  CreateTopic();
+  const std::map<std::string, std::string> causes = {
+      {R"({"value":"00")", "not one JSON object"},
+      {R"({"value":"00"}{"value":"00"})", "not one JSON object"},
+      {R"({"value":"\udc00"})", "not one JSON object"},
+      {std::string(5000, '['), "not one JSON object"},
+      {"[]", "must be a JSON object"},
+      {"{}", "has no fields"},
+      {R"({"valeu":"00"})", "unknown field 'valeu'"},
+      {R"({"value":"00","value":"01"})", "comes twice"},
+      {R"({"value":{"id":1}})", "the value must be a string or null"},
+      {R"({"key":"0g"})", "the key is not hex"},
+      {R"({"key":"000"})", "the key is not hex"},
+      {R"({"headers":{"a":"00"}})", "must be a list"},
+      {R"({"headers":[{"value":"00"}]})", "a header's key must be a string"},
+      {R"({"value":"00","partition":4294967296})", "partition must be"},
+      {R"({"value":"00","partition":3})", "partition 3"},
+      {R"({"value":"00","timestamp":1.5})", "whole milliseconds"},
+      {R"({"value":"00","timestamp":"01/02/2024"})", "year first"},
+  };
+  for (const auto& [line, cause] : causes) {
+    EXPECT_THAT(Produce("{\"value\":\"61\"}\n\n" + line + "\n{\"value\":\"62\"}\n",
+                        "--format jsonl --encoding hex"),
+                AllOf(Exits(1, "line 3: "), Exits(1, cause), Exits(1, "Records written: 1.\n")));
+  }
+  EXPECT_THAT(Produce(R"({"value":"a*"})", "--format jsonl --encoding base64"),
+              Exits(1, "not base64"));
+  EXPECT_THAT(ConsumeAll("--property line.separator="), Prints(std::string(causes.size(), 'a')));
+}
+
+TEST_F(CliJsonLines, LinesNameTheirTopicsUnlessTheFlagDoes) {
+  CreateTopic();
+  ASSERT_THAT(Inlog("topics --create --topic u"), Succeeds());
+  EXPECT_THAT(Inlog("produce --format jsonl", R"({"topic":"u","value":"1"}
+                                                 {"topic":"t","value":"2"}
+                                                 {"value":"3"})"),
+              Exits(1, "line 3: it names no topic"));
+  EXPECT_THAT(ConsumeAll(), Prints("2\n"));
+  EXPECT_THAT(Inlog("offsets"), Prints("t:0:1\nu:0:1\n"));
+}
+
+TEST_F(CliJsonLines, RefusesFlagsOfTheOtherFormat) {
+  EXPECT_THAT(Produce("", "--encoding hex"), Exits(2, "needs --format jsonl"));
+  EXPECT_THAT(ConsumeAll("--format jsonl --property print.key=true"), Exits(2, "cannot go with"));
+  EXPECT_THAT(ConsumeAll("--format json"), Exits(2, "one of text, jsonl"));
+}
+
+}  // namespace
+}  // namespace inlog::test

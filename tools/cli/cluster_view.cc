@@ -1,0 +1,124 @@
+#include "cli/cluster_view.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "cli/interrupt.h"
+#include "cli/progress.h"
+#include "cli/status_macros.h"
+#include "inlog/status.h"
+
+namespace inlog::cli {
+namespace {
+
+struct Backlog {
+  uint64_t partitions = 0;
+  bool stuck = false;
+};
+
+absl::StatusOr<Backlog> FindBacklog(Engine& engine) {
+  std::set<BrokerId> running;
+  for (const BrokerDescription& broker : engine.DescribeBrokers()) {
+    if (broker.status.ok()) running.insert(broker.id);
+  }
+  CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine.admin()));
+  const auto runs = [&running](BrokerId broker) { return running.contains(broker); };
+  Backlog backlog;
+  for (const TopicDescription& topic : topics) {
+    for (const PartitionDescription& partition : topic.partitions) {
+      const auto behind = [&](BrokerId broker) {
+        return runs(broker) && std::ranges::count(partition.in_sync, broker) == 0;
+      };
+      if (partition.moving_to.empty() && std::ranges::none_of(partition.replicas, behind)) continue;
+      ++backlog.partitions;
+      backlog.stuck |= !partition.leader || !std::ranges::all_of(partition.moving_to, runs);
+    }
+  }
+  return backlog;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<TopicDescription>> DescribeTopics(
+    Admin& admin, const std::optional<std::string>& name) {
+  CLI_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                       name ? std::vector{*name} : admin.ListTopics());
+  std::vector<TopicDescription> topics;
+  for (const std::string& each : names) {
+    absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(each);
+    // The directory's owner has deleted it meanwhile.
+    if (!name && ReasonOf(topic.status()) == Reason::kUnknownTopic) continue;
+    CLI_ASSIGN_OR_RETURN(topics.emplace_back(), std::move(topic));
+  }
+  return topics;
+}
+
+absl::StatusOr<std::vector<GroupDescription>> DescribeGroups(
+    Admin& admin, const std::vector<std::string>& names) {
+  CLI_ASSIGN_OR_RETURN(const std::vector<std::string> chosen,
+                       names.empty() ? admin.ListGroups() : names);
+  std::vector<GroupDescription> groups;
+  for (const std::string& name : chosen) {
+    absl::StatusOr<GroupDescription> group = admin.DescribeGroup(name);
+    if (names.empty() && ReasonOf(group.status()) == Reason::kUnknownGroup) continue;
+    CLI_ASSIGN_OR_RETURN(groups.emplace_back(), std::move(group));
+  }
+  return groups;
+}
+
+absl::StatusOr<std::vector<PartitionDescription>> DescribePartitions(
+    Admin& admin, const std::vector<TopicPartition>& partitions) {
+  std::map<std::string, TopicDescription> topics;
+  std::vector<PartitionDescription> described;
+  for (const auto& [topic, number] : partitions) {
+    if (!topics.contains(topic)) {
+      CLI_ASSIGN_OR_RETURN(topics[topic], admin.DescribeTopic(topic));
+    }
+    const std::vector<PartitionDescription>& all = topics[topic].partitions;
+    if (number >= std::ssize(all)) {
+      return Invalid("topic %s has no partition %d; it has 0 to %d", topic, number, all.size() - 1);
+    }
+    described.push_back(all[static_cast<size_t>(number)]);
+  }
+  return described;
+}
+
+std::map<BrokerId, BrokerLoad> LoadsOf(const std::vector<TopicDescription>& topics) {
+  std::map<BrokerId, BrokerLoad> loads;
+  for (const TopicDescription& topic : topics) {
+    for (const PartitionDescription& partition : topic.partitions) {
+      if (partition.leader) ++loads[*partition.leader].leaders;
+      for (const BrokerId broker : partition.replicas) ++loads[broker].replicas;
+      for (const BrokerId broker : partition.in_sync) ++loads[broker].in_sync;
+    }
+  }
+  return loads;
+}
+
+std::vector<std::string> NamesOf(const std::vector<TopicPartition>& partitions) {
+  std::vector<std::string> names;
+  for (const TopicPartition& partition : partitions) names.push_back(partition.ToString());
+  return names;
+}
+
+const char* StateName(GroupState state) {
+  if (state == GroupState::kEmpty) return "Empty";
+  return state == GroupState::kStable ? "Stable" : "Reconciling";
+}
+
+absl::Status AwaitInSync(Engine& engine) {
+  ProgressBar progress("Copying partitions", ProgressBar::Unit::kItems);
+  uint64_t total = 0;
+  while (!Interrupted()) {
+    absl::Status waited = engine.AwaitInSync(absl::Milliseconds(100));
+    if (ReasonOf(waited) != Reason::kTimedOut) return waited;
+    CLI_ASSIGN_OR_RETURN(const Backlog backlog, FindBacklog(engine));
+    if (backlog.stuck) break;
+    total = std::max(total, backlog.partitions);
+    progress.Update(total - backlog.partitions, total);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::cli

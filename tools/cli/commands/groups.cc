@@ -1,0 +1,177 @@
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "cli/cluster_view.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/group_reset.h"
+#include "cli/table.h"
+#include "cli/text.h"
+
+namespace inlog::cli {
+namespace {
+
+constexpr char kDetails[] = R"(Examples:
+  inlog groups --dir data --describe --group billing
+  inlog groups --dir data --reset-offsets --group billing --topic orders --to-earliest --execute
+  inlog groups --dir data --reset-offsets --group billing --all-topics --by-duration PT1H)";
+
+using Groups = std::vector<GroupDescription>;
+
+// HOST and COORDINATOR are always unknown. They keep the other columns where scripts expect them.
+
+Table OffsetsTable(const Groups& groups) {
+  Table table({"GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG",
+               "CONSUMER-ID", "HOST", "CLIENT-ID"});
+  for (const GroupDescription& group : groups) {
+    std::map<std::string, std::string> client_of;
+    for (const MemberDescription& member : group.members) {
+      client_of[member.member_id] = member.client_id;
+    }
+    for (const GroupPartition& each : group.partitions) {
+      table.Add({group.name, each.partition.topic, each.partition.partition,
+                 OrUnknown(each.committed), each.end, OrUnknown(each.lag),
+                 UnknownIfEmpty(each.member_id), Unknown(),
+                 UnknownIfEmpty(client_of[each.member_id])});
+    }
+  }
+  return table;
+}
+
+Table MembersTable(const Groups& groups, bool verbose) {
+  std::vector<std::string> headings = {"GROUP", "CONSUMER-ID", "HOST", "CLIENT-ID", "#PARTITIONS"};
+  if (verbose) headings.emplace_back("ASSIGNMENT");
+  Table table(headings);
+  for (const GroupDescription& group : groups) {
+    for (const MemberDescription& member : group.members) {
+      std::vector<Cell> row = {group.name, member.member_id, Unknown(),
+                               UnknownIfEmpty(member.client_id), std::ssize(member.assignment)};
+      if (verbose) row.emplace_back(NamesOf(member.assignment));
+      table.Add(std::move(row));
+    }
+  }
+  return table;
+}
+
+Table StateTable(const Groups& groups) {
+  Table table({"GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "STATE", "#MEMBERS"});
+  for (const GroupDescription& group : groups) {
+    table.Add({group.name, Unknown(), UnknownIfEmpty(group.assignor), StateName(group.state),
+               std::ssize(group.members)});
+  }
+  return table;
+}
+
+class GroupsCommand final : public Command {
+ public:
+  Usage usage() override {
+    return {
+        .name = "groups",
+        .summary = "List, describe, reset or delete consumer groups",
+        .flags = Joined(
+            {
+                DirectoryFlag(directory_),
+                {"--list", "", &list_, "Print the groups' names"},
+                {"--describe", "", &describe_, "Print each partition's offset, lag and member"},
+                {"--reset-offsets", "", &reset_offsets_, "Move a group that has no members"},
+                {"--delete", "", &delete_, "Delete a group that has no members, and its offsets"},
+                {"--group", "NAME", &groups_, "The group; may repeat"},
+                {"--all-groups", "", &all_groups_, "Every group"},
+                {"--offsets", "", &offsets_, "Describe the partitions (default)"},
+                {"--members", "", &members_, "Describe the members"},
+                {"--verbose", "", &verbose_, "... with their partitions"},
+                {"--state", "", &state_, "List or describe the groups' states"},
+                format_.flag(),
+                {"--topic", "NAME[:0,1]", &topics_, "What to reset; may repeat"},
+            },
+            reset_.flags()),
+        .details = kDetails,
+    };
+  }
+
+  absl::Status Prepare() override {
+    CLI_RETURN_IF_ERROR(FirstMistake({
+        {CountGiven(list_, describe_, reset_offsets_, delete_) != 1,
+         "give exactly one of --list, --describe, --reset-offsets and --delete"},
+        {!list_ && all_groups_ != groups_.empty(), "give either --group or --all-groups"},
+        {list_ && !groups_.empty(), "--list cannot go with --group"},
+        {std::ranges::count(groups_, "") > 0, "--group must not be empty"},
+        {CountGiven(offsets_, members_, state_) > 1,
+         "give at most one of --offsets, --members and --state"},
+        {(offsets_ || members_ || verbose_) && !describe_,
+         "--offsets, --members and --verbose need --describe"},
+        {state_ && !describe_ && !list_, "--state needs --list or --describe"},
+        {(reset_.used() || !topics_.empty()) && !reset_offsets_,
+         "--topic, --execute and flags such as --to-earliest need --reset-offsets"},
+    }));
+    return reset_offsets_ ? reset_.Prepare(topics_) : absl::OkStatus();
+  }
+
+  absl::Status Run(Session& session) override {
+    const bool writes = delete_ || reset_.executes();
+    CLI_ASSIGN_OR_RETURN(Engine* const engine,
+                         writes ? session.Open(*directory_) : session.OpenForReading(*directory_));
+    if (reset_offsets_) return reset_.Run(*engine, groups_, format_);
+    CLI_ASSIGN_OR_RETURN(const Groups groups, DescribeGroups(engine->admin(), groups_));
+    if (list_) return List(groups);
+    return describe_ ? Describe(groups) : Delete(engine->admin(), groups);
+  }
+
+ private:
+  absl::Status List(const Groups& groups) const {
+    Table table({"GROUP", "STATE"});
+    std::string names;
+    for (const GroupDescription& group : groups) {
+      table.Add({group.name, StateName(group.state)});
+      names += OneLine(group.name) + "\n";
+    }
+    return state_ ? table.Print(format_) : table.PrintJsonOr(names, format_);
+  }
+
+  absl::Status Describe(const Groups& groups) const {
+    for (const GroupDescription& group : groups) {
+      if (group.members.empty() && !format_.json()) {
+        PrintNote(absl::StrFormat("Consumer group '%s' has no active members.", group.name));
+      }
+    }
+    if (state_) return StateTable(groups).Print(format_);
+    if (members_) return MembersTable(groups, verbose_ || format_.json()).Print(format_);
+    return OffsetsTable(groups).Print(format_);
+  }
+
+  absl::Status Delete(Admin& admin, const Groups& groups) const {
+    Table table({"GROUP"});
+    std::string text;
+    absl::Status status;
+    for (const GroupDescription& group : groups) {
+      status = admin.DeleteGroup(group.name);
+      if (!status.ok()) break;
+      table.Add({group.name});
+      absl::StrAppendFormat(&text, "Deletion of requested consumer groups ('%s') was successful.\n",
+                            group.name);
+    }
+    status.Update(table.PrintJsonOr(text, format_));
+    return status;
+  }
+
+  std::optional<std::string> directory_;
+  bool list_ = false;
+  bool describe_ = false;
+  bool reset_offsets_ = false;
+  bool delete_ = false;
+  std::vector<std::string> groups_;
+  bool all_groups_ = false;
+  bool offsets_ = false;
+  bool members_ = false;
+  bool verbose_ = false;
+  bool state_ = false;
+  std::vector<std::string> topics_;
+  Format format_;
+  GroupReset reset_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewGroupsCommand() { return std::make_unique<GroupsCommand>(); }
+
+}  // namespace inlog::cli

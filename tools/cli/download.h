@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "cli/record_printer.h"
+#include "cli/warnings.h"
+#include "inlog/consumer.h"
+#include "inlog/runtime.h"
+
+namespace inlog::cli {
+
+// Options for a consumer that feeds a Download.
+ConsumerOptions DownloadConsumerOptions();
+
+// Prints what a consumer polls. Its positions are never committed ahead of the output.
+class Download {
+ public:
+  struct Options {
+    bool commits = false;
+    int64_t records_max = std::numeric_limits<int64_t>::max();
+    // Stops when no record has come for this long.
+    absl::Duration idle_max = absl::InfiniteDuration();
+    // Names what is damaged or does not fit the encoding, and goes on after it.
+    bool skips_errors = false;
+  };
+
+  Download(Consumer& consumer, Scheduler& clock, RecordPrinter& printer, Warnings& warnings,
+           const Options& options)
+      : consumer_(consumer),
+        clock_(clock),
+        printer_(printer),
+        warnings_(warnings),
+        options_(options) {}
+
+  absl::Status Run();
+  int64_t printed() const { return printed_; }
+
+ private:
+  absl::Status PrintAll();
+  absl::Status GetPast(const absl::Status& failure);
+  absl::Status Print(std::span<const RecordView> records);
+  absl::Status PutBack(std::span<const RecordView> records);
+  absl::Status Commit();
+
+  Consumer& consumer_;
+  Scheduler& clock_;
+  RecordPrinter& printer_;
+  Warnings& warnings_;
+  Options options_;
+  // At first it is the starting positions, without which a new group would start at the end again.
+  bool uncommitted_ = true;
+  int64_t printed_ = 0;
+};
+
+}  // namespace inlog::cli

@@ -1,0 +1,64 @@
+#include "cli/encoding.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "cli/text.h"
+
+namespace inlog::cli {
+
+std::optional<std::string_view> Encode(std::string_view bytes, Encoding encoding,
+                                       std::string& scratch) {
+  if (encoding == Encoding::kUtf8) return IsUtf8(bytes) ? std::optional(bytes) : std::nullopt;
+  if (encoding == Encoding::kHex) {
+    scratch = absl::BytesToHexString(ForAbseil(bytes));
+  } else {
+    absl::Base64Escape(ForAbseil(bytes), &scratch);
+  }
+  return scratch;
+}
+
+std::optional<std::string_view> Decode(std::string_view text, Encoding encoding,
+                                       std::string& scratch) {
+  if (encoding == Encoding::kUtf8) return text;
+  if (encoding == Encoding::kHex) {
+    // Abseil takes any character for a digit.
+    const auto is_digit = [](unsigned char character) { return absl::ascii_isxdigit(character); };
+    if (text.size() % 2 != 0 || !std::ranges::all_of(text, is_digit)) return std::nullopt;
+    scratch = absl::HexStringToBytes(ForAbseil(text));
+  } else if (!absl::Base64Unescape(ForAbseil(text), &scratch)) {
+    return std::nullopt;
+  }
+  return scratch;
+}
+
+std::vector<Flag> LineFormat::flags(const std::string& property_flag) {
+  return {
+      {.name = "--format",
+       .value_name = "FORMAT",
+       .target = &name,
+       .help = "text (default), or jsonl for a JSON object a record",
+       .choices = {"text", "jsonl"}},
+      {.name = "--encoding",
+       .value_name = "ENCODING",
+       .target = &encoding_name,
+       .help = "Of keys and values in jsonl: utf8 (default), hex or base64",
+       .choices = {"utf8", "hex", "base64"}},
+      {property_flag, "NAME=VALUE", &properties, "The fields of a text line; may repeat"},
+  };
+}
+
+absl::Status LineFormat::Check() const {
+  return FirstMistake({
+      {encoding_name && !jsonl(), "--encoding needs --format jsonl"},
+      {jsonl() && !properties.empty(), "--property cannot go with --format jsonl"},
+  });
+}
+
+Encoding LineFormat::encoding() const {
+  if (encoding_name == "hex") return Encoding::kHex;
+  return encoding_name == "base64" ? Encoding::kBase64 : Encoding::kUtf8;
+}
+
+}  // namespace inlog::cli

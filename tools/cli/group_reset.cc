@@ -1,0 +1,190 @@
+#include "cli/group_reset.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/numbers.h"
+#include "absl/time/clock.h"
+#include "cli/console.h"
+#include "cli/offsets_file.h"
+#include "cli/properties.h"
+#include "cli/times.h"
+#include "inlog/status.h"
+
+namespace inlog::cli {
+namespace {
+
+using To = OffsetReset::To;
+
+// Nothing for a group that does not exist yet.
+absl::StatusOr<std::map<TopicPartition, Offset>> CommittedBy(Admin& admin,
+                                                             const std::string& name) {
+  std::map<TopicPartition, Offset> committed;
+  const absl::StatusOr<GroupDescription> group = admin.DescribeGroup(name);
+  if (ReasonOf(group.status()) == Reason::kUnknownGroup) return committed;
+  CLI_RETURN_IF_ERROR(group.status());
+  for (const GroupPartition& each : group->partitions) {
+    if (each.committed) committed[each.partition] = *each.committed;
+  }
+  return committed;
+}
+
+}  // namespace
+
+absl::StatusOr<OffsetReset> ParseTopicSelection(const std::string& text) {
+  const size_t colon = text.find(':');
+  OffsetReset selection = {.topic = text.substr(0, colon)};
+  if (colon != std::string::npos) {
+    CLI_ASSIGN_OR_RETURN(selection.partitions, ParseNumbers("--topic", text.substr(colon + 1)));
+  }
+  return selection;
+}
+
+std::vector<Flag> GroupReset::flags() {
+  return {
+      {"--all-topics", "", &all_topics_, "Reset every partition that the group has committed in"},
+      {"--to-earliest", "", &to_earliest_, "... to the first offset"},
+      {"--to-latest", "", &to_latest_, "... to the end"},
+      {"--to-current", "", &to_current_, "... to what is committed, or else the end"},
+      {"--to-offset", "N", &to_offset_, "... to this offset"},
+      {"--shift-by", "N", &shift_by_, "... by this many records; negative goes back"},
+      {"--to-datetime", "TIME", &to_datetime_, "... to the first record from this time on"},
+      {"--by-duration", "DURATION", &by_duration_, "... to this long ago: PT1H30M or 1h30m"},
+      {"--from-file", "CSV", &file_, "... as the file says: topic,partition,offset"},
+      {"--execute", "", &execute_, "Store the new offsets"},
+      {"--dry-run", "", &dry_run_, "Only print them (default)"},
+      {"--export", "", &export_, "Print them as CSV for --from-file"},
+  };
+}
+
+int GroupReset::CountTargets() const {
+  return CountGiven(to_earliest_, to_latest_, to_current_, to_offset_, shift_by_, to_datetime_,
+                    by_duration_, file_);
+}
+
+bool GroupReset::used() const {
+  return CountTargets() + CountGiven(all_topics_, execute_, dry_run_, export_) > 0;
+}
+
+absl::Status GroupReset::Prepare(const std::vector<std::string>& topics) {
+  CLI_RETURN_IF_ERROR(FirstMistake({
+      {CountTargets() != 1,
+       "give exactly one of --to-earliest, --to-latest, --to-current, --to-offset, --shift-by, "
+       "--to-datetime, --by-duration and --from-file"},
+      {!file_ && all_topics_ != topics.empty(), "give either --topic or --all-topics"},
+      {file_ && !topics.empty(), "--from-file takes the place of --topic"},
+      {execute_ && dry_run_, "--execute cannot go with --dry-run"},
+      {shift_by_ && !absl::SimpleAtoi(*shift_by_, &target_.offset),
+       "--shift-by takes a whole number"},
+  }));
+  for (const std::string& topic : topics) {
+    CLI_ASSIGN_OR_RETURN(selections_.emplace_back(), ParseTopicSelection(topic));
+  }
+  if (to_latest_ || to_current_) target_.to = To::kLatest;
+  if (shift_by_) target_.to = To::kShift;
+  if (to_offset_) target_ = {.to = To::kOffset, .offset = *to_offset_};
+  if (to_datetime_) {
+    CLI_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(*to_datetime_));
+    target_ = {.to = To::kTime, .time = time};
+  }
+  if (by_duration_) {
+    CLI_ASSIGN_OR_RETURN(const absl::Duration duration, ParseDuration(*by_duration_));
+    target_ = {.to = To::kTime, .time = absl::Now() - duration};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GroupReset::Run(Engine& engine, const std::vector<std::string>& groups,
+                             const Format& format) {
+  if (export_ && format.json()) return Invalid("--export cannot go with --format json");
+  CLI_ASSIGN_OR_RETURN(std::vector<Plan> plans,
+                       file_ ? PlanFromFile(groups) : PlanFromFlags(engine.admin(), groups));
+  for (Plan& plan : plans) CLI_RETURN_IF_ERROR(Resolve(engine.admin(), plan));
+  if (execute_) {
+    // One commit moves all of a group's topics, or none.
+    for (const Plan& plan : plans) {
+      CLI_ASSIGN_OR_RETURN(const auto consumer, engine.NewConsumer({.group = plan.group}));
+      CLI_RETURN_IF_ERROR(consumer->Commit(plan.offsets));
+    }
+  } else if (!dry_run_ && !export_) {
+    PrintNote("This is a dry run. Add --execute to store these offsets.");
+  }
+  return Show(plans, /*names_groups=*/groups.size() != 1, format);
+}
+
+absl::StatusOr<std::vector<GroupReset::Plan>> GroupReset::PlanFromFlags(
+    Admin& admin, const std::vector<std::string>& groups) const {
+  CLI_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                       groups.empty() ? admin.ListGroups() : groups);
+  std::vector<Plan> plans;
+  for (const std::string& name : names) {
+    Plan plan = {.group = name, .resets = selections_};
+    if (all_topics_) {
+      CLI_ASSIGN_OR_RETURN(const GroupDescription group, admin.DescribeGroup(name));
+      for (const GroupPartition& each : group.partitions) {
+        plan.resets.push_back({each.partition.topic, {each.partition.partition}});
+      }
+    }
+    for (OffsetReset& reset : plan.resets) {
+      reset = {reset.topic, reset.partitions, target_.to, target_.offset, target_.time};
+    }
+    plans.push_back(std::move(plan));
+  }
+  return plans;
+}
+
+absl::StatusOr<std::vector<GroupReset::Plan>> GroupReset::PlanFromFile(
+    const std::vector<std::string>& groups) const {
+  CLI_ASSIGN_OR_RETURN(const std::vector<OffsetRow> rows, ReadOffsetsFile(*file_));
+  if (!rows[0].group && groups.size() != 1) {
+    return Invalid("%s names no groups, so give exactly one --group", *file_);
+  }
+  std::map<std::string, std::vector<OffsetReset>> resets;
+  for (const OffsetRow& row : rows) {
+    resets[row.group ? *row.group : groups[0]].push_back(
+        {row.partition.topic, {row.partition.partition}, To::kOffset, row.offset});
+  }
+  for (const std::string& group : groups) {
+    if (!resets.contains(group)) return Invalid("%s has no line for group %s", *file_, group);
+  }
+  std::vector<Plan> plans;
+  for (auto& [group, its_resets] : resets) {
+    if (groups.empty() || std::ranges::count(groups, group) > 0) {
+      plans.push_back({group, std::move(its_resets)});
+    }
+  }
+  return plans;
+}
+
+absl::Status GroupReset::Resolve(Admin& admin, Plan& plan) const {
+  std::map<TopicPartition, Offset> offsets;
+  for (OffsetReset& reset : plan.resets) {
+    reset.dry_run = true;
+    CLI_ASSIGN_OR_RETURN(const auto results, admin.ResetOffsets(plan.group, reset));
+    for (const CommittedOffset& result : results) offsets[result.partition] = result.offset;
+  }
+  if (to_current_) {
+    CLI_ASSIGN_OR_RETURN(const auto committed, CommittedBy(admin, plan.group));
+    for (auto& [partition, offset] : offsets) {
+      if (committed.contains(partition)) offset = committed.at(partition);
+    }
+  }
+  for (const auto& [partition, offset] : offsets) plan.offsets.push_back({partition, offset});
+  return absl::OkStatus();
+}
+
+absl::Status GroupReset::Show(const std::vector<Plan>& plans, bool names_groups,
+                              const Format& format) const {
+  Table table({"GROUP", "TOPIC", "PARTITION", "NEW-OFFSET"});
+  std::string csv;
+  for (const Plan& plan : plans) {
+    for (const CommittedOffset& each : plan.offsets) {
+      table.Add({plan.group, each.partition.topic, each.partition.partition, each.offset});
+      csv += FormatOffsetRow(
+          {names_groups ? std::optional(plan.group) : std::nullopt, each.partition, each.offset});
+    }
+  }
+  return export_ ? table.PrintJsonOr(csv, format) : table.Print(format);
+}
+
+}  // namespace inlog::cli

@@ -1,0 +1,60 @@
+// `groups --reset-offsets`.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/table.h"
+
+namespace inlog::cli {
+
+// "orders" or "orders:0,1". No partitions means all.
+absl::StatusOr<OffsetReset> ParseTopicSelection(const std::string& text);
+
+class GroupReset {
+ public:
+  std::vector<Flag> flags();
+  // Whether any of its flags was given.
+  bool used() const;
+  bool executes() const { return execute_; }
+
+  // `topics` are the values of --topic.
+  absl::Status Prepare(const std::vector<std::string>& topics);
+  // Works out every group's new offsets before it changes any. No `groups` means all.
+  absl::Status Run(Engine& engine, const std::vector<std::string>& groups, const Format& format);
+
+ private:
+  struct Plan {
+    std::string group{};
+    std::vector<OffsetReset> resets{};
+    std::vector<CommittedOffset> offsets{};
+  };
+
+  int CountTargets() const;
+  absl::StatusOr<std::vector<Plan>> PlanFromFlags(Admin& admin,
+                                                  const std::vector<std::string>& groups) const;
+  absl::StatusOr<std::vector<Plan>> PlanFromFile(const std::vector<std::string>& groups) const;
+  absl::Status Resolve(Admin& admin, Plan& plan) const;
+  absl::Status Show(const std::vector<Plan>& plans, bool names_groups, const Format& format) const;
+
+  bool all_topics_ = false;
+  bool to_earliest_ = false;
+  bool to_latest_ = false;
+  bool to_current_ = false;
+  std::optional<int64_t> to_offset_;
+  std::optional<std::string> shift_by_;
+  std::optional<std::string> to_datetime_;
+  std::optional<std::string> by_duration_;
+  std::optional<std::string> file_;
+  bool execute_ = false;
+  bool dry_run_ = false;
+  bool export_ = false;
+
+  std::vector<OffsetReset> selections_;
+  // Without a topic.
+  OffsetReset target_;
+};
+
+}  // namespace inlog::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "cli/encoding.h"
+#include "cli/record_parser.h"
+
+namespace inlog::cli {
+
+// Reads what JsonLinePrinter writes. A line's offset is ignored, and its topic too unless
+// `reads_topic`.
+std::unique_ptr<RecordParser> NewJsonLineParser(Encoding encoding, bool reads_topic);
+
+}  // namespace inlog::cli

@@ -1,0 +1,26 @@
+// The CSV of `groups --reset-offsets`: "topic,partition,offset" or "group,topic,partition,offset".
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "inlog/types.h"
+
+namespace inlog::cli {
+
+struct OffsetRow {
+  std::optional<std::string> group{};
+  TopicPartition partition{};
+  Offset offset = 0;
+};
+
+// Takes a header, blank lines, quotes and semicolons as spreadsheets write them. No partition comes
+// twice for a group.
+absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path);
+
+// With its newline.
+std::string FormatOffsetRow(const OffsetRow& row);
+
+}  // namespace inlog::cli

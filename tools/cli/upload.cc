@@ -1,0 +1,108 @@
+#include "cli/upload.h"
+
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "cli/console.h"
+#include "cli/interrupt.h"
+#include "cli/progress.h"
+#include "cli/status_macros.h"
+#include "inlog/status.h"
+
+namespace inlog::cli {
+namespace {
+
+// Records are written without being waited for. These say when to wait after all, to learn of a
+// failure: after so much input, or when the input pauses for so long.
+constexpr size_t kUnconfirmedBytesMax = size_t{8} << 20;
+constexpr absl::Duration kInputPause = absl::Milliseconds(10);
+
+}  // namespace
+
+Upload::Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Options options)
+    : cluster_(cluster),
+      producer_(producer),
+      parser_(parser),
+      options_(std::move(options)),
+      reader_(options_.line_bytes_max),
+      record_{.topic = options_.topic} {}
+
+absl::Status Upload::Run() {
+  const std::optional<int64_t> before = CountRecords();
+  absl::Status status = SendAll();
+  if (!write_failed_) {
+    if (absl::Status confirmed = Confirm(); !confirmed.ok()) status = std::move(confirmed);
+  }
+  if (status.ok()) return status;
+  // One partition takes records in order and stops at the first that it refuses.
+  if (const std::optional<int64_t> after = CountRecords();
+      before && after && ReasonOf(status) == Reason::kDiskFull && !MayBeWritten(status)) {
+    sent_ = confirmed_ = *after - *before;
+  }
+  std::string message =
+      absl::StrFormat("%s\n%s written: %d.", status.message(), options_.unit, confirmed_);
+  if (sent_ > confirmed_) {
+    absl::StrAppendFormat(&message, " %s %d to %d may or may not be.", options_.unit,
+                          confirmed_ + 1, sent_);
+  }
+  if (!absl::IsCancelled(status)) return {status.code(), message};
+  PrintNote("inlog: " + message);
+  return absl::OkStatus();
+}
+
+// Nothing unless all goes to a single partition.
+std::optional<int64_t> Upload::CountRecords() const {
+  const absl::StatusOr<TopicDescription> topic = cluster_.admin().DescribeTopic(options_.topic);
+  if (!topic.ok() || topic->partitions.size() != 1) return std::nullopt;
+  return topic->partitions[0].offsets.end;
+}
+
+absl::Status Upload::SendAll() {
+  ProgressBar progress("Writing");
+  const uint64_t total_bytes = InputFileBytes();
+  while (!reader_.ended()) {
+    if (total_bytes > 0) progress.Update(reader_.bytes_read(), total_bytes);
+    if (reader_.bytes_read() - confirmed_bytes_ >= kUnconfirmedBytesMax ||
+        !InputIsReady(kInputPause)) {
+      CLI_RETURN_IF_ERROR(Confirm());
+    }
+    if (absl::Status refilled = reader_.Refill(); !refilled.ok()) {
+      if (!absl::IsOutOfRange(refilled)) return refilled;
+      return AtNextLine(Invalid("%s, %s", refilled.message(), options_.limit_name));
+    }
+    CLI_RETURN_IF_ERROR(SendArrived());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Upload::SendArrived() {
+  // Lines that arrive together share a timestamp: reading the clock for each is slow.
+  const int64_t now_ms = cluster_.runtime().WallTimeMs();
+  for (; const std::optional<std::string_view> line = reader_.Next(); ++lines_) {
+    if (parser_.Skips(*line)) continue;
+    record_.timestamp_ms = now_ms;
+    if (const absl::Status parsed = parser_.Parse(*line, record_); !parsed.ok()) {
+      return AtNextLine(parsed);
+    }
+    if (const absl::Status sent = producer_.Send(record_); !sent.ok()) return AtNextLine(sent);
+    ++sent_;
+    if (!options_.one_by_one) continue;
+    CLI_RETURN_IF_ERROR(Confirm());
+    if (Interrupted()) return absl::CancelledError("interrupted");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Upload::Confirm() {
+  absl::Status flushed = producer_.Flush();
+  write_failed_ = !flushed.ok();
+  if (!write_failed_) confirmed_ = sent_;
+  confirmed_bytes_ = reader_.bytes_read();
+  return flushed;
+}
+
+absl::Status Upload::AtNextLine(const absl::Status& status) const {
+  return {status.code(), absl::StrFormat("line %d: %s", lines_ + 1, status.message())};
+}
+
+}  // namespace inlog::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "cli/line_reader.h"
+#include "cli/record_parser.h"
+#include "inlog/cluster.h"
+
+namespace inlog::cli {
+
+// Moves the lines of standard input into topics, and keeps count of what became of them.
+class Upload {
+ public:
+  struct Options {
+    // Empty if each line names its own.
+    std::string topic{};
+    size_t line_bytes_max = 0;
+    // Where that limit comes from.
+    const char* limit_name = "";
+    // What the counts call the input: "Lines" or "Records".
+    const char* unit = "";
+    // Each record is acknowledged before the next is sent.
+    bool one_by_one = false;
+  };
+
+  Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Options options);
+
+  // An error says how much was written. An interrupt says so too, but is no error.
+  absl::Status Run();
+
+ private:
+  std::optional<int64_t> CountRecords() const;
+  absl::Status SendAll();
+  absl::Status SendArrived();
+  absl::Status Confirm();
+  absl::Status AtNextLine(const absl::Status& status) const;
+
+  Cluster& cluster_;
+  Producer& producer_;
+  RecordParser& parser_;
+  const Options options_;
+  LineReader reader_;
+  Record record_;
+  int64_t lines_ = 0;
+  int64_t sent_ = 0;
+  int64_t confirmed_ = 0;
+  uint64_t confirmed_bytes_ = 0;
+  bool write_failed_ = false;
+};
+
+}  // namespace inlog::cli
