@@ -101,7 +101,7 @@ TEST_F(CliGroups, AMistakeInAResetChangesNothing) {
 
 TEST_F(CliGroups, ResetsFromAFileAsItIsSaved) {
   const std::string from = "--execute --from-file ";
-  EXPECT_THAT(Reset(from + File("\xEF\xBB\xBFTopic;Partition;Offset\r\n;;\r\n\"t\"; 0 ;\"7\";")),
+  EXPECT_THAT(Reset(from + File("\xEF\xBB\xBFTopic;Partition;Offset\r\n;;\r\"t\"; 0.0 ;\"7\";")),
               Succeeds());
   EXPECT_THAT(Reset(from + File("t,0,1\nt,1,1.000\n")), Exits(1, "line 2: 't,1,1.000' is not"));
   EXPECT_THAT(Reset(from + File("t,0,1\nt,0,2\n")), Exits(1, "line 2: t-0 comes twice"));

@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <system_error>
 #include <utility>
@@ -21,6 +22,10 @@ template <typename Result>
 Result Checked(Result result) {
   if (result < 0) throw std::system_error(errno, std::generic_category());
   return result;
+}
+
+int ExitCodeOf(int status) {
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 int OpenDevice(int screen) {
@@ -121,8 +126,7 @@ void Process::Signal(int number) const { Checked(kill(pid_, number)); }
 Outcome Process::Wait() {
   int status = 0;
   Checked(waitpid(std::exchange(pid_, 0), &status, 0));
-  return {.code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-          .err = errors_.Written()};
+  return {.code = ExitCodeOf(status), .err = errors_.Written()};
 }
 
 Outcome RunInlog(const Arguments& arguments, std::string_view input) {
@@ -131,6 +135,15 @@ Outcome RunInlog(const Arguments& arguments, std::string_view input) {
   Outcome outcome = Process(arguments, in.number(), out.number()).Wait();
   outcome.out = out.Written();
   return outcome;
+}
+
+Outcome RunIn(const std::string& directory, const std::string& line) {
+  const std::string whole =
+      "exec 2>&1; PATH=$(dirname '" INLOG_PROGRAM "'):$PATH; cd '" + directory + "' && " + line;
+  FILE* const pipe = popen(whole.c_str(), "re");
+  if (pipe == nullptr) throw std::system_error(errno, std::generic_category());
+  std::string out = Descriptor(dup(fileno(pipe))).Read();
+  return {.code = ExitCodeOf(Checked(pclose(pipe))), .out = std::move(out)};
 }
 
 }  // namespace inlog::test

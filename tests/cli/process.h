@@ -83,5 +83,7 @@ class Process {
 };
 
 Outcome RunInlog(const Arguments& arguments, std::string_view input = "");
+// Runs a line of sh in `directory`, with `inlog` on the path. Outcome::out has the errors too.
+Outcome RunIn(const std::string& directory, const std::string& line);
 
 }  // namespace inlog::test

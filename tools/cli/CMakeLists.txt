@@ -1,6 +1,7 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(RapidJSON CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
+pkg_check_modules(inlog_edit REQUIRED IMPORTED_TARGET libedit)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(inlog_cli ${sources})
@@ -10,7 +11,8 @@ set_target_properties(inlog_cli PROPERTIES
 target_include_directories(inlog_cli PRIVATE ..)
 target_include_directories(inlog_cli SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIRS})
 target_link_libraries(inlog_cli PRIVATE
-  inlog::inlog absl::str_format absl::strings CLI11::CLI11 simdjson::simdjson)
+  inlog::inlog absl::str_format absl::strings CLI11::CLI11 PkgConfig::inlog_edit simdjson::simdjson)
+add_subdirectory(report)
 
 # CLI11 is slow to optimize, and runs once.
 set_source_files_properties(parser.cc PROPERTIES

@@ -94,5 +94,7 @@ std::unique_ptr<Command> NewDeleteRecordsCommand();
 std::unique_ptr<Command> NewReassignPartitionsCommand();
 std::unique_ptr<Command> NewLeaderElectionCommand();
 std::unique_ptr<Command> NewBrokersCommand();
+std::unique_ptr<Command> NewReportCommand();
+std::unique_ptr<Command> NewShellCommand();
 
 }  // namespace inlog::cli

@@ -82,6 +82,8 @@ bool InputIsReady(absl::Duration patience) {
   return Await(STDIN_FILENO, POLLIN, static_cast<int>(absl::ToInt64Milliseconds(patience))) != 0;
 }
 
+bool InputIsTerminal() { return isatty(STDIN_FILENO) == 1; }
+
 uint64_t InputFileBytes() {
   struct stat status = {};
   if (fstat(STDIN_FILENO, &status) != 0 || !S_ISREG(status.st_mode)) return 0;

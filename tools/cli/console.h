@@ -21,6 +21,7 @@ void SetUpConsole();
 absl::StatusOr<size_t> ReadInput(std::span<char> buffer);
 // Whether ReadInput would return at once, or comes to within `patience`.
 bool InputIsReady(absl::Duration patience);
+bool InputIsTerminal();
 // The size of the input, or 0 unless it is a file.
 uint64_t InputFileBytes();
 

@@ -20,6 +20,7 @@ Commands NewCommonCommands() {
   commands.push_back(NewReassignPartitionsCommand());
   commands.push_back(NewLeaderElectionCommand());
   commands.push_back(NewBrokersCommand());
+  commands.push_back(NewReportCommand());
   return commands;
 }
 

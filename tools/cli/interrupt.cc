@@ -38,6 +38,13 @@ void CatchInterrupts() {
 
 bool Interrupted() { return caught_signal != 0; }
 
+bool ForgiveControlC() {
+  int expected = SIGINT;
+  if (!caught_signal.compare_exchange_strong(expected, 0)) return false;
+  alarm(0);
+  return true;
+}
+
 void DieIfInterrupted() {
   if (!Interrupted()) return;
   Handle(caught_signal, SIG_DFL);

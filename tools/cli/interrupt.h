@@ -8,6 +8,9 @@ void CatchInterrupts();
 
 bool Interrupted();
 
+// Forgets a SIGINT, so that a prompt can go on. False if that is not what was caught.
+bool ForgiveControlC();
+
 // Ends the process by the signal that was caught, if any, so that its parent learns the truth.
 void DieIfInterrupted();
 

@@ -6,7 +6,9 @@ int main(int argc, char** argv) {
   using namespace inlog::cli;
   SetUpConsole();
   CatchInterrupts();
-  const ExitCode code = Execute(NewCommonCommands(), {argv + 1, argv + argc}, Session());
+  Commands commands = NewCommonCommands();
+  commands.push_back(NewShellCommand());
+  const ExitCode code = Execute(commands, {argv + 1, argv + argc}, Session());
   if (code == kSuccess) DieIfInterrupted();
   return code;
 }

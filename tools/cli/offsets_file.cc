@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "cli/input_file.h"
 #include "cli/status_macros.h"
 
@@ -30,17 +31,24 @@ std::string TakeLast(absl::string_view& line) {
   return Unquoted(std::exchange(line, line.substr(0, at)).substr(at + 1));
 }
 
+// Data frames write 7 as 7.0. With more zeros the point could be one between thousands.
+template <typename Number>
+bool ParseCount(absl::string_view text, Number& number) {
+  return absl::SimpleAtoi(absl::StripSuffix(text, ".0"), &number) && number >= 0;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path) {
   CLI_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
+  const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
   std::vector<OffsetRow> rows;
   std::set<std::pair<std::optional<std::string>, TopicPartition>> seen;
   int64_t number = 0;
-  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+  for (absl::string_view line : absl::StrSplit(lines, '\n')) {
     ++number;
     // Spreadsheets pad rows with empty cells.
-    line = line.substr(0, line.find_last_not_of(",;\t\r ") + 1);
+    line = line.substr(0, line.find_last_not_of(",;\t ") + 1);
     if (line.empty()) continue;
     const std::string whole(line);
     const std::string offset = TakeLast(line);
@@ -48,8 +56,8 @@ absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path) 
     if (rows.empty() && absl::EqualsIgnoreCase(partition, "partition")) continue;
     OffsetRow row = {.partition = {.topic = TakeLast(line)}};
     if (!line.empty()) row.group = Unquoted(line);
-    if (row.partition.topic.empty() || !absl::SimpleAtoi(partition, &row.partition.partition) ||
-        !absl::SimpleAtoi(offset, &row.offset) || row.partition.partition < 0 || row.offset < 0) {
+    if (row.partition.topic.empty() || !ParseCount(partition, row.partition.partition) ||
+        !ParseCount(offset, row.offset)) {
       return Invalid("%s, line %d: '%.200s' is not [GROUP,]TOPIC,PARTITION,OFFSET", path, number,
                      whole);
     }

@@ -1,14 +1,12 @@
 #include "cli/table.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "cli/console.h"
+#include "cli/json_writer.h"
 #include "cli/text.h"
 
 namespace inlog::cli {
@@ -34,33 +32,6 @@ std::string Shown(const Cell& cell) {
 size_t CountCharacters(const std::string& utf8) {
   return static_cast<size_t>(
       std::ranges::count_if(utf8, [](char byte) { return (byte & 0xC0) != 0x80; }));
-}
-
-// ASCII alone, so that nothing in it means anything to a terminal.
-using JsonWriter =
-    rapidjson::Writer<rapidjson::StringBuffer, rapidjson::UTF8<>, rapidjson::ASCII<>>;
-
-void Write(Unknown /*cell*/, JsonWriter& json) { json.Null(); }
-void Write(bool cell, JsonWriter& json) { json.Bool(cell); }
-void Write(int32_t cell, JsonWriter& json) { json.Int(cell); }
-void Write(int64_t cell, JsonWriter& json) { json.Int64(cell); }
-void Write(const std::string& cell, JsonWriter& json) {
-  const std::string text = IsUtf8(cell) ? cell : Printable(cell);
-  json.String(text.data(), static_cast<rapidjson::SizeType>(text.size()));
-}
-void Write(const std::map<std::string, std::string>& cell, JsonWriter& json) {
-  json.StartObject();
-  for (const auto& [name, value] : cell) {
-    Write(name, json);
-    Write(value, json);
-  }
-  json.EndObject();
-}
-template <typename Item>
-void Write(const std::vector<Item>& cell, JsonWriter& json) {
-  json.StartArray();
-  for (const Item& item : cell) Write(item, json);
-  json.EndArray();
 }
 
 }  // namespace
@@ -102,15 +73,13 @@ std::string Table::ToJson() const {
   }
   std::string text = "[";
   for (const std::vector<Cell>& row : rows_) {
-    rapidjson::StringBuffer buffer;
-    JsonWriter json(buffer);
-    json.StartObject();
-    for (size_t i = 0; i < row.size(); ++i) {
-      Write(keys[i], json);
-      std::visit([&json](const auto& value) { Write(value, json); }, row[i]);
-    }
-    json.EndObject();
-    text.append(text.size() == 1 ? "\n" : ",\n").append(buffer.GetString(), buffer.GetSize());
+    JsonWriter json;
+    json.Object([&] {
+      for (size_t i = 0; i < row.size(); ++i) {
+        std::visit([&](const auto& value) { json.Field(keys[i], value); }, row[i]);
+      }
+    });
+    text.append(text.size() == 1 ? "\n" : ",\n").append(json.text());
   }
   return text + (rows_.empty() ? "]\n" : "\n]\n");
 }

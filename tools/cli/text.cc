@@ -5,6 +5,7 @@
 #include <array>
 #include <cwchar>
 #include <cwctype>
+#include <filesystem>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -49,6 +50,12 @@ std::string Printable(std::string_view bytes) {
 
 std::string OneLine(std::string_view bytes) {
   return absl::StrReplaceAll(Printable(bytes), {{"\t", "\\x09"}, {"\n", "\\x0a"}});
+}
+
+std::string ShortPath(const std::string& path) {
+  std::error_code error;
+  const std::string relative = std::filesystem::relative(path, error);
+  return error || relative.starts_with("..") ? path : relative;
 }
 
 std::string FormatBytes(uint64_t bytes) {

@@ -25,6 +25,9 @@ std::string Printable(std::string_view bytes);
 // The same, with tabs and newlines escaped too.
 std::string OneLine(std::string_view bytes);
 
+// Relative to the working directory, if it is inside that.
+std::string ShortPath(const std::string& path);
+
 // "512 B", "1.5 MiB".
 std::string FormatBytes(uint64_t bytes);
 

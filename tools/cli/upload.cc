@@ -97,6 +97,8 @@ absl::Status Upload::Confirm() {
   absl::Status flushed = producer_.Flush();
   write_failed_ = !flushed.ok();
   if (!write_failed_) confirmed_ = sent_;
+  // Of several, some may have been written before one was refused.
+  if (sent_ == confirmed_ + 1 && !MayBeWritten(flushed)) sent_ = confirmed_;
   confirmed_bytes_ = reader_.bytes_read();
   return flushed;
 }

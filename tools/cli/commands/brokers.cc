@@ -3,6 +3,7 @@
 #include "cli/cluster_view.h"
 #include "cli/command.h"
 #include "cli/table.h"
+#include "cli/text.h"
 
 namespace inlog::cli {
 namespace {
@@ -73,7 +74,7 @@ class BrokersCommand final : public Command {
     for (const BrokerDescription& broker : engine.DescribeBrokers()) {
       const BrokerLoad& load = loads[broker.id];
       table.Add({broker.id, broker.status.ok() ? "running" : "offline", load.leaders, load.replicas,
-                 load.in_sync, broker.directory,
+                 load.in_sync, format_.json() ? broker.directory : ShortPath(broker.directory),
                  UnknownIfEmpty(std::string(broker.status.message()))});
     }
     return table.Print(format_);

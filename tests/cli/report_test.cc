@@ -1,0 +1,115 @@
+#include <unistd.h>
+
+#include "cli/fixture.h"
+
+namespace inlog::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+class CliReport : public CliTest {
+ protected:
+  std::string Report(const std::string& flags = "") const {
+    EXPECT_THAT(Inlog("report --output " + page_ + " " + flags), Succeeds());
+    std::ifstream file(page_);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+  const std::string page_ = temp_ / "page.html";
+};
+
+TEST_F(CliReport, HoldsTheLatestRecordsAcrossGaps) {
+  CreateTopic("--config cleanup.policy=compact");
+  std::string lines = "a\toldest\nb\tolder\n";
+  for (int i = 0; i < 500; ++i) lines += "c\tnewest\n";
+  ASSERT_THAT(Produce(lines, "--property parse.key=true"), Succeeds());
+  ASSERT_THAT(Inlog("topics --clean"), Succeeds());
+  EXPECT_THAT(Report("--records 2"),
+              AllOf(ContainsRegex("\"newest\".*\"older\""), Not(HasSubstr("\"oldest\""))));
+  EXPECT_THAT(Report("--records 0"), Not(HasSubstr("\"newest\"")));
+}
+
+TEST_F(CliReport, ShortensALargeRecord) {
+  CreateTopic();
+  ASSERT_THAT(Produce(std::string(1 << 20, 'x')), Succeeds());
+  const std::string page = Report();
+  EXPECT_LT(page.size(), 64 << 10);
+  EXPECT_THAT(page, HasSubstr(R"("cut":true)"));
+}
+
+TEST_F(CliReport, SaysWhyItCannotWrite) {
+  CreateTopic();
+  EXPECT_THAT(Inlog("report --output /dev/full"), Exits(1, "No space left"));
+  EXPECT_THAT(Inlog("report --output " + temp_ / "absent/page.html"), Exits(1, "No such file"));
+}
+
+class CliPage : public CliReport {
+ protected:
+  void SetUp() override {
+    if (RunIn(temp_ / "", "command -v chromium").code != 0) GTEST_SKIP() << "no chromium on PATH";
+  }
+
+  // What the page's script has drawn.
+  std::string View(const std::string& address) const {
+    const std::string dom =
+        RunIn(temp_ / "",
+              absl::StrFormat("chromium --headless %s --disable-gpu --disable-quic --no-first-run "
+                              "--disable-background-networking --disable-component-update "
+                              "--disable-sync --user-data-dir=profile --dump-dom 'file://%s#%s'",
+                              geteuid() == 0 ? "--no-sandbox" : "", page_, address))
+            .out;
+    const size_t start = dom.find("<main id");
+    return start == std::string::npos ? dom : dom.substr(start, dom.find("</main>") - start);
+  }
+};
+
+TEST_F(CliPage, RecordsAndNamesStayText) {
+  CreateTopic();
+  const std::string markup = "</script><!--<script><u>SNAPSHOT</u>";
+  const std::string shown = "&lt;/script&gt;&lt;!--&lt;script&gt;&lt;u&gt;SNAPSHOT&lt;/u&gt;";
+  ASSERT_THAT(Produce(absl::StrFormat("h:%1$s1\t%1$s2\t%1$s3\n\tk\t\xff\x1b\n", markup) + "\tk\t" +
+                          R"({"id":12345678901234567890,"tags":["<u>",{}]})",
+                      "--property parse.headers=true --property parse.key=true"),
+              Succeeds());
+  ASSERT_THAT(ConsumeAll("--group " + markup + "4"), Succeeds());
+  Report();
+  EXPECT_THAT(View(""),
+              AllOf(Not(HasSubstr("<u>")), HasSubstr(shown + "1"), HasSubstr(shown + "2"),
+                    HasSubstr(shown + "3"), HasSubstr(shown + "4"), HasSubstr("\\xff\\x1b"),
+                    HasSubstr("<pre>{\n  <span class=\"name\">\"id\"</span>: "
+                              "<span class=\"literal\">12345678901234567890</span>,\n")));
+}
+
+TEST_F(CliPage, ShowsAFailoverLagAndSearchResults) {
+  ASSERT_THAT(Inlog("shell --brokers 3", R"(topics --create --topic t --replica-assignment 1:2,2:3
+produce --topic t --format jsonl <<END
+{"partition":0,"value":"Apple"}
+{"partition":0,"value":"Pear"}
+{"partition":1,"value":"Plum"}
+END
+groups --reset-offsets --group g --topic t --to-earliest --execute
+consumer --start reader --group g --topic t
+brokers --stop 1
+report --output )" + page_),
+              Succeeds());
+  EXPECT_THAT(View(""), AllOf(HasSubstr("Degraded"), HasSubstr("broker 1 was stopped"),
+                              HasSubstr("1 out of sync"), HasSubstr("Apple")));
+  EXPECT_THAT(View("topic=t&q=pEaR"),
+              AllOf(HasSubstr("Pear"), Not(HasSubstr("Apple")),
+                    HasSubstr(R"(<td>2</td><td><span class="chip bad">1</span>)")));
+  EXPECT_THAT(View("group=g"),
+              AllOf(HasSubstr("reader"), ContainsRegex("width: 100%.*width: 50%")));
+}
+
+TEST_F(CliPage, DrawsOnlyTheFirstOfManyPartitions) {
+  CreateTopic("--partitions 300");
+  Report();
+  EXPECT_THAT(View("topic=t"),
+              AllOf(HasSubstr(">49<"), Not(HasSubstr(">50<")), HasSubstr("Show more (250 left)")));
+}
+
+}  // namespace
+}  // namespace inlog::test

@@ -1,0 +1,64 @@
+#include "cli/report/latest_records.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "cli/interrupt.h"
+#include "inlog/status.h"
+
+namespace inlog::cli {
+namespace {
+
+using Entry = LatestRecords::Entry;
+
+constexpr size_t kProblemsMax = 10;
+constexpr int64_t kWindowMax = int64_t{1} << 16;
+
+// Compaction and transactions leave gaps, so it looks back through ever larger windows.
+absl::Status ReadTail(Consumer& consumer, const TopicPartition& partition, OffsetRange left,
+                      size_t count, std::vector<Entry>& entries) {
+  absl::Status problem;
+  auto window = static_cast<int64_t>(count);
+  while (count > 0 && left.start < left.end && !Interrupted()) {
+    const OffsetRange range = {std::max(left.start, left.end - window), left.end};
+    absl::StatusOr<Records> read = consumer.Read(partition, range);
+    if (!read.ok()) {
+      // What follows damage is still the latest.
+      const std::optional<OffsetRange> lost = UnreadableRange(read.status());
+      problem.Update(read.status());
+      if (!lost || lost->end <= range.start || lost->end >= left.end) break;
+      left.start = lost->end;
+      continue;
+    }
+    const auto records = std::make_shared<const Records>(*std::move(read));
+    for (size_t i = records->size(); i > 0 && count > 0; --i, --count) {
+      entries.push_back({(*records)[i - 1], records});
+    }
+    left.end = range.start;
+    window = std::min(window * 4, kWindowMax);
+  }
+  return problem;
+}
+
+bool IsNewer(const Entry& a, const Entry& b) {
+  return std::tie(a.view.timestamp_ms, a.view.offset, a.view.partition) >
+         std::tie(b.view.timestamp_ms, b.view.offset, b.view.partition);
+}
+
+}  // namespace
+
+LatestRecords ReadLatestRecords(Consumer& consumer, const TopicDescription& topic, size_t count) {
+  LatestRecords latest;
+  for (const PartitionDescription& partition : topic.partitions) {
+    const absl::Status read = ReadTail(consumer, {topic.name, partition.partition},
+                                       partition.offsets, count, latest.entries);
+    if (!read.ok() && latest.problems.size() < kProblemsMax) {
+      latest.problems.emplace_back(read.message());
+    }
+    std::ranges::sort(latest.entries, IsNewer);
+    latest.entries.resize(std::min(latest.entries.size(), count));
+  }
+  return latest;
+}
+
+}  // namespace inlog::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "inlog/admin.h"
+#include "inlog/consumer.h"
+
+namespace inlog::cli {
+
+struct LatestRecords {
+  // Newest first. `owner` keeps the view's bytes.
+  struct Entry {
+    RecordView view{};
+    std::shared_ptr<const Records> owner{};
+  };
+  std::vector<Entry> entries{};
+  // Why some could not be read.
+  std::vector<std::string> problems{};
+};
+
+// Of each partition's last `count` records, the `count` with the greatest timestamps.
+LatestRecords ReadLatestRecords(Consumer& consumer, const TopicDescription& topic, size_t count);
+
+}  // namespace inlog::cli

@@ -1,0 +1,64 @@
+#include <cerrno>
+#include <fstream>
+
+#include "absl/strings/str_replace.h"
+#include "cli/command.h"
+#include "cli/interrupt.h"
+#include "cli/report/snapshot.h"
+
+namespace inlog::cli {
+namespace {
+
+constexpr char kDetails[] = R"(The page needs no server and no network.
+
+Examples:
+  inlog report --dir data --output page.html
+  inlog report --dir data --output page.html --records 0)";
+
+// page.html with its style and script filled in by CMake.
+constexpr char kPage[] =
+#include "cli/report/page.inc"
+    ;
+
+class ReportCommand final : public Command {
+ public:
+  Usage usage() override {
+    return {
+        .name = "report",
+        .summary = "Write a web page of the brokers, topics, groups and latest records",
+        .flags =
+            {
+                DirectoryFlag(directory_),
+                {"--output", "FILE", &output_, "Where to write the page", /*required=*/true},
+                {"--records", "N", &records_, "How many of each topic (default 20); 0 for none"},
+            },
+        .details = kDetails,
+    };
+  }
+
+  absl::Status Prepare() override {
+    return FirstMistake({{records_ > 10'000, "--records is at most 10000"}});
+  }
+
+  absl::Status Run(Session& session) override {
+    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    const auto records = static_cast<size_t>(records_.value_or(20));
+    CLI_ASSIGN_OR_RETURN(const std::string snapshot, TakeSnapshot(*engine, *directory_, records));
+    if (Interrupted()) return absl::OkStatus();
+    std::ofstream file(*output_, std::ios::binary);
+    const std::string page = absl::StrReplaceAll(kPage, {{"SNAPSHOT", snapshot}});
+    if (file.is_open() && file << page) file.close();
+    return file ? absl::OkStatus() : absl::ErrnoToStatus(errno, "cannot write " + *output_);
+  }
+
+ private:
+  std::optional<std::string> directory_;
+  std::optional<std::string> output_;
+  std::optional<int32_t> records_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewReportCommand() { return std::make_unique<ReportCommand>(); }
+
+}  // namespace inlog::cli
