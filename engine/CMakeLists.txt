@@ -1,10 +1,12 @@
 add_library(inlog STATIC
   base/check.cc
   base/errors.cc
+  base/futex_mutex.cc
   base/names.cc
   base/types.cc
   format/batch_filter.cc
   format/codec.cc
+  format/crc32c.cc
   format/headers_view.cc
   format/murmur2.cc
   format/record_encoder.cc
@@ -12,6 +14,7 @@ add_library(inlog STATIC
   env/disk.cc
   env/disk_budget.cc
   env/files.cc
+  env/held_writes.cc
   env/mapped_appender.cc
   env/posix_disk.cc
   env/posix_file.cc

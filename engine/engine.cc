@@ -169,8 +169,9 @@ absl::Status CrashBroker(Engine& engine, BrokerId id, const absl::Status& why) {
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(EngineOptions options) {
   const std::shared_ptr<Scheduler> scheduler = internal::NewPosixScheduler();
-  return internal::OpenEngine(std::move(options),
-                              {scheduler, internal::NewPosixDisk(scheduler), nullptr});
+  return internal::OpenEngine(
+      std::move(options),
+      {.scheduler = scheduler, .disk = internal::NewPosixDisk(scheduler), .yields = false});
 }
 
 }  // namespace inlog

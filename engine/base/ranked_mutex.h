@@ -1,4 +1,4 @@
-// std::mutex, with the two locking rules checked in debug builds: locks are taken in rank order,
+// A mutex, with the two locking rules checked in debug builds: locks are taken in rank order,
 // and none is held across a wait, a sync or an application's callback.
 #pragma once
 
@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/check.h"
+#include "base/futex_mutex.h"
 
 namespace inlog::internal {
 
@@ -53,7 +54,7 @@ class RankedMutex {
 
  private:
   static constexpr uint32_t kBit = uint32_t{1} << static_cast<unsigned>(kRank);
-  std::mutex mutex_;
+  FutexMutex mutex_;
 };
 
 }  // namespace inlog::internal

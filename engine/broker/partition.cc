@@ -139,8 +139,8 @@ Offset Partition::CompactedEnd() const {
 }
 
 void Partition::FollowUpLocked() {
-  const Instant due = replicas_.Track(config_.log.durability, high_watermark(),
-                                      world_.env.scheduler->Now(), world_.replica_lag_max);
+  const Instant due = replicas_.Track(config_.log.durability, high_watermark(), scheduler_.Now(),
+                                      world_.replica_lag_max);
   // While it is stalled, the controller has its own timer.
   if (due >= review_due_ || !stall_.ok()) return;
   review_due_ = due;
@@ -159,7 +159,7 @@ TopicConfig Partition::config() const {
 
 PartitionView Partition::View() {
   const Lock lock(mutex_);
-  const Instant now = world_.env.scheduler->Now();
+  const Instant now = scheduler_.Now();
   if (review_due_ <= now) review_due_ = Instant::Never();
   PartitionView view =
       replicas_.View(config_.log.durability, high_watermark(), now, world_.replica_lag_max);

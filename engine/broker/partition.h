@@ -202,6 +202,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   void NewGeneration(Lock& lock);
 
   const PartitionWorld& world_;
+  Scheduler& scheduler_ = *world_.env.scheduler;
   const TopicPartition name_;
   const TopicId topic_id_;
   DiskBudget* const budget_;

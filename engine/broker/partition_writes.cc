@@ -65,20 +65,23 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
   return written;
 }
 
-absl::StatusOr<std::optional<Written>> Partition::Append(std::span<const Record> records,
-                                                         const WriteRequest& request,
-                                                         const std::shared_ptr<Watcher>& watcher) {
-  const size_t budgeted_bytes = budget_ == nullptr ? 0 : MeasureBatch(records, 0).size;
-  return AppendWith(
-      request, watcher, budgeted_bytes, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
-        const int64_t now_ms = world_.env.scheduler->WallTimeMs();
-        shape = MeasureBatch(records, now_ms);
-        if (shape.size > kBatchBytesMax) [[unlikely]]
-          return BatchTooLarge();
-        if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
-        return log.Append(shape, epoch,
-                          [&](char* batch) { EncodeBatch(records, now_ms, shape, batch); });
-      });
+[[gnu::flatten]] absl::StatusOr<std::optional<Written>> Partition::Append(
+    std::span<const Record> records, const WriteRequest& request,
+    const std::shared_ptr<Watcher>& watcher) {
+  const auto append = [&](auto batch) {
+    const size_t budgeted_bytes = budget_ == nullptr ? 0 : MeasureBatch(batch, 0).size;
+    return AppendWith(
+        request, watcher, budgeted_bytes, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
+          const int64_t now_ms = scheduler_.WallTimeMs();
+          shape = MeasureBatch(batch, now_ms);
+          if (shape.size > kBatchBytesMax) [[unlikely]]
+            return BatchTooLarge();
+          if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
+          return log.Append(shape, epoch, [&](char* at) { EncodeBatch(batch, now_ms, shape, at); });
+        });
+  };
+  // Knowing that there is one, the compiler drops the loops and the deltas.
+  return records.size() == 1 ? append(records.first<1>()) : append(records);
 }
 
 absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
@@ -88,7 +91,7 @@ absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
   return AppendWith(request, watcher, sealed.size(),
                     [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
                       if (config_.log_append_time) {
-                        batch.shape().UseLogAppendTime(world_.env.scheduler->WallTimeMs());
+                        batch.shape().UseLogAppendTime(scheduler_.WallTimeMs());
                         batch.Seal();
                       }
                       shape = batch.shape();
@@ -96,7 +99,8 @@ absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
                     });
 }
 
-absl::StatusOr<bool> Partition::CheckBudgetLocked(DiskBudget& budget, size_t bytes) {
+[[gnu::noinline]] absl::StatusOr<bool> Partition::CheckBudgetLocked(DiskBudget& budget,
+                                                                    size_t bytes) {
   const auto needed = static_cast<int64_t>(bytes * replicas_.members().size());
   if (budget.Admits(needed)) return false;
   world_.env.RarePath("over budget");
@@ -108,7 +112,7 @@ absl::StatusOr<bool> Partition::CheckBudgetLocked(DiskBudget& budget, size_t byt
   return WithContext(budget.Refusal(), "cannot write to " + name_.ToString());
 }
 
-absl::StatusOr<std::optional<Written>> Partition::HoldBackLocked(
+[[gnu::noinline]] absl::StatusOr<std::optional<Written>> Partition::HoldBackLocked(
     Acks acks, const std::shared_ptr<Watcher>& watcher) {
   INLOG_RETURN_IF_ERROR(write_refusal_);
   INLOG_RETURN_IF_ERROR(UnavailableLocked(acks));
@@ -148,7 +152,7 @@ absl::Status Partition::ExplainTimeout() const {
                config_.MinInSync(replicas_.state().replicas.size()));
 }
 
-bool Partition::SurvivesLocked(const Written& written) const {
+[[gnu::noinline]] bool Partition::SurvivesLocked(const Written& written) const {
   if (written.epoch == replicas_.state().leader_epoch) return true;
   const Offset end = replicas_.leader() != nullptr ? replicas_.leader()->end() : last_leader_end_;
   return written.offsets.end <= end &&

@@ -65,8 +65,12 @@ class Client {
 
   // Every call starts here. `step` is as for Scheduler::Yield.
   absl::Status Enter(std::string_view step) const {
-    INLOG_RETURN_IF_ERROR(runtime_->Yield(step));
+    if (yields_) INLOG_RETURN_IF_ERROR(runtime_->Yield(step));
     return core_->closing.load(std::memory_order_acquire) ? EngineClosed() : absl::OkStatus();
+  }
+
+  absl::Status Acknowledge(std::string_view step) const {
+    return yields_ ? internal::Acknowledge(*runtime_, step) : absl::OkStatus();
   }
 
   absl::Status CreateTopic(const TopicSpec& spec, bool if_absent) const;
@@ -80,6 +84,7 @@ class Client {
  private:
   std::shared_ptr<Core> core_;
   std::shared_ptr<Runtime> runtime_;
+  bool yields_ = core_->env.yields;
 };
 
 // Runs the application's code now, unless its client has been killed. For the delivery thread.

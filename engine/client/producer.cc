@@ -23,32 +23,25 @@ class EngineProducer final : public Producer {
     std::erase_if(core.send_queues, [](const auto& queue) { return queue->IsAbandonedAndIdle(); });
   }
 
-  absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
-                                      const AppendOptions& options) override {
+  [[gnu::flatten]] absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
+                                                       const AppendOptions& options) override {
     INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
-    ProducerLock lock(queue_->mutex());
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route, router_.Route(records, lock));
-    const std::shared_ptr<Partition> partition = *route;
-    INLOG_RETURN_IF_ERROR(queue_->AwaitSettled(*partition, options.timeout, lock));
-    lock.unlock();
-
-    const Compression codec = partition->CodecFor(compression_);
-    if (codec == Compression::kNone) [[likely]]
-      return Write(*partition, records, options);
-    // Outside the partition's lock.
-    BatchBuilder batch;
-    INLOG_RETURN_IF_ERROR(batch.Assign(records, client_.runtime().WallTimeMs()));
-    batch.Compress(codec);
-    return Write(*partition, batch, options);
+    if (first_appender_.load(std::memory_order_relaxed) != ThisThread().get() ||
+        queue_->has_lanes()) [[unlikely]]
+      return AppendUnderLock(records, options);
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
+                           records.size() == 1 ? own_router_.Route(records.first<1>(), nullptr)
+                                               : own_router_.Route(records, nullptr));
+    return AppendTo(**route, records, options);
   }
 
-  absl::Status Send(const Record& record, SendCallback done) override {
+  [[gnu::flatten]] absl::Status Send(const Record& record, SendCallback done) override {
     INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
     const int64_t timestamp_ms =
         record.timestamp_ms ? *record.timestamp_ms : client_.runtime().WallTimeMs();
     ProducerLock lock(queue_->mutex());
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
-                           router_.Route({&record, 1}, lock));
+                           router_.Route({&record, 1}, &lock));
     if (queue_->HasRoom(record)) [[likely]]
       return queue_->Add(*route, record, timestamp_ms, std::move(done));
     const std::shared_ptr<Partition> partition = *route;
@@ -58,7 +51,7 @@ class EngineProducer final : public Producer {
 
   absl::Status Flush(absl::Duration timeout) override {
     // Not Enter: every Send has its outcome, even once the engine has closed.
-    INLOG_RETURN_IF_ERROR(Acknowledge(client_.runtime(), "flush"));
+    INLOG_RETURN_IF_ERROR(client_.Acknowledge("flush"));
     return queue_->Flush(timeout);
   }
 
@@ -68,6 +61,33 @@ class EngineProducer final : public Producer {
   }
 
  private:
+  [[gnu::noinline]] absl::StatusOr<Receipt> AppendUnderLock(std::span<const Record> records,
+                                                            const AppendOptions& options) {
+    ProducerLock lock(queue_->mutex());
+    // A partitioner could append in turn, and take the route from under its caller.
+    if (first_appender_token_ == nullptr && !router_.has_partitioner()) {
+      first_appender_token_ = ThisThread();
+      first_appender_ = first_appender_token_.get();
+    }
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route, router_.Route(records, &lock));
+    const std::shared_ptr<Partition> partition = *route;
+    INLOG_RETURN_IF_ERROR(queue_->AwaitSettled(*partition, options.timeout, lock));
+    lock.unlock();
+    return AppendTo(*partition, records, options);
+  }
+
+  absl::StatusOr<Receipt> AppendTo(Partition& partition, std::span<const Record> records,
+                                   const AppendOptions& options) {
+    const Compression codec = partition.CodecFor(compression_);
+    if (codec == Compression::kNone) [[likely]]
+      return Write(partition, records, options);
+    // Outside the partition's lock.
+    BatchBuilder batch;
+    INLOG_RETURN_IF_ERROR(batch.Assign(records, client_.runtime().WallTimeMs()));
+    batch.Compress(codec);
+    return Write(partition, batch, options);
+  }
+
   template <typename Batch>
   absl::StatusOr<Receipt> Write(Partition& partition, Batch& batch, const AppendOptions& options) {
     const auto append = [&](const WriteRequest& request, const std::shared_ptr<Watcher>& watcher) {
@@ -84,7 +104,7 @@ class EngineProducer final : public Producer {
   }
 
   absl::StatusOr<Receipt> Answer(const Partition& partition, const Written& written) {
-    INLOG_RETURN_IF_ERROR(Acknowledge(client_.runtime(), kStepAcknowledge));
+    INLOG_RETURN_IF_ERROR(client_.Acknowledge(kStepAcknowledge));
     return Receipt{partition.name().partition, written.offsets.start, written.timestamp_ms};
   }
 
@@ -94,6 +114,10 @@ class EngineProducer final : public Producer {
   const absl::Duration delivery_timeout_;
   Router router_;
   const std::shared_ptr<SendQueue> queue_;
+  // Most producers serve one thread. The first to append has a router to itself, and takes no lock.
+  Router own_router_{client_, nullptr};
+  std::atomic<const void*> first_appender_{nullptr};
+  std::shared_ptr<const void> first_appender_token_;
 };
 
 }  // namespace

@@ -7,24 +7,29 @@
 #include <string>
 
 #include "client/core.h"
+#include "format/record_encoder.h"
 #include "inlog/producer.h"
 
 namespace inlog::internal {
 
 using ProducerLock = std::unique_lock<RankedMutex<Rank::kProducer>>;
 
-// Guarded by the producer's lock.
+// Guarded by the producer's lock, or else it belongs to one thread, which passes a null lock.
 class Router {
  public:
   Router(Client client, Partitioner partitioner)
       : client_(std::move(client)), partitioner_(std::move(partitioner)) {}
 
+  bool has_partitioner() const { return partitioner_ != nullptr; }
+
   // The one partition that all of `records` go to. The pointer is good until `lock` is released.
   // This may release it for a while, to create a topic or to run the application's partitioner.
   absl::StatusOr<const std::shared_ptr<Partition>*> Route(std::span<const Record> records,
-                                                          ProducerLock& lock);
+                                                          ProducerLock* lock);
 
  private:
+  static constexpr int64_t kStickyBytes = int64_t{16} << 10;
+
   struct TopicRoute {
     std::shared_ptr<const Topic> topic;
     // Where records with a null key go, and for how many more bytes.
@@ -32,7 +37,10 @@ class Router {
     int64_t sticky_bytes_left = 0;
   };
 
-  absl::StatusOr<TopicRoute*> Find(std::string_view topic, ProducerLock& lock);
+  absl::StatusOr<TopicRoute*> Find(std::string_view topic, ProducerLock* lock);
+  absl::StatusOr<const std::shared_ptr<Partition>*> RouteByPartitioner(
+      std::span<const Record> records, const TopicRoute& route, ProducerLock* lock);
+  static absl::Status Check(const Record& record, size_t payload_bytes, const Topic& topic);
   // Nothing if no record has a preference.
   absl::StatusOr<std::optional<int32_t>> Choose(std::span<const Record> records, const Topic& topic,
                                                 size_t& bytes) const;
@@ -45,5 +53,92 @@ class Router {
   // Keeps alive what Route returned after running the application's partitioner.
   std::shared_ptr<Partition> chosen_;
 };
+
+// These are here to be inlined: a call costs a small append as much as their work does.
+
+inline absl::StatusOr<const std::shared_ptr<Partition>*> Router::Route(
+    std::span<const Record> records, ProducerLock* lock) {
+  if (records.empty()) return Error(Reason::kInvalidArgument, "a batch needs at least one record");
+  TopicRoute* route = last_;
+  if (route == nullptr || route->topic->row.name != records.front().topic ||
+      route->topic->outdated.load(std::memory_order_acquire)) [[unlikely]] {
+    INLOG_ASSIGN_OR_RETURN(route, Find(records.front().topic, lock));
+  }
+
+  if (partitioner_) [[unlikely]]
+    return RouteByPartitioner(records, *route, lock);
+
+  size_t bytes = 0;
+  const Topic& topic = *route->topic;
+  INLOG_ASSIGN_OR_RETURN(const std::optional<int32_t> chosen, Choose(records, topic, bytes));
+  if (chosen) return &topic.partitions[static_cast<size_t>(*chosen)];
+  if (route->sticky_bytes_left <= 0) {
+    route->sticky_partition = (route->sticky_partition + 1) % topic.row.partitions;
+    route->sticky_bytes_left = kStickyBytes;
+  }
+  route->sticky_bytes_left -= static_cast<int64_t>(bytes + (8 * records.size()));
+  return &topic.partitions[static_cast<size_t>(route->sticky_partition)];
+}
+
+inline absl::StatusOr<std::optional<int32_t>> Router::Choose(std::span<const Record> records,
+                                                             const Topic& topic,
+                                                             size_t& bytes) const {
+  const std::string_view name = records.front().topic;
+  const int32_t partitions = topic.row.partitions;
+  std::optional<int32_t> chosen;
+  for (const Record& record : records) {
+    const bool same_view = record.topic.data() == name.data() && record.topic.size() == name.size();
+    if (!same_view && record.topic != name) [[unlikely]] {
+      return Error(Reason::kInvalidArgument, "a batch must go to one topic, not to both %s and %s",
+                   Quoted(name), Quoted(record.topic));
+    }
+    const size_t payload_bytes = PayloadSize(record);
+    INLOG_RETURN_IF_ERROR(Check(record, payload_bytes, topic));
+    bytes += payload_bytes;
+
+    int32_t partition = 0;
+    if (record.partition) {
+      partition = *record.partition;
+    } else if (partitioner_) {
+      partition = partitioner_(record, partitions);
+    } else if (!record.key) {
+      continue;
+    } else if (partitions > 1) {
+      partition = PartitionForKey(*record.key, partitions);
+    }
+    if (partition < 0 || partition >= partitions) [[unlikely]]
+      return topic.NoSuchPartition(partition);
+    if (chosen.value_or(partition) != partition) [[unlikely]] {
+      return Error(
+          Reason::kInvalidArgument,
+          "a batch must go to one partition, but its records point to both %d and %d of %s",
+          *chosen, partition, topic.row.name);
+    }
+    chosen = partition;
+  }
+  return chosen;
+}
+
+inline absl::Status Router::Check(const Record& record, size_t payload_bytes, const Topic& topic) {
+  if (payload_bytes > static_cast<size_t>(topic.config.max_message_bytes)) [[unlikely]] {
+    return Error(Reason::kRecordTooLarge,
+                 "a record of %d bytes is too large: max.message.bytes of topic %s is %d",
+                 payload_bytes, topic.row.name, topic.config.max_message_bytes);
+  }
+  if (!record.key && topic.config.compacts()) [[unlikely]] {
+    return Error(Reason::kInvalidArgument, "topic %s is compacted, so a record needs a key",
+                 topic.row.name);
+  }
+  if (record.timestamp_ms.value_or(0) < 0) [[unlikely]] {
+    return Error(Reason::kInvalidArgument, "a record's timestamp cannot be negative: %d",
+                 *record.timestamp_ms);
+  }
+  // Empty headers add nothing to the payload, but they do to the batch.
+  if (record.headers.size() > kBatchBytesMax / 64) [[unlikely]] {
+    return Error(Reason::kRecordTooLarge, "a record has %d headers; the limit is %d",
+                 record.headers.size(), kBatchBytesMax / 64);
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace inlog::internal

@@ -6,11 +6,6 @@
 
 namespace inlog::internal {
 
-const std::shared_ptr<const void>& ThisThread() {
-  thread_local const std::shared_ptr<const void> token = std::make_shared<char>();
-  return token;
-}
-
 void SendFailures::Add(const absl::Status& failure, const std::vector<ThreadToken>& senders,
                        bool silent) {
   untold_.Update(failure);

@@ -12,7 +12,10 @@ namespace inlog::internal {
 
 // Stands for the calling thread, and expires with it.
 using ThreadToken = std::weak_ptr<const void>;
-const std::shared_ptr<const void>& ThisThread();
+inline const std::shared_ptr<const void>& ThisThread() {
+  thread_local const std::shared_ptr<const void> token = std::make_shared<char>();
+  return token;
+}
 
 // Threads share a producer, and one's Flush must not swallow the failure of another's Send. So a
 // failure goes to the next Flush, and also to the next Flush of each thread that sent the records.

@@ -103,6 +103,7 @@ SendQueue::Lane& SendQueue::LaneLocked(const std::shared_ptr<Partition>& partiti
   std::shared_ptr<Lane>& lane = lanes_[partition.get()];
   if (lane == nullptr)
     lane = std::make_shared<Lane>(weak_from_this(), partition, acks_, compression_);
+  has_lanes_ = true;
   last_lane_ = lane.get();
   return *lane;
 }
@@ -229,6 +230,7 @@ void SendQueue::PlanNextTurn(Lane& lane) {
     // A lane that was dropped earlier can still be woken, and its partition may have a new one.
     const auto current = lanes_.find(lane.partition.get());
     if (current != lanes_.end() && current->second.get() == &lane) lanes_.erase(current);
+    has_lanes_ = !lanes_.empty();
     if (last_lane_ == &lane) last_lane_ = nullptr;
     return;
   }

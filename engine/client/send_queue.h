@@ -25,6 +25,9 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
  public:
   SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const ProducerOptions& options);
 
+  // False once all that was sent has its outcome.
+  bool has_lanes() const { return has_lanes_.load(std::memory_order_acquire); }
+
   // The producer's lock, which the next four need.
   RankedMutex<Rank::kProducer>& mutex() { return mutex_; }
 
@@ -113,6 +116,7 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   // Those with work. The order of their addresses affects nothing.
   std::map<const Partition*, std::shared_ptr<Lane>> lanes_;
   Lane* last_lane_ = nullptr;
+  std::atomic<bool> has_lanes_{false};
   std::vector<std::shared_ptr<Lane>> scheduled_;
   std::map<uint64_t, std::weak_ptr<Lane>> unfinished_;  // By batch id.
   uint64_t batches_made_ = 0;

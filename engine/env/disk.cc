@@ -12,7 +12,12 @@ namespace {
 class WritingAppender final : public Appender {
  public:
   WritingAppender(File& file, const AppenderOptions& options)
-      : file_(file), reservation_(file, options), position_(options.position) {}
+      : file_(file),
+        reservation_(file, options),
+        position_(options.position),
+        may_hold_(options.durability == Durability::kPowerLoss) {}
+  // The next one may not wait for a sync. Should this fail, so will that sync.
+  ~WritingAppender() override { file_.WriteHeld().IgnoreError(); }
 
   absl::StatusOr<char*> Claim(size_t size) override {
     if (size > buffer_.size()) buffer_.resize(size);
@@ -28,7 +33,8 @@ class WritingAppender final : public Appender {
 
   absl::Status Append(std::string_view bytes) override {
     INLOG_RETURN_IF_ERROR(reservation_.Cover(position_ + bytes.size()));
-    absl::Status written = file_.Write(position_, bytes);
+    absl::Status written =
+        may_hold_ ? file_.WriteOrHold(position_, bytes, reservation_.end()) : file_.Write(position_, bytes);
     if (written.ok()) {
       position_ += bytes.size();
       return written;
@@ -46,6 +52,7 @@ class WritingAppender final : public Appender {
   File& file_;
   Reservation reservation_;
   uint64_t position_;
+  const bool may_hold_;
   std::vector<char> buffer_;
 };
 

@@ -68,6 +68,12 @@ class File {
   virtual absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) = 0;
   // After an error, any part of `bytes` may have been written.
   virtual absl::Status Write(uint64_t position, std::string_view bytes) = 0;
+  // For an appender whose bytes count only once they are synced. Later calls on this object see
+  // them, but until WriteHeld or Sync other objects may not, and they may die with the process.
+  virtual absl::Status WriteOrHold(uint64_t position, std::string_view bytes, uint64_t /*reserved_end*/) {
+    return Write(position, bytes);
+  }
+  virtual absl::Status WriteHeld() { return absl::OkStatus(); }
   // Allocates the blocks of this range, growing the file with zeros if it is shorter.
   virtual absl::Status Reserve(uint64_t position, uint64_t size) = 0;
   virtual absl::Status Truncate(uint64_t size) = 0;

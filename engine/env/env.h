@@ -23,9 +23,11 @@ struct Env {
   std::shared_ptr<Scheduler> scheduler;
   std::shared_ptr<Disk> disk;
   // Lets a simulation count the rare paths that it reached. Called under locks, from any thread.
-  std::function<void(std::string_view name)> on_rare_path;
+  std::function<void(std::string_view name)> on_rare_path{};
   // Lets a simulation hold up what one broker copies from another; infinite if the link is cut.
   std::function<absl::Duration(BrokerId from, BrokerId to)> link_delay{};
+  // False where Scheduler::Yield does nothing, so that the hot paths need not call it.
+  bool yields = true;
 
   void RarePath(std::string_view name) const {
     if (on_rare_path) on_rare_path(name);

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
 
 namespace inlog::internal {
@@ -105,6 +106,7 @@ absl::StatusOr<uint64_t> PosixFile::Size() {
 }
 
 absl::StatusOr<size_t> PosixFile::Read(uint64_t position, std::span<char> into) {
+  INLOG_RETURN_IF_ERROR(WriteHeld());
   size_t done = 0;
   while (done < into.size()) {
     const auto read = [&](int fd) {
@@ -118,6 +120,21 @@ absl::StatusOr<size_t> PosixFile::Read(uint64_t position, std::span<char> into) 
 }
 
 absl::Status PosixFile::Write(uint64_t position, std::string_view bytes) {
+  INLOG_RETURN_IF_ERROR(WriteHeld());
+  return WriteNow(position, bytes);
+}
+
+absl::Status PosixFile::WriteOrHold(uint64_t position, std::string_view bytes, uint64_t reserved_end) {
+  const bool held = syncs_under_way_ > 0 && keeps_reservations_ && held_.Hold(position, bytes, reserved_end);
+  return held ? absl::OkStatus() : Write(position, bytes);
+}
+
+absl::Status PosixFile::WriteHeld() {
+  return held_.Release(
+      [&](uint64_t position, std::string_view bytes) { return WriteNow(position, bytes); });
+}
+
+absl::Status PosixFile::WriteNow(uint64_t position, std::string_view bytes) {
   while (!bytes.empty()) {
     const auto write = [&](int fd) {
       return pwrite(fd, bytes.data(), bytes.size(), static_cast<off_t>(position));
@@ -140,11 +157,13 @@ absl::Status PosixFile::Reserve(uint64_t position, uint64_t size) {
 }
 
 absl::Status PosixFile::Truncate(uint64_t size) {
+  INLOG_RETURN_IF_ERROR(WriteHeld());
   return Call("truncate", [&](int fd) { return ftruncate(fd, static_cast<off_t>(size)); }).status();
 }
 
 void PosixFile::StartSync() {
   // Only starts the writing, so any error is left for Sync to find.
+  WriteHeld().IgnoreError();
   Call("sync", [](int fd) {
     return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
   }).IgnoreError();
@@ -152,10 +171,14 @@ void PosixFile::StartSync() {
 
 absl::Status PosixFile::Sync() {
   CheckNoLockHeld();
+  ++syncs_under_way_;
+  const absl::Cleanup ended = [this] { --syncs_under_way_; };
+  INLOG_RETURN_IF_ERROR(WriteHeld());
   return Call("sync", [](int fd) { return fdatasync(fd); }).status();
 }
 
 void PosixFile::Close() {
+  WriteHeld().IgnoreError();
   const std::lock_guard lock(mutex_);
   closed_ = true;
   resources_->descriptors().Drop(descriptor_);
@@ -177,6 +200,7 @@ absl::StatusOr<std::shared_ptr<const Mapping>> PosixFile::Map(uint64_t position,
 absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t size_min, size_t size_max,
                                       ViewCache& cache) {
   if (!resources_->may_map()) return File::View(position, size_min, size_max, cache);
+  INLOG_RETURN_IF_ERROR(WriteHeld());
   const uint64_t end = position + size_max;
   std::shared_ptr<const void> owner = end <= cache.data.size() ? cache.owner.lock() : nullptr;
   if (owner == nullptr) {
@@ -193,11 +217,12 @@ absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t size_min, size_t
 }
 
 std::unique_ptr<Appender> PosixFile::NewAppender(const AppenderOptions& options) {
-  // Only where a reserved block stays reserved: elsewhere a store into a full disk is SIGBUS.
   struct statfs filesystem{};
-  const bool mappable = options.durability == Durability::kProcessCrash && resources_->may_map() &&
-                        Call("stat", [&](int fd) { return fstatfs(fd, &filesystem); }).ok() &&
+  keeps_reservations_ = Call("stat", [&](int fd) { return fstatfs(fd, &filesystem); }).ok() &&
                         (filesystem.f_type == EXT4_SUPER_MAGIC || filesystem.f_type == TMPFS_MAGIC);
+  // Elsewhere a store into a full disk is SIGBUS.
+  const bool mappable = options.durability == Durability::kProcessCrash && resources_->may_map() &&
+                        keeps_reservations_;
   std::shared_ptr<const void> permit = mappable ? resources_->NewMappedWriterPermit() : nullptr;
   if (permit == nullptr) return File::NewAppender(options);
   return NewMappedAppender(*this, options, std::move(permit));

@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "env/disk.h"
+#include "env/held_writes.h"
 #include "env/pool.h"
 #include "env/worker.h"
 
@@ -89,6 +90,8 @@ class PosixFile final : public File {
   absl::StatusOr<uint64_t> Size() override;
   absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) override;
   absl::Status Write(uint64_t position, std::string_view bytes) override;
+  absl::Status WriteOrHold(uint64_t position, std::string_view bytes, uint64_t reserved_end) override;
+  absl::Status WriteHeld() override;
   absl::Status Reserve(uint64_t position, uint64_t size) override;
   absl::Status Truncate(uint64_t size) override;
   void StartSync() override;
@@ -105,6 +108,7 @@ class PosixFile final : public File {
 
  private:
   absl::StatusOr<std::shared_ptr<Descriptor>> Borrow();
+  absl::Status WriteNow(uint64_t position, std::string_view bytes);
   // Runs a system call on the descriptor, again if it is interrupted. Negative means failure.
   absl::StatusOr<int64_t> Call(std::string_view action, absl::FunctionRef<int64_t(int)> call);
 
@@ -113,6 +117,10 @@ class PosixFile final : public File {
   std::weak_ptr<Charge> charge_;
   Pool<Descriptor>::Slot descriptor_;
   Pool<const Mapping>::Slot mapping_;
+  // Whether a reserved block stays reserved, so that a write into it cannot find the disk full.
+  std::atomic<bool> keeps_reservations_{false};
+  std::atomic<int> syncs_under_way_{0};
+  HeldWrites held_;
   // Held while filling a slot, so that none is filled after Close.
   std::mutex mutex_;
   bool closed_ = false;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/futex_mutex.h"
 #include "env/disk.h"
 #include "inlog/runtime.h"
 
@@ -42,7 +43,7 @@ class ScopedRuntime final : public Runtime {
   const std::shared_ptr<Disk> disk_;
   const std::string stores_directory_;
 
-  std::mutex mutex_;
+  FutexMutex mutex_;
   std::vector<Signal*> awaited_;
   std::vector<std::shared_ptr<Running>> tasks_;
   absl::Status why_;  // Constant once cancelled_ is set.

@@ -122,6 +122,8 @@ absl::Status DecompressSnappy(std::string_view compressed, ByteBuffer& out) {
 void CompressLz4(std::string_view in, ByteBuffer& out) {
   LZ4F_preferences_t preferences{};
   preferences.frameInfo.blockMode = LZ4F_blockIndependent;  // Java refuses linked blocks.
+  // At most. One block expands a sixth faster than several of 64 KiB, and is smaller.
+  preferences.frameInfo.blockSizeID = LZ4F_max256KB;
   const size_t bound = LZ4F_compressFrameBound(in.size(), &preferences);
   const size_t size =
       LZ4F_compressFrame(out.Room(bound), bound, in.data(), in.size(), &preferences);

@@ -16,13 +16,23 @@ class RecordDecoder {
   RecordDecoder(BatchView batch, std::string_view records)
       : rest_(records),
         base_offset_(batch.base_offset()),
-        log_append_time_(batch.has(kLogAppendTimeBit)),
-        timestamp_ms_(log_append_time_ ? batch.max_timestamp_ms() : batch.base_timestamp_ms()),
+        timestamp_ms_(batch.has(kLogAppendTimeBit) ? batch.max_timestamp_ms()
+                                                   : batch.base_timestamp_ms()),
+        delta_mask_(batch.has(kLogAppendTimeBit) ? 0 : -1),
         last_offset_delta_(batch.last_offset_delta()),
         left_(batch.count()) {}
 
-  int32_t left() const { return left_; }
+  int32_t left() const { return static_cast<int32_t>(left_); }
   size_t bytes_left() const { return rest_.size(); }
+  const char* rest() const { return rest_.data(); }
+  Offset next_offset_min() const { return base_offset_ + offset_delta_ + 1; }
+
+  // Passes over the records below `offset`, as far as they are sound.
+  [[gnu::noinline]] void SkipTo(Offset offset) {
+    RecordView record;
+    for (RecordDecoder next = *this; left_ > 0 && next.Next(record) && record.offset < offset;)
+      *this = next;
+  }
 
   // Sets the offset, timestamp, key, value and headers. False if the record is malformed. Needs
   // left() > 0.
@@ -35,11 +45,16 @@ class RecordDecoder {
     const int64_t offset_delta = in.Varint();
     record.key = in.Bytes();
     record.value = in.Bytes();
-    const size_t header_count = in.Count();
-    record.headers = HeadersView(in.rest(), static_cast<uint32_t>(header_count));
-    for (size_t i = 0; i < header_count; ++i) {
-      in.Text();
-      in.Bytes();
+    record.headers = {};
+    if (in.left() != 1 || in.rest().front() != 0) {
+      const size_t header_count = in.Count();
+      record.headers = HeadersView(in.rest(), static_cast<uint32_t>(header_count));
+      for (size_t i = 0; i < header_count; ++i) {
+        in.Text();
+        in.Bytes();
+      }
+    } else {
+      in.Raw(1);
     }
     --left_;
     // Each record that is left needs an offset, or a fault in it would have none to be reported at.
@@ -49,19 +64,19 @@ class RecordDecoder {
     }
     offset_delta_ = offset_delta;
     record.offset = base_offset_ + offset_delta;
-    record.timestamp_ms = timestamp_ms_;
-    return log_append_time_ ||
-           !__builtin_add_overflow(timestamp_ms_, timestamp_delta, &record.timestamp_ms);
+    return !__builtin_add_overflow(timestamp_ms_, timestamp_delta & delta_mask_,
+                                   &record.timestamp_ms);
   }
 
  private:
   std::string_view rest_;
   Offset base_offset_ = 0;
-  bool log_append_time_ = false;
   int64_t timestamp_ms_ = 0;
+  // Zero if every record has the batch's timestamp.
+  int64_t delta_mask_ = 0;
   int64_t offset_delta_ = -1;
-  int32_t last_offset_delta_ = 0;
-  int32_t left_ = 0;
+  int64_t last_offset_delta_ = 0;
+  int64_t left_ = 0;
 };
 
 }  // namespace inlog::internal

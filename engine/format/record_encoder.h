@@ -60,9 +60,38 @@ class RecordEncoder {
 
 // For encoding straight into a log: measure, claim that much, then encode. `records` is not empty,
 // and those without a timestamp get `now_ms`.
-BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms);
-void EncodeBatch(std::span<const Record> records, int64_t now_ms, const BatchShape& shape,
-                 char* batch);
+inline BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms) {
+  BatchShape shape{.base_timestamp_ms = records.front().timestamp_ms.value_or(now_ms)};
+  for (const Record& record : records) {
+    const int64_t timestamp_ms = record.timestamp_ms.value_or(now_ms);
+    shape.size += RecordEncoder(record, timestamp_ms - shape.base_timestamp_ms, shape.count).size();
+    shape.max_timestamp_ms = std::max(shape.max_timestamp_ms, timestamp_ms);
+    ++shape.count;
+    // The caller refuses it, before the count can overflow.
+    if (shape.size > kBatchBytesMax) break;
+  }
+  return shape;
+}
+
+// Leaves room for the header.
+inline void EncodeRecords(std::span<const Record> records, int64_t now_ms, const BatchShape& shape,
+                          char* batch) {
+  char* at = batch + kBatchHeaderBytes;
+  int32_t offset_delta = 0;
+  for (const Record& record : records) {
+    const int64_t timestamp_delta = record.timestamp_ms.value_or(now_ms) - shape.base_timestamp_ms;
+    at = RecordEncoder(record, timestamp_delta, offset_delta++).Write(at);
+  }
+  INLOG_CHECK(at == batch + shape.size);
+}
+
+inline void EncodeBatch(std::span<const Record> records, int64_t now_ms, const BatchShape& shape,
+                        char* batch) {
+  // First, or the checksum would stall on stores that have yet to reach the cache.
+  PutShape(batch, shape);
+  EncodeRecords(records, now_ms, shape, batch);
+  PutChecksum(batch, shape.size);
+}
 
 absl::Status BatchTooLarge();
 

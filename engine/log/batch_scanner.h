@@ -35,6 +35,8 @@ class BatchScanner {
     return absl::OkStatus();
   }
   const std::shared_ptr<const void>& owner() const { return owner_; }
+  // Where the next batch is in memory, if it is in hand. Only for prefetching.
+  const char* ahead() const { return ahead_.data(); }
 
   // Moves past a bad batch, to the next place from which sound batches lead to an indexed batch or
   // to the end of the segment. Returns the offsets passed over.

@@ -13,6 +13,11 @@ std::string Where(const Segment& segment, uint32_t position) {
   return absl::StrFormat("byte %d of %s", position, segment.path());
 }
 
+// The address need not be mapped.
+void Prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
 }  // namespace
 
 absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& sink) {
@@ -20,39 +25,58 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
     if (decoder_.left() == 0) INLOG_RETURN_IF_ERROR(NextBatch());
     sink.Keep(expanded_ != nullptr ? expanded_ : scanner_.owner());
 
-    // In locals, which the stores into views cannot be taken to change.
-    RecordDecoder decoder = decoder_;
-    Offset offset = offset_;
-    while (decoder.left() > 0 && offset < limit && !sink.full()) {
-      const size_t bytes_before = decoder.bytes_left();
-      RecordView& record = sink.views.emplace_back(origin);
-      record.leader_epoch = epoch_.epoch;
-      const bool sound = decoder.Next(record);
-      if (sound && record.offset >= offset && record.offset < limit) [[likely]] {
-        offset = record.offset + 1;
-        --sink.records_left;
-        sink.bytes_left -= static_cast<int64_t>(bytes_before - decoder.bytes_left());
-        continue;
-      }
-      const Offset found = record.offset;
-      sink.views.pop_back();
-      if (!sound) {
-        offset_ = offset;
-        return BatchDamage("a record is malformed");
-      }
-      if (found >= limit) {
-        // Past a gap that compaction left. The decoder cannot give it back.
-        offset_ = limit;
-        Release();
-        return absl::OkStatus();
-      }
-    }
-    decoder_ = decoder;
-    offset_ = decoder.left() == 0 ? scanner_.place().offset : offset;
+    INLOG_RETURN_IF_ERROR(ReadBatch(limit, origin, sink));
   }
   if (offset_ >= limit && decoder_.left() == 0) {
     scanner_.Release();
     expanded_.reset();
+  }
+  return absl::OkStatus();
+}
+
+[[gnu::always_inline]] inline absl::Status Cursor::ReadBatch(Offset limit, const RecordView& origin,
+                                                             RecordSink& sink) {
+  if (decoder_.next_offset_min() < offset_) [[unlikely]]
+    decoder_.SkipTo(offset_);
+  // In locals, which the stores into views cannot be taken to change.
+  RecordDecoder decoder = decoder_;
+  const LeaderEpoch epoch = epoch_.epoch;
+  const size_t size_before = sink.views.size();
+  const size_t bytes_before = decoder.bytes_left();
+  const size_t bytes_floor =
+      bytes_before - std::min(bytes_before, static_cast<size_t>(sink.bytes_left));
+  // Memory is idle while records are decoded, and the next checksum would have to wait for it.
+  auto ahead = reinterpret_cast<uintptr_t>(scanner_.ahead());
+  const size_t stride = expanded_ == nullptr ? 112 : 56;
+  size_t count = std::min({static_cast<size_t>(decoder.left()), sink.records_left,
+                           static_cast<size_t>(limit - offset_)});
+  bool sound = true;
+  for (; count > 0 && sound; --count) {
+        Prefetch(ahead += stride);
+    Prefetch(ahead + (stride / 2));
+    Prefetch(reinterpret_cast<uintptr_t>(decoder.rest()) + 1024);
+    RecordView& record = sink.views.emplace_back(origin);
+    record.leader_epoch = epoch;
+    sound = decoder.Next(record);
+    if (decoder.bytes_left() <= bytes_floor && bytes_floor > 0) break;
+  }
+  decoder_ = decoder;
+
+  if (!sound) sink.views.pop_back();
+  // Past a gap that compaction left. The decoder cannot give them back.
+  bool overshot = false;
+  for (; sink.views.size() > size_before && sink.views.back().offset >= limit; overshot = true)
+    sink.views.pop_back();
+  sink.records_left -= sink.views.size() - size_before;
+  sink.bytes_left -= static_cast<int64_t>(bytes_before - decoder.bytes_left());
+  if (sink.views.size() > size_before) offset_ = sink.views.back().offset + 1;
+  if (overshot) [[unlikely]] {
+    offset_ = limit;
+    Rewind();
+  } else if (!sound) [[unlikely]] {
+    return BatchDamage("a record is malformed");
+  } else if (decoder.left() == 0) {
+    offset_ = scanner_.place().offset;
   }
   return absl::OkStatus();
 }
@@ -71,9 +95,14 @@ absl::StatusOr<std::optional<Offset>> Cursor::FindTimestamp(int64_t timestamp_ms
 }
 
 void Cursor::Release() {
-  scanner_.MoveTo(decoder_.left() > 0 ? batch_place_ : scanner_.place());
-  decoder_ = {};
+  if (decoder_.left() > 0) Rewind();
+  scanner_.Release();
   expanded_.reset();
+}
+
+void Cursor::Rewind() {
+  decoder_ = {};
+  scanner_.MoveTo(batch_place_);
 }
 
 absl::Status Cursor::CopyBatches(Offset limit, size_t bytes_max, std::string& batches) {
@@ -122,7 +151,7 @@ absl::Status Cursor::Expand(BatchView batch) {
   const auto records = std::make_shared<ByteBuffer>();
   // Much like the last, but never out of proportion to this one.
   records->Reserve(std::min(
-      {last_expanded_bytes_ + (last_expanded_bytes_ / 4), 32 * batch.size(), kExpandedBytesMax}));
+      {last_expanded_bytes_ + (last_expanded_bytes_ / 2), 32 * batch.size(), kExpandedBytesMax}));
   const absl::Status expanded = Decompress(batch.attributes() & kCodecBits, batch.body(), *records);
   if (!expanded.ok()) return BatchDamage(MessageOf(expanded));
   last_expanded_bytes_ = records->size();
@@ -183,8 +212,7 @@ absl::Status Cursor::CheckEpoch(BatchView batch) {
 
 absl::Status Cursor::BatchDamage(std::string_view problem) {
   const OffsetRange range{offset_, scanner_.place().offset};
-  decoder_ = {};
-  scanner_.MoveTo(batch_place_);
+  Rewind();
   return log_->context().Damage(range, Where(*scanner_.segment(), batch_place_.position), problem);
 }
 

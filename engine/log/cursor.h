@@ -71,6 +71,10 @@ class Cursor {
   absl::Status ScanBatch(BatchView& batch);
   // Starts decoding that batch.
   absl::Status NextBatch();
+  // Adds what it may of the batch that is being decoded.
+  absl::Status ReadBatch(Offset limit, const RecordView& origin, RecordSink& sink);
+  // Back to before the batch that is being decoded.
+  void Rewind();
   absl::Status Expand(BatchView batch);
   absl::Status Locate();
   // Returns OK if the damage lay wholly before offset_.

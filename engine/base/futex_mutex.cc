@@ -1,0 +1,23 @@
+#include "base/futex_mutex.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace inlog::internal {
+
+void FutexMutex::LockContended() {
+  // About as long as it would take to sleep and be woken.
+  for (int spins = 0; spins < 128; ++spins) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+    if (state_.load(std::memory_order_relaxed) == kFree && TryLock()) return;
+  }
+  while (state_.exchange(kAwaited, std::memory_order_acquire) != kFree)
+    syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kAwaited, nullptr);
+}
+
+void FutexMutex::Wake(const void* state) { syscall(SYS_futex, state, FUTEX_WAKE_PRIVATE, 1); }
+
+}  // namespace inlog::internal
