@@ -8,6 +8,7 @@ add_library(inlog STATIC
   format/codec.cc
   format/crc32c.cc
   format/headers_view.cc
+  format/marker.cc
   format/murmur2.cc
   format/record_encoder.cc
   format/serde.cc
@@ -42,6 +43,8 @@ add_library(inlog STATIC
   log/segment_writer.cc
   log/staged_segment.cc
   log/torn_tail.cc
+  log/transaction_files.cc
+  log/transaction_table.cc
   log/truncation.cc
   metadata/directory_format.cc
   metadata/layout.cc
@@ -71,8 +74,11 @@ add_library(inlog STATIC
   coordinator/assignors.cc
   coordinator/coordinator.cc
   coordinator/group.cc
+  coordinator/live_transaction.cc
+  coordinator/marker_writer.cc
   coordinator/offset_store.cc
   coordinator/subscription.cc
+  coordinator/transaction_coordinator.cc
   client/admin.cc
   client/batch_writer.cc
   client/blocking_append.cc
@@ -86,6 +92,8 @@ add_library(inlog STATIC
   client/router.cc
   client/send_failures.cc
   client/send_queue.cc
+  client/transaction.cc
+  client/transactor.cc
   engine.cc
   listener/board.cc
   listener/dead_letters.cc

@@ -46,6 +46,7 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     INLOG_RETURN_IF_ERROR(core.controller.topics.Load());
     INLOG_RETURN_IF_ERROR(core.controller.brokers.StartAll());
     INLOG_RETURN_IF_ERROR(core.coordinator.Start());
+    INLOG_RETURN_IF_ERROR(core.transactions.Start());
     core.controller.cleaner.Start([&core](const std::string& group, const Partition& partition) {
       const std::optional<OffsetRow> row = core.coordinator.offsets().Find(group, partition);
       return row ? std::optional(row->position()) : std::nullopt;
@@ -63,6 +64,7 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     if (core.closing.exchange(true)) return closed_;
     const absl::Status drained = DrainProducers(core);
     core.coordinator.Close();
+    core.transactions.Close(EngineClosed());
     closed_ = brokers().CloseAll(EngineClosed());
     core.controller.cleaner.Stop();
     closed_.Update(drained);

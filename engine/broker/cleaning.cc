@@ -33,6 +33,7 @@ class Compaction {
                    : RollIfOlder(*replica_, rule_.now_ms - config_.max_compaction_lag_ms));
     INLOG_ASSIGN_OR_RETURN(const std::optional<OffsetRange> dirty, FindDirty());
     if (!dirty) return false;
+    log_->transactions().ForgetAborted(std::min(rule_.floor, before_.end));
     // Cleaning works only below the mark: what supersedes a record must be as safe as that was.
     INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
     Scheduler& scheduler = *log_->context().env.scheduler;
@@ -40,7 +41,7 @@ class Compaction {
     INLOG_RETURN_IF_ERROR(MapKeys(std::max(dirty->start, partition_.start_offset()), keys));
     if (keys.end() < dirty->end) log_->context().env.RarePath("key map full");
 
-    SegmentCompactor compactor(keys, rule_, [this] { return Proceed(); });
+    SegmentCompactor compactor(keys, rule_, aborted_, [this] { return Proceed(); });
     for (Offset next = first_; next < keys.end();) {
       INLOG_ASSIGN_OR_RETURN(next, RewriteSome(compactor, next, keys.end()));
     }
@@ -67,12 +68,13 @@ class Compaction {
     OffsetRange dirty{std::max(before_.end, first_), first_};
     int64_t all_bytes = 0;
     int64_t dirty_bytes = 0;
+    const Offset stable = std::min(partition_.high_watermark(), log_->transactions().FirstOpen());
     bool overdue = false;
     for (const SegmentInfo& segment : std::span(segments).first(segments.size() - 1)) {
       const bool young = config_.min_compaction_lag_ms > 0 &&
                          rule_.now_ms - config_.min_compaction_lag_ms < segment.max_timestamp_ms;
       const bool is_dirty = segment.offsets.end > dirty.start;
-      if (segment.offsets.end > partition_.high_watermark() || (young && is_dirty)) break;
+      if (segment.offsets.end > stable || (young && is_dirty)) break;
       dirty.end = segment.offsets.end;
       all_bytes += segment.size_bytes;
       dirty_bytes += is_dirty ? segment.size_bytes : 0;
@@ -95,7 +97,7 @@ class Compaction {
   }
 
   absl::Status MapKeys(Offset start, KeyMap& keys) {
-    RecordSink sink;
+    RecordSink sink{.aborted = &aborted_};
     for (Cursor cursor(log_, start); cursor.offset() < keys.end();) {
       INLOG_RETURN_IF_ERROR(Proceed());
       sink.records_left = 256;
@@ -150,6 +152,7 @@ class Compaction {
   const TopicConfig config_;
   const TombstoneRule rule_;
   const CompactionProgress before_;
+  AbortFilter aborted_{log_};
   Offset first_ = 0;
 };
 
@@ -205,6 +208,7 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
     INLOG_ASSIGN_OR_RETURN(
         bases, log->ReplaceSegments({0, kept}, [] { return std::shared_ptr<Segment>(); }));
   }
+  log->transactions().ForgetAborted(kept);
   for (const Offset base : bases) {
     INLOG_RETURN_IF_ERROR(
         Segment::RemoveFiles(*log->context().env.disk, log->context().directory, base));

@@ -72,7 +72,7 @@ absl::Status Follower::CopySome(Partition& partition) {
   // These have been deleted, or no replica at hand has them. The hole is the same as the leader's.
   const std::optional<OffsetRange> lost = UnreadableRange(read);
   if (!lost) return read;
-  const auto leave_hole = [&](Log& log) { return log.SkipTo(lost->end, cursor_.log()->Epochs()); };
+  const auto leave_hole = [&](Log& log) { return log.SkipTo(lost->end, *cursor_.log()); };
   INLOG_RETURN_IF_ERROR(replica_->AppendCopy(epoch_, leave_hole));
   cursor_ = Cursor(cursor_.log(), lost->end);
   // Past the mark, recovery would take the hole for a torn write.

@@ -61,10 +61,10 @@ std::vector<Partition::Source> Partition::Sources() const {
   return sources;
 }
 
-absl::StatusOr<OffsetRange> Partition::offsets() const {
+absl::StatusOr<OffsetRange> Partition::offsets(Isolation isolation) const {
   const Lock lock(mutex_);
   if (contents_ == nullptr) return OfflineLocked();
-  return OffsetRange{start_offset(), std::max(start_offset(), high_watermark())};
+  return OffsetRange{start_offset(), std::max(start_offset(), VisibleEnd(isolation))};
 }
 
 absl::StatusOr<Offset> Partition::SharedEnd(const Position& position) const {
@@ -84,11 +84,23 @@ LeaderEpoch Partition::EpochBefore(Offset offset) const {
   return contents_ == nullptr ? kNoEpoch : contents_->EpochAt(offset - 1).epoch;
 }
 
-bool Partition::Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> watcher) {
+std::vector<TransactionSpan> Partition::OpenTransactions() const {
   const Lock lock(mutex_);
-  if (high_watermark() > offset || generation() != seen || !closed_.ok()) return false;
-  watchers_.push_back({offset, Acks::kAll, std::move(watcher)});
+  return contents_ == nullptr ? std::vector<TransactionSpan>() : contents_->transactions().Open();
+}
+
+bool Partition::Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> watcher,
+                      Isolation isolation) {
+  const Lock lock(mutex_);
+  if (VisibleEnd(isolation) > offset || generation() != seen || !closed_.ok()) return false;
+  const Reach reach = isolation == Isolation::kReadCommitted ? Reach::kStable : Reach::kAll;
+  watchers_.push_back({offset, reach, std::move(watcher)});
   return true;
+}
+
+void Partition::WatchChanges(const std::shared_ptr<Watcher>& watcher) {
+  const Lock lock(mutex_);
+  if (closed_.ok()) WatchLocked(std::numeric_limits<Offset>::max(), Reach::kAll, watcher);
 }
 
 void Partition::Unwatch(const Watcher* watcher) {
@@ -100,7 +112,7 @@ void Partition::Unwatch(const Watcher* watcher) {
 void Partition::TellWatchers(Lock& lock, bool all) {
   absl::InlinedVector<std::shared_ptr<Watcher>, 4> told;
   for (Watching& watching : watchers_) {
-    if (all || AcknowledgedEndLocked(watching.acks) > watching.offset)
+    if (all || EndLocked(watching.reach) > watching.offset)
       told.push_back(std::move(watching.watcher));
   }
   std::erase_if(watchers_, [](const Watching& watching) { return watching.watcher == nullptr; });
@@ -117,6 +129,7 @@ void Partition::NoteProgress() {
   Lock lock(mutex_);
   const bool leads = replicas_.leader() != nullptr;
   if (leads) AdvanceLocked();
+  if (leads && sync_goal_ > 0) RequestSyncsLocked();
   if (leads && replicas_.has_followers()) FollowUpLocked();
   TellWatchers(lock,
                /*all=*/handing_over_ || !leads || !replicas_.leader()->flusher().failure().ok());
@@ -214,6 +227,8 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
     if (shared_end < leader->end()) member.follower->RequestCopy();
   }
   if (leader != nullptr) {
+    if (config_.log.durability == Durability::kPowerLoss)
+      sync_goal_ = std::max(sync_goal_, leader->end());
     RequestSyncsLocked();
     AdvanceLocked();
     if (replicas_.has_followers()) FollowUpLocked();
@@ -242,15 +257,22 @@ void Partition::AdoptLeaderLocked() {
   }
   // Readers must see the new generation before they can see a watermark that belongs to it.
   generation_.fetch_add(1);
-  high_watermark_.store(watermark);
   contents_ = leader.contents();
+  first_open_ = contents_->transactions().FirstOpen();
+  high_watermark_.store(watermark);
+  stable_offset_.store(std::min(watermark, first_open_));
+  sync_goal_ = std::min(sync_goal_, leader.end());
+  if (first_open_ != kNoMarker) world_.supervisor.RequestSweep(shared_from_this());
 }
 
-void Partition::RequestSyncsLocked() {
-  if (config_.log.durability != Durability::kPowerLoss) return;
+void Partition::RequestSyncsLocked(const Replica* but) {
+  bool reached = replicas_.leader() != nullptr;
   for (const ReplicaSet::Member& member : replicas_.members()) {
-    if (member.replica != nullptr) member.replica->RequestSync();
+    if (member.replica == nullptr || member.replica->synced_end() >= sync_goal_) continue;
+    reached = false;
+    if (member.replica.get() != but) member.replica->RequestSync();
   }
+  if (reached) sync_goal_ = 0;
 }
 
 void Partition::Stall(const absl::Status& why) {
@@ -283,7 +305,7 @@ bool Partition::IsDrained(const std::shared_ptr<Watcher>& watcher) {
   for (const ReplicaSet::Member& member : replicas_.members()) {
     if (member.in_sync && member.follower != nullptr && member.replica->status().ok() &&
         member.replica->SafeEnd(config_.log.durability) < leader->end()) {
-      WatchLocked(leader->end(), Acks::kAll, watcher);
+      WatchLocked(leader->end(), Reach::kAll, watcher);
       return false;
     }
   }

@@ -22,6 +22,8 @@ class PartitionSupervisor {
   // Called under the partition's lock.
   virtual void RequestReview(std::shared_ptr<Partition> partition, Instant when) = 0;
   virtual void RequestCleaning() = 0;
+  // A new leader has transactions open, some of which may have ended without it.
+  virtual void RequestSweep(const std::shared_ptr<Partition>& /*partition*/) {}
 
  protected:
   ~PartitionSupervisor() = default;
@@ -52,6 +54,32 @@ struct Written {
   int64_t timestamp_ms = 0;
 };
 
+// The ends of a partition that can be waited for.
+enum class Reach : uint8_t {
+  kLeader,  // As safe on the leader as the topic's durability says.
+  kAll,     // The same on every in-sync replica: the high watermark.
+  kStable,  // That, and before every open transaction.
+  kSynced,  // Synced on every in-sync replica, whatever the durability.
+};
+
+inline Reach ReachOf(Acks acks) { return acks == Acks::kAll ? Reach::kAll : Reach::kLeader; }
+
+// A transaction, as the partitions that it writes to see it.
+class TransactionalWriter {
+ public:
+  explicit TransactionalWriter(ProducerStamp stamp) : stamp_(stamp) {}
+
+  ProducerStamp stamp() const { return stamp_; }
+  // Fails once it has ended. Called under the partition's lock, so no write follows its marker.
+  virtual absl::Status Enlist(Partition& partition) = 0;
+
+ protected:
+  ~TransactionalWriter() = default;
+
+ private:
+  const ProducerStamp stamp_;
+};
+
 // One batch's way into the log, which can take a try with each of several leaders.
 struct WriteRequest {
   Acks acks = Acks::kAll;
@@ -60,6 +88,7 @@ struct WriteRequest {
   std::optional<LeaderEpoch> only_in_epoch{};
   // A log holds at most one of these, since each was made only where none of the others was.
   std::span<const Written> earlier_tries{};
+  TransactionalWriter* transaction = nullptr;
 };
 
 // Safe to call from any thread.
@@ -95,6 +124,11 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   Generation generation() const { return generation_.load(std::memory_order_acquire); }
   // Records below it are acknowledged and visible. It falls only in an unclean election.
   Offset high_watermark() const { return high_watermark_.load(std::memory_order_acquire); }
+  // The same, but before every open transaction. It can fall with any new leader.
+  Offset stable_offset() const { return stable_offset_.load(std::memory_order_acquire); }
+  Offset VisibleEnd(Isolation isolation) const {
+    return isolation == Isolation::kReadCommitted ? stable_offset() : high_watermark();
+  }
   // Raising it makes a new generation.
   Offset start_offset() const { return start_offset_.load(std::memory_order_acquire); }
   // The leader's log, or why there is none.
@@ -102,15 +136,18 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // The leader's, and then those of the running followers that agree with it as far as they go.
   std::vector<Source> Sources() const;
   // These two go by the last leader, and fail if there has been none since the engine opened.
-  absl::StatusOr<OffsetRange> offsets() const;
+  absl::StatusOr<OffsetRange> offsets(Isolation isolation = Isolation::kReadUncommitted) const;
   // The first offset from which the log may differ from the one in which `position` was taken.
   absl::StatusOr<Offset> SharedEnd(const Position& position) const;
   // kNoEpoch if that is not known.
   LeaderEpoch EpochBefore(Offset offset) const;
 
-  // Tells `watcher` once, when the high watermark passes `offset` or the generation is no longer
+  // Tells `watcher` once, when the visible end passes `offset` or the generation is no longer
   // `seen`. Returns false instead if that is so already.
-  bool Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> watcher);
+  bool Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> watcher,
+             Isolation isolation = Isolation::kReadUncommitted);
+  // Tells `watcher` once, when the controller has next acted on it.
+  void WatchChanges(const std::shared_ptr<Watcher>& watcher);
   void Unwatch(const Watcher* watcher);
 
   // ---- Writing. None of these waits.
@@ -122,9 +159,16 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
                                                 const std::shared_ptr<Watcher>& watcher);
   absl::StatusOr<std::optional<Written>> Append(BatchBuilder& batch, const WriteRequest& request,
                                                 const std::shared_ptr<Watcher>& watcher);
+  // Writes the marker if the leader has the transaction open. If not, returns the last record.
+  absl::StatusOr<std::optional<Written>> EndTransaction(ProducerStamp stamp, Outcome outcome,
+                                                        const std::shared_ptr<Watcher>& watcher);
+  // In the last leader's log.
+  std::vector<TransactionSpan> OpenTransactions() const;
+  // Has every replica sync as far as `end`. With `but_leader`, the caller sees to that one.
+  void RequestSynced(Offset end, bool but_leader = false);
   // While it is pending, `watcher` is told once when that may have changed. An error means that it
   // cannot be acknowledged as things stand.
-  absl::StatusOr<Verdict> Judge(const Written& written, Acks acks,
+  absl::StatusOr<Verdict> Judge(const Written& written, Reach reach,
                                 const std::shared_ptr<Watcher>& watcher);
   // The codec for the batches of a producer that would use `wanted`.
   Compression CodecFor(Compression wanted) const {
@@ -134,7 +178,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // The last record written, whoever wrote it.
   std::optional<Written> LastWritten() const;
   // The leader, if `written` awaits its sync.
-  std::shared_ptr<Replica> LeaderToSync(const Written& written) const;
+  std::shared_ptr<Replica> LeaderToSync(const Written& written, Reach reach = Reach::kAll) const;
   LeaderEpoch leader_epoch() const;
   // Why a write that has run out of time was not acknowledged.
   absl::Status ExplainTimeout() const;
@@ -173,12 +217,12 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   using Lock = std::unique_lock<RankedMutex<Rank::kPartition>>;
   struct Watching {
     Offset offset;
-    Acks acks;
+    Reach reach;
     std::shared_ptr<Watcher> watcher;
   };
 
   template <typename Function>
-  absl::StatusOr<std::optional<Written>> AppendWith(const WriteRequest& request,
+  absl::StatusOr<std::optional<Written>> AppendWith(Lock& lock, const WriteRequest& request,
                                                     const std::shared_ptr<Watcher>& watcher,
                                                     size_t budgeted_bytes, Function append);
   // Returns whether the write must wait for room.
@@ -190,13 +234,16 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   absl::Status UnavailableLocked(Acks acks) const;
   absl::Status OfflineLocked() const;
   bool SurvivesLocked(const Written& written) const;
-  Offset AcknowledgedEndLocked(Acks acks) const;
-  void WatchLocked(Offset offset, Acks acks, const std::shared_ptr<Watcher>& watcher);
+  Offset EndLocked(Reach reach) const;
+  Written LastWrittenLocked() const;
+  // Returns whether the write must wait for the marker of its producer's last transaction.
+  absl::StatusOr<bool> EnlistLocked(TransactionalWriter& transaction);
+  void WatchLocked(Offset offset, Reach reach, const std::shared_ptr<Watcher>& watcher);
   // Raises the high watermark as far as it may go.
   void AdvanceLocked();
   void FollowUpLocked();
   void AdoptLeaderLocked();
-  void RequestSyncsLocked();
+  void RequestSyncsLocked(const Replica* but = nullptr);
   // These release the lock.
   void TellWatchers(Lock& lock, bool all);
   void NewGeneration(Lock& lock);
@@ -215,6 +262,10 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // The last leader's.
   std::shared_ptr<const LogContents> contents_;
   Offset last_leader_end_ = 0;
+  // Of the first open transaction in the leader's log.
+  Offset first_open_ = kNoMarker;
+  // How far the replicas are to sync, whatever the durability. Zero once they have.
+  Offset sync_goal_ = 0;
   // The greatest high watermark of any earlier leader.
   Offset peak_watermark_ = 0;
   // What may still be written before the cleaner is asked to take a look.
@@ -228,6 +279,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
 
   // On a cache line of their own, which readers poll.
   alignas(64) std::atomic<Offset> high_watermark_{0};
+  std::atomic<Offset> stable_offset_{0};
   std::atomic<Generation> generation_{1};
 };
 

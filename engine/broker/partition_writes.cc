@@ -9,9 +9,8 @@ namespace inlog::internal {
 
 template <typename Function>
 absl::StatusOr<std::optional<Written>> Partition::AppendWith(
-    const WriteRequest& request, const std::shared_ptr<Watcher>& watcher, size_t budgeted_bytes,
-    Function append) {
-  Lock lock(mutex_);
+    Lock& lock, const WriteRequest& request, const std::shared_ptr<Watcher>& watcher,
+    size_t budgeted_bytes, Function append) {
   const LeaderEpoch epoch = replicas_.state().leader_epoch;
   Replica* const leader = replicas_.leader().get();
   if (request.only_in_epoch.value_or(epoch) != epoch) [[unlikely]]
@@ -19,8 +18,12 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
   for (const Written& earlier : request.earlier_tries) {
     if (leader != nullptr && SurvivesLocked(earlier)) return earlier;
   }
-  if (leader == nullptr || handing_over_ ||
-      (request.acks == Acks::kAll && !replicas_.HasQuorum(config_))) [[unlikely]] {
+  bool held_back = leader == nullptr || handing_over_;
+  if (request.transaction != nullptr) [[unlikely]] {
+    INLOG_ASSIGN_OR_RETURN(const bool unmarked, EnlistLocked(*request.transaction));
+    held_back |= unmarked;
+  }
+  if (held_back || (request.acks == Acks::kAll && !replicas_.HasQuorum(config_))) [[unlikely]] {
     return HoldBackLocked(request.acks, watcher);
   }
   const Offset base = leader->end();
@@ -29,7 +32,7 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
                  name_.ToString(), base, *request.expected_end);
   }
 
-  if (budget_ != nullptr) [[unlikely]] {
+  if (budgeted_bytes > 0 && budget_ != nullptr) [[unlikely]] {
     INLOG_ASSIGN_OR_RETURN(const bool must_wait, CheckBudgetLocked(*budget_, budgeted_bytes));
     if (must_wait) return HoldBackLocked(request.acks, watcher);
   }
@@ -48,6 +51,8 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
     if (config_.NeedsCleaning() || (budget_ != nullptr && budget_->IsTight()))
       world_.supervisor.RequestCleaning();
   }
+  if ((shape.attributes & kTransactionalBit) != 0) [[unlikely]]
+    first_open_ = contents_->transactions().FirstOpen();
   AdvanceLocked();
   if (replicas_.has_followers()) {
     for (const ReplicaSet::Member& member : replicas_.members()) {
@@ -58,10 +63,10 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
   const Offset end = base + shape.count;
   const Written written{{base, end},
                         epoch,
-                        AcknowledgedEndLocked(request.acks) >= end,
+                        EndLocked(ReachOf(request.acks)) >= end,
                         config_.log_append_time,
                         config_.log_append_time ? shape.max_timestamp_ms : shape.base_timestamp_ms};
-  if (!watchers_.empty()) TellWatchers(lock, /*all=*/false);
+  if (!watchers_.empty()) TellWatchers(lock, /*all=*/(shape.attributes & kControlBit) != 0);
   return written;
 }
 
@@ -70,15 +75,19 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
     const std::shared_ptr<Watcher>& watcher) {
   const auto append = [&](auto batch) {
     const size_t budgeted_bytes = budget_ == nullptr ? 0 : MeasureBatch(batch, 0).size;
-    return AppendWith(
-        request, watcher, budgeted_bytes, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
-          const int64_t now_ms = scheduler_.WallTimeMs();
-          shape = MeasureBatch(batch, now_ms);
-          if (shape.size > kBatchBytesMax) [[unlikely]]
-            return BatchTooLarge();
-          if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
-          return log.Append(shape, epoch, [&](char* at) { EncodeBatch(batch, now_ms, shape, at); });
-        });
+    Lock lock(mutex_);
+    return AppendWith(lock, request, watcher, budgeted_bytes,
+                      [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
+                        const int64_t now_ms = scheduler_.WallTimeMs();
+                        shape = MeasureBatch(batch, now_ms);
+                        if (shape.size > kBatchBytesMax) [[unlikely]]
+                          return BatchTooLarge();
+                        if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
+                        if (request.transaction != nullptr)
+                          shape.JoinTransaction(request.transaction->stamp());
+                        return log.Append(shape, epoch,
+                                          [&](char* at) { EncodeBatch(batch, now_ms, shape, at); });
+                      });
   };
   // Knowing that there is one, the compiler drops the loops and the deltas.
   return records.size() == 1 ? append(records.first<1>()) : append(records);
@@ -87,8 +96,10 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
 absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
                                                          const WriteRequest& request,
                                                          const std::shared_ptr<Watcher>& watcher) {
+  if (request.transaction != nullptr) batch.shape().JoinTransaction(request.transaction->stamp());
   const std::span<char> sealed = batch.Seal();
-  return AppendWith(request, watcher, sealed.size(),
+  Lock lock(mutex_);
+  return AppendWith(lock, request, watcher, sealed.size(),
                     [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
                       if (config_.log_append_time) {
                         batch.shape().UseLogAppendTime(scheduler_.WallTimeMs());
@@ -97,6 +108,29 @@ absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
                       shape = batch.shape();
                       return log.Append(sealed, epoch);
                     });
+}
+
+absl::StatusOr<std::optional<Written>> Partition::EndTransaction(
+    ProducerStamp stamp, Outcome outcome, const std::shared_ptr<Watcher>& watcher) {
+  Lock lock(mutex_);
+  if (replicas_.leader() != nullptr && contents_->transactions().OpenOf(stamp.id) != stamp)
+    return LastWrittenLocked();
+  // Neither the budget nor a want of replicas keeps a marker out: readers are waiting for it.
+  return AppendWith(lock, {.acks = Acks::kLeader}, watcher, 0,
+                    [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
+                      std::string marker = MarkerBatch(stamp, outcome, scheduler_.WallTimeMs());
+                      shape = {.size = marker.size(),
+                               .count = 1,
+                               .attributes = BatchView(marker.data()).attributes()};
+                      return log.Append(marker, epoch);
+                    });
+}
+
+[[gnu::noinline]] absl::StatusOr<bool> Partition::EnlistLocked(TransactionalWriter& transaction) {
+  INLOG_RETURN_IF_ERROR(transaction.Enlist(*this));
+  const ProducerStamp stamp = transaction.stamp();
+  return replicas_.leader() != nullptr &&
+         contents_->transactions().OpenOf(stamp.id).value_or(stamp) != stamp;
 }
 
 [[gnu::noinline]] absl::StatusOr<bool> Partition::CheckBudgetLocked(DiskBudget& budget,
@@ -117,7 +151,7 @@ absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
   INLOG_RETURN_IF_ERROR(write_refusal_);
   INLOG_RETURN_IF_ERROR(UnavailableLocked(acks));
   world_.env.RarePath("write held back");
-  WatchLocked(std::numeric_limits<Offset>::max(), acks, watcher);
+  WatchLocked(std::numeric_limits<Offset>::max(), ReachOf(acks), watcher);
   return std::nullopt;
 }
 
@@ -159,54 +193,72 @@ absl::Status Partition::ExplainTimeout() const {
          contents_->EpochAt(written.offsets.end - 1).epoch == written.epoch;
 }
 
-Offset Partition::AcknowledgedEndLocked(Acks acks) const {
-  if (acks == Acks::kAll || replicas_.leader() == nullptr) return high_watermark();
-  return replicas_.leader()->SafeEnd(config_.log.durability);
+Offset Partition::EndLocked(Reach reach) const {
+  if (reach == Reach::kAll) [[likely]]
+    return high_watermark();
+  if (reach == Reach::kStable) return stable_offset();
+  const Replica* const leader = replicas_.leader().get();
+  if (reach == Reach::kLeader)
+    return leader == nullptr ? high_watermark() : leader->SafeEnd(config_.log.durability);
+  if (leader == nullptr || !replicas_.HasQuorum(config_)) return -1;
+  return std::min(high_watermark(), replicas_.SafeEnd(Durability::kPowerLoss));
 }
 
-absl::StatusOr<Partition::Verdict> Partition::Judge(const Written& written, Acks acks,
+absl::StatusOr<Partition::Verdict> Partition::Judge(const Written& written, Reach reach,
                                                     const std::shared_ptr<Watcher>& watcher) {
   const Lock lock(mutex_);
   if (!SurvivesLocked(written)) {
     world_.env.RarePath("write lost in failover");
     return Verdict::kLost;
   }
-  if (AcknowledgedEndLocked(acks) >= written.offsets.end) return Verdict::kAcknowledged;
-  INLOG_RETURN_IF_ERROR(WithMayBeWritten(UnavailableLocked(acks)));
-  WatchLocked(written.offsets.end - 1, acks, watcher);
+  if (EndLocked(reach) >= written.offsets.end) return Verdict::kAcknowledged;
+  INLOG_RETURN_IF_ERROR(
+      WithMayBeWritten(UnavailableLocked(reach == Reach::kLeader ? Acks::kLeader : Acks::kAll)));
+  WatchLocked(written.offsets.end - 1, reach, watcher);
   return Verdict::kPending;
 }
 
-void Partition::WatchLocked(Offset offset, Acks acks, const std::shared_ptr<Watcher>& watcher) {
+void Partition::WatchLocked(Offset offset, Reach reach, const std::shared_ptr<Watcher>& watcher) {
   if (watcher == nullptr) return;
   for (Watching& watching : watchers_) {
-    if (watching.watcher != watcher) continue;
+    if (watching.watcher != watcher || watching.reach != reach) continue;
     watching.offset = std::min(watching.offset, offset);
     return;
   }
-  watchers_.push_back({offset, acks, watcher});
+  watchers_.push_back({offset, reach, watcher});
 }
 
 void Partition::AdvanceLocked() {
-  if (!replicas_.HasQuorum(config_)) return;
-  const Offset safe = replicas_.SafeEnd(config_.log.durability);
-  if (safe > high_watermark_.load(std::memory_order_relaxed))
-    high_watermark_.store(safe, std::memory_order_release);
+  Offset watermark = high_watermark_.load(std::memory_order_relaxed);
+  if (replicas_.HasQuorum(config_))
+    watermark = std::max(watermark, replicas_.SafeEnd(config_.log.durability));
+  high_watermark_.store(watermark, std::memory_order_release);
+  // It need not wait for the marker to be safe, since the decision is.
+  stable_offset_.store(std::min(watermark, first_open_), std::memory_order_release);
 }
 
 std::optional<Written> Partition::LastWritten() const {
   const Lock lock(mutex_);
-  if (replicas_.leader() == nullptr) return std::nullopt;
-  const Offset end = replicas_.leader()->end();
-  return Written{{end, end}, contents_->EpochAt(end - 1).epoch};
+  return replicas_.leader() == nullptr ? std::nullopt : std::optional(LastWrittenLocked());
 }
 
-std::shared_ptr<Replica> Partition::LeaderToSync(const Written& written) const {
+Written Partition::LastWrittenLocked() const {
+  const Offset end = replicas_.leader()->end();
+  return {{end, end}, contents_->EpochAt(end - 1).epoch};
+}
+
+std::shared_ptr<Replica> Partition::LeaderToSync(const Written& written, Reach reach) const {
   const Lock lock(mutex_);
   const std::shared_ptr<Replica>& leader = replicas_.leader();
-  return leader != nullptr && leader->SafeEnd(config_.log.durability) < written.offsets.end
-             ? leader
-             : nullptr;
+  const Durability durability =
+      reach == Reach::kSynced ? Durability::kPowerLoss : config_.log.durability;
+  return leader != nullptr && leader->SafeEnd(durability) < written.offsets.end ? leader : nullptr;
+}
+
+void Partition::RequestSynced(Offset end, bool but_leader) {
+  const Lock lock(mutex_);
+  sync_goal_ = std::max(sync_goal_, end);
+  RequestSyncsLocked(but_leader ? replicas_.leader().get() : nullptr);
 }
 
 LeaderEpoch Partition::leader_epoch() const {

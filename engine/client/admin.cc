@@ -16,6 +16,8 @@ PartitionDescription Describe(const Partition& partition) {
                                    .eligible = state.eligible,
                                    .moving_to = state.moving_to,
                                    .offsets = partition.offsets().value_or(OffsetRange())};
+  description.stable_offset =
+      std::clamp(partition.stable_offset(), description.offsets.start, description.offsets.end);
   if (const absl::StatusOr<Partition::Source> leader = partition.leader(); leader.ok()) {
     description.leader = leader->replica->broker();
     description.size_bytes = leader->contents->SizeBytes();
@@ -43,7 +45,8 @@ absl::StatusOr<Offset> PlanReset(const OffsetReset& reset, const Partition& part
     case OffsetReset::To::kTime:
       break;
   }
-  INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> found, OffsetForTime(partition, reset.time));
+  INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> found,
+                         OffsetForTime(partition, reset.time, Isolation::kReadUncommitted));
   return found.value_or(offsets.end);
 }
 
@@ -206,6 +209,16 @@ class EngineAdmin final : public Admin {
     return client_.AwaitStored([&](CommitDone done) {
       return client_.coordinator().DeleteGroup(std::string(group), std::move(done));
     });
+  }
+
+  absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return client_.core().transactions.List();
+  }
+
+  absl::Status AbortTransaction(std::string_view transactional_id) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return client_.core().transactions.Abort(transactional_id);
   }
 
  private:

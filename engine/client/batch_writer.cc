@@ -35,8 +35,10 @@ absl::Status BatchWriter::WriteAll(Scheduler& client, const std::shared_ptr<Watc
     if (batch.written || !batch.failure.ok()) continue;
     if (refusal.ok()) {
       batch.records.Compress(partition_->CodecFor(compression_));
-      const WriteRequest request{
-          .acks = acks_, .only_in_epoch = epoch_, .earlier_tries = batch.earlier_tries};
+      const WriteRequest request{.acks = acks_,
+                                 .only_in_epoch = epoch_,
+                                 .earlier_tries = batch.earlier_tries,
+                                 .transaction = batch.transaction.get()};
       const absl::StatusOr<std::optional<Written>> written =
           partition_->Append(batch.records, request, watcher);
       refusal = written.status();
@@ -58,7 +60,8 @@ bool BatchWriter::Settle(SendBatch& batch, Scheduler& client,
                          const std::shared_ptr<Watcher>& watcher) {
   if (!batch.written) return !batch.failure.ok();
   absl::StatusOr<Partition::Verdict> verdict = Partition::Verdict::kAcknowledged;
-  if (!batch.written->acknowledged) verdict = partition_->Judge(*batch.written, acks_, watcher);
+  if (!batch.written->acknowledged)
+    verdict = partition_->Judge(*batch.written, ReachOf(acks_), watcher);
   if (!verdict.ok()) {
     batch.failure = verdict.status();
   } else if (*verdict == Partition::Verdict::kAcknowledged) {

@@ -9,6 +9,7 @@
 
 #include "broker/partition.h"
 #include "client/send_failures.h"
+#include "coordinator/live_transaction.h"
 
 namespace inlog::internal {
 
@@ -22,6 +23,7 @@ struct SendBatch {
   // While it is being gathered.
   uint64_t id = 0;
   BatchBuilder records;
+  std::shared_ptr<LiveTransaction> transaction;
   bool open = true;
   Instant due;
   size_t charged_bytes = 0;

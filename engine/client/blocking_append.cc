@@ -32,15 +32,15 @@ class Waiter {
   }
 
   // False if it was lost.
-  absl::StatusOr<bool> AwaitAcknowledged(const Written& written, Acks acks) {
-    if (const std::shared_ptr<Replica> leader = partition_.LeaderToSync(written)) {
+  absl::StatusOr<bool> AwaitAcknowledged(const Written& written, Reach reach) {
+    if (const std::shared_ptr<Replica> leader = partition_.LeaderToSync(written, reach)) {
       // Whatever goes wrong is found again below.
       leader->AwaitSynced(written.offsets.end, caller_, deadline_).IgnoreError();
     }
     return Until<bool>(
         [&](const std::shared_ptr<Watcher>& watcher) -> absl::StatusOr<std::optional<bool>> {
           INLOG_ASSIGN_OR_RETURN(const Partition::Verdict verdict,
-                                 partition_.Judge(written, acks, watcher));
+                                 partition_.Judge(written, reach, watcher));
           if (verdict == Partition::Verdict::kPending) return std::nullopt;
           return std::optional(verdict == Partition::Verdict::kAcknowledged);
         });
@@ -54,6 +54,12 @@ class Waiter {
 };
 
 }  // namespace
+
+absl::StatusOr<bool> AwaitSynced(Partition& partition, const Written& written, Scheduler& caller,
+                                 absl::Duration timeout) {
+  partition.RequestSynced(written.offsets.end, /*but_leader=*/true);
+  return Waiter(partition, caller, timeout).AwaitAcknowledged(written, Reach::kSynced);
+}
 
 absl::StatusOr<Written> FinishAppend(Partition& partition, TryAppend try_append,
                                      WriteRequest request,
@@ -69,7 +75,8 @@ absl::StatusOr<Written> FinishAppend(Partition& partition, TryAppend try_append,
   const std::optional<Written> taken = first.value_or(std::nullopt);
   absl::StatusOr<Written> written = taken ? *taken : first.ok() ? append() : first.status();
   for (; written.ok(); written = append()) {
-    const absl::StatusOr<bool> acknowledged = waiter.AwaitAcknowledged(*written, request.acks);
+    const absl::StatusOr<bool> acknowledged =
+        waiter.AwaitAcknowledged(*written, ReachOf(request.acks));
     INLOG_RETURN_IF_ERROR(WithMayBeWritten(acknowledged.status()));
     if (*acknowledged) return written;
     tries.push_back(*written);
@@ -77,7 +84,7 @@ absl::StatusOr<Written> FinishAppend(Partition& partition, TryAppend try_append,
   // The loser of a race will want to read what won it.
   if (ReasonOf(written.status()) == Reason::kUnexpectedEnd) {
     if (const std::optional<Written> last = partition.LastWritten())
-      waiter.AwaitAcknowledged(*last, Acks::kAll).IgnoreError();
+      waiter.AwaitAcknowledged(*last, Reach::kAll).IgnoreError();
   }
   // A try that was lost can come back with its leader.
   return WithMayBeWritten(written.status(), !tries.empty());

@@ -18,4 +18,8 @@ absl::StatusOr<Written> FinishAppend(Partition& partition, TryAppend try_append,
                                      const absl::StatusOr<std::optional<Written>>& first,
                                      Scheduler& caller, absl::Duration timeout);
 
+// Waits until every in-sync replica has synced `written`. False if it was lost.
+absl::StatusOr<bool> AwaitSynced(Partition& partition, const Written& written, Scheduler& caller,
+                                 absl::Duration timeout);
+
 }  // namespace inlog::internal

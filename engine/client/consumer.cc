@@ -7,7 +7,7 @@ namespace {
 
 Records ToRecords(RecordSink& sink) { return {std::move(sink.views), std::move(sink.owners)}; }
 
-class EngineConsumer final : public Consumer {
+class EngineConsumer final : public Consumer, public Tieable {
  public:
   EngineConsumer(Client client, ConsumerOptions options)
       : client_(std::move(client)),
@@ -80,9 +80,9 @@ class EngineConsumer final : public Consumer {
   absl::Status SeekToTime(const TopicPartition& partition, absl::Time time) override {
     INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
     // Taken first, so that a record which arrives during the search is not passed over.
-    const Offset end = feed->partition()->high_watermark();
+    const Offset end = EndOf(*feed);
     INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> offset,
-                           internal::OffsetForTime(*feed->partition(), time));
+                           internal::OffsetForTime(*feed->partition(), time, options_.isolation));
     return feed->Seek(offset.value_or(end));
   }
 
@@ -94,7 +94,7 @@ class EngineConsumer final : public Consumer {
 
   absl::Status SeekToEnd(const TopicPartition& partition) override {
     INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
-    return feed->Seek(feed->partition()->high_watermark());
+    return feed->Seek(EndOf(*feed));
   }
 
   absl::StatusOr<Position> GetPosition(const TopicPartition& partition) override {
@@ -106,8 +106,7 @@ class EngineConsumer final : public Consumer {
 
   absl::StatusOr<int64_t> Lag(const TopicPartition& partition) override {
     INLOG_ASSIGN_OR_RETURN(const Position position, GetPosition(partition));
-    return std::max<int64_t>(
-        0, (*fetcher_.Find(partition))->partition()->high_watermark() - position.offset);
+    return std::max<int64_t>(0, EndOf(**fetcher_.Find(partition)) - position.offset);
   }
 
   absl::Status Pause(const TopicPartition& partition) override {
@@ -122,13 +121,13 @@ class EngineConsumer final : public Consumer {
 
   absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) override {
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
-    return found->offsets();
+    return found->offsets(options_.isolation);
   }
 
   absl::StatusOr<std::optional<Offset>> OffsetForTime(const TopicPartition& partition,
                                                       absl::Time time) override {
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
-    return internal::OffsetForTime(*found, time);
+    return internal::OffsetForTime(*found, time, options_.isolation);
   }
 
   absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
@@ -137,8 +136,8 @@ class EngineConsumer final : public Consumer {
       return Error(Reason::kInvalidArgument, "offsets %d up to %d are not a range", range.start,
                    range.end);
     }
-    Feed feed(found, std::nullopt, StartFrom::kNowhere);
-    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets());
+    Feed feed(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets(options_.isolation));
     INLOG_RETURN_IF_ERROR(feed.Seek(std::clamp(range.start, offsets.start, offsets.end)));
     RecordSink sink;
     INLOG_RETURN_IF_ERROR(feed.Read(sink, range.end));
@@ -189,19 +188,33 @@ class EngineConsumer final : public Consumer {
     return quit;
   }
 
+  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie(const Core& core) override {
+    if (&core != &client_.core())
+      return Error(Reason::kMisuse, "a transaction takes only a consumer of its own cluster");
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    return membership_.Tie();
+  }
+
  private:
   bool is_static() const { return !options_.instance_id.empty(); }
 
-  absl::Status CheckOpen() const {
+  Offset EndOf(const Feed& feed) const {
+    return std::max(feed.partition()->start_offset(),
+                    feed.partition()->VisibleEnd(options_.isolation));
+  }
+
+  // Every call starts here, and so sees the rewind of a transaction that was aborted.
+  absl::Status CheckOpen() {
+    membership_.RewindIfDue();
     return closed_ ? Error(Reason::kClosed, "the consumer is closed") : absl::OkStatus();
   }
 
-  absl::Status Enter(std::string_view step) const {
+  absl::Status Enter(std::string_view step) {
     INLOG_RETURN_IF_ERROR(CheckOpen());
     return client_.Enter(step);
   }
 
-  absl::Status EnterOutsideCallback(std::string_view step) const {
+  absl::Status EnterOutsideCallback(std::string_view step) {
     if (!membership_.in_callback()) return Enter(step);
     return Error(Reason::kMisuse, "a rebalance callback cannot %s", step);
   }
@@ -214,7 +227,7 @@ class EngineConsumer final : public Consumer {
     return feed;
   }
 
-  absl::StatusOr<std::shared_ptr<Partition>> FindAny(const TopicPartition& partition) const {
+  absl::StatusOr<std::shared_ptr<Partition>> FindAny(const TopicPartition& partition) {
     INLOG_RETURN_IF_ERROR(Enter("look up"));
     return client_.catalog().Find(partition);
   }
@@ -227,6 +240,7 @@ class EngineConsumer final : public Consumer {
     std::optional<Instant> deadline;
     while (true) {
       const Signal::Ticket ticket = doorbell_->signal().ticket();
+      membership_.RewindIfDue();
       const std::shared_ptr<Session>& session = membership_.session();
       if (session != nullptr && session->changed()) [[unlikely]] {
         NotePoll();

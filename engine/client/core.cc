@@ -24,12 +24,12 @@ absl::StatusOr<std::shared_ptr<const Topic>> Client::FindOrCreateTopic(
 }
 
 absl::Status Client::AwaitStored(absl::FunctionRef<absl::Status(CommitDone)> start) const {
-  struct Outcome {
+  struct Answer {
     Signal signal{"offsets to be stored"};
     absl::Status status;
     std::atomic<bool> known{false};
   };
-  const auto outcome = std::make_shared<Outcome>();
+  const auto outcome = std::make_shared<Answer>();
   INLOG_RETURN_IF_ERROR(start([outcome](const absl::Status& status) {
     outcome->status = status;
     outcome->known = true;

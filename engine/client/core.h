@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "controller/controller.h"
-#include "coordinator/coordinator.h"
+#include "coordinator/transaction_coordinator.h"
 #include "env/scoped_runtime.h"
 #include "inlog/engine.h"
 
@@ -20,7 +20,11 @@ struct Core {
         env(std::move(world)),
         delivery(env.scheduler),
         sender(env.scheduler),
-        reporter(delivery, options.on_event) {}
+        reporter(delivery, options.on_event) {
+    controller.supervisor.on_sweep_due = [this](const std::shared_ptr<Partition>& partition) {
+      transactions.Sweep(partition);
+    };
+  }
 
   const EngineOptions options;
   const Env env;
@@ -32,6 +36,8 @@ struct Core {
   Controller controller{env, reporter, options};
   Coordinator coordinator{env, reporter, controller.cluster.brokers.store(),
                           controller.cluster.catalog};
+  TransactionCoordinator transactions{env, reporter, controller.cluster.brokers.store(),
+                                      controller.cluster.catalog, coordinator};
   std::shared_ptr<ScopedRuntime> runtime;
 
   std::atomic<bool> closing{false};

@@ -7,10 +7,11 @@
 
 namespace inlog::internal {
 
-absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, absl::Time time) {
+absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, absl::Time time,
+                                                    Isolation isolation) {
   for (int tries = 0;;) {
     const Partition::Generation generation = partition.generation();
-    const Offset limit = partition.high_watermark();
+    const Offset limit = partition.VisibleEnd(isolation);
     const auto search = [&](const Partition::Source& source) {
       return FindOffsetForTime(source.contents, absl::ToUnixMillis(time),
                                {partition.start_offset(), limit});
@@ -39,11 +40,12 @@ absl::Status CheckOffset(const Partition& partition, Offset offset) {
 }
 
 Feed::Feed(std::shared_ptr<Partition> partition, std::optional<Position> committed,
-           StartFrom start_from)
+           StartFrom start_from, Isolation isolation)
     : partition_(std::move(partition)),
       label_(std::make_shared<const Label>(Label{name().topic, partition_->topic_id()})),
       origin_{.topic = label_->topic, .partition = name().partition, .topic_id = &label_->topic_id},
       start_from_(start_from),
+      isolation_(isolation),
       parked_(committed) {
   // Whatever is wrong is found again when it is read.
   FollowLeader().IgnoreError();
@@ -96,7 +98,7 @@ absl::Status Feed::FollowLeader() {
   INLOG_RETURN_IF_ERROR(leader.status());
   if (!parked_ && start_from_ == StartFrom::kNowhere) return NoPosition();
 
-  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition_->offsets());
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition_->offsets(isolation_));
   Offset offset = start_from_ == StartFrom::kLatest ? offsets.end : offsets.start;
   if (parked_) {
     INLOG_ASSIGN_OR_RETURN(offset, partition_->SharedEnd(*parked_));
@@ -115,19 +117,22 @@ absl::Status Feed::FollowLeader() {
   generation_ = generation;
   replica_ = leader->replica;
   cursor_.emplace(leader->contents, offset);
+  if (isolation_ == Isolation::kReadCommitted)
+    aborted_ = std::make_shared<AbortFilter>(leader->contents);
+  if (!anchor_) anchor_ = *position();
   return absl::OkStatus();
 }
 
 bool Feed::Watch(std::shared_ptr<Watcher> watcher) const {
   const Offset offset = cursor_ ? cursor_->offset() : std::numeric_limits<Offset>::max();
-  return notice_.ok() && partition_->Watch(offset, generation_, std::move(watcher));
+  return notice_.ok() && partition_->Watch(offset, generation_, std::move(watcher), isolation_);
 }
 
 absl::Status Feed::Read(RecordSink& sink, Offset limit) {
   const auto read = [&](Cursor& cursor, Offset end) { return cursor.Read(end, origin_, sink); };
   while (!sink.full()) {
     // In this order: a watermark that came with a new leader is not for the old one's log.
-    const Offset end = std::min(limit, partition_->high_watermark());
+    const Offset end = std::min(limit, partition_->VisibleEnd(isolation_));
     if (generation_ != partition_->generation()) [[unlikely]] {
       INLOG_RETURN_IF_ERROR(FollowLeader());
       continue;
@@ -139,7 +144,10 @@ absl::Status Feed::Read(RecordSink& sink, Offset limit) {
     sink.Reserve(static_cast<size_t>(end - cursor_->offset()));
     sink.Keep(label_);
     has_read_ = true;
+    sink.aborted = aborted_.get();
+    const size_t size_before = sink.views.size();
     absl::Status status = ReadAroundDamage(*partition_, replica_, *cursor_, end, read);
+    if (sink.views.size() > size_before) delivered_end_ = sink.views.back().offset + 1;
     // Files are closed under their readers when a broker stops, and then there is news.
     if (!status.ok() && generation_ == partition_->generation()) return status;
     if (cursor_->offset() >= end) break;
@@ -153,11 +161,25 @@ void Feed::Release() {
 
 absl::Status Feed::Seek(Offset offset) {
   INLOG_RETURN_IF_ERROR(CheckOffset(*partition_, offset));
+  const Position position{partition_->topic_id(), offset, partition_->EpochBefore(offset)};
+  if (!HasUncommitted() || offset <= anchor_->offset) {
+    anchor_ = position;
+    delivered_end_ = 0;
+  }
+  Park(position);
+  return absl::OkStatus();
+}
+
+void Feed::RewindToAnchor() {
+  delivered_end_ = 0;
+  if (anchor_) Park(*anchor_);
+}
+
+void Feed::Park(const Position& position) {
   cursor_.reset();
-  parked_ = {partition_->topic_id(), offset, partition_->EpochBefore(offset)};
+  parked_ = position;
   notice_ = absl::OkStatus();
   generation_ = 0;
-  return absl::OkStatus();
 }
 
 absl::Status Feed::Seek(const Position& position) {

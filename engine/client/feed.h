@@ -12,7 +12,8 @@
 namespace inlog::internal {
 
 // The first visible record with a timestamp at or after `time`.
-absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, absl::Time time);
+absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, absl::Time time,
+                                                    Isolation isolation);
 // Fails unless `offset` is in the log, or is its end.
 absl::Status CheckOffset(const Partition& partition, Offset offset);
 
@@ -21,7 +22,7 @@ class Feed {
  public:
   // Starts at `committed`, or else as `start_from` says, as soon as the partition has a leader.
   Feed(std::shared_ptr<Partition> partition, std::optional<Position> committed,
-       StartFrom start_from);
+       StartFrom start_from, Isolation isolation);
 
   const std::shared_ptr<Partition>& partition() const { return partition_; }
   const TopicPartition& name() const { return partition_->name(); }
@@ -33,7 +34,7 @@ class Feed {
   // Whether Read would add a record, or fail, or has a change to follow.
   bool HasNews() const {
     return generation_ != partition_->generation() || !notice_.ok() ||
-           (cursor_ && partition_->high_watermark() > cursor_->offset());
+           (cursor_ && partition_->VisibleEnd(isolation_) > cursor_->offset());
   }
   // Tells `watcher` once, when it has news. Returns false instead if it has some already.
   bool Watch(std::shared_ptr<Watcher> watcher) const;
@@ -44,6 +45,12 @@ class Feed {
   absl::Status Seek(Offset offset);
   absl::Status Seek(const Position& position);
 
+  // The anchor is its last commit or, failing that, where it was started or moved to. A seek does
+  // not take it past records that were read and not committed.
+  bool HasUncommitted() const { return anchor_ && delivered_end_ > anchor_->offset; }
+  void SetAnchor(const Position& position) { anchor_ = position; }
+  void RewindToAnchor();
+
  private:
   // What record views point to. Apart from the partition, which needs the engine to be destroyed.
   struct Label {
@@ -53,6 +60,7 @@ class Feed {
 
   // Moves the cursor to the present leader's log. Without one it leaves no cursor.
   absl::Status FollowLeader();
+  void Park(const Position& position);
   absl::Status NoPosition() const;
   absl::Status LostTail(Offset shared_end, Offset offset) const;
 
@@ -60,13 +68,19 @@ class Feed {
   const std::shared_ptr<const Label> label_;
   const RecordView origin_;
   const StartFrom start_from_;
+  const Isolation isolation_;
   // The partition's, as of when the cursor was made or it was found offline. 0: yet to be looked
   // at.
   Partition::Generation generation_ = 0;
   std::shared_ptr<Replica> replica_;
   std::optional<Cursor> cursor_;
+  // By the leader's log, also while another replica's is read. Null for read_uncommitted.
+  std::shared_ptr<AbortFilter> aborted_;
   // The position while there is no cursor.
   std::optional<Position> parked_;
+  std::optional<Position> anchor_ = parked_;
+  // Past the last record that it gave out.
+  Offset delivered_end_ = 0;
   bool has_read_ = false;
   // An error that the consumer must be given once, in its place among the records.
   absl::Status notice_;

@@ -12,6 +12,13 @@ absl::Status Membership::CheckGroup() const {
                "subscribing and committing need a group: set ConsumerOptions::group");
 }
 
+absl::Status Membership::CheckOwnCommit() const {
+  if (!tie_->in_transaction) return CheckGroup();
+  return Error(
+      Reason::kMisuse,
+      "the consumer is in a transaction, which commits its offsets; use CommitTransaction");
+}
+
 absl::Status Membership::Subscribe(Subscription subscription, RebalanceCallbacks callbacks) {
   INLOG_RETURN_IF_ERROR(CheckGroup());
   if (session_ == nullptr && !fetcher_.empty()) {
@@ -37,7 +44,7 @@ void Membership::NoteEnds(const Subscription& subscription) {
     for (const std::shared_ptr<Partition>& partition : topic->partitions) {
       std::optional<Position>& end =
           ends_at_subscribing_[{topic->row.id, partition->name().partition}];
-      const absl::StatusOr<OffsetRange> offsets = partition->offsets();
+      const absl::StatusOr<OffsetRange> offsets = partition->offsets(options_.isolation);
       end = offsets.ok() ? std::optional(Position{topic->row.id, offsets->end,
                                                   partition->EpochBefore(offsets->end)})
                          : std::nullopt;
@@ -73,16 +80,17 @@ absl::Status Membership::Assign(const std::vector<TopicPartition>& names) {
     return true;
   });
   if (options_.auto_commit) AutoCommit(dropped);
-  fetcher_.Remove(dropped);
-  for (auto& [name, partition] : wanted) Take(std::move(partition));
+  Drop(dropped);
+  for (auto& [name, partition] : wanted) INLOG_RETURN_IF_ERROR(Take(std::move(partition)));
   return absl::OkStatus();
 }
 
-void Membership::Take(std::shared_ptr<Partition> partition) {
+absl::Status Membership::Take(std::shared_ptr<Partition> partition) {
+  INLOG_ASSIGN_OR_RETURN(
+      const std::optional<OffsetRow> row,
+      client_.coordinator().offsets().AwaitAccepted(options_.group, *partition, client_.runtime()));
   std::optional<Position> committed;
-  if (const auto row = client_.coordinator().offsets().FindAccepted(options_.group, *partition)) {
-    committed = row->position();
-  }
+  if (row) committed = row->position();
   StartFrom start_from = options_.start_from;
   if (!committed && start_from == StartFrom::kLatest && session_ != nullptr) {
     // All that is in a partition which is newer than the subscription was written after it.
@@ -91,7 +99,15 @@ void Membership::Take(std::shared_ptr<Partition> partition) {
     if (noted == ends_at_subscribing_.end()) start_from = StartFrom::kEarliest;
     if (noted != ends_at_subscribing_.end()) committed = noted->second;
   }
-  fetcher_.Add(Feed(std::move(partition), committed, start_from));
+  fetcher_.Add(Feed(std::move(partition), committed, start_from, options_.isolation));
+  return absl::OkStatus();
+}
+
+void Membership::Drop(const std::vector<TopicPartition>& names) {
+  for (const TopicPartition& name : names) {
+    if ((*fetcher_.Find(name))->HasUncommitted()) dropped_midway_ = name;
+  }
+  fetcher_.Remove(names);
 }
 
 absl::Status Membership::Reconcile() {
@@ -111,17 +127,17 @@ absl::Status Membership::Reconcile() {
   client_.coordinator().Release(*session_, step->to_revoke);
 
   std::vector<TopicPartition> gained;
+  // No record may be returned from a partition whose callback, with its Seek, did not finish.
+  absl::Cleanup undo = [&] { fetcher_.Remove(gained); };
   for (const std::shared_ptr<Partition>& partition : step->owned) {
     const TopicPartition& name = partition->name();
     if (fetcher_.Holds(name) ||
         std::binary_search(step->to_revoke.begin(), step->to_revoke.end(), name)) {
       continue;
     }
+    INLOG_RETURN_IF_ERROR(Take(partition));
     gained.push_back(name);
-    Take(partition);
   }
-  // No record may be returned from a partition whose callback, with its Seek, did not finish.
-  absl::Cleanup undo = [&] { fetcher_.Remove(gained); };
   Call(callbacks_.on_assigned, gained);
   std::move(undo).Cancel();
   std::move(retry).Cancel();
@@ -135,16 +151,19 @@ void Membership::DropLost(const Partitions& owned) {
     while (next != owned.end() && (*next)->name() < name) ++next;
     return next != owned.end() && *next == (*fetcher_.Find(name))->partition();
   });
-  fetcher_.Remove(lost);
+  Drop(lost);
   untold_lost_.insert(untold_lost_.end(), lost.begin(), lost.end());
   Call(callbacks_.on_lost, untold_lost_);
   untold_lost_.clear();
 }
 
 void Membership::Revoke(const std::vector<TopicPartition>& names) {
+  const uint64_t commits_before = commits_;
   Call(callbacks_.on_revoked, names);
   if (options_.auto_commit) AutoCommit(names);
-  fetcher_.Remove(names);
+  RewindIfDue();
+  // Having committed just now, the application knows what it leaves to the next owner.
+  commits_ == commits_before ? Drop(names) : fetcher_.Remove(names);
 }
 
 absl::Status Membership::Quit(bool keep_place) {
@@ -167,7 +186,7 @@ absl::Status Membership::Quit(bool keep_place) {
 }
 
 void Membership::Leave(bool keep_place) {
-  fetcher_.Remove(fetcher_.names());
+  Drop(fetcher_.names());
   if (session_ != nullptr) client_.coordinator().Leave(*session_, keep_place);
   session_ = nullptr;
   callbacks_ = {};
@@ -227,8 +246,9 @@ absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
 }
 
 absl::Status Membership::Commit(std::vector<PartitionCommit> commits) {
-  INLOG_RETURN_IF_ERROR(CheckGroup());
+  INLOG_RETURN_IF_ERROR(CheckOwnCommit());
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  NoteCommitted(commits);
   INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
     return client_.coordinator().Commit(options_.group, session_.get(), std::move(commits),
                                         std::move(done));
@@ -237,8 +257,9 @@ absl::Status Membership::Commit(std::vector<PartitionCommit> commits) {
 }
 
 absl::Status Membership::CommitAsync(std::vector<PartitionCommit> commits, DoneCallback done) {
-  INLOG_RETURN_IF_ERROR(CheckGroup());
+  INLOG_RETURN_IF_ERROR(CheckOwnCommit());
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  NoteCommitted(commits);
   committed_async_ = true;
   auto stored = [&core = client_.core(), runtime = client_.shared_runtime(),
                  done = std::move(done)](absl::Status status) {
@@ -262,6 +283,40 @@ void Membership::AutoCommit(const std::vector<TopicPartition>& names) {
                                                 Quoted(group), status.message())});
   };
   report(CommitAsync(Positions(names), report));
+}
+
+absl::StatusOr<std::shared_ptr<ConsumerTie>> Membership::Tie() {
+  INLOG_RETURN_IF_ERROR(CheckGroup());
+  if (!options_.auto_commit) return tie_;
+  return Error(Reason::kMisuse,
+               "a consumer with auto_commit cannot take part in a transaction; turn that off");
+}
+
+absl::StatusOr<GroupCommit> Membership::OfferToTransaction(
+    const std::optional<std::vector<PartitionCommit>>& commits) {
+  if (!dropped_midway_)
+    return GroupCommit{options_.group, session_, commits ? *commits : Positions(fetcher_.names())};
+  client_.core().env.RarePath("transaction lost a partition");
+  return Error(Reason::kNotAssigned, "cannot commit: the consumer lost %s with records uncommitted",
+               dropped_midway_->ToString());
+}
+
+void Membership::NoteCommitted(const std::vector<PartitionCommit>& commits) {
+  ++commits_;
+  for (const PartitionCommit& commit : commits) {
+    const Partition& partition = *commit.partition;
+    Feed* const feed =
+        fetcher_.Holds(partition.name()) ? *fetcher_.Find(partition.name()) : nullptr;
+    if (feed != nullptr && feed->partition() == commit.partition)
+      feed->SetAnchor({partition.topic_id(), commit.offset, commit.leader_epoch});
+  }
+}
+
+void Membership::Rewind() {
+  tie_->rewind_due = false;
+  dropped_midway_.reset();
+  for (const TopicPartition& name : fetcher_.names())
+    (*fetcher_.FindToSeek(name))->RewindToAnchor();
 }
 
 }  // namespace inlog::internal

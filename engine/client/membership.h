@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "client/consumer_tie.h"
 #include "client/fetcher.h"
 
 namespace inlog::internal {
@@ -15,7 +16,13 @@ class Membership {
  public:
   Membership(const Client& client, const ConsumerOptions& options, Fetcher& fetcher,
              std::shared_ptr<Doorbell> doorbell)
-      : client_(client), options_(options), fetcher_(fetcher), doorbell_(std::move(doorbell)) {}
+      : client_(client), options_(options), fetcher_(fetcher), doorbell_(std::move(doorbell)) {
+    tie_->membership = this;
+    tie_->doorbell = doorbell_;
+  }
+  Membership(const Membership&) = delete;
+  Membership& operator=(const Membership&) = delete;
+  ~Membership() { tie_->membership = nullptr; }
 
   // Null unless it is subscribed.
   const std::shared_ptr<Session>& session() const { return session_; }
@@ -38,16 +45,29 @@ class Membership {
   // Commits all positions without waiting. A failure is reported as an event.
   void AutoCommit() { AutoCommit(fetcher_.names()); }
 
+  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie();
+  // `commits`, or else all positions. Fails if a partition was taken with records uncommitted.
+  absl::StatusOr<GroupCommit> OfferToTransaction(
+      const std::optional<std::vector<PartitionCommit>>& commits);
+  void NoteCommitted(const std::vector<PartitionCommit>& commits);
+  void RewindIfDue() {
+    if (tie_->rewind_due.load(std::memory_order_acquire)) [[unlikely]]
+      Rewind();
+  }
+
  private:
   absl::Status Join();
   void NoteEnds(const Subscription& subscription);
-  void Take(std::shared_ptr<Partition> partition);
+  absl::Status Take(std::shared_ptr<Partition> partition);
+  void Drop(const std::vector<TopicPartition>& names);
+  void Rewind();
   // Drops what the member no longer owns.
   void DropLost(const Partitions& owned);
   void Revoke(const std::vector<TopicPartition>& names);
   void AutoCommit(const std::vector<TopicPartition>& names);
   void Call(const RebalanceCallbacks::Callback& callback, const std::vector<TopicPartition>& names);
   absl::Status CheckGroup() const;
+  absl::Status CheckOwnCommit() const;
 
   const Client& client_;
   const ConsumerOptions& options_;
@@ -62,6 +82,10 @@ class Membership {
   std::vector<TopicPartition> untold_lost_;
   bool in_callback_ = false;
   bool committed_async_ = false;
+  const std::shared_ptr<ConsumerTie> tie_ = std::make_shared<ConsumerTie>();
+  uint64_t commits_ = 0;
+  // Since the last abort, one that went with records uncommitted. Its next owner has those too.
+  std::optional<TopicPartition> dropped_midway_;
 };
 
 }  // namespace inlog::internal

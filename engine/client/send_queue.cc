@@ -21,7 +21,8 @@ SendQueue::SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const Produce
       linger_(options.linger),
       acks_(options.acks),
       compression_(options.compression),
-      delivery_timeout_(options.delivery_timeout) {}
+      delivery_timeout_(options.delivery_timeout),
+      transactional_(!options.transactional_id.empty()) {}
 
 absl::Status SendQueue::Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
                               absl::FunctionRef<bool()> done) {
@@ -69,6 +70,9 @@ absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const R
                             int64_t timestamp_ms, SendCallback done) {
   if (closed_) [[unlikely]]
     return EngineClosed();
+  if (transactional_ && (transaction_ == nullptr ||
+                         transaction_->state() != LiveTransaction::State::kOpen)) [[unlikely]]
+    return AdmitLocked().status();
   INLOG_RETURN_IF_ERROR(failures_.TakeGap(partition->name()));
   Lane& lane = LaneLocked(partition);
   SendBatch* batch =
@@ -98,6 +102,26 @@ absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const R
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::shared_ptr<LiveTransaction>> SendQueue::AdmitLocked() const {
+  if (transaction_ != nullptr) INLOG_RETURN_IF_ERROR(transaction_->status());
+  if (transaction_ != nullptr || !transactional_) return transaction_;
+  return Error(Reason::kMisuse,
+               "a producer with a transactional id writes only within a transaction; call "
+               "BeginTransaction first");
+}
+
+void SendQueue::SetTransaction(std::shared_ptr<LiveTransaction> transaction) {
+  const ProducerLock lock(mutex_);
+  CloseAllLocked();
+  if (transaction != nullptr) failures_ = {};
+  transaction_.swap(transaction);
+}
+
+std::shared_ptr<LiveTransaction> SendQueue::transaction() {
+  const ProducerLock lock(mutex_);
+  return transaction_;
+}
+
 SendQueue::Lane& SendQueue::LaneLocked(const std::shared_ptr<Partition>& partition) {
   if (last_lane_ != nullptr && last_lane_->partition == partition) return *last_lane_;
   std::shared_ptr<Lane>& lane = lanes_[partition.get()];
@@ -112,6 +136,7 @@ SendBatch& SendQueue::StartBatchLocked(Lane& lane, bool expect_full) {
   if (!lane.waiting.empty()) lane.waiting.back().open = false;
   SendBatch& batch = lane.waiting.emplace_back();
   lane.last_id = batch.id = ++batches_made_;
+  batch.transaction = transaction_;
   unfinished_.emplace_hint(unfinished_.end(), batch.id, lane.weak_from_this());
   batch.charged_bytes = kBatchOverheadBytes;
   held_bytes_ += kBatchOverheadBytes;
@@ -211,6 +236,11 @@ void SendQueue::Conclude(Lane& lane, SendBatches settled, const absl::Status& re
   }
   const int32_t partition = lane.partition->name().partition;
   for (SendBatch& batch : settled) {
+    if (batch.transaction != nullptr && batch.failure.ok()) {
+      batch.transaction->NoteAcknowledged(*lane.partition, *batch.written);
+    } else if (batch.transaction != nullptr) {
+      core_.transactions.Abort(batch.transaction, batch.failure);
+    }
     if (batch.callbacks.empty()) {
       Finish(batch, partition);
       continue;

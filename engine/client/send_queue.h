@@ -28,7 +28,7 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   // False once all that was sent has its outcome.
   bool has_lanes() const { return has_lanes_.load(std::memory_order_acquire); }
 
-  // The producer's lock, which the next four need.
+  // The producer's lock, which the next five need.
   RankedMutex<Rank::kProducer>& mutex() { return mutex_; }
 
   bool HasRoom(const Record& record) const {
@@ -43,6 +43,12 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   }
   absl::Status Add(const std::shared_ptr<Partition>& partition, const Record& record,
                    int64_t timestamp_ms, SendCallback done);
+  // The one that takes the producer's writes. Null for a producer that has no transactional id.
+  absl::StatusOr<std::shared_ptr<LiveTransaction>> AdmitLocked() const;
+
+  // Setting one forgets the failures of those before it.
+  void SetTransaction(std::shared_ptr<LiveTransaction> transaction);
+  std::shared_ptr<LiveTransaction> transaction();
 
   absl::Status Flush(absl::Duration timeout);
   absl::Status FlushAsync(DoneCallback done);
@@ -110,6 +116,7 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   const Acks acks_;
   const Compression compression_;
   const absl::Duration delivery_timeout_;
+  const bool transactional_;
   Signal progress_{"Sends to be acknowledged"};
 
   RankedMutex<Rank::kProducer> mutex_;
@@ -124,6 +131,7 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   std::vector<BatchBuilder> spare_buffers_;
   std::deque<PendingFlush> flushes_;
   SendFailures failures_;
+  std::shared_ptr<LiveTransaction> transaction_;
   bool closed_ = false;
   bool abandoned_ = false;
 };

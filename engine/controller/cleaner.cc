@@ -125,13 +125,14 @@ absl::Status Cleaner::Retain(const Partitions& partitions, bool /*thorough*/) {
 }
 
 absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfig& config) {
-  const Offset high_watermark = partition.high_watermark();
+  // An open transaction keeps its records, or it would commit only some.
+  const Offset stable = partition.stable_offset();
   INLOG_ASSIGN_OR_RETURN(const Partition::Source leader, partition.leader());
   const int64_t now_ms = cluster_.env.scheduler->WallTimeMs();
   INLOG_ASSIGN_OR_RETURN(
       const std::vector<SegmentInfo> segments,
       DescribeSegments(*leader.contents, partition.start_offset(), config.retention.ms >= 0));
-  const Offset retained = PlanRetention(segments, config.retention, now_ms, high_watermark);
+  const Offset retained = PlanRetention(segments, config.retention, now_ms, stable);
   // Or a trickle of records would keep its segment, and the oldest with it, for ever.
   if (config.retention.ms >= 0 && retained < segments.back().offsets.end) {
     for (const Partition::Source& source : partition.Sources()) {
@@ -139,7 +140,7 @@ absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfi
     }
   }
 
-  Offset consumed = config.retention_groups.empty() ? 0 : high_watermark;
+  Offset consumed = config.retention_groups.empty() ? 0 : stable;
   for (const std::string& group : config.retention_groups) {
     const std::optional<Position> position = committed_(group, partition);
     consumed = std::min(consumed, position ? partition.SharedEnd(*position).value_or(0) : 0);
@@ -170,7 +171,7 @@ Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, bool starved) {
     int64_t timestamp_ms = kNoTimestamp;
     for (const SegmentInfo& segment : DescribeSegments(*leader->contents, state.start_offset, true)
                                           .value_or(std::vector<SegmentInfo>())) {
-      if (segment.offsets.end > partition->high_watermark() ||
+      if (segment.offsets.end > partition->stable_offset() ||
           segment.offsets.end <= state.start_offset)
         break;
       timestamp_ms = std::max(timestamp_ms, segment.max_timestamp_ms);
@@ -225,7 +226,7 @@ absl::Status Cleaner::CompactAll(const Partitions& partitions, bool thorough) {
     if (!partition->config().compacts()) continue;
     // A pass can leave work for another: more keys than fit, or tombstones that waited for a
     // replica.
-    const Offset goal = partition->high_watermark();
+    const Offset goal = partition->stable_offset();
     for (int extra_passes = thorough ? 2 : 0; extra_passes >= 0;) {
       bool behind = false;
       for (const Partition::Source& source : partition->Sources()) {

@@ -27,8 +27,12 @@ class Supervisor final : public PartitionSupervisor {
   // Safe to call from any thread.
   void RequestReview(std::shared_ptr<Partition> partition, Instant when) override;
   void RequestCleaning() override { on_cleaning_due(); }
+  void RequestSweep(const std::shared_ptr<Partition>& partition) override {
+    on_sweep_due(partition);
+  }
   // Set once, before there are partitions.
   std::function<void()> on_cleaning_due;
+  std::function<void(const std::shared_ptr<Partition>&)> on_sweep_due;
 
   // These need the turn.
   absl::Status Review(const Partitions& partitions, const Wish& wish = {});

@@ -222,10 +222,14 @@ void Coordinator::StoreStaticMembersLocked(const std::string& name, Group& group
   if (!change.other.empty()) offsets_.Submit(std::move(change));
 }
 
-absl::Status Coordinator::Commit(const std::string& name, const Session* session,
-                                 std::vector<PartitionCommit> commits, CommitDone done) {
-  OffsetChange change{.done = std::move(done)};
-  Lock lock(mutex_);
+absl::Status Coordinator::CheckCommit(const std::string& name, const Session* session,
+                                      const std::vector<PartitionCommit>& commits) {
+  const Lock lock(mutex_);
+  return CheckCommitLocked(name, session, commits);
+}
+
+absl::Status Coordinator::CheckCommitLocked(const std::string& name, const Session* session,
+                                            const std::vector<PartitionCommit>& commits) {
   if (session == nullptr && !commits.empty()) INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
   const auto [group, member] =
       session == nullptr ? std::pair<Group*, Member*>() : FindLocked(*session);
@@ -235,14 +239,23 @@ absl::Status Coordinator::Commit(const std::string& name, const Session* session
   };
   if (session != nullptr && member == nullptr)
     return fenced("this member was evicted from its group, and must poll to rejoin");
+  for (const PartitionCommit& commit : commits) {
+    if (session != nullptr && !group->Owns(*member, *commit.partition))
+      return fenced("this member does not hold " + commit.partition->name().ToString());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Coordinator::Commit(const std::string& name, const Session* session,
+                                 std::vector<PartitionCommit> commits, OffsetChange change) {
+  Lock lock(mutex_);
+  INLOG_RETURN_IF_ERROR(CheckCommitLocked(name, session, commits));
   for (PartitionCommit& commit : commits) {
     const Partition& partition = *commit.partition;
-    if (session != nullptr && !group->Owns(*member, partition))
-      return fenced("this member does not hold " + partition.name().ToString());
     change.put.push_back({name, partition.topic_id(), partition.name().partition, commit.offset,
                           commit.leader_epoch, std::move(commit.metadata)});
   }
-  if (offsets_.AlreadyHolds(change.put)) {
+  if (change.other.empty() && offsets_.AlreadyHolds(change.put)) {
     lock.unlock();
     change.done(absl::OkStatus());
     return absl::OkStatus();

@@ -49,8 +49,18 @@ class Coordinator {
   // If this returns OK, `done` runs as OffsetChange::done does, or here if there is nothing to
   // store.
   absl::Status Commit(const std::string& name, const Session* session,
-                      std::vector<PartitionCommit> commits, CommitDone done);
-  const OffsetStore& offsets() const { return offsets_; }
+                      std::vector<PartitionCommit> commits, CommitDone done) {
+    return Commit(name, session, std::move(commits), OffsetChange{.done = std::move(done)});
+  }
+  // The same as a part of `change`.
+  absl::Status Commit(const std::string& name, const Session* session,
+                      std::vector<PartitionCommit> commits, OffsetChange change);
+  // Whether that would be allowed now.
+  absl::Status CheckCommit(const std::string& name, const Session* session,
+                           const std::vector<PartitionCommit>& commits);
+  // For rows that concern no group.
+  void Submit(OffsetChange change) { offsets_.Submit(std::move(change)); }
+  OffsetStore& offsets() { return offsets_; }
 
   // Call after a topic was created, grown or deleted.
   void FollowTopic(const std::string& topic);
@@ -68,6 +78,8 @@ class Coordinator {
   // Both null if the session is no longer a member.
   std::pair<Group*, Member*> FindLocked(const Session& session);
   absl::Status CheckEmptyLocked(const std::string& name) const;
+  absl::Status CheckCommitLocked(const std::string& name, const Session* session,
+                                 const std::vector<PartitionCommit>& commits);
   absl::Status SubmitLocked(OffsetChange change);
   void RemoveLocked(const std::string& name, const std::string& id);
   void AwaitReturnLocked(const std::string& name, const std::string& id);

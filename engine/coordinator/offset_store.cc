@@ -55,7 +55,7 @@ bool OffsetStore::Submit(OffsetChange change) {
   const std::lock_guard lock(mutex_);
   if (queued_.empty() && !worker_.Post([this] { WriteRound(); })) return false;
   for (const OffsetRow& row : change.erase) pending_[KeyOf(row)] = {std::nullopt, round_};
-  for (const OffsetRow& row : change.put) pending_[KeyOf(row)] = {row, round_};
+  for (const OffsetRow& row : change.put) pending_[KeyOf(row)] = {row, round_, change.decides};
   queued_.push_back(std::move(change));
   ++unanswered_;
   return true;
@@ -90,6 +90,7 @@ void OffsetStore::WriteRound() {
     if (written.ok() && !pending.row) durable_.erase(key);
   }
   lock.unlock();
+  round_ended_.Notify();
   for (const OffsetChange& change : changes) {
     if (change.done) change.done(written);
   }
@@ -122,6 +123,25 @@ std::optional<OffsetRow> OffsetStore::FindAccepted(const std::string& group,
     if (found != pending_.end()) return found->second.row;
   }
   return Find(group, partition);
+}
+
+absl::StatusOr<std::optional<OffsetRow>> OffsetStore::AwaitAccepted(const std::string& group,
+                                                                    const Partition& partition,
+                                                                    Scheduler& caller) {
+  const Key key{group, partition.topic_id(), partition.name().partition};
+  std::optional<OffsetRow> row;
+  INLOG_RETURN_IF_ERROR(caller.Await(round_ended_, Instant::Never(), [&] {
+    const std::lock_guard lock(mutex_);
+    if (const auto pending = pending_.find(key); pending != pending_.end()) {
+      if (pending->second.undecided) env_.RarePath("offset undecided");
+      row = pending->second.row;
+      return !pending->second.undecided;
+    }
+    const auto durable = durable_.find(key);
+    row = durable == durable_.end() ? std::nullopt : std::optional(durable->second);
+    return true;
+  }));
+  return row;
 }
 
 std::vector<OffsetRow> OffsetStore::OfGroup(const std::string& group) const {

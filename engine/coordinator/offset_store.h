@@ -27,11 +27,13 @@ struct OffsetChange {
   std::vector<OffsetRow> erase{};
   // Other rows of the coordinator's, which must keep their order too.
   std::vector<StoreWrite> other{};
+  // It commits a transaction, so should it fail, its offsets must not have been acted on.
+  bool decides = false;
   // May be null. Runs on the store's thread, with no lock held, and must not wait.
   std::function<void(const absl::Status&)> done{};
 };
 
-// Safe to call from any thread. Only Load waits.
+// Safe to call from any thread. Only Load and AwaitAccepted wait.
 class OffsetStore {
  public:
   OffsetStore(const Env& env, Store& store, const Catalog& catalog, Worker& worker)
@@ -54,6 +56,10 @@ class OffsetStore {
   // What will be, once the changes under way are stored. A new owner starts here, and so need not
   // wait for its predecessor's last commit.
   std::optional<OffsetRow> FindAccepted(const std::string& group, const Partition& partition) const;
+  // The same, once no transaction's offset is undecided.
+  absl::StatusOr<std::optional<OffsetRow>> AwaitAccepted(const std::string& group,
+                                                         const Partition& partition,
+                                                         Scheduler& caller);
   std::vector<OffsetRow> AcceptedOfGroup(const std::string& group) const;
 
   void ForgetDeletedTopics();
@@ -63,6 +69,7 @@ class OffsetStore {
   struct Pending {
     std::optional<OffsetRow> row;
     uint64_t round;
+    bool undecided = false;
   };
 
   void WriteRound();
@@ -71,6 +78,7 @@ class OffsetStore {
   Store& store_;
   const Catalog& catalog_;
   Worker& worker_;
+  Signal round_ended_{"a transaction's offsets to be decided"};
 
   mutable RankedMutex<Rank::kOffsets> mutex_;
   std::map<Key, OffsetRow> durable_;

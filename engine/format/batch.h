@@ -48,6 +48,14 @@ inline constexpr uint16_t kTransactionalBit = 0x10;
 inline constexpr uint16_t kControlBit = 0x20;
 inline constexpr uint16_t kDeleteHorizonBit = 0x40;
 
+// Names one transaction: its producer's id, and an epoch that no other of that producer's has.
+struct ProducerStamp {
+  int64_t id = -1;
+  int16_t epoch = -1;
+
+  friend auto operator<=>(const ProducerStamp&, const ProducerStamp&) = default;
+};
+
 // Reads the fields of a batch in place. All of its header must be there, and for the methods that
 // say so, all of the batch.
 class BatchView {
@@ -70,6 +78,7 @@ class BatchView {
   int32_t base_sequence() const { return Load<int32_t>(data_ + batch_at::kBaseSequence); }
   int32_t count() const { return Load<int32_t>(data_ + batch_at::kCount); }
 
+  ProducerStamp producer() const { return {producer_id(), producer_epoch()}; }
   bool has(uint16_t bits) const { return (attributes() & bits) != 0; }
   // The base offset must have been checked.
   Offset end_offset() const { return base_offset() + last_offset_delta() + 1; }
@@ -98,7 +107,12 @@ struct BatchShape {
   uint16_t attributes = 0;
   int64_t base_timestamp_ms = kNoTimestamp;
   int64_t max_timestamp_ms = kNoTimestamp;
+  ProducerStamp producer{};
 
+  void JoinTransaction(ProducerStamp stamp) {
+    attributes |= kTransactionalBit;
+    producer = stamp;
+  }
   void UseLogAppendTime(int64_t now_ms) {
     attributes |= kLogAppendTimeBit;
     max_timestamp_ms = now_ms;
@@ -114,8 +128,8 @@ inline void PutShape(char* batch, const BatchShape& shape) {
   Put<int32_t>(batch + batch_at::kLastOffsetDelta, shape.count - 1);
   Put<int64_t>(batch + batch_at::kBaseTimestamp, shape.base_timestamp_ms);
   Put<int64_t>(batch + batch_at::kMaxTimestamp, shape.max_timestamp_ms);
-  Put<int64_t>(batch + batch_at::kProducerId, -1);
-  Put<int16_t>(batch + batch_at::kProducerEpoch, -1);
+  Put<int64_t>(batch + batch_at::kProducerId, shape.producer.id);
+  Put<int16_t>(batch + batch_at::kProducerEpoch, shape.producer.epoch);
   Put<int32_t>(batch + batch_at::kBaseSequence, -1);
   Put<int32_t>(batch + batch_at::kCount, shape.count);
 }

@@ -22,7 +22,8 @@ void Prefetch(uintptr_t address) {
 
 absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& sink) {
   while (offset_ < limit && !sink.full()) {
-    if (decoder_.left() == 0) INLOG_RETURN_IF_ERROR(NextBatch());
+    if (decoder_.left() == 0) INLOG_RETURN_IF_ERROR(NextBatch(limit, sink.aborted));
+    if (decoder_.left() == 0) continue;
     sink.Keep(expanded_ != nullptr ? expanded_ : scanner_.owner());
 
     INLOG_RETURN_IF_ERROR(ReadBatch(limit, origin, sink));
@@ -47,14 +48,15 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
       bytes_before - std::min(bytes_before, static_cast<size_t>(sink.bytes_left));
   // Memory is idle while records are decoded, and the next checksum would have to wait for it.
   auto ahead = reinterpret_cast<uintptr_t>(scanner_.ahead());
-  const size_t stride = expanded_ == nullptr ? 112 : 56;
+  const bool expanded = expanded_ != nullptr;
+  const size_t stride = expanded ? 56 : 112;
   size_t count = std::min({static_cast<size_t>(decoder.left()), sink.records_left,
                            static_cast<size_t>(limit - offset_)});
   bool sound = true;
   for (; count > 0 && sound; --count) {
-        Prefetch(ahead += stride);
+    Prefetch(ahead += stride);
     Prefetch(ahead + (stride / 2));
-    Prefetch(reinterpret_cast<uintptr_t>(decoder.rest()) + 1024);
+    if (expanded) Prefetch(reinterpret_cast<uintptr_t>(decoder.rest()) + 1024);
     RecordView& record = sink.views.emplace_back(origin);
     record.leader_epoch = epoch;
     sound = decoder.Next(record);
@@ -83,7 +85,7 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
 
 absl::StatusOr<std::optional<Offset>> Cursor::FindTimestamp(int64_t timestamp_ms, Offset limit) {
   while (offset_ < limit) {
-    INLOG_RETURN_IF_ERROR(NextBatch());
+    INLOG_RETURN_IF_ERROR(NextBatch(limit, nullptr));
     RecordView record;
     while (batch_max_timestamp_ms_ >= timestamp_ms && decoder_.left() > 0) {
       if (!decoder_.Next(record)) return BatchDamage("a record is malformed");
@@ -135,16 +137,35 @@ absl::StatusOr<size_t> Cursor::Verify(Offset limit, size_t bytes_max) {
   return bytes;
 }
 
-[[gnu::always_inline]] inline absl::Status Cursor::NextBatch() {
+[[gnu::always_inline]] inline absl::Status Cursor::NextBatch(Offset limit, AbortFilter* aborted) {
   BatchView batch;
   INLOG_RETURN_IF_ERROR(ScanBatch(batch));
   batch_max_timestamp_ms_ = batch.max_timestamp_ms();
-  if (batch.has(kCodecBits) && batch.count() > 0) [[unlikely]]
+  bool hidden = batch.has(kControlBit) || batch.count() == 0;
+  if (!hidden && batch.has(kTransactionalBit) && aborted != nullptr) {
+    if (!aborted->Covers(offset_) && !Cover(limit, *aborted)) return absl::OkStatus();
+    hidden = aborted->IsAborted(batch.producer_id(), offset_);
+  }
+  if (hidden) {
+    decoder_ = {};
+    offset_ = scanner_.place().offset;
+    return absl::OkStatus();
+  }
+  if (batch.has(kCodecBits)) [[unlikely]]
     return Expand(batch);
   if (expanded_ != nullptr) [[unlikely]]
     expanded_.reset();
   decoder_ = RecordDecoder(batch, batch.body());
   return absl::OkStatus();
+}
+
+// An aborted transaction is forgotten once its records are gone, and they are still in that
+// segment.
+bool Cursor::Cover(Offset limit, AbortFilter& aborted) {
+  aborted.Cover({offset_, limit});
+  if (log_->Find(offset_).holder == scanner_.segment()) return true;
+  scanner_ = {};
+  return false;
 }
 
 absl::Status Cursor::Expand(BatchView batch) {

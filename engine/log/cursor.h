@@ -10,6 +10,7 @@
 
 #include "format/record_decoder.h"
 #include "inlog/record.h"
+#include "log/abort_filter.h"
 #include "log/batch_scanner.h"
 #include "log/log_contents.h"
 
@@ -22,6 +23,8 @@ struct RecordSink {
   int64_t bytes_left = std::numeric_limits<int64_t>::max();
   std::vector<RecordView> views{};
   std::vector<std::shared_ptr<const void>> owners{};
+  // If not null, it takes no record of a transaction that this says was aborted.
+  AbortFilter* aborted = nullptr;
 
   bool full() const { return records_left == 0 || bytes_left <= 0; }
   // `offsets` is a bound on how many records are to come.
@@ -69,8 +72,10 @@ class Cursor {
  private:
   // Moves the scanner past the batch that holds offset_.
   absl::Status ScanBatch(BatchView& batch);
-  // Starts decoding that batch.
-  absl::Status NextBatch();
+  // Starts decoding that batch, or passes over it if it is a marker or `aborted` says so.
+  absl::Status NextBatch(Offset limit, AbortFilter* aborted);
+  // False if the batch in hand is from a segment that has been replaced, and must be found anew.
+  bool Cover(Offset limit, AbortFilter& aborted);
   // Adds what it may of the batch that is being decoded.
   absl::Status ReadBatch(Offset limit, const RecordView& origin, RecordSink& sink);
   // Back to before the batch that is being decoded.

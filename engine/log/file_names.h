@@ -12,9 +12,11 @@ namespace inlog::internal {
 inline constexpr std::string_view kLogSuffix = ".log";
 inline constexpr std::string_view kOffsetIndexSuffix = ".index";
 inline constexpr std::string_view kTimeIndexSuffix = ".timeindex";
+inline constexpr std::string_view kAbortIndexSuffix = ".txnindex";
 // A segment that is being written to replace others. It means nothing after a crash.
 inline constexpr std::string_view kStagedSuffix = ".staged";
 inline constexpr std::string_view kEpochsFileName = "leader-epoch-checkpoint";
+inline constexpr std::string_view kTransactionsFileName = "transaction-checkpoint";
 inline constexpr std::string_view kIdentityFileName = "partition.metadata";
 
 // "<directory>/00000000000000000042.log"

@@ -34,7 +34,8 @@ Log::Log(RecoveredLog recovered, const LogConfig& config)
       synced_(recovered.mark),
       unsynced_(std::move(recovered.unsynced)),
       checkpointed_base_(recovered.mark.segment_base),
-      stored_epochs_(std::move(recovered.stored_epochs)) {}
+      stored_epochs_(std::move(recovered.stored_epochs)),
+      transaction_files_(std::move(recovered.transaction_files)) {}
 
 void Log::Configure(const LogConfig& config) {
   config_ = config;
@@ -48,6 +49,7 @@ absl::Status Log::Append(std::span<char> sealed, LeaderEpoch epoch) {
   INLOG_RETURN_IF_ERROR(MakeRoom(sealed.size(), offsets, batch.max_timestamp_ms()));
   PlaceBatch(sealed.data(), end_offset(), epoch);
   INLOG_RETURN_IF_ERROR(writer_.appender(config_).Append(batch.bytes()));
+  if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
   Publish(sealed.size(), offsets, batch.max_timestamp_ms(), epoch);
   return absl::OkStatus();
 }
@@ -69,6 +71,7 @@ absl::Status Log::AppendCopy(std::string_view batches) {
     INLOG_RETURN_IF_ERROR(writer_.appender(config_).Append(batches.substr(0, size)));
     for (size_t at = 0; at < size;) {
       const BatchView batch(batches.data() + at);
+      if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
       Publish(batch.size(), batch.end_offset() - end_offset(), batch.max_timestamp_ms(),
               batch.leader_epoch());
       at += batch.size();
@@ -78,8 +81,11 @@ absl::Status Log::AppendCopy(std::string_view batches) {
   return absl::OkStatus();
 }
 
-absl::Status Log::SkipTo(Offset end, EpochTable epochs) {
+absl::Status Log::SkipTo(Offset end, const LogContents& other) {
+  const OffsetRange hole{end_offset(), end};
   INLOG_RETURN_IF_ERROR(RollTo(end));
+  contents_->transactions().NoteHole(hole, other.transactions());
+  EpochTable epochs = other.Epochs();
   epochs.DropFrom(end);
   last_epoch_ = epochs.last();
   contents_->SetEpochs(std::move(epochs));
@@ -140,6 +146,7 @@ absl::StatusOr<Mark> Log::Checkpoint(Mark synced) {
   if (indexed) checkpointed_base_ = synced.segment_base;
   synced.start_offset = std::min(contents_->start_offset(), synced.segment_base);
   synced.compaction = contents_->compaction();
+  INLOG_RETURN_IF_ERROR(transaction_files_.Store(*contents_, synced));
 
   EpochTable epochs = contents_->Epochs();
   epochs.DropFrom(synced.end_offset);

@@ -12,6 +12,7 @@
 #include "log/log_contents.h"
 #include "log/mark.h"
 #include "log/segment_writer.h"
+#include "log/transaction_files.h"
 
 namespace inlog::internal {
 
@@ -38,6 +39,7 @@ struct RecoveredLog {
   SyncPlan unsynced;
   // What leader-epoch-checkpoint is known to hold.
   std::optional<EpochTable> stored_epochs;
+  TransactionFiles transaction_files;
   // The first that recovery came upon.
   absl::Status damage;
 };
@@ -69,6 +71,8 @@ class Log {
     PlaceBatch(batch, end_offset(), epoch);
     encode(batch);
     INLOG_RETURN_IF_ERROR(appender.Commit(shape.size));
+    if ((shape.attributes & kTransactionalBit) != 0) [[unlikely]]
+      contents_->transactions().NoteData(shape.producer, end_offset());
     Publish(shape.size, shape.count, shape.max_timestamp_ms, epoch);
     return absl::OkStatus();
   }
@@ -79,8 +83,8 @@ class Log {
   absl::Status AppendCopy(std::string_view batches);
   // Starts a new segment, unless the last one is empty.
   absl::Status Roll() { return RollTo(end_offset()); }
-  // Goes on at `end`, past offsets that will read as damage. `epochs` says whose they were.
-  absl::Status SkipTo(Offset end, EpochTable epochs);
+  // Goes on at `end`, past offsets that will read as damage. `other` is a log that has seen them.
+  absl::Status SkipTo(Offset end, const LogContents& other);
 
   // Gives up what only a busy log needs.
   void Rest() { writer_.Rest(); }
@@ -129,6 +133,7 @@ class Log {
   // Checkpoint's own.
   Offset checkpointed_base_;
   std::optional<EpochTable> stored_epochs_;
+  TransactionFiles transaction_files_;
 };
 
 }  // namespace inlog::internal

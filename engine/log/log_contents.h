@@ -12,6 +12,7 @@
 #include "env/reporter.h"
 #include "log/epoch_table.h"
 #include "log/segment.h"
+#include "log/transaction_table.h"
 
 namespace inlog::internal {
 
@@ -68,6 +69,9 @@ class LogContents {
   void AddEpoch(LeaderEpoch epoch, Offset start);
   void BorrowEpochs(const EpochTable& other, bool trusted);
 
+  const TransactionTable& transactions() const { return transactions_; }
+  TransactionTable& transactions() { return transactions_; }
+
   int64_t index_interval_bytes() const { return index_interval_bytes_.load(); }
   void set_index_interval_bytes(int64_t bytes) { index_interval_bytes_.store(bytes); }
 
@@ -77,6 +81,7 @@ class LogContents {
   const LogContext context_;
   std::atomic<Offset> start_offset_{0};
   std::atomic<int64_t> index_interval_bytes_{0};
+  TransactionTable transactions_;
 
   mutable RankedMutex<Rank::kLog> mutex_;
   std::vector<std::shared_ptr<Segment>> segments_;

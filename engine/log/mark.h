@@ -35,6 +35,9 @@ struct Mark {
   LeaderEpoch last_epoch = kNoEpoch;
   Offset last_epoch_start = 0;
   CompactionProgress compaction{};
+  // Of the transactions that are open at `end_offset`, and those aborted since `aborted_from`.
+  uint32_t transactions_checksum = 0;
+  Offset aborted_from = 0;
 
   friend bool operator==(const Mark&, const Mark&) = default;
 };

@@ -43,7 +43,9 @@ std::string EncodeSlot(const MarkFile::Key& key, const Mark& mark) {
       .Fixed(mark.last_epoch_start);
   return Frame(out.Fixed(mark.compaction.end)
                    .Fixed(mark.compaction.tombstone)
-                   .Fixed(mark.compaction.horizon_ms));
+                   .Fixed(mark.compaction.horizon_ms)
+                   .Fixed(mark.transactions_checksum)
+                   .Fixed(mark.aborted_from));
 }
 
 std::pair<MarkFile::Key, Mark> DecodeSlot(WireReader in) {
@@ -60,7 +62,9 @@ std::pair<MarkFile::Key, Mark> DecodeSlot(WireReader in) {
                     .epochs_checksum = in.Fixed<uint32_t>(),
                     .last_epoch = in.Fixed<int32_t>(),
                     .last_epoch_start = in.Fixed<int64_t>(),
-                    .compaction = {in.Fixed<int64_t>(), in.Fixed<int64_t>(), in.Fixed<int64_t>()}}};
+                    .compaction = {in.Fixed<int64_t>(), in.Fixed<int64_t>(), in.Fixed<int64_t>()},
+                    .transactions_checksum = in.Fixed<uint32_t>(),
+                    .aborted_from = in.Fixed<int64_t>()}};
 }
 
 }  // namespace

@@ -46,12 +46,19 @@ class Recovery {
     }
     INLOG_ASSIGN_OR_RETURN(SegmentWriter writer, ResumeAtMark());
     INLOG_RETURN_IF_ERROR(LoadEpochs());
+    TransactionFiles transaction_files;
+    INLOG_RETURN_IF_ERROR(transaction_files.Load(*contents_, mark_, abort_indexed_));
+    if (transaction_files.needs_storing()) unsynced_.active = writer.segment();
     INLOG_RETURN_IF_ERROR(RecoverTail(writer));
     // An earlier recovery may have removed files, and been killed before it synced that.
     unsynced_.directory |= !options_.stopped_cleanly;
-    return RecoveredLog{
-        contents_, std::move(writer), mark_, std::move(unsynced_), std::move(stored_epochs_),
-        damage_};
+    return RecoveredLog{contents_,
+                        std::move(writer),
+                        mark_,
+                        std::move(unsynced_),
+                        std::move(stored_epochs_),
+                        std::move(transaction_files),
+                        damage_};
   }
 
  private:
@@ -68,6 +75,8 @@ class Recovery {
       }
       if (const auto base = ParseSegmentName(entry.name, kOffsetIndexSuffix))
         indexed_.push_back(*base);
+      if (const auto base = ParseSegmentName(entry.name, kAbortIndexSuffix))
+        abort_indexed_.push_back(*base);
     }
     return absl::OkStatus();
   }
@@ -258,6 +267,7 @@ class Recovery {
           batch.leader_epoch() <= options_.epoch_max && batch.end_offset() <= end_max) {
         if (batch.leader_epoch() > epoch_) contents_->AddEpoch(batch.leader_epoch(), place.offset);
         epoch_ = batch.leader_epoch();
+        if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
         writer.Add(batch.size(), batch.end_offset(), batch.max_timestamp_ms(), options_.config);
         continue;
       }
@@ -278,6 +288,7 @@ class Recovery {
   Mark mark_;
   std::deque<Offset> bases_;  // Of the segments that are yet to be dealt with.
   std::vector<Offset> indexed_;
+  std::vector<Offset> abort_indexed_;
   LeaderEpoch epoch_ = kNoEpoch;
   absl::Status damage_;
   SyncPlan unsynced_;

@@ -8,9 +8,9 @@
 //   Sound batches past the mark           maybe only cached written again, to be synced
 //   Zeros after them                      a reservation     trimmed
 //   Other bytes, or segments, after them  a torn write      cut, reported and kept in a .cut file
-//   The same, when the mark was lost      either            damage if sound batches follow; else
-//   cut Indexes or epochs missing or wrong    derived           rebuilt Another topic's
-//   partition.metadata    not ours          refused with kCorruption, untouched
+//   The same, when the mark was lost      either            damage if sound batches follow
+//   Indexes or tables missing or wrong    derived           rebuilt
+//   Another topic's partition.metadata    not ours          refused with kCorruption, untouched
 #pragma once
 
 #include <optional>

@@ -50,7 +50,8 @@ absl::StatusOr<std::shared_ptr<Segment>> Segment::Open(Disk& disk, const std::st
 }
 
 absl::Status Segment::RemoveFiles(Disk& disk, const std::string& directory, Offset base) {
-  for (const std::string_view suffix : {kOffsetIndexSuffix, kTimeIndexSuffix, kLogSuffix}) {
+  for (const std::string_view suffix :
+       {kOffsetIndexSuffix, kTimeIndexSuffix, kAbortIndexSuffix, kLogSuffix}) {
     INLOG_RETURN_IF_ERROR(disk.Remove(SegmentPath(directory, base, suffix)));
   }
   return absl::OkStatus();

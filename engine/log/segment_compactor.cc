@@ -30,6 +30,15 @@ absl::Status SegmentCompactor::Compact(const std::shared_ptr<const LogContents>&
 
 absl::Status SegmentCompactor::AddBatch(const LogContents& log, BatchView batch,
                                         StagedSegment& out) {
+  if (batch.has(kControlBit)) return AddMarker(log, batch, out);
+  if (batch.has(kTransactionalBit)) {
+    const Offset offset = batch.base_offset();
+    if (!aborted_.Covers(offset)) aborted_.Cover({offset, std::max(keys_.end(), offset + 1)});
+    if (aborted_.IsAborted(batch.producer_id(), offset)) {
+      log.context().env.RarePath("aborted records compacted");
+      return AddGap(batch.end_offset(), batch.leader_epoch(), out);
+    }
+  }
   // The horizon is set only in a pass that also removes the values that the tombstones delete.
   std::optional<int64_t> horizon_ms;
   if (batch.end_offset() <= keys_.end())
@@ -49,11 +58,22 @@ absl::Status SegmentCompactor::AddBatch(const LogContents& log, BatchView batch,
 
   if (kept->batch.empty()) return AddGap(batch.end_offset(), batch.leader_epoch(), out);
   INLOG_RETURN_IF_ERROR(FlushGap(out));
+  if (batch.has(kTransactionalBit)) unmarked_.insert(batch.producer_id());
   if (kept->horizon_ms && first_tombstone_ < 0) {
     first_tombstone_ = batch.end_offset() - 1;
     first_horizon_ms_ = *kept->horizon_ms;
   }
   return out.Append(kept->batch);
+}
+
+absl::Status SegmentCompactor::AddMarker(const LogContents& log, BatchView batch,
+                                         StagedSegment& out) {
+  if (unmarked_.erase(batch.producer_id()) == 0 && batch.end_offset() <= rule_.floor) {
+    log.context().env.RarePath("marker dropped");
+    return AddGap(batch.end_offset(), batch.leader_epoch(), out);
+  }
+  INLOG_RETURN_IF_ERROR(FlushGap(out));
+  return out.Append(batch.bytes());
 }
 
 absl::Status SegmentCompactor::AddGap(Offset end, LeaderEpoch epoch, StagedSegment& out) {

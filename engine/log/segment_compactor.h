@@ -3,8 +3,10 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "format/batch_filter.h"
+#include "log/abort_filter.h"
 #include "log/key_map.h"
 #include "log/staged_segment.h"
 
@@ -14,16 +16,17 @@ struct TombstoneRule {
   int64_t now_ms = 0;
   // How long one stays after compaction has first seen it.
   int64_t retention_ms = 0;
-  // Every replica has been compacted this far, so none still has a value that one below it deletes.
+  // Every replica has been compacted this far, so none still has a value that one below it deletes,
+  // or lacks a marker below it.
   Offset floor = 0;
 };
 
 class SegmentCompactor {
  public:
   // `proceed` is asked now and then. The arguments must outlive this.
-  SegmentCompactor(const KeyMap& keys, const TombstoneRule& rule,
+  SegmentCompactor(const KeyMap& keys, const TombstoneRule& rule, AbortFilter& aborted,
                    std::function<absl::Status()> proceed)
-      : keys_(keys), rule_(rule), proceed_(std::move(proceed)) {}
+      : keys_(keys), rule_(rule), aborted_(aborted), proceed_(std::move(proceed)) {}
 
   // Appends to `out` what is kept of the log from where that ends up to `end`. Records below
   // `start` are deleted, so damage there is no obstacle.
@@ -36,12 +39,16 @@ class SegmentCompactor {
 
  private:
   absl::Status AddBatch(const LogContents& log, BatchView batch, StagedSegment& out);
+  absl::Status AddMarker(const LogContents& log, BatchView batch, StagedSegment& out);
   absl::Status AddGap(Offset end, LeaderEpoch epoch, StagedSegment& out);
 
   const KeyMap& keys_;
   const TombstoneRule& rule_;
+  AbortFilter& aborted_;
   const std::function<absl::Status()> proceed_;
   BatchFilter filter_;
+  // The producers of which a record was kept since their last marker.
+  std::set<int64_t> unmarked_;
   // Offsets of one epoch whose batches are gone, and which have yet to get their empty batch.
   OffsetRange gap_;
   LeaderEpoch gap_epoch_ = kNoEpoch;

@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "log/file_names.h"
+#include "log/transaction_files.h"
 
 namespace inlog::internal {
 
@@ -74,6 +75,9 @@ absl::Status StagedSegment::Install(Offset next_base) {
                          log_.ReplaceSegments({base_, next_base}, swap));
   INLOG_RETURN_IF_ERROR(segment->offsets().Sync());
   INLOG_RETURN_IF_ERROR(segment->times().Sync());
+  // One that finds no space is missed when the log is next opened, and made then.
+  const absl::Status indexed = WriteAbortIndex(log_, {base_, next_base});
+  if (!IsShortage(indexed)) INLOG_RETURN_IF_ERROR(indexed);
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
   // Until these are gone too they overlap the new one, and hold all that it does of their offsets.
   // Each goes durably before the next, or one that outlived its successor would end in a hole.

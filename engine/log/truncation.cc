@@ -6,6 +6,7 @@
 #include "log/file_names.h"
 #include "log/lookup.h"
 #include "log/torn_tail.h"
+#include "log/transaction_files.h"
 
 namespace inlog::internal {
 namespace {
@@ -70,6 +71,7 @@ absl::Status TruncateLog(const LogContents& log, Offset end, bool keep_bytes,
   EpochTable epochs = log.Epochs();
   epochs.DropFrom(mark.end_offset);
   epochs.Describe(mark);
+  DescribeTransactions(log.transactions(), mark);
 
   // Readers of the old segments get errors from here on, and never a shortened file.
   const std::vector<std::shared_ptr<Segment>> segments = log.Segments();

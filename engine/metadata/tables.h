@@ -110,6 +110,17 @@ struct OffsetRow {
   friend bool operator==(const OffsetRow&, const OffsetRow&) = default;
 };
 
+// The decision to commit a transaction. It is kept until every marker is durable.
+struct CommitRow {
+  static constexpr char kTag = 'C';
+  auto Key() { return std::tie(producer_id, producer_epoch); }
+  auto Value() { return std::tie(partitions); }
+
+  int64_t producer_id = 0;
+  int16_t producer_epoch = 0;
+  std::vector<std::pair<TopicId, int32_t>> partitions{};
+};
+
 // What a static member is given back if it returns after a restart.
 struct StaticMemberRow {
   static constexpr char kTag = 'S';

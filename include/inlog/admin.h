@@ -50,6 +50,8 @@ struct PartitionDescription {
   // The first offset, and the end of what consumers can see.
   OffsetRange offsets{};
   uint64_t size_bytes = 0;
+  // The same end under Isolation::kReadCommitted.
+  Offset stable_offset = 0;
 };
 
 struct TopicDescription {
@@ -120,6 +122,25 @@ struct OffsetReset {
   bool dry_run = false;
 };
 
+enum class TransactionState : uint8_t {
+  kOpen,
+  // Its outcome is being stored, or a partition has yet to take its marker.
+  kCommitting,
+  kAborting,
+};
+
+struct TransactionDescription {
+  // Empty, as is the start, if it was begun before the engine was opened.
+  std::string transactional_id{};
+  TransactionState state = TransactionState::kOpen;
+  int64_t producer_id = 0;
+  int32_t producer_epoch = 0;
+  absl::Time start_time{};
+  absl::Duration timeout{};
+  // Those that it has written to, sorted.
+  std::vector<TopicPartition> partitions{};
+};
+
 // Safe to call from any thread. A change would survive a power cut once its call has returned OK.
 class Admin {
  public:
@@ -171,6 +192,11 @@ class Admin {
   virtual absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(std::string_view group,
                                                                     const OffsetReset& reset) = 0;
   virtual absl::Status DeleteGroup(std::string_view group) = 0;
+
+  // Those that can hold up a reader, sorted by transactional id.
+  virtual absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() = 0;
+  // Fails with kUnknownTransaction unless the id has one open. Its producer is not fenced.
+  virtual absl::Status AbortTransaction(std::string_view transactional_id) = 0;
 };
 
 }  // namespace inlog

@@ -30,8 +30,9 @@ struct ConsumerOptions {
   // Up to 255 bytes. Empty: no group, so no Subscribe and no Commit.
   std::string group{};
   StartFrom start_from = StartFrom::kEarliest;
+  Isolation isolation = Isolation::kReadCommitted;
   // Commits what earlier polls returned: inside Poll once the interval is up, before giving up a
-  // partition, and in Close().
+  // partition, and in Close(). Such a consumer cannot take part in a transaction.
   bool auto_commit = false;
   absl::Duration auto_commit_interval = absl::Seconds(5);
   // The most that one Poll returns. It returns at least one record however large that is.
@@ -122,7 +123,7 @@ class Consumer {
 
   // These work on any partition, and move no position.
   //
-  // The first offset, and the end of what consumers can see.
+  // The first offset, and the end of what this consumer can see.
   virtual absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) = 0;
   // The first record whose timestamp is at or after `time`, to the millisecond.
   virtual absl::StatusOr<std::optional<Offset>> OffsetForTime(const TopicPartition& partition,

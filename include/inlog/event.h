@@ -37,6 +37,8 @@ struct Event {
     kMemberEvicted,
     // An application's callback threw, or its assignor returned an invalid assignment.
     kCallbackFailed,
+    // A transaction timed out, or was left open by a process that died.
+    kTransactionAborted,
   };
 
   Kind kind = Kind::kBackgroundError;

@@ -15,6 +15,7 @@
 #include "inlog/serde.h"
 #include "inlog/status.h"
 #include "inlog/store.h"
+#include "inlog/transaction.h"
 #include "inlog/typed_topic.h"
 #include "inlog/types.h"
 // IWYU pragma: end_exports

@@ -6,7 +6,10 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -15,6 +18,8 @@
 #include "inlog/types.h"
 
 namespace inlog {
+
+class Consumer;
 
 // The partition that Kafka's Java client gives this key. `partitions` is at least 1.
 int32_t PartitionForKey(std::string_view key, int32_t partitions);
@@ -52,6 +57,11 @@ struct ProducerOptions {
   // How long a write waits for replicas, or for a failover, before it fails. One that cannot
   // succeed until a broker is started fails at once.
   absl::Duration delivery_timeout = absl::Minutes(2);
+  // Up to 255 bytes. With one, every write is part of a transaction. Making the producer aborts
+  // what the id's last producer left open, and that one gets kFenced from then on.
+  std::string transactional_id{};
+  // A transaction that is open for longer is aborted, so that readers can go on. May be infinite.
+  absl::Duration transaction_timeout = absl::Minutes(1);
 };
 
 struct AppendOptions {
@@ -82,7 +92,7 @@ using DoneCallback = std::function<void(const absl::Status& status)>;
 // whichever of them it mixes. A producer may outlive its engine, and then returns kClosed.
 class Producer {
  public:
-  // Flushes. Call Flush() first to learn the outcome.
+  // Flushes, or aborts the open transaction. Call Flush() first to learn the outcome.
   virtual ~Producer() = default;
 
   // Returns once the record is acknowledged.
@@ -113,6 +123,31 @@ class Producer {
   // Flush without blocking: `done` gets its result, on the delivery thread. If this returns an
   // error, `done` never runs.
   virtual absl::Status FlushAsync(DoneCallback done) = 0;
+
+  // ---- Transactions. These need a transactional_id; see also inlog/transaction.h.
+  //
+  // One is open at a time, and takes the writes of every thread. Any write that fails aborts it,
+  // but for kBufferFull. While it has a consumer, only that consumer's thread may commit it.
+
+  virtual absl::Status BeginTransaction() = 0;
+  // The same with AddOffsets(consumer), which makes even an early abort rewind the consumer.
+  virtual absl::Status BeginTransaction(Consumer& consumer) = 0;
+
+  // Ties `consumer` to the transaction. The commit then stores its group's offsets too: those given
+  // here or, with none, its positions as they are by then. An abort rewinds it to its last commit.
+  // If it loses a partition from which it has uncommitted records, the transaction can only abort,
+  // and this or the commit fails with kNotAssigned.
+  absl::Status AddOffsets(Consumer& consumer) { return AddOffsets(consumer, std::nullopt); }
+  virtual absl::Status AddOffsets(Consumer& consumer,
+                                  std::optional<std::vector<CommittedOffset>> offsets) = 0;
+
+  // Flushes, and returns once the records and offsets would survive a power cut, whatever their
+  // topics' durability. They are then visible. After an error the transaction has been aborted,
+  // unless MayBeWritten(): then it is committed whole or not at all, and another call says which as
+  // soon as that is known. Not for callbacks.
+  virtual absl::Status CommitTransaction() = 0;
+  // OK once nothing of the last transaction will be visible, and also if there is none to abort.
+  virtual absl::Status AbortTransaction() = 0;
 };
 
 }  // namespace inlog

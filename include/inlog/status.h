@@ -40,6 +40,10 @@ enum class Reason : uint8_t {
   kInstanceInUse,  // A live member has that instance id.
   kUndecodable,    // A record's bytes are not what its serde expects.
 
+  kTransactionAborted,  // Nothing of it is visible. Call AbortTransaction, and begin again.
+  kFenced,              // A newer producer has the transactional id.
+  kUnknownTransaction,
+
   kDirectoryLocked,
   kForeignDirectory,  // It holds files that are not inlog's.
   kUnsupportedFormat,

@@ -32,6 +32,14 @@ enum class Durability : uint8_t {
 // How the records of a batch are stored. The values are Kafka's.
 enum class Compression : uint8_t { kNone, kGzip, kSnappy, kLz4, kZstd };
 
+// Which records of transactions a consumer is given. It is never given their markers.
+enum class Isolation : uint8_t {
+  // Only the committed ones. It stops before the first record of any transaction that is still
+  // open, and so holds back the later records of other producers too.
+  kReadCommitted,
+  kReadUncommitted,
+};
+
 // Tells a topic from an earlier one of the same name. All zeros means "not known".
 struct TopicId {
   std::array<uint8_t, 16> bytes{};

@@ -1,6 +1,7 @@
 target_sources(inlog_tests PRIVATE
   backends.cc
   disk_contract_test.cc
+  held_writes_test.cc
   scheduler_contract_test.cc
   store_contract_test.cc
 )

@@ -9,6 +9,18 @@
 namespace inlog::internal {
 namespace {
 
+TEST(Crc32c, ShortInputsAgreeWithTheLibrary) {
+  std::string bytes(kShortCrcBytesMax + 9, '\0');
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>((i * i * 31) + 7);
+  for (size_t start = 0; start < 8; ++start) {
+    for (size_t size = 0; size <= kShortCrcBytesMax + 1; ++size) {
+      auto* data = reinterpret_cast<unsigned char*>(&bytes[start]);
+      ASSERT_EQ(Crc32c({&bytes[start], size}), ~crc32_iscsi(data, static_cast<int>(size), ~0U))
+          << size;
+    }
+  }
+}
+
 TEST(Format, ChecksumAndHashHaveTheirKnownValues) {
   EXPECT_EQ(Crc32c("123456789"), 0xE3069283);
   EXPECT_EQ(static_cast<int32_t>(Murmur2("")), 275646681);

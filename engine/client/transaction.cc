@@ -1,0 +1,62 @@
+// On the public interfaces alone, so that it serves any Cluster.
+#include "inlog/transaction.h"
+
+#include "base/errors.h"
+
+namespace inlog {
+namespace {
+
+absl::Status Ended() {
+  return MakeError(Reason::kMisuse, "this transaction has ended; begin another");
+}
+
+absl::Status TransformAll(const Records& records, Consumer& consumer, Producer& producer,
+                          const Transformer& transform) {
+  INLOG_ASSIGN_OR_RETURN(Transaction transaction, Transaction::Begin(producer, consumer));
+  for (const RecordView& record : records) INLOG_RETURN_IF_ERROR(transform(record, producer));
+  return transaction.Commit();
+}
+
+}  // namespace
+
+absl::StatusOr<Transaction> Transaction::Begin(Producer& producer) {
+  INLOG_RETURN_IF_ERROR(producer.BeginTransaction());
+  return Transaction(producer);
+}
+
+absl::StatusOr<Transaction> Transaction::Begin(Producer& producer, Consumer& consumer) {
+  INLOG_RETURN_IF_ERROR(producer.BeginTransaction(consumer));
+  return Transaction(producer);
+}
+
+Transaction::~Transaction() {
+  if (producer_ != nullptr) Abort().IgnoreError();
+}
+
+absl::Status Transaction::Commit() {
+  if (producer_ == nullptr) return Ended();
+  const absl::Status committed = producer_->CommitTransaction();
+  // Asking again learns the outcome, if it is only the answer that was lost.
+  absl::Status outcome = MayBeWritten(committed) ? producer_->CommitTransaction() : committed;
+  if (!outcome.ok()) producer_->AbortTransaction().IgnoreError();
+  producer_ = nullptr;
+  return outcome.ok() ? outcome : committed;
+}
+
+absl::Status Transaction::Abort() {
+  return producer_ == nullptr ? Ended() : std::exchange(producer_, nullptr)->AbortTransaction();
+}
+
+absl::StatusOr<int64_t> ConsumeTransformProduce(Consumer& consumer, Producer& producer,
+                                                const Transformer& transform,
+                                                absl::Duration idle_timeout) {
+  for (int64_t committed = 0;;) {
+    INLOG_ASSIGN_OR_RETURN(const Records records, consumer.Poll(idle_timeout));
+    if (records.empty()) return committed;
+    const absl::Status transformed = TransformAll(records, consumer, producer, transform);
+    if (transformed.ok()) committed += std::ssize(records);
+    if (ReasonOf(transformed) != Reason::kNotAssigned) INLOG_RETURN_IF_ERROR(transformed);
+  }
+}
+
+}  // namespace inlog

@@ -1,0 +1,268 @@
+#include "coordinator/transaction_coordinator.h"
+
+#include <algorithm>
+
+#include "metadata/row_codec.h"
+
+namespace inlog::internal {
+namespace {
+
+// So that many commits share the write that records their completion.
+constexpr absl::Duration kCompletionDelay = absl::Milliseconds(100);
+
+CommitRow RowOf(const LiveTransaction& transaction) {
+  CommitRow row{transaction.stamp().id, transaction.stamp().epoch};
+  for (const LiveTransaction::Participant& participant : transaction.participants())
+    row.partitions.emplace_back(participant.partition->topic_id(),
+                                participant.partition->name().partition);
+  return row;
+}
+
+}  // namespace
+
+absl::Status Fenced(const Tenure& tenure) {
+  return Error(Reason::kFenced,
+               "a newer producer has the transactional id %s, so this one must stop",
+               Quoted(tenure.transactional_id));
+}
+
+TransactionCoordinator::TransactionCoordinator(const Env& env, Reporter& reporter, Store& store,
+                                               const Catalog& catalog, Coordinator& groups)
+    : env_(env),
+      reporter_(reporter),
+      store_(store),
+      catalog_(catalog),
+      groups_(groups),
+      worker_(env.scheduler),
+      markers_(env, reporter, worker_,
+               [this](const MarkerWriter::Transactions& done) { Complete(done); }) {}
+
+absl::Status TransactionCoordinator::Start() {
+  INLOG_ASSIGN_OR_RETURN(const std::vector<CommitRow> rows, LoadRows<CommitRow>(store_));
+  for (const CommitRow& row : rows) {
+    const auto transaction = std::make_shared<LiveTransaction>(
+        ProducerStamp{row.producer_id, row.producer_epoch}, State::kCommitted);
+    for (const auto& [topic_id, number] : row.partitions) {
+      const std::shared_ptr<const Topic> topic = catalog_.FindById(topic_id);
+      if (topic == nullptr) continue;
+      INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition,
+                             topic->FindPartition(number));
+      transaction->Add(partition);
+    }
+    markers_.Add(transaction);
+    const Lock lock(mutex_);
+    live_[transaction->stamp()] = {transaction};
+  }
+  for (const std::shared_ptr<const Topic>& topic : catalog_.All()) {
+    for (const std::shared_ptr<Partition>& partition : topic->partitions) SweepNow(partition);
+  }
+  markers_.Drive();
+  worker_.StartOnDemand("inlog-txn");
+  return absl::OkStatus();
+}
+
+void TransactionCoordinator::Close(const absl::Status& why) {
+  worker_.Stop();
+  Lock lock(mutex_);
+  closed_ = why;
+  const std::map<ProducerStamp, Live> live = live_;
+  lock.unlock();
+  for (const auto& [stamp, entry] : live) {
+    Abort(entry.transaction, why);
+    entry.transaction->Move(State::kDeciding, State::kInDoubt, why);
+  }
+  WriteMarkers();
+  markers_.Clear();
+  lock.lock();
+  live_.clear();
+}
+
+absl::StatusOr<std::shared_ptr<Tenure>> TransactionCoordinator::Claim(
+    const std::string& transactional_id, Scheduler& caller) {
+  const auto tenure = std::make_shared<Tenure>();
+  tenure->transactional_id = transactional_id;
+  Lock lock(mutex_);
+  if (tenures_.size() > 2 * tenures_after_pruning_) {
+    std::erase_if(tenures_, [](const auto& entry) { return entry.second.expired(); });
+    tenures_after_pruning_ = tenures_.size();
+  }
+  if (const std::shared_ptr<Tenure> old =
+          std::exchange(tenures_[transactional_id], tenure).lock()) {
+    old->fenced = true;
+    tenure->last = old->last;
+  }
+  const Handle last = tenure->last.lock();
+  lock.unlock();
+  if (last == nullptr) return tenure;
+  if (Abort(last, Fenced(*tenure))) env_.RarePath("transaction fenced");
+  INLOG_RETURN_IF_ERROR(last->AwaitDecision(caller));
+  return tenure;
+}
+
+absl::StatusOr<TransactionCoordinator::Handle> TransactionCoordinator::Begin(
+    const std::shared_ptr<Tenure>& tenure, absl::Duration timeout) {
+  const Lock lock(mutex_);
+  INLOG_RETURN_IF_ERROR(closed_);
+  if (tenure->fenced) return Fenced(*tenure);
+  // Far above the ids that Kafka counts up, which an imported log may hold.
+  if (tenure->next.id < 0 || tenure->next.epoch == INT16_MAX)
+    tenure->next = {static_cast<int64_t>((env_.scheduler->Random() >> 2) | (uint64_t{1} << 62)), 0};
+  const auto transaction = std::make_shared<LiveTransaction>(
+      tenure->next, State::kOpen, tenure,
+      TransactionDescription{.transactional_id = tenure->transactional_id,
+                             .start_time = env_.scheduler->WallTime(),
+                             .timeout = timeout});
+  ++tenure->next.epoch;
+  tenure->last = transaction;
+  Live& live = live_[transaction->stamp()] = {transaction};
+  if (timeout != absl::InfiniteDuration())
+    live.timeout = worker_.PostAt(env_.scheduler->Now() + timeout,
+                                  [=, this] { TimeOut(transaction, timeout); });
+  return transaction;
+}
+
+void TransactionCoordinator::TimeOut(const Handle& transaction, absl::Duration timeout) {
+  const absl::Status why = Error(
+      Reason::kTransactionAborted, "the transaction of %s was still open after its timeout of %s",
+      Quoted(transaction->Describe().transactional_id), absl::FormatDuration(timeout));
+  if (!Abort(transaction, why)) return;
+  env_.RarePath("transaction timed out");
+  reporter_.Report(
+      {.kind = Event::Kind::kTransactionAborted, .message = std::string(MessageOf(why))});
+}
+
+void TransactionCoordinator::Decide(const Handle& transaction, GroupCommit offsets) {
+  if (!transaction->Move(State::kOpen, State::kDeciding)) return;
+  OffsetChange change{.decides = true, .done = [this, transaction](const absl::Status& stored) {
+                        NoteDecision(transaction, stored);
+                      }};
+  if (CommitRow row = RowOf(*transaction); !row.partitions.empty())
+    change.other = {PutRow(std::move(row))};
+  const absl::Status submitted = groups_.Commit(offsets.group, offsets.session.get(),
+                                                std::move(offsets.commits), std::move(change));
+  if (!submitted.ok()) NoteDecision(transaction, submitted);
+}
+
+void TransactionCoordinator::NoteDecision(const Handle& transaction, const absl::Status& stored) {
+  if (MayBeWritten(stored)) {
+    env_.RarePath("commit in doubt");
+    transaction->Move(State::kDeciding, State::kInDoubt, stored);
+    return ResolveDoubt(transaction, absl::ZeroDuration());
+  }
+  transaction->Move(State::kDeciding, stored.ok() ? State::kCommitted : State::kAborted, stored);
+  End(transaction, stored.ok() ? kCompletionDelay : absl::ZeroDuration());
+}
+
+// A write that failed is undone by the next that succeeds. Until then a crash could find it stored.
+void TransactionCoordinator::ResolveDoubt(const Handle& transaction, absl::Duration delay) {
+  const auto done = [=, this](const absl::Status& undone) {
+    if (!undone.ok())
+      return ResolveDoubt(transaction,
+                          std::clamp(2 * delay, absl::Milliseconds(10), absl::Seconds(5)));
+    transaction->Move(State::kInDoubt, State::kAborted);
+    End(transaction, absl::ZeroDuration());
+  };
+  worker_.PostAt(env_.scheduler->Now() + delay, [=, this] {
+    groups_.Submit({.other = {EraseRow(RowOf(*transaction))}, .done = done});
+  });
+}
+
+bool TransactionCoordinator::Abort(const Handle& transaction, const absl::Status& why) {
+  if (!transaction->Move(State::kOpen, State::kAborted, why)) return false;
+  End(transaction, absl::ZeroDuration());
+  return true;
+}
+
+absl::Status TransactionCoordinator::Abort(std::string_view transactional_id) {
+  Lock lock(mutex_);
+  const auto found = tenures_.find(transactional_id);
+  const std::shared_ptr<Tenure> tenure = found == tenures_.end() ? nullptr : found->second.lock();
+  const Handle last = tenure == nullptr ? nullptr : tenure->last.lock();
+  lock.unlock();
+  if (last != nullptr && Abort(last, Error(Reason::kTransactionAborted,
+                                           "an administrator aborted the transaction of %s",
+                                           Quoted(transactional_id))))
+    return absl::OkStatus();
+  return Error(Reason::kUnknownTransaction, "the transactional id %s has no open transaction",
+               Quoted(transactional_id));
+}
+
+void TransactionCoordinator::End(const Handle& transaction, absl::Duration delay) {
+  const Instant due = env_.scheduler->Now() + delay;
+  const Lock lock(mutex_);
+  const auto live = live_.find(transaction->stamp());
+  if (live == live_.end()) return;
+  worker_.Cancel(live->second.timeout);
+  ended_.push_back(transaction);
+  if (due < ended_due_) worker_.PostAt(ended_due_ = due, [this] { WriteMarkers(); });
+}
+
+void TransactionCoordinator::Sweep(std::shared_ptr<Partition> partition) {
+  worker_.Post([this, held = std::move(partition)] {
+    SweepNow(held);
+    markers_.Drive();
+  });
+}
+
+void TransactionCoordinator::SweepNow(const std::shared_ptr<Partition>& partition) {
+  for (const TransactionSpan& open : partition->OpenTransactions()) {
+    Lock lock(mutex_);
+    Handle& known = live_[open.producer].transaction;
+    const bool orphan = known == nullptr;
+    if (orphan) known = std::make_shared<LiveTransaction>(open.producer, State::kAborted);
+    const Handle transaction = known;
+    lock.unlock();
+    if (!transaction->has_ended()) continue;
+    env_.RarePath(transaction->state() == State::kCommitted ? "commit rolled forward"
+                                                            : "orphan aborted");
+    transaction->Add(partition);
+    markers_.Add(transaction);
+    if (!orphan) continue;
+    reporter_.Report({Event::Kind::kTransactionAborted, partition->name(),
+                      absl::StrFormat("%s: aborted a transaction that was left open at offset %d",
+                                      partition->name().ToString(), open.first)});
+  }
+}
+
+void TransactionCoordinator::WriteMarkers() {
+  Lock lock(mutex_);
+  const std::vector<Handle> ended = std::exchange(ended_, {});
+  ended_due_ = Instant::Never();
+  lock.unlock();
+  for (const Handle& transaction : ended) markers_.Add(transaction);
+  markers_.Drive();
+}
+
+void TransactionCoordinator::Complete(const MarkerWriter::Transactions& transactions) {
+  OffsetChange change;
+  Lock lock(mutex_);
+  for (const Handle& transaction : transactions) {
+    live_.erase(transaction->stamp());
+    if (transaction->state() == State::kCommitted)
+      change.other.push_back(
+          EraseRow(CommitRow{transaction->stamp().id, transaction->stamp().epoch}));
+  }
+  lock.unlock();
+  // If this is lost, the next open does the same.
+  if (!change.other.empty()) groups_.Submit(std::move(change));
+}
+
+std::vector<TransactionDescription> TransactionCoordinator::List() const {
+  Lock lock(mutex_);
+  const std::map<ProducerStamp, Live> live = live_;
+  lock.unlock();
+  std::vector<TransactionDescription> listed;
+  for (const auto& [stamp, entry] : live) {
+    const auto holds_up = [&, own = stamp](const LiveTransaction::Participant& participant) {
+      const std::vector<TransactionSpan> open = participant.partition->OpenTransactions();
+      return std::ranges::find(open, own, &TransactionSpan::producer) != open.end();
+    };
+    if (!entry.transaction->has_ended() ||
+        std::ranges::any_of(entry.transaction->participants(), holds_up))
+      listed.push_back(entry.transaction->Describe());
+  }
+  std::ranges::stable_sort(listed, {}, &TransactionDescription::transactional_id);
+  return listed;
+}
+
+}  // namespace inlog::internal
