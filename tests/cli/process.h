@@ -73,6 +73,7 @@ class Process {
   // Kills it if it still runs.
   ~Process();
 
+  pid_t pid() const { return pid_; }
   void Signal(int number) const;
   // Leaves Outcome::out empty.
   Outcome Wait();

@@ -88,6 +88,7 @@ std::unique_ptr<Command> NewTopicsCommand();
 std::unique_ptr<Command> NewProduceCommand();
 std::unique_ptr<Command> NewConsumeCommand();
 std::unique_ptr<Command> NewGroupsCommand();
+std::unique_ptr<Command> NewTransactionsCommand();
 std::unique_ptr<Command> NewConfigsCommand();
 std::unique_ptr<Command> NewOffsetsCommand();
 std::unique_ptr<Command> NewDeleteRecordsCommand();

@@ -14,6 +14,7 @@ Commands NewCommonCommands() {
   commands.push_back(NewProduceCommand());
   commands.push_back(NewConsumeCommand());
   commands.push_back(NewGroupsCommand());
+  commands.push_back(NewTransactionsCommand());
   commands.push_back(NewConfigsCommand());
   commands.push_back(NewOffsetsCommand());
   commands.push_back(NewDeleteRecordsCommand());

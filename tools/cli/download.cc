@@ -39,8 +39,9 @@ absl::Status Download::PrintAll() {
   Instant give_up = clock_.Now() + options_.idle_max;
   Instant next_commit = clock_.Now() + kCommitInterval;
   while (printed_ < options_.records_max && !Interrupted()) {
+    const auto wait = std::clamp(give_up - clock_.Now(), absl::ZeroDuration(), kPollSlice);
     const absl::StatusOr<Records> records =
-        consumer_.Poll(std::clamp(give_up - clock_.Now(), absl::ZeroDuration(), kPollSlice));
+        options_.follower ? options_.follower->Poll(wait) : consumer_.Poll(wait);
     if (!records.ok()) {
       CLI_RETURN_IF_ERROR(GetPast(records.status()));
       continue;

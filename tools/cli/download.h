@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "cli/follower.h"
 #include "cli/record_printer.h"
 #include "cli/warnings.h"
 #include "inlog/consumer.h"
@@ -26,6 +27,8 @@ class Download {
     absl::Duration idle_max = absl::InfiniteDuration();
     // Names what is damaged or does not fit the encoding, and goes on after it.
     bool skips_errors = false;
+    // If set, polls go through it.
+    Follower* follower = nullptr;
   };
 
   Download(Consumer& consumer, Scheduler& clock, RecordPrinter& printer, Warnings& warnings,

@@ -8,7 +8,7 @@
 namespace inlog::cli {
 
 absl::StatusOr<Engine*> Session::Open(const std::string& directory, IfMissing if_missing) {
-  if (Holds(directory)) return held_;
+  if (Holds(directory)) return shell_->opened_.get();
   return OpenWith({.directory = directory, .create_if_missing = if_missing == IfMissing::kCreate});
 }
 
@@ -30,13 +30,25 @@ absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
 }
 
 absl::Status Session::Close() {
+  transactions_.clear();
   const std::unique_ptr<Engine> engine = std::move(opened_);
   return engine ? engine->Close() : absl::OkStatus();
 }
 
+void Session::KeepTransaction(const std::string& id, std::unique_ptr<Producer> producer) {
+  shell_->transactions_[id] = std::move(producer);
+}
+
+std::unique_ptr<Producer> Session::TakeTransaction(const std::string& directory,
+                                                   const std::string& id) {
+  if (!Holds(directory)) return nullptr;
+  auto node = shell_->transactions_.extract(id);
+  return node ? std::move(node.mapped()) : nullptr;
+}
+
 bool Session::Holds(const std::string& directory) const {
   std::error_code missing;
-  return held_ != nullptr && std::filesystem::equivalent(directory, held_directory_, missing);
+  return shell_ != nullptr && std::filesystem::equivalent(directory, held_directory_, missing);
 }
 
 }  // namespace inlog::cli

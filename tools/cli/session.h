@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -20,19 +21,22 @@ class Session {
   Session() = default;
   // For a command in the shell, whose own session has `directory` open.
   Session(Session& shell, std::string directory)
-      : warnings_(shell.warnings_),
-        held_(shell.opened_.get()),
-        held_directory_(std::move(directory)) {}
+      : warnings_(shell.warnings_), shell_(&shell), held_directory_(std::move(directory)) {}
 
   // The engine lives until Close(), or until a directory is opened again.
   absl::StatusOr<Engine*> Open(const std::string& directory,
                                IfMissing if_missing = IfMissing::kFail);
-  // For a command that changes nothing.
+  // For a command that changes nothing. Another process may hold the directory.
   absl::StatusOr<Engine*> OpenForReading(const std::string& directory);
   // Always opens afresh, so it refuses the directory that the shell holds.
   absl::StatusOr<Engine*> OpenWith(EngineOptions options);
   // Leaves the shell's engine open.
   absl::Status Close();
+
+  // The shell keeps a transaction's producer between commands, and aborts it when it ends. Taking
+  // gives null if there is none.
+  void KeepTransaction(const std::string& id, std::unique_ptr<Producer> producer);
+  std::unique_ptr<Producer> TakeTransaction(const std::string& directory, const std::string& id);
 
   Warnings& warnings() { return *warnings_; }
   // Empty outside the shell.
@@ -41,9 +45,10 @@ class Session {
 
  private:
   std::shared_ptr<Warnings> warnings_ = std::make_shared<Warnings>();
-  Engine* held_ = nullptr;
+  Session* shell_ = nullptr;
   std::string held_directory_;
   std::unique_ptr<Engine> opened_;
+  std::map<std::string, std::unique_ptr<Producer>> transactions_;
 };
 
 }  // namespace inlog::cli

@@ -45,9 +45,26 @@ absl::Status Upload::Run() {
     absl::StrAppendFormat(&message, " %s %d to %d may or may not be.", options_.unit,
                           confirmed_ + 1, sent_);
   }
-  if (!absl::IsCancelled(status)) return {status.code(), message};
-  PrintNote("inlog: " + message);
-  return absl::OkStatus();
+  return {status.code(), message};
+}
+
+absl::Status Upload::RunInTransaction(bool commits) {
+  absl::Status status = SendAll();
+  if (status.ok()) status = Confirm();
+  // Ctrl-C also ends the program that feeds this one, which looks like the end of the input.
+  if (status.ok() && Interrupted()) status = absl::CancelledError("interrupted");
+  if (status.ok() && commits) {
+    status = producer_.CommitTransaction();
+    if (!status.ok() && MayBeWritten(status)) {
+      return {status.code(), absl::StrFormat("%s\n%s written: either all %d or none.",
+                                             status.message(), options_.unit, sent_)};
+    }
+  }
+  if (status.ok()) return status;
+  // If this fails, the next open does it.
+  producer_.AbortTransaction().IgnoreError();
+  return {status.code(), absl::StrFormat("%s\nThe transaction was aborted. %s written: 0.",
+                                         status.message(), options_.unit)};
 }
 
 // Nothing unless all goes to a single partition.

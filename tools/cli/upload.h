@@ -30,8 +30,10 @@ class Upload {
 
   Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Options options);
 
-  // An error says how much was written. An interrupt says so too, but is no error.
+  // An error says how much was written. An interrupt is a Cancelled one.
   absl::Status Run();
+  // The same in the producer's open transaction, which any error aborts.
+  absl::Status RunInTransaction(bool commits);
 
  private:
   std::optional<int64_t> CountRecords() const;

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/download.h"
+#include "cli/follower.h"
 #include "cli/properties.h"
 #include "cli/record_printer.h"
 
@@ -17,7 +18,8 @@ constexpr char kDetails[] = R"(Properties, with their defaults:
   print.headers=false    print.key=false        print.value=true
   key.separator=<TAB>    line.separator=<LF>    headers.separator=,  null.literal=null
 
-Consumer properties: auto.offset.reset, client.id, group.id, group.instance.id, max.poll.records
+Consumer properties: auto.offset.reset, client.id, group.id, group.instance.id,
+  isolation.level, max.poll.records
 
 Examples:
   inlog consume --dir data --topic orders --from-beginning --timeout-ms 0
@@ -46,6 +48,8 @@ class ConsumeCommand final : public Command {
                 {"--max-messages", "N", &max_messages_, "Stop after this many records"},
                 {"--timeout-ms", "MS", &timeout_ms_,
                  "Stop when no record comes for this long; 0 stops at the end"},
+                {"--isolation-level", "LEVEL", &isolation_,
+                 "read_committed (default) or read_uncommitted"},
                 {"--skip-message-on-error", "", &skip_errors_,
                  "Name records that are damaged or do not fit the encoding, and go on"},
                 {"--consumer-property,--command-property", "NAME=VALUE", &consumer_properties_,
@@ -75,12 +79,18 @@ class ConsumeCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
+    CLI_ASSIGN_OR_RETURN(Engine* const engine,
+                         group_ ? session.Open(*directory_) : session.OpenForReading(*directory_));
     CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, engine->NewConsumer(options_));
-    Admin& admin = engine->admin();
-    CLI_RETURN_IF_ERROR(topic_ ? JoinTopic(admin, *consumer) : JoinPattern(admin, *consumer));
-
     Download::Options limits = {.commits = group_.has_value(), .skips_errors = skip_errors_};
+    Follower follower(*engine, *consumer, *printer_);
+    if (group_ || partition_) {
+      CLI_RETURN_IF_ERROR(Join(engine->admin(), *consumer));
+    } else {
+      CLI_RETURN_IF_ERROR(topic_ ? follower.FollowTopic(*topic_)
+                                 : follower.FollowPattern(*include_));
+      limits.follower = &follower;
+    }
     if (max_messages_) limits.records_max = *max_messages_;
     // While the shell runs this command, nobody can write to its engine.
     if (session.Holds(*directory_)) limits.idle_max = absl::ZeroDuration();
@@ -102,43 +112,33 @@ class ConsumeCommand final : public Command {
                                              {"client.id", &options_.client_id},
                                              {"group.id", &group},
                                              {"group.instance.id", &options_.instance_id},
+                                             {"isolation.level", &isolation_},
                                              {"max.poll.records", &poll_records}}));
     CLI_RETURN_IF_ERROR(FirstMistake({
         {group && group_ && group != group_, "--group and group.id differ"},
         {reset != "earliest" && reset != "latest" && reset != "none",
          "auto.offset.reset is earliest, latest or none"},
+        {isolation_ && isolation_ != "read_committed" && isolation_ != "read_uncommitted",
+         "the isolation level is read_committed or read_uncommitted"},
         {from_beginning_ && reset != "earliest", "--from-beginning and auto.offset.reset differ"},
     }));
     if (group) group_ = group;
-    // A pattern takes a group. This one commits nothing, and so leaves no trace.
-    options_.group = group_.value_or(include_ ? "__console-consumer" : "");
+    options_.group = group_.value_or("");
     if (reset == "latest") options_.start_from = StartFrom::kLatest;
     if (reset == "none") options_.start_from = StartFrom::kNowhere;
+    if (isolation_ == "read_uncommitted") options_.isolation = Isolation::kReadUncommitted;
     if (poll_records) options_.max_poll_records = static_cast<size_t>(*poll_records);
     return absl::OkStatus();
   }
 
-  absl::Status JoinTopic(Admin& admin, Consumer& consumer) {
-    const absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(*topic_);
-    if (!topic.ok()) return topic.status();
-    printer_->AddTopic(*topic);
-    if (group_) return consumer.Subscribe({*topic_});
-    if (partition_) {
-      const TopicPartition partition = {*topic_, *partition_};
-      absl::Status assigned = consumer.Assign({partition});
-      return assigned.ok() && start_offset_ ? consumer.Seek(partition, *start_offset_) : assigned;
-    }
-    std::vector<TopicPartition> all;
-    all.reserve(topic->partitions.size());
-    for (const PartitionDescription& each : topic->partitions)
-      all.push_back({*topic_, each.partition});
-    return consumer.Assign(std::move(all));
-  }
-
-  absl::Status JoinPattern(Admin& admin, Consumer& consumer) {
-    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin));
+  absl::Status Join(Admin& admin, Consumer& consumer) {
+    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
     for (const TopicDescription& topic : topics) printer_->AddTopic(topic);
-    return consumer.SubscribePattern(*include_);
+    if (include_) return consumer.SubscribePattern(*include_);
+    if (group_) return consumer.Subscribe({*topic_});
+    const TopicPartition partition = {*topic_, *partition_};
+    CLI_RETURN_IF_ERROR(consumer.Assign({partition}));
+    return start_offset_ ? consumer.Seek(partition, *start_offset_) : absl::OkStatus();
   }
 
   std::optional<std::string> directory_;
@@ -150,6 +150,7 @@ class ConsumeCommand final : public Command {
   std::optional<std::string> offset_;
   std::optional<int64_t> max_messages_;
   std::optional<int64_t> timeout_ms_;
+  std::optional<std::string> isolation_;
   bool skip_errors_ = false;
   std::vector<std::string> consumer_properties_;
   LineFormat format_;

@@ -105,7 +105,8 @@ class OffsetsCommand final : public Command {
   absl::Status Run(Session& session) override {
     CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
     CLI_ASSIGN_OR_RETURN(const std::set<TopicPartition> partitions, Select(engine->admin()));
-    CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, engine->NewConsumer());
+    CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
+                         engine->NewConsumer({.isolation = Isolation::kReadUncommitted}));
     Table table({"TOPIC", "PARTITION", "OFFSET"});
     std::string text;
     int64_t failures = 0;

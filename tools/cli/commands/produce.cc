@@ -4,7 +4,9 @@
 
 #include "cli/cluster_view.h"
 #include "cli/command.h"
+#include "cli/console.h"
 #include "cli/encoding.h"
+#include "cli/interrupt.h"
 #include "cli/json_line_parser.h"
 #include "cli/line_parser.h"
 #include "cli/properties.h"
@@ -19,7 +21,7 @@ constexpr char kDetails[] = R"(Properties, with their defaults:
   ignore.error=false   null.marker (not set)
 
 Producer properties: acks, batch.size, buffer.memory, client.id, compression.type,
-  delivery.timeout.ms, linger.ms
+  delivery.timeout.ms, linger.ms, transactional.id, transaction.timeout.ms
 
 Examples:
   inlog produce --dir data --topic orders < orders.txt
@@ -44,6 +46,7 @@ class ProduceCommand final : public Command {
             {
                 DirectoryFlag(directory_),
                 {"--topic", "NAME", &topic_, "The topic; in jsonl, the default is each line's own"},
+                {"--transactional-id", "ID", &transactional_id_, "Write the whole input or none"},
                 {"--sync", "", &sync_, "Wait for each record's acknowledgement before the next"},
                 {"--batch-size", "BYTES", &batch_bytes_, "The most to gather into one batch"},
                 {"--compression-codec", "CODEC", &codec_, "none, gzip, snappy, lz4 or zstd"},
@@ -71,23 +74,39 @@ class ProduceCommand final : public Command {
   absl::Status Run(Session& session) override {
     CLI_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
     CLI_ASSIGN_OR_RETURN(const size_t record_bytes_max, RecordBytesMax(engine->admin()));
-    CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Producer> producer, engine->NewProducer(options_));
-    const bool jsonl = format_.jsonl();
-    return Upload(*engine, *producer, *parser_,
-                  {.topic = topic_.value_or(""),
-                   .line_bytes_max = record_bytes_max * (jsonl ? kJsonGrowthMax : 1),
-                   .limit_name =
-                       jsonl ? "eight times max.message.bytes" : "the topic's max.message.bytes",
-                   .unit = jsonl ? "Records" : "Lines",
-                   .one_by_one = sync_})
-        .Run();
+    const std::string& id = options_.transactional_id;
+    std::unique_ptr<Producer> producer = session.TakeTransaction(*directory_, id);
+    const bool begun = producer != nullptr;
+    if (!begun) {
+      CLI_ASSIGN_OR_RETURN(producer, engine->NewProducer(options_));
+      if (!id.empty()) CLI_RETURN_IF_ERROR(producer->BeginTransaction());
+    }
+    Upload upload(*engine, *producer, *parser_, UploadOptions(record_bytes_max));
+    absl::Status status = id.empty() ? upload.Run() : upload.RunInTransaction(/*commits=*/!begun);
+    if (status.ok() && begun) session.KeepTransaction(id, std::move(producer));
+    if (!absl::IsCancelled(status) || !Interrupted()) return status;
+    // The exit code is to be the signal's.
+    PrintError(status);
+    return absl::OkStatus();
   }
 
  private:
+  Upload::Options UploadOptions(size_t record_bytes_max) const {
+    const bool jsonl = format_.jsonl();
+    return {
+        .topic = topic_.value_or(""),
+        .line_bytes_max = record_bytes_max * (jsonl ? kJsonGrowthMax : 1),
+        .limit_name = jsonl ? "eight times max.message.bytes" : "the topic's max.message.bytes",
+        .unit = jsonl ? "Records" : "Lines",
+        .one_by_one = sync_,
+    };
+  }
+
   absl::Status PrepareProducer() {
     std::optional<int64_t> buffer_bytes;
     std::optional<int64_t> linger_ms;
     std::optional<int64_t> delivery_timeout_ms;
+    std::optional<int64_t> transaction_timeout_ms;
     std::optional<std::string> client_id;  // Nothing shows a producer's.
     CLI_RETURN_IF_ERROR(
         SetProperties(producer_properties_, {{"acks", &acks_},
@@ -96,16 +115,24 @@ class ProduceCommand final : public Command {
                                              {"client.id", &client_id},
                                              {"compression.type", &codec_},
                                              {"delivery.timeout.ms", &delivery_timeout_ms},
-                                             {"linger.ms", &linger_ms}}));
+                                             {"linger.ms", &linger_ms},
+                                             {"transactional.id", &transactional_id_},
+                                             {"transaction.timeout.ms", &transaction_timeout_ms}}));
     constexpr std::array kCodecs{"none", "gzip", "snappy", "lz4", "zstd"};
     const auto* const codec = std::ranges::find(kCodecs, codec_.value_or("none"));
     const bool leader_only = acks_ == "1" || acks_ == "0";
     CLI_RETURN_IF_ERROR(FirstMistake({
         {codec == kCodecs.end(), "--compression-codec must be none, gzip, snappy, lz4 or zstd"},
         {acks_ && !leader_only && acks_ != "all" && acks_ != "-1", "acks must be all, -1, 1 or 0"},
+        {transactional_id_ == "", "transactional.id must not be empty"},
     }));
     options_.compression = static_cast<Compression>(codec - kCodecs.begin());
     options_.acks = leader_only ? Acks::kLeader : Acks::kAll;
+    options_.transactional_id = transactional_id_.value_or("");
+    // An input takes as long as it takes, and a transaction does not outlive its process.
+    options_.transaction_timeout = transaction_timeout_ms
+                                       ? absl::Milliseconds(*transaction_timeout_ms)
+                                       : absl::InfiniteDuration();
     options_.max_block = absl::InfiniteDuration();
     options_.linger = absl::Milliseconds(linger_ms.value_or(kLingerMs));
     if (batch_bytes_) options_.batch_bytes = static_cast<size_t>(*batch_bytes_);
@@ -126,6 +153,7 @@ class ProduceCommand final : public Command {
 
   std::optional<std::string> directory_;
   std::optional<std::string> topic_;
+  std::optional<std::string> transactional_id_;
   bool sync_ = false;
   std::optional<int64_t> batch_bytes_;
   std::optional<std::string> codec_;

@@ -50,8 +50,9 @@ bool IsNewer(const Entry& a, const Entry& b) {
 LatestRecords ReadLatestRecords(Consumer& consumer, const TopicDescription& topic, size_t count) {
   LatestRecords latest;
   for (const PartitionDescription& partition : topic.partitions) {
-    const absl::Status read = ReadTail(consumer, {topic.name, partition.partition},
-                                       partition.offsets, count, latest.entries);
+    const absl::Status read =
+        ReadTail(consumer, {topic.name, partition.partition},
+                 {partition.offsets.start, partition.stable_offset}, count, latest.entries);
     if (!read.ok() && latest.problems.size() < kProblemsMax) {
       latest.problems.emplace_back(read.message());
     }

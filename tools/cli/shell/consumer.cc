@@ -64,7 +64,7 @@ class ConsumerCommand final : public Command {
     options.client_id = *start_;
     if (assignor_ == "range") options.assignor = RangeAssignor();
     if (assignor_ == "roundrobin") options.assignor = RoundRobinAssignor();
-    return members_.Start(std::move(options), topics_);
+    return members_.Start(options, topics_);
   }
 
  private:

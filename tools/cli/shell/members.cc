@@ -17,7 +17,8 @@ void PauseAll(Consumer& consumer, const std::vector<TopicPartition>& partitions)
 
 }  // namespace
 
-absl::Status Members::Start(ConsumerOptions options, const std::vector<std::string>& topics) {
+absl::Status Members::Start(const ConsumerOptions& options,
+                            const std::vector<std::string>& topics) {
   const std::string name = options.client_id;
   if (members_.contains(name)) return Invalid("there is a consumer named %s already", name);
   for (const std::string& topic : topics) {

@@ -23,7 +23,7 @@ class Members {
   Members(Cluster& cluster, Warnings& warnings) : cluster_(cluster), warnings_(warnings) {}
 
   // The client id is its name.
-  absl::Status Start(ConsumerOptions options, const std::vector<std::string>& topics);
+  absl::Status Start(const ConsumerOptions& options, const std::vector<std::string>& topics);
   absl::Status Stop(const std::string& name);
   // Prints what there is to read, and commits what is printed.
   absl::Status Poll(const std::string& name, RecordPrinter& printer,

@@ -1,0 +1,126 @@
+#include "cli/cluster_view.h"
+#include "cli/command.h"
+#include "cli/table.h"
+
+namespace inlog::cli {
+namespace {
+
+constexpr char kDetails[] = R"(Opening a directory for writing aborts what a dead process left open.
+
+Examples:
+  inlog transactions --dir data --list
+  inlog transactions --dir data --describe --transactional-id nightly-load)";
+
+// Kafka's words.
+const char* NameOf(TransactionState state) {
+  if (state == TransactionState::kOpen) return "Ongoing";
+  return state == TransactionState::kCommitting ? "PrepareCommit" : "PrepareAbort";
+}
+
+class TransactionsCommand final : public Command {
+ public:
+  Usage usage() override {
+    return {
+        .name = "transactions",
+        .summary = "List, describe or abort open transactions",
+        .flags =
+            {
+                DirectoryFlag(directory_),
+                {"--list", "", &list_, "Print the transactions that can hold up a reader"},
+                {"--describe", "", &describe_, "... with their ages and partitions"},
+                {"--abort", "", &abort_, "Abort one"},
+                {"--begin", "", &begin_, "In the shell: open one, for produce to write to"},
+                {"--commit", "", &commit_, "In the shell: commit it"},
+                {"--transactional-id", "ID", &id_, "Which; --list and --describe default to all"},
+                format_.flag(),
+            },
+        .details = kDetails,
+    };
+  }
+
+  absl::Status Prepare() override {
+    const bool reads = list_ || describe_;
+    return FirstMistake({
+        {CountGiven(list_, describe_, abort_, begin_, commit_) != 1,
+         "give exactly one of --list, --describe, --abort, --begin and --commit"},
+        {!reads && !id_, "--transactional-id is required"},
+        {!reads && format_.json(), "--format json needs --list or --describe"},
+    });
+  }
+
+  absl::Status Run(Session& session) override {
+    if (list_ || describe_) {
+      CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+      return Show(*engine);
+    }
+    if (!abort_ && !session.Holds(*directory_)) {
+      return Invalid("--begin and --commit work in 'inlog shell'; outside it, produce does both");
+    }
+    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
+    if (begin_) return Begin(*engine, session);
+    const std::unique_ptr<Producer> producer = session.TakeTransaction(*directory_, *id_);
+    if (abort_) return engine->admin().AbortTransaction(*id_);
+    return producer ? producer->CommitTransaction() : Invalid("%s has not begun", *id_);
+  }
+
+ private:
+  absl::Status Begin(Engine& engine, Session& session) const {
+    if (std::unique_ptr<Producer> open = session.TakeTransaction(*directory_, *id_)) {
+      session.KeepTransaction(*id_, std::move(open));
+      return Invalid("%s has begun already", *id_);
+    }
+    CLI_ASSIGN_OR_RETURN(std::unique_ptr<Producer> producer,
+                         engine.NewProducer({.max_block = absl::InfiniteDuration(),
+                                             .transactional_id = *id_,
+                                             .transaction_timeout = absl::InfiniteDuration()}));
+    CLI_RETURN_IF_ERROR(producer->BeginTransaction());
+    session.KeepTransaction(*id_, std::move(producer));
+    return absl::OkStatus();
+  }
+
+  absl::Status Show(Engine& engine) const {
+    CLI_ASSIGN_OR_RETURN(const auto transactions, engine.admin().ListTransactions());
+    std::vector<std::string> headings = {"TRANSACTIONAL-ID", "PRODUCER-ID", "STATE"};
+    if (describe_) {
+      headings.insert(headings.end(), {"PRODUCER-EPOCH", "TIMEOUT-MS", "START-TIME-MS",
+                                       "DURATION-MS", "PARTITIONS"});
+    }
+    Table table(headings);
+    const int64_t now_ms = engine.runtime().WallTimeMs();
+    for (const TransactionDescription& each : transactions) {
+      if (id_ && each.transactional_id != *id_) continue;
+      const bool known = !each.transactional_id.empty();
+      const bool times_out = known && each.timeout != absl::InfiniteDuration();
+      const int64_t start_ms = absl::ToUnixMillis(each.start_time);
+      std::vector<Cell> row = {UnknownIfEmpty(each.transactional_id),
+                               each.producer_id,
+                               NameOf(each.state),
+                               each.producer_epoch,
+                               times_out ? Cell(absl::ToInt64Milliseconds(each.timeout)) : Cell(),
+                               known ? Cell(start_ms) : Cell(),
+                               known ? Cell(now_ms - start_ms) : Cell(),
+                               NamesOf(each.partitions)};
+      row.resize(headings.size());
+      table.Add(std::move(row));
+    }
+    if (describe_ && id_ && table.empty()) return Invalid("%s has no open transaction", *id_);
+    return table.Print(format_);
+  }
+
+  std::optional<std::string> directory_;
+  bool list_ = false;
+  bool describe_ = false;
+  bool abort_ = false;
+  bool begin_ = false;
+  bool commit_ = false;
+  std::optional<std::string> id_;
+  Format format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewTransactionsCommand() {
+  return std::make_unique<TransactionsCommand>();
+}
+
+}  // namespace inlog::cli
