@@ -31,7 +31,10 @@ TEST(Codecs, UseTheFramingsThatJavaReads) {
   EXPECT_TRUE(Compressed(Compression::kGzip, bytes).starts_with("\x1f\x8b"));
   EXPECT_TRUE(Compressed(Compression::kSnappy, bytes)
                   .starts_with(std::string("\x82SNAPPY\0\0\0\0\1\0\0\0\1", 16)));
-  EXPECT_TRUE(Compressed(Compression::kLz4, bytes).starts_with("\x04\x22\x4d\x18\x60\x40\x82"));
+  // Independent blocks, of up to 64 KiB or 256 KiB, and no checksums.
+  EXPECT_TRUE(Compressed(Compression::kLz4, bytes.substr(0, 1000))
+                  .starts_with("\x04\x22\x4d\x18\x60\x40\x82"));
+  EXPECT_TRUE(Compressed(Compression::kLz4, bytes).starts_with("\x04\x22\x4d\x18\x60\x50\xfb"));
   EXPECT_TRUE(Compressed(Compression::kZstd, bytes).starts_with("\x28\xb5\x2f\xfd"));
 }
 
