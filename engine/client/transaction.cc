@@ -1,6 +1,8 @@
 // On the public interfaces alone, so that it serves any Cluster.
 #include "inlog/transaction.h"
 
+#include <map>
+
 #include "base/errors.h"
 
 namespace inlog {
@@ -10,9 +12,18 @@ absl::Status Ended() {
   return MakeError(Reason::kMisuse, "this transaction has ended; begin another");
 }
 
+void Unpoll(const Records& records, Consumer& consumer) {
+  std::map<TopicPartition, Offset> firsts;
+  for (const RecordView& record : records) firsts.emplace(record.topic_partition(), record.offset);
+  for (const auto& [partition, offset] : firsts) consumer.Seek(partition, offset).IgnoreError();
+}
+
 absl::Status TransformAll(const Records& records, Consumer& consumer, Producer& producer,
                           const Transformer& transform) {
-  INLOG_ASSIGN_OR_RETURN(Transaction transaction, Transaction::Begin(producer, consumer));
+  absl::StatusOr<Transaction> begun = Transaction::Begin(producer, consumer);
+  // A begin that is refused as misuse touches nothing, so it has not rewound the consumer.
+  if (ReasonOf(begun.status()) == Reason::kMisuse) Unpoll(records, consumer);
+  INLOG_ASSIGN_OR_RETURN(Transaction transaction, std::move(begun));
   for (const RecordView& record : records) INLOG_RETURN_IF_ERROR(transform(record, producer));
   return transaction.Commit();
 }

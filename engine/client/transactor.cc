@@ -1,5 +1,8 @@
 #include "client/transactor.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "client/blocking_append.h"
 #include "client/membership.h"
 
@@ -29,6 +32,24 @@ void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::D
     };
     FinishAppend(partition, write, {}, tries[i], caller, timeout).IgnoreError();
   }
+}
+
+// The records whose offsets are about to be committed, where they may not be synced yet. If a power
+// cut took them, their effects would outlive them, and the offsets would be pulled back.
+std::vector<LiveTransaction::Participant> UnsyncedInputs(const GroupCommit& offsets,
+                                                         const OffsetStore& store) {
+  std::vector<LiveTransaction::Participant> inputs;
+  for (const PartitionCommit& commit : offsets.commits) {
+    const Partition& partition = *commit.partition;
+    if (partition.config().log.durability == Durability::kPowerLoss ||
+        commit.offset <= partition.start_offset())
+      continue;
+    const std::optional<OffsetRow> before = store.Find(offsets.group, partition);
+    if (before && before->offset == commit.offset && before->leader_epoch == commit.leader_epoch)
+      continue;
+    inputs.push_back({commit.partition, {{{commit.offset, commit.offset}, commit.leader_epoch}}});
+  }
+  return inputs;
 }
 
 }  // namespace
@@ -151,8 +172,10 @@ absl::Status Transactor::EndWrites() {
   return absl::IsCancelled(flushed) ? flushed : open_->AwaitWriters(client_.runtime());
 }
 
-absl::Status Transactor::SyncRecords(const LiveTransaction& transaction) {
-  const std::vector<LiveTransaction::Participant> participants = transaction.participants();
+absl::Status Transactor::SyncRecords(const GroupCommit& offsets) {
+  std::vector<LiveTransaction::Participant> participants = open_->participants();
+  std::ranges::move(UnsyncedInputs(offsets, client_.coordinator().offsets()),
+                    std::back_inserter(participants));
   // All at once, but for the first: this thread syncs that.
   for (const auto& [partition, writes] : participants) {
     if (partition == participants.front().partition) continue;
@@ -176,7 +199,7 @@ absl::Status Transactor::Decide() {
   INLOG_RETURN_IF_ERROR(EndWrites());
   INLOG_RETURN_IF_ERROR(open_->status());
   INLOG_ASSIGN_OR_RETURN(const GroupCommit offsets, Offsets());
-  INLOG_RETURN_IF_ERROR(SyncRecords(*open_));
+  INLOG_RETURN_IF_ERROR(SyncRecords(offsets));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
   coordinator_.Decide(open_, offsets);
   INLOG_RETURN_IF_ERROR(open_->AwaitDecision(client_.runtime()));

@@ -37,8 +37,8 @@ class Transactor {
   absl::Status NoneOpen() const;
   // Refuses further writes, and waits for the outcome of those under way.
   absl::Status EndWrites();
-  // Waits until all that it wrote would survive a power cut.
-  absl::Status SyncRecords(const LiveTransaction& transaction);
+  // Waits until all that it wrote and read would survive a power cut.
+  absl::Status SyncRecords(const GroupCommit& offsets);
   absl::StatusOr<GroupCommit> Offsets();
   absl::Status Decide();
   // Lets go of the transaction, which is no longer open.

@@ -32,6 +32,8 @@ absl::Status SegmentCompactor::AddBatch(const LogContents& log, BatchView batch,
                                         StagedSegment& out) {
   if (batch.has(kControlBit)) return AddMarker(log, batch, out);
   if (batch.has(kTransactionalBit)) {
+    // Even if it goes now: a replica that is added during this pass may have copied it.
+    unmarked_.insert(batch.producer_id());
     const Offset offset = batch.base_offset();
     if (!aborted_.Covers(offset)) aborted_.Cover({offset, std::max(keys_.end(), offset + 1)});
     if (aborted_.IsAborted(batch.producer_id(), offset)) {
@@ -58,7 +60,6 @@ absl::Status SegmentCompactor::AddBatch(const LogContents& log, BatchView batch,
 
   if (kept->batch.empty()) return AddGap(batch.end_offset(), batch.leader_epoch(), out);
   INLOG_RETURN_IF_ERROR(FlushGap(out));
-  if (batch.has(kTransactionalBit)) unmarked_.insert(batch.producer_id());
   if (kept->horizon_ms && first_tombstone_ < 0) {
     first_tombstone_ = batch.end_offset() - 1;
     first_horizon_ms_ = *kept->horizon_ms;

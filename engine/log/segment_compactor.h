@@ -47,7 +47,7 @@ class SegmentCompactor {
   AbortFilter& aborted_;
   const std::function<absl::Status()> proceed_;
   BatchFilter filter_;
-  // The producers of which a record was kept since their last marker.
+  // The producers of which this pass has met a record since their last marker.
   std::set<int64_t> unmarked_;
   // Offsets of one epoch whose batches are gone, and which have yet to get their empty batch.
   OffsetRange gap_;

@@ -92,6 +92,7 @@ TEST_P(TransactionFiles, RetentionKeepsAnOpenTransactionWhole) {
   EXPECT_THAT(engine().RecentEvents(), IsEmpty());
 }
 
+// Hazard: a user's key equals a marker's (KAFKA-14055).
 TEST_P(TransactionFiles, CompactionDropsAbortedRecordsAndMarkersOutliveTheirData) {
   Create("t", 1, {{"cleanup.policy", "compact"}, {"delete.retention.ms", "0"}});
   const Strings marker_keys = {std::string(4, '\0'), std::string("\0\0\0\1", 4)};
@@ -137,6 +138,7 @@ TEST_P(TransactionFiles, AReaderThatWasLeftInACompactedSegmentSeesNoAbortedRecor
 
 INLOG_TEST_CLUSTER_IN_BOTH_WORLDS(ReplicatedTransactions);
 
+// Hazard: compaction outruns an absent replica.
 TEST_P(ReplicatedTransactions, CompactionDoesNotOutrunAnAbsentReplica) {
   CreateOn({1, 2, 3}, {{"cleanup.policy", "compact"}, {"delete.retention.ms", "0"}});
   const auto aborting = Transacting(engine(), "x");
@@ -145,7 +147,9 @@ TEST_P(ReplicatedTransactions, CompactionDoesNotOutrunAnAbsentReplica) {
   ASSERT_OK(committing->BeginTransaction());
   Write(*aborting, kT0, {"x"});
   Write(*committing, kT0, {"a"});
+  Write(*NewProducer(), kT0, {"deleted"});
   ASSERT_OK(engine().StopBroker(3));
+  ASSERT_OK(committing->Append({.topic = "t", .key = "deleted"}));
   ASSERT_OK(aborting->AbortTransaction());
   ASSERT_OK(committing->CommitTransaction());
   for (int i = 0; i < 3; ++i) {
@@ -155,10 +159,16 @@ TEST_P(ReplicatedTransactions, CompactionDoesNotOutrunAnAbsentReplica) {
   ASSERT_OK(engine().StartBroker(3));
   Settle();
   ASSERT_OK(admin().ElectLeader(kT0, 3));
-  EXPECT_THAT(ReadAll(kT0), ElementsAre("a", "b"));
+  std::map<std::string, std::string> state;
+  for (const RecordView& record : Must(Assigned({kT0})->Read(kT0, {0, INT64_MAX}))) {
+    state[std::string(*record.key)] = record.value.value_or("");
+    if (!record.value) state.erase(std::string(*record.key));
+  }
+  EXPECT_THAT(state, ElementsAre(::testing::Pair("a", "a"), ::testing::Pair("b", "b")));
   EXPECT_EQ(First().stable_offset, First().offsets.end);
 }
 
+// Hazard: the coordinator forgets a transaction (Redpanda 6018).
 TEST_P(ReplicatedTransactions, RecordsAndOffsetsCommitTogetherAcrossAFailover) {
   CreateOn({1, 2, 3});
   Create("in");

@@ -82,6 +82,7 @@ TEST_F(TransactionFaults, OneLeftByADeadProcessIsAbortedBeforeOpenReturns) {
   EXPECT_EQ(sim_->rare_paths()["transactions rebuilt"], 0);
 }
 
+// Hazard: the clock steps back (KAFKA-8803).
 TEST_F(TransactionFaults, AnAbandonedOneTimesOutThoughTheWallClockStepsBack) {
   Start();
   const auto producer = Transacting(engine());
@@ -99,6 +100,7 @@ TEST_F(TransactionFaults, AnAbandonedOneTimesOutThoughTheWallClockStepsBack) {
   EXPECT_THAT(Visible(engine(), kSafe), ElementsAre("a", "b"));
 }
 
+// Hazard: a late commit (KAFKA-17754).
 TEST_F(TransactionFaults, TheLateEndOfOneDoesNotTouchTheNext) {
   Start();
   const auto producer = Transacting(engine());
@@ -112,6 +114,29 @@ TEST_F(TransactionFaults, TheLateEndOfOneDoesNotTouchTheNext) {
   EXPECT_THAT(Visible(engine(), kSafe), ElementsAre("a"));
 }
 
+// Hazard: a late abort (KAFKA-17754).
+TEST_F(TransactionFaults, TheLateAbortOfOneDoesNotTouchTheNext) {
+  Start();
+  const auto producer = Transacting(engine());
+  ASSERT_OK(producer->BeginTransaction());
+  Write(*producer, kSafe, {"x"});
+  // The coordinator is refused the space for its marker, and will try again in a second.
+  sim_->disk().Fill("broker-1/safe-0");
+  ASSERT_OK(engine().admin().AlterTopic("safe", {{"segment.bytes", "64"}}));
+  ASSERT_OK(engine().admin().AbortTransaction("id"));
+  sim_->RunFor(absl::Milliseconds(10));
+  ASSERT_THAT(Must(engine().admin().ListTransactions()), ::testing::SizeIs(1));
+  sim_->disk().Heal();
+  ASSERT_OK(producer->AbortTransaction());
+  ASSERT_OK(producer->BeginTransaction());
+  Write(*producer, kSafe, {"a"});
+  sim_->RunFor(absl::Seconds(2));
+  Write(*producer, kSafe, {"b"});
+  ASSERT_OK(producer->CommitTransaction());
+  EXPECT_THAT(Visible(engine(), kSafe), ElementsAre("a", "b"));
+}
+
+// Hazard: a late write after an abort (KIP-890).
 TEST_F(TransactionFaults, AWriteThatIsHeldUpPastTheAbortJoinsNoTransaction) {
   Start();
   const auto producer = Transacting(engine(), "id", {.linger = absl::Seconds(10)});
@@ -126,6 +151,22 @@ TEST_F(TransactionFaults, AWriteThatIsHeldUpPastTheAbortJoinsNoTransaction) {
   sim_->RunFor(absl::Seconds(11));
   ASSERT_OK(heir->CommitTransaction());
   EXPECT_THAT(late, FailsWith(Reason::kFenced, "must stop"));
+  EXPECT_THAT(Visible(engine(), kSafe, Isolation::kReadUncommitted), ElementsAre("a"));
+  EXPECT_THAT(Visible(engine(), kSafe), ElementsAre("a"));
+}
+
+// Hazard: the same, where the next transaction is the same producer's.
+TEST_F(TransactionFaults, AWriteThatLingersPastItsOwnAbortIsRefused) {
+  Start();
+  const auto producer = Transacting(engine(), "id", {.linger = absl::Seconds(10)});
+  ASSERT_OK(producer->BeginTransaction());
+  ASSERT_OK(producer->Send({.topic = "safe", .value = "x"}));
+  ASSERT_OK(producer->AbortTransaction());
+  ASSERT_OK(producer->BeginTransaction());
+  sim_->RunFor(absl::Seconds(11));
+  Write(*producer, kSafe, {"a"});
+  ASSERT_OK(producer->CommitTransaction());
+  EXPECT_EQ(sim_->rare_paths()["late write refused"], 1);
   EXPECT_THAT(Visible(engine(), kSafe, Isolation::kReadUncommitted), ElementsAre("a"));
   EXPECT_THAT(Visible(engine(), kSafe), ElementsAre("a"));
 }
@@ -196,6 +237,69 @@ TEST_F(TransactionFaults, ACommitReachesAPartitionThatWasOfflineThroughARestart)
   sim_->Reopen();
   EXPECT_EQ(sim_->rare_paths()["commit rolled forward"], 1);
   EXPECT_THAT(Visible(engine(), kFast), ElementsAre("a"));
+}
+
+TEST_F(TransactionFaults, AnInputOnAProcessCrashTopicIsAsSafeAsItsEffect) {
+  Start();
+  Write(*Must(engine().NewProducer()), kFast, {"order"});
+  const auto consumer = Must(engine().NewConsumer({.group = "g"}));
+  ASSERT_OK(consumer->Assign({kFast}));
+  const auto producer = Transacting(engine());
+  ASSERT_OK(producer->BeginTransaction(*consumer));
+  Write(*producer, kSafe, Values(Must(consumer->Poll(absl::ZeroDuration()))));
+  ASSERT_OK(producer->CommitTransaction());
+  sim_->PowerCut(Unsynced::kLost);
+  sim_->Reopen();
+  EXPECT_THAT(Visible(engine(), kSafe), ElementsAre("order"));
+  EXPECT_THAT(Visible(engine(), kFast), ElementsAre("order"));
+  EXPECT_EQ(Must(Must(engine().NewConsumer({.group = "g"}))->Committed(kFast))->offset, 1);
+}
+
+TEST_F(TransactionFaults, AnInputThatWasLostWithItsBrokerHasNoEffect) {
+  Start();
+  Write(*Must(engine().NewProducer()), kFast, {"order"});
+  const auto consumer = Must(engine().NewConsumer({.group = "g"}));
+  ASSERT_OK(consumer->Assign({kFast}));
+  const auto producer = Transacting(engine());
+  ASSERT_OK(producer->BeginTransaction(*consumer));
+  Write(*producer, kSafe, Values(Must(consumer->Poll(absl::ZeroDuration()))));
+  ASSERT_OK(sim_->CrashBroker(1, Unsynced::kLost));
+  ASSERT_OK(engine().StartBroker(1));
+  EXPECT_THAT(producer->CommitTransaction(), FailsWith(Reason::kTransactionAborted, "fast-0 lost"));
+  EXPECT_THAT(Visible(engine(), kSafe), IsEmpty());
+}
+
+TEST_F(TransactionFaults, AReplicaThatIsAddedDuringCompactionGetsNoRecordWithoutItsMarker) {
+  Start(1, 3);
+  const TopicPartition partition{"t", 0};
+  ASSERT_OK(engine().admin().CreateTopic(
+      {.name = "t",
+       .settings = {{"cleanup.policy", "compact"}, {"segment.bytes", "400000"}},
+       .replica_assignment = {{1}}}));
+  const auto producer = Transacting(engine());
+  const auto plain = Must(engine().NewProducer());
+  ASSERT_OK(producer->BeginTransaction());
+  Write(*producer, partition, {"a"});
+  // More than a follower copies in one turn.
+  for (const std::string& key : Numbers(0, 5))
+    ASSERT_OK(plain->Append({.topic = "t", .key = key, .value = std::string(300'000, '.')}));
+  ASSERT_OK(producer->CommitTransaction());
+  ASSERT_OK(engine().Clean("t"));
+  Write(*plain, partition, {"a"});
+
+  sim_->disk().Slow(absl::Seconds(1), "broker-1/t-0");
+  const auto cleaning = sim_->Spawn([&] { EXPECT_OK(engine().Clean("t")); });
+  sim_->RunFor(absl::Milliseconds(10));
+  sim_->DelayLink(1, 2, absl::Milliseconds(100));
+  ASSERT_OK(engine().admin().MoveReplicas(partition, {1, 2}));
+  sim_->RunFor(absl::Milliseconds(150));
+  sim_->CutLink(1, 2);
+  cleaning->Join();
+  sim_->MendLinks();
+  ASSERT_OK(engine().AwaitInSync(absl::Minutes(1)));
+  ASSERT_OK(engine().admin().ElectLeader(partition, 2));
+  sim_->RunFor(absl::Seconds(1));
+  EXPECT_EQ(sim_->rare_paths()["orphan aborted"], 0);
 }
 
 }  // namespace

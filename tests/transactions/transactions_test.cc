@@ -154,6 +154,7 @@ TEST_P(Transactions, AdminListsAndAborts) {
               FailsWith(Reason::kTransactionAborted, "administrator"));
 }
 
+// Hazard: no rewind on abort (KAFKA-17582).
 TEST_P(Transactions, AnAbortRewindsTheConsumer) {
   Create("t");
   Create("out");
@@ -223,6 +224,38 @@ TEST_P(Transactions, TheLoopTransformsEachRecordOnceThroughErrorsAndExceptions) 
   EXPECT_EQ(Must(consumer->Committed(kT0))->offset, 10);
 }
 
+TEST_P(Transactions, TheLoopSkipsNothingWhenItCannotBegin) {
+  Create("t");
+  Append(kT0, Numbers(0, 3));
+  const auto producer = Transacting(engine());
+  const auto consumer = Subscribed({.group = "g"});
+  const auto run = [&] {
+    return ConsumeTransformProduce(
+        *consumer, *producer, [](const RecordView&, Producer&) { return absl::OkStatus(); },
+        absl::ZeroDuration());
+  };
+  ASSERT_OK(producer->BeginTransaction());
+  EXPECT_THAT(run(), FailsWith(Reason::kMisuse, "already open"));
+  ASSERT_OK(producer->AbortTransaction());
+  EXPECT_EQ(Must(run()), 3);
+}
+
+// Hazard: the abort filter slips on compressed batches.
+TEST_P(Transactions, AbortedBatchesStayHiddenInEveryCodec) {
+  Create("t");
+  const std::string kept(10'000, 'a');
+  for (const Compression codec :
+       {Compression::kGzip, Compression::kSnappy, Compression::kLz4, Compression::kZstd}) {
+    const auto producer = Transacting(engine(), "id", {.compression = codec});
+    Aborted(*producer, kT0, {std::string(10'000, 'x')});
+    Committed(*producer, kT0, {kept});
+  }
+  EXPECT_LT(Must(admin().DescribeTopic("t")).partitions[0].size_bytes, kept.size());
+  EXPECT_EQ(Visible(engine(), kT0), Strings(4, kept));
+  EXPECT_EQ(Visible(engine(), kT0, Isolation::kReadUncommitted).size(), 8);
+}
+
+// Hazard: the abort filter slips on a transaction that wrote nothing.
 TEST_P(Transactions, TheAbortFilterHoldsForEmptyCompressedAndInterleavedTransactions) {
   Create("t");
   const auto producer = Transacting(engine(), "a", {.compression = Compression::kLz4});
