@@ -1,6 +1,9 @@
 # Unlike the tests, the workload is optimized as the library is: it runs for minutes.
 add_library(inlog_scenario STATIC
+  bank_model.cc
+  bank_worker.cc
   features/admin.cc
+  features/bank.cc
   features/brokers.cc
   features/cleaning.cc
   features/client_faults.cc

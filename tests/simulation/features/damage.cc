@@ -14,7 +14,8 @@ class Damage final : public Feature {
   void BeforeOpen() override {
     if (!rng().OneIn(6)) return;
     const std::vector<std::string> files =
-        sim().disk().Files({}, run().OneOf({".index", ".timeindex", "leader-epoch-checkpoint"}));
+        sim().disk().Files({}, run().OneOf({".index", ".timeindex", "leader-epoch-checkpoint",
+                                            ".txnindex", "transaction-checkpoint"}));
     if (!files.empty()) Spoil(run().Pick(files));
   }
 
