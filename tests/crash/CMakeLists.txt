@@ -2,6 +2,7 @@ target_sources(inlog_tests PRIVATE
   child.cc
   dead_disk_test.cc
   full_disk_test.cc
+  kill_bank_test.cc
   kill_records_test.cc
   kill_topics_test.cc
   mappings_test.cc

@@ -45,10 +45,12 @@ std::unique_ptr<Engine> Open(Workload& workload, const std::string& directory,
   EngineOptions options{.directory = directory, .sync_interval = sync_interval};
   workload.Configure(options);
   std::unique_ptr<Engine> engine = Must(Engine::Open(options));
-  // A kill takes nothing from the page cache, so it can tear a write and no more.
+  // A kill takes nothing from the page cache, so it can tear a write or leave a transaction open,
+  // and no more.
   for (const Event& event : engine->RecentEvents()) {
-    Require(event.kind == Event::Kind::kTailCut || event.kind == Event::Kind::kRebuilt, "%s",
-            event.message);
+    Require(event.kind == Event::Kind::kTailCut || event.kind == Event::Kind::kRebuilt ||
+                event.kind == Event::Kind::kTransactionAborted,
+            "%s", event.message);
   }
   return engine;
 }
