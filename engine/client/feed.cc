@@ -104,7 +104,10 @@ absl::Status Feed::FollowLeader() {
     INLOG_ASSIGN_OR_RETURN(offset, partition_->SharedEnd(*parked_));
   }
   if (partition_->generation() != generation) return FollowLeader();
-  if (parked_ && offset < parked_->offset && has_read_) notice_ = LostTail(offset, parked_->offset);
+  if (parked_ && offset < parked_->offset && has_read_) {
+    notice_ = LostTail(offset, parked_->offset);
+    lost_uncommitted_ |= HasUncommitted() && offset < delivered_end_;
+  }
   if (offset < offsets.start) {
     partition_->world().env.RarePath("consumer overtaken");
     const OffsetRange lost{offset, offsets.start};
@@ -170,7 +173,13 @@ absl::Status Feed::Seek(Offset offset) {
   return absl::OkStatus();
 }
 
+void Feed::SetAnchor(const Position& position) {
+  anchor_ = position;
+  lost_uncommitted_ = false;
+}
+
 void Feed::RewindToAnchor() {
+  lost_uncommitted_ = false;
   delivered_end_ = 0;
   if (anchor_) Park(*anchor_);
 }

@@ -48,7 +48,9 @@ class Feed {
   // The anchor is its last commit or, failing that, where it was started or moved to. A seek does
   // not take it past records that were read and not committed.
   bool HasUncommitted() const { return anchor_ && delivered_end_ > anchor_->offset; }
-  void SetAnchor(const Position& position) { anchor_ = position; }
+  // Whether the log has since lost some of those.
+  bool LostUncommitted() const { return lost_uncommitted_; }
+  void SetAnchor(const Position& position);
   void RewindToAnchor();
 
  private:
@@ -81,6 +83,7 @@ class Feed {
   std::optional<Position> anchor_ = parked_;
   // Past the last record that it gave out.
   Offset delivered_end_ = 0;
+  bool lost_uncommitted_ = false;
   bool has_read_ = false;
   // An error that the consumer must be given once, in its place among the records.
   absl::Status notice_;

@@ -294,6 +294,11 @@ absl::StatusOr<std::shared_ptr<ConsumerTie>> Membership::Tie() {
 
 absl::StatusOr<GroupCommit> Membership::OfferToTransaction(
     const std::optional<std::vector<PartitionCommit>>& commits) {
+  for (const TopicPartition& name : fetcher_.names()) {
+    if ((*fetcher_.Find(name))->LostUncommitted())
+      return Error(Reason::kTransactionAborted, "%s lost records that the consumer had read",
+                   name.ToString());
+  }
   if (!dropped_midway_)
     return GroupCommit{options_.group, session_, commits ? *commits : Positions(fetcher_.names())};
   client_.core().env.RarePath("transaction lost a partition");

@@ -239,6 +239,22 @@ TEST_F(TransactionFaults, ACommitReachesAPartitionThatWasOfflineThroughARestart)
   EXPECT_THAT(Visible(engine(), kFast), ElementsAre("a"));
 }
 
+TEST_F(TransactionFaults, AnAbortWhoseMarkerIsLostInAFailoverIsMarkedAgain) {
+  Start(1, 3);
+  ASSERT_OK(engine().admin().ElectLeader(kSafe, 1));
+  const auto producer = Transacting(engine());
+  ASSERT_OK(producer->BeginTransaction());
+  Write(*producer, kSafe, {"x"});
+  Write(*Must(engine().NewProducer()), kSafe, {"a"});
+  for (const BrokerId follower : {2, 3}) sim_->CutLink(1, follower);
+  ASSERT_OK(engine().admin().AbortTransaction("id"));
+  sim_->RunFor(absl::Milliseconds(10));
+  ASSERT_OK(sim_->CrashBroker(1, Unsynced::kLost));
+  sim_->RunFor(absl::Milliseconds(10));
+  EXPECT_EQ(sim_->rare_paths()["orphan aborted"], 1);
+  EXPECT_THAT(Visible(engine(), kSafe), ElementsAre("a"));
+}
+
 TEST_F(TransactionFaults, AnInputOnAProcessCrashTopicIsAsSafeAsItsEffect) {
   Start();
   Write(*Must(engine().NewProducer()), kFast, {"order"});
@@ -256,17 +272,30 @@ TEST_F(TransactionFaults, AnInputOnAProcessCrashTopicIsAsSafeAsItsEffect) {
 }
 
 TEST_F(TransactionFaults, AnInputThatWasLostWithItsBrokerHasNoEffect) {
-  Start();
-  Write(*Must(engine().NewProducer()), kFast, {"order"});
-  const auto consumer = Must(engine().NewConsumer({.group = "g"}));
-  ASSERT_OK(consumer->Assign({kFast}));
-  const auto producer = Transacting(engine());
-  ASSERT_OK(producer->BeginTransaction(*consumer));
-  Write(*producer, kSafe, Values(Must(consumer->Poll(absl::ZeroDuration()))));
-  ASSERT_OK(sim_->CrashBroker(1, Unsynced::kLost));
-  ASSERT_OK(engine().StartBroker(1));
-  EXPECT_THAT(producer->CommitTransaction(), FailsWith(Reason::kTransactionAborted, "fast-0 lost"));
-  EXPECT_THAT(Visible(engine(), kSafe), IsEmpty());
+  for (const bool polls_on : {false, true}) {
+    Start();
+    Write(*Must(engine().NewProducer()), kFast, {"order"});
+    const auto consumer = Must(engine().NewConsumer({.group = "g"}));
+    ASSERT_OK(consumer->Assign({kFast}));
+    const auto producer = Transacting(engine());
+    const auto begin = [&] {
+      Must(producer->BeginTransaction(*consumer));
+      Write(*producer, kSafe, Values(Must(consumer->Poll(absl::ZeroDuration()))));
+    };
+    begin();
+    ASSERT_OK(sim_->CrashBroker(1, Unsynced::kLost));
+    ASSERT_OK(engine().StartBroker(1));
+    if (polls_on) {
+      EXPECT_THAT(consumer->Poll(absl::ZeroDuration()), FailsWith(Reason::kStalePosition, "lost"));
+    }
+    EXPECT_THAT(producer->CommitTransaction(),
+                FailsWith(Reason::kTransactionAborted, "fast-0 lost"));
+
+    Write(*Must(engine().NewProducer()), kFast, {"next"});
+    begin();
+    ASSERT_OK(producer->CommitTransaction());
+    EXPECT_THAT(Visible(engine(), kSafe), ElementsAre("next"));
+  }
 }
 
 TEST_F(TransactionFaults, AReplicaThatIsAddedDuringCompactionGetsNoRecordWithoutItsMarker) {
