@@ -76,7 +76,7 @@ class Bank final : public Feature {
       if (!model_.entry(order).paid) return absl::StrFormat("order %d is unpaid", order);
     }
     for (const TopicPartition& book : kBooks) {
-      if (read_[book] < model_.CommittedEnd(book) && (book != kJournal || !expires_))
+      if ((book != kJournal || !expires_) && read_[book] < model_.CommittedEnd(book))
         return "the bank's reader lags in " + book.ToString();
     }
     return HeldUp().value_or("the bank's topics cannot be described");
@@ -152,10 +152,6 @@ class Bank final : public Feature {
         const std::unique_ptr<Consumer> consumer,
         cluster.NewConsumer({.max_poll_records = run().OneOf<size_t>({2, 500})}));
     INLOG_RETURN_IF_ERROR(consumer->Assign(kBooks));
-    if (expires_) {
-      INLOG_ASSIGN_OR_RETURN(const Position start, consumer->GetPosition(kJournal));
-      read_[kJournal] = start.offset;
-    }
     while (true) {
       const absl::StatusOr<Records> records = consumer->Poll(absl::Hours(1));
       if (expires_ && ReasonOf(records.status()) == Reason::kOffsetOutOfRange) {
@@ -163,7 +159,12 @@ class Bank final : public Feature {
         continue;
       }
       INLOG_RETURN_IF_ERROR(records.status());
-      for (const RecordView& record : *records) Take(record, read_[record.topic_partition()]);
+      for (const RecordView& record : *records) {
+        const TopicPartition book = record.topic_partition();
+        // Where retention had got to when it began is not known.
+        if (expires_ && book == kJournal) read_.emplace(book, record.offset);
+        Take(record, read_[book]);
+      }
       if (rng().OneIn(8))
         INLOG_RETURN_IF_ERROR(cluster.runtime().Sleep(run().DrawPause(absl::Milliseconds(20))));
     }
@@ -260,7 +261,8 @@ class Bank final : public Feature {
             : sim().disk().Slow(absl::Milliseconds(120), path);
     }
     sim().RunFor(absl::Milliseconds(fails ? 20 : 60));
-    if (!fails) run().Ok(StartReading(), "a newcomer to the bank's group");
+    // A position is not looked up through a failover.
+    if (!fails) run().Ok(StartReading(), "a newcomer to the bank", {Reason::kPartitionOffline});
   }
 
   // Never from an offset that is still undecided.
@@ -336,6 +338,7 @@ class Bank final : public Feature {
     for (const BrokerId follower : credits.replicas) {
       if (follower != leader) sim().CutLink(leader, follower);
     }
+    if (rng().OneIn(2)) return AbortAndCrash(*teller, leader);
     const auto committing = sim().Spawn(
         "transfer", [&] { run().Ok(teller->CommitTransaction(), "the commit of a transfer"); });
     sim().RunFor(absl::Milliseconds(150));
@@ -343,6 +346,16 @@ class Bank final : public Feature {
     committing->Join();
     sim().RunFor(absl::Milliseconds(20));
     return restarted;
+  }
+
+  // The producer stays idle, so only the new leader can notice that the marker is missing.
+  absl::Status AbortAndCrash(Teller& teller, BrokerId leader) {
+    INLOG_RETURN_IF_ERROR(sim().engine().admin().AbortTransaction("transfer"));
+    teller.Doom("an administrator aborted it");
+    sim().RunFor(absl::Milliseconds(1));
+    INLOG_RETURN_IF_ERROR(CrashAndStart(leader, Unsynced::kKept));
+    sim().RunFor(absl::Milliseconds(20));
+    return Audit();
   }
 
   const bool enabled_;
