@@ -237,13 +237,17 @@ absl::Status Transactor::Abort() {
   if (open_ != nullptr) {
     coordinator_.Abort(open_,
                        Error(Reason::kTransactionAborted, "the producer aborted the transaction"));
+    // A commit that was cut short may have got as far as the decision.
+    if (open_->state() != State::kAborted) unanswered_ = open_;
     Finish();
-  } else if (unanswered_ != nullptr && unanswered_->state() == State::kCommitted) {
+  }
+  if (unanswered_ != nullptr && unanswered_->state() == State::kCommitted) {
     return Error(Reason::kMisuse,
                  "the transaction was committed, though the answer was lost; begin another");
   } else if (unanswered_ != nullptr && unanswered_->state() != State::kAborted) {
-    return WithMayBeWritten(
-        WithContext(unanswered_->cause(), "the transaction may have been committed"));
+    absl::Status why = unanswered_->cause();
+    why.Update(Error(Reason::kClosed, "its decision was still being stored"));
+    return WithMayBeWritten(WithContext(why, "the transaction may have been committed"));
   }
   return tenure_->fenced ? Fenced(*tenure_) : absl::OkStatus();
 }

@@ -255,6 +255,23 @@ TEST_F(TransactionFaults, AnAbortWhoseMarkerIsLostInAFailoverIsMarkedAgain) {
   EXPECT_THAT(Visible(engine(), kSafe), ElementsAre("a"));
 }
 
+TEST_F(TransactionFaults, AnAbortDoesNotVouchForACommitThatWasCutShort) {
+  Start();
+  const auto producer = Transacting(engine());
+  ASSERT_OK(producer->BeginTransaction());
+  Write(*producer, kSafe, {"a"});
+  sim_->disk().Slow(absl::Seconds(5), "broker-1/metadata");
+  const auto committing =
+      sim_->Spawn([&] { EXPECT_TRUE(MayBeWritten(producer->CommitTransaction())); });
+  sim_->RunFor(absl::Seconds(1));
+  const auto closing = sim_->Spawn([&] { engine().Close().IgnoreError(); });
+  sim_->RunFor(absl::Seconds(1));
+  sim_->KillProcess();
+  committing->Join();
+  closing->Join();
+  EXPECT_TRUE(MayBeWritten(producer->AbortTransaction()));
+}
+
 TEST_F(TransactionFaults, AnInputOnAProcessCrashTopicIsAsSafeAsItsEffect) {
   Start();
   Write(*Must(engine().NewProducer()), kFast, {"order"});
