@@ -19,12 +19,15 @@ add_library(inlog STATIC
   env/mapped_appender.cc
   env/posix_disk.cc
   env/posix_file.cc
+  env/posix_lock.cc
   env/posix_scheduler.cc
   env/reporter.cc
   env/reservation.cc
   env/rocksdb_store.cc
   env/runtime.cc
   env/scoped_runtime.cc
+  env/shadow_disk.cc
+  env/store_rows.cc
   env/worker.cc
   log/batch_scanner.cc
   log/cursor.cc
@@ -94,7 +97,30 @@ add_library(inlog STATIC
   client/send_queue.cc
   client/transaction.cc
   client/transactor.cc
+  view/capture.cc
+  view/journal.cc
+  view/log_view.cc
+  view/observer.cc
+  view/picture.cc
+  view/publisher.cc
+  view/reflection.cc
+  view/spectator.cc
+  upkeep/backup.cc
+  upkeep/export.cc
+  upkeep/log_builder.cc
+  upkeep/metrics.cc
+  upkeep/partition_reader.cc
+  upkeep/prometheus.cc
+  upkeep/segment_check.cc
+  upkeep/transfer.cc
+  upkeep/verify.cc
+  upkeep/work.cc
   engine.cc
+  offline/dump.cc
+  offline/import.cc
+  offline/kafka_segment.cc
+  offline/metadata_recovery.cc
+  offline/repair.cc
   listener/board.cc
   listener/dead_letters.cc
   listener/failure.cc

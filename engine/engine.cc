@@ -4,6 +4,11 @@
 #include "client/handles.h"
 #include "env/files.h"
 #include "open.h"
+#include "upkeep/metrics.h"
+#include "upkeep/work.h"
+#include "view/capture.h"
+#include "view/publisher.h"
+#include "view/spectator.h"
 
 namespace inlog {
 namespace internal {
@@ -29,15 +34,71 @@ class ClientCluster : public Base {
   const std::unique_ptr<Admin> admin_;
 };
 
-class EmbeddedEngine final : public ClientCluster<Engine> {
+// What is the same whether an engine owns its directory or only looks at it.
+class CoreEngine : public ClientCluster<Engine> {
  public:
-  explicit EmbeddedEngine(const std::shared_ptr<Core>& core)
+  explicit CoreEngine(const std::shared_ptr<Core>& core)
       : ClientCluster(Client(core, core->runtime)),
         core_(core),
         closing_(*core->env.scheduler, "the engine to close") {}
-  ~EmbeddedEngine() override { Close().IgnoreError(); }
 
   const std::shared_ptr<Core>& core() const { return core_; }
+
+  absl::Status Close() final {
+    if (core_->delivery.IsCurrentThread()) {
+      return Error(Reason::kMisuse,
+                   "a callback cannot close its engine, which waits for callbacks");
+    }
+    const absl::StatusOr<Mutex::Guard> turn = closing_.Lock();
+    if (!core_->closing.exchange(true)) CloseParts();
+    return closed_;
+  }
+
+  absl::Status Backup(const std::string& directory, const ProgressCallback& on_progress) final {
+    return internal::Backup(*NewWork(), directory, on_progress);
+  }
+  absl::StatusOr<VerifyReport> Verify(const VerifyOptions& options) final {
+    return internal::Verify(*NewWork(), options);
+  }
+  absl::StatusOr<TransferReport> Export(const TopicPartition& partition,
+                                        const std::string& directory,
+                                        const ProgressCallback& on_progress) final {
+    return internal::Export(*NewWork(), partition, directory, on_progress);
+  }
+  EngineMetrics Metrics() final { return Measure(*core_, DescribeBrokers(), Health().ok()); }
+  std::vector<Event> RecentEvents() const final { return core_->reporter.recent(); }
+
+  std::unique_ptr<Work> NewWork() {
+    Env env{core_->runtime, core_->env.disk, core_->env.on_rare_path};
+    std::shared_ptr<Disk> source = env.disk;
+    // Real files get disks of their own, outside the engine's budget and its pool of descriptors.
+    if (core_->env.changes != nullptr || core_->options.read_only) {
+      env.disk = NewPosixDisk(core_->env.scheduler);
+      source = NewReadOnlyPosixDisk(core_->env.scheduler);
+    }
+    return std::make_unique<Work>(std::move(env), source, [this, source] {
+      absl::StatusOr<Picture> picture = TakePicture();
+      if (picture.ok() && picture->live) picture->disk = source;
+      return picture;
+    });
+  }
+
+ protected:
+  // Sets closed_.
+  virtual void CloseParts() = 0;
+  virtual absl::StatusOr<Picture> TakePicture() = 0;
+
+  const std::shared_ptr<Core> core_;
+  absl::Status closed_;
+
+ private:
+  Mutex closing_;
+};
+
+class EmbeddedEngine final : public CoreEngine {
+ public:
+  using CoreEngine::CoreEngine;
+  ~EmbeddedEngine() override { Close().IgnoreError(); }
 
   absl::Status Start() {
     Core& core = *core_;
@@ -47,6 +108,8 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     INLOG_RETURN_IF_ERROR(core.controller.brokers.StartAll());
     INLOG_RETURN_IF_ERROR(core.coordinator.Start());
     INLOG_RETURN_IF_ERROR(core.transactions.Start());
+    if (core.env.rehearsal) return absl::OkStatus();
+    if (core.env.changes != nullptr) INLOG_RETURN_IF_ERROR(publisher_.emplace(core).Start());
     core.controller.cleaner.Start([&core](const std::string& group, const Partition& partition) {
       const std::optional<OffsetRow> row = core.coordinator.offsets().Find(group, partition);
       return row ? std::optional(row->position()) : std::nullopt;
@@ -54,17 +117,12 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     return core.sender.Start("inlog-send");
   }
 
-  absl::Status Close() override {
+  void CloseParts() override {
     Core& core = *core_;
-    if (core.delivery.IsCurrentThread()) {
-      return Error(Reason::kMisuse,
-                   "a callback cannot close its engine, which waits for callbacks");
-    }
-    const absl::StatusOr<Mutex::Guard> turn = closing_.Lock();
-    if (core.closing.exchange(true)) return closed_;
     const absl::Status drained = DrainProducers(core);
     core.coordinator.Close();
     core.transactions.Close(EngineClosed());
+    publisher_.reset();
     closed_ = brokers().CloseAll(EngineClosed());
     core.controller.cleaner.Stop();
     closed_.Update(drained);
@@ -74,7 +132,6 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
     core.delivery.Stop();
     core.controller.cluster.brokers.Close();
     core.env.disk->StopThreads();
-    return closed_;
   }
 
   absl::Status StopBroker(BrokerId id) override { return brokers().StopBroker(id); }
@@ -101,21 +158,88 @@ class EmbeddedEngine final : public ClientCluster<Engine> {
   }
 
   absl::Status Health() const override { return core_->reporter.health(); }
-  std::vector<Event> RecentEvents() const override { return core_->reporter.recent(); }
+  absl::StatusOr<Picture> TakePicture() override { return CapturePicture(*core_); }
 
  private:
   BrokerManager& brokers() { return core_->controller.brokers; }
 
-  const std::shared_ptr<Core> core_;
-  Mutex closing_;
-  absl::Status closed_;
+  std::optional<Publisher> publisher_;
 };
 
-absl::Status CheckOptions(const EngineOptions& options) {
-  if (options.directory.empty() || options.directory.find('\0') != std::string::npos) {
-    return Error(Reason::kInvalidArgument, "%s is not the path of a directory",
-                 Quoted(options.directory));
+std::shared_ptr<Core> NewCore(EngineOptions options, Env env) {
+  auto core = std::make_shared<Core>(std::move(options), std::move(env));
+  core->runtime = std::make_shared<ScopedRuntime>(
+      core->env.scheduler, core->env.disk, JoinPath(core->options.directory, kStoresDirectoryName));
+  return core;
+}
+
+class ReadOnlyEngine final : public CoreEngine {
+ public:
+  explicit ReadOnlyEngine(const std::shared_ptr<Core>& core)
+      : CoreEngine(core),
+        spectator_(*core, [this](auto shadow) { return Rehearse(std::move(shadow)); }) {}
+  ~ReadOnlyEngine() override { Close().IgnoreError(); }
+
+  absl::Status Start() {
+    INLOG_RETURN_IF_ERROR(core_->delivery.Start("inlog-callbacks"));
+    return spectator_.Start();
   }
+
+  absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions /*options*/) override {
+    return spectator_.Refusal();
+  }
+  absl::Status StopBroker(BrokerId /*id*/) override { return spectator_.Refusal(); }
+  absl::Status StartBroker(BrokerId /*id*/) override { return spectator_.Refusal(); }
+  absl::StatusOr<BrokerId> AddBroker(const std::string& /*directory*/) override {
+    return spectator_.Refusal();
+  }
+  absl::Status RebuildBroker(BrokerId /*id*/, const std::string& /*directory*/) override {
+    return spectator_.Refusal();
+  }
+  absl::Status AwaitInSync(absl::Duration /*timeout*/) override { return spectator_.Refusal(); }
+  absl::Status Scrub() override { return spectator_.Refusal(); }
+  absl::Status Clean(std::string_view /*topic*/) override { return spectator_.Refusal(); }
+
+  std::vector<BrokerDescription> DescribeBrokers() override { return spectator_.Brokers(); }
+  absl::Status Health() const override { return spectator_.Health(); }
+
+ private:
+  absl::StatusOr<Picture> TakePicture() override { return spectator_.TakePicture(); }
+
+  void CloseParts() override {
+    core_->runtime->Cancel(EngineClosed());
+    core_->runtime->JoinTasks();
+    spectator_.Close(EngineClosed());
+    core_->delivery.Stop();
+  }
+
+  absl::StatusOr<Picture> Rehearse(std::shared_ptr<Disk> shadow) const {
+    const EngineOptions& own = core_->options;
+    EmbeddedEngine engine(NewCore({.directory = own.directory,
+                                   .create_if_missing = false,
+                                   .brokers = own.brokers,
+                                   .broker_directories = own.broker_directories,
+                                   .open_without_majority = own.open_without_majority},
+                                  {.scheduler = core_->env.scheduler,
+                                   .disk = std::move(shadow),
+                                   
+                                   .rehearsal = true}));
+    INLOG_RETURN_IF_ERROR(engine.Start());
+    return engine.TakePicture();
+  }
+
+  Spectator spectator_;
+};
+
+template <typename Kind>
+absl::StatusOr<std::unique_ptr<Engine>> StartEngine(EngineOptions options, Env env) {
+  auto engine = std::make_unique<Kind>(NewCore(std::move(options), std::move(env)));
+  INLOG_RETURN_IF_ERROR(engine->Start());
+  return engine;
+}
+
+absl::Status CheckOptions(const EngineOptions& options) {
+  INLOG_RETURN_IF_ERROR(CheckPath(options.directory));
   if (std::min({options.sync_interval, options.replica_lag_max, options.scrub_interval}) <=
           absl::ZeroDuration() ||
       options.scrub_bytes_per_second <= 0) {
@@ -148,32 +272,47 @@ absl::Status CheckOptions(const EngineOptions& options) {
 absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env env) {
   INLOG_RETURN_IF_ERROR(CheckOptions(options));
   INLOG_ASSIGN_OR_RETURN(options.directory, env.disk->Absolute(options.directory));
+  if (options.read_only) {
+    options.auto_create_topics = false;
+    return StartEngine<ReadOnlyEngine>(std::move(options), std::move(env));
+  }
   if (options.disk_budget_bytes > 0)
     env.disk->budget = std::make_shared<DiskBudget>(options.disk_budget_bytes);
-  const auto core = std::make_shared<Core>(std::move(options), std::move(env));
-  core->runtime = std::make_shared<ScopedRuntime>(
-      core->env.scheduler, core->env.disk, JoinPath(core->options.directory, kStoresDirectoryName));
-  auto engine = std::make_unique<EmbeddedEngine>(core);
-  INLOG_RETURN_IF_ERROR(engine->Start());
-  return engine;
+  if (env.changes != nullptr) {
+    options.on_event = [changes = env.changes,
+                        on_event = std::move(options.on_event)](const Event& event) {
+      changes->Note(Changes::kHealth);
+      if (on_event) on_event(event);
+    };
+  }
+  return StartEngine<EmbeddedEngine>(std::move(options), std::move(env));
 }
 
+Core& CoreOf(Engine& engine) { return *static_cast<CoreEngine&>(engine).core(); }
+
+std::unique_ptr<Work> NewWork(Engine& engine) { return static_cast<CoreEngine&>(engine).NewWork(); }
+
 std::unique_ptr<Cluster> NewClient(Engine& engine, std::shared_ptr<Runtime> runtime) {
-  const std::shared_ptr<Core>& core = static_cast<EmbeddedEngine&>(engine).core();
+  const std::shared_ptr<Core>& core = static_cast<CoreEngine&>(engine).core();
   return std::make_unique<ClientCluster<Cluster>>(Client(core, std::move(runtime)));
 }
 
 absl::Status CrashBroker(Engine& engine, BrokerId id, const absl::Status& why) {
-  return static_cast<EmbeddedEngine&>(engine).core()->controller.brokers.CrashBroker(id, why);
+  return CoreOf(engine).controller.brokers.CrashBroker(id, why);
 }
 
 }  // namespace internal
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(EngineOptions options) {
   const std::shared_ptr<Scheduler> scheduler = internal::NewPosixScheduler();
-  return internal::OpenEngine(
-      std::move(options),
-      {.scheduler = scheduler, .disk = internal::NewPosixDisk(scheduler), .yields = false});
+  internal::Env env{.scheduler = scheduler, .disk = nullptr, .yields = false};
+  if (options.read_only) {
+    env.disk = internal::NewReadOnlyPosixDisk(scheduler);
+  } else {
+    env.disk = internal::NewPosixDisk(scheduler);
+    env.changes = std::make_shared<internal::Changes>();
+  }
+  return internal::OpenEngine(std::move(options), std::move(env));
 }
 
 }  // namespace inlog

@@ -5,11 +5,6 @@
 #include "log/truncation.h"
 
 namespace inlog::internal {
-namespace {
-
-constexpr std::string_view kMarksFileName = "synced-marks";
-
-}  // namespace
 
 absl::Status Broker::Initialize(Disk& disk, const std::string& directory) {
   INLOG_RETURN_IF_ERROR(MarkFile::Create(disk, JoinPath(directory, kMarksFileName)));

@@ -13,6 +13,7 @@ namespace inlog::internal {
 
 // Where the metadata store lives within a broker's directory.
 inline constexpr std::string_view kMetadataDirectoryName = "metadata";
+inline constexpr std::string_view kMarksFileName = "synced-marks";
 
 // The controller calls it from one thread at a time.
 class Broker {

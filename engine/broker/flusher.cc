@@ -25,7 +25,7 @@ Flusher::Flusher(const Env& env, Reporter& reporter, std::unique_ptr<MarkFile> m
 
 absl::Status Flusher::Start() {
   copier_.StartOnDemand("inlog-copy");
-  janitor_.StartOnDemand("inlog-janitor");
+  if (!env_.rehearsal) janitor_.StartOnDemand("inlog-janitor");
   INLOG_RETURN_IF_ERROR(syncer_.Start("inlog-sync"));
   return checkpointer_.Start("inlog-mark");
 }

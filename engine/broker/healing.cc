@@ -10,10 +10,10 @@ namespace {
 
 constexpr size_t kChunkBytes = size_t{256} << 10;
 
-// Tries each replica but `replica`. If none moves `cursor`, returns `problem`, narrowed to what all
-// of them lack.
-absl::Status ReadFromPeers(Partition& partition, const std::shared_ptr<Replica>& replica,
-                           Cursor& cursor, Offset limit, CursorRead read, absl::Status problem) {
+// Tries each replica but the cursor's. If none moves `cursor`, returns `problem`, narrowed to what
+// all of them lack.
+absl::Status ReadFromPeers(Partition& partition, Cursor& cursor, Offset limit, CursorRead read,
+                           absl::Status problem) {
   const Offset offset = cursor.offset();
   const std::vector<Partition::Source> sources = partition.Sources();
   // Unless it is among them, the others may hold different records at its offsets.
@@ -25,15 +25,15 @@ absl::Status ReadFromPeers(Partition& partition, const std::shared_ptr<Replica>&
   std::optional<OffsetRange> lost = UnreadableRange(problem);
   if (lost) limit = std::min(limit, lost->end);
   for (const Partition::Source& source : sources) {
-    if (source.replica == replica) continue;
+    if (is_home(source)) continue;
     Cursor other(source.contents, offset);
-    const absl::Status status = read(other, std::min(limit, source.replica->end()));
+    const absl::Status status = read(other, std::min(limit, source.contents->end_offset()));
     if (other.offset() > offset) {
       partition.world().env.RarePath("read from a peer");
       cursor = Cursor(cursor.log(), other.offset());
       return absl::OkStatus();
     }
-    source.replica->flusher().NoteError(status);
+    if (source.replica != nullptr) source.replica->flusher().NoteError(status);
     if (const auto theirs = UnreadableRange(status); theirs && lost)
       lost->end = std::min(lost->end, theirs->end);
   }
@@ -43,8 +43,13 @@ absl::Status ReadFromPeers(Partition& partition, const std::shared_ptr<Replica>&
 // Writes one segment's offsets anew, from its own sound batches and the other replicas'.
 class SegmentHealer {
  public:
-  SegmentHealer(Partition& partition, const std::shared_ptr<Replica>& replica)
-      : partition_(partition), replica_(replica), log_(replica->contents()) {}
+  SegmentHealer(Partition& partition, const std::shared_ptr<Replica>& replica,
+                std::optional<GapFiller> fill = {}, bool always = false)
+      : partition_(partition),
+        replica_(replica),
+        log_(replica->contents()),
+        fill_(fill),
+        changed_(always) {}
 
   // Returns the first damage that remains, or an error.
   absl::Status Heal(Offset damaged) {
@@ -57,7 +62,7 @@ class SegmentHealer {
     log_->NoteHealing(base);
     INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
     INLOG_RETURN_IF_ERROR(Stage(base, next->base()));
-    if (borrowed_ > 0) INLOG_RETURN_IF_ERROR(Install(next->base()));
+    if (borrowed_ > 0 || changed_) INLOG_RETURN_IF_ERROR(Install(next->base()));
     return remaining_;
   }
 
@@ -73,15 +78,22 @@ class SegmentHealer {
       const Offset start = cursor.offset();
       absl::Status read = copy(cursor, end);
       const bool borrowing = batches.empty() && ReasonOf(read) == Reason::kCorruption;
-      if (borrowing) read = ReadFromPeers(partition_, replica_, cursor, end, copy, read);
+      if (borrowing) read = ReadFromPeers(partition_, cursor, end, copy, read);
       if (batches.empty()) {
         const std::optional<OffsetRange> lost = UnreadableRange(read);
         if (!lost) return read;
-        if (lost->end > partition_.start_offset()) remaining_.Update(read);
         cursor = Cursor(log_, lost->end);
-        continue;
+        if (fill_) {
+          INLOG_ASSIGN_OR_RETURN(batches, (*fill_)({start, std::min(lost->end, end)}));
+        }
+        if (batches.empty() && lost->end > partition_.start_offset()) remaining_.Update(read);
+        if (batches.empty()) continue;
+        changed_ = true;
+      } else if (borrowing) {
+        borrowed_ += cursor.offset() - start;
+        for (size_t at = 0; at < batches.size(); at += BatchView(&batches[at]).size())
+          ++borrowed_batches_;
       }
-      borrowed_ += borrowing ? cursor.offset() - start : 0;
       // What was lost can be many segments' worth.
       const auto size = static_cast<int64_t>(pieces_.back()->size_bytes());
       if (start != pieces_.back()->end_offset() ||
@@ -112,7 +124,9 @@ class SegmentHealer {
       if (!installed.ok()) flusher.Fail(installed);
       INLOG_RETURN_IF_ERROR(installed);
     }
+    if (borrowed_ == 0) return absl::OkStatus();
     log_->context().env.RarePath("healed");
+    log_->context().env.meters->healed_batches += borrowed_batches_;
     log_->context().Report(Event::Kind::kHealed,
                            absl::StrFormat("healed %d offsets in %s from other replicas", borrowed_,
                                            log_->context().directory));
@@ -122,8 +136,12 @@ class SegmentHealer {
   Partition& partition_;
   const std::shared_ptr<Replica>& replica_;
   const std::shared_ptr<LogContents> log_;
+  const std::optional<GapFiller> fill_;
+  // Other than by borrowing.
+  bool changed_;
   std::vector<std::unique_ptr<StagedSegment>> pieces_;
   int64_t borrowed_ = 0;
+  uint64_t borrowed_batches_ = 0;
   absl::Status remaining_;
 };
 
@@ -151,11 +169,16 @@ absl::Status Heal(Partition& partition, const std::shared_ptr<Replica>& replica,
 
 absl::Status Detour(Partition& partition, const std::shared_ptr<Replica>& replica, Cursor& cursor,
                     Offset limit, CursorRead read, absl::Status problem) {
+  if (replica == nullptr) {
+    if (partition.world().supervisor.AwaitNewFiles(partition, *cursor.log(), cursor.offset()))
+      return problem;
+    return ReadFromPeers(partition, cursor, limit, read, std::move(problem));
+  }
   replica->flusher().NoteError(problem);
   // What has been deleted is not damaged.
   if (const auto range = UnreadableRange(problem); range && range->end <= partition.start_offset())
     return problem;
-  absl::Status status = ReadFromPeers(partition, replica, cursor, limit, read, problem);
+  absl::Status status = ReadFromPeers(partition, cursor, limit, read, problem);
   if (ReasonOf(problem) != Reason::kCorruption) return status;
   if (status.ok()) {
     RequestHealing(partition, replica, problem);
@@ -177,6 +200,13 @@ void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replic
     Heal(*held, replica, *range).IgnoreError();
     replica->healing_requested = false;
   });
+}
+
+absl::Status RewriteSegment(Partition& partition, const std::shared_ptr<Replica>& replica,
+                            Offset offset, GapFiller fill, bool always) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
+  INLOG_RETURN_IF_ERROR(replica->status());
+  return SegmentHealer(partition, replica, fill, always).Heal(offset);
 }
 
 absl::StatusOr<size_t> ScrubSome(Partition& partition, const std::shared_ptr<Replica>& replica,

@@ -30,6 +30,14 @@ inline absl::Status ReadAroundDamage(Partition& partition, const std::shared_ptr
 void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replica,
                     const absl::Status& damage);
 
+// Batches to stand for exactly these offsets, which no replica can read. Empty leaves them damaged.
+using GapFiller = absl::FunctionRef<absl::StatusOr<std::string>(OffsetRange lost)>;
+
+// Writes the segment that holds `offset` anew, if that mends anything or `always`. Returns the
+// first damage that remains in it, or an error.
+absl::Status RewriteSegment(Partition& partition, const std::shared_ptr<Replica>& replica,
+                            Offset offset, GapFiller fill, bool always);
+
 // Checks up to `bytes_max` of the replica's log from `offset` on, healing what it finds, and moves
 // `offset` past that. Returns the bytes read, 0 at the end. Damage that stays goes into `unhealed`.
 absl::StatusOr<size_t> ScrubSome(Partition& partition, const std::shared_ptr<Replica>& replica,

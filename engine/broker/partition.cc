@@ -47,13 +47,14 @@ absl::Status Partition::OfflineLocked() const {
 
 absl::StatusOr<Partition::Source> Partition::leader() const {
   const Lock lock(mutex_);
+  if (!shown_.empty()) return shown_.front();
   if (replicas_.leader() == nullptr) return OfflineLocked();
   return Source{replicas_.leader(), contents_};
 }
 
 std::vector<Partition::Source> Partition::Sources() const {
   const Lock lock(mutex_);
-  if (replicas_.leader() == nullptr) return {};
+  if (replicas_.leader() == nullptr) return shown_;
   std::vector<Source> sources{{replicas_.leader(), contents_}};
   for (const ReplicaSet::Member& member : replicas_.members()) {
     if (member.follower != nullptr) sources.push_back({member.replica, member.replica->contents()});
@@ -275,6 +276,34 @@ void Partition::RequestSyncsLocked(const Replica* but) {
   if (reached) sync_goal_ = 0;
 }
 
+void Partition::Show(Shown shown) {
+  Lock lock(mutex_);
+  const auto leading = [](const std::vector<Source>& sources) {
+    return sources.empty() ? nullptr : sources.front().contents;
+  };
+  const bool renewed = leading(shown.sources) != leading(shown_) ||
+                       shown.state.start_offset != start_offset() ||
+                       shown.high_watermark < high_watermark() || shown.stable_offset < stable_offset();
+  if (shown.state != replicas_.state()) replicas_ = ReplicaSet(shown.state);
+  shown_ = std::move(shown.sources);
+  if (shown_.empty()) {
+    for (const BrokerId broker : shown.state.All()) replicas_.Detach(broker, shown.absence);
+  } else {
+    contents_ = leading(shown_);
+    last_leader_end_ = std::max(contents_->end_offset(), shown.high_watermark);
+  }
+  start_offset_.store(shown.state.start_offset);
+  if (renewed) generation_.fetch_add(1);
+  high_watermark_.store(shown.high_watermark);
+  stable_offset_.store(shown.stable_offset);
+  TellWatchers(lock, /*all=*/renewed);
+}
+
+Partition::Traffic Partition::written() const {
+  const Lock lock(mutex_);
+  return written_;
+}
+
 void Partition::Stall(const absl::Status& why) {
   Lock lock(mutex_);
   stall_ = WithMayBeWritten(why, false);
@@ -322,6 +351,7 @@ void Partition::Close(const absl::Status& why) {
   Lock lock(mutex_);
   write_refusal_.Update(why);
   closed_.Update(why);
+  shown_.clear();
   for (const BrokerId broker : replicas_.state().All()) replicas_.Detach(broker, why);
   NewGeneration(lock);
 }

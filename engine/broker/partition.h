@@ -24,6 +24,12 @@ class PartitionSupervisor {
   virtual void RequestCleaning() = 0;
   // A new leader has transactions open, some of which may have ended without it.
   virtual void RequestSweep(const std::shared_ptr<Partition>& /*partition*/) {}
+  // A read of `log`, which is another process's, failed at `offset`. Returns whether that was only
+  // because its files have been replaced, and then the partition has moved on. May wait.
+  virtual bool AwaitNewFiles(const Partition& /*partition*/, const LogContents& /*log*/,
+                             Offset /*offset*/) {
+    return false;
+  }
 
  protected:
   ~PartitionSupervisor() = default;
@@ -99,6 +105,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
 
   // Where to read.
   struct Source {
+    // Null in a read-only engine.
     std::shared_ptr<Replica> replica;
     std::shared_ptr<const LogContents> contents;
   };
@@ -205,6 +212,31 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   void StopWriting(const absl::Status& why);
   void Close(const absl::Status& why);
 
+  // ---- For a read-only engine, in place of all that.
+
+  struct Shown {
+    PartitionRow state;
+    Offset high_watermark = 0;
+    Offset stable_offset = 0;
+    // As Sources() returns them. If there are none, `absence` says why.
+    std::vector<Source> sources;
+    absl::Status absence;
+  };
+  void Show(Shown shown);
+
+  // ---- For Engine::Metrics.
+
+  struct Traffic {
+    uint64_t records = 0;
+    uint64_t bytes = 0;
+  };
+  Traffic written() const;
+  Traffic read() const { return {records_read_.load(), bytes_read_.load()}; }
+  void NoteRead(Traffic more) {
+    records_read_.fetch_add(more.records, std::memory_order_relaxed);
+    bytes_read_.fetch_add(more.bytes, std::memory_order_relaxed);
+  }
+
   // ---- For the brokers.
 
   // How far every replica is known to be compacted.
@@ -270,12 +302,18 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   Offset peak_watermark_ = 0;
   // What may still be written before the cleaner is asked to take a look.
   int64_t bytes_until_cleaning_ = 0;
+  Traffic written_;
   bool handing_over_ = false;
   absl::Status write_refusal_;
   absl::Status stall_;
   absl::Status closed_;
   Instant review_due_ = Instant::Never();
   std::vector<Watching> watchers_;
+  std::vector<Source> shown_;
+
+  // Apart from what writers touch.
+  alignas(64) std::atomic<uint64_t> records_read_{0};
+  std::atomic<uint64_t> bytes_read_{0};
 
   // On a cache line of their own, which readers poll.
   alignas(64) std::atomic<Offset> high_watermark_{0};

@@ -45,14 +45,18 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
     if (leader->status().ok()) return appended;
     return HoldBackLocked(request.acks, watcher);
   }
+  written_.records += static_cast<uint64_t>(shape.count);
+  written_.bytes += shape.size;
   bytes_until_cleaning_ -= static_cast<int64_t>(shape.size);
   if (bytes_until_cleaning_ < 0) [[unlikely]] {
     bytes_until_cleaning_ = SegmentBytesMax(config_.log, *world_.env.disk);
     if (config_.NeedsCleaning() || (budget_ != nullptr && budget_->IsTight()))
       world_.supervisor.RequestCleaning();
   }
-  if ((shape.attributes & kTransactionalBit) != 0) [[unlikely]]
+  if ((shape.attributes & kTransactionalBit) != 0) [[unlikely]] {
     first_open_ = contents_->transactions().FirstOpen();
+    if ((shape.attributes & kControlBit) != 0) --written_.records;
+  }
   AdvanceLocked();
   if (replicas_.has_followers()) {
     for (const ReplicaSet::Member& member : replicas_.members()) {

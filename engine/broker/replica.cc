@@ -47,6 +47,11 @@ LeaderEpoch Replica::last_epoch() const {
   return log_->last_epoch();
 }
 
+Mark Replica::synced() const {
+  const Lock lock(mutex_);
+  return log_->synced();
+}
+
 void Replica::Configure(const LogConfig& config) {
   const Lock lock(mutex_);
   if (write_refusal_.ok()) log_->Configure(config);
@@ -137,7 +142,9 @@ absl::Status Replica::RunSync(Lock& lock) {
   Signal& ended = sync_waiters_.Start(plan.mark.end_offset);
   lock.unlock();
   absl::Status synced = flusher_->failure();
+  const Instant started = context_.env.scheduler->Now();
   if (synced.ok()) synced = flusher_->NoteSync(plan.Run(context_));
+  if (synced.ok()) context_.env.meters->NoteSync(context_.env.scheduler->Now() - started);
 
   lock.lock();
   syncing_ = false;

@@ -46,6 +46,8 @@ class Replica : public std::enable_shared_from_this<Replica> {
     return durability == Durability::kProcessCrash ? end() : synced_end();
   }
   LeaderEpoch last_epoch() const;
+  // As Log::synced().
+  Mark synced() const;
 
   void Configure(const LogConfig& config);
   // From now on it takes copies only from the leader of this epoch.

@@ -19,7 +19,7 @@ PartitionDescription Describe(const Partition& partition) {
   description.stable_offset =
       std::clamp(partition.stable_offset(), description.offsets.start, description.offsets.end);
   if (const absl::StatusOr<Partition::Source> leader = partition.leader(); leader.ok()) {
-    description.leader = leader->replica->broker();
+    description.leader = leader->replica != nullptr ? leader->replica->broker() : state.leader;
     description.size_bytes = leader->contents->SizeBytes();
   }
   return description;

@@ -39,6 +39,8 @@ struct Core {
   TransactionCoordinator transactions{env, reporter, controller.cluster.brokers.store(),
                                       controller.cluster.catalog, coordinator};
   std::shared_ptr<ScopedRuntime> runtime;
+  // What the partitions of a read-only engine call on.
+  std::shared_ptr<PartitionSupervisor> reflection;
 
   std::atomic<bool> closing{false};
   // Kept here so that closing can drain them, and one can finish after its producer is gone.

@@ -31,7 +31,7 @@ class BrokerSet {
   // After the brokers have been closed.
   void Close();
 
-  Store& store() { return store_; }
+  MirroredStore& store() { return store_; }
   // 1 to count().
   BrokerId count() const { return static_cast<BrokerId>(sites_.size()); }
   absl::Status CheckId(BrokerId id) const;

@@ -96,11 +96,9 @@ PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish) {
 
   if (!holds || next.leader != old.leader) ++next.leader_epoch;
   if (wish.metadata_stale) {
-    // Clear of any epoch that the missing brokers can have seen.
-    constexpr LeaderEpoch kLeap = 10'000;
     for (const Candidate& c : running)
       next.leader_epoch = std::max(next.leader_epoch, c.last_epoch);
-    next.leader_epoch += kLeap;
+    next.leader_epoch += kEpochLeap;
   }
   // If the log has lost its tail, the records that take its offsets are not deleted ones.
   for (const Candidate& c : running) {

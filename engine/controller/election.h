@@ -5,6 +5,9 @@
 
 namespace inlog::internal {
 
+// Takes a partition clear of any epoch in which a lost or diverging copy of it can have written.
+inline constexpr LeaderEpoch kEpochLeap = 10'000;
+
 // What an operator or the occasion asks for, beyond keeping the partition going.
 struct Wish {
   // Plans as if this broker had stopped.

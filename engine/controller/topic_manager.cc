@@ -207,6 +207,7 @@ absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
   for (size_t i = 0; i < added.size(); ++i) added[i]->Apply(states[i]);
   partitions.insert(partitions.end(), added.begin(), added.end());
   cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
+  cluster_.env.NoteChange(Changes::kPartitions);
   cluster_.MeasureOverhead();
   if (config.NeedsCleaning()) supervisor_.RequestCleaning();
   return absl::OkStatus();
@@ -253,6 +254,7 @@ absl::Status TopicManager::DeleteTopic(std::string_view name) {
 
   cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
   cluster_.catalog.Erase(*topic);
+  cluster_.env.NoteChange(Changes::kPartitions);
   const absl::Status why =
       Error(Reason::kUnknownTopic, "topic %s has been deleted", topic->row.name);
   for (const std::shared_ptr<Partition>& partition : topic->partitions) partition->Close(why);

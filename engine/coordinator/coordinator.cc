@@ -39,6 +39,7 @@ absl::StatusOr<std::shared_ptr<Session>> Coordinator::Join(MemberSpec spec,
   const Instant now = env_.scheduler->Now();
   auto session = std::make_shared<Session>(std::move(spec), now);
   const MemberSpec& wanted = session->spec();
+  INLOG_RETURN_IF_ERROR(refusal_);
   Lock lock(mutex_);
   std::shared_ptr<Group>& group = groups_[wanted.group];
   if (group == nullptr) group = std::make_shared<Group>();
@@ -85,6 +86,7 @@ std::optional<Reconciliation> Coordinator::Reconcile(Session& session) {
   session.ClearChanged();
   const auto [group, member] = FindLocked(session);
   if (member == nullptr) return std::nullopt;
+  env_.NoteChange(Changes::kGroups);
   return group->Reconcile(session.member_id, *member);
 }
 
@@ -92,6 +94,7 @@ void Coordinator::Release(Session& session, const std::vector<TopicPartition>& p
   const Lock lock(mutex_);
   const auto [group, member] = FindLocked(session);
   if (member != nullptr) group->Release(*member, partitions);
+  env_.NoteChange(Changes::kGroups);
 }
 
 void Coordinator::Leave(Session& session, bool keep_place) {
@@ -148,6 +151,7 @@ void Coordinator::AwaitReturnLocked(const std::string& name, const std::string& 
   Group& group = *groups_.at(name);
   Member& member = group.members().at(id);
   group.MakeAbsent(member);
+  env_.NoteChange(Changes::kGroups);
   const Instant deadline = env_.scheduler->Now() + member.session_timeout;
   worker_.Cancel(member.timer);
   member.timer = worker_.PostAt(deadline, [this, name, id, deadline] {
@@ -173,10 +177,12 @@ void Coordinator::RemoveLocked(const std::string& name, const std::string& id) {
   worker_.Cancel(member.timer);
   if (member.stored) offsets_.Submit({.other = {EraseRow(*member.stored)}});
   group.Remove(id);
+  env_.NoteChange(Changes::kGroups);
   if (group.members().empty()) groups_.erase(name);
 }
 
 void Coordinator::Rebalance(Lock& lock, const std::string& name) {
+  env_.NoteChange(Changes::kGroups);
   const auto found = groups_.find(name);
   const std::shared_ptr<Group> group = found == groups_.end() ? nullptr : found->second;
   const Member* present = group == nullptr ? nullptr : group->AnyPresent();
@@ -191,6 +197,7 @@ void Coordinator::Rebalance(Lock& lock, const std::string& name) {
   // Otherwise whoever changed the group meanwhile is assigning too.
   if (group->epoch() == epoch && group->targets_outdated()) {
     group->SetTargets(std::move(assignment));
+    env_.NoteChange(Changes::kGroups);
     StoreStaticMembersLocked(name, *group);
   }
   lock.unlock();
@@ -230,6 +237,7 @@ absl::Status Coordinator::CheckCommit(const std::string& name, const Session* se
 
 absl::Status Coordinator::CheckCommitLocked(const std::string& name, const Session* session,
                                             const std::vector<PartitionCommit>& commits) {
+  INLOG_RETURN_IF_ERROR(refusal_);
   if (session == nullptr && !commits.empty()) INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
   const auto [group, member] =
       session == nullptr ? std::pair<Group*, Member*>() : FindLocked(*session);
@@ -287,6 +295,7 @@ std::vector<std::string> Coordinator::ListGroups() const {
   const Lock lock(mutex_);
   std::vector<std::string> names = offsets_.Groups();
   for (const auto& [name, group] : groups_) names.push_back(name);
+  for (const auto& [name, group] : shown_) names.push_back(name);
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
@@ -294,6 +303,7 @@ std::vector<std::string> Coordinator::ListGroups() const {
 
 GroupDescription Coordinator::DescribeMembers(const std::string& name) const {
   const Lock lock(mutex_);
+  if (shown_.contains(name)) return shown_.at(name);
   const auto found = groups_.find(name);
   GroupDescription description =
       found == groups_.end() ? GroupDescription() : found->second->Describe();
@@ -308,12 +318,14 @@ absl::Status Coordinator::CheckEmpty(const std::string& name) const {
 
 absl::Status Coordinator::CheckEmptyLocked(const std::string& name) const {
   const auto found = groups_.find(name);
-  if (found == groups_.end() || found->second->AnyPresent() == nullptr) return absl::OkStatus();
+  const bool shown_present = shown_.contains(name) && std::ranges::any_of(shown_.at(name).members, &MemberDescription::present);
+  if (!shown_present && (found == groups_.end() || found->second->AnyPresent() == nullptr)) return absl::OkStatus();
   return Error(Reason::kGroupNotEmpty,
                "group %s has active members, so only they can change its offsets", Quoted(name));
 }
 
 absl::Status Coordinator::DeleteGroup(const std::string& name, CommitDone done) {
+  INLOG_RETURN_IF_ERROR(refusal_);
   const Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
   OffsetChange change{.erase = offsets_.AcceptedOfGroup(name), .done = std::move(done)};
@@ -322,6 +334,11 @@ absl::Status Coordinator::DeleteGroup(const std::string& name, CommitDone done) 
     RemoveLocked(name, std::string(groups_.at(name)->members().begin()->first));
   }
   return SubmitLocked(std::move(change));
+}
+
+void Coordinator::ShowGroups(std::map<std::string, GroupDescription> groups) {
+  const Lock lock(mutex_);
+  shown_ = std::move(groups);
 }
 
 absl::Status UnknownGroup(std::string_view name) {

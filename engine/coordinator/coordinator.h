@@ -72,6 +72,11 @@ class Coordinator {
   absl::Status CheckEmpty(const std::string& name) const;
   absl::Status DeleteGroup(const std::string& name, CommitDone done);
 
+  // For a read-only engine, in place of Start. Refuse comes before any client's call.
+  void Refuse(const absl::Status& why) { refusal_ = why; }
+  void ShowGroups(std::map<std::string, GroupDescription> groups);
+  void ShowOffsets(const OffsetChange& change) { offsets_.Show(change); }
+
  private:
   using Lock = std::unique_lock<RankedMutex<Rank::kCoordinator>>;
 
@@ -102,6 +107,8 @@ class Coordinator {
   // Those with members. Shared, so that one outlasts a run of its assignor.
   std::map<std::string, std::shared_ptr<Group>> groups_;
   uint64_t members_made_ = 0;
+  std::map<std::string, GroupDescription> shown_;
+  absl::Status refusal_;
 };
 
 }  // namespace inlog::internal

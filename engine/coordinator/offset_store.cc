@@ -173,6 +173,12 @@ std::vector<std::string> OffsetStore::Groups() const {
   return groups;
 }
 
+void OffsetStore::Show(const OffsetChange& change) {
+  const std::lock_guard lock(mutex_);
+  for (const OffsetRow& row : change.erase) durable_.erase(KeyOf(row));
+  for (const OffsetRow& row : change.put) durable_[KeyOf(row)] = row;
+}
+
 void OffsetStore::ForgetDeletedTopics() {
   OffsetChange change;
   {

@@ -63,6 +63,8 @@ class OffsetStore {
   std::vector<OffsetRow> AcceptedOfGroup(const std::string& group) const;
 
   void ForgetDeletedTopics();
+  // Takes in a change that another process has stored.
+  void Show(const OffsetChange& change);
 
  private:
   using Key = std::tuple<std::string, TopicId, int32_t>;

@@ -113,6 +113,7 @@ absl::StatusOr<TransactionCoordinator::Handle> TransactionCoordinator::Begin(
                              .start_time = env_.scheduler->WallTime(),
                              .timeout = timeout});
   ++tenure->next.epoch;
+  env_.NoteChange(Changes::kTransactions);
   tenure->last = transaction;
   Live& live = live_[transaction->stamp()] = {transaction};
   if (timeout != absl::InfiniteDuration())
@@ -174,6 +175,7 @@ bool TransactionCoordinator::Abort(const Handle& transaction, const absl::Status
 }
 
 absl::Status TransactionCoordinator::Abort(std::string_view transactional_id) {
+  INLOG_RETURN_IF_ERROR(refusal_);
   Lock lock(mutex_);
   const auto found = tenures_.find(transactional_id);
   const std::shared_ptr<Tenure> tenure = found == tenures_.end() ? nullptr : found->second.lock();
@@ -194,6 +196,7 @@ void TransactionCoordinator::End(const Handle& transaction, absl::Duration delay
   if (live == live_.end()) return;
   worker_.Cancel(live->second.timeout);
   ended_.push_back(transaction);
+  env_.NoteChange(Changes::kTransactions);
   if (due < ended_due_) worker_.PostAt(ended_due_ = due, [this] { WriteMarkers(); });
 }
 
@@ -247,11 +250,16 @@ void TransactionCoordinator::Complete(const MarkerWriter::Transactions& transact
   if (!change.other.empty()) groups_.Submit(std::move(change));
 }
 
+void TransactionCoordinator::Show(std::vector<TransactionDescription> transactions) {
+  const Lock lock(mutex_);
+  shown_ = std::move(transactions);
+}
+
 std::vector<TransactionDescription> TransactionCoordinator::List() const {
   Lock lock(mutex_);
   const std::map<ProducerStamp, Live> live = live_;
+  std::vector<TransactionDescription> listed = shown_;
   lock.unlock();
-  std::vector<TransactionDescription> listed;
   for (const auto& [stamp, entry] : live) {
     const auto holds_up = [&, own = stamp](const LiveTransaction::Participant& participant) {
       const std::vector<TransactionSpan> open = participant.partition->OpenTransactions();

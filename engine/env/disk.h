@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -112,6 +113,14 @@ class DirectoryLock {
   virtual ~DirectoryLock() = default;
 };
 
+// Who has a directory locked.
+struct DirectoryHolder {
+  // Such as "process 4242 (orders)".
+  std::string name;
+  // Another each time that it is locked, and never 0.
+  int64_t token = 0;
+};
+
 // Safe to call from any thread. Files, locks and stores may outlive it.
 class Disk {
  public:
@@ -143,6 +152,12 @@ class Disk {
   // on return. With kExisting, a missing one is kNotFound. May wait.
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
                                                            OpenMode mode) = 0;
+  // These two take no lock and disturb nobody, on a disk that other processes can reach.
+  virtual std::optional<DirectoryHolder> HolderOf(const std::string& /*directory*/) { return {}; }
+  // The store as it was at one moment, whether or not it is open. It must not be written to.
+  virtual absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) {
+    return OpenStore(directory, OpenMode::kExisting);
+  }
   // Joins the threads that it started to speed up its files, which go on working without them.
   virtual void StopThreads() {}
 };

@@ -6,7 +6,9 @@
 #include <memory>
 #include <string_view>
 
+#include "env/changes.h"
 #include "env/disk.h"
+#include "env/meters.h"
 #include "inlog/runtime.h"
 
 namespace inlog::internal {
@@ -28,7 +30,15 @@ struct Env {
   std::function<absl::Duration(BrokerId from, BrokerId to)> link_delay{};
   // False where Scheduler::Yield does nothing, so that the hot paths need not call it.
   bool yields = true;
+  // Null unless the engine shows itself to other processes.
+  std::shared_ptr<Changes> changes{};
+  std::shared_ptr<Meters> meters = std::make_shared<Meters>();
+  // The engine is opened only to see what it finds, so it must not heal, scrub or clean.
+  bool rehearsal = false;
 
+  void NoteChange(Changes::Kind kind) const {
+    if (changes != nullptr) changes->Note(kind);
+  }
   void RarePath(std::string_view name) const {
     if (on_rare_path) on_rare_path(name);
   }
@@ -38,5 +48,7 @@ struct Env {
 std::shared_ptr<Scheduler> NewPosixScheduler();
 // Real files, and RocksDB.
 std::shared_ptr<Disk> NewPosixDisk(std::shared_ptr<Scheduler> scheduler);
+// The same, for files that it may only read.
+std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler);
 
 }  // namespace inlog::internal

@@ -4,6 +4,11 @@
 
 namespace inlog::internal {
 
+absl::Status CheckPath(const std::string& path) {
+  if (!path.empty() && path.find('\0') == std::string::npos) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument, "%s is not the path of a directory", Quoted(path));
+}
+
 std::string JoinPath(std::string_view directory, std::string_view name) {
   std::string path(directory);
   if (!path.ends_with('/')) path += '/';

@@ -8,6 +8,9 @@
 
 namespace inlog::internal {
 
+// Fails unless `path` could name a file.
+absl::Status CheckPath(const std::string& path);
+
 std::string JoinPath(std::string_view directory, std::string_view name);
 // Of an absolute path.
 std::string ParentOf(std::string_view path);

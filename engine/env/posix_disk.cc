@@ -1,6 +1,5 @@
 // Real directories.
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,28 +12,16 @@
 #include "env/env.h"
 #include "env/files.h"
 #include "env/posix_file.h"
+#include "env/posix_lock.h"
 #include "env/rocksdb_store.h"
 
 namespace inlog::internal {
 namespace {
 
-class PosixLock final : public DirectoryLock {
- public:
-  explicit PosixLock(std::shared_ptr<Descriptor> directory) : directory_(std::move(directory)) {}
-  // Closing alone would leave it held by a child that has forked and not yet run exec.
-  ~PosixLock() override {
-    if (getpid() == holder_) flock(directory_->number(), LOCK_UN);
-  }
-
- private:
-  const std::shared_ptr<Descriptor> directory_;
-  const pid_t holder_ = getpid();
-};
-
 class PosixDisk final : public Disk {
  public:
-  explicit PosixDisk(std::shared_ptr<Scheduler> scheduler)
-      : resources_(std::make_shared<PosixResources>(std::move(scheduler))) {}
+  PosixDisk(std::shared_ptr<Scheduler> scheduler, int access)
+      : resources_(std::make_shared<PosixResources>(std::move(scheduler), access)) {}
 
   void AvoidMappings() override { resources_->AvoidMappings(); }
 
@@ -47,7 +34,8 @@ class PosixDisk final : public Disk {
   }
 
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) override {
-    const int flags = O_RDWR | (mode == OpenMode::kExisting ? 0 : O_CREAT) |
+    if (mode != OpenMode::kExisting) INLOG_RETURN_IF_ERROR(CheckWritable(path));
+    const int flags = resources_->access() | (mode == OpenMode::kExisting ? 0 : O_CREAT) |
                       (mode == OpenMode::kReplace ? O_TRUNC : 0);
     INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> descriptor, Descriptor::Open(path, flags));
     return std::make_unique<PosixFile>(resources_, path, std::move(descriptor));
@@ -70,16 +58,19 @@ class PosixDisk final : public Disk {
   }
 
   absl::Status CreateDirectory(const std::string& path) override {
+    INLOG_RETURN_IF_ERROR(CheckWritable(path));
     if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return absl::OkStatus();
     return ErrnoError(errno, "create the directory", path);
   }
 
   absl::Status Remove(const std::string& path) override {
+    INLOG_RETURN_IF_ERROR(CheckWritable(path));
     if (std::remove(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
     return ErrnoError(errno, "remove", path);
   }
 
   absl::Status Rename(const std::string& from, const std::string& to) override {
+    INLOG_RETURN_IF_ERROR(CheckWritable(from));
     if (std::rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
     return ErrnoError(errno, "rename", from);
   }
@@ -92,14 +83,12 @@ class PosixDisk final : public Disk {
   }
 
   absl::StatusOr<std::unique_ptr<DirectoryLock>> Lock(const std::string& directory) override {
-    INLOG_ASSIGN_OR_RETURN(auto descriptor, Descriptor::Open(directory, O_RDONLY | O_DIRECTORY));
-    if (flock(descriptor->number(), LOCK_EX | LOCK_NB) == 0) {
-      return std::make_unique<PosixLock>(std::move(descriptor));
-    }
-    if (errno != EWOULDBLOCK) return ErrnoError(errno, "lock", directory);
-    return Error(Reason::kDirectoryLocked,
-                 "%s is locked: another process, or another engine in this one, has it open",
-                 directory);
+    INLOG_RETURN_IF_ERROR(CheckWritable(directory));
+    return LockDirectory(directory, resources_->scheduler().Random());
+  }
+
+  std::optional<DirectoryHolder> HolderOf(const std::string& directory) override {
+    return FindHolder(directory);
   }
 
   absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
@@ -117,16 +106,45 @@ class PosixDisk final : public Disk {
     return OpenRocksDbStore(directory, create, std::move(lock));
   }
 
+  absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) override {
+    const auto names = [&] {
+      std::vector<std::string> all;
+      for (DirectoryEntry& entry : List(directory).value_or(std::vector<DirectoryEntry>()))
+        all.push_back(std::move(entry.name));
+      return all;
+    };
+    // A writer that moves on to new files meanwhile can make it miss some without an error.
+    for (int tries = 0; tries < 100; ++tries) {
+      const std::vector<std::string> before = names();
+      INLOG_RETURN_IF_ERROR(Descriptor::Open(JoinPath(directory, "CURRENT"), O_RDONLY).status());
+      absl::StatusOr<std::unique_ptr<Store>> store = OpenRocksDbStoreToRead(directory);
+      if (names() == before) return store;
+    }
+    return Error(Reason::kTimedOut, "the store %s changes too fast to be read", directory);
+  }
+
   void StopThreads() override { resources_->StopPager(); }
 
  private:
+  absl::Status CheckWritable(const std::string& path) const {
+    if (resources_->access() != O_RDONLY) return absl::OkStatus();
+    return Error(Reason::kReadOnly, "cannot change %s: the engine was opened read-only", path);
+  }
+
   const std::shared_ptr<PosixResources> resources_;
 };
 
 }  // namespace
 
 std::shared_ptr<Disk> NewPosixDisk(std::shared_ptr<Scheduler> scheduler) {
-  return std::make_shared<PosixDisk>(std::move(scheduler));
+  return std::make_shared<PosixDisk>(std::move(scheduler), O_RDWR);
+}
+
+std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler) {
+  auto disk = std::make_shared<PosixDisk>(std::move(scheduler), O_RDONLY);
+  // Their owner may shorten them.
+  disk->AvoidMappings();
+  return disk;
 }
 
 }  // namespace inlog::internal

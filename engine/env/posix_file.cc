@@ -59,8 +59,9 @@ Descriptor::~Descriptor() { close(number_); }
 
 Mapping::~Mapping() { munmap(data_, size_); }
 
-PosixResources::PosixResources(std::shared_ptr<Scheduler> scheduler)
+PosixResources::PosixResources(std::shared_ptr<Scheduler> scheduler, int access)
     : scheduler_(std::move(scheduler)),
+      access_(access),
       descriptors_(DescriptorsMax(), UINT64_MAX),
       mappings_(kReadMappingsMax, kReadMappedBytesMax),
       pager_(scheduler_) {
@@ -86,7 +87,7 @@ absl::StatusOr<std::shared_ptr<Descriptor>> PosixFile::Borrow() {
     return pooled;
   const std::lock_guard lock(mutex_);
   if (closed_) return Error(Reason::kClosed, "%s is closed", path_);
-  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> opened, Descriptor::Open(path_, O_RDWR));
+  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> opened, Descriptor::Open(path_, resources_->access()));
   resources_->descriptors().Put(descriptor_, opened);
   return opened;
 }

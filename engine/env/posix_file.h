@@ -57,8 +57,10 @@ class Mapping {
 // What the files of one disk share.
 class PosixResources {
  public:
-  explicit PosixResources(std::shared_ptr<Scheduler> scheduler);
+  // `access` is O_RDWR or O_RDONLY.
+  PosixResources(std::shared_ptr<Scheduler> scheduler, int access);
 
+  int access() const { return access_; }
   Pool<Descriptor>& descriptors() { return descriptors_; }
   Pool<const Mapping>& mappings() { return mappings_; }
   Scheduler& scheduler() { return *scheduler_; }
@@ -74,6 +76,7 @@ class PosixResources {
 
  private:
   const std::shared_ptr<Scheduler> scheduler_;
+  const int access_;
   Pool<Descriptor> descriptors_;
   Pool<const Mapping> mappings_;
   const std::shared_ptr<const void> permit_ = std::make_shared<char>();

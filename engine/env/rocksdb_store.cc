@@ -95,6 +95,20 @@ class RocksDbStore final : public Store {
     return Convert("open", opened);
   }
 
+  absl::Status OpenToRead() {
+    rocksdb::Options options = StoreOptions(/*create=*/false);
+    options.max_open_files = -1;
+#if ROCKSDB_MAJOR >= 10
+    const rocksdb::Status opened = rocksdb::DB::OpenForReadOnly(options, directory_, &db_);
+#else
+    rocksdb::DB* db = nullptr;
+    const rocksdb::Status opened = rocksdb::DB::OpenForReadOnly(options, directory_, &db);
+    db_.reset(db);
+#endif
+    failure_ = Error(Reason::kReadOnly, "the store %s was opened to be read", directory_);
+    return Convert("open", opened);
+  }
+
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
     const std::shared_lock lock(db_mutex_);
     return GetLocked(key);
@@ -199,6 +213,12 @@ absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& direc
                                                         std::unique_ptr<DirectoryLock> lock) {
   auto store = std::make_unique<RocksDbStore>(directory, std::move(lock));
   INLOG_RETURN_IF_ERROR(store->Open(create));
+  return store;
+}
+
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(const std::string& directory) {
+  auto store = std::make_unique<RocksDbStore>(directory, nullptr);
+  INLOG_RETURN_IF_ERROR(store->OpenToRead());
   return store;
 }
 

@@ -10,5 +10,7 @@ namespace inlog::internal {
 // The store keeps `lock`, which is the directory's.
 absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& directory, bool create,
                                                         std::unique_ptr<DirectoryLock> lock);
+// Changes nothing in `directory`, and keeps all of its files open.
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(const std::string& directory);
 
 }  // namespace inlog::internal

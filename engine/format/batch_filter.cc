@@ -15,15 +15,17 @@ std::string EmptyBatch(OffsetRange offsets, LeaderEpoch epoch) {
   return batch;
 }
 
+absl::StatusOr<std::string_view> RecordBytes(BatchView batch, ByteBuffer& buffer) {
+  if (!batch.has(kCodecBits) || batch.count() == 0) return batch.body();
+  buffer.Resize(0);
+  INLOG_RETURN_IF_ERROR(Decompress(batch.attributes() & kCodecBits, batch.body(), buffer));
+  return buffer.view();
+}
+
 absl::StatusOr<BatchFilter::Result> BatchFilter::Filter(
     BatchView batch, std::optional<int64_t> horizon_ms,
     absl::FunctionRef<bool(const RecordView&)> keep) {
-  std::string_view records = batch.body();
-  if (batch.has(kCodecBits) && batch.count() > 0) {
-    expanded_.Resize(0);
-    INLOG_RETURN_IF_ERROR(Decompress(batch.attributes() & kCodecBits, records, expanded_));
-    records = expanded_.view();
-  }
+  INLOG_ASSIGN_OR_RETURN(const std::string_view records, RecordBytes(batch, expanded_));
   kept_.clear();
   bool has_tombstones = false;
   int64_t max_timestamp_ms = kNoTimestamp;

@@ -17,6 +17,9 @@ namespace inlog::internal {
 // `offsets` is not empty, and has fewer than 2^31.
 std::string EmptyBatch(OffsetRange offsets, LeaderEpoch epoch);
 
+// The batch's records, uncompressed: in place, or else in `buffer`.
+absl::StatusOr<std::string_view> RecordBytes(BatchView batch, ByteBuffer& buffer);
+
 // Keeps its buffers from one batch to the next.
 class BatchFilter {
  public:

@@ -55,7 +55,10 @@ absl::StatusOr<OffsetRange> BatchScanner::SkipDamage() {
       const bool follows_bad = candidate.position == damaged.position + bad.size() &&
                                candidate.offset == damaged.offset + bad.last_offset_delta() + 1;
       INLOG_ASSIGN_OR_RETURN(const bool leads, probe.LeadsTo(goal));
-      if (leads && (has_successor || follows_bad || probe.place_.offset == goal.offset)) {
+      // Where the bad batch's own header leads to a sound one, more damage further on is no matter.
+      const bool is_next = follows_bad && probe.place_.position > candidate.position &&
+                           probe.place_.offset <= goal.offset;
+      if (is_next || (leads && (has_successor || probe.place_.offset == goal.offset))) {
         resume = candidate;
         break;
       }

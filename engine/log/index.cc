@@ -51,6 +51,10 @@ absl::StatusOr<std::optional<IndexEntry>> Index::Floor(int64_t key) {
   const std::lock_guard lock(mutex_);
   std::optional<IndexEntry> floor = FloorOf(std::span(recent_).subspan(recent_first_), key);
   if (floor) return floor;
+  if (follows_file_) {
+    INLOG_ASSIGN_OR_RETURN(const uint64_t size, file_->Size());
+    flushed_ = size / entry_bytes();
+  }
   size_t low = 0;
   size_t high = flushed_;
   while (high - low > kReadEntries) {
@@ -90,6 +94,7 @@ void Index::Replace(std::vector<IndexEntry> entries, int64_t end) {
   recent_ = std::move(entries);
   recent_first_ = 0;
   flushed_ = 0;
+  follows_file_ = false;
   overlong_ = true;
 }
 
@@ -148,10 +153,7 @@ absl::StatusOr<std::vector<IndexEntry>> Index::ReadLocked(size_t first, size_t c
   INLOG_RETURN_IF_ERROR(file_->Read(first * entry_bytes(), bytes).status());
   std::vector<IndexEntry> entries(count);
   WireReader in(bytes);
-  for (IndexEntry& entry : entries) {
-    entry.key = kind_ == Kind::kOffset ? in.Fixed<int32_t>() : in.Fixed<int64_t>();
-    entry.value = in.Fixed<int32_t>();
-  }
+  for (IndexEntry& entry : entries) entry = Decode(in, kind_);
   return entries;
 }
 

@@ -14,6 +14,7 @@
 
 #include "base/ranked_mutex.h"
 #include "env/disk.h"
+#include "format/wire.h"
 
 namespace inlog::internal {
 
@@ -29,9 +30,17 @@ class Index {
  public:
   enum class Kind : uint8_t { kOffset, kTime };
 
+  static size_t EntryBytes(Kind kind) { return kind == Kind::kOffset ? 8 : 12; }
+  static IndexEntry Decode(WireReader& in, Kind kind) {
+    return {kind == Kind::kOffset ? in.Fixed<int32_t>() : in.Fixed<int64_t>(), in.Fixed<int32_t>()};
+  }
+
   static absl::StatusOr<std::unique_ptr<Index>> Open(Disk& disk, const std::string& path, Kind kind,
                                                      OpenMode mode);
   Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes, std::shared_ptr<Charge> charge);
+
+  // Another process writes the file, so until Replace its size is looked up each time.
+  void FollowFile() { follows_file_ = true; }
 
   void Add(IndexEntry entry);
   // The last entry whose key is at most `key`.
@@ -54,7 +63,7 @@ class Index {
   bool was_torn() const { return opened_bytes_ % entry_bytes() != 0; }
 
  private:
-  size_t entry_bytes() const { return kind_ == Kind::kOffset ? 8 : 12; }
+  size_t entry_bytes() const { return EntryBytes(kind_); }
   int64_t OffsetOf(IndexEntry entry) const {
     return kind_ == Kind::kOffset ? entry.key : entry.value;
   }
@@ -73,6 +82,7 @@ class Index {
   size_t recent_first_ = 0;
   bool overlong_;  // The file has bytes past its entries.
   bool unsynced_ = false;
+  bool follows_file_ = false;
 };
 
 }  // namespace inlog::internal

@@ -55,6 +55,7 @@ absl::StatusOr<std::vector<Offset>> LogContents::ReplaceSegments(
   const auto first = FirstAfterLocked(bases.start - 1);
   const auto last = FirstAfterLocked(bases.end - 1);
   INLOG_CHECK(last != segments_.end());
+  context_.env.NoteChange(Changes::kPartitions);
   // First: an open file is found again by its path, which is about to name another.
   std::vector<Offset> replaced;
   for (auto at = first; at != last; ++at) {

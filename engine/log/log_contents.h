@@ -49,6 +49,7 @@ class LogContents {
   // Those that start at or after `base`.
   std::vector<std::shared_ptr<Segment>> Segments(Offset base = 0) const;
   uint64_t SizeBytes() const;
+  Offset end_offset() const { return Find(INT64_MAX).holder->extent().end_offset; }
   void AddSegment(std::shared_ptr<Segment> segment);
   // Closes the segments that start within `bases`, puts in their place what `swap` returns, if that
   // is not null, and returns their bases. `swap` runs under the lock, so a reader that finds its

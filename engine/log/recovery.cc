@@ -6,13 +6,12 @@
 #include "env/files.h"
 #include "log/batch_scanner.h"
 #include "log/file_names.h"
+#include "log/identity.h"
 #include "log/lookup.h"
 #include "log/torn_tail.h"
 
 namespace inlog::internal {
 namespace {
-
-constexpr std::string_view kIdentityPrefix = "version: 0\ntopic_id: ";
 
 // Positions are 31 bits, so a longer file is not all data.
 absl::StatusOr<uint32_t> DataSizeMax(Segment& segment) {
@@ -92,8 +91,7 @@ class Recovery {
     const std::string expected = std::string(kIdentityPrefix) + context_.topic_id.ToString();
     INLOG_ASSIGN_OR_RETURN(const std::string found, ReadFile(kIdentityFileName));
     if (found == expected && options_.mark) return absl::OkStatus();
-    if (found != expected && found.starts_with(kIdentityPrefix) &&
-        TopicId::Parse(std::string_view(found).substr(kIdentityPrefix.size()))) {
+    if (found != expected && ParseIdentity(found)) {
       return Error(Reason::kCorruption, "%s: %s names another topic than %s, so it was left alone",
                    context_.name.ToString(), path, context_.topic_id.ToString());
     }

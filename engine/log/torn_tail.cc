@@ -46,8 +46,8 @@ absl::StatusOr<std::string> UnusedCutPath(const LogContext& context, Offset offs
 
 }  // namespace
 
-absl::Status CopyStart(File& source, uint64_t size, File& target) {
-  return Copy(source, 0, size, target, 0);
+absl::Status CopyOut(File& source, uint64_t from, uint64_t to, File& target) {
+  return Copy(source, from, to, target, 0);
 }
 
 absl::Status Rewrite(File& file, uint64_t from, uint64_t to) {

@@ -7,8 +7,8 @@
 
 namespace inlog::internal {
 
-// Copies the first `size` bytes.
-absl::Status CopyStart(File& source, uint64_t size, File& target);
+// To the start of `target`.
+absl::Status CopyOut(File& source, uint64_t from, uint64_t to, File& target);
 
 // Writes these bytes onto themselves. After a failed sync the cache can hold, as clean, bytes that
 // the disk lacks; only dirty ones reach it with the next sync.

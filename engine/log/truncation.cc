@@ -47,7 +47,7 @@ absl::Status Shorten(const LogContext& context, Segment& segment, bool keep_byte
   Disk& disk = *context.env.disk;
   const std::string staged = SegmentPath(context.directory, segment.base(), kStagedSuffix);
   INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<File> copy, disk.Open(staged, OpenMode::kReplace));
-  INLOG_RETURN_IF_ERROR(CopyStart(segment.file(), segment.extent().size_bytes, *copy));
+  INLOG_RETURN_IF_ERROR(CopyOut(segment.file(), 0, segment.extent().size_bytes, *copy));
   INLOG_RETURN_IF_ERROR(copy->Sync());
   return disk.Rename(staged, segment.path());
 }

@@ -19,9 +19,15 @@ struct Marker {
   absl::FunctionRef<absl::Status(const std::string& found)> check;
 };
 
+constexpr const char* kFormatFileName = "inlog.format";
 constexpr const char* kIdentityFileName = "broker.identity";
 
+std::string FormatText() { return absl::StrFormat("inlog %d\n", kFormatVersion); }
 std::string IdentityPrefix(BrokerId broker) { return absl::StrFormat("broker %d of ", broker); }
+
+std::string IdentityText(const TopicId& cluster, BrokerId broker) {
+  return IdentityPrefix(broker) + cluster.ToString() + "\n";
+}
 
 absl::Status Make(Disk& disk, const std::string& directory, const Marker& marker,
                   absl::FunctionRef<absl::Status()> initialize) {
@@ -87,15 +93,17 @@ Claim ClaimEngineDirectory(Disk& disk, const std::string& directory, Initializer
                  "%s has format version %d, from a newer inlog; this one reads up to version %d",
                  directory, version, kFormatVersion);
   };
-  return ClaimDirectory(
-      disk, directory,
-      {"inlog.format", absl::StrFormat("inlog %d\n", kFormatVersion), "inlog directory", check},
-      initialize);
+  return ClaimDirectory(disk, directory, {kFormatFileName, FormatText(), "inlog directory", check},
+                        initialize);
+}
+
+absl::Status MarkEngineDirectory(Disk& disk, const std::string& directory) {
+  return ReplaceFileDurably(disk, JoinPath(directory, kFormatFileName), FormatText());
 }
 
 Claim ClaimBrokerDirectory(Disk& disk, const std::string& directory, const TopicId& cluster,
                            BrokerId broker, Initializer initialize) {
-  const std::string identity = IdentityPrefix(broker) + cluster.ToString() + "\n";
+  const std::string identity = IdentityText(cluster, broker);
   const auto check = [&](const std::string& found) {
     if (found == identity) return absl::OkStatus();
     return Error(Reason::kForeignDirectory, "%s belongs to %s, and not to %s", directory,
@@ -104,6 +112,16 @@ Claim ClaimBrokerDirectory(Disk& disk, const std::string& directory, const Topic
   return ClaimDirectory(disk, directory,
                         {kIdentityFileName, identity, "inlog broker's directory", check},
                         initialize);
+}
+
+absl::StatusOr<bool> MarkBrokerDirectory(Disk& disk, const std::string& directory,
+                                         const TopicId& cluster, BrokerId broker) {
+  const std::string path = JoinPath(directory, kIdentityFileName);
+  const absl::StatusOr<std::string> found = ReadWholeFile(disk, path);
+  if (found.ok() ? found->starts_with("broker ") : ReasonOf(found.status()) != Reason::kNotFound)
+    return false;
+  INLOG_RETURN_IF_ERROR(ReplaceFileDurably(disk, path, IdentityText(cluster, broker)));
+  return true;
 }
 
 std::optional<TopicId> ClusterOfBroker(Disk& disk, const std::string& directory, BrokerId broker) {

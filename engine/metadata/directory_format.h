@@ -26,6 +26,13 @@ Claim ClaimEngineDirectory(Disk& disk, const std::string& directory, Initializer
 Claim ClaimBrokerDirectory(Disk& disk, const std::string& directory, const TopicId& cluster,
                            BrokerId broker, Initializer initialize);
 
+// Makes a directory that was filled by other means an engine's, durably.
+absl::Status MarkEngineDirectory(Disk& disk, const std::string& directory);
+
+// The same for a broker's, unless it has a marker that names any broker. Returns whether it did.
+absl::StatusOr<bool> MarkBrokerDirectory(Disk& disk, const std::string& directory,
+                                         const TopicId& cluster, BrokerId broker);
+
 // The cluster whose broker `broker` lives in `directory`, if any.
 std::optional<TopicId> ClusterOfBroker(Disk& disk, const std::string& directory, BrokerId broker);
 

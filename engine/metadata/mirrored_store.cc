@@ -160,10 +160,13 @@ absl::StatusOr<std::optional<std::string>> MirroredStore::Get(std::string_view k
 
 absl::Status MirroredStore::Scan(std::string_view prefix, const Visitor& visit) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
-  for (auto at = rows_.lower_bound(prefix); at != rows_.end() && at->first.starts_with(prefix);
-       ++at) {
-    if (!visit(at->first, at->second)) break;
-  }
+  ScanRows(rows_, prefix, visit);
+  return absl::OkStatus();
+}
+
+absl::Status MirroredStore::Hold(absl::FunctionRef<void(const StoreRows& rows)> look) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
+  look(rows_);
   return absl::OkStatus();
 }
 
@@ -202,6 +205,7 @@ absl::Status MirroredStore::WriteInTurn(std::span<const StoreWrite> writes) {
   const std::lock_guard lock(round->mutex);
   if (round->stored >= majority) {
     ApplyWrites(*batch, rows_);
+    if (env_.changes != nullptr) env_.changes->NoteStored(writes);
     return absl::OkStatus();
   }
   for (const auto& [broker, seat] : seats_) {

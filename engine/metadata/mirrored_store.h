@@ -52,6 +52,9 @@ class MirroredStore final : public Store {
   absl::Status Attach(BrokerId broker, std::unique_ptr<Store> store,
                       absl::FunctionRef<absl::Status()> before_vote);
 
+  // Calls `look` while nothing is being written.
+  absl::Status Hold(absl::FunctionRef<void(const StoreRows& rows)> look);
+
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override;
   absl::Status Scan(std::string_view prefix, const Visitor& visit) override;
   absl::Status Write(std::span<const StoreWrite> writes) override;

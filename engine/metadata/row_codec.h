@@ -17,8 +17,10 @@ namespace inlog::internal {
 
 template <typename T>
 void WriteField(WireWriter& out, const T& field) {
-  if constexpr (std::integral<T>) {
-    out.Varint(field);
+  if constexpr (std::integral<T> || std::is_enum_v<T>) {
+    out.Varint(static_cast<int64_t>(field));
+  } else if constexpr (requires(T parts) { parts.Fields(); }) {
+    std::apply([&](const auto&... part) { (WriteField(out, part), ...); }, T(field).Fields());
   } else if constexpr (std::same_as<T, std::string>) {
     out.Bytes(field);
   } else if constexpr (std::same_as<T, TopicId>) {
@@ -35,8 +37,10 @@ void WriteField(WireWriter& out, const T& field) {
 
 template <typename T>
 void ReadField(WireReader& in, T& field) {
-  if constexpr (std::integral<T>) {
+  if constexpr (std::integral<T> || std::is_enum_v<T>) {
     field = static_cast<T>(in.Varint());
+  } else if constexpr (requires { field.Fields(); }) {
+    std::apply([&](auto&... part) { (ReadField(in, part), ...); }, field.Fields());
   } else if constexpr (std::same_as<T, std::string>) {
     field = in.Text();
   } else if constexpr (std::same_as<T, TopicId>) {

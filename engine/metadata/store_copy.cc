@@ -4,25 +4,6 @@
 
 namespace inlog::internal {
 
-void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows) {
-  for (const StoreWrite& write : writes) {
-    if (write.value) {
-      rows[write.key] = *write.value;
-    } else {
-      rows.erase(write.key);
-    }
-  }
-}
-
-absl::StatusOr<StoreRows> ReadAllRows(Store& store) {
-  StoreRows rows;
-  INLOG_RETURN_IF_ERROR(store.Scan("", [&](std::string_view key, std::string_view value) {
-    rows.emplace_hint(rows.end(), key, value);
-    return true;
-  }));
-  return rows;
-}
-
 StoreCopy::StoreCopy(const Env& env, Reporter& reporter, std::unique_ptr<Store> store)
     : env_(env), reporter_(reporter), store_(std::move(store)), worker_(env.scheduler) {}
 
@@ -79,15 +60,7 @@ absl::Status StoreCopy::Resync(const StoreRows& whole) {
   // A store that ran out of space may have to be written to before it can be read.
   if (IsShortage(held.status()) && store_->Write({}).ok()) held = ReadAllRows(*store_);
   INLOG_RETURN_IF_ERROR(held.status());
-  std::vector<StoreWrite> writes;
-  for (const auto& [key, value] : *held) {
-    if (!whole.contains(key)) writes.push_back({key, std::nullopt});
-  }
-  for (const auto& [key, value] : whole) {
-    const auto found = held->find(key);
-    if (found == held->end() || found->second != value) writes.push_back({key, value});
-  }
-  return store_->Write(writes);
+  return store_->Write(Difference(*held, whole));
 }
 
 }  // namespace inlog::internal

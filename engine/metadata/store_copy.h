@@ -9,15 +9,10 @@
 
 #include "env/env.h"
 #include "env/reporter.h"
-#include "inlog/store.h"
+#include "env/store_rows.h"
 #include "metadata/tables.h"
 
 namespace inlog::internal {
-
-using StoreRows = std::map<std::string, std::string, std::less<>>;
-
-void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows);
-absl::StatusOr<StoreRows> ReadAllRows(Store& store);
 
 // Its owner calls it from one thread at a time.
 class StoreCopy {

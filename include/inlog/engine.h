@@ -14,6 +14,8 @@
 #include "inlog/admin.h"
 #include "inlog/cluster.h"
 #include "inlog/event.h"
+#include "inlog/metrics.h"
+#include "inlog/operations.h"
 
 namespace inlog {
 
@@ -22,8 +24,10 @@ struct EngineOptions {
   std::string directory{};
   // If false, a directory that is missing or empty fails with kNotFound.
   bool create_if_missing = true;
-  // Looks at a directory without locking or changing it, whether or not another process has it
-  // open. Whatever would write fails with kReadOnly, as does a consumer that joins a group.
+  // Looks at a directory that exists without locking or changing it, and follows it as other
+  // engines open, write and close it. While one runs, this one shows what that one does, some tens
+  // of milliseconds later; while none does, what the next would find. It wakes a few dozen times a
+  // second to look. Whatever would write fails with kReadOnly, as does joining a group.
   bool read_only = false;
   // Creates an unknown topic when it is first written or subscribed to, like `topic_template`
   // (whose name is ignored).
@@ -75,7 +79,7 @@ class Engine : public Cluster {
  public:
   // Locks the directory and, after a crash, recovers it. A directory that is locked, of a newer
   // format or someone else's is refused (kDirectoryLocked, kUnsupportedFormat, kForeignDirectory)
-  // and left untouched.
+  // and left untouched; the first of these names the process that has it.
   static absl::StatusOr<std::unique_ptr<Engine>> Open(EngineOptions options);
 
   // Refuses new calls, finishes the Sends and commits under way, ends every wait, joins the
@@ -111,6 +115,31 @@ class Engine : public Cluster {
   // holds them. An empty `topic` means all.
   virtual absl::Status Clean(std::string_view topic) = 0;
 
+  // These three also work on a read-only engine, and hold up no writer.
+  //
+  // Copies the topics, committed offsets and transactions as they are at one moment during the call,
+  // and the stores of runtime() as they were before it. `directory` is empty or does not exist, and
+  // gets all of the brokers. Opening it is the restore. Durable on return. After kCorruption the copy
+  // is whole but for the offsets that the error names, which could not be read; after any other
+  // error, or a crash, there is none that can be opened.
+  absl::Status Backup(const std::string& directory) { return Backup(directory, nullptr); }
+  virtual absl::Status Backup(const std::string& directory, const ProgressCallback& on_progress) = 0;
+  // Reads every batch and index of every running replica, and changes nothing. Damage is in the
+  // report; an error means that the check could not be made.
+  absl::StatusOr<VerifyReport> Verify() { return Verify({}); }
+  virtual absl::StatusOr<VerifyReport> Verify(const VerifyOptions& options) = 0;
+  // Writes the partition's records as a partition directory for Kafka, durably. `directory` is empty
+  // or does not exist, and is left so after an error.
+  absl::StatusOr<TransferReport> Export(const TopicPartition& partition,
+                                        const std::string& directory) {
+    return Export(partition, directory, nullptr);
+  }
+  virtual absl::StatusOr<TransferReport> Export(const TopicPartition& partition,
+                                                const std::string& directory,
+                                                const ProgressCallback& on_progress) = 0;
+
+  // Takes time by the partitions, and reads no file. A read-only engine counts only its own reads.
+  virtual EngineMetrics Metrics() = 0;
   // OK, or the first disk failure, lost broker or unhealed damage seen since Open.
   virtual absl::Status Health() const = 0;
   // The last 256 events, oldest first.

@@ -9,6 +9,8 @@
 #include "inlog/engine.h"
 #include "inlog/event.h"
 #include "inlog/listener.h"
+#include "inlog/metrics.h"
+#include "inlog/operations.h"
 #include "inlog/producer.h"
 #include "inlog/record.h"
 #include "inlog/runtime.h"

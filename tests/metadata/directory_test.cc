@@ -28,6 +28,7 @@ TEST_P(Directory, SomeoneElsesFilesAreRefused) {
   RemoveFile("inlog.format");
   RemoveFile("cluster.layout");
   RemoveFile("broker-1");
+  for (const std::string& name : FileNames("", ".live")) RemoveFile(name);
   WriteFile("thesis.tex", "years of work");
   EXPECT_THAT(TryReopen(), FailsWith(Reason::kForeignDirectory, "thesis.tex"));
   EXPECT_THAT(FileNames(""), ElementsAre("thesis.tex"));

@@ -1,0 +1,39 @@
+// Where an engine's parts note the changes that other processes are to hear of. Appends note
+// nothing: whoever publishes looks at the ends of the logs.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "inlog/runtime.h"
+
+namespace inlog::internal {
+
+// Safe to call from any thread.
+struct Changes {
+  enum Kind : unsigned { kPartitions = 1, kGroups = 2, kHealth = 4, kTransactions = 8, kAll = 15 };
+
+  // May be called under any lock.
+  void Note(Kind kind) {
+    kinds.fetch_or(kind);
+    signal.Notify();
+  }
+  // Before the write to the metadata returns, so that nothing has yet acted on it.
+  void NoteStored(std::span<const StoreWrite> writes) {
+    {
+      const std::lock_guard lock(mutex);
+      stored.insert(stored.end(), writes.begin(), writes.end());
+    }
+    signal.Notify();
+  }
+
+  Signal signal{"a change to publish"};
+  std::atomic<unsigned> kinds{0};
+  // Comes before every ranked lock.
+  std::mutex mutex;
+  std::vector<StoreWrite> stored;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,60 @@
+#include "env/store_rows.h"
+
+#include "base/errors.h"
+
+namespace inlog::internal {
+
+void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows) {
+  for (const StoreWrite& write : writes) {
+    if (write.value) {
+      rows[write.key] = *write.value;
+    } else {
+      rows.erase(write.key);
+    }
+  }
+}
+
+void ScanRows(const StoreRows& rows, std::string_view prefix, const Store::Visitor& visit) {
+  for (auto at = rows.lower_bound(prefix); at != rows.end() && at->first.starts_with(prefix); ++at) {
+    if (!visit(at->first, at->second)) break;
+  }
+}
+
+std::vector<StoreWrite> Difference(const StoreRows& from, const StoreRows& to) {
+  std::vector<StoreWrite> writes;
+  for (const auto& [key, value] : from) {
+    if (!to.contains(key)) writes.push_back({key, std::nullopt});
+  }
+  for (const auto& [key, value] : to) {
+    const auto found = from.find(key);
+    if (found == from.end() || found->second != value) writes.push_back({key, value});
+  }
+  return writes;
+}
+
+absl::StatusOr<StoreRows> ReadAllRows(Store& store) {
+  StoreRows rows;
+  INLOG_RETURN_IF_ERROR(store.Scan("", [&](std::string_view key, std::string_view value) {
+    rows.emplace_hint(rows.end(), key, value);
+    return true;
+  }));
+  return rows;
+}
+
+absl::Status CopyStore(Store& from, Store& to) {
+  constexpr size_t kWriteBytes = size_t{4} << 20;
+  std::vector<StoreWrite> writes;
+  size_t bytes = 0;
+  absl::Status written;
+  INLOG_RETURN_IF_ERROR(from.Scan("", [&](std::string_view key, std::string_view value) {
+    writes.push_back({std::string(key), std::string(value)});
+    bytes += sizeof(StoreWrite) + key.size() + value.size();
+    if (bytes < kWriteBytes) return true;
+    written = to.Write(std::exchange(writes, {}));
+    bytes = 0;
+    return written.ok();
+  }));
+  return written.ok() ? to.Write(writes) : written;
+}
+
+}  // namespace inlog::internal

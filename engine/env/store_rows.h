@@ -1,0 +1,24 @@
+// A store's contents in memory, and whole-store operations.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "inlog/store.h"
+
+namespace inlog::internal {
+
+using StoreRows = std::map<std::string, std::string, std::less<>>;
+
+void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows);
+// As Store::Scan.
+void ScanRows(const StoreRows& rows, std::string_view prefix, const Store::Visitor& visit);
+// The writes that make `to` of `from`.
+std::vector<StoreWrite> Difference(const StoreRows& from, const StoreRows& to);
+
+absl::StatusOr<StoreRows> ReadAllRows(Store& store);
+// In several writes, so that a large store takes little memory.
+absl::Status CopyStore(Store& from, Store& to);
+
+}  // namespace inlog::internal

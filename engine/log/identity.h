@@ -1,0 +1,24 @@
+// Kafka's partition.metadata, which says whose a log is.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "env/files.h"
+#include "log/file_names.h"
+
+namespace inlog::internal {
+
+inline constexpr std::string_view kIdentityPrefix = "version: 0\ntopic_id: ";
+
+inline std::optional<TopicId> ParseIdentity(std::string_view text) {
+  if (!text.starts_with(kIdentityPrefix)) return std::nullopt;
+  return TopicId::Parse(text.substr(kIdentityPrefix.size()));
+}
+
+// Nothing if the file is missing or damaged.
+inline std::optional<TopicId> ReadTopicId(Disk& disk, const std::string& directory) {
+  return ParseIdentity(ReadWholeFile(disk, JoinPath(directory, kIdentityFileName)).value_or(""));
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,230 @@
+// Opens the directory, which puts most derived files right, verifies it, and acts on each finding.
+#include "broker/healing.h"
+#include "client/core.h"
+#include "env/files.h"
+#include "format/batch_filter.h"
+#include "log/file_names.h"
+#include "log/lookup.h"
+#include "log/torn_tail.h"
+#include "offline/metadata_recovery.h"
+#include "open.h"
+#include "upkeep/work.h"
+
+namespace inlog {
+namespace internal {
+namespace {
+
+// The bytes that stand where lost offsets should be.
+struct Stretch {
+  std::shared_ptr<Segment> segment;
+  uint32_t from = 0;
+  uint32_t to = 0;
+};
+
+absl::StatusOr<Stretch> FindStretch(const LogContents& log, OffsetRange lost) {
+  const std::shared_ptr<Segment> segment = log.Find(lost.start).holder;
+  if (segment == nullptr) return Stretch();
+  INLOG_ASSIGN_OR_RETURN(BatchScanner scanner, ScanNear(log, segment, lost.start));
+  Stretch stretch{segment, scanner.place().position, scanner.place().position};
+  for (BatchView batch; !scanner.AtEnd() && scanner.place().offset < lost.end;) {
+    const absl::Status read = scanner.Next(batch);
+    if (!read.ok() && ReasonOf(read) != Reason::kCorruption) return read;
+    if (!read.ok()) INLOG_RETURN_IF_ERROR(scanner.SkipDamage().status());
+    stretch.to = scanner.place().position;
+    if (scanner.place().offset <= lost.start) stretch.from = stretch.to;
+  }
+  return stretch;
+}
+
+// The batch, if all that was damaged is what its checksum leaves out. Otherwise empty.
+absl::StatusOr<std::string> Restamp(const LogContents& log, const Stretch& stretch,
+                                    OffsetRange lost) {
+  if (stretch.to - stretch.from < kBatchHeaderBytes) return "";
+  std::string bytes(kBatchHeaderBytes, '\0');
+  INLOG_RETURN_IF_ERROR(stretch.segment->file().Read(stretch.from, bytes).status());
+  if (BatchView(bytes.data()).last_offset_delta() != lost.end - lost.start - 1) return "";
+  bytes.resize(stretch.to - stretch.from);
+  INLOG_RETURN_IF_ERROR(stretch.segment->file().Read(stretch.from, bytes).status());
+  PlaceBatch(bytes.data(), lost.start, log.EpochAt(lost.start).epoch);
+  Put<uint32_t>(&bytes[batch_at::kLength],
+                static_cast<uint32_t>(bytes.size() - batch_at::kLeaderEpoch));
+  Put<int8_t>(&bytes[batch_at::kMagic], kMagic);
+  const BatchView batch(bytes.data());
+  return batch.IsFramed(bytes.size()) && batch.ComputeCrc() == batch.crc() ? bytes : "";
+}
+
+absl::Status KeepDamagedBytes(const LogContents& log, OffsetRange lost) {
+  INLOG_ASSIGN_OR_RETURN(const Stretch stretch, FindStretch(log, lost));
+  if (stretch.to == stretch.from) return absl::OkStatus();
+  const LogContext& context = log.context();
+  INLOG_ASSIGN_OR_RETURN(
+      const auto file,
+      context.env.disk->Open(SegmentPath(context.directory, lost.start, ".damaged"),
+                             OpenMode::kReplace));
+  INLOG_RETURN_IF_ERROR(CopyOut(stretch.segment->file(), stretch.from, stretch.to, *file));
+  INLOG_RETURN_IF_ERROR(file->Sync());
+  return context.env.disk->SyncDirectory(context.directory);
+}
+
+// Empty batches, but for the markers that the log remembers: a copy of it goes by its batches.
+std::string StandIns(const LogContents& log, OffsetRange offsets) {
+  std::map<Offset, std::pair<ProducerStamp, Outcome>> markers;
+  for (const TransactionSpan& span : log.transactions().HistoryAt(offsets.end).spans) {
+    if (span.marker >= offsets.start) markers[span.marker] = {span.producer, Outcome::kCommit};
+  }
+  for (const AbortedTransaction& entry : log.transactions().AbortedIn(offsets)) {
+    markers.try_emplace(entry.marker, ProducerStamp{entry.producer_id, 0}, Outcome::kAbort).first->second.second = Outcome::kAbort;
+  }
+  std::string batches;
+  for (Offset at = offsets.start; at < offsets.end;) {
+    const EpochTable::Span epoch = log.EpochAt(at);
+    const auto next = markers.lower_bound(at);
+    const Offset marker = next == markers.end() ? kNoMarker : next->first;
+    const Offset end = std::min({offsets.end, epoch.end, at + INT32_MAX, std::max(marker, at + 1)});
+    std::string batch = marker == at ? MarkerBatch(next->second.first, next->second.second, log.context().env.scheduler->WallTimeMs())
+                                     : EmptyBatch({at, end}, epoch.epoch);
+    PlaceBatch(batch.data(), std::exchange(at, end), epoch.epoch);
+    batches += batch;
+  }
+  return batches;
+}
+
+class Repairer {
+ public:
+  Repairer(Engine& engine, const RepairOptions& options, RepairReport& report)
+      : engine_(engine), work_(NewWork(engine)), options_(options), report_(report) {
+    work_->alone = true;
+  }
+
+  absl::Status Run() {
+    INLOG_RETURN_IF_ERROR(Check());
+    // Before any segment is written anew, which drops them.
+    for (const Finding& finding : report_.remaining) {
+      if (finding.kind != Finding::Kind::kRecords || finding.repairable) continue;
+      INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition,
+                             catalog_.Find(*finding.partition));
+      if (const std::shared_ptr<Replica> replica = partition->ReplicaOn(finding.broker))
+        INLOG_RETURN_IF_ERROR(KeepDamagedBytes(*replica->contents(), *finding.offsets));
+    }
+    INLOG_RETURN_IF_ERROR(ActOnAll(/*give_up=*/false));
+    // What one replica has salvaged can now heal the others.
+    if (AnyRepairable()) INLOG_RETURN_IF_ERROR(ActOnAll(/*give_up=*/false));
+    return options_.give_up ? ActOnAll(/*give_up=*/true) : absl::OkStatus();
+  }
+
+ private:
+  bool AnyRepairable() const {
+    return std::ranges::any_of(report_.remaining, &Finding::repairable);
+  }
+
+  absl::Status ActOnAll(bool give_up) {
+    if (report_.remaining.empty()) return absl::OkStatus();
+    for (const Finding& finding : report_.remaining) INLOG_RETURN_IF_ERROR(ActOn(finding, give_up));
+    return Check();
+  }
+
+  absl::Status Check() {
+    // For as long as followers are getting anywhere.
+    for (uint64_t before = UINT64_MAX; !engine_.AwaitInSync(absl::Seconds(1)).ok();) {
+      const uint64_t bytes = engine_.Metrics().disk_bytes;
+      if (std::exchange(before, bytes) == bytes) break;
+    }
+    INLOG_ASSIGN_OR_RETURN(
+        VerifyReport found,
+        Verify(*work_, {.topic = options_.topic, .on_progress = options_.on_progress}));
+    report_.remaining = std::move(found.findings);
+    return absl::OkStatus();
+  }
+
+  absl::Status ActOn(const Finding& finding, bool give_up) {
+    if (!finding.offsets || finding.kind == Finding::Kind::kReplicasDiffer) return absl::OkStatus();
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition,
+                           catalog_.Find(*finding.partition));
+    const std::shared_ptr<Replica> replica = partition->ReplicaOn(finding.broker);
+    if (replica == nullptr) return absl::OkStatus();
+    const std::shared_ptr<LogContents> log = replica->contents();
+    const Offset offset = finding.offsets->start;
+    if (finding.kind == Finding::Kind::kDerivedFile) {
+      INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
+      INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, replica->flusher().PauseCheckpoints());
+      const std::shared_ptr<Segment> segment = log->Find(offset).holder;
+      if (segment == nullptr) return absl::OkStatus();
+      INLOG_RETURN_IF_ERROR(RebuildIndexes(*log, segment));
+      INLOG_RETURN_IF_ERROR(segment->offsets().Sync());
+      return segment->times().Sync();
+    }
+
+    // A replica that is away may well have the records.
+    if (give_up && partition->Sources().size() < partition->state().All().size()) {
+      report_.actions.push_back(
+          partition->name().ToString() +
+          ": gave nothing up, since a replica that may have the records is offline");
+      return absl::OkStatus();
+    }
+    const auto fill = [&](OffsetRange lost) { return Fill(*partition, *log, lost, give_up); };
+    const bool stray = finding.kind == Finding::Kind::kStrayBytes;
+    const absl::Status rewritten =
+        RewriteSegment(*partition, replica, offset, fill, /*always=*/stray);
+    if (stray && rewritten.ok())
+      report_.actions.push_back("removed what was stray: " + finding.message);
+    return ReasonOf(rewritten) == Reason::kCorruption ? absl::OkStatus() : rewritten;
+  }
+
+  absl::StatusOr<std::string> Fill(const Partition& partition, const LogContents& log,
+                                   OffsetRange lost, bool give_up) {
+    const Offset start = partition.start_offset();
+    if (lost.end <= start) return StandIns(log, lost);
+    INLOG_ASSIGN_OR_RETURN(const Stretch stretch, FindStretch(log, lost));
+    INLOG_ASSIGN_OR_RETURN(std::string restamped, Restamp(log, stretch, lost));
+    if (!restamped.empty()) {
+      report_.actions.push_back(absl::StrFormat(
+          "%s: restored the header of the batch with offsets %d to %d in %s",
+          partition.name().ToString(), lost.start, lost.end - 1, log.context().directory));
+      return restamped;
+    }
+    if (!give_up) return "";
+    report_.given_up.push_back({partition.name(), {std::max(start, lost.start), lost.end}});
+    return StandIns(log, lost);
+  }
+
+  Engine& engine_;
+  const Catalog& catalog_ = CoreOf(engine_).controller.cluster.catalog;
+  const std::unique_ptr<Work> work_;
+  const RepairOptions& options_;
+  RepairReport& report_;
+};
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<RepairReport> Repair(const RepairOptions& options) {
+  using namespace internal;
+  INLOG_RETURN_IF_ERROR(CheckPath(options.directory));
+  RepairReport report;
+  const std::shared_ptr<Scheduler> scheduler = NewPosixScheduler();
+  INLOG_RETURN_IF_ERROR(
+      RecoverMetadata({scheduler, NewPosixDisk(scheduler)}, options, report.actions));
+  const auto recovered = std::ssize(report.actions);
+
+  // Read once the engine has closed.
+  std::vector<std::string> events;
+  const auto on_event = [&events](const Event& event) {
+    using enum Event::Kind;
+    if (event.kind == kHealed || event.kind == kRebuilt || event.kind == kTailCut ||
+        event.kind == kOffsetPulledBack || event.kind == kUncleanElection || event.kind == kTransactionAborted) {
+      events.push_back(event.message);
+    }
+  };
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine,
+                         Engine::Open({.directory = options.directory,
+                                       .create_if_missing = false,
+                                       .on_event = on_event,
+                                       .broker_directories = options.broker_directories,
+                                       .open_without_majority = options.without_majority}));
+  INLOG_RETURN_IF_ERROR(Repairer(*engine, options, report).Run());
+  INLOG_RETURN_IF_ERROR(engine->Close());
+  report.actions.insert(report.actions.begin() + recovered, events.begin(), events.end());
+  return report;
+}
+
+}  // namespace inlog

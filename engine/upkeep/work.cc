@@ -1,0 +1,111 @@
+#include "upkeep/work.h"
+
+#include <array>
+
+#include "env/files.h"
+#include "format/batch.h"
+#include "log/file_names.h"
+#include "log/identity.h"
+
+namespace inlog::internal {
+namespace {
+
+// The last segment may have grown, and been sealed.
+bool StillHas(const PartitionPicture& now, const ReplicaPicture& before, const SegmentSpan& span) {
+  const auto replica = std::ranges::find(now.replicas, before.broker, &ReplicaPicture::broker);
+  if (replica == now.replicas.end() || replica->heals != before.heals) return false;
+  const auto found = std::ranges::find(replica->segments, span.base, &SegmentSpan::base);
+  if (found == replica->segments.end()) return false;
+  return *found == span || (span == before.segments.back() && replica->epochs == before.epochs &&
+                            found + 1 == replica->segments.end() && found->end >= span.end);
+}
+
+absl::StatusOr<std::vector<DirectoryEntry>> Occupants(Disk& disk, const std::string& path) {
+  INLOG_ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, disk.List(path));
+  std::erase_if(entries, [](const DirectoryEntry& entry) { return entry.name == "lost+found"; });
+  return entries;
+}
+
+}  // namespace
+
+absl::Status Progress::Tell() {
+  next_ = done_ + (uint64_t{1} << 20);
+  INLOG_RETURN_IF_ERROR(scheduler_.status());
+  if (!callback_ || callback_(done_, std::max(done_, total_))) return absl::OkStatus();
+  return Error(Reason::kClosed, "the work was interrupted");
+}
+
+bool EndsAsPictured(File& file, const SegmentSpan& segment) {
+  std::array<char, kBatchHeaderBytes> after{};
+  if (file.Size().value_or(0) < segment.size_bytes || !file.Read(segment.size_bytes, after).ok())
+    return false;
+  // Nothing, a reservation, or what was appended since.
+  return std::ranges::count(after, '\0') == std::ssize(after) ||
+         BatchView(after.data()).base_offset() == segment.end;
+}
+
+std::optional<PartitionPicture> FindAgain(const Picture& picture,
+                                          const PartitionPicture& partition) {
+  const std::optional<TopicRow> topic = FindRow(picture.rows, TopicRow{partition.name.topic});
+  if (!topic || topic->id != partition.state.topic_id) return std::nullopt;
+  return picture.PartitionOf(*topic, partition.name.partition, picture.Brokers());
+}
+
+absl::StatusOr<std::optional<Picture>> Work::FindChange(const Picture& picture,
+                                                        const PartitionPicture& partition,
+                                                        const ReplicaPicture& replica,
+                                                        const SegmentSpan& segment) const {
+  const std::string path = SegmentPath(replica.directory, segment.base, kLogSuffix);
+  const auto file = source->Open(path, OpenMode::kExisting);
+  const bool in_place = file.ok() && EndsAsPictured(**file, segment) &&
+                        ReadTopicId(*source, replica.directory)
+                                .value_or(partition.state.topic_id) == partition.state.topic_id;
+  if (in_place) return std::nullopt;
+  // The owner publishes a change after it has made it.
+  const Instant deadline = env.scheduler->Now() + absl::Seconds(1);
+  while (true) {
+    INLOG_ASSIGN_OR_RETURN(Picture later, take_picture());
+    const std::optional<PartitionPicture> now = FindAgain(later, partition);
+    if (!now || !StillHas(*now, replica, segment) || later.live != picture.live) return later;
+    if (!later.live || alone || env.scheduler->Now() >= deadline) return std::nullopt;
+    INLOG_RETURN_IF_ERROR(env.scheduler->Sleep(absl::Milliseconds(50)));
+  }
+}
+
+absl::StatusOr<std::unique_ptr<Destination>> Destination::Claim(Disk& disk, const std::string& path,
+                                                                const Picture& source) {
+  INLOG_RETURN_IF_ERROR(CheckPath(path));
+  INLOG_ASSIGN_OR_RETURN(std::string absolute, disk.Absolute(path));
+  std::vector<BrokerDescription> places = source.Brokers();
+  places.push_back({.directory = source.directory});
+  for (const BrokerDescription& place : places) {
+    if (!JoinPath(absolute, "").starts_with(JoinPath(place.directory, ""))) continue;
+    return Error(Reason::kInvalidArgument, "%s is within %s, which is being copied", absolute,
+                 place.directory);
+  }
+  const bool made = ReasonOf(disk.List(absolute).status()) == Reason::kNotFound;
+  if (made) INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, absolute));
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, disk.Lock(absolute));
+  INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, Occupants(disk, absolute));
+  if (!entries.empty()) {
+    return Error(Reason::kForeignDirectory, "%s is not empty: it holds %s", absolute,
+                 Quoted(entries.front().name));
+  }
+  return std::unique_ptr<Destination>(
+      new Destination(disk, std::move(absolute), made, std::move(lock)));
+}
+
+Destination::~Destination() {
+  if (!kept_ && Empty().ok() && made_) disk_.Remove(path_).IgnoreError();
+}
+
+absl::Status Destination::Empty() {
+  INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, Occupants(disk_, path_));
+  for (const DirectoryEntry& entry : entries) {
+    const std::string child = JoinPath(path_, entry.name);
+    INLOG_RETURN_IF_ERROR(entry.is_directory ? RemoveTree(disk_, child) : disk_.Remove(child));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,1 @@
+target_sources(inlog_tests PRIVATE read_only_test.cc)
