@@ -95,6 +95,13 @@ std::unique_ptr<Command> NewDeleteRecordsCommand();
 std::unique_ptr<Command> NewReassignPartitionsCommand();
 std::unique_ptr<Command> NewLeaderElectionCommand();
 std::unique_ptr<Command> NewBrokersCommand();
+std::unique_ptr<Command> NewBackupCommand();
+std::unique_ptr<Command> NewVerifyCommand();
+std::unique_ptr<Command> NewRepairCommand();
+std::unique_ptr<Command> NewDumpCommand();
+std::unique_ptr<Command> NewImportCommand();
+std::unique_ptr<Command> NewExportCommand();
+std::unique_ptr<Command> NewMetricsCommand();
 std::unique_ptr<Command> NewReportCommand();
 std::unique_ptr<Command> NewShellCommand();
 

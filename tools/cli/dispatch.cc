@@ -22,6 +22,13 @@ Commands NewCommonCommands() {
   commands.push_back(NewLeaderElectionCommand());
   commands.push_back(NewBrokersCommand());
   commands.push_back(NewReportCommand());
+  commands.push_back(NewBackupCommand());
+  commands.push_back(NewVerifyCommand());
+  commands.push_back(NewRepairCommand());
+  commands.push_back(NewDumpCommand());
+  commands.push_back(NewImportCommand());
+  commands.push_back(NewExportCommand());
+  commands.push_back(NewMetricsCommand());
   return commands;
 }
 

@@ -13,14 +13,18 @@ absl::StatusOr<Engine*> Session::Open(const std::string& directory, IfMissing if
 }
 
 absl::StatusOr<Engine*> Session::OpenForReading(const std::string& directory) {
-  return Open(directory);
+  if (Holds(directory)) return shell_->opened_.get();
+  return OpenWith({.directory = directory, .read_only = true});
+}
+
+absl::Status Session::CheckNotHeld(const std::string& directory) const {
+  if (!Holds(directory)) return absl::OkStatus();
+  return absl::FailedPreconditionError("the shell holds " + held_directory_ +
+                                       " open; run this command outside it");
 }
 
 absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
-  if (Holds(options.directory)) {
-    return absl::FailedPreconditionError("the shell holds " + held_directory_ +
-                                         " open; run this command outside it");
-  }
+  CLI_RETURN_IF_ERROR(CheckNotHeld(options.directory));
   CLI_RETURN_IF_ERROR(Close());
   options.on_event = [warnings = warnings_](const Event& event) { warnings->Add(event); };
   // Closing waits until all is synced, so the disk had better work while the command does.

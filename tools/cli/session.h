@@ -42,6 +42,8 @@ class Session {
   // Empty outside the shell.
   const std::string& held_directory() const { return held_directory_; }
   bool Holds(const std::string& directory) const;
+  // For a command that needs the directory to itself.
+  absl::Status CheckNotHeld(const std::string& directory) const;
 
  private:
   std::shared_ptr<Warnings> warnings_ = std::make_shared<Warnings>();

@@ -1,0 +1,151 @@
+// Looking after a directory whose log is in the page cache, against reading or copying its files.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "fixtures.h"
+#include "row.h"
+
+namespace inlog::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kSpeed = "MB/s";
+constexpr size_t kLogBytes = size_t{512} << 20;
+constexpr Workload kSingly{};
+constexpr Workload kBatched{.records = kRecordsPerBatch};
+
+// A closed directory with about that much in kTopic.
+class Filled {
+ public:
+  Filled(const Workload& workload, size_t bytes) {
+    RecordSource source(workload);
+    for (size_t done = 0; done < bytes; done += workload.StoredBytes())
+      Must(bed_.producer().AppendBatch(source.Next()));
+    Must(bed_.engine().Close());
+  }
+
+  std::unique_ptr<Engine> OpenReadOnly() const {
+    return Must(Engine::Open({.directory = bed_.directory(), .read_only = true}));
+  }
+  std::string log() const { return bed_.directory() + "/broker-1/" + kTopic + "-0"; }
+
+ private:
+  Bed bed_{Durability::kProcessCrash};
+};
+
+// `work` gets the directory and a place for its output.
+Contender Timed(const char* name, const Workload& workload,
+                const std::function<void(const Filled&, const std::string&)>& work) {
+  return {name, 1, [=](benchmark::State& state) {
+            const Filled filled(workload, kLogBytes);
+            const Scratch output;
+            WarmMemory(kLogBytes);
+            for (auto _ : state) work(filled, output.path());
+            state.counters[kSpeed] = {static_cast<double>(kLogBytes) / 1e6,
+                                      benchmark::Counter::kIsIterationInvariantRate};
+          }};
+}
+
+void ReadFiles(const Filled& filled, const std::string& /*output*/) {
+  std::vector<char> buffer(size_t{128} << 10);
+  for (const fs::directory_entry& entry : fs::directory_iterator(filled.log())) {
+    const int file = open(entry.path().c_str(), O_RDONLY);
+    Require(file >= 0, "a file to open");
+    while (read(file, buffer.data(), buffer.size()) > 0) benchmark::ClobberMemory();
+    close(file);
+  }
+}
+
+// As durable as a backup is.
+void CopyFiles(const Filled& filled, const std::string& output) {
+  fs::copy(filled.log(), output);
+  for (const fs::directory_entry& entry : fs::directory_iterator(output)) {
+    const int file = open(entry.path().c_str(), O_RDONLY);
+    Require(fdatasync(file) == 0, "a file to sync");
+    close(file);
+  }
+}
+
+void Verify(const Filled& filled, const std::string& /*output*/) {
+  const VerifyReport report = Must(filled.OpenReadOnly()->Verify());
+  Require(report.findings.empty() && report.bytes >= kLogBytes, "a sound log");
+}
+
+void Backup(const Filled& filled, const std::string& output) { Must(filled.OpenReadOnly()->Backup(output)); }
+
+void Import(const Filled& filled, const std::string& output) {
+  const TransferReport report =
+      Must(ImportPartition({.directory = output, .partition = {kTopic, 0}, .source = filled.log()}));
+  Require(report.bytes >= kLogBytes, "the whole log");
+}
+
+using Job = void (*)(const Filled&, const std::string&);
+Row Against(const std::string& name, const std::string& title, const Workload& workload, Job work, Job floor) {
+  return {.name = "operations/" + name,
+          .title = title + (workload.records == 1 ? ", 100 B written singly" : ", batches of 16 KB"),
+          .contenders = {Timed("inlog", workload, work), Timed("floor", workload, floor)},
+          .comparisons = {{.figure = kSpeed, .to = "floor", .must = AtLeast(0.5)}}};
+}
+
+const Registration verify_batched(Against("verify/batch", "Verify", kBatched, Verify, ReadFiles));
+const Registration verify_singly(Against("verify/single", "Verify", kSingly, Verify, ReadFiles));
+const Registration backup_batched(Against("backup/batch", "Back up", kBatched, Backup, CopyFiles));
+const Registration backup_singly(Against("backup/single", "Back up", kSingly, Backup, CopyFiles));
+const Registration import_batched(Against("import/batch", "Import", kBatched, Import, CopyFiles));
+const Registration import_singly(Against("import/single", "Import", kSingly, Import, CopyFiles));
+
+Contender Describe(const char* name, size_t bytes) {
+  return {name, 1, [=](benchmark::State& state) {
+            const Filled filled(kBatched, bytes);
+            std::vector<double> times;
+            for (auto _ : state) {
+              while (times.size() < 31) {
+                times.push_back(TimeMicroseconds([&] { Must(filled.OpenReadOnly()->admin().DescribeTopic(kTopic)); }));
+              }
+            }
+            state.counters["ms"] = Median(times) / 1000;
+          }};
+}
+
+Row Describing(const char* name, const char* title, size_t bytes, bool big) {
+  return {.name = name,
+          .title = title,
+          .big = big,
+          .contenders = {Describe("inlog", bytes), Describe("10 MB", 10'000'000)},
+          .comparisons = {{.figure = "ms", .to = "10 MB", .must = AtMost(1.2)}}};
+}
+
+const Registration describe(Describing("operations/describe", "Open read-only and describe 1 GB", 1'000'000'000, false));
+const Registration describe_big(Describing("operations/describe-big", "Open read-only and describe 10 GB", 10'000'000'000, true));
+
+// The counters cannot be turned off, so this is the cost of reading them. What they cost to keep is
+// within the append rows.
+Contender Appending(const char* name, bool scraped) {
+  constexpr int64_t kRecords = 3'000'000;
+  return {name, kRecords, [=](benchmark::State& state) {
+            Bed bed(kSingly.durability);
+            RecordSource source(kSingly);
+            WarmMemory(kSingly.StoredBytes() * kRecords);
+            Runtime& runtime = bed.engine().runtime();
+            const std::shared_ptr<Task> scraper = Must(runtime.Spawn("scraper", [&] {
+              while (scraped && runtime.Sleep(absl::Milliseconds(10)).ok())
+                benchmark::DoNotOptimize(bed.engine().Metrics().ToPrometheus());
+            }));
+            for (auto _ : state) Must(bed.producer().AppendBatch(source.Next()));
+            SetRate(state, 1);
+            Must(bed.engine().Close());
+          }};
+}
+
+const Registration metrics({
+    .name = "operations/metrics",
+    .title = "Append, 100 B, with the metrics read 100 times a second",
+    .contenders = {Appending("inlog", true), Appending("unread", false)},
+    .comparisons = {{.figure = kRate, .to = "unread", .must = AtLeast(0.98)}},
+});
+
+}  // namespace
+}  // namespace inlog::bench
