@@ -108,6 +108,8 @@ absl::StatusOr<std::shared_ptr<ConsumerTie>> Transactor::TieTo(Consumer& consume
 
 absl::Status Transactor::Begin(Consumer* consumer) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  // Its last commit may have been cut short, and left the transaction in hand.
+  if (client_.killed()) return client_.runtime().status();
   if (open_ != nullptr && !tenure_->fenced)
     return Error(Reason::kMisuse, "a transaction is already open; commit or abort it first");
   if (open_ != nullptr) Finish();

@@ -272,6 +272,16 @@ TEST_F(TransactionFaults, AnAbortDoesNotVouchForACommitThatWasCutShort) {
   EXPECT_TRUE(MayBeWritten(producer->AbortTransaction()));
 }
 
+TEST_F(TransactionFaults, AKilledClientThatBeginsAgainIsToldThatItWasKilled) {
+  Start();
+  testing::Client& client = sim_->NewClient("victim");
+  const auto producer = Transacting(client);
+  ASSERT_OK(producer->BeginTransaction());
+  client.Kill();
+  EXPECT_TRUE(MayBeWritten(producer->CommitTransaction()));
+  EXPECT_EQ(ReasonOf(producer->BeginTransaction()), Reason::kKilled);
+}
+
 TEST_F(TransactionFaults, AnInputOnAProcessCrashTopicIsAsSafeAsItsEffect) {
   Start();
   Write(*Must(engine().NewProducer()), kFast, {"order"});
