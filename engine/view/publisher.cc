@@ -17,8 +17,8 @@ Publisher::Publisher(Core& core)
 absl::Status Publisher::Start() {
   const std::string& directory = core_.options.directory;
   const std::optional<DirectoryHolder> self = core_.env.disk->HolderOf(directory);
-  if (!self) return absl::OkStatus();  // On this filesystem no reader could tell that it runs.
-  journal_.emplace(*core_.env.disk, directory, self->token);
+  // Without one no reader follows the journal, but the changes must still be taken in.
+  journal_.emplace(*core_.env.disk, directory, self ? self->token : 0);
   INLOG_RETURN_IF_ERROR(core_.controller.cluster.brokers.store().Hold([&](const StoreRows& rows) {
     const std::lock_guard lock(changes_.mutex);
     changes_.stored.clear();
