@@ -91,11 +91,12 @@ TEST_F(ReadOnly, HidesWhatTheOwnersConsumersCannotSee) {
   auto owner = Open({.brokers = 2});
   Must(owner->admin().CreateTopic(
       {.name = "t", .replication_factor = 2, .settings = {{"min.insync.replicas", "2"}}}));
-  Must(owner->admin().CreateTopic({.name = "after", .replica_assignment = {{1}}}));
   AppendEach(*owner, t0_, {"seen"});
   Must(owner->StopBroker(2));
   Must(
       Must(owner->NewProducer({.acks = Acks::kLeader}))->Append({.topic = "t", .value = "hidden"}));
+  // This makes the owner publish all of its logs again.
+  Must(owner->admin().CreateTopic({.name = "after", .replica_assignment = {{1}}}));
   AppendEach(*owner, {"after", 0}, {"x"});
   ASSERT_THAT(ValuesIn(*owner, t0_), ElementsAre("seen"));
   ASSERT_THAT(ReadBytes(SegmentFile(0)), HasSubstr("hidden"));
