@@ -107,8 +107,8 @@ class MetadataRecovery {
       }
       Claim claim = ClaimBrokerDirectory(disk_, home, layout_.cluster, id, std::nullopt);
       if (ReasonOf(claim.status()) == Reason::kDirectoryLocked) return claim.status();
-      if (claim.ok()) present_[id] = *std::move(claim);
       absence_.Update(claim.status());
+      if (claim.ok()) present_[id] = *std::move(claim);
     }
     return absl::OkStatus();
   }

@@ -50,9 +50,13 @@ void Publisher::Run() {
   while (!scheduler.Await(stop_, scheduler.Now() + pause, [&] { return stopping_.load(); }).ok()) {
     const Signal::Ticket ticket = changes_.signal.ticket();
     const Instant start = scheduler.Now();
-    if (Publish()) rest_at = start + linger;
-    // At most a fiftieth of a processor, for as long as that keeps the journal fresh enough.
-    pause = std::clamp(50 * (scheduler.Now() - start), kPublishInterval, absl::Milliseconds(400));
+    const size_t changed = Publish();
+    if (changed > 0) rest_at = start + linger;
+    // About a fiftieth of a processor, for as long as that keeps the journal fresh enough. By the
+    // work and not by the clock, or a busy machine would make readers lag.
+    size_t micros = 100 * changed;
+    for (const SeenTopic& topic : topics_) micros += 2 * topic.partitions.size();
+    pause = std::clamp(absl::Microseconds(micros), kPublishInterval, absl::Milliseconds(400));
     if (start < rest_at || stopping_ || !WatchAll()) continue;
     const Instant retry_at = journal_failed_ ? start + absl::Seconds(1) : Instant::Never();
     if (scheduler.Wait(changes_.signal, ticket, retry_at).ok()) rest_at = scheduler.Now() + linger;
@@ -61,7 +65,7 @@ void Publisher::Run() {
   }
 }
 
-bool Publisher::Publish() {
+size_t Publisher::Publish() {
   const unsigned kinds = changes_.kinds.exchange(0);
   const bool in_full = (kinds & Changes::kPartitions) != 0;
   std::vector<StoreWrite> writes;
@@ -87,7 +91,7 @@ bool Publisher::Publish() {
   Merge(fresh, replaced, writes);
   ApplyWrites(writes, rows_);
   journal_failed_ = !journal_->Write(writes, rows_).ok();
-  return !writes.empty();
+  return writes.size();
 }
 
 void Publisher::CapturePartitions(bool in_full, StoreRows& fresh, std::vector<std::string>& replaced) {

@@ -41,8 +41,8 @@ class Publisher {
   };
 
   void Run();
-  // Returns whether anything had changed.
-  bool Publish();
+  // Returns how many rows had changed.
+  size_t Publish();
   void CapturePartitions(bool in_full, StoreRows& fresh, std::vector<std::string>& replaced);
   // Adds the writes that give the picture `fresh`, and take from it the other rows with a prefix in
   // `replaced`.
