@@ -222,7 +222,7 @@ class ReadOnlyEngine final : public CoreEngine {
                                    .open_without_majority = own.open_without_majority},
                                   {.scheduler = core_->env.scheduler,
                                    .disk = std::move(shadow),
-                                   
+
                                    .rehearsal = true}));
     INLOG_RETURN_IF_ERROR(engine.Start());
     return engine.TakePicture();

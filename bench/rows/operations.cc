@@ -74,20 +74,24 @@ void Verify(const Filled& filled, const std::string& /*output*/) {
   Require(report.findings.empty() && report.bytes >= kLogBytes, "a sound log");
 }
 
-void Backup(const Filled& filled, const std::string& output) { Must(filled.OpenReadOnly()->Backup(output)); }
+void Backup(const Filled& filled, const std::string& output) {
+  Must(filled.OpenReadOnly()->Backup(output));
+}
 
 void Import(const Filled& filled, const std::string& output) {
-  const TransferReport report =
-      Must(ImportPartition({.directory = output, .partition = {kTopic, 0}, .source = filled.log()}));
+  const TransferReport report = Must(
+      ImportPartition({.directory = output, .partition = {kTopic, 0}, .source = filled.log()}));
   Require(report.bytes >= kLogBytes, "the whole log");
 }
 
 using Job = void (*)(const Filled&, const std::string&);
-Row Against(const std::string& name, const std::string& title, const Workload& workload, Job work, Job floor) {
-  return {.name = "operations/" + name,
-          .title = title + (workload.records == 1 ? ", 100 B written singly" : ", batches of 16 KB"),
-          .contenders = {Timed("inlog", workload, work), Timed("floor", workload, floor)},
-          .comparisons = {{.figure = kSpeed, .to = "floor", .must = AtLeast(0.5)}}};
+Row Against(const std::string& name, const std::string& title, const Workload& workload, Job work,
+            Job floor) {
+  return {
+      .name = "operations/" + name,
+      .title = title + (workload.records == 1 ? ", 100 B written singly" : ", batches of 16 KB"),
+      .contenders = {Timed("inlog", workload, work), Timed("floor", workload, floor)},
+      .comparisons = {{.figure = kSpeed, .to = "floor", .must = AtLeast(0.5)}}};
 }
 
 const Registration verify_batched(Against("verify/batch", "Verify", kBatched, Verify, ReadFiles));
@@ -103,7 +107,8 @@ Contender Describe(const char* name, size_t bytes) {
             std::vector<double> times;
             for (auto _ : state) {
               while (times.size() < 31) {
-                times.push_back(TimeMicroseconds([&] { Must(filled.OpenReadOnly()->admin().DescribeTopic(kTopic)); }));
+                times.push_back(TimeMicroseconds(
+                    [&] { Must(filled.OpenReadOnly()->admin().DescribeTopic(kTopic)); }));
               }
             }
             state.counters["ms"] = Median(times) / 1000;
@@ -118,8 +123,11 @@ Row Describing(const char* name, const char* title, size_t bytes, bool big) {
           .comparisons = {{.figure = "ms", .to = "10 MB", .must = AtMost(1.2)}}};
 }
 
-const Registration describe(Describing("operations/describe", "Open read-only and describe 1 GB", 1'000'000'000, false));
-const Registration describe_big(Describing("operations/describe-big", "Open read-only and describe 10 GB", 10'000'000'000, true));
+const Registration describe(Describing("operations/describe", "Open read-only and describe 1 GB",
+                                       1'000'000'000, false));
+const Registration describe_big(Describing("operations/describe-big",
+                                           "Open read-only and describe 10 GB", 10'000'000'000,
+                                           true));
 
 // The counters cannot be turned off, so this is the cost of reading them. What they cost to keep is
 // within the append rows.

@@ -281,9 +281,9 @@ void Partition::Show(Shown shown) {
   const auto leading = [](const std::vector<Source>& sources) {
     return sources.empty() ? nullptr : sources.front().contents;
   };
-  const bool renewed = leading(shown.sources) != leading(shown_) ||
-                       shown.state.start_offset != start_offset() ||
-                       shown.high_watermark < high_watermark() || shown.stable_offset < stable_offset();
+  const bool renewed =
+      leading(shown.sources) != leading(shown_) || shown.state.start_offset != start_offset() ||
+      shown.high_watermark < high_watermark() || shown.stable_offset < stable_offset();
   if (shown.state != replicas_.state()) replicas_ = ReplicaSet(shown.state);
   shown_ = std::move(shown.sources);
   if (shown_.empty()) {

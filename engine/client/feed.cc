@@ -152,7 +152,8 @@ absl::Status Feed::Read(RecordSink& sink, Offset limit) {
     const int64_t bytes_before = sink.bytes_left;
     absl::Status status = ReadAroundDamage(*partition_, replica_, *cursor_, end, read);
     if (sink.views.size() > size_before) delivered_end_ = sink.views.back().offset + 1;
-    partition_->NoteRead({sink.views.size() - size_before, static_cast<uint64_t>(bytes_before - sink.bytes_left)});
+    partition_->NoteRead(
+        {sink.views.size() - size_before, static_cast<uint64_t>(bytes_before - sink.bytes_left)});
     // Files are closed under their readers when a broker stops, and then there is news.
     if (!status.ok() && generation_ == partition_->generation()) return status;
     if (cursor_->offset() >= end) break;

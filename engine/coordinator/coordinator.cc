@@ -318,8 +318,11 @@ absl::Status Coordinator::CheckEmpty(const std::string& name) const {
 
 absl::Status Coordinator::CheckEmptyLocked(const std::string& name) const {
   const auto found = groups_.find(name);
-  const bool shown_present = shown_.contains(name) && std::ranges::any_of(shown_.at(name).members, &MemberDescription::present);
-  if (!shown_present && (found == groups_.end() || found->second->AnyPresent() == nullptr)) return absl::OkStatus();
+  const bool shown_present =
+      shown_.contains(name) &&
+      std::ranges::any_of(shown_.at(name).members, &MemberDescription::present);
+  if (!shown_present && (found == groups_.end() || found->second->AnyPresent() == nullptr))
+    return absl::OkStatus();
   return Error(Reason::kGroupNotEmpty,
                "group %s has active members, so only they can change its offsets", Quoted(name));
 }

@@ -87,7 +87,8 @@ absl::StatusOr<std::shared_ptr<Descriptor>> PosixFile::Borrow() {
     return pooled;
   const std::lock_guard lock(mutex_);
   if (closed_) return Error(Reason::kClosed, "%s is closed", path_);
-  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> opened, Descriptor::Open(path_, resources_->access()));
+  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> opened,
+                         Descriptor::Open(path_, resources_->access()));
   resources_->descriptors().Put(descriptor_, opened);
   return opened;
 }
@@ -125,8 +126,10 @@ absl::Status PosixFile::Write(uint64_t position, std::string_view bytes) {
   return WriteNow(position, bytes);
 }
 
-absl::Status PosixFile::WriteOrHold(uint64_t position, std::string_view bytes, uint64_t reserved_end) {
-  const bool held = syncs_under_way_ > 0 && keeps_reservations_ && held_.Hold(position, bytes, reserved_end);
+absl::Status PosixFile::WriteOrHold(uint64_t position, std::string_view bytes,
+                                    uint64_t reserved_end) {
+  const bool held =
+      syncs_under_way_ > 0 && keeps_reservations_ && held_.Hold(position, bytes, reserved_end);
   return held ? absl::OkStatus() : Write(position, bytes);
 }
 

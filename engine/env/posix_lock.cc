@@ -1,6 +1,7 @@
-// The lock is flock's, which cannot be tested without taking it. So its holder also takes a read lock
-// on a range of the directory, which excludes nobody and which anybody can ask about. The range says
-// who it is: its start is a random number and the process id, and its length the pid namespace.
+// The lock is flock's, which cannot be tested without taking it. So its holder also takes a read
+// lock on a range of the directory, which excludes nobody and which anybody can ask about. The
+// range says who it is: its start is a random number and the process id, and its length the pid
+// namespace.
 #include "env/posix_lock.h"
 
 #include <fcntl.h>
@@ -22,7 +23,8 @@ constexpr int kRandomBits = 39;
 
 off_t PidNamespace() {
   struct stat info{};
-  return 1 + (stat("/proc/self/ns/pid", &info) == 0 ? static_cast<uint32_t>(info.st_ino) : off_t{0});
+  return 1 +
+         (stat("/proc/self/ns/pid", &info) == 0 ? static_cast<uint32_t>(info.st_ino) : off_t{0});
 }
 
 struct flock Range(short type, off_t start, off_t length) {

@@ -28,7 +28,8 @@ class Contents {
 
   absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) {
     const std::lock_guard lock(mutex_);
-    return ReadLocked(position, into.first(std::min(into.size(), size_ - std::min(size_, position))));
+    return ReadLocked(position,
+                      into.first(std::min(into.size(), size_ - std::min(size_, position))));
   }
 
   absl::Status Write(uint64_t position, std::string_view bytes) {

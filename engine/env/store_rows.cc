@@ -15,7 +15,8 @@ void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows) {
 }
 
 void ScanRows(const StoreRows& rows, std::string_view prefix, const Store::Visitor& visit) {
-  for (auto at = rows.lower_bound(prefix); at != rows.end() && at->first.starts_with(prefix); ++at) {
+  for (auto at = rows.lower_bound(prefix); at != rows.end() && at->first.starts_with(prefix);
+       ++at) {
     if (!visit(at->first, at->second)) break;
   }
 }

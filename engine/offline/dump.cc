@@ -57,9 +57,10 @@ std::string RecordLine(BatchView batch, const RecordView& record, bool with_data
     const auto type = static_cast<uint16_t>(WireReader(record.key.value_or("")).Fixed<uint32_t>());
     WireReader value(record.value.value_or(""));
     value.Fixed<int16_t>();
-    return line + (type > 1 ? absl::StrFormat(" controlType: %d", type)
-                            : absl::StrFormat(" endTxnMarker: %s coordinatorEpoch: %d",
-                                              type == 1 ? "COMMIT" : "ABORT", value.Fixed<int32_t>()));
+    return line + (type > 1
+                       ? absl::StrFormat(" controlType: %d", type)
+                       : absl::StrFormat(" endTxnMarker: %s coordinatorEpoch: %d",
+                                         type == 1 ? "COMMIT" : "ABORT", value.Fixed<int32_t>()));
   }
   if (with_data && record.key) line.append(" key: ").append(*record.key);
   if (with_data && record.value) line.append(" payload: ").append(*record.value);
@@ -109,7 +110,8 @@ class Dump {
       const bool valid = batch->ComputeCrc() == batch->crc();
       if (!valid) NoteDamage(position, "a batch fails its checksum");
       INLOG_RETURN_IF_ERROR(print_(BatchLine(*batch, position, valid)));
-      if (options_.deep_iteration || options_.print_data) INLOG_RETURN_IF_ERROR(Records(*batch, position));
+      if (options_.deep_iteration || options_.print_data)
+        INLOG_RETURN_IF_ERROR(Records(*batch, position));
       INLOG_ASSIGN_OR_RETURN(batch, segment.Next());
     }
     INLOG_ASSIGN_OR_RETURN(const KafkaSegment::Tail tail, segment.JudgeTail());
@@ -183,7 +185,8 @@ class Dump {
   }
 
   // Moves on to the batch with `offset`.
-  static absl::StatusOr<bool> Holds(KafkaSegment& log, bool by_offset, IndexEntry entry, Offset offset) {
+  static absl::StatusOr<bool> Holds(KafkaSegment& log, bool by_offset, IndexEntry entry,
+                                    Offset offset) {
     while (true) {
       const auto position = static_cast<int64_t>(log.position());
       INLOG_ASSIGN_OR_RETURN(const std::optional<BatchView> batch, log.Next());

@@ -1,6 +1,6 @@
-// Each replica is built beside its place. Then the brokers are stopped, the empty partition is moved
-// up to the first offset, and the directories are renamed into place. Recovery adopts whatever it
-// finds past a mark, so after a crash each replica is either whole or empty.
+// Each replica is built beside its place. Then the brokers are stopped, the empty partition is
+// moved up to the first offset, and the directories are renamed into place. Recovery adopts
+// whatever it finds past a mark, so after a crash each replica is either whole or empty.
 #include "client/core.h"
 #include "env/files.h"
 #include "format/batch_filter.h"
@@ -32,7 +32,8 @@ class Source {
   static absl::StatusOr<Source> Open(const std::string& directory) {
     INLOG_RETURN_IF_ERROR(CheckPath(directory));
     Source source(directory);
-    INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, source.disk_->List(directory));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries,
+                           source.disk_->List(directory));
     for (const DirectoryEntry& entry : entries) {
       if (entry.name.ends_with(".log.swap")) {
         return Error(Reason::kInvalidArgument,
@@ -78,18 +79,20 @@ class Source {
     INLOG_ASSIGN_OR_RETURN(KafkaSegment segment, KafkaSegment::Open(*disk_, path));
     for (uint64_t position = 0;; position = segment.position()) {
       const auto damaged = [&](std::string_view problem) {
-        return Error(Reason::kCorruption, "byte %d of %s, at offset %d or later: %s", position, path,
-                     std::max(base, end_), problem);
+        return Error(Reason::kCorruption, "byte %d of %s, at offset %d or later: %s", position,
+                     path, std::max(base, end_), problem);
       };
       INLOG_ASSIGN_OR_RETURN(const std::optional<BatchView> batch, segment.Next());
       if (!batch) {
         INLOG_ASSIGN_OR_RETURN(const KafkaSegment::Tail tail, segment.JudgeTail());
         if (tail == KafkaSegment::Tail::kNothing || tail == KafkaSegment::Tail::kZeros) break;
-        if (tail == KafkaSegment::Tail::kGarbage || base != bases_.back() || IsIndexed(base, position))
+        if (tail == KafkaSegment::Tail::kGarbage || base != bases_.back() ||
+            IsIndexed(base, position))
           return damaged("a batch is cut short or has an invalid header");
-        notes_.push_back(absl::StrFormat(
-            "left out the last %d bytes of %s, which are the start of a batch that was being written",
-            segment.size() - position, path));
+        notes_.push_back(
+            absl::StrFormat("left out the last %d bytes of %s, which are the start of a batch that "
+                            "was being written",
+                            segment.size() - position, path));
         break;
       }
       if (batch->ComputeCrc() != batch->crc()) return damaged("a batch fails its checksum");
@@ -107,10 +110,11 @@ class Source {
     return absl::OkStatus();
   }
 
-  // Whether Kafka has indexed a batch past `position`: then the length there is damaged, or the file
-  // was cut.
+  // Whether Kafka has indexed a batch past `position`: then the length there is damaged, or the
+  // file was cut.
   bool IsIndexed(Offset base, uint64_t position) const {
-    const auto file = disk_->Open(SegmentPath(directory_, base, kOffsetIndexSuffix), OpenMode::kExisting);
+    const auto file =
+        disk_->Open(SegmentPath(directory_, base, kOffsetIndexSuffix), OpenMode::kExisting);
     if (!file.ok()) return false;
     IndexReader reader(**file, Index::Kind::kOffset);
     while (const std::optional<IndexEntry> entry = reader.Next().value_or(std::nullopt)) {
@@ -150,7 +154,11 @@ class Source {
 class Import {
  public:
   Import(Engine& engine, const ImportOptions& options, Source& source)
-      : engine_(engine), core_(CoreOf(engine)), work_(NewWork(engine)), options_(options), source_(source) {}
+      : engine_(engine),
+        core_(CoreOf(engine)),
+        work_(NewWork(engine)),
+        options_(options),
+        source_(source) {}
 
   absl::StatusOr<TransferReport> Run() {
     absl::StatusOr<TransferReport> report = Build();
@@ -185,14 +193,15 @@ class Import {
     for (const BrokerId id : state_.All()) {
       const std::shared_ptr<Replica> replica = partition->ReplicaOn(id);
       if (replica == nullptr) {
-        return Error(Reason::kNotEnoughReplicas, "%s has a replica on broker %d, which is not running",
-                     name, id);
+        return Error(Reason::kNotEnoughReplicas,
+                     "%s has a replica on broker %d, which is not running", name, id);
       }
       // An import that was interrupted can have moved an empty partition up.
       if (replica->contents()->SizeBytes() > 0 || replica->end() > source_.start()) {
-        return Error(Reason::kUnexpectedEnd,
-                     "%s has been written to, and ends at offset %d; import needs an empty partition",
-                     name, replica->end());
+        return Error(
+            Reason::kUnexpectedEnd,
+            "%s has been written to, and ends at offset %d; import needs an empty partition", name,
+            replica->end());
       }
       homes_.push_back(brokers[static_cast<size_t>(id - 1)].directory);
     }
@@ -209,8 +218,7 @@ class Import {
     Transfer transfer(logs);
     Progress progress(*work_->env.scheduler, options_.on_progress);
     INLOG_RETURN_IF_ERROR(source_.CopyTo(transfer, progress));
-    INLOG_ASSIGN_OR_RETURN(TransferReport report,
-                           transfer.Finish(source_.start(), {}));
+    INLOG_ASSIGN_OR_RETURN(TransferReport report, transfer.Finish(source_.start(), {}));
     report.notes.insert(report.notes.end(), source_.notes().begin(), source_.notes().end());
     for (LogBuilder& log : logs) {
       INLOG_ASSIGN_OR_RETURN(marks_.emplace_back(), log.Finish());
@@ -225,7 +233,8 @@ class Import {
     INLOG_RETURN_IF_ERROR(core_.controller.brokers.CloseAll(EngineClosed()));
     const MarkFile::Key key{state_.topic_id, state_.partition};
     const auto store_mark = [&](const std::string& home, const Mark& mark) -> absl::Status {
-      INLOG_ASSIGN_OR_RETURN(const auto marks, MarkFile::Open(disk, JoinPath(home, kMarksFileName)));
+      INLOG_ASSIGN_OR_RETURN(const auto marks,
+                             MarkFile::Open(disk, JoinPath(home, kMarksFileName)));
       INLOG_RETURN_IF_ERROR(marks->Put(key, mark));
       return marks->Sync();
     };
@@ -265,10 +274,12 @@ class Import {
 absl::StatusOr<TransferReport> ImportPartition(const ImportOptions& options) {
   using namespace internal;
   if (options.partition.partition < 0 || options.partition.partition == INT32_MAX)
-    return Error(Reason::kInvalidArgument, "there can be no partition %d", options.partition.partition);
+    return Error(Reason::kInvalidArgument, "there can be no partition %d",
+                 options.partition.partition);
   INLOG_RETURN_IF_ERROR(CheckTopicSpec(SpecFor(options)));
   INLOG_ASSIGN_OR_RETURN(Source source, Source::Open(options.source));
-  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine, Engine::Open({.directory = options.directory}));
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine,
+                         Engine::Open({.directory = options.directory}));
   absl::StatusOr<TransferReport> report = Import(*engine, options, source).Run();
   const absl::Status closed = engine->Close();
   return report.ok() && !closed.ok() ? closed : report;

@@ -1,5 +1,6 @@
-// Reads a segment as Kafka leaves them: its offsets may have gaps, and it may end in zeros or in part
-// of a batch. It only finds where each batch lies; checksums and offsets are the caller's to judge.
+// Reads a segment as Kafka leaves them: its offsets may have gaps, and it may end in zeros or in
+// part of a batch. It only finds where each batch lies; checksums and offsets are the caller's to
+// judge.
 #pragma once
 
 #include <memory>

@@ -25,9 +25,10 @@ std::optional<TopicPartition> ParsePartitionName(const std::string& name) {
   const size_t dash = name.rfind('-');
   if (dash == std::string::npos) return std::nullopt;
   TopicPartition partition{name.substr(0, dash)};
-  const bool sound = absl::SimpleAtoi(name.substr(dash + 1), &partition.partition) &&
-                     partition.ToString() == name && partition.partition < INT32_MAX &&
-                     CheckTopicSpec({.name = partition.topic, .partitions = partition.partition + 1}).ok();
+  const bool sound =
+      absl::SimpleAtoi(name.substr(dash + 1), &partition.partition) &&
+      partition.ToString() == name && partition.partition < INT32_MAX &&
+      CheckTopicSpec({.name = partition.topic, .partitions = partition.partition + 1}).ok();
   return sound ? std::optional(partition) : std::nullopt;
 }
 
@@ -46,7 +47,9 @@ class MetadataRecovery {
     if (!claim.ok() && !unmarked && !gone) return claim.status();
     INLOG_ASSIGN_OR_RETURN(const bool had_layout, FindLayout());
     if (layout_.brokers.empty()) {
-      return claim.ok() ? Error(Reason::kNotFound, "%s has no %s that can be read, and no broker was found in it; name the brokers' directories",
+      return claim.ok() ? Error(Reason::kNotFound,
+                                "%s has no %s that can be read, and no broker was found in it; "
+                                "name the brokers' directories",
                                 directory_, kLayoutFileName)
                         : claim.status();
     }
@@ -75,7 +78,8 @@ class MetadataRecovery {
 
   // Returns whether it was stored. Otherwise it has the brokers that can be found, if any.
   absl::StatusOr<bool> FindLayout() {
-    const absl::StatusOr<std::string> text = ReadWholeFile(disk_, JoinPath(directory_, kLayoutFileName));
+    const absl::StatusOr<std::string> text =
+        ReadWholeFile(disk_, JoinPath(directory_, kLayoutFileName));
     if (ReasonOf(text.status()) != Reason::kNotFound) INLOG_RETURN_IF_ERROR(text.status());
     if (const std::optional<Layout> stored = Layout::Parse(text.value_or(""))) {
       layout_ = *stored;
@@ -102,7 +106,8 @@ class MetadataRecovery {
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
       const std::string home = HomeOf(id);
       if (Exists(JoinPath(home, kMarksFileName))) {
-        INLOG_ASSIGN_OR_RETURN(const bool marked, MarkBrokerDirectory(disk_, home, layout_.cluster, id));
+        INLOG_ASSIGN_OR_RETURN(const bool marked,
+                               MarkBrokerDirectory(disk_, home, layout_.cluster, id));
         if (marked) actions_.push_back(absl::StrFormat("made broker.identity in %s again", home));
       }
       Claim claim = ClaimBrokerDirectory(disk_, home, layout_.cluster, id, std::nullopt);
@@ -120,30 +125,43 @@ class MetadataRecovery {
     for (const auto& [id, lock] : present_) {
       const auto store = disk_.OpenStoreToRead(JoinPath(HomeOf(id), kMetadataDirectoryName));
       absl::StatusOr<StoreRows> its = store.ok() ? ReadAllRows(**store) : store.status();
-      if (IsShortage(its.status()) || ReasonOf(its.status()) == Reason::kReadOnly) return its.status();
-      const std::optional<VersionRow> version = its.ok() ? FindRow(*its, VersionRow()) : std::nullopt;
+      if (IsShortage(its.status()) || ReasonOf(its.status()) == Reason::kReadOnly)
+        return its.status();
+      const std::optional<VersionRow> version =
+          its.ok() ? FindRow(*its, VersionRow()) : std::nullopt;
       if (!version) continue;
-      votes += layout_.brokers[static_cast<size_t>(id - 1)].voter && version->lineage >= layout_.lineage ? 1 : 0;
+      votes +=
+          layout_.brokers[static_cast<size_t>(id - 1)].voter && version->lineage >= layout_.lineage
+              ? 1
+              : 0;
       if (*version <= latest) continue;
       latest = *version;
       rows = *std::move(its);
     }
-    if (present_.empty() || 2 * votes > std::ranges::count(layout_.brokers, true, &Layout::Place::voter))
+    if (present_.empty() ||
+        2 * votes > std::ranges::count(layout_.brokers, true, &Layout::Place::voter))
       return absl::OkStatus();
     // The broker that is away may have all that the others lack.
     if (!absence_.ok() && !options_.without_majority) {
       return Error(Reason::kNoMajority,
                    "too few copies of the metadata are at hand; bring the brokers back, or repair "
-                   "without a majority if they are gone for good: %s", absence_.message());
+                   "without a majority if they are gone for good: %s",
+                   absence_.message());
     }
     if (!absence_.ok() && !rows.empty()) return absl::OkStatus();
-    actions_.emplace_back(rows.empty() ? "no copy of the metadata could be read, so it was made again from the logs: committed offsets and topic settings are lost"
-                                       : "most copies of the metadata were lost, so they were made again from one that may lack the last changes");
+    actions_.emplace_back(rows.empty()
+                              ? "no copy of the metadata could be read, so it was made again from "
+                                "the logs: committed offsets and topic settings are lost"
+                              : "most copies of the metadata were lost, so they were made again "
+                                "from one that may lack the last changes");
     INLOG_RETURN_IF_ERROR(AddWhatTheLogsSay(rows));
-    ApplyWrites({{PutRow(VersionRow{.lineage = std::max(latest.lineage, layout_.lineage) + 1})}}, rows);
+    ApplyWrites({{PutRow(VersionRow{.lineage = std::max(latest.lineage, layout_.lineage) + 1})}},
+                rows);
     for (const auto& [id, lock] : present_) {
       INLOG_RETURN_IF_ERROR(SetAside(id, kMetadataDirectoryName));
-      INLOG_ASSIGN_OR_RETURN(const auto store, disk_.OpenStore(JoinPath(HomeOf(id), kMetadataDirectoryName), OpenMode::kReplace));
+      INLOG_ASSIGN_OR_RETURN(
+          const auto store,
+          disk_.OpenStore(JoinPath(HomeOf(id), kMetadataDirectoryName), OpenMode::kReplace));
       INLOG_RETURN_IF_ERROR(store->Write(Difference({}, rows)));
     }
     return absl::OkStatus();
@@ -153,7 +171,8 @@ class MetadataRecovery {
     const std::string path = JoinPath(HomeOf(id), name);
     if (!disk_.List(path).ok() && !Exists(path)) return absl::OkStatus();
     const std::string found = JoinPath(HomeOf(id), "lost+found");
-    const std::string aside = absl::StrFormat("%s/%s-%d", found, name, env_.scheduler->WallTimeMs());
+    const std::string aside =
+        absl::StrFormat("%s/%s-%d", found, name, env_.scheduler->WallTimeMs());
     INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk_, found));
     INLOG_RETURN_IF_ERROR(disk_.Rename(path, aside));
     actions_.push_back(absl::StrFormat("moved %s to %s", path, aside));
@@ -162,8 +181,8 @@ class MetadataRecovery {
   }
 
   // Nothing if it has no segment.
-  absl::StatusOr<std::optional<FoundLog>> Examine(BrokerId id, const TopicPartition& name, const MarkFile& marks,
-                                                  bool& marks_fall_short) {
+  absl::StatusOr<std::optional<FoundLog>> Examine(BrokerId id, const TopicPartition& name,
+                                                  const MarkFile& marks, bool& marks_fall_short) {
     const std::string directory = JoinPath(HomeOf(id), name.ToString());
     INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, disk_.List(directory));
     std::vector<Offset> bases;
@@ -177,10 +196,12 @@ class MetadataRecovery {
     log.last_epoch = std::max(0, mark ? mark->last_epoch : 0);
     for (const Offset base : bases) {
       if (mark && base < mark->segment_base) continue;
-      INLOG_ASSIGN_OR_RETURN(KafkaSegment segment, KafkaSegment::Open(disk_, SegmentPath(directory, base, kLogSuffix)));
+      INLOG_ASSIGN_OR_RETURN(KafkaSegment segment,
+                             KafkaSegment::Open(disk_, SegmentPath(directory, base, kLogSuffix)));
       marks_fall_short |= !mark && (base > 0 || segment.size() > 0);
       while (const std::optional<BatchView> batch = segment.Next().value_or(std::nullopt)) {
-        if (batch->leader_epoch() < INT32_MAX / 2) log.last_epoch = std::max(log.last_epoch, batch->leader_epoch());
+        if (batch->leader_epoch() < INT32_MAX / 2)
+          log.last_epoch = std::max(log.last_epoch, batch->leader_epoch());
       }
     }
     return log;
@@ -189,17 +210,20 @@ class MetadataRecovery {
   absl::StatusOr<std::map<std::string, FoundTopic>> FindLogs() {
     std::map<std::string, FoundTopic> topics;
     for (const auto& [id, lock] : present_) {
-      INLOG_ASSIGN_OR_RETURN(const auto marks, MarkFile::Open(disk_, JoinPath(HomeOf(id), kMarksFileName)));
+      INLOG_ASSIGN_OR_RETURN(const auto marks,
+                             MarkFile::Open(disk_, JoinPath(HomeOf(id), kMarksFileName)));
       INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, disk_.List(HomeOf(id)));
       bool marks_fall_short = false;
       for (const DirectoryEntry& entry : entries) {
         const std::optional<TopicPartition> name = ParsePartitionName(entry.name);
         if (!entry.is_directory || !name) continue;
-        INLOG_ASSIGN_OR_RETURN(const std::optional<FoundLog> log, Examine(id, *name, *marks, marks_fall_short));
+        INLOG_ASSIGN_OR_RETURN(const std::optional<FoundLog> log,
+                               Examine(id, *name, *marks, marks_fall_short));
         if (log) topics[name->topic][name->partition].push_back(*log);
       }
       // Unless the marks count as lost, recovery would take a log without one for a torn write.
-      if (marks_fall_short && !marks->lost_marks()) INLOG_RETURN_IF_ERROR(SetAside(id, kMarksFileName));
+      if (marks_fall_short && !marks->lost_marks())
+        INLOG_RETURN_IF_ERROR(SetAside(id, kMarksFileName));
     }
     return topics;
   }
@@ -212,15 +236,19 @@ class MetadataRecovery {
       TopicRow topic = known.value_or(TopicRow{name, IdOf(partitions)});
       topic.partitions = std::max(topic.partitions, partitions.rbegin()->first + 1);
       writes.push_back(PutRow(topic));
-      if (!known) actions_.push_back(absl::StrFormat("recovered topic %s with %d partition(s)", name, topic.partitions));
+      if (!known)
+        actions_.push_back(
+            absl::StrFormat("recovered topic %s with %d partition(s)", name, topic.partitions));
       for (int32_t number = 0; number < topic.partitions; ++number) {
         const PartitionRow key{topic.id, number};
         const auto logs = partitions.find(number);
         if (logs != partitions.end()) {
           writes.push_back(PutRow(StateOf(FindRow(rows, key).value_or(key), logs->second)));
         } else if (!FindRow(rows, key)) {
-          writes.push_back(PutRow(StateOf(key, {{.broker = present_.begin()->first, .topic_id = {}}})));
-          actions_.push_back(absl::StrFormat("no log of %s-%d was found, so it starts again empty", name, number));
+          writes.push_back(
+              PutRow(StateOf(key, {{.broker = present_.begin()->first, .topic_id = {}}})));
+          actions_.push_back(
+              absl::StrFormat("no log of %s-%d was found, so it starts again empty", name, number));
         }
       }
     }

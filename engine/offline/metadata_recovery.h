@@ -1,4 +1,5 @@
-// Makes a directory fit to be opened again after it has lost its markers, its layout or its metadata.
+// Makes a directory fit to be opened again after it has lost its markers, its layout or its
+// metadata.
 #pragma once
 
 #include <string>

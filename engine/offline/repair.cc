@@ -73,7 +73,8 @@ std::string StandIns(const LogContents& log, OffsetRange offsets) {
     if (span.marker >= offsets.start) markers[span.marker] = {span.producer, Outcome::kCommit};
   }
   for (const AbortedTransaction& entry : log.transactions().AbortedIn(offsets)) {
-    markers.try_emplace(entry.marker, ProducerStamp{entry.producer_id, 0}, Outcome::kAbort).first->second.second = Outcome::kAbort;
+    markers.try_emplace(entry.marker, ProducerStamp{entry.producer_id, 0}, Outcome::kAbort)
+        .first->second.second = Outcome::kAbort;
   }
   std::string batches;
   for (Offset at = offsets.start; at < offsets.end;) {
@@ -81,7 +82,8 @@ std::string StandIns(const LogContents& log, OffsetRange offsets) {
     const auto next = markers.lower_bound(at);
     const Offset marker = next == markers.end() ? kNoMarker : next->first;
     const Offset end = std::min({offsets.end, epoch.end, at + INT32_MAX, std::max(marker, at + 1)});
-    std::string batch = marker == at ? MarkerBatch(next->second.first, next->second.second, log.context().env.scheduler->WallTimeMs())
+    std::string batch = marker == at ? MarkerBatch(next->second.first, next->second.second,
+                                                   log.context().env.scheduler->WallTimeMs())
                                      : EmptyBatch({at, end}, epoch.epoch);
     PlaceBatch(batch.data(), std::exchange(at, end), epoch.epoch);
     batches += batch;
@@ -211,7 +213,8 @@ absl::StatusOr<RepairReport> Repair(const RepairOptions& options) {
   const auto on_event = [&events](const Event& event) {
     using enum Event::Kind;
     if (event.kind == kHealed || event.kind == kRebuilt || event.kind == kTailCut ||
-        event.kind == kOffsetPulledBack || event.kind == kUncleanElection || event.kind == kTransactionAborted) {
+        event.kind == kOffsetPulledBack || event.kind == kUncleanElection ||
+        event.kind == kTransactionAborted) {
       events.push_back(event.message);
     }
   };

@@ -183,7 +183,8 @@ class BackupRun {
     Copy& copy = CopyOf(partition);
     const LogContents* const source = reader != nullptr ? &reader->leader() : nullptr;
     const auto skip = [&](Offset end) -> absl::Status {
-      for (LogBuilder& log : copy.logs) INLOG_RETURN_IF_ERROR(log.SkipTo(end, source != nullptr ? *source : log.contents()));
+      for (LogBuilder& log : copy.logs)
+        INLOG_RETURN_IF_ERROR(log.SkipTo(end, source != nullptr ? *source : log.contents()));
       return absl::OkStatus();
     };
     if (reader == nullptr) {

@@ -19,13 +19,14 @@ absl::StatusOr<std::optional<TransferReport>> ExportOnce(Work& work, const Pictu
   PartitionReader reader(work, picture, partition);
   reader.Pin(start);
   progress.Expect(reader.BytesFrom(start));
-  INLOG_ASSIGN_OR_RETURN(const TopicConfig config,
-                         ParseTopicConfig(FindRow(picture.rows, TopicRow{partition.name.topic})->settings));
-  const Offset first = reader.FirstBatch();
   INLOG_ASSIGN_OR_RETURN(
-      LogBuilder log,
-      LogBuilder::Create({work.env, work.reporter, partition.name, partition.state.topic_id, directory},
-                         config.log, first));
+      const TopicConfig config,
+      ParseTopicConfig(FindRow(picture.rows, TopicRow{partition.name.topic})->settings));
+  const Offset first = reader.FirstBatch();
+  INLOG_ASSIGN_OR_RETURN(LogBuilder log,
+                         LogBuilder::Create({work.env, work.reporter, partition.name,
+                                             partition.state.topic_id, directory},
+                                            config.log, first));
   Transfer transfer(std::span(&log, 1));
 
   const auto take = [&](std::string_view batches) -> absl::Status {
@@ -48,7 +49,8 @@ absl::StatusOr<std::optional<TransferReport>> ExportOnce(Work& work, const Pictu
   const auto lose = [](OffsetRange /*lost*/, const absl::Status& why) { return why; };
   INLOG_ASSIGN_OR_RETURN(const bool whole, reader.Read(first, take, lose));
   if (!whole) return std::nullopt;
-  INLOG_ASSIGN_OR_RETURN(TransferReport report, transfer.Finish(start, AllRows<CommitRow>(picture.rows)));
+  INLOG_ASSIGN_OR_RETURN(TransferReport report,
+                         transfer.Finish(start, AllRows<CommitRow>(picture.rows)));
   INLOG_RETURN_IF_ERROR(log.Finish().status());
   // Kafka refuses a log with another topic id than its own, and writes the file if there is none.
   INLOG_RETURN_IF_ERROR(work.env.disk->Remove(JoinPath(directory, kIdentityFileName)));

@@ -19,14 +19,17 @@ std::vector<GroupLag> Lags(Core& core) {
   std::vector<GroupLag> lags;
   for (const std::string& group : core.coordinator.offsets().Groups()) {
     for (const OffsetRow& row : core.coordinator.offsets().OfGroup(group)) {
-      const std::shared_ptr<const Topic> topic = core.controller.cluster.catalog.FindById(row.topic_id);
+      const std::shared_ptr<const Topic> topic =
+          core.controller.cluster.catalog.FindById(row.topic_id);
       if (topic == nullptr || row.partition >= topic->row.partitions) continue;
       const Partition& partition = *topic->partitions[static_cast<size_t>(row.partition)];
       const Offset committed = ResumeOffset(row, partition);
-      lags.push_back({group, partition.name(), std::max<int64_t>(0, partition.high_watermark() - committed)});
+      lags.push_back(
+          {group, partition.name(), std::max<int64_t>(0, partition.high_watermark() - committed)});
     }
   }
-  std::ranges::sort(lags, {}, [](const GroupLag& lag) { return std::tie(lag.group, lag.partition); });
+  std::ranges::sort(lags, {},
+                    [](const GroupLag& lag) { return std::tie(lag.group, lag.partition); });
   return lags;
 }
 
@@ -66,7 +69,8 @@ EngineMetrics Measure(Core& core, const std::vector<BrokerDescription>& brokers,
     metrics.offline_partitions += one.offline ? 1 : 0;
   }
   for (const BrokerDescription& broker : brokers) {
-    metrics.brokers.push_back({broker.id, broker.status.ok(), bytes_in_directory[broker.directory]});
+    metrics.brokers.push_back(
+        {broker.id, broker.status.ok(), bytes_in_directory[broker.directory]});
     metrics.disk_bytes += metrics.brokers.back().disk_bytes;
   }
   return metrics;

@@ -12,7 +12,8 @@ PartitionReader::PartitionReader(Work& work, const Picture& picture,
       partition_(partition),
       world_{work.env, work.reporter, *this, absl::ZeroDuration()},
       shown_(world_, partition.name.topic, partition.state, TopicConfig()) {
-  Partition::Shown shown{partition.state, partition.high_watermark, partition.stable_offset, {}, {}};
+  Partition::Shown shown{
+      partition.state, partition.high_watermark, partition.stable_offset, {}, {}};
   for (const ReplicaPicture& replica : partition.replicas) {
     views_.emplace_back(work.env, work.reporter, picture.disk, partition, replica);
     shown.sources.push_back({nullptr, views_.back().contents()});

@@ -48,7 +48,8 @@ std::string Labels(const GroupLag& one) {
 class Page {
  public:
   void Family(std::string_view name, std::string_view type, std::string_view help) {
-    absl::StrAppendFormat(&text, "# HELP inlog_%s %s\n# TYPE inlog_%s %s\n", name, help, name, type);
+    absl::StrAppendFormat(&text, "# HELP inlog_%s %s\n# TYPE inlog_%s %s\n", name, help, name,
+                          type);
   }
   template <typename Value>
   void One(std::string_view name, std::string_view help, Value value) {
@@ -75,24 +76,30 @@ class Page {
 std::string EngineMetrics::ToPrometheus() const {
   using One = PartitionMetrics;
   Page page;
-  page.One("healthy", "1 unless a disk has failed, a broker was lost or damage was not healed.", healthy);
+  page.One("healthy", "1 unless a disk has failed, a broker was lost or damage was not healed.",
+           healthy);
   page.Each("records_in_total", "Records written.", partitions, &One::records_in);
   page.Each("bytes_in_total", "Bytes of the batches written.", partitions, &One::bytes_in);
   page.Each("records_out_total", "Records given to consumers.", partitions, &One::records_out);
-  page.Each("bytes_out_total", "Bytes of the records given to consumers.", partitions, &One::bytes_out);
+  page.Each("bytes_out_total", "Bytes of the records given to consumers.", partitions,
+            &One::bytes_out);
   page.Each("partition_start_offset", "The first offset.", partitions,
             [](const One& one) { return one.offsets.start; });
   page.Each("partition_end_offset", "The end of what consumers can see.", partitions,
             [](const One& one) { return one.offsets.end; });
-  page.Each("partition_size_bytes", "Bytes in the leader's segments.", partitions, &One::size_bytes);
-  page.Each("partition_in_sync_replicas", "Replicas in the in-sync set.", partitions, &One::in_sync);
+  page.Each("partition_size_bytes", "Bytes in the leader's segments.", partitions,
+            &One::size_bytes);
+  page.Each("partition_in_sync_replicas", "Replicas in the in-sync set.", partitions,
+            &One::in_sync);
   page.One("under_replicated_partitions", "Partitions with a replica out of sync.",
            under_replicated_partitions);
   page.One("offline_partitions", "Partitions without a leader.", offline_partitions);
-  page.Each("group_lag", "The end offset minus the group's committed offset.", lags, &GroupLag::records);
+  page.Each("group_lag", "The end offset minus the group's committed offset.", lags,
+            &GroupLag::records);
   page.Each("broker_up", "1 while the broker runs.", brokers, &BrokerMetrics::running);
   page.Each("disk_bytes", "Bytes in the broker's segments.", brokers, &BrokerMetrics::disk_bytes);
-  page.One("healed_batches_total", "Damaged batches replaced from another replica.", healed_batches);
+  page.One("healed_batches_total", "Damaged batches replaced from another replica.",
+           healed_batches);
 
   page.Family("sync_seconds", "histogram", "Time taken to sync a replica's log.");
   for (const LatencyHistogram::Bucket& bucket : sync_latency.buckets) {
@@ -102,7 +109,8 @@ std::string EngineMetrics::ToPrometheus() const {
   absl::StrAppendFormat(&page.text,
                         "inlog_sync_seconds_bucket{le=\"+Inf\"} %d\ninlog_sync_seconds_sum %.9f\n"
                         "inlog_sync_seconds_count %d\n",
-                        sync_latency.count, absl::ToDoubleSeconds(sync_latency.sum), sync_latency.count);
+                        sync_latency.count, absl::ToDoubleSeconds(sync_latency.sum),
+                        sync_latency.count);
   return std::move(page.text);
 }
 

@@ -25,7 +25,8 @@ class IndexCheck {
 
   // The relative offset that the next entry is about.
   int64_t due() const { return due_; }
-  // For the first batch whose last offset has reached that. `expected` is the entry that it would get.
+  // For the first batch whose last offset has reached that. `expected` is the entry that it would
+  // get.
   void Match(IndexEntry expected) {
     if (entry_ == expected) return Advance();
     Fail("does not match its batch");
@@ -119,7 +120,8 @@ class SegmentChecker {
       }
     }
     if (check_.decode) {
-      const auto decoded = decoder_.Filter(batch, std::nullopt, [](const RecordView&) { return true; });
+      const auto decoded =
+          decoder_.Filter(batch, std::nullopt, [](const RecordView&) { return true; });
       if (!decoded.ok()) return Damage(offsets, position, MessageOf(decoded.status()));
     }
     const auto last = static_cast<int32_t>(offsets.end - 1 - segment_.base());
@@ -129,16 +131,16 @@ class SegmentChecker {
     result_.records += batch.has(kControlBit) ? 0 : batch.count();
     result_.bytes += batch.size();
     if (offsets.start >= check_.digested.start && offsets.end <= check_.digested.end)
-      result_.digest += (uint64_t{batch.crc()} + 1) * ((2 * static_cast<uint64_t>(offsets.end)) + 1);
+      result_.digest +=
+          (uint64_t{batch.crc()} + 1) * ((2 * static_cast<uint64_t>(offsets.end)) + 1);
   }
 
   void Damage(OffsetRange range, uint32_t position, std::string_view problem) {
     damaged_ = true;
     const std::string where = absl::StrFormat("byte %d of %s", position, segment_.path());
     if (range.end <= range.start) {
-      Add(Finding::Kind::kStrayBytes,
-          absl::StrFormat("%d bytes from %s belong to no offset",
-                          scanner_.place().position - position, where));
+      Add(Finding::Kind::kStrayBytes, absl::StrFormat("%d bytes from %s belong to no offset",
+                                                      scanner_.place().position - position, where));
     } else if (range.end > check_.start) {
       result_.findings.push_back(DamageFinding(
           log_.context().Damage({std::max(range.start, check_.start), range.end}, where, problem)));
@@ -147,11 +149,12 @@ class SegmentChecker {
 
   void Add(Finding::Kind kind, std::string_view what) {
     const TopicPartition& name = log_.context().name;
-    result_.findings.push_back({.kind = kind,
-                                .partition = name,
-                                .offsets = OffsetRange{segment_.base(), segment_.extent().end_offset},
-                                .repairable = true,
-                                .message = absl::StrFormat("%s: %s", name.ToString(), what)});
+    result_.findings.push_back(
+        {.kind = kind,
+         .partition = name,
+         .offsets = OffsetRange{segment_.base(), segment_.extent().end_offset},
+         .repairable = true,
+         .message = absl::StrFormat("%s: %s", name.ToString(), what)});
   }
 
   const LogContents& log_;

@@ -13,7 +13,8 @@ absl::Status Transfer::Append(std::string_view batches) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<TransferReport> Transfer::Finish(Offset start, const std::vector<CommitRow>& decided) {
+absl::StatusOr<TransferReport> Transfer::Finish(Offset start,
+                                                const std::vector<CommitRow>& decided) {
   const LogContents& log = logs_.front().contents();
   for (const TransactionSpan& open : log.transactions().Open()) {
     const bool commits = std::ranges::any_of(decided, [&](const CommitRow& row) {
@@ -24,8 +25,9 @@ absl::StatusOr<TransferReport> Transfer::Finish(Offset start, const std::vector<
     PlaceBatch(marker.data(), logs_.front().end_offset(), log.Epochs().last());
     INLOG_RETURN_IF_ERROR(Append(marker));
     if (commits) continue;
-    report_.notes.push_back(absl::StrFormat("aborted the transaction that producer %d left open from offset %d",
-                                            open.producer.id, open.first));
+    report_.notes.push_back(
+        absl::StrFormat("aborted the transaction that producer %d left open from offset %d",
+                        open.producer.id, open.first));
   }
   report_.offsets = {start, logs_.front().end_offset()};
   return report_;

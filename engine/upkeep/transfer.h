@@ -17,8 +17,8 @@ class Transfer {
 
   // As LogBuilder's.
   absl::Status Append(std::string_view batches);
-  // Ends the transactions that are open: those in `decided` commit, and the rest abort. The logs are
-  // left to be finished.
+  // Ends the transactions that are open: those in `decided` commit, and the rest abort. The logs
+  // are left to be finished.
   absl::StatusOr<TransferReport> Finish(Offset start, const std::vector<CommitRow>& decided);
 
  private:

@@ -55,9 +55,9 @@ class Verification {
     const std::vector<BrokerDescription> brokers = picture.Brokers();
     for (const BrokerDescription& broker : brokers) {
       if (broker.status.ok()) continue;
-      const std::string message = absl::StrFormat(
-          "broker %d is not running, so its replicas were not checked: %s", broker.id,
-          broker.status.message());
+      const std::string message =
+          absl::StrFormat("broker %d is not running, so its replicas were not checked: %s",
+                          broker.id, broker.status.message());
       if (ReasonOf(broker.status) == Reason::kClosed) {
         report_.notes.push_back(message);
       } else {
@@ -83,10 +83,14 @@ class Verification {
     }
     ++report_.partitions;
     for (const BrokerId id : partition.state.All()) {
-      const bool running = id <= std::ssize(brokers) && brokers[static_cast<size_t>(id - 1)].status.ok();
-      if (!running || std::ranges::count(partition.replicas, id, &ReplicaPicture::broker) > 0) continue;
+      const bool running =
+          id <= std::ssize(brokers) && brokers[static_cast<size_t>(id - 1)].status.ok();
+      if (!running || std::ranges::count(partition.replicas, id, &ReplicaPicture::broker) > 0)
+        continue;
       report_.findings.push_back(
-          {.kind = Finding::Kind::kUnavailable, .partition = partition.name, .broker = id,
+          {.kind = Finding::Kind::kUnavailable,
+           .partition = partition.name,
+           .broker = id,
            .message = absl::StrFormat("%s: the replica on broker %d could not be opened",
                                       partition.name.ToString(), id)});
     }
@@ -98,8 +102,8 @@ class Verification {
     std::vector<uint64_t> digests;
     for (const ReplicaPicture& replica : partition.replicas) {
       ++report_.replicas;
-      INLOG_RETURN_IF_ERROR(
-          CheckReplica(picture, partition, replica, {shared.start, replica.end()}, shared, digests.emplace_back()));
+      INLOG_RETURN_IF_ERROR(CheckReplica(picture, partition, replica, {shared.start, replica.end()},
+                                         shared, digests.emplace_back()));
     }
     JudgeRepairs(partition, std::span(report_.findings).subspan(first_finding));
     for (size_t i = 1; i < digests.size(); ++i) {
@@ -122,14 +126,17 @@ class Verification {
       const auto real = work_.source->Open(segment->path(), OpenMode::kExisting);
       const bool in_use = picture.live && !work_.alone;
       const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes;
-      const SegmentCheck check{left.start, shared, options_.decode,
-                               span.size_bytes > 0 && (in_use || at_rest) ? work_.source.get() : nullptr,
-                               in_use && is_last};
+      const SegmentCheck check{
+          left.start, shared, options_.decode,
+          span.size_bytes > 0 && (in_use || at_rest) ? work_.source.get() : nullptr,
+          in_use && is_last};
       INLOG_ASSIGN_OR_RETURN(SegmentResult result, CheckSegment(log, segment, check, progress_));
       segment->Close();
       if (span.base > left.start) {
-        result.findings.insert(result.findings.begin(), DamageFinding(log.context().Damage(
-            {left.start, span.base}, replica.directory, "a segment is missing")));
+        result.findings.insert(
+            result.findings.begin(),
+            DamageFinding(log.context().Damage({left.start, span.base}, replica.directory,
+                                               "a segment is missing")));
       }
       if (!result.findings.empty()) {
         INLOG_ASSIGN_OR_RETURN(const std::optional<Picture> later,
@@ -155,9 +162,11 @@ class Verification {
     const std::optional<PartitionPicture> now = FindAgain(later, partition);
     if (!now || now->state.start_offset >= left.end) return absl::OkStatus();
     const auto replica = std::ranges::find(now->replicas, broker, &ReplicaPicture::broker);
-    if (replica != now->replicas.end()) return CheckReplica(later, *now, *replica, left, shared, digest);
-    report_.notes.push_back(absl::StrFormat("%s: the replica on broker %d went while it was being checked",
-                                            partition.name.ToString(), broker));
+    if (replica != now->replicas.end())
+      return CheckReplica(later, *now, *replica, left, shared, digest);
+    report_.notes.push_back(
+        absl::StrFormat("%s: the replica on broker %d went while it was being checked",
+                        partition.name.ToString(), broker));
     return absl::OkStatus();
   }
 
@@ -185,9 +194,9 @@ class Verification {
   void Compare(const Picture& picture, const PartitionPicture& partition,
                const ReplicaPicture& follower, OffsetRange shared) {
     const ReplicaPicture& leader = partition.replicas.front();
-    const std::optional<OffsetRange> differs =
-        FindDifference(LogView(work_.env, work_.reporter, picture.disk, partition, leader),
-                       LogView(work_.env, work_.reporter, picture.disk, partition, follower), shared);
+    const std::optional<OffsetRange> differs = FindDifference(
+        LogView(work_.env, work_.reporter, picture.disk, partition, leader),
+        LogView(work_.env, work_.reporter, picture.disk, partition, follower), shared);
     if (!differs) return;
     report_.findings.push_back(
         {.kind = Finding::Kind::kReplicasDiffer,

@@ -57,9 +57,10 @@ absl::StatusOr<std::optional<Picture>> Work::FindChange(const Picture& picture,
                                                         const SegmentSpan& segment) const {
   const std::string path = SegmentPath(replica.directory, segment.base, kLogSuffix);
   const auto file = source->Open(path, OpenMode::kExisting);
-  const bool in_place = file.ok() && EndsAsPictured(**file, segment) &&
-                        ReadTopicId(*source, replica.directory)
-                                .value_or(partition.state.topic_id) == partition.state.topic_id;
+  const bool in_place =
+      file.ok() && EndsAsPictured(**file, segment) &&
+      ReadTopicId(*source, replica.directory).value_or(partition.state.topic_id) ==
+          partition.state.topic_id;
   if (in_place) return std::nullopt;
   // The owner publishes a change after it has made it.
   const Instant deadline = env.scheduler->Now() + absl::Seconds(1);

@@ -21,7 +21,8 @@ EndsRow::Tail CaptureTail(const Partition::Source& source, Offset needed) {
   EndsRow::Tail tail{source.replica->broker()};
   // What such a log has not synced may not yet be in its file.
   const Mark synced = source.replica->synced();
-  if (source.replica->config().durability == Durability::kPowerLoss && synced.end_offset >= needed) {
+  if (source.replica->config().durability == Durability::kPowerLoss &&
+      synced.end_offset >= needed) {
     tail.segment = {synced.segment_base, synced.end_offset, synced.segment_bytes};
     tail.max_timestamp_ms = synced.max_timestamp_ms;
   } else {
@@ -41,7 +42,8 @@ void CaptureAborted(const TransactionTable& table, EndsRow& ends, StoreRows& row
       table.AbortedIn({ends.aborted_end - (ends.aborted_end % AbortedRow::kRun), kNoMarker});
   for (auto at = aborted.begin(); at != aborted.end();) {
     AbortedRow row = AbortedRow::At(ends.topic_id, ends.partition, at->marker);
-    for (const Offset run = at->marker / AbortedRow::kRun; at != aborted.end() && at->marker / AbortedRow::kRun == run; ++at)
+    for (const Offset run = at->marker / AbortedRow::kRun;
+         at != aborted.end() && at->marker / AbortedRow::kRun == run; ++at)
       row.entries.push_back({*at});
     ends.aborted_end = row.entries.back().marker + 1;
     AddRow(std::move(row), rows);
@@ -72,7 +74,8 @@ EndsRow CapturePartition(const Partition& partition, const EndsRow* before, Stor
     sources = partition.Sources();
   }
   if (sources.empty()) ends.absence = StatusField::Of(partition.leader().status());
-  for (const Partition::Source& source : sources) ends.tails.push_back(CaptureTail(source, ends.tails.empty() ? ends.high_watermark : 0));
+  for (const Partition::Source& source : sources)
+    ends.tails.push_back(CaptureTail(source, ends.tails.empty() ? ends.high_watermark : 0));
   if (!sources.empty()) {
     // In this order, or one that is aborted in between would be in neither.
     const TransactionTable& table = sources.front().contents->transactions();
@@ -106,7 +109,8 @@ void CaptureGroups(const Coordinator& coordinator, StoreRows& rows) {
 void CaptureTransactions(const TransactionCoordinator& coordinator, StoreRows& rows) {
   TransactionsRow row;
   for (const TransactionDescription& about : coordinator.List())
-    row.entries.push_back({about, absl::ToUnixMillis(about.start_time), absl::ToInt64Milliseconds(about.timeout)});
+    row.entries.push_back(
+        {about, absl::ToUnixMillis(about.start_time), absl::ToInt64Milliseconds(about.timeout)});
   AddRow(std::move(row), rows);
 }
 

@@ -91,11 +91,11 @@ bool LogView::Extend(const ReplicaPicture& later) {
   const size_t last = picture_.segments.size() - 1;
   const SegmentSpan& tail = picture_.segments[last];
   const bool has_grown =
-      later.directory == picture_.directory && later.heals == picture_.heals && later.leader_epoch == picture_.leader_epoch &&
-      later.segments.size() > last &&
+      later.directory == picture_.directory && later.heals == picture_.heals &&
+      later.leader_epoch == picture_.leader_epoch && later.segments.size() > last &&
       std::equal(picture_.segments.begin(), picture_.segments.end() - 1, later.segments.begin()) &&
-      later.segments[last].base == tail.base && later.segments[last].size_bytes >= tail.size_bytes &&
-      later.segments[last].end >= tail.end;
+      later.segments[last].base == tail.base &&
+      later.segments[last].size_bytes >= tail.size_bytes && later.segments[last].end >= tail.end;
   if (!has_grown) return false;
   // With a new leader it may have been cut, and have grown again.
   if (later.epochs != picture_.epochs && contents_->Epochs().last() != kNoEpoch) return false;

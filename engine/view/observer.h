@@ -1,8 +1,8 @@
 // Keeps a picture of a directory up to date from outside, without a lock or a write.
 //
-// While an engine holds the directory, the picture is the one in its journal. While none does, it is
-// a rehearsal's: an engine is opened on a shadow of the disk, recovers there and is captured. So the
-// picture never has a record that the directory's owner would not serve.
+// While an engine holds the directory, the picture is the one in its journal. While none does, it
+// is a rehearsal's: an engine is opened on a shadow of the disk, recovers there and is captured. So
+// the picture never has a record that the directory's owner would not serve.
 #pragma once
 
 #include <functional>

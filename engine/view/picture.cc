@@ -22,10 +22,10 @@ std::vector<BrokerDescription> Picture::Brokers() const {
   std::vector<BrokerDescription> brokers;
   const HealthRow health = FindRow(rows, HealthRow()).value_or(HealthRow());
   for (const HealthRow::Broker& broker : health.brokers) {
-    brokers.push_back(
-        {static_cast<BrokerId>(brokers.size() + 1),
-         broker.directory.starts_with('/') ? broker.directory : JoinPath(directory, broker.directory),
-         broker.status.status()});
+    brokers.push_back({static_cast<BrokerId>(brokers.size() + 1),
+                       broker.directory.starts_with('/') ? broker.directory
+                                                         : JoinPath(directory, broker.directory),
+                       broker.status.status()});
   }
   return brokers;
 }
@@ -56,15 +56,18 @@ PartitionPicture Picture::PartitionOf(const TopicRow& topic, int32_t partition,
   picture.state.leader = picture.replicas.empty() ? kNoBroker : picture.replicas.front().broker;
   if (ends) picture.absence = ends->absence.status();
   if (picture.replicas.empty())
-    picture.absence.Update(Error(Reason::kPartitionOffline, "%s is offline", picture.name.ToString()));
+    picture.absence.Update(
+        Error(Reason::kPartitionOffline, "%s is offline", picture.name.ToString()));
   return picture;
 }
 
-std::vector<AbortedTransaction> Picture::AbortedFrom(const PartitionPicture& partition, Offset from) const {
+std::vector<AbortedTransaction> Picture::AbortedFrom(const PartitionPicture& partition,
+                                                     Offset from) const {
   AbortedRow row = AbortedRow::At(partition.state.topic_id, partition.name.partition, from);
   const std::string prefix = AbortedRow::Prefix(row.topic_id, row.partition);
   std::vector<AbortedTransaction> aborted;
-  for (auto at = rows.lower_bound(EraseRow(row).key); at != rows.end() && at->first.starts_with(prefix); ++at) {
+  for (auto at = rows.lower_bound(EraseRow(row).key);
+       at != rows.end() && at->first.starts_with(prefix); ++at) {
     DecodeFields(at->second, row.Value());
     for (const AbortedTransaction& entry : row.entries) {
       if (entry.marker >= from) aborted.push_back(entry);

@@ -59,7 +59,9 @@ struct EndsRow {
 
   static constexpr char kTag = 'e';
   auto Key() { return std::tie(topic_id, partition); }
-  auto Value() { return std::tie(leader_epoch, high_watermark, stable_offset, tails, absence, open, aborted_end); }
+  auto Value() {
+    return std::tie(leader_epoch, high_watermark, stable_offset, tails, absence, open, aborted_end);
+  }
 
   TopicId topic_id{};
   int32_t partition = 0;

@@ -94,7 +94,8 @@ size_t Publisher::Publish() {
   return writes.size();
 }
 
-void Publisher::CapturePartitions(bool in_full, StoreRows& fresh, std::vector<std::string>& replaced) {
+void Publisher::CapturePartitions(bool in_full, StoreRows& fresh,
+                                  std::vector<std::string>& replaced) {
   if (in_full) {
     topics_.clear();
     for (const std::shared_ptr<const Topic>& topic : core_.controller.cluster.catalog.All())
@@ -106,8 +107,10 @@ void Publisher::CapturePartitions(bool in_full, StoreRows& fresh, std::vector<st
       Seen& seen = topic.partitions[i];
       const Partition::Generation generation = partition.generation();
       const bool same = std::exchange(seen.generation, generation) == generation;
-      if (!same && !in_full) replaced.push_back(AbortedRow::Prefix(partition.topic_id(), partition.name().partition));
-      if (!same || partition.high_watermark() != seen.ends.high_watermark || partition.stable_offset() != seen.ends.stable_offset)
+      if (!same && !in_full)
+        replaced.push_back(AbortedRow::Prefix(partition.topic_id(), partition.name().partition));
+      if (!same || partition.high_watermark() != seen.ends.high_watermark ||
+          partition.stable_offset() != seen.ends.stable_offset)
         seen.ends = CapturePartition(partition, same ? &seen.ends : nullptr, fresh);
       // A new leader meanwhile has other files and aborts than those that this built on.
       if (partition.generation() != generation) {
@@ -138,7 +141,9 @@ bool Publisher::WatchAll() {
       Partition& partition = *topic.topic->partitions[i];
       const Seen& seen = topic.partitions[i];
       partition.Unwatch(alarm_.get());
-      if (!partition.Watch(seen.ends.high_watermark, seen.generation, alarm_) || partition.stable_offset() != seen.ends.stable_offset) return false;
+      if (!partition.Watch(seen.ends.high_watermark, seen.generation, alarm_) ||
+          partition.stable_offset() != seen.ends.stable_offset)
+        return false;
     }
   }
   return true;

@@ -46,7 +46,8 @@ class Publisher {
   void CapturePartitions(bool in_full, StoreRows& fresh, std::vector<std::string>& replaced);
   // Adds the writes that give the picture `fresh`, and take from it the other rows with a prefix in
   // `replaced`.
-  void Merge(const StoreRows& fresh, const std::vector<std::string>& replaced, std::vector<StoreWrite>& writes);
+  void Merge(const StoreRows& fresh, const std::vector<std::string>& replaced,
+             std::vector<StoreWrite>& writes);
   // False if a partition has moved since it was last looked at.
   bool WatchAll();
 

@@ -77,13 +77,15 @@ absl::Status Reflection::ShowTopics(const Picture& picture) {
   return absl::OkStatus();
 }
 
-void Reflection::ShowPartition(const Picture& picture, const TopicRow& topic, Partition& partition) {
+void Reflection::ShowPartition(const Picture& picture, const TopicRow& topic,
+                               Partition& partition) {
   const PartitionPicture now = picture.PartitionOf(topic, partition.name().partition, brokers_);
   std::vector<LogView>& views = views_[{topic.id, now.name.partition}];
   std::vector<LogView> before = std::exchange(views, {});
   Partition::Shown shown{now.state, now.high_watermark, now.stable_offset, {}, now.absence};
   for (const ReplicaPicture& replica : now.replicas) {
-    const auto grown = std::ranges::find_if(before, [&](LogView& view) { return view.Extend(replica); });
+    const auto grown =
+        std::ranges::find_if(before, [&](LogView& view) { return view.Extend(replica); });
     if (grown == before.end()) {
       views.emplace_back(core_.env, core_.reporter, disk_, now, replica);
     } else {
@@ -99,7 +101,8 @@ void Reflection::ShowPartition(const Picture& picture, const TopicRow& topic, Pa
 void Reflection::ShowGroups(const Picture& picture) {
   std::map<std::string, GroupDescription> groups;
   for (const GroupRow& row : AllRows<GroupRow>(picture.rows))
-    groups[row.name] = {row.name, row.state, row.assignor, {row.members.begin(), row.members.end()}};
+    groups[row.name] = {
+        row.name, row.state, row.assignor, {row.members.begin(), row.members.end()}};
   core_.coordinator.ShowGroups(std::move(groups));
 }
 
@@ -108,7 +111,8 @@ void Reflection::ShowTransactions(const Picture& picture) {
   std::vector<TransactionDescription> transactions;
   for (auto& [about, start_ms, timeout_ms] : row.entries) {
     about.start_time = absl::FromUnixMillis(start_ms);
-    about.timeout = timeout_ms == INT64_MAX ? absl::InfiniteDuration() : absl::Milliseconds(timeout_ms);
+    about.timeout =
+        timeout_ms == INT64_MAX ? absl::InfiniteDuration() : absl::Milliseconds(timeout_ms);
     transactions.push_back(std::move(about));
   }
   core_.transactions.Show(std::move(transactions));
@@ -126,8 +130,7 @@ void Reflection::ShowEvents(const Picture& picture) {
     }
     if (!told_.insert(event.message).second || before.contains(event.message)) continue;
     core_.reporter.Report(
-        {event.kind,
-         event.partition.topic.empty() ? std::nullopt : std::optional(event.partition),
+        {event.kind, event.partition.topic.empty() ? std::nullopt : std::optional(event.partition),
          event.message});
   }
 }

@@ -1,5 +1,5 @@
-// What runs inside a read-only engine in place of brokers: a thread that looks at the directory, and
-// shows the engine's parts what it sees.
+// What runs inside a read-only engine in place of brokers: a thread that looks at the directory,
+// and shows the engine's parts what it sees.
 #pragma once
 
 #include <memory>

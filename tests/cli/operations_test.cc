@@ -20,7 +20,8 @@ TEST_F(CliOperations, ReadersWorkBesideTheOwnerAndWritersNameIt) {
   ASSERT_THAT(Produce(NumberedLines(5)), Succeeds());
   const auto owner = Must(Engine::Open({.directory = directory_}));
   EXPECT_THAT(Inlog("verify"), AllOf(Succeeds(), Says("5 records"), Says("All is sound.")));
-  EXPECT_THAT(Inlog("metrics"), Says("\ninlog_partition_end_offset{topic=\"t\",partition=\"0\"} 5\n"));
+  EXPECT_THAT(Inlog("metrics"),
+              Says("\ninlog_partition_end_offset{topic=\"t\",partition=\"0\"} 5\n"));
   EXPECT_THAT(Inlog("backup --to " + temp_ / "copy"), Succeeds());
   EXPECT_THAT(Inlog("backup --to " + temp_ / "copy"), Exits(1, "is not empty"));
   EXPECT_THAT(Inlog("export --topic t " + temp_ / "t-0"), Says("Exported 5 records"));
@@ -31,7 +32,8 @@ TEST_F(CliOperations, ReadersWorkBesideTheOwnerAndWritersNameIt) {
   directory_ = temp_ / "copy";
   EXPECT_THAT(ConsumeAll(), Prints(NumberedLines(5)));
   directory_ = temp_ / "new";
-  EXPECT_THAT(Inlog("import --format json --topic t --partition 1 " + temp_ / "t-0"), Says("\"records\""));
+  EXPECT_THAT(Inlog("import --format json --topic t --partition 1 " + temp_ / "t-0"),
+              Says("\"records\""));
   EXPECT_THAT(ConsumeAll(), Prints(NumberedLines(5)));
 }
 
@@ -39,11 +41,13 @@ TEST_F(CliOperations, DamageIsFoundShownAndGivenUp) {
   CreateTopic();
   for (const char* line : {"a\n", "b\n", "c\n"}) ASSERT_THAT(Produce(line), Succeeds());
   const std::string log = directory_ + "/broker-1/t-0/00000000000000000000.log";
-  EXPECT_THAT(RunInlog({"dump", "--files", log, "--print-data-log"}), AllOf(Succeeds(), Says("payload: c\n")));
+  EXPECT_THAT(RunInlog({"dump", "--files", log, "--print-data-log"}),
+              AllOf(Succeeds(), Says("payload: c\n")));
   FlipByte(log, 69 + 30);
   EXPECT_THAT(RunInlog({"dump", log}), AllOf(Exits(1, "byte 69 of"), Says("isvalid: false")));
   EXPECT_THAT(RunInlog({"dump"}), Exits(2, "--files"));
-  EXPECT_THAT(Inlog("verify"), AllOf(Exits(1, "found 1 problem;"), Says("offsets 1 to 1 are damaged")));
+  EXPECT_THAT(Inlog("verify"),
+              AllOf(Exits(1, "found 1 problem;"), Says("offsets 1 to 1 are damaged")));
   EXPECT_THAT(Inlog("verify --format json"), AllOf(Exits(1, "problem"), Says("\"first_offset\"")));
   EXPECT_THAT(Inlog("repair"), Exits(1, "--give-up"));
   EXPECT_THAT(Inlog("repair --give-up"), Prints("Gave up offsets 1 to 1 of t-0\nAll is sound.\n"));

@@ -96,7 +96,9 @@ TEST_P(Backups, NoOffsetIsPastItsLogWhileTheServiceWrites) {
 
 TEST_P(Backups, TransactionsAreWholeWithTheirOffsets) {
   const auto owner = Open();
-  for (const char* topic : {"in", "t"}) Must(owner->admin().CreateTopic({.name = topic, .partitions = 2, .durability = Durability::kProcessCrash}));
+  for (const char* topic : {"in", "t"})
+    Must(owner->admin().CreateTopic(
+        {.name = topic, .partitions = 2, .durability = Durability::kProcessCrash}));
   const std::jthread service([&](const std::stop_token& stop) {
     const auto consumer = Must(owner->NewConsumer({.group = "g"}));
     Must(consumer->Assign({{"in", 0}}));
@@ -106,7 +108,8 @@ TEST_P(Backups, TransactionsAreWholeWithTheirOffsets) {
       for (const bool commits : {false, true}) {
         Must(producer->BeginTransaction(*consumer));
         const std::string value = Take(*consumer, 1).at(0);
-        for (const int32_t partition : {0, 1}) Must(producer->Append({.topic = "t", .partition = partition, .value = value}));
+        for (const int32_t partition : {0, 1})
+          Must(producer->Append({.topic = "t", .partition = partition, .value = value}));
         Must(commits ? producer->CommitTransaction() : producer->AbortTransaction());
       }
     }
@@ -116,7 +119,9 @@ TEST_P(Backups, TransactionsAreWholeWithTheirOffsets) {
     fs::remove_all(copy_);
     ASSERT_OK(Backup(*owner));
     const auto copy = Restore();
-    const Strings done = Numbers(0, static_cast<int>(Must(copy->admin().DescribeGroup("g")).partitions.at(0).committed.value()));
+    const Strings done =
+        Numbers(0, static_cast<int>(
+                       Must(copy->admin().DescribeGroup("g")).partitions.at(0).committed.value()));
     EXPECT_EQ(ValuesIn(*copy, {"t", 0}), done);
     EXPECT_EQ(ValuesIn(*copy, {"t", 1}), done);
   }

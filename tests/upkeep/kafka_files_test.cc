@@ -30,11 +30,16 @@ json Hex(const NullableBytes& bytes) {
 // In the form of expected.jsonl.
 std::vector<json> RecordsIn(Engine& engine, const TopicPartition& partition) {
   std::vector<json> records;
-  for (const RecordView& record : Must(Must(engine.NewConsumer())->Read(partition, {0, INT64_MAX}))) {
+  for (const RecordView& record :
+       Must(Must(engine.NewConsumer())->Read(partition, {0, INT64_MAX}))) {
     json headers = json::array();
-    for (const Header& header : record.headers) headers.push_back({{"key", header.key}, {"value_hex", Hex(header.value)}});
-    records.push_back({{"offset", record.offset}, {"timestamp", record.timestamp_ms}, {"key_hex", Hex(record.key)},
-                       {"value_hex", Hex(record.value)}, {"headers", headers}});
+    for (const Header& header : record.headers)
+      headers.push_back({{"key", header.key}, {"value_hex", Hex(header.value)}});
+    records.push_back({{"offset", record.offset},
+                       {"timestamp", record.timestamp_ms},
+                       {"key_hex", Hex(record.key)},
+                       {"value_hex", Hex(record.value)},
+                       {"headers", headers}});
   }
   return records;
 }
@@ -83,10 +88,12 @@ class KafkaFiles : public DirectoryTest {
     const std::string copy = temp_ / "copy";
     fs::remove_all(copy);
     fs::create_directory(copy);
-    for (const auto& [name, bytes] : FilesIn(samples_ / sample)) WriteBytes(copy + "/" + name, bytes);
+    for (const auto& [name, bytes] : FilesIn(samples_ / sample))
+      WriteBytes(copy + "/" + name, bytes);
     return copy;
   }
-  absl::StatusOr<TransferReport> Import(const std::string& source, const TopicPartition& partition = {"t", 0}) const {
+  absl::StatusOr<TransferReport> Import(const std::string& source,
+                                        const TopicPartition& partition = {"t", 0}) const {
     return ImportPartition({.directory = directory_, .partition = partition, .source = source});
   }
 
@@ -103,7 +110,8 @@ TEST_F(KafkaFiles, EverySampleIsImportedAndSurvivesARoundTrip) {
     EXPECT_EQ(Must(OpenReadOnly()->Export(in, exported)).offsets, imported.offsets);
     EXPECT_FALSE(fs::exists(exported + "/partition.metadata"));
     for (const auto& [name, bytes] : FilesIn(exported)) {
-      if (name != "leader-epoch-checkpoint") EXPECT_OK(Dump(exported + "/" + name, {.deep_iteration = true}).status);
+      if (name != "leader-epoch-checkpoint")
+        EXPECT_OK(Dump(exported + "/" + name, {.deep_iteration = true}).status);
     }
     EXPECT_THAT(Must(Import(exported, back)).notes, IsEmpty());
 
@@ -111,13 +119,16 @@ TEST_F(KafkaFiles, EverySampleIsImportedAndSurvivesARoundTrip) {
     EXPECT_THAT(engine->RecentEvents(), IsEmpty());
     EXPECT_EQ(RecordsIn(*engine, in), Expected(sample));
     EXPECT_EQ(RecordsIn(*engine, back), Expected(sample));
-    EXPECT_EQ(Must(Must(engine->NewProducer())->Append({.topic = in.topic, .partition = 0})).offset, imported.offsets.end);
+    EXPECT_EQ(Must(Must(engine->NewProducer())->Append({.topic = in.topic, .partition = 0})).offset,
+              imported.offsets.end);
   }
   EXPECT_THAT(Must(OpenReadOnly()->Verify({.decode = true})).findings, IsEmpty());
 }
 
 TEST_F(KafkaFiles, AnExportIsByteForByteWhatKafkaWrote) {
-  Must(ImportPartition({.directory = directory_, .partition = t0_, .source = samples_ / "segments",
+  Must(ImportPartition({.directory = directory_,
+                        .partition = t0_,
+                        .source = samples_ / "segments",
                         .settings = {{"segment.bytes", "4096"}, {"index.interval.bytes", "512"}}}));
   Must(Open()->Export(t0_, temp_ / "out"));
   auto exported = FilesIn(temp_ / "out");
@@ -128,9 +139,11 @@ TEST_F(KafkaFiles, AnExportIsByteForByteWhatKafkaWrote) {
 }
 
 TEST_F(KafkaFiles, AnOpenTransactionIsAbortedAndSaidTo) {
-  EXPECT_THAT(Must(Import(samples_ / "transactions")).notes, ElementsAre(HasSubstr("left open from offset 22")));
-  EXPECT_THAT(ReadBytes(SegmentFile(0, ".txnindex")),
-              ::testing::StartsWith(ReadBytes(samples_ / "transactions/00000000000000000000.txnindex")));
+  EXPECT_THAT(Must(Import(samples_ / "transactions")).notes,
+              ElementsAre(HasSubstr("left open from offset 22")));
+  EXPECT_THAT(
+      ReadBytes(SegmentFile(0, ".txnindex")),
+      ::testing::StartsWith(ReadBytes(samples_ / "transactions/00000000000000000000.txnindex")));
   EXPECT_EQ(RecordsIn(*OpenReadOnly(), t0_), Expected(samples_ / "transactions"));
 }
 
@@ -147,8 +160,10 @@ TEST_F(KafkaFiles, AnExportLeavesOutDeletedRecords) {
 
 TEST_F(KafkaFiles, EveryReplicaGetsTheImport) {
   Open({.brokers = 3});
-  const TransferReport report = Must(ImportPartition(
-      {.directory = directory_, .partition = t0_, .source = samples_ / "compacted", .replication_factor = 3}));
+  const TransferReport report = Must(ImportPartition({.directory = directory_,
+                                                      .partition = t0_,
+                                                      .source = samples_ / "compacted",
+                                                      .replication_factor = 3}));
   EXPECT_EQ(report.offsets.start, 1000);
   const auto engine = Open();
   Must(engine->StopBroker(1));
@@ -157,7 +172,9 @@ TEST_F(KafkaFiles, EveryReplicaGetsTheImport) {
 }
 
 TEST_F(KafkaFiles, ABadSourceIsRefusedByItsCauseAndLeavesNothing) {
-  const auto segment = [&](int base) { return absl::StrFormat("%s/%020d.log", temp_ / "copy", base); };
+  const auto segment = [&](int base) {
+    return absl::StrFormat("%s/%020d.log", temp_ / "copy", base);
+  };
   std::string source = CopyOf("segments");
   std::string old = ReadBytes(segment(44));
   old[16] = 1;
@@ -182,7 +199,8 @@ TEST_F(KafkaFiles, ABadSourceIsRefusedByItsCauseAndLeavesNothing) {
   EXPECT_THAT(Import(samples_ / "compacted"), FailsWith(Reason::kUnexpectedEnd, "empty partition"));
   const auto engine = Open();
   EXPECT_EQ(RecordsIn(*engine, t0_), Expected(samples_ / "nulls"));
-  EXPECT_THAT(Import(samples_ / "nulls", {"u", 0}), FailsWith(Reason::kDirectoryLocked, "this process"));
+  EXPECT_THAT(Import(samples_ / "nulls", {"u", 0}),
+              FailsWith(Reason::kDirectoryLocked, "this process"));
 }
 
 TEST_F(KafkaFiles, ACopyFromARunningBrokerIsImported) {
@@ -202,21 +220,27 @@ TEST_F(KafkaFiles, ADumpHasEveryBatchAndIndexEntry) {
     std::map<std::string, Strings> expected;
     for (const json& b : JsonLines(sample / "batches.jsonl")) {
       expected[b["file"]].push_back(absl::StrFormat(
-          "baseOffset: %s lastOffset: %s count: %s baseSequence: %s .* producerId: %s producerEpoch: %s "
-          "partitionLeaderEpoch: %s isTransactional: %s isControl: %s deleteHorizonMs: OptionalLong.%s.? position: %s %s: %s "
+          "baseOffset: %s lastOffset: %s count: %s baseSequence: %s .* producerId: %s "
+          "producerEpoch: %s "
+          "partitionLeaderEpoch: %s isTransactional: %s isControl: %s deleteHorizonMs: "
+          "OptionalLong.%s.? position: %s %s: %s "
           "size: %s magic: 2 compresscodec: %s crc: %s isvalid: true",
-          b["base_offset"].dump(), b["last_offset"].dump(), b["count"].dump(), b["base_sequence"].dump(),
-          b["producer_id"].dump(), b["producer_epoch"].dump(), b["leader_epoch"].dump(), b["transactional"].dump(),
-          b["control"].dump(), b["delete_horizon"].is_null() ? "empty" : b["delete_horizon"].dump(), b["position"].dump(),
-          b["timestamp_type"].get<std::string>(), b["max_timestamp"].dump(), b["size"].dump(), b["codec"].get<std::string>(), b["crc"].dump()));
+          b["base_offset"].dump(), b["last_offset"].dump(), b["count"].dump(),
+          b["base_sequence"].dump(), b["producer_id"].dump(), b["producer_epoch"].dump(),
+          b["leader_epoch"].dump(), b["transactional"].dump(), b["control"].dump(),
+          b["delete_horizon"].is_null() ? "empty" : b["delete_horizon"].dump(),
+          b["position"].dump(), b["timestamp_type"].get<std::string>(), b["max_timestamp"].dump(),
+          b["size"].dump(), b["codec"].get<std::string>(), b["crc"].dump()));
     }
     for (const json& e : JsonLines(sample / "indexes.jsonl")) {
       const auto field = [&](const char* name) { return e[name].dump(); };
       expected[e["file"]].push_back(
           e.contains("position") ? "offset: " + field("offset") + " position: " + field("position")
-          : e.contains("timestamp") ? "timestamp: " + field("timestamp") + " offset: " + field("offset")
-          : "version: 0 producerId: " + field("producer_id") + " firstOffset: " + field("first_offset") +
-            " lastOffset: " + field("last_offset") + " lastStableOffset: " + field("last_stable_offset"));
+          : e.contains("timestamp")
+              ? "timestamp: " + field("timestamp") + " offset: " + field("offset")
+              : "version: 0 producerId: " + field("producer_id") + " firstOffset: " +
+                    field("first_offset") + " lastOffset: " + field("last_offset") +
+                    " lastStableOffset: " + field("last_stable_offset"));
     }
     for (const auto& [file, patterns] : expected) {
       SCOPED_TRACE(sample / file);
@@ -224,11 +248,13 @@ TEST_F(KafkaFiles, ADumpHasEveryBatchAndIndexEntry) {
       EXPECT_OK(dumped.status);
       const size_t heading = file.ends_with(".log") ? 2 : 1;
       ASSERT_EQ(dumped.lines.size(), heading + patterns.size());
-      for (size_t i = 0; i < patterns.size(); ++i) EXPECT_THAT(dumped.lines[heading + i], ::testing::MatchesRegex(patterns[i]));
+      for (size_t i = 0; i < patterns.size(); ++i)
+        EXPECT_THAT(dumped.lines[heading + i], ::testing::MatchesRegex(patterns[i]));
     }
   }
-  EXPECT_THAT(Dump(samples_ / "transactions/00000000000000000000.log", {.deep_iteration = true}).lines,
-              Contains(HasSubstr("headerKeys: [] endTxnMarker: ABORT coordinatorEpoch: ")).Times(4));
+  EXPECT_THAT(
+      Dump(samples_ / "transactions/00000000000000000000.log", {.deep_iteration = true}).lines,
+      Contains(HasSubstr("headerKeys: [] endTxnMarker: ABORT coordinatorEpoch: ")).Times(4));
 }
 
 using Dumps = DirectoryTest;
@@ -236,26 +262,38 @@ using Dumps = DirectoryTest;
 TEST_F(Dumps, ShowRecordsAndDamage) {
   {
     const auto engine = Open();
-    Must(engine->admin().CreateTopic({.name = "t", .settings = {{"index.interval.bytes", "0"}, {"segment.ms", "9000000000000"}}}));
-    Must(Must(engine->NewProducer())->Append({.topic = "t", .key = "k", .value = "v", .headers = {{"a", "1"}, {"b", "2"}}, .timestamp_ms = 5}));
+    Must(engine->admin().CreateTopic(
+        {.name = "t",
+         .settings = {{"index.interval.bytes", "0"}, {"segment.ms", "9000000000000"}}}));
+    Must(Must(engine->NewProducer())
+             ->Append({.topic = "t",
+                       .key = "k",
+                       .value = "v",
+                       .headers = {{"a", "1"}, {"b", "2"}},
+                       .timestamp_ms = 5}));
     AppendEach(*engine, t0_, {"x", "y"});
   }
   const std::string log = SegmentFile(0);
   EXPECT_THAT(Dump(log, {.print_data = true, .max_bytes = 100}).lines,
               ElementsAre("Dumping " + log, "Log starting offset: 0", HasSubstr("lastSequence: -1"),
-                          "| offset: 0 CreateTime: 5 keySize: 1 valueSize: 1 sequence: -1 headerKeys: [a,b] key: k payload: v"));
+                          "| offset: 0 CreateTime: 5 keySize: 1 valueSize: 1 sequence: -1 "
+                          "headerKeys: [a,b] key: k payload: v"));
   const std::string index = SegmentFile(0, ".index");
-  EXPECT_THAT(Dump(index, {.index_sanity_check = true}).lines, Contains(index + " passed sanity check."));
+  EXPECT_THAT(Dump(index, {.index_sanity_check = true}).lines,
+              Contains(index + " passed sanity check."));
   FlipByte(index, 15);
-  EXPECT_THAT(Dump(index, {.verify_index_only = true}).status, FailsWith(Reason::kCorruption, "byte 8 of"));
+  EXPECT_THAT(Dump(index, {.verify_index_only = true}).status,
+              FailsWith(Reason::kCorruption, "byte 8 of"));
 
   FlipByte(log, 70);
   fs::resize_file(log, fs::file_size(log) - 9);
   const Dumped dumped = Dump(log);
   EXPECT_THAT(dumped.status, FailsWith(Reason::kCorruption, "checksum"));
-  EXPECT_THAT(dumped.lines, ElementsAre(::testing::_, ::testing::_, HasSubstr("isvalid: false"), HasSubstr("isvalid: true"),
+  EXPECT_THAT(dumped.lines, ElementsAre(::testing::_, ::testing::_, HasSubstr("isvalid: false"),
+                                        HasSubstr("isvalid: true"),
                                         "Found 60 invalid bytes at the end of " + log));
-  EXPECT_THAT(Dump(directory_ + "/inlog.format").status, FailsWith(Reason::kInvalidArgument, ".txnindex"));
+  EXPECT_THAT(Dump(directory_ + "/inlog.format").status,
+              FailsWith(Reason::kInvalidArgument, ".txnindex"));
 }
 
 }  // namespace

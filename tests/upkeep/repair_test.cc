@@ -25,7 +25,8 @@ class Repairs : public DirectoryTest {
   void Fill(int32_t brokers = 1) {
     const auto engine = Open({.brokers = brokers});
     Must(engine->admin().CreateTopic(
-        {.name = "t", .replication_factor = brokers,
+        {.name = "t",
+         .replication_factor = brokers,
          .settings = {{"segment.bytes", "1024"}, {"index.interval.bytes", "200"}}}));
     AppendEach(*engine, t0_, values_);
   }
@@ -117,22 +118,26 @@ TEST_F(Repairs, IndexesStrayBytesAndHeadersNeedNoReplica) {
 
 TEST_F(Repairs, ARangeIsGivenUpOnlyWhenToldTo) {
   Fill(2);
-  for (const BrokerId broker : {1, 2}) FlipByte(SegmentFile(42, ".log", broker), (2 * kBatchBytes) + 67);
+  for (const BrokerId broker : {1, 2})
+    FlipByte(SegmentFile(42, ".log", broker), (2 * kBatchBytes) + 67);
   FlipByte(SegmentFile(42, ".log", 1), (3 * kBatchBytes) + 67);
   const std::string damaged = ReadBytes(SegmentFile(42)).substr(2 * kBatchBytes, kBatchBytes);
   RepairReport report = Repaired();
   EXPECT_THAT(report.given_up, IsEmpty());
-  EXPECT_THAT(report.remaining, ElementsAre(IsFinding(Kind::kRecords, 1, false, "offsets 44 to 44"),
-                                            IsFinding(Kind::kRecords, 2, false, "offsets 44 to 44")));
+  EXPECT_THAT(report.remaining,
+              ElementsAre(IsFinding(Kind::kRecords, 1, false, "offsets 44 to 44"),
+                          IsFinding(Kind::kRecords, 2, false, "offsets 44 to 44")));
 
   fs::rename(directory_ + "/broker-2", temp_ / "away");
-  EXPECT_THAT(Repair({.directory = directory_, .give_up = true}), FailsWith(Reason::kNoMajority, "broker-2"));
+  EXPECT_THAT(Repair({.directory = directory_, .give_up = true}),
+              FailsWith(Reason::kNoMajority, "broker-2"));
   fs::rename(temp_ / "away", directory_ + "/broker-2");
 
   report = Repaired({.give_up = true});
   EXPECT_THAT(report.given_up, ElementsAre(LostRange{t0_, {44, 45}}));
   EXPECT_THAT(report.remaining, IsEmpty());
-  EXPECT_THAT(FilesIn(directory_), Contains(::testing::Pair(::testing::EndsWith("44.damaged"), damaged)));
+  EXPECT_THAT(FilesIn(directory_),
+              Contains(::testing::Pair(::testing::EndsWith("44.damaged"), damaged)));
   ExpectSound(Without(44, 45));
 }
 
@@ -147,8 +152,10 @@ TEST_F(Repairs, AMarkerThatIsGivenUpStillEndsItsTransaction) {
       Must(value == "a" ? producer->AbortTransaction() : producer->CommitTransaction());
     }
   }
-  for (const size_t position : {kBatchBytes + 30, fs::file_size(SegmentFile(0)) - 1}) FlipByte(SegmentFile(0), position);
-  EXPECT_THAT(Repaired({.give_up = true}).given_up, ElementsAre(LostRange{t0_, {1, 2}}, LostRange{t0_, {3, 4}}));
+  for (const size_t position : {kBatchBytes + 30, fs::file_size(SegmentFile(0)) - 1})
+    FlipByte(SegmentFile(0), position);
+  EXPECT_THAT(Repaired({.give_up = true}).given_up,
+              ElementsAre(LostRange{t0_, {1, 2}}, LostRange{t0_, {3, 4}}));
   ExpectSound({"c"});
   Must(OpenReadOnly()->Backup(temp_ / "copy"));
   EXPECT_THAT(ValuesIn(*Open({.directory = temp_ / "copy"}), t0_), ElementsAre("c"));
@@ -169,14 +176,17 @@ TEST_F(Repairs, SoundReplicasThatDifferAreFound) {
   Must(other->admin().CreateTopic({.name = "t"}));
   AppendEach(*other, t0_, Numbers(0, 3));
   std::string bytes = ReadBytes(SegmentFile(0, ".log", 2));
-  bytes.replace(2 * kBatchBytes, kBatchBytes, ReadBytes(temp_ / "other/broker-1/t-0/00000000000000000000.log"), 2 * kBatchBytes, kBatchBytes);
+  bytes.replace(2 * kBatchBytes, kBatchBytes,
+                ReadBytes(temp_ / "other/broker-1/t-0/00000000000000000000.log"), 2 * kBatchBytes,
+                kBatchBytes);
   WriteBytes(SegmentFile(0, ".log", 2), bytes);
   EXPECT_THAT(Findings(), Contains(IsFinding(Kind::kReplicasDiffer, 2, false, "offsets 2 to 2")));
 }
 
 TEST_F(Repairs, LostMetadataIsMadeAgainFromTheLogs) {
   for (const int32_t brokers : {1, 3}) {
-    for (const Strings& lost : {Strings{"metadata"}, Strings{"metadata/CURRENT", "t-0/partition.metadata"},
+    for (const Strings& lost :
+         {Strings{"metadata"}, Strings{"metadata/CURRENT", "t-0/partition.metadata"},
           Strings{"metadata", "../cluster.layout", "../inlog.format", "broker.identity"},
           Strings{"metadata", "synced-marks", "t-0/leader-epoch-checkpoint"}}) {
       SCOPED_TRACE(absl::StrFormat("%d brokers without %s", brokers, lost.back()));
@@ -189,7 +199,8 @@ TEST_F(Repairs, LostMetadataIsMadeAgainFromTheLogs) {
         AppendEach(*engine, {"with-a-dash-1", 2}, {"x"});
       }
       for (BrokerId id = 1; id <= brokers; ++id) {
-        for (const std::string& name : lost) fs::remove_all(absl::StrFormat("%s/broker-%d/%s", directory_, id, name));
+        for (const std::string& name : lost)
+          fs::remove_all(absl::StrFormat("%s/broker-%d/%s", directory_, id, name));
       }
       ASSERT_FALSE(Engine::Open({.directory = directory_}).ok());
       const RepairReport report = Repaired();
@@ -206,8 +217,10 @@ TEST_F(Repairs, LostMetadataIsMadeAgainFromTheLogs) {
 
 TEST_F(Repairs, OneCopyOfTheMetadataKeepsOffsetsAndSettings) {
   Fill(3);
-  Must(Open()->admin().ResetOffsets("g", {.topic = "t", .to = OffsetReset::To::kOffset, .offset = 7}));
-  for (const char* lost : {"/broker-1/metadata", "/broker-3/metadata"}) fs::remove_all(directory_ + lost);
+  Must(Open()->admin().ResetOffsets("g",
+                                    {.topic = "t", .to = OffsetReset::To::kOffset, .offset = 7}));
+  for (const char* lost : {"/broker-1/metadata", "/broker-3/metadata"})
+    fs::remove_all(directory_ + lost);
   EXPECT_THAT(Repaired().remaining, IsEmpty());
   ExpectSound(values_);
   const auto engine = Open();
@@ -222,26 +235,35 @@ TEST_F(Repairs, LeavesAloneWhatIsNotItsOwn) {
   EXPECT_EQ(FilesIn(directory_).size(), 1);
   fs::remove_all(directory_);
   const auto engine = Open();
-  EXPECT_THAT(Repair({.directory = directory_}), FailsWith(Reason::kDirectoryLocked, "this process"));
+  EXPECT_THAT(Repair({.directory = directory_}),
+              FailsWith(Reason::kDirectoryLocked, "this process"));
 }
 
 TEST_F(Repairs, VerifyFindsNothingInALogThatIsBeingCleaned) {
   const auto engine = Open({.cleaning_interval = absl::Milliseconds(1), .brokers = 2});
   for (const char* policy : {"compact", "delete"}) {
-    Must(engine->admin().CreateTopic({.name = policy, .replication_factor = 2, .durability = Durability::kProcessCrash,
-         .settings = {{"cleanup.policy", policy}, {"segment.bytes", "2048"}, {"retention.bytes", "8192"}, {"index.interval.bytes", "200"}}}));
+    Must(engine->admin().CreateTopic({.name = policy,
+                                      .replication_factor = 2,
+                                      .durability = Durability::kProcessCrash,
+                                      .settings = {{"cleanup.policy", policy},
+                                                   {"segment.bytes", "2048"},
+                                                   {"retention.bytes", "8192"},
+                                                   {"index.interval.bytes", "200"}}}));
   }
   const std::jthread writer([&](const std::stop_token& stop) {
     const auto producer = Must(engine->NewProducer());
     for (int i = 0; !stop.stop_requested(); ++i) {
-      Must(producer->Append({.topic = i % 2 == 0 ? "compact" : "delete", .key = std::to_string(i % 99), .value = "v"}));
+      Must(producer->Append({.topic = i % 2 == 0 ? "compact" : "delete",
+                             .key = std::to_string(i % 99),
+                             .value = "v"}));
       if (i % 200 == 0) Must(engine->Clean(""));
     }
   });
   const auto viewer = OpenReadOnly();
   for (int round = 0; round < 8; ++round) {
     for (Engine* checker : {engine.get(), viewer.get()}) {
-      for (const Finding& finding : Must(checker->Verify()).findings) ADD_FAILURE() << finding.message;
+      for (const Finding& finding : Must(checker->Verify()).findings)
+        ADD_FAILURE() << finding.message;
     }
   }
 }

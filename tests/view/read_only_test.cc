@@ -133,8 +133,10 @@ TEST_F(ReadOnly, ShowsOnlyCommittedTransactions) {
   Must(producer->Append({.topic = "t", .value = "open"}));
   AppendEach(*owner, t0_, {"20"});
   const Offset end = Must(owner->admin().DescribeTopic("t")).partitions[0].offsets.end;
-  ASSERT_TRUE(Eventually([&] { return Must(viewer->admin().DescribeTopic("t")).partitions[0].offsets.end == end &&
-                                      Must(viewer->admin().ListTransactions()).size() == 1; }));
+  ASSERT_TRUE(Eventually([&] {
+    return Must(viewer->admin().DescribeTopic("t")).partitions[0].offsets.end == end &&
+           Must(viewer->admin().ListTransactions()).size() == 1;
+  }));
   EXPECT_THAT(Drain(*consumer), IsEmpty());
   EXPECT_EQ(Must(viewer->admin().ListTransactions())[0].transactional_id, "x");
   EXPECT_THAT(viewer->admin().AbortTransaction("x"), FailsWith(Reason::kReadOnly, "read-only"));

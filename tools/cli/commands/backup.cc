@@ -7,7 +7,8 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(It works while a service has the directory open. The copy has the topics, committed offsets and
+constexpr char kDetails[] =
+    R"(It works while a service has the directory open. The copy has the topics, committed offsets and
 transactions of one moment. Opening it is the restore.
 
 Example:
@@ -31,7 +32,8 @@ class BackupCommand final : public Command {
         .flags =
             {
                 DirectoryFlag(directory_),
-                {"--to", "DIR", &to_, "Where the copy goes: empty, or not there yet", /*required=*/true},
+                {"--to", "DIR", &to_, "Where the copy goes: empty, or not there yet",
+                 /*required=*/true},
             },
         .details = kDetails,
     };

@@ -8,7 +8,8 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(It prints what kafka-dump-log does, for Kafka's files or inlog's, and exits with 1 if one is damaged.
+constexpr char kDetails[] =
+    R"(It prints what kafka-dump-log does, for Kafka's files or inlog's, and exits with 1 if one is damaged.
 
 Examples:
   inlog dump --files data/broker-1/orders-0/00000000000000000000.log --print-data-log
@@ -26,8 +27,10 @@ class DumpCommand final : public Command {
                 {"--files", "A,B", &lists_, "The same, separated by commas"},
                 {"--deep-iteration", "", &options_.deep_iteration, "A line for each record too"},
                 {"--print-data-log", "", &options_.print_data, "The same, with keys and values"},
-                {"--index-sanity-check", "", &options_.index_sanity_check, "Only check an index on its own"},
-                {"--verify-index-only", "", &options_.verify_index_only, "Only check an index against its segment"},
+                {"--index-sanity-check", "", &options_.index_sanity_check,
+                 "Only check an index on its own"},
+                {"--verify-index-only", "", &options_.verify_index_only,
+                 "Only check an index against its segment"},
                 {"--max-bytes", "N", &options_.max_bytes, "Read no more of each segment"},
             },
         .details = kDetails,
@@ -36,7 +39,8 @@ class DumpCommand final : public Command {
 
   absl::Status Prepare() override {
     for (const std::string& list : lists_) {
-      for (const absl::string_view file : absl::StrSplit(list, ',', absl::SkipEmpty())) files_.emplace_back(file);
+      for (const absl::string_view file : absl::StrSplit(list, ',', absl::SkipEmpty()))
+        files_.emplace_back(file);
     }
     return FirstMistake({{files_.empty(), "name a file, or give --files"}});
   }

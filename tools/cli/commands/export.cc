@@ -3,7 +3,8 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(It works while a service has the directory open. To load the result, create the topic in Kafka,
+constexpr char kDetails[] =
+    R"(It works while a service has the directory open. To load the result, create the topic in Kafka,
 stop the broker, put it in place of the partition's directory, and start the broker.
 
 Example:
@@ -17,7 +18,8 @@ class ExportCommand final : public Command {
         .summary = "Write a partition as a directory for Kafka",
         .flags =
             {
-                {"to,--to", "DIR", &to_, "Where it goes: empty, or not there yet", /*required=*/true},
+                {"to,--to", "DIR", &to_, "Where it goes: empty, or not there yet",
+                 /*required=*/true},
                 DirectoryFlag(directory_),
                 {"--topic", "NAME", &topic_, "The topic", /*required=*/true},
                 {"--partition", "N", &partition_, "The partition (default 0)"},

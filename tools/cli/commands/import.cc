@@ -4,7 +4,8 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(The directory, the topic and the partition are created if need be; the partition must be empty.
+constexpr char kDetails[] =
+    R"(The directory, the topic and the partition are created if need be; the partition must be empty.
 Offsets, gaps and timestamps are kept, and a transaction that is open is aborted.
 
 Example:
@@ -18,7 +19,8 @@ class ImportCommand final : public Command {
         .summary = "Copy in a partition that Kafka wrote",
         .flags =
             {
-                {"from", "DIR", &source_, "The partition's directory; it is only read", /*required=*/true},
+                {"from", "DIR", &source_, "The partition's directory; it is only read",
+                 /*required=*/true},
                 DirectoryFlag(directory_),
                 {"--topic", "NAME", &topic_, "The topic to put it in", /*required=*/true},
                 {"--partition", "N", &partition_, "The partition to make of it (default 0)"},

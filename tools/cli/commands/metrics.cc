@@ -4,7 +4,8 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(It works while a service has the directory open, and shows its offsets, sizes, lag and health.
+constexpr char kDetails[] =
+    R"(It works while a service has the directory open, and shows its offsets, sizes, lag and health.
 Counts of traffic and syncs are those of this process, so outside the shell they are 0.
 
 Example:

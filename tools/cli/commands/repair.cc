@@ -5,7 +5,8 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(It heals damage from other replicas, rebuilds indexes, and makes lost metadata again from the logs.
+constexpr char kDetails[] =
+    R"(It heals damage from other replicas, rebuilds indexes, and makes lost metadata again from the logs.
 It needs the directory to itself, and exits with 1 if a problem remains.
 
 Examples:
@@ -37,7 +38,8 @@ class RepairCommand final : public Command {
   absl::Status Prepare() override {
     options_.directory = *directory_;
     options_.topic = topic_.value_or("");
-    return FirstMistake({{std::ranges::count(options_.broker_directories, "") > 0, "--broker-dir must not be empty"}});
+    return FirstMistake({{std::ranges::count(options_.broker_directories, "") > 0,
+                          "--broker-dir must not be empty"}});
   }
 
   absl::Status Run(Session& session) override {
@@ -50,8 +52,10 @@ class RepairCommand final : public Command {
     CLI_RETURN_IF_ERROR(outcomes.Print(report.remaining.empty() ? "All is sound.\n" : "", format_));
     if (report.remaining.empty()) return absl::OkStatus();
     const bool could_give_up =
-        !options_.give_up && std::ranges::count(report.remaining, Finding::Kind::kRecords, &Finding::kind) > 0;
-    return absl::DataLossError(Counted(std::ssize(report.remaining), "problem remains", "problems remain") +
+        !options_.give_up &&
+        std::ranges::count(report.remaining, Finding::Kind::kRecords, &Finding::kind) > 0;
+    return absl::DataLossError(
+        Counted(std::ssize(report.remaining), "problem remains", "problems remain") +
         (could_give_up ? "; --give-up would give up the offsets that no replica can read" : ""));
   }
 

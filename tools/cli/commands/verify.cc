@@ -9,7 +9,8 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(It changes nothing, and works while a service has the directory open. It exits with 1 if it
+constexpr char kDetails[] =
+    R"(It changes nothing, and works while a service has the directory open. It exits with 1 if it
 finds a problem.
 
 Example:
@@ -40,8 +41,9 @@ class VerifyCommand final : public Command {
     const Reason reason = ReasonOf(engine.status());
     if (reason == Reason::kCorruption || reason == Reason::kNoMajority ||
         (reason == Reason::kNotFound && std::filesystem::exists(*directory_ + "/inlog.format"))) {
-      return absl::DataLossError(absl::StrFormat(
-          "the metadata cannot be read, and 'inlog repair' can recover it: %s", engine.status().message()));
+      return absl::DataLossError(
+          absl::StrFormat("the metadata cannot be read, and 'inlog repair' can recover it: %s",
+                          engine.status().message()));
     }
     CLI_RETURN_IF_ERROR(engine.status());
     CLI_ASSIGN_OR_RETURN(const VerifyReport report, Verify(**engine));
@@ -51,20 +53,23 @@ class VerifyCommand final : public Command {
     for (const std::string& note : report.notes) outcomes.Add("Note", note);
     CLI_RETURN_IF_ERROR(outcomes.Print(
         absl::StrFormat("Checked %s of %s: %s, %s, %s.%s\n", Counted(report.replicas, "replica"),
-                        Counted(report.partitions, "partition"), Counted(report.batches, "batch", "batches"),
+                        Counted(report.partitions, "partition"),
+                        Counted(report.batches, "batch", "batches"),
                         Counted(report.records, "record"), FormatBytes(report.bytes),
                         report.findings.empty() ? " All is sound." : ""),
         format_));
     if (report.findings.empty()) return absl::OkStatus();
-    return absl::DataLossError(absl::StrFormat(
-        "found %s; 'inlog repair' can put %d right without loss", Counted(std::ssize(report.findings), "problem"),
-        std::ranges::count(report.findings, true, &Finding::repairable)));
+    return absl::DataLossError(
+        absl::StrFormat("found %s; 'inlog repair' can put %d right without loss",
+                        Counted(std::ssize(report.findings), "problem"),
+                        std::ranges::count(report.findings, true, &Finding::repairable)));
   }
 
  private:
   absl::StatusOr<VerifyReport> Verify(Engine& engine) const {
     ProgressBar bar("Checking");
-    return engine.Verify({.topic = topic_.value_or(""), .decode = decode_, .on_progress = ShowOn(bar)});
+    return engine.Verify(
+        {.topic = topic_.value_or(""), .decode = decode_, .on_progress = ShowOn(bar)});
   }
 
   std::optional<std::string> directory_;
