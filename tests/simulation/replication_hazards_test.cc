@@ -425,12 +425,15 @@ TEST(ReplicationHazard, ACrashAnywhereInATruncationLeavesNoDamage) {
     script.engine().StartBroker(1).IgnoreError();
     struck = !script.alive();
     script.disk().Heal();
+    // Without its leader, which would have it truncated again before any damage was reported.
+    script.Stop();
+    script.disk().Fail({.path = "broker-2"});
     script.Reopen();
+    EXPECT_THAT(script.engine().RecentEvents(),
+                Not(Contains(Field(&Event::kind, Event::Kind::kDamage))));
+    script.disk().Heal();
     script.Settle();
     EXPECT_THAT(script.Read(), IsOkAndHolds(ValuesAre("kept", "new")));
-    EXPECT_THAT(script.engine().RecentEvents(),
-                Not(Contains(Field(&Event::kind,
-                                   ::testing::AnyOf(Event::Kind::kDamage, Event::Kind::kHealed)))));
   }
 }
 
