@@ -1,5 +1,8 @@
 #include "broker/flusher.h"
 
+#include <algorithm>
+#include <span>
+
 namespace inlog::internal {
 namespace {
 
@@ -7,6 +10,23 @@ namespace {
 void StartSyncs(const Replicas& replicas) {
   if (replicas.size() < 2) return;
   for (const std::shared_ptr<Replica>& replica : replicas) replica->StartSync();
+}
+
+// Calls `work` with each number below `count`, on this thread and on as many as start of `helpers`.
+void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
+              absl::FunctionRef<void(size_t)> work) {
+  std::atomic<size_t> next{0};
+  const auto take_turns = [&] {
+    for (size_t index = next++; index < count; index = next++) work(index);
+  };
+  std::vector<std::shared_ptr<Task>> tasks;
+  while (tasks.size() < helpers) {
+    absl::StatusOr<std::shared_ptr<Task>> task = scheduler.Spawn("inlog-flush", take_turns);
+    if (!task.ok()) break;
+    tasks.push_back(*std::move(task));
+  }
+  take_turns();
+  for (const std::shared_ptr<Task>& task : tasks) task->Join();
 }
 
 }  // namespace
@@ -24,6 +44,7 @@ Flusher::Flusher(const Env& env, Reporter& reporter, std::unique_ptr<MarkFile> m
       janitor_(env.scheduler) {}
 
 absl::Status Flusher::Start() {
+  serving_ = true;
   copier_.StartOnDemand("inlog-copy");
   if (!env_.rehearsal) janitor_.StartOnDemand("inlog-janitor");
   INLOG_RETURN_IF_ERROR(syncer_.Start("inlog-sync"));
@@ -31,6 +52,7 @@ absl::Status Flusher::Start() {
 }
 
 void Flusher::Stop() {
+  serving_ = false;
   for (Worker* worker : {&janitor_, &copier_, &syncer_, &checkpointer_}) worker->Stop();
   // Replicas hold this in turn.
   const std::lock_guard lock(mutex_);
@@ -107,29 +129,44 @@ void Flusher::CheckpointWritten() {
   }
   if (!checkpoint_owed_)
     std::erase_if(replicas, [](const auto& replica) { return replica->RestIfIdle(); });
-  const absl::Status stored = Checkpoint(replicas);
+  // In slices, so that neither a close nor the first marks wait for thousands of others.
+  constexpr size_t kSliceMax = 128;
+  absl::Status stored;
+  for (size_t at = 0; at < replicas.size() && serving_; at += kSliceMax) {
+    const auto slice = std::span(replicas).subspan(at, std::min(kSliceMax, replicas.size() - at));
+    stored.Update(Checkpoint({slice.begin(), slice.end()}));
+  }
   if (!failure().ok()) return;
   checkpoint_owed_ = !stored.ok();
   if (!stored.ok()) reporter_.ReportRetry(stored);
   for (std::shared_ptr<Replica>& replica : replicas) NoteWritten(std::move(replica));
 }
 
+absl::StatusOr<bool> Flusher::CheckpointOne(Replica& replica) {
+  INLOG_RETURN_IF_ERROR(failure());
+  const absl::StatusOr<std::optional<Mark>> mark = replica.Checkpoint();
+  INLOG_RETURN_IF_ERROR(FailUnlessFull(mark.status()));
+  if (!mark->has_value()) return false;
+  const MarkFile::Key key{replica.context().topic_id, replica.context().name.partition};
+  INLOG_RETURN_IF_ERROR(FailUnlessFull(marks_->Put(key, **mark)));
+  return true;
+}
+
 absl::Status Flusher::Checkpoint(const Replicas& replicas) {
   if (replicas.empty()) return absl::OkStatus();
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, checkpointing_.Lock());
   StartSyncs(replicas);
+  // A replica takes up to seven syncs, each after the last. While the broker opens or closes there
+  // is no writer to disturb, so those of many replicas overlap.
+  const size_t helpers = serving_ ? 0 : std::min<size_t>(replicas.size() / 4, 15);
+  std::vector<absl::StatusOr<bool>> outcomes(replicas.size());
+  ShareOut(*env_.scheduler, helpers, replicas.size(),
+           [&](size_t index) { outcomes[index] = CheckpointOne(*replicas[index]); });
   absl::Status result;
   bool changed = false;
-  for (const std::shared_ptr<Replica>& replica : replicas) {
-    INLOG_RETURN_IF_ERROR(failure());
-    const absl::StatusOr<std::optional<Mark>> mark = replica->Checkpoint();
-    absl::Status stored = mark.status();
-    if (mark.ok() && mark->has_value()) {
-      changed = true;
-      stored =
-          marks_->Put({replica->context().topic_id, replica->context().name.partition}, **mark);
-    }
-    result.Update(FailUnlessFull(std::move(stored)));
+  for (const absl::StatusOr<bool>& outcome : outcomes) {
+    result.Update(outcome.status());
+    changed |= outcome.value_or(false);
   }
   INLOG_RETURN_IF_ERROR(failure());
   // Otherwise the broker may have closed, and its marks with it.

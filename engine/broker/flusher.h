@@ -60,6 +60,8 @@ class Flusher {
  private:
   void SyncRequested();
   void CheckpointWritten();
+  // Returns whether it has put a mark, which is yet to be synced.
+  absl::StatusOr<bool> CheckpointOne(Replica& replica);
 
   const Env& env_;
   Reporter& reporter_;
@@ -67,6 +69,8 @@ class Flusher {
   const Options options_;
   Mutex checkpointing_;
   std::atomic<bool> has_peers_{false};
+  // From Start until Stop is called.
+  std::atomic<bool> serving_{false};
 
   RankedMutex<Rank::kLog> mutex_;
   Replicas requested_;

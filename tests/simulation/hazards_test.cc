@@ -213,5 +213,24 @@ TEST(Hazard, RecordsInHandOutliveTheirLog) {
   EXPECT_EQ(held.front().topic, "t");
 }
 
+TEST(Hazard, CloseOverlapsTheSyncsOfManyPartitionsAndSkipsNone) {
+  constexpr int32_t kPartitions = 320;
+  Simulation sim;
+  ASSERT_OK(sim.engine().admin().CreateTopic(
+      {.name = "t", .partitions = kPartitions, .durability = Durability::kProcessCrash}));
+  ASSERT_OK_AND_ASSIGN(const auto producer, sim.engine().NewProducer());
+  for (int32_t partition = 0; partition < kPartitions; ++partition)
+    ASSERT_OK(producer->Append({.topic = "t", .partition = partition}));
+  sim.disk().Slow(absl::Seconds(1));
+  const Instant before = sim.Now();
+  ASSERT_OK(sim.engine().Close());
+  EXPECT_LT(sim.Now() - before, kPartitions * absl::Seconds(1));
+  sim.PowerCut(Unsynced::kLost);
+  sim.disk().Heal();
+  sim.Reopen();
+  EXPECT_THAT(ReadTopic(sim.engine(), "t"), IsOkAndHolds(SizeIs(kPartitions)));
+  EXPECT_THAT(sim.engine().RecentEvents(), SizeIs(0));
+}
+
 }  // namespace
 }  // namespace inlog::testing
