@@ -48,7 +48,7 @@ absl::Status Log::Append(std::span<char> sealed, LeaderEpoch epoch) {
   const int64_t offsets = int64_t{batch.last_offset_delta()} + 1;
   INLOG_RETURN_IF_ERROR(MakeRoom(sealed.size(), offsets, batch.max_timestamp_ms()));
   PlaceBatch(sealed.data(), end_offset(), epoch);
-  INLOG_RETURN_IF_ERROR(writer_.appender(config_).Append(batch.bytes()));
+  INLOG_RETURN_IF_ERROR(writer_.appender(config_, disk_).Append(batch.bytes()));
   if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
   Publish(sealed.size(), offsets, batch.max_timestamp_ms(), epoch);
   return absl::OkStatus();
@@ -68,7 +68,7 @@ absl::Status Log::AppendCopy(std::string_view batches) {
         break;
       size += next.size();
     }
-    INLOG_RETURN_IF_ERROR(writer_.appender(config_).Append(batches.substr(0, size)));
+    INLOG_RETURN_IF_ERROR(writer_.appender(config_, disk_).Append(batches.substr(0, size)));
     for (size_t at = 0; at < size;) {
       const BatchView batch(batches.data() + at);
       if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);

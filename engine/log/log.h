@@ -66,7 +66,7 @@ class Log {
   template <typename Encode>
   absl::Status Append(const BatchShape& shape, LeaderEpoch epoch, Encode encode) {
     INLOG_RETURN_IF_ERROR(MakeRoom(shape.size, shape.count, shape.max_timestamp_ms));
-    Appender& appender = writer_.appender(config_);
+    Appender& appender = writer_.appender(config_, disk_);
     INLOG_ASSIGN_OR_RETURN(char* const batch, appender.Claim(shape.size));
     PlaceBatch(batch, end_offset(), epoch);
     encode(batch);

@@ -48,15 +48,13 @@ void SegmentWriter::Describe(Mark& mark) const {
   mark.offset_of_max = planner_.offset_of_max;
 }
 
-void SegmentWriter::StartAppending(const LogConfig& config) {
+void SegmentWriter::StartAppending(const LogConfig& config, const Disk& disk) {
   has_appended_ = true;
-  const std::shared_ptr<Charge> charge = segment_->charge();
-  const int64_t size_max = std::min(
-      config.segment_bytes, charge == nullptr ? INT64_MAX : charge->budget().segment_bytes_max());
+  const auto size_max = static_cast<uint64_t>(SegmentBytesMax(config, disk));
   appender_ = segment_->file().NewAppender({.position = extent_.size_bytes,
-                                            .size_max = static_cast<uint64_t>(size_max),
+                                            .size_max = size_max,
                                             .durability = config.durability,
-                                            .charge = charge});
+                                            .charge = segment_->charge()});
 }
 
 void SegmentWriter::AddEntries(const IndexPlanner::Entries& entries) {

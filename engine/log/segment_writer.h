@@ -32,9 +32,9 @@ class SegmentWriter {
             max_timestamp_ms - first_timestamp_ms_ > age_max_ms);
   }
 
-  Appender& appender(const LogConfig& config) {
+  Appender& appender(const LogConfig& config, const Disk& disk) {
     if (appender_ == nullptr) [[unlikely]]
-      StartAppending(config);
+      StartAppending(config, disk);
     return *appender_;
   }
   // Gives up the appender's mapping or buffer until it is next needed.
@@ -65,7 +65,7 @@ class SegmentWriter {
   void Describe(Mark& mark) const;
 
  private:
-  void StartAppending(const LogConfig& config);
+  void StartAppending(const LogConfig& config, const Disk& disk);
   void AddEntries(const IndexPlanner::Entries& entries);
 
   std::shared_ptr<Segment> segment_;
