@@ -33,6 +33,7 @@ add_library(inlog STATIC
   log/cursor.cc
   log/epoch_table.cc
   log/file_names.cc
+  log/footprint.cc
   log/index.cc
   log/key_map.cc
   log/log.cc

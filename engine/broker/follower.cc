@@ -6,6 +6,18 @@
 #include "broker/healing.h"
 
 namespace inlog::internal {
+namespace {
+
+// Whether the cleaner may yet make room for a copy that failed. It is asked to.
+bool AwaitsRoom(const PartitionWorld& world, const absl::Status& failure) {
+  DiskBudget* const budget = world.env.disk->budget.get();
+  if (budget == nullptr || ReasonOf(failure) != Reason::kDiskFull || budget->Admits(1))
+    return false;
+  if (budget->Want(1)) world.supervisor.RequestCleaning();
+  return !budget->exhausted;
+}
+
+}  // namespace
 
 Follower::Follower(std::weak_ptr<Partition> partition, const Partition::Source& leader,
                    std::shared_ptr<Replica> replica, LeaderEpoch epoch)
@@ -53,7 +65,8 @@ void Follower::Run() {
     return;
   }
   cursor_ = Cursor(cursor_.log(), replica_->end());
-  if (IsShortage(copied)) partition->world().reporter.ReportRetry(copied);
+  if (IsShortage(copied) && !AwaitsRoom(partition->world(), copied))
+    partition->world().reporter.ReportRetry(copied);
   if (!requested_.exchange(true)) retry();
 }
 

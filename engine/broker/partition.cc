@@ -7,6 +7,7 @@
 #include "absl/container/inlined_vector.h"
 #include "broker/flusher.h"
 #include "broker/follower.h"
+#include "log/footprint.h"
 
 namespace inlog::internal {
 
@@ -152,7 +153,33 @@ Offset Partition::CompactedEnd() const {
   return end;
 }
 
+int64_t Partition::Footprint() const {
+  const Lock lock(mutex_);
+  return contents_ == nullptr ? 0 : FootprintFrom(*contents_, 0);
+}
+
+int64_t Partition::Backlog(BrokerId broker) const {
+  const Lock lock(mutex_);
+  const ReplicaSet::Member* member = replicas_.Find(broker);
+  return member == nullptr ? 0 : BacklogLocked(*member);
+}
+
+int64_t Partition::BacklogLocked(const ReplicaSet::Member& member) const {
+  const Offset goal = replicas_.leader() != nullptr ? replicas_.leader()->end() : last_leader_end_;
+  const Offset end =
+      member.replica != nullptr ? member.replica->end() : member.last_end.value_or(goal);
+  return contents_ == nullptr || end >= goal ? 0 : FootprintFrom(*contents_, end);
+}
+
+void Partition::EarmarkBacklogLocked() {
+  if (budget_ == nullptr) return;
+  int64_t bytes = 0;
+  for (const ReplicaSet::Member& member : replicas_.members()) bytes += BacklogLocked(member);
+  backlog_.Resize(bytes);
+}
+
 void Partition::FollowUpLocked() {
+  EarmarkBacklogLocked();
   const Instant due = replicas_.Track(config_.log.durability, high_watermark(), scheduler_.Now(),
                                       world_.replica_lag_max);
   // While it is stalled, the controller has its own timer.
@@ -234,6 +261,7 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
     AdvanceLocked();
     if (replicas_.has_followers()) FollowUpLocked();
   }
+  EarmarkBacklogLocked();
   const bool start_moved = start_offset_.exchange(state.start_offset) != state.start_offset;
   if (start_moved || (had_leader && leader == nullptr)) generation_.fetch_add(1);
   TellWatchers(lock, /*all=*/true);
@@ -353,6 +381,7 @@ void Partition::Close(const absl::Status& why) {
   closed_.Update(why);
   shown_.clear();
   for (const BrokerId broker : replicas_.state().All()) replicas_.Detach(broker, why);
+  backlog_.Resize(0);
   NewGeneration(lock);
 }
 

@@ -195,6 +195,9 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   PartitionRow state() const;
   TopicConfig config() const;
   PartitionView View();
+  // About how much of the budget a whole replica takes, and how much of that `broker` lacks.
+  int64_t Footprint() const;
+  int64_t Backlog(BrokerId broker) const;
   // Null if the broker has none that is open.
   std::shared_ptr<Replica> ReplicaOn(BrokerId broker) const;
   // With `suspect`, its broker did not stop cleanly, so it may have lost its tail.
@@ -274,6 +277,8 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // Raises the high watermark as far as it may go.
   void AdvanceLocked();
   void FollowUpLocked();
+  int64_t BacklogLocked(const ReplicaSet::Member& member) const;
+  void EarmarkBacklogLocked();
   void AdoptLeaderLocked();
   void RequestSyncsLocked(const Replica* but = nullptr);
   // These release the lock.
@@ -303,6 +308,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // What may still be written before the cleaner is asked to take a look.
   int64_t bytes_until_cleaning_ = 0;
   Traffic written_;
+  Earmark backlog_{world_.env.disk->budget};
   bool handing_over_ = false;
   absl::Status write_refusal_;
   absl::Status stall_;

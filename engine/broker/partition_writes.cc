@@ -140,13 +140,16 @@ absl::StatusOr<std::optional<Written>> Partition::EndTransaction(
 [[gnu::noinline]] absl::StatusOr<bool> Partition::CheckBudgetLocked(DiskBudget& budget,
                                                                     size_t bytes) {
   const auto needed = static_cast<int64_t>(bytes * replicas_.members().size());
-  if (budget.Admits(needed)) return false;
+  if (budget.Admits(needed)) {
+    if (config_.drops_oldest && budget.exhausted) budget.exhausted = false;
+    return false;
+  }
   world_.env.RarePath("over budget");
-  // Nothing is dropped for a write that could never fit. For any other it is, even if this one is
-  // refused, since other topics may be able to make room for the next.
+  // Nothing is dropped for a write that could never fit. Any other waits to hear whether its own
+  // topic or another can make room.
   const bool could_fit = needed <= budget.limit_bytes() / 2;
-  if (could_fit && !budget.starved.exchange(true)) world_.supervisor.RequestCleaning();
-  if (could_fit && config_.drops_oldest && !budget.exhausted) return true;
+  if (could_fit && budget.Want(needed)) world_.supervisor.RequestCleaning();
+  if (could_fit && !budget.exhausted) return true;
   return WithContext(budget.Refusal(), "cannot write to " + name_.ToString());
 }
 

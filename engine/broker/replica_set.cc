@@ -26,6 +26,7 @@ void ReplicaSet::SetMembers(PartitionRow state) {
   for (const BrokerId broker : state.All()) {
     const Member* known = Find(broker);
     Member& member = members.emplace_back(known != nullptr ? *known : Member{.broker = broker});
+    if (known == nullptr && !members_.empty()) member.last_end = 0;
     member.in_sync = Contains(state.in_sync, broker);
     member.joining &= !member.in_sync && member.replica != nullptr;
     member.suspect &= !member.in_sync;
@@ -51,6 +52,7 @@ void ReplicaSet::Detach(BrokerId broker, const absl::Status& why) {
   }
   for (Member& member : members_) {
     if (member.broker == broker) {
+      if (member.replica != nullptr) member.last_end = member.replica->end();
       member.replica = nullptr;
       member.absence = why;
     }
@@ -74,8 +76,11 @@ bool ReplicaSet::Apply(PartitionRow state) {
   const Member* elected = Find(state_.leader);
   leader_ = elected == nullptr ? nullptr : elected->replica;
   may_resume_ = false;
-  if (leader_ != nullptr) epoch_start_ = leader_->end();
-  return leader_ != nullptr;
+  if (leader_ == nullptr) return false;
+  epoch_start_ = leader_->end();
+  // The budget makes up the difference by the size of such a broker's directory.
+  for (Member& member : members_) member.last_end = member.last_end.value_or(epoch_start_);
+  return true;
 }
 
 void ReplicaSet::PoolEpochs() {

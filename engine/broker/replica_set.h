@@ -52,6 +52,8 @@ class ReplicaSet {
     // Null while its broker is not running, and then `absence` says why.
     std::shared_ptr<Replica> replica{};
     absl::Status absence{};
+    // Where its log ended when it was last open. Unset if that was before the engine opened.
+    std::optional<Offset> last_end{};
     bool suspect = false;
     bool in_sync = false;
     // Nearly in sync. The high watermark waits for it too, or it might never get there.

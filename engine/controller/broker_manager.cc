@@ -136,6 +136,7 @@ absl::Status BrokerManager::TakeOut(BrokerId id, const absl::Status& why) {
   const Partitions partitions = cluster_.AllPartitions(id);
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Detach(id, why);
   absl::Status result = supervisor_.Review(partitions);
+  cluster_.MeasureOverhead(id);
   const absl::Status closed = cluster_.brokers.CloseBroker(id, why);
   if (!closed.ok()) unsynced_[id] = closed;
   result.Update(closed);
@@ -161,6 +162,7 @@ absl::Status BrokerManager::CrashBroker(BrokerId id, const absl::Status& why) {
 }
 
 absl::Status BrokerManager::Start(BrokerId id) {
+  cluster_.MeasureOverhead(id);
   absl::Status started = Open(id, /*trust_epochs=*/true);
   // All of them: this broker's copy of the metadata may be what the others were waiting for.
   if (started.ok()) started = supervisor_.Review(cluster_.AllPartitions());

@@ -110,15 +110,19 @@ absl::Status Cleaner::Retain(const Partitions& partitions, bool /*thorough*/) {
 
   const std::shared_ptr<DiskBudget>& budget = cluster_.env.disk->budget;
   if (budget == nullptr) return result;
-  if (const absl::StatusOr<Mutex::Guard> measuring = cluster_.TakeTurn(); measuring.ok())
-    cluster_.MeasureOverhead();
-  const bool starved = budget->starved.exchange(false);
-  const Starts dropped = PlanForBudget(*budget, starved);
+  // While a broker starts or stops, its files count twice.
+  absl::StatusOr<Mutex::Guard> measuring = cluster_.TakeTurn();
+  if (!measuring.ok()) return result;
+  cluster_.MeasureOverhead();
+  const int64_t wanted = budget->TakeWanted();
+  const bool starved = wanted > 0 && !budget->Admits(wanted);
+  const Starts dropped = PlanForBudget(*budget, starved ? wanted : 0);
+  measuring->reset();
   absl::Status freed = RaiseStarts(dropped);
   const Partitions all = cluster_.AllPartitions();
   if (!dropped.empty()) freed.Update(DropSegments(all));
   budget->exhausted = starved && (dropped.empty() || !freed.ok());
-  for (const std::shared_ptr<Partition>& partition : starved ? all : Partitions())
+  for (const std::shared_ptr<Partition>& partition : wanted > 0 ? all : Partitions())
     partition->WakeWriters();
   result.Update(freed);
   return result;
@@ -149,11 +153,12 @@ absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfi
 }
 
 // Drops the oldest segments, of all topics that allow it, until there is some room to work in.
-Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, bool starved) {
-  if (!starved && !budget.IsTight()) return {};
-  const int64_t held = budget.used_bytes() - budget.lingering_bytes();
-  int64_t surplus = held - (budget.limit_bytes() / 100 * kBudgetLowPercent);
-  if (starved && budget.lingering_bytes() == 0) surplus = std::max<int64_t>(surplus, 1);
+Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, int64_t wanted_bytes) {
+  if (wanted_bytes == 0 && !budget.IsTight()) return {};
+  int64_t surplus =
+      std::max(budget.claimed_bytes() - (budget.limit_bytes() / 100 * kBudgetLowPercent),
+               wanted_bytes - budget.room_bytes()) -
+      budget.lingering_bytes();
   if (surplus <= 0) return {};
 
   struct Candidate {
@@ -176,7 +181,7 @@ Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, bool starved) {
         break;
       timestamp_ms = std::max(timestamp_ms, segment.max_timestamp_ms);
       candidates.push_back({timestamp_ms, partition, state.leader_epoch, segment.offsets.end,
-                            segment.size_bytes * std::ssize(state.in_sync)});
+                            segment.size_bytes * std::ssize(state.All())});
     }
   }
   std::stable_sort(
@@ -215,6 +220,7 @@ absl::Status Cleaner::DropSegments(const Partitions& partitions) {
     for (const Partition::Source& source : partition->Sources()) {
       Note(result, *source.replica, DropSegmentsBelow(source.replica, partition->start_offset()));
     }
+    partition->NoteProgress();  // There may be less to copy.
   }
   return result;
 }
@@ -237,6 +243,7 @@ absl::Status Cleaner::CompactAll(const Partitions& partitions, bool thorough) {
       }
       if (!behind) --extra_passes;
     }
+    partition->NoteProgress();  // There may be less to copy.
   }
   return result;
 }

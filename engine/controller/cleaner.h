@@ -50,7 +50,7 @@ class Cleaner {
   absl::Status Retain(const Partitions& partitions, bool thorough);
   absl::Status CompactAll(const Partitions& partitions, bool thorough);
   absl::StatusOr<Offset> PlanStart(Partition& partition, const TopicConfig& config);
-  Starts PlanForBudget(const DiskBudget& budget, bool starved);
+  Starts PlanForBudget(const DiskBudget& budget, int64_t wanted_bytes);
   absl::Status RaiseStarts(const Starts& starts);
   absl::Status DropSegments(const Partitions& partitions);
 

@@ -34,7 +34,7 @@ absl::StatusOr<Partitions> ClusterState::PartitionsOf(std::string_view topic) co
   return found->partitions;
 }
 
-void ClusterState::MeasureOverhead() {
+void ClusterState::MeasureOverhead(BrokerId changing) {
   Disk& disk = *env.disk;
   if (disk.budget == nullptr) return;
   size_t logs = 0;
@@ -48,14 +48,24 @@ void ClusterState::MeasureOverhead() {
       static_cast<uint64_t>(std::min(int64_t{2} << 20, disk.budget->limit_bytes() / 32));
   uint64_t bytes =
       (logs * kLogBytes) + TreeSize(disk, JoinPath(options.directory, kStoresDirectoryName));
+  int64_t earmarked = 0;
   for (BrokerId id = 1; id <= brokers.count(); ++id) {
     const std::string directory = brokers.DirectoryOf(id);
-    bytes += store_slack + TreeSize(disk, brokers.Find(id) != nullptr
-                                              ? JoinPath(directory, kMetadataDirectoryName)
-                                              : directory);
+    const uint64_t metadata = TreeSize(disk, JoinPath(directory, kMetadataDirectoryName));
+    bytes += store_slack + metadata;
+    if (brokers.Find(id) != nullptr && id != changing) continue;
+    const uint64_t stored = std::max(TreeSize(disk, directory), metadata) - metadata;
+    // What it is taken to have. If it has less, its disk was lost, and that must be copied again.
+    int64_t expected = 0;
+    for (const std::shared_ptr<Partition>& partition : AllPartitions(id))
+      expected += partition->Footprint() - partition->Backlog(id);
+    const uint64_t charged = id == changing ? 0 : stored;
+    bytes += charged;
+    earmarked += std::max(expected, static_cast<int64_t>(stored)) - static_cast<int64_t>(charged);
   }
   if (overhead_ == nullptr) overhead_ = Charge::For(disk.budget, 0);
   overhead_->Resize(bytes);
+  absent_.Resize(earmarked);
 }
 
 absl::Status ClusterState::OpenReplicas(const Partitions& partitions) {

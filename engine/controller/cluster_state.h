@@ -35,8 +35,9 @@ class ClusterState {
   absl::Status CheckVacant(const TopicPartition& name, const BrokerIds& on);
   // Removes the doomed replicas of running brokers.
   absl::Status RemoveDoomed();
-  // Charges the budget, if there is one, for all but the segments of running brokers.
-  void MeasureOverhead();
+  // Charges the budget, if there is one, for all but the segments of running brokers. Those of a
+  // broker that is `changing` are about to be opened or closed, so their room is earmarked instead.
+  void MeasureOverhead(BrokerId changing = kNoBroker);
 
   const Env& env;
   Reporter& reporter;
@@ -50,6 +51,7 @@ class ClusterState {
   Mutex turn_;
   absl::Status closed_;
   std::shared_ptr<Charge> overhead_;
+  Earmark absent_{env.disk->budget};
 };
 
 }  // namespace inlog::internal

@@ -45,15 +45,32 @@ absl::Status ReplicaManager::SetReplicationFactor(std::string_view name,
   return Move(topic->partitions, targets);
 }
 
+absl::Status ReplicaManager::CheckRoom(int64_t bytes) {
+  const std::shared_ptr<DiskBudget>& budget = cluster_.env.disk->budget;
+  if (budget == nullptr || bytes == 0) return absl::OkStatus();
+  cluster_.MeasureOverhead();
+  int64_t droppable = 0;
+  for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions()) {
+    if (partition->config().drops_oldest)
+      droppable += partition->Footprint() * std::ssize(partition->Sources());
+  }
+  if (budget->Admits(bytes - droppable)) return absl::OkStatus();
+  return WithContext(budget->Refusal(),
+                     absl::StrFormat("no room for new replicas of %d bytes", bytes));
+}
+
 absl::Status ReplicaManager::Move(const Partitions& partitions,
                                   const std::vector<BrokerIds>& targets) {
   INLOG_RETURN_IF_ERROR(cluster_.RemoveDoomed());
   std::vector<PartitionRow> states;
+  int64_t kept_bytes = 0;
   for (size_t i = 0; i < partitions.size(); ++i) {
     PartitionRow& state = states.emplace_back(partitions[i]->state());
     BrokerIds added = targets[i];
     std::erase_if(added, [all = state.All()](BrokerId broker) { return Contains(all, broker); });
     INLOG_RETURN_IF_ERROR(cluster_.CheckVacant(partitions[i]->name(), added));
+    if (!partitions[i]->config().drops_oldest)
+      kept_bytes += partitions[i]->Footprint() * std::ssize(added);
     // An unfinished move's replicas that are relied on stay until this one is complete.
     for (const BrokerId broker : state.moving_to) {
       const bool relied_on = Contains(state.in_sync, broker) || Contains(state.eligible, broker);
@@ -61,7 +78,9 @@ absl::Status ReplicaManager::Move(const Partitions& partitions,
     }
     state.moving_to = targets[i];
   }
+  INLOG_RETURN_IF_ERROR(CheckRoom(kept_bytes));
   INLOG_RETURN_IF_ERROR(supervisor_.Change(partitions, states));
+  if (cluster_.env.disk->budget != nullptr) supervisor_.RequestCleaning();
   absl::Status result = cluster_.OpenReplicas(partitions);
   result.Update(supervisor_.Review(partitions));
   return result;

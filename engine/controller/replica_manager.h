@@ -22,6 +22,8 @@ class ReplicaManager {
 
  private:
   absl::Status Move(const Partitions& partitions, const std::vector<BrokerIds>& targets);
+  // Fails if the budget cannot hold this much more, even once all that may be dropped has been.
+  absl::Status CheckRoom(int64_t bytes);
 
   ClusterState& cluster_;
   Supervisor& supervisor_;

@@ -1,23 +1,33 @@
 #include "env/disk_budget.h"
 
+#include <utility>
+
 #include "base/errors.h"
 
 namespace inlog::internal {
-namespace {
 
 int64_t InBlocks(uint64_t bytes) {
   constexpr uint64_t kBlockBytes = 4096;
   return static_cast<int64_t>((bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes);
 }
 
-}  // namespace
-
 absl::Status DiskBudget::Refusal() const {
   return Error(
       Reason::kDiskFull,
       "the engine's disk budget of %d bytes is used up: it holds %d, of which %d are deleted "
-      "records that readers still hold",
-      limit_bytes_, used_bytes(), lingering_bytes());
+      "records that readers still hold, and replicas have yet to copy %d",
+      limit_bytes_, used_bytes(), lingering_bytes(), earmarked_bytes_.load());
+}
+
+bool DiskBudget::Want(int64_t bytes) {
+  int64_t wanted = wanted_bytes_.load();
+  while (wanted < bytes && !wanted_bytes_.compare_exchange_weak(wanted, bytes)) {
+  }
+  return wanted == 0;
+}
+
+void Earmark::Resize(int64_t bytes) {
+  if (budget_ != nullptr) budget_->earmarked_bytes_ += bytes - std::exchange(bytes_, bytes);
 }
 
 std::shared_ptr<Charge> Charge::For(const std::shared_ptr<DiskBudget>& budget, uint64_t bytes) {

@@ -14,6 +14,9 @@ namespace inlog::internal {
 inline constexpr int64_t kBudgetHighPercent = 85;
 inline constexpr int64_t kBudgetLowPercent = 75;
 
+// What a file of this size takes.
+int64_t InBlocks(uint64_t bytes);
+
 // Safe to call from any thread.
 class DiskBudget {
  public:
@@ -23,11 +26,12 @@ class DiskBudget {
   int64_t used_bytes() const { return used_bytes_.load(); }
   // Of those, what is deleted and only waits for readers to let go.
   int64_t lingering_bytes() const { return lingering_bytes_.load(); }
+  // What is used, and what is earmarked.
+  int64_t claimed_bytes() const { return used_bytes() + earmarked_bytes_.load(); }
   // New records stop short of the limit, so that followers and compaction can finish their work.
-  bool Admits(int64_t bytes) const {
-    return used_bytes() + bytes <= limit_bytes_ - (limit_bytes_ / 10);
-  }
-  bool IsTight() const { return used_bytes() > limit_bytes_ / 100 * kBudgetHighPercent; }
+  int64_t room_bytes() const { return limit_bytes_ - (limit_bytes_ / 10) - claimed_bytes(); }
+  bool Admits(int64_t bytes) const { return bytes <= room_bytes(); }
+  bool IsTight() const { return claimed_bytes() > limit_bytes_ / 100 * kBudgetHighPercent; }
   absl::Status Refusal() const;
 
   // Sizes segments so that, with this many logs, most of the budget can be freed by whole segments.
@@ -36,18 +40,39 @@ class DiskBudget {
   }
   int64_t segment_bytes_max() const { return segment_bytes_max_.load(std::memory_order_relaxed); }
 
-  // Set by a writer that waits for the cleaner to make room.
-  std::atomic<bool> starved{false};
+  // Asks the cleaner for room. The first to ask gets true, and must wake it.
+  bool Want(int64_t bytes);
+  // The most that was asked for since the last call, or 0.
+  int64_t TakeWanted() { return wanted_bytes_.exchange(0); }
   // Set by the cleaner when it has found nothing more to drop, so that writers stop waiting for it.
   std::atomic<bool> exhausted{false};
 
  private:
   friend class Charge;
+  friend class Earmark;
 
   const int64_t limit_bytes_;
   std::atomic<int64_t> used_bytes_{0};
   std::atomic<int64_t> lingering_bytes_{0};
+  std::atomic<int64_t> earmarked_bytes_{0};
+  std::atomic<int64_t> wanted_bytes_{0};
   std::atomic<int64_t> segment_bytes_max_{0};
+};
+
+// Room that new records may not take, because replicas will need it. One thread at a time.
+class Earmark {
+ public:
+  // With a null `budget` it does nothing.
+  explicit Earmark(std::shared_ptr<DiskBudget> budget) : budget_(std::move(budget)) {}
+  Earmark(const Earmark&) = delete;
+  Earmark& operator=(const Earmark&) = delete;
+  ~Earmark() { Resize(0); }
+
+  void Resize(int64_t bytes);
+
+ private:
+  const std::shared_ptr<DiskBudget> budget_;
+  int64_t bytes_ = 0;
 };
 
 // One file's share, for as long as this lives. One thread at a time.

@@ -1,1 +1,1 @@
-target_sources(inlog_tests PRIVATE compaction_test.cc lost_disks_test.cc retention_test.cc replication_test.cc)
+target_sources(inlog_tests PRIVATE budget_test.cc compaction_test.cc lost_disks_test.cc retention_test.cc replication_test.cc)

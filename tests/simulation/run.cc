@@ -47,8 +47,9 @@ bool Run::Explained(Reason reason) {
     case Reason::kNoMajority:
       return weather_.unavailable || disks_took_brokers;
     case Reason::kDiskFull:
-      // Replicas that are moved or stopped take room that dropping old records cannot make at once.
-      return weather_.disk_full || sim().engine_options().disk_budget_bytes > 0;
+      // Old records cannot be dropped without a leader and a working disk.
+      return weather_.disk_full || (sim().engine_options().disk_budget_bytes > 0 &&
+                                    (weather_.unavailable || weather_.disk_fails));
     case Reason::kTimedOut:
       return weather_.loses_acknowledgements;
     default:
