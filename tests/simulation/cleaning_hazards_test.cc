@@ -8,6 +8,7 @@ namespace inlog::testing {
 namespace {
 
 using ::testing::IsEmpty;
+using ::testing::SizeIs;
 
 const Settings kCompacted = {{"cleanup.policy", "compact"}, {"segment.bytes", "1000"}};
 
@@ -64,6 +65,11 @@ TEST(CleaningHazard, APowerCutAnywhereInAMergeLosesNothing) {
       script.disk().Heal();
       script.Reopen();
       ASSERT_THAT(script.Read(), IsOkAndHolds(ValuesAre("a", "b", "c", "d"))) << skip;
+      // A read from the start never leaves the merged segment.
+      ASSERT_OK_AND_ASSIGN(const auto consumer, script.engine().NewConsumer());
+      for (Offset offset = 1; offset < 4; ++offset)
+        ASSERT_THAT(consumer->Read({"t", 0}, {offset, offset + 1}), IsOkAndHolds(SizeIs(1)))
+            << skip;
       if (!struck) {
         EXPECT_EQ(script.disk().Files("broker-1/t-0", ".log").size(), 2);
       }

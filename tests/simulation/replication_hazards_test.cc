@@ -417,7 +417,8 @@ TEST(ReplicationHazard, ACrashAnywhereInATruncationLeavesNoDamage) {
     ASSERT_OK(script.Append("kept"));
     script.Isolate(1);
     ASSERT_OK(script.Append("cut", Acks::kLeader));
-    ASSERT_OK(script.engine().StopBroker(1));
+    script.RunFor(2 * script.engine_options().sync_interval);  // The mark passes it.
+    ASSERT_OK(script.CrashBroker(1));
     script.MendLinks();
     ASSERT_OK(script.Append("new"));
 
