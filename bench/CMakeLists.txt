@@ -3,6 +3,9 @@ find_package(SQLite3 REQUIRED)
 
 # A file in rows/ registers its own rows.
 file(GLOB rows CONFIGURE_DEPENDS rows/*.cc)
+if(NOT TARGET inlog::kafka)
+  list(FILTER rows EXCLUDE REGEX "/kafka\\.cc$")
+endif()
 add_executable(inlog_bench fixtures.cc floors.cc main.cc peers.cc report.cc ${rows})
 inlog_strict(inlog_bench)
 add_dependencies(inlog_bench inlog_cli)
@@ -12,4 +15,4 @@ target_include_directories(inlog_bench PRIVATE .)
 target_link_libraries(inlog_bench PRIVATE
   inlog::inlog inlog::testing absl::cleanup absl::flags absl::flags_parse absl::str_format
   benchmark::benchmark PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared SQLite::SQLite3
-  Threads::Threads)
+  Threads::Threads $<TARGET_NAME_IF_EXISTS:inlog::kafka> $<TARGET_NAME_IF_EXISTS:PkgConfig::inlog_rdkafka>)

@@ -129,6 +129,10 @@ add_library(inlog STATIC
   listener/listener.cc
   listener/member.cc
   listener/pacer.cc
+  mirror/copier.cc
+  mirror/mirror.cc
+  mirror/progress.cc
+  mirror/target_topic.cc
 )
 add_library(inlog::inlog ALIAS inlog)
 inlog_strict(inlog)
@@ -153,3 +157,6 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 add_subdirectory(testing)
+if(inlog_rdkafka_FOUND)
+  add_subdirectory(kafka)
+endif()

@@ -53,6 +53,8 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kTransactionAborted, "TransactionAborted", Code::kAborted},
     {Reason::kFenced, "Fenced", Code::kFailedPrecondition},
     {Reason::kUnknownTransaction, "UnknownTransaction", Code::kNotFound},
+    {Reason::kUnsupported, "Unsupported", Code::kUnimplemented},
+    {Reason::kNotAuthorized, "NotAuthorized", Code::kPermissionDenied},
     {Reason::kDirectoryLocked, "DirectoryLocked", Code::kUnavailable},
     {Reason::kForeignDirectory, "ForeignDirectory", Code::kFailedPrecondition},
     {Reason::kUnsupportedFormat, "UnsupportedFormat", Code::kUnimplemented},

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
 #include "inlog/status.h"
+#include "inlog/status_macros.h"  // IWYU pragma: export
 
 namespace inlog::internal {
 
@@ -46,23 +47,3 @@ inline std::string_view MessageOf(const absl::Status& status) {
 std::string Quoted(std::string_view text);
 
 }  // namespace inlog::internal
-
-#define INLOG_RETURN_IF_ERROR(expression)                                            \
-  do {                                                                               \
-    if (absl::Status inlog_status = (expression); !inlog_status.ok()) [[unlikely]] { \
-      return inlog_status;                                                           \
-    }                                                                                \
-  } while (false)
-
-// INLOG_ASSIGN_OR_RETURN(const uint64_t size, file.Size());
-#define INLOG_ASSIGN_OR_RETURN(target, expression) \
-  INLOG_ASSIGN_OR_RETURN_AS(INLOG_JOIN(inlog_result_, __LINE__), target, expression)
-// NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
-#define INLOG_ASSIGN_OR_RETURN_AS(result, target, expression) \
-  auto result = (expression);                                 \
-  if (!result.ok()) [[unlikely]]                              \
-    return std::move(result).status();                        \
-  target = *std::move(result)
-// NOLINTEND(bugprone-macro-parentheses)
-#define INLOG_JOIN(a, b) INLOG_JOIN_EXPANDED(a, b)
-#define INLOG_JOIN_EXPANDED(a, b) a##b

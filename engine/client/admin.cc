@@ -25,31 +25,6 @@ PartitionDescription Describe(const Partition& partition) {
   return description;
 }
 
-absl::StatusOr<Offset> PlanReset(const OffsetReset& reset, const Partition& partition,
-                                 const std::optional<OffsetRow>& committed) {
-  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition.offsets());
-  const Offset current = committed ? ResumeOffset(*committed, partition) : 0;
-  switch (reset.to) {
-    case OffsetReset::To::kEarliest:
-      return offsets.start;
-    case OffsetReset::To::kLatest:
-      return offsets.end;
-    case OffsetReset::To::kOffset:
-      return std::clamp(reset.offset, offsets.start, offsets.end);
-    case OffsetReset::To::kShift:
-      if (!committed) {
-        return Error(Reason::kNoCommittedOffset, "%s has no committed offset to shift",
-                     partition.name().ToString());
-      }
-      return current + std::clamp(reset.offset, offsets.start - current, offsets.end - current);
-    case OffsetReset::To::kTime:
-      break;
-  }
-  INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> found,
-                         OffsetForTime(partition, reset.time, Isolation::kReadUncommitted));
-  return found.value_or(offsets.end);
-}
-
 class EngineAdmin final : public Admin {
  public:
   explicit EngineAdmin(Client client) : client_(std::move(client)) {}
@@ -191,9 +166,15 @@ class EngineAdmin final : public Admin {
     std::vector<CommittedOffset> result;
     for (const int32_t number : numbers) {
       INLOG_ASSIGN_OR_RETURN(const auto partition, client_.catalog().Find({reset.topic, number}));
+      INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition->offsets());
+      const std::optional<OffsetRow> row = coordinator.offsets().FindAccepted(group, *partition);
+      const auto for_time = [&] {
+        return OffsetForTime(*partition, reset.time, Isolation::kReadUncommitted);
+      };
       INLOG_ASSIGN_OR_RETURN(
           const Offset offset,
-          PlanReset(reset, *partition, coordinator.offsets().FindAccepted(group, *partition)));
+          PlanReset(reset, partition->name(), offsets,
+                    row ? std::optional(ResumeOffset(*row, *partition)) : std::nullopt, for_time));
       commits.push_back({partition, offset, partition->EpochBefore(offset)});
       result.push_back({partition->name(), offset});
     }
@@ -229,6 +210,30 @@ class EngineAdmin final : public Admin {
 };
 
 }  // namespace
+
+absl::StatusOr<Offset> PlanReset(
+    const OffsetReset& reset, const TopicPartition& partition, OffsetRange offsets,
+    std::optional<Offset> committed,
+    absl::FunctionRef<absl::StatusOr<std::optional<Offset>>()> offset_for_time) {
+  switch (reset.to) {
+    case OffsetReset::To::kEarliest:
+      return offsets.start;
+    case OffsetReset::To::kLatest:
+      return offsets.end;
+    case OffsetReset::To::kOffset:
+      return std::clamp(reset.offset, offsets.start, offsets.end);
+    case OffsetReset::To::kShift:
+      if (!committed)
+        return Error(Reason::kNoCommittedOffset, "%s has no committed offset to shift",
+                     partition.ToString());
+      return *committed +
+             std::clamp(reset.offset, offsets.start - *committed, offsets.end - *committed);
+    case OffsetReset::To::kTime:
+      break;
+  }
+  INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> found, offset_for_time());
+  return found.value_or(offsets.end);
+}
 
 std::unique_ptr<Admin> MakeAdmin(const Client& client) {
   return std::make_unique<EngineAdmin>(client);

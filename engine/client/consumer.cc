@@ -1,9 +1,27 @@
+#include "broker/signal_watcher.h"
 #include "client/fetcher.h"
 #include "client/handles.h"
 #include "client/membership.h"
 
 namespace inlog::internal {
 namespace {
+
+constexpr absl::Duration kFailoverMax = absl::Seconds(10);
+
+// Fails unless it has one, or is about to.
+absl::Status AwaitLeader(Partition& partition, Scheduler& caller, Instant deadline) {
+  const auto watcher = std::make_shared<SignalWatcher>("a failover");
+  caller
+      .Await(watcher->signal, deadline,
+             [&] {
+               partition.WatchChanges(watcher);
+               return ReasonOf(partition.leader().status()) != Reason::kPartitionOffline ||
+                      partition.state().leader == kNoBroker;
+             })
+      .IgnoreError();
+  partition.Unwatch(watcher.get());
+  return partition.leader().status();
+}
 
 Records ToRecords(RecordSink& sink) { return {std::move(sink.views), std::move(sink.owners)}; }
 
@@ -140,10 +158,13 @@ class EngineConsumer final : public Consumer, public Tieable {
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets(options_.isolation));
     INLOG_RETURN_IF_ERROR(feed.Seek(std::clamp(range.start, offsets.start, offsets.end)));
     RecordSink sink;
-    INLOG_RETURN_IF_ERROR(feed.Read(sink, range.end));
-    // A consumer would wait for it, but this must not pass for all of the range.
-    if (feed.position()->offset < std::min(range.end, offsets.end))
-      INLOG_RETURN_IF_ERROR(found->leader().status());
+    for (const Instant deadline = client_.runtime().Now() + kFailoverMax;;) {
+      INLOG_RETURN_IF_ERROR(feed.Read(sink, range.end));
+      if (feed.position()->offset >= std::min(range.end, offsets.end) ||
+          (found->leader().ok() && !feed.HasNews()))
+        break;
+      INLOG_RETURN_IF_ERROR(AwaitLeader(*found, client_.runtime(), deadline));
+    }
     return ToRecords(sink);
   }
 
@@ -302,7 +323,9 @@ class EngineConsumer final : public Consumer, public Tieable {
   Instant auto_commit_due_ = client_.runtime().Now() + options_.auto_commit_interval;
 };
 
-absl::Status CheckOptions(const ConsumerOptions& options) {
+}  // namespace
+
+absl::Status CheckConsumerOptions(const ConsumerOptions& options) {
   const auto invalid = [](std::string_view what) {
     return MakeError(Reason::kInvalidArgument, what);
   };
@@ -320,12 +343,10 @@ absl::Status CheckOptions(const ConsumerOptions& options) {
   return options.assignor.assign ? absl::OkStatus() : invalid("the assignor has no function");
 }
 
-}  // namespace
-
 absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
                                                        ConsumerOptions options) {
   INLOG_RETURN_IF_ERROR(client.Enter("new consumer"));
-  INLOG_RETURN_IF_ERROR(CheckOptions(options));
+  INLOG_RETURN_IF_ERROR(CheckConsumerOptions(options));
   return std::make_unique<EngineConsumer>(client, std::move(options));
 }
 

@@ -117,6 +117,8 @@ absl::Status ScopedRuntime::status() {
 
 absl::StatusOr<std::unique_ptr<Store>> ScopedRuntime::OpenStore(std::string_view name) {
   INLOG_RETURN_IF_ERROR(status());
+  if (stores_directory_.empty())
+    return Error(Reason::kMisuse, "stores need a directory: set ConnectOptions::stores_directory");
   if (const std::optional<std::string> problem = FileNameProblem(name)) {
     return Error(Reason::kInvalidArgument, "the store name %s %s", Quoted(name), *problem);
   }

@@ -14,9 +14,7 @@ std::string Where(const Segment& segment, uint32_t position) {
 }
 
 // The address need not be mapped.
-void Prefetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
-}
+void Prefetch(uintptr_t address) { __builtin_prefetch(reinterpret_cast<const void*>(address)); }
 
 }  // namespace
 

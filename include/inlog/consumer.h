@@ -128,7 +128,8 @@ class Consumer {
   // The first record whose timestamp is at or after `time`, to the millisecond.
   virtual absl::StatusOr<std::optional<Offset>> OffsetForTime(const TopicPartition& partition,
                                                               absl::Time time) = 0;
-  // All records in `range` that exist now. Never waits. Takes about 120 bytes of memory for each.
+  // All records in `range` that exist now. Waits only for a failover. Takes about 120 bytes of
+  // memory for each.
   virtual absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) = 0;
   virtual absl::StatusOr<std::optional<CommittedOffset>> Committed(
       const TopicPartition& partition) = 0;

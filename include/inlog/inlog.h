@@ -10,6 +10,7 @@
 #include "inlog/event.h"
 #include "inlog/listener.h"
 #include "inlog/metrics.h"
+#include "inlog/mirror.h"
 #include "inlog/operations.h"
 #include "inlog/producer.h"
 #include "inlog/record.h"

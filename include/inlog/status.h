@@ -44,6 +44,9 @@ enum class Reason : uint8_t {
   kFenced,              // A newer producer has the transactional id.
   kUnknownTransaction,
 
+  kUnsupported,    // By a Kafka cluster, or by librdkafka.
+  kNotAuthorized,  // By a Kafka cluster.
+
   kDirectoryLocked,
   kForeignDirectory,  // It holds files that are not inlog's.
   kUnsupportedFormat,

@@ -26,3 +26,12 @@ target_link_libraries(inlog_tests PRIVATE shop)
 add_dependencies(inlog_tests orders)
 set_source_files_properties(${examples}/orders/orders_test.cc TARGET_DIRECTORY inlog_tests
   PROPERTIES COMPILE_DEFINITIONS ORDERS_PROGRAM="$<TARGET_FILE:orders>")
+
+# tools/conformance runs it.
+if(TARGET inlog::kafka)
+  add_executable(gateway ${examples}/gateway.cc)
+  target_link_libraries(gateway PRIVATE inlog::kafka)
+  inlog_strict(gateway)
+  target_compile_options(gateway PRIVATE -O0 -g1)
+  add_dependencies(inlog_tests gateway)
+endif()

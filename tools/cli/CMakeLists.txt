@@ -12,6 +12,10 @@ target_include_directories(inlog_cli PRIVATE ..)
 target_include_directories(inlog_cli SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIRS})
 target_link_libraries(inlog_cli PRIVATE
   inlog::inlog absl::str_format absl::strings CLI11::CLI11 PkgConfig::inlog_edit simdjson::simdjson)
+if(TARGET inlog::kafka)
+  target_link_libraries(inlog_cli PRIVATE inlog::kafka)
+  set_source_files_properties(target.cc PROPERTIES COMPILE_DEFINITIONS INLOG_HAS_KAFKA)
+endif()
 add_subdirectory(report)
 
 # CLI11 is slow to optimize, and runs once.

@@ -103,6 +103,7 @@ std::unique_ptr<Command> NewImportCommand();
 std::unique_ptr<Command> NewExportCommand();
 std::unique_ptr<Command> NewMetricsCommand();
 std::unique_ptr<Command> NewReportCommand();
+std::unique_ptr<Command> NewMirrorCommand();
 std::unique_ptr<Command> NewShellCommand();
 
 }  // namespace inlog::cli

@@ -22,6 +22,7 @@ Commands NewCommonCommands() {
   commands.push_back(NewLeaderElectionCommand());
   commands.push_back(NewBrokersCommand());
   commands.push_back(NewReportCommand());
+  commands.push_back(NewMirrorCommand());
   commands.push_back(NewBackupCommand());
   commands.push_back(NewVerifyCommand());
   commands.push_back(NewRepairCommand());

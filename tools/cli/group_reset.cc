@@ -94,16 +94,16 @@ absl::Status GroupReset::Prepare(const std::vector<std::string>& topics) {
   return absl::OkStatus();
 }
 
-absl::Status GroupReset::Run(Engine& engine, const std::vector<std::string>& groups,
+absl::Status GroupReset::Run(Cluster& cluster, const std::vector<std::string>& groups,
                              const Format& format) {
   if (export_ && format.json()) return Invalid("--export cannot go with --format json");
   CLI_ASSIGN_OR_RETURN(std::vector<Plan> plans,
-                       file_ ? PlanFromFile(groups) : PlanFromFlags(engine.admin(), groups));
-  for (Plan& plan : plans) CLI_RETURN_IF_ERROR(Resolve(engine.admin(), plan));
+                       file_ ? PlanFromFile(groups) : PlanFromFlags(cluster.admin(), groups));
+  for (Plan& plan : plans) CLI_RETURN_IF_ERROR(Resolve(cluster.admin(), plan));
   if (execute_) {
     // One commit moves all of a group's topics, or none.
     for (const Plan& plan : plans) {
-      CLI_ASSIGN_OR_RETURN(const auto consumer, engine.NewConsumer({.group = plan.group}));
+      CLI_ASSIGN_OR_RETURN(const auto consumer, cluster.NewConsumer({.group = plan.group}));
       CLI_RETURN_IF_ERROR(consumer->Commit(plan.offsets));
     }
   } else if (!dry_run_ && !export_) {

@@ -23,7 +23,7 @@ class GroupReset {
   // `topics` are the values of --topic.
   absl::Status Prepare(const std::vector<std::string>& topics);
   // Works out every group's new offsets before it changes any. No `groups` means all.
-  absl::Status Run(Engine& engine, const std::vector<std::string>& groups, const Format& format);
+  absl::Status Run(Cluster& cluster, const std::vector<std::string>& groups, const Format& format);
 
  private:
   struct Plan {

@@ -35,6 +35,7 @@ absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
 
 absl::Status Session::Close() {
   transactions_.clear();
+  remote_.reset();
   const std::unique_ptr<Engine> engine = std::move(opened_);
   return engine ? engine->Close() : absl::OkStatus();
 }

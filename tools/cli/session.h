@@ -30,6 +30,8 @@ class Session {
   absl::StatusOr<Engine*> OpenForReading(const std::string& directory);
   // Always opens afresh, so it refuses the directory that the shell holds.
   absl::StatusOr<Engine*> OpenWith(EngineOptions options);
+  // Until Close().
+  Cluster* Keep(std::unique_ptr<Cluster> cluster) { return (remote_ = std::move(cluster)).get(); }
   // Leaves the shell's engine open.
   absl::Status Close();
 
@@ -50,6 +52,7 @@ class Session {
   Session* shell_ = nullptr;
   std::string held_directory_;
   std::unique_ptr<Engine> opened_;
+  std::unique_ptr<Cluster> remote_;
   std::map<std::string, std::unique_ptr<Producer>> transactions_;
 };
 

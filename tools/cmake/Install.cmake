@@ -7,6 +7,10 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/inlog)
 
 install(TARGETS inlog_cli)
 install(TARGETS inlog inlog_testing EXPORT inlog INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET inlog_kafka)
+  install(TARGETS inlog_kafka EXPORT inlog_kafka)
+  install(EXPORT inlog_kafka NAMESPACE inlog:: FILE inlogKafkaTargets.cmake DESTINATION ${package_dir})
+endif()
 install(DIRECTORY include/inlog TYPE INCLUDE)
 install(EXPORT inlog NAMESPACE inlog:: FILE inlogTargets.cmake DESTINATION ${package_dir})
 

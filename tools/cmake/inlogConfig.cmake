@@ -15,3 +15,9 @@ if(NOT inlog_isal_FOUND OR NOT inlog_codecs_FOUND)
 endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/inlogTargets.cmake)
+
+# inlog::kafka is there if librdkafka is, both here and where inlog was built.
+pkg_check_modules(inlog_rdkafka QUIET IMPORTED_TARGET rdkafka>=2.0)
+if(inlog_rdkafka_FOUND)
+  include(${CMAKE_CURRENT_LIST_DIR}/inlogKafkaTargets.cmake OPTIONAL)
+endif()

@@ -104,9 +104,7 @@ class Cleaning final : public Feature {
         continue;
       }
       INLOG_RETURN_IF_ERROR(engine.runtime().Sleep(run().DrawPause(absl::Milliseconds(10))));
-      // A range is not read through a failover.
-      const absl::Status audited = rng().OneIn(4) ? Audit() : absl::OkStatus();
-      if (ReasonOf(audited) != Reason::kPartitionOffline) INLOG_RETURN_IF_ERROR(audited);
+      if (rng().OneIn(4)) INLOG_RETURN_IF_ERROR(Audit());
       if (!rng().OneIn(12)) continue;
       const Offset before = rng().Between(0, acknowledged_ / 2);
       start_max_ = std::max(start_max_, before);

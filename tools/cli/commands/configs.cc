@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/properties.h"
 #include "cli/table.h"
+#include "cli/target.h"
 
 namespace inlog::cli {
 namespace {
@@ -43,7 +44,9 @@ class ConfigsCommand final : public Command {
         .summary = "Show or change topics' settings",
         .flags =
             {
-                DirectoryFlag(directory_),
+                target_.directory_flag(),
+                target_.servers_flag(),
+                target_.config_flag(),
                 {"--describe", "", &describe_, "Print the settings that were set"},
                 {"--all", "", &all_, "... and the defaults"},
                 {"--alter", "", &alter_, "Change a topic's settings, all or none"},
@@ -62,6 +65,7 @@ class ConfigsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
+    CLI_RETURN_IF_ERROR(target_.Check());
     const bool changes = !added_.empty() || !deleted_.empty();
     CLI_RETURN_IF_ERROR(FirstMistake({
         {describe_ == alter_, "give exactly one of --describe and --alter"},
@@ -78,11 +82,11 @@ class ConfigsCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     if (describe_) {
-      CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
-      return Describe(engine->admin());
+      CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.OpenForReading(session));
+      return Describe(cluster->admin());
     }
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
-    CLI_RETURN_IF_ERROR(engine->admin().AlterTopic(*topic_, settings_, deleted_));
+    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
+    CLI_RETURN_IF_ERROR(cluster->admin().AlterTopic(*topic_, settings_, deleted_));
     return Print(absl::StrFormat("Completed updating config for topic %s.\n", *topic_));
   }
 
@@ -104,7 +108,7 @@ class ConfigsCommand final : public Command {
     return table.PrintJsonOr(text, format_);
   }
 
-  std::optional<std::string> directory_;
+  Target target_;
   bool describe_ = false;
   bool all_ = false;
   bool alter_ = false;

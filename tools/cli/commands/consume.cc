@@ -9,6 +9,7 @@
 #include "cli/follower.h"
 #include "cli/properties.h"
 #include "cli/record_printer.h"
+#include "cli/target.h"
 
 namespace inlog::cli {
 namespace {
@@ -35,7 +36,9 @@ class ConsumeCommand final : public Command {
         .summary = "Print a topic's records, a line each",
         .flags = Joined(
             {
-                DirectoryFlag(directory_),
+                target_.directory_flag(),
+                target_.servers_flag(),
+                target_.config_flag(),
                 {"--topic", "NAME", &topic_, "The topic"},
                 {"--include", "REGEX", &include_, "Or every topic whose whole name matches"},
                 {"--group", "NAME", &group_,
@@ -61,6 +64,7 @@ class ConsumeCommand final : public Command {
   }
 
   absl::Status Prepare() override {
+    CLI_RETURN_IF_ERROR(target_.Check());
     if (Offset number = 0; offset_ && absl::SimpleAtoi(*offset_, &number) && number >= 0) {
       start_offset_ = number;
     }
@@ -79,13 +83,13 @@ class ConsumeCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine,
-                         group_ ? session.Open(*directory_) : session.OpenForReading(*directory_));
-    CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, engine->NewConsumer(options_));
+    CLI_ASSIGN_OR_RETURN(Cluster* const cluster,
+                         group_ ? target_.Open(session) : target_.OpenForReading(session));
+    CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, cluster->NewConsumer(options_));
     Download::Options limits = {.commits = group_.has_value(), .skips_errors = skip_errors_};
-    Follower follower(*engine, *consumer, *printer_);
+    Follower follower(*cluster, *consumer, *printer_);
     if (group_ || partition_) {
-      CLI_RETURN_IF_ERROR(Join(engine->admin(), *consumer));
+      CLI_RETURN_IF_ERROR(Join(cluster->admin(), *consumer));
     } else {
       CLI_RETURN_IF_ERROR(topic_ ? follower.FollowTopic(*topic_)
                                  : follower.FollowPattern(*include_));
@@ -93,9 +97,9 @@ class ConsumeCommand final : public Command {
     }
     if (max_messages_) limits.records_max = *max_messages_;
     // While the shell runs this command, nobody can write to its engine.
-    if (session.Holds(*directory_)) limits.idle_max = absl::ZeroDuration();
+    if (session.Holds(target_.directory())) limits.idle_max = absl::ZeroDuration();
     if (timeout_ms_) limits.idle_max = absl::Milliseconds(*timeout_ms_);
-    Download download(*consumer, engine->runtime(), *printer_, session.warnings(), limits);
+    Download download(*consumer, cluster->runtime(), *printer_, session.warnings(), limits);
     absl::Status status = download.Run();
     PrintNote(absl::StrFormat("Processed a total of %d messages", download.printed()));
     status.Update(consumer->Close());
@@ -141,7 +145,7 @@ class ConsumeCommand final : public Command {
     return start_offset_ ? consumer.Seek(partition, *start_offset_) : absl::OkStatus();
   }
 
-  std::optional<std::string> directory_;
+  Target target_;
   std::optional<std::string> topic_;
   std::optional<std::string> include_;
   std::optional<std::string> group_;

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/partition_file.h"
 #include "cli/table.h"
+#include "cli/target.h"
 
 namespace inlog::cli {
 namespace {
@@ -25,7 +26,9 @@ class DeleteRecordsCommand final : public Command {
         .summary = "Delete partitions' records before an offset",
         .flags =
             {
-                DirectoryFlag(directory_),
+                target_.directory_flag(),
+                target_.servers_flag(),
+                target_.config_flag(),
                 {"--topic", "NAME", &topic_, "The topic"},
                 {"--partition", "N", &partition_, "Its partition"},
                 {"--offset", "N", &offset_text_, "The first offset to keep; -1 keeps none"},
@@ -37,6 +40,7 @@ class DeleteRecordsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
+    CLI_RETURN_IF_ERROR(target_.Check());
     return FirstMistake({
         {CountGiven(topic_, partition_, offset_text_) != (file_ ? 0 : 3),
          "give either --topic, --partition and --offset, or --offset-json-file"},
@@ -49,14 +53,14 @@ class DeleteRecordsCommand final : public Command {
     CLI_ASSIGN_OR_RETURN(std::vector<PartitionEntry> entries,
                          file_ ? ReadPartitionFile(*file_)
                                : std::vector<PartitionEntry>{{{*topic_, *partition_}, offset_}});
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
-    CLI_RETURN_IF_ERROR(Resolve(engine->admin(), entries));
+    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
+    CLI_RETURN_IF_ERROR(Resolve(cluster->admin(), entries));
 
     Table table({"TOPIC", "PARTITION", "LOW-WATERMARK"});
     std::string text;
     absl::Status status;
     for (const PartitionEntry& entry : entries) {
-      status = engine->admin().DeleteRecords(entry.partition, *entry.offset);
+      status = cluster->admin().DeleteRecords(entry.partition, *entry.offset);
       if (!status.ok()) break;
       table.Add({entry.partition.topic, entry.partition.partition, *entry.offset});
       absl::StrAppendFormat(&text, "partition: %s\tlow_watermark: %d\n", entry.partition.ToString(),
@@ -85,7 +89,7 @@ class DeleteRecordsCommand final : public Command {
     return absl::OkStatus();
   }
 
-  std::optional<std::string> directory_;
+  Target target_;
   std::optional<std::string> topic_;
   std::optional<int32_t> partition_;
   std::optional<std::string> offset_text_;

@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/group_reset.h"
 #include "cli/table.h"
+#include "cli/target.h"
 #include "cli/text.h"
 
 namespace inlog::cli {
@@ -70,7 +71,9 @@ class GroupsCommand final : public Command {
         .summary = "List, describe, reset or delete consumer groups",
         .flags = Joined(
             {
-                DirectoryFlag(directory_),
+                target_.directory_flag(),
+                target_.servers_flag(),
+                target_.config_flag(),
                 {"--list", "", &list_, "Print the groups' names"},
                 {"--describe", "", &describe_, "Print each partition's offset, lag and member"},
                 {"--reset-offsets", "", &reset_offsets_, "Move a group that has no members"},
@@ -90,6 +93,7 @@ class GroupsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
+    CLI_RETURN_IF_ERROR(target_.Check());
     CLI_RETURN_IF_ERROR(FirstMistake({
         {CountGiven(list_, describe_, reset_offsets_, delete_) != 1,
          "give exactly one of --list, --describe, --reset-offsets and --delete"},
@@ -109,12 +113,12 @@ class GroupsCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     const bool writes = delete_ || reset_.executes();
-    CLI_ASSIGN_OR_RETURN(Engine* const engine,
-                         writes ? session.Open(*directory_) : session.OpenForReading(*directory_));
-    if (reset_offsets_) return reset_.Run(*engine, groups_, format_);
-    CLI_ASSIGN_OR_RETURN(const Groups groups, DescribeGroups(engine->admin(), groups_));
+    CLI_ASSIGN_OR_RETURN(Cluster* const cluster,
+                         writes ? target_.Open(session) : target_.OpenForReading(session));
+    if (reset_offsets_) return reset_.Run(*cluster, groups_, format_);
+    CLI_ASSIGN_OR_RETURN(const Groups groups, DescribeGroups(cluster->admin(), groups_));
     if (list_) return List(groups);
-    return describe_ ? Describe(groups) : Delete(engine->admin(), groups);
+    return describe_ ? Describe(groups) : Delete(cluster->admin(), groups);
   }
 
  private:
@@ -154,7 +158,7 @@ class GroupsCommand final : public Command {
     return status;
   }
 
-  std::optional<std::string> directory_;
+  Target target_;
   bool list_ = false;
   bool describe_ = false;
   bool reset_offsets_ = false;

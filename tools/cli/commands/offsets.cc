@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/properties.h"
 #include "cli/table.h"
+#include "cli/target.h"
 #include "cli/times.h"
 
 namespace inlog::cli {
@@ -70,7 +71,9 @@ class OffsetsCommand final : public Command {
         .summary = "Print partitions' ends, starts, or offsets at a time",
         .flags =
             {
-                DirectoryFlag(directory_),
+                target_.directory_flag(),
+                target_.servers_flag(),
+                target_.config_flag(),
                 {"--topic", "NAME", &topic_, "The topic (default all)"},
                 {"--partitions", "0,1", &partitions_, "Only these partitions"},
                 {"--topic-partitions", "a:0,b:1-3", &topic_partitions_,
@@ -84,6 +87,7 @@ class OffsetsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
+    CLI_RETURN_IF_ERROR(target_.Check());
     if (topic_partitions_ && (topic_ || partitions_)) {
       return Invalid("--topic-partitions takes the place of --topic and --partitions");
     }
@@ -103,10 +107,10 @@ class OffsetsCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
-    CLI_ASSIGN_OR_RETURN(const std::set<TopicPartition> partitions, Select(engine->admin()));
+    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.OpenForReading(session));
+    CLI_ASSIGN_OR_RETURN(const std::set<TopicPartition> partitions, Select(cluster->admin()));
     CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
-                         engine->NewConsumer({.isolation = Isolation::kReadUncommitted}));
+                         cluster->NewConsumer({.isolation = Isolation::kReadUncommitted}));
     Table table({"TOPIC", "PARTITION", "OFFSET"});
     std::string text;
     int64_t failures = 0;
@@ -168,7 +172,7 @@ class OffsetsCommand final : public Command {
     return query_ == Query::kEarliest ? range.start : range.end;
   }
 
-  std::optional<std::string> directory_;
+  Target target_;
   std::optional<std::string> topic_;
   std::optional<std::string> partitions_;
   std::optional<std::string> topic_partitions_;

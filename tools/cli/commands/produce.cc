@@ -10,6 +10,7 @@
 #include "cli/json_line_parser.h"
 #include "cli/line_parser.h"
 #include "cli/properties.h"
+#include "cli/target.h"
 #include "cli/upload.h"
 
 namespace inlog::cli {
@@ -44,7 +45,9 @@ class ProduceCommand final : public Command {
         .summary = "Write each line of standard input to a topic as a record",
         .flags = Joined(
             {
-                DirectoryFlag(directory_),
+                target_.directory_flag(),
+                target_.servers_flag(),
+                target_.config_flag(),
                 {"--topic", "NAME", &topic_, "The topic; in jsonl, the default is each line's own"},
                 {"--transactional-id", "ID", &transactional_id_, "Write the whole input or none"},
                 {"--sync", "", &sync_, "Wait for each record's acknowledgement before the next"},
@@ -60,6 +63,7 @@ class ProduceCommand final : public Command {
   }
 
   absl::Status Prepare() override {
+    CLI_RETURN_IF_ERROR(target_.Check());
     CLI_RETURN_IF_ERROR(format_.Check());
     CLI_RETURN_IF_ERROR(PrepareProducer());
     if (format_.jsonl()) {
@@ -72,16 +76,16 @@ class ProduceCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
-    CLI_ASSIGN_OR_RETURN(const size_t record_bytes_max, RecordBytesMax(engine->admin()));
+    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
+    CLI_ASSIGN_OR_RETURN(const size_t record_bytes_max, RecordBytesMax(cluster->admin()));
     const std::string& id = options_.transactional_id;
-    std::unique_ptr<Producer> producer = session.TakeTransaction(*directory_, id);
+    std::unique_ptr<Producer> producer = session.TakeTransaction(target_.directory(), id);
     const bool begun = producer != nullptr;
     if (!begun) {
-      CLI_ASSIGN_OR_RETURN(producer, engine->NewProducer(options_));
+      CLI_ASSIGN_OR_RETURN(producer, cluster->NewProducer(options_));
       if (!id.empty()) CLI_RETURN_IF_ERROR(producer->BeginTransaction());
     }
-    Upload upload(*engine, *producer, *parser_, UploadOptions(record_bytes_max));
+    Upload upload(*cluster, *producer, *parser_, UploadOptions(record_bytes_max));
     absl::Status status = id.empty() ? upload.Run() : upload.RunInTransaction(/*commits=*/!begun);
     if (status.ok() && begun) session.KeepTransaction(id, std::move(producer));
     if (!absl::IsCancelled(status) || !Interrupted()) return status;
@@ -151,7 +155,7 @@ class ProduceCommand final : public Command {
     return greatest;
   }
 
-  std::optional<std::string> directory_;
+  Target target_;
   std::optional<std::string> topic_;
   std::optional<std::string> transactional_id_;
   bool sync_ = false;

@@ -10,6 +10,7 @@
 #include "cli/console.h"
 #include "cli/properties.h"
 #include "cli/table.h"
+#include "cli/target.h"
 #include "inlog/status.h"
 
 namespace inlog::cli {
@@ -78,7 +79,9 @@ class TopicsCommand final : public Command {
         .summary = "Create, list, describe, alter or delete topics",
         .flags =
             {
-                DirectoryFlag(directory_),
+                target_.directory_flag(),
+                target_.servers_flag(),
+                target_.config_flag(),
                 {"--create", "", &create_, "Create a topic, and the directory if need be"},
                 {"--list", "", &list_, "Print the topics' names"},
                 {"--describe", "", &describe_, "Print topics with their settings and partitions"},
@@ -112,6 +115,8 @@ class TopicsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
+    CLI_RETURN_IF_ERROR(target_.Check());
+    if (clean_ && target_.is_kafka()) return Invalid("Kafka cannot be told to --clean");
     const bool changes = partitions_ || !configs_.empty() || !deleted_configs_.empty();
     absl::Status checked = FirstMistake({
         {CountGiven(create_, list_, describe_, alter_, delete_, clean_) != 1,
@@ -143,26 +148,27 @@ class TopicsCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, Open(session));
-    absl::Status status = clean_ ? engine->Clean(topic_.value_or("")) : Act(engine->admin());
+    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, Open(session));
+    absl::Status status =
+        clean_ ? static_cast<Engine*>(cluster)->Clean(topic_.value_or("")) : Act(cluster->admin());
     return if_exists_ && ReasonOf(status) == Reason::kUnknownTopic ? absl::OkStatus() : status;
   }
 
  private:
-  absl::StatusOr<Engine*> Open(Session& session) const {
-    if (list_ || describe_) return session.OpenForReading(*directory_);
-    if (!create_) return session.Open(*directory_);
+  absl::StatusOr<Cluster*> Open(Session& session) const {
+    if (list_ || describe_) return target_.OpenForReading(session);
+    if (!create_ || target_.is_kafka()) return target_.Open(session);
     // A topic that cannot be created must not leave a new directory behind.
     CLI_RETURN_IF_ERROR(ValidateTopicSpec(Spec()));
     const auto on_broker_1 = [](const auto& replicas) { return replicas == std::vector{1}; };
     if (replication_factor_.value_or(1) == 1 && std::ranges::all_of(assignment_, on_broker_1)) {
-      return session.Open(*directory_, IfMissing::kCreate);
+      return target_.Open(session, IfMissing::kCreate);
     }
-    absl::StatusOr<Engine*> engine = session.Open(*directory_);
-    if (ReasonOf(engine.status()) != Reason::kNotFound) return engine;
+    absl::StatusOr<Cluster*> cluster = target_.Open(session);
+    if (ReasonOf(cluster.status()) != Reason::kNotFound) return cluster;
     return Invalid(
         "%s; a new directory has 1 broker, and 'inlog init --brokers N' makes one with more",
-        engine.status().message());
+        cluster.status().message());
   }
 
   TopicSpec Spec() const {
@@ -238,7 +244,7 @@ class TopicsCommand final : public Command {
     return partitions_ ? admin.AddPartitions(*topic_, *partitions_) : absl::OkStatus();
   }
 
-  std::optional<std::string> directory_;
+  Target target_;
   bool create_ = false;
   bool list_ = false;
   bool describe_ = false;

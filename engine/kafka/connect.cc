@@ -1,0 +1,54 @@
+#include "env/env.h"
+#include "env/scoped_runtime.h"
+#include "kafka/handles.h"
+
+namespace inlog::internal::kafka {
+namespace {
+
+class KafkaCluster final : public Cluster {
+ public:
+  KafkaCluster(const std::shared_ptr<Connection>& connection,
+               std::shared_ptr<ScopedRuntime> runtime)
+      : connection_(connection), runtime_(std::move(runtime)), admin_(MakeAdmin(connection)) {}
+  ~KafkaCluster() override {
+    runtime_->Cancel(Error(Reason::kClosed, "the cluster is closed"));
+    runtime_->JoinTasks();
+  }
+
+  absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) override {
+    return MakeProducer(connection_, options);
+  }
+  absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
+    return MakeConsumer(connection_, options);
+  }
+  Admin& admin() override { return *admin_; }
+  Runtime& runtime() override { return *runtime_; }
+
+ private:
+  const std::shared_ptr<Connection> connection_;
+  const std::shared_ptr<ScopedRuntime> runtime_;
+  const std::unique_ptr<Admin> admin_;
+};
+
+}  // namespace
+}  // namespace inlog::internal::kafka
+
+namespace inlog::kafka {
+
+absl::StatusOr<std::unique_ptr<Cluster>> Connect(const Settings& settings,
+                                                 const ConnectOptions& options) {
+  INLOG_ASSIGN_OR_RETURN(const auto connection,
+                         internal::kafka::Connection::Open(settings, options.timeout));
+  if (!options.lazy) INLOG_RETURN_IF_ERROR(connection->ListTopics().status());
+  const std::shared_ptr<internal::Disk> disk =
+      internal::NewPosixDisk(connection->shared_scheduler());
+  std::string stores;
+  if (!options.stores_directory.empty()) {
+    INLOG_ASSIGN_OR_RETURN(stores, disk->Absolute(options.stores_directory));
+  }
+  auto runtime =
+      std::make_shared<internal::ScopedRuntime>(connection->shared_scheduler(), disk, stores);
+  return std::make_unique<internal::kafka::KafkaCluster>(connection, std::move(runtime));
+}
+
+}  // namespace inlog::kafka

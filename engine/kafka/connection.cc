@@ -1,0 +1,271 @@
+#include "kafka/connection.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "controller/catalog.h"
+#include "env/env.h"
+
+namespace inlog::internal::kafka {
+namespace {
+
+bool IsSecret(const std::string& name) {
+  return std::ranges::any_of(
+      std::array{"password", "secret", "key.pem", "sasl.oauthbearer.config", "jaas"},
+      [&](const char* word) { return absl::StrContains(name, word); });
+}
+
+// The contracts of producers and consumers rest on these.
+bool IsOurs(const std::string& name) {
+  return std::ranges::any_of(
+      std::array{"group.id", "transactional.id", "enable.auto.commit", "enable.partition.eof",
+                 "auto.offset.reset", "isolation.level", "delivery.report.only.error"},
+      [&](const char* ours) { return name == ours; });
+}
+
+// A worker cannot be destroyed on its own thread, so another is left to do that.
+std::shared_ptr<Worker> NewDeliveryWorker(const std::shared_ptr<Scheduler>& scheduler) {
+  const auto destroy = [scheduler](Worker* worker) {
+    if (!worker->IsCurrentThread()) return delete worker;
+    const auto task = std::make_shared<std::pair<std::mutex, std::shared_ptr<Task>>>();
+    const std::lock_guard lock(task->first);
+    task->second = scheduler
+                       ->Spawn("inlog-callbacks",
+                               [worker, task] {
+                                 delete worker;
+                                 const std::lock_guard held(task->first);
+                                 task->second.reset();
+                               })
+                       .value_or(nullptr);
+  };
+  return {new Worker(scheduler), destroy};
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Settings& settings,
+                                                             absl::Duration timeout) {
+  if (!settings.contains("bootstrap.servers"))
+    return Error(Reason::kInvalidSetting, "the settings must have bootstrap.servers");
+  if (timeout <= absl::ZeroDuration())
+    return Error(Reason::kInvalidArgument, "the timeout must be positive");
+  for (const auto& [name, value] : settings) {
+    if (IsOurs(name))
+      return Error(Reason::kInvalidSetting,
+                   "%s is set by inlog, from the options of each producer and consumer", name);
+  }
+  auto connection = std::make_shared<Connection>(settings, timeout);
+  // Consumers, since a producer's questions can create topics.
+  const auto as_events = [](rd_kafka_conf_t* conf) {
+    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_ERROR);
+  };
+  INLOG_ASSIGN_OR_RETURN(
+      connection->uncommitted_,
+      connection->NewClient(RD_KAFKA_CONSUMER, {{"isolation.level", "read_uncommitted"}},
+                            as_events));
+  INLOG_ASSIGN_OR_RETURN(
+      connection->committed_,
+      connection->NewClient(RD_KAFKA_CONSUMER, {{"isolation.level", "read_committed"}}, as_events));
+  return connection;
+}
+
+Connection::Connection(Settings settings, absl::Duration timeout)
+    : settings_(std::move(settings)),
+      timeout_(timeout),
+      scheduler_(NewPosixScheduler()),
+      delivery_(NewDeliveryWorker(scheduler_)) {
+  delivery_->StartOnDemand("inlog-callbacks");
+}
+
+void Connection::Deliver(std::function<void()> callback, Instant when) {
+  auto job = [run = std::move(callback)] {
+    try {
+      run();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody to tell.
+    }
+  };
+  when == Instant() ? void(delivery_->Post(std::move(job)))
+                    : void(delivery_->PostAt(when, std::move(job)));
+}
+
+absl::StatusOr<RdClient> Connection::NewClient(
+    rd_kafka_type_t type, Settings defaults,
+    const std::function<void(rd_kafka_conf_t*)>& adjust) const {
+  Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
+  rd_kafka_conf_set_log_cb(conf.get(), [](const rd_kafka_t*, int, const char*, const char*) {});
+  defaults.insert({{"socket.nagle.disable", "true"},
+                   {"reconnect.backoff.max.ms", "2000"},
+                   {"client.id", "inlog"}});
+  std::array<char, 512> problem{};
+  for (const Settings* settings : {&std::as_const(defaults), &settings_}) {
+    for (const auto& [name, value] : *settings) {
+      if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), problem.data(),
+                            problem.size()) != RD_KAFKA_CONF_OK)
+        return Error(Reason::kInvalidSetting, "librdkafka refuses the setting %s: %s", Quoted(name),
+                     IsSecret(name) ? "its name or value is not valid" : Redacted(problem.data()));
+    }
+  }
+  if (adjust) adjust(conf.get());
+  RdClient client(rd_kafka_new(type, conf.get(), problem.data(), problem.size()));
+  if (client == nullptr)
+    return Error(Reason::kInvalidSetting, "librdkafka refuses the settings: %s",
+                 Redacted(problem.data()));
+  std::ignore = conf.release();
+  return client;
+}
+
+std::string Connection::Redacted(std::string text) const {
+  for (const auto& [name, value] : settings_) {
+    if (IsSecret(name) && !value.empty()) absl::StrReplaceAll({{value, "[hidden]"}}, &text);
+    // It is a list of its own, of which librdkafka may quote a part.
+    if (name == "sasl.oauthbearer.config" && absl::StrContains(text, name))
+      return name + " is not valid";
+  }
+  return text;
+}
+
+absl::Status Connection::Explain(const absl::Status& status) const {
+  absl::Status cause;
+  for (rd_kafka_t* asked : {uncommitted_.get(), committed_.get()}) {
+    const RdQueue queue(rd_kafka_queue_get_main(asked));
+    while (const RdEvent event{rd_kafka_queue_poll(queue.get(), 0)}) {
+      if (rd_kafka_event_error(event.get()) == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) continue;
+      cause = ToStatus(rd_kafka_event_error(event.get()), "connect",
+                       Redacted(rd_kafka_event_error_string(event.get())).c_str());
+    }
+  }
+  if (ReasonOf(status) != Reason::kTimedOut) return status;
+  return Error(
+      ReasonOf(cause) == Reason::kNotAuthorized ? Reason::kNotAuthorized : Reason::kTimedOut,
+      "Kafka at %s did not answer within %s: %s", settings_.at("bootstrap.servers"),
+      absl::FormatDuration(timeout_), (cause.ok() ? status : cause).message());
+}
+
+absl::StatusOr<Connection::RdMetadata> Connection::Metadata(rd_kafka_topic_t* topic) const {
+  const rd_kafka_metadata_t* metadata = nullptr;
+  INLOG_RETURN_IF_ERROR(Explain(ToStatus(
+      rd_kafka_metadata(client(), topic == nullptr ? 1 : 0, topic, &metadata, timeout_ms()),
+      "get metadata")));
+  return RdMetadata(metadata);
+}
+
+absl::StatusOr<std::vector<std::string>> Connection::ListTopics() const {
+  INLOG_ASSIGN_OR_RETURN(const RdMetadata metadata, Metadata(nullptr));
+  std::vector<std::string> names;
+  for (const rd_kafka_metadata_topic_t& topic :
+       std::span(metadata->topics, static_cast<size_t>(metadata->topic_cnt))) {
+    const std::string_view name = topic.topic;
+    if (name != "__consumer_offsets" && name != "__transaction_state" &&
+        name != "__share_group_state")
+      names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+absl::StatusOr<std::vector<PartitionDescription>> Connection::Partitions(
+    const std::string& topic) const {
+  INLOG_RETURN_IF_ERROR(CheckTopicName(topic));
+  const RdTopic handle(rd_kafka_topic_new(client(), topic.c_str(), nullptr));
+  INLOG_ASSIGN_OR_RETURN(const RdMetadata metadata, Metadata(handle.get()));
+  if (metadata->topic_cnt == 0 || metadata->topics->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+    return Error(Reason::kUnknownTopic, "unknown topic %s", Quoted(topic));
+  const rd_kafka_metadata_topic_t& found = *metadata->topics;
+  INLOG_RETURN_IF_ERROR(ToStatus(found.err, "look up topic " + topic));
+  std::vector<PartitionDescription> partitions;
+  for (const rd_kafka_metadata_partition_t& partition :
+       std::span(found.partitions, static_cast<size_t>(found.partition_cnt))) {
+    partitions.push_back(
+        {.partition = partition.id,
+         .leader = partition.leader < 0 ? std::nullopt : std::optional(partition.leader),
+         .leader_epoch = kNoEpoch,
+         .replicas = {partition.replicas, partition.replicas + partition.replica_cnt},
+         .in_sync = {partition.isrs, partition.isrs + partition.isr_cnt}});
+  }
+  std::ranges::sort(partitions, {}, &PartitionDescription::partition);
+  return partitions;
+}
+
+absl::StatusOr<std::vector<TopicPartition>> Connection::PartitionNames(
+    const std::string& topic) const {
+  INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionDescription> partitions, Partitions(topic));
+  std::vector<TopicPartition> names;
+  for (const PartitionDescription& partition : partitions)
+    names.push_back({topic, partition.partition});
+  return names;
+}
+
+absl::Status Connection::CheckPartition(const TopicPartition& partition) const {
+  INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionDescription> partitions,
+                         Partitions(partition.topic));
+  if (partition.partition >= 0 && partition.partition < std::ssize(partitions))
+    return absl::OkStatus();
+  return Error(Reason::kUnknownPartition, "topic %s has no partition %d; it has %d",
+               partition.topic, partition.partition, partitions.size());
+}
+
+absl::StatusOr<std::vector<Offset>> Connection::Locate(std::span<const TopicPartition> partitions,
+                                                       int64_t timestamp_ms,
+                                                       Isolation isolation) const {
+  std::vector<Offset> offsets;
+  if (partitions.empty()) return offsets;
+  INLOG_RETURN_IF_ERROR(Until("look up offsets", [&]() -> absl::StatusOr<bool> {
+    const RdList list = ToList(partitions, timestamp_ms);
+    absl::Status status = ToStatus(
+        rd_kafka_offsets_for_times(client(isolation), list.get(), timeout_ms()), "look up offsets");
+    status.Update(FirstError(*list, "look up offsets"));
+    offsets.clear();
+    for (const rd_kafka_topic_partition_t& item : ItemsOf(*list)) offsets.push_back(item.offset);
+    const Reason reason = ReasonOf(status);
+    if (reason != Reason::kPartitionOffline && reason != Reason::kUnknownTopic &&
+        reason != Reason::kUnknownPartition)
+      return status.ok() ? absl::StatusOr<bool>(true) : Explain(status);
+    // What this client knows may be out of date.
+    for (const TopicPartition& partition : partitions) {
+      INLOG_RETURN_IF_ERROR(CheckPartition(partition));
+      const RdTopic topic(rd_kafka_topic_new(client(isolation), partition.topic.c_str(), nullptr));
+      const rd_kafka_metadata_t* metadata = nullptr;
+      rd_kafka_metadata(client(isolation), 0, topic.get(), &metadata, timeout_ms());
+      const RdMetadata owned(metadata);
+    }
+    return false;
+  }));
+  return offsets;
+}
+
+absl::StatusOr<OffsetRange> Connection::Offsets(const TopicPartition& partition,
+                                                Isolation isolation) const {
+  INLOG_RETURN_IF_ERROR(CheckPartition(partition));
+  INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> start,
+                         Locate({&partition, 1}, RD_KAFKA_OFFSET_BEGINNING, isolation));
+  INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> end,
+                         Locate({&partition, 1}, RD_KAFKA_OFFSET_END, isolation));
+  return OffsetRange{start.front(), std::max(start.front(), end.front())};
+}
+
+absl::Status Connection::CheckOffset(const TopicPartition& partition, Offset offset) const {
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets,
+                         Offsets(partition, Isolation::kReadUncommitted));
+  if (offset >= offsets.start && offset <= offsets.end) return absl::OkStatus();
+  return Error(Reason::kOffsetOutOfRange,
+               "offset %d is out of range: %s starts at %d and ends at %d", offset,
+               partition.ToString(), offsets.start, offsets.end);
+}
+
+absl::Status Connection::Until(std::string_view what,
+                               absl::FunctionRef<absl::StatusOr<bool>()> done) const {
+  const Instant deadline = scheduler_->Now() + timeout_;
+  for (absl::Duration pause = absl::Milliseconds(2);;
+       pause = std::min(2 * pause, absl::Milliseconds(200))) {
+    INLOG_ASSIGN_OR_RETURN(const bool finished, done());
+    if (finished) return absl::OkStatus();
+    if (scheduler_->Now() + pause >= deadline)
+      return Error(Reason::kTimedOut, "cannot %s: Kafka was not ready within %s", what,
+                   absl::FormatDuration(timeout_));
+    INLOG_RETURN_IF_ERROR(scheduler_->Sleep(pause));
+  }
+}
+
+}  // namespace inlog::internal::kafka

@@ -1,0 +1,83 @@
+// What a Kafka cluster's handles share: the settings, a delivery thread, and look-ups.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "env/worker.h"
+#include "inlog/kafka.h"
+#include "kafka/rd.h"
+
+namespace inlog::internal::kafka {
+
+// A consumer has been closed by then, or cannot be.
+inline void DestroyClient(rd_kafka_t* client) {
+  rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+using RdClient = Owned<rd_kafka_t, DestroyClient>;
+
+// Safe to call from any thread.
+class Connection {
+ public:
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(const Settings& settings,
+                                                          absl::Duration timeout);
+  Connection(Settings settings, absl::Duration timeout);
+
+  const std::shared_ptr<Scheduler>& shared_scheduler() const { return scheduler_; }
+  Scheduler& scheduler() const { return *scheduler_; }
+  absl::Duration timeout() const { return timeout_; }
+  int timeout_ms() const { return Milliseconds(timeout_); }
+  bool on_delivery_thread() const { return delivery_->IsCurrentThread(); }
+  // Runs the application's callback on the delivery thread. What it throws is dropped.
+  void Deliver(std::function<void()> callback, Instant when = {});
+
+  // `defaults` give way to the application's settings.
+  absl::StatusOr<RdClient> NewClient(
+      rd_kafka_type_t type, Settings defaults,
+      const std::function<void(rd_kafka_conf_t*)>& adjust = nullptr) const;
+  // For requests that belong to no producer or consumer.
+  rd_kafka_t* client(Isolation isolation = Isolation::kReadUncommitted) const {
+    return (isolation == Isolation::kReadCommitted ? committed_ : uncommitted_).get();
+  }
+  // Adds why the cluster could not be reached, if that is the trouble.
+  absl::Status Explain(const absl::Status& status) const;
+
+  // Without Kafka's own. Sorted.
+  absl::StatusOr<std::vector<std::string>> ListTopics() const;
+  // Without their offsets. Never creates the topic.
+  absl::StatusOr<std::vector<PartitionDescription>> Partitions(const std::string& topic) const;
+  absl::Status CheckPartition(const TopicPartition& partition) const;
+  absl::StatusOr<std::vector<TopicPartition>> PartitionNames(const std::string& topic) const;
+  // For each, the first offset at or after `timestamp_ms`, or -1. That may also be
+  // RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END.
+  absl::StatusOr<std::vector<Offset>> Locate(std::span<const TopicPartition> partitions,
+                                             int64_t timestamp_ms, Isolation isolation) const;
+  absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition, Isolation isolation) const;
+  absl::Status CheckOffset(const TopicPartition& partition, Offset offset) const;
+
+  // Kafka's brokers learn of a change a moment after it is made. Tries until `done` says true.
+  absl::Status Until(std::string_view what, absl::FunctionRef<absl::StatusOr<bool>()> done) const;
+
+  // Rises when this process has changed a topic.
+  std::atomic<uint64_t> topic_changes{0};
+
+ private:
+  using RdMetadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
+
+  absl::StatusOr<RdMetadata> Metadata(rd_kafka_topic_t* topic) const;
+  std::string Redacted(std::string text) const;
+
+  const Settings settings_;
+  const absl::Duration timeout_;
+  const std::shared_ptr<Scheduler> scheduler_;
+  // Shared with its own jobs, which may hold the last reference to this.
+  const std::shared_ptr<Worker> delivery_;
+  RdClient uncommitted_;
+  RdClient committed_;
+};
+
+}  // namespace inlog::internal::kafka

@@ -1,0 +1,284 @@
+#include "client/handles.h"
+#include "kafka/doorbell.h"
+#include "kafka/handles.h"
+#include "kafka/membership.h"
+
+namespace inlog::internal::kafka {
+namespace {
+
+class KafkaConsumer final : public Consumer, public Tieable {
+ public:
+  KafkaConsumer(std::shared_ptr<Connection> connection, ConsumerOptions options)
+      : connection_(std::move(connection)),
+        options_(std::move(options)),
+        doorbell_(
+            std::make_shared<Doorbell>(*connection_, options_.on_ready,
+                                       std::min(options_.max_poll_interval, absl::Hours(24)) / 3)),
+        membership_(
+            *connection_, options_,
+            options_.on_ready ? std::function<void()>([this] { doorbell_->Ring(); }) : nullptr) {}
+  ~KafkaConsumer() override { doorbell_->Disconnect(); }
+
+  absl::Status Subscribe(std::vector<std::string> topics, RebalanceCallbacks callbacks) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
+    return topics.empty() ? membership_.Quit()
+                          : membership_.Subscribe(topics, topics, std::move(callbacks));
+  }
+
+  absl::Status SubscribePattern(std::string_view pattern, RebalanceCallbacks callbacks) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
+    INLOG_ASSIGN_OR_RETURN(const Subscription subscription, Subscription::Pattern(pattern));
+    INLOG_ASSIGN_OR_RETURN(std::vector<std::string> topics, connection_->ListTopics());
+    std::erase_if(topics, [&](const std::string& topic) { return !subscription.Includes(topic); });
+    return membership_.Subscribe({absl::StrFormat("^(%s)$", pattern)}, topics,
+                                 std::move(callbacks));
+  }
+
+  absl::Status Assign(std::vector<TopicPartition> partitions) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("assign"));
+    return membership_.Assign(std::move(partitions));
+  }
+
+  absl::Status Unsubscribe() override { return Subscribe({}, {}); }
+  std::vector<TopicPartition> assignment() const override { return membership_.names(); }
+
+  absl::StatusOr<Records> Poll(absl::Duration timeout) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("poll"));
+    if (!membership_.subscribed() && membership_.feeds().empty())
+      return Error(Reason::kMisuse, "there is nothing to poll: Subscribe or Assign first");
+    Delivery delivery{options_.max_poll_records,
+                      static_cast<int64_t>(std::min<size_t>(options_.max_poll_bytes, INT64_MAX))};
+    Scheduler& scheduler = connection_->scheduler();
+    const Instant deadline = scheduler.Now() + timeout;
+    for (absl::Duration wait; !woken_.exchange(false);) {
+      const Instant commit_due = AutoCommitIfDue();
+      INLOG_RETURN_IF_ERROR(Deal(delivery));
+      if (!delivery.views.empty()) break;
+      // Before the last look, so that nothing can arrive unannounced.
+      if (options_.on_ready) doorbell_->Arm();
+      INLOG_ASSIGN_OR_RETURN(const bool happened, membership_.Fetch(wait));
+      INLOG_RETURN_IF_ERROR(membership_.RewindIfDue());
+      INLOG_RETURN_IF_ERROR(Deal(delivery));
+      const Instant now = scheduler.Now();
+      if (!delivery.views.empty() || (!happened && now >= deadline)) return Finish(delivery);
+      wait = happened ? absl::ZeroDuration()
+                      : std::min(std::min(deadline, commit_due) - now, absl::Hours(1));
+    }
+    if (options_.on_ready && delivery.views.empty()) {
+      doorbell_->Arm();
+      doorbell_->Ring();
+    }
+    return Finish(delivery);
+  }
+
+  void Wake() override {
+    woken_ = true;
+    membership_.Interrupt();
+    doorbell_->Ring();
+  }
+
+  absl::Status Seek(const TopicPartition& partition, Offset offset) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, Find(partition));
+    INLOG_RETURN_IF_ERROR(connection_->CheckOffset(partition, offset));
+    return membership_.Seek(*feed, offset);
+  }
+  absl::Status Seek(const TopicPartition& partition, const Position& position) override {
+    return Seek(partition, position.offset);
+  }
+
+  absl::Status SeekToTime(const TopicPartition& partition, absl::Time time) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, Find(partition));
+    // Taken first, so that a record which arrives during the search is not passed over.
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
+    INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> offset, OffsetForTime(partition, time));
+    return membership_.Seek(*feed, offset.value_or(offsets.end));
+  }
+  absl::Status SeekToBeginning(const TopicPartition& partition) override {
+    return SeekTo(partition, &OffsetRange::start);
+  }
+  absl::Status SeekToEnd(const TopicPartition& partition) override {
+    return SeekTo(partition, &OffsetRange::end);
+  }
+
+  absl::StatusOr<Position> GetPosition(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(const Feed* feed, Find(partition));
+    if (feed->position()) return Position{.offset = *feed->position()};
+    return Error(Reason::kNoCommittedOffset, "%s has no committed offset to start from; seek first",
+                 partition.ToString());
+  }
+
+  absl::StatusOr<int64_t> Lag(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(const Position position, GetPosition(partition));
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
+    return std::max<int64_t>(0, offsets.end - position.offset);
+  }
+
+  absl::Status Pause(const TopicPartition& partition) override {
+    return SetPaused(partition, true);
+  }
+  absl::Status Resume(const TopicPartition& partition) override {
+    return SetPaused(partition, false);
+  }
+
+  absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return connection_->Offsets(partition, options_.isolation);
+  }
+
+  absl::StatusOr<std::optional<Offset>> OffsetForTime(const TopicPartition& partition,
+                                                      absl::Time time) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(connection_->CheckPartition(partition));
+    INLOG_ASSIGN_OR_RETURN(
+        const std::vector<Offset> found,
+        connection_->Locate({&partition, 1}, std::max<int64_t>(absl::ToUnixMillis(time), 0),
+                            options_.isolation));
+    return found.front() < 0 ? std::nullopt : std::optional(found.front());
+  }
+
+  absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
+    if (range.start < 0 || range.end < range.start)
+      return Error(Reason::kInvalidArgument, "offsets %d up to %d are not a range", range.start,
+                   range.end);
+    range = {std::max(range.start, offsets.start), std::min(range.end, offsets.end)};
+    if (range.start >= range.end) return Records();
+    const ConsumerOptions options{.start_from = StartFrom::kNowhere,
+                                  .isolation = options_.isolation};
+    Membership reader(*connection_, options, nullptr);
+    INLOG_RETURN_IF_ERROR(reader.Assign({partition}));
+    Feed& feed = reader.feeds().at(partition);
+    INLOG_RETURN_IF_ERROR(reader.Seek(feed, range.start));
+    while (feed.next() < range.end) {
+      INLOG_ASSIGN_OR_RETURN(const bool happened, reader.Fetch(connection_->timeout()));
+      if (!happened)
+        return connection_->Explain(
+            Error(Reason::kTimedOut, "cannot read %s", partition.ToString()));
+    }
+    Delivery delivery{SIZE_MAX, INT64_MAX};
+    INLOG_RETURN_IF_ERROR(feed.Read(delivery));
+    if (Delivery rest{1, 1}; feed.HasNews()) INLOG_RETURN_IF_ERROR(feed.Read(rest));
+    std::erase_if(delivery.views,
+                  [&](const RecordView& record) { return record.offset >= range.end; });
+    return Records(std::move(delivery.views), std::move(delivery.owners));
+  }
+
+  absl::StatusOr<std::optional<CommittedOffset>> Committed(
+      const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(connection_->CheckPartition(partition));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> found,
+                           membership_.Committed({partition}));
+    return found.empty() ? std::nullopt : std::optional(found.front());
+  }
+
+  absl::Status Commit() override { return Store(std::nullopt, std::nullopt); }
+  absl::Status Commit(std::vector<CommittedOffset> offsets) override {
+    return Store(std::move(offsets), std::nullopt);
+  }
+  absl::Status CommitAsync(DoneCallback done) override {
+    return Store(std::nullopt, std::move(done));
+  }
+  absl::Status CommitAsync(std::vector<CommittedOffset> offsets, DoneCallback done) override {
+    return Store(std::move(offsets), std::move(done));
+  }
+
+  absl::Status Close() override {
+    if (closed_) return absl::OkStatus();
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("close"));
+    doorbell_->Disconnect();
+    const absl::Status quit = membership_.Quit();
+    closed_ = true;
+    return quit;
+  }
+
+  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie(const Connection& connection) override {
+    if (&connection != connection_.get())
+      return Error(Reason::kMisuse, "a transaction takes only a consumer of its own cluster");
+    INLOG_RETURN_IF_ERROR(Enter());
+    return membership_.Tie();
+  }
+
+ private:
+  absl::Status Enter() {
+    return closed_ ? Error(Reason::kClosed, "the consumer is closed") : membership_.RewindIfDue();
+  }
+  absl::Status EnterOutsideCallback(std::string_view step) {
+    return membership_.in_callback()
+               ? Error(Reason::kMisuse, "a rebalance callback cannot %s", step)
+               : Enter();
+  }
+
+  absl::StatusOr<Feed*> Find(const TopicPartition& partition) {
+    INLOG_RETURN_IF_ERROR(Enter());
+    const auto found = membership_.feeds().find(partition);
+    if (found != membership_.feeds().end()) return &found->second;
+    return Error(Reason::kNotAssigned, "this consumer does not hold the partition %s",
+                 Quoted(partition.ToString()));
+  }
+
+  absl::Status SeekTo(const TopicPartition& partition, Offset OffsetRange::* end) {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, Find(partition));
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
+    return membership_.Seek(*feed, offsets.*end);
+  }
+
+  absl::Status SetPaused(const TopicPartition& partition, bool paused) {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, Find(partition));
+    if (!paused && feed->HasNews()) doorbell_->Ring();
+    return feed->paused == paused ? absl::OkStatus() : membership_.SetPaused(*feed, paused);
+  }
+
+  absl::Status Store(const std::optional<std::vector<CommittedOffset>>& offsets,
+                     std::optional<DoneCallback> done) {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return membership_.Commit(offsets, std::move(done));
+  }
+
+  absl::Status Deal(Delivery& delivery) {
+    for (auto& [name, feed] : membership_.feeds()) {
+      if (!feed.paused && feed.HasNews()) INLOG_RETURN_IF_ERROR(feed.Read(delivery));
+    }
+    return absl::OkStatus();
+  }
+
+  Records Finish(Delivery& delivery) {
+    uncommitted_ |= !delivery.views.empty();
+    return {std::move(delivery.views), std::move(delivery.owners)};
+  }
+
+  // Returns when a commit is next due.
+  Instant AutoCommitIfDue() {
+    if (!options_.auto_commit || !uncommitted_) return Instant::Never();
+    const Instant now = connection_->scheduler().Now();
+    if (now < auto_commit_due_) return auto_commit_due_;
+    // The next one makes up for a failure.
+    membership_.Commit(std::nullopt, DoneCallback()).IgnoreError();
+    uncommitted_ = false;
+    auto_commit_due_ = now + options_.auto_commit_interval;
+    return Instant::Never();
+  }
+
+  const std::shared_ptr<Connection> connection_;
+  const ConsumerOptions options_;
+  const std::shared_ptr<Doorbell> doorbell_;
+  Membership membership_;
+  std::atomic<bool> woken_{false};
+  bool closed_ = false;
+  bool uncommitted_ = false;
+  Instant auto_commit_due_ = connection_->scheduler().Now() + options_.auto_commit_interval;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(
+    const std::shared_ptr<Connection>& connection, const ConsumerOptions& options) {
+  INLOG_RETURN_IF_ERROR(CheckConsumerOptions(options));
+  const std::string& name = options.assignor.name;
+  if (name != StickyAssignor().name && name != RangeAssignor().name &&
+      name != RoundRobinAssignor().name)
+    return Unsupported("the application's own assignor " + Quoted(name));
+  return std::make_unique<KafkaConsumer>(connection, options);
+}
+
+}  // namespace inlog::internal::kafka

@@ -1,0 +1,53 @@
+// Calls a consumer's on_ready.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "kafka/connection.h"
+
+namespace inlog::internal::kafka {
+
+// Safe to call from any thread, until Disconnect. `connection` lives until then.
+class Doorbell : public std::enable_shared_from_this<Doorbell> {
+ public:
+  Doorbell(Connection& connection, std::function<void()> on_ready, absl::Duration silence_max)
+      : connection_(connection), on_ready_(std::move(on_ready)), silence_max_(silence_max) {}
+
+  // Has on_ready called at the next Ring, and within `silence_max`: only a poll keeps a member in.
+  void Arm() {
+    armed_ = true;
+    if (timer_set_.exchange(true)) return;
+    connection_.Deliver(
+        [self = shared_from_this()] {
+          self->timer_set_ = false;
+          if (self->armed_.exchange(false)) self->Call();
+        },
+        connection_.scheduler().Now() + silence_max_);
+  }
+  void Ring() {
+    if (armed_.exchange(false)) connection_.Deliver([self = shared_from_this()] { self->Call(); });
+  }
+  // Once this returns, on_ready is not running on another thread, and never will be.
+  void Disconnect() {
+    const std::lock_guard lock(mutex_);
+    connected_ = false;
+  }
+
+ private:
+  void Call() {
+    const std::lock_guard lock(mutex_);
+    if (connected_) on_ready_();
+  }
+
+  Connection& connection_;
+  const std::function<void()> on_ready_;
+  const absl::Duration silence_max_;
+  std::atomic<bool> armed_{false};
+  std::atomic<bool> timer_set_{false};
+  std::recursive_mutex mutex_;
+  bool connected_ = true;
+};
+
+}  // namespace inlog::internal::kafka

@@ -1,0 +1,15 @@
+// Admin's calls on groups, with its contracts.
+#pragma once
+
+#include "kafka/connection.h"
+
+namespace inlog::internal::kafka {
+
+absl::StatusOr<std::vector<std::string>> ListGroups(Connection& connection);
+absl::StatusOr<GroupDescription> DescribeGroup(Connection& connection, const std::string& group);
+absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(Connection& connection,
+                                                          const std::string& group,
+                                                          const OffsetReset& reset);
+absl::Status DeleteGroup(Connection& connection, const std::string& group);
+
+}  // namespace inlog::internal::kafka

@@ -1,0 +1,87 @@
+// One librdkafka producer, and the outcome of what it was given.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "kafka/connection.h"
+
+namespace inlog::internal::kafka {
+
+// Safe to call from any thread. A thread of its own takes the delivery reports.
+class Outbox : public std::enable_shared_from_this<Outbox> {
+ public:
+  // Where records go. It must not outlive the outbox.
+  struct Target {
+    rd_kafka_topic_t* topic = nullptr;
+    int32_t partition = 0;
+  };
+
+  static absl::StatusOr<std::shared_ptr<Outbox>> Open(const std::shared_ptr<Connection>& connection,
+                                                      const ProducerOptions& options,
+                                                      const Settings& settings);
+  Outbox(std::shared_ptr<Connection> connection, const ProducerOptions& options, RdClient client);
+  // Fails what is still under way. Nothing else may be called afterwards.
+  void Close();
+
+  rd_kafka_t* client() const { return client_.get(); }
+  // The topic exists. With `refresh`, librdkafka learns its partitions anew.
+  rd_kafka_topic_t* Topic(const std::string& name, bool refresh);
+
+  // As Producer's.
+  absl::Status Send(Target target, const Record& record, SendCallback done);
+  absl::StatusOr<Receipt> Append(Target target, std::span<const Record> records,
+                                 absl::Duration timeout);
+  absl::Status Flush(absl::Duration timeout);
+  void FlushAsync(DoneCallback done);
+  // Waits for the outcome of all that it was given, but not for callbacks.
+  absl::Status AwaitIdle(absl::Duration timeout);
+
+  // The first of any write since the last call.
+  absl::Status TakeFailure();
+
+ private:
+  // What a message that is not merely counted carries as its opaque.
+  struct Awaited {
+    uint64_t round = 0;
+    SendCallback done;
+    // It is an Append's, whose `done` runs on the reporting thread.
+    bool direct = false;
+  };
+  // The Sends between two flushes.
+  struct Round {
+    int64_t unfinished = 0;
+    DoneCallback done{};
+  };
+
+  absl::Status Produce(Target target, const Record& record, std::unique_ptr<Awaited> awaited);
+  absl::Status TryProduce(Target target, const Record& record, void* opaque);
+  absl::Status ErrorOf(rd_kafka_resp_err_t code) const;
+  void TakeReports();
+  void Report(rd_kafka_event_t& event);
+  void FinishLocked(uint64_t round, int64_t count);
+  absl::Status Await(Instant deadline, absl::FunctionRef<bool()> done);
+
+  const std::shared_ptr<Connection> connection_;
+  const absl::Duration max_block_;
+  const bool lingers_;
+  RdClient client_;
+  RdQueue queue_;
+  std::shared_ptr<Task> reporter_;
+  std::atomic<bool> closing_{false};
+  std::atomic<int64_t> unreported_{0};
+  Signal progress_{"Kafka to acknowledge"};
+
+  std::mutex mutex_;
+  std::map<std::string, RdTopic> topics_;
+  // The last is open.
+  std::deque<Round> rounds_{1};
+  uint64_t first_round_ = 0;
+  absl::Status unflushed_failure_;
+  absl::Status failure_;
+};
+
+}  // namespace inlog::internal::kafka

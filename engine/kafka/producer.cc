@@ -1,0 +1,183 @@
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "format/record_encoder.h"
+#include "kafka/handles.h"
+#include "kafka/router.h"
+#include "kafka/transactor.h"
+
+namespace inlog::internal::kafka {
+namespace {
+
+// librdkafka's limits on one batch.
+constexpr size_t kRequestBytesMax = 1'000'000'000;
+constexpr size_t kBatchRecordsMax = 1'000'000;
+
+Settings SettingsFor(const ProducerOptions& options) {
+  constexpr std::array kCodecs{"none", "gzip", "snappy", "lz4", "zstd"};
+  const bool transactional = !options.transactional_id.empty();
+  const absl::Duration timeout =
+      transactional ? std::min(options.delivery_timeout, options.transaction_timeout)
+                    : options.delivery_timeout;
+  Settings settings{{"acks", options.acks == Acks::kAll ? "all" : "1"},
+                    {"enable.idempotence", options.acks == Acks::kAll ? "true" : "false"},
+                    // Without idempotence, a retry could overtake what follows it.
+                    {"max.in.flight", options.acks == Acks::kAll ? "5" : "1"},
+                    {"compression.codec", kCodecs.at(static_cast<size_t>(options.compression))},
+                    {"linger.ms", absl::StrCat(absl::ToDoubleMilliseconds(options.linger))},
+                    {"batch.size", absl::StrCat(options.batch_bytes)},
+                    {"batch.num.messages", absl::StrCat(kBatchRecordsMax)},
+                    {"message.max.bytes", absl::StrCat(kRequestBytesMax)},
+                    {"message.timeout.ms", absl::StrCat(std::max(Milliseconds(timeout), 1))},
+                    {"queue.buffering.max.kbytes",
+                     absl::StrCat(std::min<size_t>((options.buffer_bytes >> 10) + 1, INT32_MAX))},
+                    // Each takes about this much beside its bytes.
+                    {"queue.buffering.max.messages",
+                     absl::StrCat(std::min<size_t>((options.buffer_bytes / 128) + 1, INT32_MAX))},
+                    {"retry.backoff.ms", "20"}};
+  if (!transactional) return settings;
+  settings["transactional.id"] = options.transactional_id;
+  // Kafka's default for the longest.
+  settings["transaction.timeout.ms"] = absl::StrCat(Milliseconds(
+      options.transaction_timeout == absl::InfiniteDuration() ? absl::Minutes(15)
+                                                              : options.transaction_timeout));
+  return settings;
+}
+
+class KafkaProducer final : public Producer {
+ public:
+  KafkaProducer(std::shared_ptr<Connection> connection, const ProducerOptions& options,
+                std::shared_ptr<Outbox> outbox)
+      : connection_(std::move(connection)),
+        options_(options),
+        outbox_(std::move(outbox)),
+        router_(*connection_, *outbox_, options.partitioner) {
+    if (!options.transactional_id.empty()) transactor_.emplace(*connection_, *outbox_);
+  }
+
+  ~KafkaProducer() override {
+    if (transactor_) transactor_->Abort().IgnoreError();
+    outbox_->AwaitIdle(absl::InfiniteDuration()).IgnoreError();
+    outbox_->Flush(absl::InfiniteDuration()).IgnoreError();
+    outbox_->Close();
+    if (batches_ != nullptr) batches_->Close();
+  }
+
+  absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
+                                      const AppendOptions& options) override {
+    if (transactor_) INLOG_RETURN_IF_ERROR(transactor_->Admit());
+    absl::StatusOr<Receipt> receipt = Write(records, options);
+    if (transactor_ && !receipt.ok()) transactor_->NoteFailedWrite(receipt.status());
+    return receipt;
+  }
+
+  absl::Status Send(const Record& record, SendCallback done) override {
+    if (transactor_) INLOG_RETURN_IF_ERROR(transactor_->Admit());
+    const absl::StatusOr<Outbox::Target> target = Route({&record, 1});
+    absl::Status sent =
+        target.ok() ? outbox_->Send(*target, record, std::move(done)) : target.status();
+    if (transactor_ && !sent.ok()) transactor_->NoteFailedWrite(sent);
+    return sent;
+  }
+
+  absl::Status Flush(absl::Duration timeout) override { return outbox_->Flush(timeout); }
+  absl::Status FlushAsync(DoneCallback done) override {
+    outbox_->FlushAsync(std::move(done));
+    return absl::OkStatus();
+  }
+
+  absl::Status BeginTransaction() override {
+    return transactor_ ? transactor_->Begin(nullptr) : NotTransactional();
+  }
+  absl::Status BeginTransaction(Consumer& consumer) override {
+    return transactor_ ? transactor_->Begin(&consumer) : NotTransactional();
+  }
+  absl::Status AddOffsets(Consumer& consumer,
+                          std::optional<std::vector<CommittedOffset>> offsets) override {
+    return transactor_ ? transactor_->AddOffsets(consumer, std::move(offsets)) : NotTransactional();
+  }
+  absl::Status CommitTransaction() override {
+    return transactor_ ? transactor_->Commit() : NotTransactional();
+  }
+  absl::Status AbortTransaction() override {
+    return transactor_ ? transactor_->Abort() : NotTransactional();
+  }
+
+ private:
+  static absl::Status NotTransactional() {
+    return Error(Reason::kMisuse, "transactions need ProducerOptions::transactional_id to be set");
+  }
+
+  absl::StatusOr<Outbox::Target> Route(std::span<const Record> records) {
+    // It would wait for ever for room.
+    for (const Record& record : records) {
+      if (record.value && record.value->size() > options_.buffer_bytes)
+        return Error(Reason::kRecordTooLarge,
+                     "a value of %d bytes is larger than the producer's buffer_bytes of %d",
+                     record.value->size(), options_.buffer_bytes);
+    }
+    return router_.Route(records);
+  }
+
+  absl::StatusOr<Receipt> Write(std::span<const Record> records, const AppendOptions& options) {
+    if (options.expected_end)
+      return Unsupported("a conditional append (AppendOptions::expected_end)");
+    INLOG_ASSIGN_OR_RETURN(const Outbox::Target target, Route(records));
+    // A transaction makes them all or none by itself.
+    if (records.size() == 1 || transactor_)
+      return outbox_->Append(target, records, options.timeout);
+
+    if (records.size() > kBatchRecordsMax || MeasureBatch(records, 0).size > kRequestBytesMax / 2)
+      return Error(Reason::kRecordTooLarge,
+                   "a batch for Kafka may have up to %d records and %d bytes", kBatchRecordsMax,
+                   kRequestBytesMax / 2);
+    INLOG_RETURN_IF_ERROR(outbox_->AwaitIdle(options.timeout));
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, batching_.Lock());
+    if (batches_ == nullptr) {
+      ProducerOptions whole = options_;
+      whole.linger = std::min(options_.delivery_timeout / 2, absl::Minutes(1));
+      whole.batch_bytes = whole.buffer_bytes = kRequestBytesMax;
+      INLOG_ASSIGN_OR_RETURN(batches_, Outbox::Open(connection_, whole, SettingsFor(whole)));
+    }
+    // One that timed out must not share a batch with this.
+    INLOG_RETURN_IF_ERROR(batches_->AwaitIdle(options.timeout));
+    const bool refresh =
+        target.partition > std::exchange(partition_max_[target.topic],
+                                         std::max(partition_max_[target.topic], target.partition));
+    return batches_->Append(
+        {batches_->Topic(std::string(records.front().topic), refresh), target.partition}, records,
+        options.timeout);
+  }
+
+  const std::shared_ptr<Connection> connection_;
+  const ProducerOptions options_;
+  const std::shared_ptr<Outbox> outbox_;
+  Router router_;
+  std::optional<Transactor> transactor_;
+
+  // Kafka stores a batch all or none. This client sends nothing until it is flushed, so what it is
+  // given at a time becomes one.
+  Mutex batching_{connection_->scheduler(), "another thread's batch"};
+  std::shared_ptr<Outbox> batches_;
+  std::map<const rd_kafka_topic_t*, int32_t> partition_max_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(
+    const std::shared_ptr<Connection>& connection, const ProducerOptions& options) {
+  if (options.compression > Compression::kZstd)
+    return Error(Reason::kInvalidArgument, "the compression is not a known codec");
+  const bool transactional = !options.transactional_id.empty();
+  if (transactional && options.acks != Acks::kAll)
+    return Error(Reason::kInvalidArgument, "transactions need Acks::kAll");
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Outbox> outbox,
+                         Outbox::Open(connection, options, SettingsFor(options)));
+  auto producer = std::make_unique<KafkaProducer>(connection, options, outbox);
+  if (!transactional) return producer;
+  const RdError error(rd_kafka_init_transactions(outbox->client(), connection->timeout_ms()));
+  INLOG_RETURN_IF_ERROR(connection->Explain(ToStatus(error.get(), "claim the transactional id")));
+  return producer;
+}
+
+}  // namespace inlog::internal::kafka

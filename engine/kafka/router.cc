@@ -1,0 +1,89 @@
+#include "kafka/router.h"
+
+#include "format/record_encoder.h"
+
+namespace inlog::internal::kafka {
+namespace {
+
+constexpr uint64_t kStickyBytes = uint64_t{16} << 10;
+// Others can add partitions.
+constexpr int64_t kRefreshMs = 60'000;
+
+}  // namespace
+
+absl::StatusOr<Outbox::Target> Router::Route(std::span<const Record> records) {
+  if (records.empty()) return Error(Reason::kInvalidArgument, "a batch needs at least one record");
+  const std::string_view name = records.front().topic;
+  size_t bytes = 0;
+  for (const Record& record : records) {
+    if (record.topic != name)
+      return Error(Reason::kInvalidArgument, "a batch must go to one topic, not to both %s and %s",
+                   Quoted(name), Quoted(record.topic));
+    if (record.timestamp_ms.value_or(1) < 0)
+      return Error(Reason::kInvalidArgument, "a record's timestamp cannot be negative: %d",
+                   *record.timestamp_ms);
+    if (record.timestamp_ms == 0)
+      return Unsupported("a timestamp of 0, which librdkafka takes for the present,");
+    bytes += record.key || record.partition ? 0 : PayloadSize(record) + 8;
+  }
+  INLOG_ASSIGN_OR_RETURN(
+      const Topic topic,
+      Find(name, std::min(records.front().partition.value_or(0), INT32_MAX - 1) + 1, bytes));
+
+  std::optional<int32_t> chosen;
+  for (const Record& record : records) {
+    if (!record.partition && !partitioner_ && !record.key) continue;
+    const int32_t partition = record.partition ? *record.partition
+                              : partitioner_   ? partitioner_(record, topic.partitions)
+                                               : PartitionForKey(*record.key, topic.partitions);
+    if (partition < 0 || partition >= topic.partitions)
+      return Error(Reason::kUnknownPartition, "topic %s has no partition %d; it has %d", name,
+                   partition, topic.partitions);
+    if (chosen.value_or(partition) != partition)
+      return Error(
+          Reason::kInvalidArgument,
+          "a batch must go to one partition, but its records point to both %d and %d of %s",
+          *chosen, partition, name);
+    chosen = partition;
+  }
+  const uint64_t sticky =
+      topic.unkeyed_bytes / kStickyBytes % static_cast<uint64_t>(topic.partitions);
+  return Outbox::Target{topic.handle, chosen.value_or(static_cast<int32_t>(sticky))};
+}
+
+absl::StatusOr<Router::Topic> Router::Find(std::string_view name, int32_t partitions_min,
+                                           size_t unkeyed_bytes) {
+  const int64_t now_ms = connection_.scheduler().WallTimeMs();
+  const uint64_t changes = connection_.topic_changes;
+  std::unique_lock lock(mutex_);
+  auto known = topics_.find(name);
+  if (known == topics_.end() || known->second.topic_changes != changes ||
+      known->second.partitions < partitions_min ||
+      std::abs(now_ms - known->second.seen_ms) > kRefreshMs) [[unlikely]] {
+    const bool was_known = known != topics_.end();
+    if (was_known) known->second.seen_ms = now_ms;
+    lock.unlock();
+    const absl::StatusOr<std::vector<PartitionDescription>> partitions =
+        connection_.Partitions(std::string(name));
+    // While the cluster is away, records wait for it in the buffer.
+    if (!was_known || ReasonOf(partitions.status()) != Reason::kTimedOut)
+      INLOG_RETURN_IF_ERROR(partitions.status());
+    rd_kafka_topic_t* const handle = outbox_.Topic(std::string(name), /*refresh=*/partitions.ok());
+    const uint64_t random = connection_.scheduler().Random();
+    lock.lock();
+    known = topics_
+                .try_emplace(std::string(name),
+                             Topic{.unkeyed_bytes = random / 2 / kStickyBytes * kStickyBytes})
+                .first;
+    Topic& topic = known->second;
+    topic = {
+        handle,
+        partitions.ok() ? std::max(1, static_cast<int32_t>(partitions->size())) : topic.partitions,
+        changes, connection_.scheduler().WallTimeMs(), topic.unkeyed_bytes};
+  }
+  const Topic topic = known->second;
+  known->second.unkeyed_bytes += unkeyed_bytes;
+  return topic;
+}
+
+}  // namespace inlog::internal::kafka

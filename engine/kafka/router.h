@@ -1,0 +1,43 @@
+// Checks a producer's records and chooses their partitions, as the engine does.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "kafka/outbox.h"
+
+namespace inlog::internal::kafka {
+
+// Safe to call from any thread. The arguments outlive it.
+class Router {
+ public:
+  Router(Connection& connection, Outbox& outbox, Partitioner partitioner)
+      : connection_(connection), outbox_(outbox), partitioner_(std::move(partitioner)) {}
+
+  // The one partition that all of `records` go to.
+  absl::StatusOr<Outbox::Target> Route(std::span<const Record> records);
+
+ private:
+  struct Topic {
+    rd_kafka_topic_t* handle = nullptr;
+    int32_t partitions = 0;
+    // When it was looked up.
+    uint64_t topic_changes = 0;
+    int64_t seen_ms = 0;
+    // Counts the bytes of records with a null key.
+    uint64_t unkeyed_bytes = 0;
+  };
+
+  // `unkeyed_bytes` is added afterwards.
+  absl::StatusOr<Topic> Find(std::string_view name, int32_t partitions_min, size_t unkeyed_bytes);
+
+  Connection& connection_;
+  Outbox& outbox_;
+  const Partitioner partitioner_;
+  std::mutex mutex_;
+  std::map<std::string, Topic, std::less<>> topics_;
+};
+
+}  // namespace inlog::internal::kafka

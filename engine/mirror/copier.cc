@@ -1,0 +1,224 @@
+#include "mirror/copier.h"
+
+#include <algorithm>
+
+#include "inlog/status.h"
+#include "inlog/status_macros.h"
+#include "mirror/target_topic.h"
+
+namespace inlog::internal {
+namespace {
+
+// A Kafka topic refuses a batch over 1 MiB unless it is set otherwise.
+constexpr size_t kBatchBytes = size_t{900} << 10;
+constexpr absl::Duration kPollTimeout = absl::Milliseconds(200);
+constexpr absl::Duration kStoreInterval = absl::Milliseconds(500);
+constexpr absl::Duration kReviewInterval = absl::Seconds(5);
+// Kafka forgets a group that has committed nothing for a week.
+constexpr absl::Duration kRefreshInterval = absl::Hours(1);
+
+// At most, in a batch.
+size_t SizeOf(const RecordView& record) {
+  size_t size = 32 + record.key.value_or("").size() + record.value.value_or("").size();
+  for (const Header& header : record.headers)
+    size += 10 + header.key.size() + header.value.value_or("").size();
+  return size;
+}
+
+}  // namespace
+
+absl::Status Copier::Start() {
+  INLOG_ASSIGN_OR_RETURN(const TopicDescription topic,
+                         job_.source.admin().DescribeTopic(options_.topic));
+  topic_id_ = topic.id;
+  for (size_t i = job_.goals.size(); i < topic.partitions.size(); ++i)
+    job_.goals.push_back(topic.partitions[i].stable_offset);
+  INLOG_ASSIGN_OR_RETURN(reader_, job_.source.NewConsumer({.group = options_.name,
+                                                           .max_poll_records = 16'384,
+                                                           .max_poll_bytes = size_t{8} << 20}));
+  // Many sources can feed one target, and a topic that was made again starts afresh.
+  const std::string name =
+      options_.name + "-" + (topic.id == TopicId() ? options_.topic : topic.id.ToString());
+  // Before the progress is read, since it settles what the last mirror was committing.
+  INLOG_ASSIGN_OR_RETURN(
+      writer_,
+      job_.target.NewProducer(
+          {.buffer_bytes = size_t{512} << 20,
+           .batch_bytes = kBatchBytes,
+           .delivery_timeout = absl::Seconds(30),
+           .transactional_id = options_.exactly_once ? name + "-" + options_.target_topic : ""}));
+  INLOG_ASSIGN_OR_RETURN(ledger_, job_.target.NewConsumer({.group = name}));
+  for (const std::string& group : options_.groups) {
+    auto& [here, there] = groups_.emplace_back();
+    INLOG_ASSIGN_OR_RETURN(here, job_.source.NewConsumer({.group = group}));
+    INLOG_ASSIGN_OR_RETURN(there, job_.target.NewConsumer({.group = group}));
+  }
+  return Follow(topic);
+}
+
+absl::Status Copier::Follow(const TopicDescription& topic) {
+  const size_t known = lanes_.size();
+  if (known == topic.partitions.size()) return absl::OkStatus();
+  INLOG_RETURN_IF_ERROR(PrepareTargetTopic(job_.target.admin(), topic, options_));
+  std::vector<TopicPartition> names;
+  for (const PartitionDescription& partition : topic.partitions) {
+    names.push_back({options_.topic, partition.partition});
+    if (names.size() > known)
+      lanes_.push_back({names.back(), {options_.target_topic, partition.partition}});
+  }
+  INLOG_RETURN_IF_ERROR(reader_->Assign(names));
+  for (Lane& lane : std::span(lanes_).subspan(known)) INLOG_RETURN_IF_ERROR(Resume(lane));
+  return absl::OkStatus();
+}
+
+absl::Status Copier::Resume(Lane& lane) {
+  INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> stored,
+                         ledger_->Committed(lane.target));
+  if (stored) {
+    lane.progress = MirrorProgress::Parse(stored->metadata).value_or(MirrorProgress());
+    lane.progress.CutTarget(stored->offset);
+  }
+  if (lane.progress.empty()) return reader_->SeekToBeginning(lane.source);
+  const absl::Status sought = reader_->Seek(lane.source, lane.progress.next());
+  if (ReasonOf(sought) != Reason::kStalePosition && ReasonOf(sought) != Reason::kOffsetOutOfRange)
+    return sought;
+  options_.on_problem(sought);
+  const std::optional<OffsetRange> lost = UnreadableRange(sought);
+  return lost && reader_->Seek(lane.source, lost->start).ok()
+             ? absl::OkStatus()
+             : reader_->SeekToBeginning(lane.source);
+}
+
+absl::Status Copier::Run() {
+  INLOG_RETURN_IF_ERROR(Start());
+  Instant store_due = runtime_.Now() + kStoreInterval;
+  Instant review_due = runtime_.Now() + kReviewInterval;
+  Instant refresh_due = runtime_.Now() + kRefreshInterval;
+  while (!job_.stopping) {
+    INLOG_ASSIGN_OR_RETURN(const bool done, HasCaughtUp());
+    if (done) break;
+    // Readers wait for an open transaction, so it ends as soon as there is a lull.
+    const int64_t before = uncommitted_;
+    INLOG_RETURN_IF_ERROR(
+        CopySome(in_transaction_ || options_.once ? kPollTimeout / 10 : kPollTimeout));
+    const Instant now = runtime_.Now();
+    if (now < store_due && !(in_transaction_ && uncommitted_ == before)) continue;
+    for (Lane& lane : lanes_) lane.moved |= now >= refresh_due && !lane.progress.empty();
+    if (now >= refresh_due) refresh_due = now + kRefreshInterval;
+    INLOG_RETURN_IF_ERROR(StoreProgress());
+    store_due = runtime_.Now() + kStoreInterval;
+    if (now < review_due) continue;
+    INLOG_RETURN_IF_ERROR(CarryGroups());
+    INLOG_ASSIGN_OR_RETURN(const TopicDescription topic,
+                           job_.source.admin().DescribeTopic(options_.topic));
+    if (topic.id != topic_id_)
+      return absl::UnavailableError("the source's topic was deleted and made again");
+    INLOG_RETURN_IF_ERROR(Follow(topic));
+    review_due = runtime_.Now() + kReviewInterval;
+  }
+  for (Lane& lane : lanes_) lane.moved |= !lane.progress.empty();
+  INLOG_RETURN_IF_ERROR(StoreProgress());
+  return CarryGroups();
+}
+
+absl::StatusOr<bool> Copier::HasCaughtUp() {
+  for (size_t i = 0; options_.once && i < std::min(lanes_.size(), job_.goals.size()); ++i) {
+    INLOG_ASSIGN_OR_RETURN(const Position position, reader_->GetPosition(lanes_[i].source));
+    if (position.offset < job_.goals[i]) return false;
+  }
+  return options_.once;
+}
+
+absl::Status Copier::CopySome(absl::Duration timeout) {
+  const absl::StatusOr<Records> records = reader_->Poll(timeout);
+  const Reason reason = ReasonOf(records.status());
+  if (reason == Reason::kOffsetOutOfRange || reason == Reason::kStalePosition) {
+    options_.on_problem(records.status());
+    if (reason == Reason::kStalePosition) job_.goals.clear();
+    return reason == Reason::kStalePosition ? absl::UnavailableError("the source has lost its tail")
+                                            : absl::OkStatus();
+  }
+  INLOG_RETURN_IF_ERROR(records.status());
+  for (auto first = records->begin(); first != records->end();) {
+    auto end = first + 1;
+    for (size_t bytes = SizeOf(*first); end != records->end() && end->partition == first->partition;
+         ++end) {
+      bytes += SizeOf(*end);
+      if (bytes > kBatchBytes) break;
+    }
+    INLOG_RETURN_IF_ERROR(Write({std::exchange(first, end), end}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Copier::Write(std::span<const RecordView> records) {
+  if (options_.exactly_once && !std::exchange(in_transaction_, true))
+    INLOG_RETURN_IF_ERROR(writer_->BeginTransaction());
+  batch_.resize(records.size());
+  for (size_t i = 0; const RecordView& record : records) {
+    Record& copy = batch_[i++];
+    copy.topic = options_.target_topic;
+    copy.partition = record.partition;
+    copy.key = record.key;
+    copy.value = record.value;
+    copy.timestamp_ms = record.timestamp_ms < 0 ? std::nullopt : std::optional(record.timestamp_ms);
+    copy.headers.clear();
+    for (const Header& header : record.headers) copy.headers.push_back(header);
+  }
+  // All or none, so a failure leaves no gap.
+  const absl::StatusOr<Receipt> receipt = writer_->AppendBatch(batch_);
+  if (ReasonOf(receipt.status()) == Reason::kRecordTooLarge && records.size() > 1 &&
+      !options_.exactly_once) {
+    INLOG_RETURN_IF_ERROR(Write(records.first(records.size() / 2)));
+    return Write(records.subspan(records.size() / 2));
+  }
+  INLOG_RETURN_IF_ERROR(receipt.status());
+  Lane& lane = lanes_.at(static_cast<size_t>(records.front().partition));
+  for (Offset target = receipt->offset; const RecordView& record : records)
+    lane.progress.Add(record.offset, record.leader_epoch, target++);
+  lane.moved = true;
+  uncommitted_ += std::ssize(records);
+  if (!options_.exactly_once) job_.copied += std::exchange(uncommitted_, 0);
+  return absl::OkStatus();
+}
+
+absl::Status Copier::StoreProgress() {
+  std::vector<CommittedOffset> there;
+  for (Lane& lane : lanes_) {
+    if (std::exchange(lane.moved, false))
+      there.push_back({lane.target, lane.progress.target_end(), lane.progress.Serialize()});
+  }
+  if (there.empty()) return absl::OkStatus();
+  if (std::exchange(in_transaction_, false)) {
+    INLOG_RETURN_IF_ERROR(writer_->AddOffsets(*ledger_, there));
+    INLOG_RETURN_IF_ERROR(writer_->CommitTransaction());
+    job_.copied += std::exchange(uncommitted_, 0);
+  } else if (const absl::Status stored = ledger_->Commit(there);
+             ReasonOf(stored) != Reason::kOffsetOutOfRange) {
+    // Out of range, the target has dropped all that it was given.
+    INLOG_RETURN_IF_ERROR(stored);
+  }
+  return options_.commit_to_source ? reader_->Commit() : absl::OkStatus();
+}
+
+absl::Status Copier::CarryGroups() {
+  for (const auto& [here, there] : groups_) {
+    std::vector<CommittedOffset> offsets;
+    for (const Lane& lane : lanes_) {
+      INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> committed,
+                             here->Committed(lane.source));
+      if (!committed || lane.progress.empty()) continue;
+      INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> carried,
+                             there->Committed(lane.target));
+      INLOG_ASSIGN_OR_RETURN(const OffsetRange range, there->Offsets(lane.target));
+      const Offset offset = std::max(lane.progress.Translate(committed->offset), range.start);
+      if (!carried || carried->offset < offset)
+        offsets.push_back({lane.target, offset, committed->metadata});
+    }
+    const absl::Status stored = offsets.empty() ? absl::OkStatus() : there->Commit(offsets);
+    if (ReasonOf(stored) != Reason::kGroupNotEmpty) INLOG_RETURN_IF_ERROR(stored);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::internal

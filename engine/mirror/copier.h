@@ -1,0 +1,67 @@
+// One attempt at mirroring: from the stored progress until it is done, stopped or fails.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "inlog/mirror.h"
+#include "mirror/progress.h"
+
+namespace inlog::internal {
+
+// What outlasts an attempt.
+struct MirrorJob {
+  Cluster& source;
+  Cluster& target;
+  MirrorOptions options;
+  std::atomic<bool> stopping{false};
+  std::atomic<int64_t> copied{0};
+  // With `once`, the source's ends at the first attempt.
+  std::vector<Offset> goals{};
+};
+
+class Copier {
+ public:
+  explicit Copier(MirrorJob& job)
+      : job_(job), options_(job.options), runtime_(job.source.runtime()) {}
+
+  absl::Status Run();
+
+ private:
+  struct Lane {
+    TopicPartition source;
+    TopicPartition target;
+    MirrorProgress progress{};
+    bool moved = false;
+  };
+
+  absl::Status Start();
+  // Takes on the partitions that it does not have yet.
+  absl::Status Follow(const TopicDescription& topic);
+  absl::Status Resume(Lane& lane);
+  absl::StatusOr<bool> HasCaughtUp();
+  absl::Status CopySome(absl::Duration timeout);
+  // All of one partition.
+  absl::Status Write(std::span<const RecordView> records);
+  absl::Status StoreProgress();
+  absl::Status CarryGroups();
+
+  MirrorJob& job_;
+  const MirrorOptions& options_;
+  Runtime& runtime_;
+  TopicId topic_id_;
+  std::unique_ptr<Consumer> reader_;
+  // Only commits, on the target.
+  std::unique_ptr<Consumer> ledger_;
+  std::unique_ptr<Producer> writer_;
+  // For each group that is carried over: on the source, and on the target.
+  std::vector<std::pair<std::unique_ptr<Consumer>, std::unique_ptr<Consumer>>> groups_;
+  std::vector<Lane> lanes_;
+  std::vector<Record> batch_;
+  bool in_transaction_ = false;
+  int64_t uncommitted_ = 0;
+};
+
+}  // namespace inlog::internal

@@ -1,0 +1,75 @@
+#include "inlog/mirror.h"
+
+#include <algorithm>
+
+#include "inlog/status.h"
+#include "mirror/copier.h"
+
+namespace inlog {
+namespace {
+
+bool MayPass(const absl::Status& failure) {
+  switch (ReasonOf(failure)) {
+    case Reason::kBufferFull:
+    case Reason::kDiskFull:
+    case Reason::kIoError:
+    case Reason::kNoMajority:
+    case Reason::kNotEnoughReplicas:
+    case Reason::kOther:
+    case Reason::kOutOfResources:
+    case Reason::kPartitionOffline:
+    case Reason::kTimedOut:
+    case Reason::kTransactionAborted:
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+struct Mirror::State {
+  State(Cluster& source, Cluster& target, MirrorOptions options)
+      : job{source, target, std::move(options)} {}
+
+  internal::MirrorJob job;
+  Signal stopped{"the mirror's next try"};
+};
+
+Mirror::Mirror(Cluster& source, Cluster& target, MirrorOptions options)
+    : state_(std::make_unique<State>(source, target, std::move(options))) {
+  MirrorOptions& own = state_->job.options;
+  if (own.target_topic.empty()) own.target_topic = own.topic;
+  if (!own.on_problem) own.on_problem = [](const absl::Status& /*problem*/) {};
+}
+
+Mirror::~Mirror() = default;
+
+absl::Status Mirror::Run() {
+  internal::MirrorJob& job = state_->job;
+  if (job.options.name.empty()) return MakeError(Reason::kInvalidArgument, "a mirror needs a name");
+  if (&job.source == &job.target && job.options.topic == job.options.target_topic)
+    return MakeError(Reason::kInvalidArgument, "a topic cannot be mirrored into itself");
+  Runtime& runtime = job.source.runtime();
+  job.goals.clear();
+  for (absl::Duration pause;;) {
+    const int64_t copied = job.copied;
+    const absl::Status outcome = internal::Copier(job).Run();
+    if (!MayPass(outcome)) return outcome;
+    job.options.on_problem(outcome);
+    pause = std::clamp(job.copied == copied ? 2 * pause : absl::ZeroDuration(),
+                       absl::Milliseconds(100), absl::Seconds(10));
+    const absl::Status waited =
+        runtime.Await(state_->stopped, runtime.Now() + pause, [&] { return job.stopping.load(); });
+    if (!absl::IsDeadlineExceeded(waited)) return waited.ok() ? outcome : waited;
+  }
+}
+
+void Mirror::Stop() {
+  state_->job.stopping = true;
+  state_->stopped.Notify();
+}
+
+int64_t Mirror::records_copied() const { return state_->job.copied; }
+
+}  // namespace inlog

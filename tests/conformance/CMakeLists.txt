@@ -1,0 +1,8 @@
+target_sources(inlog_tests PRIVATE
+  admin_test.cc consuming_test.cc fixture.cc groups_test.cc producing_test.cc transactions_test.cc)
+if(TARGET inlog::kafka)
+  target_sources(inlog_tests PRIVATE connector_test.cc)
+  target_link_libraries(inlog_tests PRIVATE inlog::kafka)
+  set_source_files_properties(fixture.cc TARGET_DIRECTORY inlog_tests
+    PROPERTIES COMPILE_DEFINITIONS INLOG_HAS_KAFKA)
+endif()

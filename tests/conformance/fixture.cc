@@ -1,0 +1,98 @@
+#include "conformance/fixture.h"
+
+#include <cstdlib>
+
+#include "inlog/kafka.h"
+
+namespace inlog::test {
+
+void Conformance::SetUp() {
+  if (const char* const broker = std::getenv("INLOG_KAFKA")) {
+    Require(std::string_view(broker).starts_with("127.0.0.1:"), "INLOG_KAFKA must be on loopback");
+#ifdef INLOG_HAS_KAFKA
+    cluster_ = Must(kafka::Connect({{"bootstrap.servers", broker},
+                                    {"heartbeat.interval.ms", "100"},
+                                    {"topic.metadata.refresh.interval.ms", "500"}}));
+#endif
+    Require(cluster_ != nullptr, "inlog was built without librdkafka");
+  } else {
+    std::unique_ptr<Engine> engine = Must(Engine::Open({.directory = directory_ / "data"}));
+    engine_ = engine.get();
+    cluster_ = std::move(engine);
+  }
+  prefix_ = absl::StrFormat("c%x-", cluster_->runtime().Random());
+  topic_ = Name("topic");
+  group_ = Name("group");
+}
+
+void Conformance::Create(int32_t partitions, Settings settings) {
+  Must(admin().CreateTopic(
+      {.name = topic_, .partitions = partitions, .settings = std::move(settings)}));
+}
+
+std::unique_ptr<Consumer> Conformance::Member(ConsumerOptions options,
+                                              RebalanceCallbacks callbacks) {
+  if (options.group.empty()) options.group = group_;
+  std::unique_ptr<Consumer> consumer = NewConsumer(options);
+  Must(consumer->Subscribe({topic_}, std::move(callbacks)));
+  return consumer;
+}
+
+std::unique_ptr<Consumer> Conformance::Assigned(std::vector<TopicPartition> partitions,
+                                                ConsumerOptions options) {
+  std::unique_ptr<Consumer> consumer = NewConsumer(std::move(options));
+  Must(consumer->Assign(std::move(partitions)));
+  return consumer;
+}
+
+void Conformance::Append(const TopicPartition& partition, const Strings& values) {
+  const std::unique_ptr<Producer> producer = NewProducer();
+  for (const std::string& value : values)
+    Must(producer->Send(
+        {.topic = partition.topic, .partition = partition.partition, .value = value}));
+  Must(producer->Flush());
+}
+
+Records Conformance::ReadAll(const TopicPartition& partition, Isolation isolation) {
+  return Must(NewConsumer({.isolation = isolation})->Read(partition, {0, INT64_MAX}));
+}
+
+Strings Conformance::Take(Consumer& consumer, size_t count) {
+  Strings values;
+  while (values.size() < count) {
+    const Strings more = Values(Must(consumer.Poll(kPatience)));
+    Require(!more.empty(), "only %d of %d records came", values.size(), count);
+    values.insert(values.end(), more.begin(), more.end());
+  }
+  return values;
+}
+
+Strings Conformance::PollUntil(const std::vector<Consumer*>& consumers,
+                               const std::function<bool()>& done) {
+  Strings values;
+  for (const Instant deadline = cluster_->runtime().Now() + kPatience; !done();) {
+    Require(cluster_->runtime().Now() < deadline, "it never came about");
+    for (Consumer* consumer : consumers) {
+      for (std::string& value : Values(Must(consumer->Poll(absl::Milliseconds(10)))))
+        values.push_back(std::move(value));
+    }
+  }
+  return values;
+}
+
+void Conformance::Eventually(const std::function<bool()>& done) {
+  if (!on_kafka()) return Require(done(), "the engine has answered before it was so");
+  PollUntil({}, done);
+}
+
+void Conformance::CompactUntil(const std::function<bool()>& done) {
+  const std::unique_ptr<Producer> producer = NewProducer();
+  PollUntil({}, [&] {
+    // Kafka leaves the last segment alone, and starts another only for a record.
+    Must(producer->Append({.topic = topic_, .key = "~", .value = "~"}));
+    if (engine_ != nullptr) Must(engine_->Clean(topic_));
+    return done();
+  });
+}
+
+}  // namespace inlog::test

@@ -1,0 +1,55 @@
+// One suite for any Cluster. It runs on an embedded engine or, if INLOG_KAFKA names a broker on
+// loopback, on that. Tests share the broker, so each has names of its own.
+#pragma once
+
+#include "support/engine_fixture.h"
+
+namespace inlog::test {
+
+class Conformance : public ::testing::Test {
+ protected:
+  // For what is sure to happen.
+  static constexpr absl::Duration kPatience = absl::Seconds(60);
+
+  void SetUp() override;
+
+  // Each use marks a difference that docs/kafka.md lists.
+  bool on_kafka() const { return engine_ == nullptr; }
+  Cluster& cluster() { return *cluster_; }
+  Admin& admin() { return cluster_->admin(); }
+  std::string Name(const std::string& suffix) const { return prefix_ + suffix; }
+  TopicPartition At(int32_t partition) const { return {topic_, partition}; }
+
+  void Create(int32_t partitions = 1, Settings settings = {});
+  std::unique_ptr<Producer> NewProducer(ProducerOptions options = {}) {
+    return Must(cluster_->NewProducer(std::move(options)));
+  }
+  std::unique_ptr<Consumer> NewConsumer(ConsumerOptions options = {}) {
+    return Must(cluster_->NewConsumer(std::move(options)));
+  }
+  // In group_, subscribed to topic_.
+  std::unique_ptr<Consumer> Member(ConsumerOptions options = {}, RebalanceCallbacks callbacks = {});
+  std::unique_ptr<Consumer> Assigned(std::vector<TopicPartition> partitions,
+                                     ConsumerOptions options = {});
+  void Append(const TopicPartition& partition, const Strings& values);
+  Records ReadAll(const TopicPartition& partition, Isolation isolation = Isolation::kReadCommitted);
+  // Polls until it has at least `count` values.
+  Strings Take(Consumer& consumer, size_t count);
+  // Polls each in turn until `done`, and returns the values that came meanwhile.
+  Strings PollUntil(const std::vector<Consumer*>& consumers, const std::function<bool()>& done);
+  // Kafka does some things a moment after it has answered. Calls `done` until it says true.
+  void Eventually(const std::function<bool()>& done);
+  // Has the topic compacted until `done`.
+  void CompactUntil(const std::function<bool()>& done);
+
+  std::string topic_;
+  std::string group_;
+
+ private:
+  TempDirectory directory_;
+  std::unique_ptr<Cluster> cluster_;
+  Engine* engine_ = nullptr;
+  std::string prefix_;
+};
+
+}  // namespace inlog::test

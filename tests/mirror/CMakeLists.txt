@@ -1,0 +1,1 @@
+target_sources(inlog_tests PRIVATE mirror_test.cc)

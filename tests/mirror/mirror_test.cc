@@ -1,0 +1,120 @@
+#include <random>
+
+#include "mirror/progress.h"
+#include "transactions/helpers.h"
+
+namespace inlog::test {
+namespace {
+
+using internal::MirrorProgress;
+using ::testing::ElementsAre;
+
+const TopicPartition kT0{"t", 0};
+const TopicPartition kCopy{"copy", 0};
+
+TEST(MirrorProgress, TranslatesWithoutSkippingAndStaysShort) {
+  std::mt19937_64 random(1);
+  MirrorProgress progress;
+  std::vector<std::pair<Offset, Offset>> copied{{Offset{1} << 60, Offset{1} << 61}};
+  for (int i = 0; i < 5000; ++i) {
+    const auto [source, target] = copied.back();
+    progress.Add(source, 3, target);
+    copied.emplace_back(source + 1 + (random() % 3 / 2), target + 1 + (random() % 5 / 4));
+  }
+  copied.pop_back();
+  EXPECT_LE(progress.Serialize().size(), 4096);
+  progress = *MirrorProgress::Parse(progress.Serialize());
+  for (size_t i = 0; i < copied.size(); ++i) {
+    const auto [source, target] = copied[i];
+    ASSERT_LE(progress.Translate(source), target);
+    ASSERT_LE(target - progress.Translate(source), static_cast<Offset>(copied.size() - i) / 2 + 2);
+  }
+  EXPECT_EQ(progress.Translate(0), copied.front().second);
+  EXPECT_EQ(progress.Translate(INT64_MAX), copied.back().second + 1);
+  EXPECT_EQ(MirrorProgress::Parse("a user's note"), std::nullopt);
+}
+
+// Both ends are in one simulated process, so a power cut can take the tail of the target.
+TEST(Mirroring, NothingIsSkippedAtAnyCrashAndExactlyOnceRepeatsNothing) {
+  bool repeated = false;
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    const bool exactly_once = seed % 2 == 0;
+    testing::Simulation sim({.seed = seed});
+    ASSERT_OK(sim.engine().admin().CreateTopic({.name = "t"}));
+    ASSERT_OK(sim.engine().admin().CreateTopic(
+        {.name = "copy",
+         .durability = seed % 4 < 2 ? Durability::kPowerLoss : Durability::kProcessCrash}));
+    MirrorOptions options{.topic = "t", .target_topic = "copy", .exactly_once = exactly_once};
+    for (int life = 0; life < 4; ++life) {
+      Write(*Must(sim.engine().NewProducer()), kT0, Numbers(5 * life, 5 * life + 5));
+      sim.PowerCutAt(
+          {.op = testing::DiskOp::kChange, .skip = static_cast<int64_t>(sim.Random(12))});
+      sim.Spawn(
+          [&, &engine = sim.engine()] { Mirror(engine, engine, options).Run().IgnoreError(); });
+      sim.RunFor(absl::Milliseconds(800));
+      sim.disk().Heal();
+      sim.PowerCut();
+      sim.Reopen();
+    }
+    options.once = true;
+    ASSERT_OK(Mirror(sim.engine(), sim.engine(), options).Run());
+    const Strings copy = Visible(sim.engine(), kCopy);
+    Strings firsts;
+    for (const std::string& value : copy) {
+      if (std::ranges::count(firsts, value) == 0) firsts.push_back(value);
+    }
+    EXPECT_EQ(exactly_once ? copy : firsts, Numbers(0, 20));
+    repeated |= copy != firsts;
+  }
+  EXPECT_TRUE(repeated);
+}
+
+TEST(Mirroring, AStoreAndForwardQueueHoldsItsRecordsUntilTheTargetHasThem) {
+  testing::Simulation sim({.brokers = 2});
+  Engine& engine = sim.engine();
+  ASSERT_OK(engine.admin().CreateTopic(
+      {.name = "t", .settings = {{"retention.groups", "mirror"}}, .replica_assignment = {{1}}}));
+  ASSERT_OK(engine.admin().CreateTopic({.name = "copy", .replica_assignment = {{2}}}));
+  ASSERT_OK(engine.StopBroker(2));
+  Write(*Must(engine.NewProducer()), kT0, {"a"});
+  int problems = 0;
+  Mirror mirror(engine, engine,
+                {.topic = "t",
+                 .target_topic = "copy",
+                 .on_problem = [&](const absl::Status& /*problem*/) { ++problems; }});
+  const auto running = sim.Spawn([&] { EXPECT_OK(mirror.Run()); });
+  sim.RunFor(absl::Minutes(10));
+  EXPECT_GT(problems, 10);
+  EXPECT_THAT(Visible(engine, kT0), ElementsAre("a"));
+
+  ASSERT_OK(engine.StartBroker(2));
+  sim.RunFor(absl::Seconds(20));
+  ASSERT_OK(engine.admin().AddPartitions("t", 2));
+  Write(*Must(engine.NewProducer()), {"t", 1}, {"b"});
+  sim.RunFor(absl::Minutes(10));
+  mirror.Stop();
+  running->Join();
+  EXPECT_THAT(Visible(engine, kCopy), ElementsAre("a"));
+  EXPECT_THAT(Visible(engine, {"copy", 1}), ElementsAre("b"));
+  EXPECT_THAT(Visible(engine, kT0), ElementsAre());
+  EXPECT_EQ(mirror.records_copied(), 2);
+}
+
+TEST(Mirroring, WhatRetryingCannotCureIsReturned) {
+  testing::Simulation sim;
+  Engine& engine = sim.engine();
+  EXPECT_THAT(Mirror(engine, engine, {.topic = "t", .target_topic = "copy"}).Run(),
+              FailsWith(Reason::kUnknownTopic, "t"));
+  EXPECT_THAT(Mirror(engine, engine, {.topic = "t"}).Run(),
+              FailsWith(Reason::kInvalidArgument, "itself"));
+  ASSERT_OK(engine.admin().CreateTopic({.name = "t"}));
+  ASSERT_OK(engine.admin().CreateTopic({.name = "copy", .settings = {{"max.message.bytes", "4"}}}));
+  Write(*Must(engine.NewProducer()), kT0, {"a", "too long", "b"});
+  EXPECT_THAT(Mirror(engine, engine, {.topic = "t", .target_topic = "copy"}).Run(),
+              FailsWith(Reason::kRecordTooLarge, "copy"));
+  EXPECT_THAT(Visible(engine, kCopy), ElementsAre("a"));
+}
+
+}  // namespace
+}  // namespace inlog::test

@@ -1,0 +1,77 @@
+#include "cli/target.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "cli/input_file.h"
+#include "inlog/kafka.h"
+#include "inlog/status_macros.h"
+
+namespace inlog::cli {
+namespace {
+
+// No message repeats a line, which may hold a secret.
+absl::StatusOr<Settings> ReadSettings(const std::string& path) {
+  INLOG_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
+  Settings settings;
+  int number = 0;
+  for (absl::string_view line : absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"), '\n')) {
+    ++number;
+    line = absl::StripAsciiWhitespace(line);
+    if (line.empty() || line.front() == '#' || line.front() == '!') continue;
+    const size_t equals = line.find('=');
+    if (equals == absl::string_view::npos)
+      return Invalid("line %d of %s is not NAME=VALUE", number, path);
+    settings[std::string(absl::StripAsciiWhitespace(line.substr(0, equals)))] =
+        std::string(absl::StripAsciiWhitespace(line.substr(equals + 1)));
+  }
+  return settings;
+}
+
+}  // namespace
+
+Flag CommandConfigFlag(std::optional<std::string>& path) {
+  return {"--command-config", "FILE", &path, "librdkafka's settings for Kafka, NAME=VALUE a line"};
+}
+
+absl::StatusOr<std::unique_ptr<Cluster>> ConnectToKafka(
+    const std::string& servers, const std::optional<std::string>& command_config,
+    [[maybe_unused]] bool lazy) {
+  INLOG_ASSIGN_OR_RETURN(Settings settings,
+                         command_config ? ReadSettings(*command_config) : Settings());
+  settings["bootstrap.servers"] = servers;
+#ifdef INLOG_HAS_KAFKA
+  return kafka::Connect(settings, {.timeout = absl::Seconds(15), .lazy = lazy});
+#else
+  return absl::UnimplementedError("this inlog was built without librdkafka");
+#endif
+}
+
+Flag Target::directory_flag() {
+  Flag flag = DirectoryFlag(directory_);
+  flag.required = false;
+  return flag;
+}
+
+Flag Target::servers_flag() {
+  return {"--bootstrap-server", "HOST:PORT", &servers_, "Or a Kafka cluster"};
+}
+
+absl::Status Target::Check() const {
+  return FirstMistake(
+      {{!directory_ && !servers_, "--dir is required, or --bootstrap-server"},
+       {directory_ && servers_, "--bootstrap-server takes the place of --dir"},
+       {command_config_ && !servers_, "--command-config needs --bootstrap-server"}});
+}
+
+absl::StatusOr<Cluster*> Target::Open(Session& session, IfMissing if_missing) const {
+  if (directory_) return session.Open(*directory_, if_missing);
+  INLOG_ASSIGN_OR_RETURN(auto cluster, ConnectToKafka(*servers_, command_config_, /*lazy=*/false));
+  return session.Keep(std::move(cluster));
+}
+
+absl::StatusOr<Cluster*> Target::OpenForReading(Session& session) const {
+  return directory_ ? absl::StatusOr<Cluster*>(session.OpenForReading(*directory_)) : Open(session);
+}
+
+}  // namespace inlog::cli
