@@ -22,7 +22,7 @@ absl::StatusOr<Backlog> FindBacklog(Engine& engine) {
   for (const BrokerDescription& broker : engine.DescribeBrokers()) {
     if (broker.status.ok()) running.insert(broker.id);
   }
-  CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine.admin()));
+  INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine.admin()));
   const auto runs = [&running](BrokerId broker) { return running.contains(broker); };
   Backlog backlog;
   for (const TopicDescription& topic : topics) {
@@ -42,27 +42,27 @@ absl::StatusOr<Backlog> FindBacklog(Engine& engine) {
 
 absl::StatusOr<std::vector<TopicDescription>> DescribeTopics(
     Admin& admin, const std::optional<std::string>& name) {
-  CLI_ASSIGN_OR_RETURN(const std::vector<std::string> names,
-                       name ? std::vector{*name} : admin.ListTopics());
+  INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                         name ? std::vector{*name} : admin.ListTopics());
   std::vector<TopicDescription> topics;
   for (const std::string& each : names) {
     absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(each);
     // The directory's owner has deleted it meanwhile.
     if (!name && ReasonOf(topic.status()) == Reason::kUnknownTopic) continue;
-    CLI_ASSIGN_OR_RETURN(topics.emplace_back(), std::move(topic));
+    INLOG_ASSIGN_OR_RETURN(topics.emplace_back(), std::move(topic));
   }
   return topics;
 }
 
 absl::StatusOr<std::vector<GroupDescription>> DescribeGroups(
     Admin& admin, const std::vector<std::string>& names) {
-  CLI_ASSIGN_OR_RETURN(const std::vector<std::string> chosen,
-                       names.empty() ? admin.ListGroups() : names);
+  INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> chosen,
+                         names.empty() ? admin.ListGroups() : names);
   std::vector<GroupDescription> groups;
   for (const std::string& name : chosen) {
     absl::StatusOr<GroupDescription> group = admin.DescribeGroup(name);
     if (names.empty() && ReasonOf(group.status()) == Reason::kUnknownGroup) continue;
-    CLI_ASSIGN_OR_RETURN(groups.emplace_back(), std::move(group));
+    INLOG_ASSIGN_OR_RETURN(groups.emplace_back(), std::move(group));
   }
   return groups;
 }
@@ -73,7 +73,7 @@ absl::StatusOr<std::vector<PartitionDescription>> DescribePartitions(
   std::vector<PartitionDescription> described;
   for (const auto& [topic, number] : partitions) {
     if (!topics.contains(topic)) {
-      CLI_ASSIGN_OR_RETURN(topics[topic], admin.DescribeTopic(topic));
+      INLOG_ASSIGN_OR_RETURN(topics[topic], admin.DescribeTopic(topic));
     }
     const std::vector<PartitionDescription>& all = topics[topic].partitions;
     if (number >= std::ssize(all)) {
@@ -113,7 +113,7 @@ absl::Status AwaitInSync(Engine& engine) {
   while (!Interrupted()) {
     absl::Status waited = engine.AwaitInSync(absl::Milliseconds(100));
     if (ReasonOf(waited) != Reason::kTimedOut) return waited;
-    CLI_ASSIGN_OR_RETURN(const Backlog backlog, FindBacklog(engine));
+    INLOG_ASSIGN_OR_RETURN(const Backlog backlog, FindBacklog(engine));
     if (backlog.stuck) break;
     total = std::max(total, backlog.partitions);
     progress.Update(total - backlog.partitions, total);

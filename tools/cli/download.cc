@@ -43,18 +43,18 @@ absl::Status Download::PrintAll() {
     const absl::StatusOr<Records> records =
         options_.follower ? options_.follower->Poll(wait) : consumer_.Poll(wait);
     if (!records.ok()) {
-      CLI_RETURN_IF_ERROR(GetPast(records.status()));
+      INLOG_RETURN_IF_ERROR(GetPast(records.status()));
       continue;
     }
     if (records->empty()) {
       if (clock_.Now() >= give_up) break;
-      CLI_RETURN_IF_ERROR(CheckOutput());
+      INLOG_RETURN_IF_ERROR(CheckOutput());
     } else {
-      CLI_RETURN_IF_ERROR(Print(*records));
+      INLOG_RETURN_IF_ERROR(Print(*records));
       give_up = clock_.Now() + options_.idle_max;
     }
     if (uncommitted_ && clock_.Now() >= next_commit) {
-      CLI_RETURN_IF_ERROR(Commit());
+      INLOG_RETURN_IF_ERROR(Commit());
       next_commit = clock_.Now() + kCommitInterval;
     }
   }
@@ -70,7 +70,7 @@ absl::Status Download::GetPast(const absl::Status& failure) {
         !range || range->start == range->end) {
       return failure;
     }
-    CLI_RETURN_IF_ERROR(consumer_.Seek(*partition, range->end));
+    INLOG_RETURN_IF_ERROR(consumer_.Seek(*partition, range->end));
   }
   warnings_.PrintError(failure);
   return absl::OkStatus();
@@ -101,7 +101,7 @@ absl::Status Download::PutBack(std::span<const RecordView> records) {
   for (const RecordView& record : records) {
     if (first && first->partition == record.partition && first->topic == record.topic) continue;
     first = &record;
-    CLI_RETURN_IF_ERROR(consumer_.Seek(record.topic_partition(), record.offset));
+    INLOG_RETURN_IF_ERROR(consumer_.Seek(record.topic_partition(), record.offset));
   }
   return absl::OkStatus();
 }

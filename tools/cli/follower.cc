@@ -36,25 +36,25 @@ absl::Status Follower::FollowPattern(const std::string& pattern) {
 
 absl::StatusOr<Records> Follower::Poll(absl::Duration timeout) {
   Scheduler& clock = cluster_.runtime();
-  if (clock.Now() >= next_refresh_) CLI_RETURN_IF_ERROR(Refresh(/*at_start=*/false));
+  if (clock.Now() >= next_refresh_) INLOG_RETURN_IF_ERROR(Refresh(/*at_start=*/false));
   while (!held_.empty()) {
     absl::StatusOr<Records> records = consumer_.Poll(timeout);
     if (!matches_ || ReasonOf(records.status()) != Reason::kUnknownTopic) return records;
-    CLI_RETURN_IF_ERROR(Refresh(/*at_start=*/false));
+    INLOG_RETURN_IF_ERROR(Refresh(/*at_start=*/false));
   }
-  CLI_RETURN_IF_ERROR(clock.Sleep(timeout));
+  INLOG_RETURN_IF_ERROR(clock.Sleep(timeout));
   return Records();
 }
 
 absl::StatusOr<std::vector<TopicDescription>> Follower::FindTopics() const {
   if (!matches_) return DescribeTopics(cluster_.admin(), topic_);
-  CLI_ASSIGN_OR_RETURN(auto topics, DescribeTopics(cluster_.admin()));
+  INLOG_ASSIGN_OR_RETURN(auto topics, DescribeTopics(cluster_.admin()));
   std::erase_if(topics, [this](const TopicDescription& topic) { return !matches_(topic.name); });
   return topics;
 }
 
 absl::Status Follower::Refresh(bool at_start) {
-  CLI_ASSIGN_OR_RETURN(const std::vector<TopicDescription> topics, FindTopics());
+  INLOG_ASSIGN_OR_RETURN(const std::vector<TopicDescription> topics, FindTopics());
   next_refresh_ = cluster_.runtime().Now() + kRefreshInterval;
   std::map<TopicPartition, TopicId> wanted;
   std::vector<TopicPartition> kept;
@@ -71,11 +71,11 @@ absl::Status Follower::Refresh(bool at_start) {
   if (wanted == held_) return absl::OkStatus();
   held_ = std::move(wanted);
   // In two steps, to let go of a topic that was deleted and made again under its name.
-  CLI_RETURN_IF_ERROR(consumer_.Assign(kept));
+  INLOG_RETURN_IF_ERROR(consumer_.Assign(kept));
   kept.insert(kept.end(), added.begin(), added.end());
-  CLI_RETURN_IF_ERROR(consumer_.Assign(std::move(kept)));
+  INLOG_RETURN_IF_ERROR(consumer_.Assign(std::move(kept)));
   if (at_start) return absl::OkStatus();
-  for (const TopicPartition& each : added) CLI_RETURN_IF_ERROR(consumer_.SeekToBeginning(each));
+  for (const TopicPartition& each : added) INLOG_RETURN_IF_ERROR(consumer_.SeekToBeginning(each));
   return absl::OkStatus();
 }
 

@@ -22,7 +22,7 @@ absl::StatusOr<std::map<TopicPartition, Offset>> CommittedBy(Admin& admin,
   std::map<TopicPartition, Offset> committed;
   const absl::StatusOr<GroupDescription> group = admin.DescribeGroup(name);
   if (ReasonOf(group.status()) == Reason::kUnknownGroup) return committed;
-  CLI_RETURN_IF_ERROR(group.status());
+  INLOG_RETURN_IF_ERROR(group.status());
   for (const GroupPartition& each : group->partitions) {
     if (each.committed) committed[each.partition] = *each.committed;
   }
@@ -35,7 +35,7 @@ absl::StatusOr<OffsetReset> ParseTopicSelection(const std::string& text) {
   const size_t colon = text.find(':');
   OffsetReset selection = {.topic = text.substr(0, colon)};
   if (colon != std::string::npos) {
-    CLI_ASSIGN_OR_RETURN(selection.partitions, ParseNumbers("--topic", text.substr(colon + 1)));
+    INLOG_ASSIGN_OR_RETURN(selection.partitions, ParseNumbers("--topic", text.substr(colon + 1)));
   }
   return selection;
 }
@@ -67,7 +67,7 @@ bool GroupReset::used() const {
 }
 
 absl::Status GroupReset::Prepare(const std::vector<std::string>& topics) {
-  CLI_RETURN_IF_ERROR(FirstMistake({
+  INLOG_RETURN_IF_ERROR(FirstMistake({
       {CountTargets() != 1,
        "give exactly one of --to-earliest, --to-latest, --to-current, --to-offset, --shift-by, "
        "--to-datetime, --by-duration and --from-file"},
@@ -78,17 +78,17 @@ absl::Status GroupReset::Prepare(const std::vector<std::string>& topics) {
        "--shift-by takes a whole number"},
   }));
   for (const std::string& topic : topics) {
-    CLI_ASSIGN_OR_RETURN(selections_.emplace_back(), ParseTopicSelection(topic));
+    INLOG_ASSIGN_OR_RETURN(selections_.emplace_back(), ParseTopicSelection(topic));
   }
   if (to_latest_ || to_current_) target_.to = To::kLatest;
   if (shift_by_) target_.to = To::kShift;
   if (to_offset_) target_ = {.to = To::kOffset, .offset = *to_offset_};
   if (to_datetime_) {
-    CLI_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(*to_datetime_));
+    INLOG_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(*to_datetime_));
     target_ = {.to = To::kTime, .time = time};
   }
   if (by_duration_) {
-    CLI_ASSIGN_OR_RETURN(const absl::Duration duration, ParseDuration(*by_duration_));
+    INLOG_ASSIGN_OR_RETURN(const absl::Duration duration, ParseDuration(*by_duration_));
     target_ = {.to = To::kTime, .time = absl::Now() - duration};
   }
   return absl::OkStatus();
@@ -97,14 +97,14 @@ absl::Status GroupReset::Prepare(const std::vector<std::string>& topics) {
 absl::Status GroupReset::Run(Cluster& cluster, const std::vector<std::string>& groups,
                              const Format& format) {
   if (export_ && format.json()) return Invalid("--export cannot go with --format json");
-  CLI_ASSIGN_OR_RETURN(std::vector<Plan> plans,
-                       file_ ? PlanFromFile(groups) : PlanFromFlags(cluster.admin(), groups));
-  for (Plan& plan : plans) CLI_RETURN_IF_ERROR(Resolve(cluster.admin(), plan));
+  INLOG_ASSIGN_OR_RETURN(std::vector<Plan> plans,
+                         file_ ? PlanFromFile(groups) : PlanFromFlags(cluster.admin(), groups));
+  for (Plan& plan : plans) INLOG_RETURN_IF_ERROR(Resolve(cluster.admin(), plan));
   if (execute_) {
     // One commit moves all of a group's topics, or none.
     for (const Plan& plan : plans) {
-      CLI_ASSIGN_OR_RETURN(const auto consumer, cluster.NewConsumer({.group = plan.group}));
-      CLI_RETURN_IF_ERROR(consumer->Commit(plan.offsets));
+      INLOG_ASSIGN_OR_RETURN(const auto consumer, cluster.NewConsumer({.group = plan.group}));
+      INLOG_RETURN_IF_ERROR(consumer->Commit(plan.offsets));
     }
   } else if (!dry_run_ && !export_) {
     PrintNote("This is a dry run. Add --execute to store these offsets.");
@@ -114,13 +114,13 @@ absl::Status GroupReset::Run(Cluster& cluster, const std::vector<std::string>& g
 
 absl::StatusOr<std::vector<GroupReset::Plan>> GroupReset::PlanFromFlags(
     Admin& admin, const std::vector<std::string>& groups) const {
-  CLI_ASSIGN_OR_RETURN(const std::vector<std::string> names,
-                       groups.empty() ? admin.ListGroups() : groups);
+  INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                         groups.empty() ? admin.ListGroups() : groups);
   std::vector<Plan> plans;
   for (const std::string& name : names) {
     Plan plan = {.group = name, .resets = selections_};
     if (all_topics_) {
-      CLI_ASSIGN_OR_RETURN(const GroupDescription group, admin.DescribeGroup(name));
+      INLOG_ASSIGN_OR_RETURN(const GroupDescription group, admin.DescribeGroup(name));
       for (const GroupPartition& each : group.partitions) {
         plan.resets.push_back({each.partition.topic, {each.partition.partition}});
       }
@@ -135,7 +135,7 @@ absl::StatusOr<std::vector<GroupReset::Plan>> GroupReset::PlanFromFlags(
 
 absl::StatusOr<std::vector<GroupReset::Plan>> GroupReset::PlanFromFile(
     const std::vector<std::string>& groups) const {
-  CLI_ASSIGN_OR_RETURN(const std::vector<OffsetRow> rows, ReadOffsetsFile(*file_));
+  INLOG_ASSIGN_OR_RETURN(const std::vector<OffsetRow> rows, ReadOffsetsFile(*file_));
   if (!rows[0].group && groups.size() != 1) {
     return Invalid("%s names no groups, so give exactly one --group", *file_);
   }
@@ -160,11 +160,11 @@ absl::Status GroupReset::Resolve(Admin& admin, Plan& plan) const {
   std::map<TopicPartition, Offset> offsets;
   for (OffsetReset& reset : plan.resets) {
     reset.dry_run = true;
-    CLI_ASSIGN_OR_RETURN(const auto results, admin.ResetOffsets(plan.group, reset));
+    INLOG_ASSIGN_OR_RETURN(const auto results, admin.ResetOffsets(plan.group, reset));
     for (const CommittedOffset& result : results) offsets[result.partition] = result.offset;
   }
   if (to_current_) {
-    CLI_ASSIGN_OR_RETURN(const auto committed, CommittedBy(admin, plan.group));
+    INLOG_ASSIGN_OR_RETURN(const auto committed, CommittedBy(admin, plan.group));
     for (auto& [partition, offset] : offsets) {
       if (committed.contains(partition)) offset = committed.at(partition);
     }

@@ -20,7 +20,7 @@ absl::StatusOr<std::string> ReadInputFile(const std::string& path) {
     if (text.size() > kBytesMax) return Invalid("%s is larger than 64 MiB", path);
   }
   if (!file.eof()) return absl::ErrnoToStatus(errno, "cannot read " + path);
-  CLI_RETURN_IF_ERROR(RefuseUtf16(text, path));
+  INLOG_RETURN_IF_ERROR(RefuseUtf16(text, path));
   return std::string(WithoutByteOrderMark(text));
 }
 

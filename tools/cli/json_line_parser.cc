@@ -48,7 +48,7 @@ absl::StatusOr<int64_t> ReadTimestamp(element json) {
   if (json.get(text) != simdjson::SUCCESS) {
     return Invalid("the timestamp must be whole milliseconds since 1970, or a date");
   }
-  CLI_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(std::string(text)));
+  INLOG_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(std::string(text)));
   return absl::ToUnixMillis(time);
 }
 
@@ -71,7 +71,7 @@ class JsonLineParser final : public RecordParser {
       return Invalid("it is not one JSON object: %s", simdjson::error_message(error));
     }
     std::array<Field, kRecordFields.size()> fields;
-    CLI_RETURN_IF_ERROR(Split(json, "a record", kRecordFields, fields));
+    INLOG_RETURN_IF_ERROR(Split(json, "a record", kRecordFields, fields));
     const auto& [topic, partition, offset, timestamp, key, value, headers] = fields;
 
     if (reads_topic_ && (!topic || topic->get(record.topic) != simdjson::SUCCESS)) {
@@ -86,11 +86,11 @@ class JsonLineParser final : public RecordParser {
       record.partition = static_cast<int32_t>(number);
     }
     if (timestamp) {
-      CLI_ASSIGN_OR_RETURN(record.timestamp_ms, ReadTimestamp(*timestamp));
+      INLOG_ASSIGN_OR_RETURN(record.timestamp_ms, ReadTimestamp(*timestamp));
     }
     scratch_used_ = 0;
-    CLI_RETURN_IF_ERROR(ReadBytes(key, "the key", record.key));
-    CLI_RETURN_IF_ERROR(ReadBytes(value, "the value", record.value));
+    INLOG_RETURN_IF_ERROR(ReadBytes(key, "the key", record.key));
+    INLOG_RETURN_IF_ERROR(ReadBytes(value, "the value", record.value));
     record.headers.clear();
     return headers ? ReadHeaders(*headers, record.headers) : absl::OkStatus();
   }
@@ -103,13 +103,13 @@ class JsonLineParser final : public RecordParser {
     }
     for (const element item : list) {
       std::array<Field, kHeaderFields.size()> fields;
-      CLI_RETURN_IF_ERROR(Split(item, "a header", kHeaderFields, fields));
+      INLOG_RETURN_IF_ERROR(Split(item, "a header", kHeaderFields, fields));
       const auto& [key, value] = fields;
       Header& header = headers.emplace_back();
       if (!key || key->get(header.key) != simdjson::SUCCESS) {
         return Invalid("a header's key must be a string");
       }
-      CLI_RETURN_IF_ERROR(ReadBytes(value, "a header's value", header.value));
+      INLOG_RETURN_IF_ERROR(ReadBytes(value, "a header's value", header.value));
     }
     return absl::OkStatus();
   }

@@ -40,7 +40,7 @@ bool ParseCount(absl::string_view text, Number& number) {
 }  // namespace
 
 absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path) {
-  CLI_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
+  INLOG_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
   const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
   std::vector<OffsetRow> rows;
   std::set<std::pair<std::optional<std::string>, TopicPartition>> seen;

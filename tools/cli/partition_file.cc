@@ -29,7 +29,7 @@ absl::StatusOr<std::string> ReadTopic(element json) {
 
 absl::StatusOr<PartitionEntry> ReadEntry(element json) {
   PartitionEntry entry;
-  CLI_ASSIGN_OR_RETURN(entry.partition.topic, ReadTopic(json));
+  INLOG_ASSIGN_OR_RETURN(entry.partition.topic, ReadTopic(json));
   element field;
   if (json["partition"].get(field) != SUCCESS || !IdOf(field)) {
     return Invalid("its \"partition\" must be a whole number from 0");
@@ -51,7 +51,7 @@ absl::StatusOr<PartitionEntry> ReadEntry(element json) {
 template <typename Item>
 absl::StatusOr<std::vector<Item>> ReadList(const std::string& path, const char* name,
                                            absl::StatusOr<Item> (*read)(element)) {
-  CLI_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
+  INLOG_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
   simdjson::dom::parser parser;
   element json;
   if (const auto error = parser.parse(text).get(json)) {
@@ -78,7 +78,7 @@ absl::StatusOr<std::vector<Item>> ReadList(const std::string& path, const char* 
 }  // namespace
 
 absl::StatusOr<std::vector<PartitionEntry>> ReadPartitionFile(const std::string& path) {
-  CLI_ASSIGN_OR_RETURN(auto entries, ReadList(path, "partitions", ReadEntry));
+  INLOG_ASSIGN_OR_RETURN(auto entries, ReadList(path, "partitions", ReadEntry));
   std::set<TopicPartition> seen;
   for (const PartitionEntry& entry : entries) {
     if (seen.insert(entry.partition).second) continue;

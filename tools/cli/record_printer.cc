@@ -12,7 +12,7 @@
 namespace inlog::cli {
 
 absl::StatusOr<RecordPrinter> RecordPrinter::Create(const LineFormat& format) {
-  CLI_RETURN_IF_ERROR(format.Check());
+  INLOG_RETURN_IF_ERROR(format.Check());
   RecordPrinter printer;
   if (format.jsonl()) printer.encoding_ = format.encoding();
   absl::Status set =
@@ -69,7 +69,7 @@ RecordPrinter::Printed RecordPrinter::Print(std::span<const RecordView> records)
 absl::Status RecordPrinter::AppendJson(const RecordView& record) {
   if (!terminal_) return AppendJsonLine(record, *encoding_, text_);
   std::string line;
-  CLI_RETURN_IF_ERROR(AppendJsonLine(record, *encoding_, line));
+  INLOG_RETURN_IF_ERROR(AppendJsonLine(record, *encoding_, line));
   AppendPrintable(line, text_);
   return absl::OkStatus();
 }

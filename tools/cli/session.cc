@@ -24,12 +24,12 @@ absl::Status Session::CheckNotHeld(const std::string& directory) const {
 }
 
 absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
-  CLI_RETURN_IF_ERROR(CheckNotHeld(options.directory));
-  CLI_RETURN_IF_ERROR(Close());
+  INLOG_RETURN_IF_ERROR(CheckNotHeld(options.directory));
+  INLOG_RETURN_IF_ERROR(Close());
   options.on_event = [warnings = warnings_](const Event& event) { warnings->Add(event); };
   // Closing waits until all is synced, so the disk had better work while the command does.
   options.sync_interval = absl::Milliseconds(20);
-  CLI_ASSIGN_OR_RETURN(opened_, Engine::Open(std::move(options)));
+  INLOG_ASSIGN_OR_RETURN(opened_, Engine::Open(std::move(options)));
   return opened_.get();
 }
 

@@ -5,7 +5,6 @@
 #include "absl/strings/strip.h"
 #include "cli/input_file.h"
 #include "inlog/kafka.h"
-#include "inlog/status_macros.h"
 
 namespace inlog::cli {
 namespace {

@@ -81,13 +81,13 @@ absl::Status Upload::SendAll() {
     if (total_bytes > 0) progress.Update(reader_.bytes_read(), total_bytes);
     if (reader_.bytes_read() - confirmed_bytes_ >= kUnconfirmedBytesMax ||
         !InputIsReady(kInputPause)) {
-      CLI_RETURN_IF_ERROR(Confirm());
+      INLOG_RETURN_IF_ERROR(Confirm());
     }
     if (absl::Status refilled = reader_.Refill(); !refilled.ok()) {
       if (!absl::IsOutOfRange(refilled)) return refilled;
       return AtNextLine(Invalid("%s, %s", refilled.message(), options_.limit_name));
     }
-    CLI_RETURN_IF_ERROR(SendArrived());
+    INLOG_RETURN_IF_ERROR(SendArrived());
   }
   return absl::OkStatus();
 }
@@ -104,7 +104,7 @@ absl::Status Upload::SendArrived() {
     if (const absl::Status sent = producer_.Send(record_); !sent.ok()) return AtNextLine(sent);
     ++sent_;
     if (!options_.one_by_one) continue;
-    CLI_RETURN_IF_ERROR(Confirm());
+    INLOG_RETURN_IF_ERROR(Confirm());
     if (Interrupted()) return absl::CancelledError("interrupted");
   }
   return absl::OkStatus();

@@ -43,10 +43,10 @@ class BackupCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     AllowAllDescriptors();
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
     {
       ProgressBar bar("Copying");
-      CLI_RETURN_IF_ERROR(engine->Backup(*to_, ShowOn(bar)));
+      INLOG_RETURN_IF_ERROR(engine->Backup(*to_, ShowOn(bar)));
     }
     return Print(Printable("Backed up " + *directory_ + " to " + *to_ + ".\n"));
   }

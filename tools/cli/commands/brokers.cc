@@ -50,11 +50,11 @@ class BrokersCommand final : public Command {
           "--stop and --start work in 'inlog shell': every broker starts when a directory is "
           "opened");
     }
-    CLI_ASSIGN_OR_RETURN(Engine* const engine,
-                         list_ ? session.OpenForReading(*directory_) : session.Open(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine,
+                           list_ ? session.OpenForReading(*directory_) : session.Open(*directory_));
     if (!list_) {
-      CLI_RETURN_IF_ERROR(Act(*engine));
-      CLI_RETURN_IF_ERROR(AwaitInSync(*engine));
+      INLOG_RETURN_IF_ERROR(Act(*engine));
+      INLOG_RETURN_IF_ERROR(AwaitInSync(*engine));
     }
     return List(*engine);
   }
@@ -68,7 +68,7 @@ class BrokersCommand final : public Command {
   }
 
   absl::Status List(Engine& engine) const {
-    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine.admin()));
+    INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine.admin()));
     std::map<BrokerId, BrokerLoad> loads = LoadsOf(topics);
     Table table({"BROKER", "STATE", "LEADERS", "REPLICAS", "IN-SYNC", "DIRECTORY", "PROBLEM"});
     for (const BrokerDescription& broker : engine.DescribeBrokers()) {

@@ -65,34 +65,34 @@ class ConfigsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
-    CLI_RETURN_IF_ERROR(target_.Check());
+    INLOG_RETURN_IF_ERROR(target_.Check());
     const bool changes = !added_.empty() || !deleted_.empty();
-    CLI_RETURN_IF_ERROR(FirstMistake({
+    INLOG_RETURN_IF_ERROR(FirstMistake({
         {describe_ == alter_, "give exactly one of --describe and --alter"},
         {alter_ && !topic_, "--alter needs --topic"},
         {alter_ && !changes, "--alter needs --add-config or --delete-config"},
         {changes && !alter_, "--add-config and --delete-config need --alter"},
         {(all_ || format_.json()) && !describe_, "--all and --format json need --describe"},
     }));
-    CLI_ASSIGN_OR_RETURN(added_, SplitLists(added_));
-    CLI_ASSIGN_OR_RETURN(deleted_, SplitLists(deleted_));
-    CLI_ASSIGN_OR_RETURN(settings_, ParsePairs(added_));
+    INLOG_ASSIGN_OR_RETURN(added_, SplitLists(added_));
+    INLOG_ASSIGN_OR_RETURN(deleted_, SplitLists(deleted_));
+    INLOG_ASSIGN_OR_RETURN(settings_, ParsePairs(added_));
     return absl::OkStatus();
   }
 
   absl::Status Run(Session& session) override {
     if (describe_) {
-      CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.OpenForReading(session));
+      INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, target_.OpenForReading(session));
       return Describe(cluster->admin());
     }
-    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
-    CLI_RETURN_IF_ERROR(cluster->admin().AlterTopic(*topic_, settings_, deleted_));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
+    INLOG_RETURN_IF_ERROR(cluster->admin().AlterTopic(*topic_, settings_, deleted_));
     return Print(absl::StrFormat("Completed updating config for topic %s.\n", *topic_));
   }
 
  private:
   absl::Status Describe(Admin& admin) const {
-    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
+    INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
     Table table({"TOPIC", "NAME", "VALUE", "DEFAULT"});
     std::string text;
     for (const TopicDescription& topic : topics) {

@@ -64,13 +64,13 @@ class ConsumeCommand final : public Command {
   }
 
   absl::Status Prepare() override {
-    CLI_RETURN_IF_ERROR(target_.Check());
+    INLOG_RETURN_IF_ERROR(target_.Check());
     if (Offset number = 0; offset_ && absl::SimpleAtoi(*offset_, &number) && number >= 0) {
       start_offset_ = number;
     }
     printer_ = RecordPrinter::Create(format_);
-    CLI_RETURN_IF_ERROR(printer_.status());
-    CLI_RETURN_IF_ERROR(PrepareConsumer());
+    INLOG_RETURN_IF_ERROR(printer_.status());
+    INLOG_RETURN_IF_ERROR(PrepareConsumer());
     return FirstMistake({
         {topic_.has_value() == include_.has_value(), "give exactly one of --topic and --include"},
         {partition_ && !topic_, "--partition needs --topic"},
@@ -83,16 +83,17 @@ class ConsumeCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Cluster* const cluster,
-                         group_ ? target_.Open(session) : target_.OpenForReading(session));
-    CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, cluster->NewConsumer(options_));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const cluster,
+                           group_ ? target_.Open(session) : target_.OpenForReading(session));
+    INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
+                           cluster->NewConsumer(options_));
     Download::Options limits = {.commits = group_.has_value(), .skips_errors = skip_errors_};
     Follower follower(*cluster, *consumer, *printer_);
     if (group_ || partition_) {
-      CLI_RETURN_IF_ERROR(Join(cluster->admin(), *consumer));
+      INLOG_RETURN_IF_ERROR(Join(cluster->admin(), *consumer));
     } else {
-      CLI_RETURN_IF_ERROR(topic_ ? follower.FollowTopic(*topic_)
-                                 : follower.FollowPattern(*include_));
+      INLOG_RETURN_IF_ERROR(topic_ ? follower.FollowTopic(*topic_)
+                                   : follower.FollowPattern(*include_));
       limits.follower = &follower;
     }
     if (max_messages_) limits.records_max = *max_messages_;
@@ -111,14 +112,14 @@ class ConsumeCommand final : public Command {
     std::string reset = from_beginning_ || offset_ == "earliest" ? "earliest" : "latest";
     std::optional<std::string> group;
     std::optional<int64_t> poll_records;
-    CLI_RETURN_IF_ERROR(
+    INLOG_RETURN_IF_ERROR(
         SetProperties(consumer_properties_, {{"auto.offset.reset", &reset},
                                              {"client.id", &options_.client_id},
                                              {"group.id", &group},
                                              {"group.instance.id", &options_.instance_id},
                                              {"isolation.level", &isolation_},
                                              {"max.poll.records", &poll_records}}));
-    CLI_RETURN_IF_ERROR(FirstMistake({
+    INLOG_RETURN_IF_ERROR(FirstMistake({
         {group && group_ && group != group_, "--group and group.id differ"},
         {reset != "earliest" && reset != "latest" && reset != "none",
          "auto.offset.reset is earliest, latest or none"},
@@ -136,12 +137,12 @@ class ConsumeCommand final : public Command {
   }
 
   absl::Status Join(Admin& admin, Consumer& consumer) {
-    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
+    INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
     for (const TopicDescription& topic : topics) printer_->AddTopic(topic);
     if (include_) return consumer.SubscribePattern(*include_);
     if (group_) return consumer.Subscribe({*topic_});
     const TopicPartition partition = {*topic_, *partition_};
-    CLI_RETURN_IF_ERROR(consumer.Assign({partition}));
+    INLOG_RETURN_IF_ERROR(consumer.Assign({partition}));
     return start_offset_ ? consumer.Seek(partition, *start_offset_) : absl::OkStatus();
   }
 

@@ -40,7 +40,7 @@ class DeleteRecordsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
-    CLI_RETURN_IF_ERROR(target_.Check());
+    INLOG_RETURN_IF_ERROR(target_.Check());
     return FirstMistake({
         {CountGiven(topic_, partition_, offset_text_) != (file_ ? 0 : 3),
          "give either --topic, --partition and --offset, or --offset-json-file"},
@@ -50,11 +50,11 @@ class DeleteRecordsCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(std::vector<PartitionEntry> entries,
-                         file_ ? ReadPartitionFile(*file_)
-                               : std::vector<PartitionEntry>{{{*topic_, *partition_}, offset_}});
-    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
-    CLI_RETURN_IF_ERROR(Resolve(cluster->admin(), entries));
+    INLOG_ASSIGN_OR_RETURN(std::vector<PartitionEntry> entries,
+                           file_ ? ReadPartitionFile(*file_)
+                                 : std::vector<PartitionEntry>{{{*topic_, *partition_}, offset_}});
+    INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
+    INLOG_RETURN_IF_ERROR(Resolve(cluster->admin(), entries));
 
     Table table({"TOPIC", "PARTITION", "LOW-WATERMARK"});
     std::string text;
@@ -74,7 +74,7 @@ class DeleteRecordsCommand final : public Command {
  private:
   // Gives each its new first offset. Deleting is final, so a mistake in one entry stops them all.
   static absl::Status Resolve(Admin& admin, std::vector<PartitionEntry>& entries) {
-    CLI_ASSIGN_OR_RETURN(const auto described, DescribePartitions(admin, PartitionsOf(entries)));
+    INLOG_ASSIGN_OR_RETURN(const auto described, DescribePartitions(admin, PartitionsOf(entries)));
     for (size_t i = 0; i < entries.size(); ++i) {
       std::optional<Offset>& offset = entries[i].offset;
       const std::string name = entries[i].partition.ToString();

@@ -60,8 +60,8 @@ class DumpCommand final : public Command {
     for (const std::string& file : files_) {
       const absl::Status dumped = DumpFile(file, options_, print);
       if (Interrupted()) break;
-      CLI_RETURN_IF_ERROR(printed);
-      CLI_RETURN_IF_ERROR(Print(std::exchange(text, {})));
+      INLOG_RETURN_IF_ERROR(printed);
+      INLOG_RETURN_IF_ERROR(Print(std::exchange(text, {})));
       if (dumped.ok()) continue;
       if (!last_failure.ok()) PrintError(last_failure);
       last_failure = dumped;

@@ -33,8 +33,8 @@ class ExportCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     const TopicPartition partition{*topic_, partition_.value_or(0)};
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
-    CLI_ASSIGN_OR_RETURN(const TransferReport report, Export(*engine, partition));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    INLOG_ASSIGN_OR_RETURN(const TransferReport report, Export(*engine, partition));
     return PrintTransfer("Exported", partition, report, format_);
   }
 

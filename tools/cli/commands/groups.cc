@@ -93,8 +93,8 @@ class GroupsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
-    CLI_RETURN_IF_ERROR(target_.Check());
-    CLI_RETURN_IF_ERROR(FirstMistake({
+    INLOG_RETURN_IF_ERROR(target_.Check());
+    INLOG_RETURN_IF_ERROR(FirstMistake({
         {CountGiven(list_, describe_, reset_offsets_, delete_) != 1,
          "give exactly one of --list, --describe, --reset-offsets and --delete"},
         {!list_ && all_groups_ != groups_.empty(), "give either --group or --all-groups"},
@@ -113,10 +113,10 @@ class GroupsCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     const bool writes = delete_ || reset_.executes();
-    CLI_ASSIGN_OR_RETURN(Cluster* const cluster,
-                         writes ? target_.Open(session) : target_.OpenForReading(session));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const cluster,
+                           writes ? target_.Open(session) : target_.OpenForReading(session));
     if (reset_offsets_) return reset_.Run(*cluster, groups_, format_);
-    CLI_ASSIGN_OR_RETURN(const Groups groups, DescribeGroups(cluster->admin(), groups_));
+    INLOG_ASSIGN_OR_RETURN(const Groups groups, DescribeGroups(cluster->admin(), groups_));
     if (list_) return List(groups);
     return describe_ ? Describe(groups) : Delete(cluster->admin(), groups);
   }

@@ -37,13 +37,13 @@ class ImportCommand final : public Command {
                 .partition = {*topic_, partition_.value_or(0)},
                 .source = *source_,
                 .replication_factor = replication_factor_.value_or(1)};
-    CLI_ASSIGN_OR_RETURN(options_.settings, ParsePairs(settings_));
+    INLOG_ASSIGN_OR_RETURN(options_.settings, ParsePairs(settings_));
     return absl::OkStatus();
   }
 
   absl::Status Run(Session& session) override {
-    CLI_RETURN_IF_ERROR(session.CheckNotHeld(*directory_));
-    CLI_ASSIGN_OR_RETURN(const TransferReport report, ImportWithBar(options_));
+    INLOG_RETURN_IF_ERROR(session.CheckNotHeld(*directory_));
+    INLOG_ASSIGN_OR_RETURN(const TransferReport report, ImportWithBar(options_));
     return PrintTransfer("Imported", options_.partition, report, format_);
   }
 

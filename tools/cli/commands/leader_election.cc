@@ -50,12 +50,12 @@ class LeaderElectionCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
     Admin& admin = engine->admin();
-    CLI_ASSIGN_OR_RETURN(const std::vector<TopicPartition> partitions, Select(admin));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<TopicPartition> partitions, Select(admin));
     // A replica that was away when the directory was last open has yet to catch up.
-    CLI_RETURN_IF_ERROR(AwaitInSync(*engine));
-    CLI_ASSIGN_OR_RETURN(const auto before, DescribePartitions(admin, partitions));
+    INLOG_RETURN_IF_ERROR(AwaitInSync(*engine));
+    INLOG_ASSIGN_OR_RETURN(const auto before, DescribePartitions(admin, partitions));
     int64_t failures = 0;
     for (size_t i = 0; i < partitions.size(); ++i) {
       if (const absl::Status elected = Elect(admin, partitions[i], before[i]); !elected.ok()) {
@@ -63,13 +63,13 @@ class LeaderElectionCommand final : public Command {
         ++failures;
       }
     }
-    CLI_ASSIGN_OR_RETURN(const auto after, DescribePartitions(admin, partitions));
+    INLOG_ASSIGN_OR_RETURN(const auto after, DescribePartitions(admin, partitions));
     Table table({"TOPIC", "PARTITION", "OLD-LEADER", "LEADER"});
     for (size_t i = 0; i < partitions.size(); ++i) {
       table.Add({partitions[i].topic, partitions[i].partition, OrUnknown(before[i].leader),
                  OrUnknown(after[i].leader)});
     }
-    CLI_RETURN_IF_ERROR(table.Print(format_));
+    INLOG_RETURN_IF_ERROR(table.Print(format_));
     if (failures == 0) return absl::OkStatus();
     return Invalid("%d of %d elections failed", failures, partitions.size());
   }
@@ -78,10 +78,10 @@ class LeaderElectionCommand final : public Command {
   absl::StatusOr<std::vector<TopicPartition>> Select(Admin& admin) const {
     if (partition_) return std::vector<TopicPartition>{{*topic_, *partition_}};
     if (file_) {
-      CLI_ASSIGN_OR_RETURN(const auto entries, ReadPartitionFile(*file_));
+      INLOG_ASSIGN_OR_RETURN(const auto entries, ReadPartitionFile(*file_));
       return PartitionsOf(entries);
     }
-    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
+    INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
     std::vector<TopicPartition> partitions;
     for (const TopicDescription& topic : topics) {
       for (const PartitionDescription& each : topic.partitions) {

@@ -25,7 +25,7 @@ class MetricsCommand final : public Command {
   absl::Status Prepare() override { return absl::OkStatus(); }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
     return Print(engine->Metrics().ToPrometheus());
   }
 

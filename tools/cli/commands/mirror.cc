@@ -68,13 +68,13 @@ class MirrorCommand final : public Command {
   absl::Status Run(Session& session) override {
     CatchInterrupts();
     Session far;
-    CLI_ASSIGN_OR_RETURN(Cluster* const source, Open(session, *from_, /*is_source=*/true));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const source, Open(session, *from_, /*is_source=*/true));
     // Before a directory is made for it.
     if (const auto topic = source->admin().DescribeTopic(*topic_);
         ReasonOf(topic.status()) == Reason::kUnknownTopic)
       return topic.status();
-    CLI_ASSIGN_OR_RETURN(Cluster* const target,
-                         *from_ == *to_ ? source : Open(far, *to_, /*is_source=*/false));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const target,
+                           *from_ == *to_ ? source : Open(far, *to_, /*is_source=*/false));
     options_.on_problem = [&](const absl::Status& problem) {
       session.warnings().Add({.message = std::string(problem.message())});
     };
@@ -82,7 +82,7 @@ class MirrorCommand final : public Command {
     Runtime& runtime = source->runtime();
     std::atomic<bool> done{false};
     Signal ended("the mirror to end");
-    CLI_ASSIGN_OR_RETURN(const std::shared_ptr<Task> watch, runtime.Spawn("inlog-signals", [&] {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Task> watch, runtime.Spawn("inlog-signals", [&] {
       while (!done && !Interrupted())
         runtime.Await(ended, runtime.Now() + absl::Milliseconds(100), [&] { return done.load(); })
             .IgnoreError();
@@ -101,7 +101,7 @@ class MirrorCommand final : public Command {
  private:
   absl::StatusOr<Cluster*> Open(Session& session, const std::string& end, bool is_source) const {
     if (end.starts_with(kScheme)) {
-      CLI_ASSIGN_OR_RETURN(
+      INLOG_ASSIGN_OR_RETURN(
           auto cluster, ConnectToKafka(end.substr(kScheme.size()), command_config_, /*lazy=*/true));
       return session.Keep(std::move(cluster));
     }

@@ -54,8 +54,8 @@ absl::StatusOr<std::optional<Offset>> OffsetOfMaxTimestamp(Consumer& consumer,
   std::optional<Offset> best;
   int64_t reached = -1;
   for (int64_t step = int64_t{1} << 62; step > 0; step /= 2) {
-    CLI_ASSIGN_OR_RETURN(const std::optional<Offset> found,
-                         consumer.OffsetForTime(partition, absl::FromUnixMillis(reached + step)));
+    INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> found,
+                           consumer.OffsetForTime(partition, absl::FromUnixMillis(reached + step)));
     if (!found) continue;
     best = found;
     reached += step;
@@ -87,16 +87,16 @@ class OffsetsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
-    CLI_RETURN_IF_ERROR(target_.Check());
+    INLOG_RETURN_IF_ERROR(target_.Check());
     if (topic_partitions_ && (topic_ || partitions_)) {
       return Invalid("--topic-partitions takes the place of --topic and --partitions");
     }
     if (topic_partitions_) {
       for (const absl::string_view item : absl::StrSplit(*topic_partitions_, ',')) {
-        CLI_ASSIGN_OR_RETURN(selections_.emplace_back(), ParseSelection(item));
+        INLOG_ASSIGN_OR_RETURN(selections_.emplace_back(), ParseSelection(item));
       }
     } else if (partitions_) {
-      CLI_ASSIGN_OR_RETURN(const auto numbers, ParseNumbers("--partitions", *partitions_));
+      INLOG_ASSIGN_OR_RETURN(const auto numbers, ParseNumbers("--partitions", *partitions_));
       for (const int32_t number : numbers) {
         selections_.push_back({topic_, number, std::min(number, kNoEnd - 1) + 1});
       }
@@ -107,10 +107,10 @@ class OffsetsCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.OpenForReading(session));
-    CLI_ASSIGN_OR_RETURN(const std::set<TopicPartition> partitions, Select(cluster->admin()));
-    CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
-                         cluster->NewConsumer({.isolation = Isolation::kReadUncommitted}));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, target_.OpenForReading(session));
+    INLOG_ASSIGN_OR_RETURN(const std::set<TopicPartition> partitions, Select(cluster->admin()));
+    INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
+                           cluster->NewConsumer({.isolation = Isolation::kReadUncommitted}));
     Table table({"TOPIC", "PARTITION", "OFFSET"});
     std::string text;
     int64_t failures = 0;
@@ -124,7 +124,7 @@ class OffsetsCommand final : public Command {
         absl::StrAppendFormat(&text, "%s:%d:%d\n", each.topic, each.partition, **offset);
       }
     }
-    CLI_RETURN_IF_ERROR(table.PrintJsonOr(text, format_));
+    INLOG_RETURN_IF_ERROR(table.PrintJsonOr(text, format_));
     if (failures == 0) return absl::OkStatus();
     return Invalid("%d of %d partitions gave no offset", failures, partitions.size());
   }
@@ -142,7 +142,7 @@ class OffsetsCommand final : public Command {
     } else if (int64_t ms = 0; absl::SimpleAtoi(text, &ms) && ms >= 0) {
       time_ = absl::FromUnixMillis(ms);
     } else {
-      CLI_ASSIGN_OR_RETURN(time_, ParseTime(text));
+      INLOG_ASSIGN_OR_RETURN(time_, ParseTime(text));
     }
     return absl::OkStatus();
   }
@@ -150,7 +150,7 @@ class OffsetsCommand final : public Command {
   absl::StatusOr<std::set<TopicPartition>> Select(Admin& admin) const {
     std::set<TopicPartition> partitions;
     for (const Selection& selection : selections_) {
-      CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, selection.topic));
+      INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, selection.topic));
       for (const TopicDescription& topic : topics) {
         const auto count = static_cast<int32_t>(topic.partitions.size());
         if (selection.topic && selection.first >= count) {
@@ -168,7 +168,7 @@ class OffsetsCommand final : public Command {
                                              const TopicPartition& partition) const {
     if (query_ == Query::kTime) return consumer.OffsetForTime(partition, time_);
     if (query_ == Query::kMaxTimestamp) return OffsetOfMaxTimestamp(consumer, partition);
-    CLI_ASSIGN_OR_RETURN(const OffsetRange range, consumer.Offsets(partition));
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange range, consumer.Offsets(partition));
     return query_ == Query::kEarliest ? range.start : range.end;
   }
 

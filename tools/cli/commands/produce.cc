@@ -63,27 +63,27 @@ class ProduceCommand final : public Command {
   }
 
   absl::Status Prepare() override {
-    CLI_RETURN_IF_ERROR(target_.Check());
-    CLI_RETURN_IF_ERROR(format_.Check());
-    CLI_RETURN_IF_ERROR(PrepareProducer());
+    INLOG_RETURN_IF_ERROR(target_.Check());
+    INLOG_RETURN_IF_ERROR(format_.Check());
+    INLOG_RETURN_IF_ERROR(PrepareProducer());
     if (format_.jsonl()) {
       parser_ = NewJsonLineParser(format_.encoding(), /*reads_topic=*/!topic_);
       return absl::OkStatus();
     }
     if (!topic_) return Invalid("--topic is required");
-    CLI_ASSIGN_OR_RETURN(parser_, LineParser::Create(format_.properties));
+    INLOG_ASSIGN_OR_RETURN(parser_, LineParser::Create(format_.properties));
     return absl::OkStatus();
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
-    CLI_ASSIGN_OR_RETURN(const size_t record_bytes_max, RecordBytesMax(cluster->admin()));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
+    INLOG_ASSIGN_OR_RETURN(const size_t record_bytes_max, RecordBytesMax(cluster->admin()));
     const std::string& id = options_.transactional_id;
     std::unique_ptr<Producer> producer = session.TakeTransaction(target_.directory(), id);
     const bool begun = producer != nullptr;
     if (!begun) {
-      CLI_ASSIGN_OR_RETURN(producer, cluster->NewProducer(options_));
-      if (!id.empty()) CLI_RETURN_IF_ERROR(producer->BeginTransaction());
+      INLOG_ASSIGN_OR_RETURN(producer, cluster->NewProducer(options_));
+      if (!id.empty()) INLOG_RETURN_IF_ERROR(producer->BeginTransaction());
     }
     Upload upload(*cluster, *producer, *parser_, UploadOptions(record_bytes_max));
     absl::Status status = id.empty() ? upload.Run() : upload.RunInTransaction(/*commits=*/!begun);
@@ -112,7 +112,7 @@ class ProduceCommand final : public Command {
     std::optional<int64_t> delivery_timeout_ms;
     std::optional<int64_t> transaction_timeout_ms;
     std::optional<std::string> client_id;  // Nothing shows a producer's.
-    CLI_RETURN_IF_ERROR(
+    INLOG_RETURN_IF_ERROR(
         SetProperties(producer_properties_, {{"acks", &acks_},
                                              {"batch.size", &batch_bytes_},
                                              {"buffer.memory", &buffer_bytes},
@@ -125,7 +125,7 @@ class ProduceCommand final : public Command {
     constexpr std::array kCodecs{"none", "gzip", "snappy", "lz4", "zstd"};
     const auto* const codec = std::ranges::find(kCodecs, codec_.value_or("none"));
     const bool leader_only = acks_ == "1" || acks_ == "0";
-    CLI_RETURN_IF_ERROR(FirstMistake({
+    INLOG_RETURN_IF_ERROR(FirstMistake({
         {codec == kCodecs.end(), "--compression-codec must be none, gzip, snappy, lz4 or zstd"},
         {acks_ && !leader_only && acks_ != "all" && acks_ != "-1", "acks must be all, -1, 1 or 0"},
         {transactional_id_ == "", "transactional.id must not be empty"},
@@ -147,7 +147,7 @@ class ProduceCommand final : public Command {
 
   // The greatest among the topics that may be written to.
   absl::StatusOr<size_t> RecordBytesMax(Admin& admin) const {
-    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
+    INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
     size_t greatest = 0;
     for (const TopicDescription& topic : topics) {
       greatest = std::max(greatest, std::stoul(topic.effective_settings.at("max.message.bytes")));

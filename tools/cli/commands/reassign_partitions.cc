@@ -39,7 +39,7 @@ absl::Status CheckBrokers(Engine& engine, const std::string& what,
 // Where each of the topics' partitions is, or is on its way to.
 absl::StatusOr<Plan> CurrentPlan(Admin& admin, const std::optional<std::string>& name,
                                  bool only_moving) {
-  CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, name));
+  INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, name));
   Plan plan;
   for (const TopicDescription& topic : topics) {
     for (const PartitionDescription& each : topic.partitions) {
@@ -80,7 +80,7 @@ class ReassignPartitionsCommand final : public Command {
 
   absl::Status Prepare() override {
     const int plans = CountGiven(plan_file_, replicas_text_, replication_factor_);
-    CLI_RETURN_IF_ERROR(FirstMistake({
+    INLOG_RETURN_IF_ERROR(FirstMistake({
         {CountGiven(generate_, execute_, verify_, list_) != 1,
          "give exactly one of --generate, --execute, --verify and --list"},
         {(execute_ || verify_) && plans != 1,
@@ -97,31 +97,31 @@ class ReassignPartitionsCommand final : public Command {
          "--broker-list and --topics-to-move-json-file need --generate"},
     }));
     if (replicas_text_) {
-      CLI_ASSIGN_OR_RETURN(brokers_, ParseNumbers("--replicas", *replicas_text_));
+      INLOG_ASSIGN_OR_RETURN(brokers_, ParseNumbers("--replicas", *replicas_text_));
     } else if (broker_list_) {
-      CLI_ASSIGN_OR_RETURN(brokers_, ParseNumbers("--broker-list", *broker_list_));
+      INLOG_ASSIGN_OR_RETURN(brokers_, ParseNumbers("--broker-list", *broker_list_));
     }
     return absl::OkStatus();
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, execute_ ? session.Open(*directory_)
-                                                        : session.OpenForReading(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, execute_ ? session.Open(*directory_)
+                                                          : session.OpenForReading(*directory_));
     if (generate_) return Generate(*engine);
-    CLI_ASSIGN_OR_RETURN(const Plan plan, execute_ ? Start(*engine) : Load(*engine));
-    if (execute_) CLI_RETURN_IF_ERROR(AwaitInSync(*engine));
+    INLOG_ASSIGN_OR_RETURN(const Plan plan, execute_ ? Start(*engine) : Load(*engine));
+    if (execute_) INLOG_RETURN_IF_ERROR(AwaitInSync(*engine));
     return Report(engine->admin(), plan);
   }
 
  private:
   // Deals the partitions out in turn, each keeping its number of replicas.
   absl::Status Generate(Engine& engine) const {
-    CLI_RETURN_IF_ERROR(CheckBrokers(engine, "--broker-list", brokers_));
-    CLI_ASSIGN_OR_RETURN(const std::vector<std::string> topics,
-                         topics_file_ ? ReadTopicFile(*topics_file_) : std::vector{*topic_});
+    INLOG_RETURN_IF_ERROR(CheckBrokers(engine, "--broker-list", brokers_));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> topics,
+                           topics_file_ ? ReadTopicFile(*topics_file_) : std::vector{*topic_});
     Plan current;
     for (const std::string& topic : std::set(topics.begin(), topics.end())) {
-      CLI_ASSIGN_OR_RETURN(const Plan part, CurrentPlan(engine.admin(), topic, false));
+      INLOG_ASSIGN_OR_RETURN(const Plan part, CurrentPlan(engine.admin(), topic, false));
       current.insert(current.end(), part.begin(), part.end());
     }
     Plan proposed = current;
@@ -143,29 +143,29 @@ class ReassignPartitionsCommand final : public Command {
   // Checks the whole plan, so that a mistake moves nothing.
   absl::StatusOr<Plan> Load(Engine& engine) const {
     if (list_) return CurrentPlan(engine.admin(), topic_, /*only_moving=*/true);
-    CLI_ASSIGN_OR_RETURN(Plan plan, plan_file_ ? ReadPartitionFile(*plan_file_)
-                                               : Plan{{{*topic_, *partition_}, {}, brokers_}});
-    CLI_RETURN_IF_ERROR(DescribePartitions(engine.admin(), PartitionsOf(plan)).status());
+    INLOG_ASSIGN_OR_RETURN(Plan plan, plan_file_ ? ReadPartitionFile(*plan_file_)
+                                                 : Plan{{{*topic_, *partition_}, {}, brokers_}});
+    INLOG_RETURN_IF_ERROR(DescribePartitions(engine.admin(), PartitionsOf(plan)).status());
     for (const PartitionEntry& entry : plan) {
-      CLI_RETURN_IF_ERROR(CheckBrokers(engine, entry.partition.ToString(), entry.replicas));
+      INLOG_RETURN_IF_ERROR(CheckBrokers(engine, entry.partition.ToString(), entry.replicas));
     }
     return plan;
   }
 
   absl::StatusOr<Plan> Start(Engine& engine) const {
     if (replication_factor_) {
-      CLI_RETURN_IF_ERROR(engine.admin().SetReplicationFactor(*topic_, *replication_factor_));
+      INLOG_RETURN_IF_ERROR(engine.admin().SetReplicationFactor(*topic_, *replication_factor_));
       return CurrentPlan(engine.admin(), topic_, /*only_moving=*/false);
     }
-    CLI_ASSIGN_OR_RETURN(Plan plan, Load(engine));
+    INLOG_ASSIGN_OR_RETURN(Plan plan, Load(engine));
     for (const PartitionEntry& entry : plan) {
-      CLI_RETURN_IF_ERROR(engine.admin().MoveReplicas(entry.partition, entry.replicas));
+      INLOG_RETURN_IF_ERROR(engine.admin().MoveReplicas(entry.partition, entry.replicas));
     }
     return plan;
   }
 
   absl::Status Report(Admin& admin, const Plan& plan) const {
-    CLI_ASSIGN_OR_RETURN(const auto described, DescribePartitions(admin, PartitionsOf(plan)));
+    INLOG_ASSIGN_OR_RETURN(const auto described, DescribePartitions(admin, PartitionsOf(plan)));
     Table table({"TOPIC", "PARTITION", "REPLICAS", "TARGET", "STATE"});
     int64_t unfinished = 0;
     for (size_t i = 0; i < plan.size(); ++i) {
@@ -176,7 +176,7 @@ class ReassignPartitionsCommand final : public Command {
       table.Add({plan[i].partition.topic, now.partition, now.replicas, plan[i].replicas,
                  complete ? "complete" : otherwise});
     }
-    CLI_RETURN_IF_ERROR(table.Print(format_));
+    INLOG_RETURN_IF_ERROR(table.Print(format_));
     if (unfinished == 0 || list_ || Interrupted()) return absl::OkStatus();
     return Invalid("%d of %d partitions are not where the plan says%s", unfinished, plan.size(),
                    execute_ ? "; the moves go on once their brokers run" : "");

@@ -43,13 +43,14 @@ class RepairCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_RETURN_IF_ERROR(session.CheckNotHeld(*directory_));
-    CLI_ASSIGN_OR_RETURN(const RepairReport report, RepairWithBar(options_));
+    INLOG_RETURN_IF_ERROR(session.CheckNotHeld(*directory_));
+    INLOG_ASSIGN_OR_RETURN(const RepairReport report, RepairWithBar(options_));
     Outcomes outcomes;
     for (const std::string& action : report.actions) outcomes.Add("Done", action);
     for (const LostRange& lost : report.given_up) outcomes.Add(lost);
     for (const Finding& finding : report.remaining) outcomes.Add(finding);
-    CLI_RETURN_IF_ERROR(outcomes.Print(report.remaining.empty() ? "All is sound.\n" : "", format_));
+    INLOG_RETURN_IF_ERROR(
+        outcomes.Print(report.remaining.empty() ? "All is sound.\n" : "", format_));
     if (report.remaining.empty()) return absl::OkStatus();
     const bool could_give_up =
         !options_.give_up &&

@@ -115,7 +115,7 @@ class TopicsCommand final : public Command {
   }
 
   absl::Status Prepare() override {
-    CLI_RETURN_IF_ERROR(target_.Check());
+    INLOG_RETURN_IF_ERROR(target_.Check());
     if (clean_ && target_.is_kafka()) return Invalid("Kafka cannot be told to --clean");
     const bool changes = partitions_ || !configs_.empty() || !deleted_configs_.empty();
     absl::Status checked = FirstMistake({
@@ -148,7 +148,7 @@ class TopicsCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Cluster* const cluster, Open(session));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, Open(session));
     absl::Status status =
         clean_ ? static_cast<Engine*>(cluster)->Clean(topic_.value_or("")) : Act(cluster->admin());
     return if_exists_ && ReasonOf(status) == Reason::kUnknownTopic ? absl::OkStatus() : status;
@@ -159,7 +159,7 @@ class TopicsCommand final : public Command {
     if (list_ || describe_) return target_.OpenForReading(session);
     if (!create_ || target_.is_kafka()) return target_.Open(session);
     // A topic that cannot be created must not leave a new directory behind.
-    CLI_RETURN_IF_ERROR(ValidateTopicSpec(Spec()));
+    INLOG_RETURN_IF_ERROR(ValidateTopicSpec(Spec()));
     const auto on_broker_1 = [](const auto& replicas) { return replicas == std::vector{1}; };
     if (replication_factor_.value_or(1) == 1 && std::ranges::all_of(assignment_, on_broker_1)) {
       return target_.Open(session, IfMissing::kCreate);
@@ -189,12 +189,12 @@ class TopicsCommand final : public Command {
 
   absl::Status Create(Admin& admin) const {
     if (if_not_exists_ && admin.DescribeTopic(*topic_).ok()) return absl::OkStatus();
-    CLI_RETURN_IF_ERROR(admin.CreateTopic(Spec()));
+    INLOG_RETURN_IF_ERROR(admin.CreateTopic(Spec()));
     return Print(absl::StrFormat("Created topic %s.\n", *topic_));
   }
 
   absl::Status List(Admin& admin) const {
-    CLI_ASSIGN_OR_RETURN(const std::vector<std::string> names, admin.ListTopics());
+    INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> names, admin.ListTopics());
     Table table({"TOPIC"});
     std::string text;
     for (const std::string& name : names) {
@@ -206,7 +206,7 @@ class TopicsCommand final : public Command {
   }
 
   absl::Status Describe(Admin& admin) const {
-    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
+    INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
     Table table({"TOPIC", "TOPIC-ID", "PARTITION", "LEADER", "REPLICAS", "ISR", "ELR",
                  "START-OFFSET", "END-OFFSET", "SIZE-BYTES", "CONFIGS"});
     std::string text;

@@ -50,13 +50,13 @@ class TransactionsCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     if (list_ || describe_) {
-      CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+      INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
       return Show(*engine);
     }
     if (!abort_ && !session.Holds(*directory_)) {
       return Invalid("--begin and --commit work in 'inlog shell'; outside it, produce does both");
     }
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
     if (begin_) return Begin(*engine, session);
     const std::unique_ptr<Producer> producer = session.TakeTransaction(*directory_, *id_);
     if (abort_) return engine->admin().AbortTransaction(*id_);
@@ -69,17 +69,17 @@ class TransactionsCommand final : public Command {
       session.KeepTransaction(*id_, std::move(open));
       return Invalid("%s has begun already", *id_);
     }
-    CLI_ASSIGN_OR_RETURN(std::unique_ptr<Producer> producer,
-                         engine.NewProducer({.max_block = absl::InfiniteDuration(),
-                                             .transactional_id = *id_,
-                                             .transaction_timeout = absl::InfiniteDuration()}));
-    CLI_RETURN_IF_ERROR(producer->BeginTransaction());
+    INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Producer> producer,
+                           engine.NewProducer({.max_block = absl::InfiniteDuration(),
+                                               .transactional_id = *id_,
+                                               .transaction_timeout = absl::InfiniteDuration()}));
+    INLOG_RETURN_IF_ERROR(producer->BeginTransaction());
     session.KeepTransaction(*id_, std::move(producer));
     return absl::OkStatus();
   }
 
   absl::Status Show(Engine& engine) const {
-    CLI_ASSIGN_OR_RETURN(const auto transactions, engine.admin().ListTransactions());
+    INLOG_ASSIGN_OR_RETURN(const auto transactions, engine.admin().ListTransactions());
     std::vector<std::string> headings = {"TRANSACTIONAL-ID", "PRODUCER-ID", "STATE"};
     if (describe_) {
       headings.insert(headings.end(), {"PRODUCER-EPOCH", "TIMEOUT-MS", "START-TIME-MS",

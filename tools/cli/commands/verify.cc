@@ -45,13 +45,13 @@ class VerifyCommand final : public Command {
           absl::StrFormat("the metadata cannot be read, and 'inlog repair' can recover it: %s",
                           engine.status().message()));
     }
-    CLI_RETURN_IF_ERROR(engine.status());
-    CLI_ASSIGN_OR_RETURN(const VerifyReport report, Verify(**engine));
+    INLOG_RETURN_IF_ERROR(engine.status());
+    INLOG_ASSIGN_OR_RETURN(const VerifyReport report, Verify(**engine));
 
     Outcomes outcomes;
     for (const Finding& finding : report.findings) outcomes.Add(finding);
     for (const std::string& note : report.notes) outcomes.Add("Note", note);
-    CLI_RETURN_IF_ERROR(outcomes.Print(
+    INLOG_RETURN_IF_ERROR(outcomes.Print(
         absl::StrFormat("Checked %s of %s: %s, %s, %s.%s\n", Counted(report.replicas, "replica"),
                         Counted(report.partitions, "partition"),
                         Counted(report.batches, "batch", "batches"),

@@ -41,9 +41,9 @@ class ReportCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
     const auto records = static_cast<size_t>(records_.value_or(20));
-    CLI_ASSIGN_OR_RETURN(const std::string snapshot, TakeSnapshot(*engine, *directory_, records));
+    INLOG_ASSIGN_OR_RETURN(const std::string snapshot, TakeSnapshot(*engine, *directory_, records));
     if (Interrupted()) return absl::OkStatus();
     std::ofstream file(*output_, std::ios::binary);
     const std::string page = absl::StrReplaceAll(kPage, {{"SNAPSHOT", snapshot}});

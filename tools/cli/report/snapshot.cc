@@ -31,8 +31,8 @@ class SnapshotWriter {
       : engine_(engine), consumer_(consumer), records_per_topic_(records_per_topic) {}
 
   absl::StatusOr<std::string> Write(const std::string& directory) {
-    CLI_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine_.admin()));
-    CLI_ASSIGN_OR_RETURN(const auto groups, DescribeGroups(engine_.admin()));
+    INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine_.admin()));
+    INLOG_ASSIGN_OR_RETURN(const auto groups, DescribeGroups(engine_.admin()));
     std::map<BrokerId, BrokerLoad> loads = LoadsOf(topics);
     json_.Object([&] {
       json_.Field("directory", directory);
@@ -146,7 +146,7 @@ class SnapshotWriter {
 
 absl::StatusOr<std::string> TakeSnapshot(Engine& engine, const std::string& directory,
                                          size_t records_per_topic) {
-  CLI_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, engine.NewConsumer());
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, engine.NewConsumer());
   return SnapshotWriter(engine, *consumer, records_per_topic).Write(directory);
 }
 

@@ -42,7 +42,7 @@ class ConsumerCommand final : public Command {
 
   absl::Status Prepare() override {
     printer_ = RecordPrinter::Create(line_format_);
-    CLI_RETURN_IF_ERROR(printer_.status());
+    INLOG_RETURN_IF_ERROR(printer_.status());
     return FirstMistake({
         {CountGiven(start_, poll_, stop_, list_) != 1,
          "give exactly one of --start, --poll, --stop and --list"},

@@ -61,9 +61,10 @@ class Script final : public LineSource {
 
   absl::StatusOr<std::optional<std::string>> Next(const char* prompt) override {
     std::optional<std::string_view> line = reader_.Next();
-    for (; !line && !reader_.ended(); line = reader_.Next()) CLI_RETURN_IF_ERROR(reader_.Refill());
+    for (; !line && !reader_.ended(); line = reader_.Next())
+      INLOG_RETURN_IF_ERROR(reader_.Refill());
     if (!line) return std::nullopt;
-    if (echo_) CLI_RETURN_IF_ERROR(Print(prompt + Printable(*line) + "\n"));
+    if (echo_) INLOG_RETURN_IF_ERROR(Print(prompt + Printable(*line) + "\n"));
     return std::string(*line);
   }
 

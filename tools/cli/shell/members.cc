@@ -22,9 +22,9 @@ absl::Status Members::Start(const ConsumerOptions& options,
   const std::string name = options.client_id;
   if (members_.contains(name)) return Invalid("there is a consumer named %s already", name);
   for (const std::string& topic : topics) {
-    CLI_RETURN_IF_ERROR(cluster_.admin().DescribeTopic(topic).status());
+    INLOG_RETURN_IF_ERROR(cluster_.admin().DescribeTopic(topic).status());
   }
-  CLI_ASSIGN_OR_RETURN(std::unique_ptr<Consumer> consumer, cluster_.NewConsumer(options));
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Consumer> consumer, cluster_.NewConsumer(options));
   Member& member = members_[name] = {options.group, topics, std::move(consumer)};
   const auto on_assigned = [&member](const std::vector<TopicPartition>& partitions) {
     if (!member.polling) PauseAll(*member.consumer, partitions);
@@ -35,7 +35,7 @@ absl::Status Members::Start(const ConsumerOptions& options,
 }
 
 absl::Status Members::Stop(const std::string& name) {
-  CLI_ASSIGN_OR_RETURN(Member* const member, Find(name));
+  INLOG_ASSIGN_OR_RETURN(Member* const member, Find(name));
   absl::Status closed = member->consumer->Close();
   members_.erase(name);
   return closed;
@@ -43,7 +43,7 @@ absl::Status Members::Stop(const std::string& name) {
 
 absl::Status Members::Poll(const std::string& name, RecordPrinter& printer,
                            std::optional<int64_t> records_max, bool commits) {
-  CLI_ASSIGN_OR_RETURN(Member* const member, Find(name));
+  INLOG_ASSIGN_OR_RETURN(Member* const member, Find(name));
   Consumer& consumer = *member->consumer;
   for (const std::string& topic : member->topics) {
     if (const auto found = cluster_.admin().DescribeTopic(topic); found.ok()) {

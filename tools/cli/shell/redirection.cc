@@ -24,7 +24,7 @@ absl::Status Redirection::ReadFile(const std::string& path) {
 
 absl::Status Redirection::ReadText(std::string_view text) {
   const std::string failure = "cannot hold the input in memory";
-  CLI_RETURN_IF_ERROR(Replace(STDIN_FILENO, memfd_create("input", 0), failure));
+  INLOG_RETURN_IF_ERROR(Replace(STDIN_FILENO, memfd_create("input", 0), failure));
   if (pwrite(STDIN_FILENO, text.data(), text.size(), 0) == std::ssize(text)) {
     return absl::OkStatus();
   }

@@ -59,9 +59,9 @@ class Shell {
 
   // Aborted if a command has failed, and has said why.
   absl::Status Step() {
-    CLI_ASSIGN_OR_RETURN(const std::optional<std::string> line, NextLine("inlog> "));
+    INLOG_ASSIGN_OR_RETURN(const std::optional<std::string> line, NextLine("inlog> "));
     if (!line && interactive_) PrintNote("");
-    CLI_ASSIGN_OR_RETURN(Statement statement, ParseStatement(line.value_or("exit")));
+    INLOG_ASSIGN_OR_RETURN(Statement statement, ParseStatement(line.value_or("exit")));
     std::vector<std::string>& words = statement.words;
     if (words.empty()) return absl::OkStatus();
     if (words.size() == 1 && (words[0] == "exit" || words[0] == "quit")) {
@@ -72,7 +72,7 @@ class Shell {
       words.erase(words.begin());
       words.emplace_back("--help");
     }
-    CLI_ASSIGN_OR_RETURN(const bool succeeded, Perform(statement));
+    INLOG_ASSIGN_OR_RETURN(const bool succeeded, Perform(statement));
     members_.Rebalance();
     if (succeeded != statement.must_fail) return absl::OkStatus();
     return succeeded ? Invalid("%s was to fail, but did not", words[0])
@@ -82,15 +82,15 @@ class Shell {
   absl::StatusOr<bool> Perform(const Statement& statement) {
     Redirection redirection;
     if (statement.input_end) {
-      CLI_ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*statement.input_end));
-      CLI_RETURN_IF_ERROR(redirection.ReadText(text));
+      INLOG_ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*statement.input_end));
+      INLOG_RETURN_IF_ERROR(redirection.ReadText(text));
     } else if (statement.input_file) {
-      CLI_RETURN_IF_ERROR(redirection.ReadFile(*statement.input_file));
+      INLOG_RETURN_IF_ERROR(redirection.ReadFile(*statement.input_file));
     } else if (!interactive_ && statement.words[0] == "produce" &&
                std::ranges::count(statement.words, "--help") == 0) {
       return Invalid("in a script, produce needs < FILE or <<END");
     }
-    if (statement.output_file) CLI_RETURN_IF_ERROR(redirection.WriteFile(*statement.output_file));
+    if (statement.output_file) INLOG_RETURN_IF_ERROR(redirection.WriteFile(*statement.output_file));
     Commands commands = NewCommonCommands();
     commands.push_back(NewConsumerCommand(members_));
     return Execute(commands, statement.words, Session(session_, directory_)) == kSuccess;
@@ -99,7 +99,7 @@ class Shell {
   absl::StatusOr<std::string> ReadUpTo(const std::string& end) {
     std::string text;
     while (text.size() <= kInputBytesMax) {
-      CLI_ASSIGN_OR_RETURN(const std::optional<std::string> line, NextLine("> "));
+      INLOG_ASSIGN_OR_RETURN(const std::optional<std::string> line, NextLine("> "));
       if (!line) return Invalid("the input lacks its last line, %s", end);
       if (line == end) return text;
       text.append(*line).append("\n");
@@ -137,8 +137,9 @@ class ShellCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CLI_ASSIGN_OR_RETURN(Engine* const engine, session.OpenWith({.directory = *directory_,
-                                                                 .brokers = brokers_.value_or(0)}));
+    INLOG_ASSIGN_OR_RETURN(
+        Engine* const engine,
+        session.OpenWith({.directory = *directory_, .brokers = brokers_.value_or(0)}));
     if (InputIsTerminal()) PrintNote("Type help for the commands, and exit to leave.");
     return Shell(session, *engine, *directory_, echo_).Run();
   }

@@ -43,7 +43,7 @@ absl::StatusOr<Statement> ParseStatement(std::string_view line) {
   Statement statement;
   for (SkipBlanks(line); !line.empty() && line.front() != '#'; SkipBlanks(line)) {
     if (line.front() != '<' && line.front() != '>') {
-      CLI_ASSIGN_OR_RETURN(statement.words.emplace_back(), TakeWord(line));
+      INLOG_ASSIGN_OR_RETURN(statement.words.emplace_back(), TakeWord(line));
       continue;
     }
     const std::string_view sign = line.substr(0, line.starts_with("<<") ? 2 : 1);
@@ -52,7 +52,7 @@ absl::StatusOr<Statement> ParseStatement(std::string_view line) {
     std::optional<std::string>& input = sign == "<" ? statement.input_file : statement.input_end;
     std::optional<std::string>& target = sign == ">" ? statement.output_file : input;
     if (target) return Invalid("%s comes twice", sign);
-    CLI_ASSIGN_OR_RETURN(target, TakeWord(line));
+    INLOG_ASSIGN_OR_RETURN(target, TakeWord(line));
     if (target->empty()) return Invalid("%s needs a word after it", sign);
   }
   if (statement.input_file && statement.input_end) return Invalid("< cannot go with <<");
