@@ -142,7 +142,7 @@ class Producer {
                                   std::optional<std::vector<CommittedOffset>> offsets) = 0;
 
   // Flushes, and returns once the records and offsets would survive a power cut, whatever their
-  // topics' durability. They are then visible. After an error the transaction has been aborted,
+  // topics' durability, and it holds up no reader. After an error the transaction has been aborted,
   // unless MayBeWritten(): then it is committed whole or not at all, and another call says which as
   // soon as that is known. Not for callbacks.
   virtual absl::Status CommitTransaction() = 0;
