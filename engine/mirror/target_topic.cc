@@ -13,9 +13,10 @@ absl::Status Create(Admin& target, const TopicDescription& source, const MirrorO
       .partitions = static_cast<int32_t>(source.partitions.size()),
       .replication_factor = options.replication_factor > 0 ? options.replication_factor : 3,
       .settings = source.settings};
-  // The first would replace the timestamps. The others are about the source's cluster.
-  for (const char* name :
-       {"message.timestamp.type", "min.insync.replicas", "retention.groups", "disk.budget.policy"})
+  // The first two would replace or refuse the timestamps. The others are about the source's
+  // cluster.
+  for (const char* name : {"message.timestamp.type", "message.timestamp.after.max.ms",
+                           "min.insync.replicas", "retention.groups", "disk.budget.policy"})
     spec.settings.erase(name);
   while (true) {
     const absl::Status created = target.CreateTopicIfAbsent(spec);

@@ -181,7 +181,7 @@ class Dump {
     if (const uint64_t part = size % Index::EntryBytes(kind); part != 0)
       NoteDamage(size - part, "an entry is cut short");
     if (options_.index_sanity_check && damage_.ok()) return print_(path_ + " passed sanity check.");
-    return last || !lists ? absl::OkStatus() : print_(path_ + " is empty.");
+    return last || !lists || !by_offset ? absl::OkStatus() : print_(path_ + " is empty.");
   }
 
   // Moves on to the batch with `offset`.
