@@ -119,7 +119,7 @@ struct TransactionsRow {
   };
 
   static constexpr char kTag = 't';
-  static auto Key() { return std::tie(); }
+  auto Key() { return std::tie(); }
   auto Value() { return std::tie(entries); }
 
   std::vector<Entry> entries{};
@@ -182,7 +182,7 @@ struct HealthRow {
   };
 
   static constexpr char kTag = 'h';
-  static auto Key() { return std::tie(); }
+  auto Key() { return std::tie(); }
   auto Value() { return std::tie(health, brokers, events); }
 
   StatusField health{};
