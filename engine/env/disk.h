@@ -71,7 +71,8 @@ class File {
   virtual absl::Status Write(uint64_t position, std::string_view bytes) = 0;
   // For an appender whose bytes count only once they are synced. Later calls on this object see
   // them, but until WriteHeld or Sync other objects may not, and they may die with the process.
-  virtual absl::Status WriteOrHold(uint64_t position, std::string_view bytes, uint64_t /*reserved_end*/) {
+  virtual absl::Status WriteOrHold(uint64_t position, std::string_view bytes,
+                                   uint64_t /*reserved_end*/) {
     return Write(position, bytes);
   }
   virtual absl::Status WriteHeld() { return absl::OkStatus(); }

@@ -18,7 +18,8 @@ struct Meters {
 
   void NoteSync(absl::Duration took) {
     const int64_t nanos = absl::ToInt64Nanoseconds(took);
-    const auto bound = std::lower_bound(kSyncMicros.begin(), kSyncMicros.end(), (nanos + 999) / 1000);
+    const auto bound =
+        std::lower_bound(kSyncMicros.begin(), kSyncMicros.end(), (nanos + 999) / 1000);
     ++syncs[static_cast<size_t>(bound - kSyncMicros.begin())];
     sync_nanos += nanos;
   }

@@ -93,7 +93,8 @@ class PosixFile final : public File {
   absl::StatusOr<uint64_t> Size() override;
   absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) override;
   absl::Status Write(uint64_t position, std::string_view bytes) override;
-  absl::Status WriteOrHold(uint64_t position, std::string_view bytes, uint64_t reserved_end) override;
+  absl::Status WriteOrHold(uint64_t position, std::string_view bytes,
+                           uint64_t reserved_end) override;
   absl::Status WriteHeld() override;
   absl::Status Reserve(uint64_t position, uint64_t size) override;
   absl::Status Truncate(uint64_t size) override;

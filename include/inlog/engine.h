@@ -117,19 +117,20 @@ class Engine : public Cluster {
 
   // These three also work on a read-only engine, and hold up no writer.
   //
-  // Copies the topics, committed offsets and transactions as they are at one moment during the call,
-  // and the stores of runtime() as they were before it. `directory` is empty or does not exist, and
-  // gets all of the brokers. Opening it is the restore. Durable on return. After kCorruption the copy
-  // is whole but for the offsets that the error names, which could not be read; after any other
-  // error, or a crash, there is none that can be opened.
+  // Copies the topics, committed offsets and transactions as they are at one moment during the
+  // call, and the stores of runtime() as they were before it. `directory` is empty or does not
+  // exist, and gets all of the brokers. Opening it is the restore. Durable on return. After
+  // kCorruption the copy is whole but for the offsets that the error names, which could not be
+  // read; after any other error, or a crash, there is none that can be opened.
   absl::Status Backup(const std::string& directory) { return Backup(directory, nullptr); }
-  virtual absl::Status Backup(const std::string& directory, const ProgressCallback& on_progress) = 0;
+  virtual absl::Status Backup(const std::string& directory,
+                              const ProgressCallback& on_progress) = 0;
   // Reads every batch and index of every running replica, and changes nothing. Damage is in the
   // report; an error means that the check could not be made.
   absl::StatusOr<VerifyReport> Verify() { return Verify({}); }
   virtual absl::StatusOr<VerifyReport> Verify(const VerifyOptions& options) = 0;
-  // Writes the partition's records as a partition directory for Kafka, durably. `directory` is empty
-  // or does not exist, and is left so after an error.
+  // Writes the partition's records as a partition directory for Kafka, durably. `directory` is
+  // empty or does not exist, and is left so after an error.
   absl::StatusOr<TransferReport> Export(const TopicPartition& partition,
                                         const std::string& directory) {
     return Export(partition, directory, nullptr);
