@@ -1,7 +1,6 @@
 add_library(inlog STATIC
   base/check.cc
   base/errors.cc
-  base/futex_mutex.cc
   base/names.cc
   base/types.cc
   format/batch_filter.cc
@@ -15,6 +14,7 @@ add_library(inlog STATIC
   env/disk.cc
   env/disk_budget.cc
   env/files.cc
+  env/futex_mutex.cc
   env/held_writes.cc
   env/mapped_appender.cc
   env/posix_disk.cc

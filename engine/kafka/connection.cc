@@ -52,6 +52,11 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Settings& set
   if (timeout <= absl::ZeroDuration())
     return Error(Reason::kInvalidArgument, "the timeout must be positive");
   for (const auto& [name, value] : settings) {
+    // The rest of it may be a value.
+    if (const size_t odd = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._");
+        odd != std::string::npos)
+      return Error(Reason::kInvalidSetting, "a setting's name is not valid after %s",
+                   Quoted(name.substr(0, odd)));
     if (IsOurs(name))
       return Error(Reason::kInvalidSetting,
                    "%s is set by inlog, from the options of each producer and consumer", name);

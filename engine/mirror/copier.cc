@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "inlog/status.h"
 #include "inlog/status_macros.h"
 #include "mirror/target_topic.h"
@@ -9,7 +11,7 @@
 namespace inlog::internal {
 namespace {
 
-// A Kafka topic refuses a batch over 1 MiB unless it is set otherwise.
+// Or less, where the target's max.message.bytes is: Kafka applies that to a whole batch.
 constexpr size_t kBatchBytes = size_t{900} << 10;
 constexpr absl::Duration kPollTimeout = absl::Milliseconds(200);
 constexpr absl::Duration kStoreInterval = absl::Milliseconds(500);
@@ -60,6 +62,13 @@ absl::Status Copier::Follow(const TopicDescription& topic) {
   const size_t known = lanes_.size();
   if (known == topic.partitions.size()) return absl::OkStatus();
   INLOG_RETURN_IF_ERROR(PrepareTargetTopic(job_.target.admin(), topic, options_));
+  INLOG_ASSIGN_OR_RETURN(TopicDescription target,
+                         job_.target.admin().DescribeTopic(options_.target_topic));
+  constexpr size_t kHeaderBytes = 64;
+  size_t limit = 0;
+  const bool limited = absl::SimpleAtoi(target.effective_settings["max.message.bytes"], &limit);
+  batch_bytes_ =
+      limited ? std::min(kBatchBytes, limit - std::min(limit, kHeaderBytes)) : kBatchBytes;
   std::vector<TopicPartition> names;
   for (const PartitionDescription& partition : topic.partitions) {
     names.push_back({options_.topic, partition.partition});
@@ -79,14 +88,35 @@ absl::Status Copier::Resume(Lane& lane) {
     lane.progress.CutTarget(stored->offset);
   }
   if (lane.progress.empty()) return reader_->SeekToBeginning(lane.source);
-  const absl::Status sought = reader_->Seek(lane.source, lane.progress.next());
-  if (ReasonOf(sought) != Reason::kStalePosition && ReasonOf(sought) != Reason::kOffsetOutOfRange)
-    return sought;
-  options_.on_problem(sought);
+  const Position next = lane.progress.next();
+  const std::string name = lane.source.ToString();
+  const auto start_again = [&](Reason reason, const std::string& why) {
+    options_.on_problem(MakeError(reason, why));
+    return reader_->SeekToBeginning(lane.source);
+  };
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, reader_->Offsets(lane.source));
+  if (next.offset < offsets.start) {
+    return start_again(
+        Reason::kOffsetOutOfRange,
+        absl::StrFormat("%s: offsets %d to %d were deleted, and any records there were not copied",
+                        name, next.offset, offsets.start - 1));
+  }
+  const absl::Status sought = reader_->Seek(lane.source, next);
   const std::optional<OffsetRange> lost = UnreadableRange(sought);
-  return lost && reader_->Seek(lane.source, lost->start).ok()
-             ? absl::OkStatus()
-             : reader_->SeekToBeginning(lane.source);
+  if (lost && reader_->Seek(lane.source, lost->start).ok()) {
+    options_.on_problem(sought);
+    return absl::OkStatus();
+  }
+  if (!lost && ReasonOf(sought) != Reason::kOffsetOutOfRange) INLOG_RETURN_IF_ERROR(sought);
+  // Kafka gives no topic ids, and copies of one directory share theirs.
+  const Records last =
+      reader_->Read(lane.source, {next.offset - 1, next.offset}).value_or(Records());
+  if (sought.ok() && (last.empty() || lane.progress.timestamp_ms().value_or(last[0].timestamp_ms) ==
+                                          last[0].timestamp_ms))
+    return sought;
+  return start_again(
+      Reason::kStalePosition,
+      name + " is not the log that was being copied, so it is copied from its start");
 }
 
 absl::Status Copier::Run() {
@@ -99,8 +129,11 @@ absl::Status Copier::Run() {
     if (done) break;
     // Readers wait for an open transaction, so it ends as soon as there is a lull.
     const int64_t before = uncommitted_;
-    INLOG_RETURN_IF_ERROR(
-        CopySome(in_transaction_ || options_.once ? kPollTimeout / 10 : kPollTimeout));
+    const absl::Status copied =
+        CopySome(in_transaction_ || options_.once ? kPollTimeout / 10 : kPollTimeout);
+    // Or the other partitions' records would be copied again at every try.
+    if (!copied.ok() && !options_.exactly_once) StoreOnTarget().IgnoreError();
+    INLOG_RETURN_IF_ERROR(copied);
     const Instant now = runtime_.Now();
     if (now < store_due && !(in_transaction_ && uncommitted_ == before)) continue;
     for (Lane& lane : lanes_) lane.moved |= now >= refresh_due && !lane.progress.empty();
@@ -118,13 +151,15 @@ absl::Status Copier::Run() {
   }
   for (Lane& lane : lanes_) lane.moved |= !lane.progress.empty();
   INLOG_RETURN_IF_ERROR(StoreProgress());
-  return CarryGroups();
+  absl::Status outcome = CarryGroups();
+  for (const Lane& lane : lanes_) outcome.Update(lane.damage);
+  return outcome;
 }
 
 absl::StatusOr<bool> Copier::HasCaughtUp() {
   for (size_t i = 0; options_.once && i < std::min(lanes_.size(), job_.goals.size()); ++i) {
     INLOG_ASSIGN_OR_RETURN(const Position position, reader_->GetPosition(lanes_[i].source));
-    if (position.offset < job_.goals[i]) return false;
+    if (position.offset < job_.goals[i] && lanes_[i].damage.ok()) return false;
   }
   return options_.once;
 }
@@ -138,13 +173,19 @@ absl::Status Copier::CopySome(absl::Duration timeout) {
     return reason == Reason::kStalePosition ? absl::UnavailableError("the source has lost its tail")
                                             : absl::OkStatus();
   }
+  if (const std::optional<TopicPartition> damaged = PartitionOf(records.status());
+      damaged && reason == Reason::kCorruption) {
+    options_.on_problem(lanes_.at(static_cast<size_t>(damaged->partition)).damage =
+                            records.status());
+    return reader_->Pause(*damaged);
+  }
   INLOG_RETURN_IF_ERROR(records.status());
   for (auto first = records->begin(); first != records->end();) {
     auto end = first + 1;
     for (size_t bytes = SizeOf(*first); end != records->end() && end->partition == first->partition;
          ++end) {
       bytes += SizeOf(*end);
-      if (bytes > kBatchBytes) break;
+      if (bytes > batch_bytes_) break;
     }
     INLOG_RETURN_IF_ERROR(Write({std::exchange(first, end), end}));
   }
@@ -162,6 +203,7 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
     copy.key = record.key;
     copy.value = record.value;
     copy.timestamp_ms = record.timestamp_ms < 0 ? std::nullopt : std::optional(record.timestamp_ms);
+    if (record.timestamp_ms == 0 && job_.needs_positive_timestamps) copy.timestamp_ms = 1;
     copy.headers.clear();
     for (const Header& header : record.headers) copy.headers.push_back(header);
   }
@@ -172,33 +214,49 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
     INLOG_RETURN_IF_ERROR(Write(records.first(records.size() / 2)));
     return Write(records.subspan(records.size() / 2));
   }
+  if (ReasonOf(receipt.status()) == Reason::kUnsupported &&
+      !std::exchange(job_.needs_positive_timestamps, true))
+    return absl::UnavailableError("the target takes no timestamp of 0, so those become 1");
   INLOG_RETURN_IF_ERROR(receipt.status());
   Lane& lane = lanes_.at(static_cast<size_t>(records.front().partition));
   for (Offset target = receipt->offset; const RecordView& record : records)
-    lane.progress.Add(record.offset, record.leader_epoch, target++);
+    lane.progress.Add(record, target++);
   lane.moved = true;
   uncommitted_ += std::ssize(records);
   if (!options_.exactly_once) job_.copied += std::exchange(uncommitted_, 0);
   return absl::OkStatus();
 }
 
-absl::Status Copier::StoreProgress() {
-  std::vector<CommittedOffset> there;
-  for (Lane& lane : lanes_) {
-    if (std::exchange(lane.moved, false))
-      there.push_back({lane.target, lane.progress.target_end(), lane.progress.Serialize()});
+absl::Status Copier::StoreOnTarget() {
+  std::vector<CommittedOffset> offsets;
+  for (const Lane& lane : lanes_) {
+    if (lane.moved)
+      offsets.push_back({lane.target, lane.progress.target_end(), lane.progress.Serialize()});
   }
-  if (there.empty()) return absl::OkStatus();
+  if (offsets.empty()) return absl::OkStatus();
+  for (CommittedOffset& offset : offsets) {
+    // The target may have dropped all that it was given, and the marker after that.
+    const absl::StatusOr<OffsetRange> range = ledger_->Offsets(offset.partition);
+    if (range.ok()) offset.offset = std::max(offset.offset, range->start);
+  }
   if (std::exchange(in_transaction_, false)) {
-    INLOG_RETURN_IF_ERROR(writer_->AddOffsets(*ledger_, there));
+    INLOG_RETURN_IF_ERROR(writer_->AddOffsets(*ledger_, offsets));
     INLOG_RETURN_IF_ERROR(writer_->CommitTransaction());
     job_.copied += std::exchange(uncommitted_, 0);
-  } else if (const absl::Status stored = ledger_->Commit(there);
-             ReasonOf(stored) != Reason::kOffsetOutOfRange) {
-    // Out of range, the target has dropped all that it was given.
-    INLOG_RETURN_IF_ERROR(stored);
+  } else {
+    INLOG_RETURN_IF_ERROR(ledger_->Commit(offsets));
   }
-  return options_.commit_to_source ? reader_->Commit() : absl::OkStatus();
+  for (Lane& lane : lanes_) lane.moved = false;
+  return absl::OkStatus();
+}
+
+absl::Status Copier::StoreProgress() {
+  if (std::ranges::none_of(lanes_, &Lane::moved)) return absl::OkStatus();
+  const absl::Status stored = StoreOnTarget();
+  // The target's log has changed under it.
+  if (ReasonOf(stored) == Reason::kOffsetOutOfRange)
+    return absl::UnavailableError(stored.message());
+  return stored.ok() && options_.commit_to_source ? reader_->Commit() : stored;
 }
 
 absl::Status Copier::CarryGroups() {
@@ -212,8 +270,11 @@ absl::Status Copier::CarryGroups() {
                              there->Committed(lane.target));
       INLOG_ASSIGN_OR_RETURN(const OffsetRange range, there->Offsets(lane.target));
       const Offset offset = std::max(lane.progress.Translate(committed->offset), range.start);
-      if (!carried || carried->offset < offset)
-        offsets.push_back({lane.target, offset, committed->metadata});
+      // Back only from where the mirror put it: the group may have gone on here by itself.
+      const std::string note = "carried by " + options_.name;
+      if (!carried || carried->offset < offset ||
+          (carried->offset > offset && carried->metadata == note))
+        offsets.push_back({lane.target, offset, note});
     }
     const absl::Status stored = offsets.empty() ? absl::OkStatus() : there->Commit(offsets);
     if (ReasonOf(stored) != Reason::kGroupNotEmpty) INLOG_RETURN_IF_ERROR(stored);

@@ -20,6 +20,8 @@ struct MirrorJob {
   std::atomic<int64_t> copied{0};
   // With `once`, the source's ends at the first attempt.
   std::vector<Offset> goals{};
+  // The target has refused a timestamp of 0.
+  bool needs_positive_timestamps = false;
 };
 
 class Copier {
@@ -35,6 +37,8 @@ class Copier {
     TopicPartition target;
     MirrorProgress progress{};
     bool moved = false;
+    // It is paused at damage in the source.
+    absl::Status damage{};
   };
 
   absl::Status Start();
@@ -45,6 +49,7 @@ class Copier {
   absl::Status CopySome(absl::Duration timeout);
   // All of one partition.
   absl::Status Write(std::span<const RecordView> records);
+  absl::Status StoreOnTarget();
   absl::Status StoreProgress();
   absl::Status CarryGroups();
 
@@ -60,6 +65,7 @@ class Copier {
   std::vector<std::pair<std::unique_ptr<Consumer>, std::unique_ptr<Consumer>>> groups_;
   std::vector<Lane> lanes_;
   std::vector<Record> batch_;
+  size_t batch_bytes_ = 0;
   bool in_transaction_ = false;
   int64_t uncommitted_ = 0;
 };

@@ -9,7 +9,7 @@
 namespace inlog::internal {
 namespace {
 
-// The text is this, the epoch, and each run's three numbers, with spaces between.
+// The text is this, the epoch, the timestamp, and each run's three numbers, with spaces between.
 constexpr std::string_view kPrefix = "mirror-1 ";
 constexpr size_t kRunsMax = 64;
 
@@ -22,23 +22,26 @@ std::optional<MirrorProgress> MirrorProgress::Parse(std::string_view text) {
        absl::StrSplit(std::string(text.substr(kPrefix.size())), ' ')) {
     if (!absl::SimpleAtoi(word, &numbers.emplace_back())) return std::nullopt;
   }
-  if (numbers.size() % 3 != 1) return std::nullopt;
+  if (numbers.size() % 3 != 2) return std::nullopt;
   MirrorProgress progress;
   progress.epoch_ = static_cast<LeaderEpoch>(numbers.front());
-  for (size_t i = 1; i < numbers.size(); i += 3)
+  progress.timestamp_ms_ = numbers[1];
+  for (size_t i = 2; i < numbers.size(); i += 3)
     progress.runs_.push_back({numbers[i], numbers[i + 1], numbers[i + 2]});
   return progress;
 }
 
 std::string MirrorProgress::Serialize() const {
-  std::string text = absl::StrCat(std::string(kPrefix), epoch_);
+  std::string text = absl::StrCat(std::string(kPrefix), epoch_, " ", timestamp_ms_);
   for (const Run& run : runs_)
     absl::StrAppend(&text, " ", run.source, " ", run.target, " ", run.count);
   return text;
 }
 
-void MirrorProgress::Add(Offset source, LeaderEpoch epoch, Offset target) {
-  epoch_ = epoch;
+void MirrorProgress::Add(const RecordView& record, Offset target) {
+  const Offset source = record.offset;
+  epoch_ = record.leader_epoch;
+  timestamp_ms_ = record.timestamp_ms;
   if (!empty() && source == next().offset && target == target_end()) {
     ++runs_.back().count;
     return;
@@ -63,6 +66,7 @@ void MirrorProgress::Add(Offset source, LeaderEpoch epoch, Offset target) {
 void MirrorProgress::CutTarget(Offset end) {
   if (empty() || target_end() <= end) return;
   epoch_ = kNoEpoch;
+  timestamp_ms_ = -1;
   while (!empty() && runs_.back().target >= end) runs_.pop_back();
   if (!empty()) runs_.back().count = std::min(runs_.back().count, end - runs_.back().target);
 }

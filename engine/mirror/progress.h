@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "inlog/types.h"
+#include "inlog/record.h"
 
 namespace inlog::internal {
 
@@ -22,7 +22,12 @@ class MirrorProgress {
   Position next() const { return {{}, runs_.back().source + runs_.back().count, epoch_}; }
   Offset target_end() const { return runs_.back().target + runs_.back().count; }
 
-  void Add(Offset source, LeaderEpoch epoch, Offset target);
+  // Of the last record, unless that is no longer known.
+  std::optional<int64_t> timestamp_ms() const {
+    return timestamp_ms_ < 0 ? std::nullopt : std::optional(timestamp_ms_);
+  }
+
+  void Add(const RecordView& record, Offset target);
   // The target has lost its records from `end` on.
   void CutTarget(Offset end);
   // An offset of the target, from which on it has every record from `source` on. It is exact but
@@ -40,6 +45,7 @@ class MirrorProgress {
   std::vector<Run> runs_;
   // Of the last record, in the source.
   LeaderEpoch epoch_ = kNoEpoch;
+  int64_t timestamp_ms_ = -1;
 };
 
 }  // namespace inlog::internal

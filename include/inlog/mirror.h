@@ -27,7 +27,7 @@ struct MirrorOptions {
   // crash can be copied again.
   bool exactly_once = false;
   // Their committed offsets are carried over, translated, while they have no members on the target.
-  // They are only moved forward, and never past a record that they have yet to handle.
+  // They are never moved past a record that they have yet to handle on the source.
   std::vector<std::string> groups{};
   // For a topic that has to be created. 0: three, or as many as the target has brokers.
   int32_t replication_factor = 0;

@@ -31,7 +31,7 @@ TEST_F(CliMirror, RefusesWhatMakesNoSenseAndMakesNoDirectory) {
   };
   EXPECT_THAT(mirror(temp_ / "copy", "none"), Exits(1, "none"));
   EXPECT_FALSE(std::filesystem::exists(temp_ / "copy"));
-  EXPECT_THAT(mirror(directory_, "t"), Exits(2, "--target-topic"));
+  EXPECT_THAT(mirror(directory_ + "/", "t"), Exits(2, "--target-topic"));
   EXPECT_THAT(mirror("kafka://", "t"), Exits(2, "HOST:PORT"));
   EXPECT_THAT(Inlog("topics --list --bootstrap-server 127.0.0.1:1"), Exits(2, "place of --dir"));
 }

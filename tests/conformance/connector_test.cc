@@ -54,6 +54,7 @@ TEST_F(Connector, NoErrorRepeatsASecret) {
                               {"sasl.password", "hunter2"}},
                              {{"security.protocol", "ssl"}, {"ssl.key.pem", "hunter2"}},
                              {{"sasl.jaas.config", "password=hunter2"}},
+                             {{"sasl.password: hunter2", "="}},
                              {{"sasl.passwrod", "hunter2"}}}) {
     const absl::Status status = Connect(settings).status();
     EXPECT_FALSE(status.ok());

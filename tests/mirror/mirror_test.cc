@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <random>
 
 #include "mirror/progress.h"
@@ -18,7 +19,7 @@ TEST(MirrorProgress, TranslatesWithoutSkippingAndStaysShort) {
   std::vector<std::pair<Offset, Offset>> copied{{Offset{1} << 60, Offset{1} << 61}};
   for (int i = 0; i < 5000; ++i) {
     const auto [source, target] = copied.back();
-    progress.Add(source, 3, target);
+    progress.Add({.leader_epoch = 3, .offset = source}, target);
     copied.emplace_back(source + 1 + (random() % 3 / 2), target + 1 + (random() % 5 / 4));
   }
   copied.pop_back();
@@ -99,6 +100,85 @@ TEST(Mirroring, AStoreAndForwardQueueHoldsItsRecordsUntilTheTargetHasThem) {
   EXPECT_THAT(Visible(engine, {"copy", 1}), ElementsAre("b"));
   EXPECT_THAT(Visible(engine, kT0), ElementsAre());
   EXPECT_EQ(mirror.records_copied(), 2);
+}
+
+class MirrorTest : public ::testing::Test {
+ protected:
+  MirrorTest() {
+    Must(engine_.admin().CreateTopic({.name = "t", .replica_assignment = {{1}, {1}}}));
+  }
+  void Put(int32_t partition, const Strings& values) {
+    Write(*Must(engine_.NewProducer()), {"t", partition}, values);
+  }
+  absl::Status CopyOnce(MirrorOptions options = {}) {
+    options.topic = "t";
+    options.target_topic = "copy";
+    options.once = true;
+    return Mirror(engine_, engine_, options).Run();
+  }
+
+  testing::Simulation sim_{{.brokers = 2}};
+  Engine& engine_ = sim_.engine();
+};
+
+TEST_F(MirrorTest, GoesOnAfterTheTargetHasDroppedAnIdlePartitionWithItsMarker) {
+  Put(0, {"x"});
+  ASSERT_OK(CopyOnce({.exactly_once = true}));
+  ASSERT_OK(engine_.admin().DeleteRecords(kCopy, 2));
+  Put(1, {"y"});
+  for (const bool exactly_once : {true, false, false})
+    ASSERT_OK(CopyOnce({.exactly_once = exactly_once}));
+  EXPECT_THAT(Visible(engine_, {"copy", 1}), ElementsAre("y"));
+  EXPECT_THAT(Visible(engine_, kCopy), ElementsAre());
+}
+
+TEST_F(MirrorTest, OneOfflinePartitionDoesNotMakeTheOthersRepeat) {
+  ASSERT_OK(engine_.admin().CreateTopic({.name = "copy", .replica_assignment = {{1}, {2}}}));
+  ASSERT_OK(engine_.StopBroker(2));
+  Put(0, {"a"});
+  Put(1, {"b"});
+  const auto running = sim_.Spawn([&] { EXPECT_OK(CopyOnce()); });
+  sim_.RunFor(absl::Minutes(1));
+  ASSERT_OK(engine_.StartBroker(2));
+  running->Join();
+  EXPECT_THAT(Visible(engine_, kCopy), ElementsAre("a"));
+  EXPECT_THAT(Visible(engine_, {"copy", 1}), ElementsAre("b"));
+}
+
+TEST_F(MirrorTest, DamageHoldsUpOnlyItsPartition) {
+  Put(0, {"a"});
+  Put(1, {"b"});
+  ASSERT_OK(sim_.disk().FlipBit(sim_.disk().Files("broker-1/t-0", ".log").at(0), 66 * 8));
+  EXPECT_THAT(CopyOnce(), FailsWith(Reason::kCorruption, "t-0"));
+  EXPECT_THAT(Visible(engine_, {"copy", 1}), ElementsAre("b"));
+}
+
+TEST_F(MirrorTest, AGroupIsCarriedBackUnlessItHasGoneOnByItself) {
+  Put(0, Numbers(0, 5));
+  const auto group = Must(engine_.NewConsumer({.group = "g"}));
+  const auto carried = [&](Offset offset) {
+    Must(group->Commit({{kT0, offset}}));
+    Must(CopyOnce({.groups = {"g"}}));
+    return Must(group->Committed(kCopy))->offset;
+  };
+  EXPECT_EQ(carried(4), 4);
+  EXPECT_EQ(carried(1), 1);
+  ASSERT_OK(group->Commit({{kCopy, 3}}));
+  EXPECT_EQ(carried(2), 3);
+}
+
+TEST(Mirroring, ASourceWithTheSameIdAndOtherRecordsIsCopiedFromItsStart) {
+  const TempDirectory temp;
+  Must(Must(Engine::Open({.directory = temp / "a"}))->admin().CreateTopic({.name = "t"}));
+  std::filesystem::copy(temp / "a", temp / "b", std::filesystem::copy_options::recursive);
+  const auto target = Must(Engine::Open({.directory = temp / "target"}));
+  for (const char* name : {"a", "b"}) {
+    const auto source = Must(Engine::Open({.directory = temp / name}));
+    ASSERT_OK(
+        Must(source->NewProducer())->Append({.topic = "t", .value = name, .timestamp_ms = *name}));
+    ASSERT_OK(Mirror(*source, *target, {.topic = "t", .once = true}).Run());
+  }
+  EXPECT_THAT(Visible(*target, kT0), ElementsAre("a", "b"));
 }
 
 TEST(Mirroring, WhatRetryingCannotCureIsReturned) {

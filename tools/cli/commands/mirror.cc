@@ -1,5 +1,7 @@
 #include "inlog/mirror.h"
 
+#include <filesystem>
+
 #include "absl/strings/str_format.h"
 #include "cli/console.h"
 #include "cli/interrupt.h"
@@ -11,7 +13,7 @@ namespace {
 
 constexpr char kDetails[] =
     R"(Each end is a directory, or kafka://HOST:PORT. It goes on from where a mirror of the same name
-stopped, and retries for as long as either end is down.
+stopped, and retries for as long as a Kafka cluster is down.
 
 Examples:
   inlog mirror --from data --to kafka://localhost:9092 --topic orders
@@ -55,6 +57,8 @@ class MirrorCommand final : public Command {
     options_.name = name_.value_or(options_.name);
     options_.commit_to_source = !read_only_;
     options_.replication_factor = replication_factor_.value_or(0);
+    std::error_code missing;
+    if (std::filesystem::equivalent(*from_, *to_, missing)) to_ = from_;
     const auto is_other_url = [](const std::string& end) {
       return end.find("://") != std::string::npos && !end.starts_with(kScheme);
     };

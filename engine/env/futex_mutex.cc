@@ -1,3 +1,4 @@
+// Here, and not beside its header, since it makes system calls.
 #include "base/futex_mutex.h"
 
 #include <linux/futex.h>
