@@ -13,7 +13,7 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
     size_t budgeted_bytes, Function append) {
   const LeaderEpoch epoch = replicas_.state().leader_epoch;
   Replica* const leader = replicas_.leader().get();
-  if (request.only_in_epoch.value_or(epoch) != epoch) [[unlikely]]
+  if (request.only_in_epoch && *request.only_in_epoch != epoch) [[unlikely]]
     return std::nullopt;
   for (const Written& earlier : request.earlier_tries) {
     if (leader != nullptr && SurvivesLocked(earlier)) return earlier;
@@ -27,7 +27,7 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
     return HoldBackLocked(request.acks, watcher);
   }
   const Offset base = leader->end();
-  if (request.expected_end.value_or(base) != base) [[unlikely]] {
+  if (request.expected_end && *request.expected_end != base) [[unlikely]] {
     return Error(Reason::kUnexpectedEnd, "%s ends at offset %d, not at %d as expected",
                  name_.ToString(), base, *request.expected_end);
   }
