@@ -33,8 +33,8 @@ class WritingAppender final : public Appender {
 
   absl::Status Append(std::string_view bytes) override {
     INLOG_RETURN_IF_ERROR(reservation_.Cover(position_ + bytes.size()));
-    absl::Status written =
-        may_hold_ ? file_.WriteOrHold(position_, bytes, reservation_.end()) : file_.Write(position_, bytes);
+    absl::Status written = may_hold_ ? file_.WriteOrHold(position_, bytes, reservation_.end())
+                                     : file_.Write(position_, bytes);
     if (written.ok()) {
       position_ += bytes.size();
       return written;
