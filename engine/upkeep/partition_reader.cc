@@ -89,7 +89,7 @@ absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
       cursor = Cursor(cursor.log(), lost.end);
     }
     // A compacted segment reads as well as the one that it replaced.
-    if (EndsAsPictured(leader().Find(span.base).holder->file(), span)) continue;
+    if (EndsAsPictured(leader(), span)) continue;
     INLOG_ASSIGN_OR_RETURN(const bool changed, HasChanged(span));
     if (changed) return false;
   }

@@ -4,8 +4,8 @@
 
 #include "env/files.h"
 #include "format/batch.h"
-#include "log/file_names.h"
-#include "log/identity.h"
+#include "log/lookup.h"
+#include "view/log_view.h"
 
 namespace inlog::internal {
 namespace {
@@ -35,13 +35,24 @@ absl::Status Progress::Tell() {
   return Error(Reason::kClosed, "the work was interrupted");
 }
 
-bool EndsAsPictured(File& file, const SegmentSpan& segment) {
+bool EndsAsPictured(const LogContents& log, const SegmentSpan& segment) {
+  const std::shared_ptr<Segment> holder = log.Find(segment.base).holder;
+  File& file = holder->file();
   std::array<char, kBatchHeaderBytes> after{};
   if (file.Size().value_or(0) < segment.size_bytes || !file.Read(segment.size_bytes, after).ok())
     return false;
   // Nothing, a reservation, or what was appended since.
-  return std::ranges::count(after, '\0') == std::ssize(after) ||
-         BatchView(after.data()).base_offset() == segment.end;
+  if (std::ranges::count(after, '\0') != std::ssize(after) &&
+      BatchView(after.data()).base_offset() != segment.end) {
+    return false;
+  }
+  // Compaction can put more offsets into just as many bytes.
+  absl::StatusOr<BatchScanner> scanner = ScanNear(log, holder, segment.end - 1);
+  for (BatchView batch; scanner.ok() && !scanner->AtEnd();) {
+    if (scanner->place().offset >= segment.end) return false;
+    if (!scanner->Next(batch).ok() && !scanner->SkipDamage().ok()) return false;
+  }
+  return scanner.ok() && scanner->place().offset <= segment.end;
 }
 
 std::optional<PartitionPicture> FindAgain(const Picture& picture,
@@ -55,13 +66,15 @@ absl::StatusOr<std::optional<Picture>> Work::FindChange(const Picture& picture,
                                                         const PartitionPicture& partition,
                                                         const ReplicaPicture& replica,
                                                         const SegmentSpan& segment) const {
-  const std::string path = SegmentPath(replica.directory, segment.base, kLogSuffix);
-  const auto file = source->Open(path, OpenMode::kExisting);
-  const bool in_place =
-      file.ok() && EndsAsPictured(**file, segment) &&
-      ReadTopicId(*source, replica.directory).value_or(partition.state.topic_id) ==
-          partition.state.topic_id;
-  if (in_place) return std::nullopt;
+  const LogView afresh(env, reporter, picture.disk, partition, replica);
+  if (EndsAsPictured(*afresh.contents(), segment)) return std::nullopt;
+  return AwaitChange(picture, partition, replica, segment);
+}
+
+absl::StatusOr<std::optional<Picture>> Work::AwaitChange(const Picture& picture,
+                                                         const PartitionPicture& partition,
+                                                         const ReplicaPicture& replica,
+                                                         const SegmentSpan& segment) const {
   // The owner publishes a change after it has made it.
   const Instant deadline = env.scheduler->Now() + absl::Seconds(1);
   while (true) {

@@ -10,6 +10,7 @@
 #include "env/env.h"
 #include "env/reporter.h"
 #include "inlog/operations.h"
+#include "log/log_contents.h"
 #include "view/picture.h"
 
 namespace inlog::internal {
@@ -56,6 +57,11 @@ class Work {
                                                     const PartitionPicture& partition,
                                                     const ReplicaPicture& replica,
                                                     const SegmentSpan& segment) const;
+  // The same, though the segment's own file is in place: its indexes are replaced apart from it.
+  absl::StatusOr<std::optional<Picture>> AwaitChange(const Picture& picture,
+                                                     const PartitionPicture& partition,
+                                                     const ReplicaPicture& replica,
+                                                     const SegmentSpan& segment) const;
 
   const Env env;
   const std::shared_ptr<Disk> source;
@@ -64,11 +70,11 @@ class Work {
   bool alone = false;
   // For the events of logs that are opened only for this work, which are nobody's news.
   Worker no_delivery{env.scheduler};
-  Reporter reporter{no_delivery, nullptr};
+  mutable Reporter reporter{no_delivery, nullptr};
 };
 
-// Whether the segment's data ends in `file` where it is pictured to.
-bool EndsAsPictured(File& file, const SegmentSpan& segment);
+// Whether the segment's data ends at the byte and the offset at which it is pictured to.
+bool EndsAsPictured(const LogContents& log, const SegmentSpan& segment);
 
 // The picture's partition with this name, if it is of the same topic.
 std::optional<PartitionPicture> FindAgain(const Picture& picture,

@@ -154,6 +154,37 @@ TEST_P(Backups, NoKeyIsLostToCompactionOnTheWay) {
   EXPECT_EQ(std::set(values.begin(), values.end()).size(), 50);
 }
 
+TEST_P(Backups, ACompactedSegmentOfTheSameSizeIsNotTakenForTheOldOne) {
+  const auto owner = Open();
+  Must(owner->admin().CreateTopic({.name = "a"}));
+  Must(owner->admin().CreateTopic({.name = "t",
+                                   .durability = Durability::kProcessCrash,
+                                   .settings = {{"segment.bytes", "1024"}}}));
+  const auto producer = Must(owner->NewProducer());
+  const auto write = [&](const char* key, size_t size) {
+    Must(producer->Append({.topic = "t", .key = key, .value = std::string(size, *key)}));
+  };
+  AppendEach(*owner, {"a", 0}, {"copied first"});
+  write("x", 400);
+  write("y", 400);
+  AwaitPublished(*owner);
+  bool first = true;
+  ASSERT_OK(Backup(*owner, [&](uint64_t /*done*/, uint64_t /*total*/) {
+    if (!std::exchange(first, false)) return true;
+    // Shorter by the empty batch that takes the place of the first.
+    write("x", 400 - 61);
+    const uintmax_t pictured = fs::file_size(SegmentFile(0));
+    write("z", 900);
+    write("z", 900);
+    Must(owner->admin().AlterTopic("t", {{"cleanup.policy", "compact"}}));
+    Must(owner->Clean("t"));
+    EXPECT_FALSE(fs::exists(SegmentFile(2)));
+    EXPECT_EQ(fs::file_size(SegmentFile(0)), pictured);
+    return true;
+  }));
+  EXPECT_THAT(ValuesIn(*Restore(), t0_), ::testing::Contains(::testing::StartsWith("x")));
+}
+
 TEST_P(Backups, DamageIsNamedAndTheRestIsCopied) {
   const auto owner = Open();
   Must(owner->admin().CreateTopic({.name = "t"}));
