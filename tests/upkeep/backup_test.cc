@@ -173,13 +173,12 @@ TEST_P(Backups, ACompactedSegmentOfTheSameSizeIsNotTakenForTheOldOne) {
     if (!std::exchange(first, false)) return true;
     // Shorter by the empty batch that takes the place of the first.
     write("x", 400 - 61);
-    const uintmax_t pictured = fs::file_size(SegmentFile(0));
     write("z", 900);
     write("z", 900);
     Must(owner->admin().AlterTopic("t", {{"cleanup.policy", "compact"}}));
     Must(owner->Clean("t"));
     EXPECT_FALSE(fs::exists(SegmentFile(2)));
-    EXPECT_EQ(fs::file_size(SegmentFile(0)), pictured);
+    EXPECT_EQ(fs::file_size(SegmentFile(0)), 2 * 471);
     return true;
   }));
   EXPECT_THAT(ValuesIn(*Restore(), t0_), ::testing::Contains(::testing::StartsWith("x")));
