@@ -286,7 +286,8 @@ void Membership::Call(const RebalanceCallbacks::Callback& callback, const Names&
 
 absl::StatusOr<bool> Membership::Fetch(absl::Duration timeout) {
   absl::Status failure;
-  if (!untaken_.empty() && (failure = Take(untaken_)).ok()) {
+  if (!untaken_.empty()) failure = Take(untaken_);
+  if (failure.ok()) {
     for (const TopicPartition& name : std::exchange(untaken_, {})) {
       Feed& feed = feeds_.at(name);
       feed.started = true;
