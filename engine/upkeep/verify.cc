@@ -139,10 +139,8 @@ class Verification {
                                                "a segment is missing")));
       }
       if (!result.findings.empty()) {
-        const bool of_index = in_use && result.findings.back().kind == Finding::Kind::kDerivedFile;
         INLOG_ASSIGN_OR_RETURN(const std::optional<Picture> later,
-                               of_index ? work_.AwaitChange(picture, partition, replica, span)
-                                        : work_.FindChange(picture, partition, replica, span));
+                               work_.FindChange(picture, partition, replica, span));
         if (later) return CheckRest(*later, partition, replica.broker, left, shared, digest);
       }
       left.start = std::max(left.start, span.end);

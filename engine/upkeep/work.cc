@@ -68,13 +68,6 @@ absl::StatusOr<std::optional<Picture>> Work::FindChange(const Picture& picture,
                                                         const SegmentSpan& segment) const {
   const LogView afresh(env, reporter, picture.disk, partition, replica);
   if (EndsAsPictured(*afresh.contents(), segment)) return std::nullopt;
-  return AwaitChange(picture, partition, replica, segment);
-}
-
-absl::StatusOr<std::optional<Picture>> Work::AwaitChange(const Picture& picture,
-                                                         const PartitionPicture& partition,
-                                                         const ReplicaPicture& replica,
-                                                         const SegmentSpan& segment) const {
   // The owner publishes a change after it has made it.
   const Instant deadline = env.scheduler->Now() + absl::Seconds(1);
   while (true) {

@@ -57,11 +57,6 @@ class Work {
                                                     const PartitionPicture& partition,
                                                     const ReplicaPicture& replica,
                                                     const SegmentSpan& segment) const;
-  // The same, though the segment's own file is in place: its indexes are replaced apart from it.
-  absl::StatusOr<std::optional<Picture>> AwaitChange(const Picture& picture,
-                                                     const PartitionPicture& partition,
-                                                     const ReplicaPicture& replica,
-                                                     const SegmentSpan& segment) const;
 
   const Env env;
   const std::shared_ptr<Disk> source;
