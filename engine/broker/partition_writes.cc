@@ -13,7 +13,7 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
     size_t budgeted_bytes, Function append) {
   const LeaderEpoch epoch = replicas_.state().leader_epoch;
   Replica* const leader = replicas_.leader().get();
-  if (request.only_in_epoch && *request.only_in_epoch != epoch) [[unlikely]]
+  if (request.only_in_epoch.value_or(epoch) != epoch) [[unlikely]]
     return std::nullopt;
   for (const Written& earlier : request.earlier_tries) {
     if (leader != nullptr && SurvivesLocked(earlier)) return earlier;
@@ -27,7 +27,7 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
     return HoldBackLocked(request.acks, watcher);
   }
   const Offset base = leader->end();
-  if (request.expected_end && *request.expected_end != base) [[unlikely]] {
+  if (request.expected_end.value_or(base) != base) [[unlikely]] {
     return Error(Reason::kUnexpectedEnd, "%s ends at offset %d, not at %d as expected",
                  name_.ToString(), base, *request.expected_end);
   }
@@ -120,14 +120,14 @@ absl::StatusOr<std::optional<Written>> Partition::EndTransaction(
   if (replicas_.leader() != nullptr && contents_->transactions().OpenOf(stamp.id) != stamp)
     return LastWrittenLocked();
   // Neither the budget nor a want of replicas keeps a marker out: readers are waiting for it.
-  return AppendWith(lock, {.acks = Acks::kLeader}, watcher, 0,
-                    [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
-                      std::string marker = MarkerBatch(stamp, outcome, scheduler_.WallTimeMs());
-                      shape = {.size = marker.size(),
-                               .count = 1,
-                               .attributes = BatchView(marker.data()).attributes()};
-                      return log.Append(marker, epoch);
-                    });
+  static const WriteRequest kRequest{.acks = Acks::kLeader};
+  return AppendWith(
+      lock, kRequest, watcher, 0, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
+        std::string marker = MarkerBatch(stamp, outcome, scheduler_.WallTimeMs());
+        shape = {
+            .size = marker.size(), .count = 1, .attributes = BatchView(marker.data()).attributes()};
+        return log.Append(marker, epoch);
+      });
 }
 
 [[gnu::noinline]] absl::StatusOr<bool> Partition::EnlistLocked(TransactionalWriter& transaction) {

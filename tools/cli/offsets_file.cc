@@ -75,7 +75,8 @@ absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path) 
 
 std::string FormatOffsetRow(const OffsetRow& row) {
   const std::string group =
-      row.group ? "\"" + absl::StrReplaceAll(*row.group, {{"\"", "\"\""}}) + "\"," : "";
+      row.group ? absl::StrFormat("\"%s\",", absl::StrReplaceAll(*row.group, {{"\"", "\"\""}}))
+                : "";
   return absl::StrFormat("%s%s,%d,%d\n", group, row.partition.topic, row.partition.partition,
                          row.offset);
 }
