@@ -79,8 +79,9 @@ void Backup(const Filled& filled, const std::string& output) {
 }
 
 void Import(const Filled& filled, const std::string& output) {
-  const TransferReport report = Must(
-      ImportPartition({.directory = output, .partition = {kTopic, 0}, .source = filled.log()}));
+  const TopicPartition partition{kTopic, 0};
+  const TransferReport report =
+      Must(ImportPartition({.directory = output, .partition = partition, .source = filled.log()}));
   Require(report.bytes >= kLogBytes, "the whole log");
 }
 
