@@ -50,6 +50,8 @@ PlainRecord::Bytes TakeNullable(std::string_view& in) {
 
 void DecodeRecords(std::string_view bytes, PlainBatch& batch) {
   const auto attributes = Field<uint16_t>(bytes, 21);
+  // A marker, or a batch without records, is passed over unopened.
+  if ((attributes & 32) != 0 || Field<int32_t>(bytes, 57) == 0) return;
   if (attributes % 8 != 0) throw Malformed();  // Bytes from a fuzzer are no codec's output.
   std::string_view body = bytes.substr(61);
   int64_t last_delta = -1;
