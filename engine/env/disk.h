@@ -153,6 +153,12 @@ class Disk {
   // on return. With kExisting, a missing one is kNotFound. May wait.
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
                                                            OpenMode mode) = 0;
+  // The same for an application's store, which may grow far larger than memory. It is locked before
+  // kReplace empties it.
+  virtual absl::StatusOr<std::unique_ptr<Store>> OpenLargeStore(const std::string& directory,
+                                                                OpenMode mode) {
+    return OpenStore(directory, mode);
+  }
   // These two take no lock and disturb nobody, on a disk that other processes can reach.
   virtual std::optional<DirectoryHolder> HolderOf(const std::string& /*directory*/) { return {}; }
   // The store as it was at one moment, whether or not it is open. It must not be written to.

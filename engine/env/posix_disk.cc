@@ -103,7 +103,24 @@ class PosixDisk final : public Disk {
     }
     // RocksDB's own lock gives no reason that code can test, and lapses while it reopens.
     INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, Lock(directory));
-    return OpenRocksDbStore(directory, create, std::move(lock));
+    return OpenRocksDbStore(directory, create, StoreSize::kSmall, std::move(lock));
+  }
+
+  absl::StatusOr<std::unique_ptr<Store>> OpenLargeStore(const std::string& directory,
+                                                        OpenMode mode) override {
+    INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(*this, directory));
+    INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, Lock(directory));
+    if (mode == OpenMode::kReplace) {
+      // First, so that what a crash leaves of the rest is never taken for a whole store.
+      INLOG_RETURN_IF_ERROR(Remove(JoinPath(directory, "CURRENT")));
+      INLOG_RETURN_IF_ERROR(SyncDirectory(directory));
+      INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, List(directory));
+      for (const DirectoryEntry& entry : entries) {
+        if (!entry.is_directory) INLOG_RETURN_IF_ERROR(Remove(JoinPath(directory, entry.name)));
+      }
+    }
+    return OpenRocksDbStore(directory, mode != OpenMode::kExisting, StoreSize::kLarge,
+                            std::move(lock));
   }
 
   absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) override {

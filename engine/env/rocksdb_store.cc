@@ -1,7 +1,9 @@
 #include "env/rocksdb_store.h"
 
 #include <fcntl.h>
+#include <rocksdb/cache.h>
 #include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
 #include <sys/statvfs.h>
@@ -24,7 +26,21 @@ class SilentLogger final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
-rocksdb::Options StoreOptions(bool create) {
+void TuneForManyKeys(rocksdb::Options& options, rocksdb::BlockBasedTableOptions& table) {
+  options.write_buffer_size = size_t{16} << 20;
+  options.allow_fallocate = false;  // Or an empty store would reserve as much on the disk.
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio = 0.02;
+  options.compression = rocksdb::kLZ4Compression;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  // Filters and indexes go through the cache in pieces, so that memory does not grow with the keys.
+  table.block_cache = rocksdb::NewLRUCache(size_t{16} << 20, /*num_shard_bits=*/1);
+  table.cache_index_and_filter_blocks = true;
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+}
+
+rocksdb::Options StoreOptions(bool create, StoreSize size) {
   rocksdb::Options options;
   options.create_if_missing = create;
   // The default drops, without a word, everything after damage in the middle of the journal.
@@ -40,6 +56,7 @@ rocksdb::Options StoreOptions(bool create) {
   options.max_manifest_file_size = size_t{1} << 20;
   rocksdb::BlockBasedTableOptions table;
   table.format_version = 5;  // So that builds on old and new RocksDB read each other's files.
+  if (size == StoreSize::kLarge) TuneForManyKeys(options, table);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;
 }
@@ -73,8 +90,8 @@ class Ballast {
 
 class RocksDbStore final : public Store {
  public:
-  RocksDbStore(std::string directory, std::unique_ptr<DirectoryLock> lock)
-      : directory_(std::move(directory)), lock_(std::move(lock)) {}
+  RocksDbStore(std::string directory, StoreSize size, std::unique_ptr<DirectoryLock> lock)
+      : directory_(std::move(directory)), size_(size), lock_(std::move(lock)) {}
 
   absl::Status Open(bool create) {
     absl::Status opened = OpenOnce(create);
@@ -86,17 +103,17 @@ class RocksDbStore final : public Store {
   absl::Status OpenOnce(bool create) {
     db_.reset();
 #if ROCKSDB_MAJOR >= 10
-    const rocksdb::Status opened = rocksdb::DB::Open(StoreOptions(create), directory_, &db_);
+    const rocksdb::Status opened = rocksdb::DB::Open(StoreOptions(create, size_), directory_, &db_);
 #else
     rocksdb::DB* db = nullptr;
-    const rocksdb::Status opened = rocksdb::DB::Open(StoreOptions(create), directory_, &db);
+    const rocksdb::Status opened = rocksdb::DB::Open(StoreOptions(create, size_), directory_, &db);
     db_.reset(db);
 #endif
     return Convert("open", opened);
   }
 
   absl::Status OpenToRead() {
-    rocksdb::Options options = StoreOptions(/*create=*/false);
+    rocksdb::Options options = StoreOptions(/*create=*/false, size_);
     options.max_open_files = -1;
 #if ROCKSDB_MAJOR >= 10
     const rocksdb::Status opened = rocksdb::DB::OpenForReadOnly(options, directory_, &db_);
@@ -114,12 +131,15 @@ class RocksDbStore final : public Store {
     return GetLocked(key);
   }
 
-  absl::Status Scan(std::string_view prefix, const Visitor& visit) override {
+  absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override {
     const std::shared_lock lock(db_mutex_);
     if (db_ == nullptr) return failure_;
-    const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator({}));
-    for (at->Seek(prefix); at->Valid() && at->key().ToStringView().starts_with(prefix);
-         at->Next()) {
+    // Told the limit, RocksDB does not wade through deleted keys beyond it.
+    const rocksdb::Slice limit = range.limit ? rocksdb::Slice(*range.limit) : rocksdb::Slice();
+    rocksdb::ReadOptions options;
+    if (range.limit) options.iterate_upper_bound = &limit;
+    const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator(options));
+    for (at->Seek(range.first); at->Valid(); at->Next()) {
       if (!visit(at->key().ToStringView(), at->value().ToStringView())) break;
     }
     return Convert("read", at->status());
@@ -165,6 +185,7 @@ class RocksDbStore final : public Store {
     }
     rocksdb::WriteOptions options;
     options.sync = true;
+    options.memtable_insert_hint_per_batch = true;
     return Convert("write", db_->Write(options, &batch));
   }
 
@@ -197,6 +218,7 @@ class RocksDbStore final : public Store {
   }
 
   const std::string directory_;
+  const StoreSize size_;
   const std::unique_ptr<DirectoryLock> lock_;
   Ballast ballast_{directory_};
   std::mutex write_mutex_;
@@ -210,14 +232,15 @@ class RocksDbStore final : public Store {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& directory, bool create,
+                                                        StoreSize size,
                                                         std::unique_ptr<DirectoryLock> lock) {
-  auto store = std::make_unique<RocksDbStore>(directory, std::move(lock));
+  auto store = std::make_unique<RocksDbStore>(directory, size, std::move(lock));
   INLOG_RETURN_IF_ERROR(store->Open(create));
   return store;
 }
 
 absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(const std::string& directory) {
-  auto store = std::make_unique<RocksDbStore>(directory, nullptr);
+  auto store = std::make_unique<RocksDbStore>(directory, StoreSize::kSmall, nullptr);
   INLOG_RETURN_IF_ERROR(store->OpenToRead());
   return store;
 }

@@ -115,7 +115,8 @@ absl::Status ScopedRuntime::status() {
   return parent_->status();
 }
 
-absl::StatusOr<std::unique_ptr<Store>> ScopedRuntime::OpenStore(std::string_view name) {
+absl::StatusOr<std::unique_ptr<Store>> ScopedRuntime::OpenStore(std::string_view name,
+                                                                OpenMode mode) {
   INLOG_RETURN_IF_ERROR(status());
   if (stores_directory_.empty())
     return Error(Reason::kMisuse, "stores need a directory: set ConnectOptions::stores_directory");
@@ -123,7 +124,7 @@ absl::StatusOr<std::unique_ptr<Store>> ScopedRuntime::OpenStore(std::string_view
     return Error(Reason::kInvalidArgument, "the store name %s %s", Quoted(name), *problem);
   }
   INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(*disk_, stores_directory_));
-  return disk_->OpenStore(JoinPath(stores_directory_, name), OpenMode::kCreateIfMissing);
+  return disk_->OpenLargeStore(JoinPath(stores_directory_, name), mode);
 }
 
 }  // namespace inlog::internal

@@ -34,10 +34,17 @@ class ScopedRuntime final : public Runtime {
   absl::Status Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) override;
   absl::Status Yield(std::string_view step) override;
   absl::Status status() override;
-  absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view name) override;
+  absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view name) override {
+    return OpenStore(name, OpenMode::kCreateIfMissing);
+  }
+  absl::StatusOr<std::unique_ptr<Store>> OpenEmptyStore(std::string_view name) override {
+    return OpenStore(name, OpenMode::kReplace);
+  }
 
  private:
   struct Running;
+
+  absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view name, OpenMode mode);
 
   const std::shared_ptr<Scheduler> parent_;
   const std::shared_ptr<Disk> disk_;

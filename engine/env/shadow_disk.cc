@@ -135,9 +135,9 @@ class MemoryStore final : public Store {
     return found == rows_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  absl::Status Scan(std::string_view prefix, const Visitor& visit) override {
+  absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override {
     const std::lock_guard lock(mutex_);
-    ScanRows(rows_, prefix, visit);
+    ScanRows(rows_, range, visit);
     return absl::OkStatus();
   }
 

@@ -2,6 +2,22 @@
 
 #include "base/errors.h"
 
+namespace inlog {
+
+KeyRange KeyRange::WithPrefix(std::string_view prefix) {
+  const size_t last = prefix.find_last_not_of('\xff');
+  if (last == std::string_view::npos) return {std::string(prefix)};
+  std::string limit(prefix.substr(0, last + 1));
+  limit.back() = static_cast<char>(static_cast<uint8_t>(limit.back()) + 1);
+  return {std::string(prefix), std::move(limit)};
+}
+
+absl::Status Store::Scan(std::string_view prefix, const Visitor& visit) {
+  return ScanRange(KeyRange::WithPrefix(prefix), visit);
+}
+
+}  // namespace inlog
+
 namespace inlog::internal {
 
 void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows) {
@@ -14,11 +30,14 @@ void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows) {
   }
 }
 
-void ScanRows(const StoreRows& rows, std::string_view prefix, const Store::Visitor& visit) {
-  for (auto at = rows.lower_bound(prefix); at != rows.end() && at->first.starts_with(prefix);
-       ++at) {
-    if (!visit(at->first, at->second)) break;
+void ScanRows(const StoreRows& rows, const KeyRange& range, const Store::Visitor& visit) {
+  for (auto at = rows.lower_bound(range.first); at != rows.end(); ++at) {
+    if (range.EndsBefore(at->first) || !visit(at->first, at->second)) break;
   }
+}
+
+void ScanRows(const StoreRows& rows, std::string_view prefix, const Store::Visitor& visit) {
+  ScanRows(rows, KeyRange::WithPrefix(prefix), visit);
 }
 
 std::vector<StoreWrite> Difference(const StoreRows& from, const StoreRows& to) {

@@ -12,7 +12,8 @@ namespace inlog::internal {
 using StoreRows = std::map<std::string, std::string, std::less<>>;
 
 void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows);
-// As Store::Scan.
+// As Store::ScanRange and Scan.
+void ScanRows(const StoreRows& rows, const KeyRange& range, const Store::Visitor& visit);
 void ScanRows(const StoreRows& rows, std::string_view prefix, const Store::Visitor& visit);
 // The writes that make `to` of `from`.
 std::vector<StoreWrite> Difference(const StoreRows& from, const StoreRows& to);

@@ -158,9 +158,9 @@ absl::StatusOr<std::optional<std::string>> MirroredStore::Get(std::string_view k
   return found == rows_.end() ? std::nullopt : std::optional(found->second);
 }
 
-absl::Status MirroredStore::Scan(std::string_view prefix, const Visitor& visit) {
+absl::Status MirroredStore::ScanRange(const KeyRange& range, const Visitor& visit) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
-  ScanRows(rows_, prefix, visit);
+  ScanRows(rows_, range, visit);
   return absl::OkStatus();
 }
 

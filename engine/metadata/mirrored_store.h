@@ -56,7 +56,7 @@ class MirroredStore final : public Store {
   absl::Status Hold(absl::FunctionRef<void(const StoreRows& rows)> look);
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override;
-  absl::Status Scan(std::string_view prefix, const Visitor& visit) override;
+  absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override;
   absl::Status Write(std::span<const StoreWrite> writes) override;
 
  private:

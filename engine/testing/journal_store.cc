@@ -6,11 +6,11 @@
 // A bad frame before the header's mark is damage. At or past it, it is a torn write and is cut.
 #include "testing/journal_store.h"
 
-#include <map>
 #include <mutex>
 
 #include "base/errors.h"
 #include "env/files.h"
+#include "env/store_rows.h"
 #include "format/crc32c.h"
 #include "format/wire.h"
 
@@ -86,12 +86,10 @@ class JournalStore final : public Store {
     return found->second;
   }
 
-  absl::Status Scan(std::string_view prefix, const Visitor& visit) override {
+  absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override {
     INLOG_RETURN_IF_ERROR(CheckFence());
     const std::lock_guard lock(entries_mutex_);
-    for (auto at = entries_.lower_bound(prefix); at != entries_.end(); ++at) {
-      if (!at->first.starts_with(prefix) || !visit(at->first, at->second)) break;
-    }
+    ScanRows(entries_, range, visit);
     return absl::OkStatus();
   }
 
@@ -120,13 +118,7 @@ class JournalStore final : public Store {
 
   void Apply(std::span<const StoreWrite> writes) {
     const std::lock_guard lock(entries_mutex_);
-    for (const StoreWrite& write : writes) {
-      if (write.value) {
-        entries_[write.key] = *write.value;
-      } else {
-        entries_.erase(write.key);
-      }
-    }
+    ApplyWrites(writes, entries_);
   }
 
   const std::shared_ptr<Scheduler> scheduler_;
@@ -138,7 +130,7 @@ class JournalStore final : public Store {
   absl::Status failure_;
 
   std::mutex entries_mutex_;
-  std::map<std::string, std::string, std::less<>> entries_;
+  StoreRows entries_;
 };
 
 }  // namespace

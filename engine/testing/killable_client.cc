@@ -16,9 +16,9 @@ class FencedStore final : public Store {
     INLOG_RETURN_IF_ERROR(CheckFence());
     return store_->Get(key);
   }
-  absl::Status Scan(std::string_view prefix, const Visitor& visit) override {
+  absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override {
     INLOG_RETURN_IF_ERROR(CheckFence());
-    return store_->Scan(prefix, visit);
+    return store_->ScanRange(range, visit);
   }
   absl::Status Write(std::span<const StoreWrite> writes) override {
     INLOG_RETURN_IF_ERROR(CheckFence());
@@ -55,11 +55,19 @@ class ClientRuntime final : public Runtime {
   absl::Status status() override { return scope_->status(); }
   absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view name) override {
     INLOG_RETURN_IF_ERROR(status());
-    INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, engine_->OpenStore(name));
-    return std::make_unique<FencedStore>(std::move(store), scope_);
+    return Fenced(engine_->OpenStore(name));
+  }
+  absl::StatusOr<std::unique_ptr<Store>> OpenEmptyStore(std::string_view name) override {
+    INLOG_RETURN_IF_ERROR(status());
+    return Fenced(engine_->OpenEmptyStore(name));
   }
 
  private:
+  absl::StatusOr<std::unique_ptr<Store>> Fenced(absl::StatusOr<std::unique_ptr<Store>> store) {
+    if (!store.ok()) return store;
+    return std::make_unique<FencedStore>(*std::move(store), scope_);
+  }
+
   const std::shared_ptr<Runtime> engine_;
   const std::shared_ptr<Scope> scope_;
 };

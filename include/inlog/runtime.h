@@ -137,6 +137,8 @@ class Runtime : public Scheduler, public std::enable_shared_from_this<Runtime> {
   // Opens the application's own store of this name, creating it if need be. Names follow the rules
   // for topics. A store can be open once at a time, and may outlive the engine.
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view name) = 0;
+  // The same, but first discards all that the store held, even if it is damaged.
+  virtual absl::StatusOr<std::unique_ptr<Store>> OpenEmptyStore(std::string_view name) = 0;
 };
 
 // A mutex that, unlike std::mutex, may be held across a wait. `scheduler` must outlive it.

@@ -18,6 +18,17 @@ struct StoreWrite {
   std::optional<std::string> value{};
 };
 
+// The keys from `first` up to, but not including, `limit`.
+struct KeyRange {
+  std::string first{};
+  // Unset: to the last key.
+  std::optional<std::string> limit{};
+
+  static KeyRange WithPrefix(std::string_view prefix);
+
+  bool EndsBefore(std::string_view key) const { return limit && key >= *limit; }
+};
+
 // Safe to call from any thread.
 class Store {
  public:
@@ -28,8 +39,9 @@ class Store {
 
   virtual absl::StatusOr<std::optional<std::string>> Get(std::string_view key) = 0;
 
-  // Visits the keys that start with `prefix`, in bytewise order.
-  virtual absl::Status Scan(std::string_view prefix, const Visitor& visit) = 0;
+  // These visit the keys in `range`, or those that start with `prefix`, in bytewise order.
+  virtual absl::Status ScanRange(const KeyRange& range, const Visitor& visit) = 0;
+  absl::Status Scan(std::string_view prefix, const Visitor& visit);
 
   // Applies all of `writes`, in order, or none, and returns once they would survive a power cut.
   // After kDiskFull or kOutOfResources nothing was applied, and writing works again later. Any

@@ -53,6 +53,33 @@ TEST_P(StoreContract, ScansGoBytewiseWithinThePrefix) {
   EXPECT_THAT(Entries(*store, "", 2), ElementsAre("=none", "o=0"));
 }
 
+TEST_P(StoreContract, ARangeHasItsFirstKeyAndNotItsLimit) {
+  ASSERT_OK_AND_ASSIGN(const auto store, Open());
+  ASSERT_OK(store->Write(Writes{{"a", ""}, {"b", ""}, {"c", ""}, {"d", ""}}));
+  const auto keys = [&](const KeyRange& range) {
+    std::string all;
+    EXPECT_OK(store->ScanRange(range, [&](std::string_view key, std::string_view /*value*/) {
+      all += key;
+      return true;
+    }));
+    return all;
+  };
+  EXPECT_EQ(keys({"b", "d"}), "bc");
+  EXPECT_EQ(keys({"bb"}), "cd");
+  EXPECT_EQ(keys({"c", "b"}), "");
+  EXPECT_EQ(keys({"", ""}), "");
+}
+
+TEST_P(StoreContract, ALargeStoreIsEmptiedOnlyWhileNobodyHasIt) {
+  const auto open = [&](OpenMode mode) { return disk().OpenLargeStore(Path("store"), mode); };
+  ASSERT_OK_AND_ASSIGN(auto store, open(OpenMode::kCreateIfMissing));
+  ASSERT_OK(store->Write(Writes{{"a", "1"}}));
+  EXPECT_EQ(ReasonOf(open(OpenMode::kReplace).status()), Reason::kDirectoryLocked);
+  store.reset();
+  EXPECT_THAT(Entries(*open(OpenMode::kCreateIfMissing).value()), ElementsAre("a=1"));
+  EXPECT_THAT(Entries(*open(OpenMode::kReplace).value()), ElementsAre());
+}
+
 TEST_P(StoreContract, AStoreIsOpenOnceAtATime) {
   ASSERT_OK_AND_ASSIGN(auto store, Open());
   EXPECT_EQ(ReasonOf(Open().status()), Reason::kDirectoryLocked);
