@@ -24,7 +24,9 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 add_subdirectory(engine)
+include(tools/cmake/Page.cmake)
 add_subdirectory(tools/cli)
+add_subdirectory(tools/bench)
 include(tools/cmake/Install.cmake)
 
 if(BUILD_TESTING)

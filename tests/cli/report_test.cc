@@ -1,5 +1,4 @@
-#include <unistd.h>
-
+#include "cli/browser.h"
 #include "cli/fixture.h"
 
 namespace inlog::test {
@@ -49,20 +48,11 @@ TEST_F(CliReport, SaysWhyItCannotWrite) {
 class CliPage : public CliReport {
  protected:
   void SetUp() override {
-    if (RunIn(temp_ / "", "command -v chromium").code != 0) GTEST_SKIP() << "no chromium on PATH";
+    if (!HasChromium()) GTEST_SKIP() << "no chromium on PATH";
   }
 
-  // What the page's script has drawn.
   std::string View(const std::string& address) const {
-    const std::string dom =
-        RunIn(temp_ / "",
-              absl::StrFormat("chromium --headless %s --disable-gpu --disable-quic --no-first-run "
-                              "--disable-background-networking --disable-component-update "
-                              "--disable-sync --user-data-dir=profile --dump-dom 'file://%s#%s'",
-                              geteuid() == 0 ? "--no-sandbox" : "", page_, address))
-            .out;
-    const size_t start = dom.find("<main id");
-    return start == std::string::npos ? dom : dom.substr(start, dom.find("</main>") - start);
+    return DrawnView(temp_ / "", page_ + "#" + address);
   }
 };
 

@@ -3,19 +3,27 @@ find_package(RapidJSON CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
 pkg_check_modules(inlog_edit REQUIRED IMPORTED_TARGET libedit)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+# What `inlog` and `inlog-bench` share: flags, tables, the terminal and the way to a cluster.
+set(shared console.cc execute.cc input_file.cc interrupt.cc output_file.cc parser.cc progress.cc
+           properties.cc session.cc table.cc target.cc text.cc times.cc warnings.cc)
+add_library(inlog_console STATIC ${shared})
+inlog_strict(inlog_console)
+target_include_directories(inlog_console PUBLIC ..)
+target_include_directories(inlog_console SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIRS})
+target_link_libraries(inlog_console
+  PUBLIC inlog::inlog absl::str_format absl::strings simdjson::simdjson PRIVATE CLI11::CLI11)
+if(TARGET inlog::kafka)
+  target_link_libraries(inlog_console PRIVATE inlog::kafka)
+  set_source_files_properties(target.cc PROPERTIES COMPILE_DEFINITIONS INLOG_HAS_KAFKA)
+endif()
+
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
+list(REMOVE_ITEM sources ${shared})
 add_executable(inlog_cli ${sources})
 inlog_strict(inlog_cli)
 set_target_properties(inlog_cli PROPERTIES
   OUTPUT_NAME inlog RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_include_directories(inlog_cli PRIVATE ..)
-target_include_directories(inlog_cli SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIRS})
-target_link_libraries(inlog_cli PRIVATE
-  inlog::inlog absl::str_format absl::strings CLI11::CLI11 PkgConfig::inlog_edit simdjson::simdjson)
-if(TARGET inlog::kafka)
-  target_link_libraries(inlog_cli PRIVATE inlog::kafka)
-  set_source_files_properties(target.cc PROPERTIES COMPILE_DEFINITIONS INLOG_HAS_KAFKA)
-endif()
+target_link_libraries(inlog_cli PRIVATE inlog_console PkgConfig::inlog_edit)
 add_subdirectory(report)
 
 # CLI11 is slow to optimize, and runs once.

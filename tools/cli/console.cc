@@ -109,7 +109,7 @@ void PrintNote(std::string_view line) {
 }
 
 void PrintError(const absl::Status& status) {
-  PrintNote(absl::StrFormat("inlog: %s", status.message()));
+  PrintNote(absl::StrFormat("%s: %s", program_invocation_short_name, status.message()));
 }
 
 bool NotesGoToTerminal() { return isatty(STDERR_FILENO) == 1; }

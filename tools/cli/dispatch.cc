@@ -1,14 +1,15 @@
 #include "cli/dispatch.h"
 
-#include <utility>
-
-#include "cli/console.h"
-#include "cli/parser.h"
-
 namespace inlog::cli {
 
-Commands NewCommonCommands() {
-  Commands commands;
+Program NewInlogProgram() {
+  Program program{.name = "inlog",
+                  .summary = "Kafka's topics, producers and consumers in a local directory",
+                  .details = R"(Example:
+  inlog topics --dir data --create --topic notes
+  inlog produce --dir data --topic notes < notes.txt
+  inlog consume --dir data --topic notes --from-beginning --timeout-ms 0)"};
+  std::vector<std::unique_ptr<Command>>& commands = program.commands;
   commands.push_back(NewInitCommand());
   commands.push_back(NewTopicsCommand());
   commands.push_back(NewProduceCommand());
@@ -30,22 +31,7 @@ Commands NewCommonCommands() {
   commands.push_back(NewImportCommand());
   commands.push_back(NewExportCommand());
   commands.push_back(NewMetricsCommand());
-  return commands;
-}
-
-ExitCode Execute(const Commands& commands, std::vector<std::string> arguments, Session session) {
-  const absl::StatusOr<Request> request =
-      Parse(commands, std::move(arguments), session.held_directory());
-  if (!request.ok()) {
-    PrintError(request.status());
-    return kBadUsage;
-  }
-  const absl::Status ran = request->command ? request->command->Run(session) : Print(request->text);
-  const absl::Status closed = session.Close();
-  session.warnings().Flush(ran);
-  if (!ran.ok()) PrintError(ran);
-  if (!closed.ok()) PrintError(closed);
-  return ran.ok() && closed.ok() ? kSuccess : kFailure;
+  return program;
 }
 
 }  // namespace inlog::cli

@@ -71,24 +71,22 @@ CLI::App* AddCommand(CLI::App& app, const Usage& usage, const std::string& direc
 
 absl::Status UsageError(const CLI::App& app, const std::string& message) {
   const std::vector<CLI::App*> chosen = app.get_subcommands();
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "%s\nSee 'inlog %s--help'.", message, chosen.empty() ? "" : chosen[0]->get_name() + " "));
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%s\nSee '%s %s--help'.", message, app.get_name(),
+                      chosen.empty() ? "" : chosen[0]->get_name() + " "));
 }
 
 }  // namespace
 
-absl::StatusOr<Request> Parse(std::span<const std::unique_ptr<Command>> commands,
-                              std::vector<std::string> arguments, const std::string& directory) {
-  CLI::App app("Kafka's topics, producers and consumers in a local directory", "inlog");
-  app.set_version_flag("--version", "inlog " INLOG_VERSION);
+absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> arguments,
+                              const std::string& directory) {
+  CLI::App app(program.summary, program.name);
+  app.set_version_flag("--version", program.name + " " INLOG_VERSION);
   app.require_subcommand(1);
   app.get_formatter()->column_width(32);
-  app.footer(R"(Example:
-  inlog topics --dir data --create --topic notes
-  inlog produce --dir data --topic notes < notes.txt
-  inlog consume --dir data --topic notes --from-beginning --timeout-ms 0)");
+  app.footer(program.details);
   std::map<const CLI::App*, Command*> command_of;
-  for (const auto& command : commands)
+  for (const auto& command : program.commands)
     command_of[AddCommand(app, command->usage(), directory)] = command.get();
 
   try {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -9,6 +8,14 @@
 #include "cli/command.h"
 
 namespace inlog::cli {
+
+struct Program {
+  std::string name{};
+  std::string summary{};
+  // Follows the commands in the help.
+  std::string details{};
+  std::vector<std::unique_ptr<Command>> commands{};
+};
 
 struct Request {
   // With its flags filled in and prepared. Null if the arguments ask only for `text`.
@@ -18,7 +25,7 @@ struct Request {
 };
 
 // `arguments` are those after the program's name. `directory`, unless empty, is --dir's default.
-absl::StatusOr<Request> Parse(std::span<const std::unique_ptr<Command>> commands,
-                              std::vector<std::string> arguments, const std::string& directory);
+absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> arguments,
+                              const std::string& directory);
 
 }  // namespace inlog::cli

@@ -1,11 +1,11 @@
-# The command line, the headers, the libraries and the package for find_package(inlog).
+# The programs, the headers, the libraries and the package for find_package(inlog).
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/inlog)
 
-install(TARGETS inlog_cli)
+install(TARGETS inlog_cli inlog_load_generator)
 install(TARGETS inlog inlog_testing EXPORT inlog INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(TARGET inlog_kafka)
   install(TARGETS inlog_kafka EXPORT inlog_kafka)

@@ -1,9 +1,7 @@
-#include <cerrno>
-#include <fstream>
-
 #include "absl/strings/str_replace.h"
 #include "cli/command.h"
 #include "cli/interrupt.h"
+#include "cli/output_file.h"
 #include "cli/report/snapshot.h"
 
 namespace inlog::cli {
@@ -45,10 +43,7 @@ class ReportCommand final : public Command {
     const auto records = static_cast<size_t>(records_.value_or(20));
     INLOG_ASSIGN_OR_RETURN(const std::string snapshot, TakeSnapshot(*engine, *directory_, records));
     if (Interrupted()) return absl::OkStatus();
-    std::ofstream file(*output_, std::ios::binary);
-    const std::string page = absl::StrReplaceAll(kPage, {{"SNAPSHOT", snapshot}});
-    if (file.is_open() && file << page) file.close();
-    return file ? absl::OkStatus() : absl::ErrnoToStatus(errno, "cannot write " + *output_);
+    return WriteOutputFile(*output_, absl::StrReplaceAll(kPage, {{"SNAPSHOT", snapshot}}));
   }
 
  private:

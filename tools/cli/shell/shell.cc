@@ -91,9 +91,9 @@ class Shell {
       return Invalid("in a script, produce needs < FILE or <<END");
     }
     if (statement.output_file) INLOG_RETURN_IF_ERROR(redirection.WriteFile(*statement.output_file));
-    Commands commands = NewCommonCommands();
-    commands.push_back(NewConsumerCommand(members_));
-    return Execute(commands, statement.words, Session(session_, directory_)) == kSuccess;
+    Program program = NewInlogProgram();
+    program.commands.push_back(NewConsumerCommand(members_));
+    return Execute(program, statement.words, Session(session_, directory_)) == kSuccess;
   }
 
   absl::StatusOr<std::string> ReadUpTo(const std::string& end) {

@@ -1,0 +1,14 @@
+# The load generator `inlog-bench`. The tests link the library.
+add_library(inlog_load STATIC
+  compare.cc histogram.cc machine.cc measurement.cc reader.cc record_source.cc result_json.cc
+  result_text.cc run.cc trial.cc workload_flags.cc writer.cc)
+inlog_strict(inlog_load)
+target_link_libraries(inlog_load PUBLIC inlog_console PRIVATE absl::cleanup Threads::Threads)
+set_source_files_properties(run.cc PROPERTIES COMPILE_DEFINITIONS INLOG_VERSION="${PROJECT_VERSION}")
+inlog_embed_page(inlog_load ${PROJECT_SOURCE_DIR}/tools/cli/report/page.css page.css)
+
+add_executable(inlog_load_generator main.cc)
+inlog_strict(inlog_load_generator)
+set_target_properties(inlog_load_generator PROPERTIES
+  OUTPUT_NAME inlog-bench RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(inlog_load_generator PRIVATE inlog_load)

@@ -1,0 +1,40 @@
+// What the threads of one run share.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+namespace inlog::load {
+
+struct Board {
+  // Written by one group's consumers.
+  struct alignas(64) Group {
+    std::atomic<int64_t> consumed = 0;
+    // Records without a value, which show before the run that every path is open.
+    std::atomic<int64_t> primers = 0;
+  };
+
+  explicit Board(int32_t group_count) : groups(static_cast<size_t>(group_count)) {}
+
+  // The run's clock.
+  int64_t NowNs() const { return std::chrono::nanoseconds(Clock::now() - origin).count(); }
+
+  // By the group that is furthest behind. With no group, nothing is left to consume.
+  int64_t Consumed() const {
+    if (groups.empty()) return produced;
+    int64_t least = INT64_MAX;
+    for (const Group& group : groups) least = std::min<int64_t>(least, group.consumed);
+    return least;
+  }
+
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point origin = Clock::now();
+  std::vector<Group> groups;
+  // Trails by some microseconds while producers run, and leaves out open transactions.
+  alignas(64) std::atomic<int64_t> produced = 0;
+};
+
+}  // namespace inlog::load

@@ -1,0 +1,18 @@
+#include "bench/commands.h"
+#include "cli/execute.h"
+
+int main(int argc, char** argv) {
+  inlog::cli::Program program{.name = "inlog-bench",
+                              .summary = "What inlog, or Kafka, gives on this machine",
+                              .details = R"(With no arguments it runs a standard set of workloads.
+'inlog-bench run --help' lists the flags that describe your own.)"};
+  program.commands.push_back(inlog::load::NewRunCommand());
+  program.commands.push_back(inlog::load::NewCompareCommand());
+
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  const std::string first = arguments.empty() ? "-" : arguments.front();
+  if (first.starts_with('-') && first != "-h" && first != "--help" && first != "--version") {
+    arguments.insert(arguments.begin(), "run");
+  }
+  return Main(program, std::move(arguments));
+}

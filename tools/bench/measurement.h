@@ -1,0 +1,41 @@
+// What a run counted, and the figures that follow from it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "bench/histogram.h"
+#include "bench/result.h"
+#include "bench/tally.h"
+#include "bench/workload.h"
+
+namespace inlog::load {
+
+struct Measurement {
+  Tally produced{};
+  // By group.
+  std::vector<Tally> consumed{};
+  Histogram ack{};
+  Histogram end_to_end{};
+
+  // From the start until every record was acknowledged, and until it was on the disk.
+  int64_t writing_ns = 0;
+  std::optional<int64_t> synced_ns{};
+  // From when consumers could begin until the last had finished.
+  int64_t reading_ns = 0;
+  int64_t elapsed_ns = 0;
+
+  int64_t cpu_ns = 0;
+  int64_t memory_bytes = 0;
+  std::optional<int64_t> disk_bytes{};
+  bool ran_out_of_disk = false;
+  std::vector<Moment> timeline{};
+};
+
+// Fails unless each group consumed just what was produced.
+absl::StatusOr<Result> Summarize(const Workload& workload, const Measurement& measurement);
+
+}  // namespace inlog::load

@@ -1,0 +1,69 @@
+// The records that one producer writes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bench/tally.h"
+#include "bench/workload.h"
+#include "inlog/record.h"
+
+namespace inlog::load {
+
+class Random {
+ public:
+  explicit Random(uint64_t seed) : state_(Scramble(seed)) {}
+  uint64_t Next() { return Scramble(state_ += 0x9E3779B97F4A7C15); }
+
+ private:
+  uint64_t state_;
+};
+
+// What a timed record carries, in a header before the workload's own.
+struct Stamp {
+  static constexpr int64_t kWeightMax = 511;
+
+  static Stamp Of(const RecordView& record);
+
+  // When the record should have been written, since the start of the run.
+  int64_t due_ns = 0;
+  // How many calls it stands for.
+  int64_t weight = 1;
+};
+
+// The bytes that random values and headers are cut from.
+std::string MakeNoise(const Workload& workload);
+
+class RecordSource {
+ public:
+  // The first two must outlive it.
+  RecordSource(const Workload& workload, std::string_view noise, uint64_t seed);
+  RecordSource(const RecordSource&) = delete;
+  RecordSource& operator=(const RecordSource&) = delete;
+
+  // Up to a call's worth of records, which share a key and last until the next call. The first
+  // carries the stamp.
+  std::span<const Record> Next(size_t count, const Stamp* stamp);
+
+ private:
+  NullableBytes NextKey();
+  std::string_view NextValue();
+
+  const Workload& workload_;
+  const std::string_view noise_;
+  Random random_;
+  size_t position_ = 0;
+  std::array<char, 10> key_{};
+  std::array<char, 8> stamp_{};
+  std::vector<std::string> header_keys_;
+  std::vector<Record> records_;
+  // The first record's headers with a stamp, or without while it has one.
+  std::vector<Header> other_headers_;
+};
+
+}  // namespace inlog::load

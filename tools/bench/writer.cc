@@ -1,0 +1,143 @@
+#include "bench/writer.h"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "inlog/status_macros.h"
+
+namespace inlog::load {
+namespace {
+
+// At full speed, timing every call would take a third of the time. One is timed about this often.
+constexpr int64_t kSampleEveryNs = 10'000;
+// Waking takes some tens of microseconds, which must not count as the log's latency.
+constexpr int64_t kSpinNs = 80'000;
+constexpr int64_t kSleepMaxNs = 50'000'000;
+
+int64_t QuotaOf(const Workload& workload, int32_t index) {
+  if (!workload.records) return INT64_MAX;
+  return *workload.records / workload.producers + (index < *workload.records % workload.producers);
+}
+
+void WaitUntil(const Board& board, int64_t due_ns, const std::atomic<bool>& stop) {
+  for (int64_t left = 0; (left = due_ns - board.NowNs()) > 0 && !stop;) {
+    // Not a yield, which on a busy machine gives the processor away for milliseconds.
+    if (left <= kSpinNs) continue;
+    std::this_thread::sleep_for(std::chrono::nanoseconds(std::min(left - kSpinNs, kSleepMaxNs)));
+  }
+}
+
+}  // namespace
+
+Writer::Writer(const Workload& workload, int32_t index, std::shared_ptr<Producer> producer,
+               std::string_view noise, Board& board)
+    : workload_(workload),
+      index_(index),
+      quota_(QuotaOf(workload, index)),
+      producer_(std::move(producer)),
+      board_(board),
+      source_(workload, noise, 2 * static_cast<uint64_t>(index) + 1),
+      random_(2 * static_cast<uint64_t>(index) + 2) {}
+
+absl::StatusOr<int64_t> Writer::Prime() {
+  const TopicSpec& topic = workload_.topic;
+  if (workload_.transaction_records) INLOG_RETURN_IF_ERROR(producer_->BeginTransaction());
+  int64_t count = 0;
+  for (int32_t i = index_ % topic.partitions; i < topic.partitions; i += workload_.producers) {
+    INLOG_RETURN_IF_ERROR(producer_->Send({.topic = topic.name, .partition = i, .key = "primer"}));
+    ++count;
+  }
+  INLOG_RETURN_IF_ERROR(workload_.transaction_records ? producer_->CommitTransaction()
+                                                      : producer_->Flush());
+  return count;
+}
+
+absl::Status Writer::Run(int64_t start_ns, const std::atomic<bool>& stop) {
+  prctl(PR_SET_TIMERSLACK, 1UL);
+  absl::Status status = WriteAll(start_ns, stop);
+  if (status.ok() && uncommitted_ > 0) status = Commit();
+  status.Update(producer_->Flush());
+  end_ns_ = board_.NowNs();
+  Publish();
+  return status;
+}
+
+absl::Status Writer::WriteAll(int64_t start_ns, const std::atomic<bool>& stop) {
+  WaitUntil(board_, start_ns, stop);
+  Stamp stamp{.due_ns = start_ns};
+  while (tally_.records < quota_) {
+    while (workload_.max_lag && board_.produced - board_.Consumed() > *workload_.max_lag && !stop) {
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    if (workload_.rate) {
+      // The schedule does not slip, so a stall counts against every record that it holds up.
+      const auto before =
+          static_cast<double>(tally_.records * workload_.producers +
+                              int64_t{index_} * workload_.append_records.value_or(1));
+      const double after_ns = before * 1e9 / static_cast<double>(*workload_.rate);
+      stamp.due_ns = start_ns + static_cast<int64_t>(std::min(after_ns, 1e16));
+      WaitUntil(board_, stamp.due_ns, stop);
+    } else {
+      const int64_t now_ns = board_.NowNs();
+      stamp = {now_ns, tally_.records == 0 ? 1 : ChooseWeight(stamp.weight, now_ns - stamp.due_ns)};
+    }
+    if (stop) break;
+    INLOG_RETURN_IF_ERROR(Write(&stamp));
+    for (int64_t i = 1; i < stamp.weight && tally_.records < quota_; ++i) {
+      INLOG_RETURN_IF_ERROR(Write(nullptr));
+    }
+    Publish();
+  }
+  return absl::OkStatus();
+}
+
+// At random, so as not to fall in step with pages or batches.
+int64_t Writer::ChooseWeight(int64_t last_weight, int64_t last_took_ns) {
+  const int64_t mean = std::clamp<int64_t>(kSampleEveryNs * last_weight / (last_took_ns + 1), 1,
+                                           Stamp::kWeightMax / 2);
+  return 1 + static_cast<int64_t>(random_.Next() >> 1) % (2 * mean - 1);
+}
+
+absl::Status Writer::Write(const Stamp* stamp) {
+  const bool transactional = workload_.transaction_records.has_value();
+  int64_t count = std::min<int64_t>(workload_.append_records.value_or(1), quota_ - tally_.records);
+  if (transactional) {
+    if (uncommitted_ == 0) INLOG_RETURN_IF_ERROR(producer_->BeginTransaction());
+    count = std::min(count, *workload_.transaction_records - uncommitted_);
+    uncommitted_ += count;
+  }
+  const std::span<const Record> records = source_.Next(static_cast<size_t>(count), stamp);
+  for (const Record& record : records) tally_.Add(record);
+
+  // What acknowledges a transaction's records is its commit.
+  if (transactional && stamp != nullptr) uncommitted_stamps_.push_back(*std::exchange(stamp, {}));
+  if (workload_.append_records) {
+    INLOG_RETURN_IF_ERROR(producer_->AppendBatch(records).status());
+    if (stamp != nullptr) Acknowledge(*stamp);
+  } else if (stamp == nullptr) {
+    INLOG_RETURN_IF_ERROR(producer_->Send(records.front()));
+  } else {
+    // Flush reports a failure.
+    INLOG_RETURN_IF_ERROR(producer_->Send(
+        records.front(), [this, sent = *stamp](const auto& /*result*/) { Acknowledge(sent); }));
+  }
+  return uncommitted_ == workload_.transaction_records ? Commit() : absl::OkStatus();
+}
+
+absl::Status Writer::Commit() {
+  INLOG_RETURN_IF_ERROR(producer_->CommitTransaction());
+  for (const Stamp& stamp : uncommitted_stamps_) Acknowledge(stamp);
+  uncommitted_stamps_.clear();
+  uncommitted_ = 0;
+  return absl::OkStatus();
+}
+
+void Writer::Publish() {
+  const int64_t visible = tally_.records - uncommitted_;
+  board_.produced += visible - std::exchange(published_, visible);
+}
+
+}  // namespace inlog::load

@@ -1,0 +1,15 @@
+# Makes this folder's page.html one string literal for the target, in page.inc. Its @script@ is
+# page.js, and its @style@ the files that follow the target's name.
+function(inlog_embed_page target)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html page.js ${ARGN})
+  set(style "")
+  foreach(sheet IN LISTS ARGN)
+    file(READ ${sheet} rules)
+    string(APPEND style "${rules}")
+  endforeach()
+  file(READ page.js script)
+  file(READ page.html page)
+  string(CONFIGURE "${page}" page @ONLY)
+  file(CONFIGURE OUTPUT page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/tools)
+endfunction()
