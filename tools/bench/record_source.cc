@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "absl/strings/str_cat.h"
+
 namespace inlog::load {
 namespace {
 
@@ -43,7 +45,7 @@ std::string MakeNoise(const Workload& workload) {
 RecordSource::RecordSource(const Workload& workload, std::string_view noise, uint64_t seed)
     : workload_(workload), noise_(noise), random_(seed) {
   if (workload.payloads.empty()) position_ = random_.Next() % kNoiseBytes;
-  for (int32_t i = 0; i < workload.headers; ++i) header_keys_.push_back("h" + std::to_string(i));
+  for (int32_t i = 0; i < workload.headers; ++i) header_keys_.push_back(absl::StrCat("h", i));
   Record record{.topic = workload.topic.name};
   for (const std::string& key : header_keys_) {
     record.headers.push_back(
