@@ -6,7 +6,8 @@ file(GLOB rows CONFIGURE_DEPENDS rows/*.cc)
 if(NOT TARGET inlog::kafka)
   list(FILTER rows EXCLUDE REGEX "/kafka\\.cc$")
 endif()
-add_executable(inlog_bench fixtures.cc floors.cc main.cc peers.cc report.cc ${rows})
+add_executable(inlog_bench
+  fixtures.cc floors.cc jvm_peers.cc main.cc peers.cc plot.cc report.cc ${rows})
 inlog_strict(inlog_bench)
 add_dependencies(inlog_bench inlog_cli)
 set_source_files_properties(rows/cli.cc

@@ -5,9 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "plot.h"
 #include "row.h"
 
 namespace inlog::bench {
+
+// To three digits, or whole.
+std::string FormatNumber(double value);
 
 class RowReport final : public benchmark::BenchmarkReporter {
  public:
@@ -19,8 +23,13 @@ class RowReport final : public benchmark::BenchmarkReporter {
 
   // Returns how many of the row's "must" bounds were missed.
   int Print() const;
+  // Of the figure that the row's first comparison is about.
+  Panel ToPanel() const;
 
  private:
+  // Null if the contender did not run.
+  const std::vector<double>* Values(const std::string& figure, const std::string& contender) const;
+  // Empty if a side did not run, and is not quoted either.
   std::vector<double> Ratios(const Comparison& comparison) const;
 
   const Row& row_;

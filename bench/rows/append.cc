@@ -3,6 +3,7 @@
 
 #include "fixtures.h"
 #include "floors.h"
+#include "jvm_peers.h"
 #include "peers.h"
 #include "row.h"
 
@@ -18,59 +19,63 @@ void AppendToInlog(benchmark::State& state, const Workload& workload) {
   SetRate(state, workload.records);
 }
 
-// The peers are much slower, so they get fewer calls.
-std::vector<Contender> Appenders(const Workload& workload, int64_t calls, int64_t peer_calls) {
+// The slower a peer, the fewer calls it gets.
+std::vector<Contender> Appenders(const Workload& workload, int64_t calls, int64_t peer_calls,
+                                 const std::vector<JvmEntry>& jvm_peers) {
   const auto with_workload = [&](auto append) {
     return [=](benchmark::State& state) { append(state, workload); };
   };
-  return {{"inlog", calls, with_workload(AppendToInlog)},
-          {"floor", calls, with_workload(AppendFloor)},
-          {"RocksDB", peer_calls, with_workload(AppendToRocksDb)},
-          {"SQLite", peer_calls, with_workload(AppendToSqlite)}};
+  return WithJvmPeers({{"inlog", calls, with_workload(AppendToInlog)},
+                       {"floor", calls, with_workload(AppendFloor)},
+                       {"RocksDB", peer_calls, with_workload(AppendToRocksDb)},
+                       {"SQLite", peer_calls, with_workload(AppendToSqlite)}},
+                      {.workload = workload}, jvm_peers);
 }
 
 std::vector<Comparison> MappedTargets(double share_of_floor) {
-  return {{.figure = kRate, .to = "floor", .must = AtLeast(share_of_floor)},
-          {.figure = kRate, .to = "Chronicle", .goal = AtLeast(2)},
-          {.figure = kRate, .to = "RocksDB"},
-          {.figure = kRate, .to = "SQLite"}};
+  return WithRatios({{.figure = kRate, .to = "floor", .must = AtLeast(share_of_floor)},
+                     {.figure = kRate, .to = kChronicle, .goal = AtLeast(2)}},
+                    {kAeron, kKafka, kKafkaBroker, "RocksDB", "SQLite"});
 }
 
 const Registration small({
     .name = "append/100B",
     .title = "Append, 100 B, kProcessCrash",
-    .contenders = Appenders({}, 3'000'000, 20'000),
-    .quoted = {{"Chronicle", 6.4}},
+    .contenders = Appenders(
+        {}, 3'000'000, 20'000,
+        {{kChronicle, 3'000'000}, {kAeron, 100'000}, {kKafka, 200'000}, {kKafkaBroker, 3000}}),
+    .quoted = {{kChronicle, 6.4}},
     .comparisons = MappedTargets(0.6),
 });
 
 const Registration large({
     .name = "append/1KiB",
     .title = "Append, 1 KiB, kProcessCrash",
-    .contenders = Appenders({.value_bytes = 1024}, 500'000, 10'000),
-    .quoted = {{"Chronicle", 1.3}},
+    .contenders = Appenders(
+        {.value_bytes = 1024}, 500'000, 10'000,
+        {{kChronicle, 500'000}, {kAeron, 100'000}, {kKafka, 100'000}, {kKafkaBroker, 3000}}),
+    .quoted = {{kChronicle, 1.3}},
     .comparisons = MappedTargets(0.7),
 });
 
 const Registration batch({
     .name = "append/batch",
     .title = "AppendBatch, 16 KB of 100 B records, kProcessCrash",
-    .contenders = Appenders({.records = kRecordsPerBatch}, 30'000, 1000),
-    .quoted = {{"Chronicle", 25}},
+    .contenders =
+        Appenders({.records = kRecordsPerBatch}, 30'000, 1000,
+                  {{kChronicle, 30'000}, {kAeron, 20'000}, {kKafka, 10'000}, {kKafkaBroker, 2000}}),
+    .quoted = {{kChronicle, 25}},
     .comparisons = MappedTargets(0.65),
 });
 
 const Registration durable({
     .name = "durable/append",
     .title = "Append, 100 B, kPowerLoss",
-    .contenders = Appenders({.durability = Durability::kPowerLoss}, 2000, 500),
-    .comparisons =
-        {
-            // The time that an append takes, as a multiple of the floor's.
-            {kRate, "floor", "inlog", AtMost(1.25), AtMost(1.05)},
-            {.figure = kRate, .to = "RocksDB"},
-            {.figure = kRate, .to = "SQLite"},
-        },
+    .contenders = Appenders({.durability = Durability::kPowerLoss}, 2000, 500,
+                            {{kAeron, 1000}, {kKafka, 1000}, {kKafkaBroker, 1000}}),
+    // The time that an append takes, as a multiple of the floor's.
+    .comparisons = WithRatios({{kRate, "floor", "inlog", AtMost(1.25), AtMost(1.05)}},
+                              {kAeron, kKafka, kKafkaBroker, "RocksDB", "SQLite"}),
 });
 
 Contender SharingOneProducer(std::string name, size_t threads, size_t appends_each) {

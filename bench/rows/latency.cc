@@ -9,14 +9,18 @@
 #include "absl/cleanup/cleanup.h"
 #include "fixtures.h"
 #include "floors.h"
+#include "jvm_peers.h"
 #include "row.h"
 
 namespace inlog::bench {
 namespace {
 
-constexpr const char* kMedian = "median, us";
-
 enum class Reader : uint8_t { kSpinning, kSleeping };
+
+// Long enough for the reader to be spinning, or asleep, again.
+std::chrono::microseconds PauseFor(Reader reader) {
+  return std::chrono::microseconds(reader == Reader::kSpinning ? 5 : 100);
+}
 
 // Keeps this thread on one of its processors for a while. Left alone, the kernel may put the writer
 // and the reader on the same one, where they would take turns.
@@ -35,8 +39,7 @@ auto PinToProcessor(size_t nth) {
 // Each iteration calls `append` once. `receive` returns how many more records have arrived.
 template <typename Append, typename Receive>
 void MeasureLatency(benchmark::State& state, Reader reader, Append append, Receive receive) {
-  // Long enough for the reader to be spinning, or asleep, again.
-  const std::chrono::microseconds pause(reader == Reader::kSpinning ? 5 : 100);
+  const std::chrono::microseconds pause = PauseFor(reader);
   const auto count = static_cast<size_t>(state.max_iterations);
   std::vector<Clock::time_point> sent(count);
   std::vector<Clock::time_point> received(count);
@@ -68,8 +71,8 @@ void MeasureLatency(benchmark::State& state, Reader reader, Append append, Recei
 
   std::vector<double> latencies(count);
   for (size_t i = 0; i < count; ++i) latencies[i] = Microseconds(received[i] - sent[i]);
-  state.counters[kMedian] = Median(latencies);
-  state.counters["p99, us"] = Quantile(latencies, 0.99);
+  state.counters[kMedianLatency] = Median(latencies);
+  state.counters[kTailLatency] = Quantile(latencies, 0.99);
 }
 
 void InlogLatency(benchmark::State& state, Reader reader) {
@@ -107,25 +110,32 @@ void FloorLatency(benchmark::State& state, Reader reader) {
   MeasureLatency(state, reader, append, receive);
 }
 
-std::vector<Contender> Pairs(Reader reader, int64_t records) {
-  return {{"inlog", records, [=](benchmark::State& state) { InlogLatency(state, reader); }},
-          {"floor", records, [=](benchmark::State& state) { FloorLatency(state, reader); }}};
+std::vector<Contender> Pairs(Reader reader, int64_t records, const char* jvm_peer) {
+  // A broker and its clients have more threads than could be pinned.
+  const JvmJob job{.kind = JvmJob::Kind::kLatency,
+                   .pause = PauseFor(reader),
+                   .pinned = reader == Reader::kSpinning};
+  return WithJvmPeers(
+      {{"inlog", records, [=](benchmark::State& state) { InlogLatency(state, reader); }},
+       {"floor", records, [=](benchmark::State& state) { FloorLatency(state, reader); }}},
+      job, {{jvm_peer, records}});
 }
 
 const Registration spinning({
     .name = "latency/spinning",
     .title = "Append to a spinning consumer, 100 B, kProcessCrash",
-    .contenders = Pairs(Reader::kSpinning, 30'000),
-    .quoted = {{"Chronicle", 0.72}},
-    .comparisons = {{kMedian, "inlog", "Chronicle", AtMost(1), AtMost(0.5)},
-                    {.figure = kMedian, .to = "floor"}},
+    .contenders = Pairs(Reader::kSpinning, 30'000, kChronicle),
+    .quoted = {{kChronicle, 0.72}},
+    .comparisons = {{kMedianLatency, "inlog", kChronicle, AtMost(1), AtMost(0.5)},
+                    {.figure = kMedianLatency, .to = "floor"}},
 });
 
 const Registration sleeping({
     .name = "latency/sleeping",
     .title = "Append to a sleeping consumer, 100 B, kProcessCrash",
-    .contenders = Pairs(Reader::kSleeping, 2000),
-    .comparisons = {{kMedian, "inlog", "floor", AtMost(2), AtMost(1.3)}},
+    .contenders = Pairs(Reader::kSleeping, 2000, kKafkaBroker),
+    .comparisons = {{kMedianLatency, "inlog", "floor", AtMost(2), AtMost(1.3)},
+                    {.figure = kMedianLatency, .to = kKafkaBroker}},
 });
 
 }  // namespace

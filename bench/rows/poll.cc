@@ -1,13 +1,15 @@
 // One pass over a log that is in the page cache.
 #include "fixtures.h"
 #include "floors.h"
+#include "jvm_peers.h"
 #include "peers.h"
 #include "row.h"
 
 namespace inlog::bench {
 namespace {
 
-std::vector<Contender> Readers(const Workload& workload, int64_t batches) {
+std::vector<Contender> Readers(const Workload& workload, int64_t batches,
+                               const std::vector<JvmEntry>& jvm_peers) {
   const auto poll = [=](benchmark::State& state) {
     Bed bed(workload.durability);
     RecordSource source(workload);
@@ -24,33 +26,35 @@ std::vector<Contender> Readers(const Workload& workload, int64_t batches) {
     }
     SetRate(state, total);
   };
-  return {{"inlog", 1, poll},
-          {"floor", batches, [=](benchmark::State& state) { ReadFloor(state, workload); }},
-          {"RocksDB", 200'000, ScanRocksDb},
-          {"SQLite", 200'000, ScanSqlite}};
+  return WithJvmPeers(
+      {{"inlog", 1, poll},
+       {"floor", batches, [=](benchmark::State& state) { ReadFloor(state, workload); }},
+       {"RocksDB", 200'000, ScanRocksDb},
+       {"SQLite", 200'000, ScanSqlite}},
+      {.kind = JvmJob::Kind::kPoll, .workload = workload}, jvm_peers);
 }
 
 const Registration single({
     .name = "poll/single",
     .title = "Poll, 100 B, written singly",
-    .contenders = Readers({}, 2'000'000),
-    .quoted = {{"Chronicle", 21}, {"Kafka", 6.9}},
-    .comparisons = {{.figure = kRate, .to = "Kafka", .must = AtLeast(3)},
-                    {.figure = kRate, .to = "Chronicle", .goal = AtLeast(2)},
-                    {.figure = kRate, .to = "floor"},
-                    {.figure = kRate, .to = "RocksDB"},
-                    {.figure = kRate, .to = "SQLite"}},
+    .contenders = Readers({}, 2'000'000,
+                          {{kChronicle, 2'000'000}, {kAeron, 500'000}, {kKafka, 500'000}}),
+    .quoted = {{kChronicle, 21}, {kKafka, 6.9}},
+    .comparisons = WithRatios({{.figure = kRate, .to = kKafka, .must = AtLeast(3)},
+                               {.figure = kRate, .to = kChronicle, .goal = AtLeast(2)}},
+                              {"floor", kAeron, "RocksDB", "SQLite"}),
 });
 
 const Registration batched({
     .name = "poll/batch",
     .title = "Poll, 100 B, written in batches of 16 KB",
-    .contenders = Readers({.records = kRecordsPerBatch}, 25'000),
-    .quoted = {{"Kafka", 15}},
-    .comparisons = {{.figure = kRate, .to = "Kafka", .must = AtLeast(3)},
-                    {.figure = kRate, .to = "floor", .goal = AtLeast(0.8)},
-                    {.figure = kRate, .to = "RocksDB"},
-                    {.figure = kRate, .to = "SQLite"}},
+    .contenders =
+        Readers({.records = kRecordsPerBatch}, 25'000,
+                {{kChronicle, 25'000}, {kAeron, 25'000}, {kKafka, 15'000}, {kKafkaBroker, 5000}}),
+    .quoted = {{kKafka, 15}},
+    .comparisons = WithRatios({{.figure = kRate, .to = kKafka, .must = AtLeast(3)},
+                               {.figure = kRate, .to = "floor", .goal = AtLeast(0.8)}},
+                              {kChronicle, kAeron, kKafkaBroker, "RocksDB", "SQLite"}),
 });
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Send and then Flush, in both durability modes.
 #include "fixtures.h"
 #include "floors.h"
+#include "jvm_peers.h"
 #include "row.h"
 
 namespace inlog::bench {
@@ -41,12 +42,20 @@ void DiskFloor(benchmark::State& state, size_t replicas) {
   SetRate(state, kRecords);
 }
 
+std::vector<Contender> WithSenders(std::vector<Contender> contenders, Durability durability) {
+  return WithJvmPeers(std::move(contenders),
+                      {.kind = JvmJob::Kind::kSend, .workload = {.durability = durability}},
+                      {{kAeron, kRecords}, {kKafkaBroker, kRecords / 2}});
+}
+
 const Registration durable({
     .name = "durable/send",
     .title = "Send, 100 B, kPowerLoss",
-    .contenders = {Sending(Durability::kPowerLoss),
-                   {"floor", 1, [](benchmark::State& state) { DiskFloor(state, 1); }}},
-    .comparisons = {{kRate, "inlog", "floor", AtLeast(0.6), AtLeast(0.9)}},
+    .contenders = WithSenders({Sending(Durability::kPowerLoss),
+                               {"floor", 1, [](benchmark::State& state) { DiskFloor(state, 1); }}},
+                              Durability::kPowerLoss),
+    .comparisons = WithRatios({{kRate, "inlog", "floor", AtLeast(0.6), AtLeast(0.9)}},
+                              {kAeron, kKafkaBroker}),
 });
 
 const Registration replicated({
@@ -60,10 +69,11 @@ const Registration replicated({
 const Registration mapped({
     .name = "send/100B",
     .title = "Send, 100 B, kProcessCrash",
-    .contenders = {Sending(Durability::kProcessCrash),
-                   {"floor", kBatches,
-                    [](benchmark::State& state) { AppendFloor(state, kFullBatch); }}},
-    .comparisons = {{.figure = kRate, .to = "floor"}},
+    .contenders = WithSenders({Sending(Durability::kProcessCrash),
+                               {"floor", kBatches,
+                                [](benchmark::State& state) { AppendFloor(state, kFullBatch); }}},
+                              Durability::kProcessCrash),
+    .comparisons = WithRatios({}, {"floor", kAeron, kKafkaBroker}),
 });
 
 }  // namespace
