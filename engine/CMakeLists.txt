@@ -156,6 +156,7 @@ if(PROJECT_IS_TOP_LEVEL)
     <absl/status/statusor.h> <absl/strings/str_format.h> <absl/time/time.h>)
 endif()
 
+add_subdirectory(streams)
 add_subdirectory(testing)
 if(inlog_rdkafka_FOUND)
   add_subdirectory(kafka)

@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "streams/session.h"
+
+namespace inlog::streams {
+namespace internal {
+namespace {
+
+// The application whose thread this is.
+thread_local const Shared* current = nullptr;
+
+// Runs one session after another.
+absl::Status RunThread(Shared& shared, size_t thread,
+                       absl::StatusOr<std::unique_ptr<Session>> session) {
+  Runtime& runtime = *shared.runtime;
+  Board& board = shared.board;
+  while (true) {
+    absl::Status ended = session.status();
+    if (ended.ok()) ended.Update(Catch([&] { ended = (*session)->Run(); }));
+    session = nullptr;
+    if (ended.ok()) return ended;
+    INLOG_RETURN_IF_ERROR(runtime.status());
+    const int failures = board.NoteFailure(
+        thread, shared.Report({Failure::Outcome::kRetrying, PartitionOf(ended), {}, ended}));
+    const absl::Duration pause = absl::Milliseconds(std::min(25 << std::min(failures, 10), 2000));
+    runtime.Await(board.stop_requested, runtime.Now() + pause, [&] { return board.stopping(); })
+        .IgnoreError();
+    INLOG_RETURN_IF_ERROR(runtime.status());
+    if (board.stopping()) return ended;
+    // A transaction that has timed out is one of these.
+    const bool careful =
+        ReasonOf(ended) == Reason::kTransactionAborted || ReasonOf(ended) == Reason::kFenced;
+    session = Session::Open(shared, thread, careful);
+  }
+}
+
+class RunningApplication final : public Application {
+ public:
+  explicit RunningApplication(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {}
+  // Dropping the tasks joins them.
+  ~RunningApplication() override { shared_->board.RequestStop(); }
+
+  absl::Status Launch() {
+    // All join before any polls, so that no task is started only to be moved.
+    std::vector<std::shared_ptr<std::unique_ptr<Session>>> sessions;
+    for (size_t thread = 0; thread < static_cast<size_t>(shared_->plan.options.threads); ++thread) {
+      INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
+                             Session::Open(*shared_, thread, /*careful=*/false));
+      sessions.push_back(std::make_shared<std::unique_ptr<Session>>(std::move(session)));
+    }
+    for (size_t thread = 0; thread < sessions.size(); ++thread) {
+      const auto body = [&shared = *shared_, thread, first = std::move(sessions[thread])] {
+        current = &shared;
+        shared.board.NoteEnded(thread, RunThread(shared, thread, std::move(*first)));
+        current = nullptr;
+      };
+      INLOG_ASSIGN_OR_RETURN(tasks_.emplace_back(), shared_->runtime->Spawn("inlog-streams", body));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status WaitUntilCaughtUp(absl::Duration timeout) override {
+    return current == shared_.get() ? WaitsForItself() : AwaitCaughtUp(*shared_, timeout);
+  }
+
+  absl::Status Health() const override { return shared_->board.Health(); }
+
+  absl::Status Stop(absl::Duration timeout) override {
+    Board& board = shared_->board;
+    Runtime& runtime = *shared_->runtime;
+    board.RequestStop();
+    if (current == shared_.get() && timeout > absl::ZeroDuration()) return WaitsForItself();
+    const absl::Status waited = runtime.Await(board.changed, runtime.Now() + timeout,
+                                              [&] { return board.outcome().has_value(); });
+    if (absl::IsDeadlineExceeded(waited))
+      return MakeError(Reason::kTimedOut, "the application is still stopping");
+    return board.outcome().value_or(waited);
+  }
+
+ private:
+  static absl::Status WaitsForItself() {
+    return MakeError(Reason::kMisuse, "a thread of the application cannot wait for it");
+  }
+
+  absl::StatusOr<std::shared_ptr<const Query>> NewQuery(const Wanted& wanted) const override {
+    return MakeQuery(shared_, wanted);
+  }
+
+  const std::shared_ptr<Shared> shared_;
+  std::vector<std::shared_ptr<Task>> tasks_;
+};
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<std::unique_ptr<Application>> Application::Start(Cluster& cluster,
+                                                                const Topology& topology,
+                                                                ApplicationOptions options) {
+  INLOG_ASSIGN_OR_RETURN(internal::Plan plan,
+                         internal::MakePlan(topology.graph(), std::move(options), cluster.admin()));
+  auto application = std::make_unique<internal::RunningApplication>(
+      std::make_shared<internal::Shared>(cluster, std::move(plan)));
+  INLOG_RETURN_IF_ERROR(application->Launch());
+  return application;
+}
+
+}  // namespace inlog::streams

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "streams/plan.h"
+
+namespace inlog::streams::internal {
+
+// Where an application's threads say what they have, and hear what is asked of them. Safe to call
+// from any thread.
+class Board {
+ public:
+  struct Holdings {
+    // The inputs of the tasks that have started, and their stores by name and partition.
+    std::set<TopicPartition> inputs{};
+    std::map<std::pair<std::string, int32_t>, std::shared_ptr<Store>> stores{};
+    // Why one of the tasks has stopped.
+    absl::Status stopped{};
+  };
+
+  explicit Board(size_t threads) : threads_(threads) {}
+
+  // ---- For the threads.
+
+  // The consumer is woken by each request, until it is replaced or null is given.
+  void Attach(size_t thread, Consumer* consumer);
+  void Publish(size_t thread, Holdings holdings);
+  // Returns how many it has now had since its last commit.
+  int NoteFailure(size_t thread, const absl::Status& error);
+  void NoteHealthy(size_t thread, bool committed);
+  void NoteLoss(const absl::Status& error);
+  // It has polled, started its tasks, done their chores and committed, all since `request`.
+  void NoteSettled(size_t thread, uint64_t request);
+  void NoteEnded(size_t thread, const absl::Status& outcome);
+
+  bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
+  uint64_t last_request() const { return requests_.load(); }
+  // Somebody waits for commits, so they should not be put off.
+  bool has_waiters() const { return waiters.load() > 0; }
+
+  // ---- For the others.
+
+  void RequestStop();
+  uint64_t RequestSettling();
+  bool Settled(uint64_t request) const;
+  // Unset while a thread runs.
+  std::optional<absl::Status> outcome() const;
+  absl::Status Health() const;
+  // OK unless waiting for progress is in vain.
+  absl::Status Obstacle() const;
+  bool Runs(const TopicPartition& input) const;
+  // Null unless one of the threads has it.
+  std::shared_ptr<Store> FindStore(const std::string& name, int32_t partition) const;
+
+  // Notified by all of the above, and so by every commit.
+  Signal changed{"a streams application"};
+  Signal stop_requested{"a streams thread's pause to end"};
+  std::atomic<int> waiters{0};
+
+ private:
+  struct Thread {
+    Consumer* consumer = nullptr;
+    Holdings holdings{};
+    absl::Status error{};
+    int failures = 0;
+    uint64_t settled = 0;
+    std::optional<absl::Status> outcome{};
+  };
+
+  template <typename Change>
+  void Update(size_t thread, const Change& change);
+  absl::Status Trouble(int failures_tolerated) const;
+  void WakeAll();
+
+  std::atomic<bool> stopping_{false};
+  std::atomic<uint64_t> requests_{0};
+  mutable std::mutex mutex_;
+  std::vector<Thread> threads_;
+  absl::Status loss_;
+};
+
+// What the parts of one application share.
+struct Shared {
+  Shared(Cluster& its_cluster, Plan its_plan);
+
+  // Tells on_failure, and returns the failure as a status.
+  absl::Status Report(const Failure& failure) const;
+
+  // Only while the runtime's status is OK.
+  Cluster& cluster;
+  const std::shared_ptr<Runtime> runtime;
+  const Plan plan;
+  // Begins the client ids and transactional ids of this instance's threads.
+  const std::string client_prefix;
+  Board board;
+};
+
+// As Application::WaitUntilCaughtUp.
+absl::Status AwaitCaughtUp(Shared& shared, absl::Duration timeout);
+absl::StatusOr<std::shared_ptr<const Query>> MakeQuery(std::shared_ptr<const Shared> shared,
+                                                       const Application::Wanted& wanted);
+
+}  // namespace inlog::streams::internal

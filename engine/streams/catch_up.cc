@@ -1,0 +1,133 @@
+// Waiting until an application has caught up, by what its group has committed.
+#include <algorithm>
+
+#include "absl/cleanup/cleanup.h"
+#include "streams/board.h"
+
+namespace inlog::streams::internal {
+namespace {
+
+class CatchUp {
+ public:
+  CatchUp(Shared& shared, absl::Duration timeout)
+      : shared_(shared), plan_(shared.plan), deadline_(shared.runtime->Now() + timeout) {}
+
+  // Each pass takes the ends of the inputs and waits for them, and so follows records one topic on.
+  absl::Status Run() {
+    INLOG_ASSIGN_OR_RETURN(consumer_, shared_.cluster.NewConsumer({.group = plan_.options.id}));
+    const size_t passes = plan_.HasLoop() ? SIZE_MAX : plan_.subtopologies.size();
+    for (size_t pass = 0; pass < passes; ++pass) {
+      const std::map<TopicPartition, Offset> before = ends_;
+      INLOG_RETURN_IF_ERROR(Until("the ends of its topics", [&] { return TakeEnds(pass == 0); }));
+      if (ends_ == before) break;
+      for (const auto& end : ends_) {
+        std::optional<Offset> last_seen;
+        INLOG_RETURN_IF_ERROR(Until("the end of " + end.first.ToString(),
+                                    [&] { return HasReached(end.first, end.second, last_seen); }));
+      }
+      INLOG_RETURN_IF_ERROR(Until("its tasks to start", [&] { return AllAreRunning(); }));
+      const uint64_t request = shared_.board.RequestSettling();
+      INLOG_RETURN_IF_ERROR(Until("its threads to commit", [&]() -> absl::StatusOr<bool> {
+        return shared_.board.Settled(request);
+      }));
+    }
+    return shared_.board.Obstacle();
+  }
+
+ private:
+  // An error from `done` is taken to pass, as most do.
+  template <typename Done>
+  absl::Status Until(const std::string& what, const Done& done) {
+    // Other instances tell the board nothing.
+    constexpr absl::Duration kLookAgain = absl::Milliseconds(100);
+    Runtime& runtime = *shared_.runtime;
+    while (true) {
+      const Signal::Ticket ticket = shared_.board.changed.ticket();
+      INLOG_RETURN_IF_ERROR(runtime.status());
+      INLOG_RETURN_IF_ERROR(shared_.board.Obstacle());
+      const absl::StatusOr<bool> is_done = done();
+      if (is_done.value_or(false)) return absl::OkStatus();
+      if (ReasonOf(is_done.status()) == Reason::kUnknownTopic) return is_done.status();
+      const Instant now = runtime.Now();
+      if (now >= deadline_) {
+        const absl::Status trouble = is_done.ok() ? shared_.board.Health() : is_done.status();
+        return Error(Reason::kTimedOut, "the application has not caught up: it waits for %s%s%s",
+                     what, trouble.ok() ? "" : "; ", trouble.message());
+      }
+      runtime.Wait(shared_.board.changed, ticket, std::min(deadline_, now + kLookAgain))
+          .IgnoreError();
+    }
+  }
+
+  absl::StatusOr<bool> TakeEnds(bool of_all) {
+    for (const auto& [name, input] : plan_.inputs) {
+      const bool written = plan_.outputs.contains(name);
+      if (!written && !of_all) continue;
+      INLOG_ASSIGN_OR_RETURN(const TopicDescription topic,
+                             shared_.cluster.admin().DescribeTopic(name));
+      for (const PartitionDescription& partition : topic.partitions) {
+        if (!partition.leader) return false;
+        // Its own transactions may be committed and not yet visible. Those of others may stay open.
+        ends_[{name, partition.partition}] =
+            written ? partition.offsets.end : partition.stable_offset;
+      }
+    }
+    return true;
+  }
+
+  absl::StatusOr<bool> HasReached(const TopicPartition& partition, Offset end,
+                                  std::optional<Offset>& last_seen) {
+    INLOG_ASSIGN_OR_RETURN(const auto committed, consumer_->Committed(partition));
+    Offset next = committed ? committed->offset : 0;
+    if (next >= end) return true;
+    // Markers and aborted records at the end are never committed. Looking costs a Kafka cluster a
+    // connection, so not while the group is far behind and moving.
+    constexpr Offset kFew = 16;
+    if (std::exchange(last_seen, next) != next && end - next > kFew) return false;
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange visible, consumer_->Offsets(partition));
+    if (visible.end < end) return false;
+    next = std::max(next, visible.start);
+    for (Offset span = kFew; next < end;
+         next += std::exchange(span, std::min(2 * span, kFew << 8))) {
+      INLOG_ASSIGN_OR_RETURN(const Records records,
+                             consumer_->Read(partition, {next, std::min(next + span, end)}));
+      if (!records.empty()) return false;
+    }
+    return true;
+  }
+
+  // Each input is run here, or held by another instance.
+  absl::StatusOr<bool> AllAreRunning() {
+    std::set<TopicPartition> missing;
+    for (const auto& [partition, end] : ends_) {
+      if (!shared_.board.Runs(partition)) missing.insert(partition);
+    }
+    if (missing.empty()) return true;
+    INLOG_ASSIGN_OR_RETURN(const GroupDescription group,
+                           shared_.cluster.admin().DescribeGroup(plan_.options.id));
+    for (const MemberDescription& member : group.members) {
+      if (!member.present || member.client_id.starts_with(shared_.client_prefix)) continue;
+      for (const TopicPartition& partition : member.assignment) missing.erase(partition);
+    }
+    return missing.empty();
+  }
+
+  Shared& shared_;
+  const Plan& plan_;
+  const Instant deadline_;
+  std::unique_ptr<Consumer> consumer_;
+  std::map<TopicPartition, Offset> ends_;
+};
+
+}  // namespace
+
+absl::Status AwaitCaughtUp(Shared& shared, absl::Duration timeout) {
+  INLOG_RETURN_IF_ERROR(shared.runtime->status());
+  ++shared.board.waiters;
+  const absl::Cleanup leave = [&] { --shared.board.waiters; };
+  // So that no thread sleeps on work that it has not committed.
+  shared.board.RequestSettling();
+  return CatchUp(shared, timeout).Run();
+}
+
+}  // namespace inlog::streams::internal

@@ -1,0 +1,159 @@
+#include "streams/changelog.h"
+
+#include <algorithm>
+
+namespace inlog::streams::internal {
+namespace {
+
+constexpr std::string_view kStampKey(&kStampTag, 1);
+constexpr size_t kRestoreWriteBytes = size_t{8} << 20;
+
+StoreWrite RowOf(const Checkpoint& checkpoint) {
+  RowWriter value;
+  value.Number(checkpoint.stamp).Number(checkpoint.offsets.start).Number(checkpoint.offsets.end);
+  return {std::string(kStampKey), value.Take()};
+}
+
+absl::StatusOr<std::optional<Checkpoint>> CheckpointOf(Store& store) {
+  INLOG_ASSIGN_OR_RETURN(const std::optional<std::string> row, store.Get(kStampKey));
+  if (!row) return std::nullopt;
+  RowReader value(*row);
+  return Checkpoint{value.Number(), {value.Number(), value.Number()}};
+}
+
+absl::StatusOr<bool> IsEmpty(Store& store) {
+  bool empty = true;
+  INLOG_RETURN_IF_ERROR(store.Scan(
+      "", [&](std::string_view /*key*/, std::string_view /*value*/) { return empty = false; }));
+  return empty;
+}
+
+absl::Duration Longer(absl::Duration wait) {
+  return std::clamp(2 * wait, absl::Milliseconds(1), absl::Milliseconds(100));
+}
+
+}  // namespace
+
+absl::Status StoreCommit::Log(const TopicPartition& changelog, Writer& writer, Runtime& runtime) {
+  if (writes_.empty()) return absl::OkStatus();
+  checkpoint_->stamp = static_cast<int64_t>(runtime.Random());
+  const std::string stamp = RowWriter().Number(checkpoint_->stamp).Take();
+  Record record{changelog.topic, changelog.partition, kStampKey, stamp, {}, runtime.WallTimeMs()};
+  const auto note = [checkpoint = checkpoint_,
+                     count = std::ssize(writes_)](const absl::StatusOr<Receipt>& receipt) {
+    if (receipt.ok()) checkpoint->offsets = {receipt->offset, receipt->offset + 1 + count};
+  };
+  INLOG_RETURN_IF_ERROR(writer.Send(record, note));
+  for (const StoreWrite& write : writes_) {
+    record.key = write.key;
+    record.value = write.value;
+    INLOG_RETURN_IF_ERROR(writer.Send(record));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StoreCommit::Save() {
+  if (writes_.empty()) return absl::OkStatus();
+  writes_.push_back(RowOf(*checkpoint_));
+  return store_->committed()->Write(std::exchange(writes_, {}));
+}
+
+void Disown(Store& store) {
+  const StoreWrite erase{std::string(kStampKey)};
+  store.Write({&erase, 1}).IgnoreError();
+}
+
+absl::Status Restorer::CheckNotStopping() const {
+  return shared_.board.stopping() ? MakeError(Reason::kClosed, "the application is stopping")
+                                  : absl::OkStatus();
+}
+
+absl::StatusOr<OffsetRange> Restorer::AwaitStable() {
+  // A transaction can be committed, with its offsets, before its markers make it visible.
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange log, lookout_->Offsets(changelog_));
+  for (absl::Duration wait;; wait = Longer(wait)) {
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange stable, reader_->Offsets(changelog_));
+    if (stable.end >= log.end) return stable;
+    INLOG_RETURN_IF_ERROR(CheckNotStopping());
+    INLOG_RETURN_IF_ERROR(shared_.runtime->Sleep(wait));
+  }
+}
+
+absl::StatusOr<Restorer::Restored> Restorer::Restore(const StoreSpec& spec, int32_t partition) {
+  if (lookout_ == nullptr) {
+    INLOG_ASSIGN_OR_RETURN(reader_, shared_.cluster.NewConsumer({.max_poll_records = 4096}));
+    INLOG_ASSIGN_OR_RETURN(lookout_,
+                           shared_.cluster.NewConsumer({.isolation = Isolation::kReadUncommitted}));
+  }
+  changelog_ = {shared_.plan.ChangelogOf(spec.name), partition};
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange log, AwaitStable());
+
+  Restored restored{nullptr, /*is_empty=*/true};
+  const std::string name =
+      absl::StrFormat("%s-%s-%d", shared_.plan.options.id, spec.name, partition);
+  const auto reuse = [&]() -> absl::StatusOr<bool> {
+    INLOG_ASSIGN_OR_RETURN(restored.store, shared_.runtime->OpenStore(name));
+    INLOG_ASSIGN_OR_RETURN(restored.is_empty, IsEmpty(*restored.store));
+    if (restored.is_empty) return Replay(restored, log, std::nullopt);
+    INLOG_ASSIGN_OR_RETURN(const std::optional<Checkpoint> at, CheckpointOf(*restored.store));
+    if (!at || at->offsets.start < log.start || at->offsets.end > log.end) return false;
+    return Replay(restored, log, at);
+  };
+  if (spec.storage == Storage::kMemory) {
+    restored.store = NewMemoryStore();
+  } else {
+    const absl::StatusOr<bool> reused = reuse();
+    if (reused.value_or(false)) return restored;
+    // Whatever is wrong with its files, the changelog has it all.
+    const Reason reason = ReasonOf(reused.status());
+    const bool unreadable =
+        reason == Reason::kCorruption || (reason == Reason::kIoError && restored.store == nullptr);
+    if (!reused.ok() && !unreadable) return reused.status();
+    restored = {nullptr, /*is_empty=*/true};
+    INLOG_ASSIGN_OR_RETURN(restored.store, shared_.runtime->OpenEmptyStore(name));
+  }
+  INLOG_RETURN_IF_ERROR(Replay(restored, log, std::nullopt).status());
+  return restored;
+}
+
+absl::StatusOr<bool> Restorer::Replay(Restored& restored, OffsetRange log,
+                                      std::optional<Checkpoint> from) {
+  if (log.start == log.end) return true;
+  INLOG_RETURN_IF_ERROR(reader_->Assign({changelog_}));
+  INLOG_RETURN_IF_ERROR(reader_->Seek(changelog_, from ? from->offsets.start : log.start));
+  std::optional<Checkpoint> reached = from;
+  bool confirmed = !from;
+  std::vector<StoreWrite> writes;
+  size_t bytes = 0;
+  absl::Duration wait;
+  for (bool done = false; !done;) {
+    INLOG_RETURN_IF_ERROR(CheckNotStopping());
+    // A poll that passes only markers does not return before its time is up.
+    INLOG_ASSIGN_OR_RETURN(const Records records, reader_->Poll(wait));
+    wait = records.empty() ? Longer(wait) : absl::ZeroDuration();
+    for (const RecordView& record : records) {
+      const bool is_stamp = record.key == kStampKey;
+      const int64_t stamp = is_stamp ? RowReader(record.value.value_or("")).Number() : 0;
+      if (!std::exchange(confirmed, true) &&
+          !(is_stamp && record.offset == from->offsets.start && stamp == from->stamp))
+        return false;
+      if (from && record.offset < from->offsets.end) continue;
+      if (is_stamp) reached = Checkpoint{stamp, {record.offset}};
+      if (reached) reached->offsets.end = record.offset + 1;
+      restored.is_empty = false;
+      if (is_stamp || !record.key) continue;
+      writes.push_back({std::string(*record.key), Encoded(record.value)});
+      bytes += sizeof(StoreWrite) + record.key->size() + record.value.value_or("").size();
+    }
+    INLOG_ASSIGN_OR_RETURN(const Position position, reader_->GetPosition(changelog_));
+    done = position.offset >= log.end;
+    if (writes.empty() || (!done && bytes < kRestoreWriteBytes)) continue;
+    if (reached) writes.push_back(RowOf(*reached));
+    INLOG_RETURN_IF_ERROR(restored.store->Write(writes));
+    writes.clear();
+    bytes = 0;
+  }
+  return confirmed;
+}
+
+}  // namespace inlog::streams::internal

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "streams/task.h"
+
+namespace inlog::streams::internal {
+
+// The tasks that one member of the group holds, and the transaction that they share. After an error
+// from any call it can only be destroyed, which gives up all that is uncommitted.
+class Crew {
+ public:
+  using Names = std::vector<TopicPartition>;
+
+  struct Round {
+    bool stepped = false;
+    // A task waits for records that are in the log.
+    bool waiting = false;
+  };
+
+  // `steps_per_commit` doubles with each commit.
+  Crew(Shared& shared, size_t thread, Consumer& consumer, Writer& writer, size_t steps_per_commit);
+  ~Crew();
+
+  void Assign(const Names& names);
+  absl::Status Revoke(const Names& names);
+  void Deal(Records records);
+  // Returns OK if the other partitions can go on.
+  absl::Status PollFailed(const absl::Status& error);
+
+  // Starts the tasks that can, and works until none has more to do, or something else is due.
+  absl::StatusOr<Round> Work();
+  bool HasChores() const;
+
+  bool dirty() const;
+  // Whether its work may wait no longer.
+  bool MustCommit(Instant now) const;
+  absl::Status Commit();
+  Instant last_commit() const { return last_commit_; }
+  // Has repartition topics drop what is committed, if that is due by `now`.
+  void Purge(Instant now);
+  // When Work, Commit or Purge next has something to do, without new records.
+  Instant NextDue() const;
+
+ private:
+  absl::Status StartTasks();
+  absl::Status Punctuate();
+  bool IsFull() const;
+  // Only while it is not dirty.
+  void Relieve();
+  void Publish();
+
+  Workbench bench_;
+  Board& board_;
+  Runtime& runtime_;
+  const ApplicationOptions& options_;
+  const size_t thread_;
+  std::map<TaskId, StreamTask> tasks_;
+  // The task that goes first in the next round.
+  TaskId turn_;
+  // Of those on the board.
+  size_t stopped_tasks_ = 0;
+
+  size_t steps_ = 0;
+  size_t steps_per_commit_;
+  Instant commit_due_;
+  Instant last_commit_ = runtime_.Now();
+  Instant punctuation_due_ = Instant::Never();
+  std::map<TopicPartition, Offset> purgeable_;
+  Instant purge_due_ = Instant::Never();
+};
+
+}  // namespace inlog::streams::internal

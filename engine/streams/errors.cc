@@ -1,0 +1,71 @@
+#include "streams/errors.h"
+
+#include <array>
+#include <stdexcept>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/escaping.h"
+#include "inlog/streams/application.h"
+
+namespace inlog::streams {
+namespace internal {
+namespace {
+
+struct Thrown final : std::runtime_error {
+  explicit Thrown(const absl::Status& cause) : runtime_error(cause.ToString()), error(cause) {}
+
+  absl::Status error;
+};
+
+}  // namespace
+
+void Throw(const absl::Status& error) { throw Thrown(error); }
+
+absl::Status CurrentError() {
+  try {
+    throw;
+  } catch (const Thrown& thrown) {
+    return thrown.error;
+  } catch (...) {
+    return inlog::internal::CaughtError("a function");
+  }
+}
+
+std::string Escaped(std::string_view text) {
+  return absl::Utf8SafeCHexEscape({text.data(), text.size()});
+}
+
+absl::Status Reworded(const absl::Status& error, const std::string& message) {
+  absl::Status reworded(error.code(), message);
+  error.ForEachPayload(
+      [&](const auto& name, const absl::Cord& value) { reworded.SetPayload(name, value); });
+  return reworded;
+}
+
+std::string BytesOf(const Codec& codec, const void* erased) {
+  Encoded bytes = codec.encode(erased);
+  if (!bytes) Throw(Error(Reason::kInvalidArgument, "a serde gave null, which no store can hold"));
+  return *std::move(bytes);
+}
+
+}  // namespace internal
+
+std::string Failure::ToString() const {
+  constexpr std::array kOutcomes = {"a task stopped", "a dead letter was made",
+                                    "a thread goes back to its last commit", "records were gone"};
+  std::string text = kOutcomes.at(static_cast<size_t>(outcome));
+  if (partition) {
+    absl::StrAppendFormat(&text, " at %s%s",
+                          offset ? absl::StrFormat("offset %d of ", *offset) : "",
+                          partition->ToString());
+  }
+  text += ": ";
+  // Quotes stay as they are, since the message may have been escaped before.
+  for (const char& byte : error.message()) {
+    const bool control = static_cast<uint8_t>(byte) < ' ' || byte == '\x7f';
+    text += control ? internal::Escaped({&byte, 1}) : std::string(1, byte);
+  }
+  return text;
+}
+
+}  // namespace inlog::streams

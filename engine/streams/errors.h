@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_format.h"
+#include "inlog/status.h"
+#include "inlog/status_macros.h"
+#include "inlog/streams/erased.h"
+
+namespace inlog::streams::internal {
+
+template <typename... Args>
+absl::Status Error(Reason reason, const absl::FormatSpec<Args...>& format, const Args&... args) {
+  return MakeError(reason, absl::StrFormat(format, args...));
+}
+
+// Fit for one line of a terminal, whatever the bytes.
+std::string Escaped(std::string_view text);
+inline std::string Quote(std::string_view text) { return "\"" + Escaped(text) + "\""; }
+
+// With the code and the reason of `error`.
+absl::Status Reworded(const absl::Status& error, const std::string& message);
+// The exception that is being handled.
+absl::Status CurrentError();
+
+// Runs code that fails by throwing.
+template <typename Body>
+absl::Status Catch(const Body& body) {
+  try {
+    body();
+    return absl::OkStatus();
+  } catch (...) {
+    return CurrentError();
+  }
+}
+
+// For a key or value that is not null, and must not become so. Throws.
+std::string BytesOf(const Codec& codec, const void* erased);
+
+}  // namespace inlog::streams::internal

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "inlog/consumer.h"
+#include "streams/node.h"
+
+namespace inlog::streams::internal {
+
+// One partition that a task reads: the records that were polled and not yet processed.
+class Input {
+ public:
+  Input(TopicPartition name, size_t node, const NodeSpec& spec);
+
+  const TopicPartition& name() const { return name_; }
+  size_t node() const { return node_; }
+  bool is_table() const { return is_table_; }
+  bool empty() const { return chunks_.empty(); }
+
+  void Add(std::shared_ptr<const Records> owner, std::span<const RecordView> records) {
+    chunks_.push_back({std::move(owner), records});
+  }
+  // Stops fetching while much is waiting, or for good.
+  absl::Status Throttle(Consumer& consumer, bool for_good);
+  // Where to go on after all that was processed.
+  absl::StatusOr<Offset> Position(Consumer& consumer) const;
+  // Has the consumer give the records that are waiting once more.
+  absl::Status PutBack(Consumer& consumer);
+
+  // These need a record.
+  const RecordView& front() const { return chunks_.front().records.front(); }
+  // The first record's event time. One that cannot be decoded is the earliest of all.
+  int64_t Time();
+  // The first record, decoded. Throws.
+  const Message& Head();
+  void Pop();
+
+  // It was found to have no more in the log, since the task last got records.
+  bool drained = false;
+
+ private:
+  struct Chunk {
+    std::shared_ptr<const Records> owner;
+    std::span<const RecordView> records;
+  };
+
+  const void* Decode(const Codec& codec, NullableBytes bytes, const char* part) const;
+
+  const TopicPartition name_;
+  const size_t node_;
+  const Codec keys_;
+  const Codec values_;
+  const Extractor timestamp_;
+  const bool is_table_;
+  const bool passes_nulls_;
+  std::deque<Chunk> chunks_;
+  std::optional<Message> head_;
+  std::optional<Offset> processed_end_;
+  bool paused_ = false;
+};
+
+}  // namespace inlog::streams::internal

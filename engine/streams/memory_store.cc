@@ -1,0 +1,42 @@
+#include <mutex>
+
+#include "absl/container/btree_map.h"
+#include "streams/state_store.h"
+
+namespace inlog::streams::internal {
+namespace {
+
+class MemoryStore final : public Store {
+ public:
+  absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
+    std::optional<std::string> value;
+    const std::lock_guard lock(mutex_);
+    if (const auto row = rows_.find(key); row != rows_.end()) value = row->second;
+    return value;
+  }
+
+  absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override {
+    const std::lock_guard lock(mutex_);
+    auto row = rows_.lower_bound(range.first);
+    while (row != rows_.end() && !range.EndsBefore(row->first) && visit(row->first, row->second))
+      ++row;
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(std::span<const StoreWrite> writes) override {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [key, value] : writes)
+      value ? void(rows_.insert_or_assign(key, *value)) : void(rows_.erase(key));
+    return absl::OkStatus();
+  }
+
+ private:
+  std::mutex mutex_;
+  absl::btree_map<std::string, std::string, std::less<>> rows_;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> NewMemoryStore() { return std::make_shared<MemoryStore>(); }
+
+}  // namespace inlog::streams::internal

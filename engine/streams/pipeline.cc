@@ -1,0 +1,58 @@
+#include "streams/pipeline.h"
+
+namespace inlog::streams::internal {
+namespace {
+
+class SinkNode final : public Node {
+ public:
+  SinkNode(const Plan& plan, const NodeSpec& spec, Outbox& outbox)
+      : to_{spec.sink->topic, plan.outputs.at(spec.sink->topic), spec.internal},
+        keys_(*spec.sink->keys),
+        values_(*spec.sink->values),
+        outbox_(outbox) {}
+
+  void Receive(const Message& message) override {
+    const bool has_headers = message.headers != nullptr && !message.headers->empty();
+    outbox_.Add(to_, Encode(keys_, message.key, "key"), Encode(values_, message.value, "value"),
+                has_headers ? message.headers->ToVector() : std::vector<Header>(),
+                message.timestamp_ms);
+  }
+
+ private:
+  Encoded Encode(const Codec& codec, const void* erased, const char* part) const {
+    if (erased == nullptr && to_.internal) return std::nullopt;
+    try {
+      return codec.encode(erased);
+    } catch (...) {
+      Throw(inlog::internal::EncodeError(to_.topic, part, CurrentError()));
+    }
+  }
+
+  const Outbox::Destination to_;
+  const Codec keys_;
+  const Codec values_;
+  Outbox& outbox_;
+};
+
+}  // namespace
+
+Pipeline::Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, Outbox& outbox)
+    : sources_(plan.graph.nodes.size()) {
+  for (const size_t index : part.nodes) {
+    const NodeSpec& spec = plan.graph.nodes[index];
+    if (spec.source) continue;
+    std::unique_ptr<Node>& node = nodes_[index];
+    node = spec.sink ? std::make_unique<SinkNode>(plan, spec, outbox) : spec.make(task);
+    node->outlets.resize(spec.outlets);
+    if (node->may_have_chores()) with_chores_.push_back(node.get());
+  }
+  for (const size_t index : part.nodes) {
+    const NodeSpec& spec = plan.graph.nodes[index];
+    for (const Edge& edge : spec.edges) {
+      Outlet& outlet = spec.source ? sources_[index] : nodes_.at(index)->outlets[edge.outlet];
+      outlet.receivers.push_back(&nodes_.at(edge.to)->inlet(edge.inlet));
+    }
+  }
+}
+
+}  // namespace inlog::streams::internal

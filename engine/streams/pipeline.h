@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "streams/node.h"
+#include "streams/plan.h"
+#include "streams/writer.h"
+
+namespace inlog::streams::internal {
+
+// One task's operators, wired together. Its calls throw as they do.
+class Pipeline {
+ public:
+  // The context has the task's stores. All arguments must outlive this.
+  Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, Outbox& outbox);
+
+  void Init() const {
+    for (const auto& [index, node] : nodes_) node->Init();
+  }
+  void Reload() const {
+    for (const auto& [index, node] : nodes_) node->Reload();
+  }
+  const Outlet& source(size_t node) const { return sources_[node]; }
+
+  // Null if none has one.
+  Node* WithChore() const {
+    for (Node* node : with_chores_) {
+      if (node->HasChore()) return node;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::map<size_t, std::unique_ptr<Node>> nodes_;
+  // By node, and empty for those that are no source.
+  std::vector<Outlet> sources_;
+  std::vector<Node*> with_chores_;
+};
+
+}  // namespace inlog::streams::internal

@@ -1,0 +1,126 @@
+// The rows of a store, as they are in RocksDB and in its changelog. Numbers are 8 big-endian bytes,
+// and a "sized" key has its length before it, so that no other key starts with it.
+//
+//   Store         Key                                        Value
+//   every one     's'                                        see changelog.h
+//   key-value     'k' key                                    the value
+//   windows       't'                                        (its timestamp is stream time)
+//                 'w' end start key                          an open window's aggregate
+//                 'c' end start key                          a closed one's, while it is retained
+//   sessions      the same, and 'k' sized-key end start      nothing
+//   stream join   't' which                                  (times, and a counter)
+//                 'k' side sized-key time number             the record's value
+//                 'l' or 'r' time number sized-key           nothing: that side's rows by age
+//                 'u' deadline number side sized-key         the value of one that has no match yet
+//
+// Each value but that of 's' is preceded by a timestamp.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "inlog/store.h"
+#include "inlog/streams/windows.h"
+
+namespace inlog::streams::internal {
+
+inline constexpr char kStampTag = 's';
+inline constexpr char kKeyTag = 'k';
+inline constexpr char kTimeTag = 't';
+inline constexpr char kOpenTag = 'w';
+inline constexpr char kClosedTag = 'c';
+inline constexpr std::array kSideTags = {'l', 'r'};
+inline constexpr char kUnmatchedTag = 'u';
+
+inline constexpr size_t kNumberBytes = 8;
+
+// Builds a key or a value. Starting again keeps the memory.
+class RowWriter {
+ public:
+  RowWriter& Start(char tag) {
+    bytes_.clear();
+    return Byte(tag);
+  }
+  RowWriter& Byte(char byte) {
+    bytes_.push_back(byte);
+    return *this;
+  }
+  RowWriter& Number(int64_t number) {
+    std::array<char, kNumberBytes> big{};
+    for (size_t i = 0; i < kNumberBytes; ++i) big[i] = static_cast<char>(number >> (56 - 8 * i));
+    return Bytes({big.data(), big.size()});
+  }
+  RowWriter& Bytes(std::string_view bytes) {
+    bytes_.append(bytes);
+    return *this;
+  }
+  RowWriter& Sized(std::string_view bytes) { return Number(std::ssize(bytes)).Bytes(bytes); }
+  RowWriter& EndAndStart(Window window) { return Number(window.end_ms).Number(window.start_ms); }
+
+  const std::string& str() const { return bytes_; }
+  std::string Take() { return std::move(bytes_); }
+
+ private:
+  std::string bytes_;
+};
+
+// Takes a key or a value apart. Past its end it gives zeros.
+class RowReader {
+ public:
+  explicit RowReader(std::string_view bytes) : rest_(bytes) {}
+
+  std::string_view Bytes(size_t size) {
+    const std::string_view bytes = rest_.substr(0, size);
+    rest_.remove_prefix(bytes.size());
+    return bytes;
+  }
+  RowReader& Skip(size_t size) {
+    Bytes(size);
+    return *this;
+  }
+  int64_t Number() {
+    uint64_t number = 0;
+    for (const char byte : Bytes(kNumberBytes)) number = number << 8 | static_cast<uint8_t>(byte);
+    return static_cast<int64_t>(number);
+  }
+  std::string_view Sized() { return Bytes(static_cast<size_t>(Number())); }
+  Window EndAndStart() {
+    const int64_t end_ms = Number();
+    return {Number(), end_ms};
+  }
+  std::string_view rest() const { return rest_; }
+
+ private:
+  std::string_view rest_;
+};
+
+struct RowValue {
+  std::string_view bytes{};
+  int64_t timestamp_ms = 0;
+
+  static RowValue Parse(std::string_view stored) {
+    RowReader reader(stored);
+    const int64_t time = reader.Number();
+    return {reader.rest(), time};
+  }
+};
+
+struct Row {
+  std::string key;
+  std::string value;
+  int64_t timestamp_ms = 0;
+};
+
+// The rows with the tag of `first`, from that one on.
+inline KeyRange RestOfTag(std::string first) {
+  std::string limit(1, static_cast<char>(first.front() + 1));
+  return {std::move(first), std::move(limit)};
+}
+
+// The rows of a key-value store from `first` to `last`, which may be null. Throws.
+struct Codec;
+KeyRange KeysBetween(const Codec& keys, const void* first, const void* last);
+
+}  // namespace inlog::streams::internal

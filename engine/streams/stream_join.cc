@@ -1,0 +1,185 @@
+// The join of two streams within a window.
+#include <algorithm>
+
+#include "streams/agenda.h"
+#include "streams/node.h"
+
+namespace inlog::streams::internal {
+namespace {
+
+struct StreamJoinSpec {
+  std::string store;
+  // How far past its own timestamp a record of each side reaches.
+  std::array<int64_t, 2> reach_ms;
+  int64_t grace_ms;
+  std::array<SharedCodec, 2> values;
+};
+
+class StreamJoinNode final : public JoinNode {
+ public:
+  StreamJoinNode(TaskContext& task, const StreamJoinSpec& spec, JoinKind kind, Function joiner)
+      : JoinNode(kind, std::move(joiner)),
+        task_(task),
+        store_(task.stores.at(spec.store)),
+        keys_(*task.graph.stores.at(spec.store).keys),
+        grace_ms_(spec.grace_ms),
+        sides_{Side(store_, spec, 0), Side(store_, spec, 1)} {}
+
+  void Reload() override {
+    time_.Reload();
+    count_.Reload();
+    unmatched_.Reload();
+    for (Side& side : sides_) {
+      side.time.Reload();
+      side.by_age.Reload();
+    }
+  }
+
+  bool may_have_chores() const override { return true; }
+  bool HasChore() const override {
+    return unmatched_.HasBefore(first_open_end()) ||
+           std::ranges::any_of(
+               sides_, [&](const Side& side) { return side.by_age.HasBefore(Oldest(side)); });
+  }
+
+  void DoChore() override {
+    EmitUnmatched();
+    for (Side& side : sides_) {
+      for (const Row& row : side.by_age.TakeBefore(Oldest(side))) {
+        RowReader age(row.key);
+        const std::string_view time_and_number = age.Skip(1).Bytes(2 * kNumberBytes);
+        store_.Delete(RowsOf(side, age.Sized()).Bytes(time_and_number).str());
+      }
+    }
+  }
+
+ private:
+  struct Side {
+    Side(StateStore& store, const StreamJoinSpec& spec, size_t number)
+        : tag(kSideTags.at(number)),
+          reach_ms(spec.reach_ms.at(number)),
+          values(*spec.values.at(number)),
+          time(store, {kTimeTag, tag}),
+          by_age(store, tag) {}
+
+    const char tag;
+    const int64_t reach_ms;
+    const Codec values;
+    // Its records expire by its own time, so that a side which lags finds them.
+    Ratchet time;
+    Agenda by_age;
+  };
+
+  int64_t first_open_end() const { return time_.value() - grace_ms_; }
+  int64_t Oldest(const Side& side) const {
+    return std::max<int64_t>(
+        0, side.time.value() - sides_[0].reach_ms - sides_[1].reach_ms - grace_ms_);
+  }
+
+  RowWriter& RowsOf(const Side& side, std::string_view key) {
+    return row_key_.Start(kKeyTag).Byte(side.tag).Sized(key);
+  }
+  const std::string& UnmatchedRow(const Side& side, std::string_view key, int64_t time,
+                                  int64_t number) {
+    row_key_.Start(kUnmatchedTag).Number(time + side.reach_ms).Number(number);
+    return row_key_.Byte(side.tag).Sized(key).str();
+  }
+
+  void Join(size_t side, const Message& message) override {
+    time_.Raise(message.timestamp_ms);
+    if (message.value == nullptr) return;
+    if (message.key == nullptr) {
+      if (KeepsUnmatched(side)) EmitAlone(side, message);
+      return;
+    }
+    // These are older than the record's own results. It is not to blame if one of them fails.
+    const RecordView* const record = std::exchange(task_.record, nullptr);
+    EmitUnmatched();
+    task_.record = record;
+
+    Side& own = sides_.at(side);
+    const int64_t time = message.timestamp_ms;
+    const std::string key = BytesOf(keys_, message.key);
+    const std::string value = BytesOf(own.values, message.value);
+    count_.Raise(count_.value() + 1);
+    const int64_t number = count_.value();
+    if (!EmitMatches(side, key, message) && KeepsUnmatched(side)) {
+      time + own.reach_ms < time_.value()
+          ? EmitAlone(side, message)
+          : unmatched_.Put(UnmatchedRow(own, key, time, number), {value, time});
+    }
+    own.time.Raise(time);
+    if (time < Oldest(own)) return;
+    store_.Put(RowsOf(own, key).Number(time).Number(number).str(), {value, time});
+    own.by_age.Put(row_key_.Start(own.tag).Number(time).Number(number).Sized(key).str(), {});
+  }
+
+  // Returns whether there were any.
+  bool EmitMatches(size_t side, const std::string& key, const Message& message) {
+    const Side& other = sides_.at(1 - side);
+    const int64_t first = std::max(message.timestamp_ms - other.reach_ms, Oldest(other));
+    const int64_t last = message.timestamp_ms + sides_.at(side).reach_ms;
+    if (first > last) return false;
+    const std::vector<Row> matches = store_.Read(
+        {RowsOf(other, key).Number(first).str(), RowsOf(other, key).Number(last + 1).str()});
+    for (const Row& row : matches) {
+      if (KeepsUnmatched(1 - side)) {
+        const int64_t number = RowReader(row.key).Skip(row.key.size() - kNumberBytes).Number();
+        const std::string& unmatched = UnmatchedRow(other, key, row.timestamp_ms, number);
+        if (store_.Get(unmatched)) store_.Delete(unmatched);
+      }
+      outlets[0].Forward({message.key, Combine(side, message.value, other.values.decode(row.value)),
+                          std::max(message.timestamp_ms, row.timestamp_ms), message.headers});
+    }
+    return !matches.empty();
+  }
+
+  void EmitAlone(size_t side, const Message& message) {
+    outlets[0].Forward(message.With(message.key, Combine(side, message.value, nullptr)));
+  }
+
+  void EmitUnmatched() {
+    for (const Row& row : unmatched_.TakeBefore(first_open_end())) {
+      RowReader key(row.key);
+      const size_t side = key.Skip(1 + 2 * kNumberBytes).Bytes(1).front() == kSideTags[0] ? 0 : 1;
+      EmitAlone(side, {keys_.decode(key.Sized()), sides_.at(side).values.decode(row.value),
+                       row.timestamp_ms});
+    }
+  }
+
+  TaskContext& task_;
+  StateStore& store_;
+  const Codec keys_;
+  const int64_t grace_ms_;
+  std::array<Side, 2> sides_;
+  Ratchet time_{store_, {kTimeTag}};
+  // Tells apart the records with one key and timestamp.
+  Ratchet count_{store_, {kTimeTag, 'n'}};
+  Agenda unmatched_{store_, kUnmatchedTag};
+  RowWriter row_key_;
+};
+
+}  // namespace
+
+Flow AddStreamJoin(const Flow& left, const Flow& right, JoinKind kind, Function joiner,
+                   const JoinWindow& window, std::string store, Storage storage) {
+  if (!CheckSameGraph(left, right)) return left;
+  Graph& graph = *left.graph;
+  // A side that is repartitioned must hash its keys as the other does.
+  const Flow first = Partitioned(left, right.rekeyed ? nullptr : right.keys);
+  const Flow second = Partitioned(right, first.keys);
+  const StreamJoinSpec spec{
+      graph.AddStore({std::move(store), storage, Layout::kJoin, first.keys,
+                      right.values != nullptr ? left.values : nullptr},
+                     "stream-join"),
+      {Millis(graph, "after", window.after, 0), Millis(graph, "before", window.before, 0)},
+      Millis(graph, "grace", window.grace, 0),
+      {left.values, right.values}};
+  Flow flow = Attach(first, {graph.NextName("stream-join"),
+                             {spec.store},
+                             FactoryOf<StreamJoinNode>(spec, kind, std::move(joiner))});
+  Connect(second, flow, 1);
+  return flow;
+}
+
+}  // namespace inlog::streams::internal

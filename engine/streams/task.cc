@@ -1,0 +1,286 @@
+#include "streams/task.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "inlog/listener.h"
+
+namespace inlog::streams::internal {
+namespace {
+
+std::string DeadLetterText(const absl::Status& error) {
+  constexpr size_t kBytesMax = 1024;
+  std::string text = error.ToString(absl::StatusToStringMode::kWithNoExtraData);
+  // By whole UTF-8 characters.
+  for (bool inside = false; text.size() > kBytesMax || (inside && !text.empty()); text.pop_back())
+    inside = (text.back() & 0xC0) == 0x80;
+  return text;
+}
+
+}  // namespace
+
+StreamTask::StreamTask(Workbench& bench, TaskId id)
+    : bench_(bench),
+      plan_(bench.shared.plan),
+      part_(plan_.subtopologies[id.subtopology]),
+      context_{plan_.graph, *bench.shared.runtime, id.partition} {}
+
+void StreamTask::AddInput(const TopicPartition& name) {
+  const size_t node = plan_.inputs.at(name.topic).node;
+  inputs_.try_emplace(name.topic, name, node, plan_.graph.nodes[node]);
+  if (part_.stores.empty() || name.partition < part_.tasks || !stopped_.ok()) return;
+  Stop({Failure::Outcome::kTaskStopped, name, std::nullopt,
+        Error(Reason::kInvalidArgument,
+              "the topic has grown past %d partitions, so keys no longer find their state",
+              part_.tasks)});
+}
+
+void StreamTask::Receive(const std::shared_ptr<const Records>& owner,
+                         std::span<const RecordView> records) {
+  for (auto& [topic, input] : inputs_) {
+    if (topic == records.front().topic) input.Add(owner, records);
+    input.drained = false;
+  }
+}
+
+bool StreamTask::CanStart() const {
+  return !pipeline_ && stopped_.ok() &&
+         (part_.stores.empty() || inputs_.size() == part_.reads.size());
+}
+
+absl::Status StreamTask::Start(Restorer& restorer) {
+  INLOG_RETURN_IF_ERROR(ReadStreamTime());
+  for (const std::string& name : part_.stores) {
+    const std::string changelog = plan_.ChangelogOf(name);
+    const absl::StatusOr<Restorer::Restored> restored =
+        restorer.Restore(plan_.graph.stores.at(name), context_.partition);
+    if (ReasonOf(restored.status()) == Reason::kCorruption) {
+      Stop({Failure::Outcome::kTaskStopped, TopicPartition{changelog, context_.partition},
+            std::nullopt, restored.status()});
+      return absl::OkStatus();
+    }
+    INLOG_RETURN_IF_ERROR(restored.status());
+    context_.stores.try_emplace(name, name, restored->store, restored->is_empty,
+                                plan_.outputs.at(changelog), bench_.cache_bytes);
+  }
+  return Attempt([&] {
+           pipeline_.emplace(plan_, part_, context_, outbox_).Reload();
+           pipeline_->Init();
+         })
+      .status();
+}
+
+// Both times are committed as the metadata of each of the task's offsets.
+absl::Status StreamTask::ReadStreamTime() {
+  for (const auto& [topic, input] : inputs_) {
+    INLOG_ASSIGN_OR_RETURN(const auto committed, bench_.consumer.Committed(input.name()));
+    if (!committed) continue;
+    const std::pair<std::string, std::string> times = absl::StrSplit(committed->metadata, ' ');
+    int64_t time = 0;
+    if (absl::SimpleAtoi(times.first, &time))
+      context_.stream_time_ms = std::max(context_.stream_time_ms, time);
+    if (absl::SimpleAtoi(times.second, &time)) punctuated_ms_ = std::max(punctuated_ms_, time);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StreamTask::CheckStores() {
+  for (auto& [name, store] : context_.stores) {
+    if (ReasonOf(store.status()) == Reason::kCorruption) Disown(*store.committed());
+    INLOG_RETURN_IF_ERROR(store.status());
+  }
+  return absl::OkStatus();
+}
+
+template <typename Body>
+absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
+  const RecordView* const record = context_.record;
+  const int64_t stream_time_ms = context_.stream_time_ms;
+  const absl::Status done = Catch(body);
+  if (!done.ok()) [[unlikely]] {
+    context_.stream_time_ms = stream_time_ms;
+    return Failed(done, record);
+  }
+  for (auto& [name, store] : context_.stores) {
+    if (!store.status().ok()) [[unlikely]]
+      return CheckStores();
+    store.Keep();
+    dirty_ |= store.dirty();
+  }
+  dirty_ |= !outbox_.empty();
+  INLOG_RETURN_IF_ERROR(outbox_.SendAll(bench_.writer));
+  return true;
+}
+
+absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordView* record) {
+  INLOG_RETURN_IF_ERROR(CheckStores());
+  // A function that waited has only passed on that the process is ending.
+  INLOG_RETURN_IF_ERROR(context_.runtime.status());
+  outbox_.Clear();
+  for (auto& [name, store] : context_.stores) store.Undo();
+  if (pipeline_) INLOG_RETURN_IF_ERROR(Catch([&] { pipeline_->Reload(); }));
+
+  Failure failure{Failure::Outcome::kTaskStopped, inputs_.begin()->second.name(), std::nullopt,
+                  error};
+  if (record != nullptr) {
+    failure.partition = record->topic_partition();
+    failure.offset = record->offset;
+  }
+  if (context_.record != nullptr && !plan_.options.dead_letter_topic.empty()) {
+    const absl::Status sent = SendDeadLetter(*record, error);
+    if (sent.ok()) {
+      failure.outcome = Failure::Outcome::kDeadLettered;
+      bench_.shared.Report(failure).IgnoreError();
+      return true;
+    }
+    if (ReasonOf(sent) != Reason::kRecordTooLarge) return sent;
+    failure.error = Reworded(
+        error, absl::StrFormat("%s; and as a dead letter, %s", error.message(), sent.message()));
+  }
+  Stop(failure);
+  return false;
+}
+
+absl::Status StreamTask::SendDeadLetter(const RecordView& record, const absl::Status& error) {
+  const std::string& topic = plan_.options.dead_letter_topic;
+  const std::array notes = {std::to_string(record.partition), std::to_string(record.offset),
+                            std::to_string(record.timestamp_ms), DeadLetterText(error)};
+  std::vector<Header> headers = record.headers.ToVector();
+  headers.insert(headers.end(), {{kDeadLetterTopic, record.topic},
+                                 {kDeadLetterPartition, notes[0]},
+                                 {kDeadLetterOffset, notes[1]},
+                                 {kDeadLetterTimestamp, notes[2]},
+                                 {kDeadLetterGroup, plan_.options.id},
+                                 {kDeadLetterError, notes[3]}});
+  const Outbox::Destination to{topic, plan_.outputs.at(topic), /*internal=*/false};
+  INLOG_RETURN_IF_ERROR(Catch([&] {
+    outbox_.Add(to, Encoded(record.key), Encoded(record.value), std::move(headers),
+                context_.runtime.WallTimeMs());
+  }));
+  return outbox_.SendAll(bench_.writer);
+}
+
+void StreamTask::Stop(const Failure& failure) { stopped_ = bench_.shared.Report(failure); }
+
+bool StreamTask::IsDue(const Punctuation& punctuation) const {
+  if (punctuation.clock != Clock::kStreamTime || context_.stream_time_ms <= punctuated_ms_)
+    return false;
+  const int64_t interval_ms = absl::ToInt64Milliseconds(punctuation.interval);
+  return punctuated_ms_ < 0 || context_.stream_time_ms / interval_ms > punctuated_ms_ / interval_ms;
+}
+
+bool StreamTask::StreamTimeIsDue() const {
+  return std::ranges::any_of(context_.punctuations,
+                             [&](const Punctuation& punctuation) { return IsDue(punctuation); });
+}
+
+Input* StreamTask::Earliest() {
+  Input* earliest = nullptr;
+  for (auto& [topic, input] : inputs_) {
+    if (input.empty()) continue;
+    if (earliest == nullptr || std::pair(input.Time(), !input.is_table()) <
+                                   std::pair(earliest->Time(), !earliest->is_table()))
+      earliest = &input;
+  }
+  return earliest;
+}
+
+absl::StatusOr<bool> StreamTask::OthersAreDrained() {
+  for (auto& [topic, input] : inputs_) {
+    if (!input.empty() || input.drained) continue;
+    INLOG_ASSIGN_OR_RETURN(const int64_t lag, bench_.consumer.Lag(input.name()));
+    if (lag > 0) return false;
+    input.drained = true;
+  }
+  return true;
+}
+
+absl::StatusOr<StreamTask::Progress> StreamTask::Step() {
+  if (!running()) return Progress::kIdle;
+  context_.record = nullptr;
+  if (Node* const node = pipeline_->WithChore()) {
+    INLOG_RETURN_IF_ERROR(Attempt([&] { node->DoChore(); }).status());
+    return Progress::kStepped;
+  }
+  if (StreamTimeIsDue()) {
+    INLOG_RETURN_IF_ERROR(Attempt([&] {
+                            for (const Punctuation& punctuation : context_.punctuations) {
+                              if (IsDue(punctuation)) punctuation.call(context_.stream_time_ms);
+                            }
+                            punctuated_ms_ = context_.stream_time_ms;
+                            dirty_ = true;
+                          }).status());
+    return Progress::kStepped;
+  }
+
+  Input* const input = Earliest();
+  if (input == nullptr) return Progress::kIdle;
+  if (inputs_.size() > 1) {
+    INLOG_ASSIGN_OR_RETURN(const bool is_next, OthersAreDrained());
+    if (!is_next) return Progress::kWaiting;
+  }
+  context_.record = &input->front();
+  INLOG_ASSIGN_OR_RETURN(const bool passed, Attempt([&] {
+                           const Message& message = input->Head();
+                           context_.stream_time_ms =
+                               std::max(context_.stream_time_ms, message.timestamp_ms);
+                           pipeline_->source(input->node()).Forward(message);
+                         }));
+  if (passed) input->Pop();
+  dirty_ |= passed;
+  return Progress::kStepped;
+}
+
+absl::StatusOr<Instant> StreamTask::Punctuate(Instant now) {
+  Instant next = Instant::Never();
+  for (Punctuation& punctuation : context_.punctuations) {
+    if (running() && punctuation.due <= now) {
+      context_.record = nullptr;
+      INLOG_RETURN_IF_ERROR(
+          Attempt([&] { punctuation.call(context_.runtime.WallTimeMs()); }).status());
+      // Those that it has missed, by being late or slow, are not made up for.
+      const absl::Duration late = context_.runtime.Now() - punctuation.due;
+      punctuation.due =
+          punctuation.due + (absl::Floor(late, punctuation.interval) + punctuation.interval);
+    }
+    next = std::min(next, punctuation.due);
+  }
+  return running() ? next : Instant::Never();
+}
+
+absl::Status StreamTask::Throttle() {
+  for (auto& [topic, input] : inputs_)
+    INLOG_RETURN_IF_ERROR(input.Throttle(bench_.consumer, !stopped_.ok()));
+  return absl::OkStatus();
+}
+
+absl::Status StreamTask::PrepareCommit(std::vector<CommittedOffset>& offsets,
+                                       std::vector<StoreCommit>& stores) {
+  if (!std::exchange(dirty_, false)) return absl::OkStatus();
+  // Even offsets that have not moved: they are what fences a member that has lost the task.
+  const std::string times = absl::StrFormat("%d %d", context_.stream_time_ms, punctuated_ms_);
+  for (const auto& [topic, input] : inputs_) {
+    INLOG_ASSIGN_OR_RETURN(const Offset offset, input.Position(bench_.consumer));
+    offsets.push_back({input.name(), offset, times});
+  }
+  for (auto& [name, store] : context_.stores) {
+    INLOG_RETURN_IF_ERROR(stores.emplace_back(store).Log(
+        {plan_.ChangelogOf(name), context_.partition}, bench_.writer, context_.runtime));
+  }
+  return absl::OkStatus();
+}
+
+void StreamTask::EmptyCaches() {
+  for (auto& [name, store] : context_.stores) store.EmptyCache();
+}
+
+void StreamTask::AddTo(Board::Holdings& holdings) const {
+  holdings.stopped.Update(stopped_);
+  if (!pipeline_) return;
+  for (const auto& [topic, input] : inputs_) holdings.inputs.insert(input.name());
+  for (const auto& [name, store] : context_.stores)
+    holdings.stores[{name, context_.partition}] = store.committed();
+}
+
+}  // namespace inlog::streams::internal

@@ -1,0 +1,62 @@
+#include "streams/writer.h"
+
+namespace inlog::streams::internal {
+
+absl::StatusOr<std::unique_ptr<Writer>> Writer::Open(Cluster& cluster,
+                                                     const ApplicationOptions& options,
+                                                     const std::string& transactional_id) {
+  auto writer = std::make_unique<Writer>();
+  // Nobody sees these records before the commit, which flushes, so they may wait for full batches.
+  INLOG_ASSIGN_OR_RETURN(writer->transactional_,
+                         cluster.NewProducer({.linger = absl::Milliseconds(100),
+                                              .transactional_id = transactional_id,
+                                              .transaction_timeout = options.transaction_timeout}));
+  if (options.guarantee == Guarantee::kAtLeastOnce) {
+    INLOG_ASSIGN_OR_RETURN(writer->plain_, cluster.NewProducer());
+  }
+  return writer;
+}
+
+absl::Status Writer::Begin() {
+  INLOG_ASSIGN_OR_RETURN(Transaction begun, Transaction::Begin(*transactional_));
+  transaction_.emplace(std::move(begun));
+  return absl::OkStatus();
+}
+
+absl::Status Writer::Commit(Consumer& consumer, std::vector<CommittedOffset> offsets) {
+  if (plain_ != nullptr) INLOG_RETURN_IF_ERROR(plain_->Flush());
+  if (!transaction_) INLOG_RETURN_IF_ERROR(Begin());
+  INLOG_RETURN_IF_ERROR(transactional_->AddOffsets(consumer, std::move(offsets)));
+  const absl::Status committed = transaction_->Commit();
+  transaction_.reset();
+  return committed;
+}
+
+void Outbox::Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,
+                 int64_t timestamp_ms) {
+  size_t bytes = (key ? key->size() : 0) + (value ? value->size() : 0);
+  for (const Header& header : headers)
+    bytes += header.key.size() + header.value.value_or("").size();
+  // The producer would find this out too, but abort the work of every task for it.
+  if (bytes > to.record_bytes_max) {
+    Throw(Error(Reason::kRecordTooLarge,
+                "a record for the topic %s has %d bytes, and its max.message.bytes is %d",
+                Quote(to.topic), bytes, to.record_bytes_max));
+  }
+  items_.emplace_back(&to, std::move(key), std::move(value), std::move(headers), timestamp_ms);
+}
+
+absl::Status Outbox::SendAll(Writer& writer) {
+  for (Item& item : items_) {
+    const Record record{.topic = item.to->topic,
+                        .key = item.key,
+                        .value = item.value,
+                        .headers = std::move(item.headers),
+                        .timestamp_ms = item.timestamp_ms};
+    INLOG_RETURN_IF_ERROR(item.to->internal ? writer.Send(record) : writer.Output(record));
+  }
+  items_.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::streams::internal

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inlog/transaction.h"
+#include "streams/board.h"
+
+namespace inlog::streams::internal {
+
+// All that one thread writes. A transaction begins with the first write after a commit, so that
+// none is open while the thread is idle, or busy with its first record.
+class Writer {
+ public:
+  static absl::StatusOr<std::unique_ptr<Writer>> Open(Cluster& cluster,
+                                                      const ApplicationOptions& options,
+                                                      const std::string& transactional_id);
+
+  // For the application's own topics, which are always written in the transaction.
+  absl::Status Send(const Record& record, SendCallback done = nullptr) {
+    if (!transaction_) INLOG_RETURN_IF_ERROR(Begin());
+    return transactional_->Send(record, std::move(done));
+  }
+  // For the others.
+  absl::Status Output(const Record& record) {
+    return plain_ != nullptr ? plain_->Send(record) : Send(record);
+  }
+
+  absl::Status Commit(Consumer& consumer, std::vector<CommittedOffset> offsets);
+
+ private:
+  absl::Status Begin();
+
+  std::unique_ptr<Producer> transactional_;
+  // Only with Guarantee::kAtLeastOnce.
+  std::unique_ptr<Producer> plain_;
+  std::optional<Transaction> transaction_;
+};
+
+// What the present step has written, held back until it has succeeded.
+class Outbox {
+ public:
+  struct Destination {
+    std::string_view topic;
+    size_t record_bytes_max;
+    bool internal;
+  };
+
+  // Throws if the record is too large. The destination must outlive the step.
+  void Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,
+           int64_t timestamp_ms);
+  bool empty() const { return items_.empty(); }
+  void Clear() { items_.clear(); }
+  absl::Status SendAll(Writer& writer);
+
+ private:
+  struct Item {
+    const Destination* to;
+    Encoded key;
+    Encoded value;
+    std::vector<Header> headers;
+    int64_t timestamp_ms;
+  };
+
+  std::vector<Item> items_;
+};
+
+}  // namespace inlog::streams::internal

@@ -1,0 +1,189 @@
+// How the typed interface hands objects and functions to the untyped core. Not for applications.
+//
+// An erased key or value points to an object, or is null. It never points to a std::optional.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <typeinfo>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "inlog/record.h"
+#include "inlog/serde.h"
+
+namespace inlog::streams {
+namespace internal {
+
+template <typename T>
+struct Strip {
+  using Type = T;
+};
+template <typename T>
+struct Strip<std::optional<T>> {
+  using Type = T;
+};
+
+}  // namespace internal
+
+// T without its std::optional, if it has one.
+template <typename T>
+using Bare = typename internal::Strip<T>::Type;
+
+namespace internal {
+
+template <typename T>
+inline constexpr bool kNullable = !std::is_same_v<T, Bare<T>>;
+template <typename A, typename B>
+concept SameBare = std::is_same_v<Bare<A>, Bare<B>>;
+
+template <typename T>
+const void* Erase(const T& value) {
+  if constexpr (kNullable<T>) {
+    return value ? std::addressof(*value) : nullptr;
+  } else {
+    return std::addressof(value);
+  }
+}
+
+template <typename T>
+decltype(auto) As(const void* erased) {
+  if constexpr (kNullable<T>) {
+    return erased != nullptr ? T(*static_cast<const Bare<T>*>(erased)) : T();
+  } else {
+    return *static_cast<const T*>(erased);
+  }
+}
+
+// Fails the step that the task is taking, which catches it.
+[[noreturn]] void Throw(const absl::Status& error);
+
+template <typename T>
+inline constexpr bool kIsStatusOr = false;
+template <typename T>
+inline constexpr bool kIsStatusOr<absl::StatusOr<T>> = true;
+
+// Calls an application's function, and unwraps a Status or StatusOr that it returns.
+template <typename F, typename... Args>
+auto Call(F& function, Args&&... args) {
+  using Returned = std::decay_t<std::invoke_result_t<F&, Args...>>;
+  if constexpr (std::is_same_v<Returned, absl::Status>) {
+    if (const absl::Status status = function(args...); !status.ok()) Throw(status);
+  } else if constexpr (kIsStatusOr<Returned>) {
+    Returned result = function(args...);
+    if (!result.ok()) Throw(result.status());
+    return *std::move(result);
+  } else {
+    return function(args...);
+  }
+}
+template <typename F, typename... Args>
+using Result = decltype(Call(std::declval<F&>(), std::declval<const Args&>()...));
+
+// For a function of a value, or of a key and a value.
+template <typename K, typename V, typename F>
+auto CallOnValue(F& function, [[maybe_unused]] const void* key, const void* value) {
+  if constexpr (std::is_invocable_v<F&, const V&>) {
+    return Call(function, As<V>(value));
+  } else {
+    return Call(function, As<K>(key), As<V>(value));
+  }
+}
+template <typename K, typename V, typename F>
+using ValueResult = decltype(CallOnValue<K, V>(std::declval<F&>(), nullptr, nullptr));
+
+// A record between two operators. It lasts for one call.
+struct Message {
+  const void* key = nullptr;
+  const void* value = nullptr;
+  int64_t timestamp_ms = 0;
+  const HeadersView* headers = nullptr;
+  // For a change that comes from a table's store: the value before it, where that was looked up.
+  std::optional<const void*> before{};
+
+  Message With(const void* new_key, const void* new_value) const {
+    return {new_key, new_value, timestamp_ms, headers};
+  }
+};
+
+class Receiver {
+ public:
+  virtual ~Receiver() = default;
+  virtual void Receive(const Message& message) = 0;
+};
+
+struct Outlet {
+  std::vector<Receiver*> receivers;
+
+  void Forward(const Message& message) const {
+    for (Receiver* receiver : receivers) receiver->Receive(message);
+  }
+};
+
+// An operator that has no state. Each task has a copy of it, as of all that follow here.
+using Step = std::function<void(const Message& message, const Outlet* outlets)>;
+
+// What it returns lasts until its next call.
+using Function = std::function<const void*(const void* a, const void* b, const void* c)>;
+
+template <typename Body>
+Function Keeping(Body body) {
+  using Kept = decltype(body(nullptr, nullptr, nullptr));
+  return [body = std::move(body), kept = std::optional<Kept>()](const void* a, const void* b,
+                                                                const void* c) mutable {
+    return Erase(kept.emplace(body(a, b, c)));
+  };
+}
+
+// For a joiner of a `Left` and a `Right`.
+template <typename Left, typename Right, typename F>
+Function Joining(F joiner) {
+  return Keeping([joiner = std::move(joiner)](const void* left, const void* right,
+                                              const void* /*unused*/) mutable {
+    return Call(joiner, As<Left>(left), As<Right>(right));
+  });
+}
+
+// Both functions throw if they fail. What `decode` returns lasts until its next call.
+struct Codec {
+  const std::type_info* type = nullptr;
+  std::function<Encoded(const void* erased)> encode{};
+  std::function<const void*(NullableBytes bytes)> decode{};
+};
+// Null where the type has no serde yet.
+using SharedCodec = std::shared_ptr<const Codec>;
+
+template <typename T>
+SharedCodec MakeCodec(Serde<T> serde) {
+  const auto encode = [encode = std::move(serde.encode)](const void* erased) {
+    return erased == nullptr && !kNullable<T> ? Encoded() : Call(encode, As<T>(erased));
+  };
+  const auto decode = [decode = std::move(serde.decode),
+                       kept = std::optional<T>()](NullableBytes bytes) mutable {
+    return Erase(kept.emplace(Call(decode, bytes)));
+  };
+  return std::make_shared<const Codec>(Codec{&typeid(Bare<T>), encode, decode});
+}
+
+template <typename T>
+SharedCodec DefaultCodec() {
+  if constexpr (requires { DefaultSerde<Bare<T>>::Get(); }) {
+    return MakeCodec(DefaultSerde<Bare<T>>::Get());
+  } else {
+    return nullptr;
+  }
+}
+
+// For a `T` that was made from something whose codec is `before`.
+template <typename T>
+SharedCodec CodecAfter(const SharedCodec& before) {
+  return before != nullptr && *before->type == typeid(Bare<T>) ? before : DefaultCodec<T>();
+}
+
+}  // namespace internal
+}  // namespace inlog::streams

@@ -1,0 +1,114 @@
+// The untyped calls with which the typed interface builds a topology. Not for applications.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inlog/streams/erased.h"
+#include "inlog/streams/store_options.h"
+#include "inlog/streams/windows.h"
+
+namespace inlog::streams::internal {
+
+struct Graph;
+class ProcessorHost;
+
+// The records that leave one outlet of a node.
+struct Flow {
+  std::shared_ptr<Graph> graph{};
+  size_t node = 0;
+  size_t outlet = 0;
+  SharedCodec keys{};
+  SharedCodec values{};
+  // The keys may have changed since the records were partitioned.
+  bool rekeyed = false;
+};
+
+struct StoreChoice {
+  std::string name{};
+  Storage storage = Storage::kRocksDb;
+  SharedCodec values{};
+};
+template <typename V>
+StoreChoice Choose(const StoreOptions<V>& options, const SharedCodec& before) {
+  return {options.name, options.storage,
+          options.values ? MakeCodec(*options.values) : CodecAfter<V>(before)};
+}
+
+using Extractor = std::function<int64_t(const RecordView& record, const void* value)>;
+
+struct Source {
+  std::string topic{};
+  SharedCodec keys{};
+  SharedCodec values{};
+  Extractor timestamp{};
+  // Nulls do not reach the serdes, and it goes first among records with the same timestamp.
+  bool table = false;
+};
+
+// Null for a member that is not needed.
+struct Aggregation {
+  const char* kind = "";
+  // (key, value, the aggregate so far or null)
+  Function add{};
+  // (key, an aggregate, a later one)
+  Function merge{};
+  // (key, Window, unused) gives the Windowed key.
+  Function windowed_key{};
+};
+
+struct JoinKind {
+  bool keeps_left = false;
+  bool keeps_right = false;
+};
+
+// Called once with null, to initialize, and then with each message.
+using Processor = std::function<void(ProcessorHost& host, const Message* message)>;
+
+std::shared_ptr<Graph> NewGraph();
+void AddStore(Graph& graph, SharedCodec keys, StoreChoice store);
+Flow AddSource(const std::shared_ptr<Graph>& graph, Source source);
+void AddSink(const Flow& from, std::string topic, SharedCodec keys, SharedCodec values);
+// Has the table look up Message::before for every change, if it has a store.
+void WantValuesBefore(const Flow& table);
+void Rename(const Flow& flow, std::string name);
+
+// These return flows with the codecs of `from`, for the caller to change.
+Flow AddStep(const Flow& from, const char* kind, Step step, size_t outlets = 1);
+Flow AddMerge(const Flow& from, const Flow& other);
+Flow AddProcessor(const Flow& from, Processor processor, std::vector<std::string> stores);
+Flow AddRepartition(const Flow& from, std::string name, std::optional<int32_t> partitions);
+// Drops null keys and values, and repartitions if need be.
+Flow AddGrouping(const Flow& from);
+Flow AddTable(const Flow& from, StoreChoice store);
+
+// The windowed ones have two outlets: every update, and the final results.
+Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store);
+Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
+                  const TimeWindows& windows);
+Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
+                  const SessionWindows& windows);
+
+Flow AddLookup(const Flow& stream, const Flow& table, JoinKind kind, Function joiner);
+Flow AddTableJoin(const Flow& left, const Flow& right, JoinKind kind, Function joiner);
+Flow AddStreamJoin(const Flow& left, const Flow& right, JoinKind kind, Function joiner,
+                   const JoinWindow& window, std::string store, Storage storage);
+
+template <typename V>
+Flow WithNewValues(Flow flow) {
+  flow.values = CodecAfter<V>(flow.values);
+  return flow;
+}
+template <typename K>
+Flow WithNewKeys(Flow flow) {
+  flow.keys = CodecAfter<K>(flow.keys);
+  flow.rekeyed = true;
+  return flow;
+}
+
+}  // namespace inlog::streams::internal

@@ -1,0 +1,126 @@
+// Aggregating a stream by key, over all time or in windows.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "inlog/streams/flow.h"
+#include "inlog/streams/table.h"
+#include "inlog/streams/windows.h"
+
+namespace inlog::streams {
+
+// What Grouped and its WindowedBy return. `Windows` is none, TimeWindows or SessionWindows, and the
+// result a Table or a WindowedTable. An aggregate has the greatest timestamp of its records.
+// Functions are as for Stream.
+template <typename K, typename V, typename... Windows>
+class Aggregable {
+  static constexpr bool kSessions = (std::is_same_v<Windows, SessionWindows> || ...);
+
+ public:
+  explicit Aggregable(internal::Flow flow, const Windows&... windows)
+      : flow_(std::move(flow)),
+        add_([windows...](const internal::Flow& from, internal::Aggregation aggregation,
+                          internal::StoreChoice store) {
+          return internal::AddAggregate(from, std::move(aggregation), std::move(store), windows...);
+        }) {}
+
+  auto Count(const StoreOptions<int64_t>& store = {}) const {
+    using internal::As;
+    const auto add = [](const void* /*key*/, const void* /*value*/, const void* count) {
+      return count != nullptr ? As<int64_t>(count) + 1 : 1;
+    };
+    const auto merge = [](const void* /*key*/, const void* a, const void* b) {
+      return As<int64_t>(a) + As<int64_t>(b);
+    };
+    return Make<int64_t>({"count", internal::Keeping(add), internal::Keeping(merge)},
+                         internal::Choose(store, nullptr));
+  }
+
+  // The first value, and after that `combine(so_far, value)`, which also merges sessions.
+  template <typename F>
+  auto Reduce(F combine, const StoreOptions<V>& store = {}) const {
+    using internal::As;
+    const auto merge = [combine](const void* /*key*/, const void* a, const void* b) mutable -> V {
+      return internal::Call(combine, As<V>(a), As<V>(b));
+    };
+    const auto add = [combine](const void* /*key*/, const void* value,
+                               const void* so_far) mutable -> V {
+      if (so_far == nullptr) return As<V>(value);
+      return internal::Call(combine, As<V>(so_far), As<V>(value));
+    };
+    return Make<V>({"reduce", internal::Keeping(add), internal::Keeping(merge)},
+                   internal::Choose(store, flow_.values));
+  }
+
+  // From `initial`, each record gives the next aggregate: `add(key, value, so_far)`.
+  template <typename A, typename F>
+    requires(!kSessions)
+  auto Aggregate(A initial, F add, const StoreOptions<std::type_identity_t<A>>& store = {}) const {
+    return Make<A>({"aggregate", Adding(std::move(initial), std::move(add))},
+                   internal::Choose(store, flow_.values));
+  }
+  // Sessions also need `merge(key, earlier, later)`, for a record that bridges two of them.
+  template <typename A, typename F, typename M>
+    requires kSessions
+  auto Aggregate(A initial, F add, M merge,
+                 const StoreOptions<std::type_identity_t<A>>& store = {}) const {
+    using internal::As;
+    const auto merging = [merge](const void* key, const void* a, const void* b) mutable -> A {
+      return internal::Call(merge, As<K>(key), As<A>(a), As<A>(b));
+    };
+    return Make<A>(
+        {"aggregate", Adding(std::move(initial), std::move(add)), internal::Keeping(merging)},
+        internal::Choose(store, flow_.values));
+  }
+
+ protected:
+  const internal::Flow& flow() const { return flow_; }
+
+ private:
+  template <typename A, typename F>
+  static internal::Function Adding(A initial, F add) {
+    using internal::As;
+    return internal::Keeping(
+        [initial = std::move(initial), add = std::move(add)](const void* key, const void* value,
+                                                             const void* so_far) mutable -> A {
+          return internal::Call(add, As<K>(key), As<V>(value),
+                                As<A>(so_far != nullptr ? so_far : internal::Erase(initial)));
+        });
+  }
+
+  template <typename A>
+  auto Make(internal::Aggregation aggregation, internal::StoreChoice store) const {
+    static_assert(!internal::kNullable<A>, "an aggregate cannot be null");
+    if constexpr (sizeof...(Windows) == 0) {
+      return Table<K, A>(add_(flow_, std::move(aggregation), std::move(store)));
+    } else {
+      aggregation.windowed_key =
+          internal::Keeping([](const void* key, const void* window, const void* /*unused*/) {
+            return Windowed<K>{internal::As<K>(key), internal::As<Window>(window)};
+          });
+      return WindowedTable<K, A>(internal::WithNewKeys<Windowed<K>>(
+          add_(flow_, std::move(aggregation), std::move(store))));
+    }
+  }
+
+  internal::Flow flow_;
+  std::function<internal::Flow(const internal::Flow&, internal::Aggregation, internal::StoreChoice)>
+      add_;
+};
+
+template <typename K, typename V>
+class Grouped : public Aggregable<K, V> {
+ public:
+  using Aggregable<K, V>::Aggregable;
+
+  Aggregable<K, V, TimeWindows> WindowedBy(const TimeWindows& windows) const {
+    return Aggregable<K, V, TimeWindows>(this->flow(), windows);
+  }
+  Aggregable<K, V, SessionWindows> WindowedBy(const SessionWindows& windows) const {
+    return Aggregable<K, V, SessionWindows>(this->flow(), windows);
+  }
+};
+
+}  // namespace inlog::streams

@@ -1,0 +1,177 @@
+// Operators of the application's own, with stores and punctuation.
+//
+// A processor is a copyable function of (key, value, context&) that returns nothing or an
+// absl::Status. Each task has a copy, and calls its member `Init(context&)` first if it has one.
+// Only what it keeps in stores is undone when a record fails, or survives a restart or a rebalance.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "inlog/runtime.h"
+#include "inlog/streams/flow.h"
+
+namespace inlog::streams {
+
+enum class Clock : uint8_t {
+  // After the task's first record, and then whenever its stream time reaches a further multiple of
+  // the interval. Exactly once, also across restarts. Multiples that it jumps over count as one.
+  kStreamTime,
+  // Each time that the interval has passed, from when it was scheduled. It is measured on the
+  // monotonic clock, and the function is given the wall clock's time.
+  kWallClock,
+};
+
+namespace internal {
+
+using RowVisitor = std::function<void(const void* key, const void* value)>;
+
+class StoreAccess {
+ public:
+  virtual ~StoreAccess() = default;
+  virtual const void* Get(const void* key) = 0;
+  virtual void Put(const void* key, const void* value) = 0;
+  virtual void Range(const void* first, const void* last, size_t limit,
+                     const RowVisitor& visit) = 0;
+};
+
+class ProcessorHost {
+ public:
+  virtual ~ProcessorHost() = default;
+  virtual void Forward(const void* key, const void* value, int64_t timestamp_ms) = 0;
+  virtual void ForwardValue(const void* value, int64_t timestamp_ms) = 0;
+  virtual StoreAccess& Store(std::string_view name, const std::type_info& key,
+                             const std::type_info& value) = 0;
+  virtual void Schedule(absl::Duration interval, Clock clock,
+                        std::function<void(int64_t now_ms)> punctuate) = 0;
+  virtual int64_t timestamp_ms() const = 0;
+  virtual int64_t stream_time_ms() const = 0;
+  virtual int32_t partition() const = 0;
+  virtual const RecordView* record() const = 0;
+  virtual Runtime& runtime() const = 0;
+};
+
+template <typename K, typename V>
+RowVisitor Collecting(std::vector<std::pair<K, V>>& rows) {
+  return
+      [&rows](const void* key, const void* value) { rows.emplace_back(As<K>(key), As<V>(value)); };
+}
+
+}  // namespace internal
+
+// The task's own partition of a store, with the changes that are not yet committed. It is valid for
+// as long as the processor, on the task's thread. A call that fails throws: let that pass.
+template <typename K, typename V>
+class KeyValueStore {
+ public:
+  explicit KeyValueStore(internal::StoreAccess& access) : access_(&access) {}
+
+  std::optional<V> Get(const K& key) const {
+    return internal::As<std::optional<V>>(access_->Get(internal::Erase(key)));
+  }
+  void Put(const K& key, const V& value) const {
+    access_->Put(internal::Erase(key), internal::Erase(value));
+  }
+  void Delete(const K& key) const { access_->Put(internal::Erase(key), nullptr); }
+
+  // From `first` to `last`, both included, in the order of the keys' bytes. Null: no bound.
+  std::vector<std::pair<K, V>> Range(const std::optional<K>& first, const std::optional<K>& last,
+                                     size_t limit = SIZE_MAX) const {
+    std::vector<std::pair<K, V>> rows;
+    access_->Range(internal::Erase(first), internal::Erase(last), limit,
+                   internal::Collecting(rows));
+    return rows;
+  }
+
+ private:
+  internal::StoreAccess* access_;
+};
+
+// What Context and ValueContext share. Both are valid as a KeyValueStore is.
+template <typename Self>
+class BasicContext {
+ public:
+  explicit BasicContext(internal::ProcessorHost& host) : host_(&host) {}
+
+  // One of the stores that were named with the processor. Any other name or types stop the task.
+  template <typename K, typename V>
+  KeyValueStore<K, V> Store(std::string_view name) const {
+    return KeyValueStore<K, V>(host_->Store(name, typeid(K), typeid(V)));
+  }
+
+  // For Init. `punctuate(now_ms, context&)` runs between records, and returns as a processor does.
+  template <typename F>
+  void Schedule(absl::Duration interval, Clock clock, F punctuate) const {
+    host_->Schedule(interval, clock,
+                    [host = host_, punctuate = std::move(punctuate)](int64_t now_ms) mutable {
+                      Self context(*host);
+                      internal::Call(punctuate, now_ms, context);
+                    });
+  }
+
+  // Of the record in hand, or the time of the punctuation. In Init, the wall clock's.
+  int64_t timestamp_ms() const { return host_->timestamp_ms(); }
+  // The greatest timestamp that the task has processed, or -1.
+  int64_t stream_time_ms() const { return host_->stream_time_ms(); }
+  int32_t partition() const { return host_->partition(); }
+  // What the task read from its topic. Null where no one record is the cause, as in a punctuation.
+  const RecordView* record() const { return host_->record(); }
+  Runtime& runtime() const { return host_->runtime(); }
+
+ protected:
+  internal::ProcessorHost& host() const { return *host_; }
+
+ private:
+  internal::ProcessorHost* host_;
+};
+
+// For Stream::Process. Forward runs the operators that follow before it returns, and throws what
+// they throw.
+template <typename K, typename V>
+class Context : public BasicContext<Context<K, V>> {
+ public:
+  using BasicContext<Context>::BasicContext;
+
+  void Forward(const K& key, const V& value) const { Forward(key, value, this->timestamp_ms()); }
+  void Forward(const K& key, const V& value, int64_t at_ms) const {
+    this->host().Forward(internal::Erase(key), internal::Erase(value), at_ms);
+  }
+};
+
+// For Stream::ProcessValues. It forwards under the key of the record in hand, so it cannot do so
+// from Init or a punctuation.
+template <typename V>
+class ValueContext : public BasicContext<ValueContext<V>> {
+ public:
+  using BasicContext<ValueContext>::BasicContext;
+
+  void Forward(const V& value) const { Forward(value, this->timestamp_ms()); }
+  void Forward(const V& value, int64_t at_ms) const {
+    this->host().ForwardValue(internal::Erase(value), at_ms);
+  }
+};
+
+namespace internal {
+
+template <typename K, typename V, typename ItsContext, typename P>
+Processor EraseProcessor(P processor) {
+  return [processor = std::move(processor)](ProcessorHost& host, const Message* message) mutable {
+    ItsContext context(host);
+    if (message != nullptr) {
+      Call(processor, As<K>(message->key), As<V>(message->value), context);
+    } else if constexpr (requires { processor.Init(context); } || requires { &P::Init; }) {
+      auto init = [&] { return processor.Init(context); };
+      Call(init);
+    }
+  };
+}
+
+}  // namespace internal
+}  // namespace inlog::streams

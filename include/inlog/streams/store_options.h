@@ -1,0 +1,28 @@
+// Where an operator keeps its state.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "inlog/serde.h"
+
+namespace inlog::streams {
+
+// With either, every change is also written to the topic "<application>-<store>-changelog".
+enum class Storage : uint8_t {
+  kRocksDb,  // In a store of the cluster's Runtime. It may be far larger than memory.
+  kMemory,   // Read back from the changelog whenever its task starts.
+};
+
+template <typename V>
+struct StoreOptions {
+  // Unique in the topology, with the characters of a topic's name. Empty: the operator's kind and a
+  // number, such as "count-1", which changes if another of that kind is put before it.
+  std::string name{};
+  Storage storage = Storage::kRocksDb;
+  // Unset: the serde that the values came with, or else their DefaultSerde.
+  std::optional<Serde<V>> values{};
+};
+
+}  // namespace inlog::streams

@@ -1,0 +1,87 @@
+// The graph of operators that an Application runs.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "inlog/streams/flow.h"
+#include "inlog/streams/stream.h"
+#include "inlog/streams/table.h"
+#include "inlog/typed_topic.h"
+
+namespace inlog::streams {
+
+// Building one never fails: Application::Start reports its first mistake. It and its handles belong
+// to one thread at a time. A topic is read once in a topology; use its handle as often as needed.
+class Topology {
+ public:
+  Topology() = default;
+  Topology(Topology&&) = default;
+  Topology& operator=(Topology&&) = default;
+
+  // `timestamp(value)` or `timestamp(const RecordView&)` gives a record's event time, in
+  // milliseconds since the Unix epoch. Without it, that is the record's own timestamp. A negative
+  // one fails the record.
+  template <typename K, typename V, typename F = std::nullptr_t>
+  Stream<K, V> ReadStream(const TypedTopic<K, V>& topic, F timestamp = nullptr) {
+    return Stream<K, V>(Read(topic, Extracting<V>(std::move(timestamp)), /*table=*/false));
+  }
+
+  // The latest value of each key, in a store that is named "<topic>-table" by default. A null value
+  // deletes its key and a null key is dropped, whatever the serdes. `timestamp` gets the value as a
+  // std::optional.
+  template <typename K, typename V, typename F = std::nullptr_t>
+  Table<Bare<K>, Bare<V>> ReadTable(const TypedTopic<K, V>& topic, StoreOptions<Bare<V>> store = {},
+                                    F timestamp = nullptr) {
+    if (store.name.empty()) store.name = topic.name() + "-table";
+    const internal::Flow flow =
+        Read(topic, Extracting<std::optional<Bare<V>>>(std::move(timestamp)), /*table=*/true);
+    return Table<Bare<K>, Bare<V>>(internal::AddTable(flow, internal::Choose(store, flow.values)));
+  }
+
+  // A store for processors. All that name it run in one task for each partition, and share it.
+  template <typename K, typename V>
+  void AddStore(const StoreOptions<V>& store, const std::optional<Serde<K>>& keys = {}) {
+    static_assert(!internal::kNullable<K> && !internal::kNullable<V>, "a store holds no nulls");
+    internal::AddStore(*graph_, keys ? internal::MakeCodec(*keys) : internal::DefaultCodec<K>(),
+                       internal::Choose(store, nullptr));
+  }
+
+  // Its sub-topologies, and their operators, topics and stores: as text, and as a Mermaid chart.
+  std::string Describe() const;
+  std::string ToMermaid() const;
+
+  const internal::Graph& graph() const { return *graph_; }
+
+ private:
+  template <typename V, typename F>
+  static internal::Extractor Extracting([[maybe_unused]] F timestamp) {
+    if constexpr (std::is_null_pointer_v<F>) {
+      return nullptr;
+    } else {
+      return [timestamp = std::move(timestamp)]([[maybe_unused]] const RecordView& record,
+                                                [[maybe_unused]] const void* value) mutable {
+        if constexpr (std::is_invocable_v<F&, const V&>) {
+          return int64_t{internal::Call(timestamp, internal::As<V>(value))};
+        } else {
+          return int64_t{internal::Call(timestamp, record)};
+        }
+      };
+    }
+  }
+
+  template <typename K, typename V>
+  internal::Flow Read(const TypedTopic<K, V>& topic, internal::Extractor timestamp, bool table) {
+    return internal::AddSource(graph_,
+                               {topic.name(), internal::MakeCodec(topic.keys()),
+                                internal::MakeCodec(topic.values()), std::move(timestamp), table});
+  }
+
+  std::shared_ptr<internal::Graph> graph_ = internal::NewGraph();
+};
+
+}  // namespace inlog::streams
