@@ -12,7 +12,8 @@ void Conformance::SetUp() {
 #ifdef INLOG_HAS_KAFKA
     cluster_ = Must(kafka::Connect({{"bootstrap.servers", broker},
                                     {"heartbeat.interval.ms", "100"},
-                                    {"topic.metadata.refresh.interval.ms", "500"}}));
+                                    {"topic.metadata.refresh.interval.ms", "500"}},
+                                   {.stores_directory = directory_ / "stores"}));
 #endif
     Require(cluster_ != nullptr, "inlog was built without librdkafka");
   } else {
