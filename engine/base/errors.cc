@@ -170,14 +170,16 @@ absl::Status WithMayBeWritten(absl::Status status, bool may_be_written) {
 absl::Status WithUnreadableRange(absl::Status status, const TopicPartition& partition,
                                  OffsetRange range) {
   status = WithPartition(std::move(status), partition);
-  status.SetPayload(kUnreadablePayload,
-                    absl::Cord(absl::StrFormat("%d %d", range.start, range.end)));
+  // Named, here and below: Clang and GCC give Cord's constructor from a temporary string different
+  // symbols, and Abseil is built with GCC.
+  const std::string text = absl::StrFormat("%d %d", range.start, range.end);
+  status.SetPayload(kUnreadablePayload, absl::Cord(text));
   return status;
 }
 
 absl::Status WithPartition(absl::Status status, const TopicPartition& partition) {
-  status.SetPayload(kPartitionPayload,
-                    absl::Cord(absl::StrFormat("%s %d", partition.topic, partition.partition)));
+  const std::string text = absl::StrFormat("%s %d", partition.topic, partition.partition);
+  status.SetPayload(kPartitionPayload, absl::Cord(text));
   return status;
 }
 

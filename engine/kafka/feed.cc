@@ -31,7 +31,7 @@ size_t Feed::Receive(const rd_kafka_message_t& message, rd_kafka_t* client) {
   if (chunk_ == nullptr || chunk_->bytes.size() + size > chunk_->bytes.capacity()) {
     const size_t doubled =
         chunk_ == nullptr ? 1024 : std::min(2 * chunk_->bytes.size(), size_t{64} << 10);
-    chunk_ = std::make_shared<Chunk>(name_.topic);
+    chunk_ = std::make_shared<Chunk>(Chunk{name_.topic});
     chunk_->bytes.reserve(std::max(size, doubled));
   }
   const RecordView view{.topic = chunk_->topic,

@@ -127,7 +127,8 @@ absl::Status Outbox::Produce(Target target, const Record& record,
 }
 
 absl::Status Outbox::Send(Target target, const Record& record, SendCallback done) {
-  return Produce(target, record, done ? std::make_unique<Awaited>(0, std::move(done)) : nullptr);
+  return Produce(target, record,
+                 done ? std::make_unique<Awaited>(Awaited{0, std::move(done)}) : nullptr);
 }
 
 absl::StatusOr<Receipt> Outbox::Append(Target target, std::span<const Record> records,
@@ -145,7 +146,8 @@ absl::StatusOr<Receipt> Outbox::Append(Target target, std::span<const Record> re
   const Instant deadline = connection_->scheduler().Now() + timeout;
   for (const Record& record : records) {
     ++outcome->left;
-    const absl::Status taken = Produce(target, record, std::make_unique<Awaited>(0, note, true));
+    const absl::Status taken =
+        Produce(target, record, std::make_unique<Awaited>(Awaited{0, note, true}));
     if (!taken.ok()) return WithMayBeWritten(taken, &record != records.data());
   }
   if (!Await(deadline, [&] { return outcome->left == 0; }).ok())

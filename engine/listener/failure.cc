@@ -18,7 +18,8 @@ constexpr const char* kPermanentPayload = "inlog/permanent";
 }  // namespace
 
 absl::Status FailedAt(size_t index, absl::Status error) {
-  error.SetPayload(kIndexPayload, absl::Cord(absl::StrCat(index)));
+  const std::string text = absl::StrCat(index);  // Clang cannot link a Cord from a temporary.
+  error.SetPayload(kIndexPayload, absl::Cord(text));
   return error;
 }
 

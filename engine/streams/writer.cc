@@ -43,7 +43,7 @@ void Outbox::Add(const Destination& to, Encoded key, Encoded value, std::vector<
                 "a record for the topic %s has %d bytes, and its max.message.bytes is %d",
                 Quote(to.topic), bytes, to.record_bytes_max));
   }
-  items_.emplace_back(&to, std::move(key), std::move(value), std::move(headers), timestamp_ms);
+  items_.push_back({&to, std::move(key), std::move(value), std::move(headers), timestamp_ms});
 }
 
 absl::Status Outbox::SendAll(Writer& writer) {

@@ -28,7 +28,6 @@ class MemoryDisk final : public testing::TestDisk {
   };
 
   MemoryDisk(Options options, std::shared_ptr<Trace> trace);
-  virtual ~MemoryDisk() = default;
 
   // Every mount so far now reaches nothing, and its locks are released.
   void Fence();

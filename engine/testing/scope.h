@@ -19,6 +19,9 @@ namespace inlog::internal {
 
 // What all the scopes of one harness share.
 struct Surroundings {
+  Surroundings(std::shared_ptr<Scheduler> outermost, Failures sink, absl::Duration limit)
+      : scheduler(std::move(outermost)), failures(std::move(sink)), unwind_limit(limit) {}
+
   // Never cancelled while the harness lives.
   std::shared_ptr<Scheduler> scheduler;
   Failures failures;

@@ -52,7 +52,9 @@ Serde<T> JsonSerde() {
           absl::Status checked = internal::CheckJsonDepth(json, Reason::kUndecodable);
           if (!checked.ok()) return checked;
           if constexpr (std::is_same_v<T, nlohmann::json>) {
-            return absl::StatusOr<T>(absl::in_place, std::move(json));
+            absl::StatusOr<T> result;
+            result.emplace(std::move(json));
+            return result;
           } else {
             return json.get<T>();
           }

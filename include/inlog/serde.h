@@ -51,10 +51,10 @@ Serde<std::optional<T>> Nullable(Serde<T> serde) {
             return value ? encode(*value) : absl::StatusOr<Encoded>(Encoded());
           },
           [decode = std::move(serde.decode)](NullableBytes bytes) -> Result {
-            if (!bytes) return Result(absl::in_place);
+            if (!bytes) return Result(std::optional<T>());
             absl::StatusOr<T> value = decode(bytes);
             if (!value.ok()) return value.status();
-            return Result(absl::in_place, *std::move(value));
+            return Result(std::optional<T>(std::in_place, *std::move(value)));
           }};
 }
 

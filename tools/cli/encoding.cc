@@ -1,8 +1,7 @@
 #include "cli/encoding.h"
 
-#include <algorithm>
+#include <charconv>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "cli/text.h"
 
@@ -14,7 +13,7 @@ std::optional<std::string_view> Encode(std::string_view bytes, Encoding encoding
   if (encoding == Encoding::kHex) {
     scratch = absl::BytesToHexString(ForAbseil(bytes));
   } else {
-    absl::Base64Escape(ForAbseil(bytes), &scratch);
+    scratch = absl::Base64Escape(ForAbseil(bytes));
   }
   return scratch;
 }
@@ -23,10 +22,15 @@ std::optional<std::string_view> Decode(std::string_view text, Encoding encoding,
                                        std::string& scratch) {
   if (encoding == Encoding::kUtf8) return text;
   if (encoding == Encoding::kHex) {
-    // Abseil takes any character for a digit.
-    const auto is_digit = [](unsigned char character) { return absl::ascii_isxdigit(character); };
-    if (text.size() % 2 != 0 || !std::ranges::all_of(text, is_digit)) return std::nullopt;
-    scratch = absl::HexStringToBytes(ForAbseil(text));
+    // No version of absl::HexStringToBytes is both in Debian's Abseil and not deprecated since.
+    if (text.size() % 2 != 0) return std::nullopt;
+    scratch.clear();
+    for (; !text.empty(); text.remove_prefix(2)) {
+      unsigned char byte = 0;
+      const char* const end = text.data() + 2;
+      if (std::from_chars(text.data(), end, byte, 16).ptr != end) return std::nullopt;
+      scratch += static_cast<char>(byte);
+    }
   } else if (!absl::Base64Unescape(ForAbseil(text), &scratch)) {
     return std::nullopt;
   }
