@@ -44,8 +44,8 @@ Curve AddLatency(const std::string& prefix, const Histogram& latency, Result& re
   }
   result.figures.emplace_back(prefix + "samples", latency.samples());
   Curve curve;
-  for (double step = 0; step <= 4 * kCurveSteps; ++step) {
-    curve.push_back(latency.Quantile(1 - std::pow(10, -step / kCurveSteps)));
+  for (int32_t step = 0; step <= 4 * kCurveSteps; ++step) {
+    curve.push_back(latency.Quantile(1 - std::pow(10, -step / double{kCurveSteps})));
   }
   return curve;
 }
