@@ -28,6 +28,7 @@ include(tools/cmake/Page.cmake)
 add_subdirectory(tools/cli)
 add_subdirectory(tools/bench)
 include(tools/cmake/Install.cmake)
+include(tools/cmake/Package.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -1,4 +1,4 @@
-# The programs, the headers, the libraries and the package for find_package(inlog).
+# The programs, the headers, the libraries, the manual and the package for find_package(inlog).
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -12,6 +12,8 @@ if(TARGET inlog_kafka)
   install(EXPORT inlog_kafka NAMESPACE inlog:: FILE inlogKafkaTargets.cmake DESTINATION ${package_dir})
 endif()
 install(DIRECTORY include/inlog TYPE INCLUDE)
+install(FILES README.md CHANGELOG.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
 install(EXPORT inlog NAMESPACE inlog:: FILE inlogTargets.cmake DESTINATION ${package_dir})
 
 write_basic_package_version_file(inlogConfigVersion.cmake COMPATIBILITY SameMinorVersion)

@@ -1,0 +1,28 @@
+# `cpack` in the build directory packs what Install.cmake installs: a Debian package and a tarball.
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_FILE_NAME inlog-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_VENDOR inlog)
+set(CPACK_PACKAGE_CONTACT "The inlog project")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_SOURCE_GENERATOR "")
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Topics, partitions, consumer groups and transactions in a directory, with no
+server: the C++20 library with its CMake package, the command line inlog and
+the load generator inlog-bench.")
+# What the programs load is read from them. The libraries are static, so whoever links them needs
+# these too.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(depends libabsl-dev libisal-dev liblz4-dev librocksdb-dev libsnappy-dev libzstd-dev pkgconf
+            zlib1g-dev)
+if(TARGET inlog_kafka)
+  list(APPEND depends librdkafka-dev)
+endif()
+list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+# For inlog/testing/gtest.h and inlog/json.h.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libgmock-dev, nlohmann-json3-dev")
+
+include(CPack)
