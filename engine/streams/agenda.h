@@ -32,7 +32,7 @@ class Agenda {
   Agenda(StateStore& store, char tag) : store_(store), tag_(tag) {}
 
   void Reload() {
-    first_key_ = {tag_};
+    first_key_ = std::string(1, tag_);
     first_time_ = 0;
   }
 

@@ -35,6 +35,8 @@ std::string Escaped(std::string_view text) {
   return absl::Utf8SafeCHexEscape({text.data(), text.size()});
 }
 
+std::string Quote(std::string_view text) { return absl::StrFormat("\"%s\"", Escaped(text)); }
+
 absl::Status Reworded(const absl::Status& error, const std::string& message) {
   absl::Status reworded(error.code(), message);
   error.ForEachPayload(

@@ -17,7 +17,7 @@ absl::Status Error(Reason reason, const absl::FormatSpec<Args...>& format, const
 
 // Fit for one line of a terminal, whatever the bytes.
 std::string Escaped(std::string_view text);
-inline std::string Quote(std::string_view text) { return "\"" + Escaped(text) + "\""; }
+std::string Quote(std::string_view text);
 
 // With the code and the reason of `error`.
 absl::Status Reworded(const absl::Status& error, const std::string& message);

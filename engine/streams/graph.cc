@@ -39,7 +39,7 @@ std::string Graph::NextName(const std::string& kind) {
 
 std::string Graph::AddStore(StoreSpec spec, const std::string& kind) {
   if (spec.name.empty()) spec.name = absl::StrFormat("%s-%d", kind, ++unnamed_stores[kind]);
-  RequireCodecs(*this, "the store " + Quote(spec.name), spec.keys, spec.values);
+  RequireCodecs(*this, absl::StrFormat("the store %s", Quote(spec.name)), spec.keys, spec.values);
   if (!stores.emplace(spec.name, spec).second)
     Refuse(Error(Reason::kInvalidArgument, "two stores are named %s", Quote(spec.name)));
   return spec.name;
@@ -146,8 +146,9 @@ Flow AddRepartition(const Flow& from, std::string name, std::optional<int32_t> p
   Graph& graph = *from.graph;
   const Source topic{(name.empty() ? graph.NextName("rekeyed") : std::move(name)) + "-repartition",
                      from.keys, from.values};
-  RequireCodecs(graph, "the repartitioning after " + Quote(graph.nodes[from.node].name), from.keys,
-                from.values);
+  RequireCodecs(graph,
+                absl::StrFormat("the repartitioning after %s", Quote(graph.nodes[from.node].name)),
+                from.keys, from.values);
   Attach(from, {.name = graph.NextName("sink"), .sink = topic, .internal = true});
   Flow flow = AddSource(from.graph, topic);
   graph.nodes.back().internal = true;

@@ -61,9 +61,9 @@ class ProcessorNode final : public Node, public ProcessorHost {
                      const std::type_info& value) override {
     const auto found = stores_.find(name);
     if (found == stores_.end())
-      Misused("the store " + Quote(name) + " was not named with the processor");
+      Misused(absl::StrFormat("the store %s was not named with the processor", Quote(name)));
     if (!found->second.Holds(key, value))
-      Misused("the store " + Quote(name) + " has other types of key or value");
+      Misused(absl::StrFormat("the store %s has other types of key or value", Quote(name)));
     return found->second;
   }
 

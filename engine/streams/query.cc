@@ -84,7 +84,8 @@ class StoreQuery final : public Query {
 
   absl::Status Get(const void* key, const RowVisitor& visit) const override {
     return Search(key, [&](Store& store, const std::string& bytes) -> absl::StatusOr<bool> {
-      INLOG_ASSIGN_OR_RETURN(const std::optional<std::string> row, store.Get(kKeyTag + bytes));
+      INLOG_ASSIGN_OR_RETURN(const std::optional<std::string> row,
+                             store.Get(RowWriter().Start(kKeyTag).Bytes(bytes).str()));
       if (!row) return false;
       const Codec values = *spec_.values;
       INLOG_RETURN_IF_ERROR(Catch([&] { visit(key, values.decode(RowValue::Parse(*row).bytes)); }));

@@ -9,7 +9,8 @@ namespace inlog::streams::internal {
 KeyRange KeysBetween(const Codec& keys, const void* first, const void* last) {
   KeyRange range = RestOfTag({kKeyTag});
   if (first != nullptr) range.first += BytesOf(keys, first);
-  if (last != nullptr) range.limit = kKeyTag + BytesOf(keys, last) + '\0';
+  if (last != nullptr)
+    range.limit = RowWriter().Start(kKeyTag).Bytes(BytesOf(keys, last)).Byte('\0').Take();
   return range;
 }
 
