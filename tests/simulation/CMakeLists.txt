@@ -13,6 +13,7 @@ add_library(inlog_scenario STATIC
   features/groups.cc
   features/listeners.cc
   features/readers.cc
+  features/streams.cc
   features/topics.cc
   features/unclean_elections.cc
   features/writers.cc

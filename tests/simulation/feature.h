@@ -18,6 +18,8 @@ using Fault = std::function<void()>;
 inline constexpr const char* kCleanedTopic = "cleaned";
 // The bank's, which is cleaned too.
 inline constexpr const char* kJournalTopic = "journal";
+// The streams application, whose own topics begin with this and are cleaned too.
+inline constexpr const char* kStreamsId = "election";
 // The only one that is ever deleted.
 inline constexpr const char* kScratchTopic = "scratch";
 
@@ -66,6 +68,7 @@ std::unique_ptr<Feature> NewListeners(Run& run);
 std::unique_ptr<Feature> NewAdmin(Run& run);
 std::unique_ptr<Feature> NewCleaning(Run& run);
 std::unique_ptr<Feature> NewBank(Run& run);
+std::unique_ptr<Feature> NewStreams(Run& run);
 std::unique_ptr<Feature> NewUncleanElections(Run& run);
 std::unique_ptr<Feature> NewClientFaults(Run& run);
 std::unique_ptr<Feature> NewDiskFaults(Run& run);
@@ -74,9 +77,9 @@ std::unique_ptr<Feature> NewDamage(Run& run);
 // Brokers comes first, since it lets the replicas settle, and then Topics, since the others rely on
 // its audit. Damage comes last, since it ruins a log.
 inline constexpr std::array kFeatures = {
-    NewBrokers,          NewTopics,       NewCutTails,   NewWriters,  NewReaders,
-    NewGroups,           NewListeners,    NewAdmin,      NewCleaning, NewBank,
-    NewUncleanElections, NewClientFaults, NewDiskFaults, NewDamage,
+    NewBrokers, NewTopics,           NewCutTails,     NewWriters,    NewReaders,
+    NewGroups,  NewListeners,        NewAdmin,        NewCleaning,   NewBank,
+    NewStreams, NewUncleanElections, NewClientFaults, NewDiskFaults, NewDamage,
 };
 
 }  // namespace inlog::scenario

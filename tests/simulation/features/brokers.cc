@@ -96,7 +96,9 @@ class Brokers final : public Feature {
     INLOG_ASSIGN_OR_RETURN(const std::vector<Placed> all, Survey());
     for (const Placed& placed : all) {
       // Replicas are cleaned apart. That topic's feature audits whichever of them leads.
-      if (placed.name.topic == kCleanedTopic || placed.name.topic == kJournalTopic) continue;
+      if (placed.name.topic == kCleanedTopic || placed.name.topic == kJournalTopic ||
+          placed.name.topic.starts_with(kStreamsId))
+        continue;
       const auto found = FindDisagreement(sim().disk(), placed.name.topic, placed.state);
       run().Require(!found, "%s", found.value_or(""));
     }
