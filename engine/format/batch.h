@@ -92,9 +92,10 @@ class BatchView {
   // These need the whole batch.
   std::string_view bytes() const { return {data_, size()}; }
   std::string_view body() const { return {data_ + kBatchHeaderBytes, size() - kBatchHeaderBytes}; }
-  uint32_t ComputeCrc() const {
-    return Crc32c({data_ + batch_at::kAttributes, size() - batch_at::kAttributes});
+  Checksummed checksummed() const {
+    return {{data_ + batch_at::kAttributes, size() - batch_at::kAttributes}, crc()};
   }
+  uint32_t ComputeCrc() const { return Crc32c(checksummed().bytes); }
 
  private:
   const char* data_ = nullptr;

@@ -26,6 +26,8 @@ absl::Status BatchScanner::LoadNext(BatchView& batch) {
 
 absl::Status BatchScanner::Load(size_t size, size_t available) {
   if (ahead_.size() >= size) return absl::OkStatus();
+  // A copy goes first, so that the next can have its memory, which is in the processor's cache.
+  if (cache_.data.empty()) Release();
   INLOG_ASSIGN_OR_RETURN(Bytes bytes,
                          segment_->file().View(place_.position, size, available, cache_));
   ahead_ = bytes.data;

@@ -1,6 +1,7 @@
 // Walks the batches of one segment, and is the only judge of whether a batch is sound.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 
@@ -15,6 +16,11 @@ struct BatchPlace {
   uint32_t position = 0;
   Offset offset = 0;
 };
+
+// The address need not be mapped.
+inline void Prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
+}
 
 // Belongs to one thread. It takes no lock while the file is mapped.
 class BatchScanner {
@@ -34,6 +40,32 @@ class BatchScanner {
       return LoadNext(batch);
     return absl::OkStatus();
   }
+  // Passes small batches to `visit(batch, position)`, until that returns false. It is quicker than
+  // Next, and leaves to that whatever is large, is wrong, or is the last in hand.
+  template <typename Visit>
+  void PassSmall(Visit visit) {
+    // In locals, which can stay in registers.
+    std::string_view ahead = ahead_;
+    BatchPlace place = place_;
+    const auto pass = [&](BatchView batch) {
+      if (batch.base_offset() != place.offset || !visit(batch, place.position)) [[unlikely]]
+        return false;
+      Pass(batch, ahead, place);
+      return true;
+    };
+    for (BatchView a, b, c;;) {
+      // Each header tells where the next is, so a miss would hold up all that follows.
+      for (uintptr_t line = 2048; line < 2048 + 512; line += 64)
+        Prefetch(reinterpret_cast<uintptr_t>(ahead.data()) + line);
+      std::string_view rest = ahead;
+      if (!FrameSmall(rest, a) || !FrameSmall(rest, b) || !FrameSmall(rest, c) ||
+          !AllMatch({a.checksummed(), b.checksummed(), c.checksummed()}) || !pass(a) || !pass(b) ||
+          !pass(c)) [[unlikely]]
+        break;
+    }
+    ahead_ = ahead;
+    place_ = place;
+  }
   const std::shared_ptr<const void>& owner() const { return owner_; }
   // Where the next batch is in memory, if it is in hand. Only for prefetching.
   const char* ahead() const { return ahead_.data(); }
@@ -51,6 +83,20 @@ class BatchScanner {
   }
 
  private:
+  static bool FrameSmall(std::string_view& bytes, BatchView& batch) {
+    constexpr size_t kSmallBytesMax = 640;
+    batch = BatchView(bytes.data());
+    if (bytes.size() < kBatchHeaderBytes || !batch.IsFramed(std::min(bytes.size(), kSmallBytesMax)))
+        [[unlikely]]
+      return false;
+    bytes.remove_prefix(batch.size());
+    return true;
+  }
+  static void Pass(BatchView batch, std::string_view& ahead, BatchPlace& place) {
+    const size_t size = batch.size();
+    place = {place.position + static_cast<uint32_t>(size), batch.end_offset()};
+    ahead.remove_prefix(size);
+  }
   bool TakeIfSound(BatchView& batch) {
     if (ahead_.size() < kBatchHeaderBytes) return false;
     batch = BatchView(ahead_.data());
@@ -58,8 +104,7 @@ class BatchScanner {
         batch.ComputeCrc() != batch.crc()) {
       return false;
     }
-    ahead_.remove_prefix(batch.size());
-    place_ = {place_.position + static_cast<uint32_t>(batch.size()), batch.end_offset()};
+    Pass(batch, ahead_, place_);
     return true;
   }
 

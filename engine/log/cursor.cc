@@ -13,9 +13,6 @@ std::string Where(const Segment& segment, uint32_t position) {
   return absl::StrFormat("byte %d of %s", position, segment.path());
 }
 
-// The address need not be mapped.
-void Prefetch(uintptr_t address) { __builtin_prefetch(reinterpret_cast<const void*>(address)); }
-
 }  // namespace
 
 absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& sink) {
@@ -24,7 +21,10 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
     if (decoder_.left() == 0) continue;
     sink.Keep(expanded_ != nullptr ? expanded_ : scanner_.owner());
 
+    const bool lone = decoder_.left() == 1 && expanded_ == nullptr;
     INLOG_RETURN_IF_ERROR(ReadBatch(limit, origin, sink));
+    if (lone && decoder_.left() == 0 && offset_ == scanner_.place().offset)
+      ReadLoneRecords(limit, origin, sink);
   }
   if (offset_ >= limit && decoder_.left() == 0) {
     scanner_.Release();
@@ -79,6 +79,34 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
     offset_ = scanner_.place().offset;
   }
   return absl::OkStatus();
+}
+
+[[gnu::flatten, gnu::hot]] void Cursor::ReadLoneRecords(Offset limit, const RecordView& origin,
+                                                        RecordSink& sink) {
+  const LeaderEpoch epoch = epoch_.epoch;
+  const size_t size_before = sink.views.size();
+  // Each has one offset.
+  const auto room = static_cast<Offset>(std::min<size_t>(sink.records_left, INT32_MAX));
+  const Offset end = std::min({limit, epoch_.end, offset_ + room});
+  int64_t bytes_left = sink.bytes_left;
+  scanner_.PassSmall([&](BatchView batch, uint32_t /*position*/) {
+    if (batch.attributes() != 0 || batch.count() != 1 || batch.last_offset_delta() != 0 ||
+        batch.leader_epoch() != epoch || batch.base_offset() >= end || bytes_left <= 0) [[unlikely]]
+      return false;
+    const std::string_view body = batch.body();
+    RecordDecoder decoder(batch, body);
+    RecordView& record = sink.views.emplace_back(origin);
+    record.leader_epoch = epoch;
+    if (!decoder.Next(record)) [[unlikely]] {
+      sink.views.pop_back();
+      return false;
+    }
+    bytes_left -= std::ssize(body);
+    return true;
+  });
+  sink.records_left -= sink.views.size() - size_before;
+  sink.bytes_left = bytes_left;
+  offset_ = scanner_.place().offset;
 }
 
 absl::StatusOr<std::optional<Offset>> Cursor::FindTimestamp(int64_t timestamp_ms, Offset limit) {

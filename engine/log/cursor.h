@@ -78,6 +78,9 @@ class Cursor {
   bool Cover(Offset limit, AbortFilter& aborted);
   // Adds what it may of the batch that is being decoded.
   absl::Status ReadBatch(Offset limit, const RecordView& origin, RecordSink& sink);
+  // Goes on through the batches in hand that have one record each and nothing special about them,
+  // as Append writes them. The cursor stands between two, and `sink` keeps their bytes.
+  void ReadLoneRecords(Offset limit, const RecordView& origin, RecordSink& sink);
   // Back to before the batch that is being decoded.
   void Rewind();
   absl::Status Expand(BatchView batch);

@@ -1,5 +1,7 @@
 #include "upkeep/segment_check.h"
 
+#include <atomic>
+
 #include "format/batch_filter.h"
 #include "log/batch_scanner.h"
 #include "log/file_names.h"
@@ -31,6 +33,11 @@ class IndexCheck {
     if (entry_ == expected) return Advance();
     Fail("does not match its batch");
   }
+
+  void SkipTo(int64_t offset) {
+    while (due_ < offset) Advance();
+  }
+  bool IsSoundUpTo(int64_t offset) const { return problem_.empty() && due_ >= offset; }
 
   // Empty if there is none.
   const std::string& Finish(bool growing) {
@@ -67,21 +74,26 @@ class IndexCheck {
 class SegmentChecker {
  public:
   SegmentChecker(const LogContents& log, const std::shared_ptr<Segment>& segment,
-                 const SegmentCheck& check)
+                 const SegmentCheck& check, BatchPlace start)
       : log_(log),
         segment_(*segment),
         check_(check),
-        scanner_(segment, {0, segment->base()}),
+        scanner_(segment, start),
         offsets_(check.index_disk, PathOf(kOffsetIndexSuffix), Index::Kind::kOffset),
-        times_(check.index_disk, PathOf(kTimeIndexSuffix), Index::Kind::kTime) {}
+        times_(check.index_disk, PathOf(kTimeIndexSuffix), Index::Kind::kTime) {
+    if (start.position == 0) return;
+    for (IndexCheck* index : {&offsets_, &times_}) index->SkipTo(start.offset - segment_.base());
+  }
 
-  absl::StatusOr<SegmentResult> Run(Progress& progress) {
+  // Stops at the first batch that starts at `position` or later.
+  absl::Status RunTo(uint32_t position, Progress& progress) {
     const Offset end = segment_.extent().end_offset;
-    for (BatchView batch; !scanner_.AtEnd();) {
+    for (BatchView batch; !scanner_.AtEnd() && scanner_.place().position < position;) {
       const BatchPlace place = scanner_.place();
       const absl::Status read = scanner_.Next(batch);
       if (read.ok()) [[likely]] {
         Take(batch, place.position);
+        if (!check_.decode) TakePlainRun(position);
       } else if (IsShortage(read) || absl::IsCancelled(read)) {
         return read;
       } else {
@@ -92,7 +104,20 @@ class SegmentChecker {
       }
       INLOG_RETURN_IF_ERROR(progress.Add(scanner_.place().position - place.position));
     }
-    if (scanner_.place().offset < end) {
+    return absl::OkStatus();
+  }
+
+  // Whether it stands there, and has found nothing wrong.
+  bool IsSoundUpTo(BatchPlace place) const {
+    const int64_t offset = place.offset - segment_.base();
+    return scanner_.place().position == place.position && scanner_.place().offset == place.offset &&
+           !damaged_ && offsets_.IsSoundUpTo(offset) && times_.IsSoundUpTo(offset);
+  }
+  const Tally& tally() const { return result_.tally; }
+
+  absl::StatusOr<SegmentResult> Finish(Progress& progress) {
+    INLOG_RETURN_IF_ERROR(RunTo(UINT32_MAX, progress));
+    if (const Offset end = segment_.extent().end_offset; scanner_.place().offset < end) {
       Damage({scanner_.place().offset, end}, scanner_.place().position,
              "a segment is missing or has been shortened");
     }
@@ -110,6 +135,34 @@ class SegmentChecker {
     return SegmentPath(log_.context().directory, segment_.base(), suffix);
   }
 
+  // Most batches call for nothing but to be counted.
+  [[gnu::flatten, gnu::noinline, gnu::hot]] void TakePlainRun(uint32_t end_position) {
+    const LeaderEpoch epoch = epoch_.epoch;
+    const Offset epoch_end = epoch_.end;
+    const OffsetRange digested = check_.digested;
+    const auto next_entry = [&] { return std::min(offsets_.due(), times_.due()); };
+    Tally tally = result_.tally;
+    int64_t due = next_entry();
+    scanner_.PassSmall([&, base = segment_.base()](BatchView batch, uint32_t position) {
+      if (batch.leader_epoch() != epoch || batch.base_offset() >= epoch_end ||
+          position >= end_position) [[unlikely]]
+        return false;
+      if (batch.end_offset() - base > due) [[unlikely]] {
+        MatchIndexes(batch, position);
+        due = next_entry();
+      }
+      tally.Add(batch, digested);
+      return true;
+    });
+    result_.tally = tally;
+  }
+
+  [[gnu::noinline]] void MatchIndexes(BatchView batch, uint32_t position) {
+    const auto last = static_cast<int32_t>(batch.end_offset() - 1 - segment_.base());
+    if (last >= offsets_.due()) offsets_.Match({last, static_cast<int32_t>(position)});
+    if (last >= times_.due()) times_.Match({batch.max_timestamp_ms(), last});
+  }
+
   void Take(BatchView batch, uint32_t position) {
     const OffsetRange offsets{batch.base_offset(), batch.end_offset()};
     if (batch.leader_epoch() != epoch_.epoch || offsets.start >= epoch_.end) [[unlikely]] {
@@ -124,15 +177,8 @@ class SegmentChecker {
           decoder_.Filter(batch, std::nullopt, [](const RecordView&) { return true; });
       if (!decoded.ok()) return Damage(offsets, position, MessageOf(decoded.status()));
     }
-    const auto last = static_cast<int32_t>(offsets.end - 1 - segment_.base());
-    if (last >= offsets_.due()) offsets_.Match({last, static_cast<int32_t>(position)});
-    if (last >= times_.due()) times_.Match({batch.max_timestamp_ms(), last});
-    ++result_.batches;
-    result_.records += batch.has(kControlBit) ? 0 : batch.count();
-    result_.bytes += batch.size();
-    if (offsets.start >= check_.digested.start && offsets.end <= check_.digested.end)
-      result_.digest +=
-          (uint64_t{batch.crc()} + 1) * ((2 * static_cast<uint64_t>(offsets.end)) + 1);
+    MatchIndexes(batch, position);
+    result_.tally.Add(batch, check_.digested);
   }
 
   void Damage(OffsetRange range, uint32_t position, std::string_view problem) {
@@ -169,6 +215,16 @@ class SegmentChecker {
   SegmentResult result_;
 };
 
+// Nothing for a segment that is too small to be worth a second thread.
+std::optional<BatchPlace> FindMiddle(Segment& segment) {
+  constexpr uint32_t kSharedBytesMin = uint32_t{1} << 20;
+  const Segment::Extent extent = segment.extent();
+  if (extent.size_bytes < kSharedBytesMin) return std::nullopt;
+  const std::optional<IndexEntry> entry =
+      segment.offsets().Floor((extent.end_offset - segment.base()) / 2).value_or(std::nullopt);
+  return entry ? CheckIndexEntry(segment, *entry).value_or(std::nullopt) : std::nullopt;
+}
+
 }  // namespace
 
 Finding DamageFinding(const absl::Status& damage) {
@@ -181,7 +237,29 @@ Finding DamageFinding(const absl::Status& damage) {
 absl::StatusOr<SegmentResult> CheckSegment(const LogContents& log,
                                            const std::shared_ptr<Segment>& segment,
                                            const SegmentCheck& check, Progress& progress) {
-  return SegmentChecker(log, segment, check).Run(progress);
+  SegmentChecker checker(log, segment, check, {0, segment->base()});
+  const std::optional<BatchPlace> middle = FindMiddle(*segment);
+  if (!middle) return checker.Finish(progress);
+
+  // Another thread takes the second half. Its result counts only if both halves are sound and meet.
+  Scheduler& scheduler = *log.context().env.scheduler;
+  std::atomic<bool> wanted{true};
+  absl::StatusOr<SegmentResult> rest;
+  const absl::StatusOr<std::shared_ptr<Task>> helper = scheduler.Spawn("inlog-verify", [&] {
+    const ProgressCallback go_on = [&](uint64_t /*done*/, uint64_t /*total*/) {
+      return wanted.load();
+    };
+    Progress unseen(scheduler, go_on);
+    rest = SegmentChecker(log, segment, check, *middle).Finish(unseen);
+  });
+  const absl::Status first_half = checker.RunTo(middle->position, progress);
+  wanted = first_half.ok() && checker.IsSoundUpTo(*middle);
+  if (helper.ok()) (*helper)->Join();
+  INLOG_RETURN_IF_ERROR(first_half);
+  if (!wanted || !rest.ok() || !rest->findings.empty()) return checker.Finish(progress);
+  INLOG_RETURN_IF_ERROR(progress.Add(rest->tally.bytes));
+  rest->tally += checker.tally();
+  return rest;
 }
 
 }  // namespace inlog::internal

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "format/batch.h"
 #include "log/log_contents.h"
 #include "upkeep/work.h"
 
@@ -21,12 +22,34 @@ struct SegmentCheck {
   bool growing = false;
 };
 
-struct SegmentResult {
+struct Tally {
+  // The batch goes into the digest if it lies within `digested`.
+  void Add(BatchView batch, OffsetRange digested) {
+    ++batches;
+    records += batch.has(kControlBit) ? 0 : batch.count();
+    bytes += batch.size();
+    const Offset end = batch.end_offset();
+    if (end <= digested.end && batch.base_offset() >= digested.start)
+      digest += (uint64_t{batch.crc()} + 1) * ((2 * static_cast<uint64_t>(end)) + 1);
+  }
+
+  Tally& operator+=(const Tally& more) {
+    batches += more.batches;
+    records += more.records;
+    bytes += more.bytes;
+    digest += more.digest;
+    return *this;
+  }
+
   int64_t batches = 0;
   int64_t records = 0;
   uint64_t bytes = 0;
   // The same for the same batches, however they are divided into segments.
   uint64_t digest = 0;
+};
+
+struct SegmentResult {
+  Tally tally;
   // Without their broker.
   std::vector<Finding> findings{};
 };

@@ -127,7 +127,7 @@ class Verification {
       const bool in_use = picture.live && !work_.alone;
       const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes;
       const SegmentCheck check{
-          left.start, shared, options_.decode,
+          left.start, partition.replicas.size() > 1 ? shared : OffsetRange(), options_.decode,
           span.size_bytes > 0 && (in_use || at_rest) ? work_.source.get() : nullptr,
           in_use && is_last};
       INLOG_ASSIGN_OR_RETURN(SegmentResult result, CheckSegment(log, segment, check, progress_));
@@ -144,10 +144,10 @@ class Verification {
         if (later) return CheckRest(*later, partition, replica.broker, left, shared, digest);
       }
       left.start = std::max(left.start, span.end);
-      digest += result.digest;
-      report_.batches += result.batches;
-      report_.records += result.records;
-      report_.bytes += result.bytes;
+      digest += result.tally.digest;
+      report_.batches += result.tally.batches;
+      report_.records += result.tally.records;
+      report_.bytes += result.tally.bytes;
       for (Finding& finding : result.findings) {
         finding.broker = replica.broker;
         report_.findings.push_back(std::move(finding));

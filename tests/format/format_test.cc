@@ -21,6 +21,23 @@ TEST(Crc32c, ShortInputsAgreeWithTheLibrary) {
   }
 }
 
+TEST(Crc32c, ThreeMatchTogetherOnlyIfEachDoes) {
+  for (size_t size = 8; size < 80; ++size) {
+    std::array<std::string, 3> texts{std::string(size, 'a'), std::string(87 - size, 'b'),
+                                     std::string(43, 'c')};
+    std::array<Checksummed, 3> three;
+    for (size_t i = 0; i < 3; ++i) three[i] = {texts[i], Crc32c(texts[i])};
+    ASSERT_TRUE(AllMatch(three)) << size;
+    for (std::string& text : texts) {
+      for (char& byte : text) {
+        byte ^= 1;
+        ASSERT_FALSE(AllMatch(three)) << size;
+        byte ^= 1;
+      }
+    }
+  }
+}
+
 TEST(Format, ChecksumAndHashHaveTheirKnownValues) {
   EXPECT_EQ(Crc32c("123456789"), 0xE3069283);
   EXPECT_EQ(static_cast<int32_t>(Murmur2("")), 275646681);

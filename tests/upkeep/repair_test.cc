@@ -84,6 +84,40 @@ TEST_F(Repairs, EveryByteOfASegmentAndItsIndexesIsChecked) {
   }
 }
 
+TEST_F(Repairs, BothHalvesOfALargeSegmentAreChecked) {
+  constexpr size_t kRecords = 2200;
+  {
+    const auto engine = Open();
+    Must(engine->admin().CreateTopic({.name = "t", .durability = Durability::kProcessCrash}));
+    AppendEach(*engine, t0_, Strings(kRecords, std::string(500, 'v')));
+  }
+  const VerifyReport sound = Must(OpenReadOnly()->Verify());
+  EXPECT_THAT(sound.findings, IsEmpty());
+  EXPECT_EQ(sound.records, kRecords);
+  ASSERT_EQ(sound.bytes, fs::file_size(SegmentFile(0)));
+
+  const auto findings_after_flipping = [&](const std::string& path, size_t position) {
+    FlipByte(path, position);
+    std::vector<Finding> findings = Findings();
+    FlipByte(path, position);
+    return findings;
+  };
+  // The halves meet at an indexed batch, and every eighth is one.
+  for (Offset offset = 1088; offset < 1112; ++offset) {
+    const size_t position = (static_cast<size_t>(offset) * (sound.bytes / kRecords)) + 100;
+    const std::vector<Finding> findings = findings_after_flipping(SegmentFile(0), position);
+    ASSERT_EQ(findings.size(), 1) << offset;
+    EXPECT_EQ(findings[0].offsets, (OffsetRange{offset, offset + 1}));
+  }
+  const std::string index = SegmentFile(0, ".index");
+  for (size_t position = (fs::file_size(index) / 2) - 24;
+       position < (fs::file_size(index) / 2) + 24; ++position) {
+    EXPECT_THAT(findings_after_flipping(index, position),
+                ElementsAre(IsFinding(Kind::kDerivedFile, 1, true, ".index")))
+        << position;
+  }
+}
+
 TEST_F(Repairs, ReplicasHealOneAnother) {
   Fill(3);
   FlipByte(SegmentFile(0, ".log", 1), (2 * kBatchBytes) + 30);
