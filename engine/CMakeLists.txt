@@ -138,6 +138,9 @@ add_library(inlog::inlog ALIAS inlog)
 inlog_strict(inlog)
 set_target_properties(inlog PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(inlog PRIVATE -fno-semantic-interposition)
+# Loading as one vector what was just stored in parts stalls, for a tenth of a small append's time.
+set_source_files_properties(broker/partition_writes.cc client/producer.cc client/send_queue.cc
+  PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(inlog
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,5 +1,6 @@
 // What std::mutex does, for locks that are held briefly on hot paths. That one costs two calls into
-// libc, and puts a thread to sleep at once though the holder is a few instructions from letting go.
+// libc, waits for every store on unlocking, and puts a thread to sleep at once though the holder is
+// a few instructions from letting go.
 #pragma once
 
 #include <atomic>
@@ -14,25 +15,25 @@ class FutexMutex {
       LockContended();
   }
 
+  // Misses a thread that goes to sleep between the load and the store, so sleepers also look again
+  // unwoken.
   void unlock() {
-    if (state_.exchange(kFree, std::memory_order_release) == kAwaited) [[unlikely]]
-      Wake(&state_);
+    const bool awaited = awaited_.load(std::memory_order_relaxed);
+    if (awaited) [[unlikely]]
+      awaited_.store(false, std::memory_order_relaxed);
+    held_.store(0, std::memory_order_release);
+    if (awaited) [[unlikely]]
+      Wake(&held_);
   }
 
  private:
-  static constexpr uint32_t kFree = 0;
-  static constexpr uint32_t kHeld = 1;
-  static constexpr uint32_t kAwaited = 2;
-
-  bool TryLock() {
-    uint32_t expected = kFree;
-    return state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire);
-  }
+  bool TryLock() { return held_.exchange(1, std::memory_order_acquire) == 0; }
   void LockContended();
   // The mutex may be gone by now, so only the address is used.
-  static void Wake(const void* state);
+  static void Wake(const void* held);
 
-  std::atomic<uint32_t> state_{kFree};
+  std::atomic<uint32_t> held_{0};
+  std::atomic<bool> awaited_{false};
 };
 
 }  // namespace inlog::internal

@@ -256,10 +256,11 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
     std::shared_ptr<Watcher> watcher;
   };
 
+  // `append(Log&, LeaderEpoch)` writes the batch, and may yet give `shape` the log's time.
   template <typename Function>
   absl::StatusOr<std::optional<Written>> AppendWith(Lock& lock, const WriteRequest& request,
                                                     const std::shared_ptr<Watcher>& watcher,
-                                                    size_t budgeted_bytes, Function append);
+                                                    const BatchShape& shape, Function append);
   // Returns whether the write must wait for room.
   absl::StatusOr<bool> CheckBudgetLocked(DiskBudget& budget, size_t bytes);
   void ConfigureLocked(const TopicConfig& config);

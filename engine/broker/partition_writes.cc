@@ -10,7 +10,7 @@ namespace inlog::internal {
 template <typename Function>
 absl::StatusOr<std::optional<Written>> Partition::AppendWith(
     Lock& lock, const WriteRequest& request, const std::shared_ptr<Watcher>& watcher,
-    size_t budgeted_bytes, Function append) {
+    const BatchShape& shape, Function append) {
   const LeaderEpoch epoch = replicas_.state().leader_epoch;
   Replica* const leader = replicas_.leader().get();
   if (request.only_in_epoch.value_or(epoch) != epoch) [[unlikely]]
@@ -32,13 +32,12 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
                  name_.ToString(), base, *request.expected_end);
   }
 
-  if (budgeted_bytes > 0 && budget_ != nullptr) [[unlikely]] {
-    INLOG_ASSIGN_OR_RETURN(const bool must_wait, CheckBudgetLocked(*budget_, budgeted_bytes));
+  if (budget_ != nullptr && (shape.attributes & kControlBit) == 0) [[unlikely]] {
+    INLOG_ASSIGN_OR_RETURN(const bool must_wait, CheckBudgetLocked(*budget_, shape.size));
     if (must_wait) return HoldBackLocked(request.acks, watcher);
   }
 
-  BatchShape shape;
-  const absl::Status appended = leader->Append([&](Log& log) { return append(log, epoch, shape); });
+  const absl::Status appended = leader->Append([&](Log& log) { return append(log, epoch); });
   // One that may be written is judged like any other, once the broker's failure has been dealt
   // with.
   if (!appended.ok() && !MayBeWritten(appended)) [[unlikely]] {
@@ -77,21 +76,17 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
 [[gnu::flatten]] absl::StatusOr<std::optional<Written>> Partition::Append(
     std::span<const Record> records, const WriteRequest& request,
     const std::shared_ptr<Watcher>& watcher) {
-  const auto append = [&](auto batch) {
-    const size_t budgeted_bytes = budget_ == nullptr ? 0 : MeasureBatch(batch, 0).size;
+  const int64_t now_ms = scheduler_.WallTimeMs();
+  const auto append = [&](auto batch) -> absl::StatusOr<std::optional<Written>> {
+    BatchShape shape = MeasureBatch(batch, now_ms);
+    if (shape.size > kBatchBytesMax) [[unlikely]]
+      return BatchTooLarge();
+    if (request.transaction != nullptr) shape.JoinTransaction(request.transaction->stamp());
     Lock lock(mutex_);
-    return AppendWith(lock, request, watcher, budgeted_bytes,
-                      [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
-                        const int64_t now_ms = scheduler_.WallTimeMs();
-                        shape = MeasureBatch(batch, now_ms);
-                        if (shape.size > kBatchBytesMax) [[unlikely]]
-                          return BatchTooLarge();
-                        if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
-                        if (request.transaction != nullptr)
-                          shape.JoinTransaction(request.transaction->stamp());
-                        return log.Append(shape, epoch,
-                                          [&](char* at) { EncodeBatch(batch, now_ms, shape, at); });
-                      });
+    return AppendWith(lock, request, watcher, shape, [&](Log& log, LeaderEpoch epoch) {
+      if (config_.log_append_time) shape.UseLogAppendTime(scheduler_.WallTimeMs());
+      return log.Append(shape, epoch, [&](char* at) { EncodeBatch(batch, now_ms, shape, at); });
+    });
   };
   // Knowing that there is one, the compiler drops the loops and the deltas.
   return records.size() == 1 ? append(records.first<1>()) : append(records);
@@ -103,15 +98,13 @@ absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
   if (request.transaction != nullptr) batch.shape().JoinTransaction(request.transaction->stamp());
   const std::span<char> sealed = batch.Seal();
   Lock lock(mutex_);
-  return AppendWith(lock, request, watcher, sealed.size(),
-                    [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
-                      if (config_.log_append_time) {
-                        batch.shape().UseLogAppendTime(scheduler_.WallTimeMs());
-                        batch.Seal();
-                      }
-                      shape = batch.shape();
-                      return log.Append(sealed, epoch);
-                    });
+  return AppendWith(lock, request, watcher, batch.shape(), [&](Log& log, LeaderEpoch epoch) {
+    if (config_.log_append_time) {
+      batch.shape().UseLogAppendTime(scheduler_.WallTimeMs());
+      batch.Seal();
+    }
+    return log.Append(sealed, epoch);
+  });
 }
 
 absl::StatusOr<std::optional<Written>> Partition::EndTransaction(
@@ -121,13 +114,11 @@ absl::StatusOr<std::optional<Written>> Partition::EndTransaction(
     return LastWrittenLocked();
   // Neither the budget nor a want of replicas keeps a marker out: readers are waiting for it.
   static const WriteRequest kRequest{.acks = Acks::kLeader};
-  return AppendWith(
-      lock, kRequest, watcher, 0, [&](Log& log, LeaderEpoch epoch, BatchShape& shape) {
-        std::string marker = MarkerBatch(stamp, outcome, scheduler_.WallTimeMs());
-        shape = {
-            .size = marker.size(), .count = 1, .attributes = BatchView(marker.data()).attributes()};
-        return log.Append(marker, epoch);
-      });
+  std::string marker = MarkerBatch(stamp, outcome, scheduler_.WallTimeMs());
+  const BatchShape shape{
+      .size = marker.size(), .count = 1, .attributes = BatchView(marker.data()).attributes()};
+  return AppendWith(lock, kRequest, watcher, shape,
+                    [&](Log& log, LeaderEpoch epoch) { return log.Append(marker, epoch); });
 }
 
 [[gnu::noinline]] absl::StatusOr<bool> Partition::EnlistLocked(TransactionalWriter& transaction) {
@@ -179,7 +170,7 @@ absl::Status Partition::UnavailableLocked(Acks acks) const {
   const size_t needed = config_.MinInSync(replicas_.state().replicas.size());
   if (acks == Acks::kLeader || running >= needed) return absl::OkStatus();
   return Error(Reason::kNotEnoughReplicas,
-               "%s has %d replicas running, and min.insync.replicas is %d", name_.ToString(),
+               "%s has %d of its replicas running, and min.insync.replicas is %d", name_.ToString(),
                running, needed);
 }
 
@@ -188,7 +179,7 @@ absl::Status Partition::ExplainTimeout() const {
   if (replicas_.HasQuorum(config_))
     return Error(Reason::kTimedOut, "timed out writing to %s", name_.ToString());
   return Error(Reason::kNotEnoughReplicas,
-               "timed out: %s has %d replicas in sync, and min.insync.replicas is %d",
+               "timed out: %s has %d of its replicas in sync, and min.insync.replicas is %d",
                name_.ToString(), replicas_.state().in_sync.size(),
                config_.MinInSync(replicas_.state().replicas.size()));
 }

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <ctime>
+
 namespace inlog::internal {
 
 void FutexMutex::LockContended() {
@@ -13,12 +15,18 @@ void FutexMutex::LockContended() {
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
-    if (state_.load(std::memory_order_relaxed) == kFree && TryLock()) return;
+    if (held_.load(std::memory_order_relaxed) == 0 && TryLock()) return;
   }
-  while (state_.exchange(kAwaited, std::memory_order_acquire) != kFree)
-    syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kAwaited, nullptr);
+  constexpr timespec kSleepMax{.tv_sec = 0, .tv_nsec = 1'000'000};
+  while (true) {
+    awaited_ = true;
+    if (TryLock()) break;
+    syscall(SYS_futex, &held_, FUTEX_WAIT_PRIVATE, 1, &kSleepMax);
+  }
+  // Others may still be asleep.
+  awaited_ = true;
 }
 
-void FutexMutex::Wake(const void* state) { syscall(SYS_futex, state, FUTEX_WAKE_PRIVATE, 1); }
+void FutexMutex::Wake(const void* held) { syscall(SYS_futex, held, FUTEX_WAKE_PRIVATE, 1); }
 
 }  // namespace inlog::internal
