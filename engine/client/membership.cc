@@ -250,8 +250,11 @@ absl::Status Membership::Commit(std::vector<PartitionCommit> commits) {
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
   NoteCommitted(commits);
   INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
-    return client_.coordinator().Commit(options_.group, session_.get(), std::move(commits),
-                                        std::move(done));
+    absl::Status submitted =
+        client_.coordinator().Commit(options_.group, session_.get(), std::move(commits),
+                                     OffsetChange{.attended = true, .done = std::move(done)});
+    if (submitted.ok()) client_.coordinator().offsets().Write();
+    return submitted;
   }));
   return Acknowledge(client_.runtime(), kStepCommitted);
 }

@@ -32,7 +32,10 @@ class Coordinator {
 
   absl::Status Start();
   // Stores the commits that were accepted.
-  void Close() { worker_.Stop(); }
+  void Close() {
+    worker_.Stop();
+    offsets_.Close();
+  }
 
   absl::StatusOr<std::shared_ptr<Session>> Join(MemberSpec spec, Subscription subscription);
   // Does nothing if the session has been evicted.

@@ -53,7 +53,8 @@ absl::Status OffsetStore::Load(Reporter& reporter) {
 
 bool OffsetStore::Submit(OffsetChange change) {
   const std::lock_guard lock(mutex_);
-  if (queued_.empty() && !worker_.Post([this] { WriteRound(); })) return false;
+  if (closed_) return false;
+  if (!change.attended) CallWorkerLocked();
   for (const OffsetRow& row : change.erase) pending_[KeyOf(row)] = {std::nullopt, round_};
   for (const OffsetRow& row : change.put) pending_[KeyOf(row)] = {row, round_, change.decides};
   queued_.push_back(std::move(change));
@@ -61,8 +62,34 @@ bool OffsetStore::Submit(OffsetChange change) {
   return true;
 }
 
-void OffsetStore::WriteRound() {
+void OffsetStore::CallWorkerLocked() {
+  if (writing_ || std::exchange(worker_called_, true)) return;
+  worker_.Post([this] {
+    {
+      const std::lock_guard lock(mutex_);
+      worker_called_ = false;
+    }
+    Write();
+  });
+}
+
+void OffsetStore::Close() {
+  const auto stored_all = [&] {
+    if (env_.scheduler->status().ok()) Write();
+    const std::lock_guard lock(mutex_);
+    return !writing_ && queued_.empty();
+  };
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+  }
+  env_.scheduler->Await(writer_left_, Instant::Never(), stored_all).IgnoreError();
+}
+
+void OffsetStore::Write() {
   std::unique_lock lock(mutex_);
+  if (writing_ || queued_.empty()) return;
+  writing_ = true;
   const std::vector<OffsetChange> changes = std::exchange(queued_, {});
   const uint64_t round = round_++;
   // Rounds take turns, so all that is pending belongs to this one.
@@ -97,6 +124,9 @@ void OffsetStore::WriteRound() {
   lock.lock();
   unanswered_ -= changes.size();
   in_doubt_ = writes.empty() ? in_doubt_ : MayBeWritten(written);
+  writing_ = false;
+  if (!queued_.empty()) CallWorkerLocked();
+  if (closed_) writer_left_.Notify();
 }
 
 bool OffsetStore::AlreadyHolds(const std::vector<OffsetRow>& rows) const {

@@ -29,11 +29,13 @@ struct OffsetChange {
   std::vector<StoreWrite> other{};
   // It commits a transaction, so should it fail, its offsets must not have been acted on.
   bool decides = false;
-  // May be null. Runs on the store's thread, with no lock held, and must not wait.
+  // Its submitter goes on to call OffsetStore::Write, which saves waking a thread and being woken.
+  bool attended = false;
+  // May be null. Runs on the thread that writes it, with no lock held, and must not wait.
   std::function<void(const absl::Status&)> done{};
 };
 
-// Safe to call from any thread. Only Load and AwaitAccepted wait.
+// Safe to call from any thread. Only Load, Write, Close and AwaitAccepted wait.
 class OffsetStore {
  public:
   OffsetStore(const Env& env, Store& store, const Catalog& catalog, Worker& worker)
@@ -42,9 +44,12 @@ class OffsetStore {
   // Drops the offsets of topics that are gone, and pulls back those past the end of their logs.
   absl::Status Load(Reporter& reporter);
 
-  // Changes take effect in the order of these calls. False, and `done` never runs, if the worker
-  // has stopped.
+  // Changes take effect in the order of these calls. False, and `done` never runs, after Close.
   bool Submit(OffsetChange change);
+  // Stores what has been submitted, unless another thread is writing: then the worker will.
+  void Write();
+  // Stores the rest. The worker has stopped.
+  void Close();
 
   // Whether these are durable, and no change is under way.
   bool AlreadyHolds(const std::vector<OffsetRow>& rows) const;
@@ -74,13 +79,14 @@ class OffsetStore {
     bool undecided = false;
   };
 
-  void WriteRound();
+  void CallWorkerLocked();
 
   const Env& env_;
   Store& store_;
   const Catalog& catalog_;
   Worker& worker_;
   Signal round_ended_{"a transaction's offsets to be decided"};
+  Signal writer_left_{"the last commits to be stored"};
 
   mutable RankedMutex<Rank::kOffsets> mutex_;
   std::map<Key, OffsetRow> durable_;
@@ -88,6 +94,9 @@ class OffsetStore {
   std::map<Key, Pending> pending_;
   std::vector<OffsetChange> queued_;
   size_t unanswered_ = 0;
+  bool writing_ = false;
+  bool worker_called_ = false;
+  bool closed_ = false;
   // The last write may have been stored although it failed.
   bool in_doubt_ = false;
   uint64_t round_ = 0;  // That queued_ will be written in.

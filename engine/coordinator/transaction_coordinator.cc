@@ -134,14 +134,15 @@ void TransactionCoordinator::TimeOut(const Handle& transaction, absl::Duration t
 
 void TransactionCoordinator::Decide(const Handle& transaction, GroupCommit offsets) {
   if (!transaction->Move(State::kOpen, State::kDeciding)) return;
-  OffsetChange change{.decides = true, .done = [this, transaction](const absl::Status& stored) {
-                        NoteDecision(transaction, stored);
-                      }};
+  OffsetChange change{
+      .decides = true, .attended = true, .done = [this, transaction](const absl::Status& stored) {
+        NoteDecision(transaction, stored);
+      }};
   if (CommitRow row = RowOf(*transaction); !row.partitions.empty())
     change.other = {PutRow(std::move(row))};
   const absl::Status submitted = groups_.Commit(offsets.group, offsets.session.get(),
                                                 std::move(offsets.commits), std::move(change));
-  if (!submitted.ok()) NoteDecision(transaction, submitted);
+  submitted.ok() ? groups_.offsets().Write() : NoteDecision(transaction, submitted);
 }
 
 void TransactionCoordinator::NoteDecision(const Handle& transaction, const absl::Status& stored) {

@@ -25,7 +25,7 @@ struct GroupCommit {
 
 absl::Status Fenced(const Tenure& tenure);
 
-// Safe to call from any thread. Only Start, Close and Claim wait.
+// Safe to call from any thread. Only Start, Close, Claim and Decide wait.
 class TransactionCoordinator {
  public:
   using Handle = std::shared_ptr<LiveTransaction>;
@@ -43,8 +43,9 @@ class TransactionCoordinator {
   absl::StatusOr<std::shared_ptr<Tenure>> Claim(const std::string& transactional_id,
                                                 Scheduler& caller);
   absl::StatusOr<Handle> Begin(const std::shared_ptr<Tenure>& tenure, absl::Duration timeout);
-  // Starts storing the decision to commit, whose records are durable. If that cannot be, it is
-  // aborted. The caller is expected to write the markers; they are seen to shortly in any case.
+  // Stores, or starts to store, the decision to commit, whose records are durable. If that cannot
+  // be, it is aborted. The caller is expected to write the markers; they are seen to shortly in any
+  // case.
   void Decide(const Handle& transaction, GroupCommit offsets);
   // False, and does nothing, unless it is open.
   bool Abort(const Handle& transaction, const absl::Status& why);
