@@ -9,6 +9,9 @@ namespace {
 constexpr size_t kBatchOverheadBytes = 256;
 constexpr size_t kCallbackOverheadBytes = 64;
 constexpr size_t kSpareBuffersMax = 16;
+// The sender rests for as long as its turn took, within these.
+constexpr absl::Duration kRestMin = absl::Microseconds(50);
+constexpr absl::Duration kRestMax = absl::Milliseconds(2);
 
 }  // namespace
 
@@ -133,7 +136,8 @@ SendQueue::Lane& SendQueue::LaneLocked(const std::shared_ptr<Partition>& partiti
 }
 
 SendBatch& SendQueue::StartBatchLocked(Lane& lane, bool expect_full) {
-  if (!lane.waiting.empty()) lane.waiting.back().open = false;
+  const bool follows_another = !lane.waiting.empty();
+  if (follows_another) lane.waiting.back().open = false;
   SendBatch& batch = lane.waiting.emplace_back();
   lane.last_id = batch.id = ++batches_made_;
   batch.transaction = transaction_;
@@ -146,7 +150,7 @@ SendBatch& SendQueue::StartBatchLocked(Lane& lane, bool expect_full) {
   }
   if (expect_full) batch.records.Reserve(batch_bytes_);
   if (linger_ > absl::ZeroDuration()) batch.due = runtime_->Now() + linger_;
-  ScheduleLocked(lane);
+  ScheduleLocked(lane, /*may_gather=*/!follows_another);
   return batch;
 }
 
@@ -157,11 +161,10 @@ void SendQueue::Lane::OnProgress() {
   owner->ScheduleLocked(*this);
 }
 
-void SendQueue::ScheduleLocked(Lane& lane) {
-  if (std::exchange(lane.scheduled, true)) return;
-  scheduled_.push_back(lane.shared_from_this());
-  if (scheduled_.size() == 1)
-    core_.sender.Post([self = shared_from_this()] { self->ServeScheduled(); });
+void SendQueue::ScheduleLocked(Lane& lane, bool may_gather) {
+  if (!std::exchange(lane.scheduled, true)) scheduled_.push_back(lane.shared_from_this());
+  if ((may_gather && turn_planned_) || std::exchange(turn_posted_, true)) return;
+  core_.sender.Post([self = shared_from_this()] { self->ServeScheduled(); });
 }
 
 uint64_t SendQueue::CloseAllLocked() {
@@ -178,8 +181,19 @@ void SendQueue::ServeScheduled() {
   {
     const ProducerLock lock(mutex_);
     lanes.swap(scheduled_);
+    turn_posted_ = false;
+    turn_planned_ = true;
   }
+  core_.sender.Cancel(rest_);
+  const Instant start = runtime_->Now();
   for (const std::shared_ptr<Lane>& lane : lanes) Serve(*lane);
+
+  const Instant now = runtime_->Now();
+  const ProducerLock lock(mutex_);
+  turn_planned_ = !scheduled_.empty();
+  if (!turn_planned_ || turn_posted_) return;
+  rest_ = core_.sender.PostAt(now + std::clamp(now - start, kRestMin, kRestMax),
+                              [self = shared_from_this()] { self->ServeScheduled(); });
 }
 
 void SendQueue::Serve(Lane& lane) {
@@ -266,7 +280,7 @@ void SendQueue::PlanNextTurn(Lane& lane) {
   }
   const Instant now = runtime_->Now();
   const Instant due = lane.writer.empty() ? lane.waiting.front().due : lane.writer.deadline();
-  if (due <= now) return ScheduleLocked(lane);
+  if (due <= now) return ScheduleLocked(lane, lane.writer.empty() && lane.waiting.front().open);
   // A timer that is early only costs a look.
   if (lane.timer.first > now && lane.timer.first <= due) return;
   core_.sender.Cancel(lane.timer);

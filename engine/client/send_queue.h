@@ -2,7 +2,9 @@
 //
 // Each partition has a lane of batches. A full batch is written at once. The last one stays open to
 // more records for as long as an earlier one awaits its acknowledgement, so load forms batches and
-// a lone record waits for nothing. The engine's sender thread does the writing.
+// a lone record waits for nothing. The engine's sender thread does the writing. Where that is
+// acknowledged at once, it rests between turns while records keep coming, or it would take them a
+// few at a time and fight the producer for its lock.
 #pragma once
 
 #include <deque>
@@ -10,6 +12,7 @@
 #include <memory>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "client/batch_writer.h"
 #include "client/core.h"
 #include "client/router.h"
@@ -90,7 +93,8 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
 
   Lane& LaneLocked(const std::shared_ptr<Partition>& partition);
   SendBatch& StartBatchLocked(Lane& lane, bool expect_full);
-  void ScheduleLocked(Lane& lane);
+  // With `may_gather`, the lane has only a batch that is still open.
+  void ScheduleLocked(Lane& lane, bool may_gather = false);
   // Closes every batch, so that none lingers. Returns the last one's id.
   uint64_t CloseAllLocked();
   void AnswerFlushesLocked();
@@ -120,11 +124,15 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   Signal progress_{"Sends to be acknowledged"};
 
   RankedMutex<Rank::kProducer> mutex_;
-  // Those with work. The order of their addresses affects nothing.
-  std::map<const Partition*, std::shared_ptr<Lane>> lanes_;
+  // Those with work. Never iterated.
+  absl::flat_hash_map<const Partition*, std::shared_ptr<Lane>> lanes_;
   Lane* last_lane_ = nullptr;
   std::atomic<bool> has_lanes_{false};
   std::vector<std::shared_ptr<Lane>> scheduled_;
+  // The sender has been asked to serve those now; or it is at work or resting, and will look again.
+  bool turn_posted_ = false;
+  bool turn_planned_ = false;
+  Worker::Timer rest_{Instant::Never(), 0};
   std::map<uint64_t, std::weak_ptr<Lane>> unfinished_;  // By batch id.
   uint64_t batches_made_ = 0;
   size_t held_bytes_ = 0;
