@@ -1,10 +1,23 @@
 #include "kafka/feed.h"
 
 #include <algorithm>
+#include <span>
 
 #include "format/wire.h"
 
 namespace inlog::internal::kafka {
+namespace {
+
+int64_t SizeOf(const RecordView& record) {
+  size_t size = (record.key ? record.key->size() : 0) + (record.value ? record.value->size() : 0);
+  if (!record.headers.empty()) [[unlikely]] {
+    for (const Header& header : record.headers)
+      size += header.key.size() + header.value.value_or("").size();
+  }
+  return static_cast<int64_t>(size);
+}
+
+}  // namespace
 
 size_t Feed::Receive(const rd_kafka_message_t& message, rd_kafka_t* client) {
   if (!position_) return 0;
@@ -28,29 +41,39 @@ size_t Feed::Receive(const rd_kafka_message_t& message, rd_kafka_t* client) {
                                    : std::string_view(static_cast<const char*>(value), size));
   }
   const size_t size = message.key_len + message.len + headers.str().size();
-  if (chunk_ == nullptr || chunk_->bytes.size() + size > chunk_->bytes.capacity()) {
-    const size_t doubled =
-        chunk_ == nullptr ? 1024 : std::min(2 * chunk_->bytes.size(), size_t{64} << 10);
-    chunk_ = std::make_shared<Chunk>(Chunk{name_.topic});
-    chunk_->bytes.reserve(std::max(size, doubled));
-  }
-  const RecordView view{.topic = chunk_->topic,
-                        .partition = name_.partition,
-                        .offset = message.offset,
-                        .timestamp_ms = rd_kafka_message_timestamp(&message, nullptr),
-                        .key = Keep(message.key, message.key_len),
-                        .value = Keep(message.payload, message.len),
-                        .headers = {*Keep(headers.str().data(), headers.str().size()), count},
-                        .topic_id = &chunk_->topic_id};
-  arrived_.push_back({view, size, chunk_});
+  Chunk& chunk = ChunkFor(size);
+  RecordView& view = arrived_.emplace_back();
+  view.topic = chunk.topic;
+  view.partition = name_.partition;
+  view.offset = message.offset;
+  view.timestamp_ms = rd_kafka_message_timestamp(&message, nullptr);
+  view.key = chunk.Keep(message.key, message.key_len);
+  view.value = chunk.Keep(message.payload, message.len);
+  if (count > 0) view.headers = {*chunk.Keep(headers.str().data(), headers.str().size()), count};
+  view.topic_id = &chunk.topic_id;
   return size;
 }
 
-NullableBytes Feed::Keep(const void* data, size_t size) {
+Feed::Chunk& Feed::ChunkFor(size_t size) {
+  const std::string* const last = chunks_.empty() ? nullptr : &chunks_.back()->bytes;
+  if (last != nullptr && last->size() + size <= last->capacity()) return *chunks_.back();
+  const size_t doubled = last == nullptr ? 1024 : std::min(2 * last->size(), size_t{64} << 10);
+  Chunk& chunk = *chunks_.emplace_back(std::make_shared<Chunk>(Chunk{name_.topic}));
+  chunk.bytes.reserve(std::max(size, doubled));
+  return chunk;
+}
+
+NullableBytes Feed::Chunk::Keep(const void* data, size_t size) {
   if (data == nullptr) return std::nullopt;
-  std::string& bytes = chunk_->bytes;
-  return std::string_view(bytes.append(static_cast<const char*>(data), size))
-      .substr(bytes.size() - size);
+  const char* const kept = bytes.data() + bytes.size();
+  bytes.append(static_cast<const char*>(data), size);
+  return std::string_view(kept, size);
+}
+
+void Feed::ForgetArrived() {
+  arrived_.clear();
+  taken_ = 0;
+  if (!chunks_.empty()) chunks_.erase(chunks_.begin(), chunks_.end() - 1);
 }
 
 // Out of range, librdkafka goes to the start without a word. Other gaps are markers or compaction.
@@ -59,7 +82,7 @@ void Feed::NoteJump(Offset offset, rd_kafka_t* client) {
   Offset end = 0;
   rd_kafka_get_watermark_offsets(client, name_.topic.c_str(), name_.partition, &start, &end);
   if (!notice_.ok() || (offset > next_ && start <= next_)) return;
-  before_notice_ = arrived_.size();
+  before_notice_ = arrived_.size() - taken_;
   const OffsetRange lost =
       offset > next_ ? OffsetRange{next_, std::min(start, offset)} : OffsetRange{offset, next_};
   notice_ = WithUnreadableRange(
@@ -80,19 +103,24 @@ absl::Status Feed::Read(Delivery& delivery) {
               name_.ToString()),
         name_);
   }
-  for (; !arrived_.empty() && !delivery.full() && (notice_.ok() || before_notice_ > 0);
-       arrived_.pop_front()) {
-    Arrival& arrival = arrived_.front();
-    delivery.views.push_back(arrival.view);
-    if (delivery.owners.empty() || delivery.owners.back() != arrival.chunk)
-      delivery.owners.push_back(std::move(arrival.chunk));
+  std::span<const RecordView> ready = std::span(arrived_).subspan(taken_);
+  if (!notice_.ok()) ready = ready.first(before_notice_);
+  size_t count = 0;
+  for (; count < ready.size() && !delivery.full(); ++count) {
     --delivery.records_left;
-    delivery.bytes_left -= static_cast<int64_t>(arrival.size);
-    position_ = delivered_end_ = arrival.view.offset + 1;
-    --before_notice_;
+    delivery.bytes_left -= SizeOf(ready[count]);
   }
+  if (count > 0) {
+    ready = ready.first(count);
+    delivery.views.insert(delivery.views.end(), ready.begin(), ready.end());
+    delivery.owners.insert(delivery.owners.end(), chunks_.begin(), chunks_.end());
+    position_ = delivered_end_ = ready.back().offset + 1;
+    taken_ += count;
+    if (!notice_.ok()) before_notice_ -= count;
+  }
+  if (taken_ == arrived_.size()) ForgetArrived();
   absl::Status notice = delivery.views.empty() ? std::exchange(notice_, {}) : absl::OkStatus();
-  if (notice_.ok()) position_ = arrived_.empty() ? next_ : arrived_.front().view.offset;
+  if (notice_.ok()) position_ = arrived_.empty() ? next_ : arrived_[taken_].offset;
   return notice;
 }
 
@@ -102,7 +130,7 @@ void Feed::MoveTo(Offset offset) {
     delivered_end_ = 0;
   }
   position_ = next_ = offset;
-  arrived_.clear();
+  ForgetArrived();
   notice_ = absl::OkStatus();
 }
 

@@ -1,7 +1,6 @@
 // A consumer's place in one partition, and the records that have arrived from there.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,7 +32,7 @@ class Feed {
   std::optional<Offset> position() const { return position_; }
   // The first offset that has yet to arrive.
   Offset next() const { return next_; }
-  bool HasNews() const { return !arrived_.empty() || !notice_.ok() || !position_; }
+  bool HasNews() const { return taken_ < arrived_.size() || !notice_.ok() || !position_; }
 
   // A record, or the end of the partition. Returns its size.
   size_t Receive(const rd_kafka_message_t& message, rd_kafka_t* client);
@@ -57,23 +56,23 @@ class Feed {
     TopicId topic_id{};
     // Never outgrows its capacity.
     std::string bytes{};
-  };
-  struct Arrival {
-    RecordView view;
-    size_t size;
-    std::shared_ptr<const Chunk> chunk;
+
+    NullableBytes Keep(const void* data, size_t size);
   };
 
   void NoteJump(Offset offset, rd_kafka_t* client);
-  NullableBytes Keep(const void* data, size_t size);
+  Chunk& ChunkFor(size_t size);
+  void ForgetArrived();
 
   const TopicPartition name_;
   std::optional<Offset> position_;
   std::optional<Offset> anchor_;
   Offset delivered_end_ = 0;
   Offset next_;
-  std::deque<Arrival> arrived_;
-  std::shared_ptr<Chunk> chunk_;
+  std::vector<RecordView> arrived_;
+  size_t taken_ = 0;
+  // Those that `arrived_` points into. The last has room for more.
+  std::vector<std::shared_ptr<Chunk>> chunks_;
   absl::Status notice_;
   // How many of those that have arrived come before it.
   size_t before_notice_ = 0;

@@ -12,6 +12,27 @@ char* PointerTo(NullableBytes bytes) {
 
 size_t SizeOf(NullableBytes bytes) { return bytes ? bytes->size() : 0; }
 
+// A message's opaque is the number of its round, or else an object, as its two lowest bits say.
+constexpr uintptr_t kTagBits = 3;
+constexpr uintptr_t kCalledBack = 1;
+constexpr uintptr_t kAppended = 2;
+
+void* Tagged(uint64_t round) { return reinterpret_cast<void*>(round << 2); }
+void* Tagged(void* object, uintptr_t tag) { return static_cast<char*>(object) + tag; }
+
+// What the messages of one Append share.
+struct Appending {
+  void Finish(size_t count) {
+    if ((left -= count) == 0) self.reset();
+  }
+
+  // The reporting thread's, until none is left.
+  std::optional<absl::StatusOr<Receipt>> result;
+  std::atomic<size_t> left{0};
+  // They can outlast the call.
+  std::shared_ptr<Appending> self;
+};
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Outbox>> Outbox::Open(const std::shared_ptr<Connection>& connection,
@@ -73,93 +94,89 @@ absl::Status Outbox::ErrorOf(rd_kafka_resp_err_t code) const {
 }
 
 absl::Status Outbox::TryProduce(Target target, const Record& record, void* opaque) {
+  char* const key = PointerTo(record.key);
+  char* const value = PointerTo(record.value);
+  // The quicker call takes neither.
+  if (record.headers.empty() && !record.timestamp_ms) {
+    const int refused = rd_kafka_produce(target.topic, target.partition, RD_KAFKA_MSG_F_COPY, value,
+                                         SizeOf(record.value), key, SizeOf(record.key), opaque);
+    return refused != 0 ? ErrorOf(rd_kafka_last_error()) : absl::OkStatus();
+  }
   Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers;
   if (!record.headers.empty()) headers.reset(rd_kafka_headers_new(record.headers.size()));
   for (const Header& header : record.headers) {
     rd_kafka_header_add(headers.get(), PointerTo(header.key), std::ssize(header.key),
                         PointerTo(header.value), static_cast<ssize_t>(SizeOf(header.value)));
   }
-  const std::array<rd_kafka_vu_t, 8> fields{{
-      {RD_KAFKA_VTYPE_RKT, {.rkt = target.topic}},
-      {RD_KAFKA_VTYPE_PARTITION, {.i32 = target.partition}},
-      {RD_KAFKA_VTYPE_KEY, {.mem = {PointerTo(record.key), SizeOf(record.key)}}},
-      {RD_KAFKA_VTYPE_VALUE, {.mem = {PointerTo(record.value), SizeOf(record.value)}}},
-      {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
-      {RD_KAFKA_VTYPE_TIMESTAMP, {.i64 = record.timestamp_ms.value_or(0)}},
-      {RD_KAFKA_VTYPE_OPAQUE, {.ptr = opaque}},
-      {RD_KAFKA_VTYPE_HEADERS, {.headers = headers.get()}},
-  }};
-  const RdError error(
-      rd_kafka_produceva(client(), fields.data(), fields.size() - (headers == nullptr ? 1 : 0)));
-  if (error != nullptr) return ErrorOf(rd_kafka_error_code(error.get()));
+  const rd_kafka_resp_err_t error = rd_kafka_producev(
+      client(), RD_KAFKA_VTYPE_RKT, target.topic, RD_KAFKA_VTYPE_PARTITION, target.partition,
+      RD_KAFKA_VTYPE_KEY, key, SizeOf(record.key), RD_KAFKA_VTYPE_VALUE, value,
+      SizeOf(record.value), RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_TIMESTAMP,
+      record.timestamp_ms.value_or(0), RD_KAFKA_VTYPE_OPAQUE, opaque, RD_KAFKA_VTYPE_HEADERS,
+      headers.get(), RD_KAFKA_VTYPE_END);
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) return ErrorOf(error);
   std::ignore = headers.release();
   return absl::OkStatus();
 }
 
-absl::Status Outbox::Produce(Target target, const Record& record,
-                             std::unique_ptr<Awaited> awaited) {
-  std::unique_lock lock(mutex_);
-  const uint64_t round = first_round_ + rounds_.size() - 1;
-  const bool counted = awaited == nullptr || !awaited->direct;
-  rounds_.back().unfinished += counted ? 1 : 0;
-  lock.unlock();
-  if (awaited != nullptr) awaited->round = round;
-  // No object has an odd address.
-  void* const opaque =
-      awaited != nullptr ? awaited.get() : reinterpret_cast<void*>((round << 1) | 1);
-  ++unreported_;
+absl::Status Outbox::Produce(Target target, const Record& record, void* opaque) {
+  ++produced_;
   absl::Status status = TryProduce(target, record, opaque);
-  if (!status.ok() && ReasonOf(status) == Reason::kBufferFull &&
-      !connection_->on_delivery_thread()) {
+  if (status.ok()) [[likely]]
+    return status;
+  if (ReasonOf(status) == Reason::kBufferFull && !connection_->on_delivery_thread()) {
     Await(connection_->scheduler().Now() + max_block_, [&] {
       return ReasonOf(status = TryProduce(target, record, opaque)) != Reason::kBufferFull;
     }).IgnoreError();
   }
+  if (!status.ok()) NoteReported(1);
+  return status;
+}
+
+void Outbox::NoteReported(int64_t count) {
+  reported_ += count;
+  progress_.Notify();
+}
+
+absl::Status Outbox::Send(Target target, const Record& record, SendCallback done) {
+  std::unique_lock lock(mutex_);
+  const uint64_t round = first_round_ + rounds_.size() - 1;
+  ++rounds_.back().unfinished;
+  lock.unlock();
+  auto awaited = done ? std::make_unique<Awaited>(Awaited{round, std::move(done)}) : nullptr;
+  absl::Status status = Produce(
+      target, record, awaited != nullptr ? Tagged(awaited.get(), kCalledBack) : Tagged(round));
   if (status.ok()) {
     std::ignore = awaited.release();
     return status;
   }
-  --unreported_;
-  progress_.Notify();
   lock.lock();
-  if (counted) FinishLocked(round, 1);
+  FinishLocked(round, 1);
   return status;
-}
-
-absl::Status Outbox::Send(Target target, const Record& record, SendCallback done) {
-  return Produce(target, record,
-                 done ? std::make_unique<Awaited>(Awaited{0, std::move(done)}) : nullptr);
 }
 
 absl::StatusOr<Receipt> Outbox::Append(Target target, std::span<const Record> records,
                                        absl::Duration timeout) {
-  // The reporting thread's, but for `left`.
-  struct Outcome {
-    std::optional<absl::StatusOr<Receipt>> result;
-    std::atomic<size_t> left{0};
-  };
-  const auto outcome = std::make_shared<Outcome>();
-  const auto note = [outcome](const absl::StatusOr<Receipt>& result) {
-    if (!outcome->result || (outcome->result->ok() && !result.ok())) outcome->result = result;
-    --outcome->left;
-  };
   const Instant deadline = connection_->scheduler().Now() + timeout;
-  for (const Record& record : records) {
-    ++outcome->left;
-    const absl::Status taken =
-        Produce(target, record, std::make_unique<Awaited>(Awaited{0, note, true}));
-    if (!taken.ok()) return WithMayBeWritten(taken, &record != records.data());
+  const auto appending = std::make_shared<Appending>();
+  appending->left = records.size();
+  appending->self = appending;
+  for (size_t i = 0; i < records.size(); ++i) {
+    const absl::Status taken = Produce(target, records[i], Tagged(appending.get(), kAppended));
+    if (taken.ok()) continue;
+    appending->Finish(records.size() - i);
+    return WithMayBeWritten(taken, i > 0);
   }
-  if (!Await(deadline, [&] { return outcome->left == 0; }).ok())
+  if (!Await(deadline, [&] { return appending->left == 0; }).ok())
     return WithMayBeWritten(Error(Reason::kTimedOut, "Kafka did not acknowledge within %s",
                                   absl::FormatDuration(timeout)));
-  return *outcome->result;
+  return *appending->result;
 }
 
 absl::Status Outbox::Await(Instant deadline, absl::FunctionRef<bool()> done) {
   Scheduler& scheduler = connection_->scheduler();
   // librdkafka ignores its linger only while a thread is in its flush.
-  while (lingers_ && unreported_ > 0 && scheduler.Now() < deadline) {
+  while (lingers_ && !IsIdle() && scheduler.Now() < deadline) {
     if (done()) return absl::OkStatus();
     rd_kafka_flush(client(), 20);
   }
@@ -167,8 +184,7 @@ absl::Status Outbox::Await(Instant deadline, absl::FunctionRef<bool()> done) {
 }
 
 absl::Status Outbox::AwaitIdle(absl::Duration timeout) {
-  if (unreported_ == 0 ||
-      Await(connection_->scheduler().Now() + timeout, [&] { return unreported_ == 0; }).ok())
+  if (IsIdle() || Await(connection_->scheduler().Now() + timeout, [&] { return IsIdle(); }).ok())
     return absl::OkStatus();
   return Error(Reason::kTimedOut, "timed out behind earlier Sends");
 }
@@ -222,15 +238,14 @@ void Outbox::TakeReports() {
     const auto count = static_cast<int64_t>(rd_kafka_event_message_count(event.get()));
     Report(*event);
     event.reset();  // Only now is there room in the buffer.
-    unreported_ -= count;
-    progress_.Notify();
+    NoteReported(count);
   }
 }
 
 void Outbox::Report(rd_kafka_event_t& event) {
   const auto callbacks =
       std::make_shared<std::vector<std::pair<std::unique_ptr<Awaited>, absl::StatusOr<Receipt>>>>();
-  std::map<uint64_t, int64_t> finished;
+  std::vector<std::pair<uint64_t, int64_t>> finished;
   absl::Status failure;
   absl::Status failed_send;
   while (const rd_kafka_message_t* const message = rd_kafka_event_message_next(&event)) {
@@ -243,19 +258,29 @@ void Outbox::Report(rd_kafka_event_t& event) {
           rd_kafka_message_status(message) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED);
       failure.Update(status);
     }
+    const auto result = [&]() -> absl::StatusOr<Receipt> {
+      if (!status.ok()) return status;
+      return Receipt{message->partition, message->offset,
+                     rd_kafka_message_timestamp(message, nullptr)};
+    };
     const auto opaque = reinterpret_cast<uintptr_t>(message->_private);
-    std::unique_ptr<Awaited> awaited((opaque & 1) == 0 ? static_cast<Awaited*>(message->_private)
-                                                       : nullptr);
-    if (awaited == nullptr || !awaited->direct) failed_send.Update(status);
-    if (awaited == nullptr) {
-      ++finished[opaque >> 1];
+    void* const object = reinterpret_cast<void*>(opaque & ~kTagBits);
+    if ((opaque & kTagBits) == kAppended) {
+      Appending& appending = *static_cast<Appending*>(object);
+      if (!appending.result || (appending.result->ok() && !status.ok()))
+        appending.result = result();
+      appending.Finish(1);
       continue;
     }
-    absl::StatusOr<Receipt> result =
-        Receipt{message->partition, message->offset, rd_kafka_message_timestamp(message, nullptr)};
-    if (!status.ok()) result = status;
-    awaited->direct ? awaited->done(result)
-                    : void(callbacks->emplace_back(std::move(awaited), std::move(result)));
+    failed_send.Update(status);
+    if ((opaque & kTagBits) == kCalledBack) {
+      callbacks->emplace_back(static_cast<Awaited*>(object), result());
+    } else if (const uint64_t round = opaque >> 2;
+               finished.empty() || finished.back().first != round) {
+      finished.emplace_back(round, 1);
+    } else {
+      ++finished.back().second;
+    }
   }
   const std::lock_guard lock(mutex_);
   failure_.Update(failure);

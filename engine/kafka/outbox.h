@@ -7,6 +7,7 @@
 #include <mutex>
 #include <span>
 
+#include "base/futex_mutex.h"
 #include "kafka/connection.h"
 
 namespace inlog::internal::kafka {
@@ -44,12 +45,10 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   absl::Status TakeFailure();
 
  private:
-  // What a message that is not merely counted carries as its opaque.
+  // A Send that has a callback.
   struct Awaited {
     uint64_t round = 0;
     SendCallback done;
-    // It is an Append's, whose `done` runs on the reporting thread.
-    bool direct = false;
   };
   // The Sends between two flushes.
   struct Round {
@@ -57,9 +56,15 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
     DoneCallback done{};
   };
 
-  absl::Status Produce(Target target, const Record& record, std::unique_ptr<Awaited> awaited);
+  absl::Status Produce(Target target, const Record& record, void* opaque);
   absl::Status TryProduce(Target target, const Record& record, void* opaque);
   absl::Status ErrorOf(rd_kafka_resp_err_t code) const;
+  // In this order, or a report could be counted without its message.
+  bool IsIdle() const {
+    const int64_t reported = reported_;
+    return reported == produced_;
+  }
+  void NoteReported(int64_t count);
   void TakeReports();
   void Report(rd_kafka_event_t& event);
   void FinishLocked(uint64_t round, int64_t count);
@@ -72,10 +77,11 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   RdQueue queue_;
   std::shared_ptr<Task> reporter_;
   std::atomic<bool> closing_{false};
-  std::atomic<int64_t> unreported_{0};
+  std::atomic<int64_t> produced_{0};
+  std::atomic<int64_t> reported_{0};
   Signal progress_{"Kafka to acknowledge"};
 
-  std::mutex mutex_;
+  FutexMutex mutex_;
   std::map<std::string, RdTopic> topics_;
   // The last is open.
   std::deque<Round> rounds_{1};

@@ -36,7 +36,7 @@ class Router {
   Connection& connection_;
   Outbox& outbox_;
   const Partitioner partitioner_;
-  std::mutex mutex_;
+  FutexMutex mutex_;
   std::map<std::string, Topic, std::less<>> topics_;
 };
 

@@ -22,6 +22,7 @@ constexpr absl::Duration kRefreshInterval = absl::Hours(1);
 // At most, in a batch.
 size_t SizeOf(const RecordView& record) {
   size_t size = 32 + record.key.value_or("").size() + record.value.value_or("").size();
+  if (record.headers.empty()) return size;
   for (const Header& header : record.headers)
     size += 10 + header.key.size() + header.value.value_or("").size();
   return size;
@@ -205,7 +206,7 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
     copy.timestamp_ms = record.timestamp_ms < 0 ? std::nullopt : std::optional(record.timestamp_ms);
     if (record.timestamp_ms == 0 && job_.needs_positive_timestamps) copy.timestamp_ms = 1;
     copy.headers.clear();
-    for (const Header& header : record.headers) copy.headers.push_back(header);
+    if (!record.headers.empty()) copy.headers.assign(record.headers.begin(), record.headers.end());
   }
   // All or none, so a failure leaves no gap.
   const absl::StatusOr<Receipt> receipt = writer_->AppendBatch(batch_);
