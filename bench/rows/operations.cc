@@ -13,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kSpeed = "MB/s";
+constexpr const char* kShare = "of the rate unread";
 constexpr size_t kLogBytes = size_t{512} << 20;
 constexpr Workload kSingly{};
 constexpr Workload kBatched{.records = kRecordsPerBatch};
@@ -130,30 +131,44 @@ const Registration describe_big(Describing("operations/describe-big",
                                            "Open read-only and describe 10 GB", 10'000'000'000,
                                            true));
 
-// The counters cannot be turned off, so this is the cost of reading them. What they cost to keep is
-// within the append rows.
-Contender Appending(const char* name, bool scraped) {
-  constexpr int64_t kRecords = 3'000'000;
-  return {name, kRecords, [=](benchmark::State& state) {
-            Bed bed(kSingly.durability);
-            RecordSource source(kSingly);
-            WarmMemory(kSingly.StoredBytes() * kRecords);
-            Runtime& runtime = bed.engine().runtime();
-            const std::shared_ptr<Task> scraper = Must(runtime.Spawn("scraper", [&] {
-              while (scraped && runtime.Sleep(absl::Milliseconds(10)).ok())
-                benchmark::DoNotOptimize(bed.engine().Metrics().ToPrometheus());
-            }));
-            for (auto _ : state) Must(bed.producer().AppendBatch(source.Next()));
-            SetRate(state, 1);
-            Must(bed.engine().Close());
-          }};
+// The counters cannot be turned off, so this is the cost of reading them. Runs differ by far more
+// than that, so one run has short spells with and without, and each is compared with the next.
+void AppendScraped(benchmark::State& state) {
+  constexpr size_t kPairs = 100;
+  constexpr size_t kSpellRecords = 100'000;
+  Bed bed(kSingly.durability);
+  RecordSource source(kSingly);
+  WarmMemory(kSingly.StoredBytes() * kSpellRecords * 2 * kPairs);
+  Runtime& runtime = bed.engine().runtime();
+  Signal due("a scrape");
+  const std::shared_ptr<Task> scraper = Must(runtime.Spawn("scraper", [&] {
+    while (runtime.Wait(due, due.ticket(), Instant::Never()).ok())
+      benchmark::DoNotOptimize(bed.engine().Metrics().ToPrometheus());
+  }));
+  const auto spell = [&](bool scraped) {
+    return TimeMicroseconds([&] {
+      if (scraped) due.Notify();
+      for (size_t i = 0; i < kSpellRecords; ++i) Must(bed.producer().AppendBatch(source.Next()));
+    });
+  };
+  std::vector<double> shares(kPairs);
+  for (auto _ : state) {
+    for (size_t pair = 0; pair < kPairs; ++pair) {
+      const bool scraped_first = pair % 2 == 0;
+      const double first = spell(scraped_first);
+      const double second = spell(!scraped_first);
+      shares[pair] = scraped_first ? second / first : first / second;
+    }
+  }
+  state.counters[kShare] = Median(shares);
+  Must(bed.engine().Close());
 }
 
 const Registration metrics({
     .name = "operations/metrics",
-    .title = "Append, 100 B, with the metrics read 100 times a second",
-    .contenders = {Appending("inlog", true), Appending("unread", false)},
-    .comparisons = {{.figure = kRate, .to = "unread", .must = AtLeast(0.98)}},
+    .title = "Append, 100 B, with the metrics read for every 100,000 records",
+    .contenders = {{"inlog", 1, AppendScraped}},
+    .comparisons = {{.figure = kShare, .must = AtLeast(0.98)}},
 });
 
 }  // namespace
