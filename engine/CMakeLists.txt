@@ -16,6 +16,7 @@ add_library(inlog STATIC
   env/files.cc
   env/futex_mutex.cc
   env/held_writes.cc
+  env/huge_pages.cc
   env/mapped_appender.cc
   env/posix_disk.cc
   env/posix_file.cc

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "env/huge_pages.h"
+
 namespace inlog::internal {
 
 KeyMap::KeyMap(OffsetRange offsets, size_t memory_bytes, const Hash128& hash_key)
@@ -11,8 +13,11 @@ KeyMap::KeyMap(OffsetRange offsets, size_t memory_bytes, const Hash128& hash_key
       {static_cast<size_t>(offsets.end - offsets.start), memory_bytes / 2, size_t{INT32_MAX}});
   end_ = start_ + static_cast<Offset>(count);
   superseded_.resize(count);
-  slots_.resize(
-      std::min({(2 * count) + 8, (memory_bytes - (count / 8)) / sizeof(Slot), size_t{UINT32_MAX}}));
+  const size_t slots =
+      std::min({(2 * count) + 8, (memory_bytes - (count / 8)) / sizeof(Slot), size_t{UINT32_MAX}});
+  slots_.reserve(slots);
+  PreferHugePages(slots_.data(), slots * sizeof(Slot));
+  slots_.resize(slots);
   keys_left_ = slots_.size() - (slots_.size() / 5) - 1;
 }
 

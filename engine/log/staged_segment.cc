@@ -45,6 +45,9 @@ absl::Status StagedSegment::Append(std::string_view batches) {
 absl::Status StagedSegment::Flush() {
   if (charge_ != nullptr) INLOG_RETURN_IF_ERROR(charge_->Grow(size_bytes()));
   INLOG_RETURN_IF_ERROR(file_->Write(written_bytes_, buffer_));
+  // The disk works meanwhile, and the sync at the end does not hold up every other.
+  constexpr uint64_t kUnstartedBytesMax = uint64_t{4} << 20;
+  if (size_bytes() / kUnstartedBytesMax != written_bytes_ / kUnstartedBytesMax) file_->StartSync();
   written_bytes_ += buffer_.size();
   buffer_.clear();
   return absl::OkStatus();
