@@ -2,6 +2,7 @@
 #include "client/fetcher.h"
 #include "client/handles.h"
 #include "client/membership.h"
+#include "client/spinner.h"
 
 namespace inlog::internal {
 namespace {
@@ -272,15 +273,20 @@ class EngineConsumer final : public Consumer, public Tieable {
       const Instant commit_due = AutoCommitIfDue();
       const bool woken = woken_.load() && woken_.exchange(false);
       if (!woken) INLOG_RETURN_IF_ERROR(fetcher_.Fill(sink, /*skip_deleted=*/session != nullptr));
-      if (!sink.views.empty()) return absl::OkStatus();
+      if (!sink.views.empty()) {
+        spinner_.NoteRecords();
+        return absl::OkStatus();
+      }
 
       bool expired = woken || timeout <= absl::ZeroDuration();
+      Instant now;
       if (!expired) {
-        const Instant now = client_.runtime().Now();
+        now = client_.runtime().Now();
         if (!deadline) deadline = now + timeout;
         expired = now >= *deadline;
       }
       if (expired && !doorbell_->has_callback()) return absl::OkStatus();
+      if (!expired && spinner_.Pause(client_.runtime())) continue;
       const bool drained = fetcher_.WatchAll();
       if (!drained && !expired) continue;
       if (session != nullptr) session->BeginWaiting();
@@ -294,6 +300,7 @@ class EngineConsumer final : public Consumer, public Tieable {
       const absl::Status waited =
           client_.runtime().Wait(doorbell_->signal(), ticket, std::min(*deadline, commit_due));
       if (!absl::IsDeadlineExceeded(waited)) INLOG_RETURN_IF_ERROR(waited);
+      if (!client_.core().env.yields) spinner_.NoteSleep(client_.runtime().Now() - now);
     }
   }
 
@@ -319,6 +326,7 @@ class EngineConsumer final : public Consumer, public Tieable {
   std::atomic<bool> woken_{false};
   bool closed_ = false;
   // A position may have moved since the last automatic commit.
+  Spinner spinner_;
   bool uncommitted_ = false;
   Instant auto_commit_due_ = client_.runtime().Now() + options_.auto_commit_interval;
 };
