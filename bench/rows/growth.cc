@@ -103,6 +103,7 @@ Contender LogOf(size_t gigabytes) {
     std::unique_ptr<Engine> engine = Open(scratch);
     Must(engine->admin().CreateTopic({.name = kTopic, .durability = Durability::kProcessCrash}));
     for (auto _ : state) AppendBatches(*engine, 0, batches);
+    state.counters["heap, KiB"] = HeapKib() - heap_before;
 
     const auto reopen_ms = [&](auto while_closed) {
       std::vector<double> taken(5);
@@ -117,7 +118,6 @@ Contender LogOf(size_t gigabytes) {
     state.counters["clean open, ms"] = reopen_ms([] {});
     // Only now are both logs at rest, with their indexes in their files.
     MeasureSeeks(state, *engine, batches);
-    state.counters["heap, KiB"] = HeapKib() - heap_before;
     state.counters["unclean open, ms"] = reopen_ms([&] { AppendAndCrash(scratch, batches); });
   };
   return {std::to_string(gigabytes) + " GB", 1, run};

@@ -76,15 +76,16 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
 [[gnu::flatten]] absl::StatusOr<std::optional<Written>> Partition::Append(
     std::span<const Record> records, const WriteRequest& request,
     const std::shared_ptr<Watcher>& watcher) {
-  const int64_t now_ms = scheduler_.WallTimeMs();
   const auto append = [&](auto batch) -> absl::StatusOr<std::optional<Written>> {
+    Lock lock(mutex_);
+    // Under the lock, so that these times do not go back within a partition.
+    const int64_t now_ms = scheduler_.WallTimeMs();
     BatchShape shape = MeasureBatch(batch, now_ms);
     if (shape.size > kBatchBytesMax) [[unlikely]]
       return BatchTooLarge();
     if (request.transaction != nullptr) shape.JoinTransaction(request.transaction->stamp());
-    Lock lock(mutex_);
+    if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
     return AppendWith(lock, request, watcher, shape, [&](Log& log, LeaderEpoch epoch) {
-      if (config_.log_append_time) shape.UseLogAppendTime(scheduler_.WallTimeMs());
       return log.Append(shape, epoch, [&](char* at) { EncodeBatch(batch, now_ms, shape, at); });
     });
   };

@@ -323,10 +323,10 @@ class EngineConsumer final : public Consumer, public Tieable {
   const std::shared_ptr<Doorbell> doorbell_;
   Fetcher fetcher_;
   Membership membership_;
+  Spinner spinner_;
   std::atomic<bool> woken_{false};
   bool closed_ = false;
   // A position may have moved since the last automatic commit.
-  Spinner spinner_;
   bool uncommitted_ = false;
   Instant auto_commit_due_ = client_.runtime().Now() + options_.auto_commit_interval;
 };

@@ -67,7 +67,8 @@ absl::StatusOr<OffsetRange> BatchScanner::SkipDamage() {
       if (probe.place_.position > candidate.position) continue;
     }
     ++probe.place_.position;
-    probe.ahead_.remove_prefix(1);
+    // A failed read leaves nothing in hand.
+    if (!probe.ahead_.empty()) probe.ahead_.remove_prefix(1);
   }
   MoveTo(resume);
   return OffsetRange{damaged.offset, resume.offset};

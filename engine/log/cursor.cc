@@ -13,6 +13,10 @@ std::string Where(const Segment& segment, uint32_t position) {
   return absl::StrFormat("byte %d of %s", position, segment.path());
 }
 
+bool IsLone(BatchView batch) {
+  return batch.attributes() == 0 && batch.count() == 1 && batch.last_offset_delta() == 0;
+}
+
 }  // namespace
 
 absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& sink) {
@@ -21,9 +25,12 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
     if (decoder_.left() == 0) continue;
     sink.Keep(expanded_ != nullptr ? expanded_ : scanner_.owner());
 
-    const bool lone = decoder_.left() == 1 && expanded_ == nullptr;
+    // The batch in hand ends where the scanner stands. Those that follow are likely to be like it.
+    const bool lone =
+        decoder_.left() == 1 &&
+        IsLone(BatchView(scanner_.ahead() - (scanner_.place().position - batch_place_.position)));
     INLOG_RETURN_IF_ERROR(ReadBatch(limit, origin, sink));
-    if (lone && decoder_.left() == 0 && offset_ == scanner_.place().offset)
+    if (lone && !sink.full() && decoder_.left() == 0 && offset_ == scanner_.place().offset)
       ReadLoneRecords(limit, origin, sink);
   }
   if (offset_ >= limit && decoder_.left() == 0) {
@@ -90,8 +97,8 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
   const Offset end = std::min({limit, epoch_.end, offset_ + room});
   int64_t bytes_left = sink.bytes_left;
   scanner_.PassSmall([&](BatchView batch, uint32_t /*position*/) {
-    if (batch.attributes() != 0 || batch.count() != 1 || batch.last_offset_delta() != 0 ||
-        batch.leader_epoch() != epoch || batch.base_offset() >= end || bytes_left <= 0) [[unlikely]]
+    if (!IsLone(batch) || batch.leader_epoch() != epoch || batch.base_offset() >= end ||
+        bytes_left <= 0) [[unlikely]]
       return false;
     const std::string_view body = batch.body();
     RecordDecoder decoder(batch, body);
