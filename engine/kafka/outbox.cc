@@ -178,7 +178,7 @@ absl::Status Outbox::Await(Instant deadline, absl::FunctionRef<bool()> done) {
   // librdkafka ignores its linger only while a thread is in its flush.
   while (lingers_ && !IsIdle() && scheduler.Now() < deadline) {
     if (done()) return absl::OkStatus();
-    rd_kafka_flush(client(), 20);
+    rd_kafka_flush(client(), 1);
   }
   return scheduler.Await(progress_, deadline, done);
 }
@@ -237,8 +237,9 @@ void Outbox::TakeReports() {
     if (rd_kafka_event_type(event.get()) != RD_KAFKA_EVENT_DR) continue;
     const auto count = static_cast<int64_t>(rd_kafka_event_message_count(event.get()));
     Report(*event);
-    event.reset();  // Only now is there room in the buffer.
     NoteReported(count);
+    event.reset();
+    progress_.Notify();  // Only now is there room in the buffer.
   }
 }
 

@@ -13,6 +13,7 @@ namespace {
 
 // Or less, where the target's max.message.bytes is: Kafka applies that to a whole batch.
 constexpr size_t kBatchBytes = size_t{900} << 10;
+constexpr size_t kBacklogRecords = 1024;
 constexpr absl::Duration kPollTimeout = absl::Milliseconds(200);
 constexpr absl::Duration kStoreInterval = absl::Milliseconds(500);
 constexpr absl::Duration kReviewInterval = absl::Seconds(5);
@@ -166,7 +167,19 @@ absl::StatusOr<bool> Copier::HasCaughtUp() {
 }
 
 absl::Status Copier::CopySome(absl::Duration timeout) {
-  const absl::StatusOr<Records> records = reader_->Poll(timeout);
+  absl::StatusOr<Records> records = reader_->Poll(timeout);
+  // Through a backlog, the next are read while these are written.
+  const Instant until = runtime_.Now() + kStoreInterval;
+  while (records.ok() && records->size() >= kBacklogRecords && runtime_.Now() < until &&
+         !job_.stopping) {
+    const Records ready = *std::move(records);
+    absl::Status written = absl::CancelledError("the mirror was interrupted");
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Task> writing,
+                           runtime_.Spawn("inlog-mirror", [&] { written = WriteAll(ready); }));
+    records = reader_->Poll(absl::ZeroDuration());
+    writing->Join();
+    INLOG_RETURN_IF_ERROR(written);
+  }
   const Reason reason = ReasonOf(records.status());
   if (reason == Reason::kOffsetOutOfRange || reason == Reason::kStalePosition) {
     options_.on_problem(records.status());
@@ -180,10 +193,13 @@ absl::Status Copier::CopySome(absl::Duration timeout) {
                             records.status());
     return reader_->Pause(*damaged);
   }
-  INLOG_RETURN_IF_ERROR(records.status());
-  for (auto first = records->begin(); first != records->end();) {
+  return records.ok() ? WriteAll(*records) : records.status();
+}
+
+absl::Status Copier::WriteAll(const Records& records) {
+  for (auto first = records.begin(); first != records.end();) {
     auto end = first + 1;
-    for (size_t bytes = SizeOf(*first); end != records->end() && end->partition == first->partition;
+    for (size_t bytes = SizeOf(*first); end != records.end() && end->partition == first->partition;
          ++end) {
       bytes += SizeOf(*end);
       if (bytes > batch_bytes_) break;

@@ -47,6 +47,7 @@ class Copier {
   absl::Status Resume(Lane& lane);
   absl::StatusOr<bool> HasCaughtUp();
   absl::Status CopySome(absl::Duration timeout);
+  absl::Status WriteAll(const Records& records);
   // All of one partition.
   absl::Status Write(std::span<const RecordView> records);
   absl::Status StoreOnTarget();
