@@ -137,6 +137,7 @@ void Mirroring(benchmark::State& state) {
   Bed first(Durability::kPowerLoss);
   Bed second(Durability::kPowerLoss);
   Produce(first.engine());
+  WarmMemory(kRecords * 220);
   for (auto _ : state) {
     state.counters[kThere] = Copy(first.engine(), *remote.cluster);
     state.counters[kBack] = Copy(*remote.cluster, second.engine());
@@ -146,6 +147,7 @@ void Mirroring(benchmark::State& state) {
 void SlowerSide(benchmark::State& state) {
   const Remote remote;
   Bed bed(Durability::kPowerLoss);
+  WarmMemory(kRecords * 220);
   for (auto _ : state) {
     const double written = Produce(bed.engine());
     state.counters[kThere] = std::min(Consume(bed.engine()), Produce(*remote.cluster));

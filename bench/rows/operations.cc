@@ -14,7 +14,8 @@ namespace fs = std::filesystem;
 
 constexpr const char* kSpeed = "MB/s";
 constexpr const char* kShare = "of the rate unread";
-constexpr size_t kLogBytes = size_t{512} << 20;
+// Enough that opening the engine, which takes as long as reading 150 MB, is a small part.
+constexpr size_t kLogBytes = size_t{1536} << 20;
 constexpr Workload kSingly{};
 constexpr Workload kBatched{.records = kRecordsPerBatch};
 

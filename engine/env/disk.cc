@@ -61,7 +61,9 @@ class WritingAppender final : public Appender {
 absl::StatusOr<Bytes> File::View(uint64_t position, size_t size_min, size_t size_max,
                                  ViewCache& /*cache*/) {
   constexpr size_t kReadAheadBytes = size_t{128} << 10;
-  const size_t size = std::max(size_min, std::min(size_max, kReadAheadBytes));
+  // What is cut off at the end is read again, and the next items are likely to be of this size.
+  const size_t whole = kReadAheadBytes - (kReadAheadBytes % std::max<size_t>(size_min, 1));
+  const size_t size = std::max(size_min, std::min(size_max, whole + 64));
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): the one way to get shared bytes that are not zeroed.
   std::shared_ptr<char[]> buffer = std::make_shared_for_overwrite<char[]>(size);
   INLOG_ASSIGN_OR_RETURN(const size_t read, Read(position, {buffer.get(), size}));
