@@ -55,7 +55,18 @@ double Consume(Cluster& cluster) {
   });
 }
 
+// Or whoever ran first would meet a broker whose code has yet to be compiled.
+void WarmBroker() {
+  static int runs_left = 2;
+  for (; runs_left > 0; --runs_left) {
+    const Remote remote;
+    Produce(*remote.cluster);
+    Consume(*remote.cluster);
+  }
+}
+
 void Connector(benchmark::State& state) {
+  WarmBroker();
   const Remote remote;
   for (auto _ : state) {
     state.counters[kProduced] = Produce(*remote.cluster);
@@ -133,6 +144,7 @@ double Copy(Cluster& from, Cluster& to) {
 }
 
 void Mirroring(benchmark::State& state) {
+  WarmBroker();
   const Remote remote;
   Bed first(Durability::kPowerLoss);
   Bed second(Durability::kPowerLoss);

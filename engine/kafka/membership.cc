@@ -163,6 +163,16 @@ absl::Status Membership::Assign(Names partitions) {
                      .get(),
                  "give up partitions"));
   INLOG_RETURN_IF_ERROR(Take(partitions));
+  // Left to itself, librdkafka can take a second to look for the leaders.
+  std::vector<RdTopic> topics;
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    if (i > 0 && partitions[i - 1].topic == partitions[i].topic) continue;
+    topics.emplace_back(rd_kafka_topic_new(client(), partitions[i].topic.c_str(), nullptr));
+    const rd_kafka_metadata_t* metadata = nullptr;
+    if (rd_kafka_metadata(client(), 0, topics.back().get(), &metadata, connection_.timeout_ms()) ==
+        0)
+      rd_kafka_metadata_destroy(metadata);
+  }
   INLOG_RETURN_IF_ERROR(Start(partitions));
   return committed;
 }
@@ -338,8 +348,9 @@ void Membership::Interrupt() {
 }
 
 absl::Status Membership::Seek(Feed& feed, Offset offset) {
+  const bool client_is_there = feed.position() && feed.next() == offset;
   feed.MoveTo(offset);
-  return feed.paused ? absl::OkStatus() : SetPaused(feed, false);
+  return feed.paused || client_is_there ? absl::OkStatus() : SetPaused(feed, false);
 }
 
 absl::Status Membership::SetPaused(Feed& feed, bool paused) {

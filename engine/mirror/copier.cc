@@ -38,7 +38,7 @@ absl::Status Copier::Start() {
   for (size_t i = job_.goals.size(); i < topic.partitions.size(); ++i)
     job_.goals.push_back(topic.partitions[i].stable_offset);
   INLOG_ASSIGN_OR_RETURN(reader_, job_.source.NewConsumer({.group = options_.name,
-                                                           .max_poll_records = 6'000,
+                                                           .max_poll_records = 16'384,
                                                            .max_poll_bytes = size_t{8} << 20}));
   // Many sources can feed one target, and a topic that was made again starts afresh.
   const std::string name =
