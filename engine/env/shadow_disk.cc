@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <shared_mutex>
 
 #include "base/errors.h"
 #include "env/files.h"
@@ -27,7 +28,7 @@ class Contents {
   }
 
   absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) {
-    const std::lock_guard lock(mutex_);
+    const std::shared_lock lock(mutex_);
     return ReadLocked(position,
                       into.first(std::min(into.size(), size_ - std::min(size_, position))));
   }
@@ -90,7 +91,7 @@ class Contents {
 
   const std::unique_ptr<File> base_;
   std::atomic<bool> written_{false};
-  std::mutex mutex_;
+  std::shared_mutex mutex_;
   uint64_t base_bytes_ = 0;
   uint64_t size_ = 0;
   std::map<uint64_t, std::string> pages_;

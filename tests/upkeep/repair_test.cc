@@ -118,6 +118,15 @@ TEST_F(Repairs, BothHalvesOfALargeSegmentAreChecked) {
   }
 }
 
+TEST_F(Repairs, DamageJustBeforeABatchThatIsCutShortIsFound) {
+  Fill(2);
+  const auto engine = Open();
+  FlipByte(SegmentFile(0), (12 * kBatchBytes) + 30);
+  fs::resize_file(SegmentFile(0), (14 * kBatchBytes) - 4);
+  EXPECT_THAT(Must(engine->Verify()).findings,
+              Contains(IsFinding(Kind::kRecords, 1, true, "offsets 12 to 13")));
+}
+
 TEST_F(Repairs, ReplicasHealOneAnother) {
   Fill(3);
   FlipByte(SegmentFile(0, ".log", 1), (2 * kBatchBytes) + 30);
