@@ -65,6 +65,8 @@ class RunningApplication final : public Application {
 
   absl::Status Health() const override { return shared_->board.Health(); }
 
+  int64_t LateRecords() const override { return shared_->board.late_records.load(); }
+
   absl::Status Stop(absl::Duration timeout) override {
     Board& board = shared_->board;
     Runtime& runtime = *shared_->runtime;

@@ -62,6 +62,7 @@ class Board {
   Signal changed{"a streams application"};
   Signal stop_requested{"a streams thread's pause to end"};
   std::atomic<int> waiters{0};
+  std::atomic<int64_t> late_records{0};
 
  private:
   struct Thread {

@@ -1,8 +1,29 @@
 #include "streams/crew.h"
 
 #include <algorithm>
+#include <queue>
 
 namespace inlog::streams::internal {
+namespace {
+
+constexpr size_t kInputBudgetMin = size_t{8} << 20;
+
+// One poll's records, which count towards `total` for as long as any of them is held.
+std::shared_ptr<const Records> Counted(Records records, size_t& total) {
+  size_t bytes = 0;
+  for (const RecordView& record : records) {
+    bytes += sizeof(RecordView) + record.key.value_or("").size() + record.value.value_or("").size();
+    for (const Header& header : record.headers)
+      bytes += header.key.size() + header.value.value_or("").size();
+  }
+  total += bytes;
+  return {new Records(std::move(records)), [bytes, &total](const Records* done) {
+            total -= bytes;
+            delete done;
+          }};
+}
+
+}  // namespace
 
 Crew::Crew(Shared& shared, size_t thread, Consumer& consumer, Writer& writer,
            size_t steps_per_commit)
@@ -52,7 +73,8 @@ absl::Status Crew::Revoke(const Names& names) {
 }
 
 void Crew::Deal(Records records) {
-  const auto owner = std::make_shared<const Records>(std::move(records));
+  const std::shared_ptr<const Records> owner = Counted(std::move(records), bench_.input_bytes);
+  bool feeds_windows = false;
   for (std::span<const RecordView> rest(*owner); !rest.empty();) {
     const RecordView& first = rest.front();
     const auto count = static_cast<size_t>(
@@ -62,8 +84,14 @@ void Crew::Deal(Records records) {
                                               record.topic == first.topic;
                                      }) -
         rest.begin());
-    tasks_.at(bench_.shared.plan.TaskOf(first.topic_partition())).Receive(owner, rest.first(count));
+    StreamTask& task = tasks_.at(bench_.shared.plan.TaskOf(first.topic_partition()));
+    task.Receive(owner, rest.first(count));
+    feeds_windows |= task.feeds_windows();
     rest = rest.subspan(count);
+  }
+  if (!feeds_windows) return;
+  for (auto& [id, task] : tasks_) {
+    if (task.feeds_windows()) task.ForgetDrained();
   }
 }
 
@@ -92,6 +120,8 @@ absl::Status Crew::StartTasks() {
     const absl::Status started = task.Start(restorer);
     if (ReasonOf(started) == Reason::kClosed && board_.stopping()) break;
     INLOG_RETURN_IF_ERROR(started);
+    // What Init wrote has begun a transaction, which a slow first record could outlast each time.
+    if (dirty()) INLOG_RETURN_IF_ERROR(Commit());
     punctuation_due_ = Instant{};
     Publish();
   }
@@ -110,29 +140,69 @@ absl::Status Crew::Punctuate() {
   return absl::OkStatus();
 }
 
+absl::StatusOr<bool> Crew::Step(StreamTask& task, Round& round) {
+  INLOG_ASSIGN_OR_RETURN(const StreamTask::Progress progress, task.Step());
+  round.waiting |= progress == StreamTask::Progress::kWaiting;
+  if (progress != StreamTask::Progress::kStepped) return false;
+  round.stepped = true;
+  ++steps_;
+  round.interrupted =
+      runtime_.Now() >= std::min(commit_due_, punctuation_due_) || IsFull() || board_.stopping();
+  return true;
+}
+
+absl::Status Crew::StepInTimeOrder(Round& round) {
+  std::vector<StreamTask*> feeders;
+  // The times of their next steps, with their places in `feeders`.
+  using Turn = std::pair<int64_t, size_t>;
+  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
+  bool waiting = false;
+  const auto line_up = [&](size_t place) -> absl::Status {
+    INLOG_ASSIGN_OR_RETURN(const StreamTask::Outlook next, feeders[place]->LookAhead());
+    if (next.progress == StreamTask::Progress::kStepped) turns.emplace(next.time_ms, place);
+    waiting |= next.progress == StreamTask::Progress::kWaiting;
+    return absl::OkStatus();
+  };
+  for (auto& [id, task] : tasks_) {
+    if (!task.feeds_windows()) continue;
+    feeders.push_back(&task);
+    INLOG_RETURN_IF_ERROR(line_up(feeders.size() - 1));
+  }
+  while (!waiting && !turns.empty() && !round.interrupted) {
+    const size_t place = turns.top().second;
+    turns.pop();
+    INLOG_RETURN_IF_ERROR(Step(*feeders[place], round).status());
+    INLOG_RETURN_IF_ERROR(line_up(place));
+  }
+  round.waiting |= waiting;
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Crew::Round> Crew::Work() {
   INLOG_RETURN_IF_ERROR(StartTasks());
   INLOG_RETURN_IF_ERROR(Punctuate());
-  Round round;
-  const Instant deadline = std::min(commit_due_, punctuation_due_);
-  bool interrupted = board_.stopping();
+  // After a transaction has timed out, the first step must begin with none open.
+  if (steps_per_commit_ == 1 && dirty()) INLOG_RETURN_IF_ERROR(Commit());
+  Round round{.interrupted = board_.stopping()};
+  bool fed_windows = false;
   auto next = tasks_.lower_bound(turn_);
-  for (size_t left = tasks_.size(); left > 0 && !interrupted; --left, ++next) {
+  for (size_t left = tasks_.size(); left > 0 && !round.interrupted; --left, ++next) {
     if (next == tasks_.end()) next = tasks_.begin();
-    while (!interrupted) {
-      INLOG_ASSIGN_OR_RETURN(const StreamTask::Progress progress, next->second.Step());
-      round.waiting |= progress == StreamTask::Progress::kWaiting;
-      if (progress != StreamTask::Progress::kStepped) break;
-      round.stepped = true;
-      ++steps_;
-      interrupted = runtime_.Now() >= deadline || IsFull() || board_.stopping();
+    StreamTask& task = next->second;
+    if (!task.feeds_windows()) {
+      for (bool more = true; more && !round.interrupted;) {
+        INLOG_ASSIGN_OR_RETURN(more, Step(task, round));
+      }
+    } else if (!std::exchange(fed_windows, true)) {
+      INLOG_RETURN_IF_ERROR(StepInTimeOrder(round));
     }
     turn_ = {next->first.subtopology, next->first.partition + 1};
   }
 
+  const bool over_budget = bench_.input_bytes > std::max(options_.cache_bytes / 2, kInputBudgetMin);
   size_t stopped = 0;
   for (auto& [id, task] : tasks_) {
-    INLOG_RETURN_IF_ERROR(task.Throttle());
+    INLOG_RETURN_IF_ERROR(task.Throttle(over_budget));
     if (!task.stopped().ok()) ++stopped;
   }
   if (std::exchange(stopped_tasks_, stopped) != stopped) {
@@ -172,7 +242,7 @@ absl::Status Crew::Commit() {
   for (StoreCommit& store : stores) INLOG_RETURN_IF_ERROR(store.Save());
 
   last_commit_ = runtime_.Now();
-  steps_per_commit_ = std::min(steps_per_commit_, SIZE_MAX / 2) * 2;
+  if (steps_ > 0) steps_per_commit_ = std::min(steps_per_commit_, SIZE_MAX / 2) * 2;
   Relieve();
   for (const CommittedOffset& offset : offsets) {
     if (!bench_.shared.plan.IsRepartitionTopic(offset.partition.topic)) continue;

@@ -18,9 +18,11 @@ class Crew {
     bool stepped = false;
     // A task waits for records that are in the log.
     bool waiting = false;
+    // Something else is due.
+    bool interrupted = false;
   };
 
-  // `steps_per_commit` doubles with each commit.
+  // `steps_per_commit` doubles with each commit of a step.
   Crew(Shared& shared, size_t thread, Consumer& consumer, Writer& writer, size_t steps_per_commit);
   ~Crew();
 
@@ -47,6 +49,11 @@ class Crew {
  private:
   absl::Status StartTasks();
   absl::Status Punctuate();
+  // Takes one step of `task`, and returns whether there was one.
+  absl::StatusOr<bool> Step(StreamTask& task, Round& round);
+  // Steps the tasks that feed windows as one, the earliest record first. One that ran ahead would
+  // close the windows for the others.
+  absl::Status StepInTimeOrder(Round& round);
   bool IsFull() const;
   // Only while it is not dirty.
   void Relieve();

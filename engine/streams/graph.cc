@@ -104,8 +104,9 @@ std::shared_ptr<Graph> NewGraph() { return std::make_shared<Graph>(); }
 
 void AddStore(Graph& graph, SharedCodec keys, StoreChoice store) {
   if (store.name.empty()) graph.Refuse(Error(Reason::kInvalidArgument, "AddStore needs a name"));
-  graph.AddStore({store.name, store.storage, Layout::kKeyValue, std::move(keys), store.values},
-                 "store");
+  graph.AddStore(
+      {store.name, store.storage, Layout::kKeyValue, std::move(keys), std::move(store.values)},
+      "store");
 }
 
 Flow AddSource(const std::shared_ptr<Graph>& graph, Source source) {

@@ -13,10 +13,10 @@ Input::Input(TopicPartition name, size_t node, const NodeSpec& spec)
       is_table_(spec.source->table),
       passes_nulls_(is_table_ || spec.internal) {}
 
-absl::Status Input::Throttle(Consumer& consumer, bool for_good) {
+absl::Status Input::Throttle(Consumer& consumer, bool over_budget, bool for_good) {
   // Not fewer, since a pause makes librdkafka drop all that it has fetched ahead.
   constexpr size_t kPollsMax = 16;
-  const bool pause = for_good || chunks_.size() >= (paused_ ? 1 : kPollsMax);
+  const bool pause = for_good || chunks_.size() >= (paused_ || over_budget ? 1 : kPollsMax);
   if (std::exchange(paused_, pause) == pause) return absl::OkStatus();
   return pause ? consumer.Pause(name_) : consumer.Resume(name_);
 }

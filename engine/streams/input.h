@@ -23,8 +23,9 @@ class Input {
   void Add(std::shared_ptr<const Records> owner, std::span<const RecordView> records) {
     chunks_.push_back({std::move(owner), records});
   }
-  // Stops fetching while much is waiting, or for good.
-  absl::Status Throttle(Consumer& consumer, bool for_good);
+  // Stops fetching while much is waiting, or for good. In a thread that is over its budget, one
+  // record is much.
+  absl::Status Throttle(Consumer& consumer, bool over_budget, bool for_good);
   // Where to go on after all that was processed.
   absl::StatusOr<Offset> Position(Consumer& consumer) const;
   // Has the consumer give the records that are waiting once more.

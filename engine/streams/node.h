@@ -34,6 +34,8 @@ struct TaskContext {
   int64_t stream_time_ms = -1;
   // What a failure of the present step is blamed on. Without one, it stops the task.
   const RecordView* record = nullptr;
+  // Those that the present step has found too late.
+  int64_t late_records = 0;
 };
 
 class Node : public Receiver {
@@ -43,6 +45,10 @@ class Node : public Receiver {
   // Reads what it remembers of its stores: at first, and after a step was undone.
   virtual void Reload() {}
   virtual void Init() {}
+
+  // Ends each step, for what must wait until the step's changes have reached every store.
+  virtual bool holds_back() const { return false; }
+  virtual void Release() {}
 
   // Work that follows from a record and can be too much for one step, such as closing windows. It
   // is done before the next record. Stores say what is left of it, so a commit can come between.

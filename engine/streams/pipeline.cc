@@ -45,6 +45,7 @@ Pipeline::Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task,
     node = spec.sink ? std::make_unique<SinkNode>(plan, spec, outbox) : spec.make(task);
     node->outlets.resize(spec.outlets);
     if (node->may_have_chores()) with_chores_.push_back(node.get());
+    if (node->holds_back()) holding_back_.push_back(node.get());
   }
   for (const size_t index : part.nodes) {
     const NodeSpec& spec = plan.graph.nodes[index];

@@ -22,6 +22,10 @@ class Pipeline {
   void Reload() const {
     for (const auto& [index, node] : nodes_) node->Reload();
   }
+  // A node feeds only those after it, so one pass leaves nothing held back.
+  void Release() const {
+    for (Node* node : holding_back_) node->Release();
+  }
   const Outlet& source(size_t node) const { return sources_[node]; }
 
   // Null if none has one.
@@ -37,6 +41,7 @@ class Pipeline {
   // By node, and empty for those that are no source.
   std::vector<Outlet> sources_;
   std::vector<Node*> with_chores_;
+  std::vector<Node*> holding_back_;
 };
 
 }  // namespace inlog::streams::internal

@@ -55,6 +55,46 @@ absl::Status AddSubtopology(Plan& plan, const Subgraph& nodes) {
   return absl::OkStatus();
 }
 
+void MarkFeedersOfWindows(Plan& plan) {
+  const auto has_windows = [&](const std::string& store) {
+    return plan.graph.stores.at(store).layout != Layout::kKeyValue;
+  };
+  const auto leads_to_windows = [&](const std::string& topic) {
+    if (!plan.inputs.contains(topic)) return false;
+    const Subtopology& reader = plan.subtopologies[plan.inputs.at(topic).subtopology];
+    return reader.feeds_windows || std::ranges::any_of(reader.stores, has_windows);
+  };
+  for (size_t hop = 0; hop < plan.subtopologies.size(); ++hop) {
+    for (Subtopology& part : plan.subtopologies)
+      part.feeds_windows = std::ranges::any_of(part.writes, leads_to_windows);
+  }
+}
+
+TopicLimits LimitsOf(const TopicDescription& topic) {
+  const auto setting = [&](const char* name) {
+    const auto found = topic.effective_settings.find(name);
+    return found != topic.effective_settings.end() ? found->second : std::string();
+  };
+  const auto number = [&](const char* name) {
+    int64_t value = 0;
+    return absl::SimpleAtoi(setting(name), &value) ? value : INT64_MAX;
+  };
+  TopicLimits limits{static_cast<size_t>(number("max.message.bytes")),
+                     setting("cleanup.policy").find("compact") != std::string::npos};
+  // No engine has this setting.
+  if (setting("file.delete.delay.ms").empty()) return limits;
+  // Kafka's limit is on a whole batch, and librdkafka takes a timestamp of 0 for the present.
+  constexpr size_t kFramingBytes = 100;
+  limits.record_bytes = std::min(std::max(limits.record_bytes, kFramingBytes) - kFramingBytes,
+                                 ProducerOptions().buffer_bytes);
+  limits.header_bytes = 10;
+  limits.first_ms = 1;
+  if (setting("message.timestamp.type") == "LogAppendTime") return limits;
+  limits.behind_ms = number("message.timestamp.before.max.ms");
+  limits.ahead_ms = number("message.timestamp.after.max.ms");
+  return limits;
+}
+
 // Works out the partitions of the application's own topics, and creates them.
 class TopicPlanner {
  public:
@@ -85,12 +125,7 @@ class TopicPlanner {
   }
 
  private:
-  void NoteOutput(const TopicDescription& topic) {
-    size_t& limit = plan_.outputs[topic.name];
-    const auto setting = topic.effective_settings.find("max.message.bytes");
-    if (setting == topic.effective_settings.end() || !absl::SimpleAtoi(setting->second, &limit))
-      limit = SIZE_MAX;
-  }
+  void NoteOutput(const TopicDescription& topic) { plan_.outputs[topic.name] = LimitsOf(topic); }
 
   absl::Status DescribeGiven(const std::string& name, bool read) {
     INLOG_ASSIGN_OR_RETURN(const TopicDescription topic, admin_.DescribeTopic(name));
@@ -211,6 +246,7 @@ absl::StatusOr<Plan> MakePlan(const Graph& graph, ApplicationOptions options, Ad
   if (graph.nodes.empty()) return Invalid("the topology reads no topic");
   Plan plan{std::move(options), graph};
   for (const Subgraph& nodes : Divide(graph)) INLOG_RETURN_IF_ERROR(AddSubtopology(plan, nodes));
+  MarkFeedersOfWindows(plan);
   INLOG_RETURN_IF_ERROR(TopicPlanner(plan, admin).Run());
   return plan;
 }

@@ -17,6 +17,20 @@ struct Subtopology {
   std::vector<std::string> writes{};
   std::vector<std::string> stores{};
   int32_t tasks = 0;
+  // What it writes comes to windows, sessions or a join of streams, which drop what is late.
+  bool feeds_windows = false;
+};
+
+// What a topic takes, as of the application's start.
+struct TopicLimits {
+  size_t record_bytes = SIZE_MAX;
+  bool needs_keys = false;
+  // Only Kafka has the rest: what each header adds, the least timestamp, and how far one may be
+  // from the wall clock.
+  size_t header_bytes = 0;
+  int64_t first_ms = 0;
+  int64_t behind_ms = INT64_MAX;
+  int64_t ahead_ms = INT64_MAX;
 };
 
 struct TaskId {
@@ -49,8 +63,8 @@ struct Plan {
   Graph graph;
   std::vector<Subtopology> subtopologies{};
   std::map<std::string, Input, std::less<>> inputs{};
-  // The max.message.bytes of every topic that it writes.
-  std::map<std::string, size_t> outputs{};
+  // Every topic that it writes.
+  std::map<std::string, TopicLimits> outputs{};
 };
 
 // Makes every check before it creates a topic.

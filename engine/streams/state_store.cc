@@ -77,6 +77,10 @@ StateStore::Entry& StateStore::Change(std::string_view key) {
   return entry;
 }
 
+void StateStore::Relist(Entry& entry) {
+  if (std::exchange(entry.unlisted, false)) sorted_.emplace(entry.key, &entry);
+}
+
 void StateStore::Put(std::string_view key, RowValue value) {
   if (const size_t size = key.size() + kNumberBytes + value.bytes.size(); size > row_bytes_max_) {
     Throw(Error(Reason::kRecordTooLarge,
@@ -84,6 +88,7 @@ void StateStore::Put(std::string_view key, RowValue value) {
                 Quote(name_), size, row_bytes_max_));
   }
   Entry& entry = Change(key);
+  Relist(entry);
   entry.value.append(value.bytes);
   entry.timestamp_ms = value.timestamp_ms;
   entry.state = State::kPresent;
@@ -99,30 +104,35 @@ void StateStore::Undo() {
     entry.timestamp_ms = before.timestamp_ms;
     entry.state = before.state;
     entry.dirty = before.dirty;
+    Relist(entry);
     if (entry.dirty) continue;
     dirty_.pop_back();
+    sorted_count_ = std::min(sorted_count_, dirty_.size());
     sorted_.erase(entry.key);
   }
 }
 
 void StateStore::Scan(const KeyRange& range, const Visitor& visit) {
-  while (sorted_.size() < dirty_.size()) {
-    const Entry* entry = dirty_[sorted_.size()];
-    sorted_.emplace(entry->key, entry);
-  }
+  for (; sorted_count_ < dirty_.size(); ++sorted_count_)
+    sorted_.emplace(dirty_[sorted_count_]->key, dirty_[sorted_count_]);
   auto next = sorted_.lower_bound(range.first);
   bool more = true;
   const auto take_dirty = [&] {
-    const Entry& entry = *(next++)->second;
-    if (entry.state == State::kPresent) more = visit(entry.key, {entry.value, entry.timestamp_ms});
+    Entry& entry = *next->second;
+    if (entry.state == State::kPresent) {
+      ++next;
+      more = visit(entry.key, {entry.value, entry.timestamp_ms});
+    } else {
+      // So that no scan passes it again.
+      entry.unlisted = true;
+      next = sorted_.erase(next);
+    }
   };
   Check(committed_->ScanRange(range, [&](std::string_view key, std::string_view stored) {
-    bool replaced = false;
-    while (more && next != sorted_.end() && next->first <= key) {
-      replaced = next->first == key;
-      take_dirty();
-    }
-    if (more && !replaced) more = visit(key, RowValue::Parse(stored));
+    while (more && next != sorted_.end() && next->first <= key) take_dirty();
+    if (!more) return false;
+    const auto cached = index_.find(key);
+    if (cached == index_.end() || !(*cached)->dirty) more = visit(key, RowValue::Parse(stored));
     return more;
   }));
   while (more && next != sorted_.end() && !range.EndsBefore(next->first)) take_dirty();
@@ -161,12 +171,13 @@ std::vector<StoreWrite> StateStore::TakeChanges() {
   });
   dirty_.clear();
   sorted_.clear();
+  sorted_count_ = 0;
 
   std::vector<StoreWrite> writes;
   writes.reserve(order.size() + 1);
   for (const Place& place : order) {
     Entry& entry = *place.entry;
-    entry.dirty = false;
+    entry.dirty = entry.unlisted = false;
     const bool present = entry.state == State::kPresent;
     if (!std::exchange(entry.may_be_committed, present) && !present) continue;
     StoreWrite& write = writes.emplace_back();

@@ -60,6 +60,8 @@ class StateStore {
     State state = State::kUnknown;
     bool dirty = false;
     bool may_be_committed = true;
+    // A scan has found it deleted, and taken it out of sorted_.
+    bool unlisted = false;
   };
   // Hashes and compares entries by their keys.
   struct ByKey {
@@ -81,6 +83,7 @@ class StateStore {
   Entry& Find(std::string_view key);
   // Leaves the entry's value empty.
   Entry& Change(std::string_view key);
+  void Relist(Entry& entry);
   void Load(Entry& entry);
   void Check(const absl::Status& read);
   void Grow(size_t bytes) {
@@ -100,8 +103,9 @@ class StateStore {
   // The cache has every row, so a miss needs no read.
   bool complete_;
   std::vector<Entry*> dirty_;
-  // The first so many of dirty_. Only scans pay for the order.
-  std::map<std::string_view, const Entry*> sorted_;
+  // The first sorted_count_ of dirty_, but for the unlisted. Only scans pay for the order.
+  std::map<std::string_view, Entry*> sorted_;
+  size_t sorted_count_ = 0;
   // The elements past undo_size_ are kept for their memory.
   std::vector<Before> undo_;
   size_t undo_size_ = 0;

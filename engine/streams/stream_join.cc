@@ -99,6 +99,7 @@ class StreamJoinNode final : public JoinNode {
 
     Side& own = sides_.at(side);
     const int64_t time = message.timestamp_ms;
+    if (time + own.reach_ms < first_open_end()) ++task_.late_records;
     const std::string key = BytesOf(keys_, message.key);
     const std::string value = BytesOf(own.values, message.value);
     count_.Raise(count_.value() + 1);

@@ -84,6 +84,84 @@ class TableJoinNode final : public JoinNode {
   std::array<KeyedRows, 2> tables_;
 };
 
+// For two tables that one record can both change. It joins once both have, or it would pair the new
+// value of one with the old value of the other.
+class RelatedTablesJoinNode final : public JoinNode {
+ public:
+  RelatedTablesJoinNode(TaskContext& task, const std::vector<std::string>& stores, JoinKind kind,
+                        Function joiner)
+      : JoinNode(kind, std::move(joiner)),
+        tables_{KeyedRows(task, stores[0]), KeyedRows(task, stores[1])} {}
+
+  void Reload() override { Forget(); }
+
+  bool holds_back() const override { return true; }
+  void Release() override {
+    for (const Change& change : changes_) Emit(change);
+    Forget();
+  }
+
+ private:
+  struct Change {
+    std::string key;
+    int64_t timestamp_ms = 0;
+    const HeadersView* headers = nullptr;
+    // Whether each side had a value before the step. Unset if it has not changed.
+    std::array<std::optional<bool>, 2> had{};
+  };
+
+  void Join(size_t side, const Message& message) override {
+    const auto [place, is_new] =
+        places_.try_emplace(BytesOf(tables_[0].keys, message.key), changes_.size());
+    if (is_new) changes_.push_back({place->first});
+    Change& change = changes_[place->second];
+    change.timestamp_ms = std::max(change.timestamp_ms, message.timestamp_ms);
+    change.headers = message.headers;
+    if (!change.had.at(side).has_value()) change.had.at(side) = *message.before != nullptr;
+  }
+
+  bool HasResult(bool left, bool right) const {
+    return (left && (right || KeepsUnmatched(0))) || (right && KeepsUnmatched(1));
+  }
+
+  void Emit(const Change& change) {
+    const void* key = tables_[0].keys.decode(change.key);
+    const KeyedRows::Found left = tables_[0].At(key).Find();
+    const KeyedRows::Found right = tables_[1].At(key).Find();
+    const bool has_left = left.value != nullptr;
+    const bool has_right = right.value != nullptr;
+    const bool exists = HasResult(has_left, has_right);
+    if (!exists && !HasResult(change.had[0].value_or(has_left), change.had[1].value_or(has_right)))
+      return;
+    outlets[0].Forward({key, exists ? Combine(0, left.value, right.value) : nullptr,
+                        std::max({change.timestamp_ms, left.timestamp_ms, right.timestamp_ms}),
+                        change.headers});
+  }
+
+  void Forget() {
+    places_.clear();
+    changes_.clear();
+  }
+
+  std::array<KeyedRows, 2> tables_;
+  std::vector<Change> changes_;
+  // In changes_, by key.
+  std::map<std::string, size_t> places_;
+};
+
+// Whether some node feeds both, or one feeds the other.
+bool AreRelated(const Graph& graph, size_t left, size_t right) {
+  std::vector<unsigned> feeds(graph.nodes.size());
+  feeds[left] |= 1U;
+  feeds[right] |= 2U;
+  // Edges lead only to later nodes.
+  for (size_t node = feeds.size(); node-- > 0;) {
+    for (const Edge& edge : graph.nodes[node].edges) feeds[node] |= feeds[edge.to];
+    if (feeds[node] == 3U) return true;
+  }
+  return false;
+}
+
 // Adds a node that keeps its results in a new store.
 template <typename T, typename... Args>
 Flow AddStoring(const Flow& from, const char* kind, StoreChoice store, Args... args) {
@@ -143,8 +221,15 @@ Flow AddTableJoin(const Flow& left, const Flow& right, JoinKind kind, Function j
     return Flow{left.graph, sides.at(side).node, 0, left.keys, left.values};
   };
   const std::vector stores = {sides[0].store, sides[1].store};
-  Flow flow = Attach(changes(0), {left.graph->NextName("table-join"), stores,
-                                  FactoryOf<TableJoinNode>(stores, kind, std::move(joiner))});
+  Graph& graph = *left.graph;
+  NodeSpec spec{graph.NextName("table-join"), stores};
+  if (AreRelated(graph, sides[0].node, sides[1].node)) {
+    for (const std::string& store : stores) graph.stores.at(store).wants_values_before = true;
+    spec.make = FactoryOf<RelatedTablesJoinNode>(stores, kind, std::move(joiner));
+  } else {
+    spec.make = FactoryOf<TableJoinNode>(stores, kind, std::move(joiner));
+  }
+  Flow flow = Attach(changes(0), std::move(spec));
   Connect(changes(1), flow, 1);
   return flow;
 }

@@ -38,10 +38,12 @@ void StreamTask::AddInput(const TopicPartition& name) {
 
 void StreamTask::Receive(const std::shared_ptr<const Records>& owner,
                          std::span<const RecordView> records) {
-  for (auto& [topic, input] : inputs_) {
-    if (topic == records.front().topic) input.Add(owner, records);
-    input.drained = false;
-  }
+  inputs_.find(records.front().topic)->second.Add(owner, records);
+  ForgetDrained();
+}
+
+void StreamTask::ForgetDrained() {
+  for (auto& [topic, input] : inputs_) input.drained = false;
 }
 
 bool StreamTask::CanStart() const {
@@ -50,7 +52,7 @@ bool StreamTask::CanStart() const {
 }
 
 absl::Status StreamTask::Start(Restorer& restorer) {
-  INLOG_RETURN_IF_ERROR(ReadStreamTime());
+  bool has_state = false;
   for (const std::string& name : part_.stores) {
     const std::string changelog = plan_.ChangelogOf(name);
     const absl::StatusOr<Restorer::Restored> restored =
@@ -62,7 +64,20 @@ absl::Status StreamTask::Start(Restorer& restorer) {
     }
     INLOG_RETURN_IF_ERROR(restored.status());
     context_.stores.try_emplace(name, name, restored->store, restored->is_empty,
-                                plan_.outputs.at(changelog), bench_.cache_bytes);
+                                plan_.outputs.at(changelog).record_bytes, bench_.cache_bytes);
+    has_state |= !restored->is_empty;
+  }
+  // After the stores, whose restoring waits for the last owner's transaction.
+  INLOG_ASSIGN_OR_RETURN(const bool has_offsets, ReadStreamTime());
+  if (has_state && !has_offsets) {
+    Stop({Failure::Outcome::kTaskStopped, inputs_.begin()->second.name(), std::nullopt,
+          Error(Reason::kNoCommittedOffset,
+                "the task has state, but the group %s has no offsets for it, so records would "
+                "count twice; to start over, stop every instance and delete the group and its "
+                "-changelog and -repartition topics, or take a new id; to keep the state, commit "
+                "the offsets to go on from",
+                Quote(plan_.options.id))});
+    return absl::OkStatus();
   }
   return Attempt([&] {
            pipeline_.emplace(plan_, part_, context_, outbox_).Reload();
@@ -72,17 +87,19 @@ absl::Status StreamTask::Start(Restorer& restorer) {
 }
 
 // Both times are committed as the metadata of each of the task's offsets.
-absl::Status StreamTask::ReadStreamTime() {
+absl::StatusOr<bool> StreamTask::ReadStreamTime() {
+  bool found = false;
   for (const auto& [topic, input] : inputs_) {
     INLOG_ASSIGN_OR_RETURN(const auto committed, bench_.consumer.Committed(input.name()));
     if (!committed) continue;
+    found = true;
     const std::pair<std::string, std::string> times = absl::StrSplit(committed->metadata, ' ');
     int64_t time = 0;
     if (absl::SimpleAtoi(times.first, &time))
       context_.stream_time_ms = std::max(context_.stream_time_ms, time);
     if (absl::SimpleAtoi(times.second, &time)) punctuated_ms_ = std::max(punctuated_ms_, time);
   }
-  return absl::OkStatus();
+  return found;
 }
 
 absl::Status StreamTask::CheckStores() {
@@ -97,7 +114,11 @@ template <typename Body>
 absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
   const RecordView* const record = context_.record;
   const int64_t stream_time_ms = context_.stream_time_ms;
-  const absl::Status done = Catch(body);
+  context_.late_records = 0;
+  const absl::Status done = Catch([&] {
+    body();
+    pipeline_->Release();
+  });
   if (!done.ok()) [[unlikely]] {
     context_.stream_time_ms = stream_time_ms;
     return Failed(done, record);
@@ -108,6 +129,7 @@ absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
     store.Keep();
     dirty_ |= store.dirty();
   }
+  if (context_.late_records > 0) bench_.shared.board.late_records += context_.late_records;
   dirty_ |= !outbox_.empty();
   INLOG_RETURN_IF_ERROR(outbox_.SendAll(bench_.writer));
   return true;
@@ -128,21 +150,22 @@ absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordV
     failure.offset = record->offset;
   }
   if (context_.record != nullptr && !plan_.options.dead_letter_topic.empty()) {
-    const absl::Status sent = SendDeadLetter(*record, error);
-    if (sent.ok()) {
+    absl::Status refusal;
+    INLOG_RETURN_IF_ERROR(SendDeadLetter(*record, error, refusal));
+    if (refusal.ok()) {
       failure.outcome = Failure::Outcome::kDeadLettered;
       bench_.shared.Report(failure).IgnoreError();
       return true;
     }
-    if (ReasonOf(sent) != Reason::kRecordTooLarge) return sent;
     failure.error = Reworded(
-        error, absl::StrFormat("%s; and as a dead letter, %s", error.message(), sent.message()));
+        error, absl::StrFormat("%s; and as a dead letter, %s", error.message(), refusal.message()));
   }
   Stop(failure);
   return false;
 }
 
-absl::Status StreamTask::SendDeadLetter(const RecordView& record, const absl::Status& error) {
+absl::Status StreamTask::SendDeadLetter(const RecordView& record, const absl::Status& error,
+                                        absl::Status& refusal) {
   const std::string& topic = plan_.options.dead_letter_topic;
   const std::array notes = {std::to_string(record.partition), std::to_string(record.offset),
                             std::to_string(record.timestamp_ms), DeadLetterText(error)};
@@ -154,10 +177,10 @@ absl::Status StreamTask::SendDeadLetter(const RecordView& record, const absl::St
                                  {kDeadLetterGroup, plan_.options.id},
                                  {kDeadLetterError, notes[3]}});
   const Outbox::Destination to{topic, plan_.outputs.at(topic), /*internal=*/false};
-  INLOG_RETURN_IF_ERROR(Catch([&] {
+  refusal = Catch([&] {
     outbox_.Add(to, Encoded(record.key), Encoded(record.value), std::move(headers),
                 context_.runtime.WallTimeMs());
-  }));
+  });
   return outbox_.SendAll(bench_.writer);
 }
 
@@ -194,6 +217,15 @@ absl::StatusOr<bool> StreamTask::OthersAreDrained() {
     input.drained = true;
   }
   return true;
+}
+
+absl::StatusOr<StreamTask::Outlook> StreamTask::LookAhead() {
+  if (!running()) return Outlook{};
+  if (HasChore()) return Outlook{Progress::kStepped};
+  INLOG_ASSIGN_OR_RETURN(const bool knows_next, OthersAreDrained());
+  if (!knows_next) return Outlook{Progress::kWaiting};
+  Input* const input = Earliest();
+  return input != nullptr ? Outlook{Progress::kStepped, input->Time()} : Outlook{};
 }
 
 absl::StatusOr<StreamTask::Progress> StreamTask::Step() {
@@ -249,9 +281,9 @@ absl::StatusOr<Instant> StreamTask::Punctuate(Instant now) {
   return running() ? next : Instant::Never();
 }
 
-absl::Status StreamTask::Throttle() {
+absl::Status StreamTask::Throttle(bool over_budget) {
   for (auto& [topic, input] : inputs_)
-    INLOG_RETURN_IF_ERROR(input.Throttle(bench_.consumer, !stopped_.ok()));
+    INLOG_RETURN_IF_ERROR(input.Throttle(bench_.consumer, over_budget, !stopped_.ok()));
   return absl::OkStatus();
 }
 

@@ -17,6 +17,8 @@ struct Workbench {
   Consumer& consumer;
   Writer& writer;
   size_t cache_bytes = 0;
+  // Of the polls that still have records waiting.
+  size_t input_bytes = 0;
 };
 
 // One partition of a sub-topology. An error from any call means that all uncommitted work of the
@@ -28,6 +30,13 @@ class StreamTask {
     kIdle,
     // It cannot tell which record is next until it has one that is in the log of another input.
     kWaiting,
+  };
+
+  // What Step would do.
+  struct Outlook {
+    Progress progress = Progress::kIdle;
+    // The event time of the record that it would take. A chore is before all records.
+    int64_t time_ms = INT64_MIN;
   };
 
   StreamTask(Workbench& bench, TaskId id);
@@ -44,10 +53,15 @@ class StreamTask {
 
   // Takes the next step, if there is one.
   absl::StatusOr<Progress> Step();
+  // Unlike Step, it also waits for records in the log when it has none in hand.
+  absl::StatusOr<Outlook> LookAhead();
+  bool feeds_windows() const { return part_.feeds_windows; }
+  // Its logs may have grown since it found them drained.
+  void ForgetDrained();
   bool HasChore() const { return running() && (pipeline_->WithChore() || StreamTimeIsDue()); }
   // Runs the punctuations of the wall clock that are due, and returns when the next is.
   absl::StatusOr<Instant> Punctuate(Instant now);
-  absl::Status Throttle();
+  absl::Status Throttle(bool over_budget);
   void Stop(const Failure& failure);
   const absl::Status& stopped() const { return stopped_; }
 
@@ -64,10 +78,13 @@ class StreamTask {
   template <typename Body>
   absl::StatusOr<bool> Attempt(const Body& body);
   absl::StatusOr<bool> Failed(const absl::Status& error, const RecordView* record);
-  absl::Status SendDeadLetter(const RecordView& record, const absl::Status& error);
+  // Sends nothing, and sets `refusal`, if the topic would not take it.
+  absl::Status SendDeadLetter(const RecordView& record, const absl::Status& error,
+                              absl::Status& refusal);
   absl::Status CheckStores();
 
-  absl::Status ReadStreamTime();
+  // Returns whether the group has an offset for any of its inputs.
+  absl::StatusOr<bool> ReadStreamTime();
   bool StreamTimeIsDue() const;
   bool IsDue(const Punctuation& punctuation) const;
   // Null if no input has a record.
@@ -78,7 +95,7 @@ class StreamTask {
   const Plan& plan_;
   const Subtopology& part_;
   TaskContext context_;
-  Outbox outbox_;
+  Outbox outbox_{context_.runtime};
   std::optional<Pipeline> pipeline_;
   // By topic.
   std::map<std::string, Input, std::less<>> inputs_;

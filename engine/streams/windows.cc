@@ -18,7 +18,10 @@ class WindowNode : public Node {
  public:
   WindowNode(TaskContext& task, const std::string& store, Aggregation aggregation,
              Lifetime lifetime)
-      : aggregation_(std::move(aggregation)), lifetime_(lifetime), rows_(task, store) {}
+      : task_(task),
+        aggregation_(std::move(aggregation)),
+        lifetime_(lifetime),
+        rows_(task, store) {}
 
   void Reload() override {
     time_.Reload();
@@ -61,6 +64,8 @@ class WindowNode : public Node {
   const Aggregation& aggregation() const { return aggregation_; }
   int64_t first_open_end() const { return time_.value() - lifetime_.open_ms; }
 
+  void NoteLate() { ++task_.late_records; }
+
   // Moves stream time, and returns the key's bytes.
   std::string Begin(const Message& message) {
     time_.Raise(message.timestamp_ms);
@@ -88,6 +93,7 @@ class WindowNode : public Node {
  private:
   int64_t first_kept_end() const { return first_open_end() - lifetime_.retention_ms; }
 
+  TaskContext& task_;
   const Aggregation aggregation_;
   const Lifetime lifetime_;
   KeyedRows rows_;
@@ -108,6 +114,7 @@ class TimeWindowNode final : public WindowNode {
   void Receive(const Message& message) override {
     const std::string key = Begin(message);
     const int64_t time = message.timestamp_ms;
+    if (time - time % advance_ms_ + size_ms_ < first_open_end()) return NoteLate();
     const int64_t first = std::max<int64_t>(0, time - size_ms_ + advance_ms_);
     for (int64_t start = first - first % advance_ms_; start <= time; start += advance_ms_) {
       const Window window{start, start + size_ms_};
@@ -137,7 +144,7 @@ class SessionNode final : public WindowNode {
     Window merged = own;
     for (const Window window : neighbours)
       merged = {std::min(merged.start_ms, window.start_ms), std::max(merged.end_ms, window.end_ms)};
-    if (merged.end_ms < first_open_end()) return;
+    if (merged.end_ms < first_open_end()) return NoteLate();
 
     const void* so_far = nullptr;
     for (const Window window : neighbours) {
@@ -150,7 +157,10 @@ class SessionNode final : public WindowNode {
       Freed(key, window);
       Emit(0, window, {message.key, nullptr, window.end_ms, message.headers});
     }
-    store().Put(IndexOf(key).EndAndStart(merged).str(), {});
+    // A row that is known to be new leaves no tombstone for scans to pass, if it goes by the
+    // commit.
+    const std::string& index_row = IndexOf(key).EndAndStart(merged).str();
+    if (!store().Get(index_row)) store().Put(index_row, {});
     Update(RowOf(key, merged), merged, message, so_far, merged.end_ms);
   }
 

@@ -32,18 +32,39 @@ absl::Status Writer::Commit(Consumer& consumer, std::vector<CommittedOffset> off
   return committed;
 }
 
-void Outbox::Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,
-                 int64_t timestamp_ms) {
-  size_t bytes = (key ? key->size() : 0) + (value ? value->size() : 0);
-  for (const Header& header : headers)
-    bytes += header.key.size() + header.value.value_or("").size();
-  // The producer would find this out too, but abort the work of every task for it.
-  if (bytes > to.record_bytes_max) {
+void Outbox::Check(const Item& item) const {
+  const std::string_view topic = item.to->topic;
+  const TopicLimits& limits = item.to->limits;
+  size_t bytes = (item.key ? item.key->size() : 0) + (item.value ? item.value->size() : 0);
+  for (const Header& header : item.headers)
+    bytes += limits.header_bytes + header.key.size() + header.value.value_or("").size();
+  if (bytes > limits.record_bytes) {
     Throw(Error(Reason::kRecordTooLarge,
                 "a record for the topic %s has %d bytes, and its max.message.bytes is %d",
-                Quote(to.topic), bytes, to.record_bytes_max));
+                Quote(topic), bytes, limits.record_bytes));
   }
-  items_.push_back({&to, std::move(key), std::move(value), std::move(headers), timestamp_ms});
+  if (!item.key && limits.needs_keys) {
+    Throw(Error(Reason::kInvalidArgument, "the topic %s is compacted, so a record needs a key",
+                Quote(topic)));
+  }
+  if (item.timestamp_ms < limits.first_ms) {
+    Throw(Error(Reason::kInvalidArgument, "the topic %s takes no timestamp of %d", Quote(topic),
+                item.timestamp_ms));
+  }
+  if (limits.behind_ms == INT64_MAX && limits.ahead_ms == INT64_MAX) return;
+  const int64_t ahead_ms = item.timestamp_ms - runtime_.WallTimeMs();
+  if (ahead_ms > limits.ahead_ms || -ahead_ms > limits.behind_ms) {
+    Throw(Error(Reason::kInvalidArgument,
+                "the timestamp %d is beyond the message.timestamp.%s.max.ms of the topic %s",
+                item.timestamp_ms, ahead_ms > 0 ? "after" : "before", Quote(topic)));
+  }
+}
+
+void Outbox::Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,
+                 int64_t timestamp_ms) {
+  Item item{&to, std::move(key), std::move(value), std::move(headers), timestamp_ms};
+  Check(item);
+  items_.push_back(std::move(item));
 }
 
 absl::Status Outbox::SendAll(Writer& writer) {

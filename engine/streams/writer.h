@@ -44,11 +44,13 @@ class Outbox {
  public:
   struct Destination {
     std::string_view topic;
-    size_t record_bytes_max;
+    TopicLimits limits;
     bool internal;
   };
 
-  // Throws if the record is too large. The destination must outlive the step.
+  explicit Outbox(Runtime& runtime) : runtime_(runtime) {}
+
+  // Throws if the topic would refuse the record. The destination must outlive the step.
   void Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,
            int64_t timestamp_ms);
   bool empty() const { return items_.empty(); }
@@ -64,6 +66,10 @@ class Outbox {
     int64_t timestamp_ms;
   };
 
+  // The producer would find these faults too, but abort the work of every task for them.
+  void Check(const Item& item) const;
+
+  Runtime& runtime_;
   std::vector<Item> items_;
 };
 

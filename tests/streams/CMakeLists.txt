@@ -8,6 +8,7 @@ target_sources(inlog_tests PRIVATE
   application_test.cc
   failures_test.cc
   fixture.cc
+  hard_cases_test.cc
   restoring_test.cc
   state_store_test.cc
   topology_test.cc

@@ -99,12 +99,18 @@ class Application {
   // OK once all that was in the input topics at the call is processed and committed, by any
   // instance, with all that follows from it through the topics that the topology both writes and
   // reads. This instance's stores then show it. Fails with kTimedOut, or as soon as one of this
-  // instance's tasks has stopped or a thread has failed five times in a row.
+  // instance's tasks has stopped or a thread has failed five times in a row. With a loop, it needs
+  // a moment at which the loop's topics get nothing new.
   virtual absl::Status WaitUntilCaughtUp(absl::Duration timeout) = 0;
 
   // OK, or what needs attention: a task that has stopped, a thread that is retrying, records that
   // were gone, or that the application has stopped.
   virtual absl::Status Health() const = 0;
+
+  // How many records this instance has dropped since it started, because every window or session
+  // that they belong to had closed, or that came to a join of streams after their window and its
+  // grace. One that is processed again after a failed commit counts again.
+  virtual int64_t LateRecords() const = 0;
 
   // Lets the records in hand finish, commits and leaves the group. OK: all that was processed is
   // committed. One of its own threads passes a timeout of zero, or gets kMisuse. After that or

@@ -98,8 +98,6 @@ class KeyValueStore {
 template <typename Self>
 class BasicContext {
  public:
-  explicit BasicContext(internal::ProcessorHost& host) : host_(&host) {}
-
   // One of the stores that were named with the processor. Any other name or types stop the task.
   template <typename K, typename V>
   KeyValueStore<K, V> Store(std::string_view name) const {
@@ -125,10 +123,12 @@ class BasicContext {
   const RecordView* record() const { return host_->record(); }
   Runtime& runtime() const { return host_->runtime(); }
 
- protected:
+ private:
+  friend Self;
+
+  explicit BasicContext(internal::ProcessorHost& host) : host_(&host) {}
   internal::ProcessorHost& host() const { return *host_; }
 
- private:
   internal::ProcessorHost* host_;
 };
 
@@ -137,7 +137,7 @@ class BasicContext {
 template <typename K, typename V>
 class Context : public BasicContext<Context<K, V>> {
  public:
-  using BasicContext<Context>::BasicContext;
+  explicit Context(internal::ProcessorHost& its_host) : BasicContext<Context>(its_host) {}
 
   void Forward(const K& key, const V& value) const { Forward(key, value, this->timestamp_ms()); }
   void Forward(const K& key, const V& value, int64_t at_ms) const {
@@ -150,7 +150,7 @@ class Context : public BasicContext<Context<K, V>> {
 template <typename V>
 class ValueContext : public BasicContext<ValueContext<V>> {
  public:
-  using BasicContext<ValueContext>::BasicContext;
+  explicit ValueContext(internal::ProcessorHost& its_host) : BasicContext<ValueContext>(its_host) {}
 
   void Forward(const V& value) const { Forward(value, this->timestamp_ms()); }
   void Forward(const V& value, int64_t at_ms) const {

@@ -120,12 +120,12 @@ class Stream {
       out[failed].Forward(in);
     };
     internal::Flow flow = internal::AddStep(flow_, "branch", route, sizeof...(Fs) + 1);
-    const auto next = [&](const auto&... /*test*/) {
+    const auto next = [&](size_t /*one_per_test*/ = 0) {
       const Stream branch(flow);
       ++flow.outlet;
       return branch;
     };
-    return {next(tests)..., next()};
+    return {next(sizeof(Fs))..., next()};
   }
 
   // The records of both. A task takes those of its topics in the order of their timestamps.
