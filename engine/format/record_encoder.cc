@@ -11,11 +11,25 @@ absl::Status BatchTooLarge() {
 
 [[gnu::flatten]] absl::Status BatchBuilder::Assign(std::span<const Record> records,
                                                    int64_t now_ms) {
-  const BatchShape shape = MeasureBatch(records, now_ms);
-  if (shape.size > kBatchBytesMax) return BatchTooLarge();
+  // One pass, into room for the most that the framing can take.
+  constexpr size_t kRecordFramingMax = 36;
+  constexpr size_t kHeaderFramingMax = 10;
+  size_t bound = kBatchHeaderBytes;
+  for (const Record& record : records)
+    bound += PayloadSize(record) + kRecordFramingMax + (kHeaderFramingMax * record.headers.size());
+  if (bound > kBatchBytesMax && MeasureBatch(records, now_ms).size > kBatchBytesMax)
+    return BatchTooLarge();
   Clear();
-  Reserve(shape.size);
-  EncodeRecords(records, now_ms, shape_ = shape, buffer_.data());
+  Reserve(std::min(bound, kBatchBytesMax));
+  BatchShape shape{.base_timestamp_ms = records.front().timestamp_ms.value_or(now_ms)};
+  char* at = buffer_.data() + kBatchHeaderBytes;
+  for (const Record& record : records) {
+    const int64_t timestamp_ms = record.timestamp_ms.value_or(now_ms);
+    at = RecordEncoder(record, timestamp_ms - shape.base_timestamp_ms, shape.count++).Write(at);
+    shape.max_timestamp_ms = std::max(shape.max_timestamp_ms, timestamp_ms);
+  }
+  shape.size = static_cast<size_t>(at - buffer_.data());
+  shape_ = shape;
   return absl::OkStatus();
 }
 

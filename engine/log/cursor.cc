@@ -202,6 +202,8 @@ bool Cursor::Cover(Offset limit, AbortFilter& aborted) {
 }
 
 absl::Status Cursor::Expand(BatchView batch) {
+  // First, so that the next can have its memory, which is in the processor's cache.
+  expanded_.reset();
   const auto records = std::make_shared<ByteBuffer>();
   // Much like the last, but never out of proportion to this one.
   records->Reserve(std::min(
