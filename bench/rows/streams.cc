@@ -27,19 +27,19 @@ constexpr const char* kMemory = "peak heap, MiB";
 constexpr const char* kDisk = "store at the end, MiB";
 
 // Record i has the timestamp i + 1 plus `first_ms`, and keys come round in a scattered order.
-void Fill(Bed& bed, const char* topic, int64_t records, int64_t keys, size_t value_bytes,
+void Fill(Engine& engine, const char* topic, int64_t records, int64_t keys, size_t value_bytes,
           int64_t first_ms) {
+  const std::unique_ptr<Producer> producer = Must(engine.NewProducer());
   Payloads payloads;
   for (int64_t i = 0; i < records; ++i) {
     const std::string key = std::to_string(i * 7919 % keys);
-    Must(bed.producer().Send({topic, {}, key, payloads.Next(value_bytes), {}, first_ms + i + 1}));
+    Must(producer->Send({topic, {}, key, payloads.Next(value_bytes), {}, first_ms + i + 1}));
   }
-  Must(bed.producer().Flush());
+  Must(producer->Flush());
 }
 
-void RunToEnd(Bed& bed, const streams::Topology& topology) {
-  const auto application =
-      Must(streams::Application::Start(bed.engine(), topology, {.id = "bench"}));
+void RunToEnd(Engine& engine, const streams::Topology& topology) {
+  const auto application = Must(streams::Application::Start(engine, topology, {.id = "bench"}));
   Must(application->WaitUntilCaughtUp(absl::Minutes(10)));
 }
 
@@ -47,8 +47,8 @@ void Ours(benchmark::State& state, const std::string& workload) {
   Bed bed(Durability::kPowerLoss);
   Admin& admin = bed.engine().admin();
   for (const char* topic : {"table", "out"}) Must(admin.CreateTopic({.name = topic}));
-  Fill(bed, "table", kKeys, kKeys, 100, 0);
-  Fill(bed, kTopic, kRecords, kKeys, 100, kKeys);
+  Fill(bed.engine(), "table", kKeys, kKeys, 100, 0);
+  Fill(bed.engine(), kTopic, kRecords, kKeys, 100, kKeys);
   streams::Topology topology;
   const auto in = topology.ReadStream(Text(kTopic));
   if (workload == "map") {
@@ -63,7 +63,7 @@ void Ours(benchmark::State& state, const std::string& workload) {
       }).To(Text("out"));
   }
   WarmMemory(size_t{400} << 20);
-  for (auto _ : state) RunToEnd(bed, topology);
+  for (auto _ : state) RunToEnd(bed.engine(), topology);
   Require(Must(admin.DescribeTopic("out")).partitions[0].offsets.end > kRecords, "every output");
   SetRate(state, kRecords);
 }
@@ -97,8 +97,12 @@ double HeapMebibytes() {
 
 // Every record has a key of its own. With windows, each of those has 100,000 of them.
 void ManyKeys(benchmark::State& state, int64_t keys, bool windowed) {
-  Bed bed(Durability::kProcessCrash);
-  Fill(bed, kTopic, keys, keys, 1, 0);
+  // The changelog's compaction has a budget of its own, which would hide the topology's use.
+  const Scratch scratch;
+  const std::unique_ptr<Engine> engine = Must(
+      Engine::Open({.directory = scratch.path(), .compaction_memory_bytes = size_t{16} << 20}));
+  Must(engine->admin().CreateTopic({.name = kTopic, .durability = Durability::kProcessCrash}));
+  Fill(*engine, kTopic, keys, keys, 1, 0);
   streams::Topology topology;
   const auto grouped = topology.ReadStream(Text(kTopic)).GroupByKey();
   windowed ? void(grouped.WindowedBy(streams::TimeWindows{absl::Seconds(100)}).Count())
@@ -110,10 +114,10 @@ void ManyKeys(benchmark::State& state, int64_t keys, bool windowed) {
     for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(5)))
       peak = std::max(peak.load(), HeapMebibytes());
   });
-  for (auto _ : state) RunToEnd(bed, topology);
+  for (auto _ : state) RunToEnd(*engine, topology);
   state.counters[kMemory] = peak - before;
   uintmax_t bytes = 0;
-  for (const auto& file : std::filesystem::recursive_directory_iterator(bed.directory()))
+  for (const auto& file : std::filesystem::recursive_directory_iterator(scratch.path()))
     bytes += file.is_regular_file() && file.path().string().find("/stores/") != std::string::npos
                  ? file.file_size()
                  : 0;
@@ -140,7 +144,9 @@ Row Growth(const std::string& name, const std::string& title, bool windowed) {
   return {.name = "streams/" + name,
           .title = title,
           .big = true,
-          .contenders = {{"10M keys", 1, with(10'000'000)}, {"1M keys", 1, with(1'000'000)}},
+          .contenders = {{"10M keys", 1, with(10'000'000)},
+                         {"4M keys", 1, with(4'000'000)},
+                         {"1M keys", 1, with(1'000'000)}},
           .comparisons = {{kMemory, "10M keys", "1M keys", AtMost(1.5)}}};
 }
 

@@ -246,13 +246,15 @@ absl::Status Membership::Start(const Names& partitions) {
   for (const TopicPartition& name : partitions) {
     const auto feed = feeds_.find(name);
     const bool placed = feed != feeds_.end() && feed->second.position();
-    starts.push_back({name, placed ? feed->second.next() : RD_KAFKA_OFFSET_END});
+    // Never an offset that must be looked up: the answer could arrive after a seek, and undo it.
+    starts.push_back({name, placed ? feed->second.next() : 0});
     if (feed != feeds_.end()) feed->second.started = true;
     if (!placed || feed->second.paused) paused.push_back(name);
   }
   const RdList list = ToList(starts);
   // librdkafka remembers a pause from when it last had the partition.
   rd_kafka_resume_partitions(client(), ToList(partitions, 0).get());
+  rd_kafka_pause_partitions(client(), ToList(paused, 0).get());
   INLOG_RETURN_IF_ERROR(
       IsEager() ? ToStatus(rd_kafka_assign(client(), list.get()), "take partitions")
                 : ToStatus(RdError(rd_kafka_incremental_assign(client(), list.get())).get(),
