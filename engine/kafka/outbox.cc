@@ -23,7 +23,7 @@ void* Tagged(void* object, uintptr_t tag) { return static_cast<char*>(object) + 
 // What the messages of one Append share.
 struct Appending {
   void Finish(size_t count) {
-    if ((left -= count) == 0) self.reset();
+    if (left.fetch_sub(count) == count) self.reset();
   }
 
   // The reporting thread's, until none is left.
