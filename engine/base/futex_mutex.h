@@ -18,22 +18,23 @@ class FutexMutex {
   // Misses a thread that goes to sleep between the load and the store, so sleepers also look again
   // unwoken.
   void unlock() {
-    const bool awaited = awaited_.load(std::memory_order_relaxed);
+    const bool awaited = awaited_.load(std::memory_order_relaxed) != 0;
     if (awaited) [[unlikely]]
-      awaited_.store(false, std::memory_order_relaxed);
+      awaited_.store(0, std::memory_order_relaxed);
     held_.store(0, std::memory_order_release);
     if (awaited) [[unlikely]]
-      Wake(&held_);
+      Wake(&awaited_);
   }
 
  private:
   bool TryLock() { return held_.exchange(1, std::memory_order_acquire) == 0; }
   void LockContended();
   // The mutex may be gone by now, so only the address is used.
-  static void Wake(const void* held);
+  static void Wake(const void* awaited);
 
   std::atomic<uint32_t> held_{0};
-  std::atomic<bool> awaited_{false};
+  // Sleepers wait on this word, so none goes to sleep after its request to be woken was used up.
+  std::atomic<uint32_t> awaited_{0};
 };
 
 }  // namespace inlog::internal

@@ -19,18 +19,6 @@ class WritingAppender final : public Appender {
   // The next one may not wait for a sync. Should this fail, so will that sync.
   ~WritingAppender() override { file_.WriteHeld().IgnoreError(); }
 
-  absl::StatusOr<char*> Claim(size_t size) override {
-    if (size > buffer_.size()) buffer_.resize(size);
-    return buffer_.data();
-  }
-
-  absl::Status Commit(size_t size) override {
-    constexpr size_t kKeptBytesMax = size_t{64} << 10;
-    absl::Status appended = Append({buffer_.data(), size});
-    if (buffer_.size() > kKeptBytesMax) buffer_ = std::vector<char>();
-    return appended;
-  }
-
   absl::Status Append(std::string_view bytes) override {
     INLOG_RETURN_IF_ERROR(reservation_.Cover(position_ + bytes.size()));
     absl::Status written = may_hold_ ? file_.WriteOrHold(position_, bytes, reservation_.end())
@@ -49,6 +37,18 @@ class WritingAppender final : public Appender {
   }
 
  private:
+  absl::StatusOr<char*> ClaimPastWindow(size_t size) override {
+    if (size > buffer_.size()) buffer_.resize(size);
+    return buffer_.data();
+  }
+
+  absl::Status WriteClaimed(size_t size) override {
+    constexpr size_t kKeptBytesMax = size_t{64} << 10;
+    absl::Status appended = Append({buffer_.data(), size});
+    if (buffer_.size() > kKeptBytesMax) buffer_ = std::vector<char>();
+    return appended;
+  }
+
   File& file_;
   Reservation reservation_;
   uint64_t position_;

@@ -5,6 +5,7 @@
 // Errors have the reasons kNotFound, kDiskFull, kReadOnly or kIoError, and name the path.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -43,10 +44,35 @@ class Appender {
   virtual ~Appender() = default;
 
   // Memory in which to build the next `size` bytes. Commit must follow.
-  virtual absl::StatusOr<char*> Claim(size_t size) = 0;
-  virtual absl::Status Commit(size_t size) = 0;
+  absl::StatusOr<char*> Claim(size_t size) {
+    if (size > window_.size()) [[unlikely]]
+      return ClaimPastWindow(size);
+    return window_.data();
+  }
+  absl::Status Commit(size_t size) {
+    if (window_.empty()) [[unlikely]]
+      return WriteClaimed(size);
+    window_ = window_.subspan(size);
+    // Releasing a lock waits for every store, so the next few should not miss the cache.
+    if (window_.size() >= 2 * kPrefetchBytes) {
+      for (size_t i = 0; i < std::min(size, kPrefetchBytes); i += 64)
+        __builtin_prefetch(window_.data() + kPrefetchBytes + i, 1);
+    }
+    return absl::OkStatus();
+  }
   // For bytes that are already built.
   virtual absl::Status Append(std::string_view bytes) = 0;
+
+ protected:
+  virtual absl::StatusOr<char*> ClaimPastWindow(size_t size) = 0;
+  // Called where there is no window.
+  virtual absl::Status WriteClaimed(size_t size) = 0;
+
+  // The file's own memory from the end of its data on, if it is mapped.
+  std::span<char> window_;
+
+ private:
+  static constexpr size_t kPrefetchBytes = 2048;
 };
 
 struct AppenderOptions {

@@ -19,14 +19,14 @@ void FutexMutex::LockContended() {
   }
   constexpr timespec kSleepMax{.tv_sec = 0, .tv_nsec = 1'000'000};
   while (true) {
-    awaited_ = true;
+    awaited_ = 1;
     if (TryLock()) break;
-    syscall(SYS_futex, &held_, FUTEX_WAIT_PRIVATE, 1, &kSleepMax);
+    syscall(SYS_futex, &awaited_, FUTEX_WAIT_PRIVATE, 1, &kSleepMax);
   }
   // Others may still be asleep.
-  awaited_ = true;
+  awaited_ = 1;
 }
 
-void FutexMutex::Wake(const void* held) { syscall(SYS_futex, held, FUTEX_WAKE_PRIVATE, 1); }
+void FutexMutex::Wake(const void* awaited) { syscall(SYS_futex, awaited, FUTEX_WAKE_PRIVATE, 1); }
 
 }  // namespace inlog::internal

@@ -16,7 +16,6 @@ namespace {
 constexpr uint64_t kAlignment = uint64_t{64} << 10;
 constexpr uint64_t kHugePageBytes = uint64_t{2} << 20;
 constexpr uint64_t kFastWindowBytes = uint64_t{8} << 20;
-constexpr size_t kPrefetchBytes = 2048;
 // Faulting ahead dirties pages. It pays only if they are filled before the next sync writes them.
 constexpr double kFastBytesPerSecond = 32e6;
 
@@ -28,28 +27,11 @@ class MappedAppender final : public Appender {
         permit_(std::move(permit)),
         reservation_(file, options),
         size_max_(options.size_max),
-        position_(options.position) {}
+        window_end_(options.position) {}
 
   ~MappedAppender() override {
-    Retire(std::move(window_));
+    Retire(std::move(mapping_));
     Retire(std::move(next_));
-  }
-
-  absl::StatusOr<char*> Claim(size_t size) override {
-    if (position_ + size > window_end_) [[unlikely]]
-      INLOG_RETURN_IF_ERROR(Advance(size));
-    return window_->At(position_);
-  }
-
-  absl::Status Commit(size_t size) override {
-    position_ += size;
-    // Releasing a lock waits for every store, so the next few should not miss the cache.
-    if (position_ + (2 * kPrefetchBytes) <= window_end_) {
-      const char* const ahead = window_->At(position_ + kPrefetchBytes);
-      for (size_t i = 0; i < std::min(size, kPrefetchBytes); i += 64)
-        __builtin_prefetch(ahead + i, 1);
-    }
-    return absl::OkStatus();
   }
 
   absl::Status Append(std::string_view bytes) override {
@@ -59,29 +41,36 @@ class MappedAppender final : public Appender {
   }
 
  private:
-  absl::Status Advance(size_t size) {
-    const uint64_t needed = position_ + size;
+  uint64_t position() const { return window_end_ - window_.size(); }
+
+  absl::StatusOr<char*> ClaimPastWindow(size_t size) override {
+    const uint64_t start = position();
+    const uint64_t needed = start + size;
     const bool fast = MeasureSpeed();
-    std::shared_ptr<const Mapping> window = std::move(next_);
-    if (window == nullptr || position_ < window->end() - window->size() || needed > window->end()) {
-      Retire(std::move(window));
+    std::shared_ptr<const Mapping> mapping = std::move(next_);
+    if (mapping == nullptr || start < mapping->end() - mapping->size() || needed > mapping->end()) {
+      Retire(std::move(mapping));
       INLOG_RETURN_IF_ERROR(reservation_.Cover(needed));
       const uint64_t wanted =
           needed + (fast ? std::max(kFastWindowBytes, 8 * size) : kHugePageBytes);
-      INLOG_ASSIGN_OR_RETURN(window, Map(position_, std::min(wanted, reservation_.end()), fast));
+      INLOG_ASSIGN_OR_RETURN(mapping, Map(start, std::min(wanted, reservation_.end()), fast));
     }
-    Retire(std::exchange(window_, std::move(window)));
-    window_end_ = window_->end();
+    Retire(std::exchange(mapping_, std::move(mapping)));
+    window_end_ = mapping_->end();
+    window_ = {mapping_->At(start), window_end_ - start};
     if (fast) PrepareNext();
-    return absl::OkStatus();
+    return window_.data();
   }
+
+  // Only nothing can have been claimed without a window.
+  absl::Status WriteClaimed(size_t /*size*/) override { return absl::OkStatus(); }
 
   bool MeasureSpeed() {
     const Instant now = file_.resources().scheduler().Now();
     const auto bytes =
-        static_cast<double>(position_ - std::exchange(measured_position_, position_));
+        static_cast<double>(position() - std::exchange(measured_position_, position()));
     const double seconds = absl::ToDoubleSeconds(now - std::exchange(measured_at_, now));
-    return window_ != nullptr && position_ >= kHugePageBytes &&
+    return mapping_ != nullptr && position() >= kHugePageBytes &&
            bytes >= kFastBytesPerSecond * seconds;
   }
 
@@ -89,7 +78,7 @@ class MappedAppender final : public Appender {
   void PrepareNext() {
     const uint64_t end = std::min(window_end_ + kFastWindowBytes, size_max_);
     if (end <= window_end_ || !reservation_.Cover(end).ok()) return;
-    const uint64_t start = window_end_ - std::min(window_end_ - position_, kHugePageBytes);
+    const uint64_t start = window_end_ - std::min<uint64_t>(window_.size(), kHugePageBytes);
     next_ = Map(start, end, /*fast=*/true).value_or(nullptr);
     if (next_ == nullptr) return;
     file_.resources().InBackground([weak = std::weak_ptr(next_)] {
@@ -114,9 +103,8 @@ class MappedAppender final : public Appender {
   const std::shared_ptr<const void> permit_;
   Reservation reservation_;
   const uint64_t size_max_;
-  uint64_t position_;
-  uint64_t window_end_ = 0;
-  std::shared_ptr<const Mapping> window_;
+  uint64_t window_end_;
+  std::shared_ptr<const Mapping> mapping_;
   std::shared_ptr<const Mapping> next_;
   Instant measured_at_;
   uint64_t measured_position_ = 0;
