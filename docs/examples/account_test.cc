@@ -11,7 +11,7 @@
 namespace {
 
 // The key names the command, so that it counts once. The value is the change in cents.
-const inlog::TypedTopic<std::string, int64_t> kEvents("account-1");
+const inlog::TypedTopic<std::string, int64_t> kLedger("account-1");
 
 // One thread's view of the account.
 class Account {
@@ -27,7 +27,7 @@ class Account {
       if (balance_ + cents < 0) return absl::FailedPreconditionError("insufficient funds");
 
       const absl::Status s =
-          kEvents.Append(*producer_, command, cents, {.expected_end = version_}).status();
+          kLedger.Append(*producer_, command, cents, {.expected_end = version_}).status();
       // After a lost race or a lost acknowledgement, the log says what happened.
       const inlog::Reason reason = inlog::ReasonOf(s);
       if (reason != inlog::Reason::kUnexpectedEnd && reason != inlog::Reason::kTimedOut) return s;
@@ -42,10 +42,10 @@ class Account {
  private:
   absl::Status CatchUp() {
     const absl::StatusOr<inlog::Records> records =
-        consumer_->Read({kEvents.name(), 0}, {version_, std::numeric_limits<inlog::Offset>::max()});
+        consumer_->Read({kLedger.name(), 0}, {version_, std::numeric_limits<inlog::Offset>::max()});
     if (!records.ok()) return records.status();
     for (const inlog::RecordView& record : *records) {
-      const auto event = kEvents.Decode(record);
+      const auto event = kLedger.Decode(record);
       if (!event.ok()) return event.status();
       commands_.insert(event->key);
       balance_ += event->value;
@@ -65,7 +65,7 @@ TEST(AccountExample, RacingWithdrawalsNeverOverdrawAndSurviveAPowerCut) {
   using inlog::testing::IsOk;
   inlog::testing::ForEachSeed({.count = 30}, [](uint64_t seed) {
     inlog::testing::Simulation sim({.seed = seed});
-    ASSERT_THAT(sim.engine().admin().CreateTopic({.name = kEvents.name()}), IsOk());
+    ASSERT_THAT(sim.engine().admin().CreateTopic({.name = kLedger.name()}), IsOk());
     ASSERT_THAT(Account(sim.engine()).Change("salary", 1000), IsOk());
 
     sim.LoseAcknowledgement(static_cast<int64_t>(sim.Random(3)));

@@ -10,8 +10,8 @@ using ::testing::HasSubstr;
 
 using CliBrokers = CliTest;
 
-std::string Line(int partition, const char* leader, const char* replicas, const char* in_sync,
-                 const char* eligible = "") {
+std::string PartitionLine(int partition, const char* leader, const char* replicas,
+                          const char* in_sync, const char* eligible = "") {
   return absl::StrFormat(
       "\tTopic: t\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s\tElr: %s\tLastKnownElr: \n",
       partition, leader, replicas, in_sync, eligible);
@@ -42,17 +42,17 @@ TEST_F(CliBrokers, ServeAndDescribeWhileADirectoryIsAway) {
   ASSERT_THAT(Inlog("topics --create --topic alone --replica-assignment 2"), Succeeds());
   ASSERT_THAT(Inlog("produce --topic u", "a\n"), Succeeds());
   EXPECT_THAT(Inlog("topics --describe --topic t").out,
-              HasSubstr(Line(0, "2", "2,1", "2,1") + Line(1, "1", "1,3", "1,3")));
+              HasSubstr(PartitionLine(0, "2", "2,1", "2,1") + PartitionLine(1, "1", "1,3", "1,3")));
 
   std::filesystem::rename(temp_ / "b", temp_ / "unmounted");
   EXPECT_THAT(Inlog("produce --topic u", "b\n"), Exits(0, "broker 2 is offline"));
   EXPECT_THAT(Inlog("consume --topic u --from-beginning --timeout-ms 0"), Prints("a\nb\n"));
   for (const std::string filter : {"--under-replicated", "--under-min-isr"}) {
     EXPECT_THAT(Inlog("topics --describe --topic t " + filter + "-partitions"),
-                Prints(Line(0, "1", "2,1", "1")));
+                Prints(PartitionLine(0, "1", "2,1", "1")));
   }
   EXPECT_THAT(Inlog("topics --describe --at-min-isr-partitions --topic t"),
-              Prints(Line(1, "1", "1,3", "1,3")));
+              Prints(PartitionLine(1, "1", "1,3", "1,3")));
   EXPECT_THAT(Inlog("topics --describe --unavailable-partitions"),
               Prints("\tTopic: alone\tPartition: 0\tLeader: none\tReplicas: 2\tIsr: \tElr: 2"
                      "\tLastKnownElr: \n"));

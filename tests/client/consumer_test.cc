@@ -9,8 +9,6 @@ using ::testing::IsEmpty;
 
 INLOG_TEST_IN_BOTH_WORLDS(Consuming);
 
-const TopicPartition kT0{"t", 0};
-const TopicPartition kT1{"t", 1};
 constexpr absl::Duration kNow = absl::ZeroDuration();
 
 TEST_P(Consuming, PollEndsOnARecordAWakeATimeoutOrAClose) {

@@ -10,8 +10,6 @@ using ::testing::IsEmpty;
 
 INLOG_TEST_IN_BOTH_WORLDS(Producing);
 
-const TopicPartition kT0{"t", 0};
-
 TEST_P(Producing, NullEmptyHeadersAndTimestampsRoundTrip) {
   Create("t");
   const std::vector<Record> records{

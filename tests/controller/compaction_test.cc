@@ -9,8 +9,6 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-const TopicPartition kT0{"t", 0};
-
 class Compaction : public ClusterFixture {
  protected:
   void CreateCompacted(const Brokers& brokers, Settings settings = {}) {

@@ -13,7 +13,6 @@ using ::testing::IsEmpty;
 
 INLOG_TEST_CLUSTER_IN_BOTH_WORLDS(LostDisks);
 
-const TopicPartition kT0{"t", 0};
 constexpr size_t kBatchBytes = 69;
 
 std::string Segment(BrokerId broker, int base) {

@@ -13,8 +13,6 @@ using ::testing::UnorderedElementsAre;
 
 INLOG_TEST_CLUSTER_IN_BOTH_WORLDS(Replication);
 
-const TopicPartition kT0{"t", 0};
-
 TEST_P(Replication, TheWalkThroughHoldsAsOnKafka) {
   Must(admin().CreateTopic({.name = "t", .partitions = 4, .replication_factor = 3}));
   const auto leaders = [&] {

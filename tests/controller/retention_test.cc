@@ -10,7 +10,6 @@ using ::testing::IsEmpty;
 INLOG_TEST_CLUSTER_IN_BOTH_WORLDS(Retention);
 INLOG_TEST_IN_BOTH_WORLDS(Budget);
 
-const TopicPartition kT0{"t", 0};
 // Two one-digit records.
 const std::string kTwoBatches = "138";
 
@@ -110,11 +109,11 @@ TEST_P(Retention, AQueueDropsWhatEveryNamedGroupHasCommitted) {
   EXPECT_THAT(LogOn(1), IsEmpty());
 }
 
-constexpr int64_t kBudgetBytes = 8 << 20;
+constexpr int64_t kDiskBytes = 8 << 20;
 const std::string kValue(20'000, 'v');
 
 TEST_P(Budget, AFullOneRefusesWritesAndStillAllowsCommitsAndDeletion) {
-  options().disk_budget_bytes = kBudgetBytes;
+  options().disk_budget_bytes = kDiskBytes;
   Reopen();
   Create("t");
   Create("u");
@@ -193,7 +192,7 @@ TEST(RetentionOverTime, CompactionDoesNotRenewOldRecords) {
 }
 
 TEST_P(Budget, ATopicThatMayDropItsOldestNeverFailsAndStaysWithinIt) {
-  options().disk_budget_bytes = kBudgetBytes;
+  options().disk_budget_bytes = kDiskBytes;
   Reopen();
   Create("kept");
   Append({"kept", 0}, {"first"});
@@ -207,7 +206,7 @@ TEST_P(Budget, ATopicThatMayDropItsOldestNeverFailsAndStaysWithinIt) {
     Must(i < 600 ? producer->Append(record).status() : producer->Send(record));
   }
   Must(producer->Flush());
-  EXPECT_THAT(producer->Append({.topic = "t", .value = std::string(kBudgetBytes, 'v')}),
+  EXPECT_THAT(producer->Append({.topic = "t", .value = std::string(kDiskBytes, 'v')}),
               FailsWith(Reason::kDiskFull, "budget"));
   Reopen();
   int64_t stored = 0;
@@ -215,8 +214,8 @@ TEST_P(Budget, ATopicThatMayDropItsOldestNeverFailsAndStaysWithinIt) {
     EXPECT_GE(partition.offsets.end, 600);
     stored += static_cast<int64_t>(partition.size_bytes);
   }
-  EXPECT_LT(stored, kBudgetBytes);
-  EXPECT_GT(stored, kBudgetBytes / 4);
+  EXPECT_LT(stored, kDiskBytes);
+  EXPECT_GT(stored, kDiskBytes / 4);
   EXPECT_THAT(ReadAll({"kept", 0}), ElementsAre("first"));
 }
 

@@ -10,9 +10,6 @@ using Members = std::vector<Consumer*>;
 
 INLOG_TEST_IN_BOTH_WORLDS(Groups);
 
-const TopicPartition kT0{"t", 0};
-const TopicPartition kT1{"t", 1};
-
 // Polls each member until the group is at rest, committing as a service would.
 Strings Settle(const Members& members) {
   Strings seen;

@@ -9,8 +9,6 @@ using ::testing::IsEmpty;
 
 INLOG_TEST_IN_BOTH_WORLDS(GroupHazard);
 
-const TopicPartition kT0{"t", 0};
-const TopicPartition kT1{"t", 1};
 constexpr absl::Duration kNow = absl::ZeroDuration();
 
 // A member that commits whenever it can, and holds both partitions of "t".

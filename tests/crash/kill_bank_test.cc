@@ -12,7 +12,7 @@
 namespace inlog::test {
 namespace {
 
-constexpr int32_t kPartitions = 2;
+constexpr int32_t kPartitionCount = 2;
 constexpr int64_t kAccounts = 5;
 
 // One order's debit, credit or line in the journal.
@@ -30,14 +30,14 @@ struct Payment {
 };
 
 int64_t OrderOf(const RecordView& record) {
-  return (record.offset * kPartitions) + record.partition;
+  return (record.offset * kPartitionCount) + record.partition;
 }
 std::string AccountOf(int64_t order) { return std::to_string(order % kAccounts); }
 
 void Declare(Admin& admin) {
   const Settings small = {{"segment.bytes", "2000"}};
   Must(admin.CreateTopicIfAbsent(
-      {.name = "orders", .partitions = kPartitions, .durability = Durability::kProcessCrash}));
+      {.name = "orders", .partitions = kPartitionCount, .durability = Durability::kProcessCrash}));
   Must(admin.CreateTopicIfAbsent({.name = "debits", .settings = small}));
   Must(admin.CreateTopicIfAbsent(
       {.name = "credits", .durability = Durability::kProcessCrash, .settings = small}));
@@ -56,7 +56,7 @@ class Worker {
   }
 
   void Step(Rng& rng) {
-    for (int32_t partition = 0; partition < kPartitions; ++partition)
+    for (int32_t partition = 0; partition < kPartitionCount; ++partition)
       Must(clerk_->Append({.topic = "orders", .partition = partition}));
     const auto attempt = static_cast<int64_t>(rng.Next() >> 1);
     rng.OneIn(4) ? PayInALoop(attempt) : PayByHand(attempt, rng.OneIn(4));
@@ -164,7 +164,7 @@ class BankWorkload final : public Workload {
 
   static std::multiset<int64_t> OrdersBeforeTheOffsets(Consumer& consumer) {
     std::multiset<int64_t> orders;
-    for (int32_t number = 0; number < kPartitions; ++number) {
+    for (int32_t number = 0; number < kPartitionCount; ++number) {
       const TopicPartition partition{"orders", number};
       const Offset end = Must(consumer.Committed(partition)).value_or(CommittedOffset()).offset;
       for (const RecordView& record : Must(consumer.Read(partition, {0, end})))

@@ -11,7 +11,7 @@
 namespace inlog::test {
 namespace {
 
-constexpr int64_t kTopics = 3;
+constexpr int64_t kTopicCount = 3;
 constexpr const char* kSetting = "max.message.bytes";
 
 // All zeros while the topic does not exist.
@@ -91,7 +91,7 @@ void Change(Engine& engine, int64_t topic, Rng& rng) {
 class TopicsWorkload final : public Workload {
  public:
   void Start(Life& life) override {
-    for (int64_t topic = 0; topic < kTopics; ++topic) {
+    for (int64_t topic = 0; topic < kTopicCount; ++topic) {
       life.Repeat([&engine = life.engine(), topic](Rng& rng) { Change(engine, topic, rng); });
     }
   }
@@ -107,8 +107,8 @@ class TopicsWorkload final : public Workload {
   }
 
   void Check(Engine& engine) override {
-    Require(std::ssize(known_) == kTopics, "a topic was never changed");
-    for (int64_t topic = 0; topic < kTopics; ++topic) Settle(topic, Observe(engine, topic));
+    Require(std::ssize(known_) == kTopicCount, "a topic was never changed");
+    for (int64_t topic = 0; topic < kTopicCount; ++topic) Settle(topic, Observe(engine, topic));
   }
 
  private:

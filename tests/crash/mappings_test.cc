@@ -8,8 +8,6 @@
 namespace inlog::test {
 namespace {
 
-const TopicPartition kT0{"t", 0};
-
 // Each spans pages, so that touching one past the end of its file would be SIGBUS.
 Strings LongValues(char fill, int count) {
   Strings values = Numbers(0, count);

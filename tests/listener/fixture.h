@@ -6,8 +6,6 @@
 
 namespace inlog::test {
 
-inline const TopicPartition kT0{"t", 0};
-inline const TopicPartition kT1{"t", 1};
 inline constexpr absl::Duration kLong = absl::Minutes(1);
 
 // Has the topics "t", of two partitions, and "dead". Each test runs with several seeds.

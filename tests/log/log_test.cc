@@ -8,8 +8,6 @@ using ::testing::ElementsAre;
 
 INLOG_TEST_IN_BOTH_WORLDS(Log);
 
-const TopicPartition kT0{"t", 0};
-
 TEST_P(Log, AClosedDirectoryHasKafkasFilesTrimmed) {
   for (const std::string durability : {"power-loss", "process-crash"}) {
     Create(durability, 1, {{"durability", durability}});

@@ -8,7 +8,6 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-const TopicPartition kT0{"t", 0};
 const std::string kFirst = "broker-1/t-0/00000000000000000000.log";
 const std::string kSecond = "broker-1/t-0/00000000000000000004.log";
 const std::string kThird = "broker-1/t-0/00000000000000000008.log";

@@ -10,7 +10,6 @@ namespace {
 using internal::MirrorProgress;
 using ::testing::ElementsAre;
 
-const TopicPartition kT0{"t", 0};
 const TopicPartition kCopy{"copy", 0};
 
 TEST(MirrorProgress, TranslatesWithoutSkippingAndStaysShort) {

@@ -13,9 +13,9 @@ using ::testing::SizeIs;
 const Settings kCompacted = {{"cleanup.policy", "compact"}, {"segment.bytes", "1000"}};
 
 // A simulation with the topic "t", which is cleaned only on request.
-class Script : public Simulation {
+class CleaningScript : public Simulation {
  public:
-  Script(uint64_t seed, Settings settings)
+  CleaningScript(uint64_t seed, Settings settings)
       : Simulation({.seed = seed, .engine = {.cleaning_interval = absl::Hours(1000)}}) {
     EXPECT_OK(engine().admin().CreateTopic({.name = "t", .settings = std::move(settings)}));
     EXPECT_OK(RunUntilIdle());
@@ -39,7 +39,7 @@ class Script : public Simulation {
 
 TEST(CleaningHazard, RecoveryDropsNoSegmentOnTheWordOfAnUnsyncedMark) {
   ForEachSeed({.count = 20}, [](uint64_t seed) {
-    Script script(seed, {});
+    CleaningScript script(seed, {});
     script.Append("k", "deleted");
     script.RunFor(absl::Minutes(1));
     script.KillProcessAt({.suffix = "synced-marks", .op = DiskOp::kSync});
@@ -57,7 +57,7 @@ TEST(CleaningHazard, APowerCutAnywhereInAMergeLosesNothing) {
   ForEachSeed({.count = 12}, [](uint64_t seed) {
     bool struck = true;
     for (int64_t skip = 0; struck; ++skip) {
-      Script script(seed, {});
+      CleaningScript script(seed, {});
       script.AppendSegments({"a", "b", "c", "d"});
       script.PowerCutAt({.path = "broker-1/t-0", .op = DiskOp::kSync, .skip = skip});
       script.engine().Clean("t").IgnoreError();
@@ -78,7 +78,7 @@ TEST(CleaningHazard, APowerCutAnywhereInAMergeLosesNothing) {
 }
 
 TEST(CleaningHazard, SegmentsThatCouldNotBeReplacedGiveTheDisksErrorUntilReopened) {
-  Script script(1, {});
+  CleaningScript script(1, {});
   script.AppendSegments({"a", "b"});
   script.disk().Fail({.suffix = "00000000000000000000.log", .op = DiskOp::kWrite}, 1);
   EXPECT_THAT(script.engine().Clean("t"), FailsWith(Reason::kIoError));
@@ -88,7 +88,7 @@ TEST(CleaningHazard, SegmentsThatCouldNotBeReplacedGiveTheDisksErrorUntilReopene
 }
 
 TEST(CleaningHazard, NoSegmentIsReplacedOnceTheDiskHasFailed) {
-  Script script(1, {});
+  CleaningScript script(1, {});
   ASSERT_OK(script.engine().admin().CreateTopic({.name = "other"}));
   script.AppendSegments({"a", "b"});
   script.disk().Slow(absl::Seconds(1), "broker-1/t-0");

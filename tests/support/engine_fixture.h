@@ -19,6 +19,9 @@ namespace inlog::test {
 
 using Strings = std::vector<std::string>;
 
+inline const TopicPartition kT0{"t", 0};
+inline const TopicPartition kT1{"t", 1};
+
 inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
 template <typename T>
 const absl::Status& StatusOf(const absl::StatusOr<T>& result) {

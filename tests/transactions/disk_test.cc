@@ -13,7 +13,6 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-const TopicPartition kT0{"t", 0};
 const std::string kFirst = "broker-1/t-0/00000000000000000000";
 
 INLOG_TEST_IN_BOTH_WORLDS(TransactionFiles);

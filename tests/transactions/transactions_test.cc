@@ -6,8 +6,6 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-const TopicPartition kT0{"t", 0};
-const TopicPartition kT1{"t", 1};
 const TopicPartition kOut{"out", 0};
 
 INLOG_TEST_IN_BOTH_WORLDS(Transactions);
