@@ -36,6 +36,7 @@ add_library(inlog STATIC
   log/file_names.cc
   log/footprint.cc
   log/index.cc
+  log/journal_file.cc
   log/key_map.cc
   log/log.cc
   log/log_contents.cc
@@ -65,6 +66,7 @@ add_library(inlog STATIC
   broker/partition_writes.cc
   broker/replica.cc
   broker/replica_set.cc
+  broker/shared_journal.cc
   controller/broker_manager.cc
   controller/broker_set.cc
   controller/catalog.cc

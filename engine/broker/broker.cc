@@ -1,6 +1,7 @@
 #include "broker/broker.h"
 
 #include "env/files.h"
+#include "log/journal_file.h"
 #include "log/recovery.h"
 #include "log/truncation.h"
 
@@ -22,7 +23,8 @@ absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& r
         {.kind = Event::Kind::kRebuilt,
          .message = path + " was missing or damaged; the logs that it covered are read in full"});
   }
-  auto flusher = std::make_shared<Flusher>(env, reporter, std::move(marks), std::move(options));
+  auto flusher =
+      std::make_shared<Flusher>(env, reporter, directory, std::move(marks), std::move(options));
   return std::unique_ptr<Broker>(
       new Broker(env, reporter, id, std::move(directory), std::move(flusher)));
 }
@@ -35,7 +37,20 @@ Broker::Broker(const Env& env, Reporter& reporter, BrokerId id, std::string dire
       directory_(std::move(directory)),
       flusher_(std::move(flusher)) {}
 
-absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epochs) {
+absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
+  FoundJournal journal;
+  if (flusher_->marks().stopped_cleanly()) return OpenReplicas(partitions, trust_epochs, journal);
+  INLOG_RETURN_IF_ERROR(journal.Read(*env_.disk, directory_));
+  INLOG_RETURN_IF_ERROR(OpenReplicas(partitions, trust_epochs, journal));
+  return journal.Remove(*env_.disk, directory_);
+}
+
+absl::Status Broker::OpenReplicas(const Partitions& partitions) {
+  return OpenReplicas(partitions, /*trust_epochs=*/true, FoundJournal());
+}
+
+absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epochs,
+                                  const FoundJournal& journal) {
   INLOG_RETURN_IF_ERROR(flusher_->failure());
   const MarkFile& marks = flusher_->marks();
   std::vector<std::pair<Partition*, std::shared_ptr<Replica>>> opened;
@@ -57,6 +72,7 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epoch
         continue;
       }
       INLOG_RETURN_IF_ERROR(log.status());
+      INLOG_RETURN_IF_ERROR(journal.Replay(**log));
       const bool needs_sync = (*log)->NeedsSync();
       replica = std::make_shared<Replica>(id_, *std::move(log), flusher_, partition);
       if (needs_sync) unsynced.push_back(replica);
@@ -109,6 +125,7 @@ absl::Status Broker::Truncate(const Divergence& divergence) {
       return absl::OkStatus();
     }));
     INLOG_RETURN_IF_ERROR(flusher_->Checkpoint({divergence.replica}));
+    INLOG_RETURN_IF_ERROR(flusher_->journal().Release(replica));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher_->PauseCheckpoints());
 
     const LogContext& context = replica.context();
@@ -149,6 +166,8 @@ absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::St
   }
   INLOG_RETURN_IF_ERROR(CloseReplicas(open, why));
   INLOG_RETURN_IF_ERROR(flusher_->failure());
+  // Or a replay could add to a later replica of the same partition.
+  INLOG_RETURN_IF_ERROR(flusher_->journal().Empty());
   for (const DoomedRow& row : doomed) {
     const std::string name = TopicPartition{row.topic, row.partition}.ToString();
     INLOG_RETURN_IF_ERROR(RemoveTree(*env_.disk, JoinPath(directory_, name)));
@@ -169,6 +188,7 @@ absl::Status Broker::Close(const absl::Status& why) {
   }
   flusher_->Stop();
   absl::Status closed = started_ ? flusher_->Checkpoint(written) : absl::OkStatus();
+  if (closed.ok()) closed = flusher_->journal().Empty();
   closed.Update(CloseReplicas(all, why));
   closed.Update(flusher_->failure());
   // The marks are synced by now, so the flag cannot reach the disk ahead of them.

@@ -11,6 +11,8 @@
 
 namespace inlog::internal {
 
+class FoundJournal;
+
 // Where the metadata store lives within a broker's directory.
 inline constexpr std::string_view kMetadataDirectoryName = "metadata";
 inline constexpr std::string_view kMarksFileName = "synced-marks";
@@ -31,8 +33,10 @@ class Broker {
 
   // Recovers or creates this broker's replica of each of `partitions`, makes durable what recovery
   // found, and attaches them. One that is another topic's stays detached; an error is the disk's.
-  // With `trust_epochs` false, the metadata may be older than the logs.
-  absl::Status OpenReplicas(const Partitions& partitions, bool trust_epochs = true);
+  absl::Status OpenReplicas(const Partitions& partitions);
+  // The same, at first, for all that it has. With `trust_epochs` false, the metadata may be older
+  // than the logs.
+  absl::Status Recover(const Partitions& partitions, bool trust_epochs);
   // Marks the broker as running, and starts its threads.
   absl::Status Start();
 
@@ -52,6 +56,8 @@ class Broker {
  private:
   Broker(const Env& env, Reporter& reporter, BrokerId id, std::string directory,
          std::shared_ptr<Flusher> flusher);
+  absl::Status OpenReplicas(const Partitions& partitions, bool trust_epochs,
+                            const FoundJournal& journal);
   absl::Status CloseReplicas(const Replicas& replicas, const absl::Status& why);
 
   const Env& env_;

@@ -6,12 +6,6 @@
 namespace inlog::internal {
 namespace {
 
-// The disk can then work on all of them at once.
-void StartSyncs(const Replicas& replicas) {
-  if (replicas.size() < 2) return;
-  for (const std::shared_ptr<Replica>& replica : replicas) replica->StartSync();
-}
-
 // Calls `work` with each number below `count`, on this thread and on as many as start of `helpers`.
 void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
               absl::FunctionRef<void(size_t)> work) {
@@ -31,11 +25,17 @@ void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
 
 }  // namespace
 
-Flusher::Flusher(const Env& env, Reporter& reporter, std::unique_ptr<MarkFile> marks,
-                 Options options)
+void StartSyncs(const Replicas& replicas) {
+  if (replicas.size() < 2) return;
+  for (const std::shared_ptr<Replica>& replica : replicas) replica->StartSync();
+}
+
+Flusher::Flusher(const Env& env, Reporter& reporter, std::string directory,
+                 std::unique_ptr<MarkFile> marks, Options options)
     : env_(env),
       reporter_(reporter),
       marks_(std::move(marks)),
+      journal_(env, *this, std::move(directory)),
       options_(std::move(options)),
       checkpointing_(*env.scheduler, "a checkpoint to end"),
       syncer_(env.scheduler),
@@ -112,6 +112,8 @@ void Flusher::SyncRequested() {
     const std::lock_guard lock(mutex_);
     replicas.swap(requested_);
   }
+  std::erase_if(replicas, [](const auto& replica) { return !replica->TakeRequest(); });
+  replicas = journal_.Cover(std::move(replicas));
   StartSyncs(replicas);
   for (const std::shared_ptr<Replica>& replica : replicas) {
     // Whoever asked hears of any other failure from the partition.
@@ -131,7 +133,7 @@ void Flusher::CheckpointWritten() {
     std::erase_if(replicas, [](const auto& replica) { return replica->RestIfIdle(); });
   // In slices, so that neither a close nor the first marks wait for thousands of others.
   constexpr size_t kSliceMax = 128;
-  absl::Status stored;
+  absl::Status stored = journal_.Empty();
   for (size_t at = 0; at < replicas.size() && serving_; at += kSliceMax) {
     const auto slice = std::span(replicas).subspan(at, std::min(kSliceMax, replicas.size() - at));
     stored.Update(Checkpoint({slice.begin(), slice.end()}));

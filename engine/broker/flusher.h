@@ -8,12 +8,14 @@
 #include <vector>
 
 #include "broker/replica.h"
+#include "broker/shared_journal.h"
 #include "env/worker.h"
 #include "log/mark_file.h"
 
 namespace inlog::internal {
 
-using Replicas = std::vector<std::shared_ptr<Replica>>;
+// The disk can then work on all of them at once.
+void StartSyncs(const Replicas& replicas);
 
 // Safe to call from any thread and, but for those that wait, under a replica's lock.
 class Flusher {
@@ -24,12 +26,14 @@ class Flusher {
     std::function<void(const absl::Status& cause)> on_failure;
   };
 
-  Flusher(const Env& env, Reporter& reporter, std::unique_ptr<MarkFile> marks, Options options);
+  Flusher(const Env& env, Reporter& reporter, std::string directory,
+          std::unique_ptr<MarkFile> marks, Options options);
 
   absl::Status Start();
   void Stop();
 
   MarkFile& marks() { return *marks_; }
+  SharedJournal& journal() { return journal_; }
   // For copying from leaders.
   Worker& copier() { return copier_; }
   // For long work on the files: healing and scrubbing.
@@ -53,6 +57,7 @@ class Flusher {
   void NoteError(const absl::Status& status);
   void SetHasPeers() { has_peers_ = true; }
   bool has_peers() const { return has_peers_; }
+  const std::atomic<bool>& failed() const { return failed_; }
   absl::Status failure() const {
     return failed_.load(std::memory_order_acquire) ? failure_ : absl::OkStatus();
   }
@@ -66,6 +71,7 @@ class Flusher {
   const Env& env_;
   Reporter& reporter_;
   const std::unique_ptr<MarkFile> marks_;
+  SharedJournal journal_;
   const Options options_;
   Mutex checkpointing_;
   std::atomic<bool> has_peers_{false};

@@ -11,6 +11,7 @@ Replica::Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<Flus
     : broker_(broker),
       context_(log->contents()->context()),
       flusher_(std::move(flusher)),
+      disk_failed_(flusher_->failed()),
       observer_(std::move(observer)),
       editing_(*context_.env.scheduler, "a log's files to be rewritten"),
       end_(log->end_offset()),
@@ -37,6 +38,11 @@ absl::Status Replica::StatusLocked() const {
   return write_refusal_.ok() ? flusher_->failure() : write_refusal_;
 }
 
+bool Replica::closed() const {
+  const Lock lock(mutex_);
+  return closed_;
+}
+
 absl::Status Replica::damage_at_open() const {
   const Lock lock(mutex_);
   return log_->damage();
@@ -49,7 +55,7 @@ LeaderEpoch Replica::last_epoch() const {
 
 Mark Replica::synced() const {
   const Lock lock(mutex_);
-  return log_->synced();
+  return log_->durable();
 }
 
 void Replica::Configure(const LogConfig& config) {
@@ -103,16 +109,35 @@ absl::Status Replica::Sync() {
   Offset end = 0;
   {
     const Lock lock(mutex_);
-    sync_requested_ = false;
     INLOG_RETURN_IF_ERROR(sync_failure_);
     end = log_->end_offset();
   }
   // More may be written meanwhile. If not, there can still be files to trim or to make durable.
   const auto done = [&] {
-    return log_->end_offset() > end ? synced_end() >= end
+    return log_->end_offset() > end ? log_->synced().end_offset >= end
                                     : sync_failure_.ok() && !syncing_ && !log_->NeedsSync();
   };
   return SyncUntil(end, done, *context_.env.scheduler, Instant::Never());
+}
+
+bool Replica::TakeRequest() {
+  const Lock lock(mutex_);
+  sync_requested_ = false;
+  return synced_end() != end();
+}
+
+std::optional<LogTail> Replica::Tail() const {
+  const Lock lock(mutex_);
+  return StatusLocked().ok() ? log_->Tail() : std::nullopt;
+}
+
+void Replica::NoteJournaled(const LogTail& tail) {
+  {
+    const Lock lock(mutex_);
+    log_->NoteJournaled(tail);
+    synced_end_.store(log_->durable().end_offset, std::memory_order_release);
+  }
+  if (const std::shared_ptr<ReplicaObserver> observer = observer_.lock()) observer->OnSyncEnded();
 }
 
 absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
@@ -150,7 +175,7 @@ absl::Status Replica::RunSync(Lock& lock) {
   syncing_ = false;
   if (synced.ok()) {
     log_->FinishSync(plan);
-    synced_end_.store(plan.mark.end_offset, std::memory_order_release);
+    synced_end_.store(log_->durable().end_offset, std::memory_order_release);
   } else if (flusher_->failure().ok()) {
     log_->PostponeSync(plan);
   } else {

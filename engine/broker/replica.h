@@ -36,17 +36,19 @@ class Replica : public std::enable_shared_from_this<Replica> {
   LogConfig config() const;
   // OK while it takes writes.
   absl::Status status() const;
+  bool closed() const;
   // The first damage that recovery came upon.
   absl::Status damage_at_open() const;
 
   Offset end() const { return end_.load(std::memory_order_acquire); }
+  // By a sync of its own files, or of the broker's journal.
   Offset synced_end() const { return synced_end_.load(std::memory_order_acquire); }
   // How far it is as safe as `durability` asks.
   Offset SafeEnd(Durability durability) const {
     return durability == Durability::kProcessCrash ? end() : synced_end();
   }
   LeaderEpoch last_epoch() const;
-  // As Log::synced().
+  // As Log::durable().
   Mark synced() const;
 
   void Configure(const LogConfig& config);
@@ -57,7 +59,8 @@ class Replica : public std::enable_shared_from_this<Replica> {
   template <typename Function>
   absl::Status Append(Function append) {
     const Lock lock(mutex_);
-    INLOG_RETURN_IF_ERROR(StatusLocked());
+    if (!write_refusal_.ok() || disk_failed_.load(std::memory_order_acquire)) [[unlikely]]
+      return StatusLocked();
     absl::Status appended = append(*log_);
     end_.store(log_->end_offset(), std::memory_order_release);
     if (!appended.ok() || !noted_) [[unlikely]]
@@ -72,7 +75,14 @@ class Replica : public std::enable_shared_from_this<Replica> {
   // One of the waiters syncs for all of them.
   absl::Status AwaitSynced(Offset end, Scheduler& caller, Instant deadline);
   void StartSync();
+  // Syncs its own files, whatever the journal holds.
   absl::Status Sync();
+
+  // For the thread that RequestSync turns to. Whether the request has yet to be met.
+  bool TakeRequest();
+  // As in Log.
+  std::optional<LogTail> Tail() const;
+  void NoteJournaled(const LogTail& tail);
 
   // For the flusher. Checkpoint must not overlap with itself, with ReplaceLog or with Close.
   //
@@ -108,6 +118,7 @@ class Replica : public std::enable_shared_from_this<Replica> {
   const BrokerId broker_;
   const LogContext context_;
   const std::shared_ptr<Flusher> flusher_;
+  const std::atomic<bool>& disk_failed_;
   const std::weak_ptr<ReplicaObserver> observer_;
   Mutex editing_;
   std::atomic<Offset> end_;

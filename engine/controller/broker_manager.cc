@@ -16,7 +16,7 @@ absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
   if (std::any_of(cluster_.doomed.begin(), cluster_.doomed.end(), is_own)) return removed;
 
   Broker& broker = *brokers.Find(id);
-  INLOG_RETURN_IF_ERROR(broker.OpenReplicas(cluster_.AllPartitions(id), trust_epochs));
+  INLOG_RETURN_IF_ERROR(broker.Recover(cluster_.AllPartitions(id), trust_epochs));
   INLOG_ASSIGN_OR_RETURN(const std::set<std::string> unknown, broker.UnknownDirectories());
   for (const std::string& name : unknown) {
     cluster_.reporter.Report(

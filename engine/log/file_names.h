@@ -15,6 +15,8 @@ inline constexpr std::string_view kTimeIndexSuffix = ".timeindex";
 inline constexpr std::string_view kAbortIndexSuffix = ".txnindex";
 // A segment that is being written to replace others. It means nothing after a crash.
 inline constexpr std::string_view kStagedSuffix = ".staged";
+// In the broker's directory.
+inline constexpr std::string_view kJournalSuffix = ".journal";
 inline constexpr std::string_view kEpochsFileName = "leader-epoch-checkpoint";
 inline constexpr std::string_view kTransactionsFileName = "transaction-checkpoint";
 inline constexpr std::string_view kIdentityFileName = "partition.metadata";

@@ -33,6 +33,7 @@ Log::Log(RecoveredLog recovered, const LogConfig& config)
       last_epoch_(contents_->Epochs().last()),
       synced_(recovered.mark),
       unsynced_(std::move(recovered.unsynced)),
+      settled_(!NeedsSync() && !unsynced_.directory && !unsynced_.identity),
       checkpointed_base_(recovered.mark.segment_base),
       stored_epochs_(std::move(recovered.stored_epochs)),
       transaction_files_(std::move(recovered.transaction_files)) {}
@@ -123,6 +124,20 @@ SyncPlan Log::PlanSync() {
   plan.active = covered ? nullptr : writer_.segment();
   writer_.Describe(plan.mark);
   return plan;
+}
+
+void Log::FinishSync(const SyncPlan& plan) {
+  synced_ = plan.mark;
+  settled_ = true;
+}
+
+std::optional<LogTail> Log::Tail() const {
+  // Never from offset 0, so that no entry can fit a new replica that has taken this one's place.
+  if (!settled_ || synced_.segment_base != writer_.segment()->base() || synced_.end_offset == 0)
+    return std::nullopt;
+  LogTail tail{writer_.segment(), durable().segment_bytes, {}};
+  writer_.Describe(tail.end);
+  return tail;
 }
 
 void Log::PostponeSync(const SyncPlan& plan) {

@@ -30,6 +30,15 @@ struct SyncPlan {
   Mark mark;
 };
 
+// The batches past a log's durable end, where a copy of them would do in place of a sync.
+struct LogTail {
+  std::shared_ptr<Segment> segment;
+  uint32_t position = 0;
+  Mark end;
+
+  uint32_t size_bytes() const { return end.segment_bytes - position; }
+};
+
 // What recovery found, for Log to go on from.
 struct RecoveredLog {
   std::shared_ptr<LogContents> contents;
@@ -55,6 +64,10 @@ class Log {
   Offset end_offset() const { return writer_.end_offset(); }
   // As of the last sync that finished, without the checksum of the epochs.
   const Mark& synced() const { return synced_; }
+  // The same, or further if the broker's journal holds more.
+  const Mark& durable() const {
+    return journaled_.end_offset > synced_.end_offset ? journaled_ : synced_;
+  }
   LeaderEpoch last_epoch() const { return last_epoch_; }
   // The first damage that recovery came upon.
   const absl::Status& damage() const { return damage_; }
@@ -94,10 +107,13 @@ class Log {
   bool NeedsSync() const;
   // One sync at a time: plan, run the plan, and finish it if that succeeded.
   SyncPlan PlanSync();
-  void FinishSync(const SyncPlan& plan) { synced_ = plan.mark; }
+  void FinishSync(const SyncPlan& plan);
   // The plan did not fail, but could not be run to its end.
   void PostponeSync(const SyncPlan& plan);
   const std::shared_ptr<Segment>& active_segment() const { return writer_.segment(); }
+  // Nothing if more than the active segment's bytes await a sync.
+  std::optional<LogTail> Tail() const;
+  void NoteJournaled(const LogTail& tail) { journaled_ = tail.end; }
 
   // Makes the indexes and the epoch table durable as far as `synced`, and returns the mark that may
   // then be stored. Syncs. Needs no lock, but only one thread may be in it.
@@ -129,6 +145,9 @@ class Log {
   LeaderEpoch last_epoch_;
   Mark synced_;
   SyncPlan unsynced_;
+  // What recovery did to the files is durable.
+  bool settled_;
+  Mark journaled_;
 
   // Checkpoint's own.
   Offset checkpointed_base_;

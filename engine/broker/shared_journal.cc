@@ -1,0 +1,122 @@
+#include "broker/shared_journal.h"
+
+#include <utility>
+
+#include "broker/flusher.h"
+#include "log/journal_file.h"
+
+namespace inlog::internal {
+namespace {
+
+// Writing more than this a second time costs about what the sync does that it saves.
+constexpr uint32_t kTailBytesMax = uint32_t{32} << 10;
+// Recovery reads the journal whole.
+constexpr uint64_t kFileBytesMax = uint64_t{128} << 20;
+
+MarkFile::Key KeyOf(const Replica& replica) {
+  return {replica.context().topic_id, replica.context().name.partition};
+}
+
+}  // namespace
+
+SharedJournal::SharedJournal(const Env& env, Flusher& flusher, std::string directory)
+    : env_(env),
+      flusher_(flusher),
+      directory_(std::move(directory)),
+      emptying_(*env.scheduler, "the journal to be emptied"),
+      writing_(*env.scheduler, "the journal to be synced") {}
+
+SharedJournal::~SharedJournal() = default;
+
+Replicas SharedJournal::Cover(Replicas replicas) {
+  // A budget keeps no room for second copies.
+  if (replicas.size() < 2 || env_.disk->budget != nullptr) return replicas;
+  const absl::StatusOr<Mutex::Guard> writing = writing_.Lock();
+  if (!writing.ok() || spent_) return replicas;
+
+  std::vector<Copy> copies;
+  Replicas others;
+  uint64_t size_bytes = file_ == nullptr ? 0 : file_->size_bytes();
+  for (const std::shared_ptr<Replica>& replica : replicas) {
+    std::optional<LogTail> tail = replica->Tail();
+    if (tail && tail->size_bytes() <= kTailBytesMax && size_bytes < kFileBytesMax) {
+      size_bytes += tail->size_bytes();
+      copies.push_back({replica, *std::move(tail)});
+    } else {
+      others.push_back(replica);
+    }
+  }
+  if (copies.size() < 2) return replicas;
+  if (!WriteLocked(copies).ok()) {
+    // The replicas' own syncs tell the writers of any failure that concerns them.
+    env_.RarePath("journal refused");
+    spent_ = true;
+    return replicas;
+  }
+  env_.RarePath("sync journaled");
+  for (const Copy& copy : copies) copy.replica->NoteJournaled(copy.tail);
+  return others;
+}
+
+absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
+  const Instant started = env_.scheduler->Now();
+  if (file_ == nullptr) {
+    INLOG_ASSIGN_OR_RETURN(file_, JournalFile::Create(*env_.disk, directory_, files_++));
+    INLOG_RETURN_IF_ERROR(flusher_.NoteSync(env_.disk->SyncDirectory(directory_)));
+  }
+  std::string batches;
+  for (const auto& [replica, tail] : copies) {
+    dependents_.insert_or_assign(KeyOf(*replica), replica);
+    // Other processes read what is acknowledged from the segment.
+    File& segment = tail.segment->file();
+    INLOG_RETURN_IF_ERROR(segment.WriteHeld());
+    batches.resize(tail.size_bytes());
+    INLOG_ASSIGN_OR_RETURN(const size_t read, segment.Read(tail.position, batches));
+    if (read != batches.size())
+      return Error(Reason::kCorruption, "%s has been shortened", tail.segment->path());
+    file_->Add(KeyOf(*replica), batches);
+  }
+  INLOG_RETURN_IF_ERROR(flusher_.FailUnlessFull(file_->WriteFrame()));
+  INLOG_RETURN_IF_ERROR(flusher_.NoteSync(file_->Sync()));
+  env_.meters->NoteSync(env_.scheduler->Now() - started);
+  return flusher_.failure();
+}
+
+absl::Status SharedJournal::Empty() {
+  return EmptyIf([] { return true; });
+}
+
+absl::Status SharedJournal::Release(const Replica& replica) {
+  const MarkFile::Key key = KeyOf(replica);
+  return EmptyIf([&] { return dependents_.contains(key) || old_dependents_.contains(key); });
+}
+
+absl::Status SharedJournal::EmptyIf(absl::FunctionRef<bool()> needed) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard emptying, emptying_.Lock());
+  {
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard writing, writing_.Lock());
+    if (!needed()) return absl::OkStatus();
+    if (file_ != nullptr) old_paths_.push_back(std::exchange(file_, nullptr)->path());
+    for (auto& [key, replica] : std::exchange(dependents_, {})) old_dependents_[key] = replica;
+    spent_ = false;
+  }
+  if (old_paths_.empty()) return absl::OkStatus();
+
+  Replicas replicas;
+  for (const auto& [key, weak] : old_dependents_) {
+    if (std::shared_ptr<Replica> replica = weak.lock()) replicas.push_back(std::move(replica));
+  }
+  StartSyncs(replicas);
+  for (const std::shared_ptr<Replica>& replica : replicas) {
+    // A running broker closes only the replicas that it removes.
+    if (absl::Status synced = replica->Sync(); !synced.ok() && !replica->closed()) return synced;
+  }
+  INLOG_RETURN_IF_ERROR(flusher_.failure());
+  for (const std::string& path : old_paths_) INLOG_RETURN_IF_ERROR(env_.disk->Remove(path));
+  INLOG_RETURN_IF_ERROR(flusher_.NoteSync(env_.disk->SyncDirectory(directory_)));
+  old_paths_.clear();
+  old_dependents_.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,155 @@
+// Writes that are acknowledged on a sync of the broker's journal.
+#include "simulation/replica_script.h"
+
+namespace inlog::testing {
+namespace {
+
+using ::testing::Each;
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+
+constexpr int32_t kWidth = 6;
+
+// The topic "t", each partition of which starts with the synced record "first". No checkpoint comes
+// unless the test waits for it.
+class JournalScript : public Simulation {
+ public:
+  explicit JournalScript(uint64_t seed = 1, const std::vector<BrokerId>& replicas = {1},
+                         Settings settings = {}, int32_t brokers = 1)
+      : Simulation(
+            {.seed = seed, .brokers = brokers, .engine = {.sync_interval = absl::Hours(1)}}) {
+    EXPECT_OK(engine().admin().CreateTopic(
+        {.name = "t",
+         .settings = std::move(settings),
+         .replica_assignment = std::vector(static_cast<size_t>(kWidth), replicas)}));
+    EXPECT_OK(SendToAll("first"));
+  }
+
+  absl::Status SendToAll(std::string_view value, Acks acks = Acks::kAll) {
+    // Requests gather while the first is being served.
+    disk().Slow(absl::Milliseconds(1));
+    const auto producer = engine().NewProducer({.acks = acks}).value();
+    for (int32_t partition = 0; partition < kWidth; ++partition)
+      producer->Send({.topic = "t", .partition = partition, .value = value}).IgnoreError();
+    return producer->Flush();
+  }
+  std::vector<std::string> Journals() { return disk().Files({}, ".journal"); }
+  // What the partition holds, with a space after each value.
+  std::string Read(int32_t partition) {
+    const absl::StatusOr<Records> records =
+        engine().NewConsumer().value()->Read({"t", partition}, {0, INT64_MAX});
+    if (!records.ok()) return records.status().ToString();
+    std::string text;
+    for (const RecordView& record : *records) text.append(*record.value).append(" ");
+    return text;
+  }
+  std::vector<std::string> ReadAll() {
+    std::vector<std::string> all;
+    for (int32_t partition = 0; partition < kWidth; ++partition) all.push_back(Read(partition));
+    return all;
+  }
+};
+
+TEST(Journal, WhatItAcknowledgedSurvivesAPowerCut) {
+  ForEachSeed({.count = 20}, [](uint64_t seed) {
+    JournalScript script(seed, {1}, {{"segment.bytes", "250"}});
+    for (const char* value : {"a", "b", "c", "d"}) ASSERT_OK(script.SendToAll(value));
+    script.PowerCut(seed % 2 == 0 ? Unsynced::kLost : Unsynced::kTorn);
+    ASSERT_THAT(script.Journals(), SizeIs(1));
+    script.Reopen();
+    EXPECT_THAT(script.ReadAll(), Each("first a b c d "));
+    EXPECT_THAT(script.Journals(), IsEmpty());
+    EXPECT_OK(script.engine().Health());
+    if (seed % 2 == 0) EXPECT_GT(script.rare_paths()["journal replayed"], 0);
+  });
+}
+
+TEST(Journal, APowerCutAnywhereInItsReplayLosesNothing) {
+  bool struck = true;
+  for (int64_t skip = 0; struck; ++skip) {
+    JournalScript script(static_cast<uint64_t>(skip));
+    ASSERT_OK(script.SendToAll("a"));
+    script.PowerCut(Unsynced::kLost);
+    script.PowerCutAt({.path = "broker-1", .op = DiskOp::kChange, .skip = skip});
+    struck = !script.TryReopen().ok();
+    script.disk().Heal();
+    script.PowerCut();
+    script.Reopen();
+    ASSERT_THAT(script.ReadAll(), Each("first a ")) << skip;
+  }
+}
+
+TEST(Journal, APowerCutAnywhereInACheckpointLosesNothing) {
+  bool struck = true;
+  for (int64_t skip = 0; struck; ++skip) {
+    JournalScript script(static_cast<uint64_t>(skip));
+    ASSERT_OK(script.SendToAll("a"));
+    ASSERT_THAT(script.Journals(), SizeIs(1));
+    script.PowerCutAt({.path = "broker-1", .op = DiskOp::kChange, .skip = skip});
+    script.RunFor(absl::Minutes(90));
+    struck = !script.alive();
+    if (!struck) EXPECT_THAT(script.Journals(), IsEmpty());
+    script.disk().Heal();
+    script.PowerCut();
+    script.Reopen();
+    ASSERT_THAT(script.ReadAll(), Each("first a ")) << skip;
+  }
+}
+
+TEST(Journal, ACleanStopLeavesNone) {
+  JournalScript script;
+  ASSERT_OK(script.SendToAll("a"));
+  ASSERT_THAT(script.Journals(), SizeIs(1));
+  script.Stop();
+  script.PowerCut(Unsynced::kLost);
+  EXPECT_THAT(script.Journals(), IsEmpty());
+  script.Reopen();
+  EXPECT_THAT(script.ReadAll(), Each("first a "));
+}
+
+TEST(Journal, LargeWritesDoWithoutIt) {
+  JournalScript script;
+  ASSERT_OK(script.SendToAll(std::string(100'000, 'x')));
+  EXPECT_THAT(script.Journals(), IsEmpty());
+}
+
+TEST(Journal, WithoutRoomForItEachLogIsSynced) {
+  JournalScript script;
+  script.disk().Fill();
+  ASSERT_OK(script.SendToAll("a"));
+  EXPECT_GT(script.rare_paths()["journal refused"], 0);
+  script.PowerCut(Unsynced::kLost);
+  script.disk().Heal();
+  script.Reopen();
+  EXPECT_THAT(script.ReadAll(), Each("first a "));
+}
+
+TEST(Journal, AFailedSyncOfItIsFinal) {
+  JournalScript script;
+  script.disk().Fail({.suffix = ".journal", .op = DiskOp::kSync}, 1);
+  EXPECT_THAT(script.SendToAll("a"), FailsWith(Reason::kIoError));
+  EXPECT_THAT(script.SendToAll("b"), FailsWith(Reason::kIoError));
+  EXPECT_THAT(script.ReadAll(), ::testing::Contains("first "));
+}
+
+TEST(Journal, ItDoesNotBringBackWhatWasTruncated) {
+  ForEachSeed({.count = 10}, [](uint64_t seed) {
+    JournalScript script(seed, {1, 2}, {{"min.insync.replicas", "1"}}, /*brokers=*/3);
+    script.CutLink(1, 2);
+    ASSERT_OK(script.SendToAll("cut", Acks::kLeader));
+    ASSERT_THAT(script.disk().Files("broker-1", ".journal"), SizeIs(1));
+    for (int32_t partition = 0; partition < kWidth; ++partition)
+      ASSERT_OK(script.engine().admin().ElectLeader({"t", partition}, 2));
+    script.MendLinks();
+    ASSERT_OK(script.engine().AwaitInSync(absl::Minutes(1)));
+    ASSERT_OK(script.SendToAll("new"));
+    script.PowerCut(Unsynced::kLost);
+    // Without its leader, which would have it truncated again.
+    script.disk().Fail({.path = "broker-2"});
+    script.Reopen();
+    EXPECT_THAT(script.ReadAll(), Each("first new "));
+  });
+}
+
+}  // namespace
+}  // namespace inlog::testing
