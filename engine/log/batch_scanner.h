@@ -17,8 +17,9 @@ struct BatchPlace {
   Offset offset = 0;
 };
 
-// The address need not be mapped.
-inline void Prefetch(uintptr_t address) {
+// The address need not be mapped. GCC drops a call of this that it has not yet inlined, as one with
+// no effect.
+[[gnu::always_inline]] inline void Prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address));
 }
 
