@@ -1,4 +1,5 @@
 // Append and AppendBatch, in both durability modes.
+#include <algorithm>
 #include <future>
 
 #include "fixtures.h"
@@ -76,6 +77,40 @@ const Registration durable({
     // The time that an append takes, as a multiple of the floor's.
     .comparisons = WithRatios({{kRate, "floor", "inlog", AtMost(1.25), AtMost(1.05)}},
                               {kAeron, kKafka, kKafkaBroker, "RocksDB", "SQLite"}),
+});
+
+// Enough to fill a segment, so that a roll is among them.
+constexpr int64_t kTimedAppends = 7'000'000;
+
+template <typename Append>
+void TimeEach(benchmark::State& state, Append append) {
+  std::vector<double> times(kTimedAppends);
+  size_t next = 0;
+  for (auto _ : state) times[next++] = TimeMicroseconds(append);
+  state.counters[kTailLatency] = Quantile(times, 0.99);
+  state.counters["p99.99, us"] = Quantile(times, 0.9999);
+  state.counters["worst, us"] = std::ranges::max(times);
+}
+
+void InlogTail(benchmark::State& state) {
+  Bed bed(Durability::kProcessCrash);
+  RecordSource source({});
+  WarmMemory(Workload().StoredBytes() * kTimedAppends);
+  TimeEach(state, [&] { Must(bed.producer().AppendBatch(source.Next()).status()); });
+}
+
+void FloorTail(benchmark::State& state) {
+  const size_t size = Workload().StoredBytes();
+  BareLog log(size * kTimedAppends);
+  Payloads payloads;
+  TimeEach(state, [&] { log.Append(payloads.Next(size)); });
+}
+
+const Registration tail({
+    .name = "tail/append",
+    .title = "The slowest calls of Append, 100 B, kProcessCrash",
+    .contenders = {{"inlog", kTimedAppends, InlogTail}, {"floor", kTimedAppends, FloorTail}},
+    .comparisons = {{.figure = "p99.99, us", .to = "floor"}},
 });
 
 Contender SharingOneProducer(std::string name, size_t threads, size_t appends_each) {

@@ -66,6 +66,39 @@ const Registration replicated({
     .comparisons = {{kRate, "inlog", "floor", AtLeast(0.7), AtLeast(0.9)}},
 });
 
+constexpr int32_t kWidth = 256;
+
+// Each iteration sends a record to every partition, and waits for them all.
+Contender Spreading(const char* name, int64_t disk_budget_bytes, int64_t flushes) {
+  const auto run = [=](benchmark::State& state) {
+    const Scratch scratch;
+    const auto engine =
+        Must(Engine::Open({.directory = scratch.path(), .disk_budget_bytes = disk_budget_bytes}));
+    Must(engine->admin().CreateTopic({.name = kTopic, .partitions = kWidth}));
+    const auto producer = Must(engine->NewProducer());
+    Payloads payloads;
+    std::vector<double> times;
+    for (auto _ : state) {
+      times.push_back(TimeMicroseconds([&] {
+        for (int32_t i = 0; i < kWidth; ++i)
+          Must(producer->Send({.topic = kTopic, .partition = i, .value = payloads.Next(100)}));
+        Must(producer->Flush());
+      }));
+    }
+    state.counters[kMedianLatency] = Median(times);
+    state.counters[kTailLatency] = Quantile(times, 0.99);
+  };
+  return {name, flushes, run};
+}
+
+const Registration spread({
+    .name = "durable/partitions",
+    .title = "Send to each of 256 partitions and Flush, 100 B, kPowerLoss",
+    // An engine with a budget keeps no journal.
+    .contenders = {Spreading("inlog", 0, 1000), Spreading("no journal", int64_t{1} << 40, 100)},
+    .comparisons = {{.figure = kMedianLatency, .of = "no journal", .to = "inlog"}},
+});
+
 const Registration mapped({
     .name = "send/100B",
     .title = "Send, 100 B, kProcessCrash",

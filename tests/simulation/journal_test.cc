@@ -151,5 +151,25 @@ TEST(Journal, ItDoesNotBringBackWhatWasTruncated) {
   });
 }
 
+TEST(Journal, ItAddsNothingToALaterReplicaOfTheSamePartition) {
+  JournalScript script(1, {1, 2}, {{"min.insync.replicas", "1"}}, /*brokers=*/3);
+  const auto move_to = [&](const std::vector<BrokerId>& brokers) {
+    for (int32_t partition = 0; partition < kWidth; ++partition)
+      ASSERT_OK(script.engine().admin().MoveReplicas({"t", partition}, brokers));
+    ASSERT_OK(script.engine().AwaitInSync(absl::Minutes(10)));
+  };
+  script.CutLink(1, 2);
+  ASSERT_OK(script.SendToAll("left behind", Acks::kLeader));
+  ASSERT_THAT(script.disk().Files("broker-1", ".journal"), SizeIs(1));
+  move_to({2});
+  script.MendLinks();
+  move_to({2, 1});
+  ASSERT_OK(script.SendToAll("new"));
+  script.PowerCut(Unsynced::kLost);
+  script.disk().Fail({.path = "broker-2"});
+  script.Reopen();
+  EXPECT_THAT(script.ReadAll(), Each("first new "));
+}
+
 }  // namespace
 }  // namespace inlog::testing
