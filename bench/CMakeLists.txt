@@ -9,6 +9,8 @@ endif()
 add_executable(inlog_bench
   fixtures.cc floors.cc jvm_peers.cc main.cc peers.cc plot.cc report.cc ${rows})
 inlog_strict(inlog_bench)
+# Each row has names of its own.
+set_target_properties(inlog_bench PROPERTIES UNITY_BUILD OFF)
 add_dependencies(inlog_bench inlog_cli)
 set_source_files_properties(rows/cli.cc
   PROPERTIES COMPILE_DEFINITIONS INLOG_PROGRAM="$<TARGET_FILE:inlog_cli>")

@@ -7,7 +7,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kBackupDetails[] =
     R"(It works while a service has the directory open. The copy has the topics, committed offsets and
 transactions of one moment. Opening it is the restore.
 
@@ -35,7 +35,7 @@ class BackupCommand final : public Command {
                 {"--to", "DIR", &to_, "Where the copy goes: empty, or not there yet",
                  /*required=*/true},
             },
-        .details = kDetails,
+        .details = kBackupDetails,
     };
   }
 

@@ -8,7 +8,8 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(Each action waits for replicas to catch up, then lists the brokers.
+constexpr char kBrokersDetails[] =
+    R"(Each action waits for replicas to catch up, then lists the brokers.
 
 Examples:
   inlog brokers --dir data --list
@@ -32,7 +33,7 @@ class BrokersCommand final : public Command {
                 {"--start", "ID", &start_, "In the shell: bring it back"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kBrokersDetails,
     };
   }
 

@@ -10,7 +10,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(Examples:
+constexpr char kConfigsDetails[] = R"(Examples:
   inlog configs --dir data --topic orders --describe --all
   inlog configs --dir data --topic orders --alter \
       --add-config 'retention.ms=86400000,cleanup.policy=[compact,delete]')";
@@ -60,7 +60,7 @@ class ConfigsCommand final : public Command {
                 {"--delete-config", "NAME,...", &deleted_, "Settings to return to their defaults"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kConfigsDetails,
     };
   }
 

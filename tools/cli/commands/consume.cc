@@ -14,7 +14,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(Properties, with their defaults:
+constexpr char kConsumeDetails[] = R"(Properties, with their defaults:
   print.timestamp=false  print.partition=false  print.offset=false  print.epoch=false
   print.headers=false    print.key=false        print.value=true
   key.separator=<TAB>    line.separator=<LF>    headers.separator=,  null.literal=null
@@ -59,7 +59,7 @@ class ConsumeCommand final : public Command {
                  "A consumer setting under Kafka's name; may repeat"},
             },
             format_.flags("--property,--formatter-property")),
-        .details = kDetails,
+        .details = kConsumeDetails,
     };
   }
 

@@ -9,7 +9,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(The file is Kafka's:
+constexpr char kDeleteRecordsDetails[] = R"(The file is Kafka's:
   {"version":1,"partitions":[{"topic":"orders","partition":0,"offset":100}]}
 
 Examples:
@@ -35,7 +35,7 @@ class DeleteRecordsCommand final : public Command {
                 {"--offset-json-file", "FILE", &file_, "Or a list of those three"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kDeleteRecordsDetails,
     };
   }
 

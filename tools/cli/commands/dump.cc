@@ -8,7 +8,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kDumpDetails[] =
     R"(It prints what kafka-dump-log does, for Kafka's files or inlog's, and exits with 1 if one is damaged.
 
 Examples:
@@ -33,7 +33,7 @@ class DumpCommand final : public Command {
                  "Only check an index against its segment"},
                 {"--max-bytes", "N", &options_.max_bytes, "Read no more of each segment"},
             },
-        .details = kDetails,
+        .details = kDumpDetails,
     };
   }
 

@@ -3,7 +3,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kExportDetails[] =
     R"(It works while a service has the directory open. To load the result, create the topic in Kafka,
 stop the broker, put it in place of the partition's directory, and start the broker.
 
@@ -25,7 +25,7 @@ class ExportCommand final : public Command {
                 {"--partition", "N", &partition_, "The partition (default 0)"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kExportDetails,
     };
   }
 

@@ -12,7 +12,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(Examples:
+constexpr char kGroupsDetails[] = R"(Examples:
   inlog groups --dir data --describe --group billing
   inlog groups --dir data --reset-offsets --group billing --topic orders --to-earliest --execute
   inlog groups --dir data --reset-offsets --group billing --all-topics --by-duration PT1H)";
@@ -88,7 +88,7 @@ class GroupsCommand final : public Command {
                 {"--topic", "NAME[:0,1]", &topics_, "What to reset; may repeat"},
             },
             reset_.flags()),
-        .details = kDetails,
+        .details = kGroupsDetails,
     };
   }
 

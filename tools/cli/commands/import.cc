@@ -4,7 +4,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kImportDetails[] =
     R"(The directory, the topic and the partition are created if need be; the partition must be empty.
 Offsets, gaps and timestamps are kept, and a transaction that is open is aborted.
 
@@ -28,7 +28,7 @@ class ImportCommand final : public Command {
                 {"--config", "NAME=VALUE", &settings_, "A setting for a new topic; may repeat"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kImportDetails,
     };
   }
 

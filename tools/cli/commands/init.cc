@@ -9,7 +9,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(Examples:
+constexpr char kInitDetails[] = R"(Examples:
   inlog init --dir data --brokers 3
   inlog init --dir data --broker-dir /mnt/a/log --broker-dir /mnt/b/log --broker-dir /mnt/c/log)";
 
@@ -26,7 +26,7 @@ class InitCommand final : public Command {
                 {"--broker-dir", "DIR", &broker_directories_,
                  "A broker's own directory; once for each broker"},
             },
-        .details = kDetails,
+        .details = kInitDetails,
     };
   }
 

@@ -8,7 +8,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(An unclean election can lose acknowledged records.
+constexpr char kLeaderElectionDetails[] = R"(An unclean election can lose acknowledged records.
 
 Examples:
   inlog leader-election --dir data --election-type preferred --all-topic-partitions
@@ -33,7 +33,7 @@ class LeaderElectionCommand final : public Command {
                 {"--path-to-json-file", "FILE", &file_, "Or those that the file lists"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kLeaderElectionDetails,
     };
   }
 

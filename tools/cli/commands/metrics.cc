@@ -4,7 +4,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kMetricsDetails[] =
     R"(It works while a service has the directory open, and shows its offsets, sizes, lag and health.
 Counts of traffic and syncs are those of this process, so outside the shell they are 0.
 
@@ -18,7 +18,7 @@ class MetricsCommand final : public Command {
         .name = "metrics",
         .summary = "Print metrics for Prometheus",
         .flags = {DirectoryFlag(directory_)},
-        .details = kDetails,
+        .details = kMetricsDetails,
     };
   }
 

@@ -11,7 +11,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kMirrorDetails[] =
     R"(Each end is a directory, or kafka://HOST:PORT. It goes on from where a mirror of the same name
 stopped, and retries for as long as a Kafka cluster is down.
 
@@ -47,7 +47,7 @@ class MirrorCommand final : public Command {
                  "For a new topic (default 3, or all brokers if fewer)"},
                 CommandConfigFlag(command_config_),
             },
-        .details = kDetails,
+        .details = kMirrorDetails,
     };
   }
 

@@ -15,7 +15,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kOffsetsDetails[] =
     R"(Prints TOPIC:PARTITION:OFFSET, and no line where no record matches the time.
 
 Examples:
@@ -82,7 +82,7 @@ class OffsetsCommand final : public Command {
                  "latest (default), earliest, max-timestamp, milliseconds or a date"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kOffsetsDetails,
     };
   }
 

@@ -16,7 +16,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(Properties, with their defaults:
+constexpr char kProduceDetails[] = R"(Properties, with their defaults:
   parse.key=false      key.separator=<TAB>
   parse.headers=false  headers.delimiter=<TAB>  headers.separator=,  headers.key.separator=:
   ignore.error=false   null.marker (not set)
@@ -58,7 +58,7 @@ class ProduceCommand final : public Command {
                  "A producer setting under Kafka's name; may repeat"},
             },
             format_.flags("--property,--reader-property")),
-        .details = kDetails,
+        .details = kProduceDetails,
     };
   }
 

@@ -12,7 +12,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(A plan is Kafka's:
+constexpr char kReassignPartitionsDetails[] = R"(A plan is Kafka's:
   {"version":1,"partitions":[{"topic":"orders","partition":0,"replicas":[2,3]}]}
 
 Examples:
@@ -74,7 +74,7 @@ class ReassignPartitionsCommand final : public Command {
                  "The topics to generate it for, in place of --topic"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kReassignPartitionsDetails,
     };
   }
 

@@ -5,7 +5,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kRepairDetails[] =
     R"(It heals damage from other replicas, rebuilds indexes, and makes lost metadata again from the logs.
 It needs the directory to itself, and exits with 1 if a problem remains.
 
@@ -31,7 +31,7 @@ class RepairCommand final : public Command {
                  "If cluster.layout is lost: a broker's own directory; once for each broker"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kRepairDetails,
     };
   }
 

@@ -16,7 +16,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(Examples:
+constexpr char kTopicsDetails[] = R"(Examples:
   inlog topics --dir data --create --topic orders --partitions 4
   inlog topics --dir data --alter --topic orders --config durability=process-crash
   inlog topics --dir data --describe)";
@@ -110,7 +110,7 @@ class TopicsCommand final : public Command {
                 {"--unavailable-partitions", "", &filter_.unavailable, "... or with no leader"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kTopicsDetails,
     };
   }
 

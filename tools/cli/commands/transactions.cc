@@ -5,7 +5,8 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(Opening a directory for writing aborts what a dead process left open.
+constexpr char kTransactionsDetails[] =
+    R"(Opening a directory for writing aborts what a dead process left open.
 
 Examples:
   inlog transactions --dir data --list
@@ -34,7 +35,7 @@ class TransactionsCommand final : public Command {
                 {"--transactional-id", "ID", &id_, "Which; --list and --describe default to all"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kTransactionsDetails,
     };
   }
 

@@ -9,7 +9,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kVerifyDetails[] =
     R"(It changes nothing, and works while a service has the directory open. It exits with 1 if it
 finds a problem.
 
@@ -30,7 +30,7 @@ class VerifyCommand final : public Command {
                 {"--decode", "", &decode_, "Also decompress and decode every record"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kVerifyDetails,
     };
   }
 

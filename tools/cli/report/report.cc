@@ -7,7 +7,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(The page needs no server and no network.
+constexpr char kReportDetails[] = R"(The page needs no server and no network.
 
 Examples:
   inlog report --dir data --output page.html
@@ -30,7 +30,7 @@ class ReportCommand final : public Command {
                 {"--output", "FILE", &output_, "Where to write the page", /*required=*/true},
                 {"--records", "N", &records_, "How many of each topic (default 20); 0 for none"},
             },
-        .details = kDetails,
+        .details = kReportDetails,
     };
   }
 

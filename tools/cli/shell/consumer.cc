@@ -5,7 +5,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] = R"(Examples:
+constexpr char kConsumerDetails[] = R"(Examples:
   consumer --start alice --group billing --topic orders
   consumer --poll alice --max-messages 10 --property print.key=true
   consumer --stop alice)";
@@ -36,7 +36,7 @@ class ConsumerCommand final : public Command {
                 {"--list", "", &list_, "Print the consumers and their partitions"},
                 format_.flag(),
             },
-        .details = kDetails,
+        .details = kConsumerDetails,
     };
   }
 

@@ -13,7 +13,7 @@
 namespace inlog::cli {
 namespace {
 
-constexpr char kDetails[] =
+constexpr char kShellDetails[] =
     R"(Commands are those of inlog without --dir, and consumer, help and exit. They may end with
 < FILE, > FILE, or <<END and lines of input up to END. A script stops at the first that fails,
 unless that begins with "!".
@@ -128,7 +128,7 @@ class ShellCommand final : public Command {
                 {"--brokers", "N", &brokers_, "How many brokers a new directory gets (default 1)"},
                 {"--echo", "", &echo_, "Print each line of a script before its output"},
             },
-        .details = kDetails,
+        .details = kShellDetails,
     };
   }
 
