@@ -75,7 +75,7 @@ int main(int argc, char** argv) {
   try {
     return inlog::bench::RunRows();
   } catch (const std::exception& error) {
-    absl::FPrintF(stderr, "inlog_bench: %s\n", error.what());
+    absl::FPrintF(stderr, "inlog_bench_suite: %s\n", error.what());
     return 2;
   }
 }

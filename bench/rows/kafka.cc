@@ -1,5 +1,5 @@
 // The connector against bare librdkafka, and the mirror against its two sides. These rows exist
-// only under `tools/conformance inlog_bench`, which starts a broker.
+// only under `tools/conformance inlog_bench_suite`, which starts a broker.
 #include "inlog/kafka.h"
 
 #include <librdkafka/rdkafka.h>

@@ -1,6 +1,6 @@
-// Topologies on an engine. Under `tools/conformance inlog_bench`, Kafka Streams runs the same ones
-// on a broker, from bench/StreamsPeer.java. Both have one thread and one partition, exactly once, a
-// commit every 100 ms, and their other defaults.
+// Topologies on an engine. Under `tools/conformance inlog_bench_suite`, Kafka Streams runs the same
+// ones on a broker, from bench/StreamsPeer.java. Both have one thread and one partition, exactly
+// once, a commit every 100 ms, and their other defaults.
 #include "inlog/streams.h"
 
 #include <malloc.h>
