@@ -104,7 +104,8 @@ absl::Status BrokerSet::FollowOptions() {
   const auto wanted = std::max(static_cast<size_t>(options_.brokers), given.size());
   if (wanted > layout_.brokers.size()) {
     return Error(Reason::kInvalidArgument,
-                 "%s was made with %d broker(s), not %d; add brokers to the open engine",
+                 "%s was made with %d broker(s), not %d; add one with `inlog brokers --add` or "
+                 "Engine::AddBroker",
                  options_.directory, layout_.brokers.size(), wanted);
   }
   for (BrokerId id = 1; id <= std::ssize(given); ++id) {

@@ -95,6 +95,12 @@ TEST_F(BenchProgram, OnlyABurstIsFasterThanWhatTheDiskSustains) {
   EXPECT_LT(large.at("sustained_bytes_per_second"), large.at("bytes_per_second"));
 }
 
+TEST_F(BenchProgram, AShortPacedRunIsNoFasterThanItsSchedule) {
+  const nlohmann::json figures = Figures("--rate 100 --records 3");
+  EXPECT_LE(figures.at("records_per_second"), 100);
+  EXPECT_LE(figures.at("consumed_records_per_second"), 100);
+}
+
 TEST_F(BenchProgram, APayloadFileMayBeSavedInAnyWay) {
   for (const char* text : {"a\nbcd\n", "a\r\nbcd\r\n", "\xEF\xBB\xBF\x61\n\nbcd"}) {
     Save("lines", text);
@@ -108,6 +114,7 @@ TEST_F(BenchProgram, SaysWhatIsWrong) {
   ExpectRefusal("--consumers 2", 2, "at most --partitions");
   ExpectRefusal("--keys 5 --skew nan", 2, "--skew is a number");
   ExpectRefusal("--duration 5", 2, "not a duration");
+  ExpectRefusal("--batch-bytes 2000000000", 2, "--batch-bytes is from 1");
   ExpectRefusal("--partitons 2", 2, "unknown argument '--partitons'\nSee 'inlog-bench run --help'");
   ExpectRefusal("--payload-file empty", 1, "empty has no line");
   ExpectRefusal("--dir absent", 1, "cannot make a directory in absent");

@@ -81,9 +81,14 @@ absl::StatusOr<Result> Summarize(const Workload& workload, const Measurement& me
     result.figures.emplace_back(name, value);
   };
 
-  AddRates("", produced, measurement.writing_ns, result);
-  if (measurement.synced_ns) AddRates("sustained_", produced, *measurement.synced_ns, result);
-  if (workload.groups > 0) AddRates("consumed_", produced, measurement.reading_ns, result);
+  // The last record of a schedule is due at the start of its share of the time, not at the end.
+  const int64_t scheduled_ns = workload.rate ? Ratio(produced.records, *workload.rate, 1e9) : 0;
+  const auto add_rates = [&](const char* prefix, int64_t took_ns, bool paced) {
+    AddRates(prefix, produced, paced ? std::max(took_ns, scheduled_ns) : took_ns, result);
+  };
+  add_rates("", measurement.writing_ns, true);
+  if (measurement.synced_ns) add_rates("sustained_", *measurement.synced_ns, true);
+  if (workload.groups > 0) add_rates("consumed_", measurement.reading_ns, !workload.replay);
   result.ack_curve = AddLatency("ack_", measurement.ack, result);
   result.end_to_end_curve = AddLatency("end_to_end_", measurement.end_to_end, result);
   add("cpu_percent", Ratio(measurement.cpu_ns, measurement.elapsed_ns, 100));

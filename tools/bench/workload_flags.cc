@@ -130,7 +130,7 @@ absl::Status WorkloadFlags::Check() const {
        "--append times --headers is at most 1000000"},
       {append && (batch_bytes || linger_ms),
        "--batch-bytes and --linger-ms do not go with --append"},
-      {batch_bytes == 0, "--batch-bytes is at least 1"},
+      {Outside(batch_bytes, 1, 1 << 30), "--batch-bytes is from 1 to 1073741824"},
       {transaction == 0, "--transaction is at least 1"},
       {transaction && share_producer, "--transaction does not go with --share-producer"},
       {consumers == 0, "--consumers is at least 1; --groups 0 runs without any"},

@@ -48,7 +48,7 @@ absl::StatusOr<absl::Duration> ParseDuration(const std::string& text) {
       duration >= absl::ZeroDuration()) {
     return duration;
   }
-  return Invalid("'%s' is not a duration like P1DT2H30M or 26h30m", text);
+  return Invalid("'%s' is not a duration like 5s, 26h30m or P1DT2H30M", text);
 }
 
 }  // namespace inlog::cli

@@ -4,8 +4,9 @@ namespace inlog::cli {
 namespace {
 
 constexpr char kExportDetails[] =
-    R"(It works while a service has the directory open. To load the result, create the topic in Kafka,
-stop the broker, put it in place of the partition's directory, and start the broker.
+    R"(It works while a service has the directory open. To load the result, create the topic in Kafka
+and stop its brokers. In each replica's directory, delete all but partition.metadata, and copy in
+the segments and indexes. Then start the brokers.
 
 Example:
   inlog export --dir data --topic orders --partition 0 /tmp/orders-0)";
