@@ -135,6 +135,8 @@ std::optional<LogTail> Log::Tail() const {
   // Never from offset 0, so that no entry can fit a new replica that has taken this one's place.
   if (!settled_ || synced_.segment_base != writer_.segment()->base() || synced_.end_offset == 0)
     return std::nullopt;
+  // Such a log may be about to be cut, and its end must not be noted on what is left.
+  if (durable().end_offset == end_offset()) return std::nullopt;
   LogTail tail{writer_.segment(), durable().segment_bytes, {}};
   writer_.Describe(tail.end);
   return tail;

@@ -111,7 +111,7 @@ class Log {
   // The plan did not fail, but could not be run to its end.
   void PostponeSync(const SyncPlan& plan);
   const std::shared_ptr<Segment>& active_segment() const { return writer_.segment(); }
-  // Nothing if more than the active segment's bytes await a sync.
+  // Nothing if no batch awaits a sync, or if more than the active segment's bytes do.
   std::optional<LogTail> Tail() const;
   void NoteJournaled(const LogTail& tail) { journaled_ = tail.end; }
 

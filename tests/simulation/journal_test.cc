@@ -1,4 +1,7 @@
 // Writes that are acknowledged on a sync of the broker's journal.
+#include "broker/flusher.h"
+#include "client/core.h"
+#include "open.h"
 #include "simulation/replica_script.h"
 
 namespace inlog::testing {
@@ -122,6 +125,24 @@ TEST(Journal, WithoutRoomForItEachLogIsSynced) {
   script.disk().Heal();
   script.Reopen();
   EXPECT_THAT(script.ReadAll(), Each("first a "));
+}
+
+TEST(Journal, ARequestFromBeforeATruncationMakesNothingDurable) {
+  JournalScript script(1, {1, 2}, {{"min.insync.replicas", "1"}}, /*brokers=*/3);
+  script.CutLink(1, 2);
+  ASSERT_OK(script.SendToAll("cut", Acks::kLeader));
+  internal::Replicas replicas;
+  const auto& catalog = internal::CoreOf(script.engine()).controller.cluster.catalog;
+  for (const int32_t partition : {0, 1})
+    replicas.push_back(catalog.Find(TopicPartition{"t", partition}).value()->ReplicaOn(1));
+  script.disk().Slow(absl::Seconds(1), "broker-1/00000000000000000001.journal");
+  script.Spawn([&] { script.engine().admin().ElectLeader(kT0, 2).IgnoreError(); });
+  ASSERT_OK(script.RunUntil([&] { return script.disk().Files("broker-1", ".journal").empty(); }));
+  // As inlog-sync would, had it been held up since it took their requests.
+  replicas[0]->flusher().journal().Cover(replicas);
+  script.RunFor(absl::Milliseconds(100));
+  EXPECT_EQ(replicas[0]->end(), 1);
+  EXPECT_EQ(replicas[0]->synced_end(), 1);
 }
 
 TEST(Journal, AFailedSyncOfItIsFinal) {
