@@ -72,14 +72,14 @@ absl::Status FoundJournal::Replay(Log& log) const {
       if (!batch.IsFramed(batches.size())) break;
       if (batch.base_offset() == log.end_offset() && batch.leader_epoch() >= log.last_epoch() &&
           batch.ComputeCrc() == batch.crc()) {
-        INLOG_RETURN_IF_ERROR(log.AppendCopy(batch.bytes()));
+        INLOG_RETURN_IF_ERROR(log.Restore(batch));
       }
       batches.remove_prefix(batch.size());
     }
   }
   if (log.end_offset() == start) return absl::OkStatus();
-  // So that the sync which follows gives back what was reserved.
-  log.StopAppending();
+  // Charges the budget.
+  INLOG_RETURN_IF_ERROR(log.active_segment()->Trim());
   context.env.RarePath("journal replayed");
   context.Report(Event::Kind::kRebuilt,
                  absl::StrFormat("restored offsets %d to %d from the broker's journal", start,

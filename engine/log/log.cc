@@ -82,6 +82,16 @@ absl::Status Log::AppendCopy(std::string_view batches) {
   return absl::OkStatus();
 }
 
+absl::Status Log::Restore(BatchView batch) {
+  INLOG_CHECK(batch.base_offset() == end_offset());
+  const int64_t offsets = batch.end_offset() - end_offset();
+  INLOG_RETURN_IF_ERROR(MakeRoom(batch.size(), offsets, batch.max_timestamp_ms()));
+  INLOG_RETURN_IF_ERROR(writer_.segment()->file().Write(writer_.size_bytes(), batch.bytes()));
+  if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
+  Publish(batch.size(), offsets, batch.max_timestamp_ms(), batch.leader_epoch());
+  return absl::OkStatus();
+}
+
 absl::Status Log::SkipTo(Offset end, const LogContents& other) {
   const OffsetRange hole{end_offset(), end};
   INLOG_RETURN_IF_ERROR(RollTo(end));

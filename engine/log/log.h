@@ -94,6 +94,9 @@ class Log {
 
   // The same for whole batches, end to end, that already have their places in this log.
   absl::Status AppendCopy(std::string_view batches);
+  // For recovery: one such batch, which the log has held before. It reserves nothing, so neither
+  // the budget nor the room that is kept for the metadata can refuse it.
+  absl::Status Restore(BatchView batch);
   // Starts a new segment, unless the last one is empty.
   absl::Status Roll() { return RollTo(end_offset()); }
   // Goes on at `end`, past offsets that will read as damage. `other` is a log that has seen them.

@@ -1,7 +1,7 @@
 // Filesystems that really are full, or read-only. A SIGBUS would end the test's own process.
 #include "crash/child.h"
 #include "crash/small_disk.h"
-#include "support/engine_fixture.h"
+#include "support/directory_fixture.h"
 #include "testing/rng.h"
 
 namespace inlog::test {
@@ -203,6 +203,41 @@ TEST_P(RealDisk, WhileFullItStillClosesOpensReadsCommitsAndDeletes) {
     EXPECT_LT(stored_["safe"].back().size(), 100'000);
     ExpectToGoOnOnceFreed();
     EXPECT_OK(Open("other"));
+  });
+}
+
+TEST_P(RealDisk, WhileFullItStillReplaysTheJournal) {
+  sync_interval_ = absl::Hours(1);
+  OnSmallDisk([&] {
+    namespace fs = std::filesystem;
+    constexpr int32_t kPartitions = 8;
+    Must(admin().CreateTopic({.name = "wide", .partitions = kPartitions}));
+    const auto send_to_all = [&] {
+      for (int32_t number = 0; number < kPartitions; ++number)
+        Must(producer_->Send(
+            {.topic = "wide", .partition = number, .value = std::to_string(number)}));
+      Must(producer_->Flush());
+    };
+    const std::string journal = *disk_ / "data/broker-1/00000000000000000000.journal";
+    size_t rounds = 0;
+    for (; !fs::exists(journal); ++rounds) send_to_all();
+    // What a power cut could leave: the logs lack the last round, if the journal has it.
+    fs::copy(*disk_ / "data", *disk_ / "cut", fs::copy_options::recursive);
+    const std::string copies = ReadBytes(journal);
+    for (int32_t number = 0; number < kPartitions; ++number) {
+      const std::string path =
+          *disk_ / absl::StrFormat("cut/broker-1/wide-%d/00000000000000000000.log", number);
+      constexpr size_t kBatchBytes = 69;
+      const size_t last = (rounds - 1) * kBatchBytes;
+      if (copies.find(ReadBytes(path).substr(last, kBatchBytes)) != std::string::npos)
+        fs::resize_file(path, last);
+    }
+    engine_.reset();
+    disk_->Fill(/*spare_bytes=*/3 << 20);
+    ASSERT_OK(Open("cut"));
+    const auto consumer = Must(engine_->NewConsumer());
+    for (int32_t number = 0; number < kPartitions; ++number)
+      EXPECT_EQ(Must(consumer->Read({"wide", number}, {0, INT64_MAX})).size(), rounds);
   });
 }
 

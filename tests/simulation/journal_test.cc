@@ -127,6 +127,21 @@ TEST(Journal, WithoutRoomForItEachLogIsSynced) {
   EXPECT_THAT(script.ReadAll(), Each("first a "));
 }
 
+TEST(Journal, AFullBudgetDoesNotStopItsReplay) {
+  JournalScript script;
+  const std::string value(5000, 'a');
+  ASSERT_OK(script.SendToAll(value));
+  ASSERT_OK(script.engine().admin().CreateTopic({.name = "hog"}));
+  const auto producer = script.engine().NewProducer().value();
+  for (int i = 0; i < 40; ++i)
+    ASSERT_OK(producer->Append({.topic = "hog", .value = std::string(500'000, '.')}));
+  script.PowerCut(Unsynced::kLost);
+  script.engine_options().disk_budget_bytes = 16 << 20;
+  ASSERT_OK(script.TryReopen());
+  EXPECT_GT(script.rare_paths()["journal replayed"], 0);
+  EXPECT_THAT(script.ReadAll(), Each("first " + value + " "));
+}
+
 TEST(Journal, ARequestFromBeforeATruncationMakesNothingDurable) {
   JournalScript script(1, {1, 2}, {{"min.insync.replicas", "1"}}, /*brokers=*/3);
   script.CutLink(1, 2);
