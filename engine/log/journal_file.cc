@@ -81,9 +81,8 @@ absl::Status FoundJournal::Replay(Log& log) const {
   // Charges the budget.
   INLOG_RETURN_IF_ERROR(log.active_segment()->Trim());
   context.env.RarePath("journal replayed");
-  context.Report(Event::Kind::kRebuilt,
-                 absl::StrFormat("restored offsets %d to %d from the broker's journal", start,
-                                 log.end_offset() - 1));
+  context.Report(Event::Kind::kRebuilt, absl::StrFormat("restored offsets %d to %d %s", start,
+                                                        log.end_offset() - 1, kReplayEventSuffix));
   return absl::OkStatus();
 }
 

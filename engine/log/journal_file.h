@@ -20,6 +20,9 @@
 
 namespace inlog::internal {
 
+// How the event of a replay ends. Unlike other kRebuilt events, it is no sign of damage.
+inline constexpr std::string_view kReplayEventSuffix = "from the broker's journal";
+
 // One thread at a time.
 class JournalFile {
  public:

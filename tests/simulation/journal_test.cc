@@ -160,6 +160,18 @@ TEST(Journal, ARequestFromBeforeATruncationMakesNothingDurable) {
   EXPECT_EQ(replicas[0]->synced_end(), 1);
 }
 
+TEST(Journal, VerifyTakesAReplayForNoProblem) {
+  JournalScript script;
+  ASSERT_OK(script.SendToAll("a"));
+  script.PowerCut(Unsynced::kLost);
+  script.engine_options().read_only = true;
+  script.Reopen();
+  EXPECT_THAT(script.ReadAll(), Each("first a "));
+  const VerifyReport report = script.engine().Verify().value();
+  EXPECT_THAT(report.findings, IsEmpty());
+  EXPECT_THAT(report.notes, ::testing::Contains(::testing::HasSubstr("journal")));
+}
+
 TEST(Journal, AFailedSyncOfItIsFinal) {
   JournalScript script;
   script.disk().Fail({.suffix = ".journal", .op = DiskOp::kSync}, 1);
