@@ -20,7 +20,8 @@ absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, 
     absl::StatusOr<std::optional<Offset>> found = search(leader);
     for (const Partition::Source& source :
          found.ok() ? std::vector<Partition::Source>() : partition.Sources()) {
-      if (!found.ok() && source.replica != leader.replica && source.replica->end() >= limit)
+      if (!found.ok() && source.contents != leader.contents &&
+          source.contents->end_offset() >= limit)
         found = search(source);
     }
     // A segment that is compacted meanwhile is closed, and the next try finds the new one.

@@ -273,5 +273,23 @@ TEST_F(ReadOnly, ReadsAroundDamageOrNamesIt) {
   EXPECT_EQ(UnreadableRange(consumer->Poll(absl::ZeroDuration()).status()), (OffsetRange{3, 4}));
 }
 
+TEST_F(ReadOnly, FindsATimeAroundDamage) {
+  {
+    const auto owner = Open({.brokers = 2});
+    Must(owner->admin().CreateTopic({.name = "t", .replica_assignment = {{1, 2}}}));
+    const auto producer = Must(owner->NewProducer());
+    for (int i = 0; i < 9; ++i)
+      Must(producer->Append({.topic = "t", .value = "x", .timestamp_ms = 1000 + i}));
+  }
+  const auto find = [&] {
+    const auto viewer = OpenReadOnly();
+    return Must(viewer->NewConsumer())->OffsetForTime(t0_, absl::FromUnixMillis(1003));
+  };
+  FlipByte(SegmentFile(0), (3 * kBatchBytes) + 30);
+  EXPECT_EQ(Must(find()), 3);
+  FlipByte(SegmentFile(0, ".log", 2), (3 * kBatchBytes) + 30);
+  EXPECT_EQ(ReasonOf(find().status()), Reason::kCorruption);
+}
+
 }  // namespace
 }  // namespace inlog::test
