@@ -43,7 +43,7 @@ class BackupRun {
       if (ReasonOf(original.status()) == Reason::kNotFound) continue;  // It is being created.
       INLOG_RETURN_IF_ERROR(original.status());
       INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Store> copy,
-                             disk_.OpenStore(JoinPath(to, entry.name), OpenMode::kReplace));
+                             disk_.OpenLargeStore(JoinPath(to, entry.name), OpenMode::kReplace));
       INLOG_RETURN_IF_ERROR(CopyStore(**original, *copy));
     }
     return absl::OkStatus();

@@ -67,6 +67,22 @@ TEST_P(Backups, HoldTopicsOffsetsAndStores) {
               FailsWith(Reason::kStalePosition, "60"));
 }
 
+TEST_P(Backups, WriteAStoreAsItsOwnerDoes) {
+  const auto owner = Open();
+  Must(Must(owner->runtime().OpenStore("state"))->Write({{{"key", "value"}}}));
+  ASSERT_OK(Backup(*owner));
+  // RocksDB notes its buffers, filters and compression in this file.
+  const auto options_in = [](const std::string& directory) {
+    std::string newest;
+    for (const auto& [name, contents] : FilesIn(directory + "/stores/state")) {
+      if (name.starts_with("OPTIONS-")) newest = contents;
+    }
+    return newest;
+  };
+  ASSERT_NE(options_in(directory_), "");
+  EXPECT_EQ(options_in(copy_), options_in(directory_));
+}
+
 TEST_P(Backups, NoOffsetIsPastItsLogWhileTheServiceWrites) {
   const auto owner = Open();
   Must(owner->admin().CreateTopic({.name = "t", .durability = Durability::kProcessCrash}));
