@@ -21,15 +21,6 @@ int64_t PartitionsOf(const TopicSpec& spec) {
   return spec.replica_assignment.empty() ? spec.partitions : std::ssize(spec.replica_assignment);
 }
 
-absl::StatusOr<Settings> SettingsOf(const TopicSpec& spec) {
-  Settings settings = spec.settings;
-  if (!spec.durability) return settings;
-  const std::string name = DurabilityName(*spec.durability);
-  if (settings.try_emplace(kDurabilitySetting, name).first->second == name) return settings;
-  return Error(Reason::kInvalidSetting, "the durability is given as both %s and %s", name,
-               Quoted(settings[kDurabilitySetting]));
-}
-
 std::vector<DoomedRow> DoomAll(const std::string& topic, const std::vector<PartitionRow>& states) {
   std::vector<DoomedRow> doomed;
   for (const PartitionRow& state : states) {

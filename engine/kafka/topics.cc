@@ -97,8 +97,7 @@ absl::Status CreateTopic(Connection& connection, const TopicSpec& spec) {
       placed.empty() ? spec.replication_factor : static_cast<int32_t>(placed.front().size());
   if (partitions < 1 || replicas < 1)
     return Error(Reason::kInvalidArgument, "a topic needs at least one partition and one replica");
-  Settings wanted = spec.settings;
-  if (spec.durability) wanted[kDurabilitySetting] = DurabilityName(*spec.durability);
+  INLOG_ASSIGN_OR_RETURN(const Settings wanted, SettingsOf(spec));
   INLOG_ASSIGN_OR_RETURN(Settings settings, InKafkasTerms(wanted));
   settings.merge(Defaults(static_cast<size_t>(replicas)));
 

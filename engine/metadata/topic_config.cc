@@ -118,6 +118,15 @@ std::string DurabilityName(Durability durability) {
   return durability == Durability::kPowerLoss ? "power-loss" : "process-crash";
 }
 
+absl::StatusOr<Settings> SettingsOf(const TopicSpec& spec) {
+  Settings settings = spec.settings;
+  if (!spec.durability) return settings;
+  const std::string name = DurabilityName(*spec.durability);
+  if (settings.try_emplace(kDurabilitySetting, name).first->second == name) return settings;
+  return Error(Reason::kInvalidSetting, "the durability is given as both %s and %s", name,
+               Quoted(settings[kDurabilitySetting]));
+}
+
 absl::StatusOr<TopicConfig> ParseTopicConfig(const Settings& settings) {
   TopicConfig config;
   const std::vector<Setting> known = SettingsOf(config);

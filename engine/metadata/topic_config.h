@@ -50,6 +50,8 @@ struct TopicConfig {
 inline constexpr const char* kDurabilitySetting = "durability";
 std::string DurabilityName(Durability durability);
 
+// Its settings, with its durability among them. Fails if the two disagree.
+absl::StatusOr<Settings> SettingsOf(const TopicSpec& spec);
 // The defaults, changed by `settings`.
 absl::StatusOr<TopicConfig> ParseTopicConfig(const Settings& settings);
 // Every setting.

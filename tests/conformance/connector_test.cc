@@ -77,6 +77,14 @@ TEST_F(Connector, BadSettingsAndWhatKafkaCannotDoAreRefusedByName) {
   EXPECT_THAT(cluster->runtime().OpenStore("s"), FailsWith(Reason::kMisuse, "stores_directory"));
 }
 
+TEST_F(Connector, TwoDurabilitiesAreRefused) {
+  const auto cluster = Must(Connect({}, /*lazy=*/true));
+  EXPECT_THAT(cluster->admin().CreateTopic({.name = "t",
+                                            .durability = Durability::kProcessCrash,
+                                            .settings = {{"durability", "power-loss"}}}),
+              FailsWith(Reason::kInvalidSetting, "given as both"));
+}
+
 TEST_F(Connector, AMirrorKeepsTryingUntilItIsStopped) {
   const TempDirectory directory;
   const auto source = Must(Engine::Open({.directory = directory / "data"}));
