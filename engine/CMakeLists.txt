@@ -77,6 +77,7 @@ add_library(inlog STATIC
   controller/replica_manager.cc
   controller/scrubber.cc
   controller/supervisor.cc
+  controller/topic.cc
   controller/topic_manager.cc
   coordinator/assignors.cc
   coordinator/coordinator.cc

@@ -264,7 +264,7 @@ absl::Status CheckOptions(const EngineOptions& options) {
   }
   TopicSpec spec = options.topic_template;
   spec.name = "any";
-  return WithContext(CheckTopicSpec(spec), "topic_template");
+  return WithContext(ValidateTopicSpec(spec), "topic_template");
 }
 
 }  // namespace

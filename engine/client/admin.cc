@@ -240,7 +240,3 @@ std::unique_ptr<Admin> MakeAdmin(const Client& client) {
 }
 
 }  // namespace inlog::internal
-
-absl::Status inlog::ValidateTopicSpec(const TopicSpec& spec) {
-  return internal::CheckTopicSpec(spec);
-}

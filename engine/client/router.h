@@ -107,7 +107,7 @@ inline absl::StatusOr<std::optional<int32_t>> Router::Choose(std::span<const Rec
       partition = PartitionForKey(*record.key, partitions);
     }
     if (partition < 0 || partition >= partitions) [[unlikely]]
-      return topic.NoSuchPartition(partition);
+      return NoSuchPartition(topic.row.name, partition, partitions);
     if (chosen.value_or(partition) != partition) [[unlikely]] {
       return Error(
           Reason::kInvalidArgument,

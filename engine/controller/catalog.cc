@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/names.h"
-
 namespace inlog::internal {
 namespace {
 
@@ -21,26 +19,10 @@ std::shared_ptr<const Topic> FindOrNull(const Map& topics, const Key& key) {
 
 }  // namespace
 
-TopicId RandomId(Scheduler& scheduler) {
-  TopicId id;
-  // As in Kafka, no id looks like a command-line flag.
-  while (id == TopicId() || id.ToString().starts_with('-')) {
-    for (uint8_t& byte : id.bytes) byte = static_cast<uint8_t>(scheduler.Random());
-  }
-  return id;
-}
-
-absl::Status CheckTopicName(std::string_view name) {
-  const std::optional<std::string> problem = FileNameProblem(name);
-  if (!problem) return absl::OkStatus();
-  return Error(Reason::kInvalidTopicName, "the topic name %s %s", Quoted(name), *problem);
-}
-
 absl::StatusOr<std::shared_ptr<const Topic>> Catalog::Find(std::string_view name) const {
   const std::lock_guard lock(mutex_);
   if (std::shared_ptr<const Topic> topic = FindOrNull(by_name_, name)) return topic;
-  INLOG_RETURN_IF_ERROR(CheckTopicName(name));
-  return Error(Reason::kUnknownTopic, "unknown topic %s: it does not exist", Quoted(name));
+  return NoSuchTopic(name);
 }
 
 absl::StatusOr<std::shared_ptr<Partition>> Catalog::Find(const TopicPartition& name) const {

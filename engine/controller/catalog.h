@@ -10,8 +10,6 @@
 
 namespace inlog::internal {
 
-absl::Status CheckTopicName(std::string_view name);
-
 // Safe to call from any thread. Never waits.
 class Catalog {
  public:

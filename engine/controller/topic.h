@@ -13,18 +13,21 @@ namespace inlog::internal {
 // For a topic or a cluster.
 TopicId RandomId(Scheduler& scheduler);
 
+absl::Status CheckTopicName(std::string_view name);
+// kUnknownTopic, or kInvalidTopicName if no topic could have the name.
+absl::Status NoSuchTopic(std::string_view name);
+[[gnu::cold]] absl::Status NoSuchPartition(std::string_view topic, int32_t partition,
+                                           int64_t partitions);
+
 // A topic as of one moment. A change makes a new one.
 struct Topic {
   Topic(TopicRow stored, const TopicConfig& parsed, Partitions opened)
       : row(std::move(stored)), config(parsed), partitions(std::move(opened)) {}
 
   absl::StatusOr<std::shared_ptr<Partition>> FindPartition(int32_t partition) const {
-    if (partition < 0 || partition >= row.partitions) return NoSuchPartition(partition);
+    if (partition < 0 || partition >= row.partitions)
+      return NoSuchPartition(row.name, partition, row.partitions);
     return partitions[static_cast<size_t>(partition)];
-  }
-  absl::Status NoSuchPartition(int32_t partition) const {
-    return Error(Reason::kUnknownPartition, "topic %s has no partition %d; its last is %d",
-                 row.name, partition, row.partitions - 1);
   }
 
   // The first partition's, as Kafka's tools show it.

@@ -37,13 +37,6 @@ void AddEach(std::vector<StoreWrite>& writes, const std::vector<Row>& rows, Func
 
 }  // namespace
 
-absl::Status CheckTopicSpec(const TopicSpec& spec) {
-  INLOG_RETURN_IF_ERROR(CheckTopicName(spec.name));
-  INLOG_RETURN_IF_ERROR(CheckPartitionCount(PartitionsOf(spec)));
-  INLOG_ASSIGN_OR_RETURN(const Settings settings, SettingsOf(spec));
-  return ParseTopicConfig(settings).status();
-}
-
 absl::Status CheckReplicas(const BrokerSet& brokers, const BrokerIds& replicas) {
   if (replicas.empty() || std::set(replicas.begin(), replicas.end()).size() != replicas.size()) {
     return Error(Reason::kInvalidArgument,
@@ -96,7 +89,7 @@ absl::Status TopicManager::Load() {
 }
 
 absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
-  INLOG_RETURN_IF_ERROR(CheckTopicSpec(spec));
+  INLOG_RETURN_IF_ERROR(ValidateTopicSpec(spec));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
   if (const std::shared_ptr<const Topic> other = cluster_.catalog.FindCollision(spec.name)) {
     if (other->row.name != spec.name) {
@@ -257,3 +250,10 @@ absl::Status TopicManager::DeleteTopic(std::string_view name) {
 }
 
 }  // namespace inlog::internal
+
+absl::Status inlog::ValidateTopicSpec(const TopicSpec& spec) {
+  INLOG_RETURN_IF_ERROR(internal::CheckTopicName(spec.name));
+  INLOG_RETURN_IF_ERROR(internal::CheckPartitionCount(internal::PartitionsOf(spec)));
+  INLOG_ASSIGN_OR_RETURN(const Settings settings, internal::SettingsOf(spec));
+  return internal::ParseTopicConfig(settings).status();
+}

@@ -9,8 +9,6 @@
 
 namespace inlog::internal {
 
-// Checks all that can be checked without looking at the cluster.
-absl::Status CheckTopicSpec(const TopicSpec& spec);
 // These need the turn.
 absl::Status CheckReplicas(const BrokerSet& brokers, const BrokerIds& replicas);
 absl::Status CheckReplicationFactor(const BrokerSet& brokers, int32_t replication_factor);

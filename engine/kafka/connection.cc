@@ -5,7 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "controller/catalog.h"
+#include "controller/topic.h"
 #include "env/env.h"
 
 namespace inlog::internal::kafka {
@@ -176,7 +176,7 @@ absl::StatusOr<std::vector<PartitionDescription>> Connection::Partitions(
   const RdTopic handle(rd_kafka_topic_new(client(), topic.c_str(), nullptr));
   INLOG_ASSIGN_OR_RETURN(const RdMetadata metadata, Metadata(handle.get()));
   if (metadata->topic_cnt == 0 || metadata->topics->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-    return Error(Reason::kUnknownTopic, "unknown topic %s", Quoted(topic));
+    return NoSuchTopic(topic);
   const rd_kafka_metadata_topic_t& found = *metadata->topics;
   INLOG_RETURN_IF_ERROR(ToStatus(found.err, "look up topic " + topic));
   std::vector<PartitionDescription> partitions;
@@ -207,8 +207,7 @@ absl::Status Connection::CheckPartition(const TopicPartition& partition) const {
                          Partitions(partition.topic));
   if (partition.partition >= 0 && partition.partition < std::ssize(partitions))
     return absl::OkStatus();
-  return Error(Reason::kUnknownPartition, "topic %s has no partition %d; it has %d",
-               partition.topic, partition.partition, partitions.size());
+  return NoSuchPartition(partition.topic, partition.partition, std::ssize(partitions));
 }
 
 absl::StatusOr<std::vector<Offset>> Connection::Locate(std::span<const TopicPartition> partitions,

@@ -1,5 +1,6 @@
 #include "kafka/router.h"
 
+#include "controller/topic.h"
 #include "format/record_encoder.h"
 
 namespace inlog::internal::kafka {
@@ -37,8 +38,7 @@ absl::StatusOr<Outbox::Target> Router::Route(std::span<const Record> records) {
                               : partitioner_   ? partitioner_(record, topic.partitions)
                                                : PartitionForKey(*record.key, topic.partitions);
     if (partition < 0 || partition >= topic.partitions)
-      return Error(Reason::kUnknownPartition, "topic %s has no partition %d; it has %d", name,
-                   partition, topic.partitions);
+      return NoSuchPartition(name, partition, topic.partitions);
     if (chosen.value_or(partition) != partition)
       return Error(
           Reason::kInvalidArgument,

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "controller/catalog.h"
+#include "controller/topic.h"
 #include "kafka/requests.h"
 #include "metadata/topic_config.h"
 

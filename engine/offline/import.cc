@@ -276,7 +276,7 @@ absl::StatusOr<TransferReport> ImportPartition(const ImportOptions& options) {
   if (options.partition.partition < 0 || options.partition.partition == INT32_MAX)
     return Error(Reason::kInvalidArgument, "there can be no partition %d",
                  options.partition.partition);
-  INLOG_RETURN_IF_ERROR(CheckTopicSpec(SpecFor(options)));
+  INLOG_RETURN_IF_ERROR(ValidateTopicSpec(SpecFor(options)));
   INLOG_ASSIGN_OR_RETURN(Source source, Source::Open(options.source));
   INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine,
                          Engine::Open({.directory = options.directory}));

@@ -28,7 +28,7 @@ std::optional<TopicPartition> ParsePartitionName(const std::string& name) {
   const bool sound =
       absl::SimpleAtoi(name.substr(dash + 1), &partition.partition) &&
       partition.ToString() == name && partition.partition < INT32_MAX &&
-      CheckTopicSpec({.name = partition.topic, .partitions = partition.partition + 1}).ok();
+      ValidateTopicSpec({.name = partition.topic, .partitions = partition.partition + 1}).ok();
   return sound ? std::optional(partition) : std::nullopt;
 }
 

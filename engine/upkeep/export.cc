@@ -1,4 +1,4 @@
-#include "controller/catalog.h"
+#include "controller/topic.h"
 #include "env/files.h"
 #include "format/batch_filter.h"
 #include "log/file_names.h"
@@ -72,10 +72,8 @@ absl::StatusOr<TransferReport> Export(Work& work, const TopicPartition& partitio
     INLOG_ASSIGN_OR_RETURN(const Picture picture, work.take_picture());
     INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionPicture> all,
                            picture.Partitions(partition.topic));
-    if (partition.partition < 0 || partition.partition >= std::ssize(all)) {
-      return Topic(*FindRow(picture.rows, TopicRow{partition.topic}), {}, {})
-          .NoSuchPartition(partition.partition);
-    }
+    if (partition.partition < 0 || partition.partition >= std::ssize(all))
+      return NoSuchPartition(partition.topic, partition.partition, std::ssize(all));
     INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
                            Destination::Claim(*work.env.disk, directory, picture));
     INLOG_ASSIGN_OR_RETURN(std::optional<TransferReport> report,

@@ -1,6 +1,6 @@
 #include "view/picture.h"
 
-#include "controller/catalog.h"
+#include "controller/topic.h"
 #include "env/files.h"
 
 namespace inlog::internal {
@@ -79,7 +79,7 @@ std::vector<AbortedTransaction> Picture::AbortedFrom(const PartitionPicture& par
 absl::StatusOr<std::vector<PartitionPicture>> Picture::Partitions(std::string_view topic) const {
   std::vector<TopicRow> topics = AllRows<TopicRow>(rows);
   std::erase_if(topics, [&](const TopicRow& row) { return !topic.empty() && row.name != topic; });
-  if (topics.empty() && !topic.empty()) return Catalog().Find(topic).status();
+  if (topics.empty() && !topic.empty()) return NoSuchTopic(topic);
   std::ranges::sort(topics, {}, &TopicRow::name);
   const std::vector<BrokerDescription> brokers = Brokers();
   std::vector<PartitionPicture> partitions;
