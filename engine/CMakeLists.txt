@@ -91,6 +91,7 @@ add_library(inlog STATIC
   client/batch_writer.cc
   client/blocking_append.cc
   client/consumer.cc
+  client/contract.cc
   client/core.cc
   client/doorbell.cc
   client/feed.cc

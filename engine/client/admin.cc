@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "client/contract.h"
 #include "client/feed.h"
 #include "client/handles.h"
 
@@ -210,30 +211,6 @@ class EngineAdmin final : public Admin {
 };
 
 }  // namespace
-
-absl::StatusOr<Offset> PlanReset(
-    const OffsetReset& reset, const TopicPartition& partition, OffsetRange offsets,
-    std::optional<Offset> committed,
-    absl::FunctionRef<absl::StatusOr<std::optional<Offset>>()> offset_for_time) {
-  switch (reset.to) {
-    case OffsetReset::To::kEarliest:
-      return offsets.start;
-    case OffsetReset::To::kLatest:
-      return offsets.end;
-    case OffsetReset::To::kOffset:
-      return std::clamp(reset.offset, offsets.start, offsets.end);
-    case OffsetReset::To::kShift:
-      if (!committed)
-        return Error(Reason::kNoCommittedOffset, "%s has no committed offset to shift",
-                     partition.ToString());
-      return *committed +
-             std::clamp(reset.offset, offsets.start - *committed, offsets.end - *committed);
-    case OffsetReset::To::kTime:
-      break;
-  }
-  INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> found, offset_for_time());
-  return found.value_or(offsets.end);
-}
 
 std::unique_ptr<Admin> MakeAdmin(const Client& client) {
   return std::make_unique<EngineAdmin>(client);

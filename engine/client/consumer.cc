@@ -1,4 +1,5 @@
 #include "broker/signal_watcher.h"
+#include "client/contract.h"
 #include "client/fetcher.h"
 #include "client/handles.h"
 #include "client/membership.h"
@@ -67,9 +68,7 @@ class EngineConsumer final : public Consumer, public Tieable {
 
   absl::StatusOr<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback(kStepPoll));
-    if (membership_.session() == nullptr && fetcher_.empty()) {
-      return Error(Reason::kMisuse, "there is nothing to poll: Subscribe or Assign first");
-    }
+    if (membership_.session() == nullptr && fetcher_.empty()) return Misuse(kNothingToPoll);
     if (doorbell_->has_callback()) doorbell_->Disarm();
     RecordSink sink{
         .records_left = options_.max_poll_records,
@@ -151,10 +150,7 @@ class EngineConsumer final : public Consumer, public Tieable {
 
   absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
-    if (range.start < 0 || range.end < range.start) {
-      return Error(Reason::kInvalidArgument, "offsets %d up to %d are not a range", range.start,
-                   range.end);
-    }
+    INLOG_RETURN_IF_ERROR(CheckIsRange(range));
     Feed feed(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets(options_.isolation));
     INLOG_RETURN_IF_ERROR(feed.Seek(std::clamp(range.start, offsets.start, offsets.end)));
@@ -211,8 +207,7 @@ class EngineConsumer final : public Consumer, public Tieable {
   }
 
   absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie(const Core& core) override {
-    if (&core != &client_.core())
-      return Error(Reason::kMisuse, "a transaction takes only a consumer of its own cluster");
+    if (&core != &client_.core()) return Misuse(kForeignConsumer);
     INLOG_RETURN_IF_ERROR(CheckOpen());
     return membership_.Tie();
   }
@@ -228,7 +223,7 @@ class EngineConsumer final : public Consumer, public Tieable {
   // Every call starts here, and so sees the rewind of a transaction that was aborted.
   absl::Status CheckOpen() {
     membership_.RewindIfDue();
-    return closed_ ? Error(Reason::kClosed, "the consumer is closed") : absl::OkStatus();
+    return closed_ ? ConsumerClosed() : absl::OkStatus();
   }
 
   absl::Status Enter(std::string_view step) {
@@ -238,7 +233,7 @@ class EngineConsumer final : public Consumer, public Tieable {
 
   absl::Status EnterOutsideCallback(std::string_view step) {
     if (!membership_.in_callback()) return Enter(step);
-    return Error(Reason::kMisuse, "a rebalance callback cannot %s", step);
+    return InRebalanceCallback(step);
   }
 
   absl::StatusOr<Feed*> FindToSeek(const TopicPartition& partition) {
@@ -332,24 +327,6 @@ class EngineConsumer final : public Consumer, public Tieable {
 };
 
 }  // namespace
-
-absl::Status CheckConsumerOptions(const ConsumerOptions& options) {
-  const auto invalid = [](std::string_view what) {
-    return MakeError(Reason::kInvalidArgument, what);
-  };
-  if (!options.group.empty()) INLOG_RETURN_IF_ERROR(CheckGroupName(options.group));
-  if (options.group.empty() && (options.auto_commit || !options.instance_id.empty())) {
-    return invalid("auto_commit and instance_id need a group");
-  }
-  if (options.max_poll_records == 0 || options.max_poll_bytes == 0) {
-    return invalid("max_poll_records and max_poll_bytes must be at least 1");
-  }
-  if (options.max_poll_interval <= absl::ZeroDuration() ||
-      options.session_timeout < absl::ZeroDuration()) {
-    return invalid("max_poll_interval must be positive, and session_timeout not negative");
-  }
-  return options.assignor.assign ? absl::OkStatus() : invalid("the assignor has no function");
-}
 
 absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
                                                        ConsumerOptions options) {

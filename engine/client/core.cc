@@ -46,11 +46,4 @@ void RunCallback(Core& core, Scheduler& client, std::string_view what,
   if (ReasonOf(client.status()) != Reason::kKilled) core.reporter.RunCallback(what, callback);
 }
 
-absl::Status CheckGroupName(std::string_view name) {
-  constexpr size_t kBytesMax = 255;
-  if (!name.empty() && name.size() <= kBytesMax) return absl::OkStatus();
-  return Error(Reason::kInvalidArgument, "a group's name must have 1 to %d bytes, not %d",
-               kBytesMax, name.size());
-}
-
 }  // namespace inlog::internal

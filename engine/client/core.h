@@ -99,6 +99,4 @@ class Client {
 void RunCallback(Core& core, Scheduler& client, std::string_view what,
                  absl::FunctionRef<void()> callback);
 
-absl::Status CheckGroupName(std::string_view name);
-
 }  // namespace inlog::internal

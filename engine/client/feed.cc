@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/healing.h"
+#include "client/contract.h"
 #include "log/lookup.h"
 
 namespace inlog::internal {
@@ -34,10 +35,7 @@ absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, 
 absl::Status CheckOffset(const Partition& partition, Offset offset) {
   INLOG_RETURN_IF_ERROR(partition.status());
   INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition.offsets());
-  if (offset >= offsets.start && offset <= offsets.end) return absl::OkStatus();
-  return Error(Reason::kOffsetOutOfRange,
-               "offset %d is out of range: %s starts at %d and ends at %d", offset,
-               partition.name().ToString(), offsets.start, offsets.end);
+  return CheckInRange(partition.name(), offsets, offset);
 }
 
 Feed::Feed(std::shared_ptr<Partition> partition, std::optional<Position> committed,
@@ -54,8 +52,7 @@ Feed::Feed(std::shared_ptr<Partition> partition, std::optional<Position> committ
 
 absl::Status Feed::NoPosition() const {
   INLOG_RETURN_IF_ERROR(partition_->leader().status());
-  return Error(Reason::kNoCommittedOffset, "%s has no committed offset to start from; seek first",
-               name().ToString());
+  return NowhereToStart(name());
 }
 
 absl::Status Feed::LostTail(Offset shared_end, Offset offset) const {
@@ -111,11 +108,7 @@ absl::Status Feed::FollowLeader() {
   }
   if (offset < offsets.start) {
     partition_->world().env.RarePath("consumer overtaken");
-    const OffsetRange lost{offset, offsets.start};
-    notice_ = WithUnreadableRange(
-        Error(Reason::kOffsetOutOfRange, "%s: offsets %d to %d were deleted before they were read",
-              name().ToString(), lost.start, lost.end - 1),
-        name(), lost);
+    notice_ = DeletedUnread(name(), {offset, offsets.start});
     offset = offsets.start;
   }
   generation_ = generation;

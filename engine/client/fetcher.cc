@@ -1,5 +1,7 @@
 #include "client/fetcher.h"
 
+#include "client/contract.h"
+
 namespace inlog::internal {
 
 // The alarms that have gone off.
@@ -63,8 +65,7 @@ std::vector<TopicPartition> Fetcher::names() const {
 absl::StatusOr<Fetcher::Slot*> Fetcher::FindSlot(const TopicPartition& name) {
   const auto found = slots_.find(name);
   if (found != slots_.end()) return &found->second;
-  return Error(Reason::kNotAssigned, "this consumer does not hold the partition %s",
-               Quoted(name.ToString()));
+  return NotHeld(name);
 }
 
 absl::StatusOr<Feed*> Fetcher::Find(const TopicPartition& name) {

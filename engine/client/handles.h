@@ -13,13 +13,6 @@ absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
                                                        ConsumerOptions options);
 std::unique_ptr<Admin> MakeAdmin(const Client& client);
 
-// These two are the same on any cluster.
-absl::Status CheckConsumerOptions(const ConsumerOptions& options);
-absl::StatusOr<Offset> PlanReset(
-    const OffsetReset& reset, const TopicPartition& partition, OffsetRange offsets,
-    std::optional<Offset> committed,
-    absl::FunctionRef<absl::StatusOr<std::optional<Offset>>()> offset_for_time);
-
 // Refuses further Sends, and waits for the outcome of the rest. Returns a failure that nobody has
 // heard of.
 absl::Status DrainProducers(Core& core);

@@ -3,27 +3,13 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
+#include "client/contract.h"
 
 namespace inlog::internal {
 
-absl::Status Membership::CheckGroup() const {
-  if (!options_.group.empty()) return absl::OkStatus();
-  return Error(Reason::kMisuse,
-               "subscribing and committing need a group: set ConsumerOptions::group");
-}
-
-absl::Status Membership::CheckOwnCommit() const {
-  if (!tie_->in_transaction) return CheckGroup();
-  return Error(
-      Reason::kMisuse,
-      "the consumer is in a transaction, which commits its offsets; use CommitTransaction");
-}
-
 absl::Status Membership::Subscribe(Subscription subscription, RebalanceCallbacks callbacks) {
-  INLOG_RETURN_IF_ERROR(CheckGroup());
-  if (session_ == nullptr && !fetcher_.empty()) {
-    return Error(Reason::kMisuse, "a consumer cannot both Assign and Subscribe; Unsubscribe first");
-  }
+  INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
+  if (session_ == nullptr && !fetcher_.empty()) return Misuse(kSubscribeAfterAssign);
   for (const std::string& topic : subscription.topics()) {
     INLOG_RETURN_IF_ERROR(client_.FindOrCreateTopic(topic).status());
   }
@@ -65,9 +51,7 @@ absl::Status Membership::Join() {
 }
 
 absl::Status Membership::Assign(const std::vector<TopicPartition>& names) {
-  if (session_ != nullptr) {
-    return Error(Reason::kMisuse, "a consumer cannot both Subscribe and Assign; Unsubscribe first");
-  }
+  if (session_ != nullptr) return Misuse(kAssignAfterSubscribe);
   std::map<TopicPartition, std::shared_ptr<Partition>> wanted;
   for (const TopicPartition& name : names) {
     INLOG_ASSIGN_OR_RETURN(wanted[name], client_.catalog().Find(name));
@@ -246,7 +230,7 @@ absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
 }
 
 absl::Status Membership::Commit(std::vector<PartitionCommit> commits) {
-  INLOG_RETURN_IF_ERROR(CheckOwnCommit());
+  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, tie_->in_transaction));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
   NoteCommitted(commits);
   INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
@@ -260,7 +244,7 @@ absl::Status Membership::Commit(std::vector<PartitionCommit> commits) {
 }
 
 absl::Status Membership::CommitAsync(std::vector<PartitionCommit> commits, DoneCallback done) {
-  INLOG_RETURN_IF_ERROR(CheckOwnCommit());
+  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, tie_->in_transaction));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
   NoteCommitted(commits);
   committed_async_ = true;
@@ -289,10 +273,8 @@ void Membership::AutoCommit(const std::vector<TopicPartition>& names) {
 }
 
 absl::StatusOr<std::shared_ptr<ConsumerTie>> Membership::Tie() {
-  INLOG_RETURN_IF_ERROR(CheckGroup());
-  if (!options_.auto_commit) return tie_;
-  return Error(Reason::kMisuse,
-               "a consumer with auto_commit cannot take part in a transaction; turn that off");
+  INLOG_RETURN_IF_ERROR(CheckMayJoinTransaction(options_));
+  return tie_;
 }
 
 absl::StatusOr<GroupCommit> Membership::OfferToTransaction(
@@ -305,8 +287,7 @@ absl::StatusOr<GroupCommit> Membership::OfferToTransaction(
   if (!dropped_midway_)
     return GroupCommit{options_.group, session_, commits ? *commits : Positions(fetcher_.names())};
   client_.core().env.RarePath("transaction lost a partition");
-  return Error(Reason::kNotAssigned, "cannot commit: the consumer lost %s with records uncommitted",
-               dropped_midway_->ToString());
+  return LostMidway(*dropped_midway_);
 }
 
 void Membership::NoteCommitted(const std::vector<PartitionCommit>& commits) {

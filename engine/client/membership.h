@@ -66,8 +66,6 @@ class Membership {
   void Revoke(const std::vector<TopicPartition>& names);
   void AutoCommit(const std::vector<TopicPartition>& names);
   void Call(const RebalanceCallbacks::Callback& callback, const std::vector<TopicPartition>& names);
-  absl::Status CheckGroup() const;
-  absl::Status CheckOwnCommit() const;
 
   const Client& client_;
   const ConsumerOptions& options_;

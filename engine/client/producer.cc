@@ -1,4 +1,5 @@
 #include "client/blocking_append.h"
+#include "client/contract.h"
 #include "client/handles.h"
 #include "client/router.h"
 #include "client/send_queue.h"
@@ -55,28 +56,24 @@ class EngineProducer final : public Producer {
   }
 
   absl::Status BeginTransaction() override {
-    return transactor_ == nullptr ? NotTransactional() : transactor_->Begin(nullptr);
+    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Begin(nullptr);
   }
   absl::Status BeginTransaction(Consumer& consumer) override {
-    return transactor_ == nullptr ? NotTransactional() : transactor_->Begin(&consumer);
+    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Begin(&consumer);
   }
   absl::Status AddOffsets(Consumer& consumer,
                           std::optional<std::vector<CommittedOffset>> offsets) override {
-    return transactor_ == nullptr ? NotTransactional()
+    return transactor_ == nullptr ? Misuse(kNotTransactional)
                                   : transactor_->AddOffsets(consumer, std::move(offsets));
   }
   absl::Status CommitTransaction() override {
-    return transactor_ == nullptr ? NotTransactional() : transactor_->Commit();
+    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Commit();
   }
   absl::Status AbortTransaction() override {
-    return transactor_ == nullptr ? NotTransactional() : transactor_->Abort();
+    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Abort();
   }
 
  private:
-  static absl::Status NotTransactional() {
-    return Error(Reason::kMisuse, "transactions need ProducerOptions::transactional_id to be set");
-  }
-
   // Passes on the outcome of a write, which a transaction must hear of if it is a failure.
   absl::Status Checked(absl::Status written) {
     return written.ok() || transactor_ == nullptr ? std::move(written)
@@ -178,13 +175,7 @@ class EngineProducer final : public Producer {
 absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
                                                        ProducerOptions options) {
   INLOG_RETURN_IF_ERROR(client.Enter("new producer"));
-  if (options.buffer_bytes == 0 || options.batch_bytes == 0 ||
-      options.batch_bytes > kBatchBytesMax) {
-    return Error(Reason::kInvalidArgument,
-                 "buffer_bytes must be at least 1, and batch_bytes from 1 to %d", kBatchBytesMax);
-  }
-  if (options.compression > Compression::kZstd)
-    return Error(Reason::kInvalidArgument, "the compression is not a known codec");
+  INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
   Core& core = client.core();
   auto queue = std::make_shared<SendQueue>(core, client.shared_runtime(), options);
   std::unique_ptr<Transactor> transactor;

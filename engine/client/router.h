@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "client/contract.h"
 #include "client/core.h"
 #include "format/record_encoder.h"
 #include "inlog/producer.h"
@@ -58,7 +59,7 @@ class Router {
 
 inline absl::StatusOr<const std::shared_ptr<Partition>*> Router::Route(
     std::span<const Record> records, ProducerLock* lock) {
-  if (records.empty()) return Error(Reason::kInvalidArgument, "a batch needs at least one record");
+  if (records.empty()) return NoRecords();
   TopicRoute* route = last_;
   if (route == nullptr || route->topic->row.name != records.front().topic ||
       route->topic->outdated.load(std::memory_order_acquire)) [[unlikely]] {
@@ -88,10 +89,8 @@ inline absl::StatusOr<std::optional<int32_t>> Router::Choose(std::span<const Rec
   std::optional<int32_t> chosen;
   for (const Record& record : records) {
     const bool same_view = record.topic.data() == name.data() && record.topic.size() == name.size();
-    if (!same_view && record.topic != name) [[unlikely]] {
-      return Error(Reason::kInvalidArgument, "a batch must go to one topic, not to both %s and %s",
-                   Quoted(name), Quoted(record.topic));
-    }
+    if (!same_view && record.topic != name) [[unlikely]]
+      return TwoTopics(name, record.topic);
     const size_t payload_bytes = PayloadSize(record);
     INLOG_RETURN_IF_ERROR(Check(record, payload_bytes, topic));
     bytes += payload_bytes;
@@ -108,12 +107,8 @@ inline absl::StatusOr<std::optional<int32_t>> Router::Choose(std::span<const Rec
     }
     if (partition < 0 || partition >= partitions) [[unlikely]]
       return NoSuchPartition(topic.row.name, partition, partitions);
-    if (chosen.value_or(partition) != partition) [[unlikely]] {
-      return Error(
-          Reason::kInvalidArgument,
-          "a batch must go to one partition, but its records point to both %d and %d of %s",
-          *chosen, partition, topic.row.name);
-    }
+    if (chosen.value_or(partition) != partition) [[unlikely]]
+      return TwoPartitions(topic.row.name, *chosen, partition);
     chosen = partition;
   }
   return chosen;
@@ -129,10 +124,8 @@ inline absl::Status Router::Check(const Record& record, size_t payload_bytes, co
     return Error(Reason::kInvalidArgument, "topic %s is compacted, so a record needs a key",
                  topic.row.name);
   }
-  if (record.timestamp_ms.value_or(0) < 0) [[unlikely]] {
-    return Error(Reason::kInvalidArgument, "a record's timestamp cannot be negative: %d",
-                 *record.timestamp_ms);
-  }
+  if (record.timestamp_ms.value_or(0) < 0) [[unlikely]]
+    return NegativeTimestamp(*record.timestamp_ms);
   // Empty headers add nothing to the payload, but they do to the batch.
   if (record.headers.size() > kBatchBytesMax / 64) [[unlikely]] {
     return Error(Reason::kRecordTooLarge, "a record has %d headers; the limit is %d",

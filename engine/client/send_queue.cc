@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "client/contract.h"
+
 namespace inlog::internal {
 namespace {
 
@@ -325,18 +327,14 @@ void SendQueue::AnswerFlushesLocked() {
 absl::Status SendQueue::Flush(absl::Duration timeout) {
   ProducerLock lock(mutex_);
   const uint64_t last_id = CloseAllLocked();
-  if (core_.delivery.IsCurrentThread()) {
-    return Error(Reason::kMisuse,
-                 "a callback cannot Flush, which waits for callbacks; use FlushAsync");
-  }
+  if (core_.delivery.IsCurrentThread()) return Misuse(kFlushInCallback);
   const absl::Status waited =
       Await(*runtime_, runtime_->Now() + timeout, lock, [&] { return FinishedLocked(last_id); });
   // A killed client's batches finish without their callbacks.
   if (ReasonOf(runtime_->status()) == Reason::kKilled) return WithMayBeWritten(runtime_->status());
   if (waited.ok()) return failures_.Take(ThisThread());
   if (!absl::IsDeadlineExceeded(waited)) return WithMayBeWritten(waited);
-  return WithMayBeWritten(Error(Reason::kTimedOut, "some Sends were still unacknowledged after %s",
-                                absl::FormatDuration(timeout)));
+  return FlushTimedOut(timeout);
 }
 
 absl::Status SendQueue::FlushAsync(DoneCallback done) {

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "client/blocking_append.h"
+#include "client/contract.h"
 #include "client/membership.h"
 
 namespace inlog::internal {
@@ -57,14 +58,6 @@ std::vector<LiveTransaction::Participant> UnsyncedInputs(const GroupCommit& offs
 absl::StatusOr<std::unique_ptr<Transactor>> Transactor::Make(const Client& client,
                                                              const ProducerOptions& options,
                                                              std::shared_ptr<SendQueue> queue) {
-  constexpr size_t kIdBytesMax = 255;
-  if (options.transactional_id.size() > kIdBytesMax) {
-    return Error(Reason::kInvalidArgument, "a transactional id has %d bytes; the limit is %d",
-                 options.transactional_id.size(), kIdBytesMax);
-  }
-  if (options.acks != Acks::kAll || options.transaction_timeout <= absl::ZeroDuration())
-    return Error(Reason::kInvalidArgument,
-                 "transactions need Acks::kAll and a positive transaction_timeout");
   INLOG_ASSIGN_OR_RETURN(
       std::shared_ptr<Tenure> tenure,
       client.core().transactions.Claim(options.transactional_id, client.runtime()));
@@ -90,13 +83,12 @@ Transactor::~Transactor() {
 
 absl::Status Transactor::NoneOpen() const {
   if (tenure_->fenced) return Fenced(*tenure_);
-  return Error(Reason::kMisuse, "no transaction is open; call BeginTransaction first");
+  return Misuse(kNoTransaction);
 }
 
 absl::StatusOr<std::shared_ptr<ConsumerTie>> Transactor::TieTo(Consumer& consumer) const {
   auto* const tieable = dynamic_cast<Tieable*>(&consumer);
-  if (tieable == nullptr)
-    return Error(Reason::kMisuse, "a transaction takes only a consumer of its own cluster");
+  if (tieable == nullptr) return Misuse(kForeignConsumer);
   INLOG_ASSIGN_OR_RETURN(std::shared_ptr<ConsumerTie> tie, tieable->Tie(client_.core()));
   if (tie_ != nullptr && tie != tie_)
     return Error(Reason::kMisuse, "a transaction takes the offsets of only one consumer");
@@ -110,8 +102,7 @@ absl::Status Transactor::Begin(Consumer* consumer) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
   // Its last commit may have been cut short, and left the transaction in hand.
   if (client_.killed()) return client_.runtime().status();
-  if (open_ != nullptr && !tenure_->fenced)
-    return Error(Reason::kMisuse, "a transaction is already open; commit or abort it first");
+  if (open_ != nullptr && !tenure_->fenced) return Misuse(kTransactionOpen);
   if (open_ != nullptr) Finish();
   std::shared_ptr<ConsumerTie> tie;
   if (consumer != nullptr) {
@@ -211,9 +202,7 @@ absl::Status Transactor::Decide() {
 }
 
 absl::Status Transactor::Commit() {
-  if (client_.core().delivery.IsCurrentThread())
-    return Error(Reason::kMisuse,
-                 "a callback cannot commit a transaction, which waits for callbacks");
+  if (client_.core().delivery.IsCurrentThread()) return Misuse(kCommitInCallback);
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
   if (open_ == nullptr && unanswered_ == nullptr) return NoneOpen();
   const Handle transaction = open_ != nullptr ? open_ : unanswered_;

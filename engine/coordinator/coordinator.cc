@@ -323,8 +323,7 @@ absl::Status Coordinator::CheckEmptyLocked(const std::string& name) const {
       std::ranges::any_of(shown_.at(name).members, &MemberDescription::present);
   if (!shown_present && (found == groups_.end() || found->second->AnyPresent() == nullptr))
     return absl::OkStatus();
-  return Error(Reason::kGroupNotEmpty,
-               "group %s has active members, so only they can change its offsets", Quoted(name));
+  return GroupIsActive(name);
 }
 
 absl::Status Coordinator::DeleteGroup(const std::string& name, CommitDone done) {
@@ -347,6 +346,11 @@ void Coordinator::ShowGroups(std::map<std::string, GroupDescription> groups) {
 absl::Status UnknownGroup(std::string_view name) {
   return Error(Reason::kUnknownGroup, "unknown group %s: it has no members and no offsets",
                Quoted(name));
+}
+
+absl::Status GroupIsActive(std::string_view name) {
+  return Error(Reason::kGroupNotEmpty,
+               "group %s has active members, so only they can change its offsets", Quoted(name));
 }
 
 }  // namespace inlog::internal

@@ -22,6 +22,8 @@ struct PartitionCommit {
 using CommitDone = std::function<void(const absl::Status&)>;
 
 absl::Status UnknownGroup(std::string_view name);
+// For a change to its offsets by one who is not a member.
+absl::Status GroupIsActive(std::string_view name);
 
 // Safe to call from any thread. Nothing but Start and Close waits; the calls that change a group
 // run its assignor on the caller's thread, with no lock held.

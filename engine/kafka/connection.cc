@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "client/contract.h"
 #include "controller/topic.h"
 #include "env/env.h"
 
@@ -252,10 +253,7 @@ absl::StatusOr<OffsetRange> Connection::Offsets(const TopicPartition& partition,
 absl::Status Connection::CheckOffset(const TopicPartition& partition, Offset offset) const {
   INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets,
                          Offsets(partition, Isolation::kReadUncommitted));
-  if (offset >= offsets.start && offset <= offsets.end) return absl::OkStatus();
-  return Error(Reason::kOffsetOutOfRange,
-               "offset %d is out of range: %s starts at %d and ends at %d", offset,
-               partition.ToString(), offsets.start, offsets.end);
+  return CheckInRange(partition, offsets, offset);
 }
 
 absl::Status Connection::Until(std::string_view what,

@@ -1,4 +1,5 @@
-#include "client/handles.h"
+#include "client/contract.h"
+#include "coordinator/subscription.h"
 #include "kafka/doorbell.h"
 #include "kafka/handles.h"
 #include "kafka/membership.h"
@@ -44,8 +45,7 @@ class KafkaConsumer final : public Consumer, public Tieable {
 
   absl::StatusOr<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("poll"));
-    if (!membership_.subscribed() && membership_.feeds().empty())
-      return Error(Reason::kMisuse, "there is nothing to poll: Subscribe or Assign first");
+    if (!membership_.subscribed() && membership_.feeds().empty()) return Misuse(kNothingToPoll);
     Delivery delivery{options_.max_poll_records,
                       static_cast<int64_t>(std::min<size_t>(options_.max_poll_bytes, INT64_MAX))};
     Scheduler& scheduler = connection_->scheduler();
@@ -103,8 +103,7 @@ class KafkaConsumer final : public Consumer, public Tieable {
   absl::StatusOr<Position> GetPosition(const TopicPartition& partition) override {
     INLOG_ASSIGN_OR_RETURN(const Feed* feed, Find(partition));
     if (feed->position()) return Position{.offset = *feed->position()};
-    return Error(Reason::kNoCommittedOffset, "%s has no committed offset to start from; seek first",
-                 partition.ToString());
+    return NowhereToStart(partition);
   }
 
   absl::StatusOr<int64_t> Lag(const TopicPartition& partition) override {
@@ -138,9 +137,7 @@ class KafkaConsumer final : public Consumer, public Tieable {
 
   absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
-    if (range.start < 0 || range.end < range.start)
-      return Error(Reason::kInvalidArgument, "offsets %d up to %d are not a range", range.start,
-                   range.end);
+    INLOG_RETURN_IF_ERROR(CheckIsRange(range));
     range = {std::max(range.start, offsets.start), std::min(range.end, offsets.end)};
     if (range.start >= range.end) return Records();
     const ConsumerOptions options{.start_from = StartFrom::kNowhere,
@@ -193,28 +190,22 @@ class KafkaConsumer final : public Consumer, public Tieable {
   }
 
   absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie(const Connection& connection) override {
-    if (&connection != connection_.get())
-      return Error(Reason::kMisuse, "a transaction takes only a consumer of its own cluster");
+    if (&connection != connection_.get()) return Misuse(kForeignConsumer);
     INLOG_RETURN_IF_ERROR(Enter());
     return membership_.Tie();
   }
 
  private:
-  absl::Status Enter() {
-    return closed_ ? Error(Reason::kClosed, "the consumer is closed") : membership_.RewindIfDue();
-  }
+  absl::Status Enter() { return closed_ ? ConsumerClosed() : membership_.RewindIfDue(); }
   absl::Status EnterOutsideCallback(std::string_view step) {
-    return membership_.in_callback()
-               ? Error(Reason::kMisuse, "a rebalance callback cannot %s", step)
-               : Enter();
+    return membership_.in_callback() ? InRebalanceCallback(step) : Enter();
   }
 
   absl::StatusOr<Feed*> Find(const TopicPartition& partition) {
     INLOG_RETURN_IF_ERROR(Enter());
     const auto found = membership_.feeds().find(partition);
     if (found != membership_.feeds().end()) return &found->second;
-    return Error(Reason::kNotAssigned, "this consumer does not hold the partition %s",
-                 Quoted(partition.ToString()));
+    return NotHeld(partition);
   }
 
   absl::Status SeekTo(const TopicPartition& partition, Offset OffsetRange::* end) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "client/contract.h"
 #include "format/wire.h"
 
 namespace inlog::internal::kafka {
@@ -83,25 +84,20 @@ void Feed::NoteJump(Offset offset, rd_kafka_t* client) {
   rd_kafka_get_watermark_offsets(client, name_.topic.c_str(), name_.partition, &start, &end);
   if (!notice_.ok() || (offset > next_ && start <= next_)) return;
   before_notice_ = arrived_.size() - taken_;
-  const OffsetRange lost =
-      offset > next_ ? OffsetRange{next_, std::min(start, offset)} : OffsetRange{offset, next_};
-  notice_ = WithUnreadableRange(
-      offset > next_ ? Error(Reason::kOffsetOutOfRange,
-                             "%s: offsets %d to %d were deleted before they were read",
-                             name_.ToString(), lost.start, lost.end - 1)
-                     : Error(Reason::kStalePosition,
-                             "%s no longer reaches offset %d, and is read again from %d",
-                             name_.ToString(), next_, offset),
-      name_, lost);
+  if (offset > next_) {
+    notice_ = DeletedUnread(name_, {next_, std::min(start, offset)});
+  } else {
+    notice_ = WithUnreadableRange(
+        Error(Reason::kStalePosition, "%s no longer reaches offset %d, and is read again from %d",
+              name_.ToString(), next_, offset),
+        name_, {offset, next_});
+  }
 }
 
 absl::Status Feed::Read(Delivery& delivery) {
   if (!position_) {
     if (!delivery.views.empty()) return absl::OkStatus();
-    return WithPartition(
-        Error(Reason::kNoCommittedOffset, "%s has no committed offset to start from; seek first",
-              name_.ToString()),
-        name_);
+    return WithPartition(NowhereToStart(name_), name_);
   }
   std::span<const RecordView> ready = std::span(arrived_).subspan(taken_);
   if (!notice_.ok()) ready = ready.first(before_notice_);

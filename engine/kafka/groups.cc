@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "client/handles.h"
+#include "client/contract.h"
+#include "coordinator/coordinator.h"
 #include "kafka/requests.h"
 
 namespace inlog::internal::kafka {
@@ -126,9 +127,7 @@ absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(Connection& connection
                                                           const std::string& group,
                                                           const OffsetReset& reset) {
   INLOG_ASSIGN_OR_RETURN(const GroupDescription description, DescribeMembers(connection, group));
-  if (!description.members.empty())
-    return Error(Reason::kGroupNotEmpty,
-                 "group %s has active members, so only they can change its offsets", Quoted(group));
+  if (!description.members.empty()) return GroupIsActive(group);
   INLOG_ASSIGN_OR_RETURN(std::vector<TopicPartition> names, connection.PartitionNames(reset.topic));
   if (!reset.partitions.empty()) names.clear();
   for (const int32_t partition : reset.partitions) names.push_back({reset.topic, partition});

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "client/contract.h"
 
 namespace inlog::internal::kafka {
 namespace {
@@ -116,9 +117,8 @@ Membership::Names Membership::names() const {
 absl::Status Membership::Subscribe(const std::vector<std::string>& wanted,
                                    const std::vector<std::string>& topics,
                                    RebalanceCallbacks callbacks) {
-  INLOG_RETURN_IF_ERROR(CheckGroup());
-  if (!subscribed_ && !feeds_.empty())
-    return Error(Reason::kMisuse, "a consumer cannot both Assign and Subscribe; Unsubscribe first");
+  INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
+  if (!subscribed_ && !feeds_.empty()) return Misuse(kSubscribeAfterAssign);
   for (const std::string& topic : topics) {
     INLOG_ASSIGN_OR_RETURN(const Names partitions, connection_.PartitionNames(topic));
     if (options_.start_from != StartFrom::kLatest) continue;
@@ -139,8 +139,7 @@ absl::Status Membership::Subscribe(const std::vector<std::string>& wanted,
 }
 
 absl::Status Membership::Assign(Names partitions) {
-  if (subscribed_)
-    return Error(Reason::kMisuse, "a consumer cannot both Subscribe and Assign; Unsubscribe first");
+  if (subscribed_) return Misuse(kAssignAfterSubscribe);
   std::ranges::sort(partitions);
   partitions.erase(std::unique(partitions.begin(), partitions.end()), partitions.end());
   for (size_t i = 0; i < partitions.size(); ++i) {

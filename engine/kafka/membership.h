@@ -59,7 +59,6 @@ class Membership {
   absl::Status RewindIfDue();
 
  private:
-  absl::Status CheckGroup() const;
   absl::StatusOr<std::vector<CommittedOffset>> Resolve(
       const std::optional<std::vector<CommittedOffset>>& offsets);
   void AwaitCommits();

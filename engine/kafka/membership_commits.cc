@@ -1,13 +1,9 @@
 // A consumer's offsets, committed by itself or by a transaction.
+#include "client/contract.h"
+#include "coordinator/coordinator.h"
 #include "kafka/membership.h"
 
 namespace inlog::internal::kafka {
-
-absl::Status Membership::CheckGroup() const {
-  if (!options_.group.empty()) return absl::OkStatus();
-  return Error(Reason::kMisuse,
-               "subscribing and committing need a group: set ConsumerOptions::group");
-}
 
 absl::StatusOr<std::vector<CommittedOffset>> Membership::Committed(const Names& partitions) {
   std::vector<CommittedOffset> offsets;
@@ -55,11 +51,7 @@ absl::StatusOr<std::vector<CommittedOffset>> Membership::Resolve(
 
 absl::Status Membership::Commit(const std::optional<std::vector<CommittedOffset>>& offsets,
                                 std::optional<DoneCallback> done) {
-  INLOG_RETURN_IF_ERROR(CheckGroup());
-  if (tie_->in_transaction)
-    return Error(
-        Reason::kMisuse,
-        "the consumer is in a transaction, which commits its offsets; use CommitTransaction");
+  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, tie_->in_transaction));
   INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> resolved, Resolve(offsets));
   NoteCommitted(resolved);
   const auto commit = [this, resolved, member = subscribed_] {
@@ -68,9 +60,7 @@ absl::Status Membership::Commit(const std::optional<std::vector<CommittedOffset>
         ToStatus(rd_kafka_commit(client(), ToList(resolved).get(), /*async=*/0), "commit");
     if (member || ReasonOf(status) != Reason::kNotAssigned)
       return WithMayBeWritten(status, ReasonOf(status) == Reason::kTimedOut);
-    return Error(Reason::kGroupNotEmpty,
-                 "group %s has active members, so only they can change its offsets",
-                 Quoted(options_.group));
+    return GroupIsActive(options_.group);
   };
   if (!done) {
     AwaitCommits();
@@ -87,17 +77,14 @@ absl::Status Membership::Commit(const std::optional<std::vector<CommittedOffset>
 void Membership::AwaitCommits() { committer_.reset(); }
 
 absl::StatusOr<std::shared_ptr<ConsumerTie>> Membership::Tie() {
-  INLOG_RETURN_IF_ERROR(CheckGroup());
-  if (!options_.auto_commit) return tie_;
-  return Error(Reason::kMisuse,
-               "a consumer with auto_commit cannot take part in a transaction; turn that off");
+  INLOG_RETURN_IF_ERROR(CheckMayJoinTransaction(options_));
+  return tie_;
 }
 
 absl::StatusOr<std::vector<CommittedOffset>> Membership::OfferToTransaction(
     const std::optional<std::vector<CommittedOffset>>& offsets) {
   if (!dropped_midway_) return Resolve(offsets);
-  return Error(Reason::kNotAssigned, "cannot commit: the consumer lost %s with records uncommitted",
-               dropped_midway_->ToString());
+  return LostMidway(*dropped_midway_);
 }
 
 void Membership::NoteCommitted(const std::vector<CommittedOffset>& offsets) {

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "client/contract.h"
+
 namespace inlog::internal::kafka {
 namespace {
 
@@ -197,9 +199,7 @@ void Outbox::FlushAsync(DoneCallback done) {
 }
 
 absl::Status Outbox::Flush(absl::Duration timeout) {
-  if (connection_->on_delivery_thread())
-    return Error(Reason::kMisuse,
-                 "a callback cannot Flush, which waits for callbacks; use FlushAsync");
+  if (connection_->on_delivery_thread()) return Misuse(kFlushInCallback);
   std::unique_lock lock(mutex_);
   rounds_.emplace_back();
   const uint64_t next = first_round_ + rounds_.size() - 1;
@@ -211,8 +211,7 @@ absl::Status Outbox::Flush(absl::Duration timeout) {
   });
   lock.lock();
   if (waited.ok()) return std::exchange(unflushed_failure_, {});
-  return WithMayBeWritten(Error(Reason::kTimedOut, "some Sends were still unacknowledged after %s",
-                                absl::FormatDuration(timeout)));
+  return FlushTimedOut(timeout);
 }
 
 absl::Status Outbox::TakeFailure() {

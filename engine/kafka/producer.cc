@@ -1,6 +1,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "client/contract.h"
 #include "format/record_encoder.h"
 #include "kafka/handles.h"
 #include "kafka/router.h"
@@ -87,27 +88,24 @@ class KafkaProducer final : public Producer {
   }
 
   absl::Status BeginTransaction() override {
-    return transactor_ ? transactor_->Begin(nullptr) : NotTransactional();
+    return transactor_ ? transactor_->Begin(nullptr) : Misuse(kNotTransactional);
   }
   absl::Status BeginTransaction(Consumer& consumer) override {
-    return transactor_ ? transactor_->Begin(&consumer) : NotTransactional();
+    return transactor_ ? transactor_->Begin(&consumer) : Misuse(kNotTransactional);
   }
   absl::Status AddOffsets(Consumer& consumer,
                           std::optional<std::vector<CommittedOffset>> offsets) override {
-    return transactor_ ? transactor_->AddOffsets(consumer, std::move(offsets)) : NotTransactional();
+    return transactor_ ? transactor_->AddOffsets(consumer, std::move(offsets))
+                       : Misuse(kNotTransactional);
   }
   absl::Status CommitTransaction() override {
-    return transactor_ ? transactor_->Commit() : NotTransactional();
+    return transactor_ ? transactor_->Commit() : Misuse(kNotTransactional);
   }
   absl::Status AbortTransaction() override {
-    return transactor_ ? transactor_->Abort() : NotTransactional();
+    return transactor_ ? transactor_->Abort() : Misuse(kNotTransactional);
   }
 
  private:
-  static absl::Status NotTransactional() {
-    return Error(Reason::kMisuse, "transactions need ProducerOptions::transactional_id to be set");
-  }
-
   absl::StatusOr<Outbox::Target> Route(std::span<const Record> records) {
     // It would wait for ever for room.
     for (const Record& record : records) {
@@ -166,15 +164,11 @@ class KafkaProducer final : public Producer {
 
 absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(
     const std::shared_ptr<Connection>& connection, const ProducerOptions& options) {
-  if (options.compression > Compression::kZstd)
-    return Error(Reason::kInvalidArgument, "the compression is not a known codec");
-  const bool transactional = !options.transactional_id.empty();
-  if (transactional && options.acks != Acks::kAll)
-    return Error(Reason::kInvalidArgument, "transactions need Acks::kAll");
+  INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Outbox> outbox,
                          Outbox::Open(connection, options, SettingsFor(options)));
   auto producer = std::make_unique<KafkaProducer>(connection, options, outbox);
-  if (!transactional) return producer;
+  if (options.transactional_id.empty()) return producer;
   const RdError error(rd_kafka_init_transactions(outbox->client(), connection->timeout_ms()));
   INLOG_RETURN_IF_ERROR(connection->Explain(ToStatus(error.get(), "claim the transactional id")));
   return producer;

@@ -1,5 +1,6 @@
 #include "kafka/router.h"
 
+#include "client/contract.h"
 #include "controller/topic.h"
 #include "format/record_encoder.h"
 
@@ -13,16 +14,12 @@ constexpr int64_t kRefreshMs = 60'000;
 }  // namespace
 
 absl::StatusOr<Outbox::Target> Router::Route(std::span<const Record> records) {
-  if (records.empty()) return Error(Reason::kInvalidArgument, "a batch needs at least one record");
+  if (records.empty()) return NoRecords();
   const std::string_view name = records.front().topic;
   size_t bytes = 0;
   for (const Record& record : records) {
-    if (record.topic != name)
-      return Error(Reason::kInvalidArgument, "a batch must go to one topic, not to both %s and %s",
-                   Quoted(name), Quoted(record.topic));
-    if (record.timestamp_ms.value_or(1) < 0)
-      return Error(Reason::kInvalidArgument, "a record's timestamp cannot be negative: %d",
-                   *record.timestamp_ms);
+    if (record.topic != name) return TwoTopics(name, record.topic);
+    if (record.timestamp_ms.value_or(1) < 0) return NegativeTimestamp(*record.timestamp_ms);
     if (record.timestamp_ms == 0)
       return Unsupported("a timestamp of 0, which librdkafka takes for the present,");
     bytes += record.key || record.partition ? 0 : PayloadSize(record) + 8;
@@ -39,11 +36,7 @@ absl::StatusOr<Outbox::Target> Router::Route(std::span<const Record> records) {
                                                : PartitionForKey(*record.key, topic.partitions);
     if (partition < 0 || partition >= topic.partitions)
       return NoSuchPartition(name, partition, topic.partitions);
-    if (chosen.value_or(partition) != partition)
-      return Error(
-          Reason::kInvalidArgument,
-          "a batch must go to one partition, but its records point to both %d and %d of %s",
-          *chosen, partition, name);
+    if (chosen.value_or(partition) != partition) return TwoPartitions(name, *chosen, partition);
     chosen = partition;
   }
   const uint64_t sticky =

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "client/contract.h"
 #include "kafka/membership.h"
 
 namespace inlog::internal::kafka {
@@ -22,7 +23,7 @@ absl::Status Transactor::NoneOpen() const {
   INLOG_RETURN_IF_ERROR(
       ToStatus(rd_kafka_fatal_error(outbox_.client(), detail.data(), detail.size()), "go on",
                detail.data()));
-  return Error(Reason::kMisuse, "no transaction is open; call BeginTransaction first");
+  return Misuse(kNoTransaction);
 }
 
 absl::Status Transactor::Admit() {
@@ -42,8 +43,7 @@ void Transactor::NoteFailedWrite(const absl::Status& failure) {
 
 absl::Status Transactor::TieTo(Consumer& consumer) {
   auto* const tieable = dynamic_cast<Tieable*>(&consumer);
-  if (tieable == nullptr)
-    return Error(Reason::kMisuse, "a transaction takes only a consumer of its own cluster");
+  if (tieable == nullptr) return Misuse(kForeignConsumer);
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ConsumerTie> tie, tieable->Tie(connection_));
   if (tie == tie_) return absl::OkStatus();
   if (tie_ != nullptr || tie->in_transaction.exchange(true))
@@ -54,8 +54,7 @@ absl::Status Transactor::TieTo(Consumer& consumer) {
 
 absl::Status Transactor::Begin(Consumer* consumer) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
-  if (state_ != State::kIdle)
-    return Error(Reason::kMisuse, "a transaction is already open; commit or abort it first");
+  if (state_ != State::kIdle) return Misuse(kTransactionOpen);
   if (consumer != nullptr) INLOG_RETURN_IF_ERROR(TieTo(*consumer));
   const absl::Status begun =
       ToStatus(RdError(rd_kafka_begin_transaction(outbox_.client())).get(), "begin a transaction");
@@ -107,9 +106,7 @@ absl::Status Transactor::Prepare() {
 }
 
 absl::Status Transactor::Commit() {
-  if (connection_.on_delivery_thread())
-    return Error(Reason::kMisuse,
-                 "a callback cannot commit a transaction, which waits for callbacks");
+  if (connection_.on_delivery_thread()) return Misuse(kCommitInCallback);
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
   if (state_ == State::kIdle) return NoneOpen();
   absl::Status failure = state_ == State::kInDoubt ? absl::OkStatus() : Prepare();

@@ -85,6 +85,24 @@ TEST_F(Connector, TwoDurabilitiesAreRefused) {
               FailsWith(Reason::kInvalidSetting, "given as both"));
 }
 
+TEST_F(Connector, ProducerOptionsAreCheckedAsByAnEngine) {
+  const TempDirectory directory;
+  const auto engine = Must(Engine::Open({.directory = directory / "data"}));
+  const auto cluster = Must(Connect({}, /*lazy=*/true));
+  for (const ProducerOptions& options : std::vector<ProducerOptions>{
+           {.buffer_bytes = 0},
+           {.batch_bytes = 0},
+           {.batch_bytes = (size_t{1} << 30) + 1},
+           {.compression = Compression{5}},
+           {.acks = Acks::kLeader, .transactional_id = "id"},
+           {.transactional_id = std::string(256, 'x')},
+           {.transactional_id = "id", .transaction_timeout = absl::ZeroDuration()}}) {
+    const absl::Status refusal = engine->NewProducer(options).status();
+    EXPECT_EQ(ReasonOf(refusal), Reason::kInvalidArgument);
+    EXPECT_EQ(cluster->NewProducer(options).status(), refusal);
+  }
+}
+
 TEST_F(Connector, AMirrorKeepsTryingUntilItIsStopped) {
   const TempDirectory directory;
   const auto source = Must(Engine::Open({.directory = directory / "data"}));

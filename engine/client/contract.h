@@ -1,0 +1,69 @@
+// What producers, consumers and Admin check and say, which is the same on an engine and on Kafka.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "inlog/admin.h"
+#include "inlog/consumer.h"
+#include "inlog/producer.h"
+
+namespace inlog::internal {
+
+// ---- Calls that make no sense in a handle's present state.
+
+[[gnu::cold]] absl::Status Misuse(std::string_view message);
+inline constexpr std::string_view kNothingToPoll =
+    "there is nothing to poll: Subscribe or Assign first";
+inline constexpr std::string_view kSubscribeAfterAssign =
+    "a consumer cannot both Assign and Subscribe; Unsubscribe first";
+inline constexpr std::string_view kAssignAfterSubscribe =
+    "a consumer cannot both Subscribe and Assign; Unsubscribe first";
+inline constexpr std::string_view kFlushInCallback =
+    "a callback cannot Flush, which waits for callbacks; use FlushAsync";
+inline constexpr std::string_view kNotTransactional =
+    "transactions need ProducerOptions::transactional_id to be set";
+inline constexpr std::string_view kNoTransaction =
+    "no transaction is open; call BeginTransaction first";
+inline constexpr std::string_view kTransactionOpen =
+    "a transaction is already open; commit or abort it first";
+inline constexpr std::string_view kForeignConsumer =
+    "a transaction takes only a consumer of its own cluster";
+inline constexpr std::string_view kCommitInCallback =
+    "a callback cannot commit a transaction, which waits for callbacks";
+
+// ---- Producers. The errors are cold so that they stay out of the way of an inlined append.
+
+absl::Status CheckProducerOptions(const ProducerOptions& options);
+[[gnu::cold]] absl::Status NoRecords();
+[[gnu::cold]] absl::Status TwoTopics(std::string_view first, std::string_view second);
+[[gnu::cold]] absl::Status TwoPartitions(std::string_view topic, int32_t first, int32_t second);
+[[gnu::cold]] absl::Status NegativeTimestamp(int64_t timestamp_ms);
+absl::Status FlushTimedOut(absl::Duration timeout);
+
+// ---- Consumers.
+
+absl::Status CheckConsumerOptions(const ConsumerOptions& options);
+absl::Status CheckHasGroup(const ConsumerOptions& options);
+absl::Status CheckMayCommit(const ConsumerOptions& options, bool in_transaction);
+absl::Status CheckMayJoinTransaction(const ConsumerOptions& options);
+absl::Status CheckIsRange(OffsetRange range);
+// Fails unless `offset` is among the partition's `offsets`, or is their end.
+absl::Status CheckInRange(const TopicPartition& partition, OffsetRange offsets, Offset offset);
+[[gnu::cold]] absl::Status ConsumerClosed();
+[[gnu::cold]] absl::Status InRebalanceCallback(std::string_view step);
+absl::Status NotHeld(const TopicPartition& partition);
+absl::Status NowhereToStart(const TopicPartition& partition);
+absl::Status DeletedUnread(const TopicPartition& partition, OffsetRange lost);
+absl::Status LostMidway(const TopicPartition& partition);
+
+// ---- Groups.
+
+absl::Status CheckGroupName(std::string_view name);
+absl::StatusOr<Offset> PlanReset(
+    const OffsetReset& reset, const TopicPartition& partition, OffsetRange offsets,
+    std::optional<Offset> committed,
+    absl::FunctionRef<absl::StatusOr<std::optional<Offset>>()> offset_for_time);
+
+}  // namespace inlog::internal
