@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cerrno>
+#include <exception>
 #include <system_error>
 #include <vector>
 
@@ -151,11 +152,25 @@ absl::Status ErrnoError(int error_number, std::string_view action, std::string_v
                std::generic_category().message(error_number));
 }
 
-absl::Status WithContext(const absl::Status& status, std::string_view context) {
-  absl::Status result(status.code(), absl::StrFormat("%s: %s", context, status.message()));
-  status.ForEachPayload(
+absl::Status Reworded(const absl::Status& error, std::string_view message) {
+  absl::Status result(error.code(), {message.data(), message.size()});
+  error.ForEachPayload(
       [&](absl::string_view name, const absl::Cord& value) { result.SetPayload(name, value); });
   return result;
+}
+
+absl::Status CaughtError(std::string_view who) {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return Error(Reason::kOther, "%s threw: %s", who, error.what());
+  } catch (...) {
+    return Error(Reason::kOther, "%s threw something that is not a std::exception", who);
+  }
+}
+
+absl::Status WithContext(const absl::Status& status, std::string_view context) {
+  return Reworded(status, absl::StrFormat("%s: %s", context, status.message()));
 }
 
 absl::Status WithMayBeWritten(absl::Status status, bool may_be_written) {

@@ -1,7 +1,5 @@
 #include "inlog/serde.h"
 
-#include <exception>
-
 #include "base/errors.h"
 #include "inlog/typed_topic.h"
 
@@ -35,16 +33,6 @@ absl::StatusOr<uint64_t> DecodeBigEndian(std::string_view bytes, size_t size_byt
   uint64_t value = 0;
   for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
   return value;
-}
-
-absl::Status CaughtError(std::string_view who) {
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    return Error(Reason::kOther, "%s threw: %s", who, error.what());
-  } catch (...) {
-    return Error(Reason::kOther, "%s threw something that is not a std::exception", who);
-  }
 }
 
 // A parser's message can hold any of the record's bytes, so causes are quoted.

@@ -4,6 +4,20 @@
 
 namespace inlog::internal {
 
+std::vector<Header> DeadLetterHeaders(const RecordView& record, std::string_view group,
+                                      const absl::Status& error, std::vector<std::string>& texts) {
+  texts = {std::to_string(record.partition), std::to_string(record.offset),
+           std::to_string(record.timestamp_ms), ErrorText(error)};
+  std::vector<Header> headers = record.headers.ToVector();
+  headers.insert(headers.end(), {{kDeadLetterTopic, record.topic},
+                                 {kDeadLetterPartition, texts[0]},
+                                 {kDeadLetterOffset, texts[1]},
+                                 {kDeadLetterTimestamp, texts[2]},
+                                 {kDeadLetterGroup, group},
+                                 {kDeadLetterError, texts[3]}});
+  return headers;
+}
+
 absl::StatusOr<DeadLetters> DeadLetters::Open(Cluster& cluster, const ListenerOptions& options) {
   DeadLetters letters;
   if (options.dead_letter_topic.empty()) return letters;
@@ -21,20 +35,11 @@ absl::StatusOr<DeadLetters> DeadLetters::Open(Cluster& cluster, const ListenerOp
 absl::Status DeadLetters::Write(const RecordView& record, const absl::Status& error) const {
   // The member's other partitions wait meanwhile.
   constexpr absl::Duration kTimeout = absl::Seconds(10);
-  const std::string partition = std::to_string(record.partition);
-  const std::string offset = std::to_string(record.offset);
-  const std::string timestamp = std::to_string(record.timestamp_ms);
-  const std::string text = ErrorText(error);
-  Record letter{.topic = topic_,
-                .key = record.key,
-                .value = record.value,
-                .headers = record.headers.ToVector()};
-  letter.headers.insert(letter.headers.end(), {{kDeadLetterTopic, record.topic},
-                                               {kDeadLetterPartition, partition},
-                                               {kDeadLetterOffset, offset},
-                                               {kDeadLetterTimestamp, timestamp},
-                                               {kDeadLetterGroup, group_},
-                                               {kDeadLetterError, text}});
+  std::vector<std::string> texts;
+  const Record letter{.topic = topic_,
+                      .key = record.key,
+                      .value = record.value,
+                      .headers = DeadLetterHeaders(record, group_, error, texts)};
   return producer_->Append(letter, {.timeout = kTimeout}).status();
 }
 

@@ -68,10 +68,7 @@ std::string ErrorText(const absl::Status& error) {
 }
 
 absl::Status ToStatus(const ListenerFailure& failure) {
-  absl::Status status(failure.error.code(), failure.ToString());
-  failure.error.ForEachPayload(
-      [&](absl::string_view name, const absl::Cord& value) { status.SetPayload(name, value); });
-  return status;
+  return Reworded(failure.error, failure.ToString());
 }
 
 }  // namespace internal

@@ -3,7 +3,6 @@
 #include <array>
 #include <stdexcept>
 
-#include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
 #include "inlog/streams/application.h"
 
@@ -36,13 +35,6 @@ std::string Escaped(std::string_view text) {
 }
 
 std::string Quote(std::string_view text) { return absl::StrFormat("\"%s\"", Escaped(text)); }
-
-absl::Status Reworded(const absl::Status& error, const std::string& message) {
-  absl::Status reworded(error.code(), message);
-  error.ForEachPayload(
-      [&](const auto& name, const absl::Cord& value) { reworded.SetPayload(name, value); });
-  return reworded;
-}
 
 std::string BytesOf(const Codec& codec, const void* erased) {
   Encoded bytes = codec.encode(erased);

@@ -10,6 +10,8 @@
 
 namespace inlog::streams::internal {
 
+using inlog::internal::Reworded;
+
 template <typename... Args>
 absl::Status Error(Reason reason, const absl::FormatSpec<Args...>& format, const Args&... args) {
   return MakeError(reason, absl::StrFormat(format, args...));
@@ -19,8 +21,6 @@ absl::Status Error(Reason reason, const absl::FormatSpec<Args...>& format, const
 std::string Escaped(std::string_view text);
 std::string Quote(std::string_view text);
 
-// With the code and the reason of `error`.
-absl::Status Reworded(const absl::Status& error, const std::string& message);
 // The exception that is being handled.
 absl::Status CurrentError();
 

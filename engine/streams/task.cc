@@ -7,18 +7,6 @@
 #include "inlog/listener.h"
 
 namespace inlog::streams::internal {
-namespace {
-
-std::string DeadLetterText(const absl::Status& error) {
-  constexpr size_t kBytesMax = 1024;
-  std::string text = error.ToString(absl::StatusToStringMode::kWithNoExtraData);
-  // By whole UTF-8 characters.
-  for (bool inside = false; text.size() > kBytesMax || (inside && !text.empty()); text.pop_back())
-    inside = (text.back() & 0xC0) == 0x80;
-  return text;
-}
-
-}  // namespace
 
 StreamTask::StreamTask(Workbench& bench, TaskId id)
     : bench_(bench),
@@ -167,15 +155,9 @@ absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordV
 absl::Status StreamTask::SendDeadLetter(const RecordView& record, const absl::Status& error,
                                         absl::Status& refusal) {
   const std::string& topic = plan_.options.dead_letter_topic;
-  const std::array notes = {std::to_string(record.partition), std::to_string(record.offset),
-                            std::to_string(record.timestamp_ms), DeadLetterText(error)};
-  std::vector<Header> headers = record.headers.ToVector();
-  headers.insert(headers.end(), {{kDeadLetterTopic, record.topic},
-                                 {kDeadLetterPartition, notes[0]},
-                                 {kDeadLetterOffset, notes[1]},
-                                 {kDeadLetterTimestamp, notes[2]},
-                                 {kDeadLetterGroup, plan_.options.id},
-                                 {kDeadLetterError, notes[3]}});
+  std::vector<std::string> texts;
+  std::vector<Header> headers =
+      inlog::internal::DeadLetterHeaders(record, plan_.options.id, error, texts);
   const Outbox::Destination to{topic, plan_.outputs.at(topic), /*internal=*/false};
   refusal = Catch([&] {
     outbox_.Add(to, Encoded(record.key), Encoded(record.value), std::move(headers),

@@ -51,6 +51,12 @@ inline constexpr std::string_view kDeadLetterTimestamp = "inlog.dead-letter.time
 inline constexpr std::string_view kDeadLetterGroup = "inlog.dead-letter.group";
 inline constexpr std::string_view kDeadLetterError = "inlog.dead-letter.error";  // Up to 1 KiB.
 
+namespace internal {
+// All of a dead letter's headers. They point into `record`, `group` and `texts`, which this fills.
+std::vector<Header> DeadLetterHeaders(const RecordView& record, std::string_view group,
+                                      const absl::Status& error, std::vector<std::string>& texts);
+}  // namespace internal
+
 struct ListenerFailure {
   enum class Step : uint8_t { kRead, kHandle, kDeadLetter, kCommit };
   enum class Outcome : uint8_t {

@@ -80,4 +80,12 @@ std::optional<OffsetRange> UnreadableRange(const absl::Status& status);
 // The partition that a failed poll is about, if it is about just one. The others can go on.
 std::optional<TopicPartition> PartitionOf(const absl::Status& status);
 
+namespace internal {
+
+// `error` with another message, and the same code and payloads. OK stays OK.
+absl::Status Reworded(const absl::Status& error, std::string_view message);
+// The exception that is being handled, as an error that starts with `who`.
+absl::Status CaughtError(std::string_view who);
+
+}  // namespace internal
 }  // namespace inlog

@@ -10,6 +10,7 @@
 #include "inlog/producer.h"
 #include "inlog/record.h"
 #include "inlog/serde.h"
+#include "inlog/status.h"
 
 namespace inlog {
 
@@ -33,8 +34,6 @@ struct EncodedRecord {
 
 namespace internal {
 
-// The exception that is being handled, as an error that starts with `who`.
-absl::Status CaughtError(std::string_view who);
 absl::Status EncodeError(std::string_view topic, std::string_view part, const absl::Status& cause);
 absl::Status DecodeError(const RecordView& record, std::string_view part,
                          const absl::Status& cause);
