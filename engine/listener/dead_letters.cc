@@ -1,5 +1,6 @@
 #include "listener/dead_letters.h"
 
+#include "inlog/status_macros.h"
 #include "listener/failure.h"
 
 namespace inlog::internal {
@@ -22,13 +23,10 @@ absl::StatusOr<DeadLetters> DeadLetters::Open(Cluster& cluster, const ListenerOp
   DeadLetters letters;
   if (options.dead_letter_topic.empty()) return letters;
   // A misspelt name should not wait for the first failure to be found.
-  absl::Status exists = cluster.admin().DescribeTopic(options.dead_letter_topic).status();
-  if (!exists.ok()) return exists;
-  absl::StatusOr<std::unique_ptr<Producer>> producer = cluster.NewProducer();
-  if (!producer.ok()) return producer.status();
+  INLOG_RETURN_IF_ERROR(cluster.admin().DescribeTopic(options.dead_letter_topic).status());
+  INLOG_ASSIGN_OR_RETURN(letters.producer_, cluster.NewProducer());
   letters.topic_ = options.dead_letter_topic;
   letters.group_ = options.group;
-  letters.producer_ = *std::move(producer);
   return letters;
 }
 

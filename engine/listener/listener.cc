@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "absl/strings/str_cat.h"
+#include "inlog/status_macros.h"
 #include "listener/member.h"
 
 namespace inlog {
@@ -29,16 +30,12 @@ class RunningListener final : public Listener {
     // All join before any polls, so that no partition is taken only to be given up; and before
     // Start returns, so that StartFrom::kLatest misses nothing that is written afterwards.
     for (int32_t index = 0; index < context_.options.concurrency; ++index) {
-      absl::Status joined = members_.emplace_back(context_, index).Subscribe(cluster);
-      if (!joined.ok()) return joined;
+      INLOG_RETURN_IF_ERROR(members_.emplace_back(context_, index).Subscribe(cluster));
     }
-    for (ListenerMember& member : members_) {
-      if (absl::Status spawned = member.Spawn(); !spawned.ok()) return spawned;
-    }
-    const absl::StatusOr<std::shared_ptr<Task>> ticker =
-        context_.Spawn("inlog-commits", [this] { TickUntilStopped(); });
-    ticker_ = ticker.value_or(nullptr);
-    return ticker.status();
+    for (ListenerMember& member : members_) INLOG_RETURN_IF_ERROR(member.Spawn());
+    INLOG_ASSIGN_OR_RETURN(ticker_,
+                           context_.Spawn("inlog-commits", [this] { TickUntilStopped(); }));
+    return absl::OkStatus();
   }
 
   void Pause() override {
@@ -163,12 +160,11 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(Cluster& cluster,
   if (const char* problem = internal::ProblemWith(options)) {
     return MakeError(Reason::kInvalidArgument, problem);
   }
-  absl::StatusOr<internal::DeadLetters> dead_letters =
-      internal::DeadLetters::Open(cluster, options);
-  if (!dead_letters.ok()) return dead_letters.status();
+  INLOG_ASSIGN_OR_RETURN(internal::DeadLetters dead_letters,
+                         internal::DeadLetters::Open(cluster, options));
   auto listener = std::make_unique<internal::RunningListener>(std::move(options), cluster.runtime(),
-                                                              *std::move(dead_letters));
-  if (absl::Status begun = listener->Begin(cluster); !begun.ok()) return begun;
+                                                              std::move(dead_letters));
+  INLOG_RETURN_IF_ERROR(listener->Begin(cluster));
   return listener;
 }
 

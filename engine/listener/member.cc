@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "inlog/status_macros.h"
 #include "listener/failure.h"
 
 namespace inlog::internal {
@@ -12,7 +13,7 @@ absl::Status ListenerMember::Subscribe(Cluster& cluster) {
   const auto numbered = [&](const std::string& id) {
     return id.empty() ? id : absl::StrCat(id, "-", index_);
   };
-  absl::StatusOr<std::unique_ptr<Consumer>> consumer = cluster.NewConsumer({
+  const ConsumerOptions consumer_options{
       .group = options.group,
       .start_from = options.start_from,
       .max_poll_records = options.max_batch_records,
@@ -22,9 +23,8 @@ absl::Status ListenerMember::Subscribe(Cluster& cluster) {
       // Evicting a slow handler would only start a second one on the same record.
       .max_poll_interval = absl::InfiniteDuration(),
       .assignor = options.assignor,
-  });
-  if (!consumer.ok()) return consumer.status();
-  consumer_ = *std::move(consumer);
+  };
+  INLOG_ASSIGN_OR_RETURN(consumer_, cluster.NewConsumer(consumer_options));
   RebalanceCallbacks callbacks{.on_assigned = [this](const Names& names) { Assigned(names); },
                                .on_revoked = [this](const Names& names) { Revoked(names); },
                                .on_lost = [this](const Names& names) { Drop(names); }};
@@ -72,7 +72,7 @@ absl::Status ListenerMember::Run() {
       if (context_.pacer->stopping()) return consumer_->Close();
       CommitAsync();
     }
-    if (absl::Status polled = Poll(); !polled.ok()) return polled;
+    INLOG_RETURN_IF_ERROR(Poll());
     if (line_.empty()) continue;
 
     guard->reset();

@@ -1,9 +1,9 @@
 #include "absl/strings/str_replace.h"
 #include "bench/result.h"
+#include "cli/errors.h"
 #include "cli/input_file.h"
 #include "cli/json_input.h"
 #include "cli/json_writer.h"
-#include "cli/status_macros.h"
 
 namespace inlog::load {
 namespace {

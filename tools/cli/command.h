@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "cli/errors.h"
 #include "cli/session.h"
-#include "cli/status_macros.h"
 
 namespace inlog::cli {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "cli/console.h"
+#include "cli/errors.h"
 #include "cli/interrupt.h"
-#include "cli/status_macros.h"
 #include "inlog/status.h"
 
 namespace inlog::cli {

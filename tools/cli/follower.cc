@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cli/cluster_view.h"
-#include "cli/status_macros.h"
+#include "cli/errors.h"
 #include "inlog/status.h"
 
 namespace inlog::cli {

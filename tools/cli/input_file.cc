@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <fstream>
 
-#include "cli/status_macros.h"
+#include "cli/errors.h"
 #include "cli/text.h"
 
 namespace inlog::cli {

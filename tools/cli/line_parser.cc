@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "cli/properties.h"
+#include "inlog/status_macros.h"
 
 namespace inlog::cli {
 namespace {
@@ -28,7 +29,7 @@ absl::Status Missing(std::string_view property, const std::string& separator) {
 absl::StatusOr<std::unique_ptr<RecordParser>> LineParser::Create(
     const std::vector<std::string>& properties) {
   LineParser parser;
-  absl::Status set =
+  INLOG_RETURN_IF_ERROR(
       SetProperties(properties, {
                                     {"parse.key", &parser.parse_key_},
                                     {"parse.headers", &parser.parse_headers_},
@@ -38,8 +39,7 @@ absl::StatusOr<std::unique_ptr<RecordParser>> LineParser::Create(
                                     {"headers.separator", &parser.headers_separator_},
                                     {"headers.key.separator", &parser.headers_key_separator_},
                                     {"null.marker", &parser.null_marker_},
-                                });
-  if (!set.ok()) return set;
+                                }));
 
   for (const std::string& separator : {parser.key_separator_, parser.headers_delimiter_,
                                        parser.headers_separator_, parser.headers_key_separator_}) {
@@ -61,8 +61,7 @@ absl::Status LineParser::Parse(std::string_view line, Record& record) {
   if (parse_headers_) {
     const NullableBytes headers = CutAt(headers_delimiter_, line);
     if (!headers && !ignore_error_) return Missing("headers.delimiter", headers_delimiter_);
-    absl::Status parsed = ParseHeaders(UnlessNull(headers).value_or(""), record.headers);
-    if (!parsed.ok()) return parsed;
+    INLOG_RETURN_IF_ERROR(ParseHeaders(UnlessNull(headers).value_or(""), record.headers));
   }
   record.key.reset();
   if (parse_key_) {

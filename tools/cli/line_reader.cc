@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "cli/console.h"
 #include "cli/text.h"
+#include "inlog/status_macros.h"
 
 namespace inlog::cli {
 namespace {
@@ -47,11 +48,11 @@ absl::Status LineReader::Refill() {
   }
   buffer_.resize(std::max(buffer_.size(), end_ + kReadBytes));
 
-  const absl::StatusOr<size_t> count = ReadInput(std::span(buffer_).subspan(end_, kReadBytes));
-  if (!count.ok()) return count.status();
-  end_ += *count;
-  ended_ = *count == 0;
-  bytes_read_ += *count;
+  INLOG_ASSIGN_OR_RETURN(const size_t count,
+                         ReadInput(std::span(buffer_).subspan(end_, kReadBytes)));
+  end_ += count;
+  ended_ = count == 0;
+  bytes_read_ += count;
   // Cut at its LF bytes, such text would be garbled.
   return first_ ? RefuseUtf16(unread(), "the input") : absl::OkStatus();
 }

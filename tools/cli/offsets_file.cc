@@ -10,8 +10,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "cli/errors.h"
 #include "cli/input_file.h"
-#include "cli/status_macros.h"
 
 namespace inlog::cli {
 namespace {

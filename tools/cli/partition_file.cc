@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "cli/errors.h"
 #include "cli/input_file.h"
 #include "cli/json_input.h"
-#include "cli/status_macros.h"
 
 namespace inlog::cli {
 namespace {

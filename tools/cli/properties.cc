@@ -4,7 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "cli/status_macros.h"
+#include "cli/errors.h"
 
 namespace inlog::cli {
 namespace {
@@ -38,9 +38,8 @@ absl::StatusOr<std::map<std::string, std::string>> ParsePairs(
 
 absl::Status SetProperties(const std::vector<std::string>& arguments,
                            const std::map<std::string, PropertyTarget>& targets) {
-  const auto pairs = ParsePairs(arguments);
-  if (!pairs.ok()) return pairs.status();
-  for (const auto& [name, value] : *pairs) {
+  INLOG_ASSIGN_OR_RETURN(const auto pairs, ParsePairs(arguments));
+  for (const auto& [name, value] : pairs) {
     const auto found = targets.find(name);
     if (found == targets.end()) {
       const auto append_name = [](std::string* out, const auto& known) { *out += known.first; };

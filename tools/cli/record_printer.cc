@@ -8,6 +8,7 @@
 #include "cli/json_line_printer.h"
 #include "cli/properties.h"
 #include "cli/text.h"
+#include "inlog/status_macros.h"
 
 namespace inlog::cli {
 
@@ -15,7 +16,7 @@ absl::StatusOr<RecordPrinter> RecordPrinter::Create(const LineFormat& format) {
   INLOG_RETURN_IF_ERROR(format.Check());
   RecordPrinter printer;
   if (format.jsonl()) printer.encoding_ = format.encoding();
-  absl::Status set =
+  INLOG_RETURN_IF_ERROR(
       SetProperties(format.properties, {
                                            {"print.timestamp", &printer.print_timestamp_},
                                            {"print.partition", &printer.print_partition_},
@@ -28,8 +29,7 @@ absl::StatusOr<RecordPrinter> RecordPrinter::Create(const LineFormat& format) {
                                            {"line.separator", &printer.line_separator_},
                                            {"headers.separator", &printer.headers_separator_},
                                            {"null.literal", &printer.null_literal_},
-                                       });
-  if (!set.ok()) return set;
+                                       }));
   printer.terminal_ = OutputIsTerminal();
   return printer;
 }

@@ -2,7 +2,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "cli/input_file.h"
 #include "inlog/kafka.h"
 
@@ -14,7 +13,7 @@ absl::StatusOr<Settings> ReadSettings(const std::string& path) {
   INLOG_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
   Settings settings;
   int number = 0;
-  for (absl::string_view line : absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"), '\n')) {
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
     ++number;
     line = absl::StripAsciiWhitespace(line);
     if (line.empty() || line.front() == '#' || line.front() == '!') continue;

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "cli/status_macros.h"
+#include "cli/errors.h"
 
 namespace inlog::cli {
 

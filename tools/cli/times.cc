@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "cli/status_macros.h"
+#include "cli/errors.h"
 
 namespace inlog::cli {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_format.h"
 #include "cli/console.h"
+#include "cli/errors.h"
 #include "cli/interrupt.h"
 #include "cli/progress.h"
-#include "cli/status_macros.h"
 #include "inlog/status.h"
 
 namespace inlog::cli {

@@ -41,20 +41,18 @@ class InitCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    const absl::StatusOr<Engine*> engine = session.OpenWith({
-        .directory = *directory_,
-        .brokers = brokers_.value_or(0),
-        .broker_directories = broker_directories_,
-    });
-    if (!engine.ok()) return engine.status();
-    const std::vector<BrokerDescription> brokers = (*engine)->DescribeBrokers();
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine,
+                           session.OpenWith({.directory = *directory_,
+                                             .brokers = brokers_.value_or(0),
+                                             .broker_directories = broker_directories_}));
+    const std::vector<BrokerDescription> brokers = engine->DescribeBrokers();
     const size_t wanted =
         std::max(static_cast<size_t>(brokers_.value_or(0)), broker_directories_.size());
     if (wanted > 0 && wanted != brokers.size()) {
       return absl::FailedPreconditionError(absl::StrFormat("%s already has %d brokers, not %d",
                                                            *directory_, brokers.size(), wanted));
     }
-    if (absl::Status waited = AwaitInSync(**engine); !waited.ok()) return waited;
+    INLOG_RETURN_IF_ERROR(AwaitInSync(*engine));
     std::string text;
     for (const BrokerDescription& broker : brokers) {
       absl::StrAppendFormat(&text, "Broker: %d\tState: %s\tDirectory: %s\n", broker.id,

@@ -70,7 +70,6 @@ class MirrorCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    CatchInterrupts();
     Session far;
     INLOG_ASSIGN_OR_RETURN(Cluster* const source, Open(session, *from_, /*is_source=*/true));
     // Before a directory is made for it.

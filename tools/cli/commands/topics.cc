@@ -118,7 +118,7 @@ class TopicsCommand final : public Command {
     INLOG_RETURN_IF_ERROR(target_.Check());
     if (clean_ && target_.is_kafka()) return Invalid("Kafka cannot be told to --clean");
     const bool changes = partitions_ || !configs_.empty() || !deleted_configs_.empty();
-    absl::Status checked = FirstMistake({
+    INLOG_RETURN_IF_ERROR(FirstMistake({
         {CountGiven(create_, list_, describe_, alter_, delete_, clean_) != 1,
          "give exactly one of --create, --list, --describe, --alter, --delete and --clean"},
         {format_.json() && !list_ && !describe_, "--format json needs --list or --describe"},
@@ -135,12 +135,9 @@ class TopicsCommand final : public Command {
          "--replica-assignment takes the place of --partitions and --replication-factor"},
         {filter_.any() && !describe_,
          "a filter such as --under-replicated-partitions needs --describe"},
-    });
-    if (!checked.ok()) return checked;
+    }));
     if (assignment_text_) {
-      absl::StatusOr<Assignment> assignment = ParseAssignment(*assignment_text_);
-      if (!assignment.ok()) return assignment.status();
-      assignment_ = *std::move(assignment);
+      INLOG_ASSIGN_OR_RETURN(assignment_, ParseAssignment(*assignment_text_));
     }
     absl::StatusOr<Settings> settings = ParsePairs(configs_);
     if (settings.ok()) settings_ = *settings;
@@ -235,11 +232,9 @@ class TopicsCommand final : public Command {
     // Settings go first: a mistake in them must not leave partitions that cannot be taken back.
     const bool has_settings = !settings_.empty() || !deleted_configs_.empty();
     if (has_settings) {
-      absl::Status altered = admin.AlterTopic(*topic_, settings_, deleted_configs_);
-      if (!altered.ok()) return altered;
-      absl::Status printed =
-          Print(absl::StrFormat("Completed updating config for topic %s.\n", *topic_));
-      if (!printed.ok()) return printed;
+      INLOG_RETURN_IF_ERROR(admin.AlterTopic(*topic_, settings_, deleted_configs_));
+      INLOG_RETURN_IF_ERROR(
+          Print(absl::StrFormat("Completed updating config for topic %s.\n", *topic_)));
     }
     return partitions_ ? admin.AddPartitions(*topic_, *partitions_) : absl::OkStatus();
   }

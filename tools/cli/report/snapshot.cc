@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_replace.h"
 #include "cli/cluster_view.h"
+#include "cli/errors.h"
 #include "cli/interrupt.h"
 #include "cli/json_writer.h"
 #include "cli/progress.h"
 #include "cli/report/latest_records.h"
-#include "cli/status_macros.h"
 #include "cli/text.h"
 
 namespace inlog::cli {

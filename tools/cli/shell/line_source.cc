@@ -6,9 +6,9 @@
 #include <cstdio>
 
 #include "cli/console.h"
+#include "cli/errors.h"
 #include "cli/interrupt.h"
 #include "cli/line_reader.h"
-#include "cli/status_macros.h"
 #include "cli/text.h"
 
 namespace inlog::cli {

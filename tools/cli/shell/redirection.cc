@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "cli/status_macros.h"
+#include "cli/errors.h"
 
 namespace inlog::cli {
 

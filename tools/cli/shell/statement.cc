@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cli/status_macros.h"
+#include "cli/errors.h"
 
 namespace inlog::cli {
 namespace {
