@@ -9,7 +9,7 @@
 namespace inlog::internal {
 
 std::string BrokerSet::Resolve(const std::string& directory) const {
-  return directory.starts_with('/') ? directory : JoinPath(options_.directory, directory);
+  return ResolvePath(options_.directory, directory);
 }
 
 std::string BrokerSet::StoreDirectory(const std::string& directory) const {
@@ -18,7 +18,7 @@ std::string BrokerSet::StoreDirectory(const std::string& directory) const {
 
 absl::StatusOr<std::string> BrokerSet::NameInLayout(BrokerId id,
                                                     const std::string& directory) const {
-  std::string name = absl::StrFormat("broker-%d", id);
+  std::string name = DefaultBrokerDirectory(id);
   if (!directory.empty()) {
     INLOG_ASSIGN_OR_RETURN(name, env_.disk->Absolute(directory));
     const std::string inside = JoinPath(options_.directory, "");

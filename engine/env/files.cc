@@ -15,18 +15,37 @@ std::string JoinPath(std::string_view directory, std::string_view name) {
   return path.append(name);
 }
 
+std::string ResolvePath(std::string_view directory, std::string_view path) {
+  return path.starts_with('/') ? std::string(path) : JoinPath(directory, path);
+}
+
 std::string ParentOf(std::string_view path) {
   const size_t slash = path.rfind('/');
   return slash == 0 || slash == std::string_view::npos ? "/" : std::string(path.substr(0, slash));
 }
 
-absl::StatusOr<std::string> ReadWholeFile(Disk& disk, const std::string& path) {
-  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<File> file, disk.Open(path, OpenMode::kExisting));
-  INLOG_ASSIGN_OR_RETURN(const uint64_t size, file->Size());
+absl::StatusOr<std::string> ReadWholeFile(File& file) {
+  INLOG_ASSIGN_OR_RETURN(const uint64_t size, file.Size());
   std::string contents(size, '\0');
-  INLOG_ASSIGN_OR_RETURN(const size_t read, file->Read(0, contents));
+  INLOG_ASSIGN_OR_RETURN(const size_t read, file.Read(0, contents));
   contents.resize(read);
   return contents;
+}
+
+absl::StatusOr<std::string> ReadWholeFile(Disk& disk, const std::string& path) {
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<File> file, disk.Open(path, OpenMode::kExisting));
+  return ReadWholeFile(*file);
+}
+
+absl::StatusOr<std::string> ReadIfPresent(Disk& disk, const std::string& path) {
+  absl::StatusOr<std::string> bytes = ReadWholeFile(disk, path);
+  return ReasonOf(bytes.status()) == Reason::kNotFound ? "" : bytes;
+}
+
+absl::StatusOr<std::vector<DirectoryEntry>> Occupants(Disk& disk, const std::string& path) {
+  INLOG_ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, disk.List(path));
+  std::erase_if(entries, [](const DirectoryEntry& entry) { return entry.name == "lost+found"; });
+  return entries;
 }
 
 absl::StatusOr<std::unique_ptr<File>> WriteWholeFile(Disk& disk, const std::string& path,

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "env/disk.h"
 
@@ -12,10 +13,18 @@ namespace inlog::internal {
 absl::Status CheckPath(const std::string& path);
 
 std::string JoinPath(std::string_view directory, std::string_view name);
+// `path` is absolute, or relative to `directory`.
+std::string ResolvePath(std::string_view directory, std::string_view path);
 // Of an absolute path.
 std::string ParentOf(std::string_view path);
 
+absl::StatusOr<std::string> ReadWholeFile(File& file);
 absl::StatusOr<std::string> ReadWholeFile(Disk& disk, const std::string& path);
+// Empty if it is missing.
+absl::StatusOr<std::string> ReadIfPresent(Disk& disk, const std::string& path);
+
+// A directory's entries but for lost+found, which a freshly made filesystem has too.
+absl::StatusOr<std::vector<DirectoryEntry>> Occupants(Disk& disk, const std::string& path);
 
 // Creates or empties `path` and writes `contents`, without a sync.
 absl::StatusOr<std::unique_ptr<File>> WriteWholeFile(Disk& disk, const std::string& path,

@@ -82,8 +82,7 @@ class Recovery {
 
   // Empty if the file is missing.
   absl::StatusOr<std::string> ReadFile(std::string_view name) {
-    absl::StatusOr<std::string> text = ReadWholeFile(disk_, JoinPath(context_.directory, name));
-    return ReasonOf(text.status()) == Reason::kNotFound ? "" : text;
+    return ReadIfPresent(disk_, JoinPath(context_.directory, name));
   }
 
   absl::Status CheckIdentity() {

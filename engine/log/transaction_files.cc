@@ -12,12 +12,6 @@ namespace {
 
 constexpr size_t kEntryBytes = 34;
 
-// Empty if it is missing.
-absl::StatusOr<std::string> ReadIfPresent(Disk& disk, const std::string& path) {
-  absl::StatusOr<std::string> bytes = ReadWholeFile(disk, path);
-  return ReasonOf(bytes.status()) == Reason::kNotFound ? "" : bytes;
-}
-
 std::string Encode(const std::vector<AbortedTransaction>& aborted) {
   WireWriter out;
   for (const AbortedTransaction& entry : aborted)

@@ -53,8 +53,7 @@ Claim ClaimDirectory(Disk& disk, const std::string& directory, const Marker& mar
   }
   INLOG_RETURN_IF_ERROR(lock.status());
 
-  INLOG_ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, disk.List(directory));
-  std::erase_if(entries, [](const DirectoryEntry& entry) { return entry.name == "lost+found"; });
+  INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, Occupants(disk, directory));
   const auto has = [&](const std::string& name) {
     return std::any_of(entries.begin(), entries.end(),
                        [&](const DirectoryEntry& entry) { return entry.name == name; });

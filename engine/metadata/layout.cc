@@ -8,6 +8,8 @@
 
 namespace inlog::internal {
 
+std::string DefaultBrokerDirectory(BrokerId id) { return absl::StrFormat("broker-%d", id); }
+
 std::optional<Layout> Layout::Parse(std::string_view text) {
   const std::vector<std::string> lines = absl::StrSplit(std::string(text), '\n', absl::SkipEmpty());
   if (lines.size() < 3) return std::nullopt;

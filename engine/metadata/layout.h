@@ -17,6 +17,9 @@ namespace inlog::internal {
 
 inline constexpr std::string_view kLayoutFileName = "cluster.layout";
 
+// Relative to the engine's directory.
+std::string DefaultBrokerDirectory(BrokerId id);
+
 struct Layout {
   struct Place {
     // Absolute, or relative to the engine's directory, so that one can be moved or copied whole.

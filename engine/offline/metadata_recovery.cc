@@ -71,8 +71,7 @@ class MetadataRecovery {
 
  private:
   std::string HomeOf(BrokerId id) const {
-    const std::string& name = layout_.brokers[static_cast<size_t>(id - 1)].directory;
-    return name.starts_with('/') ? name : JoinPath(directory_, name);
+    return ResolvePath(directory_, layout_.brokers[static_cast<size_t>(id - 1)].directory);
   }
   bool Exists(const std::string& path) const { return disk_.Open(path, OpenMode::kExisting).ok(); }
 
@@ -89,7 +88,7 @@ class MetadataRecovery {
       INLOG_ASSIGN_OR_RETURN(layout_.brokers.emplace_back().directory, disk_.Absolute(given));
     }
     for (BrokerId id = 1; options_.broker_directories.empty() && id <= kBrokersMax; ++id)
-      layout_.brokers.push_back({absl::StrFormat("broker-%d", id)});
+      layout_.brokers.push_back({DefaultBrokerDirectory(id)});
     size_t count = 0;
     std::optional<TopicId> cluster;
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {

@@ -20,11 +20,7 @@ class DiskAppFile final : public AppFile {
 
   absl::StatusOr<std::string> Read() override {
     INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());
-    INLOG_ASSIGN_OR_RETURN(const uint64_t size, file_->Size());
-    std::string contents(size, '\0');
-    INLOG_ASSIGN_OR_RETURN(const size_t read, file_->Read(0, contents));
-    contents.resize(read);
-    return contents;
+    return internal::ReadWholeFile(*file_);
   }
   absl::Status Write(uint64_t position, std::string_view bytes) override {
     INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());

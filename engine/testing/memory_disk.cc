@@ -166,7 +166,7 @@ absl::Status MemoryDisk::Remove(std::string_view path) {
 
 std::string MemoryDisk::Resolve(std::string_view path) const {
   if (path.empty()) return "/";
-  return NormalPath(path.starts_with('/') ? std::string(path) : JoinPath(options_.home, path));
+  return NormalPath(ResolvePath(options_.home, path));
 }
 
 absl::StatusOr<FileImage*> MemoryDisk::FindFile(const std::string& path) {

@@ -148,7 +148,7 @@ class BackupRun {
   absl::Status AddBrokers(size_t count) {
     while (layout_.brokers.size() < count) {
       const auto id = static_cast<BrokerId>(layout_.brokers.size() + 1);
-      layout_.brokers.push_back({absl::StrFormat("broker-%d", id)});
+      layout_.brokers.push_back({DefaultBrokerDirectory(id)});
       const auto initialize = [&] { return Broker::Initialize(disk_, DirectoryOf(id)); };
       INLOG_RETURN_IF_ERROR(
           ClaimBrokerDirectory(disk_, DirectoryOf(id), layout_.cluster, id, initialize).status());

@@ -20,12 +20,6 @@ bool StillHas(const PartitionPicture& now, const ReplicaPicture& before, const S
                             found + 1 == replica->segments.end() && found->end >= span.end);
 }
 
-absl::StatusOr<std::vector<DirectoryEntry>> Occupants(Disk& disk, const std::string& path) {
-  INLOG_ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, disk.List(path));
-  std::erase_if(entries, [](const DirectoryEntry& entry) { return entry.name == "lost+found"; });
-  return entries;
-}
-
 }  // namespace
 
 absl::Status Progress::Tell() {

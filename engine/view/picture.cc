@@ -23,9 +23,7 @@ std::vector<BrokerDescription> Picture::Brokers() const {
   const HealthRow health = FindRow(rows, HealthRow()).value_or(HealthRow());
   for (const HealthRow::Broker& broker : health.brokers) {
     brokers.push_back({static_cast<BrokerId>(brokers.size() + 1),
-                       broker.directory.starts_with('/') ? broker.directory
-                                                         : JoinPath(directory, broker.directory),
-                       broker.status.status()});
+                       ResolvePath(directory, broker.directory), broker.status.status()});
   }
   return brokers;
 }
