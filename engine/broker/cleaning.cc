@@ -133,14 +133,7 @@ class Compaction {
       INLOG_RETURN_IF_ERROR(compactor.Compact(log_, partition_.start_offset(), end, *staged));
     }
     INLOG_RETURN_IF_ERROR(compactor.FlushGap(*staged));
-    Flusher& flusher = replica_->flusher();
-    INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(staged->Finish()));
-    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher.PauseCheckpoints());
-    // The disk may have failed during those waits, and what it holds should stay readable.
-    INLOG_RETURN_IF_ERROR(replica_->status());
-    const absl::Status installed = staged->Install(staged->end_offset());
-    if (!installed.ok()) flusher.Fail(installed);
-    INLOG_RETURN_IF_ERROR(installed);
+    INLOG_RETURN_IF_ERROR(InstallStaged(*replica_, {&staged, 1}, staged->end_offset()));
     return staged->end_offset();
   }
 

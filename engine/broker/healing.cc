@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "broker/flusher.h"
-#include "log/staged_segment.h"
 
 namespace inlog::internal {
 namespace {
@@ -91,8 +90,7 @@ class SegmentHealer {
         changed_ = true;
       } else if (borrowing) {
         borrowed_ += cursor.offset() - start;
-        for (size_t at = 0; at < batches.size(); at += BatchView(&batches[at]).size())
-          ++borrowed_batches_;
+        for ([[maybe_unused]] const BatchView batch : EachBatch(batches)) ++borrowed_batches_;
       }
       // What was lost can be many segments' worth.
       const auto size = static_cast<int64_t>(pieces_.back()->size_bytes());
@@ -111,19 +109,8 @@ class SegmentHealer {
     return absl::OkStatus();
   }
 
-  // The old segment is replaced last, so a crash on the way loses none of its sound batches.
   absl::Status Install(Offset next_base) {
-    Flusher& flusher = replica_->flusher();
-    for (const auto& piece : pieces_)
-      INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(piece->Finish()));
-    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher.PauseCheckpoints());
-    INLOG_RETURN_IF_ERROR(replica_->status());
-    std::reverse(pieces_.begin(), pieces_.end());
-    for (const auto& piece : pieces_) {
-      const absl::Status installed = piece->Install(std::exchange(next_base, piece->base()));
-      if (!installed.ok()) flusher.Fail(installed);
-      INLOG_RETURN_IF_ERROR(installed);
-    }
+    INLOG_RETURN_IF_ERROR(InstallStaged(*replica_, pieces_, next_base));
     if (borrowed_ == 0) return absl::OkStatus();
     log_->context().env.RarePath("healed");
     log_->context().env.meters->healed_batches += borrowed_batches_;
@@ -200,6 +187,22 @@ void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replic
     Heal(*held, replica, *range).IgnoreError();
     replica->healing_requested = false;
   });
+}
+
+absl::Status InstallStaged(Replica& replica, std::span<const std::unique_ptr<StagedSegment>> pieces,
+                           Offset next_base) {
+  Flusher& flusher = replica.flusher();
+  for (const auto& piece : pieces) INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(piece->Finish()));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher.PauseCheckpoints());
+  // The disk may have failed during those waits, and what it holds should stay readable.
+  INLOG_RETURN_IF_ERROR(replica.status());
+  // The old segment is replaced last, so a crash on the way loses none of its sound batches.
+  for (size_t i = pieces.size(); i-- > 0;) {
+    const absl::Status installed = pieces[i]->Install(std::exchange(next_base, pieces[i]->base()));
+    if (!installed.ok()) flusher.Fail(installed);
+    INLOG_RETURN_IF_ERROR(installed);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status RewriteSegment(Partition& partition, const std::shared_ptr<Replica>& replica,

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "broker/partition.h"
 #include "log/cursor.h"
+#include "log/staged_segment.h"
 
 namespace inlog::internal {
 
@@ -42,5 +44,10 @@ absl::Status RewriteSegment(Partition& partition, const std::shared_ptr<Replica>
 // `offset` past that. Returns the bytes read, 0 at the end. Damage that stays goes into `unhealed`.
 absl::StatusOr<size_t> ScrubSome(Partition& partition, const std::shared_ptr<Replica>& replica,
                                  Offset& offset, size_t bytes_max, absl::Status& unhealed);
+
+// Finishes `pieces`, which are in order, and puts them in the place of the replica's segments up to
+// `next_base`. The caller is editing the replica. A failure to install fails the disk.
+absl::Status InstallStaged(Replica& replica, std::span<const std::unique_ptr<StagedSegment>> pieces,
+                           Offset next_base);
 
 }  // namespace inlog::internal

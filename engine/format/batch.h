@@ -11,6 +11,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iterator>
 #include <span>
 #include <string_view>
 
@@ -99,6 +100,21 @@ class BatchView {
 
  private:
   const char* data_ = nullptr;
+};
+
+// Sound batches that lie end to end: for (const BatchView batch : EachBatch(bytes)).
+class EachBatch {
+ public:
+  explicit EachBatch(std::string_view bytes) : rest_(bytes) {}
+
+  EachBatch begin() const { return *this; }
+  static std::default_sentinel_t end() { return {}; }
+  bool operator==(std::default_sentinel_t /*end*/) const { return rest_.empty(); }
+  BatchView operator*() const { return BatchView(rest_.data()); }
+  void operator++() { rest_.remove_prefix(BatchView(rest_.data()).size()); }
+
+ private:
+  std::string_view rest_;
 };
 
 // What a batch's header says, apart from its place in a log.

@@ -13,11 +13,8 @@ absl::Status SegmentCompactor::Compact(const std::shared_ptr<const LogContents>&
        batches.clear()) {
     INLOG_RETURN_IF_ERROR(proceed_());
     const absl::Status read = cursor.CopyBatches(end, kChunkBytes, batches);
-    for (size_t at = 0; at < batches.size();) {
-      const BatchView batch(batches.data() + at);
+    for (const BatchView batch : EachBatch(batches))
       INLOG_RETURN_IF_ERROR(AddBatch(*log, batch, out));
-      at += batch.size();
-    }
     if (read.ok()) continue;
     const std::optional<OffsetRange> damaged = UnreadableRange(read);
     if (!damaged || damaged->end > start) return read;

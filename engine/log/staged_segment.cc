@@ -30,13 +30,12 @@ StagedSegment::~StagedSegment() {
 
 absl::Status StagedSegment::Append(std::string_view batches) {
   constexpr size_t kBufferBytes = size_t{256} << 10;
-  for (size_t at = 0; at < batches.size();) {
-    const BatchView batch(batches.data() + at);
-    INLOG_CHECK(batch.base_offset() == end_offset_ &&
-                size_bytes() + at + batch.size() <= INT32_MAX);
-    indexes_.Add(batch, static_cast<uint32_t>(size_bytes() + at));
+  uint64_t position = size_bytes();
+  for (const BatchView batch : EachBatch(batches)) {
+    INLOG_CHECK(batch.base_offset() == end_offset_ && position + batch.size() <= INT32_MAX);
+    indexes_.Add(batch, static_cast<uint32_t>(position));
     end_offset_ = batch.end_offset();
-    at += batch.size();
+    position += batch.size();
   }
   buffer_.append(batches);
   return buffer_.size() >= kBufferBytes ? Flush() : absl::OkStatus();

@@ -3,10 +3,8 @@
 namespace inlog::internal {
 
 absl::Status Transfer::Append(std::string_view batches) {
-  for (size_t at = 0; at < batches.size();) {
-    const BatchView batch(&batches[at]);
+  for (const BatchView batch : EachBatch(batches)) {
     if (!batch.has(kControlBit)) report_.records += batch.count();
-    at += batch.size();
   }
   report_.bytes += batches.size();
   for (LogBuilder& log : logs_) INLOG_RETURN_IF_ERROR(log.Append(batches));
