@@ -72,7 +72,7 @@ absl::StatusOr<OffsetRange> Partition::offsets(Isolation isolation) const {
 absl::StatusOr<Offset> Partition::SharedEnd(const Position& position) const {
   const Lock lock(mutex_);
   if (contents_ == nullptr) return OfflineLocked();
-  const Offset end = replicas_.leader() != nullptr ? replicas_.leader()->end() : last_leader_end_;
+  const Offset end = LeaderEndLocked();
   if (position.leader_epoch == kNoEpoch) return std::min(position.offset, end);
   if (position.offset <= end &&
       contents_->EpochAt(position.offset - 1).epoch == position.leader_epoch) {
@@ -164,8 +164,12 @@ int64_t Partition::Backlog(BrokerId broker) const {
   return member == nullptr ? 0 : BacklogLocked(*member);
 }
 
+Offset Partition::LeaderEndLocked() const {
+  return replicas_.leader() != nullptr ? replicas_.leader()->end() : last_leader_end_;
+}
+
 int64_t Partition::BacklogLocked(const ReplicaSet::Member& member) const {
-  const Offset goal = replicas_.leader() != nullptr ? replicas_.leader()->end() : last_leader_end_;
+  const Offset goal = LeaderEndLocked();
   const Offset end =
       member.replica != nullptr ? member.replica->end() : member.last_end.value_or(goal);
   return contents_ == nullptr || end >= goal ? 0 : FootprintFrom(*contents_, end);
@@ -222,14 +226,14 @@ void Partition::Attach(const std::shared_ptr<Replica>& replica, bool suspect) {
 
 void Partition::Detach(BrokerId broker, const absl::Status& why) {
   Lock lock(mutex_);
-  if (replicas_.leader() != nullptr) last_leader_end_ = replicas_.leader()->end();
+  last_leader_end_ = LeaderEndLocked();
   replicas_.Detach(broker, why);
   NewGeneration(lock);
 }
 
 std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
   Lock lock(mutex_);
-  if (replicas_.leader() != nullptr) last_leader_end_ = replicas_.leader()->end();
+  last_leader_end_ = LeaderEndLocked();
   const bool had_leader = replicas_.leader() != nullptr;
   const bool elected = replicas_.Apply(state);
   const std::shared_ptr<Replica>& leader = replicas_.leader();

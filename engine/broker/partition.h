@@ -278,6 +278,8 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // Raises the high watermark as far as it may go.
   void AdvanceLocked();
   void FollowUpLocked();
+  // The leader's, or else the last leader's.
+  Offset LeaderEndLocked() const;
   int64_t BacklogLocked(const ReplicaSet::Member& member) const;
   void EarmarkBacklogLocked();
   void AdoptLeaderLocked();

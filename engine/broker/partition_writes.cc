@@ -187,7 +187,7 @@ absl::Status Partition::ExplainTimeout() const {
 
 [[gnu::noinline]] bool Partition::SurvivesLocked(const Written& written) const {
   if (written.epoch == replicas_.state().leader_epoch) return true;
-  const Offset end = replicas_.leader() != nullptr ? replicas_.leader()->end() : last_leader_end_;
+  const Offset end = LeaderEndLocked();
   return written.offsets.end <= end &&
          contents_->EpochAt(written.offsets.end - 1).epoch == written.epoch;
 }

@@ -38,9 +38,8 @@ absl::Status ReplicaManager::SetReplicationFactor(std::string_view name,
   std::vector<BrokerIds> targets;
   for (const std::shared_ptr<Partition>& partition : topic->partitions) {
     const PartitionRow state = partition->state();
-    targets.push_back(ResizeReplicas(state.moving_to.empty() ? state.replicas : state.moving_to,
-                                     static_cast<size_t>(replication_factor), state.in_sync,
-                                     loads));
+    targets.push_back(ResizeReplicas(state.Homes(), static_cast<size_t>(replication_factor),
+                                     state.in_sync, loads));
   }
   return Move(topic->partitions, targets);
 }

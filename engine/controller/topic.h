@@ -31,10 +31,7 @@ struct Topic {
   }
 
   // The first partition's, as Kafka's tools show it.
-  size_t ReplicationFactor() const {
-    const PartitionRow state = partitions.front()->state();
-    return (state.moving_to.empty() ? state.replicas : state.moving_to).size();
-  }
+  size_t ReplicationFactor() const { return partitions.front()->state().Homes().size(); }
 
   const TopicRow row;
   const TopicConfig config;

@@ -75,6 +75,8 @@ struct PartitionRow {
                  [&](BrokerId broker) { return !Contains(replicas, broker); });
     return all;
   }
+  // Where its replicas are once any move has ended.
+  const BrokerIds& Homes() const { return moving_to.empty() ? replicas : moving_to; }
 
   TopicId topic_id{};
   int32_t partition = 0;

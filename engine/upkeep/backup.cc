@@ -15,10 +15,6 @@ namespace {
 
 constexpr int kPassesMax = 20;
 
-const BrokerIds& HomesOf(const PartitionRow& state) {
-  return state.moving_to.empty() ? state.replicas : state.moving_to;
-}
-
 class BackupRun {
  public:
   BackupRun(Work& work, std::string directory, const ProgressCallback& on_progress)
@@ -165,7 +161,7 @@ class BackupRun {
   absl::Status Restart(Copy& copy, const PartitionPicture& partition, const LogConfig& config,
                        Offset start, const LogContents* source) {
     INLOG_RETURN_IF_ERROR(Discard(copy));
-    copy.homes = HomesOf(partition.state);
+    copy.homes = partition.state.Homes();
     for (const BrokerId id : copy.homes) {
       const LogContext context{work_.env, work_.reporter, partition.name, partition.state.topic_id,
                                JoinPath(DirectoryOf(id), partition.name.ToString())};
@@ -197,7 +193,7 @@ class BackupRun {
     }
     const Offset end = copy.end();
     const bool goes_on =
-        copy.homes == HomesOf(partition.state) && !copy.blind &&
+        copy.homes == partition.state.Homes() && !copy.blind &&
         end >= partition.state.start_offset && end <= partition.high_watermark &&
         copy.logs.front().contents().EpochAt(end - 1).epoch == source->EpochAt(end - 1).epoch;
     if (!goes_on)
@@ -226,7 +222,7 @@ class BackupRun {
       }
     }
     for (PartitionRow& state : AllRows<PartitionRow>(picture.rows)) {
-      state.in_sync = state.replicas = HomesOf(state);
+      state.in_sync = state.replicas = state.Homes();
       state.moving_to = state.eligible = {};
       state.leader = state.replicas.front();
       // The original goes on, and no position of its may be taken for one of the copy's.
