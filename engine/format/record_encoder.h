@@ -14,15 +14,6 @@
 
 namespace inlog::internal {
 
-// The bytes of a record's key, value and headers: what max.message.bytes limits.
-inline size_t PayloadSize(const Record& record) {
-  size_t size = (record.key ? record.key->size() : 0) + (record.value ? record.value->size() : 0);
-  for (const Header& header : record.headers) {
-    size += header.key.size() + (header.value ? header.value->size() : 0);
-  }
-  return size;
-}
-
 // One record, at its place in a batch.
 class RecordEncoder {
  public:

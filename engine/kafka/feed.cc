@@ -7,18 +7,6 @@
 #include "format/wire.h"
 
 namespace inlog::internal::kafka {
-namespace {
-
-int64_t SizeOf(const RecordView& record) {
-  size_t size = (record.key ? record.key->size() : 0) + (record.value ? record.value->size() : 0);
-  if (!record.headers.empty()) [[unlikely]] {
-    for (const Header& header : record.headers)
-      size += header.key.size() + header.value.value_or("").size();
-  }
-  return static_cast<int64_t>(size);
-}
-
-}  // namespace
 
 size_t Feed::Receive(const rd_kafka_message_t& message, rd_kafka_t* client) {
   if (!position_) return 0;
@@ -104,7 +92,7 @@ absl::Status Feed::Read(Delivery& delivery) {
   size_t count = 0;
   for (; count < ready.size() && !delivery.full(); ++count) {
     --delivery.records_left;
-    delivery.bytes_left -= SizeOf(ready[count]);
+    delivery.bytes_left -= static_cast<int64_t>(PayloadSize(ready[count]));
   }
   if (count > 0) {
     ready = ready.first(count);

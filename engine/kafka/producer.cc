@@ -1,5 +1,3 @@
-#include <array>
-
 #include "absl/strings/str_cat.h"
 #include "client/contract.h"
 #include "format/record_encoder.h"
@@ -15,7 +13,6 @@ constexpr size_t kRequestBytesMax = 1'000'000'000;
 constexpr size_t kBatchRecordsMax = 1'000'000;
 
 Settings SettingsFor(const ProducerOptions& options) {
-  constexpr std::array kCodecs{"none", "gzip", "snappy", "lz4", "zstd"};
   const bool transactional = !options.transactional_id.empty();
   const absl::Duration timeout =
       transactional ? std::min(options.delivery_timeout, options.transaction_timeout)
@@ -24,7 +21,7 @@ Settings SettingsFor(const ProducerOptions& options) {
                     {"enable.idempotence", options.acks == Acks::kAll ? "true" : "false"},
                     // Without idempotence, a retry could overtake what follows it.
                     {"max.in.flight", options.acks == Acks::kAll ? "5" : "1"},
-                    {"compression.codec", kCodecs.at(static_cast<size_t>(options.compression))},
+                    {"compression.codec", kCodecNames.at(static_cast<size_t>(options.compression))},
                     {"linger.ms", absl::StrCat(absl::ToDoubleMilliseconds(options.linger))},
                     {"batch.size", absl::StrCat(options.batch_bytes)},
                     {"batch.num.messages", absl::StrCat(kBatchRecordsMax)},

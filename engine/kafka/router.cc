@@ -2,7 +2,6 @@
 
 #include "client/contract.h"
 #include "controller/topic.h"
-#include "format/record_encoder.h"
 
 namespace inlog::internal::kafka {
 namespace {

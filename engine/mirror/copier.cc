@@ -22,11 +22,7 @@ constexpr absl::Duration kRefreshInterval = absl::Hours(1);
 
 // At most, in a batch.
 size_t SizeOf(const RecordView& record) {
-  size_t size = 32 + record.key.value_or("").size() + record.value.value_or("").size();
-  if (record.headers.empty()) return size;
-  for (const Header& header : record.headers)
-    size += 10 + header.key.size() + header.value.value_or("").size();
-  return size;
+  return 32 + (10 * record.headers.size()) + PayloadSize(record);
 }
 
 }  // namespace

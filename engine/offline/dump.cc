@@ -31,7 +31,7 @@ int64_t Sequence(BatchView batch, int64_t delta) {
 }
 
 std::string BatchLine(BatchView batch, uint64_t position, bool valid) {
-  constexpr std::array kCodecs{"none", "gzip", "snappy", "lz4", "zstd", "5", "6", "7"};
+  const size_t codec = batch.attributes() & kCodecBits;
   return absl::StrFormat(
       "baseOffset: %d lastOffset: %d count: %d baseSequence: %d lastSequence: %d producerId: %d "
       "producerEpoch: %d partitionLeaderEpoch: %d isTransactional: %s isControl: %s "
@@ -42,7 +42,8 @@ std::string BatchLine(BatchView batch, uint64_t position, bool valid) {
       batch.leader_epoch(), Word(batch.has(kTransactionalBit)), Word(batch.has(kControlBit)),
       batch.has(kDeleteHorizonBit) ? absl::StrFormat("[%d]", batch.base_timestamp_ms()) : ".empty",
       position, TimestampType(batch), batch.max_timestamp_ms(), batch.size(), batch.magic(),
-      kCodecs[batch.attributes() & kCodecBits], batch.crc(), Word(valid));
+      codec < kCodecNames.size() ? kCodecNames[codec] : std::to_string(codec), batch.crc(),
+      Word(valid));
 }
 
 std::string RecordLine(BatchView batch, const RecordView& record, bool with_data) {

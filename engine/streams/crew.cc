@@ -11,11 +11,8 @@ constexpr size_t kInputBudgetMin = size_t{8} << 20;
 // One poll's records, which count towards `total` for as long as any of them is held.
 std::shared_ptr<const Records> Counted(Records records, size_t& total) {
   size_t bytes = 0;
-  for (const RecordView& record : records) {
-    bytes += sizeof(RecordView) + record.key.value_or("").size() + record.value.value_or("").size();
-    for (const Header& header : record.headers)
-      bytes += header.key.size() + header.value.value_or("").size();
-  }
+  for (const RecordView& record : records)
+    bytes += sizeof(RecordView) + inlog::internal::PayloadSize(record);
   total += bytes;
   return {new Records(std::move(records)), [bytes, &total](const Records* done) {
             total -= bytes;

@@ -35,9 +35,8 @@ absl::Status Writer::Commit(Consumer& consumer, std::vector<CommittedOffset> off
 void Outbox::Check(const Item& item) const {
   const std::string_view topic = item.to->topic;
   const TopicLimits& limits = item.to->limits;
-  size_t bytes = (item.key ? item.key->size() : 0) + (item.value ? item.value->size() : 0);
-  for (const Header& header : item.headers)
-    bytes += limits.header_bytes + header.key.size() + header.value.value_or("").size();
+  const size_t bytes =
+      inlog::internal::PayloadSize(item) + (limits.header_bytes * item.headers.size());
   if (bytes > limits.record_bytes) {
     Throw(Error(Reason::kRecordTooLarge,
                 "a record for the topic %s has %d bytes, and its max.message.bytes is %d",

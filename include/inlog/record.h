@@ -136,4 +136,17 @@ class Records {
   std::vector<std::shared_ptr<const void>> owners_;
 };
 
+namespace internal {
+
+// The bytes of a record's key, value and headers: what max.message.bytes limits.
+template <typename AnyRecord>
+inline size_t PayloadSize(const AnyRecord& record) {
+  size_t size = (record.key ? record.key->size() : 0) + (record.value ? record.value->size() : 0);
+  if (record.headers.empty()) return size;  // Saves a call for a HeadersView.
+  for (const Header& header : record.headers)
+    size += header.key.size() + (header.value ? header.value->size() : 0);
+  return size;
+}
+
+}  // namespace internal
 }  // namespace inlog

@@ -32,6 +32,11 @@ enum class Durability : uint8_t {
 // How the records of a batch are stored. The values are Kafka's.
 enum class Compression : uint8_t { kNone, kGzip, kSnappy, kLz4, kZstd };
 
+namespace internal {
+// Kafka's, in the order of the enum.
+inline constexpr std::array kCodecNames{"none", "gzip", "snappy", "lz4", "zstd"};
+}  // namespace internal
+
 // Which records of transactions a consumer is given. It is never given their markers.
 enum class Isolation : uint8_t {
   // Only the committed ones. It stops before the first record of any transaction that is still

@@ -16,7 +16,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 // In the order of their enums.
-const Words kCodecs = {"none", "gzip", "snappy", "lz4", "zstd"};
+const Words kCodecs(internal::kCodecNames.begin(), internal::kCodecNames.end());
 const Words kCommits = {"auto", "poll", "record"};
 
 template <typename Enum>

@@ -15,11 +15,8 @@ struct Cursor {
 
 // Enough for the names, the numbers and the topic, and for each byte as \u0000.
 size_t LineBytesMax(const RecordView& record) {
-  size_t bytes =
-      record.topic.size() + record.key.value_or("").size() + record.value.value_or("").size();
-  for (const Header& header : record.headers) {
-    bytes += 8 + header.key.size() + header.value.value_or("").size();
-  }
+  const size_t bytes =
+      record.topic.size() + (8 * record.headers.size()) + internal::PayloadSize(record);
   return 256 + (6 * bytes);
 }
 

@@ -122,15 +122,15 @@ class ProduceCommand final : public Command {
                                              {"linger.ms", &linger_ms},
                                              {"transactional.id", &transactional_id_},
                                              {"transaction.timeout.ms", &transaction_timeout_ms}}));
-    constexpr std::array kCodecs{"none", "gzip", "snappy", "lz4", "zstd"};
-    const auto* const codec = std::ranges::find(kCodecs, codec_.value_or("none"));
+    const auto* const codec = std::ranges::find(internal::kCodecNames, codec_.value_or("none"));
     const bool leader_only = acks_ == "1" || acks_ == "0";
     INLOG_RETURN_IF_ERROR(FirstMistake({
-        {codec == kCodecs.end(), "--compression-codec must be none, gzip, snappy, lz4 or zstd"},
+        {codec == internal::kCodecNames.end(),
+         "--compression-codec must be none, gzip, snappy, lz4 or zstd"},
         {acks_ && !leader_only && acks_ != "all" && acks_ != "-1", "acks must be all, -1, 1 or 0"},
         {transactional_id_ == "", "transactional.id must not be empty"},
     }));
-    options_.compression = static_cast<Compression>(codec - kCodecs.begin());
+    options_.compression = static_cast<Compression>(codec - internal::kCodecNames.begin());
     options_.acks = leader_only ? Acks::kLeader : Acks::kAll;
     options_.transactional_id = transactional_id_.value_or("");
     // An input takes as long as it takes, and a transaction does not outlive its process.
