@@ -104,7 +104,7 @@ add_library(inlog STATIC
   client/transaction.cc
   client/transactor.cc
   view/capture.cc
-  view/journal.cc
+  view/live_file.cc
   view/log_view.cc
   view/observer.cc
   view/picture.cc

@@ -1,6 +1,6 @@
 // Keeps a picture of a directory up to date from outside, without a lock or a write.
 //
-// While an engine holds the directory, the picture is the one in its journal. While none does, it
+// While an engine holds the directory, the picture is the one in its live file. While none does, it
 // is a rehearsal's: an engine is opened on a shadow of the disk, recovers there and is captured. So
 // the picture never has a record that the directory's owner would not serve.
 #pragma once
@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "view/journal.h"
+#include "view/live_file.h"
 #include "view/picture.h"
 
 namespace inlog::internal {
@@ -37,7 +37,7 @@ class Observer {
  private:
   const std::shared_ptr<Disk> disk_;
   const Rehearsal rehearse_;
-  JournalReader journal_;
+  LiveReader live_file_;
   Picture picture_;
   // The directory's last owner as of the rehearsal that the picture is from.
   std::optional<int64_t> rehearsed_after_;

@@ -17,8 +17,8 @@ Publisher::Publisher(Core& core)
 absl::Status Publisher::Start() {
   const std::string& directory = core_.options.directory;
   const std::optional<DirectoryHolder> self = core_.env.disk->HolderOf(directory);
-  // Without one no reader follows the journal, but the changes must still be taken in.
-  journal_.emplace(*core_.env.disk, directory, self ? self->token : 0);
+  // Without one no reader follows the live file, but the changes must still be taken in.
+  live_file_.emplace(*core_.env.disk, directory, self ? self->token : 0);
   INLOG_RETURN_IF_ERROR(core_.controller.cluster.brokers.store().Hold([&](const StoreRows& rows) {
     const std::lock_guard lock(changes_.mutex);
     changes_.stored.clear();
@@ -37,7 +37,7 @@ void Publisher::Stop() {
   changes_.signal.Notify();
   std::exchange(task_, nullptr)->Join();
   Publish();
-  journal_->Close();
+  live_file_->Close();
   topics_.clear();
 }
 
@@ -52,13 +52,13 @@ void Publisher::Run() {
     const Instant start = scheduler.Now();
     const size_t changed = Publish();
     if (changed > 0) rest_at = start + linger;
-    // About a fiftieth of a processor, for as long as that keeps the journal fresh enough. By the
+    // About a fiftieth of a processor, for as long as that keeps the live file fresh enough. By the
     // work and not by the clock, or a busy machine would make readers lag.
     size_t micros = 100 * changed;
     for (const SeenTopic& topic : topics_) micros += 2 * topic.partitions.size();
     pause = std::clamp(absl::Microseconds(micros), kPublishInterval, absl::Milliseconds(400));
     if (start < rest_at || stopping_ || !WatchAll()) continue;
-    const Instant retry_at = journal_failed_ ? start + absl::Seconds(1) : Instant::Never();
+    const Instant retry_at = live_file_failed_ ? start + absl::Seconds(1) : Instant::Never();
     if (scheduler.Wait(changes_.signal, ticket, retry_at).ok()) rest_at = scheduler.Now() + linger;
     // Not at once: the append that woke this thread has readers and syncs of its own to wake.
     pause = kPublishInterval / 10;
@@ -90,7 +90,7 @@ size_t Publisher::Publish() {
   for (auto& [key, value] : latest) writes.push_back({key, std::move(value)});
   Merge(fresh, replaced, writes);
   ApplyWrites(writes, rows_);
-  journal_failed_ = !journal_->Write(writes, rows_).ok();
+  live_file_failed_ = !live_file_->Write(writes, rows_).ok();
   return writes.size();
 }
 

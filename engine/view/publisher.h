@@ -1,4 +1,4 @@
-// Keeps an engine's picture in its journal, for other processes to read.
+// Keeps an engine's picture in its live file, for other processes to read.
 //
 // While anything moves it looks at every partition on a timer, so appends pay nothing. When all has
 // been still for a while it watches the partitions, as an idle consumer does, and sleeps.
@@ -10,12 +10,12 @@
 
 #include "client/core.h"
 #include "env/changes.h"
-#include "view/journal.h"
+#include "view/live_file.h"
 #include "view/picture.h"
 
 namespace inlog::internal {
 
-// How far the journal lags, unless there are so many partitions that this would cost too much.
+// How far the live file lags, unless there are so many partitions that this would cost too much.
 inline constexpr absl::Duration kPublishInterval = absl::Milliseconds(20);
 
 class Publisher {
@@ -24,7 +24,7 @@ class Publisher {
   explicit Publisher(Core& core);
   ~Publisher() { Stop(); }
 
-  // Publishes once before it returns. A journal that cannot be written is no error.
+  // Publishes once before it returns. A live file that cannot be written is no error.
   absl::Status Start();
   // Publishes once more. The brokers must still be open.
   void Stop();
@@ -54,8 +54,8 @@ class Publisher {
   Core& core_;
   Changes& changes_;
   const std::shared_ptr<Alarm> alarm_;
-  std::optional<JournalWriter> journal_;
-  bool journal_failed_ = false;
+  std::optional<LiveWriter> live_file_;
+  bool live_file_failed_ = false;
   StoreRows rows_;
   std::vector<SeenTopic> topics_;
   Signal stop_{"the next time to publish"};

@@ -66,7 +66,7 @@ absl::Status Spectator::CatchUp(absl::Duration lag) {
                "%s has had %s open for %s without writing %s: it is still recovering, or the disk "
                "is full",
                holder ? holder->name : "one process after another", directory,
-               absl::FormatDuration(kPatience), kJournalFileName);
+               absl::FormatDuration(kPatience), kLiveFileName);
 }
 
 void Spectator::Run() {

@@ -17,12 +17,12 @@
 
 namespace inlog::internal {
 
-inline constexpr std::string_view kJournalFileName = "inlog.live";
+inline constexpr std::string_view kLiveFileName = "inlog.live";
 
 // One thread at a time.
-class JournalWriter {
+class LiveWriter {
  public:
-  JournalWriter(Disk& disk, const std::string& directory, int64_t token);
+  LiveWriter(Disk& disk, const std::string& directory, int64_t token);
 
   // `rows` is the whole picture, with `writes` in it. After an error, the next call makes up for
   // this one.
@@ -42,9 +42,9 @@ class JournalWriter {
 };
 
 // One thread at a time.
-class JournalReader {
+class LiveReader {
  public:
-  JournalReader(Disk& disk, const std::string& directory);
+  LiveReader(Disk& disk, const std::string& directory);
 
   // The token of whoever wrote the file last, or 0.
   int64_t LastWriter();

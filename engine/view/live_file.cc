@@ -1,4 +1,4 @@
-#include "view/journal.h"
+#include "view/live_file.h"
 
 #include <array>
 
@@ -43,10 +43,10 @@ std::pair<int64_t, int64_t> ReadHeader(File& file) {
 
 }  // namespace
 
-JournalWriter::JournalWriter(Disk& disk, const std::string& directory, int64_t token)
-    : disk_(disk), path_(JoinPath(directory, kJournalFileName)), token_(token) {}
+LiveWriter::LiveWriter(Disk& disk, const std::string& directory, int64_t token)
+    : disk_(disk), path_(JoinPath(directory, kLiveFileName)), token_(token) {}
 
-absl::Status JournalWriter::Write(const std::vector<StoreWrite>& writes, const StoreRows& rows) {
+absl::Status LiveWriter::Write(const std::vector<StoreWrite>& writes, const StoreRows& rows) {
   if (file_ == nullptr || size_ > size_max_) return StartEdition(rows);
   if (writes.empty()) return absl::OkStatus();
   WireWriter body;
@@ -58,7 +58,7 @@ absl::Status JournalWriter::Write(const std::vector<StoreWrite>& writes, const S
   return written;
 }
 
-absl::Status JournalWriter::StartEdition(const StoreRows& rows) {
+absl::Status LiveWriter::StartEdition(const StoreRows& rows) {
   file_.reset();
   WireWriter body;
   for (const auto& [key, value] : rows) body.Bytes(key).Bytes(value);
@@ -78,16 +78,16 @@ absl::Status JournalWriter::StartEdition(const StoreRows& rows) {
   return absl::OkStatus();
 }
 
-JournalReader::JournalReader(Disk& disk, const std::string& directory)
-    : disk_(disk), path_(JoinPath(directory, kJournalFileName)) {}
+LiveReader::LiveReader(Disk& disk, const std::string& directory)
+    : disk_(disk), path_(JoinPath(directory, kLiveFileName)) {}
 
-int64_t JournalReader::LastWriter() {
+int64_t LiveReader::LastWriter() {
   const absl::StatusOr<std::unique_ptr<File>> file = disk_.Open(path_, OpenMode::kExisting);
   return file.ok() ? ReadHeader(**file).first : 0;
 }
 
-absl::StatusOr<bool> JournalReader::Follow(int64_t token, StoreRows& rows,
-                                           std::vector<std::string>& changed) {
+absl::StatusOr<bool> LiveReader::Follow(int64_t token, StoreRows& rows,
+                                        std::vector<std::string>& changed) {
   const absl::StatusOr<std::unique_ptr<File>> opened = disk_.Open(path_, OpenMode::kExisting);
   if (ReasonOf(opened.status()) == Reason::kNotFound) return false;
   INLOG_RETURN_IF_ERROR(opened.status());
