@@ -60,7 +60,9 @@ absl::StatusOr<std::optional<Picture>> Work::FindChange(const Picture& picture,
                                                         const PartitionPicture& partition,
                                                         const ReplicaPicture& replica,
                                                         const SegmentSpan& segment) const {
-  const LogView afresh(env, reporter, picture.disk, partition, replica);
+  ReplicaPicture just_that = replica;
+  just_that.segments = {segment};
+  const LogView afresh(env, reporter, picture.disk, partition, std::move(just_that));
   if (EndsAsPictured(*afresh.contents(), segment)) return std::nullopt;
   // The owner publishes a change after it has made it.
   const Instant deadline = env.scheduler->Now() + absl::Seconds(1);
