@@ -100,7 +100,7 @@ struct WriteRequest {
 // Safe to call from any thread.
 class Partition final : public ReplicaObserver, public std::enable_shared_from_this<Partition> {
  public:
-  // Rises whenever what Source() returns may have changed.
+  // Rises whenever what leader() and Sources() return may have changed.
   using Generation = uint64_t;
 
   // Where to read.

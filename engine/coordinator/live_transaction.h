@@ -74,6 +74,8 @@ class LiveTransaction final : public TransactionalWriter {
  private:
   absl::Status Refusal() const;
 
+  // Never read. The coordinator holds tenures weakly, and this lets it find the transaction by its
+  // id after the producer is gone.
   const std::shared_ptr<Tenure> tenure_;
   const TransactionDescription description_;
   Signal changed_{"a transaction to be decided"};

@@ -1,12 +1,12 @@
 // A log's TransactionTable on disk, so that opening need not read the log. The mark has a checksum
 // of what these must say; if they do not, the table is made again from the batches.
 //
-//   <base>.txnindex         Kafka's. For each abort marker in the segment: i16 version 0, then as
-//   i64
-//                           the producer id, the first offset, the marker's and the last stable one
+//   <base>.txnindex         Kafka's. For each abort marker in the segment: i16 version 0, then
+//                           as i64 the producer id, the first offset, the marker's and the last
+//                           stable one
 //   transaction-checkpoint  u32 CRC-32C of the rest, i64 TransactionHistory::known_from, and for
-//   each
-//                           span: i64 producer id, i16 epoch, i64 first offset, i64 the marker's
+//                           each span: i64 producer id, i16 epoch, i64 first offset, i64 the
+//                           marker's
 #pragma once
 
 #include <string>

@@ -51,7 +51,7 @@ class TransactionTable {
   void NoteHole(OffsetRange hole, const TransactionTable& other);
   // The same, where all that is known of it is what an index said.
   void NoteDamage(OffsetRange hole, const std::vector<AbortedTransaction>& indexed);
-  // Starts from a log that ends at `end`.
+  // Starts from a log that ends at `markers.end`.
   void Restore(const TransactionHistory& history, const std::vector<AbortedTransaction>& aborted,
                OffsetRange markers);
 
