@@ -1,11 +1,13 @@
 #include "fixtures.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <random>
 #include <stdexcept>
 
@@ -30,6 +32,25 @@ double Quantile(std::vector<double> values, double fraction) {
   const auto below = static_cast<size_t>(place);
   return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
                    place - static_cast<double>(below));
+}
+
+double AnonymousBytes() {
+  std::ifstream status("/proc/self/status");
+  double kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "RssAnon:") status >> kibibytes;
+  }
+  return kibibytes * 1024;
+}
+
+double DiskBytes(const std::string& directory) {
+  double bytes = 0;
+  std::error_code vanished;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(directory, vanished)) {
+    struct stat info{};
+    if (stat(entry.path().c_str(), &info) == 0) bytes += static_cast<double>(info.st_blocks) * 512;
+  }
+  return bytes;
 }
 
 size_t Workload::StoredBytes() const {

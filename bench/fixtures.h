@@ -74,6 +74,11 @@ class Payloads {
 // each.
 void WarmMemory(size_t bytes);
 
+// This process's resident memory, without mapped files, which are the page cache's.
+double AnonymousBytes();
+// The blocks of all that is below `directory`.
+double DiskBytes(const std::string& directory);
+
 // A fresh directory under $TMPDIR, removed with its contents at the end.
 class Scratch {
  public:

@@ -1,5 +1,4 @@
 // Compaction's speed and what it costs appends, and a soak under a disk budget.
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
@@ -94,20 +93,12 @@ const Registration beside({
 
 std::map<std::string, double> Footprint(const std::string& directory) {
   std::map<std::string, double> used;
-  std::error_code vanished;
-  for (const auto& entry : fs::recursive_directory_iterator(directory, vanished)) {
-    struct stat info{};
-    if (stat(entry.path().c_str(), &info) == 0)
-      used["disk, MB"] += static_cast<double>(info.st_blocks) * 512 / 1e6;
-  }
+  used["disk, MB"] = DiskBytes(directory) / 1e6;
   used["descriptors"] =
       static_cast<double>(std::distance(fs::directory_iterator("/proc/self/fd"), {}));
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) ++used["mappings"];
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word;) {
-    if (word == "RssAnon:" && status >> word) used["anonymous memory, MB"] = std::stod(word) / 1000;
-  }
+  used["anonymous memory, MB"] = AnonymousBytes() / 1e6;
   return used;
 }
 

@@ -1,7 +1,6 @@
 // What a longer log and more partitions cost.
 #include <malloc.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,15 +17,6 @@ namespace {
 double HeapKib() {
   const struct mallinfo2 heap = mallinfo2();
   return static_cast<double>(heap.uordblks + heap.hblkhd) / 1024;
-}
-
-double DiskKib(const std::string& directory) {
-  double kib = 0;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(directory)) {
-    struct stat info{};
-    if (stat(entry.path().c_str(), &info) == 0) kib += static_cast<double>(info.st_blocks) / 2;
-  }
-  return kib;
 }
 
 double ThreadCount() {
@@ -163,7 +153,7 @@ Contender TopicOf(int32_t partitions) {
       Require(Must(consumer->Poll(absl::ZeroDuration())).size() == 1, "the record");
     };
     for (int32_t partition = 0; partition < partitions; ++partition) append_and_poll(partition);
-    state.counters["disk each, KiB"] = DiskKib(scratch.path()) / partitions;
+    state.counters["disk each, KiB"] = DiskBytes(scratch.path()) / 1024 / partitions;
     state.counters["heap each, KiB"] = (HeapKib() - heap_before) / partitions;
     state.counters["threads"] = ThreadCount();
     state.counters["append and poll, us"] = MedianMicroseconds(1000, [&] { append_and_poll(0); });

@@ -9,7 +9,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <thread>
 
 #include "absl/strings/str_format.h"
@@ -84,16 +83,7 @@ void Theirs(benchmark::State& state, const std::string& workload) {
   }
 }
 
-// Without the mapped segments, which are the page cache's.
-double HeapMebibytes() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "RssAnon:") {
-  }
-  double kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes / 1024;
-}
+double HeapMebibytes() { return AnonymousBytes() / (1 << 20); }
 
 // Every record has a key of its own. With windows, each of those has 100,000 of them.
 void ManyKeys(benchmark::State& state, int64_t keys, bool windowed) {
