@@ -89,6 +89,50 @@ TEST_P(SchedulerContract, AMutexExcludesAcrossWaits) {
   EXPECT_EQ(count, 40);
 }
 
+TEST_P(SchedulerContract, AConditionPassesTurnsUnderEitherKindOfMutex) {
+  const auto take_turns = [&](const auto& lock) {
+    constexpr int kTasks = 3;
+    Condition changed(scheduler());
+    int turn = 0;
+    std::vector<std::shared_ptr<Task>> tasks;
+    for (int mine = 0; mine < kTasks; ++mine) {
+      ASSERT_OK_AND_ASSIGN(tasks.emplace_back(), scheduler().Spawn("player", [&, mine] {
+        for (int round = 0; round < 10; ++round) {
+          auto held = lock();
+          while (turn % kTasks != mine) ASSERT_OK(changed.Wait(held));
+          ++turn;
+          changed.NotifyAll();
+        }
+      }));
+    }
+    tasks.clear();
+    EXPECT_EQ(turn, 10 * kTasks);
+  };
+  std::mutex plain;
+  take_turns([&] { return std::unique_lock(plain); });
+  Mutex mutex(scheduler());
+  take_turns([&] { return *mutex.Lock(); });
+}
+
+TEST_P(SchedulerContract, AConditionHoldsItsMutexAgainAfterAFailedWait) {
+  internal::ScopedRuntime scope(scheduler_, disk_, Path("stores"));
+  Condition never(scope);
+  Mutex mutex(scope);
+  ASSERT_OK_AND_ASSIGN(Mutex::Guard guard, mutex.Lock());
+  EXPECT_EQ(ReasonOf(never.Wait(guard, scope.Now() + absl::Milliseconds(1))), Reason::kTimedOut);
+  EXPECT_EQ(guard.get(), &mutex);
+
+  std::mutex plain;
+  std::unique_lock lock(plain);
+  EXPECT_EQ(ReasonOf(never.Wait(lock, scope.Now())), Reason::kTimedOut);
+  EXPECT_TRUE(lock.owns_lock());
+  scope.Cancel(MakeError(Reason::kKilled, "killed"));
+  EXPECT_EQ(ReasonOf(never.Wait(lock)), Reason::kKilled);
+  EXPECT_TRUE(lock.owns_lock());
+  lock.unlock();
+  EXPECT_EQ(ReasonOf(never.Wait(guard)), Reason::kKilled);
+}
+
 TEST_P(SchedulerContract, CancellingAScopeEndsItsWaitsAndNoOthers) {
   internal::ScopedRuntime scope(scheduler_, disk_, Path("stores"));
   ASSERT_OK_AND_ASSIGN(const auto task, scope.Spawn("sleeper", [&] {

@@ -66,6 +66,20 @@ TEST(StreamsDescription, NamesStayText) {
   EXPECT_THAT(topology.Describe(), HasSubstr("\\nclick"));
 }
 
+TEST(StreamsTable, WhatIsMaterializedCanBeQueried) {
+  testing::Simulation sim;
+  Must(sim.engine().admin().CreateTopic({.name = "in"}));
+  Topology topology;
+  topology.ReadTable(kIn)
+      .MapValues([](const std::string& value) { return static_cast<int64_t>(value.size()); })
+      .Materialize({"counts"});
+  Feed(sim.engine(), "in", {"a=x", "b=xx", "a=xxx"});
+  const auto application = Start(sim.engine(), topology);
+  ASSERT_OK(application->WaitUntilCaughtUp(kAWhile));
+  EXPECT_EQ(CountOf(*application, "a"), 3);
+  EXPECT_EQ(CountOf(*application, "b"), 2);
+}
+
 class StreamsRefusal : public ::testing::Test {
  protected:
   StreamsRefusal() {
@@ -109,6 +123,35 @@ TEST_F(StreamsRefusal, UnlessOneIsRepartitioned) {
   EXPECT_EQ(Must(admin().DescribeTopic("app-r-repartition")).partitions.size(), 3U);
   EXPECT_THAT(Written(sim_.engine()),
               ::testing::UnorderedElementsAre("a=w1", "b=x2", "c=y3", "d=z4"));
+}
+
+TEST_F(StreamsRefusal, UnlessATypeWithoutASerdeIsGivenOne) {
+  struct Word {
+    std::string text;
+  };
+  const auto marked = [](char mark) {
+    return MakeSerde<Word>(
+        [mark](const Word& word) { return mark + word.text; },
+        [](std::string_view bytes) { return Word{std::string(bytes.substr(1))}; });
+  };
+  const auto words = [&] {
+    return topology_.ReadStream(kIn).Map([](const std::string& key, const std::string& value) {
+      return std::pair(Word{key}, Word{value});
+    });
+  };
+  words().WithValueSerde(marked('v')).Repartition("r");
+  ExpectRefusal("no serde for its keys");
+  words().WithKeySerde(marked('k')).Repartition("r");
+  ExpectRefusal("no serde for its values");
+
+  words()
+      .WithKeySerde(marked('k'))
+      .WithValueSerde(marked('v'))
+      .Repartition("r")
+      .To(TypedTopic<Word, Word>("out", marked('K'), marked('V')));
+  Feed(sim_.engine(), "in", {"a=1"});
+  RunToEnd(sim_.engine(), topology_);
+  EXPECT_THAT(Written(sim_.engine()), ElementsAre("Ka=V1"));
 }
 
 TEST_F(StreamsRefusal, MistakesWithStores) {

@@ -31,6 +31,16 @@ TEST(BrokerFaults, ADelayedLinkHoldsUpAnAcknowledgement) {
   EXPECT_EQ(absl::ToInt64Seconds(script.Now() - before), 3);
 }
 
+TEST(BrokerFaults, MendingOneLinkLeavesTheOthersAsTheyAre) {
+  ReplicaScript script({1, 2, 3});
+  script.CutLink(1, 2);
+  script.DelayLink(1, 3, absl::Seconds(3));
+  script.MendLink(2, 1);
+  const Instant before = script.Now();
+  ASSERT_OK(script.Append("a"));
+  EXPECT_EQ(absl::ToInt64Seconds(script.Now() - before), 3);
+}
+
 TEST(BrokerFaults, NameWhatIsNotThere) {
   ReplicaScript script({1});
   EXPECT_THAT(script.CrashBroker(4), FailsWith(Reason::kUnknownBroker));
