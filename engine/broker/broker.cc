@@ -1,5 +1,7 @@
 #include "broker/broker.h"
 
+#include <algorithm>
+
 #include "env/files.h"
 #include "log/journal_file.h"
 #include "log/recovery.h"
@@ -42,15 +44,24 @@ absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
   if (flusher_->marks().stopped_cleanly()) return OpenReplicas(partitions, trust_epochs, journal);
   INLOG_RETURN_IF_ERROR(journal.Read(*env_.disk, directory_));
   INLOG_RETURN_IF_ERROR(OpenReplicas(partitions, trust_epochs, journal));
-  return journal.Remove(*env_.disk, directory_);
+  // Otherwise what is left over is that of replicas that were being removed.
+  INLOG_ASSIGN_OR_RETURN(const std::set<std::string> unknown, UnknownDirectories());
+  const bool left_alone = !unknown.empty() || std::ranges::any_of(replicas_, [](const auto& entry) {
+    return entry.second == nullptr;
+  });
+  INLOG_RETURN_IF_ERROR(left_alone && journal.has_leftovers() ? journal.KeepAside(env_, reporter_)
+                                                              : journal.Remove(*env_.disk));
+  // Even if there was none: a process may have removed it, and been killed before it synced that.
+  return env_.disk->SyncDirectory(directory_);
 }
 
 absl::Status Broker::OpenReplicas(const Partitions& partitions) {
-  return OpenReplicas(partitions, /*trust_epochs=*/true, FoundJournal());
+  FoundJournal none;
+  return OpenReplicas(partitions, /*trust_epochs=*/true, none);
 }
 
 absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epochs,
-                                  const FoundJournal& journal) {
+                                  FoundJournal& journal) {
   INLOG_RETURN_IF_ERROR(flusher_->failure());
   const MarkFile& marks = flusher_->marks();
   std::vector<std::pair<Partition*, std::shared_ptr<Replica>>> opened;
@@ -96,10 +107,11 @@ absl::Status Broker::Start() {
 }
 
 absl::StatusOr<std::set<std::string>> Broker::UnknownDirectories() {
-  INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, env_.disk->List(directory_));
+  INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries,
+                         Occupants(*env_.disk, directory_));
   std::set<std::string> unknown;
   for (const DirectoryEntry& entry : entries) {
-    if (entry.is_directory && entry.name != kMetadataDirectoryName && entry.name != "lost+found" &&
+    if (entry.is_directory && entry.name != kMetadataDirectoryName &&
         !replicas_.contains(entry.name)) {
       unknown.insert(entry.name);
     }
@@ -132,8 +144,7 @@ absl::Status Broker::Truncate(const Divergence& divergence) {
     RecoveryOptions options{.config = replica.config(), .epoch_max = replica.last_epoch()};
     const auto store_mark = [&](const Mark& mark) {
       options.mark = mark;
-      INLOG_RETURN_IF_ERROR(
-          flusher_->marks().Put({context.topic_id, context.name.partition}, mark));
+      INLOG_RETURN_IF_ERROR(flusher_->marks().Put(context.id(), mark));
       return flusher_->marks().Sync();
     };
     INLOG_RETURN_IF_ERROR(TruncateLog(*replica.contents(), divergence.shared_end,

@@ -56,8 +56,7 @@ class Broker {
  private:
   Broker(const Env& env, Reporter& reporter, BrokerId id, std::string directory,
          std::shared_ptr<Flusher> flusher);
-  absl::Status OpenReplicas(const Partitions& partitions, bool trust_epochs,
-                            const FoundJournal& journal);
+  absl::Status OpenReplicas(const Partitions& partitions, bool trust_epochs, FoundJournal& journal);
   absl::Status CloseReplicas(const Replicas& replicas, const absl::Status& why);
 
   const Env& env_;

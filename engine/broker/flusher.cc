@@ -149,8 +149,7 @@ absl::StatusOr<bool> Flusher::CheckpointOne(Replica& replica) {
   const absl::StatusOr<std::optional<Mark>> mark = replica.Checkpoint();
   INLOG_RETURN_IF_ERROR(FailUnlessFull(mark.status()));
   if (!mark->has_value()) return false;
-  const MarkFile::Key key{replica.context().topic_id, replica.context().name.partition};
-  INLOG_RETURN_IF_ERROR(FailUnlessFull(marks_->Put(key, **mark)));
+  INLOG_RETURN_IF_ERROR(FailUnlessFull(marks_->Put(replica.context().id(), **mark)));
   return true;
 }
 

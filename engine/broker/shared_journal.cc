@@ -13,10 +13,6 @@ constexpr uint32_t kTailBytesMax = uint32_t{32} << 10;
 // Recovery reads the journal whole.
 constexpr uint64_t kFileBytesMax = uint64_t{128} << 20;
 
-MarkFile::Key KeyOf(const Replica& replica) {
-  return {replica.context().topic_id, replica.context().name.partition};
-}
-
 }  // namespace
 
 SharedJournal::SharedJournal(const Env& env, Flusher& flusher, std::string directory)
@@ -66,15 +62,15 @@ absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
   }
   std::string batches;
   for (const auto& [replica, tail] : copies) {
-    dependents_.insert_or_assign(KeyOf(*replica), replica);
+    dependents_.insert_or_assign(replica->context().id(), replica);
     // Other processes read what is acknowledged from the segment.
     File& segment = tail.segment->file();
     INLOG_RETURN_IF_ERROR(segment.WriteHeld());
     batches.resize(tail.size_bytes());
     INLOG_ASSIGN_OR_RETURN(const size_t read, segment.Read(tail.position, batches));
-    if (read != batches.size())
-      return Error(Reason::kCorruption, "%s has been shortened", tail.segment->path());
-    file_->Add(KeyOf(*replica), batches);
+    // The kernel drops pages that it has failed to write, and tells of that only at the next sync.
+    if (read != batches.size() || !file_->Add(replica->context().id(), batches))
+      return Error(Reason::kCorruption, "%s has lost what was just written", tail.segment->path());
   }
   INLOG_RETURN_IF_ERROR(flusher_.FailUnlessFull(file_->WriteFrame()));
   INLOG_RETURN_IF_ERROR(flusher_.NoteSync(file_->Sync()));
@@ -87,7 +83,7 @@ absl::Status SharedJournal::Empty() {
 }
 
 absl::Status SharedJournal::Release(const Replica& replica) {
-  const MarkFile::Key key = KeyOf(replica);
+  const PartitionId key = replica.context().id();
   return EmptyIf([&] { return dependents_.contains(key) || old_dependents_.contains(key); });
 }
 

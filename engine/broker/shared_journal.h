@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/partition_id.h"
 #include "broker/replica.h"
-#include "log/mark_file.h"
 
 namespace inlog::internal {
 
@@ -32,7 +32,7 @@ class SharedJournal {
 
  private:
   // Replicas hold the flusher, and so this, in turn.
-  using Dependents = std::map<MarkFile::Key, std::weak_ptr<Replica>>;
+  using Dependents = std::map<PartitionId, std::weak_ptr<Replica>>;
   struct Copy {
     std::shared_ptr<Replica> replica;
     LogTail tail;

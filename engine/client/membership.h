@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/partition_id.h"
 #include "client/consumer_tie.h"
 #include "client/fetcher.h"
 
@@ -75,7 +76,7 @@ class Membership {
   RebalanceCallbacks callbacks_;
   std::shared_ptr<Session> session_;
   // For StartFrom::kLatest. Unset where that was not known.
-  std::map<std::pair<TopicId, int32_t>, std::optional<Position>> ends_at_subscribing_;
+  std::map<PartitionId, std::optional<Position>> ends_at_subscribing_;
   // Kept until on_lost has returned.
   std::vector<TopicPartition> untold_lost_;
   bool in_callback_ = false;

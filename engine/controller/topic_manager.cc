@@ -66,7 +66,7 @@ absl::Status TopicManager::Load() {
   INLOG_ASSIGN_OR_RETURN(cluster_.doomed, LoadRows<DoomedRow>(store));
   if (!cluster_.doomed.empty()) cluster_.env.RarePath("deletion resumed");
   INLOG_ASSIGN_OR_RETURN(std::vector<PartitionRow> rows, LoadRows<PartitionRow>(store));
-  std::map<MarkFile::Key, PartitionRow> states;
+  std::map<PartitionId, PartitionRow> states;
   for (PartitionRow& row : rows) {
     INLOG_RETURN_IF_ERROR(WithContext(CheckReplicas(cluster_.brokers, row.All()),
                                       "the metadata names more brokers than were given"));

@@ -3,10 +3,24 @@
 #include <utility>
 
 #include "env/files.h"
-#include "format/crc32c.h"
+#include "format/frame.h"
 #include "log/file_names.h"
 
 namespace inlog::internal {
+namespace {
+
+// As many of the batches at the start of `bytes` as are whole and match their checksums.
+std::string_view SoundBatches(std::string_view bytes) {
+  size_t size = 0;
+  while (bytes.size() - size >= kBatchHeaderBytes) {
+    const BatchView batch(bytes.data() + size);
+    if (!batch.IsFramed(bytes.size() - size) || batch.ComputeCrc() != batch.crc()) break;
+    size += batch.size();
+  }
+  return bytes.substr(0, size);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<JournalFile>> JournalFile::Create(Disk& disk,
                                                                  const std::string& directory,
@@ -21,18 +35,17 @@ JournalFile::JournalFile(std::string path, std::unique_ptr<File> file)
       file_(std::move(file)),
       appender_(file_->NewAppender({.size_max = INT64_MAX})) {}
 
-void JournalFile::Add(const MarkFile::Key& log, std::string_view batches) {
+bool JournalFile::Add(const PartitionId& log, std::string_view batches) {
+  if (SoundBatches(batches).size() != batches.size()) return false;
   for (const uint8_t byte : log.first.bytes) entries_.Fixed(byte);
   entries_.Fixed(log.second).Bytes(batches);
+  return true;
 }
 
 absl::Status JournalFile::WriteFrame() {
-  const WireWriter entries = std::exchange(entries_, {});
-  WireWriter frame;
-  frame.Fixed(static_cast<uint32_t>(entries.str().size()));
-  frame.Fixed(Crc32c(entries.str())).Raw(entries.str());
-  size_bytes_ += frame.str().size();
-  return appender_->Append(frame.str());
+  const std::string frame = Framed(std::exchange(entries_, {}));
+  size_bytes_ += frame.size();
+  return appender_->Append(frame);
 }
 
 absl::Status FoundJournal::Read(Disk& disk, const std::string& directory) {
@@ -47,50 +60,54 @@ absl::Status FoundJournal::Read(Disk& disk, const std::string& directory) {
 }
 
 void FoundJournal::Index(std::string_view frames) {
-  for (WireReader in(frames);;) {
-    const auto size = in.Fixed<uint32_t>();
-    const auto crc = in.Fixed<uint32_t>();
-    const std::string_view frame = in.Raw(size);
-    if (frame.empty() || frame.size() > INT32_MAX || Crc32c(frame) != crc) return;
-    for (WireReader entries(frame); entries.left() > 0;) {
-      MarkFile::Key log;
-      for (uint8_t& byte : log.first.bytes) byte = entries.Fixed<uint8_t>();
-      log.second = entries.Fixed<int32_t>();
-      entries_[log].push_back(entries.Text());
+  WireReader in(frames);
+  while (std::optional<WireReader> entries = TakeFrame(in)) {
+    while (entries->left() > 0) {
+      PartitionId log;
+      for (uint8_t& byte : log.first.bytes) byte = entries->Fixed<uint8_t>();
+      log.second = entries->Fixed<int32_t>();
+      entries_[log].push_back(entries->Text());
     }
   }
 }
 
-absl::Status FoundJournal::Replay(Log& log) const {
+absl::Status FoundJournal::Replay(Log& log) {
   const LogContext& context = log.contents()->context();
-  const auto found = entries_.find({context.topic_id, context.name.partition});
-  if (found == entries_.end()) return absl::OkStatus();
+  const auto found = entries_.extract(context.id());
+  if (found.empty()) return absl::OkStatus();
   const Offset start = log.end_offset();
-  for (std::string_view batches : found->second) {
-    while (batches.size() >= kBatchHeaderBytes) {
-      const BatchView batch(batches.data());
-      if (!batch.IsFramed(batches.size())) break;
-      if (batch.base_offset() == log.end_offset() && batch.leader_epoch() >= log.last_epoch() &&
-          batch.ComputeCrc() == batch.crc()) {
+  for (const std::string_view batches : found.mapped()) {
+    for (const BatchView batch : EachBatch(SoundBatches(batches))) {
+      if (batch.base_offset() == log.end_offset() && batch.leader_epoch() >= log.last_epoch())
         INLOG_RETURN_IF_ERROR(log.Restore(batch));
-      }
-      batches.remove_prefix(batch.size());
     }
   }
   if (log.end_offset() == start) return absl::OkStatus();
   // Charges the budget.
   INLOG_RETURN_IF_ERROR(log.active_segment()->Trim());
   context.env.RarePath("journal replayed");
-  context.Report(Event::Kind::kRebuilt, absl::StrFormat("restored offsets %d to %d %s", start,
-                                                        log.end_offset() - 1, kReplayEventSuffix));
+  context.Report(Event::Kind::kRestored,
+                 absl::StrFormat("restored offsets %d to %d from the broker's journal", start,
+                                 log.end_offset() - 1));
   return absl::OkStatus();
 }
 
-absl::Status FoundJournal::Remove(Disk& disk, const std::string& directory) const {
+absl::Status FoundJournal::Remove(Disk& disk) const {
   for (const FoundFile& file : files_) INLOG_RETURN_IF_ERROR(disk.Remove(file.path));
-  // Even if there were none: a process may have removed them, and been killed before it synced
-  // that.
-  return disk.SyncDirectory(directory);
+  return absl::OkStatus();
+}
+
+absl::Status FoundJournal::KeepAside(const Env& env, Reporter& reporter) const {
+  for (const FoundFile& file : files_) {
+    const std::string kept = absl::StrFormat("%s.%016x.cut", file.path, env.scheduler->Random());
+    INLOG_RETURN_IF_ERROR(env.disk->Rename(file.path, kept));
+    reporter.Report(
+        {.kind = Event::Kind::kTailCut,
+         .message =
+             "a partition that was left alone may lack its last records; they were kept in " +
+             kept});
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace inlog::internal

@@ -2,10 +2,10 @@
 // makes them all durable. A file is removed once those logs are synced themselves, so there is none
 // after a clean stop.
 //
-// "<number>.journal" is a run of frames, one for each sync. The first that is not sound ends it.
+// "<number>.journal" is a run of frames (format/frame.h), one for each sync. The first that is not
+// sound ends it. A frame holds entries:
 //
-//   frame: size (4 bytes), CRC-32C of the entries (4), entries
-//   entry: topic id (16), partition (4), size (varint), whole batches
+//   topic id (16 bytes), partition (4), size (varint), whole batches
 #pragma once
 
 #include <map>
@@ -14,14 +14,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/partition_id.h"
 #include "format/wire.h"
 #include "log/log.h"
-#include "log/mark_file.h"
 
 namespace inlog::internal {
-
-// How the event of a replay ends. Unlike other kRebuilt events, it is no sign of damage.
-inline constexpr std::string_view kReplayEventSuffix = "from the broker's journal";
 
 // One thread at a time.
 class JournalFile {
@@ -34,8 +31,8 @@ class JournalFile {
   const std::string& path() const { return path_; }
   uint64_t size_bytes() const { return size_bytes_; }
 
-  // Adds to the next frame.
-  void Add(const MarkFile::Key& log, std::string_view batches);
+  // Adds to the next frame. False if the batches are not sound.
+  bool Add(const PartitionId& log, std::string_view batches);
   // After an error nothing more may be written.
   absl::Status WriteFrame();
   absl::Status Sync() { return file_->Sync(); }
@@ -55,9 +52,13 @@ class FoundJournal {
  public:
   absl::Status Read(Disk& disk, const std::string& directory);
   // Appends to a recovered log the batches that go on from its end.
-  absl::Status Replay(Log& log) const;
-  // Once every log has been replayed and synced.
-  absl::Status Remove(Disk& disk, const std::string& directory) const;
+  absl::Status Replay(Log& log);
+  // Whether it has batches of a log that was not replayed.
+  bool has_leftovers() const { return !entries_.empty(); }
+
+  // One of these is due once the logs are synced, and then a sync of the directory.
+  absl::Status Remove(Disk& disk) const;
+  absl::Status KeepAside(const Env& env, Reporter& reporter) const;
 
  private:
   struct FoundFile {
@@ -68,7 +69,7 @@ class FoundJournal {
   void Index(std::string_view frames);
 
   std::vector<FoundFile> files_;
-  std::map<MarkFile::Key, std::vector<std::string_view>> entries_;
+  std::map<PartitionId, std::vector<std::string_view>> entries_;
 };
 
 }  // namespace inlog::internal

@@ -50,8 +50,7 @@ absl::Status Log::Append(std::span<char> sealed, LeaderEpoch epoch) {
   INLOG_RETURN_IF_ERROR(MakeRoom(sealed.size(), offsets, batch.max_timestamp_ms()));
   PlaceBatch(sealed.data(), end_offset(), epoch);
   INLOG_RETURN_IF_ERROR(writer_.appender(config_, disk_).Append(batch.bytes()));
-  if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
-  Publish(sealed.size(), offsets, batch.max_timestamp_ms(), epoch);
+  Publish(batch);
   return absl::OkStatus();
 }
 
@@ -70,13 +69,7 @@ absl::Status Log::AppendCopy(std::string_view batches) {
       size += next.size();
     }
     INLOG_RETURN_IF_ERROR(writer_.appender(config_, disk_).Append(batches.substr(0, size)));
-    for (size_t at = 0; at < size;) {
-      const BatchView batch(batches.data() + at);
-      if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
-      Publish(batch.size(), batch.end_offset() - end_offset(), batch.max_timestamp_ms(),
-              batch.leader_epoch());
-      at += batch.size();
-    }
+    for (const BatchView batch : EachBatch(batches.substr(0, size))) Publish(batch);
     batches.remove_prefix(size);
   }
   return absl::OkStatus();
@@ -87,9 +80,14 @@ absl::Status Log::Restore(BatchView batch) {
   const int64_t offsets = batch.end_offset() - end_offset();
   INLOG_RETURN_IF_ERROR(MakeRoom(batch.size(), offsets, batch.max_timestamp_ms()));
   INLOG_RETURN_IF_ERROR(writer_.segment()->file().Write(writer_.size_bytes(), batch.bytes()));
-  if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
-  Publish(batch.size(), offsets, batch.max_timestamp_ms(), batch.leader_epoch());
+  Publish(batch);
   return absl::OkStatus();
+}
+
+void Log::Publish(BatchView batch) {
+  if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
+  Publish(batch.size(), batch.end_offset() - end_offset(), batch.max_timestamp_ms(),
+          batch.leader_epoch());
 }
 
 absl::Status Log::SkipTo(Offset end, const LogContents& other) {

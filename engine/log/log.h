@@ -134,6 +134,7 @@ class Log {
                              config_.segment_ms);
   }
   absl::Status RollTo(Offset base);
+  void Publish(BatchView batch);
   void Publish(size_t size, int64_t offsets, int64_t max_timestamp_ms, LeaderEpoch epoch) {
     if (epoch != last_epoch_) [[unlikely]]
       contents_->AddEpoch(last_epoch_ = epoch, end_offset());

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/partition_id.h"
 #include "base/ranked_mutex.h"
 #include "env/env.h"
 #include "env/reporter.h"
@@ -24,6 +25,7 @@ struct LogContext {
   TopicId topic_id;
   std::string directory;
 
+  PartitionId id() const { return {topic_id, name.partition}; }
   void Report(Event::Kind kind, std::string_view what) const;
   // The error which says that `range` cannot be read.
   absl::Status Damage(OffsetRange range, std::string_view where, std::string_view problem) const;

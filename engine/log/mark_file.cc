@@ -32,7 +32,7 @@ std::string EncodeHeader(bool stopped_cleanly, size_t slot_count) {
   return Frame(WireWriter().Fixed<uint8_t>(stopped_cleanly ? 1 : 0).Fixed<uint64_t>(slot_count));
 }
 
-std::string EncodeSlot(const MarkFile::Key& key, const Mark& mark) {
+std::string EncodeSlot(const PartitionId& key, const Mark& mark) {
   WireWriter out;
   for (const uint8_t byte : key.first.bytes) out.Fixed(byte);
   out.Fixed(key.second).Fixed(mark.start_offset).Fixed(mark.end_offset).Fixed(mark.segment_base);
@@ -48,8 +48,8 @@ std::string EncodeSlot(const MarkFile::Key& key, const Mark& mark) {
                    .Fixed(mark.aborted_from));
 }
 
-std::pair<MarkFile::Key, Mark> DecodeSlot(WireReader in) {
-  MarkFile::Key key;
+std::pair<PartitionId, Mark> DecodeSlot(WireReader in) {
+  PartitionId key;
   for (uint8_t& byte : key.first.bytes) byte = in.Fixed<uint8_t>();
   key.second = in.Fixed<int32_t>();
   return {key, Mark{.start_offset = in.Fixed<int64_t>(),
@@ -105,14 +105,14 @@ void MarkFile::Load(std::string_view contents) {
   stopped_cleanly_ = says_clean && !lost_marks_;
 }
 
-std::optional<Mark> MarkFile::Find(const Key& key) const {
+std::optional<Mark> MarkFile::Find(const PartitionId& key) const {
   const std::lock_guard lock(mutex_);
   const auto found = slots_.find(key);
   if (found == slots_.end()) return std::nullopt;
   return found->second.mark;
 }
 
-absl::Status MarkFile::Put(const Key& key, const Mark& mark) {
+absl::Status MarkFile::Put(const PartitionId& key, const Mark& mark) {
   const std::lock_guard lock(mutex_);
   const auto found = slots_.find(key);
   size_t index = free_.empty() ? slot_count_ : *free_.begin();
@@ -124,7 +124,7 @@ absl::Status MarkFile::Put(const Key& key, const Mark& mark) {
   return absl::OkStatus();
 }
 
-absl::Status MarkFile::Erase(const Key& key) {
+absl::Status MarkFile::Erase(const PartitionId& key) {
   const std::lock_guard lock(mutex_);
   const auto found = slots_.find(key);
   if (found == slots_.end()) return absl::OkStatus();

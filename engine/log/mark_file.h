@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/partition_id.h"
 #include "base/ranked_mutex.h"
 #include "env/disk.h"
 #include "log/mark.h"
@@ -23,8 +24,6 @@ namespace inlog::internal {
 // Safe to call from any thread.
 class MarkFile {
  public:
-  using Key = std::pair<TopicId, int32_t>;
-
   // For a new broker, which counts as cleanly stopped. Durable but for its directory entry.
   static absl::Status Create(Disk& disk, const std::string& path);
   // The marks that it finds are durable on return.
@@ -35,11 +34,11 @@ class MarkFile {
   // As of Open: the file was missing or damaged, so a log without a mark may have had one.
   bool lost_marks() const { return lost_marks_; }
 
-  std::optional<Mark> Find(const Key& key) const;
+  std::optional<Mark> Find(const PartitionId& key) const;
 
   // These take effect at the next Sync. After kDiskFull the old mark, or none, stands.
-  absl::Status Put(const Key& key, const Mark& mark);
-  absl::Status Erase(const Key& key);
+  absl::Status Put(const PartitionId& key, const Mark& mark);
+  absl::Status Erase(const PartitionId& key);
   // Also writes every other slot again: a sync that failed can have left them only in the cache.
   absl::Status SetRunning();
   absl::Status SetStoppedCleanly();
@@ -61,7 +60,7 @@ class MarkFile {
   bool lost_marks_ = false;
 
   mutable RankedMutex<Rank::kLog> mutex_;
-  std::map<Key, Slot> slots_;
+  std::map<PartitionId, Slot> slots_;
   std::set<size_t> free_;
   size_t slot_count_ = 1;
 };

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/partition_id.h"
 #include "inlog/admin.h"
 #include "inlog/types.h"
 
@@ -120,7 +121,7 @@ struct CommitRow {
 
   int64_t producer_id = 0;
   int16_t producer_epoch = 0;
-  std::vector<std::pair<TopicId, int32_t>> partitions{};
+  std::vector<PartitionId> partitions{};
 };
 
 // What a static member is given back if it returns after a restart.

@@ -231,7 +231,7 @@ class Import {
     Disk& disk = *work_->env.disk;
     // The directories stay locked, and the metadata open.
     INLOG_RETURN_IF_ERROR(core_.controller.brokers.CloseAll(EngineClosed()));
-    const MarkFile::Key key{state_.topic_id, state_.partition};
+    const PartitionId key{state_.topic_id, state_.partition};
     const auto store_mark = [&](const std::string& home, const Mark& mark) -> absl::Status {
       INLOG_ASSIGN_OR_RETURN(const auto marks,
                              MarkFile::Open(disk, JoinPath(home, kMarksFileName)));

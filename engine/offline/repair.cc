@@ -212,9 +212,9 @@ absl::StatusOr<RepairReport> Repair(const RepairOptions& options) {
   std::vector<std::string> events;
   const auto on_event = [&events](const Event& event) {
     using enum Event::Kind;
-    if (event.kind == kHealed || event.kind == kRebuilt || event.kind == kTailCut ||
-        event.kind == kOffsetPulledBack || event.kind == kUncleanElection ||
-        event.kind == kTransactionAborted) {
+    if (event.kind == kHealed || event.kind == kRebuilt || event.kind == kRestored ||
+        event.kind == kTailCut || event.kind == kOffsetPulledBack ||
+        event.kind == kUncleanElection || event.kind == kTransactionAborted) {
       events.push_back(event.message);
     }
   };

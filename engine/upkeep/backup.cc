@@ -237,7 +237,7 @@ class BackupRun {
   const std::string directory_;
   Progress progress_;
   Layout layout_;
-  std::map<MarkFile::Key, Copy> copies_;
+  std::map<PartitionId, Copy> copies_;
 };
 
 }  // namespace

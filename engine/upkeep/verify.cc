@@ -2,7 +2,6 @@
 #include <set>
 
 #include "log/cursor.h"
-#include "log/journal_file.h"
 #include "upkeep/segment_check.h"
 #include "view/log_view.h"
 
@@ -222,15 +221,15 @@ class Verification {
       const std::string& topic = event.partition.topic;
       if (!topic.empty() && !options_.topic.empty() && topic != options_.topic) continue;
       const std::string message = "the next open will report: " + event.message;
-      const bool replayed = event.kind == kRebuilt && message.ends_with(kReplayEventSuffix);
-      if (event.kind == kRebuilt && !replayed && !with_findings.contains(event.partition)) {
+      if (event.kind == kRebuilt && !with_findings.contains(event.partition)) {
         report_.findings.push_back(
             {.kind = Finding::Kind::kDerivedFile,
              .partition = topic.empty() ? std::nullopt : std::optional(event.partition),
              .repairable = true,
              .message = message});
-      } else if (replayed || event.kind == kTailCut || event.kind == kOffsetPulledBack ||
-                 event.kind == kUncleanElection || event.kind == kTransactionAborted) {
+      } else if (event.kind == kRestored || event.kind == kTailCut ||
+                 event.kind == kOffsetPulledBack || event.kind == kUncleanElection ||
+                 event.kind == kTransactionAborted) {
         report_.notes.push_back(message);
       }
     }

@@ -4,32 +4,21 @@
 
 #include "base/errors.h"
 #include "env/files.h"
-#include "format/crc32c.h"
-#include "format/wire.h"
+#include "format/frame.h"
 
 namespace inlog::internal {
 namespace {
 
 constexpr size_t kHeaderBytes = 16;
 
-std::string Frame(const WireWriter& body) {
-  return WireWriter()
-      .Fixed(static_cast<uint32_t>(body.str().size()))
-      .Fixed(Crc32c(body.str()))
-      .Raw(body.str())
-      .str();
-}
-
 // Nothing if the frame is still being written.
 std::optional<std::vector<StoreWrite>> Unframe(WireReader& in) {
-  const auto size = in.Fixed<uint32_t>();
-  const auto crc = in.Fixed<uint32_t>();
-  const std::string_view bytes = in.Raw(size);
-  if (!in.ok() || size == 0 || Crc32c(bytes) != crc) return std::nullopt;
+  std::optional<WireReader> body = TakeFrame(in);
+  if (!body) return std::nullopt;
   std::vector<StoreWrite> writes;
-  for (WireReader body(bytes); body.left() > 0;) {
-    StoreWrite& write = writes.emplace_back(StoreWrite{.key = std::string(body.Text())});
-    write.value = body.Bytes();
+  while (body->left() > 0) {
+    StoreWrite& write = writes.emplace_back(StoreWrite{.key = std::string(body->Text())});
+    write.value = body->Bytes();
   }
   return writes;
 }
@@ -51,7 +40,7 @@ absl::Status LiveWriter::Write(const std::vector<StoreWrite>& writes, const Stor
   if (writes.empty()) return absl::OkStatus();
   WireWriter body;
   for (const StoreWrite& write : writes) body.Bytes(write.key).Bytes(write.value);
-  const std::string frame = Frame(body);
+  const std::string frame = Framed(body);
   absl::Status written = file_->Write(size_, frame);
   size_ += frame.size();
   if (!written.ok()) file_.reset();
@@ -62,7 +51,7 @@ absl::Status LiveWriter::StartEdition(const StoreRows& rows) {
   file_.reset();
   WireWriter body;
   for (const auto& [key, value] : rows) body.Bytes(key).Bytes(value);
-  const std::string contents = WireWriter().Fixed(token_).Fixed(++edition_).Raw(Frame(body)).str();
+  const std::string contents = WireWriter().Fixed(token_).Fixed(++edition_).Raw(Framed(body)).str();
   const std::string temporary = path_ + ".tmp";
   absl::Status written = WriteWholeFile(disk_, temporary, contents).status();
   // Renaming over a file makes ext4 write the new one out, which the logs' syncs would wait for.

@@ -12,7 +12,7 @@ absl::Status Reflection::Show(const Picture& picture, const std::vector<std::str
   if (changed.empty() && !new_disk) return absl::OkStatus();
   live_ = picture.live;
   std::set<char> tags;
-  std::set<Key> moved;
+  std::set<PartitionId> moved;
   OffsetChange offsets;
   for (const std::string& key : changed) {
     const char tag = key.front();
@@ -151,7 +151,7 @@ bool Reflection::AwaitNewFiles(const Partition& partition, const LogContents& lo
     const absl::StatusOr<Partition::Source> leader = partition.leader();
     return !leader.ok() || leader->contents.get() != &log;
   };
-  const std::pair place{Key{partition.topic_id(), partition.name().partition}, offset};
+  const std::pair place{PartitionId{partition.topic_id(), partition.name().partition}, offset};
   std::unique_lock lock(mutex_);
   if (unexplained_.contains(place)) return replaced();
   lock.unlock();

@@ -6,6 +6,7 @@
 #include <memory>
 #include <set>
 
+#include "base/partition_id.h"
 #include "client/core.h"
 #include "view/log_view.h"
 
@@ -25,8 +26,6 @@ class Reflection final : public PartitionSupervisor {
   bool AwaitNewFiles(const Partition& partition, const LogContents& log, Offset offset) override;
 
  private:
-  using Key = std::pair<TopicId, int32_t>;
-
   absl::Status ShowTopics(const Picture& picture);
   void ShowPartition(const Picture& picture, const TopicRow& topic, Partition& partition);
   void ShowGroups(const Picture& picture);
@@ -38,14 +37,14 @@ class Reflection final : public PartitionSupervisor {
   const PartitionWorld world_;
   std::shared_ptr<Disk> disk_;
   std::vector<BrokerDescription> brokers_;
-  std::map<Key, std::vector<LogView>> views_;
+  std::map<PartitionId, std::vector<LogView>> views_;
   std::set<std::string> told_;
 
   std::atomic<bool> live_{false};
   Signal shown_{"the owner to publish"};
   std::mutex mutex_;
   // Where a read failed, and no later picture explained it.
-  std::set<std::pair<Key, Offset>> unexplained_;
+  std::set<std::pair<PartitionId, Offset>> unexplained_;
 };
 
 }  // namespace inlog::internal

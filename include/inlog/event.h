@@ -13,6 +13,8 @@ struct Event {
   enum class Kind : uint8_t {
     // Recovery cut a torn write from the end of a log, and kept its bytes in a file beside it.
     kTailCut,
+    // Recovery gave a log the batches that a power cut had left only in its broker's journal.
+    kRestored,
     // Recovery moved a committed offset back to the end of a log that lost its tail.
     kOffsetPulledBack,
     // Synced data is damaged or missing, and no replica at hand has it. Nothing was cut.

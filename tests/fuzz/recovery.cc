@@ -67,7 +67,7 @@ class Script {
   };
 
   internal::Disk& disk() { return *world_.context().env.disk; }
-  MarkFile::Key key() { return {world_.context().topic_id, 0}; }
+  internal::PartitionId key() { return world_.context().id(); }
   bool marks_harmed() const { return harmed_.contains(kMarksPath); }
   Offset written_end() const { return std::ssize(written_); }
 

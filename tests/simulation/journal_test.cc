@@ -110,6 +110,42 @@ TEST(Journal, ACleanStopLeavesNone) {
   EXPECT_THAT(script.ReadAll(), Each("first a "));
 }
 
+TEST(Journal, ItIsKeptAsideIfALogIsLeftAlone) {
+  JournalScript script;
+  ASSERT_OK(script.SendToAll("a"));
+  script.PowerCut(Unsynced::kLost);
+  const std::string journal = script.disk().Read(script.Journals().at(0)).value();
+  for (int32_t partition = 1; partition < kWidth; ++partition) {
+    ASSERT_OK(script.disk().Write(absl::StrFormat("broker-1/t-%d/partition.metadata", partition),
+                                  "version: 0\ntopic_id: AAAAAAAAAAAAAAAAAAAABA"));
+  }
+  script.Reopen();
+  EXPECT_EQ(script.Read(0), "first a ");
+  EXPECT_THAT(script.Journals(), IsEmpty());
+  const std::string kept = script.disk().Files("broker-1", ".cut").at(0);
+  EXPECT_THAT(script.disk().Read(kept), IsOkAndHolds(journal));
+  EXPECT_THAT(script.engine().RecentEvents(),
+              ::testing::Contains(::testing::Field(&Event::message, ::testing::HasSubstr(kept))));
+}
+
+TEST(Journal, ItTakesNoBatchThatHasGoneBadInTheCache) {
+  JournalScript script;
+  ASSERT_OK(script.SendToAll("a"));
+  const size_t end =
+      script.engine().admin().DescribeTopic("t").value().partitions.back().size_bytes;
+  // The last log waits while another is synced, and is damaged meanwhile.
+  script.disk().Slow(absl::Seconds(1), "broker-1");
+  const auto producer = script.engine().NewProducer().value();
+  ASSERT_OK(producer->Send({.topic = "t", .partition = 0, .value = "b"}));
+  script.RunFor(absl::Milliseconds(100));
+  for (const int32_t partition : {1, kWidth - 1})
+    ASSERT_OK(producer->Send({.topic = "t", .partition = partition, .value = "b"}));
+  script.RunFor(absl::Milliseconds(100));
+  ASSERT_OK(script.disk().FlipBit("broker-1/t-5/00000000000000000000.log", 8 * (end + 65)));
+  EXPECT_OK(producer->Flush());
+  EXPECT_EQ(script.rare_paths()["journal refused"], 1);
+}
+
 TEST(Journal, LargeWritesDoWithoutIt) {
   JournalScript script;
   ASSERT_OK(script.SendToAll(std::string(100'000, 'x')));
