@@ -176,6 +176,8 @@ class Brokers final : public Feature {
     const bool may_cut = redundancy > 1 || std::ranges::all_of(all, [](const Placed& placed) {
                            return placed.durability == Durability::kPowerLoss;
                          });
+    // What a failed sync covered is only in the cache, so any crash would be a power cut to it.
+    if (!may_cut && run().weather().disk_fails) return absl::OkStatus();
     INLOG_RETURN_IF_ERROR(NoteDown(broker));
     run().weather().broker_failed = true;
     if (may_cut) logs().PowerMayHaveBeenCut();

@@ -42,8 +42,8 @@ class Writers final : public Feature {
       if (!cluster.runtime().Sleep(run().DrawPause(absl::Milliseconds(15))).ok()) return;
       const TopicPartition& partition = run().Pick(logs().partitions());
       rng().Below(4) < sends_in_four ? Send(writer, partition) : Append(writer, partition);
-      // These share a sync of the journal.
-      if (rng().OneIn(3)) {
+      // These share a sync of the journal. A budget has none, and no room for so many records.
+      if (sim().engine_options().disk_budget_bytes == 0 && rng().OneIn(3)) {
         for (const TopicPartition& each : logs().partitions()) Send(writer, each);
       }
       if (rng().OneIn(8)) Flush(writer);
