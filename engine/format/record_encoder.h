@@ -97,6 +97,9 @@ class BatchBuilder {
     if (size > size_max && shape_.count > 0) return false;
     if (size > capacity()) Reserve(std::max(size, std::min(2 * size, size_max)));
     encoder.Write(buffer_.data() + shape_.size);
+    // A producer fills many batches in turn, which is more than the processor can follow.
+    for (size_t ahead = size + 64; ahead < std::min(size + 192, capacity()); ahead += 64)
+      __builtin_prefetch(buffer_.data() + ahead, 1);
     shape_.size = size;
     ++shape_.count;
     shape_.max_timestamp_ms = std::max(shape_.max_timestamp_ms, timestamp_ms);

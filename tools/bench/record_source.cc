@@ -64,21 +64,20 @@ std::span<const Record> RecordSource::Next(size_t count, const Stamp* stamp) {
         std::bit_cast<decltype(stamp_)>(stamp->due_ns * (Stamp::kWeightMax + 1) + stamp->weight);
   }
   const std::span<Record> records(records_.data(), count);
-  const NullableBytes key = NextKey();
+  const std::string_view key = workload_.keys > 0 ? NextKey() : "";
   for (Record& record : records) {
-    record.key = key;
+    if (workload_.keys > 0) record.key = key;
     record.value = NextValue();
   }
   return records;
 }
 
-NullableBytes RecordSource::NextKey() {
-  if (workload_.keys == 0) return std::nullopt;
+std::string_view RecordSource::NextKey() {
   const double even = static_cast<double>(random_.Next() >> 11) * 0x1p-53;
   const int32_t rank = workload_.skew == 0 ? static_cast<int32_t>(even * workload_.keys)
                                            : ZipfRank(even, workload_.keys, workload_.skew);
   char* const end = std::to_chars(key_.data(), key_.data() + key_.size(), rank).ptr;
-  return std::string_view(key_.data(), end);
+  return {key_.data(), end};
 }
 
 std::string_view RecordSource::NextValue() {

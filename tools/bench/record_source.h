@@ -51,7 +51,7 @@ class RecordSource {
   std::span<const Record> Next(size_t count, const Stamp* stamp);
 
  private:
-  NullableBytes NextKey();
+  std::string_view NextKey();
   std::string_view NextValue();
 
   const Workload& workload_;
