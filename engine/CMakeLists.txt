@@ -143,6 +143,10 @@ add_library(inlog::inlog ALIAS inlog)
 inlog_strict(inlog)
 set_target_properties(inlog PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(inlog PRIVATE -fno-semantic-interposition)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Or a prefetch for writing only shares the line, and the store must still ask to own it.
+  target_compile_options(inlog PRIVATE -mprfchw)
+endif()
 # Loading as one vector what was just stored in parts stalls, for a tenth of a small append's time.
 set_source_files_properties(broker/partition_writes.cc client/producer.cc client/send_queue.cc
   PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize SKIP_PRECOMPILE_HEADERS ON)

@@ -37,6 +37,8 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
     if (must_wait) return HoldBackLocked(request.acks, watcher);
   }
 
+  // A reader that spins has this line. It comes over while the batch is encoded.
+  __builtin_prefetch(&high_watermark_, 1);
   const absl::Status appended = leader->Append([&](Log& log) { return append(log, epoch); });
   // One that may be written is judged like any other, once the broker's failure has been dealt
   // with.

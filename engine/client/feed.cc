@@ -138,6 +138,7 @@ absl::Status Feed::Read(RecordSink& sink, Offset limit) {
       return sink.views.empty() ? std::exchange(notice_, {}) : absl::OkStatus();
     if (!cursor_ || cursor_->offset() >= end) break;
 
+    PrefetchNews();
     sink.Reserve(static_cast<size_t>(end - cursor_->offset()));
     sink.Keep(label_);
     has_read_ = true;

@@ -36,6 +36,9 @@ class Feed {
     return generation_ != partition_->generation() || !notice_.ok() ||
            (cursor_ && partition_->VisibleEnd(isolation_) > cursor_->offset());
   }
+  [[gnu::always_inline]] void PrefetchNews() const {
+    if (cursor_) cursor_->PrefetchNews();
+  }
   // Tells `watcher` once, when it has news. Returns false instead if it has some already.
   bool Watch(std::shared_ptr<Watcher> watcher) const;
   // Adds visible records below `limit`. After an error, those that could be read are in `sink`.

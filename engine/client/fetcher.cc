@@ -131,6 +131,8 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
   if (inbox_->filled.load()) EmptyInbox();
   for (size_t turns = ring_.size(); turns > 0 && !sink.full(); --turns) {
     Slot& slot = *ring_.front();
+    // Even without news, so that a spinning consumer may have the batch when it hears of it.
+    slot.feed.PrefetchNews();
     const bool has_news = !slot.paused && slot.feed.HasNews();
     absl::Status read = has_news ? slot.feed.Read(sink) : absl::OkStatus();
     const bool deleted = !read.ok() && skip_deleted && ReasonOf(read) == Reason::kUnknownTopic;

@@ -71,6 +71,15 @@ class BatchScanner {
   // Where the next batch is in memory, if it is in hand. Only for prefetching.
   const char* ahead() const { return ahead_.data(); }
 
+  // For when a writer on another processor adds a batch. Its lines and the segment's extent then
+  // come over together, and not one after another.
+  [[gnu::always_inline]] void PrefetchNews() const {
+    if (!ahead_.empty() || segment_ == nullptr) return;
+    __builtin_prefetch(segment_->extent_address());
+    for (uintptr_t line = 0; line < 256; line += 64)
+      Prefetch(reinterpret_cast<uintptr_t>(cache_.data.data()) + place_.position + line);
+  }
+
   // Moves past a bad batch, to the next place from which sound batches lead to an indexed batch or
   // to the end of the segment. Returns the offsets passed over.
   absl::StatusOr<OffsetRange> SkipDamage();

@@ -68,6 +68,8 @@ class Cursor {
 
   // Lets go of the bytes in hand.
   void Release();
+  // As in BatchScanner.
+  [[gnu::always_inline]] void PrefetchNews() const { scanner_.PrefetchNews(); }
 
  private:
   // Moves the scanner past the batch that holds offset_.

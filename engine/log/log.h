@@ -81,6 +81,10 @@ class Log {
     INLOG_RETURN_IF_ERROR(MakeRoom(shape.size, shape.count, shape.max_timestamp_ms));
     Appender& appender = writer_.appender(config_, disk_);
     INLOG_ASSIGN_OR_RETURN(char* const batch, appender.Claim(shape.size));
+    // A reader that keeps up has these lines. They are asked for at once, not one after another.
+    __builtin_prefetch(writer_.segment()->extent_address(), 1);
+    for (size_t line = 0; line < 256; line += 64)
+      __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(batch) + line), 1);
     PlaceBatch(batch, end_offset(), epoch);
     encode(batch);
     INLOG_RETURN_IF_ERROR(appender.Commit(shape.size));

@@ -43,6 +43,8 @@ class Segment {
     const uint64_t packed = extent_.load(std::memory_order_acquire);
     return {static_cast<uint32_t>(packed), base_ + static_cast<int64_t>(packed >> 32)};
   }
+  // For prefetching.
+  const void* extent_address() const { return &extent_; }
   // One store, so that readers never see half a batch. `end_offset` is within 2^32 of the base.
   void Publish(Extent extent) {
     extent_.store((static_cast<uint64_t>(extent.end_offset - base_) << 32) | extent.size_bytes,
