@@ -27,14 +27,14 @@ class SilentLogger final : public rocksdb::Logger {
 };
 
 void TuneForManyKeys(rocksdb::Options& options, rocksdb::BlockBasedTableOptions& table) {
-  options.write_buffer_size = size_t{16} << 20;
+  options.write_buffer_size = size_t{8} << 20;
   options.allow_fallocate = false;  // Or an empty store would reserve as much on the disk.
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = 0.02;
   options.compression = rocksdb::kLZ4Compression;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   // Filters and indexes go through the cache in pieces, so that memory does not grow with the keys.
-  table.block_cache = rocksdb::NewLRUCache(size_t{16} << 20, /*num_shard_bits=*/1);
+  table.block_cache = rocksdb::NewLRUCache(size_t{8} << 20, /*num_shard_bits=*/1);
   table.cache_index_and_filter_blocks = true;
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = true;
