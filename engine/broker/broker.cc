@@ -49,8 +49,8 @@ absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
   const bool left_alone = !unknown.empty() || std::ranges::any_of(replicas_, [](const auto& entry) {
     return entry.second == nullptr;
   });
-  INLOG_RETURN_IF_ERROR(left_alone && journal.has_leftovers() ? journal.KeepAside(env_, reporter_)
-                                                              : journal.Remove(*env_.disk));
+  const bool needed = journal.has_strays() || (left_alone && journal.has_leftovers());
+  INLOG_RETURN_IF_ERROR(needed ? journal.KeepAside(env_, reporter_) : journal.Remove(*env_.disk));
   // Even if there was none: a process may have removed it, and been killed before it synced that.
   return env_.disk->SyncDirectory(directory_);
 }

@@ -69,8 +69,10 @@ absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
     batches.resize(tail.size_bytes());
     INLOG_ASSIGN_OR_RETURN(const size_t read, segment.Read(tail.position, batches));
     // The kernel drops pages that it has failed to write, and tells of that only at the next sync.
-    if (read != batches.size() || !file_->Add(replica->context().id(), batches))
-      return Error(Reason::kCorruption, "%s has lost what was just written", tail.segment->path());
+    if (read != batches.size() || !file_->Add(replica->context().id(), batches)) {
+      return flusher_.FailUnlessFull(
+          Error(Reason::kIoError, "%s has lost what was just written", tail.segment->path()));
+    }
   }
   INLOG_RETURN_IF_ERROR(flusher_.FailUnlessFull(file_->WriteFrame()));
   INLOG_RETURN_IF_ERROR(flusher_.NoteSync(file_->Sync()));

@@ -80,6 +80,7 @@ absl::Status FoundJournal::Replay(Log& log) {
     for (const BatchView batch : EachBatch(SoundBatches(batches))) {
       if (batch.base_offset() == log.end_offset() && batch.leader_epoch() >= log.last_epoch())
         INLOG_RETURN_IF_ERROR(log.Restore(batch));
+      has_strays_ |= batch.base_offset() > log.end_offset();
     }
   }
   if (log.end_offset() == start) return absl::OkStatus();
@@ -104,8 +105,7 @@ absl::Status FoundJournal::KeepAside(const Env& env, Reporter& reporter) const {
     reporter.Report(
         {.kind = Event::Kind::kTailCut,
          .message =
-             "a partition that was left alone may lack its last records; they were kept in " +
-             kept});
+             "a partition may lack its last records; the journal with them is kept as " + kept});
   }
   return absl::OkStatus();
 }

@@ -55,6 +55,8 @@ class FoundJournal {
   absl::Status Replay(Log& log);
   // Whether it has batches of a log that was not replayed.
   bool has_leftovers() const { return !entries_.empty(); }
+  // Whether it has batches that a log did not reach, since damage took those before them.
+  bool has_strays() const { return has_strays_; }
 
   // One of these is due once the logs are synced, and then a sync of the directory.
   absl::Status Remove(Disk& disk) const;
@@ -70,6 +72,7 @@ class FoundJournal {
 
   std::vector<FoundFile> files_;
   std::map<PartitionId, std::vector<std::string_view>> entries_;
+  bool has_strays_ = false;
 };
 
 }  // namespace inlog::internal

@@ -128,6 +128,18 @@ TEST(Journal, ItIsKeptAsideIfALogIsLeftAlone) {
               ::testing::Contains(::testing::Field(&Event::message, ::testing::HasSubstr(kept))));
 }
 
+TEST(Journal, ItIsKeptAsideIfDamageCameBeforeItsBatches) {
+  JournalScript script;
+  ASSERT_OK(script.SendToAll("a"));
+  script.PowerCut(Unsynced::kLost);
+  for (const std::string& log : script.disk().Files("broker-1", ".log"))
+    ASSERT_OK(script.disk().FlipBit(log, 8 * 65));
+  const std::string journal = script.disk().Read(script.Journals().at(0)).value();
+  script.Reopen();
+  EXPECT_THAT(script.disk().Read(script.disk().Files("broker-1", ".cut").at(0)),
+              IsOkAndHolds(journal));
+}
+
 TEST(Journal, ItTakesNoBatchThatHasGoneBadInTheCache) {
   JournalScript script;
   ASSERT_OK(script.SendToAll("a"));
@@ -142,8 +154,7 @@ TEST(Journal, ItTakesNoBatchThatHasGoneBadInTheCache) {
     ASSERT_OK(producer->Send({.topic = "t", .partition = partition, .value = "b"}));
   script.RunFor(absl::Milliseconds(100));
   ASSERT_OK(script.disk().FlipBit("broker-1/t-5/00000000000000000000.log", 8 * (end + 65)));
-  EXPECT_OK(producer->Flush());
-  EXPECT_EQ(script.rare_paths()["journal refused"], 1);
+  EXPECT_THAT(producer->Flush(), FailsWith(Reason::kIoError));
 }
 
 TEST(Journal, LargeWritesDoWithoutIt) {
