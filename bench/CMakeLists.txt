@@ -12,7 +12,7 @@ inlog_strict(inlog_bench_suite)
 # Each row has names of its own.
 set_target_properties(inlog_bench_suite PROPERTIES UNITY_BUILD OFF)
 add_dependencies(inlog_bench_suite inlog_cli)
-set_source_files_properties(rows/cli.cc
+set_source_files_properties(rows/cli.cc rows/shapes.cc
   PROPERTIES COMPILE_DEFINITIONS INLOG_PROGRAM="$<TARGET_FILE:inlog_cli>")
 target_include_directories(inlog_bench_suite PRIVATE .)
 target_link_libraries(inlog_bench_suite PRIVATE
