@@ -118,4 +118,12 @@ std::unique_ptr<Consumer> NewReader(Cluster& cluster, int32_t partitions) {
   return consumer;
 }
 
+void PollRecords(Consumer& consumer, size_t count, absl::Duration timeout) {
+  while (count > 0) {
+    const size_t polled = Must(consumer.Poll(timeout)).size();
+    Require(polled > 0 && polled <= count, "every record to be read once");
+    count -= polled;
+  }
+}
+
 }  // namespace inlog::bench

@@ -133,5 +133,7 @@ class Bed {
 
 // A consumer of kTopic's first partitions, in no group.
 std::unique_ptr<Consumer> NewReader(Cluster& cluster, int32_t partitions = 1);
+// Polls until `count` records have come. Throws if a poll brings none.
+void PollRecords(Consumer& consumer, size_t count, absl::Duration timeout = absl::ZeroDuration());
 
 }  // namespace inlog::bench

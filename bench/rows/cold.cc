@@ -56,13 +56,7 @@ void PollCold(benchmark::State& state, bool beside_writer) {
     const std::jthread writer([&](const std::stop_token& stop) {
       if (beside_writer) KeepAppending(*engine, stop, times);
     });
-    for (auto _ : state) {
-      for (size_t read = 0; read < kColdRecords;) {
-        const Records records = Must(consumer->Poll(absl::ZeroDuration()));
-        Require(!records.empty(), "every record to be read");
-        read += records.size();
-      }
-    }
+    for (auto _ : state) PollRecords(*consumer, kColdRecords);
   }
   SetRate(state, kColdRecords);
   if (beside_writer) state.counters["the writer's p99.9, us"] = Quantile(times, 0.999);

@@ -46,13 +46,7 @@ double Produce(Cluster& cluster) {
 
 double Consume(Cluster& cluster) {
   const std::unique_ptr<Consumer> consumer = NewReader(cluster);
-  return RateOf([&] {
-    for (size_t left = kRecords; left > 0;) {
-      const size_t count = Must(consumer->Poll(absl::Minutes(1))).size();
-      Require(count > 0, "all records to arrive");
-      left -= count;
-    }
-  });
+  return RateOf([&] { PollRecords(*consumer, kRecords, absl::Minutes(1)); });
 }
 
 // Or whoever ran first would meet a broker whose code has yet to be compiled.

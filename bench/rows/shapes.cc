@@ -33,12 +33,7 @@ void Fill(Bed& bed, const Shape& shape) {
 }
 
 void ByPoll(Bed& bed, const Shape& shape) {
-  const std::unique_ptr<Consumer> consumer = NewReader(bed.engine(), shape.partitions);
-  for (size_t read = 0; read < shape.records;) {
-    const size_t count = Must(consumer->Poll(absl::ZeroDuration())).size();
-    Require(count > 0, "every record to be read");
-    read += count;
-  }
+  PollRecords(*NewReader(bed.engine(), shape.partitions), shape.records);
 }
 
 void ByListener(Bed& bed, const Shape& shape) {

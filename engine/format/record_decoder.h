@@ -82,7 +82,7 @@ class RecordDecoder {
     return in.done();
   }
 
-  // The same in half the time, or false, for a record with a value, no headers and no varint of
+  // The same more quickly, or else false, for a record with a value, no headers and no varint of
   // more than two bytes. It checks bounds twice, not at every byte.
   [[gnu::always_inline]] bool TakePlain(RecordView& record, Deltas& deltas) {
     constexpr size_t kBeforeValueMax = 11;
