@@ -29,6 +29,7 @@ class Broker {
   ~Broker() { flusher_->Stop(); }
 
   Flusher& flusher() { return *flusher_; }
+  std::shared_ptr<const Flusher> shared_flusher() const { return flusher_; }
   const std::string& directory() const { return directory_; }
 
   // Recovers or creates this broker's replica of each of `partitions`, makes durable what recovery

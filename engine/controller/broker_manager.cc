@@ -77,6 +77,7 @@ absl::Status BrokerManager::StartAll() {
     INLOG_RETURN_IF_ERROR(
         brokers.Running().empty() ? launched : supervisor_.Review(cluster_.AllPartitions(id)));
   }
+  for (BrokerId id = 1; id <= brokers.count(); ++id) Show(id, brokers.AbsenceOf(id));
   supervisor_.worker().StartOnDemand("inlog-control");
   return absl::OkStatus();
 }
@@ -85,6 +86,7 @@ absl::Status BrokerManager::CloseAll(const absl::Status& why) {
   absl::StatusOr<Mutex::Guard> turn = cluster_.TakeLastTurn(why);
   // A killed engine gets no turn, so whoever has it must be gone first.
   if (!turn.ok()) supervisor_.worker().Stop();
+  roster_.Clear();
   const Partitions partitions = cluster_.AllPartitions();
   for (const std::shared_ptr<Partition>& partition : partitions) partition->StopWriting(why);
   DrainLeaders(*cluster_.env.scheduler, partitions);
@@ -109,6 +111,12 @@ absl::Status BrokerManager::CheckSynced(const Partition& partition) const {
     }
   }
   return absl::OkStatus();
+}
+
+void BrokerManager::Show(BrokerId id, const absl::Status& absence) {
+  roster_.Put({id, cluster_.brokers.DirectoryOf(id), absence},
+              absence.ok() ? cluster_.brokers.Find(id)->shared_flusher() : nullptr);
+  cluster_.env.NoteChange(Changes::kAll);
 }
 
 void BrokerManager::ReportOffline(BrokerId id, const absl::Status& why) {
@@ -136,6 +144,7 @@ absl::Status BrokerManager::TakeOut(BrokerId id, const absl::Status& why) {
   const Partitions partitions = cluster_.AllPartitions(id);
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Detach(id, why);
   absl::Status result = supervisor_.Review(partitions);
+  Show(id, why);
   cluster_.MeasureOverhead(id);
   const absl::Status closed = cluster_.brokers.CloseBroker(id, why);
   if (!closed.ok()) unsynced_[id] = closed;
@@ -162,13 +171,18 @@ absl::Status BrokerManager::CrashBroker(BrokerId id, const absl::Status& why) {
 }
 
 absl::Status BrokerManager::Start(BrokerId id) {
+  Show(id, Error(Reason::kClosed, "broker %d is starting", id));
   cluster_.MeasureOverhead(id);
   absl::Status started = Open(id, /*trust_epochs=*/true);
   // All of them: this broker's copy of the metadata may be what the others were waiting for.
   if (started.ok()) started = supervisor_.Review(cluster_.AllPartitions());
   if (started.ok()) started = Launch(id);
-  if (started.ok()) unsynced_.erase(id);
-  if (!started.ok()) TakeOut(id, started).IgnoreError();
+  if (started.ok()) {
+    unsynced_.erase(id);
+    Show(id, started);
+  } else {
+    TakeOut(id, started).IgnoreError();
+  }
   return started;
 }
 
@@ -225,18 +239,6 @@ absl::Status BrokerManager::RebuildBroker(BrokerId id, const std::string& direct
   INLOG_RETURN_IF_ERROR(cluster_.brokers.Replace(id, directory, [&] { return Forget(id); }));
   cluster_.env.RarePath("broker rebuilt");
   return Start(id);
-}
-
-std::vector<BrokerDescription> BrokerManager::DescribeBrokers() {
-  const absl::StatusOr<Mutex::Guard> turn = cluster_.TakeTurn();
-  std::vector<BrokerDescription> described;
-  for (BrokerId id = 1; turn.ok() && id <= cluster_.brokers.count(); ++id) {
-    Broker* broker = cluster_.brokers.Find(id);
-    described.push_back(
-        {id, cluster_.brokers.DirectoryOf(id),
-         broker != nullptr ? broker->flusher().failure() : cluster_.brokers.AbsenceOf(id)});
-  }
-  return described;
 }
 
 absl::Status BrokerManager::Scrub() {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "controller/roster.h"
 #include "controller/supervisor.h"
 
 namespace inlog::internal {
@@ -24,7 +25,7 @@ class BrokerManager {
   absl::Status StartBroker(BrokerId id);
   absl::StatusOr<BrokerId> AddBroker(const std::string& directory);
   absl::Status RebuildBroker(BrokerId id, const std::string& directory);
-  std::vector<BrokerDescription> DescribeBrokers();
+  std::vector<BrokerDescription> DescribeBrokers() const { return roster_.Describe(); }
   absl::Status Scrub();
 
   // Takes the broker out at once, as a failed disk does. For the testing kit.
@@ -37,6 +38,8 @@ class BrokerManager {
   absl::Status Start(BrokerId id);
   // Detaches its replicas, finds their partitions other leaders, and closes it.
   absl::Status TakeOut(BrokerId id, const absl::Status& why);
+  // Puts it in the roster: as running, if `absence` is OK.
+  void Show(BrokerId id, const absl::Status& absence);
   void ReportOffline(BrokerId id, const absl::Status& why);
   void OnFailure(BrokerId id);
   // Makes sure that nothing counts on what the broker used to hold.
@@ -46,6 +49,7 @@ class BrokerManager {
 
   ClusterState& cluster_;
   Supervisor& supervisor_;
+  Roster roster_;
   // Why these brokers could not sync their logs as they stopped.
   std::map<BrokerId, absl::Status> unsynced_;
 };

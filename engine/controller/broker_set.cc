@@ -276,14 +276,12 @@ absl::Status BrokerSet::OpenBroker(BrokerId id,
                                       {options_.sync_interval, std::move(on_failure)}));
   if (count() > 1) site.broker->flusher().SetHasPeers();
   site.absence = absl::OkStatus();
-  env_.NoteChange(Changes::kAll);
   return absl::OkStatus();
 }
 
 absl::Status BrokerSet::CloseBroker(BrokerId id, const absl::Status& why) {
   Site& site = sites_[Index(id)];
   site.absence = why;
-  env_.NoteChange(Changes::kAll);
   const std::unique_ptr<Broker> broker = std::move(site.broker);
   return broker == nullptr ? absl::OkStatus() : broker->Close(why);
 }

@@ -128,6 +128,8 @@ void CaptureHealth(Core& core, StoreRows& rows) {
 }
 
 absl::StatusOr<Picture> CapturePicture(Core& core) {
+  // So that no replica is half opened, cut or removed.
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, core.controller.cluster.TakeTurn());
   Picture picture{.directory = core.options.directory, .disk = core.env.disk, .live = true};
   INLOG_RETURN_IF_ERROR(core.controller.cluster.brokers.store().Hold([&](const StoreRows& rows) {
     picture.rows = rows;
@@ -136,7 +138,6 @@ absl::StatusOr<Picture> CapturePicture(Core& core) {
   }));
   CaptureGroups(core.coordinator, picture.rows);
   CaptureTransactions(core.transactions, picture.rows);
-  // Last, so that it has every broker which the other rows name.
   CaptureHealth(core, picture.rows);
   if (core.closing) return EngineClosed();
   return picture;

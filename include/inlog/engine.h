@@ -103,6 +103,7 @@ class Engine : public Cluster {
   // means the path that it had. Partitions that had no other replica start again, empty.
   absl::Status RebuildBroker(BrokerId id) { return RebuildBroker(id, ""); }
   virtual absl::Status RebuildBroker(BrokerId id, const std::string& directory) = 0;
+  // Does not wait for a broker that is starting or stopping, which counts as not running.
   virtual std::vector<BrokerDescription> DescribeBrokers() = 0;
   // Waits until every replica on a running broker is in sync and every move is complete.
   virtual absl::Status AwaitInSync(absl::Duration timeout) = 0;

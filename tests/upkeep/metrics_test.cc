@@ -44,6 +44,22 @@ TEST_F(Metrics, CountTrafficLagAndTrouble) {
   EXPECT_THAT(text, HasSubstr(absl::StrFormat("{le=\"+Inf\"} %d\n", metrics.sync_latency.count)));
 }
 
+TEST(MetricsInSimulation, DoNotWaitForABrokerToStart) {
+  testing::Simulation sim({.brokers = 3});
+  Engine& engine = sim.engine();
+  Must(engine.admin().CreateTopic({.name = "t", .replication_factor = 3}));
+  Must(engine.StopBroker(3));
+  sim.disk().Slow(absl::Seconds(5), "broker-3/synced-marks");
+  sim.Spawn("starter", [&] { Must(engine.StartBroker(3)); });
+  sim.RunFor(absl::Seconds(1));
+  const Instant asked = sim.Now();
+  EXPECT_FALSE(engine.Metrics().brokers.at(2).running);
+  EXPECT_THAT(engine.DescribeBrokers().at(2).status, FailsWith(Reason::kClosed, "is starting"));
+  EXPECT_EQ(sim.Now() - asked, absl::ZeroDuration());
+  sim.RunFor(absl::Minutes(1));
+  EXPECT_TRUE(engine.Metrics().brokers.at(2).running);
+}
+
 TEST(Prometheus, AGroupsNameStaysText) {
   const auto label = [](const std::string& group) {
     const std::string text = EngineMetrics{.lags = {{group, {"t", 0}, 1}}}.ToPrometheus();

@@ -1,0 +1,46 @@
+// The brokers' states, for those who must not wait while the controller is at work: whoever reads
+// the metrics, and the publisher.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "broker/flusher.h"
+#include "inlog/engine.h"
+
+namespace inlog::internal {
+
+// Safe to call from any thread.
+class Roster {
+ public:
+  // Ids are first put in order. A broker that runs has a `flusher`, which knows if it has failed.
+  void Put(BrokerDescription broker, std::shared_ptr<const Flusher> flusher) {
+    const auto id = static_cast<size_t>(broker.id);
+    const std::lock_guard lock(mutex_);
+    if (entries_.size() < id) entries_.resize(id);
+    entries_[id - 1] = {std::move(broker), std::move(flusher)};
+  }
+
+  void Clear() {
+    const std::lock_guard lock(mutex_);
+    entries_.clear();
+  }
+
+  std::vector<BrokerDescription> Describe() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<BrokerDescription> brokers;
+    for (const auto& [broker, flusher] : entries_) {
+      brokers.push_back(broker);
+      if (flusher != nullptr) brokers.back().status = flusher->failure();
+    }
+    return brokers;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<std::pair<BrokerDescription, std::shared_ptr<const Flusher>>> entries_;
+};
+
+}  // namespace inlog::internal
