@@ -112,6 +112,7 @@ add_library(inlog STATIC
   view/reflection.cc
   view/spectator.cc
   upkeep/backup.cc
+  upkeep/difference.cc
   upkeep/export.cc
   upkeep/log_builder.cc
   upkeep/metrics.cc

@@ -76,11 +76,13 @@ class CoreEngine : public ClientCluster<Engine> {
       env.disk = NewPosixDisk(core_->env.scheduler);
       source = NewReadOnlyPosixDisk(core_->env.scheduler);
     }
-    return std::make_unique<Work>(std::move(env), source, [this, source] {
+    auto work = std::make_unique<Work>(std::move(env), source, [this, source] {
       absl::StatusOr<Picture> picture = TakePicture();
       if (picture.ok() && picture->live) picture->disk = source;
       return picture;
     });
+    if (core_->options.read_only) work->lag = kPublishLagMax;
+    return work;
   }
 
  protected:

@@ -1,41 +1,17 @@
-#include <array>
 #include <set>
 
-#include "log/cursor.h"
+#include "upkeep/difference.h"
 #include "upkeep/segment_check.h"
 #include "view/log_view.h"
 
 namespace inlog::internal {
 namespace {
 
-// The first offsets at which two sound logs hold different records. Compaction takes records out of
-// each replica in its own time, so only batches that it has left alike are compared.
-std::optional<OffsetRange> FindDifference(const LogView& one, const LogView& other,
-                                          OffsetRange range) {
-  std::array cursors{Cursor(one.contents(), range.start), Cursor(other.contents(), range.start)};
-  std::array<std::string, 2> batches;
-  while (std::max(cursors[0].offset(), cursors[1].offset()) < range.end) {
-    const bool level = cursors[0].offset() == cursors[1].offset();
-    const size_t behind = cursors[0].offset() < cursors[1].offset() ? 0 : 1;
-    for (size_t i = 0; i < 2; ++i) {
-      if (!level && i != behind) continue;
-      batches[i].clear();
-      // The range can start within a batch.
-      const absl::Status read = cursors[i].CopyBatches(range.end, 1, batches[i]);
-      if (read.ok()) continue;
-      if (!UnreadableRange(read)) return std::nullopt;
-      cursors[i] = Cursor(cursors[i].log(), UnreadableRange(read)->end);
-    }
-    if (!level || batches[0].empty() || batches[1].empty()) continue;
-    const BatchView a(batches[0].data());
-    const BatchView b(batches[1].data());
-    const auto is_whole = [](BatchView batch) {
-      return batch.count() == batch.last_offset_delta() + 1 && !batch.has(kDeleteHorizonBit);
-    };
-    if (is_whole(a) && is_whole(b) && a.crc() != b.crc())
-      return OffsetRange{a.base_offset(), std::max(a.end_offset(), b.end_offset())};
-  }
-  return std::nullopt;
+// An owner that is removing a segment, writing an index or electing a leader causes these for a
+// moment.
+bool MayPass(const Finding& finding) {
+  return finding.partition && (finding.kind == Finding::Kind::kDerivedFile ||
+                               finding.kind == Finding::Kind::kUnavailable);
 }
 
 class Verification {
@@ -68,32 +44,48 @@ class Verification {
     for (const PartitionPicture& partition : partitions)
       INLOG_RETURN_IF_ERROR(CheckPartition(picture, partition, brokers));
     if (!picture.live) AddWhatRecoveryFound(picture);
+    if (InUse(picture) && std::ranges::any_of(report_.findings, MayPass))
+      INLOG_RETURN_IF_ERROR(DropWhatHasPassed());
     INLOG_RETURN_IF_ERROR(progress_.Finish());
     return std::move(report_);
   }
 
  private:
-  absl::Status CheckPartition(const Picture& picture, const PartitionPicture& partition,
-                              const std::vector<BrokerDescription>& brokers) {
+  bool InUse(const Picture& picture) const { return picture.live && !work_.alone; }
+
+  static void CheckPresence(const Picture& picture, const PartitionPicture& partition,
+                            const std::vector<BrokerDescription>& brokers, VerifyReport& report) {
     if (partition.replicas.empty()) {
-      report_.findings.push_back({.kind = Finding::Kind::kUnavailable,
-                                  .partition = partition.name,
-                                  .message = std::string(MessageOf(partition.absence))});
-      return absl::OkStatus();
+      report.findings.push_back({.kind = Finding::Kind::kUnavailable,
+                                 .partition = partition.name,
+                                 .message = std::string(MessageOf(partition.absence))});
+      return;
     }
-    ++report_.partitions;
+    const std::string name = partition.name.ToString();
     for (const BrokerId id : partition.state.All()) {
       const bool running =
           id <= std::ssize(brokers) && brokers[static_cast<size_t>(id - 1)].status.ok();
       if (!running || std::ranges::count(partition.replicas, id, &ReplicaPicture::broker) > 0)
         continue;
-      report_.findings.push_back(
+      if (picture.live && !Contains(partition.state.replicas, id)) {
+        report.notes.push_back(
+            absl::StrFormat("%s: a move has yet to make the replica on broker %d", name, id));
+        continue;
+      }
+      report.findings.push_back(
           {.kind = Finding::Kind::kUnavailable,
            .partition = partition.name,
            .broker = id,
-           .message = absl::StrFormat("%s: the replica on broker %d could not be opened",
-                                      partition.name.ToString(), id)});
+           .message =
+               absl::StrFormat("%s: the replica on broker %d could not be opened", name, id)});
     }
+  }
+
+  absl::Status CheckPartition(const Picture& picture, const PartitionPicture& partition,
+                              const std::vector<BrokerDescription>& brokers) {
+    CheckPresence(picture, partition, brokers, report_);
+    if (partition.replicas.empty()) return absl::OkStatus();
+    ++report_.partitions;
     OffsetRange shared{partition.state.start_offset, partition.high_watermark};
     for (const ReplicaPicture& replica : partition.replicas)
       shared.end = std::min(shared.end, replica.end());
@@ -121,17 +113,9 @@ class Verification {
     for (const SegmentSpan& span : replica.segments) {
       const bool is_last = &span == &replica.segments.back();
       if ((span.end <= left.start && !is_last) || span.base > left.end) continue;
-      const std::shared_ptr<Segment> segment = log.Find(span.base).holder;
-      // What recovery would rewrite or cut is not yet as its indexes will be.
-      const auto real = work_.source->Open(segment->path(), OpenMode::kExisting);
-      const bool in_use = picture.live && !work_.alone;
-      const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes;
-      const SegmentCheck check{
-          left.start, partition.replicas.size() > 1 ? shared : OffsetRange(), options_.decode,
-          span.size_bytes > 0 && (in_use || at_rest) ? work_.source.get() : nullptr,
-          in_use && is_last};
-      INLOG_ASSIGN_OR_RETURN(SegmentResult result, CheckSegment(log, segment, check, progress_));
-      segment->Close();
+      const SegmentCheck check{left.start, partition.replicas.size() > 1 ? shared : OffsetRange(),
+                               options_.decode};
+      INLOG_ASSIGN_OR_RETURN(SegmentResult result, CheckSpan(picture, log, span, is_last, check));
       if (span.base > left.start) {
         result.findings.insert(
             result.findings.begin(),
@@ -154,6 +138,56 @@ class Verification {
       }
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<SegmentResult> CheckSpan(const Picture& picture, const LogContents& log,
+                                          const SegmentSpan& span, bool is_last,
+                                          SegmentCheck check) {
+    const std::shared_ptr<Segment> segment = log.Find(span.base).holder;
+    // What recovery would rewrite or cut is not yet as its indexes will be.
+    const auto real = work_.source->Open(segment->path(), OpenMode::kExisting);
+    const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes;
+    if (span.size_bytes > 0 && (InUse(picture) || at_rest)) check.index_disk = work_.source.get();
+    check.growing = InUse(picture) && is_last;
+    absl::StatusOr<SegmentResult> result = CheckSegment(log, segment, check, progress_);
+    segment->Close();
+    return result;
+  }
+
+  absl::Status DropWhatHasPassed() {
+    INLOG_RETURN_IF_ERROR(work_.env.scheduler->Sleep(work_.lag));
+    INLOG_ASSIGN_OR_RETURN(const Picture later, work_.take_picture());
+    const std::vector<BrokerDescription> brokers = later.Brokers();
+    for (Finding& finding : std::exchange(report_.findings, {})) {
+      INLOG_ASSIGN_OR_RETURN(const bool stands,
+                             MayPass(finding) ? Recurs(finding, later, brokers) : true);
+      if (stands) report_.findings.push_back(std::move(finding));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> Recurs(const Finding& finding, const Picture& picture,
+                              const std::vector<BrokerDescription>& brokers) {
+    const auto& [name, number] = *finding.partition;
+    const std::optional<TopicRow> topic = FindRow(picture.rows, TopicRow{name});
+    if (!topic || number >= topic->partitions) return false;
+    const PartitionPicture partition = picture.PartitionOf(*topic, number, brokers);
+    if (finding.kind == Finding::Kind::kUnavailable) {
+      VerifyReport again;
+      CheckPresence(picture, partition, brokers, again);
+      return std::ranges::count(again.findings, finding.broker, &Finding::broker) > 0;
+    }
+    const auto replica =
+        std::ranges::find(partition.replicas, finding.broker, &ReplicaPicture::broker);
+    if (replica == partition.replicas.end()) return false;
+    const auto span =
+        std::ranges::find(replica->segments, finding.offsets->start, &SegmentSpan::base);
+    if (span == replica->segments.end()) return false;
+    INLOG_ASSIGN_OR_RETURN(
+        const SegmentResult again,
+        CheckSpan(picture, *work_.Look(picture, partition, *replica, *span).contents(), *span,
+                  span + 1 == replica->segments.end(), {}));
+    return std::ranges::count(again.findings, finding.message, &Finding::message) > 0;
   }
 
   // After the owner has replaced or dropped the segment that came next.

@@ -5,7 +5,6 @@
 #include "env/files.h"
 #include "format/batch.h"
 #include "log/lookup.h"
-#include "view/log_view.h"
 
 namespace inlog::internal {
 namespace {
@@ -56,21 +55,25 @@ std::optional<PartitionPicture> FindAgain(const Picture& picture,
   return picture.PartitionOf(*topic, partition.name.partition, picture.Brokers());
 }
 
+LogView Work::Look(const Picture& picture, const PartitionPicture& partition,
+                   ReplicaPicture replica, const SegmentSpan& segment) const {
+  replica.segments = {segment};
+  return {env, reporter, picture.disk, partition, std::move(replica)};
+}
+
 absl::StatusOr<std::optional<Picture>> Work::FindChange(const Picture& picture,
                                                         const PartitionPicture& partition,
                                                         const ReplicaPicture& replica,
                                                         const SegmentSpan& segment) const {
-  ReplicaPicture just_that = replica;
-  just_that.segments = {segment};
-  const LogView afresh(env, reporter, picture.disk, partition, std::move(just_that));
-  if (EndsAsPictured(*afresh.contents(), segment)) return std::nullopt;
+  if (EndsAsPictured(*Look(picture, partition, replica, segment).contents(), segment))
+    return std::nullopt;
   // The owner publishes a change after it has made it.
-  const Instant deadline = env.scheduler->Now() + absl::Seconds(1);
+  const Instant deadline = env.scheduler->Now() + lag;
   while (true) {
     INLOG_ASSIGN_OR_RETURN(Picture later, take_picture());
     const std::optional<PartitionPicture> now = FindAgain(later, partition);
     if (!now || !StillHas(*now, replica, segment) || later.live != picture.live) return later;
-    if (!later.live || alone || env.scheduler->Now() >= deadline) return std::nullopt;
+    if (!later.live || env.scheduler->Now() >= deadline) return std::nullopt;
     INLOG_RETURN_IF_ERROR(env.scheduler->Sleep(absl::Milliseconds(50)));
   }
 }

@@ -11,6 +11,7 @@
 #include "env/reporter.h"
 #include "inlog/operations.h"
 #include "log/log_contents.h"
+#include "view/log_view.h"
 #include "view/picture.h"
 
 namespace inlog::internal {
@@ -51,6 +52,9 @@ class Work {
   Work(Env world, std::shared_ptr<Disk> source_disk, Camera camera)
       : env(std::move(world)), source(std::move(source_disk)), take_picture(std::move(camera)) {}
 
+  // Just that segment, with its files opened afresh.
+  LogView Look(const Picture& picture, const PartitionPicture& partition, ReplicaPicture replica,
+               const SegmentSpan& segment) const;
   // After a segment was not found as pictured. Returns a picture in which its owner has replaced or
   // dropped it; or nothing, and then it is damaged.
   absl::StatusOr<std::optional<Picture>> FindChange(const Picture& picture,
@@ -63,6 +67,8 @@ class Work {
   const Camera take_picture;
   // The engine is open, but nothing is written to it.
   bool alone = false;
+  // How long it may be before a picture shows what the owner has begun to do.
+  absl::Duration lag = absl::ZeroDuration();
   // For the events of logs that are opened only for this work, which are nobody's news.
   Worker no_delivery{env.scheduler};
   mutable Reporter reporter{no_delivery, nullptr};

@@ -17,6 +17,8 @@ namespace inlog::internal {
 
 // How far the live file lags, unless there are so many partitions that this would cost too much.
 inline constexpr absl::Duration kPublishInterval = absl::Milliseconds(20);
+// How long a reader waits for the live file to explain what it has found.
+inline constexpr absl::Duration kPublishLagMax = absl::Seconds(1);
 
 class Publisher {
  public:

@@ -1,5 +1,7 @@
 #include "view/reflection.h"
 
+#include "view/publisher.h"
+
 namespace inlog::internal {
 
 Reflection::Reflection(Core& core)
@@ -157,7 +159,7 @@ bool Reflection::AwaitNewFiles(const Partition& partition, const LogContents& lo
   lock.unlock();
   // A directory that had no owner may have got one since it was last looked at.
   if (!live_ && !core_.env.disk->HolderOf(core_.options.directory)) return replaced();
-  if (core_.runtime->Await(shown_, core_.runtime->Now() + absl::Seconds(1), replaced).ok())
+  if (core_.runtime->Await(shown_, core_.runtime->Now() + kPublishLagMax, replaced).ok())
     return true;
   lock.lock();
   unexplained_.insert(place);

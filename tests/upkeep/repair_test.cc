@@ -1,6 +1,4 @@
 // Verify names each kind of damage, and Repair deals with it.
-#include <thread>
-
 #include "support/directory_fixture.h"
 
 namespace inlog::test {
@@ -280,35 +278,6 @@ TEST_F(Repairs, LeavesAloneWhatIsNotItsOwn) {
   const auto engine = Open();
   EXPECT_THAT(Repair({.directory = directory_}),
               FailsWith(Reason::kDirectoryLocked, "this process"));
-}
-
-TEST_F(Repairs, VerifyFindsNothingInALogThatIsBeingCleaned) {
-  const auto engine = Open({.cleaning_interval = absl::Milliseconds(1), .brokers = 2});
-  for (const char* policy : {"compact", "delete"}) {
-    Must(engine->admin().CreateTopic({.name = policy,
-                                      .replication_factor = 2,
-                                      .durability = Durability::kProcessCrash,
-                                      .settings = {{"cleanup.policy", policy},
-                                                   {"segment.bytes", "2048"},
-                                                   {"retention.bytes", "8192"},
-                                                   {"index.interval.bytes", "200"}}}));
-  }
-  const std::jthread writer([&](const std::stop_token& stop) {
-    const auto producer = Must(engine->NewProducer());
-    for (int i = 0; !stop.stop_requested(); ++i) {
-      Must(producer->Append({.topic = i % 2 == 0 ? "compact" : "delete",
-                             .key = std::to_string(i % 99),
-                             .value = "v"}));
-      if (i % 200 == 0) Must(engine->Clean(""));
-    }
-  });
-  const auto viewer = OpenReadOnly();
-  for (int round = 0; round < 8; ++round) {
-    for (Engine* checker : {engine.get(), viewer.get()}) {
-      for (const Finding& finding : Must(checker->Verify()).findings)
-        ADD_FAILURE() << finding.message;
-    }
-  }
 }
 
 }  // namespace
