@@ -106,7 +106,7 @@ TEST_F(CliUsage, MistakesAreNamedBeforeAnythingIsDone) {
       {"topics --create --delete --topic t", "exactly one of"},
       {"topics --create", "--topic is required"},
       {"topics --create --topic t --partitions four", "not 'four'"},
-      {"topics --create --topic t --partitions 4294967297", "whole number"},
+      {"topics --create --topic t --partitions 4294967297", "too large for --partitions"},
       {"topics --create --topic t --config durability", "not NAME=VALUE"},
       {"topics --delete --topic t --partitions 1", "--partitions needs"},
       {"topics --delete --topic t --topic u", "--topic"},

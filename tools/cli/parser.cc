@@ -4,10 +4,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <concepts>
-#include <limits>
 #include <map>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -39,9 +39,12 @@ CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::optional<Number>* tar
   const auto store = [name = flag.name, target](const CLI::results_t& values) {
     Number number = 0;
     if (!absl::SimpleAtoi(values.front(), &number) || number < 0) {
-      throw CLI::ValidationError(absl::StrFormat("%s takes a whole number from 0 to %d, not '%s'",
-                                                 name, std::numeric_limits<Number>::max(),
-                                                 values.front()));
+      const std::string& text = values.front();
+      throw CLI::ValidationError(
+          !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit)
+              ? absl::StrFormat("%s is too large for %s", text, name)
+              : absl::StrFormat("%s takes a whole number that is not negative, not '%s'", name,
+                                text));
     }
     *target = number;
     return true;
