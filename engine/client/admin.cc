@@ -99,6 +99,11 @@ class EngineAdmin final : public Admin {
     return controller().replicas.SetReplicationFactor(topic, replication_factor);
   }
 
+  absl::Status CancelMove(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return controller().replicas.CancelMove(partition);
+  }
+
   absl::StatusOr<std::vector<TopicPartition>> ElectPreferredLeaders(
       std::string_view topic) override {
     INLOG_RETURN_IF_ERROR(Enter());
@@ -190,6 +195,17 @@ class EngineAdmin final : public Admin {
     INLOG_RETURN_IF_ERROR(Enter());
     return client_.AwaitStored([&](CommitDone done) {
       return client_.coordinator().DeleteGroup(std::string(group), std::move(done));
+    });
+  }
+
+  absl::Status DeleteOffsets(std::string_view group, std::vector<TopicPartition> names) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    Partitions partitions;
+    for (const TopicPartition& name : names) {
+      INLOG_ASSIGN_OR_RETURN(partitions.emplace_back(), client_.catalog().Find(name));
+    }
+    return client_.AwaitStored([&](CommitDone done) {
+      return client_.coordinator().DeleteOffsets(std::string(group), partitions, std::move(done));
     });
   }
 

@@ -44,6 +44,13 @@ absl::Status ReplicaManager::SetReplicationFactor(std::string_view name,
   return Move(topic->partitions, targets);
 }
 
+absl::Status ReplicaManager::CancelMove(const TopicPartition& name) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
+  const PartitionRow state = partition->state();
+  return state.moving_to.empty() ? absl::OkStatus() : Move({partition}, {state.replicas});
+}
+
 absl::Status ReplicaManager::CheckRoom(int64_t bytes) {
   const std::shared_ptr<DiskBudget>& budget = cluster_.env.disk->budget;
   if (budget == nullptr || bytes == 0) return absl::OkStatus();

@@ -15,6 +15,7 @@ class ReplicaManager {
 
   absl::Status MoveReplicas(const TopicPartition& name, const BrokerIds& brokers);
   absl::Status SetReplicationFactor(std::string_view name, int32_t replication_factor);
+  absl::Status CancelMove(const TopicPartition& name);
   absl::StatusOr<std::vector<TopicPartition>> ElectPreferredLeaders(std::string_view name);
   absl::Status ElectLeader(const TopicPartition& name, BrokerId broker);
   absl::Status ElectUncleanLeader(const TopicPartition& name);

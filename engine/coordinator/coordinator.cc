@@ -338,6 +338,26 @@ absl::Status Coordinator::DeleteGroup(const std::string& name, CommitDone done) 
   return SubmitLocked(std::move(change));
 }
 
+absl::Status Coordinator::DeleteOffsets(const std::string& name, const Partitions& partitions,
+                                        CommitDone done) {
+  INLOG_RETURN_IF_ERROR(refusal_);
+  const Lock lock(mutex_);
+  const auto group = groups_.find(name);
+  if (group == groups_.end() && offsets_.AcceptedOfGroup(name).empty()) return UnknownGroup(name);
+  const std::set<std::string> in_use =
+      group == groups_.end() ? std::set<std::string>() : group->second->TopicsInUse();
+  OffsetChange change{.done = std::move(done)};
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    const std::string& topic = partition->name().topic;
+    if (in_use.contains(topic)) {
+      return Error(Reason::kGroupNotEmpty, "group %s has active members that subscribe to %s",
+                   Quoted(name), topic);
+    }
+    change.erase.push_back({name, partition->topic_id(), partition->name().partition});
+  }
+  return SubmitLocked(std::move(change));
+}
+
 void Coordinator::ShowGroups(std::map<std::string, GroupDescription> groups) {
   const Lock lock(mutex_);
   shown_ = std::move(groups);

@@ -76,6 +76,8 @@ class Coordinator {
   GroupDescription DescribeMembers(const std::string& name) const;
   absl::Status CheckEmpty(const std::string& name) const;
   absl::Status DeleteGroup(const std::string& name, CommitDone done);
+  absl::Status DeleteOffsets(const std::string& name, const Partitions& partitions,
+                             CommitDone done);
 
   // For a read-only engine, in place of Start. Refuse comes before any client's call.
   void Refuse(const absl::Status& why) { refusal_ = why; }

@@ -17,6 +17,15 @@ const Member* Group::AnyPresent() const {
   return nullptr;
 }
 
+std::set<std::string> Group::TopicsInUse() const {
+  std::set<std::string> topics;
+  for (const auto& [id, member] : members_) {
+    if (member.session != nullptr) topics.insert(member.topics.begin(), member.topics.end());
+  }
+  for (const TopicPartition& partition : held_) topics.insert(partition.topic);
+  return topics;
+}
+
 void Group::Subscribe(Member& member, Subscription subscription, const Catalog& catalog) {
   std::vector<std::shared_ptr<const Topic>> candidates;
   if (subscription.is_pattern()) candidates = catalog.All();

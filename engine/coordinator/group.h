@@ -49,6 +49,8 @@ class Group {
   Member* Find(const Session& session);
   // Null if none is present.
   const Member* AnyPresent() const;
+  // Those that members who are present subscribe to, or still hold a partition of.
+  std::set<std::string> TopicsInUse() const;
 
   // Each of these makes the targets outdated.
   void Subscribe(Member& member, Subscription subscription, const Catalog& catalog);

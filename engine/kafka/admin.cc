@@ -56,6 +56,10 @@ class KafkaAdmin final : public Admin {
   absl::Status DeleteGroup(std::string_view group) override {
     return kafka::DeleteGroup(*connection_, std::string(group));
   }
+  absl::Status DeleteOffsets(std::string_view group,
+                             std::vector<TopicPartition> partitions) override {
+    return kafka::DeleteOffsets(*connection_, std::string(group), partitions);
+  }
 
   absl::Status MoveReplicas(const TopicPartition& /*partition*/,
                             std::vector<BrokerId> /*brokers*/) override {
@@ -64,6 +68,9 @@ class KafkaAdmin final : public Admin {
   absl::Status SetReplicationFactor(std::string_view /*topic*/,
                                     int32_t /*replication_factor*/) override {
     return OnlyKafkasTool("SetReplicationFactor", "kafka-reassign-partitions");
+  }
+  absl::Status CancelMove(const TopicPartition& /*partition*/) override {
+    return OnlyKafkasTool("CancelMove", "kafka-reassign-partitions");
   }
   absl::StatusOr<std::vector<TopicPartition>> ElectPreferredLeaders(
       std::string_view /*topic*/) override {

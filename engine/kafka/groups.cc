@@ -174,4 +174,18 @@ absl::Status DeleteGroup(Connection& connection, const std::string& group) {
   return GroupOutcome(answer, what, rd_kafka_DeleteGroups_result_groups).status();
 }
 
+absl::Status DeleteOffsets(Connection& connection, const std::string& group,
+                           const std::vector<TopicPartition>& partitions) {
+  INLOG_RETURN_IF_ERROR(CheckGroupName(group));
+  if (partitions.empty()) return DescribeGroup(connection, group).status();
+  const std::string what = "delete offsets of group " + Quoted(group);
+  const Owned<rd_kafka_DeleteConsumerGroupOffsets_t, rd_kafka_DeleteConsumerGroupOffsets_destroy>
+      request(rd_kafka_DeleteConsumerGroupOffsets_new(
+          group.c_str(), ToList(partitions, RD_KAFKA_OFFSET_INVALID).get()));
+  INLOG_ASSIGN_OR_RETURN(
+      const RdEvent answer,
+      Request(connection, what, rd_kafka_DeleteConsumerGroupOffsets, request.get()));
+  return GroupOutcome(answer, what, rd_kafka_DeleteConsumerGroupOffsets_result_groups).status();
+}
+
 }  // namespace inlog::internal::kafka

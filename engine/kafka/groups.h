@@ -11,5 +11,7 @@ absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(Connection& connection
                                                           const std::string& group,
                                                           const OffsetReset& reset);
 absl::Status DeleteGroup(Connection& connection, const std::string& group);
+absl::Status DeleteOffsets(Connection& connection, const std::string& group,
+                           const std::vector<TopicPartition>& partitions);
 
 }  // namespace inlog::internal::kafka

@@ -54,6 +54,7 @@ Reason ReasonFor(rd_kafka_resp_err_t code) {
     case RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND:
       return Reason::kUnknownGroup;
     case RD_KAFKA_RESP_ERR_NON_EMPTY_GROUP:
+    case RD_KAFKA_RESP_ERR_GROUP_SUBSCRIBED_TO_TOPIC:
       return Reason::kGroupNotEmpty;
     case RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID:
       return Reason::kInstanceInUse;

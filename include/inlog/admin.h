@@ -174,6 +174,8 @@ class Admin {
   virtual absl::Status MoveReplicas(const TopicPartition& partition,
                                     std::vector<BrokerId> brokers) = 0;
   virtual absl::Status SetReplicationFactor(std::string_view topic, int32_t replication_factor) = 0;
+  // Replaces an unfinished move with one back to the old replicas. Does nothing if there is none.
+  virtual absl::Status CancelMove(const TopicPartition& partition) = 0;
   // Makes each partition's first replica its leader, where that one is in sync, and returns the
   // partitions that changed. An empty `topic` means all.
   virtual absl::StatusOr<std::vector<TopicPartition>> ElectPreferredLeaders(
@@ -192,6 +194,10 @@ class Admin {
   virtual absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(std::string_view group,
                                                                     const OffsetReset& reset) = 0;
   virtual absl::Status DeleteGroup(std::string_view group) = 0;
+  // Forgets what the group has committed in these partitions. Fails with kGroupNotEmpty while a
+  // member that is present subscribes to one of their topics, and then forgets nothing.
+  virtual absl::Status DeleteOffsets(std::string_view group,
+                                     std::vector<TopicPartition> partitions) = 0;
 
   // Those that can hold up a reader, sorted by transactional id.
   virtual absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() = 0;

@@ -123,6 +123,24 @@ TEST_F(CliCluster, AMoveToALostBrokerEndsOnceItIsRebuilt) {
   EXPECT_THAT(Inlog("brokers --stop 1"), Exits(1, "inlog shell"));
 }
 
+TEST_F(CliCluster, AMoveThatCannotEndIsCancelled) {
+  std::filesystem::remove_all(directory_ + "/broker-3");
+  const std::string plan = File(R"({"partitions":[{"topic":"t","partition":0,"replicas":[3,2]}]})");
+  for (const std::string& which :
+       Arguments{"--topic t", "--topic t --partition 0", "--reassignment-json-file " + plan}) {
+    EXPECT_THAT(Inlog("reassign-partitions --execute --reassignment-json-file " + plan),
+                Exits(1, "once their brokers run"));
+    EXPECT_THAT(Inlog("reassign-partitions --cancel " + which),
+                Prints("TOPIC  PARTITION  REPLICAS  TARGET  STATE\n"
+                       "t      0          1,2       1,2     complete\n"));
+    EXPECT_THAT(Inlog("reassign-partitions --cancel " + which), Exits(0, "None of these"));
+  }
+  EXPECT_THAT(ConsumeAll(), Prints("a\n"));
+  EXPECT_THAT(Inlog("reassign-partitions --cancel"), Exits(2, "takes either"));
+  EXPECT_THAT(Inlog("reassign-partitions --cancel --topic t --partition 1"),
+              Exits(1, "partition 1"));
+}
+
 TEST_F(CliCluster, LeadersAreElected) {
   const std::string heading = "TOPIC  PARTITION  OLD-LEADER  LEADER\n";
   EXPECT_THAT(Inlog("leader-election --topic t --broker 2"),

@@ -124,6 +124,20 @@ TEST_F(CliGroups, AnExportOfAllGroupsRestoresThem) {
   EXPECT_THAT(Inlog(all + "--all-topics --to-current --export"), Prints(saved));
 }
 
+TEST_F(CliGroups, DeletesOffsets) {
+  const std::string forget = "groups --delete-offsets --group g ";
+  EXPECT_THAT(Inlog(forget), Exits(2, "needs --topic"));
+  EXPECT_THAT(Inlog(forget + "--topic t --execute"), Exits(2, "need --reset-offsets"));
+  EXPECT_THAT(Inlog(forget + "--topic t:0 --topic u"), Exits(1, "unknown topic"));
+  EXPECT_THAT(Inlog(forget + "--topic t:1"),
+              Prints("Request succeeded for deleting offsets from group g.\n\n"
+                     "TOPIC  PARTITION  STATUS\nt      1          Successful\n"));
+  EXPECT_THAT(Committed(), Prints("t,0,4\n"));
+  EXPECT_THAT(Inlog(forget + "--topic t --format json").out,
+              HasSubstr(R"({"topic":"t","partition":0,"status":"Successful"})"));
+  EXPECT_THAT(Inlog(forget + "--topic t"), Exits(1, "unknown group"));
+}
+
 TEST_F(CliGroups, Deletes) {
   EXPECT_THAT(Inlog("groups --delete --group g --group h"), Exits(1, "unknown group"));
   EXPECT_THAT(Inlog("groups --delete --group g"),

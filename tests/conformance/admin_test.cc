@@ -159,6 +159,23 @@ TEST_F(Conformance, AGroupIsResetOrDeletedOnlyWhileItIsEmpty) {
   EXPECT_THAT(Take(*Member(), 1), ElementsAre("a"));
 }
 
+TEST_F(Conformance, OffsetsAreDeletedOnlyWhileNoMemberReadsTheirTopic) {
+  Create(2);
+  EXPECT_EQ(ReasonOf(admin().DeleteOffsets(group_, {At(0)})), Reason::kUnknownGroup);
+  Append(At(0), {"a"});
+  Append(At(1), {"b"});
+  const auto member = Member();
+  Take(*member, 2);
+  ASSERT_OK(member->Commit());
+  EXPECT_EQ(ReasonOf(admin().DeleteOffsets(group_, {At(0)})), Reason::kGroupNotEmpty);
+  ASSERT_OK(member->Close());
+  ASSERT_OK(admin().DeleteOffsets(group_, {}));
+  ASSERT_OK(admin().DeleteOffsets(group_, {At(0), At(0)}));
+  const GroupDescription group = Must(admin().DescribeGroup(group_));
+  ASSERT_EQ(group.partitions.size(), 1);
+  EXPECT_EQ(group.partitions[0].partition, At(1));
+}
+
 TEST_F(Conformance, AMirrorCarriesRecordsAndOffsetsThereAndBack) {
   Create(2, {{"segment.ms", "123456"}});
   Append(At(0), Numbers(0, 5));

@@ -266,6 +266,35 @@ TEST_P(Groups, AreDescribedResetAndDeleted) {
   EXPECT_THAT(Must(admin().ListGroups()), IsEmpty());
 }
 
+TEST_P(Groups, OffsetsAreDeletedInTopicsThatNoMemberReads) {
+  Create("t", 2);
+  Create("u");
+  const auto committed = [&] {
+    std::vector<TopicPartition> partitions;
+    for (const GroupPartition& each : Must(admin().DescribeGroup("g")).partitions) {
+      if (each.committed) partitions.push_back(each.partition);
+    }
+    return partitions;
+  };
+  const TopicPartition u0{"u", 0};
+  EXPECT_THAT(admin().DeleteOffsets("g", {kT0}), FailsWith(Reason::kUnknownGroup, "g"));
+  for (const char* topic : {"t", "u"}) Must(admin().ResetOffsets("g", {.topic = topic}));
+  const auto member = Subscribed({.group = "g"}, {"u"});
+  Drain(*member);
+  EXPECT_THAT(admin().DeleteOffsets("g", {kT0, u0}), FailsWith(Reason::kGroupNotEmpty, "to u"));
+  EXPECT_THAT(admin().DeleteOffsets("g", {kT0, {"t", 2}}),
+              FailsWith(Reason::kUnknownPartition, "2"));
+  EXPECT_THAT(committed(), ElementsAre(kT0, kT1, u0));
+  Must(admin().DeleteOffsets("g", {kT0}));
+  Must(admin().DeleteOffsets("g", {kT0}));
+  Must(admin().DeleteOffsets("g", {}));
+  Must(member->Close());
+  Reopen();
+  EXPECT_THAT(committed(), ElementsAre(kT1, u0));
+  Must(admin().DeleteOffsets("g", {kT1, u0}));
+  EXPECT_THAT(Must(admin().ListGroups()), IsEmpty());
+}
+
 TEST(GroupsOverTime, IdleMembersAreNotEvicted) {
   testing::Simulation sim;
   Must(sim.engine().admin().CreateTopic({.name = "t"}));

@@ -212,6 +212,8 @@ TEST_F(ReadOnly, RefusesEveryWriteAndNamesTheOwner) {
   EXPECT_THAT(admin.ElectPreferredLeaders(""), refused);
   EXPECT_THAT(admin.ResetOffsets("g", {.topic = "t"}), refused);
   EXPECT_THAT(admin.DeleteGroup("g"), refused);
+  EXPECT_THAT(admin.DeleteOffsets("g", {t0_}), refused);
+  EXPECT_THAT(admin.CancelMove(t0_), refused);
   EXPECT_THAT(viewer->runtime().OpenStore("s"), FailsWith(Reason::kReadOnly, "read-only"));
   const auto consumer = Must(viewer->NewConsumer({.group = "g"}));
   EXPECT_THAT(consumer->Subscribe({"t"}), refused);

@@ -66,7 +66,7 @@ bool GroupReset::used() const {
   return CountTargets() + CountGiven(all_topics_, execute_, dry_run_, export_) > 0;
 }
 
-absl::Status GroupReset::Prepare(const std::vector<std::string>& topics) {
+absl::Status GroupReset::Prepare(const std::vector<OffsetReset>& topics) {
   INLOG_RETURN_IF_ERROR(FirstMistake({
       {CountTargets() != 1,
        "give exactly one of --to-earliest, --to-latest, --to-current, --to-offset, --shift-by, "
@@ -77,9 +77,7 @@ absl::Status GroupReset::Prepare(const std::vector<std::string>& topics) {
       {shift_by_ && !absl::SimpleAtoi(*shift_by_, &target_.offset),
        "--shift-by takes a whole number"},
   }));
-  for (const std::string& topic : topics) {
-    INLOG_ASSIGN_OR_RETURN(selections_.emplace_back(), ParseTopicSelection(topic));
-  }
+  selections_ = topics;
   if (to_latest_ || to_current_) target_.to = To::kLatest;
   if (shift_by_) target_.to = To::kShift;
   if (to_offset_) target_ = {.to = To::kOffset, .offset = *to_offset_};

@@ -20,8 +20,8 @@ class GroupReset {
   bool used() const;
   bool executes() const { return execute_; }
 
-  // `topics` are the values of --topic.
-  absl::Status Prepare(const std::vector<std::string>& topics);
+  // `topics` are what --topic selects.
+  absl::Status Prepare(const std::vector<OffsetReset>& topics);
   // Works out every group's new offsets before it changes any. No `groups` means all.
   absl::Status Run(Cluster& cluster, const std::vector<std::string>& groups, const Format& format);
 

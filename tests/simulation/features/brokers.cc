@@ -269,6 +269,7 @@ class Brokers final : public Feature {
     const TopicPartition& partition = run().Pick(logs().partitions());
     Admin& admin = sim().engine().admin();
     if (rng().OneIn(4)) return admin.SetReplicationFactor(partition.topic, size);
+    if (rng().OneIn(5)) return admin.CancelMove(partition);
     std::vector<BrokerId> brokers;
     while (std::ssize(brokers) < size) {
       const auto broker = static_cast<BrokerId>(rng().Between(1, count));

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_format.h"
 #include "cli/cluster_view.h"
@@ -15,7 +16,8 @@ namespace {
 constexpr char kGroupsDetails[] = R"(Examples:
   inlog groups --dir data --describe --group billing
   inlog groups --dir data --reset-offsets --group billing --topic orders --to-earliest --execute
-  inlog groups --dir data --reset-offsets --group billing --all-topics --by-duration PT1H)";
+  inlog groups --dir data --reset-offsets --group billing --all-topics --by-duration PT1H
+  inlog groups --dir data --delete-offsets --group billing --topic refunds)";
 
 using Groups = std::vector<GroupDescription>;
 
@@ -78,6 +80,7 @@ class GroupsCommand final : public Command {
                 {"--describe", "", &describe_, "Print each partition's offset, lag and member"},
                 {"--reset-offsets", "", &reset_offsets_, "Move a group that has no members"},
                 {"--delete", "", &delete_, "Delete a group that has no members, and its offsets"},
+                {"--delete-offsets", "", &delete_offsets_, "Forget its offsets in a topic"},
                 {"--group", "NAME", &groups_, "The group; may repeat"},
                 {"--all-groups", "", &all_groups_, "Every group"},
                 {"--offsets", "", &offsets_, "Describe the partitions (default)"},
@@ -85,7 +88,7 @@ class GroupsCommand final : public Command {
                 {"--verbose", "", &verbose_, "... with their partitions"},
                 {"--state", "", &state_, "List or describe the groups' states"},
                 format_.flag(),
-                {"--topic", "NAME[:0,1]", &topics_, "What to reset; may repeat"},
+                {"--topic", "NAME[:0,1]", &topics_, "What to reset or forget; may repeat"},
             },
             reset_.flags()),
         .details = kGroupsDetails,
@@ -95,8 +98,10 @@ class GroupsCommand final : public Command {
   absl::Status Prepare() override {
     INLOG_RETURN_IF_ERROR(target_.Check());
     INLOG_RETURN_IF_ERROR(FirstMistake({
-        {CountGiven(list_, describe_, reset_offsets_, delete_) != 1,
-         "give exactly one of --list, --describe, --reset-offsets and --delete"},
+        {CountGiven(list_, describe_, reset_offsets_, delete_, delete_offsets_) != 1,
+         "give exactly one of --list, --describe, --reset-offsets, --delete and --delete-offsets"},
+        {delete_offsets_ && (groups_.size() != 1 || topics_.empty()),
+         "--delete-offsets needs --topic and one --group"},
         {!list_ && all_groups_ != groups_.empty(), "give either --group or --all-groups"},
         {list_ && !groups_.empty(), "--list cannot go with --group"},
         {std::ranges::count(groups_, "") > 0, "--group must not be empty"},
@@ -105,17 +110,23 @@ class GroupsCommand final : public Command {
         {(offsets_ || members_ || verbose_) && !describe_,
          "--offsets, --members and --verbose need --describe"},
         {state_ && !describe_ && !list_, "--state needs --list or --describe"},
-        {(reset_.used() || !topics_.empty()) && !reset_offsets_,
-         "--topic, --execute and flags such as --to-earliest need --reset-offsets"},
+        {!topics_.empty() && !reset_offsets_ && !delete_offsets_,
+         "--topic needs --reset-offsets or --delete-offsets"},
+        {reset_.used() && !reset_offsets_,
+         "--execute and flags such as --to-earliest need --reset-offsets"},
     }));
-    return reset_offsets_ ? reset_.Prepare(topics_) : absl::OkStatus();
+    for (const std::string& topic : topics_) {
+      INLOG_ASSIGN_OR_RETURN(selections_.emplace_back(), ParseTopicSelection(topic));
+    }
+    return reset_offsets_ ? reset_.Prepare(selections_) : absl::OkStatus();
   }
 
   absl::Status Run(Session& session) override {
-    const bool writes = delete_ || reset_.executes();
+    const bool writes = delete_ || delete_offsets_ || reset_.executes();
     INLOG_ASSIGN_OR_RETURN(Cluster* const cluster,
                            writes ? target_.Open(session) : target_.OpenForReading(session));
     if (reset_offsets_) return reset_.Run(*cluster, groups_, format_);
+    if (delete_offsets_) return DeleteOffsets(cluster->admin());
     INLOG_ASSIGN_OR_RETURN(const Groups groups, DescribeGroups(cluster->admin(), groups_));
     if (list_) return List(groups);
     return describe_ ? Describe(groups) : Delete(cluster->admin(), groups);
@@ -158,11 +169,32 @@ class GroupsCommand final : public Command {
     return status;
   }
 
+  absl::Status DeleteOffsets(Admin& admin) const {
+    std::set<TopicPartition> partitions;
+    for (const OffsetReset& selection : selections_) {
+      for (const int32_t number : selection.partitions)
+        partitions.insert({selection.topic, number});
+      if (!selection.partitions.empty()) continue;
+      INLOG_ASSIGN_OR_RETURN(const TopicDescription topic, admin.DescribeTopic(selection.topic));
+      for (const PartitionDescription& each : topic.partitions)
+        partitions.insert({topic.name, each.partition});
+    }
+    INLOG_RETURN_IF_ERROR(admin.DeleteOffsets(groups_[0], {partitions.begin(), partitions.end()}));
+    Table table({"TOPIC", "PARTITION", "STATUS"});
+    for (const auto& [topic, number] : partitions) table.Add({topic, number, "Successful"});
+    if (!format_.json()) {
+      INLOG_RETURN_IF_ERROR(Print(absl::StrFormat(
+          "Request succeeded for deleting offsets from group %s.\n\n", OneLine(groups_[0]))));
+    }
+    return table.Print(format_);
+  }
+
   Target target_;
   bool list_ = false;
   bool describe_ = false;
   bool reset_offsets_ = false;
   bool delete_ = false;
+  bool delete_offsets_ = false;
   std::vector<std::string> groups_;
   bool all_groups_ = false;
   bool offsets_ = false;
@@ -172,6 +204,9 @@ class GroupsCommand final : public Command {
   std::vector<std::string> topics_;
   Format format_;
   GroupReset reset_;
+
+  // Of --topic.
+  std::vector<OffsetReset> selections_;
 };
 
 }  // namespace

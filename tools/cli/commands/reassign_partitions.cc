@@ -36,7 +36,11 @@ absl::Status CheckBrokers(Engine& engine, const std::string& what,
   return absl::OkStatus();
 }
 
-// Where each of the topics' partitions is, or is on its way to.
+// Where it is, or is on its way to.
+const std::vector<BrokerId>& HomesOf(const PartitionDescription& partition) {
+  return partition.moving_to.empty() ? partition.replicas : partition.moving_to;
+}
+
 absl::StatusOr<Plan> CurrentPlan(Admin& admin, const std::optional<std::string>& name,
                                  bool only_moving) {
   INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, name));
@@ -44,8 +48,7 @@ absl::StatusOr<Plan> CurrentPlan(Admin& admin, const std::optional<std::string>&
   for (const TopicDescription& topic : topics) {
     for (const PartitionDescription& each : topic.partitions) {
       if (only_moving && each.moving_to.empty()) continue;
-      plan.push_back({.partition = {topic.name, each.partition},
-                      .replicas = each.moving_to.empty() ? each.replicas : each.moving_to});
+      plan.push_back({.partition = {topic.name, each.partition}, .replicas = HomesOf(each)});
     }
   }
   return plan;
@@ -64,6 +67,7 @@ class ReassignPartitionsCommand final : public Command {
                 {"--execute", "", &execute_, "Carry out a plan, and wait until it is complete"},
                 {"--verify", "", &verify_, "Fail unless a plan is complete"},
                 {"--list", "", &list_, "Print the moves under way"},
+                {"--cancel", "", &cancel_, "Take back the unfinished moves of a plan or topic"},
                 {"--reassignment-json-file", "FILE", &plan_file_, "The plan"},
                 {"--topic", "NAME", &topic_, "Or one topic"},
                 {"--partition", "N", &partition_, "... and one of its partitions"},
@@ -81,15 +85,18 @@ class ReassignPartitionsCommand final : public Command {
   absl::Status Prepare() override {
     const int plans = CountGiven(plan_file_, replicas_text_, replication_factor_);
     INLOG_RETURN_IF_ERROR(FirstMistake({
-        {CountGiven(generate_, execute_, verify_, list_) != 1,
-         "give exactly one of --generate, --execute, --verify and --list"},
+        {CountGiven(generate_, execute_, verify_, list_, cancel_) != 1,
+         "give exactly one of --generate, --execute, --verify, --list and --cancel"},
+        {cancel_ && (replicas_text_ || replication_factor_ || (!plan_file_ && !topic_)),
+         "--cancel takes either --reassignment-json-file or --topic"},
         {(execute_ || verify_) && plans != 1,
          "give exactly one of --reassignment-json-file, --replicas and --replication-factor"},
         {(generate_ || list_) && plans > 0, "a plan needs --execute or --verify"},
         {replication_factor_ && !(execute_ && topic_),
          "--replication-factor needs --execute and --topic"},
         {replicas_text_ && !(topic_ && partition_), "--replicas needs --topic and --partition"},
-        {partition_ && !replicas_text_, "--partition needs --replicas"},
+        {partition_ && !replicas_text_ && !(cancel_ && topic_),
+         "--partition needs --replicas, or --cancel and --topic"},
         {plan_file_ && topic_, "--reassignment-json-file takes the place of --topic"},
         {generate_ && (!broker_list_ || CountGiven(topic_, topics_file_) != 1),
          "--generate needs --broker-list, and either --topic or --topics-to-move-json-file"},
@@ -105,15 +112,22 @@ class ReassignPartitionsCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    INLOG_ASSIGN_OR_RETURN(Engine* const engine, execute_ ? session.Open(*directory_)
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, writes() ? session.Open(*directory_)
                                                           : session.OpenForReading(*directory_));
     if (generate_) return Generate(*engine);
-    INLOG_ASSIGN_OR_RETURN(const Plan plan, execute_ ? Start(*engine) : Load(*engine));
-    if (execute_) INLOG_RETURN_IF_ERROR(AwaitInSync(*engine));
+    INLOG_ASSIGN_OR_RETURN(const Plan plan, MakePlan(*engine));
+    if (writes()) INLOG_RETURN_IF_ERROR(AwaitInSync(*engine));
     return Report(engine->admin(), plan);
   }
 
  private:
+  bool writes() const { return execute_ || cancel_; }
+
+  absl::StatusOr<Plan> MakePlan(Engine& engine) const {
+    if (cancel_) return Cancel(engine.admin());
+    return execute_ ? Start(engine) : Load(engine);
+  }
+
   // Deals the partitions out in turn, each keeping its number of replicas.
   absl::Status Generate(Engine& engine) const {
     INLOG_RETURN_IF_ERROR(CheckBrokers(engine, "--broker-list", brokers_));
@@ -164,6 +178,25 @@ class ReassignPartitionsCommand final : public Command {
     return plan;
   }
 
+  // Returns the way back of those that were on the move.
+  absl::StatusOr<Plan> Cancel(Admin& admin) const {
+    absl::StatusOr<Plan> named = plan_file_ ? ReadPartitionFile(*plan_file_)
+                                            : CurrentPlan(admin, topic_, /*only_moving=*/true);
+    INLOG_RETURN_IF_ERROR(named.status());
+    if (partition_) named = Plan{{{*topic_, *partition_}}};
+    INLOG_ASSIGN_OR_RETURN(const auto before, DescribePartitions(admin, PartitionsOf(*named)));
+    Plan back;
+    for (size_t i = 0; i < before.size(); ++i) {
+      if (before[i].moving_to.empty()) continue;
+      back.push_back((*named)[i]);
+      INLOG_RETURN_IF_ERROR(admin.CancelMove(back.back().partition));
+    }
+    if (back.empty()) PrintNote("None of these partitions is being moved.");
+    INLOG_ASSIGN_OR_RETURN(const auto after, DescribePartitions(admin, PartitionsOf(back)));
+    for (size_t i = 0; i < back.size(); ++i) back[i].replicas = HomesOf(after[i]);
+    return back;
+  }
+
   absl::Status Report(Admin& admin, const Plan& plan) const {
     INLOG_ASSIGN_OR_RETURN(const auto described, DescribePartitions(admin, PartitionsOf(plan)));
     Table table({"TOPIC", "PARTITION", "REPLICAS", "TARGET", "STATE"});
@@ -179,7 +212,7 @@ class ReassignPartitionsCommand final : public Command {
     INLOG_RETURN_IF_ERROR(table.Print(format_));
     if (unfinished == 0 || list_ || Interrupted()) return absl::OkStatus();
     return Invalid("%d of %d partitions are not where the plan says%s", unfinished, plan.size(),
-                   execute_ ? "; the moves go on once their brokers run" : "");
+                   writes() ? "; the moves go on once their brokers run" : "");
   }
 
   std::optional<std::string> directory_;
@@ -187,6 +220,7 @@ class ReassignPartitionsCommand final : public Command {
   bool execute_ = false;
   bool verify_ = false;
   bool list_ = false;
+  bool cancel_ = false;
   std::optional<std::string> plan_file_;
   std::optional<std::string> topic_;
   std::optional<int32_t> partition_;
