@@ -39,7 +39,11 @@ absl::Status CheckProducerOptions(const ProducerOptions& options);
 [[gnu::cold]] absl::Status NoRecords();
 [[gnu::cold]] absl::Status TwoTopics(std::string_view first, std::string_view second);
 [[gnu::cold]] absl::Status TwoPartitions(std::string_view topic, int32_t first, int32_t second);
-[[gnu::cold]] absl::Status NegativeTimestamp(int64_t timestamp_ms);
+// A batch stores the differences between them, which must not overflow.
+inline bool IsValidTimestamp(int64_t timestamp_ms) {
+  return timestamp_ms >= -1 && timestamp_ms < INT64_MAX;
+}
+[[gnu::cold]] absl::Status InvalidTimestamp(int64_t timestamp_ms);
 absl::Status FlushTimedOut(absl::Duration timeout);
 
 // ---- Consumers.

@@ -124,8 +124,8 @@ inline absl::Status Router::Check(const Record& record, size_t payload_bytes, co
     return Error(Reason::kInvalidArgument, "topic %s is compacted, so a record needs a key",
                  topic.row.name);
   }
-  if (record.timestamp_ms.value_or(0) < 0) [[unlikely]]
-    return NegativeTimestamp(*record.timestamp_ms);
+  if (record.timestamp_ms && !IsValidTimestamp(*record.timestamp_ms)) [[unlikely]]
+    return InvalidTimestamp(*record.timestamp_ms);
   // Empty headers add nothing to the payload, but they do to the batch.
   if (record.headers.size() > kBatchBytesMax / 64) [[unlikely]] {
     return Error(Reason::kRecordTooLarge, "a record has %d headers; the limit is %d",

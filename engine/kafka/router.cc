@@ -18,7 +18,8 @@ absl::StatusOr<Outbox::Target> Router::Route(std::span<const Record> records) {
   size_t bytes = 0;
   for (const Record& record : records) {
     if (record.topic != name) return TwoTopics(name, record.topic);
-    if (record.timestamp_ms.value_or(1) < 0) return NegativeTimestamp(*record.timestamp_ms);
+    if (!IsValidTimestamp(record.timestamp_ms.value_or(1)))
+      return InvalidTimestamp(*record.timestamp_ms);
     if (record.timestamp_ms == 0)
       return Unsupported("a timestamp of 0, which librdkafka takes for the present,");
     bytes += record.key || record.partition ? 0 : PayloadSize(record) + 8;

@@ -11,7 +11,10 @@ Offset PlanRetention(std::span<const SegmentInfo> segments, const RetentionPolic
     left_bytes -= segment.size_bytes;
     const bool expired = policy.ms >= 0 && now_ms - policy.ms > segment.max_timestamp_ms;
     const bool surplus = policy.bytes >= 0 && left_bytes >= policy.bytes;
-    if (segment.offsets.end > high_watermark || !(expired || surplus)) break;
+    if (segment.offsets.end > high_watermark) break;
+    // One without timestamps has no age of its own, and goes when a later one does.
+    if (segment.max_timestamp_ms < 0 && !surplus) continue;
+    if (!(expired || surplus)) break;
     start = segment.offsets.end;
   }
   return start;

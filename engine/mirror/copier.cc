@@ -215,7 +215,7 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
     copy.partition = record.partition;
     copy.key = record.key;
     copy.value = record.value;
-    copy.timestamp_ms = record.timestamp_ms < 0 ? std::nullopt : std::optional(record.timestamp_ms);
+    copy.timestamp_ms = std::clamp<int64_t>(record.timestamp_ms, -1, INT64_MAX - 1);
     if (record.timestamp_ms == 0 && job_.needs_positive_timestamps) copy.timestamp_ms = 1;
     copy.headers.clear();
     if (!record.headers.empty()) copy.headers.assign(record.headers.begin(), record.headers.end());

@@ -46,7 +46,7 @@ void Outbox::Check(const Item& item) const {
     Throw(Error(Reason::kInvalidArgument, "the topic %s is compacted, so a record needs a key",
                 Quote(topic)));
   }
-  if (item.timestamp_ms < limits.first_ms) {
+  if (item.timestamp_ms < limits.first_ms || item.timestamp_ms == INT64_MAX) {
     Throw(Error(Reason::kInvalidArgument, "the topic %s takes no timestamp of %d", Quote(topic),
                 item.timestamp_ms));
   }

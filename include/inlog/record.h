@@ -34,8 +34,9 @@ struct Record {
   NullableBytes value{};
   // Kept in order; keys may repeat.
   std::vector<Header> headers{};
-  // Milliseconds since the Unix epoch, not negative. Unset: the wall clock. A topic with
-  // message.timestamp.type=LogAppendTime uses the time of the append instead.
+  // Milliseconds since the Unix epoch, from 0 and below INT64_MAX; or -1, which Kafka stores for a
+  // record that has none. Unset: the wall clock. A topic with message.timestamp.type=LogAppendTime
+  // uses the time of the append instead.
   std::optional<int64_t> timestamp_ms{};
 };
 

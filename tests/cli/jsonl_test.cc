@@ -27,6 +27,18 @@ TEST_F(CliJsonLines, ReadsBackWhatItWrites) {
   EXPECT_THAT(ConsumeAll("--format jsonl"), Prints(lines));
 }
 
+TEST_F(CliJsonLines, CarriesNoTimestampBesideTheGreatest) {
+  CreateTopic();
+  std::string lines;
+  for (int offset = 0; offset < 4; ++offset) {
+    lines += absl::StrReplaceAll(
+        Line(offset, "null", "null"),
+        {{std::to_string(1000 + offset), std::to_string(offset % 3 == 0 ? -1 : INT64_MAX - 1)}});
+  }
+  EXPECT_THAT(Produce(lines, "--format jsonl"), Succeeds());
+  EXPECT_THAT(ConsumeAll("--format jsonl"), Prints(lines));
+}
+
 TEST_F(CliJsonLines, CarriesEveryByteInHexAndBase64) {
   CreateTopic();
   std::string hex = "\"";

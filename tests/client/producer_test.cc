@@ -89,6 +89,8 @@ TEST_P(Producing, ABadBatchWritesNothing) {
               FailsWith(Reason::kRecordTooLarge, "16777216"));
   EXPECT_THAT(append({.topic = "t", .timestamp_ms = -5}),
               FailsWith(Reason::kInvalidArgument, "negative"));
+  EXPECT_THAT(append({.topic = "t", .timestamp_ms = INT64_MAX}),
+              FailsWith(Reason::kInvalidArgument, "so great"));
   EXPECT_THAT(producer->AppendBatch({}), FailsWith(Reason::kInvalidArgument, "at least one"));
   EXPECT_THAT(ReadAll(kT0), IsEmpty());
   EXPECT_OK(append({.topic = "t", .value = "follows the key"}));

@@ -68,7 +68,7 @@ TEST_F(Conformance, HeadersKeepTheirOrderRepeatsAndNulls) {
 TEST_F(Conformance, TimestampsFromLongAgoAndFarAheadAreKept) {
   Create();
   const auto producer = NewProducer();
-  for (const int64_t time : {int64_t{5}, int64_t{9'000'000'000'000}}) {
+  for (const int64_t time : {int64_t{-1}, int64_t{5}, int64_t{9'000'000'000'000}}) {
     EXPECT_EQ(Must(producer->Append({.topic = topic_, .timestamp_ms = time})).timestamp_ms, time);
     EXPECT_EQ(ReadAll(At(0)).back().timestamp_ms, time);
   }

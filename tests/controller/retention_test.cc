@@ -56,6 +56,23 @@ TEST(RetentionOverTime, AQuietPartitionExpiresAndRemembersItsNextOffset) {
   EXPECT_GE(offsets().start, 5);
 }
 
+TEST_P(Retention, RecordsWithoutTimestampsGoOnlyWhenLaterOnesExpire) {
+  CreateOn({1}, {{"segment.bytes", kTwoBatches}, {"retention.ms", "60000"}});
+  const auto producer = NewProducer();
+  const auto append_two = [&](int64_t timestamp_ms) {
+    for (int i = 0; i < 2; ++i)
+      Must(producer->Append({.topic = "t", .value = "v", .timestamp_ms = timestamp_ms}));
+    Must(engine().Clean("t"));
+  };
+  append_two(-1);
+  EXPECT_EQ(First().offsets, (OffsetRange{0, 2}));
+  append_two(0);
+  EXPECT_EQ(First().offsets, (OffsetRange{4, 4}));
+  append_two(-1);
+  append_two(runtime().WallTimeMs());
+  EXPECT_EQ(First().offsets, (OffsetRange{4, 8}));
+}
+
 TEST_P(Retention, Hazard34NeverPassesTheHighWatermark) {
   CreateOn({1, 2, 3}, {{"segment.bytes", kTwoBatches}, {"retention.ms", "1"}});
   Must(engine().StopBroker(2));
