@@ -144,9 +144,10 @@ class EngineAdmin final : public Admin {
     if (group.members.empty() && partitions.empty()) return UnknownGroup(name);
     for (auto& [partition, entry] : partitions) {
       entry.partition = partition;
-      if (const auto found = client_.catalog().Find(partition); found.ok()) {
+      if (const auto found = client_.catalog().Find(partition);
+          found.ok() && (*found)->leader().ok()) {
         entry.end = (*found)->high_watermark();
-        if (entry.committed) entry.lag = entry.end - *entry.committed;
+        if (entry.committed) entry.lag = *entry.end - *entry.committed;
       }
       group.partitions.push_back(std::move(entry));
     }

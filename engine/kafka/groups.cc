@@ -118,7 +118,7 @@ absl::StatusOr<GroupDescription> DescribeGroup(Connection& connection, const std
     GroupPartition& entry = description.partitions.emplace_back(partitions[names[i]]);
     entry.partition = names[i];
     entry.end = ends[i];
-    if (entry.committed) entry.lag = entry.end - *entry.committed;
+    if (entry.committed) entry.lag = ends[i] - *entry.committed;
   }
   return description;
 }

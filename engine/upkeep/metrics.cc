@@ -23,6 +23,7 @@ std::vector<GroupLag> Lags(Core& core) {
           core.controller.cluster.catalog.FindById(row.topic_id);
       if (topic == nullptr || row.partition >= topic->row.partitions) continue;
       const Partition& partition = *topic->partitions[static_cast<size_t>(row.partition)];
+      if (!partition.leader().ok()) continue;
       const Offset committed = ResumeOffset(row, partition);
       lags.push_back(
           {group, partition.name(), std::max<int64_t>(0, partition.high_watermark() - committed)});

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
@@ -56,10 +57,10 @@ class Page {
     Family(name, TypeOf(name), help);
     absl::StrAppendFormat(&text, "inlog_%s %d\n", name, value);
   }
-  template <typename Item, typename Get>
-  void Each(std::string_view name, std::string_view help, const std::vector<Item>& items, Get get) {
+  template <typename Items, typename Get>
+  void Each(std::string_view name, std::string_view help, Items& items, Get get) {
     Family(name, TypeOf(name), help);
-    for (const Item& item : items)
+    for (const auto& item : items)
       absl::StrAppendFormat(&text, "inlog_%s{%s} %d\n", name, Labels(item), std::invoke(get, item));
   }
 
@@ -83,12 +84,12 @@ std::string EngineMetrics::ToPrometheus() const {
   page.Each("records_out_total", "Records given to consumers.", partitions, &One::records_out);
   page.Each("bytes_out_total", "Bytes of the records given to consumers.", partitions,
             &One::bytes_out);
-  page.Each("partition_start_offset", "The first offset.", partitions,
+  auto online = partitions | std::views::filter([](const One& one) { return !one.offline; });
+  page.Each("partition_start_offset", "The first offset.", online,
             [](const One& one) { return one.offsets.start; });
-  page.Each("partition_end_offset", "The end of what consumers can see.", partitions,
+  page.Each("partition_end_offset", "The end of what consumers can see.", online,
             [](const One& one) { return one.offsets.end; });
-  page.Each("partition_size_bytes", "Bytes in the leader's segments.", partitions,
-            &One::size_bytes);
+  page.Each("partition_size_bytes", "Bytes in the leader's segments.", online, &One::size_bytes);
   page.Each("partition_in_sync_replicas", "Replicas in the in-sync set.", partitions,
             &One::in_sync);
   page.One("under_replicated_partitions", "Partitions with a replica out of sync.",

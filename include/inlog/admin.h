@@ -80,7 +80,8 @@ struct GroupPartition {
   TopicPartition partition{};
   std::optional<Offset> committed{};
   std::string metadata{};
-  Offset end = 0;
+  // Unset while the partition is offline.
+  std::optional<Offset> end{};
   // `end` minus `committed`.
   std::optional<int64_t> lag{};
   // Empty while nobody holds it.

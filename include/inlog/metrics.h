@@ -24,10 +24,11 @@ struct PartitionMetrics {
   uint64_t size_bytes = 0;
   int32_t replicas = 0;
   int32_t in_sync = 0;
+  // Then `offsets` and `size_bytes` mean nothing.
   bool offline = false;
 };
 
-// For each partition in which a group has committed.
+// For each partition in which a group has committed, unless it is offline.
 struct GroupLag {
   std::string group{};
   TopicPartition partition{};

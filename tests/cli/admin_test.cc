@@ -73,6 +73,14 @@ TEST_F(CliAdmin, RecordsAreDeletedOnlyIfTheWholeFileIsRight) {
   EXPECT_THAT(ConsumeAll(), Prints(""));
 }
 
+TEST_F(CliAdmin, TopicsAreFilteredAsKafkasAre) {
+  CreateTopic("--config segment.ms=5");
+  ASSERT_THAT(Inlog("topics --create --topic __consumer_offsets"), Succeeds());
+  EXPECT_THAT(Inlog("topics --list --exclude-internal"), Prints("t\n"));
+  EXPECT_THAT(Inlog("topics --describe --topics-with-overrides").out,
+              ::testing::MatchesRegex("Topic: t\t[^\n]*segment.ms=5\n"));
+}
+
 TEST_F(CliAdmin, CleaningCompactsNow) {
   CreateTopic("--config cleanup.policy=compact");
   ASSERT_THAT(Produce("k\t1\nk\t2\n", "--property parse.key=true"), Succeeds());
@@ -139,6 +147,23 @@ TEST_F(CliCluster, AMoveThatCannotEndIsCancelled) {
   EXPECT_THAT(Inlog("reassign-partitions --cancel"), Exits(2, "takes either"));
   EXPECT_THAT(Inlog("reassign-partitions --cancel --topic t --partition 1"),
               Exits(1, "partition 1"));
+}
+
+TEST_F(CliCluster, AnOfflinePartitionIsNotTakenForAnEmptyOne) {
+  ASSERT_THAT(Inlog("topics --create --topic u --replica-assignment 1,3"), Succeeds());
+  ASSERT_THAT(Inlog("groups --reset-offsets --group g --topic u --to-earliest --execute"),
+              Succeeds());
+  ASSERT_THAT(Inlog("produce --topic u --format jsonl", R"({"partition":0,"value":"a"}
+                                                           {"partition":1,"value":"b"})"),
+              Succeeds());
+  std::filesystem::remove_all(directory_ + "/broker-3");
+  EXPECT_THAT(Inlog("groups --describe --group g").out,
+              ContainsRegex("u +0 +0 +1 +1 .*u +1 +0 +- +- "));
+  const std::string consume = "consume --topic u --from-beginning --timeout-ms 0 ";
+  EXPECT_THAT(Inlog(consume + "--max-messages 1"), Prints("a\n"));
+  for (const char* flags : {"", "--group g", "--partition 1"})
+    EXPECT_THAT(Inlog(consume + flags), Exits(1, "are offline, such as u-1"));
+  EXPECT_THAT(Inlog(consume + "--partition 0"), Prints("a\n"));
 }
 
 TEST_F(CliCluster, LeadersAreElected) {

@@ -1,5 +1,6 @@
 #include "cli/browser.h"
 #include "cli/fixture.h"
+#include "support/directory_fixture.h"
 
 namespace inlog::test {
 namespace {
@@ -43,6 +44,8 @@ TEST_F(CliReport, SaysWhyItCannotWrite) {
   CreateTopic();
   EXPECT_THAT(Inlog("report --output /dev/full"), Exits(1, "No space left"));
   EXPECT_THAT(Inlog("report --output " + temp_ / "absent/page.html"), Exits(1, "No such file"));
+  EXPECT_THAT(Inlog("report --output " + directory_ + "/inlog.format"), Exits(1, "left alone"));
+  EXPECT_THAT(Inlog("report --output -").out, HasSubstr("</html>"));
 }
 
 class CliPage : public CliReport {
@@ -92,6 +95,26 @@ report --output )" + page_),
                     HasSubstr(R"(<td>2</td><td><span class="chip bad">1</span>)")));
   EXPECT_THAT(View("group=g"),
               AllOf(HasSubstr("reader"), ContainsRegex("width: 100%.*width: 50%")));
+}
+
+TEST_F(CliPage, DamageIsOnTheFrontAndHidesNoOtherRecord) {
+  CreateTopic();
+  ASSERT_THAT(Produce("a\nb\nc\nd\ne\nf\n", "--sync"), Succeeds());
+  for (const size_t offset : {1, 3, 5})
+    FlipByte(directory_ + "/broker-1/t-0/00000000000000000000.log", (offset * 69) + 67);
+  Report();
+  EXPECT_THAT(View(""), AllOf(HasSubstr("Degraded"), HasSubstr("are damaged"),
+                              ContainsRegex("offset 4<.*offset 2<.*offset 0<")));
+}
+
+TEST_F(CliPage, LagThatIsNotKnownIsNotShownAsNone) {
+  ASSERT_THAT(Inlog("shell --brokers 3", R"(topics --create --topic t --replica-assignment 1,2
+groups --reset-offsets --group some --topic t --to-earliest --execute
+groups --reset-offsets --group none --topic t:1 --to-earliest --execute
+brokers --stop 2
+report --output )" + page_),
+              Succeeds());
+  EXPECT_THAT(View(""), ContainsRegex(">none<.*>–<.*>some<.*>≥ 0<"));
 }
 
 TEST_F(CliPage, DrawsOnlyTheFirstOfManyPartitions) {

@@ -106,7 +106,7 @@ TEST_P(Backups, NoOffsetIsPastItsLogWhileTheServiceWrites) {
     EXPECT_THAT(copy->RecentEvents(), IsEmpty());
     const GroupPartition place = Must(copy->admin().DescribeGroup("g")).partitions.at(0);
     EXPECT_THAT(place.lag, ::testing::AnyOf(0, 1));
-    EXPECT_EQ(ValuesIn(*copy, t0_), Numbers(0, static_cast<int>(place.end)));
+    EXPECT_EQ(ValuesIn(*copy, t0_), Numbers(0, static_cast<int>(place.end.value())));
   }
 }
 
@@ -246,6 +246,26 @@ TEST(BackupInSimulation, Works) {
   sim.engine_options().directory = "/copy";
   sim.Reopen();
   EXPECT_EQ(ValuesIn(sim.engine(), {"t", 0}), Numbers(0, 3));
+}
+
+TEST(BackupInSimulation, APowerCutLeavesItWholeOrRefused) {
+  bool finished = false;
+  for (int64_t skip = 0; !finished; ++skip) {
+    testing::Simulation sim({.seed = static_cast<uint64_t>(skip), .brokers = 2});
+    Must(sim.engine().admin().CreateTopic({.name = "t", .replication_factor = 2}));
+    AppendEach(sim.engine(), kT0, Numbers(0, 3));
+    sim.PowerCutAt({.path = "/copy", .op = testing::DiskOp::kChange, .skip = skip});
+    finished = sim.engine().Backup("/copy").ok();
+    sim.disk().Heal();
+    sim.PowerCut();
+    sim.engine_options().directory = "/copy";
+    sim.engine_options().create_if_missing = false;
+    const absl::Status opened = sim.TryReopen();
+    if (!opened.ok() && !finished) continue;
+    ASSERT_OK(opened) << skip;
+    EXPECT_EQ(ValuesIn(sim.engine(), kT0), Numbers(0, 3)) << skip;
+    EXPECT_THAT(sim.engine().RecentEvents(), IsEmpty()) << skip;
+  }
 }
 
 }  // namespace

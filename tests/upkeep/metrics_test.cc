@@ -44,6 +44,22 @@ TEST_F(Metrics, CountTrafficLagAndTrouble) {
   EXPECT_THAT(text, HasSubstr(absl::StrFormat("{le=\"+Inf\"} %d\n", metrics.sync_latency.count)));
 }
 
+TEST_F(Metrics, SayNothingOfAnOfflinePartitionsEndAndLag) {
+  const auto engine = Open({.brokers = 3});
+  Must(engine->admin().CreateTopic({.name = "t", .replica_assignment = {{1}, {2}}}));
+  Must(engine->admin().ResetOffsets("g", {.topic = "t"}));
+  for (const TopicPartition& partition : {kT0, kT1}) AppendEach(*engine, partition, {"a"});
+  Must(engine->StopBroker(2));
+  const std::string text = engine->Metrics().ToPrometheus();
+  for (const std::string family : {"end_offset{", "lag{group=\"g\","}) {
+    EXPECT_THAT(text, HasSubstr(family + R"(topic="t",partition="0"} 1)"));
+    EXPECT_THAT(text, ::testing::Not(HasSubstr(family + R"(topic="t",partition="1")")));
+  }
+  const GroupPartition offline = Must(engine->admin().DescribeGroup("g")).partitions.at(1);
+  EXPECT_EQ(offline.committed, 0);
+  EXPECT_FALSE(offline.end || offline.lag);
+}
+
 TEST(MetricsInSimulation, DoNotWaitForABrokerToStart) {
   testing::Simulation sim({.brokers = 3});
   Engine& engine = sim.engine();

@@ -47,7 +47,8 @@ absl::Status Download::PrintAll() {
       continue;
     }
     if (records->empty()) {
-      if (clock_.Now() >= give_up) break;
+      ran_dry_ = clock_.Now() >= give_up;
+      if (ran_dry_) break;
       INLOG_RETURN_IF_ERROR(CheckOutput());
     } else {
       INLOG_RETURN_IF_ERROR(Print(*records));

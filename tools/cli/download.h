@@ -41,6 +41,8 @@ class Download {
 
   absl::Status Run();
   int64_t printed() const { return printed_; }
+  // Whether it ended because no more records came.
+  bool ran_dry() const { return ran_dry_; }
 
  private:
   absl::Status PrintAll();
@@ -57,6 +59,7 @@ class Download {
   // At first it is the starting positions, without which a new group would start at the end again.
   bool uncommitted_ = true;
   int64_t printed_ = 0;
+  bool ran_dry_ = false;
 };
 
 }  // namespace inlog::cli

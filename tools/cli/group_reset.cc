@@ -94,7 +94,6 @@ absl::Status GroupReset::Prepare(const std::vector<OffsetReset>& topics) {
 
 absl::Status GroupReset::Run(Cluster& cluster, const std::vector<std::string>& groups,
                              const Format& format) {
-  if (export_ && format.json()) return Invalid("--export cannot go with --format json");
   INLOG_ASSIGN_OR_RETURN(std::vector<Plan> plans,
                          file_ ? PlanFromFile(groups) : PlanFromFlags(cluster.admin(), groups));
   for (Plan& plan : plans) INLOG_RETURN_IF_ERROR(Resolve(cluster.admin(), plan));

@@ -19,6 +19,7 @@ class GroupReset {
   // Whether any of its flags was given.
   bool used() const;
   bool executes() const { return execute_; }
+  bool exports() const { return export_; }
 
   // `topics` are what --topic selects.
   absl::Status Prepare(const std::vector<OffsetReset>& topics);

@@ -28,6 +28,20 @@ Examples:
   inlog consume --dir data --topic orders --from-beginning --format jsonl --encoding base64
   inlog consume --dir data --topic orders --partition 0 --offset 42 --property print.key=true)";
 
+// Running out of records means nothing for a partition that cannot be read.
+absl::Status CheckOnline(Admin& admin, Consumer& consumer) {
+  const std::vector<TopicPartition> held = consumer.assignment();
+  INLOG_ASSIGN_OR_RETURN(const auto described, DescribePartitions(admin, held));
+  std::vector<TopicPartition> offline;
+  for (size_t i = 0; i < held.size(); ++i) {
+    if (!described[i].leader) offline.push_back(held[i]);
+  }
+  if (offline.empty()) return absl::OkStatus();
+  return absl::UnavailableError(
+      absl::StrFormat("records may be missing: %d of %d partitions are offline, such as %s",
+                      offline.size(), held.size(), offline.front().ToString()));
+}
+
 class ConsumeCommand final : public Command {
  public:
   Usage usage() override {
@@ -100,8 +114,13 @@ class ConsumeCommand final : public Command {
     // While the shell runs this command, nobody can write to its engine.
     if (session.Holds(target_.directory())) limits.idle_max = absl::ZeroDuration();
     if (timeout_ms_) limits.idle_max = absl::Milliseconds(*timeout_ms_);
+    if (limits.idle_max == absl::InfiniteDuration()) {
+      const absl::Status online = CheckOnline(cluster->admin(), *consumer);
+      if (!online.ok()) PrintNote("inlog: warning: " + std::string(online.message()));
+    }
     Download download(*consumer, cluster->runtime(), *printer_, session.warnings(), limits);
     absl::Status status = download.Run();
+    if (status.ok() && download.ran_dry()) status = CheckOnline(cluster->admin(), *consumer);
     PrintNote(absl::StrFormat("Processed a total of %d messages", download.printed()));
     status.Update(consumer->Close());
     return status;

@@ -33,7 +33,7 @@ Table OffsetsTable(const Groups& groups) {
     }
     for (const GroupPartition& each : group.partitions) {
       table.Add({group.name, each.partition.topic, each.partition.partition,
-                 OrUnknown(each.committed), each.end, OrUnknown(each.lag),
+                 OrUnknown(each.committed), OrUnknown(each.end), OrUnknown(each.lag),
                  UnknownIfEmpty(each.member_id), Unknown(),
                  UnknownIfEmpty(client_of[each.member_id])});
     }
@@ -112,6 +112,7 @@ class GroupsCommand final : public Command {
         {state_ && !describe_ && !list_, "--state needs --list or --describe"},
         {!topics_.empty() && !reset_offsets_ && !delete_offsets_,
          "--topic needs --reset-offsets or --delete-offsets"},
+        {reset_.exports() && format_.json(), "--export cannot go with --format json"},
         {reset_.used() && !reset_offsets_,
          "--execute and flags such as --to-earliest need --reset-offsets"},
     }));

@@ -108,6 +108,9 @@ class TopicsCommand final : public Command {
                 {"--at-min-isr-partitions", "", &filter_.at_min_in_sync,
                  "... or with just that many"},
                 {"--unavailable-partitions", "", &filter_.unavailable, "... or with no leader"},
+                {"--topics-with-overrides", "", &with_overrides_,
+                 "Describe only topics that have a setting, without their partitions"},
+                {"--exclude-internal", "", &exclude_internal_, "Leave out Kafka's own topics"},
                 format_.flag(),
             },
         .details = kTopicsDetails,
@@ -133,7 +136,7 @@ class TopicsCommand final : public Command {
         {assignment_text_ && !create_, "--replica-assignment needs --create"},
         {assignment_text_ && (partitions_ || replication_factor_),
          "--replica-assignment takes the place of --partitions and --replication-factor"},
-        {filter_.any() && !describe_,
+        {(filter_.any() || with_overrides_) && !describe_,
          "a filter such as --under-replicated-partitions needs --describe"},
     }));
     if (assignment_text_) {
@@ -190,12 +193,17 @@ class TopicsCommand final : public Command {
     return Print(absl::StrFormat("Created topic %s.\n", *topic_));
   }
 
+  bool Excludes(const std::string& topic) const {
+    return exclude_internal_ && (topic == "__consumer_offsets" || topic == "__transaction_state" ||
+                                 topic == "__share_group_state");
+  }
+
   absl::Status List(Admin& admin) const {
     INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> names, admin.ListTopics());
     Table table({"TOPIC"});
     std::string text;
     for (const std::string& name : names) {
-      if (topic_ && name != *topic_) continue;
+      if ((topic_ && name != *topic_) || Excludes(name)) continue;
       table.Add({name});
       text += name + "\n";
     }
@@ -208,10 +216,11 @@ class TopicsCommand final : public Command {
                  "START-OFFSET", "END-OFFSET", "SIZE-BYTES", "CONFIGS"});
     std::string text;
     for (const TopicDescription& topic : topics) {
-      if (!filter_.any()) text += FormatTopic(topic);
+      if (Excludes(topic.name) || (with_overrides_ && topic.settings.empty())) continue;
+      if (!filter_.any() || with_overrides_) text += FormatTopic(topic);
       for (const PartitionDescription& each : topic.partitions) {
         if (!filter_.Passes(topic, each)) continue;
-        text += FormatPartition(topic.name, each);
+        if (filter_.any() || !with_overrides_) text += FormatPartition(topic.name, each);
         const auto if_online = [&each](int64_t number) {
           return each.leader ? Cell(number) : Cell();
         };
@@ -253,6 +262,8 @@ class TopicsCommand final : public Command {
   std::vector<std::string> deleted_configs_;
   bool if_exists_ = false;
   bool if_not_exists_ = false;
+  bool with_overrides_ = false;
+  bool exclude_internal_ = false;
   std::optional<std::string> assignment_text_;
   Filter filter_;
   Format format_;

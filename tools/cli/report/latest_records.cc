@@ -12,6 +12,7 @@ namespace {
 using Entry = LatestRecords::Entry;
 
 constexpr size_t kProblemsMax = 10;
+constexpr int kFailuresMax = 100;
 constexpr int64_t kWindowMax = int64_t{1} << 16;
 
 // Compaction and transactions leave gaps, so it looks back through ever larger windows.
@@ -19,15 +20,19 @@ absl::Status ReadTail(Consumer& consumer, const TopicPartition& partition, Offse
                       size_t count, std::vector<Entry>& entries) {
   absl::Status problem;
   auto window = static_cast<int64_t>(count);
-  while (count > 0 && left.start < left.end && !Interrupted()) {
-    const OffsetRange range = {std::max(left.start, left.end - window), left.end};
+  // What follows damage is read first, and then what comes before it.
+  Offset floor = left.start;
+  for (int failures = 0; count > 0 && left.start < left.end && !Interrupted();) {
+    if (floor >= left.end) floor = left.start;
+    const OffsetRange range = {std::max(floor, left.end - window), left.end};
     absl::StatusOr<Records> read = consumer.Read(partition, range);
     if (!read.ok()) {
-      // What follows damage is still the latest.
+      // Retention may have taken the oldest meanwhile.
+      if (ReasonOf(read.status()) != Reason::kOffsetOutOfRange) problem.Update(read.status());
       const std::optional<OffsetRange> lost = UnreadableRange(read.status());
-      problem.Update(read.status());
-      if (!lost || lost->end <= range.start || lost->end >= left.end) break;
-      left.start = lost->end;
+      if (!lost || ++failures > kFailuresMax) break;
+      floor = lost->end;
+      if (floor >= left.end) left.end = std::min(left.end, lost->start);
       continue;
     }
     const auto records = std::make_shared<const Records>(*std::move(read));

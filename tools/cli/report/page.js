@@ -23,6 +23,7 @@ function formatBytes(bytes) {
 }
 
 function formatTime(ms) {
+  if (ms === -1) return 'no timestamp';
   const date = new Date(ms);
   if (Number.isNaN(date.getTime())) return `${ms} ms`;
   return date.toISOString().replace('T', ' ').replace('Z', ' UTC');
@@ -151,6 +152,12 @@ const isUnderReplicated = (partition) => partition.inSync.length < partition.rep
 const severity = (partition) => 2 * isOffline(partition) + isUnderReplicated(partition);
 const lagOf = (partition) => partition.lag || 0;
 
+// A partition has no lag until the group commits in it, and none that is known while it is offline.
+function formatLag(partitions) {
+  if (partitions.every(({lag}) => lag === null)) return '–';
+  return (partitions.some(({end}) => end === null) ? '≥ ' : '') + formatNumber(sum(partitions, lagOf));
+}
+
 function healthBadge(partitions) {
   const offline = sum(partitions, isOffline);
   const behind = sum(partitions, isUnderReplicated);
@@ -180,13 +187,14 @@ function topicsCard(topics) {
   ], 20);
 }
 
-function groupsCard(groups, lagOfGroup) {
+function groupsCard(groups, partitionsOf) {
+  const lagOfGroup = (group) => sum(partitionsOf(group), lagOf);
   const most = greatest(groups, lagOfGroup);
   return tableCard('Groups', groups, [
     ['Name', (group) => link('group', group.name)],
     ['State', stateBadge],
     ['Members', (group) => formatNumber(group.members.length), 'number'],
-    ['Lag', (group) => formatNumber(lagOfGroup(group)), 'number'],
+    ['Lag', (group) => formatLag(partitionsOf(group)), 'number'],
     ['', (group) => bar(lagOfGroup(group), most, 'warn')],
   ], 20);
 }
@@ -204,7 +212,8 @@ const columns = (left, right) => element('div', 'columns', element('div', 'stack
 function overview(matches) {
   const {brokers, topics, groups} = snapshot;
   const stopped = brokers.filter((broker) => !broker.running);
-  const problems = [...new Set([snapshot.problem, ...stopped.map((broker) => broker.problem)])].filter(Boolean);
+  const problems = [...new Set([snapshot.problem, ...stopped.map((broker) => broker.problem),
+    ...topics.flatMap((topic) => topic.problems)])].filter(Boolean);
   const events = snapshot.events.map((event) => event.message).filter((text) => !problems.includes(text));
   const named = (items) => items.filter((item) => matches(item.name));
   return [
@@ -214,11 +223,11 @@ function overview(matches) {
       tile('Topics', formatNumber(topics.length)),
       tile('Partitions', formatNumber(allPartitions.length)),
       tile('Size of one copy', formatBytes(sum(topics, (topic) => topic.bytes))),
-      tile('Total lag', formatNumber(sum(groups, (group) => group.lag)))),
+      tile('Total lag', formatLag(groups.flatMap((group) => group.partitions)))),
     messageCard('Problems', problems, 'bad'),
     columns([
       topicsCard(named(topics)),
-      groupsCard(named(groups), (group) => group.lag),
+      groupsCard(named(groups), (group) => group.partitions),
       brokersCard(),
       messageCard('Events', events, ''),
     ], recordsCard(allRecords, matches, 10)),
@@ -238,6 +247,7 @@ function topicView(topic, matches) {
       tile('Offsets', formatNumber(topic.offsets)),
       tile('Size of one copy', formatBytes(topic.bytes))),
     messageCard('Problems', topic.problems, 'bad'),
+    messageCard('Records are left out', topic.recordsLeftOut ? ['The page holds 64 MiB of them at most.'] : [], ''),
     columns([
       tableCard('Partitions', [...topic.partitions].sort((a, b) => severity(b) - severity(a)), [
         ['Id', (partition) => partition.id, 'number'],
@@ -247,7 +257,7 @@ function topicView(topic, matches) {
         ['End', online((partition) => formatNumber(partition.end)), 'number'],
         ['Size', online((partition) => formatBytes(partition.bytes)), 'number'],
       ]),
-      groupsCard(readers, (group) => sum(inTopic(group), lagOf)),
+      groupsCard(readers, inTopic),
       messageCard('Settings', Object.entries(topic.settings).map((pair) => pair.join(' = ')), ''),
     ], recordsCard(topic.records, matches, 20)),
   ];
@@ -268,7 +278,7 @@ function groupView(group, matches) {
       ['Partition', (partition) => partition.id, 'number'],
       ['Member', (partition) => partition.member || '–'],
       ['Committed', (partition) => orDash(partition.committed), 'number'],
-      ['End', (partition) => formatNumber(partition.end), 'number'],
+      ['End', (partition) => orDash(partition.end), 'number'],
       ['Lag', (partition) => orDash(partition.lag), 'number'],
       ['', (partition) => bar(lagOf(partition), most, 'warn')],
     ]),
@@ -295,7 +305,6 @@ for (const topic of snapshot.topics) {
   topic.offsets = sum(topic.partitions, (partition) => partition.end - partition.start);
   for (const record of topic.records) record.topic = topic.name;
 }
-for (const group of snapshot.groups) group.lag = sum(group.partitions, lagOf);
 const allPartitions = snapshot.topics.flatMap((topic) => topic.partitions);
 const allRecords = snapshot.topics.flatMap((topic) => topic.records).sort((a, b) => b.time - a.time);
 

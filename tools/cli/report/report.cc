@@ -1,5 +1,8 @@
+#include <filesystem>
+
 #include "absl/strings/str_replace.h"
 #include "cli/command.h"
+#include "cli/console.h"
 #include "cli/interrupt.h"
 #include "cli/output_file.h"
 #include "cli/report/snapshot.h"
@@ -27,7 +30,8 @@ class ReportCommand final : public Command {
         .flags =
             {
                 DirectoryFlag(directory_),
-                {"--output", "FILE", &output_, "Where to write the page", /*required=*/true},
+                {"--output", "FILE", &output_, "Where to write the page; - is standard output",
+                 /*required=*/true},
                 {"--records", "N", &records_, "How many of each topic (default 20); 0 for none"},
             },
         .details = kReportDetails,
@@ -40,13 +44,30 @@ class ReportCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    INLOG_RETURN_IF_ERROR(CheckIsNoData(*engine));
     const auto records = static_cast<size_t>(records_.value_or(20));
     INLOG_ASSIGN_OR_RETURN(const std::string snapshot, TakeSnapshot(*engine, *directory_, records));
     if (Interrupted()) return absl::OkStatus();
-    return WriteOutputFile(*output_, absl::StrReplaceAll(kPage, {{"SNAPSHOT", snapshot}}));
+    const std::string page = absl::StrReplaceAll(kPage, {{"SNAPSHOT", snapshot}});
+    return output_ == "-" ? Print(page) : WriteOutputFile(*output_, page);
   }
 
  private:
+  // A slip must not put the page in the place of a segment.
+  absl::Status CheckIsNoData(Engine& engine) const {
+    std::error_code error;
+    const std::string output = std::filesystem::canonical(*output_, error);
+    if (error || output.ends_with(".html")) return absl::OkStatus();
+    std::vector<BrokerDescription> places = engine.DescribeBrokers();
+    places.push_back({.directory = std::filesystem::canonical(*directory_, error)});
+    for (const BrokerDescription& place : places) {
+      if (output.starts_with(place.directory + "/"))
+        return Invalid("%s is one of the files in %s, so it was left alone", *output_,
+                       place.directory);
+    }
+    return absl::OkStatus();
+  }
+
   std::optional<std::string> directory_;
   std::optional<std::string> output_;
   std::optional<int32_t> records_;

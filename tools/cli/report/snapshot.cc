@@ -91,9 +91,7 @@ class SnapshotWriter {
         records_bytes_ += json_.text().size() - before;
       }
     });
-    if (records_bytes_ >= kRecordsBytesMax) {
-      latest.problems.emplace_back("Records are left out: the page holds 64 MiB of them at most.");
-    }
+    json_.Field("recordsLeftOut", records_bytes_ >= kRecordsBytesMax);
     json_.Field("problems", latest.problems);
   }
 
