@@ -118,8 +118,10 @@ add_library(inlog STATIC
   upkeep/metrics.cc
   upkeep/partition_reader.cc
   upkeep/prometheus.cc
+  upkeep/salvage.cc
   upkeep/segment_check.cc
   upkeep/transfer.cc
+  upkeep/unknown_logs.cc
   upkeep/verify.cc
   upkeep/work.cc
   engine.cc

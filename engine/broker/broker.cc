@@ -14,6 +14,12 @@ absl::Status Broker::Initialize(Disk& disk, const std::string& directory) {
   return disk.SyncDirectory(directory);
 }
 
+VersionRow Broker::LastSeen(Disk& disk, const std::string& directory) {
+  const auto [lineage, generation, sequence] =
+      MarkFile::ReadMetadataVersion(disk, JoinPath(directory, kMarksFileName));
+  return {lineage, generation, sequence};
+}
+
 absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& reporter,
                                                      BrokerId id, std::string directory,
                                                      Flusher::Options options) {
@@ -44,12 +50,14 @@ absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
   if (flusher_->marks().stopped_cleanly()) return OpenReplicas(partitions, trust_epochs, journal);
   INLOG_RETURN_IF_ERROR(journal.Read(*env_.disk, directory_));
   INLOG_RETURN_IF_ERROR(OpenReplicas(partitions, trust_epochs, journal));
-  // Otherwise what is left over is that of replicas that were being removed.
-  INLOG_ASSIGN_OR_RETURN(const std::set<std::string> unknown, UnknownDirectories());
-  const bool left_alone = !unknown.empty() || std::ranges::any_of(replicas_, [](const auto& entry) {
-    return entry.second == nullptr;
-  });
-  const bool needed = journal.has_strays() || (left_alone && journal.has_leftovers());
+  bool needed = journal.has_strays();
+  if (!needed && journal.has_leftovers()) {
+    // Unless a directory was left alone, what is left over is that of replicas being removed.
+    INLOG_ASSIGN_OR_RETURN(const std::set<std::string> unknown, UnknownDirectories());
+    needed = !unknown.empty() || std::ranges::any_of(replicas_, [](const auto& entry) {
+      return entry.second == nullptr;
+    });
+  }
   INLOG_RETURN_IF_ERROR(needed ? journal.KeepAside(env_, reporter_) : journal.Remove(*env_.disk));
   // Even if there was none: a process may have removed it, and been killed before it synced that.
   return env_.disk->SyncDirectory(directory_);
@@ -189,7 +197,7 @@ absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::St
   return flusher_->NoteSync(synced);
 }
 
-absl::Status Broker::Close(const absl::Status& why) {
+absl::Status Broker::Close(const absl::Status& why, const VersionRow& metadata) {
   Replicas all;
   Replicas written;
   for (const auto& [name, replica] : std::exchange(replicas_, {})) {
@@ -204,7 +212,8 @@ absl::Status Broker::Close(const absl::Status& why) {
   closed.Update(flusher_->failure());
   // The marks are synced by now, so the flag cannot reach the disk ahead of them.
   MarkFile& marks = flusher_->marks();
-  if (started_ && closed.ok()) closed = marks.SetStoppedCleanly();
+  if (started_ && closed.ok())
+    closed = marks.SetStoppedCleanly({metadata.lineage, metadata.generation, metadata.sequence});
   if (started_ && closed.ok()) closed = marks.Sync();
   marks.Close();
   return closed;

@@ -16,12 +16,16 @@ class FoundJournal;
 // Where the metadata store lives within a broker's directory.
 inline constexpr std::string_view kMetadataDirectoryName = "metadata";
 inline constexpr std::string_view kMarksFileName = "synced-marks";
+// Where an import builds a replica. No topic's partition has this name.
+inline constexpr std::string_view kImportDirectoryName = "importing";
 
 // The controller calls it from one thread at a time.
 class Broker {
  public:
   // Fills a new broker's directory, durably.
   static absl::Status Initialize(Disk& disk, const std::string& directory);
+  // The version that the metadata had reached when the broker stopped cleanly; or the least.
+  static VersionRow LastSeen(Disk& disk, const std::string& directory);
   // The broker takes writes only after Start.
   static absl::StatusOr<std::unique_ptr<Broker>> Open(const Env& env, Reporter& reporter,
                                                       BrokerId id, std::string directory,
@@ -52,7 +56,7 @@ class Broker {
   absl::Status Remove(const std::vector<DoomedRow>& doomed, const absl::Status& why);
 
   // Syncs, trims and closes every replica. If all goes well, the next open finds a clean stop.
-  absl::Status Close(const absl::Status& why);
+  absl::Status Close(const absl::Status& why, const VersionRow& metadata);
 
  private:
   Broker(const Env& env, Reporter& reporter, BrokerId id, std::string directory,

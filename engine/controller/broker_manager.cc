@@ -2,6 +2,7 @@
 
 #include "broker/healing.h"
 #include "controller/scrubber.h"
+#include "env/files.h"
 
 namespace inlog::internal {
 
@@ -19,6 +20,10 @@ absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
   INLOG_RETURN_IF_ERROR(broker.Recover(cluster_.AllPartitions(id), trust_epochs));
   INLOG_ASSIGN_OR_RETURN(const std::set<std::string> unknown, broker.UnknownDirectories());
   for (const std::string& name : unknown) {
+    if (name == kImportDirectoryName) {
+      INLOG_RETURN_IF_ERROR(RemoveTree(*cluster_.env.disk, JoinPath(broker.directory(), name)));
+      continue;
+    }
     cluster_.reporter.Report(
         {.kind = Event::Kind::kUnknownDirectory,
          .message = absl::StrFormat("%s in %s belongs to no topic, and was left alone",

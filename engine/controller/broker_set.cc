@@ -147,7 +147,8 @@ absl::Status BrokerSet::Open() {
     members.push_back({id, place.voter,
                        claim.ok()
                            ? disk.OpenStore(StoreDirectory(place.directory), OpenMode::kExisting)
-                           : claim.status()});
+                           : claim.status(),
+                       claim.ok() ? Broker::LastSeen(disk, DirectoryOf(id)) : VersionRow()});
     if (claim.ok()) sites_[Index(id)].lock = *std::move(claim);
   }
   INLOG_ASSIGN_OR_RETURN(
@@ -283,7 +284,7 @@ absl::Status BrokerSet::CloseBroker(BrokerId id, const absl::Status& why) {
   Site& site = sites_[Index(id)];
   site.absence = why;
   const std::unique_ptr<Broker> broker = std::move(site.broker);
-  return broker == nullptr ? absl::OkStatus() : broker->Close(why);
+  return broker == nullptr ? absl::OkStatus() : broker->Close(why, store_.StoredVersion());
 }
 
 }  // namespace inlog::internal

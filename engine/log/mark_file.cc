@@ -28,8 +28,12 @@ std::optional<WireReader> Unframe(std::string_view slot) {
 }
 
 // The slot count lets a shortened file be noticed.
-std::string EncodeHeader(bool stopped_cleanly, size_t slot_count) {
-  return Frame(WireWriter().Fixed<uint8_t>(stopped_cleanly ? 1 : 0).Fixed<uint64_t>(slot_count));
+std::string EncodeHeader(bool stopped_cleanly, size_t slot_count,
+                         const MarkFile::MetadataVersion& version = {}) {
+  WireWriter out;
+  out.Fixed<uint8_t>(stopped_cleanly ? 1 : 0).Fixed<uint64_t>(slot_count);
+  for (const int64_t part : version) out.Fixed(part);
+  return Frame(out);
 }
 
 std::string EncodeSlot(const PartitionId& key, const Mark& mark) {
@@ -84,6 +88,17 @@ absl::StatusOr<std::unique_ptr<MarkFile>> MarkFile::Open(Disk& disk, const std::
   INLOG_RETURN_IF_ERROR(marks->file_->Write(0, contents));
   INLOG_RETURN_IF_ERROR(marks->Sync());
   return marks;
+}
+
+MarkFile::MetadataVersion MarkFile::ReadMetadataVersion(Disk& disk, const std::string& path) {
+  std::string slot(kSlotBytes, '\0');
+  const absl::StatusOr<std::unique_ptr<File>> file = disk.Open(path, OpenMode::kExisting);
+  std::optional<WireReader> header =
+      file.ok() && (*file)->Read(0, slot).ok() ? Unframe(slot) : std::nullopt;
+  if (!header) return {};
+  header->Fixed<uint8_t>();
+  header->Fixed<uint64_t>();
+  return {header->Fixed<int64_t>(), header->Fixed<int64_t>(), header->Fixed<int64_t>()};
 }
 
 void MarkFile::Load(std::string_view contents) {
@@ -146,9 +161,9 @@ absl::Status MarkFile::SetRunning() {
   return file_->Write(0, contents);
 }
 
-absl::Status MarkFile::SetStoppedCleanly() {
+absl::Status MarkFile::SetStoppedCleanly(const MetadataVersion& version) {
   const std::lock_guard lock(mutex_);
-  return file_->Write(0, EncodeHeader(true, slot_count_));
+  return file_->Write(0, EncodeHeader(true, slot_count_, version));
 }
 
 }  // namespace inlog::internal

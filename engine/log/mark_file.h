@@ -3,9 +3,10 @@
 //
 // The file is an array of 128-byte slots, each rewritten in place: a slot lies within one sector,
 // so a power cut leaves it old or new. A slot is all zeros, or a CRC-32C and then its fields. Slot
-// 0 says whether the broker stopped cleanly.
+// 0 says whether the broker stopped cleanly, and at which version of the metadata.
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
@@ -24,10 +25,14 @@ namespace inlog::internal {
 // Safe to call from any thread.
 class MarkFile {
  public:
+  using MetadataVersion = std::array<int64_t, 3>;
+
   // For a new broker, which counts as cleanly stopped. Durable but for its directory entry.
   static absl::Status Create(Disk& disk, const std::string& path);
   // The marks that it finds are durable on return.
   static absl::StatusOr<std::unique_ptr<MarkFile>> Open(Disk& disk, const std::string& path);
+  // Zeros unless the file can be read and says that its broker stopped cleanly.
+  static MetadataVersion ReadMetadataVersion(Disk& disk, const std::string& path);
 
   // As of Open.
   bool stopped_cleanly() const { return stopped_cleanly_; }
@@ -41,7 +46,7 @@ class MarkFile {
   absl::Status Erase(const PartitionId& key);
   // Also writes every other slot again: a sync that failed can have left them only in the cache.
   absl::Status SetRunning();
-  absl::Status SetStoppedCleanly();
+  absl::Status SetStoppedCleanly(const MetadataVersion& version = {});
 
   absl::Status Sync() { return file_->Sync(); }
   void Close() { file_->Close(); }

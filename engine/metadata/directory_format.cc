@@ -29,6 +29,12 @@ std::string IdentityText(const TopicId& cluster, BrokerId broker) {
   return IdentityPrefix(broker) + cluster.ToString() + "\n";
 }
 
+absl::Status Unfinished(const std::string& directory) {
+  return Error(Reason::kForeignDirectory,
+               "%s holds a backup or an export that did not finish; remove it, and make it again",
+               directory);
+}
+
 absl::Status Make(Disk& disk, const std::string& directory, const Marker& marker,
                   absl::FunctionRef<absl::Status()> initialize) {
   const std::string path = JoinPath(directory, marker.name);
@@ -58,6 +64,7 @@ Claim ClaimDirectory(Disk& disk, const std::string& directory, const Marker& mar
     return std::any_of(entries.begin(), entries.end(),
                        [&](const DirectoryEntry& entry) { return entry.name == name; });
   };
+  if (has(std::string(kUnfinishedFileName))) return Unfinished(directory);
   if (has(marker.name)) {
     INLOG_ASSIGN_OR_RETURN(const std::string found,
                            ReadWholeFile(disk, JoinPath(directory, marker.name)));
@@ -94,6 +101,11 @@ Claim ClaimEngineDirectory(Disk& disk, const std::string& directory, Initializer
   };
   return ClaimDirectory(disk, directory, {kFormatFileName, FormatText(), "inlog directory", check},
                         initialize);
+}
+
+absl::Status CheckFinished(Disk& disk, const std::string& directory) {
+  const bool marked = disk.Open(JoinPath(directory, kUnfinishedFileName), OpenMode::kExisting).ok();
+  return marked ? Unfinished(directory) : absl::OkStatus();
 }
 
 absl::Status MarkEngineDirectory(Disk& disk, const std::string& directory) {

@@ -16,6 +16,9 @@ namespace inlog::internal {
 
 inline constexpr int kFormatVersion = 1;
 
+// In a backup or an export from before its first file until after its last.
+inline constexpr std::string_view kUnfinishedFileName = "inlog.unfinished";
+
 using Claim = absl::StatusOr<std::unique_ptr<DirectoryLock>>;
 // Fills a new directory, durably. It may be called again after a crash.
 using Initializer = std::optional<absl::FunctionRef<absl::Status()>>;
@@ -25,6 +28,9 @@ using Initializer = std::optional<absl::FunctionRef<absl::Status()>>;
 Claim ClaimEngineDirectory(Disk& disk, const std::string& directory, Initializer initialize);
 Claim ClaimBrokerDirectory(Disk& disk, const std::string& directory, const TopicId& cluster,
                            BrokerId broker, Initializer initialize);
+
+// Fails with kForeignDirectory if `directory` holds kUnfinishedFileName.
+absl::Status CheckFinished(Disk& disk, const std::string& directory);
 
 // Makes a directory that was filled by other means an engine's, durably.
 absl::Status MarkEngineDirectory(Disk& disk, const std::string& directory);

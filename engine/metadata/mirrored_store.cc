@@ -55,9 +55,11 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   Store* latest = nullptr;
   size_t at_hand = 0;
   absl::Status cause;
+  VersionRow seen;
   for (Member& member : members) {
     Seat& seat = seats_[member.broker];
     seat.voter = member.voter;
+    seen = std::max(seen, member.seen);
     const absl::StatusOr<VersionRow> version =
         member.store.ok() ? ReadVersion(**member.store) : member.store.status();
     cause.Update(seat.absence = version.status());
@@ -73,21 +75,27 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   }
   const bool has_majority = 2 * at_hand > CountVoters();
   if (!has_majority && (!force || latest == nullptr)) return NoMajority(at_hand, cause);
+  // RocksDB takes a journal that was cut short for one with a torn end.
+  if (seen > version_ && !force) {
+    return Error(Reason::kCorruption,
+                 "the metadata has lost its last changes: it is older than when the engine closed");
+  }
+  const bool forced = !has_majority || seen > version_;
   INLOG_ASSIGN_OR_RETURN(rows_, ReadAllRows(*latest));
 
   for (auto& [broker, seat] : seats_) {
     const bool same = versions[broker] == version_ && (version_.sequence > 1 || seats_.size() == 1);
     if (seat.copy != nullptr && !same) seat.copy->MarkStale();
-    if (!has_majority) seat.voter = seat.copy != nullptr;
+    if (forced) seat.voter = seat.copy != nullptr;
   }
-  if (!has_majority) version_.lineage = std::max(version_.lineage, lineage) + 1;
+  if (forced) version_.lineage = std::max({version_.lineage, lineage, seen.lineage}) + 1;
   ++version_.generation;
   version_.sequence = 0;
   // Twice. An open that dies here can leave a minority with the generation that the next open picks
   // too. Only once a majority has it can a copy reach sequence 2, so that one always ranks higher.
   if (seats_.size() > 1) INLOG_RETURN_IF_ERROR(WriteInTurn({}));
   INLOG_RETURN_IF_ERROR(WriteInTurn({}));
-  return !has_majority;
+  return forced;
 }
 
 void MirroredStore::Close() {
@@ -110,6 +118,11 @@ absl::Status MirroredStore::NoMajority(size_t at_hand, const absl::Status& cause
   return Error(Reason::kNoMajority,
                "only %d of the %d copies of the metadata are at hand, and a majority is needed%s%s",
                at_hand, CountVoters(), cause.ok() ? "" : ": ", cause.message());
+}
+
+VersionRow MirroredStore::StoredVersion() {
+  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
+  return turn.ok() ? stored_ : VersionRow();
 }
 
 bool MirroredStore::IsVoter(BrokerId broker) {
@@ -205,6 +218,7 @@ absl::Status MirroredStore::WriteInTurn(std::span<const StoreWrite> writes) {
   const std::lock_guard lock(round->mutex);
   if (round->stored >= majority) {
     ApplyWrites(*batch, rows_);
+    stored_ = version_;
     if (env_.changes != nullptr) env_.changes->NoteStored(writes);
     return absl::OkStatus();
   }

@@ -27,6 +27,8 @@ class MirroredStore final : public Store {
     bool voter = true;
     // Or why it could not be opened.
     absl::StatusOr<std::unique_ptr<Store>> store;
+    // A version that its broker knows to have counted.
+    VersionRow seen{};
   };
 
   MirroredStore(const Env& env, Reporter& reporter)
@@ -35,13 +37,15 @@ class MirroredStore final : public Store {
   // Makes `store` a copy of a new cluster's empty metadata.
   static absl::Status Initialize(Store& store);
 
-  // Copies of a lineage before `lineage` are out of date and have no vote. Without a majority this
-  // fails, unless `force` is set: then those at hand are the voters of a new lineage. Returns
-  // whether it came to that.
+  // Copies of a lineage before `lineage` are out of date and have no vote. Without a majority, or
+  // if the latest is older than one that a member has seen, this fails, unless `force` is set: then
+  // those at hand are the voters of a new lineage. Returns whether it came to that.
   absl::StatusOr<bool> Open(std::vector<Member> members, int64_t lineage, bool force);
   void Close();
 
   int64_t lineage() const { return version_.lineage; }
+  // Of the last write that counted.
+  VersionRow StoredVersion();
   bool IsVoter(BrokerId broker);
   // Whether the broker's copy has failed, or was never opened.
   bool NeedsCopy(BrokerId broker);
@@ -78,6 +82,7 @@ class MirroredStore final : public Store {
   Mutex writing_;
   std::map<BrokerId, Seat> seats_;
   VersionRow version_;
+  VersionRow stored_;
   StoreRows rows_;
 };
 

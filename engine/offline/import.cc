@@ -6,6 +6,7 @@
 #include "format/batch_filter.h"
 #include "log/file_names.h"
 #include "log/index_reader.h"
+#include "metadata/directory_format.h"
 #include "offline/kafka_segment.h"
 #include "open.h"
 #include "upkeep/transfer.h"
@@ -14,9 +15,6 @@
 namespace inlog {
 namespace internal {
 namespace {
-
-// No topic's partition has this name.
-constexpr std::string_view kStagingName = "importing";
 
 TopicSpec SpecFor(const ImportOptions& options) {
   return {.name = options.partition.topic,
@@ -32,6 +30,7 @@ class Source {
   static absl::StatusOr<Source> Open(const std::string& directory) {
     INLOG_RETURN_IF_ERROR(CheckPath(directory));
     Source source(directory);
+    INLOG_RETURN_IF_ERROR(CheckFinished(*source.disk_, directory));
     INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries,
                            source.disk_->List(directory));
     for (const DirectoryEntry& entry : entries) {
@@ -165,7 +164,7 @@ class Import {
     if (report.ok()) report = Install(*std::move(report));
     if (!report.ok()) {
       for (const std::string& home : homes_)
-        RemoveTree(*work_->env.disk, JoinPath(home, kStagingName)).IgnoreError();
+        RemoveTree(*work_->env.disk, JoinPath(home, kImportDirectoryName)).IgnoreError();
       if (created_) engine_.admin().DeleteTopic(options_.partition.topic).IgnoreError();
     }
     return report;
@@ -183,6 +182,18 @@ class Import {
       INLOG_RETURN_IF_ERROR(engine_.admin().AddPartitions(topic, number + 1));
     }
     return catalog.Find(options_.partition);
+  }
+
+  bool IsAsAsked() const {
+    const Settings own = engine_.admin()
+                             .DescribeTopic(options_.partition.topic)
+                             .value_or(TopicDescription())
+                             .effective_settings;
+    const auto holds = [&](const auto& setting) {
+      return own.contains(setting.first) && own.at(setting.first) == setting.second;
+    };
+    return created_ || (options_.replication_factor <= std::ssize(state_.replicas) &&
+                        std::ranges::all_of(options_.settings, holds));
   }
 
   absl::StatusOr<TransferReport> Build() {
@@ -209,8 +220,7 @@ class Import {
     std::vector<LogBuilder> logs;
     for (const std::string& home : homes_) {
       const LogContext context{work_->env, work_->reporter, options_.partition, state_.topic_id,
-                               JoinPath(home, kStagingName)};
-      INLOG_RETURN_IF_ERROR(RemoveTree(*work_->env.disk, context.directory));
+                               JoinPath(home, kImportDirectoryName)};
       INLOG_ASSIGN_OR_RETURN(LogBuilder log,
                              LogBuilder::Create(context, partition->config().log, source_.start()));
       logs.push_back(std::move(log));
@@ -220,6 +230,11 @@ class Import {
     INLOG_RETURN_IF_ERROR(source_.CopyTo(transfer, progress));
     INLOG_ASSIGN_OR_RETURN(TransferReport report, transfer.Finish(source_.start(), {}));
     report.notes.insert(report.notes.end(), source_.notes().begin(), source_.notes().end());
+    if (!IsAsAsked()) {
+      report.notes.push_back(absl::StrFormat(
+          "topic %s was there already, and keeps its own settings and replication factor",
+          options_.partition.topic));
+    }
     for (LogBuilder& log : logs) {
       INLOG_ASSIGN_OR_RETURN(marks_.emplace_back(), log.Finish());
     }
@@ -238,21 +253,27 @@ class Import {
       INLOG_RETURN_IF_ERROR(marks->Put(key, mark));
       return marks->Sync();
     };
+    // First, or the offsets below a log that was moved up would count as lost.
+    state_.leader_epoch = std::max(state_.leader_epoch, source_.last_epoch()) + 1;
+    state_.start_offset = source_.start();
+    // After a crash the others copy from the one that is put in place first.
+    state_.leader = state_.All().front();
+    state_.in_sync = {state_.leader};
+    state_.eligible.clear();
+    Store& store = core_.controller.cluster.brokers.store();
+    INLOG_RETURN_IF_ERROR(store.Write({{PutRow(state_)}}));
     for (const std::string& home : homes_) {
       INLOG_RETURN_IF_ERROR(store_mark(home, EmptyMark(source_.start())));
       INLOG_RETURN_IF_ERROR(RemoveTree(disk, JoinPath(home, options_.partition.ToString())));
     }
-    state_.leader_epoch = std::max(state_.leader_epoch, source_.last_epoch()) + 1;
-    state_.start_offset = source_.start();
-    state_.in_sync = state_.All();
-    state_.eligible.clear();
-    INLOG_RETURN_IF_ERROR(core_.controller.cluster.brokers.store().Write({{PutRow(state_)}}));
     for (size_t i = 0; i < homes_.size(); ++i) {
-      INLOG_RETURN_IF_ERROR(disk.Rename(JoinPath(homes_[i], kStagingName),
+      INLOG_RETURN_IF_ERROR(disk.Rename(JoinPath(homes_[i], kImportDirectoryName),
                                         JoinPath(homes_[i], options_.partition.ToString())));
       INLOG_RETURN_IF_ERROR(disk.SyncDirectory(homes_[i]));
       INLOG_RETURN_IF_ERROR(store_mark(homes_[i], marks_[i]));
     }
+    state_.in_sync = state_.All();
+    INLOG_RETURN_IF_ERROR(store.Write({{PutRow(state_)}}));
     return report;
   }
 

@@ -1,12 +1,15 @@
 #include "offline/metadata_recovery.h"
 
-#include "absl/strings/numbers.h"
+#include <ranges>
+
 #include "broker/broker.h"
 #include "controller/broker_set.h"
 #include "controller/topic_manager.h"
-#include "log/identity.h"
+#include "env/files.h"
+#include "log/file_names.h"
 #include "metadata/directory_format.h"
 #include "offline/kafka_segment.h"
+#include "upkeep/unknown_logs.h"
 #include "view/picture.h"
 
 namespace inlog::internal {
@@ -18,18 +21,16 @@ struct FoundLog {
   std::optional<TopicId> topic_id;
   Offset start = 0;
   LeaderEpoch last_epoch = 0;
+  int64_t max_timestamp_ms = kNoTimestamp;
 };
 using FoundTopic = std::map<int32_t, std::vector<FoundLog>>;
 
-std::optional<TopicPartition> ParsePartitionName(const std::string& name) {
-  const size_t dash = name.rfind('-');
-  if (dash == std::string::npos) return std::nullopt;
-  TopicPartition partition{name.substr(0, dash)};
-  const bool sound =
-      absl::SimpleAtoi(name.substr(dash + 1), &partition.partition) &&
-      partition.ToString() == name && partition.partition < INT32_MAX &&
-      ValidateTopicSpec({.name = partition.topic, .partitions = partition.partition + 1}).ok();
-  return sound ? std::optional(partition) : std::nullopt;
+// One that has lost its identity may be any topic's.
+bool MayBeOf(const FoundLog& log, const TopicId& id) { return log.topic_id.value_or(id) == id; }
+
+bool HasLogOf(const FoundTopic& topic, const TopicId& id) {
+  return std::ranges::any_of(topic | std::views::values | std::views::join,
+                             [&](const FoundLog& log) { return MayBeOf(log, id); });
 }
 
 class MetadataRecovery {
@@ -39,6 +40,7 @@ class MetadataRecovery {
 
   absl::Status Run() {
     INLOG_ASSIGN_OR_RETURN(directory_, disk_.Absolute(options_.directory));
+    INLOG_RETURN_IF_ERROR(CheckFinished(disk_, directory_));
     Claim claim = ClaimEngineDirectory(disk_, directory_, std::nullopt);
     const Reason reason = ReasonOf(claim.status());
     const bool unmarked = reason == Reason::kForeignDirectory || reason == Reason::kCorruption;
@@ -74,6 +76,13 @@ class MetadataRecovery {
     return ResolvePath(directory_, layout_.brokers[static_cast<size_t>(id - 1)].directory);
   }
   bool Exists(const std::string& path) const { return disk_.Open(path, OpenMode::kExisting).ok(); }
+  // By what is left when its identity is lost.
+  bool LooksLikeBroker(BrokerId id) const {
+    return Exists(JoinPath(HomeOf(id), kMarksFileName)) ||
+           !ListUnknownLogs(disk_, HomeOf(id), id, {})
+                .value_or(std::vector<LogDirectory>())
+                .empty();
+  }
 
   // Returns whether it was stored. Otherwise it has the brokers that can be found, if any.
   absl::StatusOr<bool> FindLayout() {
@@ -94,7 +103,7 @@ class MetadataRecovery {
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
       const std::optional<TopicId> its = ClusterOfBroker(disk_, HomeOf(id), id);
       if (!cluster) cluster = its;
-      if (its || Exists(JoinPath(HomeOf(id), kMarksFileName))) count = static_cast<size_t>(id);
+      if (its || LooksLikeBroker(id)) count = static_cast<size_t>(id);
     }
     if (options_.broker_directories.empty() || count == 0) layout_.brokers.resize(count);
     layout_.cluster = cluster.value_or(RandomId(*env_.scheduler));
@@ -104,7 +113,7 @@ class MetadataRecovery {
   absl::Status ClaimBrokers() {
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
       const std::string home = HomeOf(id);
-      if (Exists(JoinPath(home, kMarksFileName))) {
+      if (LooksLikeBroker(id)) {
         INLOG_ASSIGN_OR_RETURN(const bool marked,
                                MarkBrokerDirectory(disk_, home, layout_.cluster, id));
         if (marked) actions_.push_back(absl::StrFormat("made broker.identity in %s again", home));
@@ -117,11 +126,20 @@ class MetadataRecovery {
     return absl::OkStatus();
   }
 
-  absl::Status RecoverStores() {
+  // What the brokers that are present know of the metadata.
+  struct Survey {
+    // The latest copy's, and its broker.
     StoreRows rows;
-    VersionRow latest{.lineage = -1};
+    VersionRow version{.lineage = -1};
+    BrokerId holder = kNoBroker;
     std::ptrdiff_t votes = 0;
+    VersionRow seen;
+  };
+
+  absl::StatusOr<Survey> SurveyStores() const {
+    Survey survey;
     for (const auto& [id, lock] : present_) {
+      survey.seen = std::max(survey.seen, Broker::LastSeen(disk_, HomeOf(id)));
       const auto store = disk_.OpenStoreToRead(JoinPath(HomeOf(id), kMetadataDirectoryName));
       absl::StatusOr<StoreRows> its = store.ok() ? ReadAllRows(**store) : store.status();
       if (IsShortage(its.status()) || ReasonOf(its.status()) == Reason::kReadOnly)
@@ -129,41 +147,73 @@ class MetadataRecovery {
       const std::optional<VersionRow> version =
           its.ok() ? FindRow(*its, VersionRow()) : std::nullopt;
       if (!version) continue;
-      votes +=
-          layout_.brokers[static_cast<size_t>(id - 1)].voter && version->lineage >= layout_.lineage
-              ? 1
-              : 0;
-      if (*version <= latest) continue;
-      latest = *version;
-      rows = *std::move(its);
+      if (layout_.brokers[static_cast<size_t>(id - 1)].voter && version->lineage >= layout_.lineage)
+        ++survey.votes;
+      if (*version <= survey.version) continue;
+      survey.rows = *std::move(its);
+      survey.version = *version;
+      survey.holder = id;
     }
-    if (present_.empty() ||
-        2 * votes > std::ranges::count(layout_.brokers, true, &Layout::Place::voter))
-      return absl::OkStatus();
+    return survey;
+  }
+
+  // Why it must be made again. Empty if it need not.
+  absl::StatusOr<std::string> FindLoss(const Survey& survey) const {
+    if (survey.rows.empty()) {
+      return "no copy of the metadata could be read, so it was made again from the logs: committed "
+             "offsets and topic settings are lost";
+    }
+    if (2 * survey.votes <= std::ranges::count(layout_.brokers, true, &Layout::Place::voter)) {
+      return "most copies of the metadata were lost, so they were made again from one that may "
+             "lack the last changes";
+    }
+    if (survey.seen > survey.version) {
+      return "the metadata had lost its last changes, so it was filled in from the logs: the last "
+             "committed offsets and topic settings may be lost";
+    }
+    for (const auto& [id, lock] : present_) {
+      INLOG_ASSIGN_OR_RETURN(const std::vector<LogDirectory> unknown,
+                             ListUnknownLogs(disk_, HomeOf(id), id, survey.rows));
+      if (unknown.empty() || !absence_.ok()) continue;
+      return absl::StrFormat("the metadata did not know %s, so it was filled in from the logs",
+                             unknown.front().name.ToString());
+    }
+    return "";
+  }
+
+  absl::Status RecoverStores() {
+    if (present_.empty()) return absl::OkStatus();
+    INLOG_ASSIGN_OR_RETURN(Survey survey, SurveyStores());
+    INLOG_ASSIGN_OR_RETURN(const std::string loss, FindLoss(survey));
+    if (loss.empty()) return absl::OkStatus();
     // The broker that is away may have all that the others lack.
     if (!absence_.ok() && !options_.without_majority) {
       return Error(Reason::kNoMajority,
-                   "too few copies of the metadata are at hand; bring the brokers back, or repair "
-                   "without a majority if they are gone for good: %s",
+                   "too few sound copies of the metadata are at hand; bring the brokers back, or "
+                   "repair --without-majority if they are gone for good: %s",
                    absence_.message());
     }
+    StoreRows& rows = survey.rows;
     if (!absence_.ok() && !rows.empty()) return absl::OkStatus();
-    actions_.emplace_back(rows.empty()
-                              ? "no copy of the metadata could be read, so it was made again from "
-                                "the logs: committed offsets and topic settings are lost"
-                              : "most copies of the metadata were lost, so they were made again "
-                                "from one that may lack the last changes");
+    actions_.push_back(loss);
     INLOG_RETURN_IF_ERROR(AddWhatTheLogsSay(rows));
-    ApplyWrites({{PutRow(VersionRow{.lineage = std::max(latest.lineage, layout_.lineage) + 1})}},
-                rows);
+    const int64_t lineage =
+        std::max({survey.version.lineage, survey.seen.lineage, layout_.lineage});
+    ApplyWrites({{PutRow(VersionRow{.lineage = lineage + 1})}}, rows);
     for (const auto& [id, lock] : present_) {
-      INLOG_RETURN_IF_ERROR(SetAside(id, kMetadataDirectoryName));
-      INLOG_ASSIGN_OR_RETURN(
-          const auto store,
-          disk_.OpenStore(JoinPath(HomeOf(id), kMetadataDirectoryName), OpenMode::kReplace));
-      INLOG_RETURN_IF_ERROR(store->Write(Difference({}, rows)));
+      if (id != survey.holder) INLOG_RETURN_IF_ERROR(SetAside(id, kMetadataDirectoryName));
+      INLOG_RETURN_IF_ERROR(Rewrite(id, rows, id == survey.holder));
     }
     return absl::OkStatus();
+  }
+
+  // The latest copy is changed in one write, so that a crash cannot leave none.
+  absl::Status Rewrite(BrokerId id, const StoreRows& rows, bool in_place) {
+    INLOG_ASSIGN_OR_RETURN(const auto store,
+                           disk_.OpenStore(JoinPath(HomeOf(id), kMetadataDirectoryName),
+                                           in_place ? OpenMode::kExisting : OpenMode::kReplace));
+    INLOG_ASSIGN_OR_RETURN(const StoreRows before, ReadAllRows(*store));
+    return store->Write(Difference(before, rows));
   }
 
   absl::Status SetAside(BrokerId id, std::string_view name) {
@@ -180,17 +230,14 @@ class MetadataRecovery {
   }
 
   // Nothing if it has no segment.
-  absl::StatusOr<std::optional<FoundLog>> Examine(BrokerId id, const TopicPartition& name,
+  absl::StatusOr<std::optional<FoundLog>> Examine(BrokerId id, const LogDirectory& found,
                                                   const MarkFile& marks, bool& marks_fall_short) {
-    const std::string directory = JoinPath(HomeOf(id), name.ToString());
-    INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, disk_.List(directory));
-    std::vector<Offset> bases;
-    for (const DirectoryEntry& entry : entries) {
-      if (const auto base = ParseSegmentName(entry.name, kLogSuffix)) bases.push_back(*base);
-    }
+    const std::string directory = JoinPath(HomeOf(id), found.name.ToString());
+    INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> bases, ListSegments(disk_, directory));
     if (bases.empty()) return std::nullopt;
-    FoundLog log{id, ReadTopicId(disk_, directory)};
-    const std::optional<Mark> mark = marks.Find({log.topic_id.value_or(TopicId()), name.partition});
+    FoundLog log{id, found.topic_id};
+    const std::optional<Mark> mark =
+        marks.Find({log.topic_id.value_or(TopicId()), found.name.partition});
     log.start = mark ? mark->start_offset : bases.front();
     log.last_epoch = std::max(0, mark ? mark->last_epoch : 0);
     for (const Offset base : bases) {
@@ -199,6 +246,7 @@ class MetadataRecovery {
                              KafkaSegment::Open(disk_, SegmentPath(directory, base, kLogSuffix)));
       marks_fall_short |= !mark && (base > 0 || segment.size() > 0);
       while (const std::optional<BatchView> batch = segment.Next().value_or(std::nullopt)) {
+        log.max_timestamp_ms = std::max(log.max_timestamp_ms, batch->max_timestamp_ms());
         if (batch->leader_epoch() < INT32_MAX / 2)
           log.last_epoch = std::max(log.last_epoch, batch->leader_epoch());
       }
@@ -206,19 +254,17 @@ class MetadataRecovery {
     return log;
   }
 
-  absl::StatusOr<std::map<std::string, FoundTopic>> FindLogs() {
+  absl::StatusOr<std::map<std::string, FoundTopic>> FindLogs(const StoreRows& rows) {
     std::map<std::string, FoundTopic> topics;
     for (const auto& [id, lock] : present_) {
       INLOG_ASSIGN_OR_RETURN(const auto marks,
                              MarkFile::Open(disk_, JoinPath(HomeOf(id), kMarksFileName)));
-      INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, disk_.List(HomeOf(id)));
+      INLOG_ASSIGN_OR_RETURN(const auto directories, ListLogs(disk_, HomeOf(id), id, rows));
       bool marks_fall_short = false;
-      for (const DirectoryEntry& entry : entries) {
-        const std::optional<TopicPartition> name = ParsePartitionName(entry.name);
-        if (!entry.is_directory || !name) continue;
+      for (const LogDirectory& found : directories) {
         INLOG_ASSIGN_OR_RETURN(const std::optional<FoundLog> log,
-                               Examine(id, *name, *marks, marks_fall_short));
-        if (log) topics[name->topic][name->partition].push_back(*log);
+                               Examine(id, found, *marks, marks_fall_short));
+        if (log) topics[found.name.topic][found.name.partition].push_back(*log);
       }
       // Unless the marks count as lost, recovery would take a log without one for a torn write.
       if (marks_fall_short && !marks->lost_marks())
@@ -229,10 +275,17 @@ class MetadataRecovery {
 
   absl::Status AddWhatTheLogsSay(StoreRows& rows) {
     std::vector<StoreWrite> writes;
-    INLOG_ASSIGN_OR_RETURN(const auto topics, FindLogs());
-    for (const auto& [name, partitions] : topics) {
-      const std::optional<TopicRow> known = FindRow(rows, TopicRow{name});
+    INLOG_ASSIGN_OR_RETURN(auto topics, FindLogs(rows));
+    for (auto& [name, partitions] : topics) {
+      std::optional<TopicRow> known = FindRow(rows, TopicRow{name});
+      // It was deleted and made again since.
+      if (known && !HasLogOf(partitions, known->id)) {
+        for (int32_t number = 0; number < known->partitions; ++number)
+          writes.push_back(EraseRow(PartitionRow{known->id, number}));
+        known.reset();
+      }
       TopicRow topic = known.value_or(TopicRow{name, IdOf(partitions)});
+      INLOG_RETURN_IF_ERROR(SetAsideNamesakes(topic, partitions));
       topic.partitions = std::max(topic.partitions, partitions.rbegin()->first + 1);
       writes.push_back(PutRow(topic));
       if (!known)
@@ -255,15 +308,31 @@ class MetadataRecovery {
     return absl::OkStatus();
   }
 
+  // The logs of another topic with its name, which was deleted while their broker was stopped.
+  absl::Status SetAsideNamesakes(const TopicRow& topic, FoundTopic& partitions) {
+    const auto is_namesake = [&](const FoundLog& log) { return !MayBeOf(log, topic.id); };
+    for (auto& [number, logs] : partitions) {
+      for (const FoundLog& log : logs) {
+        if (is_namesake(log))
+          INLOG_RETURN_IF_ERROR(
+              SetAside(log.broker, TopicPartition{topic.name, number}.ToString()));
+      }
+      std::erase_if(logs, is_namesake);
+    }
+    std::erase_if(partitions, [](const auto& entry) { return entry.second.empty(); });
+    return absl::OkStatus();
+  }
+
+  // Of namesakes, the one with the latest record.
   TopicId IdOf(const FoundTopic& topic) const {
-    std::map<TopicId, int> votes;
+    const FoundLog* latest = nullptr;
     for (const auto& [number, logs] : topic) {
       for (const FoundLog& log : logs) {
-        if (log.topic_id) ++votes[*log.topic_id];
+        if (log.topic_id && (latest == nullptr || log.max_timestamp_ms > latest->max_timestamp_ms))
+          latest = &log;
       }
     }
-    if (votes.empty()) return RandomId(*env_.scheduler);
-    return std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
+    return latest == nullptr ? RandomId(*env_.scheduler) : *latest->topic_id;
   }
 
   // All count as in sync, so the first election takes the most complete.

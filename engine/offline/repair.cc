@@ -8,50 +8,12 @@
 #include "log/torn_tail.h"
 #include "offline/metadata_recovery.h"
 #include "open.h"
+#include "upkeep/salvage.h"
 #include "upkeep/work.h"
 
 namespace inlog {
 namespace internal {
 namespace {
-
-// The bytes that stand where lost offsets should be.
-struct Stretch {
-  std::shared_ptr<Segment> segment;
-  uint32_t from = 0;
-  uint32_t to = 0;
-};
-
-absl::StatusOr<Stretch> FindStretch(const LogContents& log, OffsetRange lost) {
-  const std::shared_ptr<Segment> segment = log.Find(lost.start).holder;
-  if (segment == nullptr) return Stretch();
-  INLOG_ASSIGN_OR_RETURN(BatchScanner scanner, ScanNear(log, segment, lost.start));
-  Stretch stretch{segment, scanner.place().position, scanner.place().position};
-  for (BatchView batch; !scanner.AtEnd() && scanner.place().offset < lost.end;) {
-    const absl::Status read = scanner.Next(batch);
-    if (!read.ok() && ReasonOf(read) != Reason::kCorruption) return read;
-    if (!read.ok()) INLOG_RETURN_IF_ERROR(scanner.SkipDamage().status());
-    stretch.to = scanner.place().position;
-    if (scanner.place().offset <= lost.start) stretch.from = stretch.to;
-  }
-  return stretch;
-}
-
-// The batch, if all that was damaged is what its checksum leaves out. Otherwise empty.
-absl::StatusOr<std::string> Restamp(const LogContents& log, const Stretch& stretch,
-                                    OffsetRange lost) {
-  if (stretch.to - stretch.from < kBatchHeaderBytes) return "";
-  std::string bytes(kBatchHeaderBytes, '\0');
-  INLOG_RETURN_IF_ERROR(stretch.segment->file().Read(stretch.from, bytes).status());
-  if (BatchView(bytes.data()).last_offset_delta() != lost.end - lost.start - 1) return "";
-  bytes.resize(stretch.to - stretch.from);
-  INLOG_RETURN_IF_ERROR(stretch.segment->file().Read(stretch.from, bytes).status());
-  PlaceBatch(bytes.data(), lost.start, log.EpochAt(lost.start).epoch);
-  Put<uint32_t>(&bytes[batch_at::kLength],
-                static_cast<uint32_t>(bytes.size() - batch_at::kLeaderEpoch));
-  Put<int8_t>(&bytes[batch_at::kMagic], kMagic);
-  const BatchView batch(bytes.data());
-  return batch.IsFramed(bytes.size()) && batch.ComputeCrc() == batch.crc() ? bytes : "";
-}
 
 absl::Status KeepDamagedBytes(const LogContents& log, OffsetRange lost) {
   INLOG_ASSIGN_OR_RETURN(const Stretch stretch, FindStretch(log, lost));
@@ -176,8 +138,7 @@ class Repairer {
                                    OffsetRange lost, bool give_up) {
     const Offset start = partition.start_offset();
     if (lost.end <= start) return StandIns(log, lost);
-    INLOG_ASSIGN_OR_RETURN(const Stretch stretch, FindStretch(log, lost));
-    INLOG_ASSIGN_OR_RETURN(std::string restamped, Restamp(log, stretch, lost));
+    INLOG_ASSIGN_OR_RETURN(std::string restamped, Restamp(log, lost));
     if (!restamped.empty()) {
       report_.actions.push_back(absl::StrFormat(
           "%s: restored the header of the batch with offsets %d to %d in %s",
@@ -196,13 +157,8 @@ class Repairer {
   RepairReport& report_;
 };
 
-}  // namespace
-}  // namespace internal
-
-absl::StatusOr<RepairReport> Repair(const RepairOptions& options) {
-  using namespace internal;
+absl::Status RepairInto(RepairReport& report, const RepairOptions& options) {
   INLOG_RETURN_IF_ERROR(CheckPath(options.directory));
-  RepairReport report;
   const std::shared_ptr<Scheduler> scheduler = NewPosixScheduler();
   INLOG_RETURN_IF_ERROR(
       RecoverMetadata({scheduler, NewPosixDisk(scheduler)}, options, report.actions));
@@ -227,7 +183,24 @@ absl::StatusOr<RepairReport> Repair(const RepairOptions& options) {
   INLOG_RETURN_IF_ERROR(Repairer(*engine, options, report).Run());
   INLOG_RETURN_IF_ERROR(engine->Close());
   report.actions.insert(report.actions.begin() + recovered, events.begin(), events.end());
-  return report;
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<RepairReport> Repair(const RepairOptions& options) {
+  RepairReport report;
+  const absl::Status status = internal::RepairInto(report, options);
+  if (status.ok()) return report;
+  // Running it again would not tell of these.
+  std::string message(internal::MessageOf(status));
+  for (const std::string& action : report.actions) message += "\nDone before that: " + action;
+  for (const auto& [partition, offsets] : report.given_up) {
+    absl::StrAppendFormat(&message, "\nGiven up before that: offsets %d to %d of %s", offsets.start,
+                          offsets.end - 1, partition.ToString());
+  }
+  return MakeError(ReasonOf(status), message);
 }
 
 }  // namespace inlog

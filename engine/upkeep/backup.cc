@@ -1,7 +1,5 @@
 // A backup is a picture, made into a directory. If the owner cleans a segment before it has been
 // copied, the copy goes on to a later picture, which takes only what was written meanwhile.
-//
-// The directory gets its marker last, so one that is not complete is never opened.
 #include "broker/broker.h"
 #include "controller/cluster_state.h"
 #include "controller/election.h"
@@ -259,7 +257,7 @@ absl::Status Backup(Work& work, const std::string& directory, const ProgressCall
     INLOG_RETURN_IF_ERROR(failed(settled.status()));
     if (!*settled) continue;
     INLOG_RETURN_IF_ERROR(failed(run.Finish(*later)));
-    destination->Keep();
+    INLOG_RETURN_IF_ERROR(destination->Keep());
     return run.Losses();
   }
   return Error(Reason::kTimedOut,

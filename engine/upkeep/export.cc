@@ -80,7 +80,7 @@ absl::StatusOr<TransferReport> Export(Work& work, const TopicPartition& partitio
                            ExportOnce(work, picture, all[static_cast<size_t>(partition.partition)],
                                       destination->path(), progress));
     if (!report) continue;
-    destination->Keep();
+    INLOG_RETURN_IF_ERROR(destination->Keep());
     return *std::move(report);
   }
   return Error(Reason::kTimedOut, "%s was cleaned faster than it could be copied, %d times over",

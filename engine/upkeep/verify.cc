@@ -1,17 +1,22 @@
+#include <ranges>
 #include <set>
 
+#include "absl/cleanup/cleanup.h"
 #include "upkeep/difference.h"
+#include "upkeep/salvage.h"
 #include "upkeep/segment_check.h"
+#include "upkeep/unknown_logs.h"
 #include "view/log_view.h"
 
 namespace inlog::internal {
 namespace {
 
-// An owner that is removing a segment, writing an index or electing a leader causes these for a
-// moment.
+// An owner that is removing a segment, writing an index, electing a leader or creating a topic
+// causes these for a moment.
 bool MayPass(const Finding& finding) {
-  return finding.partition && (finding.kind == Finding::Kind::kDerivedFile ||
-                               finding.kind == Finding::Kind::kUnavailable);
+  using enum Finding::Kind;
+  return finding.partition && (finding.kind == kDerivedFile || finding.kind == kUnavailable ||
+                               finding.kind == kUnknownLog);
 }
 
 class Verification {
@@ -43,6 +48,8 @@ class Verification {
     }
     for (const PartitionPicture& partition : partitions)
       INLOG_RETURN_IF_ERROR(CheckPartition(picture, partition, brokers));
+    for (Finding& finding : FindUnknownLogs(picture, brokers))
+      report_.findings.push_back(std::move(finding));
     if (!picture.live) AddWhatRecoveryFound(picture);
     if (InUse(picture) && std::ranges::any_of(report_.findings, MayPass))
       INLOG_RETURN_IF_ERROR(DropWhatHasPassed());
@@ -81,6 +88,27 @@ class Verification {
     }
   }
 
+  std::vector<Finding> FindUnknownLogs(const Picture& picture,
+                                       const std::vector<BrokerDescription>& brokers) const {
+    const auto runs = [](const BrokerDescription& broker) { return broker.status.ok(); };
+    std::vector<Finding> findings;
+    for (const BrokerDescription& broker : brokers | std::views::filter(runs)) {
+      const auto logs = ListUnknownLogs(*picture.disk, broker.directory, broker.id, picture.rows);
+      for (const auto& [name, topic_id] : logs.value_or(std::vector<LogDirectory>())) {
+        if (!options_.topic.empty() && name.topic != options_.topic) continue;
+        findings.push_back(
+            {.kind = Finding::Kind::kUnknownLog,
+             .partition = name,
+             .broker = broker.id,
+             .repairable = std::ranges::all_of(brokers, runs),
+             .message = absl::StrFormat(
+                 "%s: the metadata does not know the log in %s/%s (topic id %s)", name.ToString(),
+                 broker.directory, name.ToString(), topic_id ? topic_id->ToString() : "unknown")});
+      }
+    }
+    return findings;
+  }
+
   absl::Status CheckPartition(const Picture& picture, const PartitionPicture& partition,
                               const std::vector<BrokerDescription>& brokers) {
     CheckPresence(picture, partition, brokers, report_);
@@ -115,6 +143,7 @@ class Verification {
       if ((span.end <= left.start && !is_last) || span.base > left.end) continue;
       const SegmentCheck check{left.start, partition.replicas.size() > 1 ? shared : OffsetRange(),
                                options_.decode};
+      const absl::Cleanup close = [&] { log.Find(span.base).holder->Close(); };
       INLOG_ASSIGN_OR_RETURN(SegmentResult result, CheckSpan(picture, log, span, is_last, check));
       if (span.base > left.start) {
         result.findings.insert(
@@ -134,6 +163,8 @@ class Verification {
       report_.bytes += result.tally.bytes;
       for (Finding& finding : result.findings) {
         finding.broker = replica.broker;
+        if (finding.kind == Finding::Kind::kRecords)
+          finding.repairable = !Restamp(log, *finding.offsets).value_or("").empty();
         report_.findings.push_back(std::move(finding));
       }
     }
@@ -149,19 +180,24 @@ class Verification {
     const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes;
     if (span.size_bytes > 0 && (InUse(picture) || at_rest)) check.index_disk = work_.source.get();
     check.growing = InUse(picture) && is_last;
-    absl::StatusOr<SegmentResult> result = CheckSegment(log, segment, check, progress_);
-    segment->Close();
-    return result;
+    return CheckSegment(log, segment, check, progress_);
   }
 
   absl::Status DropWhatHasPassed() {
     INLOG_RETURN_IF_ERROR(work_.env.scheduler->Sleep(work_.lag));
     INLOG_ASSIGN_OR_RETURN(const Picture later, work_.take_picture());
     const std::vector<BrokerDescription> brokers = later.Brokers();
+    std::set<std::string> unknown;
+    for (const Finding& finding : FindUnknownLogs(later, brokers)) unknown.insert(finding.message);
     for (Finding& finding : std::exchange(report_.findings, {})) {
-      INLOG_ASSIGN_OR_RETURN(const bool stands,
-                             MayPass(finding) ? Recurs(finding, later, brokers) : true);
-      if (stands) report_.findings.push_back(std::move(finding));
+      absl::StatusOr<bool> stands = true;
+      if (finding.kind == Finding::Kind::kUnknownLog) {
+        stands = unknown.contains(finding.message);
+      } else if (MayPass(finding)) {
+        stands = Recurs(finding, later, brokers);
+      }
+      INLOG_RETURN_IF_ERROR(stands.status());
+      if (*stands) report_.findings.push_back(std::move(finding));
     }
     return absl::OkStatus();
   }
@@ -205,23 +241,25 @@ class Verification {
   }
 
   static void JudgeRepairs(const PartitionPicture& partition, std::span<Finding> findings) {
+    // Those that their own replica cannot put right.
+    std::vector<Finding*> holes;
     for (Finding& finding : findings) {
-      if (finding.kind != Finding::Kind::kRecords) continue;
+      if (finding.kind == Finding::Kind::kRecords && !finding.repairable) holes.push_back(&finding);
+    }
+    for (Finding* finding : holes) {
       // How far the replicas, taking turns, can be read from the start of the damage.
-      Offset reached = finding.offsets->start;
+      Offset reached = finding->offsets->start;
       for (Offset before = -1; reached > std::exchange(before, reached);) {
         for (const ReplicaPicture& replica : partition.replicas) {
           Offset sound_end = replica.end();
-          for (const Finding& other : findings) {
-            if (other.kind == Finding::Kind::kRecords && other.broker == replica.broker &&
-                other.offsets->end > reached) {
-              sound_end = std::min(sound_end, other.offsets->start);
-            }
+          for (const Finding* other : holes) {
+            if (other->broker == replica.broker && other->offsets->end > reached)
+              sound_end = std::min(sound_end, other->offsets->start);
           }
           reached = std::max(reached, sound_end);
         }
       }
-      finding.repairable = reached >= finding.offsets->end;
+      finding->repairable = reached >= finding->offsets->end;
     }
   }
 

@@ -5,6 +5,7 @@
 #include "env/files.h"
 #include "format/batch.h"
 #include "log/lookup.h"
+#include "metadata/directory_format.h"
 
 namespace inlog::internal {
 namespace {
@@ -92,13 +93,23 @@ absl::StatusOr<std::unique_ptr<Destination>> Destination::Claim(Disk& disk, cons
   const bool made = ReasonOf(disk.List(absolute).status()) == Reason::kNotFound;
   if (made) INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, absolute));
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, disk.Lock(absolute));
+  INLOG_RETURN_IF_ERROR(CheckFinished(disk, absolute));
   INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, Occupants(disk, absolute));
   if (!entries.empty()) {
     return Error(Reason::kForeignDirectory, "%s is not empty: it holds %s", absolute,
                  Quoted(entries.front().name));
   }
-  return std::unique_ptr<Destination>(
-      new Destination(disk, std::move(absolute), made, std::move(lock)));
+  std::unique_ptr<Destination> destination(new Destination(disk, absolute, made, std::move(lock)));
+  INLOG_RETURN_IF_ERROR(WriteWholeFile(disk, JoinPath(absolute, kUnfinishedFileName), "").status());
+  INLOG_RETURN_IF_ERROR(disk.SyncDirectory(absolute));
+  return destination;
+}
+
+absl::Status Destination::Keep() {
+  INLOG_RETURN_IF_ERROR(disk_.Remove(JoinPath(path_, kUnfinishedFileName)));
+  INLOG_RETURN_IF_ERROR(disk_.SyncDirectory(path_));
+  kept_ = true;
+  return absl::OkStatus();
 }
 
 Destination::~Destination() {
@@ -108,10 +119,11 @@ Destination::~Destination() {
 absl::Status Destination::Empty() {
   INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, Occupants(disk_, path_));
   for (const DirectoryEntry& entry : entries) {
+    if (entry.name == kUnfinishedFileName) continue;
     const std::string child = JoinPath(path_, entry.name);
     INLOG_RETURN_IF_ERROR(entry.is_directory ? RemoveTree(disk_, child) : disk_.Remove(child));
   }
-  return absl::OkStatus();
+  return disk_.Remove(JoinPath(path_, kUnfinishedFileName));
 }
 
 }  // namespace inlog::internal

@@ -82,7 +82,7 @@ std::optional<PartitionPicture> FindAgain(const Picture& picture,
                                           const PartitionPicture& partition);
 
 // A directory that is being filled. Unless it is kept, it is left as it was found: empty or
-// missing.
+// missing; after a crash it is marked as unfinished.
 class Destination {
  public:
   // Refuses one within the pictured engine's directories.
@@ -91,12 +91,14 @@ class Destination {
   ~Destination();
 
   const std::string& path() const { return path_; }
-  absl::Status Empty();
-  void Keep() { kept_ = true; }
+  // Once all in it is durable.
+  absl::Status Keep();
 
  private:
   Destination(Disk& disk, std::string path, bool made, std::unique_ptr<DirectoryLock> lock)
       : disk_(disk), path_(std::move(path)), made_(made), lock_(std::move(lock)) {}
+
+  absl::Status Empty();
 
   Disk& disk_;
   const std::string path_;

@@ -62,7 +62,8 @@ struct EngineOptions {
   absl::Duration scrub_interval = absl::Hours(24);
   int64_t scrub_bytes_per_second = int64_t{32} << 20;
   // Opens although most brokers' directories are gone, from whatever the rest hold. Changes and
-  // records that only the missing ones had are lost, even if they come back. No effect otherwise.
+  // records that only the missing ones had are lost, even if they come back. It also opens
+  // metadata that has lost its last changes, as it is. No effect otherwise.
   bool open_without_majority = false;
 };
 

@@ -6,6 +6,14 @@
 
 #include "support/engine_fixture.h"
 
+namespace inlog {
+
+inline void PrintTo(const Finding& finding, std::ostream* out) {
+  *out << "broker " << finding.broker << ": " << finding.message;
+}
+
+}  // namespace inlog
+
 namespace inlog::test {
 
 // Polls `holds` until it does, for another engine or process. False after half a minute.

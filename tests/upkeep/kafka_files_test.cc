@@ -171,6 +171,20 @@ TEST_F(KafkaFiles, EveryReplicaGetsTheImport) {
   EXPECT_EQ(Must(Must(engine->NewConsumer())->Offsets(t0_)), report.offsets);
 }
 
+TEST_F(KafkaFiles, SettingsThatAnExistingTopicLacksAreSaidToBeLeftOut) {
+  const auto notes = [&](int32_t partition, const std::string& retention) {
+    return Must(ImportPartition({.directory = directory_,
+                                 .partition = {"t", partition},
+                                 .source = samples_ / "compacted",
+                                 .settings = {{"retention.bytes", retention}}}))
+        .notes;
+  };
+  EXPECT_THAT(notes(0, "1000000000"), ::testing::IsEmpty());
+  EXPECT_THAT(notes(1, "1000000000"), ::testing::IsEmpty());
+  EXPECT_THAT(notes(2, "2000000000"),
+              ::testing::ElementsAre(::testing::HasSubstr("keeps its own settings")));
+}
+
 TEST_F(KafkaFiles, ABadSourceIsRefusedByItsCauseAndLeavesNothing) {
   const auto segment = [&](int base) {
     return absl::StrFormat("%s/%020d.log", temp_ / "copy", base);

@@ -1,5 +1,5 @@
 // Verify names each kind of damage, and Repair deals with it.
-#include "support/directory_fixture.h"
+#include "upkeep/repair_fixture.h"
 
 namespace inlog::test {
 namespace {
@@ -10,48 +10,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using Kind = Finding::Kind;
-
-MATCHER_P4(IsFinding, kind, broker, repairable, words, "") {
-  *result_listener << arg.message;
-  return arg.kind == kind && arg.broker == broker && arg.repairable == repairable &&
-         arg.message.find(words) != std::string::npos;
-}
-
-// t-0 has 50 batches, 14 to a segment.
-class Repairs : public DirectoryTest {
- protected:
-  void Fill(int32_t brokers = 1) {
-    const auto engine = Open({.brokers = brokers});
-    Must(engine->admin().CreateTopic(
-        {.name = "t",
-         .replication_factor = brokers,
-         .settings = {{"segment.bytes", "1024"}, {"index.interval.bytes", "200"}}}));
-    AppendEach(*engine, t0_, values_);
-  }
-  std::vector<Finding> Findings() const { return Must(OpenReadOnly()->Verify()).findings; }
-  RepairReport Repaired(RepairOptions options = {}) const {
-    options.directory = directory_;
-    return Must(Repair(options));
-  }
-  void ExpectSound(const Strings& values) const {
-    EXPECT_THAT(Findings(), IsEmpty());
-    const auto engine = Open();
-    EXPECT_EQ(ValuesIn(*engine, t0_), values);
-    EXPECT_OK(engine->Scrub());
-    EXPECT_THAT(engine->RecentEvents(), IsEmpty());
-  }
-  Strings Without(Offset start, Offset end) const {
-    Strings kept = values_;
-    kept.erase(kept.begin() + start, kept.begin() + end);
-    return kept;
-  }
-
-  const Strings values_ = [] {
-    Strings values;
-    for (char value = 'A'; values.size() < 50; ++value) values.emplace_back(1, value);
-    return values;
-  }();
-};
 
 TEST_F(Repairs, ASoundDirectoryIsCounted) {
   Fill(2);
@@ -148,8 +106,8 @@ TEST_F(Repairs, IndexesStrayBytesAndHeadersNeedNoReplica) {
   WriteBytes(SegmentFile(14), ReadBytes(SegmentFile(14)) + "stray");
   fs::remove(SegmentFile(28, ".index"));
   WriteBytes(SegmentFile(42, ".timeindex"), std::string(24, '\x7f'));
-  EXPECT_THAT(Findings(), ElementsAre(IsFinding(Kind::kRecords, 1, false, "claims offset"),
-                                      IsFinding(Kind::kRecords, 1, false, "claims leader epoch"),
+  EXPECT_THAT(Findings(), ElementsAre(IsFinding(Kind::kRecords, 1, true, "claims offset"),
+                                      IsFinding(Kind::kRecords, 1, true, "claims leader epoch"),
                                       IsFinding(Kind::kStrayBytes, 1, true, "5 bytes"),
                                       IsFinding(Kind::kDerivedFile, 1, true, "28.index"),
                                       IsFinding(Kind::kDerivedFile, 1, true, "42.timeindex")));
@@ -222,62 +180,6 @@ TEST_F(Repairs, SoundReplicasThatDifferAreFound) {
                 kBatchBytes);
   WriteBytes(SegmentFile(0, ".log", 2), bytes);
   EXPECT_THAT(Findings(), Contains(IsFinding(Kind::kReplicasDiffer, 2, false, "offsets 2 to 2")));
-}
-
-TEST_F(Repairs, LostMetadataIsMadeAgainFromTheLogs) {
-  for (const int32_t brokers : {1, 3}) {
-    for (const Strings& lost :
-         {Strings{"metadata"}, Strings{"metadata/CURRENT", "t-0/partition.metadata"},
-          Strings{"metadata", "../cluster.layout", "../inlog.format", "broker.identity"},
-          Strings{"metadata", "synced-marks", "t-0/leader-epoch-checkpoint"}}) {
-      SCOPED_TRACE(absl::StrFormat("%d brokers without %s", brokers, lost.back()));
-      fs::remove_all(directory_);
-      Fill(brokers);
-      {
-        const auto engine = Open();
-        Must(engine->admin().DeleteRecords(t0_, 14));
-        Must(engine->admin().CreateTopic({.name = "with-a-dash-1", .partitions = 3}));
-        AppendEach(*engine, {"with-a-dash-1", 2}, {"x"});
-      }
-      for (BrokerId id = 1; id <= brokers; ++id) {
-        for (const std::string& name : lost)
-          fs::remove_all(absl::StrFormat("%s/broker-%d/%s", directory_, id, name));
-      }
-      ASSERT_FALSE(Engine::Open({.directory = directory_}).ok());
-      const RepairReport report = Repaired();
-      EXPECT_THAT(report.actions, Contains("recovered topic with-a-dash-1 with 3 partition(s)"));
-      EXPECT_THAT(report.remaining, IsEmpty());
-      ExpectSound(Without(0, 14));
-      const auto engine = Open();
-      EXPECT_EQ(Must(engine->admin().DescribeTopic("t")).replication_factor, brokers);
-      AppendEach(*engine, {"with-a-dash-1", 2}, {"y"});
-      EXPECT_THAT(ValuesIn(*engine, {"with-a-dash-1", 2}), ElementsAre("x", "y"));
-    }
-  }
-}
-
-TEST_F(Repairs, OneCopyOfTheMetadataKeepsOffsetsAndSettings) {
-  Fill(3);
-  Must(Open()->admin().ResetOffsets("g",
-                                    {.topic = "t", .to = OffsetReset::To::kOffset, .offset = 7}));
-  for (const char* lost : {"/broker-1/metadata", "/broker-3/metadata"})
-    fs::remove_all(directory_ + lost);
-  EXPECT_THAT(Repaired().remaining, IsEmpty());
-  ExpectSound(values_);
-  const auto engine = Open();
-  EXPECT_EQ(Must(engine->admin().DescribeGroup("g")).partitions.at(0).committed, 7);
-  EXPECT_EQ(Must(engine->admin().DescribeTopic("t")).settings.at("segment.bytes"), "1024");
-}
-
-TEST_F(Repairs, LeavesAloneWhatIsNotItsOwn) {
-  EXPECT_THAT(Repair({.directory = directory_}), FailsWith(Reason::kNotFound, "missing"));
-  fs::create_directories(directory_ + "/t-0");
-  EXPECT_THAT(Repair({.directory = directory_}), FailsWith(Reason::kForeignDirectory, "t-0"));
-  EXPECT_EQ(FilesIn(directory_).size(), 1);
-  fs::remove_all(directory_);
-  const auto engine = Open();
-  EXPECT_THAT(Repair({.directory = directory_}),
-              FailsWith(Reason::kDirectoryLocked, "this process"));
 }
 
 }  // namespace

@@ -1,0 +1,23 @@
+// What can be had from damaged bytes without another replica.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "log/log_contents.h"
+
+namespace inlog::internal {
+
+// The bytes that stand where lost offsets should be.
+struct Stretch {
+  std::shared_ptr<Segment> segment;
+  uint32_t from = 0;
+  uint32_t to = 0;
+};
+
+absl::StatusOr<Stretch> FindStretch(const LogContents& log, OffsetRange lost);
+
+// The batch, if all that was damaged is what its checksum leaves out. Otherwise empty.
+absl::StatusOr<std::string> Restamp(const LogContents& log, OffsetRange lost);
+
+}  // namespace inlog::internal
