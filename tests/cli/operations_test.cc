@@ -43,6 +43,9 @@ TEST_F(CliOperations, DamageIsFoundShownAndGivenUp) {
   const std::string log = directory_ + "/broker-1/t-0/00000000000000000000.log";
   EXPECT_THAT(RunInlog({"dump", "--files", log, "--print-data-log"}),
               AllOf(Succeeds(), Says("payload: c\n")));
+  const std::string index = log.substr(0, log.size() - 3) + "index";
+  EXPECT_THAT(RunInlog({"dump", index, log, "--deep-iteration"}),
+              AllOf(Succeeds(), Says("Dumping " + index), Says("| offset: 2")));
   FlipByte(log, 69 + 30);
   EXPECT_THAT(RunInlog({"dump", log}), AllOf(Exits(1, "byte 69 of"), Says("isvalid: false")));
   EXPECT_THAT(RunInlog({"dump"}), Exits(2, "--files"));
@@ -53,9 +56,29 @@ TEST_F(CliOperations, DamageIsFoundShownAndGivenUp) {
   EXPECT_THAT(Inlog("repair --give-up"), Prints("Gave up offsets 1 to 1 of t-0\nAll is sound.\n"));
 
   std::filesystem::remove_all(directory_ + "/broker-1/metadata");
-  EXPECT_THAT(Inlog("verify"), Exits(1, "inlog repair"));
+  for (const char* command : {"verify", "topics --list", "produce --topic t"})
+    EXPECT_THAT(Inlog(command), Exits(1, "inlog repair"));
   EXPECT_THAT(Inlog("repair"), AllOf(Succeeds(), Says("recovered topic t")));
   EXPECT_THAT(ConsumeAll(), Prints("a\nc\n"));
+}
+
+TEST_F(CliOperations, LongWorkEndsByTheSignalThatStopsIt) {
+  CreateTopic();
+  ASSERT_THAT(Produce("a\n"), Succeeds());
+  // A command waits for an owner that has yet to publish, and by then it catches signals.
+  auto owner = Must(Engine::Open({.directory = directory_}));
+  std::filesystem::remove(directory_ + "/inlog.live");
+  for (const std::string& command : Arguments{"verify", "backup --to " + temp_ / "copy"}) {
+    Process process(Command(command), Process::kClosed, Process::kClosed);
+    const std::string status = absl::StrFormat("/proc/%d/task", process.pid());
+    ASSERT_TRUE(Eventually([&] { return std::filesystem::hard_link_count(status) > 3; }));
+    process.Signal(SIGTERM);
+    owner.reset();
+    EXPECT_THAT(process.Wait(), Exits(128 + SIGTERM, "interrupted"));
+    owner = Must(Engine::Open({.directory = directory_}));
+    std::filesystem::remove(directory_ + "/inlog.live");
+  }
+  EXPECT_FALSE(std::filesystem::exists(temp_ / "copy"));
 }
 
 }  // namespace

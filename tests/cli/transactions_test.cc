@@ -56,6 +56,12 @@ TEST_F(CliTransactions, AKilledLoadLeavesNothingAndHoldsUpNobody) {
   EXPECT_THAT(Inlog("transactions --list --format json"), Prints("[]\n"));
 }
 
+TEST_F(CliTransactions, AbortingAKilledLoadSucceedsOnce) {
+  StopALoad(SIGKILL);
+  EXPECT_THAT(Inlog("transactions --abort --transactional-id load"), Succeeds());
+  EXPECT_THAT(Inlog("transactions --abort --transactional-id load"), Exits(1, "no open"));
+}
+
 TEST_F(CliTransactions, AnOpenOneHoldsUpReadersUntilItEnds) {
   const Outcome ran = Inlog("shell", R"(transactions --begin --transactional-id a
 ! transactions --begin --transactional-id a

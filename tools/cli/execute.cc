@@ -4,6 +4,7 @@
 
 #include "cli/console.h"
 #include "cli/interrupt.h"
+#include "inlog/status.h"
 
 namespace inlog::cli {
 
@@ -19,7 +20,9 @@ ExitCode Execute(const Program& program, std::vector<std::string> arguments, Ses
   session.warnings().Flush(ran);
   if (!ran.ok()) PrintError(ran);
   if (!closed.ok()) PrintError(closed);
-  return ran.ok() && closed.ok() ? kSuccess : kFailure;
+  // Long work that a signal has stopped did not fail, and the exit code is the signal's.
+  const bool stopped = Interrupted() && ReasonOf(ran) == Reason::kClosed;
+  return (ran.ok() || stopped) && closed.ok() ? kSuccess : kFailure;
 }
 
 ExitCode Main(const Program& program, std::vector<std::string> arguments) {

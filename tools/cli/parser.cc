@@ -57,7 +57,8 @@ CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::vector<std::string>* 
     *target = values;
     return true;
   };
-  return app.add_option(flag.name, store, flag.help)->take_all();
+  CLI::Option* const option = app.add_option(flag.name, store, flag.help)->take_all();
+  return option->allow_extra_args(option->get_positional());
 }
 
 CLI::App* AddCommand(CLI::App& app, const Usage& usage, const std::string& directory) {

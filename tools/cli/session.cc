@@ -4,8 +4,23 @@
 #include <utility>
 
 #include "cli/errors.h"
+#include "inlog/status.h"
 
 namespace inlog::cli {
+namespace {
+
+absl::Status WithAdvice(const absl::Status& unopened, const std::string& directory) {
+  const Reason reason = ReasonOf(unopened);
+  std::error_code ignored;
+  const bool lost =
+      reason == Reason::kNotFound && std::filesystem::exists(directory + "/inlog.format", ignored);
+  if (!lost && reason != Reason::kCorruption && reason != Reason::kNoMajority) return unopened;
+  return {unopened.code(), std::string(unopened.message()) +
+                               "\nIf a disk is missing, bring it back. Otherwise 'inlog repair' "
+                               "can recover the metadata."};
+}
+
+}  // namespace
 
 absl::StatusOr<Engine*> Session::Open(const std::string& directory, IfMissing if_missing) {
   if (Holds(directory)) return shell_->opened_.get();
@@ -29,7 +44,9 @@ absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
   options.on_event = [warnings = warnings_](const Event& event) { warnings->Add(event); };
   // Closing waits until all is synced, so the disk had better work while the command does.
   options.sync_interval = absl::Milliseconds(20);
-  INLOG_ASSIGN_OR_RETURN(opened_, Engine::Open(std::move(options)));
+  absl::StatusOr<std::unique_ptr<Engine>> engine = Engine::Open(options);
+  if (!engine.ok()) return WithAdvice(engine.status(), options.directory);
+  opened_ = *std::move(engine);
   return opened_.get();
 }
 

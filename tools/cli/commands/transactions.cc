@@ -1,6 +1,10 @@
+#include <algorithm>
+
 #include "cli/cluster_view.h"
 #include "cli/command.h"
+#include "cli/console.h"
 #include "cli/table.h"
+#include "inlog/status.h"
 
 namespace inlog::cli {
 namespace {
@@ -60,11 +64,21 @@ class TransactionsCommand final : public Command {
     INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
     if (begin_) return Begin(*engine, session);
     const std::unique_ptr<Producer> producer = session.TakeTransaction(*directory_, *id_);
-    if (abort_) return engine->admin().AbortTransaction(*id_);
+    if (abort_) return Abort(*engine, session);
     return producer ? producer->CommitTransaction() : Invalid("%s has not begun", *id_);
   }
 
  private:
+  absl::Status Abort(Engine& engine, const Session& session) const {
+    const absl::Status aborted = engine.admin().AbortTransaction(*id_);
+    // Its id died with its process.
+    const bool by_opening = ReasonOf(aborted) == Reason::kUnknownTransaction &&
+                            !session.Holds(*directory_) &&
+                            std::ranges::count(engine.RecentEvents(),
+                                               Event::Kind::kTransactionAborted, &Event::kind) > 0;
+    return by_opening ? Print("Aborted all that a dead process left open.\n") : aborted;
+  }
+
   absl::Status Begin(Engine& engine, Session& session) const {
     if (std::unique_ptr<Producer> open = session.TakeTransaction(*directory_, *id_)) {
       session.KeepTransaction(*id_, std::move(open));

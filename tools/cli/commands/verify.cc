@@ -1,10 +1,8 @@
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/str_format.h"
 #include "cli/long_work.h"
 #include "cli/text.h"
-#include "inlog/status.h"
 
 namespace inlog::cli {
 namespace {
@@ -37,16 +35,8 @@ class VerifyCommand final : public Command {
   absl::Status Prepare() override { return absl::OkStatus(); }
 
   absl::Status Run(Session& session) override {
-    const absl::StatusOr<Engine*> engine = session.OpenForReading(*directory_);
-    const Reason reason = ReasonOf(engine.status());
-    if (reason == Reason::kCorruption || reason == Reason::kNoMajority ||
-        (reason == Reason::kNotFound && std::filesystem::exists(*directory_ + "/inlog.format"))) {
-      return absl::DataLossError(
-          absl::StrFormat("the metadata cannot be read, and 'inlog repair' can recover it: %s",
-                          engine.status().message()));
-    }
-    INLOG_RETURN_IF_ERROR(engine.status());
-    INLOG_ASSIGN_OR_RETURN(const VerifyReport report, Verify(**engine));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    INLOG_ASSIGN_OR_RETURN(const VerifyReport report, Verify(*engine));
 
     Outcomes outcomes;
     for (const Finding& finding : report.findings) outcomes.Add(finding);
