@@ -1,5 +1,6 @@
 #include "fixtures.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -32,6 +33,11 @@ double Quantile(std::vector<double> values, double fraction) {
   const auto below = static_cast<size_t>(place);
   return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
                    place - static_cast<double>(below));
+}
+
+double HeapKib() {
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<double>(heap.uordblks + heap.hblkhd) / 1024;
 }
 
 double AnonymousBytes() {

@@ -74,6 +74,8 @@ class Payloads {
 // each.
 void WarmMemory(size_t bytes);
 
+// What this process has allocated and not freed.
+double HeapKib();
 // This process's resident memory, without mapped files, which are the page cache's.
 double AnonymousBytes();
 // The blocks of all that is below `directory`.

@@ -1,5 +1,4 @@
 // What a longer log and more partitions cost.
-#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,11 +12,6 @@
 
 namespace inlog::bench {
 namespace {
-
-double HeapKib() {
-  const struct mallinfo2 heap = mallinfo2();
-  return static_cast<double>(heap.uordblks + heap.hblkhd) / 1024;
-}
 
 double ThreadCount() {
   return static_cast<double>(

@@ -13,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kSpeed = "MB/s";
+constexpr const char* kPeak = "peak heap, KiB";
 constexpr const char* kShare = "of the rate unread";
 // Enough that opening the engine, which takes as long as reading 150 MB, is a small part.
 constexpr size_t kLogBytes = size_t{1536} << 20;
@@ -22,7 +23,7 @@ constexpr Workload kBatched{.records = kRecordsPerBatch};
 // A closed directory with about that much in kTopic.
 class Filled {
  public:
-  Filled(const Workload& workload, size_t bytes) {
+  Filled(const Workload& workload, size_t bytes) : bytes_(bytes) {
     RecordSource source(workload);
     for (size_t done = 0; done < bytes; done += workload.StoredBytes())
       Must(bed_.producer().AppendBatch(source.Next()));
@@ -32,26 +33,30 @@ class Filled {
   std::unique_ptr<Engine> OpenReadOnly() const {
     return Must(Engine::Open({.directory = bed_.directory(), .read_only = true}));
   }
+  size_t bytes() const { return bytes_; }
   std::string log() const { return bed_.directory() + "/broker-1/" + kTopic + "-0"; }
 
  private:
+  const size_t bytes_;
   Bed bed_{Durability::kProcessCrash};
 };
 
-// `work` gets the directory and a place for its output.
-Contender Timed(const char* name, const Workload& workload,
-                const std::function<void(const Filled&, const std::string&)>& work) {
+// Gets the directory and a place for its output.
+using Job = void (*)(const Filled&, const std::string&, const ProgressCallback&);
+
+Contender Timed(const char* name, const Workload& workload, Job work) {
   return {name, 1, [=](benchmark::State& state) {
             const Filled filled(workload, kLogBytes);
             const Scratch output;
             WarmMemory(kLogBytes);
-            for (auto _ : state) work(filled, output.path());
+            for (auto _ : state) work(filled, output.path(), nullptr);
             state.counters[kSpeed] = {static_cast<double>(kLogBytes) / 1e6,
                                       benchmark::Counter::kIsIterationInvariantRate};
           }};
 }
 
-void ReadFiles(const Filled& filled, const std::string& /*output*/) {
+void ReadFiles(const Filled& filled, const std::string& /*output*/,
+               const ProgressCallback& /*on_progress*/) {
   std::vector<char> buffer(size_t{128} << 10);
   for (const fs::directory_entry& entry : fs::directory_iterator(filled.log())) {
     const int file = open(entry.path().c_str(), O_RDONLY);
@@ -62,7 +67,8 @@ void ReadFiles(const Filled& filled, const std::string& /*output*/) {
 }
 
 // As durable as a backup is.
-void CopyFiles(const Filled& filled, const std::string& output) {
+void CopyFiles(const Filled& filled, const std::string& output,
+               const ProgressCallback& /*on_progress*/) {
   fs::copy(filled.log(), output);
   for (const fs::directory_entry& entry : fs::directory_iterator(output)) {
     const int file = open(entry.path().c_str(), O_RDONLY);
@@ -71,23 +77,25 @@ void CopyFiles(const Filled& filled, const std::string& output) {
   }
 }
 
-void Verify(const Filled& filled, const std::string& /*output*/) {
-  const VerifyReport report = Must(filled.OpenReadOnly()->Verify());
-  Require(report.findings.empty() && report.bytes >= kLogBytes, "a sound log");
+void Verify(const Filled& filled, const std::string& /*output*/,
+            const ProgressCallback& on_progress) {
+  const VerifyReport report = Must(filled.OpenReadOnly()->Verify({.on_progress = on_progress}));
+  Require(report.findings.empty() && report.bytes >= filled.bytes(), "a sound log");
 }
 
-void Backup(const Filled& filled, const std::string& output) {
-  Must(filled.OpenReadOnly()->Backup(output));
+void Backup(const Filled& filled, const std::string& output, const ProgressCallback& on_progress) {
+  Must(filled.OpenReadOnly()->Backup(output, on_progress));
 }
 
-void Import(const Filled& filled, const std::string& output) {
+void Import(const Filled& filled, const std::string& output, const ProgressCallback& on_progress) {
   const TopicPartition partition{kTopic, 0};
-  const TransferReport report =
-      Must(ImportPartition({.directory = output, .partition = partition, .source = filled.log()}));
-  Require(report.bytes >= kLogBytes, "the whole log");
+  const TransferReport report = Must(ImportPartition({.directory = output,
+                                                      .partition = partition,
+                                                      .source = filled.log(),
+                                                      .on_progress = on_progress}));
+  Require(report.bytes >= filled.bytes(), "the whole log");
 }
 
-using Job = void (*)(const Filled&, const std::string&);
 Row Against(const std::string& name, const std::string& title, const Workload& workload, Job work,
             Job floor) {
   return {
@@ -103,6 +111,67 @@ const Registration backup_batched(Against("backup/batch", "Back up", kBatched, B
 const Registration backup_singly(Against("backup/single", "Back up", kSingly, Backup, CopyFiles));
 const Registration import_batched(Against("import/batch", "Import", kBatched, Import, CopyFiles));
 const Registration import_singly(Against("import/single", "Import", kSingly, Import, CopyFiles));
+
+// Here the work is making and syncing files. The floor syncs them all with one call.
+void CopyManyPartitions(benchmark::State& state, bool as_backup) {
+  constexpr int32_t kPartitions = 10'000;
+  Bed bed(Durability::kProcessCrash, kPartitions);
+  for (int32_t partition = 0; partition < kPartitions; ++partition)
+    Must(bed.producer().Append({.topic = kTopic, .partition = partition, .value = "v"}));
+  Must(bed.engine().Close());
+  const Scratch output;
+  for (auto _ : state) {
+    state.counters["s"] =
+        TimeMicroseconds([&] {
+          if (as_backup) {
+            return Must(Must(Engine::Open({.directory = bed.directory(), .read_only = true}))
+                            ->Backup(output.path()));
+          }
+          fs::copy(bed.directory(), output.path(), fs::copy_options::recursive);
+          sync();
+        }) /
+        1e6;
+  }
+}
+
+const Registration backup_partitions({
+    .name = "operations/backup/partitions",
+    .title = "Back up 10,000 partitions of one record",
+    .big = true,
+    .contenders = {{"inlog", 1, [](benchmark::State& state) { CopyManyPartitions(state, true); }},
+                   {"floor", 1, [](benchmark::State& state) { CopyManyPartitions(state, false); }}},
+    .comparisons = {{.figure = "s", .of = "floor", .to = "inlog", .goal = AtLeast(0.5)}},
+});
+
+// The heap is looked at whenever progress is told, which is every megabyte.
+Contender Weighed(const char* name, size_t bytes, Job work) {
+  return {name, 1, [=](benchmark::State& state) {
+            const Filled filled(kSingly, bytes);
+            const Scratch output;
+            const double before = HeapKib();
+            double peak = before;
+            for (auto _ : state) {
+              work(filled, output.path(), [&](uint64_t /*done*/, uint64_t /*total*/) {
+                peak = std::max(peak, HeapKib());
+                return true;
+              });
+            }
+            state.counters[kPeak] = peak - before;
+          }};
+}
+
+Row Memory(const std::string& name, const std::string& title, Job work) {
+  return {
+      .name = "operations/" + name + "/memory",
+      .title = title + " 5 GB, 100 B written singly",
+      .big = true,
+      .contenders = {Weighed("inlog", 5'000'000'000, work), Weighed("1 GB", 1'000'000'000, work)},
+      .comparisons = {{.figure = kPeak, .to = "1 GB", .must = AtMost(1.2)}}};
+}
+
+const Registration verify_memory(Memory("verify", "Verify", Verify));
+const Registration backup_memory(Memory("backup", "Back up", Backup));
+const Registration import_memory(Memory("import", "Import", Import));
 
 Contender Describe(const char* name, size_t bytes) {
   return {name, 1, [=](benchmark::State& state) {

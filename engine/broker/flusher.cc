@@ -4,26 +4,6 @@
 #include <span>
 
 namespace inlog::internal {
-namespace {
-
-// Calls `work` with each number below `count`, on this thread and on as many as start of `helpers`.
-void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
-              absl::FunctionRef<void(size_t)> work) {
-  std::atomic<size_t> next{0};
-  const auto take_turns = [&] {
-    for (size_t index = next++; index < count; index = next++) work(index);
-  };
-  std::vector<std::shared_ptr<Task>> tasks;
-  while (tasks.size() < helpers) {
-    absl::StatusOr<std::shared_ptr<Task>> task = scheduler.Spawn("inlog-flush", take_turns);
-    if (!task.ok()) break;
-    tasks.push_back(*std::move(task));
-  }
-  take_turns();
-  for (const std::shared_ptr<Task>& task : tasks) task->Join();
-}
-
-}  // namespace
 
 void StartSyncs(const Replicas& replicas) {
   if (replicas.size() < 2) return;

@@ -112,4 +112,20 @@ void Worker::Run() {
   current_worker = nullptr;
 }
 
+void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
+              absl::FunctionRef<void(size_t)> work) {
+  std::atomic<size_t> next{0};
+  const auto take_turns = [&] {
+    for (size_t index = next++; index < count; index = next++) work(index);
+  };
+  std::vector<std::shared_ptr<Task>> tasks;
+  while (tasks.size() < helpers) {
+    absl::StatusOr<std::shared_ptr<Task>> task = scheduler.Spawn("inlog-flush", take_turns);
+    if (!task.ok()) break;
+    tasks.push_back(*std::move(task));
+  }
+  take_turns();
+  for (const std::shared_ptr<Task>& task : tasks) task->Join();
+}
+
 }  // namespace inlog::internal

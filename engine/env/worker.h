@@ -58,4 +58,8 @@ class Worker {
   bool stopped_ = false;
 };
 
+// Calls `work` with each number below `count`, on this thread and on as many as start of `helpers`.
+void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
+              absl::FunctionRef<void(size_t)> work);
+
 }  // namespace inlog::internal

@@ -4,6 +4,7 @@
 #include "controller/cluster_state.h"
 #include "controller/election.h"
 #include "env/files.h"
+#include "env/worker.h"
 #include "metadata/directory_format.h"
 #include "upkeep/log_builder.h"
 #include "upkeep/partition_reader.h"
@@ -83,13 +84,22 @@ class BackupRun {
       INLOG_ASSIGN_OR_RETURN(marks.emplace_back(),
                              MarkFile::Open(disk_, JoinPath(DirectoryOf(id), kMarksFileName)));
     }
+    std::vector<std::pair<LogBuilder*, MarkFile*>> logs;
     for (auto& [key, copy] : copies_) {
-      for (size_t i = 0; i < copy.logs.size(); ++i) {
-        INLOG_RETURN_IF_ERROR(work_.env.scheduler->status());
-        INLOG_ASSIGN_OR_RETURN(const Mark mark, copy.logs[i].Finish());
-        INLOG_RETURN_IF_ERROR(marks[static_cast<size_t>(copy.homes[i] - 1)]->Put(key, mark));
-      }
+      for (size_t i = 0; i < copy.logs.size(); ++i)
+        logs.emplace_back(&copy.logs[i], marks[static_cast<size_t>(copy.homes[i] - 1)].get());
     }
+    // Each takes several syncs, so those of many overlap.
+    Scheduler& scheduler = *work_.env.scheduler;
+    std::vector<absl::Status> outcomes(logs.size());
+    ShareOut(scheduler, std::min<size_t>(logs.size() / 4, 15), logs.size(), [&](size_t index) {
+      const auto [log, file] = logs[index];
+      const absl::StatusOr<Mark> mark =
+          scheduler.status().ok() ? log->Finish() : scheduler.status();
+      outcomes[index] =
+          mark.ok() ? file->Put(log->contents().context().id(), *mark) : mark.status();
+    });
+    for (const absl::Status& outcome : outcomes) INLOG_RETURN_IF_ERROR(outcome);
     const std::vector<StoreWrite> rows = MetadataOf(picture);
     for (BrokerId id = 1; id <= std::ssize(marks); ++id) {
       MarkFile& file = *marks[static_cast<size_t>(id - 1)];
