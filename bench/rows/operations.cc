@@ -13,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kSpeed = "MB/s";
+constexpr const char* kPartitionRate = "partitions/s";
 constexpr const char* kPeak = "peak heap, KiB";
 constexpr const char* kShare = "of the rate unread";
 // Enough that opening the engine, which takes as long as reading 150 MB, is a small part.
@@ -67,14 +68,18 @@ void ReadFiles(const Filled& filled, const std::string& /*output*/,
 }
 
 // As durable as a backup is.
-void CopyFiles(const Filled& filled, const std::string& output,
-               const ProgressCallback& /*on_progress*/) {
-  fs::copy(filled.log(), output);
-  for (const fs::directory_entry& entry : fs::directory_iterator(output)) {
+void CopyAndSyncEach(const std::string& from, const std::string& to) {
+  fs::copy(from, to, fs::copy_options::recursive);
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(to)) {
     const int file = open(entry.path().c_str(), O_RDONLY);
     Require(fdatasync(file) == 0, "a file to sync");
     close(file);
   }
+}
+
+void CopyFiles(const Filled& filled, const std::string& output,
+               const ProgressCallback& /*on_progress*/) {
+  CopyAndSyncEach(filled.log(), output);
 }
 
 void Verify(const Filled& filled, const std::string& /*output*/,
@@ -112,35 +117,40 @@ const Registration backup_singly(Against("backup/single", "Back up", kSingly, Ba
 const Registration import_batched(Against("import/batch", "Import", kBatched, Import, CopyFiles));
 const Registration import_singly(Against("import/single", "Import", kSingly, Import, CopyFiles));
 
-// Here the work is making and syncing files. The floor syncs them all with one call.
-void CopyManyPartitions(benchmark::State& state, bool as_backup) {
-  constexpr int32_t kPartitions = 10'000;
-  Bed bed(Durability::kProcessCrash, kPartitions);
-  for (int32_t partition = 0; partition < kPartitions; ++partition)
-    Must(bed.producer().Append({.topic = kTopic, .partition = partition, .value = "v"}));
-  Must(bed.engine().Close());
-  const Scratch output;
-  for (auto _ : state) {
-    state.counters["s"] =
-        TimeMicroseconds([&] {
-          if (as_backup) {
-            return Must(Must(Engine::Open({.directory = bed.directory(), .read_only = true}))
-                            ->Backup(output.path()));
-          }
-          fs::copy(bed.directory(), output.path(), fs::copy_options::recursive);
-          sync();
-        }) /
-        1e6;
-  }
+// Here the work is making and syncing files.
+Contender ManyPartitions(const char* name, void (*copy)(const std::string&, const std::string&)) {
+  return {name, 1, [=](benchmark::State& state) {
+            constexpr int32_t kPartitions = 10'000;
+            Bed bed(Durability::kProcessCrash, kPartitions);
+            for (int32_t partition = 0; partition < kPartitions; ++partition)
+              Must(bed.producer().Append({.topic = kTopic, .partition = partition, .value = "v"}));
+            Must(bed.engine().Close());
+            const Scratch output;
+            for (auto _ : state) copy(bed.directory(), output.path());
+            state.counters[kPartitionRate] = {kPartitions,
+                                              benchmark::Counter::kIsIterationInvariantRate};
+          }};
+}
+
+void BackUpDirectory(const std::string& from, const std::string& to) {
+  Must(Must(Engine::Open({.directory = from, .read_only = true}))->Backup(to));
+}
+
+// Which would also wait for all that a service has yet to sync.
+void CopyAndSyncAll(const std::string& from, const std::string& to) {
+  fs::copy(from, to, fs::copy_options::recursive);
+  sync();
 }
 
 const Registration backup_partitions({
     .name = "operations/backup/partitions",
     .title = "Back up 10,000 partitions of one record",
     .big = true,
-    .contenders = {{"inlog", 1, [](benchmark::State& state) { CopyManyPartitions(state, true); }},
-                   {"floor", 1, [](benchmark::State& state) { CopyManyPartitions(state, false); }}},
-    .comparisons = {{.figure = "s", .of = "floor", .to = "inlog", .goal = AtLeast(0.5)}},
+    .contenders = {ManyPartitions("inlog", BackUpDirectory),
+                   ManyPartitions("floor", CopyAndSyncEach),
+                   ManyPartitions("one sync", CopyAndSyncAll)},
+    .comparisons = {{.figure = kPartitionRate, .to = "floor", .must = AtLeast(0.5)},
+                    {.figure = kPartitionRate, .to = "one sync"}},
 });
 
 // The heap is looked at whenever progress is told, which is every megabyte.
