@@ -166,6 +166,8 @@ absl::StatusOr<std::vector<SegmentInfo>> DescribeSegments(const LogContents& log
                     extent.size_bytes});
     if (!with_timestamps) continue;
     INLOG_ASSIGN_OR_RETURN(info.max_timestamp_ms, MaxTimestamp(log, segments[i]));
+    if (info.max_timestamp_ms < 0 && info.size_bytes > 0)
+      info.modified_ms = segments[i]->file().ModifiedMs().value_or(INT64_MAX);
   }
   return described;
 }

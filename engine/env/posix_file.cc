@@ -107,6 +107,12 @@ absl::StatusOr<uint64_t> PosixFile::Size() {
   return static_cast<uint64_t>(info.st_size);
 }
 
+std::optional<int64_t> PosixFile::ModifiedMs() {
+  struct stat info{};
+  if (!Call("stat", [&](int fd) { return fstat(fd, &info); }).ok()) return std::nullopt;
+  return absl::ToUnixMillis(absl::TimeFromTimespec(info.st_mtim));
+}
+
 absl::StatusOr<size_t> PosixFile::Read(uint64_t position, std::span<char> into) {
   INLOG_RETURN_IF_ERROR(WriteHeld());
   size_t done = 0;

@@ -91,6 +91,7 @@ class PosixFile final : public File {
   ~PosixFile() override { Close(); }
 
   absl::StatusOr<uint64_t> Size() override;
+  std::optional<int64_t> ModifiedMs() override;
   absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) override;
   absl::Status Write(uint64_t position, std::string_view bytes) override;
   absl::Status WriteOrHold(uint64_t position, std::string_view bytes,

@@ -9,12 +9,13 @@ Offset PlanRetention(std::span<const SegmentInfo> segments, const RetentionPolic
   Offset start = 0;
   for (const SegmentInfo& segment : segments) {
     left_bytes -= segment.size_bytes;
-    const bool expired = policy.ms >= 0 && now_ms - policy.ms > segment.max_timestamp_ms;
+    const bool undated = segment.max_timestamp_ms < 0;
+    const int64_t newest_ms = undated ? segment.modified_ms : segment.max_timestamp_ms;
+    const bool expired = policy.ms >= 0 && now_ms - policy.ms > newest_ms;
     const bool surplus = policy.bytes >= 0 && left_bytes >= policy.bytes;
-    if (segment.offsets.end > high_watermark) break;
-    // One without timestamps has no age of its own, and goes when a later one does.
-    if (segment.max_timestamp_ms < 0 && !surplus) continue;
-    if (!(expired || surplus)) break;
+    if (segment.offsets.end > high_watermark || !(expired || surplus || undated)) break;
+    // Compaction and copying make a file young again, so it also goes when a later one does.
+    if (!expired && !surplus) continue;
     start = segment.offsets.end;
   }
   return start;

@@ -12,6 +12,8 @@ struct SegmentInfo {
   OffsetRange offsets;
   int64_t size_bytes = 0;
   int64_t max_timestamp_ms = 0;
+  // When its file was last written. Only for one without timestamps.
+  int64_t modified_ms = INT64_MAX;
 };
 
 // Negative means no limit.

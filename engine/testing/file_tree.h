@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -58,6 +59,8 @@ struct Node {
   std::variant<FileImage, DirectoryImage> image;
   // Of a directory: the disk's generation in which it was locked, while the lock lives.
   std::weak_ptr<const uint64_t> lock;
+  // Of a file that a process has written to.
+  std::optional<int64_t> modified_ms{};
 };
 
 // The names along `path`, with "." and ".." resolved.

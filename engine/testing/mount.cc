@@ -42,6 +42,11 @@ class Mount::MemoryFile final : public File {
     return image().cached().size();
   }
 
+  std::optional<int64_t> ModifiedMs() override {
+    const auto lock = Enter();
+    return lock.ok() ? node_->modified_ms : std::nullopt;
+  }
+
   absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) override {
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
     INLOG_RETURN_IF_ERROR(mount_->Admit(DiskOp::kRead, "read", path_));
@@ -50,7 +55,9 @@ class Mount::MemoryFile final : public File {
   }
 
   absl::Status Write(uint64_t position, std::string_view bytes) override {
+    const int64_t now_ms = mount_->scheduler_->WallTimeMs();
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
+    node_->modified_ms = now_ms;
     return mount_->Write(image(), path_, position, bytes);
   }
 

@@ -56,7 +56,7 @@ TEST(RetentionOverTime, AQuietPartitionExpiresAndRemembersItsNextOffset) {
   EXPECT_GE(offsets().start, 5);
 }
 
-TEST_P(Retention, RecordsWithoutTimestampsGoOnlyWhenLaterOnesExpire) {
+TEST_P(Retention, RecordsWithoutTimestampsAreNotOldButGoWithLaterOnes) {
   CreateOn({1}, {{"segment.bytes", kTwoBatches}, {"retention.ms", "60000"}});
   const auto producer = NewProducer();
   const auto append_two = [&](int64_t timestamp_ms) {
@@ -71,6 +71,14 @@ TEST_P(Retention, RecordsWithoutTimestampsGoOnlyWhenLaterOnesExpire) {
   append_two(-1);
   append_two(runtime().WallTimeMs());
   EXPECT_EQ(First().offsets, (OffsetRange{4, 8}));
+}
+
+TEST_P(Retention, RecordsWithoutTimestampsAreAsOldAsTheirFile) {
+  CreateOn({1}, {{"retention.ms", "1"}});
+  Must(NewProducer()->Append({.topic = "t", .value = "v", .timestamp_ms = -1}));
+  const Instant deadline = runtime().Now() + absl::Seconds(30);
+  while (First().offsets.start == 0 && runtime().Now() < deadline) Must(engine().Clean("t"));
+  EXPECT_EQ(First().offsets, (OffsetRange{1, 1}));
 }
 
 TEST_P(Retention, Hazard34NeverPassesTheHighWatermark) {
