@@ -40,6 +40,7 @@ add_library(inlog STATIC
   log/key_map.cc
   log/log.cc
   log/log_contents.cc
+  log/log_directory.cc
   log/lookup.cc
   log/mark_file.cc
   log/recovery.cc
@@ -59,6 +60,7 @@ add_library(inlog STATIC
   metadata/topic_config.cc
   broker/broker.cc
   broker/cleaning.cc
+  broker/doom.cc
   broker/flusher.cc
   broker/follower.cc
   broker/healing.cc
@@ -130,6 +132,7 @@ add_library(inlog STATIC
   offline/kafka_segment.cc
   offline/metadata_recovery.cc
   offline/repair.cc
+  offline/rows_from_logs.cc
   listener/board.cc
   listener/dead_letters.cc
   listener/failure.cc

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker/doom.h"
 #include "env/files.h"
 #include "log/journal_file.h"
 #include "log/recovery.h"
@@ -187,7 +188,7 @@ absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::St
   INLOG_RETURN_IF_ERROR(flusher_->failure());
   // Or a replay could add to a later replica of the same partition.
   INLOG_RETURN_IF_ERROR(flusher_->journal().Empty());
-  for (const DoomedRow& row : doomed) {
+  for (const DoomedRow& row : ConfirmDoom(*env_.disk, directory_, doomed)) {
     const std::string name = TopicPartition{row.topic, row.partition}.ToString();
     INLOG_RETURN_IF_ERROR(RemoveTree(*env_.disk, JoinPath(directory_, name)));
     INLOG_RETURN_IF_ERROR(flusher_->marks().Erase({row.topic_id, row.partition}));

@@ -48,7 +48,7 @@ absl::Status ReplicaManager::CancelMove(const TopicPartition& name) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
   const PartitionRow state = partition->state();
-  return state.moving_to.empty() ? absl::OkStatus() : Move({partition}, {state.replicas});
+  return state.moving_to.empty() ? absl::OkStatus() : Move({partition}, {state.moving_from});
 }
 
 absl::Status ReplicaManager::CheckRoom(int64_t bytes) {
@@ -77,6 +77,7 @@ absl::Status ReplicaManager::Move(const Partitions& partitions,
     INLOG_RETURN_IF_ERROR(cluster_.CheckVacant(partitions[i]->name(), added));
     if (!partitions[i]->config().drops_oldest)
       kept_bytes += partitions[i]->Footprint() * std::ssize(added);
+    if (state.moving_to.empty()) state.moving_from = state.replicas;
     // An unfinished move's replicas that are relied on stay until this one is complete.
     for (const BrokerId broker : state.moving_to) {
       const bool relied_on = Contains(state.in_sync, broker) || Contains(state.eligible, broker);

@@ -171,6 +171,7 @@ absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
   std::erase_if(doomed, [&](const DoomedRow& replica) {
     return cluster_.brokers.Find(replica.broker) == nullptr;
   });
+  for (DoomedRow& replica : doomed) replica.unborn = true;
   std::vector<StoreWrite> writes;
   AddEach(writes, doomed, PutRow<DoomedRow>);
   INLOG_RETURN_IF_ERROR(WithMayBeWritten(store.Write(writes), false));

@@ -90,6 +90,12 @@ absl::StatusOr<std::unique_ptr<MarkFile>> MarkFile::Open(Disk& disk, const std::
   return marks;
 }
 
+std::unique_ptr<const MarkFile> MarkFile::Read(Disk& disk, const std::string& path) {
+  std::unique_ptr<MarkFile> marks(new MarkFile(nullptr));
+  marks->Load(ReadWholeFile(disk, path).value_or(""));
+  return marks;
+}
+
 MarkFile::MetadataVersion MarkFile::ReadMetadataVersion(Disk& disk, const std::string& path) {
   std::string slot(kSlotBytes, '\0');
   const absl::StatusOr<std::unique_ptr<File>> file = disk.Open(path, OpenMode::kExisting);

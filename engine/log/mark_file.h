@@ -31,6 +31,8 @@ class MarkFile {
   static absl::Status Create(Disk& disk, const std::string& path);
   // The marks that it finds are durable on return.
   static absl::StatusOr<std::unique_ptr<MarkFile>> Open(Disk& disk, const std::string& path);
+  // Only to be looked at. One that cannot be read has lost its marks.
+  static std::unique_ptr<const MarkFile> Read(Disk& disk, const std::string& path);
   // Zeros unless the file can be read and says that its broker stopped cleanly.
   static MetadataVersion ReadMetadataVersion(Disk& disk, const std::string& path);
 

@@ -47,12 +47,14 @@ struct TopicRow {
 struct DoomedRow {
   static constexpr char kTag = 'D';
   auto Key() { return std::tie(broker, topic_id, partition); }
-  auto Value() { return std::tie(topic); }
+  auto Value() { return std::tie(topic, unborn); }
 
   BrokerId broker = 0;
   TopicId topic_id{};
   int32_t partition = 0;
   std::string topic{};
+  // It is still being created, so nothing can have been written to it.
+  bool unborn = false;
 };
 
 using BrokerIds = std::vector<BrokerId>;
@@ -66,7 +68,8 @@ struct PartitionRow {
   static constexpr char kTag = 'P';
   auto Key() { return std::tie(topic_id, partition); }
   auto Value() {
-    return std::tie(leader_epoch, leader, replicas, moving_to, in_sync, eligible, start_offset);
+    return std::tie(leader_epoch, leader, replicas, moving_to, in_sync, eligible, start_offset,
+                    moving_from);
   }
 
   // `replicas`, and then those that only `moving_to` has.
@@ -92,6 +95,8 @@ struct PartitionRow {
   BrokerIds eligible{};
   // Records below it are deleted, whether or not a replica still has their segment.
   Offset start_offset = 0;
+  // What `replicas` were when the last move began. They grow when one move replaces another.
+  BrokerIds moving_from{};
 
   friend bool operator==(const PartitionRow&, const PartitionRow&) = default;
 };

@@ -1,37 +1,17 @@
 #include "offline/metadata_recovery.h"
 
-#include <ranges>
+#include <set>
 
 #include "broker/broker.h"
 #include "controller/broker_set.h"
 #include "controller/topic_manager.h"
 #include "env/files.h"
-#include "log/file_names.h"
 #include "metadata/directory_format.h"
-#include "offline/kafka_segment.h"
-#include "upkeep/unknown_logs.h"
+#include "offline/rows_from_logs.h"
 #include "view/picture.h"
 
 namespace inlog::internal {
 namespace {
-
-// One replica's directory.
-struct FoundLog {
-  BrokerId broker = 0;
-  std::optional<TopicId> topic_id;
-  Offset start = 0;
-  LeaderEpoch last_epoch = 0;
-  int64_t max_timestamp_ms = kNoTimestamp;
-};
-using FoundTopic = std::map<int32_t, std::vector<FoundLog>>;
-
-// One that has lost its identity may be any topic's.
-bool MayBeOf(const FoundLog& log, const TopicId& id) { return log.topic_id.value_or(id) == id; }
-
-bool HasLogOf(const FoundTopic& topic, const TopicId& id) {
-  return std::ranges::any_of(topic | std::views::values | std::views::join,
-                             [&](const FoundLog& log) { return MayBeOf(log, id); });
-}
 
 class MetadataRecovery {
  public:
@@ -78,10 +58,9 @@ class MetadataRecovery {
   bool Exists(const std::string& path) const { return disk_.Open(path, OpenMode::kExisting).ok(); }
   // By what is left when its identity is lost.
   bool LooksLikeBroker(BrokerId id) const {
-    return Exists(JoinPath(HomeOf(id), kMarksFileName)) ||
-           !ListUnknownLogs(disk_, HomeOf(id), id, {})
-                .value_or(std::vector<LogDirectory>())
-                .empty();
+    if (Exists(JoinPath(HomeOf(id), kMarksFileName))) return true;
+    const absl::StatusOr<std::vector<LogDirectory>> logs = ListLogs(disk_, {{id, HomeOf(id)}}, {});
+    return logs.ok() && !logs->empty();
   }
 
   // Returns whether it was stored. Otherwise it has the brokers that can be found, if any.
@@ -121,7 +100,9 @@ class MetadataRecovery {
       Claim claim = ClaimBrokerDirectory(disk_, home, layout_.cluster, id, std::nullopt);
       if (ReasonOf(claim.status()) == Reason::kDirectoryLocked) return claim.status();
       absence_.Update(claim.status());
-      if (claim.ok()) present_[id] = *std::move(claim);
+      if (!claim.ok()) continue;
+      present_[id] = home;
+      locks_.push_back(*std::move(claim));
     }
     return absl::OkStatus();
   }
@@ -138,9 +119,9 @@ class MetadataRecovery {
 
   absl::StatusOr<Survey> SurveyStores() const {
     Survey survey;
-    for (const auto& [id, lock] : present_) {
-      survey.seen = std::max(survey.seen, Broker::LastSeen(disk_, HomeOf(id)));
-      const auto store = disk_.OpenStoreToRead(JoinPath(HomeOf(id), kMetadataDirectoryName));
+    for (const auto& [id, home] : present_) {
+      survey.seen = std::max(survey.seen, Broker::LastSeen(disk_, home));
+      const auto store = disk_.OpenStoreToRead(JoinPath(home, kMetadataDirectoryName));
       absl::StatusOr<StoreRows> its = store.ok() ? ReadAllRows(**store) : store.status();
       if (IsShortage(its.status()) || ReasonOf(its.status()) == Reason::kReadOnly)
         return its.status();
@@ -157,8 +138,8 @@ class MetadataRecovery {
     return survey;
   }
 
-  // Why it must be made again. Empty if it need not.
-  absl::StatusOr<std::string> FindLoss(const Survey& survey) const {
+  // Empty if the metadata is as the last engine left it, as far as can be told.
+  std::string FindLoss(const Survey& survey) const {
     if (survey.rows.empty()) {
       return "no copy of the metadata could be read, so it was made again from the logs: committed "
              "offsets and topic settings are lost";
@@ -171,38 +152,67 @@ class MetadataRecovery {
       return "the metadata had lost its last changes, so it was filled in from the logs: the last "
              "committed offsets and topic settings may be lost";
     }
-    for (const auto& [id, lock] : present_) {
-      INLOG_ASSIGN_OR_RETURN(const std::vector<LogDirectory> unknown,
-                             ListUnknownLogs(disk_, HomeOf(id), id, survey.rows));
-      if (unknown.empty() || !absence_.ok()) continue;
-      return absl::StrFormat("the metadata did not know %s, so it was filled in from the logs",
-                             unknown.front().name.ToString());
-    }
     return "";
+  }
+
+  // For metadata that is otherwise sound.
+  absl::StatusOr<std::vector<LogDirectory>> ForgottenLogs(const StoreRows& rows) const {
+    INLOG_ASSIGN_OR_RETURN(const auto unknown, ListUnknownLogs(disk_, present_, rows));
+    std::vector<LogDirectory> logs;
+    for (const UnknownLog& log : unknown) {
+      const bool wanted = options_.topic.empty() || options_.topic == log.name.topic;
+      if (wanted && log.origin == UnknownLog::Origin::kForgotten) logs.push_back(log);
+    }
+    return logs;
+  }
+
+  // For metadata that may be out of date.
+  absl::StatusOr<std::vector<LogDirectory>> AllLogs(StoreRows& rows) const {
+    // A replica that was moved away may have been moved back since.
+    for (const DoomedRow& row : AllRows<DoomedRow>(rows)) {
+      if (FindRow(rows, TopicRow{row.topic}).value_or(TopicRow()).id == row.topic_id)
+        rows.erase(EraseRow(row).key);
+    }
+    // A stray directory must not add partitions to a topic, which would send its keys elsewhere.
+    std::set<std::string> strays;
+    INLOG_ASSIGN_OR_RETURN(const auto unknown, ListUnknownLogs(disk_, present_, rows));
+    for (const UnknownLog& log : unknown) {
+      if (log.origin == UnknownLog::Origin::kStranger && FindRow(rows, TopicRow{log.name.topic}))
+        strays.insert(log.path);
+    }
+    INLOG_ASSIGN_OR_RETURN(std::vector<LogDirectory> logs, ListLogs(disk_, present_, rows));
+    std::erase_if(logs, [&](const LogDirectory& log) { return strays.contains(log.path); });
+    return logs;
   }
 
   absl::Status RecoverStores() {
     if (present_.empty()) return absl::OkStatus();
     INLOG_ASSIGN_OR_RETURN(Survey survey, SurveyStores());
-    INLOG_ASSIGN_OR_RETURN(const std::string loss, FindLoss(survey));
-    if (loss.empty()) return absl::OkStatus();
+    const std::string loss = FindLoss(survey);
+    StoreRows& rows = survey.rows;
     // The broker that is away may have all that the others lack.
+    if (!absence_.ok() && loss.empty()) return absl::OkStatus();
     if (!absence_.ok() && !options_.without_majority) {
       return Error(Reason::kNoMajority,
                    "too few sound copies of the metadata are at hand; bring the brokers back, or "
                    "repair --without-majority if they are gone for good: %s",
                    absence_.message());
     }
-    StoreRows& rows = survey.rows;
-    if (!absence_.ok() && !rows.empty()) return absl::OkStatus();
-    actions_.push_back(loss);
-    INLOG_RETURN_IF_ERROR(AddWhatTheLogsSay(rows));
+    if (!absence_.ok() && !rows.empty()) {
+      actions_.emplace_back("went on with a copy of the metadata that may lack the last changes");
+      return absl::OkStatus();
+    }
+    INLOG_ASSIGN_OR_RETURN(const auto logs, loss.empty() ? ForgottenLogs(rows) : AllLogs(rows));
+    if (loss.empty() && logs.empty()) return absl::OkStatus();
+    if (!loss.empty()) actions_.push_back(loss);
+    INLOG_RETURN_IF_ERROR(AddLogsToRows(env_, present_, logs, rows, actions_));
     const int64_t lineage =
         std::max({survey.version.lineage, survey.seen.lineage, layout_.lineage});
     ApplyWrites({{PutRow(VersionRow{.lineage = lineage + 1})}}, rows);
-    for (const auto& [id, lock] : present_) {
-      if (id != survey.holder) INLOG_RETURN_IF_ERROR(SetAside(id, kMetadataDirectoryName));
-      INLOG_RETURN_IF_ERROR(Rewrite(id, rows, id == survey.holder));
+    for (const auto& [id, home] : present_) {
+      const bool in_place = id == survey.holder;
+      if (!in_place) INLOG_RETURN_IF_ERROR(SetAside(env_, home, kMetadataDirectoryName, actions_));
+      INLOG_RETURN_IF_ERROR(Rewrite(id, rows, in_place));
     }
     return absl::OkStatus();
   }
@@ -216,146 +226,14 @@ class MetadataRecovery {
     return store->Write(Difference(before, rows));
   }
 
-  absl::Status SetAside(BrokerId id, std::string_view name) {
-    const std::string path = JoinPath(HomeOf(id), name);
-    if (!disk_.List(path).ok() && !Exists(path)) return absl::OkStatus();
-    const std::string found = JoinPath(HomeOf(id), "lost+found");
-    const std::string aside =
-        absl::StrFormat("%s/%s-%d", found, name, env_.scheduler->WallTimeMs());
-    INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk_, found));
-    INLOG_RETURN_IF_ERROR(disk_.Rename(path, aside));
-    actions_.push_back(absl::StrFormat("moved %s to %s", path, aside));
-    INLOG_RETURN_IF_ERROR(disk_.SyncDirectory(found));
-    return disk_.SyncDirectory(HomeOf(id));
-  }
-
-  // Nothing if it has no segment.
-  absl::StatusOr<std::optional<FoundLog>> Examine(BrokerId id, const LogDirectory& found,
-                                                  const MarkFile& marks, bool& marks_fall_short) {
-    const std::string directory = JoinPath(HomeOf(id), found.name.ToString());
-    INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> bases, ListSegments(disk_, directory));
-    if (bases.empty()) return std::nullopt;
-    FoundLog log{id, found.topic_id};
-    const std::optional<Mark> mark =
-        marks.Find({log.topic_id.value_or(TopicId()), found.name.partition});
-    log.start = mark ? mark->start_offset : bases.front();
-    log.last_epoch = std::max(0, mark ? mark->last_epoch : 0);
-    for (const Offset base : bases) {
-      if (mark && base < mark->segment_base) continue;
-      INLOG_ASSIGN_OR_RETURN(KafkaSegment segment,
-                             KafkaSegment::Open(disk_, SegmentPath(directory, base, kLogSuffix)));
-      marks_fall_short |= !mark && (base > 0 || segment.size() > 0);
-      while (const std::optional<BatchView> batch = segment.Next().value_or(std::nullopt)) {
-        log.max_timestamp_ms = std::max(log.max_timestamp_ms, batch->max_timestamp_ms());
-        if (batch->leader_epoch() < INT32_MAX / 2)
-          log.last_epoch = std::max(log.last_epoch, batch->leader_epoch());
-      }
-    }
-    return log;
-  }
-
-  absl::StatusOr<std::map<std::string, FoundTopic>> FindLogs(const StoreRows& rows) {
-    std::map<std::string, FoundTopic> topics;
-    for (const auto& [id, lock] : present_) {
-      INLOG_ASSIGN_OR_RETURN(const auto marks,
-                             MarkFile::Open(disk_, JoinPath(HomeOf(id), kMarksFileName)));
-      INLOG_ASSIGN_OR_RETURN(const auto directories, ListLogs(disk_, HomeOf(id), id, rows));
-      bool marks_fall_short = false;
-      for (const LogDirectory& found : directories) {
-        INLOG_ASSIGN_OR_RETURN(const std::optional<FoundLog> log,
-                               Examine(id, found, *marks, marks_fall_short));
-        if (log) topics[found.name.topic][found.name.partition].push_back(*log);
-      }
-      // Unless the marks count as lost, recovery would take a log without one for a torn write.
-      if (marks_fall_short && !marks->lost_marks())
-        INLOG_RETURN_IF_ERROR(SetAside(id, kMarksFileName));
-    }
-    return topics;
-  }
-
-  absl::Status AddWhatTheLogsSay(StoreRows& rows) {
-    std::vector<StoreWrite> writes;
-    INLOG_ASSIGN_OR_RETURN(auto topics, FindLogs(rows));
-    for (auto& [name, partitions] : topics) {
-      std::optional<TopicRow> known = FindRow(rows, TopicRow{name});
-      // It was deleted and made again since.
-      if (known && !HasLogOf(partitions, known->id)) {
-        for (int32_t number = 0; number < known->partitions; ++number)
-          writes.push_back(EraseRow(PartitionRow{known->id, number}));
-        known.reset();
-      }
-      TopicRow topic = known.value_or(TopicRow{name, IdOf(partitions)});
-      INLOG_RETURN_IF_ERROR(SetAsideNamesakes(topic, partitions));
-      topic.partitions = std::max(topic.partitions, partitions.rbegin()->first + 1);
-      writes.push_back(PutRow(topic));
-      if (!known)
-        actions_.push_back(
-            absl::StrFormat("recovered topic %s with %d partition(s)", name, topic.partitions));
-      for (int32_t number = 0; number < topic.partitions; ++number) {
-        const PartitionRow key{topic.id, number};
-        const auto logs = partitions.find(number);
-        if (logs != partitions.end()) {
-          writes.push_back(PutRow(StateOf(FindRow(rows, key).value_or(key), logs->second)));
-        } else if (!FindRow(rows, key)) {
-          writes.push_back(
-              PutRow(StateOf(key, {{.broker = present_.begin()->first, .topic_id = {}}})));
-          actions_.push_back(
-              absl::StrFormat("no log of %s-%d was found, so it starts again empty", name, number));
-        }
-      }
-    }
-    ApplyWrites(writes, rows);
-    return absl::OkStatus();
-  }
-
-  // The logs of another topic with its name, which was deleted while their broker was stopped.
-  absl::Status SetAsideNamesakes(const TopicRow& topic, FoundTopic& partitions) {
-    const auto is_namesake = [&](const FoundLog& log) { return !MayBeOf(log, topic.id); };
-    for (auto& [number, logs] : partitions) {
-      for (const FoundLog& log : logs) {
-        if (is_namesake(log))
-          INLOG_RETURN_IF_ERROR(
-              SetAside(log.broker, TopicPartition{topic.name, number}.ToString()));
-      }
-      std::erase_if(logs, is_namesake);
-    }
-    std::erase_if(partitions, [](const auto& entry) { return entry.second.empty(); });
-    return absl::OkStatus();
-  }
-
-  // Of namesakes, the one with the latest record.
-  TopicId IdOf(const FoundTopic& topic) const {
-    const FoundLog* latest = nullptr;
-    for (const auto& [number, logs] : topic) {
-      for (const FoundLog& log : logs) {
-        if (log.topic_id && (latest == nullptr || log.max_timestamp_ms > latest->max_timestamp_ms))
-          latest = &log;
-      }
-    }
-    return latest == nullptr ? RandomId(*env_.scheduler) : *latest->topic_id;
-  }
-
-  // All count as in sync, so the first election takes the most complete.
-  static PartitionRow StateOf(PartitionRow state, const std::vector<FoundLog>& logs) {
-    state.moving_to = state.eligible = state.in_sync = {};
-    for (const FoundLog& log : logs) {
-      if (!Contains(state.replicas, log.broker)) state.replicas.push_back(log.broker);
-      state.in_sync.push_back(log.broker);
-      state.leader_epoch = std::max(state.leader_epoch, log.last_epoch);
-      state.start_offset = std::max(state.start_offset, log.start);
-    }
-    state.leader = state.in_sync.front();
-    state.leader_epoch += kEpochLeap;
-    return state;
-  }
-
   const Env& env_;
   Disk& disk_;
   const RepairOptions& options_;
   std::vector<std::string>& actions_;
   std::string directory_;
   Layout layout_;
-  std::map<BrokerId, std::unique_ptr<DirectoryLock>> present_;
+  Homes present_;
+  std::vector<std::unique_ptr<DirectoryLock>> locks_;
   // Why the first broker that is not present is not.
   absl::Status absence_;
 };

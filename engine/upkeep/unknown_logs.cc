@@ -3,8 +3,10 @@
 #include <set>
 
 #include "absl/strings/numbers.h"
-#include "base/errors.h"
+#include "broker/broker.h"
+#include "broker/doom.h"
 #include "log/identity.h"
+#include "log/log_directory.h"
 #include "view/picture.h"
 
 namespace inlog::internal {
@@ -21,54 +23,75 @@ std::optional<TopicPartition> ParsePartitionName(const std::string& name) {
   return sound ? std::optional(partition) : std::nullopt;
 }
 
-// Only the names, which costs one listing however many there are.
-absl::StatusOr<std::vector<TopicPartition>> ListLogNames(Disk& disk, const std::string& home,
-                                                         BrokerId broker, const StoreRows& rows) {
-  std::set<TopicPartition> doomed;
-  for (const DoomedRow& row : AllRows<DoomedRow>(rows)) {
-    if (row.broker == broker) doomed.insert({row.topic, row.partition});
+// Looks into only those that are `wanted`.
+absl::StatusOr<std::vector<LogDirectory>> ListSome(
+    Disk& disk, const Homes& homes, const StoreRows& rows,
+    absl::FunctionRef<bool(const TopicPartition&)> wanted) {
+  std::map<BrokerId, std::vector<DoomedRow>> doomed_on;
+  for (const DoomedRow& row : AllRows<DoomedRow>(rows)) doomed_on[row.broker].push_back(row);
+  std::vector<LogDirectory> logs;
+  for (const auto& [broker, home] : homes) {
+    std::set<TopicPartition> doomed;
+    for (const DoomedRow& row : ConfirmDoom(disk, home, doomed_on[broker]))
+      doomed.insert({row.topic, row.partition});
+    // A running owner may remove any directory meanwhile.
+    const absl::StatusOr<std::vector<DirectoryEntry>> entries = disk.List(home);
+    if (ReasonOf(entries.status()) == Reason::kNotFound) continue;
+    INLOG_RETURN_IF_ERROR(entries.status());
+    for (const DirectoryEntry& entry : *entries) {
+      const std::optional<TopicPartition> name = ParsePartitionName(entry.name);
+      if (!entry.is_directory || !name || doomed.contains(*name) || !wanted(*name)) continue;
+      const std::string path = JoinPath(home, entry.name);
+      const absl::StatusOr<std::vector<Offset>> bases = ListSegments(disk, path);
+      if (ReasonOf(bases.status()) == Reason::kNotFound) continue;
+      INLOG_RETURN_IF_ERROR(bases.status());
+      if (!bases->empty()) logs.push_back({broker, *name, path, ReadTopicId(disk, path)});
+    }
   }
-  INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, disk.List(home));
-  std::vector<TopicPartition> names;
-  for (const DirectoryEntry& entry : entries) {
-    const std::optional<TopicPartition> name = ParsePartitionName(entry.name);
-    if (entry.is_directory && name && !doomed.contains(*name)) names.push_back(*name);
-  }
-  return names;
+  return logs;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<LogDirectory>> ListLogs(Disk& disk, const std::string& home,
-                                                   BrokerId broker, const StoreRows& rows) {
-  INLOG_ASSIGN_OR_RETURN(const auto names, ListLogNames(disk, home, broker, rows));
-  std::vector<LogDirectory> logs;
-  for (const TopicPartition& name : names)
-    logs.push_back({name, ReadTopicId(disk, JoinPath(home, name.ToString()))});
-  return logs;
+absl::StatusOr<std::vector<LogDirectory>> ListLogs(Disk& disk, const Homes& homes,
+                                                   const StoreRows& rows) {
+  return ListSome(disk, homes, rows, [](const TopicPartition& /*name*/) { return true; });
 }
 
-absl::StatusOr<std::vector<LogDirectory>> ListUnknownLogs(Disk& disk, const std::string& home,
-                                                          BrokerId broker, const StoreRows& rows) {
-  INLOG_ASSIGN_OR_RETURN(const auto names, ListLogNames(disk, home, broker, rows));
-  std::vector<LogDirectory> logs;
-  for (const TopicPartition& name : names) {
-    if (name.partition < FindRow(rows, TopicRow{name.topic}).value_or(TopicRow()).partitions)
-      continue;
-    const std::string directory = JoinPath(home, name.ToString());
-    if (!ListSegments(disk, directory).value_or(std::vector<Offset>()).empty())
-      logs.push_back({name, ReadTopicId(disk, directory)});
+absl::StatusOr<std::vector<UnknownLog>> ListUnknownLogs(Disk& disk, const Homes& homes,
+                                                        const StoreRows& rows) {
+  std::map<std::string, TopicRow> topics;
+  std::map<TopicId, std::string> names;
+  for (const TopicRow& topic : AllRows<TopicRow>(rows)) {
+    topics[topic.name] = topic;
+    names[topic.id] = topic.name;
   }
-  return logs;
-}
+  const auto is_unknown = [&](const TopicPartition& name) {
+    return !topics.contains(name.topic) || name.partition >= topics.at(name.topic).partitions;
+  };
+  INLOG_ASSIGN_OR_RETURN(const auto logs, ListSome(disk, homes, rows, is_unknown));
 
-absl::StatusOr<std::vector<Offset>> ListSegments(Disk& disk, const std::string& directory) {
-  INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, disk.List(directory));
-  std::vector<Offset> bases;
-  for (const DirectoryEntry& entry : entries) {
-    if (const auto base = ParseSegmentName(entry.name, kLogSuffix)) bases.push_back(*base);
+  // One that was never written to has no mark, so its siblings speak for it.
+  std::set<std::pair<std::string, TopicId>> marked;
+  std::map<BrokerId, std::unique_ptr<const MarkFile>> marks;
+  for (const LogDirectory& log : logs) {
+    std::unique_ptr<const MarkFile>& file = marks[log.broker];
+    if (file == nullptr)
+      file = MarkFile::Read(disk, JoinPath(homes.at(log.broker), kMarksFileName));
+    if (log.topic_id && (file->lost_marks() || file->Find({*log.topic_id, log.name.partition})))
+      marked.emplace(log.name.topic, *log.topic_id);
   }
-  return bases;
+  const auto origin_of = [&](const LogDirectory& log) {
+    using enum UnknownLog::Origin;
+    const std::string& topic = log.name.topic;
+    if (!log.topic_id) return kStranger;
+    if (names.contains(*log.topic_id) && names.at(*log.topic_id) != topic) return kCopy;
+    if (topics.contains(topic) && topics.at(topic).id != *log.topic_id) return kNamesake;
+    return marked.contains({topic, *log.topic_id}) ? kForgotten : kStranger;
+  };
+  std::vector<UnknownLog> unknown;
+  for (const LogDirectory& log : logs) unknown.push_back({log, origin_of(log)});
+  return unknown;
 }
 
 }  // namespace inlog::internal

@@ -1,6 +1,7 @@
-// The partitions' directories of a broker, whatever the metadata says of them.
+// The partitions' directories of the brokers, whatever the metadata says of them.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,20 +12,32 @@
 
 namespace inlog::internal {
 
+// The directories of some brokers.
+using Homes = std::map<BrokerId, std::string>;
+
 struct LogDirectory {
+  BrokerId broker = 0;
   TopicPartition name{};
+  std::string path{};
   // Nothing if its partition.metadata is missing or damaged.
   std::optional<TopicId> topic_id{};
 };
 
-// Those in `home` that have a partition's name, but for what `rows` say `broker` is to remove.
-absl::StatusOr<std::vector<LogDirectory>> ListLogs(Disk& disk, const std::string& home,
-                                                   BrokerId broker, const StoreRows& rows);
-// Those of them that have a segment, and whose partition `rows` do not have.
-absl::StatusOr<std::vector<LogDirectory>> ListUnknownLogs(Disk& disk, const std::string& home,
-                                                          BrokerId broker, const StoreRows& rows);
+// One whose partition the metadata does not have.
+struct UnknownLog : LogDirectory {
+  enum class Origin : uint8_t {
+    kForgotten,  // A broker has had it.
+    kCopy,       // It has the id of a topic with another name.
+    kNamesake,   // The topic with its name has another id.
+    kStranger,   // No broker has a mark for it.
+  };
+  Origin origin = Origin::kStranger;
+};
 
-// In order.
-absl::StatusOr<std::vector<Offset>> ListSegments(Disk& disk, const std::string& directory);
+// Both leave out what is doomed, and what has no segment.
+absl::StatusOr<std::vector<LogDirectory>> ListLogs(Disk& disk, const Homes& homes,
+                                                   const StoreRows& rows);
+absl::StatusOr<std::vector<UnknownLog>> ListUnknownLogs(Disk& disk, const Homes& homes,
+                                                        const StoreRows& rows);
 
 }  // namespace inlog::internal

@@ -1,4 +1,4 @@
-#include <ranges>
+#include <array>
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
@@ -17,6 +17,24 @@ bool MayPass(const Finding& finding) {
   using enum Finding::Kind;
   return finding.partition && (finding.kind == kDerivedFile || finding.kind == kUnavailable ||
                                finding.kind == kUnknownLog);
+}
+
+Finding FindingOf(const UnknownLog& log, bool all_brokers_run) {
+  constexpr std::array kOrigins{"the metadata has forgotten it", "it is a copy of another topic's",
+                                "it is of another topic with that name",
+                                "no broker has a record of it"};
+  const bool forgotten = log.origin == UnknownLog::Origin::kForgotten;
+  const char* advice = "";
+  if (!all_brokers_run) advice = "; repair adopts it once every broker is at hand";
+  if (!forgotten) advice = "; move it away, and import it if it is wanted";
+  return {.kind = Finding::Kind::kUnknownLog,
+          .partition = log.name,
+          .broker = log.broker,
+          .repairable = forgotten && all_brokers_run,
+          .message = absl::StrFormat("%s: %s is the log of no partition (topic id %s): %s%s",
+                                     log.name.ToString(), log.path,
+                                     log.topic_id ? log.topic_id->ToString() : "unknown",
+                                     kOrigins.at(static_cast<size_t>(log.origin)), advice)};
 }
 
 class Verification {
@@ -48,8 +66,8 @@ class Verification {
     }
     for (const PartitionPicture& partition : partitions)
       INLOG_RETURN_IF_ERROR(CheckPartition(picture, partition, brokers));
-    for (Finding& finding : FindUnknownLogs(picture, brokers))
-      report_.findings.push_back(std::move(finding));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<Finding> unknown, FindUnknownLogs(picture, brokers));
+    report_.findings.insert(report_.findings.end(), unknown.begin(), unknown.end());
     if (!picture.live) AddWhatRecoveryFound(picture);
     if (InUse(picture) && std::ranges::any_of(report_.findings, MayPass))
       INLOG_RETURN_IF_ERROR(DropWhatHasPassed());
@@ -88,23 +106,17 @@ class Verification {
     }
   }
 
-  std::vector<Finding> FindUnknownLogs(const Picture& picture,
-                                       const std::vector<BrokerDescription>& brokers) const {
-    const auto runs = [](const BrokerDescription& broker) { return broker.status.ok(); };
+  absl::StatusOr<std::vector<Finding>> FindUnknownLogs(
+      const Picture& picture, const std::vector<BrokerDescription>& brokers) const {
+    Homes homes;
+    for (const BrokerDescription& broker : brokers) {
+      if (broker.status.ok()) homes[broker.id] = broker.directory;
+    }
+    INLOG_ASSIGN_OR_RETURN(const auto logs, ListUnknownLogs(*picture.disk, homes, picture.rows));
     std::vector<Finding> findings;
-    for (const BrokerDescription& broker : brokers | std::views::filter(runs)) {
-      const auto logs = ListUnknownLogs(*picture.disk, broker.directory, broker.id, picture.rows);
-      for (const auto& [name, topic_id] : logs.value_or(std::vector<LogDirectory>())) {
-        if (!options_.topic.empty() && name.topic != options_.topic) continue;
-        findings.push_back(
-            {.kind = Finding::Kind::kUnknownLog,
-             .partition = name,
-             .broker = broker.id,
-             .repairable = std::ranges::all_of(brokers, runs),
-             .message = absl::StrFormat(
-                 "%s: the metadata does not know the log in %s/%s (topic id %s)", name.ToString(),
-                 broker.directory, name.ToString(), topic_id ? topic_id->ToString() : "unknown")});
-      }
+    for (const UnknownLog& log : logs) {
+      if (options_.topic.empty() || log.name.topic == options_.topic)
+        findings.push_back(FindingOf(log, homes.size() == brokers.size()));
     }
     return findings;
   }
@@ -188,7 +200,8 @@ class Verification {
     INLOG_ASSIGN_OR_RETURN(const Picture later, work_.take_picture());
     const std::vector<BrokerDescription> brokers = later.Brokers();
     std::set<std::string> unknown;
-    for (const Finding& finding : FindUnknownLogs(later, brokers)) unknown.insert(finding.message);
+    INLOG_ASSIGN_OR_RETURN(const std::vector<Finding> again, FindUnknownLogs(later, brokers));
+    for (const Finding& finding : again) unknown.insert(finding.message);
     for (Finding& finding : std::exchange(report_.findings, {})) {
       absl::StatusOr<bool> stands = true;
       if (finding.kind == Finding::Kind::kUnknownLog) {

@@ -175,7 +175,7 @@ class Admin {
   virtual absl::Status MoveReplicas(const TopicPartition& partition,
                                     std::vector<BrokerId> brokers) = 0;
   virtual absl::Status SetReplicationFactor(std::string_view topic, int32_t replication_factor) = 0;
-  // Replaces an unfinished move with one back to the old replicas. Does nothing if there is none.
+  // Replaces an unfinished move with one back to where it began. Does nothing if there is none.
   virtual absl::Status CancelMove(const TopicPartition& partition) = 0;
   // Makes each partition's first replica its leader, where that one is in sync, and returns the
   // partitions that changed. An empty `topic` means all.

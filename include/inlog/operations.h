@@ -95,7 +95,7 @@ struct RepairReport {
 
 // Heals what can be healed. If no copy of the metadata is left, makes it again from the logs: the
 // topics and their records come back, with default settings and without committed offsets. So does
-// a log that the metadata does not know. An error's message lists what was done before it. Needs
+// a log that the metadata has forgotten. An error's message lists what was done before it. Needs
 // the directory to itself, or fails with kDirectoryLocked. All is durable on return, and it can be
 // run again after a crash.
 absl::StatusOr<RepairReport> Repair(const RepairOptions& options);

@@ -45,6 +45,8 @@ TEST_F(CliReport, SaysWhyItCannotWrite) {
   EXPECT_THAT(Inlog("report --output /dev/full"), Exits(1, "No space left"));
   EXPECT_THAT(Inlog("report --output " + temp_ / "absent/page.html"), Exits(1, "No such file"));
   EXPECT_THAT(Inlog("report --output " + directory_ + "/inlog.format"), Exits(1, "left alone"));
+  EXPECT_THAT(Inlog("report --output " + directory_ + "/broker-1/t-0/new.log"),
+              Exits(1, "left alone"));
   EXPECT_THAT(Inlog("report --output -").out, HasSubstr("</html>"));
 }
 

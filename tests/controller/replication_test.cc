@@ -174,6 +174,25 @@ TEST_P(Replication, ReplicasMoveAndMultiplyWhileServing) {
               FailsWith(Reason::kInvalidArgument, "4 brokers"));
 }
 
+TEST_P(Replication, AMoveIsCancelledBackToWhereTheFirstBegan) {
+  CreateOn({1, 2}, {{"min.insync.replicas", "1"}});
+  Append(kT0, {"a"});
+  EXPECT_EQ(Must(engine().AddBroker()), 4);
+  for (const BrokerId broker : {2, 4}) Must(engine().StopBroker(broker));
+  Must(admin().MoveReplicas(kT0, {3, 4}));
+  while (First().in_sync.size() < 2) Append(kT0, {"a"});
+  for (int times = 0; times < 2; ++times) {
+    Must(admin().CancelMove(kT0));
+    EXPECT_THAT(First().moving_to, ElementsAre(1, 2));
+  }
+  Must(engine().StartBroker(2));
+  Settle();
+  Must(admin().CancelMove(kT0));
+  EXPECT_THAT(First().replicas, ElementsAre(1, 2));
+  EXPECT_THAT(First().moving_to, IsEmpty());
+  EXPECT_THAT(LogOn(3), IsEmpty());
+}
+
 TEST_P(Replication, ATopicThatWasReplacedWhileABrokerWasStoppedIsReplacedThereToo) {
   CreateOn({1, 2, 3});
   Append(kT0, {"old"});

@@ -56,14 +56,15 @@ class ReportCommand final : public Command {
   // A slip must not put the page in the place of a segment.
   absl::Status CheckIsNoData(Engine& engine) const {
     std::error_code error;
-    const std::string output = std::filesystem::canonical(*output_, error);
-    if (error || output.ends_with(".html")) return absl::OkStatus();
+    const std::string output =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(*output_, error), error);
+    if (error || output_ == "-" || output.ends_with(".html")) return absl::OkStatus();
     std::vector<BrokerDescription> places = engine.DescribeBrokers();
     places.push_back({.directory = std::filesystem::canonical(*directory_, error)});
     for (const BrokerDescription& place : places) {
       if (output.starts_with(place.directory + "/"))
-        return Invalid("%s is one of the files in %s, so it was left alone", *output_,
-                       place.directory);
+        return Invalid("%s is among the data in %s, which is left alone; name a .html file",
+                       *output_, place.directory);
     }
     return absl::OkStatus();
   }

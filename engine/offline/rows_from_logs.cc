@@ -1,0 +1,195 @@
+#include "offline/rows_from_logs.h"
+
+#include <set>
+
+#include "broker/broker.h"
+#include "controller/election.h"
+#include "controller/topic_manager.h"
+#include "env/files.h"
+#include "log/file_names.h"
+#include "log/log_directory.h"
+#include "offline/kafka_segment.h"
+#include "view/picture.h"
+
+namespace inlog::internal {
+namespace {
+
+struct FoundLog : LogDirectory {
+  // One that has lost its identity may be any topic's.
+  bool MayBeOf(const TopicId& id) const { return topic_id.value_or(id) == id; }
+
+  OffsetRange offsets{};
+  LeaderEpoch last_epoch = 0;
+  int64_t max_timestamp_ms = kNoTimestamp;
+  // It has been written to, and its broker's marks, which count as whole, do not say so.
+  bool lacks_mark = false;
+};
+using FoundLogs = std::vector<FoundLog>;
+
+absl::StatusOr<FoundLog> Examine(Disk& disk, const LogDirectory& directory, const MarkFile& marks) {
+  INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> bases, ListSegments(disk, directory.path));
+  FoundLog log{directory};
+  const std::optional<Mark> mark =
+      marks.Find({log.topic_id.value_or(TopicId()), log.name.partition});
+  log.offsets = {mark ? mark->start_offset : bases.front(), bases.back()};
+  log.last_epoch = std::max(0, mark ? mark->last_epoch : 0);
+  log.lacks_mark = !mark && !marks.lost_marks() && HasBeenWritten(disk, log.path);
+  // The latest record is in the marked segment or after it, unless that one is empty.
+  const size_t earlier = mark && mark->segment_bytes == 0 && bases.size() > 1 ? 1 : 0;
+  const Offset from = mark ? std::min(mark->segment_base, bases[bases.size() - 1 - earlier]) : 0;
+  for (const Offset base : bases) {
+    if (base < from) continue;
+    INLOG_ASSIGN_OR_RETURN(KafkaSegment segment,
+                           KafkaSegment::Open(disk, SegmentPath(log.path, base, kLogSuffix)));
+    while (const std::optional<BatchView> batch = segment.Next().value_or(std::nullopt)) {
+      log.offsets.end = batch->end_offset();
+      log.max_timestamp_ms = std::max(log.max_timestamp_ms, batch->max_timestamp_ms());
+      if (batch->leader_epoch() < INT32_MAX / 2)
+        log.last_epoch = std::max(log.last_epoch, batch->leader_epoch());
+    }
+  }
+  return log;
+}
+
+// A topic id has one name: the one that `rows` give it, or else that of its longest logs.
+void LeaveOutCopies(const StoreRows& rows, FoundLogs& logs) {
+  std::map<std::pair<TopicId, std::string>, double> lengths;
+  for (const FoundLog& log : logs) {
+    if (log.topic_id)
+      lengths[{*log.topic_id, log.name.topic}] += static_cast<double>(log.offsets.end);
+  }
+  std::map<TopicId, std::string> names;
+  for (const auto& [key, length] : lengths) {
+    const auto& [id, name] = key;
+    std::string& best = names.try_emplace(id, name).first->second;
+    // A copy usually gets a longer name.
+    if (std::pair(length, best.size()) > std::pair(lengths.at({id, best}), name.size()))
+      best = name;
+  }
+  for (const TopicRow& topic : AllRows<TopicRow>(rows)) names[topic.id] = topic.name;
+  std::erase_if(logs, [&](const FoundLog& log) {
+    return log.topic_id && names.at(*log.topic_id) != log.name.topic;
+  });
+}
+
+// That of the latest record; among equals, `known`.
+std::optional<TopicId> LatestId(const FoundLogs& logs, std::optional<TopicId> known) {
+  const auto rank = [&](const FoundLog& log) {
+    return std::tuple(log.topic_id.has_value(), log.max_timestamp_ms, log.topic_id == known);
+  };
+  const std::optional<TopicId> latest = std::ranges::max_element(logs, {}, rank)->topic_id;
+  return latest ? latest : known;
+}
+
+// All count as in sync, so the first election takes the most complete.
+PartitionRow StateOf(PartitionRow state, const FoundLogs& logs) {
+  state.moving_to = state.eligible = state.in_sync = {};
+  for (const FoundLog& log : logs) {
+    if (!Contains(state.replicas, log.broker)) state.replicas.push_back(log.broker);
+    state.in_sync.push_back(log.broker);
+    state.leader_epoch = std::max(state.leader_epoch, log.last_epoch);
+    state.start_offset = std::max(state.start_offset, log.offsets.start);
+  }
+  state.leader = state.in_sync.front();
+  state.leader_epoch += kEpochLeap;
+  return state;
+}
+
+class RowMaker {
+ public:
+  RowMaker(const Env& env, const Homes& homes, StoreRows& rows, std::vector<std::string>& actions)
+      : env_(env), homes_(homes), rows_(rows), actions_(actions) {}
+
+  absl::Status Add(const std::vector<LogDirectory>& directories) {
+    std::map<BrokerId, std::unique_ptr<const MarkFile>> marks;
+    for (const auto& [id, home] : homes_)
+      marks[id] = MarkFile::Read(*env_.disk, JoinPath(home, kMarksFileName));
+    FoundLogs logs;
+    for (const LogDirectory& directory : directories) {
+      INLOG_ASSIGN_OR_RETURN(logs.emplace_back(),
+                             Examine(*env_.disk, directory, *marks.at(directory.broker)));
+    }
+    LeaveOutCopies(rows_, logs);
+    std::map<std::string, FoundLogs> topics;
+    for (FoundLog& log : logs) topics[log.name.topic].push_back(std::move(log));
+    for (const auto& [name, its] : topics) INLOG_RETURN_IF_ERROR(AddTopic(name, its));
+    // Unless the marks count as lost, recovery would take a log without one for a torn write.
+    for (const BrokerId id : short_of_marks_)
+      INLOG_RETURN_IF_ERROR(SetAside(env_, homes_.at(id), kMarksFileName, actions_));
+    return absl::OkStatus();
+  }
+
+ private:
+  void Apply(StoreWrite write) { ApplyWrites({&write, 1}, rows_); }
+
+  absl::Status AddTopic(const std::string& name, const FoundLogs& logs) {
+    const std::optional<TopicRow> known = FindRow(rows_, TopicRow{name});
+    const TopicId id = LatestId(logs, known ? std::optional(known->id) : std::nullopt)
+                           .value_or(RandomId(*env_.scheduler));
+    const bool is_new = !known || known->id != id;
+    // It was deleted and made again since.
+    for (int32_t number = 0; known && is_new && number < known->partitions; ++number)
+      Apply(EraseRow(PartitionRow{known->id, number}));
+
+    TopicRow topic = is_new ? TopicRow{name, id} : *known;
+    const int32_t known_partitions = topic.partitions;
+    std::map<int32_t, FoundLogs> partitions;
+    for (const FoundLog& log : logs) {
+      if (!log.MayBeOf(id)) {
+        INLOG_RETURN_IF_ERROR(SetAside(env_, homes_.at(log.broker), log.name.ToString(), actions_));
+        continue;
+      }
+      if (log.lacks_mark) short_of_marks_.insert(log.broker);
+      Apply(EraseRow(DoomedRow{log.broker, id, log.name.partition}));
+      partitions[log.name.partition].push_back(log);
+      topic.partitions = std::max(topic.partitions, log.name.partition + 1);
+    }
+    Apply(PutRow(topic));
+    if (topic.partitions > known_partitions) {
+      actions_.push_back(
+          absl::StrFormat("recovered topic %s with %d partition(s)", name, topic.partitions));
+    }
+    for (int32_t number = 0; number < topic.partitions; ++number) {
+      const PartitionRow key{id, number};
+      const std::optional<PartitionRow> state = FindRow(rows_, key);
+      if (partitions.contains(number)) {
+        Apply(PutRow(StateOf(state.value_or(key), partitions.at(number))));
+      } else if (!state) {
+        Apply(PutRow(StateOf(key, {FoundLog{{homes_.begin()->first}}})));
+        actions_.push_back(
+            absl::StrFormat("no log of %s-%d was found, so it starts again empty", name, number));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Env& env_;
+  const Homes& homes_;
+  StoreRows& rows_;
+  std::vector<std::string>& actions_;
+  std::set<BrokerId> short_of_marks_;
+};
+
+}  // namespace
+
+absl::Status SetAside(const Env& env, const std::string& home, std::string_view name,
+                      std::vector<std::string>& actions) {
+  Disk& disk = *env.disk;
+  const std::string path = JoinPath(home, name);
+  if (!disk.List(path).ok() && !disk.Open(path, OpenMode::kExisting).ok()) return absl::OkStatus();
+  const std::string found = JoinPath(home, "lost+found");
+  const std::string aside = absl::StrFormat("%s/%s-%d", found, name, env.scheduler->WallTimeMs());
+  INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, found));
+  INLOG_RETURN_IF_ERROR(disk.Rename(path, aside));
+  actions.push_back(absl::StrFormat("moved %s to %s", path, aside));
+  INLOG_RETURN_IF_ERROR(disk.SyncDirectory(found));
+  return disk.SyncDirectory(home);
+}
+
+absl::Status AddLogsToRows(const Env& env, const Homes& homes,
+                           const std::vector<LogDirectory>& logs, StoreRows& rows,
+                           std::vector<std::string>& actions) {
+  return RowMaker(env, homes, rows, actions).Add(logs);
+}
+
+}  // namespace inlog::internal

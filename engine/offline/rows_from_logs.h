@@ -1,0 +1,25 @@
+// Works out topics and partitions from their logs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "env/env.h"
+#include "upkeep/unknown_logs.h"
+
+namespace inlog::internal {
+
+// Both add a sentence to `actions` for each thing that they do.
+//
+// Moves `name`, if it exists, from a broker's directory into its lost+found, durably.
+absl::Status SetAside(const Env& env, const std::string& home, std::string_view name,
+                      std::vector<std::string>& actions);
+
+// Makes `rows` agree with `logs`, and leaves the rows of other partitions as they are. A log that
+// is a copy under another name is left out. Of topics with one name, the one with the latest record
+// is taken, and the others' logs are set aside.
+absl::Status AddLogsToRows(const Env& env, const Homes& homes,
+                           const std::vector<LogDirectory>& logs, StoreRows& rows,
+                           std::vector<std::string>& actions);
+
+}  // namespace inlog::internal
