@@ -257,7 +257,7 @@ TEST(BackupInSimulation, APowerCutLeavesItWholeOrRefused) {
     sim.PowerCutAt({.path = "/copy", .op = testing::DiskOp::kChange, .skip = skip});
     finished = sim.engine().Backup("/copy").ok();
     sim.disk().Heal();
-    sim.PowerCut();
+    sim.PowerCut(testing::Unsynced::kLost);
     sim.engine_options().directory = "/copy";
     sim.engine_options().create_if_missing = false;
     const absl::Status opened = sim.TryReopen();
