@@ -39,7 +39,7 @@ class MetadataRecovery {
       INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk_, directory_));
       INLOG_ASSIGN_OR_RETURN(claim, disk_.Lock(directory_));
       INLOG_RETURN_IF_ERROR(MarkEngineDirectory(disk_, directory_));
-      actions_.push_back("made inlog.format again");
+      actions_.emplace_back("made inlog.format again");
     }
     INLOG_RETURN_IF_ERROR(ClaimBrokers());
     if (!had_layout) {
