@@ -309,7 +309,9 @@ void SendQueue::Finish(SendBatch& batch, int32_t partition) {
   ProducerLock lock(mutex_);
   held_bytes_ -= batch.charged_bytes;
   unfinished_.erase(batch.id);
-  if (!batch.failure.ok()) failures_.Add(batch.failure, batch.senders, batch.silent);
+  // Nobody counts on a transaction's records before its commit, which tells of any failure.
+  if (!batch.failure.ok())
+    failures_.Add(batch.failure, batch.senders, batch.silent && !transactional_);
   AnswerFlushesLocked();
   lock.unlock();
   progress_.Notify();

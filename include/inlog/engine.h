@@ -85,8 +85,8 @@ class Engine : public Cluster {
 
   // Refuses new calls, finishes the Sends and commits under way, ends every wait, joins the
   // threads, syncs everything and unlocks the directory. Returns an error if something could not be
-  // synced, or if a Send without a callback failed and no Flush has said so. The destructor calls
-  // it too. Not to be called from a callback, or a task of runtime().
+  // synced, or if a Send outside a transaction failed, and neither a callback nor a Flush has said
+  // so. The destructor calls it too. Not to be called from a callback, or a task of runtime().
   virtual absl::Status Close() = 0;
 
   // Hands the broker's partitions over to other replicas, then syncs and closes its logs. Its copy

@@ -37,6 +37,16 @@ class TransactionFaults : public ::testing::Test {
   std::optional<Simulation> sim_;
 };
 
+TEST_F(TransactionFaults, ClosingDoesNotComplainOfTheSendsOfAnAbortedTransaction) {
+  Start(1, 1);
+  const auto producer =
+      Must(engine().NewProducer({.linger = absl::Seconds(5), .transactional_id = "x"}));
+  ASSERT_OK(producer->BeginTransaction());
+  ASSERT_OK(producer->Send({.topic = kSafe.topic, .value = "v"}));
+  ASSERT_OK(engine().admin().AbortTransaction("x"));
+  EXPECT_OK(engine().Close());
+}
+
 TEST_F(TransactionFaults, APowerCutAtAnyChangeToTheDiskLeavesAllOrNothing) {
   for (const int32_t brokers : {1, 3}) {
     std::set<size_t> outcomes;
