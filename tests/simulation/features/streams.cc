@@ -105,8 +105,7 @@ class Streams final : public Feature {
                     failure.ToString());
       Check(failure.error, "a streams thread");
     };
-    INLOG_ASSIGN_OR_RETURN(
-        const std::unique_ptr<streams::Application> application,
+    absl::StatusOr<std::unique_ptr<streams::Application>> started =
         streams::Application::Start(cluster, DrawTopology(cluster.runtime()),
                                     {.id = kStreamsId,
                                      .threads = run().OneOf({1, 1, 2}),
@@ -116,7 +115,12 @@ class Streams final : public Feature {
                                      .purge_interval = absl::Milliseconds(30),
                                      .instance_id = instance_id,
                                      .session_timeout = absl::Milliseconds(50),
-                                     .transaction_timeout = absl::Milliseconds(200)}));
+                                     .transaction_timeout = absl::Milliseconds(200)});
+    // Unlike a write, the creation of its topics fails if one of their brokers crashes meanwhile.
+    if (run().weather().broker_failed && ReasonOf(started.status()) == Reason::kIoError)
+      return absl::OkStatus();
+    INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<streams::Application> application,
+                           std::move(started));
     INLOG_ASSIGN_OR_RETURN(const auto counts,
                            application->QueryStore<std::string, int64_t>("count"));
     do {
