@@ -9,6 +9,13 @@
 #include "log/truncation.h"
 
 namespace inlog::internal {
+namespace {
+
+MarkFile::MetadataVersion PartsOf(const VersionRow& version) {
+  return {version.lineage, version.generation, version.sequence};
+}
+
+}  // namespace
 
 absl::Status Broker::Initialize(Disk& disk, const std::string& directory) {
   INLOG_RETURN_IF_ERROR(MarkFile::Create(disk, JoinPath(directory, kMarksFileName)));
@@ -105,14 +112,19 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epoch
   return absl::OkStatus();
 }
 
-absl::Status Broker::Start() {
+absl::Status Broker::Start(const VersionRow& metadata) {
   MarkFile& marks = flusher_->marks();
-  INLOG_RETURN_IF_ERROR(marks.SetRunning());
+  INLOG_RETURN_IF_ERROR(marks.SetRunning(PartsOf(metadata)));
   INLOG_RETURN_IF_ERROR(marks.Sync());
   if (marks.lost_marks()) INLOG_RETURN_IF_ERROR(env_.disk->SyncDirectory(directory_));
   INLOG_RETURN_IF_ERROR(flusher_->Start());
   started_ = true;
   return absl::OkStatus();
+}
+
+void Broker::NoteMetadata(const VersionRow& metadata) {
+  if (!started_ || !flusher_->failure().ok()) return;
+  flusher_->FailUnlessFull(flusher_->marks().SetMetadataVersion(PartsOf(metadata))).IgnoreError();
 }
 
 absl::StatusOr<std::set<std::string>> Broker::UnknownDirectories() {
@@ -213,8 +225,7 @@ absl::Status Broker::Close(const absl::Status& why, const VersionRow& metadata) 
   closed.Update(flusher_->failure());
   // The marks are synced by now, so the flag cannot reach the disk ahead of them.
   MarkFile& marks = flusher_->marks();
-  if (started_ && closed.ok())
-    closed = marks.SetStoppedCleanly({metadata.lineage, metadata.generation, metadata.sequence});
+  if (started_ && closed.ok()) closed = marks.SetStoppedCleanly(PartsOf(metadata));
   if (started_ && closed.ok()) closed = marks.Sync();
   marks.Close();
   return closed;

@@ -24,7 +24,7 @@ class Broker {
  public:
   // Fills a new broker's directory, durably.
   static absl::Status Initialize(Disk& disk, const std::string& directory);
-  // The version that the metadata had reached when the broker stopped cleanly; or the least.
+  // The last version of the metadata that it was told of; or the least.
   static VersionRow LastSeen(Disk& disk, const std::string& directory);
   // The broker takes writes only after Start.
   static absl::StatusOr<std::unique_ptr<Broker>> Open(const Env& env, Reporter& reporter,
@@ -43,7 +43,9 @@ class Broker {
   // than the logs.
   absl::Status Recover(const Partitions& partitions, bool trust_epochs);
   // Marks the broker as running, and starts its threads.
-  absl::Status Start();
+  absl::Status Start(const VersionRow& metadata);
+  // That version has counted. The next checkpoint makes the note durable.
+  void NoteMetadata(const VersionRow& metadata);
 
   // The subdirectories that hold no replica of this broker's.
   absl::StatusOr<std::set<std::string>> UnknownDirectories();

@@ -17,6 +17,14 @@ absl::StatusOr<Mutex::Guard> ClusterState::TakeLastTurn(const absl::Status& why)
   return turn;
 }
 
+absl::Status ClusterState::Write(std::span<const StoreWrite> writes) {
+  if (writes.empty()) return absl::OkStatus();
+  INLOG_RETURN_IF_ERROR(brokers.store().Write(writes));
+  const VersionRow version = brokers.store().StoredVersion();
+  for (const BrokerId id : brokers.Running()) brokers.Find(id)->NoteMetadata(version);
+  return absl::OkStatus();
+}
+
 Partitions ClusterState::AllPartitions(BrokerId broker) const {
   Partitions partitions;
   for (const std::shared_ptr<const Topic>& topic : catalog.All()) {

@@ -25,6 +25,9 @@ class ClusterState {
   // Later turns fail with `why`.
   absl::StatusOr<Mutex::Guard> TakeLastTurn(const absl::Status& why);
 
+  // Stores a change, and tells the brokers its version, by which its loss would be noticed.
+  absl::Status Write(std::span<const StoreWrite> writes);
+
   // Every partition, or those with a replica on `broker`.
   Partitions AllPartitions(BrokerId broker = kNoBroker) const;
   // The topic's, or all if `topic` is empty.

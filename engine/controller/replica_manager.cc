@@ -83,7 +83,7 @@ absl::Status ReplicaManager::Move(const Partitions& partitions,
       const bool relied_on = Contains(state.in_sync, broker) || Contains(state.eligible, broker);
       if (relied_on && !Contains(state.replicas, broker)) state.replicas.push_back(broker);
     }
-    state.moving_to = targets[i];
+    state.moving_to = targets[i] == state.replicas ? BrokerIds() : targets[i];
   }
   INLOG_RETURN_IF_ERROR(CheckRoom(kept_bytes));
   INLOG_RETURN_IF_ERROR(supervisor_.Change(partitions, states));

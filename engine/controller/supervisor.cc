@@ -104,7 +104,7 @@ absl::Status Supervisor::Change(const Partitions& partitions,
           DoomedRow{broker, old.topic_id, old.partition, partitions[i]->name().topic})));
     }
   }
-  const absl::Status written = cluster_.brokers.store().Write(writes);
+  const absl::Status written = cluster_.Write(writes);
   if (!writes.empty()) write_failed_ = !written.ok();
   INLOG_RETURN_IF_ERROR(written);
 

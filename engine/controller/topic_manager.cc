@@ -85,7 +85,15 @@ absl::Status TopicManager::Load() {
     }
     cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
   }
-  return absl::OkStatus();
+  if (!cluster_.brokers.forced()) return absl::OkStatus();
+  // By metadata that is out of date, a replica was moved away that may since have been moved back.
+  std::vector<StoreWrite> pardons;
+  std::erase_if(cluster_.doomed, [&](const DoomedRow& row) {
+    if (row.unborn || cluster_.catalog.FindById(row.topic_id) == nullptr) return false;
+    pardons.push_back(EraseRow(row));
+    return true;
+  });
+  return store.Write(pardons);
 }
 
 absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
@@ -163,7 +171,6 @@ absl::StatusOr<std::vector<PartitionRow>> TopicManager::Place(
 absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
                                 Partitions partitions, const std::vector<BrokerIds>& assignment,
                                 size_t replicas) {
-  Store& store = cluster_.brokers.store();
   INLOG_RETURN_IF_ERROR(cluster_.RemoveDoomed());
   INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionRow> states,
                          Place(row, partitions.size(), assignment, replicas));
@@ -174,7 +181,7 @@ absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
   for (DoomedRow& replica : doomed) replica.unborn = true;
   std::vector<StoreWrite> writes;
   AddEach(writes, doomed, PutRow<DoomedRow>);
-  INLOG_RETURN_IF_ERROR(WithMayBeWritten(store.Write(writes), false));
+  INLOG_RETURN_IF_ERROR(WithMayBeWritten(cluster_.Write(writes), false));
 
   Partitions added;
   for (const PartitionRow& state : states) added.push_back(NewPartition(row, config, state));
@@ -182,7 +189,7 @@ absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
   AddEach(writes, states, PutRow<PartitionRow>);
   AddEach(writes, doomed, EraseRow<DoomedRow>);
   absl::Status grown = cluster_.OpenReplicas(added);
-  if (grown.ok()) grown = store.Write(writes);
+  if (grown.ok()) grown = cluster_.Write(writes);
   if (!grown.ok()) {
     for (const std::shared_ptr<Partition>& partition : added) partition->Close(grown);
     cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
@@ -209,7 +216,7 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
   }
   for (const auto& [setting, value] : set) row.settings[setting] = value;
   INLOG_ASSIGN_OR_RETURN(const TopicConfig config, ParseTopicConfig(row.settings));
-  INLOG_RETURN_IF_ERROR(cluster_.brokers.store().Write({{PutRow(row)}}));
+  INLOG_RETURN_IF_ERROR(cluster_.Write({{PutRow(row)}}));
 
   for (const std::shared_ptr<Partition>& partition : topic->partitions)
     partition->Configure(config);
@@ -235,7 +242,7 @@ absl::Status TopicManager::DeleteTopic(std::string_view name) {
   std::vector<StoreWrite> writes{EraseRow(topic->row)};
   AddEach(writes, states, EraseRow<PartitionRow>);
   AddEach(writes, doomed, PutRow<DoomedRow>);
-  INLOG_RETURN_IF_ERROR(cluster_.brokers.store().Write(writes));
+  INLOG_RETURN_IF_ERROR(cluster_.Write(writes));
 
   cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
   cluster_.catalog.Erase(*topic);

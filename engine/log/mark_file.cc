@@ -156,15 +156,20 @@ absl::Status MarkFile::Erase(const PartitionId& key) {
   return absl::OkStatus();
 }
 
-absl::Status MarkFile::SetRunning() {
+absl::Status MarkFile::SetRunning(const MetadataVersion& version) {
   const std::lock_guard lock(mutex_);
   // The count is left out: the slots that it would cover are not synced before it is.
-  std::string contents = EncodeHeader(false, 1);
+  std::string contents = EncodeHeader(false, 1, version);
   contents.resize(slot_count_ * kSlotBytes);
   for (const auto& [key, slot] : slots_) {
     contents.replace(slot.index * kSlotBytes, kSlotBytes, EncodeSlot(key, slot.mark));
   }
   return file_->Write(0, contents);
+}
+
+absl::Status MarkFile::SetMetadataVersion(const MetadataVersion& version) {
+  const std::lock_guard lock(mutex_);
+  return file_->Write(0, EncodeHeader(false, 1, version));
 }
 
 absl::Status MarkFile::SetStoppedCleanly(const MetadataVersion& version) {

@@ -3,7 +3,7 @@
 //
 // The file is an array of 128-byte slots, each rewritten in place: a slot lies within one sector,
 // so a power cut leaves it old or new. A slot is all zeros, or a CRC-32C and then its fields. Slot
-// 0 says whether the broker stopped cleanly, and at which version of the metadata.
+// 0 says whether the broker stopped cleanly, and a version that the metadata has reached.
 #pragma once
 
 #include <array>
@@ -33,7 +33,7 @@ class MarkFile {
   static absl::StatusOr<std::unique_ptr<MarkFile>> Open(Disk& disk, const std::string& path);
   // Only to be looked at. One that cannot be read has lost its marks.
   static std::unique_ptr<const MarkFile> Read(Disk& disk, const std::string& path);
-  // Zeros unless the file can be read and says that its broker stopped cleanly.
+  // Zeros unless the file can be read.
   static MetadataVersion ReadMetadataVersion(Disk& disk, const std::string& path);
 
   // As of Open.
@@ -47,7 +47,9 @@ class MarkFile {
   absl::Status Put(const PartitionId& key, const Mark& mark);
   absl::Status Erase(const PartitionId& key);
   // Also writes every other slot again: a sync that failed can have left them only in the cache.
-  absl::Status SetRunning();
+  absl::Status SetRunning(const MetadataVersion& version = {});
+  // Only while it is running.
+  absl::Status SetMetadataVersion(const MetadataVersion& version);
   absl::Status SetStoppedCleanly(const MetadataVersion& version = {});
 
   absl::Status Sync() { return file_->Sync(); }

@@ -78,7 +78,7 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   // RocksDB takes a journal that was cut short for one with a torn end.
   if (seen > version_ && !force) {
     return Error(Reason::kCorruption,
-                 "the metadata has lost its last changes: it is older than when the engine closed");
+                 "the metadata has lost its last changes: it is older than a broker has seen it");
   }
   const bool forced = !has_majority || seen > version_;
   INLOG_ASSIGN_OR_RETURN(rows_, ReadAllRows(*latest));

@@ -1,7 +1,5 @@
 #include "offline/metadata_recovery.h"
 
-#include <set>
-
 #include "broker/broker.h"
 #include "controller/broker_set.h"
 #include "controller/topic_manager.h"
@@ -155,57 +153,21 @@ class MetadataRecovery {
     return "";
   }
 
-  // For metadata that is otherwise sound.
-  absl::StatusOr<std::vector<LogDirectory>> ForgottenLogs(const StoreRows& rows) const {
-    INLOG_ASSIGN_OR_RETURN(const auto unknown, ListUnknownLogs(disk_, present_, rows));
-    std::vector<LogDirectory> logs;
-    for (const UnknownLog& log : unknown) {
-      const bool wanted = options_.topic.empty() || options_.topic == log.name.topic;
-      if (wanted && log.origin == UnknownLog::Origin::kForgotten) logs.push_back(log);
-    }
-    return logs;
-  }
-
-  // For metadata that may be out of date.
-  absl::StatusOr<std::vector<LogDirectory>> AllLogs(StoreRows& rows) const {
-    // A replica that was moved away may have been moved back since.
-    for (const DoomedRow& row : AllRows<DoomedRow>(rows)) {
-      if (FindRow(rows, TopicRow{row.topic}).value_or(TopicRow()).id == row.topic_id)
-        rows.erase(EraseRow(row).key);
-    }
-    // A stray directory must not add partitions to a topic, which would send its keys elsewhere.
-    std::set<std::string> strays;
-    INLOG_ASSIGN_OR_RETURN(const auto unknown, ListUnknownLogs(disk_, present_, rows));
-    for (const UnknownLog& log : unknown) {
-      if (log.origin == UnknownLog::Origin::kStranger && FindRow(rows, TopicRow{log.name.topic}))
-        strays.insert(log.path);
-    }
-    INLOG_ASSIGN_OR_RETURN(std::vector<LogDirectory> logs, ListLogs(disk_, present_, rows));
-    std::erase_if(logs, [&](const LogDirectory& log) { return strays.contains(log.path); });
-    return logs;
-  }
-
   absl::Status RecoverStores() {
     if (present_.empty()) return absl::OkStatus();
     INLOG_ASSIGN_OR_RETURN(Survey survey, SurveyStores());
     const std::string loss = FindLoss(survey);
     StoreRows& rows = survey.rows;
+    if (loss.empty()) return absl::OkStatus();
     // The broker that is away may have all that the others lack.
-    if (!absence_.ok() && loss.empty()) return absl::OkStatus();
     if (!absence_.ok() && !options_.without_majority) {
       return Error(Reason::kNoMajority,
                    "too few sound copies of the metadata are at hand; bring the brokers back, or "
                    "repair --without-majority if they are gone for good: %s",
                    absence_.message());
     }
-    if (!absence_.ok() && !rows.empty()) {
-      actions_.emplace_back("went on with a copy of the metadata that may lack the last changes");
-      return absl::OkStatus();
-    }
-    INLOG_ASSIGN_OR_RETURN(const auto logs, loss.empty() ? ForgottenLogs(rows) : AllLogs(rows));
-    if (loss.empty() && logs.empty()) return absl::OkStatus();
-    if (!loss.empty()) actions_.push_back(loss);
-    INLOG_RETURN_IF_ERROR(AddLogsToRows(env_, present_, logs, rows, actions_));
+    actions_.push_back(loss);
+    INLOG_RETURN_IF_ERROR(AddLogsToRows(env_, present_, rows, actions_));
     const int64_t lineage =
         std::max({survey.version.lineage, survey.seen.lineage, layout_.lineage});
     ApplyWrites({{PutRow(VersionRow{.lineage = lineage + 1})}}, rows);

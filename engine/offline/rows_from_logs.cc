@@ -21,8 +21,12 @@ struct FoundLog : LogDirectory {
   OffsetRange offsets{};
   LeaderEpoch last_epoch = 0;
   int64_t max_timestamp_ms = kNoTimestamp;
-  // It has been written to, and its broker's marks, which count as whole, do not say so.
-  bool lacks_mark = false;
+  bool written = false;
+  // Its broker's marks count as whole, and it has none.
+  bool unmarked = false;
+  // Of its broker.
+  bool stopped_cleanly = false;
+  VersionRow seen{};
 };
 using FoundLogs = std::vector<FoundLog>;
 
@@ -33,7 +37,9 @@ absl::StatusOr<FoundLog> Examine(Disk& disk, const LogDirectory& directory, cons
       marks.Find({log.topic_id.value_or(TopicId()), log.name.partition});
   log.offsets = {mark ? mark->start_offset : bases.front(), bases.back()};
   log.last_epoch = std::max(0, mark ? mark->last_epoch : 0);
-  log.lacks_mark = !mark && !marks.lost_marks() && HasBeenWritten(disk, log.path);
+  log.written = HasBeenWritten(disk, log.path);
+  log.unmarked = !mark && !marks.lost_marks();
+  log.stopped_cleanly = marks.stopped_cleanly();
   // The latest record is in the marked segment or after it, unless that one is empty.
   const size_t earlier = mark && mark->segment_bytes == 0 && bases.size() > 1 ? 1 : 0;
   const Offset from = mark ? std::min(mark->segment_base, bases[bases.size() - 1 - earlier]) : 0;
@@ -72,13 +78,29 @@ void LeaveOutCopies(const StoreRows& rows, FoundLogs& logs) {
   });
 }
 
-// That of the latest record; among equals, `known`.
+// A broker that has seen later metadata would have removed the earlier topic. Failing that, the
+// latest record decides, and then what is `known`.
 std::optional<TopicId> LatestId(const FoundLogs& logs, std::optional<TopicId> known) {
+  const bool all_have_seen = std::ranges::count(logs, VersionRow(), &FoundLog::seen) == 0;
   const auto rank = [&](const FoundLog& log) {
-    return std::tuple(log.topic_id.has_value(), log.max_timestamp_ms, log.topic_id == known);
+    return std::tuple(log.topic_id.has_value(), all_have_seen ? log.seen : VersionRow(),
+                      log.max_timestamp_ms, log.topic_id == known);
   };
   const std::optional<TopicId> latest = std::ranges::max_element(logs, {}, rank)->topic_id;
   return latest ? latest : known;
+}
+
+// A copy under another number must not add partitions, which would send the topic's keys elsewhere.
+void LeaveOutStrays(int32_t known_partitions, FoundLogs& logs) {
+  std::set<int32_t> numbers;
+  for (const FoundLog& log : logs) numbers.insert(log.name.partition);
+  int32_t gap = known_partitions;
+  while (numbers.contains(gap)) ++gap;
+  const auto is_stray = [&](const FoundLog& log) {
+    return log.topic_id && log.unmarked && log.name.partition >= known_partitions &&
+           (log.name.partition > gap || (log.written && log.stopped_cleanly));
+  };
+  if (known_partitions > 0 || !std::ranges::all_of(logs, is_stray)) std::erase_if(logs, is_stray);
 }
 
 // All count as in sync, so the first election takes the most complete.
@@ -102,12 +124,16 @@ class RowMaker {
 
   absl::Status Add(const std::vector<LogDirectory>& directories) {
     std::map<BrokerId, std::unique_ptr<const MarkFile>> marks;
-    for (const auto& [id, home] : homes_)
+    std::map<BrokerId, VersionRow> seen;
+    for (const auto& [id, home] : homes_) {
       marks[id] = MarkFile::Read(*env_.disk, JoinPath(home, kMarksFileName));
+      seen[id] = Broker::LastSeen(*env_.disk, home);
+    }
     FoundLogs logs;
     for (const LogDirectory& directory : directories) {
       INLOG_ASSIGN_OR_RETURN(logs.emplace_back(),
                              Examine(*env_.disk, directory, *marks.at(directory.broker)));
+      logs.back().seen = seen.at(directory.broker);
     }
     LeaveOutCopies(rows_, logs);
     std::map<std::string, FoundLogs> topics;
@@ -122,7 +148,7 @@ class RowMaker {
  private:
   void Apply(StoreWrite write) { ApplyWrites({&write, 1}, rows_); }
 
-  absl::Status AddTopic(const std::string& name, const FoundLogs& logs) {
+  absl::Status AddTopic(const std::string& name, FoundLogs logs) {
     const std::optional<TopicRow> known = FindRow(rows_, TopicRow{name});
     const TopicId id = LatestId(logs, known ? std::optional(known->id) : std::nullopt)
                            .value_or(RandomId(*env_.scheduler));
@@ -133,14 +159,15 @@ class RowMaker {
 
     TopicRow topic = is_new ? TopicRow{name, id} : *known;
     const int32_t known_partitions = topic.partitions;
+    for (const FoundLog& log : logs) {
+      if (log.MayBeOf(id)) continue;
+      INLOG_RETURN_IF_ERROR(SetAside(env_, homes_.at(log.broker), log.name.ToString(), actions_));
+    }
+    std::erase_if(logs, [&](const FoundLog& log) { return !log.MayBeOf(id); });
+    LeaveOutStrays(known_partitions, logs);
     std::map<int32_t, FoundLogs> partitions;
     for (const FoundLog& log : logs) {
-      if (!log.MayBeOf(id)) {
-        INLOG_RETURN_IF_ERROR(SetAside(env_, homes_.at(log.broker), log.name.ToString(), actions_));
-        continue;
-      }
-      if (log.lacks_mark) short_of_marks_.insert(log.broker);
-      Apply(EraseRow(DoomedRow{log.broker, id, log.name.partition}));
+      if (log.unmarked && log.written) short_of_marks_.insert(log.broker);
       partitions[log.name.partition].push_back(log);
       topic.partitions = std::max(topic.partitions, log.name.partition + 1);
     }
@@ -186,9 +213,14 @@ absl::Status SetAside(const Env& env, const std::string& home, std::string_view 
   return disk.SyncDirectory(home);
 }
 
-absl::Status AddLogsToRows(const Env& env, const Homes& homes,
-                           const std::vector<LogDirectory>& logs, StoreRows& rows,
+absl::Status AddLogsToRows(const Env& env, const Homes& homes, StoreRows& rows,
                            std::vector<std::string>& actions) {
+  // Only a deletion is final: a creation may have ended, and a replica may have been moved back.
+  for (const DoomedRow& row : AllRows<DoomedRow>(rows)) {
+    if (row.unborn || FindRow(rows, TopicRow{row.topic}).value_or(TopicRow()).id == row.topic_id)
+      rows.erase(EraseRow(row).key);
+  }
+  INLOG_ASSIGN_OR_RETURN(const std::vector<LogDirectory> logs, ListLogs(*env.disk, homes, rows));
   return RowMaker(env, homes, rows, actions).Add(logs);
 }
 

@@ -15,11 +15,10 @@ namespace inlog::internal {
 absl::Status SetAside(const Env& env, const std::string& home, std::string_view name,
                       std::vector<std::string>& actions);
 
-// Makes `rows` agree with `logs`, and leaves the rows of other partitions as they are. A log that
-// is a copy under another name is left out. Of topics with one name, the one with the latest record
-// is taken, and the others' logs are set aside.
-absl::Status AddLogsToRows(const Env& env, const Homes& homes,
-                           const std::vector<LogDirectory>& logs, StoreRows& rows,
+// Makes `rows`, which may be out of date, agree with the logs in `homes`. What looks like a copy of
+// a log under another name or number is left out. Of topics with one name the latest is taken, and
+// the others' logs are set aside.
+absl::Status AddLogsToRows(const Env& env, const Homes& homes, StoreRows& rows,
                            std::vector<std::string>& actions);
 
 }  // namespace inlog::internal

@@ -23,21 +23,11 @@ struct LogDirectory {
   std::optional<TopicId> topic_id{};
 };
 
-// One whose partition the metadata does not have.
-struct UnknownLog : LogDirectory {
-  enum class Origin : uint8_t {
-    kForgotten,  // A broker has had it.
-    kCopy,       // It has the id of a topic with another name.
-    kNamesake,   // The topic with its name has another id.
-    kStranger,   // No broker has a mark for it.
-  };
-  Origin origin = Origin::kStranger;
-};
-
-// Both leave out what is doomed, and what has no segment.
+// Leaves out what is doomed, and what has no segment.
 absl::StatusOr<std::vector<LogDirectory>> ListLogs(Disk& disk, const Homes& homes,
                                                    const StoreRows& rows);
-absl::StatusOr<std::vector<UnknownLog>> ListUnknownLogs(Disk& disk, const Homes& homes,
-                                                        const StoreRows& rows);
+// Only those that `rows` do not have as a replica.
+absl::StatusOr<std::vector<LogDirectory>> ListUnknownLogs(Disk& disk, const Homes& homes,
+                                                          const StoreRows& rows);
 
 }  // namespace inlog::internal

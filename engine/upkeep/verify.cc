@@ -1,4 +1,3 @@
-#include <array>
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
@@ -17,24 +16,6 @@ bool MayPass(const Finding& finding) {
   using enum Finding::Kind;
   return finding.partition && (finding.kind == kDerivedFile || finding.kind == kUnavailable ||
                                finding.kind == kUnknownLog);
-}
-
-Finding FindingOf(const UnknownLog& log, bool all_brokers_run) {
-  constexpr std::array kOrigins{"the metadata has forgotten it", "it is a copy of another topic's",
-                                "it is of another topic with that name",
-                                "no broker has a record of it"};
-  const bool forgotten = log.origin == UnknownLog::Origin::kForgotten;
-  const char* advice = "";
-  if (!all_brokers_run) advice = "; repair adopts it once every broker is at hand";
-  if (!forgotten) advice = "; move it away, and import it if it is wanted";
-  return {.kind = Finding::Kind::kUnknownLog,
-          .partition = log.name,
-          .broker = log.broker,
-          .repairable = forgotten && all_brokers_run,
-          .message = absl::StrFormat("%s: %s is the log of no partition (topic id %s): %s%s",
-                                     log.name.ToString(), log.path,
-                                     log.topic_id ? log.topic_id->ToString() : "unknown",
-                                     kOrigins.at(static_cast<size_t>(log.origin)), advice)};
 }
 
 class Verification {
@@ -114,9 +95,16 @@ class Verification {
     }
     INLOG_ASSIGN_OR_RETURN(const auto logs, ListUnknownLogs(*picture.disk, homes, picture.rows));
     std::vector<Finding> findings;
-    for (const UnknownLog& log : logs) {
-      if (options_.topic.empty() || log.name.topic == options_.topic)
-        findings.push_back(FindingOf(log, homes.size() == brokers.size()));
+    for (const LogDirectory& log : logs) {
+      if (!options_.topic.empty() && log.name.topic != options_.topic) continue;
+      findings.push_back(
+          {.kind = Finding::Kind::kUnknownLog,
+           .partition = log.name,
+           .broker = log.broker,
+           .message = absl::StrFormat("%s: %s (topic id %s) is no replica that the metadata knows; "
+                                      "move it away, and import it if it is wanted",
+                                      log.name.ToString(), log.path,
+                                      log.topic_id ? log.topic_id->ToString() : "unknown")});
     }
     return findings;
   }

@@ -33,7 +33,8 @@ struct Event {
     kDiskFailed,
     // Background work failed and will be tried again.
     kBackgroundError,
-    // A Send without a callback failed, and its producer was destroyed before a Flush said so.
+    // A Send with no callback or transaction failed, and its producer was destroyed before a Flush
+    // said so.
     kSendFailed,
     // A member stopped polling, or did not come back, and lost its partitions.
     kMemberEvicted,

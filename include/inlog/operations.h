@@ -28,7 +28,7 @@ struct Finding {
     kDerivedFile,     // An index, or another file that can be made again, is wrong or missing.
     kReplicasDiffer,  // This replica and the leader are both sound, and differ at `offsets`.
     kUnavailable,     // A broker, a partition or a file could not be read at all.
-    kUnknownLog,      // A broker has the log of a partition that the metadata does not know.
+    kUnknownLog,      // A broker has a log that the metadata does not know.
   };
 
   Kind kind = Kind::kRecords;
@@ -93,11 +93,10 @@ struct RepairReport {
   std::vector<Finding> remaining{};
 };
 
-// Heals what can be healed. If no copy of the metadata is left, makes it again from the logs: the
-// topics and their records come back, with default settings and without committed offsets. So does
-// a log that the metadata has forgotten. An error's message lists what was done before it. Needs
-// the directory to itself, or fails with kDirectoryLocked. All is durable on return, and it can be
-// run again after a crash.
+// Heals what can be healed, and fills in from the logs what the metadata has lost: topics and their
+// records come back, but not settings and committed offsets. Needs the directory to itself, or
+// fails with kDirectoryLocked. All is durable on return, and it can be run again after a crash. An
+// error's message lists what was done before it.
 absl::StatusOr<RepairReport> Repair(const RepairOptions& options);
 
 // What ImportPartition or Engine::Export copied.

@@ -179,6 +179,9 @@ TEST_P(Replication, AMoveIsCancelledBackToWhereTheFirstBegan) {
   Append(kT0, {"a"});
   EXPECT_EQ(Must(engine().AddBroker()), 4);
   for (const BrokerId broker : {2, 4}) Must(engine().StopBroker(broker));
+  Must(admin().MoveReplicas(kT0, {4}));
+  Must(admin().CancelMove(kT0));
+  EXPECT_THAT(First().moving_to, IsEmpty());
   Must(admin().MoveReplicas(kT0, {3, 4}));
   while (First().in_sync.size() < 2) Append(kT0, {"a"});
   for (int times = 0; times < 2; ++times) {

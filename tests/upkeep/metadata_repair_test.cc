@@ -96,76 +96,90 @@ TEST_F(Repairs, OneCopyThatWasCutShortIsOutvoted) {
   ExpectSound(values_);
 }
 
-TEST_F(Repairs, ALogThatTheMetadataLostInACrashIsFoundAndAdopted) {
-  Fill();
-  {
-    const auto engine = Open();
-    Must(engine->admin().AddPartitions("t", 2));
-    AppendEach(*engine, kT1, {"new"});
-    // Which marks the log.
-    Must(engine->StopBroker(1));
-    Must(engine->StartBroker(1));
-    fs::create_directory(directory_ + "/broker-1/notes-1");
-    fs::copy(directory_, temp_ / "crashed", fs::copy_options::recursive);
+// Cuts every copy of the metadata, in a copy of `whole`, at each of its changes in turn.
+void ForEachCut(const std::string& whole, const std::string& directory, int32_t brokers,
+                const std::function<void()>& check) {
+  // Each of RocksDB's records is longer than the step.
+  for (uintmax_t kept = 0; !::testing::Test::HasFailure(); kept += 20) {
+    SCOPED_TRACE(kept);
+    fs::remove_all(directory);
+    fs::copy(whole, directory, fs::copy_options::recursive);
+    bool cut = false;
+    for (BrokerId id = 1; id <= brokers; ++id)
+      cut |= LoseLastChanges(absl::StrFormat("%s/broker-%d", directory, id), kept);
+    if (!cut) return;
+    check();
   }
-  directory_ = temp_ / "crashed";
-  LoseLastChanges(directory_ + "/broker-1");
-  const auto found = ElementsAre(IsFinding(Kind::kUnknownLog, 1, true, "broker-1/t-1"));
-  EXPECT_THAT(Findings(), found);
-  EXPECT_THAT(Must(Open()->Verify()).findings, found);
-  EXPECT_THAT(Repaired().actions, Contains("recovered topic t with 2 partition(s)"));
-  EXPECT_THAT(Findings(), IsEmpty());
-  EXPECT_EQ(ValuesIn(*Open(), t0_), values_);
-  EXPECT_THAT(ValuesIn(*Open(), kT1), ElementsAre("new"));
 }
 
-TEST_F(Repairs, NoRecordIsLostWhereverTheMetadataIsCut) {
+TEST_F(Repairs, ATopicThatWasMadeAgainAndGrownOutlivesEveryCutOfTheMetadata) {
   Fill();
   {
     const auto engine = Open();
     Must(engine->admin().DeleteTopic("t"));
     Must(engine->admin().CreateTopic({.name = "t", .partitions = 2}));
     AppendEach(*engine, t0_, {"new"});
+    Must(engine->admin().AddPartitions("t", 3));
+    fs::copy(directory_, temp_ / "crashed", fs::copy_options::recursive);
   }
-  fs::rename(directory_, temp_ / "whole");
-  // Each of RocksDB's records is longer than the step.
-  for (uintmax_t kept = 0;; kept += 20) {
-    SCOPED_TRACE(kept);
-    fs::remove_all(directory_);
-    fs::copy(temp_ / "whole", directory_, fs::copy_options::recursive);
-    if (!LoseLastChanges(directory_ + "/broker-1", kept)) break;
-    EXPECT_THAT(Repaired().remaining, IsEmpty());
-    ExpectSound({"new"});
-    EXPECT_EQ(Must(Open()->admin().DescribeTopic("t")).partitions.size(), 2);
+  fs::rename(directory_, temp_ / "closed");
+  for (const char* whole : {"closed", "crashed"}) {
+    SCOPED_TRACE(whole);
+    ForEachCut(temp_ / whole, directory_, 1, [&] {
+      Engine::Open({.directory = directory_}).IgnoreError();
+      EXPECT_THAT(Repaired().remaining, IsEmpty());
+      ExpectSound({"new"});
+      EXPECT_EQ(Must(Open()->admin().DescribeTopic("t")).partitions.size(), 3);
+    });
   }
 }
 
-TEST_F(Repairs, OpeningAfterACrashRemovesNoTopicWhoseLastRowWasLost) {
+TEST_F(Repairs, RecordsThatWereMovedThereAndBackOutliveEveryCutOfTheMetadata) {
+  Must(Open({.brokers = 2})->admin().CreateTopic({.name = "t", .replica_assignment = {{1}}}));
   {
     const auto engine = Open();
-    Must(engine->admin().CreateTopic({.name = "t", .partitions = 2}));
-    AppendEach(*engine, t0_, {"new"});
-    // Which marks the log.
-    Must(engine->StopBroker(1));
-    Must(engine->StartBroker(1));
+    for (const BrokerId broker : {2, 1}) {
+      Must(engine->admin().MoveReplicas(t0_, {broker}));
+      Must(engine->AwaitInSync(absl::Seconds(30)));
+      AppendEach(*engine, t0_, {std::to_string(broker)});
+    }
+    Must(engine->Verify());  // It waits for the move's last step.
     fs::copy(directory_, temp_ / "crashed", fs::copy_options::recursive);
   }
-  for (uintmax_t kept = 0;; kept += 20) {
-    SCOPED_TRACE(kept);
-    fs::remove_all(directory_);
-    fs::copy(temp_ / "crashed", directory_, fs::copy_options::recursive);
-    if (!LoseLastChanges(directory_ + "/broker-1", kept + 40)) break;
-    Open();
+  ForEachCut(temp_ / "crashed", directory_, 2, [&] {
+    Engine::Open({.directory = directory_}).IgnoreError();
     EXPECT_THAT(Repaired().remaining, IsEmpty());
-    EXPECT_THAT(ValuesIn(*Open(), t0_), ElementsAre("new"));
-    EXPECT_EQ(Must(Open()->admin().DescribeTopic("t")).partitions.size(), 2);
+    EXPECT_THAT(ValuesIn(*Open(), t0_), ElementsAre("2", "1"));
+  });
+  const std::string batches = ReadBytes(SegmentFile(0)).substr(0, 2 * kBatchBytes);
+  ForEachCut(temp_ / "crashed", directory_, 2, [&] {
+    Open({.open_without_majority = true});
+    // It may have carried out the first move again.
+    const BrokerId holder = fs::exists(SegmentFile(0)) ? 1 : 2;
+    EXPECT_THAT(ReadBytes(SegmentFile(0, ".log", holder)), ::testing::StartsWith(batches));
+  });
+}
+
+TEST_F(Repairs, OpeningRemovesNoRecordEvenIfTheMarksAreLostToo) {
+  Fill();
+  {
+    const auto engine = Open();
+    Must(engine->admin().DeleteTopic("t"));
+    Must(engine->admin().CreateTopic({.name = "t"}));
+    AppendEach(*engine, t0_, {"n"});
   }
+  fs::rename(directory_, temp_ / "whole");
+  fs::remove(temp_ / "whole/broker-1/synced-marks");
+  ForEachCut(temp_ / "whole", directory_, 1, [&] {
+    Engine::Open({.directory = directory_}).IgnoreError();
+    EXPECT_EQ(fs::file_size(SegmentFile(0)), size_t{kBatchBytes});
+  });
 }
 
 TEST_F(Repairs, CopiesAndStrangersAreNamedAndLeftAlone) {
   Fill();
   const std::string home = directory_ + "/broker-1/";
-  for (const char* name : {"a-copy-0", "t-26"}) fs::copy(home + "t-0", home + name);
+  for (const char* name : {"a-copy-0", "t-1", "t-26"}) fs::copy(home + "t-0", home + name);
   AppendEach(*Open(), t0_, {"later"});
   {
     const auto other = Open({.directory = temp_ / "other"});
@@ -175,44 +189,25 @@ TEST_F(Repairs, CopiesAndStrangersAreNamedAndLeftAlone) {
   fs::copy(temp_ / "other/broker-1/u-0", home + "u-0");
   Strings values = values_;
   values.emplace_back("later");
-  const auto copy = IsFinding(Kind::kUnknownLog, 1, false, "a copy of another topic's");
-  const auto stranger = IsFinding(Kind::kUnknownLog, 1, false, "no broker has a record");
-  RepairReport report = Repaired();
+  const auto unknown = [](const char* name) {
+    return IsFinding(Kind::kUnknownLog, 1, false, name);
+  };
+  const RepairReport report = Repaired();
   EXPECT_THAT(report.actions, IsEmpty());
-  EXPECT_THAT(report.remaining, ElementsAre(copy, stranger, stranger));
+  EXPECT_THAT(report.remaining,
+              ElementsAre(unknown("a-copy-0"), unknown("t-1"), unknown("t-26"), unknown("u-0")));
+  EXPECT_EQ(Must(Open()->Verify()).findings.size(), 4);
 
   fs::remove_all(home + "u-0");
+  const auto copies = ElementsAre(unknown("a-copy-0"), unknown("t-1"), unknown("t-26"));
   LoseLastChanges(home, 0);
-  EXPECT_THAT(Repaired().remaining, ElementsAre(copy, stranger));
-  fs::remove_all(home + "t-26");
+  EXPECT_THAT(Repaired().remaining, copies);
   fs::remove_all(home + "metadata");
-  EXPECT_THAT(Repaired().remaining, ElementsAre(copy));
+  EXPECT_THAT(Repaired().remaining, copies);
   const auto engine = Open();
   EXPECT_THAT(Must(engine->admin().ListTopics()), ElementsAre("t"));
   EXPECT_EQ(Must(engine->admin().DescribeTopic("t")).partitions.size(), 1);
   EXPECT_EQ(ValuesIn(*engine, t0_), values);
-}
-
-TEST_F(Repairs, AdoptingALogChangesNoOtherPartition) {
-  Fill(3);
-  const auto state = [&] { return Must(Open()->admin().DescribeTopic("t")).partitions.at(0); };
-  {
-    const auto engine = Open();
-    Must(engine->admin().CreateTopic({.name = "u", .replica_assignment = {{1}}}));
-    AppendEach(*engine, {"u", 0}, {"forgotten"});
-  }
-  // As if the metadata had forgotten it.
-  for (const char* name : {"u-0", "synced-marks"})
-    fs::copy(directory_ + "/broker-1/" + name, temp_ / name);
-  Must(Open()->admin().DeleteTopic("u"));
-  for (const char* name : {"u-0", "synced-marks"})
-    fs::copy(temp_ / name, directory_ + "/broker-1/" + name,
-             fs::copy_options::overwrite_existing | fs::copy_options::recursive);
-  const LeaderEpoch before = state().leader_epoch;
-  EXPECT_THAT(Repaired({.topic = "t"}).actions, IsEmpty());
-  EXPECT_THAT(Repaired().actions, Contains("recovered topic u with 1 partition(s)"));
-  EXPECT_LT(state().leader_epoch, before + 10);
-  EXPECT_THAT(ValuesIn(*Open(), {"u", 0}), ElementsAre("forgotten"));
 }
 
 TEST_F(Repairs, ATopicThatWasMadeAgainBeatsTheOneThatAStaleCopyKnows) {
@@ -222,8 +217,7 @@ TEST_F(Repairs, ATopicThatWasMadeAgainBeatsTheOneThatAStaleCopyKnows) {
     const auto engine = Open();
     Must(engine->admin().DeleteTopic("t"));
     Must(engine->admin().CreateTopic({.name = "t", .replica_assignment = {{1, 2}}}));
-    Must(Must(engine->NewProducer())
-             ->Append({.topic = "t", .value = "new", .timestamp_ms = int64_t{1} << 50}));
+    Must(Must(engine->NewProducer())->Append({.topic = "t", .value = "new", .timestamp_ms = 5}));
   }
   fs::rename(temp_ / "away", directory_ + "/broker-3");
   for (const char* lost : {"/broker-1/metadata", "/broker-2/metadata"})
