@@ -89,8 +89,9 @@ absl::Status BrokerManager::StartAll() {
 
 absl::Status BrokerManager::CloseAll(const absl::Status& why) {
   absl::StatusOr<Mutex::Guard> turn = cluster_.TakeLastTurn(why);
-  // A killed engine gets no turn, so whoever has it must be gone first.
-  if (!turn.ok()) supervisor_.worker().Stop();
+  // A killed engine's waits end at once, but let others run. Whoever has the turn is on the way
+  // out.
+  while (!turn.ok()) turn = cluster_.TakeLastTurn(why);
   roster_.Clear();
   const Partitions partitions = cluster_.AllPartitions();
   for (const std::shared_ptr<Partition>& partition : partitions) partition->StopWriting(why);
@@ -101,7 +102,7 @@ absl::Status BrokerManager::CloseAll(const absl::Status& why) {
   for (const BrokerId id : cluster_.brokers.Running())
     closed.Update(cluster_.brokers.CloseBroker(id, why));
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Close(why);
-  if (turn.ok()) turn->reset();
+  turn->reset();
   supervisor_.worker().Stop();
   return closed;
 }

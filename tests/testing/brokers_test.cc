@@ -79,5 +79,25 @@ TEST(BrokerFaults, ScrubbingHidesNeitherIdlenessNorADeadlock) {
   EXPECT_LT(sim.WallTime(), absl::FromCivil(absl::CivilYear(2030), absl::UTCTimeZone()));
 }
 
+TEST(KilledWhileClosing, AChangeThatIsUnderWayLeavesBeforeTheBrokersGo) {
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    Simulation sim({.seed = seed, .brokers = 3});
+    Engine& engine = sim.engine();
+    ASSERT_OK(engine.admin().CreateTopic({.name = "t", .replication_factor = 3}));
+    sim.disk().Slow(absl::Seconds(1), "broker-1/synced-marks");
+    sim.Spawn("deleter",
+              [&] { EXPECT_FALSE(engine.admin().DeleteTopic("t").ok() && sim.alive()); });
+    sim.RunFor(absl::Milliseconds(100));
+    sim.Spawn("killer", [&] {
+      ASSERT_OK(engine.runtime().Sleep(absl::Milliseconds(100)));
+      sim.KillProcess();
+    });
+    EXPECT_FALSE(engine.Close().ok());
+    sim.disk().Heal();
+    sim.Reopen();
+    EXPECT_THAT(sim.engine().admin().ListTopics().value(), IsEmpty()) << seed;
+  }
+}
+
 }  // namespace
 }  // namespace inlog::testing
