@@ -93,14 +93,17 @@ std::optional<TopicId> LatestId(const FoundLogs& logs, std::optional<TopicId> kn
 // A copy under another number must not add partitions, which would send the topic's keys elsewhere.
 void LeaveOutStrays(int32_t known_partitions, FoundLogs& logs) {
   std::set<int32_t> numbers;
-  for (const FoundLog& log : logs) numbers.insert(log.name.partition);
-  int32_t gap = known_partitions;
+  int32_t certain = known_partitions;
+  for (const FoundLog& log : logs) {
+    numbers.insert(log.name.partition);
+    if (!log.unmarked) certain = std::max(certain, log.name.partition + 1);
+  }
+  int32_t gap = certain;
   while (numbers.contains(gap)) ++gap;
-  const auto is_stray = [&](const FoundLog& log) {
-    return log.topic_id && log.unmarked && log.name.partition >= known_partitions &&
+  std::erase_if(logs, [&](const FoundLog& log) {
+    return certain > 0 && log.topic_id && log.name.partition >= certain &&
            (log.name.partition > gap || (log.written && log.stopped_cleanly));
-  };
-  if (known_partitions > 0 || !std::ranges::all_of(logs, is_stray)) std::erase_if(logs, is_stray);
+  });
 }
 
 // All count as in sync, so the first election takes the most complete.

@@ -210,6 +210,18 @@ TEST_F(Repairs, CopiesAndStrangersAreNamedAndLeftAlone) {
   EXPECT_EQ(ValuesIn(*engine, t0_), values);
 }
 
+TEST_F(Repairs, EmptyPartitionsPastALostOneComeBack) {
+  {
+    const auto engine = Open();
+    Must(engine->admin().CreateTopic({.name = "t", .partitions = 5}));
+    AppendEach(*engine, {"t", 3}, {"x"});
+  }
+  for (const char* lost : {"/broker-1/metadata", "/broker-1/t-1"})
+    fs::remove_all(directory_ + lost);
+  EXPECT_THAT(Repaired().remaining, IsEmpty());
+  EXPECT_EQ(Must(Open()->admin().DescribeTopic("t")).partitions.size(), 5);
+}
+
 TEST_F(Repairs, ATopicThatWasMadeAgainBeatsTheOneThatAStaleCopyKnows) {
   Fill(3);
   fs::rename(directory_ + "/broker-3", temp_ / "away");
