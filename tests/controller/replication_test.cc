@@ -147,6 +147,14 @@ TEST_P(Replication, TheLeaderAloneMayAcknowledgeButNothingIsSeenUntilItIsSafe) {
   EXPECT_THAT(ReadAll(kT0), ElementsAre("a"));
 }
 
+TEST_P(Replication, OfEquallyCompleteNewReplicasTheFirstLeads) {
+  CreateOn({1});
+  Append(kT0, Numbers(0, 10));
+  Must(admin().MoveReplicas(kT0, {3, 2}));
+  Settle();
+  EXPECT_EQ(First().leader, 3);
+}
+
 TEST_P(Replication, ReplicasMoveAndMultiplyWhileServing) {
   CreateOn({1});
   Append(kT0, Numbers(0, 10));
@@ -156,6 +164,9 @@ TEST_P(Replication, ReplicasMoveAndMultiplyWhileServing) {
   Append(kT0, Numbers(10, 20));
   Settle();
   EXPECT_THAT(First().replicas, ElementsAre(4, 2));
+  // Whichever had copied more at that moment.
+  EXPECT_THAT(First().leader, ::testing::AnyOf(4, 2));
+  Must(admin().ElectPreferredLeaders("t"));
   EXPECT_EQ(First().leader, 4);
   Must(admin().SetReplicationFactor("t", 4));
   Settle();
