@@ -97,6 +97,11 @@ class Verification {
     std::vector<Finding> findings;
     for (const LogDirectory& log : logs) {
       if (!options_.topic.empty() && log.name.topic != options_.topic) continue;
+      // Moves can take a replica away and back between any two looks.
+      const PartitionRow key{log.topic_id.value_or(TopicId()), log.name.partition};
+      const std::optional<TopicRow> topic = FindRow(picture.rows, TopicRow{log.name.topic});
+      if (InUse(picture) && topic && topic->id == key.topic_id && FindRow(picture.rows, key))
+        continue;
       findings.push_back(
           {.kind = Finding::Kind::kUnknownLog,
            .partition = log.name,

@@ -99,6 +99,14 @@ TEST_P(LiveVerify, AReplicaThatStaysShutIsAProblem) {
   EXPECT_THAT(Problems(checker()), ElementsAre("t-0: the replica on broker 2 could not be opened"));
 }
 
+TEST_P(LiveVerify, AReplicaThatMayBeOnTheMoveIsAProblemOnlyAtRest) {
+  Fill();
+  fs::copy(directory_ + "/broker-1/t-0", directory_ + "/broker-2/t-0");
+  EXPECT_THAT(Problems(checker()), IsEmpty());
+  Must(owner_->Close());
+  EXPECT_THAT(Problems(*OpenReadOnly()), ElementsAre(HasSubstr("broker-2/t-0")));
+}
+
 TEST_P(LiveVerify, NothingIsFoundWhileLogsAreCleanedMovedAndDeleted) {
   const auto create = [&](const char* name, const char* policy) {
     Must(admin().CreateTopic({.name = name,
