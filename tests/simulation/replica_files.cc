@@ -1,7 +1,9 @@
 #include "simulation/replica_files.h"
 
 #include "absl/strings/str_format.h"
+#include "client/core.h"
 #include "format/batch.h"
+#include "open.h"
 
 namespace inlog::scenario {
 namespace {
@@ -49,6 +51,14 @@ std::optional<std::string> FindDisagreement(testing::TestDisk& disk, const std::
     }
   }
   return std::nullopt;
+}
+
+absl::StatusOr<size_t> FewestInSync(Engine& engine, size_t most) {
+  internal::ClusterState& cluster = internal::CoreOf(engine).controller.cluster;
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster.TakeTurn());
+  for (const std::shared_ptr<internal::Partition>& partition : cluster.AllPartitions())
+    most = std::min(most, partition->state().in_sync.size());
+  return most;
 }
 
 }  // namespace inlog::scenario

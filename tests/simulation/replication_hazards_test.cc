@@ -54,6 +54,18 @@ TEST(ReplicationHazard, ANewReplicaSyncsOldRecordsBeforeItIsReliedOn) {
   EXPECT_THAT(script.Read(), IsOkAndHolds(ValuesAre("old")));
 }
 
+// The model may cut one broker's power under a process-crash topic only while another is in sync.
+TEST(ReplicationHazard, TheModelDoesNotCountAFollowerWhoseRemovalIsBeingStored) {
+  ReplicaScript script({1, 2}, kWeak);
+  script.Isolate(2);
+  ASSERT_OK(script.Append("a", Acks::kLeader));
+  for (const char* copy : {"broker-1/metadata", "broker-2/metadata", "broker-3/metadata"})
+    script.disk().Slow(absl::Seconds(2), copy);
+  script.RunFor(script.engine_options().replica_lag_max + absl::Seconds(1));
+  ASSERT_THAT(script.State().in_sync, ElementsAre(1, 2));
+  EXPECT_THAT(scenario::FewestInSync(script.engine(), 2), IsOkAndHolds(1U));
+}
+
 TEST(ReplicationHazard, OneBadCopyNeverWins) {
   for (const bool shorten : {false, true}) {
     ReplicaScript script({1, 2, 3});

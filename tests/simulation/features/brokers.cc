@@ -141,28 +141,25 @@ class Brokers final : public Feature {
     return rng().OneIn(2) ? any : run().Pick(all).state.leader.value_or(any);
   }
 
-  // The fewest in-sync replicas of any partition, or 0 if something else is amiss.
+  // The fewest in-sync replicas of any partition, or 0 if something else is amiss. The answer holds
+  // only until another task runs, so the fault that relies on it must come before any wait.
   absl::StatusOr<size_t> Redundancy() {
     const Weather& weather = run().weather();
     if (weather.disk_fails || weather.disk_full || !down_.empty() || !lost_.empty()) return 0;
-    INLOG_ASSIGN_OR_RETURN(const std::vector<Placed> all, Survey());
-    auto fewest = static_cast<size_t>(run().replication_factor());
-    for (const Placed& placed : all) fewest = std::min(fewest, placed.state.in_sync.size());
-    return fewest;
+    return FewestInSync(sim().engine(), static_cast<size_t>(run().replication_factor()));
   }
 
   // With three replicas in sync, no client may notice that one has gone.
-  absl::Status NoteDown(BrokerId broker) {
-    INLOG_ASSIGN_OR_RETURN(const size_t redundancy, Redundancy());
+  void NoteDown(BrokerId broker, size_t redundancy) {
     if (redundancy < 3) run().weather().unavailable = true;
     if (!run().weather().unavailable) run().RarePath("failover that no client may notice");
     down_.insert(broker);
-    return absl::OkStatus();
   }
 
   absl::Status Stop() {
     INLOG_ASSIGN_OR_RETURN(const BrokerId broker, PickBroker());
-    INLOG_RETURN_IF_ERROR(NoteDown(broker));
+    INLOG_ASSIGN_OR_RETURN(const size_t redundancy, Redundancy());
+    NoteDown(broker, redundancy);
     INLOG_RETURN_IF_ERROR(sim().engine().StopBroker(broker));
     return MaybeStartAll();
   }
@@ -178,7 +175,7 @@ class Brokers final : public Feature {
                          });
     // What a failed sync covered is only in the cache, so any crash would be a power cut to it.
     if (!may_cut && run().weather().disk_fails) return absl::OkStatus();
-    INLOG_RETURN_IF_ERROR(NoteDown(broker));
+    NoteDown(broker, redundancy);
     run().weather().broker_failed = true;
     if (may_cut) logs().PowerMayHaveBeenCut();
     INLOG_RETURN_IF_ERROR(sim().CrashBroker(
@@ -191,7 +188,7 @@ class Brokers final : public Feature {
     INLOG_ASSIGN_OR_RETURN(const BrokerId broker, PickBroker());
     INLOG_ASSIGN_OR_RETURN(const size_t redundancy, Redundancy());
     if (count < 3 || redundancy < 2) return absl::OkStatus();
-    INLOG_RETURN_IF_ERROR(NoteDown(broker));
+    NoteDown(broker, redundancy);
     run().weather().broker_failed = true;
     lost_.insert(broker);
     INLOG_RETURN_IF_ERROR(sim().LoseBrokerDisk(broker));
