@@ -37,6 +37,7 @@ add_library(inlog STATIC
   log/footprint.cc
   log/index.cc
   log/journal_file.cc
+  log/journal_format.cc
   log/key_map.cc
   log/log.cc
   log/log_contents.cc

@@ -58,7 +58,8 @@ absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
   if (flusher_->marks().stopped_cleanly()) return OpenReplicas(partitions, trust_epochs, journal);
   INLOG_RETURN_IF_ERROR(journal.Read(*env_.disk, directory_));
   INLOG_RETURN_IF_ERROR(OpenReplicas(partitions, trust_epochs, journal));
-  bool needed = journal.has_strays();
+  if (!journal.damage().ok()) reporter_.ReportFailure(Event::Kind::kDamage, {}, journal.damage());
+  bool needed = journal.has_strays() || !journal.damage().ok();
   if (!needed && journal.has_leftovers()) {
     // Unless a directory was left alone, what is left over is that of replicas being removed.
     INLOG_ASSIGN_OR_RETURN(const std::set<std::string> unknown, UnknownDirectories());

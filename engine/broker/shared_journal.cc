@@ -57,7 +57,7 @@ Replicas SharedJournal::Cover(Replicas replicas) {
 absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
   const Instant started = env_.scheduler->Now();
   if (file_ == nullptr) {
-    INLOG_ASSIGN_OR_RETURN(file_, JournalFile::Create(*env_.disk, directory_, files_++));
+    INLOG_ASSIGN_OR_RETURN(file_, JournalFile::Create(env_, directory_, files_++));
     INLOG_RETURN_IF_ERROR(flusher_.NoteSync(env_.disk->SyncDirectory(directory_)));
   }
   std::string batches;
@@ -74,8 +74,9 @@ absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
           Error(Reason::kIoError, "%s has lost what was just written", tail.segment->path()));
     }
   }
-  INLOG_RETURN_IF_ERROR(flusher_.FailUnlessFull(file_->WriteFrame()));
+  INLOG_RETURN_IF_ERROR(flusher_.FailUnlessFull(file_->Write()));
   INLOG_RETURN_IF_ERROR(flusher_.NoteSync(file_->Sync()));
+  INLOG_RETURN_IF_ERROR(flusher_.FailUnlessFull(file_->WriteSyncedSize()));
   env_.meters->NoteSync(env_.scheduler->Now() - started);
   return flusher_.failure();
 }

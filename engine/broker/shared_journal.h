@@ -1,5 +1,5 @@
 // Makes small writes to many replicas durable with one sync, where each would take its own.
-// log/journal_file.h has the format.
+// log/journal_format.h has the format.
 #pragma once
 
 #include <map>

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "env/files.h"
-#include "format/frame.h"
 #include "log/file_names.h"
 
 namespace inlog::internal {
@@ -22,30 +21,30 @@ std::string_view SoundBatches(std::string_view bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<JournalFile>> JournalFile::Create(Disk& disk,
+absl::StatusOr<std::unique_ptr<JournalFile>> JournalFile::Create(const Env& env,
                                                                  const std::string& directory,
                                                                  int64_t number) {
   std::string path = SegmentPath(directory, number, kJournalSuffix);
-  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, OpenMode::kReplace));
-  return std::unique_ptr<JournalFile>(new JournalFile(std::move(path), std::move(file)));
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, env.disk->Open(path, OpenMode::kReplace));
+  return std::unique_ptr<JournalFile>(
+      new JournalFile(std::move(path), std::move(file), env.scheduler->Random()));
 }
 
-JournalFile::JournalFile(std::string path, std::unique_ptr<File> file)
+JournalFile::JournalFile(std::string path, std::unique_ptr<File> file, uint64_t salt)
     : path_(std::move(path)),
       file_(std::move(file)),
-      appender_(file_->NewAppender({.size_max = INT64_MAX})) {}
+      appender_(file_->NewAppender({.size_max = INT64_MAX})),
+      encoder_(salt) {}
 
 bool JournalFile::Add(const PartitionId& log, std::string_view batches) {
   if (SoundBatches(batches).size() != batches.size()) return false;
-  for (const uint8_t byte : log.first.bytes) entries_.Fixed(byte);
-  entries_.Fixed(log.second).Bytes(batches);
+  encoder_.Add({log, batches});
   return true;
 }
 
-absl::Status JournalFile::WriteFrame() {
-  const std::string frame = Framed(std::exchange(entries_, {}));
-  size_bytes_ += frame.size();
-  return appender_->Append(frame);
+absl::Status JournalFile::WriteSyncedSize() {
+  encoder_.NoteSynced();
+  return Write();
 }
 
 absl::Status FoundJournal::Read(Disk& disk, const std::string& directory) {
@@ -55,20 +54,16 @@ absl::Status FoundJournal::Read(Disk& disk, const std::string& directory) {
     FoundFile& file = files_.emplace_back(FoundFile{JoinPath(directory, entry.name), ""});
     INLOG_ASSIGN_OR_RETURN(file.contents, ReadWholeFile(disk, file.path));
   }
-  for (const FoundFile& file : files_) Index(file.contents);
-  return absl::OkStatus();
-}
-
-void FoundJournal::Index(std::string_view frames) {
-  WireReader in(frames);
-  while (std::optional<WireReader> entries = TakeFrame(in)) {
-    while (entries->left() > 0) {
-      PartitionId log;
-      for (uint8_t& byte : log.first.bytes) byte = entries->Fixed<uint8_t>();
-      log.second = entries->Fixed<int32_t>();
-      entries_[log].push_back(entries->Text());
-    }
+  for (const FoundFile& file : files_) {
+    const DecodedJournal decoded = DecodeJournal(file.contents);
+    for (const JournalEntry& entry : decoded.entries) entries_[entry.log].push_back(entry.batches);
+    if (!decoded.damaged_at) continue;
+    damage_.Update(Error(Reason::kCorruption,
+                         "%s is damaged at byte %d, which was synced; after a power cut, a "
+                         "partition may lack records that were acknowledged",
+                         file.path, *decoded.damaged_at));
   }
+  return absl::OkStatus();
 }
 
 absl::Status FoundJournal::Replay(Log& log) {

@@ -1,11 +1,6 @@
 // A broker's journal: copies of the newest batches of many logs, in one file, so that one sync
 // makes them all durable. A file is removed once those logs are synced themselves, so there is none
-// after a clean stop.
-//
-// "<number>.journal" is a run of frames (format/frame.h), one for each sync. The first that is not
-// sound ends it. A frame holds entries:
-//
-//   topic id (16 bytes), partition (4), size (varint), whole batches
+// after a clean stop. log/journal_format.h describes the bytes.
 #pragma once
 
 #include <map>
@@ -15,7 +10,7 @@
 #include <vector>
 
 #include "base/partition_id.h"
-#include "format/wire.h"
+#include "log/journal_format.h"
 #include "log/log.h"
 
 namespace inlog::internal {
@@ -24,27 +19,28 @@ namespace inlog::internal {
 class JournalFile {
  public:
   // A log's batches must be replayed in order, so a later file needs a greater number.
-  static absl::StatusOr<std::unique_ptr<JournalFile>> Create(Disk& disk,
+  static absl::StatusOr<std::unique_ptr<JournalFile>> Create(const Env& env,
                                                              const std::string& directory,
                                                              int64_t number);
 
   const std::string& path() const { return path_; }
-  uint64_t size_bytes() const { return size_bytes_; }
+  uint64_t size_bytes() const { return encoder_.taken_bytes(); }
 
-  // Adds to the next frame. False if the batches are not sound.
+  // Adds to the next Write. False if the batches are not sound.
   bool Add(const PartitionId& log, std::string_view batches);
-  // After an error nothing more may be written.
-  absl::Status WriteFrame();
+  // Call these three in turn. After an error nothing more may be written.
+  absl::Status Write() { return appender_->Append(encoder_.Take()); }
   absl::Status Sync() { return file_->Sync(); }
+  // Records that the sync succeeded, so that damage to what it covered is not taken for a torn end.
+  absl::Status WriteSyncedSize();
 
  private:
-  JournalFile(std::string path, std::unique_ptr<File> file);
+  JournalFile(std::string path, std::unique_ptr<File> file, uint64_t salt);
 
   const std::string path_;
   const std::unique_ptr<File> file_;
   const std::unique_ptr<Appender> appender_;
-  WireWriter entries_;
-  uint64_t size_bytes_ = 0;
+  JournalEncoder encoder_;
 };
 
 // What an unclean stop left.
@@ -58,6 +54,9 @@ class FoundJournal {
   // Whether it has batches that a log did not reach, since damage took those before them.
   bool has_strays() const { return has_strays_; }
 
+  // kCorruption if bytes that were synced are bad. The sound entries are still replayed.
+  const absl::Status& damage() const { return damage_; }
+
   // One of these is due once the logs are synced, and then a sync of the directory.
   absl::Status Remove(Disk& disk) const;
   absl::Status KeepAside(const Env& env, Reporter& reporter) const;
@@ -68,11 +67,10 @@ class FoundJournal {
     std::string contents;
   };
 
-  void Index(std::string_view frames);
-
   std::vector<FoundFile> files_;
   std::map<PartitionId, std::vector<std::string_view>> entries_;
   bool has_strays_ = false;
+  absl::Status damage_;
 };
 
 }  // namespace inlog::internal

@@ -1,16 +1,20 @@
-// The input is a script for one log: append, sync, checkpoint, and stop in one of three ways, with
-// any of its files damaged before it is opened again. What each recovery owes:
+// The input is a script for one log: append, sync, journal, checkpoint, and stop in one of three
+// ways, with any of its files damaged before it is opened again. What each recovery owes:
 //
 //   always                    every offset reads as it was written, or is reported as damaged,
 //                             which it may be only if its own segment was harmed
 //   .log files unharmed       nothing is reported; all that was synced is there, and all that was
 //                             written unless the power was cut; look-ups by time are right
 //   the marks unharmed        the log ends no earlier than its mark
+//   the journal unharmed      it is not called damaged, and what it holds counts as synced
+//   only the journal harmed   a loss of what it holds is reported as damage, unless the harm also
+//                             took all that shows how far the journal was synced
 #include "log/recovery.h"
 
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "format/record_encoder.h"
@@ -18,6 +22,7 @@
 #include "fuzz/log_world.h"
 #include "fuzz/targets.h"
 #include "log/file_names.h"
+#include "log/journal_file.h"
 #include "log/lookup.h"
 #include "log/mark_file.h"
 #include "support/must.h"
@@ -37,13 +42,17 @@ class Script {
     config_.index_interval_bytes = static_cast<int64_t>(choices_.Below(256));
     Must(MarkFile::Create(disk(), kMarksPath));
     Must(disk().SyncDirectory("/"));
-    Open();
+    Must(Open());
   }
 
   void Run() {
     for (int steps = 0; steps < 40 && !choices_.empty(); ++steps) {
-      const size_t step = choices_.Below(16);
-      if (step < 10) {
+      const size_t choice = choices_.Below(256);
+      const size_t step = choice % 16;
+      if (step >= 4 && step < 10 && choice >= 0xA0) {
+        Append();
+        Journal();
+      } else if (step < 10) {
         Append();
       } else if (step < 12) {
         Sync();
@@ -102,8 +111,33 @@ class Script {
     Tell("sync");
   }
 
+  // As SharedJournal::Cover.
+  void Journal() {
+    const std::optional<internal::LogTail> tail = log_->Tail();
+    if (!tail) return Sync();
+    if (journal_ == nullptr) {
+      journal_ = Must(internal::JournalFile::Create(world_.context().env, "/", 0));
+      Must(disk().SyncDirectory("/"));
+    }
+    std::string batches(tail->size_bytes(), '\0');
+    Must(tail->segment->file().Read(tail->position, batches));
+    Require(journal_->Add(key(), batches), "the journal refuses sound batches");
+    Must(journal_->Write());
+    Must(journal_->Sync());
+    journal_synced_bytes_ = journal_->size_bytes();
+    Must(journal_->WriteSyncedSize());
+    log_->NoteJournaled(*tail);
+    journaled_end_ = log_->end_offset();
+    Tell("journal, %d bytes", journal_synced_bytes_);
+  }
+
   void Checkpoint() {
     Sync();
+    if (journal_ != nullptr) {
+      Must(disk().Remove(std::exchange(journal_, nullptr)->path()));
+      Must(disk().SyncDirectory("/"));
+      journal_synced_bytes_ = 0;
+    }
     Must(marks_->Put(key(), Must(log_->Checkpoint(log_->synced()))));
     Must(marks_->Sync());
     marked_end_ = log_->end_offset();
@@ -112,7 +146,9 @@ class Script {
 
   void Restart() {
     Offset safe_end = written_end();
-    if (const size_t how = choices_.Below(3); how == 1) {
+    const size_t how = choices_.Below(3);
+    power_was_cut_ = how == 2;
+    if (how == 1) {
       log_->StopAppending();
       Checkpoint();
       Must(marks_->SetStoppedCleanly());
@@ -123,7 +159,11 @@ class Script {
       Tell("power cut");
     }
     world_.Boot();
+    const std::string journal_path = journal_ == nullptr ? "" : journal_->path();
+    journal_.reset();
+    const std::string journal_before = world_.disk().Read(journal_path).value_or("");
     for (size_t left = choices_.Below(4); left > 0; --left) Harm();
+    const std::string journal_after = world_.disk().Read(journal_path).value_or("");
     // Without the mark, or the segment that it is in, what a power cut tore may pass for damage.
     for (Written& written : std::span(written_).subspan(static_cast<size_t>(safe_end))) {
       log_harmed_ |= marks_harmed();
@@ -131,8 +171,9 @@ class Script {
     }
 
     const Offset marked_end = marked_end_;
-    Open();
+    const absl::Status journal_damage = Open();
     const Offset end = log_->end_offset();
+    CheckJournal(journal_before, journal_after, journal_damage);
     Require(end <= written_end(), "the log ends at %d, but only %d were written", end,
             written_end());
     Require(end >= safe_end || log_harmed_, "the log ends at %d, short of %d", end, safe_end);
@@ -145,8 +186,23 @@ class Script {
     if (!log_harmed_) CheckLookup(static_cast<int64_t>(choices_.Below(kTimestampEnd + 1)));
   }
 
-  // As a broker does.
-  void Open() {
+  // `before` and `after` are the journal's bytes on either side of the harm.
+  void CheckJournal(std::string_view before, std::string_view after, const absl::Status& damage) {
+    const size_t synced = std::exchange(journal_synced_bytes_, 0);
+    const bool synced_part_harmed = before.substr(0, synced) != after.substr(0, synced);
+    Require(damage.ok() || synced_part_harmed, "a torn end is called damage: %s",
+            damage.ToString());
+    const Offset journaled_end = std::exchange(journaled_end_, 0);
+    Require(log_->end_offset() >= journaled_end || synced_part_harmed || log_harmed_,
+            "the log ends at %d, short of the journal's %d", log_->end_offset(), journaled_end);
+    if (!synced_part_harmed || after.size() < synced) return;
+    // The record after the last sync may have been lost with the power, or harmed too.
+    const bool sync_is_shown = before.substr(synced) == after.substr(synced) && !power_was_cut_;
+    Require(!damage.ok() || !sync_is_shown, "damage to the journal passes for a torn end");
+  }
+
+  // As a broker does. Returns the damage that was found in the journal.
+  absl::Status Open() {
     Tell("open");
     log_.reset();
     marks_ = Must(MarkFile::Open(disk(), kMarksPath));
@@ -155,11 +211,16 @@ class Script {
                                                      .mark_may_be_lost = marks_->lost_marks(),
                                                      .stopped_cleanly = marks_->stopped_cleanly(),
                                                      .epoch_max = epoch_}));
+    internal::FoundJournal journal;
+    Must(journal.Read(disk(), "/"));
+    Must(journal.Replay(*log_));
     if (!marks_->stopped_cleanly()) ++epoch_;
     if (log_->NeedsSync()) Checkpoint();
+    Must(journal.Remove(disk()));
     Must(marks_->SetRunning());
     Must(marks_->Sync());
     Must(disk().SyncDirectory("/"));
+    return journal.damage();
   }
 
   void Harm() {
@@ -167,12 +228,16 @@ class Script {
     // One that names another topic rightly makes the log refuse to open.
     std::erase_if(paths, [](const std::string& path) { return path.ends_with(".metadata"); });
     if (paths.empty()) return;
-    const std::string path = paths[choices_.Below(paths.size())];
+    // A log has many files, so the journal, which sorts first, would seldom be chosen.
+    const bool aim_at_journal = paths.front().ends_with(".journal") && choices_.OneIn(2);
+    const std::string path = paths[aim_at_journal ? 0 : choices_.Below(paths.size())];
     log_harmed_ |= path.ends_with(".log");
     harmed_.insert(path);
 
     std::string bytes = Must(world_.disk().Read(path));
-    const size_t position = choices_.Below(bytes.size() + 1);
+    // Most of a journal is the zeros that are reserved after its records.
+    const size_t used = path.ends_with(".journal") ? journal_synced_bytes_ + 64 : bytes.size();
+    const size_t position = choices_.Below(std::min(used, bytes.size()) + 1);
     const size_t how = choices_.Below(5);
     Tell("%s %s at byte %d of %d",
          std::array{"flip", "overwrite", "zero", "shorten", "remove"}[how], path, position,
@@ -228,6 +293,7 @@ class Script {
   internal::LogConfig config_;
   std::unique_ptr<MarkFile> marks_;
   std::unique_ptr<internal::Log> log_;
+  std::unique_ptr<internal::JournalFile> journal_;
   LeaderEpoch epoch_ = 0;
 
   std::string story_;
@@ -235,6 +301,9 @@ class Script {
   int serial_ = 0;
   Offset synced_end_ = 0;
   Offset marked_end_ = 0;
+  Offset journaled_end_ = 0;
+  size_t journal_synced_bytes_ = 0;
+  bool power_was_cut_ = false;
   std::set<std::string> harmed_;
   bool log_harmed_ = false;
 };

@@ -1,6 +1,8 @@
 // Writes that are acknowledged on a sync of the broker's journal.
 #include "broker/flusher.h"
 #include "client/core.h"
+#include "format/frame.h"
+#include "log/journal_format.h"
 #include "open.h"
 #include "simulation/replica_script.h"
 
@@ -138,6 +140,59 @@ TEST(Journal, ItIsKeptAsideIfDamageCameBeforeItsBatches) {
   script.Reopen();
   EXPECT_THAT(script.disk().Read(script.disk().Files("broker-1", ".cut").at(0)),
               IsOkAndHolds(journal));
+}
+
+TEST(Journal, DamageBeforeItsLastSyncIsReportedAndTheRestIsReplayed) {
+  JournalScript script;
+  for (const char* value : {"damaged", "later"}) ASSERT_OK(script.SendToAll(value));
+  script.PowerCut(Unsynced::kLost);
+  const std::string journal = script.Journals().at(0);
+  ASSERT_OK(script.disk().FlipBit(journal, 8 * script.disk().Read(journal)->rfind("damaged")));
+  script.Reopen();
+  EXPECT_THAT(script.engine().Health(), FailsWith(Reason::kCorruption));
+  EXPECT_THAT(std::string(script.engine().Health().message()), ::testing::HasSubstr(journal));
+  EXPECT_EQ(std::ranges::count(script.ReadAll(), "first damaged later "), kWidth - 1);
+  EXPECT_THAT(script.ReadAll(), ::testing::Contains("first "));
+  EXPECT_THAT(script.disk().Files("broker-1", ".cut"), SizeIs(1));
+}
+
+TEST(Journal, EveryBitThatItsLastSyncCoveredIsGuarded) {
+  internal::JournalEncoder encoder(/*salt=*/7);
+  std::string file;
+  size_t synced = 0;
+  for (const char* batches : {"one", "two"}) {
+    encoder.Add({{TopicId{{1}}, 0}, batches});
+    synced = file.append(encoder.Take()).size();
+    encoder.NoteSynced();
+    file += encoder.Take();
+  }
+  encoder.Add({{TopicId{{1}}, 0}, "not synced"});
+  file += encoder.Take();
+  for (size_t bit = 0; bit < 8 * file.size(); ++bit) {
+    std::string flipped = file;
+    flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ (1 << (bit % 8)));
+    const internal::DecodedJournal decoded = internal::DecodeJournal(flipped);
+    ASSERT_EQ(decoded.damaged_at.has_value(), bit / 8 < synced) << bit;
+    ASSERT_GE(decoded.entries.size(), 2U) << bit;
+  }
+}
+
+TEST(Journal, FramesOfFormat1AreStillRead) {
+  const auto frame = [](std::string_view batches) {
+    return internal::Framed(
+        internal::WireWriter().Raw(std::string(16, 'i')).Fixed<int32_t>(3).Bytes(batches));
+  };
+  std::string file = frame("one") + frame("two") + frame("torn").substr(0, 20) + std::string(99, 0);
+  internal::DecodedJournal decoded = internal::DecodeJournal(file);
+  ASSERT_THAT(decoded.entries, SizeIs(2));
+  EXPECT_EQ(decoded.entries[1].log.second, 3);
+  EXPECT_EQ(decoded.damaged_at, std::nullopt);
+
+  file[file.find("one")] = 'x';
+  decoded = internal::DecodeJournal(file);
+  ASSERT_THAT(decoded.entries, SizeIs(1));
+  EXPECT_EQ(decoded.entries[0].batches, "two");
+  EXPECT_EQ(decoded.damaged_at, 0U);
 }
 
 TEST(Journal, ItTakesNoBatchThatHasGoneBadInTheCache) {
