@@ -18,6 +18,7 @@ add_library(inlog STATIC
   env/held_writes.cc
   env/huge_pages.cc
   env/mapped_appender.cc
+  env/page_check.cc
   env/posix_disk.cc
   env/posix_file.cc
   env/posix_lock.cc
@@ -29,6 +30,7 @@ add_library(inlog STATIC
   env/scoped_runtime.cc
   env/shadow_disk.cc
   env/store_rows.cc
+  env/unsynced_writes.cc
   env/worker.cc
   log/batch_scanner.cc
   log/cursor.cc

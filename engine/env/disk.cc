@@ -21,8 +21,8 @@ class WritingAppender final : public Appender {
 
   absl::Status Append(std::string_view bytes) override {
     INLOG_RETURN_IF_ERROR(reservation_.Cover(position_ + bytes.size()));
-    absl::Status written = may_hold_ ? file_.WriteOrHold(position_, bytes, reservation_.end())
-                                     : file_.Write(position_, bytes);
+    const bool held = may_hold_ && file_.Hold(position_, bytes, reservation_.end());
+    absl::Status written = held ? absl::OkStatus() : file_.Write(position_, bytes);
     if (written.ok()) {
       position_ += bytes.size();
       return written;
@@ -59,7 +59,8 @@ class WritingAppender final : public Appender {
 }  // namespace
 
 absl::StatusOr<Bytes> File::View(uint64_t position, size_t size_min, size_t size_max,
-                                 ViewCache& /*cache*/) {
+                                 ViewCache& cache) {
+  cache = {};  // The view is a copy, so an earlier mapping is no longer in use.
   constexpr size_t kReadAheadBytes = size_t{128} << 10;
   // What is cut off at the end is read again, and the next items are likely to be of this size.
   const size_t whole = kReadAheadBytes - (kReadAheadBytes % std::max<size_t>(size_min, 1));

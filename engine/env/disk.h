@@ -33,6 +33,11 @@ struct Bytes {
 struct ViewCache {
   std::string_view data;
   std::weak_ptr<const void> owner;
+  // The pages between these positions are known to be readable.
+  uint64_t checked_start = 0;
+  uint64_t checked_end = 0;
+  // When the reader last resumed, in the file's own unit of time.
+  uint64_t resumed_at = 0;
 };
 
 // Adds bytes to the end of a file's data, reserving blocks ahead of it, so the file's size runs
@@ -97,13 +102,16 @@ class File {
   virtual absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) = 0;
   // After an error, any part of `bytes` may have been written.
   virtual absl::Status Write(uint64_t position, std::string_view bytes) = 0;
-  // For an appender whose bytes count only once they are synced. Later calls on this object see
-  // them, but until WriteHeld or Sync other objects may not, and they may die with the process.
-  virtual absl::Status WriteOrHold(uint64_t position, std::string_view bytes,
-                                   uint64_t /*reserved_end*/) {
-    return Write(position, bytes);
+  // In place of Write, for an appender whose bytes count only once they are synced: keeps `bytes`
+  // in memory, or returns false. Later calls on this object see them, but until WriteHeld or Sync
+  // other objects may not, and they may die with the process.
+  virtual bool Hold(uint64_t /*position*/, std::string_view /*bytes*/, uint64_t /*reserved_end*/) {
+    return false;
   }
+  virtual bool HasHeldWrites() { return false; }
   virtual absl::Status WriteHeld() { return absl::OkStatus(); }
+  // Fills `into` if that needs no answer from the disk, or returns false.
+  virtual bool ReadCached(uint64_t /*position*/, std::span<char> /*into*/) { return false; }
   // Allocates the blocks of this range, growing the file with zeros if it is shorter.
   virtual absl::Status Reserve(uint64_t position, uint64_t size) = 0;
   virtual absl::Status Truncate(uint64_t size) = 0;
@@ -114,11 +122,19 @@ class File {
   virtual absl::Status Sync() = 0;
   // Later calls fail with kClosed, so the path is free to name another file. Views stay valid.
   virtual void Close() = 0;
+  // Until Close, this object reaches the same file even if its path is given to another file.
+  virtual absl::Status KeepOpen() { return absl::OkStatus(); }
+  // Fails with kIoError if the file's path no longer names it. Writes and syncs of a deleted file
+  // succeed, so they do not show that.
+  virtual absl::Status CheckNotDeleted() { return absl::OkStatus(); }
 
   // At least `size_min` bytes from `position`, and up to `size_max` if that is cheap. The caller
   // knows that the `size_max` bytes exist and will never change. By default they are copied.
   virtual absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
                                      ViewCache& cache);
+  // For a reader that resumes. False if another program may have shortened the file under the last
+  // view: the reader must then drop that view, because touching it could raise SIGBUS.
+  virtual bool RecheckView(ViewCache& /*cache*/, bool /*holds_view*/) { return true; }
   // Keeps `charge` for as long as a view keeps the file's blocks. Call it before any View.
   virtual void HoldWithViews(const std::weak_ptr<Charge>& /*charge*/) {}
   // The file must outlive it. By default it calls Reserve and Write.

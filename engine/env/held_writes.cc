@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+#include "base/errors.h"
+#include "base/ranked_mutex.h"
+
 namespace inlog::internal {
 namespace {
 
@@ -41,6 +45,53 @@ absl::Status HeldWrites::WriteAll(Write write) {
   if (!written.ok()) bytes_.insert(0, bytes, 0, size);
   any_.store(!bytes_.empty(), std::memory_order_release);
   return written;
+}
+
+absl::StatusOr<size_t> HoldingFile::Read(uint64_t position, std::span<char> into) {
+  INLOG_RETURN_IF_ERROR(WriteHeld());
+  return ReadNow(position, into);
+}
+
+bool HoldingFile::ReadCached(uint64_t position, std::span<char> into) {
+  return !held_.any() && ReadCachedNow(position, into);
+}
+
+absl::Status HoldingFile::Write(uint64_t position, std::string_view bytes) {
+  INLOG_RETURN_IF_ERROR(WriteHeld());
+  return WriteNow(position, bytes);
+}
+
+bool HoldingFile::Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end) {
+  return syncs_under_way_ > 0 && KeepsReservations() && held_.Hold(position, bytes, reserved_end);
+}
+
+absl::Status HoldingFile::WriteHeld() {
+  return held_.Release(
+      [&](uint64_t position, std::string_view bytes) { return WriteNow(position, bytes); });
+}
+
+absl::Status HoldingFile::Truncate(uint64_t size) {
+  INLOG_RETURN_IF_ERROR(WriteHeld());
+  return TruncateNow(size);
+}
+
+void HoldingFile::StartSync() {
+  // Only starts the writing, so any error is left for Sync to find.
+  WriteHeld().IgnoreError();
+  StartSyncNow();
+}
+
+absl::Status HoldingFile::Sync() {
+  CheckNoLockHeld();
+  ++syncs_under_way_;
+  const absl::Cleanup ended = [this] { --syncs_under_way_; };
+  INLOG_RETURN_IF_ERROR(WriteHeld());
+  return SyncNow();
+}
+
+void HoldingFile::Close() {
+  WriteHeld().IgnoreError();
+  CloseNow();
 }
 
 }  // namespace inlog::internal

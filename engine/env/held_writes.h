@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/futex_mutex.h"
+#include "env/disk.h"
 
 namespace inlog::internal {
 
@@ -23,10 +24,9 @@ class HeldWrites {
   // False if they are many, or do not follow those that it holds. What lies between them and
   // `reserved_end` is zeros.
   bool Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end);
+  bool any() const { return any_.load(std::memory_order_acquire); }
   // Returns once all that was held is written. After an error it is still held.
-  absl::Status Release(Write write) {
-    return any_.load(std::memory_order_acquire) ? WriteAll(write) : absl::OkStatus();
-  }
+  absl::Status Release(Write write) { return any() ? WriteAll(write) : absl::OkStatus(); }
 
  private:
   absl::Status WriteAll(Write write);
@@ -41,6 +41,38 @@ class HeldWrites {
   std::string bytes_;
   uint64_t end_ = 0;
   uint64_t reserved_end_ = 0;
+};
+
+// Decides when a file holds writes and when it writes them. The real file and the simulated file
+// both derive from it, and supply only the calls that reach their disk.
+class HoldingFile : public File {
+ public:
+  absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) final;
+  bool ReadCached(uint64_t position, std::span<char> into) final;
+  absl::Status Write(uint64_t position, std::string_view bytes) final;
+  bool Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end) final;
+  bool HasHeldWrites() final { return held_.any(); }
+  absl::Status WriteHeld() override;
+  absl::Status Truncate(uint64_t size) final;
+  void StartSync() final;
+  absl::Status Sync() final;
+  void Close() final;
+
+ protected:
+  // Whether a reserved block stays reserved, so that a write into it cannot find the disk full.
+  virtual bool KeepsReservations() const = 0;
+  // As in File, but these know nothing of the held writes.
+  virtual absl::StatusOr<size_t> ReadNow(uint64_t position, std::span<char> into) = 0;
+  virtual bool ReadCachedNow(uint64_t position, std::span<char> into) = 0;
+  virtual absl::Status WriteNow(uint64_t position, std::string_view bytes) = 0;
+  virtual absl::Status TruncateNow(uint64_t size) = 0;
+  virtual void StartSyncNow() {}
+  virtual absl::Status SyncNow() = 0;
+  virtual void CloseNow() = 0;
+
+ private:
+  std::atomic<int> syncs_under_way_{0};
+  HeldWrites held_;
 };
 
 }  // namespace inlog::internal

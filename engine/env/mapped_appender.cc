@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "env/posix_file.h"
 #include "env/reservation.h"
+#include "env/unsynced_writes.h"
 
 namespace inlog::internal {
 namespace {
@@ -27,11 +28,14 @@ class MappedAppender final : public Appender {
         permit_(std::move(permit)),
         reservation_(file, options),
         size_max_(options.size_max),
-        window_end_(options.position) {}
+        window_end_(options.position) {
+    file_.unsynced_writes().AddMappedAppenders(1);
+  }
 
   ~MappedAppender() override {
     Retire(std::move(mapping_));
     Retire(std::move(next_));
+    file_.unsynced_writes().AddMappedAppenders(-1);
   }
 
   absl::Status Append(std::string_view bytes) override {

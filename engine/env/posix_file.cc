@@ -5,14 +5,16 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
+#include "env/page_check.h"
+#include "env/unsynced_writes.h"
 
 namespace inlog::internal {
 namespace {
@@ -30,10 +32,20 @@ size_t DescriptorsMax() {
   return std::clamp<size_t>(limit.rlim_cur / 4, 8, 4096);
 }
 
-// Records leave the last of a disk to the metadata, so that committing and deleting go on.
-bool EatsIntoHeadroom(int descriptor, uint64_t size) {
+// All zeros if the call fails.
+struct statfs FilesystemOf(int descriptor) {
   struct statfs disk{};
-  if (fstatfs(descriptor, &disk) != 0 || disk.f_blocks == 0) return false;
+  if (fstatfs(descriptor, &disk) != 0) disk = {};
+  return disk;
+}
+
+bool KeepsReservedBlocks(const struct statfs& disk) {
+  return disk.f_type == EXT4_SUPER_MAGIC || disk.f_type == TMPFS_MAGIC;
+}
+
+// Records leave the last of a disk to the metadata, so that committing and deleting go on.
+bool EatsIntoHeadroom(const struct statfs& disk, uint64_t size) {
+  if (disk.f_blocks == 0) return false;
   const auto block_bytes = static_cast<uint64_t>(disk.f_bsize);
   return disk.f_bavail * block_bytes <
          size + std::min(uint64_t{4} << 20, disk.f_blocks * block_bytes / 16);
@@ -78,8 +90,10 @@ void PosixResources::StopPager() { pager_.Stop(); }
 
 PosixFile::PosixFile(std::shared_ptr<PosixResources> resources, std::string path,
                      std::shared_ptr<Descriptor> descriptor)
-    : resources_(std::move(resources)), path_(std::move(path)) {
-  resources_->descriptors().Put(descriptor_, std::move(descriptor));
+    : resources_(std::move(resources)),
+      path_(std::move(path)),
+      unsynced_writes_(std::make_shared<UnsyncedWrites>()) {
+  resources_->descriptors().Put(descriptor_, unsynced_writes_->Track(std::move(descriptor)));
 }
 
 absl::StatusOr<std::shared_ptr<Descriptor>> PosixFile::Borrow() {
@@ -87,8 +101,10 @@ absl::StatusOr<std::shared_ptr<Descriptor>> PosixFile::Borrow() {
     return pooled;
   const std::lock_guard lock(mutex_);
   if (closed_) return Error(Reason::kClosed, "%s is closed", path_);
+  if (kept_open_ != nullptr) return kept_open_;
   INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> opened,
                          Descriptor::Open(path_, resources_->access()));
+  opened = unsynced_writes_->Track(std::move(opened));
   resources_->descriptors().Put(descriptor_, opened);
   return opened;
 }
@@ -113,8 +129,7 @@ std::optional<int64_t> PosixFile::ModifiedMs() {
   return absl::ToUnixMillis(absl::TimeFromTimespec(info.st_mtim));
 }
 
-absl::StatusOr<size_t> PosixFile::Read(uint64_t position, std::span<char> into) {
-  INLOG_RETURN_IF_ERROR(WriteHeld());
+absl::StatusOr<size_t> PosixFile::ReadNow(uint64_t position, std::span<char> into) {
   size_t done = 0;
   while (done < into.size()) {
     const auto read = [&](int fd) {
@@ -127,29 +142,27 @@ absl::StatusOr<size_t> PosixFile::Read(uint64_t position, std::span<char> into) 
   return done;
 }
 
-absl::Status PosixFile::Write(uint64_t position, std::string_view bytes) {
-  INLOG_RETURN_IF_ERROR(WriteHeld());
-  return WriteNow(position, bytes);
-}
-
-absl::Status PosixFile::WriteOrHold(uint64_t position, std::string_view bytes,
-                                    uint64_t reserved_end) {
-  const bool held =
-      syncs_under_way_ > 0 && keeps_reservations_ && held_.Hold(position, bytes, reserved_end);
-  return held ? absl::OkStatus() : Write(position, bytes);
-}
-
-absl::Status PosixFile::WriteHeld() {
-  return held_.Release(
-      [&](uint64_t position, std::string_view bytes) { return WriteNow(position, bytes); });
+bool PosixFile::ReadCachedNow(uint64_t position, std::span<char> into) {
+  // Opening the file again could wait for the disk.
+  const std::shared_ptr<Descriptor> descriptor = resources_->descriptors().Get(descriptor_);
+  if (descriptor == nullptr) return false;
+  const int fd = descriptor->number();
+  const iovec buffer{into.data(), into.size()};
+  ssize_t count = preadv2(fd, &buffer, 1, static_cast<off_t>(position), RWF_NOWAIT);
+  // tmpfs refuses the flag, but it has no disk to wait for.
+  if (count < 0 && errno == EOPNOTSUPP && FilesystemOf(fd).f_type == TMPFS_MAGIC)
+    count = preadv(fd, &buffer, 1, static_cast<off_t>(position));
+  return count == std::ssize(into);
 }
 
 absl::Status PosixFile::WriteNow(uint64_t position, std::string_view bytes) {
+  if (bytes.empty()) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Descriptor> descriptor, Borrow());
   while (!bytes.empty()) {
-    const auto write = [&](int fd) {
-      return pwrite(fd, bytes.data(), bytes.size(), static_cast<off_t>(position));
-    };
-    INLOG_ASSIGN_OR_RETURN(const int64_t count, Call("write", write));
+    const ssize_t count = TEMP_FAILURE_RETRY(
+        pwrite(descriptor->number(), bytes.data(), bytes.size(), static_cast<off_t>(position)));
+    if (count < 0) return ErrnoError(errno, "write", path_);
+    unsynced_writes_->NoteWrite(*descriptor);
     bytes.remove_prefix(static_cast<size_t>(count));
     position += static_cast<uint64_t>(count);
   }
@@ -158,7 +171,9 @@ absl::Status PosixFile::WriteNow(uint64_t position, std::string_view bytes) {
 
 absl::Status PosixFile::Reserve(uint64_t position, uint64_t size) {
   const auto allocate = [&](int fd) {
-    errno = EatsIntoHeadroom(fd, size)
+    const struct statfs disk = FilesystemOf(fd);
+    keeps_reservations_ = KeepsReservedBlocks(disk);
+    errno = EatsIntoHeadroom(disk, size)
                 ? ENOSPC
                 : posix_fallocate(fd, static_cast<off_t>(position), static_cast<off_t>(size));
     return errno == 0 ? 0 : -1;
@@ -166,44 +181,57 @@ absl::Status PosixFile::Reserve(uint64_t position, uint64_t size) {
   return Call("reserve space in", allocate).status();
 }
 
-absl::Status PosixFile::Truncate(uint64_t size) {
-  INLOG_RETURN_IF_ERROR(WriteHeld());
+absl::Status PosixFile::TruncateNow(uint64_t size) {
   return Call("truncate", [&](int fd) { return ftruncate(fd, static_cast<off_t>(size)); }).status();
 }
 
-void PosixFile::StartSync() {
-  // Only starts the writing, so any error is left for Sync to find.
-  WriteHeld().IgnoreError();
+void PosixFile::StartSyncNow() {
   Call("sync", [](int fd) {
     return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
   }).IgnoreError();
 }
 
-absl::Status PosixFile::Sync() {
-  CheckNoLockHeld();
-  ++syncs_under_way_;
-  const absl::Cleanup ended = [this] { --syncs_under_way_; };
-  INLOG_RETURN_IF_ERROR(WriteHeld());
-  return Call("sync", [](int fd) { return fdatasync(fd); }).status();
+absl::Status PosixFile::SyncNow() {
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Descriptor> descriptor, Borrow());
+  return unsynced_writes_->Sync(*descriptor, path_);
 }
 
-void PosixFile::Close() {
-  WriteHeld().IgnoreError();
+void PosixFile::CloseNow() {
+  unsynced_writes_->Forget();
   const std::lock_guard lock(mutex_);
   closed_ = true;
+  kept_open_ = nullptr;
   resources_->descriptors().Drop(descriptor_);
   resources_->mappings().Drop(mapping_);
 }
 
+absl::Status PosixFile::KeepOpen() {
+  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> descriptor, Borrow());
+  const std::lock_guard lock(mutex_);
+  if (!closed_) kept_open_ = std::move(descriptor);
+  return absl::OkStatus();
+}
+
+absl::Status PosixFile::CheckNotDeleted() {
+  struct stat named{};
+  if (stat(path_.c_str(), &named) != 0) {
+    if (errno != ENOENT) return ErrnoError(errno, "stat", path_);
+    return Error(Reason::kIoError, "%s was deleted while it was in use", path_);
+  }
+  struct stat own{};
+  INLOG_RETURN_IF_ERROR(Call("stat", [&](int fd) { return fstat(fd, &own); }).status());
+  if (own.st_ino == named.st_ino && own.st_dev == named.st_dev) return absl::OkStatus();
+  return Error(Reason::kIoError, "%s was replaced while it was in use", path_);
+}
+
 absl::StatusOr<std::shared_ptr<const Mapping>> PosixFile::Map(uint64_t position, size_t size,
                                                               bool writable) {
-  void* data = nullptr;
-  const auto map = [&](int fd) {
-    const int protection = writable ? PROT_READ | PROT_WRITE : PROT_READ;
-    data = mmap(nullptr, size, protection, MAP_SHARED, fd, static_cast<off_t>(position));
-    return data == MAP_FAILED ? -1 : 0;
-  };
-  INLOG_RETURN_IF_ERROR(Call("map", map).status());
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Descriptor> descriptor, Borrow());
+  const int protection = writable ? PROT_READ | PROT_WRITE : PROT_READ;
+  void* const data = mmap(nullptr, size, protection, MAP_SHARED, descriptor->number(),
+                          static_cast<off_t>(position));
+  if (data == MAP_FAILED) return ErrnoError(errno, "map", path_);
+  if (writable) unsynced_writes_->NoteWrite(*descriptor);
   return std::make_shared<const Mapping>(static_cast<char*>(data), position, size, charge_.lock());
 }
 
@@ -223,16 +251,22 @@ absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t size_min, size_t
     cache = {{mapping->data(), mapping->size()}, mapping};
     owner = std::move(mapping);
   }
-  return Bytes{cache.data.substr(position, size_max), std::move(owner)};
+  // A system call gives the exact error, or the bytes that come before the bad page.
+  if (!CheckPages(cache, position, position + size_min, end)) [[unlikely]]
+    return File::View(position, size_min, size_min, cache);
+  return Bytes{cache.data.substr(position, std::min(end, cache.checked_end) - position),
+               std::move(owner)};
+}
+
+bool PosixFile::RecheckView(ViewCache& cache, bool holds_view) {
+  return RecheckPages(cache, holds_view);
 }
 
 std::unique_ptr<Appender> PosixFile::NewAppender(const AppenderOptions& options) {
-  struct statfs filesystem{};
-  keeps_reservations_ = Call("stat", [&](int fd) { return fstatfs(fd, &filesystem); }).ok() &&
-                        (filesystem.f_type == EXT4_SUPER_MAGIC || filesystem.f_type == TMPFS_MAGIC);
+  const auto keeps_blocks = [](int fd) { return KeepsReservedBlocks(FilesystemOf(fd)) ? 1 : 0; };
   // Elsewhere a store into a full disk is SIGBUS.
   const bool mappable = options.durability == Durability::kProcessCrash && resources_->may_map() &&
-                        keeps_reservations_;
+                        Call("stat", keeps_blocks).value_or(0) == 1;
   std::shared_ptr<const void> permit = mappable ? resources_->NewMappedWriterPermit() : nullptr;
   if (permit == nullptr) return File::NewAppender(options);
   return NewMappedAppender(*this, options, std::move(permit));

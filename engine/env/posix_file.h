@@ -15,7 +15,9 @@
 
 namespace inlog::internal {
 
-class Descriptor {
+class UnsyncedWrites;
+
+class Descriptor : public std::enable_shared_from_this<Descriptor> {
  public:
   // `flags` as for open(2).
   static absl::StatusOr<std::shared_ptr<Descriptor>> Open(const std::string& path, int flags);
@@ -84,7 +86,7 @@ class PosixResources {
   Worker pager_;
 };
 
-class PosixFile final : public File {
+class PosixFile final : public HoldingFile {
  public:
   PosixFile(std::shared_ptr<PosixResources> resources, std::string path,
             std::shared_ptr<Descriptor> descriptor);
@@ -92,16 +94,10 @@ class PosixFile final : public File {
 
   absl::StatusOr<uint64_t> Size() override;
   std::optional<int64_t> ModifiedMs() override;
-  absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) override;
-  absl::Status Write(uint64_t position, std::string_view bytes) override;
-  absl::Status WriteOrHold(uint64_t position, std::string_view bytes,
-                           uint64_t reserved_end) override;
-  absl::Status WriteHeld() override;
   absl::Status Reserve(uint64_t position, uint64_t size) override;
-  absl::Status Truncate(uint64_t size) override;
-  void StartSync() override;
-  absl::Status Sync() override;
-  void Close() override;
+  absl::Status KeepOpen() override;
+  absl::Status CheckNotDeleted() override;
+  bool RecheckView(ViewCache& cache, bool holds_view) override;
   absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
                              ViewCache& cache) override;
   void HoldWithViews(const std::weak_ptr<Charge>& charge) override { charge_ = charge; }
@@ -110,24 +106,32 @@ class PosixFile final : public File {
   // `position` is a multiple of the page size.
   absl::StatusOr<std::shared_ptr<const Mapping>> Map(uint64_t position, size_t size, bool writable);
   PosixResources& resources() { return *resources_; }
+  UnsyncedWrites& unsynced_writes() { return *unsynced_writes_; }
 
  private:
+  bool KeepsReservations() const override { return keeps_reservations_; }
+  absl::StatusOr<size_t> ReadNow(uint64_t position, std::span<char> into) override;
+  bool ReadCachedNow(uint64_t position, std::span<char> into) override;
+  absl::Status WriteNow(uint64_t position, std::string_view bytes) override;
+  absl::Status TruncateNow(uint64_t size) override;
+  void StartSyncNow() override;
+  absl::Status SyncNow() override;
+  void CloseNow() override;
+
   absl::StatusOr<std::shared_ptr<Descriptor>> Borrow();
-  absl::Status WriteNow(uint64_t position, std::string_view bytes);
   // Runs a system call on the descriptor, again if it is interrupted. Negative means failure.
   absl::StatusOr<int64_t> Call(std::string_view action, absl::FunctionRef<int64_t(int)> call);
 
   const std::shared_ptr<PosixResources> resources_;
   const std::string path_;
+  const std::shared_ptr<UnsyncedWrites> unsynced_writes_;
   std::weak_ptr<Charge> charge_;
   Pool<Descriptor>::Slot descriptor_;
   Pool<const Mapping>::Slot mapping_;
-  // Whether a reserved block stays reserved, so that a write into it cannot find the disk full.
   std::atomic<bool> keeps_reservations_{false};
-  std::atomic<int> syncs_under_way_{0};
-  HeldWrites held_;
   // Held while filling a slot, so that none is filled after Close.
   std::mutex mutex_;
+  std::shared_ptr<Descriptor> kept_open_;
   bool closed_ = false;
 };
 

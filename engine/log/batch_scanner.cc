@@ -46,7 +46,9 @@ absl::StatusOr<OffsetRange> BatchScanner::SkipDamage() {
   const BatchView bad(bad_bytes.data());
   while (probe.place_.position + kBatchHeaderBytes <= goal.position) {
     const size_t available = goal.position - probe.place_.position;
-    INLOG_RETURN_IF_ERROR(probe.Load(kBatchHeaderBytes, available));
+    const absl::Status loaded = probe.Load(kBatchHeaderBytes, available);
+    if (ReasonOf(loaded) == Reason::kCorruption) break;  // The file has been shortened.
+    INLOG_RETURN_IF_ERROR(loaded);
     const BatchView header(probe.ahead_.data());
     if (header.IsFramed(available) && header.base_offset() > damaged.offset &&
         header.base_offset() < goal.offset) {

@@ -84,6 +84,10 @@ class BatchScanner {
   // to the end of the segment. Returns the offsets passed over.
   absl::StatusOr<OffsetRange> SkipDamage();
 
+  // For a reader that resumes. False if the bytes in hand must be released before they are touched.
+  bool Recheck() {
+    return cache_.data.empty() || segment_->file().RecheckView(cache_, owner_ != nullptr);
+  }
   // Lets go of the bytes in hand.
   void Release() { MoveTo(place_); }
   void MoveTo(BatchPlace place) {

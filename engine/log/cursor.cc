@@ -20,6 +20,8 @@ bool IsLone(BatchView batch) {
 }  // namespace
 
 absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& sink) {
+  if (!scanner_.Recheck()) [[unlikely]]
+    Release();
   while (offset_ < limit && !sink.full()) {
     if (decoder_.left() == 0) INLOG_RETURN_IF_ERROR(NextBatch(limit, sink.aborted));
     if (decoder_.left() == 0) continue;

@@ -161,6 +161,7 @@ absl::StatusOr<Mark> Log::Checkpoint(Mark synced) {
   // Derived files that find no space are left for later: freeing some takes a mark.
   bool indexed = true;
   for (const std::shared_ptr<Segment>& segment : contents_->Segments(checkpointed_base_)) {
+    INLOG_RETURN_IF_ERROR(segment->CheckFile());
     for (Index* index : {&segment->offsets(), &segment->times()}) {
       const absl::Status flushed = index->Flush();
       indexed &= flushed.ok();

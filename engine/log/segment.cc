@@ -69,9 +69,20 @@ Segment::Segment(std::string path, Offset base, std::unique_ptr<File> file,
       charge_while_open_(std::move(charge)) {}
 
 absl::Status Segment::Trim() {
+  // Otherwise Truncate would fill a shortened file with zeros, and hide the loss.
+  INLOG_RETURN_IF_ERROR(CheckFile());
   INLOG_RETURN_IF_ERROR(file_->Truncate(extent().size_bytes));
   if (const std::shared_ptr<Charge> held = charge()) held->Resize(extent().size_bytes);
   return absl::OkStatus();
+}
+
+absl::Status Segment::CheckFile() {
+  const uint32_t written = extent().size_bytes;
+  INLOG_RETURN_IF_ERROR(file_->CheckNotDeleted());
+  INLOG_ASSIGN_OR_RETURN(const uint64_t size, file_->Size());
+  if (size >= written) return absl::OkStatus();
+  return Error(Reason::kIoError, "%s was shortened while it was in use: it has %d of its %d bytes",
+               path_, size, written);
 }
 
 void Segment::Close() {

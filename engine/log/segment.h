@@ -62,6 +62,8 @@ class Segment {
 
   // Gives back the blocks reserved past the data. Nothing may be appending.
   absl::Status Trim();
+  // Fails with kIoError if another program has deleted, replaced or shortened the .log file.
+  absl::Status CheckFile();
   void Close();
   // A stand-in with the same extent, whose files fail with `why`.
   std::shared_ptr<Segment> Unreadable(const absl::Status& why) const;

@@ -50,6 +50,11 @@ DiskFault DiskFaults::Strike(DiskOp op, std::string_view path) {
   return worst;
 }
 
+bool DiskFaults::IsAimedAt(DiskOp op, std::string_view path) const {
+  return std::ranges::any_of(rules_,
+                             [&](const Rule& rule) { return Matches(rule.point, op, path); });
+}
+
 absl::Duration DiskFaults::SyncDelay(std::string_view path) const {
   absl::Duration total;
   for (const Delay& delay : delays_) {

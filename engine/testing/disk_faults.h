@@ -24,6 +24,8 @@ class DiskFaults {
 
   // Counts one operation, which is kRead, kWrite or kSync.
   DiskFault Strike(testing::DiskOp op, std::string_view path);
+  // Whether Strike would count this operation.
+  bool IsAimedAt(testing::DiskOp op, std::string_view path) const;
   absl::Duration SyncDelay(std::string_view path) const;
   uint64_t FreeBytes(std::string_view path) const;
   // A file's size has changed, by no more than FreeBytes() if it grew.

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "base/ranked_mutex.h"
 #include "env/files.h"
+#include "env/held_writes.h"
 #include "testing/journal_store.h"
 
 namespace inlog::internal {
@@ -32,7 +33,7 @@ size_t TornSize(const FileImage& file, uint64_t position, size_t size, Rng& rng)
 
 }  // namespace
 
-class Mount::MemoryFile final : public File {
+class Mount::MemoryFile final : public HoldingFile {
  public:
   MemoryFile(std::shared_ptr<Mount> mount, std::shared_ptr<Node> node, std::string path)
       : mount_(std::move(mount)), node_(std::move(node)), path_(std::move(path)) {}
@@ -47,41 +48,66 @@ class Mount::MemoryFile final : public File {
     return lock.ok() ? node_->modified_ms : std::nullopt;
   }
 
-  absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) override {
+  absl::Status Reserve(uint64_t position, uint64_t size) override {
+    INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
+    return mount_->Resize(image(), path_, std::max(position + size, image().cached().size()));
+  }
+
+  absl::Status WriteHeld() override {
+    if (!HasHeldWrites()) return absl::OkStatus();
+    mount_->disk_->trace_->AddRarePath("disk: held writes are written");
+    return HoldingFile::WriteHeld();
+  }
+
+  absl::Status CheckNotDeleted() override {
+    INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
+    if (mount_->disk_->IsUnplugged(path_)) return ErrnoError(EIO, "stat", path_);
+    if (FindNode(mount_->disk_->root_, path_) == node_) return absl::OkStatus();
+    return Error(Reason::kIoError, "%s was deleted while it was in use", path_);
+  }
+
+ private:
+  bool KeepsReservations() const override { return true; }
+
+  absl::StatusOr<size_t> ReadNow(uint64_t position, std::span<char> into) override {
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
     INLOG_RETURN_IF_ERROR(mount_->Admit(DiskOp::kRead, "read", path_));
     const std::string_view bytes = image().cached();
     return position < bytes.size() ? bytes.copy(into.data(), into.size(), position) : 0;
   }
 
-  absl::Status Write(uint64_t position, std::string_view bytes) override {
+  // A read that a fault is aimed at must reach the disk.
+  bool ReadCachedNow(uint64_t position, std::span<char> into) override {
+    const auto lock = Enter();
+    if (!lock.ok() || mount_->disk_->IsUnplugged(path_) ||
+        mount_->disk_->faults_.IsAimedAt(DiskOp::kRead, path_))
+      return false;
+    const std::string_view bytes = image().cached();
+    return position < bytes.size() && bytes.copy(into.data(), into.size(), position) == into.size();
+  }
+
+  absl::Status WriteNow(uint64_t position, std::string_view bytes) override {
     const int64_t now_ms = mount_->scheduler_->WallTimeMs();
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
     node_->modified_ms = now_ms;
     return mount_->Write(image(), path_, position, bytes);
   }
 
-  absl::Status Reserve(uint64_t position, uint64_t size) override {
-    INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
-    return mount_->Resize(image(), path_, std::max(position + size, image().cached().size()));
-  }
-
-  absl::Status Truncate(uint64_t size) override {
+  absl::Status TruncateNow(uint64_t size) override {
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
     return mount_->Resize(image(), path_, size);
   }
 
-  absl::Status Sync() override {
+  absl::Status SyncNow() override {
     INLOG_RETURN_IF_ERROR(Enter().status());
     return mount_->Sync(node_, path_);
   }
 
-  void Close() override {
+  void CloseNow() override {
     const std::lock_guard lock(mount_->disk_->mutex_);
     closed_ = true;
   }
 
- private:
   absl::StatusOr<std::unique_lock<std::mutex>> Enter() {
     std::unique_lock lock(mount_->disk_->mutex_);
     INLOG_RETURN_IF_ERROR(mount_->CheckFence());

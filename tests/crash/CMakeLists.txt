@@ -1,4 +1,5 @@
 target_sources(inlog_tests PRIVATE
+  changed_files_test.cc
   child.cc
   dead_disk_test.cc
   full_disk_test.cc

@@ -1,8 +1,13 @@
 #include "crash/small_disk.h"
 
 #include <fcntl.h>
+#include <linux/loop.h>
+#include <linux/major.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -46,7 +51,8 @@ absl::Status MountExt4(const std::string& image, const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<SmallDisk>> SmallDisk::Mount(Filesystem filesystem) {
+absl::StatusOr<std::unique_ptr<SmallDisk>> SmallDisk::Mount(Filesystem filesystem,
+                                                            const std::string& image) {
   auto disk = std::make_unique<SmallDisk>();
   const std::string& path = disk->path_;
   std::filesystem::create_directory(path);
@@ -56,7 +62,7 @@ absl::StatusOr<std::unique_ptr<SmallDisk>> SmallDisk::Mount(Filesystem filesyste
   if (!status.ok()) return status;
   const std::string size = absl::StrFormat("size=%dm", kMebibytes);
   status = filesystem == Filesystem::kExt4
-               ? MountExt4(disk->outside_ / "image", path)
+               ? MountExt4(image.empty() ? disk->outside_ / "image" : image, path)
                : Called(mount("tmpfs", path.c_str(), "tmpfs", 0, size.c_str()), "cannot mount");
   if (!status.ok()) return status;
   return disk;
@@ -84,6 +90,31 @@ void SmallDisk::Free() { std::filesystem::remove(*this / "ballast"); }
 void SmallDisk::SetReadOnly(bool read_only) {
   const unsigned long flags = MS_REMOUNT | MS_BIND | (read_only ? MS_RDONLY : 0);
   Must(Called(mount(nullptr, path_.c_str(), nullptr, flags, nullptr), "cannot remount"));
+}
+
+int SmallDisk::OpenRoot() const {
+  struct stat own = {};
+  struct stat parent = {};
+  Must(Called(stat(path_.c_str(), &own) | stat((*this / "..").c_str(), &parent), "cannot stat"));
+  Require(own.st_dev != parent.st_dev, "%s is not a filesystem of this test's own", path_);
+  return open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+}
+
+void SmallDisk::BreakDevice() {
+  const Descriptor root(OpenRoot());
+  struct stat info = {};
+  Must(Called(fstat(root.number(), &info), "cannot stat"));
+  Require(major(info.st_dev) == LOOP_MAJOR, "%s is not on a loop device", path_);
+  const Descriptor device(
+      open(absl::StrFormat("/dev/loop%d", minor(info.st_dev)).c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat opened = {};
+  Must(Called(fstat(device.number(), &opened), "cannot open the loop device"));
+  Require(opened.st_rdev == info.st_dev, "the loop device of %s has another name", path_);
+  // The kernel fails every request past the end of a device.
+  loop_info64 loop{};
+  Must(Called(ioctl(device.number(), LOOP_GET_STATUS64, &loop), "cannot ask the loop device"));
+  loop.lo_sizelimit = 4096;
+  Must(Called(ioctl(device.number(), LOOP_SET_STATUS64, &loop), "cannot shrink the loop device"));
 }
 
 }  // namespace inlog::test

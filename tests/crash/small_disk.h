@@ -16,7 +16,9 @@ class SmallDisk {
  public:
   // Moves the process, which must have one thread, into a mount namespace of its own: see
   // RanInOwnProcess. An error means that this machine or user cannot do it. ext4 needs root.
-  static absl::StatusOr<std::unique_ptr<SmallDisk>> Mount(Filesystem filesystem);
+  // Its image is a new file at `image`, or in a temporary directory.
+  static absl::StatusOr<std::unique_ptr<SmallDisk>> Mount(Filesystem filesystem,
+                                                          const std::string& image = "");
   ~SmallDisk();
 
   std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
@@ -27,8 +29,13 @@ class SmallDisk {
   void Free();
   // No file may be open for writing.
   void SetReadOnly(bool read_only);
+  // For ext4: from now on its device fails every read and write.
+  void BreakDevice();
 
  private:
+  // The mount point. Fails the test unless a filesystem of its own is mounted there.
+  int OpenRoot() const;
+
   TempDirectory outside_;
   const std::string path_ = outside_ / "disk";
 };

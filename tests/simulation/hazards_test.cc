@@ -232,5 +232,38 @@ TEST(Hazard, CloseOverlapsTheSyncsOfManyPartitionsAndSkipsNone) {
   EXPECT_THAT(sim.engine().RecentEvents(), SizeIs(0));
 }
 
+TEST(Hazard, AppendsThatAreHeldDuringASyncMeetPowerCuts) {
+  int64_t held = 0;
+  ForEachSeed({.count = 30}, [&](uint64_t seed) {
+    Simulation sim({.seed = seed});
+    ASSERT_OK(sim.engine().admin().CreateTopic({.name = "t"}));
+    std::map<Offset, std::string> acknowledged;
+    for (int writer = 0; writer < 4; ++writer) {
+      sim.Spawn([&, writer] {
+        const auto producer = sim.engine().NewProducer();
+        for (int serial = 0; producer.ok(); ++serial) {
+          const std::string value = std::to_string((1000 * writer) + serial);
+          const auto receipt = (*producer)->Append({.topic = "t", .value = value});
+          if (!receipt.ok()) return;
+          acknowledged[receipt->offset] = value;
+        }
+      });
+    }
+    sim.PowerCutAt({.suffix = ".log", .op = DiskOp::kChange, .skip = static_cast<int64_t>(seed)});
+    sim.RunFor(absl::Seconds(1));
+    ASSERT_FALSE(sim.alive());
+    sim.Reopen();
+    const Records found =
+        sim.engine().NewConsumer().value()->Read({"t", 0}, {0, INT64_MAX}).value();
+    for (const RecordView& record : found) {
+      if (acknowledged[record.offset] != "") EXPECT_EQ(acknowledged[record.offset], record.value);
+      acknowledged.erase(record.offset);
+    }
+    EXPECT_THAT(acknowledged, ::testing::IsEmpty());
+    held += sim.rare_paths()["disk: held writes are written"];
+  });
+  EXPECT_GT(held, 0);
+}
+
 }  // namespace
 }  // namespace inlog::testing

@@ -1,0 +1,74 @@
+#include "env/page_check.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <utility>
+
+namespace inlog::internal {
+namespace {
+
+// A reader of one record checks few pages. A reader that goes on checks more at a time.
+constexpr uint64_t kCheckBytesMin = uint64_t{8} << 10;
+constexpr uint64_t kCheckBytesMax = uint64_t{1} << 20;
+
+// About 20 microseconds for a reader with a backlog, whose polls are large enough to hide the cost.
+// About 10 milliseconds for a reader at the end of the log, which may take one record a poll.
+constexpr uint64_t kPauseTicksWithView = 50'000;
+constexpr uint64_t kPauseTicksWithoutView = 25'000'000;
+
+// One to four ticks a nanosecond. The cycle counter is much cheaper to read than a clock.
+uint64_t Ticks() {
+#ifdef __x86_64__
+  return __builtin_ia32_rdtsc();
+#else
+  return 2 * static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+#endif
+}
+
+uint64_t PageBytes() {
+  static const auto kBytes = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  return kBytes;
+}
+
+uint64_t PageStart(uint64_t position) { return position & ~(PageBytes() - 1); }
+
+bool CanRead(const ViewCache& cache, uint64_t start, uint64_t end) {
+  void* const address = const_cast<char*>(cache.data.data() + start);
+  // EINVAL comes from a kernel that does not know this advice.
+  return TEMP_FAILURE_RETRY(madvise(address, end - start, MADV_POPULATE_READ)) == 0 ||
+         errno == EINVAL;
+}
+
+}  // namespace
+
+bool CheckPages(ViewCache& cache, uint64_t position, uint64_t needed_end, uint64_t data_end) {
+  if (position < cache.checked_start || position > cache.checked_end)
+    cache.checked_start = cache.checked_end = PageStart(position);
+  if (needed_end <= cache.checked_end) return true;
+  const uint64_t step =
+      std::clamp(cache.checked_end - cache.checked_start, kCheckBytesMin, kCheckBytesMax);
+  const uint64_t wanted_end = std::min(data_end, std::max(needed_end, cache.checked_end + step));
+  // To the end of the page, so that a reader at the end of the log makes one call for each page.
+  const uint64_t end = PageStart(wanted_end + PageBytes() - 1);
+  if (!CanRead(cache, cache.checked_end, end)) return false;
+  cache.checked_end = end;
+  return true;
+}
+
+bool RecheckPages(ViewCache& cache, bool holds_view) {
+  const uint64_t now = Ticks();
+  const uint64_t pause = now - std::exchange(cache.resumed_at, now);
+  if (pause < (holds_view ? kPauseTicksWithView : kPauseTicksWithoutView) ||
+      cache.checked_end == cache.checked_start)
+    return true;
+  // A file is shortened from its end, so the last page stands for all of them.
+  if (holds_view && CanRead(cache, cache.checked_end - PageBytes(), cache.checked_end)) return true;
+  cache.checked_start = cache.checked_end = 0;
+  return !holds_view;
+}
+
+}  // namespace inlog::internal
