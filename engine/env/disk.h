@@ -98,6 +98,8 @@ class File {
   virtual absl::StatusOr<uint64_t> Size() = 0;
   // When it was last written, by the wall clock, if that is known.
   virtual std::optional<int64_t> ModifiedMs() { return std::nullopt; }
+  // Sets that time, if the filesystem allows it. A power cut may undo this.
+  virtual void SetModifiedMs(int64_t /*time_ms*/) {}
   // Returns how much was read, which is less than asked only at the end of the file.
   virtual absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) = 0;
   // After an error, any part of `bytes` may have been written.

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "base/errors.h"
@@ -127,6 +128,12 @@ std::optional<int64_t> PosixFile::ModifiedMs() {
   struct stat info{};
   if (!Call("stat", [&](int fd) { return fstat(fd, &info); }).ok()) return std::nullopt;
   return absl::ToUnixMillis(absl::TimeFromTimespec(info.st_mtim));
+}
+
+void PosixFile::SetModifiedMs(int64_t time_ms) {
+  const std::array<timespec, 2> times{timespec{.tv_sec = 0, .tv_nsec = UTIME_OMIT},
+                                      absl::ToTimespec(absl::FromUnixMillis(time_ms))};
+  Call("set the time of", [&](int fd) { return futimens(fd, times.data()); }).IgnoreError();
 }
 
 absl::StatusOr<size_t> PosixFile::ReadNow(uint64_t position, std::span<char> into) {

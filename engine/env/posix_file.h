@@ -94,6 +94,7 @@ class PosixFile final : public HoldingFile {
 
   absl::StatusOr<uint64_t> Size() override;
   std::optional<int64_t> ModifiedMs() override;
+  void SetModifiedMs(int64_t time_ms) override;
   absl::Status Reserve(uint64_t position, uint64_t size) override;
   absl::Status KeepOpen() override;
   absl::Status CheckNotDeleted() override;

@@ -48,6 +48,10 @@ class Mount::MemoryFile final : public HoldingFile {
     return lock.ok() ? node_->modified_ms : std::nullopt;
   }
 
+  void SetModifiedMs(int64_t time_ms) override {
+    if (const auto lock = Enter(); lock.ok()) node_->modified_ms = time_ms;
+  }
+
   absl::Status Reserve(uint64_t position, uint64_t size) override {
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
     return mount_->Resize(image(), path_, std::max(position + size, image().cached().size()));
