@@ -18,6 +18,7 @@ constexpr const char* kReasonPayload = "inlog/reason";
 constexpr const char* kMayBeWrittenPayload = "inlog/may-be-written";
 constexpr const char* kUnreadablePayload = "inlog/unreadable";
 constexpr const char* kPartitionPayload = "inlog/partition";
+constexpr const char* kErrnoPayload = "inlog/errno";
 
 struct ReasonRow {
   Reason reason;
@@ -148,8 +149,17 @@ std::optional<TopicPartition> PartitionOf(const absl::Status& status) {
 namespace internal {
 
 absl::Status ErrnoError(int error_number, std::string_view action, std::string_view path) {
-  return Error(ReasonForErrno(error_number), "cannot %s %s: %s", action, path,
-               std::generic_category().message(error_number));
+  absl::Status status = Error(ReasonForErrno(error_number), "cannot %s %s: %s", action, path,
+                              std::generic_category().message(error_number));
+  const std::string number = std::to_string(error_number);
+  status.SetPayload(kErrnoPayload, absl::Cord(number));
+  return status;
+}
+
+int ErrnoOf(const absl::Status& status) {
+  const auto payload = status.GetPayload(kErrnoPayload);
+  int number = 0;
+  return payload && absl::SimpleAtoi(std::string(*payload), &number) ? number : 0;
 }
 
 absl::Status Reworded(const absl::Status& error, std::string_view message) {

@@ -22,6 +22,8 @@ template <typename... Args>
 
 // "cannot <action> <path>: <what errno says>", with the reason that fits.
 absl::Status ErrnoError(int error_number, std::string_view action, std::string_view path);
+// The number that ErrnoError was given, or 0 for any other status.
+int ErrnoOf(const absl::Status& status);
 
 // Sets what PartitionOf() returns.
 absl::Status WithPartition(absl::Status status, const TopicPartition& partition);

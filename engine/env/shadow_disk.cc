@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <map>
 #include <mutex>
 #include <shared_mutex>
@@ -14,6 +15,13 @@ namespace inlog::internal {
 namespace {
 
 constexpr uint64_t kPageBytes = 4096;
+
+// A filesystem that cannot be written has nothing to sync. It refuses with EROFS, or with EINVAL if
+// it has no sync at all, as squashfs does. Any other error means that the bytes may be lost.
+absl::Status IgnoreIfUnwritable(const absl::Status& synced) {
+  const bool unwritable = ReasonOf(synced) == Reason::kReadOnly || ErrnoOf(synced) == EINVAL;
+  return unwritable ? absl::OkStatus() : synced;
+}
 
 // A file's contents: the start of a real file, with some pages laid over it, and zeros after it.
 class Contents {
@@ -65,10 +73,9 @@ class Contents {
   }
 
   // Returns whether there was anything to sync.
-  bool Sync() {
+  absl::StatusOr<bool> Sync() {
     if (base_ == nullptr || !written_.exchange(false)) return false;
-    // A filesystem that cannot be written has nothing to sync, and may refuse to.
-    base_->Sync().IgnoreError();
+    INLOG_RETURN_IF_ERROR(IgnoreIfUnwritable(base_->Sync()));
     return true;
   }
 
@@ -118,7 +125,8 @@ class ShadowFile final : public File {
     return absl::OkStatus();
   }
   absl::Status Sync() override {
-    if (contents_->Sync()) *synced_any_ = true;
+    INLOG_ASSIGN_OR_RETURN(const bool synced, contents_->Sync());
+    if (synced) *synced_any_ = true;
     return absl::OkStatus();
   }
   void Close() override {}
@@ -211,8 +219,10 @@ class ShadowDisk final : public Disk {
   }
 
   absl::Status SyncDirectory(const std::string& path) override {
-    if (*synced_any_) base_->SyncDirectory(path).IgnoreError();
-    return absl::OkStatus();
+    if (!*synced_any_) return absl::OkStatus();
+    const absl::Status synced = base_->SyncDirectory(path);
+    // The directory may exist only in memory.
+    return ReasonOf(synced) == Reason::kNotFound ? absl::OkStatus() : IgnoreIfUnwritable(synced);
   }
 
   absl::StatusOr<std::unique_ptr<DirectoryLock>> Lock(const std::string& directory) override {
