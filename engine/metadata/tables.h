@@ -34,12 +34,14 @@ struct VersionRow {
 struct TopicRow {
   static constexpr char kTag = 'T';
   auto Key() { return std::tie(name); }
-  auto Value() { return std::tie(id, partitions, settings); }
+  auto Value() { return std::tie(id, partitions, settings, limits_timestamps_by_default); }
 
   std::string name{};
   TopicId id{};
   int32_t partitions = 0;
   Settings settings{};
+  // False in a row that format 1 wrote: see UpgradeTopicRow.
+  bool limits_timestamps_by_default = false;
 };
 
 // A replica whose directory may exist and must go: its topic was deleted or is still being created,
