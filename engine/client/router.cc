@@ -13,6 +13,18 @@ absl::StatusOr<const std::shared_ptr<Partition>*> Router::RouteByPartitioner(
   return &chosen_;
 }
 
+absl::Status Router::CheckAgainstClock(int64_t timestamp_ms, const Topic& topic) const {
+  const int64_t now_ms = client_.runtime().WallTimeMs();
+  last_wall_time_ms_.store(now_ms, std::memory_order_relaxed);
+  const int64_t limit_ms = topic.config.timestamp_after_max_ms;
+  // LogAppendTime replaces the record's timestamp.
+  if (timestamp_ms - limit_ms <= now_ms || topic.config.log_append_time) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument,
+               "the timestamp %d is too far ahead of the clock, which is at %d milliseconds: "
+               "message.timestamp.after.max.ms of topic %s is %d",
+               timestamp_ms, now_ms, topic.row.name, limit_ms);
+}
+
 absl::StatusOr<Router::TopicRoute*> Router::Find(std::string_view topic, ProducerLock* lock) {
   const auto known = routes_.find(topic);
   if (known != routes_.end() && !known->second.topic->outdated) return last_ = &known->second;

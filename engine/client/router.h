@@ -1,6 +1,7 @@
 // Checks a producer's records and chooses their partitions.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <span>
@@ -41,7 +42,9 @@ class Router {
   absl::StatusOr<TopicRoute*> Find(std::string_view topic, ProducerLock* lock);
   absl::StatusOr<const std::shared_ptr<Partition>*> RouteByPartitioner(
       std::span<const Record> records, const TopicRoute& route, ProducerLock* lock);
-  static absl::Status Check(const Record& record, size_t payload_bytes, const Topic& topic);
+  absl::Status Check(const Record& record, size_t payload_bytes, const Topic& topic) const;
+  // For a timestamp that is too far ahead of last_wall_time_ms_. Reads the clock, and decides.
+  absl::Status CheckAgainstClock(int64_t timestamp_ms, const Topic& topic) const;
   // Nothing if no record has a preference.
   absl::StatusOr<std::optional<int32_t>> Choose(std::span<const Record> records, const Topic& topic,
                                                 size_t& bytes) const;
@@ -53,6 +56,9 @@ class Router {
   size_t routes_after_pruning_ = 0;
   // Keeps alive what Route returned after running the application's partitioner.
   std::shared_ptr<Partition> chosen_;
+  // With this, ordinary timestamps are checked without reading the clock. It is atomic because
+  // records are checked outside the lock while the application's partitioner runs.
+  mutable std::atomic<int64_t> last_wall_time_ms_{0};
 };
 
 // These are here to be inlined: a call costs a small append as much as their work does.
@@ -114,7 +120,8 @@ inline absl::StatusOr<std::optional<int32_t>> Router::Choose(std::span<const Rec
   return chosen;
 }
 
-inline absl::Status Router::Check(const Record& record, size_t payload_bytes, const Topic& topic) {
+inline absl::Status Router::Check(const Record& record, size_t payload_bytes,
+                                  const Topic& topic) const {
   if (payload_bytes > static_cast<size_t>(topic.config.max_message_bytes)) [[unlikely]] {
     return Error(Reason::kRecordTooLarge,
                  "a record of %d bytes is too large: max.message.bytes of topic %s is %d",
@@ -124,8 +131,14 @@ inline absl::Status Router::Check(const Record& record, size_t payload_bytes, co
     return Error(Reason::kInvalidArgument, "topic %s is compacted, so a record needs a key",
                  topic.row.name);
   }
-  if (record.timestamp_ms && !IsValidTimestamp(*record.timestamp_ms)) [[unlikely]]
-    return InvalidTimestamp(*record.timestamp_ms);
+  if (record.timestamp_ms) {
+    if (!IsValidTimestamp(*record.timestamp_ms)) [[unlikely]]
+      return InvalidTimestamp(*record.timestamp_ms);
+    if (*record.timestamp_ms - topic.config.timestamp_after_max_ms >
+        last_wall_time_ms_.load(std::memory_order_relaxed)) [[unlikely]] {
+      INLOG_RETURN_IF_ERROR(CheckAgainstClock(*record.timestamp_ms, topic));
+    }
+  }
   // Empty headers add nothing to the payload, but they do to the batch.
   if (record.headers.size() > kBatchBytesMax / 64) [[unlikely]] {
     return Error(Reason::kRecordTooLarge, "a record has %d headers; the limit is %d",

@@ -73,8 +73,9 @@ absl::Status TopicManager::Load() {
     states[{row.topic_id, row.partition}] = row;
   }
 
-  INLOG_ASSIGN_OR_RETURN(const std::vector<TopicRow> topics, LoadRows<TopicRow>(store));
-  for (const TopicRow& row : topics) {
+  INLOG_ASSIGN_OR_RETURN(std::vector<TopicRow> topics, LoadRows<TopicRow>(store));
+  for (TopicRow& row : topics) {
+    UpgradeTopicRow(row);
     INLOG_ASSIGN_OR_RETURN(const TopicConfig config, ParseTopicConfig(row.settings));
     Partitions partitions;
     for (int32_t number = 0; number < row.partitions; ++number) {
@@ -120,8 +121,8 @@ absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
   INLOG_RETURN_IF_ERROR(CheckReplicationFactor(cluster_.brokers, replication_factor));
   INLOG_ASSIGN_OR_RETURN(const Settings settings, SettingsOf(spec));
   INLOG_ASSIGN_OR_RETURN(const TopicConfig config, ParseTopicConfig(settings));
-  const TopicRow row{spec.name, RandomId(*cluster_.env.scheduler),
-                     static_cast<int32_t>(PartitionsOf(spec)), settings};
+  const TopicRow row = NewTopicRow(spec.name, RandomId(*cluster_.env.scheduler),
+                                   static_cast<int32_t>(PartitionsOf(spec)), settings);
   return Grow(row, config, {}, spec.replica_assignment, static_cast<size_t>(replication_factor));
 }
 

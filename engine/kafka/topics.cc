@@ -20,7 +20,6 @@ Settings Defaults(size_t replicas) {
   return {{"retention.ms", "-1"},
           {"retention.bytes", "-1"},
           {"max.message.bytes", absl::StrCat(config.max_message_bytes + kFramingBytes)},
-          {"message.timestamp.after.max.ms", absl::StrCat(INT64_MAX)},
           {"min.insync.replicas", absl::StrCat(config.MinInSync(replicas))}};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +14,8 @@
 
 namespace inlog::internal {
 namespace {
+
+constexpr const char* kTimestampLimitSetting = "message.timestamp.after.max.ms";
 
 // A setting, bound to its field in one config.
 struct Setting {
@@ -89,6 +92,7 @@ std::vector<Setting> SettingsOf(TopicConfig& config) {
       Number("index.interval.bytes", config.log.index_interval_bytes, 0, INT32_MAX),
       Number("max.compaction.lag.ms", config.max_compaction_lag_ms, 1, kUnlimited),
       Number("max.message.bytes", config.max_message_bytes, 0, int64_t{512} << 20),
+      Number(kTimestampLimitSetting, config.timestamp_after_max_ms, 0, kUnlimited),
       Choice("message.timestamp.type", config.log_append_time, {"CreateTime", "LogAppendTime"}),
       Ratio("min.cleanable.dirty.ratio", config.min_dirty_ratio),
       Number("min.compaction.lag.ms", config.min_compaction_lag_ms, 0, kUnlimited),
@@ -160,6 +164,16 @@ Settings DescribeTopicConfig(TopicConfig config, size_t replicas) {
 absl::Status CheckSettingName(std::string_view name) {
   TopicConfig config;
   return Find(SettingsOf(config), name).status();
+}
+
+TopicRow NewTopicRow(std::string name, const TopicId& id, int32_t partitions, Settings settings) {
+  return {std::move(name), id, partitions, std::move(settings),
+          /*limits_timestamps_by_default=*/true};
+}
+
+void UpgradeTopicRow(TopicRow& row) {
+  if (std::exchange(row.limits_timestamps_by_default, true)) return;
+  row.settings.try_emplace(kTimestampLimitSetting, std::to_string(INT64_MAX));
 }
 
 }  // namespace inlog::internal

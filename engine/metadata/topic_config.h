@@ -11,6 +11,7 @@
 #include "inlog/admin.h"
 #include "log/log_config.h"
 #include "log/retention.h"
+#include "metadata/tables.h"
 
 namespace inlog::internal {
 
@@ -20,6 +21,7 @@ struct TopicConfig {
   LogConfig log;
   int64_t max_message_bytes = int64_t{16} << 20;
   bool log_append_time = false;
+  int64_t timestamp_after_max_ms = int64_t{60} * 60 * 1000;
   // 0: half the replicas, rounded up.
   int64_t min_in_sync = 0;
   bool unclean_election = false;
@@ -57,5 +59,12 @@ absl::StatusOr<TopicConfig> ParseTopicConfig(const Settings& settings);
 // Every setting.
 Settings DescribeTopicConfig(TopicConfig config, size_t replicas);
 absl::Status CheckSettingName(std::string_view name);
+
+// The row of a topic that is created now.
+TopicRow NewTopicRow(std::string name, const TopicId& id, int32_t partitions = 0,
+                     Settings settings = {});
+// Call it on a row that was read from the metadata. Format 1 accepted any future timestamp, so its
+// topics get the setting that keeps this behaviour.
+void UpgradeTopicRow(TopicRow& row);
 
 }  // namespace inlog::internal

@@ -230,6 +230,17 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
   if (ReasonOf(receipt.status()) == Reason::kUnsupported &&
       !std::exchange(job_.needs_positive_timestamps, true))
     return absl::UnavailableError("the target takes no timestamp of 0, so those become 1");
+  if (ReasonOf(receipt.status()) == Reason::kInvalidArgument) {
+    const int64_t latest_ms =
+        std::ranges::max_element(batch_, {}, &Record::timestamp_ms)->timestamp_ms.value_or(-1);
+    INLOG_ASSIGN_OR_RETURN(const bool lifted, LiftDefaultTimestampLimit(
+                                                  job_.target, options_.target_topic, latest_ms));
+    if (lifted) {
+      return absl::UnavailableError(
+          "the source has timestamps in the future, so the mirror removed the default "
+          "message.timestamp.after.max.ms of the target's topic");
+    }
+  }
   INLOG_RETURN_IF_ERROR(receipt.status());
   Lane& lane = lanes_.at(static_cast<size_t>(records.front().partition));
   for (Offset target = receipt->offset; const RecordView& record : records)

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "inlog/status.h"
+#include "inlog/status_macros.h"
 
 namespace inlog::internal {
 namespace {
+
+constexpr const char* kFutureLimit = "message.timestamp.after.max.ms";
 
 absl::Status Create(Admin& target, const TopicDescription& source, const MirrorOptions& options) {
   TopicSpec spec{
@@ -13,11 +17,12 @@ absl::Status Create(Admin& target, const TopicDescription& source, const MirrorO
       .partitions = static_cast<int32_t>(source.partitions.size()),
       .replication_factor = options.replication_factor > 0 ? options.replication_factor : 3,
       .settings = source.settings};
-  // The first two would replace or refuse the timestamps. The others are about the source's
-  // cluster.
-  for (const char* name : {"message.timestamp.type", "message.timestamp.after.max.ms",
-                           "min.insync.replicas", "retention.groups", "disk.budget.policy"})
+  // The first would replace the timestamps. The others are about the source's cluster.
+  for (const char* name :
+       {"message.timestamp.type", "min.insync.replicas", "retention.groups", "disk.budget.policy"})
     spec.settings.erase(name);
+  // The source may hold records from before it had its limit.
+  spec.settings[kFutureLimit] = std::to_string(INT64_MAX);
   while (true) {
     const absl::Status created = target.CreateTopicIfAbsent(spec);
     const Reason reason = ReasonOf(created);
@@ -45,6 +50,20 @@ absl::Status PrepareTargetTopic(Admin& target, const TopicDescription& source,
   if (ReasonOf(found.status()) == Reason::kUnknownTopic) return Create(target, source, options);
   if (!found.ok() || found->partitions.size() >= source.partitions.size()) return found.status();
   return target.AddPartitions(options.target_topic, static_cast<int32_t>(source.partitions.size()));
+}
+
+absl::StatusOr<bool> LiftDefaultTimestampLimit(Cluster& target, const std::string& topic,
+                                               int64_t timestamp_ms) {
+  INLOG_ASSIGN_OR_RETURN(TopicDescription found, target.admin().DescribeTopic(topic));
+  int64_t limit_ms = 0;
+  if (found.settings.contains(kFutureLimit) ||
+      !absl::SimpleAtoi(found.effective_settings[kFutureLimit], &limit_ms) ||
+      timestamp_ms - limit_ms <= target.runtime().WallTimeMs()) {
+    return false;
+  }
+  INLOG_RETURN_IF_ERROR(
+      target.admin().AlterTopic(topic, {{kFutureLimit, std::to_string(INT64_MAX)}}));
+  return true;
 }
 
 }  // namespace inlog::internal

@@ -8,4 +8,9 @@ namespace inlog::internal {
 absl::Status PrepareTargetTopic(Admin& target, const TopicDescription& source,
                                 const MirrorOptions& options);
 
+// Removes the topic's limit on future timestamps, if that limit refuses `timestamp_ms` and is only
+// the default. Returns whether it did. A limit that somebody set stays.
+absl::StatusOr<bool> LiftDefaultTimestampLimit(Cluster& target, const std::string& topic,
+                                               int64_t timestamp_ms);
+
 }  // namespace inlog::internal

@@ -81,6 +81,10 @@ TopicLimits LimitsOf(const TopicDescription& topic) {
   };
   TopicLimits limits{static_cast<size_t>(number("max.message.bytes")),
                      setting("cleanup.policy").find("compact") != std::string::npos};
+  if (setting("message.timestamp.type") != "LogAppendTime") {
+    limits.behind_ms = number("message.timestamp.before.max.ms");
+    limits.ahead_ms = number("message.timestamp.after.max.ms");
+  }
   // No engine has this setting.
   if (setting("file.delete.delay.ms").empty()) return limits;
   // Kafka's limit is on a whole batch, and librdkafka takes a timestamp of 0 for the present.
@@ -89,9 +93,6 @@ TopicLimits LimitsOf(const TopicDescription& topic) {
                                  ProducerOptions().buffer_bytes);
   limits.header_bytes = 10;
   limits.first_ms = 1;
-  if (setting("message.timestamp.type") == "LogAppendTime") return limits;
-  limits.behind_ms = number("message.timestamp.before.max.ms");
-  limits.ahead_ms = number("message.timestamp.after.max.ms");
   return limits;
 }
 
@@ -184,11 +185,14 @@ class TopicPlanner {
     std::vector<TopicSpec> specs;
     const auto add = [&](const std::string& name, int32_t partitions, const char* policy) {
       // They are written only in transactions, whose commit syncs them. Cleaning goes by segments.
+      // They must accept any event time that the inputs have.
       specs.push_back({name,
                        partitions,
                        plan_.options.replication_factor.value_or(replicas_),
                        Durability::kProcessCrash,
-                       {{"cleanup.policy", policy}, {"segment.bytes", "52428800"}}});
+                       {{"cleanup.policy", policy},
+                        {"message.timestamp.after.max.ms", std::to_string(INT64_MAX)},
+                        {"segment.bytes", "52428800"}}});
     };
     for (const Subtopology& part : plan_.subtopologies) {
       for (const std::string& store : part.stores)

@@ -32,7 +32,7 @@ absl::Status Writer::Commit(Consumer& consumer, std::vector<CommittedOffset> off
   return committed;
 }
 
-void Outbox::Check(const Item& item) const {
+void Outbox::Check(const Item& item) {
   const std::string_view topic = item.to->topic;
   const TopicLimits& limits = item.to->limits;
   const size_t bytes =
@@ -50,8 +50,10 @@ void Outbox::Check(const Item& item) const {
     Throw(Error(Reason::kInvalidArgument, "the topic %s takes no timestamp of %d", Quote(topic),
                 item.timestamp_ms));
   }
-  if (limits.behind_ms == INT64_MAX && limits.ahead_ms == INT64_MAX) return;
-  const int64_t ahead_ms = item.timestamp_ms - runtime_.WallTimeMs();
+  if (limits.behind_ms == INT64_MAX && item.timestamp_ms - limits.ahead_ms <= last_wall_time_ms_)
+    return;
+  last_wall_time_ms_ = runtime_.WallTimeMs();
+  const int64_t ahead_ms = item.timestamp_ms - last_wall_time_ms_;
   if (ahead_ms > limits.ahead_ms || -ahead_ms > limits.behind_ms) {
     Throw(Error(Reason::kInvalidArgument,
                 "the timestamp %d is beyond the message.timestamp.%s.max.ms of the topic %s",

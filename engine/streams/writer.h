@@ -67,10 +67,12 @@ class Outbox {
   };
 
   // The producer would find these faults too, but abort the work of every task for them.
-  void Check(const Item& item) const;
+  void Check(const Item& item);
 
   Runtime& runtime_;
   std::vector<Item> items_;
+  // With this, ordinary timestamps are checked without reading the clock.
+  int64_t last_wall_time_ms_ = 0;
 };
 
 }  // namespace inlog::streams::internal

@@ -28,7 +28,7 @@ TEST_F(CliJsonLines, ReadsBackWhatItWrites) {
 }
 
 TEST_F(CliJsonLines, CarriesNoTimestampBesideTheGreatest) {
-  CreateTopic();
+  CreateTopic("--config message.timestamp.after.max.ms=9223372036854775807");
   std::string lines;
   for (int offset = 0; offset < 4; ++offset) {
     lines += absl::StrReplaceAll(

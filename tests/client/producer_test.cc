@@ -11,7 +11,7 @@ using ::testing::IsEmpty;
 INLOG_TEST_IN_BOTH_WORLDS(Producing);
 
 TEST_P(Producing, NullEmptyHeadersAndTimestampsRoundTrip) {
-  Create("t");
+  Create("t", 1, {{"message.timestamp.after.max.ms", std::to_string(INT64_MAX)}});
   const std::vector<Record> records{
       {.topic = "t", .key = "", .value = std::nullopt, .timestamp_ms = int64_t{1} << 50},
       {.topic = "t",

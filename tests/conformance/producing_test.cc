@@ -66,7 +66,7 @@ TEST_F(Conformance, HeadersKeepTheirOrderRepeatsAndNulls) {
 }
 
 TEST_F(Conformance, TimestampsFromLongAgoAndFarAheadAreKept) {
-  Create();
+  Create(1, {{"message.timestamp.after.max.ms", std::to_string(INT64_MAX)}});
   const auto producer = NewProducer();
   for (const int64_t time : {int64_t{-1}, int64_t{5}, int64_t{9'000'000'000'000}}) {
     EXPECT_EQ(Must(producer->Append({.topic = topic_, .timestamp_ms = time})).timestamp_ms, time);

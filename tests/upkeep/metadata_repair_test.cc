@@ -246,7 +246,10 @@ TEST_F(Repairs, ATopicThatWasMadeAgainComesBackWithoutItsNamesake) {
       const auto engine = Open();
       if (all_is_lost) Must(engine->StopBroker(1));
       Must(engine->admin().DeleteTopic("t"));
-      Must(engine->admin().CreateTopic({.name = "t", .replica_assignment = {{2}}}));
+      Must(engine->admin().CreateTopic(
+          {.name = "t",
+           .settings = {{"message.timestamp.after.max.ms", std::to_string(INT64_MAX)}},
+           .replica_assignment = {{2}}}));
       Must(Must(engine->NewProducer())
                ->Append({.topic = "t", .value = "new", .timestamp_ms = int64_t{1} << 50}));
     }
