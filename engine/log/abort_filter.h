@@ -30,9 +30,9 @@ class AbortFilter {
     covered_.start = offset;
     if (!begun_.empty())
       std::erase_if(begun_,
-                    [&](const AbortedTransaction* entry) { return entry->marker < offset; });
+                    [&](const AbortedTransaction* entry) { return entry->marker <= offset; });
     for (; next_ < ahead_.size() && ahead_[next_].first <= offset; ++next_) {
-      if (ahead_[next_].marker >= offset) begun_.push_back(&ahead_[next_]);
+      if (ahead_[next_].marker > offset) begun_.push_back(&ahead_[next_]);
     }
     return std::any_of(begun_.begin(), begun_.end(), [&](const AbortedTransaction* entry) {
       return entry->producer_id == producer_id;

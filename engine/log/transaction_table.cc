@@ -10,6 +10,10 @@ uint32_t ChecksumOf(std::array<int64_t, 4> fields) {
   return Crc32c({reinterpret_cast<const char*>(fields.data()), sizeof fields});
 }
 
+// inlog gives each transaction an epoch of its own, and its producers have ids from 2^62 on. Kafka
+// counts its ids up from 0. Its transactions can share an epoch, and a marker can have a later one.
+bool IsKafkaProducer(int64_t producer_id) { return producer_id < (int64_t{1} << 62); }
+
 }  // namespace
 
 void TransactionTable::Note(BatchView batch) {
@@ -17,12 +21,15 @@ void TransactionTable::Note(BatchView batch) {
   const Offset offset = batch.base_offset();
   const std::lock_guard lock(mutex_);
   if (!batch.has(kControlBit)) return NoteDataLocked(batch.producer(), offset);
-  // Whatever its epoch: Kafka's markers can have a later one than their records.
   const auto open = firsts_.find(batch.producer_id());
   if (!outcome || open == firsts_.end()) return;
   const Offset first = open->second;
+  // The marker of a later transaction, whose records compaction has removed.
+  const bool is_of_another =
+      !IsKafkaProducer(batch.producer_id()) && open_.at(first) != batch.producer();
+  if (is_of_another) ++missing_markers_;
   EndLocked(batch.producer_id(), offset);
-  if (outcome == Outcome::kAbort)
+  if (outcome == Outcome::kAbort || is_of_another)
     AddLocked({batch.producer_id(), first, offset, std::min(FirstOpenLocked(), offset + 1)});
 }
 
@@ -33,9 +40,14 @@ void TransactionTable::NoteData(ProducerStamp producer, Offset offset) {
 
 void TransactionTable::NoteDataLocked(ProducerStamp producer, Offset offset) {
   used_ = true;
+  has_kafka_producers_ |= IsKafkaProducer(producer.id);
   if (const auto open = firsts_.find(producer.id); open != firsts_.end()) {
     if (open_.at(open->second) == producer) return;
-    EndLocked(producer.id, offset - 1);  // Its marker is lost.
+    // The producer's last transaction has no marker. Nothing says that it was committed.
+    const Offset first = open->second;
+    EndLocked(producer.id, offset);
+    AddLocked({producer.id, first, offset, std::min(FirstOpenLocked(), offset)});
+    ++missing_markers_;
   }
   firsts_[producer.id] = offset;
   open_[offset] = producer;
@@ -173,6 +185,16 @@ void TransactionTable::ForgetAborted(Offset offset) {
 Offset TransactionTable::aborted_from() const {
   const std::lock_guard lock(mutex_);
   return aborted_from_;
+}
+
+int64_t TransactionTable::missing_markers() const {
+  const std::lock_guard lock(mutex_);
+  return missing_markers_;
+}
+
+bool TransactionTable::has_kafka_producers() const {
+  const std::lock_guard lock(mutex_);
+  return has_kafka_producers_;
 }
 
 TransactionHistory TransactionTable::HistoryAt(Offset end) const {

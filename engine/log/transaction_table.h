@@ -1,5 +1,6 @@
 // Which transactions are open in one log, and which were aborted. It follows from the log's
-// batches.
+// batches. A transaction that has no marker when its producer begins the next counts as aborted,
+// and the first batch of the next that the log has stands for its marker.
 #pragma once
 
 #include <cstdint>
@@ -69,6 +70,10 @@ class TransactionTable {
   // No replica has a record left of those with a marker before `offset`.
   void ForgetAborted(Offset offset);
   Offset aborted_from() const;
+  // How many transactions without a marker it has been told of since it was made.
+  int64_t missing_markers() const;
+  // Whether it has been told of an imported transaction. A missing marker of one can go unnoticed.
+  bool has_kafka_producers() const;
 
   // ---- For checkpoints.
 
@@ -103,6 +108,8 @@ class TransactionTable {
   Entries aborted_;
   Offset aborted_from_ = 0;
   uint32_t forgotten_sum_ = 0;
+  int64_t missing_markers_ = 0;
+  bool has_kafka_producers_ = false;
 };
 
 }  // namespace inlog::internal
