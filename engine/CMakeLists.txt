@@ -44,6 +44,7 @@ add_library(inlog STATIC
   log/log.cc
   log/log_contents.cc
   log/log_directory.cc
+  log/log_start_file.cc
   log/lookup.cc
   log/mark_file.cc
   log/recovery.cc

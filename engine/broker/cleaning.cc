@@ -4,6 +4,7 @@
 
 #include "broker/flusher.h"
 #include "broker/healing.h"
+#include "log/log_start_file.h"
 #include "log/lookup.h"
 #include "log/segment_compactor.h"
 
@@ -12,6 +13,21 @@ namespace {
 
 absl::Status Roll(Replica& replica) {
   return replica.Append([](Log& log) { return log.Roll(); });
+}
+
+// When the segment was written, if a timestamp in the future hides its age. For any other segment
+// the file's time is not trusted: tools that copy files can reset it, and records would expire
+// early.
+absl::StatusOr<std::optional<int64_t>> WriteTimeIfAhead(const LogContents& log,
+                                                        const std::shared_ptr<Segment>& segment) {
+  INLOG_ASSIGN_OR_RETURN(const int64_t max_timestamp_ms, MaxTimestamp(log, segment));
+  const int64_t now_ms = log.context().env.scheduler->WallTimeMs();
+  if (max_timestamp_ms <= now_ms) return std::nullopt;
+  // A write through a mapping may leave the file's time as it was. Trimming the reservation sets
+  // it.
+  File& file = segment->file();
+  const bool is_trimmed = file.Size().value_or(0) == segment->extent().size_bytes;
+  return is_trimmed ? std::min(now_ms, file.ModifiedMs().value_or(now_ms)) : now_ms;
 }
 
 class Compaction {
@@ -79,7 +95,8 @@ class Compaction {
       all_bytes += segment.size_bytes;
       dirty_bytes += is_dirty ? segment.size_bytes : 0;
       overdue |= is_dirty && rule_.now_ms - config_.max_compaction_lag_ms >=
-                                 FirstTimestamp(log_->Find(segment.offsets.start).holder);
+                                 std::min(FirstTimestamp(log_->Find(segment.offsets.start).holder),
+                                          segment.max_timestamp_ms);
     }
     const bool tombstone_due = before_.tombstone >= first_ && before_.tombstone < rule_.floor &&
                                before_.horizon_ms <= rule_.now_ms;
@@ -133,6 +150,11 @@ class Compaction {
       INLOG_RETURN_IF_ERROR(compactor.Compact(log_, partition_.start_offset(), end, *staged));
     }
     INLOG_RETURN_IF_ERROR(compactor.FlushGap(*staged));
+    // A segment that is as old as its file must not become young with each pass.
+    INLOG_ASSIGN_OR_RETURN(const std::optional<int64_t> written_ms,
+                           WriteTimeIfAhead(*log_, segments.front()));
+    const bool merged = staged->end_offset() > segments[1]->base();
+    if (written_ms && !merged) staged->KeepWriteTime(*written_ms);
     INLOG_RETURN_IF_ERROR(InstallStaged(*replica_, {&staged, 1}, staged->end_offset()));
     return staged->end_offset();
   }
@@ -166,6 +188,9 @@ absl::StatusOr<std::vector<SegmentInfo>> DescribeSegments(const LogContents& log
                     extent.size_bytes});
     if (!with_timestamps) continue;
     INLOG_ASSIGN_OR_RETURN(info.max_timestamp_ms, MaxTimestamp(log, segments[i]));
+    INLOG_ASSIGN_OR_RETURN(const std::optional<int64_t> written_ms,
+                           WriteTimeIfAhead(log, segments[i]));
+    info.max_timestamp_ms = written_ms.value_or(info.max_timestamp_ms);
     if (info.max_timestamp_ms < 0 && info.size_bytes > 0)
       info.modified_ms = segments[i]->file().ModifiedMs().value_or(INT64_MAX);
   }
@@ -175,8 +200,13 @@ absl::StatusOr<std::vector<SegmentInfo>> DescribeSegments(const LogContents& log
 absl::Status RollIfOlder(Replica& replica, int64_t timestamp_ms) {
   if (timestamp_ms < 0) return absl::OkStatus();
   const std::shared_ptr<Segment> last = replica.contents()->Find(INT64_MAX).holder;
-  return last->extent().size_bytes > 0 && FirstTimestamp(last) <= timestamp_ms ? Roll(replica)
-                                                                               : absl::OkStatus();
+  if (last->extent().size_bytes == 0) return absl::OkStatus();
+  int64_t first_ms = FirstTimestamp(last);
+  // The mark has the time of the first write in place of a timestamp that was in the future.
+  const Mark synced = replica.synced();
+  if (synced.segment_base == last->base() && synced.segment_bytes > 0)
+    first_ms = std::min(first_ms, synced.first_timestamp_ms);
+  return first_ms <= timestamp_ms ? Roll(replica) : absl::OkStatus();
 }
 
 absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset start) {
@@ -209,6 +239,28 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
         Segment::RemoveFiles(*log->context().env.disk, log->context().directory, base));
   }
   return absl::OkStatus();
+}
+
+absl::Status StoreLogStart(const std::shared_ptr<Replica>& replica, Offset start) {
+  const auto is_due = [&]() -> absl::StatusOr<bool> {
+    // The name of the first segment tells a start that is not within a segment.
+    const std::shared_ptr<Segment> holder = replica->contents()->Find(start).holder;
+    if (holder == nullptr || holder->base() == start || replica->end() < start) return false;
+    const LogContext& context = replica->context();
+    INLOG_ASSIGN_OR_RETURN(const Offset stored, ReadLogStart(*context.env.disk, context.directory));
+    return stored != start;
+  };
+  // First without the lock, which compaction can hold for a long time.
+  if (!is_due().value_or(true)) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
+  INLOG_RETURN_IF_ERROR(replica->status());
+  INLOG_ASSIGN_OR_RETURN(const bool due, is_due());
+  if (!due) return absl::OkStatus();
+  // If a power cut took offsets below the stored start, new records would count as deleted.
+  INLOG_RETURN_IF_ERROR(replica->Sync());
+  const LogContext& context = replica->context();
+  return replica->flusher().FailUnlessFull(
+      WriteLogStart(*context.env.disk, context.directory, start));
 }
 
 absl::StatusOr<bool> Compact(Partition& partition, const std::shared_ptr<Replica>& replica,

@@ -11,7 +11,7 @@
 namespace inlog::internal {
 
 // From the one that holds `start` on. Timestamps, which may take reading, are left 0 unless asked
-// for.
+// for. A segment with a timestamp in the future gets the time at which it was written instead.
 absl::StatusOr<std::vector<SegmentInfo>> DescribeSegments(const LogContents& log, Offset start,
                                                           bool with_timestamps);
 
@@ -20,6 +20,9 @@ absl::Status RollIfOlder(Replica& replica, int64_t timestamp_ms);
 
 // Removes the segments that lie wholly below `start`, which is stored.
 absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset start);
+
+// Stores `start`, the partition's first offset, in the replica's own files: see log_start_file.h.
+absl::Status StoreLogStart(const std::shared_ptr<Replica>& replica, Offset start);
 
 struct CompactionRequest {
   size_t memory_bytes = 0;

@@ -69,7 +69,7 @@ class SegmentHealer {
   absl::Status Stage(Offset base, Offset end) {
     std::string batches;
     const auto copy = [&](Cursor& cursor, Offset limit) {
-      return cursor.CopyBatches(limit, kChunkBytes, batches);
+      return cursor.CopyBatches(limit, kChunkBytes, batches, /*decode=*/fill_.has_value());
     };
     INLOG_RETURN_IF_ERROR(StartPiece(base));
     for (Cursor cursor(log_, base); cursor.offset() < end; batches.clear()) {

@@ -219,6 +219,7 @@ absl::Status Cleaner::DropSegments(const Partitions& partitions) {
     if (partition->start_offset() == 0) continue;
     for (const Partition::Source& source : partition->Sources()) {
       Note(result, *source.replica, DropSegmentsBelow(source.replica, partition->start_offset()));
+      Note(result, *source.replica, StoreLogStart(source.replica, partition->start_offset()));
     }
     partition->NoteProgress();  // There may be less to copy.
   }

@@ -95,6 +95,7 @@ absl::Status Supervisor::Change(const Partitions& partitions,
                                 const std::vector<PartitionRow>& states) {
   std::vector<StoreWrite> writes;
   std::vector<DoomedRow> doomed;
+  bool moved_after_deletion = false;
   for (size_t i = 0; i < partitions.size(); ++i) {
     const PartitionRow old = partitions[i]->state();
     if (states[i] != old || write_failed_) writes.push_back(PutRow(states[i]));
@@ -102,6 +103,7 @@ absl::Status Supervisor::Change(const Partitions& partitions,
       if (Contains(states[i].All(), broker)) continue;
       writes.push_back(PutRow(doomed.emplace_back(
           DoomedRow{broker, old.topic_id, old.partition, partitions[i]->name().topic})));
+      moved_after_deletion |= old.start_offset > 0;
     }
   }
   const absl::Status written = cluster_.Write(writes);
@@ -109,6 +111,8 @@ absl::Status Supervisor::Change(const Partitions& partitions,
   INLOG_RETURN_IF_ERROR(written);
 
   Push(partitions, states);
+  // The cleaner stores the first offset in the files of the new replicas.
+  if (moved_after_deletion) RequestCleaning();
   cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
   if (const absl::Status removed = doomed.empty() ? absl::OkStatus() : cluster_.RemoveDoomed();
       !removed.ok()) {

@@ -22,6 +22,24 @@ absl::StatusOr<std::string_view> RecordBytes(BatchView batch, ByteBuffer& buffer
   return buffer.view();
 }
 
+absl::Status CheckRecords(BatchView batch, ByteBuffer& buffer) {
+  INLOG_ASSIGN_OR_RETURN(const std::string_view records, RecordBytes(batch, buffer));
+  RecordView record;
+  for (RecordDecoder decoder(batch, records); decoder.left() > 0;) {
+    if (!decoder.Next(record)) return Error(Reason::kCorruption, "a record is malformed");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> WithoutRecordsBefore(BatchView batch, Offset start) {
+  BatchFilter filter;
+  const auto is_kept = [&](const RecordView& record) { return record.offset >= start; };
+  INLOG_ASSIGN_OR_RETURN(const BatchFilter::Result kept,
+                         filter.Filter(batch, std::nullopt, is_kept));
+  if (!kept.batch.empty()) return std::string(kept.batch);
+  return EmptyBatch({batch.base_offset(), batch.end_offset()}, batch.leader_epoch());
+}
+
 absl::StatusOr<BatchFilter::Result> BatchFilter::Filter(
     BatchView batch, std::optional<int64_t> horizon_ms,
     absl::FunctionRef<bool(const RecordView&)> keep) {

@@ -20,6 +20,14 @@ std::string EmptyBatch(OffsetRange offsets, LeaderEpoch epoch);
 // The batch's records, uncompressed: in place, or else in `buffer`.
 absl::StatusOr<std::string_view> RecordBytes(BatchView batch, ByteBuffer& buffer);
 
+// Fails with kCorruption, and the problem in a few words, if no reader could get the batch's
+// records. A correct checksum does not rule that out. `buffer` is for expanding them.
+absl::Status CheckRecords(BatchView batch, ByteBuffer& buffer);
+
+// What is left of a batch that starts before `start`, without the records before `start`. It has
+// the same offsets. Fails as CheckRecords does.
+absl::StatusOr<std::string> WithoutRecordsBefore(BatchView batch, Offset start);
+
 // Keeps its buffers from one batch to the next.
 class BatchFilter {
  public:

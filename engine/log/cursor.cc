@@ -142,8 +142,10 @@ void Cursor::Rewind() {
   scanner_.MoveTo(batch_place_);
 }
 
-absl::Status Cursor::CopyBatches(Offset limit, size_t bytes_max, std::string& batches) {
+absl::Status Cursor::CopyBatches(Offset limit, size_t bytes_max, std::string& batches,
+                                 bool decode) {
   BatchView batch;
+  ByteBuffer expanded;
   while (offset_ < limit && batches.size() < bytes_max) {
     INLOG_RETURN_IF_ERROR(ScanBatch(batch));
     // Replicas are compacted apart, so their gaps need not match.
@@ -156,6 +158,10 @@ absl::Status Cursor::CopyBatches(Offset limit, size_t bytes_max, std::string& ba
       continue;
     }
     if (batch.base_offset() != offset_) return BatchDamage("a batch starts before the copy ends");
+    if (decode) [[unlikely]] {
+      const absl::Status decoded = CheckRecords(batch, expanded);
+      if (!decoded.ok()) return BatchDamage(MessageOf(decoded));
+    }
     batches.append(batch.bytes());
     offset_ = batch.end_offset();
   }

@@ -56,8 +56,10 @@ class Cursor {
   absl::Status Read(Offset limit, const RecordView& origin, RecordSink& sink);
 
   // Appends whole batches that start below `limit` to `batches`, until that has `bytes_max`. The
-  // cursor must stand between two, or in an empty one, which is then cut to fit.
-  absl::Status CopyBatches(Offset limit, size_t bytes_max, std::string& batches);
+  // cursor must stand between two, or in an empty one, which is then cut to fit. With `decode`, a
+  // batch whose records cannot be decoded is damage too.
+  absl::Status CopyBatches(Offset limit, size_t bytes_max, std::string& batches,
+                           bool decode = false);
 
   // Checks batches that start below `limit`, until it has read `bytes_max`. Returns how much it
   // read.

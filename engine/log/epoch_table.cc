@@ -44,6 +44,13 @@ void EpochTable::DropFrom(Offset end) {
   while (!entries_.empty() && entries_.back().start >= end) entries_.pop_back();
 }
 
+void EpochTable::DropBefore(Offset start) {
+  const LeaderEpoch epoch = SpanAt(start).epoch;
+  if (epoch == kNoEpoch) return;
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.epoch < epoch; });
+  entries_.front().start = start;
+}
+
 EpochTable::Span EpochTable::SpanAt(Offset offset) const {
   const auto next = std::partition_point(entries_.begin(), entries_.end(),
                                          [&](const Entry& entry) { return entry.start <= offset; });

@@ -29,7 +29,11 @@ class EpochTable {
   void Add(LeaderEpoch epoch, Offset start);
   // Forgets the records from `end` on.
   void DropFrom(Offset end);
+  // Forgets the records before `start`, as Kafka does when it deletes them.
+  void DropBefore(Offset start);
 
+  // Where the first epoch starts. 0 if there is none.
+  Offset start() const { return entries_.empty() ? 0 : entries_.front().start; }
   LeaderEpoch last() const { return entries_.empty() ? kNoEpoch : entries_.back().epoch; }
   // The epoch in which the record at `offset` was written.
   Span SpanAt(Offset offset) const;

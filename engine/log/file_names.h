@@ -15,10 +15,13 @@ inline constexpr std::string_view kTimeIndexSuffix = ".timeindex";
 inline constexpr std::string_view kAbortIndexSuffix = ".txnindex";
 // A segment that is being written to replace others. It means nothing after a crash.
 inline constexpr std::string_view kStagedSuffix = ".staged";
+// An empty file. While it exists, the segment may have been replaced and its indexes not yet.
+inline constexpr std::string_view kReplacingSuffix = ".replacing";
 // In the broker's directory.
 inline constexpr std::string_view kJournalSuffix = ".journal";
 inline constexpr std::string_view kEpochsFileName = "leader-epoch-checkpoint";
 inline constexpr std::string_view kTransactionsFileName = "transaction-checkpoint";
+inline constexpr std::string_view kLogStartFileName = "log-start-offset";
 inline constexpr std::string_view kIdentityFileName = "partition.metadata";
 
 // "<directory>/00000000000000000042.log"

@@ -111,7 +111,7 @@ absl::Status Log::RollTo(Offset base) {
   writer_.Finish();
   unsynced_.finished.push_back(writer_.segment());
   unsynced_.directory = true;
-  writer_ = SegmentWriter(segment);
+  writer_ = SegmentWriter(segment, *context.env.scheduler);
   contents_->AddSegment(std::move(segment));
   return absl::OkStatus();
 }

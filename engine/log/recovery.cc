@@ -8,6 +8,7 @@
 #include "log/file_names.h"
 #include "log/identity.h"
 #include "log/lookup.h"
+#include "log/staged_segment.h"
 #include "log/torn_tail.h"
 
 namespace inlog::internal {
@@ -25,6 +26,7 @@ class Recovery {
       : context_(context),
         options_(options),
         disk_(*context.env.disk),
+        clock_(*context.env.scheduler),
         contents_(std::make_shared<LogContents>(context)),
         mark_(options.mark.value_or(Mark{.epochs_checksum = EpochTable().Checksum()})) {}
 
@@ -32,6 +34,7 @@ class Recovery {
     contents_->set_index_interval_bytes(options_.config.index_interval_bytes);
     INLOG_RETURN_IF_ERROR(ListFiles());
     INLOG_RETURN_IF_ERROR(CheckIdentity());
+    INLOG_RETURN_IF_ERROR(CompleteReplacements());
     if (MarkIsLost() && !bases_.empty()) {
       mark_.start_offset = mark_.end_offset = mark_.segment_base = bases_.front();
     }
@@ -76,8 +79,22 @@ class Recovery {
         indexed_.push_back(*base);
       if (const auto base = ParseSegmentName(entry.name, kAbortIndexSuffix))
         abort_indexed_.push_back(*base);
+      if (const auto base = ParseSegmentName(entry.name, kReplacingSuffix))
+        replacing_.push_back(*base);
     }
     return absl::OkStatus();
+  }
+
+  absl::Status CompleteReplacements() {
+    if (replacing_.empty()) return absl::OkStatus();
+    for (const Offset base : replacing_) {
+      INLOG_RETURN_IF_ERROR(
+          CompleteReplacement(context_, base, options_.config.index_interval_bytes));
+    }
+    bases_.clear();
+    indexed_.clear();
+    abort_indexed_.clear();
+    return ListFiles();
   }
 
   // Empty if the file is missing.
@@ -144,10 +161,10 @@ class Recovery {
 
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment, TakeSegment());
     contents_->AddSegment(segment);
-    INLOG_ASSIGN_OR_RETURN(SegmentWriter writer, SegmentWriter::Resume(segment, mark_));
+    INLOG_ASSIGN_OR_RETURN(SegmentWriter writer, SegmentWriter::Resume(segment, mark_, clock_));
     if (mark_.segment_bytes > 0 && LacksIndex(*segment)) {
       INLOG_RETURN_IF_ERROR(RebuildIndexes(*contents_, segment));
-      return SegmentWriter::Resume(segment, mark_);
+      return SegmentWriter::Resume(segment, mark_, clock_);
     }
     return writer;
   }
@@ -179,7 +196,7 @@ class Recovery {
         Segment::Open(disk_, context_.directory, base, OpenMode::kCreateIfMissing));
     unsynced_.directory = true;
     contents_->AddSegment(segment);
-    return SegmentWriter::Resume(segment, {.end_offset = base});
+    return SegmentWriter::Resume(segment, {.end_offset = base}, clock_);
   }
 
   absl::Status LoadEpochs() {
@@ -281,11 +298,13 @@ class Recovery {
   const LogContext& context_;
   const RecoveryOptions& options_;
   Disk& disk_;
+  Scheduler& clock_;
   const std::shared_ptr<LogContents> contents_;
   Mark mark_;
   std::deque<Offset> bases_;  // Of the segments that are yet to be dealt with.
   std::vector<Offset> indexed_;
   std::vector<Offset> abort_indexed_;
+  std::vector<Offset> replacing_;
   LeaderEpoch epoch_ = kNoEpoch;
   absl::Status damage_;
   SyncPlan unsynced_;

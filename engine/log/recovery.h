@@ -3,6 +3,7 @@
 //   What is found                         What it means     What is done
 //   ------------------------------------  ----------------  -------------------------------------
 //   Segments before the mark's start      being dropped     removed
+//   A segment with a .replacing file      being replaced    indexed; those merged into it removed
 //   Anything before the mark              synced            not read; checked when it is read
 //   The mark's segment short or missing   damage            reported; writing goes on after it
 //   Sound batches past the mark           maybe only cached written again, to be synced

@@ -7,13 +7,13 @@
 namespace inlog::internal {
 
 absl::StatusOr<SegmentWriter> SegmentWriter::Resume(std::shared_ptr<Segment> segment,
-                                                    const Mark& mark) {
+                                                    const Mark& mark, Scheduler& clock) {
   const int64_t end = mark.end_offset - segment->base();
   INLOG_ASSIGN_OR_RETURN(const auto last_offset_entry, segment->offsets().DropFrom(end));
   INLOG_ASSIGN_OR_RETURN(const auto last_time_entry, segment->times().DropFrom(end));
 
-  SegmentWriter writer(std::move(segment));
-  writer.first_timestamp_ms_ = mark.first_timestamp_ms;
+  SegmentWriter writer(std::move(segment), clock);
+  writer.first_timestamp_ms_ = writer.NoLaterThanNow(mark.first_timestamp_ms);
   writer.planner_.max_timestamp_ms = mark.max_timestamp_ms;
   writer.planner_.offset_of_max = mark.offset_of_max;
   if (last_offset_entry) {
@@ -28,9 +28,13 @@ absl::StatusOr<SegmentWriter> SegmentWriter::Resume(std::shared_ptr<Segment> seg
   return writer;
 }
 
-SegmentWriter::SegmentWriter(std::shared_ptr<Segment> segment)
-    : segment_(std::move(segment)), extent_{0, segment_->base()} {
+SegmentWriter::SegmentWriter(std::shared_ptr<Segment> segment, Scheduler& clock)
+    : segment_(std::move(segment)), extent_{0, segment_->base()}, clock_(&clock) {
   segment_->set_max_timestamp_ms(kNoTimestamp);
+}
+
+int64_t SegmentWriter::NoLaterThanNow(int64_t timestamp_ms) const {
+  return std::min(timestamp_ms, clock_->WallTimeMs());
 }
 
 void SegmentWriter::Finish() {

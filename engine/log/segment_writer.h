@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "inlog/runtime.h"
 #include "log/index_planner.h"
 #include "log/log_config.h"
 #include "log/mark.h"
@@ -14,9 +15,10 @@ namespace inlog::internal {
 class SegmentWriter {
  public:
   // Goes on from `mark`, which lies in `segment`, dropping the index entries past it.
-  static absl::StatusOr<SegmentWriter> Resume(std::shared_ptr<Segment> segment, const Mark& mark);
-  // For an empty segment with empty indexes.
-  explicit SegmentWriter(std::shared_ptr<Segment> segment);
+  static absl::StatusOr<SegmentWriter> Resume(std::shared_ptr<Segment> segment, const Mark& mark,
+                                              Scheduler& clock);
+  // For an empty segment with empty indexes. `clock` must outlive it.
+  SegmentWriter(std::shared_ptr<Segment> segment, Scheduler& clock);
 
   const std::shared_ptr<Segment>& segment() const { return segment_; }
   Offset end_offset() const { return extent_.end_offset; }
@@ -29,7 +31,8 @@ class SegmentWriter {
     return static_cast<int64_t>(extent_.size_bytes + size) > bytes_max ||
            extent_.end_offset + offsets - segment_->base() > INT32_MAX ||
            (first_timestamp_ms_ >= 0 && max_timestamp_ms > first_timestamp_ms_ &&
-            max_timestamp_ms - first_timestamp_ms_ > age_max_ms);
+            max_timestamp_ms - first_timestamp_ms_ > age_max_ms &&
+            NoLaterThanNow(max_timestamp_ms) - first_timestamp_ms_ > age_max_ms);
   }
 
   Appender& appender(const LogConfig& config, const Disk& disk) {
@@ -45,7 +48,8 @@ class SegmentWriter {
   // Publishes and indexes a batch that is now in the file.
   void Add(size_t size, Offset end_offset, int64_t max_timestamp_ms, const LogConfig& config) {
     const uint32_t position = extent_.size_bytes;
-    if (position == 0) first_timestamp_ms_ = max_timestamp_ms;
+    if (position == 0) [[unlikely]]
+      first_timestamp_ms_ = NoLaterThanNow(max_timestamp_ms);
     extent_ = {position + static_cast<uint32_t>(size), end_offset};
     const auto entries =
         planner_.Add(position, static_cast<int32_t>(end_offset - 1 - segment_->base()),
@@ -65,6 +69,8 @@ class SegmentWriter {
   void Describe(Mark& mark) const;
 
  private:
+  // A timestamp in the future must not keep a segment from being rolled, or roll it early.
+  int64_t NoLaterThanNow(int64_t timestamp_ms) const;
   void StartAppending(const LogConfig& config, const Disk& disk);
   void AddEntries(const IndexPlanner::Entries& entries);
 
@@ -74,6 +80,7 @@ class SegmentWriter {
   Segment::Extent extent_;
   int64_t first_timestamp_ms_ = kNoTimestamp;
   IndexPlanner planner_;
+  Scheduler* clock_;
 };
 
 }  // namespace inlog::internal

@@ -2,9 +2,40 @@
 
 #include "base/errors.h"
 #include "log/file_names.h"
+#include "log/log_directory.h"
+#include "log/lookup.h"
 #include "log/transaction_files.h"
 
 namespace inlog::internal {
+namespace {
+
+// Each goes durably before the next, or one that outlived its successor would end in a hole.
+absl::Status RemoveMergedSegment(const LogContext& context, Offset base) {
+  INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(*context.env.disk, context.directory, base));
+  return context.env.disk->SyncDirectory(context.directory);
+}
+
+// Returns the offset up to which the segment has every batch, undamaged.
+absl::StatusOr<Offset> IndexAgain(const LogContext& context, Offset base, int64_t interval_bytes) {
+  INLOG_ASSIGN_OR_RETURN(
+      const std::shared_ptr<Segment> segment,
+      Segment::Open(*context.env.disk, context.directory, base, OpenMode::kExisting));
+  INLOG_ASSIGN_OR_RETURN(const uint64_t size, segment->file().Size());
+  segment->Publish({static_cast<uint32_t>(std::min<uint64_t>(size, INT32_MAX)), base + INT32_MAX});
+  IndexBuilder indexes(base, interval_bytes);
+  Offset sound_end = base;
+  BatchScanner scanner(segment, {0, base});
+  INLOG_RETURN_IF_ERROR(ForEachSoundBatch(scanner, [&](BatchView batch, uint32_t position) {
+    indexes.Add(batch, position);
+    if (batch.base_offset() == sound_end) sound_end = batch.end_offset();
+  }));
+  indexes.MoveInto(*segment, base + INT32_MAX);
+  INLOG_RETURN_IF_ERROR(segment->offsets().Sync());
+  INLOG_RETURN_IF_ERROR(segment->times().Sync());
+  return sound_end;
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<StagedSegment>> StagedSegment::Create(LogContents& log,
                                                                      Offset base) {
@@ -25,7 +56,12 @@ StagedSegment::StagedSegment(LogContents& log, Offset base, std::string path,
       indexes_(base, log.index_interval_bytes()) {}
 
 StagedSegment::~StagedSegment() {
+  // A .replacing file stays, since an earlier try may need it. The next open removes it.
   if (file_ != nullptr) log_.context().env.disk->Remove(path_).IgnoreError();
+}
+
+std::string StagedSegment::ReplacingPath() const {
+  return SegmentPath(log_.context().directory, base_, kReplacingSuffix);
 }
 
 absl::Status StagedSegment::Append(std::string_view batches) {
@@ -55,7 +91,11 @@ absl::Status StagedSegment::Flush() {
 absl::Status StagedSegment::Finish() {
   INLOG_RETURN_IF_ERROR(Flush());
   buffer_.shrink_to_fit();
-  return file_->Sync();
+  if (write_time_ms_) file_->SetModifiedMs(*write_time_ms_);
+  INLOG_RETURN_IF_ERROR(file_->Sync());
+  Disk& disk = *log_.context().env.disk;
+  INLOG_RETURN_IF_ERROR(disk.Open(ReplacingPath(), OpenMode::kCreateIfMissing).status());
+  return disk.SyncDirectory(log_.context().directory);
 }
 
 absl::Status StagedSegment::Install(Offset next_base) {
@@ -82,13 +122,27 @@ absl::Status StagedSegment::Install(Offset next_base) {
   if (!IsShortage(indexed)) INLOG_RETURN_IF_ERROR(indexed);
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
   // Until these are gone too they overlap the new one, and hold all that it does of their offsets.
-  // Each goes durably before the next, or one that outlived its successor would end in a hole.
   for (const Offset base : replaced) {
-    if (base == base_) continue;
-    INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(disk, context.directory, base));
-    INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
+    if (base != base_) INLOG_RETURN_IF_ERROR(RemoveMergedSegment(context, base));
   }
-  return absl::OkStatus();
+  return disk.Remove(ReplacingPath());
+}
+
+absl::Status CompleteReplacement(const LogContext& context, Offset base,
+                                 int64_t index_interval_bytes) {
+  context.env.RarePath("replacement completed");
+  Disk& disk = *context.env.disk;
+  INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> bases, ListSegments(disk, context.directory));
+  const auto own = std::ranges::find(bases, base);
+  // The last segment is never replaced, and may have bytes that recovery has yet to cut.
+  if (bases.end() - own >= 2) {
+    INLOG_ASSIGN_OR_RETURN(const Offset end, IndexAgain(context, base, index_interval_bytes));
+    // The rename may be only in the cache.
+    INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
+    for (auto later = own + 1; later + 1 != bases.end() && *(later + 1) <= end; ++later)
+      INLOG_RETURN_IF_ERROR(RemoveMergedSegment(context, *later));
+  }
+  return disk.Remove(SegmentPath(context.directory, base, kReplacingSuffix));
 }
 
 }  // namespace inlog::internal

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "log/index_builder.h"
@@ -23,7 +24,9 @@ class StagedSegment {
 
   // Sound batches, end to end, that start at end_offset().
   absl::Status Append(std::string_view batches);
-  // Writes out and syncs what was appended.
+  // Makes the file as old as this, and not as old as the copy.
+  void KeepWriteTime(int64_t time_ms) { write_time_ms_ = time_ms; }
+  // Writes out and syncs what was appended, and prepares for Install.
   absl::Status Finish();
   // Takes the place of the segments from its base up to `next_base`, where the next one starts.
   // They must lie below the stored mark. Durable on return. Nothing may be checkpointing the log,
@@ -33,6 +36,7 @@ class StagedSegment {
  private:
   StagedSegment(LogContents& log, Offset base, std::string path, std::unique_ptr<File> file);
   absl::Status Flush();
+  std::string ReplacingPath() const;
 
   LogContents& log_;
   const Offset base_;
@@ -43,6 +47,13 @@ class StagedSegment {
   uint64_t written_bytes_ = 0;
   std::string buffer_;
   IndexBuilder indexes_;
+  std::optional<int64_t> write_time_ms_;
 };
+
+// For recovery, when it finds the .replacing file of the segment at `base`. A crash may have left a
+// new segment with the indexes of the old one, and beside the segments that were merged into it.
+// This does what Install had left to do. Durable on return.
+absl::Status CompleteReplacement(const LogContext& context, Offset base,
+                                 int64_t index_interval_bytes);
 
 }  // namespace inlog::internal

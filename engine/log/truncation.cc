@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "log/file_names.h"
+#include "log/log_start_file.h"
 #include "log/lookup.h"
 #include "log/torn_tail.h"
 #include "log/transaction_files.h"
@@ -80,6 +81,7 @@ absl::Status TruncateLog(const LogContents& log, Offset end, bool keep_bytes,
       const std::shared_ptr<Segment> last,
       Segment::Open(disk, context.directory, mark.segment_base, OpenMode::kCreateIfMissing));
   INLOG_RETURN_IF_ERROR(DescribeKept(log, last, mark));
+  INLOG_RETURN_IF_ERROR(ForgetLogStartPast(disk, context.directory, mark.end_offset));
   INLOG_RETURN_IF_ERROR(store_mark(mark));
 
   for (auto at = segments.rbegin(); at != segments.rend() && (*at)->base() > mark.segment_base;

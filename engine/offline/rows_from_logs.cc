@@ -8,6 +8,7 @@
 #include "env/files.h"
 #include "log/file_names.h"
 #include "log/log_directory.h"
+#include "log/log_start_file.h"
 #include "offline/kafka_segment.h"
 #include "view/picture.h"
 
@@ -54,6 +55,8 @@ absl::StatusOr<FoundLog> Examine(Disk& disk, const LogDirectory& directory, cons
         log.last_epoch = std::max(log.last_epoch, batch->leader_epoch());
     }
   }
+  INLOG_ASSIGN_OR_RETURN(const Offset stored_start, ReadLogStart(disk, log.path));
+  log.offsets.start = std::max(log.offsets.start, std::min(stored_start, log.offsets.end));
   return log;
 }
 
@@ -160,7 +163,7 @@ class RowMaker {
     for (int32_t number = 0; known && is_new && number < known->partitions; ++number)
       Apply(EraseRow(PartitionRow{known->id, number}));
 
-    TopicRow topic = is_new ? TopicRow{name, id} : *known;
+    TopicRow topic = is_new ? NewTopicRow(name, id) : *known;
     const int32_t known_partitions = topic.partitions;
     for (const FoundLog& log : logs) {
       if (log.MayBeOf(id)) continue;

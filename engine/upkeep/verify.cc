@@ -1,6 +1,7 @@
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
+#include "log/file_names.h"
 #include "upkeep/difference.h"
 #include "upkeep/salvage.h"
 #include "upkeep/segment_check.h"
@@ -182,7 +183,9 @@ class Verification {
     const std::shared_ptr<Segment> segment = log.Find(span.base).holder;
     // What recovery would rewrite or cut is not yet as its indexes will be.
     const auto real = work_.source->Open(segment->path(), OpenMode::kExisting);
-    const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes;
+    const std::string replacing = SegmentPath(log.context().directory, span.base, kReplacingSuffix);
+    const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes &&
+                         !work_.source->Open(replacing, OpenMode::kExisting).ok();
     if (span.size_bytes > 0 && (InUse(picture) || at_rest)) check.index_disk = work_.source.get();
     check.growing = InUse(picture) && is_last;
     return CheckSegment(log, segment, check, progress_);

@@ -1,0 +1,25 @@
+// The file log-start-offset, in a partition's directory. The metadata has each partition's first
+// offset. When that offset lies within a segment, the segment still holds deleted records. This
+// file repeats the offset, so that repair and import, which have only the directory, leave them
+// out.
+//
+//   <offset> <CRC-32C of the offset's digits>
+//
+// Records below it are deleted. It can be lower than the first offset, or missing.
+#pragma once
+
+#include <string>
+
+#include "env/disk.h"
+
+namespace inlog::internal {
+
+// 0 if the file is missing or damaged.
+absl::StatusOr<Offset> ReadLogStart(Disk& disk, const std::string& directory);
+// Durable on return.
+absl::Status WriteLogStart(Disk& disk, const std::string& directory, Offset start);
+// For a log that will get new records from `end` on: removes the file if it would call them
+// deleted. Durable on return, and needs no free space.
+absl::Status ForgetLogStartPast(Disk& disk, const std::string& directory, Offset end);
+
+}  // namespace inlog::internal
