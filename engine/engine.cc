@@ -109,6 +109,7 @@ class EmbeddedEngine final : public CoreEngine {
     INLOG_RETURN_IF_ERROR(core.controller.topics.Load());
     INLOG_RETURN_IF_ERROR(core.controller.brokers.StartAll());
     INLOG_RETURN_IF_ERROR(core.coordinator.Start());
+    if (core.env.rehearsal) stored_ends_ = CaptureLeaderEnds(core);
     INLOG_RETURN_IF_ERROR(core.transactions.Start());
     if (core.env.rehearsal) return absl::OkStatus();
     if (core.env.changes != nullptr) INLOG_RETURN_IF_ERROR(publisher_.emplace(core).Start());
@@ -160,12 +161,18 @@ class EmbeddedEngine final : public CoreEngine {
   }
 
   absl::Status Health() const override { return core_->reporter.health(); }
-  absl::StatusOr<Picture> TakePicture() override { return CapturePicture(*core_); }
+  absl::StatusOr<Picture> TakePicture() override {
+    INLOG_ASSIGN_OR_RETURN(Picture picture, CapturePicture(*core_));
+    picture.stored_ends = stored_ends_;
+    return picture;
+  }
 
  private:
   BrokerManager& brokers() { return core_->controller.brokers; }
 
   std::optional<Publisher> publisher_;
+  // Only in a rehearsal. As in Picture.
+  std::map<PartitionId, Offset> stored_ends_;
 };
 
 std::shared_ptr<Core> NewCore(EngineOptions options, Env env) {

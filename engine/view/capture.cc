@@ -127,6 +127,16 @@ void CaptureHealth(Core& core, StoreRows& rows) {
   AddRow(std::move(row), rows);
 }
 
+std::map<PartitionId, Offset> CaptureLeaderEnds(Core& core) {
+  std::map<PartitionId, Offset> ends;
+  for (const std::shared_ptr<Partition>& partition : core.controller.cluster.AllPartitions()) {
+    const absl::StatusOr<Partition::Source> leader = partition->leader();
+    if (leader.ok())
+      ends[{partition->topic_id(), partition->name().partition}] = leader->replica->end();
+  }
+  return ends;
+}
+
 absl::StatusOr<Picture> CapturePicture(Core& core) {
   // So that no replica is half opened, cut or removed.
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, core.controller.cluster.TakeTurn());

@@ -18,4 +18,7 @@ void CaptureHealth(Core& core, StoreRows& rows);
 
 absl::StatusOr<Picture> CapturePicture(Core& core);
 
+// Where the log of each partition's leader ends.
+std::map<PartitionId, Offset> CaptureLeaderEnds(Core& core);
+
 }  // namespace inlog::internal

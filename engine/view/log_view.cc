@@ -90,9 +90,11 @@ LogView::LogView(const Env& env, Reporter& reporter, std::shared_ptr<Disk> disk,
 bool LogView::Extend(const ReplicaPicture& later) {
   const size_t last = picture_.segments.size() - 1;
   const SegmentSpan& tail = picture_.segments[last];
+  // Once the last segment is sealed, compaction can replace it and forget its aborted transactions.
+  // The file that is open here would still have their records, so a roll needs a new view.
   const bool has_grown =
       later.directory == picture_.directory && later.heals == picture_.heals &&
-      later.leader_epoch == picture_.leader_epoch && later.segments.size() > last &&
+      later.leader_epoch == picture_.leader_epoch && later.segments.size() == last + 1 &&
       std::equal(picture_.segments.begin(), picture_.segments.end() - 1, later.segments.begin()) &&
       later.segments[last].base == tail.base &&
       later.segments[last].size_bytes >= tail.size_bytes && later.segments[last].end >= tail.end;

@@ -19,7 +19,7 @@ class LogView {
   const std::shared_ptr<LogContents>& contents() const { return contents_; }
   const ReplicaPicture& picture() const { return picture_; }
 
-  // Moves on to a later picture. False, and does nothing, unless the log has only grown.
+  // Moves on to a later picture. False, and does nothing, unless only the last segment has grown.
   bool Extend(const ReplicaPicture& later);
   // For the leader's view, after it was made or extended.
   void ShowTransactions(const Picture& picture, const PartitionPicture& partition);

@@ -3,6 +3,7 @@
 // lower-case, and they are never in a store.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -259,6 +260,9 @@ struct Picture {
   StoreRows rows{};
   // False if no engine had the directory open: the picture is then of what the next would find.
   bool live = false;
+  // If it is not live: where each leader's log ends without the markers that the next owner will
+  // write. Those exist only in `disk`, and the next owner may write them in another epoch.
+  std::map<PartitionId, Offset> stored_ends{};
 };
 
 }  // namespace inlog::internal

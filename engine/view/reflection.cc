@@ -61,7 +61,8 @@ absl::Status Reflection::ShowTopics(const Picture& picture) {
       views_.erase({topic->row.id, partition->name().partition});
     }
   }
-  for (const TopicRow& row : AllRows<TopicRow>(picture.rows)) {
+  for (TopicRow& row : AllRows<TopicRow>(picture.rows)) {
+    UpgradeTopicRow(row);
     const std::shared_ptr<const Topic> before = catalog_.FindById(row.id);
     if (before != nullptr && before->row.partitions == row.partitions &&
         before->row.settings == row.settings) {
@@ -85,6 +86,12 @@ void Reflection::ShowPartition(const Picture& picture, const TopicRow& topic,
   std::vector<LogView>& views = views_[{topic.id, now.name.partition}];
   std::vector<LogView> before = std::exchange(views, {});
   Partition::Shown shown{now.state, now.high_watermark, now.stable_offset, {}, now.absence};
+  // A position past a marker that is not really in the log would later look like a loss.
+  const auto stored_end = picture.stored_ends.find({topic.id, now.name.partition});
+  if (!picture.live && stored_end != picture.stored_ends.end()) {
+    shown.high_watermark = std::min(shown.high_watermark, stored_end->second);
+    shown.stable_offset = std::min(shown.stable_offset, stored_end->second);
+  }
   for (const ReplicaPicture& replica : now.replicas) {
     const auto grown =
         std::ranges::find_if(before, [&](LogView& view) { return view.Extend(replica); });

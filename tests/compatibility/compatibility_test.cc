@@ -14,6 +14,7 @@ using ::testing::Pair;
 
 constexpr int64_t kFirstOrderMs = 1'700'000'000'000;
 constexpr int32_t kWidePartitions = 4;
+constexpr const char* kFutureLimit = "message.timestamp.after.max.ms";
 const TypedTopic<std::string, int64_t> kViewCounts("view-counts");
 
 // The set, how the last process ended, and the number of brokers.
@@ -74,7 +75,7 @@ class Compatibility : public DirectoryTest, public ::testing::WithParamInterface
   }
 
   void ExpectTopics(Admin& admin) const {
-    const std::map<std::string, Settings> expected = {
+    std::map<std::string, Settings> expected = {
         {"events",
          {{"durability", "process-crash"}, {"segment.bytes", "64"}, {"retention.bytes", "200"}}},
         {"ledger", {}},
@@ -91,6 +92,8 @@ class Compatibility : public DirectoryTest, public ::testing::WithParamInterface
         {"view-counts", {}},
         {"visits", {}},
         {"wide", {}}};
+    // Format 1 had no such limit, and its topics keep that behaviour.
+    for (auto& [name, settings] : expected) settings[kFutureLimit] = std::to_string(INT64_MAX);
     std::map<std::string, Settings> found;
     for (const std::string& name : Must(admin.ListTopics())) {
       const TopicDescription topic = Must(admin.DescribeTopic(name));
@@ -225,6 +228,21 @@ TEST_P(Compatibility, WorkGoesOnWhereItStopped) {
 }
 
 using Format1 = DirectoryTest;
+
+TEST_F(Format1, ItsTopicsAcceptFutureTimestampsUntilTheSettingIsRemoved) {
+  Unpack({1, "closed", 1}, temp_);
+  const auto write = [&](const std::string& topic) {
+    const auto engine = Open();
+    return Must(engine->NewProducer())->Append({.topic = topic, .timestamp_ms = INT64_MAX - 1});
+  };
+  Must(Open()->admin().AlterTopic("orders", {{"segment.bytes", "500"}}));
+  Must(Open()->admin().AlterTopic("ledger", {}, {kFutureLimit}));
+  Must(Open()->admin().CreateTopic({.name = "new"}));
+  EXPECT_OK(write("trimmed"));
+  EXPECT_OK(write("orders"));
+  EXPECT_THAT(write("ledger"), FailsWith(Reason::kInvalidArgument, kFutureLimit));
+  EXPECT_THAT(write("new"), FailsWith(Reason::kInvalidArgument, kFutureLimit));
+}
 
 // A kill leaves the logs whole, so this takes from them what a power cut would.
 TEST_F(Format1, TheJournalRestoresWhatTheLogsLost) {

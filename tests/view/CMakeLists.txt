@@ -1,1 +1,1 @@
-target_sources(inlog_tests PRIVATE read_only_test.cc)
+target_sources(inlog_tests PRIVATE crashed_directory_test.cc read_only_test.cc)
