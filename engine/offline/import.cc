@@ -6,6 +6,7 @@
 #include "format/batch_filter.h"
 #include "log/file_names.h"
 #include "log/index_reader.h"
+#include "log/log_start_file.h"
 #include "metadata/directory_format.h"
 #include "offline/kafka_segment.h"
 #include "open.h"
@@ -47,25 +48,76 @@ class Source {
       INLOG_RETURN_IF_ERROR(segment.Next().status());
       source.bytes_ += segment.size();
     }
-    if (!source.bases_.empty()) return source;
-    return Error(Reason::kNotFound,
-                 "%s is not a Kafka partition: it has no segment such as 00000000000000000000.log",
-                 directory);
+    if (source.bases_.empty()) {
+      return Error(
+          Reason::kNotFound,
+          "%s is not a Kafka partition: it has no segment such as 00000000000000000000.log",
+          directory);
+    }
+    INLOG_RETURN_IF_ERROR(source.FindStart());
+    return source;
   }
 
-  Offset start() const { return bases_.front(); }
+  // Where the first segment that is copied begins, and the first offset that is not deleted.
+  Offset base() const { return bases_.front(); }
+  Offset start() const { return start_; }
   LeaderEpoch last_epoch() const { return epoch_; }
   const std::vector<std::string>& notes() const { return notes_; }
 
   absl::Status CopyTo(Transfer& transfer, Progress& progress) {
     progress.Expect(bytes_);
-    end_ = start();
+    end_ = base();
     for (const Offset base : bases_) INLOG_RETURN_IF_ERROR(CopySegment(base, transfer, progress));
+    if (end_ < start_) {
+      return Error(Reason::kCorruption,
+                   "%s says that the log starts at offset %d, but its segments end at offset %d",
+                   JoinPath(directory_, start_file_), start_, end_);
+    }
+    NoteSegmentGaps();
     return transfer.Append(batches_);
   }
 
  private:
   explicit Source(std::string directory) : directory_(std::move(directory)) {}
+
+  // A segment keeps its deleted records until all of them are deleted. Kafka moves the first entry
+  // of its epochs up to the first offset. inlog has a file for that.
+  absl::Status FindStart() {
+    INLOG_ASSIGN_OR_RETURN(const std::string epochs,
+                           ReadIfPresent(*disk_, JoinPath(directory_, kEpochsFileName)));
+    INLOG_ASSIGN_OR_RETURN(const Offset own_start, ReadLogStart(*disk_, directory_));
+    const Offset kafka_start = EpochTable::Parse(epochs).value_or(EpochTable()).start();
+    start_file_ = own_start > kafka_start ? kLogStartFileName : kEpochsFileName;
+    start_ = std::max({base(), kafka_start, own_start});
+    first_base_ = base();
+    while (bases_.size() > 1 && bases_[1] <= start_) bases_.erase(bases_.begin());
+    if (first_base_ < base()) NoteDeleted();
+    return absl::OkStatus();
+  }
+
+  // Kafka also starts its epochs anew if their file was lost, so the reader is told.
+  void NoteDeleted() {
+    if (std::exchange(noted_deleted_, true)) return;
+    notes_.push_back(absl::StrFormat(
+        "left out offsets %d to %d, which are deleted according to %s; to keep them, import a copy "
+        "without that file",
+        first_base_, start_ - 1, start_file_));
+  }
+
+  void NoteSegmentGaps() {
+    constexpr size_t kNamedMax = 10;
+    if (segment_gaps_.empty()) return;
+    std::string named;
+    for (const OffsetRange& gap :
+         std::span(segment_gaps_).first(std::min(kNamedMax, segment_gaps_.size())))
+      absl::StrAppendFormat(&named, "%s%d to %d", named.empty() ? "" : ", ", gap.start,
+                            gap.end - 1);
+    if (segment_gaps_.size() > kNamedMax)
+      absl::StrAppendFormat(&named, " and %d more ranges", segment_gaps_.size() - kNamedMax);
+    notes_.push_back(absl::StrFormat(
+        "no segment holds offsets %s: a segment is missing, unless Kafka's compaction removed them",
+        named));
+  }
 
   absl::Status CopySegment(Offset base, Transfer& transfer, Progress& progress) {
     // Each 2^31 offsets of a gap take a segment.
@@ -75,6 +127,7 @@ class Source {
       return Error(Reason::kCorruption, "%s cannot follow a segment that ends at offset %d", path,
                    end_ - 1);
     }
+    if (base > end_) segment_gaps_.push_back({end_, base});
     INLOG_ASSIGN_OR_RETURN(KafkaSegment segment, KafkaSegment::Open(*disk_, path));
     for (uint64_t position = 0;; position = segment.position()) {
       const auto damaged = [&](std::string_view problem) {
@@ -99,7 +152,8 @@ class Source {
           batch->base_offset() - base > INT32_MAX - batch->last_offset_delta()) {
         return damaged(absl::StrFormat("a batch claims offset %d", batch->base_offset()));
       }
-      Add(*batch);
+      if (const absl::Status added = Add(*batch); !added.ok())
+        return damaged(absl::StrFormat("a batch can never be read: %s", added.message()));
       INLOG_RETURN_IF_ERROR(progress.Add(batch->size()));
       if (batches_.size() < (size_t{256} << 10)) continue;
       INLOG_RETURN_IF_ERROR(transfer.Append(batches_));
@@ -122,14 +176,27 @@ class Source {
     return false;
   }
 
-  void Add(BatchView batch) {
+  // Fails if the records of the batch cannot be decoded.
+  absl::Status Add(BatchView batch) {
     // No checksum covers an epoch, and here they must rise from 0 and leave room above.
     if (batch.leader_epoch() > epoch_ && batch.leader_epoch() < INT32_MAX / 2)
       epoch_ = batch.leader_epoch();
     FillUpTo(batch.base_offset());
-    batches_.append(batch.bytes());
-    PlaceBatch(&batches_[batches_.size() - batch.size()], end_, epoch_);
+    const size_t position = batches_.size();
+    if (batch.base_offset() >= start_) {
+      INLOG_RETURN_IF_ERROR(CheckRecords(batch, expanded_));
+      batches_.append(batch.bytes());
+    } else if (batch.end_offset() <= start_) {
+      batches_.append(EmptyBatch({end_, batch.end_offset()}, epoch_));
+      if (batch.count() > 0) NoteDeleted();
+    } else {
+      INLOG_ASSIGN_OR_RETURN(const std::string rest, WithoutRecordsBefore(batch, start_));
+      batches_.append(rest);
+      if (BatchView(rest.data()).count() < batch.count()) NoteDeleted();
+    }
+    PlaceBatch(&batches_[position], end_, epoch_);
     end_ = batch.end_offset();
+    return absl::OkStatus();
   }
 
   void FillUpTo(Offset offset) {
@@ -144,9 +211,16 @@ class Source {
   std::string directory_;
   std::vector<Offset> bases_;
   uint64_t bytes_ = 0;
+  Offset first_base_ = 0;
+  Offset start_ = 0;
+  std::string_view start_file_;
+  bool noted_deleted_ = false;
   Offset end_ = 0;
   LeaderEpoch epoch_ = 0;
   std::string batches_;
+  ByteBuffer expanded_;
+  // Offsets between the end of a segment and the start of the next.
+  std::vector<OffsetRange> segment_gaps_;
   std::vector<std::string> notes_;
 };
 
@@ -208,7 +282,7 @@ class Import {
                      "%s has a replica on broker %d, which is not running", name, id);
       }
       // An import that was interrupted can have moved an empty partition up.
-      if (replica->contents()->SizeBytes() > 0 || replica->end() > source_.start()) {
+      if (replica->contents()->SizeBytes() > 0 || replica->end() > source_.base()) {
         return Error(
             Reason::kUnexpectedEnd,
             "%s has been written to, and ends at offset %d; import needs an empty partition", name,
@@ -222,7 +296,7 @@ class Import {
       const LogContext context{work_->env, work_->reporter, options_.partition, state_.topic_id,
                                JoinPath(home, kImportDirectoryName)};
       INLOG_ASSIGN_OR_RETURN(LogBuilder log,
-                             LogBuilder::Create(context, partition->config().log, source_.start()));
+                             LogBuilder::Create(context, partition->config().log, source_.base()));
       logs.push_back(std::move(log));
     }
     Transfer transfer(logs);
@@ -263,7 +337,7 @@ class Import {
     Store& store = core_.controller.cluster.brokers.store();
     INLOG_RETURN_IF_ERROR(store.Write({{PutRow(state_)}}));
     for (const std::string& home : homes_) {
-      INLOG_RETURN_IF_ERROR(store_mark(home, EmptyMark(source_.start())));
+      INLOG_RETURN_IF_ERROR(store_mark(home, EmptyMark(source_.base())));
       INLOG_RETURN_IF_ERROR(RemoveTree(disk, JoinPath(home, options_.partition.ToString())));
     }
     for (size_t i = 0; i < homes_.size(); ++i) {

@@ -2,7 +2,6 @@
 #include "broker/healing.h"
 #include "client/core.h"
 #include "env/files.h"
-#include "format/batch_filter.h"
 #include "log/file_names.h"
 #include "log/lookup.h"
 #include "log/torn_tail.h"
@@ -26,31 +25,6 @@ absl::Status KeepDamagedBytes(const LogContents& log, OffsetRange lost) {
   INLOG_RETURN_IF_ERROR(CopyOut(stretch.segment->file(), stretch.from, stretch.to, *file));
   INLOG_RETURN_IF_ERROR(file->Sync());
   return context.env.disk->SyncDirectory(context.directory);
-}
-
-// Empty batches, but for the markers that the log remembers: a copy of it goes by its batches.
-std::string StandIns(const LogContents& log, OffsetRange offsets) {
-  std::map<Offset, std::pair<ProducerStamp, Outcome>> markers;
-  for (const TransactionSpan& span : log.transactions().HistoryAt(offsets.end).spans) {
-    if (span.marker >= offsets.start) markers[span.marker] = {span.producer, Outcome::kCommit};
-  }
-  for (const AbortedTransaction& entry : log.transactions().AbortedIn(offsets)) {
-    markers.try_emplace(entry.marker, ProducerStamp{entry.producer_id, 0}, Outcome::kAbort)
-        .first->second.second = Outcome::kAbort;
-  }
-  std::string batches;
-  for (Offset at = offsets.start; at < offsets.end;) {
-    const EpochTable::Span epoch = log.EpochAt(at);
-    const auto next = markers.lower_bound(at);
-    const Offset marker = next == markers.end() ? kNoMarker : next->first;
-    const Offset end = std::min({offsets.end, epoch.end, at + INT32_MAX, std::max(marker, at + 1)});
-    std::string batch = marker == at ? MarkerBatch(next->second.first, next->second.second,
-                                                   log.context().env.scheduler->WallTimeMs())
-                                     : EmptyBatch({at, end}, epoch.epoch);
-    PlaceBatch(batch.data(), std::exchange(at, end), epoch.epoch);
-    batches += batch;
-  }
-  return batches;
 }
 
 class Repairer {
@@ -95,7 +69,8 @@ class Repairer {
     }
     INLOG_ASSIGN_OR_RETURN(
         VerifyReport found,
-        Verify(*work_, {.topic = options_.topic, .on_progress = options_.on_progress}));
+        Verify(*work_,
+               {.topic = options_.topic, .decode = true, .on_progress = options_.on_progress}));
     report_.remaining = std::move(found.findings);
     return absl::OkStatus();
   }

@@ -137,6 +137,8 @@ class BackupRun {
 
     BrokerIds homes;
     std::vector<LogBuilder> logs;
+    // The logs hold no record before it.
+    Offset start = 0;
     std::vector<std::string> losses;
     // It was offline, so the copy holds nothing to go on from.
     bool blind = false;
@@ -204,8 +206,13 @@ class BackupRun {
         copy.homes == partition.state.Homes() && !copy.blind &&
         end >= partition.state.start_offset && end <= partition.high_watermark &&
         copy.logs.front().contents().EpochAt(end - 1).epoch == source->EpochAt(end - 1).epoch;
-    if (!goes_on)
+    if (!goes_on) {
       INLOG_RETURN_IF_ERROR(Restart(copy, partition, config, reader->FirstBatch(), source));
+    } else if (partition.state.start_offset > copy.start) {
+      for (LogBuilder& log : copy.logs)
+        INLOG_RETURN_IF_ERROR(log.EraseBefore(partition.state.start_offset));
+    }
+    copy.start = partition.state.start_offset;
 
     const auto take = [&](std::string_view batches) -> absl::Status {
       for (LogBuilder& log : copy.logs) INLOG_RETURN_IF_ERROR(log.Append(batches));
@@ -216,9 +223,16 @@ class BackupRun {
                                             partition.name.ToString(), why.message()));
       return skip(lost.end);
     };
-    absl::StatusOr<bool> whole = reader->Read(copy.end(), take, lose);
+    INLOG_ASSIGN_OR_RETURN(const bool whole, reader->Read(copy.end(), take, lose));
     for (LogBuilder& log : copy.logs) log.Rest();
-    return whole;
+    const TransactionTable& copied = copy.logs.front().contents().transactions();
+    const bool may_lack_marker =
+        whole ? goes_on && reader->LacksMarker(copied) : copied.has_kafka_producers();
+    if (!may_lack_marker) return whole;
+    // The next pass copies the partition from its start.
+    work_.env.RarePath("backup missed a marker");
+    INLOG_RETURN_IF_ERROR(Discard(copy));
+    return false;
   }
 
   static std::vector<StoreWrite> MetadataOf(const Picture& picture) {

@@ -1,6 +1,5 @@
 #include "controller/topic.h"
 #include "env/files.h"
-#include "format/batch_filter.h"
 #include "log/file_names.h"
 #include "upkeep/log_builder.h"
 #include "upkeep/partition_reader.h"
@@ -30,19 +29,6 @@ absl::StatusOr<std::optional<TransferReport>> ExportOnce(Work& work, const Pictu
   Transfer transfer(std::span(&log, 1));
 
   const auto take = [&](std::string_view batches) -> absl::Status {
-    // Kafka would serve the deleted records at the start of the first batch.
-    if (!batches.empty() && log.end_offset() < start) {
-      const BatchView batch(batches.data());
-      BatchFilter filter;
-      INLOG_ASSIGN_OR_RETURN(const BatchFilter::Result kept,
-                             filter.Filter(batch, std::nullopt, [&](const RecordView& record) {
-                               return record.offset >= start;
-                             }));
-      INLOG_RETURN_IF_ERROR(transfer.Append(
-          kept.batch.empty() ? EmptyBatch({first, batch.end_offset()}, batch.leader_epoch())
-                             : std::string(kept.batch)));
-      batches.remove_prefix(batch.size());
-    }
     INLOG_RETURN_IF_ERROR(transfer.Append(batches));
     return progress.Add(batches.size());
   };
@@ -52,6 +38,11 @@ absl::StatusOr<std::optional<TransferReport>> ExportOnce(Work& work, const Pictu
   INLOG_ASSIGN_OR_RETURN(TransferReport report,
                          transfer.Finish(start, AllRows<CommitRow>(picture.rows)));
   INLOG_RETURN_IF_ERROR(log.Finish().status());
+  // This is the only file in which Kafka's partitions have their first offset.
+  EpochTable epochs = log.contents().Epochs();
+  epochs.DropBefore(start);
+  INLOG_RETURN_IF_ERROR(
+      ReplaceFileDurably(*work.env.disk, JoinPath(directory, kEpochsFileName), epochs.Serialize()));
   // Kafka refuses a log with another topic id than its own, and writes the file if there is none.
   INLOG_RETURN_IF_ERROR(work.env.disk->Remove(JoinPath(directory, kIdentityFileName)));
   INLOG_RETURN_IF_ERROR(work.env.disk->Remove(JoinPath(directory, kTransactionsFileName)));

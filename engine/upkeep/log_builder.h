@@ -25,6 +25,8 @@ class LogBuilder {
   absl::Status Append(std::string_view batches);
   // As Log's.
   absl::Status SkipTo(Offset end, const LogContents& other) { return log_->SkipTo(end, other); }
+  // Takes the records before `start`, which is at most end_offset(), out of the files.
+  absl::Status EraseBefore(Offset start);
   // Has the disk start on what is written, and gives up the buffers.
   void Rest();
   // Makes all of it durable, and closes the files.

@@ -1,6 +1,7 @@
 #include "upkeep/partition_reader.h"
 
 #include "broker/healing.h"
+#include "format/batch_filter.h"
 #include "log/lookup.h"
 
 namespace inlog::internal {
@@ -61,6 +62,25 @@ void PartitionReader::Pin(Offset from) {
     leader().Find(spans[i - 1].base).holder->file().Size().IgnoreError();
 }
 
+bool PartitionReader::LacksMarker(const TransactionTable& copy) const {
+  if (copy.missing_markers() > 0) return true;
+  // A marker at or past the high watermark is not copied. Then the decision is in the picture.
+  const std::vector<CommitRow> commits = AllRows<CommitRow>(picture_.rows);
+  const std::vector<AbortedTransaction> aborts =
+      picture_.AbortedFrom(partition_, partition_.high_watermark);
+  return std::ranges::any_of(copy.Open(), [&](const TransactionSpan& span) {
+    const auto is_its_commit = [&](const CommitRow& row) {
+      return ProducerStamp{row.producer_id, row.producer_epoch} == span.producer;
+    };
+    const auto is_its_abort = [&](const AbortedTransaction& entry) {
+      return entry.producer_id == span.producer.id && entry.first <= span.first;
+    };
+    return std::ranges::count(partition_.open, span.producer, &TransactionSpan::producer) == 0 &&
+           std::ranges::none_of(commits, is_its_commit) &&
+           std::ranges::none_of(aborts, is_its_abort);
+  });
+}
+
 absl::StatusOr<bool> PartitionReader::HasChanged(const SegmentSpan& span) const {
   INLOG_ASSIGN_OR_RETURN(const std::optional<Picture> later,
                          work_.FindChange(picture_, partition_, partition_.replicas.front(), span));
@@ -69,8 +89,14 @@ absl::StatusOr<bool> PartitionReader::HasChanged(const SegmentSpan& span) const 
 
 absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
   std::string batches;
-  const auto copy = [&](Cursor& cursor, Offset limit) {
-    return cursor.CopyBatches(limit, size_t{256} << 10, batches);
+  const auto copy = [&](Cursor& cursor, Offset limit) -> absl::Status {
+    const Offset start = partition_.state.start_offset;
+    if (cursor.offset() >= start) return cursor.CopyBatches(limit, size_t{256} << 10, batches);
+    // This batch begins with deleted records, which stay behind.
+    INLOG_RETURN_IF_ERROR(cursor.CopyBatches(limit, 1, batches, /*decode=*/true));
+    if (batches.empty()) return absl::OkStatus();
+    INLOG_ASSIGN_OR_RETURN(batches, WithoutRecordsBefore(BatchView(batches.data()), start));
+    return absl::OkStatus();
   };
   Cursor cursor(views_.front().contents(), from);
   for (const SegmentSpan& span : SpansFrom(from)) {

@@ -29,10 +29,15 @@ class PartitionReader final : private PartitionSupervisor {
   // Opens the segments from `from` on, as many as can be held, so that they outlast cleaning.
   void Pin(Offset from);
 
-  // From `from`, where a batch starts, up to the high watermark. Returns false if the owner has
-  // replaced a segment since the picture. What was taken is then still a start of the log, but may
-  // lack records that only ones past the watermark made obsolete.
+  // From `from`, where a batch starts, up to the high watermark, without the records that are
+  // deleted. Returns false if the owner has replaced a segment since the picture. What was taken is
+  // then still a start of the log, but may lack records that only ones past the watermark made
+  // obsolete.
   absl::StatusOr<bool> Read(Offset from, Take take, Lose lose);
+  // Whether a copy that reaches the high watermark has a transaction that has ended, and lacks its
+  // marker. Compaction drops a marker once its own log has no record of the transaction, although a
+  // copy that was begun from an earlier picture may have some.
+  bool LacksMarker(const TransactionTable& copy) const;
 
  private:
   void RequestReview(std::shared_ptr<Partition> /*partition*/, Instant /*when*/) override {}

@@ -20,4 +20,8 @@ absl::StatusOr<Stretch> FindStretch(const LogContents& log, OffsetRange lost);
 // The batch, if all that was damaged is what its checksum leaves out. Otherwise empty.
 absl::StatusOr<std::string> Restamp(const LogContents& log, OffsetRange lost);
 
+// What takes the place of offsets that are given up: empty batches, and the markers that the log
+// knows were among them. A copy of the log learns of transactions only from its batches.
+absl::StatusOr<std::string> StandIns(const LogContents& log, OffsetRange lost);
+
 }  // namespace inlog::internal

@@ -145,7 +145,7 @@ class SegmentChecker {
     int64_t due = next_entry();
     scanner_.PassSmall([&, base = segment_.base()](BatchView batch, uint32_t position) {
       if (batch.leader_epoch() != epoch || batch.base_offset() >= epoch_end ||
-          position >= end_position) [[unlikely]]
+          position >= end_position || batch.has(kCodecBits)) [[unlikely]]
         return false;
       if (batch.end_offset() - base > due) [[unlikely]] {
         MatchIndexes(batch, position);
@@ -172,10 +172,10 @@ class SegmentChecker {
                       absl::StrFormat("a batch claims leader epoch %d", batch.leader_epoch()));
       }
     }
-    if (check_.decode) {
-      const auto decoded =
-          decoder_.Filter(batch, std::nullopt, [](const RecordView&) { return true; });
-      if (!decoded.ok()) return Damage(offsets, position, MessageOf(decoded.status()));
+    // Only expanding a compressed batch shows whether it is within what a reader will expand.
+    if (check_.decode || batch.has(kCodecBits)) {
+      const absl::Status decoded = CheckRecords(batch, expanded_);
+      if (!decoded.ok()) return Damage(offsets, position, MessageOf(decoded));
     }
     MatchIndexes(batch, position);
     result_.tally.Add(batch, check_.digested);
@@ -210,7 +210,7 @@ class SegmentChecker {
   IndexCheck offsets_;
   IndexCheck times_;
   EpochTable::Span epoch_;
-  BatchFilter decoder_;
+  ByteBuffer expanded_;
   bool damaged_ = false;
   SegmentResult result_;
 };

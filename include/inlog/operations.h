@@ -46,7 +46,8 @@ struct Finding {
 struct VerifyOptions {
   // Empty: all.
   std::string topic{};
-  // Also decompresses and decodes every record, which the checksums cover in any case.
+  // Decodes every record. Without this, only compressed batches are decoded, and the others are
+  // judged by their checksums.
   bool decode = false;
   ProgressCallback on_progress{};
 };

@@ -1,5 +1,9 @@
 target_sources(inlog_tests PRIVATE
+  aborted_writes_test.cc
   backup_test.cc
+  deleted_records_test.cc
+  incomplete_sources_test.cc
+  interrupted_compaction_test.cc
   kafka_files_test.cc
   live_verify_test.cc
   metadata_repair_test.cc

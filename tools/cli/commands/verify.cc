@@ -25,7 +25,7 @@ class VerifyCommand final : public Command {
             {
                 DirectoryFlag(directory_),
                 {"--topic", "NAME", &topic_, "Only this topic"},
-                {"--decode", "", &decode_, "Also decompress and decode every record"},
+                {"--decode", "", &decode_, "Decode uncompressed batches too"},
                 format_.flag(),
             },
         .details = kVerifyDetails,
