@@ -3,6 +3,7 @@ add_library(inlog_scenario STATIC
   bank_model.cc
   bank_worker.cc
   features/admin.cc
+  features/backups.cc
   features/bank.cc
   features/brokers.cc
   features/cleaning.cc
