@@ -177,8 +177,9 @@ class Backups final : public Feature {
     for (const std::string& path : sim().disk().Files(kCopyDirectory, ".log"))
       bytes += sim().disk().Read(path).value_or("");
     std::set<std::string> later_keys;
-    for (auto id = entries_.rbegin(); id != entries_.rend(); ++id) {
-      const BankModel::Entry& entry = model_.entry(*id);
+    for (size_t left = entries_.size(); left > 0; --left) {
+      const BankModel::EntryId id = entries_[left - 1];
+      const BankModel::Entry& entry = model_.entry(id);
       if (entry.transaction > newest || !model_.IsCommitted(*entry.transaction)) continue;
       const std::string place =
           absl::StrFormat("%s@%d", entry.partition.ToString(), entry.offset.value_or(-1));
@@ -186,7 +187,7 @@ class Backups final : public Feature {
         run().Require(bytes.find(entry.key) == std::string::npos,
                       "a backup holds the bytes of %s, which is deleted", place);
       } else if (later_keys.insert(entry.key).second) {
-        run().Require(shown.contains(*id), "a backup lacks %s, and has transaction %d", place,
+        run().Require(shown.contains(id), "a backup lacks %s, and has transaction %d", place,
                       *newest);
       }
     }
