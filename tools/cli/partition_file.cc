@@ -12,37 +12,33 @@
 namespace inlog::cli {
 namespace {
 
-using simdjson::SUCCESS;
-using simdjson::dom::element;
-
-std::optional<int32_t> IdOf(element json) {
+std::optional<int32_t> IdOf(const Json* json) {
   const int64_t number = WholeNumber(json).value_or(-1);
   if (number < 0 || number > std::numeric_limits<int32_t>::max()) return std::nullopt;
   return static_cast<int32_t>(number);
 }
 
-absl::StatusOr<std::string> ReadTopic(element json) {
-  std::string_view topic;
-  if (json["topic"].get(topic) != SUCCESS) return Invalid("it has no \"topic\"");
-  return std::string(topic);
+absl::StatusOr<std::string> ReadTopic(const Json& json) {
+  const std::optional<std::string_view> topic = TextOf(FieldOf(json, "topic"));
+  if (!topic) return Invalid("it has no \"topic\"");
+  return std::string(*topic);
 }
 
-absl::StatusOr<PartitionEntry> ReadEntry(element json) {
+absl::StatusOr<PartitionEntry> ReadEntry(const Json& json) {
   PartitionEntry entry;
   INLOG_ASSIGN_OR_RETURN(entry.partition.topic, ReadTopic(json));
-  element field;
-  if (json["partition"].get(field) != SUCCESS || !IdOf(field)) {
-    return Invalid("its \"partition\" must be a whole number from 0");
-  }
-  entry.partition.partition = *IdOf(field);
-  if (json["offset"].get(field) == SUCCESS) {
-    entry.offset = WholeNumber(field);
+  const std::optional<int32_t> partition = IdOf(FieldOf(json, "partition"));
+  if (!partition) return Invalid("its \"partition\" must be a whole number from 0");
+  entry.partition.partition = *partition;
+  if (const Json* offset = FieldOf(json, "offset")) {
+    entry.offset = WholeNumber(offset);
     if (!entry.offset) return Invalid("its \"offset\" must be a whole number");
   }
-  if (simdjson::dom::array replicas; json["replicas"].get(replicas) == SUCCESS) {
-    for (const element broker : replicas) {
-      if (!IdOf(broker)) return Invalid("its \"replicas\" must be broker ids");
-      entry.replicas.push_back(*IdOf(broker));
+  if (const Json* replicas = FieldOf(json, "replicas"); IsList(replicas)) {
+    for (const Json& broker : replicas->GetArray()) {
+      const std::optional<int32_t> id = IdOf(&broker);
+      if (!id) return Invalid("its \"replicas\" must be broker ids");
+      entry.replicas.push_back(*id);
     }
   }
   return entry;
@@ -50,22 +46,19 @@ absl::StatusOr<PartitionEntry> ReadEntry(element json) {
 
 template <typename Item>
 absl::StatusOr<std::vector<Item>> ReadList(const std::string& path, const char* name,
-                                           absl::StatusOr<Item> (*read)(element)) {
+                                           absl::StatusOr<Item> (*read)(const Json&)) {
   INLOG_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
-  simdjson::dom::parser parser;
-  element json;
-  if (const auto error = parser.parse(text).get(json)) {
-    return Invalid("%s is not JSON: %s", path, simdjson::error_message(error));
-  }
-  if (element version; json["version"].get(version) == SUCCESS && WholeNumber(version) != 1) {
+  JsonReader reader;
+  const absl::StatusOr<const Json*> json = reader.Parse(text);
+  if (!json.ok()) return Invalid("%s is not JSON: %s", path, json.status().message());
+  if (const Json* version = FieldOf(**json, "version");
+      version != nullptr && WholeNumber(version) != 1) {
     return Invalid("%s has another \"version\" than 1", path);
   }
-  simdjson::dom::array list;
-  if (json[name].get(list) != SUCCESS || list.size() == 0) {
-    return Invalid("%s lists no \"%s\"", path, name);
-  }
+  const Json* list = FieldOf(**json, name);
+  if (!IsList(list) || list->Empty()) return Invalid("%s lists no \"%s\"", path, name);
   std::vector<Item> items;
-  for (const element each : list) {
+  for (const Json& each : list->GetArray()) {
     absl::StatusOr<Item> item = read(each);
     if (!item.ok()) {
       return Invalid("%s, entry %d: %s", path, items.size() + 1, item.status().message());
