@@ -13,6 +13,7 @@ add_library(inlog STATIC
   format/serde.cc
   env/disk.cc
   env/disk_budget.cc
+  env/disk_watch.cc
   env/files.cc
   env/futex_mutex.cc
   env/held_writes.cc
@@ -31,6 +32,7 @@ add_library(inlog STATIC
   env/shadow_disk.cc
   env/store_rows.cc
   env/unsynced_writes.cc
+  env/watched_disk.cc
   env/worker.cc
   log/batch_scanner.cc
   log/cursor.cc
@@ -63,6 +65,7 @@ add_library(inlog STATIC
   metadata/store_copy.cc
   metadata/topic_config.cc
   broker/broker.cc
+  broker/broker_writer.cc
   broker/cleaning.cc
   broker/doom.cc
   broker/flusher.cc
@@ -70,6 +73,7 @@ add_library(inlog STATIC
   broker/healing.cc
   broker/partition.cc
   broker/partition_writes.cc
+  broker/pending_write.cc
   broker/replica.cc
   broker/replica_set.cc
   broker/shared_journal.cc

@@ -3,6 +3,7 @@
 
 #include "client/handles.h"
 #include "env/files.h"
+#include "env/watched_disk.h"
 #include "open.h"
 #include "upkeep/metrics.h"
 #include "upkeep/work.h"
@@ -287,6 +288,7 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env en
   }
   if (options.disk_budget_bytes > 0)
     env.disk->budget = std::make_shared<DiskBudget>(options.disk_budget_bytes);
+  env.disk = env.watched_disk = std::make_shared<WatchedDisk>(env.disk, env.scheduler);
   if (env.changes != nullptr) {
     options.on_event = [changes = env.changes,
                         on_event = std::move(options.on_event)](const Event& event) {

@@ -4,6 +4,7 @@
 
 #include "broker/doom.h"
 #include "env/files.h"
+#include "env/watched_disk.h"
 #include "log/journal_file.h"
 #include "log/recovery.h"
 #include "log/truncation.h"
@@ -13,6 +14,37 @@ namespace {
 
 MarkFile::MetadataVersion PartsOf(const VersionRow& version) {
   return {version.lineage, version.generation, version.sequence};
+}
+
+absl::Status CloseReplicas(Flusher& flusher, const Replicas& replicas, const absl::Status& why) {
+  for (const std::shared_ptr<Replica>& replica : replicas) replica->StopWriting(why);
+  absl::Status waited;
+  // Whatever is editing one sees that it has stopped, and nothing starts to afterwards.
+  for (const std::shared_ptr<Replica>& replica : replicas)
+    waited.Update(replica->BeginEditing().status());
+  const absl::StatusOr<Mutex::Guard> paused = flusher.PauseCheckpoints();
+  for (const std::shared_ptr<Replica>& replica : replicas) replica->Close(why);
+  waited.Update(paused.status());
+  return waited;
+}
+
+absl::Status CloseBrokerFiles(Flusher& flusher, const Replicas& replicas, bool started,
+                              const absl::Status& why, const VersionRow& metadata) {
+  Replicas written;
+  for (const std::shared_ptr<Replica>& replica : replicas) {
+    if (replica->StopWriting(why)) written.push_back(replica);
+  }
+  flusher.Stop();
+  absl::Status closed = started ? flusher.Checkpoint(written) : absl::OkStatus();
+  if (closed.ok()) closed = flusher.journal().Empty();
+  closed.Update(CloseReplicas(flusher, replicas, why));
+  closed.Update(flusher.failure());
+  // The marks are synced by now, so the flag cannot reach the disk ahead of them.
+  MarkFile& marks = flusher.marks();
+  if (started && closed.ok()) closed = marks.SetStoppedCleanly(PartsOf(metadata));
+  if (started && closed.ok()) closed = marks.Sync();
+  marks.Close();
+  return closed;
 }
 
 }  // namespace
@@ -31,6 +63,9 @@ VersionRow Broker::LastSeen(Disk& disk, const std::string& directory) {
 absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& reporter,
                                                      BrokerId id, std::string directory,
                                                      Flusher::Options options) {
+  std::shared_ptr<DiskWatch> watch = env.watched_disk != nullptr
+                                         ? env.watched_disk->Watch(directory)
+                                         : std::make_shared<DiskWatch>(env.scheduler);
   const std::string path = JoinPath(directory, kMarksFileName);
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<MarkFile> marks, MarkFile::Open(*env.disk, path));
   if (marks->lost_marks()) {
@@ -39,8 +74,8 @@ absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& r
         {.kind = Event::Kind::kRebuilt,
          .message = path + " was missing or damaged; the logs that it covered are read in full"});
   }
-  auto flusher =
-      std::make_shared<Flusher>(env, reporter, directory, std::move(marks), std::move(options));
+  auto flusher = std::make_shared<Flusher>(env, reporter, directory, std::move(watch),
+                                           std::move(marks), std::move(options));
   return std::unique_ptr<Broker>(
       new Broker(env, reporter, id, std::move(directory), std::move(flusher)));
 }
@@ -115,7 +150,10 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epoch
 
 absl::Status Broker::Start(const VersionRow& metadata) {
   MarkFile& marks = flusher_->marks();
-  INLOG_RETURN_IF_ERROR(marks.SetRunning(PartsOf(metadata)));
+  {
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher_->PauseCheckpoints());
+    INLOG_RETURN_IF_ERROR(marks.SetRunning(PartsOf(metadata)));
+  }
   INLOG_RETURN_IF_ERROR(marks.Sync());
   if (marks.lost_marks()) INLOG_RETURN_IF_ERROR(env_.disk->SyncDirectory(directory_));
   INLOG_RETURN_IF_ERROR(flusher_->Start());
@@ -125,7 +163,11 @@ absl::Status Broker::Start(const VersionRow& metadata) {
 
 void Broker::NoteMetadata(const VersionRow& metadata) {
   if (!started_ || !flusher_->failure().ok()) return;
-  flusher_->FailUnlessFull(flusher_->marks().SetMetadataVersion(PartsOf(metadata))).IgnoreError();
+  const auto note = [&flusher = *flusher_, version = PartsOf(metadata)] {
+    flusher.FailUnlessFull(flusher.marks().SetMetadataVersion(version)).IgnoreError();
+  };
+  // The controller must not wait long for one of several disks.
+  flusher_->has_peers() ? flusher_->writer().RunBriefly(note) : note();
 }
 
 absl::StatusOr<std::set<std::string>> Broker::UnknownDirectories() {
@@ -172,23 +214,10 @@ absl::Status Broker::Truncate(const Divergence& divergence) {
     INLOG_RETURN_IF_ERROR(TruncateLog(*replica.contents(), divergence.shared_end,
                                       divergence.was_visible, store_mark));
     INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Log> log, OpenLog(context, options));
-    replica.ReplaceLog(std::move(log));
-    return absl::OkStatus();
+    return replica.ReplaceLog(std::move(log));
   }();
   if (!truncated.ok()) flusher_->Fail(truncated);
   return truncated;
-}
-
-absl::Status Broker::CloseReplicas(const Replicas& replicas, const absl::Status& why) {
-  for (const std::shared_ptr<Replica>& replica : replicas) replica->StopWriting(why);
-  absl::Status waited;
-  // Whatever is editing one sees that it has stopped, and nothing starts to afterwards.
-  for (const std::shared_ptr<Replica>& replica : replicas)
-    waited.Update(replica->BeginEditing().status());
-  const absl::StatusOr<Mutex::Guard> paused = flusher_->PauseCheckpoints();
-  for (const std::shared_ptr<Replica>& replica : replicas) replica->Close(why);
-  waited.Update(paused.status());
-  return waited;
 }
 
 absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::Status& why) {
@@ -197,7 +226,7 @@ absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::St
     auto entry = replicas_.extract(TopicPartition{row.topic, row.partition}.ToString());
     if (!entry.empty() && entry.mapped() != nullptr) open.push_back(std::move(entry.mapped()));
   }
-  INLOG_RETURN_IF_ERROR(CloseReplicas(open, why));
+  INLOG_RETURN_IF_ERROR(CloseReplicas(*flusher_, open, why));
   INLOG_RETURN_IF_ERROR(flusher_->failure());
   // Or a replay could add to a later replica of the same partition.
   INLOG_RETURN_IF_ERROR(flusher_->journal().Empty());
@@ -212,24 +241,17 @@ absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::St
 }
 
 absl::Status Broker::Close(const absl::Status& why, const VersionRow& metadata) {
+  closed_ = true;
   Replicas all;
-  Replicas written;
   for (const auto& [name, replica] : std::exchange(replicas_, {})) {
-    if (replica == nullptr) continue;
-    all.push_back(replica);
-    if (replica->StopWriting(why)) written.push_back(replica);
+    if (replica != nullptr) all.push_back(replica);
   }
-  flusher_->Stop();
-  absl::Status closed = started_ ? flusher_->Checkpoint(written) : absl::OkStatus();
-  if (closed.ok()) closed = flusher_->journal().Empty();
-  closed.Update(CloseReplicas(all, why));
-  closed.Update(flusher_->failure());
-  // The marks are synced by now, so the flag cannot reach the disk ahead of them.
-  MarkFile& marks = flusher_->marks();
-  if (started_ && closed.ok()) closed = marks.SetStoppedCleanly(PartsOf(metadata));
-  if (started_ && closed.ok()) closed = marks.Sync();
-  marks.Close();
-  return closed;
+  const auto closed = std::make_shared<absl::Status>();
+  INLOG_RETURN_IF_ERROR(flusher_->disk_watch().RunToEnd(
+      [flusher = flusher_, all = std::move(all), started = started_, why, metadata, closed] {
+        *closed = CloseBrokerFiles(*flusher, all, started, why, metadata);
+      }));
+  return *closed;
 }
 
 }  // namespace inlog::internal

@@ -30,7 +30,9 @@ class Broker {
   static absl::StatusOr<std::unique_ptr<Broker>> Open(const Env& env, Reporter& reporter,
                                                       BrokerId id, std::string directory,
                                                       Flusher::Options options);
-  ~Broker() { flusher_->Stop(); }
+  ~Broker() {
+    if (!closed_) flusher_->Stop();
+  }
 
   Flusher& flusher() { return *flusher_; }
   std::shared_ptr<const Flusher> shared_flusher() const { return flusher_; }
@@ -57,14 +59,14 @@ class Broker {
   // Closes the replicas with `why`, without syncing them, and durably removes their directories.
   absl::Status Remove(const std::vector<DoomedRow>& doomed, const absl::Status& why);
 
-  // Syncs, trims and closes every replica. If all goes well, the next open finds a clean stop.
+  // Syncs, trims and closes every replica. If all goes well, the next open finds a clean stop. If
+  // the disk has hung, this fails at once, and the rest is done when the disk answers.
   absl::Status Close(const absl::Status& why, const VersionRow& metadata);
 
  private:
   Broker(const Env& env, Reporter& reporter, BrokerId id, std::string directory,
          std::shared_ptr<Flusher> flusher);
   absl::Status OpenReplicas(const Partitions& partitions, bool trust_epochs, FoundJournal& journal);
-  absl::Status CloseReplicas(const Replicas& replicas, const absl::Status& why);
 
   const Env& env_;
   Reporter& reporter_;
@@ -74,6 +76,7 @@ class Broker {
   // By directory name. Null for one that could not be opened.
   std::map<std::string, std::shared_ptr<Replica>> replicas_;
   bool started_ = false;
+  bool closed_ = false;
 };
 
 }  // namespace inlog::internal

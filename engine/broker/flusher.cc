@@ -11,13 +11,16 @@ void StartSyncs(const Replicas& replicas) {
 }
 
 Flusher::Flusher(const Env& env, Reporter& reporter, std::string directory,
-                 std::unique_ptr<MarkFile> marks, Options options)
+                 std::shared_ptr<DiskWatch> disk_watch, std::unique_ptr<MarkFile> marks,
+                 Options options)
     : env_(env),
       reporter_(reporter),
+      disk_watch_(std::move(disk_watch)),
       marks_(std::move(marks)),
       journal_(env, *this, std::move(directory)),
       options_(std::move(options)),
-      checkpointing_(*env.scheduler, "a checkpoint to end"),
+      checkpointing_(disk_watch_->scheduler(), "a checkpoint to end"),
+      writer_(env.scheduler, *disk_watch_),
       syncer_(env.scheduler),
       checkpointer_(env.scheduler),
       copier_(env.scheduler),
@@ -33,6 +36,7 @@ absl::Status Flusher::Start() {
 
 void Flusher::Stop() {
   serving_ = false;
+  writer_.Stop();
   for (Worker* worker : {&janitor_, &copier_, &syncer_, &checkpointer_}) worker->Stop();
   // Replicas hold this in turn.
   const std::lock_guard lock(mutex_);
@@ -87,6 +91,7 @@ void Flusher::NoteError(const absl::Status& status) {
 }
 
 void Flusher::SyncRequested() {
+  const DirectDiskCalls direct(*disk_watch_);
   Replicas replicas;
   {
     const std::lock_guard lock(mutex_);
@@ -104,6 +109,7 @@ void Flusher::SyncRequested() {
 }
 
 void Flusher::CheckpointWritten() {
+  const DirectDiskCalls direct(*disk_watch_);
   Replicas replicas;
   {
     const std::lock_guard lock(mutex_);

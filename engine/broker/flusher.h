@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "broker/broker_writer.h"
 #include "broker/replica.h"
 #include "broker/shared_journal.h"
 #include "env/worker.h"
@@ -27,13 +28,15 @@ class Flusher {
   };
 
   Flusher(const Env& env, Reporter& reporter, std::string directory,
-          std::unique_ptr<MarkFile> marks, Options options);
+          std::shared_ptr<DiskWatch> disk_watch, std::unique_ptr<MarkFile> marks, Options options);
 
   absl::Status Start();
   void Stop();
 
   MarkFile& marks() { return *marks_; }
   SharedJournal& journal() { return journal_; }
+  DiskWatch& disk_watch() const { return *disk_watch_; }
+  BrokerWriter& writer() { return writer_; }
   // For copying from leaders.
   Worker& copier() { return copier_; }
   // For long work on the files: healing and scrubbing.
@@ -70,6 +73,7 @@ class Flusher {
 
   const Env& env_;
   Reporter& reporter_;
+  const std::shared_ptr<DiskWatch> disk_watch_;
   const std::unique_ptr<MarkFile> marks_;
   SharedJournal journal_;
   const Options options_;
@@ -87,6 +91,7 @@ class Flusher {
 
   // The last checkpoint failed, so even an idle replica may have a mark to store.
   bool checkpoint_owed_ = false;
+  BrokerWriter writer_;
   Worker syncer_;
   Worker checkpointer_;
   Worker copier_;

@@ -55,6 +55,7 @@ void Follower::Run() {
   link_crossed_ = false;
 
   requested_ = false;
+  const DirectDiskCalls direct(replica_->flusher().disk_watch());
   const absl::Status copied = CopySome(*partition);
   if (replica_->config().durability == Durability::kPowerLoss) replica_->RequestSync();
   partition->NoteProgress();
@@ -78,15 +79,16 @@ absl::Status Follower::CopySome(Partition& partition) {
   const auto copy = [&](Cursor& cursor, Offset limit) {
     return cursor.CopyBatches(limit, kTurnBytes, batches);
   };
-  const absl::Status read = ReadAroundDamage(partition, leader_, cursor_, leader_->end(), copy);
+  // This thread copies from other leaders too, so it tries a slow disk again later.
+  const absl::Status read = ReadBriefly(partition, leader_, cursor_, leader_->end(), copy);
   if (!batches.empty())
-    return replica_->AppendCopy(epoch_, [&](Log& log) { return log.AppendCopy(batches); });
+    return replica_->AppendInEpoch(epoch_, [&](Log& log) { return log.AppendCopy(batches); });
 
   // These have been deleted, or no replica at hand has them. The hole is the same as the leader's.
   const std::optional<OffsetRange> lost = UnreadableRange(read);
   if (!lost) return read;
   const auto leave_hole = [&](Log& log) { return log.SkipTo(lost->end, *cursor_.log()); };
-  INLOG_RETURN_IF_ERROR(replica_->AppendCopy(epoch_, leave_hole));
+  INLOG_RETURN_IF_ERROR(replica_->AppendInEpoch(epoch_, leave_hole));
   cursor_ = Cursor(cursor_.log(), lost->end);
   // Past the mark, recovery would take the hole for a torn write.
   return replica_->flusher().Checkpoint({replica_});

@@ -23,6 +23,7 @@ absl::Status ReadFromPeers(Partition& partition, Cursor& cursor, Offset limit, C
 
   std::optional<OffsetRange> lost = UnreadableRange(problem);
   if (lost) limit = std::min(limit, lost->end);
+  absl::Status slow_peer;
   for (const Partition::Source& source : sources) {
     if (is_home(source)) continue;
     Cursor other(source.contents, offset);
@@ -33,9 +34,12 @@ absl::Status ReadFromPeers(Partition& partition, Cursor& cursor, Offset limit, C
       return absl::OkStatus();
     }
     if (source.replica != nullptr) source.replica->flusher().NoteError(status);
+    if (ReasonOf(status) == Reason::kTimedOut) slow_peer = status;
     if (const auto theirs = UnreadableRange(status); theirs && lost)
       lost->end = std::min(lost->end, theirs->end);
   }
+  // That replica may have the records, so they must not be taken for lost.
+  INLOG_RETURN_IF_ERROR(slow_peer);
   return lost ? WithUnreadableRange(std::move(problem), partition.name(), *lost) : problem;
 }
 
@@ -166,7 +170,8 @@ absl::Status Detour(Partition& partition, const std::shared_ptr<Replica>& replic
   if (const auto range = UnreadableRange(problem); range && range->end <= partition.start_offset())
     return problem;
   absl::Status status = ReadFromPeers(partition, cursor, limit, read, problem);
-  if (ReasonOf(problem) != Reason::kCorruption) return status;
+  if (ReasonOf(problem) != Reason::kCorruption || ReasonOf(status) == Reason::kTimedOut)
+    return status;
   if (status.ok()) {
     RequestHealing(partition, replica, problem);
   } else {

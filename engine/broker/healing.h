@@ -5,6 +5,7 @@
 #include <span>
 
 #include "broker/partition.h"
+#include "env/disk_watch.h"
 #include "log/cursor.h"
 #include "log/staged_segment.h"
 
@@ -20,12 +21,24 @@ absl::Status Detour(Partition& partition, const std::shared_ptr<Replica>& replic
 
 // `read`, which may then stop short of `limit`. An error means that no replica at hand can be read
 // at the cursor.
-inline absl::Status ReadAroundDamage(Partition& partition, const std::shared_ptr<Replica>& replica,
-                                     Cursor& cursor, Offset limit, CursorRead read) {
+// It is kTimedOut if the replica's disk is slow to answer and no other replica has the records.
+inline absl::Status ReadBriefly(Partition& partition, const std::shared_ptr<Replica>& replica,
+                                Cursor& cursor, Offset limit, CursorRead read) {
+  const DiskCallLimit brief(DiskCallLimit::kBriefReads);
   absl::Status status = read(cursor, limit);
   if (status.ok()) [[likely]]
     return status;
   return Detour(partition, replica, cursor, limit, read, std::move(status));
+}
+
+// As ReadBriefly, but it waits for a slow disk if no other replica has the records.
+inline absl::Status ReadAroundDamage(Partition& partition, const std::shared_ptr<Replica>& replica,
+                                     Cursor& cursor, Offset limit, CursorRead read) {
+  absl::Status status = ReadBriefly(partition, replica, cursor, limit, read);
+  if (status.ok() || ReasonOf(status) != Reason::kTimedOut) [[likely]]
+    return status;
+  status = read(cursor, limit);
+  return status.ok() ? status : Detour(partition, replica, cursor, limit, read, std::move(status));
 }
 
 // Has `damage`, which names its range, healed on the broker's own thread, or else reported.

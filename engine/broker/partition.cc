@@ -208,6 +208,7 @@ PartitionView Partition::View() {
   if (review_due_ <= now) review_due_ = Instant::Never();
   PartitionView view =
       replicas_.View(config_.log.durability, high_watermark(), now, world_.replica_lag_max);
+  view.leader_holds &= !needs_new_epoch_;
   view.config = config_;
   view.first_election = contents_ == nullptr;
   return view;
@@ -221,6 +222,7 @@ std::shared_ptr<Replica> Partition::ReplicaOn(BrokerId broker) const {
 
 void Partition::Attach(const std::shared_ptr<Replica>& replica, bool suspect) {
   const Lock lock(mutex_);
+  has_peers_ |= replica->flusher().has_peers();
   replicas_.Attach(replica, suspect);
 }
 
@@ -231,7 +233,21 @@ void Partition::Detach(BrokerId broker, const absl::Status& why) {
   NewGeneration(lock);
 }
 
+void Partition::QuiesceReplicas(const PartitionRow& next) {
+  Replicas replicas;
+  {
+    const Lock lock(mutex_);
+    if (!has_peers_ || replicas_.KeepsLeader(next)) return;
+    handing_over_ = true;
+    for (const ReplicaSet::Member& member : replicas_.members()) {
+      if (member.replica != nullptr) replicas.emplace_back(member.replica)->Fence(kNoEpoch);
+    }
+  }
+  for (const std::shared_ptr<Replica>& replica : replicas) replica->AwaitAppend();
+}
+
 std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
+  QuiesceReplicas(state);
   Lock lock(mutex_);
   last_leader_end_ = LeaderEndLocked();
   const bool had_leader = replicas_.leader() != nullptr;
@@ -274,6 +290,7 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
 
 void Partition::AdoptLeaderLocked() {
   const Replica& leader = *replicas_.leader();
+  needs_new_epoch_ = false;
   Offset watermark = high_watermark();
   if (contents_ == nullptr) {
     // What was visible before the engine opened is on every replica that may lead.
@@ -344,13 +361,20 @@ void Partition::Stall(const absl::Status& why) {
 }
 
 void Partition::Configure(const TopicConfig& config) {
-  {
-    const Lock lock(mutex_);
-    ConfigureLocked(config);
-    for (const ReplicaSet::Member& member : replicas_.members()) {
-      if (member.replica != nullptr) member.replica->Configure(config.log);
-    }
+  Lock lock(mutex_);
+  Replicas replicas;
+  for (const ReplicaSet::Member& member : replicas_.members()) {
+    if (member.replica != nullptr)
+      has_peers_ |= replicas.emplace_back(member.replica)->flusher().has_peers();
   }
+  // A power-loss log may hold writes in memory. So while any log is one, writes must await a sync.
+  const bool logs_first = config.log.durability == Durability::kProcessCrash;
+  if (!logs_first) ConfigureLocked(config);
+  lock.unlock();
+  for (const std::shared_ptr<Replica>& replica : replicas) replica->Configure(config.log);
+  lock.lock();
+  if (logs_first) ConfigureLocked(config);
+  lock.unlock();
   NoteProgress();
 }
 

@@ -157,7 +157,8 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   void WatchChanges(const std::shared_ptr<Watcher>& watcher);
   void Unwatch(const Watcher* watcher);
 
-  // ---- Writing. None of these waits.
+  // ---- Writing. With several brokers the first three wait briefly for the leader's disk, so no
+  // ranked lock may be held. The others never wait.
 
   // Nothing if the partition cannot take it just now; then `watcher`, if not null, is told once
   // when that may have changed.
@@ -203,10 +204,11 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // With `suspect`, its broker did not stop cleanly, so it may have lost its tail.
   void Attach(const std::shared_ptr<Replica>& replica, bool suspect);
   void Detach(BrokerId broker, const absl::Status& why);
-  // Returns the followers that must be truncated, after which this is called again.
+  // Returns the followers that must be truncated, after which this is called again. May wait.
   std::vector<Divergence> Apply(const PartitionRow& state);
   // A needed change could not be stored, so until the next Apply writes fail instead of waiting.
   void Stall(const absl::Status& why);
+  // May wait.
   void Configure(const TopicConfig& config);
   // Holds back writes until the next Apply, so that the followers can catch up with the leader.
   void BeginHandover();
@@ -256,11 +258,43 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
     std::shared_ptr<Watcher> watcher;
   };
 
-  // `append(Log&, LeaderEpoch)` writes the batch, and may yet give `shape` the log's time.
+  using AppendResult = absl::StatusOr<std::optional<Written>>;
+  struct PendingWrite;
+
+  // Returns `append(Replica& leader)`, unless the batch is refused, held back or written already.
   template <typename Function>
-  absl::StatusOr<std::optional<Written>> AppendWith(Lock& lock, const WriteRequest& request,
-                                                    const std::shared_ptr<Watcher>& watcher,
-                                                    const BatchShape& shape, Function append);
+  AppendResult IfAdmittedLocked(const WriteRequest& request,
+                                const std::shared_ptr<Watcher>& watcher, const BatchShape& shape,
+                                Function append);
+  // What follows the leader's append at `base`, whose outcome was `appended`. May release the lock.
+  AppendResult ConcludeAppend(Lock& lock, const absl::Status& appended, Offset base, Acks acks,
+                              const std::shared_ptr<Watcher>& watcher, const BatchShape& shape);
+  Written UnacknowledgedLocked(Offset base, const BatchShape& shape) const;
+
+  // With one broker: writes under the lock. `append(Log&, LeaderEpoch)` writes the batch.
+  template <typename Function>
+  AppendResult AppendUnderLock(Lock& lock, const WriteRequest& request,
+                               const std::shared_ptr<Watcher>& watcher, const BatchShape& shape,
+                               Function append);
+
+  // With several brokers: the lock is released across the disk. These may release it for good.
+  AppendResult AppendRecordsWithPeers(Lock& lock, std::span<const Record> records, int64_t now_ms,
+                                      BatchShape shape, const WriteRequest& request,
+                                      const std::shared_ptr<Watcher>& watcher);
+  AppendResult AppendWithPeers(Lock& lock, const std::shared_ptr<PendingWrite>& write);
+  // Waits for a write that the leader's disk has, unless the disk is slow.
+  void AwaitWriteBriefly(Lock& lock);
+  // Has the leader's BrokerWriter make the write.
+  AppendResult HandOverWrite(Lock& lock, const std::shared_ptr<PendingWrite>& write);
+  void RunHandedOverWrite(const std::shared_ptr<PendingWrite>& write, const Replica* leader);
+  AppendResult HoldBackForWriterLocked(const PendingWrite& write);
+  AppendResult WriteToLeader(Lock& lock, const std::shared_ptr<PendingWrite>& write, bool use_disk);
+  AppendResult WriteWithoutLock(Lock& lock, const std::shared_ptr<PendingWrite>& write);
+  // Whether the present leader's disk is busy with a write.
+  bool IsWritingLocked() const;
+  // Before another leader or epoch: stops appends, and waits for those that are under way.
+  void QuiesceReplicas(const PartitionRow& next);
+
   // Returns whether the write must wait for room.
   absl::StatusOr<bool> CheckBudgetLocked(DiskBudget& budget, size_t bytes);
   void ConfigureLocked(const TopicConfig& config);
@@ -272,6 +306,8 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   bool SurvivesLocked(const Written& written) const;
   Offset EndLocked(Reach reach) const;
   Written LastWrittenLocked() const;
+  // Whether there is a leader, and its log does not have this transaction open.
+  bool LacksOpenLocked(ProducerStamp stamp) const;
   // Returns whether the write must wait for the marker of its producer's last transaction.
   absl::StatusOr<bool> EnlistLocked(TransactionalWriter& transaction);
   void WatchLocked(Offset offset, Reach reach, const std::shared_ptr<Watcher>& watcher);
@@ -313,12 +349,24 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   Traffic written_;
   Earmark backlog_{world_.env.disk->budget};
   bool handing_over_ = false;
+  // The engine has several brokers.
+  bool has_peers_ = false;
+  // A write was refused after its caller was given its offsets. No other batch may get those
+  // offsets in the same epoch, or the caller would take that batch for its own.
+  bool needs_new_epoch_ = false;
   absl::Status write_refusal_;
   absl::Status stall_;
   absl::Status closed_;
   Instant review_due_ = Instant::Never();
   std::vector<Watching> watchers_;
   std::vector<Source> shown_;
+  // The last write that went to a leader's disk without the lock, until it returns.
+  std::shared_ptr<PendingWrite> writing_;
+  Signal write_ended_{"a write to the leader's disk"};
+  // Writes that wait in a BrokerWriter's queue.
+  size_t queued_writes_ = 0;
+  // The leader whose BrokerWriter will wake the writers once it has caught up.
+  std::weak_ptr<const Replica> waking_leader_;
 
   // Apart from what writers touch.
   alignas(64) std::atomic<uint64_t> records_read_{0};

@@ -2,77 +2,24 @@
 #include <algorithm>
 
 #include "broker/flusher.h"
-#include "broker/follower.h"
-#include "broker/partition.h"
+#include "broker/partition_admission.h"
+#include "broker/pending_write.h"
 
 namespace inlog::internal {
 
 template <typename Function>
-absl::StatusOr<std::optional<Written>> Partition::AppendWith(
-    Lock& lock, const WriteRequest& request, const std::shared_ptr<Watcher>& watcher,
-    const BatchShape& shape, Function append) {
-  const LeaderEpoch epoch = replicas_.state().leader_epoch;
-  Replica* const leader = replicas_.leader().get();
-  if (request.only_in_epoch.value_or(epoch) != epoch) [[unlikely]]
-    return std::nullopt;
-  for (const Written& earlier : request.earlier_tries) {
-    if (leader != nullptr && SurvivesLocked(earlier)) return earlier;
-  }
-  bool held_back = leader == nullptr || handing_over_;
-  if (request.transaction != nullptr) [[unlikely]] {
-    INLOG_ASSIGN_OR_RETURN(const bool unmarked, EnlistLocked(*request.transaction));
-    held_back |= unmarked;
-  }
-  if (held_back || (request.acks == Acks::kAll && !replicas_.HasQuorum(config_))) [[unlikely]] {
-    return HoldBackLocked(request.acks, watcher);
-  }
-  const Offset base = leader->end();
-  if (request.expected_end.value_or(base) != base) [[unlikely]] {
-    return Error(Reason::kUnexpectedEnd, "%s ends at offset %d, not at %d as expected",
-                 name_.ToString(), base, *request.expected_end);
-  }
-
-  if (budget_ != nullptr && (shape.attributes & kControlBit) == 0) [[unlikely]] {
-    INLOG_ASSIGN_OR_RETURN(const bool must_wait, CheckBudgetLocked(*budget_, shape.size));
-    if (must_wait) return HoldBackLocked(request.acks, watcher);
-  }
-
-  // A reader that spins has this line. It comes over while the batch is encoded.
-  __builtin_prefetch(&high_watermark_, 1);
-  const absl::Status appended = leader->Append([&](Log& log) { return append(log, epoch); });
-  // One that may be written is judged like any other, once the broker's failure has been dealt
-  // with.
-  if (!appended.ok() && !MayBeWritten(appended)) [[unlikely]] {
-    if (leader->status().ok()) return appended;
-    return HoldBackLocked(request.acks, watcher);
-  }
-  written_.records += static_cast<uint64_t>(shape.count);
-  written_.bytes += shape.size;
-  bytes_until_cleaning_ -= static_cast<int64_t>(shape.size);
-  if (bytes_until_cleaning_ < 0) [[unlikely]] {
-    bytes_until_cleaning_ = SegmentBytesMax(config_.log, *world_.env.disk);
-    if (config_.NeedsCleaning() || (budget_ != nullptr && budget_->IsTight()))
-      world_.supervisor.RequestCleaning();
-  }
-  if ((shape.attributes & kTransactionalBit) != 0) [[unlikely]] {
-    first_open_ = contents_->transactions().FirstOpen();
-    if ((shape.attributes & kControlBit) != 0) --written_.records;
-  }
-  AdvanceLocked();
-  if (replicas_.has_followers()) {
-    for (const ReplicaSet::Member& member : replicas_.members()) {
-      if (member.follower != nullptr) member.follower->RequestCopy();
-    }
-    FollowUpLocked();
-  }
-  const Offset end = base + shape.count;
-  const Written written{{base, end},
-                        epoch,
-                        EndLocked(ReachOf(request.acks)) >= end,
-                        config_.log_append_time,
-                        config_.log_append_time ? shape.max_timestamp_ms : shape.base_timestamp_ms};
-  if (!watchers_.empty()) TellWatchers(lock, /*all=*/(shape.attributes & kControlBit) != 0);
-  return written;
+Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteRequest& request,
+                                                   const std::shared_ptr<Watcher>& watcher,
+                                                   const BatchShape& shape, Function append) {
+  return IfAdmittedLocked(request, watcher, shape, [&](Replica& leader) {
+    const LeaderEpoch epoch = replicas_.state().leader_epoch;
+    const Offset base = leader.end();
+    // A reader that spins has this line. It comes over while the batch is encoded.
+    __builtin_prefetch(&high_watermark_, 1);
+    const absl::Status appended =
+        leader.AppendOnOnlyBroker([&](Log& log) { return append(log, epoch); });
+    return ConcludeAppend(lock, appended, base, request.acks, watcher, shape);
+  });
 }
 
 [[gnu::flatten]] absl::StatusOr<std::optional<Written>> Partition::Append(
@@ -87,7 +34,9 @@ absl::StatusOr<std::optional<Written>> Partition::AppendWith(
       return BatchTooLarge();
     if (request.transaction != nullptr) shape.JoinTransaction(request.transaction->stamp());
     if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
-    return AppendWith(lock, request, watcher, shape, [&](Log& log, LeaderEpoch epoch) {
+    if (has_peers_) [[unlikely]]
+      return AppendRecordsWithPeers(lock, batch, now_ms, shape, request, watcher);
+    return AppendUnderLock(lock, request, watcher, shape, [&](Log& log, LeaderEpoch epoch) {
       return log.Append(shape, epoch, [&](char* at) { EncodeBatch(batch, now_ms, shape, at); });
     });
   };
@@ -101,27 +50,39 @@ absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
   if (request.transaction != nullptr) batch.shape().JoinTransaction(request.transaction->stamp());
   const std::span<char> sealed = batch.Seal();
   Lock lock(mutex_);
-  return AppendWith(lock, request, watcher, batch.shape(), [&](Log& log, LeaderEpoch epoch) {
-    if (config_.log_append_time) {
-      batch.shape().UseLogAppendTime(scheduler_.WallTimeMs());
-      batch.Seal();
-    }
-    return log.Append(sealed, epoch);
-  });
+  if (config_.log_append_time) {
+    batch.shape().UseLogAppendTime(scheduler_.WallTimeMs());
+    batch.Seal();
+  }
+  if (has_peers_) {
+    return AppendWithPeers(lock,
+                           std::make_shared<PendingWrite>(std::string(sealed.data(), sealed.size()),
+                                                          batch.shape(), request, watcher));
+  }
+  return AppendUnderLock(lock, request, watcher, batch.shape(),
+                         [&](Log& log, LeaderEpoch epoch) { return log.Append(sealed, epoch); });
 }
 
 absl::StatusOr<std::optional<Written>> Partition::EndTransaction(
     ProducerStamp stamp, Outcome outcome, const std::shared_ptr<Watcher>& watcher) {
   Lock lock(mutex_);
-  if (replicas_.leader() != nullptr && contents_->transactions().OpenOf(stamp.id) != stamp)
-    return LastWrittenLocked();
+  if (!IsWritingLocked() && LacksOpenLocked(stamp)) return LastWrittenLocked();
   // Neither the budget nor a want of replicas keeps a marker out: readers are waiting for it.
   static const WriteRequest kRequest{.acks = Acks::kLeader};
   std::string marker = MarkerBatch(stamp, outcome, scheduler_.WallTimeMs());
   const BatchShape shape{
       .size = marker.size(), .count = 1, .attributes = BatchView(marker.data()).attributes()};
-  return AppendWith(lock, kRequest, watcher, shape,
-                    [&](Log& log, LeaderEpoch epoch) { return log.Append(marker, epoch); });
+  if (has_peers_) {
+    const auto write = std::make_shared<PendingWrite>(std::move(marker), shape, kRequest, watcher);
+    write->ended_transaction = stamp;
+    return AppendWithPeers(lock, write);
+  }
+  return AppendUnderLock(lock, kRequest, watcher, shape,
+                         [&](Log& log, LeaderEpoch epoch) { return log.Append(marker, epoch); });
+}
+
+bool Partition::LacksOpenLocked(ProducerStamp stamp) const {
+  return replicas_.leader() != nullptr && contents_->transactions().OpenOf(stamp.id) != stamp;
 }
 
 [[gnu::noinline]] absl::StatusOr<bool> Partition::EnlistLocked(TransactionalWriter& transaction) {

@@ -17,6 +17,8 @@ Replica::Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<Flus
       end_(log->end_offset()),
       synced_end_(log->synced().end_offset),
       log_(std::move(log)),
+      lends_log_(flusher_->has_peers()),
+      config_(log_->config()),
       checkpointed_end_(synced_end_) {}
 
 std::shared_ptr<LogContents> Replica::contents() const {
@@ -26,7 +28,7 @@ std::shared_ptr<LogContents> Replica::contents() const {
 
 LogConfig Replica::config() const {
   const Lock lock(mutex_);
-  return log_->config();
+  return config_;
 }
 
 absl::Status Replica::status() const {
@@ -50,7 +52,7 @@ absl::Status Replica::damage_at_open() const {
 
 LeaderEpoch Replica::last_epoch() const {
   const Lock lock(mutex_);
-  return log_->last_epoch();
+  return lent_ ? last_epoch_when_lent_ : log_->last_epoch();
 }
 
 Mark Replica::synced() const {
@@ -58,9 +60,35 @@ Mark Replica::synced() const {
   return log_->durable();
 }
 
+absl::Status Replica::AwaitLog(Lock& lock) {
+  while (lent_) {
+    const Signal::Ticket ticket = returned_.ticket();
+    lock.unlock();
+    const absl::Status waited =
+        flusher_->disk_watch().scheduler().Wait(returned_, ticket, Instant::Never());
+    lock.lock();
+    INLOG_RETURN_IF_ERROR(waited);
+  }
+  return absl::OkStatus();
+}
+
+void Replica::UseLog(Lock& lock, absl::FunctionRef<void()> use) {
+  if (!lends_log_) return use();
+  lent_ = true;
+  last_epoch_when_lent_ = log_->last_epoch();
+  lock.unlock();
+  use();
+  lock.lock();
+  lent_ = false;
+  returned_.Notify();
+}
+
 void Replica::Configure(const LogConfig& config) {
-  const Lock lock(mutex_);
-  if (write_refusal_.ok()) log_->Configure(config);
+  Lock lock(mutex_);
+  lends_log_ = flusher_->has_peers();
+  if (!AwaitLog(lock).ok() || !write_refusal_.ok()) return;
+  UseLog(lock, [&] { log_->Configure(config); });
+  config_ = config;
 }
 
 void Replica::Fence(LeaderEpoch epoch) {
@@ -68,10 +96,52 @@ void Replica::Fence(LeaderEpoch epoch) {
   fence_ = epoch;
 }
 
-absl::Status Replica::AppendCopy(LeaderEpoch epoch, absl::FunctionRef<absl::Status(Log&)> append) {
-  return Append([&](Log& log) {
-    return epoch == fence_ ? append(log) : Error(Reason::kClosed, "the leader has changed");
-  });
+void Replica::AwaitAppend() {
+  Lock lock(mutex_);
+  // If the disk has hung, that append will not count.
+  AwaitLog(lock).IgnoreError();
+}
+
+absl::Status Replica::Append(AppendFunction append) {
+  Lock lock(mutex_);
+  return AppendWhenFree(lock, std::nullopt, append);
+}
+
+absl::Status Replica::AppendInEpoch(LeaderEpoch epoch, AppendFunction append) {
+  Lock lock(mutex_);
+  return AppendWhenFree(lock, epoch, append);
+}
+
+absl::Status Replica::AppendWhenFree(Lock& lock, std::optional<LeaderEpoch> epoch,
+                                     AppendFunction append) {
+  const absl::Status free = AwaitLog(lock);
+  flusher_->NoteError(free);
+  INLOG_RETURN_IF_ERROR(free);
+  INLOG_RETURN_IF_ERROR(StatusLocked());
+  if (epoch.value_or(fence_) != fence_) return Error(Reason::kClosed, "the leader has changed");
+  absl::Status appended;
+  UseLog(lock, [&] { appended = append(*log_); });
+  // An election does not wait for an append to a hung disk, so that append must not move the end.
+  if (const absl::Status hang = flusher_->disk_watch().hang(); !hang.ok()) {
+    appended = WithMayBeWritten(hang);
+  } else {
+    end_.store(log_->end_offset(), std::memory_order_release);
+  }
+  NoteAppendLocked(appended);
+  return appended;
+}
+
+absl::Status Replica::AppendInMemory(AppendFunction append) {
+  const Lock lock(mutex_);
+  INLOG_RETURN_IF_ERROR(StatusLocked());
+  // Only appends that wait for a sync under way are held in memory.
+  if (lent_ || !syncing_ || !flusher_->disk_watch().enabled()) return DiskCallLimit::Refusal();
+  const DiskCallLimit limit(DiskCallLimit::kNoCalls);
+  absl::Status appended = append(*log_);
+  if (DiskCallLimit::IsRefusal(appended)) return appended;
+  end_.store(log_->end_offset(), std::memory_order_release);
+  NoteAppendLocked(appended);
+  return appended;
 }
 
 void Replica::NoteAppendLocked(const absl::Status& appended) {
@@ -90,7 +160,7 @@ void Replica::RequestSync() {
 
 absl::Status Replica::AwaitSynced(Offset end, Scheduler& caller, Instant deadline) {
   // A truncation can take `end` out of reach.
-  const auto done = [&] { return synced_end() >= std::min(end, log_->end_offset()); };
+  const auto done = [&] { return synced_end() >= std::min(end, this->end()); };
   absl::Status synced = SyncUntil(end, done, caller, deadline);
   // The records are in the log, so they must not be left invisible.
   if (!synced.ok()) RequestSync();
@@ -99,7 +169,7 @@ absl::Status Replica::AwaitSynced(Offset end, Scheduler& caller, Instant deadlin
 
 void Replica::StartSync() {
   Lock lock(mutex_);
-  if (!sync_failure_.ok() || syncing_ || !log_->NeedsSync()) return;
+  if (!sync_failure_.ok() || syncing_ || lent_ || !log_->NeedsSync()) return;
   const std::shared_ptr<Segment> segment = log_->active_segment();
   lock.unlock();
   segment->file().StartSync();
@@ -110,12 +180,12 @@ absl::Status Replica::Sync() {
   {
     const Lock lock(mutex_);
     INLOG_RETURN_IF_ERROR(sync_failure_);
-    end = log_->end_offset();
+    end = this->end();
   }
   // More may be written meanwhile. If not, there can still be files to trim or to make durable.
   const auto done = [&] {
-    return log_->end_offset() > end ? log_->synced().end_offset >= end
-                                    : sync_failure_.ok() && !syncing_ && !log_->NeedsSync();
+    return this->end() > end ? log_->synced().end_offset >= end
+                             : sync_failure_.ok() && !syncing_ && !lent_ && !log_->NeedsSync();
   };
   return SyncUntil(end, done, *context_.env.scheduler, Instant::Never());
 }
@@ -126,9 +196,9 @@ bool Replica::TakeRequest() {
   return synced_end() != end();
 }
 
-std::optional<LogTail> Replica::Tail() const {
-  const Lock lock(mutex_);
-  return StatusLocked().ok() ? log_->Tail() : std::nullopt;
+std::optional<LogTail> Replica::Tail() {
+  Lock lock(mutex_);
+  return AwaitLog(lock).ok() && StatusLocked().ok() ? log_->Tail() : std::nullopt;
 }
 
 void Replica::NoteJournaled(const LogTail& tail) {
@@ -148,15 +218,15 @@ absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Sche
   for (; !done(); lock.lock()) {
     INLOG_RETURN_IF_ERROR(sync_failure_);
     INLOG_RETURN_IF_ERROR(waited);
-    if (!syncing_) {
+    if (!syncing_ && !lent_) {
       waited = RunSync(lock);
       continue;
     }
-    Signal& ended = waiter.Choose();
+    if (syncing_) context_.env.RarePath("sync shared");
+    Signal& ended = syncing_ ? waiter.Choose() : returned_;
     const Signal::Ticket ticket = ended.ticket();
     lock.unlock();
-    context_.env.RarePath("sync shared");
-    waited = caller.Wait(ended, ticket, deadline);
+    waited = flusher_->disk_watch().Wait(caller, ended, ticket, deadline);
   }
   return absl::OkStatus();
 }
@@ -172,6 +242,8 @@ absl::Status Replica::RunSync(Lock& lock) {
   if (synced.ok()) context_.env.meters->NoteSync(context_.env.scheduler->Now() - started);
 
   lock.lock();
+  // A plan that cannot be given back to the log is lost, like the writes of a failed sync.
+  if (!synced.ok() && flusher_->failure().ok()) flusher_->NoteSync(AwaitLog(lock)).IgnoreError();
   syncing_ = false;
   if (synced.ok()) {
     log_->FinishSync(plan);
@@ -205,25 +277,28 @@ absl::StatusOr<std::optional<Mark>> Replica::Checkpoint() {
 bool Replica::RestIfIdle() {
   const Lock lock(mutex_);
   if (closed_) return true;
-  if (log_->end_offset() != checkpointed_end_ || log_->NeedsSync()) return false;
+  if (lent_ || end() != checkpointed_end_ || log_->NeedsSync()) return false;
   log_->Rest();
   noted_ = false;
   return true;
 }
 
-void Replica::ReplaceLog(std::unique_ptr<Log> log) {
-  const Lock lock(mutex_);
+absl::Status Replica::ReplaceLog(std::unique_ptr<Log> log) {
+  Lock lock(mutex_);
+  INLOG_RETURN_IF_ERROR(AwaitLog(lock));
   INLOG_CHECK(!syncing_);
   log_ = std::move(log);
   end_ = log_->end_offset();
   synced_end_ = checkpointed_end_ = log_->synced().end_offset;
+  return absl::OkStatus();
 }
 
 bool Replica::StopWriting(const absl::Status& why) {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   if (!write_refusal_.ok()) return false;
   write_refusal_ = why;
-  log_->StopAppending();
+  if (!AwaitLog(lock).ok()) return false;
+  UseLog(lock, [&] { log_->StopAppending(); });
   return noted_ || log_->NeedsSync();
 }
 
@@ -238,9 +313,11 @@ void Replica::Close(const absl::Status& why) {
     const Lock held(mutex_);
     return !syncing_;
   };
-  context_.env.scheduler->Await(last_sync_ended, Instant::Never(), idle).IgnoreError();
+  flusher_->disk_watch().scheduler().Await(last_sync_ended, Instant::Never(), idle).IgnoreError();
   lock.lock();
-  log_->CloseFiles();
+  Log& log = *log_;
+  lock.unlock();
+  log.CloseFiles();
 }
 
 }  // namespace inlog::internal

@@ -23,6 +23,10 @@ class ReplicaObserver {
 };
 
 // Safe to call from any thread. It serves until its broker stops; a restart makes a new one.
+//
+// With several brokers its lock is never held across a call to the disk, because threads that serve
+// the other brokers take that lock too. The log is then lent to one thread at a time, which uses it
+// without the lock.
 class Replica : public std::enable_shared_from_this<Replica> {
  public:
   Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<Flusher> flusher,
@@ -51,13 +55,24 @@ class Replica : public std::enable_shared_from_this<Replica> {
   // As Log::durable().
   Mark synced() const;
 
+  // May wait. Call it too when its broker gets its first peer.
   void Configure(const LogConfig& config);
-  // From now on it takes copies only from the leader of this epoch.
+  // From now on it takes batches only from the leader of this epoch.
   void Fence(LeaderEpoch epoch);
+  // Waits for an append that was under way at the last Fence, so that end() stands still.
+  void AwaitAppend();
 
-  // Runs `append(Log&)`, which calls one of the log's methods that append.
+  // Calls one of the log's methods that append.
+  using AppendFunction = absl::FunctionRef<absl::Status(Log&)>;
+  // May wait.
+  absl::Status Append(AppendFunction append);
+  // The same for the batches of a leader. Fails with kClosed once it is fenced off from `epoch`.
+  absl::Status AppendInEpoch(LeaderEpoch epoch, AppendFunction append);
+  // These two never wait, so they may be called under the partition's lock. The first is for one of
+  // several brokers. It fails with DiskCallLimit::Refusal() if the append needs the disk.
+  absl::Status AppendInMemory(AppendFunction append);
   template <typename Function>
-  absl::Status Append(Function append) {
+  absl::Status AppendOnOnlyBroker(Function append) {
     const Lock lock(mutex_);
     if (!write_refusal_.ok() || disk_failed_.load(std::memory_order_acquire)) [[unlikely]]
       return StatusLocked();
@@ -67,8 +82,6 @@ class Replica : public std::enable_shared_from_this<Replica> {
       NoteAppendLocked(appended);
     return appended;
   }
-  // The same for a follower. Fails with kClosed once it is fenced off from `epoch`.
-  absl::Status AppendCopy(LeaderEpoch epoch, absl::FunctionRef<absl::Status(Log&)> append);
 
   // Has another thread sync what is written.
   void RequestSync();
@@ -81,7 +94,7 @@ class Replica : public std::enable_shared_from_this<Replica> {
   // For the thread that RequestSync turns to. Whether the request has yet to be met.
   bool TakeRequest();
   // As in Log.
-  std::optional<LogTail> Tail() const;
+  std::optional<LogTail> Tail();
   void NoteJournaled(const LogTail& tail);
 
   // For the flusher. Checkpoint must not overlap with itself, with ReplaceLog or with Close.
@@ -94,7 +107,7 @@ class Replica : public std::enable_shared_from_this<Replica> {
   // Held by whatever alters the files below the log's end. A long holder watches status().
   absl::StatusOr<Mutex::Guard> BeginEditing() { return editing_.Lock(); }
   // The old log is synced and its files are closed.
-  void ReplaceLog(std::unique_ptr<Log> log);
+  absl::Status ReplaceLog(std::unique_ptr<Log> log);
 
   // Set while its broker has been asked to heal it.
   std::atomic<bool> healing_requested{false};
@@ -108,6 +121,11 @@ class Replica : public std::enable_shared_from_this<Replica> {
   using Lock = std::unique_lock<RankedMutex<Rank::kReplica>>;
 
   absl::Status StatusLocked() const;
+  // Waits until the log is not lent. Fails if the disk has hung or the process is killed.
+  absl::Status AwaitLog(Lock& lock);
+  // After AwaitLog: runs `use`, which may call the disk.
+  void UseLog(Lock& lock, absl::FunctionRef<void()> use);
+  absl::Status AppendWhenFree(Lock& lock, std::optional<LeaderEpoch> epoch, AppendFunction append);
   void NoteAppendLocked(const absl::Status& appended);
   // Syncs until `done()`, which is called under the lock, sharing the syncs of other threads.
   // Syncs that stop short of `end` are of no use to it.
@@ -126,6 +144,13 @@ class Replica : public std::enable_shared_from_this<Replica> {
 
   mutable RankedMutex<Rank::kReplica> mutex_;
   std::unique_ptr<Log> log_;
+  bool lends_log_;
+  // While it is lent, only the log's contents and its synced and durable marks may be used.
+  bool lent_ = false;
+  Signal returned_{"a log's disk"};
+  // The log's own may change while it is lent.
+  LogConfig config_;
+  LeaderEpoch last_epoch_when_lent_ = kNoEpoch;
   LeaderEpoch fence_ = kNoEpoch;
   absl::Status write_refusal_;
   // Why nothing more can be synced.

@@ -61,15 +61,13 @@ void ReplicaSet::Detach(BrokerId broker, const absl::Status& why) {
 }
 
 bool ReplicaSet::Apply(PartitionRow state) {
-  const bool same = leader_ != nullptr && state.leader == state_.leader &&
-                    state.leader_epoch == state_.leader_epoch;
+  const bool same = KeepsLeader(state);
   SetMembers(std::move(state));
   if (same) return false;
   for (Member& member : members_) {
     member.follower = nullptr;
     member.joining = false;
     member.behind_since = Instant::Never();
-    // Before any end is read: a copy from the old leader may be under way.
     if (member.replica != nullptr)
       member.replica->Fence(state_.leader == kNoBroker ? kNoEpoch : state_.leader_epoch);
   }

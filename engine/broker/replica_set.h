@@ -82,6 +82,11 @@ class ReplicaSet {
 
   void Attach(const std::shared_ptr<Replica>& replica, bool suspect);
   void Detach(BrokerId broker, const absl::Status& why);
+  // Whether the present leader would go on in its epoch.
+  bool KeepsLeader(const PartitionRow& next) const {
+    return leader_ != nullptr && next.leader == state_.leader &&
+           next.leader_epoch == state_.leader_epoch;
+  }
   // Returns whether the leader is a new one.
   bool Apply(PartitionRow state);
   // How far a running member's log is the same as the leader's.

@@ -19,8 +19,8 @@ SharedJournal::SharedJournal(const Env& env, Flusher& flusher, std::string direc
     : env_(env),
       flusher_(flusher),
       directory_(std::move(directory)),
-      emptying_(*env.scheduler, "the journal to be emptied"),
-      writing_(*env.scheduler, "the journal to be synced") {}
+      emptying_(flusher.disk_watch().scheduler(), "the journal to be emptied"),
+      writing_(flusher.disk_watch().scheduler(), "the journal to be synced") {}
 
 SharedJournal::~SharedJournal() = default;
 

@@ -1,8 +1,10 @@
 #include "controller/broker_manager.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "broker/healing.h"
 #include "controller/scrubber.h"
 #include "env/files.h"
+#include "env/watched_disk.h"
 
 namespace inlog::internal {
 
@@ -82,7 +84,10 @@ absl::Status BrokerManager::StartAll() {
     INLOG_RETURN_IF_ERROR(
         brokers.Running().empty() ? launched : supervisor_.Review(cluster_.AllPartitions(id)));
   }
-  for (BrokerId id = 1; id <= brokers.count(); ++id) Show(id, brokers.AbsenceOf(id));
+  for (BrokerId id = 1; id <= brokers.count(); ++id) {
+    Show(id, brokers.AbsenceOf(id));
+    WatchDisk(id);
+  }
   supervisor_.worker().StartOnDemand("inlog-control");
   return absl::OkStatus();
 }
@@ -104,6 +109,8 @@ absl::Status BrokerManager::CloseAll(const absl::Status& why) {
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Close(why);
   turn->reset();
   supervisor_.worker().Stop();
+  // The directories must stay locked while a call to a hung disk can still change them.
+  if (cluster_.env.watched_disk != nullptr) cluster_.env.watched_disk->StopWatches();
   return closed;
 }
 
@@ -131,22 +138,72 @@ void BrokerManager::ReportOffline(BrokerId id, const absl::Status& why) {
                                   WithContext(why, absl::StrFormat("broker %d is offline", id)));
 }
 
+void BrokerManager::WatchDisk(BrokerId id) {
+  if (cluster_.brokers.count() < 2 || cluster_.env.watched_disk == nullptr) return;
+  // A sound disk that is busy can take a good part of a second to sync.
+  const absl::Duration limit = std::max(cluster_.options.replica_lag_max, absl::Seconds(1));
+  cluster_.env.watched_disk->EnableWatch(cluster_.brokers.DirectoryOf(id), limit, [this] {
+    supervisor_.worker().Post([this] { ReviewDisks(); });
+  });
+}
+
+absl::Status BrokerManager::HangOf(BrokerId id) const {
+  if (cluster_.env.watched_disk == nullptr) return absl::OkStatus();
+  return cluster_.env.watched_disk->WatchOf(cluster_.brokers.DirectoryOf(id))->hang();
+}
+
+void BrokerManager::TakeOutIfFailed(BrokerId id) {
+  Broker* const broker = cluster_.brokers.Find(id);
+  if (broker == nullptr) return;
+  broker->flusher().NoteError(HangOf(id));
+  const absl::Status failure = broker->flusher().failure();
+  if (failure.ok()) return;
+  if (cluster_.brokers.count() > 1) ReportOffline(id, failure);
+  TakeOut(id, failure).IgnoreError();
+}
+
+absl::Status BrokerManager::ResumeDisk(BrokerId id) {
+  if (HangOf(id).ok()) return absl::OkStatus();
+  TakeOutIfFailed(id);
+  return cluster_.env.watched_disk->WatchOf(cluster_.brokers.DirectoryOf(id))->Resume();
+}
+
+void BrokerManager::ReviewDisks() {
+  const absl::StatusOr<Mutex::Guard> turn = cluster_.TakeTurn();
+  if (!turn.ok()) return;
+  // The copies of the metadata come first, because starting a broker needs most of them.
+  for (BrokerId id = 1; id <= cluster_.brokers.count(); ++id) {
+    if (!HangOf(id).ok() && ResumeDisk(id).ok()) cluster_.brokers.Reclaim(id).IgnoreError();
+  }
+  for (const BrokerId id : std::set(hung_)) {
+    if (!HangOf(id).ok()) continue;
+    absl::Status started = cluster_.brokers.Reclaim(id);
+    if (started.ok()) started = Start(id);
+    if (started.ok()) cluster_.env.RarePath("hung broker started again");
+    // In these cases another disk's answer, or this one's, brings the next try.
+    if (started.ok() || ReasonOf(started) == Reason::kNoMajority || !HangOf(id).ok()) continue;
+    if (IsShortage(started)) {
+      supervisor_.worker().PostAt(cluster_.env.scheduler->Now() + absl::Seconds(1),
+                                  [this] { ReviewDisks(); });
+    } else {
+      hung_.erase(id);
+      ReportOffline(id, started);
+    }
+  }
+}
+
 void BrokerManager::OnFailure(BrokerId id) {
   const absl::StatusOr<Mutex::Guard> turn = cluster_.TakeTurn();
   Broker* broker = turn.ok() ? cluster_.brokers.Find(id) : nullptr;
-  const absl::Status failure = broker == nullptr ? absl::OkStatus() : broker->flusher().failure();
-  if (failure.ok()) return;
-  if (cluster_.brokers.count() > 1) {
-    ReportOffline(id, failure);
-    TakeOut(id, failure).IgnoreError();
-    return;
-  }
+  if (broker == nullptr || broker->flusher().failure().ok()) return;
+  if (cluster_.brokers.count() > 1) return TakeOutIfFailed(id);
   // The only broker stays, so that what it has can still be read.
   for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions())
     partition->NoteProgress();
 }
 
 absl::Status BrokerManager::TakeOut(BrokerId id, const absl::Status& why) {
+  if (!HangOf(id).ok()) hung_.insert(id);
   const Partitions partitions = cluster_.AllPartitions(id);
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Detach(id, why);
   absl::Status result = supervisor_.Review(partitions);
@@ -162,6 +219,7 @@ absl::Status BrokerManager::TakeOut(BrokerId id, const absl::Status& why) {
 absl::Status BrokerManager::StopBroker(BrokerId id) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
   INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
+  const absl::Cleanup stays_stopped = [&] { hung_.erase(id); };
   if (cluster_.brokers.Find(id) == nullptr) return absl::OkStatus();
   absl::Status result = supervisor_.Review(cluster_.AllPartitions(id), {.leaving = id});
   result.Update(TakeOut(id, Error(Reason::kClosed, "broker %d was stopped", id)));
@@ -172,12 +230,14 @@ absl::Status BrokerManager::CrashBroker(BrokerId id, const absl::Status& why) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
   INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
   if (cluster_.brokers.Find(id) != nullptr) TakeOut(id, why).IgnoreError();
+  hung_.erase(id);
   cluster_.brokers.Release(id);
   return absl::OkStatus();
 }
 
 absl::Status BrokerManager::Start(BrokerId id) {
   Show(id, Error(Reason::kClosed, "broker %d is starting", id));
+  WatchDisk(id);
   cluster_.MeasureOverhead(id);
   absl::Status started = Open(id, /*trust_epochs=*/true);
   // All of them: this broker's copy of the metadata may be what the others were waiting for.
@@ -185,6 +245,7 @@ absl::Status BrokerManager::Start(BrokerId id) {
   if (started.ok()) started = Launch(id);
   if (started.ok()) {
     unsynced_.erase(id);
+    hung_.erase(id);
     Show(id, started);
   } else {
     TakeOut(id, started).IgnoreError();
@@ -195,6 +256,10 @@ absl::Status BrokerManager::Start(BrokerId id) {
 absl::Status BrokerManager::StartBroker(BrokerId id) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
   INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
+  if (const absl::Status resumed = ResumeDisk(id); !resumed.ok()) {
+    hung_.insert(id);
+    return resumed;
+  }
   Broker* broker = cluster_.brokers.Find(id);
   if (broker != nullptr && !broker->flusher().failure().ok()) {
     TakeOut(id, broker->flusher().failure()).IgnoreError();
@@ -213,6 +278,7 @@ absl::StatusOr<BrokerId> BrokerManager::AddBroker(const std::string& directory) 
       partition->Configure(partition->config());
     StartScrubbing(cluster_, 1);
   }
+  if (id == 2) WatchDisk(1);
   INLOG_RETURN_IF_ERROR(Start(id));
   return id;
 }

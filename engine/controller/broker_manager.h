@@ -1,7 +1,9 @@
-// Starting, stopping, adding and replacing brokers, and taking a failed one out.
+// Starting, stopping, adding and replacing brokers, taking a failed one out, and bringing back one
+// whose disk had hung.
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +44,16 @@ class BrokerManager {
   void Show(BrokerId id, const absl::Status& absence);
   void ReportOffline(BrokerId id, const absl::Status& why);
   void OnFailure(BrokerId id);
+  // From now on, with several brokers, a hang of its disk counts as a failure.
+  void WatchDisk(BrokerId id);
+  // OK, unless its disk has hung and has not been resumed.
+  absl::Status HangOf(BrokerId id) const;
+  // Takes the broker out if its disk has failed or hung.
+  void TakeOutIfFailed(BrokerId id);
+  // Fails while its disk has hung and has yet to answer. Then its directory must not be used.
+  absl::Status ResumeDisk(BrokerId id);
+  // Takes out the brokers whose disks have hung, and starts those whose disks have answered.
+  void ReviewDisks();
   // Makes sure that nothing counts on what the broker used to hold.
   absl::Status Forget(BrokerId id);
   // Fails if the partition's records are only with stopped brokers, and one could not sync them.
@@ -52,6 +64,8 @@ class BrokerManager {
   Roster roster_;
   // Why these brokers could not sync their logs as they stopped.
   std::map<BrokerId, absl::Status> unsynced_;
+  // These were taken out because their disks hung, and are to start again by themselves.
+  std::set<BrokerId> hung_;
 };
 
 }  // namespace inlog::internal

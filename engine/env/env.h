@@ -21,6 +21,8 @@ inline constexpr std::string_view kStepPoll = "poll";
 inline constexpr std::string_view kStepCommit = "commit";        // Nothing is stored yet.
 inline constexpr std::string_view kStepCommitted = "committed";  // The offsets are stored.
 
+class WatchedDisk;
+
 struct Env {
   std::shared_ptr<Scheduler> scheduler;
   std::shared_ptr<Disk> disk;
@@ -35,6 +37,8 @@ struct Env {
   std::shared_ptr<Meters> meters = std::make_shared<Meters>();
   // The engine is opened only to see what it finds, so it must not heal, scrub or clean.
   bool rehearsal = false;
+  // The same object as `disk`, in an engine that owns its directory. Otherwise null.
+  std::shared_ptr<WatchedDisk> watched_disk{};
 
   void NoteChange(Changes::Kind kind) const {
     if (changes != nullptr) changes->Note(kind);

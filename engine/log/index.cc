@@ -9,7 +9,7 @@
 namespace inlog::internal {
 namespace {
 
-// How many entries one read or write moves. An appender can be kept waiting for that long.
+// How many entries one read or write moves.
 constexpr size_t kReadEntries = 256;
 constexpr size_t kWriteEntries = 4096;
 
@@ -48,29 +48,42 @@ void Index::Add(IndexEntry entry) {
 }
 
 absl::StatusOr<std::optional<IndexEntry>> Index::Floor(int64_t key) {
-  const std::lock_guard lock(mutex_);
-  std::optional<IndexEntry> floor = FloorOf(std::span(recent_).subspan(recent_first_), key);
-  if (floor) return floor;
-  if (follows_file_) {
-    INLOG_ASSIGN_OR_RETURN(const uint64_t size, file_->Size());
-    flushed_ = size / entry_bytes();
+  Lock lock(mutex_);
+  while (!closed_) {
+    std::optional<IndexEntry> recent = FloorOf(std::span(recent_).subspan(recent_first_), key);
+    if (recent) return recent;
+    const uint64_t version = version_;
+    const bool follows_file = follows_file_;
+    size_t count = flushed_;
+    lock.unlock();
+    if (follows_file) {
+      INLOG_ASSIGN_OR_RETURN(const uint64_t size, file_->Size());
+      count = size / entry_bytes();
+    }
+    absl::StatusOr<std::optional<IndexEntry>> floor = FloorInFile(key, count);
+    lock.lock();
+    if (version == version_) return floor;
   }
+  return std::nullopt;
+}
+
+absl::StatusOr<std::optional<IndexEntry>> Index::FloorInFile(int64_t key, size_t count) {
+  if (count == 0) return std::nullopt;
   size_t low = 0;
-  size_t high = flushed_;
+  size_t high = count;
   while (high - low > kReadEntries) {
     const size_t middle = low + ((high - low) / 2);
-    INLOG_ASSIGN_OR_RETURN(const std::vector<IndexEntry> probe, ReadLocked(middle, 1));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<IndexEntry> probe, Read(middle, 1));
     (probe[0].key <= key ? low : high) = middle;
   }
-  INLOG_ASSIGN_OR_RETURN(const std::vector<IndexEntry> entries, ReadLocked(low, high - low));
+  INLOG_ASSIGN_OR_RETURN(const std::vector<IndexEntry> entries, Read(low, high - low));
   return FloorOf(entries, key);
 }
 
 absl::StatusOr<std::optional<IndexEntry>> Index::DropFrom(int64_t end) {
-  const std::lock_guard lock(mutex_);
   while (flushed_ > 0) {
     const size_t count = std::min(flushed_, kReadEntries);
-    INLOG_ASSIGN_OR_RETURN(const auto entries, ReadLocked(flushed_ - count, count));
+    INLOG_ASSIGN_OR_RETURN(const auto entries, Read(flushed_ - count, count));
     // The first of a block is judged with the next block, beside the entry before it.
     const size_t stop = count == flushed_ ? 0 : 1;
     for (size_t i = count; i > stop; --i) {
@@ -95,34 +108,36 @@ void Index::Replace(std::vector<IndexEntry> entries, int64_t end) {
   recent_first_ = 0;
   flushed_ = 0;
   follows_file_ = false;
+  ++version_;
   overlong_ = true;
 }
 
 absl::Status Index::Flush() {
-  while (true) {
-    const std::lock_guard lock(mutex_);
-    INLOG_RETURN_IF_ERROR(FlushSomeLocked());
-    if (recent_.empty()) return absl::OkStatus();
-  }
+  Lock lock(mutex_);
+  if (std::exchange(flushing_, true)) return absl::OkStatus();
+  absl::Status flushed;
+  while (flushed.ok() && !closed_ && (overlong_ || !recent_.empty())) flushed = FlushSome(lock);
+  flushing_ = false;
+  return flushed;
 }
 
-absl::Status Index::FlushSomeLocked() {
-  if (overlong_) {
-    unsynced_ = true;
-    INLOG_RETURN_IF_ERROR(file_->Truncate(flushed_ * entry_bytes()));
-    overlong_ = false;
-  }
+absl::Status Index::FlushSome(Lock& lock) {
   const size_t count = std::min(recent_.size() - recent_first_, kWriteEntries);
-  if (count == 0) return absl::OkStatus();
   WireWriter out;
   for (const IndexEntry entry : std::span(recent_).subspan(recent_first_, count)) {
     kind_ == Kind::kOffset ? out.Fixed(static_cast<int32_t>(entry.key)) : out.Fixed(entry.key);
     out.Fixed(entry.value);
   }
+  const uint64_t version = version_;
+  const uint64_t position = flushed_ * entry_bytes();
+  const bool overlong = overlong_;
+  lock.unlock();
+  absl::Status written = overlong ? file_->Truncate(position) : absl::OkStatus();
+  if (written.ok() && count > 0) written = file_->Write(position, out.str());
+  lock.lock();
   unsynced_ = true;
-  absl::Status written = file_->Write(flushed_ * entry_bytes(), out.str());
-  overlong_ = !written.ok();
-  INLOG_RETURN_IF_ERROR(written);
+  overlong_ = !written.ok() || version != version_;
+  if (overlong_) return written;
   flushed_ += count;
   if (charge_ != nullptr) charge_->Resize(flushed_ * entry_bytes());
   recent_first_ += count;
@@ -134,9 +149,13 @@ absl::Status Index::FlushSomeLocked() {
 }
 
 void Index::Close() {
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    ++version_;
+    charge_.reset();
+  }
   file_->Close();
-  const std::lock_guard lock(mutex_);
-  charge_.reset();
 }
 
 absl::Status Index::Sync() {
@@ -147,7 +166,7 @@ absl::Status Index::Sync() {
   return file_->Sync();
 }
 
-absl::StatusOr<std::vector<IndexEntry>> Index::ReadLocked(size_t first, size_t count) {
+absl::StatusOr<std::vector<IndexEntry>> Index::Read(size_t first, size_t count) {
   // What a shortened file lacks reads as zeros, and fails its check like any other damage.
   std::string bytes(count * entry_bytes(), '\0');
   INLOG_RETURN_IF_ERROR(file_->Read(first * entry_bytes(), bytes).status());

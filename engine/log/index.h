@@ -25,7 +25,8 @@ struct IndexEntry {
   friend bool operator==(const IndexEntry&, const IndexEntry&) = default;
 };
 
-// New entries wait in memory until Flush. Safe to call from any thread.
+// New entries wait in memory until Flush. Safe to call from any thread. No lock is held across a
+// call to the disk, so Add never waits for the disk.
 class Index {
  public:
   enum class Kind : uint8_t { kOffset, kTime };
@@ -52,10 +53,12 @@ class Index {
   // Starts again from `entries`, which cover the relative offsets below `end`.
   void Replace(std::vector<IndexEntry> entries, int64_t end);
 
-  // Makes the file hold exactly the entries. After an error they are still in memory.
+  // Makes the file hold exactly the entries. After an error they are still in memory. If another
+  // thread is flushing, this leaves the work to that thread.
   absl::Status Flush();
   // Syncs the file, if Flush has changed it. One thread at a time.
   absl::Status Sync();
+  // From now on the index has no entries, so its file can be given to another index.
   void Close();
 
   // Whether the file was empty, or did not hold whole entries, when it was opened.
@@ -67,9 +70,13 @@ class Index {
   int64_t OffsetOf(IndexEntry entry) const {
     return kind_ == Kind::kOffset ? entry.key : entry.value;
   }
-  // From the file.
-  absl::StatusOr<std::vector<IndexEntry>> ReadLocked(size_t first, size_t count);
-  absl::Status FlushSomeLocked();
+  using Lock = std::unique_lock<RankedMutex<Rank::kIndex>>;
+
+  // These two read the file, and need no lock.
+  absl::StatusOr<std::vector<IndexEntry>> Read(size_t first, size_t count);
+  absl::StatusOr<std::optional<IndexEntry>> FloorInFile(int64_t key, size_t count);
+  // Releases the lock while it writes.
+  absl::Status FlushSome(Lock& lock);
 
   const std::unique_ptr<File> file_;
   const Kind kind_;
@@ -81,6 +88,10 @@ class Index {
   std::vector<IndexEntry> recent_;  // Those that follow, from recent_first_ on.
   size_t recent_first_ = 0;
   bool overlong_;  // The file has bytes past its entries.
+  // Rises with each Replace and Close. What was read or written before then does not count.
+  uint64_t version_ = 0;
+  bool flushing_ = false;
+  bool closed_ = false;
   bool unsynced_ = false;
   bool follows_file_ = false;
 };

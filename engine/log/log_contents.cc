@@ -51,26 +51,42 @@ void LogContents::AddSegment(std::shared_ptr<Segment> segment) {
 
 absl::StatusOr<std::vector<Offset>> LogContents::ReplaceSegments(
     OffsetRange bases, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Segment>>()> swap) {
-  const std::lock_guard lock(mutex_);
-  const auto first = FirstAfterLocked(bases.start - 1);
-  const auto last = FirstAfterLocked(bases.end - 1);
-  INLOG_CHECK(last != segments_.end());
+  replacing_ = true;
+  if (const std::shared_ptr<Segment> first = Find(bases.start).holder;
+      first != nullptr && first->base() == bases.start)
+    first->GiveUpPaths();
+  const absl::StatusOr<std::shared_ptr<Segment>> replacement = swap();
+  std::vector<std::shared_ptr<Segment>> old;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto first = FirstAfterLocked(bases.start - 1);
+    const auto last = FirstAfterLocked(bases.end - 1);
+    INLOG_CHECK(last != segments_.end());
+    old.assign(first, last);
+    if (replacement.ok()) {
+      const auto place = segments_.erase(first, last);
+      if (*replacement != nullptr) segments_.insert(place, *replacement);
+    } else {
+      for (auto at = segments_.begin() + (first - segments_.cbegin()); at != last; ++at)
+        *at = (*at)->Unreadable(replacement.status());
+    }
+  }
+  replacing_ = false;
+  replaced_.Notify();
   context_.env.NoteChange(Changes::kPartitions);
-  // First: an open file is found again by its path, which is about to name another.
   std::vector<Offset> replaced;
-  for (auto at = first; at != last; ++at) {
-    (*at)->Close();
-    replaced.push_back((*at)->base());
+  for (const std::shared_ptr<Segment>& segment : old) {
+    segment->Close();
+    replaced.push_back(segment->base());
   }
-  absl::StatusOr<std::shared_ptr<Segment>> replacement = swap();
-  if (!replacement.ok()) {
-    for (auto at = segments_.begin() + (first - segments_.cbegin()); at != last; ++at)
-      *at = (*at)->Unreadable(replacement.status());
-    return replacement.status();
-  }
-  const auto place = segments_.erase(first, last);
-  if (*replacement != nullptr) segments_.insert(place, *std::move(replacement));
+  INLOG_RETURN_IF_ERROR(replacement.status());
   return replaced;
+}
+
+absl::Status LogContents::AwaitReplacement() const {
+  const Signal::Ticket ticket = replaced_.ticket();
+  if (!replacing_) return absl::OkStatus();
+  return context_.env.scheduler->Wait(replaced_, ticket, Instant::Never());
 }
 
 CompactionProgress LogContents::compaction() const {

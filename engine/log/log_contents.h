@@ -53,11 +53,13 @@ class LogContents {
   uint64_t SizeBytes() const;
   Offset end_offset() const { return Find(INT64_MAX).holder->extent().end_offset; }
   void AddSegment(std::shared_ptr<Segment> segment);
-  // Closes the segments that start within `bases`, puts in their place what `swap` returns, if that
-  // is not null, and returns their bases. `swap` runs under the lock, so a reader that finds its
-  // segment closed finds the new one next.
+  // Puts what `swap` returns, if that is not null, in the place of the segments that start within
+  // `bases`. Then closes those and returns their bases, so a reader that finds its segment closed
+  // finds the new one next. `swap` may reuse the paths of the first. One thread at a time.
   absl::StatusOr<std::vector<Offset>> ReplaceSegments(
       OffsetRange bases, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Segment>>()> swap);
+  // Returns once the segments here include any replacement that the files showed before this call.
+  absl::Status AwaitReplacement() const;
 
   // Stored with the next mark.
   CompactionProgress compaction() const;
@@ -91,6 +93,8 @@ class LogContents {
   EpochTable epochs_;
   CompactionProgress compaction_;
   std::atomic<uint64_t> heals_{0};
+  std::atomic<bool> replacing_{false};
+  mutable Signal replaced_{"a segment to be replaced"};
 };
 
 }  // namespace inlog::internal

@@ -108,7 +108,7 @@ MarkFile::MetadataVersion MarkFile::ReadMetadataVersion(Disk& disk, const std::s
 }
 
 void MarkFile::Load(std::string_view contents) {
-  slot_count_ = std::max<size_t>(1, contents.size() / kSlotBytes);
+  slots_taken_ = slot_count_ = std::max<size_t>(1, contents.size() / kSlotBytes);
   std::optional<WireReader> header = Unframe(contents.substr(0, kSlotBytes));
   const bool says_clean = header && header->Fixed<uint8_t>() == 1;
   lost_marks_ = !header || header->Fixed<uint64_t>() > slot_count_;
@@ -134,47 +134,57 @@ std::optional<Mark> MarkFile::Find(const PartitionId& key) const {
 }
 
 absl::Status MarkFile::Put(const PartitionId& key, const Mark& mark) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto found = slots_.find(key);
-  size_t index = free_.empty() ? slot_count_ : *free_.begin();
-  if (found != slots_.end()) index = found->second.index;
-  INLOG_RETURN_IF_ERROR(file_->Write(index * kSlotBytes, EncodeSlot(key, mark)));
-  slots_[key] = {index, mark};
-  free_.erase(index);
-  slot_count_ = std::max(slot_count_, index + 1);
-  return absl::OkStatus();
+  const bool is_new = found == slots_.end();
+  if (is_new && free_.empty()) free_.insert(slots_taken_++);
+  const size_t index = is_new ? free_.extract(free_.begin()).value() : found->second.index;
+  lock.unlock();
+  absl::Status written = file_->Write(index * kSlotBytes, EncodeSlot(key, mark));
+  lock.lock();
+  if (written.ok()) {
+    slots_[key] = {index, mark};
+    slot_count_ = std::max(slot_count_, index + 1);
+  } else if (is_new) {
+    free_.insert(index);
+  }
+  return written;
 }
 
 absl::Status MarkFile::Erase(const PartitionId& key) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto found = slots_.find(key);
   if (found == slots_.end()) return absl::OkStatus();
   const size_t index = found->second.index;
+  lock.unlock();
   INLOG_RETURN_IF_ERROR(file_->Write(index * kSlotBytes, std::string(kSlotBytes, '\0')));
-  slots_.erase(found);
+  lock.lock();
+  slots_.erase(key);
   free_.insert(index);
   return absl::OkStatus();
 }
 
 absl::Status MarkFile::SetRunning(const MetadataVersion& version) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   // The count is left out: the slots that it would cover are not synced before it is.
   std::string contents = EncodeHeader(false, 1, version);
   contents.resize(slot_count_ * kSlotBytes);
   for (const auto& [key, slot] : slots_) {
     contents.replace(slot.index * kSlotBytes, kSlotBytes, EncodeSlot(key, slot.mark));
   }
+  lock.unlock();
   return file_->Write(0, contents);
 }
 
 absl::Status MarkFile::SetMetadataVersion(const MetadataVersion& version) {
-  const std::lock_guard lock(mutex_);
   return file_->Write(0, EncodeHeader(false, 1, version));
 }
 
 absl::Status MarkFile::SetStoppedCleanly(const MetadataVersion& version) {
-  const std::lock_guard lock(mutex_);
-  return file_->Write(0, EncodeHeader(true, slot_count_, version));
+  std::unique_lock lock(mutex_);
+  const std::string header = EncodeHeader(true, slot_count_, version);
+  lock.unlock();
+  return file_->Write(0, header);
 }
 
 }  // namespace inlog::internal

@@ -22,7 +22,8 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread.
+// Safe to call from any thread, but by one at a time for each log and for slot 0. No lock is held
+// across a call to the disk.
 class MarkFile {
  public:
   using MetadataVersion = std::array<int64_t, 3>;
@@ -47,6 +48,7 @@ class MarkFile {
   absl::Status Put(const PartitionId& key, const Mark& mark);
   absl::Status Erase(const PartitionId& key);
   // Also writes every other slot again: a sync that failed can have left them only in the cache.
+  // So no other write may be under way.
   absl::Status SetRunning(const MetadataVersion& version = {});
   // Only while it is running.
   absl::Status SetMetadataVersion(const MetadataVersion& version);
@@ -71,7 +73,10 @@ class MarkFile {
   mutable RankedMutex<Rank::kLog> mutex_;
   std::map<PartitionId, Slot> slots_;
   std::set<size_t> free_;
+  // In the file.
   size_t slot_count_ = 1;
+  // The same, with the slots that are being written or whose write failed.
+  size_t slots_taken_ = 1;
 };
 
 }  // namespace inlog::internal

@@ -85,6 +85,13 @@ absl::Status Segment::CheckFile() {
                path_, size, written);
 }
 
+void Segment::GiveUpPaths() {
+  // Otherwise the file could be opened again by its path, which would find the replacement.
+  if (!file_->KeepOpen().ok()) file_->Close();
+  offsets_->Close();
+  times_->Close();
+}
+
 void Segment::Close() {
   if (closed_.exchange(true)) return;
   if (charge_while_open_ != nullptr) std::exchange(charge_while_open_, nullptr)->Linger();

@@ -64,6 +64,8 @@ class Segment {
   absl::Status Trim();
   // Fails with kIoError if another program has deleted, replaced or shortened the .log file.
   absl::Status CheckFile();
+  // Frees the paths of its files for a replacement. Until Close it can be read, with no indexes.
+  void GiveUpPaths();
   void Close();
   // A stand-in with the same extent, whose files fail with `why`.
   std::shared_ptr<Segment> Unreadable(const absl::Status& why) const;

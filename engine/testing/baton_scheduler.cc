@@ -27,6 +27,12 @@ constexpr int64_t kSpinNanosMax = 100'000'000;
 constexpr int64_t kScrubbingStepsMax = 2'000;
 constexpr std::string_view kScrubberName = "inlog-janitor";
 
+// These threads make or time another thread's calls to the disk. A call that only reads is not
+// activity, so neither are the wakes that carry it.
+bool RelaysDiskCalls(std::string_view name) {
+  return name.starts_with("inlog-disk") || name.starts_with("inlog-watch");
+}
+
 }  // namespace
 
 struct BatonScheduler::Strand {
@@ -188,11 +194,13 @@ void BatonScheduler::AwaitTurnOfOther(Instant deadline) {
 }
 
 void BatonScheduler::Wake(Signal& signal) {
-  Self();
+  bool counts = !RelaysDiskCalls(Self().name);
   for (const std::shared_ptr<Strand>& strand : strands_) {
-    if (strand->awaited == &signal) strand->awaited = nullptr;
+    if (strand->awaited != &signal) continue;
+    strand->awaited = nullptr;
+    counts &= !RelaysDiskCalls(strand->name);
   }
-  ++wakes_;
+  if (counts) ++wakes_;
 }
 
 BatonScheduler::Strand& BatonScheduler::Self() const {

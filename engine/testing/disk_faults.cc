@@ -36,6 +36,7 @@ void DiskFaults::AddDelay(std::string path, absl::Duration delay) {
 void DiskFaults::Heal(std::string_view path) {
   std::erase_if(rules_, [&](const Rule& rule) { return IsUnder(rule.point.path, path); });
   std::erase_if(spaces_, [&](const Space& space) { return IsUnder(space.path, path); });
+  std::erase_if(hangs_, [&](const auto& point) { return IsUnder(point.path, path); });
   std::erase_if(delays_, [&](const Delay& delay) { return IsUnder(delay.path, path); });
 }
 
@@ -50,9 +51,14 @@ DiskFault DiskFaults::Strike(DiskOp op, std::string_view path) {
   return worst;
 }
 
+bool DiskFaults::Hangs(DiskOp op, std::string_view path) const {
+  return std::ranges::any_of(hangs_, [&](const auto& point) { return Matches(point, op, path); });
+}
+
 bool DiskFaults::IsAimedAt(DiskOp op, std::string_view path) const {
-  return std::ranges::any_of(rules_,
-                             [&](const Rule& rule) { return Matches(rule.point, op, path); });
+  return Hangs(op, path) || std::ranges::any_of(rules_, [&](const Rule& rule) {
+           return Matches(rule.point, op, path);
+         });
 }
 
 absl::Duration DiskFaults::SyncDelay(std::string_view path) const {

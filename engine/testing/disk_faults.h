@@ -20,11 +20,14 @@ class DiskFaults {
   void Add(DiskFault fault, testing::DiskPoint point, int64_t times);
   void LimitSpace(std::string path, uint64_t free_bytes);
   void AddDelay(std::string path, absl::Duration delay);
+  void AddHang(testing::DiskPoint point) { hangs_.push_back(std::move(point)); }
+  void EndHangs() { hangs_.clear(); }
   void Heal(std::string_view path);
 
   // Counts one operation, which is kRead, kWrite or kSync.
   DiskFault Strike(testing::DiskOp op, std::string_view path);
-  // Whether Strike would count this operation.
+  bool Hangs(testing::DiskOp op, std::string_view path) const;
+  // Whether this operation would hang, or be counted by Strike.
   bool IsAimedAt(testing::DiskOp op, std::string_view path) const;
   absl::Duration SyncDelay(std::string_view path) const;
   uint64_t FreeBytes(std::string_view path) const;
@@ -47,6 +50,7 @@ class DiskFaults {
   };
 
   std::vector<Rule> rules_;
+  std::vector<testing::DiskPoint> hangs_;
   std::vector<Space> spaces_;
   std::vector<Delay> delays_;
 };

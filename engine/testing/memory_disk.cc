@@ -31,6 +31,7 @@ void MemoryDisk::Unplug(std::string_view path, testing::Unsynced unsynced) {
   const std::lock_guard lock(mutex_);
   trace_->Add("UNPLUGS", unplugged_.emplace_back(Resolve(path)));
   DropUnsynced(unplugged_.back(), unsynced);
+  hang_ended_.Notify();
 }
 
 void MemoryDisk::PlugIn(std::string_view path) {
@@ -93,10 +94,23 @@ void MemoryDisk::Slow(absl::Duration delay, std::string_view path) {
   faults_.AddDelay(Resolve(path), delay);
 }
 
+void MemoryDisk::Hang(std::string_view path, testing::DiskOp op) {
+  const std::lock_guard lock(mutex_);
+  trace_->Add("hangs", Resolve(path));
+  faults_.AddHang({.path = Resolve(path), .op = op});
+}
+
+void MemoryDisk::EndHangs() {
+  const std::lock_guard lock(mutex_);
+  faults_.EndHangs();
+  hang_ended_.Notify();
+}
+
 void MemoryDisk::Heal(std::string_view path) {
   const std::lock_guard lock(mutex_);
   trace_->Add("heals", Resolve(path));
   faults_.Heal(Resolve(path));
+  hang_ended_.Notify();
 }
 
 std::vector<std::string> MemoryDisk::Files(std::string_view path, std::string_view suffix) {

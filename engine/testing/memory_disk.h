@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "inlog/runtime.h"
 #include "inlog/testing/disk.h"
 #include "testing/disk_faults.h"
 #include "testing/file_tree.h"
@@ -37,6 +38,8 @@ class MemoryDisk final : public testing::TestDisk {
   // has no effect.
   void Unplug(std::string_view path, testing::Unsynced unsynced);
   void PlugIn(std::string_view path);
+  // Lets every operation that hangs go on.
+  void EndHangs();
   // `fault` is kKill or kPowerCut.
   void CrashAt(DiskFault fault, testing::DiskPoint point);
 
@@ -44,6 +47,7 @@ class MemoryDisk final : public testing::TestDisk {
   void Fill(std::string_view path, uint64_t free_bytes) override;
   void Slow(absl::Duration delay, std::string_view path) override;
   void Protect(std::string_view path) override;
+  void Hang(std::string_view path, testing::DiskOp op) override;
   void Heal(std::string_view path) override;
   std::vector<std::string> Files(std::string_view path, std::string_view suffix) override;
   absl::StatusOr<std::string> Read(std::string_view path) override;
@@ -68,6 +72,7 @@ class MemoryDisk final : public testing::TestDisk {
   Rng rng_;
   const std::shared_ptr<Node> root_ = Node::NewDirectory();
   DiskFaults faults_;
+  Signal hang_ended_{"a disk that hangs"};
   std::vector<std::string> unplugged_;
   // A mount works while this is what it was when the mount was made.
   uint64_t generation_ = 0;

@@ -53,12 +53,15 @@ class Mount::MemoryFile final : public HoldingFile {
   }
 
   absl::Status Reserve(uint64_t position, uint64_t size) override {
+    INLOG_RETURN_IF_ERROR(mount_->AwaitAnswer(DiskOp::kWrite, path_));
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
     return mount_->Resize(image(), path_, std::max(position + size, image().cached().size()));
   }
 
   absl::Status WriteHeld() override {
     if (!HasHeldWrites()) return absl::OkStatus();
+    // Here, because HeldWrites holds a std::mutex across the write, and a task must not wait so.
+    INLOG_RETURN_IF_ERROR(mount_->AwaitAnswer(DiskOp::kWrite, path_));
     mount_->disk_->trace_->AddRarePath("disk: held writes are written");
     return HoldingFile::WriteHeld();
   }
@@ -74,6 +77,7 @@ class Mount::MemoryFile final : public HoldingFile {
   bool KeepsReservations() const override { return true; }
 
   absl::StatusOr<size_t> ReadNow(uint64_t position, std::span<char> into) override {
+    INLOG_RETURN_IF_ERROR(mount_->AwaitAnswer(DiskOp::kRead, path_));
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
     INLOG_RETURN_IF_ERROR(mount_->Admit(DiskOp::kRead, "read", path_));
     const std::string_view bytes = image().cached();
@@ -91,6 +95,7 @@ class Mount::MemoryFile final : public HoldingFile {
   }
 
   absl::Status WriteNow(uint64_t position, std::string_view bytes) override {
+    INLOG_RETURN_IF_ERROR(mount_->AwaitAnswer(DiskOp::kWrite, path_));
     const int64_t now_ms = mount_->scheduler_->WallTimeMs();
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
     node_->modified_ms = now_ms;
@@ -98,6 +103,7 @@ class Mount::MemoryFile final : public HoldingFile {
   }
 
   absl::Status TruncateNow(uint64_t size) override {
+    INLOG_RETURN_IF_ERROR(mount_->AwaitAnswer(DiskOp::kWrite, path_));
     INLOG_ASSIGN_OR_RETURN(const auto lock, Enter());
     return mount_->Resize(image(), path_, size);
   }
@@ -136,6 +142,8 @@ Mount::Mount(std::shared_ptr<MemoryDisk> disk, std::shared_ptr<Scheduler> schedu
 absl::StatusOr<std::string> Mount::Absolute(const std::string& path) { return NormalPath(path); }
 
 absl::StatusOr<std::unique_ptr<File>> Mount::Open(const std::string& path, OpenMode mode) {
+  INLOG_RETURN_IF_ERROR(AwaitAnswer(DiskOp::kRead, path));
+  if (mode != OpenMode::kExisting) INLOG_RETURN_IF_ERROR(AwaitAnswer(DiskOp::kWrite, path));
   const std::lock_guard lock(disk_->mutex_);
   INLOG_ASSIGN_OR_RETURN(Place place, Locate("open", path));
   INLOG_RETURN_IF_ERROR(Admit(DiskOp::kRead, "open", place.path));
@@ -151,6 +159,7 @@ absl::StatusOr<std::unique_ptr<File>> Mount::Open(const std::string& path, OpenM
 }
 
 absl::StatusOr<std::vector<DirectoryEntry>> Mount::List(const std::string& directory) {
+  INLOG_RETURN_IF_ERROR(AwaitAnswer(DiskOp::kRead, directory));
   const std::lock_guard lock(disk_->mutex_);
   INLOG_RETURN_IF_ERROR(Admit(DiskOp::kRead, "list", NormalPath(directory)));
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Node> node, FindDirectory("list", directory));
@@ -162,6 +171,7 @@ absl::StatusOr<std::vector<DirectoryEntry>> Mount::List(const std::string& direc
 }
 
 absl::Status Mount::CreateDirectory(const std::string& path) {
+  INLOG_RETURN_IF_ERROR(AwaitAnswer(DiskOp::kWrite, path));
   const std::lock_guard lock(disk_->mutex_);
   INLOG_ASSIGN_OR_RETURN(Place place, Locate("create", path));
   if (place.node == nullptr) return Create(place, Node::NewDirectory());
@@ -169,6 +179,7 @@ absl::Status Mount::CreateDirectory(const std::string& path) {
 }
 
 absl::Status Mount::Remove(const std::string& path) {
+  INLOG_RETURN_IF_ERROR(AwaitAnswer(DiskOp::kWrite, path));
   const std::lock_guard lock(disk_->mutex_);
   const absl::StatusOr<Place> place = Locate("remove", path);
   if (ReasonOf(place.status()) == Reason::kNotFound) return absl::OkStatus();
@@ -186,6 +197,7 @@ absl::Status Mount::Remove(const std::string& path) {
 }
 
 absl::Status Mount::Rename(const std::string& from, const std::string& to) {
+  INLOG_RETURN_IF_ERROR(AwaitAnswer(DiskOp::kWrite, from));
   const std::lock_guard lock(disk_->mutex_);
   INLOG_ASSIGN_OR_RETURN(const Place source, Locate("rename", from));
   INLOG_ASSIGN_OR_RETURN(const Place target, Locate("rename", to));
@@ -234,6 +246,7 @@ absl::StatusOr<std::unique_ptr<Store>> Mount::OpenStore(const std::string& direc
 
 absl::Status Mount::Sync(const std::shared_ptr<Node>& node, const std::string& path) {
   CheckNoLockHeld();
+  INLOG_RETURN_IF_ERROR(AwaitAnswer(DiskOp::kSync, path));
   std::unique_lock lock(disk_->mutex_);
   INLOG_RETURN_IF_ERROR(CheckFence());
   disk_->trace_->Add("syncs", path);
@@ -252,6 +265,16 @@ absl::Status Mount::Sync(const std::shared_ptr<Node>& node, const std::string& p
   if (!status.ok()) disk_->trace_->AddRarePath("disk: a sync fails");
   std::visit([&](auto& image) { image.EndSync(begun, !status.ok()); }, node->image);
   return status;
+}
+
+absl::Status Mount::AwaitAnswer(DiskOp op, std::string_view path) {
+  // An engine with one broker writes under its locks, where a task must not wait.
+  if (op != DiskOp::kSync && !has_several_brokers_) return absl::OkStatus();
+  const std::string normal = NormalPath(path);
+  return scheduler_->Await(disk_->hang_ended_, Instant::Never(), [&] {
+    const std::lock_guard lock(disk_->mutex_);
+    return !disk_->faults_.Hangs(op, normal) || disk_->IsUnplugged(normal);
+  });
 }
 
 absl::Status Mount::CheckFence() const {

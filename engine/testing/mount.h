@@ -1,6 +1,7 @@
 // One process's view of a MemoryDisk.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -19,6 +20,7 @@ class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
   Mount(std::shared_ptr<MemoryDisk> disk, std::shared_ptr<Scheduler> scheduler,
         std::function<void()> on_crash = nullptr);
 
+  void AvoidMappings() override { has_several_brokers_ = true; }
   absl::StatusOr<std::string> Absolute(const std::string& path) override;
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) override;
   absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) override;
@@ -41,6 +43,8 @@ class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
   };
 
   absl::Status Sync(const std::shared_ptr<Node>& node, const std::string& path);
+  // Waits while this operation hangs.
+  absl::Status AwaitAnswer(testing::DiskOp op, std::string_view path);
 
   // The rest need the disk's mutex.
   absl::Status CheckFence() const;
@@ -58,6 +62,7 @@ class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
   const std::shared_ptr<MemoryDisk> disk_;
   const std::shared_ptr<Scheduler> scheduler_;
   const std::function<void()> on_crash_;
+  std::atomic<bool> has_several_brokers_{false};
   uint64_t generation_ = 0;
 };
 

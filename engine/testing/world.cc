@@ -68,6 +68,8 @@ void World::Stop() {
   if (scope->CallerIsTask()) {
     surroundings().failures.Abort("a task has called Stop or Reopen, which wait for it to return");
   }
+  // Closing an engine waits for its disks.
+  disk_->EndHangs();
   if (scope->status().ok()) {
     trace().Add("CLOSE");
   } else {

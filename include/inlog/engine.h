@@ -55,7 +55,9 @@ struct EngineOptions {
   // A directory for each broker, in place of "<directory>/broker-<id>". Given again later, they say
   // where brokers have moved to, or bring back a cluster whose `directory` was lost.
   std::vector<std::string> broker_directories{};
-  // A follower that has not caught up with its leader for this long leaves the in-sync set.
+  // A follower that has not caught up with its leader for this long leaves the in-sync set. With
+  // several brokers, one whose disk has not answered for this long, and for at least a second, is
+  // taken offline. It starts again by itself when the disk answers.
   absl::Duration replica_lag_max = absl::Seconds(30);
   // With several brokers, each reads all of its logs this often and this fast, to find damage while
   // another replica still has the records. absl::InfiniteDuration() turns that off.

@@ -2,6 +2,7 @@ target_sources(inlog_tests PRIVATE
   changed_files_test.cc
   child.cc
   dead_disk_test.cc
+  frozen_disk_test.cc
   full_disk_test.cc
   kill_bank_test.cc
   kill_point.cc

@@ -1,15 +1,19 @@
 #include "crash/small_disk.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <linux/loop.h>
 #include <linux/major.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -98,6 +102,34 @@ int SmallDisk::OpenRoot() const {
   Must(Called(stat(path_.c_str(), &own) | stat((*this / "..").c_str(), &parent), "cannot stat"));
   Require(own.st_dev != parent.st_dev, "%s is not a filesystem of this test's own", path_);
   return open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+}
+
+std::shared_ptr<void> SmallDisk::Freeze() {
+  const Descriptor root(OpenRoot());
+  std::array<int, 2> ends{};
+  Must(Called(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe"));
+  // A thread that waits for a frozen filesystem cannot be killed, so this process cannot be relied
+  // on to thaw it.
+  const pid_t thawer = fork();
+  Require(thawer >= 0, "cannot fork");
+  if (thawer == 0) {
+    setsid();
+    // It must not keep the engine's files, and with them its locks.
+    for (int number = 3; number < 1024; ++number) {
+      if (number != ends[0] && number != root.number()) close(number);
+    }
+    close(ends[1]);
+    pollfd closed{.fd = ends[0], .events = POLLIN, .revents = 0};
+    poll(&closed, 1, 120'000);
+    _exit(ioctl(root.number(), FITHAW, 0));
+  }
+  close(ends[0]);
+  std::shared_ptr<void> frozen(nullptr, [thawer, end = ends[1]](void* /*nothing*/) {
+    close(end);
+    waitpid(thawer, nullptr, 0);
+  });
+  Must(Called(ioctl(root.number(), FIFREEZE, 0), "cannot freeze"));
+  return frozen;
 }
 
 void SmallDisk::BreakDevice() {

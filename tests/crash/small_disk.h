@@ -31,6 +31,9 @@ class SmallDisk {
   void SetReadOnly(bool read_only);
   // For ext4: from now on its device fails every read and write.
   void BreakDevice();
+  // For ext4: every change waits, as after fsfreeze, until the result is dropped. A child process
+  // thaws the filesystem then, and also if this process dies or two minutes pass.
+  [[nodiscard]] std::shared_ptr<void> Freeze();
 
  private:
   // The mount point. Fails the test unless a filesystem of its own is mounted there.

@@ -21,6 +21,8 @@ struct Weather {
   bool disk_fails = false;
   bool disk_full = false;
   bool disk_slow = false;
+  // So a Poll can stall for long enough that its member is evicted.
+  bool reads_hang = false;
   bool loses_acknowledgements = false;
   bool damaged = false;
   bool closing = false;

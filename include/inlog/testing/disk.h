@@ -59,6 +59,9 @@ class TestDisk {
   virtual void Slow(absl::Duration delay, std::string_view path = {}) = 0;
   // Changes under `path` fail with kReadOnly.
   virtual void Protect(std::string_view path = {}) = 0;
+  // Such operations under `path` wait until Heal(), or until the process ends or is stopped.
+  // kChange is what fsfreeze does. In an engine with one broker, only syncs wait.
+  virtual void Hang(std::string_view path = {}, DiskOp op = DiskOp::kAny) = 0;
   // Ends the faults aimed at or under `path`, including a kill or power cut that has yet to strike.
   virtual void Heal(std::string_view path = {}) = 0;
 

@@ -1,8 +1,9 @@
-// Brokers that stop, crash, lose their disks and are added, links that fail, and replicas and
-// leaders that move. A fault that the replicas can ride out explains no error.
+// Brokers that stop, crash, hang, lose their disks and are added, links that fail, and replicas
+// and leaders that move. A fault that the replicas can ride out explains no error.
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "base/errors.h"
 #include "simulation/feature.h"
 #include "simulation/replica_files.h"
@@ -10,9 +11,12 @@
 namespace inlog::scenario {
 namespace {
 
+using testing::DiskOp;
 using testing::Unsynced;
 
 constexpr int32_t kBrokersMax = 4;
+// How long a disk may hang before its broker is taken out, if replica_lag_max is less.
+constexpr absl::Duration kHangLimit = absl::Seconds(1);
 
 class Brokers final : public Feature {
  public:
@@ -53,7 +57,7 @@ class Brokers final : public Feature {
     for (const auto fault :
          {&Brokers::Stop, &Brokers::Stop, &Brokers::Crash, &Brokers::Crash, &Brokers::Crash,
           &Brokers::LoseDisk, &Brokers::StartAll, &Brokers::Add, &Brokers::SpoilLinks,
-          &Brokers::SpoilLinks, &Brokers::Elect, &Brokers::Move, &Brokers::Move}) {
+          &Brokers::SpoilLinks, &Brokers::Elect, &Brokers::Move, &Brokers::Move, &Brokers::Hang}) {
       faults.emplace_back([this, fault] {
         run().Ok((this->*fault)(), "a change to the brokers");
         const Weather& weather = run().weather();
@@ -194,6 +198,65 @@ class Brokers final : public Feature {
     lost_.insert(broker);
     INLOG_RETURN_IF_ERROR(sim().LoseBrokerDisk(broker));
     return MaybeStartAll();
+  }
+
+  // The disk hangs briefly, or until its broker is taken out, or until the process dies.
+  absl::Status Hang() {
+    INLOG_ASSIGN_OR_RETURN(const BrokerId count, Count());
+    INLOG_ASSIGN_OR_RETURN(const BrokerId broker, PickBroker());
+    INLOG_ASSIGN_OR_RETURN(const std::vector<Placed> all, Survey());
+    INLOG_ASSIGN_OR_RETURN(const size_t redundancy, Redundancy());
+    if (count < 2) return absl::OkStatus();
+    const absl::Duration lag_max = sim().engine_options().replica_lag_max;
+    const bool until_taken_out = lag_max < kHangLimit && rng().OneIn(3);
+    const bool all_else_works =
+        redundancy > 0 && count >= 3 && !run().weather().disk_slow && !run().weather().unavailable;
+    run().weather().disk_slow = true;
+    if (until_taken_out) {
+      NoteDown(broker, count < 3 ? 0 : redundancy);
+      run().weather().broker_failed = true;
+    }
+    const std::string directory = absl::StrFormat("broker-%d", broker);
+    const DiskOp op = run().OneOf({DiskOp::kAny, DiskOp::kChange, DiskOp::kSync});
+    run().weather().reads_hang |= op == DiskOp::kAny;
+    sim().disk().Hang(directory, op);
+    sim().RunFor(run().DrawPause(absl::Milliseconds(150)));
+    if (all_else_works) AppendElsewhere(broker, all);
+    if (until_taken_out) sim().RunFor(kHangLimit + absl::Milliseconds(100));
+    if (rng().OneIn(6)) sim().KillProcess();
+    sim().disk().Heal(directory);
+    if (!until_taken_out) return absl::OkStatus();
+
+    // If other faults can keep the broker from starting, it need only be free of the hang.
+    const auto is_back = [&] {
+      if (!all_else_works)
+        return !absl::StrContains(sim().engine().StartBroker(broker).message(), "has not answered");
+      return std::ranges::all_of(sim().engine().DescribeBrokers(),
+                                 [](const BrokerDescription& one) { return one.status.ok(); });
+    };
+    for (int tries = 0; sim().alive() && !is_back(); ++tries) {
+      if (!run().Require(tries < 200, "broker %d does not come back", broker)) break;
+      sim().RunFor(absl::Milliseconds(10));
+    }
+    return StartAll();
+  }
+
+  // A partition with no replica on the hung broker must not wait for that broker.
+  void AppendElsewhere(BrokerId hung, const std::vector<Placed>& all) {
+    const auto elsewhere = std::ranges::find_if(all, [&](const Placed& placed) {
+      const PartitionDescription& state = placed.state;
+      return std::ranges::count(logs().partitions(), placed.name) > 0 &&
+             std::ranges::count(state.replicas, hung) + std::ranges::count(state.moving_to, hung) ==
+                 0 &&
+             state.in_sync.size() == 1 && state.replicas.size() == 1;
+    });
+    if (elsewhere == all.end()) return;
+    const absl::StatusOr<std::unique_ptr<Producer>> producer = sim().engine().NewProducer();
+    if (!run().Ok(producer.status(), "NewProducer")) return;
+    const Instant start = sim().Now();
+    run().Ok(run().Append(**producer, elsewhere->name, logs().NewWriter(), 1).status(), "Append");
+    run().Require(sim().Now() - start < kHangLimit / 2, "%s waits for the disk of broker %d",
+                  elsewhere->name.ToString(), hung);
   }
 
   absl::Status MaybeStartAll() {

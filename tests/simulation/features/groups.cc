@@ -140,7 +140,8 @@ class Groups final : public Feature {
     for (Member* other : group.members) {
       if (!other->held.contains(name)) continue;
       run().Require(
-          other != &taker && (IsAwayTooLong(*other) || sim().Now() < other->excused_until),
+          other != &taker && (IsAwayTooLong(*other) || sim().Now() < other->excused_until ||
+                              run().weather().reads_hang),
           "%s has two owners in %s", name.ToString(), group.model.name());
       run().RarePath("partition taken from a stalled member");
       other->displaced = true;
@@ -154,7 +155,9 @@ class Groups final : public Feature {
       const TopicPartition partition = record.topic_partition();
       run().Require(member.held.contains(partition), "a member of %s read %s without holding it",
                     group.model.name(), partition.ToString());
-      group.model.Delivered({&record, 1});
+      // A Poll that stalled on the disk returns what it read before another member took over.
+      const bool overtaken = member.displaced && run().weather().reads_hang;
+      overtaken ? logs().Saw(record) : group.model.Delivered({&record, 1});
       group.model.Handled(partition, ends[partition] = record.offset + 1);
     }
     return ends;

@@ -1,0 +1,85 @@
+// The steps before and after a leader's append, which both ways of appending share. They are inline
+// so that the path of an engine with one broker compiles into one function.
+#pragma once
+
+#include "broker/follower.h"
+#include "broker/partition.h"
+
+namespace inlog::internal {
+
+template <typename Function>
+Partition::AppendResult Partition::IfAdmittedLocked(const WriteRequest& request,
+                                                    const std::shared_ptr<Watcher>& watcher,
+                                                    const BatchShape& shape, Function append) {
+  const LeaderEpoch epoch = replicas_.state().leader_epoch;
+  Replica* const leader = replicas_.leader().get();
+  if (request.only_in_epoch.value_or(epoch) != epoch) [[unlikely]]
+    return std::nullopt;
+  for (const Written& earlier : request.earlier_tries) {
+    if (leader != nullptr && SurvivesLocked(earlier)) return earlier;
+  }
+  bool held_back = leader == nullptr || handing_over_ || needs_new_epoch_;
+  if (request.transaction != nullptr) [[unlikely]] {
+    INLOG_ASSIGN_OR_RETURN(const bool unmarked, EnlistLocked(*request.transaction));
+    held_back |= unmarked;
+  }
+  if (held_back || (request.acks == Acks::kAll && !replicas_.HasQuorum(config_))) [[unlikely]] {
+    return HoldBackLocked(request.acks, watcher);
+  }
+  const Offset base = leader->end();
+  if (request.expected_end.value_or(base) != base) [[unlikely]] {
+    return Error(Reason::kUnexpectedEnd, "%s ends at offset %d, not at %d as expected",
+                 name_.ToString(), base, *request.expected_end);
+  }
+
+  if (budget_ != nullptr && (shape.attributes & kControlBit) == 0) [[unlikely]] {
+    INLOG_ASSIGN_OR_RETURN(const bool must_wait, CheckBudgetLocked(*budget_, shape.size));
+    if (must_wait) return HoldBackLocked(request.acks, watcher);
+  }
+  return append(*leader);
+}
+
+inline Written Partition::UnacknowledgedLocked(Offset base, const BatchShape& shape) const {
+  return {{base, base + shape.count},
+          replicas_.state().leader_epoch,
+          false,
+          config_.log_append_time,
+          config_.log_append_time ? shape.max_timestamp_ms : shape.base_timestamp_ms};
+}
+
+inline Partition::AppendResult Partition::ConcludeAppend(Lock& lock, const absl::Status& appended,
+                                                         Offset base, Acks acks,
+                                                         const std::shared_ptr<Watcher>& watcher,
+                                                         const BatchShape& shape) {
+  // One that may be written is judged like any other, once the broker's failure has been dealt
+  // with.
+  if (!appended.ok() && !MayBeWritten(appended)) [[unlikely]] {
+    if (replicas_.leader()->status().ok()) return appended;
+    return HoldBackLocked(acks, watcher);
+  }
+  written_.records += static_cast<uint64_t>(shape.count);
+  written_.bytes += shape.size;
+  bytes_until_cleaning_ -= static_cast<int64_t>(shape.size);
+  if (bytes_until_cleaning_ < 0) [[unlikely]] {
+    bytes_until_cleaning_ = SegmentBytesMax(config_.log, *world_.env.disk);
+    if (config_.NeedsCleaning() || (budget_ != nullptr && budget_->IsTight()))
+      world_.supervisor.RequestCleaning();
+  }
+  if ((shape.attributes & kTransactionalBit) != 0) [[unlikely]] {
+    first_open_ = contents_->transactions().FirstOpen();
+    if ((shape.attributes & kControlBit) != 0) --written_.records;
+  }
+  AdvanceLocked();
+  if (replicas_.has_followers()) {
+    for (const ReplicaSet::Member& member : replicas_.members()) {
+      if (member.follower != nullptr) member.follower->RequestCopy();
+    }
+    FollowUpLocked();
+  }
+  Written written = UnacknowledgedLocked(base, shape);
+  written.acknowledged = EndLocked(ReachOf(acks)) >= written.offsets.end;
+  if (!watchers_.empty()) TellWatchers(lock, /*all=*/(shape.attributes & kControlBit) != 0);
+  return written;
+}
+
+}  // namespace inlog::internal

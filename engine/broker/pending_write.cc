@@ -1,0 +1,198 @@
+// Appending to a leader that is one of several brokers. Its disk may hang, so the partition's lock
+// is not held across the disk, and a thread that serves other partitions never makes the call
+// itself.
+//
+//   The batch                                        Who writes it
+//   Can be held in memory until the next sync        The caller, under the lock
+//   Comes from Append, to a process-crash topic      The caller, without the lock
+//   Any other                                        The leader's BrokerWriter
+//
+// The caller waits for the BrokerWriter for kBriefDiskWait. If the batch is then still queued, it
+// is held back. If the disk has it, the caller gets its offsets, and it is judged like any other
+// batch.
+#include "broker/pending_write.h"
+
+#include <algorithm>
+
+#include "broker/flusher.h"
+#include "broker/partition_admission.h"
+
+namespace inlog::internal {
+
+bool Partition::IsWritingLocked() const {
+  return writing_ != nullptr && writing_->leader == replicas_.leader() &&
+         writing_->place.epoch == replicas_.state().leader_epoch;
+}
+
+Partition::AppendResult Partition::AppendRecordsWithPeers(Lock& lock,
+                                                          std::span<const Record> records,
+                                                          int64_t now_ms, BatchShape shape,
+                                                          const WriteRequest& request,
+                                                          const std::shared_ptr<Watcher>& watcher) {
+  std::string batch(shape.size, '\0');
+  EncodeBatch(records, now_ms, shape, batch.data());
+  const auto write = std::make_shared<PendingWrite>(std::move(batch), shape, request, watcher);
+  write->caller_blocks = true;
+  return AppendWithPeers(lock, write);
+}
+
+Partition::AppendResult Partition::AppendWithPeers(Lock& lock,
+                                                   const std::shared_ptr<PendingWrite>& write) {
+  // Waking another thread would cost more than such a write.
+  const bool is_quick = write->caller_blocks && config_.log.durability == Durability::kProcessCrash;
+  while (true) {
+    if (is_quick) AwaitWriteBriefly(lock);
+    const bool writes_itself = is_quick && queued_writes_ == 0;
+    // The log's times must not go back, so with those a batch does not overtake the queue.
+    const bool must_queue = IsWritingLocked() || (config_.log_append_time && queued_writes_ > 0 &&
+                                                  replicas_.leader() != nullptr);
+    if (!must_queue) {
+      AppendResult result = WriteToLeader(lock, write, writes_itself);
+      if (!DiskCallLimit::IsRefusal(result.status())) return result;
+      if (writes_itself) continue;
+    }
+    AppendResult result = HandOverWrite(lock, write);
+    if (!DiskCallLimit::IsRefusal(result.status())) return result;
+    lock.lock();
+  }
+}
+
+void Partition::AwaitWriteBriefly(Lock& lock) {
+  for (bool in_time = true; in_time && IsWritingLocked();) {
+    if (replicas_.leader()->flusher().writer().is_late()) return;
+    const Signal::Ticket ticket = write_ended_.ticket();
+    lock.unlock();
+    in_time = scheduler_.Wait(write_ended_, ticket, scheduler_.Now() + kBriefDiskWait).ok();
+    lock.lock();
+  }
+}
+
+// After DiskCallLimit::Refusal() the lock is still held, and nothing was written.
+Partition::AppendResult Partition::WriteToLeader(Lock& lock,
+                                                 const std::shared_ptr<PendingWrite>& write,
+                                                 bool use_disk) {
+  if (write->ended_transaction && LacksOpenLocked(*write->ended_transaction))
+    return LastWrittenLocked();
+  const auto append = [&](Replica& leader) -> AppendResult {
+    if (use_disk) return WriteWithoutLock(lock, write);
+    const Offset base = leader.end();
+    const absl::Status appended = leader.AppendInMemory(
+        [&](Log& log) { return log.Append(write->batch, replicas_.state().leader_epoch); });
+    if (DiskCallLimit::IsRefusal(appended)) return appended;
+    return ConcludeAppend(lock, appended, base, write->request.acks, write->watcher, write->shape);
+  };
+  return IfAdmittedLocked(write->request, write->watcher, write->shape, append);
+}
+
+Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
+                                                    const std::shared_ptr<PendingWrite>& write) {
+  using State = PendingWrite::State;
+  const std::shared_ptr<Replica> leader = write->leader = replicas_.leader();
+  const Written place = write->place = UnacknowledgedLocked(leader->end(), write->shape);
+  writing_ = write;
+  write->state = State::kOnDisk;
+  // Other threads can raise the high watermark past the batch before this one has the lock again.
+  const bool transactional = (write->shape.attributes & kTransactionalBit) != 0;
+  if (transactional) first_open_ = std::min(first_open_, place.offsets.start);
+  lock.unlock();
+  const absl::Status appended = [&] {
+    const DirectDiskCalls direct(leader->flusher().disk_watch());
+    return leader->AppendInEpoch(place.epoch,
+                                 [&](Log& log) { return log.Append(write->batch, place.epoch); });
+  }();
+  lock.lock();
+
+  const bool still_leads = writing_ == write && IsWritingLocked();
+  if (writing_ == write) writing_ = nullptr;
+  write_ended_.Notify();
+  const bool abandoned = write->state == State::kAbandoned;
+  if (!abandoned) write->state = State::kTaken;
+  const bool refused = !appended.ok() && !MayBeWritten(appended);
+  if (!still_leads) return refused ? AppendResult(DiskCallLimit::Refusal()) : place;
+
+  if (transactional) first_open_ = contents_->transactions().FirstOpen();
+  if (refused && abandoned) {
+    needs_new_epoch_ = true;
+    world_.supervisor.RequestReview(shared_from_this(), Instant());
+    return appended;
+  }
+  // An election has fenced the leader, and will tell the watcher.
+  if (ReasonOf(appended) == Reason::kClosed && handing_over_)
+    return HoldBackLocked(write->request.acks, write->watcher);
+  // The sync need not wait for the caller to wake. A caller that has left asked for it too early.
+  if (config_.log.durability == Durability::kPowerLoss) leader->RequestSync();
+  if (abandoned && sync_goal_ > 0) RequestSyncsLocked();
+  return ConcludeAppend(lock, appended, place.offsets.start, write->request.acks,
+                        abandoned ? nullptr : write->watcher, write->shape);
+}
+
+// After DiskCallLimit::Refusal() the lock is released, and nothing was written.
+Partition::AppendResult Partition::HandOverWrite(Lock& lock,
+                                                 const std::shared_ptr<PendingWrite>& write) {
+  using State = PendingWrite::State;
+  const std::shared_ptr<Replica> leader = replicas_.leader();
+  BrokerWriter& writer = leader->flusher().writer();
+  if (writer.is_late() || !writer.Post([self = shared_from_this(), write, leader] {
+        self->RunHandedOverWrite(write, leader.get());
+      })) {
+    return HoldBackForWriterLocked(*write);
+  }
+  write->state = State::kQueued;
+  ++queued_writes_;
+  while (true) {
+    lock.unlock();
+    const absl::Status waited = scheduler_.Await(write->done, scheduler_.Now() + kBriefDiskWait,
+                                                 [&] { return write->has_result.load(); });
+    if (write->has_result.exchange(false)) return std::move(write->result);
+    lock.lock();
+    if (write->state == State::kTaken) continue;  // The result is about to come.
+    const bool queued = std::exchange(write->state, State::kAbandoned) == State::kQueued;
+    if (queued) --queued_writes_;
+    if (!absl::IsDeadlineExceeded(waited)) return queued ? AppendResult(waited) : write->place;
+    world_.env.RarePath("leader's disk is late");
+    writer.NoteLate();
+    if (!queued) return write->place;
+    if (replicas_.leader() == leader) return HoldBackForWriterLocked(*write);
+    // Another broker leads by now, so the caller can try again at once.
+    if (write->watcher == nullptr) return std::nullopt;
+    lock.unlock();
+    write->watcher->OnProgress();
+    return std::nullopt;
+  }
+}
+
+void Partition::RunHandedOverWrite(const std::shared_ptr<PendingWrite>& write,
+                                   const Replica* leader) {
+  using State = PendingWrite::State;
+  Lock lock(mutex_);
+  // A caller that writes by itself may have the log.
+  while (replicas_.leader().get() == leader && IsWritingLocked()) {
+    const Signal::Ticket ticket = write_ended_.ticket();
+    lock.unlock();
+    if (!scheduler_.Wait(write_ended_, ticket, Instant::Never()).ok()) return;
+    lock.lock();
+  }
+  if (write->state == State::kAbandoned) return;
+  write->state = State::kTaken;
+  --queued_writes_;
+  write->result = replicas_.leader().get() == leader ? WriteToLeader(lock, write, /*use_disk=*/true)
+                                                     : DiskCallLimit::Refusal();
+  if (lock.owns_lock()) lock.unlock();
+  write->has_result = true;
+  write->done.Notify();
+}
+
+Partition::AppendResult Partition::HoldBackForWriterLocked(const PendingWrite& write) {
+  const std::shared_ptr<Replica>& leader = replicas_.leader();
+  if (waking_leader_.lock() != leader) {
+    waking_leader_ = leader;
+    leader->flusher().writer().Post([self = shared_from_this()] {
+      Lock lock(self->mutex_);
+      self->waking_leader_.reset();
+      self->TellWatchers(lock, /*all=*/true);
+    });
+  }
+  return HoldBackLocked(write.request.acks, write.watcher);
+}
+
+}  // namespace inlog::internal
