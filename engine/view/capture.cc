@@ -138,6 +138,11 @@ std::map<PartitionId, Offset> CaptureLeaderEnds(Core& core) {
 }
 
 absl::StatusOr<Picture> CapturePicture(Core& core) {
+  // A caller that has found a segment's new file must get a picture with the new segment.
+  for (const std::shared_ptr<Partition>& partition : core.controller.cluster.AllPartitions()) {
+    for (const Partition::Source& source : partition->Sources())
+      INLOG_RETURN_IF_ERROR(source.contents->AwaitReplacement());
+  }
   // So that no replica is half opened, cut or removed.
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, core.controller.cluster.TakeTurn());
   Picture picture{.directory = core.options.directory, .disk = core.env.disk, .live = true};
