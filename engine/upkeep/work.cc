@@ -90,7 +90,9 @@ absl::StatusOr<std::unique_ptr<Destination>> Destination::Claim(Disk& disk, cons
     return Error(Reason::kInvalidArgument, "%s is within %s, which is being copied", absolute,
                  place.directory);
   }
-  const bool made = ReasonOf(disk.List(absolute).status()) == Reason::kNotFound;
+  const absl::Status listed = disk.List(absolute).status();
+  const bool made = ReasonOf(listed) == Reason::kNotFound;
+  if (ReasonOf(listed) == Reason::kIoError) return listed;
   if (made) INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, absolute));
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, disk.Lock(absolute));
   INLOG_RETURN_IF_ERROR(CheckFinished(disk, absolute));
