@@ -23,14 +23,20 @@ add_library(inlog STATIC
   env/posix_disk.cc
   env/posix_file.cc
   env/posix_lock.cc
+  env/posix_permissions.cc
   env/posix_scheduler.cc
   env/reporter.cc
   env/reservation.cc
+  env/rocksdb_database.cc
+  env/rocksdb_file_system.cc
+  env/rocksdb_logs.cc
+  env/rocksdb_salvage.cc
   env/rocksdb_store.cc
   env/runtime.cc
   env/scoped_runtime.cc
   env/shadow_disk.cc
   env/store_rows.cc
+  env/synced_lengths.cc
   env/unsynced_writes.cc
   env/watched_disk.cc
   env/worker.cc
@@ -55,6 +61,7 @@ add_library(inlog STATIC
   log/segment_compactor.cc
   log/segment_writer.cc
   log/staged_segment.cc
+  log/stale_mark.cc
   log/torn_tail.cc
   log/transaction_files.cc
   log/transaction_table.cc
@@ -130,6 +137,7 @@ add_library(inlog STATIC
   upkeep/prometheus.cc
   upkeep/salvage.cc
   upkeep/segment_check.cc
+  upkeep/store_check.cc
   upkeep/transfer.cc
   upkeep/unknown_logs.cc
   upkeep/verify.cc
@@ -141,6 +149,7 @@ add_library(inlog STATIC
   offline/metadata_recovery.cc
   offline/repair.cc
   offline/rows_from_logs.cc
+  offline/store_repair.cc
   listener/board.cc
   listener/dead_letters.cc
   listener/failure.cc

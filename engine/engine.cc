@@ -3,6 +3,7 @@
 
 #include "client/handles.h"
 #include "env/files.h"
+#include "env/posix_disk.h"
 #include "env/watched_disk.h"
 #include "open.h"
 #include "upkeep/metrics.h"
@@ -69,12 +70,15 @@ class CoreEngine : public ClientCluster<Engine> {
   EngineMetrics Metrics() final { return Measure(*core_, DescribeBrokers(), Health().ok()); }
   std::vector<Event> RecentEvents() const final { return core_->reporter.recent(); }
 
-  std::unique_ptr<Work> NewWork() {
+  // A copy is private. Work that is `in_place` writes into the engine's own directories.
+  std::unique_ptr<Work> NewWork(bool in_place = false) {
     Env env{core_->runtime, core_->env.disk, core_->env.on_rare_path};
     std::shared_ptr<Disk> source = env.disk;
     // Real files get disks of their own, outside the engine's budget and its pool of descriptors.
     if (core_->env.changes != nullptr || core_->options.read_only) {
-      env.disk = NewPosixDisk(core_->env.scheduler);
+      env.disk = in_place ? NewDataDirectoryDisk(core_->env.scheduler, core_->options.directory,
+                                                 core_->options.allow_network_filesystem)
+                          : NewPosixDisk(core_->env.scheduler);
       source = NewReadOnlyPosixDisk(core_->env.scheduler);
     }
     auto work = std::make_unique<Work>(std::move(env), source, [this, source] {
@@ -178,8 +182,12 @@ class EmbeddedEngine final : public CoreEngine {
 
 std::shared_ptr<Core> NewCore(EngineOptions options, Env env) {
   auto core = std::make_shared<Core>(std::move(options), std::move(env));
+  const auto on_loss = [weak = std::weak_ptr(core)](const absl::Status& loss) {
+    if (const auto held = weak.lock()) held->reporter.ReportFailure(Event::Kind::kDamage, {}, loss);
+  };
   core->runtime = std::make_shared<ScopedRuntime>(
-      core->env.scheduler, core->env.disk, JoinPath(core->options.directory, kStoresDirectoryName));
+      core->env.scheduler, core->env.disk, JoinPath(core->options.directory, kStoresDirectoryName),
+      on_loss);
   return core;
 }
 
@@ -301,7 +309,9 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env en
 
 Core& CoreOf(Engine& engine) { return *static_cast<CoreEngine&>(engine).core(); }
 
-std::unique_ptr<Work> NewWork(Engine& engine) { return static_cast<CoreEngine&>(engine).NewWork(); }
+std::unique_ptr<Work> NewWork(Engine& engine) {
+  return static_cast<CoreEngine&>(engine).NewWork(/*in_place=*/true);
+}
 
 std::unique_ptr<Cluster> NewClient(Engine& engine, std::shared_ptr<Runtime> runtime) {
   const std::shared_ptr<Core>& core = static_cast<CoreEngine&>(engine).core();
@@ -320,7 +330,8 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(EngineOptions options) {
   if (options.read_only) {
     env.disk = internal::NewReadOnlyPosixDisk(scheduler);
   } else {
-    env.disk = internal::NewPosixDisk(scheduler);
+    env.disk = internal::NewDataDirectoryDisk(scheduler, options.directory,
+                                              options.allow_network_filesystem);
     env.changes = std::make_shared<internal::Changes>();
   }
   return internal::OpenEngine(std::move(options), std::move(env));

@@ -128,7 +128,8 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epoch
            .mark = marks.Find({partition->topic_id(), partition->name().partition}),
            .mark_may_be_lost = marks.lost_marks(),
            .stopped_cleanly = marks.stopped_cleanly(),
-           .epoch_max = trust_epochs ? partition->leader_epoch() : INT32_MAX});
+           .epoch_max = trust_epochs ? partition->leader_epoch() : INT32_MAX,
+           .synced_end = marks.SyncedEnd({partition->topic_id(), partition->name().partition})});
       if (ReasonOf(log.status()) == Reason::kCorruption) {
         reporter_.ReportFailure(Event::Kind::kDamage, partition->name(), log.status());
         partition->Detach(id_, log.status());

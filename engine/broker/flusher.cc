@@ -132,11 +132,9 @@ void Flusher::CheckpointWritten() {
 
 absl::StatusOr<bool> Flusher::CheckpointOne(Replica& replica) {
   INLOG_RETURN_IF_ERROR(failure());
-  const absl::StatusOr<std::optional<Mark>> mark = replica.Checkpoint();
-  INLOG_RETURN_IF_ERROR(FailUnlessFull(mark.status()));
-  if (!mark->has_value()) return false;
-  INLOG_RETURN_IF_ERROR(FailUnlessFull(marks_->Put(replica.context().id(), **mark)));
-  return true;
+  const absl::StatusOr<bool> written = replica.Checkpoint();
+  INLOG_RETURN_IF_ERROR(FailUnlessFull(written.status()));
+  return *written;
 }
 
 absl::Status Flusher::Checkpoint(const Replicas& replicas) {

@@ -137,6 +137,11 @@ void Partition::NoteProgress() {
                /*all=*/handing_over_ || !leads || !replicas_.leader()->flusher().failure().ok());
 }
 
+bool Partition::HasOneReplica() const {
+  const Lock lock(mutex_);
+  return !replicas_.has_followers();
+}
+
 void Partition::WakeWriters() {
   Lock lock(mutex_);
   TellWatchers(lock, /*all=*/true);

@@ -248,6 +248,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   Offset CompactedEnd() const;
   void WakeWriters();
   void OnSyncEnded() override { NoteProgress(); }
+  bool HasOneReplica() const override;
   void NoteProgress();
 
  private:

@@ -13,7 +13,9 @@ Replica::Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<Flus
       flusher_(std::move(flusher)),
       disk_failed_(flusher_->failed()),
       observer_(std::move(observer)),
+      first_mark_(log->synced()),
       editing_(*context_.env.scheduler, "a log's files to be rewritten"),
+      writing_slot_(flusher_->disk_watch().scheduler(), "a log's mark to be written"),
       end_(log->end_offset()),
       synced_end_(log->synced().end_offset),
       log_(std::move(log)),
@@ -240,6 +242,7 @@ absl::Status Replica::RunSync(Lock& lock) {
   const Instant started = context_.env.scheduler->Now();
   if (synced.ok()) synced = flusher_->NoteSync(plan.Run(context_));
   if (synced.ok()) context_.env.meters->NoteSync(context_.env.scheduler->Now() - started);
+  if (synced.ok()) StoreSyncedEnd(plan.mark.end_offset);
 
   lock.lock();
   // A plan that cannot be given back to the log is lost, like the writes of a failed sync.
@@ -261,9 +264,20 @@ absl::Status Replica::RunSync(Lock& lock) {
   return synced;
 }
 
-absl::StatusOr<std::optional<Mark>> Replica::Checkpoint() {
+void Replica::StoreSyncedEnd(Offset end) {
+  // With other replicas, a log that lost its end copies it from them again.
+  const std::shared_ptr<ReplicaObserver> observer = observer_.lock();
+  if (observer == nullptr || !observer->HasOneReplica()) return;
+  // The records are synced whatever becomes of this.
+  const absl::StatusOr<Mutex::Guard> guard = writing_slot_.Lock();
+  if (!guard.ok()) return;
+  flusher_->FailUnlessFull(flusher_->marks().PutSyncedEnd(context_.id(), end, first_mark_))
+      .IgnoreError();
+}
+
+absl::StatusOr<bool> Replica::Checkpoint() {
   Lock lock(mutex_);
-  if (closed_) return std::nullopt;
+  if (closed_) return false;
   lock.unlock();
   INLOG_RETURN_IF_ERROR(Sync());
   lock.lock();
@@ -271,7 +285,10 @@ absl::StatusOr<std::optional<Mark>> Replica::Checkpoint() {
   const Mark synced = log.synced();
   checkpointed_end_ = synced.end_offset;
   lock.unlock();
-  return log.Checkpoint(synced);
+  INLOG_ASSIGN_OR_RETURN(const Mark mark, log.Checkpoint(synced));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, writing_slot_.Lock());
+  INLOG_RETURN_IF_ERROR(flusher_->marks().Put(context_.id(), mark));
+  return true;
 }
 
 bool Replica::RestIfIdle() {

@@ -17,6 +17,8 @@ class ReplicaObserver {
  public:
   // A sync has ended, well or badly. Called with no lock held.
   virtual void OnSyncEnded() = 0;
+  // Called with no lock held.
+  virtual bool HasOneReplica() const = 0;
 
  protected:
   ~ReplicaObserver() = default;
@@ -99,8 +101,9 @@ class Replica : public std::enable_shared_from_this<Replica> {
 
   // For the flusher. Checkpoint must not overlap with itself, with ReplaceLog or with Close.
   //
-  // Syncs all that is written, and returns the mark to store. Nothing if it is closed.
-  absl::StatusOr<std::optional<Mark>> Checkpoint();
+  // Syncs all that is written, and writes the log's mark, which the caller then syncs. Returns
+  // false if the replica is closed.
+  absl::StatusOr<bool> Checkpoint();
   // Ends a run of checkpoints if nothing was written since the last. Returns whether it did.
   bool RestIfIdle();
 
@@ -132,13 +135,18 @@ class Replica : public std::enable_shared_from_this<Replica> {
   absl::Status SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
                          Instant deadline);
   absl::Status RunSync(Lock& lock);
+  // Lets recovery tell damage to these records from a torn write, before the mark has passed them.
+  void StoreSyncedEnd(Offset end);
 
   const BrokerId broker_;
   const LogContext context_;
   const std::shared_ptr<Flusher> flusher_;
   const std::atomic<bool>& disk_failed_;
   const std::weak_ptr<ReplicaObserver> observer_;
+  const Mark first_mark_;
   Mutex editing_;
+  // A sync and a checkpoint both write the log's slot in the broker's MarkFile.
+  Mutex writing_slot_;
   std::atomic<Offset> end_;
   std::atomic<Offset> synced_end_;
 

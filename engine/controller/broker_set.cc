@@ -4,6 +4,7 @@
 
 #include "controller/topic.h"
 #include "env/files.h"
+#include "env/synced_lengths.h"
 #include "metadata/directory_format.h"
 
 namespace inlog::internal {
@@ -136,13 +137,15 @@ absl::Status BrokerSet::Open() {
   INLOG_ASSIGN_OR_RETURN(layout_, std::move(layout));
   stored_layout_ = layout_;
   INLOG_RETURN_IF_ERROR(FollowOptions());
+  INLOG_RETURN_IF_ERROR(CheckBudget(layout_.brokers.size()));
   sites_.resize(layout_.brokers.size());
   if (count() > 1) disk.AvoidMappings();
 
   std::vector<MirroredStore::Member> members;
   for (BrokerId id = 1; id <= count(); ++id) {
     Claim claim = ClaimBrokerDirectory(disk, DirectoryOf(id), layout_.cluster, id, std::nullopt);
-    if (ReasonOf(claim.status()) == Reason::kDirectoryLocked) return claim.status();
+    const Reason reason = ReasonOf(claim.status());
+    if (reason == Reason::kDirectoryLocked || reason == Reason::kUnsupported) return claim.status();
     const Layout::Place& place = layout_.brokers[Index(id)];
     members.push_back({id, place.voter,
                        claim.ok()
@@ -151,11 +154,34 @@ absl::Status BrokerSet::Open() {
                        claim.ok() ? Broker::LastSeen(disk, DirectoryOf(id)) : VersionRow()});
     if (claim.ok()) sites_[Index(id)].lock = *std::move(claim);
   }
+  if (options_.open_without_majority) INLOG_RETURN_IF_ERROR(OpenShortenedCopies(members));
   INLOG_ASSIGN_OR_RETURN(
       forced_, store_.Open(std::move(members), layout_.lineage, options_.open_without_majority));
   layout_.lineage = store_.lineage();
   for (BrokerId id = 1; id <= count(); ++id) layout_.brokers[Index(id)].voter = store_.IsVoter(id);
   return absl::OkStatus();
+}
+
+absl::Status BrokerSet::OpenShortenedCopies(std::vector<MirroredStore::Member>& members) {
+  const auto is_open = [](const MirroredStore::Member& member) { return member.store.ok(); };
+  if (2 * std::ranges::count_if(members, is_open) > std::ssize(members)) return absl::OkStatus();
+  for (MirroredStore::Member& member : members) {
+    const absl::Status damage = member.store.status();
+    if (ReasonOf(damage) != Reason::kCorruption) continue;
+    const std::string directory = StoreDirectory(layout_.brokers[Index(member.broker)].directory);
+    INLOG_RETURN_IF_ERROR(AcceptLostWrites(*env_.disk, directory));
+    member.store = env_.disk->OpenStore(directory, OpenMode::kExisting);
+    if (member.store.ok()) reporter_.ReportFailure(Event::Kind::kDamage, {}, damage);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BrokerSet::CheckBudget(size_t brokers) const {
+  const int64_t least = static_cast<int64_t>(brokers) * kBudgetBytesPerBrokerMin;
+  if (options_.disk_budget_bytes == 0 || options_.disk_budget_bytes >= least)
+    return absl::OkStatus();
+  return Error(Reason::kInvalidArgument, "disk_budget_bytes is %d, and %d brokers need at least %d",
+               options_.disk_budget_bytes, brokers, least);
 }
 
 absl::Status BrokerSet::FinishOpening() { return StoreLayout(layout_); }
@@ -211,11 +237,13 @@ absl::Status BrokerSet::Reclaim(BrokerId id) {
   store_.Detach(id);
   const std::string directory = StoreDirectory(layout_.brokers[Index(id)].directory);
   absl::StatusOr<std::unique_ptr<Store>> store = disk.OpenStore(directory, OpenMode::kExisting);
+  // A damaged table shows only when its rows are read.
+  if (const absl::Status read = store.ok() ? ReadAllRows(**store).status() : absl::OkStatus();
+      !read.ok())
+    store = read;
   const Reason reason = ReasonOf(store.status());
   if (count() > 1 && (reason == Reason::kCorruption || reason == Reason::kNotFound)) {
-    reporter_.Report({.kind = Event::Kind::kRebuilt,
-                      .message = absl::StrFormat("%s; it is being made again from the other copies",
-                                                 store.status().message())});
+    store_.ReportRebuilt(store.status());
     store = disk.OpenStore(directory, OpenMode::kReplace);
   }
   INLOG_RETURN_IF_ERROR(store.status());
@@ -252,6 +280,7 @@ absl::StatusOr<BrokerId> BrokerSet::Add(const std::string& directory) {
   if (count() == kBrokersMax)
     return Error(Reason::kInvalidArgument, "an engine can have %d brokers at most", kBrokersMax);
   const BrokerId id = count() + 1;
+  INLOG_RETURN_IF_ERROR(CheckBudget(sites_.size() + 1));
   Layout layout = layout_;
   INLOG_ASSIGN_OR_RETURN(layout.brokers.emplace_back().directory, NameInLayout(id, directory));
   INLOG_RETURN_IF_ERROR(Populate(id, layout, [] { return absl::OkStatus(); }));

@@ -73,6 +73,9 @@ class BrokerSet {
   absl::Status CreateLayout();
   absl::StatusOr<Layout> ReadLayout(const std::string& path) const;
   absl::Status FollowOptions();
+  absl::Status CheckBudget(size_t brokers) const;
+  // If too few copies have opened, opens those whose last writes are lost, as they are.
+  absl::Status OpenShortenedCopies(std::vector<MirroredStore::Member>& members);
   absl::Status StoreLayout(const Layout& layout);
   // Makes the directory, which must be empty, and attaches its copy of the metadata.
   absl::Status Populate(BrokerId id, const Layout& layout,

@@ -49,11 +49,9 @@ void ClusterState::MeasureOverhead(BrokerId changing) {
   for (const std::shared_ptr<Partition>& partition : AllPartitions())
     logs += partition->state().All().size();
   disk.budget->Divide(static_cast<int64_t>(logs));
-  // A log's directory and small files; and what RocksDB reserves without counting it in a file's
-  // size.
+  // A log's directory and small files; and what a store can write before it is measured again.
   constexpr uint64_t kLogBytes = uint64_t{12} << 10;
-  const auto store_slack =
-      static_cast<uint64_t>(std::min(int64_t{2} << 20, disk.budget->limit_bytes() / 32));
+  const uint64_t store_slack = disk.budget->store_buffer_bytes();
   uint64_t bytes =
       (logs * kLogBytes) + TreeSize(disk, JoinPath(options.directory, kStoresDirectoryName));
   int64_t earmarked = 0;

@@ -211,6 +211,10 @@ class Disk {
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) {
     return OpenStore(directory, OpenMode::kExisting);
   }
+  // Checks the parts of a store's files that a scan of all rows does not read, such as filters.
+  virtual absl::Status CheckStoreFiles(const std::string& /*directory*/) {
+    return absl::OkStatus();
+  }
   // Joins the threads that it started to speed up its files, which go on working without them.
   virtual void StopThreads() {}
 };

@@ -14,6 +14,12 @@ namespace inlog::internal {
 inline constexpr int64_t kBudgetHighPercent = 85;
 inline constexpr int64_t kBudgetLowPercent = 75;
 
+// A budget must have this much for each broker, whose copy of the metadata can take half of it.
+inline constexpr int64_t kBudgetBytesPerBrokerMin = int64_t{512} << 10;
+
+// How much a small store writes to its log before it makes a table, unless a budget calls for less.
+inline constexpr uint64_t kStoreBufferBytesMax = uint64_t{1} << 20;
+
 // What a file of this size takes.
 int64_t InBlocks(uint64_t bytes);
 
@@ -39,6 +45,12 @@ class DiskBudget {
     segment_bytes_max_ = std::max<int64_t>(limit_bytes_ / std::max<int64_t>(32, 8 * logs), 4096);
   }
   int64_t segment_bytes_max() const { return segment_bytes_max_.load(std::memory_order_relaxed); }
+
+  // A store's log, MANIFEST and ballast together take up to three and a half times this.
+  uint64_t store_buffer_bytes() const {
+    return std::clamp(static_cast<uint64_t>(limit_bytes_) / 512, uint64_t{64} << 10,
+                      kStoreBufferBytesMax);
+  }
 
   // Asks the cleaner for room. The first to ask gets true, and must wake it.
   bool Want(int64_t bytes);

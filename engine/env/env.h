@@ -50,7 +50,7 @@ struct Env {
 
 // Real threads and clocks.
 std::shared_ptr<Scheduler> NewPosixScheduler();
-// Real files, and RocksDB.
+// Real files, and RocksDB. Only the process's own user may use what it creates.
 std::shared_ptr<Disk> NewPosixDisk(std::shared_ptr<Scheduler> scheduler);
 // The same, for files that it may only read.
 std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler);

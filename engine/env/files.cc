@@ -88,6 +88,18 @@ uint64_t TreeSize(Disk& disk, const std::string& path) {
   return size;
 }
 
+absl::Status MoveTree(Disk& disk, const std::string& from, const std::string& to) {
+  absl::Status renamed = disk.Rename(from, to);
+  if (renamed.ok()) return renamed;
+  const absl::StatusOr<std::vector<DirectoryEntry>> entries = disk.List(from);
+  if (!entries.ok()) return renamed;
+  INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, to));
+  for (const DirectoryEntry& entry : *entries)
+    INLOG_RETURN_IF_ERROR(MoveTree(disk, JoinPath(from, entry.name), JoinPath(to, entry.name)));
+  INLOG_RETURN_IF_ERROR(disk.SyncDirectory(to));
+  return disk.Remove(from);
+}
+
 absl::Status RemoveTree(Disk& disk, const std::string& path) {
   const absl::StatusOr<std::vector<DirectoryEntry>> entries = disk.List(path);
   if (ReasonOf(entries.status()) == Reason::kNotFound) return absl::OkStatus();

@@ -39,6 +39,11 @@ absl::Status CreateDirectoriesDurably(Disk& disk, const std::string& path);
 // The bytes in the files below `path`, leaving out what cannot be read.
 uint64_t TreeSize(Disk& disk, const std::string& path);
 
+// Moves a file or a directory to `to`, which does not exist, without a sync. Where a directory
+// cannot be renamed, as in a lower layer of overlayfs, its entries move one by one in order of
+// name.
+absl::Status MoveTree(Disk& disk, const std::string& from, const std::string& to);
+
 // Removes a directory and all below it, without a sync. OK if it does not exist.
 absl::Status RemoveTree(Disk& disk, const std::string& path);
 

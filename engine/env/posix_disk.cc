@@ -1,6 +1,9 @@
 // Real directories.
+#include "env/posix_disk.h"
+
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,18 +13,48 @@
 
 #include "base/errors.h"
 #include "env/env.h"
-#include "env/files.h"
 #include "env/posix_file.h"
 #include "env/posix_lock.h"
+#include "env/posix_permissions.h"
 #include "env/rocksdb_store.h"
 
 namespace inlog::internal {
 namespace {
 
+// Null for any other filesystem.
+const char* NetworkFilesystemAt(const std::string& directory) {
+  struct statfs filesystem{};
+  if (statfs(directory.c_str(), &filesystem) != 0) return nullptr;
+  switch (static_cast<uint32_t>(filesystem.f_type)) {
+    case NFS_SUPER_MAGIC:
+      return "NFS";
+    case SMB_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+    case CIFS_SUPER_MAGIC:
+      return "SMB";
+    case CEPH_SUPER_MAGIC:
+      return "CephFS";
+    case AFS_SUPER_MAGIC:
+    case AFS_FS_MAGIC:
+      return "AFS";
+    default:
+      return nullptr;
+  }
+}
+
 class PosixDisk final : public Disk {
  public:
-  PosixDisk(std::shared_ptr<Scheduler> scheduler, int access)
-      : resources_(std::make_shared<PosixResources>(std::move(scheduler), access)) {}
+  struct Options {
+    std::shared_ptr<Scheduler> scheduler;
+    // O_RDWR or O_RDONLY.
+    int access = O_RDWR;
+    Permissions permissions{};
+    bool allow_network_filesystem = true;
+  };
+
+  explicit PosixDisk(Options options)
+      : options_(std::move(options)),
+        resources_(std::make_shared<PosixResources>(options_.scheduler, options_.access)) {}
 
   void AvoidMappings() override { resources_->AvoidMappings(); }
 
@@ -35,9 +68,11 @@ class PosixDisk final : public Disk {
 
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) override {
     if (mode != OpenMode::kExisting) INLOG_RETURN_IF_ERROR(CheckWritable(path));
-    const int flags = resources_->access() | (mode == OpenMode::kExisting ? 0 : O_CREAT) |
-                      (mode == OpenMode::kReplace ? O_TRUNC : 0);
-    INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> descriptor, Descriptor::Open(path, flags));
+    const int flags = options_.access | (mode == OpenMode::kReplace ? O_TRUNC : 0);
+    INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> descriptor,
+                           mode == OpenMode::kExisting
+                               ? Descriptor::Open(path, flags)
+                               : options_.permissions.OpenOrCreate(path, flags));
     return std::make_unique<PosixFile>(resources_, path, std::move(descriptor));
   }
 
@@ -59,8 +94,7 @@ class PosixDisk final : public Disk {
 
   absl::Status CreateDirectory(const std::string& path) override {
     INLOG_RETURN_IF_ERROR(CheckWritable(path));
-    if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return absl::OkStatus();
-    return ErrnoError(errno, "create the directory", path);
+    return options_.permissions.CreateDirectory(path);
   }
 
   absl::Status Remove(const std::string& path) override {
@@ -84,6 +118,14 @@ class PosixDisk final : public Disk {
 
   absl::StatusOr<std::unique_ptr<DirectoryLock>> Lock(const std::string& directory) override {
     INLOG_RETURN_IF_ERROR(CheckWritable(directory));
+    if (const char* name = NetworkFilesystemAt(directory);
+        name != nullptr && !options_.allow_network_filesystem) {
+      return Error(Reason::kUnsupported,
+                   "%s is on %s, where another machine could write to it too; use a local disk, "
+                   "or, if no other machine will ever open it, set allow_network_filesystem "
+                   "(for a command, INLOG_ALLOW_NETWORK_FILESYSTEM=1)",
+                   directory, name);
+    }
     return LockDirectory(directory, resources_->scheduler().Random());
   }
 
@@ -93,72 +135,62 @@ class PosixDisk final : public Disk {
 
   absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
                                                    OpenMode mode) override {
-    if (mode == OpenMode::kReplace) INLOG_RETURN_IF_ERROR(RemoveTree(*this, directory));
-    const bool create = mode != OpenMode::kExisting;
-    if (create) {
-      INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(*this, directory));
-    } else {
-      // RocksDB would report a missing or read-only store only in words, and leave files behind.
-      INLOG_RETURN_IF_ERROR(Descriptor::Open(JoinPath(directory, "CURRENT"), O_RDWR).status());
-    }
-    // RocksDB's own lock gives no reason that code can test, and lapses while it reopens.
-    INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, Lock(directory));
-    return OpenRocksDbStore(directory, create, StoreSize::kSmall, std::move(lock));
+    return OpenRocksDbStore(StoreOptionsFor(directory, StoreSize::kSmall), mode);
   }
 
   absl::StatusOr<std::unique_ptr<Store>> OpenLargeStore(const std::string& directory,
                                                         OpenMode mode) override {
-    INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(*this, directory));
-    INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, Lock(directory));
-    if (mode == OpenMode::kReplace) {
-      // First, so that what a crash leaves of the rest is never taken for a whole store.
-      INLOG_RETURN_IF_ERROR(Remove(JoinPath(directory, "CURRENT")));
-      INLOG_RETURN_IF_ERROR(SyncDirectory(directory));
-      INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, List(directory));
-      for (const DirectoryEntry& entry : entries) {
-        if (!entry.is_directory) INLOG_RETURN_IF_ERROR(Remove(JoinPath(directory, entry.name)));
-      }
-    }
-    return OpenRocksDbStore(directory, mode != OpenMode::kExisting, StoreSize::kLarge,
-                            std::move(lock));
+    return OpenRocksDbStore(StoreOptionsFor(directory, StoreSize::kLarge), mode);
   }
 
   absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) override {
-    const auto names = [&] {
-      std::vector<std::string> all;
-      for (DirectoryEntry& entry : List(directory).value_or(std::vector<DirectoryEntry>()))
-        all.push_back(std::move(entry.name));
-      return all;
-    };
-    // A writer that moves on to new files meanwhile can make it miss some without an error.
-    for (int tries = 0; tries < 100; ++tries) {
-      const std::vector<std::string> before = names();
-      INLOG_RETURN_IF_ERROR(Descriptor::Open(JoinPath(directory, "CURRENT"), O_RDONLY).status());
-      absl::StatusOr<std::unique_ptr<Store>> store = OpenRocksDbStoreToRead(directory);
-      if (names() == before) return store;
-    }
-    return Error(Reason::kTimedOut, "the store %s changes too fast to be read", directory);
+    return OpenRocksDbStoreToRead(
+        {.disk = NewReadOnlyPosixDisk(options_.scheduler), .directory = directory});
+  }
+
+  absl::Status CheckStoreFiles(const std::string& directory) override {
+    return CheckRocksDbStoreFiles(
+        {.disk = NewReadOnlyPosixDisk(options_.scheduler), .directory = directory});
   }
 
   void StopThreads() override { resources_->StopPager(); }
 
  private:
   absl::Status CheckWritable(const std::string& path) const {
-    if (resources_->access() != O_RDONLY) return absl::OkStatus();
+    if (options_.access != O_RDONLY) return absl::OkStatus();
     return Error(Reason::kReadOnly, "cannot change %s: the engine was opened read-only", path);
   }
 
+  RocksDbStoreOptions StoreOptionsFor(const std::string& directory, StoreSize size) const {
+    // A disk of its own, since the store may outlive this one and limits its descriptors itself.
+    RocksDbStoreOptions store{std::make_shared<PosixDisk>(options_), directory, size};
+    if (budget != nullptr) store.buffer_bytes = budget->store_buffer_bytes();
+    std::error_code unknown;
+    const uintmax_t capacity =
+        std::filesystem::space(std::filesystem::path(directory).parent_path(), unknown).capacity;
+    store.ballast_bytes = std::min<uint64_t>(2 * store.buffer_bytes, capacity / 16);
+    return store;
+  }
+
+  const Options options_;
   const std::shared_ptr<PosixResources> resources_;
 };
 
 }  // namespace
 
 std::shared_ptr<Disk> NewPosixDisk(std::shared_ptr<Scheduler> scheduler) {
-  return std::make_shared<PosixDisk>(std::move(scheduler), O_RDWR);
+  return std::make_shared<PosixDisk>(PosixDisk::Options{std::move(scheduler)});
+}
+
+std::shared_ptr<Disk> NewDataDirectoryDisk(std::shared_ptr<Scheduler> scheduler,
+                                           const std::string& directory,
+                                           bool allow_network_filesystem) {
+  return std::make_shared<PosixDisk>(PosixDisk::Options{
+      std::move(scheduler), O_RDWR, Permissions::Like(directory), allow_network_filesystem});
 }
 
 std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler) {
-  auto disk = std::make_shared<PosixDisk>(std::move(scheduler), O_RDONLY);
+  auto disk = std::make_shared<PosixDisk>(PosixDisk::Options{std::move(scheduler), O_RDONLY});
   // Their owner may shorten them.
   disk->AvoidMappings();
   return disk;

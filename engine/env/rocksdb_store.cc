@@ -1,148 +1,110 @@
 #include "env/rocksdb_store.h"
 
-#include <fcntl.h>
-#include <rocksdb/cache.h>
-#include <rocksdb/db.h>
-#include <rocksdb/filter_policy.h>
-#include <rocksdb/table.h>
-#include <rocksdb/version.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
-
+#include <algorithm>
 #include <mutex>
 #include <shared_mutex>
-#include <system_error>
 
 #include "base/errors.h"
 #include "base/ranked_mutex.h"
-#include "env/posix_file.h"
+#include "env/files.h"
+#include "env/rocksdb_database.h"
 
 namespace inlog::internal {
 namespace {
 
-class SilentLogger final : public rocksdb::Logger {
- public:
-  using rocksdb::Logger::Logv;
-  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
-};
+// While this file exists the store is being emptied, so its other files mean nothing.
+constexpr std::string_view kDiscardedFileName = "DISCARDED";
 
-void TuneForManyKeys(rocksdb::Options& options, rocksdb::BlockBasedTableOptions& table) {
-  options.write_buffer_size = size_t{8} << 20;
-  options.allow_fallocate = false;  // Or an empty store would reserve as much on the disk.
-  options.memtable_whole_key_filtering = true;
-  options.memtable_prefix_bloom_size_ratio = 0.02;
-  options.compression = rocksdb::kLZ4Compression;
-  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  // Filters and indexes go through the cache in pieces, so that memory does not grow with the keys.
-  table.block_cache = rocksdb::NewLRUCache(size_t{8} << 20, /*num_shard_bits=*/1);
-  table.cache_index_and_filter_blocks = true;
-  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
-  table.partition_filters = true;
+bool IsBeingDiscarded(Disk& disk, const std::string& directory) {
+  return disk.Open(JoinPath(directory, kDiscardedFileName), OpenMode::kExisting).ok();
 }
 
-rocksdb::Options StoreOptions(bool create, StoreSize size) {
-  rocksdb::Options options;
-  options.create_if_missing = create;
-  // The default drops, without a word, everything after damage in the middle of the journal.
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
-  options.info_log = std::make_shared<SilentLogger>();
-  options.stats_dump_period_sec = 0;
-  options.stats_persist_period_sec = 0;
-  options.max_file_opening_threads = 1;
-  options.max_open_files = 64;
-  // These two also set how much disk is reserved.
-  options.write_buffer_size = size_t{1} << 20;
-  options.manifest_preallocation_size = size_t{64} << 10;
-  options.max_manifest_file_size = size_t{1} << 20;
-  rocksdb::BlockBasedTableOptions table;
-  table.format_version = 5;  // So that builds on old and new RocksDB read each other's files.
-  if (size == StoreSize::kLarge) TuneForManyKeys(options, table);
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-  return options;
+absl::Status Discard(Disk& disk, const std::string& directory) {
+  INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, disk.List(directory));
+  if (entries.empty()) return absl::OkStatus();
+  const std::string marker = JoinPath(directory, kDiscardedFileName);
+  INLOG_RETURN_IF_ERROR(disk.Open(marker, OpenMode::kCreateIfMissing).status());
+  INLOG_RETURN_IF_ERROR(disk.SyncDirectory(directory));
+  for (const DirectoryEntry& entry : entries) {
+    if (!entry.is_directory && entry.name != kDiscardedFileName)
+      INLOG_RETURN_IF_ERROR(disk.Remove(JoinPath(directory, entry.name)));
+  }
+  INLOG_RETURN_IF_ERROR(disk.SyncDirectory(directory));
+  INLOG_RETURN_IF_ERROR(disk.Remove(marker));
+  return disk.SyncDirectory(directory);
+}
+
+absl::Status NoStore(const std::string& directory) {
+  return Error(Reason::kNotFound, "there is no store in %s", directory);
 }
 
 // A file that holds some space, to be given up when others have filled the disk.
 class Ballast {
  public:
-  explicit Ballast(const std::string& directory)
-      : directory_(directory), path_(directory + "/BALLAST") {}
+  explicit Ballast(const RocksDbStoreOptions& store)
+      : disk_(*store.disk),
+        path_(JoinPath(store.directory, "BALLAST")),
+        bytes_(store.ballast_bytes) {}
 
-  // Only once there is plenty, so that it is not taken back from the store that it was given to.
+  // Reserving leaves the last of a disk free, so the ballast is not taken back from the store that
+  // it was given to.
   void Restore() {
-    struct statvfs disk{};
-    if (held_ || statvfs(directory_.c_str(), &disk) != 0) return;
-    const uint64_t bytes = std::min<uint64_t>(2 << 20, disk.f_blocks * disk.f_frsize / 16);
-    if (disk.f_bavail * disk.f_frsize < 4 * bytes) return;
-    const auto file = Descriptor::Open(path_, O_RDWR | O_CREAT);
-    held_ = file.ok() && posix_fallocate((*file)->number(), 0, static_cast<off_t>(bytes)) == 0;
+    if (held_ || bytes_ == 0) return;
+    const absl::StatusOr<std::unique_ptr<File>> file =
+        disk_.Open(path_, OpenMode::kCreateIfMissing);
+    if (!file.ok()) return;
+    held_ = (*file)->Size().value_or(0) >= bytes_ || (*file)->Reserve(0, bytes_).ok();
+    (held_ ? (*file)->Truncate(bytes_) : disk_.Remove(path_)).IgnoreError();
   }
+
   // False if there was none.
   bool Release() {
     held_ = false;
-    return unlink(path_.c_str()) == 0;
+    return disk_.Open(path_, OpenMode::kExisting).ok() && disk_.Remove(path_).ok();
   }
 
  private:
-  const std::string directory_;
+  Disk& disk_;
   const std::string path_;
+  const uint64_t bytes_;
   bool held_ = false;
 };
 
 class RocksDbStore final : public Store {
  public:
-  RocksDbStore(std::string directory, StoreSize size, std::unique_ptr<DirectoryLock> lock)
-      : directory_(std::move(directory)), size_(size), lock_(std::move(lock)) {}
+  RocksDbStore(RocksDbStoreOptions options, std::unique_ptr<DirectoryLock> lock)
+      : options_(std::move(options)), lock_(std::move(lock)) {}
 
-  absl::Status Open(bool create) {
-    absl::Status opened = OpenOnce(create);
-    if (ReasonOf(opened) == Reason::kDiskFull && ballast_.Release()) opened = OpenOnce(create);
+  absl::Status Open(bool may_create) {
+    absl::Status opened = OpenOnce(may_create);
+    if (ReasonOf(opened) == Reason::kDiskFull && ballast_.Release()) opened = OpenOnce(may_create);
     if (opened.ok()) ballast_.Restore();
     return opened;
   }
 
-  absl::Status OpenOnce(bool create) {
-    db_.reset();
-#if ROCKSDB_MAJOR >= 10
-    const rocksdb::Status opened = rocksdb::DB::Open(StoreOptions(create, size_), directory_, &db_);
-#else
-    rocksdb::DB* db = nullptr;
-    const rocksdb::Status opened = rocksdb::DB::Open(StoreOptions(create, size_), directory_, &db);
-    db_.reset(db);
-#endif
-    return Convert("open", opened);
+  absl::Status OpenToRead() {
+    if (IsBeingDiscarded(*options_.disk, options_.directory)) return NoStore(options_.directory);
+    INLOG_ASSIGN_OR_RETURN(const RocksDbLogs logs, CheckLogs(/*may_create=*/false));
+    INLOG_ASSIGN_OR_RETURN(database_, RocksDbDatabase::OpenToRead(options_, logs));
+    failure_ = Error(Reason::kReadOnly, "the store %s was opened to be read", options_.directory);
+    return absl::OkStatus();
   }
 
-  absl::Status OpenToRead() {
-    rocksdb::Options options = StoreOptions(/*create=*/false, size_);
-    options.max_open_files = -1;
-#if ROCKSDB_MAJOR >= 10
-    const rocksdb::Status opened = rocksdb::DB::OpenForReadOnly(options, directory_, &db_);
-#else
-    rocksdb::DB* db = nullptr;
-    const rocksdb::Status opened = rocksdb::DB::OpenForReadOnly(options, directory_, &db);
-    db_.reset(db);
-#endif
-    failure_ = Error(Reason::kReadOnly, "the store %s was opened to be read", directory_);
-    return Convert("open", opened);
+  absl::Status CheckTables() { return database_->CheckTables(); }
+
+  absl::Status LossAtOpen() const override {
+    const std::shared_lock lock(database_mutex_);
+    return loss_;
   }
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
-    const std::shared_lock lock(db_mutex_);
-    return GetLocked(key);
+    const std::shared_lock lock(database_mutex_);
+    return database_ == nullptr ? failure_ : database_->Get(key);
   }
 
   absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override {
-    const std::shared_lock lock(db_mutex_);
-    if (db_ == nullptr) return failure_;
-    // Told the limit, RocksDB does not wade through deleted keys beyond it.
-    const rocksdb::Slice limit = range.limit ? rocksdb::Slice(*range.limit) : rocksdb::Slice();
-    rocksdb::ReadOptions options;
-    if (range.limit) options.iterate_upper_bound = &limit;
-    const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator(options));
-    for (at->Seek(range.first); at->Valid(); at->Next()) {
-      if (!visit(at->key().ToStringView(), at->value().ToStringView())) break;
-    }
-    return Convert("read", at->status());
+    const std::shared_lock lock(database_mutex_);
+    return database_ == nullptr ? failure_ : database_->ScanRange(range, visit);
   }
 
   absl::Status Write(std::span<const StoreWrite> writes) override {
@@ -155,94 +117,115 @@ class RocksDbStore final : public Store {
   }
 
  private:
+  absl::StatusOr<RocksDbLogs> CheckLogs(bool may_create) {
+    INLOG_ASSIGN_OR_RETURN(RocksDbLogs logs, CheckRocksDbLogs(*options_.disk, options_.directory));
+    if (!logs.exists && !may_create) return NoStore(options_.directory);
+    INLOG_RETURN_IF_ERROR(logs.manifest_damage);
+    if (!logs.lacks_only_last_write) INLOG_RETURN_IF_ERROR(logs.log_damage);
+    loss_.Update(logs.log_damage);
+    return logs;
+  }
+
+  absl::Status OpenOnce(bool may_create) {
+    database_.reset();
+    INLOG_ASSIGN_OR_RETURN(const RocksDbLogs logs, CheckLogs(may_create));
+    INLOG_ASSIGN_OR_RETURN(database_, RocksDbDatabase::Open(options_, logs));
+    return absl::OkStatus();
+  }
+
   absl::Status WriteOnce(std::span<const StoreWrite> writes) {
     if (IsShortage(failure_)) Resume();
     INLOG_RETURN_IF_ERROR(failure_);
-    absl::Status written = WriteLocked(writes);
+    absl::Status written = database_->Write(writes);
     if (written.ok()) return written;
-
-    const std::lock_guard lock(db_mutex_);
+    const std::lock_guard lock(database_mutex_);
     failure_ = written;
     if (IsShortage(written) && PlanUndo(writes).ok()) return written;
     failure_ = MakeError(Reason::kIoError, MessageOf(written));
     return WithMayBeWritten(failure_);
   }
 
-  absl::StatusOr<std::optional<std::string>> GetLocked(std::string_view key) {
-    if (db_ == nullptr) return failure_;
-    std::string value;
-    const rocksdb::Status found = db_->Get({}, key, &value);
-    if (found.IsNotFound()) return std::nullopt;
-    INLOG_RETURN_IF_ERROR(Convert("read", found));
-    return value;
-  }
-
-  absl::Status WriteLocked(std::span<const StoreWrite> writes) {
-    rocksdb::WriteBatch batch;
-    for (const StoreWrite& write : writes) {
-      INLOG_RETURN_IF_ERROR(Convert(
-          "write", write.value ? batch.Put(write.key, *write.value) : batch.Delete(write.key)));
-    }
-    rocksdb::WriteOptions options;
-    options.sync = true;
-    options.memtable_insert_hint_per_batch = true;
-    return Convert("write", db_->Write(options, &batch));
-  }
-
-  // The refused write may be whole in the journal, where reopening would find it.
+  // The refused write may be whole in the log, where reopening would find it.
   absl::Status PlanUndo(std::span<const StoreWrite> writes) {
     for (const StoreWrite& write : writes) {
-      INLOG_ASSIGN_OR_RETURN(std::optional<std::string> before, GetLocked(write.key));
+      INLOG_ASSIGN_OR_RETURN(std::optional<std::string> before, database_->Get(write.key));
       undo_.push_back({write.key, std::move(before)});
     }
     return absl::OkStatus();
   }
 
-  // RocksDB refuses writes after a full disk, and looks for space again only every few seconds.
+  // RocksDB refuses writes after a full disk, until it is opened again.
   void Resume() {
-    const std::lock_guard lock(db_mutex_);
-    failure_ = Open(/*create=*/false);
-    if (failure_.ok()) failure_ = WriteLocked(undo_);
+    const std::lock_guard lock(database_mutex_);
+    failure_ = Open(/*may_create=*/false);
+    if (failure_.ok()) failure_ = database_->Write(undo_);
     if (failure_.ok()) undo_.clear();
   }
 
-  absl::Status Convert(std::string_view action, const rocksdb::Status& status) const {
-    if (status.ok()) return absl::OkStatus();
-    Reason reason = Reason::kIoError;
-    if (status.IsNoSpace()) reason = Reason::kDiskFull;
-    // RocksDB keeps only the words of an errno.
-    if (status.ToString().ends_with(std::generic_category().message(EMFILE)))
-      reason = Reason::kOutOfResources;
-    if (status.IsCorruption()) reason = Reason::kCorruption;
-    return Error(reason, "cannot %s the store %s: %s", action, directory_, status.ToString());
-  }
-
-  const std::string directory_;
-  const StoreSize size_;
+  const RocksDbStoreOptions options_;
   const std::unique_ptr<DirectoryLock> lock_;
-  Ballast ballast_{directory_};
+  Ballast ballast_{options_};
+
   std::mutex write_mutex_;
   std::vector<StoreWrite> undo_;
+
   // Changing these takes both mutexes.
-  std::shared_mutex db_mutex_;
-  std::unique_ptr<rocksdb::DB> db_;
+  mutable std::shared_mutex database_mutex_;
+  std::unique_ptr<RocksDbDatabase> database_;
   absl::Status failure_;
+  absl::Status loss_;
 };
+
+std::vector<std::string> FileNames(Disk& disk, const std::string& directory) {
+  std::vector<std::string> names;
+  for (DirectoryEntry& entry : disk.List(directory).value_or(std::vector<DirectoryEntry>()))
+    names.push_back(std::move(entry.name));
+  return names;
+}
+
+absl::Status ChangesTooFast(const RocksDbStoreOptions& options) {
+  return Error(Reason::kTimedOut, "the store %s changes too fast to be read", options.directory);
+}
+
+absl::StatusOr<std::unique_ptr<RocksDbStore>> OpenToRead(const RocksDbStoreOptions& options) {
+  // A writer that moves on to new files meanwhile can make a reader miss some.
+  for (int tries = 0; tries < 100; ++tries) {
+    const std::vector<std::string> before = FileNames(*options.disk, options.directory);
+    auto store = std::make_unique<RocksDbStore>(options, nullptr);
+    const absl::Status opened = store->OpenToRead();
+    if (FileNames(*options.disk, options.directory) != before) continue;
+    INLOG_RETURN_IF_ERROR(opened);
+    return store;
+  }
+  return ChangesTooFast(options);
+}
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& directory, bool create,
-                                                        StoreSize size,
-                                                        std::unique_ptr<DirectoryLock> lock) {
-  auto store = std::make_unique<RocksDbStore>(directory, size, std::move(lock));
-  INLOG_RETURN_IF_ERROR(store->Open(create));
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(RocksDbStoreOptions options,
+                                                        OpenMode mode) {
+  Disk& disk = *options.disk;
+  const bool may_create = mode != OpenMode::kExisting;
+  if (may_create) INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, options.directory));
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, disk.Lock(options.directory));
+  if (mode == OpenMode::kReplace || IsBeingDiscarded(disk, options.directory))
+    INLOG_RETURN_IF_ERROR(Discard(disk, options.directory));
+  auto store = std::make_unique<RocksDbStore>(std::move(options), std::move(lock));
+  INLOG_RETURN_IF_ERROR(store->Open(may_create));
   return store;
 }
 
-absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(const std::string& directory) {
-  auto store = std::make_unique<RocksDbStore>(directory, StoreSize::kSmall, nullptr);
-  INLOG_RETURN_IF_ERROR(store->OpenToRead());
-  return store;
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(RocksDbStoreOptions options) {
+  return OpenToRead(options);
+}
+
+absl::Status CheckRocksDbStoreFiles(RocksDbStoreOptions options) {
+  const std::vector<std::string> before = FileNames(*options.disk, options.directory);
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<RocksDbStore> store, OpenToRead(options));
+  const absl::Status checked = store->CheckTables();
+  // The check opens each table again, and a writer may have replaced the table since.
+  const bool changed = FileNames(*options.disk, options.directory) != before;
+  return !checked.ok() && changed ? ChangesTooFast(options) : checked;
 }
 
 }  // namespace inlog::internal

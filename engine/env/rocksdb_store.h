@@ -1,5 +1,7 @@
+// A Store on RocksDB. env/rocksdb_logs.h says what opening one does after a crash or damage.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -12,11 +14,21 @@ enum class StoreSize : uint8_t {
   kLarge,  // Takes up to about 50 MiB of memory, however much it holds.
 };
 
-// The store keeps `lock`, which is the directory's.
-absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(const std::string& directory, bool create,
-                                                        StoreSize size,
-                                                        std::unique_ptr<DirectoryLock> lock);
-// Changes nothing in `directory`, and keeps all of its files open.
-absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(const std::string& directory);
+struct RocksDbStoreOptions {
+  // RocksDB's own threads call it too.
+  std::shared_ptr<Disk> disk;
+  std::string directory;
+  StoreSize size = StoreSize::kSmall;
+  // How much a small store writes to its log before it makes a table. A large one writes eight
+  // times as much.
+  uint64_t buffer_bytes = kStoreBufferBytesMax;
+  // Space that the store holds, and gives up when something else has filled the disk.
+  uint64_t ballast_bytes = 0;
+};
+
+// As Disk::OpenStore, Disk::OpenStoreToRead and Disk::CheckStoreFiles.
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(RocksDbStoreOptions options, OpenMode mode);
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(RocksDbStoreOptions options);
+absl::Status CheckRocksDbStoreFiles(RocksDbStoreOptions options);
 
 }  // namespace inlog::internal

@@ -39,10 +39,12 @@ class TaskHandle final : public Task {
 }  // namespace
 
 ScopedRuntime::ScopedRuntime(std::shared_ptr<Scheduler> parent, std::shared_ptr<Disk> disk,
-                             std::string stores_directory)
+                             std::string stores_directory,
+                             std::function<void(const absl::Status&)> on_loss)
     : parent_(std::move(parent)),
       disk_(std::move(disk)),
-      stores_directory_(std::move(stores_directory)) {}
+      stores_directory_(std::move(stores_directory)),
+      on_loss_(std::move(on_loss)) {}
 
 void ScopedRuntime::Cancel(absl::Status why) {
   const std::lock_guard lock(mutex_);
@@ -124,7 +126,10 @@ absl::StatusOr<std::unique_ptr<Store>> ScopedRuntime::OpenStore(std::string_view
     return Error(Reason::kInvalidArgument, "the store name %s %s", Quoted(name), *problem);
   }
   INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(*disk_, stores_directory_));
-  return disk_->OpenLargeStore(JoinPath(stores_directory_, name), mode);
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Store> store,
+                         disk_->OpenLargeStore(JoinPath(stores_directory_, name), mode));
+  if (on_loss_ && !store->LossAtOpen().ok()) on_loss_(store->LossAtOpen());
+  return store;
 }
 
 }  // namespace inlog::internal

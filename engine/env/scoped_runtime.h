@@ -16,9 +16,11 @@ namespace inlog::internal {
 
 class ScopedRuntime final : public Runtime {
  public:
-  // OpenStore keeps its stores in `stores_directory`, which it creates.
+  // OpenStore keeps its stores in `stores_directory`, which it creates. `on_loss`, if not null,
+  // gets each Store::LossAtOpen() that is not OK.
   ScopedRuntime(std::shared_ptr<Scheduler> parent, std::shared_ptr<Disk> disk,
-                std::string stores_directory);
+                std::string stores_directory,
+                std::function<void(const absl::Status&)> on_loss = nullptr);
 
   // Every wait, present and future, ends with `why`, as do Yield, Spawn and OpenStore. The first
   // call counts. Never waits, and may be called under any lock.
@@ -49,6 +51,7 @@ class ScopedRuntime final : public Runtime {
   const std::shared_ptr<Scheduler> parent_;
   const std::shared_ptr<Disk> disk_;
   const std::string stores_directory_;
+  const std::function<void(const absl::Status&)> on_loss_;
 
   FutexMutex mutex_;
   std::vector<Signal*> awaited_;

@@ -138,6 +138,13 @@ class ShadowFile final : public File {
 
 class MemoryStore final : public Store {
  public:
+  absl::Status CopyFrom(Store& original) {
+    loss_ = original.LossAtOpen();
+    return CopyStore(original, *this);
+  }
+
+  absl::Status LossAtOpen() const override { return loss_; }
+
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
     const std::lock_guard lock(mutex_);
     const auto found = rows_.find(key);
@@ -157,6 +164,7 @@ class MemoryStore final : public Store {
   }
 
  private:
+  absl::Status loss_;
   std::mutex mutex_;
   StoreRows rows_;
 };
@@ -237,12 +245,16 @@ class ShadowDisk final : public Disk {
     const absl::StatusOr<std::unique_ptr<Store>> real = base_->OpenStoreToRead(directory);
     if (ReasonOf(real.status()) == Reason::kNotFound && mode != OpenMode::kExisting) return store;
     INLOG_RETURN_IF_ERROR(real.status());
-    INLOG_RETURN_IF_ERROR(CopyStore(**real, *store));
+    INLOG_RETURN_IF_ERROR(store->CopyFrom(**real));
     return store;
   }
 
   absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) override {
     return base_->OpenStoreToRead(directory);
+  }
+
+  absl::Status CheckStoreFiles(const std::string& directory) override {
+    return base_->CheckStoreFiles(directory);
   }
 
  private:

@@ -62,19 +62,24 @@ absl::StatusOr<StoreRows> ReadAllRows(Store& store) {
 }
 
 absl::Status CopyStore(Store& from, Store& to) {
+  return CopyRows([&](const Store::Visitor& visit) { return from.Scan("", visit); }, to);
+}
+
+absl::Status CopyRows(absl::FunctionRef<absl::Status(const Store::Visitor&)> scan, Store& to) {
   constexpr size_t kWriteBytes = size_t{4} << 20;
   std::vector<StoreWrite> writes;
   size_t bytes = 0;
   absl::Status written;
-  INLOG_RETURN_IF_ERROR(from.Scan("", [&](std::string_view key, std::string_view value) {
+  const absl::Status scanned = scan([&](std::string_view key, std::string_view value) {
     writes.push_back({std::string(key), std::string(value)});
     bytes += sizeof(StoreWrite) + key.size() + value.size();
     if (bytes < kWriteBytes) return true;
     written = to.Write(std::exchange(writes, {}));
     bytes = 0;
     return written.ok();
-  }));
-  return written.ok() ? to.Write(writes) : written;
+  });
+  INLOG_RETURN_IF_ERROR(written.ok() ? to.Write(writes) : written);
+  return scanned;
 }
 
 }  // namespace inlog::internal

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "inlog/store.h"
 
 namespace inlog::internal {
@@ -21,5 +22,7 @@ std::vector<StoreWrite> Difference(const StoreRows& from, const StoreRows& to);
 absl::StatusOr<StoreRows> ReadAllRows(Store& store);
 // In several writes, so that a large store takes little memory.
 absl::Status CopyStore(Store& from, Store& to);
+// The same for the rows that `scan` visits. If that fails, those before the error are copied.
+absl::Status CopyRows(absl::FunctionRef<absl::Status(const Store::Visitor&)> scan, Store& to);
 
 }  // namespace inlog::internal

@@ -121,6 +121,7 @@ class WatchedStore final : public Store {
     disk_->WatchOf(directory_)->RunToEnd([closed_there = std::move(base_)] {}).IgnoreError();
   }
 
+  absl::Status LossAtOpen() const override { return base_->LossAtOpen(); }
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
     return disk_->WatchOf(directory_)
         ->Call("look up a key in", directory_,
@@ -264,6 +265,10 @@ std::optional<DirectoryHolder> WatchedDisk::HolderOf(const std::string& director
 
 absl::StatusOr<std::unique_ptr<Store>> WatchedDisk::OpenStoreToRead(const std::string& directory) {
   return Forward("open the store", &Disk::OpenStoreToRead, directory);
+}
+
+absl::Status WatchedDisk::CheckStoreFiles(const std::string& directory) {
+  return Forward("check the store", &Disk::CheckStoreFiles, directory);
 }
 
 void WatchedDisk::StopThreads() {

@@ -45,6 +45,7 @@ class WatchedDisk final : public Disk, public std::enable_shared_from_this<Watch
                                                         OpenMode mode) override;
   std::optional<DirectoryHolder> HolderOf(const std::string& directory) override;
   absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) override;
+  absl::Status CheckStoreFiles(const std::string& directory) override;
   void StopThreads() override;
 
  private:

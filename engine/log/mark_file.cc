@@ -36,7 +36,7 @@ std::string EncodeHeader(bool stopped_cleanly, size_t slot_count,
   return Frame(out);
 }
 
-std::string EncodeSlot(const PartitionId& key, const Mark& mark) {
+std::string EncodeSlot(const PartitionId& key, const Mark& mark, Offset synced_end) {
   WireWriter out;
   for (const uint8_t byte : key.first.bytes) out.Fixed(byte);
   out.Fixed(key.second).Fixed(mark.start_offset).Fixed(mark.end_offset).Fixed(mark.segment_base);
@@ -45,14 +45,16 @@ std::string EncodeSlot(const PartitionId& key, const Mark& mark) {
       .Fixed(mark.epochs_checksum)
       .Fixed(mark.last_epoch)
       .Fixed(mark.last_epoch_start);
-  return Frame(out.Fixed(mark.compaction.end)
-                   .Fixed(mark.compaction.tombstone)
-                   .Fixed(mark.compaction.horizon_ms)
-                   .Fixed(mark.transactions_checksum)
-                   .Fixed(mark.aborted_from));
+  return Frame(
+      out.Fixed(mark.compaction.end)
+          .Fixed(mark.compaction.tombstone)
+          .Fixed(mark.compaction.horizon_ms)
+          .Fixed(mark.transactions_checksum)
+          .Fixed(mark.aborted_from)
+          .Fixed(static_cast<int32_t>(std::min<Offset>(synced_end - mark.end_offset, INT32_MAX))));
 }
 
-std::pair<PartitionId, Mark> DecodeSlot(WireReader in) {
+std::pair<PartitionId, Mark> DecodeSlot(WireReader& in) {
   PartitionId key;
   for (uint8_t& byte : key.first.bytes) byte = in.Fixed<uint8_t>();
   key.second = in.Fixed<int32_t>();
@@ -114,14 +116,16 @@ void MarkFile::Load(std::string_view contents) {
   lost_marks_ = !header || header->Fixed<uint64_t>() > slot_count_;
   for (size_t index = 1; index < slot_count_; ++index) {
     const std::string_view slot = contents.substr(index * kSlotBytes, kSlotBytes);
-    const std::optional<WireReader> fields = Unframe(slot);
+    std::optional<WireReader> fields = Unframe(slot);
     if (!fields) {
       lost_marks_ |= slot.find_first_not_of('\0') != std::string_view::npos;
       free_.insert(index);
       continue;
     }
     const auto [key, mark] = DecodeSlot(*fields);
-    if (!slots_.emplace(key, Slot{index, mark}).second) free_.insert(index);
+    // Format 1 has zeros here.
+    const Offset synced_end = mark.end_offset + fields->Fixed<int32_t>();
+    if (!slots_.emplace(key, Slot{index, mark, synced_end}).second) free_.insert(index);
   }
   stopped_cleanly_ = says_clean && !lost_marks_;
 }
@@ -133,17 +137,38 @@ std::optional<Mark> MarkFile::Find(const PartitionId& key) const {
   return found->second.mark;
 }
 
+Offset MarkFile::SyncedEnd(const PartitionId& key) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = slots_.find(key);
+  return found == slots_.end() ? 0 : found->second.synced_end;
+}
+
 absl::Status MarkFile::Put(const PartitionId& key, const Mark& mark) {
   std::unique_lock lock(mutex_);
+  const auto found = slots_.find(key);
+  const bool goes_on = found != slots_.end() && mark.end_offset >= found->second.mark.end_offset;
+  return WriteSlot(lock, key, mark,
+                   std::max(mark.end_offset, goes_on ? found->second.synced_end : 0));
+}
+
+absl::Status MarkFile::PutSyncedEnd(const PartitionId& key, Offset end, const Mark& first_mark) {
+  std::unique_lock lock(mutex_);
+  const auto found = slots_.find(key);
+  if (end <= (found == slots_.end() ? first_mark.end_offset : found->second.synced_end))
+    return absl::OkStatus();
+  return WriteSlot(lock, key, found == slots_.end() ? first_mark : found->second.mark, end);
+}
+
+absl::Status MarkFile::WriteSlot(Lock& lock, const PartitionId& key, Mark mark, Offset synced_end) {
   const auto found = slots_.find(key);
   const bool is_new = found == slots_.end();
   if (is_new && free_.empty()) free_.insert(slots_taken_++);
   const size_t index = is_new ? free_.extract(free_.begin()).value() : found->second.index;
   lock.unlock();
-  absl::Status written = file_->Write(index * kSlotBytes, EncodeSlot(key, mark));
+  absl::Status written = file_->Write(index * kSlotBytes, EncodeSlot(key, mark, synced_end));
   lock.lock();
   if (written.ok()) {
-    slots_[key] = {index, mark};
+    slots_[key] = {index, mark, synced_end};
     slot_count_ = std::max(slot_count_, index + 1);
   } else if (is_new) {
     free_.insert(index);
@@ -170,7 +195,8 @@ absl::Status MarkFile::SetRunning(const MetadataVersion& version) {
   std::string contents = EncodeHeader(false, 1, version);
   contents.resize(slot_count_ * kSlotBytes);
   for (const auto& [key, slot] : slots_) {
-    contents.replace(slot.index * kSlotBytes, kSlotBytes, EncodeSlot(key, slot.mark));
+    contents.replace(slot.index * kSlotBytes, kSlotBytes,
+                     EncodeSlot(key, slot.mark, slot.synced_end));
   }
   lock.unlock();
   return file_->Write(0, contents);

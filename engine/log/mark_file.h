@@ -4,6 +4,11 @@
 // The file is an array of 128-byte slots, each rewritten in place: a slot lies within one sector,
 // so a power cut leaves it old or new. A slot is all zeros, or a CRC-32C and then its fields. Slot
 // 0 says whether the broker stopped cleanly, and a version that the metadata has reached.
+//
+// A mark lags by up to a sync interval, since it needs the indexes to be synced too. So a slot also
+// has the log's synced end: the offset that its last sync reached. That is written before the sync
+// is acknowledged, and is not synced itself. It is exact after the death of a process, can be too
+// low after a power cut, and is never too high.
 #pragma once
 
 #include <array>
@@ -43,9 +48,14 @@ class MarkFile {
   bool lost_marks() const { return lost_marks_; }
 
   std::optional<Mark> Find(const PartitionId& key) const;
+  // 0 if the log has no mark.
+  Offset SyncedEnd(const PartitionId& key) const;
 
   // These take effect at the next Sync. After kDiskFull the old mark, or none, stands.
+  // A mark that is lower than the last one lowers the synced end too.
   absl::Status Put(const PartitionId& key, const Mark& mark);
+  // A log that has no mark yet gets `first_mark`, which is the one that recovery started from.
+  absl::Status PutSyncedEnd(const PartitionId& key, Offset end, const Mark& first_mark);
   absl::Status Erase(const PartitionId& key);
   // Also writes every other slot again: a sync that failed can have left them only in the cache.
   // So no other write may be under way.
@@ -58,13 +68,17 @@ class MarkFile {
   void Close() { file_->Close(); }
 
  private:
+  using Lock = std::unique_lock<RankedMutex<Rank::kLog>>;
   struct Slot {
     size_t index;
     Mark mark;
+    Offset synced_end;
   };
 
   explicit MarkFile(std::unique_ptr<File> file) : file_(std::move(file)) {}
   void Load(std::string_view contents);
+  // Releases `lock` during the write.
+  absl::Status WriteSlot(Lock& lock, const PartitionId& key, Mark mark, Offset synced_end);
 
   const std::unique_ptr<File> file_;
   bool stopped_cleanly_ = false;

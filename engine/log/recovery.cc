@@ -9,6 +9,7 @@
 #include "log/identity.h"
 #include "log/lookup.h"
 #include "log/staged_segment.h"
+#include "log/stale_mark.h"
 #include "log/torn_tail.h"
 
 namespace inlog::internal {
@@ -20,6 +21,8 @@ absl::StatusOr<uint32_t> DataSizeMax(Segment& segment) {
   return static_cast<uint32_t>(std::min<uint64_t>(size, INT32_MAX));
 }
 
+Mark NoMark() { return {.epochs_checksum = EpochTable().Checksum()}; }
+
 class Recovery {
  public:
   Recovery(const LogContext& context, const RecoveryOptions& options)
@@ -28,13 +31,14 @@ class Recovery {
         disk_(*context.env.disk),
         clock_(*context.env.scheduler),
         contents_(std::make_shared<LogContents>(context)),
-        mark_(options.mark.value_or(Mark{.epochs_checksum = EpochTable().Checksum()})) {}
+        mark_(options.mark.value_or(NoMark())) {}
 
   absl::StatusOr<RecoveredLog> Run() {
     contents_->set_index_interval_bytes(options_.config.index_interval_bytes);
     INLOG_RETURN_IF_ERROR(ListFiles());
     INLOG_RETURN_IF_ERROR(CheckIdentity());
     INLOG_RETURN_IF_ERROR(CompleteReplacements());
+    INLOG_RETURN_IF_ERROR(NoticeLostMark());
     if (MarkIsLost() && !bases_.empty()) {
       mark_.start_offset = mark_.end_offset = mark_.segment_base = bases_.front();
     }
@@ -64,7 +68,22 @@ class Recovery {
   }
 
  private:
-  bool MarkIsLost() const { return !options_.mark && options_.mark_may_be_lost; }
+  bool MarkIsLost() const { return mark_is_lost_; }
+
+  // The file of marks cannot notice that it was shortened, or replaced by an older copy.
+  absl::Status NoticeLostMark() {
+    if (options_.mark) {
+      INLOG_ASSIGN_OR_RETURN(mark_is_lost_, IsStaleMark(context_, mark_, bases_));
+      if (!mark_is_lost_) return absl::OkStatus();
+      mark_ = NoMark();
+      context_.Report(Event::Kind::kRebuilt, "its mark was out of date, so it was read in full");
+    }
+    if (mark_is_lost_ || bases_.empty() || bases_.front() == 0) return absl::OkStatus();
+    // Only a checkpoint stores epochs. So the log had a mark when its first segment was dropped.
+    INLOG_ASSIGN_OR_RETURN(const std::string epochs, ReadFile(kEpochsFileName));
+    mark_is_lost_ = EpochTable::Parse(epochs).value_or(EpochTable()).last() != kNoEpoch;
+    return absl::OkStatus();
+  }
 
   absl::Status ListFiles() {
     INLOG_RETURN_IF_ERROR(disk_.CreateDirectory(context_.directory));
@@ -107,7 +126,7 @@ class Recovery {
     const std::string expected = std::string(kIdentityPrefix) + context_.topic_id.ToString();
     INLOG_ASSIGN_OR_RETURN(const std::string found, ReadFile(kIdentityFileName));
     if (found == expected && options_.mark) return absl::OkStatus();
-    if (found != expected && ParseIdentity(found)) {
+    if (!IsSameButForDamage(ParseIdentity(found).value_or(context_.topic_id), context_.topic_id)) {
       return Error(Reason::kCorruption, "%s: %s names another topic than %s, so it was left alone",
                    context_.name.ToString(), path, context_.topic_id.ToString());
     }
@@ -232,13 +251,24 @@ class Recovery {
     epoch_ = contents_->Epochs().last();
     while (true) {
       INLOG_RETURN_IF_ERROR(RecoverSegment(writer));
-      if (bases_.empty()) return absl::OkStatus();
+      if (bases_.empty()) break;
       const bool follows = bases_.front() == writer.end_offset();
       if (!follows && !(MarkIsLost() && bases_.front() > writer.end_offset())) break;
-      writer.Finish();
-      unsynced_.finished.push_back(writer.segment());
-      INLOG_ASSIGN_OR_RETURN(writer, StartSegment(bases_.front()));
+      INLOG_RETURN_IF_ERROR(RollTo(bases_.front(), writer));
     }
+    if (!bases_.empty()) INLOG_RETURN_IF_ERROR(CutLaterSegments(writer));
+    return ends_in_damage_ ? RollTo(writer.end_offset(), writer) : absl::OkStatus();
+  }
+
+  absl::Status RollTo(Offset base, SegmentWriter& writer) {
+    writer.Finish();
+    unsynced_.finished.push_back(writer.segment());
+    ends_in_damage_ = false;
+    INLOG_ASSIGN_OR_RETURN(writer, StartSegment(base));
+    return absl::OkStatus();
+  }
+
+  absl::Status CutLaterSegments(const SegmentWriter& writer) {
     context_.env.RarePath("later segments cut");
     while (!bases_.empty()) {
       INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment, TakeSegment());
@@ -254,17 +284,36 @@ class Recovery {
   absl::Status RecoverSegment(SegmentWriter& writer) {
     const std::shared_ptr<Segment> segment = writer.segment();
     const uint32_t from = writer.size_bytes();
+    const Offset synced_end =
+        std::min({options_.synced_end, bases_.empty() ? INT64_MAX : bases_.front(),
+                  segment->base() + INT32_MAX});
     INLOG_ASSIGN_OR_RETURN(const uint32_t size, DataSizeMax(*segment));
-    if (size == from) return absl::OkStatus();
+    if (size == from && writer.end_offset() >= synced_end) return absl::OkStatus();
     unsynced_.active = segment;
-    INLOG_RETURN_IF_ERROR(AdoptBatches(writer, size));
+    INLOG_RETURN_IF_ERROR(AdoptBatches(writer, size, synced_end));
     if (writer.size_bytes() > from) context_.env.RarePath("batches past the mark");
     INLOG_RETURN_IF_ERROR(Rewrite(segment->file(), from, writer.size_bytes()));
+    if (writer.end_offset() < synced_end)
+      INLOG_RETURN_IF_ERROR(KeepDamagedEnd(writer, size, synced_end));
     INLOG_RETURN_IF_ERROR(KeepAside(context_, *segment, writer.size_bytes(), writer.end_offset()));
     return segment->Trim();
   }
 
-  absl::Status AdoptBatches(SegmentWriter& writer, uint32_t size) {
+  // The bytes stay where they are, for repair to look at, and their offsets are not used again.
+  absl::Status KeepDamagedEnd(SegmentWriter& writer, uint32_t size, Offset synced_end) {
+    Segment& segment = *writer.segment();
+    damage_.Update(context_.Damage({writer.end_offset(), synced_end}, segment.path(),
+                                   "batches that were synced are bad or missing"));
+    INLOG_ASSIGN_OR_RETURN(const uint64_t content,
+                           EndOfContent(segment.file(), writer.size_bytes()));
+    // The last byte of most batches is a zero: their last record's number of headers.
+    const uint64_t end = content == writer.size_bytes() ? content : content + 1;
+    writer.Skip({static_cast<uint32_t>(std::min<uint64_t>(end, size)), synced_end});
+    ends_in_damage_ = true;
+    return absl::OkStatus();
+  }
+
+  absl::Status AdoptBatches(SegmentWriter& writer, uint32_t size, Offset synced_end) {
     // The same file with all of it published, for the scanner to judge.
     INLOG_ASSIGN_OR_RETURN(
         const std::shared_ptr<Segment> whole,
@@ -285,10 +334,17 @@ class Recovery {
         writer.Add(batch.size(), batch.end_offset(), batch.max_timestamp_ms(), options_.config);
         continue;
       }
-      if (!MarkIsLost()) break;
+      if (!MarkIsLost() && place.offset >= synced_end) break;
+      // The search for the next sound batch needs to know where the data ends and the zeros start.
+      if (place.offset < synced_end) {
+        INLOG_ASSIGN_OR_RETURN(const std::optional<uint32_t> end,
+                               FindEndOfBatch(whole->file(), place.position, size, synced_end));
+        if (end) whole->Publish({*end, synced_end});
+      }
       scanner.MoveTo(place);
       INLOG_ASSIGN_OR_RETURN(const OffsetRange range, scanner.SkipDamage());
       if (scanner.AtEnd()) break;
+      whole->Publish({size, end_max});
       damage_.Update(context_.Damage(range, whole->path(), "a bad batch has sound ones after it"));
       writer.Skip({scanner.place().position, range.end});
     }
@@ -306,6 +362,9 @@ class Recovery {
   std::vector<Offset> abort_indexed_;
   std::vector<Offset> replacing_;
   LeaderEpoch epoch_ = kNoEpoch;
+  bool mark_is_lost_ = !options_.mark && options_.mark_may_be_lost;
+  // The last segment so far ends in damage, so no batch can be appended to it.
+  bool ends_in_damage_ = false;
   absl::Status damage_;
   SyncPlan unsynced_;
   std::optional<EpochTable> stored_epochs_;

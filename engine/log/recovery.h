@@ -9,7 +9,9 @@
 //   Sound batches past the mark           maybe only cached written again, to be synced
 //   Zeros after them                      a reservation     trimmed
 //   Other bytes, or segments, after them  a torn write      cut, reported and kept in a .cut file
+//   The same, below the synced end        damage            reported; writing goes on after it
 //   The same, when the mark was lost      either            damage if sound batches follow
+//   A mark that fits no batch any more    an older copy     as if it was lost
 //   Indexes or tables missing or wrong    derived           rebuilt
 //   Another topic's partition.metadata    not ours          refused with kCorruption, untouched
 #pragma once
@@ -28,6 +30,8 @@ struct RecoveryOptions {
   bool stopped_cleanly = true;
   // No sound batch has a later one.
   LeaderEpoch epoch_max = 0;
+  // A sync has reached this offset, which may be past the mark.
+  Offset synced_end = 0;
 };
 
 // Creates what is missing. If the log NeedsSync(), that must be done before it serves.

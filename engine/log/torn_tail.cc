@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "format/batch.h"
 #include "log/file_names.h"
 
 namespace inlog::internal {
@@ -19,19 +20,6 @@ absl::Status Copy(File& source, uint64_t from, uint64_t to, File& target,
     INLOG_RETURN_IF_ERROR(target.Write(target_position + (position - from), chunk));
   }
   return absl::OkStatus();
-}
-
-// One past the last byte that is not zero, or `from`.
-absl::StatusOr<uint64_t> EndOfContent(File& file, uint64_t from) {
-  INLOG_ASSIGN_OR_RETURN(uint64_t end, file.Size());
-  std::string chunk;
-  for (; end > from; end -= chunk.size()) {
-    chunk.resize(std::min(kChunkBytes, end - from));
-    INLOG_RETURN_IF_ERROR(file.Read(end - chunk.size(), chunk).status());
-    const size_t last = chunk.find_last_not_of('\0');
-    if (last != std::string::npos) return end - chunk.size() + last + 1;
-  }
-  return from;
 }
 
 absl::StatusOr<std::string> UnusedCutPath(const LogContext& context, Offset offset) {
@@ -52,6 +40,36 @@ absl::Status CopyOut(File& source, uint64_t from, uint64_t to, File& target) {
 
 absl::Status Rewrite(File& file, uint64_t from, uint64_t to) {
   return Copy(file, from, to, file, from);
+}
+
+absl::StatusOr<uint64_t> EndOfContent(File& file, uint64_t from) {
+  INLOG_ASSIGN_OR_RETURN(uint64_t end, file.Size());
+  std::string chunk;
+  for (; end > from; end -= chunk.size()) {
+    chunk.resize(std::min(kChunkBytes, end - from));
+    INLOG_RETURN_IF_ERROR(file.Read(end - chunk.size(), chunk).status());
+    const size_t last = chunk.find_last_not_of('\0');
+    if (last != std::string::npos) return end - chunk.size() + last + 1;
+  }
+  return from;
+}
+
+absl::StatusOr<std::optional<uint32_t>> FindEndOfBatch(File& file, uint32_t from, uint32_t size,
+                                                       Offset end) {
+  ViewCache cache;
+  Bytes ahead;
+  for (uint32_t at = from; at + kBatchHeaderBytes <= size; ++at, ahead.data.remove_prefix(1)) {
+    if (ahead.data.size() < kBatchHeaderBytes) {
+      INLOG_ASSIGN_OR_RETURN(ahead, file.View(at, kBatchHeaderBytes, size - at, cache));
+    }
+    const BatchView header(ahead.data.data());
+    if (!header.IsFramed(size - at) || header.base_offset() != end - header.last_offset_delta() - 1)
+      continue;
+    INLOG_ASSIGN_OR_RETURN(ahead, file.View(at, header.size(), size - at, cache));
+    const BatchView batch(ahead.data.data());
+    if (batch.ComputeCrc() == batch.crc()) return at + static_cast<uint32_t>(batch.size());
+  }
+  return std::nullopt;
 }
 
 absl::Status KeepAside(const LogContext& context, Segment& segment, uint64_t position,

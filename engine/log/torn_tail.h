@@ -14,6 +14,13 @@ absl::Status CopyOut(File& source, uint64_t from, uint64_t to, File& target);
 // the disk lacks; only dirty ones reach it with the next sync.
 absl::Status Rewrite(File& file, uint64_t from, uint64_t to);
 
+// One past the last byte that is not zero, or `from`.
+absl::StatusOr<uint64_t> EndOfContent(File& file, uint64_t from);
+
+// The position after the first sound batch from `from` on that ends at offset `end`, if any.
+absl::StatusOr<std::optional<uint32_t>> FindEndOfBatch(File& file, uint32_t from, uint32_t size,
+                                                       Offset end);
+
 // Unless the bytes of `segment`'s file from `position` on are all zeros, copies them durably to
 // "<offset>.cut" and reports that they are being cut. `offset` is where the log now ends.
 absl::Status KeepAside(const LogContext& context, Segment& segment, uint64_t position,

@@ -7,6 +7,8 @@
 #include "absl/strings/strip.h"
 #include "base/errors.h"
 #include "env/files.h"
+#include "format/crc32c.h"
+#include "log/identity.h"
 
 namespace inlog::internal {
 namespace {
@@ -20,13 +22,45 @@ struct Marker {
 };
 
 constexpr const char* kFormatFileName = "inlog.format";
-constexpr const char* kIdentityFileName = "broker.identity";
+constexpr const char* kBrokerIdentityFileName = "broker.identity";
 
-std::string FormatText() { return absl::StrFormat("inlog %d\n", kFormatVersion); }
-std::string IdentityPrefix(BrokerId broker) { return absl::StrFormat("broker %d of ", broker); }
+std::string FormatText(int version = kFormatVersion) {
+  const std::string line = absl::StrFormat("inlog %d\n", version);
+  return absl::StrFormat("%scrc %08x\n", line, Crc32c(line));
+}
 
+// Nothing if the text is damaged.
+std::optional<int> ParseFormat(const std::string& text) {
+  const std::pair<absl::string_view, absl::string_view> lines =
+      absl::StrSplit(text, absl::MaxSplits('\n', 1));
+  absl::string_view first = lines.first;
+  int version = 0;
+  if (!absl::ConsumePrefix(&first, "inlog ") || !absl::SimpleAtoi(first, &version) || version < 1)
+    return std::nullopt;
+  // A power cut during an upgrade can leave zeros where the checksum goes.
+  const bool has_checksum = !lines.second.empty() && lines.second.front() != '\0';
+  if (has_checksum && !text.starts_with(FormatText(version))) return std::nullopt;
+  return version;
+}
+
+// In place, so that a full disk does not prevent it.
+absl::Status UpgradeFormat(Disk& disk, const std::string& directory) {
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<File> file,
+                         disk.Open(JoinPath(directory, kFormatFileName), OpenMode::kExisting));
+  INLOG_RETURN_IF_ERROR(file->Write(0, FormatText()));
+  return file->Sync();
+}
 std::string IdentityText(const TopicId& cluster, BrokerId broker) {
-  return IdentityPrefix(broker) + cluster.ToString() + "\n";
+  return absl::StrFormat("broker %d of %s\n", broker, cluster.ToString());
+}
+
+std::optional<std::pair<BrokerId, TopicId>> ParseBrokerIdentity(const std::string& text) {
+  const std::vector<std::string> words = absl::StrSplit(text, absl::ByAnyChar(" \n"));
+  BrokerId broker = 0;
+  if (words.size() != 5 || !absl::SimpleAtoi(words[1], &broker)) return std::nullopt;
+  const std::optional<TopicId> cluster = TopicId::Parse(words[3]);
+  if (!cluster || IdentityText(*cluster, broker) != text) return std::nullopt;
+  return std::pair(broker, *cluster);
 }
 
 absl::Status Unfinished(const std::string& directory) {
@@ -86,18 +120,17 @@ Claim ClaimDirectory(Disk& disk, const std::string& directory, const Marker& mar
 
 Claim ClaimEngineDirectory(Disk& disk, const std::string& directory, Initializer initialize) {
   const auto check = [&](const std::string& found) {
-    absl::string_view first_line = *absl::StrSplit(found, '\n').begin();
-    int version = 0;
-    if (!absl::ConsumePrefix(&first_line, "inlog ") || !absl::SimpleAtoi(first_line, &version) ||
-        version < 1) {
+    const std::optional<int> version = ParseFormat(found);
+    if (!version) {
       return Error(Reason::kCorruption,
                    "%s/inlog.format does not name a format version: it holds %s", directory,
                    Quoted(found));
     }
-    if (version <= kFormatVersion) return absl::OkStatus();
+    if (*version <= kFormatVersion)
+      return found.starts_with(FormatText()) ? absl::OkStatus() : UpgradeFormat(disk, directory);
     return Error(Reason::kUnsupportedFormat,
                  "%s has format version %d, from a newer inlog; this one reads up to version %d",
-                 directory, version, kFormatVersion);
+                 directory, *version, kFormatVersion);
   };
   return ClaimDirectory(disk, directory, {kFormatFileName, FormatText(), "inlog directory", check},
                         initialize);
@@ -121,27 +154,29 @@ Claim ClaimBrokerDirectory(Disk& disk, const std::string& directory, const Topic
                  Quoted(found), Quoted(identity));
   };
   return ClaimDirectory(disk, directory,
-                        {kIdentityFileName, identity, "inlog broker's directory", check},
+                        {kBrokerIdentityFileName, identity, "inlog broker's directory", check},
                         initialize);
 }
 
 absl::StatusOr<bool> MarkBrokerDirectory(Disk& disk, const std::string& directory,
-                                         const TopicId& cluster, BrokerId broker) {
-  const std::string path = JoinPath(directory, kIdentityFileName);
-  const absl::StatusOr<std::string> found = ReadWholeFile(disk, path);
-  if (found.ok() ? found->starts_with("broker ") : ReasonOf(found.status()) != Reason::kNotFound)
+                                         const TopicId& cluster, BrokerId broker,
+                                         absl::FunctionRef<bool(BrokerId)> is_misplaced) {
+  const std::string path = JoinPath(directory, kBrokerIdentityFileName);
+  const absl::StatusOr<std::string> found = ReadIfPresent(disk, path);
+  if (!found.ok() || *found == IdentityText(cluster, broker)) return false;
+  const std::optional<std::pair<BrokerId, TopicId>> named = ParseBrokerIdentity(*found);
+  if (named && (!IsSameButForDamage(named->second, cluster) ||
+                (named->first != broker && is_misplaced(named->first)))) {
     return false;
+  }
   INLOG_RETURN_IF_ERROR(ReplaceFileDurably(disk, path, IdentityText(cluster, broker)));
   return true;
 }
 
 std::optional<TopicId> ClusterOfBroker(Disk& disk, const std::string& directory, BrokerId broker) {
-  const std::string found =
-      ReadWholeFile(disk, JoinPath(directory, kIdentityFileName)).value_or("");
-  const std::string prefix = IdentityPrefix(broker);
-  if (!found.starts_with(prefix) || !found.ends_with('\n')) return std::nullopt;
-  return TopicId::Parse(
-      std::string_view(found).substr(prefix.size(), found.size() - prefix.size() - 1));
+  const std::optional<std::pair<BrokerId, TopicId>> named = ParseBrokerIdentity(
+      ReadWholeFile(disk, JoinPath(directory, kBrokerIdentityFileName)).value_or(""));
+  return named && named->first == broker ? std::optional(named->second) : std::nullopt;
 }
 
 }  // namespace inlog::internal

@@ -14,7 +14,10 @@
 
 namespace inlog::internal {
 
-inline constexpr int kFormatVersion = 1;
+// inlog.format has the line "inlog <version>" and, from version 2 on, the line "crc <CRC-32C of the
+// first line>". Version 2 adds to the files of version 1, so a directory is upgraded by rewriting
+// inlog.format alone. That keeps out the older release, which would not keep the additions right.
+inline constexpr int kFormatVersion = 2;
 
 // In a backup or an export from before its first file until after its last.
 inline constexpr std::string_view kUnfinishedFileName = "inlog.unfinished";
@@ -35,9 +38,11 @@ absl::Status CheckFinished(Disk& disk, const std::string& directory);
 // Makes a directory that was filled by other means an engine's, durably.
 absl::Status MarkEngineDirectory(Disk& disk, const std::string& directory);
 
-// The same for a broker's, unless it has a marker that names any broker. Returns whether it did.
+// The same for a broker's, if its marker is missing or damaged. Returns whether it did. A marker of
+// another cluster's is left alone. So is one that names a broker for which `is_misplaced`.
 absl::StatusOr<bool> MarkBrokerDirectory(Disk& disk, const std::string& directory,
-                                         const TopicId& cluster, BrokerId broker);
+                                         const TopicId& cluster, BrokerId broker,
+                                         absl::FunctionRef<bool(BrokerId)> is_misplaced);
 
 // The cluster whose broker `broker` lives in `directory`, if any.
 std::optional<TopicId> ClusterOfBroker(Disk& disk, const std::string& directory, BrokerId broker);

@@ -2,15 +2,42 @@
 
 #include <algorithm>
 
+#include "format/crc32c.h"
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
 namespace {
 
-absl::StatusOr<VersionRow> ReadVersion(Store& store) {
-  INLOG_ASSIGN_OR_RETURN(const std::vector<VersionRow> rows, LoadRows<VersionRow>(store));
-  if (rows.empty()) return Error(Reason::kCorruption, "a copy of the metadata has no version");
-  return rows.front();
+// What one copy holds.
+struct CopySummary {
+  VersionRow version;
+  size_t rows = 0;
+  uint32_t checksum = 0;
+
+  friend bool operator==(const CopySummary&, const CopySummary&) = default;
+};
+
+// It reads every row, so a copy with a damaged table fails here.
+absl::StatusOr<CopySummary> Summarize(Store& store) {
+  INLOG_ASSIGN_OR_RETURN(const std::vector<VersionRow> versions, LoadRows<VersionRow>(store));
+  if (versions.empty()) return Error(Reason::kCorruption, "a copy of the metadata has no version");
+  CopySummary summary{versions.front()};
+  INLOG_RETURN_IF_ERROR(store.Scan("", [&](std::string_view key, std::string_view value) {
+    ++summary.rows;
+    summary.checksum += Crc32c(WireWriter().Bytes(key).Bytes(value).str());
+    return true;
+  }));
+  return summary;
+}
+
+// The broker with the latest version. Damage that a store of format 1 does not notice can make two
+// copies of one version differ, and then the rows that most of them have win.
+BrokerId FindLatest(const std::map<BrokerId, CopySummary>& copies) {
+  const auto rank = [&](const auto& copy) {
+    const auto agrees = [&](const auto& other) { return other.second == copy.second; };
+    return std::tuple(copy.second.version, std::ranges::count_if(copies, agrees), copy.second.rows);
+  };
+  return std::ranges::max_element(copies, {}, rank)->first;
 }
 
 }  // namespace
@@ -51,8 +78,9 @@ absl::Status MirroredStore::Initialize(Store& store) {
 }
 
 absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t lineage, bool force) {
-  std::map<BrokerId, VersionRow> versions;
-  Store* latest = nullptr;
+  std::map<BrokerId, CopySummary> copies;
+  std::map<BrokerId, Store*> stores;
+  std::vector<absl::Status> losses;
   size_t at_hand = 0;
   absl::Status cause;
   VersionRow seen;
@@ -60,33 +88,49 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
     Seat& seat = seats_[member.broker];
     seat.voter = member.voter;
     seen = std::max(seen, member.seen);
-    const absl::StatusOr<VersionRow> version =
-        member.store.ok() ? ReadVersion(**member.store) : member.store.status();
-    cause.Update(seat.absence = version.status());
-    if (!version.ok()) continue;
-    versions[member.broker] = *version;
-    at_hand += seat.voter && version->lineage >= lineage ? 1U : 0U;
-    if (latest == nullptr || *version > version_) {
-      latest = member.store->get();
-      version_ = *version;
-    }
+    const absl::StatusOr<CopySummary> copy =
+        member.store.ok() ? Summarize(**member.store) : member.store.status();
+    cause.Update(seat.absence = copy.status());
+    if (!copy.ok()) continue;
+    copies[member.broker] = *copy;
+    stores[member.broker] = member.store->get();
+    at_hand += seat.voter && copy->version.lineage >= lineage ? 1U : 0U;
+    if (absl::Status loss = (*member.store)->LossAtOpen(); !loss.ok()) losses.push_back(loss);
     seat.copy = std::make_unique<StoreCopy>(env_, reporter_, *std::move(member.store));
     if (members.size() > 1) INLOG_RETURN_IF_ERROR(seat.copy->StartThread());
   }
   const bool has_majority = 2 * at_hand > CountVoters();
-  if (!has_majority && (!force || latest == nullptr)) return NoMajority(at_hand, cause);
-  // RocksDB takes a journal that was cut short for one with a torn end.
+  if (!has_majority && (!force || copies.empty()))
+    return ReasonOf(cause) == Reason::kReadOnly ? cause : NoMajority(at_hand, cause);
+  const BrokerId latest = FindLatest(copies);
+  version_ = copies[latest].version;
   if (seen > version_ && !force) {
     return Error(Reason::kCorruption,
                  "the metadata has lost its last changes: it is older than a broker has seen it");
   }
   const bool forced = !has_majority || seen > version_;
-  INLOG_ASSIGN_OR_RETURN(rows_, ReadAllRows(*latest));
 
+  for (const absl::Status& loss : losses) {
+    // A write that counted is in a majority of the copies, so any other majority has it too.
+    if (2 * at_hand > CountVoters() + (2 * losses.size())) {
+      ReportRebuilt(loss);
+    } else {
+      reporter_.ReportFailure(Event::Kind::kDamage, {}, loss);
+    }
+  }
+  INLOG_ASSIGN_OR_RETURN(rows_, ReadAllRows(*stores[latest]));
   for (auto& [broker, seat] : seats_) {
-    const bool same = versions[broker] == version_ && (version_.sequence > 1 || seats_.size() == 1);
-    if (seat.copy != nullptr && !same) seat.copy->MarkStale();
     if (forced) seat.voter = seat.copy != nullptr;
+    if (seat.copy == nullptr) continue;
+    // Two opens can write different rows under the first sequence number of one generation.
+    const bool same_version =
+        copies[broker].version == version_ && (version_.sequence > 1 || seats_.size() == 1);
+    if (same_version && copies[broker] == copies[latest]) continue;
+    seat.copy->MarkStale();
+    if (same_version) {
+      ReportRebuilt(
+          Error(Reason::kCorruption, "broker %d's copy of the metadata is damaged", broker));
+    }
   }
   if (forced) version_.lineage = std::max({version_.lineage, lineage, seen.lineage}) + 1;
   ++version_.generation;
@@ -96,6 +140,12 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   if (seats_.size() > 1) INLOG_RETURN_IF_ERROR(WriteInTurn({}));
   INLOG_RETURN_IF_ERROR(WriteInTurn({}));
   return forced;
+}
+
+void MirroredStore::ReportRebuilt(const absl::Status& damage) {
+  reporter_.Report({.kind = Event::Kind::kRebuilt,
+                    .message = absl::StrFormat("%s; it is being made again from the other copies",
+                                               damage.message())});
 }
 
 void MirroredStore::Close() {

@@ -42,6 +42,8 @@ class MirroredStore final : public Store {
   // those at hand are the voters of a new lineage. Returns whether it came to that.
   absl::StatusOr<bool> Open(std::vector<Member> members, int64_t lineage, bool force);
   void Close();
+  // Says that one copy has `damage`, and that the other copies make up for it.
+  void ReportRebuilt(const absl::Status& damage);
 
   int64_t lineage() const { return version_.lineage; }
   // Of the last write that counted.

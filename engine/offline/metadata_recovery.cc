@@ -6,6 +6,8 @@
 #include "env/files.h"
 #include "metadata/directory_format.h"
 #include "offline/rows_from_logs.h"
+#include "offline/store_repair.h"
+#include "upkeep/store_check.h"
 #include "view/picture.h"
 
 namespace inlog::internal {
@@ -46,6 +48,7 @@ class MetadataRecovery {
       actions_.push_back(absl::StrFormat("made %s again, with %d broker(s)", kLayoutFileName,
                                          layout_.brokers.size()));
     }
+    INLOG_RETURN_IF_ERROR(SalvageCopies());
     return RecoverStores();
   }
 
@@ -88,11 +91,16 @@ class MetadataRecovery {
   }
 
   absl::Status ClaimBrokers() {
+    // A marker with the number of such a broker may be right, and its directory in the wrong place.
+    const auto is_misplaced = [&](BrokerId id) {
+      return id >= 1 && id <= std::ssize(layout_.brokers) &&
+             ClusterOfBroker(disk_, HomeOf(id), id) != layout_.cluster;
+    };
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
       const std::string home = HomeOf(id);
       if (LooksLikeBroker(id)) {
         INLOG_ASSIGN_OR_RETURN(const bool marked,
-                               MarkBrokerDirectory(disk_, home, layout_.cluster, id));
+                               MarkBrokerDirectory(disk_, home, layout_.cluster, id, is_misplaced));
         if (marked) actions_.push_back(absl::StrFormat("made broker.identity in %s again", home));
       }
       Claim claim = ClaimBrokerDirectory(disk_, home, layout_.cluster, id, std::nullopt);
@@ -105,9 +113,41 @@ class MetadataRecovery {
     return absl::OkStatus();
   }
 
+  // The broker that is away may have all that the others lack.
+  absl::Status CheckNoneIsAway() const {
+    if (absence_.ok() || options_.without_majority) return absl::OkStatus();
+    return Error(Reason::kNoMajority,
+                 "too few sound copies of the metadata are at hand; bring the brokers back, or "
+                 "repair --without-majority if they are gone for good: %s",
+                 absence_.message());
+  }
+
+  // While most copies are sound, opening the engine makes the damaged ones again from those.
+  absl::Status SalvageCopies() {
+    std::map<std::string, absl::Status> damaged;
+    size_t sound = 0;
+    for (const auto& [id, home] : present_) {
+      INLOG_RETURN_IF_ERROR(ResumeSalvages(env_, home, actions_));
+      const std::string copy = JoinPath(home, kMetadataDirectoryName);
+      const absl::Status checked = CheckStore(disk_, copy);
+      if (ReasonOf(checked) == Reason::kCorruption) damaged[copy] = checked;
+      sound += checked.ok() && disk_.List(copy).ok() ? 1U : 0U;
+    }
+    if (damaged.empty() || 2 * sound > layout_.brokers.size()) return absl::OkStatus();
+    INLOG_RETURN_IF_ERROR(CheckNoneIsAway());
+    // Rows with holes are no state that the metadata ever had, so no engine may open them as one.
+    const auto erase_version = [](Store& saved, SalvageLoss loss) {
+      return loss == SalvageLoss::kSomeRows ? saved.Write({{EraseRow(VersionRow())}})
+                                            : absl::OkStatus();
+    };
+    for (const auto& [copy, damage] : damaged)
+      INLOG_RETURN_IF_ERROR(SalvageStore(env_, copy, damage, erase_version, actions_));
+    return absl::OkStatus();
+  }
+
   // What the brokers that are present know of the metadata.
   struct Survey {
-    // The latest copy's, and its broker.
+    // The latest copy's, and its broker. A copy without a version serves if there is no other.
     StoreRows rows;
     VersionRow version{.lineage = -1};
     BrokerId holder = kNoBroker;
@@ -123,8 +163,12 @@ class MetadataRecovery {
       absl::StatusOr<StoreRows> its = store.ok() ? ReadAllRows(**store) : store.status();
       if (IsShortage(its.status()) || ReasonOf(its.status()) == Reason::kReadOnly)
         return its.status();
-      const std::optional<VersionRow> version =
-          its.ok() ? FindRow(*its, VersionRow()) : std::nullopt;
+      if (!its.ok()) continue;
+      const std::optional<VersionRow> version = FindRow(*its, VersionRow());
+      if (!version && survey.version.lineage < 0 && its->size() > survey.rows.size()) {
+        survey.rows = *its;
+        survey.holder = id;
+      }
       if (!version) continue;
       if (layout_.brokers[static_cast<size_t>(id - 1)].voter && version->lineage >= layout_.lineage)
         ++survey.votes;
@@ -141,6 +185,10 @@ class MetadataRecovery {
     if (survey.rows.empty()) {
       return "no copy of the metadata could be read, so it was made again from the logs: committed "
              "offsets and topic settings are lost";
+    }
+    if (survey.version.lineage < 0) {
+      return "only parts of the metadata could be read, so it was filled in from the logs: any "
+             "committed offset or topic setting may be lost or out of date";
     }
     if (2 * survey.votes <= std::ranges::count(layout_.brokers, true, &Layout::Place::voter)) {
       return "most copies of the metadata were lost, so they were made again from one that may "
@@ -159,15 +207,11 @@ class MetadataRecovery {
     const std::string loss = FindLoss(survey);
     StoreRows& rows = survey.rows;
     if (loss.empty()) return absl::OkStatus();
-    // The broker that is away may have all that the others lack.
-    if (!absence_.ok() && !options_.without_majority) {
-      return Error(Reason::kNoMajority,
-                   "too few sound copies of the metadata are at hand; bring the brokers back, or "
-                   "repair --without-majority if they are gone for good: %s",
-                   absence_.message());
-    }
+    INLOG_RETURN_IF_ERROR(CheckNoneIsAway());
     actions_.push_back(loss);
     INLOG_RETURN_IF_ERROR(AddLogsToRows(env_, present_, rows, actions_));
+    EraseIncompleteTopics(rows);
+    if (survey.seen > survey.version) UnsetCleaning(rows);
     const int64_t lineage =
         std::max({survey.version.lineage, survey.seen.lineage, layout_.lineage});
     ApplyWrites({{PutRow(VersionRow{.lineage = lineage + 1})}}, rows);
@@ -177,6 +221,31 @@ class MetadataRecovery {
       INLOG_RETURN_IF_ERROR(Rewrite(id, rows, in_place));
     }
     return absl::OkStatus();
+  }
+
+  // Such a topic has no logs either, so its row is from before it was deleted.
+  static void EraseIncompleteTopics(StoreRows& rows) {
+    for (const TopicRow& topic : AllRows<TopicRow>(rows)) {
+      for (int32_t number = 0; number < topic.partitions; ++number) {
+        if (!FindRow(rows, PartitionRow{topic.id, number})) rows.erase(EraseRow(topic).key);
+      }
+    }
+  }
+
+  // A lost change may have removed such a setting, which would now delete records that are wanted.
+  void UnsetCleaning(StoreRows& rows) {
+    for (TopicRow& topic : AllRows<TopicRow>(rows)) {
+      for (const char* name : {"cleanup.policy", "disk.budget.policy", "retention.bytes",
+                               "retention.groups", "retention.ms"}) {
+        const auto setting = topic.settings.extract(name);
+        if (setting.empty()) continue;
+        actions_.push_back(absl::StrFormat(
+            "removed %s=%s from topic %s, since it may be out of date and would delete records; "
+            "set it again if it is right",
+            name, setting.mapped(), topic.name));
+      }
+      ApplyWrites({{PutRow(topic)}}, rows);
+    }
   }
 
   // The latest copy is changed in one write, so that a crash cannot leave none.

@@ -2,10 +2,12 @@
 #include "broker/healing.h"
 #include "client/core.h"
 #include "env/files.h"
+#include "env/posix_disk.h"
 #include "log/file_names.h"
 #include "log/lookup.h"
 #include "log/torn_tail.h"
 #include "offline/metadata_recovery.h"
+#include "offline/store_repair.h"
 #include "open.h"
 #include "upkeep/salvage.h"
 #include "upkeep/work.h"
@@ -135,8 +137,9 @@ class Repairer {
 absl::Status RepairInto(RepairReport& report, const RepairOptions& options) {
   INLOG_RETURN_IF_ERROR(CheckPath(options.directory));
   const std::shared_ptr<Scheduler> scheduler = NewPosixScheduler();
-  INLOG_RETURN_IF_ERROR(
-      RecoverMetadata({scheduler, NewPosixDisk(scheduler)}, options, report.actions));
+  const Env env{scheduler, NewDataDirectoryDisk(scheduler, options.directory,
+                                                options.allow_network_filesystem)};
+  INLOG_RETURN_IF_ERROR(RecoverMetadata(env, options, report.actions));
   const auto recovered = std::ssize(report.actions);
 
   // Read once the engine has closed.
@@ -149,12 +152,19 @@ absl::Status RepairInto(RepairReport& report, const RepairOptions& options) {
       events.push_back(event.message);
     }
   };
-  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine,
-                         Engine::Open({.directory = options.directory,
-                                       .create_if_missing = false,
-                                       .on_event = on_event,
-                                       .broker_directories = options.broker_directories,
-                                       .open_without_majority = options.without_majority}));
+  INLOG_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Engine> engine,
+      Engine::Open({.directory = options.directory,
+                    .create_if_missing = false,
+                    .on_event = on_event,
+                    .broker_directories = options.broker_directories,
+                    .open_without_majority = options.without_majority,
+                    .allow_network_filesystem = options.allow_network_filesystem}));
+  if (options.topic.empty()) {
+    INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> topics, engine->admin().ListTopics());
+    INLOG_RETURN_IF_ERROR(
+        RepairStores(env, CoreOf(*engine).options.directory, topics, report.actions));
+  }
   INLOG_RETURN_IF_ERROR(Repairer(*engine, options, report).Run());
   INLOG_RETURN_IF_ERROR(engine->Close());
   report.actions.insert(report.actions.begin() + recovered, events.begin(), events.end());

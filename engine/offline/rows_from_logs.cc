@@ -213,7 +213,7 @@ absl::Status SetAside(const Env& env, const std::string& home, std::string_view 
   const std::string found = JoinPath(home, "lost+found");
   const std::string aside = absl::StrFormat("%s/%s-%d", found, name, env.scheduler->WallTimeMs());
   INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, found));
-  INLOG_RETURN_IF_ERROR(disk.Rename(path, aside));
+  INLOG_RETURN_IF_ERROR(MoveTree(disk, path, aside));
   actions.push_back(absl::StrFormat("moved %s to %s", path, aside));
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(found));
   return disk.SyncDirectory(home);

@@ -1,9 +1,9 @@
-// The journal is a header sector and then one frame for each Write:
+// The journal has one frame for each Write:
 //
-//   header   [how far the journal is known to be synced: 8][CRC: 4], zeros
-//   frame    [CRC of the rest: 4][size of the entries: 4], then each key and value or null
+//   [CRC of the rest: 4][size of the entries: 4], then each key and value or null
 //
-// A bad frame before the header's mark is damage. At or past it, it is a torn write and is cut.
+// Its end is judged by the same code as RocksDB's write-ahead log, so both stores survive the same
+// crashes and refuse the same damage: see env/rocksdb_logs.h.
 #include "testing/journal_store.h"
 
 #include <mutex>
@@ -11,25 +11,14 @@
 #include "base/errors.h"
 #include "env/files.h"
 #include "env/store_rows.h"
+#include "env/synced_lengths.h"
 #include "format/crc32c.h"
 #include "format/wire.h"
 
 namespace inlog::internal {
 namespace {
 
-constexpr size_t kHeaderBytes = 512;
-
-std::string EncodeMark(uint64_t synced) {
-  WireWriter mark;
-  mark.Fixed(synced);
-  return mark.Fixed(Crc32c(mark.str())).str();
-}
-
-std::optional<uint64_t> DecodeMark(std::string_view journal) {
-  const auto synced = WireReader(journal).Fixed<uint64_t>();
-  if (journal.size() < kHeaderBytes || !journal.starts_with(EncodeMark(synced))) return {};
-  return synced;
-}
+constexpr const char* kJournalName = "journal";
 
 std::string EncodeFrame(std::span<const StoreWrite> writes) {
   WireWriter entries;
@@ -59,24 +48,52 @@ std::optional<std::vector<StoreWrite>> TakeFrame(std::string_view& rest) {
 
 class JournalStore final : public Store {
  public:
-  JournalStore(std::shared_ptr<Scheduler> scheduler, std::unique_ptr<DirectoryLock> lock,
-               std::unique_ptr<File> file)
-      : scheduler_(std::move(scheduler)), lock_(std::move(lock)), file_(std::move(file)) {}
+  JournalStore(std::shared_ptr<Scheduler> scheduler, std::unique_ptr<DirectoryLock> lock)
+      : scheduler_(std::move(scheduler)), lock_(std::move(lock)) {}
 
-  absl::Status Recover(const std::string& path, std::string_view journal) {
-    const std::optional<uint64_t> synced = DecodeMark(journal);
-    if (!synced) return Error(Reason::kCorruption, "the header of %s is damaged", path);
-    std::string_view rest = journal.substr(kHeaderBytes);
+  // Reads the rows, and changes nothing. Writing fails until Recover.
+  absl::Status Load(Disk& disk, const std::string& directory) {
+    const std::string path = JoinPath(directory, kJournalName);
+    INLOG_ASSIGN_OR_RETURN(const std::optional<SyncedLengths::Files> lengths,
+                           SyncedLengths::Read(disk, directory));
+    if (lengths && lengths->contains(kJournalName)) synced_ = lengths->at(kJournalName);
+    absl::StatusOr<std::unique_ptr<File>> file = disk.Open(path, OpenMode::kExisting);
+    if (ReasonOf(file.status()) == Reason::kNotFound && synced_.bytes > 0)
+      return Error(Reason::kCorruption, "%s is missing", path);
+    INLOG_ASSIGN_OR_RETURN(file_, std::move(file));
+    INLOG_ASSIGN_OR_RETURN(const std::string journal, ReadWholeFile(*file_));
+
+    std::string_view rest = journal;
     while (const auto writes = TakeFrame(rest)) Apply(*writes);
-    end_ = journal.size() - rest.size();
-    if (end_ < *synced) return Error(Reason::kCorruption, "%s is damaged at byte %d", path, end_);
-    if (journal.size() == *synced) return absl::OkStatus();
-    // What lies past the mark may be in the cache alone, after a sync that failed.
-    INLOG_RETURN_IF_ERROR(file_->Write(*synced, journal.substr(*synced, end_ - *synced)));
-    INLOG_RETURN_IF_ERROR(file_->Truncate(end_));
-    INLOG_RETURN_IF_ERROR(file_->Sync());
-    return file_->Write(0, EncodeMark(end_));
+    RecordScan scan{journal.size() - rest.size()};
+    for (; !rest.empty() && !scan.has_later_record; rest.remove_prefix(1)) {
+      std::string_view later = rest;
+      scan.has_later_record = TakeFrame(later).has_value();
+    }
+    end_ = scan.sound_bytes;
+    loss_ = scan.Check(path, synced_);
+    failure_ = Error(Reason::kReadOnly, "the store %s was opened to be read", directory);
+    return scan.LacksOnlyLastWrite(synced_) ? absl::OkStatus() : loss_;
   }
+
+  absl::Status Recover(Disk& disk, const std::string& directory) {
+    INLOG_ASSIGN_OR_RETURN(const std::string journal, ReadWholeFile(*file_));
+    if (journal.size() != synced_.bytes || end_ != synced_.bytes) {
+      // What lies past the synced length may be in the cache alone, after a sync that failed.
+      const uint64_t from = std::min(synced_.bytes, end_);
+      INLOG_RETURN_IF_ERROR(file_->Write(from, journal.substr(from, end_ - from)));
+      INLOG_RETURN_IF_ERROR(file_->Truncate(end_));
+      INLOG_RETURN_IF_ERROR(file_->Sync());
+    }
+    const bool exact = end_ > 0 && end_ == synced_.bytes;
+    INLOG_ASSIGN_OR_RETURN(
+        lengths_, exact ? SyncedLengths::Resume(disk, directory, {{kJournalName, synced_}})
+                        : SyncedLengths::Create(disk, directory, {{kJournalName, {end_, end_}}}));
+    failure_ = absl::OkStatus();
+    return absl::OkStatus();
+  }
+
+  absl::Status LossAtOpen() const override { return loss_; }
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
     INLOG_RETURN_IF_ERROR(CheckFence());
@@ -109,7 +126,7 @@ class JournalStore final : public Store {
     }
     end_ += frame.size();
     Apply(writes);
-    failure_ = file_->Write(0, EncodeMark(end_));  // The next frame's sync covers it.
+    failure_ = lengths_->Note(kJournalName, end_);
     return absl::OkStatus();
   }
 
@@ -123,9 +140,12 @@ class JournalStore final : public Store {
 
   const std::shared_ptr<Scheduler> scheduler_;
   const std::unique_ptr<DirectoryLock> lock_;
-  const std::unique_ptr<File> file_;
+  std::unique_ptr<File> file_;
+  SyncedLength synced_;
+  absl::Status loss_;
 
   Mutex writer_{*scheduler_, "another write to the store"};
+  std::optional<SyncedLengths> lengths_;
   uint64_t end_ = 0;
   absl::Status failure_;
 
@@ -141,23 +161,30 @@ absl::StatusOr<std::unique_ptr<Store>> OpenJournalStore(Disk& disk,
                                                         OpenMode mode) {
   if (mode != OpenMode::kExisting) INLOG_RETURN_IF_ERROR(disk.CreateDirectory(directory));
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, disk.Lock(directory));
-  const std::string path = JoinPath(directory, "journal");
-  absl::StatusOr<std::string> journal = ReadWholeFile(disk, path);
-  const bool missing = ReasonOf(journal.status()) == Reason::kNotFound;
-  if (mode == OpenMode::kReplace || (mode == OpenMode::kCreateIfMissing && missing)) {
-    journal = EncodeMark(kHeaderBytes);
-    journal->resize(kHeaderBytes);
-    INLOG_RETURN_IF_ERROR(ReplaceFileDurably(disk, path, *journal));
-  } else {
-    INLOG_RETURN_IF_ERROR(journal.status());
-    // Its creator may have died before the entries were synced.
-    INLOG_RETURN_IF_ERROR(disk.SyncDirectory(directory));
+  const std::string path = JoinPath(directory, kJournalName);
+  if (mode == OpenMode::kReplace) {
+    INLOG_RETURN_IF_ERROR(SyncedLengths::Create(disk, directory, {}).status());
+    INLOG_RETURN_IF_ERROR(ReplaceFileDurably(disk, path, ""));
   }
+  auto store = std::make_unique<JournalStore>(std::move(scheduler), std::move(lock));
+  absl::Status loaded = store->Load(disk, directory);
+  if (ReasonOf(loaded) == Reason::kNotFound && mode != OpenMode::kExisting) {
+    INLOG_RETURN_IF_ERROR(disk.Open(path, OpenMode::kCreateIfMissing).status());
+    loaded = store->Load(disk, directory);
+  }
+  INLOG_RETURN_IF_ERROR(loaded);
+  // Its creator may have died before the entries were synced.
+  INLOG_RETURN_IF_ERROR(disk.SyncDirectory(directory));
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(ParentOf(directory)));
-  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, OpenMode::kExisting));
-  auto store =
-      std::make_unique<JournalStore>(std::move(scheduler), std::move(lock), std::move(file));
-  INLOG_RETURN_IF_ERROR(store->Recover(path, *journal));
+  INLOG_RETURN_IF_ERROR(store->Recover(disk, directory));
+  return store;
+}
+
+absl::StatusOr<std::unique_ptr<Store>> OpenJournalStoreToRead(Disk& disk,
+                                                              std::shared_ptr<Scheduler> scheduler,
+                                                              const std::string& directory) {
+  auto store = std::make_unique<JournalStore>(std::move(scheduler), nullptr);
+  INLOG_RETURN_IF_ERROR(store->Load(disk, directory));
   return store;
 }
 

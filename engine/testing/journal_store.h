@@ -14,5 +14,9 @@ absl::StatusOr<std::unique_ptr<Store>> OpenJournalStore(Disk& disk,
                                                         std::shared_ptr<Scheduler> scheduler,
                                                         const std::string& directory,
                                                         OpenMode mode);
+// As Disk::OpenStoreToRead.
+absl::StatusOr<std::unique_ptr<Store>> OpenJournalStoreToRead(Disk& disk,
+                                                              std::shared_ptr<Scheduler> scheduler,
+                                                              const std::string& directory);
 
 }  // namespace inlog::internal

@@ -12,6 +12,7 @@ class FencedStore final : public Store {
   FencedStore(std::unique_ptr<Store> store, std::shared_ptr<Scheduler> scope)
       : store_(std::move(store)), scope_(std::move(scope)) {}
 
+  absl::Status LossAtOpen() const override { return store_->LossAtOpen(); }
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
     INLOG_RETURN_IF_ERROR(CheckFence());
     return store_->Get(key);

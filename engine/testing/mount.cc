@@ -244,6 +244,10 @@ absl::StatusOr<std::unique_ptr<Store>> Mount::OpenStore(const std::string& direc
   return OpenJournalStore(*this, scheduler_, directory, mode);
 }
 
+absl::StatusOr<std::unique_ptr<Store>> Mount::OpenStoreToRead(const std::string& directory) {
+  return OpenJournalStoreToRead(*this, scheduler_, directory);
+}
+
 absl::Status Mount::Sync(const std::shared_ptr<Node>& node, const std::string& path) {
   CheckNoLockHeld();
   INLOG_RETURN_IF_ERROR(AwaitAnswer(DiskOp::kSync, path));

@@ -31,6 +31,7 @@ class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
   absl::StatusOr<std::unique_ptr<DirectoryLock>> Lock(const std::string& directory) override;
   absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
                                                    OpenMode mode) override;
+  absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) override;
 
  private:
   class MemoryFile;

@@ -8,6 +8,7 @@
 #include "metadata/directory_format.h"
 #include "upkeep/log_builder.h"
 #include "upkeep/partition_reader.h"
+#include "upkeep/store_check.h"
 
 namespace inlog::internal {
 namespace {
@@ -26,19 +27,16 @@ class BackupRun {
 
   // Before any picture, so that no store is ahead of the logs.
   absl::Status CopyStores(const std::string& source) {
-    const std::string from = JoinPath(source, kStoresDirectoryName);
-    const absl::StatusOr<std::vector<DirectoryEntry>> entries = work_.source->List(from);
-    if (ReasonOf(entries.status()) == Reason::kNotFound) return absl::OkStatus();
-    INLOG_RETURN_IF_ERROR(entries.status());
-    const std::string to = JoinPath(directory_, kStoresDirectoryName);
-    INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk_, to));
-    for (const DirectoryEntry& entry : *entries) {
-      if (!entry.is_directory) continue;
-      const auto original = work_.source->OpenStoreToRead(JoinPath(from, entry.name));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> stores,
+                           ListStores(*work_.source, source));
+    for (const std::string& store : stores) {
+      const auto original = work_.source->OpenStoreToRead(store);
       if (ReasonOf(original.status()) == Reason::kNotFound) continue;  // It is being created.
-      INLOG_RETURN_IF_ERROR(original.status());
+      INLOG_RETURN_IF_ERROR(original.ok() ? (*original)->LossAtOpen() : original.status());
+      const std::string to = directory_ + store.substr(source.size());
+      INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk_, ParentOf(to)));
       INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Store> copy,
-                             disk_.OpenLargeStore(JoinPath(to, entry.name), OpenMode::kReplace));
+                             disk_.OpenLargeStore(to, OpenMode::kReplace));
       INLOG_RETURN_IF_ERROR(CopyStore(**original, *copy));
     }
     return absl::OkStatus();

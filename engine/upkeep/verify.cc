@@ -5,6 +5,7 @@
 #include "upkeep/difference.h"
 #include "upkeep/salvage.h"
 #include "upkeep/segment_check.h"
+#include "upkeep/store_check.h"
 #include "upkeep/unknown_logs.h"
 #include "view/log_view.h"
 
@@ -50,6 +51,7 @@ class Verification {
       INLOG_RETURN_IF_ERROR(CheckPartition(picture, partition, brokers));
     INLOG_ASSIGN_OR_RETURN(const std::vector<Finding> unknown, FindUnknownLogs(picture, brokers));
     report_.findings.insert(report_.findings.end(), unknown.begin(), unknown.end());
+    if (options_.topic.empty()) INLOG_RETURN_IF_ERROR(CheckStores(work_, picture, report_));
     if (!picture.live) AddWhatRecoveryFound(picture);
     if (InUse(picture) && std::ranges::any_of(report_.findings, MayPass))
       INLOG_RETURN_IF_ERROR(DropWhatHasPassed());
@@ -308,6 +310,8 @@ class Verification {
              .partition = topic.empty() ? std::nullopt : std::optional(event.partition),
              .repairable = true,
              .message = message});
+      } else if (event.kind == kDamage && topic.empty()) {
+        report_.findings.push_back({.kind = Finding::Kind::kStore, .message = message});
       } else if (event.kind == kRestored || event.kind == kTailCut ||
                  event.kind == kOffsetPulledBack || event.kind == kUncleanElection ||
                  event.kind == kTransactionAborted) {

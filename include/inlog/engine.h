@@ -20,7 +20,9 @@
 namespace inlog {
 
 struct EngineOptions {
-  // An inlog directory, an empty one, or a path to create.
+  // An inlog directory, an empty one, or a path to create. One that inlog creates is private to the
+  // process's user. What inlog writes in it is no more open than the directory is at Open, and
+  // belongs to its owner.
   std::string directory{};
   // If false, a directory that is missing or empty fails with kNotFound.
   bool create_if_missing = true;
@@ -39,8 +41,9 @@ struct EngineOptions {
   // Runs on the engine's delivery thread, also for what Open found.
   std::function<void(const Event& event)> on_event{};
 
-  // The most disk that all brokers together may use, 1 MiB or more; 0 means no limit. Writes are
-  // refused, or make room, from nine tenths of it on: see the topic setting disk.budget.policy.
+  // The most disk that all brokers together may use: at least 1 MiB, and 512 KiB for each broker; 0
+  // means no limit. Writes are refused, or make room, from nine tenths of it on: see the topic
+  // setting disk.budget.policy.
   int64_t disk_budget_bytes = 0;
   // How often retention and compaction are looked into, besides whenever a segment's worth has been
   // written.
@@ -67,6 +70,9 @@ struct EngineOptions {
   // records that only the missing ones had are lost, even if they come back. It also opens
   // metadata that has lost its last changes, as it is. No effect otherwise.
   bool open_without_majority = false;
+  // A directory on NFS, SMB, CephFS or AFS is refused with kUnsupported, since its lock may not
+  // keep other machines out. Set this only if no other machine will ever open it.
+  bool allow_network_filesystem = false;
 };
 
 struct BrokerDescription {
@@ -123,14 +129,15 @@ class Engine : public Cluster {
   //
   // Copies the topics, committed offsets and transactions as they are at one moment during the
   // call, and the stores of runtime() as they were before it. `directory` is empty or does not
-  // exist, and gets all of the brokers. Opening it is the restore. Durable on return. After
+  // exist, and gets all of the brokers. Only the process's user can read the copy, and opening it
+  // is the restore. Durable on return. After
   // kCorruption the copy is whole but for the offsets that the error names, which could not be
   // read; after any other error, or a crash, there is none that can be opened.
   absl::Status Backup(const std::string& directory) { return Backup(directory, nullptr); }
   virtual absl::Status Backup(const std::string& directory,
                               const ProgressCallback& on_progress) = 0;
-  // Reads every batch and index of every running replica, and changes nothing. Damage is in the
-  // report; an error means that the check could not be made.
+  // Reads every batch and index of every running replica, and every store. Changes nothing. Damage
+  // is in the report; an error means that the check could not be made.
   absl::StatusOr<VerifyReport> Verify() { return Verify({}); }
   virtual absl::StatusOr<VerifyReport> Verify(const VerifyOptions& options) = 0;
   // Writes the partition's records as a partition directory for Kafka, durably. `directory` is

@@ -29,6 +29,7 @@ struct Finding {
     kReplicasDiffer,  // This replica and the leader are both sound, and differ at `offsets`.
     kUnavailable,     // A broker, a partition or a file could not be read at all.
     kUnknownLog,      // A broker has a log that the metadata does not know.
+    kStore,           // The metadata, or a store of the application's, is damaged.
   };
 
   Kind kind = Kind::kRecords;
@@ -44,7 +45,7 @@ struct Finding {
 };
 
 struct VerifyOptions {
-  // Empty: all.
+  // Empty: all topics, and the stores.
   std::string topic{};
   // Decodes every record. Without this, only compressed batches are decoded, and the others are
   // judged by their checksums.
@@ -77,6 +78,8 @@ struct RepairOptions {
   // Limits checking, healing and giving up to this topic. Empty: all.
   std::string topic{};
   ProgressCallback on_progress{};
+  // As in EngineOptions.
+  bool allow_network_filesystem = false;
 };
 
 struct LostRange {
@@ -94,10 +97,11 @@ struct RepairReport {
   std::vector<Finding> remaining{};
 };
 
-// Heals what can be healed, and fills in from the logs what the metadata has lost: topics and their
-// records come back, but not settings and committed offsets. Needs the directory to itself, or
-// fails with kDirectoryLocked. All is durable on return, and it can be run again after a crash. An
-// error's message lists what was done before it.
+// Heals what can be healed, and saves what can be read of damaged metadata and stores. What the
+// metadata has lost is filled in from the logs: topics and their records come back, but not
+// settings and committed offsets. Needs the directory to itself, or fails with kDirectoryLocked.
+// All is durable on return, and after a crash it must be run again. An error's message lists what
+// was done before it.
 absl::StatusOr<RepairReport> Repair(const RepairOptions& options);
 
 // What ImportPartition or Engine::Export copied.
@@ -122,6 +126,8 @@ struct ImportOptions {
   int32_t replication_factor = 1;
   Settings settings{};
   ProgressCallback on_progress{};
+  // As in EngineOptions.
+  bool allow_network_filesystem = false;
 };
 
 // Copies a Kafka partition's records in with their offsets, gaps and timestamps. A message format

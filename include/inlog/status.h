@@ -44,7 +44,7 @@ enum class Reason : uint8_t {
   kFenced,              // A newer producer has the transactional id.
   kUnknownTransaction,
 
-  kUnsupported,    // By a Kafka cluster, or by librdkafka.
+  kUnsupported,    // By a Kafka cluster, by librdkafka, or on this filesystem.
   kNotAuthorized,  // By a Kafka cluster.
 
   kDirectoryLocked,

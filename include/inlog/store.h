@@ -37,6 +37,10 @@ class Store {
 
   virtual ~Store() = default;
 
+  // OK, or kCorruption if damage to its files had taken the last acknowledged write, and only that
+  // one, when it was opened. After any other damage it fails to open or to read, with kCorruption.
+  virtual absl::Status LossAtOpen() const { return absl::OkStatus(); }
+
   virtual absl::StatusOr<std::optional<std::string>> Get(std::string_view key) = 0;
 
   // These visit the keys in `range`, or those that start with `prefix`, in bytewise order.

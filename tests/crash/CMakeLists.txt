@@ -2,6 +2,7 @@ target_sources(inlog_tests PRIVATE
   changed_files_test.cc
   child.cc
   dead_disk_test.cc
+  filesystems_test.cc
   frozen_disk_test.cc
   full_disk_test.cc
   kill_bank_test.cc
@@ -10,7 +11,9 @@ target_sources(inlog_tests PRIVATE
   kill_topics_test.cc
   kill_upkeep_test.cc
   mappings_test.cc
+  permissions_test.cc
   resources_test.cc
+  rocksdb_power_cut_test.cc
   small_disk.cc
   workload.cc
 )

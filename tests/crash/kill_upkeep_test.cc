@@ -187,6 +187,23 @@ TEST(KilledUpkeep, ARepairKeepsTheLastCopyOfTheMetadata) {
   KillAtEachStep({prepare, RepairAll, check});
 }
 
+TEST(KilledUpkeep, ARepairOfDamagedStoresSavesEveryRow) {
+  const auto prepare = [](const std::string& root) {
+    MakeData(root, 1);
+    Must(Must(Must(Engine::Open({.directory = root + "/data"}))->runtime().OpenStore("s"))
+             ->Write({{{"k", "v"}}}));
+    for (const char* lost : {"broker-1/metadata/CURRENT", "stores/s/CURRENT"})
+      fs::remove(root + "/data/" + lost);
+  };
+  const auto check = [](const std::string& root) {
+    Must(RepairAll(root));
+    const auto engine = Must(Engine::Open({.directory = root + "/data"}));
+    ExpectWhole(*engine);
+    EXPECT_EQ(Must(Must(engine->runtime().OpenStore("s"))->Get("k")), "v");
+  };
+  KillAtEachStep({prepare, RepairAll, check});
+}
+
 TEST(KilledUpkeep, ARepairFromTheLogsAloneFindsEveryRecord) {
   const auto prepare = [](const std::string& root) {
     MakeData(root, 2);

@@ -197,13 +197,17 @@ void Tell(std::string_view what, std::initializer_list<int64_t> numbers) {
   TellParent(absl::StrFormat("%s %s", what, absl::StrJoin(numbers, " ")));
 }
 
+uint64_t CrashSeeds(uint64_t usual) {
+  const char* wanted = std::getenv("INLOG_CRASH_SEEDS");
+  return wanted != nullptr ? std::stoul(wanted) : usual;
+}
+
 void KillRepeatedly(const std::function<std::unique_ptr<Workload>()>& make) {
   if (const std::optional<std::string> sentence = ChildArgument()) {
     // Unwinding would pull the engine from under the threads, and hide the message.
     [&]() noexcept { Victim(Sentence::Parse(*sentence)).Live(*make()); }();
   }
-  const char* wanted = std::getenv("INLOG_CRASH_SEEDS");
-  const uint64_t seeds = wanted != nullptr ? std::stoul(wanted) : 3;
+  const uint64_t seeds = CrashSeeds(3);
   Tally tally;
   for (uint64_t seed = 1; seed <= seeds; ++seed) {
     ASSERT_NO_THROW(Survivor(*make(), seed, tally).Run()) << "seed " << seed;

@@ -50,9 +50,11 @@ class Workload {
   virtual void Check(Engine& engine) = 0;
 };
 
+// `usual`, unless INLOG_CRASH_SEEDS in the environment has another number.
+uint64_t CrashSeeds(uint64_t usual);
+
 // Gives each seed a directory and a row of victims, which die while they open, work or close. The
 // seed picks the work and the delay before each kill; the kernel picks the order of the threads.
-// INLOG_CRASH_SEEDS in the environment replaces the number of seeds.
 void KillRepeatedly(const std::function<std::unique_ptr<Workload>()>& make);
 
 }  // namespace inlog::test

@@ -4,4 +4,5 @@ target_sources(inlog_tests PRIVATE
   held_writes_test.cc
   scheduler_contract_test.cc
   store_contract_test.cc
+  store_damage_test.cc
 )

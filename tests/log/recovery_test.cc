@@ -178,5 +178,68 @@ TEST_P(Recovery, AnotherTopicsDirectoryIsLeftAloneAndOtherTopicsServe) {
   EXPECT_EQ(ReadFile("broker-1/t-0/partition.metadata"), identity);
 }
 
+// The marks are those of a process that died before its first checkpoint, so only the synced end
+// says that the records were acknowledged.
+class RecoveryPastTheMark : public Recovery {
+ protected:
+  void SetUp() override {
+    EngineFixture::SetUp();
+    options().sync_interval = absl::Hours(1);
+    Reopen();
+    Create("t", 1, {{"segment.bytes", std::to_string(4 * kBatchBytes)}});
+    Append(kT0, Numbers(0, 10));
+    const std::string marks = ReadFile(kMarks);
+    Close();
+    WriteFile(kMarks, marks);
+  }
+
+  void ExpectAfterReopening(const Strings& seen) {
+    Reopen();
+    EXPECT_THAT(engine().Health(), FailsWith(Reason::kCorruption, "t-0"));
+    EXPECT_EQ(CountEvents(Event::Kind::kTailCut), 0);
+    EXPECT_EQ(ReadPastDamage(), seen);
+    EXPECT_EQ(Must(NewProducer()->Append({.topic = "t"})).offset, 10);
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, RecoveryPastTheMark, ::testing::Values(World::kReal, World::kSimulated));
+
+TEST_P(RecoveryPastTheMark, ABadBatchThatWasAcknowledgedIsDamageAndNoTornWrite) {
+  // A broken length, and the zeros of a reservation, hide where the sound batches are.
+  WriteFile(kSecond, ReadFile(kSecond) + std::string(1000, '\0'));
+  Flip(kSecond, kBatchBytes + 10);
+  ExpectAfterReopening({"0", "1", "2", "3", "4", "!5-6", "6", "7", "8", "9"});
+}
+
+TEST_P(RecoveryPastTheMark, ALastSegmentThatIsShortGivesNoOffsetTwice) {
+  WriteFile(kThird, ReadFile(kThird).substr(0, kBatchBytes));
+  ExpectAfterReopening({"0", "1", "2", "3", "4", "5", "6", "7", "8", "!9-10"});
+}
+
+TEST_P(RecoveryPastTheMark, AMissingSegmentCostsNoLaterOne) {
+  RemoveFile(kSecond);
+  ExpectAfterReopening({"0", "1", "2", "3", "!4-8", "8", "9"});
+}
+
+TEST_P(Recovery, AMarkFromBeforeACompactionCutsNothing) {
+  Reopen();
+  Create("u", 1, {{"cleanup.policy", "compact"}});
+  const auto append = [&](const std::string& key, size_t size) {
+    Must(NewProducer()->Append({.topic = "u", .key = key, .value = std::string(size, 'v')}));
+  };
+  append("a", 1);
+  Close();
+  const std::string marks = ReadFile(kMarks);
+  Reopen();
+  for (const char* key : {"a", "b"}) append(key, 100);
+  Must(engine().Clean("u"));
+  append("c", 100);
+  Close();
+  WriteFile(kMarks, marks);
+  Reopen();
+  EXPECT_EQ(ReadAll({"u", 0}).size(), 3);
+  EXPECT_EQ(CountEvents(Event::Kind::kRebuilt), 1);
+  EXPECT_OK(engine().Health());
+}
+
 }  // namespace
 }  // namespace inlog::test

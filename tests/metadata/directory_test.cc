@@ -16,10 +16,10 @@ INLOG_TEST_IN_BOTH_WORLDS(Directory);
 
 TEST_P(Directory, ANewerFormatIsRefused) {
   Close();
-  EXPECT_EQ(ReadFile("inlog.format"), "inlog 1\n");
-  WriteFile("inlog.format", "inlog 2\n");
+  EXPECT_THAT(ReadFile("inlog.format"), ::testing::StartsWith("inlog 2\ncrc "));
+  WriteFile("inlog.format", "inlog 3\n");
   const Strings before = FileNames("");
-  EXPECT_THAT(TryReopen(), FailsWith(Reason::kUnsupportedFormat, "version 2"));
+  EXPECT_THAT(TryReopen(), FailsWith(Reason::kUnsupportedFormat, "version 3"));
   EXPECT_EQ(FileNames(""), before);
 }
 

@@ -330,7 +330,8 @@ TEST(ReplicationHazard, AStaleReplicaDoesNotLead) {
 
 TEST(ReplicationHazard, RetriesAcrossFailoversGiveEachRecordOneOffset) {
   int64_t retries = 0;
-  ForEachSeed({.count = 10}, [&](uint64_t seed) {
+  // About one seed in twelve loses a write, so the test needs many to meet a retry.
+  ForEachSeed({.count = 60}, [&](uint64_t seed) {
     ReplicaScript script({1, 2, 3}, {}, seed);
     const auto producer = script.engine().NewProducer({.batch_bytes = 100}).value();
     constexpr int kRecords = 100;

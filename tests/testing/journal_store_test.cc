@@ -50,15 +50,6 @@ TEST(JournalStore, CrashesLoseNoWriteThatReturnedAndSplitNone) {
   });
 }
 
-TEST(JournalStore, DamageToASyncedWriteIsReported) {
-  for (const uint64_t byte : {3U, 513U, 518U, 600U, 4000U}) {
-    Machine machine;
-    for (int i = 1; i <= 3; ++i) ASSERT_OK(SetBoth(*Open(machine).value(), i));
-    ASSERT_OK(machine.disk->FlipBit("/store/journal", byte * 8));
-    EXPECT_THAT(Open(machine).status(), FailsWith(Reason::kCorruption)) << byte;
-  }
-}
-
 TEST(JournalStore, AFullDiskAppliesNothingAndIsNotFinal) {
   Machine machine;
   ASSERT_OK_AND_ASSIGN(auto store, Open(machine));

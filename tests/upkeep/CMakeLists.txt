@@ -1,6 +1,7 @@
 target_sources(inlog_tests PRIVATE
   aborted_writes_test.cc
   backup_test.cc
+  damage_sweep_test.cc
   deleted_records_test.cc
   incomplete_sources_test.cc
   interrupted_compaction_test.cc
@@ -9,4 +10,5 @@ target_sources(inlog_tests PRIVATE
   metadata_repair_test.cc
   metrics_test.cc
   repair_test.cc
+  store_repair_test.cc
 )

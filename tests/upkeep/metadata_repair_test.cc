@@ -14,7 +14,7 @@ using Kind = Finding::Kind;
 TEST_F(Repairs, LostMetadataIsMadeAgainFromTheLogs) {
   for (const int32_t brokers : {1, 3}) {
     for (const Strings& lost :
-         {Strings{"metadata"}, Strings{"metadata/CURRENT", "t-0/partition.metadata"},
+         {Strings{"metadata"}, Strings{"metadata", "t-0/partition.metadata"},
           Strings{"metadata", "../cluster.layout", "../inlog.format", "broker.identity"},
           Strings{"metadata", "synced-marks", "t-0/leader-epoch-checkpoint"},
           Strings{"metadata", "../cluster.layout", "../inlog.format", "broker.identity",
@@ -82,7 +82,9 @@ TEST_F(Repairs, MetadataThatWasCutShortIsRefusedAndFilledIn) {
     EXPECT_THAT(Engine::Open({.directory = directory_, .read_only = read_only}),
                 FailsWith(Reason::kCorruption, "lost its last changes"));
   }
-  EXPECT_THAT(Repaired().actions, ElementsAre(HasSubstr("lost its last changes"),
+  EXPECT_THAT(Repaired().actions, ElementsAre(HasSubstr("the writes before the damage were saved"),
+                                              HasSubstr("lost+found/metadata"),
+                                              HasSubstr("so it was filled in from the logs"),
                                               "recovered topic u with 1 partition(s)"));
   ExpectSound(values_);
   const auto engine = Open();
@@ -93,6 +95,8 @@ TEST_F(Repairs, MetadataThatWasCutShortIsRefusedAndFilledIn) {
 TEST_F(Repairs, OneCopyThatWasCutShortIsOutvoted) {
   Fill(3);
   LoseLastChanges(directory_ + "/broker-1");
+  EXPECT_THAT(Findings(), ElementsAre(IsFinding(Kind::kDerivedFile, 0, true, "broker-1/metadata")));
+  EXPECT_EQ(ValuesIn(*Open(), t0_), values_);
   ExpectSound(values_);
 }
 

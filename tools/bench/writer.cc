@@ -69,7 +69,9 @@ absl::Status Writer::WriteAll(int64_t start_ns, const std::atomic<bool>& stop) {
   WaitUntil(board_, start_ns, stop);
   Stamp stamp{.due_ns = start_ns};
   while (tally_.records < quota_) {
-    while (workload_.max_lag && board_.produced - board_.Consumed() > *workload_.max_lag && !stop) {
+    // An open transaction holds back the consumers, so waiting for them in one could never end.
+    while (workload_.max_lag && uncommitted_ == 0 && !stop &&
+           board_.produced - board_.Consumed() > *workload_.max_lag) {
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
     if (workload_.rate) {

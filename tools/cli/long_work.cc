@@ -17,8 +17,8 @@ ProgressCallback ShowOn(ProgressBar& bar) {
 }
 
 void Outcomes::Add(const Finding& finding) {
-  constexpr std::array kKinds{"records",         "stray-bytes", "derived-file",
-                              "replicas-differ", "unavailable", "unknown-log"};
+  constexpr std::array kKinds{"records",     "stray-bytes", "derived-file", "replicas-differ",
+                              "unavailable", "unknown-log", "store"};
   Add(kKinds.at(static_cast<size_t>(finding.kind)), finding, finding.repairable);
   text_ += "Problem: " + finding.message + (finding.repairable ? " [repairable]\n" : "\n");
 }

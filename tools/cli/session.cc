@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
@@ -21,6 +22,11 @@ absl::Status WithAdvice(const absl::Status& unopened, const std::string& directo
 }
 
 }  // namespace
+
+bool AllowsNetworkFilesystem() {
+  const char* value = std::getenv("INLOG_ALLOW_NETWORK_FILESYSTEM");
+  return value != nullptr && std::string_view(value) == "1";
+}
 
 absl::StatusOr<Engine*> Session::Open(const std::string& directory, IfMissing if_missing) {
   if (Holds(directory)) return shell_->opened_.get();
@@ -44,6 +50,7 @@ absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
   options.on_event = [warnings = warnings_](const Event& event) { warnings->Add(event); };
   // Closing waits until all is synced, so the disk had better work while the command does.
   options.sync_interval = absl::Milliseconds(20);
+  options.allow_network_filesystem = AllowsNetworkFilesystem();
   absl::StatusOr<std::unique_ptr<Engine>> engine = Engine::Open(options);
   if (!engine.ok()) return WithAdvice(engine.status(), options.directory);
   opened_ = *std::move(engine);

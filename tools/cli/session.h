@@ -14,6 +14,9 @@ namespace inlog::cli {
 
 enum class IfMissing : uint8_t { kFail, kCreate };
 
+// Whether INLOG_ALLOW_NETWORK_FILESYSTEM is 1. It stands for the option of that name.
+bool AllowsNetworkFilesystem();
+
 // Where a command gets its engine: opened for it and closed after it, or held by the shell. The
 // engine's events go to standard error.
 class Session {

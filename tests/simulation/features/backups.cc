@@ -44,9 +44,7 @@ class Backups final : public Feature {
     });
     sim().Spawn("backup", [this] {
       const absl::Status checked = BackUpAndCheck();
-      // The simulated disk cannot read a store that a stream has open.
-      if (!IsExplainedByLostReplica(checked))
-        run().Ok(checked, "a backup", {Reason::kDirectoryLocked});
+      if (!IsExplainedByLostReplica(checked)) run().Ok(checked, "a backup");
       RemoveCopy();
       backing_up_ = false;
     });

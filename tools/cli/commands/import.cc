@@ -51,6 +51,7 @@ class ImportCommand final : public Command {
   static absl::StatusOr<TransferReport> ImportWithBar(ImportOptions options) {
     ProgressBar bar("Importing");
     options.on_progress = ShowOn(bar);
+    options.allow_network_filesystem = AllowsNetworkFilesystem();
     return ImportPartition(options);
   }
 

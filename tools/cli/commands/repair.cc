@@ -64,6 +64,7 @@ class RepairCommand final : public Command {
   static absl::StatusOr<RepairReport> RepairWithBar(RepairOptions options) {
     ProgressBar bar("Checking");
     options.on_progress = ShowOn(bar);
+    options.allow_network_filesystem = AllowsNetworkFilesystem();
     return Repair(options);
   }
 

@@ -20,7 +20,7 @@ class VerifyCommand final : public Command {
   Usage usage() override {
     return {
         .name = "verify",
-        .summary = "Check every batch, index and replica",
+        .summary = "Check every batch, index, replica and store",
         .flags =
             {
                 DirectoryFlag(directory_),

@@ -49,7 +49,9 @@ class ReportCommand final : public Command {
     INLOG_ASSIGN_OR_RETURN(const std::string snapshot, TakeSnapshot(*engine, *directory_, records));
     if (Interrupted()) return absl::OkStatus();
     const std::string page = absl::StrReplaceAll(kPage, {{"SNAPSHOT", snapshot}});
-    return output_ == "-" ? Print(page) : WriteOutputFile(*output_, page);
+    if (output_ == "-") return Print(page);
+    INLOG_RETURN_IF_ERROR(PrepareFileForRecords(*output_, *directory_));
+    return WriteOutputFile(*output_, page);
   }
 
  private:

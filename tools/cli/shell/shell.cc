@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/dispatch.h"
 #include "cli/interrupt.h"
+#include "cli/output_file.h"
 #include "cli/shell/line_source.h"
 #include "cli/shell/members.h"
 #include "cli/shell/redirection.h"
@@ -90,7 +91,10 @@ class Shell {
                std::ranges::count(statement.words, "--help") == 0) {
       return Invalid("in a script, produce needs < FILE or <<END");
     }
-    if (statement.output_file) INLOG_RETURN_IF_ERROR(redirection.WriteFile(*statement.output_file));
+    if (statement.output_file) {
+      INLOG_RETURN_IF_ERROR(PrepareFileForRecords(*statement.output_file, directory_));
+      INLOG_RETURN_IF_ERROR(redirection.WriteFile(*statement.output_file));
+    }
     Program program = NewInlogProgram();
     program.commands.push_back(NewConsumerCommand(members_));
     return Execute(program, statement.words, Session(session_, directory_)) == kSuccess;
