@@ -6,12 +6,12 @@ foreach(way IN ITEMS find_package fetch_content)
   add_test(NAME package_${way}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package_test ${way} ${PROJECT_BINARY_DIR} ${toolchain}
             "-DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
-  set_tests_properties(package_${way} PROPERTIES LABELS tooling PROCESSORS 2 TIMEOUT 1800)
+  set_tests_properties(package_${way} PROPERTIES LABELS package PROCESSORS 2 TIMEOUT 1800)
 endforeach()
 
 # Runs the README's examples from each package that CPack makes.
 foreach(kind IN ITEMS DEB TGZ)
   add_test(NAME release_${kind}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release_test ${kind} ${PROJECT_BINARY_DIR} ${toolchain})
-  set_tests_properties(release_${kind} PROPERTIES LABELS tooling SKIP_RETURN_CODE 77 TIMEOUT 600)
+  set_tests_properties(release_${kind} PROPERTIES LABELS package SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
