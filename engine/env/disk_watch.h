@@ -70,9 +70,9 @@ class DiskWatch : public std::enable_shared_from_this<DiskWatch> {
         RunOnHelper(action, path, [result, owned = std::move(call)] { *result = owned(); }));
     return *std::move(*result);
   }
-  // For closing things: `job` runs even if the disk has hung, and makes its calls directly. Waits
-  // until it has run, or returns hang().
-  absl::Status RunToEnd(Worker::Job job);
+  // For closing things: `run` is called even if the disk has hung, and makes its calls directly.
+  // Waits until it has run, or returns hang().
+  absl::Status RunToEnd(Worker::Job run);
 
   // As caller.Wait, for something that a direct call can hold up. Unless this thread is direct, the
   // wait also ends when the disk has hung.

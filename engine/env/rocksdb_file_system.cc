@@ -185,16 +185,18 @@ class DiskFileSystem final : public rocksdb::FileSystem {
                              std::unique_ptr<rocksdb::FSSequentialFile>* result,
                              IODebugContext* /*debug*/) override {
     absl::StatusOr<std::unique_ptr<File>> file = disk_->Open(path, OpenMode::kExisting);
-    if (file.ok()) *result = std::make_unique<SequentialFile>(*std::move(file), EndOf(path));
-    return ToRocksDb(file.status());
+    if (!file.ok()) return ToRocksDb(file.status());
+    *result = std::make_unique<SequentialFile>(*std::move(file), EndOf(path));
+    return IOStatus::OK();
   }
 
   IOStatus NewRandomAccessFile(const std::string& path, const FileOptions& /*options*/,
                                std::unique_ptr<rocksdb::FSRandomAccessFile>* result,
                                IODebugContext* /*debug*/) override {
     absl::StatusOr<std::unique_ptr<File>> file = disk_->Open(path, OpenMode::kExisting);
-    if (file.ok()) *result = std::make_unique<RandomAccessFile>(*std::move(file));
-    return ToRocksDb(file.status());
+    if (!file.ok()) return ToRocksDb(file.status());
+    *result = std::make_unique<RandomAccessFile>(*std::move(file));
+    return IOStatus::OK();
   }
 
   IOStatus NewWritableFile(const std::string& path, const FileOptions& /*options*/,

@@ -215,11 +215,11 @@ absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(RocksDbStoreOptions opti
   return store;
 }
 
-absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(RocksDbStoreOptions options) {
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(const RocksDbStoreOptions& options) {
   return OpenToRead(options);
 }
 
-absl::Status CheckRocksDbStoreFiles(RocksDbStoreOptions options) {
+absl::Status CheckRocksDbStoreFiles(const RocksDbStoreOptions& options) {
   const std::vector<std::string> before = FileNames(*options.disk, options.directory);
   INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<RocksDbStore> store, OpenToRead(options));
   const absl::Status checked = store->CheckTables();

@@ -28,7 +28,7 @@ struct RocksDbStoreOptions {
 
 // As Disk::OpenStore, Disk::OpenStoreToRead and Disk::CheckStoreFiles.
 absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(RocksDbStoreOptions options, OpenMode mode);
-absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(RocksDbStoreOptions options);
-absl::Status CheckRocksDbStoreFiles(RocksDbStoreOptions options);
+absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStoreToRead(const RocksDbStoreOptions& options);
+absl::Status CheckRocksDbStoreFiles(const RocksDbStoreOptions& options);
 
 }  // namespace inlog::internal

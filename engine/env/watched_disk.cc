@@ -200,7 +200,7 @@ std::shared_ptr<DiskWatch> WatchedDisk::WatchOf(std::string_view path) const {
 
 template <typename Method, typename... Arguments>
 auto WatchedDisk::Forward(std::string_view action, Method method, const std::string& path,
-                          Arguments... arguments) {
+                          const Arguments&... arguments) {
   return WatchOf(path)->Call(action, path, [base = base_, method, path, arguments...] {
     return (*base.*method)(path, arguments...);
   });

@@ -52,7 +52,7 @@ class WatchedDisk final : public Disk, public std::enable_shared_from_this<Watch
   // Calls `method` of the base disk with `path` and `arguments`.
   template <typename Method, typename... Arguments>
   auto Forward(std::string_view action, Method method, const std::string& path,
-               Arguments... arguments);
+               const Arguments&... arguments);
 
   const std::shared_ptr<Disk> base_;
   const std::shared_ptr<Scheduler> scheduler_;

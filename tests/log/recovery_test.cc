@@ -19,6 +19,10 @@ class Recovery : public EngineFixture {
  protected:
   void SetUp() override {
     EngineFixture::SetUp();
+    FillLog();
+  }
+
+  virtual void FillLog() {
     Create("t", 1, {{"segment.bytes", std::to_string(4 * kBatchBytes)}});
     Append(kT0, Numbers(0, 2));
     Reopen();
@@ -182,8 +186,7 @@ TEST_P(Recovery, AnotherTopicsDirectoryIsLeftAloneAndOtherTopicsServe) {
 // says that the records were acknowledged.
 class RecoveryPastTheMark : public Recovery {
  protected:
-  void SetUp() override {
-    EngineFixture::SetUp();
+  void FillLog() override {
     options().sync_interval = absl::Hours(1);
     Reopen();
     Create("t", 1, {{"segment.bytes", std::to_string(4 * kBatchBytes)}});

@@ -256,7 +256,8 @@ TEST(Hazard, AppendsThatAreHeldDuringASyncMeetPowerCuts) {
     const Records found =
         sim.engine().NewConsumer().value()->Read({"t", 0}, {0, INT64_MAX}).value();
     for (const RecordView& record : found) {
-      if (acknowledged[record.offset] != "") EXPECT_EQ(acknowledged[record.offset], record.value);
+      if (!acknowledged[record.offset].empty())
+        EXPECT_EQ(acknowledged[record.offset], record.value);
       acknowledged.erase(record.offset);
     }
     EXPECT_THAT(acknowledged, ::testing::IsEmpty());
