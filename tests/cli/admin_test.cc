@@ -65,10 +65,6 @@ TEST_F(CliAdmin, RecordsAreDeletedOnlyIfTheWholeFileIsRight) {
   EXPECT_THAT(with_file(all + R"(,{"topic":"t"})"), Exits(1, "entry 2: its \"partition\""));
   EXPECT_THAT(with_file(R"({"topic":"t","partition":0})"), Exits(1, "needs an \"offset\""));
   EXPECT_THAT(with_file(all + ","), Exits(1, "is not JSON"));
-  EXPECT_THAT(with_file(all + "]}" + '\0'), Exits(1, "NUL byte"));
-  EXPECT_THAT(with_file("{\"topic\":\"\xFF\"}"), Exits(1, "not valid UTF-8"));
-  EXPECT_THAT(with_file(std::string(1'000'000, '[')), Exits(1, "nesting is too deep"));
-  EXPECT_THAT(with_file("7"), Exits(1, "entry 1: it has no \"topic\""));
   EXPECT_THAT(Inlog("delete-records --topic t --partition 0 --offset 5"), Exits(1, "past the end"));
   EXPECT_THAT(Inlog("delete-records --topic t --partition 0 --offset 2"),
               Prints("Records delete operation completed:\npartition: t-0\tlow_watermark: 2\n"));

@@ -32,22 +32,21 @@ void WriteResult(const Result& result, cli::JsonWriter& json) {
   });
 }
 
-absl::StatusOr<Result> ReadResult(const cli::Json& json, const std::string& path) {
-  const std::optional<std::string_view> name = cli::TextOf(cli::FieldOf(json, "name"));
-  const std::optional<std::string_view> flags = cli::TextOf(cli::FieldOf(json, "flags"));
-  const cli::Json* figures = cli::FieldOf(json, "figures");
-  if (!name || !flags || figures == nullptr || !figures->IsObject()) {
+absl::StatusOr<Result> ReadResult(simdjson::dom::element json, const std::string& path) {
+  std::string_view name;
+  std::string_view flags;
+  simdjson::dom::object figures;
+  if (json["name"].get(name) || json["flags"].get(flags) || json["figures"].get(figures)) {
     return cli::Invalid("a result in %s lacks its name, flags or figures", path);
   }
-  Result result{.name = std::string(*name), .flags = std::string(*flags)};
-  for (const auto& figure : figures->GetObject()) {
-    if (figure.value.IsNull()) continue;
-    const std::string_view key(figure.name.GetString(), figure.name.GetStringLength());
-    const std::optional<int64_t> value = cli::WholeNumber(&figure.value);
+  Result result{.name = std::string(name), .flags = std::string(flags)};
+  for (const simdjson::dom::key_value_pair figure : figures) {
+    if (figure.value.is_null()) continue;
+    const std::optional<int64_t> value = cli::WholeNumber(figure.value);
     if (!value || *value < 0) {
-      return cli::Invalid("in %s, %s of %s is not a whole number from 0", path, key, *name);
+      return cli::Invalid("in %s, %s of %s is not a whole number from 0", path, figure.key, name);
     }
-    result.figures.emplace_back(key, *value);
+    result.figures.emplace_back(figure.key, *value);
   }
   return result;
 }
@@ -73,19 +72,21 @@ std::string ToPage(const Report& report) {
 
 absl::StatusOr<std::vector<Result>> ReadResults(const std::string& path) {
   INLOG_ASSIGN_OR_RETURN(const std::string text, cli::ReadInputFile(path));
-  cli::JsonReader reader;
-  const absl::StatusOr<const cli::Json*> json = reader.Parse(text);
-  if (!json.ok()) return cli::Invalid("%s is not JSON: %s", path, json.status().message());
-  const cli::Json* format = cli::FieldOf(**json, "format");
-  const cli::Json* list = cli::FieldOf(**json, "results");
-  if (format == nullptr || !cli::IsList(list)) {
+  simdjson::dom::parser parser;
+  simdjson::dom::element json;
+  if (const simdjson::error_code error = parser.parse(text).get(json)) {
+    return cli::Invalid("%s is not JSON: %s", path, simdjson::error_message(error));
+  }
+  simdjson::dom::element format;
+  simdjson::dom::array list;
+  if (json["format"].get(format) || json["results"].get(list)) {
     return cli::Invalid("%s is not a result of inlog-bench", path);
   }
   if (cli::WholeNumber(format) != kFormat) {
     return cli::Invalid("%s is in the format of another version of inlog-bench", path);
   }
   std::vector<Result> results;
-  for (const cli::Json& item : list->GetArray()) {
+  for (const simdjson::dom::element item : list) {
     INLOG_ASSIGN_OR_RETURN(results.emplace_back(), ReadResult(item, path));
   }
   return results;

@@ -13,8 +13,10 @@
 namespace inlog::cli {
 namespace {
 
+using simdjson::dom::element;
+
 // An absent field and a null one are the same.
-using Field = const Json*;
+using Field = std::optional<element>;
 
 constexpr std::array<std::string_view, 7> kRecordFields{"topic", "partition", "offset", "timestamp",
                                                         "key",   "value",     "headers"};
@@ -22,32 +24,31 @@ constexpr std::array<std::string_view, 2> kHeaderFields{"key", "value"};
 
 // A misspelt or repeated field would lose its content without a word.
 template <size_t Count>
-absl::Status Split(const Json& json, const char* what,
-                   const std::array<std::string_view, Count>& names,
+absl::Status Split(element json, const char* what, const std::array<std::string_view, Count>& names,
                    std::array<Field, Count>& fields) {
-  if (!json.IsObject()) return Invalid("%s must be a JSON object", what);
+  simdjson::dom::object object;
+  if (json.get(object) != simdjson::SUCCESS) return Invalid("%s must be a JSON object", what);
   std::array<bool, Count> seen = {};
-  for (const auto& member : json.GetObject()) {
-    const std::string_view name(member.name.GetString(), member.name.GetStringLength());
+  for (const auto [name, value] : object) {
     const auto index = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
     if (index == Count) {
       return Invalid("unknown field '%.100s'; %s has %s", name, what,
                      absl::StrJoin(names, ", ", absl::StreamFormatter()));
     }
     if (std::exchange(seen[index], true)) return Invalid("the field '%s' comes twice", name);
-    if (!member.value.IsNull()) fields[index] = &member.value;
+    if (!value.is_null()) fields[index] = value;
   }
-  if (json.ObjectEmpty()) return Invalid("%s has no fields", what);
+  if (object.size() == 0) return Invalid("%s has no fields", what);
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> ReadTimestamp(Field json) {
+absl::StatusOr<int64_t> ReadTimestamp(element json) {
   if (const std::optional<int64_t> number = WholeNumber(json)) return *number;
-  const std::optional<std::string_view> text = TextOf(json);
-  if (!text) {
+  std::string_view text;
+  if (json.get(text) != simdjson::SUCCESS) {
     return Invalid("the timestamp must be whole milliseconds since 1970, or a date");
   }
-  INLOG_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(std::string(*text)));
+  INLOG_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(std::string(text)));
   return absl::ToUnixMillis(time);
 }
 
@@ -62,67 +63,72 @@ class JsonLineParser final : public RecordParser {
 
   absl::Status Parse(std::string_view line, Record& record) override {
     // Files that were joined have a mark at the start of each.
-    const absl::StatusOr<const Json*> json = reader_.Parse(WithoutByteOrderMark(line));
-    if (!json.ok()) return Invalid("it is not one JSON object: %s", json.status().message());
-    std::array<Field, kRecordFields.size()> fields = {};
-    INLOG_RETURN_IF_ERROR(Split(**json, "a record", kRecordFields, fields));
+    line = WithoutByteOrderMark(line);
+    // Given a line without its padding, simdjson would allocate a copy each time.
+    padded_.assign(line).append(simdjson::SIMDJSON_PADDING, ' ');
+    element json;
+    if (const auto error = parser_.parse(padded_.data(), line.size(), false).get(json)) {
+      return Invalid("it is not one JSON object: %s", simdjson::error_message(error));
+    }
+    std::array<Field, kRecordFields.size()> fields;
+    INLOG_RETURN_IF_ERROR(Split(json, "a record", kRecordFields, fields));
     const auto& [topic, partition, offset, timestamp, key, value, headers] = fields;
 
-    if (reads_topic_) {
-      const std::optional<std::string_view> name = TextOf(topic);
-      if (!name) return Invalid("it names no topic; give one with --topic");
-      record.topic = *name;
+    if (reads_topic_ && (!topic || topic->get(record.topic) != simdjson::SUCCESS)) {
+      return Invalid("it names no topic; give one with --topic");
     }
     record.partition.reset();
-    if (partition != nullptr) {
-      const int64_t number = WholeNumber(partition).value_or(-1);
+    if (partition) {
+      const int64_t number = WholeNumber(*partition).value_or(-1);
       if (number < 0 || number > std::numeric_limits<int32_t>::max()) {
         return Invalid("the partition must be a whole number from 0");
       }
       record.partition = static_cast<int32_t>(number);
     }
-    if (timestamp != nullptr) {
-      INLOG_ASSIGN_OR_RETURN(record.timestamp_ms, ReadTimestamp(timestamp));
+    if (timestamp) {
+      INLOG_ASSIGN_OR_RETURN(record.timestamp_ms, ReadTimestamp(*timestamp));
     }
     scratch_used_ = 0;
     INLOG_RETURN_IF_ERROR(ReadBytes(key, "the key", record.key));
     INLOG_RETURN_IF_ERROR(ReadBytes(value, "the value", record.value));
     record.headers.clear();
-    return headers != nullptr ? ReadHeaders(*headers, record.headers) : absl::OkStatus();
+    return headers ? ReadHeaders(*headers, record.headers) : absl::OkStatus();
   }
 
  private:
-  absl::Status ReadHeaders(const Json& json, std::vector<Header>& headers) {
-    if (!json.IsArray()) {
+  absl::Status ReadHeaders(element json, std::vector<Header>& headers) {
+    simdjson::dom::array list;
+    if (json.get(list) != simdjson::SUCCESS) {
       return Invalid(R"(the headers must be a list, as in [{"key":"a","value":"1"}])");
     }
-    for (const Json& item : json.GetArray()) {
-      std::array<Field, kHeaderFields.size()> fields = {};
+    for (const element item : list) {
+      std::array<Field, kHeaderFields.size()> fields;
       INLOG_RETURN_IF_ERROR(Split(item, "a header", kHeaderFields, fields));
       const auto& [key, value] = fields;
-      const std::optional<std::string_view> name = TextOf(key);
-      if (!name) return Invalid("a header's key must be a string");
       Header& header = headers.emplace_back();
-      header.key = *name;
+      if (!key || key->get(header.key) != simdjson::SUCCESS) {
+        return Invalid("a header's key must be a string");
+      }
       INLOG_RETURN_IF_ERROR(ReadBytes(value, "a header's value", header.value));
     }
     return absl::OkStatus();
   }
 
-  absl::Status ReadBytes(Field field, const char* what, NullableBytes& bytes) {
+  absl::Status ReadBytes(const Field& field, const char* what, NullableBytes& bytes) {
     bytes.reset();
-    if (field == nullptr) return absl::OkStatus();
-    const std::optional<std::string_view> text = TextOf(field);
-    if (!text) return Invalid("%s must be a string or null", what);
+    if (!field) return absl::OkStatus();
+    std::string_view text;
+    if (field->get(text) != simdjson::SUCCESS) return Invalid("%s must be a string or null", what);
     if (scratch_used_ == scratch_.size()) scratch_.emplace_back();
-    bytes = Decode(*text, encoding_, scratch_[scratch_used_++]);
+    bytes = Decode(text, encoding_, scratch_[scratch_used_++]);
     if (bytes) return absl::OkStatus();
     return Invalid("%s is not %s", what, encoding_ == Encoding::kHex ? "hex" : "base64");
   }
 
   const Encoding encoding_;
   const bool reads_topic_;
-  JsonReader reader_;
+  simdjson::dom::parser parser_;
+  std::string padded_;
   // A deque, so that growing moves no decoded bytes.
   std::deque<std::string> scratch_;
   size_t scratch_used_ = 0;

@@ -12,33 +12,37 @@
 namespace inlog::cli {
 namespace {
 
-std::optional<int32_t> IdOf(const Json* json) {
+using simdjson::SUCCESS;
+using simdjson::dom::element;
+
+std::optional<int32_t> IdOf(element json) {
   const int64_t number = WholeNumber(json).value_or(-1);
   if (number < 0 || number > std::numeric_limits<int32_t>::max()) return std::nullopt;
   return static_cast<int32_t>(number);
 }
 
-absl::StatusOr<std::string> ReadTopic(const Json& json) {
-  const std::optional<std::string_view> topic = TextOf(FieldOf(json, "topic"));
-  if (!topic) return Invalid("it has no \"topic\"");
-  return std::string(*topic);
+absl::StatusOr<std::string> ReadTopic(element json) {
+  std::string_view topic;
+  if (json["topic"].get(topic) != SUCCESS) return Invalid("it has no \"topic\"");
+  return std::string(topic);
 }
 
-absl::StatusOr<PartitionEntry> ReadEntry(const Json& json) {
+absl::StatusOr<PartitionEntry> ReadEntry(element json) {
   PartitionEntry entry;
   INLOG_ASSIGN_OR_RETURN(entry.partition.topic, ReadTopic(json));
-  const std::optional<int32_t> partition = IdOf(FieldOf(json, "partition"));
-  if (!partition) return Invalid("its \"partition\" must be a whole number from 0");
-  entry.partition.partition = *partition;
-  if (const Json* offset = FieldOf(json, "offset")) {
-    entry.offset = WholeNumber(offset);
+  element field;
+  if (json["partition"].get(field) != SUCCESS || !IdOf(field)) {
+    return Invalid("its \"partition\" must be a whole number from 0");
+  }
+  entry.partition.partition = *IdOf(field);
+  if (json["offset"].get(field) == SUCCESS) {
+    entry.offset = WholeNumber(field);
     if (!entry.offset) return Invalid("its \"offset\" must be a whole number");
   }
-  if (const Json* replicas = FieldOf(json, "replicas"); IsList(replicas)) {
-    for (const Json& broker : replicas->GetArray()) {
-      const std::optional<int32_t> id = IdOf(&broker);
-      if (!id) return Invalid("its \"replicas\" must be broker ids");
-      entry.replicas.push_back(*id);
+  if (simdjson::dom::array replicas; json["replicas"].get(replicas) == SUCCESS) {
+    for (const element broker : replicas) {
+      if (!IdOf(broker)) return Invalid("its \"replicas\" must be broker ids");
+      entry.replicas.push_back(*IdOf(broker));
     }
   }
   return entry;
@@ -46,19 +50,22 @@ absl::StatusOr<PartitionEntry> ReadEntry(const Json& json) {
 
 template <typename Item>
 absl::StatusOr<std::vector<Item>> ReadList(const std::string& path, const char* name,
-                                           absl::StatusOr<Item> (*read)(const Json&)) {
+                                           absl::StatusOr<Item> (*read)(element)) {
   INLOG_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
-  JsonReader reader;
-  const absl::StatusOr<const Json*> json = reader.Parse(text);
-  if (!json.ok()) return Invalid("%s is not JSON: %s", path, json.status().message());
-  if (const Json* version = FieldOf(**json, "version");
-      version != nullptr && WholeNumber(version) != 1) {
+  simdjson::dom::parser parser;
+  element json;
+  if (const auto error = parser.parse(text).get(json)) {
+    return Invalid("%s is not JSON: %s", path, simdjson::error_message(error));
+  }
+  if (element version; json["version"].get(version) == SUCCESS && WholeNumber(version) != 1) {
     return Invalid("%s has another \"version\" than 1", path);
   }
-  const Json* list = FieldOf(**json, name);
-  if (!IsList(list) || list->Empty()) return Invalid("%s lists no \"%s\"", path, name);
+  simdjson::dom::array list;
+  if (json[name].get(list) != SUCCESS || list.size() == 0) {
+    return Invalid("%s lists no \"%s\"", path, name);
+  }
   std::vector<Item> items;
-  for (const Json& each : list->GetArray()) {
+  for (const element each : list) {
     absl::StatusOr<Item> item = read(each);
     if (!item.ok()) {
       return Invalid("%s, entry %d: %s", path, items.size() + 1, item.status().message());

@@ -1,10 +1,8 @@
 #include "cli/text.h"
 
-#include <rapidjson/encodings.h>
-#include <rapidjson/memorystream.h>
+#include <simdjson.h>
 
 #include <array>
-#include <cstring>
 #include <cwchar>
 #include <cwctype>
 #include <filesystem>
@@ -15,21 +13,7 @@
 
 namespace inlog::cli {
 
-bool IsUtf8(std::string_view bytes) {
-  // Most text is ASCII, which can be skipped eight bytes at a time.
-  for (uint64_t word = 0; bytes.size() >= sizeof(word); bytes.remove_prefix(sizeof(word))) {
-    std::memcpy(&word, bytes.data(), sizeof(word));
-    if ((word & 0x8080'8080'8080'8080) != 0) break;
-  }
-  struct {
-    void Put(char /*byte*/) {}
-  } nowhere;
-  rapidjson::MemoryStream stream(bytes.data(), bytes.size());
-  while (stream.Tell() < bytes.size()) {
-    if (!rapidjson::UTF8<>::Validate(stream, nowhere)) return false;
-  }
-  return true;
-}
+bool IsUtf8(std::string_view bytes) { return simdjson::validate_utf8(bytes); }
 
 std::string_view WithoutByteOrderMark(std::string_view text) {
   constexpr std::string_view kMark = "\xEF\xBB\xBF";
