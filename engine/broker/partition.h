@@ -283,8 +283,10 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
                                       BatchShape shape, const WriteRequest& request,
                                       const std::shared_ptr<Watcher>& watcher);
   AppendResult AppendWithPeers(Lock& lock, const std::shared_ptr<PendingWrite>& write);
-  // Waits for a write that the leader's disk has, unless the disk is slow.
-  void AwaitWriteBriefly(Lock& lock);
+  // Waits for up to kBriefDiskWait for the write that the leader's disk has. Only one waiter is
+  // woken at a time, so a waiter that then writes nothing must wake the next.
+  absl::Status AwaitWriteBriefly(Lock& lock);
+  void WakeNextWriterLocked();
   // Has the leader's BrokerWriter make the write.
   AppendResult HandOverWrite(Lock& lock, const std::shared_ptr<PendingWrite>& write);
   void RunHandedOverWrite(const std::shared_ptr<PendingWrite>& write, const Replica* leader);
@@ -363,7 +365,8 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   std::vector<Source> shown_;
   // The last write that went to a leader's disk without the lock, until it returns.
   std::shared_ptr<PendingWrite> writing_;
-  Signal write_ended_{"a write to the leader's disk"};
+  // The threads in AwaitWriteBriefly, oldest first.
+  std::vector<Signal*> waiting_writers_;
   // Writes that wait in a BrokerWriter's queue.
   size_t queued_writes_ = 0;
   // The leader whose BrokerWriter will wake the writers once it has caught up.

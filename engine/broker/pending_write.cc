@@ -39,10 +39,13 @@ Partition::AppendResult Partition::AppendRecordsWithPeers(Lock& lock,
 Partition::AppendResult Partition::AppendWithPeers(Lock& lock,
                                                    const std::shared_ptr<PendingWrite>& write) {
   // Waking another thread would cost more than such a write.
-  const bool is_quick = write->caller_blocks && config_.log.durability == Durability::kProcessCrash;
+  const bool writes_itself =
+      write->caller_blocks && config_.log.durability == Durability::kProcessCrash;
   while (true) {
-    if (is_quick) AwaitWriteBriefly(lock);
-    const bool writes_itself = is_quick && queued_writes_ == 0;
+    while (writes_itself && IsWritingLocked() &&
+           !replicas_.leader()->flusher().writer().is_late()) {
+      if (!AwaitWriteBriefly(lock).ok()) break;
+    }
     // The log's times must not go back, so with those a batch does not overtake the queue.
     const bool must_queue = IsWritingLocked() || (config_.log_append_time && queued_writes_ > 0 &&
                                                   replicas_.leader() != nullptr);
@@ -57,23 +60,30 @@ Partition::AppendResult Partition::AppendWithPeers(Lock& lock,
   }
 }
 
-void Partition::AwaitWriteBriefly(Lock& lock) {
-  for (bool in_time = true; in_time && IsWritingLocked();) {
-    if (replicas_.leader()->flusher().writer().is_late()) return;
-    const Signal::Ticket ticket = write_ended_.ticket();
-    lock.unlock();
-    in_time = scheduler_.Wait(write_ended_, ticket, scheduler_.Now() + kBriefDiskWait).ok();
-    lock.lock();
-  }
+absl::Status Partition::AwaitWriteBriefly(Lock& lock) {
+  Signal woken("a write to the leader's disk");
+  const Signal::Ticket ticket = woken.ticket();
+  waiting_writers_.push_back(&woken);
+  lock.unlock();
+  absl::Status waited = scheduler_.Wait(woken, ticket, scheduler_.Now() + kBriefDiskWait);
+  lock.lock();
+  std::erase(waiting_writers_, &woken);
+  return waited;
+}
+
+void Partition::WakeNextWriterLocked() {
+  if (waiting_writers_.empty()) return;
+  waiting_writers_.front()->Notify();
+  waiting_writers_.erase(waiting_writers_.begin());
 }
 
 // After DiskCallLimit::Refusal() the lock is still held, and nothing was written.
 Partition::AppendResult Partition::WriteToLeader(Lock& lock,
                                                  const std::shared_ptr<PendingWrite>& write,
                                                  bool use_disk) {
-  if (write->ended_transaction && LacksOpenLocked(*write->ended_transaction))
-    return LastWrittenLocked();
+  bool admitted = false;
   const auto append = [&](Replica& leader) -> AppendResult {
+    admitted = true;
     if (use_disk) return WriteWithoutLock(lock, write);
     const Offset base = leader.end();
     const absl::Status appended = leader.AppendInMemory(
@@ -81,7 +91,12 @@ Partition::AppendResult Partition::WriteToLeader(Lock& lock,
     if (DiskCallLimit::IsRefusal(appended)) return appended;
     return ConcludeAppend(lock, appended, base, write->request.acks, write->watcher, write->shape);
   };
-  return IfAdmittedLocked(write->request, write->watcher, write->shape, append);
+  AppendResult result =
+      write->ended_transaction && LacksOpenLocked(*write->ended_transaction)
+          ? LastWrittenLocked()
+          : IfAdmittedLocked(write->request, write->watcher, write->shape, append);
+  if (!admitted) WakeNextWriterLocked();
+  return result;
 }
 
 Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
@@ -104,7 +119,7 @@ Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
 
   const bool still_leads = writing_ == write && IsWritingLocked();
   if (writing_ == write) writing_ = nullptr;
-  write_ended_.Notify();
+  WakeNextWriterLocked();
   const bool abandoned = write->state == State::kAbandoned;
   if (!abandoned) write->state = State::kTaken;
   const bool refused = !appended.ok() && !MayBeWritten(appended);
@@ -167,12 +182,9 @@ void Partition::RunHandedOverWrite(const std::shared_ptr<PendingWrite>& write,
   Lock lock(mutex_);
   // A caller that writes by itself may have the log.
   while (replicas_.leader().get() == leader && IsWritingLocked()) {
-    const Signal::Ticket ticket = write_ended_.ticket();
-    lock.unlock();
-    if (!scheduler_.Wait(write_ended_, ticket, Instant::Never()).ok()) return;
-    lock.lock();
+    if (absl::IsCancelled(AwaitWriteBriefly(lock))) return;
   }
-  if (write->state == State::kAbandoned) return;
+  if (write->state == State::kAbandoned) return WakeNextWriterLocked();
   write->state = State::kTaken;
   --queued_writes_;
   write->result = replicas_.leader().get() == leader ? WriteToLeader(lock, write, /*use_disk=*/true)
