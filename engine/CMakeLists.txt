@@ -11,35 +11,35 @@ add_library(inlog STATIC
   format/murmur2.cc
   format/record_encoder.cc
   format/serde.cc
+  common/disk_budget.cc
+  common/reporter.cc
+  common/worker.cc
   env/disk.cc
-  env/disk_budget.cc
   env/disk_watch.cc
   env/files.cc
   env/futex_mutex.cc
   env/held_writes.cc
   env/huge_pages.cc
-  env/mapped_appender.cc
+  env/overlay_disk.cc
   env/page_check.cc
-  env/posix_disk.cc
-  env/posix_file.cc
-  env/posix_lock.cc
-  env/posix_permissions.cc
-  env/posix_scheduler.cc
-  env/reporter.cc
+  env/posix/disk.cc
+  env/posix/file.cc
+  env/posix/lock.cc
+  env/posix/mapped_appender.cc
+  env/posix/permissions.cc
+  env/posix/scheduler.cc
+  env/posix/unsynced_writes.cc
   env/reservation.cc
-  env/rocksdb_database.cc
-  env/rocksdb_file_system.cc
-  env/rocksdb_logs.cc
-  env/rocksdb_salvage.cc
-  env/rocksdb_store.cc
+  env/rocksdb/database.cc
+  env/rocksdb/file_system.cc
+  env/rocksdb/logs.cc
+  env/rocksdb/salvage.cc
+  env/rocksdb/store.cc
   env/runtime.cc
   env/scoped_runtime.cc
-  env/shadow_disk.cc
   env/store_rows.cc
   env/synced_lengths.cc
-  env/unsynced_writes.cc
   env/watched_disk.cc
-  env/worker.cc
   log/batch_scanner.cc
   log/cursor.cc
   log/epoch_table.cc
@@ -48,20 +48,18 @@ add_library(inlog STATIC
   log/index.cc
   log/journal_file.cc
   log/journal_format.cc
-  log/key_map.cc
   log/log.cc
   log/log_contents.cc
   log/log_directory.cc
   log/log_start_file.cc
   log/lookup.cc
-  log/mark_file.cc
   log/recovery.cc
+  log/recovery_point_file.cc
   log/retention.cc
   log/segment.cc
-  log/segment_compactor.cc
   log/segment_writer.cc
   log/staged_segment.cc
-  log/stale_mark.cc
+  log/stale_recovery_point.cc
   log/torn_tail.cc
   log/transaction_files.cc
   log/transaction_table.cc
@@ -73,94 +71,96 @@ add_library(inlog STATIC
   metadata/topic_config.cc
   broker/broker.cc
   broker/broker_writer.cc
-  broker/cleaning.cc
-  broker/doom.cc
   broker/flusher.cc
-  broker/follower.cc
   broker/healing.cc
   broker/partition.cc
   broker/partition_writes.cc
+  broker/pending_deletion.cc
   broker/pending_write.cc
   broker/replica.cc
+  broker/replica_fetcher.cc
   broker/replica_set.cc
   broker/shared_journal.cc
   controller/broker_manager.cc
   controller/broker_set.cc
   controller/catalog.cc
-  controller/cleaner.cc
   controller/cluster_state.cc
   controller/election.cc
+  controller/partition_state_manager.cc
   controller/placement.cc
   controller/replica_manager.cc
   controller/scrubber.cc
-  controller/supervisor.cc
   controller/topic.cc
   controller/topic_manager.cc
+  cleaner/cleaner.cc
+  cleaner/key_map.cc
+  cleaner/replica_cleaning.cc
+  cleaner/segment_compactor.cc
   coordinator/assignors.cc
-  coordinator/coordinator.cc
   coordinator/group.cc
+  coordinator/group_coordinator.cc
   coordinator/live_transaction.cc
   coordinator/marker_writer.cc
   coordinator/offset_store.cc
   coordinator/subscription.cc
   coordinator/transaction_coordinator.cc
+  core/core.cc
   client/admin.cc
-  client/batch_writer.cc
-  client/blocking_append.cc
-  client/consumer.cc
+  client/consumer/consumer.cc
+  client/consumer/consumer_coordinator.cc
+  client/consumer/fetch_state.cc
+  client/consumer/fetcher.cc
+  client/consumer/wakeup.cc
   client/contract.cc
-  client/core.cc
-  client/doorbell.cc
-  client/feed.cc
-  client/fetcher.cc
-  client/membership.cc
-  client/producer.cc
-  client/router.cc
-  client/send_failures.cc
-  client/send_queue.cc
-  client/transaction.cc
-  client/transactor.cc
-  view/capture.cc
-  view/live_file.cc
-  view/log_view.cc
-  view/observer.cc
-  view/picture.cc
-  view/publisher.cc
-  view/reflection.cc
-  view/spectator.cc
-  upkeep/backup.cc
-  upkeep/difference.cc
-  upkeep/export.cc
-  upkeep/log_builder.cc
-  upkeep/metrics.cc
-  upkeep/partition_reader.cc
-  upkeep/prometheus.cc
-  upkeep/salvage.cc
-  upkeep/segment_check.cc
-  upkeep/store_check.cc
-  upkeep/transfer.cc
-  upkeep/unknown_logs.cc
-  upkeep/verify.cc
-  upkeep/work.cc
-  engine.cc
-  offline/dump.cc
-  offline/import.cc
-  offline/kafka_segment.cc
-  offline/metadata_recovery.cc
-  offline/repair.cc
-  offline/rows_from_logs.cc
-  offline/store_repair.cc
-  listener/board.cc
+  client/producer/batch_writer.cc
+  client/producer/blocking_append.cc
+  client/producer/producer.cc
+  client/producer/record_accumulator.cc
+  client/producer/router.cc
+  client/producer/send_failures.cc
+  client/producer/transaction.cc
+  client/producer/transaction_manager.cc
+  snapshot/applier.cc
+  snapshot/capture.cc
+  snapshot/live_file.cc
+  snapshot/loader.cc
+  snapshot/log_view.cc
+  snapshot/poller.cc
+  snapshot/publisher.cc
+  snapshot/snapshot.cc
+  metrics/metrics.cc
+  metrics/prometheus.cc
+  ops/backup.cc
+  ops/difference.cc
+  ops/dump.cc
+  ops/export.cc
+  ops/import.cc
+  ops/kafka_segment.cc
+  ops/log_builder.cc
+  ops/metadata_recovery.cc
+  ops/operation_context.cc
+  ops/partition_reader.cc
+  ops/repair.cc
+  ops/rows_from_logs.cc
+  ops/salvage.cc
+  ops/segment_check.cc
+  ops/store_check.cc
+  ops/store_repair.cc
+  ops/transfer.cc
+  ops/unknown_logs.cc
+  ops/verify.cc
+  listener/commit_timer.cc
   listener/dead_letters.cc
   listener/failure.cc
-  listener/lane.cc
   listener/listener.cc
+  listener/listener_state.cc
   listener/member.cc
-  listener/pacer.cc
+  listener/partition_worker.cc
   mirror/copier.cc
   mirror/mirror.cc
   mirror/progress.cc
   mirror/target_topic.cc
+  engine.cc
 )
 add_library(inlog::inlog ALIAS inlog)
 inlog_strict(inlog)
@@ -171,7 +171,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_compile_options(inlog PRIVATE -mprfchw)
 endif()
 # Loading as one vector what was just stored in parts stalls, for a tenth of a small append's time.
-set_source_files_properties(broker/partition_writes.cc client/producer.cc client/send_queue.cc
+set_source_files_properties(broker/partition_writes.cc client/producer/producer.cc client/producer/record_accumulator.cc
   PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(inlog
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -2,15 +2,15 @@
 #include "inlog/engine.h"
 
 #include "client/handles.h"
+#include "core/open.h"
 #include "env/files.h"
-#include "env/posix_disk.h"
+#include "env/posix/disk.h"
 #include "env/watched_disk.h"
-#include "open.h"
-#include "upkeep/metrics.h"
-#include "upkeep/work.h"
-#include "view/capture.h"
-#include "view/publisher.h"
-#include "view/spectator.h"
+#include "metrics/metrics.h"
+#include "ops/operation_context.h"
+#include "snapshot/capture.h"
+#include "snapshot/poller.h"
+#include "snapshot/publisher.h"
 
 namespace inlog {
 namespace internal {
@@ -118,7 +118,7 @@ class EmbeddedEngine final : public CoreEngine {
     INLOG_RETURN_IF_ERROR(core.transactions.Start());
     if (core.env.rehearsal) return absl::OkStatus();
     if (core.env.changes != nullptr) INLOG_RETURN_IF_ERROR(publisher_.emplace(core).Start());
-    core.controller.cleaner.Start([&core](const std::string& group, const Partition& partition) {
+    core.cleaner.Start([&core](const std::string& group, const Partition& partition) {
       const std::optional<OffsetRow> row = core.coordinator.offsets().Find(group, partition);
       return row ? std::optional(row->position()) : std::nullopt;
     });
@@ -132,7 +132,7 @@ class EmbeddedEngine final : public CoreEngine {
     core.transactions.Close(EngineClosed());
     publisher_.reset();
     closed_ = brokers().CloseAll(EngineClosed());
-    core.controller.cleaner.Stop();
+    core.cleaner.Stop();
     closed_.Update(drained);
     core.runtime->Cancel(EngineClosed());
     core.runtime->JoinTasks();
@@ -162,7 +162,7 @@ class EmbeddedEngine final : public CoreEngine {
 
   absl::Status Clean(std::string_view topic) override {
     INLOG_RETURN_IF_ERROR(runtime().status());
-    return core_->controller.cleaner.CleanNow(topic);
+    return core_->cleaner.CleanNow(topic);
   }
 
   absl::Status Health() const override { return core_->reporter.health(); }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker/doom.h"
+#include "broker/pending_deletion.h"
 #include "env/files.h"
 #include "env/watched_disk.h"
 #include "log/journal_file.h"

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <memory>
 
+#include "common/worker.h"
 #include "env/disk_watch.h"
-#include "env/worker.h"
 
 namespace inlog::internal {
 

@@ -10,8 +10,8 @@
 #include "broker/broker_writer.h"
 #include "broker/replica.h"
 #include "broker/shared_journal.h"
-#include "env/worker.h"
-#include "log/mark_file.h"
+#include "common/worker.h"
+#include "log/recovery_point_file.h"
 
 namespace inlog::internal {
 

@@ -6,7 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "broker/flusher.h"
-#include "broker/follower.h"
+#include "broker/replica_fetcher.h"
 #include "log/footprint.h"
 
 namespace inlog::internal {

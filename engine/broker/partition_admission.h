@@ -2,8 +2,8 @@
 // so that the path of an engine with one broker compiles into one function.
 #pragma once
 
-#include "broker/follower.h"
 #include "broker/partition.h"
+#include "broker/replica_fetcher.h"
 
 namespace inlog::internal {
 

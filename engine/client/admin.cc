@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "client/consumer/fetch_state.h"
 #include "client/contract.h"
-#include "client/feed.h"
 #include "client/handles.h"
 
 namespace inlog::internal {
@@ -85,7 +85,7 @@ class EngineAdmin final : public Admin {
 
   absl::Status DeleteRecords(const TopicPartition& partition, Offset before) override {
     INLOG_RETURN_IF_ERROR(Enter());
-    return controller().cleaner.DeleteRecords(partition, before);
+    return client_.core().cleaner.DeleteRecords(partition, before);
   }
 
   absl::Status MoveReplicas(const TopicPartition& partition,

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "client/core.h"
+#include "core/core.h"
 
 namespace inlog::internal {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "controller/roster.h"
-#include "controller/supervisor.h"
+#include "controller/broker_registry.h"
+#include "controller/partition_state_manager.h"
 
 namespace inlog::internal {
 

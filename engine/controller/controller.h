@@ -3,7 +3,6 @@
 #pragma once
 
 #include "controller/broker_manager.h"
-#include "controller/cleaner.h"
 #include "controller/replica_manager.h"
 #include "controller/topic_manager.h"
 
@@ -18,7 +17,6 @@ struct Controller {
   TopicManager topics{cluster, supervisor};
   ReplicaManager replicas{cluster, supervisor};
   BrokerManager brokers{cluster, supervisor};
-  Cleaner cleaner{cluster, supervisor};
 };
 
 }  // namespace inlog::internal

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "controller/supervisor.h"
+#include "controller/partition_state_manager.h"
 
 namespace inlog::internal {
 

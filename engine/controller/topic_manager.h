@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "controller/supervisor.h"
+#include "controller/partition_state_manager.h"
 #include "inlog/admin.h"
 
 namespace inlog::internal {

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "common/worker.h"
 #include "controller/catalog.h"
-#include "coordinator/session.h"
-#include "env/worker.h"
+#include "coordinator/member_session.h"
 
 namespace inlog::internal {
 

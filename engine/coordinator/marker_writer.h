@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "common/worker.h"
 #include "coordinator/live_transaction.h"
-#include "env/worker.h"
 
 namespace inlog::internal {
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "common/worker.h"
 #include "controller/catalog.h"
-#include "env/worker.h"
 #include "metadata/tables.h"
 
 namespace inlog::internal {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/coordinator.h"
+#include "coordinator/group_coordinator.h"
 #include "coordinator/marker_writer.h"
 
 namespace inlog::internal {

@@ -17,7 +17,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "env/disk_budget.h"
+#include "common/disk_budget.h"
 #include "inlog/store.h"
 #include "inlog/types.h"
 

@@ -26,7 +26,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/errors.h"
-#include "env/worker.h"
+#include "common/worker.h"
 
 namespace inlog::internal {
 

@@ -6,9 +6,9 @@
 #include <memory>
 #include <string_view>
 
-#include "env/changes.h"
+#include "common/changes.h"
+#include "common/meters.h"
 #include "env/disk.h"
-#include "env/meters.h"
 #include "inlog/runtime.h"
 
 namespace inlog::internal {

@@ -1,5 +1,5 @@
 #include "env/env.h"
-#include "env/posix_disk.h"
+#include "env/posix/disk.h"
 #include "env/scoped_runtime.h"
 #include "kafka/handles.h"
 

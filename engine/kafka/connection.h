@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "env/worker.h"
+#include "common/worker.h"
 #include "inlog/kafka.h"
 #include "kafka/rd.h"
 

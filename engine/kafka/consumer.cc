@@ -1,8 +1,8 @@
 #include "client/contract.h"
 #include "coordinator/subscription.h"
-#include "kafka/doorbell.h"
+#include "kafka/consumer_coordinator.h"
 #include "kafka/handles.h"
-#include "kafka/membership.h"
+#include "kafka/wakeup.h"
 
 namespace inlog::internal::kafka {
 namespace {

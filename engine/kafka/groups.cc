@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "client/contract.h"
-#include "coordinator/coordinator.h"
+#include "coordinator/group_coordinator.h"
 #include "kafka/requests.h"
 
 namespace inlog::internal::kafka {

@@ -3,7 +3,7 @@
 #include "format/record_encoder.h"
 #include "kafka/handles.h"
 #include "kafka/router.h"
-#include "kafka/transactor.h"
+#include "kafka/transaction_manager.h"
 
 namespace inlog::internal::kafka {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <span>
 
-#include "kafka/outbox.h"
+#include "kafka/message_sender.h"
 
 namespace inlog::internal::kafka {
 

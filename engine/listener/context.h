@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "inlog/listener.h"
-#include "listener/board.h"
+#include "listener/commit_timer.h"
 #include "listener/dead_letters.h"
-#include "listener/pacer.h"
+#include "listener/listener_state.h"
 
 namespace inlog::internal {
 

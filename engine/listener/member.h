@@ -12,7 +12,7 @@
 #include <set>
 #include <vector>
 
-#include "listener/lane.h"
+#include "listener/partition_worker.h"
 
 namespace inlog::internal {
 

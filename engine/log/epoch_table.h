@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "inlog/types.h"
-#include "log/mark.h"
+#include "log/recovery_point.h"
 
 namespace inlog::internal {
 

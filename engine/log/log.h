@@ -10,7 +10,7 @@
 #include "format/batch.h"
 #include "log/log_config.h"
 #include "log/log_contents.h"
-#include "log/mark.h"
+#include "log/recovery_point.h"
 #include "log/segment_writer.h"
 #include "log/transaction_files.h"
 

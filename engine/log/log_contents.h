@@ -9,8 +9,8 @@
 
 #include "base/partition_id.h"
 #include "base/ranked_mutex.h"
+#include "common/reporter.h"
 #include "env/env.h"
-#include "env/reporter.h"
 #include "log/epoch_table.h"
 #include "log/segment.h"
 #include "log/transaction_table.h"

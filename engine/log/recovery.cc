@@ -9,7 +9,7 @@
 #include "log/identity.h"
 #include "log/lookup.h"
 #include "log/staged_segment.h"
-#include "log/stale_mark.h"
+#include "log/stale_recovery_point.h"
 #include "log/torn_tail.h"
 
 namespace inlog::internal {

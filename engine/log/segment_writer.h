@@ -6,7 +6,7 @@
 #include "inlog/runtime.h"
 #include "log/index_planner.h"
 #include "log/log_config.h"
-#include "log/mark.h"
+#include "log/recovery_point.h"
 #include "log/segment.h"
 
 namespace inlog::internal {

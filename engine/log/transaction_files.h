@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "log/log_contents.h"
-#include "log/mark.h"
+#include "log/recovery_point.h"
 
 namespace inlog::internal {
 

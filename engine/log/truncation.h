@@ -3,7 +3,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "log/log_contents.h"
-#include "log/mark.h"
+#include "log/recovery_point.h"
 
 namespace inlog::internal {
 

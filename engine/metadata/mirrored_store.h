@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "common/reporter.h"
 #include "env/env.h"
-#include "env/reporter.h"
 #include "metadata/store_copy.h"
 
 namespace inlog::internal {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "common/reporter.h"
 #include "env/env.h"
-#include "env/reporter.h"
 #include "env/store_rows.h"
 #include "metadata/tables.h"
 

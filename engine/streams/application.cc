@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "streams/session.h"
+#include "streams/stream_thread.h"
 
 namespace inlog::streams {
 namespace internal {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
-#include "streams/board.h"
+#include "streams/application_state.h"
 
 namespace inlog::streams::internal {
 namespace {

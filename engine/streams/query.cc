@@ -1,7 +1,7 @@
 // Reading the committed rows of stores from other threads.
 #include <algorithm>
 
-#include "streams/board.h"
+#include "streams/application_state.h"
 #include "streams/rows.h"
 
 namespace inlog::streams::internal {

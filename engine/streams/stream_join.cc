@@ -1,7 +1,7 @@
 // The join of two streams within a window.
 #include <algorithm>
 
-#include "streams/agenda.h"
+#include "streams/due_rows.h"
 #include "streams/node.h"
 
 namespace inlog::streams::internal {

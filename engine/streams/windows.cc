@@ -1,7 +1,7 @@
 // Aggregates in time windows and in sessions.
 #include <algorithm>
 
-#include "streams/agenda.h"
+#include "streams/due_rows.h"
 #include "streams/node.h"
 
 namespace inlog::streams::internal {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "inlog/transaction.h"
-#include "streams/board.h"
+#include "streams/application_state.h"
 
 namespace inlog::streams::internal {
 

@@ -3,7 +3,7 @@
 //   [CRC of the rest: 4][size of the entries: 4], then each key and value or null
 //
 // Its end is judged by the same code as RocksDB's write-ahead log, so both stores survive the same
-// crashes and refuse the same damage: see env/rocksdb_logs.h.
+// crashes and refuse the same damage: see env/rocksdb/logs.h.
 #include "testing/journal_store.h"
 
 #include <mutex>

@@ -1,7 +1,7 @@
 #include "testing/killable_client.h"
 
 #include "base/errors.h"
-#include "open.h"
+#include "core/open.h"
 
 namespace inlog::internal {
 namespace {

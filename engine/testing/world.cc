@@ -1,7 +1,7 @@
 #include "testing/world.h"
 
 #include "base/errors.h"
-#include "open.h"
+#include "core/open.h"
 #include "testing/killable_client.h"
 
 namespace inlog::internal {

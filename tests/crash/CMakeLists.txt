@@ -9,7 +9,7 @@ target_sources(inlog_tests PRIVATE
   kill_point.cc
   kill_records_test.cc
   kill_topics_test.cc
-  kill_upkeep_test.cc
+  kill_operations_test.cc
   mappings_test.cc
   permissions_test.cc
   resources_test.cc

@@ -5,13 +5,13 @@
 
 #include <thread>
 
+#include "core/open.h"
 #include "crash/workload.h"
-#include "env/rocksdb_store.h"
+#include "env/rocksdb/store.h"
 #include "env/scoped_runtime.h"
 #include "env/store_rows.h"
 #include "inlog/status_macros.h"
 #include "inlog/testing/gtest.h"
-#include "open.h"
 #include "support/must.h"
 #include "support/status.h"
 #include "support/store_choice_disk.h"

@@ -24,7 +24,7 @@
 #include "log/file_names.h"
 #include "log/journal_file.h"
 #include "log/lookup.h"
-#include "log/mark_file.h"
+#include "log/recovery_point_file.h"
 #include "support/must.h"
 
 namespace inlog::test {

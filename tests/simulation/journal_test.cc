@@ -1,9 +1,9 @@
 // Writes that are acknowledged on a sync of the broker's journal.
 #include "broker/flusher.h"
-#include "client/core.h"
+#include "core/core.h"
+#include "core/open.h"
 #include "format/frame.h"
 #include "log/journal_format.h"
-#include "open.h"
 #include "simulation/replica_script.h"
 
 namespace inlog::testing {

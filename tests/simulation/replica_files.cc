@@ -1,9 +1,9 @@
 #include "simulation/replica_files.h"
 
 #include "absl/strings/str_format.h"
-#include "client/core.h"
+#include "core/core.h"
+#include "core/open.h"
 #include "format/batch.h"
-#include "open.h"
 
 namespace inlog::scenario {
 namespace {

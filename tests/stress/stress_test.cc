@@ -13,8 +13,8 @@
 #include <thread>
 
 #include "absl/strings/str_format.h"
+#include "core/open.h"
 #include "inlog/inlog.h"
-#include "open.h"
 #include "stress/journal_disk.h"
 #include "support/must.h"
 #include "support/temp_directory.h"

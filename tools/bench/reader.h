@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "bench/board.h"
 #include "bench/histogram.h"
+#include "bench/run_state.h"
 #include "bench/tally.h"
 #include "bench/workload.h"
 #include "inlog/consumer.h"

@@ -9,10 +9,10 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
-#include "bench/crew.h"
 #include "bench/machine.h"
 #include "bench/measurement.h"
 #include "bench/reader.h"
+#include "bench/thread_group.h"
 #include "bench/writer.h"
 #include "cli/interrupt.h"
 #include "cli/progress.h"

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "bench/board.h"
 #include "bench/histogram.h"
 #include "bench/record_source.h"
+#include "bench/run_state.h"
 #include "bench/tally.h"
 #include "bench/workload.h"
 #include "inlog/producer.h"

@@ -6,8 +6,8 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "cli/follower.h"
 #include "cli/record_printer.h"
+#include "cli/topic_assigner.h"
 #include "cli/warnings.h"
 #include "inlog/consumer.h"
 #include "inlog/runtime.h"

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "base/errors.h"
-#include "client/core.h"
-#include "open.h"
+#include "core/core.h"
+#include "core/open.h"
 #include "simulation/bank_worker.h"
 #include "simulation/feature.h"
 

@@ -6,10 +6,10 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/download.h"
-#include "cli/follower.h"
 #include "cli/properties.h"
 #include "cli/record_printer.h"
 #include "cli/target.h"
+#include "cli/topic_assigner.h"
 
 namespace inlog::cli {
 namespace {

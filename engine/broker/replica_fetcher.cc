@@ -1,0 +1,97 @@
+#include "broker/replica_fetcher.h"
+
+#include <algorithm>
+
+#include "broker/flusher.h"
+#include "broker/healing.h"
+
+namespace inlog::internal {
+namespace {
+
+// Whether the cleaner may yet make room for a copy that failed. It is asked to.
+bool AwaitsRoom(const PartitionWorld& world, const absl::Status& failure) {
+  DiskBudget* const budget = world.env.disk->budget.get();
+  if (budget == nullptr || ReasonOf(failure) != Reason::kDiskFull || budget->Admits(1))
+    return false;
+  if (budget->Want(1)) world.supervisor.RequestCleaning();
+  return !budget->exhausted;
+}
+
+}  // namespace
+
+Follower::Follower(std::weak_ptr<Partition> partition, const Partition::Source& leader,
+                   std::shared_ptr<Replica> replica, LeaderEpoch epoch)
+    : partition_(std::move(partition)),
+      leader_(leader.replica),
+      replica_(std::move(replica)),
+      epoch_(epoch),
+      cursor_(leader.contents, replica_->end()) {}
+
+void Follower::Schedule(absl::Duration delay) {
+  // Once the partition lets go of it, nothing more is copied.
+  auto job = [weak = weak_from_this()] {
+    if (const std::shared_ptr<Follower> self = weak.lock()) self->Run();
+  };
+  Worker& copier = replica_->flusher().copier();
+  if (delay == absl::ZeroDuration()) {
+    copier.Post(std::move(job));
+  } else {
+    copier.PostAt(replica_->context().env.scheduler->Now() + delay, std::move(job));
+  }
+}
+
+void Follower::Run() {
+  const std::shared_ptr<Partition> partition = partition_.lock();
+  if (partition == nullptr || !replica_->status().ok()) return;
+  const auto retry = [&] {
+    back_off_ = std::clamp(2 * back_off_, absl::Milliseconds(10), absl::Seconds(1));
+    Schedule(back_off_);
+  };
+  const Env& env = partition->world().env;
+  const absl::Duration delay =
+      env.link_delay ? env.link_delay(leader_->broker(), replica_->broker()) : absl::ZeroDuration();
+  if (delay == absl::InfiniteDuration()) return retry();
+  if (delay > absl::ZeroDuration() && !std::exchange(link_crossed_, true)) return Schedule(delay);
+  link_crossed_ = false;
+
+  requested_ = false;
+  const DirectDiskCalls direct(replica_->flusher().disk_watch());
+  const absl::Status copied = CopySome(*partition);
+  if (replica_->config().durability == Durability::kPowerLoss) replica_->RequestSync();
+  partition->NoteProgress();
+  if (copied.ok()) {
+    back_off_ = absl::ZeroDuration();
+    // Behind the other partitions' turns.
+    if (cursor_.offset() < leader_->end()) RequestCopy();
+    return;
+  }
+  cursor_ = Cursor(cursor_.log(), replica_->end());
+  if (IsShortage(copied) && !AwaitsRoom(partition->world(), copied))
+    partition->world().reporter.ReportRetry(copied);
+  if (!requested_.exchange(true)) retry();
+}
+
+absl::Status Follower::CopySome(Partition& partition) {
+  constexpr size_t kTurnBytes = size_t{1} << 20;
+  thread_local std::string batches;
+  if (batches.capacity() > 4 * kTurnBytes) batches = std::string();
+  batches.clear();
+  const auto copy = [&](Cursor& cursor, Offset limit) {
+    return cursor.CopyBatches(limit, kTurnBytes, batches);
+  };
+  // This thread copies from other leaders too, so it tries a slow disk again later.
+  const absl::Status read = ReadBriefly(partition, leader_, cursor_, leader_->end(), copy);
+  if (!batches.empty())
+    return replica_->AppendInEpoch(epoch_, [&](Log& log) { return log.AppendCopy(batches); });
+
+  // These have been deleted, or no replica at hand has them. The hole is the same as the leader's.
+  const std::optional<OffsetRange> lost = UnreadableRange(read);
+  if (!lost) return read;
+  const auto leave_hole = [&](Log& log) { return log.SkipTo(lost->end, *cursor_.log()); };
+  INLOG_RETURN_IF_ERROR(replica_->AppendInEpoch(epoch_, leave_hole));
+  cursor_ = Cursor(cursor_.log(), lost->end);
+  // Past the mark, recovery would take the hole for a torn write.
+  return replica_->flusher().Checkpoint({replica_});
+}
+
+}  // namespace inlog::internal

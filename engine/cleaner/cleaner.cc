@@ -1,0 +1,252 @@
+#include "cleaner/cleaner.h"
+
+#include <algorithm>
+
+#include "broker/flusher.h"
+#include "cleaner/replica_cleaning.h"
+
+namespace inlog::internal {
+namespace {
+
+// A replica that stops, or a topic that is deleted, needs no cleaning.
+void Note(absl::Status& result, const absl::Status& status) {
+  if (ReasonOf(status) != Reason::kClosed && ReasonOf(status) != Reason::kPartitionOffline)
+    result.Update(status);
+}
+
+// Nor does one whose broker has failed and is being taken out.
+void Note(absl::Status& result, const Replica& replica, const absl::Status& status) {
+  Flusher& flusher = replica.flusher();
+  flusher.NoteError(status);
+  if (!flusher.has_peers() || replica.status().ok()) Note(result, status);
+}
+
+}  // namespace
+
+Cleaner::Cleaner(ClusterState& cluster, Supervisor& supervisor)
+    : cluster_(cluster),
+      supervisor_(supervisor),
+      retention_(cluster.env.scheduler),
+      compaction_(cluster.env.scheduler) {
+  supervisor.on_cleaning_due = [this] { Wake(); };
+}
+
+void Cleaner::Start(CommittedOffsetOf committed) {
+  committed_ = std::move(committed);
+  retention_.worker.StartOnDemand("inlog-retain");
+  compaction_.worker.StartOnDemand("inlog-compact");
+}
+
+void Cleaner::Stop() {
+  retention_.worker.Stop();
+  compaction_.worker.Stop();
+}
+
+void Cleaner::Wake() {
+  Wake(retention_, &Cleaner::Retain);
+  Wake(compaction_, &Cleaner::CompactAll);
+}
+
+void Cleaner::Wake(Duty& duty, Pass pass) {
+  if (duty.woken.exchange(true)) return;
+  duty.worker.Post([this, &duty, pass] {
+    duty.woken = false;
+    duty.worker.Cancel(duty.timer);
+    const absl::Status cleaned = (this->*pass)(cluster_.AllPartitions(), /*thorough=*/false);
+    if (!cleaned.ok() && !absl::IsCancelled(cleaned)) cluster_.reporter.ReportRetry(cleaned);
+    const std::vector<std::shared_ptr<const Topic>> topics = cluster_.catalog.All();
+    if (cleaned.ok() && cluster_.env.disk->budget == nullptr &&
+        std::none_of(topics.begin(), topics.end(),
+                     [](const auto& topic) { return topic->config.NeedsCleaning(); })) {
+      return;
+    }
+    duty.timer =
+        duty.worker.PostAt(cluster_.env.scheduler->Now() + cluster_.options.cleaning_interval,
+                           [this, &duty, pass] { Wake(duty, pass); });
+  });
+}
+
+absl::Status Cleaner::CleanNow(std::string_view topic) {
+  INLOG_ASSIGN_OR_RETURN(const Partitions partitions, cluster_.PartitionsOf(topic));
+  absl::Status result = Retain(partitions, /*thorough=*/true);
+  result.Update(CompactAll(partitions, /*thorough=*/true));
+  return result;
+}
+
+absl::Status Cleaner::DeleteRecords(const TopicPartition& name, Offset before) {
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
+  while (partition->start_offset() < before || before < 0) {
+    // Lets a failover that is under way finish.
+    INLOG_RETURN_IF_ERROR(cluster_.TakeTurn().status());
+    const LeaderEpoch epoch = partition->leader_epoch();
+    INLOG_RETURN_IF_ERROR(partition->leader().status());
+    if (before < 0 || before > partition->high_watermark()) {
+      return Error(Reason::kOffsetOutOfRange,
+                   "cannot delete the records before offset %d: %s ends at %d", before,
+                   name.ToString(), partition->high_watermark());
+    }
+    INLOG_RETURN_IF_ERROR(RaiseStarts({{name, {partition, epoch, before}}}));
+  }
+  // They are gone either way.
+  if (!DropSegments({partition}).ok()) Wake();
+  return absl::OkStatus();
+}
+
+absl::Status Cleaner::Retain(const Partitions& partitions, bool /*thorough*/) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, retention_.turn.Lock());
+  absl::Status result;
+  Starts starts;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    const TopicConfig config = partition->config();
+    if (!config.HasRetention()) continue;
+    const LeaderEpoch epoch = partition->leader_epoch();
+    const absl::StatusOr<Offset> start = PlanStart(*partition, config);
+    Note(result, start.status());
+    if (start.value_or(0) > partition->start_offset())
+      starts[partition->name()] = {partition, epoch, *start};
+  }
+  result.Update(RaiseStarts(starts));
+  result.Update(DropSegments(partitions));
+
+  const std::shared_ptr<DiskBudget>& budget = cluster_.env.disk->budget;
+  if (budget == nullptr) return result;
+  // While a broker starts or stops, its files count twice.
+  absl::StatusOr<Mutex::Guard> measuring = cluster_.TakeTurn();
+  if (!measuring.ok()) return result;
+  cluster_.MeasureOverhead();
+  const int64_t wanted = budget->TakeWanted();
+  const bool starved = wanted > 0 && !budget->Admits(wanted);
+  const Starts dropped = PlanForBudget(*budget, starved ? wanted : 0);
+  measuring->reset();
+  absl::Status freed = RaiseStarts(dropped);
+  const Partitions all = cluster_.AllPartitions();
+  if (!dropped.empty()) freed.Update(DropSegments(all));
+  budget->exhausted = starved && (dropped.empty() || !freed.ok());
+  for (const std::shared_ptr<Partition>& partition : wanted > 0 ? all : Partitions())
+    partition->WakeWriters();
+  result.Update(freed);
+  return result;
+}
+
+absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfig& config) {
+  // An open transaction keeps its records, or it would commit only some.
+  const Offset stable = partition.stable_offset();
+  INLOG_ASSIGN_OR_RETURN(const Partition::Source leader, partition.leader());
+  const int64_t now_ms = cluster_.env.scheduler->WallTimeMs();
+  INLOG_ASSIGN_OR_RETURN(
+      const std::vector<SegmentInfo> segments,
+      DescribeSegments(*leader.contents, partition.start_offset(), config.retention.ms >= 0));
+  const Offset retained = PlanRetention(segments, config.retention, now_ms, stable);
+  // Or a trickle of records would keep its segment, and the oldest with it, for ever.
+  if (config.retention.ms >= 0 && retained < segments.back().offsets.end) {
+    for (const Partition::Source& source : partition.Sources()) {
+      RollIfOlder(*source.replica, now_ms - config.retention.ms).IgnoreError();
+    }
+  }
+
+  Offset consumed = config.retention_groups.empty() ? 0 : stable;
+  for (const std::string& group : config.retention_groups) {
+    const std::optional<Position> position = committed_(group, partition);
+    consumed = std::min(consumed, position ? partition.SharedEnd(*position).value_or(0) : 0);
+  }
+  return std::max(retained, consumed);
+}
+
+// Drops the oldest segments, of all topics that allow it, until there is some room to work in.
+Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, int64_t wanted_bytes) {
+  if (wanted_bytes == 0 && !budget.IsTight()) return {};
+  int64_t surplus =
+      std::max(budget.claimed_bytes() - (budget.limit_bytes() / 100 * kBudgetLowPercent),
+               wanted_bytes - budget.room_bytes()) -
+      budget.lingering_bytes();
+  if (surplus <= 0) return {};
+
+  struct Candidate {
+    int64_t timestamp_ms;
+    std::shared_ptr<Partition> partition;
+    LeaderEpoch epoch;
+    Offset end;
+    int64_t bytes;
+  };
+  std::vector<Candidate> candidates;
+  for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions()) {
+    const PartitionRow state = partition->state();
+    const absl::StatusOr<Partition::Source> leader = partition->leader();
+    if (!leader.ok() || !partition->config().drops_oldest) continue;
+    int64_t timestamp_ms = kNoTimestamp;
+    for (const SegmentInfo& segment : DescribeSegments(*leader->contents, state.start_offset, true)
+                                          .value_or(std::vector<SegmentInfo>())) {
+      if (segment.offsets.end > partition->stable_offset() ||
+          segment.offsets.end <= state.start_offset)
+        break;
+      timestamp_ms = std::max(timestamp_ms, segment.max_timestamp_ms);
+      candidates.push_back({timestamp_ms, partition, state.leader_epoch, segment.offsets.end,
+                            segment.size_bytes * std::ssize(state.All())});
+    }
+  }
+  std::stable_sort(
+      candidates.begin(), candidates.end(),
+      [](const Candidate& a, const Candidate& b) { return a.timestamp_ms < b.timestamp_ms; });
+  Starts starts;
+  for (auto next = candidates.begin(); next != candidates.end() && surplus > 0;
+       surplus -= next++->bytes) {
+    cluster_.env.RarePath("dropped for the budget");
+    starts[next->partition->name()] = {next->partition, next->epoch, next->end};
+  }
+  return starts;
+}
+
+absl::Status Cleaner::RaiseStarts(const Starts& starts) {
+  if (starts.empty()) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  Partitions partitions;
+  std::vector<PartitionRow> states;
+  for (const auto& [name, entry] : starts) {
+    const auto& [partition, epoch, start] = entry;
+    PartitionRow state = partition->state();
+    // After an unclean election, the same offsets can name other records.
+    if (!partition->leader().ok() || state.leader_epoch != epoch) continue;
+    state.start_offset = std::max(state.start_offset, start);
+    partitions.push_back(partition);
+    states.push_back(std::move(state));
+  }
+  return supervisor_.Change(partitions, states);
+}
+
+absl::Status Cleaner::DropSegments(const Partitions& partitions) {
+  absl::Status result;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    if (partition->start_offset() == 0) continue;
+    for (const Partition::Source& source : partition->Sources()) {
+      Note(result, *source.replica, DropSegmentsBelow(source.replica, partition->start_offset()));
+      Note(result, *source.replica, StoreLogStart(source.replica, partition->start_offset()));
+    }
+    partition->NoteProgress();  // There may be less to copy.
+  }
+  return result;
+}
+
+absl::Status Cleaner::CompactAll(const Partitions& partitions, bool thorough) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, compaction_.turn.Lock());
+  absl::Status result;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    if (!partition->config().compacts()) continue;
+    // A pass can leave work for another: more keys than fit, or tombstones that waited for a
+    // replica.
+    const Offset goal = partition->stable_offset();
+    for (int extra_passes = thorough ? 2 : 0; extra_passes >= 0;) {
+      bool behind = false;
+      for (const Partition::Source& source : partition->Sources()) {
+        const absl::StatusOr<bool> compacted = Compact(
+            *partition, source.replica, {cluster_.options.compaction_memory_bytes, thorough});
+        Note(result, *source.replica, compacted.status());
+        behind |= thorough && compacted.value_or(false) && source.contents->compaction().end < goal;
+      }
+      if (!behind) --extra_passes;
+    }
+    partition->NoteProgress();  // There may be less to copy.
+  }
+  return result;
+}
+
+}  // namespace inlog::internal

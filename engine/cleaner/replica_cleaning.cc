@@ -1,0 +1,282 @@
+#include "cleaner/replica_cleaning.h"
+
+#include <algorithm>
+
+#include "broker/flusher.h"
+#include "broker/healing.h"
+#include "cleaner/segment_compactor.h"
+#include "log/log_start_file.h"
+#include "log/lookup.h"
+
+namespace inlog::internal {
+namespace {
+
+absl::Status Roll(Replica& replica) {
+  return replica.Append([](Log& log) { return log.Roll(); });
+}
+
+// When the segment was written, if a timestamp in the future hides its age. For any other segment
+// the file's time is not trusted: tools that copy files can reset it, and records would expire
+// early.
+absl::StatusOr<std::optional<int64_t>> WriteTimeIfAhead(const LogContents& log,
+                                                        const std::shared_ptr<Segment>& segment) {
+  INLOG_ASSIGN_OR_RETURN(const int64_t max_timestamp_ms, MaxTimestamp(log, segment));
+  const int64_t now_ms = log.context().env.scheduler->WallTimeMs();
+  if (max_timestamp_ms <= now_ms) return std::nullopt;
+  // A write through a mapping may leave the file's time as it was. Trimming the reservation sets
+  // it.
+  File& file = segment->file();
+  const bool is_trimmed = file.Size().value_or(0) == segment->extent().size_bytes;
+  return is_trimmed ? std::min(now_ms, file.ModifiedMs().value_or(now_ms)) : now_ms;
+}
+
+class Compaction {
+ public:
+  Compaction(Partition& partition, const std::shared_ptr<Replica>& replica,
+             const CompactionRequest& request)
+      : partition_(partition),
+        replica_(replica),
+        request_(request),
+        log_(replica->contents()),
+        config_(partition.config()),
+        rule_{log_->context().env.scheduler->WallTimeMs(), config_.delete_retention_ms,
+              partition.CompactedEnd()},
+        before_(log_->compaction()) {}
+
+  absl::StatusOr<bool> Run() {
+    INLOG_RETURN_IF_ERROR(
+        IsUrgent() ? Roll(*replica_)
+                   : RollIfOlder(*replica_, rule_.now_ms - config_.max_compaction_lag_ms));
+    INLOG_ASSIGN_OR_RETURN(const std::optional<OffsetRange> dirty, FindDirty());
+    if (!dirty) return false;
+    log_->transactions().ForgetAborted(std::min(rule_.floor, before_.end));
+    // Cleaning works only below the mark: what supersedes a record must be as safe as that was.
+    INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
+    Scheduler& scheduler = *log_->context().env.scheduler;
+    KeyMap keys(*dirty, request_.memory_bytes, {scheduler.Random(), scheduler.Random()});
+    INLOG_RETURN_IF_ERROR(MapKeys(std::max(dirty->start, partition_.start_offset()), keys));
+    if (keys.end() < dirty->end) log_->context().env.RarePath("key map full");
+
+    SegmentCompactor compactor(keys, rule_, aborted_, [this] { return Proceed(); });
+    for (Offset next = first_; next < keys.end();) {
+      INLOG_ASSIGN_OR_RETURN(next, RewriteSome(compactor, next, keys.end()));
+    }
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica_->BeginEditing());
+    INLOG_RETURN_IF_ERROR(Proceed());
+    log_->set_compaction(compactor.progress());
+    INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
+    return true;
+  }
+
+ private:
+  // Truncation makes the replica another log, and healing takes its progress back.
+  absl::Status Proceed() const {
+    INLOG_RETURN_IF_ERROR(replica_->status());
+    if (replica_->contents() == log_ && log_->heals() == heals_) return absl::OkStatus();
+    return Error(Reason::kClosed, "the log changed while it was being compacted");
+  }
+
+  // The offsets whose keys have yet to be applied to what is before them, if a pass is due.
+  absl::StatusOr<std::optional<OffsetRange>> FindDirty() {
+    INLOG_ASSIGN_OR_RETURN(const std::vector<SegmentInfo> segments,
+                           DescribeSegments(*log_, partition_.start_offset(), true));
+    first_ = segments.front().offsets.start;
+    OffsetRange dirty{std::max(before_.end, first_), first_};
+    int64_t all_bytes = 0;
+    int64_t dirty_bytes = 0;
+    const Offset stable = std::min(partition_.high_watermark(), log_->transactions().FirstOpen());
+    bool overdue = false;
+    for (const SegmentInfo& segment : std::span(segments).first(segments.size() - 1)) {
+      const bool young = config_.min_compaction_lag_ms > 0 &&
+                         rule_.now_ms - config_.min_compaction_lag_ms < segment.max_timestamp_ms;
+      const bool is_dirty = segment.offsets.end > dirty.start;
+      if (segment.offsets.end > stable || (young && is_dirty)) break;
+      dirty.end = segment.offsets.end;
+      all_bytes += segment.size_bytes;
+      dirty_bytes += is_dirty ? segment.size_bytes : 0;
+      overdue |= is_dirty && rule_.now_ms - config_.max_compaction_lag_ms >=
+                                 std::min(FirstTimestamp(log_->Find(segment.offsets.start).holder),
+                                          segment.max_timestamp_ms);
+    }
+    const bool tombstone_due = before_.tombstone >= first_ && before_.tombstone < rule_.floor &&
+                               before_.horizon_ms <= rule_.now_ms;
+    const bool worthwhile = static_cast<double>(dirty_bytes) >=
+                            config_.min_dirty_ratio * static_cast<double>(all_bytes);
+    const bool has_work = dirty.start < dirty.end && (IsUrgent() || overdue || worthwhile);
+    if (dirty.start > dirty.end || !(has_work || tombstone_due)) return std::nullopt;
+    return dirty;
+  }
+
+  // At the budget, the dirty share can no longer grow to where a pass would be worthwhile.
+  bool IsUrgent() const {
+    const std::shared_ptr<DiskBudget>& budget = log_->context().env.disk->budget;
+    return request_.thorough || (budget != nullptr && budget->IsTight());
+  }
+
+  absl::Status MapKeys(Offset start, KeyMap& keys) {
+    RecordSink sink{.aborted = &aborted_};
+    for (Cursor cursor(log_, start); cursor.offset() < keys.end();) {
+      INLOG_RETURN_IF_ERROR(Proceed());
+      sink.records_left = 256;
+      sink.bytes_left = int64_t{1} << 20;
+      sink.views.clear();
+      sink.owners.clear();
+      INLOG_RETURN_IF_ERROR(cursor.Read(keys.end(), {}, sink));
+      if (!keys.Add(sink.views)) break;
+    }
+    return absl::OkStatus();
+  }
+
+  // Makes one segment of as many as fit, from the one at `base`. Returns where the next starts.
+  absl::StatusOr<Offset> RewriteSome(SegmentCompactor& compactor, Offset base, Offset limit) {
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica_->BeginEditing());
+    INLOG_RETURN_IF_ERROR(Proceed());
+    // Retention may have taken it meanwhile.
+    const std::vector<std::shared_ptr<Segment>> segments = log_->Segments(base);
+    if (segments.front()->base() != base) return segments.front()->base();
+
+    INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<StagedSegment> staged,
+                           StagedSegment::Create(*log_, base));
+    const auto size_max = static_cast<uint64_t>(
+        std::min(SegmentBytesMax(config_.log, *log_->context().env.disk), int64_t{1} << 30));
+    for (size_t i = 0; segments[i]->base() < limit; ++i) {
+      const Offset end = segments[i + 1]->base();
+      const bool fits = staged->size_bytes() + segments[i]->extent().size_bytes <= size_max &&
+                        end - base <= INT32_MAX;
+      // Merging would give old records the age of the newest.
+      const bool expires = config_.HasRetention() && config_.retention.ms >= 0;
+      if (i > 0 && (expires || !fits)) break;
+      if (i > 0) log_->context().env.RarePath("segments merged");
+      INLOG_RETURN_IF_ERROR(compactor.Compact(log_, partition_.start_offset(), end, *staged));
+    }
+    INLOG_RETURN_IF_ERROR(compactor.FlushGap(*staged));
+    // A segment that is as old as its file must not become young with each pass.
+    INLOG_ASSIGN_OR_RETURN(const std::optional<int64_t> written_ms,
+                           WriteTimeIfAhead(*log_, segments.front()));
+    const bool merged = staged->end_offset() > segments[1]->base();
+    if (written_ms && !merged) staged->KeepWriteTime(*written_ms);
+    INLOG_RETURN_IF_ERROR(InstallStaged(*replica_, {&staged, 1}, staged->end_offset()));
+    return staged->end_offset();
+  }
+
+  Partition& partition_;
+  const std::shared_ptr<Replica>& replica_;
+  const CompactionRequest& request_;
+  const std::shared_ptr<LogContents> log_;
+  const uint64_t heals_ = log_->heals();
+  const TopicConfig config_;
+  const TombstoneRule rule_;
+  const CompactionProgress before_;
+  AbortFilter aborted_{log_};
+  Offset first_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<SegmentInfo>> DescribeSegments(const LogContents& log, Offset start,
+                                                          bool with_timestamps) {
+  const std::shared_ptr<Segment> first = log.Find(start).holder;
+  const std::vector<std::shared_ptr<Segment>> segments =
+      log.Segments(first == nullptr ? start : first->base());
+  std::vector<SegmentInfo> described;
+  for (size_t i = 0; i < segments.size(); ++i) {
+    // The extent first: its timestamps are then all covered.
+    const Segment::Extent extent = segments[i]->extent();
+    SegmentInfo& info = described.emplace_back(
+        SegmentInfo{{segments[i]->base(),
+                     i + 1 < segments.size() ? segments[i + 1]->base() : extent.end_offset},
+                    extent.size_bytes});
+    if (!with_timestamps) continue;
+    INLOG_ASSIGN_OR_RETURN(info.max_timestamp_ms, MaxTimestamp(log, segments[i]));
+    INLOG_ASSIGN_OR_RETURN(const std::optional<int64_t> written_ms,
+                           WriteTimeIfAhead(log, segments[i]));
+    info.max_timestamp_ms = written_ms.value_or(info.max_timestamp_ms);
+    if (info.max_timestamp_ms < 0 && info.size_bytes > 0)
+      info.modified_ms = segments[i]->file().ModifiedMs().value_or(INT64_MAX);
+  }
+  return described;
+}
+
+absl::Status RollIfOlder(Replica& replica, int64_t timestamp_ms) {
+  if (timestamp_ms < 0) return absl::OkStatus();
+  const std::shared_ptr<Segment> last = replica.contents()->Find(INT64_MAX).holder;
+  if (last->extent().size_bytes == 0) return absl::OkStatus();
+  int64_t first_ms = FirstTimestamp(last);
+  // The mark has the time of the first write in place of a timestamp that was in the future.
+  const Mark synced = replica.synced();
+  if (synced.segment_base == last->base() && synced.segment_bytes > 0)
+    first_ms = std::min(first_ms, synced.first_timestamp_ms);
+  return first_ms <= timestamp_ms ? Roll(replica) : absl::OkStatus();
+}
+
+absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset start) {
+  const auto first_kept = [&] {
+    const LogContents::Neighbours around = replica->contents()->Find(start);
+    return (around.holder != nullptr ? around.holder : around.next)->base();
+  };
+  // An empty segment is what remembers the next offset.
+  if (replica->end() <= start && first_kept() < replica->end())
+    INLOG_RETURN_IF_ERROR(Roll(*replica));
+  if (replica->contents()->Find(first_kept() - 1).holder == nullptr) return absl::OkStatus();
+
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
+  INLOG_RETURN_IF_ERROR(replica->status());
+  const std::shared_ptr<LogContents> log = replica->contents();
+  const Offset kept = first_kept();
+  // The mark first, or after a crash these would be missing and not dropped.
+  log->set_start_offset(kept);
+  INLOG_RETURN_IF_ERROR(replica->flusher().Checkpoint({replica}));
+  log->context().env.RarePath("segments dropped");
+  std::vector<Offset> bases;
+  {
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, replica->flusher().PauseCheckpoints());
+    INLOG_ASSIGN_OR_RETURN(
+        bases, log->ReplaceSegments({0, kept}, [] { return std::shared_ptr<Segment>(); }));
+  }
+  log->transactions().ForgetAborted(kept);
+  for (const Offset base : bases) {
+    INLOG_RETURN_IF_ERROR(
+        Segment::RemoveFiles(*log->context().env.disk, log->context().directory, base));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StoreLogStart(const std::shared_ptr<Replica>& replica, Offset start) {
+  const auto is_due = [&]() -> absl::StatusOr<bool> {
+    // The name of the first segment tells a start that is not within a segment.
+    const std::shared_ptr<Segment> holder = replica->contents()->Find(start).holder;
+    if (holder == nullptr || holder->base() == start || replica->end() < start) return false;
+    const LogContext& context = replica->context();
+    INLOG_ASSIGN_OR_RETURN(const Offset stored, ReadLogStart(*context.env.disk, context.directory));
+    return stored != start;
+  };
+  // First without the lock, which compaction can hold for a long time.
+  if (!is_due().value_or(true)) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
+  INLOG_RETURN_IF_ERROR(replica->status());
+  INLOG_ASSIGN_OR_RETURN(const bool due, is_due());
+  if (!due) return absl::OkStatus();
+  // If a power cut took offsets below the stored start, new records would count as deleted.
+  INLOG_RETURN_IF_ERROR(replica->Sync());
+  const LogContext& context = replica->context();
+  return replica->flusher().FailUnlessFull(
+      WriteLogStart(*context.env.disk, context.directory, start));
+}
+
+absl::StatusOr<bool> Compact(Partition& partition, const std::shared_ptr<Replica>& replica,
+                             const CompactionRequest& request) {
+  for (std::optional<OffsetRange> last;;) {
+    absl::StatusOr<bool> compacted = Compaction(partition, replica, request).Run();
+    const std::optional<OffsetRange> damaged = UnreadableRange(compacted.status());
+    // The same again is a batch that is sound and yet does not decode, which no replica can help.
+    if (!damaged || damaged == std::exchange(last, damaged)) return compacted;
+    if (damaged->end <= partition.start_offset()) return false;
+    Offset offset = damaged->start;
+    absl::Status unhealed;
+    INLOG_RETURN_IF_ERROR(
+        ScrubSome(partition, replica, offset, size_t{1} << 20, unhealed).status());
+    INLOG_RETURN_IF_ERROR(unhealed);
+  }
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,338 @@
+#include "broker/signal_watcher.h"
+#include "client/consumer/consumer_coordinator.h"
+#include "client/consumer/fetcher.h"
+#include "client/consumer/spinner.h"
+#include "client/contract.h"
+#include "client/handles.h"
+
+namespace inlog::internal {
+namespace {
+
+constexpr absl::Duration kFailoverMax = absl::Seconds(10);
+
+// Fails unless it has one, or is about to.
+absl::Status AwaitLeader(Partition& partition, Scheduler& caller, Instant deadline) {
+  const auto watcher = std::make_shared<SignalWatcher>("a failover");
+  caller
+      .Await(watcher->signal, deadline,
+             [&] {
+               partition.WatchChanges(watcher);
+               return ReasonOf(partition.leader().status()) != Reason::kPartitionOffline ||
+                      partition.state().leader == kNoBroker;
+             })
+      .IgnoreError();
+  partition.Unwatch(watcher.get());
+  return partition.leader().status();
+}
+
+Records ToRecords(RecordSink& sink) { return {std::move(sink.views), std::move(sink.owners)}; }
+
+class EngineConsumer final : public Consumer, public Tieable {
+ public:
+  EngineConsumer(Client client, ConsumerOptions options)
+      : client_(std::move(client)),
+        options_(std::move(options)),
+        doorbell_(std::make_shared<Doorbell>(client_, options_.on_ready)),
+        fetcher_(doorbell_),
+        membership_(client_, options_, fetcher_, doorbell_) {}
+
+  ~EngineConsumer() override {
+    doorbell_->Disconnect();
+    // A killed client cannot say goodbye.
+    membership_.Leave(/*keep_place=*/is_static() || client_.killed());
+  }
+
+  absl::Status Subscribe(std::vector<std::string> topics, RebalanceCallbacks callbacks) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
+    if (topics.empty()) return Unsubscribe();
+    return membership_.Subscribe(Subscription(std::move(topics)), std::move(callbacks));
+  }
+
+  absl::Status SubscribePattern(std::string_view pattern, RebalanceCallbacks callbacks) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
+    INLOG_ASSIGN_OR_RETURN(Subscription subscription, Subscription::Pattern(pattern));
+    return membership_.Subscribe(std::move(subscription), std::move(callbacks));
+  }
+
+  absl::Status Assign(std::vector<TopicPartition> partitions) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("assign"));
+    return membership_.Assign(partitions);
+  }
+
+  absl::Status Unsubscribe() override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback("unsubscribe"));
+    return membership_.Quit(/*keep_place=*/false);
+  }
+
+  std::vector<TopicPartition> assignment() const override { return fetcher_.names(); }
+
+  absl::StatusOr<Records> Poll(absl::Duration timeout) override {
+    INLOG_RETURN_IF_ERROR(EnterOutsideCallback(kStepPoll));
+    if (membership_.session() == nullptr && fetcher_.empty()) return Misuse(kNothingToPoll);
+    if (doorbell_->has_callback()) doorbell_->Disarm();
+    RecordSink sink{
+        .records_left = options_.max_poll_records,
+        .bytes_left = static_cast<int64_t>(std::min<size_t>(options_.max_poll_bytes, INT64_MAX))};
+    const absl::Status polled = PollInto(sink, timeout);
+    if (!polled.ok() || !sink.views.empty() || !doorbell_->has_callback()) NotePoll();
+    INLOG_RETURN_IF_ERROR(polled);
+    uncommitted_ |= !sink.views.empty();
+    return ToRecords(sink);
+  }
+
+  void Wake() override {
+    woken_.store(true);
+    doorbell_->Ring();
+  }
+
+  absl::Status Seek(const TopicPartition& partition, Offset offset) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    return feed->Seek(offset);
+  }
+
+  absl::Status Seek(const TopicPartition& partition, const Position& position) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    return feed->Seek(position);
+  }
+
+  absl::Status SeekToTime(const TopicPartition& partition, absl::Time time) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    // Taken first, so that a record which arrives during the search is not passed over.
+    const Offset end = EndOf(*feed);
+    INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> offset,
+                           internal::OffsetForTime(*feed->partition(), time, options_.isolation));
+    return feed->Seek(offset.value_or(end));
+  }
+
+  absl::Status SeekToBeginning(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, feed->partition()->offsets());
+    return feed->Seek(offsets.start);
+  }
+
+  absl::Status SeekToEnd(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    return feed->Seek(EndOf(*feed));
+  }
+
+  absl::StatusOr<Position> GetPosition(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter("position"));
+    INLOG_ASSIGN_OR_RETURN(const Feed* feed, fetcher_.Find(partition));
+    INLOG_RETURN_IF_ERROR(feed->partition()->status());
+    return feed->position();
+  }
+
+  absl::StatusOr<int64_t> Lag(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(const Position position, GetPosition(partition));
+    return std::max<int64_t>(0, EndOf(**fetcher_.Find(partition)) - position.offset);
+  }
+
+  absl::Status Pause(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter("pause"));
+    return fetcher_.SetPaused(partition, true);
+  }
+
+  absl::Status Resume(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(Enter("resume"));
+    return fetcher_.SetPaused(partition, false);
+  }
+
+  absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    return found->offsets(options_.isolation);
+  }
+
+  absl::StatusOr<std::optional<Offset>> OffsetForTime(const TopicPartition& partition,
+                                                      absl::Time time) override {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    return internal::OffsetForTime(*found, time, options_.isolation);
+  }
+
+  absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    INLOG_RETURN_IF_ERROR(CheckIsRange(range));
+    Feed feed(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets(options_.isolation));
+    INLOG_RETURN_IF_ERROR(feed.Seek(std::clamp(range.start, offsets.start, offsets.end)));
+    RecordSink sink;
+    for (const Instant deadline = client_.runtime().Now() + kFailoverMax;;) {
+      INLOG_RETURN_IF_ERROR(feed.Read(sink, range.end));
+      if (feed.position()->offset >= std::min(range.end, offsets.end) ||
+          (found->leader().ok() && !feed.HasNews()))
+        break;
+      INLOG_RETURN_IF_ERROR(AwaitLeader(*found, client_.runtime(), deadline));
+    }
+    return ToRecords(sink);
+  }
+
+  absl::StatusOr<std::optional<CommittedOffset>> Committed(
+      const TopicPartition& partition) override {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    const std::optional<OffsetRow> row =
+        client_.coordinator().offsets().Find(options_.group, *found);
+    if (!row) return std::nullopt;
+    return CommittedOffset{partition, ResumeOffset(*row, *found), row->metadata};
+  }
+
+  absl::Status Commit() override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    return membership_.Commit(membership_.Positions(fetcher_.names()));
+  }
+
+  absl::Status Commit(std::vector<CommittedOffset> offsets) override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    INLOG_ASSIGN_OR_RETURN(auto commits, membership_.Resolve(std::move(offsets)));
+    return membership_.Commit(std::move(commits));
+  }
+
+  absl::Status CommitAsync(DoneCallback done) override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    return membership_.CommitAsync(membership_.Positions(fetcher_.names()), std::move(done));
+  }
+
+  absl::Status CommitAsync(std::vector<CommittedOffset> offsets, DoneCallback done) override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    INLOG_ASSIGN_OR_RETURN(auto commits, membership_.Resolve(std::move(offsets)));
+    return membership_.CommitAsync(std::move(commits), std::move(done));
+  }
+
+  absl::Status Close() override {
+    if (closed_) return absl::OkStatus();
+    const absl::Status entered = EnterOutsideCallback("close");
+    if (membership_.in_callback()) return entered;
+    doorbell_->Disconnect();
+    const absl::Status quit = entered.ok() ? membership_.Quit(/*keep_place=*/is_static()) : entered;
+    closed_ = true;
+    return quit;
+  }
+
+  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie(const Core& core) override {
+    if (&core != &client_.core()) return Misuse(kForeignConsumer);
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    return membership_.Tie();
+  }
+
+ private:
+  bool is_static() const { return !options_.instance_id.empty(); }
+
+  Offset EndOf(const Feed& feed) const {
+    return std::max(feed.partition()->start_offset(),
+                    feed.partition()->VisibleEnd(options_.isolation));
+  }
+
+  // Every call starts here, and so sees the rewind of a transaction that was aborted.
+  absl::Status CheckOpen() {
+    membership_.RewindIfDue();
+    return closed_ ? ConsumerClosed() : absl::OkStatus();
+  }
+
+  absl::Status Enter(std::string_view step) {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    return client_.Enter(step);
+  }
+
+  absl::Status EnterOutsideCallback(std::string_view step) {
+    if (!membership_.in_callback()) return Enter(step);
+    return InRebalanceCallback(step);
+  }
+
+  absl::StatusOr<Feed*> FindToSeek(const TopicPartition& partition) {
+    INLOG_RETURN_IF_ERROR(Enter("seek"));
+    INLOG_ASSIGN_OR_RETURN(Feed * feed, fetcher_.FindToSeek(partition));
+    INLOG_RETURN_IF_ERROR(feed->partition()->status());
+    uncommitted_ = true;
+    return feed;
+  }
+
+  absl::StatusOr<std::shared_ptr<Partition>> FindAny(const TopicPartition& partition) {
+    INLOG_RETURN_IF_ERROR(Enter("look up"));
+    return client_.catalog().Find(partition);
+  }
+
+  void NotePoll() {
+    if (membership_.session() != nullptr) client_.coordinator().NotePoll(membership_.session());
+  }
+
+  absl::Status PollInto(RecordSink& sink, absl::Duration timeout) {
+    std::optional<Instant> deadline;
+    while (true) {
+      const Signal::Ticket ticket = doorbell_->signal().ticket();
+      membership_.RewindIfDue();
+      const std::shared_ptr<Session>& session = membership_.session();
+      if (session != nullptr && session->changed()) [[unlikely]] {
+        NotePoll();
+        INLOG_RETURN_IF_ERROR(membership_.Reconcile());
+        uncommitted_ = true;
+        continue;
+      }
+      const Instant commit_due = AutoCommitIfDue();
+      const bool woken = woken_.load() && woken_.exchange(false);
+      if (!woken) INLOG_RETURN_IF_ERROR(fetcher_.Fill(sink, /*skip_deleted=*/session != nullptr));
+      if (!sink.views.empty()) {
+        spinner_.NoteRecords();
+        return absl::OkStatus();
+      }
+
+      bool expired = woken || timeout <= absl::ZeroDuration();
+      Instant now;
+      if (!expired) {
+        now = client_.runtime().Now();
+        if (!deadline) deadline = now + timeout;
+        expired = now >= *deadline;
+      }
+      if (expired && !doorbell_->has_callback()) return absl::OkStatus();
+      if (!expired && spinner_.Pause(client_.runtime())) continue;
+      const bool drained = fetcher_.WatchAll();
+      if (!drained && !expired) continue;
+      if (session != nullptr) session->BeginWaiting();
+      if (expired) {
+        // An event loop may not poll again for a long time.
+        if (commit_due != Instant::Never()) AutoCommit();
+        doorbell_->Arm(ticket, session);
+        if (!drained) doorbell_->Ring();
+        return absl::OkStatus();
+      }
+      const absl::Status waited =
+          client_.runtime().Wait(doorbell_->signal(), ticket, std::min(*deadline, commit_due));
+      if (!absl::IsDeadlineExceeded(waited)) INLOG_RETURN_IF_ERROR(waited);
+      if (!client_.core().env.yields) spinner_.NoteSleep(client_.runtime().Now() - now);
+    }
+  }
+
+  // Returns when a commit is next due.
+  Instant AutoCommitIfDue() {
+    if (!options_.auto_commit || !uncommitted_) return Instant::Never();
+    if (client_.runtime().Now() < auto_commit_due_) return auto_commit_due_;
+    AutoCommit();
+    return Instant::Never();
+  }
+
+  void AutoCommit() {
+    membership_.AutoCommit();
+    uncommitted_ = false;
+    auto_commit_due_ = client_.runtime().Now() + options_.auto_commit_interval;
+  }
+
+  const Client client_;
+  const ConsumerOptions options_;
+  const std::shared_ptr<Doorbell> doorbell_;
+  Fetcher fetcher_;
+  Membership membership_;
+  Spinner spinner_;
+  std::atomic<bool> woken_{false};
+  bool closed_ = false;
+  // A position may have moved since the last automatic commit.
+  bool uncommitted_ = false;
+  Instant auto_commit_due_ = client_.runtime().Now() + options_.auto_commit_interval;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
+                                                       ConsumerOptions options) {
+  INLOG_RETURN_IF_ERROR(client.Enter("new consumer"));
+  INLOG_RETURN_IF_ERROR(CheckConsumerOptions(options));
+  return std::make_unique<EngineConsumer>(client, std::move(options));
+}
+
+}  // namespace inlog::internal

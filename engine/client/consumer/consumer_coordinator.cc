@@ -1,0 +1,311 @@
+#include "client/consumer/consumer_coordinator.h"
+
+#include <algorithm>
+
+#include "absl/cleanup/cleanup.h"
+#include "client/contract.h"
+
+namespace inlog::internal {
+
+absl::Status Membership::Subscribe(Subscription subscription, RebalanceCallbacks callbacks) {
+  INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
+  if (session_ == nullptr && !fetcher_.empty()) return Misuse(kSubscribeAfterAssign);
+  for (const std::string& topic : subscription.topics()) {
+    INLOG_RETURN_IF_ERROR(client_.FindOrCreateTopic(topic).status());
+  }
+  if (options_.start_from == StartFrom::kLatest) NoteEnds(subscription);
+  subscription_ = std::move(subscription);
+  callbacks_ = std::move(callbacks);
+  if (session_ == nullptr) return Join();
+  // If it has been evicted, the next poll rejoins with the new subscription.
+  client_.coordinator().Resubscribe(*session_, subscription_);
+  return absl::OkStatus();
+}
+
+void Membership::NoteEnds(const Subscription& subscription) {
+  for (const std::shared_ptr<const Topic>& topic : client_.catalog().All()) {
+    const std::string& name = topic->row.name;
+    if (!subscription.Includes(name) || (session_ != nullptr && subscription_.Includes(name)))
+      continue;
+    for (const std::shared_ptr<Partition>& partition : topic->partitions) {
+      std::optional<Position>& end =
+          ends_at_subscribing_[{topic->row.id, partition->name().partition}];
+      const absl::StatusOr<OffsetRange> offsets = partition->offsets(options_.isolation);
+      end = offsets.ok() ? std::optional(Position{topic->row.id, offsets->end,
+                                                  partition->EpochBefore(offsets->end)})
+                         : std::nullopt;
+    }
+  }
+}
+
+absl::Status Membership::Join() {
+  MemberSpec spec{options_.group,
+                  options_.client_id,
+                  options_.instance_id,
+                  options_.session_timeout,
+                  options_.max_poll_interval,
+                  options_.assignor,
+                  [doorbell = doorbell_] { doorbell->Ring(); }};
+  INLOG_ASSIGN_OR_RETURN(session_, client_.coordinator().Join(std::move(spec), subscription_));
+  return absl::OkStatus();
+}
+
+absl::Status Membership::Assign(const std::vector<TopicPartition>& names) {
+  if (session_ != nullptr) return Misuse(kAssignAfterSubscribe);
+  std::map<TopicPartition, std::shared_ptr<Partition>> wanted;
+  for (const TopicPartition& name : names) {
+    INLOG_ASSIGN_OR_RETURN(wanted[name], client_.catalog().Find(name));
+  }
+  std::vector<TopicPartition> dropped = fetcher_.names();
+  std::erase_if(dropped, [&](const TopicPartition& name) {
+    const auto found = wanted.find(name);
+    if (found == wanted.end() || found->second != (*fetcher_.Find(name))->partition()) return false;
+    wanted.erase(found);
+    return true;
+  });
+  if (options_.auto_commit) AutoCommit(dropped);
+  Drop(dropped);
+  for (auto& [name, partition] : wanted) INLOG_RETURN_IF_ERROR(Take(std::move(partition)));
+  return absl::OkStatus();
+}
+
+absl::Status Membership::Take(std::shared_ptr<Partition> partition) {
+  INLOG_ASSIGN_OR_RETURN(
+      const std::optional<OffsetRow> row,
+      client_.coordinator().offsets().AwaitAccepted(options_.group, *partition, client_.runtime()));
+  std::optional<Position> committed;
+  if (row) committed = row->position();
+  StartFrom start_from = options_.start_from;
+  if (!committed && start_from == StartFrom::kLatest && session_ != nullptr) {
+    // All that is in a partition which is newer than the subscription was written after it.
+    const auto noted =
+        ends_at_subscribing_.find({partition->topic_id(), partition->name().partition});
+    if (noted == ends_at_subscribing_.end()) start_from = StartFrom::kEarliest;
+    if (noted != ends_at_subscribing_.end()) committed = noted->second;
+  }
+  fetcher_.Add(Feed(std::move(partition), committed, start_from, options_.isolation));
+  return absl::OkStatus();
+}
+
+void Membership::Drop(const std::vector<TopicPartition>& names) {
+  for (const TopicPartition& name : names) {
+    if ((*fetcher_.Find(name))->HasUncommitted()) dropped_midway_ = name;
+  }
+  fetcher_.Remove(names);
+}
+
+absl::Status Membership::Reconcile() {
+  std::optional<Reconciliation> step = client_.coordinator().Reconcile(*session_);
+  // If a callback throws or rejoining fails, the next poll starts here again.
+  absl::Cleanup retry = [this] { session_->MarkChanged(); };
+  DropLost(step ? step->owned : Partitions());
+  if (!step) {
+    INLOG_RETURN_IF_ERROR(Join());
+    std::move(retry).Cancel();
+    return absl::OkStatus();
+  }
+
+  std::vector<TopicPartition> held = step->to_revoke;
+  std::erase_if(held, [&](const TopicPartition& name) { return !fetcher_.Holds(name); });
+  Revoke(held);
+  client_.coordinator().Release(*session_, step->to_revoke);
+
+  std::vector<TopicPartition> gained;
+  // No record may be returned from a partition whose callback, with its Seek, did not finish.
+  absl::Cleanup undo = [&] { fetcher_.Remove(gained); };
+  for (const std::shared_ptr<Partition>& partition : step->owned) {
+    const TopicPartition& name = partition->name();
+    if (fetcher_.Holds(name) ||
+        std::binary_search(step->to_revoke.begin(), step->to_revoke.end(), name)) {
+      continue;
+    }
+    INLOG_RETURN_IF_ERROR(Take(partition));
+    gained.push_back(name);
+  }
+  Call(callbacks_.on_assigned, gained);
+  std::move(undo).Cancel();
+  std::move(retry).Cancel();
+  return absl::OkStatus();
+}
+
+void Membership::DropLost(const Partitions& owned) {
+  std::vector<TopicPartition> lost = fetcher_.names();
+  auto next = owned.begin();
+  std::erase_if(lost, [&](const TopicPartition& name) {
+    while (next != owned.end() && (*next)->name() < name) ++next;
+    return next != owned.end() && *next == (*fetcher_.Find(name))->partition();
+  });
+  Drop(lost);
+  untold_lost_.insert(untold_lost_.end(), lost.begin(), lost.end());
+  Call(callbacks_.on_lost, untold_lost_);
+  untold_lost_.clear();
+}
+
+void Membership::Revoke(const std::vector<TopicPartition>& names) {
+  const uint64_t commits_before = commits_;
+  Call(callbacks_.on_revoked, names);
+  if (options_.auto_commit) AutoCommit(names);
+  RewindIfDue();
+  // Having committed just now, the application knows what it leaves to the next owner.
+  commits_ == commits_before ? Drop(names) : fetcher_.Remove(names);
+}
+
+absl::Status Membership::Quit(bool keep_place) {
+  absl::Status committed;
+  if (session_ != nullptr) {
+    const std::optional<Reconciliation> step = client_.coordinator().Reconcile(*session_);
+    DropLost(step ? step->owned : Partitions());
+    Call(callbacks_.on_revoked, fetcher_.names());
+  }
+  if (options_.auto_commit) {
+    committed = Commit(Positions(fetcher_.names()));
+  } else if (committed_async_) {
+    // An empty commit still waits for those before it.
+    committed = client_.AwaitStored([&](CommitDone done) {
+      return client_.coordinator().Commit(options_.group, nullptr, {}, std::move(done));
+    });
+  }
+  Leave(keep_place || client_.killed());
+  return committed;
+}
+
+void Membership::Leave(bool keep_place) {
+  Drop(fetcher_.names());
+  if (session_ != nullptr) client_.coordinator().Leave(*session_, keep_place);
+  session_ = nullptr;
+  callbacks_ = {};
+  untold_lost_.clear();
+  ends_at_subscribing_.clear();
+}
+
+void Membership::Call(const RebalanceCallbacks::Callback& callback,
+                      const std::vector<TopicPartition>& names) {
+  if (!callback || names.empty()) return;
+  CheckNoLockHeld();
+  in_callback_ = true;
+  const absl::Cleanup left = [this] { in_callback_ = false; };
+  callback(names);
+}
+
+std::vector<PartitionCommit> Membership::Positions(const std::vector<TopicPartition>& names) {
+  std::vector<PartitionCommit> commits;
+  for (const TopicPartition& name : names) {
+    const Feed& feed = **fetcher_.Find(name);
+    const absl::StatusOr<Position> position = feed.position();
+    if (!position.ok() || ReasonOf(feed.partition()->status()) == Reason::kUnknownTopic) continue;
+    // A position that has not moved keeps its metadata.
+    auto before = client_.coordinator().offsets().FindAccepted(options_.group, *feed.partition());
+    commits.push_back({feed.partition(), position->offset, position->leader_epoch,
+                       before && before->offset == position->offset ? before->metadata : ""});
+  }
+  return commits;
+}
+
+absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
+    std::vector<CommittedOffset> offsets) {
+  constexpr size_t kMetadataBytesMax = 4096;
+  std::vector<PartitionCommit> commits;
+  for (CommittedOffset& offset : offsets) {
+    // The one that is held, if any: its topic may have been deleted and created again.
+    std::shared_ptr<Partition> partition;
+    std::optional<Position> position;
+    if (const Feed* feed =
+            fetcher_.Holds(offset.partition) ? *fetcher_.Find(offset.partition) : nullptr) {
+      partition = feed->partition();
+      position = feed->PassedPosition(offset.offset);
+    } else {
+      INLOG_ASSIGN_OR_RETURN(partition, client_.catalog().Find(offset.partition));
+    }
+    INLOG_RETURN_IF_ERROR(position ? partition->status() : CheckOffset(*partition, offset.offset));
+    if (!position)
+      position = {partition->topic_id(), offset.offset, partition->EpochBefore(offset.offset)};
+    if (offset.metadata.size() > kMetadataBytesMax) {
+      return Error(Reason::kInvalidArgument, "a commit's metadata has %d bytes; the limit is %d",
+                   offset.metadata.size(), kMetadataBytesMax);
+    }
+    commits.push_back(
+        {partition, position->offset, position->leader_epoch, std::move(offset.metadata)});
+  }
+  return commits;
+}
+
+absl::Status Membership::Commit(std::vector<PartitionCommit> commits) {
+  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, tie_->in_transaction));
+  INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  NoteCommitted(commits);
+  INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
+    absl::Status submitted =
+        client_.coordinator().Commit(options_.group, session_.get(), std::move(commits),
+                                     OffsetChange{.attended = true, .done = std::move(done)});
+    if (submitted.ok()) client_.coordinator().offsets().Write();
+    return submitted;
+  }));
+  return Acknowledge(client_.runtime(), kStepCommitted);
+}
+
+absl::Status Membership::CommitAsync(std::vector<PartitionCommit> commits, DoneCallback done) {
+  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, tie_->in_transaction));
+  INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  NoteCommitted(commits);
+  committed_async_ = true;
+  auto stored = [&core = client_.core(), runtime = client_.shared_runtime(),
+                 done = std::move(done)](absl::Status status) {
+    if (status.ok()) status = Acknowledge(*runtime, kStepCommitted);
+    if (!done) return;
+    core.delivery.Post([&core, runtime, done, status] {
+      RunCallback(core, *runtime, "a CommitAsync callback", [&] { done(status); });
+    });
+  };
+  return client_.coordinator().Commit(options_.group, session_.get(), std::move(commits),
+                                      std::move(stored));
+}
+
+void Membership::AutoCommit(const std::vector<TopicPartition>& names) {
+  if (names.empty()) return;
+  const auto report = [&reporter = client_.core().reporter,
+                       group = options_.group](const absl::Status& status) {
+    if (status.ok() || absl::IsCancelled(status)) return;
+    reporter.Report({.kind = Event::Kind::kBackgroundError,
+                     .message = absl::StrFormat("an automatic commit of group %s failed: %s",
+                                                Quoted(group), status.message())});
+  };
+  report(CommitAsync(Positions(names), report));
+}
+
+absl::StatusOr<std::shared_ptr<ConsumerTie>> Membership::Tie() {
+  INLOG_RETURN_IF_ERROR(CheckMayJoinTransaction(options_));
+  return tie_;
+}
+
+absl::StatusOr<GroupCommit> Membership::OfferToTransaction(
+    const std::optional<std::vector<PartitionCommit>>& commits) {
+  for (const TopicPartition& name : fetcher_.names()) {
+    if ((*fetcher_.Find(name))->LostUncommitted())
+      return Error(Reason::kTransactionAborted, "%s lost records that the consumer had read",
+                   name.ToString());
+  }
+  if (!dropped_midway_)
+    return GroupCommit{options_.group, session_, commits ? *commits : Positions(fetcher_.names())};
+  client_.core().env.RarePath("transaction lost a partition");
+  return LostMidway(*dropped_midway_);
+}
+
+void Membership::NoteCommitted(const std::vector<PartitionCommit>& commits) {
+  ++commits_;
+  for (const PartitionCommit& commit : commits) {
+    const Partition& partition = *commit.partition;
+    Feed* const feed =
+        fetcher_.Holds(partition.name()) ? *fetcher_.Find(partition.name()) : nullptr;
+    if (feed != nullptr && feed->partition() == commit.partition)
+      feed->SetAnchor({partition.topic_id(), commit.offset, commit.leader_epoch});
+  }
+}
+
+void Membership::Rewind() {
+  tie_->rewind_due = false;
+  dropped_midway_.reset();
+  for (const TopicPartition& name : fetcher_.names())
+    (*fetcher_.FindToSeek(name))->RewindToAnchor();
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,90 @@
+// A consumer's dealings with its group: which partitions it holds, where it starts, and committing.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/partition_id.h"
+#include "client/consumer/fetcher.h"
+#include "client/consumer/transaction_link.h"
+
+namespace inlog::internal {
+
+// Belongs to the consumer's thread. The arguments outlive it.
+class Membership {
+ public:
+  Membership(const Client& client, const ConsumerOptions& options, Fetcher& fetcher,
+             std::shared_ptr<Doorbell> doorbell)
+      : client_(client), options_(options), fetcher_(fetcher), doorbell_(std::move(doorbell)) {
+    tie_->membership = this;
+    tie_->doorbell = doorbell_;
+  }
+  Membership(const Membership&) = delete;
+  Membership& operator=(const Membership&) = delete;
+  ~Membership() { tie_->membership = nullptr; }
+
+  // Null unless it is subscribed.
+  const std::shared_ptr<Session>& session() const { return session_; }
+  bool in_callback() const { return in_callback_; }
+
+  absl::Status Subscribe(Subscription subscription, RebalanceCallbacks callbacks);
+  absl::Status Assign(const std::vector<TopicPartition>& names);
+  // Follows the group's changes, calling back for each. Needs a session.
+  absl::Status Reconcile();
+  // Gives up every partition, calling back and committing as for a rebalance, then leaves.
+  absl::Status Quit(bool keep_place);
+  // Just leaves.
+  void Leave(bool keep_place);
+
+  // The positions of these partitions, where they have one and the topic still exists.
+  std::vector<PartitionCommit> Positions(const std::vector<TopicPartition>& names);
+  absl::StatusOr<std::vector<PartitionCommit>> Resolve(std::vector<CommittedOffset> offsets);
+  absl::Status Commit(std::vector<PartitionCommit> commits);
+  absl::Status CommitAsync(std::vector<PartitionCommit> commits, DoneCallback done);
+  // Commits all positions without waiting. A failure is reported as an event.
+  void AutoCommit() { AutoCommit(fetcher_.names()); }
+
+  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie();
+  // `commits`, or else all positions. Fails if a partition was taken with records uncommitted.
+  absl::StatusOr<GroupCommit> OfferToTransaction(
+      const std::optional<std::vector<PartitionCommit>>& commits);
+  void NoteCommitted(const std::vector<PartitionCommit>& commits);
+  void RewindIfDue() {
+    if (tie_->rewind_due.load(std::memory_order_acquire)) [[unlikely]]
+      Rewind();
+  }
+
+ private:
+  absl::Status Join();
+  void NoteEnds(const Subscription& subscription);
+  absl::Status Take(std::shared_ptr<Partition> partition);
+  void Drop(const std::vector<TopicPartition>& names);
+  void Rewind();
+  // Drops what the member no longer owns.
+  void DropLost(const Partitions& owned);
+  void Revoke(const std::vector<TopicPartition>& names);
+  void AutoCommit(const std::vector<TopicPartition>& names);
+  void Call(const RebalanceCallbacks::Callback& callback, const std::vector<TopicPartition>& names);
+
+  const Client& client_;
+  const ConsumerOptions& options_;
+  Fetcher& fetcher_;
+  const std::shared_ptr<Doorbell> doorbell_;
+  Subscription subscription_;
+  RebalanceCallbacks callbacks_;
+  std::shared_ptr<Session> session_;
+  // For StartFrom::kLatest. Unset where that was not known.
+  std::map<PartitionId, std::optional<Position>> ends_at_subscribing_;
+  // Kept until on_lost has returned.
+  std::vector<TopicPartition> untold_lost_;
+  bool in_callback_ = false;
+  bool committed_async_ = false;
+  const std::shared_ptr<ConsumerTie> tie_ = std::make_shared<ConsumerTie>();
+  uint64_t commits_ = 0;
+  // Since the last abort, one that went with records uncommitted. Its next owner has those too.
+  std::optional<TopicPartition> dropped_midway_;
+};
+
+}  // namespace inlog::internal

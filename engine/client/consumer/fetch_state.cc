@@ -1,0 +1,207 @@
+#include "client/consumer/fetch_state.h"
+
+#include <algorithm>
+
+#include "broker/healing.h"
+#include "client/contract.h"
+#include "log/lookup.h"
+
+namespace inlog::internal {
+
+absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, absl::Time time,
+                                                    Isolation isolation) {
+  for (int tries = 0;;) {
+    const Partition::Generation generation = partition.generation();
+    const Offset limit = partition.VisibleEnd(isolation);
+    const auto search = [&](const Partition::Source& source) {
+      return FindOffsetForTime(source.contents, absl::ToUnixMillis(time),
+                               {partition.start_offset(), limit});
+    };
+    INLOG_ASSIGN_OR_RETURN(const Partition::Source leader, partition.leader());
+    absl::StatusOr<std::optional<Offset>> found = search(leader);
+    for (const Partition::Source& source :
+         found.ok() ? std::vector<Partition::Source>() : partition.Sources()) {
+      if (!found.ok() && source.contents != leader.contents &&
+          source.contents->end_offset() >= limit)
+        found = search(source);
+    }
+    // A segment that is compacted meanwhile is closed, and the next try finds the new one.
+    if (partition.generation() == generation &&
+        (ReasonOf(found.status()) != Reason::kClosed || ++tries > 3))
+      return found;
+  }
+}
+
+absl::Status CheckOffset(const Partition& partition, Offset offset) {
+  INLOG_RETURN_IF_ERROR(partition.status());
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition.offsets());
+  return CheckInRange(partition.name(), offsets, offset);
+}
+
+Feed::Feed(std::shared_ptr<Partition> partition, std::optional<Position> committed,
+           StartFrom start_from, Isolation isolation)
+    : partition_(std::move(partition)),
+      label_(std::make_shared<const Label>(Label{name().topic, partition_->topic_id()})),
+      origin_{.topic = label_->topic, .partition = name().partition, .topic_id = &label_->topic_id},
+      start_from_(start_from),
+      isolation_(isolation),
+      parked_(committed) {
+  // Whatever is wrong is found again when it is read.
+  FollowLeader().IgnoreError();
+}
+
+absl::Status Feed::NoPosition() const {
+  INLOG_RETURN_IF_ERROR(partition_->leader().status());
+  return NowhereToStart(name());
+}
+
+absl::Status Feed::LostTail(Offset shared_end, Offset offset) const {
+  return WithUnreadableRange(
+      Error(Reason::kStalePosition, "%s lost offsets %d to %d after they were read",
+            name().ToString(), shared_end, offset - 1),
+      name(), {shared_end, offset});
+}
+
+absl::StatusOr<Position> Feed::position() const {
+  if (!cursor_) return parked_ ? absl::StatusOr<Position>(*parked_) : NoPosition();
+  // Until the consumer has heard of a loss, a commit must not hide it from the next one.
+  const bool overtaken = ReasonOf(notice_) == Reason::kOffsetOutOfRange;
+  const Offset next = overtaken ? UnreadableRange(notice_)->start : cursor_->offset();
+  return Position{partition_->topic_id(), next, cursor_->log()->EpochAt(next - 1).epoch};
+}
+
+std::optional<Position> Feed::PassedPosition(Offset offset) const {
+  const absl::StatusOr<Position> reached = position();
+  if (!reached.ok() || offset < 0) return std::nullopt;
+  if (ReasonOf(notice_) == Reason::kStalePosition && offset <= UnreadableRange(notice_)->end) {
+    offset = std::min(offset, reached->offset);
+  }
+  if (offset >= reached->offset)
+    return offset == reached->offset ? std::optional(*reached) : std::nullopt;
+  return Position{
+      reached->topic_id, offset,
+      cursor_ ? cursor_->log()->EpochAt(offset - 1).epoch : partition_->EpochBefore(offset)};
+}
+
+absl::Status Feed::FollowLeader() {
+  if (cursor_) parked_ = *position();
+  cursor_.reset();
+  replica_ = nullptr;
+  const Partition::Generation generation = partition_->generation();
+  const absl::StatusOr<Partition::Source> leader = partition_->leader();
+  if (ReasonOf(leader.status()) == Reason::kPartitionOffline) {
+    generation_ = generation;
+    return absl::OkStatus();
+  }
+  INLOG_RETURN_IF_ERROR(leader.status());
+  if (!parked_ && start_from_ == StartFrom::kNowhere) return NoPosition();
+
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition_->offsets(isolation_));
+  Offset offset = start_from_ == StartFrom::kLatest ? offsets.end : offsets.start;
+  if (parked_) {
+    INLOG_ASSIGN_OR_RETURN(offset, partition_->SharedEnd(*parked_));
+  }
+  if (partition_->generation() != generation) return FollowLeader();
+  if (parked_ && offset < parked_->offset && has_read_) {
+    notice_ = LostTail(offset, parked_->offset);
+    lost_uncommitted_ |= HasUncommitted() && offset < delivered_end_;
+  }
+  if (offset < offsets.start) {
+    partition_->world().env.RarePath("consumer overtaken");
+    notice_ = DeletedUnread(name(), {offset, offsets.start});
+    offset = offsets.start;
+  }
+  generation_ = generation;
+  replica_ = leader->replica;
+  cursor_.emplace(leader->contents, offset);
+  if (isolation_ == Isolation::kReadCommitted)
+    aborted_ = std::make_shared<AbortFilter>(leader->contents);
+  if (!anchor_) anchor_ = *position();
+  return absl::OkStatus();
+}
+
+bool Feed::Watch(std::shared_ptr<Watcher> watcher) const {
+  const Offset offset = cursor_ ? cursor_->offset() : std::numeric_limits<Offset>::max();
+  return notice_.ok() && partition_->Watch(offset, generation_, std::move(watcher), isolation_);
+}
+
+absl::Status Feed::Read(RecordSink& sink, Offset limit) {
+  const auto read = [&](Cursor& cursor, Offset end) { return cursor.Read(end, origin_, sink); };
+  while (!sink.full()) {
+    // In this order: a watermark that came with a new leader is not for the old one's log.
+    const Offset end = std::min(limit, partition_->VisibleEnd(isolation_));
+    if (generation_ != partition_->generation()) [[unlikely]] {
+      INLOG_RETURN_IF_ERROR(FollowLeader());
+      continue;
+    }
+    if (!notice_.ok()) [[unlikely]]
+      return sink.views.empty() ? std::exchange(notice_, {}) : absl::OkStatus();
+    if (!cursor_ || cursor_->offset() >= end) break;
+
+    PrefetchNews();
+    sink.Reserve(static_cast<size_t>(end - cursor_->offset()));
+    sink.Keep(label_);
+    has_read_ = true;
+    sink.aborted = aborted_.get();
+    const size_t size_before = sink.views.size();
+    const int64_t bytes_before = sink.bytes_left;
+    absl::Status status = ReadAroundDamage(*partition_, replica_, *cursor_, end, read);
+    if (sink.views.size() > size_before) delivered_end_ = sink.views.back().offset + 1;
+    partition_->NoteRead(
+        {sink.views.size() - size_before, static_cast<uint64_t>(bytes_before - sink.bytes_left)});
+    // Files are closed under their readers when a broker stops, and then there is news.
+    if (!status.ok() && generation_ == partition_->generation()) return status;
+    if (cursor_->offset() >= end) break;
+  }
+  return absl::OkStatus();
+}
+
+void Feed::Release() {
+  if (cursor_) cursor_->Release();
+}
+
+absl::Status Feed::Seek(Offset offset) {
+  INLOG_RETURN_IF_ERROR(CheckOffset(*partition_, offset));
+  const Position position{partition_->topic_id(), offset, partition_->EpochBefore(offset)};
+  if (!HasUncommitted() || offset <= anchor_->offset) {
+    anchor_ = position;
+    delivered_end_ = 0;
+  }
+  Park(position);
+  return absl::OkStatus();
+}
+
+void Feed::SetAnchor(const Position& position) {
+  anchor_ = position;
+  lost_uncommitted_ = false;
+}
+
+void Feed::RewindToAnchor() {
+  lost_uncommitted_ = false;
+  delivered_end_ = 0;
+  if (anchor_) Park(*anchor_);
+}
+
+void Feed::Park(const Position& position) {
+  cursor_.reset();
+  parked_ = position;
+  notice_ = absl::OkStatus();
+  generation_ = 0;
+}
+
+absl::Status Feed::Seek(const Position& position) {
+  INLOG_RETURN_IF_ERROR(partition_->status());
+  if (position.topic_id != TopicId() && position.topic_id != partition_->topic_id()) {
+    return Error(
+        Reason::kStalePosition,
+        "the position is in an earlier topic named %s: its id is %s, and the topic's is %s",
+        name().topic, position.topic_id.ToString(), partition_->topic_id().ToString());
+  }
+  if (position.leader_epoch != kNoEpoch && position.offset > 0) {
+    INLOG_ASSIGN_OR_RETURN(const Offset shared_end, partition_->SharedEnd(position));
+    if (shared_end < position.offset) return LostTail(shared_end, position.offset);
+  }
+  return Seek(position.offset);
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,157 @@
+#include "client/consumer/fetcher.h"
+
+#include "client/contract.h"
+
+namespace inlog::internal {
+
+// The alarms that have gone off.
+struct Fetcher::Inbox {
+  std::shared_ptr<Doorbell> doorbell;
+  std::atomic<bool> filled{false};
+  std::mutex mutex;
+  std::vector<std::shared_ptr<Alarm>> alarms;
+};
+
+struct Fetcher::Alarm final : Watcher, std::enable_shared_from_this<Alarm> {
+  void OnProgress() override {
+    const std::shared_ptr<Inbox> target = inbox.lock();
+    if (target == nullptr) return;
+    {
+      const std::lock_guard lock(target->mutex);
+      target->alarms.push_back(shared_from_this());
+      target->filled.store(true);
+    }
+    target->doorbell->Ring();
+  }
+
+  std::weak_ptr<Inbox> inbox;
+  // For the consumer's thread only. Null once the partition is given up.
+  Slot* slot = nullptr;
+};
+
+Fetcher::Fetcher(std::shared_ptr<Doorbell> doorbell) : inbox_(std::make_shared<Inbox>()) {
+  inbox_->doorbell = std::move(doorbell);
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved into its slot.
+void Fetcher::Add(Feed feed) {
+  const TopicPartition& name = feed.name();
+  const auto [at, added] = slots_.try_emplace(name, std::move(feed));
+  INLOG_CHECK(added);
+  Slot& slot = at->second;
+  slot.alarm = std::make_shared<Alarm>();
+  slot.alarm->inbox = inbox_;
+  slot.alarm->slot = &slot;
+  Enter(slot);
+}
+
+void Fetcher::Remove(const std::vector<TopicPartition>& names) {
+  for (const TopicPartition& name : names) {
+    Slot& slot = slots_.at(name);
+    Unwatch(slot);
+    slot.alarm->slot = nullptr;
+  }
+  std::erase_if(ring_, [](const Slot* slot) { return slot->alarm->slot == nullptr; });
+  for (const TopicPartition& name : names) slots_.erase(name);
+}
+
+std::vector<TopicPartition> Fetcher::names() const {
+  std::vector<TopicPartition> names;
+  names.reserve(slots_.size());
+  for (const auto& [name, slot] : slots_) names.push_back(name);
+  return names;
+}
+
+absl::StatusOr<Fetcher::Slot*> Fetcher::FindSlot(const TopicPartition& name) {
+  const auto found = slots_.find(name);
+  if (found != slots_.end()) return &found->second;
+  return NotHeld(name);
+}
+
+absl::StatusOr<Feed*> Fetcher::Find(const TopicPartition& name) {
+  INLOG_ASSIGN_OR_RETURN(Slot * slot, FindSlot(name));
+  return &slot->feed;
+}
+
+absl::StatusOr<Feed*> Fetcher::FindToSeek(const TopicPartition& name) {
+  INLOG_ASSIGN_OR_RETURN(Slot * slot, FindSlot(name));
+  Unwatch(*slot);
+  Enter(*slot);
+  return &slot->feed;
+}
+
+absl::Status Fetcher::SetPaused(const TopicPartition& name, bool paused) {
+  INLOG_ASSIGN_OR_RETURN(Slot * slot, FindSlot(name));
+  slot->paused = paused;
+  Unwatch(*slot);
+  if (paused) {
+    slot->feed.Release();
+  } else {
+    Enter(*slot);
+  }
+  return absl::OkStatus();
+}
+
+// For the consumer's own doings, which an event loop must hear of too.
+void Fetcher::Enter(Slot& slot) {
+  if (std::exchange(slot.in_ring, true)) return;
+  ring_.push_back(&slot);
+  inbox_->doorbell->Ring();
+}
+
+bool Fetcher::Watch(Slot& slot) {
+  if (!slot.paused && !slot.watched) {
+    if (!slot.feed.Watch(slot.alarm)) return false;
+    slot.watched = true;
+  }
+  slot.in_ring = false;
+  return true;
+}
+
+void Fetcher::Unwatch(Slot& slot) {
+  if (std::exchange(slot.watched, false)) slot.feed.partition()->Unwatch(slot.alarm.get());
+}
+
+void Fetcher::EmptyInbox() {
+  const std::lock_guard lock(inbox_->mutex);
+  inbox_->filled.store(false);
+  for (const std::shared_ptr<Alarm>& alarm : inbox_->alarms) {
+    Slot* slot = alarm->slot;
+    if (slot == nullptr) continue;
+    // It may have gone off just as it was withdrawn, and been set again since.
+    Unwatch(*slot);
+    if (!std::exchange(slot->in_ring, true)) ring_.push_back(slot);
+  }
+  inbox_->alarms.clear();
+}
+
+absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
+  // Looking at this many on each poll is cheaper than watching them.
+  constexpr size_t kUnwatchedMax = 8;
+  if (inbox_->filled.load()) EmptyInbox();
+  for (size_t turns = ring_.size(); turns > 0 && !sink.full(); --turns) {
+    Slot& slot = *ring_.front();
+    // Even without news, so that a spinning consumer may have the batch when it hears of it.
+    slot.feed.PrefetchNews();
+    const bool has_news = !slot.paused && slot.feed.HasNews();
+    absl::Status read = has_news ? slot.feed.Read(sink) : absl::OkStatus();
+    const bool deleted = !read.ok() && skip_deleted && ReasonOf(read) == Reason::kUnknownTopic;
+    if (!read.ok() && !deleted && !sink.views.empty()) break;
+
+    const bool leaves = deleted || (!has_news && ring_.size() > kUnwatchedMax && Watch(slot));
+    ring_.pop_front();
+    slot.in_ring = !leaves;
+    if (!leaves) ring_.push_back(&slot);
+    if (!read.ok() && !deleted) return WithPartition(std::move(read), slot.feed.name());
+  }
+  return absl::OkStatus();
+}
+
+bool Fetcher::WatchAll() {
+  for (; !ring_.empty(); ring_.pop_front()) {
+    if (!Watch(*ring_.front())) return false;
+  }
+  return !inbox_->filled.load();
+}
+
+}  // namespace inlog::internal

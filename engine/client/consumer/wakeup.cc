@@ -1,0 +1,40 @@
+#include "client/consumer/wakeup.h"
+
+namespace inlog::internal {
+
+void Doorbell::Arm(Signal::Ticket ticket, std::weak_ptr<Session> session) {
+  {
+    const std::lock_guard lock(mutex_);
+    session_ = std::move(session);
+  }
+  armed_.store(true);
+  if (signal_.ticket() != ticket && armed_.exchange(false)) Deliver();
+}
+
+void Doorbell::Deliver() {
+  core_.delivery.Post([this, self = shared_from_this()] {
+    std::unique_lock lock(mutex_);
+    if (!connected_) return;
+    calling_ = true;
+    const std::shared_ptr<Session> session = session_.lock();
+    lock.unlock();
+    // Unless it has polled meanwhile and is waiting again.
+    if (session != nullptr && !armed_.load()) core_.coordinator.NotePoll(session);
+    RunCallback(core_, *runtime_, "on_ready", on_ready_);
+    lock.lock();
+    calling_ = false;
+    call_ended_.Notify();
+  });
+}
+
+void Doorbell::Disconnect() {
+  if (!has_callback_) return;
+  const auto disconnected = [&] {
+    const std::lock_guard lock(mutex_);
+    connected_ = false;
+    return !calling_ || core_.delivery.IsCurrentThread();
+  };
+  core_.env.scheduler->Await(call_ended_, Instant::Never(), disconnected).IgnoreError();
+}
+
+}  // namespace inlog::internal

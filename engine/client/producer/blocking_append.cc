@@ -1,0 +1,93 @@
+#include "client/producer/blocking_append.h"
+
+#include "broker/signal_watcher.h"
+
+namespace inlog::internal {
+namespace {
+
+class Waiter {
+ public:
+  Waiter(Partition& partition, Scheduler& caller, absl::Duration timeout)
+      : partition_(partition), caller_(caller), deadline_(caller.Now() + timeout) {}
+  ~Waiter() {
+    if (watcher_ != nullptr) partition_.Unwatch(watcher_.get());
+  }
+
+  // Calls `step` with the watcher to arrange for, until it returns a value or an error.
+  template <typename T, typename Step>
+  absl::StatusOr<T> Until(Step step) {
+    absl::Status waited;
+    while (true) {
+      const Signal::Ticket ticket = watcher_ == nullptr ? 0 : watcher_->signal.ticket();
+      INLOG_ASSIGN_OR_RETURN(const std::optional<T> result, step(watcher_));
+      if (result) return *result;
+      INLOG_RETURN_IF_ERROR(absl::IsDeadlineExceeded(waited) ? partition_.ExplainTimeout()
+                                                             : waited);
+      if (watcher_ == nullptr) {
+        watcher_ = std::make_shared<SignalWatcher>("a write to be acknowledged");
+      } else {
+        waited = caller_.Wait(watcher_->signal, ticket, deadline_);
+      }
+    }
+  }
+
+  // False if it was lost.
+  absl::StatusOr<bool> AwaitAcknowledged(const Written& written, Reach reach) {
+    if (const std::shared_ptr<Replica> leader = partition_.LeaderToSync(written, reach)) {
+      // Whatever goes wrong is found again below.
+      leader->AwaitSynced(written.offsets.end, caller_, deadline_).IgnoreError();
+    }
+    return Until<bool>(
+        [&](const std::shared_ptr<Watcher>& watcher) -> absl::StatusOr<std::optional<bool>> {
+          INLOG_ASSIGN_OR_RETURN(const Partition::Verdict verdict,
+                                 partition_.Judge(written, reach, watcher));
+          if (verdict == Partition::Verdict::kPending) return std::nullopt;
+          return std::optional(verdict == Partition::Verdict::kAcknowledged);
+        });
+  }
+
+ private:
+  Partition& partition_;
+  Scheduler& caller_;
+  const Instant deadline_;
+  std::shared_ptr<SignalWatcher> watcher_;
+};
+
+}  // namespace
+
+absl::StatusOr<bool> AwaitSynced(Partition& partition, const Written& written, Scheduler& caller,
+                                 absl::Duration timeout) {
+  partition.RequestSynced(written.offsets.end, /*but_leader=*/true);
+  return Waiter(partition, caller, timeout).AwaitAcknowledged(written, Reach::kSynced);
+}
+
+absl::StatusOr<Written> FinishAppend(Partition& partition, TryAppend try_append,
+                                     WriteRequest request,
+                                     const absl::StatusOr<std::optional<Written>>& first,
+                                     Scheduler& caller, absl::Duration timeout) {
+  Waiter waiter(partition, caller, timeout);
+  std::vector<Written> tries;
+  const auto append = [&] {
+    request.earlier_tries = tries;
+    return waiter.Until<Written>(
+        [&](const std::shared_ptr<Watcher>& watcher) { return try_append(request, watcher); });
+  };
+  const std::optional<Written> taken = first.value_or(std::nullopt);
+  absl::StatusOr<Written> written = taken ? *taken : first.ok() ? append() : first.status();
+  for (; written.ok(); written = append()) {
+    const absl::StatusOr<bool> acknowledged =
+        waiter.AwaitAcknowledged(*written, ReachOf(request.acks));
+    INLOG_RETURN_IF_ERROR(WithMayBeWritten(acknowledged.status()));
+    if (*acknowledged) return written;
+    tries.push_back(*written);
+  }
+  // The loser of a race will want to read what won it.
+  if (ReasonOf(written.status()) == Reason::kUnexpectedEnd) {
+    if (const std::optional<Written> last = partition.LastWritten())
+      waiter.AwaitAcknowledged(*last, Reach::kAll).IgnoreError();
+  }
+  // A try that was lost can come back with its leader.
+  return WithMayBeWritten(written.status(), !tries.empty());
+}
+
+}  // namespace inlog::internal

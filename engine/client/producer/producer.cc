@@ -1,0 +1,203 @@
+#include "client/contract.h"
+#include "client/handles.h"
+#include "client/producer/blocking_append.h"
+#include "client/producer/record_accumulator.h"
+#include "client/producer/router.h"
+#include "client/producer/transaction_manager.h"
+
+namespace inlog::internal {
+namespace {
+
+class EngineProducer final : public Producer {
+ public:
+  EngineProducer(const Client& client, ProducerOptions options, std::shared_ptr<SendQueue> queue,
+                 std::unique_ptr<Transactor> transactor)
+      : client_(client),
+        acks_(options.acks),
+        compression_(options.compression),
+        delivery_timeout_(options.delivery_timeout),
+        router_(client, std::move(options.partitioner)),
+        queue_(std::move(queue)),
+        transactor_(std::move(transactor)) {}
+
+  ~EngineProducer() override {
+    transactor_.reset();
+    queue_->Abandon();
+    Core& core = client_.core();
+    const std::lock_guard lock(core.send_queues_mutex);
+    std::erase_if(core.send_queues, [](const auto& queue) { return queue->IsAbandonedAndIdle(); });
+  }
+
+  [[gnu::flatten]] absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
+                                                       const AppendOptions& options) override {
+    INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
+    if (first_appender_.load(std::memory_order_relaxed) != ThisThread().get() ||
+        queue_->has_lanes()) [[unlikely]]
+      return Checked(AppendUnderLock(records, options));
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
+                           records.size() == 1 ? own_router_.Route(records.first<1>(), nullptr)
+                                               : own_router_.Route(records, nullptr));
+    return AppendTo(**route, records, options, nullptr);
+  }
+
+  [[gnu::flatten]] absl::Status Send(const Record& record, SendCallback done) override {
+    return Checked(Enqueue(record, std::move(done)));
+  }
+
+  absl::Status Flush(absl::Duration timeout) override {
+    // Not Enter: every Send has its outcome, even once the engine has closed.
+    INLOG_RETURN_IF_ERROR(client_.Acknowledge("flush"));
+    return queue_->Flush(timeout);
+  }
+
+  absl::Status FlushAsync(DoneCallback done) override {
+    INLOG_RETURN_IF_ERROR(client_.Enter("flush"));
+    return queue_->FlushAsync(std::move(done));
+  }
+
+  absl::Status BeginTransaction() override {
+    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Begin(nullptr);
+  }
+  absl::Status BeginTransaction(Consumer& consumer) override {
+    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Begin(&consumer);
+  }
+  absl::Status AddOffsets(Consumer& consumer,
+                          std::optional<std::vector<CommittedOffset>> offsets) override {
+    return transactor_ == nullptr ? Misuse(kNotTransactional)
+                                  : transactor_->AddOffsets(consumer, std::move(offsets));
+  }
+  absl::Status CommitTransaction() override {
+    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Commit();
+  }
+  absl::Status AbortTransaction() override {
+    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Abort();
+  }
+
+ private:
+  // Passes on the outcome of a write, which a transaction must hear of if it is a failure.
+  absl::Status Checked(absl::Status written) {
+    return written.ok() || transactor_ == nullptr ? std::move(written)
+                                                  : transactor_->NoteFailedWrite(written);
+  }
+  absl::StatusOr<Receipt> Checked(absl::StatusOr<Receipt> written) {
+    return written.ok() ? std::move(written) : Checked(written.status());
+  }
+
+  absl::Status Enqueue(const Record& record, SendCallback done) {
+    INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
+    const int64_t timestamp_ms =
+        record.timestamp_ms ? *record.timestamp_ms : client_.runtime().WallTimeMs();
+    ProducerLock lock(queue_->mutex());
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
+                           router_.Route({&record, 1}, &lock));
+    if (queue_->HasRoom(record)) [[likely]]
+      return queue_->Add(*route, record, timestamp_ms, std::move(done));
+    const std::shared_ptr<Partition> partition = *route;
+    INLOG_RETURN_IF_ERROR(queue_->AwaitRoom(record, lock));
+    return queue_->Add(partition, record, timestamp_ms, std::move(done));
+  }
+
+  [[gnu::noinline]] absl::StatusOr<Receipt> AppendUnderLock(std::span<const Record> records,
+                                                            const AppendOptions& options) {
+    ProducerLock lock(queue_->mutex());
+    // A partitioner could append in turn, and take the route from under its caller.
+    if (first_appender_token_ == nullptr && !router_.has_partitioner() && transactor_ == nullptr) {
+      first_appender_token_ = ThisThread();
+      first_appender_ = first_appender_token_.get();
+    }
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route, router_.Route(records, &lock));
+    const std::shared_ptr<Partition> partition = *route;
+    INLOG_RETURN_IF_ERROR(queue_->AwaitSettled(*partition, options.timeout, lock));
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<LiveTransaction> transaction,
+                           queue_->AdmitLocked());
+    if (transaction != nullptr) transaction->EnterWrite();
+    lock.unlock();
+    absl::StatusOr<Receipt> receipt = AppendTo(*partition, records, options, transaction.get());
+    if (transaction == nullptr) return receipt;
+    // Before a commit that is waiting for this write can go on.
+    if (!receipt.ok()) client_.core().transactions.Abort(transaction, receipt.status());
+    transaction->LeaveWrite();
+    return receipt;
+  }
+
+  absl::StatusOr<Receipt> AppendTo(Partition& partition, std::span<const Record> records,
+                                   const AppendOptions& options, LiveTransaction* transaction) {
+    const Compression codec = partition.CodecFor(compression_);
+    if (codec == Compression::kNone) [[likely]]
+      return Write(partition, records, options, transaction);
+    // Outside the partition's lock.
+    BatchBuilder batch;
+    INLOG_RETURN_IF_ERROR(batch.Assign(records, client_.runtime().WallTimeMs()));
+    batch.Compress(codec);
+    return Write(partition, batch, options, transaction);
+  }
+
+  template <typename Batch>
+  absl::StatusOr<Receipt> Write(Partition& partition, Batch& batch, const AppendOptions& options,
+                                LiveTransaction* transaction) {
+    const auto append = [&](const WriteRequest& request, const std::shared_ptr<Watcher>& watcher) {
+      return partition.Append(batch, request, watcher);
+    };
+    const WriteRequest request{
+        .acks = acks_, .expected_end = options.expected_end, .transaction = transaction};
+    const absl::StatusOr<std::optional<Written>> first = append(request, nullptr);
+    if (first.ok() && first->has_value() && (*first)->acknowledged) [[likely]]
+      return Answer(partition, **first, transaction);
+    INLOG_ASSIGN_OR_RETURN(const Written written,
+                           FinishAppend(partition, append, request, first, client_.runtime(),
+                                        std::min(options.timeout, delivery_timeout_)));
+    return Answer(partition, written, transaction);
+  }
+
+  absl::StatusOr<Receipt> Answer(const Partition& partition, const Written& written,
+                                 LiveTransaction* transaction) {
+    if (transaction != nullptr) transaction->NoteAcknowledged(partition, written);
+    INLOG_RETURN_IF_ERROR(client_.Acknowledge(kStepAcknowledge));
+    return Receipt{partition.name().partition, written.offsets.start, written.timestamp_ms};
+  }
+
+  const Client client_;
+  const Acks acks_;
+  const Compression compression_;
+  const absl::Duration delivery_timeout_;
+  Router router_;
+  const std::shared_ptr<SendQueue> queue_;
+  // Null without a transactional id.
+  std::unique_ptr<Transactor> transactor_;
+  // Most producers serve one thread. The first to append has a router to itself, and takes no lock.
+  Router own_router_{client_, nullptr};
+  std::atomic<const void*> first_appender_{nullptr};
+  std::shared_ptr<const void> first_appender_token_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
+                                                       ProducerOptions options) {
+  INLOG_RETURN_IF_ERROR(client.Enter("new producer"));
+  INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
+  Core& core = client.core();
+  auto queue = std::make_shared<SendQueue>(core, client.shared_runtime(), options);
+  std::unique_ptr<Transactor> transactor;
+  if (!options.transactional_id.empty()) {
+    INLOG_ASSIGN_OR_RETURN(transactor, Transactor::Make(client, options, queue));
+  }
+  const std::lock_guard lock(core.send_queues_mutex);
+  if (core.closing) return EngineClosed();
+  core.send_queues.push_back(queue);
+  return std::make_unique<EngineProducer>(client, std::move(options), std::move(queue),
+                                          std::move(transactor));
+}
+
+absl::Status DrainProducers(Core& core) {
+  std::vector<std::shared_ptr<SendQueue>> queues;
+  {
+    const std::lock_guard lock(core.send_queues_mutex);
+    queues.swap(core.send_queues);
+  }
+  absl::Status unheard;
+  for (const std::shared_ptr<SendQueue>& queue : queues) unheard.Update(queue->Drain());
+  return unheard;
+}
+
+}  // namespace inlog::internal

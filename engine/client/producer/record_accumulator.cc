@@ -1,0 +1,381 @@
+#include "client/producer/record_accumulator.h"
+
+#include <algorithm>
+
+#include "client/contract.h"
+
+namespace inlog::internal {
+namespace {
+
+// Roughly what each costs in memory, beyond the records' bytes.
+constexpr size_t kBatchOverheadBytes = 256;
+constexpr size_t kCallbackOverheadBytes = 64;
+constexpr size_t kSpareBuffersMax = 16;
+// The sender rests for as long as its turn took, within these.
+constexpr absl::Duration kRestMin = absl::Microseconds(50);
+constexpr absl::Duration kRestMax = absl::Milliseconds(2);
+
+}  // namespace
+
+SendQueue::SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const ProducerOptions& options)
+    : core_(core),
+      runtime_(std::move(runtime)),
+      buffer_bytes_(options.buffer_bytes),
+      batch_bytes_(options.batch_bytes),
+      max_block_(options.when_full == WhenFull::kBlock ? options.max_block : absl::ZeroDuration()),
+      linger_(options.linger),
+      acks_(options.acks),
+      compression_(options.compression),
+      delivery_timeout_(options.delivery_timeout),
+      transactional_(!options.transactional_id.empty()) {}
+
+absl::Status SendQueue::Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
+                              absl::FunctionRef<bool()> done) {
+  absl::Status waited;
+  while (!done()) {
+    INLOG_RETURN_IF_ERROR(waited);
+    const Signal::Ticket ticket = progress_.ticket();
+    lock.unlock();
+    waited = scheduler.Wait(progress_, ticket, deadline);
+    lock.lock();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SendQueue::AwaitRoom(const Record& record, ProducerLock& lock) {
+  if (closed_) return EngineClosed();
+  core_.env.RarePath("send buffer full");
+  if (linger_ > absl::ZeroDuration()) CloseAllLocked();
+  // Room is made by the delivery thread, so that thread cannot wait for it.
+  if (max_block_ > absl::ZeroDuration() && !core_.delivery.IsCurrentThread()) {
+    absl::Status waited =
+        Await(*runtime_, runtime_->Now() + max_block_, lock, [&] { return HasRoom(record); });
+    if (!absl::IsDeadlineExceeded(waited)) return waited;
+  }
+  return Error(Reason::kBufferFull, "the producer's buffer of %d bytes is full", buffer_bytes_);
+}
+
+absl::Status SendQueue::AwaitLane(const Partition& partition, absl::Duration timeout,
+                                  ProducerLock& lock) {
+  const auto found = lanes_.find(&partition);
+  if (found == lanes_.end()) return absl::OkStatus();
+  const std::shared_ptr<Lane> lane = found->second;
+  if (lane->settled_id == lane->last_id) return absl::OkStatus();
+  if (!lane->waiting.empty()) lane->waiting.back().open = false;
+  ScheduleLocked(*lane);
+  const uint64_t last_id = lane->last_id;
+  absl::Status waited = Await(*runtime_, runtime_->Now() + timeout, lock,
+                              [&] { return lane->settled_id >= last_id; });
+  if (!absl::IsDeadlineExceeded(waited)) return waited;
+  return Error(Reason::kTimedOut, "timed out behind earlier Sends to %s",
+               partition.name().ToString());
+}
+
+absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const Record& record,
+                            int64_t timestamp_ms, SendCallback done) {
+  if (closed_) [[unlikely]]
+    return EngineClosed();
+  if (transactional_ && (transaction_ == nullptr ||
+                         transaction_->state() != LiveTransaction::State::kOpen)) [[unlikely]]
+    return AdmitLocked().status();
+  INLOG_RETURN_IF_ERROR(failures_.TakeGap(partition->name()));
+  Lane& lane = LaneLocked(partition);
+  SendBatch* batch =
+      lane.waiting.empty() || !lane.waiting.back().open ? nullptr : &lane.waiting.back();
+  size_t size_before = batch == nullptr ? 0 : batch->records.shape().size;
+  if (batch == nullptr || !batch->records.Add(record, timestamp_ms, batch_bytes_)) [[unlikely]] {
+    batch = &StartBatchLocked(lane, /*expect_full=*/batch != nullptr);
+    batch->records.Add(record, timestamp_ms, batch_bytes_);
+    size_before = 0;
+  }
+
+  size_t charge = batch->records.shape().size - size_before;
+  batch->silent |= !done;
+  if (done) {
+    batch->callbacks.push_back({batch->records.shape().count - 1, timestamp_ms, std::move(done)});
+    charge += kCallbackOverheadBytes;
+  }
+  batch->charged_bytes += charge;
+  held_bytes_ += charge;
+
+  const std::shared_ptr<const void>& thread = ThisThread();
+  if (std::exchange(batch->last_sender, thread.get()) != thread.get()) [[unlikely]] {
+    const auto same = [&](const ThreadToken& sender) { return SameThread(sender, thread); };
+    if (std::none_of(batch->senders.begin(), batch->senders.end(), same))
+      batch->senders.emplace_back(thread);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<LiveTransaction>> SendQueue::AdmitLocked() const {
+  if (transaction_ != nullptr) INLOG_RETURN_IF_ERROR(transaction_->status());
+  if (transaction_ != nullptr || !transactional_) return transaction_;
+  return Error(Reason::kMisuse,
+               "a producer with a transactional id writes only within a transaction; call "
+               "BeginTransaction first");
+}
+
+void SendQueue::SetTransaction(std::shared_ptr<LiveTransaction> transaction) {
+  const ProducerLock lock(mutex_);
+  CloseAllLocked();
+  if (transaction != nullptr) failures_ = {};
+  transaction_.swap(transaction);
+}
+
+std::shared_ptr<LiveTransaction> SendQueue::transaction() {
+  const ProducerLock lock(mutex_);
+  return transaction_;
+}
+
+SendQueue::Lane& SendQueue::LaneLocked(const std::shared_ptr<Partition>& partition) {
+  if (last_lane_ != nullptr && last_lane_->partition == partition) return *last_lane_;
+  std::shared_ptr<Lane>& lane = lanes_[partition.get()];
+  if (lane == nullptr)
+    lane = std::make_shared<Lane>(weak_from_this(), partition, acks_, compression_);
+  has_lanes_ = true;
+  last_lane_ = lane.get();
+  return *lane;
+}
+
+SendBatch& SendQueue::StartBatchLocked(Lane& lane, bool expect_full) {
+  const bool follows_another = !lane.waiting.empty();
+  if (follows_another) lane.waiting.back().open = false;
+  SendBatch& batch = lane.waiting.emplace_back();
+  lane.last_id = batch.id = ++batches_made_;
+  batch.transaction = transaction_;
+  unfinished_.emplace_hint(unfinished_.end(), batch.id, lane.weak_from_this());
+  batch.charged_bytes = kBatchOverheadBytes;
+  held_bytes_ += kBatchOverheadBytes;
+  if (expect_full && !spare_buffers_.empty()) {
+    batch.records = std::move(spare_buffers_.back());
+    spare_buffers_.pop_back();
+  }
+  if (expect_full) batch.records.Reserve(batch_bytes_);
+  if (linger_ > absl::ZeroDuration()) batch.due = runtime_->Now() + linger_;
+  ScheduleLocked(lane, /*may_gather=*/!follows_another);
+  return batch;
+}
+
+void SendQueue::Lane::OnProgress() {
+  const std::shared_ptr<SendQueue> owner = queue.lock();
+  if (owner == nullptr) return;
+  const ProducerLock lock(owner->mutex_);
+  owner->ScheduleLocked(*this);
+}
+
+void SendQueue::ScheduleLocked(Lane& lane, bool may_gather) {
+  if (!std::exchange(lane.scheduled, true)) scheduled_.push_back(lane.shared_from_this());
+  if ((may_gather && turn_planned_) || std::exchange(turn_posted_, true)) return;
+  core_.sender.Post([self = shared_from_this()] { self->ServeScheduled(); });
+}
+
+uint64_t SendQueue::CloseAllLocked() {
+  for (const auto& [id, weak_lane] : unfinished_) {
+    const std::shared_ptr<Lane> lane = weak_lane.lock();
+    if (lane == nullptr || lane->waiting.empty()) continue;
+    if (std::exchange(lane->waiting.back().open, false)) ScheduleLocked(*lane);
+  }
+  return batches_made_;
+}
+
+void SendQueue::ServeScheduled() {
+  std::vector<std::shared_ptr<Lane>> lanes;
+  {
+    const ProducerLock lock(mutex_);
+    lanes.swap(scheduled_);
+    turn_posted_ = false;
+    turn_planned_ = true;
+  }
+  core_.sender.Cancel(rest_);
+  const Instant start = runtime_->Now();
+  for (const std::shared_ptr<Lane>& lane : lanes) Serve(*lane);
+
+  const Instant now = runtime_->Now();
+  const ProducerLock lock(mutex_);
+  turn_planned_ = !scheduled_.empty();
+  if (!turn_planned_ || turn_posted_) return;
+  rest_ = core_.sender.PostAt(now + std::clamp(now - start, kRestMin, kRestMax),
+                              [self = shared_from_this()] { self->ServeScheduled(); });
+}
+
+void SendQueue::Serve(Lane& lane) {
+  {
+    const ProducerLock lock(mutex_);
+    lane.scheduled = false;
+  }
+  const auto drive = [&] {
+    SendBatches settled;
+    const absl::Status refusal = lane.writer.Drive(*runtime_, lane.shared_from_this(), settled);
+    if (!settled.empty() || !refusal.ok()) Conclude(lane, std::move(settled), refusal);
+  };
+  // First, since the open batch goes only once those before it are through.
+  if (!lane.writer.empty()) drive();
+  if (SendBatches due = TakeDue(lane); !due.empty()) {
+    lane.writer.Add(std::move(due), runtime_->Now() + delivery_timeout_);
+    drive();
+  }
+  PlanNextTurn(lane);
+}
+
+SendBatches SendQueue::TakeDue(Lane& lane) {
+  SendBatches due;
+  const ProducerLock lock(mutex_);
+  if (lane.waiting.empty()) return due;
+  const SendBatch& last = lane.waiting.back();
+  const bool keep_last =
+      last.open && (!lane.writer.empty() || lane.waiting.size() > 1 || last.due > runtime_->Now());
+  due.splice(due.end(), lane.waiting, lane.waiting.begin(),
+             keep_last ? std::prev(lane.waiting.end()) : lane.waiting.end());
+  return due;
+}
+
+void SendQueue::Conclude(Lane& lane, SendBatches settled, const absl::Status& refusal) {
+  {
+    const ProducerLock lock(mutex_);
+    if (!refusal.ok()) {
+      for (SendBatch& batch : lane.waiting) batch.failure = WithMayBeWritten(refusal, false);
+      if (lane.writer.empty()) settled.splice(settled.end(), lane.waiting);
+      lane.writer.Add(std::exchange(lane.waiting, {}), Instant::Never());
+      for (const SendBatches* batches : {&std::as_const(settled), &lane.writer.batches()}) {
+        for (const SendBatch& batch : *batches) {
+          if (!batch.failure.ok()) failures_.AddGap(lane.partition->name(), refusal, batch.senders);
+        }
+      }
+    }
+    for (SendBatch& batch : settled) {
+      lane.settled_id = batch.id;
+      BatchBuilder buffer = std::move(batch.records);
+      if (buffer.capacity() != batch_bytes_ || spare_buffers_.size() == kSpareBuffersMax) continue;
+      buffer.Clear();
+      spare_buffers_.push_back(std::move(buffer));
+    }
+  }
+  const int32_t partition = lane.partition->name().partition;
+  for (SendBatch& batch : settled) {
+    if (batch.transaction != nullptr && batch.failure.ok()) {
+      batch.transaction->NoteAcknowledged(*lane.partition, *batch.written);
+    } else if (batch.transaction != nullptr) {
+      core_.transactions.Abort(batch.transaction, batch.failure);
+    }
+    if (batch.callbacks.empty()) {
+      Finish(batch, partition);
+      continue;
+    }
+    progress_.Notify();
+    core_.delivery.Post([self = shared_from_this(), finished = std::move(batch),
+                         partition]() mutable { self->Finish(finished, partition); });
+  }
+}
+
+void SendQueue::PlanNextTurn(Lane& lane) {
+  const ProducerLock lock(mutex_);
+  if (lane.scheduled) return;
+  if (lane.writer.empty() && lane.waiting.empty()) {
+    core_.sender.Cancel(lane.timer);
+    lane.partition->Unwatch(&lane);
+    // A lane that was dropped earlier can still be woken, and its partition may have a new one.
+    const auto current = lanes_.find(lane.partition.get());
+    if (current != lanes_.end() && current->second.get() == &lane) lanes_.erase(current);
+    has_lanes_ = !lanes_.empty();
+    if (last_lane_ == &lane) last_lane_ = nullptr;
+    return;
+  }
+  const Instant now = runtime_->Now();
+  const Instant due = lane.writer.empty() ? lane.waiting.front().due : lane.writer.deadline();
+  if (due <= now) return ScheduleLocked(lane, lane.writer.empty() && lane.waiting.front().open);
+  // A timer that is early only costs a look.
+  if (lane.timer.first > now && lane.timer.first <= due) return;
+  core_.sender.Cancel(lane.timer);
+  lane.timer = core_.sender.PostAt(due, [held = lane.shared_from_this()] { held->OnProgress(); });
+}
+
+void SendQueue::Finish(SendBatch& batch, int32_t partition) {
+  if (!batch.callbacks.empty()) {
+    // First, so that the callbacks have room to Send.
+    const ProducerLock lock(mutex_);
+    held_bytes_ -= std::exchange(batch.charged_bytes, 0);
+  }
+  for (const SendBatch::Callback& callback : batch.callbacks) {
+    const auto receipt = [&](const Written& written) {
+      return Receipt{partition, written.offsets.start + callback.index,
+                     written.log_append_time ? written.timestamp_ms : callback.timestamp_ms};
+    };
+    RunCallback(core_, *runtime_, "a Send callback", [&] {
+      batch.failure.ok() ? callback.done(receipt(*batch.written)) : callback.done(batch.failure);
+    });
+  }
+  batch.callbacks.clear();
+
+  ProducerLock lock(mutex_);
+  held_bytes_ -= batch.charged_bytes;
+  unfinished_.erase(batch.id);
+  // Nobody counts on a transaction's records before its commit, which tells of any failure.
+  if (!batch.failure.ok())
+    failures_.Add(batch.failure, batch.senders, batch.silent && !transactional_);
+  AnswerFlushesLocked();
+  lock.unlock();
+  progress_.Notify();
+}
+
+void SendQueue::AnswerFlushesLocked() {
+  for (; !flushes_.empty() && FinishedLocked(flushes_.front().last_id); flushes_.pop_front()) {
+    core_.delivery.Post([self = shared_from_this(), done = std::move(flushes_.front().done),
+                         status = failures_.Take(flushes_.front().thread)] {
+      RunCallback(self->core_, *self->runtime_, "a FlushAsync callback", [&] { done(status); });
+    });
+  }
+}
+
+absl::Status SendQueue::Flush(absl::Duration timeout) {
+  ProducerLock lock(mutex_);
+  const uint64_t last_id = CloseAllLocked();
+  if (core_.delivery.IsCurrentThread()) return Misuse(kFlushInCallback);
+  const absl::Status waited =
+      Await(*runtime_, runtime_->Now() + timeout, lock, [&] { return FinishedLocked(last_id); });
+  // A killed client's batches finish without their callbacks.
+  if (ReasonOf(runtime_->status()) == Reason::kKilled) return WithMayBeWritten(runtime_->status());
+  if (waited.ok()) return failures_.Take(ThisThread());
+  if (!absl::IsDeadlineExceeded(waited)) return WithMayBeWritten(waited);
+  return FlushTimedOut(timeout);
+}
+
+absl::Status SendQueue::FlushAsync(DoneCallback done) {
+  const ProducerLock lock(mutex_);
+  if (closed_) return EngineClosed();
+  const uint64_t last_id = CloseAllLocked();
+  if (done) flushes_.push_back({last_id, ThisThread(), std::move(done)});
+  AnswerFlushesLocked();
+  return absl::OkStatus();
+}
+
+void SendQueue::Abandon() {
+  ProducerLock lock(mutex_);
+  const uint64_t last_id = CloseAllLocked();
+  if (!core_.delivery.IsCurrentThread()) {
+    Await(*runtime_, Instant::Never(), lock, [&] { return FinishedLocked(last_id); }).IgnoreError();
+  }
+  abandoned_ = true;
+  if (failures_.unheard().ok() || absl::IsCancelled(failures_.unheard())) return;
+  core_.reporter.Report({.kind = Event::Kind::kSendFailed,
+                         .message = absl::StrFormat(
+                             "a producer was destroyed without learning that a Send failed: %s",
+                             failures_.unheard().message())});
+}
+
+bool SendQueue::IsAbandonedAndIdle() {
+  const ProducerLock lock(mutex_);
+  return abandoned_ && unfinished_.empty();
+}
+
+absl::Status SendQueue::Drain() {
+  ProducerLock lock(mutex_);
+  closed_ = true;
+  CloseAllLocked();
+  Await(*core_.env.scheduler, Instant::Never(), lock, [&] {
+    return unfinished_.empty();
+  }).IgnoreError();
+  const bool matters = !abandoned_ && !absl::IsCancelled(failures_.unheard());
+  return matters ? WithContext(failures_.unheard(), "a Send failed") : absl::OkStatus();
+}
+
+}  // namespace inlog::internal

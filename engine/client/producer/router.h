@@ -1,0 +1,150 @@
+// Checks a producer's records and chooses their partitions.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "client/contract.h"
+#include "core/core.h"
+#include "format/record_encoder.h"
+#include "inlog/producer.h"
+
+namespace inlog::internal {
+
+using ProducerLock = std::unique_lock<RankedMutex<Rank::kProducer>>;
+
+// Guarded by the producer's lock, or else it belongs to one thread, which passes a null lock.
+class Router {
+ public:
+  Router(Client client, Partitioner partitioner)
+      : client_(std::move(client)), partitioner_(std::move(partitioner)) {}
+
+  bool has_partitioner() const { return partitioner_ != nullptr; }
+
+  // The one partition that all of `records` go to. The pointer is good until `lock` is released.
+  // This may release it for a while, to create a topic or to run the application's partitioner.
+  absl::StatusOr<const std::shared_ptr<Partition>*> Route(std::span<const Record> records,
+                                                          ProducerLock* lock);
+
+ private:
+  static constexpr int64_t kStickyBytes = int64_t{16} << 10;
+
+  struct TopicRoute {
+    std::shared_ptr<const Topic> topic;
+    // Where records with a null key go, and for how many more bytes.
+    int32_t sticky_partition = 0;
+    int64_t sticky_bytes_left = 0;
+  };
+
+  absl::StatusOr<TopicRoute*> Find(std::string_view topic, ProducerLock* lock);
+  absl::StatusOr<const std::shared_ptr<Partition>*> RouteByPartitioner(
+      std::span<const Record> records, const TopicRoute& route, ProducerLock* lock);
+  absl::Status Check(const Record& record, size_t payload_bytes, const Topic& topic) const;
+  // For a timestamp that is too far ahead of last_wall_time_ms_. Reads the clock, and decides.
+  absl::Status CheckAgainstClock(int64_t timestamp_ms, const Topic& topic) const;
+  // Nothing if no record has a preference.
+  absl::StatusOr<std::optional<int32_t>> Choose(std::span<const Record> records, const Topic& topic,
+                                                size_t& bytes) const;
+
+  const Client client_;
+  const Partitioner partitioner_;
+  std::map<std::string, TopicRoute, std::less<>> routes_;
+  TopicRoute* last_ = nullptr;
+  size_t routes_after_pruning_ = 0;
+  // Keeps alive what Route returned after running the application's partitioner.
+  std::shared_ptr<Partition> chosen_;
+  // With this, ordinary timestamps are checked without reading the clock. It is atomic because
+  // records are checked outside the lock while the application's partitioner runs.
+  mutable std::atomic<int64_t> last_wall_time_ms_{0};
+};
+
+// These are here to be inlined: a call costs a small append as much as their work does.
+
+inline absl::StatusOr<const std::shared_ptr<Partition>*> Router::Route(
+    std::span<const Record> records, ProducerLock* lock) {
+  if (records.empty()) return NoRecords();
+  TopicRoute* route = last_;
+  if (route == nullptr || route->topic->row.name != records.front().topic ||
+      route->topic->outdated.load(std::memory_order_acquire)) [[unlikely]] {
+    INLOG_ASSIGN_OR_RETURN(route, Find(records.front().topic, lock));
+  }
+
+  if (partitioner_) [[unlikely]]
+    return RouteByPartitioner(records, *route, lock);
+
+  size_t bytes = 0;
+  const Topic& topic = *route->topic;
+  INLOG_ASSIGN_OR_RETURN(const std::optional<int32_t> chosen, Choose(records, topic, bytes));
+  if (chosen) return &topic.partitions[static_cast<size_t>(*chosen)];
+  if (route->sticky_bytes_left <= 0) {
+    route->sticky_partition = (route->sticky_partition + 1) % topic.row.partitions;
+    route->sticky_bytes_left = kStickyBytes;
+  }
+  route->sticky_bytes_left -= static_cast<int64_t>(bytes + (8 * records.size()));
+  return &topic.partitions[static_cast<size_t>(route->sticky_partition)];
+}
+
+inline absl::StatusOr<std::optional<int32_t>> Router::Choose(std::span<const Record> records,
+                                                             const Topic& topic,
+                                                             size_t& bytes) const {
+  const std::string_view name = records.front().topic;
+  const int32_t partitions = topic.row.partitions;
+  std::optional<int32_t> chosen;
+  for (const Record& record : records) {
+    const bool same_view = record.topic.data() == name.data() && record.topic.size() == name.size();
+    if (!same_view && record.topic != name) [[unlikely]]
+      return TwoTopics(name, record.topic);
+    const size_t payload_bytes = PayloadSize(record);
+    INLOG_RETURN_IF_ERROR(Check(record, payload_bytes, topic));
+    bytes += payload_bytes;
+
+    int32_t partition = 0;
+    if (record.partition) {
+      partition = *record.partition;
+    } else if (partitioner_) {
+      partition = partitioner_(record, partitions);
+    } else if (!record.key) {
+      continue;
+    } else if (partitions > 1) {
+      partition = PartitionForKey(*record.key, partitions);
+    }
+    if (partition < 0 || partition >= partitions) [[unlikely]]
+      return NoSuchPartition(topic.row.name, partition, partitions);
+    if (chosen.value_or(partition) != partition) [[unlikely]]
+      return TwoPartitions(topic.row.name, *chosen, partition);
+    chosen = partition;
+  }
+  return chosen;
+}
+
+inline absl::Status Router::Check(const Record& record, size_t payload_bytes,
+                                  const Topic& topic) const {
+  if (payload_bytes > static_cast<size_t>(topic.config.max_message_bytes)) [[unlikely]] {
+    return Error(Reason::kRecordTooLarge,
+                 "a record of %d bytes is too large: max.message.bytes of topic %s is %d",
+                 payload_bytes, topic.row.name, topic.config.max_message_bytes);
+  }
+  if (!record.key && topic.config.compacts()) [[unlikely]] {
+    return Error(Reason::kInvalidArgument, "topic %s is compacted, so a record needs a key",
+                 topic.row.name);
+  }
+  if (record.timestamp_ms) {
+    if (!IsValidTimestamp(*record.timestamp_ms)) [[unlikely]]
+      return InvalidTimestamp(*record.timestamp_ms);
+    if (*record.timestamp_ms - topic.config.timestamp_after_max_ms >
+        last_wall_time_ms_.load(std::memory_order_relaxed)) [[unlikely]] {
+      INLOG_RETURN_IF_ERROR(CheckAgainstClock(*record.timestamp_ms, topic));
+    }
+  }
+  // Empty headers add nothing to the payload, but they do to the batch.
+  if (record.headers.size() > kBatchBytesMax / 64) [[unlikely]] {
+    return Error(Reason::kRecordTooLarge, "a record has %d headers; the limit is %d",
+                 record.headers.size(), kBatchBytesMax / 64);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,259 @@
+#include "client/producer/transaction_manager.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "client/consumer/consumer_coordinator.h"
+#include "client/contract.h"
+#include "client/producer/blocking_append.h"
+
+namespace inlog::internal {
+namespace {
+
+using State = LiveTransaction::State;
+
+// So that the caller finds the outcome visible. Whatever fails here is left to the coordinator.
+void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::Duration timeout) {
+  const Outcome outcome =
+      transaction.state() == State::kCommitted ? Outcome::kCommit : Outcome::kAbort;
+  const std::vector<LiveTransaction::Participant> participants = transaction.participants();
+  std::vector<absl::StatusOr<std::optional<Written>>> tries;
+  for (const auto& [partition, writes] : participants) {
+    const std::optional<Written> written =
+        tries.emplace_back(partition->EndTransaction(transaction.stamp(), outcome, nullptr))
+            .value_or(std::nullopt);
+    if (written && tries.size() > 1 && partition->LeaderToSync(*written) != nullptr)
+      partition->RequestSynced(written->offsets.end);
+  }
+  for (size_t i = 0; i < participants.size(); ++i) {
+    Partition& partition = *participants[i].partition;
+    const auto write = [&](const WriteRequest& /*request*/,
+                           const std::shared_ptr<Watcher>& watcher) {
+      return partition.EndTransaction(transaction.stamp(), outcome, watcher);
+    };
+    FinishAppend(partition, write, {}, tries[i], caller, timeout).IgnoreError();
+  }
+}
+
+// The records whose offsets are about to be committed, where they may not be synced yet. If a power
+// cut took them, their effects would outlive them, and the offsets would be pulled back.
+std::vector<LiveTransaction::Participant> UnsyncedInputs(const GroupCommit& offsets,
+                                                         const OffsetStore& store) {
+  std::vector<LiveTransaction::Participant> inputs;
+  for (const PartitionCommit& commit : offsets.commits) {
+    const Partition& partition = *commit.partition;
+    if (partition.config().log.durability == Durability::kPowerLoss ||
+        commit.offset <= partition.start_offset())
+      continue;
+    const std::optional<OffsetRow> before = store.Find(offsets.group, partition);
+    if (before && before->offset == commit.offset && before->leader_epoch == commit.leader_epoch)
+      continue;
+    inputs.push_back({commit.partition, {{{commit.offset, commit.offset}, commit.leader_epoch}}});
+  }
+  return inputs;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Transactor>> Transactor::Make(const Client& client,
+                                                             const ProducerOptions& options,
+                                                             std::shared_ptr<SendQueue> queue) {
+  INLOG_ASSIGN_OR_RETURN(
+      std::shared_ptr<Tenure> tenure,
+      client.core().transactions.Claim(options.transactional_id, client.runtime()));
+  return std::make_unique<Transactor>(client, options, std::move(tenure), std::move(queue));
+}
+
+Transactor::Transactor(const Client& client, const ProducerOptions& options,
+                       std::shared_ptr<Tenure> tenure, std::shared_ptr<SendQueue> queue)
+    : client_(client),
+      coordinator_(client.core().transactions),
+      timeout_(options.transaction_timeout),
+      delivery_timeout_(options.delivery_timeout),
+      tenure_(std::move(tenure)),
+      queue_(std::move(queue)),
+      turn_(client_.runtime(), "another thread to end the producer's transaction") {}
+
+Transactor::~Transactor() {
+  // A killed client leaves it to time out, or to its successor.
+  if (open_ == nullptr || client_.killed()) return;
+  coordinator_.Abort(open_, Error(Reason::kClosed, "the producer was destroyed"));
+  Finish();
+}
+
+absl::Status Transactor::NoneOpen() const {
+  if (tenure_->fenced) return Fenced(*tenure_);
+  return Misuse(kNoTransaction);
+}
+
+absl::StatusOr<std::shared_ptr<ConsumerTie>> Transactor::TieTo(Consumer& consumer) const {
+  auto* const tieable = dynamic_cast<Tieable*>(&consumer);
+  if (tieable == nullptr) return Misuse(kForeignConsumer);
+  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<ConsumerTie> tie, tieable->Tie(client_.core()));
+  if (tie_ != nullptr && tie != tie_)
+    return Error(Reason::kMisuse, "a transaction takes the offsets of only one consumer");
+  if (tie_ == nullptr && tie->in_transaction)
+    return Error(Reason::kMisuse,
+                 "the consumer is in another producer's transaction; end that first");
+  return tie;
+}
+
+absl::Status Transactor::Begin(Consumer* consumer) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  // Its last commit may have been cut short, and left the transaction in hand.
+  if (client_.killed()) return client_.runtime().status();
+  if (open_ != nullptr && !tenure_->fenced) return Misuse(kTransactionOpen);
+  if (open_ != nullptr) Finish();
+  std::shared_ptr<ConsumerTie> tie;
+  if (consumer != nullptr) {
+    INLOG_ASSIGN_OR_RETURN(tie, TieTo(*consumer));
+  }
+  const absl::Status entered = client_.Enter("begin transaction");
+  absl::StatusOr<Handle> begun = entered.ok() ? coordinator_.Begin(tenure_, timeout_) : entered;
+  if (!begun.ok() && tie != nullptr) tie->Rewind();
+  INLOG_ASSIGN_OR_RETURN(open_, std::move(begun));
+  if (tie != nullptr) tie->in_transaction = true;
+  tie_ = std::move(tie);
+  unanswered_ = nullptr;
+  queue_->SetTransaction(open_);
+  return absl::OkStatus();
+}
+
+absl::Status Transactor::AddOffsets(Consumer& consumer,
+                                    std::optional<std::vector<CommittedOffset>> offsets) {
+  INLOG_RETURN_IF_ERROR(client_.Enter("add offsets"));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  if (open_ == nullptr) return NoneOpen();
+  const absl::Status added = [&]() -> absl::Status {
+    INLOG_ASSIGN_OR_RETURN(tie_, TieTo(consumer));
+    tie_->in_transaction = true;
+    INLOG_RETURN_IF_ERROR(open_->status());
+    if (offsets) {
+      INLOG_ASSIGN_OR_RETURN(std::vector<PartitionCommit> commits,
+                             tie_->membership->Resolve(*std::move(offsets)));
+      if (!offsets_) offsets_.emplace();
+      offsets_->insert(offsets_->end(), commits.begin(), commits.end());
+    }
+    INLOG_ASSIGN_OR_RETURN(const GroupCommit all, Offsets());
+    return client_.coordinator().CheckCommit(all.group, all.session.get(), all.commits);
+  }();
+  // Or its records could be committed without them.
+  if (!added.ok()) coordinator_.Abort(open_, added);
+  return added;
+}
+
+absl::StatusOr<GroupCommit> Transactor::Offsets() {
+  if (tie_ == nullptr) return GroupCommit();
+  if (tie_->membership == nullptr)
+    return Error(Reason::kNotAssigned, "cannot commit: the transaction's consumer was destroyed");
+  return tie_->membership->OfferToTransaction(offsets_);
+}
+
+absl::Status Transactor::NoteFailedWrite(const absl::Status& failure) {
+  if (tenure_->fenced) return Fenced(*tenure_);
+  const Handle open = queue_->transaction();
+  if (open != nullptr && ReasonOf(failure) != Reason::kBufferFull)
+    coordinator_.Abort(open, failure);
+  return failure;
+}
+
+absl::Status Transactor::EndWrites() {
+  queue_->SetTransaction(nullptr);
+  if (client_.core().delivery.IsCurrentThread()) return absl::OkStatus();
+  // A Send that failed has aborted the transaction.
+  const absl::Status flushed = queue_->Flush(absl::InfiniteDuration());
+  return absl::IsCancelled(flushed) ? flushed : open_->AwaitWriters(client_.runtime());
+}
+
+absl::Status Transactor::SyncRecords(const GroupCommit& offsets) {
+  std::vector<LiveTransaction::Participant> participants = open_->participants();
+  std::ranges::move(UnsyncedInputs(offsets, client_.coordinator().offsets()),
+                    std::back_inserter(participants));
+  // All at once, but for the first: this thread syncs that.
+  for (const auto& [partition, writes] : participants) {
+    if (partition == participants.front().partition) continue;
+    for (const Written& written : writes) partition->RequestSynced(written.offsets.end);
+  }
+  for (const auto& [partition, writes] : participants) {
+    for (const Written& written : writes) {
+      INLOG_ASSIGN_OR_RETURN(
+          const bool kept, AwaitSynced(*partition, written, client_.runtime(), delivery_timeout_));
+      if (kept) continue;
+      client_.core().env.RarePath("transaction lost records");
+      return Error(Reason::kTransactionAborted,
+                   "%s lost some of the transaction's records with a broker",
+                   partition->name().ToString());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Transactor::Decide() {
+  INLOG_RETURN_IF_ERROR(EndWrites());
+  INLOG_RETURN_IF_ERROR(open_->status());
+  INLOG_ASSIGN_OR_RETURN(const GroupCommit offsets, Offsets());
+  INLOG_RETURN_IF_ERROR(SyncRecords(offsets));
+  INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  coordinator_.Decide(open_, offsets);
+  INLOG_RETURN_IF_ERROR(open_->AwaitDecision(client_.runtime()));
+  if (open_->state() == State::kCommitted && tie_ != nullptr)
+    tie_->membership->NoteCommitted(offsets.commits);
+  return absl::OkStatus();
+}
+
+absl::Status Transactor::Commit() {
+  if (client_.core().delivery.IsCurrentThread()) return Misuse(kCommitInCallback);
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  if (open_ == nullptr && unanswered_ == nullptr) return NoneOpen();
+  const Handle transaction = open_ != nullptr ? open_ : unanswered_;
+  absl::Status failure;
+  if (open_ != nullptr) {
+    failure = Decide();
+    if (client_.killed()) return WithMayBeWritten(client_.runtime().status());
+    if (!failure.ok()) coordinator_.Abort(open_, failure);
+    Finish();
+  }
+  unanswered_ = nullptr;
+  if (transaction->state() == State::kAborted)
+    return transaction->Explain("the transaction was aborted, so begin again");
+  failure.Update(transaction->state() == State::kCommitted ? client_.Acknowledge(kStepCommitted)
+                                                           : transaction->cause());
+  if (!failure.ok()) unanswered_ = transaction;
+  return WithMayBeWritten(failure);
+}
+
+absl::Status Transactor::Abort() {
+  INLOG_RETURN_IF_ERROR(client_.Acknowledge("abort transaction"));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  if (open_ != nullptr) {
+    coordinator_.Abort(open_,
+                       Error(Reason::kTransactionAborted, "the producer aborted the transaction"));
+    // A commit that was cut short may have got as far as the decision.
+    if (open_->state() != State::kAborted) unanswered_ = open_;
+    Finish();
+  }
+  if (unanswered_ != nullptr && unanswered_->state() == State::kCommitted) {
+    return Error(Reason::kMisuse,
+                 "the transaction was committed, though the answer was lost; begin another");
+  } else if (unanswered_ != nullptr && unanswered_->state() != State::kAborted) {
+    absl::Status why = unanswered_->cause();
+    why.Update(Error(Reason::kClosed, "its decision was still being stored"));
+    return WithMayBeWritten(WithContext(why, "the transaction may have been committed"));
+  }
+  return tenure_->fenced ? Fenced(*tenure_) : absl::OkStatus();
+}
+
+void Transactor::Finish() {
+  EndWrites().IgnoreError();
+  const Handle transaction = std::exchange(open_, nullptr);
+  const bool committed = transaction->state() == State::kCommitted;
+  offsets_.reset();
+  if (const std::shared_ptr<ConsumerTie> tie = std::exchange(tie_, nullptr)) {
+    if (!committed) tie->Rewind();
+    tie->in_transaction = false;
+  }
+  if (transaction->has_ended() && !client_.core().closing)
+    WriteMarkers(*transaction, client_.runtime(), delivery_timeout_);
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,63 @@
+#include "common/disk_budget.h"
+
+#include <utility>
+
+#include "base/errors.h"
+
+namespace inlog::internal {
+
+int64_t InBlocks(uint64_t bytes) {
+  constexpr uint64_t kBlockBytes = 4096;
+  return static_cast<int64_t>((bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes);
+}
+
+absl::Status DiskBudget::Refusal() const {
+  return Error(
+      Reason::kDiskFull,
+      "the engine's disk budget of %d bytes is used up: it holds %d, of which %d are deleted "
+      "records that readers still hold, and replicas have yet to copy %d",
+      limit_bytes_, used_bytes(), lingering_bytes(), earmarked_bytes_.load());
+}
+
+bool DiskBudget::Want(int64_t bytes) {
+  int64_t wanted = wanted_bytes_.load();
+  while (wanted < bytes && !wanted_bytes_.compare_exchange_weak(wanted, bytes)) {
+  }
+  return wanted == 0;
+}
+
+void Earmark::Resize(int64_t bytes) {
+  if (budget_ != nullptr) budget_->earmarked_bytes_ += bytes - std::exchange(bytes_, bytes);
+}
+
+std::shared_ptr<Charge> Charge::For(const std::shared_ptr<DiskBudget>& budget, uint64_t bytes) {
+  if (budget == nullptr) return nullptr;
+  auto charge = std::make_shared<Charge>(budget);
+  charge->Resize(bytes);
+  return charge;
+}
+
+Charge::~Charge() {
+  Resize(0);
+  budget_->lingering_bytes_ -= lingering_;
+  if (lingering_ > 0) budget_->exhausted = false;
+}
+
+void Charge::Resize(uint64_t bytes) {
+  budget_->used_bytes_ += InBlocks(bytes) - bytes_.exchange(InBlocks(bytes));
+}
+
+absl::Status Charge::Grow(uint64_t bytes) {
+  const int64_t more = InBlocks(bytes) - bytes_;
+  if (more <= 0) return absl::OkStatus();
+  if (budget_->used_bytes_.fetch_add(more) + more > budget_->limit_bytes_) {
+    budget_->used_bytes_ -= more;
+    return budget_->Refusal();
+  }
+  bytes_ += more;
+  return absl::OkStatus();
+}
+
+void Charge::Linger() { budget_->lingering_bytes_ += bytes_ - lingering_.exchange(bytes_); }
+
+}  // namespace inlog::internal

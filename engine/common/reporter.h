@@ -1,0 +1,51 @@
+// Where background work says what happened.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "base/ranked_mutex.h"
+#include "common/worker.h"
+#include "inlog/event.h"
+
+namespace inlog::internal {
+
+// Safe to call from any thread.
+class Reporter {
+ public:
+  // `on_event` may be null. It runs on `delivery`.
+  Reporter(Worker& delivery, std::function<void(const Event&)> on_event)
+      : delivery_(delivery), on_event_(std::move(on_event)) {}
+
+  // May be called under any lock above Rank::kLeaf.
+  void Report(Event event);
+  // Also makes `cause` the engine's health, if it was healthy.
+  void ReportFailure(Event::Kind kind, std::optional<TopicPartition> partition,
+                     const absl::Status& cause);
+
+  // For background work that will be tried again.
+  void ReportRetry(const absl::Status& cause);
+
+  // Runs the application's code here and now. Returns false, and reports it, if that throws.
+  bool RunCallback(std::string_view what, absl::FunctionRef<void()> callback);
+
+  absl::Status health() const;
+  std::vector<Event> recent() const;
+
+ private:
+  // False if it only repeats a recent complaint.
+  bool Remember(const Event& event);
+
+  Worker& delivery_;
+  const std::function<void(const Event&)> on_event_;
+
+  mutable RankedMutex<Rank::kLeaf> mutex_;
+  absl::Status health_;
+  std::deque<Event> recent_;
+};
+
+}  // namespace inlog::internal

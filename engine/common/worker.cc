@@ -1,0 +1,131 @@
+#include "common/worker.h"
+
+#include "base/errors.h"
+
+namespace inlog::internal {
+namespace {
+
+thread_local const Worker* current_worker = nullptr;
+
+}  // namespace
+
+absl::Status Worker::Start(std::string name) {
+  const std::lock_guard lock(mutex_);
+  name_ = std::move(name);
+  return SpawnLocked();
+}
+
+void Worker::StartOnDemand(std::string name) {
+  const std::lock_guard lock(mutex_);
+  name_ = std::move(name);
+  if (!jobs_.empty() || !timers_.empty()) SpawnLocked().IgnoreError();
+}
+
+absl::Status Worker::SpawnLocked() {
+  if (task_ != nullptr || name_.empty() || stopping_) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(task_, scheduler_->Spawn(name_, [this] { Run(); }));
+  return absl::OkStatus();
+}
+
+void Worker::Stop() {
+  std::shared_ptr<Task> task;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    task = task_;
+    WakeLocked();
+  }
+  if (task != nullptr) task->Join();
+  // Destroying a job can post another, so that happens after the lock is released.
+  std::vector<Job> jobs;
+  std::map<Timer, Job> timers;
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  jobs.swap(jobs_);
+  timers.swap(timers_);
+}
+
+bool Worker::Post(Job job) {
+  bool wake = false;
+  {
+    const std::lock_guard lock(mutex_);
+    if (stopped_) return false;
+    jobs_.push_back(std::move(job));
+    SpawnLocked().IgnoreError();
+    wake = std::exchange(sleeping_, false);
+  }
+  if (wake) wake_.Notify();
+  return true;
+}
+
+Worker::Timer Worker::PostAt(Instant when, Job job) {
+  const std::lock_guard lock(mutex_);
+  const Timer timer{when, ++timers_made_};
+  if (stopped_ || when == Instant::Never()) return timer;
+  const auto added = timers_.emplace(timer, std::move(job)).first;
+  if (added == timers_.begin()) WakeLocked();
+  SpawnLocked().IgnoreError();
+  return timer;
+}
+
+void Worker::Cancel(const Timer& timer) {
+  decltype(timers_)::node_type cancelled;
+  const std::lock_guard lock(mutex_);
+  cancelled = timers_.extract(timer);
+}
+
+bool Worker::IsCurrentThread() const { return current_worker == this; }
+
+void Worker::WakeLocked() {
+  if (std::exchange(sleeping_, false)) wake_.Notify();
+}
+
+void Worker::Run() {
+  current_worker = this;
+  std::vector<Job> due;
+  while (scheduler_->status().ok()) {
+    const Signal::Ticket ticket = wake_.ticket();
+    Instant deadline = Instant::Never();
+    {
+      const std::lock_guard lock(mutex_);
+      due.swap(jobs_);
+      while (!timers_.empty() && !stopping_) {
+        if (timers_.begin()->first.first > scheduler_->Now()) {
+          deadline = timers_.begin()->first.first;
+          break;
+        }
+        due.push_back(std::move(timers_.extract(timers_.begin()).mapped()));
+      }
+      if (due.empty() && stopping_) {
+        stopped_ = true;
+        break;
+      }
+      sleeping_ = due.empty();
+    }
+    if (due.empty()) scheduler_->Wait(wake_, ticket, deadline).IgnoreError();
+    for (Job& job : due) {
+      if (scheduler_->status().ok()) job();
+      job = nullptr;
+    }
+    due.clear();
+  }
+  current_worker = nullptr;
+}
+
+void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
+              absl::FunctionRef<void(size_t)> work) {
+  std::atomic<size_t> next{0};
+  const auto take_turns = [&] {
+    for (size_t index = next++; index < count; index = next++) work(index);
+  };
+  std::vector<std::shared_ptr<Task>> tasks;
+  while (tasks.size() < helpers) {
+    absl::StatusOr<std::shared_ptr<Task>> task = scheduler.Spawn("inlog-flush", take_turns);
+    if (!task.ok()) break;
+    tasks.push_back(*std::move(task));
+  }
+  take_turns();
+  for (const std::shared_ptr<Task>& task : tasks) task->Join();
+}
+
+}  // namespace inlog::internal

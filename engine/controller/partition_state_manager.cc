@@ -1,0 +1,138 @@
+#include "controller/partition_state_manager.h"
+
+#include <algorithm>
+
+#include "broker/signal_watcher.h"
+#include "metadata/row_codec.h"
+
+namespace inlog::internal {
+
+void DrainLeaders(Scheduler& scheduler, const Partitions& partitions) {
+  const Instant deadline = scheduler.Now() + absl::Seconds(1);
+  const auto watcher = std::make_shared<SignalWatcher>("followers to catch up");
+  for (const std::shared_ptr<Partition>& partition : partitions) partition->BeginHandover();
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    scheduler.Await(watcher->signal, deadline, [&] { return partition->IsDrained(watcher); })
+        .IgnoreError();
+  }
+}
+
+Supervisor::Supervisor(ClusterState& cluster)
+    : cluster_(cluster),
+      partition_world_{cluster.env, cluster.reporter, *this, cluster.options.replica_lag_max},
+      worker_(cluster.env.scheduler) {}
+
+void Supervisor::RequestReview(std::shared_ptr<Partition> partition, Instant when) {
+  if (when > cluster_.env.scheduler->Now()) {
+    worker_.PostAt(when, [this, weak = std::weak_ptr(partition)] {
+      if (std::shared_ptr<Partition> due = weak.lock()) RequestReview(std::move(due), Instant());
+    });
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  requested_.push_back(std::move(partition));
+  if (requested_.size() == 1) worker_.Post([this] { ReviewRequested(); });
+}
+
+void Supervisor::ReviewRequested() {
+  const absl::StatusOr<Mutex::Guard> turn = cluster_.TakeTurn();
+  Partitions partitions;
+  {
+    const std::lock_guard lock(mutex_);
+    partitions.swap(requested_);
+  }
+  if (!turn.ok()) return;
+  std::erase_if(partitions, [](const auto& partition) { return !partition->status().ok(); });
+  std::sort(partitions.begin(), partitions.end(),
+            [](const auto& a, const auto& b) { return a->name() < b->name(); });
+  partitions.erase(std::unique(partitions.begin(), partitions.end()), partitions.end());
+  Review(partitions).IgnoreError();
+}
+
+absl::Status Supervisor::Review(const Partitions& partitions, const Wish& wish) {
+  Partitions stepping_down;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    const PartitionView view = partition->View();
+    if (view.leader_holds && !view.first_election &&
+        PlanPartition(view, wish).state.leader != view.state.leader) {
+      stepping_down.push_back(partition);
+    }
+  }
+  DrainLeaders(*cluster_.env.scheduler, stepping_down);
+
+  std::vector<PartitionRow> states;
+  std::vector<Event> events;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    const PartitionView view = partition->View();
+    PartitionPlan plan = PlanPartition(view, wish);
+    if (plan.unclean) {
+      events.push_back({Event::Kind::kUncleanElection, partition->name(),
+                        absl::StrFormat("%s: broker %d leads, and may lack acknowledged records",
+                                        partition->name().ToString(), plan.state.leader)});
+    }
+    if (plan.state.leader != kNoBroker && !Contains(view.state.in_sync, plan.state.leader)) {
+      cluster_.env.RarePath(plan.unclean ? "unclean election" : "eligible leader elected");
+    }
+    states.push_back(std::move(plan.state));
+  }
+
+  const absl::Status changed = Change(partitions, states);
+  if (changed.ok()) {
+    for (Event& event : events) cluster_.reporter.Report(std::move(event));
+    return changed;
+  }
+  cluster_.reporter.ReportRetry(changed);
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    partition->Stall(changed);
+    // Otherwise it takes a broker being started, which reviews everything.
+    if (IsShortage(changed))
+      RequestReview(partition, cluster_.env.scheduler->Now() + absl::Seconds(1));
+  }
+  return changed;
+}
+
+absl::Status Supervisor::Change(const Partitions& partitions,
+                                const std::vector<PartitionRow>& states) {
+  std::vector<StoreWrite> writes;
+  std::vector<DoomedRow> doomed;
+  bool moved_after_deletion = false;
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    const PartitionRow old = partitions[i]->state();
+    if (states[i] != old || write_failed_) writes.push_back(PutRow(states[i]));
+    for (const BrokerId broker : old.All()) {
+      if (Contains(states[i].All(), broker)) continue;
+      writes.push_back(PutRow(doomed.emplace_back(
+          DoomedRow{broker, old.topic_id, old.partition, partitions[i]->name().topic})));
+      moved_after_deletion |= old.start_offset > 0;
+    }
+  }
+  const absl::Status written = cluster_.Write(writes);
+  if (!writes.empty()) write_failed_ = !written.ok();
+  INLOG_RETURN_IF_ERROR(written);
+
+  Push(partitions, states);
+  // The cleaner stores the first offset in the files of the new replicas.
+  if (moved_after_deletion) RequestCleaning();
+  cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
+  if (const absl::Status removed = doomed.empty() ? absl::OkStatus() : cluster_.RemoveDoomed();
+      !removed.ok()) {
+    cluster_.reporter.ReportRetry(removed);
+  }
+  reviewed_.Notify();
+  return absl::OkStatus();
+}
+
+void Supervisor::Push(const Partitions& partitions, const std::vector<PartitionRow>& states) {
+  std::vector<std::pair<size_t, Divergence>> divergences;
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    for (Divergence& divergence : partitions[i]->Apply(states[i]))
+      divergences.emplace_back(i, std::move(divergence));
+  }
+  // Only now, since it is slow, and all can serve meanwhile.
+  for (const auto& [i, divergence] : divergences) {
+    Broker* broker = cluster_.brokers.Find(divergence.replica->broker());
+    if (broker != nullptr && broker->Truncate(divergence).ok()) partitions[i]->Apply(states[i]);
+  }
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,376 @@
+#include "coordinator/group_coordinator.h"
+
+#include <algorithm>
+
+#include "coordinator/assignors.h"
+#include "metadata/row_codec.h"
+
+namespace inlog::internal {
+
+Coordinator::Coordinator(const Env& env, Reporter& reporter, Store& store, const Catalog& catalog)
+    : env_(env),
+      reporter_(reporter),
+      store_(store),
+      catalog_(catalog),
+      worker_(env.scheduler),
+      offsets_(env, store, catalog, worker_) {}
+
+absl::Status Coordinator::Start() {
+  INLOG_RETURN_IF_ERROR(offsets_.Load(reporter_));
+  INLOG_ASSIGN_OR_RETURN(const std::vector<StaticMemberRow> rows,
+                         LoadRows<StaticMemberRow>(store_));
+  for (const StaticMemberRow& row : rows) {
+    const Lock lock(mutex_);
+    std::shared_ptr<Group>& group = groups_[row.group];
+    if (group == nullptr) group = std::make_shared<Group>();
+    Member& member = group->members()[row.instance_id];
+    member.is_static = true;
+    member.session_timeout = absl::Milliseconds(row.session_timeout_ms);
+    member.target = row.partitions;
+    member.stored = row;
+    group->Subscribe(member, Subscription(row.topics), catalog_);
+    AwaitReturnLocked(row.group, row.instance_id);
+  }
+  return worker_.Start("inlog-groups");
+}
+
+absl::StatusOr<std::shared_ptr<Session>> Coordinator::Join(MemberSpec spec,
+                                                           Subscription subscription) {
+  const Instant now = env_.scheduler->Now();
+  auto session = std::make_shared<Session>(std::move(spec), now);
+  const MemberSpec& wanted = session->spec();
+  INLOG_RETURN_IF_ERROR(refusal_);
+  Lock lock(mutex_);
+  std::shared_ptr<Group>& group = groups_[wanted.group];
+  if (group == nullptr) group = std::make_shared<Group>();
+  if (const Member* other = group->AnyPresent();
+      other != nullptr && other->session->spec().assignor.name != wanted.assignor.name) {
+    return Error(Reason::kInvalidArgument,
+                 "group %s uses the assignor %s, so a member cannot use %s", Quoted(wanted.group),
+                 Quoted(other->session->spec().assignor.name), Quoted(wanted.assignor.name));
+  }
+
+  std::string id = wanted.instance_id;
+  while (id.empty() || (wanted.instance_id.empty() && group->members().contains(id))) {
+    // Padded, so that members sort in the order in which they joined.
+    id = absl::StrFormat("member-%08d", ++members_made_);
+  }
+  Member& member = group->members()[id];
+  if (member.session != nullptr) {
+    return Error(Reason::kInstanceInUse,
+                 "group %s already has a live member with the instance id %s", Quoted(wanted.group),
+                 Quoted(id));
+  }
+  session->member_id = id;
+  member.session = session;
+  member.is_static = !wanted.instance_id.empty();
+  member.client_id = wanted.client_id;
+  member.session_timeout = wanted.session_timeout;
+  WatchLocked(session, now + wanted.max_poll_interval);
+  group->Subscribe(member, std::move(subscription), catalog_);
+  Rebalance(lock, wanted.group);
+  session->MarkChanged();
+  return session;
+}
+
+void Coordinator::Resubscribe(Session& session, Subscription subscription) {
+  Lock lock(mutex_);
+  const auto [group, member] = FindLocked(session);
+  if (member == nullptr) return;
+  group->Subscribe(*member, std::move(subscription), catalog_);
+  Rebalance(lock, session.spec().group);
+}
+
+std::optional<Reconciliation> Coordinator::Reconcile(Session& session) {
+  const Lock lock(mutex_);
+  session.ClearChanged();
+  const auto [group, member] = FindLocked(session);
+  if (member == nullptr) return std::nullopt;
+  env_.NoteChange(Changes::kGroups);
+  return group->Reconcile(session.member_id, *member);
+}
+
+void Coordinator::Release(Session& session, const std::vector<TopicPartition>& partitions) {
+  const Lock lock(mutex_);
+  const auto [group, member] = FindLocked(session);
+  if (member != nullptr) group->Release(*member, partitions);
+  env_.NoteChange(Changes::kGroups);
+}
+
+void Coordinator::Leave(Session& session, bool keep_place) {
+  Lock lock(mutex_);
+  const auto [group, member] = FindLocked(session);
+  if (member == nullptr) return;
+  if (keep_place) {
+    AwaitReturnLocked(session.spec().group, session.member_id);
+  } else {
+    RemoveLocked(session.spec().group, session.member_id);
+    Rebalance(lock, session.spec().group);
+  }
+}
+
+void Coordinator::NotePoll(const std::shared_ptr<Session>& session) {
+  const Instant now = env_.scheduler->Now();
+  if (!session->EndWaiting(now)) return;
+  const Lock lock(mutex_);
+  WatchLocked(session, now + session->spec().max_poll_interval);
+}
+
+std::pair<Group*, Member*> Coordinator::FindLocked(const Session& session) {
+  const auto group = groups_.find(session.spec().group);
+  Member* member = group == groups_.end() ? nullptr : group->second->Find(session);
+  return {member == nullptr ? nullptr : group->second.get(), member};
+}
+
+void Coordinator::WatchLocked(const std::shared_ptr<Session>& session, Instant deadline) {
+  Member* member = FindLocked(*session).second;
+  if (member == nullptr) return;
+  worker_.Cancel(member->timer);
+  member->timer = worker_.PostAt(deadline, [this, session] { CheckPolling(session); });
+}
+
+void Coordinator::CheckPolling(const std::shared_ptr<Session>& session) {
+  const MemberSpec& spec = session->spec();
+  {
+    const Lock lock(mutex_);
+    const std::optional<Instant> deadline = session->DeadlineOrUnwatch();
+    if (!deadline || FindLocked(*session).second == nullptr) return;
+    if (*deadline > env_.scheduler->Now()) return WatchLocked(session, *deadline);
+  }
+  env_.RarePath("member evicted");
+  reporter_.Report(
+      {.kind = Event::Kind::kMemberEvicted,
+       .message = absl::StrFormat("%s of group %s did not poll for %s, and was evicted",
+                                  Quoted(session->member_id), Quoted(spec.group),
+                                  absl::FormatDuration(spec.max_poll_interval))});
+  Leave(*session, /*keep_place=*/!spec.instance_id.empty());
+  session->MarkChanged();
+}
+
+void Coordinator::AwaitReturnLocked(const std::string& name, const std::string& id) {
+  Group& group = *groups_.at(name);
+  Member& member = group.members().at(id);
+  group.MakeAbsent(member);
+  env_.NoteChange(Changes::kGroups);
+  const Instant deadline = env_.scheduler->Now() + member.session_timeout;
+  worker_.Cancel(member.timer);
+  member.timer = worker_.PostAt(deadline, [this, name, id, deadline] {
+    Lock lock(mutex_);
+    // It can have come back, and even gone again, since this timer fell due.
+    const auto found = groups_.find(name);
+    if (found == groups_.end() || !found->second->members().contains(id)) return;
+    const Member& absent = found->second->members().at(id);
+    if (absent.session != nullptr || absent.timer.first != deadline) return;
+    env_.RarePath("session timed out");
+    reporter_.Report(
+        {.kind = Event::Kind::kMemberEvicted,
+         .message = absl::StrFormat("%s of group %s did not come back within %s", Quoted(id),
+                                    Quoted(name), absl::FormatDuration(absent.session_timeout))});
+    RemoveLocked(name, id);
+    Rebalance(lock, name);
+  });
+}
+
+void Coordinator::RemoveLocked(const std::string& name, const std::string& id) {
+  Group& group = *groups_.at(name);
+  const Member& member = group.members().at(id);
+  worker_.Cancel(member.timer);
+  if (member.stored) offsets_.Submit({.other = {EraseRow(*member.stored)}});
+  group.Remove(id);
+  env_.NoteChange(Changes::kGroups);
+  if (group.members().empty()) groups_.erase(name);
+}
+
+void Coordinator::Rebalance(Lock& lock, const std::string& name) {
+  env_.NoteChange(Changes::kGroups);
+  const auto found = groups_.find(name);
+  const std::shared_ptr<Group> group = found == groups_.end() ? nullptr : found->second;
+  const Member* present = group == nullptr ? nullptr : group->AnyPresent();
+  if (present == nullptr || !group->targets_outdated()) return lock.unlock();
+
+  const std::shared_ptr<Session> session = present->session;
+  const uint64_t epoch = group->epoch();
+  const AssignorInput input = group->PrepareAssignment();
+  lock.unlock();
+  Assignment assignment = RunAssignor(name, session->spec().assignor, input);
+  lock.lock();
+  // Otherwise whoever changed the group meanwhile is assigning too.
+  if (group->epoch() == epoch && group->targets_outdated()) {
+    group->SetTargets(std::move(assignment));
+    env_.NoteChange(Changes::kGroups);
+    StoreStaticMembersLocked(name, *group);
+  }
+  lock.unlock();
+}
+
+Assignment Coordinator::RunAssignor(const std::string& group, const Assignor& assignor,
+                                    const AssignorInput& input) {
+  Assignment assignment;
+  const std::string what =
+      absl::StrFormat("the assignor %s of group %s", Quoted(assignor.name), Quoted(group));
+  if (reporter_.RunCallback(what, [&] { assignment = assignor.assign(input); })) {
+    const std::optional<std::string> problem = AssignmentProblem(input, assignment);
+    if (!problem) return assignment;
+    reporter_.Report({.kind = Event::Kind::kCallbackFailed, .message = what + " " + *problem});
+  }
+  return StickyAssignor().assign(input);
+}
+
+void Coordinator::StoreStaticMembersLocked(const std::string& name, Group& group) {
+  OffsetChange change;
+  for (auto& [id, member] : group.members()) {
+    if (!member.is_static) continue;
+    StaticMemberRow row{name, id, absl::ToInt64Milliseconds(member.session_timeout), member.topics,
+                        member.target};
+    if (row == member.stored) continue;
+    change.other.push_back(PutRow(row));
+    member.stored = std::move(row);
+  }
+  if (!change.other.empty()) offsets_.Submit(std::move(change));
+}
+
+absl::Status Coordinator::CheckCommit(const std::string& name, const Session* session,
+                                      const std::vector<PartitionCommit>& commits) {
+  const Lock lock(mutex_);
+  return CheckCommitLocked(name, session, commits);
+}
+
+absl::Status Coordinator::CheckCommitLocked(const std::string& name, const Session* session,
+                                            const std::vector<PartitionCommit>& commits) {
+  INLOG_RETURN_IF_ERROR(refusal_);
+  if (session == nullptr && !commits.empty()) INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
+  const auto [group, member] =
+      session == nullptr ? std::pair<Group*, Member*>() : FindLocked(*session);
+  const auto fenced = [&](std::string_view why) {
+    env_.RarePath("commit fenced");
+    return Error(Reason::kNotAssigned, "cannot commit: %s", why);
+  };
+  if (session != nullptr && member == nullptr)
+    return fenced("this member was evicted from its group, and must poll to rejoin");
+  for (const PartitionCommit& commit : commits) {
+    if (session != nullptr && !group->Owns(*member, *commit.partition))
+      return fenced("this member does not hold " + commit.partition->name().ToString());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Coordinator::Commit(const std::string& name, const Session* session,
+                                 std::vector<PartitionCommit> commits, OffsetChange change) {
+  Lock lock(mutex_);
+  INLOG_RETURN_IF_ERROR(CheckCommitLocked(name, session, commits));
+  for (PartitionCommit& commit : commits) {
+    const Partition& partition = *commit.partition;
+    change.put.push_back({name, partition.topic_id(), partition.name().partition, commit.offset,
+                          commit.leader_epoch, std::move(commit.metadata)});
+  }
+  if (change.other.empty() && offsets_.AlreadyHolds(change.put)) {
+    lock.unlock();
+    change.done(absl::OkStatus());
+    return absl::OkStatus();
+  }
+  // Under the lock, so that no later owner's commit can get ahead of this one.
+  return SubmitLocked(std::move(change));
+}
+
+absl::Status Coordinator::SubmitLocked(OffsetChange change) {
+  if (offsets_.Submit(std::move(change))) return absl::OkStatus();
+  return Error(Reason::kClosed, "the engine is closed");
+}
+
+void Coordinator::FollowTopic(const std::string& topic) {
+  std::vector<std::string> changed;
+  {
+    const Lock lock(mutex_);
+    for (const auto& [name, group] : groups_) {
+      if (group->FollowTopic(topic, catalog_)) changed.push_back(name);
+    }
+  }
+  for (const std::string& name : changed) {
+    Lock lock(mutex_);
+    Rebalance(lock, name);
+  }
+}
+
+std::vector<std::string> Coordinator::ListGroups() const {
+  const Lock lock(mutex_);
+  std::vector<std::string> names = offsets_.Groups();
+  for (const auto& [name, group] : groups_) names.push_back(name);
+  for (const auto& [name, group] : shown_) names.push_back(name);
+  std::sort(names.begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+GroupDescription Coordinator::DescribeMembers(const std::string& name) const {
+  const Lock lock(mutex_);
+  if (shown_.contains(name)) return shown_.at(name);
+  const auto found = groups_.find(name);
+  GroupDescription description =
+      found == groups_.end() ? GroupDescription() : found->second->Describe();
+  description.name = name;
+  return description;
+}
+
+absl::Status Coordinator::CheckEmpty(const std::string& name) const {
+  const Lock lock(mutex_);
+  return CheckEmptyLocked(name);
+}
+
+absl::Status Coordinator::CheckEmptyLocked(const std::string& name) const {
+  const auto found = groups_.find(name);
+  const bool shown_present =
+      shown_.contains(name) &&
+      std::ranges::any_of(shown_.at(name).members, &MemberDescription::present);
+  if (!shown_present && (found == groups_.end() || found->second->AnyPresent() == nullptr))
+    return absl::OkStatus();
+  return GroupIsActive(name);
+}
+
+absl::Status Coordinator::DeleteGroup(const std::string& name, CommitDone done) {
+  INLOG_RETURN_IF_ERROR(refusal_);
+  const Lock lock(mutex_);
+  INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
+  OffsetChange change{.erase = offsets_.AcceptedOfGroup(name), .done = std::move(done)};
+  if (change.erase.empty() && !groups_.contains(name)) return UnknownGroup(name);
+  while (groups_.contains(name)) {
+    RemoveLocked(name, std::string(groups_.at(name)->members().begin()->first));
+  }
+  return SubmitLocked(std::move(change));
+}
+
+absl::Status Coordinator::DeleteOffsets(const std::string& name, const Partitions& partitions,
+                                        CommitDone done) {
+  INLOG_RETURN_IF_ERROR(refusal_);
+  const Lock lock(mutex_);
+  const auto group = groups_.find(name);
+  if (group == groups_.end() && offsets_.AcceptedOfGroup(name).empty()) return UnknownGroup(name);
+  const std::set<std::string> in_use =
+      group == groups_.end() ? std::set<std::string>() : group->second->TopicsInUse();
+  OffsetChange change{.done = std::move(done)};
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    const std::string& topic = partition->name().topic;
+    if (in_use.contains(topic)) {
+      return Error(Reason::kGroupNotEmpty, "group %s has active members that subscribe to %s",
+                   Quoted(name), topic);
+    }
+    change.erase.push_back({name, partition->topic_id(), partition->name().partition});
+  }
+  return SubmitLocked(std::move(change));
+}
+
+void Coordinator::ShowGroups(std::map<std::string, GroupDescription> groups) {
+  const Lock lock(mutex_);
+  shown_ = std::move(groups);
+}
+
+absl::Status UnknownGroup(std::string_view name) {
+  return Error(Reason::kUnknownGroup, "unknown group %s: it has no members and no offsets",
+               Quoted(name));
+}
+
+absl::Status GroupIsActive(std::string_view name) {
+  return Error(Reason::kGroupNotEmpty,
+               "group %s has active members, so only they can change its offsets", Quoted(name));
+}
+
+}  // namespace inlog::internal

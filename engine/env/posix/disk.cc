@@ -1,0 +1,199 @@
+// Real directories.
+#include "env/posix/disk.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+
+#include "base/errors.h"
+#include "env/env.h"
+#include "env/posix/file.h"
+#include "env/posix/lock.h"
+#include "env/posix/permissions.h"
+#include "env/rocksdb/store.h"
+
+namespace inlog::internal {
+namespace {
+
+// Null for any other filesystem.
+const char* NetworkFilesystemAt(const std::string& directory) {
+  struct statfs filesystem{};
+  if (statfs(directory.c_str(), &filesystem) != 0) return nullptr;
+  switch (static_cast<uint32_t>(filesystem.f_type)) {
+    case NFS_SUPER_MAGIC:
+      return "NFS";
+    case SMB_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+    case CIFS_SUPER_MAGIC:
+      return "SMB";
+    case CEPH_SUPER_MAGIC:
+      return "CephFS";
+    case AFS_SUPER_MAGIC:
+    case AFS_FS_MAGIC:
+      return "AFS";
+    default:
+      return nullptr;
+  }
+}
+
+class PosixDisk final : public Disk {
+ public:
+  struct Options {
+    std::shared_ptr<Scheduler> scheduler;
+    // O_RDWR or O_RDONLY.
+    int access = O_RDWR;
+    Permissions permissions{};
+    bool allow_network_filesystem = true;
+  };
+
+  explicit PosixDisk(Options options)
+      : options_(std::move(options)),
+        resources_(std::make_shared<PosixResources>(options_.scheduler, options_.access)) {}
+
+  void AvoidMappings() override { resources_->AvoidMappings(); }
+
+  absl::StatusOr<std::string> Absolute(const std::string& path) override {
+    std::error_code error;
+    std::filesystem::path absolute = std::filesystem::absolute(path, error);
+    if (!error) absolute = std::filesystem::weakly_canonical(absolute, error);
+    if (error) return ErrnoError(error.value(), "resolve", path);
+    return (absolute.has_filename() ? absolute : absolute.parent_path()).string();
+  }
+
+  absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) override {
+    if (mode != OpenMode::kExisting) INLOG_RETURN_IF_ERROR(CheckWritable(path));
+    const int flags = options_.access | (mode == OpenMode::kReplace ? O_TRUNC : 0);
+    INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> descriptor,
+                           mode == OpenMode::kExisting
+                               ? Descriptor::Open(path, flags)
+                               : options_.permissions.OpenOrCreate(path, flags));
+    return std::make_unique<PosixFile>(resources_, path, std::move(descriptor));
+  }
+
+  absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) override {
+    std::vector<DirectoryEntry> entries;
+    std::error_code error;
+    for (std::filesystem::directory_iterator at(directory, error), end; !error && at != end;
+         at.increment(error)) {
+      // A link is not followed, so that removing a tree stays within it.
+      std::error_code vanished;
+      entries.push_back({at->path().filename().string(),
+                         !at->is_symlink(vanished) && at->is_directory(vanished)});
+    }
+    if (error) return ErrnoError(error.value(), "list", directory);
+    std::sort(entries.begin(), entries.end(),
+              [](const DirectoryEntry& a, const DirectoryEntry& b) { return a.name < b.name; });
+    return entries;
+  }
+
+  absl::Status CreateDirectory(const std::string& path) override {
+    INLOG_RETURN_IF_ERROR(CheckWritable(path));
+    return options_.permissions.CreateDirectory(path);
+  }
+
+  absl::Status Remove(const std::string& path) override {
+    INLOG_RETURN_IF_ERROR(CheckWritable(path));
+    if (std::remove(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+    return ErrnoError(errno, "remove", path);
+  }
+
+  absl::Status Rename(const std::string& from, const std::string& to) override {
+    INLOG_RETURN_IF_ERROR(CheckWritable(from));
+    if (std::rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
+    return ErrnoError(errno, "rename", from);
+  }
+
+  absl::Status SyncDirectory(const std::string& path) override {
+    CheckNoLockHeld();
+    INLOG_ASSIGN_OR_RETURN(const auto directory, Descriptor::Open(path, O_RDONLY | O_DIRECTORY));
+    if (fsync(directory->number()) == 0) return absl::OkStatus();
+    return ErrnoError(errno, "sync", path);
+  }
+
+  absl::StatusOr<std::unique_ptr<DirectoryLock>> Lock(const std::string& directory) override {
+    INLOG_RETURN_IF_ERROR(CheckWritable(directory));
+    if (const char* name = NetworkFilesystemAt(directory);
+        name != nullptr && !options_.allow_network_filesystem) {
+      return Error(Reason::kUnsupported,
+                   "%s is on %s, where another machine could write to it too; use a local disk, "
+                   "or, if no other machine will ever open it, set allow_network_filesystem "
+                   "(for a command, INLOG_ALLOW_NETWORK_FILESYSTEM=1)",
+                   directory, name);
+    }
+    return LockDirectory(directory, resources_->scheduler().Random());
+  }
+
+  std::optional<DirectoryHolder> HolderOf(const std::string& directory) override {
+    return FindHolder(directory);
+  }
+
+  absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
+                                                   OpenMode mode) override {
+    return OpenRocksDbStore(StoreOptionsFor(directory, StoreSize::kSmall), mode);
+  }
+
+  absl::StatusOr<std::unique_ptr<Store>> OpenLargeStore(const std::string& directory,
+                                                        OpenMode mode) override {
+    return OpenRocksDbStore(StoreOptionsFor(directory, StoreSize::kLarge), mode);
+  }
+
+  absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) override {
+    return OpenRocksDbStoreToRead(
+        {.disk = NewReadOnlyPosixDisk(options_.scheduler), .directory = directory});
+  }
+
+  absl::Status CheckStoreFiles(const std::string& directory) override {
+    return CheckRocksDbStoreFiles(
+        {.disk = NewReadOnlyPosixDisk(options_.scheduler), .directory = directory});
+  }
+
+  void StopThreads() override { resources_->StopPager(); }
+
+ private:
+  absl::Status CheckWritable(const std::string& path) const {
+    if (options_.access != O_RDONLY) return absl::OkStatus();
+    return Error(Reason::kReadOnly, "cannot change %s: the engine was opened read-only", path);
+  }
+
+  RocksDbStoreOptions StoreOptionsFor(const std::string& directory, StoreSize size) const {
+    // A disk of its own, since the store may outlive this one and limits its descriptors itself.
+    RocksDbStoreOptions store{std::make_shared<PosixDisk>(options_), directory, size};
+    if (budget != nullptr) store.buffer_bytes = budget->store_buffer_bytes();
+    std::error_code unknown;
+    const uintmax_t capacity =
+        std::filesystem::space(std::filesystem::path(directory).parent_path(), unknown).capacity;
+    store.ballast_bytes = std::min<uint64_t>(2 * store.buffer_bytes, capacity / 16);
+    return store;
+  }
+
+  const Options options_;
+  const std::shared_ptr<PosixResources> resources_;
+};
+
+}  // namespace
+
+std::shared_ptr<Disk> NewPosixDisk(std::shared_ptr<Scheduler> scheduler) {
+  return std::make_shared<PosixDisk>(PosixDisk::Options{std::move(scheduler)});
+}
+
+std::shared_ptr<Disk> NewDataDirectoryDisk(std::shared_ptr<Scheduler> scheduler,
+                                           const std::string& directory,
+                                           bool allow_network_filesystem) {
+  return std::make_shared<PosixDisk>(PosixDisk::Options{
+      std::move(scheduler), O_RDWR, Permissions::Like(directory), allow_network_filesystem});
+}
+
+std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler) {
+  auto disk = std::make_shared<PosixDisk>(PosixDisk::Options{std::move(scheduler), O_RDONLY});
+  // Their owner may shorten them.
+  disk->AvoidMappings();
+  return disk;
+}
+
+}  // namespace inlog::internal

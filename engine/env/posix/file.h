@@ -1,0 +1,143 @@
+// A real file. Its descriptor and its mapping are borrowed from pools, so an engine can have many
+// more files than the process may have of either.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "common/worker.h"
+#include "env/disk.h"
+#include "env/held_writes.h"
+#include "env/posix/pool.h"
+
+namespace inlog::internal {
+
+class UnsyncedWrites;
+
+class Descriptor : public std::enable_shared_from_this<Descriptor> {
+ public:
+  // `flags` as for open(2).
+  static absl::StatusOr<std::shared_ptr<Descriptor>> Open(const std::string& path, int flags);
+
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+ private:
+  const int number_;
+};
+
+// Part of a file, mapped shared. It may reach past the file's end, where it must not be touched.
+class Mapping {
+ public:
+  Mapping(char* data, uint64_t position, size_t size, std::shared_ptr<Charge> charge)
+      : data_(data), position_(position), size_(size), charge_(std::move(charge)) {}
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping();
+
+  char* data() const { return data_; }
+  size_t size() const { return size_; }
+  // The file's byte at `position`.
+  char* At(uint64_t position) const { return data_ + (position - position_); }
+  uint64_t end() const { return position_ + size_; }
+
+ private:
+  char* const data_;
+  const uint64_t position_;
+  const size_t size_;
+  // A mapped file keeps its blocks even after it is deleted.
+  const std::shared_ptr<Charge> charge_;
+};
+
+// What the files of one disk share.
+class PosixResources {
+ public:
+  // `access` is O_RDWR or O_RDONLY.
+  PosixResources(std::shared_ptr<Scheduler> scheduler, int access);
+
+  int access() const { return access_; }
+  Pool<Descriptor>& descriptors() { return descriptors_; }
+  Pool<const Mapping>& mappings() { return mappings_; }
+  Scheduler& scheduler() { return *scheduler_; }
+  void AvoidMappings() { may_map_ = false; }
+  bool may_map() const { return may_map_.load(std::memory_order_relaxed); }
+
+  // Permission to append through a mapping for as long as it is held; null if too many are out.
+  std::shared_ptr<const void> NewMappedWriterPermit();
+  // Runs `job` on the thread that takes page faults and unmaps for fast appenders.
+  void InBackground(Worker::Job job);
+  // Later jobs are dropped.
+  void StopPager();
+
+ private:
+  const std::shared_ptr<Scheduler> scheduler_;
+  const int access_;
+  Pool<Descriptor> descriptors_;
+  Pool<const Mapping> mappings_;
+  const std::shared_ptr<const void> permit_ = std::make_shared<char>();
+  std::atomic<bool> may_map_{true};
+  Worker pager_;
+};
+
+class PosixFile final : public HoldingFile {
+ public:
+  PosixFile(std::shared_ptr<PosixResources> resources, std::string path,
+            std::shared_ptr<Descriptor> descriptor);
+  ~PosixFile() override { Close(); }
+
+  absl::StatusOr<uint64_t> Size() override;
+  std::optional<int64_t> ModifiedMs() override;
+  void SetModifiedMs(int64_t time_ms) override;
+  absl::Status Reserve(uint64_t position, uint64_t size) override;
+  absl::Status KeepOpen() override;
+  absl::Status CheckNotDeleted() override;
+  bool RecheckView(ViewCache& cache, bool holds_view) override;
+  absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
+                             ViewCache& cache) override;
+  void HoldWithViews(const std::weak_ptr<Charge>& charge) override { charge_ = charge; }
+  std::unique_ptr<Appender> NewAppender(const AppenderOptions& options) override;
+
+  // `position` is a multiple of the page size.
+  absl::StatusOr<std::shared_ptr<const Mapping>> Map(uint64_t position, size_t size, bool writable);
+  PosixResources& resources() { return *resources_; }
+  UnsyncedWrites& unsynced_writes() { return *unsynced_writes_; }
+
+ private:
+  bool KeepsReservations() const override { return keeps_reservations_; }
+  absl::StatusOr<size_t> ReadNow(uint64_t position, std::span<char> into) override;
+  bool ReadCachedNow(uint64_t position, std::span<char> into) override;
+  absl::Status WriteNow(uint64_t position, std::string_view bytes) override;
+  absl::Status TruncateNow(uint64_t size) override;
+  void StartSyncNow() override;
+  absl::Status SyncNow() override;
+  void CloseNow() override;
+
+  absl::StatusOr<std::shared_ptr<Descriptor>> Borrow();
+  // Runs a system call on the descriptor, again if it is interrupted. Negative means failure.
+  absl::StatusOr<int64_t> Call(std::string_view action, absl::FunctionRef<int64_t(int)> call);
+
+  const std::shared_ptr<PosixResources> resources_;
+  const std::string path_;
+  const std::shared_ptr<UnsyncedWrites> unsynced_writes_;
+  std::weak_ptr<Charge> charge_;
+  Pool<Descriptor>::Slot descriptor_;
+  Pool<const Mapping>::Slot mapping_;
+  std::atomic<bool> keeps_reservations_{false};
+  // Held while filling a slot, so that none is filled after Close.
+  std::mutex mutex_;
+  std::shared_ptr<Descriptor> kept_open_;
+  bool closed_ = false;
+};
+
+// Stores into windows of the file's mapping, with no system call between one window and the next.
+std::unique_ptr<Appender> NewMappedAppender(PosixFile& file, const AppenderOptions& options,
+                                            std::shared_ptr<const void> permit);
+
+}  // namespace inlog::internal

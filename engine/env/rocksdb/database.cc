@@ -1,0 +1,172 @@
+#include "env/rocksdb/database.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/file_checksum.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/table.h>
+#include <rocksdb/version.h>
+
+#include "absl/strings/str_replace.h"
+#include "base/errors.h"
+#include "env/rocksdb/file_system.h"
+
+namespace inlog::internal {
+namespace {
+
+class SilentLogger final : public rocksdb::Logger {
+ public:
+  using rocksdb::Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+void TuneForManyKeys(rocksdb::Options& options, rocksdb::BlockBasedTableOptions& table) {
+  options.write_buffer_size *= 8;
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio = 0.02;
+  options.compression = rocksdb::kLZ4Compression;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  // Filters and indexes go through the cache in pieces, so that memory does not grow with the keys.
+  table.block_cache = rocksdb::NewLRUCache(size_t{8} << 20, /*num_shard_bits=*/1);
+  table.cache_index_and_filter_blocks = true;
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+}
+
+rocksdb::Options OptionsFor(const RocksDbStoreOptions& store, rocksdb::Env& env) {
+  rocksdb::Options options;
+  options.env = &env;
+  // RocksDB sees only records that are sound, so any other that it meets is an error.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  options.info_log = std::make_shared<SilentLogger>();
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.max_file_opening_threads = 1;
+  options.max_open_files = 64;
+  options.file_checksum_gen_factory = rocksdb::GetFileChecksumGenCrc32cFactory();
+  options.write_buffer_size = store.buffer_bytes;
+  options.max_manifest_file_size = store.buffer_bytes / 2;
+  rocksdb::BlockBasedTableOptions table;
+  table.format_version = 5;  // So that builds on old and new RocksDB read each other's files.
+  if (store.size == StoreSize::kLarge) TuneForManyKeys(options, table);
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+// `open` takes whichever kind of pointer this version of RocksDB fills in.
+template <typename Open>
+rocksdb::Status OpenInto(std::unique_ptr<rocksdb::DB>& db, Open open) {
+#if ROCKSDB_MAJOR >= 10
+  return open(&db);
+#else
+  rocksdb::DB* opened = nullptr;
+  rocksdb::Status status = open(&opened);
+  db.reset(opened);
+  return status;
+#endif
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RocksDbDatabase>> RocksDbDatabase::Open(
+    const RocksDbStoreOptions& store, const RocksDbLogs& logs) {
+  INLOG_ASSIGN_OR_RETURN(SyncedLengths lengths,
+                         logs.synced && logs.exists
+                             ? SyncedLengths::Resume(*store.disk, store.directory, *logs.synced)
+                             : SyncedLengths::Create(*store.disk, store.directory, {}));
+  std::unique_ptr<RocksDbDatabase> database(
+      new RocksDbDatabase(store.directory, NewRocksDbEnv(store.disk, logs, std::move(lengths))));
+  rocksdb::Options options = OptionsFor(store, *database->env_);
+  options.create_if_missing = !logs.exists;
+  INLOG_RETURN_IF_ERROR(database->Convert("open", OpenInto(database->db_, [&](auto* db) {
+                                            return rocksdb::DB::Open(options, store.directory, db);
+                                          })));
+  return database;
+}
+
+absl::StatusOr<std::unique_ptr<RocksDbDatabase>> RocksDbDatabase::OpenToRead(
+    const RocksDbStoreOptions& store, const RocksDbLogs& logs) {
+  std::unique_ptr<RocksDbDatabase> database(
+      new RocksDbDatabase(store.directory, NewRocksDbEnv(store.disk, logs, std::nullopt)));
+  rocksdb::Options options = OptionsFor(store, *database->env_);
+  options.max_open_files = -1;
+  const auto open = [&](auto* db) {
+    return rocksdb::DB::OpenForReadOnly(options, store.directory, db);
+  };
+  INLOG_RETURN_IF_ERROR(database->Convert("open", OpenInto(database->db_, open)));
+  return database;
+}
+
+absl::Status RocksDbDatabase::Rebuild(const RocksDbStoreOptions& store, const RocksDbLogs& logs) {
+  const RocksDbDatabase closed(store.directory, NewRocksDbEnv(store.disk, logs, std::nullopt));
+  return closed.Convert("rebuild",
+                        rocksdb::RepairDB(store.directory, OptionsFor(store, *closed.env_)));
+}
+
+absl::StatusOr<std::optional<std::string>> RocksDbDatabase::Get(std::string_view key) {
+  std::string value;
+  const rocksdb::Status found = db_->Get({}, key, &value);
+  if (found.IsNotFound()) return std::nullopt;
+  INLOG_RETURN_IF_ERROR(Convert("read", found));
+  return value;
+}
+
+absl::Status RocksDbDatabase::ScanRange(const KeyRange& range, const Store::Visitor& visit) {
+  // Told the limit, RocksDB does not wade through deleted keys beyond it.
+  const rocksdb::Slice limit = range.limit ? rocksdb::Slice(*range.limit) : rocksdb::Slice();
+  rocksdb::ReadOptions options;
+  if (range.limit) options.iterate_upper_bound = &limit;
+  return Scan(options, range.first, visit);
+}
+
+absl::Status RocksDbDatabase::CheckTables() {
+  // The first call misses the pieces of a filter. The second skips the tables of format 1, which
+  // have no checksum of the whole file.
+  INLOG_RETURN_IF_ERROR(Convert("read", db_->VerifyChecksum()));
+  return Convert("read", db_->VerifyFileChecksums({}));
+}
+
+absl::Status RocksDbDatabase::ScanRecent(const Store::Visitor& visit) {
+  rocksdb::ReadOptions options;
+  options.read_tier = rocksdb::kMemtableTier;
+  return Scan(options, {}, visit);
+}
+
+absl::Status RocksDbDatabase::Scan(const rocksdb::ReadOptions& options, const rocksdb::Slice& first,
+                                   const Store::Visitor& visit) {
+  const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator(options));
+  for (at->Seek(first); at->Valid(); at->Next()) {
+    if (!visit(at->key().ToStringView(), at->value().ToStringView())) break;
+  }
+  return Convert("read", at->status());
+}
+
+absl::Status RocksDbDatabase::ScanBackwards(const Store::Visitor& visit) {
+  const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator({}));
+  for (at->SeekToLast(); at->Valid(); at->Prev()) {
+    if (!visit(at->key().ToStringView(), at->value().ToStringView())) break;
+  }
+  return Convert("read", at->status());
+}
+
+absl::Status RocksDbDatabase::Write(std::span<const StoreWrite> writes) {
+  rocksdb::WriteBatch batch;
+  for (const StoreWrite& write : writes) {
+    const rocksdb::Status added =
+        write.value ? batch.Put(write.key, *write.value) : batch.Delete(write.key);
+    INLOG_RETURN_IF_ERROR(Convert("write", added));
+  }
+  rocksdb::WriteOptions options;
+  options.sync = true;
+  options.memtable_insert_hint_per_batch = true;
+  return Convert("write", db_->Write(options, &batch));
+}
+
+absl::Status RocksDbDatabase::Convert(std::string_view action,
+                                      const rocksdb::Status& status) const {
+  if (status.ok()) return absl::OkStatus();
+  // RocksDB looks for a missing table under LevelDB's suffix too, and reports only that name.
+  return Error(ReasonOfRocksDb(status), "cannot %s the store %s: %s", action, directory_,
+               absl::StrReplaceAll(status.ToString(), {{".ldb: ", ".sst: "}}));
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,27 @@
+// Runs RocksDB on a Disk. Its files then get the same permissions and errors as all others, and
+// tests can put the store that ships on a disk that loses power.
+#pragma once
+
+#include <rocksdb/env.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "env/disk.h"
+#include "env/rocksdb/logs.h"
+#include "env/synced_lengths.h"
+#include "inlog/status.h"
+
+namespace inlog::internal {
+
+// For the one store in which `logs` were found: it hides what follows their sound records. With
+// `lengths`, it notes there how far the store's logs are synced.
+std::unique_ptr<rocksdb::Env> NewRocksDbEnv(std::shared_ptr<Disk> disk, const RocksDbLogs& logs,
+                                            std::optional<SyncedLengths> lengths);
+
+// The reason that the Disk gave, if `status` comes from one. Any other failure means that the
+// store's files are not what RocksDB wrote, which is kCorruption.
+Reason ReasonOfRocksDb(const rocksdb::Status& status);
+
+}  // namespace inlog::internal

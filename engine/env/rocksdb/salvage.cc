@@ -1,0 +1,55 @@
+#include "env/rocksdb/salvage.h"
+
+#include "base/errors.h"
+#include "env/files.h"
+#include "env/overlay_disk.h"
+#include "env/rocksdb/database.h"
+#include "env/store_rows.h"
+
+namespace inlog::internal {
+namespace {
+
+// Returns whether all rows could be read.
+absl::StatusOr<bool> CopyReadableRows(RocksDbDatabase& database, Store& into) {
+  const absl::Status forwards =
+      CopyRows([&](const Store::Visitor& visit) { return database.ScanRange({}, visit); }, into);
+  if (ReasonOf(forwards) != Reason::kCorruption) {
+    INLOG_RETURN_IF_ERROR(forwards);
+    return true;
+  }
+  const absl::Status backwards =
+      CopyRows([&](const Store::Visitor& visit) { return database.ScanBackwards(visit); }, into);
+  if (ReasonOf(backwards) != Reason::kCorruption) INLOG_RETURN_IF_ERROR(backwards);
+  INLOG_RETURN_IF_ERROR(
+      CopyRows([&](const Store::Visitor& visit) { return database.ScanRecent(visit); }, into));
+  return false;
+}
+
+}  // namespace
+
+absl::StatusOr<SalvageLoss> SalvageRocksDbStore(const std::shared_ptr<Disk>& disk,
+                                                const std::string& directory, Store& into) {
+  const RocksDbStoreOptions options{.disk = NewShadowDisk(disk), .directory = directory};
+  INLOG_ASSIGN_OR_RETURN(const RocksDbLogs logs, CheckRocksDbLogs(*disk, directory));
+  if (!logs.exists) return Error(Reason::kNotFound, "there is no store in %s", directory);
+  SalvageLoss loss = logs.log_damage.ok() ? SalvageLoss::kNothing : SalvageLoss::kLastWrites;
+
+  absl::StatusOr<std::unique_ptr<RocksDbDatabase>> database =
+      logs.manifest_damage.ok() ? RocksDbDatabase::OpenToRead(options, logs) : logs.manifest_damage;
+  if (ReasonOf(database.status()) == Reason::kCorruption) {
+    INLOG_RETURN_IF_ERROR(RocksDbDatabase::Rebuild(options, logs));
+    // Rebuilding moves the tables that it cannot read into this directory. If the MANIFEST was
+    // sound and the store still did not open, a table is damaged or missing in any case.
+    const std::vector<DirectoryEntry> dropped =
+        options.disk->List(JoinPath(directory, "lost")).value_or(std::vector<DirectoryEntry>());
+    const auto is_table = [](const DirectoryEntry& entry) { return entry.name.ends_with(".sst"); };
+    if (logs.manifest_damage.ok() || std::ranges::any_of(dropped, is_table))
+      loss = SalvageLoss::kSomeRows;
+    database = RocksDbDatabase::OpenToRead(options, {});
+  }
+  INLOG_RETURN_IF_ERROR(database.status());
+  INLOG_ASSIGN_OR_RETURN(const bool whole, CopyReadableRows(**database, into));
+  return whole ? loss : SalvageLoss::kSomeRows;
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,108 @@
+// A consumer's offsets, committed by itself or by a transaction.
+#include "client/contract.h"
+#include "coordinator/group_coordinator.h"
+#include "kafka/consumer_coordinator.h"
+
+namespace inlog::internal::kafka {
+
+absl::StatusOr<std::vector<CommittedOffset>> Membership::Committed(const Names& partitions) {
+  std::vector<CommittedOffset> offsets;
+  if (options_.group.empty() || partitions.empty()) return offsets;
+  INLOG_RETURN_IF_ERROR(Connect());
+  const RdList list = ToList(partitions, RD_KAFKA_OFFSET_INVALID);
+  INLOG_RETURN_IF_ERROR(connection_.Until("fetch committed offsets", [&]() -> absl::StatusOr<bool> {
+    const rd_kafka_resp_err_t error =
+        rd_kafka_committed(client(), list.get(), connection_.timeout_ms());
+    if (error == RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT ||
+        error == RD_KAFKA_RESP_ERR_NOT_COORDINATOR ||
+        error == RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS)
+      return false;
+    INLOG_RETURN_IF_ERROR(connection_.Explain(ToStatus(error, "fetch committed offsets")));
+    return true;
+  }));
+  INLOG_RETURN_IF_ERROR(FirstError(*list, "fetch the committed offset"));
+  for (const rd_kafka_topic_partition_t& item : ItemsOf(*list)) {
+    if (item.offset >= 0) offsets.push_back(OffsetOf(item));
+  }
+  return offsets;
+}
+
+absl::StatusOr<std::vector<CommittedOffset>> Membership::Resolve(
+    const std::optional<std::vector<CommittedOffset>>& offsets) {
+  INLOG_RETURN_IF_ERROR(Connect());
+  if (!offsets) {
+    std::vector<CommittedOffset> positions;
+    for (const auto& [name, feed] : feeds_) {
+      if (feed.position()) positions.push_back({name, *feed.position()});
+    }
+    return positions;
+  }
+  for (const auto& [name, offset, metadata] : *offsets) {
+    // Kafka checks neither.
+    const auto held = feeds_.find(name);
+    if (held == feeds_.end() || offset < 0 || offset > held->second.position().value_or(-1))
+      INLOG_RETURN_IF_ERROR(connection_.CheckOffset(name, offset));
+    if (held == feeds_.end() && subscribed_)
+      return Error(Reason::kNotAssigned, "cannot commit: this member does not hold %s",
+                   name.ToString());
+  }
+  return *offsets;
+}
+
+absl::Status Membership::Commit(const std::optional<std::vector<CommittedOffset>>& offsets,
+                                std::optional<DoneCallback> done) {
+  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, tie_->in_transaction));
+  INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> resolved, Resolve(offsets));
+  NoteCommitted(resolved);
+  const auto commit = [this, resolved, member = subscribed_] {
+    if (resolved.empty()) return absl::OkStatus();
+    const absl::Status status =
+        ToStatus(rd_kafka_commit(client(), ToList(resolved).get(), /*async=*/0), "commit");
+    if (member || ReasonOf(status) != Reason::kNotAssigned)
+      return WithMayBeWritten(status, ReasonOf(status) == Reason::kTimedOut);
+    return GroupIsActive(options_.group);
+  };
+  if (!done) {
+    AwaitCommits();
+    return commit();
+  }
+  if (!committer_) committer_.emplace(connection_.shared_scheduler()).StartOnDemand("inlog-commit");
+  committer_->Post([this, commit, callback = *std::move(done)] {
+    const absl::Status status = commit();
+    if (callback) connection_.Deliver([=] { callback(status); });
+  });
+  return absl::OkStatus();
+}
+
+void Membership::AwaitCommits() { committer_.reset(); }
+
+absl::StatusOr<std::shared_ptr<ConsumerTie>> Membership::Tie() {
+  INLOG_RETURN_IF_ERROR(CheckMayJoinTransaction(options_));
+  return tie_;
+}
+
+absl::StatusOr<std::vector<CommittedOffset>> Membership::OfferToTransaction(
+    const std::optional<std::vector<CommittedOffset>>& offsets) {
+  if (!dropped_midway_) return Resolve(offsets);
+  return LostMidway(*dropped_midway_);
+}
+
+void Membership::NoteCommitted(const std::vector<CommittedOffset>& offsets) {
+  ++commits_;
+  for (const CommittedOffset& offset : offsets) {
+    if (const auto held = feeds_.find(offset.partition); held != feeds_.end())
+      held->second.SetAnchor(offset.offset);
+  }
+}
+
+absl::Status Membership::RewindIfDue() {
+  if (!tie_->rewind_due) return absl::OkStatus();
+  dropped_midway_.reset();
+  for (auto& [name, feed] : feeds_) {
+    if (feed.anchor()) INLOG_RETURN_IF_ERROR(Seek(feed, *feed.anchor()));
+  }
+  tie_->rewind_due = false;
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::internal::kafka

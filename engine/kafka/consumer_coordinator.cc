@@ -1,0 +1,374 @@
+// Joining, rebalancing and fetching. Committing is in membership_commits.cc.
+#include "kafka/consumer_coordinator.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "client/contract.h"
+
+namespace inlog::internal::kafka {
+namespace {
+
+Settings SettingsFor(const ConsumerOptions& options) {
+  // librdkafka's bounds.
+  const absl::Duration poll_interval = std::min(options.max_poll_interval, absl::Hours(24));
+  const absl::Duration session = std::clamp(options.session_timeout, absl::Milliseconds(1),
+                                            std::min(poll_interval, absl::Hours(1)));
+  Settings settings{
+      // librdkafka reads only with one. It is never joined.
+      {"group.id", options.group.empty() ? "inlog-no-group" : options.group},
+      {"enable.auto.commit", "false"},
+      {"enable.auto.offset.store", "false"},
+      {"enable.partition.eof", "true"},
+      {"auto.offset.reset", "earliest"},
+      {"check.crcs", "true"},
+      {"isolation.level",
+       options.isolation == Isolation::kReadCommitted ? "read_committed" : "read_uncommitted"},
+      {"partition.assignment.strategy",
+       options.assignor.name == StickyAssignor().name  ? "cooperative-sticky"
+       : options.assignor.name == RangeAssignor().name ? "range"
+                                                       : "roundrobin"},
+      {"max.poll.interval.ms", absl::StrCat(Milliseconds(poll_interval))},
+      {"session.timeout.ms", absl::StrCat(Milliseconds(session))},
+      {"heartbeat.interval.ms",
+       absl::StrCat(Milliseconds(std::min(session / 3, absl::Seconds(1))))},
+      // A seek waits for the fetch that is under way, and a full queue stops fetching for a second.
+      {"fetch.wait.max.ms", "100"},
+      {"fetch.error.backoff.ms", "100"},
+      {"queued.min.messages", "1000000"},
+      {"queued.max.messages.kbytes", "131072"},
+      {"topic.metadata.refresh.interval.ms", "10000"}};
+  if (!options.client_id.empty()) settings["client.id"] = options.client_id;
+  if (!options.instance_id.empty()) settings["group.instance.id"] = options.instance_id;
+  return settings;
+}
+
+}  // namespace
+
+Membership::Membership(Connection& connection, const ConsumerOptions& options,
+                       std::function<void()> on_work)
+    : connection_(connection), options_(options), on_work_(std::move(on_work)) {
+  tie_->membership = this;
+}
+
+Membership::~Membership() {
+  tie_->membership = nullptr;
+  feeds_.clear();
+  Disconnect();
+}
+
+absl::Status Membership::Connect() {
+  if (client_ != nullptr) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(
+      client_, connection_.NewClient(
+                   RD_KAFKA_CONSUMER, SettingsFor(options_), [this](rd_kafka_conf_t* conf) {
+                     rd_kafka_conf_set_opaque(conf, this);
+                     // Connections are made again without our help.
+                     rd_kafka_conf_set_error_cb(conf, [](rd_kafka_t*, int, const char*, void*) {});
+                     rd_kafka_conf_set_rebalance_cb(
+                         conf, [](rd_kafka_t* client, rd_kafka_resp_err_t change,
+                                  rd_kafka_topic_partition_list_t* partitions, void* self) {
+                           static_cast<Membership*>(self)->Rebalance(change, *partitions);
+                           rd_kafka_yield(client);  // Or the poll would wait on.
+                         });
+                   }));
+  rd_kafka_poll_set_consumer(client());
+  const std::lock_guard lock(queue_mutex_);
+  queue_.reset(rd_kafka_queue_get_consumer(client()));
+  if (on_work_)
+    rd_kafka_queue_cb_event_enable(
+        queue_.get(), [](rd_kafka_t*, void* self) { static_cast<Membership*>(self)->on_work_(); },
+        this);
+  return absl::OkStatus();
+}
+
+void Membership::Disconnect() {
+  AwaitCommits();
+  subscribed_ = false;
+  callbacks_ = {};
+  untaken_.clear();
+  ends_at_subscribing_.clear();
+  if (client_ == nullptr) return;
+  {
+    const std::lock_guard lock(queue_mutex_);
+    rd_kafka_queue_cb_event_enable(queue_.get(), nullptr, nullptr);
+    queue_.reset();
+  }
+  RdQueue closing(rd_kafka_queue_new(client()));
+  const Instant deadline = connection_.scheduler().Now() + connection_.timeout();
+  const RdError refused(rd_kafka_consumer_close_queue(client(), closing.get()));
+  while (refused == nullptr && rd_kafka_consumer_closed(client()) == 0 &&
+         connection_.scheduler().Now() < deadline) {
+    const RdEvent event(rd_kafka_queue_poll(closing.get(), 10));
+    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_REBALANCE)
+      Rebalance(rd_kafka_event_error(event.get()),
+                *rd_kafka_event_topic_partition_list(event.get()));
+  }
+  closing.reset();
+  client_.reset();
+}
+
+Membership::Names Membership::names() const {
+  Names held;
+  for (const auto& [name, feed] : feeds_) held.push_back(name);
+  return held;
+}
+
+absl::Status Membership::Subscribe(const std::vector<std::string>& wanted,
+                                   const std::vector<std::string>& topics,
+                                   RebalanceCallbacks callbacks) {
+  INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
+  if (!subscribed_ && !feeds_.empty()) return Misuse(kSubscribeAfterAssign);
+  for (const std::string& topic : topics) {
+    INLOG_ASSIGN_OR_RETURN(const Names partitions, connection_.PartitionNames(topic));
+    if (options_.start_from != StartFrom::kLatest) continue;
+    INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> ends,
+                           connection_.Locate(partitions, RD_KAFKA_OFFSET_END, options_.isolation));
+    for (size_t i = 0; i < ends.size(); ++i) ends_at_subscribing_.emplace(partitions[i], ends[i]);
+  }
+  INLOG_RETURN_IF_ERROR(Connect());
+  Names list;
+  for (const std::string& topic : wanted) list.push_back({topic, RD_KAFKA_PARTITION_UA});
+  std::ranges::sort(list);
+  list.erase(std::unique(list.begin(), list.end()), list.end());
+  INLOG_RETURN_IF_ERROR(ToStatus(
+      rd_kafka_subscribe(client(), ToList(list, RD_KAFKA_OFFSET_INVALID).get()), "subscribe"));
+  subscribed_ = true;
+  callbacks_ = std::move(callbacks);
+  return absl::OkStatus();
+}
+
+absl::Status Membership::Assign(Names partitions) {
+  if (subscribed_) return Misuse(kAssignAfterSubscribe);
+  std::ranges::sort(partitions);
+  partitions.erase(std::unique(partitions.begin(), partitions.end()), partitions.end());
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    // The last of each topic, and any that is negative.
+    if (i + 1 == partitions.size() || partitions[i + 1].topic != partitions[i].topic ||
+        partitions[i].partition < 0)
+      INLOG_RETURN_IF_ERROR(connection_.CheckPartition(partitions[i]));
+  }
+  INLOG_RETURN_IF_ERROR(Connect());
+  Names dropped = names();
+  std::erase_if(dropped, [&](const TopicPartition& name) {
+    return std::ranges::binary_search(partitions, name);
+  });
+  std::erase_if(partitions, [&](const TopicPartition& name) { return feeds_.contains(name); });
+  const absl::Status committed = Revoke(dropped, /*lost=*/false);
+  if (!dropped.empty())
+    INLOG_RETURN_IF_ERROR(
+        ToStatus(RdError(rd_kafka_incremental_unassign(
+                             client(), ToList(dropped, RD_KAFKA_OFFSET_INVALID).get()))
+                     .get(),
+                 "give up partitions"));
+  INLOG_RETURN_IF_ERROR(Take(partitions));
+  // Left to itself, librdkafka can take a second to look for the leaders.
+  std::vector<RdTopic> topics;
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    if (i > 0 && partitions[i - 1].topic == partitions[i].topic) continue;
+    topics.emplace_back(rd_kafka_topic_new(client(), partitions[i].topic.c_str(), nullptr));
+    const rd_kafka_metadata_t* metadata = nullptr;
+    if (rd_kafka_metadata(client(), 0, topics.back().get(), &metadata, connection_.timeout_ms()) ==
+        0)
+      rd_kafka_metadata_destroy(metadata);
+  }
+  INLOG_RETURN_IF_ERROR(Start(partitions));
+  return committed;
+}
+
+absl::Status Membership::Quit() {
+  const absl::Status committed =
+      Revoke(names(), client_ != nullptr && rd_kafka_assignment_lost(client()) != 0);
+  Disconnect();
+  if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
+  return committed;
+}
+
+bool Membership::IsEager() const {
+  const char* const protocol = rd_kafka_rebalance_protocol(client());
+  return protocol != nullptr && std::string_view(protocol) == "EAGER";
+}
+
+void Membership::Rebalance(rd_kafka_resp_err_t change,
+                           const rd_kafka_topic_partition_list_t& partitions) {
+  Names changed;
+  for (const rd_kafka_topic_partition_t& item : ItemsOf(partitions))
+    changed.push_back(NameOf(item));
+  std::ranges::sort(changed);
+  rebalanced_ = true;
+  if (change == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
+    if (const absl::Status taken = subscribed_ ? Take(changed) : absl::OkStatus(); !taken.ok()) {
+      rebalance_failure_.Update(taken);
+      untaken_.insert(untaken_.end(), changed.begin(), changed.end());
+    }
+    rebalance_failure_.Update(Start(changed));
+    return;
+  }
+  std::erase_if(untaken_, [&](const TopicPartition& name) {
+    return std::ranges::binary_search(changed, name);
+  });
+  // An automatic commit that fails here only has the next owner read some again.
+  Revoke(changed, rd_kafka_assignment_lost(client()) != 0).IgnoreError();
+  IsEager() ? void(rd_kafka_assign(client(), nullptr))
+            : void(RdError(rd_kafka_incremental_unassign(client(), &partitions)));
+}
+
+absl::Status Membership::Take(const Names& partitions) {
+  std::map<TopicPartition, std::optional<Offset>> starts;
+  INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> committed, Committed(partitions));
+  for (const CommittedOffset& offset : committed) starts[offset.partition] = offset.offset;
+  Names unknown;
+  for (const TopicPartition& name : partitions) {
+    if (starts.contains(name) || options_.start_from == StartFrom::kNowhere) continue;
+    const auto noted = ends_at_subscribing_.find(name);
+    noted != ends_at_subscribing_.end() ? void(starts[name] = noted->second)
+                                        : unknown.push_back(name);
+  }
+  // All that is in a partition which is newer than the subscription was written after it.
+  const bool latest = options_.start_from == StartFrom::kLatest && !subscribed_;
+  INLOG_ASSIGN_OR_RETURN(
+      const std::vector<Offset> found,
+      connection_.Locate(unknown, latest ? RD_KAFKA_OFFSET_END : RD_KAFKA_OFFSET_BEGINNING,
+                         options_.isolation));
+  for (size_t i = 0; i < found.size(); ++i) starts[unknown[i]] = found[i];
+  for (const TopicPartition& name : partitions) feeds_.try_emplace(name, name, starts[name]);
+  Call(callbacks_.on_assigned, partitions);
+  if (!thrown_) return absl::OkStatus();
+  // No record may be returned from a partition whose callback, with its Seek, did not finish.
+  for (const TopicPartition& name : partitions) feeds_.erase(name);
+  return Error(Reason::kOther, "on_assigned threw");
+}
+
+absl::Status Membership::Start(const Names& partitions) {
+  std::vector<CommittedOffset> starts;
+  Names paused;
+  for (const TopicPartition& name : partitions) {
+    const auto feed = feeds_.find(name);
+    const bool placed = feed != feeds_.end() && feed->second.position();
+    // Never an offset that must be looked up: the answer could arrive after a seek, and undo it.
+    starts.push_back({name, placed ? feed->second.next() : 0});
+    if (feed != feeds_.end()) feed->second.started = true;
+    if (!placed || feed->second.paused) paused.push_back(name);
+  }
+  const RdList list = ToList(starts);
+  // librdkafka remembers a pause from when it last had the partition.
+  rd_kafka_resume_partitions(client(), ToList(partitions, 0).get());
+  rd_kafka_pause_partitions(client(), ToList(paused, 0).get());
+  INLOG_RETURN_IF_ERROR(
+      IsEager() ? ToStatus(rd_kafka_assign(client(), list.get()), "take partitions")
+                : ToStatus(RdError(rd_kafka_incremental_assign(client(), list.get())).get(),
+                           "take partitions"));
+  return ToStatus(rd_kafka_pause_partitions(client(), ToList(paused, 0).get()), "pause");
+}
+
+absl::Status Membership::Revoke(Names partitions, bool lost) {
+  std::erase_if(partitions, [&](const TopicPartition& name) { return !feeds_.contains(name); });
+  const uint64_t commits_before = commits_;
+  const auto drop = [&] {
+    for (const TopicPartition& name : partitions) {
+      // Having committed just now, the application knows what it leaves to the next owner.
+      if (feeds_.extract(name).mapped().HasUncommitted() && commits_ == commits_before)
+        dropped_midway_ = name;
+    }
+  };
+  if (lost) drop();
+  Call(lost ? callbacks_.on_lost : callbacks_.on_revoked, partitions);
+  if (lost) return absl::OkStatus();
+  const bool commits = options_.auto_commit && !partitions.empty() && !thrown_;
+  absl::Status committed = commits ? Commit(std::nullopt, std::nullopt) : absl::OkStatus();
+  // Kafka would take a late one, over the next owner's.
+  AwaitCommits();
+  committed.Update(RewindIfDue());
+  drop();
+  return committed;
+}
+
+void Membership::Call(const RebalanceCallbacks::Callback& callback, const Names& partitions) {
+  if (!callback || partitions.empty()) return;
+  in_callback_ = true;
+  try {
+    callback(partitions);
+  } catch (...) {
+    // It must not pass through librdkafka.
+    thrown_ = std::current_exception();
+  }
+  in_callback_ = false;
+}
+
+absl::StatusOr<bool> Membership::Fetch(absl::Duration timeout) {
+  absl::Status failure;
+  if (!untaken_.empty()) failure = Take(untaken_);
+  if (failure.ok()) {
+    for (const TopicPartition& name : std::exchange(untaken_, {})) {
+      Feed& feed = feeds_.at(name);
+      feed.started = true;
+      failure.Update(SetPaused(feed, feed.paused));
+    }
+  }
+  Feed* feed = nullptr;
+  const rd_kafka_topic_t* topic = nullptr;
+  size_t count = 0;
+  rebalanced_ = false;
+  for (size_t bytes = 0; count < options_.max_poll_records && bytes < options_.max_poll_bytes &&
+                         failure.ok() && !rebalanced_;
+       ++count) {
+    const Owned<rd_kafka_message_t, rd_kafka_message_destroy> message(
+        rd_kafka_consumer_poll(client(), count == 0 ? Milliseconds(timeout) : 0));
+    if (message == nullptr) break;
+    const rd_kafka_resp_err_t error = message->err;
+    if (error != RD_KAFKA_RESP_ERR_NO_ERROR && error != RD_KAFKA_RESP_ERR__PARTITION_EOF)
+        [[unlikely]] {
+      // A member hears of these two by losing its partitions.
+      if (error == RD_KAFKA_RESP_ERR__MAX_POLL_EXCEEDED ||
+          (subscribed_ && ReasonOf(ToStatus(error, "")) == Reason::kUnknownTopic))
+        continue;
+      const rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(client(), nullptr, 0);
+      failure =
+          ToStatus(fatal != 0 ? fatal : error, "poll", rd_kafka_message_errstr(message.get()));
+      if (message->rkt != nullptr && message->partition >= 0)
+        failure = WithPartition(failure, {rd_kafka_topic_name(message->rkt), message->partition});
+      break;
+    }
+    if (feed == nullptr || rebalanced_ || message->rkt != topic ||
+        message->partition != feed->name().partition) {
+      const auto found =
+          feeds_.find({rd_kafka_topic_name(topic = message->rkt), message->partition});
+      feed = found == feeds_.end() ? nullptr : &found->second;
+    }
+    if (feed != nullptr) bytes += feed->Receive(*message, client());
+  }
+  failure.Update(std::exchange(rebalance_failure_, {}));
+  if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
+  INLOG_RETURN_IF_ERROR(failure);
+  return count > 0 || rebalanced_;
+}
+
+void Membership::Interrupt() {
+  const std::lock_guard lock(queue_mutex_);
+  if (queue_ != nullptr) rd_kafka_queue_yield(queue_.get());
+}
+
+absl::Status Membership::Seek(Feed& feed, Offset offset) {
+  const bool client_is_there = feed.position() && feed.next() == offset;
+  feed.MoveTo(offset);
+  return feed.paused || client_is_there ? absl::OkStatus() : SetPaused(feed, false);
+}
+
+absl::Status Membership::SetPaused(Feed& feed, bool paused) {
+  feed.paused = paused;
+  if (!feed.started || !feed.position()) return absl::OkStatus();
+  const RdList list = ToList({&feed.name(), 1}, feed.next());
+  if (paused) return ToStatus(rd_kafka_pause_partitions(client(), list.get()), "pause");
+  INLOG_RETURN_IF_ERROR(ToStatus(rd_kafka_resume_partitions(client(), list.get()), "resume"));
+  // It refuses until it has begun to fetch.
+  return connection_.Until("seek", [&]() -> absl::StatusOr<bool> {
+    INLOG_RETURN_IF_ERROR(ToStatus(
+        RdError(rd_kafka_seek_partitions(client(), list.get(), connection_.timeout_ms())).get(),
+        "seek"));
+    if (list->elems->err == RD_KAFKA_RESP_ERR__STATE) return false;
+    INLOG_RETURN_IF_ERROR(FirstError(*list, "seek"));
+    return true;
+  });
+}
+
+}  // namespace inlog::internal::kafka

@@ -1,0 +1,98 @@
+// One librdkafka consumer: which partitions it holds, where they start, and committing.
+#pragma once
+
+#include <exception>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "kafka/fetch_state.h"
+#include "kafka/transaction_manager.h"
+
+namespace inlog::internal::kafka {
+
+// Belongs to the consumer's thread, but for Interrupt. The arguments outlive it.
+class Membership {
+ public:
+  using Feeds = std::map<TopicPartition, Feed>;
+  using Names = std::vector<TopicPartition>;
+
+  // `on_work` is called, on any thread, when Fetch has something to do.
+  Membership(Connection& connection, const ConsumerOptions& options, std::function<void()> on_work);
+  Membership(const Membership&) = delete;
+  Membership& operator=(const Membership&) = delete;
+  // Leaves without calling back or committing.
+  ~Membership();
+
+  // Does nothing if there is a client. Quit leaves none.
+  absl::Status Connect();
+  rd_kafka_t* client() const { return client_.get(); }
+  Feeds& feeds() { return feeds_; }
+  Names names() const;
+  bool subscribed() const { return subscribed_; }
+  bool in_callback() const { return in_callback_; }
+
+  // `wanted` are librdkafka's names or patterns, and `topics` those that match now.
+  absl::Status Subscribe(const std::vector<std::string>& wanted,
+                         const std::vector<std::string>& topics, RebalanceCallbacks callbacks);
+  absl::Status Assign(Names partitions);
+  absl::Status Quit();
+
+  // Waits up to `timeout` for something to arrive, gives the feeds about a poll's worth, and
+  // follows the group. Returns whether anything happened. Throws what a rebalance callback did.
+  absl::StatusOr<bool> Fetch(absl::Duration timeout);
+  void Interrupt();
+  absl::Status Seek(Feed& feed, Offset offset);
+  absl::Status SetPaused(Feed& feed, bool paused);
+
+  // Leaves out those that have none.
+  absl::StatusOr<std::vector<CommittedOffset>> Committed(const Names& partitions);
+  // Unset `offsets` are the positions. With `done` it does not wait.
+  absl::Status Commit(const std::optional<std::vector<CommittedOffset>>& offsets,
+                      std::optional<DoneCallback> done);
+
+  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie();
+  absl::StatusOr<std::vector<CommittedOffset>> OfferToTransaction(
+      const std::optional<std::vector<CommittedOffset>>& offsets);
+  void NoteCommitted(const std::vector<CommittedOffset>& offsets);
+  absl::Status RewindIfDue();
+
+ private:
+  absl::StatusOr<std::vector<CommittedOffset>> Resolve(
+      const std::optional<std::vector<CommittedOffset>>& offsets);
+  void AwaitCommits();
+  void Rebalance(rd_kafka_resp_err_t change, const rd_kafka_topic_partition_list_t& partitions);
+  absl::Status Take(const Names& partitions);
+  absl::Status Start(const Names& partitions);
+  absl::Status Revoke(Names partitions, bool lost);
+  void Call(const RebalanceCallbacks::Callback& callback, const Names& partitions);
+  bool IsEager() const;
+  void Disconnect();
+
+  Connection& connection_;
+  const ConsumerOptions& options_;
+  const std::function<void()> on_work_;
+  const std::shared_ptr<ConsumerTie> tie_ = std::make_shared<ConsumerTie>();
+  RdClient client_;
+  std::mutex queue_mutex_;
+  RdQueue queue_;
+  // Makes the commits that nobody waits for, in order.
+  std::optional<Worker> committer_;
+
+  Feeds feeds_;
+  bool subscribed_ = false;
+  RebalanceCallbacks callbacks_;
+  // For StartFrom::kLatest.
+  std::map<TopicPartition, Offset> ends_at_subscribing_;
+  // The group gave them, and their offsets could not be looked up.
+  Names untaken_;
+  bool in_callback_ = false;
+  bool rebalanced_ = false;
+  absl::Status rebalance_failure_;
+  std::exception_ptr thrown_;
+  uint64_t commits_ = 0;
+  std::optional<TopicPartition> dropped_midway_;
+};
+
+}  // namespace inlog::internal::kafka

@@ -1,0 +1,121 @@
+#include "kafka/fetch_state.h"
+
+#include <algorithm>
+#include <span>
+
+#include "client/contract.h"
+#include "format/wire.h"
+
+namespace inlog::internal::kafka {
+
+size_t Feed::Receive(const rd_kafka_message_t& message, rd_kafka_t* client) {
+  if (!position_) return 0;
+  if (message.offset != next_) [[unlikely]]
+    NoteJump(message.offset, client);
+  next_ = message.offset;
+  if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    if (!HasNews()) position_ = next_;
+    return 0;
+  }
+  ++next_;
+
+  WireWriter headers;
+  uint32_t count = 0;
+  if (rd_kafka_headers_t* list = nullptr; rd_kafka_message_headers(&message, &list) == 0) {
+    const char* key = nullptr;
+    const void* value = nullptr;
+    for (size_t size = 0; rd_kafka_header_get_all(list, count, &key, &value, &size) == 0; ++count)
+      headers.Bytes(key).Bytes(value == nullptr
+                                   ? NullableBytes()
+                                   : std::string_view(static_cast<const char*>(value), size));
+  }
+  const size_t size = message.key_len + message.len + headers.str().size();
+  Chunk& chunk = ChunkFor(size);
+  RecordView& view = arrived_.emplace_back();
+  view.topic = chunk.topic;
+  view.partition = name_.partition;
+  view.offset = message.offset;
+  view.timestamp_ms = rd_kafka_message_timestamp(&message, nullptr);
+  view.key = chunk.Keep(message.key, message.key_len);
+  view.value = chunk.Keep(message.payload, message.len);
+  if (count > 0) view.headers = {*chunk.Keep(headers.str().data(), headers.str().size()), count};
+  view.topic_id = &chunk.topic_id;
+  return size;
+}
+
+Feed::Chunk& Feed::ChunkFor(size_t size) {
+  const std::string* const last = chunks_.empty() ? nullptr : &chunks_.back()->bytes;
+  if (last != nullptr && last->size() + size <= last->capacity()) return *chunks_.back();
+  const size_t doubled = last == nullptr ? 1024 : std::min(2 * last->size(), size_t{64} << 10);
+  Chunk& chunk = *chunks_.emplace_back(std::make_shared<Chunk>(Chunk{name_.topic}));
+  chunk.bytes.reserve(std::max(size, doubled));
+  return chunk;
+}
+
+NullableBytes Feed::Chunk::Keep(const void* data, size_t size) {
+  if (data == nullptr) return std::nullopt;
+  const char* const kept = bytes.data() + bytes.size();
+  bytes.append(static_cast<const char*>(data), size);
+  return std::string_view(kept, size);
+}
+
+void Feed::ForgetArrived() {
+  arrived_.clear();
+  taken_ = 0;
+  if (!chunks_.empty()) chunks_.erase(chunks_.begin(), chunks_.end() - 1);
+}
+
+// Out of range, librdkafka goes to the start without a word. Other gaps are markers or compaction.
+void Feed::NoteJump(Offset offset, rd_kafka_t* client) {
+  Offset start = 0;
+  Offset end = 0;
+  rd_kafka_get_watermark_offsets(client, name_.topic.c_str(), name_.partition, &start, &end);
+  if (!notice_.ok() || (offset > next_ && start <= next_)) return;
+  before_notice_ = arrived_.size() - taken_;
+  if (offset > next_) {
+    notice_ = DeletedUnread(name_, {next_, std::min(start, offset)});
+  } else {
+    notice_ = WithUnreadableRange(
+        Error(Reason::kStalePosition, "%s no longer reaches offset %d, and is read again from %d",
+              name_.ToString(), next_, offset),
+        name_, {offset, next_});
+  }
+}
+
+absl::Status Feed::Read(Delivery& delivery) {
+  if (!position_) {
+    if (!delivery.views.empty()) return absl::OkStatus();
+    return WithPartition(NowhereToStart(name_), name_);
+  }
+  std::span<const RecordView> ready = std::span(arrived_).subspan(taken_);
+  if (!notice_.ok()) ready = ready.first(before_notice_);
+  size_t count = 0;
+  for (; count < ready.size() && !delivery.full(); ++count) {
+    --delivery.records_left;
+    delivery.bytes_left -= static_cast<int64_t>(PayloadSize(ready[count]));
+  }
+  if (count > 0) {
+    ready = ready.first(count);
+    delivery.views.insert(delivery.views.end(), ready.begin(), ready.end());
+    delivery.owners.insert(delivery.owners.end(), chunks_.begin(), chunks_.end());
+    position_ = delivered_end_ = ready.back().offset + 1;
+    taken_ += count;
+    if (!notice_.ok()) before_notice_ -= count;
+  }
+  if (taken_ == arrived_.size()) ForgetArrived();
+  absl::Status notice = delivery.views.empty() ? std::exchange(notice_, {}) : absl::OkStatus();
+  if (notice_.ok()) position_ = arrived_.empty() ? next_ : arrived_[taken_].offset;
+  return notice;
+}
+
+void Feed::MoveTo(Offset offset) {
+  if (!HasUncommitted() || offset <= *anchor_) {
+    anchor_ = offset;
+    delivered_end_ = 0;
+  }
+  position_ = next_ = offset;
+  ForgetArrived();
+  notice_ = absl::OkStatus();
+}
+
+}  // namespace inlog::internal::kafka

@@ -1,0 +1,298 @@
+#include "kafka/message_sender.h"
+
+#include <array>
+
+#include "client/contract.h"
+
+namespace inlog::internal::kafka {
+namespace {
+
+// librdkafka tells null from empty by the pointer.
+char* PointerTo(NullableBytes bytes) {
+  return !bytes ? nullptr : const_cast<char*>(bytes->empty() ? "" : bytes->data());
+}
+
+size_t SizeOf(NullableBytes bytes) { return bytes ? bytes->size() : 0; }
+
+// A message's opaque is the number of its round, or else an object, as its two lowest bits say.
+constexpr uintptr_t kTagBits = 3;
+constexpr uintptr_t kCalledBack = 1;
+constexpr uintptr_t kAppended = 2;
+
+void* Tagged(uint64_t round) { return reinterpret_cast<void*>(round << 2); }
+void* Tagged(void* object, uintptr_t tag) { return static_cast<char*>(object) + tag; }
+
+// What the messages of one Append share.
+struct Appending {
+  void Finish(size_t count) {
+    if (left.fetch_sub(count) == count) self.reset();
+  }
+
+  // The reporting thread's, until none is left.
+  std::optional<absl::StatusOr<Receipt>> result;
+  std::atomic<size_t> left{0};
+  // They can outlast the call.
+  std::shared_ptr<Appending> self;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Outbox>> Outbox::Open(const std::shared_ptr<Connection>& connection,
+                                                     const ProducerOptions& options,
+                                                     const Settings& settings) {
+  INLOG_ASSIGN_OR_RETURN(
+      RdClient client,
+      connection->NewClient(RD_KAFKA_PRODUCER, settings, [](rd_kafka_conf_t* conf) {
+        rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
+      }));
+  auto outbox = std::make_shared<Outbox>(connection, options, std::move(client));
+  INLOG_ASSIGN_OR_RETURN(outbox->reporter_,
+                         connection->scheduler().Spawn(
+                             "inlog-reports", [self = outbox.get()] { self->TakeReports(); }));
+  return outbox;
+}
+
+Outbox::Outbox(std::shared_ptr<Connection> connection, const ProducerOptions& options,
+               RdClient client)
+    : connection_(std::move(connection)),
+      max_block_(options.when_full == WhenFull::kBlock ? options.max_block : absl::ZeroDuration()),
+      lingers_(options.linger > absl::ZeroDuration()),
+      client_(std::move(client)),
+      queue_(rd_kafka_queue_get_main(client_.get())) {}
+
+void Outbox::Close() {
+  rd_kafka_purge(client(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+  AwaitIdle(connection_->timeout()).IgnoreError();
+  closing_ = true;
+  rd_kafka_queue_yield(queue_.get());
+  reporter_->Join();
+  topics_.clear();
+  queue_.reset();
+  client_.reset();
+}
+
+rd_kafka_topic_t* Outbox::Topic(const std::string& name, bool refresh) {
+  std::unique_lock lock(mutex_);
+  RdTopic& slot = topics_[name];
+  refresh |= slot == nullptr;
+  if (slot == nullptr) slot.reset(rd_kafka_topic_new(client(), name.c_str(), nullptr));
+  rd_kafka_topic_t* const topic = slot.get();
+  lock.unlock();
+  // If this fails, it asks again in its own time.
+  const rd_kafka_metadata_t* metadata = nullptr;
+  if (refresh && rd_kafka_metadata(client(), 0, topic, &metadata, connection_->timeout_ms()) == 0)
+    rd_kafka_metadata_destroy(metadata);
+  return topic;
+}
+
+absl::Status Outbox::ErrorOf(rd_kafka_resp_err_t code) const {
+  std::array<char, 512> detail{};
+  // After a fatal error, such as being fenced, every other only follows from it.
+  const rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(client(), detail.data(), detail.size());
+  if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) return ToStatus(fatal, "write", detail.data());
+  if (code != RD_KAFKA_RESP_ERR__STATE) return ToStatus(code, "write");
+  return Error(Reason::kTransactionAborted,
+               "the transaction has failed, so call AbortTransaction and begin again");
+}
+
+absl::Status Outbox::TryProduce(Target target, const Record& record, void* opaque) {
+  char* const key = PointerTo(record.key);
+  char* const value = PointerTo(record.value);
+  // The quicker call takes neither.
+  if (record.headers.empty() && !record.timestamp_ms) {
+    const int refused = rd_kafka_produce(target.topic, target.partition, RD_KAFKA_MSG_F_COPY, value,
+                                         SizeOf(record.value), key, SizeOf(record.key), opaque);
+    return refused != 0 ? ErrorOf(rd_kafka_last_error()) : absl::OkStatus();
+  }
+  Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers;
+  if (!record.headers.empty()) headers.reset(rd_kafka_headers_new(record.headers.size()));
+  for (const Header& header : record.headers) {
+    rd_kafka_header_add(headers.get(), PointerTo(header.key), std::ssize(header.key),
+                        PointerTo(header.value), static_cast<ssize_t>(SizeOf(header.value)));
+  }
+  const rd_kafka_resp_err_t error = rd_kafka_producev(
+      client(), RD_KAFKA_VTYPE_RKT, target.topic, RD_KAFKA_VTYPE_PARTITION, target.partition,
+      RD_KAFKA_VTYPE_KEY, key, SizeOf(record.key), RD_KAFKA_VTYPE_VALUE, value,
+      SizeOf(record.value), RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_TIMESTAMP,
+      record.timestamp_ms.value_or(0), RD_KAFKA_VTYPE_OPAQUE, opaque, RD_KAFKA_VTYPE_HEADERS,
+      headers.get(), RD_KAFKA_VTYPE_END);
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) return ErrorOf(error);
+  std::ignore = headers.release();
+  return absl::OkStatus();
+}
+
+absl::Status Outbox::Produce(Target target, const Record& record, void* opaque) {
+  ++produced_;
+  absl::Status status = TryProduce(target, record, opaque);
+  if (status.ok()) [[likely]]
+    return status;
+  if (ReasonOf(status) == Reason::kBufferFull && !connection_->on_delivery_thread()) {
+    Await(connection_->scheduler().Now() + max_block_, [&] {
+      return ReasonOf(status = TryProduce(target, record, opaque)) != Reason::kBufferFull;
+    }).IgnoreError();
+  }
+  if (!status.ok()) NoteReported(1);
+  return status;
+}
+
+void Outbox::NoteReported(int64_t count) {
+  reported_ += count;
+  progress_.Notify();
+}
+
+absl::Status Outbox::Send(Target target, const Record& record, SendCallback done) {
+  std::unique_lock lock(mutex_);
+  const uint64_t round = first_round_ + rounds_.size() - 1;
+  ++rounds_.back().unfinished;
+  lock.unlock();
+  auto awaited = done ? std::make_unique<Awaited>(Awaited{round, std::move(done)}) : nullptr;
+  absl::Status status = Produce(
+      target, record, awaited != nullptr ? Tagged(awaited.get(), kCalledBack) : Tagged(round));
+  if (status.ok()) {
+    std::ignore = awaited.release();
+    return status;
+  }
+  lock.lock();
+  FinishLocked(round, 1);
+  return status;
+}
+
+absl::StatusOr<Receipt> Outbox::Append(Target target, std::span<const Record> records,
+                                       absl::Duration timeout) {
+  const Instant deadline = connection_->scheduler().Now() + timeout;
+  const auto appending = std::make_shared<Appending>();
+  appending->left = records.size();
+  appending->self = appending;
+  for (size_t i = 0; i < records.size(); ++i) {
+    const absl::Status taken = Produce(target, records[i], Tagged(appending.get(), kAppended));
+    if (taken.ok()) continue;
+    appending->Finish(records.size() - i);
+    return WithMayBeWritten(taken, i > 0);
+  }
+  if (!Await(deadline, [&] { return appending->left == 0; }).ok())
+    return WithMayBeWritten(Error(Reason::kTimedOut, "Kafka did not acknowledge within %s",
+                                  absl::FormatDuration(timeout)));
+  return *appending->result;
+}
+
+absl::Status Outbox::Await(Instant deadline, absl::FunctionRef<bool()> done) {
+  Scheduler& scheduler = connection_->scheduler();
+  // librdkafka ignores its linger only while a thread is in its flush.
+  while (lingers_ && !IsIdle() && scheduler.Now() < deadline) {
+    if (done()) return absl::OkStatus();
+    rd_kafka_flush(client(), 1);
+  }
+  return scheduler.Await(progress_, deadline, done);
+}
+
+absl::Status Outbox::AwaitIdle(absl::Duration timeout) {
+  if (IsIdle() || Await(connection_->scheduler().Now() + timeout, [&] { return IsIdle(); }).ok())
+    return absl::OkStatus();
+  return Error(Reason::kTimedOut, "timed out behind earlier Sends");
+}
+
+void Outbox::FlushAsync(DoneCallback done) {
+  const std::lock_guard lock(mutex_);
+  rounds_.back().done = std::move(done);
+  rounds_.emplace_back();
+  FinishLocked(first_round_, 0);
+}
+
+absl::Status Outbox::Flush(absl::Duration timeout) {
+  if (connection_->on_delivery_thread()) return Misuse(kFlushInCallback);
+  std::unique_lock lock(mutex_);
+  rounds_.emplace_back();
+  const uint64_t next = first_round_ + rounds_.size() - 1;
+  FinishLocked(first_round_, 0);
+  lock.unlock();
+  const absl::Status waited = Await(connection_->scheduler().Now() + timeout, [&] {
+    const std::lock_guard held(mutex_);
+    return first_round_ >= next;
+  });
+  lock.lock();
+  if (waited.ok()) return std::exchange(unflushed_failure_, {});
+  return FlushTimedOut(timeout);
+}
+
+absl::Status Outbox::TakeFailure() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(failure_, {});
+}
+
+void Outbox::FinishLocked(uint64_t round, int64_t count) {
+  rounds_[round - first_round_].unfinished -= count;
+  for (; rounds_.size() > 1 && rounds_.front().unfinished == 0; ++first_round_) {
+    if (rounds_.front().done)
+      connection_->Deliver([done = std::move(rounds_.front().done),
+                            status = std::exchange(unflushed_failure_, {})] { done(status); });
+    rounds_.pop_front();
+    progress_.Notify();
+  }
+}
+
+void Outbox::TakeReports() {
+  while (!closing_) {
+    RdEvent event(rd_kafka_queue_poll(queue_.get(), -1));
+    if (rd_kafka_event_type(event.get()) != RD_KAFKA_EVENT_DR) continue;
+    const auto count = static_cast<int64_t>(rd_kafka_event_message_count(event.get()));
+    Report(*event);
+    NoteReported(count);
+    event.reset();
+    progress_.Notify();  // Only now is there room in the buffer.
+  }
+}
+
+void Outbox::Report(rd_kafka_event_t& event) {
+  const auto callbacks =
+      std::make_shared<std::vector<std::pair<std::unique_ptr<Awaited>, absl::StatusOr<Receipt>>>>();
+  std::vector<std::pair<uint64_t, int64_t>> finished;
+  absl::Status failure;
+  absl::Status failed_send;
+  while (const rd_kafka_message_t* const message = rd_kafka_event_message_next(&event)) {
+    absl::Status status;
+    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      status = WithMayBeWritten(
+          WithContext(
+              ErrorOf(message->err),
+              TopicPartition{rd_kafka_topic_name(message->rkt), message->partition}.ToString()),
+          rd_kafka_message_status(message) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED);
+      failure.Update(status);
+    }
+    const auto result = [&]() -> absl::StatusOr<Receipt> {
+      if (!status.ok()) return status;
+      return Receipt{message->partition, message->offset,
+                     rd_kafka_message_timestamp(message, nullptr)};
+    };
+    const auto opaque = reinterpret_cast<uintptr_t>(message->_private);
+    void* const object = reinterpret_cast<void*>(opaque & ~kTagBits);
+    if ((opaque & kTagBits) == kAppended) {
+      Appending& appending = *static_cast<Appending*>(object);
+      if (!appending.result || (appending.result->ok() && !status.ok()))
+        appending.result = result();
+      appending.Finish(1);
+      continue;
+    }
+    failed_send.Update(status);
+    if ((opaque & kTagBits) == kCalledBack) {
+      callbacks->emplace_back(static_cast<Awaited*>(object), result());
+    } else if (const uint64_t round = opaque >> 2;
+               finished.empty() || finished.back().first != round) {
+      finished.emplace_back(round, 1);
+    } else {
+      ++finished.back().second;
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  failure_.Update(failure);
+  unflushed_failure_.Update(failed_send);
+  for (const auto& [round, count] : finished) FinishLocked(round, count);
+  for (size_t i = 0; i < callbacks->size(); ++i)
+    connection_->Deliver([callbacks, i] { (*callbacks)[i].first->done((*callbacks)[i].second); });
+  if (callbacks->empty()) return;
+  connection_->Deliver([self = shared_from_this(), callbacks] {
+    const std::lock_guard held(self->mutex_);
+    for (const auto& [awaited, result] : *callbacks) self->FinishLocked(awaited->round, 1);
+  });
+}
+
+}  // namespace inlog::internal::kafka

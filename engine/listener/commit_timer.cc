@@ -1,0 +1,60 @@
+#include "listener/commit_timer.h"
+
+#include <utility>
+
+#include "inlog/status.h"
+
+namespace inlog::internal {
+
+bool IsTooLate(const absl::Status& outcome) {
+  const Reason reason = ReasonOf(outcome);
+  return absl::IsCancelled(outcome) || reason == Reason::kNotAssigned ||
+         reason == Reason::kUnknownTopic;
+}
+
+void Pacer::NoteCommit(int32_t member, const absl::Status& outcome) {
+  if (!IsTooLate(outcome)) {
+    const std::lock_guard lock(mutex_);
+    if (commit_errors_.empty()) commit_news_.Update(outcome);
+    commit_errors_.erase(member);
+    if (!outcome.ok()) commit_errors_.emplace(member, outcome);
+  }
+  if (outcome.ok()) return;
+  ++failed_commits_;
+  NoteWork();
+}
+
+void Pacer::Stop(const absl::Status& cause) {
+  const std::lock_guard lock(mutex_);
+  stop_cause_.Update(cause);
+  stopping_.store(true);
+  signal_.Notify();
+}
+
+bool Pacer::AwaitTick(Scheduler& scheduler, absl::Duration interval) {
+  absl::Status waited =
+      scheduler.Await(signal_, Instant::Never(), [&] { return work_.load() || stopping(); });
+  if (waited.ok()) {
+    waited = scheduler.Await(signal_, scheduler.Now() + interval, [&] { return stopping(); });
+  }
+  if (absl::IsCancelled(waited)) Stop(waited);
+  work_.store(false);
+  return !stopping();
+}
+
+absl::Status Pacer::stop_cause() const {
+  const std::lock_guard lock(mutex_);
+  return stop_cause_;
+}
+
+absl::Status Pacer::commit_status() const {
+  const std::lock_guard lock(mutex_);
+  return commit_errors_.empty() ? absl::OkStatus() : commit_errors_.begin()->second;
+}
+
+absl::Status Pacer::TakeCommitNews() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(commit_news_, absl::OkStatus());
+}
+
+}  // namespace inlog::internal

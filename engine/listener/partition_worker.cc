@@ -1,0 +1,167 @@
+#include "listener/partition_worker.h"
+
+#include "absl/cleanup/cleanup.h"
+#include "listener/failure.h"
+
+namespace inlog::internal {
+
+Lane::Lane(ListenerContext& context, Board::Holding holding)
+    : context_(context), holding_(std::move(holding)) {
+  context_.board.Add(holding_);
+}
+
+void Lane::Take(std::shared_ptr<const Records> owner, std::span<const RecordView> records) {
+  owner_ = std::move(owner);
+  records_ = records;
+  one_by_one_ = false;
+  PullBack(records.front().offset);
+  ForgetFailures();
+}
+
+void Lane::ReadFailed(const absl::Status& error) {
+  unreadable_ = UnreadableRange(error);
+  const bool gives_up = ++failures_ >= context_.options.retry.max_attempts && unreadable_;
+  Fail(Step::kRead, gives_up ? Outcome::kPaused : Outcome::kRetrying,
+       unreadable_ ? std::optional(unreadable_->start) : std::nullopt, error);
+}
+
+void Lane::RecordsGone(const OffsetRange& gone) {
+  PullBack(gone.start);
+  ForgetFailures();
+}
+
+void Lane::EndBackoff(Consumer& consumer) {
+  retry_at_.reset();
+  // With nothing left to read, no record would come to show that reading works again.
+  if (read_error_posted_ && consumer.Lag(name()).value_or(1) == 0) WithdrawReadError();
+}
+
+void Lane::Obey(Consumer& consumer) {
+  const Board::Wishes wishes = context_.board.TakeWishes(holding_);
+  paused_ = wishes.paused;
+  if (wishes.order == Board::Order::kNone) return;
+  if (wishes.order == Board::Order::kSkip) {
+    if (has_records()) {
+      Advance(1);
+    } else if (consumer.Seek(name(), unreadable_->end).ok()) {  // Or the next read fails again.
+      done_.store(unreadable_->end);
+    }
+  }
+  ForgetFailures();
+}
+
+void Lane::Work(const std::atomic<bool>& interrupted) {
+  if (!dead_letter_error_.ok()) return WriteDeadLetter();
+  absl::Status handled;
+  try {
+    handled = context_.options.on_record ? CallForEach(interrupted) : CallForBatch();
+  } catch (...) {
+    handled = CaughtError("the handler");
+  }
+  if (!handled.ok()) HandlerFailed(handled);
+}
+
+absl::Status Lane::CallForEach(const std::atomic<bool>& interrupted) {
+  const RecordHandler& handler = context_.options.on_record;
+  size_t succeeded = 0;
+  const absl::Cleanup advance = [&] { Advance(succeeded); };
+  for (const RecordView& record : records_) {
+    if (absl::Status handled = handler(record); !handled.ok()) [[unlikely]] {
+      return handled;
+    }
+    ++succeeded;
+    // At once, so that it is committed even if the next call hangs.
+    done_.store(record.offset + 1, std::memory_order_release);
+    if (interrupted.load(std::memory_order_acquire)) break;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Lane::CallForBatch() {
+  const std::span<const RecordView> batch = one_by_one_ ? records_.first(1) : records_;
+  absl::Status handled = context_.options.on_batch(batch);
+  if (handled.ok()) Advance(batch.size());
+  return handled;
+}
+
+void Lane::HandlerFailed(const absl::Status& error) {
+  // A handler whose waits were cancelled says nothing about its record.
+  if (!context_.runtime->status().ok()) return;
+  bool blames_one = context_.options.on_record || one_by_one_ || records_.size() == 1;
+  if (const std::optional<size_t> index = FailedIndex(error);
+      !blames_one && index && *index < records_.size()) {
+    Advance(*index);
+    blames_one = true;
+  }
+  const RecordView& record = records_.front();
+  if (++failures_ < context_.options.retry.max_attempts && !IsPermanent(error)) {
+    Fail(Step::kHandle, Outcome::kRetrying, record.offset, error);
+  } else if (!blames_one) {
+    one_by_one_ = true;
+    ForgetFailures();
+    context_.Report({Step::kHandle, Outcome::kRetrying, name(), record.offset, error});
+  } else if (context_.dead_letters.Accepts(record)) {
+    ForgetFailures();
+    dead_letter_error_ = error;
+    WriteDeadLetter();
+  } else {
+    Fail(Step::kHandle, Outcome::kPaused, record.offset, error);
+  }
+}
+
+void Lane::WriteDeadLetter() {
+  const Offset offset = records_.front().offset;
+  const absl::Status error = dead_letter_error_;
+  const absl::Status written = context_.dead_letters.Write(records_.front(), error);
+  if (written.ok()) {
+    context_.board.SetStuck(holding_, absl::OkStatus());
+    Advance(1);
+    context_.Report({Step::kHandle, Outcome::kDeadLettered, name(), offset, error});
+  } else if (!absl::IsCancelled(written)) {
+    ++failures_;
+    Fail(Step::kDeadLetter, Outcome::kRetrying, offset, written);
+  }
+}
+
+void Lane::Advance(size_t count) {
+  if (count == 0) return;
+  done_.store(records_[count - 1].offset + 1, std::memory_order_release);
+  records_ = records_.subspan(count);
+  if (records_.empty()) owner_ = nullptr;
+  ForgetFailures();
+}
+
+void Lane::PullBack(Offset offset) {
+  if (done() > offset) done_.store(offset, std::memory_order_release);
+}
+
+void Lane::ForgetFailures() {
+  failures_ = 0;
+  retry_at_.reset();
+  dead_letter_error_ = absl::OkStatus();
+  unreadable_.reset();
+  WithdrawReadError();
+}
+
+void Lane::WithdrawReadError() {
+  if (std::exchange(read_error_posted_, false)) {
+    context_.board.SetReadError(holding_, absl::OkStatus());
+  }
+}
+
+void Lane::Fail(Step step, Outcome outcome, std::optional<Offset> offset,
+                const absl::Status& error) {
+  const ListenerFailure failure{step, outcome, name(), offset, error};
+  const bool pauses = outcome == Outcome::kPaused;
+  retry_at_ = pauses ? Instant::Never()
+                     : context_.runtime->Now() + Backoff(context_.options.retry, failures_);
+  if (pauses || step == Step::kDeadLetter) {
+    context_.board.SetStuck(holding_, ToStatus(failure));
+  } else if (step == Step::kRead && failures_ >= context_.options.retry.max_attempts) {
+    read_error_posted_ = true;
+    context_.board.SetReadError(holding_, ToStatus(failure));
+  }
+  context_.Report(failure);
+}
+
+}  // namespace inlog::internal

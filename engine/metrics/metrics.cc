@@ -1,0 +1,80 @@
+#include "metrics/metrics.h"
+
+#include "env/files.h"
+
+namespace inlog::internal {
+namespace {
+
+LatencyHistogram SyncLatency(const Meters& meters) {
+  LatencyHistogram histogram{.sum = absl::Nanoseconds(meters.sync_nanos.load())};
+  for (size_t i = 0; i < meters.syncs.size(); ++i) {
+    histogram.count += meters.syncs[i];
+    if (i < Meters::kSyncMicros.size())
+      histogram.buckets.push_back({absl::Microseconds(Meters::kSyncMicros[i]), histogram.count});
+  }
+  return histogram;
+}
+
+std::vector<GroupLag> Lags(Core& core) {
+  std::vector<GroupLag> lags;
+  for (const std::string& group : core.coordinator.offsets().Groups()) {
+    for (const OffsetRow& row : core.coordinator.offsets().OfGroup(group)) {
+      const std::shared_ptr<const Topic> topic =
+          core.controller.cluster.catalog.FindById(row.topic_id);
+      if (topic == nullptr || row.partition >= topic->row.partitions) continue;
+      const Partition& partition = *topic->partitions[static_cast<size_t>(row.partition)];
+      if (!partition.leader().ok()) continue;
+      const Offset committed = ResumeOffset(row, partition);
+      lags.push_back(
+          {group, partition.name(), std::max<int64_t>(0, partition.high_watermark() - committed)});
+    }
+  }
+  std::ranges::sort(lags, {},
+                    [](const GroupLag& lag) { return std::tie(lag.group, lag.partition); });
+  return lags;
+}
+
+}  // namespace
+
+EngineMetrics Measure(Core& core, const std::vector<BrokerDescription>& brokers, bool healthy) {
+  EngineMetrics metrics{.healthy = healthy,
+                        .healed_batches = core.env.meters->healed_batches,
+                        .sync_latency = SyncLatency(*core.env.meters),
+                        .lags = Lags(core)};
+  std::map<std::string, uint64_t> bytes_in_directory;
+  for (const std::shared_ptr<Partition>& partition : core.controller.cluster.AllPartitions()) {
+    const PartitionRow state = partition->state();
+    const std::vector<Partition::Source> sources = partition->Sources();
+    const Partition::Traffic in = partition->written();
+    const Partition::Traffic out = partition->read();
+    PartitionMetrics& one = metrics.partitions.emplace_back(
+        PartitionMetrics{.partition = partition->name(),
+                         .offsets = partition->offsets().value_or(OffsetRange()),
+                         .records_in = in.records,
+                         .bytes_in = in.bytes,
+                         .records_out = out.records,
+                         .bytes_out = out.bytes,
+                         .replicas = static_cast<int32_t>(state.replicas.size()),
+                         .in_sync = static_cast<int32_t>(state.in_sync.size()),
+                         .offline = sources.empty()});
+    for (const Partition::Source& source : sources) {
+      const uint64_t size = source.contents->SizeBytes();
+      if (&source == &sources.front()) one.size_bytes = size;
+      bytes_in_directory[ParentOf(source.contents->context().directory)] += size;
+    }
+    metrics.records_in += in.records;
+    metrics.bytes_in += in.bytes;
+    metrics.records_out += out.records;
+    metrics.bytes_out += out.bytes;
+    metrics.under_replicated_partitions += one.in_sync < one.replicas ? 1 : 0;
+    metrics.offline_partitions += one.offline ? 1 : 0;
+  }
+  for (const BrokerDescription& broker : brokers) {
+    metrics.brokers.push_back(
+        {broker.id, broker.status.ok(), bytes_in_directory[broker.directory]});
+    metrics.disk_bytes += metrics.brokers.back().disk_bytes;
+  }
+  return metrics;
+}
+
+}  // namespace inlog::internal

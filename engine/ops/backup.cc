@@ -1,0 +1,289 @@
+// A backup is a picture, made into a directory. If the owner cleans a segment before it has been
+// copied, the copy goes on to a later picture, which takes only what was written meanwhile.
+#include "broker/broker.h"
+#include "common/worker.h"
+#include "controller/cluster_state.h"
+#include "controller/election.h"
+#include "env/files.h"
+#include "metadata/directory_format.h"
+#include "ops/log_builder.h"
+#include "ops/partition_reader.h"
+#include "ops/store_check.h"
+
+namespace inlog::internal {
+namespace {
+
+constexpr int kPassesMax = 20;
+
+class BackupRun {
+ public:
+  BackupRun(Work& work, std::string directory, const ProgressCallback& on_progress)
+      : work_(work),
+        disk_(*work.env.disk),
+        directory_(std::move(directory)),
+        progress_(*work.env.scheduler, on_progress) {
+    layout_.cluster = RandomId(*work.env.scheduler);
+  }
+
+  // Before any picture, so that no store is ahead of the logs.
+  absl::Status CopyStores(const std::string& source) {
+    INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> stores,
+                           ListStores(*work_.source, source));
+    for (const std::string& store : stores) {
+      const auto original = work_.source->OpenStoreToRead(store);
+      if (ReasonOf(original.status()) == Reason::kNotFound) continue;  // It is being created.
+      INLOG_RETURN_IF_ERROR(original.ok() ? (*original)->LossAtOpen() : original.status());
+      const std::string to = directory_ + store.substr(source.size());
+      INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk_, ParentOf(to)));
+      INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Store> copy,
+                             disk_.OpenLargeStore(to, OpenMode::kReplace));
+      INLOG_RETURN_IF_ERROR(CopyStore(**original, *copy));
+    }
+    return absl::OkStatus();
+  }
+
+  // Returns whether the logs are now those of the picture.
+  absl::StatusOr<bool> CopyLogs(const Picture& picture) {
+    INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionPicture> partitions, picture.Partitions(""));
+    std::map<TopicId, TopicConfig> configs;
+    for (const TopicRow& topic : AllRows<TopicRow>(picture.rows)) {
+      INLOG_ASSIGN_OR_RETURN(configs[topic.id], ParseTopicConfig(topic.settings));
+    }
+    for (auto at = copies_.begin(); at != copies_.end();) {
+      const bool deleted = !configs.contains(at->first.first);
+      if (deleted) INLOG_RETURN_IF_ERROR(Discard(at->second));
+      at = deleted ? copies_.erase(at) : std::next(at);
+    }
+
+    std::vector<std::unique_ptr<PartitionReader>> readers(partitions.size());
+    uint64_t bytes = 0;
+    for (size_t i = partitions.size(); i-- > 0;) {
+      if (partitions[i].replicas.empty()) continue;
+      readers[i] = std::make_unique<PartitionReader>(work_, picture, partitions[i]);
+      const Offset from = std::max(CopyOf(partitions[i]).end(), partitions[i].state.start_offset);
+      if (configs[partitions[i].state.topic_id].NeedsCleaning()) readers[i]->Pin(from);
+      bytes += readers[i]->BytesFrom(from);
+    }
+    progress_.Expect(bytes);
+    INLOG_RETURN_IF_ERROR(AddBrokers(picture.Brokers().size()));
+    bool settled = true;
+    for (size_t i = 0; i < partitions.size(); ++i) {
+      const std::unique_ptr<PartitionReader> reader = std::move(readers[i]);
+      INLOG_ASSIGN_OR_RETURN(const bool whole, Extend(partitions[i], reader.get(),
+                                                      configs[partitions[i].state.topic_id].log));
+      settled &= whole;
+    }
+    return settled;
+  }
+
+  absl::Status Finish(const Picture& picture) {
+    std::vector<std::unique_ptr<MarkFile>> marks;
+    for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
+      INLOG_ASSIGN_OR_RETURN(marks.emplace_back(),
+                             MarkFile::Open(disk_, JoinPath(DirectoryOf(id), kMarksFileName)));
+    }
+    std::vector<std::pair<LogBuilder*, MarkFile*>> logs;
+    for (auto& [key, copy] : copies_) {
+      for (size_t i = 0; i < copy.logs.size(); ++i)
+        logs.emplace_back(&copy.logs[i], marks[static_cast<size_t>(copy.homes[i] - 1)].get());
+    }
+    // Each takes several syncs, so those of many overlap.
+    Scheduler& scheduler = *work_.env.scheduler;
+    std::vector<absl::Status> outcomes(logs.size());
+    ShareOut(scheduler, std::min<size_t>(logs.size() / 4, 15), logs.size(), [&](size_t index) {
+      const auto [log, file] = logs[index];
+      const absl::StatusOr<Mark> mark =
+          scheduler.status().ok() ? log->Finish() : scheduler.status();
+      outcomes[index] =
+          mark.ok() ? file->Put(log->contents().context().id(), *mark) : mark.status();
+    });
+    for (const absl::Status& outcome : outcomes) INLOG_RETURN_IF_ERROR(outcome);
+    const std::vector<StoreWrite> rows = MetadataOf(picture);
+    for (BrokerId id = 1; id <= std::ssize(marks); ++id) {
+      MarkFile& file = *marks[static_cast<size_t>(id - 1)];
+      INLOG_RETURN_IF_ERROR(file.SetStoppedCleanly());
+      INLOG_RETURN_IF_ERROR(file.Sync());
+      INLOG_ASSIGN_OR_RETURN(
+          const std::unique_ptr<Store> store,
+          disk_.OpenStore(JoinPath(DirectoryOf(id), kMetadataDirectoryName), OpenMode::kReplace));
+      INLOG_RETURN_IF_ERROR(store->Write(rows));
+    }
+    INLOG_RETURN_IF_ERROR(progress_.Finish());
+    INLOG_RETURN_IF_ERROR(
+        ReplaceFileDurably(disk_, JoinPath(directory_, kLayoutFileName), layout_.Serialize()));
+    return MarkEngineDirectory(disk_, directory_);
+  }
+
+  // What the copy lacks.
+  absl::Status Losses() const {
+    constexpr size_t kNamedMax = 20;
+    std::string named;
+    size_t count = 0;
+    for (const auto& [key, copy] : copies_) {
+      for (const std::string& loss : copy.losses) {
+        if (++count <= kNamedMax) named += (count > 1 ? "; " : "") + loss;
+      }
+    }
+    if (count == 0) return absl::OkStatus();
+    if (count > kNamedMax) absl::StrAppendFormat(&named, "; and %d more", count - kNamedMax);
+    return Error(Reason::kCorruption, "the backup in %s is whole but for %s", directory_, named);
+  }
+
+ private:
+  struct Copy {
+    Offset end() const { return logs.empty() ? 0 : logs.front().end_offset(); }
+
+    BrokerIds homes;
+    std::vector<LogBuilder> logs;
+    // The logs hold no record before it.
+    Offset start = 0;
+    std::vector<std::string> losses;
+    // It was offline, so the copy holds nothing to go on from.
+    bool blind = false;
+  };
+
+  Copy& CopyOf(const PartitionPicture& partition) {
+    return copies_[{partition.state.topic_id, partition.name.partition}];
+  }
+  std::string DirectoryOf(BrokerId id) const {
+    return JoinPath(directory_, layout_.brokers[static_cast<size_t>(id - 1)].directory);
+  }
+
+  absl::Status AddBrokers(size_t count) {
+    while (layout_.brokers.size() < count) {
+      const auto id = static_cast<BrokerId>(layout_.brokers.size() + 1);
+      layout_.brokers.push_back({DefaultBrokerDirectory(id)});
+      const auto initialize = [&] { return Broker::Initialize(disk_, DirectoryOf(id)); };
+      INLOG_RETURN_IF_ERROR(
+          ClaimBrokerDirectory(disk_, DirectoryOf(id), layout_.cluster, id, initialize).status());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Discard(Copy& copy) {
+    for (const LogBuilder& log : std::exchange(copy, {}).logs)
+      INLOG_RETURN_IF_ERROR(RemoveTree(disk_, log.contents().context().directory));
+    return absl::OkStatus();
+  }
+
+  absl::Status Restart(Copy& copy, const PartitionPicture& partition, const LogConfig& config,
+                       Offset start, const LogContents* source) {
+    INLOG_RETURN_IF_ERROR(Discard(copy));
+    copy.homes = partition.state.Homes();
+    for (const BrokerId id : copy.homes) {
+      const LogContext context{work_.env, work_.reporter, partition.name, partition.state.topic_id,
+                               JoinPath(DirectoryOf(id), partition.name.ToString())};
+      INLOG_ASSIGN_OR_RETURN(LogBuilder log, LogBuilder::Create(context, config, start));
+      // Committed offsets can be from epochs whose records are gone.
+      if (source != nullptr) INLOG_RETURN_IF_ERROR(log.SkipTo(start, *source));
+      copy.logs.push_back(std::move(log));
+    }
+    return absl::OkStatus();
+  }
+
+  // `reader` is null if the partition is offline.
+  absl::StatusOr<bool> Extend(const PartitionPicture& partition, PartitionReader* reader,
+                              const LogConfig& config) {
+    Copy& copy = CopyOf(partition);
+    const LogContents* const source = reader != nullptr ? &reader->leader() : nullptr;
+    const auto skip = [&](Offset end) -> absl::Status {
+      for (LogBuilder& log : copy.logs)
+        INLOG_RETURN_IF_ERROR(log.SkipTo(end, source != nullptr ? *source : log.contents()));
+      return absl::OkStatus();
+    };
+    if (reader == nullptr) {
+      INLOG_RETURN_IF_ERROR(Restart(copy, partition, config, partition.state.start_offset, source));
+      INLOG_RETURN_IF_ERROR(skip(partition.high_watermark));
+      copy.losses = {absl::StrFormat("all of %s (%s)", partition.name.ToString(),
+                                     partition.absence.message())};
+      copy.blind = true;
+      return true;
+    }
+    const Offset end = copy.end();
+    const bool goes_on =
+        copy.homes == partition.state.Homes() && !copy.blind &&
+        end >= partition.state.start_offset && end <= partition.high_watermark &&
+        copy.logs.front().contents().EpochAt(end - 1).epoch == source->EpochAt(end - 1).epoch;
+    if (!goes_on) {
+      INLOG_RETURN_IF_ERROR(Restart(copy, partition, config, reader->FirstBatch(), source));
+    } else if (partition.state.start_offset > copy.start) {
+      for (LogBuilder& log : copy.logs)
+        INLOG_RETURN_IF_ERROR(log.EraseBefore(partition.state.start_offset));
+    }
+    copy.start = partition.state.start_offset;
+
+    const auto take = [&](std::string_view batches) -> absl::Status {
+      for (LogBuilder& log : copy.logs) INLOG_RETURN_IF_ERROR(log.Append(batches));
+      return progress_.Add(batches.size());
+    };
+    const auto lose = [&](OffsetRange lost, const absl::Status& why) {
+      copy.losses.push_back(absl::StrFormat("offsets %d to %d of %s (%s)", lost.start, lost.end - 1,
+                                            partition.name.ToString(), why.message()));
+      return skip(lost.end);
+    };
+    INLOG_ASSIGN_OR_RETURN(const bool whole, reader->Read(copy.end(), take, lose));
+    for (LogBuilder& log : copy.logs) log.Rest();
+    const TransactionTable& copied = copy.logs.front().contents().transactions();
+    const bool may_lack_marker =
+        whole ? goes_on && reader->LacksMarker(copied) : copied.has_kafka_producers();
+    if (!may_lack_marker) return whole;
+    // The next pass copies the partition from its start.
+    work_.env.RarePath("backup missed a marker");
+    INLOG_RETURN_IF_ERROR(Discard(copy));
+    return false;
+  }
+
+  static std::vector<StoreWrite> MetadataOf(const Picture& picture) {
+    std::vector<StoreWrite> writes{PutRow(VersionRow())};
+    for (const auto& [key, value] : picture.rows) {
+      if (IsMetadataKey(key) && key[0] != VersionRow::kTag && key[0] != DoomedRow::kTag &&
+          key[0] != PartitionRow::kTag) {
+        writes.push_back({key, value});
+      }
+    }
+    for (PartitionRow& state : AllRows<PartitionRow>(picture.rows)) {
+      state.in_sync = state.replicas = state.Homes();
+      state.moving_to = state.eligible = {};
+      state.leader = state.replicas.front();
+      // The original goes on, and no position of its may be taken for one of the copy's.
+      state.leader_epoch += kEpochLeap;
+      writes.push_back(PutRow(state));
+    }
+    return writes;
+  }
+
+  Work& work_;
+  Disk& disk_;
+  const std::string directory_;
+  Progress progress_;
+  Layout layout_;
+  std::map<PartitionId, Copy> copies_;
+};
+
+}  // namespace
+
+absl::Status Backup(Work& work, const std::string& directory, const ProgressCallback& on_progress) {
+  INLOG_ASSIGN_OR_RETURN(Picture picture, work.take_picture());
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
+                         Destination::Claim(*work.env.disk, directory, picture));
+  BackupRun run(work, destination->path(), on_progress);
+  // Damage is kCorruption's only meaning here.
+  const auto failed = [](const absl::Status& status) {
+    return ReasonOf(status) == Reason::kCorruption ? MakeError(Reason::kIoError, MessageOf(status))
+                                                   : status;
+  };
+  INLOG_RETURN_IF_ERROR(failed(run.CopyStores(picture.directory)));
+  for (int pass = 0; pass < kPassesMax; ++pass) {
+    absl::StatusOr<Picture> later = work.take_picture();
+    const absl::StatusOr<bool> settled = later.ok() ? run.CopyLogs(*later) : later.status();
+    INLOG_RETURN_IF_ERROR(failed(settled.status()));
+    if (!*settled) continue;
+    INLOG_RETURN_IF_ERROR(failed(run.Finish(*later)));
+    INLOG_RETURN_IF_ERROR(destination->Keep());
+    return run.Losses();
+  }
+  return Error(Reason::kTimedOut,
+               "the logs were cleaned faster than they could be copied, %d times over", kPassesMax);
+}
+
+}  // namespace inlog::internal

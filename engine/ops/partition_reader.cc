@@ -1,0 +1,130 @@
+#include "ops/partition_reader.h"
+
+#include "broker/healing.h"
+#include "format/batch_filter.h"
+#include "log/lookup.h"
+
+namespace inlog::internal {
+
+PartitionReader::PartitionReader(Work& work, const Picture& picture,
+                                 const PartitionPicture& partition)
+    : work_(work),
+      picture_(picture),
+      partition_(partition),
+      world_{work.env, work.reporter, *this, absl::ZeroDuration()},
+      shown_(world_, partition.name.topic, partition.state, TopicConfig()) {
+  Partition::Shown shown{
+      partition.state, partition.high_watermark, partition.stable_offset, {}, {}};
+  for (const ReplicaPicture& replica : partition.replicas) {
+    views_.emplace_back(work.env, work.reporter, picture.disk, partition, replica);
+    shown.sources.push_back({nullptr, views_.back().contents()});
+  }
+  views_.front().ShowTransactions(picture, partition);
+  shown_.Show(std::move(shown));
+}
+
+std::span<const SegmentSpan> PartitionReader::SpansFrom(Offset from) const {
+  const std::vector<SegmentSpan>& spans = partition_.replicas.front().segments;
+  return {std::ranges::find_if(spans, [&](const SegmentSpan& span) { return span.end > from; }),
+          spans.end()};
+}
+
+Offset PartitionReader::FirstBatch() const {
+  const Offset start = partition_.state.start_offset;
+  for (const LogView& view : views_) {
+    const std::shared_ptr<Segment> holder = view.contents()->Find(start).holder;
+    if (holder == nullptr || start >= partition_.high_watermark) continue;
+    absl::StatusOr<BatchScanner> scanner = ScanNear(*view.contents(), holder, start);
+    for (BatchView batch; scanner.ok() && !scanner->AtEnd();) {
+      if (!scanner->Next(batch).ok()) {
+        if (!scanner->SkipDamage().ok() || scanner->place().offset > start) break;
+      } else if (batch.end_offset() > start) {
+        return batch.base_offset();
+      }
+    }
+  }
+  return start;
+}
+
+uint64_t PartitionReader::BytesFrom(Offset from) const {
+  double bytes = 0;
+  for (const SegmentSpan& span : SpansFrom(from)) {
+    bytes += span.size_bytes * static_cast<double>(span.end - std::max(from, span.base)) /
+             static_cast<double>(std::max<Offset>(1, span.end - span.base));
+  }
+  return static_cast<uint64_t>(bytes);
+}
+
+void PartitionReader::Pin(Offset from) {
+  // The oldest last: they are the first to be cleaned, and the pool keeps what was used last.
+  const std::span<const SegmentSpan> spans = SpansFrom(from);
+  for (size_t i = spans.size(); i > 0; --i)
+    leader().Find(spans[i - 1].base).holder->file().Size().IgnoreError();
+}
+
+bool PartitionReader::LacksMarker(const TransactionTable& copy) const {
+  if (copy.missing_markers() > 0) return true;
+  // A marker at or past the high watermark is not copied. Then the decision is in the picture.
+  const std::vector<CommitRow> commits = AllRows<CommitRow>(picture_.rows);
+  const std::vector<AbortedTransaction> aborts =
+      picture_.AbortedFrom(partition_, partition_.high_watermark);
+  return std::ranges::any_of(copy.Open(), [&](const TransactionSpan& span) {
+    const auto is_its_commit = [&](const CommitRow& row) {
+      return ProducerStamp{row.producer_id, row.producer_epoch} == span.producer;
+    };
+    const auto is_its_abort = [&](const AbortedTransaction& entry) {
+      return entry.producer_id == span.producer.id && entry.first <= span.first;
+    };
+    return std::ranges::count(partition_.open, span.producer, &TransactionSpan::producer) == 0 &&
+           std::ranges::none_of(commits, is_its_commit) &&
+           std::ranges::none_of(aborts, is_its_abort);
+  });
+}
+
+absl::StatusOr<bool> PartitionReader::HasChanged(const SegmentSpan& span) const {
+  INLOG_ASSIGN_OR_RETURN(const std::optional<Picture> later,
+                         work_.FindChange(picture_, partition_, partition_.replicas.front(), span));
+  return later.has_value();
+}
+
+absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
+  std::string batches;
+  const auto copy = [&](Cursor& cursor, Offset limit) -> absl::Status {
+    const Offset start = partition_.state.start_offset;
+    if (cursor.offset() >= start) return cursor.CopyBatches(limit, size_t{256} << 10, batches);
+    // This batch begins with deleted records, which stay behind.
+    INLOG_RETURN_IF_ERROR(cursor.CopyBatches(limit, 1, batches, /*decode=*/true));
+    if (batches.empty()) return absl::OkStatus();
+    INLOG_ASSIGN_OR_RETURN(batches, WithoutRecordsBefore(BatchView(batches.data()), start));
+    return absl::OkStatus();
+  };
+  Cursor cursor(views_.front().contents(), from);
+  for (const SegmentSpan& span : SpansFrom(from)) {
+    const Offset end = std::min(span.end, partition_.high_watermark);
+    if (cursor.offset() >= end) continue;
+    for (; cursor.offset() < end; batches.clear()) {
+      const absl::Status read = ReadAroundDamage(shown_, nullptr, cursor, end, copy);
+      INLOG_RETURN_IF_ERROR(take(batches));
+      if (read.ok()) continue;
+      if (IsShortage(read) || absl::IsCancelled(read)) return read;
+      INLOG_ASSIGN_OR_RETURN(const bool changed, HasChanged(span));
+      if (changed) return false;
+      const Offset resume = UnreadableRange(read).value_or(OffsetRange{0, end}).end;
+      const OffsetRange lost{cursor.offset(), std::clamp(resume, cursor.offset() + 1, end)};
+      INLOG_RETURN_IF_ERROR(lose(lost, read));
+      cursor = Cursor(cursor.log(), lost.end);
+    }
+    // A compacted segment reads as well as the one that it replaced.
+    if (EndsAsPictured(leader(), span)) continue;
+    INLOG_ASSIGN_OR_RETURN(const bool changed, HasChanged(span));
+    if (changed) return false;
+  }
+  if (cursor.offset() < partition_.high_watermark) {
+    INLOG_RETURN_IF_ERROR(
+        lose({cursor.offset(), partition_.high_watermark},
+             Error(Reason::kCorruption, "the log ends at offset %d", cursor.offset())));
+  }
+  return true;
+}
+
+}  // namespace inlog::internal

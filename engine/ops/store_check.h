@@ -1,0 +1,22 @@
+// Verify's check of the key-value stores.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "inlog/operations.h"
+#include "ops/operation_context.h"
+
+namespace inlog::internal {
+
+// The directories of the application's stores within the engine's `directory`.
+absl::StatusOr<std::vector<std::string>> ListStores(Disk& disk, const std::string& directory);
+
+// Reads every row. OK if there is no store, and kCorruption if it is damaged.
+absl::Status CheckStore(Disk& disk, const std::string& directory);
+
+// Checks the application's stores and, beside a running engine, the copies of the metadata. With
+// no engine, those were read to make the picture.
+absl::Status CheckStores(Work& work, const Picture& picture, VerifyReport& report);
+
+}  // namespace inlog::internal

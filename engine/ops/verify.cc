@@ -1,0 +1,335 @@
+#include <set>
+
+#include "absl/cleanup/cleanup.h"
+#include "log/file_names.h"
+#include "ops/difference.h"
+#include "ops/salvage.h"
+#include "ops/segment_check.h"
+#include "ops/store_check.h"
+#include "ops/unknown_logs.h"
+#include "snapshot/log_view.h"
+
+namespace inlog::internal {
+namespace {
+
+// An owner that is removing a segment, writing an index, electing a leader or creating a topic
+// causes these for a moment.
+bool MayPass(const Finding& finding) {
+  using enum Finding::Kind;
+  return finding.partition && (finding.kind == kDerivedFile || finding.kind == kUnavailable ||
+                               finding.kind == kUnknownLog);
+}
+
+class Verification {
+ public:
+  Verification(Work& work, const VerifyOptions& options)
+      : work_(work), options_(options), progress_(*work.env.scheduler, options.on_progress) {}
+
+  absl::StatusOr<VerifyReport> Run() {
+    INLOG_ASSIGN_OR_RETURN(const Picture picture, work_.take_picture());
+    INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionPicture> partitions,
+                           picture.Partitions(options_.topic));
+    uint64_t bytes = 0;
+    for (const PartitionPicture& partition : partitions) {
+      for (const ReplicaPicture& replica : partition.replicas) bytes += replica.SizeBytes();
+    }
+    progress_.Expect(bytes);
+    const std::vector<BrokerDescription> brokers = picture.Brokers();
+    for (const BrokerDescription& broker : brokers) {
+      if (broker.status.ok()) continue;
+      const std::string message =
+          absl::StrFormat("broker %d is not running, so its replicas were not checked: %s",
+                          broker.id, broker.status.message());
+      if (ReasonOf(broker.status) == Reason::kClosed) {
+        report_.notes.push_back(message);
+      } else {
+        report_.findings.push_back(
+            {.kind = Finding::Kind::kUnavailable, .broker = broker.id, .message = message});
+      }
+    }
+    for (const PartitionPicture& partition : partitions)
+      INLOG_RETURN_IF_ERROR(CheckPartition(picture, partition, brokers));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<Finding> unknown, FindUnknownLogs(picture, brokers));
+    report_.findings.insert(report_.findings.end(), unknown.begin(), unknown.end());
+    if (options_.topic.empty()) INLOG_RETURN_IF_ERROR(CheckStores(work_, picture, report_));
+    if (!picture.live) AddWhatRecoveryFound(picture);
+    if (InUse(picture) && std::ranges::any_of(report_.findings, MayPass))
+      INLOG_RETURN_IF_ERROR(DropWhatHasPassed());
+    INLOG_RETURN_IF_ERROR(progress_.Finish());
+    return std::move(report_);
+  }
+
+ private:
+  bool InUse(const Picture& picture) const { return picture.live && !work_.alone; }
+
+  static void CheckPresence(const Picture& picture, const PartitionPicture& partition,
+                            const std::vector<BrokerDescription>& brokers, VerifyReport& report) {
+    if (partition.replicas.empty()) {
+      report.findings.push_back({.kind = Finding::Kind::kUnavailable,
+                                 .partition = partition.name,
+                                 .message = std::string(MessageOf(partition.absence))});
+      return;
+    }
+    const std::string name = partition.name.ToString();
+    for (const BrokerId id : partition.state.All()) {
+      const bool running =
+          id <= std::ssize(brokers) && brokers[static_cast<size_t>(id - 1)].status.ok();
+      if (!running || std::ranges::count(partition.replicas, id, &ReplicaPicture::broker) > 0)
+        continue;
+      if (picture.live && !Contains(partition.state.replicas, id)) {
+        report.notes.push_back(
+            absl::StrFormat("%s: a move has yet to make the replica on broker %d", name, id));
+        continue;
+      }
+      report.findings.push_back(
+          {.kind = Finding::Kind::kUnavailable,
+           .partition = partition.name,
+           .broker = id,
+           .message =
+               absl::StrFormat("%s: the replica on broker %d could not be opened", name, id)});
+    }
+  }
+
+  absl::StatusOr<std::vector<Finding>> FindUnknownLogs(
+      const Picture& picture, const std::vector<BrokerDescription>& brokers) const {
+    Homes homes;
+    for (const BrokerDescription& broker : brokers) {
+      if (broker.status.ok()) homes[broker.id] = broker.directory;
+    }
+    INLOG_ASSIGN_OR_RETURN(const auto logs, ListUnknownLogs(*picture.disk, homes, picture.rows));
+    std::vector<Finding> findings;
+    for (const LogDirectory& log : logs) {
+      if (!options_.topic.empty() && log.name.topic != options_.topic) continue;
+      // Moves can take a replica away and back between any two looks.
+      const PartitionRow key{log.topic_id.value_or(TopicId()), log.name.partition};
+      const std::optional<TopicRow> topic = FindRow(picture.rows, TopicRow{log.name.topic});
+      if (InUse(picture) && topic && topic->id == key.topic_id && FindRow(picture.rows, key))
+        continue;
+      findings.push_back(
+          {.kind = Finding::Kind::kUnknownLog,
+           .partition = log.name,
+           .broker = log.broker,
+           .message = absl::StrFormat("%s: %s (topic id %s) is no replica that the metadata knows; "
+                                      "move it away, and import it if it is wanted",
+                                      log.name.ToString(), log.path,
+                                      log.topic_id ? log.topic_id->ToString() : "unknown")});
+    }
+    return findings;
+  }
+
+  absl::Status CheckPartition(const Picture& picture, const PartitionPicture& partition,
+                              const std::vector<BrokerDescription>& brokers) {
+    CheckPresence(picture, partition, brokers, report_);
+    if (partition.replicas.empty()) return absl::OkStatus();
+    ++report_.partitions;
+    OffsetRange shared{partition.state.start_offset, partition.high_watermark};
+    for (const ReplicaPicture& replica : partition.replicas)
+      shared.end = std::min(shared.end, replica.end());
+
+    const size_t first_finding = report_.findings.size();
+    std::vector<uint64_t> digests;
+    for (const ReplicaPicture& replica : partition.replicas) {
+      ++report_.replicas;
+      INLOG_RETURN_IF_ERROR(CheckReplica(picture, partition, replica, {shared.start, replica.end()},
+                                         shared, digests.emplace_back()));
+    }
+    JudgeRepairs(partition, std::span(report_.findings).subspan(first_finding));
+    for (size_t i = 1; i < digests.size(); ++i) {
+      if (digests[i] != digests[0]) Compare(picture, partition, partition.replicas[i], shared);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckReplica(const Picture& picture, const PartitionPicture& partition,
+                            const ReplicaPicture& replica, OffsetRange left, OffsetRange shared,
+                            uint64_t& digest) {
+    const LogView view(work_.env, work_.reporter, picture.disk, partition, replica);
+    const LogContents& log = *view.contents();
+    left.start = std::max(left.start, partition.state.start_offset);
+    for (const SegmentSpan& span : replica.segments) {
+      const bool is_last = &span == &replica.segments.back();
+      if ((span.end <= left.start && !is_last) || span.base > left.end) continue;
+      const SegmentCheck check{left.start, partition.replicas.size() > 1 ? shared : OffsetRange(),
+                               options_.decode};
+      const absl::Cleanup close = [&] { log.Find(span.base).holder->Close(); };
+      INLOG_ASSIGN_OR_RETURN(SegmentResult result, CheckSpan(picture, log, span, is_last, check));
+      if (span.base > left.start) {
+        result.findings.insert(
+            result.findings.begin(),
+            DamageFinding(log.context().Damage({left.start, span.base}, replica.directory,
+                                               "a segment is missing")));
+      }
+      if (!result.findings.empty()) {
+        INLOG_ASSIGN_OR_RETURN(const std::optional<Picture> later,
+                               work_.FindChange(picture, partition, replica, span));
+        if (later) return CheckRest(*later, partition, replica.broker, left, shared, digest);
+      }
+      left.start = std::max(left.start, span.end);
+      digest += result.tally.digest;
+      report_.batches += result.tally.batches;
+      report_.records += result.tally.records;
+      report_.bytes += result.tally.bytes;
+      for (Finding& finding : result.findings) {
+        finding.broker = replica.broker;
+        if (finding.kind == Finding::Kind::kRecords)
+          finding.repairable = !Restamp(log, *finding.offsets).value_or("").empty();
+        report_.findings.push_back(std::move(finding));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<SegmentResult> CheckSpan(const Picture& picture, const LogContents& log,
+                                          const SegmentSpan& span, bool is_last,
+                                          SegmentCheck check) {
+    const std::shared_ptr<Segment> segment = log.Find(span.base).holder;
+    // What recovery would rewrite or cut is not yet as its indexes will be.
+    const auto real = work_.source->Open(segment->path(), OpenMode::kExisting);
+    const std::string replacing = SegmentPath(log.context().directory, span.base, kReplacingSuffix);
+    const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes &&
+                         !work_.source->Open(replacing, OpenMode::kExisting).ok();
+    if (span.size_bytes > 0 && (InUse(picture) || at_rest)) check.index_disk = work_.source.get();
+    check.growing = InUse(picture) && is_last;
+    return CheckSegment(log, segment, check, progress_);
+  }
+
+  absl::Status DropWhatHasPassed() {
+    INLOG_RETURN_IF_ERROR(work_.env.scheduler->Sleep(work_.lag));
+    INLOG_ASSIGN_OR_RETURN(const Picture later, work_.take_picture());
+    const std::vector<BrokerDescription> brokers = later.Brokers();
+    std::set<std::string> unknown;
+    INLOG_ASSIGN_OR_RETURN(const std::vector<Finding> again, FindUnknownLogs(later, brokers));
+    for (const Finding& finding : again) unknown.insert(finding.message);
+    for (Finding& finding : std::exchange(report_.findings, {})) {
+      absl::StatusOr<bool> stands = true;
+      if (finding.kind == Finding::Kind::kUnknownLog) {
+        stands = unknown.contains(finding.message);
+      } else if (MayPass(finding)) {
+        stands = Recurs(finding, later, brokers);
+      }
+      INLOG_RETURN_IF_ERROR(stands.status());
+      if (*stands) report_.findings.push_back(std::move(finding));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> Recurs(const Finding& finding, const Picture& picture,
+                              const std::vector<BrokerDescription>& brokers) {
+    const auto& [name, number] = *finding.partition;
+    const std::optional<TopicRow> topic = FindRow(picture.rows, TopicRow{name});
+    if (!topic || number >= topic->partitions) return false;
+    const PartitionPicture partition = picture.PartitionOf(*topic, number, brokers);
+    if (finding.kind == Finding::Kind::kUnavailable) {
+      VerifyReport again;
+      CheckPresence(picture, partition, brokers, again);
+      return std::ranges::count(again.findings, finding.broker, &Finding::broker) > 0;
+    }
+    const auto replica =
+        std::ranges::find(partition.replicas, finding.broker, &ReplicaPicture::broker);
+    if (replica == partition.replicas.end()) return false;
+    const auto span =
+        std::ranges::find(replica->segments, finding.offsets->start, &SegmentSpan::base);
+    if (span == replica->segments.end()) return false;
+    INLOG_ASSIGN_OR_RETURN(
+        const SegmentResult again,
+        CheckSpan(picture, *work_.Look(picture, partition, *replica, *span).contents(), *span,
+                  span + 1 == replica->segments.end(), {}));
+    return std::ranges::count(again.findings, finding.message, &Finding::message) > 0;
+  }
+
+  // After the owner has replaced or dropped the segment that came next.
+  absl::Status CheckRest(const Picture& later, const PartitionPicture& partition, BrokerId broker,
+                         OffsetRange left, OffsetRange shared, uint64_t& digest) {
+    const std::optional<PartitionPicture> now = FindAgain(later, partition);
+    if (!now || now->state.start_offset >= left.end) return absl::OkStatus();
+    const auto replica = std::ranges::find(now->replicas, broker, &ReplicaPicture::broker);
+    if (replica != now->replicas.end())
+      return CheckReplica(later, *now, *replica, left, shared, digest);
+    report_.notes.push_back(
+        absl::StrFormat("%s: the replica on broker %d went while it was being checked",
+                        partition.name.ToString(), broker));
+    return absl::OkStatus();
+  }
+
+  static void JudgeRepairs(const PartitionPicture& partition, std::span<Finding> findings) {
+    // Those that their own replica cannot put right.
+    std::vector<Finding*> holes;
+    for (Finding& finding : findings) {
+      if (finding.kind == Finding::Kind::kRecords && !finding.repairable) holes.push_back(&finding);
+    }
+    for (Finding* finding : holes) {
+      // How far the replicas, taking turns, can be read from the start of the damage.
+      Offset reached = finding->offsets->start;
+      for (Offset before = -1; reached > std::exchange(before, reached);) {
+        for (const ReplicaPicture& replica : partition.replicas) {
+          Offset sound_end = replica.end();
+          for (const Finding* other : holes) {
+            if (other->broker == replica.broker && other->offsets->end > reached)
+              sound_end = std::min(sound_end, other->offsets->start);
+          }
+          reached = std::max(reached, sound_end);
+        }
+      }
+      finding->repairable = reached >= finding->offsets->end;
+    }
+  }
+
+  void Compare(const Picture& picture, const PartitionPicture& partition,
+               const ReplicaPicture& follower, OffsetRange shared) {
+    const ReplicaPicture& leader = partition.replicas.front();
+    const std::optional<OffsetRange> differs = FindDifference(
+        LogView(work_.env, work_.reporter, picture.disk, partition, leader),
+        LogView(work_.env, work_.reporter, picture.disk, partition, follower), shared);
+    if (!differs) return;
+    report_.findings.push_back(
+        {.kind = Finding::Kind::kReplicasDiffer,
+         .partition = partition.name,
+         .broker = follower.broker,
+         .offsets = differs,
+         .message = absl::StrFormat(
+             "%s: broker %d and the leader, broker %d, hold different records at offsets %d to %d",
+             partition.name.ToString(), follower.broker, leader.broker, differs->start,
+             differs->end - 1)});
+  }
+
+  // The picture is of the directory as recovery leaves it, which hides what that has put right.
+  void AddWhatRecoveryFound(const Picture& picture) {
+    std::set<TopicPartition> with_findings;
+    for (const Finding& finding : report_.findings) {
+      if (finding.kind == Finding::Kind::kDerivedFile) with_findings.insert(*finding.partition);
+    }
+    const HealthRow health = FindRow(picture.rows, HealthRow()).value_or(HealthRow());
+    for (const HealthRow::Happening& event : health.events) {
+      using enum Event::Kind;
+      const std::string& topic = event.partition.topic;
+      if (!topic.empty() && !options_.topic.empty() && topic != options_.topic) continue;
+      const std::string message = "the next open will report: " + event.message;
+      if (event.kind == kRebuilt && !with_findings.contains(event.partition)) {
+        report_.findings.push_back(
+            {.kind = Finding::Kind::kDerivedFile,
+             .partition = topic.empty() ? std::nullopt : std::optional(event.partition),
+             .repairable = true,
+             .message = message});
+      } else if (event.kind == kDamage && topic.empty()) {
+        report_.findings.push_back({.kind = Finding::Kind::kStore, .message = message});
+      } else if (event.kind == kRestored || event.kind == kTailCut ||
+                 event.kind == kOffsetPulledBack || event.kind == kUncleanElection ||
+                 event.kind == kTransactionAborted) {
+        report_.notes.push_back(message);
+      }
+    }
+  }
+
+  Work& work_;
+  const VerifyOptions& options_;
+  Progress progress_;
+  VerifyReport report_;
+};
+
+}  // namespace
+
+absl::StatusOr<VerifyReport> Verify(Work& work, const VerifyOptions& options) {
+  return Verification(work, options).Run();
+}
+
+}  // namespace inlog::internal

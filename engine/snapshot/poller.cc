@@ -1,0 +1,110 @@
+#include "snapshot/poller.h"
+
+#include "snapshot/publisher.h"
+
+namespace inlog::internal {
+
+Spectator::Spectator(Core& core, Rehearsal rehearse)
+    : core_(core),
+      reflection_(std::make_shared<Reflection>(core)),
+      looking_(*core.env.scheduler, "another look at the directory"),
+      observer_(std::in_place, core.env.disk, core.options.directory, std::move(rehearse)) {
+  core.reflection = reflection_;
+}
+
+absl::Status Spectator::Start() {
+  INLOG_RETURN_IF_ERROR(CatchUp(2 * kPublishInterval));
+  INLOG_RETURN_IF_ERROR(core_.controller.cluster.TakeLastTurn(Refusal()).status());
+  core_.coordinator.Refuse(Refusal());
+  core_.transactions.Refuse(Refusal());
+  INLOG_ASSIGN_OR_RETURN(task_, core_.runtime->Spawn("inlog-follow", [this] { Run(); }));
+  return absl::OkStatus();
+}
+
+void Spectator::Close(const absl::Status& why) {
+  const absl::StatusOr<Mutex::Guard> turn = looking_.Lock();
+  reflection_->Close(why);
+  observer_.reset();
+}
+
+absl::Status Spectator::Refusal() const {
+  const std::string& directory = core_.options.directory;
+  const std::optional<DirectoryHolder> holder = core_.env.disk->HolderOf(directory);
+  return Error(Reason::kReadOnly, "%s was opened read-only%s", directory,
+               holder ? ", while " + holder->name + " had it open" : "");
+}
+
+absl::StatusOr<bool> Spectator::Look(bool& changed) {
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, looking_.Lock());
+  if (!observer_) return EngineClosed();
+  INLOG_ASSIGN_OR_RETURN(const Observer::Update update, observer_->Look());
+  if (!update.current) return false;
+  const Picture& picture = observer_->picture();
+  INLOG_RETURN_IF_ERROR(reflection_->Show(picture, update.changed));
+  changed = !update.changed.empty();
+  if (std::ranges::count(update.changed, std::string{HealthRow::kTag}) > 0) {
+    const std::lock_guard lock(mutex_);
+    brokers_ = picture.Brokers();
+    health_ = FindRow(picture.rows, HealthRow()).value_or(HealthRow()).health.status();
+  }
+  return true;
+}
+
+absl::Status Spectator::CatchUp(absl::Duration lag) {
+  constexpr absl::Duration kPatience = absl::Seconds(30);
+  Runtime& runtime = *core_.runtime;
+  const std::string& directory = core_.options.directory;
+  const Instant deadline = runtime.Now() + kPatience;
+  if (core_.env.disk->HolderOf(directory)) INLOG_RETURN_IF_ERROR(runtime.Sleep(lag));
+  for (bool changed = false; runtime.Now() < deadline;) {
+    INLOG_ASSIGN_OR_RETURN(const bool current, Look(changed));
+    if (current) return absl::OkStatus();
+    INLOG_RETURN_IF_ERROR(runtime.Sleep(kPublishInterval / 4));
+  }
+  const std::optional<DirectoryHolder> holder = core_.env.disk->HolderOf(directory);
+  return Error(Reason::kTimedOut,
+               "%s has had %s open for %s without writing %s: it is still recovering, or the disk "
+               "is full",
+               holder ? holder->name : "one process after another", directory,
+               absl::FormatDuration(kPatience), kLiveFileName);
+}
+
+void Spectator::Run() {
+  Runtime& runtime = *core_.runtime;
+  Instant busy_until;
+  for (absl::Duration pause = kPublishInterval; runtime.Sleep(pause).ok();) {
+    bool changed = false;
+    const absl::Status looked = Look(changed).status();
+    if (absl::IsCancelled(looked)) return;
+    if (changed) busy_until = runtime.Now() + absl::Seconds(2);
+    pause = runtime.Now() < busy_until ? kPublishInterval / 2 : 2 * kPublishInterval;
+    if (!looked.ok()) {
+      core_.reporter.ReportRetry(looked);
+      pause = absl::Seconds(1);
+    }
+    const std::lock_guard lock(mutex_);
+    blindness_ = looked;
+  }
+}
+
+absl::StatusOr<Picture> Spectator::TakePicture() {
+  INLOG_RETURN_IF_ERROR(CatchUp(5 * kPublishInterval));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, looking_.Lock());
+  if (!observer_) return EngineClosed();
+  return observer_->picture();
+}
+
+std::vector<BrokerDescription> Spectator::Brokers() const {
+  const std::lock_guard lock(mutex_);
+  return brokers_;
+}
+
+absl::Status Spectator::Health() const {
+  const std::lock_guard lock(mutex_);
+  absl::Status health = blindness_;
+  health.Update(health_);
+  health.Update(core_.reporter.health());
+  return health;
+}
+
+}  // namespace inlog::internal

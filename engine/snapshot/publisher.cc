@@ -1,0 +1,152 @@
+#include "snapshot/publisher.h"
+
+#include "snapshot/capture.h"
+
+namespace inlog::internal {
+
+struct Publisher::Alarm final : Watcher {
+  explicit Alarm(std::shared_ptr<Changes> noted) : changes(std::move(noted)) {}
+  void OnProgress() override { changes->signal.Notify(); }
+
+  const std::shared_ptr<Changes> changes;
+};
+
+Publisher::Publisher(Core& core)
+    : core_(core), changes_(*core.env.changes), alarm_(std::make_shared<Alarm>(core.env.changes)) {}
+
+absl::Status Publisher::Start() {
+  const std::string& directory = core_.options.directory;
+  const std::optional<DirectoryHolder> self = core_.env.disk->HolderOf(directory);
+  // Without one no reader follows the live file, but the changes must still be taken in.
+  live_file_.emplace(*core_.env.disk, directory, self ? self->token : 0);
+  INLOG_RETURN_IF_ERROR(core_.controller.cluster.brokers.store().Hold([&](const StoreRows& rows) {
+    const std::lock_guard lock(changes_.mutex);
+    changes_.stored.clear();
+    rows_ = rows;
+  }));
+  changes_.Note(Changes::kAll);
+  Publish();
+  INLOG_ASSIGN_OR_RETURN(task_, core_.env.scheduler->Spawn("inlog-publish", [this] { Run(); }));
+  return absl::OkStatus();
+}
+
+void Publisher::Stop() {
+  if (task_ == nullptr) return;
+  stopping_ = true;
+  stop_.Notify();
+  changes_.signal.Notify();
+  std::exchange(task_, nullptr)->Join();
+  Publish();
+  live_file_->Close();
+  topics_.clear();
+}
+
+void Publisher::Run() {
+  Scheduler& scheduler = *core_.env.scheduler;
+  // A writer that pauses for longer than this has the flusher to wake in any case.
+  const absl::Duration linger = std::min(core_.options.sync_interval, absl::Seconds(1));
+  Instant rest_at = scheduler.Now();
+  absl::Duration pause = kPublishInterval;
+  while (!scheduler.Await(stop_, scheduler.Now() + pause, [&] { return stopping_.load(); }).ok()) {
+    const Signal::Ticket ticket = changes_.signal.ticket();
+    const Instant start = scheduler.Now();
+    const size_t changed = Publish();
+    if (changed > 0) rest_at = start + linger;
+    // About a fiftieth of a processor, for as long as that keeps the live file fresh enough. By the
+    // work and not by the clock, or a busy machine would make readers lag.
+    size_t micros = 100 * changed;
+    for (const SeenTopic& topic : topics_) micros += 2 * topic.partitions.size();
+    pause = std::clamp(absl::Microseconds(micros), kPublishInterval, absl::Milliseconds(400));
+    if (start < rest_at || stopping_ || !WatchAll()) continue;
+    const Instant retry_at = live_file_failed_ ? start + absl::Seconds(1) : Instant::Never();
+    if (scheduler.Wait(changes_.signal, ticket, retry_at).ok()) rest_at = scheduler.Now() + linger;
+    // Not at once: the append that woke this thread has readers and syncs of its own to wake.
+    pause = kPublishInterval / 10;
+  }
+}
+
+size_t Publisher::Publish() {
+  const unsigned kinds = changes_.kinds.exchange(0);
+  const bool in_full = (kinds & Changes::kPartitions) != 0;
+  std::vector<StoreWrite> writes;
+  StoreRows fresh;
+  std::vector<std::string> replaced;
+  {
+    const std::lock_guard lock(changes_.mutex);
+    writes.swap(changes_.stored);
+    CapturePartitions(in_full, fresh, replaced);
+  }
+  if (in_full) replaced = {{EndsRow::kTag}, {FilesRow::kTag}, {AbortedRow::kTag}};
+  CaptureTransactions(core_.transactions, fresh);
+  if ((kinds & Changes::kGroups) != 0) {
+    CaptureGroups(core_.coordinator, fresh);
+    replaced.push_back({GroupRow::kTag});
+  }
+  if ((kinds & Changes::kHealth) != 0) CaptureHealth(core_, fresh);
+
+  // Only the last of a run of commits matters.
+  std::map<std::string, std::optional<std::string>> latest;
+  for (StoreWrite& write : std::exchange(writes, {})) latest[write.key] = std::move(write.value);
+  for (auto& [key, value] : latest) writes.push_back({key, std::move(value)});
+  Merge(fresh, replaced, writes);
+  ApplyWrites(writes, rows_);
+  live_file_failed_ = !live_file_->Write(writes, rows_).ok();
+  return writes.size();
+}
+
+void Publisher::CapturePartitions(bool in_full, StoreRows& fresh,
+                                  std::vector<std::string>& replaced) {
+  if (in_full) {
+    topics_.clear();
+    for (const std::shared_ptr<const Topic>& topic : core_.controller.cluster.catalog.All())
+      topics_.push_back({topic, std::vector<Seen>(topic->partitions.size())});
+  }
+  for (SeenTopic& topic : topics_) {
+    for (size_t i = 0; i < topic.partitions.size(); ++i) {
+      const Partition& partition = *topic.topic->partitions[i];
+      Seen& seen = topic.partitions[i];
+      const Partition::Generation generation = partition.generation();
+      const bool same = std::exchange(seen.generation, generation) == generation;
+      if (!same && !in_full)
+        replaced.push_back(AbortedRow::Prefix(partition.topic_id(), partition.name().partition));
+      if (!same || partition.high_watermark() != seen.ends.high_watermark ||
+          partition.stable_offset() != seen.ends.stable_offset)
+        seen.ends = CapturePartition(partition, same ? &seen.ends : nullptr, fresh);
+      // A new leader meanwhile has other files and aborts than those that this built on.
+      if (partition.generation() != generation) {
+        replaced.push_back(AbortedRow::Prefix(partition.topic_id(), partition.name().partition));
+        seen.ends = CapturePartition(partition, nullptr, fresh);
+      }
+    }
+  }
+}
+
+void Publisher::Merge(const StoreRows& fresh, const std::vector<std::string>& replaced,
+                      std::vector<StoreWrite>& writes) {
+  for (const std::string& prefix : replaced) {
+    ScanRows(rows_, prefix, [&](std::string_view key, std::string_view /*value*/) {
+      if (!fresh.contains(key)) writes.push_back({std::string(key), std::nullopt});
+      return true;
+    });
+  }
+  for (const auto& [key, value] : fresh) {
+    const auto found = rows_.find(key);
+    if (found == rows_.end() || found->second != value) writes.push_back({key, value});
+  }
+}
+
+bool Publisher::WatchAll() {
+  for (const SeenTopic& topic : topics_) {
+    for (size_t i = 0; i < topic.partitions.size(); ++i) {
+      Partition& partition = *topic.topic->partitions[i];
+      const Seen& seen = topic.partitions[i];
+      partition.Unwatch(alarm_.get());
+      if (!partition.Watch(seen.ends.high_watermark, seen.generation, alarm_) ||
+          partition.stable_offset() != seen.ends.stable_offset)
+        return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace inlog::internal

@@ -1,0 +1,141 @@
+#include "streams/application_state.h"
+
+#include <algorithm>
+
+namespace inlog::streams::internal {
+
+template <typename Change>
+void Board::Update(size_t thread, const Change& change) {
+  {
+    const std::lock_guard lock(mutex_);
+    change(threads_[thread]);
+  }
+  changed.Notify();
+}
+
+void Board::Attach(size_t thread, Consumer* consumer) {
+  Update(thread, [&](Thread& state) { state.consumer = consumer; });
+}
+
+void Board::Publish(size_t thread, Holdings holdings) {
+  // The old stores are closed outside the lock.
+  Update(thread, [&](Thread& state) { std::swap(state.holdings, holdings); });
+}
+
+int Board::NoteFailure(size_t thread, const absl::Status& error) {
+  int failures = 0;
+  Update(thread, [&](Thread& state) {
+    state.error = error;
+    failures = state.failures = std::min(state.failures + 1, 1000);
+  });
+  return failures;
+}
+
+void Board::NoteHealthy(size_t thread, bool committed) {
+  Update(thread, [&](Thread& state) {
+    state.error = absl::OkStatus();
+    if (committed) state.failures = 0;
+  });
+}
+
+void Board::NoteLoss(const absl::Status& error) {
+  const std::lock_guard lock(mutex_);
+  loss_.Update(error);
+}
+
+void Board::NoteSettled(size_t thread, uint64_t request) {
+  Update(thread, [&](Thread& state) { state.settled = request; });
+}
+
+void Board::NoteEnded(size_t thread, const absl::Status& outcome) {
+  Update(thread, [&](Thread& state) { state.outcome = outcome; });
+}
+
+void Board::WakeAll() {
+  const std::lock_guard lock(mutex_);
+  for (const Thread& thread : threads_) {
+    if (thread.consumer != nullptr) thread.consumer->Wake();
+  }
+}
+
+void Board::RequestStop() {
+  stopping_.store(true);
+  stop_requested.Notify();
+  changed.Notify();
+  WakeAll();
+}
+
+uint64_t Board::RequestSettling() {
+  const uint64_t request = ++requests_;
+  WakeAll();
+  return request;
+}
+
+bool Board::Settled(uint64_t request) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(threads_,
+                             [&](const Thread& thread) { return thread.settled >= request; });
+}
+
+std::optional<absl::Status> Board::outcome() const {
+  absl::Status first;
+  const std::lock_guard lock(mutex_);
+  for (const Thread& thread : threads_) {
+    if (!thread.outcome) return std::nullopt;
+    first.Update(*thread.outcome);
+  }
+  return first;
+}
+
+absl::Status Board::Trouble(int failures_tolerated) const {
+  if (stopping()) return MakeError(Reason::kClosed, "the application has stopped");
+  absl::Status first;
+  const std::lock_guard lock(mutex_);
+  for (const Thread& thread : threads_) {
+    first.Update(thread.holdings.stopped);
+    if (thread.failures > failures_tolerated) first.Update(thread.error);
+    if (thread.outcome) first.Update(*thread.outcome);
+  }
+  return first;
+}
+
+absl::Status Board::Obstacle() const { return Trouble(4); }
+
+absl::Status Board::Health() const {
+  INLOG_RETURN_IF_ERROR(Trouble(0));
+  const std::lock_guard lock(mutex_);
+  return loss_;
+}
+
+bool Board::Runs(const TopicPartition& input) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(
+      threads_, [&](const Thread& thread) { return thread.holdings.inputs.contains(input); });
+}
+
+std::shared_ptr<Store> Board::FindStore(const std::string& name, int32_t partition) const {
+  const std::pair key(name, partition);
+  const std::lock_guard lock(mutex_);
+  for (const Thread& thread : threads_) {
+    const auto found = thread.holdings.stores.find(key);
+    if (found != thread.holdings.stores.end()) return found->second;
+  }
+  return nullptr;
+}
+
+Shared::Shared(Cluster& its_cluster, Plan its_plan)
+    : cluster(its_cluster),
+      runtime(cluster.runtime().shared_from_this()),
+      plan(std::move(its_plan)),
+      client_prefix(absl::StrFormat("%s-%s-", plan.options.id,
+                                    plan.options.instance_id.empty()
+                                        ? absl::StrFormat("%016x", runtime->Random())
+                                        : plan.options.instance_id)),
+      board(static_cast<size_t>(plan.options.threads)) {}
+
+absl::Status Shared::Report(const Failure& failure) const {
+  if (plan.options.on_failure) Catch([&] { plan.options.on_failure(failure); }).IgnoreError();
+  return Reworded(failure.error, failure.ToString());
+}
+
+}  // namespace inlog::streams::internal

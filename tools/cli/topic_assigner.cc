@@ -1,0 +1,82 @@
+#include "cli/topic_assigner.h"
+
+#include <regex>
+#include <utility>
+
+#include "cli/cluster_view.h"
+#include "cli/errors.h"
+#include "inlog/status.h"
+
+namespace inlog::cli {
+namespace {
+
+constexpr absl::Duration kRefreshInterval = absl::Milliseconds(500);
+constexpr size_t kPatternBytesMax = 1024;
+
+}  // namespace
+
+absl::Status Follower::FollowTopic(const std::string& topic) {
+  topic_ = topic;
+  return Refresh(/*at_start=*/true);
+}
+
+absl::Status Follower::FollowPattern(const std::string& pattern) {
+  if (pattern.size() > kPatternBytesMax) {
+    return Invalid("the pattern is longer than %d bytes", kPatternBytesMax);
+  }
+  try {
+    // Without backtracking, which can take exponential time.
+    const std::regex regex(pattern, std::regex::ECMAScript | std::regex_constants::__polynomial);
+    matches_ = [regex](const std::string& name) { return std::regex_match(name, regex); };
+  } catch (const std::regex_error& error) {
+    return Invalid("the pattern '%s' is invalid: %s", pattern, error.what());
+  }
+  return Refresh(/*at_start=*/true);
+}
+
+absl::StatusOr<Records> Follower::Poll(absl::Duration timeout) {
+  Scheduler& clock = cluster_.runtime();
+  if (clock.Now() >= next_refresh_) INLOG_RETURN_IF_ERROR(Refresh(/*at_start=*/false));
+  while (!held_.empty()) {
+    absl::StatusOr<Records> records = consumer_.Poll(timeout);
+    if (!matches_ || ReasonOf(records.status()) != Reason::kUnknownTopic) return records;
+    INLOG_RETURN_IF_ERROR(Refresh(/*at_start=*/false));
+  }
+  INLOG_RETURN_IF_ERROR(clock.Sleep(timeout));
+  return Records();
+}
+
+absl::StatusOr<std::vector<TopicDescription>> Follower::FindTopics() const {
+  if (!matches_) return DescribeTopics(cluster_.admin(), topic_);
+  INLOG_ASSIGN_OR_RETURN(auto topics, DescribeTopics(cluster_.admin()));
+  std::erase_if(topics, [this](const TopicDescription& topic) { return !matches_(topic.name); });
+  return topics;
+}
+
+absl::Status Follower::Refresh(bool at_start) {
+  INLOG_ASSIGN_OR_RETURN(const std::vector<TopicDescription> topics, FindTopics());
+  next_refresh_ = cluster_.runtime().Now() + kRefreshInterval;
+  std::map<TopicPartition, TopicId> wanted;
+  std::vector<TopicPartition> kept;
+  std::vector<TopicPartition> added;
+  for (const TopicDescription& topic : topics) {
+    printer_.AddTopic(topic);
+    for (const PartitionDescription& each : topic.partitions) {
+      const TopicPartition partition = {topic.name, each.partition};
+      const auto held = held_.find(partition);
+      (held != held_.end() && held->second == topic.id ? kept : added).push_back(partition);
+      wanted[partition] = topic.id;
+    }
+  }
+  if (wanted == held_) return absl::OkStatus();
+  held_ = std::move(wanted);
+  // In two steps, to let go of a topic that was deleted and made again under its name.
+  INLOG_RETURN_IF_ERROR(consumer_.Assign(kept));
+  kept.insert(kept.end(), added.begin(), added.end());
+  INLOG_RETURN_IF_ERROR(consumer_.Assign(std::move(kept)));
+  if (at_start) return absl::OkStatus();
+  for (const TopicPartition& each : added) INLOG_RETURN_IF_ERROR(consumer_.SeekToBeginning(each));
+  return absl::OkStatus();
+}
+
+}  // namespace inlog::cli
