@@ -12,7 +12,7 @@
 namespace inlog::internal {
 namespace {
 
-MarkFile::MetadataVersion PartsOf(const VersionRow& version) {
+RecoveryPointFile::MetadataVersion PartsOf(const VersionRow& version) {
   return {version.lineage, version.generation, version.sequence};
 }
 
@@ -40,23 +40,24 @@ absl::Status CloseBrokerFiles(Flusher& flusher, const Replicas& replicas, bool s
   closed.Update(CloseReplicas(flusher, replicas, why));
   closed.Update(flusher.failure());
   // The marks are synced by now, so the flag cannot reach the disk ahead of them.
-  MarkFile& marks = flusher.marks();
-  if (started && closed.ok()) closed = marks.SetStoppedCleanly(PartsOf(metadata));
-  if (started && closed.ok()) closed = marks.Sync();
-  marks.Close();
+  RecoveryPointFile& recovery_points = flusher.recovery_points();
+  if (started && closed.ok()) closed = recovery_points.SetStoppedCleanly(PartsOf(metadata));
+  if (started && closed.ok()) closed = recovery_points.Sync();
+  recovery_points.Close();
   return closed;
 }
 
 }  // namespace
 
 absl::Status Broker::Initialize(Disk& disk, const std::string& directory) {
-  INLOG_RETURN_IF_ERROR(MarkFile::Create(disk, JoinPath(directory, kMarksFileName)));
+  INLOG_RETURN_IF_ERROR(
+      RecoveryPointFile::Create(disk, JoinPath(directory, kRecoveryPointsFileName)));
   return disk.SyncDirectory(directory);
 }
 
 VersionRow Broker::LastSeen(Disk& disk, const std::string& directory) {
   const auto [lineage, generation, sequence] =
-      MarkFile::ReadMetadataVersion(disk, JoinPath(directory, kMarksFileName));
+      RecoveryPointFile::ReadMetadataVersion(disk, JoinPath(directory, kRecoveryPointsFileName));
   return {lineage, generation, sequence};
 }
 
@@ -66,16 +67,17 @@ absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& r
   std::shared_ptr<DiskWatch> watch = env.watched_disk != nullptr
                                          ? env.watched_disk->Watch(directory)
                                          : std::make_shared<DiskWatch>(env.scheduler);
-  const std::string path = JoinPath(directory, kMarksFileName);
-  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<MarkFile> marks, MarkFile::Open(*env.disk, path));
-  if (marks->lost_marks()) {
+  const std::string path = JoinPath(directory, kRecoveryPointsFileName);
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<RecoveryPointFile> recovery_points,
+                         RecoveryPointFile::Open(*env.disk, path));
+  if (recovery_points->lost_recovery_points()) {
     env.RarePath("marks lost");
     reporter.Report(
         {.kind = Event::Kind::kRebuilt,
          .message = path + " was missing or damaged; the logs that it covered are read in full"});
   }
   auto flusher = std::make_shared<Flusher>(env, reporter, directory, std::move(watch),
-                                           std::move(marks), std::move(options));
+                                           std::move(recovery_points), std::move(options));
   return std::unique_ptr<Broker>(
       new Broker(env, reporter, id, std::move(directory), std::move(flusher)));
 }
@@ -90,7 +92,8 @@ Broker::Broker(const Env& env, Reporter& reporter, BrokerId id, std::string dire
 
 absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
   FoundJournal journal;
-  if (flusher_->marks().stopped_cleanly()) return OpenReplicas(partitions, trust_epochs, journal);
+  if (flusher_->recovery_points().stopped_cleanly())
+    return OpenReplicas(partitions, trust_epochs, journal);
   INLOG_RETURN_IF_ERROR(journal.Read(*env_.disk, directory_));
   INLOG_RETURN_IF_ERROR(OpenReplicas(partitions, trust_epochs, journal));
   if (!journal.damage().ok()) reporter_.ReportFailure(Event::Kind::kDamage, {}, journal.damage());
@@ -115,7 +118,7 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions) {
 absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epochs,
                                   FoundJournal& journal) {
   INLOG_RETURN_IF_ERROR(flusher_->failure());
-  const MarkFile& marks = flusher_->marks();
+  const RecoveryPointFile& recovery_points = flusher_->recovery_points();
   std::vector<std::pair<Partition*, std::shared_ptr<Replica>>> opened;
   Replicas unsynced;
   for (const std::shared_ptr<Partition>& partition : partitions) {
@@ -125,11 +128,13 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epoch
       absl::StatusOr<std::unique_ptr<Log>> log = OpenLog(
           {env_, reporter_, partition->name(), partition->topic_id(), JoinPath(directory_, name)},
           {.config = partition->config().log,
-           .mark = marks.Find({partition->topic_id(), partition->name().partition}),
-           .mark_may_be_lost = marks.lost_marks(),
-           .stopped_cleanly = marks.stopped_cleanly(),
+           .recovery_point =
+               recovery_points.Find({partition->topic_id(), partition->name().partition}),
+           .recovery_point_may_be_lost = recovery_points.lost_recovery_points(),
+           .stopped_cleanly = recovery_points.stopped_cleanly(),
            .epoch_max = trust_epochs ? partition->leader_epoch() : INT32_MAX,
-           .synced_end = marks.SyncedEnd({partition->topic_id(), partition->name().partition})});
+           .synced_end =
+               recovery_points.SyncedEnd({partition->topic_id(), partition->name().partition})});
       if (ReasonOf(log.status()) == Reason::kCorruption) {
         reporter_.ReportFailure(Event::Kind::kDamage, partition->name(), log.status());
         partition->Detach(id_, log.status());
@@ -144,19 +149,20 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epoch
     opened.emplace_back(partition.get(), replica);
   }
   INLOG_RETURN_IF_ERROR(flusher_->Checkpoint(unsynced));
-  const bool suspect = !started_ && !marks.stopped_cleanly();
+  const bool suspect = !started_ && !recovery_points.stopped_cleanly();
   for (const auto& [partition, replica] : opened) partition->Attach(replica, suspect);
   return absl::OkStatus();
 }
 
 absl::Status Broker::Start(const VersionRow& metadata) {
-  MarkFile& marks = flusher_->marks();
+  RecoveryPointFile& recovery_points = flusher_->recovery_points();
   {
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher_->PauseCheckpoints());
-    INLOG_RETURN_IF_ERROR(marks.SetRunning(PartsOf(metadata)));
+    INLOG_RETURN_IF_ERROR(recovery_points.SetRunning(PartsOf(metadata)));
   }
-  INLOG_RETURN_IF_ERROR(marks.Sync());
-  if (marks.lost_marks()) INLOG_RETURN_IF_ERROR(env_.disk->SyncDirectory(directory_));
+  INLOG_RETURN_IF_ERROR(recovery_points.Sync());
+  if (recovery_points.lost_recovery_points())
+    INLOG_RETURN_IF_ERROR(env_.disk->SyncDirectory(directory_));
   INLOG_RETURN_IF_ERROR(flusher_->Start());
   started_ = true;
   return absl::OkStatus();
@@ -165,7 +171,7 @@ absl::Status Broker::Start(const VersionRow& metadata) {
 void Broker::NoteMetadata(const VersionRow& metadata) {
   if (!started_ || !flusher_->failure().ok()) return;
   const auto note = [&flusher = *flusher_, version = PartsOf(metadata)] {
-    flusher.FailUnlessFull(flusher.marks().SetMetadataVersion(version)).IgnoreError();
+    flusher.FailUnlessFull(flusher.recovery_points().SetMetadataVersion(version)).IgnoreError();
   };
   // The controller must not wait long for one of several disks.
   flusher_->has_peers() ? flusher_->writer().RunBriefly(note) : note();
@@ -207,13 +213,13 @@ absl::Status Broker::Truncate(const Divergence& divergence) {
 
     const LogContext& context = replica.context();
     RecoveryOptions options{.config = replica.config(), .epoch_max = replica.last_epoch()};
-    const auto store_mark = [&](const Mark& mark) {
-      options.mark = mark;
-      INLOG_RETURN_IF_ERROR(flusher_->marks().Put(context.id(), mark));
-      return flusher_->marks().Sync();
+    const auto store_recovery_point = [&](const RecoveryPoint& recovery_point) {
+      options.recovery_point = recovery_point;
+      INLOG_RETURN_IF_ERROR(flusher_->recovery_points().Put(context.id(), recovery_point));
+      return flusher_->recovery_points().Sync();
     };
     INLOG_RETURN_IF_ERROR(TruncateLog(*replica.contents(), divergence.shared_end,
-                                      divergence.was_visible, store_mark));
+                                      divergence.was_visible, store_recovery_point));
     INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Log> log, OpenLog(context, options));
     return replica.ReplaceLog(std::move(log));
   }();
@@ -221,9 +227,10 @@ absl::Status Broker::Truncate(const Divergence& divergence) {
   return truncated;
 }
 
-absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::Status& why) {
+absl::Status Broker::Remove(const std::vector<PendingDeletionRow>& pending_deletions,
+                            const absl::Status& why) {
   Replicas open;
-  for (const DoomedRow& row : doomed) {
+  for (const PendingDeletionRow& row : pending_deletions) {
     auto entry = replicas_.extract(TopicPartition{row.topic, row.partition}.ToString());
     if (!entry.empty() && entry.mapped() != nullptr) open.push_back(std::move(entry.mapped()));
   }
@@ -231,13 +238,14 @@ absl::Status Broker::Remove(const std::vector<DoomedRow>& doomed, const absl::St
   INLOG_RETURN_IF_ERROR(flusher_->failure());
   // Or a replay could add to a later replica of the same partition.
   INLOG_RETURN_IF_ERROR(flusher_->journal().Empty());
-  for (const DoomedRow& row : ConfirmDoom(*env_.disk, directory_, doomed)) {
+  for (const PendingDeletionRow& row :
+       ConfirmDeletions(*env_.disk, directory_, pending_deletions)) {
     const std::string name = TopicPartition{row.topic, row.partition}.ToString();
     INLOG_RETURN_IF_ERROR(RemoveTree(*env_.disk, JoinPath(directory_, name)));
-    INLOG_RETURN_IF_ERROR(flusher_->marks().Erase({row.topic_id, row.partition}));
+    INLOG_RETURN_IF_ERROR(flusher_->recovery_points().Erase({row.topic_id, row.partition}));
   }
   absl::Status synced = env_.disk->SyncDirectory(directory_);
-  if (synced.ok()) synced = flusher_->marks().Sync();
+  if (synced.ok()) synced = flusher_->recovery_points().Sync();
   return flusher_->NoteSync(synced);
 }
 

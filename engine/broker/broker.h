@@ -15,7 +15,7 @@ class FoundJournal;
 
 // Where the metadata store lives within a broker's directory.
 inline constexpr std::string_view kMetadataDirectoryName = "metadata";
-inline constexpr std::string_view kMarksFileName = "synced-marks";
+inline constexpr std::string_view kRecoveryPointsFileName = "synced-marks";
 // Where an import builds a replica. No topic's partition has this name.
 inline constexpr std::string_view kImportDirectoryName = "importing";
 
@@ -57,7 +57,8 @@ class Broker {
   // Cuts a follower's log. A failure is the broker's too.
   absl::Status Truncate(const Divergence& divergence);
   // Closes the replicas with `why`, without syncing them, and durably removes their directories.
-  absl::Status Remove(const std::vector<DoomedRow>& doomed, const absl::Status& why);
+  absl::Status Remove(const std::vector<PendingDeletionRow>& pending_deletions,
+                      const absl::Status& why);
 
   // Syncs, trims and closes every replica. If all goes well, the next open finds a clean stop. If
   // the disk has hung, this fails at once, and the rest is done when the disk answers.

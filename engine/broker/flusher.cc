@@ -11,12 +11,12 @@ void StartSyncs(const Replicas& replicas) {
 }
 
 Flusher::Flusher(const Env& env, Reporter& reporter, std::string directory,
-                 std::shared_ptr<DiskWatch> disk_watch, std::unique_ptr<MarkFile> marks,
-                 Options options)
+                 std::shared_ptr<DiskWatch> disk_watch,
+                 std::unique_ptr<RecoveryPointFile> recovery_points, Options options)
     : env_(env),
       reporter_(reporter),
       disk_watch_(std::move(disk_watch)),
-      marks_(std::move(marks)),
+      recovery_points_(std::move(recovery_points)),
       journal_(env, *this, std::move(directory)),
       options_(std::move(options)),
       checkpointing_(disk_watch_->scheduler(), "a checkpoint to end"),
@@ -155,7 +155,7 @@ absl::Status Flusher::Checkpoint(const Replicas& replicas) {
   }
   INLOG_RETURN_IF_ERROR(failure());
   // Otherwise the broker may have closed, and its marks with it.
-  if (changed) result.Update(NoteSync(marks_->Sync()));
+  if (changed) result.Update(NoteSync(recovery_points_->Sync()));
   return result;
 }
 

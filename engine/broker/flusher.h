@@ -28,12 +28,13 @@ class Flusher {
   };
 
   Flusher(const Env& env, Reporter& reporter, std::string directory,
-          std::shared_ptr<DiskWatch> disk_watch, std::unique_ptr<MarkFile> marks, Options options);
+          std::shared_ptr<DiskWatch> disk_watch, std::unique_ptr<RecoveryPointFile> recovery_points,
+          Options options);
 
   absl::Status Start();
   void Stop();
 
-  MarkFile& marks() { return *marks_; }
+  RecoveryPointFile& recovery_points() { return *recovery_points_; }
   SharedJournal& journal() { return journal_; }
   DiskWatch& disk_watch() const { return *disk_watch_; }
   BrokerWriter& writer() { return writer_; }
@@ -74,7 +75,7 @@ class Flusher {
   const Env& env_;
   Reporter& reporter_;
   const std::shared_ptr<DiskWatch> disk_watch_;
-  const std::unique_ptr<MarkFile> marks_;
+  const std::unique_ptr<RecoveryPointFile> recovery_points_;
   SharedJournal journal_;
   const Options options_;
   Mutex checkpointing_;

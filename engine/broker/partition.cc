@@ -38,8 +38,8 @@ absl::Status Partition::status() const {
 absl::Status Partition::OfflineLocked() const {
   INLOG_RETURN_IF_ERROR(closed_);
   for (const ReplicaSet::Member& member : replicas_.members()) {
-    if (member.replica == nullptr && ReasonOf(member.absence) == Reason::kCorruption)
-      return member.absence;
+    if (member.replica == nullptr && ReasonOf(member.offline_reason) == Reason::kCorruption)
+      return member.offline_reason;
   }
   return Error(Reason::kPartitionOffline,
                "%s is offline: no broker that is known to have all of its records is running",
@@ -180,7 +180,7 @@ int64_t Partition::BacklogLocked(const ReplicaSet::Member& member) const {
   return contents_ == nullptr || end >= goal ? 0 : FootprintFrom(*contents_, end);
 }
 
-void Partition::EarmarkBacklogLocked() {
+void Partition::ReserveBacklogLocked() {
   if (budget_ == nullptr) return;
   int64_t bytes = 0;
   for (const ReplicaSet::Member& member : replicas_.members()) bytes += BacklogLocked(member);
@@ -188,7 +188,7 @@ void Partition::EarmarkBacklogLocked() {
 }
 
 void Partition::FollowUpLocked() {
-  EarmarkBacklogLocked();
+  ReserveBacklogLocked();
   const Instant due = replicas_.Track(config_.log.durability, high_watermark(), scheduler_.Now(),
                                       world_.replica_lag_max);
   // While it is stalled, the controller has its own timer.
@@ -286,7 +286,7 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
     AdvanceLocked();
     if (replicas_.has_followers()) FollowUpLocked();
   }
-  EarmarkBacklogLocked();
+  ReserveBacklogLocked();
   const bool start_moved = start_offset_.exchange(state.start_offset) != state.start_offset;
   if (start_moved || (had_leader && leader == nullptr)) generation_.fetch_add(1);
   TellWatchers(lock, /*all=*/true);
@@ -341,7 +341,7 @@ void Partition::Show(Shown shown) {
   if (shown.state != replicas_.state()) replicas_ = ReplicaSet(shown.state);
   shown_ = std::move(shown.sources);
   if (shown_.empty()) {
-    for (const BrokerId broker : shown.state.All()) replicas_.Detach(broker, shown.absence);
+    for (const BrokerId broker : shown.state.All()) replicas_.Detach(broker, shown.offline_reason);
   } else {
     contents_ = leading(shown_);
     last_leader_end_ = std::max(contents_->end_offset(), shown.high_watermark);

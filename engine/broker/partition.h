@@ -223,9 +223,9 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
     PartitionRow state;
     Offset high_watermark = 0;
     Offset stable_offset = 0;
-    // As Sources() returns them. If there are none, `absence` says why.
+    // As Sources() returns them. If there are none, `offline_reason` says why.
     std::vector<Source> sources;
-    absl::Status absence;
+    absl::Status offline_reason;
   };
   void Show(Shown shown);
 
@@ -320,7 +320,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // The leader's, or else the last leader's.
   Offset LeaderEndLocked() const;
   int64_t BacklogLocked(const ReplicaSet::Member& member) const;
-  void EarmarkBacklogLocked();
+  void ReserveBacklogLocked();
   void AdoptLeaderLocked();
   void RequestSyncsLocked(const Replica* but = nullptr);
   // These release the lock.
@@ -350,7 +350,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // What may still be written before the cleaner is asked to take a look.
   int64_t bytes_until_cleaning_ = 0;
   Traffic written_;
-  Earmark backlog_{world_.env.disk->budget};
+  BudgetReservation backlog_{world_.env.disk->budget};
   bool handing_over_ = false;
   // The engine has several brokers.
   bool has_peers_ = false;

@@ -7,20 +7,21 @@
 
 namespace inlog::internal {
 
-std::vector<DoomedRow> ConfirmDoom(Disk& disk, const std::string& home,
-                                   std::vector<DoomedRow> rows) {
-  const auto directory_of = [&](const DoomedRow& row) {
+std::vector<PendingDeletionRow> ConfirmDeletions(Disk& disk, const std::string& home,
+                                                 std::vector<PendingDeletionRow> rows) {
+  const auto directory_of = [&](const PendingDeletionRow& row) {
     return JoinPath(home, TopicPartition{row.topic, row.partition}.ToString());
   };
-  std::erase_if(rows, [&](const DoomedRow& row) {
+  std::erase_if(rows, [&](const PendingDeletionRow& row) {
     return ReadTopicId(disk, directory_of(row)).value_or(row.topic_id) != row.topic_id;
   });
-  std::set<TopicId> born;
-  for (const DoomedRow& row : rows) {
-    if (row.unborn && HasBeenWritten(disk, directory_of(row))) born.insert(row.topic_id);
+  std::set<TopicId> created;
+  for (const PendingDeletionRow& row : rows) {
+    if (row.being_created && HasBeenWritten(disk, directory_of(row))) created.insert(row.topic_id);
   }
-  std::erase_if(rows,
-                [&](const DoomedRow& row) { return row.unborn && born.contains(row.topic_id); });
+  std::erase_if(rows, [&](const PendingDeletionRow& row) {
+    return row.being_created && created.contains(row.topic_id);
+  });
   return rows;
 }
 

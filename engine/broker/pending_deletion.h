@@ -11,7 +11,7 @@ namespace inlog::internal {
 
 // Those of `rows` whose directories in `home` may go. That leaves out a directory of another topic
 // with the same name, and all of a topic that was only being created and yet has been written to.
-std::vector<DoomedRow> ConfirmDoom(Disk& disk, const std::string& home,
-                                   std::vector<DoomedRow> rows);
+std::vector<PendingDeletionRow> ConfirmDeletions(Disk& disk, const std::string& home,
+                                                 std::vector<PendingDeletionRow> rows);
 
 }  // namespace inlog::internal

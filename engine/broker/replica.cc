@@ -13,7 +13,7 @@ Replica::Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<Flus
       flusher_(std::move(flusher)),
       disk_failed_(flusher_->failed()),
       observer_(std::move(observer)),
-      first_mark_(log->synced()),
+      first_recovery_point_(log->synced()),
       editing_(*context_.env.scheduler, "a log's files to be rewritten"),
       writing_slot_(flusher_->disk_watch().scheduler(), "a log's mark to be written"),
       end_(log->end_offset()),
@@ -57,7 +57,7 @@ LeaderEpoch Replica::last_epoch() const {
   return lent_ ? last_epoch_when_lent_ : log_->last_epoch();
 }
 
-Mark Replica::synced() const {
+RecoveryPoint Replica::synced() const {
   const Lock lock(mutex_);
   return log_->durable();
 }
@@ -236,13 +236,13 @@ absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Sche
 absl::Status Replica::RunSync(Lock& lock) {
   syncing_ = true;
   const SyncPlan plan = log_->PlanSync();
-  Signal& ended = sync_waiters_.Start(plan.mark.end_offset);
+  Signal& ended = sync_waiters_.Start(plan.recovery_point.end_offset);
   lock.unlock();
   absl::Status synced = flusher_->failure();
   const Instant started = context_.env.scheduler->Now();
   if (synced.ok()) synced = flusher_->NoteSync(plan.Run(context_));
   if (synced.ok()) context_.env.meters->NoteSync(context_.env.scheduler->Now() - started);
-  if (synced.ok()) StoreSyncedEnd(plan.mark.end_offset);
+  if (synced.ok()) StoreSyncedEnd(plan.recovery_point.end_offset);
 
   lock.lock();
   // A plan that cannot be given back to the log is lost, like the writes of a failed sync.
@@ -271,7 +271,9 @@ void Replica::StoreSyncedEnd(Offset end) {
   // The records are synced whatever becomes of this.
   const absl::StatusOr<Mutex::Guard> guard = writing_slot_.Lock();
   if (!guard.ok()) return;
-  flusher_->FailUnlessFull(flusher_->marks().PutSyncedEnd(context_.id(), end, first_mark_))
+  flusher_
+      ->FailUnlessFull(
+          flusher_->recovery_points().PutSyncedEnd(context_.id(), end, first_recovery_point_))
       .IgnoreError();
 }
 
@@ -282,12 +284,12 @@ absl::StatusOr<bool> Replica::Checkpoint() {
   INLOG_RETURN_IF_ERROR(Sync());
   lock.lock();
   Log& log = *log_;
-  const Mark synced = log.synced();
+  const RecoveryPoint synced = log.synced();
   checkpointed_end_ = synced.end_offset;
   lock.unlock();
-  INLOG_ASSIGN_OR_RETURN(const Mark mark, log.Checkpoint(synced));
+  INLOG_ASSIGN_OR_RETURN(const RecoveryPoint recovery_point, log.Checkpoint(synced));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, writing_slot_.Lock());
-  INLOG_RETURN_IF_ERROR(flusher_->marks().Put(context_.id(), mark));
+  INLOG_RETURN_IF_ERROR(flusher_->recovery_points().Put(context_.id(), recovery_point));
   return true;
 }
 

@@ -55,7 +55,7 @@ class Replica : public std::enable_shared_from_this<Replica> {
   }
   LeaderEpoch last_epoch() const;
   // As Log::durable().
-  Mark synced() const;
+  RecoveryPoint synced() const;
 
   // May wait. Call it too when its broker gets its first peer.
   void Configure(const LogConfig& config);
@@ -143,9 +143,9 @@ class Replica : public std::enable_shared_from_this<Replica> {
   const std::shared_ptr<Flusher> flusher_;
   const std::atomic<bool>& disk_failed_;
   const std::weak_ptr<ReplicaObserver> observer_;
-  const Mark first_mark_;
+  const RecoveryPoint first_recovery_point_;
   Mutex editing_;
-  // A sync and a checkpoint both write the log's slot in the broker's MarkFile.
+  // A sync and a checkpoint both write the log's slot in the broker's RecoveryPointFile.
   Mutex writing_slot_;
   std::atomic<Offset> end_;
   std::atomic<Offset> synced_end_;

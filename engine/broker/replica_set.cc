@@ -54,7 +54,7 @@ void ReplicaSet::Detach(BrokerId broker, const absl::Status& why) {
     if (member.broker == broker) {
       if (member.replica != nullptr) member.last_end = member.replica->end();
       member.replica = nullptr;
-      member.absence = why;
+      member.offline_reason = why;
     }
     if (member.broker == broker || was_leader) member.follower = nullptr;
   }

@@ -49,9 +49,9 @@ class ReplicaSet {
  public:
   struct Member {
     BrokerId broker = kNoBroker;
-    // Null while its broker is not running, and then `absence` says why.
+    // Null while its broker is not running, and then `offline_reason` says why.
     std::shared_ptr<Replica> replica{};
-    absl::Status absence{};
+    absl::Status offline_reason{};
     // Where its log ended when it was last open. Unset if that was before the engine opened.
     std::optional<Offset> last_end{};
     bool suspect = false;

@@ -203,7 +203,7 @@ absl::Status RollIfOlder(Replica& replica, int64_t timestamp_ms) {
   if (last->extent().size_bytes == 0) return absl::OkStatus();
   int64_t first_ms = FirstTimestamp(last);
   // The mark has the time of the first write in place of a timestamp that was in the future.
-  const Mark synced = replica.synced();
+  const RecoveryPoint synced = replica.synced();
   if (synced.segment_base == last->base() && synced.segment_bytes > 0)
     first_ms = std::min(first_ms, synced.first_timestamp_ms);
   return first_ms <= timestamp_ms ? Roll(replica) : absl::OkStatus();

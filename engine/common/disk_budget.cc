@@ -16,7 +16,7 @@ absl::Status DiskBudget::Refusal() const {
       Reason::kDiskFull,
       "the engine's disk budget of %d bytes is used up: it holds %d, of which %d are deleted "
       "records that readers still hold, and replicas have yet to copy %d",
-      limit_bytes_, used_bytes(), lingering_bytes(), earmarked_bytes_.load());
+      limit_bytes_, used_bytes(), lingering_bytes(), reserved_bytes_.load());
 }
 
 bool DiskBudget::Want(int64_t bytes) {
@@ -26,28 +26,29 @@ bool DiskBudget::Want(int64_t bytes) {
   return wanted == 0;
 }
 
-void Earmark::Resize(int64_t bytes) {
-  if (budget_ != nullptr) budget_->earmarked_bytes_ += bytes - std::exchange(bytes_, bytes);
+void BudgetReservation::Resize(int64_t bytes) {
+  if (budget_ != nullptr) budget_->reserved_bytes_ += bytes - std::exchange(bytes_, bytes);
 }
 
-std::shared_ptr<Charge> Charge::For(const std::shared_ptr<DiskBudget>& budget, uint64_t bytes) {
+std::shared_ptr<BudgetCharge> BudgetCharge::For(const std::shared_ptr<DiskBudget>& budget,
+                                                uint64_t bytes) {
   if (budget == nullptr) return nullptr;
-  auto charge = std::make_shared<Charge>(budget);
+  auto charge = std::make_shared<BudgetCharge>(budget);
   charge->Resize(bytes);
   return charge;
 }
 
-Charge::~Charge() {
+BudgetCharge::~BudgetCharge() {
   Resize(0);
   budget_->lingering_bytes_ -= lingering_;
   if (lingering_ > 0) budget_->exhausted = false;
 }
 
-void Charge::Resize(uint64_t bytes) {
+void BudgetCharge::Resize(uint64_t bytes) {
   budget_->used_bytes_ += InBlocks(bytes) - bytes_.exchange(InBlocks(bytes));
 }
 
-absl::Status Charge::Grow(uint64_t bytes) {
+absl::Status BudgetCharge::Grow(uint64_t bytes) {
   const int64_t more = InBlocks(bytes) - bytes_;
   if (more <= 0) return absl::OkStatus();
   if (budget_->used_bytes_.fetch_add(more) + more > budget_->limit_bytes_) {
@@ -58,6 +59,6 @@ absl::Status Charge::Grow(uint64_t bytes) {
   return absl::OkStatus();
 }
 
-void Charge::Linger() { budget_->lingering_bytes_ += bytes_ - lingering_.exchange(bytes_); }
+void BudgetCharge::Linger() { budget_->lingering_bytes_ += bytes_ - lingering_.exchange(bytes_); }
 
 }  // namespace inlog::internal

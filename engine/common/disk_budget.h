@@ -33,7 +33,7 @@ class DiskBudget {
   // Of those, what is deleted and only waits for readers to let go.
   int64_t lingering_bytes() const { return lingering_bytes_.load(); }
   // What is used, and what is earmarked.
-  int64_t claimed_bytes() const { return used_bytes() + earmarked_bytes_.load(); }
+  int64_t claimed_bytes() const { return used_bytes() + reserved_bytes_.load(); }
   // New records stop short of the limit, so that followers and compaction can finish their work.
   int64_t room_bytes() const { return limit_bytes_ - (limit_bytes_ / 10) - claimed_bytes(); }
   bool Admits(int64_t bytes) const { return bytes <= room_bytes(); }
@@ -60,25 +60,25 @@ class DiskBudget {
   std::atomic<bool> exhausted{false};
 
  private:
-  friend class Charge;
-  friend class Earmark;
+  friend class BudgetCharge;
+  friend class BudgetReservation;
 
   const int64_t limit_bytes_;
   std::atomic<int64_t> used_bytes_{0};
   std::atomic<int64_t> lingering_bytes_{0};
-  std::atomic<int64_t> earmarked_bytes_{0};
+  std::atomic<int64_t> reserved_bytes_{0};
   std::atomic<int64_t> wanted_bytes_{0};
   std::atomic<int64_t> segment_bytes_max_{0};
 };
 
 // Room that new records may not take, because replicas will need it. One thread at a time.
-class Earmark {
+class BudgetReservation {
  public:
   // With a null `budget` it does nothing.
-  explicit Earmark(std::shared_ptr<DiskBudget> budget) : budget_(std::move(budget)) {}
-  Earmark(const Earmark&) = delete;
-  Earmark& operator=(const Earmark&) = delete;
-  ~Earmark() { Resize(0); }
+  explicit BudgetReservation(std::shared_ptr<DiskBudget> budget) : budget_(std::move(budget)) {}
+  BudgetReservation(const BudgetReservation&) = delete;
+  BudgetReservation& operator=(const BudgetReservation&) = delete;
+  ~BudgetReservation() { Resize(0); }
 
   void Resize(int64_t bytes);
 
@@ -88,15 +88,16 @@ class Earmark {
 };
 
 // One file's share, for as long as this lives. One thread at a time.
-class Charge {
+class BudgetCharge {
  public:
   // Null if `budget` is.
-  static std::shared_ptr<Charge> For(const std::shared_ptr<DiskBudget>& budget, uint64_t bytes);
+  static std::shared_ptr<BudgetCharge> For(const std::shared_ptr<DiskBudget>& budget,
+                                           uint64_t bytes);
 
-  explicit Charge(std::shared_ptr<DiskBudget> budget) : budget_(std::move(budget)) {}
-  Charge(const Charge&) = delete;
-  Charge& operator=(const Charge&) = delete;
-  ~Charge();
+  explicit BudgetCharge(std::shared_ptr<DiskBudget> budget) : budget_(std::move(budget)) {}
+  BudgetCharge(const BudgetCharge&) = delete;
+  BudgetCharge& operator=(const BudgetCharge&) = delete;
+  ~BudgetCharge();
 
   const DiskBudget& budget() const { return *budget_; }
   void Resize(uint64_t bytes);

@@ -14,9 +14,10 @@ absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
     supervisor_.worker().Post([this, id] { OnFailure(id); });
   }));
   // First, since a new replica may belong where a doomed one is.
-  const absl::Status removed = cluster_.RemoveDoomed();
-  const auto is_own = [&](const DoomedRow& row) { return row.broker == id; };
-  if (std::any_of(cluster_.doomed.begin(), cluster_.doomed.end(), is_own)) return removed;
+  const absl::Status removed = cluster_.RemovePendingDeletions();
+  const auto is_own = [&](const PendingDeletionRow& row) { return row.broker == id; };
+  if (std::any_of(cluster_.pending_deletions.begin(), cluster_.pending_deletions.end(), is_own))
+    return removed;
 
   Broker& broker = *brokers.Find(id);
   INLOG_RETURN_IF_ERROR(broker.Recover(cluster_.AllPartitions(id), trust_epochs));
@@ -85,7 +86,7 @@ absl::Status BrokerManager::StartAll() {
         brokers.Running().empty() ? launched : supervisor_.Review(cluster_.AllPartitions(id)));
   }
   for (BrokerId id = 1; id <= brokers.count(); ++id) {
-    Show(id, brokers.AbsenceOf(id));
+    Show(id, brokers.OfflineReasonOf(id));
     WatchDisk(id);
   }
   supervisor_.worker().StartOnDemand("inlog-control");
@@ -126,9 +127,9 @@ absl::Status BrokerManager::CheckSynced(const Partition& partition) const {
   return absl::OkStatus();
 }
 
-void BrokerManager::Show(BrokerId id, const absl::Status& absence) {
-  roster_.Put({id, cluster_.brokers.DirectoryOf(id), absence},
-              absence.ok() ? cluster_.brokers.Find(id)->shared_flusher() : nullptr);
+void BrokerManager::Show(BrokerId id, const absl::Status& offline_reason) {
+  roster_.Put({id, cluster_.brokers.DirectoryOf(id), offline_reason},
+              offline_reason.ok() ? cluster_.brokers.Find(id)->shared_flusher() : nullptr);
   cluster_.env.NoteChange(Changes::kAll);
 }
 

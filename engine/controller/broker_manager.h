@@ -40,8 +40,8 @@ class BrokerManager {
   absl::Status Start(BrokerId id);
   // Detaches its replicas, finds their partitions other leaders, and closes it.
   absl::Status TakeOut(BrokerId id, const absl::Status& why);
-  // Puts it in the roster: as running, if `absence` is OK.
-  void Show(BrokerId id, const absl::Status& absence);
+  // Puts it in the roster: as running, if `offline_reason` is OK.
+  void Show(BrokerId id, const absl::Status& offline_reason);
   void ReportOffline(BrokerId id, const absl::Status& why);
   void OnFailure(BrokerId id);
   // From now on, with several brokers, a hang of its disk counts as a failure.

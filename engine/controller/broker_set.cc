@@ -305,13 +305,13 @@ absl::Status BrokerSet::OpenBroker(BrokerId id,
                          Broker::Open(env_, reporter_, id, DirectoryOf(id),
                                       {options_.sync_interval, std::move(on_failure)}));
   if (count() > 1) site.broker->flusher().SetHasPeers();
-  site.absence = absl::OkStatus();
+  site.offline_reason = absl::OkStatus();
   return absl::OkStatus();
 }
 
 absl::Status BrokerSet::CloseBroker(BrokerId id, const absl::Status& why) {
   Site& site = sites_[Index(id)];
-  site.absence = why;
+  site.offline_reason = why;
   const std::unique_ptr<Broker> broker = std::move(site.broker);
   return broker == nullptr ? absl::OkStatus() : broker->Close(why, store_.StoredVersion());
 }

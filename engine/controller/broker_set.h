@@ -41,7 +41,9 @@ class BrokerSet {
   // Null unless it is running.
   Broker* Find(BrokerId id) const { return sites_[Index(id)].broker.get(); }
   // Why it is not running.
-  const absl::Status& AbsenceOf(BrokerId id) const { return sites_[Index(id)].absence; }
+  const absl::Status& OfflineReasonOf(BrokerId id) const {
+    return sites_[Index(id)].offline_reason;
+  }
   BrokerIds Running() const;
 
   // Takes up the broker's directory and its copy of the metadata, where they have been let go of.
@@ -62,7 +64,7 @@ class BrokerSet {
   struct Site {
     std::unique_ptr<DirectoryLock> lock;
     std::unique_ptr<Broker> broker;
-    absl::Status absence;
+    absl::Status offline_reason;
   };
 
   static size_t Index(BrokerId id) { return static_cast<size_t>(id - 1); }

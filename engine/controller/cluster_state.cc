@@ -54,7 +54,7 @@ void ClusterState::MeasureOverhead(BrokerId changing) {
   const uint64_t store_slack = disk.budget->store_buffer_bytes();
   uint64_t bytes =
       (logs * kLogBytes) + TreeSize(disk, JoinPath(options.directory, kStoresDirectoryName));
-  int64_t earmarked = 0;
+  int64_t reserved = 0;
   for (BrokerId id = 1; id <= brokers.count(); ++id) {
     const std::string directory = brokers.DirectoryOf(id);
     const uint64_t metadata = TreeSize(disk, JoinPath(directory, kMetadataDirectoryName));
@@ -67,11 +67,11 @@ void ClusterState::MeasureOverhead(BrokerId changing) {
       expected += partition->Footprint() - partition->Backlog(id);
     const uint64_t charged = id == changing ? 0 : stored;
     bytes += charged;
-    earmarked += std::max(expected, static_cast<int64_t>(stored)) - static_cast<int64_t>(charged);
+    reserved += std::max(expected, static_cast<int64_t>(stored)) - static_cast<int64_t>(charged);
   }
-  if (overhead_ == nullptr) overhead_ = Charge::For(disk.budget, 0);
+  if (overhead_ == nullptr) overhead_ = BudgetCharge::For(disk.budget, 0);
   overhead_->Resize(bytes);
-  absent_.Resize(earmarked);
+  absent_.Resize(reserved);
 }
 
 absl::Status ClusterState::OpenReplicas(const Partitions& partitions) {
@@ -98,9 +98,9 @@ absl::Status ClusterState::CheckVacant(const TopicPartition& name, const BrokerI
   return absl::OkStatus();
 }
 
-absl::Status ClusterState::RemoveDoomed() {
-  std::map<BrokerId, std::vector<DoomedRow>> by_broker;
-  for (const DoomedRow& row : doomed) {
+absl::Status ClusterState::RemovePendingDeletions() {
+  std::map<BrokerId, std::vector<PendingDeletionRow>> by_broker;
+  for (const PendingDeletionRow& row : pending_deletions) {
     if (brokers.CheckId(row.broker).ok() && brokers.Find(row.broker) != nullptr)
       by_broker[row.broker].push_back(row);
   }
@@ -111,10 +111,11 @@ absl::Status ClusterState::RemoveDoomed() {
         broker.Remove(rows, Error(Reason::kClosed, "the replica has been removed"));
     broker.flusher().NoteError(removed);
     std::vector<StoreWrite> writes;
-    for (const DoomedRow& row : rows) writes.push_back(EraseRow(row));
+    for (const PendingDeletionRow& row : rows) writes.push_back(EraseRow(row));
     if (removed.ok()) removed = brokers.store().Write(writes);
     if (removed.ok())
-      std::erase_if(doomed, [id = id](const DoomedRow& row) { return row.broker == id; });
+      std::erase_if(pending_deletions,
+                    [id = id](const PendingDeletionRow& row) { return row.broker == id; });
     result.Update(removed);
   }
   return result;

@@ -37,7 +37,7 @@ class ClusterState {
   // Fails unless replicas of `name` could be made on those of `on` that are running.
   absl::Status CheckVacant(const TopicPartition& name, const BrokerIds& on);
   // Removes the doomed replicas of running brokers.
-  absl::Status RemoveDoomed();
+  absl::Status RemovePendingDeletions();
   // Charges the budget, if there is one, for all but the segments of running brokers. Those of a
   // broker that is `changing` are about to be opened or closed, so their room is earmarked instead.
   void MeasureOverhead(BrokerId changing = kNoBroker);
@@ -48,13 +48,13 @@ class ClusterState {
   BrokerSet brokers;
   Catalog catalog;
   // As stored.
-  std::vector<DoomedRow> doomed;
+  std::vector<PendingDeletionRow> pending_deletions;
 
  private:
   Mutex turn_;
   absl::Status closed_;
-  std::shared_ptr<Charge> overhead_;
-  Earmark absent_{env.disk->budget};
+  std::shared_ptr<BudgetCharge> overhead_;
+  BudgetReservation absent_{env.disk->budget};
 };
 
 }  // namespace inlog::internal

@@ -94,15 +94,15 @@ absl::Status Supervisor::Review(const Partitions& partitions, const Wish& wish) 
 absl::Status Supervisor::Change(const Partitions& partitions,
                                 const std::vector<PartitionRow>& states) {
   std::vector<StoreWrite> writes;
-  std::vector<DoomedRow> doomed;
+  std::vector<PendingDeletionRow> pending_deletions;
   bool moved_after_deletion = false;
   for (size_t i = 0; i < partitions.size(); ++i) {
     const PartitionRow old = partitions[i]->state();
     if (states[i] != old || write_failed_) writes.push_back(PutRow(states[i]));
     for (const BrokerId broker : old.All()) {
       if (Contains(states[i].All(), broker)) continue;
-      writes.push_back(PutRow(doomed.emplace_back(
-          DoomedRow{broker, old.topic_id, old.partition, partitions[i]->name().topic})));
+      writes.push_back(PutRow(pending_deletions.emplace_back(
+          PendingDeletionRow{broker, old.topic_id, old.partition, partitions[i]->name().topic})));
       moved_after_deletion |= old.start_offset > 0;
     }
   }
@@ -113,8 +113,10 @@ absl::Status Supervisor::Change(const Partitions& partitions,
   Push(partitions, states);
   // The cleaner stores the first offset in the files of the new replicas.
   if (moved_after_deletion) RequestCleaning();
-  cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
-  if (const absl::Status removed = doomed.empty() ? absl::OkStatus() : cluster_.RemoveDoomed();
+  cluster_.pending_deletions.insert(cluster_.pending_deletions.end(), pending_deletions.begin(),
+                                    pending_deletions.end());
+  if (const absl::Status removed =
+          pending_deletions.empty() ? absl::OkStatus() : cluster_.RemovePendingDeletions();
       !removed.ok()) {
     cluster_.reporter.ReportRetry(removed);
   }

@@ -67,7 +67,7 @@ absl::Status ReplicaManager::CheckRoom(int64_t bytes) {
 
 absl::Status ReplicaManager::Move(const Partitions& partitions,
                                   const std::vector<BrokerIds>& targets) {
-  INLOG_RETURN_IF_ERROR(cluster_.RemoveDoomed());
+  INLOG_RETURN_IF_ERROR(cluster_.RemovePendingDeletions());
   std::vector<PartitionRow> states;
   int64_t kept_bytes = 0;
   for (size_t i = 0; i < partitions.size(); ++i) {

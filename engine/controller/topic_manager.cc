@@ -21,13 +21,14 @@ int64_t PartitionsOf(const TopicSpec& spec) {
   return spec.replica_assignment.empty() ? spec.partitions : std::ssize(spec.replica_assignment);
 }
 
-std::vector<DoomedRow> DoomAll(const std::string& topic, const std::vector<PartitionRow>& states) {
-  std::vector<DoomedRow> doomed;
+std::vector<PendingDeletionRow> DeletionsOfAll(const std::string& topic,
+                                               const std::vector<PartitionRow>& states) {
+  std::vector<PendingDeletionRow> pending_deletions;
   for (const PartitionRow& state : states) {
     for (const BrokerId broker : state.All())
-      doomed.push_back({broker, state.topic_id, state.partition, topic});
+      pending_deletions.push_back({broker, state.topic_id, state.partition, topic});
   }
-  return doomed;
+  return pending_deletions;
 }
 
 template <typename Row, typename Function>
@@ -63,8 +64,8 @@ std::shared_ptr<Partition> TopicManager::NewPartition(const TopicRow& row,
 
 absl::Status TopicManager::Load() {
   Store& store = cluster_.brokers.store();
-  INLOG_ASSIGN_OR_RETURN(cluster_.doomed, LoadRows<DoomedRow>(store));
-  if (!cluster_.doomed.empty()) cluster_.env.RarePath("deletion resumed");
+  INLOG_ASSIGN_OR_RETURN(cluster_.pending_deletions, LoadRows<PendingDeletionRow>(store));
+  if (!cluster_.pending_deletions.empty()) cluster_.env.RarePath("deletion resumed");
   INLOG_ASSIGN_OR_RETURN(std::vector<PartitionRow> rows, LoadRows<PartitionRow>(store));
   std::map<PartitionId, PartitionRow> states;
   for (PartitionRow& row : rows) {
@@ -88,13 +89,13 @@ absl::Status TopicManager::Load() {
   }
   if (!cluster_.brokers.forced()) return absl::OkStatus();
   // By metadata that is out of date, a replica was moved away that may since have been moved back.
-  std::vector<StoreWrite> pardons;
-  std::erase_if(cluster_.doomed, [&](const DoomedRow& row) {
-    if (row.unborn || cluster_.catalog.FindById(row.topic_id) == nullptr) return false;
-    pardons.push_back(EraseRow(row));
+  std::vector<StoreWrite> cancellations;
+  std::erase_if(cluster_.pending_deletions, [&](const PendingDeletionRow& row) {
+    if (row.being_created || cluster_.catalog.FindById(row.topic_id) == nullptr) return false;
+    cancellations.push_back(EraseRow(row));
     return true;
   });
-  return store.Write(pardons);
+  return store.Write(cancellations);
 }
 
 absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
@@ -172,29 +173,30 @@ absl::StatusOr<std::vector<PartitionRow>> TopicManager::Place(
 absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
                                 Partitions partitions, const std::vector<BrokerIds>& assignment,
                                 size_t replicas) {
-  INLOG_RETURN_IF_ERROR(cluster_.RemoveDoomed());
+  INLOG_RETURN_IF_ERROR(cluster_.RemovePendingDeletions());
   INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionRow> states,
                          Place(row, partitions.size(), assignment, replicas));
-  std::vector<DoomedRow> doomed = DoomAll(row.name, states);
-  std::erase_if(doomed, [&](const DoomedRow& replica) {
+  std::vector<PendingDeletionRow> pending_deletions = DeletionsOfAll(row.name, states);
+  std::erase_if(pending_deletions, [&](const PendingDeletionRow& replica) {
     return cluster_.brokers.Find(replica.broker) == nullptr;
   });
-  for (DoomedRow& replica : doomed) replica.unborn = true;
+  for (PendingDeletionRow& replica : pending_deletions) replica.being_created = true;
   std::vector<StoreWrite> writes;
-  AddEach(writes, doomed, PutRow<DoomedRow>);
+  AddEach(writes, pending_deletions, PutRow<PendingDeletionRow>);
   INLOG_RETURN_IF_ERROR(WithMayBeWritten(cluster_.Write(writes), false));
 
   Partitions added;
   for (const PartitionRow& state : states) added.push_back(NewPartition(row, config, state));
   writes = {PutRow(row)};
   AddEach(writes, states, PutRow<PartitionRow>);
-  AddEach(writes, doomed, EraseRow<DoomedRow>);
+  AddEach(writes, pending_deletions, EraseRow<PendingDeletionRow>);
   absl::Status grown = cluster_.OpenReplicas(added);
   if (grown.ok()) grown = cluster_.Write(writes);
   if (!grown.ok()) {
     for (const std::shared_ptr<Partition>& partition : added) partition->Close(grown);
-    cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
-    cluster_.RemoveDoomed().IgnoreError();
+    cluster_.pending_deletions.insert(cluster_.pending_deletions.end(), pending_deletions.begin(),
+                                      pending_deletions.end());
+    cluster_.RemovePendingDeletions().IgnoreError();
     return grown;
   }
   for (size_t i = 0; i < added.size(); ++i) added[i]->Apply(states[i]);
@@ -239,13 +241,14 @@ absl::Status TopicManager::DeleteTopic(std::string_view name) {
   std::vector<PartitionRow> states;
   for (const std::shared_ptr<Partition>& partition : topic->partitions)
     states.push_back(partition->state());
-  const std::vector<DoomedRow> doomed = DoomAll(topic->row.name, states);
+  const std::vector<PendingDeletionRow> pending_deletions = DeletionsOfAll(topic->row.name, states);
   std::vector<StoreWrite> writes{EraseRow(topic->row)};
   AddEach(writes, states, EraseRow<PartitionRow>);
-  AddEach(writes, doomed, PutRow<DoomedRow>);
+  AddEach(writes, pending_deletions, PutRow<PendingDeletionRow>);
   INLOG_RETURN_IF_ERROR(cluster_.Write(writes));
 
-  cluster_.doomed.insert(cluster_.doomed.end(), doomed.begin(), doomed.end());
+  cluster_.pending_deletions.insert(cluster_.pending_deletions.end(), pending_deletions.begin(),
+                                    pending_deletions.end());
   cluster_.catalog.Erase(*topic);
   cluster_.env.NoteChange(Changes::kPartitions);
   const absl::Status why =
@@ -253,7 +256,7 @@ absl::Status TopicManager::DeleteTopic(std::string_view name) {
   for (const std::shared_ptr<Partition>& partition : topic->partitions) partition->Close(why);
   supervisor_.reviewed().Notify();
   // The topic is gone either way. What is left is tried again before its name is next used.
-  if (const absl::Status removed = cluster_.RemoveDoomed(); !removed.ok())
+  if (const absl::Status removed = cluster_.RemovePendingDeletions(); !removed.ok())
     cluster_.reporter.ReportRetry(removed);
   return absl::OkStatus();
 }

@@ -87,7 +87,7 @@ struct AppenderOptions {
   uint64_t size_max = 0;
   Durability durability = Durability::kPowerLoss;
   // If not null, reserving is charged to it.
-  std::shared_ptr<Charge> charge{};
+  std::shared_ptr<BudgetCharge> charge{};
 };
 
 // Safe to call from any thread.
@@ -138,7 +138,7 @@ class File {
   // view: the reader must then drop that view, because touching it could raise SIGBUS.
   virtual bool RecheckView(ViewCache& /*cache*/, bool /*holds_view*/) { return true; }
   // Keeps `charge` for as long as a view keeps the file's blocks. Call it before any View.
-  virtual void HoldWithViews(const std::weak_ptr<Charge>& /*charge*/) {}
+  virtual void HoldWithViews(const std::weak_ptr<BudgetCharge>& /*charge*/) {}
   // The file must outlive it. By default it calls Reserve and Write.
   virtual std::unique_ptr<Appender> NewAppender(const AppenderOptions& options);
 };

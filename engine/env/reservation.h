@@ -27,7 +27,7 @@ class Reservation {
   absl::Status Reach(uint64_t target);
 
   File& file_;
-  const std::shared_ptr<Charge> charge_;
+  const std::shared_ptr<BudgetCharge> charge_;
   const uint64_t size_max_;
   uint64_t end_;
 };

@@ -93,7 +93,9 @@ class WatchedFile final : public File {
   bool RecheckView(ViewCache& cache, bool holds_view) override {
     return base_->RecheckView(cache, holds_view);
   }
-  void HoldWithViews(const std::weak_ptr<Charge>& charge) override { base_->HoldWithViews(charge); }
+  void HoldWithViews(const std::weak_ptr<BudgetCharge>& charge) override {
+    base_->HoldWithViews(charge);
+  }
 
  private:
   template <typename Result, typename... Parameters, typename... Arguments>

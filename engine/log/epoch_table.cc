@@ -83,10 +83,10 @@ Offset EpochTable::SharedEnd(Offset end, const EpochTable& other, Offset other_e
   return 0;
 }
 
-void EpochTable::Describe(Mark& mark) const {
-  mark.epochs_checksum = Checksum();
-  mark.last_epoch = last();
-  mark.last_epoch_start = entries_.empty() ? 0 : entries_.back().start;
+void EpochTable::Describe(RecoveryPoint& recovery_point) const {
+  recovery_point.epochs_checksum = Checksum();
+  recovery_point.last_epoch = last();
+  recovery_point.last_epoch_start = entries_.empty() ? 0 : entries_.back().start;
 }
 
 void EpochTable::Borrow(const EpochTable& other, bool trusted) {

@@ -44,7 +44,7 @@ class EpochTable {
   Offset SharedEnd(Offset end, const EpochTable& other, Offset other_end) const;
   uint32_t Checksum() const;
   // Sets the fields that concern the table.
-  void Describe(Mark& mark) const;
+  void Describe(RecoveryPoint& recovery_point) const;
   // Fills in what damage has taken from this table, from another replica's. Logs that share an
   // epoch share all before it; if they share none, the other is believed only if it is `trusted`.
   void Borrow(const EpochTable& other, bool trusted);

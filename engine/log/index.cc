@@ -30,11 +30,11 @@ absl::StatusOr<std::unique_ptr<Index>> Index::Open(Disk& disk, const std::string
                                                    OpenMode mode) {
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, mode));
   INLOG_ASSIGN_OR_RETURN(const uint64_t size, file->Size());
-  return std::make_unique<Index>(std::move(file), kind, size, Charge::For(disk.budget, size));
+  return std::make_unique<Index>(std::move(file), kind, size, BudgetCharge::For(disk.budget, size));
 }
 
 Index::Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes,
-             std::shared_ptr<Charge> charge)
+             std::shared_ptr<BudgetCharge> charge)
     : file_(std::move(file)),
       kind_(kind),
       opened_bytes_(file_bytes),

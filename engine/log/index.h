@@ -38,7 +38,8 @@ class Index {
 
   static absl::StatusOr<std::unique_ptr<Index>> Open(Disk& disk, const std::string& path, Kind kind,
                                                      OpenMode mode);
-  Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes, std::shared_ptr<Charge> charge);
+  Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes,
+        std::shared_ptr<BudgetCharge> charge);
 
   // Another process writes the file, so until Replace its size is looked up each time.
   void FollowFile() { follows_file_ = true; }
@@ -83,7 +84,7 @@ class Index {
   const uint64_t opened_bytes_;
 
   RankedMutex<Rank::kIndex> mutex_;
-  std::shared_ptr<Charge> charge_;
+  std::shared_ptr<BudgetCharge> charge_;
   size_t flushed_;                  // Entries in the file.
   std::vector<IndexEntry> recent_;  // Those that follow, from recent_first_ on.
   size_t recent_first_ = 0;

@@ -31,10 +31,10 @@ Log::Log(RecoveredLog recovered, const LogConfig& config)
       config_(config),
       writer_(std::move(recovered.writer)),
       last_epoch_(contents_->Epochs().last()),
-      synced_(recovered.mark),
+      synced_(recovered.recovery_point),
       unsynced_(std::move(recovered.unsynced)),
       settled_(!NeedsSync() && !unsynced_.directory && !unsynced_.identity),
-      checkpointed_base_(recovered.mark.segment_base),
+      checkpointed_base_(recovered.recovery_point.segment_base),
       stored_epochs_(std::move(recovered.stored_epochs)),
       transaction_files_(std::move(recovered.transaction_files)) {}
 
@@ -130,12 +130,12 @@ SyncPlan Log::PlanSync() {
   SyncPlan plan = std::exchange(unsynced_, {});
   const bool covered = !plan.finished.empty() && plan.finished.back() == writer_.segment();
   plan.active = covered ? nullptr : writer_.segment();
-  writer_.Describe(plan.mark);
+  writer_.Describe(plan.recovery_point);
   return plan;
 }
 
 void Log::FinishSync(const SyncPlan& plan) {
-  synced_ = plan.mark;
+  synced_ = plan.recovery_point;
   settled_ = true;
 }
 
@@ -157,7 +157,7 @@ void Log::PostponeSync(const SyncPlan& plan) {
   unsynced_.identity |= plan.identity;
 }
 
-absl::StatusOr<Mark> Log::Checkpoint(Mark synced) {
+absl::StatusOr<RecoveryPoint> Log::Checkpoint(RecoveryPoint synced) {
   // Derived files that find no space are left for later: freeing some takes a mark.
   bool indexed = true;
   for (const std::shared_ptr<Segment>& segment : contents_->Segments(checkpointed_base_)) {

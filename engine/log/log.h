@@ -16,8 +16,8 @@
 
 namespace inlog::internal {
 
-// What must be synced for a log to be durable up to `mark`. It is planned under the owner's lock
-// and run outside it.
+// What must be synced for a log to be durable up to `recovery_point`. It is planned under the
+// owner's lock and run outside it.
 struct SyncPlan {
   absl::Status Run(const LogContext& context) const;
 
@@ -27,14 +27,14 @@ struct SyncPlan {
   bool directory = false;
   // partition.metadata, and the directory's own entry.
   bool identity = false;
-  Mark mark;
+  RecoveryPoint recovery_point;
 };
 
 // The batches past a log's durable end, where a copy of them would do in place of a sync.
 struct LogTail {
   std::shared_ptr<Segment> segment;
   uint32_t position = 0;
-  Mark end;
+  RecoveryPoint end;
 
   uint32_t size_bytes() const { return end.segment_bytes - position; }
 };
@@ -43,8 +43,8 @@ struct LogTail {
 struct RecoveredLog {
   std::shared_ptr<LogContents> contents;
   SegmentWriter writer;
-  // All that is stored is covered by `mark` or by `unsynced`.
-  Mark mark;
+  // All that is stored is covered by `recovery_point` or by `unsynced`.
+  RecoveryPoint recovery_point;
   SyncPlan unsynced;
   // What leader-epoch-checkpoint is known to hold.
   std::optional<EpochTable> stored_epochs;
@@ -63,9 +63,9 @@ class Log {
 
   Offset end_offset() const { return writer_.end_offset(); }
   // As of the last sync that finished, without the checksum of the epochs.
-  const Mark& synced() const { return synced_; }
+  const RecoveryPoint& synced() const { return synced_; }
   // The same, or further if the broker's journal holds more.
-  const Mark& durable() const {
+  const RecoveryPoint& durable() const {
     return journaled_.end_offset > synced_.end_offset ? journaled_ : synced_;
   }
   LeaderEpoch last_epoch() const { return last_epoch_; }
@@ -124,7 +124,7 @@ class Log {
 
   // Makes the indexes and the epoch table durable as far as `synced`, and returns the mark that may
   // then be stored. Syncs. Needs no lock, but only one thread may be in it.
-  absl::StatusOr<Mark> Checkpoint(Mark synced);
+  absl::StatusOr<RecoveryPoint> Checkpoint(RecoveryPoint synced);
 
   // Any thread.
   void CloseFiles();
@@ -151,11 +151,11 @@ class Log {
   LogConfig config_;
   SegmentWriter writer_;
   LeaderEpoch last_epoch_;
-  Mark synced_;
+  RecoveryPoint synced_;
   SyncPlan unsynced_;
   // What recovery did to the files is durable.
   bool settled_;
-  Mark journaled_;
+  RecoveryPoint journaled_;
 
   // Checkpoint's own.
   Offset checkpointed_base_;

@@ -21,7 +21,7 @@ absl::StatusOr<uint32_t> DataSizeMax(Segment& segment) {
   return static_cast<uint32_t>(std::min<uint64_t>(size, INT32_MAX));
 }
 
-Mark NoMark() { return {.epochs_checksum = EpochTable().Checksum()}; }
+RecoveryPoint NoRecoveryPoint() { return {.epochs_checksum = EpochTable().Checksum()}; }
 
 class Recovery {
  public:
@@ -31,36 +31,37 @@ class Recovery {
         disk_(*context.env.disk),
         clock_(*context.env.scheduler),
         contents_(std::make_shared<LogContents>(context)),
-        mark_(options.mark.value_or(NoMark())) {}
+        recovery_point_(options.recovery_point.value_or(NoRecoveryPoint())) {}
 
   absl::StatusOr<RecoveredLog> Run() {
     contents_->set_index_interval_bytes(options_.config.index_interval_bytes);
     INLOG_RETURN_IF_ERROR(ListFiles());
     INLOG_RETURN_IF_ERROR(CheckIdentity());
     INLOG_RETURN_IF_ERROR(CompleteReplacements());
-    INLOG_RETURN_IF_ERROR(NoticeLostMark());
-    if (MarkIsLost() && !bases_.empty()) {
-      mark_.start_offset = mark_.end_offset = mark_.segment_base = bases_.front();
+    INLOG_RETURN_IF_ERROR(NoticeLostRecoveryPoint());
+    if (RecoveryPointIsLost() && !bases_.empty()) {
+      recovery_point_.start_offset = recovery_point_.end_offset = recovery_point_.segment_base =
+          bases_.front();
     }
-    contents_->set_start_offset(mark_.start_offset);
-    contents_->set_compaction(mark_.compaction);
-    for (; !bases_.empty() && bases_.front() < mark_.start_offset; bases_.pop_front()) {
+    contents_->set_start_offset(recovery_point_.start_offset);
+    contents_->set_compaction(recovery_point_.compaction);
+    for (; !bases_.empty() && bases_.front() < recovery_point_.start_offset; bases_.pop_front()) {
       INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(disk_, context_.directory, bases_.front()));
     }
-    while (!bases_.empty() && bases_.front() < mark_.segment_base) {
-      INLOG_RETURN_IF_ERROR(AdoptWhole(mark_.segment_base));
+    while (!bases_.empty() && bases_.front() < recovery_point_.segment_base) {
+      INLOG_RETURN_IF_ERROR(AdoptWhole(recovery_point_.segment_base));
     }
-    INLOG_ASSIGN_OR_RETURN(SegmentWriter writer, ResumeAtMark());
+    INLOG_ASSIGN_OR_RETURN(SegmentWriter writer, ResumeAtRecoveryPoint());
     INLOG_RETURN_IF_ERROR(LoadEpochs());
     TransactionFiles transaction_files;
-    INLOG_RETURN_IF_ERROR(transaction_files.Load(*contents_, mark_, abort_indexed_));
+    INLOG_RETURN_IF_ERROR(transaction_files.Load(*contents_, recovery_point_, abort_indexed_));
     if (transaction_files.needs_storing()) unsynced_.active = writer.segment();
     INLOG_RETURN_IF_ERROR(RecoverTail(writer));
     // An earlier recovery may have removed files, and been killed before it synced that.
     unsynced_.directory |= !options_.stopped_cleanly;
     return RecoveredLog{contents_,
                         std::move(writer),
-                        mark_,
+                        recovery_point_,
                         std::move(unsynced_),
                         std::move(stored_epochs_),
                         std::move(transaction_files),
@@ -68,20 +69,21 @@ class Recovery {
   }
 
  private:
-  bool MarkIsLost() const { return mark_is_lost_; }
+  bool RecoveryPointIsLost() const { return recovery_point_is_lost_; }
 
   // The file of marks cannot notice that it was shortened, or replaced by an older copy.
-  absl::Status NoticeLostMark() {
-    if (options_.mark) {
-      INLOG_ASSIGN_OR_RETURN(mark_is_lost_, IsStaleMark(context_, mark_, bases_));
-      if (!mark_is_lost_) return absl::OkStatus();
-      mark_ = NoMark();
+  absl::Status NoticeLostRecoveryPoint() {
+    if (options_.recovery_point) {
+      INLOG_ASSIGN_OR_RETURN(recovery_point_is_lost_,
+                             IsStaleRecoveryPoint(context_, recovery_point_, bases_));
+      if (!recovery_point_is_lost_) return absl::OkStatus();
+      recovery_point_ = NoRecoveryPoint();
       context_.Report(Event::Kind::kRebuilt, "its mark was out of date, so it was read in full");
     }
-    if (mark_is_lost_ || bases_.empty() || bases_.front() == 0) return absl::OkStatus();
+    if (recovery_point_is_lost_ || bases_.empty() || bases_.front() == 0) return absl::OkStatus();
     // Only a checkpoint stores epochs. So the log had a mark when its first segment was dropped.
     INLOG_ASSIGN_OR_RETURN(const std::string epochs, ReadFile(kEpochsFileName));
-    mark_is_lost_ = EpochTable::Parse(epochs).value_or(EpochTable()).last() != kNoEpoch;
+    recovery_point_is_lost_ = EpochTable::Parse(epochs).value_or(EpochTable()).last() != kNoEpoch;
     return absl::OkStatus();
   }
 
@@ -125,7 +127,7 @@ class Recovery {
     const std::string path = JoinPath(context_.directory, kIdentityFileName);
     const std::string expected = std::string(kIdentityPrefix) + context_.topic_id.ToString();
     INLOG_ASSIGN_OR_RETURN(const std::string found, ReadFile(kIdentityFileName));
-    if (found == expected && options_.mark) return absl::OkStatus();
+    if (found == expected && options_.recovery_point) return absl::OkStatus();
     if (!IsSameButForDamage(ParseIdentity(found).value_or(context_.topic_id), context_.topic_id)) {
       return Error(Reason::kCorruption, "%s: %s names another topic than %s, so it was left alone",
                    context_.name.ToString(), path, context_.topic_id.ToString());
@@ -164,26 +166,28 @@ class Recovery {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<SegmentWriter> ResumeAtMark() {
-    const std::string path = SegmentPath(context_.directory, mark_.segment_base, kLogSuffix);
-    const bool exists = !bases_.empty() && bases_.front() == mark_.segment_base;
+  absl::StatusOr<SegmentWriter> ResumeAtRecoveryPoint() {
+    const std::string path =
+        SegmentPath(context_.directory, recovery_point_.segment_base, kLogSuffix);
+    const bool exists = !bases_.empty() && bases_.front() == recovery_point_.segment_base;
     uint64_t size = 0;
     if (exists) {
       INLOG_ASSIGN_OR_RETURN(const auto file, disk_.Open(path, OpenMode::kExisting));
       INLOG_ASSIGN_OR_RETURN(size, file->Size());
     }
-    if (size < mark_.segment_bytes) {
+    if (size < recovery_point_.segment_bytes) {
       ReportLoss(path, size);
-      return StartAfter(mark_.end_offset);
+      return StartAfter(recovery_point_.end_offset);
     }
-    if (!exists) return StartSegment(mark_.segment_base);
+    if (!exists) return StartSegment(recovery_point_.segment_base);
 
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment, TakeSegment());
     contents_->AddSegment(segment);
-    INLOG_ASSIGN_OR_RETURN(SegmentWriter writer, SegmentWriter::Resume(segment, mark_, clock_));
-    if (mark_.segment_bytes > 0 && LacksIndex(*segment)) {
+    INLOG_ASSIGN_OR_RETURN(SegmentWriter writer,
+                           SegmentWriter::Resume(segment, recovery_point_, clock_));
+    if (recovery_point_.segment_bytes > 0 && LacksIndex(*segment)) {
       INLOG_RETURN_IF_ERROR(RebuildIndexes(*contents_, segment));
-      return SegmentWriter::Resume(segment, mark_, clock_);
+      return SegmentWriter::Resume(segment, recovery_point_, clock_);
     }
     return writer;
   }
@@ -193,8 +197,9 @@ class Recovery {
     damage_.Update(WithUnreadableRange(
         Error(Reason::kCorruption,
               "%s: records before offset %d are lost: %s has %d of the %d bytes that were synced",
-              context_.name.ToString(), mark_.end_offset, path, size, mark_.segment_bytes),
-        context_.name, {mark_.segment_base, mark_.end_offset}));
+              context_.name.ToString(), recovery_point_.end_offset, path, size,
+              recovery_point_.segment_bytes),
+        context_.name, {recovery_point_.segment_base, recovery_point_.end_offset}));
   }
 
   // Leaves the segments below `end` as they are, so that no lost offset is used again.
@@ -222,10 +227,10 @@ class Recovery {
     INLOG_ASSIGN_OR_RETURN(const std::string text, ReadFile(kEpochsFileName));
     stored_epochs_ = EpochTable::Parse(text);
     EpochTable epochs = stored_epochs_.value_or(EpochTable());
-    epochs.DropFrom(mark_.end_offset);
-    if (epochs.Checksum() != mark_.epochs_checksum) return RebuildEpochs();
+    epochs.DropFrom(recovery_point_.end_offset);
+    if (epochs.Checksum() != recovery_point_.epochs_checksum) return RebuildEpochs();
     contents_->SetEpochs(epochs);
-    if (options_.mark && stored_epochs_) return absl::OkStatus();
+    if (options_.recovery_point && stored_epochs_) return absl::OkStatus();
     // It may be only in the cache; the first checkpoint with records replaces it durably.
     stored_epochs_ = epochs;
     const std::string path = JoinPath(context_.directory, kEpochsFileName);
@@ -237,11 +242,11 @@ class Recovery {
     for (const std::shared_ptr<Segment>& segment : contents_->Segments()) {
       BatchScanner scanner(segment, {0, segment->base()});
       INLOG_RETURN_IF_ERROR(ForEachSoundBatch(scanner, [&](BatchView batch, uint32_t /*position*/) {
-        if (batch.leader_epoch() >= mark_.last_epoch) return;
+        if (batch.leader_epoch() >= recovery_point_.last_epoch) return;
         contents_->AddEpoch(batch.leader_epoch(), batch.base_offset());
       }));
     }
-    contents_->AddEpoch(mark_.last_epoch, mark_.last_epoch_start);
+    contents_->AddEpoch(recovery_point_.last_epoch, recovery_point_.last_epoch_start);
     context_.Report(Event::Kind::kRebuilt, "rebuilt leader-epoch-checkpoint");
     unsynced_.active = contents_->Segments().back();
     return absl::OkStatus();
@@ -253,7 +258,7 @@ class Recovery {
       INLOG_RETURN_IF_ERROR(RecoverSegment(writer));
       if (bases_.empty()) break;
       const bool follows = bases_.front() == writer.end_offset();
-      if (!follows && !(MarkIsLost() && bases_.front() > writer.end_offset())) break;
+      if (!follows && !(RecoveryPointIsLost() && bases_.front() > writer.end_offset())) break;
       INLOG_RETURN_IF_ERROR(RollTo(bases_.front(), writer));
     }
     if (!bases_.empty()) INLOG_RETURN_IF_ERROR(CutLaterSegments(writer));
@@ -334,7 +339,7 @@ class Recovery {
         writer.Add(batch.size(), batch.end_offset(), batch.max_timestamp_ms(), options_.config);
         continue;
       }
-      if (!MarkIsLost() && place.offset >= synced_end) break;
+      if (!RecoveryPointIsLost() && place.offset >= synced_end) break;
       // The search for the next sound batch needs to know where the data ends and the zeros start.
       if (place.offset < synced_end) {
         INLOG_ASSIGN_OR_RETURN(const std::optional<uint32_t> end,
@@ -356,13 +361,13 @@ class Recovery {
   Disk& disk_;
   Scheduler& clock_;
   const std::shared_ptr<LogContents> contents_;
-  Mark mark_;
+  RecoveryPoint recovery_point_;
   std::deque<Offset> bases_;  // Of the segments that are yet to be dealt with.
   std::vector<Offset> indexed_;
   std::vector<Offset> abort_indexed_;
   std::vector<Offset> replacing_;
   LeaderEpoch epoch_ = kNoEpoch;
-  bool mark_is_lost_ = !options_.mark && options_.mark_may_be_lost;
+  bool recovery_point_is_lost_ = !options_.recovery_point && options_.recovery_point_may_be_lost;
   // The last segment so far ends in damage, so no batch can be appended to it.
   bool ends_in_damage_ = false;
   absl::Status damage_;

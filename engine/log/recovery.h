@@ -25,8 +25,8 @@ namespace inlog::internal {
 struct RecoveryOptions {
   LogConfig config{};
   // Unset if none was ever stored, or if it was lost.
-  std::optional<Mark> mark{};
-  bool mark_may_be_lost = false;
+  std::optional<RecoveryPoint> recovery_point{};
+  bool recovery_point_may_be_lost = false;
   bool stopped_cleanly = true;
   // No sound batch has a later one.
   LeaderEpoch epoch_max = 0;

@@ -19,7 +19,7 @@ struct CompactionProgress {
 
 // How far a log is known to be synced, with all that is needed to go on writing from there without
 // reading what came before. Past it a bad batch is a torn write; before it, damage.
-struct Mark {
+struct RecoveryPoint {
   // Of the first segment that must exist.
   Offset start_offset = 0;
   Offset end_offset = 0;
@@ -39,7 +39,7 @@ struct Mark {
   uint32_t transactions_checksum = 0;
   Offset aborted_from = 0;
 
-  friend bool operator==(const Mark&, const Mark&) = default;
+  friend bool operator==(const RecoveryPoint&, const RecoveryPoint&) = default;
 };
 
 }  // namespace inlog::internal

@@ -29,76 +29,86 @@ std::optional<WireReader> Unframe(std::string_view slot) {
 
 // The slot count lets a shortened file be noticed.
 std::string EncodeHeader(bool stopped_cleanly, size_t slot_count,
-                         const MarkFile::MetadataVersion& version = {}) {
+                         const RecoveryPointFile::MetadataVersion& version = {}) {
   WireWriter out;
   out.Fixed<uint8_t>(stopped_cleanly ? 1 : 0).Fixed<uint64_t>(slot_count);
   for (const int64_t part : version) out.Fixed(part);
   return Frame(out);
 }
 
-std::string EncodeSlot(const PartitionId& key, const Mark& mark, Offset synced_end) {
+std::string EncodeSlot(const PartitionId& key, const RecoveryPoint& recovery_point,
+                       Offset synced_end) {
   WireWriter out;
   for (const uint8_t byte : key.first.bytes) out.Fixed(byte);
-  out.Fixed(key.second).Fixed(mark.start_offset).Fixed(mark.end_offset).Fixed(mark.segment_base);
-  out.Fixed(mark.segment_bytes).Fixed(mark.first_timestamp_ms).Fixed(mark.max_timestamp_ms);
-  out.Fixed(mark.offset_of_max)
-      .Fixed(mark.epochs_checksum)
-      .Fixed(mark.last_epoch)
-      .Fixed(mark.last_epoch_start);
-  return Frame(
-      out.Fixed(mark.compaction.end)
-          .Fixed(mark.compaction.tombstone)
-          .Fixed(mark.compaction.horizon_ms)
-          .Fixed(mark.transactions_checksum)
-          .Fixed(mark.aborted_from)
-          .Fixed(static_cast<int32_t>(std::min<Offset>(synced_end - mark.end_offset, INT32_MAX))));
+  out.Fixed(key.second)
+      .Fixed(recovery_point.start_offset)
+      .Fixed(recovery_point.end_offset)
+      .Fixed(recovery_point.segment_base);
+  out.Fixed(recovery_point.segment_bytes)
+      .Fixed(recovery_point.first_timestamp_ms)
+      .Fixed(recovery_point.max_timestamp_ms);
+  out.Fixed(recovery_point.offset_of_max)
+      .Fixed(recovery_point.epochs_checksum)
+      .Fixed(recovery_point.last_epoch)
+      .Fixed(recovery_point.last_epoch_start);
+  return Frame(out.Fixed(recovery_point.compaction.end)
+                   .Fixed(recovery_point.compaction.tombstone)
+                   .Fixed(recovery_point.compaction.horizon_ms)
+                   .Fixed(recovery_point.transactions_checksum)
+                   .Fixed(recovery_point.aborted_from)
+                   .Fixed(static_cast<int32_t>(
+                       std::min<Offset>(synced_end - recovery_point.end_offset, INT32_MAX))));
 }
 
-std::pair<PartitionId, Mark> DecodeSlot(WireReader& in) {
+std::pair<PartitionId, RecoveryPoint> DecodeSlot(WireReader& in) {
   PartitionId key;
   for (uint8_t& byte : key.first.bytes) byte = in.Fixed<uint8_t>();
   key.second = in.Fixed<int32_t>();
-  return {key, Mark{.start_offset = in.Fixed<int64_t>(),
-                    .end_offset = in.Fixed<int64_t>(),
-                    .segment_base = in.Fixed<int64_t>(),
-                    .segment_bytes = in.Fixed<uint32_t>(),
-                    .first_timestamp_ms = in.Fixed<int64_t>(),
-                    .max_timestamp_ms = in.Fixed<int64_t>(),
-                    .offset_of_max = in.Fixed<int32_t>(),
-                    .epochs_checksum = in.Fixed<uint32_t>(),
-                    .last_epoch = in.Fixed<int32_t>(),
-                    .last_epoch_start = in.Fixed<int64_t>(),
-                    .compaction = {in.Fixed<int64_t>(), in.Fixed<int64_t>(), in.Fixed<int64_t>()},
-                    .transactions_checksum = in.Fixed<uint32_t>(),
-                    .aborted_from = in.Fixed<int64_t>()}};
+  return {key, RecoveryPoint{
+                   .start_offset = in.Fixed<int64_t>(),
+                   .end_offset = in.Fixed<int64_t>(),
+                   .segment_base = in.Fixed<int64_t>(),
+                   .segment_bytes = in.Fixed<uint32_t>(),
+                   .first_timestamp_ms = in.Fixed<int64_t>(),
+                   .max_timestamp_ms = in.Fixed<int64_t>(),
+                   .offset_of_max = in.Fixed<int32_t>(),
+                   .epochs_checksum = in.Fixed<uint32_t>(),
+                   .last_epoch = in.Fixed<int32_t>(),
+                   .last_epoch_start = in.Fixed<int64_t>(),
+                   .compaction = {in.Fixed<int64_t>(), in.Fixed<int64_t>(), in.Fixed<int64_t>()},
+                   .transactions_checksum = in.Fixed<uint32_t>(),
+                   .aborted_from = in.Fixed<int64_t>()}};
 }
 
 }  // namespace
 
-absl::Status MarkFile::Create(Disk& disk, const std::string& path) {
+absl::Status RecoveryPointFile::Create(Disk& disk, const std::string& path) {
   INLOG_ASSIGN_OR_RETURN(const auto file, WriteWholeFile(disk, path, EncodeHeader(true, 1)));
   return file->Sync();
 }
 
-absl::StatusOr<std::unique_ptr<MarkFile>> MarkFile::Open(Disk& disk, const std::string& path) {
+absl::StatusOr<std::unique_ptr<RecoveryPointFile>> RecoveryPointFile::Open(
+    Disk& disk, const std::string& path) {
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, OpenMode::kCreateIfMissing));
   INLOG_ASSIGN_OR_RETURN(const std::string contents, ReadWholeFile(disk, path));
-  std::unique_ptr<MarkFile> marks(new MarkFile(std::move(file)));
-  marks->Load(contents);
-  if (marks->stopped_cleanly()) return marks;
+  std::unique_ptr<RecoveryPointFile> recovery_points(new RecoveryPointFile(std::move(file)));
+  recovery_points->Load(contents);
+  if (recovery_points->stopped_cleanly()) return recovery_points;
   // They may be only in the cache, and recovery removes segments on their word.
-  INLOG_RETURN_IF_ERROR(marks->file_->Write(0, contents));
-  INLOG_RETURN_IF_ERROR(marks->Sync());
-  return marks;
+  INLOG_RETURN_IF_ERROR(recovery_points->file_->Write(0, contents));
+  INLOG_RETURN_IF_ERROR(recovery_points->Sync());
+  return recovery_points;
 }
 
-std::unique_ptr<const MarkFile> MarkFile::Read(Disk& disk, const std::string& path) {
-  std::unique_ptr<MarkFile> marks(new MarkFile(nullptr));
-  marks->Load(ReadWholeFile(disk, path).value_or(""));
-  return marks;
+std::unique_ptr<const RecoveryPointFile> RecoveryPointFile::Read(Disk& disk,
+                                                                 const std::string& path) {
+  std::unique_ptr<RecoveryPointFile> recovery_points(new RecoveryPointFile(nullptr));
+  recovery_points->Load(ReadWholeFile(disk, path).value_or(""));
+  return recovery_points;
 }
 
-MarkFile::MetadataVersion MarkFile::ReadMetadataVersion(Disk& disk, const std::string& path) {
+RecoveryPointFile::MetadataVersion RecoveryPointFile::ReadMetadataVersion(Disk& disk,
+                                                                          const std::string& path) {
   std::string slot(kSlotBytes, '\0');
   const absl::StatusOr<std::unique_ptr<File>> file = disk.Open(path, OpenMode::kExisting);
   std::optional<WireReader> header =
@@ -109,66 +119,71 @@ MarkFile::MetadataVersion MarkFile::ReadMetadataVersion(Disk& disk, const std::s
   return {header->Fixed<int64_t>(), header->Fixed<int64_t>(), header->Fixed<int64_t>()};
 }
 
-void MarkFile::Load(std::string_view contents) {
+void RecoveryPointFile::Load(std::string_view contents) {
   slots_taken_ = slot_count_ = std::max<size_t>(1, contents.size() / kSlotBytes);
   std::optional<WireReader> header = Unframe(contents.substr(0, kSlotBytes));
   const bool says_clean = header && header->Fixed<uint8_t>() == 1;
-  lost_marks_ = !header || header->Fixed<uint64_t>() > slot_count_;
+  lost_recovery_points_ = !header || header->Fixed<uint64_t>() > slot_count_;
   for (size_t index = 1; index < slot_count_; ++index) {
     const std::string_view slot = contents.substr(index * kSlotBytes, kSlotBytes);
     std::optional<WireReader> fields = Unframe(slot);
     if (!fields) {
-      lost_marks_ |= slot.find_first_not_of('\0') != std::string_view::npos;
+      lost_recovery_points_ |= slot.find_first_not_of('\0') != std::string_view::npos;
       free_.insert(index);
       continue;
     }
-    const auto [key, mark] = DecodeSlot(*fields);
+    const auto [key, recovery_point] = DecodeSlot(*fields);
     // Format 1 has zeros here.
-    const Offset synced_end = mark.end_offset + fields->Fixed<int32_t>();
-    if (!slots_.emplace(key, Slot{index, mark, synced_end}).second) free_.insert(index);
+    const Offset synced_end = recovery_point.end_offset + fields->Fixed<int32_t>();
+    if (!slots_.emplace(key, Slot{index, recovery_point, synced_end}).second) free_.insert(index);
   }
-  stopped_cleanly_ = says_clean && !lost_marks_;
+  stopped_cleanly_ = says_clean && !lost_recovery_points_;
 }
 
-std::optional<Mark> MarkFile::Find(const PartitionId& key) const {
+std::optional<RecoveryPoint> RecoveryPointFile::Find(const PartitionId& key) const {
   const std::lock_guard lock(mutex_);
   const auto found = slots_.find(key);
   if (found == slots_.end()) return std::nullopt;
-  return found->second.mark;
+  return found->second.recovery_point;
 }
 
-Offset MarkFile::SyncedEnd(const PartitionId& key) const {
+Offset RecoveryPointFile::SyncedEnd(const PartitionId& key) const {
   const std::lock_guard lock(mutex_);
   const auto found = slots_.find(key);
   return found == slots_.end() ? 0 : found->second.synced_end;
 }
 
-absl::Status MarkFile::Put(const PartitionId& key, const Mark& mark) {
+absl::Status RecoveryPointFile::Put(const PartitionId& key, const RecoveryPoint& recovery_point) {
   std::unique_lock lock(mutex_);
   const auto found = slots_.find(key);
-  const bool goes_on = found != slots_.end() && mark.end_offset >= found->second.mark.end_offset;
-  return WriteSlot(lock, key, mark,
-                   std::max(mark.end_offset, goes_on ? found->second.synced_end : 0));
+  const bool goes_on =
+      found != slots_.end() && recovery_point.end_offset >= found->second.recovery_point.end_offset;
+  return WriteSlot(lock, key, recovery_point,
+                   std::max(recovery_point.end_offset, goes_on ? found->second.synced_end : 0));
 }
 
-absl::Status MarkFile::PutSyncedEnd(const PartitionId& key, Offset end, const Mark& first_mark) {
+absl::Status RecoveryPointFile::PutSyncedEnd(const PartitionId& key, Offset end,
+                                             const RecoveryPoint& first_recovery_point) {
   std::unique_lock lock(mutex_);
   const auto found = slots_.find(key);
-  if (end <= (found == slots_.end() ? first_mark.end_offset : found->second.synced_end))
+  if (end <= (found == slots_.end() ? first_recovery_point.end_offset : found->second.synced_end))
     return absl::OkStatus();
-  return WriteSlot(lock, key, found == slots_.end() ? first_mark : found->second.mark, end);
+  return WriteSlot(
+      lock, key, found == slots_.end() ? first_recovery_point : found->second.recovery_point, end);
 }
 
-absl::Status MarkFile::WriteSlot(Lock& lock, const PartitionId& key, Mark mark, Offset synced_end) {
+absl::Status RecoveryPointFile::WriteSlot(Lock& lock, const PartitionId& key,
+                                          RecoveryPoint recovery_point, Offset synced_end) {
   const auto found = slots_.find(key);
   const bool is_new = found == slots_.end();
   if (is_new && free_.empty()) free_.insert(slots_taken_++);
   const size_t index = is_new ? free_.extract(free_.begin()).value() : found->second.index;
   lock.unlock();
-  absl::Status written = file_->Write(index * kSlotBytes, EncodeSlot(key, mark, synced_end));
+  absl::Status written =
+      file_->Write(index * kSlotBytes, EncodeSlot(key, recovery_point, synced_end));
   lock.lock();
   if (written.ok()) {
-    slots_[key] = {index, mark, synced_end};
+    slots_[key] = {index, recovery_point, synced_end};
     slot_count_ = std::max(slot_count_, index + 1);
   } else if (is_new) {
     free_.insert(index);
@@ -176,7 +191,7 @@ absl::Status MarkFile::WriteSlot(Lock& lock, const PartitionId& key, Mark mark, 
   return written;
 }
 
-absl::Status MarkFile::Erase(const PartitionId& key) {
+absl::Status RecoveryPointFile::Erase(const PartitionId& key) {
   std::unique_lock lock(mutex_);
   const auto found = slots_.find(key);
   if (found == slots_.end()) return absl::OkStatus();
@@ -189,24 +204,24 @@ absl::Status MarkFile::Erase(const PartitionId& key) {
   return absl::OkStatus();
 }
 
-absl::Status MarkFile::SetRunning(const MetadataVersion& version) {
+absl::Status RecoveryPointFile::SetRunning(const MetadataVersion& version) {
   std::unique_lock lock(mutex_);
   // The count is left out: the slots that it would cover are not synced before it is.
   std::string contents = EncodeHeader(false, 1, version);
   contents.resize(slot_count_ * kSlotBytes);
   for (const auto& [key, slot] : slots_) {
     contents.replace(slot.index * kSlotBytes, kSlotBytes,
-                     EncodeSlot(key, slot.mark, slot.synced_end));
+                     EncodeSlot(key, slot.recovery_point, slot.synced_end));
   }
   lock.unlock();
   return file_->Write(0, contents);
 }
 
-absl::Status MarkFile::SetMetadataVersion(const MetadataVersion& version) {
+absl::Status RecoveryPointFile::SetMetadataVersion(const MetadataVersion& version) {
   return file_->Write(0, EncodeHeader(false, 1, version));
 }
 
-absl::Status MarkFile::SetStoppedCleanly(const MetadataVersion& version) {
+absl::Status RecoveryPointFile::SetStoppedCleanly(const MetadataVersion& version) {
   std::unique_lock lock(mutex_);
   const std::string header = EncodeHeader(true, slot_count_, version);
   lock.unlock();

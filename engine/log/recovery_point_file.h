@@ -29,33 +29,36 @@ namespace inlog::internal {
 
 // Safe to call from any thread, but by one at a time for each log and for slot 0. No lock is held
 // across a call to the disk.
-class MarkFile {
+class RecoveryPointFile {
  public:
   using MetadataVersion = std::array<int64_t, 3>;
 
   // For a new broker, which counts as cleanly stopped. Durable but for its directory entry.
   static absl::Status Create(Disk& disk, const std::string& path);
   // The marks that it finds are durable on return.
-  static absl::StatusOr<std::unique_ptr<MarkFile>> Open(Disk& disk, const std::string& path);
+  static absl::StatusOr<std::unique_ptr<RecoveryPointFile>> Open(Disk& disk,
+                                                                 const std::string& path);
   // Only to be looked at. One that cannot be read has lost its marks.
-  static std::unique_ptr<const MarkFile> Read(Disk& disk, const std::string& path);
+  static std::unique_ptr<const RecoveryPointFile> Read(Disk& disk, const std::string& path);
   // Zeros unless the file can be read.
   static MetadataVersion ReadMetadataVersion(Disk& disk, const std::string& path);
 
   // As of Open.
   bool stopped_cleanly() const { return stopped_cleanly_; }
   // As of Open: the file was missing or damaged, so a log without a mark may have had one.
-  bool lost_marks() const { return lost_marks_; }
+  bool lost_recovery_points() const { return lost_recovery_points_; }
 
-  std::optional<Mark> Find(const PartitionId& key) const;
+  std::optional<RecoveryPoint> Find(const PartitionId& key) const;
   // 0 if the log has no mark.
   Offset SyncedEnd(const PartitionId& key) const;
 
   // These take effect at the next Sync. After kDiskFull the old mark, or none, stands.
   // A mark that is lower than the last one lowers the synced end too.
-  absl::Status Put(const PartitionId& key, const Mark& mark);
-  // A log that has no mark yet gets `first_mark`, which is the one that recovery started from.
-  absl::Status PutSyncedEnd(const PartitionId& key, Offset end, const Mark& first_mark);
+  absl::Status Put(const PartitionId& key, const RecoveryPoint& recovery_point);
+  // A log that has no mark yet gets `first_recovery_point`, which is the one that recovery started
+  // from.
+  absl::Status PutSyncedEnd(const PartitionId& key, Offset end,
+                            const RecoveryPoint& first_recovery_point);
   absl::Status Erase(const PartitionId& key);
   // Also writes every other slot again: a sync that failed can have left them only in the cache.
   // So no other write may be under way.
@@ -71,18 +74,19 @@ class MarkFile {
   using Lock = std::unique_lock<RankedMutex<Rank::kLog>>;
   struct Slot {
     size_t index;
-    Mark mark;
+    RecoveryPoint recovery_point;
     Offset synced_end;
   };
 
-  explicit MarkFile(std::unique_ptr<File> file) : file_(std::move(file)) {}
+  explicit RecoveryPointFile(std::unique_ptr<File> file) : file_(std::move(file)) {}
   void Load(std::string_view contents);
   // Releases `lock` during the write.
-  absl::Status WriteSlot(Lock& lock, const PartitionId& key, Mark mark, Offset synced_end);
+  absl::Status WriteSlot(Lock& lock, const PartitionId& key, RecoveryPoint recovery_point,
+                         Offset synced_end);
 
   const std::unique_ptr<File> file_;
   bool stopped_cleanly_ = false;
-  bool lost_marks_ = false;
+  bool lost_recovery_points_ = false;
 
   mutable RankedMutex<Rank::kLog> mutex_;
   std::map<PartitionId, Slot> slots_;

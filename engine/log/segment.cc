@@ -39,10 +39,10 @@ absl::StatusOr<std::shared_ptr<Segment>> Segment::Open(Disk& disk, const std::st
   INLOG_ASSIGN_OR_RETURN(auto times, open_index(kTimeIndexSuffix, Index::Kind::kTime));
   std::string path = SegmentPath(directory, base, kLogSuffix);
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, disk.Open(path, mode));
-  std::shared_ptr<Charge> charge;
+  std::shared_ptr<BudgetCharge> charge;
   if (disk.budget != nullptr) {
     INLOG_ASSIGN_OR_RETURN(const uint64_t size, file->Size());
-    charge = Charge::For(disk.budget, size);
+    charge = BudgetCharge::For(disk.budget, size);
     file->HoldWithViews(charge);
   }
   return std::make_shared<Segment>(std::move(path), base, std::move(file), std::move(offsets),
@@ -59,7 +59,7 @@ absl::Status Segment::RemoveFiles(Disk& disk, const std::string& directory, Offs
 
 Segment::Segment(std::string path, Offset base, std::unique_ptr<File> file,
                  std::unique_ptr<Index> offsets, std::unique_ptr<Index> times,
-                 std::shared_ptr<Charge> charge)
+                 std::shared_ptr<BudgetCharge> charge)
     : path_(std::move(path)),
       base_(base),
       file_(std::move(file)),
@@ -72,7 +72,7 @@ absl::Status Segment::Trim() {
   // Otherwise Truncate would fill a shortened file with zeros, and hide the loss.
   INLOG_RETURN_IF_ERROR(CheckFile());
   INLOG_RETURN_IF_ERROR(file_->Truncate(extent().size_bytes));
-  if (const std::shared_ptr<Charge> held = charge()) held->Resize(extent().size_bytes);
+  if (const std::shared_ptr<BudgetCharge> held = charge()) held->Resize(extent().size_bytes);
   return absl::OkStatus();
 }
 

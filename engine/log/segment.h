@@ -29,7 +29,7 @@ class Segment {
   static absl::Status RemoveFiles(Disk& disk, const std::string& directory, Offset base);
 
   Segment(std::string path, Offset base, std::unique_ptr<File> file, std::unique_ptr<Index> offsets,
-          std::unique_ptr<Index> times, std::shared_ptr<Charge> charge);
+          std::unique_ptr<Index> times, std::shared_ptr<BudgetCharge> charge);
 
   const std::string& path() const { return path_; }
   Offset base() const { return base_; }
@@ -37,7 +37,7 @@ class Segment {
   Index& offsets() { return *offsets_; }
   Index& times() { return *times_; }
   // The .log file's. Null without a budget, and once the file is closed and unmapped.
-  std::shared_ptr<Charge> charge() const { return charge_.lock(); }
+  std::shared_ptr<BudgetCharge> charge() const { return charge_.lock(); }
 
   Extent extent() const {
     const uint64_t packed = extent_.load(std::memory_order_acquire);
@@ -78,8 +78,8 @@ class Segment {
   const std::unique_ptr<File> file_;
   const std::unique_ptr<Index> offsets_;
   const std::unique_ptr<Index> times_;
-  const std::weak_ptr<Charge> charge_;
-  std::shared_ptr<Charge> charge_while_open_;
+  const std::weak_ptr<BudgetCharge> charge_;
+  std::shared_ptr<BudgetCharge> charge_while_open_;
   std::atomic<bool> closed_{false};
   std::atomic<uint64_t> extent_{0};
   std::atomic<int64_t> max_timestamp_ms_{kUnknown};

@@ -7,24 +7,26 @@
 namespace inlog::internal {
 
 absl::StatusOr<SegmentWriter> SegmentWriter::Resume(std::shared_ptr<Segment> segment,
-                                                    const Mark& mark, Scheduler& clock) {
-  const int64_t end = mark.end_offset - segment->base();
+                                                    const RecoveryPoint& recovery_point,
+                                                    Scheduler& clock) {
+  const int64_t end = recovery_point.end_offset - segment->base();
   INLOG_ASSIGN_OR_RETURN(const auto last_offset_entry, segment->offsets().DropFrom(end));
   INLOG_ASSIGN_OR_RETURN(const auto last_time_entry, segment->times().DropFrom(end));
 
   SegmentWriter writer(std::move(segment), clock);
-  writer.first_timestamp_ms_ = writer.NoLaterThanNow(mark.first_timestamp_ms);
-  writer.planner_.max_timestamp_ms = mark.max_timestamp_ms;
-  writer.planner_.offset_of_max = mark.offset_of_max;
+  writer.first_timestamp_ms_ = writer.NoLaterThanNow(recovery_point.first_timestamp_ms);
+  writer.planner_.max_timestamp_ms = recovery_point.max_timestamp_ms;
+  writer.planner_.offset_of_max = recovery_point.offset_of_max;
   if (last_offset_entry) {
     writer.planner_.indexed_position =
-        std::min(static_cast<uint32_t>(last_offset_entry->value), mark.segment_bytes);
+        std::min(static_cast<uint32_t>(last_offset_entry->value), recovery_point.segment_bytes);
   }
   if (last_time_entry) {
-    writer.planner_.indexed_timestamp_ms = std::min(last_time_entry->key, mark.max_timestamp_ms);
+    writer.planner_.indexed_timestamp_ms =
+        std::min(last_time_entry->key, recovery_point.max_timestamp_ms);
   }
-  writer.segment_->set_max_timestamp_ms(mark.max_timestamp_ms);
-  writer.Skip({mark.segment_bytes, mark.end_offset});
+  writer.segment_->set_max_timestamp_ms(recovery_point.max_timestamp_ms);
+  writer.Skip({recovery_point.segment_bytes, recovery_point.end_offset});
   return writer;
 }
 
@@ -43,13 +45,13 @@ void SegmentWriter::Finish() {
     segment_->times().Add(*entry);
 }
 
-void SegmentWriter::Describe(Mark& mark) const {
-  mark.end_offset = extent_.end_offset;
-  mark.segment_base = segment_->base();
-  mark.segment_bytes = extent_.size_bytes;
-  mark.first_timestamp_ms = first_timestamp_ms_;
-  mark.max_timestamp_ms = planner_.max_timestamp_ms;
-  mark.offset_of_max = planner_.offset_of_max;
+void SegmentWriter::Describe(RecoveryPoint& recovery_point) const {
+  recovery_point.end_offset = extent_.end_offset;
+  recovery_point.segment_base = segment_->base();
+  recovery_point.segment_bytes = extent_.size_bytes;
+  recovery_point.first_timestamp_ms = first_timestamp_ms_;
+  recovery_point.max_timestamp_ms = planner_.max_timestamp_ms;
+  recovery_point.offset_of_max = planner_.offset_of_max;
 }
 
 void SegmentWriter::StartAppending(const LogConfig& config, const Disk& disk) {

@@ -14,8 +14,9 @@ namespace inlog::internal {
 // One thread at a time.
 class SegmentWriter {
  public:
-  // Goes on from `mark`, which lies in `segment`, dropping the index entries past it.
-  static absl::StatusOr<SegmentWriter> Resume(std::shared_ptr<Segment> segment, const Mark& mark,
+  // Goes on from `recovery_point`, which lies in `segment`, dropping the index entries past it.
+  static absl::StatusOr<SegmentWriter> Resume(std::shared_ptr<Segment> segment,
+                                              const RecoveryPoint& recovery_point,
                                               Scheduler& clock);
   // For an empty segment with empty indexes. `clock` must outlive it.
   SegmentWriter(std::shared_ptr<Segment> segment, Scheduler& clock);
@@ -66,7 +67,7 @@ class SegmentWriter {
   // Makes the last entry of the time index, as is due on a roll and on closing.
   void Finish();
   // Sets the fields that concern the segment.
-  void Describe(Mark& mark) const;
+  void Describe(RecoveryPoint& recovery_point) const;
 
  private:
   // A timestamp in the future must not keep a segment from being rolled, or roll it early.

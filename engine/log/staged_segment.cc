@@ -52,7 +52,7 @@ StagedSegment::StagedSegment(LogContents& log, Offset base, std::string path,
       path_(std::move(path)),
       file_(std::move(file)),
       end_offset_(base),
-      charge_(Charge::For(log.context().env.disk->budget, 0)),
+      charge_(BudgetCharge::For(log.context().env.disk->budget, 0)),
       indexes_(base, log.index_interval_bytes()) {}
 
 StagedSegment::~StagedSegment() {

@@ -43,7 +43,7 @@ class StagedSegment {
   const std::string path_;
   std::unique_ptr<File> file_;  // Null once it is installed.
   Offset end_offset_;
-  std::shared_ptr<Charge> charge_;
+  std::shared_ptr<BudgetCharge> charge_;
   uint64_t written_bytes_ = 0;
   std::string buffer_;
   IndexBuilder indexes_;

@@ -9,9 +9,11 @@
 
 namespace inlog::internal {
 
-// Whether the segment that `mark` points into has since been compacted, merged or dropped. `bases`
-// are those of the log's segments. It reads the segment only if the mark does not seem to fit.
-absl::StatusOr<bool> IsStaleMark(const LogContext& context, const Mark& mark,
-                                 const std::deque<Offset>& bases);
+// Whether the segment that `recovery_point` points into has since been compacted, merged or
+// dropped. `bases` are those of the log's segments. It reads the segment only if the mark does not
+// seem to fit.
+absl::StatusOr<bool> IsStaleRecoveryPoint(const LogContext& context,
+                                          const RecoveryPoint& recovery_point,
+                                          const std::deque<Offset>& bases);
 
 }  // namespace inlog::internal

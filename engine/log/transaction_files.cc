@@ -43,11 +43,11 @@ TransactionHistory ParseHistory(std::string_view bytes, Offset end) {
   return history;
 }
 
-absl::Status Rebuild(LogContents& log, const Mark& mark,
+absl::Status Rebuild(LogContents& log, const RecoveryPoint& recovery_point,
                      const std::vector<AbortedTransaction>& indexed) {
   log.context().env.RarePath("transactions rebuilt");
   TransactionTable& table = log.transactions();
-  table.Restore({}, {}, {mark.aborted_from, 0});
+  table.Restore({}, {}, {recovery_point.aborted_from, 0});
   Offset next = 0;
   for (const std::shared_ptr<Segment>& segment : log.Segments()) {
     BatchScanner scanner(segment, {0, segment->base()});
@@ -60,7 +60,7 @@ absl::Status Rebuild(LogContents& log, const Mark& mark,
     }));
     table.ShortenHistory(next);
   }
-  table.NoteDamage({next, mark.end_offset}, indexed);
+  table.NoteDamage({next, recovery_point.end_offset}, indexed);
   log.context().Report(Event::Kind::kRebuilt, "rebuilt the index of its transactions");
   return absl::OkStatus();
 }
@@ -92,16 +92,18 @@ absl::Status WriteAbortIndex(const LogContents& log, OffsetRange offsets) {
   return disk.SyncDirectory(log.context().directory);
 }
 
-void DescribeTransactions(const TransactionTable& table, Mark& mark) {
-  mark.aborted_from = std::min(std::max(table.aborted_from(), mark.start_offset), mark.end_offset);
-  mark.transactions_checksum = table.Checksum({mark.aborted_from, mark.end_offset});
+void DescribeTransactions(const TransactionTable& table, RecoveryPoint& recovery_point) {
+  recovery_point.aborted_from = std::min(
+      std::max(table.aborted_from(), recovery_point.start_offset), recovery_point.end_offset);
+  recovery_point.transactions_checksum =
+      table.Checksum({recovery_point.aborted_from, recovery_point.end_offset});
 }
 
-absl::Status TransactionFiles::Load(LogContents& log, const Mark& mark,
+absl::Status TransactionFiles::Load(LogContents& log, const RecoveryPoint& recovery_point,
                                     const std::vector<Offset>& indexed_bases) {
   const LogContext& context = log.context();
-  stored_end_ = mark.end_offset;
-  if (mark.transactions_checksum == 0 && indexed_bases.empty()) return absl::OkStatus();
+  stored_end_ = recovery_point.end_offset;
+  if (recovery_point.transactions_checksum == 0 && indexed_bases.empty()) return absl::OkStatus();
 
   std::vector<AbortedTransaction> aborted;
   for (const Offset base : indexed_bases) {
@@ -112,31 +114,33 @@ absl::Status TransactionFiles::Load(LogContents& log, const Mark& mark,
     untidy_ |= entries.size() * kEntryBytes != bytes.size();
     for (const AbortedTransaction& entry : entries) {
       const std::shared_ptr<Segment> holder = log.Find(entry.marker).holder;
-      untidy_ |= entry.marker >= mark.end_offset || holder == nullptr || holder->base() != base;
+      untidy_ |=
+          entry.marker >= recovery_point.end_offset || holder == nullptr || holder->base() != base;
       if (aborted.empty() || entry.marker > aborted.back().marker) aborted.push_back(entry);
     }
   }
-  if (mark.transactions_checksum == 0) return absl::OkStatus();
+  if (recovery_point.transactions_checksum == 0) return absl::OkStatus();
 
   INLOG_ASSIGN_OR_RETURN(
       const std::string history,
       ReadIfPresent(*context.env.disk, JoinPath(context.directory, kTransactionsFileName)));
-  const OffsetRange markers{mark.aborted_from, mark.end_offset};
-  log.transactions().Restore(ParseHistory(history, mark.end_offset), aborted, markers);
+  const OffsetRange markers{recovery_point.aborted_from, recovery_point.end_offset};
+  log.transactions().Restore(ParseHistory(history, recovery_point.end_offset), aborted, markers);
   // No table has an even checksum.
-  if (log.transactions().Checksum(markers) == mark.transactions_checksum &&
-      mark.transactions_checksum % 2 == 1)
+  if (log.transactions().Checksum(markers) == recovery_point.transactions_checksum &&
+      recovery_point.transactions_checksum % 2 == 1)
     return absl::OkStatus();
   untidy_ = true;
-  return Rebuild(log, mark, aborted);
+  return Rebuild(log, recovery_point, aborted);
 }
 
-absl::Status TransactionFiles::Store(LogContents& log, Mark& mark) {
-  DescribeTransactions(log.transactions(), mark);
+absl::Status TransactionFiles::Store(LogContents& log, RecoveryPoint& recovery_point) {
+  DescribeTransactions(log.transactions(), recovery_point);
   absl::Status stored;
-  if (mark.transactions_checksum != 0) stored = StoreHistory(log, mark.end_offset);
-  if (stored.ok()) stored = StoreAborted(log, mark.end_offset);
-  stored_end_ = mark.end_offset;
+  if (recovery_point.transactions_checksum != 0)
+    stored = StoreHistory(log, recovery_point.end_offset);
+  if (stored.ok()) stored = StoreAborted(log, recovery_point.end_offset);
+  stored_end_ = recovery_point.end_offset;
   untidy_ = !stored.ok();
   if (ReasonOf(stored) != Reason::kDiskFull) return stored;
   // Freeing space takes a mark, so that must go ahead. A history that is out of date could mislead.

@@ -24,17 +24,18 @@ std::vector<AbortedTransaction> ParseAbortIndex(std::string_view bytes);
 // return.
 absl::Status WriteAbortIndex(const LogContents& log, OffsetRange offsets);
 
-// Sets the fields of `mark` that concern transactions, by its start and end.
-void DescribeTransactions(const TransactionTable& table, Mark& mark);
+// Sets the fields of `recovery_point` that concern transactions, by its start and end.
+void DescribeTransactions(const TransactionTable& table, RecoveryPoint& recovery_point);
 
 // One thread at a time.
 class TransactionFiles {
  public:
   // Fills the table of `log`, which ends at the mark.
-  absl::Status Load(LogContents& log, const Mark& mark, const std::vector<Offset>& indexed_bases);
+  absl::Status Load(LogContents& log, const RecoveryPoint& recovery_point,
+                    const std::vector<Offset>& indexed_bases);
   bool needs_storing() const { return untidy_; }
-  // Makes them durable as far as `mark`, and describes them in it.
-  absl::Status Store(LogContents& log, Mark& mark);
+  // Makes them durable as far as `recovery_point`, and describes them in it.
+  absl::Status Store(LogContents& log, RecoveryPoint& recovery_point);
 
  private:
   absl::Status StoreHistory(LogContents& log, Offset end);

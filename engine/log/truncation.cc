@@ -26,17 +26,20 @@ absl::StatusOr<BatchPlace> FindCut(const LogContents& log, const std::shared_ptr
   return cut;
 }
 
-// Sets the fields of `mark` that describe the data before the cut.
+// Sets the fields of `recovery_point` that describe the data before the cut.
 absl::Status DescribeKept(const LogContents& log, const std::shared_ptr<Segment>& segment,
-                          Mark& mark) {
-  segment->Publish({mark.segment_bytes, mark.end_offset});
-  INLOG_RETURN_IF_ERROR(segment->offsets().DropFrom(mark.end_offset - segment->base()).status());
-  INLOG_RETURN_IF_ERROR(segment->times().DropFrom(mark.end_offset - segment->base()).status());
+                          RecoveryPoint& recovery_point) {
+  segment->Publish({recovery_point.segment_bytes, recovery_point.end_offset});
+  INLOG_RETURN_IF_ERROR(
+      segment->offsets().DropFrom(recovery_point.end_offset - segment->base()).status());
+  INLOG_RETURN_IF_ERROR(
+      segment->times().DropFrom(recovery_point.end_offset - segment->base()).status());
   INLOG_ASSIGN_OR_RETURN(const IndexEntry greatest, FindGreatestTimestamp(log, segment));
-  mark.max_timestamp_ms = greatest.key;
-  mark.offset_of_max = greatest.value;
+  recovery_point.max_timestamp_ms = greatest.key;
+  recovery_point.offset_of_max = greatest.value;
   BatchScanner scanner(segment, {0, segment->base()});
-  if (BatchView first; scanner.Next(first).ok()) mark.first_timestamp_ms = first.max_timestamp_ms();
+  if (BatchView first; scanner.Next(first).ok())
+    recovery_point.first_timestamp_ms = first.max_timestamp_ms();
   return absl::OkStatus();
 }
 
@@ -55,37 +58,39 @@ absl::Status Shorten(const LogContext& context, Segment& segment, bool keep_byte
 
 }  // namespace
 
-absl::Status TruncateLog(const LogContents& log, Offset end, bool keep_bytes,
-                         absl::FunctionRef<absl::Status(const Mark&)> store_mark) {
+absl::Status TruncateLog(
+    const LogContents& log, Offset end, bool keep_bytes,
+    absl::FunctionRef<absl::Status(const RecoveryPoint&)> store_recovery_point) {
   const LogContext& context = log.context();
   Disk& disk = *context.env.disk;
   context.env.RarePath("log truncated");
-  Mark mark{.end_offset = end, .segment_base = end};
+  RecoveryPoint recovery_point{.end_offset = end, .segment_base = end};
   if (const std::shared_ptr<Segment> holder = log.Find(end).holder) {
     INLOG_ASSIGN_OR_RETURN(const BatchPlace cut, FindCut(log, holder, end));
-    mark = {
+    recovery_point = {
         .end_offset = cut.offset, .segment_base = holder->base(), .segment_bytes = cut.position};
   }
-  mark.start_offset = std::min(log.start_offset(), mark.end_offset);
-  mark.compaction = log.compaction();
-  mark.compaction.end = std::min(mark.compaction.end, mark.segment_base);
+  recovery_point.start_offset = std::min(log.start_offset(), recovery_point.end_offset);
+  recovery_point.compaction = log.compaction();
+  recovery_point.compaction.end =
+      std::min(recovery_point.compaction.end, recovery_point.segment_base);
   EpochTable epochs = log.Epochs();
-  epochs.DropFrom(mark.end_offset);
-  epochs.Describe(mark);
-  DescribeTransactions(log.transactions(), mark);
+  epochs.DropFrom(recovery_point.end_offset);
+  epochs.Describe(recovery_point);
+  DescribeTransactions(log.transactions(), recovery_point);
 
   // Readers of the old segments get errors from here on, and never a shortened file.
   const std::vector<std::shared_ptr<Segment>> segments = log.Segments();
   for (const std::shared_ptr<Segment>& segment : segments) segment->Close();
-  INLOG_ASSIGN_OR_RETURN(
-      const std::shared_ptr<Segment> last,
-      Segment::Open(disk, context.directory, mark.segment_base, OpenMode::kCreateIfMissing));
-  INLOG_RETURN_IF_ERROR(DescribeKept(log, last, mark));
-  INLOG_RETURN_IF_ERROR(ForgetLogStartPast(disk, context.directory, mark.end_offset));
-  INLOG_RETURN_IF_ERROR(store_mark(mark));
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Segment> last,
+                         Segment::Open(disk, context.directory, recovery_point.segment_base,
+                                       OpenMode::kCreateIfMissing));
+  INLOG_RETURN_IF_ERROR(DescribeKept(log, last, recovery_point));
+  INLOG_RETURN_IF_ERROR(ForgetLogStartPast(disk, context.directory, recovery_point.end_offset));
+  INLOG_RETURN_IF_ERROR(store_recovery_point(recovery_point));
 
-  for (auto at = segments.rbegin(); at != segments.rend() && (*at)->base() > mark.segment_base;
-       ++at) {
+  for (auto at = segments.rbegin();
+       at != segments.rend() && (*at)->base() > recovery_point.segment_base; ++at) {
     INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(disk, context.directory, (*at)->base()));
   }
   INLOG_RETURN_IF_ERROR(Shorten(context, *last, keep_bytes));

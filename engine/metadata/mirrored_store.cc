@@ -90,7 +90,7 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
     seen = std::max(seen, member.seen);
     const absl::StatusOr<CopySummary> copy =
         member.store.ok() ? Summarize(**member.store) : member.store.status();
-    cause.Update(seat.absence = copy.status());
+    cause.Update(seat.offline_reason = copy.status());
     if (!copy.ok()) continue;
     copies[member.broker] = *copy;
     stores[member.broker] = member.store->get();
@@ -152,7 +152,7 @@ void MirroredStore::Close() {
   const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
   for (auto& [broker, seat] : seats_) {
     seat.copy.reset();
-    seat.absence = Error(Reason::kClosed, "the engine is closed");
+    seat.offline_reason = Error(Reason::kClosed, "the engine is closed");
   }
 }
 
@@ -190,7 +190,7 @@ void MirroredStore::Detach(BrokerId broker) {
   const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
   if (!turn.ok() || !seats_.contains(broker)) return;
   seats_[broker].copy.reset();
-  seats_[broker].absence = Error(Reason::kNoMajority, "broker %d has no copy", broker);
+  seats_[broker].offline_reason = Error(Reason::kNoMajority, "broker %d has no copy", broker);
 }
 
 absl::Status MirroredStore::Attach(BrokerId broker, std::unique_ptr<Store> store,
@@ -198,7 +198,7 @@ absl::Status MirroredStore::Attach(BrokerId broker, std::unique_ptr<Store> store
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
   Seat& seat = seats_[broker];
   if (store != nullptr) seat.copy = std::make_unique<StoreCopy>(env_, reporter_, std::move(store));
-  INLOG_RETURN_IF_ERROR(seat.copy == nullptr ? seat.absence : absl::OkStatus());
+  INLOG_RETURN_IF_ERROR(seat.copy == nullptr ? seat.offline_reason : absl::OkStatus());
   for (const auto& [other, other_seat] : seats_) {
     if (other_seat.copy != nullptr && seats_.size() > 1)
       INLOG_RETURN_IF_ERROR(other_seat.copy->StartThread());
@@ -246,7 +246,7 @@ absl::Status MirroredStore::WriteInTurn(std::span<const StoreWrite> writes) {
   absl::Status cause;
   for (const auto& [broker, seat] : seats_) {
     if (!seat.voter) continue;
-    const absl::Status failure = seat.copy == nullptr ? seat.absence : seat.copy->failure();
+    const absl::Status failure = seat.copy == nullptr ? seat.offline_reason : seat.copy->failure();
     cause.Update(failure);
     working += failure.ok() ? 1U : 0U;
     current += failure.ok() && seat.copy->is_current() ? 1U : 0U;

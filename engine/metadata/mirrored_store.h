@@ -69,7 +69,7 @@ class MirroredStore final : public Store {
   struct Seat {
     bool voter = false;
     std::unique_ptr<StoreCopy> copy;
-    absl::Status absence;  // Why there is no copy.
+    absl::Status offline_reason;  // Why there is no copy.
   };
   struct Round;
 

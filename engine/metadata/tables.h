@@ -46,17 +46,17 @@ struct TopicRow {
 
 // A replica whose directory may exist and must go: its topic was deleted or is still being created,
 // or it was moved away. The row stays until its broker is running and has removed it.
-struct DoomedRow {
+struct PendingDeletionRow {
   static constexpr char kTag = 'D';
   auto Key() { return std::tie(broker, topic_id, partition); }
-  auto Value() { return std::tie(topic, unborn); }
+  auto Value() { return std::tie(topic, being_created); }
 
   BrokerId broker = 0;
   TopicId topic_id{};
   int32_t partition = 0;
   std::string topic{};
   // It is still being created, so nothing can have been written to it.
-  bool unborn = false;
+  bool being_created = false;
 };
 
 using BrokerIds = std::vector<BrokerId>;

@@ -77,30 +77,33 @@ class BackupRun {
   }
 
   absl::Status Finish(const Picture& picture) {
-    std::vector<std::unique_ptr<MarkFile>> marks;
+    std::vector<std::unique_ptr<RecoveryPointFile>> recovery_points;
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
-      INLOG_ASSIGN_OR_RETURN(marks.emplace_back(),
-                             MarkFile::Open(disk_, JoinPath(DirectoryOf(id), kMarksFileName)));
+      INLOG_ASSIGN_OR_RETURN(
+          recovery_points.emplace_back(),
+          RecoveryPointFile::Open(disk_, JoinPath(DirectoryOf(id), kRecoveryPointsFileName)));
     }
-    std::vector<std::pair<LogBuilder*, MarkFile*>> logs;
+    std::vector<std::pair<LogBuilder*, RecoveryPointFile*>> logs;
     for (auto& [key, copy] : copies_) {
       for (size_t i = 0; i < copy.logs.size(); ++i)
-        logs.emplace_back(&copy.logs[i], marks[static_cast<size_t>(copy.homes[i] - 1)].get());
+        logs.emplace_back(&copy.logs[i],
+                          recovery_points[static_cast<size_t>(copy.homes[i] - 1)].get());
     }
     // Each takes several syncs, so those of many overlap.
     Scheduler& scheduler = *work_.env.scheduler;
     std::vector<absl::Status> outcomes(logs.size());
     ShareOut(scheduler, std::min<size_t>(logs.size() / 4, 15), logs.size(), [&](size_t index) {
       const auto [log, file] = logs[index];
-      const absl::StatusOr<Mark> mark =
+      const absl::StatusOr<RecoveryPoint> recovery_point =
           scheduler.status().ok() ? log->Finish() : scheduler.status();
-      outcomes[index] =
-          mark.ok() ? file->Put(log->contents().context().id(), *mark) : mark.status();
+      outcomes[index] = recovery_point.ok()
+                            ? file->Put(log->contents().context().id(), *recovery_point)
+                            : recovery_point.status();
     });
     for (const absl::Status& outcome : outcomes) INLOG_RETURN_IF_ERROR(outcome);
     const std::vector<StoreWrite> rows = MetadataOf(picture);
-    for (BrokerId id = 1; id <= std::ssize(marks); ++id) {
-      MarkFile& file = *marks[static_cast<size_t>(id - 1)];
+    for (BrokerId id = 1; id <= std::ssize(recovery_points); ++id) {
+      RecoveryPointFile& file = *recovery_points[static_cast<size_t>(id - 1)];
       INLOG_RETURN_IF_ERROR(file.SetStoppedCleanly());
       INLOG_RETURN_IF_ERROR(file.Sync());
       INLOG_ASSIGN_OR_RETURN(
@@ -195,7 +198,7 @@ class BackupRun {
       INLOG_RETURN_IF_ERROR(Restart(copy, partition, config, partition.state.start_offset, source));
       INLOG_RETURN_IF_ERROR(skip(partition.high_watermark));
       copy.losses = {absl::StrFormat("all of %s (%s)", partition.name.ToString(),
-                                     partition.absence.message())};
+                                     partition.offline_reason.message())};
       copy.blind = true;
       return true;
     }
@@ -236,7 +239,7 @@ class BackupRun {
   static std::vector<StoreWrite> MetadataOf(const Picture& picture) {
     std::vector<StoreWrite> writes{PutRow(VersionRow())};
     for (const auto& [key, value] : picture.rows) {
-      if (IsMetadataKey(key) && key[0] != VersionRow::kTag && key[0] != DoomedRow::kTag &&
+      if (IsMetadataKey(key) && key[0] != VersionRow::kTag && key[0] != PendingDeletionRow::kTag &&
           key[0] != PartitionRow::kTag) {
         writes.push_back({key, value});
       }

@@ -13,7 +13,7 @@ absl::StatusOr<std::optional<TransferReport>> ExportOnce(Work& work, const Pictu
                                                          const PartitionPicture& partition,
                                                          const std::string& directory,
                                                          Progress& progress) {
-  INLOG_RETURN_IF_ERROR(partition.absence);
+  INLOG_RETURN_IF_ERROR(partition.offline_reason);
   const Offset start = partition.state.start_offset;
   PartitionReader reader(work, picture, partition);
   reader.Pin(start);

@@ -310,7 +310,7 @@ class Import {
           options_.partition.topic));
     }
     for (LogBuilder& log : logs) {
-      INLOG_ASSIGN_OR_RETURN(marks_.emplace_back(), log.Finish());
+      INLOG_ASSIGN_OR_RETURN(recovery_points_.emplace_back(), log.Finish());
     }
     INLOG_RETURN_IF_ERROR(progress.Finish());
     return report;
@@ -321,11 +321,13 @@ class Import {
     // The directories stay locked, and the metadata open.
     INLOG_RETURN_IF_ERROR(core_.controller.brokers.CloseAll(EngineClosed()));
     const PartitionId key{state_.topic_id, state_.partition};
-    const auto store_mark = [&](const std::string& home, const Mark& mark) -> absl::Status {
-      INLOG_ASSIGN_OR_RETURN(const auto marks,
-                             MarkFile::Open(disk, JoinPath(home, kMarksFileName)));
-      INLOG_RETURN_IF_ERROR(marks->Put(key, mark));
-      return marks->Sync();
+    const auto store_recovery_point = [&](const std::string& home,
+                                          const RecoveryPoint& recovery_point) -> absl::Status {
+      INLOG_ASSIGN_OR_RETURN(
+          const auto recovery_points,
+          RecoveryPointFile::Open(disk, JoinPath(home, kRecoveryPointsFileName)));
+      INLOG_RETURN_IF_ERROR(recovery_points->Put(key, recovery_point));
+      return recovery_points->Sync();
     };
     // First, or the offsets below a log that was moved up would count as lost.
     state_.leader_epoch = std::max(state_.leader_epoch, source_.last_epoch()) + 1;
@@ -337,14 +339,14 @@ class Import {
     Store& store = core_.controller.cluster.brokers.store();
     INLOG_RETURN_IF_ERROR(store.Write({{PutRow(state_)}}));
     for (const std::string& home : homes_) {
-      INLOG_RETURN_IF_ERROR(store_mark(home, EmptyMark(source_.base())));
+      INLOG_RETURN_IF_ERROR(store_recovery_point(home, EmptyRecoveryPoint(source_.base())));
       INLOG_RETURN_IF_ERROR(RemoveTree(disk, JoinPath(home, options_.partition.ToString())));
     }
     for (size_t i = 0; i < homes_.size(); ++i) {
       INLOG_RETURN_IF_ERROR(disk.Rename(JoinPath(homes_[i], kImportDirectoryName),
                                         JoinPath(homes_[i], options_.partition.ToString())));
       INLOG_RETURN_IF_ERROR(disk.SyncDirectory(homes_[i]));
-      INLOG_RETURN_IF_ERROR(store_mark(homes_[i], marks_[i]));
+      INLOG_RETURN_IF_ERROR(store_recovery_point(homes_[i], recovery_points_[i]));
     }
     state_.in_sync = state_.All();
     INLOG_RETURN_IF_ERROR(store.Write({{PutRow(state_)}}));
@@ -360,7 +362,7 @@ class Import {
   PartitionRow state_;
   // The directories of its brokers, and the marks of the logs built in them.
   std::vector<std::string> homes_;
-  std::vector<Mark> marks_;
+  std::vector<RecoveryPoint> recovery_points_;
 };
 
 }  // namespace

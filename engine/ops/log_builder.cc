@@ -33,18 +33,19 @@ absl::Status RewriteFrom(const std::shared_ptr<LogContents>& log, const Segment&
 
 }  // namespace
 
-Mark EmptyMark(Offset start) {
-  Mark mark{.start_offset = start, .end_offset = start, .segment_base = start};
-  EpochTable().Describe(mark);
-  return mark;
+RecoveryPoint EmptyRecoveryPoint(Offset start) {
+  RecoveryPoint recovery_point{.start_offset = start, .end_offset = start, .segment_base = start};
+  EpochTable().Describe(recovery_point);
+  return recovery_point;
 }
 
 absl::StatusOr<LogBuilder> LogBuilder::Create(const LogContext& context, LogConfig config,
                                               Offset start) {
   // Large writes gain nothing from a mapping.
   config.durability = Durability::kPowerLoss;
-  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Log> log,
-                         OpenLog(context, {.config = config, .mark = EmptyMark(start)}));
+  INLOG_ASSIGN_OR_RETURN(
+      std::unique_ptr<Log> log,
+      OpenLog(context, {.config = config, .recovery_point = EmptyRecoveryPoint(start)}));
   return LogBuilder(std::move(log));
 }
 
@@ -85,19 +86,19 @@ void LogBuilder::Rest() {
   if (std::exchange(unwritten_bytes_, 0) > 0) log_->active_segment()->file().StartSync();
 }
 
-absl::StatusOr<Mark> LogBuilder::Checkpoint() {
+absl::StatusOr<RecoveryPoint> LogBuilder::Checkpoint() {
   unindexed_bytes_ = 0;
   const SyncPlan plan = log_->PlanSync();
   INLOG_RETURN_IF_ERROR(plan.Run(contents().context()));
   log_->FinishSync(plan);
-  return log_->Checkpoint(plan.mark);
+  return log_->Checkpoint(plan.recovery_point);
 }
 
-absl::StatusOr<Mark> LogBuilder::Finish() {
+absl::StatusOr<RecoveryPoint> LogBuilder::Finish() {
   log_->StopAppending();
-  absl::StatusOr<Mark> mark = Checkpoint();
+  absl::StatusOr<RecoveryPoint> recovery_point = Checkpoint();
   log_->CloseFiles();
-  return mark;
+  return recovery_point;
 }
 
 }  // namespace inlog::internal

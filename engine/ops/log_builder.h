@@ -9,7 +9,7 @@
 namespace inlog::internal {
 
 // The mark of a log that starts at `start` and has no records.
-Mark EmptyMark(Offset start);
+RecoveryPoint EmptyRecoveryPoint(Offset start);
 
 // One thread at a time.
 class LogBuilder {
@@ -30,11 +30,11 @@ class LogBuilder {
   // Has the disk start on what is written, and gives up the buffers.
   void Rest();
   // Makes all of it durable, and closes the files.
-  absl::StatusOr<Mark> Finish();
+  absl::StatusOr<RecoveryPoint> Finish();
 
  private:
   explicit LogBuilder(std::unique_ptr<Log> log) : log_(std::move(log)) {}
-  absl::StatusOr<Mark> Checkpoint();
+  absl::StatusOr<RecoveryPoint> Checkpoint();
 
   std::unique_ptr<Log> log_;
   uint64_t unwritten_bytes_ = 0;

@@ -59,7 +59,7 @@ class MetadataRecovery {
   bool Exists(const std::string& path) const { return disk_.Open(path, OpenMode::kExisting).ok(); }
   // By what is left when its identity is lost.
   bool LooksLikeBroker(BrokerId id) const {
-    if (Exists(JoinPath(HomeOf(id), kMarksFileName))) return true;
+    if (Exists(JoinPath(HomeOf(id), kRecoveryPointsFileName))) return true;
     const absl::StatusOr<std::vector<LogDirectory>> logs = ListLogs(disk_, {{id, HomeOf(id)}}, {});
     return logs.ok() && !logs->empty();
   }
@@ -105,7 +105,7 @@ class MetadataRecovery {
       }
       Claim claim = ClaimBrokerDirectory(disk_, home, layout_.cluster, id, std::nullopt);
       if (ReasonOf(claim.status()) == Reason::kDirectoryLocked) return claim.status();
-      absence_.Update(claim.status());
+      offline_reason_.Update(claim.status());
       if (!claim.ok()) continue;
       present_[id] = home;
       locks_.push_back(*std::move(claim));
@@ -115,11 +115,11 @@ class MetadataRecovery {
 
   // The broker that is away may have all that the others lack.
   absl::Status CheckNoneIsAway() const {
-    if (absence_.ok() || options_.without_majority) return absl::OkStatus();
+    if (offline_reason_.ok() || options_.without_majority) return absl::OkStatus();
     return Error(Reason::kNoMajority,
                  "too few sound copies of the metadata are at hand; bring the brokers back, or "
                  "repair --without-majority if they are gone for good: %s",
-                 absence_.message());
+                 offline_reason_.message());
   }
 
   // While most copies are sound, opening the engine makes the damaged ones again from those.
@@ -266,7 +266,7 @@ class MetadataRecovery {
   Homes present_;
   std::vector<std::unique_ptr<DirectoryLock>> locks_;
   // Why the first broker that is not present is not.
-  absl::Status absence_;
+  absl::Status offline_reason_;
 };
 
 }  // namespace

@@ -31,19 +31,23 @@ struct FoundLog : LogDirectory {
 };
 using FoundLogs = std::vector<FoundLog>;
 
-absl::StatusOr<FoundLog> Examine(Disk& disk, const LogDirectory& directory, const MarkFile& marks) {
+absl::StatusOr<FoundLog> Examine(Disk& disk, const LogDirectory& directory,
+                                 const RecoveryPointFile& recovery_points) {
   INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> bases, ListSegments(disk, directory.path));
   FoundLog log{directory};
-  const std::optional<Mark> mark =
-      marks.Find({log.topic_id.value_or(TopicId()), log.name.partition});
-  log.offsets = {mark ? mark->start_offset : bases.front(), bases.back()};
-  log.last_epoch = std::max(0, mark ? mark->last_epoch : 0);
+  const std::optional<RecoveryPoint> recovery_point =
+      recovery_points.Find({log.topic_id.value_or(TopicId()), log.name.partition});
+  log.offsets = {recovery_point ? recovery_point->start_offset : bases.front(), bases.back()};
+  log.last_epoch = std::max(0, recovery_point ? recovery_point->last_epoch : 0);
   log.written = HasBeenWritten(disk, log.path);
-  log.unmarked = !mark && !marks.lost_marks();
-  log.stopped_cleanly = marks.stopped_cleanly();
+  log.unmarked = !recovery_point && !recovery_points.lost_recovery_points();
+  log.stopped_cleanly = recovery_points.stopped_cleanly();
   // The latest record is in the marked segment or after it, unless that one is empty.
-  const size_t earlier = mark && mark->segment_bytes == 0 && bases.size() > 1 ? 1 : 0;
-  const Offset from = mark ? std::min(mark->segment_base, bases[bases.size() - 1 - earlier]) : 0;
+  const size_t earlier =
+      recovery_point && recovery_point->segment_bytes == 0 && bases.size() > 1 ? 1 : 0;
+  const Offset from =
+      recovery_point ? std::min(recovery_point->segment_base, bases[bases.size() - 1 - earlier])
+                     : 0;
   for (const Offset base : bases) {
     if (base < from) continue;
     INLOG_ASSIGN_OR_RETURN(KafkaSegment segment,
@@ -129,16 +133,17 @@ class RowMaker {
       : env_(env), homes_(homes), rows_(rows), actions_(actions) {}
 
   absl::Status Add(const std::vector<LogDirectory>& directories) {
-    std::map<BrokerId, std::unique_ptr<const MarkFile>> marks;
+    std::map<BrokerId, std::unique_ptr<const RecoveryPointFile>> recovery_points;
     std::map<BrokerId, VersionRow> seen;
     for (const auto& [id, home] : homes_) {
-      marks[id] = MarkFile::Read(*env_.disk, JoinPath(home, kMarksFileName));
+      recovery_points[id] =
+          RecoveryPointFile::Read(*env_.disk, JoinPath(home, kRecoveryPointsFileName));
       seen[id] = Broker::LastSeen(*env_.disk, home);
     }
     FoundLogs logs;
     for (const LogDirectory& directory : directories) {
       INLOG_ASSIGN_OR_RETURN(logs.emplace_back(),
-                             Examine(*env_.disk, directory, *marks.at(directory.broker)));
+                             Examine(*env_.disk, directory, *recovery_points.at(directory.broker)));
       logs.back().seen = seen.at(directory.broker);
     }
     LeaveOutCopies(rows_, logs);
@@ -146,8 +151,8 @@ class RowMaker {
     for (FoundLog& log : logs) topics[log.name.topic].push_back(std::move(log));
     for (const auto& [name, its] : topics) INLOG_RETURN_IF_ERROR(AddTopic(name, its));
     // Unless the marks count as lost, recovery would take a log without one for a torn write.
-    for (const BrokerId id : short_of_marks_)
-      INLOG_RETURN_IF_ERROR(SetAside(env_, homes_.at(id), kMarksFileName, actions_));
+    for (const BrokerId id : lacking_recovery_points_)
+      INLOG_RETURN_IF_ERROR(SetAside(env_, homes_.at(id), kRecoveryPointsFileName, actions_));
     return absl::OkStatus();
   }
 
@@ -173,7 +178,7 @@ class RowMaker {
     LeaveOutStrays(known_partitions, logs);
     std::map<int32_t, FoundLogs> partitions;
     for (const FoundLog& log : logs) {
-      if (log.unmarked && log.written) short_of_marks_.insert(log.broker);
+      if (log.unmarked && log.written) lacking_recovery_points_.insert(log.broker);
       partitions[log.name.partition].push_back(log);
       topic.partitions = std::max(topic.partitions, log.name.partition + 1);
     }
@@ -200,7 +205,7 @@ class RowMaker {
   const Homes& homes_;
   StoreRows& rows_;
   std::vector<std::string>& actions_;
-  std::set<BrokerId> short_of_marks_;
+  std::set<BrokerId> lacking_recovery_points_;
 };
 
 }  // namespace
@@ -222,8 +227,9 @@ absl::Status SetAside(const Env& env, const std::string& home, std::string_view 
 absl::Status AddLogsToRows(const Env& env, const Homes& homes, StoreRows& rows,
                            std::vector<std::string>& actions) {
   // Only a deletion is final: a creation may have ended, and a replica may have been moved back.
-  for (const DoomedRow& row : AllRows<DoomedRow>(rows)) {
-    if (row.unborn || FindRow(rows, TopicRow{row.topic}).value_or(TopicRow()).id == row.topic_id)
+  for (const PendingDeletionRow& row : AllRows<PendingDeletionRow>(rows)) {
+    if (row.being_created ||
+        FindRow(rows, TopicRow{row.topic}).value_or(TopicRow()).id == row.topic_id)
       rows.erase(EraseRow(row).key);
   }
   INLOG_ASSIGN_OR_RETURN(const std::vector<LogDirectory> logs, ListLogs(*env.disk, homes, rows));

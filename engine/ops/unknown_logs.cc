@@ -26,20 +26,22 @@ std::optional<TopicPartition> ParsePartitionName(const std::string& name) {
 absl::StatusOr<std::vector<LogDirectory>> ListSome(
     Disk& disk, const Homes& homes, const StoreRows& rows,
     absl::FunctionRef<bool(BrokerId, const TopicPartition&)> wanted) {
-  std::map<BrokerId, std::vector<DoomedRow>> doomed_on;
-  for (const DoomedRow& row : AllRows<DoomedRow>(rows)) doomed_on[row.broker].push_back(row);
+  std::map<BrokerId, std::vector<PendingDeletionRow>> deletions_on;
+  for (const PendingDeletionRow& row : AllRows<PendingDeletionRow>(rows))
+    deletions_on[row.broker].push_back(row);
   std::vector<LogDirectory> logs;
   for (const auto& [broker, home] : homes) {
-    std::set<TopicPartition> doomed;
-    for (const DoomedRow& row : ConfirmDoom(disk, home, doomed_on[broker]))
-      doomed.insert({row.topic, row.partition});
+    std::set<TopicPartition> pending_deletions;
+    for (const PendingDeletionRow& row : ConfirmDeletions(disk, home, deletions_on[broker]))
+      pending_deletions.insert({row.topic, row.partition});
     // A running owner may remove any directory meanwhile.
     const absl::StatusOr<std::vector<DirectoryEntry>> entries = disk.List(home);
     if (ReasonOf(entries.status()) == Reason::kNotFound) continue;
     INLOG_RETURN_IF_ERROR(entries.status());
     for (const DirectoryEntry& entry : *entries) {
       const std::optional<TopicPartition> name = ParsePartitionName(entry.name);
-      if (!entry.is_directory || !name || doomed.contains(*name) || !wanted(broker, *name))
+      if (!entry.is_directory || !name || pending_deletions.contains(*name) ||
+          !wanted(broker, *name))
         continue;
       const std::string path = JoinPath(home, entry.name);
       const absl::StatusOr<std::vector<Offset>> bases = ListSegments(disk, path);

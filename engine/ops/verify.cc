@@ -67,7 +67,7 @@ class Verification {
     if (partition.replicas.empty()) {
       report.findings.push_back({.kind = Finding::Kind::kUnavailable,
                                  .partition = partition.name,
-                                 .message = std::string(MessageOf(partition.absence))});
+                                 .message = std::string(MessageOf(partition.offline_reason))});
       return;
     }
     const std::string name = partition.name.ToString();

@@ -85,7 +85,7 @@ void Reflection::ShowPartition(const Picture& picture, const TopicRow& topic,
   const PartitionPicture now = picture.PartitionOf(topic, partition.name().partition, brokers_);
   std::vector<LogView>& views = views_[{topic.id, now.name.partition}];
   std::vector<LogView> before = std::exchange(views, {});
-  Partition::Shown shown{now.state, now.high_watermark, now.stable_offset, {}, now.absence};
+  Partition::Shown shown{now.state, now.high_watermark, now.stable_offset, {}, now.offline_reason};
   // A position past a marker that is not really in the log would later look like a loss.
   const auto stored_end = picture.stored_ends.find({topic.id, now.name.partition});
   if (!picture.live && stored_end != picture.stored_ends.end()) {

@@ -20,7 +20,7 @@ SegmentSpan SpanOf(const Segment& segment) {
 EndsRow::Tail CaptureTail(const Partition::Source& source, Offset needed) {
   EndsRow::Tail tail{source.replica->broker()};
   // What such a log has not synced may not yet be in its file.
-  const Mark synced = source.replica->synced();
+  const RecoveryPoint synced = source.replica->synced();
   if (source.replica->config().durability == Durability::kPowerLoss &&
       synced.end_offset >= needed) {
     tail.segment = {synced.segment_base, synced.end_offset, synced.segment_bytes};
@@ -73,7 +73,7 @@ EndsRow CapturePartition(const Partition& partition, const EndsRow* before, Stor
     ends.high_watermark = partition.high_watermark();
     sources = partition.Sources();
   }
-  if (sources.empty()) ends.absence = StatusField::Of(partition.leader().status());
+  if (sources.empty()) ends.offline_reason = StatusField::Of(partition.leader().status());
   for (const Partition::Source& source : sources)
     ends.tails.push_back(CaptureTail(source, ends.tails.empty() ? ends.high_watermark : 0));
   if (!sources.empty()) {

@@ -52,9 +52,9 @@ PartitionPicture Picture::PartitionOf(const TopicRow& topic, int32_t partition,
     add(ends->tails[i], std::move(files->replicas[i]));
 
   picture.state.leader = picture.replicas.empty() ? kNoBroker : picture.replicas.front().broker;
-  if (ends) picture.absence = ends->absence.status();
+  if (ends) picture.offline_reason = ends->offline_reason.status();
   if (picture.replicas.empty())
-    picture.absence.Update(
+    picture.offline_reason.Update(
         Error(Reason::kPartitionOffline, "%s is offline", picture.name.ToString()));
   return picture;
 }

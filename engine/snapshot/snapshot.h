@@ -61,7 +61,8 @@ struct EndsRow {
   static constexpr char kTag = 'e';
   auto Key() { return std::tie(topic_id, partition); }
   auto Value() {
-    return std::tie(leader_epoch, high_watermark, stable_offset, tails, absence, open, aborted_end);
+    return std::tie(leader_epoch, high_watermark, stable_offset, tails, offline_reason, open,
+                    aborted_end);
   }
 
   TopicId topic_id{};
@@ -72,7 +73,7 @@ struct EndsRow {
   // The leader's last segment, then those of the followers that agree with it.
   std::vector<Tail> tails{};
   // Why there are none.
-  StatusField absence{};
+  StatusField offline_reason{};
   std::vector<Open> open{};
   // Past the marker of every aborted transaction.
   Offset aborted_end = 0;
@@ -239,9 +240,9 @@ struct PartitionPicture {
   Offset high_watermark = 0;
   Offset stable_offset = 0;
   std::vector<TransactionSpan> open{};
-  // The leader first. Empty while the partition is offline, and then `absence` says why.
+  // The leader first. Empty while the partition is offline, and then `offline_reason` says why.
   std::vector<ReplicaPicture> replicas{};
-  absl::Status absence{};
+  absl::Status offline_reason{};
 };
 
 struct Picture {

@@ -30,9 +30,9 @@
 namespace inlog::test {
 namespace {
 
-using internal::MarkFile;
+using internal::RecoveryPointFile;
 
-constexpr const char* kMarksPath = "/marks";
+constexpr const char* kRecoveryPointsPath = "/marks";
 constexpr size_t kTimestampEnd = 64;
 
 class Script {
@@ -40,7 +40,7 @@ class Script {
   explicit Script(std::string_view input) : choices_(input), world_(choices_.Below(256)) {
     config_.segment_bytes = static_cast<int64_t>(64 + (8 * choices_.Below(256)));
     config_.index_interval_bytes = static_cast<int64_t>(choices_.Below(256));
-    Must(MarkFile::Create(disk(), kMarksPath));
+    Must(RecoveryPointFile::Create(disk(), kRecoveryPointsPath));
     Must(disk().SyncDirectory("/"));
     Must(Open());
   }
@@ -77,7 +77,7 @@ class Script {
 
   internal::Disk& disk() { return *world_.context().env.disk; }
   internal::PartitionId key() { return world_.context().id(); }
-  bool marks_harmed() const { return harmed_.contains(kMarksPath); }
+  bool recovery_points_harmed() const { return harmed_.contains(kRecoveryPointsPath); }
   Offset written_end() const { return std::ssize(written_); }
 
   template <typename... Args>
@@ -138,9 +138,9 @@ class Script {
       Must(disk().SyncDirectory("/"));
       journal_synced_bytes_ = 0;
     }
-    Must(marks_->Put(key(), Must(log_->Checkpoint(log_->synced()))));
-    Must(marks_->Sync());
-    marked_end_ = log_->end_offset();
+    Must(recovery_points_->Put(key(), Must(log_->Checkpoint(log_->synced()))));
+    Must(recovery_points_->Sync());
+    recovery_point_end_ = log_->end_offset();
     Tell("mark");
   }
 
@@ -151,8 +151,8 @@ class Script {
     if (how == 1) {
       log_->StopAppending();
       Checkpoint();
-      Must(marks_->SetStoppedCleanly());
-      Must(marks_->Sync());
+      Must(recovery_points_->SetStoppedCleanly());
+      Must(recovery_points_->Sync());
     } else if (how == 2) {
       world_.disk().PowerCut(testing::Unsynced::kTorn);
       safe_end = synced_end_;
@@ -166,22 +166,22 @@ class Script {
     const std::string journal_after = world_.disk().Read(journal_path).value_or("");
     // Without the mark, or the segment that it is in, what a power cut tore may pass for damage.
     for (Written& written : std::span(written_).subspan(static_cast<size_t>(safe_end))) {
-      log_harmed_ |= marks_harmed();
+      log_harmed_ |= recovery_points_harmed();
       written.torn |= log_harmed_;
     }
 
-    const Offset marked_end = marked_end_;
+    const Offset recovery_point_end = recovery_point_end_;
     const absl::Status journal_damage = Open();
     const Offset end = log_->end_offset();
     CheckJournal(journal_before, journal_after, journal_damage);
     Require(end <= written_end(), "the log ends at %d, but only %d were written", end,
             written_end());
     Require(end >= safe_end || log_harmed_, "the log ends at %d, short of %d", end, safe_end);
-    Require(end >= marked_end || marks_harmed(), "the log ends at %d, short of its mark, %d", end,
-            marked_end);
+    Require(end >= recovery_point_end || recovery_points_harmed(),
+            "the log ends at %d, short of its mark, %d", end, recovery_point_end);
     written_.resize(static_cast<size_t>(end));
     synced_end_ = end;
-    marked_end_ = std::min(marked_end_, end);
+    recovery_point_end_ = std::min(recovery_point_end_, end);
     CheckRecords();
     if (!log_harmed_) CheckLookup(static_cast<int64_t>(choices_.Below(kTimestampEnd + 1)));
   }
@@ -205,20 +205,21 @@ class Script {
   absl::Status Open() {
     Tell("open");
     log_.reset();
-    marks_ = Must(MarkFile::Open(disk(), kMarksPath));
-    log_ = Must(internal::OpenLog(world_.context(), {.config = config_,
-                                                     .mark = marks_->Find(key()),
-                                                     .mark_may_be_lost = marks_->lost_marks(),
-                                                     .stopped_cleanly = marks_->stopped_cleanly(),
-                                                     .epoch_max = epoch_}));
+    recovery_points_ = Must(RecoveryPointFile::Open(disk(), kRecoveryPointsPath));
+    log_ = Must(internal::OpenLog(
+        world_.context(), {.config = config_,
+                           .recovery_point = recovery_points_->Find(key()),
+                           .recovery_point_may_be_lost = recovery_points_->lost_recovery_points(),
+                           .stopped_cleanly = recovery_points_->stopped_cleanly(),
+                           .epoch_max = epoch_}));
     internal::FoundJournal journal;
     Must(journal.Read(disk(), "/"));
     Must(journal.Replay(*log_));
-    if (!marks_->stopped_cleanly()) ++epoch_;
+    if (!recovery_points_->stopped_cleanly()) ++epoch_;
     if (log_->NeedsSync()) Checkpoint();
     Must(journal.Remove(disk()));
-    Must(marks_->SetRunning());
-    Must(marks_->Sync());
+    Must(recovery_points_->SetRunning());
+    Must(recovery_points_->Sync());
     Must(disk().SyncDirectory("/"));
     return journal.damage();
   }
@@ -291,7 +292,7 @@ class Script {
   Choices choices_;
   LogWorld world_;
   internal::LogConfig config_;
-  std::unique_ptr<MarkFile> marks_;
+  std::unique_ptr<RecoveryPointFile> recovery_points_;
   std::unique_ptr<internal::Log> log_;
   std::unique_ptr<internal::JournalFile> journal_;
   LeaderEpoch epoch_ = 0;
@@ -300,7 +301,7 @@ class Script {
   std::vector<Written> written_;
   int serial_ = 0;
   Offset synced_end_ = 0;
-  Offset marked_end_ = 0;
+  Offset recovery_point_end_ = 0;
   Offset journaled_end_ = 0;
   size_t journal_synced_bytes_ = 0;
   bool power_was_cut_ = false;

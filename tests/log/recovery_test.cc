@@ -11,10 +11,11 @@ using ::testing::IsEmpty;
 const std::string kFirst = "broker-1/t-0/00000000000000000000.log";
 const std::string kSecond = "broker-1/t-0/00000000000000000004.log";
 const std::string kThird = "broker-1/t-0/00000000000000000008.log";
-const std::string kMarks = "broker-1/synced-marks";
+const std::string kRecoveryPoints = "broker-1/synced-marks";
 constexpr size_t kBatchBytes = 69;
 
-// Offsets 0 to 9, four to a segment, closed. `early_marks_` is from a running engine at offset 2.
+// Offsets 0 to 9, four to a segment, closed. `early_recovery_points_` is from a running engine at
+// offset 2.
 class Recovery : public EngineFixture {
  protected:
   void SetUp() override {
@@ -26,7 +27,7 @@ class Recovery : public EngineFixture {
     Create("t", 1, {{"segment.bytes", std::to_string(4 * kBatchBytes)}});
     Append(kT0, Numbers(0, 2));
     Reopen();
-    early_marks_ = ReadFile(kMarks);
+    early_recovery_points_ = ReadFile(kRecoveryPoints);
     Append(kT0, Numbers(2, 10));
     Close();
   }
@@ -55,7 +56,7 @@ class Recovery : public EngineFixture {
     }
   }
 
-  std::string early_marks_;
+  std::string early_recovery_points_;
 };
 INSTANTIATE_TEST_SUITE_P(, Recovery, ::testing::Values(World::kReal, World::kSimulated));
 
@@ -109,8 +110,8 @@ TEST_P(Recovery, AMissingDirectoryIsDamage) {
   EXPECT_THAT(ReadPastDamage(), ElementsAre("!0-10", "10"));
 }
 
-TEST_P(Recovery, SoundBatchesPastTheMarkAreKeptAndZerosAreTrimmed) {
-  WriteFile(kMarks, early_marks_);
+TEST_P(Recovery, SoundBatchesPastTheRecoveryPointAreKeptAndZerosAreTrimmed) {
+  WriteFile(kRecoveryPoints, early_recovery_points_);
   for (const std::string& path : {kFirst, kThird})
     WriteFile(path, ReadFile(path) + std::string(5000, '\0'));
   Reopen();
@@ -124,7 +125,7 @@ TEST_P(Recovery, ATornWriteIsCutWithAllAfterItReportedAndKept) {
   Reopen();
   Must(admin().ResetOffsets("g", {.topic = "t", .to = OffsetReset::To::kLatest}));
   Close();
-  WriteFile(kMarks, early_marks_);
+  WriteFile(kRecoveryPoints, early_recovery_points_);
   Flip(kSecond, kBatchBytes + 30);
   const std::string torn = ReadFile(kSecond).substr(kBatchBytes);
   Reopen();
@@ -147,8 +148,8 @@ TEST_P(Recovery, ATornWriteIsCutWithAllAfterItReportedAndKept) {
   EXPECT_OK(consumer->Seek(kT0, Position{id, 6, 1}));
 }
 
-TEST_P(Recovery, WithoutItsMarkALogLosesNothingSound) {
-  Flip(kMarks, 128 + 40);
+TEST_P(Recovery, WithoutItsRecoveryPointALogLosesNothingSound) {
+  Flip(kRecoveryPoints, 128 + 40);
   Flip(kFirst, kBatchBytes + 30);
   Flip(kSecond, (3 * kBatchBytes) + 30);
   for (int open = 0; open < 2; ++open) {
@@ -184,16 +185,16 @@ TEST_P(Recovery, AnotherTopicsDirectoryIsLeftAloneAndOtherTopicsServe) {
 
 // The marks are those of a process that died before its first checkpoint, so only the synced end
 // says that the records were acknowledged.
-class RecoveryPastTheMark : public Recovery {
+class RecoveryPastTheRecoveryPoint : public Recovery {
  protected:
   void FillLog() override {
     options().sync_interval = absl::Hours(1);
     Reopen();
     Create("t", 1, {{"segment.bytes", std::to_string(4 * kBatchBytes)}});
     Append(kT0, Numbers(0, 10));
-    const std::string marks = ReadFile(kMarks);
+    const std::string recovery_points = ReadFile(kRecoveryPoints);
     Close();
-    WriteFile(kMarks, marks);
+    WriteFile(kRecoveryPoints, recovery_points);
   }
 
   void ExpectAfterReopening(const Strings& seen) {
@@ -204,26 +205,27 @@ class RecoveryPastTheMark : public Recovery {
     EXPECT_EQ(Must(NewProducer()->Append({.topic = "t"})).offset, 10);
   }
 };
-INSTANTIATE_TEST_SUITE_P(, RecoveryPastTheMark, ::testing::Values(World::kReal, World::kSimulated));
+INSTANTIATE_TEST_SUITE_P(, RecoveryPastTheRecoveryPoint,
+                         ::testing::Values(World::kReal, World::kSimulated));
 
-TEST_P(RecoveryPastTheMark, ABadBatchThatWasAcknowledgedIsDamageAndNoTornWrite) {
+TEST_P(RecoveryPastTheRecoveryPoint, ABadBatchThatWasAcknowledgedIsDamageAndNoTornWrite) {
   // A broken length, and the zeros of a reservation, hide where the sound batches are.
   WriteFile(kSecond, ReadFile(kSecond) + std::string(1000, '\0'));
   Flip(kSecond, kBatchBytes + 10);
   ExpectAfterReopening({"0", "1", "2", "3", "4", "!5-6", "6", "7", "8", "9"});
 }
 
-TEST_P(RecoveryPastTheMark, ALastSegmentThatIsShortGivesNoOffsetTwice) {
+TEST_P(RecoveryPastTheRecoveryPoint, ALastSegmentThatIsShortGivesNoOffsetTwice) {
   WriteFile(kThird, ReadFile(kThird).substr(0, kBatchBytes));
   ExpectAfterReopening({"0", "1", "2", "3", "4", "5", "6", "7", "8", "!9-10"});
 }
 
-TEST_P(RecoveryPastTheMark, AMissingSegmentCostsNoLaterOne) {
+TEST_P(RecoveryPastTheRecoveryPoint, AMissingSegmentCostsNoLaterOne) {
   RemoveFile(kSecond);
   ExpectAfterReopening({"0", "1", "2", "3", "!4-8", "8", "9"});
 }
 
-TEST_P(Recovery, AMarkFromBeforeACompactionCutsNothing) {
+TEST_P(Recovery, ARecoveryPointFromBeforeACompactionCutsNothing) {
   Reopen();
   Create("u", 1, {{"cleanup.policy", "compact"}});
   const auto append = [&](const std::string& key, size_t size) {
@@ -231,13 +233,13 @@ TEST_P(Recovery, AMarkFromBeforeACompactionCutsNothing) {
   };
   append("a", 1);
   Close();
-  const std::string marks = ReadFile(kMarks);
+  const std::string recovery_points = ReadFile(kRecoveryPoints);
   Reopen();
   for (const char* key : {"a", "b"}) append(key, 100);
   Must(engine().Clean("u"));
   append("c", 100);
   Close();
-  WriteFile(kMarks, marks);
+  WriteFile(kRecoveryPoints, recovery_points);
   Reopen();
   EXPECT_EQ(ReadAll({"u", 0}).size(), 3);
   EXPECT_EQ(CountEvents(Event::Kind::kRebuilt), 1);

@@ -164,7 +164,7 @@ TEST_F(Repairs, RecordsThatWereMovedThereAndBackOutliveEveryCutOfTheMetadata) {
   });
 }
 
-TEST_F(Repairs, OpeningRemovesNoRecordEvenIfTheMarksAreLostToo) {
+TEST_F(Repairs, OpeningRemovesNoRecordEvenIfTheRecoveryPointsAreLostToo) {
   Fill();
   {
     const auto engine = Open();

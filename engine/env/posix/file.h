@@ -36,7 +36,7 @@ class Descriptor : public std::enable_shared_from_this<Descriptor> {
 // Part of a file, mapped shared. It may reach past the file's end, where it must not be touched.
 class Mapping {
  public:
-  Mapping(char* data, uint64_t position, size_t size, std::shared_ptr<Charge> charge)
+  Mapping(char* data, uint64_t position, size_t size, std::shared_ptr<BudgetCharge> charge)
       : data_(data), position_(position), size_(size), charge_(std::move(charge)) {}
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
@@ -53,7 +53,7 @@ class Mapping {
   const uint64_t position_;
   const size_t size_;
   // A mapped file keeps its blocks even after it is deleted.
-  const std::shared_ptr<Charge> charge_;
+  const std::shared_ptr<BudgetCharge> charge_;
 };
 
 // What the files of one disk share.
@@ -101,7 +101,7 @@ class PosixFile final : public HoldingFile {
   bool RecheckView(ViewCache& cache, bool holds_view) override;
   absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
                              ViewCache& cache) override;
-  void HoldWithViews(const std::weak_ptr<Charge>& charge) override { charge_ = charge; }
+  void HoldWithViews(const std::weak_ptr<BudgetCharge>& charge) override { charge_ = charge; }
   std::unique_ptr<Appender> NewAppender(const AppenderOptions& options) override;
 
   // `position` is a multiple of the page size.
@@ -126,7 +126,7 @@ class PosixFile final : public HoldingFile {
   const std::shared_ptr<PosixResources> resources_;
   const std::string path_;
   const std::shared_ptr<UnsyncedWrites> unsynced_writes_;
-  std::weak_ptr<Charge> charge_;
+  std::weak_ptr<BudgetCharge> charge_;
   Pool<Descriptor>::Slot descriptor_;
   Pool<const Mapping>::Slot mapping_;
   std::atomic<bool> keeps_reservations_{false};
