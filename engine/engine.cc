@@ -51,7 +51,7 @@ class CoreEngine : public ClientCluster<Engine> {
       return Error(Reason::kMisuse,
                    "a callback cannot close its engine, which waits for callbacks");
     }
-    const absl::StatusOr<Mutex::Guard> turn = closing_.Lock();
+    const absl::StatusOr<Mutex::Guard> guard = closing_.Lock();
     if (!core_->closing.exchange(true)) CloseParts();
     return closed_;
   }

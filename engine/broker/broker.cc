@@ -218,7 +218,7 @@ absl::Status Broker::Truncate(const Divergence& divergence) {
       INLOG_RETURN_IF_ERROR(flusher_->recovery_points().Put(context.id(), recovery_point));
       return flusher_->recovery_points().Sync();
     };
-    INLOG_RETURN_IF_ERROR(TruncateLog(*replica.contents(), divergence.shared_end,
+    INLOG_RETURN_IF_ERROR(TruncateLog(*replica.contents(), divergence.divergence_offset,
                                       divergence.was_visible, store_recovery_point));
     INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Log> log, OpenLog(context, options));
     return replica.ReplaceLog(std::move(log));

@@ -24,12 +24,12 @@ Flusher::Flusher(const Env& env, Reporter& reporter, std::string directory,
       syncer_(env.scheduler),
       checkpointer_(env.scheduler),
       copier_(env.scheduler),
-      janitor_(env.scheduler) {}
+      maintenance_(env.scheduler) {}
 
 absl::Status Flusher::Start() {
   serving_ = true;
   copier_.StartOnDemand("inlog-copy");
-  if (!env_.rehearsal) janitor_.StartOnDemand("inlog-janitor");
+  if (!env_.rehearsal) maintenance_.StartOnDemand("inlog-janitor");
   INLOG_RETURN_IF_ERROR(syncer_.Start("inlog-sync"));
   return checkpointer_.Start("inlog-mark");
 }
@@ -37,7 +37,7 @@ absl::Status Flusher::Start() {
 void Flusher::Stop() {
   serving_ = false;
   writer_.Stop();
-  for (Worker* worker : {&janitor_, &copier_, &syncer_, &checkpointer_}) worker->Stop();
+  for (Worker* worker : {&maintenance_, &copier_, &syncer_, &checkpointer_}) worker->Stop();
   // Replicas hold this in turn.
   const std::lock_guard lock(mutex_);
   stopped_ = true;

@@ -41,7 +41,7 @@ class Flusher {
   // For copying from leaders.
   Worker& copier() { return copier_; }
   // For long work on the files: healing and scrubbing.
-  Worker& janitor() { return janitor_; }
+  Worker& maintenance() { return maintenance_; }
 
   // Asks for a checkpoint within the sync interval.
   void NoteWritten(std::shared_ptr<Replica> replica);
@@ -96,7 +96,7 @@ class Flusher {
   Worker syncer_;
   Worker checkpointer_;
   Worker copier_;
-  Worker janitor_;
+  Worker maintenance_;
 };
 
 }  // namespace inlog::internal

@@ -158,10 +158,11 @@ absl::Status Heal(Partition& partition, const std::shared_ptr<Replica>& replica,
 
 }  // namespace
 
-absl::Status Detour(Partition& partition, const std::shared_ptr<Replica>& replica, Cursor& cursor,
-                    Offset limit, CursorRead read, absl::Status problem) {
+absl::Status ReadFromOtherReplica(Partition& partition, const std::shared_ptr<Replica>& replica,
+                                  Cursor& cursor, Offset limit, CursorRead read,
+                                  absl::Status problem) {
   if (replica == nullptr) {
-    if (partition.world().supervisor.AwaitNewFiles(partition, *cursor.log(), cursor.offset()))
+    if (partition.world().states.AwaitNewFiles(partition, *cursor.log(), cursor.offset()))
       return problem;
     return ReadFromPeers(partition, cursor, limit, read, std::move(problem));
   }
@@ -188,7 +189,7 @@ void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replic
   }
   // Each read of the stretch asks again until it is healed.
   if (replica->healing_requested.exchange(true)) return;
-  replica->flusher().janitor().Post([held = partition.shared_from_this(), replica, range] {
+  replica->flusher().maintenance().Post([held = partition.shared_from_this(), replica, range] {
     Heal(*held, replica, *range).IgnoreError();
     replica->healing_requested = false;
   });

@@ -16,8 +16,9 @@ using CursorRead = absl::FunctionRef<absl::Status(Cursor& cursor, Offset limit)>
 
 // What follows a read of `replica` that failed with `problem`. Reads the bad stretch from another
 // replica, and has this one healed. OK if that moved `cursor`.
-absl::Status Detour(Partition& partition, const std::shared_ptr<Replica>& replica, Cursor& cursor,
-                    Offset limit, CursorRead read, absl::Status problem);
+absl::Status ReadFromOtherReplica(Partition& partition, const std::shared_ptr<Replica>& replica,
+                                  Cursor& cursor, Offset limit, CursorRead read,
+                                  absl::Status problem);
 
 // `read`, which may then stop short of `limit`. An error means that no replica at hand can be read
 // at the cursor.
@@ -28,7 +29,7 @@ inline absl::Status ReadBriefly(Partition& partition, const std::shared_ptr<Repl
   absl::Status status = read(cursor, limit);
   if (status.ok()) [[likely]]
     return status;
-  return Detour(partition, replica, cursor, limit, read, std::move(status));
+  return ReadFromOtherReplica(partition, replica, cursor, limit, read, std::move(status));
 }
 
 // As ReadBriefly, but it waits for a slow disk if no other replica has the records.
@@ -38,7 +39,9 @@ inline absl::Status ReadAroundDamage(Partition& partition, const std::shared_ptr
   if (status.ok() || ReasonOf(status) != Reason::kTimedOut) [[likely]]
     return status;
   status = read(cursor, limit);
-  return status.ok() ? status : Detour(partition, replica, cursor, limit, read, std::move(status));
+  return status.ok()
+             ? status
+             : ReadFromOtherReplica(partition, replica, cursor, limit, read, std::move(status));
 }
 
 // Has `damage`, which names its range, healed on the broker's own thread, or else reported.

@@ -11,7 +11,7 @@
 
 namespace inlog::internal {
 
-Partition::Partition(const PartitionWorld& world, std::string topic, PartitionRow state,
+Partition::Partition(const PartitionContext& world, std::string topic, PartitionRow state,
                      const TopicConfig& config)
     : world_(world),
       name_{std::move(topic), state.partition},
@@ -58,7 +58,7 @@ std::vector<Partition::Source> Partition::Sources() const {
   if (replicas_.leader() == nullptr) return shown_;
   std::vector<Source> sources{{replicas_.leader(), contents_}};
   for (const ReplicaSet::Member& member : replicas_.members()) {
-    if (member.follower != nullptr) sources.push_back({member.replica, member.replica->contents()});
+    if (member.fetcher != nullptr) sources.push_back({member.replica, member.replica->contents()});
   }
   return sources;
 }
@@ -69,7 +69,7 @@ absl::StatusOr<OffsetRange> Partition::offsets(Isolation isolation) const {
   return OffsetRange{start_offset(), std::max(start_offset(), VisibleEnd(isolation))};
 }
 
-absl::StatusOr<Offset> Partition::SharedEnd(const Position& position) const {
+absl::StatusOr<Offset> Partition::DivergenceOffset(const Position& position) const {
   const Lock lock(mutex_);
   if (contents_ == nullptr) return OfflineLocked();
   const Offset end = LeaderEndLocked();
@@ -78,7 +78,7 @@ absl::StatusOr<Offset> Partition::SharedEnd(const Position& position) const {
       contents_->EpochAt(position.offset - 1).epoch == position.leader_epoch) {
     return position.offset;
   }
-  return contents_->Epochs().SharedEnd(end, position.offset, position.leader_epoch);
+  return contents_->Epochs().DivergenceOffset(end, position.offset, position.leader_epoch);
 }
 
 LeaderEpoch Partition::EpochBefore(Offset offset) const {
@@ -95,14 +95,15 @@ bool Partition::Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> w
                       Isolation isolation) {
   const Lock lock(mutex_);
   if (VisibleEnd(isolation) > offset || generation() != seen || !closed_.ok()) return false;
-  const Reach reach = isolation == Isolation::kReadCommitted ? Reach::kStable : Reach::kAll;
-  watchers_.push_back({offset, reach, std::move(watcher)});
+  const AckLevel level =
+      isolation == Isolation::kReadCommitted ? AckLevel::kStable : AckLevel::kAll;
+  watchers_.push_back({offset, level, std::move(watcher)});
   return true;
 }
 
 void Partition::WatchChanges(const std::shared_ptr<Watcher>& watcher) {
   const Lock lock(mutex_);
-  if (closed_.ok()) WatchLocked(std::numeric_limits<Offset>::max(), Reach::kAll, watcher);
+  if (closed_.ok()) WatchLocked(std::numeric_limits<Offset>::max(), AckLevel::kAll, watcher);
 }
 
 void Partition::Unwatch(const Watcher* watcher) {
@@ -114,7 +115,7 @@ void Partition::Unwatch(const Watcher* watcher) {
 void Partition::TellWatchers(Lock& lock, bool all) {
   absl::InlinedVector<std::shared_ptr<Watcher>, 4> told;
   for (Watching& watching : watchers_) {
-    if (all || EndLocked(watching.reach) > watching.offset)
+    if (all || EndLocked(watching.level) > watching.offset)
       told.push_back(std::move(watching.watcher));
   }
   std::erase_if(watchers_, [](const Watching& watching) { return watching.watcher == nullptr; });
@@ -152,7 +153,7 @@ Offset Partition::CompactedEnd() const {
   Offset end = std::numeric_limits<Offset>::max();
   for (const ReplicaSet::Member& member : replicas_.members()) {
     const bool known = member.replica != nullptr &&
-                       (member.replica == replicas_.leader() || member.follower != nullptr);
+                       (member.replica == replicas_.leader() || member.fetcher != nullptr);
     end = std::min(end, known ? member.replica->contents()->compaction().end : 0);
   }
   return end;
@@ -192,9 +193,9 @@ void Partition::FollowUpLocked() {
   const Instant due = replicas_.Track(config_.log.durability, high_watermark(), scheduler_.Now(),
                                       world_.replica_lag_max);
   // While it is stalled, the controller has its own timer.
-  if (due >= review_due_ || !stall_.ok()) return;
-  review_due_ = due;
-  world_.supervisor.RequestReview(shared_from_this(), due);
+  if (due >= reconcile_due_ || !stall_.ok()) return;
+  reconcile_due_ = due;
+  world_.states.RequestReconcile(shared_from_this(), due);
 }
 
 PartitionRow Partition::state() const {
@@ -210,7 +211,7 @@ TopicConfig Partition::config() const {
 PartitionView Partition::View() {
   const Lock lock(mutex_);
   const Instant now = scheduler_.Now();
-  if (review_due_ <= now) review_due_ = Instant::Never();
+  if (reconcile_due_ <= now) reconcile_due_ = Instant::Never();
   PartitionView view =
       replicas_.View(config_.log.durability, high_watermark(), now, world_.replica_lag_max);
   view.leader_holds &= !needs_new_epoch_;
@@ -265,19 +266,19 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
   std::vector<Divergence> divergences;
   for (ReplicaSet::Member& member : replicas_.members()) {
     if (leader == nullptr || member.replica == nullptr || member.replica == leader ||
-        member.follower != nullptr)
+        member.fetcher != nullptr)
       continue;
     member.replica->Fence(state.leader_epoch);
-    const Offset shared_end = replicas_.SharedEnd(member);
-    if (shared_end < member.replica->end()) {
-      divergences.push_back(
-          {member.replica, shared_end, shared_end < std::max(peak_watermark_, high_watermark())});
+    const Offset divergence_offset = replicas_.DivergenceOffset(member);
+    if (divergence_offset < member.replica->end()) {
+      divergences.push_back({member.replica, divergence_offset,
+                             divergence_offset < std::max(peak_watermark_, high_watermark())});
       continue;
     }
     member.behind_since = Instant::Never();
-    member.follower = std::make_shared<Follower>(weak_from_this(), Source{leader, contents_},
-                                                 member.replica, state.leader_epoch);
-    if (shared_end < leader->end()) member.follower->RequestCopy();
+    member.fetcher = std::make_shared<ReplicaFetcher>(weak_from_this(), Source{leader, contents_},
+                                                      member.replica, state.leader_epoch);
+    if (divergence_offset < leader->end()) member.fetcher->RequestCopy();
   }
   if (leader != nullptr) {
     if (config_.log.durability == Durability::kPowerLoss)
@@ -303,12 +304,13 @@ void Partition::AdoptLeaderLocked() {
     for (const ReplicaSet::Member& member : replicas_.members()) {
       if (member.replica != nullptr &&
           (member.in_sync || Contains(replicas_.state().eligible, member.broker))) {
-        watermark = std::min(watermark, replicas_.SharedEnd(member));
+        watermark = std::min(watermark, replicas_.DivergenceOffset(member));
       }
     }
   } else {
     peak_watermark_ = std::max(peak_watermark_, watermark);
-    watermark = contents_->Epochs().SharedEnd(watermark, leader.contents()->Epochs(), leader.end());
+    watermark =
+        contents_->Epochs().DivergenceOffset(watermark, leader.contents()->Epochs(), leader.end());
   }
   // Readers must see the new generation before they can see a watermark that belongs to it.
   generation_.fetch_add(1);
@@ -317,7 +319,7 @@ void Partition::AdoptLeaderLocked() {
   high_watermark_.store(watermark);
   stable_offset_.store(std::min(watermark, first_open_));
   sync_goal_ = std::min(sync_goal_, leader.end());
-  if (first_open_ != kNoMarker) world_.supervisor.RequestSweep(shared_from_this());
+  if (first_open_ != kNoMarker) world_.states.RequestMissingMarkers(shared_from_this());
 }
 
 void Partition::RequestSyncsLocked(const Replica* but) {
@@ -393,9 +395,9 @@ bool Partition::IsDrained(const std::shared_ptr<Watcher>& watcher) {
   const std::shared_ptr<Replica>& leader = replicas_.leader();
   if (leader == nullptr || !leader->status().ok()) return true;
   for (const ReplicaSet::Member& member : replicas_.members()) {
-    if (member.in_sync && member.follower != nullptr && member.replica->status().ok() &&
+    if (member.in_sync && member.fetcher != nullptr && member.replica->status().ok() &&
         member.replica->SafeEnd(config_.log.durability) < leader->end()) {
-      WatchLocked(leader->end(), Reach::kAll, watcher);
+      WatchLocked(leader->end(), AckLevel::kAll, watcher);
       return false;
     }
   }

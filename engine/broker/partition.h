@@ -17,13 +17,13 @@ namespace inlog::internal {
 class Partition;
 using Partitions = std::vector<std::shared_ptr<Partition>>;
 
-class PartitionSupervisor {
+class PartitionController {
  public:
   // Called under the partition's lock.
-  virtual void RequestReview(std::shared_ptr<Partition> partition, Instant when) = 0;
+  virtual void RequestReconcile(std::shared_ptr<Partition> partition, Instant when) = 0;
   virtual void RequestCleaning() = 0;
   // A new leader has transactions open, some of which may have ended without it.
-  virtual void RequestSweep(const std::shared_ptr<Partition>& /*partition*/) {}
+  virtual void RequestMissingMarkers(const std::shared_ptr<Partition>& /*partition*/) {}
   // A read of `log`, which is another process's, failed at `offset`. Returns whether that was only
   // because its files have been replaced, and then the partition has moved on. May wait.
   virtual bool AwaitNewFiles(const Partition& /*partition*/, const LogContents& /*log*/,
@@ -32,14 +32,14 @@ class PartitionSupervisor {
   }
 
  protected:
-  ~PartitionSupervisor() = default;
+  ~PartitionController() = default;
 };
 
 // What all partitions of an engine share. It outlives them.
-struct PartitionWorld {
+struct PartitionContext {
   const Env& env;
   Reporter& reporter;
-  PartitionSupervisor& supervisor;
+  PartitionController& states;
   absl::Duration replica_lag_max;
 };
 
@@ -51,7 +51,7 @@ class Watcher {
 };
 
 // A batch that a leader took, though it is perhaps not yet acknowledged.
-struct Written {
+struct AppendInfo {
   OffsetRange offsets;
   LeaderEpoch epoch = kNoEpoch;
   bool acknowledged = false;
@@ -61,14 +61,16 @@ struct Written {
 };
 
 // The ends of a partition that can be waited for.
-enum class Reach : uint8_t {
+enum class AckLevel : uint8_t {
   kLeader,  // As safe on the leader as the topic's durability says.
   kAll,     // The same on every in-sync replica: the high watermark.
   kStable,  // That, and before every open transaction.
   kSynced,  // Synced on every in-sync replica, whatever the durability.
 };
 
-inline Reach ReachOf(Acks acks) { return acks == Acks::kAll ? Reach::kAll : Reach::kLeader; }
+inline AckLevel AckLevelOf(Acks acks) {
+  return acks == Acks::kAll ? AckLevel::kAll : AckLevel::kLeader;
+}
 
 // A transaction, as the partitions that it writes to see it.
 class TransactionalWriter {
@@ -93,7 +95,7 @@ struct WriteRequest {
   // Do nothing under any other leader, where earlier batches may have to be written again first.
   std::optional<LeaderEpoch> only_in_epoch{};
   // A log holds at most one of these, since each was made only where none of the others was.
-  std::span<const Written> earlier_tries{};
+  std::span<const AppendInfo> earlier_tries{};
   TransactionalWriter* transaction = nullptr;
 };
 
@@ -110,17 +112,17 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
     std::shared_ptr<const LogContents> contents;
   };
 
-  enum class Verdict : uint8_t {
+  enum class AckState : uint8_t {
     kAcknowledged,
     kPending,
     kLost,  // The new leader does not have it. It must be written again.
   };
 
   // It has no leader until Apply.
-  Partition(const PartitionWorld& world, std::string topic, PartitionRow state,
+  Partition(const PartitionContext& world, std::string topic, PartitionRow state,
             const TopicConfig& config);
 
-  const PartitionWorld& world() const { return world_; }
+  const PartitionContext& world() const { return world_; }
   const TopicPartition& name() const { return name_; }
   const TopicId& topic_id() const { return topic_id_; }
 
@@ -145,7 +147,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // These two go by the last leader, and fail if there has been none since the engine opened.
   absl::StatusOr<OffsetRange> offsets(Isolation isolation = Isolation::kReadUncommitted) const;
   // The first offset from which the log may differ from the one in which `position` was taken.
-  absl::StatusOr<Offset> SharedEnd(const Position& position) const;
+  absl::StatusOr<Offset> DivergenceOffset(const Position& position) const;
   // kNoEpoch if that is not known.
   LeaderEpoch EpochBefore(Offset offset) const;
 
@@ -162,31 +164,32 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
 
   // Nothing if the partition cannot take it just now; then `watcher`, if not null, is told once
   // when that may have changed.
-  absl::StatusOr<std::optional<Written>> Append(std::span<const Record> records,
-                                                const WriteRequest& request,
-                                                const std::shared_ptr<Watcher>& watcher);
-  absl::StatusOr<std::optional<Written>> Append(BatchBuilder& batch, const WriteRequest& request,
-                                                const std::shared_ptr<Watcher>& watcher);
+  absl::StatusOr<std::optional<AppendInfo>> Append(std::span<const Record> records,
+                                                   const WriteRequest& request,
+                                                   const std::shared_ptr<Watcher>& watcher);
+  absl::StatusOr<std::optional<AppendInfo>> Append(BatchBuilder& batch, const WriteRequest& request,
+                                                   const std::shared_ptr<Watcher>& watcher);
   // Writes the marker if the leader has the transaction open. If not, returns the last record.
-  absl::StatusOr<std::optional<Written>> EndTransaction(ProducerStamp stamp, Outcome outcome,
-                                                        const std::shared_ptr<Watcher>& watcher);
+  absl::StatusOr<std::optional<AppendInfo>> EndTransaction(ProducerStamp stamp, Outcome outcome,
+                                                           const std::shared_ptr<Watcher>& watcher);
   // In the last leader's log.
   std::vector<TransactionSpan> OpenTransactions() const;
   // Has every replica sync as far as `end`. With `but_leader`, the caller sees to that one.
   void RequestSynced(Offset end, bool but_leader = false);
   // While it is pending, `watcher` is told once when that may have changed. An error means that it
   // cannot be acknowledged as things stand.
-  absl::StatusOr<Verdict> Judge(const Written& written, Reach reach,
-                                const std::shared_ptr<Watcher>& watcher);
+  absl::StatusOr<AckState> CheckAck(const AppendInfo& written, AckLevel level,
+                                    const std::shared_ptr<Watcher>& watcher);
   // The codec for the batches of a producer that would use `wanted`.
   Compression CodecFor(Compression wanted) const {
     const uint8_t setting = compression_.load(std::memory_order_relaxed);
     return setting == 0 ? wanted : static_cast<Compression>(setting - 1);
   }
   // The last record written, whoever wrote it.
-  std::optional<Written> LastWritten() const;
+  std::optional<AppendInfo> LastAppend() const;
   // The leader, if `written` awaits its sync.
-  std::shared_ptr<Replica> LeaderToSync(const Written& written, Reach reach = Reach::kAll) const;
+  std::shared_ptr<Replica> LeaderToSync(const AppendInfo& written,
+                                        AckLevel level = AckLevel::kAll) const;
   LeaderEpoch leader_epoch() const;
   // Why a write that has run out of time was not acknowledged.
   absl::Status ExplainTimeout() const;
@@ -255,11 +258,11 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   using Lock = std::unique_lock<RankedMutex<Rank::kPartition>>;
   struct Watching {
     Offset offset;
-    Reach reach;
+    AckLevel level;
     std::shared_ptr<Watcher> watcher;
   };
 
-  using AppendResult = absl::StatusOr<std::optional<Written>>;
+  using AppendResult = absl::StatusOr<std::optional<AppendInfo>>;
   struct PendingWrite;
 
   // Returns `append(Replica& leader)`, unless the batch is refused, held back or written already.
@@ -270,7 +273,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // What follows the leader's append at `base`, whose outcome was `appended`. May release the lock.
   AppendResult ConcludeAppend(Lock& lock, const absl::Status& appended, Offset base, Acks acks,
                               const std::shared_ptr<Watcher>& watcher, const BatchShape& shape);
-  Written UnacknowledgedLocked(Offset base, const BatchShape& shape) const;
+  AppendInfo UnacknowledgedLocked(Offset base, const BatchShape& shape) const;
 
   // With one broker: writes under the lock. `append(Log&, LeaderEpoch)` writes the batch.
   template <typename Function>
@@ -301,19 +304,19 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // Returns whether the write must wait for room.
   absl::StatusOr<bool> CheckBudgetLocked(DiskBudget& budget, size_t bytes);
   void ConfigureLocked(const TopicConfig& config);
-  absl::StatusOr<std::optional<Written>> HoldBackLocked(Acks acks,
-                                                        const std::shared_ptr<Watcher>& watcher);
+  absl::StatusOr<std::optional<AppendInfo>> HoldBackLocked(Acks acks,
+                                                           const std::shared_ptr<Watcher>& watcher);
   // An error if no write can be acknowledged until somebody does something.
   absl::Status UnavailableLocked(Acks acks) const;
   absl::Status OfflineLocked() const;
-  bool SurvivesLocked(const Written& written) const;
-  Offset EndLocked(Reach reach) const;
-  Written LastWrittenLocked() const;
+  bool SurvivesLocked(const AppendInfo& written) const;
+  Offset EndLocked(AckLevel level) const;
+  AppendInfo LastAppendLocked() const;
   // Whether there is a leader, and its log does not have this transaction open.
   bool LacksOpenLocked(ProducerStamp stamp) const;
   // Returns whether the write must wait for the marker of its producer's last transaction.
   absl::StatusOr<bool> EnlistLocked(TransactionalWriter& transaction);
-  void WatchLocked(Offset offset, Reach reach, const std::shared_ptr<Watcher>& watcher);
+  void WatchLocked(Offset offset, AckLevel level, const std::shared_ptr<Watcher>& watcher);
   // Raises the high watermark as far as it may go.
   void AdvanceLocked();
   void FollowUpLocked();
@@ -327,7 +330,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   void TellWatchers(Lock& lock, bool all);
   void NewGeneration(Lock& lock);
 
-  const PartitionWorld& world_;
+  const PartitionContext& world_;
   Scheduler& scheduler_ = *world_.env.scheduler;
   const TopicPartition name_;
   const TopicId topic_id_;
@@ -360,7 +363,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   absl::Status write_refusal_;
   absl::Status stall_;
   absl::Status closed_;
-  Instant review_due_ = Instant::Never();
+  Instant reconcile_due_ = Instant::Never();
   std::vector<Watching> watchers_;
   std::vector<Source> shown_;
   // The last write that went to a leader's disk without the lock, until it returns.

@@ -15,7 +15,7 @@ Partition::AppendResult Partition::IfAdmittedLocked(const WriteRequest& request,
   Replica* const leader = replicas_.leader().get();
   if (request.only_in_epoch.value_or(epoch) != epoch) [[unlikely]]
     return std::nullopt;
-  for (const Written& earlier : request.earlier_tries) {
+  for (const AppendInfo& earlier : request.earlier_tries) {
     if (leader != nullptr && SurvivesLocked(earlier)) return earlier;
   }
   bool held_back = leader == nullptr || handing_over_ || needs_new_epoch_;
@@ -39,7 +39,7 @@ Partition::AppendResult Partition::IfAdmittedLocked(const WriteRequest& request,
   return append(*leader);
 }
 
-inline Written Partition::UnacknowledgedLocked(Offset base, const BatchShape& shape) const {
+inline AppendInfo Partition::UnacknowledgedLocked(Offset base, const BatchShape& shape) const {
   return {{base, base + shape.count},
           replicas_.state().leader_epoch,
           false,
@@ -63,7 +63,7 @@ inline Partition::AppendResult Partition::ConcludeAppend(Lock& lock, const absl:
   if (bytes_until_cleaning_ < 0) [[unlikely]] {
     bytes_until_cleaning_ = SegmentBytesMax(config_.log, *world_.env.disk);
     if (config_.NeedsCleaning() || (budget_ != nullptr && budget_->IsTight()))
-      world_.supervisor.RequestCleaning();
+      world_.states.RequestCleaning();
   }
   if ((shape.attributes & kTransactionalBit) != 0) [[unlikely]] {
     first_open_ = contents_->transactions().FirstOpen();
@@ -72,12 +72,12 @@ inline Partition::AppendResult Partition::ConcludeAppend(Lock& lock, const absl:
   AdvanceLocked();
   if (replicas_.has_followers()) {
     for (const ReplicaSet::Member& member : replicas_.members()) {
-      if (member.follower != nullptr) member.follower->RequestCopy();
+      if (member.fetcher != nullptr) member.fetcher->RequestCopy();
     }
     FollowUpLocked();
   }
-  Written written = UnacknowledgedLocked(base, shape);
-  written.acknowledged = EndLocked(ReachOf(acks)) >= written.offsets.end;
+  AppendInfo written = UnacknowledgedLocked(base, shape);
+  written.acknowledged = EndLocked(AckLevelOf(acks)) >= written.offsets.end;
   if (!watchers_.empty()) TellWatchers(lock, /*all=*/(shape.attributes & kControlBit) != 0);
   return written;
 }

@@ -22,10 +22,10 @@ Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteReques
   });
 }
 
-[[gnu::flatten]] absl::StatusOr<std::optional<Written>> Partition::Append(
+[[gnu::flatten]] absl::StatusOr<std::optional<AppendInfo>> Partition::Append(
     std::span<const Record> records, const WriteRequest& request,
     const std::shared_ptr<Watcher>& watcher) {
-  const auto append = [&](auto batch) -> absl::StatusOr<std::optional<Written>> {
+  const auto append = [&](auto batch) -> absl::StatusOr<std::optional<AppendInfo>> {
     Lock lock(mutex_);
     // Under the lock, so that these times do not go back within a partition.
     const int64_t now_ms = scheduler_.WallTimeMs();
@@ -44,9 +44,8 @@ Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteReques
   return records.size() == 1 ? append(records.first<1>()) : append(records);
 }
 
-absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
-                                                         const WriteRequest& request,
-                                                         const std::shared_ptr<Watcher>& watcher) {
+absl::StatusOr<std::optional<AppendInfo>> Partition::Append(
+    BatchBuilder& batch, const WriteRequest& request, const std::shared_ptr<Watcher>& watcher) {
   if (request.transaction != nullptr) batch.shape().JoinTransaction(request.transaction->stamp());
   const std::span<char> sealed = batch.Seal();
   Lock lock(mutex_);
@@ -63,10 +62,10 @@ absl::StatusOr<std::optional<Written>> Partition::Append(BatchBuilder& batch,
                          [&](Log& log, LeaderEpoch epoch) { return log.Append(sealed, epoch); });
 }
 
-absl::StatusOr<std::optional<Written>> Partition::EndTransaction(
+absl::StatusOr<std::optional<AppendInfo>> Partition::EndTransaction(
     ProducerStamp stamp, Outcome outcome, const std::shared_ptr<Watcher>& watcher) {
   Lock lock(mutex_);
-  if (!IsWritingLocked() && LacksOpenLocked(stamp)) return LastWrittenLocked();
+  if (!IsWritingLocked() && LacksOpenLocked(stamp)) return LastAppendLocked();
   // Neither the budget nor a want of replicas keeps a marker out: readers are waiting for it.
   static const WriteRequest kRequest{.acks = Acks::kLeader};
   std::string marker = MarkerBatch(stamp, outcome, scheduler_.WallTimeMs());
@@ -103,17 +102,17 @@ bool Partition::LacksOpenLocked(ProducerStamp stamp) const {
   // Nothing is dropped for a write that could never fit. Any other waits to hear whether its own
   // topic or another can make room.
   const bool could_fit = needed <= budget.limit_bytes() / 2;
-  if (could_fit && budget.Want(needed)) world_.supervisor.RequestCleaning();
+  if (could_fit && budget.Want(needed)) world_.states.RequestCleaning();
   if (could_fit && !budget.exhausted) return true;
   return WithContext(budget.Refusal(), "cannot write to " + name_.ToString());
 }
 
-[[gnu::noinline]] absl::StatusOr<std::optional<Written>> Partition::HoldBackLocked(
+[[gnu::noinline]] absl::StatusOr<std::optional<AppendInfo>> Partition::HoldBackLocked(
     Acks acks, const std::shared_ptr<Watcher>& watcher) {
   INLOG_RETURN_IF_ERROR(write_refusal_);
   INLOG_RETURN_IF_ERROR(UnavailableLocked(acks));
   world_.env.RarePath("write held back");
-  WatchLocked(std::numeric_limits<Offset>::max(), ReachOf(acks), watcher);
+  WatchLocked(std::numeric_limits<Offset>::max(), AckLevelOf(acks), watcher);
   return std::nullopt;
 }
 
@@ -148,46 +147,47 @@ absl::Status Partition::ExplainTimeout() const {
                config_.MinInSync(replicas_.state().replicas.size()));
 }
 
-[[gnu::noinline]] bool Partition::SurvivesLocked(const Written& written) const {
+[[gnu::noinline]] bool Partition::SurvivesLocked(const AppendInfo& written) const {
   if (written.epoch == replicas_.state().leader_epoch) return true;
   const Offset end = LeaderEndLocked();
   return written.offsets.end <= end &&
          contents_->EpochAt(written.offsets.end - 1).epoch == written.epoch;
 }
 
-Offset Partition::EndLocked(Reach reach) const {
-  if (reach == Reach::kAll) [[likely]]
+Offset Partition::EndLocked(AckLevel level) const {
+  if (level == AckLevel::kAll) [[likely]]
     return high_watermark();
-  if (reach == Reach::kStable) return stable_offset();
+  if (level == AckLevel::kStable) return stable_offset();
   const Replica* const leader = replicas_.leader().get();
-  if (reach == Reach::kLeader)
+  if (level == AckLevel::kLeader)
     return leader == nullptr ? high_watermark() : leader->SafeEnd(config_.log.durability);
   if (leader == nullptr || !replicas_.HasQuorum(config_)) return -1;
   return std::min(high_watermark(), replicas_.SafeEnd(Durability::kPowerLoss));
 }
 
-absl::StatusOr<Partition::Verdict> Partition::Judge(const Written& written, Reach reach,
-                                                    const std::shared_ptr<Watcher>& watcher) {
+absl::StatusOr<Partition::AckState> Partition::CheckAck(const AppendInfo& written, AckLevel level,
+                                                        const std::shared_ptr<Watcher>& watcher) {
   const Lock lock(mutex_);
   if (!SurvivesLocked(written)) {
     world_.env.RarePath("write lost in failover");
-    return Verdict::kLost;
+    return AckState::kLost;
   }
-  if (EndLocked(reach) >= written.offsets.end) return Verdict::kAcknowledged;
+  if (EndLocked(level) >= written.offsets.end) return AckState::kAcknowledged;
   INLOG_RETURN_IF_ERROR(
-      WithMayBeWritten(UnavailableLocked(reach == Reach::kLeader ? Acks::kLeader : Acks::kAll)));
-  WatchLocked(written.offsets.end - 1, reach, watcher);
-  return Verdict::kPending;
+      WithMayBeWritten(UnavailableLocked(level == AckLevel::kLeader ? Acks::kLeader : Acks::kAll)));
+  WatchLocked(written.offsets.end - 1, level, watcher);
+  return AckState::kPending;
 }
 
-void Partition::WatchLocked(Offset offset, Reach reach, const std::shared_ptr<Watcher>& watcher) {
+void Partition::WatchLocked(Offset offset, AckLevel level,
+                            const std::shared_ptr<Watcher>& watcher) {
   if (watcher == nullptr) return;
   for (Watching& watching : watchers_) {
-    if (watching.watcher != watcher || watching.reach != reach) continue;
+    if (watching.watcher != watcher || watching.level != level) continue;
     watching.offset = std::min(watching.offset, offset);
     return;
   }
-  watchers_.push_back({offset, reach, watcher});
+  watchers_.push_back({offset, level, watcher});
 }
 
 void Partition::AdvanceLocked() {
@@ -199,21 +199,21 @@ void Partition::AdvanceLocked() {
   stable_offset_.store(std::min(watermark, first_open_), std::memory_order_release);
 }
 
-std::optional<Written> Partition::LastWritten() const {
+std::optional<AppendInfo> Partition::LastAppend() const {
   const Lock lock(mutex_);
-  return replicas_.leader() == nullptr ? std::nullopt : std::optional(LastWrittenLocked());
+  return replicas_.leader() == nullptr ? std::nullopt : std::optional(LastAppendLocked());
 }
 
-Written Partition::LastWrittenLocked() const {
+AppendInfo Partition::LastAppendLocked() const {
   const Offset end = replicas_.leader()->end();
   return {{end, end}, contents_->EpochAt(end - 1).epoch};
 }
 
-std::shared_ptr<Replica> Partition::LeaderToSync(const Written& written, Reach reach) const {
+std::shared_ptr<Replica> Partition::LeaderToSync(const AppendInfo& written, AckLevel level) const {
   const Lock lock(mutex_);
   const std::shared_ptr<Replica>& leader = replicas_.leader();
   const Durability durability =
-      reach == Reach::kSynced ? Durability::kPowerLoss : config_.log.durability;
+      level == AckLevel::kSynced ? Durability::kPowerLoss : config_.log.durability;
   return leader != nullptr && leader->SafeEnd(durability) < written.offsets.end ? leader : nullptr;
 }
 

@@ -93,7 +93,7 @@ Partition::AppendResult Partition::WriteToLeader(Lock& lock,
   };
   AppendResult result =
       write->ended_transaction && LacksOpenLocked(*write->ended_transaction)
-          ? LastWrittenLocked()
+          ? LastAppendLocked()
           : IfAdmittedLocked(write->request, write->watcher, write->shape, append);
   if (!admitted) WakeNextWriterLocked();
   return result;
@@ -103,7 +103,7 @@ Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
                                                     const std::shared_ptr<PendingWrite>& write) {
   using State = PendingWrite::State;
   const std::shared_ptr<Replica> leader = write->leader = replicas_.leader();
-  const Written place = write->place = UnacknowledgedLocked(leader->end(), write->shape);
+  const AppendInfo place = write->place = UnacknowledgedLocked(leader->end(), write->shape);
   writing_ = write;
   write->state = State::kOnDisk;
   // Other threads can raise the high watermark past the batch before this one has the lock again.
@@ -128,7 +128,7 @@ Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
   if (transactional) first_open_ = contents_->transactions().FirstOpen();
   if (refused && abandoned) {
     needs_new_epoch_ = true;
-    world_.supervisor.RequestReview(shared_from_this(), Instant());
+    world_.states.RequestReconcile(shared_from_this(), Instant());
     return appended;
   }
   // An election has fenced the leader, and will tell the watcher.

@@ -42,7 +42,7 @@ struct Partition::PendingWrite {
   State state = State::kWithCaller;
   // Set when the disk is asked.
   std::shared_ptr<Replica> leader;
-  Written place;
+  AppendInfo place;
 
   // Set by the BrokerWriter, which then notifies. DiskCallLimit::Refusal() means "try again".
   AppendResult result;

@@ -9,28 +9,28 @@ namespace inlog::internal {
 namespace {
 
 // Whether the cleaner may yet make room for a copy that failed. It is asked to.
-bool AwaitsRoom(const PartitionWorld& world, const absl::Status& failure) {
+bool AwaitsRoom(const PartitionContext& world, const absl::Status& failure) {
   DiskBudget* const budget = world.env.disk->budget.get();
   if (budget == nullptr || ReasonOf(failure) != Reason::kDiskFull || budget->Admits(1))
     return false;
-  if (budget->Want(1)) world.supervisor.RequestCleaning();
+  if (budget->Want(1)) world.states.RequestCleaning();
   return !budget->exhausted;
 }
 
 }  // namespace
 
-Follower::Follower(std::weak_ptr<Partition> partition, const Partition::Source& leader,
-                   std::shared_ptr<Replica> replica, LeaderEpoch epoch)
+ReplicaFetcher::ReplicaFetcher(std::weak_ptr<Partition> partition, const Partition::Source& leader,
+                               std::shared_ptr<Replica> replica, LeaderEpoch epoch)
     : partition_(std::move(partition)),
       leader_(leader.replica),
       replica_(std::move(replica)),
       epoch_(epoch),
       cursor_(leader.contents, replica_->end()) {}
 
-void Follower::Schedule(absl::Duration delay) {
+void ReplicaFetcher::Schedule(absl::Duration delay) {
   // Once the partition lets go of it, nothing more is copied.
   auto job = [weak = weak_from_this()] {
-    if (const std::shared_ptr<Follower> self = weak.lock()) self->Run();
+    if (const std::shared_ptr<ReplicaFetcher> self = weak.lock()) self->Run();
   };
   Worker& copier = replica_->flusher().copier();
   if (delay == absl::ZeroDuration()) {
@@ -40,7 +40,7 @@ void Follower::Schedule(absl::Duration delay) {
   }
 }
 
-void Follower::Run() {
+void ReplicaFetcher::Run() {
   const std::shared_ptr<Partition> partition = partition_.lock();
   if (partition == nullptr || !replica_->status().ok()) return;
   const auto retry = [&] {
@@ -71,7 +71,7 @@ void Follower::Run() {
   if (!requested_.exchange(true)) retry();
 }
 
-absl::Status Follower::CopySome(Partition& partition) {
+absl::Status ReplicaFetcher::CopySome(Partition& partition) {
   constexpr size_t kTurnBytes = size_t{1} << 20;
   thread_local std::string batches;
   if (batches.capacity() > 4 * kTurnBytes) batches = std::string();

@@ -10,11 +10,11 @@
 namespace inlog::internal {
 
 // Copies on its broker's thread, by a function call that a simulation can delay or cut.
-class Follower : public std::enable_shared_from_this<Follower> {
+class ReplicaFetcher : public std::enable_shared_from_this<ReplicaFetcher> {
  public:
   // The replica's log is the same as the leader's as far as it goes.
-  Follower(std::weak_ptr<Partition> partition, const Partition::Source& leader,
-           std::shared_ptr<Replica> replica, LeaderEpoch epoch);
+  ReplicaFetcher(std::weak_ptr<Partition> partition, const Partition::Source& leader,
+                 std::shared_ptr<Replica> replica, LeaderEpoch epoch);
 
   // Safe to call from any thread, and under the partition's lock.
   void RequestCopy() {

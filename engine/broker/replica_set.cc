@@ -56,7 +56,7 @@ void ReplicaSet::Detach(BrokerId broker, const absl::Status& why) {
       member.replica = nullptr;
       member.offline_reason = why;
     }
-    if (member.broker == broker || was_leader) member.follower = nullptr;
+    if (member.broker == broker || was_leader) member.fetcher = nullptr;
   }
 }
 
@@ -65,7 +65,7 @@ bool ReplicaSet::Apply(PartitionRow state) {
   SetMembers(std::move(state));
   if (same) return false;
   for (Member& member : members_) {
-    member.follower = nullptr;
+    member.fetcher = nullptr;
     member.joining = false;
     member.behind_since = Instant::Never();
     if (member.replica != nullptr)
@@ -93,24 +93,24 @@ void ReplicaSet::PoolEpochs() {
   }
 }
 
-Offset ReplicaSet::SharedEnd(const Member& member) const {
+Offset ReplicaSet::DivergenceOffset(const Member& member) const {
   const Offset end = member.replica->end();
-  if (member.replica == leader_ || member.follower != nullptr) return end;
-  return leader_->contents()->Epochs().SharedEnd(leader_->end(),
-                                                 member.replica->contents()->Epochs(), end);
+  if (member.replica == leader_ || member.fetcher != nullptr) return end;
+  return leader_->contents()->Epochs().DivergenceOffset(leader_->end(),
+                                                        member.replica->contents()->Epochs(), end);
 }
 
 Offset ReplicaSet::SafeEndOfAll(Durability durability) const {
   Offset end = leader_->SafeEnd(durability);
   for (const Member& member : members_) {
     if (member.replica == leader_ || !(member.in_sync || member.joining)) continue;
-    end = std::min(end, member.follower == nullptr ? 0 : member.replica->SafeEnd(durability));
+    end = std::min(end, member.fetcher == nullptr ? 0 : member.replica->SafeEnd(durability));
   }
   return end;
 }
 
 bool ReplicaSet::MayJoin(const Member& member, Durability durability, Offset high_watermark) const {
-  return member.joining && member.follower != nullptr &&
+  return member.joining && member.fetcher != nullptr &&
          member.replica->SafeEnd(durability) >= std::max(high_watermark, epoch_start_) &&
          IsAsSyncedAs(*member.replica, *leader_, high_watermark);
 }
@@ -120,7 +120,7 @@ Instant ReplicaSet::Track(Durability durability, Offset high_watermark, Instant 
   const Offset leader_end = leader_->end();
   Instant due = Instant::Never();
   for (Member& member : members_) {
-    if (member.follower == nullptr) continue;
+    if (member.fetcher == nullptr) continue;
     const Offset safe = member.replica->SafeEnd(durability);
     const bool started = member.behind_since != Instant::Never();
     if (!started || safe >= member.lag_goal) {
@@ -148,7 +148,7 @@ PartitionView ReplicaSet::View(Durability durability, Offset high_watermark, Ins
     if (member.replica == nullptr) continue;
     // The only broker goes on leading after its disk has failed, so that it can still be read.
     if (member.replica->flusher().has_peers() && !member.replica->status().ok()) continue;
-    const bool lagging = member.follower != nullptr && member.behind_since + lag_max <= now;
+    const bool lagging = member.fetcher != nullptr && member.behind_since + lag_max <= now;
     view.running.push_back({member.broker, member.suspect,
                             !lagging && MayJoin(member, durability, high_watermark), lagging,
                             member.replica->last_epoch(), member.replica->end()});

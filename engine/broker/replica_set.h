@@ -11,7 +11,7 @@
 
 namespace inlog::internal {
 
-class Follower;
+class ReplicaFetcher;
 
 // What the controller decides on.
 struct PartitionView {
@@ -36,10 +36,10 @@ struct PartitionView {
   bool first_election = false;
 };
 
-// A follower whose log differs from its leader's from `shared_end` on.
+// A follower whose log differs from its leader's from `divergence_offset` on.
 struct Divergence {
   std::shared_ptr<Replica> replica;
-  Offset shared_end = 0;
+  Offset divergence_offset = 0;
   // Consumers may have been given records past that.
   bool was_visible = false;
 };
@@ -59,7 +59,7 @@ class ReplicaSet {
     // Nearly in sync. The high watermark waits for it too, or it might never get there.
     bool joining = false;
     // Set once its log is known to agree with the leader's.
-    std::shared_ptr<Follower> follower{};
+    std::shared_ptr<ReplicaFetcher> fetcher{};
     // It has been trying to reach `lag_goal` since `behind_since`.
     Offset lag_goal = 0;
     Instant behind_since = Instant::Never();
@@ -90,7 +90,7 @@ class ReplicaSet {
   // Returns whether the leader is a new one.
   bool Apply(PartitionRow state);
   // How far a running member's log is the same as the leader's.
-  Offset SharedEnd(const Member& member) const;
+  Offset DivergenceOffset(const Member& member) const;
 
   // How far every replica that counts is as safe as `durability` asks. Needs a leader.
   Offset SafeEnd(Durability durability) const {

@@ -23,12 +23,12 @@ void Note(absl::Status& result, const Replica& replica, const absl::Status& stat
 
 }  // namespace
 
-Cleaner::Cleaner(ClusterState& cluster, Supervisor& supervisor)
+Cleaner::Cleaner(ClusterState& cluster, PartitionStateManager& states)
     : cluster_(cluster),
-      supervisor_(supervisor),
+      states_(states),
       retention_(cluster.env.scheduler),
       compaction_(cluster.env.scheduler) {
-  supervisor.on_cleaning_due = [this] { Wake(); };
+  states.on_cleaning_due = [this] { Wake(); };
 }
 
 void Cleaner::Start(CommittedOffsetOf committed) {
@@ -47,11 +47,11 @@ void Cleaner::Wake() {
   Wake(compaction_, &Cleaner::CompactAll);
 }
 
-void Cleaner::Wake(Duty& duty, Pass pass) {
-  if (duty.woken.exchange(true)) return;
-  duty.worker.Post([this, &duty, pass] {
-    duty.woken = false;
-    duty.worker.Cancel(duty.timer);
+void Cleaner::Wake(CleanerThread& thread, Pass pass) {
+  if (thread.woken.exchange(true)) return;
+  thread.worker.Post([this, &thread, pass] {
+    thread.woken = false;
+    thread.worker.Cancel(thread.timer);
     const absl::Status cleaned = (this->*pass)(cluster_.AllPartitions(), /*thorough=*/false);
     if (!cleaned.ok() && !absl::IsCancelled(cleaned)) cluster_.reporter.ReportRetry(cleaned);
     const std::vector<std::shared_ptr<const Topic>> topics = cluster_.catalog.All();
@@ -60,9 +60,9 @@ void Cleaner::Wake(Duty& duty, Pass pass) {
                      [](const auto& topic) { return topic->config.NeedsCleaning(); })) {
       return;
     }
-    duty.timer =
-        duty.worker.PostAt(cluster_.env.scheduler->Now() + cluster_.options.cleaning_interval,
-                           [this, &duty, pass] { Wake(duty, pass); });
+    thread.timer =
+        thread.worker.PostAt(cluster_.env.scheduler->Now() + cluster_.options.cleaning_interval,
+                             [this, &thread, pass] { Wake(thread, pass); });
   });
 }
 
@@ -77,7 +77,7 @@ absl::Status Cleaner::DeleteRecords(const TopicPartition& name, Offset before) {
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
   while (partition->start_offset() < before || before < 0) {
     // Lets a failover that is under way finish.
-    INLOG_RETURN_IF_ERROR(cluster_.TakeTurn().status());
+    INLOG_RETURN_IF_ERROR(cluster_.Lock().status());
     const LeaderEpoch epoch = partition->leader_epoch();
     INLOG_RETURN_IF_ERROR(partition->leader().status());
     if (before < 0 || before > partition->high_watermark()) {
@@ -93,7 +93,7 @@ absl::Status Cleaner::DeleteRecords(const TopicPartition& name, Offset before) {
 }
 
 absl::Status Cleaner::Retain(const Partitions& partitions, bool /*thorough*/) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, retention_.turn.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, retention_.guard.Lock());
   absl::Status result;
   Starts starts;
   for (const std::shared_ptr<Partition>& partition : partitions) {
@@ -111,7 +111,7 @@ absl::Status Cleaner::Retain(const Partitions& partitions, bool /*thorough*/) {
   const std::shared_ptr<DiskBudget>& budget = cluster_.env.disk->budget;
   if (budget == nullptr) return result;
   // While a broker starts or stops, its files count twice.
-  absl::StatusOr<Mutex::Guard> measuring = cluster_.TakeTurn();
+  absl::StatusOr<Mutex::Guard> measuring = cluster_.Lock();
   if (!measuring.ok()) return result;
   cluster_.MeasureOverhead();
   const int64_t wanted = budget->TakeWanted();
@@ -147,7 +147,7 @@ absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfi
   Offset consumed = config.retention_groups.empty() ? 0 : stable;
   for (const std::string& group : config.retention_groups) {
     const std::optional<Position> position = committed_(group, partition);
-    consumed = std::min(consumed, position ? partition.SharedEnd(*position).value_or(0) : 0);
+    consumed = std::min(consumed, position ? partition.DivergenceOffset(*position).value_or(0) : 0);
   }
   return std::max(retained, consumed);
 }
@@ -198,7 +198,7 @@ Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, int64_t wanted_
 
 absl::Status Cleaner::RaiseStarts(const Starts& starts) {
   if (starts.empty()) return absl::OkStatus();
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   Partitions partitions;
   std::vector<PartitionRow> states;
   for (const auto& [name, entry] : starts) {
@@ -210,7 +210,7 @@ absl::Status Cleaner::RaiseStarts(const Starts& starts) {
     partitions.push_back(partition);
     states.push_back(std::move(state));
   }
-  return supervisor_.Change(partitions, states);
+  return states_.Change(partitions, states);
 }
 
 absl::Status Cleaner::DropSegments(const Partitions& partitions) {
@@ -227,7 +227,7 @@ absl::Status Cleaner::DropSegments(const Partitions& partitions) {
 }
 
 absl::Status Cleaner::CompactAll(const Partitions& partitions, bool thorough) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, compaction_.turn.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, compaction_.guard.Lock());
   absl::Status result;
   for (const std::shared_ptr<Partition>& partition : partitions) {
     if (!partition->config().compacts()) continue;

@@ -19,7 +19,7 @@ class Cleaner {
   using CommittedOffsetOf =
       std::function<std::optional<Position>(const std::string& group, const Partition& partition)>;
 
-  Cleaner(ClusterState& cluster, Supervisor& supervisor);
+  Cleaner(ClusterState& cluster, PartitionStateManager& states);
 
   void Start(CommittedOffsetOf committed);
   void Stop();
@@ -35,18 +35,18 @@ class Cleaner {
   using Starts =
       std::map<TopicPartition, std::tuple<std::shared_ptr<Partition>, LeaderEpoch, Offset>>;
 
-  struct Duty {
-    explicit Duty(const std::shared_ptr<Scheduler>& scheduler)
-        : worker(scheduler), turn(*scheduler, "cleaning") {}
+  struct CleanerThread {
+    explicit CleanerThread(const std::shared_ptr<Scheduler>& scheduler)
+        : worker(scheduler), guard(*scheduler, "cleaning") {}
 
     Worker worker;
-    Mutex turn;
+    Mutex guard;
     std::atomic<bool> woken{false};
     Worker::Timer timer;
   };
   using Pass = absl::Status (Cleaner::*)(const Partitions& partitions, bool thorough);
 
-  void Wake(Duty& duty, Pass pass);
+  void Wake(CleanerThread& thread, Pass pass);
   absl::Status Retain(const Partitions& partitions, bool thorough);
   absl::Status CompactAll(const Partitions& partitions, bool thorough);
   absl::StatusOr<Offset> PlanStart(Partition& partition, const TopicConfig& config);
@@ -55,10 +55,10 @@ class Cleaner {
   absl::Status DropSegments(const Partitions& partitions);
 
   ClusterState& cluster_;
-  Supervisor& supervisor_;
+  PartitionStateManager& states_;
   CommittedOffsetOf committed_;
-  Duty retention_;
-  Duty compaction_;
+  CleanerThread retention_;
+  CleanerThread compaction_;
 };
 
 }  // namespace inlog::internal

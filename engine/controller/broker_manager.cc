@@ -11,7 +11,7 @@ namespace inlog::internal {
 absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
   BrokerSet& brokers = cluster_.brokers;
   INLOG_RETURN_IF_ERROR(brokers.OpenBroker(id, [this, id](const absl::Status& /*cause*/) {
-    supervisor_.worker().Post([this, id] { OnFailure(id); });
+    states_.worker().Post([this, id] { OnFailure(id); });
   }));
   // First, since a new replica may belong where a doomed one is.
   const absl::Status removed = cluster_.RemovePendingDeletions();
@@ -52,13 +52,13 @@ absl::Status BrokerManager::Launch(BrokerId id) {
   const Partitions partitions = cluster_.AllPartitions(id);
   if (cluster_.env.disk->budget != nullptr ||
       std::any_of(partitions.begin(), partitions.end(), has_work))
-    supervisor_.RequestCleaning();
+    states_.RequestCleaning();
   if (cluster_.brokers.count() > 1) StartScrubbing(cluster_, id);
   return absl::OkStatus();
 }
 
 absl::Status BrokerManager::StartAll() {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   BrokerSet& brokers = cluster_.brokers;
   absl::Status first_failure;
   const auto leave_out = [&](BrokerId id, const absl::Status& why) {
@@ -75,30 +75,30 @@ absl::Status BrokerManager::StartAll() {
     if (ReasonOf(opened) == Reason::kKilled) return opened;
   }
   if (brokers.Running().empty()) return first_failure;
-  INLOG_RETURN_IF_ERROR(supervisor_.Review(cluster_.AllPartitions(),
-                                           {.opening = true, .metadata_stale = brokers.forced()}));
+  INLOG_RETURN_IF_ERROR(states_.Reconcile(cluster_.AllPartitions(),
+                                          {.opening = true, .metadata_stale = brokers.forced()}));
   INLOG_RETURN_IF_ERROR(brokers.FinishOpening());
   for (const BrokerId id : brokers.Running()) {
     const absl::Status launched = Launch(id);
     if (launched.ok()) continue;
     leave_out(id, launched);
     INLOG_RETURN_IF_ERROR(
-        brokers.Running().empty() ? launched : supervisor_.Review(cluster_.AllPartitions(id)));
+        brokers.Running().empty() ? launched : states_.Reconcile(cluster_.AllPartitions(id)));
   }
   for (BrokerId id = 1; id <= brokers.count(); ++id) {
     Show(id, brokers.OfflineReasonOf(id));
     WatchDisk(id);
   }
-  supervisor_.worker().StartOnDemand("inlog-control");
+  states_.worker().StartOnDemand("inlog-control");
   return absl::OkStatus();
 }
 
 absl::Status BrokerManager::CloseAll(const absl::Status& why) {
-  absl::StatusOr<Mutex::Guard> turn = cluster_.TakeLastTurn(why);
+  absl::StatusOr<Mutex::Guard> guard = cluster_.LockForClosing(why);
   // A killed engine's waits end at once, but let others run. Whoever has the turn is on the way
   // out.
-  while (!turn.ok()) turn = cluster_.TakeLastTurn(why);
-  roster_.Clear();
+  while (!guard.ok()) guard = cluster_.LockForClosing(why);
+  registry_.Clear();
   const Partitions partitions = cluster_.AllPartitions();
   for (const std::shared_ptr<Partition>& partition : partitions) partition->StopWriting(why);
   DrainLeaders(*cluster_.env.scheduler, partitions);
@@ -108,8 +108,8 @@ absl::Status BrokerManager::CloseAll(const absl::Status& why) {
   for (const BrokerId id : cluster_.brokers.Running())
     closed.Update(cluster_.brokers.CloseBroker(id, why));
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Close(why);
-  turn->reset();
-  supervisor_.worker().Stop();
+  guard->reset();
+  states_.worker().Stop();
   // The directories must stay locked while a call to a hung disk can still change them.
   if (cluster_.env.watched_disk != nullptr) cluster_.env.watched_disk->StopWatches();
   return closed;
@@ -128,8 +128,8 @@ absl::Status BrokerManager::CheckSynced(const Partition& partition) const {
 }
 
 void BrokerManager::Show(BrokerId id, const absl::Status& offline_reason) {
-  roster_.Put({id, cluster_.brokers.DirectoryOf(id), offline_reason},
-              offline_reason.ok() ? cluster_.brokers.Find(id)->shared_flusher() : nullptr);
+  registry_.Put({id, cluster_.brokers.DirectoryOf(id), offline_reason},
+                offline_reason.ok() ? cluster_.brokers.Find(id)->shared_flusher() : nullptr);
   cluster_.env.NoteChange(Changes::kAll);
 }
 
@@ -144,7 +144,7 @@ void BrokerManager::WatchDisk(BrokerId id) {
   // A sound disk that is busy can take a good part of a second to sync.
   const absl::Duration limit = std::max(cluster_.options.replica_lag_max, absl::Seconds(1));
   cluster_.env.watched_disk->EnableWatch(cluster_.brokers.DirectoryOf(id), limit, [this] {
-    supervisor_.worker().Post([this] { ReviewDisks(); });
+    states_.worker().Post([this] { ReviewDisks(); });
   });
 }
 
@@ -170,8 +170,8 @@ absl::Status BrokerManager::ResumeDisk(BrokerId id) {
 }
 
 void BrokerManager::ReviewDisks() {
-  const absl::StatusOr<Mutex::Guard> turn = cluster_.TakeTurn();
-  if (!turn.ok()) return;
+  const absl::StatusOr<Mutex::Guard> guard = cluster_.Lock();
+  if (!guard.ok()) return;
   // The copies of the metadata come first, because starting a broker needs most of them.
   for (BrokerId id = 1; id <= cluster_.brokers.count(); ++id) {
     if (!HangOf(id).ok() && ResumeDisk(id).ok()) cluster_.brokers.Reclaim(id).IgnoreError();
@@ -184,8 +184,8 @@ void BrokerManager::ReviewDisks() {
     // In these cases another disk's answer, or this one's, brings the next try.
     if (started.ok() || ReasonOf(started) == Reason::kNoMajority || !HangOf(id).ok()) continue;
     if (IsShortage(started)) {
-      supervisor_.worker().PostAt(cluster_.env.scheduler->Now() + absl::Seconds(1),
-                                  [this] { ReviewDisks(); });
+      states_.worker().PostAt(cluster_.env.scheduler->Now() + absl::Seconds(1),
+                              [this] { ReviewDisks(); });
     } else {
       hung_.erase(id);
       ReportOffline(id, started);
@@ -194,8 +194,8 @@ void BrokerManager::ReviewDisks() {
 }
 
 void BrokerManager::OnFailure(BrokerId id) {
-  const absl::StatusOr<Mutex::Guard> turn = cluster_.TakeTurn();
-  Broker* broker = turn.ok() ? cluster_.brokers.Find(id) : nullptr;
+  const absl::StatusOr<Mutex::Guard> guard = cluster_.Lock();
+  Broker* broker = guard.ok() ? cluster_.brokers.Find(id) : nullptr;
   if (broker == nullptr || broker->flusher().failure().ok()) return;
   if (cluster_.brokers.count() > 1) return TakeOutIfFailed(id);
   // The only broker stays, so that what it has can still be read.
@@ -207,7 +207,7 @@ absl::Status BrokerManager::TakeOut(BrokerId id, const absl::Status& why) {
   if (!HangOf(id).ok()) hung_.insert(id);
   const Partitions partitions = cluster_.AllPartitions(id);
   for (const std::shared_ptr<Partition>& partition : partitions) partition->Detach(id, why);
-  absl::Status result = supervisor_.Review(partitions);
+  absl::Status result = states_.Reconcile(partitions);
   Show(id, why);
   cluster_.MeasureOverhead(id);
   const absl::Status closed = cluster_.brokers.CloseBroker(id, why);
@@ -218,17 +218,17 @@ absl::Status BrokerManager::TakeOut(BrokerId id, const absl::Status& why) {
 }
 
 absl::Status BrokerManager::StopBroker(BrokerId id) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
   const absl::Cleanup stays_stopped = [&] { hung_.erase(id); };
   if (cluster_.brokers.Find(id) == nullptr) return absl::OkStatus();
-  absl::Status result = supervisor_.Review(cluster_.AllPartitions(id), {.leaving = id});
+  absl::Status result = states_.Reconcile(cluster_.AllPartitions(id), {.leaving = id});
   result.Update(TakeOut(id, Error(Reason::kClosed, "broker %d was stopped", id)));
   return result;
 }
 
 absl::Status BrokerManager::CrashBroker(BrokerId id, const absl::Status& why) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
   if (cluster_.brokers.Find(id) != nullptr) TakeOut(id, why).IgnoreError();
   hung_.erase(id);
@@ -242,7 +242,7 @@ absl::Status BrokerManager::Start(BrokerId id) {
   cluster_.MeasureOverhead(id);
   absl::Status started = Open(id, /*trust_epochs=*/true);
   // All of them: this broker's copy of the metadata may be what the others were waiting for.
-  if (started.ok()) started = supervisor_.Review(cluster_.AllPartitions());
+  if (started.ok()) started = states_.Reconcile(cluster_.AllPartitions());
   if (started.ok()) started = Launch(id);
   if (started.ok()) {
     unsynced_.erase(id);
@@ -255,7 +255,7 @@ absl::Status BrokerManager::Start(BrokerId id) {
 }
 
 absl::Status BrokerManager::StartBroker(BrokerId id) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
   if (const absl::Status resumed = ResumeDisk(id); !resumed.ok()) {
     hung_.insert(id);
@@ -267,11 +267,11 @@ absl::Status BrokerManager::StartBroker(BrokerId id) {
     broker = nullptr;
   }
   INLOG_RETURN_IF_ERROR(cluster_.brokers.Reclaim(id));
-  return broker == nullptr ? Start(id) : supervisor_.Review(cluster_.AllPartitions());
+  return broker == nullptr ? Start(id) : states_.Reconcile(cluster_.AllPartitions());
 }
 
 absl::StatusOr<BrokerId> BrokerManager::AddBroker(const std::string& directory) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const BrokerId id, cluster_.brokers.Add(directory));
   if (id == 2 && cluster_.brokers.Find(1) != nullptr) {
     // The first broker gives up its mappings, and has a peer to heal from.
@@ -301,11 +301,11 @@ absl::Status BrokerManager::Forget(BrokerId id) {
         Error(Reason::kCorruption, "%s had its only replica on broker %d, and starts again empty",
               partition->name().ToString(), id));
   }
-  return supervisor_.Change(partitions, states);
+  return states_.Change(partitions, states);
 }
 
 absl::Status BrokerManager::RebuildBroker(BrokerId id, const std::string& directory) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(id));
   if (cluster_.brokers.Find(id) != nullptr)
     return Error(Reason::kMisuse, "broker %d is running; stop it first", id);

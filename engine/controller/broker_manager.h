@@ -15,8 +15,8 @@ namespace inlog::internal {
 // Safe to call from any thread.
 class BrokerManager {
  public:
-  BrokerManager(ClusterState& cluster, Supervisor& supervisor)
-      : cluster_(cluster), supervisor_(supervisor) {}
+  BrokerManager(ClusterState& cluster, PartitionStateManager& states)
+      : cluster_(cluster), states_(states) {}
 
   // For opening the engine. Of several brokers, those that cannot start are reported and left out.
   absl::Status StartAll();
@@ -27,7 +27,7 @@ class BrokerManager {
   absl::Status StartBroker(BrokerId id);
   absl::StatusOr<BrokerId> AddBroker(const std::string& directory);
   absl::Status RebuildBroker(BrokerId id, const std::string& directory);
-  std::vector<BrokerDescription> DescribeBrokers() const { return roster_.Describe(); }
+  std::vector<BrokerDescription> DescribeBrokers() const { return registry_.Describe(); }
   absl::Status Scrub();
 
   // Takes the broker out at once, as a failed disk does. For the testing kit.
@@ -60,8 +60,8 @@ class BrokerManager {
   absl::Status CheckSynced(const Partition& partition) const;
 
   ClusterState& cluster_;
-  Supervisor& supervisor_;
-  Roster roster_;
+  PartitionStateManager& states_;
+  BrokerRegistry registry_;
   // Why these brokers could not sync their logs as they stopped.
   std::map<BrokerId, absl::Status> unsynced_;
   // These were taken out because their disks hung, and are to start again by themselves.

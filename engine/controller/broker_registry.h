@@ -13,7 +13,7 @@
 namespace inlog::internal {
 
 // Safe to call from any thread.
-class Roster {
+class BrokerRegistry {
  public:
   // Ids are first put in order. A broker that runs has a `flusher`, which knows if it has failed.
   void Put(BrokerDescription broker, std::shared_ptr<const Flusher> flusher) {

@@ -138,7 +138,7 @@ absl::Status BrokerSet::Open() {
   stored_layout_ = layout_;
   INLOG_RETURN_IF_ERROR(FollowOptions());
   INLOG_RETURN_IF_ERROR(CheckBudget(layout_.brokers.size()));
-  sites_.resize(layout_.brokers.size());
+  slots_.resize(layout_.brokers.size());
   if (count() > 1) disk.AvoidMappings();
 
   std::vector<MirroredStore::Member> members;
@@ -152,7 +152,7 @@ absl::Status BrokerSet::Open() {
                            ? disk.OpenStore(StoreDirectory(place.directory), OpenMode::kExisting)
                            : claim.status(),
                        claim.ok() ? Broker::LastSeen(disk, DirectoryOf(id)) : VersionRow()});
-    if (claim.ok()) sites_[Index(id)].lock = *std::move(claim);
+    if (claim.ok()) slots_[Index(id)].lock = *std::move(claim);
   }
   if (options_.open_without_majority) INLOG_RETURN_IF_ERROR(OpenShortenedCopies(members));
   INLOG_ASSIGN_OR_RETURN(
@@ -188,7 +188,7 @@ absl::Status BrokerSet::FinishOpening() { return StoreLayout(layout_); }
 
 void BrokerSet::Close() {
   store_.Close();
-  for (Site& site : sites_) site.lock.reset();
+  for (BrokerSlot& slot : slots_) slot.lock.reset();
   lock_.reset();
 }
 
@@ -219,17 +219,17 @@ absl::Status BrokerSet::CheckClaimed(BrokerId id) {
 
 void BrokerSet::Release(BrokerId id) {
   store_.Detach(id);
-  sites_[Index(id)].lock.reset();
+  slots_[Index(id)].lock.reset();
 }
 
 absl::Status BrokerSet::Reclaim(BrokerId id) {
   Disk& disk = *env_.disk;
-  Site& site = sites_[Index(id)];
+  BrokerSlot& slot = slots_[Index(id)];
   // The directory may have been swapped for another since it was locked.
-  if (site.lock == nullptr || ClusterOfBroker(disk, DirectoryOf(id), id) != layout_.cluster) {
+  if (slot.lock == nullptr || ClusterOfBroker(disk, DirectoryOf(id), id) != layout_.cluster) {
     Release(id);
     INLOG_ASSIGN_OR_RETURN(
-        site.lock, ClaimBrokerDirectory(disk, DirectoryOf(id), layout_.cluster, id, std::nullopt));
+        slot.lock, ClaimBrokerDirectory(disk, DirectoryOf(id), layout_.cluster, id, std::nullopt));
   }
   if (!store_.NeedsCopy(id))
     return store_.IsVoter(id) ? absl::OkStatus() : MakeVoter(id, nullptr, layout_);
@@ -265,14 +265,14 @@ absl::Status BrokerSet::Populate(BrokerId id, const Layout& layout,
     INLOG_RETURN_IF_ERROR(before_use());
     return Broker::Initialize(disk, Resolve(name));
   };
-  if (id <= count() && Resolve(name) == DirectoryOf(id)) sites_[Index(id)].lock.reset();
+  if (id <= count() && Resolve(name) == DirectoryOf(id)) slots_[Index(id)].lock.reset();
   INLOG_ASSIGN_OR_RETURN(auto lock,
                          ClaimBrokerDirectory(disk, Resolve(name), layout.cluster, id, initialize));
   store_.Detach(id);
   INLOG_ASSIGN_OR_RETURN(auto store, disk.OpenStore(StoreDirectory(name), OpenMode::kReplace));
   INLOG_RETURN_IF_ERROR(MakeVoter(id, std::move(store), layout));
-  sites_.resize(layout.brokers.size());
-  sites_[Index(id)].lock = std::move(lock);
+  slots_.resize(layout.brokers.size());
+  slots_[Index(id)].lock = std::move(lock);
   return absl::OkStatus();
 }
 
@@ -280,7 +280,7 @@ absl::StatusOr<BrokerId> BrokerSet::Add(const std::string& directory) {
   if (count() == kBrokersMax)
     return Error(Reason::kInvalidArgument, "an engine can have %d brokers at most", kBrokersMax);
   const BrokerId id = count() + 1;
-  INLOG_RETURN_IF_ERROR(CheckBudget(sites_.size() + 1));
+  INLOG_RETURN_IF_ERROR(CheckBudget(slots_.size() + 1));
   Layout layout = layout_;
   INLOG_ASSIGN_OR_RETURN(layout.brokers.emplace_back().directory, NameInLayout(id, directory));
   INLOG_RETURN_IF_ERROR(Populate(id, layout, [] { return absl::OkStatus(); }));
@@ -300,19 +300,19 @@ absl::Status BrokerSet::Replace(BrokerId id, const std::string& directory,
 
 absl::Status BrokerSet::OpenBroker(BrokerId id,
                                    std::function<void(const absl::Status&)> on_failure) {
-  Site& site = sites_[Index(id)];
-  INLOG_ASSIGN_OR_RETURN(site.broker,
+  BrokerSlot& slot = slots_[Index(id)];
+  INLOG_ASSIGN_OR_RETURN(slot.broker,
                          Broker::Open(env_, reporter_, id, DirectoryOf(id),
                                       {options_.sync_interval, std::move(on_failure)}));
-  if (count() > 1) site.broker->flusher().SetHasPeers();
-  site.offline_reason = absl::OkStatus();
+  if (count() > 1) slot.broker->flusher().SetHasPeers();
+  slot.offline_reason = absl::OkStatus();
   return absl::OkStatus();
 }
 
 absl::Status BrokerSet::CloseBroker(BrokerId id, const absl::Status& why) {
-  Site& site = sites_[Index(id)];
-  site.offline_reason = why;
-  const std::unique_ptr<Broker> broker = std::move(site.broker);
+  BrokerSlot& slot = slots_[Index(id)];
+  slot.offline_reason = why;
+  const std::unique_ptr<Broker> broker = std::move(slot.broker);
   return broker == nullptr ? absl::OkStatus() : broker->Close(why, store_.StoredVersion());
 }
 

@@ -33,16 +33,16 @@ class BrokerSet {
 
   MirroredStore& store() { return store_; }
   // 1 to count().
-  BrokerId count() const { return static_cast<BrokerId>(sites_.size()); }
+  BrokerId count() const { return static_cast<BrokerId>(slots_.size()); }
   absl::Status CheckId(BrokerId id) const;
   std::string DirectoryOf(BrokerId id) const {
     return Resolve(layout_.brokers[Index(id)].directory);
   }
   // Null unless it is running.
-  Broker* Find(BrokerId id) const { return sites_[Index(id)].broker.get(); }
+  Broker* Find(BrokerId id) const { return slots_[Index(id)].broker.get(); }
   // Why it is not running.
   const absl::Status& OfflineReasonOf(BrokerId id) const {
-    return sites_[Index(id)].offline_reason;
+    return slots_[Index(id)].offline_reason;
   }
   BrokerIds Running() const;
 
@@ -61,7 +61,7 @@ class BrokerSet {
   absl::Status CloseBroker(BrokerId id, const absl::Status& why);
 
  private:
-  struct Site {
+  struct BrokerSlot {
     std::unique_ptr<DirectoryLock> lock;
     std::unique_ptr<Broker> broker;
     absl::Status offline_reason;
@@ -90,7 +90,7 @@ class BrokerSet {
   std::unique_ptr<DirectoryLock> lock_;
   Layout layout_;
   Layout stored_layout_;
-  std::vector<Site> sites_;
+  std::vector<BrokerSlot> slots_;
   MirroredStore store_;
   bool forced_ = false;
 };

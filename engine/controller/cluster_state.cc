@@ -5,16 +5,16 @@
 
 namespace inlog::internal {
 
-absl::StatusOr<Mutex::Guard> ClusterState::TakeTurn() {
-  INLOG_ASSIGN_OR_RETURN(Mutex::Guard turn, turn_.Lock());
+absl::StatusOr<Mutex::Guard> ClusterState::Lock() {
+  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, mutex_.Lock());
   INLOG_RETURN_IF_ERROR(closed_);
-  return turn;
+  return guard;
 }
 
-absl::StatusOr<Mutex::Guard> ClusterState::TakeLastTurn(const absl::Status& why) {
-  absl::StatusOr<Mutex::Guard> turn = turn_.Lock();
-  if (turn.ok()) closed_ = why;
-  return turn;
+absl::StatusOr<Mutex::Guard> ClusterState::LockForClosing(const absl::Status& why) {
+  absl::StatusOr<Mutex::Guard> guard = mutex_.Lock();
+  if (guard.ok()) closed_ = why;
+  return guard;
 }
 
 absl::Status ClusterState::Write(std::span<const StoreWrite> writes) {

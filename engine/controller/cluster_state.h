@@ -18,12 +18,12 @@ class ClusterState {
         reporter(events),
         options(engine_options),
         brokers(world, events, engine_options),
-        turn_(*world.scheduler, "another change to the cluster") {}
+        mutex_(*world.scheduler, "another change to the cluster") {}
 
   // Changes take turns. Fails once the engine has closed.
-  absl::StatusOr<Mutex::Guard> TakeTurn();
+  absl::StatusOr<Mutex::Guard> Lock();
   // Later turns fail with `why`.
-  absl::StatusOr<Mutex::Guard> TakeLastTurn(const absl::Status& why);
+  absl::StatusOr<Mutex::Guard> LockForClosing(const absl::Status& why);
 
   // Stores a change, and tells the brokers its version, by which its loss would be noticed.
   absl::Status Write(std::span<const StoreWrite> writes);
@@ -51,7 +51,7 @@ class ClusterState {
   std::vector<PendingDeletionRow> pending_deletions;
 
  private:
-  Mutex turn_;
+  Mutex mutex_;
   absl::Status closed_;
   std::shared_ptr<BudgetCharge> overhead_;
   BudgetReservation absent_{env.disk->budget};

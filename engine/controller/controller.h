@@ -13,10 +13,10 @@ struct Controller {
       : cluster(env, reporter, options) {}
 
   ClusterState cluster;
-  Supervisor supervisor{cluster};
-  TopicManager topics{cluster, supervisor};
-  ReplicaManager replicas{cluster, supervisor};
-  BrokerManager brokers{cluster, supervisor};
+  PartitionStateManager states{cluster};
+  TopicManager topics{cluster, states};
+  ReplicaManager replicas{cluster, states};
+  BrokerManager brokers{cluster, states};
 };
 
 }  // namespace inlog::internal

@@ -45,16 +45,16 @@ Candidates Standbys(const Candidates& running, const BrokerIds& eligible, bool o
 
 }  // namespace
 
-PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish) {
+PartitionPlan PlanPartition(const PartitionView& view, const ElectionRequest& request) {
   const PartitionRow& old = view.state;
   PartitionPlan plan{old};
   PartitionRow& next = plan.state;
   const Candidates running =
-      Where(view.running, [&](const Candidate& c) { return c.broker != wish.leaving; });
+      Where(view.running, [&](const Candidate& c) { return c.broker != request.leaving; });
   Candidates in_sync = Where(running, [&](const Candidate& c) {
     const bool stays =
-        Contains(old.in_sync, c.broker) && !c.lagging && (!c.suspect || wish.opening);
-    return (stays || c.caught_up) && !wish.metadata_stale;
+        Contains(old.in_sync, c.broker) && !c.lagging && (!c.suspect || request.opening);
+    return (stays || c.caught_up) && !request.metadata_stale;
   });
 
   const BrokerIds staying = BrokersOf(in_sync);
@@ -72,11 +72,11 @@ PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish) {
   // Whoever leaves the set has all below the high watermark, for as long as that stands still.
   next.eligible = next.All();
   std::erase_if(next.eligible, [&](BrokerId broker) {
-    return wish.metadata_stale || Contains(next.in_sync, broker) ||
+    return request.metadata_stale || Contains(next.in_sync, broker) ||
            !(Contains(old.in_sync, broker) || Contains(old.eligible, broker));
   });
 
-  const BrokerId wanted = wish.preferred_leader ? next.replicas.front() : wish.leader;
+  const BrokerId wanted = request.preferred_leader ? next.replicas.front() : request.leader;
   // A leader that stopped cleanly can still be behind: its directory may come from a backup.
   const bool holds = view.leader_holds && Contains(next.in_sync, old.leader) &&
                      (!view.first_election || MostComplete(in_sync, old.leader) == old.leader);
@@ -84,10 +84,10 @@ PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish) {
     next.leader = wanted;
   } else if (!holds) {
     next.leader = MostComplete(
-        in_sync.empty() ? Standbys(running, next.eligible, wish.opening) : in_sync, old.leader);
+        in_sync.empty() ? Standbys(running, next.eligible, request.opening) : in_sync, old.leader);
   }
   if (next.leader == kNoBroker &&
-      (wish.unclean || wish.metadata_stale || view.config.unclean_election)) {
+      (request.unclean || request.metadata_stale || view.config.unclean_election)) {
     next.leader = MostComplete(running, old.leader);
     plan.unclean = next.leader != kNoBroker;
     if (plan.unclean) next.eligible.clear();
@@ -95,7 +95,7 @@ PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish) {
   if (next.leader == kNoBroker) return plan;
 
   if (!holds || next.leader != old.leader) ++next.leader_epoch;
-  if (wish.metadata_stale) {
+  if (request.metadata_stale) {
     for (const Candidate& c : running)
       next.leader_epoch = std::max(next.leader_epoch, c.last_epoch);
     next.leader_epoch += kEpochLeap;

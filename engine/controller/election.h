@@ -9,7 +9,7 @@ namespace inlog::internal {
 inline constexpr LeaderEpoch kEpochLeap = 10'000;
 
 // What an operator or the occasion asks for, beyond keeping the partition going.
-struct Wish {
+struct ElectionRequest {
   // Plans as if this broker had stopped.
   BrokerId leaving = kNoBroker;
   // These take effect only if the one asked for is in sync.
@@ -28,6 +28,6 @@ struct PartitionPlan {
   bool unclean = false;
 };
 
-PartitionPlan PlanPartition(const PartitionView& view, const Wish& wish);
+PartitionPlan PlanPartition(const PartitionView& view, const ElectionRequest& request);
 
 }  // namespace inlog::internal

@@ -17,44 +17,45 @@ void DrainLeaders(Scheduler& scheduler, const Partitions& partitions) {
   }
 }
 
-Supervisor::Supervisor(ClusterState& cluster)
+PartitionStateManager::PartitionStateManager(ClusterState& cluster)
     : cluster_(cluster),
-      partition_world_{cluster.env, cluster.reporter, *this, cluster.options.replica_lag_max},
+      partition_context_{cluster.env, cluster.reporter, *this, cluster.options.replica_lag_max},
       worker_(cluster.env.scheduler) {}
 
-void Supervisor::RequestReview(std::shared_ptr<Partition> partition, Instant when) {
+void PartitionStateManager::RequestReconcile(std::shared_ptr<Partition> partition, Instant when) {
   if (when > cluster_.env.scheduler->Now()) {
     worker_.PostAt(when, [this, weak = std::weak_ptr(partition)] {
-      if (std::shared_ptr<Partition> due = weak.lock()) RequestReview(std::move(due), Instant());
+      if (std::shared_ptr<Partition> due = weak.lock()) RequestReconcile(std::move(due), Instant());
     });
     return;
   }
   const std::lock_guard lock(mutex_);
   requested_.push_back(std::move(partition));
-  if (requested_.size() == 1) worker_.Post([this] { ReviewRequested(); });
+  if (requested_.size() == 1) worker_.Post([this] { ReconcileRequested(); });
 }
 
-void Supervisor::ReviewRequested() {
-  const absl::StatusOr<Mutex::Guard> turn = cluster_.TakeTurn();
+void PartitionStateManager::ReconcileRequested() {
+  const absl::StatusOr<Mutex::Guard> guard = cluster_.Lock();
   Partitions partitions;
   {
     const std::lock_guard lock(mutex_);
     partitions.swap(requested_);
   }
-  if (!turn.ok()) return;
+  if (!guard.ok()) return;
   std::erase_if(partitions, [](const auto& partition) { return !partition->status().ok(); });
   std::sort(partitions.begin(), partitions.end(),
             [](const auto& a, const auto& b) { return a->name() < b->name(); });
   partitions.erase(std::unique(partitions.begin(), partitions.end()), partitions.end());
-  Review(partitions).IgnoreError();
+  Reconcile(partitions).IgnoreError();
 }
 
-absl::Status Supervisor::Review(const Partitions& partitions, const Wish& wish) {
+absl::Status PartitionStateManager::Reconcile(const Partitions& partitions,
+                                              const ElectionRequest& request) {
   Partitions stepping_down;
   for (const std::shared_ptr<Partition>& partition : partitions) {
     const PartitionView view = partition->View();
     if (view.leader_holds && !view.first_election &&
-        PlanPartition(view, wish).state.leader != view.state.leader) {
+        PlanPartition(view, request).state.leader != view.state.leader) {
       stepping_down.push_back(partition);
     }
   }
@@ -64,7 +65,7 @@ absl::Status Supervisor::Review(const Partitions& partitions, const Wish& wish) 
   std::vector<Event> events;
   for (const std::shared_ptr<Partition>& partition : partitions) {
     const PartitionView view = partition->View();
-    PartitionPlan plan = PlanPartition(view, wish);
+    PartitionPlan plan = PlanPartition(view, request);
     if (plan.unclean) {
       events.push_back({Event::Kind::kUncleanElection, partition->name(),
                         absl::StrFormat("%s: broker %d leads, and may lack acknowledged records",
@@ -86,13 +87,13 @@ absl::Status Supervisor::Review(const Partitions& partitions, const Wish& wish) 
     partition->Stall(changed);
     // Otherwise it takes a broker being started, which reviews everything.
     if (IsShortage(changed))
-      RequestReview(partition, cluster_.env.scheduler->Now() + absl::Seconds(1));
+      RequestReconcile(partition, cluster_.env.scheduler->Now() + absl::Seconds(1));
   }
   return changed;
 }
 
-absl::Status Supervisor::Change(const Partitions& partitions,
-                                const std::vector<PartitionRow>& states) {
+absl::Status PartitionStateManager::Change(const Partitions& partitions,
+                                           const std::vector<PartitionRow>& states) {
   std::vector<StoreWrite> writes;
   std::vector<PendingDeletionRow> pending_deletions;
   bool moved_after_deletion = false;
@@ -120,11 +121,12 @@ absl::Status Supervisor::Change(const Partitions& partitions,
       !removed.ok()) {
     cluster_.reporter.ReportRetry(removed);
   }
-  reviewed_.Notify();
+  reconciled_.Notify();
   return absl::OkStatus();
 }
 
-void Supervisor::Push(const Partitions& partitions, const std::vector<PartitionRow>& states) {
+void PartitionStateManager::Push(const Partitions& partitions,
+                                 const std::vector<PartitionRow>& states) {
   std::vector<std::pair<size_t, Divergence>> divergences;
   for (size_t i = 0; i < partitions.size(); ++i) {
     for (Divergence& divergence : partitions[i]->Apply(states[i]))

@@ -14,39 +14,39 @@ namespace inlog::internal {
 // down.
 void DrainLeaders(Scheduler& scheduler, const Partitions& partitions);
 
-class Supervisor final : public PartitionSupervisor {
+class PartitionStateManager final : public PartitionController {
  public:
-  explicit Supervisor(ClusterState& cluster);
+  explicit PartitionStateManager(ClusterState& cluster);
 
-  const PartitionWorld& partition_world() const { return partition_world_; }
+  const PartitionContext& partition_context() const { return partition_context_; }
   // The thread on which the controller acts of its own accord.
   Worker& worker() { return worker_; }
   // Notified after each review.
-  Signal& reviewed() { return reviewed_; }
+  Signal& reconciled() { return reconciled_; }
 
   // Safe to call from any thread.
-  void RequestReview(std::shared_ptr<Partition> partition, Instant when) override;
+  void RequestReconcile(std::shared_ptr<Partition> partition, Instant when) override;
   void RequestCleaning() override { on_cleaning_due(); }
-  void RequestSweep(const std::shared_ptr<Partition>& partition) override {
-    on_sweep_due(partition);
+  void RequestMissingMarkers(const std::shared_ptr<Partition>& partition) override {
+    on_open_transactions(partition);
   }
   // Set once, before there are partitions.
   std::function<void()> on_cleaning_due;
-  std::function<void(const std::shared_ptr<Partition>&)> on_sweep_due;
+  std::function<void(const std::shared_ptr<Partition>&)> on_open_transactions;
 
   // These need the turn.
-  absl::Status Review(const Partitions& partitions, const Wish& wish = {});
+  absl::Status Reconcile(const Partitions& partitions, const ElectionRequest& request = {});
   // Gives partitions[i] the state states[i].
   absl::Status Change(const Partitions& partitions, const std::vector<PartitionRow>& states);
 
  private:
-  void ReviewRequested();
+  void ReconcileRequested();
   // Also makes the followers agree with their leaders.
   void Push(const Partitions& partitions, const std::vector<PartitionRow>& states);
 
   ClusterState& cluster_;
-  const PartitionWorld partition_world_;
-  Signal reviewed_{"replicas to be in sync"};
+  const PartitionContext partition_context_;
+  Signal reconciled_{"replicas to be in sync"};
   // Set while the stored states may differ from those pushed, so the next review must write.
   bool write_failed_ = false;
 

@@ -8,10 +8,10 @@
 
 namespace inlog::internal {
 
-// For the `turn`th partition of the cluster. Leaders go round `running`; and each round pairs them
+// For the `guard`th partition of the cluster. Leaders go round `running`; and each round pairs them
 // with other followers, so that a broker's partitions fail over to all of the rest. `stopped` are
 // used only if there are too few.
-BrokerIds PlaceReplicas(size_t turn, size_t count, const BrokerIds& running,
+BrokerIds PlaceReplicas(size_t guard, size_t count, const BrokerIds& running,
                         const BrokerIds& stopped);
 
 // `replicas` with members added or dropped until there are `count`. It drops first those out of

@@ -17,7 +17,7 @@ bool IsSettled(const Partition& partition) {
 }  // namespace
 
 absl::Status ReplicaManager::MoveReplicas(const TopicPartition& name, const BrokerIds& brokers) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
   INLOG_RETURN_IF_ERROR(CheckReplicas(cluster_.brokers, brokers));
   return Move({partition}, {brokers});
@@ -25,7 +25,7 @@ absl::Status ReplicaManager::MoveReplicas(const TopicPartition& name, const Brok
 
 absl::Status ReplicaManager::SetReplicationFactor(std::string_view name,
                                                   int32_t replication_factor) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
   INLOG_RETURN_IF_ERROR(CheckReplicationFactor(cluster_.brokers, replication_factor));
   std::map<BrokerId, size_t> loads;
@@ -45,7 +45,7 @@ absl::Status ReplicaManager::SetReplicationFactor(std::string_view name,
 }
 
 absl::Status ReplicaManager::CancelMove(const TopicPartition& name) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
   const PartitionRow state = partition->state();
   return state.moving_to.empty() ? absl::OkStatus() : Move({partition}, {state.moving_from});
@@ -86,23 +86,23 @@ absl::Status ReplicaManager::Move(const Partitions& partitions,
     state.moving_to = targets[i] == state.replicas ? BrokerIds() : targets[i];
   }
   INLOG_RETURN_IF_ERROR(CheckRoom(kept_bytes));
-  INLOG_RETURN_IF_ERROR(supervisor_.Change(partitions, states));
-  if (cluster_.env.disk->budget != nullptr) supervisor_.RequestCleaning();
+  INLOG_RETURN_IF_ERROR(states_.Change(partitions, states));
+  if (cluster_.env.disk->budget != nullptr) states_.RequestCleaning();
   absl::Status result = cluster_.OpenReplicas(partitions);
-  result.Update(supervisor_.Review(partitions));
+  result.Update(states_.Reconcile(partitions));
   return result;
 }
 
 absl::StatusOr<std::vector<TopicPartition>> ReplicaManager::ElectPreferredLeaders(
     std::string_view name) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(Partitions partitions, cluster_.PartitionsOf(name));
   const auto is_preferred = [](const std::shared_ptr<Partition>& partition) {
     const PartitionRow state = partition->state();
     return state.leader == state.replicas.front();
   };
   std::erase_if(partitions, is_preferred);
-  INLOG_RETURN_IF_ERROR(supervisor_.Review(partitions, {.preferred_leader = true}));
+  INLOG_RETURN_IF_ERROR(states_.Reconcile(partitions, {.preferred_leader = true}));
   std::vector<TopicPartition> changed;
   for (const std::shared_ptr<Partition>& partition : partitions) {
     if (is_preferred(partition)) changed.push_back(partition->name());
@@ -111,26 +111,26 @@ absl::StatusOr<std::vector<TopicPartition>> ReplicaManager::ElectPreferredLeader
 }
 
 absl::Status ReplicaManager::ElectLeader(const TopicPartition& name, BrokerId broker) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
   INLOG_RETURN_IF_ERROR(cluster_.brokers.CheckId(broker));
-  INLOG_RETURN_IF_ERROR(supervisor_.Review({partition}, {.leader = broker}));
+  INLOG_RETURN_IF_ERROR(states_.Reconcile({partition}, {.leader = broker}));
   if (partition->state().leader == broker) return absl::OkStatus();
   return Error(Reason::kNotEnoughReplicas, "broker %d cannot lead %s: it has no replica in sync",
                broker, name.ToString());
 }
 
 absl::Status ReplicaManager::ElectUncleanLeader(const TopicPartition& name) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
-  INLOG_RETURN_IF_ERROR(supervisor_.Review({partition}, {.unclean = true}));
+  INLOG_RETURN_IF_ERROR(states_.Reconcile({partition}, {.unclean = true}));
   if (partition->state().leader != kNoBroker) return absl::OkStatus();
   return Error(Reason::kPartitionOffline, "%s has no replica on a running broker", name.ToString());
 }
 
 absl::Status ReplicaManager::AwaitInSync(Scheduler& caller, absl::Duration timeout) {
   std::shared_ptr<Partition> unsettled;
-  const absl::Status waited = caller.Await(supervisor_.reviewed(), caller.Now() + timeout, [&] {
+  const absl::Status waited = caller.Await(states_.reconciled(), caller.Now() + timeout, [&] {
     if (unsettled != nullptr && unsettled->status().ok() && !IsSettled(*unsettled)) return false;
     const Partitions all = cluster_.AllPartitions();
     const auto first = std::find_if_not(

@@ -10,8 +10,8 @@ namespace inlog::internal {
 // Safe to call from any thread.
 class ReplicaManager {
  public:
-  ReplicaManager(ClusterState& cluster, Supervisor& supervisor)
-      : cluster_(cluster), supervisor_(supervisor) {}
+  ReplicaManager(ClusterState& cluster, PartitionStateManager& states)
+      : cluster_(cluster), states_(states) {}
 
   absl::Status MoveReplicas(const TopicPartition& name, const BrokerIds& brokers);
   absl::Status SetReplicationFactor(std::string_view name, int32_t replication_factor);
@@ -27,7 +27,7 @@ class ReplicaManager {
   absl::Status CheckRoom(int64_t bytes);
 
   ClusterState& cluster_;
-  Supervisor& supervisor_;
+  PartitionStateManager& states_;
 };
 
 }  // namespace inlog::internal

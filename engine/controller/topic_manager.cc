@@ -58,7 +58,7 @@ std::shared_ptr<Partition> TopicManager::NewPartition(const TopicRow& row,
                                                       const TopicConfig& config,
                                                       PartitionRow state) {
   ++placed_;
-  return std::make_shared<Partition>(supervisor_.partition_world(), row.name, std::move(state),
+  return std::make_shared<Partition>(states_.partition_context(), row.name, std::move(state),
                                      config);
 }
 
@@ -100,7 +100,7 @@ absl::Status TopicManager::Load() {
 
 absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
   INLOG_RETURN_IF_ERROR(ValidateTopicSpec(spec));
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   if (const std::shared_ptr<const Topic> other = cluster_.catalog.FindCollision(spec.name)) {
     if (other->row.name != spec.name) {
       return Error(Reason::kTopicExists,
@@ -129,7 +129,7 @@ absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
 
 absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total) {
   INLOG_RETURN_IF_ERROR(CheckPartitionCount(total));
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
   if (total <= topic->row.partitions) {
     return Error(Reason::kInvalidArgument,
@@ -204,13 +204,13 @@ absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
   cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
   cluster_.env.NoteChange(Changes::kPartitions);
   cluster_.MeasureOverhead();
-  if (config.NeedsCleaning()) supervisor_.RequestCleaning();
+  if (config.NeedsCleaning()) states_.RequestCleaning();
   return absl::OkStatus();
 }
 
 absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set,
                                       const std::vector<std::string>& unset) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
   TopicRow row = topic->row;
   for (const std::string& setting : unset) {
@@ -224,8 +224,8 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
   for (const std::shared_ptr<Partition>& partition : topic->partitions)
     partition->Configure(config);
   cluster_.catalog.Put(std::make_shared<Topic>(std::move(row), config, topic->partitions));
-  absl::Status result = supervisor_.Review(topic->partitions);
-  if (config.NeedsCleaning()) supervisor_.RequestCleaning();
+  absl::Status result = states_.Reconcile(topic->partitions);
+  if (config.NeedsCleaning()) states_.RequestCleaning();
   if (config.log.durability >= topic->config.log.durability) return result;
   // What was acknowledged before is as safe as the topic now says.
   for (const std::shared_ptr<Partition>& partition : topic->partitions) {
@@ -236,7 +236,7 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
 }
 
 absl::Status TopicManager::DeleteTopic(std::string_view name) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster_.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
   std::vector<PartitionRow> states;
   for (const std::shared_ptr<Partition>& partition : topic->partitions)
@@ -254,7 +254,7 @@ absl::Status TopicManager::DeleteTopic(std::string_view name) {
   const absl::Status why =
       Error(Reason::kUnknownTopic, "topic %s has been deleted", topic->row.name);
   for (const std::shared_ptr<Partition>& partition : topic->partitions) partition->Close(why);
-  supervisor_.reviewed().Notify();
+  states_.reconciled().Notify();
   // The topic is gone either way. What is left is tried again before its name is next used.
   if (const absl::Status removed = cluster_.RemovePendingDeletions(); !removed.ok())
     cluster_.reporter.ReportRetry(removed);

@@ -16,8 +16,8 @@ absl::Status CheckReplicationFactor(const BrokerSet& brokers, int32_t replicatio
 // Safe to call from any thread.
 class TopicManager {
  public:
-  TopicManager(ClusterState& cluster, Supervisor& supervisor)
-      : cluster_(cluster), supervisor_(supervisor) {}
+  TopicManager(ClusterState& cluster, PartitionStateManager& states)
+      : cluster_(cluster), states_(states) {}
 
   // Fills the catalog from the store, with partitions that have no replica open yet.
   absl::Status Load();
@@ -40,7 +40,7 @@ class TopicManager {
                     const std::vector<BrokerIds>& assignment, size_t replicas);
 
   ClusterState& cluster_;
-  Supervisor& supervisor_;
+  PartitionStateManager& states_;
   // Counts the partitions that have been placed, for spreading the next.
   size_t placed_ = 0;
 };

@@ -151,13 +151,13 @@ Assignment AssignRanges(const AssignorInput& input) {
 
 Assignment AssignRoundRobin(const AssignorInput& input) {
   Assignment assignment(input.members.size());
-  size_t turn = 0;
+  size_t guard = 0;
   for (const auto& [topic, members] : Subscribers(input)) {
     for (int32_t number = 0; number < input.topics.at(topic); ++number) {
-      const auto next = std::lower_bound(members.begin(), members.end(), turn);
+      const auto next = std::lower_bound(members.begin(), members.end(), guard);
       const size_t member = next == members.end() ? members.front() : *next;
       assignment[member].push_back({topic, number});
-      turn = member + 1;
+      guard = member + 1;
     }
   }
   return assignment;

@@ -52,10 +52,10 @@ void LiveTransaction::Add(const std::shared_ptr<Partition>& partition) {
   participants_[partition.get()].partition = partition;
 }
 
-void LiveTransaction::NoteAcknowledged(const Partition& partition, const Written& written) {
+void LiveTransaction::NoteAcknowledged(const Partition& partition, const AppendInfo& written) {
   const std::lock_guard lock(mutex_);
-  std::vector<Written>& writes = participants_.at(&partition).writes;
-  const auto same = std::ranges::find(writes, written.epoch, &Written::epoch);
+  std::vector<AppendInfo>& writes = participants_.at(&partition).writes;
+  const auto same = std::ranges::find(writes, written.epoch, &AppendInfo::epoch);
   if (same == writes.end()) {
     writes.push_back(written);
   } else if (same->offsets.end < written.offsets.end) {

@@ -35,7 +35,7 @@ class LiveTransaction final : public TransactionalWriter {
   struct Participant {
     std::shared_ptr<Partition> partition;
     // The last that was acknowledged under each leader.
-    std::vector<Written> writes{};
+    std::vector<AppendInfo> writes{};
   };
 
   // Without a tenure, it is one that was found in a log or in the metadata.
@@ -60,7 +60,7 @@ class LiveTransaction final : public TransactionalWriter {
   absl::Status Enlist(Partition& partition) override;
   // For a partition in which it turns out to be open.
   void Add(const std::shared_ptr<Partition>& partition);
-  void NoteAcknowledged(const Partition& partition, const Written& written);
+  void NoteAcknowledged(const Partition& partition, const AppendInfo& written);
   // Sorted by name.
   std::vector<Participant> participants() const;
   TransactionDescription Describe() const;

@@ -72,9 +72,10 @@ absl::StatusOr<bool> MarkerWriter::Advance(const LiveTransaction& transaction, T
       return true;
     }
     partition.RequestSynced(task.written->offsets.end);
-    INLOG_ASSIGN_OR_RETURN(const Partition::Verdict verdict,
-                           partition.Judge(*task.written, Reach::kSynced, alarm_));
-    if (verdict != Partition::Verdict::kLost) return verdict == Partition::Verdict::kAcknowledged;
+    INLOG_ASSIGN_OR_RETURN(const Partition::AckState ack_state,
+                           partition.CheckAck(*task.written, AckLevel::kSynced, alarm_));
+    if (ack_state != Partition::AckState::kLost)
+      return ack_state == Partition::AckState::kAcknowledged;
     env_.RarePath("marker lost in failover");
     task.written.reset();
   }

@@ -33,7 +33,7 @@ class MarkerWriter {
   struct Task {
     std::shared_ptr<Partition> partition;
     // The marker, or a later record.
-    std::optional<Written> written{};
+    std::optional<AppendInfo> written{};
   };
   struct Ending {
     std::shared_ptr<LiveTransaction> transaction;

@@ -18,7 +18,7 @@ namespace inlog::internal {
 // Where a group that committed `row` resumes. Less than it says if the log has lost its tail since
 // the engine opened, or had no leader then.
 inline Offset ResumeOffset(const OffsetRow& row, const Partition& partition) {
-  return partition.SharedEnd(row.position()).value_or(row.offset);
+  return partition.DivergenceOffset(row.position()).value_or(row.offset);
 }
 
 // Stored all together or not at all.

@@ -54,7 +54,8 @@ absl::Status TransactionCoordinator::Start() {
     live_[transaction->stamp()] = {transaction};
   }
   for (const std::shared_ptr<const Topic>& topic : catalog_.All()) {
-    for (const std::shared_ptr<Partition>& partition : topic->partitions) SweepNow(partition);
+    for (const std::shared_ptr<Partition>& partition : topic->partitions)
+      FindMissingMarkers(partition);
   }
   markers_.Drive();
   worker_.StartOnDemand("inlog-txn");
@@ -201,14 +202,14 @@ void TransactionCoordinator::End(const Handle& transaction, absl::Duration delay
   if (due < ended_due_) worker_.PostAt(ended_due_ = due, [this] { WriteMarkers(); });
 }
 
-void TransactionCoordinator::Sweep(std::shared_ptr<Partition> partition) {
+void TransactionCoordinator::WriteMissingMarkers(std::shared_ptr<Partition> partition) {
   worker_.Post([this, held = std::move(partition)] {
-    SweepNow(held);
+    FindMissingMarkers(held);
     markers_.Drive();
   });
 }
 
-void TransactionCoordinator::SweepNow(const std::shared_ptr<Partition>& partition) {
+void TransactionCoordinator::FindMissingMarkers(const std::shared_ptr<Partition>& partition) {
   for (const TransactionSpan& open : partition->OpenTransactions()) {
     Lock lock(mutex_);
     Handle& known = live_[open.producer].transaction;

@@ -52,7 +52,7 @@ class TransactionCoordinator {
   absl::Status Abort(std::string_view transactional_id);
 
   // A new leader's log has transactions open. May be called under the partition's lock.
-  void Sweep(std::shared_ptr<Partition> partition);
+  void WriteMissingMarkers(std::shared_ptr<Partition> partition);
   // Those that are open in some partition, or may yet be.
   std::vector<TransactionDescription> List() const;
 
@@ -74,7 +74,7 @@ class TransactionCoordinator {
   void End(const Handle& transaction, absl::Duration delay);
 
   // On the worker's thread, or while that is not running.
-  void SweepNow(const std::shared_ptr<Partition>& partition);
+  void FindMissingMarkers(const std::shared_ptr<Partition>& partition);
   void WriteMarkers();
   void Complete(const MarkerWriter::Transactions& transactions);
 

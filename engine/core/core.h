@@ -22,8 +22,8 @@ struct Core {
         delivery(env.scheduler),
         sender(env.scheduler),
         reporter(delivery, options.on_event) {
-    controller.supervisor.on_sweep_due = [this](const std::shared_ptr<Partition>& partition) {
-      transactions.Sweep(partition);
+    controller.states.on_open_transactions = [this](const std::shared_ptr<Partition>& partition) {
+      transactions.WriteMissingMarkers(partition);
     };
   }
 
@@ -35,14 +35,14 @@ struct Core {
   Worker sender;
   Reporter reporter;
   Controller controller{env, reporter, options};
-  Cleaner cleaner{controller.cluster, controller.supervisor};
+  Cleaner cleaner{controller.cluster, controller.states};
   Coordinator coordinator{env, reporter, controller.cluster.brokers.store(),
                           controller.cluster.catalog};
   TransactionCoordinator transactions{env, reporter, controller.cluster.brokers.store(),
                                       controller.cluster.catalog, coordinator};
   std::shared_ptr<ScopedRuntime> runtime;
   // What the partitions of a read-only engine call on.
-  std::shared_ptr<PartitionSupervisor> reflection;
+  std::shared_ptr<PartitionController> reflection;
 
   std::atomic<bool> closing{false};
   // Kept here so that closing can drain them, and one can finish after its producer is gone.

@@ -64,11 +64,11 @@ Offset EpochTable::EndOf(LeaderEpoch epoch) const {
   return next == entries_.end() ? std::numeric_limits<Offset>::max() : next->start;
 }
 
-Offset EpochTable::SharedEnd(Offset end, Offset offset, LeaderEpoch epoch) const {
+Offset EpochTable::DivergenceOffset(Offset end, Offset offset, LeaderEpoch epoch) const {
   return std::min({EndOf(epoch), end, offset});
 }
 
-Offset EpochTable::SharedEnd(Offset end, const EpochTable& other, Offset other_end) const {
+Offset EpochTable::DivergenceOffset(Offset end, const EpochTable& other, Offset other_end) const {
   // An epoch has one leader, which never truncates, so two logs agree as far as both have it.
   auto theirs = other.entries_.rbegin();
   // Clang 14, which builds the fuzzers, cannot compile libstdc++'s views.

@@ -39,9 +39,9 @@ class EpochTable {
   Span SpanAt(Offset offset) const;
   // How much of this log, which ends at `end`, is the same as another that had a record of `epoch`
   // just before `offset`.
-  Offset SharedEnd(Offset end, Offset offset, LeaderEpoch epoch) const;
+  Offset DivergenceOffset(Offset end, Offset offset, LeaderEpoch epoch) const;
   // The same, exactly, for a log whose table is at hand.
-  Offset SharedEnd(Offset end, const EpochTable& other, Offset other_end) const;
+  Offset DivergenceOffset(Offset end, const EpochTable& other, Offset other_end) const;
   uint32_t Checksum() const;
   // Sets the fields that concern the table.
   void Describe(RecoveryPoint& recovery_point) const;

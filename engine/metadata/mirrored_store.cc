@@ -43,8 +43,8 @@ BrokerId FindLatest(const std::map<BrokerId, CopySummary>& copies) {
 }  // namespace
 
 // The answers to one write.
-struct MirroredStore::Round {
-  StoreCopy::Done Expect(std::shared_ptr<Round> self) {
+struct MirroredStore::WriteAcks {
+  StoreCopy::Done Expect(std::shared_ptr<WriteAcks> self) {
     const std::lock_guard lock(mutex);
     ++awaited;
     return [self = std::move(self)](const absl::Status& status) {
@@ -85,19 +85,19 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   absl::Status cause;
   VersionRow seen;
   for (Member& member : members) {
-    Seat& seat = seats_[member.broker];
-    seat.voter = member.voter;
+    CopyState& state = copies_[member.broker];
+    state.voter = member.voter;
     seen = std::max(seen, member.seen);
     const absl::StatusOr<CopySummary> copy =
         member.store.ok() ? Summarize(**member.store) : member.store.status();
-    cause.Update(seat.offline_reason = copy.status());
+    cause.Update(state.offline_reason = copy.status());
     if (!copy.ok()) continue;
     copies[member.broker] = *copy;
     stores[member.broker] = member.store->get();
-    at_hand += seat.voter && copy->version.lineage >= lineage ? 1U : 0U;
+    at_hand += state.voter && copy->version.lineage >= lineage ? 1U : 0U;
     if (absl::Status loss = (*member.store)->LossAtOpen(); !loss.ok()) losses.push_back(loss);
-    seat.copy = std::make_unique<StoreCopy>(env_, reporter_, *std::move(member.store));
-    if (members.size() > 1) INLOG_RETURN_IF_ERROR(seat.copy->StartThread());
+    state.copy = std::make_unique<StoreCopy>(env_, reporter_, *std::move(member.store));
+    if (members.size() > 1) INLOG_RETURN_IF_ERROR(state.copy->StartThread());
   }
   const bool has_majority = 2 * at_hand > CountVoters();
   if (!has_majority && (!force || copies.empty()))
@@ -119,14 +119,14 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
     }
   }
   INLOG_ASSIGN_OR_RETURN(rows_, ReadAllRows(*stores[latest]));
-  for (auto& [broker, seat] : seats_) {
-    if (forced) seat.voter = seat.copy != nullptr;
-    if (seat.copy == nullptr) continue;
+  for (auto& [broker, state] : copies_) {
+    if (forced) state.voter = state.copy != nullptr;
+    if (state.copy == nullptr) continue;
     // Two opens can write different rows under the first sequence number of one generation.
     const bool same_version =
-        copies[broker].version == version_ && (version_.sequence > 1 || seats_.size() == 1);
+        copies[broker].version == version_ && (version_.sequence > 1 || copies_.size() == 1);
     if (same_version && copies[broker] == copies[latest]) continue;
-    seat.copy->MarkStale();
+    state.copy->MarkStale();
     if (same_version) {
       ReportRebuilt(
           Error(Reason::kCorruption, "broker %d's copy of the metadata is damaged", broker));
@@ -137,8 +137,8 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   version_.sequence = 0;
   // Twice. An open that dies here can leave a minority with the generation that the next open picks
   // too. Only once a majority has it can a copy reach sequence 2, so that one always ranks higher.
-  if (seats_.size() > 1) INLOG_RETURN_IF_ERROR(WriteInTurn({}));
-  INLOG_RETURN_IF_ERROR(WriteInTurn({}));
+  if (copies_.size() > 1) INLOG_RETURN_IF_ERROR(WriteLocked({}));
+  INLOG_RETURN_IF_ERROR(WriteLocked({}));
   return forced;
 }
 
@@ -149,20 +149,20 @@ void MirroredStore::ReportRebuilt(const absl::Status& damage) {
 }
 
 void MirroredStore::Close() {
-  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
-  for (auto& [broker, seat] : seats_) {
-    seat.copy.reset();
-    seat.offline_reason = Error(Reason::kClosed, "the engine is closed");
+  const absl::StatusOr<Mutex::Guard> guard = writing_.Lock();
+  for (auto& [broker, state] : copies_) {
+    state.copy.reset();
+    state.offline_reason = Error(Reason::kClosed, "the engine is closed");
   }
 }
 
 size_t MirroredStore::CountVoters() const {
-  return static_cast<size_t>(std::count_if(seats_.begin(), seats_.end(),
+  return static_cast<size_t>(std::count_if(copies_.begin(), copies_.end(),
                                            [](const auto& entry) { return entry.second.voter; }));
 }
 
 absl::Status MirroredStore::NoMajority(size_t at_hand, const absl::Status& cause) const {
-  if (!cause.ok() && (seats_.size() == 1 || IsShortage(cause) || absl::IsCancelled(cause))) {
+  if (!cause.ok() && (copies_.size() == 1 || IsShortage(cause) || absl::IsCancelled(cause))) {
     return cause;
   }
   return Error(Reason::kNoMajority,
@@ -171,111 +171,112 @@ absl::Status MirroredStore::NoMajority(size_t at_hand, const absl::Status& cause
 }
 
 VersionRow MirroredStore::StoredVersion() {
-  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
-  return turn.ok() ? stored_ : VersionRow();
+  const absl::StatusOr<Mutex::Guard> guard = writing_.Lock();
+  return guard.ok() ? stored_ : VersionRow();
 }
 
 bool MirroredStore::IsVoter(BrokerId broker) {
-  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
-  return turn.ok() && seats_.contains(broker) && seats_[broker].voter;
+  const absl::StatusOr<Mutex::Guard> guard = writing_.Lock();
+  return guard.ok() && copies_.contains(broker) && copies_[broker].voter;
 }
 
 bool MirroredStore::NeedsCopy(BrokerId broker) {
-  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
-  return !turn.ok() || !seats_.contains(broker) || seats_[broker].copy == nullptr ||
-         !seats_[broker].copy->failure().ok();
+  const absl::StatusOr<Mutex::Guard> guard = writing_.Lock();
+  return !guard.ok() || !copies_.contains(broker) || copies_[broker].copy == nullptr ||
+         !copies_[broker].copy->failure().ok();
 }
 
 void MirroredStore::Detach(BrokerId broker) {
-  const absl::StatusOr<Mutex::Guard> turn = writing_.Lock();
-  if (!turn.ok() || !seats_.contains(broker)) return;
-  seats_[broker].copy.reset();
-  seats_[broker].offline_reason = Error(Reason::kNoMajority, "broker %d has no copy", broker);
+  const absl::StatusOr<Mutex::Guard> guard = writing_.Lock();
+  if (!guard.ok() || !copies_.contains(broker)) return;
+  copies_[broker].copy.reset();
+  copies_[broker].offline_reason = Error(Reason::kNoMajority, "broker %d has no copy", broker);
 }
 
 absl::Status MirroredStore::Attach(BrokerId broker, std::unique_ptr<Store> store,
                                    absl::FunctionRef<absl::Status()> before_vote) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
-  Seat& seat = seats_[broker];
-  if (store != nullptr) seat.copy = std::make_unique<StoreCopy>(env_, reporter_, std::move(store));
-  INLOG_RETURN_IF_ERROR(seat.copy == nullptr ? seat.offline_reason : absl::OkStatus());
-  for (const auto& [other, other_seat] : seats_) {
-    if (other_seat.copy != nullptr && seats_.size() > 1)
-      INLOG_RETURN_IF_ERROR(other_seat.copy->StartThread());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, writing_.Lock());
+  CopyState& state = copies_[broker];
+  if (store != nullptr) state.copy = std::make_unique<StoreCopy>(env_, reporter_, std::move(store));
+  INLOG_RETURN_IF_ERROR(state.copy == nullptr ? state.offline_reason : absl::OkStatus());
+  for (const auto& [other, other_state] : copies_) {
+    if (other_state.copy != nullptr && copies_.size() > 1)
+      INLOG_RETURN_IF_ERROR(other_state.copy->StartThread());
   }
   // rows_ holds the version of the last write that counted, so this copy claims no more than that.
-  const auto round = std::make_shared<Round>();
-  seat.copy->MarkStale();
-  seat.copy->Write(rows_, std::make_shared<const std::vector<StoreWrite>>(), /*needed=*/true,
-                   seats_.size() == 1, round->Expect(round));
-  INLOG_RETURN_IF_ERROR(round->Await(*env_.scheduler, 1));
-  INLOG_RETURN_IF_ERROR(round->failure);
+  const auto acks = std::make_shared<WriteAcks>();
+  state.copy->MarkStale();
+  state.copy->Write(rows_, std::make_shared<const std::vector<StoreWrite>>(), /*needed=*/true,
+                    copies_.size() == 1, acks->Expect(acks));
+  INLOG_RETURN_IF_ERROR(acks->Await(*env_.scheduler, 1));
+  INLOG_RETURN_IF_ERROR(acks->failure);
   INLOG_RETURN_IF_ERROR(before_vote());
-  seat.voter = true;
+  state.voter = true;
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::optional<std::string>> MirroredStore::Get(std::string_view key) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, writing_.Lock());
   const auto found = rows_.find(key);
   return found == rows_.end() ? std::nullopt : std::optional(found->second);
 }
 
 absl::Status MirroredStore::ScanRange(const KeyRange& range, const Visitor& visit) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, writing_.Lock());
   ScanRows(rows_, range, visit);
   return absl::OkStatus();
 }
 
 absl::Status MirroredStore::Hold(absl::FunctionRef<void(const StoreRows& rows)> look) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, writing_.Lock());
   look(rows_);
   return absl::OkStatus();
 }
 
 absl::Status MirroredStore::Write(std::span<const StoreWrite> writes) {
   if (writes.empty()) return absl::OkStatus();
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, writing_.Lock());
-  return WriteInTurn(writes);
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, writing_.Lock());
+  return WriteLocked(writes);
 }
 
-absl::Status MirroredStore::WriteInTurn(std::span<const StoreWrite> writes) {
+absl::Status MirroredStore::WriteLocked(std::span<const StoreWrite> writes) {
   const size_t majority = (CountVoters() / 2) + 1;
   size_t working = 0;
   size_t current = 0;
   absl::Status cause;
-  for (const auto& [broker, seat] : seats_) {
-    if (!seat.voter) continue;
-    const absl::Status failure = seat.copy == nullptr ? seat.offline_reason : seat.copy->failure();
+  for (const auto& [broker, state] : copies_) {
+    if (!state.voter) continue;
+    const absl::Status failure =
+        state.copy == nullptr ? state.offline_reason : state.copy->failure();
     cause.Update(failure);
     working += failure.ok() ? 1U : 0U;
-    current += failure.ok() && seat.copy->is_current() ? 1U : 0U;
+    current += failure.ok() && state.copy->is_current() ? 1U : 0U;
   }
   if (working < majority) return NoMajority(working, cause);
 
   ++version_.sequence;
   auto batch = std::make_shared<std::vector<StoreWrite>>(writes.begin(), writes.end());
   batch->push_back(PutRow(version_));
-  const auto round = std::make_shared<Round>();
-  for (const auto& [broker, seat] : seats_) {
-    if (seat.copy == nullptr) continue;
-    seat.copy->Write(
-        rows_, batch, /*needed=*/current < majority, /*on_this_thread=*/seats_.size() == 1,
-        seat.voter ? round->Expect(round) : [](const absl::Status& /*ignored*/) {});
+  const auto acks = std::make_shared<WriteAcks>();
+  for (const auto& [broker, state] : copies_) {
+    if (state.copy == nullptr) continue;
+    state.copy->Write(
+        rows_, batch, /*needed=*/current < majority, /*on_this_thread=*/copies_.size() == 1,
+        state.voter ? acks->Expect(acks) : [](const absl::Status& /*ignored*/) {});
   }
-  INLOG_RETURN_IF_ERROR(round->Await(*env_.scheduler, majority));
+  INLOG_RETURN_IF_ERROR(acks->Await(*env_.scheduler, majority));
 
-  const std::lock_guard lock(round->mutex);
-  if (round->stored >= majority) {
+  const std::lock_guard lock(acks->mutex);
+  if (acks->stored >= majority) {
     ApplyWrites(*batch, rows_);
     stored_ = version_;
     if (env_.changes != nullptr) env_.changes->NoteStored(writes);
     return absl::OkStatus();
   }
-  for (const auto& [broker, seat] : seats_) {
-    if (seat.copy != nullptr) seat.copy->MarkStale();
+  for (const auto& [broker, state] : copies_) {
+    if (state.copy != nullptr) state.copy->MarkStale();
   }
-  return WithMayBeWritten(NoMajority(round->stored, round->failure), round->touched);
+  return WithMayBeWritten(NoMajority(acks->stored, acks->failure), acks->touched);
 }
 
 }  // namespace inlog::internal

@@ -66,14 +66,14 @@ class MirroredStore final : public Store {
   absl::Status Write(std::span<const StoreWrite> writes) override;
 
  private:
-  struct Seat {
+  struct CopyState {
     bool voter = false;
     std::unique_ptr<StoreCopy> copy;
     absl::Status offline_reason;  // Why there is no copy.
   };
-  struct Round;
+  struct WriteAcks;
 
-  absl::Status WriteInTurn(std::span<const StoreWrite> writes);
+  absl::Status WriteLocked(std::span<const StoreWrite> writes);
   absl::Status NoMajority(size_t at_hand, const absl::Status& cause) const;
   size_t CountVoters() const;
 
@@ -82,7 +82,7 @@ class MirroredStore final : public Store {
 
   // Guards all that follows.
   Mutex writing_;
-  std::map<BrokerId, Seat> seats_;
+  std::map<BrokerId, CopyState> copies_;
   VersionRow version_;
   VersionRow stored_;
   StoreRows rows_;

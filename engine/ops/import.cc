@@ -237,8 +237,9 @@ class Import {
     absl::StatusOr<TransferReport> report = Build();
     if (report.ok()) report = Install(*std::move(report));
     if (!report.ok()) {
-      for (const std::string& home : homes_)
-        RemoveTree(*work_->env.disk, JoinPath(home, kImportDirectoryName)).IgnoreError();
+      for (const std::string& broker_directory : homes_)
+        RemoveTree(*work_->env.disk, JoinPath(broker_directory, kImportDirectoryName))
+            .IgnoreError();
       if (created_) engine_.admin().DeleteTopic(options_.partition.topic).IgnoreError();
     }
     return report;
@@ -292,9 +293,9 @@ class Import {
     }
 
     std::vector<LogBuilder> logs;
-    for (const std::string& home : homes_) {
+    for (const std::string& broker_directory : homes_) {
       const LogContext context{work_->env, work_->reporter, options_.partition, state_.topic_id,
-                               JoinPath(home, kImportDirectoryName)};
+                               JoinPath(broker_directory, kImportDirectoryName)};
       INLOG_ASSIGN_OR_RETURN(LogBuilder log,
                              LogBuilder::Create(context, partition->config().log, source_.base()));
       logs.push_back(std::move(log));
@@ -321,11 +322,11 @@ class Import {
     // The directories stay locked, and the metadata open.
     INLOG_RETURN_IF_ERROR(core_.controller.brokers.CloseAll(EngineClosed()));
     const PartitionId key{state_.topic_id, state_.partition};
-    const auto store_recovery_point = [&](const std::string& home,
+    const auto store_recovery_point = [&](const std::string& broker_directory,
                                           const RecoveryPoint& recovery_point) -> absl::Status {
       INLOG_ASSIGN_OR_RETURN(
           const auto recovery_points,
-          RecoveryPointFile::Open(disk, JoinPath(home, kRecoveryPointsFileName)));
+          RecoveryPointFile::Open(disk, JoinPath(broker_directory, kRecoveryPointsFileName)));
       INLOG_RETURN_IF_ERROR(recovery_points->Put(key, recovery_point));
       return recovery_points->Sync();
     };
@@ -338,9 +339,11 @@ class Import {
     state_.eligible.clear();
     Store& store = core_.controller.cluster.brokers.store();
     INLOG_RETURN_IF_ERROR(store.Write({{PutRow(state_)}}));
-    for (const std::string& home : homes_) {
-      INLOG_RETURN_IF_ERROR(store_recovery_point(home, EmptyRecoveryPoint(source_.base())));
-      INLOG_RETURN_IF_ERROR(RemoveTree(disk, JoinPath(home, options_.partition.ToString())));
+    for (const std::string& broker_directory : homes_) {
+      INLOG_RETURN_IF_ERROR(
+          store_recovery_point(broker_directory, EmptyRecoveryPoint(source_.base())));
+      INLOG_RETURN_IF_ERROR(
+          RemoveTree(disk, JoinPath(broker_directory, options_.partition.ToString())));
     }
     for (size_t i = 0; i < homes_.size(); ++i) {
       INLOG_RETURN_IF_ERROR(disk.Rename(JoinPath(homes_[i], kImportDirectoryName),

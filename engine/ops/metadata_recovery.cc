@@ -53,14 +53,15 @@ class MetadataRecovery {
   }
 
  private:
-  std::string HomeOf(BrokerId id) const {
+  std::string DirectoryOf(BrokerId id) const {
     return ResolvePath(directory_, layout_.brokers[static_cast<size_t>(id - 1)].directory);
   }
   bool Exists(const std::string& path) const { return disk_.Open(path, OpenMode::kExisting).ok(); }
   // By what is left when its identity is lost.
   bool LooksLikeBroker(BrokerId id) const {
-    if (Exists(JoinPath(HomeOf(id), kRecoveryPointsFileName))) return true;
-    const absl::StatusOr<std::vector<LogDirectory>> logs = ListLogs(disk_, {{id, HomeOf(id)}}, {});
+    if (Exists(JoinPath(DirectoryOf(id), kRecoveryPointsFileName))) return true;
+    const absl::StatusOr<std::vector<LogDirectory>> logs =
+        ListLogs(disk_, {{id, DirectoryOf(id)}}, {});
     return logs.ok() && !logs->empty();
   }
 
@@ -81,7 +82,7 @@ class MetadataRecovery {
     size_t count = 0;
     std::optional<TopicId> cluster;
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
-      const std::optional<TopicId> its = ClusterOfBroker(disk_, HomeOf(id), id);
+      const std::optional<TopicId> its = ClusterOfBroker(disk_, DirectoryOf(id), id);
       if (!cluster) cluster = its;
       if (its || LooksLikeBroker(id)) count = static_cast<size_t>(id);
     }
@@ -94,20 +95,23 @@ class MetadataRecovery {
     // A marker with the number of such a broker may be right, and its directory in the wrong place.
     const auto is_misplaced = [&](BrokerId id) {
       return id >= 1 && id <= std::ssize(layout_.brokers) &&
-             ClusterOfBroker(disk_, HomeOf(id), id) != layout_.cluster;
+             ClusterOfBroker(disk_, DirectoryOf(id), id) != layout_.cluster;
     };
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
-      const std::string home = HomeOf(id);
+      const std::string broker_directory = DirectoryOf(id);
       if (LooksLikeBroker(id)) {
-        INLOG_ASSIGN_OR_RETURN(const bool marked,
-                               MarkBrokerDirectory(disk_, home, layout_.cluster, id, is_misplaced));
-        if (marked) actions_.push_back(absl::StrFormat("made broker.identity in %s again", home));
+        INLOG_ASSIGN_OR_RETURN(
+            const bool marked,
+            MarkBrokerDirectory(disk_, broker_directory, layout_.cluster, id, is_misplaced));
+        if (marked)
+          actions_.push_back(absl::StrFormat("made broker.identity in %s again", broker_directory));
       }
-      Claim claim = ClaimBrokerDirectory(disk_, home, layout_.cluster, id, std::nullopt);
+      Claim claim =
+          ClaimBrokerDirectory(disk_, broker_directory, layout_.cluster, id, std::nullopt);
       if (ReasonOf(claim.status()) == Reason::kDirectoryLocked) return claim.status();
       offline_reason_.Update(claim.status());
       if (!claim.ok()) continue;
-      present_[id] = home;
+      present_[id] = broker_directory;
       locks_.push_back(*std::move(claim));
     }
     return absl::OkStatus();
@@ -126,9 +130,9 @@ class MetadataRecovery {
   absl::Status SalvageCopies() {
     std::map<std::string, absl::Status> damaged;
     size_t sound = 0;
-    for (const auto& [id, home] : present_) {
-      INLOG_RETURN_IF_ERROR(ResumeSalvages(env_, home, actions_));
-      const std::string copy = JoinPath(home, kMetadataDirectoryName);
+    for (const auto& [id, broker_directory] : present_) {
+      INLOG_RETURN_IF_ERROR(ResumeSalvages(env_, broker_directory, actions_));
+      const std::string copy = JoinPath(broker_directory, kMetadataDirectoryName);
       const absl::Status checked = CheckStore(disk_, copy);
       if (ReasonOf(checked) == Reason::kCorruption) damaged[copy] = checked;
       sound += checked.ok() && disk_.List(copy).ok() ? 1U : 0U;
@@ -157,9 +161,9 @@ class MetadataRecovery {
 
   absl::StatusOr<Survey> SurveyStores() const {
     Survey survey;
-    for (const auto& [id, home] : present_) {
-      survey.seen = std::max(survey.seen, Broker::LastSeen(disk_, home));
-      const auto store = disk_.OpenStoreToRead(JoinPath(home, kMetadataDirectoryName));
+    for (const auto& [id, broker_directory] : present_) {
+      survey.seen = std::max(survey.seen, Broker::LastSeen(disk_, broker_directory));
+      const auto store = disk_.OpenStoreToRead(JoinPath(broker_directory, kMetadataDirectoryName));
       absl::StatusOr<StoreRows> its = store.ok() ? ReadAllRows(**store) : store.status();
       if (IsShortage(its.status()) || ReasonOf(its.status()) == Reason::kReadOnly)
         return its.status();
@@ -215,9 +219,10 @@ class MetadataRecovery {
     const int64_t lineage =
         std::max({survey.version.lineage, survey.seen.lineage, layout_.lineage});
     ApplyWrites({{PutRow(VersionRow{.lineage = lineage + 1})}}, rows);
-    for (const auto& [id, home] : present_) {
+    for (const auto& [id, broker_directory] : present_) {
       const bool in_place = id == survey.holder;
-      if (!in_place) INLOG_RETURN_IF_ERROR(SetAside(env_, home, kMetadataDirectoryName, actions_));
+      if (!in_place)
+        INLOG_RETURN_IF_ERROR(SetAside(env_, broker_directory, kMetadataDirectoryName, actions_));
       INLOG_RETURN_IF_ERROR(Rewrite(id, rows, in_place));
     }
     return absl::OkStatus();
@@ -251,7 +256,7 @@ class MetadataRecovery {
   // The latest copy is changed in one write, so that a crash cannot leave none.
   absl::Status Rewrite(BrokerId id, const StoreRows& rows, bool in_place) {
     INLOG_ASSIGN_OR_RETURN(const auto store,
-                           disk_.OpenStore(JoinPath(HomeOf(id), kMetadataDirectoryName),
+                           disk_.OpenStore(JoinPath(DirectoryOf(id), kMetadataDirectoryName),
                                            in_place ? OpenMode::kExisting : OpenMode::kReplace));
     INLOG_ASSIGN_OR_RETURN(const StoreRows before, ReadAllRows(*store));
     return store->Write(Difference(before, rows));

@@ -11,7 +11,7 @@
 namespace inlog::internal {
 
 // Belongs to one thread.
-class PartitionReader final : private PartitionSupervisor {
+class PartitionReader final : private PartitionController {
  public:
   // Whole batches, end to end.
   using Take = absl::FunctionRef<absl::Status(std::string_view batches)>;
@@ -40,7 +40,7 @@ class PartitionReader final : private PartitionSupervisor {
   bool LacksMarker(const TransactionTable& copy) const;
 
  private:
-  void RequestReview(std::shared_ptr<Partition> /*partition*/, Instant /*when*/) override {}
+  void RequestReconcile(std::shared_ptr<Partition> /*partition*/, Instant /*when*/) override {}
   void RequestCleaning() override {}
 
   std::span<const SegmentSpan> SpansFrom(Offset from) const;
@@ -49,7 +49,7 @@ class PartitionReader final : private PartitionSupervisor {
   Work& work_;
   const Picture& picture_;
   const PartitionPicture& partition_;
-  const PartitionWorld world_;
+  const PartitionContext world_;
   std::vector<LogView> views_;
   Partition shown_;
 };

@@ -17,14 +17,15 @@ namespace internal {
 namespace {
 
 absl::Status KeepDamagedBytes(const LogContents& log, OffsetRange lost) {
-  INLOG_ASSIGN_OR_RETURN(const Stretch stretch, FindStretch(log, lost));
-  if (stretch.to == stretch.from) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(const DamagedBytes damaged_bytes, FindDamagedBytes(log, lost));
+  if (damaged_bytes.to == damaged_bytes.from) return absl::OkStatus();
   const LogContext& context = log.context();
   INLOG_ASSIGN_OR_RETURN(
       const auto file,
       context.env.disk->Open(SegmentPath(context.directory, lost.start, ".damaged"),
                              OpenMode::kReplace));
-  INLOG_RETURN_IF_ERROR(CopyOut(stretch.segment->file(), stretch.from, stretch.to, *file));
+  INLOG_RETURN_IF_ERROR(
+      CopyOut(damaged_bytes.segment->file(), damaged_bytes.from, damaged_bytes.to, *file));
   INLOG_RETURN_IF_ERROR(file->Sync());
   return context.env.disk->SyncDirectory(context.directory);
 }

@@ -135,10 +135,10 @@ class RowMaker {
   absl::Status Add(const std::vector<LogDirectory>& directories) {
     std::map<BrokerId, std::unique_ptr<const RecoveryPointFile>> recovery_points;
     std::map<BrokerId, VersionRow> seen;
-    for (const auto& [id, home] : homes_) {
+    for (const auto& [id, broker_directory] : homes_) {
       recovery_points[id] =
-          RecoveryPointFile::Read(*env_.disk, JoinPath(home, kRecoveryPointsFileName));
-      seen[id] = Broker::LastSeen(*env_.disk, home);
+          RecoveryPointFile::Read(*env_.disk, JoinPath(broker_directory, kRecoveryPointsFileName));
+      seen[id] = Broker::LastSeen(*env_.disk, broker_directory);
     }
     FoundLogs logs;
     for (const LogDirectory& directory : directories) {
@@ -210,18 +210,18 @@ class RowMaker {
 
 }  // namespace
 
-absl::Status SetAside(const Env& env, const std::string& home, std::string_view name,
+absl::Status SetAside(const Env& env, const std::string& broker_directory, std::string_view name,
                       std::vector<std::string>& actions) {
   Disk& disk = *env.disk;
-  const std::string path = JoinPath(home, name);
+  const std::string path = JoinPath(broker_directory, name);
   if (!disk.List(path).ok() && !disk.Open(path, OpenMode::kExisting).ok()) return absl::OkStatus();
-  const std::string found = JoinPath(home, "lost+found");
+  const std::string found = JoinPath(broker_directory, "lost+found");
   const std::string aside = absl::StrFormat("%s/%s-%d", found, name, env.scheduler->WallTimeMs());
   INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, found));
   INLOG_RETURN_IF_ERROR(MoveTree(disk, path, aside));
   actions.push_back(absl::StrFormat("moved %s to %s", path, aside));
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(found));
-  return disk.SyncDirectory(home);
+  return disk.SyncDirectory(broker_directory);
 }
 
 absl::Status AddLogsToRows(const Env& env, const Homes& homes, StoreRows& rows,

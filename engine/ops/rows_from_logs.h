@@ -12,7 +12,7 @@ namespace inlog::internal {
 // Both add a sentence to `actions` for each thing that they do.
 //
 // Moves `name`, if it exists, from a broker's directory into its lost+found, durably.
-absl::Status SetAside(const Env& env, const std::string& home, std::string_view name,
+absl::Status SetAside(const Env& env, const std::string& broker_directory, std::string_view name,
                       std::vector<std::string>& actions);
 
 // Makes `rows`, which may be out of date, agree with the logs in `homes`. What looks like a copy of

@@ -9,13 +9,13 @@
 namespace inlog::internal {
 
 // The bytes that stand where lost offsets should be.
-struct Stretch {
+struct DamagedBytes {
   std::shared_ptr<Segment> segment;
   uint32_t from = 0;
   uint32_t to = 0;
 };
 
-absl::StatusOr<Stretch> FindStretch(const LogContents& log, OffsetRange lost);
+absl::StatusOr<DamagedBytes> FindDamagedBytes(const LogContents& log, OffsetRange lost);
 
 // The batch, if all that was damaged is what its checksum leaves out. Otherwise empty.
 absl::StatusOr<std::string> Restamp(const LogContents& log, OffsetRange lost);

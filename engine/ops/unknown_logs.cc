@@ -30,12 +30,13 @@ absl::StatusOr<std::vector<LogDirectory>> ListSome(
   for (const PendingDeletionRow& row : AllRows<PendingDeletionRow>(rows))
     deletions_on[row.broker].push_back(row);
   std::vector<LogDirectory> logs;
-  for (const auto& [broker, home] : homes) {
+  for (const auto& [broker, broker_directory] : homes) {
     std::set<TopicPartition> pending_deletions;
-    for (const PendingDeletionRow& row : ConfirmDeletions(disk, home, deletions_on[broker]))
+    for (const PendingDeletionRow& row :
+         ConfirmDeletions(disk, broker_directory, deletions_on[broker]))
       pending_deletions.insert({row.topic, row.partition});
     // A running owner may remove any directory meanwhile.
-    const absl::StatusOr<std::vector<DirectoryEntry>> entries = disk.List(home);
+    const absl::StatusOr<std::vector<DirectoryEntry>> entries = disk.List(broker_directory);
     if (ReasonOf(entries.status()) == Reason::kNotFound) continue;
     INLOG_RETURN_IF_ERROR(entries.status());
     for (const DirectoryEntry& entry : *entries) {
@@ -43,7 +44,7 @@ absl::StatusOr<std::vector<LogDirectory>> ListSome(
       if (!entry.is_directory || !name || pending_deletions.contains(*name) ||
           !wanted(broker, *name))
         continue;
-      const std::string path = JoinPath(home, entry.name);
+      const std::string path = JoinPath(broker_directory, entry.name);
       const absl::StatusOr<std::vector<Offset>> bases = ListSegments(disk, path);
       if (ReasonOf(bases.status()) == Reason::kNotFound) continue;
       INLOG_RETURN_IF_ERROR(bases.status());

@@ -299,7 +299,7 @@ class Verification {
       if (finding.kind == Finding::Kind::kDerivedFile) with_findings.insert(*finding.partition);
     }
     const HealthRow health = FindRow(picture.rows, HealthRow()).value_or(HealthRow());
-    for (const HealthRow::Happening& event : health.events) {
+    for (const HealthRow::EventField& event : health.events) {
       using enum Event::Kind;
       const std::string& topic = event.partition.topic;
       if (!topic.empty() && !options_.topic.empty() && topic != options_.topic) continue;

@@ -131,7 +131,7 @@ void Reflection::ShowTransactions(const Picture& picture) {
 void Reflection::ShowEvents(const Picture& picture) {
   const std::set<std::string> before = std::exchange(told_, {});
   const HealthRow health = FindRow(picture.rows, HealthRow()).value_or(HealthRow());
-  for (const HealthRow::Happening& event : health.events) {
+  for (const HealthRow::EventField& event : health.events) {
     using enum Event::Kind;
     if (event.kind != kDamage && event.kind != kBrokerOffline && event.kind != kUnknownDirectory &&
         event.kind != kDiskFailed) {

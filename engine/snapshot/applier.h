@@ -13,7 +13,7 @@
 namespace inlog::internal {
 
 // One thread at a time, but for what partitions call. It lives as long as its Core.
-class Reflection final : public PartitionSupervisor {
+class Reflection final : public PartitionController {
  public:
   explicit Reflection(Core& core);
 
@@ -21,7 +21,7 @@ class Reflection final : public PartitionSupervisor {
   absl::Status Show(const Picture& picture, const std::vector<std::string>& changed);
   void Close(const absl::Status& why);
 
-  void RequestReview(std::shared_ptr<Partition> /*partition*/, Instant /*when*/) override {}
+  void RequestReconcile(std::shared_ptr<Partition> /*partition*/, Instant /*when*/) override {}
   void RequestCleaning() override {}
   bool AwaitNewFiles(const Partition& partition, const LogContents& log, Offset offset) override;
 
@@ -34,7 +34,7 @@ class Reflection final : public PartitionSupervisor {
 
   Core& core_;
   Catalog& catalog_;
-  const PartitionWorld world_;
+  const PartitionContext world_;
   std::shared_ptr<Disk> disk_;
   std::vector<BrokerDescription> brokers_;
   std::map<PartitionId, std::vector<LogView>> views_;

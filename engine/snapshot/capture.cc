@@ -144,7 +144,7 @@ absl::StatusOr<Picture> CapturePicture(Core& core) {
       INLOG_RETURN_IF_ERROR(source.contents->AwaitReplacement());
   }
   // So that no replica is half opened, cut or removed.
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, core.controller.cluster.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, core.controller.cluster.Lock());
   Picture picture{.directory = core.options.directory, .disk = core.env.disk, .live = true};
   INLOG_RETURN_IF_ERROR(core.controller.cluster.brokers.store().Hold([&](const StoreRows& rows) {
     picture.rows = rows;

@@ -14,7 +14,7 @@ Spectator::Spectator(Core& core, Rehearsal rehearse)
 
 absl::Status Spectator::Start() {
   INLOG_RETURN_IF_ERROR(CatchUp(2 * kPublishInterval));
-  INLOG_RETURN_IF_ERROR(core_.controller.cluster.TakeLastTurn(Refusal()).status());
+  INLOG_RETURN_IF_ERROR(core_.controller.cluster.LockForClosing(Refusal()).status());
   core_.coordinator.Refuse(Refusal());
   core_.transactions.Refuse(Refusal());
   INLOG_ASSIGN_OR_RETURN(task_, core_.runtime->Spawn("inlog-follow", [this] { Run(); }));
@@ -22,7 +22,7 @@ absl::Status Spectator::Start() {
 }
 
 void Spectator::Close(const absl::Status& why) {
-  const absl::StatusOr<Mutex::Guard> turn = looking_.Lock();
+  const absl::StatusOr<Mutex::Guard> guard = looking_.Lock();
   reflection_->Close(why);
   observer_.reset();
 }
@@ -35,7 +35,7 @@ absl::Status Spectator::Refusal() const {
 }
 
 absl::StatusOr<bool> Spectator::Look(bool& changed) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, looking_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, looking_.Lock());
   if (!observer_) return EngineClosed();
   INLOG_ASSIGN_OR_RETURN(const Observer::Update update, observer_->Look());
   if (!update.current) return false;
@@ -89,7 +89,7 @@ void Spectator::Run() {
 
 absl::StatusOr<Picture> Spectator::TakePicture() {
   INLOG_RETURN_IF_ERROR(CatchUp(5 * kPublishInterval));
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, looking_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, looking_.Lock());
   if (!observer_) return EngineClosed();
   return observer_->picture();
 }

@@ -174,7 +174,7 @@ struct HealthRow {
     std::string directory{};
     StatusField status{};
   };
-  struct Happening {
+  struct EventField {
     auto Fields() { return std::tie(kind, partition, message); }
 
     Event::Kind kind{};
@@ -189,7 +189,7 @@ struct HealthRow {
 
   StatusField health{};
   std::vector<Broker> brokers{};
-  std::vector<Happening> events{};
+  std::vector<EventField> events{};
 };
 
 inline bool IsMetadataKey(std::string_view key) { return key.front() < 'a' || key.front() > 'z'; }

@@ -55,7 +55,7 @@ std::optional<std::string> FindDisagreement(testing::TestDisk& disk, const std::
 
 absl::StatusOr<size_t> FewestInSync(Engine& engine, size_t most) {
   internal::ClusterState& cluster = internal::CoreOf(engine).controller.cluster;
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster.TakeTurn());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, cluster.Lock());
   for (const std::shared_ptr<internal::Partition>& partition : cluster.AllPartitions())
     most = std::min(most, partition->state().in_sync.size());
   return most;

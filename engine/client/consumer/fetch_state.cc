@@ -55,11 +55,11 @@ absl::Status Feed::NoPosition() const {
   return NowhereToStart(name());
 }
 
-absl::Status Feed::LostTail(Offset shared_end, Offset offset) const {
+absl::Status Feed::LostTail(Offset divergence_offset, Offset offset) const {
   return WithUnreadableRange(
       Error(Reason::kStalePosition, "%s lost offsets %d to %d after they were read",
-            name().ToString(), shared_end, offset - 1),
-      name(), {shared_end, offset});
+            name().ToString(), divergence_offset, offset - 1),
+      name(), {divergence_offset, offset});
 }
 
 absl::StatusOr<Position> Feed::position() const {
@@ -99,7 +99,7 @@ absl::Status Feed::FollowLeader() {
   INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition_->offsets(isolation_));
   Offset offset = start_from_ == StartFrom::kLatest ? offsets.end : offsets.start;
   if (parked_) {
-    INLOG_ASSIGN_OR_RETURN(offset, partition_->SharedEnd(*parked_));
+    INLOG_ASSIGN_OR_RETURN(offset, partition_->DivergenceOffset(*parked_));
   }
   if (partition_->generation() != generation) return FollowLeader();
   if (parked_ && offset < parked_->offset && has_read_) {
@@ -198,8 +198,8 @@ absl::Status Feed::Seek(const Position& position) {
         name().topic, position.topic_id.ToString(), partition_->topic_id().ToString());
   }
   if (position.leader_epoch != kNoEpoch && position.offset > 0) {
-    INLOG_ASSIGN_OR_RETURN(const Offset shared_end, partition_->SharedEnd(position));
-    if (shared_end < position.offset) return LostTail(shared_end, position.offset);
+    INLOG_ASSIGN_OR_RETURN(const Offset divergence_offset, partition_->DivergenceOffset(position));
+    if (divergence_offset < position.offset) return LostTail(divergence_offset, position.offset);
   }
   return Seek(position.offset);
 }

@@ -67,7 +67,7 @@ class Feed {
   absl::Status FollowLeader();
   void Park(const Position& position);
   absl::Status NoPosition() const;
-  absl::Status LostTail(Offset shared_end, Offset offset) const;
+  absl::Status LostTail(Offset divergence_offset, Offset offset) const;
 
   const std::shared_ptr<Partition> partition_;
   const std::shared_ptr<const Label> label_;

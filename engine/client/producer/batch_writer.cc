@@ -39,7 +39,7 @@ absl::Status BatchWriter::WriteAll(Scheduler& client, const std::shared_ptr<Watc
                                  .only_in_epoch = epoch_,
                                  .earlier_tries = batch.earlier_tries,
                                  .transaction = batch.transaction.get()};
-      const absl::StatusOr<std::optional<Written>> written =
+      const absl::StatusOr<std::optional<AppendInfo>> written =
           partition_->Append(batch.records, request, watcher);
       refusal = written.status();
       batch.written = written.value_or(std::nullopt);
@@ -59,14 +59,14 @@ absl::Status BatchWriter::WriteAll(Scheduler& client, const std::shared_ptr<Watc
 bool BatchWriter::Settle(SendBatch& batch, Scheduler& client,
                          const std::shared_ptr<Watcher>& watcher) {
   if (!batch.written) return !batch.failure.ok();
-  absl::StatusOr<Partition::Verdict> verdict = Partition::Verdict::kAcknowledged;
+  absl::StatusOr<Partition::AckState> ack_state = Partition::AckState::kAcknowledged;
   if (!batch.written->acknowledged)
-    verdict = partition_->Judge(*batch.written, ReachOf(acks_), watcher);
-  if (!verdict.ok()) {
-    batch.failure = verdict.status();
-  } else if (*verdict == Partition::Verdict::kAcknowledged) {
+    ack_state = partition_->CheckAck(*batch.written, AckLevelOf(acks_), watcher);
+  if (!ack_state.ok()) {
+    batch.failure = ack_state.status();
+  } else if (*ack_state == Partition::AckState::kAcknowledged) {
     batch.failure = Acknowledge(client, kStepAcknowledge);
-  } else if (*verdict == Partition::Verdict::kPending && client.Now() >= batch.deadline) {
+  } else if (*ack_state == Partition::AckState::kPending && client.Now() >= batch.deadline) {
     batch.failure = WithMayBeWritten(partition_->ExplainTimeout());
   } else {
     return false;

@@ -35,8 +35,8 @@ struct SendBatch {
 
   // While it is being written.
   Instant deadline;
-  std::optional<Written> written;
-  std::vector<Written> earlier_tries;
+  std::optional<AppendInfo> written;
+  std::vector<AppendInfo> earlier_tries;
   absl::Status failure;
 };
 

@@ -32,17 +32,17 @@ class Waiter {
   }
 
   // False if it was lost.
-  absl::StatusOr<bool> AwaitAcknowledged(const Written& written, Reach reach) {
-    if (const std::shared_ptr<Replica> leader = partition_.LeaderToSync(written, reach)) {
+  absl::StatusOr<bool> AwaitAcknowledged(const AppendInfo& written, AckLevel level) {
+    if (const std::shared_ptr<Replica> leader = partition_.LeaderToSync(written, level)) {
       // Whatever goes wrong is found again below.
       leader->AwaitSynced(written.offsets.end, caller_, deadline_).IgnoreError();
     }
     return Until<bool>(
         [&](const std::shared_ptr<Watcher>& watcher) -> absl::StatusOr<std::optional<bool>> {
-          INLOG_ASSIGN_OR_RETURN(const Partition::Verdict verdict,
-                                 partition_.Judge(written, reach, watcher));
-          if (verdict == Partition::Verdict::kPending) return std::nullopt;
-          return std::optional(verdict == Partition::Verdict::kAcknowledged);
+          INLOG_ASSIGN_OR_RETURN(const Partition::AckState ack_state,
+                                 partition_.CheckAck(written, level, watcher));
+          if (ack_state == Partition::AckState::kPending) return std::nullopt;
+          return std::optional(ack_state == Partition::AckState::kAcknowledged);
         });
   }
 
@@ -55,36 +55,36 @@ class Waiter {
 
 }  // namespace
 
-absl::StatusOr<bool> AwaitSynced(Partition& partition, const Written& written, Scheduler& caller,
+absl::StatusOr<bool> AwaitSynced(Partition& partition, const AppendInfo& written, Scheduler& caller,
                                  absl::Duration timeout) {
   partition.RequestSynced(written.offsets.end, /*but_leader=*/true);
-  return Waiter(partition, caller, timeout).AwaitAcknowledged(written, Reach::kSynced);
+  return Waiter(partition, caller, timeout).AwaitAcknowledged(written, AckLevel::kSynced);
 }
 
-absl::StatusOr<Written> FinishAppend(Partition& partition, TryAppend try_append,
-                                     WriteRequest request,
-                                     const absl::StatusOr<std::optional<Written>>& first,
-                                     Scheduler& caller, absl::Duration timeout) {
+absl::StatusOr<AppendInfo> FinishAppend(Partition& partition, TryAppend try_append,
+                                        WriteRequest request,
+                                        const absl::StatusOr<std::optional<AppendInfo>>& first,
+                                        Scheduler& caller, absl::Duration timeout) {
   Waiter waiter(partition, caller, timeout);
-  std::vector<Written> tries;
+  std::vector<AppendInfo> tries;
   const auto append = [&] {
     request.earlier_tries = tries;
-    return waiter.Until<Written>(
+    return waiter.Until<AppendInfo>(
         [&](const std::shared_ptr<Watcher>& watcher) { return try_append(request, watcher); });
   };
-  const std::optional<Written> taken = first.value_or(std::nullopt);
-  absl::StatusOr<Written> written = taken ? *taken : first.ok() ? append() : first.status();
+  const std::optional<AppendInfo> taken = first.value_or(std::nullopt);
+  absl::StatusOr<AppendInfo> written = taken ? *taken : first.ok() ? append() : first.status();
   for (; written.ok(); written = append()) {
     const absl::StatusOr<bool> acknowledged =
-        waiter.AwaitAcknowledged(*written, ReachOf(request.acks));
+        waiter.AwaitAcknowledged(*written, AckLevelOf(request.acks));
     INLOG_RETURN_IF_ERROR(WithMayBeWritten(acknowledged.status()));
     if (*acknowledged) return written;
     tries.push_back(*written);
   }
   // The loser of a race will want to read what won it.
   if (ReasonOf(written.status()) == Reason::kUnexpectedEnd) {
-    if (const std::optional<Written> last = partition.LastWritten())
-      waiter.AwaitAcknowledged(*last, Reach::kAll).IgnoreError();
+    if (const std::optional<AppendInfo> last = partition.LastAppend())
+      waiter.AwaitAcknowledged(*last, AckLevel::kAll).IgnoreError();
   }
   // A try that was lost can come back with its leader.
   return WithMayBeWritten(written.status(), !tries.empty());

@@ -140,16 +140,16 @@ class EngineProducer final : public Producer {
     };
     const WriteRequest request{
         .acks = acks_, .expected_end = options.expected_end, .transaction = transaction};
-    const absl::StatusOr<std::optional<Written>> first = append(request, nullptr);
+    const absl::StatusOr<std::optional<AppendInfo>> first = append(request, nullptr);
     if (first.ok() && first->has_value() && (*first)->acknowledged) [[likely]]
       return Answer(partition, **first, transaction);
-    INLOG_ASSIGN_OR_RETURN(const Written written,
+    INLOG_ASSIGN_OR_RETURN(const AppendInfo written,
                            FinishAppend(partition, append, request, first, client_.runtime(),
                                         std::min(options.timeout, delivery_timeout_)));
     return Answer(partition, written, transaction);
   }
 
-  absl::StatusOr<Receipt> Answer(const Partition& partition, const Written& written,
+  absl::StatusOr<Receipt> Answer(const Partition& partition, const AppendInfo& written,
                                  LiveTransaction* transaction) {
     if (transaction != nullptr) transaction->NoteAcknowledged(partition, written);
     INLOG_RETURN_IF_ERROR(client_.Acknowledge(kStepAcknowledge));

@@ -296,7 +296,7 @@ void SendQueue::Finish(SendBatch& batch, int32_t partition) {
     held_bytes_ -= std::exchange(batch.charged_bytes, 0);
   }
   for (const SendBatch::Callback& callback : batch.callbacks) {
-    const auto receipt = [&](const Written& written) {
+    const auto receipt = [&](const AppendInfo& written) {
       return Receipt{partition, written.offsets.start + callback.index,
                      written.log_append_time ? written.timestamp_ms : callback.timestamp_ms};
     };

@@ -17,9 +17,9 @@ void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::D
   const Outcome outcome =
       transaction.state() == State::kCommitted ? Outcome::kCommit : Outcome::kAbort;
   const std::vector<LiveTransaction::Participant> participants = transaction.participants();
-  std::vector<absl::StatusOr<std::optional<Written>>> tries;
+  std::vector<absl::StatusOr<std::optional<AppendInfo>>> tries;
   for (const auto& [partition, writes] : participants) {
-    const std::optional<Written> written =
+    const std::optional<AppendInfo> written =
         tries.emplace_back(partition->EndTransaction(transaction.stamp(), outcome, nullptr))
             .value_or(std::nullopt);
     if (written && tries.size() > 1 && partition->LeaderToSync(*written) != nullptr)
@@ -72,7 +72,7 @@ Transactor::Transactor(const Client& client, const ProducerOptions& options,
       delivery_timeout_(options.delivery_timeout),
       tenure_(std::move(tenure)),
       queue_(std::move(queue)),
-      turn_(client_.runtime(), "another thread to end the producer's transaction") {}
+      mutex_(client_.runtime(), "another thread to end the producer's transaction") {}
 
 Transactor::~Transactor() {
   // A killed client leaves it to time out, or to its successor.
@@ -99,7 +99,7 @@ absl::StatusOr<std::shared_ptr<ConsumerTie>> Transactor::TieTo(Consumer& consume
 }
 
 absl::Status Transactor::Begin(Consumer* consumer) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   // Its last commit may have been cut short, and left the transaction in hand.
   if (client_.killed()) return client_.runtime().status();
   if (open_ != nullptr && !tenure_->fenced) return Misuse(kTransactionOpen);
@@ -122,7 +122,7 @@ absl::Status Transactor::Begin(Consumer* consumer) {
 absl::Status Transactor::AddOffsets(Consumer& consumer,
                                     std::optional<std::vector<CommittedOffset>> offsets) {
   INLOG_RETURN_IF_ERROR(client_.Enter("add offsets"));
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (open_ == nullptr) return NoneOpen();
   const absl::Status added = [&]() -> absl::Status {
     INLOG_ASSIGN_OR_RETURN(tie_, TieTo(consumer));
@@ -172,10 +172,10 @@ absl::Status Transactor::SyncRecords(const GroupCommit& offsets) {
   // All at once, but for the first: this thread syncs that.
   for (const auto& [partition, writes] : participants) {
     if (partition == participants.front().partition) continue;
-    for (const Written& written : writes) partition->RequestSynced(written.offsets.end);
+    for (const AppendInfo& written : writes) partition->RequestSynced(written.offsets.end);
   }
   for (const auto& [partition, writes] : participants) {
-    for (const Written& written : writes) {
+    for (const AppendInfo& written : writes) {
       INLOG_ASSIGN_OR_RETURN(
           const bool kept, AwaitSynced(*partition, written, client_.runtime(), delivery_timeout_));
       if (kept) continue;
@@ -203,7 +203,7 @@ absl::Status Transactor::Decide() {
 
 absl::Status Transactor::Commit() {
   if (client_.core().delivery.IsCurrentThread()) return Misuse(kCommitInCallback);
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (open_ == nullptr && unanswered_ == nullptr) return NoneOpen();
   const Handle transaction = open_ != nullptr ? open_ : unanswered_;
   absl::Status failure;
@@ -224,7 +224,7 @@ absl::Status Transactor::Commit() {
 
 absl::Status Transactor::Abort() {
   INLOG_RETURN_IF_ERROR(client_.Acknowledge("abort transaction"));
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (open_ != nullptr) {
     coordinator_.Abort(open_,
                        Error(Reason::kTransactionAborted, "the producer aborted the transaction"));

@@ -52,7 +52,7 @@ class Transactor {
   const std::shared_ptr<SendQueue> queue_;
 
   // Guards all that follows.
-  Mutex turn_;
+  Mutex mutex_;
   Handle open_;
   std::shared_ptr<ConsumerTie> tie_;
   // Unset: the consumer's positions.
