@@ -57,21 +57,21 @@ class CoreEngine : public ClientCluster<Engine> {
   }
 
   absl::Status Backup(const std::string& directory, const ProgressCallback& on_progress) final {
-    return internal::Backup(*NewWork(), directory, on_progress);
+    return internal::Backup(*NewOperationContext(), directory, on_progress);
   }
   absl::StatusOr<VerifyReport> Verify(const VerifyOptions& options) final {
-    return internal::Verify(*NewWork(), options);
+    return internal::Verify(*NewOperationContext(), options);
   }
   absl::StatusOr<TransferReport> Export(const TopicPartition& partition,
                                         const std::string& directory,
                                         const ProgressCallback& on_progress) final {
-    return internal::Export(*NewWork(), partition, directory, on_progress);
+    return internal::Export(*NewOperationContext(), partition, directory, on_progress);
   }
   EngineMetrics Metrics() final { return Measure(*core_, DescribeBrokers(), Health().ok()); }
   std::vector<Event> RecentEvents() const final { return core_->reporter.recent(); }
 
   // A copy is private. Work that is `in_place` writes into the engine's own directories.
-  std::unique_ptr<Work> NewWork(bool in_place = false) {
+  std::unique_ptr<OperationContext> NewOperationContext(bool in_place = false) {
     Env env{core_->runtime, core_->env.disk, core_->env.on_rare_path};
     std::shared_ptr<Disk> source = env.disk;
     // Real files get disks of their own, outside the engine's budget and its pool of descriptors.
@@ -81,19 +81,19 @@ class CoreEngine : public ClientCluster<Engine> {
                           : NewPosixDisk(core_->env.scheduler);
       source = NewReadOnlyPosixDisk(core_->env.scheduler);
     }
-    auto work = std::make_unique<Work>(std::move(env), source, [this, source] {
-      absl::StatusOr<Picture> picture = TakePicture();
-      if (picture.ok() && picture->live) picture->disk = source;
-      return picture;
+    auto operation = std::make_unique<OperationContext>(std::move(env), source, [this, source] {
+      absl::StatusOr<ClusterSnapshot> snapshot = TakeSnapshot();
+      if (snapshot.ok() && snapshot->live) snapshot->disk = source;
+      return snapshot;
     });
-    if (core_->options.read_only) work->lag = kPublishLagMax;
-    return work;
+    if (core_->options.read_only) operation->lag = kPublishLagMax;
+    return operation;
   }
 
  protected:
   // Sets closed_.
   virtual void CloseParts() = 0;
-  virtual absl::StatusOr<Picture> TakePicture() = 0;
+  virtual absl::StatusOr<ClusterSnapshot> TakeSnapshot() = 0;
 
   const std::shared_ptr<Core> core_;
   absl::Status closed_;
@@ -114,9 +114,9 @@ class EmbeddedEngine final : public CoreEngine {
     INLOG_RETURN_IF_ERROR(core.controller.topics.Load());
     INLOG_RETURN_IF_ERROR(core.controller.brokers.StartAll());
     INLOG_RETURN_IF_ERROR(core.coordinator.Start());
-    if (core.env.rehearsal) stored_ends_ = CaptureLeaderEnds(core);
+    if (core.env.dry_run) stored_ends_ = CaptureLeaderEnds(core);
     INLOG_RETURN_IF_ERROR(core.transactions.Start());
-    if (core.env.rehearsal) return absl::OkStatus();
+    if (core.env.dry_run) return absl::OkStatus();
     if (core.env.changes != nullptr) INLOG_RETURN_IF_ERROR(publisher_.emplace(core).Start());
     core.cleaner.Start([&core](const std::string& group, const Partition& partition) {
       const std::optional<OffsetRow> row = core.coordinator.offsets().Find(group, partition);
@@ -166,17 +166,17 @@ class EmbeddedEngine final : public CoreEngine {
   }
 
   absl::Status Health() const override { return core_->reporter.health(); }
-  absl::StatusOr<Picture> TakePicture() override {
-    INLOG_ASSIGN_OR_RETURN(Picture picture, CapturePicture(*core_));
-    picture.stored_ends = stored_ends_;
-    return picture;
+  absl::StatusOr<ClusterSnapshot> TakeSnapshot() override {
+    INLOG_ASSIGN_OR_RETURN(ClusterSnapshot snapshot, CaptureSnapshot(*core_));
+    snapshot.stored_ends = stored_ends_;
+    return snapshot;
   }
 
  private:
   BrokerManager& brokers() { return core_->controller.brokers; }
 
-  std::optional<Publisher> publisher_;
-  // Only in a rehearsal. As in Picture.
+  std::optional<SnapshotPublisher> publisher_;
+  // Only in a rehearsal. As in ClusterSnapshot.
   std::map<PartitionId, Offset> stored_ends_;
 };
 
@@ -195,43 +195,43 @@ class ReadOnlyEngine final : public CoreEngine {
  public:
   explicit ReadOnlyEngine(const std::shared_ptr<Core>& core)
       : CoreEngine(core),
-        spectator_(*core, [this](auto shadow) { return Rehearse(std::move(shadow)); }) {}
+        poller_(*core, [this](auto overlay) { return RunDryRecovery(std::move(overlay)); }) {}
   ~ReadOnlyEngine() override { Close().IgnoreError(); }
 
   absl::Status Start() {
     INLOG_RETURN_IF_ERROR(core_->delivery.Start("inlog-callbacks"));
-    return spectator_.Start();
+    return poller_.Start();
   }
 
   absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions /*options*/) override {
-    return spectator_.Refusal();
+    return poller_.Refusal();
   }
-  absl::Status StopBroker(BrokerId /*id*/) override { return spectator_.Refusal(); }
-  absl::Status StartBroker(BrokerId /*id*/) override { return spectator_.Refusal(); }
+  absl::Status StopBroker(BrokerId /*id*/) override { return poller_.Refusal(); }
+  absl::Status StartBroker(BrokerId /*id*/) override { return poller_.Refusal(); }
   absl::StatusOr<BrokerId> AddBroker(const std::string& /*directory*/) override {
-    return spectator_.Refusal();
+    return poller_.Refusal();
   }
   absl::Status RebuildBroker(BrokerId /*id*/, const std::string& /*directory*/) override {
-    return spectator_.Refusal();
+    return poller_.Refusal();
   }
-  absl::Status AwaitInSync(absl::Duration /*timeout*/) override { return spectator_.Refusal(); }
-  absl::Status Scrub() override { return spectator_.Refusal(); }
-  absl::Status Clean(std::string_view /*topic*/) override { return spectator_.Refusal(); }
+  absl::Status AwaitInSync(absl::Duration /*timeout*/) override { return poller_.Refusal(); }
+  absl::Status Scrub() override { return poller_.Refusal(); }
+  absl::Status Clean(std::string_view /*topic*/) override { return poller_.Refusal(); }
 
-  std::vector<BrokerDescription> DescribeBrokers() override { return spectator_.Brokers(); }
-  absl::Status Health() const override { return spectator_.Health(); }
+  std::vector<BrokerDescription> DescribeBrokers() override { return poller_.Brokers(); }
+  absl::Status Health() const override { return poller_.Health(); }
 
  private:
-  absl::StatusOr<Picture> TakePicture() override { return spectator_.TakePicture(); }
+  absl::StatusOr<ClusterSnapshot> TakeSnapshot() override { return poller_.TakeSnapshot(); }
 
   void CloseParts() override {
     core_->runtime->Cancel(EngineClosed());
     core_->runtime->JoinTasks();
-    spectator_.Close(EngineClosed());
+    poller_.Close(EngineClosed());
     core_->delivery.Stop();
   }
 
-  absl::StatusOr<Picture> Rehearse(std::shared_ptr<Disk> shadow) const {
+  absl::StatusOr<ClusterSnapshot> RunDryRecovery(std::shared_ptr<Disk> overlay) const {
     const EngineOptions& own = core_->options;
     EmbeddedEngine engine(NewCore({.directory = own.directory,
                                    .create_if_missing = false,
@@ -239,14 +239,14 @@ class ReadOnlyEngine final : public CoreEngine {
                                    .broker_directories = own.broker_directories,
                                    .open_without_majority = own.open_without_majority},
                                   {.scheduler = core_->env.scheduler,
-                                   .disk = std::move(shadow),
+                                   .disk = std::move(overlay),
 
-                                   .rehearsal = true}));
+                                   .dry_run = true}));
     INLOG_RETURN_IF_ERROR(engine.Start());
-    return engine.TakePicture();
+    return engine.TakeSnapshot();
   }
 
-  Spectator spectator_;
+  SnapshotPoller poller_;
 };
 
 template <typename Kind>
@@ -309,8 +309,8 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env en
 
 Core& CoreOf(Engine& engine) { return *static_cast<CoreEngine&>(engine).core(); }
 
-std::unique_ptr<Work> NewWork(Engine& engine) {
-  return static_cast<CoreEngine&>(engine).NewWork(/*in_place=*/true);
+std::unique_ptr<OperationContext> NewOperationContext(Engine& engine) {
+  return static_cast<CoreEngine&>(engine).NewOperationContext(/*in_place=*/true);
 }
 
 std::unique_ptr<Cluster> NewClient(Engine& engine, std::shared_ptr<Runtime> runtime) {

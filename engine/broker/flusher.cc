@@ -29,7 +29,7 @@ Flusher::Flusher(const Env& env, Reporter& reporter, std::string directory,
 absl::Status Flusher::Start() {
   serving_ = true;
   copier_.StartOnDemand("inlog-copy");
-  if (!env_.rehearsal) maintenance_.StartOnDemand("inlog-janitor");
+  if (!env_.dry_run) maintenance_.StartOnDemand("inlog-janitor");
   INLOG_RETURN_IF_ERROR(syncer_.Start("inlog-sync"));
   return checkpointer_.Start("inlog-mark");
 }

@@ -42,7 +42,7 @@ struct Core {
                                       controller.cluster.catalog, coordinator};
   std::shared_ptr<ScopedRuntime> runtime;
   // What the partitions of a read-only engine call on.
-  std::shared_ptr<PartitionController> reflection;
+  std::shared_ptr<PartitionController> applier;
 
   std::atomic<bool> closing{false};
   // Kept here so that closing can drain them, and one can finish after its producer is gone.

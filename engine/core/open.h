@@ -9,13 +9,13 @@
 namespace inlog::internal {
 
 struct Core;
-class Work;
+class OperationContext;
 
 absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env env);
 
 // These two are for the tools that open an engine in order to work on its directory.
 Core& CoreOf(Engine& engine);
-std::unique_ptr<Work> NewWork(Engine& engine);
+std::unique_ptr<OperationContext> NewOperationContext(Engine& engine);
 
 // Another door to `engine`, which OpenEngine made, for a client that can be killed on its own. Its
 // handles wait and yield through `runtime`, which must end its waits whenever engine.runtime()

@@ -36,7 +36,7 @@ struct Env {
   std::shared_ptr<Changes> changes{};
   std::shared_ptr<Meters> meters = std::make_shared<Meters>();
   // The engine is opened only to see what it finds, so it must not heal, scrub or clean.
-  bool rehearsal = false;
+  bool dry_run = false;
   // The same object as `disk`, in an engine that owns its directory. Otherwise null.
   std::shared_ptr<WatchedDisk> watched_disk{};
 

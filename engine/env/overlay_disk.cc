@@ -104,9 +104,9 @@ class Contents {
   std::map<uint64_t, std::string> pages_;
 };
 
-class ShadowFile final : public File {
+class OverlayFile final : public File {
  public:
-  ShadowFile(std::shared_ptr<Contents> contents, std::shared_ptr<std::atomic<bool>> synced_any)
+  OverlayFile(std::shared_ptr<Contents> contents, std::shared_ptr<std::atomic<bool>> synced_any)
       : contents_(std::move(contents)), synced_any_(std::move(synced_any)) {}
 
   absl::StatusOr<uint64_t> Size() override { return contents_->size(); }
@@ -169,9 +169,9 @@ class MemoryStore final : public Store {
   StoreRows rows_;
 };
 
-class ShadowDisk final : public Disk {
+class OverlayDisk final : public Disk {
  public:
-  explicit ShadowDisk(std::shared_ptr<Disk> base) : base_(std::move(base)) {}
+  explicit OverlayDisk(std::shared_ptr<Disk> base) : base_(std::move(base)) {}
 
   absl::StatusOr<std::string> Absolute(const std::string& path) override {
     return base_->Absolute(path);
@@ -180,7 +180,7 @@ class ShadowDisk final : public Disk {
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) override {
     const std::lock_guard lock(mutex_);
     INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Contents> contents, FindLocked(path, mode));
-    return std::make_unique<ShadowFile>(std::move(contents), synced_any_);
+    return std::make_unique<OverlayFile>(std::move(contents), synced_any_);
   }
 
   absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) override {
@@ -288,8 +288,8 @@ class ShadowDisk final : public Disk {
 
 }  // namespace
 
-std::shared_ptr<Disk> NewShadowDisk(std::shared_ptr<Disk> base) {
-  return std::make_shared<ShadowDisk>(std::move(base));
+std::shared_ptr<Disk> NewOverlayDisk(std::shared_ptr<Disk> base) {
+  return std::make_shared<OverlayDisk>(std::move(base));
 }
 
 }  // namespace inlog::internal

@@ -10,6 +10,6 @@ namespace inlog::internal {
 
 // Writing bytes that are already there costs no memory, and a later Sync makes them durable on
 // `base`, or fails. Locks exclude nobody. Only files can be renamed.
-std::shared_ptr<Disk> NewShadowDisk(std::shared_ptr<Disk> base);
+std::shared_ptr<Disk> NewOverlayDisk(std::shared_ptr<Disk> base);
 
 }  // namespace inlog::internal

@@ -17,20 +17,20 @@ constexpr int kPassesMax = 20;
 
 class BackupRun {
  public:
-  BackupRun(Work& work, std::string directory, const ProgressCallback& on_progress)
-      : work_(work),
-        disk_(*work.env.disk),
+  BackupRun(OperationContext& operation, std::string directory, const ProgressCallback& on_progress)
+      : operation_(operation),
+        disk_(*operation.env.disk),
         directory_(std::move(directory)),
-        progress_(*work.env.scheduler, on_progress) {
-    layout_.cluster = RandomId(*work.env.scheduler);
+        progress_(*operation.env.scheduler, on_progress) {
+    layout_.cluster = RandomId(*operation.env.scheduler);
   }
 
   // Before any picture, so that no store is ahead of the logs.
   absl::Status CopyStores(const std::string& source) {
     INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> stores,
-                           ListStores(*work_.source, source));
+                           ListStores(*operation_.source, source));
     for (const std::string& store : stores) {
-      const auto original = work_.source->OpenStoreToRead(store);
+      const auto original = operation_.source->OpenStoreToRead(store);
       if (ReasonOf(original.status()) == Reason::kNotFound) continue;  // It is being created.
       INLOG_RETURN_IF_ERROR(original.ok() ? (*original)->LossAtOpen() : original.status());
       const std::string to = directory_ + store.substr(source.size());
@@ -43,10 +43,11 @@ class BackupRun {
   }
 
   // Returns whether the logs are now those of the picture.
-  absl::StatusOr<bool> CopyLogs(const Picture& picture) {
-    INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionPicture> partitions, picture.Partitions(""));
+  absl::StatusOr<bool> CopyLogs(const ClusterSnapshot& snapshot) {
+    INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionSnapshot> partitions,
+                           snapshot.Partitions(""));
     std::map<TopicId, TopicConfig> configs;
-    for (const TopicRow& topic : AllRows<TopicRow>(picture.rows)) {
+    for (const TopicRow& topic : AllRows<TopicRow>(snapshot.rows)) {
       INLOG_ASSIGN_OR_RETURN(configs[topic.id], ParseTopicConfig(topic.settings));
     }
     for (auto at = copies_.begin(); at != copies_.end();) {
@@ -59,13 +60,13 @@ class BackupRun {
     uint64_t bytes = 0;
     for (size_t i = partitions.size(); i-- > 0;) {
       if (partitions[i].replicas.empty()) continue;
-      readers[i] = std::make_unique<PartitionReader>(work_, picture, partitions[i]);
+      readers[i] = std::make_unique<PartitionReader>(operation_, snapshot, partitions[i]);
       const Offset from = std::max(CopyOf(partitions[i]).end(), partitions[i].state.start_offset);
       if (configs[partitions[i].state.topic_id].NeedsCleaning()) readers[i]->Pin(from);
       bytes += readers[i]->BytesFrom(from);
     }
     progress_.Expect(bytes);
-    INLOG_RETURN_IF_ERROR(AddBrokers(picture.Brokers().size()));
+    INLOG_RETURN_IF_ERROR(AddBrokers(snapshot.Brokers().size()));
     bool settled = true;
     for (size_t i = 0; i < partitions.size(); ++i) {
       const std::unique_ptr<PartitionReader> reader = std::move(readers[i]);
@@ -76,7 +77,7 @@ class BackupRun {
     return settled;
   }
 
-  absl::Status Finish(const Picture& picture) {
+  absl::Status Finish(const ClusterSnapshot& snapshot) {
     std::vector<std::unique_ptr<RecoveryPointFile>> recovery_points;
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
       INLOG_ASSIGN_OR_RETURN(
@@ -90,7 +91,7 @@ class BackupRun {
                           recovery_points[static_cast<size_t>(copy.homes[i] - 1)].get());
     }
     // Each takes several syncs, so those of many overlap.
-    Scheduler& scheduler = *work_.env.scheduler;
+    Scheduler& scheduler = *operation_.env.scheduler;
     std::vector<absl::Status> outcomes(logs.size());
     ShareOut(scheduler, std::min<size_t>(logs.size() / 4, 15), logs.size(), [&](size_t index) {
       const auto [log, file] = logs[index];
@@ -101,7 +102,7 @@ class BackupRun {
                             : recovery_point.status();
     });
     for (const absl::Status& outcome : outcomes) INLOG_RETURN_IF_ERROR(outcome);
-    const std::vector<StoreWrite> rows = MetadataOf(picture);
+    const std::vector<StoreWrite> rows = MetadataOf(snapshot);
     for (BrokerId id = 1; id <= std::ssize(recovery_points); ++id) {
       RecoveryPointFile& file = *recovery_points[static_cast<size_t>(id - 1)];
       INLOG_RETURN_IF_ERROR(file.SetStoppedCleanly());
@@ -145,7 +146,7 @@ class BackupRun {
     bool blind = false;
   };
 
-  Copy& CopyOf(const PartitionPicture& partition) {
+  Copy& CopyOf(const PartitionSnapshot& partition) {
     return copies_[{partition.state.topic_id, partition.name.partition}];
   }
   std::string DirectoryOf(BrokerId id) const {
@@ -169,12 +170,13 @@ class BackupRun {
     return absl::OkStatus();
   }
 
-  absl::Status Restart(Copy& copy, const PartitionPicture& partition, const LogConfig& config,
+  absl::Status Restart(Copy& copy, const PartitionSnapshot& partition, const LogConfig& config,
                        Offset start, const LogContents* source) {
     INLOG_RETURN_IF_ERROR(Discard(copy));
     copy.homes = partition.state.Homes();
     for (const BrokerId id : copy.homes) {
-      const LogContext context{work_.env, work_.reporter, partition.name, partition.state.topic_id,
+      const LogContext context{operation_.env, operation_.reporter, partition.name,
+                               partition.state.topic_id,
                                JoinPath(DirectoryOf(id), partition.name.ToString())};
       INLOG_ASSIGN_OR_RETURN(LogBuilder log, LogBuilder::Create(context, config, start));
       // Committed offsets can be from epochs whose records are gone.
@@ -185,7 +187,7 @@ class BackupRun {
   }
 
   // `reader` is null if the partition is offline.
-  absl::StatusOr<bool> Extend(const PartitionPicture& partition, PartitionReader* reader,
+  absl::StatusOr<bool> Extend(const PartitionSnapshot& partition, PartitionReader* reader,
                               const LogConfig& config) {
     Copy& copy = CopyOf(partition);
     const LogContents* const source = reader != nullptr ? &reader->leader() : nullptr;
@@ -231,20 +233,20 @@ class BackupRun {
         whole ? goes_on && reader->LacksMarker(copied) : copied.has_kafka_producers();
     if (!may_lack_marker) return whole;
     // The next pass copies the partition from its start.
-    work_.env.RarePath("backup missed a marker");
+    operation_.env.RarePath("backup missed a marker");
     INLOG_RETURN_IF_ERROR(Discard(copy));
     return false;
   }
 
-  static std::vector<StoreWrite> MetadataOf(const Picture& picture) {
+  static std::vector<StoreWrite> MetadataOf(const ClusterSnapshot& snapshot) {
     std::vector<StoreWrite> writes{PutRow(VersionRow())};
-    for (const auto& [key, value] : picture.rows) {
+    for (const auto& [key, value] : snapshot.rows) {
       if (IsMetadataKey(key) && key[0] != VersionRow::kTag && key[0] != PendingDeletionRow::kTag &&
           key[0] != PartitionRow::kTag) {
         writes.push_back({key, value});
       }
     }
-    for (PartitionRow& state : AllRows<PartitionRow>(picture.rows)) {
+    for (PartitionRow& state : AllRows<PartitionRow>(snapshot.rows)) {
       state.in_sync = state.replicas = state.Homes();
       state.moving_to = state.eligible = {};
       state.leader = state.replicas.front();
@@ -255,7 +257,7 @@ class BackupRun {
     return writes;
   }
 
-  Work& work_;
+  OperationContext& operation_;
   Disk& disk_;
   const std::string directory_;
   Progress progress_;
@@ -265,19 +267,20 @@ class BackupRun {
 
 }  // namespace
 
-absl::Status Backup(Work& work, const std::string& directory, const ProgressCallback& on_progress) {
-  INLOG_ASSIGN_OR_RETURN(Picture picture, work.take_picture());
+absl::Status Backup(OperationContext& operation, const std::string& directory,
+                    const ProgressCallback& on_progress) {
+  INLOG_ASSIGN_OR_RETURN(ClusterSnapshot snapshot, operation.take_snapshot());
   INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
-                         Destination::Claim(*work.env.disk, directory, picture));
-  BackupRun run(work, destination->path(), on_progress);
+                         Destination::Claim(*operation.env.disk, directory, snapshot));
+  BackupRun run(operation, destination->path(), on_progress);
   // Damage is kCorruption's only meaning here.
   const auto failed = [](const absl::Status& status) {
     return ReasonOf(status) == Reason::kCorruption ? MakeError(Reason::kIoError, MessageOf(status))
                                                    : status;
   };
-  INLOG_RETURN_IF_ERROR(failed(run.CopyStores(picture.directory)));
+  INLOG_RETURN_IF_ERROR(failed(run.CopyStores(snapshot.directory)));
   for (int pass = 0; pass < kPassesMax; ++pass) {
-    absl::StatusOr<Picture> later = work.take_picture();
+    absl::StatusOr<ClusterSnapshot> later = operation.take_snapshot();
     const absl::StatusOr<bool> settled = later.ok() ? run.CopyLogs(*later) : later.status();
     INLOG_RETURN_IF_ERROR(failed(settled.status()));
     if (!*settled) continue;

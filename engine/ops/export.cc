@@ -9,21 +9,22 @@ namespace inlog::internal {
 namespace {
 
 // Nothing if the owner cleaned a segment meanwhile.
-absl::StatusOr<std::optional<TransferReport>> ExportOnce(Work& work, const Picture& picture,
-                                                         const PartitionPicture& partition,
+absl::StatusOr<std::optional<TransferReport>> ExportOnce(OperationContext& operation,
+                                                         const ClusterSnapshot& snapshot,
+                                                         const PartitionSnapshot& partition,
                                                          const std::string& directory,
                                                          Progress& progress) {
   INLOG_RETURN_IF_ERROR(partition.offline_reason);
   const Offset start = partition.state.start_offset;
-  PartitionReader reader(work, picture, partition);
+  PartitionReader reader(operation, snapshot, partition);
   reader.Pin(start);
   progress.Expect(reader.BytesFrom(start));
   INLOG_ASSIGN_OR_RETURN(
       const TopicConfig config,
-      ParseTopicConfig(FindRow(picture.rows, TopicRow{partition.name.topic})->settings));
+      ParseTopicConfig(FindRow(snapshot.rows, TopicRow{partition.name.topic})->settings));
   const Offset first = reader.FirstBatch();
   INLOG_ASSIGN_OR_RETURN(LogBuilder log,
-                         LogBuilder::Create({work.env, work.reporter, partition.name,
+                         LogBuilder::Create({operation.env, operation.reporter, partition.name,
                                              partition.state.topic_id, directory},
                                             config.log, first));
   Transfer transfer(std::span(&log, 1));
@@ -36,40 +37,41 @@ absl::StatusOr<std::optional<TransferReport>> ExportOnce(Work& work, const Pictu
   INLOG_ASSIGN_OR_RETURN(const bool whole, reader.Read(first, take, lose));
   if (!whole) return std::nullopt;
   INLOG_ASSIGN_OR_RETURN(TransferReport report,
-                         transfer.Finish(start, AllRows<CommitRow>(picture.rows)));
+                         transfer.Finish(start, AllRows<CommitRow>(snapshot.rows)));
   INLOG_RETURN_IF_ERROR(log.Finish().status());
   // This is the only file in which Kafka's partitions have their first offset.
   EpochTable epochs = log.contents().Epochs();
   epochs.DropBefore(start);
-  INLOG_RETURN_IF_ERROR(
-      ReplaceFileDurably(*work.env.disk, JoinPath(directory, kEpochsFileName), epochs.Serialize()));
+  INLOG_RETURN_IF_ERROR(ReplaceFileDurably(
+      *operation.env.disk, JoinPath(directory, kEpochsFileName), epochs.Serialize()));
   // Kafka refuses a log with another topic id than its own, and writes the file if there is none.
-  INLOG_RETURN_IF_ERROR(work.env.disk->Remove(JoinPath(directory, kIdentityFileName)));
-  INLOG_RETURN_IF_ERROR(work.env.disk->Remove(JoinPath(directory, kTransactionsFileName)));
-  INLOG_RETURN_IF_ERROR(work.env.disk->SyncDirectory(directory));
+  INLOG_RETURN_IF_ERROR(operation.env.disk->Remove(JoinPath(directory, kIdentityFileName)));
+  INLOG_RETURN_IF_ERROR(operation.env.disk->Remove(JoinPath(directory, kTransactionsFileName)));
+  INLOG_RETURN_IF_ERROR(operation.env.disk->SyncDirectory(directory));
   INLOG_RETURN_IF_ERROR(progress.Finish());
   return report;
 }
 
 }  // namespace
 
-absl::StatusOr<TransferReport> Export(Work& work, const TopicPartition& partition,
+absl::StatusOr<TransferReport> Export(OperationContext& operation, const TopicPartition& partition,
                                       const std::string& directory,
                                       const ProgressCallback& on_progress) {
   constexpr int kTriesMax = 10;
   INLOG_RETURN_IF_ERROR(CheckTopicName(partition.topic));
-  Progress progress(*work.env.scheduler, on_progress);
+  Progress progress(*operation.env.scheduler, on_progress);
   for (int tries = 0; tries < kTriesMax; ++tries) {
-    INLOG_ASSIGN_OR_RETURN(const Picture picture, work.take_picture());
-    INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionPicture> all,
-                           picture.Partitions(partition.topic));
+    INLOG_ASSIGN_OR_RETURN(const ClusterSnapshot snapshot, operation.take_snapshot());
+    INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionSnapshot> all,
+                           snapshot.Partitions(partition.topic));
     if (partition.partition < 0 || partition.partition >= std::ssize(all))
       return NoSuchPartition(partition.topic, partition.partition, std::ssize(all));
     INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
-                           Destination::Claim(*work.env.disk, directory, picture));
-    INLOG_ASSIGN_OR_RETURN(std::optional<TransferReport> report,
-                           ExportOnce(work, picture, all[static_cast<size_t>(partition.partition)],
-                                      destination->path(), progress));
+                           Destination::Claim(*operation.env.disk, directory, snapshot));
+    INLOG_ASSIGN_OR_RETURN(
+        std::optional<TransferReport> report,
+        ExportOnce(operation, snapshot, all[static_cast<size_t>(partition.partition)],
+                   destination->path(), progress));
     if (!report) continue;
     INLOG_RETURN_IF_ERROR(destination->Keep());
     return *std::move(report);

@@ -229,7 +229,7 @@ class Import {
   Import(Engine& engine, const ImportOptions& options, Source& source)
       : engine_(engine),
         core_(CoreOf(engine)),
-        work_(NewWork(engine)),
+        operation_(NewOperationContext(engine)),
         options_(options),
         source_(source) {}
 
@@ -238,7 +238,7 @@ class Import {
     if (report.ok()) report = Install(*std::move(report));
     if (!report.ok()) {
       for (const std::string& broker_directory : homes_)
-        RemoveTree(*work_->env.disk, JoinPath(broker_directory, kImportDirectoryName))
+        RemoveTree(*operation_->env.disk, JoinPath(broker_directory, kImportDirectoryName))
             .IgnoreError();
       if (created_) engine_.admin().DeleteTopic(options_.partition.topic).IgnoreError();
     }
@@ -294,14 +294,14 @@ class Import {
 
     std::vector<LogBuilder> logs;
     for (const std::string& broker_directory : homes_) {
-      const LogContext context{work_->env, work_->reporter, options_.partition, state_.topic_id,
-                               JoinPath(broker_directory, kImportDirectoryName)};
+      const LogContext context{operation_->env, operation_->reporter, options_.partition,
+                               state_.topic_id, JoinPath(broker_directory, kImportDirectoryName)};
       INLOG_ASSIGN_OR_RETURN(LogBuilder log,
                              LogBuilder::Create(context, partition->config().log, source_.base()));
       logs.push_back(std::move(log));
     }
     Transfer transfer(logs);
-    Progress progress(*work_->env.scheduler, options_.on_progress);
+    Progress progress(*operation_->env.scheduler, options_.on_progress);
     INLOG_RETURN_IF_ERROR(source_.CopyTo(transfer, progress));
     INLOG_ASSIGN_OR_RETURN(TransferReport report, transfer.Finish(source_.start(), {}));
     report.notes.insert(report.notes.end(), source_.notes().begin(), source_.notes().end());
@@ -318,7 +318,7 @@ class Import {
   }
 
   absl::StatusOr<TransferReport> Install(TransferReport report) {
-    Disk& disk = *work_->env.disk;
+    Disk& disk = *operation_->env.disk;
     // The directories stay locked, and the metadata open.
     INLOG_RETURN_IF_ERROR(core_.controller.brokers.CloseAll(EngineClosed()));
     const PartitionId key{state_.topic_id, state_.partition};
@@ -358,7 +358,7 @@ class Import {
 
   Engine& engine_;
   Core& core_;
-  const std::unique_ptr<Work> work_;
+  const std::unique_ptr<OperationContext> operation_;
   const ImportOptions& options_;
   Source& source_;
   bool created_ = false;

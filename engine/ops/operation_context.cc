@@ -11,8 +11,9 @@ namespace inlog::internal {
 namespace {
 
 // The last segment may have grown, and been sealed.
-bool StillHas(const PartitionPicture& now, const ReplicaPicture& before, const SegmentSpan& span) {
-  const auto replica = std::ranges::find(now.replicas, before.broker, &ReplicaPicture::broker);
+bool StillHas(const PartitionSnapshot& now, const ReplicaSnapshot& before,
+              const SegmentSpan& span) {
+  const auto replica = std::ranges::find(now.replicas, before.broker, &ReplicaSnapshot::broker);
   if (replica == now.replicas.end() || replica->heals != before.heals) return false;
   const auto found = std::ranges::find(replica->segments, span.base, &SegmentSpan::base);
   if (found == replica->segments.end()) return false;
@@ -29,7 +30,7 @@ absl::Status Progress::Tell() {
   return Error(Reason::kClosed, "the work was interrupted");
 }
 
-bool EndsAsPictured(const LogContents& log, const SegmentSpan& segment) {
+bool EndsAsInSnapshot(const LogContents& log, const SegmentSpan& segment) {
   const std::shared_ptr<Segment> holder = log.Find(segment.base).holder;
   File& file = holder->file();
   std::array<char, kBatchHeaderBytes> after{};
@@ -49,38 +50,37 @@ bool EndsAsPictured(const LogContents& log, const SegmentSpan& segment) {
   return scanner.ok() && scanner->place().offset <= segment.end;
 }
 
-std::optional<PartitionPicture> FindAgain(const Picture& picture,
-                                          const PartitionPicture& partition) {
-  const std::optional<TopicRow> topic = FindRow(picture.rows, TopicRow{partition.name.topic});
+std::optional<PartitionSnapshot> FindAgain(const ClusterSnapshot& snapshot,
+                                           const PartitionSnapshot& partition) {
+  const std::optional<TopicRow> topic = FindRow(snapshot.rows, TopicRow{partition.name.topic});
   if (!topic || topic->id != partition.state.topic_id) return std::nullopt;
-  return picture.PartitionOf(*topic, partition.name.partition, picture.Brokers());
+  return snapshot.PartitionOf(*topic, partition.name.partition, snapshot.Brokers());
 }
 
-LogView Work::Look(const Picture& picture, const PartitionPicture& partition,
-                   ReplicaPicture replica, const SegmentSpan& segment) const {
+LogView OperationContext::Look(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition,
+                               ReplicaSnapshot replica, const SegmentSpan& segment) const {
   replica.segments = {segment};
-  return {env, reporter, picture.disk, partition, std::move(replica)};
+  return {env, reporter, snapshot.disk, partition, std::move(replica)};
 }
 
-absl::StatusOr<std::optional<Picture>> Work::FindChange(const Picture& picture,
-                                                        const PartitionPicture& partition,
-                                                        const ReplicaPicture& replica,
-                                                        const SegmentSpan& segment) const {
-  if (EndsAsPictured(*Look(picture, partition, replica, segment).contents(), segment))
+absl::StatusOr<std::optional<ClusterSnapshot>> OperationContext::FindChange(
+    const ClusterSnapshot& snapshot, const PartitionSnapshot& partition,
+    const ReplicaSnapshot& replica, const SegmentSpan& segment) const {
+  if (EndsAsInSnapshot(*Look(snapshot, partition, replica, segment).contents(), segment))
     return std::nullopt;
   // The owner publishes a change after it has made it.
   const Instant deadline = env.scheduler->Now() + lag;
   while (true) {
-    INLOG_ASSIGN_OR_RETURN(Picture later, take_picture());
-    const std::optional<PartitionPicture> now = FindAgain(later, partition);
-    if (!now || !StillHas(*now, replica, segment) || later.live != picture.live) return later;
+    INLOG_ASSIGN_OR_RETURN(ClusterSnapshot later, take_snapshot());
+    const std::optional<PartitionSnapshot> now = FindAgain(later, partition);
+    if (!now || !StillHas(*now, replica, segment) || later.live != snapshot.live) return later;
     if (!later.live || env.scheduler->Now() >= deadline) return std::nullopt;
     INLOG_RETURN_IF_ERROR(env.scheduler->Sleep(absl::Milliseconds(50)));
   }
 }
 
 absl::StatusOr<std::unique_ptr<Destination>> Destination::Claim(Disk& disk, const std::string& path,
-                                                                const Picture& source) {
+                                                                const ClusterSnapshot& source) {
   INLOG_RETURN_IF_ERROR(CheckPath(path));
   INLOG_ASSIGN_OR_RETURN(std::string absolute, disk.Absolute(path));
   std::vector<BrokerDescription> places = source.Brokers();

@@ -44,27 +44,29 @@ class Progress {
 };
 
 // Belongs to one thread.
-class Work {
+class OperationContext {
  public:
-  using Camera = std::function<absl::StatusOr<Picture>()>;
+  using SnapshotSource = std::function<absl::StatusOr<ClusterSnapshot>()>;
 
   // `source` has the engine's real files, and env.disk takes what is written.
-  Work(Env world, std::shared_ptr<Disk> source_disk, Camera camera)
-      : env(std::move(world)), source(std::move(source_disk)), take_picture(std::move(camera)) {}
+  OperationContext(Env world, std::shared_ptr<Disk> source_disk, SnapshotSource snapshot_source)
+      : env(std::move(world)),
+        source(std::move(source_disk)),
+        take_snapshot(std::move(snapshot_source)) {}
 
   // Just that segment, with its files opened afresh.
-  LogView Look(const Picture& picture, const PartitionPicture& partition, ReplicaPicture replica,
-               const SegmentSpan& segment) const;
+  LogView Look(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition,
+               ReplicaSnapshot replica, const SegmentSpan& segment) const;
   // After a segment was not found as pictured. Returns a picture in which its owner has replaced or
   // dropped it; or nothing, and then it is damaged.
-  absl::StatusOr<std::optional<Picture>> FindChange(const Picture& picture,
-                                                    const PartitionPicture& partition,
-                                                    const ReplicaPicture& replica,
-                                                    const SegmentSpan& segment) const;
+  absl::StatusOr<std::optional<ClusterSnapshot>> FindChange(const ClusterSnapshot& snapshot,
+                                                            const PartitionSnapshot& partition,
+                                                            const ReplicaSnapshot& replica,
+                                                            const SegmentSpan& segment) const;
 
   const Env env;
   const std::shared_ptr<Disk> source;
-  const Camera take_picture;
+  const SnapshotSource take_snapshot;
   // The engine is open, but nothing is written to it.
   bool alone = false;
   // How long it may be before a picture shows what the owner has begun to do.
@@ -75,11 +77,11 @@ class Work {
 };
 
 // Whether the segment's data ends at the byte and the offset at which it is pictured to.
-bool EndsAsPictured(const LogContents& log, const SegmentSpan& segment);
+bool EndsAsInSnapshot(const LogContents& log, const SegmentSpan& segment);
 
 // The picture's partition with this name, if it is of the same topic.
-std::optional<PartitionPicture> FindAgain(const Picture& picture,
-                                          const PartitionPicture& partition);
+std::optional<PartitionSnapshot> FindAgain(const ClusterSnapshot& snapshot,
+                                           const PartitionSnapshot& partition);
 
 // A directory that is being filled. Unless it is kept, it is left as it was found: empty or
 // missing; after a crash it is marked as unfinished.
@@ -87,7 +89,7 @@ class Destination {
  public:
   // Refuses one within the pictured engine's directories.
   static absl::StatusOr<std::unique_ptr<Destination>> Claim(Disk& disk, const std::string& path,
-                                                            const Picture& source);
+                                                            const ClusterSnapshot& source);
   ~Destination();
 
   const std::string& path() const { return path_; }
@@ -108,9 +110,10 @@ class Destination {
 };
 
 // These are Engine's.
-absl::Status Backup(Work& work, const std::string& directory, const ProgressCallback& on_progress);
-absl::StatusOr<VerifyReport> Verify(Work& work, const VerifyOptions& options);
-absl::StatusOr<TransferReport> Export(Work& work, const TopicPartition& partition,
+absl::Status Backup(OperationContext& operation, const std::string& directory,
+                    const ProgressCallback& on_progress);
+absl::StatusOr<VerifyReport> Verify(OperationContext& operation, const VerifyOptions& options);
+absl::StatusOr<TransferReport> Export(OperationContext& operation, const TopicPartition& partition,
                                       const std::string& directory,
                                       const ProgressCallback& on_progress);
 

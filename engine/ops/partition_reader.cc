@@ -6,20 +6,20 @@
 
 namespace inlog::internal {
 
-PartitionReader::PartitionReader(Work& work, const Picture& picture,
-                                 const PartitionPicture& partition)
-    : work_(work),
-      picture_(picture),
+PartitionReader::PartitionReader(OperationContext& operation, const ClusterSnapshot& snapshot,
+                                 const PartitionSnapshot& partition)
+    : operation_(operation),
+      snapshot_(snapshot),
       partition_(partition),
-      world_{work.env, work.reporter, *this, absl::ZeroDuration()},
+      world_{operation.env, operation.reporter, *this, absl::ZeroDuration()},
       shown_(world_, partition.name.topic, partition.state, TopicConfig()) {
   Partition::Shown shown{
       partition.state, partition.high_watermark, partition.stable_offset, {}, {}};
-  for (const ReplicaPicture& replica : partition.replicas) {
-    views_.emplace_back(work.env, work.reporter, picture.disk, partition, replica);
+  for (const ReplicaSnapshot& replica : partition.replicas) {
+    views_.emplace_back(operation.env, operation.reporter, snapshot.disk, partition, replica);
     shown.sources.push_back({nullptr, views_.back().contents()});
   }
-  views_.front().ShowTransactions(picture, partition);
+  views_.front().ShowTransactions(snapshot, partition);
   shown_.Show(std::move(shown));
 }
 
@@ -65,9 +65,9 @@ void PartitionReader::Pin(Offset from) {
 bool PartitionReader::LacksMarker(const TransactionTable& copy) const {
   if (copy.missing_markers() > 0) return true;
   // A marker at or past the high watermark is not copied. Then the decision is in the picture.
-  const std::vector<CommitRow> commits = AllRows<CommitRow>(picture_.rows);
+  const std::vector<CommitRow> commits = AllRows<CommitRow>(snapshot_.rows);
   const std::vector<AbortedTransaction> aborts =
-      picture_.AbortedFrom(partition_, partition_.high_watermark);
+      snapshot_.AbortedFrom(partition_, partition_.high_watermark);
   return std::ranges::any_of(copy.Open(), [&](const TransactionSpan& span) {
     const auto is_its_commit = [&](const CommitRow& row) {
       return ProducerStamp{row.producer_id, row.producer_epoch} == span.producer;
@@ -82,8 +82,9 @@ bool PartitionReader::LacksMarker(const TransactionTable& copy) const {
 }
 
 absl::StatusOr<bool> PartitionReader::HasChanged(const SegmentSpan& span) const {
-  INLOG_ASSIGN_OR_RETURN(const std::optional<Picture> later,
-                         work_.FindChange(picture_, partition_, partition_.replicas.front(), span));
+  INLOG_ASSIGN_OR_RETURN(
+      const std::optional<ClusterSnapshot> later,
+      operation_.FindChange(snapshot_, partition_, partition_.replicas.front(), span));
   return later.has_value();
 }
 
@@ -115,7 +116,7 @@ absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
       cursor = Cursor(cursor.log(), lost.end);
     }
     // A compacted segment reads as well as the one that it replaced.
-    if (EndsAsPictured(leader(), span)) continue;
+    if (EndsAsInSnapshot(leader(), span)) continue;
     INLOG_ASSIGN_OR_RETURN(const bool changed, HasChanged(span));
     if (changed) return false;
   }

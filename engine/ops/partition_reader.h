@@ -19,7 +19,8 @@ class PartitionReader final : private PartitionController {
   using Lose = absl::FunctionRef<absl::Status(OffsetRange offsets, const absl::Status& why)>;
 
   // The partition is not offline. All three must outlive it.
-  PartitionReader(Work& work, const Picture& picture, const PartitionPicture& partition);
+  PartitionReader(OperationContext& operation, const ClusterSnapshot& snapshot,
+                  const PartitionSnapshot& partition);
 
   const LogContents& leader() const { return *views_.front().contents(); }
   // Where the batch starts that holds the partition's first offset.
@@ -46,9 +47,9 @@ class PartitionReader final : private PartitionController {
   std::span<const SegmentSpan> SpansFrom(Offset from) const;
   absl::StatusOr<bool> HasChanged(const SegmentSpan& span) const;
 
-  Work& work_;
-  const Picture& picture_;
-  const PartitionPicture& partition_;
+  OperationContext& operation_;
+  const ClusterSnapshot& snapshot_;
+  const PartitionSnapshot& partition_;
   const PartitionContext world_;
   std::vector<LogView> views_;
   Partition shown_;

@@ -33,8 +33,11 @@ absl::Status KeepDamagedBytes(const LogContents& log, OffsetRange lost) {
 class Repairer {
  public:
   Repairer(Engine& engine, const RepairOptions& options, RepairReport& report)
-      : engine_(engine), work_(NewWork(engine)), options_(options), report_(report) {
-    work_->alone = true;
+      : engine_(engine),
+        operation_(NewOperationContext(engine)),
+        options_(options),
+        report_(report) {
+    operation_->alone = true;
   }
 
   absl::Status Run() {
@@ -72,7 +75,7 @@ class Repairer {
     }
     INLOG_ASSIGN_OR_RETURN(
         VerifyReport found,
-        Verify(*work_,
+        Verify(*operation_,
                {.topic = options_.topic, .decode = true, .on_progress = options_.on_progress}));
     report_.remaining = std::move(found.findings);
     return absl::OkStatus();
@@ -130,7 +133,7 @@ class Repairer {
 
   Engine& engine_;
   const Catalog& catalog_ = CoreOf(engine_).controller.cluster.catalog;
-  const std::unique_ptr<Work> work_;
+  const std::unique_ptr<OperationContext> operation_;
   const RepairOptions& options_;
   RepairReport& report_;
 };

@@ -29,9 +29,10 @@ absl::Status CheckStore(Disk& disk, const std::string& directory) {
                         [](std::string_view /*key*/, std::string_view /*value*/) { return true; });
 }
 
-absl::Status CheckStores(Work& work, const Picture& picture, VerifyReport& report) {
+absl::Status CheckStores(OperationContext& operation, const ClusterSnapshot& snapshot,
+                         VerifyReport& report) {
   const auto check = [&](const std::string& directory, BrokerId broker) -> absl::Status {
-    const absl::Status checked = CheckStore(*work.source, directory);
+    const absl::Status checked = CheckStore(*operation.source, directory);
     if (IsShortage(checked) || absl::IsCancelled(checked)) return checked;
     if (ReasonOf(checked) == Reason::kTimedOut) {
       report.notes.emplace_back(MessageOf(checked));
@@ -42,13 +43,13 @@ absl::Status CheckStores(Work& work, const Picture& picture, VerifyReport& repor
            .broker = broker,
            .message = std::string(MessageOf(checked))});
     }
-    return work.env.scheduler->status();
+    return operation.env.scheduler->status();
   };
   INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> stores,
-                         ListStores(*work.source, picture.directory));
+                         ListStores(*operation.source, snapshot.directory));
   for (const std::string& store : stores) INLOG_RETURN_IF_ERROR(check(store, kNoBroker));
-  for (const BrokerDescription& broker : picture.Brokers()) {
-    if (picture.live && broker.status.ok())
+  for (const BrokerDescription& broker : snapshot.Brokers()) {
+    if (snapshot.live && broker.status.ok())
       INLOG_RETURN_IF_ERROR(check(JoinPath(broker.directory, kMetadataDirectoryName), broker.id));
   }
   return absl::OkStatus();

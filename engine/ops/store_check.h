@@ -17,6 +17,7 @@ absl::Status CheckStore(Disk& disk, const std::string& directory);
 
 // Checks the application's stores and, beside a running engine, the copies of the metadata. With
 // no engine, those were read to make the picture.
-absl::Status CheckStores(Work& work, const Picture& picture, VerifyReport& report);
+absl::Status CheckStores(OperationContext& operation, const ClusterSnapshot& snapshot,
+                         VerifyReport& report);
 
 }  // namespace inlog::internal

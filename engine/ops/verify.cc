@@ -22,19 +22,21 @@ bool MayPass(const Finding& finding) {
 
 class Verification {
  public:
-  Verification(Work& work, const VerifyOptions& options)
-      : work_(work), options_(options), progress_(*work.env.scheduler, options.on_progress) {}
+  Verification(OperationContext& operation, const VerifyOptions& options)
+      : operation_(operation),
+        options_(options),
+        progress_(*operation.env.scheduler, options.on_progress) {}
 
   absl::StatusOr<VerifyReport> Run() {
-    INLOG_ASSIGN_OR_RETURN(const Picture picture, work_.take_picture());
-    INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionPicture> partitions,
-                           picture.Partitions(options_.topic));
+    INLOG_ASSIGN_OR_RETURN(const ClusterSnapshot snapshot, operation_.take_snapshot());
+    INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionSnapshot> partitions,
+                           snapshot.Partitions(options_.topic));
     uint64_t bytes = 0;
-    for (const PartitionPicture& partition : partitions) {
-      for (const ReplicaPicture& replica : partition.replicas) bytes += replica.SizeBytes();
+    for (const PartitionSnapshot& partition : partitions) {
+      for (const ReplicaSnapshot& replica : partition.replicas) bytes += replica.SizeBytes();
     }
     progress_.Expect(bytes);
-    const std::vector<BrokerDescription> brokers = picture.Brokers();
+    const std::vector<BrokerDescription> brokers = snapshot.Brokers();
     for (const BrokerDescription& broker : brokers) {
       if (broker.status.ok()) continue;
       const std::string message =
@@ -47,22 +49,22 @@ class Verification {
             {.kind = Finding::Kind::kUnavailable, .broker = broker.id, .message = message});
       }
     }
-    for (const PartitionPicture& partition : partitions)
-      INLOG_RETURN_IF_ERROR(CheckPartition(picture, partition, brokers));
-    INLOG_ASSIGN_OR_RETURN(const std::vector<Finding> unknown, FindUnknownLogs(picture, brokers));
+    for (const PartitionSnapshot& partition : partitions)
+      INLOG_RETURN_IF_ERROR(CheckPartition(snapshot, partition, brokers));
+    INLOG_ASSIGN_OR_RETURN(const std::vector<Finding> unknown, FindUnknownLogs(snapshot, brokers));
     report_.findings.insert(report_.findings.end(), unknown.begin(), unknown.end());
-    if (options_.topic.empty()) INLOG_RETURN_IF_ERROR(CheckStores(work_, picture, report_));
-    if (!picture.live) AddWhatRecoveryFound(picture);
-    if (InUse(picture) && std::ranges::any_of(report_.findings, MayPass))
+    if (options_.topic.empty()) INLOG_RETURN_IF_ERROR(CheckStores(operation_, snapshot, report_));
+    if (!snapshot.live) AddWhatRecoveryFound(snapshot);
+    if (InUse(snapshot) && std::ranges::any_of(report_.findings, MayPass))
       INLOG_RETURN_IF_ERROR(DropWhatHasPassed());
     INLOG_RETURN_IF_ERROR(progress_.Finish());
     return std::move(report_);
   }
 
  private:
-  bool InUse(const Picture& picture) const { return picture.live && !work_.alone; }
+  bool InUse(const ClusterSnapshot& snapshot) const { return snapshot.live && !operation_.alone; }
 
-  static void CheckPresence(const Picture& picture, const PartitionPicture& partition,
+  static void CheckPresence(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition,
                             const std::vector<BrokerDescription>& brokers, VerifyReport& report) {
     if (partition.replicas.empty()) {
       report.findings.push_back({.kind = Finding::Kind::kUnavailable,
@@ -74,9 +76,9 @@ class Verification {
     for (const BrokerId id : partition.state.All()) {
       const bool running =
           id <= std::ssize(brokers) && brokers[static_cast<size_t>(id - 1)].status.ok();
-      if (!running || std::ranges::count(partition.replicas, id, &ReplicaPicture::broker) > 0)
+      if (!running || std::ranges::count(partition.replicas, id, &ReplicaSnapshot::broker) > 0)
         continue;
-      if (picture.live && !Contains(partition.state.replicas, id)) {
+      if (snapshot.live && !Contains(partition.state.replicas, id)) {
         report.notes.push_back(
             absl::StrFormat("%s: a move has yet to make the replica on broker %d", name, id));
         continue;
@@ -91,19 +93,19 @@ class Verification {
   }
 
   absl::StatusOr<std::vector<Finding>> FindUnknownLogs(
-      const Picture& picture, const std::vector<BrokerDescription>& brokers) const {
+      const ClusterSnapshot& snapshot, const std::vector<BrokerDescription>& brokers) const {
     Homes homes;
     for (const BrokerDescription& broker : brokers) {
       if (broker.status.ok()) homes[broker.id] = broker.directory;
     }
-    INLOG_ASSIGN_OR_RETURN(const auto logs, ListUnknownLogs(*picture.disk, homes, picture.rows));
+    INLOG_ASSIGN_OR_RETURN(const auto logs, ListUnknownLogs(*snapshot.disk, homes, snapshot.rows));
     std::vector<Finding> findings;
     for (const LogDirectory& log : logs) {
       if (!options_.topic.empty() && log.name.topic != options_.topic) continue;
       // Moves can take a replica away and back between any two looks.
       const PartitionRow key{log.topic_id.value_or(TopicId()), log.name.partition};
-      const std::optional<TopicRow> topic = FindRow(picture.rows, TopicRow{log.name.topic});
-      if (InUse(picture) && topic && topic->id == key.topic_id && FindRow(picture.rows, key))
+      const std::optional<TopicRow> topic = FindRow(snapshot.rows, TopicRow{log.name.topic});
+      if (InUse(snapshot) && topic && topic->id == key.topic_id && FindRow(snapshot.rows, key))
         continue;
       findings.push_back(
           {.kind = Finding::Kind::kUnknownLog,
@@ -117,33 +119,34 @@ class Verification {
     return findings;
   }
 
-  absl::Status CheckPartition(const Picture& picture, const PartitionPicture& partition,
+  absl::Status CheckPartition(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition,
                               const std::vector<BrokerDescription>& brokers) {
-    CheckPresence(picture, partition, brokers, report_);
+    CheckPresence(snapshot, partition, brokers, report_);
     if (partition.replicas.empty()) return absl::OkStatus();
     ++report_.partitions;
     OffsetRange shared{partition.state.start_offset, partition.high_watermark};
-    for (const ReplicaPicture& replica : partition.replicas)
+    for (const ReplicaSnapshot& replica : partition.replicas)
       shared.end = std::min(shared.end, replica.end());
 
     const size_t first_finding = report_.findings.size();
     std::vector<uint64_t> digests;
-    for (const ReplicaPicture& replica : partition.replicas) {
+    for (const ReplicaSnapshot& replica : partition.replicas) {
       ++report_.replicas;
-      INLOG_RETURN_IF_ERROR(CheckReplica(picture, partition, replica, {shared.start, replica.end()},
-                                         shared, digests.emplace_back()));
+      INLOG_RETURN_IF_ERROR(CheckReplica(snapshot, partition, replica,
+                                         {shared.start, replica.end()}, shared,
+                                         digests.emplace_back()));
     }
     JudgeRepairs(partition, std::span(report_.findings).subspan(first_finding));
     for (size_t i = 1; i < digests.size(); ++i) {
-      if (digests[i] != digests[0]) Compare(picture, partition, partition.replicas[i], shared);
+      if (digests[i] != digests[0]) Compare(snapshot, partition, partition.replicas[i], shared);
     }
     return absl::OkStatus();
   }
 
-  absl::Status CheckReplica(const Picture& picture, const PartitionPicture& partition,
-                            const ReplicaPicture& replica, OffsetRange left, OffsetRange shared,
+  absl::Status CheckReplica(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition,
+                            const ReplicaSnapshot& replica, OffsetRange left, OffsetRange shared,
                             uint64_t& digest) {
-    const LogView view(work_.env, work_.reporter, picture.disk, partition, replica);
+    const LogView view(operation_.env, operation_.reporter, snapshot.disk, partition, replica);
     const LogContents& log = *view.contents();
     left.start = std::max(left.start, partition.state.start_offset);
     for (const SegmentSpan& span : replica.segments) {
@@ -152,7 +155,7 @@ class Verification {
       const SegmentCheck check{left.start, partition.replicas.size() > 1 ? shared : OffsetRange(),
                                options_.decode};
       const absl::Cleanup close = [&] { log.Find(span.base).holder->Close(); };
-      INLOG_ASSIGN_OR_RETURN(SegmentResult result, CheckSpan(picture, log, span, is_last, check));
+      INLOG_ASSIGN_OR_RETURN(SegmentResult result, CheckSpan(snapshot, log, span, is_last, check));
       if (span.base > left.start) {
         result.findings.insert(
             result.findings.begin(),
@@ -160,8 +163,8 @@ class Verification {
                                                "a segment is missing")));
       }
       if (!result.findings.empty()) {
-        INLOG_ASSIGN_OR_RETURN(const std::optional<Picture> later,
-                               work_.FindChange(picture, partition, replica, span));
+        INLOG_ASSIGN_OR_RETURN(const std::optional<ClusterSnapshot> later,
+                               operation_.FindChange(snapshot, partition, replica, span));
         if (later) return CheckRest(*later, partition, replica.broker, left, shared, digest);
       }
       left.start = std::max(left.start, span.end);
@@ -179,23 +182,24 @@ class Verification {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<SegmentResult> CheckSpan(const Picture& picture, const LogContents& log,
+  absl::StatusOr<SegmentResult> CheckSpan(const ClusterSnapshot& snapshot, const LogContents& log,
                                           const SegmentSpan& span, bool is_last,
                                           SegmentCheck check) {
     const std::shared_ptr<Segment> segment = log.Find(span.base).holder;
     // What recovery would rewrite or cut is not yet as its indexes will be.
-    const auto real = work_.source->Open(segment->path(), OpenMode::kExisting);
+    const auto real = operation_.source->Open(segment->path(), OpenMode::kExisting);
     const std::string replacing = SegmentPath(log.context().directory, span.base, kReplacingSuffix);
     const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes &&
-                         !work_.source->Open(replacing, OpenMode::kExisting).ok();
-    if (span.size_bytes > 0 && (InUse(picture) || at_rest)) check.index_disk = work_.source.get();
-    check.growing = InUse(picture) && is_last;
+                         !operation_.source->Open(replacing, OpenMode::kExisting).ok();
+    if (span.size_bytes > 0 && (InUse(snapshot) || at_rest))
+      check.index_disk = operation_.source.get();
+    check.growing = InUse(snapshot) && is_last;
     return CheckSegment(log, segment, check, progress_);
   }
 
   absl::Status DropWhatHasPassed() {
-    INLOG_RETURN_IF_ERROR(work_.env.scheduler->Sleep(work_.lag));
-    INLOG_ASSIGN_OR_RETURN(const Picture later, work_.take_picture());
+    INLOG_RETURN_IF_ERROR(operation_.env.scheduler->Sleep(operation_.lag));
+    INLOG_ASSIGN_OR_RETURN(const ClusterSnapshot later, operation_.take_snapshot());
     const std::vector<BrokerDescription> brokers = later.Brokers();
     std::set<std::string> unknown;
     INLOG_ASSIGN_OR_RETURN(const std::vector<Finding> again, FindUnknownLogs(later, brokers));
@@ -213,36 +217,36 @@ class Verification {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<bool> Recurs(const Finding& finding, const Picture& picture,
+  absl::StatusOr<bool> Recurs(const Finding& finding, const ClusterSnapshot& snapshot,
                               const std::vector<BrokerDescription>& brokers) {
     const auto& [name, number] = *finding.partition;
-    const std::optional<TopicRow> topic = FindRow(picture.rows, TopicRow{name});
+    const std::optional<TopicRow> topic = FindRow(snapshot.rows, TopicRow{name});
     if (!topic || number >= topic->partitions) return false;
-    const PartitionPicture partition = picture.PartitionOf(*topic, number, brokers);
+    const PartitionSnapshot partition = snapshot.PartitionOf(*topic, number, brokers);
     if (finding.kind == Finding::Kind::kUnavailable) {
       VerifyReport again;
-      CheckPresence(picture, partition, brokers, again);
+      CheckPresence(snapshot, partition, brokers, again);
       return std::ranges::count(again.findings, finding.broker, &Finding::broker) > 0;
     }
     const auto replica =
-        std::ranges::find(partition.replicas, finding.broker, &ReplicaPicture::broker);
+        std::ranges::find(partition.replicas, finding.broker, &ReplicaSnapshot::broker);
     if (replica == partition.replicas.end()) return false;
     const auto span =
         std::ranges::find(replica->segments, finding.offsets->start, &SegmentSpan::base);
     if (span == replica->segments.end()) return false;
     INLOG_ASSIGN_OR_RETURN(
         const SegmentResult again,
-        CheckSpan(picture, *work_.Look(picture, partition, *replica, *span).contents(), *span,
-                  span + 1 == replica->segments.end(), {}));
+        CheckSpan(snapshot, *operation_.Look(snapshot, partition, *replica, *span).contents(),
+                  *span, span + 1 == replica->segments.end(), {}));
     return std::ranges::count(again.findings, finding.message, &Finding::message) > 0;
   }
 
   // After the owner has replaced or dropped the segment that came next.
-  absl::Status CheckRest(const Picture& later, const PartitionPicture& partition, BrokerId broker,
-                         OffsetRange left, OffsetRange shared, uint64_t& digest) {
-    const std::optional<PartitionPicture> now = FindAgain(later, partition);
+  absl::Status CheckRest(const ClusterSnapshot& later, const PartitionSnapshot& partition,
+                         BrokerId broker, OffsetRange left, OffsetRange shared, uint64_t& digest) {
+    const std::optional<PartitionSnapshot> now = FindAgain(later, partition);
     if (!now || now->state.start_offset >= left.end) return absl::OkStatus();
-    const auto replica = std::ranges::find(now->replicas, broker, &ReplicaPicture::broker);
+    const auto replica = std::ranges::find(now->replicas, broker, &ReplicaSnapshot::broker);
     if (replica != now->replicas.end())
       return CheckReplica(later, *now, *replica, left, shared, digest);
     report_.notes.push_back(
@@ -251,7 +255,7 @@ class Verification {
     return absl::OkStatus();
   }
 
-  static void JudgeRepairs(const PartitionPicture& partition, std::span<Finding> findings) {
+  static void JudgeRepairs(const PartitionSnapshot& partition, std::span<Finding> findings) {
     // Those that their own replica cannot put right.
     std::vector<Finding*> holes;
     for (Finding& finding : findings) {
@@ -261,7 +265,7 @@ class Verification {
       // How far the replicas, taking turns, can be read from the start of the damage.
       Offset reached = finding->offsets->start;
       for (Offset before = -1; reached > std::exchange(before, reached);) {
-        for (const ReplicaPicture& replica : partition.replicas) {
+        for (const ReplicaSnapshot& replica : partition.replicas) {
           Offset sound_end = replica.end();
           for (const Finding* other : holes) {
             if (other->broker == replica.broker && other->offsets->end > reached)
@@ -274,12 +278,12 @@ class Verification {
     }
   }
 
-  void Compare(const Picture& picture, const PartitionPicture& partition,
-               const ReplicaPicture& follower, OffsetRange shared) {
-    const ReplicaPicture& leader = partition.replicas.front();
+  void Compare(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition,
+               const ReplicaSnapshot& follower, OffsetRange shared) {
+    const ReplicaSnapshot& leader = partition.replicas.front();
     const std::optional<OffsetRange> differs = FindDifference(
-        LogView(work_.env, work_.reporter, picture.disk, partition, leader),
-        LogView(work_.env, work_.reporter, picture.disk, partition, follower), shared);
+        LogView(operation_.env, operation_.reporter, snapshot.disk, partition, leader),
+        LogView(operation_.env, operation_.reporter, snapshot.disk, partition, follower), shared);
     if (!differs) return;
     report_.findings.push_back(
         {.kind = Finding::Kind::kReplicasDiffer,
@@ -293,12 +297,12 @@ class Verification {
   }
 
   // The picture is of the directory as recovery leaves it, which hides what that has put right.
-  void AddWhatRecoveryFound(const Picture& picture) {
+  void AddWhatRecoveryFound(const ClusterSnapshot& snapshot) {
     std::set<TopicPartition> with_findings;
     for (const Finding& finding : report_.findings) {
       if (finding.kind == Finding::Kind::kDerivedFile) with_findings.insert(*finding.partition);
     }
-    const HealthRow health = FindRow(picture.rows, HealthRow()).value_or(HealthRow());
+    const HealthRow health = FindRow(snapshot.rows, HealthRow()).value_or(HealthRow());
     for (const HealthRow::EventField& event : health.events) {
       using enum Event::Kind;
       const std::string& topic = event.partition.topic;
@@ -320,7 +324,7 @@ class Verification {
     }
   }
 
-  Work& work_;
+  OperationContext& operation_;
   const VerifyOptions& options_;
   Progress progress_;
   VerifyReport report_;
@@ -328,8 +332,8 @@ class Verification {
 
 }  // namespace
 
-absl::StatusOr<VerifyReport> Verify(Work& work, const VerifyOptions& options) {
-  return Verification(work, options).Run();
+absl::StatusOr<VerifyReport> Verify(OperationContext& operation, const VerifyOptions& options) {
+  return Verification(operation, options).Run();
 }
 
 }  // namespace inlog::internal

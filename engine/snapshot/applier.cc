@@ -4,15 +4,16 @@
 
 namespace inlog::internal {
 
-Reflection::Reflection(Core& core)
+SnapshotApplier::SnapshotApplier(Core& core)
     : core_(core),
       catalog_(core.controller.cluster.catalog),
       world_{core.env, core.reporter, *this, core.options.replica_lag_max} {}
 
-absl::Status Reflection::Show(const Picture& picture, const std::vector<std::string>& changed) {
-  const bool new_disk = std::exchange(disk_, picture.disk) != picture.disk;
+absl::Status SnapshotApplier::Show(const ClusterSnapshot& snapshot,
+                                   const std::vector<std::string>& changed) {
+  const bool new_disk = std::exchange(disk_, snapshot.disk) != snapshot.disk;
   if (changed.empty() && !new_disk) return absl::OkStatus();
-  live_ = picture.live;
+  live_ = snapshot.live;
   std::set<char> tags;
   std::set<PartitionId> moved;
   OffsetChange offsets;
@@ -24,36 +25,36 @@ absl::Status Reflection::Show(const Picture& picture, const std::vector<std::str
       DecodeFields(key.substr(1), row.Key());
       moved.insert({row.topic_id, row.partition});
     } else if (OffsetRow row; tag == OffsetRow::kTag && DecodeFields(key.substr(1), row.Key())) {
-      const std::optional<OffsetRow> now = FindRow(picture.rows, row);
+      const std::optional<OffsetRow> now = FindRow(snapshot.rows, row);
       (now ? offsets.put : offsets.erase).push_back(now.value_or(row));
     }
   }
   const bool new_health = tags.contains(HealthRow::kTag);
-  if (new_health) brokers_ = picture.Brokers();
+  if (new_health) brokers_ = snapshot.Brokers();
   for (auto& [key, views] : views_) {
     if (!new_disk && !new_health) break;
     if (new_disk) views.clear();
     moved.insert(key);
   }
 
-  if (tags.contains(TopicRow::kTag)) INLOG_RETURN_IF_ERROR(ShowTopics(picture));
+  if (tags.contains(TopicRow::kTag)) INLOG_RETURN_IF_ERROR(ShowTopics(snapshot));
   for (const auto& [id, number] : moved) {
     const std::shared_ptr<const Topic> topic = catalog_.FindById(id);
     if (topic != nullptr && number < topic->row.partitions)
-      ShowPartition(picture, topic->row, *topic->partitions[static_cast<size_t>(number)]);
+      ShowPartition(snapshot, topic->row, *topic->partitions[static_cast<size_t>(number)]);
   }
   // After the ends, so that no offset is seen past them.
   core_.coordinator.ShowOffsets(offsets);
-  if (tags.contains(GroupRow::kTag)) ShowGroups(picture);
-  if (tags.contains(TransactionsRow::kTag)) ShowTransactions(picture);
-  if (new_health) ShowEvents(picture);
+  if (tags.contains(GroupRow::kTag)) ShowGroups(snapshot);
+  if (tags.contains(TransactionsRow::kTag)) ShowTransactions(snapshot);
+  if (new_health) ShowEvents(snapshot);
   shown_.Notify();
   return absl::OkStatus();
 }
 
-absl::Status Reflection::ShowTopics(const Picture& picture) {
+absl::Status SnapshotApplier::ShowTopics(const ClusterSnapshot& snapshot) {
   for (const std::shared_ptr<const Topic>& topic : catalog_.All()) {
-    const std::optional<TopicRow> now = FindRow(picture.rows, TopicRow{topic->row.name});
+    const std::optional<TopicRow> now = FindRow(snapshot.rows, TopicRow{topic->row.name});
     if (now && now->id == topic->row.id) continue;
     catalog_.Erase(*topic);
     for (const std::shared_ptr<Partition>& partition : topic->partitions) {
@@ -61,7 +62,7 @@ absl::Status Reflection::ShowTopics(const Picture& picture) {
       views_.erase({topic->row.id, partition->name().partition});
     }
   }
-  for (TopicRow& row : AllRows<TopicRow>(picture.rows)) {
+  for (TopicRow& row : AllRows<TopicRow>(snapshot.rows)) {
     UpgradeTopicRow(row);
     const std::shared_ptr<const Topic> before = catalog_.FindById(row.id);
     if (before != nullptr && before->row.partitions == row.partitions &&
@@ -73,26 +74,26 @@ absl::Status Reflection::ShowTopics(const Picture& picture) {
     for (auto number = static_cast<int32_t>(partitions.size()); number < row.partitions; ++number) {
       partitions.push_back(
           std::make_shared<Partition>(world_, row.name, PartitionRow{row.id, number}, config));
-      ShowPartition(picture, row, *partitions.back());
+      ShowPartition(snapshot, row, *partitions.back());
     }
     catalog_.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
   }
   return absl::OkStatus();
 }
 
-void Reflection::ShowPartition(const Picture& picture, const TopicRow& topic,
-                               Partition& partition) {
-  const PartitionPicture now = picture.PartitionOf(topic, partition.name().partition, brokers_);
+void SnapshotApplier::ShowPartition(const ClusterSnapshot& snapshot, const TopicRow& topic,
+                                    Partition& partition) {
+  const PartitionSnapshot now = snapshot.PartitionOf(topic, partition.name().partition, brokers_);
   std::vector<LogView>& views = views_[{topic.id, now.name.partition}];
   std::vector<LogView> before = std::exchange(views, {});
   Partition::Shown shown{now.state, now.high_watermark, now.stable_offset, {}, now.offline_reason};
   // A position past a marker that is not really in the log would later look like a loss.
-  const auto stored_end = picture.stored_ends.find({topic.id, now.name.partition});
-  if (!picture.live && stored_end != picture.stored_ends.end()) {
+  const auto stored_end = snapshot.stored_ends.find({topic.id, now.name.partition});
+  if (!snapshot.live && stored_end != snapshot.stored_ends.end()) {
     shown.high_watermark = std::min(shown.high_watermark, stored_end->second);
     shown.stable_offset = std::min(shown.stable_offset, stored_end->second);
   }
-  for (const ReplicaPicture& replica : now.replicas) {
+  for (const ReplicaSnapshot& replica : now.replicas) {
     const auto grown =
         std::ranges::find_if(before, [&](LogView& view) { return view.Extend(replica); });
     if (grown == before.end()) {
@@ -103,20 +104,20 @@ void Reflection::ShowPartition(const Picture& picture, const TopicRow& topic,
     }
     shown.sources.push_back({nullptr, views.back().contents()});
   }
-  if (!views.empty()) views.front().ShowTransactions(picture, now);
+  if (!views.empty()) views.front().ShowTransactions(snapshot, now);
   partition.Show(std::move(shown));
 }
 
-void Reflection::ShowGroups(const Picture& picture) {
+void SnapshotApplier::ShowGroups(const ClusterSnapshot& snapshot) {
   std::map<std::string, GroupDescription> groups;
-  for (const GroupRow& row : AllRows<GroupRow>(picture.rows))
+  for (const GroupRow& row : AllRows<GroupRow>(snapshot.rows))
     groups[row.name] = {
         row.name, row.state, row.assignor, {row.members.begin(), row.members.end()}};
   core_.coordinator.ShowGroups(std::move(groups));
 }
 
-void Reflection::ShowTransactions(const Picture& picture) {
-  TransactionsRow row = FindRow(picture.rows, TransactionsRow()).value_or(TransactionsRow());
+void SnapshotApplier::ShowTransactions(const ClusterSnapshot& snapshot) {
+  TransactionsRow row = FindRow(snapshot.rows, TransactionsRow()).value_or(TransactionsRow());
   std::vector<TransactionDescription> transactions;
   for (auto& [about, start_ms, timeout_ms] : row.entries) {
     about.start_time = absl::FromUnixMillis(start_ms);
@@ -128,9 +129,9 @@ void Reflection::ShowTransactions(const Picture& picture) {
 }
 
 // Only what is so whoever looks. The rest is the owner's business, or has not really happened.
-void Reflection::ShowEvents(const Picture& picture) {
+void SnapshotApplier::ShowEvents(const ClusterSnapshot& snapshot) {
   const std::set<std::string> before = std::exchange(told_, {});
-  const HealthRow health = FindRow(picture.rows, HealthRow()).value_or(HealthRow());
+  const HealthRow health = FindRow(snapshot.rows, HealthRow()).value_or(HealthRow());
   for (const HealthRow::EventField& event : health.events) {
     using enum Event::Kind;
     if (event.kind != kDamage && event.kind != kBrokerOffline && event.kind != kUnknownDirectory &&
@@ -144,7 +145,7 @@ void Reflection::ShowEvents(const Picture& picture) {
   }
 }
 
-void Reflection::Close(const absl::Status& why) {
+void SnapshotApplier::Close(const absl::Status& why) {
   for (const std::shared_ptr<Partition>& partition : core_.controller.cluster.AllPartitions())
     partition->Close(why);
   for (const auto& [key, views] : std::exchange(views_, {})) {
@@ -155,7 +156,8 @@ void Reflection::Close(const absl::Status& why) {
   disk_.reset();
 }
 
-bool Reflection::AwaitNewFiles(const Partition& partition, const LogContents& log, Offset offset) {
+bool SnapshotApplier::AwaitNewFiles(const Partition& partition, const LogContents& log,
+                                    Offset offset) {
   const auto replaced = [&] {
     const absl::StatusOr<Partition::Source> leader = partition.leader();
     return !leader.ok() || leader->contents.get() != &log;

@@ -13,12 +13,12 @@
 namespace inlog::internal {
 
 // One thread at a time, but for what partitions call. It lives as long as its Core.
-class Reflection final : public PartitionController {
+class SnapshotApplier final : public PartitionController {
  public:
-  explicit Reflection(Core& core);
+  explicit SnapshotApplier(Core& core);
 
   // `changed` are the keys of the rows that differ from those last shown.
-  absl::Status Show(const Picture& picture, const std::vector<std::string>& changed);
+  absl::Status Show(const ClusterSnapshot& snapshot, const std::vector<std::string>& changed);
   void Close(const absl::Status& why);
 
   void RequestReconcile(std::shared_ptr<Partition> /*partition*/, Instant /*when*/) override {}
@@ -26,11 +26,11 @@ class Reflection final : public PartitionController {
   bool AwaitNewFiles(const Partition& partition, const LogContents& log, Offset offset) override;
 
  private:
-  absl::Status ShowTopics(const Picture& picture);
-  void ShowPartition(const Picture& picture, const TopicRow& topic, Partition& partition);
-  void ShowGroups(const Picture& picture);
-  void ShowTransactions(const Picture& picture);
-  void ShowEvents(const Picture& picture);
+  absl::Status ShowTopics(const ClusterSnapshot& snapshot);
+  void ShowPartition(const ClusterSnapshot& snapshot, const TopicRow& topic, Partition& partition);
+  void ShowGroups(const ClusterSnapshot& snapshot);
+  void ShowTransactions(const ClusterSnapshot& snapshot);
+  void ShowEvents(const ClusterSnapshot& snapshot);
 
   Core& core_;
   Catalog& catalog_;

@@ -137,7 +137,7 @@ std::map<PartitionId, Offset> CaptureLeaderEnds(Core& core) {
   return ends;
 }
 
-absl::StatusOr<Picture> CapturePicture(Core& core) {
+absl::StatusOr<ClusterSnapshot> CaptureSnapshot(Core& core) {
   // A caller that has found a segment's new file must get a picture with the new segment.
   for (const std::shared_ptr<Partition>& partition : core.controller.cluster.AllPartitions()) {
     for (const Partition::Source& source : partition->Sources())
@@ -145,17 +145,18 @@ absl::StatusOr<Picture> CapturePicture(Core& core) {
   }
   // So that no replica is half opened, cut or removed.
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, core.controller.cluster.Lock());
-  Picture picture{.directory = core.options.directory, .disk = core.env.disk, .live = true};
+  ClusterSnapshot snapshot{
+      .directory = core.options.directory, .disk = core.env.disk, .live = true};
   INLOG_RETURN_IF_ERROR(core.controller.cluster.brokers.store().Hold([&](const StoreRows& rows) {
-    picture.rows = rows;
+    snapshot.rows = rows;
     for (const std::shared_ptr<Partition>& partition : core.controller.cluster.AllPartitions())
-      CapturePartition(*partition, nullptr, picture.rows);
+      CapturePartition(*partition, nullptr, snapshot.rows);
   }));
-  CaptureGroups(core.coordinator, picture.rows);
-  CaptureTransactions(core.transactions, picture.rows);
-  CaptureHealth(core, picture.rows);
+  CaptureGroups(core.coordinator, snapshot.rows);
+  CaptureTransactions(core.transactions, snapshot.rows);
+  CaptureHealth(core, snapshot.rows);
   if (core.closing) return EngineClosed();
-  return picture;
+  return snapshot;
 }
 
 }  // namespace inlog::internal

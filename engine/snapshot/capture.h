@@ -16,7 +16,7 @@ void CaptureGroups(const Coordinator& coordinator, StoreRows& rows);
 void CaptureTransactions(const TransactionCoordinator& coordinator, StoreRows& rows);
 void CaptureHealth(Core& core, StoreRows& rows);
 
-absl::StatusOr<Picture> CapturePicture(Core& core);
+absl::StatusOr<ClusterSnapshot> CaptureSnapshot(Core& core);
 
 // Where the log of each partition's leader ends.
 std::map<PartitionId, Offset> CaptureLeaderEnds(Core& core);

@@ -15,11 +15,11 @@
 
 namespace inlog::internal {
 
-// Opens an engine on `shadow`, and captures it.
-using Rehearsal = std::function<absl::StatusOr<Picture>(std::shared_ptr<Disk> shadow)>;
+// Opens an engine on `overlay`, and captures it.
+using DryRun = std::function<absl::StatusOr<ClusterSnapshot>(std::shared_ptr<Disk> overlay)>;
 
 // One thread at a time.
-class Observer {
+class SnapshotLoader {
  public:
   struct Update {
     // False while an owner is opening the directory, and the picture is the last that there was.
@@ -28,19 +28,19 @@ class Observer {
     std::vector<std::string> changed{};
   };
 
-  Observer(std::shared_ptr<Disk> disk, const std::string& directory, Rehearsal rehearse);
+  SnapshotLoader(std::shared_ptr<Disk> disk, const std::string& directory, DryRun dry_run);
 
   // Has no disk until the first Look that is current.
-  const Picture& picture() const { return picture_; }
+  const ClusterSnapshot& snapshot() const { return snapshot_; }
   absl::StatusOr<Update> Look();
 
  private:
   const std::shared_ptr<Disk> disk_;
-  const Rehearsal rehearse_;
+  const DryRun dry_run_;
   LiveReader live_file_;
-  Picture picture_;
+  ClusterSnapshot snapshot_;
   // The directory's last owner as of the rehearsal that the picture is from.
-  std::optional<int64_t> rehearsed_after_;
+  std::optional<int64_t> recovered_after_;
 };
 
 }  // namespace inlog::internal

@@ -77,38 +77,40 @@ std::shared_ptr<Segment> BorrowSegment(const std::shared_ptr<Disk>& disk, const 
 }  // namespace
 
 LogView::LogView(const Env& env, Reporter& reporter, std::shared_ptr<Disk> disk,
-                 const PartitionPicture& partition, ReplicaPicture replica)
+                 const PartitionSnapshot& partition, ReplicaSnapshot replica)
     : disk_(std::move(disk)),
-      picture_(std::move(replica)),
+      snapshot_(std::move(replica)),
       contents_(std::make_shared<LogContents>(LogContext{
-          env, reporter, partition.name, partition.state.topic_id, picture_.directory})) {
-  contents_->set_start_offset(picture_.start_offset);
+          env, reporter, partition.name, partition.state.topic_id, snapshot_.directory})) {
+  contents_->set_start_offset(snapshot_.start_offset);
   contents_->set_index_interval_bytes(LogConfig().index_interval_bytes);
   Show(0);
 }
 
-bool LogView::Extend(const ReplicaPicture& later) {
-  const size_t last = picture_.segments.size() - 1;
-  const SegmentSpan& tail = picture_.segments[last];
+bool LogView::Extend(const ReplicaSnapshot& later) {
+  const size_t last = snapshot_.segments.size() - 1;
+  const SegmentSpan& tail = snapshot_.segments[last];
   // Once the last segment is sealed, compaction can replace it and forget its aborted transactions.
   // The file that is open here would still have their records, so a roll needs a new view.
   const bool has_grown =
-      later.directory == picture_.directory && later.heals == picture_.heals &&
-      later.leader_epoch == picture_.leader_epoch && later.segments.size() == last + 1 &&
-      std::equal(picture_.segments.begin(), picture_.segments.end() - 1, later.segments.begin()) &&
+      later.directory == snapshot_.directory && later.heals == snapshot_.heals &&
+      later.leader_epoch == snapshot_.leader_epoch && later.segments.size() == last + 1 &&
+      std::equal(snapshot_.segments.begin(), snapshot_.segments.end() - 1,
+                 later.segments.begin()) &&
       later.segments[last].base == tail.base &&
       later.segments[last].size_bytes >= tail.size_bytes && later.segments[last].end >= tail.end;
   if (!has_grown) return false;
   // With a new leader it may have been cut, and have grown again.
-  if (later.epochs != picture_.epochs && contents_->Epochs().last() != kNoEpoch) return false;
-  picture_ = later;
+  if (later.epochs != snapshot_.epochs && contents_->Epochs().last() != kNoEpoch) return false;
+  snapshot_ = later;
   Show(last);
   return true;
 }
 
-void LogView::ShowTransactions(const Picture& picture, const PartitionPicture& partition) {
+void LogView::ShowTransactions(const ClusterSnapshot& snapshot,
+                               const PartitionSnapshot& partition) {
   const Offset from = aborted_end_.value_or(0);
-  const std::vector<AbortedTransaction> aborted = picture.AbortedFrom(partition, from);
+  const std::vector<AbortedTransaction> aborted = snapshot.AbortedFrom(partition, from);
   // Readers go by the stable offset, so only a copy, which never extends, needs the open ones.
   if (!aborted_end_) contents_->transactions().Restore({0, partition.open}, {}, {0, kNoMarker});
   contents_->transactions().NoteDamage({from, kNoMarker}, aborted);
@@ -116,14 +118,14 @@ void LogView::ShowTransactions(const Picture& picture, const PartitionPicture& p
 }
 
 void LogView::Show(size_t first) {
-  contents_->SetEpochs(EpochTable::Parse(picture_.epochs).value_or(EpochTable()));
-  for (const SegmentSpan& span : std::span(picture_.segments).subspan(first)) {
+  contents_->SetEpochs(EpochTable::Parse(snapshot_.epochs).value_or(EpochTable()));
+  for (const SegmentSpan& span : std::span(snapshot_.segments).subspan(first)) {
     std::shared_ptr<Segment> segment = contents_->Find(span.base).holder;
     const bool is_new = segment == nullptr || segment->base() != span.base;
     if (is_new) segment = BorrowSegment(disk_, contents_->context(), span.base);
     // The least there is means that it is not known.
-    segment->set_max_timestamp_ms(&span == &picture_.segments.back() ? picture_.max_timestamp_ms
-                                                                     : INT64_MIN);
+    segment->set_max_timestamp_ms(&span == &snapshot_.segments.back() ? snapshot_.max_timestamp_ms
+                                                                      : INT64_MIN);
     segment->Publish({span.size_bytes, span.end});
     if (is_new) contents_->AddSegment(std::move(segment));
   }

@@ -14,22 +14,22 @@ class LogView {
  public:
   // `env` and `reporter` outlive the contents.
   LogView(const Env& env, Reporter& reporter, std::shared_ptr<Disk> disk,
-          const PartitionPicture& partition, ReplicaPicture replica);
+          const PartitionSnapshot& partition, ReplicaSnapshot replica);
 
   const std::shared_ptr<LogContents>& contents() const { return contents_; }
-  const ReplicaPicture& picture() const { return picture_; }
+  const ReplicaSnapshot& snapshot() const { return snapshot_; }
 
   // Moves on to a later picture. False, and does nothing, unless only the last segment has grown.
-  bool Extend(const ReplicaPicture& later);
+  bool Extend(const ReplicaSnapshot& later);
   // For the leader's view, after it was made or extended.
-  void ShowTransactions(const Picture& picture, const PartitionPicture& partition);
+  void ShowTransactions(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition);
 
  private:
   // Publishes the segments from the `first` on, and the epochs.
   void Show(size_t first);
 
   std::shared_ptr<Disk> disk_;
-  ReplicaPicture picture_;
+  ReplicaSnapshot snapshot_;
   std::shared_ptr<LogContents> contents_;
   // Past the last marker that the contents know of.
   std::optional<Offset> aborted_end_;

@@ -4,15 +4,15 @@
 
 namespace inlog::internal {
 
-Spectator::Spectator(Core& core, Rehearsal rehearse)
+SnapshotPoller::SnapshotPoller(Core& core, DryRun dry_run)
     : core_(core),
-      reflection_(std::make_shared<Reflection>(core)),
+      applier_(std::make_shared<SnapshotApplier>(core)),
       looking_(*core.env.scheduler, "another look at the directory"),
-      observer_(std::in_place, core.env.disk, core.options.directory, std::move(rehearse)) {
-  core.reflection = reflection_;
+      loader_(std::in_place, core.env.disk, core.options.directory, std::move(dry_run)) {
+  core.applier = applier_;
 }
 
-absl::Status Spectator::Start() {
+absl::Status SnapshotPoller::Start() {
   INLOG_RETURN_IF_ERROR(CatchUp(2 * kPublishInterval));
   INLOG_RETURN_IF_ERROR(core_.controller.cluster.LockForClosing(Refusal()).status());
   core_.coordinator.Refuse(Refusal());
@@ -21,36 +21,36 @@ absl::Status Spectator::Start() {
   return absl::OkStatus();
 }
 
-void Spectator::Close(const absl::Status& why) {
+void SnapshotPoller::Close(const absl::Status& why) {
   const absl::StatusOr<Mutex::Guard> guard = looking_.Lock();
-  reflection_->Close(why);
-  observer_.reset();
+  applier_->Close(why);
+  loader_.reset();
 }
 
-absl::Status Spectator::Refusal() const {
+absl::Status SnapshotPoller::Refusal() const {
   const std::string& directory = core_.options.directory;
   const std::optional<DirectoryHolder> holder = core_.env.disk->HolderOf(directory);
   return Error(Reason::kReadOnly, "%s was opened read-only%s", directory,
                holder ? ", while " + holder->name + " had it open" : "");
 }
 
-absl::StatusOr<bool> Spectator::Look(bool& changed) {
+absl::StatusOr<bool> SnapshotPoller::Look(bool& changed) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, looking_.Lock());
-  if (!observer_) return EngineClosed();
-  INLOG_ASSIGN_OR_RETURN(const Observer::Update update, observer_->Look());
+  if (!loader_) return EngineClosed();
+  INLOG_ASSIGN_OR_RETURN(const SnapshotLoader::Update update, loader_->Look());
   if (!update.current) return false;
-  const Picture& picture = observer_->picture();
-  INLOG_RETURN_IF_ERROR(reflection_->Show(picture, update.changed));
+  const ClusterSnapshot& snapshot = loader_->snapshot();
+  INLOG_RETURN_IF_ERROR(applier_->Show(snapshot, update.changed));
   changed = !update.changed.empty();
   if (std::ranges::count(update.changed, std::string{HealthRow::kTag}) > 0) {
     const std::lock_guard lock(mutex_);
-    brokers_ = picture.Brokers();
-    health_ = FindRow(picture.rows, HealthRow()).value_or(HealthRow()).health.status();
+    brokers_ = snapshot.Brokers();
+    health_ = FindRow(snapshot.rows, HealthRow()).value_or(HealthRow()).health.status();
   }
   return true;
 }
 
-absl::Status Spectator::CatchUp(absl::Duration lag) {
+absl::Status SnapshotPoller::CatchUp(absl::Duration lag) {
   constexpr absl::Duration kPatience = absl::Seconds(30);
   Runtime& runtime = *core_.runtime;
   const std::string& directory = core_.options.directory;
@@ -69,7 +69,7 @@ absl::Status Spectator::CatchUp(absl::Duration lag) {
                absl::FormatDuration(kPatience), kLiveFileName);
 }
 
-void Spectator::Run() {
+void SnapshotPoller::Run() {
   Runtime& runtime = *core_.runtime;
   Instant busy_until;
   for (absl::Duration pause = kPublishInterval; runtime.Sleep(pause).ok();) {
@@ -87,19 +87,19 @@ void Spectator::Run() {
   }
 }
 
-absl::StatusOr<Picture> Spectator::TakePicture() {
+absl::StatusOr<ClusterSnapshot> SnapshotPoller::TakeSnapshot() {
   INLOG_RETURN_IF_ERROR(CatchUp(5 * kPublishInterval));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, looking_.Lock());
-  if (!observer_) return EngineClosed();
-  return observer_->picture();
+  if (!loader_) return EngineClosed();
+  return loader_->snapshot();
 }
 
-std::vector<BrokerDescription> Spectator::Brokers() const {
+std::vector<BrokerDescription> SnapshotPoller::Brokers() const {
   const std::lock_guard lock(mutex_);
   return brokers_;
 }
 
-absl::Status Spectator::Health() const {
+absl::Status SnapshotPoller::Health() const {
   const std::lock_guard lock(mutex_);
   absl::Status health = blindness_;
   health.Update(health_);

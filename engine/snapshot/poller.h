@@ -10,9 +10,9 @@
 namespace inlog::internal {
 
 // Safe to call from any thread.
-class Spectator {
+class SnapshotPoller {
  public:
-  Spectator(Core& core, Rehearsal rehearse);
+  SnapshotPoller(Core& core, DryRun dry_run);
 
   // Returns once there is a picture.
   absl::Status Start();
@@ -22,7 +22,7 @@ class Spectator {
   // Why nothing can be written.
   absl::Status Refusal() const;
   // With all that the owner had acknowledged by the time of the call, unless it is stalled.
-  absl::StatusOr<Picture> TakePicture();
+  absl::StatusOr<ClusterSnapshot> TakeSnapshot();
   // As last seen.
   std::vector<BrokerDescription> Brokers() const;
   absl::Status Health() const;
@@ -35,9 +35,9 @@ class Spectator {
   void Run();
 
   Core& core_;
-  const std::shared_ptr<Reflection> reflection_;
+  const std::shared_ptr<SnapshotApplier> applier_;
   Mutex looking_;
-  std::optional<Observer> observer_;
+  std::optional<SnapshotLoader> loader_;
   std::shared_ptr<Task> task_;
 
   mutable std::mutex mutex_;

@@ -4,17 +4,17 @@
 
 namespace inlog::internal {
 
-struct Publisher::Alarm final : Watcher {
+struct SnapshotPublisher::Alarm final : Watcher {
   explicit Alarm(std::shared_ptr<Changes> noted) : changes(std::move(noted)) {}
   void OnProgress() override { changes->signal.Notify(); }
 
   const std::shared_ptr<Changes> changes;
 };
 
-Publisher::Publisher(Core& core)
+SnapshotPublisher::SnapshotPublisher(Core& core)
     : core_(core), changes_(*core.env.changes), alarm_(std::make_shared<Alarm>(core.env.changes)) {}
 
-absl::Status Publisher::Start() {
+absl::Status SnapshotPublisher::Start() {
   const std::string& directory = core_.options.directory;
   const std::optional<DirectoryHolder> self = core_.env.disk->HolderOf(directory);
   // Without one no reader follows the live file, but the changes must still be taken in.
@@ -30,7 +30,7 @@ absl::Status Publisher::Start() {
   return absl::OkStatus();
 }
 
-void Publisher::Stop() {
+void SnapshotPublisher::Stop() {
   if (task_ == nullptr) return;
   stopping_ = true;
   stop_.Notify();
@@ -41,7 +41,7 @@ void Publisher::Stop() {
   topics_.clear();
 }
 
-void Publisher::Run() {
+void SnapshotPublisher::Run() {
   Scheduler& scheduler = *core_.env.scheduler;
   // A writer that pauses for longer than this has the flusher to wake in any case.
   const absl::Duration linger = std::min(core_.options.sync_interval, absl::Seconds(1));
@@ -65,7 +65,7 @@ void Publisher::Run() {
   }
 }
 
-size_t Publisher::Publish() {
+size_t SnapshotPublisher::Publish() {
   const unsigned kinds = changes_.kinds.exchange(0);
   const bool in_full = (kinds & Changes::kPartitions) != 0;
   std::vector<StoreWrite> writes;
@@ -94,8 +94,8 @@ size_t Publisher::Publish() {
   return writes.size();
 }
 
-void Publisher::CapturePartitions(bool in_full, StoreRows& fresh,
-                                  std::vector<std::string>& replaced) {
+void SnapshotPublisher::CapturePartitions(bool in_full, StoreRows& fresh,
+                                          std::vector<std::string>& replaced) {
   if (in_full) {
     topics_.clear();
     for (const std::shared_ptr<const Topic>& topic : core_.controller.cluster.catalog.All())
@@ -121,8 +121,8 @@ void Publisher::CapturePartitions(bool in_full, StoreRows& fresh,
   }
 }
 
-void Publisher::Merge(const StoreRows& fresh, const std::vector<std::string>& replaced,
-                      std::vector<StoreWrite>& writes) {
+void SnapshotPublisher::Merge(const StoreRows& fresh, const std::vector<std::string>& replaced,
+                              std::vector<StoreWrite>& writes) {
   for (const std::string& prefix : replaced) {
     ScanRows(rows_, prefix, [&](std::string_view key, std::string_view /*value*/) {
       if (!fresh.contains(key)) writes.push_back({std::string(key), std::nullopt});
@@ -135,7 +135,7 @@ void Publisher::Merge(const StoreRows& fresh, const std::vector<std::string>& re
   }
 }
 
-bool Publisher::WatchAll() {
+bool SnapshotPublisher::WatchAll() {
   for (const SeenTopic& topic : topics_) {
     for (size_t i = 0; i < topic.partitions.size(); ++i) {
       Partition& partition = *topic.topic->partitions[i];

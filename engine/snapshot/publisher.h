@@ -20,11 +20,11 @@ inline constexpr absl::Duration kPublishInterval = absl::Milliseconds(20);
 // How long a reader waits for the live file to explain what it has found.
 inline constexpr absl::Duration kPublishLagMax = absl::Seconds(1);
 
-class Publisher {
+class SnapshotPublisher {
  public:
   // The engine has started, and has Env::changes.
-  explicit Publisher(Core& core);
-  ~Publisher() { Stop(); }
+  explicit SnapshotPublisher(Core& core);
+  ~SnapshotPublisher() { Stop(); }
 
   // Publishes once before it returns. A live file that cannot be written is no error.
   absl::Status Start();

@@ -12,13 +12,13 @@ absl::Status StatusField::status() const {
   return MakeError(Reason::kOther, message);
 }
 
-uint64_t ReplicaPicture::SizeBytes() const {
+uint64_t ReplicaSnapshot::SizeBytes() const {
   uint64_t size = 0;
   for (const SegmentSpan& segment : segments) size += segment.size_bytes;
   return size;
 }
 
-std::vector<BrokerDescription> Picture::Brokers() const {
+std::vector<BrokerDescription> ClusterSnapshot::Brokers() const {
   std::vector<BrokerDescription> brokers;
   const HealthRow health = FindRow(rows, HealthRow()).value_or(HealthRow());
   for (const HealthRow::Broker& broker : health.brokers) {
@@ -28,39 +28,41 @@ std::vector<BrokerDescription> Picture::Brokers() const {
   return brokers;
 }
 
-PartitionPicture Picture::PartitionOf(const TopicRow& topic, int32_t partition,
-                                      const std::vector<BrokerDescription>& brokers) const {
+PartitionSnapshot ClusterSnapshot::PartitionOf(
+    const TopicRow& topic, int32_t partition, const std::vector<BrokerDescription>& brokers) const {
   const PartitionRow key{topic.id, partition};
-  PartitionPicture picture{{topic.name, partition}, FindRow(rows, key).value_or(key)};
+  PartitionSnapshot snapshot{{topic.name, partition}, FindRow(rows, key).value_or(key)};
   const std::optional<EndsRow> ends = FindRow(rows, EndsRow{topic.id, partition});
   std::optional<FilesRow> files = FindRow(rows, FilesRow{topic.id, partition});
-  picture.high_watermark = std::max(picture.state.start_offset, ends ? ends->high_watermark : 0);
-  picture.stable_offset = std::max(picture.state.start_offset, ends ? ends->stable_offset : 0);
-  for (size_t i = 0; ends && i < ends->open.size(); ++i) picture.open.push_back(ends->open[i].span);
+  snapshot.high_watermark = std::max(snapshot.state.start_offset, ends ? ends->high_watermark : 0);
+  snapshot.stable_offset = std::max(snapshot.state.start_offset, ends ? ends->stable_offset : 0);
+  for (size_t i = 0; ends && i < ends->open.size(); ++i)
+    snapshot.open.push_back(ends->open[i].span);
   const auto add = [&](const EndsRow::Tail& tail, FilesRow::Replica replica) {
     if (tail.broker < 1 || tail.broker > std::ssize(brokers)) return;
     replica.sealed.push_back(tail.segment);
-    picture.replicas.push_back(
-        {tail.broker,
-         JoinPath(brokers[static_cast<size_t>(tail.broker - 1)].directory, picture.name.ToString()),
-         replica.start_offset, std::move(replica.sealed), tail.max_timestamp_ms,
-         std::move(replica.epochs), replica.heals, ends ? ends->leader_epoch : 0});
+    snapshot.replicas.push_back({tail.broker,
+                                 JoinPath(brokers[static_cast<size_t>(tail.broker - 1)].directory,
+                                          snapshot.name.ToString()),
+                                 replica.start_offset, std::move(replica.sealed),
+                                 tail.max_timestamp_ms, std::move(replica.epochs), replica.heals,
+                                 ends ? ends->leader_epoch : 0});
   };
   // It is being created, and nothing can have been written to it.
-  if (!ends || !files) add({.broker = picture.state.leader}, {});
+  if (!ends || !files) add({.broker = snapshot.state.leader}, {});
   for (size_t i = 0; ends && files && i < std::min(ends->tails.size(), files->replicas.size()); ++i)
     add(ends->tails[i], std::move(files->replicas[i]));
 
-  picture.state.leader = picture.replicas.empty() ? kNoBroker : picture.replicas.front().broker;
-  if (ends) picture.offline_reason = ends->offline_reason.status();
-  if (picture.replicas.empty())
-    picture.offline_reason.Update(
-        Error(Reason::kPartitionOffline, "%s is offline", picture.name.ToString()));
-  return picture;
+  snapshot.state.leader = snapshot.replicas.empty() ? kNoBroker : snapshot.replicas.front().broker;
+  if (ends) snapshot.offline_reason = ends->offline_reason.status();
+  if (snapshot.replicas.empty())
+    snapshot.offline_reason.Update(
+        Error(Reason::kPartitionOffline, "%s is offline", snapshot.name.ToString()));
+  return snapshot;
 }
 
-std::vector<AbortedTransaction> Picture::AbortedFrom(const PartitionPicture& partition,
-                                                     Offset from) const {
+std::vector<AbortedTransaction> ClusterSnapshot::AbortedFrom(const PartitionSnapshot& partition,
+                                                             Offset from) const {
   AbortedRow row = AbortedRow::At(partition.state.topic_id, partition.name.partition, from);
   const std::string prefix = AbortedRow::Prefix(row.topic_id, row.partition);
   std::vector<AbortedTransaction> aborted;
@@ -74,13 +76,14 @@ std::vector<AbortedTransaction> Picture::AbortedFrom(const PartitionPicture& par
   return aborted;
 }
 
-absl::StatusOr<std::vector<PartitionPicture>> Picture::Partitions(std::string_view topic) const {
+absl::StatusOr<std::vector<PartitionSnapshot>> ClusterSnapshot::Partitions(
+    std::string_view topic) const {
   std::vector<TopicRow> topics = AllRows<TopicRow>(rows);
   std::erase_if(topics, [&](const TopicRow& row) { return !topic.empty() && row.name != topic; });
   if (topics.empty() && !topic.empty()) return NoSuchTopic(topic);
   std::ranges::sort(topics, {}, &TopicRow::name);
   const std::vector<BrokerDescription> brokers = Brokers();
-  std::vector<PartitionPicture> partitions;
+  std::vector<PartitionSnapshot> partitions;
   for (const TopicRow& row : topics) {
     for (int32_t number = 0; number < row.partitions; ++number)
       partitions.push_back(PartitionOf(row, number, brokers));

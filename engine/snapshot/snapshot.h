@@ -216,7 +216,7 @@ std::vector<Row> AllRows(const StoreRows& rows) {
   return all;
 }
 
-struct ReplicaPicture {
+struct ReplicaSnapshot {
   Offset end() const { return segments.back().end; }
   uint64_t SizeBytes() const;
 
@@ -233,7 +233,7 @@ struct ReplicaPicture {
   LeaderEpoch leader_epoch = 0;
 };
 
-struct PartitionPicture {
+struct PartitionSnapshot {
   TopicPartition name{};
   PartitionRow state{};
   // Neither is below state.start_offset.
@@ -241,19 +241,20 @@ struct PartitionPicture {
   Offset stable_offset = 0;
   std::vector<TransactionSpan> open{};
   // The leader first. Empty while the partition is offline, and then `offline_reason` says why.
-  std::vector<ReplicaPicture> replicas{};
+  std::vector<ReplicaSnapshot> replicas{};
   absl::Status offline_reason{};
 };
 
-struct Picture {
+struct ClusterSnapshot {
   std::vector<BrokerDescription> Brokers() const;
   // `brokers` is what Brokers() returns.
-  PartitionPicture PartitionOf(const TopicRow& topic, int32_t partition,
-                               const std::vector<BrokerDescription>& brokers) const;
+  PartitionSnapshot PartitionOf(const TopicRow& topic, int32_t partition,
+                                const std::vector<BrokerDescription>& brokers) const;
   // The aborted transactions whose markers are at or after `from`.
-  std::vector<AbortedTransaction> AbortedFrom(const PartitionPicture& partition, Offset from) const;
+  std::vector<AbortedTransaction> AbortedFrom(const PartitionSnapshot& partition,
+                                              Offset from) const;
   // The topic's, or all if `topic` is empty.
-  absl::StatusOr<std::vector<PartitionPicture>> Partitions(std::string_view topic) const;
+  absl::StatusOr<std::vector<PartitionSnapshot>> Partitions(std::string_view topic) const;
 
   // The engine's, and the disk through which to read it.
   std::string directory{};

@@ -75,11 +75,11 @@ TEST_F(AbortedWrites, AViewThatHasTheOldFileOpenOutlivesTheMarker) {
   const std::unique_ptr<Work> work = NewWork(*owner_);
   std::optional<LogView> view;
   const auto look = [&] {
-    const Picture picture = Must(work->take_picture());
-    const PartitionPicture partition = Must(picture.Partitions("t")).at(0);
+    const ClusterSnapshot snapshot = Must(work->take_snapshot());
+    const PartitionSnapshot partition = Must(snapshot.Partitions("t")).at(0);
     if (!view || !view->Extend(partition.replicas.at(0)))
-      view.emplace(work->env, work->reporter, picture.disk, partition, partition.replicas.at(0));
-    view->ShowTransactions(picture, partition);
+      view.emplace(work->env, work->reporter, snapshot.disk, partition, partition.replicas.at(0));
+    view->ShowTransactions(snapshot, partition);
     AbortFilter aborted(view->contents());
     RecordSink sink{.aborted = &aborted};
     Must(Cursor(view->contents(), 0).Read(partition.stable_offset, {}, sink));

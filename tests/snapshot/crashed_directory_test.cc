@@ -111,7 +111,7 @@ TEST(CrashedDirectory, AReaderNeedsNoSyncOnAFilesystemThatHasNone) {
   ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
   const std::shared_ptr<Disk> real = NewPosixDisk(NewPosixScheduler());
   ASSERT_FALSE(Must(real->Open(path, OpenMode::kExisting))->Sync().ok());
-  const std::unique_ptr<File> file = Must(NewShadowDisk(real)->Open(path, OpenMode::kExisting));
+  const std::unique_ptr<File> file = Must(NewOverlayDisk(real)->Open(path, OpenMode::kExisting));
   Must(file->Write(0, "bytes"));
   EXPECT_OK(file->Sync());
 }

@@ -29,7 +29,7 @@ absl::StatusOr<bool> CopyReadableRows(RocksDbDatabase& database, Store& into) {
 
 absl::StatusOr<SalvageLoss> SalvageRocksDbStore(const std::shared_ptr<Disk>& disk,
                                                 const std::string& directory, Store& into) {
-  const RocksDbStoreOptions options{.disk = NewShadowDisk(disk), .directory = directory};
+  const RocksDbStoreOptions options{.disk = NewOverlayDisk(disk), .directory = directory};
   INLOG_ASSIGN_OR_RETURN(const RocksDbLogs logs, CheckRocksDbLogs(*disk, directory));
   if (!logs.exists) return Error(Reason::kNotFound, "there is no store in %s", directory);
   SalvageLoss loss = logs.log_damage.ok() ? SalvageLoss::kNothing : SalvageLoss::kLastWrites;
