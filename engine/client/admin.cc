@@ -159,7 +159,7 @@ class EngineAdmin final : public Admin {
     INLOG_RETURN_IF_ERROR(Enter());
     INLOG_RETURN_IF_ERROR(CheckGroupName(name));
     const std::string group(name);
-    Coordinator& coordinator = client_.coordinator();
+    GroupCoordinator& coordinator = client_.coordinator();
     INLOG_RETURN_IF_ERROR(coordinator.CheckEmpty(group));
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic,
                            client_.catalog().Find(reset.topic));

@@ -4,7 +4,7 @@
 
 namespace inlog::internal {
 
-Member* Group::Find(const Session& session) {
+Member* Group::Find(const MemberSession& session) {
   const auto found = members_.find(session.member_id);
   return found != members_.end() && found->second.session.get() == &session ? &found->second
                                                                             : nullptr;

@@ -18,7 +18,7 @@ namespace inlog::internal {
 
 struct Member {
   // Null while the member is absent: closed but static, or dead and not yet timed out.
-  std::shared_ptr<Session> session;
+  std::shared_ptr<MemberSession> session;
   bool is_static = false;
   std::string client_id;
   absl::Duration session_timeout;
@@ -46,7 +46,7 @@ class Group {
   std::map<std::string, Member>& members() { return members_; }
   const std::map<std::string, Member>& members() const { return members_; }
   // Null if the session has been evicted or has left.
-  Member* Find(const Session& session);
+  Member* Find(const MemberSession& session);
   // Null if none is present.
   const Member* AnyPresent() const;
   // Those that members who are present subscribe to, or still hold a partition of.

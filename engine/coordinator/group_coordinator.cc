@@ -7,7 +7,8 @@
 
 namespace inlog::internal {
 
-Coordinator::Coordinator(const Env& env, Reporter& reporter, Store& store, const Catalog& catalog)
+GroupCoordinator::GroupCoordinator(const Env& env, Reporter& reporter, Store& store,
+                                   const Catalog& catalog)
     : env_(env),
       reporter_(reporter),
       store_(store),
@@ -15,7 +16,7 @@ Coordinator::Coordinator(const Env& env, Reporter& reporter, Store& store, const
       worker_(env.scheduler),
       offsets_(env, store, catalog, worker_) {}
 
-absl::Status Coordinator::Start() {
+absl::Status GroupCoordinator::Start() {
   INLOG_RETURN_IF_ERROR(offsets_.Load(reporter_));
   INLOG_ASSIGN_OR_RETURN(const std::vector<StaticMemberRow> rows,
                          LoadRows<StaticMemberRow>(store_));
@@ -34,10 +35,10 @@ absl::Status Coordinator::Start() {
   return worker_.Start("inlog-groups");
 }
 
-absl::StatusOr<std::shared_ptr<Session>> Coordinator::Join(MemberSpec spec,
-                                                           Subscription subscription) {
+absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec spec,
+                                                                      Subscription subscription) {
   const Instant now = env_.scheduler->Now();
-  auto session = std::make_shared<Session>(std::move(spec), now);
+  auto session = std::make_shared<MemberSession>(std::move(spec), now);
   const MemberSpec& wanted = session->spec();
   INLOG_RETURN_IF_ERROR(refusal_);
   Lock lock(mutex_);
@@ -73,7 +74,7 @@ absl::StatusOr<std::shared_ptr<Session>> Coordinator::Join(MemberSpec spec,
   return session;
 }
 
-void Coordinator::Resubscribe(Session& session, Subscription subscription) {
+void GroupCoordinator::Resubscribe(MemberSession& session, Subscription subscription) {
   Lock lock(mutex_);
   const auto [group, member] = FindLocked(session);
   if (member == nullptr) return;
@@ -81,7 +82,7 @@ void Coordinator::Resubscribe(Session& session, Subscription subscription) {
   Rebalance(lock, session.spec().group);
 }
 
-std::optional<Reconciliation> Coordinator::Reconcile(Session& session) {
+std::optional<Reconciliation> GroupCoordinator::Reconcile(MemberSession& session) {
   const Lock lock(mutex_);
   session.ClearChanged();
   const auto [group, member] = FindLocked(session);
@@ -90,14 +91,15 @@ std::optional<Reconciliation> Coordinator::Reconcile(Session& session) {
   return group->Reconcile(session.member_id, *member);
 }
 
-void Coordinator::Release(Session& session, const std::vector<TopicPartition>& partitions) {
+void GroupCoordinator::Release(MemberSession& session,
+                               const std::vector<TopicPartition>& partitions) {
   const Lock lock(mutex_);
   const auto [group, member] = FindLocked(session);
   if (member != nullptr) group->Release(*member, partitions);
   env_.NoteChange(Changes::kGroups);
 }
 
-void Coordinator::Leave(Session& session, bool keep_place) {
+void GroupCoordinator::Leave(MemberSession& session, bool keep_place) {
   Lock lock(mutex_);
   const auto [group, member] = FindLocked(session);
   if (member == nullptr) return;
@@ -109,27 +111,28 @@ void Coordinator::Leave(Session& session, bool keep_place) {
   }
 }
 
-void Coordinator::NotePoll(const std::shared_ptr<Session>& session) {
+void GroupCoordinator::NotePoll(const std::shared_ptr<MemberSession>& session) {
   const Instant now = env_.scheduler->Now();
   if (!session->EndWaiting(now)) return;
   const Lock lock(mutex_);
   WatchLocked(session, now + session->spec().max_poll_interval);
 }
 
-std::pair<Group*, Member*> Coordinator::FindLocked(const Session& session) {
+std::pair<Group*, Member*> GroupCoordinator::FindLocked(const MemberSession& session) {
   const auto group = groups_.find(session.spec().group);
   Member* member = group == groups_.end() ? nullptr : group->second->Find(session);
   return {member == nullptr ? nullptr : group->second.get(), member};
 }
 
-void Coordinator::WatchLocked(const std::shared_ptr<Session>& session, Instant deadline) {
+void GroupCoordinator::WatchLocked(const std::shared_ptr<MemberSession>& session,
+                                   Instant deadline) {
   Member* member = FindLocked(*session).second;
   if (member == nullptr) return;
   worker_.Cancel(member->timer);
   member->timer = worker_.PostAt(deadline, [this, session] { CheckPolling(session); });
 }
 
-void Coordinator::CheckPolling(const std::shared_ptr<Session>& session) {
+void GroupCoordinator::CheckPolling(const std::shared_ptr<MemberSession>& session) {
   const MemberSpec& spec = session->spec();
   {
     const Lock lock(mutex_);
@@ -147,7 +150,7 @@ void Coordinator::CheckPolling(const std::shared_ptr<Session>& session) {
   session->MarkChanged();
 }
 
-void Coordinator::AwaitReturnLocked(const std::string& name, const std::string& id) {
+void GroupCoordinator::AwaitReturnLocked(const std::string& name, const std::string& id) {
   Group& group = *groups_.at(name);
   Member& member = group.members().at(id);
   group.MakeAbsent(member);
@@ -171,7 +174,7 @@ void Coordinator::AwaitReturnLocked(const std::string& name, const std::string& 
   });
 }
 
-void Coordinator::RemoveLocked(const std::string& name, const std::string& id) {
+void GroupCoordinator::RemoveLocked(const std::string& name, const std::string& id) {
   Group& group = *groups_.at(name);
   const Member& member = group.members().at(id);
   worker_.Cancel(member.timer);
@@ -181,14 +184,14 @@ void Coordinator::RemoveLocked(const std::string& name, const std::string& id) {
   if (group.members().empty()) groups_.erase(name);
 }
 
-void Coordinator::Rebalance(Lock& lock, const std::string& name) {
+void GroupCoordinator::Rebalance(Lock& lock, const std::string& name) {
   env_.NoteChange(Changes::kGroups);
   const auto found = groups_.find(name);
   const std::shared_ptr<Group> group = found == groups_.end() ? nullptr : found->second;
   const Member* present = group == nullptr ? nullptr : group->AnyPresent();
   if (present == nullptr || !group->targets_outdated()) return lock.unlock();
 
-  const std::shared_ptr<Session> session = present->session;
+  const std::shared_ptr<MemberSession> session = present->session;
   const uint64_t epoch = group->epoch();
   const AssignorInput input = group->PrepareAssignment();
   lock.unlock();
@@ -203,8 +206,8 @@ void Coordinator::Rebalance(Lock& lock, const std::string& name) {
   lock.unlock();
 }
 
-Assignment Coordinator::RunAssignor(const std::string& group, const Assignor& assignor,
-                                    const AssignorInput& input) {
+Assignment GroupCoordinator::RunAssignor(const std::string& group, const Assignor& assignor,
+                                         const AssignorInput& input) {
   Assignment assignment;
   const std::string what =
       absl::StrFormat("the assignor %s of group %s", Quoted(assignor.name), Quoted(group));
@@ -216,7 +219,7 @@ Assignment Coordinator::RunAssignor(const std::string& group, const Assignor& as
   return StickyAssignor().assign(input);
 }
 
-void Coordinator::StoreStaticMembersLocked(const std::string& name, Group& group) {
+void GroupCoordinator::StoreStaticMembersLocked(const std::string& name, Group& group) {
   OffsetChange change;
   for (auto& [id, member] : group.members()) {
     if (!member.is_static) continue;
@@ -229,14 +232,15 @@ void Coordinator::StoreStaticMembersLocked(const std::string& name, Group& group
   if (!change.other.empty()) offsets_.Submit(std::move(change));
 }
 
-absl::Status Coordinator::CheckCommit(const std::string& name, const Session* session,
-                                      const std::vector<PartitionCommit>& commits) {
+absl::Status GroupCoordinator::CheckCommit(const std::string& name, const MemberSession* session,
+                                           const std::vector<PartitionCommit>& commits) {
   const Lock lock(mutex_);
   return CheckCommitLocked(name, session, commits);
 }
 
-absl::Status Coordinator::CheckCommitLocked(const std::string& name, const Session* session,
-                                            const std::vector<PartitionCommit>& commits) {
+absl::Status GroupCoordinator::CheckCommitLocked(const std::string& name,
+                                                 const MemberSession* session,
+                                                 const std::vector<PartitionCommit>& commits) {
   INLOG_RETURN_IF_ERROR(refusal_);
   if (session == nullptr && !commits.empty()) INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
   const auto [group, member] =
@@ -254,8 +258,8 @@ absl::Status Coordinator::CheckCommitLocked(const std::string& name, const Sessi
   return absl::OkStatus();
 }
 
-absl::Status Coordinator::Commit(const std::string& name, const Session* session,
-                                 std::vector<PartitionCommit> commits, OffsetChange change) {
+absl::Status GroupCoordinator::Commit(const std::string& name, const MemberSession* session,
+                                      std::vector<PartitionCommit> commits, OffsetChange change) {
   Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(CheckCommitLocked(name, session, commits));
   for (PartitionCommit& commit : commits) {
@@ -272,12 +276,12 @@ absl::Status Coordinator::Commit(const std::string& name, const Session* session
   return SubmitLocked(std::move(change));
 }
 
-absl::Status Coordinator::SubmitLocked(OffsetChange change) {
+absl::Status GroupCoordinator::SubmitLocked(OffsetChange change) {
   if (offsets_.Submit(std::move(change))) return absl::OkStatus();
   return Error(Reason::kClosed, "the engine is closed");
 }
 
-void Coordinator::FollowTopic(const std::string& topic) {
+void GroupCoordinator::FollowTopic(const std::string& topic) {
   std::vector<std::string> changed;
   {
     const Lock lock(mutex_);
@@ -291,7 +295,7 @@ void Coordinator::FollowTopic(const std::string& topic) {
   }
 }
 
-std::vector<std::string> Coordinator::ListGroups() const {
+std::vector<std::string> GroupCoordinator::ListGroups() const {
   const Lock lock(mutex_);
   std::vector<std::string> names = offsets_.Groups();
   for (const auto& [name, group] : groups_) names.push_back(name);
@@ -301,7 +305,7 @@ std::vector<std::string> Coordinator::ListGroups() const {
   return names;
 }
 
-GroupDescription Coordinator::DescribeMembers(const std::string& name) const {
+GroupDescription GroupCoordinator::DescribeMembers(const std::string& name) const {
   const Lock lock(mutex_);
   if (shown_.contains(name)) return shown_.at(name);
   const auto found = groups_.find(name);
@@ -311,12 +315,12 @@ GroupDescription Coordinator::DescribeMembers(const std::string& name) const {
   return description;
 }
 
-absl::Status Coordinator::CheckEmpty(const std::string& name) const {
+absl::Status GroupCoordinator::CheckEmpty(const std::string& name) const {
   const Lock lock(mutex_);
   return CheckEmptyLocked(name);
 }
 
-absl::Status Coordinator::CheckEmptyLocked(const std::string& name) const {
+absl::Status GroupCoordinator::CheckEmptyLocked(const std::string& name) const {
   const auto found = groups_.find(name);
   const bool shown_present =
       shown_.contains(name) &&
@@ -326,7 +330,7 @@ absl::Status Coordinator::CheckEmptyLocked(const std::string& name) const {
   return GroupIsActive(name);
 }
 
-absl::Status Coordinator::DeleteGroup(const std::string& name, CommitDone done) {
+absl::Status GroupCoordinator::DeleteGroup(const std::string& name, CommitDone done) {
   INLOG_RETURN_IF_ERROR(refusal_);
   const Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
@@ -338,8 +342,8 @@ absl::Status Coordinator::DeleteGroup(const std::string& name, CommitDone done) 
   return SubmitLocked(std::move(change));
 }
 
-absl::Status Coordinator::DeleteOffsets(const std::string& name, const Partitions& partitions,
-                                        CommitDone done) {
+absl::Status GroupCoordinator::DeleteOffsets(const std::string& name, const Partitions& partitions,
+                                             CommitDone done) {
   INLOG_RETURN_IF_ERROR(refusal_);
   const Lock lock(mutex_);
   const auto group = groups_.find(name);
@@ -358,7 +362,7 @@ absl::Status Coordinator::DeleteOffsets(const std::string& name, const Partition
   return SubmitLocked(std::move(change));
 }
 
-void Coordinator::ShowGroups(std::map<std::string, GroupDescription> groups) {
+void GroupCoordinator::ShowGroups(std::map<std::string, GroupDescription> groups) {
   const Lock lock(mutex_);
   shown_ = std::move(groups);
 }

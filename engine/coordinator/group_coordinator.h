@@ -27,10 +27,10 @@ absl::Status GroupIsActive(std::string_view name);
 
 // Safe to call from any thread. Nothing but Start and Close waits; the calls that change a group
 // run its assignor on the caller's thread, with no lock held.
-class Coordinator {
+class GroupCoordinator {
  public:
-  Coordinator(const Env& env, Reporter& reporter, Store& store, const Catalog& catalog);
-  ~Coordinator() { Close(); }
+  GroupCoordinator(const Env& env, Reporter& reporter, Store& store, const Catalog& catalog);
+  ~GroupCoordinator() { Close(); }
 
   absl::Status Start();
   // Stores the commits that were accepted.
@@ -39,29 +39,29 @@ class Coordinator {
     offsets_.Close();
   }
 
-  absl::StatusOr<std::shared_ptr<Session>> Join(MemberSpec spec, Subscription subscription);
+  absl::StatusOr<std::shared_ptr<MemberSession>> Join(MemberSpec spec, Subscription subscription);
   // Does nothing if the session has been evicted.
-  void Resubscribe(Session& session, Subscription subscription);
+  void Resubscribe(MemberSession& session, Subscription subscription);
   // Nothing if the session has been evicted.
-  std::optional<Reconciliation> Reconcile(Session& session);
-  void Release(Session& session, const std::vector<TopicPartition>& partitions);
+  std::optional<Reconciliation> Reconcile(MemberSession& session);
+  void Release(MemberSession& session, const std::vector<TopicPartition>& partitions);
   // With `keep_place`, the member's partitions wait for it for its session timeout.
-  void Leave(Session& session, bool keep_place);
+  void Leave(MemberSession& session, bool keep_place);
   // Starts the time in which the member must poll again.
-  void NotePoll(const std::shared_ptr<Session>& session);
+  void NotePoll(const std::shared_ptr<MemberSession>& session);
 
   // A member must own the partitions. Without a `session` the group must have no member present.
   // If this returns OK, `done` runs as OffsetChange::done does, or here if there is nothing to
   // store.
-  absl::Status Commit(const std::string& name, const Session* session,
+  absl::Status Commit(const std::string& name, const MemberSession* session,
                       std::vector<PartitionCommit> commits, CommitDone done) {
     return Commit(name, session, std::move(commits), OffsetChange{.done = std::move(done)});
   }
   // The same as a part of `change`.
-  absl::Status Commit(const std::string& name, const Session* session,
+  absl::Status Commit(const std::string& name, const MemberSession* session,
                       std::vector<PartitionCommit> commits, OffsetChange change);
   // Whether that would be allowed now.
-  absl::Status CheckCommit(const std::string& name, const Session* session,
+  absl::Status CheckCommit(const std::string& name, const MemberSession* session,
                            const std::vector<PartitionCommit>& commits);
   // For rows that concern no group.
   void Submit(OffsetChange change) { offsets_.Submit(std::move(change)); }
@@ -88,15 +88,15 @@ class Coordinator {
   using Lock = std::unique_lock<RankedMutex<Rank::kCoordinator>>;
 
   // Both null if the session is no longer a member.
-  std::pair<Group*, Member*> FindLocked(const Session& session);
+  std::pair<Group*, Member*> FindLocked(const MemberSession& session);
   absl::Status CheckEmptyLocked(const std::string& name) const;
-  absl::Status CheckCommitLocked(const std::string& name, const Session* session,
+  absl::Status CheckCommitLocked(const std::string& name, const MemberSession* session,
                                  const std::vector<PartitionCommit>& commits);
   absl::Status SubmitLocked(OffsetChange change);
   void RemoveLocked(const std::string& name, const std::string& id);
   void AwaitReturnLocked(const std::string& name, const std::string& id);
-  void WatchLocked(const std::shared_ptr<Session>& session, Instant deadline);
-  void CheckPolling(const std::shared_ptr<Session>& session);
+  void WatchLocked(const std::shared_ptr<MemberSession>& session, Instant deadline);
+  void CheckPolling(const std::shared_ptr<MemberSession>& session);
   // Brings the group's targets up to date, and releases the lock.
   void Rebalance(Lock& lock, const std::string& name);
   Assignment RunAssignor(const std::string& group, const Assignor& assignor,

@@ -19,7 +19,7 @@ namespace inlog::internal {
 class LiveTransaction;
 
 // One producer's hold on a transactional id.
-struct Tenure {
+struct TransactionalIdOwner {
   std::string transactional_id;
   std::atomic<bool> fenced{false};
   // Guarded by the TransactionCoordinator's lock. The last may be an earlier tenure's.
@@ -39,10 +39,11 @@ class LiveTransaction final : public TransactionalWriter {
   };
 
   // Without a tenure, it is one that was found in a log or in the metadata.
-  LiveTransaction(ProducerStamp stamp, State state, std::shared_ptr<Tenure> tenure = nullptr,
+  LiveTransaction(ProducerStamp stamp, State state,
+                  std::shared_ptr<TransactionalIdOwner> id_owner = nullptr,
                   TransactionDescription description = {})
       : TransactionalWriter(stamp),
-        tenure_(std::move(tenure)),
+        id_owner_(std::move(id_owner)),
         description_(std::move(description)),
         state_(state) {}
 
@@ -76,7 +77,7 @@ class LiveTransaction final : public TransactionalWriter {
 
   // Never read. The coordinator holds tenures weakly, and this lets it find the transaction by its
   // id after the producer is gone.
-  const std::shared_ptr<Tenure> tenure_;
+  const std::shared_ptr<TransactionalIdOwner> id_owner_;
   const TransactionDescription description_;
   Signal changed_{"a transaction to be decided"};
   std::atomic<State> state_;

@@ -24,16 +24,16 @@ struct MemberSpec {
 };
 
 // A poll touches only these atomics, so it takes no lock while the group is at rest.
-class Session {
+class MemberSession {
  public:
-  Session(MemberSpec spec, Instant now)
+  MemberSession(MemberSpec spec, Instant now)
       : spec_(std::move(spec)), deadline_((now + spec_.max_poll_interval).nanos) {}
 
   const MemberSpec& spec() const { return spec_; }
   // Set by the coordinator when it admits the session.
   std::string member_id;
 
-  // The member should call Coordinator::Reconcile.
+  // The member should call GroupCoordinator::Reconcile.
   void MarkChanged() {
     if (!changed_.exchange(true)) spec_.wake();
   }

@@ -20,14 +20,14 @@ CommitRow RowOf(const LiveTransaction& transaction) {
 
 }  // namespace
 
-absl::Status Fenced(const Tenure& tenure) {
+absl::Status Fenced(const TransactionalIdOwner& id_owner) {
   return Error(Reason::kFenced,
                "a newer producer has the transactional id %s, so this one must stop",
-               Quoted(tenure.transactional_id));
+               Quoted(id_owner.transactional_id));
 }
 
 TransactionCoordinator::TransactionCoordinator(const Env& env, Reporter& reporter, Store& store,
-                                               const Catalog& catalog, Coordinator& groups)
+                                               const Catalog& catalog, GroupCoordinator& groups)
     : env_(env),
       reporter_(reporter),
       store_(store),
@@ -78,44 +78,45 @@ void TransactionCoordinator::Close(const absl::Status& why) {
   live_.clear();
 }
 
-absl::StatusOr<std::shared_ptr<Tenure>> TransactionCoordinator::Claim(
+absl::StatusOr<std::shared_ptr<TransactionalIdOwner>> TransactionCoordinator::Claim(
     const std::string& transactional_id, Scheduler& caller) {
-  const auto tenure = std::make_shared<Tenure>();
-  tenure->transactional_id = transactional_id;
+  const auto id_owner = std::make_shared<TransactionalIdOwner>();
+  id_owner->transactional_id = transactional_id;
   Lock lock(mutex_);
-  if (tenures_.size() > 2 * tenures_after_pruning_) {
-    std::erase_if(tenures_, [](const auto& entry) { return entry.second.expired(); });
-    tenures_after_pruning_ = tenures_.size();
+  if (id_owners_.size() > 2 * id_owners_after_pruning_) {
+    std::erase_if(id_owners_, [](const auto& entry) { return entry.second.expired(); });
+    id_owners_after_pruning_ = id_owners_.size();
   }
-  if (const std::shared_ptr<Tenure> old =
-          std::exchange(tenures_[transactional_id], tenure).lock()) {
+  if (const std::shared_ptr<TransactionalIdOwner> old =
+          std::exchange(id_owners_[transactional_id], id_owner).lock()) {
     old->fenced = true;
-    tenure->last = old->last;
+    id_owner->last = old->last;
   }
-  const Handle last = tenure->last.lock();
+  const Handle last = id_owner->last.lock();
   lock.unlock();
-  if (last == nullptr) return tenure;
-  if (Abort(last, Fenced(*tenure))) env_.RarePath("transaction fenced");
+  if (last == nullptr) return id_owner;
+  if (Abort(last, Fenced(*id_owner))) env_.RarePath("transaction fenced");
   INLOG_RETURN_IF_ERROR(last->AwaitDecision(caller));
-  return tenure;
+  return id_owner;
 }
 
 absl::StatusOr<TransactionCoordinator::Handle> TransactionCoordinator::Begin(
-    const std::shared_ptr<Tenure>& tenure, absl::Duration timeout) {
+    const std::shared_ptr<TransactionalIdOwner>& id_owner, absl::Duration timeout) {
   const Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(closed_);
-  if (tenure->fenced) return Fenced(*tenure);
+  if (id_owner->fenced) return Fenced(*id_owner);
   // Far above the ids that Kafka counts up, which an imported log may hold.
-  if (tenure->next.id < 0 || tenure->next.epoch == INT16_MAX)
-    tenure->next = {static_cast<int64_t>((env_.scheduler->Random() >> 2) | (uint64_t{1} << 62)), 0};
+  if (id_owner->next.id < 0 || id_owner->next.epoch == INT16_MAX)
+    id_owner->next = {static_cast<int64_t>((env_.scheduler->Random() >> 2) | (uint64_t{1} << 62)),
+                      0};
   const auto transaction = std::make_shared<LiveTransaction>(
-      tenure->next, State::kOpen, tenure,
-      TransactionDescription{.transactional_id = tenure->transactional_id,
+      id_owner->next, State::kOpen, id_owner,
+      TransactionDescription{.transactional_id = id_owner->transactional_id,
                              .start_time = env_.scheduler->WallTime(),
                              .timeout = timeout});
-  ++tenure->next.epoch;
+  ++id_owner->next.epoch;
   env_.NoteChange(Changes::kTransactions);
-  tenure->last = transaction;
+  id_owner->last = transaction;
   Live& live = live_[transaction->stamp()] = {transaction};
   if (timeout != absl::InfiniteDuration())
     live.timeout = worker_.PostAt(env_.scheduler->Now() + timeout,
@@ -179,9 +180,10 @@ bool TransactionCoordinator::Abort(const Handle& transaction, const absl::Status
 absl::Status TransactionCoordinator::Abort(std::string_view transactional_id) {
   INLOG_RETURN_IF_ERROR(refusal_);
   Lock lock(mutex_);
-  const auto found = tenures_.find(transactional_id);
-  const std::shared_ptr<Tenure> tenure = found == tenures_.end() ? nullptr : found->second.lock();
-  const Handle last = tenure == nullptr ? nullptr : tenure->last.lock();
+  const auto found = id_owners_.find(transactional_id);
+  const std::shared_ptr<TransactionalIdOwner> id_owner =
+      found == id_owners_.end() ? nullptr : found->second.lock();
+  const Handle last = id_owner == nullptr ? nullptr : id_owner->last.lock();
   lock.unlock();
   if (last != nullptr && Abort(last, Error(Reason::kTransactionAborted,
                                            "an administrator aborted the transaction of %s",

@@ -19,11 +19,11 @@ namespace inlog::internal {
 struct GroupCommit {
   std::string group{};
   // Null for a consumer that is not a member.
-  std::shared_ptr<Session> session{};
+  std::shared_ptr<MemberSession> session{};
   std::vector<PartitionCommit> commits{};
 };
 
-absl::Status Fenced(const Tenure& tenure);
+absl::Status Fenced(const TransactionalIdOwner& id_owner);
 
 // Safe to call from any thread. Only Start, Close, Claim and Decide wait.
 class TransactionCoordinator {
@@ -31,7 +31,7 @@ class TransactionCoordinator {
   using Handle = std::shared_ptr<LiveTransaction>;
 
   TransactionCoordinator(const Env& env, Reporter& reporter, Store& store, const Catalog& catalog,
-                         Coordinator& groups);
+                         GroupCoordinator& groups);
   ~TransactionCoordinator() { worker_.Stop(); }
 
   // Ends what the last process left open, in every partition that has a leader.
@@ -40,9 +40,10 @@ class TransactionCoordinator {
   void Close(const absl::Status& why);
 
   // Fences the id's last producer, and returns once its transaction is decided.
-  absl::StatusOr<std::shared_ptr<Tenure>> Claim(const std::string& transactional_id,
-                                                Scheduler& caller);
-  absl::StatusOr<Handle> Begin(const std::shared_ptr<Tenure>& tenure, absl::Duration timeout);
+  absl::StatusOr<std::shared_ptr<TransactionalIdOwner>> Claim(const std::string& transactional_id,
+                                                              Scheduler& caller);
+  absl::StatusOr<Handle> Begin(const std::shared_ptr<TransactionalIdOwner>& id_owner,
+                               absl::Duration timeout);
   // Stores, or starts to store, the decision to commit, whose records are durable. If that cannot
   // be, it is aborted. The caller is expected to write the markers; they are seen to shortly in any
   // case.
@@ -82,13 +83,13 @@ class TransactionCoordinator {
   Reporter& reporter_;
   Store& store_;
   const Catalog& catalog_;
-  Coordinator& groups_;
+  GroupCoordinator& groups_;
   Worker worker_;
   MarkerWriter markers_;
 
   mutable RankedMutex<Rank::kCoordinator> mutex_;
-  std::map<std::string, std::weak_ptr<Tenure>, std::less<>> tenures_;
-  size_t tenures_after_pruning_ = 0;
+  std::map<std::string, std::weak_ptr<TransactionalIdOwner>, std::less<>> id_owners_;
+  size_t id_owners_after_pruning_ = 0;
   std::map<ProducerStamp, Live> live_;
   // Yet to be given to the marker writer, which will be called by `ended_due_`.
   std::vector<Handle> ended_;

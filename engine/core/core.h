@@ -12,7 +12,7 @@
 
 namespace inlog::internal {
 
-class SendQueue;
+class RecordAccumulator;
 
 // Later members use earlier ones.
 struct Core {
@@ -36,8 +36,8 @@ struct Core {
   Reporter reporter;
   Controller controller{env, reporter, options};
   Cleaner cleaner{controller.cluster, controller.states};
-  Coordinator coordinator{env, reporter, controller.cluster.brokers.store(),
-                          controller.cluster.catalog};
+  GroupCoordinator coordinator{env, reporter, controller.cluster.brokers.store(),
+                               controller.cluster.catalog};
   TransactionCoordinator transactions{env, reporter, controller.cluster.brokers.store(),
                                       controller.cluster.catalog, coordinator};
   std::shared_ptr<ScopedRuntime> runtime;
@@ -46,8 +46,8 @@ struct Core {
 
   std::atomic<bool> closing{false};
   // Kept here so that closing can drain them, and one can finish after its producer is gone.
-  std::mutex send_queues_mutex;
-  std::vector<std::shared_ptr<SendQueue>> send_queues;
+  std::mutex accumulators_mutex;
+  std::vector<std::shared_ptr<RecordAccumulator>> accumulators;
 };
 
 absl::Status EngineClosed();
@@ -70,7 +70,7 @@ class Client {
   Runtime& runtime() const { return *runtime_; }
   const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }
   const Catalog& catalog() const { return core_->controller.cluster.catalog; }
-  Coordinator& coordinator() const { return core_->coordinator; }
+  GroupCoordinator& coordinator() const { return core_->coordinator; }
   bool killed() const { return ReasonOf(runtime_->status()) == Reason::kKilled; }
 
   // Every call starts here. `step` is as for Scheduler::Yield.

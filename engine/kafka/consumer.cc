@@ -7,18 +7,18 @@
 namespace inlog::internal::kafka {
 namespace {
 
-class KafkaConsumer final : public Consumer, public Tieable {
+class KafkaConsumer final : public Consumer, public LinkableConsumer {
  public:
   KafkaConsumer(std::shared_ptr<Connection> connection, ConsumerOptions options)
       : connection_(std::move(connection)),
         options_(std::move(options)),
-        doorbell_(
-            std::make_shared<Doorbell>(*connection_, options_.on_ready,
-                                       std::min(options_.max_poll_interval, absl::Hours(24)) / 3)),
+        wakeup_(std::make_shared<ConsumerWakeup>(
+            *connection_, options_.on_ready,
+            std::min(options_.max_poll_interval, absl::Hours(24)) / 3)),
         membership_(
             *connection_, options_,
-            options_.on_ready ? std::function<void()>([this] { doorbell_->Ring(); }) : nullptr) {}
-  ~KafkaConsumer() override { doorbell_->Disconnect(); }
+            options_.on_ready ? std::function<void()>([this] { wakeup_->Wake(); }) : nullptr) {}
+  ~KafkaConsumer() override { wakeup_->Disconnect(); }
 
   absl::Status Subscribe(std::vector<std::string> topics, RebalanceCallbacks callbacks) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
@@ -45,7 +45,8 @@ class KafkaConsumer final : public Consumer, public Tieable {
 
   absl::StatusOr<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("poll"));
-    if (!membership_.subscribed() && membership_.feeds().empty()) return Misuse(kNothingToPoll);
+    if (!membership_.subscribed() && membership_.fetch_states().empty())
+      return Misuse(kNothingToPoll);
     Delivery delivery{options_.max_poll_records,
                       static_cast<int64_t>(std::min<size_t>(options_.max_poll_bytes, INT64_MAX))};
     Scheduler& scheduler = connection_->scheduler();
@@ -55,7 +56,7 @@ class KafkaConsumer final : public Consumer, public Tieable {
       INLOG_RETURN_IF_ERROR(Deal(delivery));
       if (!delivery.views.empty()) break;
       // Before the last look, so that nothing can arrive unannounced.
-      if (options_.on_ready) doorbell_->Arm();
+      if (options_.on_ready) wakeup_->Arm();
       INLOG_ASSIGN_OR_RETURN(const bool happened, membership_.Fetch(wait));
       INLOG_RETURN_IF_ERROR(membership_.RewindIfDue());
       INLOG_RETURN_IF_ERROR(Deal(delivery));
@@ -65,8 +66,8 @@ class KafkaConsumer final : public Consumer, public Tieable {
                       : std::min(std::min(deadline, commit_due) - now, absl::Hours(1));
     }
     if (options_.on_ready && delivery.views.empty()) {
-      doorbell_->Arm();
-      doorbell_->Ring();
+      wakeup_->Arm();
+      wakeup_->Wake();
     }
     return Finish(delivery);
   }
@@ -74,24 +75,24 @@ class KafkaConsumer final : public Consumer, public Tieable {
   void Wake() override {
     woken_ = true;
     membership_.Interrupt();
-    doorbell_->Ring();
+    wakeup_->Wake();
   }
 
   absl::Status Seek(const TopicPartition& partition, Offset offset) override {
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, Find(partition));
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, Find(partition));
     INLOG_RETURN_IF_ERROR(connection_->CheckOffset(partition, offset));
-    return membership_.Seek(*feed, offset);
+    return membership_.Seek(*fetch_state, offset);
   }
   absl::Status Seek(const TopicPartition& partition, const Position& position) override {
     return Seek(partition, position.offset);
   }
 
   absl::Status SeekToTime(const TopicPartition& partition, absl::Time time) override {
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, Find(partition));
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, Find(partition));
     // Taken first, so that a record which arrives during the search is not passed over.
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
     INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> offset, OffsetForTime(partition, time));
-    return membership_.Seek(*feed, offset.value_or(offsets.end));
+    return membership_.Seek(*fetch_state, offset.value_or(offsets.end));
   }
   absl::Status SeekToBeginning(const TopicPartition& partition) override {
     return SeekTo(partition, &OffsetRange::start);
@@ -101,8 +102,8 @@ class KafkaConsumer final : public Consumer, public Tieable {
   }
 
   absl::StatusOr<Position> GetPosition(const TopicPartition& partition) override {
-    INLOG_ASSIGN_OR_RETURN(const Feed* feed, Find(partition));
-    if (feed->position()) return Position{.offset = *feed->position()};
+    INLOG_ASSIGN_OR_RETURN(const PartitionFetchState* fetch_state, Find(partition));
+    if (fetch_state->position()) return Position{.offset = *fetch_state->position()};
     return NowhereToStart(partition);
   }
 
@@ -142,19 +143,19 @@ class KafkaConsumer final : public Consumer, public Tieable {
     if (range.start >= range.end) return Records();
     const ConsumerOptions options{.start_from = StartFrom::kNowhere,
                                   .isolation = options_.isolation};
-    Membership reader(*connection_, options, nullptr);
+    ConsumerCoordinator reader(*connection_, options, nullptr);
     INLOG_RETURN_IF_ERROR(reader.Assign({partition}));
-    Feed& feed = reader.feeds().at(partition);
-    INLOG_RETURN_IF_ERROR(reader.Seek(feed, range.start));
-    while (feed.next() < range.end) {
+    PartitionFetchState& fetch_state = reader.fetch_states().at(partition);
+    INLOG_RETURN_IF_ERROR(reader.Seek(fetch_state, range.start));
+    while (fetch_state.next() < range.end) {
       INLOG_ASSIGN_OR_RETURN(const bool happened, reader.Fetch(connection_->timeout()));
       if (!happened)
         return connection_->Explain(
             Error(Reason::kTimedOut, "cannot read %s", partition.ToString()));
     }
     Delivery delivery{SIZE_MAX, INT64_MAX};
-    INLOG_RETURN_IF_ERROR(feed.Read(delivery));
-    if (Delivery rest{1, 1}; feed.HasNews()) INLOG_RETURN_IF_ERROR(feed.Read(rest));
+    INLOG_RETURN_IF_ERROR(fetch_state.Read(delivery));
+    if (Delivery rest{1, 1}; fetch_state.HasNews()) INLOG_RETURN_IF_ERROR(fetch_state.Read(rest));
     std::erase_if(delivery.views,
                   [&](const RecordView& record) { return record.offset >= range.end; });
     return Records(std::move(delivery.views), std::move(delivery.owners));
@@ -183,16 +184,17 @@ class KafkaConsumer final : public Consumer, public Tieable {
   absl::Status Close() override {
     if (closed_) return absl::OkStatus();
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("close"));
-    doorbell_->Disconnect();
+    wakeup_->Disconnect();
     const absl::Status quit = membership_.Quit();
     closed_ = true;
     return quit;
   }
 
-  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie(const Connection& connection) override {
+  absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link(
+      const Connection& connection) override {
     if (&connection != connection_.get()) return Misuse(kForeignConsumer);
     INLOG_RETURN_IF_ERROR(Enter());
-    return membership_.Tie();
+    return membership_.Link();
   }
 
  private:
@@ -201,23 +203,24 @@ class KafkaConsumer final : public Consumer, public Tieable {
     return membership_.in_callback() ? InRebalanceCallback(step) : Enter();
   }
 
-  absl::StatusOr<Feed*> Find(const TopicPartition& partition) {
+  absl::StatusOr<PartitionFetchState*> Find(const TopicPartition& partition) {
     INLOG_RETURN_IF_ERROR(Enter());
-    const auto found = membership_.feeds().find(partition);
-    if (found != membership_.feeds().end()) return &found->second;
+    const auto found = membership_.fetch_states().find(partition);
+    if (found != membership_.fetch_states().end()) return &found->second;
     return NotHeld(partition);
   }
 
   absl::Status SeekTo(const TopicPartition& partition, Offset OffsetRange::* end) {
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, Find(partition));
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, Find(partition));
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
-    return membership_.Seek(*feed, offsets.*end);
+    return membership_.Seek(*fetch_state, offsets.*end);
   }
 
   absl::Status SetPaused(const TopicPartition& partition, bool paused) {
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, Find(partition));
-    if (!paused && feed->HasNews()) doorbell_->Ring();
-    return feed->paused == paused ? absl::OkStatus() : membership_.SetPaused(*feed, paused);
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, Find(partition));
+    if (!paused && fetch_state->HasNews()) wakeup_->Wake();
+    return fetch_state->paused == paused ? absl::OkStatus()
+                                         : membership_.SetPaused(*fetch_state, paused);
   }
 
   absl::Status Store(const std::optional<std::vector<CommittedOffset>>& offsets,
@@ -227,8 +230,9 @@ class KafkaConsumer final : public Consumer, public Tieable {
   }
 
   absl::Status Deal(Delivery& delivery) {
-    for (auto& [name, feed] : membership_.feeds()) {
-      if (!feed.paused && feed.HasNews()) INLOG_RETURN_IF_ERROR(feed.Read(delivery));
+    for (auto& [name, fetch_state] : membership_.fetch_states()) {
+      if (!fetch_state.paused && fetch_state.HasNews())
+        INLOG_RETURN_IF_ERROR(fetch_state.Read(delivery));
     }
     return absl::OkStatus();
   }
@@ -252,8 +256,8 @@ class KafkaConsumer final : public Consumer, public Tieable {
 
   const std::shared_ptr<Connection> connection_;
   const ConsumerOptions options_;
-  const std::shared_ptr<Doorbell> doorbell_;
-  Membership membership_;
+  const std::shared_ptr<ConsumerWakeup> wakeup_;
+  ConsumerCoordinator membership_;
   std::atomic<bool> woken_{false};
   bool closed_ = false;
   bool uncommitted_ = false;

@@ -5,7 +5,8 @@
 
 namespace inlog::internal::kafka {
 
-absl::StatusOr<std::vector<CommittedOffset>> Membership::Committed(const Names& partitions) {
+absl::StatusOr<std::vector<CommittedOffset>> ConsumerCoordinator::Committed(
+    const Names& partitions) {
   std::vector<CommittedOffset> offsets;
   if (options_.group.empty() || partitions.empty()) return offsets;
   INLOG_RETURN_IF_ERROR(Connect());
@@ -27,31 +28,31 @@ absl::StatusOr<std::vector<CommittedOffset>> Membership::Committed(const Names& 
   return offsets;
 }
 
-absl::StatusOr<std::vector<CommittedOffset>> Membership::Resolve(
+absl::StatusOr<std::vector<CommittedOffset>> ConsumerCoordinator::Resolve(
     const std::optional<std::vector<CommittedOffset>>& offsets) {
   INLOG_RETURN_IF_ERROR(Connect());
   if (!offsets) {
     std::vector<CommittedOffset> positions;
-    for (const auto& [name, feed] : feeds_) {
-      if (feed.position()) positions.push_back({name, *feed.position()});
+    for (const auto& [name, fetch_state] : fetch_states_) {
+      if (fetch_state.position()) positions.push_back({name, *fetch_state.position()});
     }
     return positions;
   }
   for (const auto& [name, offset, metadata] : *offsets) {
     // Kafka checks neither.
-    const auto held = feeds_.find(name);
-    if (held == feeds_.end() || offset < 0 || offset > held->second.position().value_or(-1))
+    const auto held = fetch_states_.find(name);
+    if (held == fetch_states_.end() || offset < 0 || offset > held->second.position().value_or(-1))
       INLOG_RETURN_IF_ERROR(connection_.CheckOffset(name, offset));
-    if (held == feeds_.end() && subscribed_)
+    if (held == fetch_states_.end() && subscribed_)
       return Error(Reason::kNotAssigned, "cannot commit: this member does not hold %s",
                    name.ToString());
   }
   return *offsets;
 }
 
-absl::Status Membership::Commit(const std::optional<std::vector<CommittedOffset>>& offsets,
-                                std::optional<DoneCallback> done) {
-  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, tie_->in_transaction));
+absl::Status ConsumerCoordinator::Commit(const std::optional<std::vector<CommittedOffset>>& offsets,
+                                         std::optional<DoneCallback> done) {
+  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, link_->in_transaction));
   INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> resolved, Resolve(offsets));
   NoteCommitted(resolved);
   const auto commit = [this, resolved, member = subscribed_] {
@@ -74,34 +75,35 @@ absl::Status Membership::Commit(const std::optional<std::vector<CommittedOffset>
   return absl::OkStatus();
 }
 
-void Membership::AwaitCommits() { committer_.reset(); }
+void ConsumerCoordinator::AwaitCommits() { committer_.reset(); }
 
-absl::StatusOr<std::shared_ptr<ConsumerTie>> Membership::Tie() {
+absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> ConsumerCoordinator::Link() {
   INLOG_RETURN_IF_ERROR(CheckMayJoinTransaction(options_));
-  return tie_;
+  return link_;
 }
 
-absl::StatusOr<std::vector<CommittedOffset>> Membership::OfferToTransaction(
+absl::StatusOr<std::vector<CommittedOffset>> ConsumerCoordinator::OfferToTransaction(
     const std::optional<std::vector<CommittedOffset>>& offsets) {
   if (!dropped_midway_) return Resolve(offsets);
   return LostMidway(*dropped_midway_);
 }
 
-void Membership::NoteCommitted(const std::vector<CommittedOffset>& offsets) {
+void ConsumerCoordinator::NoteCommitted(const std::vector<CommittedOffset>& offsets) {
   ++commits_;
   for (const CommittedOffset& offset : offsets) {
-    if (const auto held = feeds_.find(offset.partition); held != feeds_.end())
-      held->second.SetAnchor(offset.offset);
+    if (const auto held = fetch_states_.find(offset.partition); held != fetch_states_.end())
+      held->second.SetRewindPosition(offset.offset);
   }
 }
 
-absl::Status Membership::RewindIfDue() {
-  if (!tie_->rewind_due) return absl::OkStatus();
+absl::Status ConsumerCoordinator::RewindIfDue() {
+  if (!link_->rewind_due) return absl::OkStatus();
   dropped_midway_.reset();
-  for (auto& [name, feed] : feeds_) {
-    if (feed.anchor()) INLOG_RETURN_IF_ERROR(Seek(feed, *feed.anchor()));
+  for (auto& [name, fetch_state] : fetch_states_) {
+    if (fetch_state.rewind_position())
+      INLOG_RETURN_IF_ERROR(Seek(fetch_state, *fetch_state.rewind_position()));
   }
-  tie_->rewind_due = false;
+  link_->rewind_due = false;
   return absl::OkStatus();
 }
 

@@ -45,19 +45,19 @@ Settings SettingsFor(const ConsumerOptions& options) {
 
 }  // namespace
 
-Membership::Membership(Connection& connection, const ConsumerOptions& options,
-                       std::function<void()> on_work)
+ConsumerCoordinator::ConsumerCoordinator(Connection& connection, const ConsumerOptions& options,
+                                         std::function<void()> on_work)
     : connection_(connection), options_(options), on_work_(std::move(on_work)) {
-  tie_->membership = this;
+  link_->membership = this;
 }
 
-Membership::~Membership() {
-  tie_->membership = nullptr;
-  feeds_.clear();
+ConsumerCoordinator::~ConsumerCoordinator() {
+  link_->membership = nullptr;
+  fetch_states_.clear();
   Disconnect();
 }
 
-absl::Status Membership::Connect() {
+absl::Status ConsumerCoordinator::Connect() {
   if (client_ != nullptr) return absl::OkStatus();
   INLOG_ASSIGN_OR_RETURN(
       client_, connection_.NewClient(
@@ -68,7 +68,7 @@ absl::Status Membership::Connect() {
                      rd_kafka_conf_set_rebalance_cb(
                          conf, [](rd_kafka_t* client, rd_kafka_resp_err_t change,
                                   rd_kafka_topic_partition_list_t* partitions, void* self) {
-                           static_cast<Membership*>(self)->Rebalance(change, *partitions);
+                           static_cast<ConsumerCoordinator*>(self)->Rebalance(change, *partitions);
                            rd_kafka_yield(client);  // Or the poll would wait on.
                          });
                    }));
@@ -77,12 +77,12 @@ absl::Status Membership::Connect() {
   queue_.reset(rd_kafka_queue_get_consumer(client()));
   if (on_work_)
     rd_kafka_queue_cb_event_enable(
-        queue_.get(), [](rd_kafka_t*, void* self) { static_cast<Membership*>(self)->on_work_(); },
-        this);
+        queue_.get(),
+        [](rd_kafka_t*, void* self) { static_cast<ConsumerCoordinator*>(self)->on_work_(); }, this);
   return absl::OkStatus();
 }
 
-void Membership::Disconnect() {
+void ConsumerCoordinator::Disconnect() {
   AwaitCommits();
   subscribed_ = false;
   callbacks_ = {};
@@ -108,17 +108,17 @@ void Membership::Disconnect() {
   client_.reset();
 }
 
-Membership::Names Membership::names() const {
+ConsumerCoordinator::Names ConsumerCoordinator::names() const {
   Names held;
-  for (const auto& [name, feed] : feeds_) held.push_back(name);
+  for (const auto& [name, fetch_state] : fetch_states_) held.push_back(name);
   return held;
 }
 
-absl::Status Membership::Subscribe(const std::vector<std::string>& wanted,
-                                   const std::vector<std::string>& topics,
-                                   RebalanceCallbacks callbacks) {
+absl::Status ConsumerCoordinator::Subscribe(const std::vector<std::string>& wanted,
+                                            const std::vector<std::string>& topics,
+                                            RebalanceCallbacks callbacks) {
   INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
-  if (!subscribed_ && !feeds_.empty()) return Misuse(kSubscribeAfterAssign);
+  if (!subscribed_ && !fetch_states_.empty()) return Misuse(kSubscribeAfterAssign);
   for (const std::string& topic : topics) {
     INLOG_ASSIGN_OR_RETURN(const Names partitions, connection_.PartitionNames(topic));
     if (options_.start_from != StartFrom::kLatest) continue;
@@ -138,7 +138,7 @@ absl::Status Membership::Subscribe(const std::vector<std::string>& wanted,
   return absl::OkStatus();
 }
 
-absl::Status Membership::Assign(Names partitions) {
+absl::Status ConsumerCoordinator::Assign(Names partitions) {
   if (subscribed_) return Misuse(kAssignAfterSubscribe);
   std::ranges::sort(partitions);
   partitions.erase(std::unique(partitions.begin(), partitions.end()), partitions.end());
@@ -153,7 +153,8 @@ absl::Status Membership::Assign(Names partitions) {
   std::erase_if(dropped, [&](const TopicPartition& name) {
     return std::ranges::binary_search(partitions, name);
   });
-  std::erase_if(partitions, [&](const TopicPartition& name) { return feeds_.contains(name); });
+  std::erase_if(partitions,
+                [&](const TopicPartition& name) { return fetch_states_.contains(name); });
   const absl::Status committed = Revoke(dropped, /*lost=*/false);
   if (!dropped.empty())
     INLOG_RETURN_IF_ERROR(
@@ -176,7 +177,7 @@ absl::Status Membership::Assign(Names partitions) {
   return committed;
 }
 
-absl::Status Membership::Quit() {
+absl::Status ConsumerCoordinator::Quit() {
   const absl::Status committed =
       Revoke(names(), client_ != nullptr && rd_kafka_assignment_lost(client()) != 0);
   Disconnect();
@@ -184,13 +185,13 @@ absl::Status Membership::Quit() {
   return committed;
 }
 
-bool Membership::IsEager() const {
+bool ConsumerCoordinator::IsEager() const {
   const char* const protocol = rd_kafka_rebalance_protocol(client());
   return protocol != nullptr && std::string_view(protocol) == "EAGER";
 }
 
-void Membership::Rebalance(rd_kafka_resp_err_t change,
-                           const rd_kafka_topic_partition_list_t& partitions) {
+void ConsumerCoordinator::Rebalance(rd_kafka_resp_err_t change,
+                                    const rd_kafka_topic_partition_list_t& partitions) {
   Names changed;
   for (const rd_kafka_topic_partition_t& item : ItemsOf(partitions))
     changed.push_back(NameOf(item));
@@ -213,7 +214,7 @@ void Membership::Rebalance(rd_kafka_resp_err_t change,
             : void(RdError(rd_kafka_incremental_unassign(client(), &partitions)));
 }
 
-absl::Status Membership::Take(const Names& partitions) {
+absl::Status ConsumerCoordinator::Take(const Names& partitions) {
   std::map<TopicPartition, std::optional<Offset>> starts;
   INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> committed, Committed(partitions));
   for (const CommittedOffset& offset : committed) starts[offset.partition] = offset.offset;
@@ -231,24 +232,24 @@ absl::Status Membership::Take(const Names& partitions) {
       connection_.Locate(unknown, latest ? RD_KAFKA_OFFSET_END : RD_KAFKA_OFFSET_BEGINNING,
                          options_.isolation));
   for (size_t i = 0; i < found.size(); ++i) starts[unknown[i]] = found[i];
-  for (const TopicPartition& name : partitions) feeds_.try_emplace(name, name, starts[name]);
+  for (const TopicPartition& name : partitions) fetch_states_.try_emplace(name, name, starts[name]);
   Call(callbacks_.on_assigned, partitions);
   if (!thrown_) return absl::OkStatus();
   // No record may be returned from a partition whose callback, with its Seek, did not finish.
-  for (const TopicPartition& name : partitions) feeds_.erase(name);
+  for (const TopicPartition& name : partitions) fetch_states_.erase(name);
   return Error(Reason::kOther, "on_assigned threw");
 }
 
-absl::Status Membership::Start(const Names& partitions) {
+absl::Status ConsumerCoordinator::Start(const Names& partitions) {
   std::vector<CommittedOffset> starts;
   Names paused;
   for (const TopicPartition& name : partitions) {
-    const auto feed = feeds_.find(name);
-    const bool placed = feed != feeds_.end() && feed->second.position();
+    const auto fetch_state = fetch_states_.find(name);
+    const bool placed = fetch_state != fetch_states_.end() && fetch_state->second.position();
     // Never an offset that must be looked up: the answer could arrive after a seek, and undo it.
-    starts.push_back({name, placed ? feed->second.next() : 0});
-    if (feed != feeds_.end()) feed->second.started = true;
-    if (!placed || feed->second.paused) paused.push_back(name);
+    starts.push_back({name, placed ? fetch_state->second.next() : 0});
+    if (fetch_state != fetch_states_.end()) fetch_state->second.started = true;
+    if (!placed || fetch_state->second.paused) paused.push_back(name);
   }
   const RdList list = ToList(starts);
   // librdkafka remembers a pause from when it last had the partition.
@@ -261,13 +262,14 @@ absl::Status Membership::Start(const Names& partitions) {
   return ToStatus(rd_kafka_pause_partitions(client(), ToList(paused, 0).get()), "pause");
 }
 
-absl::Status Membership::Revoke(Names partitions, bool lost) {
-  std::erase_if(partitions, [&](const TopicPartition& name) { return !feeds_.contains(name); });
+absl::Status ConsumerCoordinator::Revoke(Names partitions, bool lost) {
+  std::erase_if(partitions,
+                [&](const TopicPartition& name) { return !fetch_states_.contains(name); });
   const uint64_t commits_before = commits_;
   const auto drop = [&] {
     for (const TopicPartition& name : partitions) {
       // Having committed just now, the application knows what it leaves to the next owner.
-      if (feeds_.extract(name).mapped().HasUncommitted() && commits_ == commits_before)
+      if (fetch_states_.extract(name).mapped().HasUncommitted() && commits_ == commits_before)
         dropped_midway_ = name;
     }
   };
@@ -283,7 +285,8 @@ absl::Status Membership::Revoke(Names partitions, bool lost) {
   return committed;
 }
 
-void Membership::Call(const RebalanceCallbacks::Callback& callback, const Names& partitions) {
+void ConsumerCoordinator::Call(const RebalanceCallbacks::Callback& callback,
+                               const Names& partitions) {
   if (!callback || partitions.empty()) return;
   in_callback_ = true;
   try {
@@ -295,17 +298,17 @@ void Membership::Call(const RebalanceCallbacks::Callback& callback, const Names&
   in_callback_ = false;
 }
 
-absl::StatusOr<bool> Membership::Fetch(absl::Duration timeout) {
+absl::StatusOr<bool> ConsumerCoordinator::Fetch(absl::Duration timeout) {
   absl::Status failure;
   if (!untaken_.empty()) failure = Take(untaken_);
   if (failure.ok()) {
     for (const TopicPartition& name : std::exchange(untaken_, {})) {
-      Feed& feed = feeds_.at(name);
-      feed.started = true;
-      failure.Update(SetPaused(feed, feed.paused));
+      PartitionFetchState& fetch_state = fetch_states_.at(name);
+      fetch_state.started = true;
+      failure.Update(SetPaused(fetch_state, fetch_state.paused));
     }
   }
-  Feed* feed = nullptr;
+  PartitionFetchState* fetch_state = nullptr;
   const rd_kafka_topic_t* topic = nullptr;
   size_t count = 0;
   rebalanced_ = false;
@@ -329,13 +332,13 @@ absl::StatusOr<bool> Membership::Fetch(absl::Duration timeout) {
         failure = WithPartition(failure, {rd_kafka_topic_name(message->rkt), message->partition});
       break;
     }
-    if (feed == nullptr || rebalanced_ || message->rkt != topic ||
-        message->partition != feed->name().partition) {
+    if (fetch_state == nullptr || rebalanced_ || message->rkt != topic ||
+        message->partition != fetch_state->name().partition) {
       const auto found =
-          feeds_.find({rd_kafka_topic_name(topic = message->rkt), message->partition});
-      feed = found == feeds_.end() ? nullptr : &found->second;
+          fetch_states_.find({rd_kafka_topic_name(topic = message->rkt), message->partition});
+      fetch_state = found == fetch_states_.end() ? nullptr : &found->second;
     }
-    if (feed != nullptr) bytes += feed->Receive(*message, client());
+    if (fetch_state != nullptr) bytes += fetch_state->Receive(*message, client());
   }
   failure.Update(std::exchange(rebalance_failure_, {}));
   if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
@@ -343,21 +346,21 @@ absl::StatusOr<bool> Membership::Fetch(absl::Duration timeout) {
   return count > 0 || rebalanced_;
 }
 
-void Membership::Interrupt() {
+void ConsumerCoordinator::Interrupt() {
   const std::lock_guard lock(queue_mutex_);
   if (queue_ != nullptr) rd_kafka_queue_yield(queue_.get());
 }
 
-absl::Status Membership::Seek(Feed& feed, Offset offset) {
-  const bool client_is_there = feed.position() && feed.next() == offset;
-  feed.MoveTo(offset);
-  return feed.paused || client_is_there ? absl::OkStatus() : SetPaused(feed, false);
+absl::Status ConsumerCoordinator::Seek(PartitionFetchState& fetch_state, Offset offset) {
+  const bool client_is_there = fetch_state.position() && fetch_state.next() == offset;
+  fetch_state.MoveTo(offset);
+  return fetch_state.paused || client_is_there ? absl::OkStatus() : SetPaused(fetch_state, false);
 }
 
-absl::Status Membership::SetPaused(Feed& feed, bool paused) {
-  feed.paused = paused;
-  if (!feed.started || !feed.position()) return absl::OkStatus();
-  const RdList list = ToList({&feed.name(), 1}, feed.next());
+absl::Status ConsumerCoordinator::SetPaused(PartitionFetchState& fetch_state, bool paused) {
+  fetch_state.paused = paused;
+  if (!fetch_state.started || !fetch_state.position()) return absl::OkStatus();
+  const RdList list = ToList({&fetch_state.name(), 1}, fetch_state.next());
   if (paused) return ToStatus(rd_kafka_pause_partitions(client(), list.get()), "pause");
   INLOG_RETURN_IF_ERROR(ToStatus(rd_kafka_resume_partitions(client(), list.get()), "resume"));
   // It refuses until it has begun to fetch.

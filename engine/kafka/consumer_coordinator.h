@@ -13,22 +13,23 @@
 namespace inlog::internal::kafka {
 
 // Belongs to the consumer's thread, but for Interrupt. The arguments outlive it.
-class Membership {
+class ConsumerCoordinator {
  public:
-  using Feeds = std::map<TopicPartition, Feed>;
+  using FetchStates = std::map<TopicPartition, PartitionFetchState>;
   using Names = std::vector<TopicPartition>;
 
   // `on_work` is called, on any thread, when Fetch has something to do.
-  Membership(Connection& connection, const ConsumerOptions& options, std::function<void()> on_work);
-  Membership(const Membership&) = delete;
-  Membership& operator=(const Membership&) = delete;
+  ConsumerCoordinator(Connection& connection, const ConsumerOptions& options,
+                      std::function<void()> on_work);
+  ConsumerCoordinator(const ConsumerCoordinator&) = delete;
+  ConsumerCoordinator& operator=(const ConsumerCoordinator&) = delete;
   // Leaves without calling back or committing.
-  ~Membership();
+  ~ConsumerCoordinator();
 
   // Does nothing if there is a client. Quit leaves none.
   absl::Status Connect();
   rd_kafka_t* client() const { return client_.get(); }
-  Feeds& feeds() { return feeds_; }
+  FetchStates& fetch_states() { return fetch_states_; }
   Names names() const;
   bool subscribed() const { return subscribed_; }
   bool in_callback() const { return in_callback_; }
@@ -43,8 +44,8 @@ class Membership {
   // follows the group. Returns whether anything happened. Throws what a rebalance callback did.
   absl::StatusOr<bool> Fetch(absl::Duration timeout);
   void Interrupt();
-  absl::Status Seek(Feed& feed, Offset offset);
-  absl::Status SetPaused(Feed& feed, bool paused);
+  absl::Status Seek(PartitionFetchState& fetch_state, Offset offset);
+  absl::Status SetPaused(PartitionFetchState& fetch_state, bool paused);
 
   // Leaves out those that have none.
   absl::StatusOr<std::vector<CommittedOffset>> Committed(const Names& partitions);
@@ -52,7 +53,7 @@ class Membership {
   absl::Status Commit(const std::optional<std::vector<CommittedOffset>>& offsets,
                       std::optional<DoneCallback> done);
 
-  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie();
+  absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link();
   absl::StatusOr<std::vector<CommittedOffset>> OfferToTransaction(
       const std::optional<std::vector<CommittedOffset>>& offsets);
   void NoteCommitted(const std::vector<CommittedOffset>& offsets);
@@ -73,14 +74,15 @@ class Membership {
   Connection& connection_;
   const ConsumerOptions& options_;
   const std::function<void()> on_work_;
-  const std::shared_ptr<ConsumerTie> tie_ = std::make_shared<ConsumerTie>();
+  const std::shared_ptr<TransactionConsumerLink> link_ =
+      std::make_shared<TransactionConsumerLink>();
   RdClient client_;
   std::mutex queue_mutex_;
   RdQueue queue_;
   // Makes the commits that nobody waits for, in order.
   std::optional<Worker> committer_;
 
-  Feeds feeds_;
+  FetchStates fetch_states_;
   bool subscribed_ = false;
   RebalanceCallbacks callbacks_;
   // For StartFrom::kLatest.

@@ -8,7 +8,7 @@
 
 namespace inlog::internal::kafka {
 
-size_t Feed::Receive(const rd_kafka_message_t& message, rd_kafka_t* client) {
+size_t PartitionFetchState::Receive(const rd_kafka_message_t& message, rd_kafka_t* client) {
   if (!position_) return 0;
   if (message.offset != next_) [[unlikely]]
     NoteJump(message.offset, client);
@@ -43,7 +43,7 @@ size_t Feed::Receive(const rd_kafka_message_t& message, rd_kafka_t* client) {
   return size;
 }
 
-Feed::Chunk& Feed::ChunkFor(size_t size) {
+PartitionFetchState::Chunk& PartitionFetchState::ChunkFor(size_t size) {
   const std::string* const last = chunks_.empty() ? nullptr : &chunks_.back()->bytes;
   if (last != nullptr && last->size() + size <= last->capacity()) return *chunks_.back();
   const size_t doubled = last == nullptr ? 1024 : std::min(2 * last->size(), size_t{64} << 10);
@@ -52,21 +52,21 @@ Feed::Chunk& Feed::ChunkFor(size_t size) {
   return chunk;
 }
 
-NullableBytes Feed::Chunk::Keep(const void* data, size_t size) {
+NullableBytes PartitionFetchState::Chunk::Keep(const void* data, size_t size) {
   if (data == nullptr) return std::nullopt;
   const char* const kept = bytes.data() + bytes.size();
   bytes.append(static_cast<const char*>(data), size);
   return std::string_view(kept, size);
 }
 
-void Feed::ForgetArrived() {
+void PartitionFetchState::ForgetArrived() {
   arrived_.clear();
   taken_ = 0;
   if (!chunks_.empty()) chunks_.erase(chunks_.begin(), chunks_.end() - 1);
 }
 
 // Out of range, librdkafka goes to the start without a word. Other gaps are markers or compaction.
-void Feed::NoteJump(Offset offset, rd_kafka_t* client) {
+void PartitionFetchState::NoteJump(Offset offset, rd_kafka_t* client) {
   Offset start = 0;
   Offset end = 0;
   rd_kafka_get_watermark_offsets(client, name_.topic.c_str(), name_.partition, &start, &end);
@@ -82,7 +82,7 @@ void Feed::NoteJump(Offset offset, rd_kafka_t* client) {
   }
 }
 
-absl::Status Feed::Read(Delivery& delivery) {
+absl::Status PartitionFetchState::Read(Delivery& delivery) {
   if (!position_) {
     if (!delivery.views.empty()) return absl::OkStatus();
     return WithPartition(NowhereToStart(name_), name_);
@@ -108,9 +108,9 @@ absl::Status Feed::Read(Delivery& delivery) {
   return notice;
 }
 
-void Feed::MoveTo(Offset offset) {
-  if (!HasUncommitted() || offset <= *anchor_) {
-    anchor_ = offset;
+void PartitionFetchState::MoveTo(Offset offset) {
+  if (!HasUncommitted() || offset <= *rewind_position_) {
+    rewind_position_ = offset;
     delivered_end_ = 0;
   }
   position_ = next_ = offset;

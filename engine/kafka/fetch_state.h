@@ -22,10 +22,13 @@ struct Delivery {
 };
 
 // Belongs to the consumer's thread. Records are copied: librdkafka's cannot outlive their client.
-class Feed {
+class PartitionFetchState {
  public:
-  Feed(TopicPartition name, std::optional<Offset> start)
-      : name_(std::move(name)), position_(start), anchor_(start), next_(start.value_or(0)) {}
+  PartitionFetchState(TopicPartition name, std::optional<Offset> start)
+      : name_(std::move(name)),
+        position_(start),
+        rewind_position_(start),
+        next_(start.value_or(0)) {}
 
   const TopicPartition& name() const { return name_; }
   // Unset until the application seeks, if it was to start nowhere.
@@ -41,10 +44,10 @@ class Feed {
   // The client must be moved too.
   void MoveTo(Offset offset);
 
-  // As those of the engine's Feed.
-  bool HasUncommitted() const { return anchor_ && delivered_end_ > *anchor_; }
-  std::optional<Offset> anchor() const { return anchor_; }
-  void SetAnchor(Offset offset) { anchor_ = offset; }
+  // As those of the engine's PartitionFetchState.
+  bool HasUncommitted() const { return rewind_position_ && delivered_end_ > *rewind_position_; }
+  std::optional<Offset> rewind_position() const { return rewind_position_; }
+  void SetRewindPosition(Offset offset) { rewind_position_ = offset; }
 
   bool paused = false;
   // librdkafka has been told of it.
@@ -66,7 +69,7 @@ class Feed {
 
   const TopicPartition name_;
   std::optional<Offset> position_;
-  std::optional<Offset> anchor_;
+  std::optional<Offset> rewind_position_;
   Offset delivered_end_ = 0;
   Offset next_;
   std::vector<RecordView> arrived_;

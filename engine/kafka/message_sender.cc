@@ -37,30 +37,30 @@ struct Appending {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Outbox>> Outbox::Open(const std::shared_ptr<Connection>& connection,
-                                                     const ProducerOptions& options,
-                                                     const Settings& settings) {
+absl::StatusOr<std::shared_ptr<MessageSender>> MessageSender::Open(
+    const std::shared_ptr<Connection>& connection, const ProducerOptions& options,
+    const Settings& settings) {
   INLOG_ASSIGN_OR_RETURN(
       RdClient client,
       connection->NewClient(RD_KAFKA_PRODUCER, settings, [](rd_kafka_conf_t* conf) {
         rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
       }));
-  auto outbox = std::make_shared<Outbox>(connection, options, std::move(client));
-  INLOG_ASSIGN_OR_RETURN(outbox->reporter_,
+  auto sender = std::make_shared<MessageSender>(connection, options, std::move(client));
+  INLOG_ASSIGN_OR_RETURN(sender->reporter_,
                          connection->scheduler().Spawn(
-                             "inlog-reports", [self = outbox.get()] { self->TakeReports(); }));
-  return outbox;
+                             "inlog-reports", [self = sender.get()] { self->TakeReports(); }));
+  return sender;
 }
 
-Outbox::Outbox(std::shared_ptr<Connection> connection, const ProducerOptions& options,
-               RdClient client)
+MessageSender::MessageSender(std::shared_ptr<Connection> connection, const ProducerOptions& options,
+                             RdClient client)
     : connection_(std::move(connection)),
       max_block_(options.when_full == WhenFull::kBlock ? options.max_block : absl::ZeroDuration()),
       lingers_(options.linger > absl::ZeroDuration()),
       client_(std::move(client)),
       queue_(rd_kafka_queue_get_main(client_.get())) {}
 
-void Outbox::Close() {
+void MessageSender::Close() {
   rd_kafka_purge(client(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
   AwaitIdle(connection_->timeout()).IgnoreError();
   closing_ = true;
@@ -71,7 +71,7 @@ void Outbox::Close() {
   client_.reset();
 }
 
-rd_kafka_topic_t* Outbox::Topic(const std::string& name, bool refresh) {
+rd_kafka_topic_t* MessageSender::Topic(const std::string& name, bool refresh) {
   std::unique_lock lock(mutex_);
   RdTopic& slot = topics_[name];
   refresh |= slot == nullptr;
@@ -85,7 +85,7 @@ rd_kafka_topic_t* Outbox::Topic(const std::string& name, bool refresh) {
   return topic;
 }
 
-absl::Status Outbox::ErrorOf(rd_kafka_resp_err_t code) const {
+absl::Status MessageSender::ErrorOf(rd_kafka_resp_err_t code) const {
   std::array<char, 512> detail{};
   // After a fatal error, such as being fenced, every other only follows from it.
   const rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(client(), detail.data(), detail.size());
@@ -95,7 +95,7 @@ absl::Status Outbox::ErrorOf(rd_kafka_resp_err_t code) const {
                "the transaction has failed, so call AbortTransaction and begin again");
 }
 
-absl::Status Outbox::TryProduce(Target target, const Record& record, void* opaque) {
+absl::Status MessageSender::TryProduce(Target target, const Record& record, void* opaque) {
   char* const key = PointerTo(record.key);
   char* const value = PointerTo(record.value);
   // The quicker call takes neither.
@@ -121,7 +121,7 @@ absl::Status Outbox::TryProduce(Target target, const Record& record, void* opaqu
   return absl::OkStatus();
 }
 
-absl::Status Outbox::Produce(Target target, const Record& record, void* opaque) {
+absl::Status MessageSender::Produce(Target target, const Record& record, void* opaque) {
   ++produced_;
   absl::Status status = TryProduce(target, record, opaque);
   if (status.ok()) [[likely]]
@@ -135,14 +135,14 @@ absl::Status Outbox::Produce(Target target, const Record& record, void* opaque) 
   return status;
 }
 
-void Outbox::NoteReported(int64_t count) {
+void MessageSender::NoteReported(int64_t count) {
   reported_ += count;
   progress_.Notify();
 }
 
-absl::Status Outbox::Send(Target target, const Record& record, SendCallback done) {
+absl::Status MessageSender::Send(Target target, const Record& record, SendCallback done) {
   std::unique_lock lock(mutex_);
-  const uint64_t round = first_round_ + rounds_.size() - 1;
+  const uint64_t round = first_flush_group_ + rounds_.size() - 1;
   ++rounds_.back().unfinished;
   lock.unlock();
   auto awaited = done ? std::make_unique<Awaited>(Awaited{round, std::move(done)}) : nullptr;
@@ -157,8 +157,8 @@ absl::Status Outbox::Send(Target target, const Record& record, SendCallback done
   return status;
 }
 
-absl::StatusOr<Receipt> Outbox::Append(Target target, std::span<const Record> records,
-                                       absl::Duration timeout) {
+absl::StatusOr<Receipt> MessageSender::Append(Target target, std::span<const Record> records,
+                                              absl::Duration timeout) {
   const Instant deadline = connection_->scheduler().Now() + timeout;
   const auto appending = std::make_shared<Appending>();
   appending->left = records.size();
@@ -175,7 +175,7 @@ absl::StatusOr<Receipt> Outbox::Append(Target target, std::span<const Record> re
   return *appending->result;
 }
 
-absl::Status Outbox::Await(Instant deadline, absl::FunctionRef<bool()> done) {
+absl::Status MessageSender::Await(Instant deadline, absl::FunctionRef<bool()> done) {
   Scheduler& scheduler = connection_->scheduler();
   // librdkafka ignores its linger only while a thread is in its flush.
   while (lingers_ && !IsIdle() && scheduler.Now() < deadline) {
@@ -185,43 +185,43 @@ absl::Status Outbox::Await(Instant deadline, absl::FunctionRef<bool()> done) {
   return scheduler.Await(progress_, deadline, done);
 }
 
-absl::Status Outbox::AwaitIdle(absl::Duration timeout) {
+absl::Status MessageSender::AwaitIdle(absl::Duration timeout) {
   if (IsIdle() || Await(connection_->scheduler().Now() + timeout, [&] { return IsIdle(); }).ok())
     return absl::OkStatus();
   return Error(Reason::kTimedOut, "timed out behind earlier Sends");
 }
 
-void Outbox::FlushAsync(DoneCallback done) {
+void MessageSender::FlushAsync(DoneCallback done) {
   const std::lock_guard lock(mutex_);
   rounds_.back().done = std::move(done);
   rounds_.emplace_back();
-  FinishLocked(first_round_, 0);
+  FinishLocked(first_flush_group_, 0);
 }
 
-absl::Status Outbox::Flush(absl::Duration timeout) {
+absl::Status MessageSender::Flush(absl::Duration timeout) {
   if (connection_->on_delivery_thread()) return Misuse(kFlushInCallback);
   std::unique_lock lock(mutex_);
   rounds_.emplace_back();
-  const uint64_t next = first_round_ + rounds_.size() - 1;
-  FinishLocked(first_round_, 0);
+  const uint64_t next = first_flush_group_ + rounds_.size() - 1;
+  FinishLocked(first_flush_group_, 0);
   lock.unlock();
   const absl::Status waited = Await(connection_->scheduler().Now() + timeout, [&] {
     const std::lock_guard held(mutex_);
-    return first_round_ >= next;
+    return first_flush_group_ >= next;
   });
   lock.lock();
   if (waited.ok()) return std::exchange(unflushed_failure_, {});
   return FlushTimedOut(timeout);
 }
 
-absl::Status Outbox::TakeFailure() {
+absl::Status MessageSender::TakeFailure() {
   const std::lock_guard lock(mutex_);
   return std::exchange(failure_, {});
 }
 
-void Outbox::FinishLocked(uint64_t round, int64_t count) {
-  rounds_[round - first_round_].unfinished -= count;
-  for (; rounds_.size() > 1 && rounds_.front().unfinished == 0; ++first_round_) {
+void MessageSender::FinishLocked(uint64_t round, int64_t count) {
+  rounds_[round - first_flush_group_].unfinished -= count;
+  for (; rounds_.size() > 1 && rounds_.front().unfinished == 0; ++first_flush_group_) {
     if (rounds_.front().done)
       connection_->Deliver([done = std::move(rounds_.front().done),
                             status = std::exchange(unflushed_failure_, {})] { done(status); });
@@ -230,7 +230,7 @@ void Outbox::FinishLocked(uint64_t round, int64_t count) {
   }
 }
 
-void Outbox::TakeReports() {
+void MessageSender::TakeReports() {
   while (!closing_) {
     RdEvent event(rd_kafka_queue_poll(queue_.get(), -1));
     if (rd_kafka_event_type(event.get()) != RD_KAFKA_EVENT_DR) continue;
@@ -242,7 +242,7 @@ void Outbox::TakeReports() {
   }
 }
 
-void Outbox::Report(rd_kafka_event_t& event) {
+void MessageSender::Report(rd_kafka_event_t& event) {
   const auto callbacks =
       std::make_shared<std::vector<std::pair<std::unique_ptr<Awaited>, absl::StatusOr<Receipt>>>>();
   std::vector<std::pair<uint64_t, int64_t>> finished;

@@ -13,7 +13,7 @@
 namespace inlog::internal::kafka {
 
 // Safe to call from any thread. A thread of its own takes the delivery reports.
-class Outbox : public std::enable_shared_from_this<Outbox> {
+class MessageSender : public std::enable_shared_from_this<MessageSender> {
  public:
   // Where records go. It must not outlive the outbox.
   struct Target {
@@ -21,10 +21,11 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
     int32_t partition = 0;
   };
 
-  static absl::StatusOr<std::shared_ptr<Outbox>> Open(const std::shared_ptr<Connection>& connection,
-                                                      const ProducerOptions& options,
-                                                      const Settings& settings);
-  Outbox(std::shared_ptr<Connection> connection, const ProducerOptions& options, RdClient client);
+  static absl::StatusOr<std::shared_ptr<MessageSender>> Open(
+      const std::shared_ptr<Connection>& connection, const ProducerOptions& options,
+      const Settings& settings);
+  MessageSender(std::shared_ptr<Connection> connection, const ProducerOptions& options,
+                RdClient client);
   // Fails what is still under way. Nothing else may be called afterwards.
   void Close();
 
@@ -51,7 +52,7 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
     SendCallback done;
   };
   // The Sends between two flushes.
-  struct Round {
+  struct FlushGroup {
     int64_t unfinished = 0;
     DoneCallback done{};
   };
@@ -84,8 +85,8 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   FutexMutex mutex_;
   std::map<std::string, RdTopic> topics_;
   // The last is open.
-  std::deque<Round> rounds_{1};
-  uint64_t first_round_ = 0;
+  std::deque<FlushGroup> rounds_{1};
+  uint64_t first_flush_group_ = 0;
   absl::Status unflushed_failure_;
   absl::Status failure_;
 };

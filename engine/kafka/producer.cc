@@ -45,65 +45,67 @@ Settings SettingsFor(const ProducerOptions& options) {
 class KafkaProducer final : public Producer {
  public:
   KafkaProducer(std::shared_ptr<Connection> connection, const ProducerOptions& options,
-                std::shared_ptr<Outbox> outbox)
+                std::shared_ptr<MessageSender> sender)
       : connection_(std::move(connection)),
         options_(options),
-        outbox_(std::move(outbox)),
-        router_(*connection_, *outbox_, options.partitioner) {
-    if (!options.transactional_id.empty()) transactor_.emplace(*connection_, *outbox_);
+        sender_(std::move(sender)),
+        router_(*connection_, *sender_, options.partitioner) {
+    if (!options.transactional_id.empty()) transaction_manager_.emplace(*connection_, *sender_);
   }
 
   ~KafkaProducer() override {
-    if (transactor_) transactor_->Abort().IgnoreError();
-    outbox_->AwaitIdle(absl::InfiniteDuration()).IgnoreError();
-    outbox_->Flush(absl::InfiniteDuration()).IgnoreError();
-    outbox_->Close();
+    if (transaction_manager_) transaction_manager_->Abort().IgnoreError();
+    sender_->AwaitIdle(absl::InfiniteDuration()).IgnoreError();
+    sender_->Flush(absl::InfiniteDuration()).IgnoreError();
+    sender_->Close();
     if (batches_ != nullptr) batches_->Close();
   }
 
   absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
                                       const AppendOptions& options) override {
-    if (transactor_) INLOG_RETURN_IF_ERROR(transactor_->Admit());
+    if (transaction_manager_) INLOG_RETURN_IF_ERROR(transaction_manager_->Admit());
     absl::StatusOr<Receipt> receipt = Write(records, options);
-    if (transactor_ && !receipt.ok()) transactor_->NoteFailedWrite(receipt.status());
+    if (transaction_manager_ && !receipt.ok())
+      transaction_manager_->NoteFailedWrite(receipt.status());
     return receipt;
   }
 
   absl::Status Send(const Record& record, SendCallback done) override {
-    if (transactor_) INLOG_RETURN_IF_ERROR(transactor_->Admit());
-    const absl::StatusOr<Outbox::Target> target = Route({&record, 1});
+    if (transaction_manager_) INLOG_RETURN_IF_ERROR(transaction_manager_->Admit());
+    const absl::StatusOr<MessageSender::Target> target = Route({&record, 1});
     absl::Status sent =
-        target.ok() ? outbox_->Send(*target, record, std::move(done)) : target.status();
-    if (transactor_ && !sent.ok()) transactor_->NoteFailedWrite(sent);
+        target.ok() ? sender_->Send(*target, record, std::move(done)) : target.status();
+    if (transaction_manager_ && !sent.ok()) transaction_manager_->NoteFailedWrite(sent);
     return sent;
   }
 
-  absl::Status Flush(absl::Duration timeout) override { return outbox_->Flush(timeout); }
+  absl::Status Flush(absl::Duration timeout) override { return sender_->Flush(timeout); }
   absl::Status FlushAsync(DoneCallback done) override {
-    outbox_->FlushAsync(std::move(done));
+    sender_->FlushAsync(std::move(done));
     return absl::OkStatus();
   }
 
   absl::Status BeginTransaction() override {
-    return transactor_ ? transactor_->Begin(nullptr) : Misuse(kNotTransactional);
+    return transaction_manager_ ? transaction_manager_->Begin(nullptr) : Misuse(kNotTransactional);
   }
   absl::Status BeginTransaction(Consumer& consumer) override {
-    return transactor_ ? transactor_->Begin(&consumer) : Misuse(kNotTransactional);
+    return transaction_manager_ ? transaction_manager_->Begin(&consumer)
+                                : Misuse(kNotTransactional);
   }
   absl::Status AddOffsets(Consumer& consumer,
                           std::optional<std::vector<CommittedOffset>> offsets) override {
-    return transactor_ ? transactor_->AddOffsets(consumer, std::move(offsets))
-                       : Misuse(kNotTransactional);
+    return transaction_manager_ ? transaction_manager_->AddOffsets(consumer, std::move(offsets))
+                                : Misuse(kNotTransactional);
   }
   absl::Status CommitTransaction() override {
-    return transactor_ ? transactor_->Commit() : Misuse(kNotTransactional);
+    return transaction_manager_ ? transaction_manager_->Commit() : Misuse(kNotTransactional);
   }
   absl::Status AbortTransaction() override {
-    return transactor_ ? transactor_->Abort() : Misuse(kNotTransactional);
+    return transaction_manager_ ? transaction_manager_->Abort() : Misuse(kNotTransactional);
   }
 
  private:
-  absl::StatusOr<Outbox::Target> Route(std::span<const Record> records) {
+  absl::StatusOr<MessageSender::Target> Route(std::span<const Record> records) {
     // It would wait for ever for room.
     for (const Record& record : records) {
       if (record.value && record.value->size() > options_.buffer_bytes)
@@ -117,22 +119,22 @@ class KafkaProducer final : public Producer {
   absl::StatusOr<Receipt> Write(std::span<const Record> records, const AppendOptions& options) {
     if (options.expected_end)
       return Unsupported("a conditional append (AppendOptions::expected_end)");
-    INLOG_ASSIGN_OR_RETURN(const Outbox::Target target, Route(records));
+    INLOG_ASSIGN_OR_RETURN(const MessageSender::Target target, Route(records));
     // A transaction makes them all or none by itself.
-    if (records.size() == 1 || transactor_)
-      return outbox_->Append(target, records, options.timeout);
+    if (records.size() == 1 || transaction_manager_)
+      return sender_->Append(target, records, options.timeout);
 
     if (records.size() > kBatchRecordsMax || MeasureBatch(records, 0).size > kRequestBytesMax / 2)
       return Error(Reason::kRecordTooLarge,
                    "a batch for Kafka may have up to %d records and %d bytes", kBatchRecordsMax,
                    kRequestBytesMax / 2);
-    INLOG_RETURN_IF_ERROR(outbox_->AwaitIdle(options.timeout));
+    INLOG_RETURN_IF_ERROR(sender_->AwaitIdle(options.timeout));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, batching_.Lock());
     if (batches_ == nullptr) {
       ProducerOptions whole = options_;
       whole.linger = std::min(options_.delivery_timeout / 2, absl::Minutes(1));
       whole.batch_bytes = whole.buffer_bytes = kRequestBytesMax;
-      INLOG_ASSIGN_OR_RETURN(batches_, Outbox::Open(connection_, whole, SettingsFor(whole)));
+      INLOG_ASSIGN_OR_RETURN(batches_, MessageSender::Open(connection_, whole, SettingsFor(whole)));
     }
     // One that timed out must not share a batch with this.
     INLOG_RETURN_IF_ERROR(batches_->AwaitIdle(options.timeout));
@@ -146,14 +148,14 @@ class KafkaProducer final : public Producer {
 
   const std::shared_ptr<Connection> connection_;
   const ProducerOptions options_;
-  const std::shared_ptr<Outbox> outbox_;
+  const std::shared_ptr<MessageSender> sender_;
   Router router_;
-  std::optional<Transactor> transactor_;
+  std::optional<TransactionManager> transaction_manager_;
 
   // Kafka stores a batch all or none. This client sends nothing until it is flushed, so what it is
   // given at a time becomes one.
   Mutex batching_{connection_->scheduler(), "another thread's batch"};
-  std::shared_ptr<Outbox> batches_;
+  std::shared_ptr<MessageSender> batches_;
   std::map<const rd_kafka_topic_t*, int32_t> partition_max_;
 };
 
@@ -162,11 +164,11 @@ class KafkaProducer final : public Producer {
 absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(
     const std::shared_ptr<Connection>& connection, const ProducerOptions& options) {
   INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
-  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Outbox> outbox,
-                         Outbox::Open(connection, options, SettingsFor(options)));
-  auto producer = std::make_unique<KafkaProducer>(connection, options, outbox);
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<MessageSender> sender,
+                         MessageSender::Open(connection, options, SettingsFor(options)));
+  auto producer = std::make_unique<KafkaProducer>(connection, options, sender);
   if (options.transactional_id.empty()) return producer;
-  const RdError error(rd_kafka_init_transactions(outbox->client(), connection->timeout_ms()));
+  const RdError error(rd_kafka_init_transactions(sender->client(), connection->timeout_ms()));
   INLOG_RETURN_IF_ERROR(connection->Explain(ToStatus(error.get(), "claim the transactional id")));
   return producer;
 }

@@ -12,7 +12,7 @@ constexpr int64_t kRefreshMs = 60'000;
 
 }  // namespace
 
-absl::StatusOr<Outbox::Target> Router::Route(std::span<const Record> records) {
+absl::StatusOr<MessageSender::Target> Router::Route(std::span<const Record> records) {
   if (records.empty()) return NoRecords();
   const std::string_view name = records.front().topic;
   size_t bytes = 0;
@@ -41,7 +41,7 @@ absl::StatusOr<Outbox::Target> Router::Route(std::span<const Record> records) {
   }
   const uint64_t sticky =
       topic.unkeyed_bytes / kStickyBytes % static_cast<uint64_t>(topic.partitions);
-  return Outbox::Target{topic.handle, chosen.value_or(static_cast<int32_t>(sticky))};
+  return MessageSender::Target{topic.handle, chosen.value_or(static_cast<int32_t>(sticky))};
 }
 
 absl::StatusOr<Router::Topic> Router::Find(std::string_view name, int32_t partitions_min,
@@ -61,7 +61,7 @@ absl::StatusOr<Router::Topic> Router::Find(std::string_view name, int32_t partit
     // While the cluster is away, records wait for it in the buffer.
     if (!was_known || ReasonOf(partitions.status()) != Reason::kTimedOut)
       INLOG_RETURN_IF_ERROR(partitions.status());
-    rd_kafka_topic_t* const handle = outbox_.Topic(std::string(name), /*refresh=*/partitions.ok());
+    rd_kafka_topic_t* const handle = sender_.Topic(std::string(name), /*refresh=*/partitions.ok());
     const uint64_t random = connection_.scheduler().Random();
     lock.lock();
     known = topics_

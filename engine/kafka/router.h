@@ -13,11 +13,11 @@ namespace inlog::internal::kafka {
 // Safe to call from any thread. The arguments outlive it.
 class Router {
  public:
-  Router(Connection& connection, Outbox& outbox, Partitioner partitioner)
-      : connection_(connection), outbox_(outbox), partitioner_(std::move(partitioner)) {}
+  Router(Connection& connection, MessageSender& sender, Partitioner partitioner)
+      : connection_(connection), sender_(sender), partitioner_(std::move(partitioner)) {}
 
   // The one partition that all of `records` go to.
-  absl::StatusOr<Outbox::Target> Route(std::span<const Record> records);
+  absl::StatusOr<MessageSender::Target> Route(std::span<const Record> records);
 
  private:
   struct Topic {
@@ -34,7 +34,7 @@ class Router {
   absl::StatusOr<Topic> Find(std::string_view name, int32_t partitions_min, size_t unkeyed_bytes);
 
   Connection& connection_;
-  Outbox& outbox_;
+  MessageSender& sender_;
   const Partitioner partitioner_;
   FutexMutex mutex_;
   std::map<std::string, Topic, std::less<>> topics_;

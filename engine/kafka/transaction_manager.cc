@@ -18,15 +18,15 @@ absl::Status Aborted(const absl::Status& cause, std::string_view advice) {
 
 }  // namespace
 
-absl::Status Transactor::NoneOpen() const {
+absl::Status TransactionManager::NoneOpen() const {
   std::array<char, 512> detail{};
   INLOG_RETURN_IF_ERROR(
-      ToStatus(rd_kafka_fatal_error(outbox_.client(), detail.data(), detail.size()), "go on",
+      ToStatus(rd_kafka_fatal_error(sender_.client(), detail.data(), detail.size()), "go on",
                detail.data()));
   return Misuse(kNoTransaction);
 }
 
-absl::Status Transactor::Admit() {
+absl::Status TransactionManager::Admit() {
   const State state = state_;
   if (state == State::kOpen) return absl::OkStatus();
   const std::lock_guard lock(failure_mutex_);
@@ -34,40 +34,41 @@ absl::Status Transactor::Admit() {
                                  : NoneOpen();
 }
 
-void Transactor::NoteFailedWrite(const absl::Status& failure) {
+void TransactionManager::NoteFailedWrite(const absl::Status& failure) {
   if (ReasonOf(failure) == Reason::kBufferFull) return;
   const std::lock_guard lock(failure_mutex_);
   if (State open = State::kOpen; state_.compare_exchange_strong(open, State::kFailed))
     failure_ = failure;
 }
 
-absl::Status Transactor::TieTo(Consumer& consumer) {
-  auto* const tieable = dynamic_cast<Tieable*>(&consumer);
-  if (tieable == nullptr) return Misuse(kForeignConsumer);
-  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ConsumerTie> tie, tieable->Tie(connection_));
-  if (tie == tie_) return absl::OkStatus();
-  if (tie_ != nullptr || tie->in_transaction.exchange(true))
+absl::Status TransactionManager::LinkTo(Consumer& consumer) {
+  auto* const linkable = dynamic_cast<LinkableConsumer*>(&consumer);
+  if (linkable == nullptr) return Misuse(kForeignConsumer);
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<TransactionConsumerLink> link,
+                         linkable->Link(connection_));
+  if (link == link_) return absl::OkStatus();
+  if (link_ != nullptr || link->in_transaction.exchange(true))
     return Error(Reason::kMisuse, "a transaction has one consumer, and a consumer one transaction");
-  tie_ = tie;
+  link_ = link;
   return absl::OkStatus();
 }
 
-absl::Status Transactor::Begin(Consumer* consumer) {
+absl::Status TransactionManager::Begin(Consumer* consumer) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
   if (state_ != State::kIdle) return Misuse(kTransactionOpen);
-  if (consumer != nullptr) INLOG_RETURN_IF_ERROR(TieTo(*consumer));
+  if (consumer != nullptr) INLOG_RETURN_IF_ERROR(LinkTo(*consumer));
   const absl::Status begun =
-      ToStatus(RdError(rd_kafka_begin_transaction(outbox_.client())).get(), "begin a transaction");
-  outbox_.TakeFailure().IgnoreError();
+      ToStatus(RdError(rd_kafka_begin_transaction(sender_.client())).get(), "begin a transaction");
+  sender_.TakeFailure().IgnoreError();
   begun.ok() ? state_.store(State::kOpen) : Finish(/*committed=*/false);
   return begun;
 }
 
-absl::Status Transactor::AddOffsets(Consumer& consumer,
-                                    std::optional<std::vector<CommittedOffset>> offsets) {
+absl::Status TransactionManager::AddOffsets(Consumer& consumer,
+                                            std::optional<std::vector<CommittedOffset>> offsets) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
   if (state_ == State::kIdle || state_ == State::kInDoubt) return NoneOpen();
-  absl::Status added = TieTo(consumer);
+  absl::Status added = LinkTo(consumer);
   if (added.ok() && offsets) {
     if (!offsets_) offsets_.emplace();
     for (CommittedOffset& offset : *offsets) {
@@ -77,41 +78,41 @@ absl::Status Transactor::AddOffsets(Consumer& consumer,
       offsets_->push_back(std::move(offset));
     }
   }
-  if (added.ok()) added = tie_->membership->OfferToTransaction(offsets_).status();
+  if (added.ok()) added = link_->membership->OfferToTransaction(offsets_).status();
   if (added.ok()) return Admit();
   NoteFailedWrite(added);
   return added;
 }
 
-absl::Status Transactor::Prepare() {
+absl::Status TransactionManager::Prepare() {
   if (state_.exchange(State::kInDoubt) == State::kFailed) {
     const std::lock_guard lock(failure_mutex_);
     return failure_;
   }
-  outbox_.Flush(absl::InfiniteDuration()).IgnoreError();
-  INLOG_RETURN_IF_ERROR(outbox_.AwaitIdle(absl::InfiniteDuration()));
-  INLOG_RETURN_IF_ERROR(outbox_.TakeFailure());
-  if (tie_ == nullptr) return absl::OkStatus();
-  if (tie_->membership == nullptr)
+  sender_.Flush(absl::InfiniteDuration()).IgnoreError();
+  INLOG_RETURN_IF_ERROR(sender_.AwaitIdle(absl::InfiniteDuration()));
+  INLOG_RETURN_IF_ERROR(sender_.TakeFailure());
+  if (link_ == nullptr) return absl::OkStatus();
+  if (link_->membership == nullptr)
     return Error(Reason::kNotAssigned, "the transaction's consumer was destroyed");
-  INLOG_ASSIGN_OR_RETURN(offsets_, tie_->membership->OfferToTransaction(offsets_));
+  INLOG_ASSIGN_OR_RETURN(offsets_, link_->membership->OfferToTransaction(offsets_));
   if (offsets_->empty()) return absl::OkStatus();
   const Owned<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy> member(
-      rd_kafka_consumer_group_metadata(tie_->membership->client()));
+      rd_kafka_consumer_group_metadata(link_->membership->client()));
   return ToStatus(
-      RdError(rd_kafka_send_offsets_to_transaction(outbox_.client(), ToList(*offsets_).get(),
+      RdError(rd_kafka_send_offsets_to_transaction(sender_.client(), ToList(*offsets_).get(),
                                                    member.get(), connection_.timeout_ms()))
           .get(),
       "commit offsets");
 }
 
-absl::Status Transactor::Commit() {
+absl::Status TransactionManager::Commit() {
   if (connection_.on_delivery_thread()) return Misuse(kCommitInCallback);
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
   if (state_ == State::kIdle) return NoneOpen();
   absl::Status failure = state_ == State::kInDoubt ? absl::OkStatus() : Prepare();
   if (failure.ok()) {
-    const RdError error(rd_kafka_commit_transaction(outbox_.client(), connection_.timeout_ms()));
+    const RdError error(rd_kafka_commit_transaction(sender_.client(), connection_.timeout_ms()));
     failure = ToStatus(error.get(), "commit the transaction");
     if (error != nullptr && rd_kafka_error_is_retriable(error.get()) != 0)
       return WithMayBeWritten(failure);
@@ -124,7 +125,7 @@ absl::Status Transactor::Commit() {
   return Aborted(ReasonOf(aborted) == Reason::kFenced ? aborted : failure, "begin again");
 }
 
-absl::Status Transactor::Abort() {
+absl::Status TransactionManager::Abort() {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
   if (state_ == State::kInDoubt)
     return WithMayBeWritten(Error(
@@ -133,12 +134,12 @@ absl::Status Transactor::Abort() {
   return state_ == State::kIdle ? absl::OkStatus() : AbortInTurn();
 }
 
-absl::Status Transactor::AbortInTurn() {
+absl::Status TransactionManager::AbortInTurn() {
   // An abort that overtakes the request which adds a partition is fatal to the producer.
-  outbox_.AwaitIdle(connection_.timeout()).IgnoreError();
-  const RdError error(rd_kafka_abort_transaction(outbox_.client(), connection_.timeout_ms()));
+  sender_.AwaitIdle(connection_.timeout()).IgnoreError();
+  const RdError error(rd_kafka_abort_transaction(sender_.client(), connection_.timeout_ms()));
   // The Sends that this has failed are no news to the next Flush.
-  outbox_.Flush(connection_.timeout()).IgnoreError();
+  sender_.Flush(connection_.timeout()).IgnoreError();
   Finish(/*committed=*/false);
   const absl::Status aborted = ToStatus(error.get(), "abort the transaction");
   if (error == nullptr || rd_kafka_error_is_retriable(error.get()) == 0) return aborted;
@@ -148,11 +149,11 @@ absl::Status Transactor::AbortInTurn() {
   return failure_ = aborted;
 }
 
-void Transactor::Finish(bool committed) {
-  if (const std::shared_ptr<ConsumerTie> tie = std::exchange(tie_, nullptr)) {
-    if (committed && tie->membership != nullptr) tie->membership->NoteCommitted(*offsets_);
-    if (!committed) tie->rewind_due = true;
-    tie->in_transaction = false;
+void TransactionManager::Finish(bool committed) {
+  if (const std::shared_ptr<TransactionConsumerLink> link = std::exchange(link_, nullptr)) {
+    if (committed && link->membership != nullptr) link->membership->NoteCommitted(*offsets_);
+    if (!committed) link->rewind_due = true;
+    link->in_transaction = false;
   }
   offsets_.reset();
   state_ = State::kIdle;

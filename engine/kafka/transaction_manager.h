@@ -11,29 +11,31 @@
 
 namespace inlog::internal::kafka {
 
-class Membership;
+class ConsumerCoordinator;
 
 // What a transaction holds of the consumer whose offsets it commits. Either may go first.
-struct ConsumerTie {
+struct TransactionConsumerLink {
   // For the consumer's thread. Null once the consumer is gone.
-  Membership* membership = nullptr;
+  ConsumerCoordinator* membership = nullptr;
   std::atomic<bool> in_transaction{false};
   // The consumer does it at its next call.
   std::atomic<bool> rewind_due{false};
 };
 
-class Tieable {
+class LinkableConsumer {
  public:
-  virtual absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie(const Connection& connection) = 0;
+  virtual absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link(
+      const Connection& connection) = 0;
 
  protected:
-  ~Tieable() = default;
+  ~LinkableConsumer() = default;
 };
 
 // The methods are those of Producer, with its contracts. The arguments outlive it.
-class Transactor {
+class TransactionManager {
  public:
-  Transactor(Connection& connection, Outbox& outbox) : connection_(connection), outbox_(outbox) {}
+  TransactionManager(Connection& connection, MessageSender& sender)
+      : connection_(connection), sender_(sender) {}
 
   // `consumer` may be null.
   absl::Status Begin(Consumer* consumer);
@@ -48,21 +50,21 @@ class Transactor {
  private:
   enum class State : uint8_t { kIdle, kOpen, kFailed, kInDoubt };
 
-  absl::Status TieTo(Consumer& consumer);
+  absl::Status LinkTo(Consumer& consumer);
   absl::Status NoneOpen() const;
   absl::Status Prepare();
   absl::Status AbortInTurn();
   void Finish(bool committed);
 
   Connection& connection_;
-  Outbox& outbox_;
+  MessageSender& sender_;
   std::atomic<State> state_{State::kIdle};
   std::mutex failure_mutex_;
   absl::Status failure_;
 
   // Guards all that follows.
   Mutex turn_{connection_.scheduler(), "another thread to end the producer's transaction"};
-  std::shared_ptr<ConsumerTie> tie_;
+  std::shared_ptr<TransactionConsumerLink> link_;
   // Unset: the consumer's positions.
   std::optional<std::vector<CommittedOffset>> offsets_;
 };

@@ -10,12 +10,12 @@
 namespace inlog::internal::kafka {
 
 // Safe to call from any thread, until Disconnect. `connection` lives until then.
-class Doorbell : public std::enable_shared_from_this<Doorbell> {
+class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  public:
-  Doorbell(Connection& connection, std::function<void()> on_ready, absl::Duration silence_max)
+  ConsumerWakeup(Connection& connection, std::function<void()> on_ready, absl::Duration silence_max)
       : connection_(connection), on_ready_(std::move(on_ready)), silence_max_(silence_max) {}
 
-  // Has on_ready called at the next Ring, and within `silence_max`: only a poll keeps a member in.
+  // Has on_ready called at the next Wake, and within `silence_max`: only a poll keeps a member in.
   void Arm() {
     armed_ = true;
     if (timer_set_.exchange(true)) return;
@@ -26,7 +26,7 @@ class Doorbell : public std::enable_shared_from_this<Doorbell> {
         },
         connection_.scheduler().Now() + silence_max_);
   }
-  void Ring() {
+  void Wake() {
     if (armed_.exchange(false)) connection_.Deliver([self = shared_from_this()] { self->Call(); });
   }
   // Once this returns, on_ready is not running on another thread, and never will be.

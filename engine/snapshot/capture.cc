@@ -97,7 +97,7 @@ EndsRow CapturePartition(const Partition& partition, const EndsRow* before, Stor
   return ends;
 }
 
-void CaptureGroups(const Coordinator& coordinator, StoreRows& rows) {
+void CaptureGroups(const GroupCoordinator& coordinator, StoreRows& rows) {
   for (const std::string& name : coordinator.ListGroups()) {
     const GroupDescription group = coordinator.DescribeMembers(name);
     GroupRow row{name, group.state, group.assignor};

@@ -12,7 +12,7 @@ namespace inlog::internal {
 // Adds the partition's rows to `rows`: all of them, or those that have changed since `before`,
 // which is of the same generation. Never waits.
 EndsRow CapturePartition(const Partition& partition, const EndsRow* before, StoreRows& rows);
-void CaptureGroups(const Coordinator& coordinator, StoreRows& rows);
+void CaptureGroups(const GroupCoordinator& coordinator, StoreRows& rows);
 void CaptureTransactions(const TransactionCoordinator& coordinator, StoreRows& rows);
 void CaptureHealth(Core& core, StoreRows& rows);
 

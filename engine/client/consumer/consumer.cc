@@ -27,17 +27,17 @@ absl::Status AwaitLeader(Partition& partition, Scheduler& caller, Instant deadli
 
 Records ToRecords(RecordSink& sink) { return {std::move(sink.views), std::move(sink.owners)}; }
 
-class EngineConsumer final : public Consumer, public Tieable {
+class EngineConsumer final : public Consumer, public LinkableConsumer {
  public:
   EngineConsumer(Client client, ConsumerOptions options)
       : client_(std::move(client)),
         options_(std::move(options)),
-        doorbell_(std::make_shared<Doorbell>(client_, options_.on_ready)),
-        fetcher_(doorbell_),
-        membership_(client_, options_, fetcher_, doorbell_) {}
+        wakeup_(std::make_shared<ConsumerWakeup>(client_, options_.on_ready)),
+        fetcher_(wakeup_),
+        membership_(client_, options_, fetcher_, wakeup_) {}
 
   ~EngineConsumer() override {
-    doorbell_->Disconnect();
+    wakeup_->Disconnect();
     // A killed client cannot say goodbye.
     membership_.Leave(/*keep_place=*/is_static() || client_.killed());
   }
@@ -69,12 +69,12 @@ class EngineConsumer final : public Consumer, public Tieable {
   absl::StatusOr<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback(kStepPoll));
     if (membership_.session() == nullptr && fetcher_.empty()) return Misuse(kNothingToPoll);
-    if (doorbell_->has_callback()) doorbell_->Disarm();
+    if (wakeup_->has_callback()) wakeup_->Disarm();
     RecordSink sink{
         .records_left = options_.max_poll_records,
         .bytes_left = static_cast<int64_t>(std::min<size_t>(options_.max_poll_bytes, INT64_MAX))};
     const absl::Status polled = PollInto(sink, timeout);
-    if (!polled.ok() || !sink.views.empty() || !doorbell_->has_callback()) NotePoll();
+    if (!polled.ok() || !sink.views.empty() || !wakeup_->has_callback()) NotePoll();
     INLOG_RETURN_IF_ERROR(polled);
     uncommitted_ |= !sink.views.empty();
     return ToRecords(sink);
@@ -82,44 +82,45 @@ class EngineConsumer final : public Consumer, public Tieable {
 
   void Wake() override {
     woken_.store(true);
-    doorbell_->Ring();
+    wakeup_->Wake();
   }
 
   absl::Status Seek(const TopicPartition& partition, Offset offset) override {
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
-    return feed->Seek(offset);
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, FindToSeek(partition));
+    return fetch_state->Seek(offset);
   }
 
   absl::Status Seek(const TopicPartition& partition, const Position& position) override {
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
-    return feed->Seek(position);
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, FindToSeek(partition));
+    return fetch_state->Seek(position);
   }
 
   absl::Status SeekToTime(const TopicPartition& partition, absl::Time time) override {
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, FindToSeek(partition));
     // Taken first, so that a record which arrives during the search is not passed over.
-    const Offset end = EndOf(*feed);
-    INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> offset,
-                           internal::OffsetForTime(*feed->partition(), time, options_.isolation));
-    return feed->Seek(offset.value_or(end));
+    const Offset end = EndOf(*fetch_state);
+    INLOG_ASSIGN_OR_RETURN(
+        const std::optional<Offset> offset,
+        internal::OffsetForTime(*fetch_state->partition(), time, options_.isolation));
+    return fetch_state->Seek(offset.value_or(end));
   }
 
   absl::Status SeekToBeginning(const TopicPartition& partition) override {
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
-    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, feed->partition()->offsets());
-    return feed->Seek(offsets.start);
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, FindToSeek(partition));
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, fetch_state->partition()->offsets());
+    return fetch_state->Seek(offsets.start);
   }
 
   absl::Status SeekToEnd(const TopicPartition& partition) override {
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, FindToSeek(partition));
-    return feed->Seek(EndOf(*feed));
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, FindToSeek(partition));
+    return fetch_state->Seek(EndOf(*fetch_state));
   }
 
   absl::StatusOr<Position> GetPosition(const TopicPartition& partition) override {
     INLOG_RETURN_IF_ERROR(Enter("position"));
-    INLOG_ASSIGN_OR_RETURN(const Feed* feed, fetcher_.Find(partition));
-    INLOG_RETURN_IF_ERROR(feed->partition()->status());
-    return feed->position();
+    INLOG_ASSIGN_OR_RETURN(const PartitionFetchState* fetch_state, fetcher_.Find(partition));
+    INLOG_RETURN_IF_ERROR(fetch_state->partition()->status());
+    return fetch_state->position();
   }
 
   absl::StatusOr<int64_t> Lag(const TopicPartition& partition) override {
@@ -151,14 +152,14 @@ class EngineConsumer final : public Consumer, public Tieable {
   absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
     INLOG_RETURN_IF_ERROR(CheckIsRange(range));
-    Feed feed(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
+    PartitionFetchState fetch_state(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets(options_.isolation));
-    INLOG_RETURN_IF_ERROR(feed.Seek(std::clamp(range.start, offsets.start, offsets.end)));
+    INLOG_RETURN_IF_ERROR(fetch_state.Seek(std::clamp(range.start, offsets.start, offsets.end)));
     RecordSink sink;
     for (const Instant deadline = client_.runtime().Now() + kFailoverMax;;) {
-      INLOG_RETURN_IF_ERROR(feed.Read(sink, range.end));
-      if (feed.position()->offset >= std::min(range.end, offsets.end) ||
-          (found->leader().ok() && !feed.HasNews()))
+      INLOG_RETURN_IF_ERROR(fetch_state.Read(sink, range.end));
+      if (fetch_state.position()->offset >= std::min(range.end, offsets.end) ||
+          (found->leader().ok() && !fetch_state.HasNews()))
         break;
       INLOG_RETURN_IF_ERROR(AwaitLeader(*found, client_.runtime(), deadline));
     }
@@ -200,24 +201,24 @@ class EngineConsumer final : public Consumer, public Tieable {
     if (closed_) return absl::OkStatus();
     const absl::Status entered = EnterOutsideCallback("close");
     if (membership_.in_callback()) return entered;
-    doorbell_->Disconnect();
+    wakeup_->Disconnect();
     const absl::Status quit = entered.ok() ? membership_.Quit(/*keep_place=*/is_static()) : entered;
     closed_ = true;
     return quit;
   }
 
-  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie(const Core& core) override {
+  absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link(const Core& core) override {
     if (&core != &client_.core()) return Misuse(kForeignConsumer);
     INLOG_RETURN_IF_ERROR(CheckOpen());
-    return membership_.Tie();
+    return membership_.Link();
   }
 
  private:
   bool is_static() const { return !options_.instance_id.empty(); }
 
-  Offset EndOf(const Feed& feed) const {
-    return std::max(feed.partition()->start_offset(),
-                    feed.partition()->VisibleEnd(options_.isolation));
+  Offset EndOf(const PartitionFetchState& fetch_state) const {
+    return std::max(fetch_state.partition()->start_offset(),
+                    fetch_state.partition()->VisibleEnd(options_.isolation));
   }
 
   // Every call starts here, and so sees the rewind of a transaction that was aborted.
@@ -236,12 +237,12 @@ class EngineConsumer final : public Consumer, public Tieable {
     return InRebalanceCallback(step);
   }
 
-  absl::StatusOr<Feed*> FindToSeek(const TopicPartition& partition) {
+  absl::StatusOr<PartitionFetchState*> FindToSeek(const TopicPartition& partition) {
     INLOG_RETURN_IF_ERROR(Enter("seek"));
-    INLOG_ASSIGN_OR_RETURN(Feed * feed, fetcher_.FindToSeek(partition));
-    INLOG_RETURN_IF_ERROR(feed->partition()->status());
+    INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, fetcher_.FindToSeek(partition));
+    INLOG_RETURN_IF_ERROR(fetch_state->partition()->status());
     uncommitted_ = true;
-    return feed;
+    return fetch_state;
   }
 
   absl::StatusOr<std::shared_ptr<Partition>> FindAny(const TopicPartition& partition) {
@@ -256,9 +257,9 @@ class EngineConsumer final : public Consumer, public Tieable {
   absl::Status PollInto(RecordSink& sink, absl::Duration timeout) {
     std::optional<Instant> deadline;
     while (true) {
-      const Signal::Ticket ticket = doorbell_->signal().ticket();
+      const Signal::Ticket ticket = wakeup_->signal().ticket();
       membership_.RewindIfDue();
-      const std::shared_ptr<Session>& session = membership_.session();
+      const std::shared_ptr<MemberSession>& session = membership_.session();
       if (session != nullptr && session->changed()) [[unlikely]] {
         NotePoll();
         INLOG_RETURN_IF_ERROR(membership_.Reconcile());
@@ -280,7 +281,7 @@ class EngineConsumer final : public Consumer, public Tieable {
         if (!deadline) deadline = now + timeout;
         expired = now >= *deadline;
       }
-      if (expired && !doorbell_->has_callback()) return absl::OkStatus();
+      if (expired && !wakeup_->has_callback()) return absl::OkStatus();
       if (!expired && spinner_.Pause(client_.runtime())) continue;
       const bool drained = fetcher_.WatchAll();
       if (!drained && !expired) continue;
@@ -288,12 +289,12 @@ class EngineConsumer final : public Consumer, public Tieable {
       if (expired) {
         // An event loop may not poll again for a long time.
         if (commit_due != Instant::Never()) AutoCommit();
-        doorbell_->Arm(ticket, session);
-        if (!drained) doorbell_->Ring();
+        wakeup_->Arm(ticket, session);
+        if (!drained) wakeup_->Wake();
         return absl::OkStatus();
       }
       const absl::Status waited =
-          client_.runtime().Wait(doorbell_->signal(), ticket, std::min(*deadline, commit_due));
+          client_.runtime().Wait(wakeup_->signal(), ticket, std::min(*deadline, commit_due));
       if (!absl::IsDeadlineExceeded(waited)) INLOG_RETURN_IF_ERROR(waited);
       if (!client_.core().env.yields) spinner_.NoteSleep(client_.runtime().Now() - now);
     }
@@ -315,9 +316,9 @@ class EngineConsumer final : public Consumer, public Tieable {
 
   const Client client_;
   const ConsumerOptions options_;
-  const std::shared_ptr<Doorbell> doorbell_;
+  const std::shared_ptr<ConsumerWakeup> wakeup_;
   Fetcher fetcher_;
-  Membership membership_;
+  ConsumerCoordinator membership_;
   Spinner spinner_;
   std::atomic<bool> woken_{false};
   bool closed_ = false;

@@ -7,7 +7,8 @@
 
 namespace inlog::internal {
 
-absl::Status Membership::Subscribe(Subscription subscription, RebalanceCallbacks callbacks) {
+absl::Status ConsumerCoordinator::Subscribe(Subscription subscription,
+                                            RebalanceCallbacks callbacks) {
   INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
   if (session_ == nullptr && !fetcher_.empty()) return Misuse(kSubscribeAfterAssign);
   for (const std::string& topic : subscription.topics()) {
@@ -22,7 +23,7 @@ absl::Status Membership::Subscribe(Subscription subscription, RebalanceCallbacks
   return absl::OkStatus();
 }
 
-void Membership::NoteEnds(const Subscription& subscription) {
+void ConsumerCoordinator::NoteEnds(const Subscription& subscription) {
   for (const std::shared_ptr<const Topic>& topic : client_.catalog().All()) {
     const std::string& name = topic->row.name;
     if (!subscription.Includes(name) || (session_ != nullptr && subscription_.Includes(name)))
@@ -38,19 +39,19 @@ void Membership::NoteEnds(const Subscription& subscription) {
   }
 }
 
-absl::Status Membership::Join() {
+absl::Status ConsumerCoordinator::Join() {
   MemberSpec spec{options_.group,
                   options_.client_id,
                   options_.instance_id,
                   options_.session_timeout,
                   options_.max_poll_interval,
                   options_.assignor,
-                  [doorbell = doorbell_] { doorbell->Ring(); }};
+                  [wakeup = wakeup_] { wakeup->Wake(); }};
   INLOG_ASSIGN_OR_RETURN(session_, client_.coordinator().Join(std::move(spec), subscription_));
   return absl::OkStatus();
 }
 
-absl::Status Membership::Assign(const std::vector<TopicPartition>& names) {
+absl::Status ConsumerCoordinator::Assign(const std::vector<TopicPartition>& names) {
   if (session_ != nullptr) return Misuse(kAssignAfterSubscribe);
   std::map<TopicPartition, std::shared_ptr<Partition>> wanted;
   for (const TopicPartition& name : names) {
@@ -69,7 +70,7 @@ absl::Status Membership::Assign(const std::vector<TopicPartition>& names) {
   return absl::OkStatus();
 }
 
-absl::Status Membership::Take(std::shared_ptr<Partition> partition) {
+absl::Status ConsumerCoordinator::Take(std::shared_ptr<Partition> partition) {
   INLOG_ASSIGN_OR_RETURN(
       const std::optional<OffsetRow> row,
       client_.coordinator().offsets().AwaitAccepted(options_.group, *partition, client_.runtime()));
@@ -83,18 +84,19 @@ absl::Status Membership::Take(std::shared_ptr<Partition> partition) {
     if (noted == ends_at_subscribing_.end()) start_from = StartFrom::kEarliest;
     if (noted != ends_at_subscribing_.end()) committed = noted->second;
   }
-  fetcher_.Add(Feed(std::move(partition), committed, start_from, options_.isolation));
+  fetcher_.Add(
+      PartitionFetchState(std::move(partition), committed, start_from, options_.isolation));
   return absl::OkStatus();
 }
 
-void Membership::Drop(const std::vector<TopicPartition>& names) {
+void ConsumerCoordinator::Drop(const std::vector<TopicPartition>& names) {
   for (const TopicPartition& name : names) {
     if ((*fetcher_.Find(name))->HasUncommitted()) dropped_midway_ = name;
   }
   fetcher_.Remove(names);
 }
 
-absl::Status Membership::Reconcile() {
+absl::Status ConsumerCoordinator::Reconcile() {
   std::optional<Reconciliation> step = client_.coordinator().Reconcile(*session_);
   // If a callback throws or rejoining fails, the next poll starts here again.
   absl::Cleanup retry = [this] { session_->MarkChanged(); };
@@ -128,7 +130,7 @@ absl::Status Membership::Reconcile() {
   return absl::OkStatus();
 }
 
-void Membership::DropLost(const Partitions& owned) {
+void ConsumerCoordinator::DropLost(const Partitions& owned) {
   std::vector<TopicPartition> lost = fetcher_.names();
   auto next = owned.begin();
   std::erase_if(lost, [&](const TopicPartition& name) {
@@ -141,7 +143,7 @@ void Membership::DropLost(const Partitions& owned) {
   untold_lost_.clear();
 }
 
-void Membership::Revoke(const std::vector<TopicPartition>& names) {
+void ConsumerCoordinator::Revoke(const std::vector<TopicPartition>& names) {
   const uint64_t commits_before = commits_;
   Call(callbacks_.on_revoked, names);
   if (options_.auto_commit) AutoCommit(names);
@@ -150,7 +152,7 @@ void Membership::Revoke(const std::vector<TopicPartition>& names) {
   commits_ == commits_before ? Drop(names) : fetcher_.Remove(names);
 }
 
-absl::Status Membership::Quit(bool keep_place) {
+absl::Status ConsumerCoordinator::Quit(bool keep_place) {
   absl::Status committed;
   if (session_ != nullptr) {
     const std::optional<Reconciliation> step = client_.coordinator().Reconcile(*session_);
@@ -169,7 +171,7 @@ absl::Status Membership::Quit(bool keep_place) {
   return committed;
 }
 
-void Membership::Leave(bool keep_place) {
+void ConsumerCoordinator::Leave(bool keep_place) {
   Drop(fetcher_.names());
   if (session_ != nullptr) client_.coordinator().Leave(*session_, keep_place);
   session_ = nullptr;
@@ -178,8 +180,8 @@ void Membership::Leave(bool keep_place) {
   ends_at_subscribing_.clear();
 }
 
-void Membership::Call(const RebalanceCallbacks::Callback& callback,
-                      const std::vector<TopicPartition>& names) {
+void ConsumerCoordinator::Call(const RebalanceCallbacks::Callback& callback,
+                               const std::vector<TopicPartition>& names) {
   if (!callback || names.empty()) return;
   CheckNoLockHeld();
   in_callback_ = true;
@@ -187,21 +189,24 @@ void Membership::Call(const RebalanceCallbacks::Callback& callback,
   callback(names);
 }
 
-std::vector<PartitionCommit> Membership::Positions(const std::vector<TopicPartition>& names) {
+std::vector<PartitionCommit> ConsumerCoordinator::Positions(
+    const std::vector<TopicPartition>& names) {
   std::vector<PartitionCommit> commits;
   for (const TopicPartition& name : names) {
-    const Feed& feed = **fetcher_.Find(name);
-    const absl::StatusOr<Position> position = feed.position();
-    if (!position.ok() || ReasonOf(feed.partition()->status()) == Reason::kUnknownTopic) continue;
+    const PartitionFetchState& fetch_state = **fetcher_.Find(name);
+    const absl::StatusOr<Position> position = fetch_state.position();
+    if (!position.ok() || ReasonOf(fetch_state.partition()->status()) == Reason::kUnknownTopic)
+      continue;
     // A position that has not moved keeps its metadata.
-    auto before = client_.coordinator().offsets().FindAccepted(options_.group, *feed.partition());
-    commits.push_back({feed.partition(), position->offset, position->leader_epoch,
+    auto before =
+        client_.coordinator().offsets().FindAccepted(options_.group, *fetch_state.partition());
+    commits.push_back({fetch_state.partition(), position->offset, position->leader_epoch,
                        before && before->offset == position->offset ? before->metadata : ""});
   }
   return commits;
 }
 
-absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
+absl::StatusOr<std::vector<PartitionCommit>> ConsumerCoordinator::Resolve(
     std::vector<CommittedOffset> offsets) {
   constexpr size_t kMetadataBytesMax = 4096;
   std::vector<PartitionCommit> commits;
@@ -209,10 +214,10 @@ absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
     // The one that is held, if any: its topic may have been deleted and created again.
     std::shared_ptr<Partition> partition;
     std::optional<Position> position;
-    if (const Feed* feed =
+    if (const PartitionFetchState* fetch_state =
             fetcher_.Holds(offset.partition) ? *fetcher_.Find(offset.partition) : nullptr) {
-      partition = feed->partition();
-      position = feed->PassedPosition(offset.offset);
+      partition = fetch_state->partition();
+      position = fetch_state->PassedPosition(offset.offset);
     } else {
       INLOG_ASSIGN_OR_RETURN(partition, client_.catalog().Find(offset.partition));
     }
@@ -229,8 +234,8 @@ absl::StatusOr<std::vector<PartitionCommit>> Membership::Resolve(
   return commits;
 }
 
-absl::Status Membership::Commit(std::vector<PartitionCommit> commits) {
-  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, tie_->in_transaction));
+absl::Status ConsumerCoordinator::Commit(std::vector<PartitionCommit> commits) {
+  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, link_->in_transaction));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
   NoteCommitted(commits);
   INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
@@ -243,8 +248,9 @@ absl::Status Membership::Commit(std::vector<PartitionCommit> commits) {
   return Acknowledge(client_.runtime(), kStepCommitted);
 }
 
-absl::Status Membership::CommitAsync(std::vector<PartitionCommit> commits, DoneCallback done) {
-  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, tie_->in_transaction));
+absl::Status ConsumerCoordinator::CommitAsync(std::vector<PartitionCommit> commits,
+                                              DoneCallback done) {
+  INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, link_->in_transaction));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
   NoteCommitted(commits);
   committed_async_ = true;
@@ -260,7 +266,7 @@ absl::Status Membership::CommitAsync(std::vector<PartitionCommit> commits, DoneC
                                       std::move(stored));
 }
 
-void Membership::AutoCommit(const std::vector<TopicPartition>& names) {
+void ConsumerCoordinator::AutoCommit(const std::vector<TopicPartition>& names) {
   if (names.empty()) return;
   const auto report = [&reporter = client_.core().reporter,
                        group = options_.group](const absl::Status& status) {
@@ -272,12 +278,12 @@ void Membership::AutoCommit(const std::vector<TopicPartition>& names) {
   report(CommitAsync(Positions(names), report));
 }
 
-absl::StatusOr<std::shared_ptr<ConsumerTie>> Membership::Tie() {
+absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> ConsumerCoordinator::Link() {
   INLOG_RETURN_IF_ERROR(CheckMayJoinTransaction(options_));
-  return tie_;
+  return link_;
 }
 
-absl::StatusOr<GroupCommit> Membership::OfferToTransaction(
+absl::StatusOr<GroupCommit> ConsumerCoordinator::OfferToTransaction(
     const std::optional<std::vector<PartitionCommit>>& commits) {
   for (const TopicPartition& name : fetcher_.names()) {
     if ((*fetcher_.Find(name))->LostUncommitted())
@@ -290,22 +296,21 @@ absl::StatusOr<GroupCommit> Membership::OfferToTransaction(
   return LostMidway(*dropped_midway_);
 }
 
-void Membership::NoteCommitted(const std::vector<PartitionCommit>& commits) {
+void ConsumerCoordinator::NoteCommitted(const std::vector<PartitionCommit>& commits) {
   ++commits_;
   for (const PartitionCommit& commit : commits) {
     const Partition& partition = *commit.partition;
-    Feed* const feed =
+    PartitionFetchState* const fetch_state =
         fetcher_.Holds(partition.name()) ? *fetcher_.Find(partition.name()) : nullptr;
-    if (feed != nullptr && feed->partition() == commit.partition)
-      feed->SetAnchor({partition.topic_id(), commit.offset, commit.leader_epoch});
+    if (fetch_state != nullptr && fetch_state->partition() == commit.partition)
+      fetch_state->SetRewindPosition({partition.topic_id(), commit.offset, commit.leader_epoch});
   }
 }
 
-void Membership::Rewind() {
-  tie_->rewind_due = false;
+void ConsumerCoordinator::Rewind() {
+  link_->rewind_due = false;
   dropped_midway_.reset();
-  for (const TopicPartition& name : fetcher_.names())
-    (*fetcher_.FindToSeek(name))->RewindToAnchor();
+  for (const TopicPartition& name : fetcher_.names()) (*fetcher_.FindToSeek(name))->Rewind();
 }
 
 }  // namespace inlog::internal

@@ -13,20 +13,20 @@
 namespace inlog::internal {
 
 // Belongs to the consumer's thread. The arguments outlive it.
-class Membership {
+class ConsumerCoordinator {
  public:
-  Membership(const Client& client, const ConsumerOptions& options, Fetcher& fetcher,
-             std::shared_ptr<Doorbell> doorbell)
-      : client_(client), options_(options), fetcher_(fetcher), doorbell_(std::move(doorbell)) {
-    tie_->membership = this;
-    tie_->doorbell = doorbell_;
+  ConsumerCoordinator(const Client& client, const ConsumerOptions& options, Fetcher& fetcher,
+                      std::shared_ptr<ConsumerWakeup> wakeup)
+      : client_(client), options_(options), fetcher_(fetcher), wakeup_(std::move(wakeup)) {
+    link_->membership = this;
+    link_->wakeup = wakeup_;
   }
-  Membership(const Membership&) = delete;
-  Membership& operator=(const Membership&) = delete;
-  ~Membership() { tie_->membership = nullptr; }
+  ConsumerCoordinator(const ConsumerCoordinator&) = delete;
+  ConsumerCoordinator& operator=(const ConsumerCoordinator&) = delete;
+  ~ConsumerCoordinator() { link_->membership = nullptr; }
 
   // Null unless it is subscribed.
-  const std::shared_ptr<Session>& session() const { return session_; }
+  const std::shared_ptr<MemberSession>& session() const { return session_; }
   bool in_callback() const { return in_callback_; }
 
   absl::Status Subscribe(Subscription subscription, RebalanceCallbacks callbacks);
@@ -46,13 +46,13 @@ class Membership {
   // Commits all positions without waiting. A failure is reported as an event.
   void AutoCommit() { AutoCommit(fetcher_.names()); }
 
-  absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie();
+  absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link();
   // `commits`, or else all positions. Fails if a partition was taken with records uncommitted.
   absl::StatusOr<GroupCommit> OfferToTransaction(
       const std::optional<std::vector<PartitionCommit>>& commits);
   void NoteCommitted(const std::vector<PartitionCommit>& commits);
   void RewindIfDue() {
-    if (tie_->rewind_due.load(std::memory_order_acquire)) [[unlikely]]
+    if (link_->rewind_due.load(std::memory_order_acquire)) [[unlikely]]
       Rewind();
   }
 
@@ -71,17 +71,18 @@ class Membership {
   const Client& client_;
   const ConsumerOptions& options_;
   Fetcher& fetcher_;
-  const std::shared_ptr<Doorbell> doorbell_;
+  const std::shared_ptr<ConsumerWakeup> wakeup_;
   Subscription subscription_;
   RebalanceCallbacks callbacks_;
-  std::shared_ptr<Session> session_;
+  std::shared_ptr<MemberSession> session_;
   // For StartFrom::kLatest. Unset where that was not known.
   std::map<PartitionId, std::optional<Position>> ends_at_subscribing_;
   // Kept until on_lost has returned.
   std::vector<TopicPartition> untold_lost_;
   bool in_callback_ = false;
   bool committed_async_ = false;
-  const std::shared_ptr<ConsumerTie> tie_ = std::make_shared<ConsumerTie>();
+  const std::shared_ptr<TransactionConsumerLink> link_ =
+      std::make_shared<TransactionConsumerLink>();
   uint64_t commits_ = 0;
   // Since the last abort, one that went with records uncommitted. Its next owner has those too.
   std::optional<TopicPartition> dropped_midway_;

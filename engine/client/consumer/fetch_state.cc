@@ -38,8 +38,9 @@ absl::Status CheckOffset(const Partition& partition, Offset offset) {
   return CheckInRange(partition.name(), offsets, offset);
 }
 
-Feed::Feed(std::shared_ptr<Partition> partition, std::optional<Position> committed,
-           StartFrom start_from, Isolation isolation)
+PartitionFetchState::PartitionFetchState(std::shared_ptr<Partition> partition,
+                                         std::optional<Position> committed, StartFrom start_from,
+                                         Isolation isolation)
     : partition_(std::move(partition)),
       label_(std::make_shared<const Label>(Label{name().topic, partition_->topic_id()})),
       origin_{.topic = label_->topic, .partition = name().partition, .topic_id = &label_->topic_id},
@@ -50,19 +51,19 @@ Feed::Feed(std::shared_ptr<Partition> partition, std::optional<Position> committ
   FollowLeader().IgnoreError();
 }
 
-absl::Status Feed::NoPosition() const {
+absl::Status PartitionFetchState::NoPosition() const {
   INLOG_RETURN_IF_ERROR(partition_->leader().status());
   return NowhereToStart(name());
 }
 
-absl::Status Feed::LostTail(Offset divergence_offset, Offset offset) const {
+absl::Status PartitionFetchState::LostTail(Offset divergence_offset, Offset offset) const {
   return WithUnreadableRange(
       Error(Reason::kStalePosition, "%s lost offsets %d to %d after they were read",
             name().ToString(), divergence_offset, offset - 1),
       name(), {divergence_offset, offset});
 }
 
-absl::StatusOr<Position> Feed::position() const {
+absl::StatusOr<Position> PartitionFetchState::position() const {
   if (!cursor_) return parked_ ? absl::StatusOr<Position>(*parked_) : NoPosition();
   // Until the consumer has heard of a loss, a commit must not hide it from the next one.
   const bool overtaken = ReasonOf(notice_) == Reason::kOffsetOutOfRange;
@@ -70,7 +71,7 @@ absl::StatusOr<Position> Feed::position() const {
   return Position{partition_->topic_id(), next, cursor_->log()->EpochAt(next - 1).epoch};
 }
 
-std::optional<Position> Feed::PassedPosition(Offset offset) const {
+std::optional<Position> PartitionFetchState::PassedPosition(Offset offset) const {
   const absl::StatusOr<Position> reached = position();
   if (!reached.ok() || offset < 0) return std::nullopt;
   if (ReasonOf(notice_) == Reason::kStalePosition && offset <= UnreadableRange(notice_)->end) {
@@ -83,7 +84,7 @@ std::optional<Position> Feed::PassedPosition(Offset offset) const {
       cursor_ ? cursor_->log()->EpochAt(offset - 1).epoch : partition_->EpochBefore(offset)};
 }
 
-absl::Status Feed::FollowLeader() {
+absl::Status PartitionFetchState::FollowLeader() {
   if (cursor_) parked_ = *position();
   cursor_.reset();
   replica_ = nullptr;
@@ -116,16 +117,16 @@ absl::Status Feed::FollowLeader() {
   cursor_.emplace(leader->contents, offset);
   if (isolation_ == Isolation::kReadCommitted)
     aborted_ = std::make_shared<AbortFilter>(leader->contents);
-  if (!anchor_) anchor_ = *position();
+  if (!rewind_position_) rewind_position_ = *position();
   return absl::OkStatus();
 }
 
-bool Feed::Watch(std::shared_ptr<Watcher> watcher) const {
+bool PartitionFetchState::Watch(std::shared_ptr<Watcher> watcher) const {
   const Offset offset = cursor_ ? cursor_->offset() : std::numeric_limits<Offset>::max();
   return notice_.ok() && partition_->Watch(offset, generation_, std::move(watcher), isolation_);
 }
 
-absl::Status Feed::Read(RecordSink& sink, Offset limit) {
+absl::Status PartitionFetchState::Read(RecordSink& sink, Offset limit) {
   const auto read = [&](Cursor& cursor, Offset end) { return cursor.Read(end, origin_, sink); };
   while (!sink.full()) {
     // In this order: a watermark that came with a new leader is not for the old one's log.
@@ -156,40 +157,40 @@ absl::Status Feed::Read(RecordSink& sink, Offset limit) {
   return absl::OkStatus();
 }
 
-void Feed::Release() {
+void PartitionFetchState::Release() {
   if (cursor_) cursor_->Release();
 }
 
-absl::Status Feed::Seek(Offset offset) {
+absl::Status PartitionFetchState::Seek(Offset offset) {
   INLOG_RETURN_IF_ERROR(CheckOffset(*partition_, offset));
   const Position position{partition_->topic_id(), offset, partition_->EpochBefore(offset)};
-  if (!HasUncommitted() || offset <= anchor_->offset) {
-    anchor_ = position;
+  if (!HasUncommitted() || offset <= rewind_position_->offset) {
+    rewind_position_ = position;
     delivered_end_ = 0;
   }
   Park(position);
   return absl::OkStatus();
 }
 
-void Feed::SetAnchor(const Position& position) {
-  anchor_ = position;
+void PartitionFetchState::SetRewindPosition(const Position& position) {
+  rewind_position_ = position;
   lost_uncommitted_ = false;
 }
 
-void Feed::RewindToAnchor() {
+void PartitionFetchState::Rewind() {
   lost_uncommitted_ = false;
   delivered_end_ = 0;
-  if (anchor_) Park(*anchor_);
+  if (rewind_position_) Park(*rewind_position_);
 }
 
-void Feed::Park(const Position& position) {
+void PartitionFetchState::Park(const Position& position) {
   cursor_.reset();
   parked_ = position;
   notice_ = absl::OkStatus();
   generation_ = 0;
 }
 
-absl::Status Feed::Seek(const Position& position) {
+absl::Status PartitionFetchState::Seek(const Position& position) {
   INLOG_RETURN_IF_ERROR(partition_->status());
   if (position.topic_id != TopicId() && position.topic_id != partition_->topic_id()) {
     return Error(

@@ -18,11 +18,11 @@ absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, 
 absl::Status CheckOffset(const Partition& partition, Offset offset);
 
 // Belongs to one thread.
-class Feed {
+class PartitionFetchState {
  public:
   // Starts at `committed`, or else as `start_from` says, as soon as the partition has a leader.
-  Feed(std::shared_ptr<Partition> partition, std::optional<Position> committed,
-       StartFrom start_from, Isolation isolation);
+  PartitionFetchState(std::shared_ptr<Partition> partition, std::optional<Position> committed,
+                      StartFrom start_from, Isolation isolation);
 
   const std::shared_ptr<Partition>& partition() const { return partition_; }
   const TopicPartition& name() const { return partition_->name(); }
@@ -50,11 +50,13 @@ class Feed {
 
   // The anchor is its last commit or, failing that, where it was started or moved to. A seek does
   // not take it past records that were read and not committed.
-  bool HasUncommitted() const { return anchor_ && delivered_end_ > anchor_->offset; }
+  bool HasUncommitted() const {
+    return rewind_position_ && delivered_end_ > rewind_position_->offset;
+  }
   // Whether the log has since lost some of those.
   bool LostUncommitted() const { return lost_uncommitted_; }
-  void SetAnchor(const Position& position);
-  void RewindToAnchor();
+  void SetRewindPosition(const Position& position);
+  void Rewind();
 
  private:
   // What record views point to. Apart from the partition, which needs the engine to be destroyed.
@@ -83,7 +85,7 @@ class Feed {
   std::shared_ptr<AbortFilter> aborted_;
   // The position while there is no cursor.
   std::optional<Position> parked_;
-  std::optional<Position> anchor_ = parked_;
+  std::optional<Position> rewind_position_ = parked_;
   // Past the last record that it gave out.
   Offset delivered_end_ = 0;
   bool lost_uncommitted_ = false;

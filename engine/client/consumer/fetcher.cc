@@ -6,7 +6,7 @@ namespace inlog::internal {
 
 // The alarms that have gone off.
 struct Fetcher::Inbox {
-  std::shared_ptr<Doorbell> doorbell;
+  std::shared_ptr<ConsumerWakeup> wakeup;
   std::atomic<bool> filled{false};
   std::mutex mutex;
   std::vector<std::shared_ptr<Alarm>> alarms;
@@ -21,7 +21,7 @@ struct Fetcher::Alarm final : Watcher, std::enable_shared_from_this<Alarm> {
       target->alarms.push_back(shared_from_this());
       target->filled.store(true);
     }
-    target->doorbell->Ring();
+    target->wakeup->Wake();
   }
 
   std::weak_ptr<Inbox> inbox;
@@ -29,14 +29,14 @@ struct Fetcher::Alarm final : Watcher, std::enable_shared_from_this<Alarm> {
   Slot* slot = nullptr;
 };
 
-Fetcher::Fetcher(std::shared_ptr<Doorbell> doorbell) : inbox_(std::make_shared<Inbox>()) {
-  inbox_->doorbell = std::move(doorbell);
+Fetcher::Fetcher(std::shared_ptr<ConsumerWakeup> wakeup) : inbox_(std::make_shared<Inbox>()) {
+  inbox_->wakeup = std::move(wakeup);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved into its slot.
-void Fetcher::Add(Feed feed) {
-  const TopicPartition& name = feed.name();
-  const auto [at, added] = slots_.try_emplace(name, std::move(feed));
+void Fetcher::Add(PartitionFetchState fetch_state) {
+  const TopicPartition& name = fetch_state.name();
+  const auto [at, added] = slots_.try_emplace(name, std::move(fetch_state));
   INLOG_CHECK(added);
   Slot& slot = at->second;
   slot.alarm = std::make_shared<Alarm>();
@@ -68,16 +68,16 @@ absl::StatusOr<Fetcher::Slot*> Fetcher::FindSlot(const TopicPartition& name) {
   return NotHeld(name);
 }
 
-absl::StatusOr<Feed*> Fetcher::Find(const TopicPartition& name) {
+absl::StatusOr<PartitionFetchState*> Fetcher::Find(const TopicPartition& name) {
   INLOG_ASSIGN_OR_RETURN(Slot * slot, FindSlot(name));
-  return &slot->feed;
+  return &slot->fetch_state;
 }
 
-absl::StatusOr<Feed*> Fetcher::FindToSeek(const TopicPartition& name) {
+absl::StatusOr<PartitionFetchState*> Fetcher::FindToSeek(const TopicPartition& name) {
   INLOG_ASSIGN_OR_RETURN(Slot * slot, FindSlot(name));
   Unwatch(*slot);
   Enter(*slot);
-  return &slot->feed;
+  return &slot->fetch_state;
 }
 
 absl::Status Fetcher::SetPaused(const TopicPartition& name, bool paused) {
@@ -85,7 +85,7 @@ absl::Status Fetcher::SetPaused(const TopicPartition& name, bool paused) {
   slot->paused = paused;
   Unwatch(*slot);
   if (paused) {
-    slot->feed.Release();
+    slot->fetch_state.Release();
   } else {
     Enter(*slot);
   }
@@ -96,12 +96,12 @@ absl::Status Fetcher::SetPaused(const TopicPartition& name, bool paused) {
 void Fetcher::Enter(Slot& slot) {
   if (std::exchange(slot.in_ring, true)) return;
   ring_.push_back(&slot);
-  inbox_->doorbell->Ring();
+  inbox_->wakeup->Wake();
 }
 
 bool Fetcher::Watch(Slot& slot) {
   if (!slot.paused && !slot.watched) {
-    if (!slot.feed.Watch(slot.alarm)) return false;
+    if (!slot.fetch_state.Watch(slot.alarm)) return false;
     slot.watched = true;
   }
   slot.in_ring = false;
@@ -109,7 +109,7 @@ bool Fetcher::Watch(Slot& slot) {
 }
 
 void Fetcher::Unwatch(Slot& slot) {
-  if (std::exchange(slot.watched, false)) slot.feed.partition()->Unwatch(slot.alarm.get());
+  if (std::exchange(slot.watched, false)) slot.fetch_state.partition()->Unwatch(slot.alarm.get());
 }
 
 void Fetcher::EmptyInbox() {
@@ -132,9 +132,9 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
   for (size_t turns = ring_.size(); turns > 0 && !sink.full(); --turns) {
     Slot& slot = *ring_.front();
     // Even without news, so that a spinning consumer may have the batch when it hears of it.
-    slot.feed.PrefetchNews();
-    const bool has_news = !slot.paused && slot.feed.HasNews();
-    absl::Status read = has_news ? slot.feed.Read(sink) : absl::OkStatus();
+    slot.fetch_state.PrefetchNews();
+    const bool has_news = !slot.paused && slot.fetch_state.HasNews();
+    absl::Status read = has_news ? slot.fetch_state.Read(sink) : absl::OkStatus();
     const bool deleted = !read.ok() && skip_deleted && ReasonOf(read) == Reason::kUnknownTopic;
     if (!read.ok() && !deleted && !sink.views.empty()) break;
 
@@ -142,7 +142,7 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
     ring_.pop_front();
     slot.in_ring = !leaves;
     if (!leaves) ring_.push_back(&slot);
-    if (!read.ok() && !deleted) return WithPartition(std::move(read), slot.feed.name());
+    if (!read.ok() && !deleted) return WithPartition(std::move(read), slot.fetch_state.name());
   }
   return absl::OkStatus();
 }

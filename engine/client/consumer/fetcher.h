@@ -18,12 +18,12 @@ namespace inlog::internal {
 // Belongs to the consumer's thread.
 class Fetcher {
  public:
-  explicit Fetcher(std::shared_ptr<Doorbell> doorbell);
+  explicit Fetcher(std::shared_ptr<ConsumerWakeup> wakeup);
   Fetcher(const Fetcher&) = delete;
   Fetcher& operator=(const Fetcher&) = delete;
   ~Fetcher() { Remove(names()); }
 
-  void Add(Feed feed);
+  void Add(PartitionFetchState fetch_state);
   void Remove(const std::vector<TopicPartition>& names);
   // Sorted.
   std::vector<TopicPartition> names() const;
@@ -31,9 +31,9 @@ class Fetcher {
   bool empty() const { return slots_.empty(); }
 
   // Fails with kNotAssigned.
-  absl::StatusOr<Feed*> Find(const TopicPartition& name);
+  absl::StatusOr<PartitionFetchState*> Find(const TopicPartition& name);
   // The same for a feed that is about to be moved.
-  absl::StatusOr<Feed*> FindToSeek(const TopicPartition& name);
+  absl::StatusOr<PartitionFetchState*> FindToSeek(const TopicPartition& name);
   absl::Status SetPaused(const TopicPartition& name, bool paused);
 
   // Gives each partition with records at most one turn. An error is returned only if `sink` is
@@ -46,9 +46,9 @@ class Fetcher {
   struct Inbox;
   struct Alarm;
   struct Slot {
-    explicit Slot(Feed taken) : feed(std::move(taken)) {}
+    explicit Slot(PartitionFetchState taken) : fetch_state(std::move(taken)) {}
 
-    Feed feed;
+    PartitionFetchState fetch_state;
     std::shared_ptr<Alarm> alarm;
     bool paused = false;
     bool in_ring = false;

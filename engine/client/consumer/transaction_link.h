@@ -8,12 +8,12 @@
 
 namespace inlog::internal {
 
-class Membership;
+class ConsumerCoordinator;
 
-struct ConsumerTie {
+struct TransactionConsumerLink {
   // For the consumer's thread. Null once the consumer is gone.
-  Membership* membership = nullptr;
-  std::shared_ptr<Doorbell> doorbell{};
+  ConsumerCoordinator* membership = nullptr;
+  std::shared_ptr<ConsumerWakeup> wakeup{};
   std::atomic<bool> in_transaction{false};
   std::atomic<bool> rewind_due{false};
 
@@ -21,18 +21,18 @@ struct ConsumerTie {
   void Rewind() {
     rewind_due = true;
     in_transaction = false;
-    doorbell->Ring();
+    wakeup->Wake();
   }
 };
 
 // The engine's consumers have this beside their public interface.
-class Tieable {
+class LinkableConsumer {
  public:
   // Fails unless the consumer is one of `core`, and fit for transactions.
-  virtual absl::StatusOr<std::shared_ptr<ConsumerTie>> Tie(const Core& core) = 0;
+  virtual absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link(const Core& core) = 0;
 
  protected:
-  ~Tieable() = default;
+  ~LinkableConsumer() = default;
 };
 
 }  // namespace inlog::internal

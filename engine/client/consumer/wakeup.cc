@@ -2,7 +2,7 @@
 
 namespace inlog::internal {
 
-void Doorbell::Arm(Signal::Ticket ticket, std::weak_ptr<Session> session) {
+void ConsumerWakeup::Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> session) {
   {
     const std::lock_guard lock(mutex_);
     session_ = std::move(session);
@@ -11,12 +11,12 @@ void Doorbell::Arm(Signal::Ticket ticket, std::weak_ptr<Session> session) {
   if (signal_.ticket() != ticket && armed_.exchange(false)) Deliver();
 }
 
-void Doorbell::Deliver() {
+void ConsumerWakeup::Deliver() {
   core_.delivery.Post([this, self = shared_from_this()] {
     std::unique_lock lock(mutex_);
     if (!connected_) return;
     calling_ = true;
-    const std::shared_ptr<Session> session = session_.lock();
+    const std::shared_ptr<MemberSession> session = session_.lock();
     lock.unlock();
     // Unless it has polled meanwhile and is waiting again.
     if (session != nullptr && !armed_.load()) core_.coordinator.NotePoll(session);
@@ -27,7 +27,7 @@ void Doorbell::Deliver() {
   });
 }
 
-void Doorbell::Disconnect() {
+void ConsumerWakeup::Disconnect() {
   if (!has_callback_) return;
   const auto disconnected = [&] {
     const std::lock_guard lock(mutex_);

@@ -10,23 +10,23 @@
 namespace inlog::internal {
 
 // Safe to call from any thread. Ring may be called under the coordinator's lock.
-class Doorbell : public std::enable_shared_from_this<Doorbell> {
+class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  public:
   // `on_ready` may be null.
-  Doorbell(const Client& client, std::function<void()> on_ready)
+  ConsumerWakeup(const Client& client, std::function<void()> on_ready)
       : core_(client.core()), runtime_(client.shared_runtime()), on_ready_(std::move(on_ready)) {}
 
   Signal& signal() { return signal_; }
   bool has_callback() const { return has_callback_; }
 
-  void Ring() {
+  void Wake() {
     signal_.Notify();
     if (armed_.load() && armed_.exchange(false)) Deliver();
   }
 
-  // Has on_ready called at the first Ring since `ticket` was taken. The member's time to poll
+  // Has on_ready called at the first Wake since `ticket` was taken. The member's time to poll
   // starts then; `session` may be null.
-  void Arm(Signal::Ticket ticket, std::weak_ptr<Session> session);
+  void Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> session);
   void Disarm() { armed_.store(false); }
   // Once this returns, on_ready is not running and never will be.
   void Disconnect();
@@ -42,7 +42,7 @@ class Doorbell : public std::enable_shared_from_this<Doorbell> {
   std::mutex mutex_;
   std::function<void()> on_ready_;
   const bool has_callback_ = on_ready_ != nullptr;
-  std::weak_ptr<Session> session_;
+  std::weak_ptr<MemberSession> session_;
   bool calling_ = false;
   bool connected_ = true;
   Signal call_ended_{"on_ready to return"};

@@ -10,29 +10,30 @@ namespace {
 
 class EngineProducer final : public Producer {
  public:
-  EngineProducer(const Client& client, ProducerOptions options, std::shared_ptr<SendQueue> queue,
-                 std::unique_ptr<Transactor> transactor)
+  EngineProducer(const Client& client, ProducerOptions options,
+                 std::shared_ptr<RecordAccumulator> queue,
+                 std::unique_ptr<TransactionManager> transaction_manager)
       : client_(client),
         acks_(options.acks),
         compression_(options.compression),
         delivery_timeout_(options.delivery_timeout),
         router_(client, std::move(options.partitioner)),
         queue_(std::move(queue)),
-        transactor_(std::move(transactor)) {}
+        transaction_manager_(std::move(transaction_manager)) {}
 
   ~EngineProducer() override {
-    transactor_.reset();
+    transaction_manager_.reset();
     queue_->Abandon();
     Core& core = client_.core();
-    const std::lock_guard lock(core.send_queues_mutex);
-    std::erase_if(core.send_queues, [](const auto& queue) { return queue->IsAbandonedAndIdle(); });
+    const std::lock_guard lock(core.accumulators_mutex);
+    std::erase_if(core.accumulators, [](const auto& queue) { return queue->IsAbandonedAndIdle(); });
   }
 
   [[gnu::flatten]] absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
                                                        const AppendOptions& options) override {
     INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
     if (first_appender_.load(std::memory_order_relaxed) != ThisThread().get() ||
-        queue_->has_lanes()) [[unlikely]]
+        queue_->has_queues()) [[unlikely]]
       return Checked(AppendUnderLock(records, options));
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
                            records.size() == 1 ? own_router_.Route(records.first<1>(), nullptr)
@@ -56,28 +57,34 @@ class EngineProducer final : public Producer {
   }
 
   absl::Status BeginTransaction() override {
-    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Begin(nullptr);
+    return transaction_manager_ == nullptr ? Misuse(kNotTransactional)
+                                           : transaction_manager_->Begin(nullptr);
   }
   absl::Status BeginTransaction(Consumer& consumer) override {
-    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Begin(&consumer);
+    return transaction_manager_ == nullptr ? Misuse(kNotTransactional)
+                                           : transaction_manager_->Begin(&consumer);
   }
   absl::Status AddOffsets(Consumer& consumer,
                           std::optional<std::vector<CommittedOffset>> offsets) override {
-    return transactor_ == nullptr ? Misuse(kNotTransactional)
-                                  : transactor_->AddOffsets(consumer, std::move(offsets));
+    return transaction_manager_ == nullptr
+               ? Misuse(kNotTransactional)
+               : transaction_manager_->AddOffsets(consumer, std::move(offsets));
   }
   absl::Status CommitTransaction() override {
-    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Commit();
+    return transaction_manager_ == nullptr ? Misuse(kNotTransactional)
+                                           : transaction_manager_->Commit();
   }
   absl::Status AbortTransaction() override {
-    return transactor_ == nullptr ? Misuse(kNotTransactional) : transactor_->Abort();
+    return transaction_manager_ == nullptr ? Misuse(kNotTransactional)
+                                           : transaction_manager_->Abort();
   }
 
  private:
   // Passes on the outcome of a write, which a transaction must hear of if it is a failure.
   absl::Status Checked(absl::Status written) {
-    return written.ok() || transactor_ == nullptr ? std::move(written)
-                                                  : transactor_->NoteFailedWrite(written);
+    return written.ok() || transaction_manager_ == nullptr
+               ? std::move(written)
+               : transaction_manager_->NoteFailedWrite(written);
   }
   absl::StatusOr<Receipt> Checked(absl::StatusOr<Receipt> written) {
     return written.ok() ? std::move(written) : Checked(written.status());
@@ -101,7 +108,8 @@ class EngineProducer final : public Producer {
                                                             const AppendOptions& options) {
     ProducerLock lock(queue_->mutex());
     // A partitioner could append in turn, and take the route from under its caller.
-    if (first_appender_token_ == nullptr && !router_.has_partitioner() && transactor_ == nullptr) {
+    if (first_appender_token_ == nullptr && !router_.has_partitioner() &&
+        transaction_manager_ == nullptr) {
       first_appender_token_ = ThisThread();
       first_appender_ = first_appender_token_.get();
     }
@@ -161,9 +169,9 @@ class EngineProducer final : public Producer {
   const Compression compression_;
   const absl::Duration delivery_timeout_;
   Router router_;
-  const std::shared_ptr<SendQueue> queue_;
+  const std::shared_ptr<RecordAccumulator> queue_;
   // Null without a transactional id.
-  std::unique_ptr<Transactor> transactor_;
+  std::unique_ptr<TransactionManager> transaction_manager_;
   // Most producers serve one thread. The first to append has a router to itself, and takes no lock.
   Router own_router_{client_, nullptr};
   std::atomic<const void*> first_appender_{nullptr};
@@ -177,26 +185,26 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
   INLOG_RETURN_IF_ERROR(client.Enter("new producer"));
   INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
   Core& core = client.core();
-  auto queue = std::make_shared<SendQueue>(core, client.shared_runtime(), options);
-  std::unique_ptr<Transactor> transactor;
+  auto queue = std::make_shared<RecordAccumulator>(core, client.shared_runtime(), options);
+  std::unique_ptr<TransactionManager> transaction_manager;
   if (!options.transactional_id.empty()) {
-    INLOG_ASSIGN_OR_RETURN(transactor, Transactor::Make(client, options, queue));
+    INLOG_ASSIGN_OR_RETURN(transaction_manager, TransactionManager::Make(client, options, queue));
   }
-  const std::lock_guard lock(core.send_queues_mutex);
+  const std::lock_guard lock(core.accumulators_mutex);
   if (core.closing) return EngineClosed();
-  core.send_queues.push_back(queue);
+  core.accumulators.push_back(queue);
   return std::make_unique<EngineProducer>(client, std::move(options), std::move(queue),
-                                          std::move(transactor));
+                                          std::move(transaction_manager));
 }
 
 absl::Status DrainProducers(Core& core) {
-  std::vector<std::shared_ptr<SendQueue>> queues;
+  std::vector<std::shared_ptr<RecordAccumulator>> queues;
   {
-    const std::lock_guard lock(core.send_queues_mutex);
-    queues.swap(core.send_queues);
+    const std::lock_guard lock(core.accumulators_mutex);
+    queues.swap(core.accumulators);
   }
   absl::Status unheard;
-  for (const std::shared_ptr<SendQueue>& queue : queues) unheard.Update(queue->Drain());
+  for (const std::shared_ptr<RecordAccumulator>& queue : queues) unheard.Update(queue->Drain());
   return unheard;
 }
 

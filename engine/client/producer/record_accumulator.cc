@@ -17,7 +17,8 @@ constexpr absl::Duration kRestMax = absl::Milliseconds(2);
 
 }  // namespace
 
-SendQueue::SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const ProducerOptions& options)
+RecordAccumulator::RecordAccumulator(Core& core, std::shared_ptr<Runtime> runtime,
+                                     const ProducerOptions& options)
     : core_(core),
       runtime_(std::move(runtime)),
       buffer_bytes_(options.buffer_bytes),
@@ -29,8 +30,8 @@ SendQueue::SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const Produce
       delivery_timeout_(options.delivery_timeout),
       transactional_(!options.transactional_id.empty()) {}
 
-absl::Status SendQueue::Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
-                              absl::FunctionRef<bool()> done) {
+absl::Status RecordAccumulator::Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
+                                      absl::FunctionRef<bool()> done) {
   absl::Status waited;
   while (!done()) {
     INLOG_RETURN_IF_ERROR(waited);
@@ -42,7 +43,7 @@ absl::Status SendQueue::Await(Scheduler& scheduler, Instant deadline, ProducerLo
   return absl::OkStatus();
 }
 
-absl::Status SendQueue::AwaitRoom(const Record& record, ProducerLock& lock) {
+absl::Status RecordAccumulator::AwaitRoom(const Record& record, ProducerLock& lock) {
   if (closed_) return EngineClosed();
   core_.env.RarePath("send buffer full");
   if (linger_ > absl::ZeroDuration()) CloseAllLocked();
@@ -55,36 +56,37 @@ absl::Status SendQueue::AwaitRoom(const Record& record, ProducerLock& lock) {
   return Error(Reason::kBufferFull, "the producer's buffer of %d bytes is full", buffer_bytes_);
 }
 
-absl::Status SendQueue::AwaitLane(const Partition& partition, absl::Duration timeout,
-                                  ProducerLock& lock) {
-  const auto found = lanes_.find(&partition);
-  if (found == lanes_.end()) return absl::OkStatus();
-  const std::shared_ptr<Lane> lane = found->second;
-  if (lane->settled_id == lane->last_id) return absl::OkStatus();
-  if (!lane->waiting.empty()) lane->waiting.back().open = false;
-  ScheduleLocked(*lane);
-  const uint64_t last_id = lane->last_id;
+absl::Status RecordAccumulator::AwaitQueue(const Partition& partition, absl::Duration timeout,
+                                           ProducerLock& lock) {
+  const auto found = partition_queues_.find(&partition);
+  if (found == partition_queues_.end()) return absl::OkStatus();
+  const std::shared_ptr<PartitionQueue> partition_queue = found->second;
+  if (partition_queue->settled_id == partition_queue->last_id) return absl::OkStatus();
+  if (!partition_queue->waiting.empty()) partition_queue->waiting.back().open = false;
+  ScheduleLocked(*partition_queue);
+  const uint64_t last_id = partition_queue->last_id;
   absl::Status waited = Await(*runtime_, runtime_->Now() + timeout, lock,
-                              [&] { return lane->settled_id >= last_id; });
+                              [&] { return partition_queue->settled_id >= last_id; });
   if (!absl::IsDeadlineExceeded(waited)) return waited;
   return Error(Reason::kTimedOut, "timed out behind earlier Sends to %s",
                partition.name().ToString());
 }
 
-absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const Record& record,
-                            int64_t timestamp_ms, SendCallback done) {
+absl::Status RecordAccumulator::Add(const std::shared_ptr<Partition>& partition,
+                                    const Record& record, int64_t timestamp_ms, SendCallback done) {
   if (closed_) [[unlikely]]
     return EngineClosed();
   if (transactional_ && (transaction_ == nullptr ||
                          transaction_->state() != LiveTransaction::State::kOpen)) [[unlikely]]
     return AdmitLocked().status();
   INLOG_RETURN_IF_ERROR(failures_.TakeGap(partition->name()));
-  Lane& lane = LaneLocked(partition);
-  SendBatch* batch =
-      lane.waiting.empty() || !lane.waiting.back().open ? nullptr : &lane.waiting.back();
+  PartitionQueue& partition_queue = QueueLocked(partition);
+  SendBatch* batch = partition_queue.waiting.empty() || !partition_queue.waiting.back().open
+                         ? nullptr
+                         : &partition_queue.waiting.back();
   size_t size_before = batch == nullptr ? 0 : batch->records.shape().size;
   if (batch == nullptr || !batch->records.Add(record, timestamp_ms, batch_bytes_)) [[unlikely]] {
-    batch = &StartBatchLocked(lane, /*expect_full=*/batch != nullptr);
+    batch = &StartBatchLocked(partition_queue, /*expect_full=*/batch != nullptr);
     batch->records.Add(record, timestamp_ms, batch_bytes_);
     size_before = 0;
   }
@@ -107,7 +109,7 @@ absl::Status SendQueue::Add(const std::shared_ptr<Partition>& partition, const R
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<LiveTransaction>> SendQueue::AdmitLocked() const {
+absl::StatusOr<std::shared_ptr<LiveTransaction>> RecordAccumulator::AdmitLocked() const {
   if (transaction_ != nullptr) INLOG_RETURN_IF_ERROR(transaction_->status());
   if (transaction_ != nullptr || !transactional_) return transaction_;
   return Error(Reason::kMisuse,
@@ -115,35 +117,37 @@ absl::StatusOr<std::shared_ptr<LiveTransaction>> SendQueue::AdmitLocked() const 
                "BeginTransaction first");
 }
 
-void SendQueue::SetTransaction(std::shared_ptr<LiveTransaction> transaction) {
+void RecordAccumulator::SetTransaction(std::shared_ptr<LiveTransaction> transaction) {
   const ProducerLock lock(mutex_);
   CloseAllLocked();
   if (transaction != nullptr) failures_ = {};
   transaction_.swap(transaction);
 }
 
-std::shared_ptr<LiveTransaction> SendQueue::transaction() {
+std::shared_ptr<LiveTransaction> RecordAccumulator::transaction() {
   const ProducerLock lock(mutex_);
   return transaction_;
 }
 
-SendQueue::Lane& SendQueue::LaneLocked(const std::shared_ptr<Partition>& partition) {
-  if (last_lane_ != nullptr && last_lane_->partition == partition) return *last_lane_;
-  std::shared_ptr<Lane>& lane = lanes_[partition.get()];
-  if (lane == nullptr)
-    lane = std::make_shared<Lane>(weak_from_this(), partition, acks_, compression_);
-  has_lanes_ = true;
-  last_lane_ = lane.get();
-  return *lane;
+RecordAccumulator::PartitionQueue& RecordAccumulator::QueueLocked(
+    const std::shared_ptr<Partition>& partition) {
+  if (last_queue_ != nullptr && last_queue_->partition == partition) return *last_queue_;
+  std::shared_ptr<PartitionQueue>& partition_queue = partition_queues_[partition.get()];
+  if (partition_queue == nullptr)
+    partition_queue =
+        std::make_shared<PartitionQueue>(weak_from_this(), partition, acks_, compression_);
+  has_queues_ = true;
+  last_queue_ = partition_queue.get();
+  return *partition_queue;
 }
 
-SendBatch& SendQueue::StartBatchLocked(Lane& lane, bool expect_full) {
-  const bool follows_another = !lane.waiting.empty();
-  if (follows_another) lane.waiting.back().open = false;
-  SendBatch& batch = lane.waiting.emplace_back();
-  lane.last_id = batch.id = ++batches_made_;
+SendBatch& RecordAccumulator::StartBatchLocked(PartitionQueue& partition_queue, bool expect_full) {
+  const bool follows_another = !partition_queue.waiting.empty();
+  if (follows_another) partition_queue.waiting.back().open = false;
+  SendBatch& batch = partition_queue.waiting.emplace_back();
+  partition_queue.last_id = batch.id = ++batches_made_;
   batch.transaction = transaction_;
-  unfinished_.emplace_hint(unfinished_.end(), batch.id, lane.weak_from_this());
+  unfinished_.emplace_hint(unfinished_.end(), batch.id, partition_queue.weak_from_this());
   batch.charged_bytes = kBatchOverheadBytes;
   held_bytes_ += kBatchOverheadBytes;
   if (expect_full && !spare_buffers_.empty()) {
@@ -152,43 +156,46 @@ SendBatch& SendQueue::StartBatchLocked(Lane& lane, bool expect_full) {
   }
   if (expect_full) batch.records.Reserve(batch_bytes_);
   if (linger_ > absl::ZeroDuration()) batch.due = runtime_->Now() + linger_;
-  ScheduleLocked(lane, /*may_gather=*/!follows_another);
+  ScheduleLocked(partition_queue, /*may_gather=*/!follows_another);
   return batch;
 }
 
-void SendQueue::Lane::OnProgress() {
-  const std::shared_ptr<SendQueue> owner = queue.lock();
+void RecordAccumulator::PartitionQueue::OnProgress() {
+  const std::shared_ptr<RecordAccumulator> owner = queue.lock();
   if (owner == nullptr) return;
   const ProducerLock lock(owner->mutex_);
   owner->ScheduleLocked(*this);
 }
 
-void SendQueue::ScheduleLocked(Lane& lane, bool may_gather) {
-  if (!std::exchange(lane.scheduled, true)) scheduled_.push_back(lane.shared_from_this());
+void RecordAccumulator::ScheduleLocked(PartitionQueue& partition_queue, bool may_gather) {
+  if (!std::exchange(partition_queue.scheduled, true))
+    scheduled_.push_back(partition_queue.shared_from_this());
   if ((may_gather && turn_planned_) || std::exchange(turn_posted_, true)) return;
   core_.sender.Post([self = shared_from_this()] { self->ServeScheduled(); });
 }
 
-uint64_t SendQueue::CloseAllLocked() {
-  for (const auto& [id, weak_lane] : unfinished_) {
-    const std::shared_ptr<Lane> lane = weak_lane.lock();
-    if (lane == nullptr || lane->waiting.empty()) continue;
-    if (std::exchange(lane->waiting.back().open, false)) ScheduleLocked(*lane);
+uint64_t RecordAccumulator::CloseAllLocked() {
+  for (const auto& [id, weak_queue] : unfinished_) {
+    const std::shared_ptr<PartitionQueue> partition_queue = weak_queue.lock();
+    if (partition_queue == nullptr || partition_queue->waiting.empty()) continue;
+    if (std::exchange(partition_queue->waiting.back().open, false))
+      ScheduleLocked(*partition_queue);
   }
   return batches_made_;
 }
 
-void SendQueue::ServeScheduled() {
-  std::vector<std::shared_ptr<Lane>> lanes;
+void RecordAccumulator::ServeScheduled() {
+  std::vector<std::shared_ptr<PartitionQueue>> partition_queues;
   {
     const ProducerLock lock(mutex_);
-    lanes.swap(scheduled_);
+    partition_queues.swap(scheduled_);
     turn_posted_ = false;
     turn_planned_ = true;
   }
   core_.sender.Cancel(rest_);
   const Instant start = runtime_->Now();
-  for (const std::shared_ptr<Lane>& lane : lanes) Serve(*lane);
+  for (const std::shared_ptr<PartitionQueue>& partition_queue : partition_queues)
+    Serve(*partition_queue);
 
   const Instant now = runtime_->Now();
   const ProducerLock lock(mutex_);
@@ -198,62 +205,68 @@ void SendQueue::ServeScheduled() {
                               [self = shared_from_this()] { self->ServeScheduled(); });
 }
 
-void SendQueue::Serve(Lane& lane) {
+void RecordAccumulator::Serve(PartitionQueue& partition_queue) {
   {
     const ProducerLock lock(mutex_);
-    lane.scheduled = false;
+    partition_queue.scheduled = false;
   }
   const auto drive = [&] {
     SendBatches settled;
-    const absl::Status refusal = lane.writer.Drive(*runtime_, lane.shared_from_this(), settled);
-    if (!settled.empty() || !refusal.ok()) Conclude(lane, std::move(settled), refusal);
+    const absl::Status refusal =
+        partition_queue.writer.Drive(*runtime_, partition_queue.shared_from_this(), settled);
+    if (!settled.empty() || !refusal.ok()) Conclude(partition_queue, std::move(settled), refusal);
   };
   // First, since the open batch goes only once those before it are through.
-  if (!lane.writer.empty()) drive();
-  if (SendBatches due = TakeDue(lane); !due.empty()) {
-    lane.writer.Add(std::move(due), runtime_->Now() + delivery_timeout_);
+  if (!partition_queue.writer.empty()) drive();
+  if (SendBatches due = TakeDue(partition_queue); !due.empty()) {
+    partition_queue.writer.Add(std::move(due), runtime_->Now() + delivery_timeout_);
     drive();
   }
-  PlanNextTurn(lane);
+  PlanNextTurn(partition_queue);
 }
 
-SendBatches SendQueue::TakeDue(Lane& lane) {
+SendBatches RecordAccumulator::TakeDue(PartitionQueue& partition_queue) {
   SendBatches due;
   const ProducerLock lock(mutex_);
-  if (lane.waiting.empty()) return due;
-  const SendBatch& last = lane.waiting.back();
+  if (partition_queue.waiting.empty()) return due;
+  const SendBatch& last = partition_queue.waiting.back();
   const bool keep_last =
-      last.open && (!lane.writer.empty() || lane.waiting.size() > 1 || last.due > runtime_->Now());
-  due.splice(due.end(), lane.waiting, lane.waiting.begin(),
-             keep_last ? std::prev(lane.waiting.end()) : lane.waiting.end());
+      last.open && (!partition_queue.writer.empty() || partition_queue.waiting.size() > 1 ||
+                    last.due > runtime_->Now());
+  due.splice(due.end(), partition_queue.waiting, partition_queue.waiting.begin(),
+             keep_last ? std::prev(partition_queue.waiting.end()) : partition_queue.waiting.end());
   return due;
 }
 
-void SendQueue::Conclude(Lane& lane, SendBatches settled, const absl::Status& refusal) {
+void RecordAccumulator::Conclude(PartitionQueue& partition_queue, SendBatches settled,
+                                 const absl::Status& refusal) {
   {
     const ProducerLock lock(mutex_);
     if (!refusal.ok()) {
-      for (SendBatch& batch : lane.waiting) batch.failure = WithMayBeWritten(refusal, false);
-      if (lane.writer.empty()) settled.splice(settled.end(), lane.waiting);
-      lane.writer.Add(std::exchange(lane.waiting, {}), Instant::Never());
-      for (const SendBatches* batches : {&std::as_const(settled), &lane.writer.batches()}) {
+      for (SendBatch& batch : partition_queue.waiting)
+        batch.failure = WithMayBeWritten(refusal, false);
+      if (partition_queue.writer.empty()) settled.splice(settled.end(), partition_queue.waiting);
+      partition_queue.writer.Add(std::exchange(partition_queue.waiting, {}), Instant::Never());
+      for (const SendBatches* batches :
+           {&std::as_const(settled), &partition_queue.writer.batches()}) {
         for (const SendBatch& batch : *batches) {
-          if (!batch.failure.ok()) failures_.AddGap(lane.partition->name(), refusal, batch.senders);
+          if (!batch.failure.ok())
+            failures_.AddGap(partition_queue.partition->name(), refusal, batch.senders);
         }
       }
     }
     for (SendBatch& batch : settled) {
-      lane.settled_id = batch.id;
+      partition_queue.settled_id = batch.id;
       BatchBuilder buffer = std::move(batch.records);
       if (buffer.capacity() != batch_bytes_ || spare_buffers_.size() == kSpareBuffersMax) continue;
       buffer.Clear();
       spare_buffers_.push_back(std::move(buffer));
     }
   }
-  const int32_t partition = lane.partition->name().partition;
+  const int32_t partition = partition_queue.partition->name().partition;
   for (SendBatch& batch : settled) {
     if (batch.transaction != nullptr && batch.failure.ok()) {
-      batch.transaction->NoteAcknowledged(*lane.partition, *batch.written);
+      batch.transaction->NoteAcknowledged(*partition_queue.partition, *batch.written);
     } else if (batch.transaction != nullptr) {
       core_.transactions.Abort(batch.transaction, batch.failure);
     }
@@ -267,29 +280,34 @@ void SendQueue::Conclude(Lane& lane, SendBatches settled, const absl::Status& re
   }
 }
 
-void SendQueue::PlanNextTurn(Lane& lane) {
+void RecordAccumulator::PlanNextTurn(PartitionQueue& partition_queue) {
   const ProducerLock lock(mutex_);
-  if (lane.scheduled) return;
-  if (lane.writer.empty() && lane.waiting.empty()) {
-    core_.sender.Cancel(lane.timer);
-    lane.partition->Unwatch(&lane);
+  if (partition_queue.scheduled) return;
+  if (partition_queue.writer.empty() && partition_queue.waiting.empty()) {
+    core_.sender.Cancel(partition_queue.timer);
+    partition_queue.partition->Unwatch(&partition_queue);
     // A lane that was dropped earlier can still be woken, and its partition may have a new one.
-    const auto current = lanes_.find(lane.partition.get());
-    if (current != lanes_.end() && current->second.get() == &lane) lanes_.erase(current);
-    has_lanes_ = !lanes_.empty();
-    if (last_lane_ == &lane) last_lane_ = nullptr;
+    const auto current = partition_queues_.find(partition_queue.partition.get());
+    if (current != partition_queues_.end() && current->second.get() == &partition_queue)
+      partition_queues_.erase(current);
+    has_queues_ = !partition_queues_.empty();
+    if (last_queue_ == &partition_queue) last_queue_ = nullptr;
     return;
   }
   const Instant now = runtime_->Now();
-  const Instant due = lane.writer.empty() ? lane.waiting.front().due : lane.writer.deadline();
-  if (due <= now) return ScheduleLocked(lane, lane.writer.empty() && lane.waiting.front().open);
+  const Instant due = partition_queue.writer.empty() ? partition_queue.waiting.front().due
+                                                     : partition_queue.writer.deadline();
+  if (due <= now)
+    return ScheduleLocked(partition_queue,
+                          partition_queue.writer.empty() && partition_queue.waiting.front().open);
   // A timer that is early only costs a look.
-  if (lane.timer.first > now && lane.timer.first <= due) return;
-  core_.sender.Cancel(lane.timer);
-  lane.timer = core_.sender.PostAt(due, [held = lane.shared_from_this()] { held->OnProgress(); });
+  if (partition_queue.timer.first > now && partition_queue.timer.first <= due) return;
+  core_.sender.Cancel(partition_queue.timer);
+  partition_queue.timer =
+      core_.sender.PostAt(due, [held = partition_queue.shared_from_this()] { held->OnProgress(); });
 }
 
-void SendQueue::Finish(SendBatch& batch, int32_t partition) {
+void RecordAccumulator::Finish(SendBatch& batch, int32_t partition) {
   if (!batch.callbacks.empty()) {
     // First, so that the callbacks have room to Send.
     const ProducerLock lock(mutex_);
@@ -317,7 +335,7 @@ void SendQueue::Finish(SendBatch& batch, int32_t partition) {
   progress_.Notify();
 }
 
-void SendQueue::AnswerFlushesLocked() {
+void RecordAccumulator::AnswerFlushesLocked() {
   for (; !flushes_.empty() && FinishedLocked(flushes_.front().last_id); flushes_.pop_front()) {
     core_.delivery.Post([self = shared_from_this(), done = std::move(flushes_.front().done),
                          status = failures_.Take(flushes_.front().thread)] {
@@ -326,7 +344,7 @@ void SendQueue::AnswerFlushesLocked() {
   }
 }
 
-absl::Status SendQueue::Flush(absl::Duration timeout) {
+absl::Status RecordAccumulator::Flush(absl::Duration timeout) {
   ProducerLock lock(mutex_);
   const uint64_t last_id = CloseAllLocked();
   if (core_.delivery.IsCurrentThread()) return Misuse(kFlushInCallback);
@@ -339,7 +357,7 @@ absl::Status SendQueue::Flush(absl::Duration timeout) {
   return FlushTimedOut(timeout);
 }
 
-absl::Status SendQueue::FlushAsync(DoneCallback done) {
+absl::Status RecordAccumulator::FlushAsync(DoneCallback done) {
   const ProducerLock lock(mutex_);
   if (closed_) return EngineClosed();
   const uint64_t last_id = CloseAllLocked();
@@ -348,7 +366,7 @@ absl::Status SendQueue::FlushAsync(DoneCallback done) {
   return absl::OkStatus();
 }
 
-void SendQueue::Abandon() {
+void RecordAccumulator::Abandon() {
   ProducerLock lock(mutex_);
   const uint64_t last_id = CloseAllLocked();
   if (!core_.delivery.IsCurrentThread()) {
@@ -362,12 +380,12 @@ void SendQueue::Abandon() {
                              failures_.unheard().message())});
 }
 
-bool SendQueue::IsAbandonedAndIdle() {
+bool RecordAccumulator::IsAbandonedAndIdle() {
   const ProducerLock lock(mutex_);
   return abandoned_ && unfinished_.empty();
 }
 
-absl::Status SendQueue::Drain() {
+absl::Status RecordAccumulator::Drain() {
   ProducerLock lock(mutex_);
   closed_ = true;
   CloseAllLocked();

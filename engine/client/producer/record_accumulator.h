@@ -24,12 +24,12 @@ namespace inlog::internal {
 
 // Safe to call from any thread. `core` outlives all use but that by its own workers, which it
 // stops.
-class SendQueue : public std::enable_shared_from_this<SendQueue> {
+class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator> {
  public:
-  SendQueue(Core& core, std::shared_ptr<Runtime> runtime, const ProducerOptions& options);
+  RecordAccumulator(Core& core, std::shared_ptr<Runtime> runtime, const ProducerOptions& options);
 
   // False once all that was sent has its outcome.
-  bool has_lanes() const { return has_lanes_.load(std::memory_order_acquire); }
+  bool has_queues() const { return has_queues_.load(std::memory_order_acquire); }
 
   // The producer's lock, which the next five need.
   RankedMutex<Rank::kProducer>& mutex() { return mutex_; }
@@ -42,7 +42,7 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   // Returns once all that was sent to the partition so far has its outcome.
   absl::Status AwaitSettled(const Partition& partition, absl::Duration timeout,
                             ProducerLock& lock) {
-    return lanes_.empty() ? absl::OkStatus() : AwaitLane(partition, timeout, lock);
+    return partition_queues_.empty() ? absl::OkStatus() : AwaitQueue(partition, timeout, lock);
   }
   absl::Status Add(const std::shared_ptr<Partition>& partition, const Record& record,
                    int64_t timestamp_ms, SendCallback done);
@@ -62,13 +62,13 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
   absl::Status Drain();
 
  private:
-  struct Lane final : Watcher, std::enable_shared_from_this<Lane> {
-    Lane(std::weak_ptr<SendQueue> owner, const std::shared_ptr<Partition>& target, Acks acks,
-         Compression compression)
+  struct PartitionQueue final : Watcher, std::enable_shared_from_this<PartitionQueue> {
+    PartitionQueue(std::weak_ptr<RecordAccumulator> owner, const std::shared_ptr<Partition>& target,
+                   Acks acks, Compression compression)
         : queue(std::move(owner)), partition(target), writer(target, acks, compression) {}
     void OnProgress() override;
 
-    const std::weak_ptr<SendQueue> queue;
+    const std::weak_ptr<RecordAccumulator> queue;
     const std::shared_ptr<Partition> partition;
     SendBatches waiting;
     // Of the last batch that was started, and of the last that has its outcome.
@@ -86,15 +86,15 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
     DoneCallback done;
   };
 
-  absl::Status AwaitLane(const Partition& partition, absl::Duration timeout, ProducerLock& lock);
+  absl::Status AwaitQueue(const Partition& partition, absl::Duration timeout, ProducerLock& lock);
   // Waits until `done()`, which is called under the lock.
   absl::Status Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
                      absl::FunctionRef<bool()> done);
 
-  Lane& LaneLocked(const std::shared_ptr<Partition>& partition);
-  SendBatch& StartBatchLocked(Lane& lane, bool expect_full);
+  PartitionQueue& QueueLocked(const std::shared_ptr<Partition>& partition);
+  SendBatch& StartBatchLocked(PartitionQueue& partition_queue, bool expect_full);
   // With `may_gather`, the lane has only a batch that is still open.
-  void ScheduleLocked(Lane& lane, bool may_gather = false);
+  void ScheduleLocked(PartitionQueue& partition_queue, bool may_gather = false);
   // Closes every batch, so that none lingers. Returns the last one's id.
   uint64_t CloseAllLocked();
   void AnswerFlushesLocked();
@@ -104,10 +104,10 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
 
   // On the sender thread.
   void ServeScheduled();
-  void Serve(Lane& lane);
-  SendBatches TakeDue(Lane& lane);
-  void Conclude(Lane& lane, SendBatches settled, const absl::Status& refusal);
-  void PlanNextTurn(Lane& lane);
+  void Serve(PartitionQueue& partition_queue);
+  SendBatches TakeDue(PartitionQueue& partition_queue);
+  void Conclude(PartitionQueue& partition_queue, SendBatches settled, const absl::Status& refusal);
+  void PlanNextTurn(PartitionQueue& partition_queue);
   // On the delivery thread if the batch has callbacks.
   void Finish(SendBatch& batch, int32_t partition);
 
@@ -125,15 +125,15 @@ class SendQueue : public std::enable_shared_from_this<SendQueue> {
 
   RankedMutex<Rank::kProducer> mutex_;
   // Those with work. Never iterated.
-  absl::flat_hash_map<const Partition*, std::shared_ptr<Lane>> lanes_;
-  Lane* last_lane_ = nullptr;
-  std::atomic<bool> has_lanes_{false};
-  std::vector<std::shared_ptr<Lane>> scheduled_;
+  absl::flat_hash_map<const Partition*, std::shared_ptr<PartitionQueue>> partition_queues_;
+  PartitionQueue* last_queue_ = nullptr;
+  std::atomic<bool> has_queues_{false};
+  std::vector<std::shared_ptr<PartitionQueue>> scheduled_;
   // The sender has been asked to serve those now; or it is at work or resting, and will look again.
   bool turn_posted_ = false;
   bool turn_planned_ = false;
   Worker::Timer rest_{Instant::Never(), 0};
-  std::map<uint64_t, std::weak_ptr<Lane>> unfinished_;  // By batch id.
+  std::map<uint64_t, std::weak_ptr<PartitionQueue>> unfinished_;  // By batch id.
   uint64_t batches_made_ = 0;
   size_t held_bytes_ = 0;
   std::vector<BatchBuilder> spare_buffers_;

@@ -55,82 +55,86 @@ std::vector<LiveTransaction::Participant> UnsyncedInputs(const GroupCommit& offs
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Transactor>> Transactor::Make(const Client& client,
-                                                             const ProducerOptions& options,
-                                                             std::shared_ptr<SendQueue> queue) {
+absl::StatusOr<std::unique_ptr<TransactionManager>> TransactionManager::Make(
+    const Client& client, const ProducerOptions& options,
+    std::shared_ptr<RecordAccumulator> queue) {
   INLOG_ASSIGN_OR_RETURN(
-      std::shared_ptr<Tenure> tenure,
+      std::shared_ptr<TransactionalIdOwner> id_owner,
       client.core().transactions.Claim(options.transactional_id, client.runtime()));
-  return std::make_unique<Transactor>(client, options, std::move(tenure), std::move(queue));
+  return std::make_unique<TransactionManager>(client, options, std::move(id_owner),
+                                              std::move(queue));
 }
 
-Transactor::Transactor(const Client& client, const ProducerOptions& options,
-                       std::shared_ptr<Tenure> tenure, std::shared_ptr<SendQueue> queue)
+TransactionManager::TransactionManager(const Client& client, const ProducerOptions& options,
+                                       std::shared_ptr<TransactionalIdOwner> id_owner,
+                                       std::shared_ptr<RecordAccumulator> queue)
     : client_(client),
       coordinator_(client.core().transactions),
       timeout_(options.transaction_timeout),
       delivery_timeout_(options.delivery_timeout),
-      tenure_(std::move(tenure)),
+      id_owner_(std::move(id_owner)),
       queue_(std::move(queue)),
       mutex_(client_.runtime(), "another thread to end the producer's transaction") {}
 
-Transactor::~Transactor() {
+TransactionManager::~TransactionManager() {
   // A killed client leaves it to time out, or to its successor.
   if (open_ == nullptr || client_.killed()) return;
   coordinator_.Abort(open_, Error(Reason::kClosed, "the producer was destroyed"));
   Finish();
 }
 
-absl::Status Transactor::NoneOpen() const {
-  if (tenure_->fenced) return Fenced(*tenure_);
+absl::Status TransactionManager::NoneOpen() const {
+  if (id_owner_->fenced) return Fenced(*id_owner_);
   return Misuse(kNoTransaction);
 }
 
-absl::StatusOr<std::shared_ptr<ConsumerTie>> Transactor::TieTo(Consumer& consumer) const {
-  auto* const tieable = dynamic_cast<Tieable*>(&consumer);
-  if (tieable == nullptr) return Misuse(kForeignConsumer);
-  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<ConsumerTie> tie, tieable->Tie(client_.core()));
-  if (tie_ != nullptr && tie != tie_)
+absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> TransactionManager::LinkTo(
+    Consumer& consumer) const {
+  auto* const linkable = dynamic_cast<LinkableConsumer*>(&consumer);
+  if (linkable == nullptr) return Misuse(kForeignConsumer);
+  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<TransactionConsumerLink> link,
+                         linkable->Link(client_.core()));
+  if (link_ != nullptr && link != link_)
     return Error(Reason::kMisuse, "a transaction takes the offsets of only one consumer");
-  if (tie_ == nullptr && tie->in_transaction)
+  if (link_ == nullptr && link->in_transaction)
     return Error(Reason::kMisuse,
                  "the consumer is in another producer's transaction; end that first");
-  return tie;
+  return link;
 }
 
-absl::Status Transactor::Begin(Consumer* consumer) {
+absl::Status TransactionManager::Begin(Consumer* consumer) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   // Its last commit may have been cut short, and left the transaction in hand.
   if (client_.killed()) return client_.runtime().status();
-  if (open_ != nullptr && !tenure_->fenced) return Misuse(kTransactionOpen);
+  if (open_ != nullptr && !id_owner_->fenced) return Misuse(kTransactionOpen);
   if (open_ != nullptr) Finish();
-  std::shared_ptr<ConsumerTie> tie;
+  std::shared_ptr<TransactionConsumerLink> link;
   if (consumer != nullptr) {
-    INLOG_ASSIGN_OR_RETURN(tie, TieTo(*consumer));
+    INLOG_ASSIGN_OR_RETURN(link, LinkTo(*consumer));
   }
   const absl::Status entered = client_.Enter("begin transaction");
-  absl::StatusOr<Handle> begun = entered.ok() ? coordinator_.Begin(tenure_, timeout_) : entered;
-  if (!begun.ok() && tie != nullptr) tie->Rewind();
+  absl::StatusOr<Handle> begun = entered.ok() ? coordinator_.Begin(id_owner_, timeout_) : entered;
+  if (!begun.ok() && link != nullptr) link->Rewind();
   INLOG_ASSIGN_OR_RETURN(open_, std::move(begun));
-  if (tie != nullptr) tie->in_transaction = true;
-  tie_ = std::move(tie);
+  if (link != nullptr) link->in_transaction = true;
+  link_ = std::move(link);
   unanswered_ = nullptr;
   queue_->SetTransaction(open_);
   return absl::OkStatus();
 }
 
-absl::Status Transactor::AddOffsets(Consumer& consumer,
-                                    std::optional<std::vector<CommittedOffset>> offsets) {
+absl::Status TransactionManager::AddOffsets(Consumer& consumer,
+                                            std::optional<std::vector<CommittedOffset>> offsets) {
   INLOG_RETURN_IF_ERROR(client_.Enter("add offsets"));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (open_ == nullptr) return NoneOpen();
   const absl::Status added = [&]() -> absl::Status {
-    INLOG_ASSIGN_OR_RETURN(tie_, TieTo(consumer));
-    tie_->in_transaction = true;
+    INLOG_ASSIGN_OR_RETURN(link_, LinkTo(consumer));
+    link_->in_transaction = true;
     INLOG_RETURN_IF_ERROR(open_->status());
     if (offsets) {
       INLOG_ASSIGN_OR_RETURN(std::vector<PartitionCommit> commits,
-                             tie_->membership->Resolve(*std::move(offsets)));
+                             link_->membership->Resolve(*std::move(offsets)));
       if (!offsets_) offsets_.emplace();
       offsets_->insert(offsets_->end(), commits.begin(), commits.end());
     }
@@ -142,22 +146,22 @@ absl::Status Transactor::AddOffsets(Consumer& consumer,
   return added;
 }
 
-absl::StatusOr<GroupCommit> Transactor::Offsets() {
-  if (tie_ == nullptr) return GroupCommit();
-  if (tie_->membership == nullptr)
+absl::StatusOr<GroupCommit> TransactionManager::Offsets() {
+  if (link_ == nullptr) return GroupCommit();
+  if (link_->membership == nullptr)
     return Error(Reason::kNotAssigned, "cannot commit: the transaction's consumer was destroyed");
-  return tie_->membership->OfferToTransaction(offsets_);
+  return link_->membership->OfferToTransaction(offsets_);
 }
 
-absl::Status Transactor::NoteFailedWrite(const absl::Status& failure) {
-  if (tenure_->fenced) return Fenced(*tenure_);
+absl::Status TransactionManager::NoteFailedWrite(const absl::Status& failure) {
+  if (id_owner_->fenced) return Fenced(*id_owner_);
   const Handle open = queue_->transaction();
   if (open != nullptr && ReasonOf(failure) != Reason::kBufferFull)
     coordinator_.Abort(open, failure);
   return failure;
 }
 
-absl::Status Transactor::EndWrites() {
+absl::Status TransactionManager::EndWrites() {
   queue_->SetTransaction(nullptr);
   if (client_.core().delivery.IsCurrentThread()) return absl::OkStatus();
   // A Send that failed has aborted the transaction.
@@ -165,7 +169,7 @@ absl::Status Transactor::EndWrites() {
   return absl::IsCancelled(flushed) ? flushed : open_->AwaitWriters(client_.runtime());
 }
 
-absl::Status Transactor::SyncRecords(const GroupCommit& offsets) {
+absl::Status TransactionManager::SyncRecords(const GroupCommit& offsets) {
   std::vector<LiveTransaction::Participant> participants = open_->participants();
   std::ranges::move(UnsyncedInputs(offsets, client_.coordinator().offsets()),
                     std::back_inserter(participants));
@@ -188,7 +192,7 @@ absl::Status Transactor::SyncRecords(const GroupCommit& offsets) {
   return absl::OkStatus();
 }
 
-absl::Status Transactor::Decide() {
+absl::Status TransactionManager::Decide() {
   INLOG_RETURN_IF_ERROR(EndWrites());
   INLOG_RETURN_IF_ERROR(open_->status());
   INLOG_ASSIGN_OR_RETURN(const GroupCommit offsets, Offsets());
@@ -196,12 +200,12 @@ absl::Status Transactor::Decide() {
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
   coordinator_.Decide(open_, offsets);
   INLOG_RETURN_IF_ERROR(open_->AwaitDecision(client_.runtime()));
-  if (open_->state() == State::kCommitted && tie_ != nullptr)
-    tie_->membership->NoteCommitted(offsets.commits);
+  if (open_->state() == State::kCommitted && link_ != nullptr)
+    link_->membership->NoteCommitted(offsets.commits);
   return absl::OkStatus();
 }
 
-absl::Status Transactor::Commit() {
+absl::Status TransactionManager::Commit() {
   if (client_.core().delivery.IsCurrentThread()) return Misuse(kCommitInCallback);
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (open_ == nullptr && unanswered_ == nullptr) return NoneOpen();
@@ -222,7 +226,7 @@ absl::Status Transactor::Commit() {
   return WithMayBeWritten(failure);
 }
 
-absl::Status Transactor::Abort() {
+absl::Status TransactionManager::Abort() {
   INLOG_RETURN_IF_ERROR(client_.Acknowledge("abort transaction"));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (open_ != nullptr) {
@@ -240,17 +244,17 @@ absl::Status Transactor::Abort() {
     why.Update(Error(Reason::kClosed, "its decision was still being stored"));
     return WithMayBeWritten(WithContext(why, "the transaction may have been committed"));
   }
-  return tenure_->fenced ? Fenced(*tenure_) : absl::OkStatus();
+  return id_owner_->fenced ? Fenced(*id_owner_) : absl::OkStatus();
 }
 
-void Transactor::Finish() {
+void TransactionManager::Finish() {
   EndWrites().IgnoreError();
   const Handle transaction = std::exchange(open_, nullptr);
   const bool committed = transaction->state() == State::kCommitted;
   offsets_.reset();
-  if (const std::shared_ptr<ConsumerTie> tie = std::exchange(tie_, nullptr)) {
-    if (!committed) tie->Rewind();
-    tie->in_transaction = false;
+  if (const std::shared_ptr<TransactionConsumerLink> link = std::exchange(link_, nullptr)) {
+    if (!committed) link->Rewind();
+    link->in_transaction = false;
   }
   if (transaction->has_ended() && !client_.core().closing)
     WriteMarkers(*transaction, client_.runtime(), delivery_timeout_);

@@ -11,15 +11,16 @@
 namespace inlog::internal {
 
 // The methods are those of Producer, with its contracts.
-class Transactor {
+class TransactionManager {
  public:
   // Fences the id's last producer.
-  static absl::StatusOr<std::unique_ptr<Transactor>> Make(const Client& client,
-                                                          const ProducerOptions& options,
-                                                          std::shared_ptr<SendQueue> queue);
-  Transactor(const Client& client, const ProducerOptions& options, std::shared_ptr<Tenure> tenure,
-             std::shared_ptr<SendQueue> queue);
-  ~Transactor();
+  static absl::StatusOr<std::unique_ptr<TransactionManager>> Make(
+      const Client& client, const ProducerOptions& options,
+      std::shared_ptr<RecordAccumulator> queue);
+  TransactionManager(const Client& client, const ProducerOptions& options,
+                     std::shared_ptr<TransactionalIdOwner> id_owner,
+                     std::shared_ptr<RecordAccumulator> queue);
+  ~TransactionManager();
 
   // `consumer` may be null.
   absl::Status Begin(Consumer* consumer);
@@ -33,7 +34,7 @@ class Transactor {
  private:
   using Handle = TransactionCoordinator::Handle;
 
-  absl::StatusOr<std::shared_ptr<ConsumerTie>> TieTo(Consumer& consumer) const;
+  absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> LinkTo(Consumer& consumer) const;
   absl::Status NoneOpen() const;
   // Refuses further writes, and waits for the outcome of those under way.
   absl::Status EndWrites();
@@ -48,13 +49,13 @@ class Transactor {
   TransactionCoordinator& coordinator_;
   const absl::Duration timeout_;
   const absl::Duration delivery_timeout_;
-  const std::shared_ptr<Tenure> tenure_;
-  const std::shared_ptr<SendQueue> queue_;
+  const std::shared_ptr<TransactionalIdOwner> id_owner_;
+  const std::shared_ptr<RecordAccumulator> queue_;
 
   // Guards all that follows.
   Mutex mutex_;
   Handle open_;
-  std::shared_ptr<ConsumerTie> tie_;
+  std::shared_ptr<TransactionConsumerLink> link_;
   // Unset: the consumer's positions.
   std::optional<std::vector<PartitionCommit>> offsets_;
   // The last, if its commit failed with MayBeWritten().
