@@ -12,7 +12,7 @@ bool IsTooLate(const absl::Status& outcome) {
          reason == Reason::kUnknownTopic;
 }
 
-void Pacer::NoteCommit(int32_t member, const absl::Status& outcome) {
+void CommitTimer::NoteCommit(int32_t member, const absl::Status& outcome) {
   if (!IsTooLate(outcome)) {
     const std::lock_guard lock(mutex_);
     if (commit_errors_.empty()) commit_news_.Update(outcome);
@@ -24,14 +24,14 @@ void Pacer::NoteCommit(int32_t member, const absl::Status& outcome) {
   NoteWork();
 }
 
-void Pacer::Stop(const absl::Status& cause) {
+void CommitTimer::Stop(const absl::Status& cause) {
   const std::lock_guard lock(mutex_);
   stop_cause_.Update(cause);
   stopping_.store(true);
   signal_.Notify();
 }
 
-bool Pacer::AwaitTick(Scheduler& scheduler, absl::Duration interval) {
+bool CommitTimer::AwaitTick(Scheduler& scheduler, absl::Duration interval) {
   absl::Status waited =
       scheduler.Await(signal_, Instant::Never(), [&] { return work_.load() || stopping(); });
   if (waited.ok()) {
@@ -42,17 +42,17 @@ bool Pacer::AwaitTick(Scheduler& scheduler, absl::Duration interval) {
   return !stopping();
 }
 
-absl::Status Pacer::stop_cause() const {
+absl::Status CommitTimer::stop_cause() const {
   const std::lock_guard lock(mutex_);
   return stop_cause_;
 }
 
-absl::Status Pacer::commit_status() const {
+absl::Status CommitTimer::commit_status() const {
   const std::lock_guard lock(mutex_);
   return commit_errors_.empty() ? absl::OkStatus() : commit_errors_.begin()->second;
 }
 
-absl::Status Pacer::TakeCommitNews() {
+absl::Status CommitTimer::TakeCommitNews() {
   const std::lock_guard lock(mutex_);
   return std::exchange(commit_news_, absl::OkStatus());
 }

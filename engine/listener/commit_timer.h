@@ -11,7 +11,7 @@
 namespace inlog::internal {
 
 // Safe to call from any thread. Commit callbacks share it, so it can outlive the listener.
-class Pacer {
+class CommitTimer {
  public:
   // Asks for a tick.
   void NoteWork() {

@@ -14,8 +14,8 @@ struct ListenerContext {
   const ListenerOptions options;
   const std::shared_ptr<Runtime> runtime;
   const DeadLetters dead_letters;
-  const std::shared_ptr<Pacer> pacer = std::make_shared<Pacer>();
-  Board board{};
+  const std::shared_ptr<CommitTimer> commit_timer = std::make_shared<CommitTimer>();
+  ListenerState state{};
 
   // That of the listener whose thread this is, or null.
   static inline thread_local const ListenerContext* of_this_thread = nullptr;

@@ -18,7 +18,7 @@ class RunningListener final : public Listener {
       : context_{std::move(options), runtime.shared_from_this(), std::move(dead_letters)} {}
 
   ~RunningListener() override {
-    pacer().Stop(absl::OkStatus());
+    commit_timer().Stop(absl::OkStatus());
     if (ticker_ != nullptr) {
       ticker_->Join();
     } else {
@@ -39,39 +39,40 @@ class RunningListener final : public Listener {
   }
 
   void Pause() override {
-    context_.board.Pause();
+    context_.state.Pause();
     InterruptMembers();
   }
   void Pause(const TopicPartition& partition) override {
-    context_.board.Pause(partition);
+    context_.state.Pause(partition);
     InterruptMembers();
   }
   void Resume() override {
-    context_.board.Resume();
+    context_.state.Resume();
     InterruptMembers();
   }
   void Resume(const TopicPartition& partition) override {
-    context_.board.Resume(partition);
+    context_.state.Resume(partition);
     InterruptMembers();
   }
   absl::Status Skip(const TopicPartition& partition) override {
-    absl::Status ordered = context_.board.Skip(partition);
+    absl::Status ordered = context_.state.Skip(partition);
     InterruptMembers();
     return ordered;
   }
 
-  std::vector<TopicPartition> assignment() const override { return context_.board.assignment(); }
+  std::vector<TopicPartition> assignment() const override { return context_.state.assignment(); }
 
   absl::Status Health() const override {
-    absl::Status health = pacer().stop_cause();
-    if (pacer().stopping()) health.Update(MakeError(Reason::kClosed, "the listener was stopped"));
-    health.Update(context_.board.FirstTrouble());
-    health.Update(pacer().commit_status());
+    absl::Status health = commit_timer().stop_cause();
+    if (commit_timer().stopping())
+      health.Update(MakeError(Reason::kClosed, "the listener was stopped"));
+    health.Update(context_.state.FirstTrouble());
+    health.Update(commit_timer().commit_status());
     return health;
   }
 
   absl::Status Stop(absl::Duration timeout) override {
-    pacer().Stop(absl::OkStatus());
+    commit_timer().Stop(absl::OkStatus());
     InterruptMembers();
     if (ListenerContext::of_this_thread == &context_ && timeout > absl::ZeroDuration()) {
       return MakeError(Reason::kMisuse,
@@ -89,18 +90,18 @@ class RunningListener final : public Listener {
                                                        ": a handler or a commit is still running"));
     }
     ticker_->Join();
-    return pacer().stop_cause();
+    return commit_timer().stop_cause();
   }
 
  private:
-  Pacer& pacer() const { return *context_.pacer; }
+  CommitTimer& commit_timer() const { return *context_.commit_timer; }
 
   void InterruptMembers() {
     for (ListenerMember& member : members_) member.Interrupt();
   }
 
   void TickUntilStopped() {
-    while (pacer().AwaitTick(*context_.runtime, context_.options.commit_interval)) {
+    while (commit_timer().AwaitTick(*context_.runtime, context_.options.commit_interval)) {
       for (ListenerMember& member : members_) member.Tick();
       ReportCommits();
     }
@@ -116,7 +117,7 @@ class RunningListener final : public Listener {
   }
 
   void ReportCommits() {
-    const absl::Status news = pacer().TakeCommitNews();
+    const absl::Status news = commit_timer().TakeCommitNews();
     if (!news.ok()) context_.Report({.step = ListenerFailure::Step::kCommit, .error = news});
   }
 

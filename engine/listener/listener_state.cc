@@ -2,17 +2,17 @@
 
 namespace inlog::internal {
 
-void Board::Pause() {
+void ListenerState::Pause() {
   const std::lock_guard lock(mutex_);
   all_paused_ = true;
 }
 
-void Board::Pause(const TopicPartition& partition) {
+void ListenerState::Pause(const TopicPartition& partition) {
   const std::lock_guard lock(mutex_);
   paused_.insert(partition);
 }
 
-void Board::Resume() {
+void ListenerState::Resume() {
   const std::lock_guard lock(mutex_);
   all_paused_ = false;
   paused_.clear();
@@ -21,20 +21,20 @@ void Board::Resume() {
   }
 }
 
-void Board::Resume(const TopicPartition& partition) {
+void ListenerState::Resume(const TopicPartition& partition) {
   const std::lock_guard lock(mutex_);
   paused_.erase(partition);
   OrderLocked(partition, Order::kRetry);
 }
 
-absl::Status Board::Skip(const TopicPartition& partition) {
+absl::Status ListenerState::Skip(const TopicPartition& partition) {
   const std::lock_guard lock(mutex_);
   if (OrderLocked(partition, Order::kSkip)) return absl::OkStatus();
   return MakeError(Reason::kMisuse, "there is nothing to skip: this listener is not stuck in " +
                                         partition.ToString());
 }
 
-bool Board::OrderLocked(const TopicPartition& partition, Order order) {
+bool ListenerState::OrderLocked(const TopicPartition& partition, Order order) {
   for (auto at = held_.lower_bound({partition, 0});
        at != held_.end() && at->first.first == partition; ++at) {
     if (!at->second.awaits_order()) continue;
@@ -44,7 +44,7 @@ bool Board::OrderLocked(const TopicPartition& partition, Order order) {
   return false;
 }
 
-std::vector<TopicPartition> Board::assignment() const {
+std::vector<TopicPartition> ListenerState::assignment() const {
   const std::lock_guard lock(mutex_);
   std::vector<TopicPartition> names;
   for (const auto& [holding, entry] : held_) {
@@ -53,7 +53,7 @@ std::vector<TopicPartition> Board::assignment() const {
   return names;
 }
 
-absl::Status Board::FirstTrouble() const {
+absl::Status ListenerState::FirstTrouble() const {
   const std::lock_guard lock(mutex_);
   for (const auto& [holding, entry] : held_) {
     if (entry.awaits_order()) return entry.stuck;
@@ -62,34 +62,34 @@ absl::Status Board::FirstTrouble() const {
   return absl::OkStatus();
 }
 
-void Board::Add(const Holding& holding) {
+void ListenerState::Add(const Holding& holding) {
   const std::lock_guard lock(mutex_);
   held_.try_emplace(holding);
 }
 
-void Board::Remove(const Holding& holding) {
+void ListenerState::Remove(const Holding& holding) {
   const std::lock_guard lock(mutex_);
   held_.erase(holding);
 }
 
-void Board::SetStuck(const Holding& holding, absl::Status why) {
+void ListenerState::SetStuck(const Holding& holding, absl::Status why) {
   const std::lock_guard lock(mutex_);
   Entry& entry = held_.at(holding);
   if (why.ok()) entry.order = Order::kNone;
   entry.stuck = std::move(why);
 }
 
-void Board::SetReadError(const Holding& holding, absl::Status error) {
+void ListenerState::SetReadError(const Holding& holding, absl::Status error) {
   const std::lock_guard lock(mutex_);
   held_.at(holding).read_error = std::move(error);
 }
 
-Board::Wishes Board::TakeWishes(const Holding& holding) {
+ListenerState::Requests ListenerState::TakeRequests(const Holding& holding) {
   const std::lock_guard lock(mutex_);
   Entry& entry = held_.at(holding);
-  const Wishes wishes{all_paused_ || paused_.contains(holding.first), entry.order};
-  if (wishes.order != Order::kNone) entry = {};
-  return wishes;
+  const Requests requests{all_paused_ || paused_.contains(holding.first), entry.order};
+  if (requests.order != Order::kNone) entry = {};
+  return requests;
 }
 
 }  // namespace inlog::internal

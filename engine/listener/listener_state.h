@@ -13,13 +13,13 @@
 namespace inlog::internal {
 
 // Safe to call from any thread.
-class Board {
+class ListenerState {
  public:
   // With the member, since one can get a partition of a new topic before another has heard that it
   // lost the old one of that name.
   using Holding = std::pair<TopicPartition, int32_t>;
   enum class Order : uint8_t { kNone, kRetry, kSkip };
-  struct Wishes {
+  struct Requests {
     bool paused = false;
     Order order = Order::kNone;
   };
@@ -41,7 +41,7 @@ class Board {
   // For reads that keep failing, where there is nothing to skip. OK: they no longer do.
   void SetReadError(const Holding& holding, absl::Status error);
   // An order is given out once.
-  Wishes TakeWishes(const Holding& holding);
+  Requests TakeRequests(const Holding& holding);
 
  private:
   struct Entry {

@@ -35,7 +35,7 @@ absl::Status ListenerMember::Subscribe(Cluster& cluster) {
 
 absl::Status ListenerMember::Spawn() {
   const absl::StatusOr<std::shared_ptr<Task>> task =
-      context_.Spawn("inlog-listener", [this] { context_.pacer->Stop(Run()); });
+      context_.Spawn("inlog-listener", [this] { context_.commit_timer->Stop(Run()); });
   task_ = task.value_or(nullptr);
   return task.status();
 }
@@ -66,10 +66,10 @@ absl::Status ListenerMember::Run() {
   while (guard.ok()) {
     if (interrupted_.load() && interrupted_.exchange(false)) {
       for (auto& [name, slot] : slots_) {
-        slot.lane.Obey(*consumer_);
+        slot.worker.Obey(*consumer_);
         Place(slot);
       }
-      if (context_.pacer->stopping()) return consumer_->Close();
+      if (context_.commit_timer->stopping()) return consumer_->Close();
       CommitAsync();
     }
     INLOG_RETURN_IF_ERROR(Poll());
@@ -103,17 +103,17 @@ absl::Status ListenerMember::PollFailed(const absl::Status& error) {
   if (ReasonOf(error) == Reason::kOffsetOutOfRange || ReasonOf(error) == Reason::kStalePosition) {
     const std::optional<OffsetRange> gone = UnreadableRange(error);
     if (gone && found != slots_.end()) {
-      found->second.lane.RecordsGone(*gone);
+      found->second.worker.RecordsGone(*gone);
       // The same offset can now stand for other records.
-      found->second.commit_sent = Lane::kNothingDone;
-      context_.pacer->NoteWork();
+      found->second.commit_sent = PartitionWorker::kNothingDone;
+      context_.commit_timer->NoteWork();
     }
     context_.Report({ListenerFailure::Step::kRead, ListenerFailure::Outcome::kGone, name,
                      gone ? std::optional(gone->start) : std::nullopt, error});
     return absl::OkStatus();
   }
   if (found != slots_.end()) {
-    found->second.lane.ReadFailed(error);
+    found->second.worker.ReadFailed(error);
     Place(found->second);
     return absl::OkStatus();
   }
@@ -132,7 +132,7 @@ void ListenerMember::Deal(Records records) {
       return record.partition == first->partition && record.topic == first->topic;
     });
     Slot& slot = slots_.at(first->topic_partition());
-    slot.lane.Take(owner, {first, end});
+    slot.worker.Take(owner, {first, end});
     // Not Place: most lanes are empty again by the next poll, and need never be paused.
     if (!std::exchange(slot.in_line, true)) line_.push_back(&slot);
     first = end;
@@ -143,30 +143,30 @@ void ListenerMember::Work() {
   auto next = line_.begin();
   for (; next != line_.end() && context_.runtime->status().ok(); ++next) {
     if (interrupted_.load()) break;
-    Lane& lane = (*next)->lane;
-    if (lane.held_up() || !lane.has_records()) continue;
-    context_.pacer->NoteWork();
-    lane.Work(interrupted_);
+    PartitionWorker& worker = (*next)->worker;
+    if (worker.held_up() || !worker.has_records()) continue;
+    context_.commit_timer->NoteWork();
+    worker.Work(interrupted_);
   }
   std::rotate(line_.begin(), next, line_.end());
 }
 
 void ListenerMember::Place(Slot& slot) {
-  const Lane& lane = slot.lane;
-  const bool fetches = !lane.held_up() && !lane.has_records();
+  const PartitionWorker& worker = slot.worker;
+  const bool fetches = !worker.held_up() && !worker.has_records();
   if (std::exchange(slot.fetching, fetches) != fetches) {
     const absl::Status told =
-        fetches ? consumer_->Resume(lane.name()) : consumer_->Pause(lane.name());
+        fetches ? consumer_->Resume(worker.name()) : consumer_->Pause(worker.name());
     if (!told.ok()) {
       // Polling on could pass over the records in hand.
-      context_.pacer->Stop(told);
+      context_.commit_timer->Stop(told);
       interrupted_.store(true);
     }
   }
-  if (lane.retry_at().value_or(Instant::Never()) != Instant::Never()) {
-    backoffs_.emplace(*lane.retry_at(), lane.name());
+  if (worker.retry_at().value_or(Instant::Never()) != Instant::Never()) {
+    backoffs_.emplace(*worker.retry_at(), worker.name());
   }
-  if (!lane.held_up() && lane.has_records() && !std::exchange(slot.in_line, true)) {
+  if (!worker.held_up() && worker.has_records() && !std::exchange(slot.in_line, true)) {
     line_.push_back(&slot);
   }
 }
@@ -177,26 +177,25 @@ absl::Duration ListenerMember::EndDueBackoffs() {
     if (left > absl::ZeroDuration()) return left;
     const auto [due, name] = std::move(backoffs_.extract(backoffs_.begin()).value());
     const auto found = slots_.find(name);
-    if (found == slots_.end() || found->second.lane.retry_at() != due) continue;
-    found->second.lane.EndBackoff(*consumer_);
+    if (found == slots_.end() || found->second.worker.retry_at() != due) continue;
+    found->second.worker.EndBackoff(*consumer_);
     Place(found->second);
   }
   return absl::InfiniteDuration();
 }
 
 void ListenerMember::CommitAsync() {
-  const int64_t failed = context_.pacer->failed_commits();
+  const int64_t failed = context_.commit_timer->failed_commits();
   const bool resend = std::exchange(failed_commits_seen_, failed) != failed;
   std::vector<CommittedOffset> offsets;
   for (auto& [name, slot] : slots_) {
-    const Offset done = slot.lane.done();
-    if (done == Lane::kNothingDone || (done == slot.commit_sent && !resend)) continue;
+    const Offset done = slot.worker.done();
+    if (done == PartitionWorker::kNothingDone || (done == slot.commit_sent && !resend)) continue;
     slot.commit_sent = done;
     offsets.push_back({name, done});
   }
-  const auto note = [pacer = context_.pacer, member = index_](const absl::Status& outcome) {
-    pacer->NoteCommit(member, outcome);
-  };
+  const auto note = [commit_timer = context_.commit_timer, member = index_](
+                        const absl::Status& outcome) { commit_timer->NoteCommit(member, outcome); };
   if (offsets.empty()) {
     // If a commit of this member's failed, its partitions have gone since.
     if (resend) note(absl::OkStatus());
@@ -210,13 +209,14 @@ void ListenerMember::CommitAsync() {
 void ListenerMember::Assigned(const Names& names) {
   const bool from_latest = context_.options.start_from == StartFrom::kLatest;
   for (const TopicPartition& name : names) {
-    Slot& slot = slots_.try_emplace(name, context_, Board::Holding(name, index_)).first->second;
+    Slot& slot =
+        slots_.try_emplace(name, context_, ListenerState::Holding(name, index_)).first->second;
     if (from_latest) {
       // Uncommitted, the next owner would start at a later end and pass over what lies between.
       const absl::StatusOr<Position> position = consumer_->GetPosition(name);
-      if (position.ok()) slot.lane.StartAt(position->offset);
+      if (position.ok()) slot.worker.StartAt(position->offset);
     }
-    slot.lane.Obey(*consumer_);
+    slot.worker.Obey(*consumer_);
     Place(slot);
   }
   if (from_latest) CommitAsync();
@@ -225,8 +225,8 @@ void ListenerMember::Assigned(const Names& names) {
 void ListenerMember::Revoked(const Names& names) {
   std::vector<CommittedOffset> offsets;
   for (const TopicPartition& name : names) {
-    const Offset done = slots_.at(name).lane.done();
-    if (done == Lane::kNothingDone) continue;
+    const Offset done = slots_.at(name).worker.done();
+    if (done == PartitionWorker::kNothingDone) continue;
     // A consumer that has read nothing yet steps back from a lost tail without saying so.
     const absl::StatusOr<Position> position = consumer_->GetPosition(name);
     offsets.push_back({name, position.ok() ? std::min(done, position->offset) : done});
@@ -234,8 +234,8 @@ void ListenerMember::Revoked(const Names& names) {
   Drop(names);
   if (offsets.empty()) return;
   const absl::Status outcome = consumer_->Commit(std::move(offsets));
-  context_.pacer->NoteCommit(index_, outcome);
-  if (context_.pacer->stopping()) context_.pacer->Stop(outcome);
+  context_.commit_timer->NoteCommit(index_, outcome);
+  if (context_.commit_timer->stopping()) context_.commit_timer->Stop(outcome);
 }
 
 void ListenerMember::Drop(const Names& names) {

@@ -32,10 +32,11 @@ class ListenerMember {
 
  private:
   struct Slot {
-    Slot(ListenerContext& context, Board::Holding holding) : lane(context, std::move(holding)) {}
+    Slot(ListenerContext& context, ListenerState::Holding holding)
+        : worker(context, std::move(holding)) {}
 
-    Lane lane;
-    Offset commit_sent = Lane::kNothingDone;
+    PartitionWorker worker;
+    Offset commit_sent = PartitionWorker::kNothingDone;
     bool fetching = true;  // Not paused in the consumer.
     bool in_line = false;
   };

@@ -5,12 +5,13 @@
 
 namespace inlog::internal {
 
-Lane::Lane(ListenerContext& context, Board::Holding holding)
+PartitionWorker::PartitionWorker(ListenerContext& context, ListenerState::Holding holding)
     : context_(context), holding_(std::move(holding)) {
-  context_.board.Add(holding_);
+  context_.state.Add(holding_);
 }
 
-void Lane::Take(std::shared_ptr<const Records> owner, std::span<const RecordView> records) {
+void PartitionWorker::Take(std::shared_ptr<const Records> owner,
+                           std::span<const RecordView> records) {
   owner_ = std::move(owner);
   records_ = records;
   one_by_one_ = false;
@@ -18,29 +19,29 @@ void Lane::Take(std::shared_ptr<const Records> owner, std::span<const RecordView
   ForgetFailures();
 }
 
-void Lane::ReadFailed(const absl::Status& error) {
+void PartitionWorker::ReadFailed(const absl::Status& error) {
   unreadable_ = UnreadableRange(error);
   const bool gives_up = ++failures_ >= context_.options.retry.max_attempts && unreadable_;
   Fail(Step::kRead, gives_up ? Outcome::kPaused : Outcome::kRetrying,
        unreadable_ ? std::optional(unreadable_->start) : std::nullopt, error);
 }
 
-void Lane::RecordsGone(const OffsetRange& gone) {
+void PartitionWorker::RecordsGone(const OffsetRange& gone) {
   PullBack(gone.start);
   ForgetFailures();
 }
 
-void Lane::EndBackoff(Consumer& consumer) {
+void PartitionWorker::EndBackoff(Consumer& consumer) {
   retry_at_.reset();
   // With nothing left to read, no record would come to show that reading works again.
   if (read_error_posted_ && consumer.Lag(name()).value_or(1) == 0) WithdrawReadError();
 }
 
-void Lane::Obey(Consumer& consumer) {
-  const Board::Wishes wishes = context_.board.TakeWishes(holding_);
-  paused_ = wishes.paused;
-  if (wishes.order == Board::Order::kNone) return;
-  if (wishes.order == Board::Order::kSkip) {
+void PartitionWorker::Obey(Consumer& consumer) {
+  const ListenerState::Requests requests = context_.state.TakeRequests(holding_);
+  paused_ = requests.paused;
+  if (requests.order == ListenerState::Order::kNone) return;
+  if (requests.order == ListenerState::Order::kSkip) {
     if (has_records()) {
       Advance(1);
     } else if (consumer.Seek(name(), unreadable_->end).ok()) {  // Or the next read fails again.
@@ -50,7 +51,7 @@ void Lane::Obey(Consumer& consumer) {
   ForgetFailures();
 }
 
-void Lane::Work(const std::atomic<bool>& interrupted) {
+void PartitionWorker::Work(const std::atomic<bool>& interrupted) {
   if (!dead_letter_error_.ok()) return WriteDeadLetter();
   absl::Status handled;
   try {
@@ -61,7 +62,7 @@ void Lane::Work(const std::atomic<bool>& interrupted) {
   if (!handled.ok()) HandlerFailed(handled);
 }
 
-absl::Status Lane::CallForEach(const std::atomic<bool>& interrupted) {
+absl::Status PartitionWorker::CallForEach(const std::atomic<bool>& interrupted) {
   const RecordHandler& handler = context_.options.on_record;
   size_t succeeded = 0;
   const absl::Cleanup advance = [&] { Advance(succeeded); };
@@ -77,14 +78,14 @@ absl::Status Lane::CallForEach(const std::atomic<bool>& interrupted) {
   return absl::OkStatus();
 }
 
-absl::Status Lane::CallForBatch() {
+absl::Status PartitionWorker::CallForBatch() {
   const std::span<const RecordView> batch = one_by_one_ ? records_.first(1) : records_;
   absl::Status handled = context_.options.on_batch(batch);
   if (handled.ok()) Advance(batch.size());
   return handled;
 }
 
-void Lane::HandlerFailed(const absl::Status& error) {
+void PartitionWorker::HandlerFailed(const absl::Status& error) {
   // A handler whose waits were cancelled says nothing about its record.
   if (!context_.runtime->status().ok()) return;
   bool blames_one = context_.options.on_record || one_by_one_ || records_.size() == 1;
@@ -109,12 +110,12 @@ void Lane::HandlerFailed(const absl::Status& error) {
   }
 }
 
-void Lane::WriteDeadLetter() {
+void PartitionWorker::WriteDeadLetter() {
   const Offset offset = records_.front().offset;
   const absl::Status error = dead_letter_error_;
   const absl::Status written = context_.dead_letters.Write(records_.front(), error);
   if (written.ok()) {
-    context_.board.SetStuck(holding_, absl::OkStatus());
+    context_.state.SetStuck(holding_, absl::OkStatus());
     Advance(1);
     context_.Report({Step::kHandle, Outcome::kDeadLettered, name(), offset, error});
   } else if (!absl::IsCancelled(written)) {
@@ -123,7 +124,7 @@ void Lane::WriteDeadLetter() {
   }
 }
 
-void Lane::Advance(size_t count) {
+void PartitionWorker::Advance(size_t count) {
   if (count == 0) return;
   done_.store(records_[count - 1].offset + 1, std::memory_order_release);
   records_ = records_.subspan(count);
@@ -131,11 +132,11 @@ void Lane::Advance(size_t count) {
   ForgetFailures();
 }
 
-void Lane::PullBack(Offset offset) {
+void PartitionWorker::PullBack(Offset offset) {
   if (done() > offset) done_.store(offset, std::memory_order_release);
 }
 
-void Lane::ForgetFailures() {
+void PartitionWorker::ForgetFailures() {
   failures_ = 0;
   retry_at_.reset();
   dead_letter_error_ = absl::OkStatus();
@@ -143,23 +144,23 @@ void Lane::ForgetFailures() {
   WithdrawReadError();
 }
 
-void Lane::WithdrawReadError() {
+void PartitionWorker::WithdrawReadError() {
   if (std::exchange(read_error_posted_, false)) {
-    context_.board.SetReadError(holding_, absl::OkStatus());
+    context_.state.SetReadError(holding_, absl::OkStatus());
   }
 }
 
-void Lane::Fail(Step step, Outcome outcome, std::optional<Offset> offset,
-                const absl::Status& error) {
+void PartitionWorker::Fail(Step step, Outcome outcome, std::optional<Offset> offset,
+                           const absl::Status& error) {
   const ListenerFailure failure{step, outcome, name(), offset, error};
   const bool pauses = outcome == Outcome::kPaused;
   retry_at_ = pauses ? Instant::Never()
                      : context_.runtime->Now() + Backoff(context_.options.retry, failures_);
   if (pauses || step == Step::kDeadLetter) {
-    context_.board.SetStuck(holding_, ToStatus(failure));
+    context_.state.SetStuck(holding_, ToStatus(failure));
   } else if (step == Step::kRead && failures_ >= context_.options.retry.max_attempts) {
     read_error_posted_ = true;
-    context_.board.SetReadError(holding_, ToStatus(failure));
+    context_.state.SetReadError(holding_, ToStatus(failure));
   }
   context_.Report(failure);
 }

@@ -18,14 +18,14 @@
 namespace inlog::internal {
 
 // Belongs to its member's thread, but for done().
-class Lane {
+class PartitionWorker {
  public:
   static constexpr Offset kNothingDone = -1;
 
-  Lane(ListenerContext& context, Board::Holding holding);
-  Lane(const Lane&) = delete;
-  Lane& operator=(const Lane&) = delete;
-  ~Lane() { context_.board.Remove(holding_); }
+  PartitionWorker(ListenerContext& context, ListenerState::Holding holding);
+  PartitionWorker(const PartitionWorker&) = delete;
+  PartitionWorker& operator=(const PartitionWorker&) = delete;
+  ~PartitionWorker() { context_.state.Remove(holding_); }
 
   const TopicPartition& name() const { return holding_.first; }
   // The offset to commit.
@@ -67,7 +67,7 @@ class Lane {
   void Fail(Step step, Outcome outcome, std::optional<Offset> offset, const absl::Status& error);
 
   ListenerContext& context_;
-  const Board::Holding holding_;
+  const ListenerState::Holding holding_;
   std::shared_ptr<const Records> owner_;
   std::span<const RecordView> records_;
   std::atomic<Offset> done_{kNothingDone};

@@ -57,7 +57,7 @@ absl::Status Copier::Start() {
 }
 
 absl::Status Copier::Follow(const TopicDescription& topic) {
-  const size_t known = lanes_.size();
+  const size_t known = copies_.size();
   if (known == topic.partitions.size()) return absl::OkStatus();
   INLOG_RETURN_IF_ERROR(PrepareTargetTopic(job_.target.admin(), topic, options_));
   INLOG_ASSIGN_OR_RETURN(TopicDescription target,
@@ -71,45 +71,45 @@ absl::Status Copier::Follow(const TopicDescription& topic) {
   for (const PartitionDescription& partition : topic.partitions) {
     names.push_back({options_.topic, partition.partition});
     if (names.size() > known)
-      lanes_.push_back({names.back(), {options_.target_topic, partition.partition}});
+      copies_.push_back({names.back(), {options_.target_topic, partition.partition}});
   }
   INLOG_RETURN_IF_ERROR(reader_->Assign(names));
-  for (Lane& lane : std::span(lanes_).subspan(known)) INLOG_RETURN_IF_ERROR(Resume(lane));
+  for (PartitionCopy& copy : std::span(copies_).subspan(known)) INLOG_RETURN_IF_ERROR(Resume(copy));
   return absl::OkStatus();
 }
 
-absl::Status Copier::Resume(Lane& lane) {
+absl::Status Copier::Resume(PartitionCopy& copy) {
   INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> stored,
-                         ledger_->Committed(lane.target));
+                         ledger_->Committed(copy.target));
   if (stored) {
-    lane.progress = MirrorProgress::Parse(stored->metadata).value_or(MirrorProgress());
-    lane.progress.CutTarget(stored->offset);
+    copy.progress = MirrorProgress::Parse(stored->metadata).value_or(MirrorProgress());
+    copy.progress.CutTarget(stored->offset);
   }
-  if (lane.progress.empty()) return reader_->SeekToBeginning(lane.source);
-  const Position next = lane.progress.next();
-  const std::string name = lane.source.ToString();
+  if (copy.progress.empty()) return reader_->SeekToBeginning(copy.source);
+  const Position next = copy.progress.next();
+  const std::string name = copy.source.ToString();
   const auto start_again = [&](Reason reason, const std::string& why) {
     options_.on_problem(MakeError(reason, why));
-    return reader_->SeekToBeginning(lane.source);
+    return reader_->SeekToBeginning(copy.source);
   };
-  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, reader_->Offsets(lane.source));
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, reader_->Offsets(copy.source));
   if (next.offset < offsets.start) {
     return start_again(
         Reason::kOffsetOutOfRange,
         absl::StrFormat("%s: offsets %d to %d were deleted, and any records there were not copied",
                         name, next.offset, offsets.start - 1));
   }
-  const absl::Status sought = reader_->Seek(lane.source, next);
+  const absl::Status sought = reader_->Seek(copy.source, next);
   const std::optional<OffsetRange> lost = UnreadableRange(sought);
-  if (lost && reader_->Seek(lane.source, lost->start).ok()) {
+  if (lost && reader_->Seek(copy.source, lost->start).ok()) {
     options_.on_problem(sought);
     return absl::OkStatus();
   }
   if (!lost && ReasonOf(sought) != Reason::kOffsetOutOfRange) INLOG_RETURN_IF_ERROR(sought);
   // Kafka gives no topic ids, and copies of one directory share theirs.
   const Records last =
-      reader_->Read(lane.source, {next.offset - 1, next.offset}).value_or(Records());
-  if (sought.ok() && (last.empty() || lane.progress.timestamp_ms().value_or(last[0].timestamp_ms) ==
+      reader_->Read(copy.source, {next.offset - 1, next.offset}).value_or(Records());
+  if (sought.ok() && (last.empty() || copy.progress.timestamp_ms().value_or(last[0].timestamp_ms) ==
                                           last[0].timestamp_ms))
     return sought;
   return start_again(
@@ -134,7 +134,7 @@ absl::Status Copier::Run() {
     INLOG_RETURN_IF_ERROR(copied);
     const Instant now = runtime_.Now();
     if (now < store_due && !(in_transaction_ && uncommitted_ == before)) continue;
-    for (Lane& lane : lanes_) lane.moved |= now >= refresh_due && !lane.progress.empty();
+    for (PartitionCopy& copy : copies_) copy.moved |= now >= refresh_due && !copy.progress.empty();
     if (now >= refresh_due) refresh_due = now + kRefreshInterval;
     INLOG_RETURN_IF_ERROR(StoreProgress());
     store_due = runtime_.Now() + kStoreInterval;
@@ -147,17 +147,17 @@ absl::Status Copier::Run() {
     INLOG_RETURN_IF_ERROR(Follow(topic));
     review_due = runtime_.Now() + kReviewInterval;
   }
-  for (Lane& lane : lanes_) lane.moved |= !lane.progress.empty();
+  for (PartitionCopy& copy : copies_) copy.moved |= !copy.progress.empty();
   INLOG_RETURN_IF_ERROR(StoreProgress());
   absl::Status outcome = CarryGroups();
-  for (const Lane& lane : lanes_) outcome.Update(lane.damage);
+  for (const PartitionCopy& copy : copies_) outcome.Update(copy.damage);
   return outcome;
 }
 
 absl::StatusOr<bool> Copier::HasCaughtUp() {
-  for (size_t i = 0; options_.once && i < std::min(lanes_.size(), job_.goals.size()); ++i) {
-    INLOG_ASSIGN_OR_RETURN(const Position position, reader_->GetPosition(lanes_[i].source));
-    if (position.offset < job_.goals[i] && lanes_[i].damage.ok()) return false;
+  for (size_t i = 0; options_.once && i < std::min(copies_.size(), job_.goals.size()); ++i) {
+    INLOG_ASSIGN_OR_RETURN(const Position position, reader_->GetPosition(copies_[i].source));
+    if (position.offset < job_.goals[i] && copies_[i].damage.ok()) return false;
   }
   return options_.once;
 }
@@ -185,7 +185,7 @@ absl::Status Copier::CopySome(absl::Duration timeout) {
   }
   if (const std::optional<TopicPartition> damaged = PartitionOf(records.status());
       damaged && reason == Reason::kCorruption) {
-    options_.on_problem(lanes_.at(static_cast<size_t>(damaged->partition)).damage =
+    options_.on_problem(copies_.at(static_cast<size_t>(damaged->partition)).damage =
                             records.status());
     return reader_->Pause(*damaged);
   }
@@ -242,10 +242,10 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
     }
   }
   INLOG_RETURN_IF_ERROR(receipt.status());
-  Lane& lane = lanes_.at(static_cast<size_t>(records.front().partition));
+  PartitionCopy& copy = copies_.at(static_cast<size_t>(records.front().partition));
   for (Offset target = receipt->offset; const RecordView& record : records)
-    lane.progress.Add(record, target++);
-  lane.moved = true;
+    copy.progress.Add(record, target++);
+  copy.moved = true;
   uncommitted_ += std::ssize(records);
   if (!options_.exactly_once) job_.copied += std::exchange(uncommitted_, 0);
   return absl::OkStatus();
@@ -253,9 +253,9 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
 
 absl::Status Copier::StoreOnTarget() {
   std::vector<CommittedOffset> offsets;
-  for (const Lane& lane : lanes_) {
-    if (lane.moved)
-      offsets.push_back({lane.target, lane.progress.target_end(), lane.progress.Serialize()});
+  for (const PartitionCopy& copy : copies_) {
+    if (copy.moved)
+      offsets.push_back({copy.target, copy.progress.target_end(), copy.progress.Serialize()});
   }
   if (offsets.empty()) return absl::OkStatus();
   for (CommittedOffset& offset : offsets) {
@@ -270,12 +270,12 @@ absl::Status Copier::StoreOnTarget() {
   } else {
     INLOG_RETURN_IF_ERROR(ledger_->Commit(offsets));
   }
-  for (Lane& lane : lanes_) lane.moved = false;
+  for (PartitionCopy& copy : copies_) copy.moved = false;
   return absl::OkStatus();
 }
 
 absl::Status Copier::StoreProgress() {
-  if (std::ranges::none_of(lanes_, &Lane::moved)) return absl::OkStatus();
+  if (std::ranges::none_of(copies_, &PartitionCopy::moved)) return absl::OkStatus();
   const absl::Status stored = StoreOnTarget();
   // The target's log has changed under it.
   if (ReasonOf(stored) == Reason::kOffsetOutOfRange)
@@ -286,19 +286,19 @@ absl::Status Copier::StoreProgress() {
 absl::Status Copier::CarryGroups() {
   for (const auto& [here, there] : groups_) {
     std::vector<CommittedOffset> offsets;
-    for (const Lane& lane : lanes_) {
+    for (const PartitionCopy& copy : copies_) {
       INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> committed,
-                             here->Committed(lane.source));
-      if (!committed || lane.progress.empty()) continue;
+                             here->Committed(copy.source));
+      if (!committed || copy.progress.empty()) continue;
       INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> carried,
-                             there->Committed(lane.target));
-      INLOG_ASSIGN_OR_RETURN(const OffsetRange range, there->Offsets(lane.target));
-      const Offset offset = std::max(lane.progress.Translate(committed->offset), range.start);
+                             there->Committed(copy.target));
+      INLOG_ASSIGN_OR_RETURN(const OffsetRange range, there->Offsets(copy.target));
+      const Offset offset = std::max(copy.progress.Translate(committed->offset), range.start);
       // Back only from where the mirror put it: the group may have gone on here by itself.
       const std::string note = "carried by " + options_.name;
       if (!carried || carried->offset < offset ||
           (carried->offset > offset && carried->metadata == note))
-        offsets.push_back({lane.target, offset, note});
+        offsets.push_back({copy.target, offset, note});
     }
     const absl::Status stored = offsets.empty() ? absl::OkStatus() : there->Commit(offsets);
     if (ReasonOf(stored) != Reason::kGroupNotEmpty) INLOG_RETURN_IF_ERROR(stored);

@@ -32,7 +32,7 @@ class Copier {
   absl::Status Run();
 
  private:
-  struct Lane {
+  struct PartitionCopy {
     TopicPartition source;
     TopicPartition target;
     MirrorProgress progress{};
@@ -44,7 +44,7 @@ class Copier {
   absl::Status Start();
   // Takes on the partitions that it does not have yet.
   absl::Status Follow(const TopicDescription& topic);
-  absl::Status Resume(Lane& lane);
+  absl::Status Resume(PartitionCopy& copy);
   absl::StatusOr<bool> HasCaughtUp();
   absl::Status CopySome(absl::Duration timeout);
   absl::Status WriteAll(const Records& records);
@@ -64,7 +64,7 @@ class Copier {
   std::unique_ptr<Producer> writer_;
   // For each group that is carried over: on the source, and on the target.
   std::vector<std::pair<std::unique_ptr<Consumer>, std::unique_ptr<Consumer>>> groups_;
-  std::vector<Lane> lanes_;
+  std::vector<PartitionCopy> copies_;
   std::vector<Record> batch_;
   size_t batch_bytes_ = 0;
   bool in_transaction_ = false;

@@ -7,51 +7,52 @@ namespace internal {
 namespace {
 
 // The application whose thread this is.
-thread_local const Shared* current = nullptr;
+thread_local const ApplicationContext* current = nullptr;
 
 // Runs one session after another.
-absl::Status RunThread(Shared& shared, size_t thread,
-                       absl::StatusOr<std::unique_ptr<Session>> session) {
+absl::Status RunThread(ApplicationContext& shared, size_t thread,
+                       absl::StatusOr<std::unique_ptr<StreamThread>> session) {
   Runtime& runtime = *shared.runtime;
-  Board& board = shared.board;
+  ApplicationState& state = shared.state;
   while (true) {
     absl::Status ended = session.status();
     if (ended.ok()) ended.Update(Catch([&] { ended = (*session)->Run(); }));
     session = nullptr;
     if (ended.ok()) return ended;
     INLOG_RETURN_IF_ERROR(runtime.status());
-    const int failures = board.NoteFailure(
+    const int failures = state.NoteFailure(
         thread, shared.Report({Failure::Outcome::kRetrying, PartitionOf(ended), {}, ended}));
     const absl::Duration pause = absl::Milliseconds(std::min(25 << std::min(failures, 10), 2000));
-    runtime.Await(board.stop_requested, runtime.Now() + pause, [&] { return board.stopping(); })
+    runtime.Await(state.stop_requested, runtime.Now() + pause, [&] { return state.stopping(); })
         .IgnoreError();
     INLOG_RETURN_IF_ERROR(runtime.status());
-    if (board.stopping()) return ended;
+    if (state.stopping()) return ended;
     // A transaction that has timed out is one of these.
     const bool careful =
         ReasonOf(ended) == Reason::kTransactionAborted || ReasonOf(ended) == Reason::kFenced;
-    session = Session::Open(shared, thread, careful);
+    session = StreamThread::Open(shared, thread, careful);
   }
 }
 
 class RunningApplication final : public Application {
  public:
-  explicit RunningApplication(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {}
+  explicit RunningApplication(std::shared_ptr<ApplicationContext> shared)
+      : shared_(std::move(shared)) {}
   // Dropping the tasks joins them.
-  ~RunningApplication() override { shared_->board.RequestStop(); }
+  ~RunningApplication() override { shared_->state.RequestStop(); }
 
   absl::Status Launch() {
     // All join before any polls, so that no task is started only to be moved.
-    std::vector<std::shared_ptr<std::unique_ptr<Session>>> sessions;
+    std::vector<std::shared_ptr<std::unique_ptr<StreamThread>>> sessions;
     for (size_t thread = 0; thread < static_cast<size_t>(shared_->plan.options.threads); ++thread) {
-      INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
-                             Session::Open(*shared_, thread, /*careful=*/false));
-      sessions.push_back(std::make_shared<std::unique_ptr<Session>>(std::move(session)));
+      INLOG_ASSIGN_OR_RETURN(std::unique_ptr<StreamThread> session,
+                             StreamThread::Open(*shared_, thread, /*careful=*/false));
+      sessions.push_back(std::make_shared<std::unique_ptr<StreamThread>>(std::move(session)));
     }
     for (size_t thread = 0; thread < sessions.size(); ++thread) {
       const auto body = [&shared = *shared_, thread, first = std::move(sessions[thread])] {
         current = &shared;
-        shared.board.NoteEnded(thread, RunThread(shared, thread, std::move(*first)));
+        shared.state.NoteEnded(thread, RunThread(shared, thread, std::move(*first)));
         current = nullptr;
       };
       INLOG_ASSIGN_OR_RETURN(tasks_.emplace_back(), shared_->runtime->Spawn("inlog-streams", body));
@@ -63,20 +64,20 @@ class RunningApplication final : public Application {
     return current == shared_.get() ? WaitsForItself() : AwaitCaughtUp(*shared_, timeout);
   }
 
-  absl::Status Health() const override { return shared_->board.Health(); }
+  absl::Status Health() const override { return shared_->state.Health(); }
 
-  int64_t LateRecords() const override { return shared_->board.late_records.load(); }
+  int64_t LateRecords() const override { return shared_->state.late_records.load(); }
 
   absl::Status Stop(absl::Duration timeout) override {
-    Board& board = shared_->board;
+    ApplicationState& state = shared_->state;
     Runtime& runtime = *shared_->runtime;
-    board.RequestStop();
+    state.RequestStop();
     if (current == shared_.get() && timeout > absl::ZeroDuration()) return WaitsForItself();
-    const absl::Status waited = runtime.Await(board.changed, runtime.Now() + timeout,
-                                              [&] { return board.outcome().has_value(); });
+    const absl::Status waited = runtime.Await(state.changed, runtime.Now() + timeout,
+                                              [&] { return state.outcome().has_value(); });
     if (absl::IsDeadlineExceeded(waited))
       return MakeError(Reason::kTimedOut, "the application is still stopping");
-    return board.outcome().value_or(waited);
+    return state.outcome().value_or(waited);
   }
 
  private:
@@ -88,7 +89,7 @@ class RunningApplication final : public Application {
     return MakeQuery(shared_, wanted);
   }
 
-  const std::shared_ptr<Shared> shared_;
+  const std::shared_ptr<ApplicationContext> shared_;
   std::vector<std::shared_ptr<Task>> tasks_;
 };
 
@@ -101,7 +102,7 @@ absl::StatusOr<std::unique_ptr<Application>> Application::Start(Cluster& cluster
   INLOG_ASSIGN_OR_RETURN(internal::Plan plan,
                          internal::MakePlan(topology.graph(), std::move(options), cluster.admin()));
   auto application = std::make_unique<internal::RunningApplication>(
-      std::make_shared<internal::Shared>(cluster, std::move(plan)));
+      std::make_shared<internal::ApplicationContext>(cluster, std::move(plan)));
   INLOG_RETURN_IF_ERROR(application->Launch());
   return application;
 }

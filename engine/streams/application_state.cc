@@ -5,7 +5,7 @@
 namespace inlog::streams::internal {
 
 template <typename Change>
-void Board::Update(size_t thread, const Change& change) {
+void ApplicationState::Update(size_t thread, const Change& change) {
   {
     const std::lock_guard lock(mutex_);
     change(threads_[thread]);
@@ -13,16 +13,16 @@ void Board::Update(size_t thread, const Change& change) {
   changed.Notify();
 }
 
-void Board::Attach(size_t thread, Consumer* consumer) {
+void ApplicationState::Attach(size_t thread, Consumer* consumer) {
   Update(thread, [&](Thread& state) { state.consumer = consumer; });
 }
 
-void Board::Publish(size_t thread, Holdings holdings) {
+void ApplicationState::Publish(size_t thread, ThreadStatus holdings) {
   // The old stores are closed outside the lock.
   Update(thread, [&](Thread& state) { std::swap(state.holdings, holdings); });
 }
 
-int Board::NoteFailure(size_t thread, const absl::Status& error) {
+int ApplicationState::NoteFailure(size_t thread, const absl::Status& error) {
   int failures = 0;
   Update(thread, [&](Thread& state) {
     state.error = error;
@@ -31,53 +31,53 @@ int Board::NoteFailure(size_t thread, const absl::Status& error) {
   return failures;
 }
 
-void Board::NoteHealthy(size_t thread, bool committed) {
+void ApplicationState::NoteHealthy(size_t thread, bool committed) {
   Update(thread, [&](Thread& state) {
     state.error = absl::OkStatus();
     if (committed) state.failures = 0;
   });
 }
 
-void Board::NoteLoss(const absl::Status& error) {
+void ApplicationState::NoteLoss(const absl::Status& error) {
   const std::lock_guard lock(mutex_);
   loss_.Update(error);
 }
 
-void Board::NoteSettled(size_t thread, uint64_t request) {
+void ApplicationState::NoteSettled(size_t thread, uint64_t request) {
   Update(thread, [&](Thread& state) { state.settled = request; });
 }
 
-void Board::NoteEnded(size_t thread, const absl::Status& outcome) {
+void ApplicationState::NoteEnded(size_t thread, const absl::Status& outcome) {
   Update(thread, [&](Thread& state) { state.outcome = outcome; });
 }
 
-void Board::WakeAll() {
+void ApplicationState::WakeAll() {
   const std::lock_guard lock(mutex_);
   for (const Thread& thread : threads_) {
     if (thread.consumer != nullptr) thread.consumer->Wake();
   }
 }
 
-void Board::RequestStop() {
+void ApplicationState::RequestStop() {
   stopping_.store(true);
   stop_requested.Notify();
   changed.Notify();
   WakeAll();
 }
 
-uint64_t Board::RequestSettling() {
+uint64_t ApplicationState::RequestSettling() {
   const uint64_t request = ++requests_;
   WakeAll();
   return request;
 }
 
-bool Board::Settled(uint64_t request) const {
+bool ApplicationState::Settled(uint64_t request) const {
   const std::lock_guard lock(mutex_);
   return std::ranges::all_of(threads_,
                              [&](const Thread& thread) { return thread.settled >= request; });
 }
 
-std::optional<absl::Status> Board::outcome() const {
+std::optional<absl::Status> ApplicationState::outcome() const {
   absl::Status first;
   const std::lock_guard lock(mutex_);
   for (const Thread& thread : threads_) {
@@ -87,7 +87,7 @@ std::optional<absl::Status> Board::outcome() const {
   return first;
 }
 
-absl::Status Board::Trouble(int failures_tolerated) const {
+absl::Status ApplicationState::Trouble(int failures_tolerated) const {
   if (stopping()) return MakeError(Reason::kClosed, "the application has stopped");
   absl::Status first;
   const std::lock_guard lock(mutex_);
@@ -99,21 +99,22 @@ absl::Status Board::Trouble(int failures_tolerated) const {
   return first;
 }
 
-absl::Status Board::Obstacle() const { return Trouble(4); }
+absl::Status ApplicationState::Obstacle() const { return Trouble(4); }
 
-absl::Status Board::Health() const {
+absl::Status ApplicationState::Health() const {
   INLOG_RETURN_IF_ERROR(Trouble(0));
   const std::lock_guard lock(mutex_);
   return loss_;
 }
 
-bool Board::Runs(const TopicPartition& input) const {
+bool ApplicationState::Runs(const TopicPartition& input) const {
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(
       threads_, [&](const Thread& thread) { return thread.holdings.inputs.contains(input); });
 }
 
-std::shared_ptr<Store> Board::FindStore(const std::string& name, int32_t partition) const {
+std::shared_ptr<Store> ApplicationState::FindStore(const std::string& name,
+                                                   int32_t partition) const {
   const std::pair key(name, partition);
   const std::lock_guard lock(mutex_);
   for (const Thread& thread : threads_) {
@@ -123,7 +124,7 @@ std::shared_ptr<Store> Board::FindStore(const std::string& name, int32_t partiti
   return nullptr;
 }
 
-Shared::Shared(Cluster& its_cluster, Plan its_plan)
+ApplicationContext::ApplicationContext(Cluster& its_cluster, Plan its_plan)
     : cluster(its_cluster),
       runtime(cluster.runtime().shared_from_this()),
       plan(std::move(its_plan)),
@@ -131,9 +132,9 @@ Shared::Shared(Cluster& its_cluster, Plan its_plan)
                                     plan.options.instance_id.empty()
                                         ? absl::StrFormat("%016x", runtime->Random())
                                         : plan.options.instance_id)),
-      board(static_cast<size_t>(plan.options.threads)) {}
+      state(static_cast<size_t>(plan.options.threads)) {}
 
-absl::Status Shared::Report(const Failure& failure) const {
+absl::Status ApplicationContext::Report(const Failure& failure) const {
   if (plan.options.on_failure) Catch([&] { plan.options.on_failure(failure); }).IgnoreError();
   return Reworded(failure.error, failure.ToString());
 }

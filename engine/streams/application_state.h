@@ -14,9 +14,9 @@ namespace inlog::streams::internal {
 
 // Where an application's threads say what they have, and hear what is asked of them. Safe to call
 // from any thread.
-class Board {
+class ApplicationState {
  public:
-  struct Holdings {
+  struct ThreadStatus {
     // The inputs of the tasks that have started, and their stores by name and partition.
     std::set<TopicPartition> inputs{};
     std::map<std::pair<std::string, int32_t>, std::shared_ptr<Store>> stores{};
@@ -24,13 +24,13 @@ class Board {
     absl::Status stopped{};
   };
 
-  explicit Board(size_t threads) : threads_(threads) {}
+  explicit ApplicationState(size_t threads) : threads_(threads) {}
 
   // ---- For the threads.
 
   // The consumer is woken by each request, until it is replaced or null is given.
   void Attach(size_t thread, Consumer* consumer);
-  void Publish(size_t thread, Holdings holdings);
+  void Publish(size_t thread, ThreadStatus holdings);
   // Returns how many it has now had since its last commit.
   int NoteFailure(size_t thread, const absl::Status& error);
   void NoteHealthy(size_t thread, bool committed);
@@ -67,7 +67,7 @@ class Board {
  private:
   struct Thread {
     Consumer* consumer = nullptr;
-    Holdings holdings{};
+    ThreadStatus holdings{};
     absl::Status error{};
     int failures = 0;
     uint64_t settled = 0;
@@ -87,8 +87,8 @@ class Board {
 };
 
 // What the parts of one application share.
-struct Shared {
-  Shared(Cluster& its_cluster, Plan its_plan);
+struct ApplicationContext {
+  ApplicationContext(Cluster& its_cluster, Plan its_plan);
 
   // Tells on_failure, and returns the failure as a status.
   absl::Status Report(const Failure& failure) const;
@@ -99,12 +99,12 @@ struct Shared {
   const Plan plan;
   // Begins the client ids and transactional ids of this instance's threads.
   const std::string client_prefix;
-  Board board;
+  ApplicationState state;
 };
 
 // As Application::WaitUntilCaughtUp.
-absl::Status AwaitCaughtUp(Shared& shared, absl::Duration timeout);
-absl::StatusOr<std::shared_ptr<const Query>> MakeQuery(std::shared_ptr<const Shared> shared,
-                                                       const Application::Wanted& wanted);
+absl::Status AwaitCaughtUp(ApplicationContext& shared, absl::Duration timeout);
+absl::StatusOr<std::shared_ptr<const Query>> MakeQuery(
+    std::shared_ptr<const ApplicationContext> shared, const Application::Wanted& wanted);
 
 }  // namespace inlog::streams::internal

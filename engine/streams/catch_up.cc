@@ -9,7 +9,7 @@ namespace {
 
 class CatchUp {
  public:
-  CatchUp(Shared& shared, absl::Duration timeout)
+  CatchUp(ApplicationContext& shared, absl::Duration timeout)
       : shared_(shared), plan_(shared.plan), deadline_(shared.runtime->Now() + timeout) {}
 
   // Each pass takes the ends of the inputs and waits for them, and so follows records one topic on.
@@ -26,12 +26,12 @@ class CatchUp {
                                     [&] { return HasReached(end.first, end.second, last_seen); }));
       }
       INLOG_RETURN_IF_ERROR(Until("its tasks to start", [&] { return AllAreRunning(); }));
-      const uint64_t request = shared_.board.RequestSettling();
+      const uint64_t request = shared_.state.RequestSettling();
       INLOG_RETURN_IF_ERROR(Until("its threads to commit", [&]() -> absl::StatusOr<bool> {
-        return shared_.board.Settled(request);
+        return shared_.state.Settled(request);
       }));
     }
-    return shared_.board.Obstacle();
+    return shared_.state.Obstacle();
   }
 
  private:
@@ -42,19 +42,19 @@ class CatchUp {
     constexpr absl::Duration kLookAgain = absl::Milliseconds(100);
     Runtime& runtime = *shared_.runtime;
     while (true) {
-      const Signal::Ticket ticket = shared_.board.changed.ticket();
+      const Signal::Ticket ticket = shared_.state.changed.ticket();
       INLOG_RETURN_IF_ERROR(runtime.status());
-      INLOG_RETURN_IF_ERROR(shared_.board.Obstacle());
+      INLOG_RETURN_IF_ERROR(shared_.state.Obstacle());
       const absl::StatusOr<bool> is_done = done();
       if (is_done.value_or(false)) return absl::OkStatus();
       if (ReasonOf(is_done.status()) == Reason::kUnknownTopic) return is_done.status();
       const Instant now = runtime.Now();
       if (now >= deadline_) {
-        const absl::Status trouble = is_done.ok() ? shared_.board.Health() : is_done.status();
+        const absl::Status trouble = is_done.ok() ? shared_.state.Health() : is_done.status();
         return Error(Reason::kTimedOut, "the application has not caught up: it waits for %s%s%s",
                      what, trouble.ok() ? "" : "; ", trouble.message());
       }
-      runtime.Wait(shared_.board.changed, ticket, std::min(deadline_, now + kLookAgain))
+      runtime.Wait(shared_.state.changed, ticket, std::min(deadline_, now + kLookAgain))
           .IgnoreError();
     }
   }
@@ -100,7 +100,7 @@ class CatchUp {
   absl::StatusOr<bool> AllAreRunning() {
     std::set<TopicPartition> missing;
     for (const auto& [partition, end] : ends_) {
-      if (!shared_.board.Runs(partition)) missing.insert(partition);
+      if (!shared_.state.Runs(partition)) missing.insert(partition);
     }
     if (missing.empty()) return true;
     INLOG_ASSIGN_OR_RETURN(const GroupDescription group,
@@ -112,7 +112,7 @@ class CatchUp {
     return missing.empty();
   }
 
-  Shared& shared_;
+  ApplicationContext& shared_;
   const Plan& plan_;
   const Instant deadline_;
   std::unique_ptr<Consumer> consumer_;
@@ -121,12 +121,12 @@ class CatchUp {
 
 }  // namespace
 
-absl::Status AwaitCaughtUp(Shared& shared, absl::Duration timeout) {
+absl::Status AwaitCaughtUp(ApplicationContext& shared, absl::Duration timeout) {
   INLOG_RETURN_IF_ERROR(shared.runtime->status());
-  ++shared.board.waiters;
-  const absl::Cleanup leave = [&] { --shared.board.waiters; };
+  ++shared.state.waiters;
+  const absl::Cleanup leave = [&] { --shared.state.waiters; };
   // So that no thread sleeps on work that it has not committed.
-  shared.board.RequestSettling();
+  shared.state.RequestSettling();
   return CatchUp(shared, timeout).Run();
 }
 

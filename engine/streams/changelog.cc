@@ -64,7 +64,7 @@ void Disown(Store& store) {
 }
 
 absl::Status Restorer::CheckNotStopping() const {
-  return shared_.board.stopping() ? MakeError(Reason::kClosed, "the application is stopping")
+  return shared_.state.stopping() ? MakeError(Reason::kClosed, "the application is stopping")
                                   : absl::OkStatus();
 }
 

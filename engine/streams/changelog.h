@@ -54,7 +54,7 @@ class Restorer {
     bool is_empty;
   };
 
-  explicit Restorer(Shared& shared) : shared_(shared) {}
+  explicit Restorer(ApplicationContext& shared) : shared_(shared) {}
 
   // Waits for any transaction that a former owner has left open. Ends early if the application
   // stops.
@@ -66,7 +66,7 @@ class Restorer {
   absl::StatusOr<bool> Replay(Restored& restored, OffsetRange log, std::optional<Checkpoint> from);
   absl::Status CheckNotStopping() const;
 
-  Shared& shared_;
+  ApplicationContext& shared_;
   TopicPartition changelog_;
   std::unique_ptr<Consumer> reader_;
   // Sees where the log really ends.

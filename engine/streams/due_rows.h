@@ -9,9 +9,9 @@
 namespace inlog::streams::internal {
 
 // A number that only rises, in the timestamp of a row. It starts at zero.
-class Ratchet {
+class MonotonicValue {
  public:
-  Ratchet(StateStore& store, std::string key) : store_(store), key_(std::move(key)) {}
+  MonotonicValue(StateStore& store, std::string key) : store_(store), key_(std::move(key)) {}
 
   void Reload() { value_ = store_.Get(key_).value_or(RowValue()).timestamp_ms; }
   void Raise(int64_t value) {
@@ -27,9 +27,9 @@ class Ratchet {
 
 // The rows with one tag, whose keys go on with the time at which they fall due. It remembers where
 // the first is, so that finding none due costs nothing and no scan passes the deleted ones again.
-class Agenda {
+class DueRows {
  public:
-  Agenda(StateStore& store, char tag) : store_(store), tag_(tag) {}
+  DueRows(StateStore& store, char tag) : store_(store), tag_(tag) {}
 
   void Reload() {
     first_key_ = std::string(1, tag_);

@@ -5,7 +5,7 @@ namespace {
 
 class SinkNode final : public Node {
  public:
-  SinkNode(const Plan& plan, const NodeSpec& spec, Outbox& outbox)
+  SinkNode(const Plan& plan, const NodeSpec& spec, StepOutput& outbox)
       : to_{spec.sink->topic, plan.outputs.at(spec.sink->topic), spec.internal},
         keys_(*spec.sink->keys),
         values_(*spec.sink->values),
@@ -28,15 +28,15 @@ class SinkNode final : public Node {
     }
   }
 
-  const Outbox::Destination to_;
+  const StepOutput::Destination to_;
   const Codec keys_;
   const Codec values_;
-  Outbox& outbox_;
+  StepOutput& outbox_;
 };
 
 }  // namespace
 
-Pipeline::Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, Outbox& outbox)
+Pipeline::Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, StepOutput& outbox)
     : sources_(plan.graph.nodes.size()) {
   for (const size_t index : part.nodes) {
     const NodeSpec& spec = plan.graph.nodes[index];

@@ -14,7 +14,7 @@ namespace inlog::streams::internal {
 class Pipeline {
  public:
   // The context has the task's stores. All arguments must outlive this.
-  Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, Outbox& outbox);
+  Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, StepOutput& outbox);
 
   void Init() const {
     for (const auto& [index, node] : nodes_) node->Init();

@@ -78,8 +78,8 @@ absl::Status FindSessions(Store& store, std::string_view key, Span span, Windows
 
 class StoreQuery final : public Query {
  public:
-  StoreQuery(std::shared_ptr<const Shared> shared, const StoreSpec& spec, int32_t partitions,
-             std::optional<int32_t> only)
+  StoreQuery(std::shared_ptr<const ApplicationContext> shared, const StoreSpec& spec,
+             int32_t partitions, std::optional<int32_t> only)
       : shared_(std::move(shared)), spec_(spec), partitions_(partitions), only_(only) {}
 
   absl::Status Get(const void* key, const RowVisitor& visit) const override {
@@ -137,7 +137,7 @@ class StoreQuery final : public Query {
 
  private:
   absl::StatusOr<std::shared_ptr<Store>> Need(int32_t partition) const {
-    if (std::shared_ptr<Store> store = shared_->board.FindStore(spec_.name, partition))
+    if (std::shared_ptr<Store> store = shared_->state.FindStore(spec_.name, partition))
       return store;
     return Error(Reason::kNotAssigned, "this instance is not running partition %d of the store %s",
                  partition, Quote(spec_.name));
@@ -152,14 +152,14 @@ class StoreQuery final : public Query {
     INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, Need(home));
     INLOG_ASSIGN_OR_RETURN(bool found, look(*store, bytes));
     for (int32_t other = 0; other < partitions_ && !found && !only_; ++other) {
-      store = other != home ? shared_->board.FindStore(spec_.name, other) : nullptr;
+      store = other != home ? shared_->state.FindStore(spec_.name, other) : nullptr;
       if (store == nullptr) continue;
       INLOG_ASSIGN_OR_RETURN(found, look(*store, bytes));
     }
     return absl::OkStatus();
   }
 
-  const std::shared_ptr<const Shared> shared_;
+  const std::shared_ptr<const ApplicationContext> shared_;
   const StoreSpec& spec_;
   const int32_t partitions_;
   const std::optional<int32_t> only_;
@@ -167,8 +167,8 @@ class StoreQuery final : public Query {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Query>> MakeQuery(std::shared_ptr<const Shared> shared,
-                                                       const Application::Wanted& wanted) {
+absl::StatusOr<std::shared_ptr<const Query>> MakeQuery(
+    std::shared_ptr<const ApplicationContext> shared, const Application::Wanted& wanted) {
   const auto refuse = [&](const char* why) {
     return Error(Reason::kInvalidArgument, "the store %s %s", Quote(wanted.store), why);
   };

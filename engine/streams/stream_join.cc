@@ -66,8 +66,8 @@ class StreamJoinNode final : public JoinNode {
     const int64_t reach_ms;
     const Codec values;
     // Its records expire by its own time, so that a side which lags finds them.
-    Ratchet time;
-    Agenda by_age;
+    MonotonicValue time;
+    DueRows by_age;
   };
 
   int64_t first_open_end() const { return time_.value() - grace_ms_; }
@@ -153,10 +153,10 @@ class StreamJoinNode final : public JoinNode {
   const Codec keys_;
   const int64_t grace_ms_;
   std::array<Side, 2> sides_;
-  Ratchet time_{store_, {kTimeTag}};
+  MonotonicValue time_{store_, {kTimeTag}};
   // Tells apart the records with one key and timestamp.
-  Ratchet count_{store_, {kTimeTag, 'n'}};
-  Agenda unmatched_{store_, kUnmatchedTag};
+  MonotonicValue count_{store_, {kTimeTag, 'n'}};
+  DueRows unmatched_{store_, kUnmatchedTag};
   RowWriter row_key_;
 };
 

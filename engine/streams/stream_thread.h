@@ -9,14 +9,15 @@ namespace inlog::streams::internal {
 
 // One thread's membership of the group, until the application stops or anything fails. There is no
 // other way to recover than a new session, which starts from what the logs say.
-class Session {
+class StreamThread {
  public:
   // A careful one begins with a commit after each step, so that it gets past a record for which no
   // open transaction could wait.
-  static absl::StatusOr<std::unique_ptr<Session>> Open(Shared& shared, size_t thread, bool careful);
+  static absl::StatusOr<std::unique_ptr<StreamThread>> Open(ApplicationContext& shared,
+                                                            size_t thread, bool careful);
 
-  Session(Shared& shared, size_t thread) : shared_(shared), thread_(thread) {}
-  ~Session() { shared_.board.Attach(thread_, nullptr); }
+  StreamThread(ApplicationContext& shared, size_t thread) : shared_(shared), thread_(thread) {}
+  ~StreamThread() { shared_.state.Attach(thread_, nullptr); }
 
   // OK once the application has stopped, and all is committed.
   absl::Status Run();
@@ -26,11 +27,11 @@ class Session {
   absl::Status Poll(absl::Duration timeout);
   absl::Status Close();
 
-  Shared& shared_;
+  ApplicationContext& shared_;
   const size_t thread_;
   std::unique_ptr<Consumer> consumer_;
   std::unique_ptr<Writer> writer_;
-  std::optional<Crew> crew_;
+  std::optional<TaskManager> tasks_;
   // Of a rebalance callback.
   absl::Status failure_;
 };

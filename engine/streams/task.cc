@@ -8,7 +8,7 @@
 
 namespace inlog::streams::internal {
 
-StreamTask::StreamTask(Workbench& bench, TaskId id)
+StreamTask::StreamTask(ThreadContext& bench, TaskId id)
     : bench_(bench),
       plan_(bench.shared.plan),
       part_(plan_.subtopologies[id.subtopology]),
@@ -117,7 +117,7 @@ absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
     store.Keep();
     dirty_ |= store.dirty();
   }
-  if (context_.late_records > 0) bench_.shared.board.late_records += context_.late_records;
+  if (context_.late_records > 0) bench_.shared.state.late_records += context_.late_records;
   dirty_ |= !outbox_.empty();
   INLOG_RETURN_IF_ERROR(outbox_.SendAll(bench_.writer));
   return true;
@@ -158,7 +158,7 @@ absl::Status StreamTask::SendDeadLetter(const RecordView& record, const absl::St
   std::vector<std::string> texts;
   std::vector<Header> headers =
       inlog::internal::DeadLetterHeaders(record, plan_.options.id, error, texts);
-  const Outbox::Destination to{topic, plan_.outputs.at(topic), /*internal=*/false};
+  const StepOutput::Destination to{topic, plan_.outputs.at(topic), /*internal=*/false};
   refusal = Catch([&] {
     outbox_.Add(to, Encoded(record.key), Encoded(record.value), std::move(headers),
                 context_.runtime.WallTimeMs());
@@ -201,13 +201,13 @@ absl::StatusOr<bool> StreamTask::OthersAreDrained() {
   return true;
 }
 
-absl::StatusOr<StreamTask::Outlook> StreamTask::LookAhead() {
-  if (!running()) return Outlook{};
-  if (HasChore()) return Outlook{Progress::kStepped};
+absl::StatusOr<StreamTask::NextStep> StreamTask::LookAhead() {
+  if (!running()) return NextStep{};
+  if (HasChore()) return NextStep{Progress::kStepped};
   INLOG_ASSIGN_OR_RETURN(const bool knows_next, OthersAreDrained());
-  if (!knows_next) return Outlook{Progress::kWaiting};
+  if (!knows_next) return NextStep{Progress::kWaiting};
   Input* const input = Earliest();
-  return input != nullptr ? Outlook{Progress::kStepped, input->Time()} : Outlook{};
+  return input != nullptr ? NextStep{Progress::kStepped, input->Time()} : NextStep{};
 }
 
 absl::StatusOr<StreamTask::Progress> StreamTask::Step() {
@@ -289,7 +289,7 @@ void StreamTask::EmptyCaches() {
   for (auto& [name, store] : context_.stores) store.EmptyCache();
 }
 
-void StreamTask::AddTo(Board::Holdings& holdings) const {
+void StreamTask::AddTo(ApplicationState::ThreadStatus& holdings) const {
   holdings.stopped.Update(stopped_);
   if (!pipeline_) return;
   for (const auto& [topic, input] : inputs_) holdings.inputs.insert(input.name());

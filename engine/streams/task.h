@@ -12,8 +12,8 @@
 namespace inlog::streams::internal {
 
 // What the tasks of one thread share.
-struct Workbench {
-  Shared& shared;
+struct ThreadContext {
+  ApplicationContext& shared;
   Consumer& consumer;
   Writer& writer;
   size_t cache_bytes = 0;
@@ -33,13 +33,13 @@ class StreamTask {
   };
 
   // What Step would do.
-  struct Outlook {
+  struct NextStep {
     Progress progress = Progress::kIdle;
     // The event time of the record that it would take. A chore is before all records.
     int64_t time_ms = INT64_MIN;
   };
 
-  StreamTask(Workbench& bench, TaskId id);
+  StreamTask(ThreadContext& bench, TaskId id);
 
   void AddInput(const TopicPartition& name);
   void Receive(const std::shared_ptr<const Records>& owner, std::span<const RecordView> records);
@@ -54,7 +54,7 @@ class StreamTask {
   // Takes the next step, if there is one.
   absl::StatusOr<Progress> Step();
   // Unlike Step, it also waits for records in the log when it has none in hand.
-  absl::StatusOr<Outlook> LookAhead();
+  absl::StatusOr<NextStep> LookAhead();
   bool feeds_windows() const { return part_.feeds_windows; }
   // Its logs may have grown since it found them drained.
   void ForgetDrained();
@@ -71,7 +71,7 @@ class StreamTask {
   absl::Status PrepareCommit(std::vector<CommittedOffset>& offsets,
                              std::vector<StoreCommit>& stores);
   void EmptyCaches();
-  void AddTo(Board::Holdings& holdings) const;
+  void AddTo(ApplicationState::ThreadStatus& holdings) const;
 
  private:
   // Runs `body` as one step. Returns whether it has succeeded, or made a dead letter.
@@ -91,11 +91,11 @@ class StreamTask {
   Input* Earliest();
   absl::StatusOr<bool> OthersAreDrained();
 
-  Workbench& bench_;
+  ThreadContext& bench_;
   const Plan& plan_;
   const Subtopology& part_;
   TaskContext context_;
-  Outbox outbox_{context_.runtime};
+  StepOutput outbox_{context_.runtime};
   std::optional<Pipeline> pipeline_;
   // By topic.
   std::map<std::string, Input, std::less<>> inputs_;

@@ -22,24 +22,24 @@ std::shared_ptr<const Records> Counted(Records records, size_t& total) {
 
 }  // namespace
 
-Crew::Crew(Shared& shared, size_t thread, Consumer& consumer, Writer& writer,
-           size_t steps_per_commit)
+TaskManager::TaskManager(ApplicationContext& shared, size_t thread, Consumer& consumer,
+                         Writer& writer, size_t steps_per_commit)
     : bench_{shared, consumer, writer},
-      board_(shared.board),
+      state_(shared.state),
       runtime_(*shared.runtime),
       options_(shared.plan.options),
       thread_(thread),
       steps_per_commit_(steps_per_commit) {}
 
-Crew::~Crew() { board_.Publish(thread_, {}); }
+TaskManager::~TaskManager() { state_.Publish(thread_, {}); }
 
-void Crew::Publish() {
-  Board::Holdings holdings;
+void TaskManager::Publish() {
+  ApplicationState::ThreadStatus holdings;
   for (const auto& [id, task] : tasks_) task.AddTo(holdings);
-  board_.Publish(thread_, std::move(holdings));
+  state_.Publish(thread_, std::move(holdings));
 }
 
-void Crew::Assign(const Names& names) {
+void TaskManager::Assign(const Names& names) {
   for (const TopicPartition& name : names) {
     const TaskId id = bench_.shared.plan.TaskOf(name);
     tasks_.try_emplace(id, bench_, id).first->second.AddInput(name);
@@ -47,7 +47,7 @@ void Crew::Assign(const Names& names) {
   Publish();
 }
 
-absl::Status Crew::Revoke(const Names& names) {
+absl::Status TaskManager::Revoke(const Names& names) {
   const Plan& plan = bench_.shared.plan;
   const bool has_records = std::ranges::any_of(names, [&](const TopicPartition& name) {
     return !tasks_.at(plan.TaskOf(name)).inputs().at(name.topic).empty();
@@ -69,7 +69,7 @@ absl::Status Crew::Revoke(const Names& names) {
   return absl::OkStatus();
 }
 
-void Crew::Deal(Records records) {
+void TaskManager::Deal(Records records) {
   const std::shared_ptr<const Records> owner = Counted(std::move(records), bench_.input_bytes);
   bool feeds_windows = false;
   for (std::span<const RecordView> rest(*owner); !rest.empty();) {
@@ -92,12 +92,12 @@ void Crew::Deal(Records records) {
   }
 }
 
-absl::Status Crew::PollFailed(const absl::Status& error) {
+absl::Status TaskManager::PollFailed(const absl::Status& error) {
   const std::optional<OffsetRange> range = UnreadableRange(error);
   Failure failure{Failure::Outcome::kRecordsGone, PartitionOf(error),
                   range ? std::optional(range->start) : std::nullopt, error};
   if (ReasonOf(error) == Reason::kOffsetOutOfRange) {
-    board_.NoteLoss(bench_.shared.Report(failure));
+    state_.NoteLoss(bench_.shared.Report(failure));
     return absl::OkStatus();
   }
   if (ReasonOf(error) != Reason::kCorruption || !failure.partition) return error;
@@ -108,14 +108,14 @@ absl::Status Crew::PollFailed(const absl::Status& error) {
   return absl::OkStatus();
 }
 
-absl::Status Crew::StartTasks() {
+absl::Status TaskManager::StartTasks() {
   Restorer restorer(bench_.shared);
   for (auto& [id, task] : tasks_) {
     if (!task.CanStart()) continue;
     // Restoring can take longer than a transaction may.
     if (dirty()) INLOG_RETURN_IF_ERROR(Commit());
     const absl::Status started = task.Start(restorer);
-    if (ReasonOf(started) == Reason::kClosed && board_.stopping()) break;
+    if (ReasonOf(started) == Reason::kClosed && state_.stopping()) break;
     INLOG_RETURN_IF_ERROR(started);
     // What Init wrote has begun a transaction, which a slow first record could outlast each time.
     if (dirty()) INLOG_RETURN_IF_ERROR(Commit());
@@ -125,7 +125,7 @@ absl::Status Crew::StartTasks() {
   return absl::OkStatus();
 }
 
-absl::Status Crew::Punctuate() {
+absl::Status TaskManager::Punctuate() {
   const Instant now = runtime_.Now();
   if (!dirty()) commit_due_ = now + options_.commit_interval;
   if (now < punctuation_due_) return absl::OkStatus();
@@ -137,25 +137,25 @@ absl::Status Crew::Punctuate() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Crew::Step(StreamTask& task, Round& round) {
+absl::StatusOr<bool> TaskManager::Step(StreamTask& task, ProcessResult& round) {
   INLOG_ASSIGN_OR_RETURN(const StreamTask::Progress progress, task.Step());
   round.waiting |= progress == StreamTask::Progress::kWaiting;
   if (progress != StreamTask::Progress::kStepped) return false;
   round.stepped = true;
   ++steps_;
   round.interrupted =
-      runtime_.Now() >= std::min(commit_due_, punctuation_due_) || IsFull() || board_.stopping();
+      runtime_.Now() >= std::min(commit_due_, punctuation_due_) || IsFull() || state_.stopping();
   return true;
 }
 
-absl::Status Crew::StepInTimeOrder(Round& round) {
+absl::Status TaskManager::StepInTimeOrder(ProcessResult& round) {
   std::vector<StreamTask*> feeders;
   // The times of their next steps, with their places in `feeders`.
   using Turn = std::pair<int64_t, size_t>;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
   bool waiting = false;
   const auto line_up = [&](size_t place) -> absl::Status {
-    INLOG_ASSIGN_OR_RETURN(const StreamTask::Outlook next, feeders[place]->LookAhead());
+    INLOG_ASSIGN_OR_RETURN(const StreamTask::NextStep next, feeders[place]->LookAhead());
     if (next.progress == StreamTask::Progress::kStepped) turns.emplace(next.time_ms, place);
     waiting |= next.progress == StreamTask::Progress::kWaiting;
     return absl::OkStatus();
@@ -175,12 +175,12 @@ absl::Status Crew::StepInTimeOrder(Round& round) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Crew::Round> Crew::Work() {
+absl::StatusOr<TaskManager::ProcessResult> TaskManager::Work() {
   INLOG_RETURN_IF_ERROR(StartTasks());
   INLOG_RETURN_IF_ERROR(Punctuate());
   // After a transaction has timed out, the first step must begin with none open.
   if (steps_per_commit_ == 1 && dirty()) INLOG_RETURN_IF_ERROR(Commit());
-  Round round{.interrupted = board_.stopping()};
+  ProcessResult round{.interrupted = state_.stopping()};
   bool fed_windows = false;
   auto next = tasks_.lower_bound(turn_);
   for (size_t left = tasks_.size(); left > 0 && !round.interrupted; --left, ++next) {
@@ -211,27 +211,27 @@ absl::StatusOr<Crew::Round> Crew::Work() {
   return round;
 }
 
-bool Crew::HasChores() const {
+bool TaskManager::HasChores() const {
   return std::ranges::any_of(tasks_, [](const auto& task) { return task.second.HasChore(); });
 }
 
-bool Crew::dirty() const {
+bool TaskManager::dirty() const {
   return std::ranges::any_of(tasks_, [](const auto& task) { return task.second.dirty(); });
 }
 
-bool Crew::IsFull() const {
+bool TaskManager::IsFull() const {
   return bench_.cache_bytes > options_.cache_bytes || steps_ >= steps_per_commit_;
 }
 
-void Crew::Relieve() {
+void TaskManager::Relieve() {
   steps_ = 0;
   if (bench_.cache_bytes <= options_.cache_bytes) return;
   for (auto& [id, task] : tasks_) task.EmptyCaches();
 }
 
-bool Crew::MustCommit(Instant now) const { return now >= commit_due_ || IsFull(); }
+bool TaskManager::MustCommit(Instant now) const { return now >= commit_due_ || IsFull(); }
 
-absl::Status Crew::Commit() {
+absl::Status TaskManager::Commit() {
   std::vector<CommittedOffset> offsets;
   std::vector<StoreCommit> stores;
   for (auto& [id, task] : tasks_) INLOG_RETURN_IF_ERROR(task.PrepareCommit(offsets, stores));
@@ -246,11 +246,11 @@ absl::Status Crew::Commit() {
     purgeable_[offset.partition] = offset.offset;
     purge_due_ = std::min(purge_due_, last_commit_ + options_.purge_interval);
   }
-  board_.NoteHealthy(thread_, /*committed=*/true);
+  state_.NoteHealthy(thread_, /*committed=*/true);
   return absl::OkStatus();
 }
 
-void Crew::Purge(Instant now) {
+void TaskManager::Purge(Instant now) {
   if (now < purge_due_) return;
   purge_due_ = Instant::Never();
   // The next one makes up for a failure.
@@ -258,7 +258,7 @@ void Crew::Purge(Instant now) {
     bench_.shared.cluster.admin().DeleteRecords(partition, offset).IgnoreError();
 }
 
-Instant Crew::NextDue() const {
+Instant TaskManager::NextDue() const {
   if (!dirty()) return std::min(punctuation_due_, purge_due_);
   return std::min({punctuation_due_, commit_due_, last_commit_ + options_.commit_interval});
 }

@@ -10,11 +10,11 @@ namespace inlog::streams::internal {
 
 // The tasks that one member of the group holds, and the transaction that they share. After an error
 // from any call it can only be destroyed, which gives up all that is uncommitted.
-class Crew {
+class TaskManager {
  public:
   using Names = std::vector<TopicPartition>;
 
-  struct Round {
+  struct ProcessResult {
     bool stepped = false;
     // A task waits for records that are in the log.
     bool waiting = false;
@@ -23,8 +23,9 @@ class Crew {
   };
 
   // `steps_per_commit` doubles with each commit of a step.
-  Crew(Shared& shared, size_t thread, Consumer& consumer, Writer& writer, size_t steps_per_commit);
-  ~Crew();
+  TaskManager(ApplicationContext& shared, size_t thread, Consumer& consumer, Writer& writer,
+              size_t steps_per_commit);
+  ~TaskManager();
 
   void Assign(const Names& names);
   absl::Status Revoke(const Names& names);
@@ -33,7 +34,7 @@ class Crew {
   absl::Status PollFailed(const absl::Status& error);
 
   // Starts the tasks that can, and works until none has more to do, or something else is due.
-  absl::StatusOr<Round> Work();
+  absl::StatusOr<ProcessResult> Work();
   bool HasChores() const;
 
   bool dirty() const;
@@ -50,17 +51,17 @@ class Crew {
   absl::Status StartTasks();
   absl::Status Punctuate();
   // Takes one step of `task`, and returns whether there was one.
-  absl::StatusOr<bool> Step(StreamTask& task, Round& round);
+  absl::StatusOr<bool> Step(StreamTask& task, ProcessResult& round);
   // Steps the tasks that feed windows as one, the earliest record first. One that ran ahead would
   // close the windows for the others.
-  absl::Status StepInTimeOrder(Round& round);
+  absl::Status StepInTimeOrder(ProcessResult& round);
   bool IsFull() const;
   // Only while it is not dirty.
   void Relieve();
   void Publish();
 
-  Workbench bench_;
-  Board& board_;
+  ThreadContext bench_;
+  ApplicationState& state_;
   Runtime& runtime_;
   const ApplicationOptions& options_;
   const size_t thread_;

@@ -97,9 +97,9 @@ class WindowNode : public Node {
   const Aggregation aggregation_;
   const Lifetime lifetime_;
   KeyedRows rows_;
-  Ratchet time_{rows_.store, {kTimeTag}};
-  Agenda open_{rows_.store, kOpenTag};
-  Agenda closed_{rows_.store, kClosedTag};
+  MonotonicValue time_{rows_.store, {kTimeTag}};
+  DueRows open_{rows_.store, kOpenTag};
+  DueRows closed_{rows_.store, kClosedTag};
   RowWriter row_key_;
 };
 

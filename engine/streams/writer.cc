@@ -32,7 +32,7 @@ absl::Status Writer::Commit(Consumer& consumer, std::vector<CommittedOffset> off
   return committed;
 }
 
-void Outbox::Check(const Item& item) {
+void StepOutput::Check(const Item& item) {
   const std::string_view topic = item.to->topic;
   const TopicLimits& limits = item.to->limits;
   const size_t bytes =
@@ -61,14 +61,14 @@ void Outbox::Check(const Item& item) {
   }
 }
 
-void Outbox::Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,
-                 int64_t timestamp_ms) {
+void StepOutput::Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,
+                     int64_t timestamp_ms) {
   Item item{&to, std::move(key), std::move(value), std::move(headers), timestamp_ms};
   Check(item);
   items_.push_back(std::move(item));
 }
 
-absl::Status Outbox::SendAll(Writer& writer) {
+absl::Status StepOutput::SendAll(Writer& writer) {
   for (Item& item : items_) {
     const Record record{.topic = item.to->topic,
                         .key = item.key,

@@ -40,7 +40,7 @@ class Writer {
 };
 
 // What the present step has written, held back until it has succeeded.
-class Outbox {
+class StepOutput {
  public:
   struct Destination {
     std::string_view topic;
@@ -48,7 +48,7 @@ class Outbox {
     bool internal;
   };
 
-  explicit Outbox(Runtime& runtime) : runtime_(runtime) {}
+  explicit StepOutput(Runtime& runtime) : runtime_(runtime) {}
 
   // Throws if the topic would refuse the record. The destination must outlive the step.
   void Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,

@@ -150,7 +150,7 @@ void Harness::LoseAcknowledgement(int64_t skip) {
 
 void Harness::JumpWallClock(absl::Duration by) {
   world_->trace().Add("moves the wall clock by", absl::FormatDuration(by));
-  world_->surroundings().wall_jump_ms += absl::ToInt64Milliseconds(by);
+  world_->shared().wall_jump_ms += absl::ToInt64Milliseconds(by);
 }
 
 bool Harness::alive() { return world_->process().scope->status().ok(); }
@@ -158,7 +158,7 @@ void Harness::Stop() { world_->Stop(); }
 
 void Harness::Reopen() {
   if (const absl::Status opened = TryReopen(); !opened.ok()) {
-    world_->surroundings().failures.Report(
+    world_->shared().failures.Report(
         absl::StrFormat("the engine did not open: %s", opened.message()));
   }
 }
@@ -166,8 +166,8 @@ void Harness::Reopen() {
 absl::Status Harness::TryReopen() { return world_->Reopen(); }
 EngineOptions& Harness::engine_options() { return world_->engine_options(); }
 
-Instant Harness::Now() { return world_->surroundings().scheduler->Now(); }
-absl::Time Harness::WallTime() { return absl::FromUnixMillis(world_->surroundings().WallTimeMs()); }
+Instant Harness::Now() { return world_->shared().scheduler->Now(); }
+absl::Time Harness::WallTime() { return absl::FromUnixMillis(world_->shared().WallTimeMs()); }
 uint64_t Harness::Random(uint64_t bound) { return world_->Random(bound); }
 std::map<std::string, int64_t> Harness::rare_paths() { return world_->trace().rare_paths(); }
 

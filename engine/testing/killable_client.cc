@@ -75,12 +75,11 @@ class ClientRuntime final : public Runtime {
 
 class KillableClient final : public testing::Client {
  public:
-  KillableClient(std::string name, Engine& engine, std::shared_ptr<Surroundings> surroundings,
+  KillableClient(std::string name, Engine& engine, std::shared_ptr<SharedState> shared,
                  std::shared_ptr<Trace> trace)
       : name_(std::move(name)),
         trace_(std::move(trace)),
-        scope_(
-            std::make_shared<Scope>(engine.runtime().shared_from_this(), std::move(surroundings))),
+        scope_(std::make_shared<Scope>(engine.runtime().shared_from_this(), std::move(shared))),
         runtime_(std::make_shared<ClientRuntime>(engine.runtime().shared_from_this(), scope_)),
         door_(NewClient(engine, runtime_)) {}
 
@@ -125,9 +124,9 @@ class KillableClient final : public testing::Client {
 }  // namespace
 
 std::unique_ptr<testing::Client> NewKillableClient(std::string name, Engine& engine,
-                                                   std::shared_ptr<Surroundings> surroundings,
+                                                   std::shared_ptr<SharedState> shared,
                                                    std::shared_ptr<Trace> trace) {
-  return std::make_unique<KillableClient>(std::move(name), engine, std::move(surroundings),
+  return std::make_unique<KillableClient>(std::move(name), engine, std::move(shared),
                                           std::move(trace));
 }
 

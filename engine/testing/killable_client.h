@@ -13,7 +13,7 @@ namespace inlog::internal {
 
 // `engine` was made by OpenEngine, and outlives the client.
 std::unique_ptr<testing::Client> NewKillableClient(std::string name, Engine& engine,
-                                                   std::shared_ptr<Surroundings> surroundings,
+                                                   std::shared_ptr<SharedState> shared,
                                                    std::shared_ptr<Trace> trace);
 
 }  // namespace inlog::internal

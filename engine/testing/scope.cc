@@ -23,8 +23,8 @@ class NeverStarted final : public Task {
 
 }  // namespace
 
-Scope::Scope(std::shared_ptr<Scheduler> parent, std::shared_ptr<Surroundings> surroundings)
-    : surroundings_(std::move(surroundings)), cancellable_(std::move(parent), nullptr, {}) {}
+Scope::Scope(std::shared_ptr<Scheduler> parent, std::shared_ptr<SharedState> shared)
+    : shared_(std::move(shared)), cancellable_(std::move(parent), nullptr, {}) {}
 
 bool Scope::CallerIsTask() {
   const std::lock_guard lock(mutex_);
@@ -37,14 +37,14 @@ void Scope::AwaitTasks() {
   if (CallerIsTask()) return;
   std::string names;
   const absl::Status waited =
-      surroundings_->scheduler->Await(task_ended_, Now() + surroundings_->unwind_limit, [&] {
+      shared_->scheduler->Await(task_ended_, Now() + shared_->unwind_limit, [&] {
         const std::lock_guard lock(mutex_);
         names.clear();
         for (const Live& task : live_) names.append(" ").append(Quoted(task.name));
         return live_.empty();
       });
   if (!waited.ok()) {
-    surroundings_->failures.Abort(
+    shared_->failures.Abort(
         "a task must return once a call gives it a Cancelled status, but these ignore their kill:" +
         names);
   }
@@ -70,10 +70,10 @@ absl::StatusOr<std::shared_ptr<Task>> Scope::Spawn(std::string name, std::functi
         try {
           body();
         } catch (const std::exception& error) {
-          surroundings_->failures.Report(
+          shared_->failures.Report(
               absl::StrFormat("the task %s threw: %s", Quoted(live->name), error.what()));
         } catch (...) {
-          surroundings_->failures.Report(absl::StrFormat("the task %s threw", Quoted(live->name)));
+          shared_->failures.Report(absl::StrFormat("the task %s threw", Quoted(live->name)));
         }
         body = nullptr;
         innermost_scope = outer;
@@ -86,7 +86,7 @@ absl::StatusOr<std::shared_ptr<Task>> Scope::Spawn(std::string name, std::functi
 std::shared_ptr<Task> Scope::SpawnHeld(std::string name, std::function<void()> body) {
   absl::StatusOr<std::shared_ptr<Task>> task = Spawn(std::move(name), std::move(body));
   if (!task.ok()) {
-    if (!absl::IsCancelled(task.status())) surroundings_->failures.Report(MessageOf(task.status()));
+    if (!absl::IsCancelled(task.status())) shared_->failures.Report(MessageOf(task.status()));
     return std::make_shared<NeverStarted>();
   }
   const std::lock_guard lock(mutex_);

@@ -18,8 +18,8 @@
 namespace inlog::internal {
 
 // What all the scopes of one harness share.
-struct Surroundings {
-  Surroundings(std::shared_ptr<Scheduler> outermost, Failures sink, absl::Duration limit)
+struct SharedState {
+  SharedState(std::shared_ptr<Scheduler> outermost, Failures sink, absl::Duration limit)
       : scheduler(std::move(outermost)), failures(std::move(sink)), unwind_limit(limit) {}
 
   // Never cancelled while the harness lives.
@@ -35,7 +35,7 @@ struct Surroundings {
 // Safe to call from any thread.
 class Scope final : public Scheduler {
  public:
-  Scope(std::shared_ptr<Scheduler> parent, std::shared_ptr<Surroundings> surroundings);
+  Scope(std::shared_ptr<Scheduler> parent, std::shared_ptr<SharedState> shared);
 
   // Never waits, and may be called under any lock.
   void Cancel(absl::Status why) { cancellable_.Cancel(std::move(why)); }
@@ -53,9 +53,9 @@ class Scope final : public Scheduler {
   void AtStep(testing::StepPoint point, std::function<absl::Status()> fault);
   void LoseAcknowledgement(int64_t skip);
 
-  int64_t WallTimeMs() override { return surroundings_->WallTimeMs(); }
-  Instant Now() override { return surroundings_->scheduler->Now(); }
-  uint64_t Random() override { return surroundings_->scheduler->Random(); }
+  int64_t WallTimeMs() override { return shared_->WallTimeMs(); }
+  Instant Now() override { return shared_->scheduler->Now(); }
+  uint64_t Random() override { return shared_->scheduler->Random(); }
   absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name,
                                               std::function<void()> body) override;
   absl::Status Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) override;
@@ -73,7 +73,7 @@ class Scope final : public Scheduler {
     std::function<absl::Status()> fault;
   };
 
-  const std::shared_ptr<Surroundings> surroundings_;
+  const std::shared_ptr<SharedState> shared_;
 
   std::mutex mutex_;
   std::list<Live> live_;

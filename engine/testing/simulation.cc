@@ -21,7 +21,7 @@ std::unique_ptr<internal::World> NewWorld(SimulationOptions options) {
       .seed = options.seed,
       .brokers = options.brokers,
       .engine = std::move(options.engine),
-      .surroundings = std::make_shared<internal::Surroundings>(baton, failures, absl::Hours(1)),
+      .shared = std::make_shared<internal::SharedState>(baton, failures, absl::Hours(1)),
       .trace = trace,
       .baton = baton,
   });

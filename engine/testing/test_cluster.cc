@@ -10,7 +10,7 @@ TestCluster::TestCluster(TestClusterOptions options)
           .seed = options.seed,
           .brokers = options.brokers,
           .engine = std::move(options.engine),
-          .surroundings = std::make_shared<internal::Surroundings>(
+          .shared = std::make_shared<internal::SharedState>(
               internal::NewPosixScheduler(),
               internal::Failures(std::nullopt, std::move(options.on_failure)), options.patience),
           .trace = std::make_shared<internal::Trace>(),

@@ -34,7 +34,7 @@ World::~World() {
 }
 
 World::Process World::NewProcess() {
-  auto scope = std::make_shared<Scope>(surroundings().scheduler, options_.surroundings);
+  auto scope = std::make_shared<Scope>(shared().scheduler, options_.shared);
   return {scope, std::make_shared<Mount>(disk_, scope, [scope] { scope->Cancel(Killed()); })};
 }
 
@@ -66,7 +66,7 @@ absl::Status World::Reopen() {
 void World::Stop() {
   const std::shared_ptr<Scope> scope = process().scope;
   if (scope->CallerIsTask()) {
-    surroundings().failures.Abort("a task has called Stop or Reopen, which wait for it to return");
+    shared().failures.Abort("a task has called Stop or Reopen, which wait for it to return");
   }
   // Closing an engine waits for its disks.
   disk_->EndHangs();
@@ -118,19 +118,19 @@ World::Process World::process() {
 
 Engine& World::engine() {
   const std::lock_guard lock(mutex_);
-  if (engines_.empty()) surroundings().failures.Abort("there is no engine: it did not open");
+  if (engines_.empty()) shared().failures.Abort("there is no engine: it did not open");
   return *engines_.back();
 }
 
 testing::Client& World::NewClient(std::string name) {
   std::unique_ptr<testing::Client> client =
-      NewKillableClient(std::move(name), engine(), options_.surroundings, options_.trace);
+      NewKillableClient(std::move(name), engine(), options_.shared, options_.trace);
   const std::lock_guard lock(mutex_);
   return *clients_.emplace_back(std::move(client));
 }
 
 uint64_t World::Random(uint64_t bound) {
-  if (bound == 0) surroundings().failures.Abort("there is no random number below 0");
+  if (bound == 0) shared().failures.Abort("there is no random number below 0");
   const std::lock_guard lock(mutex_);
   return rng_.Below(bound);
 }

@@ -24,9 +24,9 @@ class World {
     uint64_t seed = 0;
     int32_t brokers = 1;
     EngineOptions engine;
-    std::shared_ptr<Surroundings> surroundings;
+    std::shared_ptr<SharedState> shared;
     std::shared_ptr<Trace> trace;
-    // The scheduler of `surroundings` in a simulation, else null.
+    // The scheduler of `shared` in a simulation, else null.
     std::shared_ptr<BatonScheduler> baton;
   };
   struct Process {
@@ -51,7 +51,7 @@ class World {
 
   uint64_t seed() const { return options_.seed; }
   EngineOptions& engine_options() { return options_.engine; }
-  Surroundings& surroundings() const { return *options_.surroundings; }
+  SharedState& shared() const { return *options_.shared; }
   Trace& trace() const { return *options_.trace; }
   BatonScheduler& baton() const { return *options_.baton; }
   MemoryDisk& disk() const { return *disk_; }

@@ -9,10 +9,10 @@
 namespace inlog::load {
 
 Reader::Reader(const Workload& workload, size_t group, std::unique_ptr<Consumer> consumer,
-               Board& board)
+               RunState& run_state)
     : workload_(workload),
       group_(group),
-      board_(board),
+      run_state_(run_state),
       next_offsets_(static_cast<size_t>(workload.topic.partitions)),
       consumer_(std::move(consumer)) {}
 
@@ -34,9 +34,9 @@ absl::Status Reader::Run(const std::atomic<bool>& stop) {
 }
 
 absl::Status Reader::Handle(const Records& records) {
-  const int64_t now_ns = board_.NowNs();
+  const int64_t now_ns = run_state_.NowNs();
   const int64_t before = tally_.records;
-  Board::Group& progress = board_.groups[group_];
+  RunState::Group& progress = run_state_.groups[group_];
   for (const RecordView& record : records) {
     Offset& next = next_offsets_.at(static_cast<size_t>(record.partition));
     if (record.offset < next) {
@@ -58,7 +58,7 @@ absl::Status Reader::Handle(const Records& records) {
     }
   }
   if (workload_.commits == Commits::kEachPoll) INLOG_RETURN_IF_ERROR(consumer_->Commit());
-  end_ns_ = board_.NowNs();
+  end_ns_ = run_state_.NowNs();
   progress.consumed += tally_.records - before;
   return absl::OkStatus();
 }

@@ -17,7 +17,8 @@ namespace inlog::load {
 // One member of a group.
 class Reader {
  public:
-  Reader(const Workload& workload, size_t group, std::unique_ptr<Consumer> consumer, Board& board);
+  Reader(const Workload& workload, size_t group, std::unique_ptr<Consumer> consumer,
+         RunState& run_state);
 
   absl::Status Subscribe();
   // Polls until `stop` is set, and once more, which would find a record too many.
@@ -39,7 +40,7 @@ class Reader {
 
   const Workload& workload_;
   const size_t group_;
-  Board& board_;
+  RunState& run_state_;
   std::atomic<int64_t> partitions_held_ = 0;
   // By partition.
   std::vector<Offset> next_offsets_;

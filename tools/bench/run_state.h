@@ -9,7 +9,7 @@
 
 namespace inlog::load {
 
-struct Board {
+struct RunState {
   // Written by one group's consumers.
   struct alignas(64) Group {
     std::atomic<int64_t> consumed = 0;
@@ -17,7 +17,7 @@ struct Board {
     std::atomic<int64_t> primers = 0;
   };
 
-  explicit Board(int32_t group_count) : groups(static_cast<size_t>(group_count)) {}
+  explicit RunState(int32_t group_count) : groups(static_cast<size_t>(group_count)) {}
 
   // The run's clock.
   int64_t NowNs() const { return std::chrono::nanoseconds(Clock::now() - origin).count(); }

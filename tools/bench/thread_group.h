@@ -11,9 +11,9 @@
 namespace inlog::load {
 
 // Threads that are told to stop together: by their owner, or by the first of them that fails.
-class Crew {
+class ThreadGroup {
  public:
-  ~Crew() { Join().IgnoreError(); }
+  ~ThreadGroup() { Join().IgnoreError(); }
 
   // `work` takes the flag that tells it to stop, and returns a status.
   template <typename Work>

@@ -37,7 +37,7 @@ class Trial {
         workload_(workload),
         options_(options),
         noise_(MakeNoise(workload)),
-        board_(workload.groups),
+        run_state_(workload.groups),
         bar_(options.label, cli::ProgressBar::Unit::kItems) {}
 
   absl::StatusOr<Measurement> Run() {
@@ -49,14 +49,14 @@ class Trial {
     const int64_t cpu_before_ns = CpuTimeNs();
     INLOG_RETURN_IF_ERROR(Write());
     INLOG_RETURN_IF_ERROR(Sync());
-    const int64_t reading_from_ns = workload_.replay ? board_.NowNs() : start_ns_;
+    const int64_t reading_from_ns = workload_.replay ? run_state_.NowNs() : start_ns_;
     if (workload_.replay) StartReaders();
     INLOG_RETURN_IF_ERROR(Drain());
     measured_.cpu_ns = CpuTimeNs() - cpu_before_ns;
-    measured_.elapsed_ns = board_.NowNs() - start_ns_;
+    measured_.elapsed_ns = run_state_.NowNs() - start_ns_;
 
     INLOG_RETURN_IF_ERROR(reading_.Join());
-    measured_.consumed.resize(board_.groups.size());
+    measured_.consumed.resize(run_state_.groups.size());
     for (Reader& reader : readers_) {
       measured_.consumed[reader.group()].Merge(reader.tally());
       measured_.end_to_end.Merge(reader.latency());
@@ -77,7 +77,8 @@ class Trial {
                                     .max_poll_interval = absl::Hours(24)};
       for (int32_t member = 0; member < workload_.consumers; ++member) {
         INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Consumer> consumer, cluster_.NewConsumer(options));
-        readers_.emplace_back(workload_, static_cast<size_t>(group), std::move(consumer), board_);
+        readers_.emplace_back(workload_, static_cast<size_t>(group), std::move(consumer),
+                              run_state_);
         INLOG_RETURN_IF_ERROR(readers_.back().Subscribe());
       }
     }
@@ -110,12 +111,13 @@ class Trial {
       }
       INLOG_ASSIGN_OR_RETURN(
           const int64_t count,
-          writers_.emplace_back(workload_, index, producer, noise_, board_).Prime());
+          writers_.emplace_back(workload_, index, producer, noise_, run_state_).Prime());
       primers += count;
     }
     return AwaitSetUp("the first records did not reach every group", [&] {
-      return std::ranges::all_of(
-          board_.groups, [&](const Board::Group& group) { return group.primers >= primers; });
+      return std::ranges::all_of(run_state_.groups, [&](const RunState::Group& group) {
+        return group.primers >= primers;
+      });
     });
   }
 
@@ -126,10 +128,10 @@ class Trial {
   }
 
   absl::Status AwaitSetUp(const char* failure, const std::function<bool()>& ready) {
-    const int64_t deadline_ns = board_.NowNs() + kJoinPatienceNs;
+    const int64_t deadline_ns = run_state_.NowNs() + kJoinPatienceNs;
     while (!ready()) {
       INLOG_RETURN_IF_ERROR(CheckRunning());
-      if (board_.NowNs() > deadline_ns) return absl::DeadlineExceededError(failure);
+      if (run_state_.NowNs() > deadline_ns) return absl::DeadlineExceededError(failure);
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
     return absl::OkStatus();
@@ -139,14 +141,14 @@ class Trial {
     const bool local = !options_.directory.empty();
     const uint64_t free_bytes_min = local ? FreeBytes(options_.directory) / 2 : 0;
     // Leaves the threads time to start.
-    start_ns_ = board_.NowNs() + 1'000'000 + int64_t{200'000} * workload_.producers;
+    start_ns_ = run_state_.NowNs() + 1'000'000 + int64_t{200'000} * workload_.producers;
     for (Writer& writer : writers_) {
       working_.Start([this, &writer](const auto& stop) { return writer.Run(start_ns_, stop); });
     }
     const int64_t duration_ns = absl::ToInt64Nanoseconds(workload_.duration);
     for (int64_t left_ns = duration_ns; !working_.Await(
              std::chrono::nanoseconds(left_ns > 0 ? std::min(left_ns, kTickNs) : kTickNs));) {
-      left_ns = duration_ns - std::max<int64_t>(board_.NowNs() - start_ns_, 0);
+      left_ns = duration_ns - std::max<int64_t>(run_state_.NowNs() - start_ns_, 0);
       if (local && FreeBytes(options_.directory) < free_bytes_min) measured_.ran_out_of_disk = true;
       if (left_ns <= 0 || measured_.ran_out_of_disk) working_.Stop();
       INLOG_RETURN_IF_ERROR(Observe());
@@ -166,7 +168,7 @@ class Trial {
     } else if (!options_.directory.empty()) {
       working_.Start([this](const auto& /*stop*/) {
         INLOG_RETURN_IF_ERROR(SyncSegments(options_.directory));
-        measured_.synced_ns = board_.NowNs() - start_ns_;
+        measured_.synced_ns = run_state_.NowNs() - start_ns_;
         return absl::OkStatus();
       });
       while (!working_.Await(std::chrono::nanoseconds(kTickNs))) INLOG_RETURN_IF_ERROR(Observe());
@@ -178,10 +180,10 @@ class Trial {
   absl::Status Drain() {
     int64_t consumed = -1;
     int64_t progress_ns = 0;
-    while (board_.Consumed() < measured_.produced.records) {
-      const int64_t before = std::exchange(consumed, board_.Consumed());
-      if (consumed != before) progress_ns = board_.NowNs();
-      if (absl::Nanoseconds(board_.NowNs() - progress_ns) > options_.patience) break;
+    while (run_state_.Consumed() < measured_.produced.records) {
+      const int64_t before = std::exchange(consumed, run_state_.Consumed());
+      if (consumed != before) progress_ns = run_state_.NowNs();
+      if (absl::Nanoseconds(run_state_.NowNs() - progress_ns) > options_.patience) break;
       INLOG_RETURN_IF_ERROR(Observe());
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
@@ -207,8 +209,9 @@ class Trial {
   absl::Status Observe() {
     const std::vector<Moment>& timeline = measured_.timeline;
     const int64_t last_ns = timeline.empty() ? 0 : timeline.back().time_ns;
-    if (board_.NowNs() - start_ns_ - last_ns >= moment_every_ns_) AddMoment();
-    bar_.Update(static_cast<uint64_t>(board_.Consumed()), static_cast<uint64_t>(board_.produced));
+    if (run_state_.NowNs() - start_ns_ - last_ns >= moment_every_ns_) AddMoment();
+    bar_.Update(static_cast<uint64_t>(run_state_.Consumed()),
+                static_cast<uint64_t>(run_state_.produced));
     return CheckRunning();
   }
 
@@ -220,7 +223,8 @@ class Trial {
       timeline.resize(kMomentsMax / 2);
       moment_every_ns_ *= 2;
     }
-    timeline.push_back({board_.NowNs() - start_ns_, board_.produced, board_.Consumed()});
+    timeline.push_back(
+        {run_state_.NowNs() - start_ns_, run_state_.produced, run_state_.Consumed()});
     measured_.memory_bytes = std::max(measured_.memory_bytes, AnonymousMemoryBytes());
   }
 
@@ -228,7 +232,7 @@ class Trial {
   const Workload& workload_;
   const TrialOptions& options_;
   const std::string noise_;
-  Board board_;
+  RunState run_state_;
   cli::ProgressBar bar_;
   Measurement measured_;
   int64_t start_ns_ = 0;
@@ -236,8 +240,8 @@ class Trial {
   std::deque<Writer> writers_;
   std::deque<Reader> readers_;
   // Last, so that their threads end before what they use.
-  Crew reading_;
-  Crew working_;
+  ThreadGroup reading_;
+  ThreadGroup working_;
 };
 
 }  // namespace

@@ -22,8 +22,8 @@ int64_t QuotaOf(const Workload& workload, int32_t index) {
   return *workload.records / workload.producers + (index < *workload.records % workload.producers);
 }
 
-void WaitUntil(const Board& board, int64_t due_ns, const std::atomic<bool>& stop) {
-  for (int64_t left = 0; (left = due_ns - board.NowNs()) > 0 && !stop;) {
+void WaitUntil(const RunState& run_state, int64_t due_ns, const std::atomic<bool>& stop) {
+  for (int64_t left = 0; (left = due_ns - run_state.NowNs()) > 0 && !stop;) {
     // Not a yield, which on a busy machine gives the processor away for milliseconds.
     if (left <= kSpinNs) continue;
     std::this_thread::sleep_for(std::chrono::nanoseconds(std::min(left - kSpinNs, kSleepMaxNs)));
@@ -33,12 +33,12 @@ void WaitUntil(const Board& board, int64_t due_ns, const std::atomic<bool>& stop
 }  // namespace
 
 Writer::Writer(const Workload& workload, int32_t index, std::shared_ptr<Producer> producer,
-               std::string_view noise, Board& board)
+               std::string_view noise, RunState& run_state)
     : workload_(workload),
       index_(index),
       quota_(QuotaOf(workload, index)),
       producer_(std::move(producer)),
-      board_(board),
+      run_state_(run_state),
       source_(workload, noise, 2 * static_cast<uint64_t>(index) + 1),
       random_(2 * static_cast<uint64_t>(index) + 2) {}
 
@@ -60,18 +60,18 @@ absl::Status Writer::Run(int64_t start_ns, const std::atomic<bool>& stop) {
   absl::Status status = WriteAll(start_ns, stop);
   if (status.ok() && uncommitted_ > 0) status = Commit();
   status.Update(producer_->Flush());
-  end_ns_ = board_.NowNs();
+  end_ns_ = run_state_.NowNs();
   Publish();
   return status;
 }
 
 absl::Status Writer::WriteAll(int64_t start_ns, const std::atomic<bool>& stop) {
-  WaitUntil(board_, start_ns, stop);
+  WaitUntil(run_state_, start_ns, stop);
   Stamp stamp{.due_ns = start_ns};
   while (tally_.records < quota_) {
     // An open transaction holds back the consumers, so waiting for them in one could never end.
     while (workload_.max_lag && uncommitted_ == 0 && !stop &&
-           board_.produced - board_.Consumed() > *workload_.max_lag) {
+           run_state_.produced - run_state_.Consumed() > *workload_.max_lag) {
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
     if (workload_.rate) {
@@ -81,9 +81,9 @@ absl::Status Writer::WriteAll(int64_t start_ns, const std::atomic<bool>& stop) {
                               int64_t{index_} * workload_.append_records.value_or(1));
       const double after_ns = before * 1e9 / static_cast<double>(*workload_.rate);
       stamp.due_ns = start_ns + static_cast<int64_t>(std::min(after_ns, 1e16));
-      WaitUntil(board_, stamp.due_ns, stop);
+      WaitUntil(run_state_, stamp.due_ns, stop);
     } else {
-      const int64_t now_ns = board_.NowNs();
+      const int64_t now_ns = run_state_.NowNs();
       stamp = {now_ns, tally_.records == 0 ? 1 : ChooseWeight(stamp.weight, now_ns - stamp.due_ns)};
     }
     if (stop) break;
@@ -139,7 +139,7 @@ absl::Status Writer::Commit() {
 
 void Writer::Publish() {
   const int64_t visible = tally_.records - uncommitted_;
-  board_.produced += visible - std::exchange(published_, visible);
+  run_state_.produced += visible - std::exchange(published_, visible);
 }
 
 }  // namespace inlog::load

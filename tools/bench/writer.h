@@ -20,7 +20,7 @@ namespace inlog::load {
 class Writer {
  public:
   Writer(const Workload& workload, int32_t index, std::shared_ptr<Producer> producer,
-         std::string_view noise, Board& board);
+         std::string_view noise, RunState& run_state);
 
   // Writes a record without a value to its share of the partitions, and returns how many.
   absl::StatusOr<int64_t> Prime();
@@ -39,14 +39,14 @@ class Writer {
   int64_t ChooseWeight(int64_t last_weight, int64_t last_took_ns);
   absl::Status Write(const Stamp* stamp);
   absl::Status Commit();
-  void Acknowledge(Stamp stamp) { latency_.Add(board_.NowNs() - stamp.due_ns, stamp.weight); }
+  void Acknowledge(Stamp stamp) { latency_.Add(run_state_.NowNs() - stamp.due_ns, stamp.weight); }
   void Publish();
 
   const Workload& workload_;
   const int32_t index_;
   const int64_t quota_;
   const std::shared_ptr<Producer> producer_;
-  Board& board_;
+  RunState& run_state_;
   RecordSource source_;
   Random random_;
   Tally tally_;

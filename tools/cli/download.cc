@@ -41,7 +41,7 @@ absl::Status Download::PrintAll() {
   while (printed_ < options_.records_max && !Interrupted()) {
     const auto wait = std::clamp(give_up - clock_.Now(), absl::ZeroDuration(), kPollSlice);
     const absl::StatusOr<Records> records =
-        options_.follower ? options_.follower->Poll(wait) : consumer_.Poll(wait);
+        options_.assigner ? options_.assigner->Poll(wait) : consumer_.Poll(wait);
     if (!records.ok()) {
       INLOG_RETURN_IF_ERROR(GetPast(records.status()));
       continue;

@@ -28,7 +28,7 @@ class Download {
     // Names what is damaged or does not fit the encoding, and goes on after it.
     bool skips_errors = false;
     // If set, polls go through it.
-    Follower* follower = nullptr;
+    TopicAssigner* assigner = nullptr;
   };
 
   Download(Consumer& consumer, Scheduler& clock, RecordPrinter& printer, Warnings& warnings,

@@ -15,12 +15,12 @@ constexpr size_t kPatternBytesMax = 1024;
 
 }  // namespace
 
-absl::Status Follower::FollowTopic(const std::string& topic) {
+absl::Status TopicAssigner::FollowTopic(const std::string& topic) {
   topic_ = topic;
   return Refresh(/*at_start=*/true);
 }
 
-absl::Status Follower::FollowPattern(const std::string& pattern) {
+absl::Status TopicAssigner::FollowPattern(const std::string& pattern) {
   if (pattern.size() > kPatternBytesMax) {
     return Invalid("the pattern is longer than %d bytes", kPatternBytesMax);
   }
@@ -34,7 +34,7 @@ absl::Status Follower::FollowPattern(const std::string& pattern) {
   return Refresh(/*at_start=*/true);
 }
 
-absl::StatusOr<Records> Follower::Poll(absl::Duration timeout) {
+absl::StatusOr<Records> TopicAssigner::Poll(absl::Duration timeout) {
   Scheduler& clock = cluster_.runtime();
   if (clock.Now() >= next_refresh_) INLOG_RETURN_IF_ERROR(Refresh(/*at_start=*/false));
   while (!held_.empty()) {
@@ -46,14 +46,14 @@ absl::StatusOr<Records> Follower::Poll(absl::Duration timeout) {
   return Records();
 }
 
-absl::StatusOr<std::vector<TopicDescription>> Follower::FindTopics() const {
+absl::StatusOr<std::vector<TopicDescription>> TopicAssigner::FindTopics() const {
   if (!matches_) return DescribeTopics(cluster_.admin(), topic_);
   INLOG_ASSIGN_OR_RETURN(auto topics, DescribeTopics(cluster_.admin()));
   std::erase_if(topics, [this](const TopicDescription& topic) { return !matches_(topic.name); });
   return topics;
 }
 
-absl::Status Follower::Refresh(bool at_start) {
+absl::Status TopicAssigner::Refresh(bool at_start) {
   INLOG_ASSIGN_OR_RETURN(const std::vector<TopicDescription> topics, FindTopics());
   next_refresh_ = cluster_.runtime().Now() + kRefreshInterval;
   std::map<TopicPartition, TopicId> wanted;

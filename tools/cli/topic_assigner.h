@@ -14,9 +14,9 @@ namespace inlog::cli {
 
 // Keeps a consumer on every partition of some topics, also those that come later. A subscription
 // would too, but takes a group, which only the directory's owner can give.
-class Follower {
+class TopicAssigner {
  public:
-  Follower(Cluster& cluster, Consumer& consumer, RecordPrinter& printer)
+  TopicAssigner(Cluster& cluster, Consumer& consumer, RecordPrinter& printer)
       : cluster_(cluster), consumer_(consumer), printer_(printer) {}
 
   // Call one of these. A pattern is one that Consumer::SubscribePattern takes.

@@ -102,13 +102,13 @@ class ConsumeCommand final : public Command {
     INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
                            cluster->NewConsumer(options_));
     Download::Options limits = {.commits = group_.has_value(), .skips_errors = skip_errors_};
-    Follower follower(*cluster, *consumer, *printer_);
+    TopicAssigner assigner(*cluster, *consumer, *printer_);
     if (group_ || partition_) {
       INLOG_RETURN_IF_ERROR(Join(cluster->admin(), *consumer));
     } else {
-      INLOG_RETURN_IF_ERROR(topic_ ? follower.FollowTopic(*topic_)
-                                   : follower.FollowPattern(*include_));
-      limits.follower = &follower;
+      INLOG_RETURN_IF_ERROR(topic_ ? assigner.FollowTopic(*topic_)
+                                   : assigner.FollowPattern(*include_));
+      limits.assigner = &assigner;
     }
     if (max_messages_) limits.records_max = *max_messages_;
     // While the shell runs this command, nobody can write to its engine.
