@@ -113,6 +113,7 @@ class EmbeddedEngine final : public CoreEngine {
     INLOG_RETURN_IF_ERROR(core.controller.cluster.brokers.Open());
     INLOG_RETURN_IF_ERROR(core.controller.topics.Load());
     INLOG_RETURN_IF_ERROR(core.controller.brokers.StartAll());
+    INLOG_RETURN_IF_ERROR(core.controller.replicas.AwaitHighWatermarks());
     INLOG_RETURN_IF_ERROR(core.coordinator.Start());
     if (core.env.dry_run) stored_ends_ = CaptureLeaderEnds(core);
     INLOG_RETURN_IF_ERROR(core.transactions.Start());

@@ -18,7 +18,7 @@ Partition::Partition(const PartitionContext& world, std::string topic, Partition
       topic_id_(state.topic_id),
       budget_(world.env.disk->budget.get()),
       start_offset_(state.start_offset),
-      replicas_(std::move(state)) {
+      replicas_(std::move(state), world.env.dry_run) {
   ConfigureLocked(config);
 }
 

@@ -102,6 +102,7 @@ Offset ReplicaSet::DivergenceOffset(const Member& member) const {
 
 Offset ReplicaSet::SafeEndOfAll(Durability durability) const {
   Offset end = leader_->SafeEnd(durability);
+  if (dry_run_) return end;
   for (const Member& member : members_) {
     if (member.replica == leader_ || !(member.in_sync || member.joining)) continue;
     end = std::min(end, member.fetcher == nullptr ? 0 : member.replica->SafeEnd(durability));

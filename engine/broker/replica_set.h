@@ -65,7 +65,10 @@ class ReplicaSet {
     Instant behind_since = Instant::Never();
   };
 
-  explicit ReplicaSet(PartitionRow state) { SetMembers(std::move(state)); }
+  // In a `dry_run` of recovery no follower holds back SafeEnd, since each would catch up later.
+  explicit ReplicaSet(PartitionRow state, bool dry_run = false) : dry_run_(dry_run) {
+    SetMembers(std::move(state));
+  }
 
   const PartitionRow& state() const { return state_; }
   const std::vector<Member>& members() const { return members_; }
@@ -109,6 +112,7 @@ class ReplicaSet {
   Offset SafeEndOfAll(Durability durability) const;
   bool MayJoin(const Member& member, Durability durability, Offset high_watermark) const;
 
+  bool dry_run_;
   PartitionRow state_;
   std::vector<Member> members_;
   std::shared_ptr<Replica> leader_;

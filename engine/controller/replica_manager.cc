@@ -1,5 +1,6 @@
 #include "controller/replica_manager.h"
 
+#include "broker/signal_watcher.h"
 #include "controller/placement.h"
 #include "controller/topic_manager.h"
 
@@ -12,6 +13,15 @@ bool IsSettled(const Partition& partition) {
   return state.moving_to.empty() && std::all_of(all.begin(), all.end(), [&](BrokerId broker) {
            return Contains(state.in_sync, broker) == (partition.ReplicaOn(broker) != nullptr);
          });
+}
+
+// Whether the followers have yet to copy records that the high watermark will then pass.
+bool AwaitsFollowers(const Partition& partition, Offset high_watermark) {
+  const absl::StatusOr<Partition::Source> leader = partition.leader();
+  if (!leader.ok() || high_watermark >= leader->replica->synced_end()) return false;
+  const PartitionRow state = partition.state();
+  return state.eligible.empty() &&
+         state.in_sync.size() >= partition.config().MinInSync(state.replicas.size());
 }
 
 }  // namespace
@@ -141,6 +151,28 @@ absl::Status ReplicaManager::AwaitInSync(Scheduler& caller, absl::Duration timeo
   if (!absl::IsDeadlineExceeded(waited)) return waited;
   return Error(Reason::kTimedOut, "%s is still not in sync after %s", unsettled->name().ToString(),
                absl::FormatDuration(timeout));
+}
+
+absl::Status ReplicaManager::AwaitHighWatermarks() {
+  constexpr absl::Duration kStallMax = absl::Seconds(1);
+  Scheduler& scheduler = *cluster_.env.scheduler;
+  const Instant deadline = scheduler.Now() + cluster_.options.replica_lag_max;
+  const auto watcher = std::make_shared<SignalWatcher>("followers to catch up");
+  const auto watch_unless_done = [&](const std::shared_ptr<Partition>& partition) {
+    const Offset reached = partition->high_watermark();
+    partition->Unwatch(watcher.get());
+    if (!AwaitsFollowers(*partition, reached)) return true;
+    if (!partition->Watch(reached, partition->generation(), watcher)) watcher->signal.Notify();
+    return false;
+  };
+  absl::Status waited;
+  for (Partitions behind = cluster_.AllPartitions(); waited.ok() && scheduler.Now() < deadline;) {
+    const Signal::Ticket ticket = watcher->signal.ticket();
+    std::erase_if(behind, watch_unless_done);
+    if (behind.empty()) break;
+    waited = scheduler.Wait(watcher->signal, ticket, scheduler.Now() + kStallMax);
+  }
+  return absl::IsDeadlineExceeded(waited) ? absl::OkStatus() : waited;
 }
 
 }  // namespace inlog::internal

@@ -20,6 +20,10 @@ class ReplicaManager {
   absl::Status ElectLeader(const TopicPartition& name, BrokerId broker);
   absl::Status ElectUncleanLeader(const TopicPartition& name);
   absl::Status AwaitInSync(Scheduler& caller, absl::Duration timeout);
+  // For an engine that is opening. A follower in the in-sync set can lack acknowledged records, as
+  // when its disk was restored from an older copy, and it holds back the high watermark until it
+  // has copied them. This waits for that, while it makes progress and for at most replica_lag_max.
+  absl::Status AwaitHighWatermarks();
 
  private:
   absl::Status Move(const Partitions& partitions, const std::vector<BrokerIds>& targets);

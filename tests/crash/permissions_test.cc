@@ -114,6 +114,8 @@ TEST_F(Permissions, TheServiceStillStartsAfterRootHasWritten) {
                                               "import --topic v " + temp_ / "export", "repair"}) {
       ASSERT_THAT(Inlog(command), Succeeds());
     }
+    fs::remove(directory_ + "/inlog.format");
+    ASSERT_THAT(Inlog("repair"), Succeeds());
     EXPECT_THAT(Offenders(directory_, [](const auto& info) { return info.st_uid == kService; }),
                 IsEmpty());
     As(kService, [&] { UseDirectory(directory_, "u"); });

@@ -18,6 +18,10 @@ class StoreDamage : public BackendTest {
     const std::unique_ptr<Store> store = Must(Open());
     for (const char* key : {"1", "2", "3"})
       Must(store->Write({{{key, std::string(kValueBytes, 'v')}}}));
+    FindLog();
+  }
+
+  void FindLog() {
     for (const internal::DirectoryEntry& entry : Must(disk().List(Path("store")))) {
       if (entry.name == "journal" || entry.name.ends_with(".log"))
         log_ = Path("store/" + entry.name);
@@ -63,6 +67,19 @@ TEST_P(StoreDamage, TheLossOfTheLastAcknowledgedWriteIsReportedOnce) {
   EXPECT_EQ(Must(internal::ReadAllRows(*store)).size(), 2);
   store.reset();
   EXPECT_OK(Must(Open())->LossAtOpen());
+}
+
+TEST_P(StoreDamage, WritesAfterTheLossOfALogsOnlyWriteAreKept) {
+  Must(Must(disk().OpenStore(Path("store"), OpenMode::kReplace))->Write({{{"lost", "v"}}}));
+  FindLog();
+  Replace(bytes_.substr(0, bytes_.size() - 3));
+  auto store = Must(Open());
+  EXPECT_THAT(store->LossAtOpen(), FailsWith(Reason::kCorruption, log_));
+  for (const char* key : {"1", "2"}) Must(store->Write({{{key, "v"}}}));
+  store.reset();
+  ASSERT_OK_AND_ASSIGN(store, Open());
+  EXPECT_OK(store->LossAtOpen());
+  EXPECT_EQ(Must(internal::ReadAllRows(*store)).size(), 2);
 }
 
 TEST_P(StoreDamage, DamageFurtherBackIsRefusedAndLeftAsItIs) {

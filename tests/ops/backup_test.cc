@@ -33,6 +33,23 @@ class Backups : public DirectoryTest, public ::testing::WithParamInterface<bool>
 INSTANTIATE_TEST_SUITE_P(, Backups, ::testing::Bool(),
                          [](const auto& row) { return row.param ? "Inside" : "Outside"; });
 
+TEST_P(Backups, HoldAllRecordsThoughOneBrokerWasPutBackFromAnOlderCopy) {
+  const std::string broker = directory_ + "/broker-2";
+  auto owner = Open({.brokers = 3});
+  Must(owner->admin().CreateTopic({.name = "t", .replication_factor = 3}));
+  owner.reset();
+  fs::copy(broker, temp_ / "older", fs::copy_options::recursive);
+  const Strings values(20, std::string(500'000, 'v'));
+  AppendEach(*Open(), t0_, values);
+  fs::remove_all(broker);
+  fs::rename(temp_ / "older", broker);
+
+  owner = GetParam() ? Open() : OpenReadOnly();
+  EXPECT_EQ(Must(Must(owner->NewConsumer())->Offsets(t0_)).end, 20);
+  ASSERT_OK(owner->Backup(copy_));
+  EXPECT_TRUE(ValuesIn(*Restore(), t0_) == values);
+}
+
 TEST_P(Backups, HoldTopicsOffsetsAndStores) {
   const auto owner = Open({.broker_directories = {temp_ / "a", temp_ / "b", temp_ / "c"}});
   Must(owner->admin().CreateTopic({.name = "t",

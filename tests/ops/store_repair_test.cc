@@ -193,6 +193,32 @@ TEST_F(StoreRepairs, RowsOnBothSidesOfADamagedBlockAreSalvaged) {
   EXPECT_GT(saved, kRows - 50);
 }
 
+TEST_F(StoreRepairs, ADamagedTableThatSpansAllKeysCostsNoOtherTable) {
+  {
+    const auto engine = Open();
+    const auto write = [&](const std::vector<StoreWrite>& rows) {
+      Must(Must(engine->runtime().OpenStore("s"))->Write(rows));
+    };
+    write({{"a", "old"}, {"b", "old"}, {"c", "old"}, {"y", "old"}, {"z", "old"}});
+    write({{"a", "new"}, {"y", "new"}});
+    write({{"z", std::nullopt}});
+    write({{"c", "newest"}});
+  }
+  Strings tables;
+  for (const fs::directory_entry& file : fs::directory_iterator(directory_ + "/stores/s")) {
+    if (file.path().extension() == ".sst") tables.push_back(file.path());
+  }
+  std::ranges::sort(tables);
+  ASSERT_EQ(tables.size(), 3);
+  FlipByte(tables[1], 10);
+  EXPECT_THAT(Repaired().remaining, IsEmpty());
+  Strings rows;
+  Must(Must(Open()->runtime().OpenStore("s"))->Scan("", [&](auto key, auto value) {
+    return !rows.emplace_back(std::string(key) + "=" + std::string(value)).empty();
+  }));
+  EXPECT_THAT(rows, ElementsAre("a=old", "b=old", "c=newest", "y=old"));
+}
+
 TEST_F(StoreRepairs, ATopologysStoreIsLeftToItsChangelog) {
   {
     const auto engine = Open();

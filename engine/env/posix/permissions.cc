@@ -15,10 +15,13 @@ namespace inlog::internal {
 Permissions Permissions::Like(const std::string& directory) {
   struct stat info{};
   if (stat(directory.c_str(), &info) != 0) return {};
-  // A volume often belongs to root, and lets the service write to it.
-  struct stat marker{};
-  const bool has_marker = lstat(JoinPath(directory, "inlog.format").c_str(), &marker) == 0;
-  const uid_t owner = has_marker && info.st_uid == 0 ? marker.st_uid : info.st_uid;
+  // A volume often belongs to root, and lets the service write to it. The service is then the owner
+  // of what inlog has made there, of which a repair may find some missing.
+  uid_t owner = info.st_uid;
+  for (const char* name : {"inlog.format", "cluster.layout", "inlog.live", "broker-1"}) {
+    struct stat made{};
+    if (owner == 0 && lstat(JoinPath(directory, name).c_str(), &made) == 0) owner = made.st_uid;
+  }
 
   Permissions permissions;
   permissions.mode_ = S_IRWXU | (info.st_mode & (S_IRWXG | S_IRWXO));

@@ -3,8 +3,11 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/file_checksum.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/sst_file_reader.h>
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
+
+#include <algorithm>
 
 #include "absl/strings/str_replace.h"
 #include "base/errors.h"
@@ -52,6 +55,36 @@ rocksdb::Options OptionsFor(const RocksDbStoreOptions& store, rocksdb::Env& env)
   return options;
 }
 
+absl::StatusOr<SyncedLengths> OpenSyncedLengths(const RocksDbStoreOptions& store,
+                                                const RocksDbLogs& logs) {
+  if (!logs.synced || !logs.exists) return SyncedLengths::Create(*store.disk, store.directory, {});
+  if (logs.log_damage.ok())
+    return SyncedLengths::Resume(*store.disk, store.directory, *logs.synced);
+  // RocksDB may keep the damaged log. If the loss were found again, it would hide all later writes.
+  SyncedLengths::Files files = *logs.synced;
+  for (const auto& [name, sound_bytes] : logs.sound_bytes) {
+    if (files.contains(name) && files[name].bytes > sound_bytes)
+      files[name] = {sound_bytes, sound_bytes};
+  }
+  return SyncedLengths::Create(*store.disk, store.directory, std::move(files));
+}
+
+// Visits the rows before the first damaged block of a table, and those after the last.
+rocksdb::Status ScanAroundDamage(const rocksdb::Options& options, const std::string& path,
+                                 const Store::Visitor& visit) {
+  rocksdb::SstFileReader table(options);
+  if (rocksdb::Status opened = table.Open(path); !opened.ok()) return opened;
+  const auto take = [&](const rocksdb::Iterator& at) {
+    return at.Valid() && visit(at.key().ToStringView(), at.value().ToStringView());
+  };
+  std::unique_ptr<rocksdb::Iterator> at(table.NewIterator({}));
+  for (at->SeekToFirst(); take(*at);) at->Next();
+  if (at->status().ok()) return at->status();
+  at.reset(table.NewIterator({}));
+  for (at->SeekToLast(); take(*at);) at->Prev();
+  return at->status();
+}
+
 // `open` takes whichever kind of pointer this version of RocksDB fills in.
 template <typename Open>
 rocksdb::Status OpenInto(std::unique_ptr<rocksdb::DB>& db, Open open) {
@@ -69,10 +102,7 @@ rocksdb::Status OpenInto(std::unique_ptr<rocksdb::DB>& db, Open open) {
 
 absl::StatusOr<std::unique_ptr<RocksDbDatabase>> RocksDbDatabase::Open(
     const RocksDbStoreOptions& store, const RocksDbLogs& logs) {
-  INLOG_ASSIGN_OR_RETURN(SyncedLengths lengths,
-                         logs.synced && logs.exists
-                             ? SyncedLengths::Resume(*store.disk, store.directory, *logs.synced)
-                             : SyncedLengths::Create(*store.disk, store.directory, {}));
+  INLOG_ASSIGN_OR_RETURN(SyncedLengths lengths, OpenSyncedLengths(store, logs));
   std::unique_ptr<RocksDbDatabase> database(
       new RocksDbDatabase(store.directory, NewRocksDbEnv(store.disk, logs, std::move(lengths))));
   rocksdb::Options options = OptionsFor(store, *database->env_);
@@ -140,12 +170,22 @@ absl::Status RocksDbDatabase::Scan(const rocksdb::ReadOptions& options, const ro
   return Convert("read", at->status());
 }
 
-absl::Status RocksDbDatabase::ScanBackwards(const Store::Visitor& visit) {
-  const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator({}));
-  for (at->SeekToLast(); at->Valid(); at->Prev()) {
-    if (!visit(at->key().ToStringView(), at->value().ToStringView())) break;
+absl::Status RocksDbDatabase::ScanEachTable(const Store::Visitor& visit) {
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  db_->GetLiveFilesMetaData(&tables);
+  std::ranges::sort(tables, {}, [](const rocksdb::LiveFileMetaData& table) {
+    return std::pair(-table.level, table.largest_seqno);
+  });
+  bool wanted = true;
+  const Store::Visitor visit_while_wanted = [&](std::string_view key, std::string_view value) {
+    return wanted = wanted && visit(key, value);
+  };
+  for (const rocksdb::LiveFileMetaData& table : tables) {
+    const absl::Status read = Convert(
+        "read", ScanAroundDamage(db_->GetOptions(), directory_ + table.name, visit_while_wanted));
+    if (ReasonOf(read) != Reason::kCorruption) INLOG_RETURN_IF_ERROR(read);
   }
-  return Convert("read", at->status());
+  return absl::OkStatus();
 }
 
 absl::Status RocksDbDatabase::Write(std::span<const StoreWrite> writes) {

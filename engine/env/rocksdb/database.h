@@ -33,9 +33,12 @@ class RocksDbDatabase {
   // Synced on return.
   absl::Status Write(std::span<const StoreWrite> writes);
 
-  // These two reach rows that damage hides from ScanRange. The first starts at the last key. The
-  // second has only the rows that are not yet in a table.
-  absl::Status ScanBackwards(const Store::Visitor& visit);
+  // These two reach rows that damage hides from ScanRange.
+  //
+  // Visits what can be read of each table, oldest table first. So a key can come several times, and
+  // its row may have been deleted since.
+  absl::Status ScanEachTable(const Store::Visitor& visit);
+  // Visits the rows that are not yet in a table.
   absl::Status ScanRecent(const Store::Visitor& visit);
 
  private:

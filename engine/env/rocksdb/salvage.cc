@@ -17,9 +17,14 @@ absl::StatusOr<bool> CopyReadableRows(RocksDbDatabase& database, Store& into) {
     INLOG_RETURN_IF_ERROR(forwards);
     return true;
   }
-  const absl::Status backwards =
-      CopyRows([&](const Store::Visitor& visit) { return database.ScanBackwards(visit); }, into);
-  if (ReasonOf(backwards) != Reason::kCorruption) INLOG_RETURN_IF_ERROR(backwards);
+  const auto scan_tables = [&](const Store::Visitor& visit) {
+    return database.ScanEachTable([&](std::string_view key, std::string_view value) {
+      // Unless the damage is in its way, a lookup knows whether the row was changed or deleted.
+      const absl::StatusOr<std::optional<std::string>> latest = database.Get(key);
+      return latest.ok() ? !latest->has_value() || visit(key, **latest) : visit(key, value);
+    });
+  };
+  INLOG_RETURN_IF_ERROR(CopyRows(scan_tables, into));
   INLOG_RETURN_IF_ERROR(
       CopyRows([&](const Store::Visitor& visit) { return database.ScanRecent(visit); }, into));
   return false;
