@@ -71,8 +71,10 @@ add_library(inlog STATIC
   metadata/topic_config.cc
   broker/broker.cc
   broker/broker_writer.cc
-  broker/flusher.cc
+  broker/checkpointer.cc
+  broker/disk_health.cc
   broker/healing.cc
+  broker/log_syncer.cc
   broker/partition.cc
   broker/partition_writes.cc
   broker/pending_deletion.cc

@@ -16,31 +16,32 @@ RecoveryPointFile::MetadataVersion PartsOf(const VersionRow& version) {
   return {version.lineage, version.generation, version.sequence};
 }
 
-absl::Status CloseReplicas(Flusher& flusher, const Replicas& replicas, const absl::Status& why) {
+absl::Status CloseReplicas(BrokerServices& services, const Replicas& replicas,
+                           const absl::Status& why) {
   for (const std::shared_ptr<Replica>& replica : replicas) replica->StopWriting(why);
   absl::Status waited;
   // Whatever is editing one sees that it has stopped, and nothing starts to afterwards.
   for (const std::shared_ptr<Replica>& replica : replicas)
     waited.Update(replica->BeginEditing().status());
-  const absl::StatusOr<Mutex::Guard> paused = flusher.PauseCheckpoints();
+  const absl::StatusOr<Mutex::Guard> paused = services.checkpointer.Pause();
   for (const std::shared_ptr<Replica>& replica : replicas) replica->Close(why);
   waited.Update(paused.status());
   return waited;
 }
 
-absl::Status CloseBrokerFiles(Flusher& flusher, const Replicas& replicas, bool started,
+absl::Status CloseBrokerFiles(BrokerServices& services, const Replicas& replicas, bool started,
                               const absl::Status& why, const VersionRow& metadata) {
   Replicas written;
   for (const std::shared_ptr<Replica>& replica : replicas) {
     if (replica->StopWriting(why)) written.push_back(replica);
   }
-  flusher.Stop();
-  absl::Status closed = started ? flusher.Checkpoint(written) : absl::OkStatus();
-  if (closed.ok()) closed = flusher.journal().Empty();
-  closed.Update(CloseReplicas(flusher, replicas, why));
-  closed.Update(flusher.failure());
+  services.Stop();
+  absl::Status closed = started ? services.checkpointer.Checkpoint(written) : absl::OkStatus();
+  if (closed.ok()) closed = services.journal.Empty();
+  closed.Update(CloseReplicas(services, replicas, why));
+  closed.Update(services.health.failure());
   // The marks are synced by now, so the flag cannot reach the disk ahead of them.
-  RecoveryPointFile& recovery_points = flusher.recovery_points();
+  RecoveryPointFile& recovery_points = *services.recovery_points;
   if (started && closed.ok()) closed = recovery_points.SetStoppedCleanly(PartsOf(metadata));
   if (started && closed.ok()) closed = recovery_points.Sync();
   recovery_points.Close();
@@ -63,7 +64,7 @@ VersionRow Broker::LastSeen(Disk& disk, const std::string& directory) {
 
 absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& reporter,
                                                      BrokerId id, std::string directory,
-                                                     Flusher::Options options) {
+                                                     BrokerServices::Options options) {
   std::shared_ptr<DiskWatch> watch = env.watched_disk != nullptr
                                          ? env.watched_disk->Watch(directory)
                                          : std::make_shared<DiskWatch>(env.scheduler);
@@ -76,23 +77,23 @@ absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& r
         {.kind = Event::Kind::kRebuilt,
          .message = path + " was missing or damaged; the logs that it covered are read in full"});
   }
-  auto flusher = std::make_shared<Flusher>(env, reporter, directory, std::move(watch),
-                                           std::move(recovery_points), std::move(options));
+  auto services = std::make_shared<BrokerServices>(env, reporter, directory, std::move(watch),
+                                                   std::move(recovery_points), std::move(options));
   return std::unique_ptr<Broker>(
-      new Broker(env, reporter, id, std::move(directory), std::move(flusher)));
+      new Broker(env, reporter, id, std::move(directory), std::move(services)));
 }
 
 Broker::Broker(const Env& env, Reporter& reporter, BrokerId id, std::string directory,
-               std::shared_ptr<Flusher> flusher)
+               std::shared_ptr<BrokerServices> services)
     : env_(env),
       reporter_(reporter),
       id_(id),
       directory_(std::move(directory)),
-      flusher_(std::move(flusher)) {}
+      services_(std::move(services)) {}
 
 absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
   FoundJournal journal;
-  if (flusher_->recovery_points().stopped_cleanly())
+  if (services_->recovery_points->stopped_cleanly())
     return OpenReplicas(partitions, trust_epochs, journal);
   INLOG_RETURN_IF_ERROR(journal.Read(*env_.disk, directory_));
   INLOG_RETURN_IF_ERROR(OpenReplicas(partitions, trust_epochs, journal));
@@ -117,8 +118,8 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions) {
 
 absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epochs,
                                   FoundJournal& journal) {
-  INLOG_RETURN_IF_ERROR(flusher_->failure());
-  const RecoveryPointFile& recovery_points = flusher_->recovery_points();
+  INLOG_RETURN_IF_ERROR(services_->health.failure());
+  const RecoveryPointFile& recovery_points = *services_->recovery_points;
   std::vector<std::pair<Partition*, std::shared_ptr<Replica>>> opened;
   Replicas unsynced;
   for (const std::shared_ptr<Partition>& partition : partitions) {
@@ -143,38 +144,39 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epoch
       INLOG_RETURN_IF_ERROR(log.status());
       INLOG_RETURN_IF_ERROR(journal.Replay(**log));
       const bool needs_sync = (*log)->NeedsSync();
-      replica = std::make_shared<Replica>(id_, *std::move(log), flusher_, partition);
+      replica = std::make_shared<Replica>(id_, *std::move(log), services_, partition);
       if (needs_sync) unsynced.push_back(replica);
     }
     opened.emplace_back(partition.get(), replica);
   }
-  INLOG_RETURN_IF_ERROR(flusher_->Checkpoint(unsynced));
+  INLOG_RETURN_IF_ERROR(services_->checkpointer.Checkpoint(unsynced));
   const bool suspect = !started_ && !recovery_points.stopped_cleanly();
   for (const auto& [partition, replica] : opened) partition->Attach(replica, suspect);
   return absl::OkStatus();
 }
 
 absl::Status Broker::Start(const VersionRow& metadata) {
-  RecoveryPointFile& recovery_points = flusher_->recovery_points();
+  RecoveryPointFile& recovery_points = *services_->recovery_points;
   {
-    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher_->PauseCheckpoints());
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, services_->checkpointer.Pause());
     INLOG_RETURN_IF_ERROR(recovery_points.SetRunning(PartsOf(metadata)));
   }
   INLOG_RETURN_IF_ERROR(recovery_points.Sync());
   if (recovery_points.lost_recovery_points())
     INLOG_RETURN_IF_ERROR(env_.disk->SyncDirectory(directory_));
-  INLOG_RETURN_IF_ERROR(flusher_->Start());
+  INLOG_RETURN_IF_ERROR(services_->Start());
   started_ = true;
   return absl::OkStatus();
 }
 
 void Broker::NoteMetadata(const VersionRow& metadata) {
-  if (!started_ || !flusher_->failure().ok()) return;
-  const auto note = [&flusher = *flusher_, version = PartsOf(metadata)] {
-    flusher.FailUnlessFull(flusher.recovery_points().SetMetadataVersion(version)).IgnoreError();
+  if (!started_ || !services_->health.failure().ok()) return;
+  const auto note = [&services = *services_, version = PartsOf(metadata)] {
+    services.health.FailUnlessFull(services.recovery_points->SetMetadataVersion(version))
+        .IgnoreError();
   };
   // The controller must not wait long for one of several disks.
-  flusher_->has_peers() ? flusher_->writer().RunBriefly(note) : note();
+  services_->health.has_peers() ? services_->writer.RunBriefly(note) : note();
 }
 
 absl::StatusOr<std::set<std::string>> Broker::UnknownDirectories() {
@@ -207,23 +209,23 @@ absl::Status Broker::Truncate(const Divergence& divergence) {
       log.Rest();
       return absl::OkStatus();
     }));
-    INLOG_RETURN_IF_ERROR(flusher_->Checkpoint({divergence.replica}));
-    INLOG_RETURN_IF_ERROR(flusher_->journal().Release(replica));
-    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher_->PauseCheckpoints());
+    INLOG_RETURN_IF_ERROR(services_->checkpointer.Checkpoint({divergence.replica}));
+    INLOG_RETURN_IF_ERROR(services_->journal.Release(replica));
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, services_->checkpointer.Pause());
 
     const LogContext& context = replica.context();
     RecoveryOptions options{.config = replica.config(), .epoch_max = replica.last_epoch()};
     const auto store_recovery_point = [&](const RecoveryPoint& recovery_point) {
       options.recovery_point = recovery_point;
-      INLOG_RETURN_IF_ERROR(flusher_->recovery_points().Put(context.id(), recovery_point));
-      return flusher_->recovery_points().Sync();
+      INLOG_RETURN_IF_ERROR(services_->recovery_points->Put(context.id(), recovery_point));
+      return services_->recovery_points->Sync();
     };
     INLOG_RETURN_IF_ERROR(TruncateLog(*replica.contents(), divergence.divergence_offset,
                                       divergence.was_visible, store_recovery_point));
     INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Log> log, OpenLog(context, options));
     return replica.ReplaceLog(std::move(log));
   }();
-  if (!truncated.ok()) flusher_->Fail(truncated);
+  if (!truncated.ok()) services_->health.Fail(truncated);
   return truncated;
 }
 
@@ -234,19 +236,19 @@ absl::Status Broker::Remove(const std::vector<PendingDeletionRow>& pending_delet
     auto entry = replicas_.extract(TopicPartition{row.topic, row.partition}.ToString());
     if (!entry.empty() && entry.mapped() != nullptr) open.push_back(std::move(entry.mapped()));
   }
-  INLOG_RETURN_IF_ERROR(CloseReplicas(*flusher_, open, why));
-  INLOG_RETURN_IF_ERROR(flusher_->failure());
+  INLOG_RETURN_IF_ERROR(CloseReplicas(*services_, open, why));
+  INLOG_RETURN_IF_ERROR(services_->health.failure());
   // Or a replay could add to a later replica of the same partition.
-  INLOG_RETURN_IF_ERROR(flusher_->journal().Empty());
+  INLOG_RETURN_IF_ERROR(services_->journal.Empty());
   for (const PendingDeletionRow& row :
        ConfirmDeletions(*env_.disk, directory_, pending_deletions)) {
     const std::string name = TopicPartition{row.topic, row.partition}.ToString();
     INLOG_RETURN_IF_ERROR(RemoveTree(*env_.disk, JoinPath(directory_, name)));
-    INLOG_RETURN_IF_ERROR(flusher_->recovery_points().Erase({row.topic_id, row.partition}));
+    INLOG_RETURN_IF_ERROR(services_->recovery_points->Erase({row.topic_id, row.partition}));
   }
   absl::Status synced = env_.disk->SyncDirectory(directory_);
-  if (synced.ok()) synced = flusher_->recovery_points().Sync();
-  return flusher_->NoteSync(synced);
+  if (synced.ok()) synced = services_->recovery_points->Sync();
+  return services_->health.NoteSync(synced);
 }
 
 absl::Status Broker::Close(const absl::Status& why, const VersionRow& metadata) {
@@ -256,9 +258,9 @@ absl::Status Broker::Close(const absl::Status& why, const VersionRow& metadata) 
     if (replica != nullptr) all.push_back(replica);
   }
   const auto closed = std::make_shared<absl::Status>();
-  INLOG_RETURN_IF_ERROR(flusher_->disk_watch().RunToEnd(
-      [flusher = flusher_, all = std::move(all), started = started_, why, metadata, closed] {
-        *closed = CloseBrokerFiles(*flusher, all, started, why, metadata);
+  INLOG_RETURN_IF_ERROR(services_->health.disk_watch().RunToEnd(
+      [services = services_, all = std::move(all), started = started_, why, metadata, closed] {
+        *closed = CloseBrokerFiles(*services, all, started, why, metadata);
       }));
   return *closed;
 }

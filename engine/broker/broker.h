@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "broker/flusher.h"
+#include "broker/broker_services.h"
 #include "broker/partition.h"
 
 namespace inlog::internal {
@@ -29,13 +29,16 @@ class Broker {
   // The broker takes writes only after Start.
   static absl::StatusOr<std::unique_ptr<Broker>> Open(const Env& env, Reporter& reporter,
                                                       BrokerId id, std::string directory,
-                                                      Flusher::Options options);
+                                                      BrokerServices::Options options);
   ~Broker() {
-    if (!closed_) flusher_->Stop();
+    if (!closed_) services_->Stop();
   }
 
-  Flusher& flusher() { return *flusher_; }
-  std::shared_ptr<const Flusher> shared_flusher() const { return flusher_; }
+  BrokerServices& services() { return *services_; }
+  DiskHealth& health() { return services_->health; }
+  std::shared_ptr<const DiskHealth> shared_health() const {
+    return {services_, &services_->health};
+  }
   const std::string& directory() const { return directory_; }
 
   // Recovers or creates this broker's replica of each of `partitions`, makes durable what recovery
@@ -66,14 +69,14 @@ class Broker {
 
  private:
   Broker(const Env& env, Reporter& reporter, BrokerId id, std::string directory,
-         std::shared_ptr<Flusher> flusher);
+         std::shared_ptr<BrokerServices> services);
   absl::Status OpenReplicas(const Partitions& partitions, bool trust_epochs, FoundJournal& journal);
 
   const Env& env_;
   Reporter& reporter_;
   const BrokerId id_;
   const std::string directory_;
-  const std::shared_ptr<Flusher> flusher_;
+  const std::shared_ptr<BrokerServices> services_;
   // By directory name. Null for one that could not be opened.
   std::map<std::string, std::shared_ptr<Replica>> replicas_;
   bool started_ = false;

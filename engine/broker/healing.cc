@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker/flusher.h"
+#include "broker/broker_services.h"
 
 namespace inlog::internal {
 namespace {
@@ -33,7 +33,7 @@ absl::Status ReadFromPeers(Partition& partition, Cursor& cursor, Offset limit, C
       cursor = Cursor(cursor.log(), other.offset());
       return absl::OkStatus();
     }
-    if (source.replica != nullptr) source.replica->flusher().NoteError(status);
+    if (source.replica != nullptr) source.replica->health().NoteError(status);
     if (ReasonOf(status) == Reason::kTimedOut) slow_peer = status;
     if (const auto theirs = UnreadableRange(status); theirs && lost)
       lost->end = std::min(lost->end, theirs->end);
@@ -63,7 +63,7 @@ class SegmentHealer {
     if (next == nullptr) return absl::OkStatus();
     const Offset base = holder != nullptr ? holder->base() : log_->start_offset();
     log_->NoteHealing(base);
-    INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
+    INLOG_RETURN_IF_ERROR(replica_->services().checkpointer.Checkpoint({replica_}));
     INLOG_RETURN_IF_ERROR(Stage(base, next->base()));
     if (borrowed_ > 0 || changed_) INLOG_RETURN_IF_ERROR(Install(next->base()));
     return remaining_;
@@ -147,7 +147,7 @@ absl::Status Heal(Partition& partition, const std::shared_ptr<Replica>& replica,
   if (ReasonOf(status) == Reason::kCorruption && partition.Sources().size() > 1) {
     status = SegmentHealer(partition, replica).Heal(probe.offset());
   }
-  replica->flusher().NoteError(status);
+  replica->health().NoteError(status);
   if (const auto left = UnreadableRange(status); left && left->end <= partition.start_offset())
     return absl::OkStatus();
   if (ReasonOf(status) == Reason::kCorruption) {
@@ -166,7 +166,7 @@ absl::Status ReadFromOtherReplica(Partition& partition, const std::shared_ptr<Re
       return problem;
     return ReadFromPeers(partition, cursor, limit, read, std::move(problem));
   }
-  replica->flusher().NoteError(problem);
+  replica->health().NoteError(problem);
   // What has been deleted is not damaged.
   if (const auto range = UnreadableRange(problem); range && range->end <= partition.start_offset())
     return problem;
@@ -189,7 +189,7 @@ void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replic
   }
   // Each read of the stretch asks again until it is healed.
   if (replica->healing_requested.exchange(true)) return;
-  replica->flusher().maintenance().Post([held = partition.shared_from_this(), replica, range] {
+  replica->services().maintenance.Post([held = partition.shared_from_this(), replica, range] {
     Heal(*held, replica, *range).IgnoreError();
     replica->healing_requested = false;
   });
@@ -197,15 +197,15 @@ void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replic
 
 absl::Status InstallStaged(Replica& replica, std::span<const std::unique_ptr<StagedSegment>> pieces,
                            Offset next_base) {
-  Flusher& flusher = replica.flusher();
-  for (const auto& piece : pieces) INLOG_RETURN_IF_ERROR(flusher.FailUnlessFull(piece->Finish()));
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, flusher.PauseCheckpoints());
+  for (const auto& piece : pieces)
+    INLOG_RETURN_IF_ERROR(replica.health().FailUnlessFull(piece->Finish()));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, replica.services().checkpointer.Pause());
   // The disk may have failed during those waits, and what it holds should stay readable.
   INLOG_RETURN_IF_ERROR(replica.status());
   // The old segment is replaced last, so a crash on the way loses none of its sound batches.
   for (size_t i = pieces.size(); i-- > 0;) {
     const absl::Status installed = pieces[i]->Install(std::exchange(next_base, pieces[i]->base()));
-    if (!installed.ok()) flusher.Fail(installed);
+    if (!installed.ok()) replica.health().Fail(installed);
     INLOG_RETURN_IF_ERROR(installed);
   }
   return absl::OkStatus();
@@ -225,7 +225,7 @@ absl::StatusOr<size_t> ScrubSome(Partition& partition, const std::shared_ptr<Rep
   absl::StatusOr<size_t> checked = cursor.Verify(replica->end(), bytes_max);
   offset = cursor.offset();
   const std::optional<OffsetRange> damaged = UnreadableRange(checked.status());
-  replica->flusher().NoteError(checked.status());
+  replica->health().NoteError(checked.status());
   if (!damaged) return checked;
   unhealed.Update(Heal(partition, replica, *damaged));
   offset = damaged->end;

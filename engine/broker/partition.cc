@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "broker/flusher.h"
 #include "broker/replica_fetcher.h"
 #include "log/footprint.h"
 
@@ -135,7 +134,7 @@ void Partition::NoteProgress() {
   if (leads && sync_goal_ > 0) RequestSyncsLocked();
   if (leads && replicas_.has_followers()) FollowUpLocked();
   TellWatchers(lock,
-               /*all=*/handing_over_ || !leads || !replicas_.leader()->flusher().failure().ok());
+               /*all=*/handing_over_ || !leads || !replicas_.leader()->health().failure().ok());
 }
 
 bool Partition::HasOneReplica() const {
@@ -228,7 +227,7 @@ std::shared_ptr<Replica> Partition::ReplicaOn(BrokerId broker) const {
 
 void Partition::Attach(const std::shared_ptr<Replica>& replica, bool suspect) {
   const Lock lock(mutex_);
-  has_peers_ |= replica->flusher().has_peers();
+  has_peers_ |= replica->health().has_peers();
   replicas_.Attach(replica, suspect);
 }
 
@@ -372,7 +371,7 @@ void Partition::Configure(const TopicConfig& config) {
   Replicas replicas;
   for (const ReplicaSet::Member& member : replicas_.members()) {
     if (member.replica != nullptr)
-      has_peers_ |= replicas.emplace_back(member.replica)->flusher().has_peers();
+      has_peers_ |= replicas.emplace_back(member.replica)->health().has_peers();
   }
   // A power-loss log may hold writes in memory. So while any log is one, writes must await a sync.
   const bool logs_first = config.log.durability == Durability::kProcessCrash;

@@ -1,7 +1,6 @@
 // Appending to a partition's leader, and deciding what became of a batch.
 #include <algorithm>
 
-#include "broker/flusher.h"
 #include "broker/partition_admission.h"
 #include "broker/pending_write.h"
 
@@ -124,7 +123,7 @@ absl::Status Partition::UnavailableLocked(Acks acks) const {
   absl::Status failure;
   for (const ReplicaSet::Member& member : replicas_.members()) {
     if (member.replica == nullptr) continue;
-    const absl::Status status = member.replica->flusher().failure();
+    const absl::Status status = member.replica->health().failure();
     if (ReasonOf(status) == Reason::kKilled) return status;
     running += status.ok() ? 1U : 0U;
     failure.Update(status);

@@ -14,7 +14,7 @@
 
 #include <algorithm>
 
-#include "broker/flusher.h"
+#include "broker/broker_services.h"
 #include "broker/partition_admission.h"
 
 namespace inlog::internal {
@@ -42,8 +42,7 @@ Partition::AppendResult Partition::AppendWithPeers(Lock& lock,
   const bool writes_itself =
       write->caller_blocks && config_.log.durability == Durability::kProcessCrash;
   while (true) {
-    while (writes_itself && IsWritingLocked() &&
-           !replicas_.leader()->flusher().writer().is_late()) {
+    while (writes_itself && IsWritingLocked() && !replicas_.leader()->services().writer.is_late()) {
       if (!AwaitWriteBriefly(lock).ok()) break;
     }
     // The log's times must not go back, so with those a batch does not overtake the queue.
@@ -111,7 +110,7 @@ Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
   if (transactional) first_open_ = std::min(first_open_, place.offsets.start);
   lock.unlock();
   const absl::Status appended = [&] {
-    const DirectDiskCalls direct(leader->flusher().disk_watch());
+    const DirectDiskCalls direct(leader->health().disk_watch());
     return leader->AppendInEpoch(place.epoch,
                                  [&](Log& log) { return log.Append(write->batch, place.epoch); });
   }();
@@ -146,7 +145,7 @@ Partition::AppendResult Partition::HandOverWrite(Lock& lock,
                                                  const std::shared_ptr<PendingWrite>& write) {
   using State = PendingWrite::State;
   const std::shared_ptr<Replica> leader = replicas_.leader();
-  BrokerWriter& writer = leader->flusher().writer();
+  BrokerWriter& writer = leader->services().writer;
   if (writer.is_late() || !writer.Post([self = shared_from_this(), write, leader] {
         self->RunHandedOverWrite(write, leader.get());
       })) {
@@ -198,7 +197,7 @@ Partition::AppendResult Partition::HoldBackForWriterLocked(const PendingWrite& w
   const std::shared_ptr<Replica>& leader = replicas_.leader();
   if (waking_leader_.lock() != leader) {
     waking_leader_ = leader;
-    leader->flusher().writer().Post([self = shared_from_this()] {
+    leader->services().writer.Post([self = shared_from_this()] {
       Lock lock(self->mutex_);
       self->waking_leader_.reset();
       self->TellWatchers(lock, /*all=*/true);

@@ -2,24 +2,25 @@
 
 #include <utility>
 
-#include "broker/flusher.h"
+#include "broker/broker_services.h"
 
 namespace inlog::internal {
 
-Replica::Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<Flusher> flusher,
-                 std::weak_ptr<ReplicaObserver> observer)
+Replica::Replica(BrokerId broker, std::unique_ptr<Log> log,
+                 std::shared_ptr<BrokerServices> services, std::weak_ptr<ReplicaObserver> observer)
     : broker_(broker),
       context_(log->contents()->context()),
-      flusher_(std::move(flusher)),
-      disk_failed_(flusher_->failed()),
+      services_(std::move(services)),
+      health_(services_->health),
+      disk_failed_(health_.failed()),
       observer_(std::move(observer)),
       first_recovery_point_(log->synced()),
       editing_(*context_.env.scheduler, "a log's files to be rewritten"),
-      writing_slot_(flusher_->disk_watch().scheduler(), "a log's mark to be written"),
+      writing_slot_(health_.disk_watch().scheduler(), "a log's mark to be written"),
       end_(log->end_offset()),
       synced_end_(log->synced().end_offset),
       log_(std::move(log)),
-      lends_log_(flusher_->has_peers()),
+      lends_log_(health_.has_peers()),
       config_(log_->config()),
       checkpointed_end_(synced_end_) {}
 
@@ -39,7 +40,7 @@ absl::Status Replica::status() const {
 }
 
 absl::Status Replica::StatusLocked() const {
-  return write_refusal_.ok() ? flusher_->failure() : write_refusal_;
+  return write_refusal_.ok() ? health_.failure() : write_refusal_;
 }
 
 bool Replica::closed() const {
@@ -67,7 +68,7 @@ absl::Status Replica::AwaitLog(Lock& lock) {
     const Signal::Ticket ticket = returned_.ticket();
     lock.unlock();
     const absl::Status waited =
-        flusher_->disk_watch().scheduler().Wait(returned_, ticket, Instant::Never());
+        health_.disk_watch().scheduler().Wait(returned_, ticket, Instant::Never());
     lock.lock();
     INLOG_RETURN_IF_ERROR(waited);
   }
@@ -87,7 +88,7 @@ void Replica::UseLog(Lock& lock, absl::FunctionRef<void()> use) {
 
 void Replica::Configure(const LogConfig& config) {
   Lock lock(mutex_);
-  lends_log_ = flusher_->has_peers();
+  lends_log_ = health_.has_peers();
   if (!AwaitLog(lock).ok() || !write_refusal_.ok()) return;
   UseLog(lock, [&] { log_->Configure(config); });
   config_ = config;
@@ -117,14 +118,14 @@ absl::Status Replica::AppendInEpoch(LeaderEpoch epoch, AppendFunction append) {
 absl::Status Replica::AppendWhenFree(Lock& lock, std::optional<LeaderEpoch> epoch,
                                      AppendFunction append) {
   const absl::Status free = AwaitLog(lock);
-  flusher_->NoteError(free);
+  health_.NoteError(free);
   INLOG_RETURN_IF_ERROR(free);
   INLOG_RETURN_IF_ERROR(StatusLocked());
   if (epoch.value_or(fence_) != fence_) return Error(Reason::kClosed, "the leader has changed");
   absl::Status appended;
   UseLog(lock, [&] { appended = append(*log_); });
   // An election does not wait for an append to a hung disk, so that append must not move the end.
-  if (const absl::Status hang = flusher_->disk_watch().hang(); !hang.ok()) {
+  if (const absl::Status hang = health_.disk_watch().hang(); !hang.ok()) {
     appended = WithMayBeWritten(hang);
   } else {
     end_.store(log_->end_offset(), std::memory_order_release);
@@ -137,7 +138,7 @@ absl::Status Replica::AppendInMemory(AppendFunction append) {
   const Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(StatusLocked());
   // Only appends that wait for a sync under way are held in memory.
-  if (lent_ || !syncing_ || !flusher_->disk_watch().enabled()) return DiskCallLimit::Refusal();
+  if (lent_ || !syncing_ || !health_.disk_watch().enabled()) return DiskCallLimit::Refusal();
   const DiskCallLimit limit(DiskCallLimit::kNoCalls);
   absl::Status appended = append(*log_);
   if (DiskCallLimit::IsRefusal(appended)) return appended;
@@ -147,17 +148,17 @@ absl::Status Replica::AppendInMemory(AppendFunction append) {
 }
 
 void Replica::NoteAppendLocked(const absl::Status& appended) {
-  if (!std::exchange(noted_, true)) flusher_->NoteWritten(shared_from_this());
+  if (!std::exchange(noted_, true)) services_->checkpointer.NoteWritten(shared_from_this());
   if (appended.ok()) return;
   context_.env.RarePath(MayBeWritten(appended) ? "write failed" : "write refused");
-  if (MayBeWritten(appended)) flusher_->Fail(appended);
-  flusher_->NoteError(appended);
+  if (MayBeWritten(appended)) health_.Fail(appended);
+  health_.NoteError(appended);
 }
 
 void Replica::RequestSync() {
   const Lock lock(mutex_);
   if (!sync_failure_.ok() || synced_end() == end()) return;
-  if (!std::exchange(sync_requested_, true)) flusher_->RequestSync(shared_from_this());
+  if (!std::exchange(sync_requested_, true)) services_->syncer.RequestSync(shared_from_this());
 }
 
 absl::Status Replica::AwaitSynced(Offset end, Scheduler& caller, Instant deadline) {
@@ -228,7 +229,7 @@ absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Sche
     Signal& ended = syncing_ ? waiter.Choose() : returned_;
     const Signal::Ticket ticket = ended.ticket();
     lock.unlock();
-    waited = flusher_->disk_watch().Wait(caller, ended, ticket, deadline);
+    waited = health_.disk_watch().Wait(caller, ended, ticket, deadline);
   }
   return absl::OkStatus();
 }
@@ -238,20 +239,20 @@ absl::Status Replica::RunSync(Lock& lock) {
   const SyncPlan plan = log_->PlanSync();
   Signal& ended = sync_waiters_.Start(plan.recovery_point.end_offset);
   lock.unlock();
-  absl::Status synced = flusher_->failure();
+  absl::Status synced = health_.failure();
   const Instant started = context_.env.scheduler->Now();
-  if (synced.ok()) synced = flusher_->NoteSync(plan.Run(context_));
+  if (synced.ok()) synced = health_.NoteSync(plan.Run(context_));
   if (synced.ok()) context_.env.meters->NoteSync(context_.env.scheduler->Now() - started);
   if (synced.ok()) StoreSyncedEnd(plan.recovery_point.end_offset);
 
   lock.lock();
   // A plan that cannot be given back to the log is lost, like the writes of a failed sync.
-  if (!synced.ok() && flusher_->failure().ok()) flusher_->NoteSync(AwaitLog(lock)).IgnoreError();
+  if (!synced.ok() && health_.failure().ok()) health_.NoteSync(AwaitLog(lock)).IgnoreError();
   syncing_ = false;
   if (synced.ok()) {
     log_->FinishSync(plan);
     synced_end_.store(log_->durable().end_offset, std::memory_order_release);
-  } else if (flusher_->failure().ok()) {
+  } else if (health_.failure().ok()) {
     log_->PostponeSync(plan);
   } else {
     // A retry could succeed after the kernel dropped the pages.
@@ -271,9 +272,9 @@ void Replica::StoreSyncedEnd(Offset end) {
   // The records are synced whatever becomes of this.
   const absl::StatusOr<Mutex::Guard> guard = writing_slot_.Lock();
   if (!guard.ok()) return;
-  flusher_
+  services_
       ->FailUnlessFull(
-          flusher_->recovery_points().PutSyncedEnd(context_.id(), end, first_recovery_point_))
+          services_->recovery_points->PutSyncedEnd(context_.id(), end, first_recovery_point_))
       .IgnoreError();
 }
 
@@ -289,7 +290,7 @@ absl::StatusOr<bool> Replica::Checkpoint() {
   lock.unlock();
   INLOG_ASSIGN_OR_RETURN(const RecoveryPoint recovery_point, log.Checkpoint(synced));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, writing_slot_.Lock());
-  INLOG_RETURN_IF_ERROR(flusher_->recovery_points().Put(context_.id(), recovery_point));
+  INLOG_RETURN_IF_ERROR(services_->recovery_points->Put(context_.id(), recovery_point));
   return true;
 }
 
@@ -332,7 +333,7 @@ void Replica::Close(const absl::Status& why) {
     const Lock held(mutex_);
     return !syncing_;
   };
-  flusher_->disk_watch().scheduler().Await(last_sync_ended, Instant::Never(), idle).IgnoreError();
+  health_.disk_watch().scheduler().Await(last_sync_ended, Instant::Never(), idle).IgnoreError();
   lock.lock();
   Log& log = *log_;
   lock.unlock();

@@ -6,12 +6,13 @@
 #include <optional>
 #include <span>
 
+#include "broker/disk_health.h"
 #include "broker/sync_waiters.h"
 #include "log/log.h"
 
 namespace inlog::internal {
 
-class Flusher;
+struct BrokerServices;
 
 class ReplicaObserver {
  public:
@@ -31,12 +32,14 @@ class ReplicaObserver {
 // without the lock.
 class Replica : public std::enable_shared_from_this<Replica> {
  public:
-  Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<Flusher> flusher,
+  Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<BrokerServices> services,
           std::weak_ptr<ReplicaObserver> observer);
 
   BrokerId broker() const { return broker_; }
   const LogContext& context() const { return context_; }
-  Flusher& flusher() const { return *flusher_; }
+  // Its broker's.
+  BrokerServices& services() const { return *services_; }
+  DiskHealth& health() const { return health_; }
   // Another after a truncation.
   std::shared_ptr<LogContents> contents() const;
   LogConfig config() const;
@@ -99,7 +102,7 @@ class Replica : public std::enable_shared_from_this<Replica> {
   std::optional<LogTail> Tail();
   void NoteJournaled(const LogTail& tail);
 
-  // For the flusher. Checkpoint must not overlap with itself, with ReplaceLog or with Close.
+  // For the Checkpointer. Checkpoint must not overlap with itself, with ReplaceLog or with Close.
   //
   // Syncs all that is written, and writes the log's mark, which the caller then syncs. Returns
   // false if the replica is closed.
@@ -140,7 +143,8 @@ class Replica : public std::enable_shared_from_this<Replica> {
 
   const BrokerId broker_;
   const LogContext context_;
-  const std::shared_ptr<Flusher> flusher_;
+  const std::shared_ptr<BrokerServices> services_;
+  DiskHealth& health_;
   const std::atomic<bool>& disk_failed_;
   const std::weak_ptr<ReplicaObserver> observer_;
   const RecoveryPoint first_recovery_point_;

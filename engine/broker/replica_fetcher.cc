@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker/flusher.h"
+#include "broker/broker_services.h"
 #include "broker/healing.h"
 
 namespace inlog::internal {
@@ -32,7 +32,7 @@ void ReplicaFetcher::Schedule(absl::Duration delay) {
   auto job = [weak = weak_from_this()] {
     if (const std::shared_ptr<ReplicaFetcher> self = weak.lock()) self->Run();
   };
-  Worker& copier = replica_->flusher().copier();
+  Worker& copier = replica_->services().fetchers;
   if (delay == absl::ZeroDuration()) {
     copier.Post(std::move(job));
   } else {
@@ -55,7 +55,7 @@ void ReplicaFetcher::Run() {
   link_crossed_ = false;
 
   requested_ = false;
-  const DirectDiskCalls direct(replica_->flusher().disk_watch());
+  const DirectDiskCalls direct(replica_->health().disk_watch());
   const absl::Status copied = CopySome(*partition);
   if (replica_->config().durability == Durability::kPowerLoss) replica_->RequestSync();
   partition->NoteProgress();
@@ -91,7 +91,7 @@ absl::Status ReplicaFetcher::CopySome(Partition& partition) {
   INLOG_RETURN_IF_ERROR(replica_->AppendInEpoch(epoch_, leave_hole));
   cursor_ = Cursor(cursor_.log(), lost->end);
   // Past the mark, recovery would take the hole for a torn write.
-  return replica_->flusher().Checkpoint({replica_});
+  return replica_->services().checkpointer.Checkpoint({replica_});
 }
 
 }  // namespace inlog::internal

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "broker/flusher.h"
-
 namespace inlog::internal {
 namespace {
 
@@ -148,7 +146,7 @@ PartitionView ReplicaSet::View(Durability durability, Offset high_watermark, Ins
   for (Member& member : members_) {
     if (member.replica == nullptr) continue;
     // The only broker goes on leading after its disk has failed, so that it can still be read.
-    if (member.replica->flusher().has_peers() && !member.replica->status().ok()) continue;
+    if (member.replica->health().has_peers() && !member.replica->status().ok()) continue;
     const bool lagging = member.fetcher != nullptr && member.behind_since + lag_max <= now;
     view.running.push_back({member.broker, member.suspect,
                             !lagging && MayJoin(member, durability, high_watermark), lagging,

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "broker/flusher.h"
 #include "log/journal_file.h"
 
 namespace inlog::internal {
@@ -15,12 +14,12 @@ constexpr uint64_t kFileBytesMax = uint64_t{128} << 20;
 
 }  // namespace
 
-SharedJournal::SharedJournal(const Env& env, Flusher& flusher, std::string directory)
+SharedJournal::SharedJournal(const Env& env, DiskHealth& health, std::string directory)
     : env_(env),
-      flusher_(flusher),
+      health_(health),
       directory_(std::move(directory)),
-      emptying_(flusher.disk_watch().scheduler(), "the journal to be emptied"),
-      writing_(flusher.disk_watch().scheduler(), "the journal to be synced") {}
+      emptying_(health.disk_watch().scheduler(), "the journal to be emptied"),
+      writing_(health.disk_watch().scheduler(), "the journal to be synced") {}
 
 SharedJournal::~SharedJournal() = default;
 
@@ -58,7 +57,7 @@ absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
   const Instant started = env_.scheduler->Now();
   if (file_ == nullptr) {
     INLOG_ASSIGN_OR_RETURN(file_, JournalFile::Create(env_, directory_, files_++));
-    INLOG_RETURN_IF_ERROR(flusher_.NoteSync(env_.disk->SyncDirectory(directory_)));
+    INLOG_RETURN_IF_ERROR(health_.NoteSync(env_.disk->SyncDirectory(directory_)));
   }
   std::string batches;
   for (const auto& [replica, tail] : copies) {
@@ -70,15 +69,15 @@ absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
     INLOG_ASSIGN_OR_RETURN(const size_t read, segment.Read(tail.position, batches));
     // The kernel drops pages that it has failed to write, and tells of that only at the next sync.
     if (read != batches.size() || !file_->Add(replica->context().id(), batches)) {
-      return flusher_.FailUnlessFull(
+      return health_.FailUnlessFull(
           Error(Reason::kIoError, "%s has lost what was just written", tail.segment->path()));
     }
   }
-  INLOG_RETURN_IF_ERROR(flusher_.FailUnlessFull(file_->Write()));
-  INLOG_RETURN_IF_ERROR(flusher_.NoteSync(file_->Sync()));
-  INLOG_RETURN_IF_ERROR(flusher_.FailUnlessFull(file_->WriteSyncedSize()));
+  INLOG_RETURN_IF_ERROR(health_.FailUnlessFull(file_->Write()));
+  INLOG_RETURN_IF_ERROR(health_.NoteSync(file_->Sync()));
+  INLOG_RETURN_IF_ERROR(health_.FailUnlessFull(file_->WriteSyncedSize()));
   env_.meters->NoteSync(env_.scheduler->Now() - started);
-  return flusher_.failure();
+  return health_.failure();
 }
 
 absl::Status SharedJournal::Empty() {
@@ -110,9 +109,9 @@ absl::Status SharedJournal::EmptyIf(absl::FunctionRef<bool()> needed) {
     // A running broker closes only the replicas that it removes.
     if (absl::Status synced = replica->Sync(); !synced.ok() && !replica->closed()) return synced;
   }
-  INLOG_RETURN_IF_ERROR(flusher_.failure());
+  INLOG_RETURN_IF_ERROR(health_.failure());
   for (const std::string& path : old_paths_) INLOG_RETURN_IF_ERROR(env_.disk->Remove(path));
-  INLOG_RETURN_IF_ERROR(flusher_.NoteSync(env_.disk->SyncDirectory(directory_)));
+  INLOG_RETURN_IF_ERROR(health_.NoteSync(env_.disk->SyncDirectory(directory_)));
   old_paths_.clear();
   old_dependents_.clear();
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/partition_id.h"
+#include "broker/disk_health.h"
 #include "broker/replica.h"
 
 namespace inlog::internal {
@@ -18,7 +19,7 @@ using Replicas = std::vector<std::shared_ptr<Replica>>;
 // Safe to call from any thread. Every call may wait.
 class SharedJournal {
  public:
-  SharedJournal(const Env& env, Flusher& flusher, std::string directory);
+  SharedJournal(const Env& env, DiskHealth& health, std::string directory);
   ~SharedJournal();
 
   // Returns the replicas that it has not made durable. They need syncs of their own.
@@ -31,7 +32,7 @@ class SharedJournal {
   absl::Status Release(const Replica& replica);
 
  private:
-  // Replicas hold the flusher, and so this, in turn.
+  // Weak, because a replica holds its broker's services, and so this journal.
   using Dependents = std::map<PartitionId, std::weak_ptr<Replica>>;
   struct Copy {
     std::shared_ptr<Replica> replica;
@@ -42,7 +43,7 @@ class SharedJournal {
   absl::Status EmptyIf(absl::FunctionRef<bool()> needed);
 
   const Env& env_;
-  Flusher& flusher_;
+  DiskHealth& health_;
   const std::string directory_;
 
   // Taken first. It guards the files that are no longer written, and who relies on those.

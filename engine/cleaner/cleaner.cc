@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "broker/flusher.h"
 #include "cleaner/replica_cleaning.h"
 
 namespace inlog::internal {
@@ -16,9 +15,8 @@ void Note(absl::Status& result, const absl::Status& status) {
 
 // Nor does one whose broker has failed and is being taken out.
 void Note(absl::Status& result, const Replica& replica, const absl::Status& status) {
-  Flusher& flusher = replica.flusher();
-  flusher.NoteError(status);
-  if (!flusher.has_peers() || replica.status().ok()) Note(result, status);
+  replica.health().NoteError(status);
+  if (!replica.health().has_peers() || replica.status().ok()) Note(result, status);
 }
 
 }  // namespace

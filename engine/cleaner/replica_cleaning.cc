@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker/flusher.h"
+#include "broker/broker_services.h"
 #include "broker/healing.h"
 #include "cleaner/segment_compactor.h"
 #include "log/log_start_file.h"
@@ -51,7 +51,7 @@ class Compaction {
     if (!dirty) return false;
     log_->transactions().ForgetAborted(std::min(rule_.floor, before_.end));
     // Cleaning works only below the mark: what supersedes a record must be as safe as that was.
-    INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
+    INLOG_RETURN_IF_ERROR(replica_->services().checkpointer.Checkpoint({replica_}));
     Scheduler& scheduler = *log_->context().env.scheduler;
     KeyMap keys(*dirty, request_.memory_bytes, {scheduler.Random(), scheduler.Random()});
     INLOG_RETURN_IF_ERROR(MapKeys(std::max(dirty->start, partition_.start_offset()), keys));
@@ -64,7 +64,7 @@ class Compaction {
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica_->BeginEditing());
     INLOG_RETURN_IF_ERROR(Proceed());
     log_->set_compaction(compactor.progress());
-    INLOG_RETURN_IF_ERROR(replica_->flusher().Checkpoint({replica_}));
+    INLOG_RETURN_IF_ERROR(replica_->services().checkpointer.Checkpoint({replica_}));
     return true;
   }
 
@@ -225,11 +225,11 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
   const Offset kept = first_kept();
   // The mark first, or after a crash these would be missing and not dropped.
   log->set_start_offset(kept);
-  INLOG_RETURN_IF_ERROR(replica->flusher().Checkpoint({replica}));
+  INLOG_RETURN_IF_ERROR(replica->services().checkpointer.Checkpoint({replica}));
   log->context().env.RarePath("segments dropped");
   std::vector<Offset> bases;
   {
-    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, replica->flusher().PauseCheckpoints());
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, replica->services().checkpointer.Pause());
     INLOG_ASSIGN_OR_RETURN(
         bases, log->ReplaceSegments({0, kept}, [] { return std::shared_ptr<Segment>(); }));
   }
@@ -259,7 +259,7 @@ absl::Status StoreLogStart(const std::shared_ptr<Replica>& replica, Offset start
   // If a power cut took offsets below the stored start, new records would count as deleted.
   INLOG_RETURN_IF_ERROR(replica->Sync());
   const LogContext& context = replica->context();
-  return replica->flusher().FailUnlessFull(
+  return replica->health().FailUnlessFull(
       WriteLogStart(*context.env.disk, context.directory, start));
 }
 

@@ -120,7 +120,7 @@ void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
   };
   std::vector<std::shared_ptr<Task>> tasks;
   while (tasks.size() < helpers) {
-    absl::StatusOr<std::shared_ptr<Task>> task = scheduler.Spawn("inlog-flush", take_turns);
+    absl::StatusOr<std::shared_ptr<Task>> task = scheduler.Spawn("inlog-helper", take_turns);
     if (!task.ok()) break;
     tasks.push_back(*std::move(task));
   }

@@ -129,7 +129,7 @@ absl::Status BrokerManager::CheckSynced(const Partition& partition) const {
 
 void BrokerManager::Show(BrokerId id, const absl::Status& offline_reason) {
   registry_.Put({id, cluster_.brokers.DirectoryOf(id), offline_reason},
-                offline_reason.ok() ? cluster_.brokers.Find(id)->shared_flusher() : nullptr);
+                offline_reason.ok() ? cluster_.brokers.Find(id)->shared_health() : nullptr);
   cluster_.env.NoteChange(Changes::kAll);
 }
 
@@ -156,8 +156,8 @@ absl::Status BrokerManager::HangOf(BrokerId id) const {
 void BrokerManager::TakeOutIfFailed(BrokerId id) {
   Broker* const broker = cluster_.brokers.Find(id);
   if (broker == nullptr) return;
-  broker->flusher().NoteError(HangOf(id));
-  const absl::Status failure = broker->flusher().failure();
+  broker->health().NoteError(HangOf(id));
+  const absl::Status failure = broker->health().failure();
   if (failure.ok()) return;
   if (cluster_.brokers.count() > 1) ReportOffline(id, failure);
   TakeOut(id, failure).IgnoreError();
@@ -196,7 +196,7 @@ void BrokerManager::ReviewDisks() {
 void BrokerManager::OnFailure(BrokerId id) {
   const absl::StatusOr<Mutex::Guard> guard = cluster_.Lock();
   Broker* broker = guard.ok() ? cluster_.brokers.Find(id) : nullptr;
-  if (broker == nullptr || broker->flusher().failure().ok()) return;
+  if (broker == nullptr || broker->health().failure().ok()) return;
   if (cluster_.brokers.count() > 1) return TakeOutIfFailed(id);
   // The only broker stays, so that what it has can still be read.
   for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions())
@@ -262,8 +262,8 @@ absl::Status BrokerManager::StartBroker(BrokerId id) {
     return resumed;
   }
   Broker* broker = cluster_.brokers.Find(id);
-  if (broker != nullptr && !broker->flusher().failure().ok()) {
-    TakeOut(id, broker->flusher().failure()).IgnoreError();
+  if (broker != nullptr && !broker->health().failure().ok()) {
+    TakeOut(id, broker->health().failure()).IgnoreError();
     broker = nullptr;
   }
   INLOG_RETURN_IF_ERROR(cluster_.brokers.Reclaim(id));

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "broker/flusher.h"
+#include "broker/disk_health.h"
 #include "inlog/engine.h"
 
 namespace inlog::internal {
@@ -15,12 +15,12 @@ namespace inlog::internal {
 // Safe to call from any thread.
 class BrokerRegistry {
  public:
-  // Ids are first put in order. A broker that runs has a `flusher`, which knows if it has failed.
-  void Put(BrokerDescription broker, std::shared_ptr<const Flusher> flusher) {
+  // Ids are first put in order. A broker that runs has a `health`.
+  void Put(BrokerDescription broker, std::shared_ptr<const DiskHealth> health) {
     const auto id = static_cast<size_t>(broker.id);
     const std::lock_guard lock(mutex_);
     if (entries_.size() < id) entries_.resize(id);
-    entries_[id - 1] = {std::move(broker), std::move(flusher)};
+    entries_[id - 1] = {std::move(broker), std::move(health)};
   }
 
   void Clear() {
@@ -31,16 +31,16 @@ class BrokerRegistry {
   std::vector<BrokerDescription> Describe() const {
     const std::lock_guard lock(mutex_);
     std::vector<BrokerDescription> brokers;
-    for (const auto& [broker, flusher] : entries_) {
+    for (const auto& [broker, health] : entries_) {
       brokers.push_back(broker);
-      if (flusher != nullptr) brokers.back().status = flusher->failure();
+      if (health != nullptr) brokers.back().status = health->failure();
     }
     return brokers;
   }
 
  private:
   mutable std::mutex mutex_;
-  std::vector<std::pair<BrokerDescription, std::shared_ptr<const Flusher>>> entries_;
+  std::vector<std::pair<BrokerDescription, std::shared_ptr<const DiskHealth>>> entries_;
 };
 
 }  // namespace inlog::internal

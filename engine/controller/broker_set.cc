@@ -285,7 +285,7 @@ absl::StatusOr<BrokerId> BrokerSet::Add(const std::string& directory) {
   INLOG_ASSIGN_OR_RETURN(layout.brokers.emplace_back().directory, NameInLayout(id, directory));
   INLOG_RETURN_IF_ERROR(Populate(id, layout, [] { return absl::OkStatus(); }));
   env_.disk->AvoidMappings();
-  for (const BrokerId other : Running()) Find(other)->flusher().SetHasPeers();
+  for (const BrokerId other : Running()) Find(other)->health().SetHasPeers();
   return id;
 }
 
@@ -304,7 +304,7 @@ absl::Status BrokerSet::OpenBroker(BrokerId id,
   INLOG_ASSIGN_OR_RETURN(slot.broker,
                          Broker::Open(env_, reporter_, id, DirectoryOf(id),
                                       {options_.sync_interval, std::move(on_failure)}));
-  if (count() > 1) slot.broker->flusher().SetHasPeers();
+  if (count() > 1) slot.broker->health().SetHasPeers();
   slot.offline_reason = absl::OkStatus();
   return absl::OkStatus();
 }

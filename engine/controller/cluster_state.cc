@@ -85,7 +85,7 @@ absl::Status ClusterState::OpenReplicas(const Partitions& partitions) {
   for (const auto& [id, its] : missing) {
     Broker& broker = *brokers.Find(id);
     const absl::Status opened = broker.OpenReplicas(its);
-    broker.flusher().NoteError(opened);
+    broker.health().NoteError(opened);
     INLOG_RETURN_IF_ERROR(opened);
   }
   return absl::OkStatus();
@@ -109,7 +109,7 @@ absl::Status ClusterState::RemovePendingDeletions() {
     Broker& broker = *brokers.Find(id);
     absl::Status removed =
         broker.Remove(rows, Error(Reason::kClosed, "the replica has been removed"));
-    broker.flusher().NoteError(removed);
+    broker.health().NoteError(removed);
     std::vector<StoreWrite> writes;
     for (const PendingDeletionRow& row : rows) writes.push_back(EraseRow(row));
     if (removed.ok()) removed = brokers.store().Write(writes);

@@ -13,7 +13,7 @@ class Scrubber {
   Scrubber(ClusterState& cluster, BrokerId broker)
       : cluster_(cluster),
         broker_(broker),
-        worker_(cluster.brokers.Find(broker)->flusher().maintenance()) {}
+        worker_(cluster.brokers.Find(broker)->services().maintenance) {}
 
   static void Schedule(std::unique_ptr<Scrubber> self, absl::Duration delay) {
     const Instant when = self->cluster_.env.scheduler->Now() + delay;

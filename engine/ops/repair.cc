@@ -91,7 +91,7 @@ class Repairer {
     const Offset offset = finding.offsets->start;
     if (finding.kind == Finding::Kind::kDerivedFile) {
       INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
-      INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, replica->flusher().PauseCheckpoints());
+      INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, replica->services().checkpointer.Pause());
       const std::shared_ptr<Segment> segment = log->Find(offset).holder;
       if (segment == nullptr) return absl::OkStatus();
       INLOG_RETURN_IF_ERROR(RebuildIndexes(*log, segment));

@@ -17,7 +17,7 @@ absl::Status SnapshotPoller::Start() {
   INLOG_RETURN_IF_ERROR(core_.controller.cluster.LockForClosing(Refusal()).status());
   core_.coordinator.Refuse(Refusal());
   core_.transactions.Refuse(Refusal());
-  INLOG_ASSIGN_OR_RETURN(task_, core_.runtime->Spawn("inlog-follow", [this] { Run(); }));
+  INLOG_ASSIGN_OR_RETURN(task_, core_.runtime->Spawn("inlog-snapshot", [this] { Run(); }));
   return absl::OkStatus();
 }
 

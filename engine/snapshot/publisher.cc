@@ -43,7 +43,7 @@ void SnapshotPublisher::Stop() {
 
 void SnapshotPublisher::Run() {
   Scheduler& scheduler = *core_.env.scheduler;
-  // A writer that pauses for longer than this has the flusher to wake in any case.
+  // A writer that pauses for longer than this has the checkpointer to wake in any case.
   const absl::Duration linger = std::min(core_.options.sync_interval, absl::Seconds(1));
   Instant rest_at = scheduler.Now();
   absl::Duration pause = kPublishInterval;

@@ -25,7 +25,7 @@ constexpr int64_t kSpinNanosMax = 100'000'000;
 // Scrubbing sets a timer for ever, and a day passes with each step. So if only the threads that
 // scrub have a deadline, the verdict comes sooner.
 constexpr int64_t kScrubbingStepsMax = 2'000;
-constexpr std::string_view kScrubberName = "inlog-janitor";
+constexpr std::string_view kScrubberName = "inlog-scrub";
 
 // These threads make or time another thread's calls to the disk. A call that only reads is not
 // activity, so neither are the wakes that carry it.

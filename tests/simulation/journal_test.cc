@@ -1,5 +1,5 @@
 // Writes that are acknowledged on a sync of the broker's journal.
-#include "broker/flusher.h"
+#include "broker/broker_services.h"
 #include "core/core.h"
 #include "core/open.h"
 #include "format/frame.h"
@@ -256,7 +256,7 @@ TEST(Journal, ARequestFromBeforeATruncationMakesNothingDurable) {
   script.Spawn([&] { script.engine().admin().ElectLeader(kT0, 2).IgnoreError(); });
   ASSERT_OK(script.RunUntil([&] { return script.disk().Files("broker-1", ".journal").empty(); }));
   // As inlog-sync would, had it been held up since it took their requests.
-  replicas[0]->flusher().journal().Cover(replicas);
+  replicas[0]->services().journal.Cover(replicas);
   script.RunFor(absl::Milliseconds(100));
   EXPECT_EQ(replicas[0]->end(), 1);
   EXPECT_EQ(replicas[0]->synced_end(), 1);

@@ -1,0 +1,59 @@
+// What the replicas of one broker share: the state of its disk, two files, and a fixed set of
+// threads.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "broker/broker_writer.h"
+#include "broker/checkpointer.h"
+#include "broker/log_syncer.h"
+
+namespace inlog::internal {
+
+// The broker and each of its replicas hold it, so it outlives a broker that has stopped.
+struct BrokerServices {
+  struct Options {
+    absl::Duration sync_interval;
+    DiskHealth::OnFailure on_failure;
+  };
+
+  BrokerServices(const Env& engine_env, Reporter& reporter, std::string directory,
+                 std::shared_ptr<DiskWatch> disk_watch, std::unique_ptr<RecoveryPointFile> file,
+                 Options options)
+      : env(engine_env),
+        health(reporter, std::move(disk_watch), std::move(options.on_failure)),
+        recovery_points(std::move(file)),
+        journal(env, health, std::move(directory)),
+        checkpointer(env, reporter, health, journal, *recovery_points, options.sync_interval) {}
+
+  absl::Status Start() {
+    fetchers.StartOnDemand("inlog-fetch");
+    if (!env.dry_run) maintenance.StartOnDemand("inlog-scrub");
+    INLOG_RETURN_IF_ERROR(syncer.Start());
+    return checkpointer.Start();
+  }
+
+  void Stop() {
+    checkpointer.BeginStop();
+    writer.Stop();
+    maintenance.Stop();
+    fetchers.Stop();
+    syncer.Stop();
+    checkpointer.Stop();
+  }
+
+  const Env& env;
+  DiskHealth health;
+  const std::unique_ptr<RecoveryPointFile> recovery_points;
+  SharedJournal journal;
+  BrokerWriter writer{env.scheduler, health.disk_watch()};
+  LogSyncer syncer{env, health, journal};
+  Checkpointer checkpointer;
+  // Runs the broker's ReplicaFetchers.
+  Worker fetchers{env.scheduler};
+  // Runs long work on the files: healing and scrubbing.
+  Worker maintenance{env.scheduler};
+};
+
+}  // namespace inlog::internal

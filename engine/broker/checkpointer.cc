@@ -1,0 +1,94 @@
+#include "broker/checkpointer.h"
+
+#include <algorithm>
+#include <span>
+
+#include "broker/log_syncer.h"
+
+namespace inlog::internal {
+
+Checkpointer::Checkpointer(const Env& env, Reporter& reporter, DiskHealth& health,
+                           SharedJournal& journal, RecoveryPointFile& recovery_points,
+                           absl::Duration interval)
+    : env_(env),
+      reporter_(reporter),
+      health_(health),
+      journal_(journal),
+      recovery_points_(recovery_points),
+      interval_(interval),
+      checkpointing_(health.disk_watch().scheduler(), "a checkpoint to end"),
+      worker_(env.scheduler) {}
+
+absl::Status Checkpointer::Start() {
+  serving_ = true;
+  return worker_.Start("inlog-ckpt");
+}
+
+void Checkpointer::Stop() {
+  worker_.Stop();
+  // A replica holds its broker's services, so keeping one here would leak both.
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  written_.clear();
+}
+
+void Checkpointer::NoteWritten(std::shared_ptr<Replica> replica) {
+  const std::lock_guard lock(mutex_);
+  if (stopped_) return;
+  written_.push_back(std::move(replica));
+  if (written_.size() > 1) return;
+  worker_.PostAt(env_.scheduler->Now() + interval_, [this] { CheckpointWritten(); });
+}
+
+void Checkpointer::CheckpointWritten() {
+  const DirectDiskCalls direct(health_.disk_watch());
+  Replicas replicas;
+  {
+    const std::lock_guard lock(mutex_);
+    replicas.swap(written_);
+  }
+  if (!checkpoint_owed_)
+    std::erase_if(replicas, [](const auto& replica) { return replica->RestIfIdle(); });
+  // In slices, so that neither a close nor the first marks wait for thousands of others.
+  constexpr size_t kSliceMax = 128;
+  absl::Status stored = journal_.Empty();
+  for (size_t at = 0; at < replicas.size() && serving_; at += kSliceMax) {
+    const auto slice = std::span(replicas).subspan(at, std::min(kSliceMax, replicas.size() - at));
+    stored.Update(Checkpoint({slice.begin(), slice.end()}));
+  }
+  if (!health_.failure().ok()) return;
+  checkpoint_owed_ = !stored.ok();
+  if (!stored.ok()) reporter_.ReportRetry(stored);
+  for (std::shared_ptr<Replica>& replica : replicas) NoteWritten(std::move(replica));
+}
+
+absl::StatusOr<bool> Checkpointer::CheckpointOne(Replica& replica) {
+  INLOG_RETURN_IF_ERROR(health_.failure());
+  const absl::StatusOr<bool> written = replica.Checkpoint();
+  INLOG_RETURN_IF_ERROR(health_.FailUnlessFull(written.status()));
+  return *written;
+}
+
+absl::Status Checkpointer::Checkpoint(const Replicas& replicas) {
+  if (replicas.empty()) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, checkpointing_.Lock());
+  StartSyncs(replicas);
+  // A replica takes up to seven syncs, each after the last. While the broker opens or closes there
+  // is no writer to disturb, so those of many replicas overlap.
+  const size_t helpers = serving_ ? 0 : std::min<size_t>(replicas.size() / 4, 15);
+  std::vector<absl::StatusOr<bool>> outcomes(replicas.size());
+  ShareOut(*env_.scheduler, helpers, replicas.size(),
+           [&](size_t index) { outcomes[index] = CheckpointOne(*replicas[index]); });
+  absl::Status result;
+  bool changed = false;
+  for (const absl::StatusOr<bool>& outcome : outcomes) {
+    result.Update(outcome.status());
+    changed |= outcome.value_or(false);
+  }
+  INLOG_RETURN_IF_ERROR(health_.failure());
+  // Otherwise the broker may have closed, and its marks with it.
+  if (changed) result.Update(health_.NoteSync(recovery_points_.Sync()));
+  return result;
+}
+
+}  // namespace inlog::internal

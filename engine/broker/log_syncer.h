@@ -1,0 +1,41 @@
+// Syncs a broker's replicas for callers that do not sync by themselves: Send, and the fetchers.
+#pragma once
+
+#include <memory>
+
+#include "broker/disk_health.h"
+#include "broker/shared_journal.h"
+#include "common/worker.h"
+
+namespace inlog::internal {
+
+// Starts writing back all of `replicas`, so that the disk can work on them at once.
+void StartSyncs(const Replicas& replicas);
+
+// Has one thread, however many replicas there are. Safe to call from any thread.
+class LogSyncer {
+ public:
+  LogSyncer(const Env& env, DiskHealth& health, SharedJournal& journal)
+      : env_(env), health_(health), journal_(journal), worker_(env.scheduler) {}
+
+  absl::Status Start() { return worker_.Start("inlog-sync"); }
+  // Waits for the thread. Requests that are left, and later ones, are dropped.
+  void Stop();
+  // May be called under the replica's lock. The replica tells its partition when the sync has
+  // ended.
+  void RequestSync(std::shared_ptr<Replica> replica);
+
+ private:
+  void SyncRequested();
+
+  const Env& env_;
+  DiskHealth& health_;
+  SharedJournal& journal_;
+
+  RankedMutex<Rank::kLog> mutex_;
+  Replicas requested_;
+  bool stopped_ = false;
+  Worker worker_;
+};
+
+}  // namespace inlog::internal
