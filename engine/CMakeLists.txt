@@ -79,6 +79,7 @@ add_library(inlog STATIC
   broker/partition_writes.cc
   broker/pending_deletion.cc
   broker/pending_write.cc
+  broker/readable_partition.cc
   broker/replica.cc
   broker/replica_fetcher.cc
   broker/replica_set.cc
@@ -108,6 +109,7 @@ add_library(inlog STATIC
   coordinator/transaction_coordinator.cc
   core/core.cc
   client/admin.cc
+  client/client.cc
   client/consumer/consumer.cc
   client/consumer/consumer_coordinator.cc
   client/consumer/fetch_state.cc
@@ -122,7 +124,6 @@ add_library(inlog STATIC
   client/producer/send_failures.cc
   client/producer/transaction.cc
   client/producer/transaction_manager.cc
-  snapshot/applier.cc
   snapshot/capture.cc
   snapshot/live_file.cc
   snapshot/loader.cc
@@ -130,6 +131,8 @@ add_library(inlog STATIC
   snapshot/poller.cc
   snapshot/publisher.cc
   snapshot/snapshot.cc
+  snapshot/snapshot_cluster.cc
+  snapshot/snapshot_partition.cc
   metrics/metrics.cc
   metrics/prometheus.cc
   ops/backup.cc

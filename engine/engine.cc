@@ -37,22 +37,22 @@ class ClientCluster : public Base {
 };
 
 // What is the same whether an engine owns its directory or only looks at it.
-class CoreEngine : public ClientCluster<Engine> {
+class EngineBase : public ClientCluster<Engine> {
  public:
-  explicit CoreEngine(const std::shared_ptr<Core>& core)
-      : ClientCluster(Client(core, core->runtime)),
-        core_(core),
-        closing_(*core->env.scheduler, "the engine to close") {}
+  explicit EngineBase(const std::shared_ptr<EngineContext>& context)
+      : ClientCluster(Client(context, context->runtime)),
+        context_(context),
+        closing_(*context->env.scheduler, "the engine to close") {}
 
-  const std::shared_ptr<Core>& core() const { return core_; }
+  const std::shared_ptr<EngineContext>& context() const { return context_; }
 
   absl::Status Close() final {
-    if (core_->delivery.IsCurrentThread()) {
+    if (context_->delivery.IsCurrentThread()) {
       return Error(Reason::kMisuse,
                    "a callback cannot close its engine, which waits for callbacks");
     }
     const absl::StatusOr<Mutex::Guard> guard = closing_.Lock();
-    if (!core_->closing.exchange(true)) CloseParts();
+    if (!context_->closing.exchange(true)) CloseParts();
     return closed_;
   }
 
@@ -67,26 +67,27 @@ class CoreEngine : public ClientCluster<Engine> {
                                         const ProgressCallback& on_progress) final {
     return internal::Export(*NewOperationContext(), partition, directory, on_progress);
   }
-  EngineMetrics Metrics() final { return Measure(*core_, DescribeBrokers(), Health().ok()); }
-  std::vector<Event> RecentEvents() const final { return core_->reporter.recent(); }
+  EngineMetrics Metrics() final { return Measure(*context_, DescribeBrokers(), Health().ok()); }
+  std::vector<Event> RecentEvents() const final { return context_->reporter.recent(); }
 
   // A copy is private. Work that is `in_place` writes into the engine's own directories.
   std::unique_ptr<OperationContext> NewOperationContext(bool in_place = false) {
-    Env env{core_->runtime, core_->env.disk, core_->env.on_rare_path};
+    Env env{context_->runtime, context_->env.disk, context_->env.on_rare_path};
     std::shared_ptr<Disk> source = env.disk;
     // Real files get disks of their own, outside the engine's budget and its pool of descriptors.
-    if (core_->env.changes != nullptr || core_->options.read_only) {
-      env.disk = in_place ? NewDataDirectoryDisk(core_->env.scheduler, core_->options.directory,
-                                                 core_->options.allow_network_filesystem)
-                          : NewPosixDisk(core_->env.scheduler);
-      source = NewReadOnlyPosixDisk(core_->env.scheduler);
+    if (context_->env.changes != nullptr || context_->options.read_only) {
+      env.disk = in_place
+                     ? NewDataDirectoryDisk(context_->env.scheduler, context_->options.directory,
+                                            context_->options.allow_network_filesystem)
+                     : NewPosixDisk(context_->env.scheduler);
+      source = NewReadOnlyPosixDisk(context_->env.scheduler);
     }
     auto operation = std::make_unique<OperationContext>(std::move(env), source, [this, source] {
       absl::StatusOr<ClusterSnapshot> snapshot = TakeSnapshot();
       if (snapshot.ok() && snapshot->live) snapshot->disk = source;
       return snapshot;
     });
-    if (core_->options.read_only) operation->lag = kPublishLagMax;
+    if (context_->options.read_only) operation->lag = kPublishLagMax;
     return operation;
   }
 
@@ -95,16 +96,16 @@ class CoreEngine : public ClientCluster<Engine> {
   virtual void CloseParts() = 0;
   virtual absl::StatusOr<ClusterSnapshot> TakeSnapshot() = 0;
 
-  const std::shared_ptr<Core> core_;
+  const std::shared_ptr<EngineContext> context_;
   absl::Status closed_;
 
  private:
   Mutex closing_;
 };
 
-class EmbeddedEngine final : public CoreEngine {
+class EmbeddedEngine final : public EngineBase {
  public:
-  using CoreEngine::CoreEngine;
+  explicit EmbeddedEngine(const std::shared_ptr<Core>& core) : EngineBase(core), core_(core) {}
   ~EmbeddedEngine() override { Close().IgnoreError(); }
 
   absl::Status Start() {
@@ -176,13 +177,16 @@ class EmbeddedEngine final : public CoreEngine {
  private:
   BrokerManager& brokers() { return core_->controller.brokers; }
 
+  const std::shared_ptr<Core> core_;
   std::optional<SnapshotPublisher> publisher_;
   // Only in a rehearsal. As in ClusterSnapshot.
   std::map<PartitionId, Offset> stored_ends_;
 };
 
-std::shared_ptr<Core> NewCore(EngineOptions options, Env env) {
-  auto core = std::make_shared<Core>(std::move(options), std::move(env));
+// Kind is Core or ReadOnlyCore.
+template <typename Kind>
+std::shared_ptr<Kind> NewCore(EngineOptions options, Env env) {
+  auto core = std::make_shared<Kind>(std::move(options), std::move(env));
   const auto on_loss = [weak = std::weak_ptr(core)](const absl::Status& loss) {
     if (const auto held = weak.lock()) held->reporter.ReportFailure(Event::Kind::kDamage, {}, loss);
   };
@@ -192,32 +196,31 @@ std::shared_ptr<Core> NewCore(EngineOptions options, Env env) {
   return core;
 }
 
-class ReadOnlyEngine final : public CoreEngine {
+class ReadOnlyEngine final : public EngineBase {
  public:
-  explicit ReadOnlyEngine(const std::shared_ptr<Core>& core)
-      : CoreEngine(core),
+  explicit ReadOnlyEngine(const std::shared_ptr<ReadOnlyCore>& core)
+      : EngineBase(core),
         poller_(*core, [this](auto overlay) { return RunDryRecovery(std::move(overlay)); }) {}
   ~ReadOnlyEngine() override { Close().IgnoreError(); }
 
   absl::Status Start() {
-    INLOG_RETURN_IF_ERROR(core_->delivery.Start("inlog-callbacks"));
+    INLOG_RETURN_IF_ERROR(context_->delivery.Start("inlog-callbacks"));
     return poller_.Start();
   }
 
-  absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions /*options*/) override {
-    return poller_.Refusal();
-  }
-  absl::Status StopBroker(BrokerId /*id*/) override { return poller_.Refusal(); }
-  absl::Status StartBroker(BrokerId /*id*/) override { return poller_.Refusal(); }
+  absl::Status StopBroker(BrokerId /*id*/) override { return context_->CheckWritable(); }
+  absl::Status StartBroker(BrokerId /*id*/) override { return context_->CheckWritable(); }
   absl::StatusOr<BrokerId> AddBroker(const std::string& /*directory*/) override {
-    return poller_.Refusal();
+    return context_->CheckWritable();
   }
   absl::Status RebuildBroker(BrokerId /*id*/, const std::string& /*directory*/) override {
-    return poller_.Refusal();
+    return context_->CheckWritable();
   }
-  absl::Status AwaitInSync(absl::Duration /*timeout*/) override { return poller_.Refusal(); }
-  absl::Status Scrub() override { return poller_.Refusal(); }
-  absl::Status Clean(std::string_view /*topic*/) override { return poller_.Refusal(); }
+  absl::Status AwaitInSync(absl::Duration /*timeout*/) override {
+    return context_->CheckWritable();
+  }
+  absl::Status Scrub() override { return context_->CheckWritable(); }
+  absl::Status Clean(std::string_view /*topic*/) override { return context_->CheckWritable(); }
 
   std::vector<BrokerDescription> DescribeBrokers() override { return poller_.Brokers(); }
   absl::Status Health() const override { return poller_.Health(); }
@@ -226,23 +229,21 @@ class ReadOnlyEngine final : public CoreEngine {
   absl::StatusOr<ClusterSnapshot> TakeSnapshot() override { return poller_.TakeSnapshot(); }
 
   void CloseParts() override {
-    core_->runtime->Cancel(EngineClosed());
-    core_->runtime->JoinTasks();
+    context_->runtime->Cancel(EngineClosed());
+    context_->runtime->JoinTasks();
     poller_.Close(EngineClosed());
-    core_->delivery.Stop();
+    context_->delivery.Stop();
   }
 
   absl::StatusOr<ClusterSnapshot> RunDryRecovery(std::shared_ptr<Disk> overlay) const {
-    const EngineOptions& own = core_->options;
-    EmbeddedEngine engine(NewCore({.directory = own.directory,
-                                   .create_if_missing = false,
-                                   .brokers = own.brokers,
-                                   .broker_directories = own.broker_directories,
-                                   .open_without_majority = own.open_without_majority},
-                                  {.scheduler = core_->env.scheduler,
-                                   .disk = std::move(overlay),
-
-                                   .dry_run = true}));
+    const EngineOptions& own = context_->options;
+    EmbeddedEngine engine(NewCore<Core>(
+        {.directory = own.directory,
+         .create_if_missing = false,
+         .brokers = own.brokers,
+         .broker_directories = own.broker_directories,
+         .open_without_majority = own.open_without_majority},
+        {.scheduler = context_->env.scheduler, .disk = std::move(overlay), .dry_run = true}));
     INLOG_RETURN_IF_ERROR(engine.Start());
     return engine.TakeSnapshot();
   }
@@ -250,9 +251,9 @@ class ReadOnlyEngine final : public CoreEngine {
   SnapshotPoller poller_;
 };
 
-template <typename Kind>
+template <typename Kind, typename CoreKind>
 absl::StatusOr<std::unique_ptr<Engine>> StartEngine(EngineOptions options, Env env) {
-  auto engine = std::make_unique<Kind>(NewCore(std::move(options), std::move(env)));
+  auto engine = std::make_unique<Kind>(NewCore<CoreKind>(std::move(options), std::move(env)));
   INLOG_RETURN_IF_ERROR(engine->Start());
   return engine;
 }
@@ -292,8 +293,7 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env en
   INLOG_RETURN_IF_ERROR(CheckOptions(options));
   INLOG_ASSIGN_OR_RETURN(options.directory, env.disk->Absolute(options.directory));
   if (options.read_only) {
-    options.auto_create_topics = false;
-    return StartEngine<ReadOnlyEngine>(std::move(options), std::move(env));
+    return StartEngine<ReadOnlyEngine, ReadOnlyCore>(std::move(options), std::move(env));
   }
   if (options.disk_budget_bytes > 0)
     env.disk->budget = std::make_shared<DiskBudget>(options.disk_budget_bytes);
@@ -305,18 +305,20 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env en
       if (on_event) on_event(event);
     };
   }
-  return StartEngine<EmbeddedEngine>(std::move(options), std::move(env));
+  return StartEngine<EmbeddedEngine, Core>(std::move(options), std::move(env));
 }
 
-Core& CoreOf(Engine& engine) { return *static_cast<CoreEngine&>(engine).core(); }
+Core& CoreOf(Engine& engine) {
+  return dynamic_cast<Core&>(*static_cast<EngineBase&>(engine).context());
+}
 
 std::unique_ptr<OperationContext> NewOperationContext(Engine& engine) {
-  return static_cast<CoreEngine&>(engine).NewOperationContext(/*in_place=*/true);
+  return static_cast<EngineBase&>(engine).NewOperationContext(/*in_place=*/true);
 }
 
 std::unique_ptr<Cluster> NewClient(Engine& engine, std::shared_ptr<Runtime> runtime) {
-  const std::shared_ptr<Core>& core = static_cast<CoreEngine&>(engine).core();
-  return std::make_unique<ClientCluster<Cluster>>(Client(core, std::move(runtime)));
+  const std::shared_ptr<EngineContext>& context = static_cast<EngineBase&>(engine).context();
+  return std::make_unique<ClientCluster<Cluster>>(Client(context, std::move(runtime)));
 }
 
 absl::Status CrashBroker(Engine& engine, BrokerId id, const absl::Status& why) {

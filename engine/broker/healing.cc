@@ -11,12 +11,12 @@ constexpr size_t kChunkBytes = size_t{256} << 10;
 
 // Tries each replica but the cursor's. If none moves `cursor`, returns `problem`, narrowed to what
 // all of them lack.
-absl::Status ReadFromPeers(Partition& partition, Cursor& cursor, Offset limit, CursorRead read,
-                           absl::Status problem) {
+absl::Status ReadFromPeers(ReadablePartition& partition, Cursor& cursor, Offset limit,
+                           CursorRead read, absl::Status problem) {
   const Offset offset = cursor.offset();
-  const std::vector<Partition::Source> sources = partition.Sources();
+  const std::vector<ReadablePartition::Source> sources = partition.Sources();
   // Unless it is among them, the others may hold different records at its offsets.
-  const auto is_home = [&](const Partition::Source& source) {
+  const auto is_home = [&](const ReadablePartition::Source& source) {
     return source.contents == cursor.log();
   };
   if (std::none_of(sources.begin(), sources.end(), is_home)) return problem;
@@ -24,12 +24,12 @@ absl::Status ReadFromPeers(Partition& partition, Cursor& cursor, Offset limit, C
   std::optional<OffsetRange> lost = UnreadableRange(problem);
   if (lost) limit = std::min(limit, lost->end);
   absl::Status slow_peer;
-  for (const Partition::Source& source : sources) {
+  for (const ReadablePartition::Source& source : sources) {
     if (is_home(source)) continue;
     Cursor other(source.contents, offset);
     const absl::Status status = read(other, std::min(limit, source.contents->end_offset()));
     if (other.offset() > offset) {
-      partition.world().env.RarePath("read from a peer");
+      partition.env().RarePath("read from a peer");
       cursor = Cursor(cursor.log(), other.offset());
       return absl::OkStatus();
     }
@@ -46,7 +46,7 @@ absl::Status ReadFromPeers(Partition& partition, Cursor& cursor, Offset limit, C
 // Writes one segment's offsets anew, from its own sound batches and the other replicas'.
 class SegmentHealer {
  public:
-  SegmentHealer(Partition& partition, const std::shared_ptr<Replica>& replica,
+  SegmentHealer(ReadablePartition& partition, const std::shared_ptr<Replica>& replica,
                 std::optional<GapFiller> fill = {}, bool always = false)
       : partition_(partition),
         replica_(replica),
@@ -124,7 +124,7 @@ class SegmentHealer {
     return absl::OkStatus();
   }
 
-  Partition& partition_;
+  ReadablePartition& partition_;
   const std::shared_ptr<Replica>& replica_;
   const std::shared_ptr<LogContents> log_;
   const std::optional<GapFiller> fill_;
@@ -137,7 +137,7 @@ class SegmentHealer {
 };
 
 // Heals the segment in which the first damage within `range` lies. Returns what is still wrong.
-absl::Status Heal(Partition& partition, const std::shared_ptr<Replica>& replica,
+absl::Status Heal(ReadablePartition& partition, const std::shared_ptr<Replica>& replica,
                   OffsetRange range) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
   INLOG_RETURN_IF_ERROR(replica->status());
@@ -151,19 +151,18 @@ absl::Status Heal(Partition& partition, const std::shared_ptr<Replica>& replica,
   if (const auto left = UnreadableRange(status); left && left->end <= partition.start_offset())
     return absl::OkStatus();
   if (ReasonOf(status) == Reason::kCorruption) {
-    partition.world().reporter.ReportFailure(Event::Kind::kDamage, partition.name(), status);
+    partition.reporter().ReportFailure(Event::Kind::kDamage, partition.name(), status);
   }
   return status;
 }
 
 }  // namespace
 
-absl::Status ReadFromOtherReplica(Partition& partition, const std::shared_ptr<Replica>& replica,
-                                  Cursor& cursor, Offset limit, CursorRead read,
-                                  absl::Status problem) {
+absl::Status ReadFromOtherReplica(ReadablePartition& partition,
+                                  const std::shared_ptr<Replica>& replica, Cursor& cursor,
+                                  Offset limit, CursorRead read, absl::Status problem) {
   if (replica == nullptr) {
-    if (partition.world().states.AwaitNewFiles(partition, *cursor.log(), cursor.offset()))
-      return problem;
+    if (partition.AwaitNewFiles(*cursor.log(), cursor.offset())) return problem;
     return ReadFromPeers(partition, cursor, limit, read, std::move(problem));
   }
   replica->health().NoteError(problem);
@@ -176,16 +175,16 @@ absl::Status ReadFromOtherReplica(Partition& partition, const std::shared_ptr<Re
   if (status.ok()) {
     RequestHealing(partition, replica, problem);
   } else {
-    partition.world().reporter.ReportFailure(Event::Kind::kDamage, partition.name(), status);
+    partition.reporter().ReportFailure(Event::Kind::kDamage, partition.name(), status);
   }
   return status;
 }
 
-void RequestHealing(Partition& partition, const std::shared_ptr<Replica>& replica,
+void RequestHealing(ReadablePartition& partition, const std::shared_ptr<Replica>& replica,
                     const absl::Status& damage) {
   const std::optional<OffsetRange> range = UnreadableRange(damage);
   if (!range || partition.Sources().size() < 2) {
-    return partition.world().reporter.ReportFailure(Event::Kind::kDamage, partition.name(), damage);
+    return partition.reporter().ReportFailure(Event::Kind::kDamage, partition.name(), damage);
   }
   // Each read of the stretch asks again until it is healed.
   if (replica->healing_requested.exchange(true)) return;
@@ -211,15 +210,16 @@ absl::Status InstallStaged(Replica& replica, std::span<const std::unique_ptr<Sta
   return absl::OkStatus();
 }
 
-absl::Status RewriteSegment(Partition& partition, const std::shared_ptr<Replica>& replica,
+absl::Status RewriteSegment(ReadablePartition& partition, const std::shared_ptr<Replica>& replica,
                             Offset offset, GapFiller fill, bool always) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
   INLOG_RETURN_IF_ERROR(replica->status());
   return SegmentHealer(partition, replica, fill, always).Heal(offset);
 }
 
-absl::StatusOr<size_t> ScrubSome(Partition& partition, const std::shared_ptr<Replica>& replica,
-                                 Offset& offset, size_t bytes_max, absl::Status& unhealed) {
+absl::StatusOr<size_t> ScrubSome(ReadablePartition& partition,
+                                 const std::shared_ptr<Replica>& replica, Offset& offset,
+                                 size_t bytes_max, absl::Status& unhealed) {
   INLOG_RETURN_IF_ERROR(replica->status());
   Cursor cursor(replica->contents(), std::max(offset, partition.start_offset()));
   absl::StatusOr<size_t> checked = cursor.Verify(replica->end(), bytes_max);

@@ -1,23 +1,20 @@
-// A partition's state, and reading it. Writing is in partition_writes.cc.
+// A partition's leadership and replicas. Writing is in partition_writes.cc.
 #include "broker/partition.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/inlined_vector.h"
 #include "broker/replica_fetcher.h"
 #include "log/footprint.h"
 
 namespace inlog::internal {
 
-Partition::Partition(const PartitionContext& world, std::string topic, PartitionRow state,
+Partition::Partition(const PartitionContext& context, std::string topic, PartitionRow state,
                      const TopicConfig& config)
-    : world_(world),
-      name_{std::move(topic), state.partition},
-      topic_id_(state.topic_id),
-      budget_(world.env.disk->budget.get()),
-      start_offset_(state.start_offset),
-      replicas_(std::move(state), world.env.dry_run) {
+    : ReadablePartition(context.env, context.reporter, std::move(topic), state),
+      context_(context),
+      budget_(context.env.disk->budget.get()),
+      replicas_(std::move(state), context.env.dry_run) {
   ConfigureLocked(config);
 }
 
@@ -25,36 +22,27 @@ void Partition::ConfigureLocked(const TopicConfig& config) {
   config_ = config;
   compression_ = config.compression;
   bytes_until_cleaning_ = config.NeedsCleaning() || config.drops_oldest
-                              ? SegmentBytesMax(config.log, *world_.env.disk)
+                              ? SegmentBytesMax(config.log, *env_.disk)
                               : INT64_MAX;
 }
 
-absl::Status Partition::status() const {
-  const Lock lock(mutex_);
-  return closed_;
-}
-
-absl::Status Partition::OfflineLocked() const {
-  INLOG_RETURN_IF_ERROR(closed_);
+absl::Status Partition::DamageLocked() const {
   for (const ReplicaSet::Member& member : replicas_.members()) {
     if (member.replica == nullptr && ReasonOf(member.offline_reason) == Reason::kCorruption)
       return member.offline_reason;
   }
-  return Error(Reason::kPartitionOffline,
-               "%s is offline: no broker that is known to have all of its records is running",
-               name_.ToString());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Partition::Source> Partition::leader() const {
   const Lock lock(mutex_);
-  if (!shown_.empty()) return shown_.front();
   if (replicas_.leader() == nullptr) return OfflineLocked();
   return Source{replicas_.leader(), contents_};
 }
 
 std::vector<Partition::Source> Partition::Sources() const {
   const Lock lock(mutex_);
-  if (replicas_.leader() == nullptr) return shown_;
+  if (replicas_.leader() == nullptr) return {};
   std::vector<Source> sources{{replicas_.leader(), contents_}};
   for (const ReplicaSet::Member& member : replicas_.members()) {
     if (member.fetcher != nullptr) sources.push_back({member.replica, member.replica->contents()});
@@ -62,69 +50,9 @@ std::vector<Partition::Source> Partition::Sources() const {
   return sources;
 }
 
-absl::StatusOr<OffsetRange> Partition::offsets(Isolation isolation) const {
-  const Lock lock(mutex_);
-  if (contents_ == nullptr) return OfflineLocked();
-  return OffsetRange{start_offset(), std::max(start_offset(), VisibleEnd(isolation))};
-}
-
-absl::StatusOr<Offset> Partition::DivergenceOffset(const Position& position) const {
-  const Lock lock(mutex_);
-  if (contents_ == nullptr) return OfflineLocked();
-  const Offset end = LeaderEndLocked();
-  if (position.leader_epoch == kNoEpoch) return std::min(position.offset, end);
-  if (position.offset <= end &&
-      contents_->EpochAt(position.offset - 1).epoch == position.leader_epoch) {
-    return position.offset;
-  }
-  return contents_->Epochs().DivergenceOffset(end, position.offset, position.leader_epoch);
-}
-
-LeaderEpoch Partition::EpochBefore(Offset offset) const {
-  const Lock lock(mutex_);
-  return contents_ == nullptr ? kNoEpoch : contents_->EpochAt(offset - 1).epoch;
-}
-
 std::vector<TransactionSpan> Partition::OpenTransactions() const {
   const Lock lock(mutex_);
   return contents_ == nullptr ? std::vector<TransactionSpan>() : contents_->transactions().Open();
-}
-
-bool Partition::Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> watcher,
-                      Isolation isolation) {
-  const Lock lock(mutex_);
-  if (VisibleEnd(isolation) > offset || generation() != seen || !closed_.ok()) return false;
-  const AckLevel level =
-      isolation == Isolation::kReadCommitted ? AckLevel::kStable : AckLevel::kAll;
-  watchers_.push_back({offset, level, std::move(watcher)});
-  return true;
-}
-
-void Partition::WatchChanges(const std::shared_ptr<Watcher>& watcher) {
-  const Lock lock(mutex_);
-  if (closed_.ok()) WatchLocked(std::numeric_limits<Offset>::max(), AckLevel::kAll, watcher);
-}
-
-void Partition::Unwatch(const Watcher* watcher) {
-  const Lock lock(mutex_);
-  std::erase_if(watchers_,
-                [&](const Watching& watching) { return watching.watcher.get() == watcher; });
-}
-
-void Partition::TellWatchers(Lock& lock, bool all) {
-  absl::InlinedVector<std::shared_ptr<Watcher>, 4> told;
-  for (Watching& watching : watchers_) {
-    if (all || EndLocked(watching.level) > watching.offset)
-      told.push_back(std::move(watching.watcher));
-  }
-  std::erase_if(watchers_, [](const Watching& watching) { return watching.watcher == nullptr; });
-  lock.unlock();
-  for (const std::shared_ptr<Watcher>& watcher : told) watcher->OnProgress();
-}
-
-void Partition::NewGeneration(Lock& lock) {
-  generation_.fetch_add(1);
-  TellWatchers(lock, /*all=*/true);
 }
 
 void Partition::NoteProgress() {
@@ -190,11 +118,11 @@ void Partition::ReserveBacklogLocked() {
 void Partition::FollowUpLocked() {
   ReserveBacklogLocked();
   const Instant due = replicas_.Track(config_.log.durability, high_watermark(), scheduler_.Now(),
-                                      world_.replica_lag_max);
+                                      context_.replica_lag_max);
   // While it is stalled, the controller has its own timer.
   if (due >= reconcile_due_ || !stall_.ok()) return;
   reconcile_due_ = due;
-  world_.states.RequestReconcile(shared_from_this(), due);
+  context_.controller.RequestReconcile(shared_from_this(), due);
 }
 
 PartitionRow Partition::state() const {
@@ -212,7 +140,7 @@ PartitionView Partition::View() {
   const Instant now = scheduler_.Now();
   if (reconcile_due_ <= now) reconcile_due_ = Instant::Never();
   PartitionView view =
-      replicas_.View(config_.log.durability, high_watermark(), now, world_.replica_lag_max);
+      replicas_.View(config_.log.durability, high_watermark(), now, context_.replica_lag_max);
   view.leader_holds &= !needs_new_epoch_;
   view.config = config_;
   view.first_election = contents_ == nullptr;
@@ -275,7 +203,7 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
       continue;
     }
     member.behind_since = Instant::Never();
-    member.fetcher = std::make_shared<ReplicaFetcher>(weak_from_this(), Source{leader, contents_},
+    member.fetcher = std::make_shared<ReplicaFetcher>(shared_from_this(), Source{leader, contents_},
                                                       member.replica, state.leader_epoch);
     if (divergence_offset < leader->end()) member.fetcher->RequestCopy();
   }
@@ -318,7 +246,7 @@ void Partition::AdoptLeaderLocked() {
   high_watermark_.store(watermark);
   stable_offset_.store(std::min(watermark, first_open_));
   sync_goal_ = std::min(sync_goal_, leader.end());
-  if (first_open_ != kNoMarker) world_.states.RequestMissingMarkers(shared_from_this());
+  if (first_open_ != kNoMarker) context_.controller.RequestMissingMarkers(shared_from_this());
 }
 
 void Partition::RequestSyncsLocked(const Replica* but) {
@@ -329,29 +257,6 @@ void Partition::RequestSyncsLocked(const Replica* but) {
     if (member.replica.get() != but) member.replica->RequestSync();
   }
   if (reached) sync_goal_ = 0;
-}
-
-void Partition::Show(Shown shown) {
-  Lock lock(mutex_);
-  const auto leading = [](const std::vector<Source>& sources) {
-    return sources.empty() ? nullptr : sources.front().contents;
-  };
-  const bool renewed =
-      leading(shown.sources) != leading(shown_) || shown.state.start_offset != start_offset() ||
-      shown.high_watermark < high_watermark() || shown.stable_offset < stable_offset();
-  if (shown.state != replicas_.state()) replicas_ = ReplicaSet(shown.state);
-  shown_ = std::move(shown.sources);
-  if (shown_.empty()) {
-    for (const BrokerId broker : shown.state.All()) replicas_.Detach(broker, shown.offline_reason);
-  } else {
-    contents_ = leading(shown_);
-    last_leader_end_ = std::max(contents_->end_offset(), shown.high_watermark);
-  }
-  start_offset_.store(shown.state.start_offset);
-  if (renewed) generation_.fetch_add(1);
-  high_watermark_.store(shown.high_watermark);
-  stable_offset_.store(shown.stable_offset);
-  TellWatchers(lock, /*all=*/renewed);
 }
 
 Partition::Traffic Partition::written() const {
@@ -413,7 +318,6 @@ void Partition::Close(const absl::Status& why) {
   Lock lock(mutex_);
   write_refusal_.Update(why);
   closed_.Update(why);
-  shown_.clear();
   for (const BrokerId broker : replicas_.state().All()) replicas_.Detach(broker, why);
   backlog_.Resize(0);
   NewGeneration(lock);

@@ -1,5 +1,6 @@
-// A partition as its clients see it, whichever broker leads it: writing, acknowledgement, and how
-// far they may read. The controller pushes its state; it only asks the controller to take a look.
+// A partition in the engine that owns it: its leader and replicas, appending, and acknowledgement.
+// The controller pushes each new state to it. It never decides one itself, and only asks the
+// controller to reconcile it.
 #pragma once
 
 #include <atomic>
@@ -8,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "broker/readable_partition.h"
 #include "broker/replica_set.h"
 #include "format/record_encoder.h"
 #include "inlog/producer.h"
@@ -23,13 +25,7 @@ class PartitionController {
   virtual void RequestReconcile(std::shared_ptr<Partition> partition, Instant when) = 0;
   virtual void RequestCleaning() = 0;
   // A new leader has transactions open, some of which may have ended without it.
-  virtual void RequestMissingMarkers(const std::shared_ptr<Partition>& /*partition*/) {}
-  // A read of `log`, which is another process's, failed at `offset`. Returns whether that was only
-  // because its files have been replaced, and then the partition has moved on. May wait.
-  virtual bool AwaitNewFiles(const Partition& /*partition*/, const LogContents& /*log*/,
-                             Offset /*offset*/) {
-    return false;
-  }
+  virtual void RequestMissingMarkers(const std::shared_ptr<Partition>& partition) = 0;
 
  protected:
   ~PartitionController() = default;
@@ -39,15 +35,8 @@ class PartitionController {
 struct PartitionContext {
   const Env& env;
   Reporter& reporter;
-  PartitionController& states;
+  PartitionController& controller;
   absl::Duration replica_lag_max;
-};
-
-class Watcher {
- public:
-  virtual ~Watcher() = default;
-  // Called with no lock held, on whichever thread moved the partition. It must not wait.
-  virtual void OnProgress() = 0;
 };
 
 // A batch that a leader took, though it is perhaps not yet acknowledged.
@@ -58,14 +47,6 @@ struct AppendInfo {
   bool log_append_time = false;
   // The first record's.
   int64_t timestamp_ms = 0;
-};
-
-// The ends of a partition that can be waited for.
-enum class AckLevel : uint8_t {
-  kLeader,  // As safe on the leader as the topic's durability says.
-  kAll,     // The same on every in-sync replica: the high watermark.
-  kStable,  // That, and before every open transaction.
-  kSynced,  // Synced on every in-sync replica, whatever the durability.
 };
 
 inline AckLevel AckLevelOf(Acks acks) {
@@ -100,18 +81,8 @@ struct WriteRequest {
 };
 
 // Safe to call from any thread.
-class Partition final : public ReplicaObserver, public std::enable_shared_from_this<Partition> {
+class Partition final : public ReadablePartition, public ReplicaObserver {
  public:
-  // Rises whenever what leader() and Sources() return may have changed.
-  using Generation = uint64_t;
-
-  // Where to read.
-  struct Source {
-    // Null in a read-only engine.
-    std::shared_ptr<Replica> replica;
-    std::shared_ptr<const LogContents> contents;
-  };
-
   enum class AckState : uint8_t {
     kAcknowledged,
     kPending,
@@ -119,45 +90,18 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   };
 
   // It has no leader until Apply.
-  Partition(const PartitionContext& world, std::string topic, PartitionRow state,
+  Partition(const PartitionContext& context, std::string topic, PartitionRow state,
             const TopicConfig& config);
 
-  const PartitionContext& world() const { return world_; }
-  const TopicPartition& name() const { return name_; }
-  const TopicId& topic_id() const { return topic_id_; }
-
-  // ---- Reading.
-
-  // OK until it is deleted or its engine is closed.
-  absl::Status status() const;
-  Generation generation() const { return generation_.load(std::memory_order_acquire); }
-  // Records below it are acknowledged and visible. It falls only in an unclean election.
-  Offset high_watermark() const { return high_watermark_.load(std::memory_order_acquire); }
-  // The same, but before every open transaction. It can fall with any new leader.
-  Offset stable_offset() const { return stable_offset_.load(std::memory_order_acquire); }
-  Offset VisibleEnd(Isolation isolation) const {
-    return isolation == Isolation::kReadCommitted ? stable_offset() : high_watermark();
+  const PartitionContext& context() const { return context_; }
+  std::shared_ptr<Partition> shared_from_this() {
+    return std::static_pointer_cast<Partition>(ReadablePartition::shared_from_this());
   }
-  // Raising it makes a new generation.
-  Offset start_offset() const { return start_offset_.load(std::memory_order_acquire); }
-  // The leader's log, or why there is none.
-  absl::StatusOr<Source> leader() const;
-  // The leader's, and then those of the running followers that agree with it as far as they go.
-  std::vector<Source> Sources() const;
-  // These two go by the last leader, and fail if there has been none since the engine opened.
-  absl::StatusOr<OffsetRange> offsets(Isolation isolation = Isolation::kReadUncommitted) const;
-  // The first offset from which the log may differ from the one in which `position` was taken.
-  absl::StatusOr<Offset> DivergenceOffset(const Position& position) const;
-  // kNoEpoch if that is not known.
-  LeaderEpoch EpochBefore(Offset offset) const;
 
-  // Tells `watcher` once, when the visible end passes `offset` or the generation is no longer
-  // `seen`. Returns false instead if that is so already.
-  bool Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> watcher,
-             Isolation isolation = Isolation::kReadUncommitted);
-  // Tells `watcher` once, when the controller has next acted on it.
-  void WatchChanges(const std::shared_ptr<Watcher>& watcher);
-  void Unwatch(const Watcher* watcher);
+  PartitionRow state() const override;
+  absl::StatusOr<Source> leader() const override;
+  std::vector<Source> Sources() const override;
+  Traffic written() const override;
 
   // ---- Writing. With several brokers the first three wait briefly for the leader's disk, so no
   // ranked lock may be held. The others never wait.
@@ -196,7 +140,6 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
 
   // ---- For the controller, from one thread at a time.
 
-  PartitionRow state() const;
   TopicConfig config() const;
   PartitionView View();
   // About how much of the budget a whole replica takes, and how much of that `broker` lacks.
@@ -220,31 +163,6 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   void StopWriting(const absl::Status& why);
   void Close(const absl::Status& why);
 
-  // ---- For a read-only engine, in place of all that.
-
-  struct Shown {
-    PartitionRow state;
-    Offset high_watermark = 0;
-    Offset stable_offset = 0;
-    // As Sources() returns them. If there are none, `offline_reason` says why.
-    std::vector<Source> sources;
-    absl::Status offline_reason;
-  };
-  void Show(Shown shown);
-
-  // ---- For Engine::Metrics.
-
-  struct Traffic {
-    uint64_t records = 0;
-    uint64_t bytes = 0;
-  };
-  Traffic written() const;
-  Traffic read() const { return {records_read_.load(), bytes_read_.load()}; }
-  void NoteRead(Traffic more) {
-    records_read_.fetch_add(more.records, std::memory_order_relaxed);
-    bytes_read_.fetch_add(more.bytes, std::memory_order_relaxed);
-  }
-
   // ---- For the brokers.
 
   // How far every replica is known to be compacted.
@@ -255,13 +173,6 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   void NoteProgress();
 
  private:
-  using Lock = std::unique_lock<RankedMutex<Rank::kPartition>>;
-  struct Watching {
-    Offset offset;
-    AckLevel level;
-    std::shared_ptr<Watcher> watcher;
-  };
-
   using AppendResult = absl::StatusOr<std::optional<AppendInfo>>;
   struct PendingWrite;
 
@@ -308,41 +219,31 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
                                                            const std::shared_ptr<Watcher>& watcher);
   // An error if no write can be acknowledged until somebody does something.
   absl::Status UnavailableLocked(Acks acks) const;
-  absl::Status OfflineLocked() const;
+  absl::Status DamageLocked() const override;
   bool SurvivesLocked(const AppendInfo& written) const;
-  Offset EndLocked(AckLevel level) const;
+  Offset EndLocked(AckLevel level) const override;
   AppendInfo LastAppendLocked() const;
   // Whether there is a leader, and its log does not have this transaction open.
   bool LacksOpenLocked(ProducerStamp stamp) const;
   // Returns whether the write must wait for the marker of its producer's last transaction.
   absl::StatusOr<bool> EnlistLocked(TransactionalWriter& transaction);
-  void WatchLocked(Offset offset, AckLevel level, const std::shared_ptr<Watcher>& watcher);
   // Raises the high watermark as far as it may go.
   void AdvanceLocked();
   void FollowUpLocked();
-  // The leader's, or else the last leader's.
-  Offset LeaderEndLocked() const;
+  Offset LeaderEndLocked() const override;
   int64_t BacklogLocked(const ReplicaSet::Member& member) const;
   void ReserveBacklogLocked();
   void AdoptLeaderLocked();
   void RequestSyncsLocked(const Replica* but = nullptr);
-  // These release the lock.
-  void TellWatchers(Lock& lock, bool all);
-  void NewGeneration(Lock& lock);
 
-  const PartitionContext& world_;
-  Scheduler& scheduler_ = *world_.env.scheduler;
-  const TopicPartition name_;
-  const TopicId topic_id_;
+  const PartitionContext& context_;
+  Scheduler& scheduler_ = *env_.scheduler;
   DiskBudget* const budget_;
   std::atomic<uint8_t> compression_{0};
-  std::atomic<Offset> start_offset_;
 
-  mutable RankedMutex<Rank::kPartition> mutex_;
+  // The members below are guarded by mutex_.
   TopicConfig config_;
   ReplicaSet replicas_;
-  // The last leader's.
-  std::shared_ptr<const LogContents> contents_;
   Offset last_leader_end_ = 0;
   // Of the first open transaction in the leader's log.
   Offset first_open_ = kNoMarker;
@@ -353,7 +254,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   // What may still be written before the cleaner is asked to take a look.
   int64_t bytes_until_cleaning_ = 0;
   Traffic written_;
-  BudgetReservation backlog_{world_.env.disk->budget};
+  BudgetReservation backlog_{env_.disk->budget};
   bool handing_over_ = false;
   // The engine has several brokers.
   bool has_peers_ = false;
@@ -362,10 +263,7 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   bool needs_new_epoch_ = false;
   absl::Status write_refusal_;
   absl::Status stall_;
-  absl::Status closed_;
   Instant reconcile_due_ = Instant::Never();
-  std::vector<Watching> watchers_;
-  std::vector<Source> shown_;
   // The last write that went to a leader's disk without the lock, until it returns.
   std::shared_ptr<PendingWrite> writing_;
   // The threads in AwaitWriteBriefly, oldest first.
@@ -374,15 +272,6 @@ class Partition final : public ReplicaObserver, public std::enable_shared_from_t
   size_t queued_writes_ = 0;
   // The leader whose BrokerWriter will wake the writers once it has caught up.
   std::weak_ptr<const Replica> waking_leader_;
-
-  // Apart from what writers touch.
-  alignas(64) std::atomic<uint64_t> records_read_{0};
-  std::atomic<uint64_t> bytes_read_{0};
-
-  // On a cache line of their own, which readers poll.
-  alignas(64) std::atomic<Offset> high_watermark_{0};
-  std::atomic<Offset> stable_offset_{0};
-  std::atomic<Generation> generation_{1};
 };
 
 }  // namespace inlog::internal

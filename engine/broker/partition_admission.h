@@ -61,9 +61,9 @@ inline Partition::AppendResult Partition::ConcludeAppend(Lock& lock, const absl:
   written_.bytes += shape.size;
   bytes_until_cleaning_ -= static_cast<int64_t>(shape.size);
   if (bytes_until_cleaning_ < 0) [[unlikely]] {
-    bytes_until_cleaning_ = SegmentBytesMax(config_.log, *world_.env.disk);
+    bytes_until_cleaning_ = SegmentBytesMax(config_.log, *env_.disk);
     if (config_.NeedsCleaning() || (budget_ != nullptr && budget_->IsTight()))
-      world_.states.RequestCleaning();
+      context_.controller.RequestCleaning();
   }
   if ((shape.attributes & kTransactionalBit) != 0) [[unlikely]] {
     first_open_ = contents_->transactions().FirstOpen();

@@ -97,11 +97,11 @@ bool Partition::LacksOpenLocked(ProducerStamp stamp) const {
     if (config_.drops_oldest && budget.exhausted) budget.exhausted = false;
     return false;
   }
-  world_.env.RarePath("over budget");
+  env_.RarePath("over budget");
   // Nothing is dropped for a write that could never fit. Any other waits to hear whether its own
   // topic or another can make room.
   const bool could_fit = needed <= budget.limit_bytes() / 2;
-  if (could_fit && budget.Want(needed)) world_.states.RequestCleaning();
+  if (could_fit && budget.Want(needed)) context_.controller.RequestCleaning();
   if (could_fit && !budget.exhausted) return true;
   return WithContext(budget.Refusal(), "cannot write to " + name_.ToString());
 }
@@ -110,7 +110,7 @@ bool Partition::LacksOpenLocked(ProducerStamp stamp) const {
     Acks acks, const std::shared_ptr<Watcher>& watcher) {
   INLOG_RETURN_IF_ERROR(write_refusal_);
   INLOG_RETURN_IF_ERROR(UnavailableLocked(acks));
-  world_.env.RarePath("write held back");
+  env_.RarePath("write held back");
   WatchLocked(std::numeric_limits<Offset>::max(), AckLevelOf(acks), watcher);
   return std::nullopt;
 }
@@ -168,7 +168,7 @@ absl::StatusOr<Partition::AckState> Partition::CheckAck(const AppendInfo& writte
                                                         const std::shared_ptr<Watcher>& watcher) {
   const Lock lock(mutex_);
   if (!SurvivesLocked(written)) {
-    world_.env.RarePath("write lost in failover");
+    env_.RarePath("write lost in failover");
     return AckState::kLost;
   }
   if (EndLocked(level) >= written.offsets.end) return AckState::kAcknowledged;
@@ -176,17 +176,6 @@ absl::StatusOr<Partition::AckState> Partition::CheckAck(const AppendInfo& writte
       WithMayBeWritten(UnavailableLocked(level == AckLevel::kLeader ? Acks::kLeader : Acks::kAll)));
   WatchLocked(written.offsets.end - 1, level, watcher);
   return AckState::kPending;
-}
-
-void Partition::WatchLocked(Offset offset, AckLevel level,
-                            const std::shared_ptr<Watcher>& watcher) {
-  if (watcher == nullptr) return;
-  for (Watching& watching : watchers_) {
-    if (watching.watcher != watcher || watching.level != level) continue;
-    watching.offset = std::min(watching.offset, offset);
-    return;
-  }
-  watchers_.push_back({offset, level, watcher});
 }
 
 void Partition::AdvanceLocked() {

@@ -127,7 +127,7 @@ Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
   if (transactional) first_open_ = contents_->transactions().FirstOpen();
   if (refused && abandoned) {
     needs_new_epoch_ = true;
-    world_.states.RequestReconcile(shared_from_this(), Instant());
+    context_.controller.RequestReconcile(shared_from_this(), Instant());
     return appended;
   }
   // An election has fenced the leader, and will tell the watcher.
@@ -163,7 +163,7 @@ Partition::AppendResult Partition::HandOverWrite(Lock& lock,
     const bool queued = std::exchange(write->state, State::kAbandoned) == State::kQueued;
     if (queued) --queued_writes_;
     if (!absl::IsDeadlineExceeded(waited)) return queued ? AppendResult(waited) : write->place;
-    world_.env.RarePath("leader's disk is late");
+    env_.RarePath("leader's disk is late");
     writer.NoteLate();
     if (!queued) return write->place;
     if (replicas_.leader() == leader) return HoldBackForWriterLocked(*write);

@@ -272,8 +272,8 @@ void Replica::StoreSyncedEnd(Offset end) {
   // The records are synced whatever becomes of this.
   const absl::StatusOr<Mutex::Guard> guard = writing_slot_.Lock();
   if (!guard.ok()) return;
-  services_
-      ->FailUnlessFull(
+  health_
+      .FailUnlessFull(
           services_->recovery_points->PutSyncedEnd(context_.id(), end, first_recovery_point_))
       .IgnoreError();
 }

@@ -9,11 +9,11 @@ namespace inlog::internal {
 namespace {
 
 // Whether the cleaner may yet make room for a copy that failed. It is asked to.
-bool AwaitsRoom(const PartitionContext& world, const absl::Status& failure) {
-  DiskBudget* const budget = world.env.disk->budget.get();
+bool AwaitsRoom(const PartitionContext& context, const absl::Status& failure) {
+  DiskBudget* const budget = context.env.disk->budget.get();
   if (budget == nullptr || ReasonOf(failure) != Reason::kDiskFull || budget->Admits(1))
     return false;
-  if (budget->Want(1)) world.states.RequestCleaning();
+  if (budget->Want(1)) context.controller.RequestCleaning();
   return !budget->exhausted;
 }
 
@@ -47,7 +47,7 @@ void ReplicaFetcher::Run() {
     back_off_ = std::clamp(2 * back_off_, absl::Milliseconds(10), absl::Seconds(1));
     Schedule(back_off_);
   };
-  const Env& env = partition->world().env;
+  const Env& env = partition->env();
   const absl::Duration delay =
       env.link_delay ? env.link_delay(leader_->broker(), replica_->broker()) : absl::ZeroDuration();
   if (delay == absl::InfiniteDuration()) return retry();
@@ -66,8 +66,8 @@ void ReplicaFetcher::Run() {
     return;
   }
   cursor_ = Cursor(cursor_.log(), replica_->end());
-  if (IsShortage(copied) && !AwaitsRoom(partition->world(), copied))
-    partition->world().reporter.ReportRetry(copied);
+  if (IsShortage(copied) && !AwaitsRoom(partition->context(), copied))
+    partition->reporter().ReportRetry(copied);
   if (!requested_.exchange(true)) retry();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/partition.h"
+#include "broker/readable_partition.h"
 
 namespace inlog::internal {
 

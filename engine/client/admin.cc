@@ -8,7 +8,7 @@
 namespace inlog::internal {
 namespace {
 
-PartitionDescription Describe(const Partition& partition) {
+PartitionDescription Describe(const ReadablePartition& partition) {
   const PartitionRow state = partition.state();
   PartitionDescription description{.partition = state.partition,
                                    .leader_epoch = state.leader_epoch,
@@ -19,7 +19,7 @@ PartitionDescription Describe(const Partition& partition) {
                                    .offsets = partition.offsets().value_or(OffsetRange())};
   description.stable_offset =
       std::clamp(partition.stable_offset(), description.offsets.start, description.offsets.end);
-  if (const absl::StatusOr<Partition::Source> leader = partition.leader(); leader.ok()) {
+  if (const absl::StatusOr<ReadablePartition::Source> leader = partition.leader(); leader.ok()) {
     description.leader = leader->replica != nullptr ? leader->replica->broker() : state.leader;
     description.size_bytes = leader->contents->SizeBytes();
   }
@@ -31,25 +31,24 @@ class EngineAdmin final : public Admin {
   explicit EngineAdmin(Client client) : client_(std::move(client)) {}
 
   absl::Status CreateTopic(const TopicSpec& spec) override {
-    INLOG_RETURN_IF_ERROR(Enter());
-    return client_.CreateTopic(spec, /*if_absent=*/false);
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
+    return controller().topics.CreateTopic(spec, /*if_absent=*/false);
   }
 
   absl::Status CreateTopicIfAbsent(const TopicSpec& spec) override {
-    INLOG_RETURN_IF_ERROR(Enter());
-    return client_.CreateTopic(spec, /*if_absent=*/true);
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
+    return controller().topics.CreateTopic(spec, /*if_absent=*/true);
   }
 
   absl::StatusOr<std::vector<std::string>> ListTopics() override {
     INLOG_RETURN_IF_ERROR(Enter());
-    std::vector<std::string> names;
-    for (const auto& topic : client_.catalog().All()) names.push_back(topic->row.name);
-    return names;
+    return reader().ListTopics();
   }
 
   absl::StatusOr<TopicDescription> DescribeTopic(std::string_view name) override {
     INLOG_RETURN_IF_ERROR(Enter());
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, client_.catalog().Find(name));
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const ReadableTopic> topic,
+                           reader().FindTopic(name));
     TopicDescription description{
         .name = topic->row.name,
         .id = topic->row.id,
@@ -64,87 +63,81 @@ class EngineAdmin final : public Admin {
 
   absl::Status AlterTopic(std::string_view topic, const Settings& set,
                           const std::vector<std::string>& unset) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return controller().topics.AlterTopic(topic, set, unset);
   }
 
   absl::Status AddPartitions(std::string_view topic, int32_t total) override {
-    INLOG_RETURN_IF_ERROR(Enter());
-    INLOG_RETURN_IF_ERROR(controller().topics.AddPartitions(topic, total));
-    client_.coordinator().FollowTopic(std::string(topic));
-    return absl::OkStatus();
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
+    return controller().topics.AddPartitions(topic, total);
   }
 
   absl::Status DeleteTopic(std::string_view topic) override {
-    INLOG_RETURN_IF_ERROR(Enter());
-    INLOG_RETURN_IF_ERROR(controller().topics.DeleteTopic(topic));
-    client_.coordinator().FollowTopic(std::string(topic));
-    client_.coordinator().ForgetDeletedTopics();
-    return absl::OkStatus();
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
+    return controller().topics.DeleteTopic(topic);
   }
 
   absl::Status DeleteRecords(const TopicPartition& partition, Offset before) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return client_.core().cleaner.DeleteRecords(partition, before);
   }
 
   absl::Status MoveReplicas(const TopicPartition& partition,
                             std::vector<BrokerId> brokers) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return controller().replicas.MoveReplicas(partition, brokers);
   }
 
   absl::Status SetReplicationFactor(std::string_view topic, int32_t replication_factor) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return controller().replicas.SetReplicationFactor(topic, replication_factor);
   }
 
   absl::Status CancelMove(const TopicPartition& partition) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return controller().replicas.CancelMove(partition);
   }
 
   absl::StatusOr<std::vector<TopicPartition>> ElectPreferredLeaders(
       std::string_view topic) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return controller().replicas.ElectPreferredLeaders(topic);
   }
 
   absl::Status ElectLeader(const TopicPartition& partition, BrokerId broker) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return controller().replicas.ElectLeader(partition, broker);
   }
 
   absl::Status ElectUncleanLeader(const TopicPartition& partition) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return controller().replicas.ElectUncleanLeader(partition);
   }
 
   absl::StatusOr<std::vector<std::string>> ListGroups() override {
     INLOG_RETURN_IF_ERROR(Enter());
-    return client_.coordinator().ListGroups();
+    return reader().ListGroups();
   }
 
   absl::StatusOr<GroupDescription> DescribeGroup(std::string_view name) override {
     INLOG_RETURN_IF_ERROR(Enter());
-    GroupDescription group = client_.coordinator().DescribeMembers(std::string(name));
+    GroupDescription group = reader().DescribeMembers(std::string(name));
     std::map<TopicPartition, GroupPartition> partitions;
     for (const MemberDescription& member : group.members) {
       for (const TopicPartition& held : member.assignment)
         partitions[held].member_id = member.member_id;
     }
-    for (const OffsetRow& row : client_.coordinator().offsets().OfGroup(group.name)) {
-      const std::shared_ptr<const Topic> topic = client_.catalog().FindById(row.topic_id);
-      if (topic == nullptr) continue;
-      GroupPartition& entry = partitions[{topic->row.name, row.partition}];
-      entry.committed =
-          ResumeOffset(row, *topic->partitions.at(static_cast<size_t>(row.partition)));
+    for (const OffsetRow& row : reader().OffsetsOf(group.name)) {
+      const auto partition = reader().FindPartitionById({row.topic_id, row.partition});
+      if (partition == nullptr) continue;
+      GroupPartition& entry = partitions[partition->name()];
+      entry.committed = ResumeOffset(row, *partition);
       entry.metadata = row.metadata;
     }
     if (group.members.empty() && partitions.empty()) return UnknownGroup(name);
     for (auto& [partition, entry] : partitions) {
       entry.partition = partition;
-      if (const auto found = client_.catalog().Find(partition);
+      if (const auto found = reader().FindPartition(partition);
           found.ok() && (*found)->leader().ok()) {
         entry.end = (*found)->high_watermark();
         if (entry.committed) entry.lag = *entry.end - *entry.committed;
@@ -159,10 +152,10 @@ class EngineAdmin final : public Admin {
     INLOG_RETURN_IF_ERROR(Enter());
     INLOG_RETURN_IF_ERROR(CheckGroupName(name));
     const std::string group(name);
-    GroupCoordinator& coordinator = client_.coordinator();
-    INLOG_RETURN_IF_ERROR(coordinator.CheckEmpty(group));
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic,
-                           client_.catalog().Find(reset.topic));
+    if (std::ranges::any_of(reader().DescribeMembers(group).members, &MemberDescription::present))
+      return GroupIsActive(group);
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const ReadableTopic> topic,
+                           reader().FindTopic(reset.topic));
     std::vector<int32_t> numbers = reset.partitions;
     if (numbers.empty()) {
       numbers.resize(topic->partitions.size());
@@ -172,9 +165,9 @@ class EngineAdmin final : public Admin {
     std::vector<PartitionCommit> commits;
     std::vector<CommittedOffset> result;
     for (const int32_t number : numbers) {
-      INLOG_ASSIGN_OR_RETURN(const auto partition, client_.catalog().Find({reset.topic, number}));
+      INLOG_ASSIGN_OR_RETURN(const auto partition, topic->FindPartition(number));
       INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition->offsets());
-      const std::optional<OffsetRow> row = coordinator.offsets().FindAccepted(group, *partition);
+      const std::optional<OffsetRow> row = reader().FindAccepted(group, *partition);
       const auto for_time = [&] {
         return OffsetForTime(*partition, reset.time, Isolation::kReadUncommitted);
       };
@@ -186,21 +179,22 @@ class EngineAdmin final : public Admin {
       result.push_back({partition->name(), offset});
     }
     if (reset.dry_run) return result;
+    INLOG_RETURN_IF_ERROR(client_.CheckWritable());
     INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
-      return coordinator.Commit(group, nullptr, std::move(commits), std::move(done));
+      return client_.coordinator().Commit(group, nullptr, std::move(commits), std::move(done));
     }));
     return result;
   }
 
   absl::Status DeleteGroup(std::string_view group) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return client_.AwaitStored([&](CommitDone done) {
       return client_.coordinator().DeleteGroup(std::string(group), std::move(done));
     });
   }
 
   absl::Status DeleteOffsets(std::string_view group, std::vector<TopicPartition> names) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     Partitions partitions;
     for (const TopicPartition& name : names) {
       INLOG_ASSIGN_OR_RETURN(partitions.emplace_back(), client_.catalog().Find(name));
@@ -212,16 +206,21 @@ class EngineAdmin final : public Admin {
 
   absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() override {
     INLOG_RETURN_IF_ERROR(Enter());
-    return client_.core().transactions.List();
+    return reader().ListTransactions();
   }
 
   absl::Status AbortTransaction(std::string_view transactional_id) override {
-    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
     return client_.core().transactions.Abort(transactional_id);
   }
 
  private:
   absl::Status Enter() const { return client_.Enter("admin"); }
+  absl::Status EnterToWrite() const {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return client_.CheckWritable();
+  }
+  const ClusterReader& reader() const { return client_.reader(); }
   Controller& controller() const { return client_.core().controller; }
 
   const Client client_;

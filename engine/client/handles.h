@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "core/core.h"
+#include "client/client.h"
 
 namespace inlog::internal {
 

@@ -39,7 +39,7 @@ absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
 // stop called for would then never be held.
 absl::Status BrokerManager::Launch(BrokerId id) {
   Broker& broker = *cluster_.brokers.Find(id);
-  INLOG_RETURN_IF_ERROR(broker.Start(cluster_.brokers.store().StoredVersion()));
+  INLOG_RETURN_IF_ERROR(broker.Start(cluster_.store.StoredVersion()));
   for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions(id)) {
     const std::shared_ptr<Replica> replica = partition->ReplicaOn(id);
     if (replica != nullptr && !replica->damage_at_open().ok())

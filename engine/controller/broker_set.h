@@ -18,8 +18,8 @@ inline constexpr int32_t kBrokersMax = 64;
 // One thread at a time.
 class BrokerSet {
  public:
-  BrokerSet(const Env& env, Reporter& reporter, const EngineOptions& options)
-      : env_(env), reporter_(reporter), options_(options), store_(env, reporter) {}
+  BrokerSet(const Env& env, Reporter& reporter, const EngineOptions& options, MirroredStore& store)
+      : env_(env), reporter_(reporter), options_(options), store_(store) {}
 
   // Locks the directories, making them for a new engine, and opens the metadata. No broker runs
   // yet.
@@ -31,7 +31,6 @@ class BrokerSet {
   // After the brokers have been closed.
   void Close();
 
-  MirroredStore& store() { return store_; }
   // 1 to count().
   BrokerId count() const { return static_cast<BrokerId>(slots_.size()); }
   absl::Status CheckId(BrokerId id) const;
@@ -91,7 +90,7 @@ class BrokerSet {
   Layout layout_;
   Layout stored_layout_;
   std::vector<BrokerSlot> slots_;
-  MirroredStore store_;
+  MirroredStore& store_;
   bool forced_ = false;
 };
 

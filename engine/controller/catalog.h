@@ -11,27 +11,32 @@
 namespace inlog::internal {
 
 // Safe to call from any thread. Never waits.
-class Catalog {
+template <typename PartitionType>
+class BasicCatalog {
  public:
+  using TopicPtr = std::shared_ptr<const BasicTopic<PartitionType>>;
+
   // Fails with kUnknownTopic, or with kInvalidTopicName if no topic could have the name.
-  absl::StatusOr<std::shared_ptr<const Topic>> Find(std::string_view name) const;
-  absl::StatusOr<std::shared_ptr<Partition>> Find(const TopicPartition& name) const;
+  absl::StatusOr<TopicPtr> Find(std::string_view name) const;
+  absl::StatusOr<std::shared_ptr<PartitionType>> Find(const TopicPartition& name) const;
   // Null if there is none.
-  std::shared_ptr<const Topic> FindById(const TopicId& id) const;
+  TopicPtr FindById(const TopicId& id) const;
   // The topic whose name is the same once '.' and '_' are taken as one, or null.
-  std::shared_ptr<const Topic> FindCollision(std::string_view name) const;
+  TopicPtr FindCollision(std::string_view name) const;
   // Sorted by name.
-  std::vector<std::shared_ptr<const Topic>> All() const;
+  std::vector<TopicPtr> All() const;
 
   // Adds or replaces.
-  void Put(std::shared_ptr<const Topic> topic);
-  void Erase(const Topic& topic);
+  void Put(TopicPtr topic);
+  void Erase(const BasicTopic<PartitionType>& topic);
 
  private:
   mutable RankedMutex<Rank::kController> mutex_;
-  std::map<std::string, std::shared_ptr<const Topic>, std::less<>> by_name_;
-  std::map<std::string, std::shared_ptr<const Topic>> by_folded_name_;
-  std::map<TopicId, std::shared_ptr<const Topic>> by_id_;
+  std::map<std::string, TopicPtr, std::less<>> by_name_;
+  std::map<std::string, TopicPtr> by_folded_name_;
+  std::map<TopicId, TopicPtr> by_id_;
 };
+
+using Catalog = BasicCatalog<Partition>;
 
 }  // namespace inlog::internal

@@ -19,8 +19,8 @@ absl::StatusOr<Mutex::Guard> ClusterState::LockForClosing(const absl::Status& wh
 
 absl::Status ClusterState::Write(std::span<const StoreWrite> writes) {
   if (writes.empty()) return absl::OkStatus();
-  INLOG_RETURN_IF_ERROR(brokers.store().Write(writes));
-  const VersionRow version = brokers.store().StoredVersion();
+  INLOG_RETURN_IF_ERROR(store.Write(writes));
+  const VersionRow version = store.StoredVersion();
   for (const BrokerId id : brokers.Running()) brokers.Find(id)->NoteMetadata(version);
   return absl::OkStatus();
 }
@@ -112,7 +112,7 @@ absl::Status ClusterState::RemovePendingDeletions() {
     broker.health().NoteError(removed);
     std::vector<StoreWrite> writes;
     for (const PendingDeletionRow& row : rows) writes.push_back(EraseRow(row));
-    if (removed.ok()) removed = brokers.store().Write(writes);
+    if (removed.ok()) removed = store.Write(writes);
     if (removed.ok())
       std::erase_if(pending_deletions,
                     [id = id](const PendingDeletionRow& row) { return row.broker == id; });

@@ -13,11 +13,13 @@ inline constexpr std::string_view kStoresDirectoryName = "stores";
 
 class ClusterState {
  public:
-  ClusterState(const Env& world, Reporter& events, const EngineOptions& engine_options)
+  ClusterState(const Env& world, Reporter& events, const EngineOptions& engine_options,
+               MirroredStore& metadata)
       : env(world),
         reporter(events),
         options(engine_options),
-        brokers(world, events, engine_options),
+        store(metadata),
+        brokers(world, events, engine_options, metadata),
         mutex_(*world.scheduler, "another change to the cluster") {}
 
   // Changes take turns. Fails once the engine has closed.
@@ -45,6 +47,7 @@ class ClusterState {
   const Env& env;
   Reporter& reporter;
   const EngineOptions& options;
+  MirroredStore& store;
   BrokerSet brokers;
   Catalog catalog;
   // As stored.

@@ -9,8 +9,8 @@
 namespace inlog::internal {
 
 struct Controller {
-  Controller(const Env& env, Reporter& reporter, const EngineOptions& options)
-      : cluster(env, reporter, options) {}
+  Controller(const Env& env, Reporter& reporter, const EngineOptions& options, MirroredStore& store)
+      : cluster(env, reporter, options, store) {}
 
   ClusterState cluster;
   PartitionStateManager states{cluster};

@@ -20,11 +20,14 @@ absl::Status NoSuchTopic(std::string_view name);
                                            int64_t partitions);
 
 // A topic as of one moment. A change makes a new one.
-struct Topic {
-  Topic(TopicRow stored, const TopicConfig& parsed, Partitions opened)
+template <typename PartitionType>
+struct BasicTopic {
+  using PartitionList = std::vector<std::shared_ptr<PartitionType>>;
+
+  BasicTopic(TopicRow stored, const TopicConfig& parsed, PartitionList opened)
       : row(std::move(stored)), config(parsed), partitions(std::move(opened)) {}
 
-  absl::StatusOr<std::shared_ptr<Partition>> FindPartition(int32_t partition) const {
+  absl::StatusOr<std::shared_ptr<PartitionType>> FindPartition(int32_t partition) const {
     if (partition < 0 || partition >= row.partitions)
       return NoSuchPartition(row.name, partition, row.partitions);
     return partitions[static_cast<size_t>(partition)];
@@ -35,9 +38,12 @@ struct Topic {
 
   const TopicRow row;
   const TopicConfig config;
-  const Partitions partitions;
+  const PartitionList partitions;
   // Set once the topic has been changed or deleted, for those who keep one.
   mutable std::atomic<bool> outdated{false};
 };
+
+using Topic = BasicTopic<Partition>;
+using ReadableTopic = BasicTopic<ReadablePartition>;
 
 }  // namespace inlog::internal

@@ -63,7 +63,7 @@ std::shared_ptr<Partition> TopicManager::NewPartition(const TopicRow& row,
 }
 
 absl::Status TopicManager::Load() {
-  Store& store = cluster_.brokers.store();
+  Store& store = cluster_.store;
   INLOG_ASSIGN_OR_RETURN(cluster_.pending_deletions, LoadRows<PendingDeletionRow>(store));
   if (!cluster_.pending_deletions.empty()) cluster_.env.RarePath("deletion resumed");
   INLOG_ASSIGN_OR_RETURN(std::vector<PartitionRow> rows, LoadRows<PartitionRow>(store));
@@ -99,6 +99,25 @@ absl::Status TopicManager::Load() {
 }
 
 absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
+  INLOG_RETURN_IF_ERROR(Create(spec, if_absent));
+  // Also if the topic existed: the thread that created it may not have reached this line yet.
+  on_topic_changed(spec.name, /*deleted=*/false);
+  return absl::OkStatus();
+}
+
+absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total) {
+  INLOG_RETURN_IF_ERROR(GrowTo(name, total));
+  on_topic_changed(std::string(name), /*deleted=*/false);
+  return absl::OkStatus();
+}
+
+absl::Status TopicManager::DeleteTopic(std::string_view name) {
+  INLOG_RETURN_IF_ERROR(Delete(name));
+  on_topic_changed(std::string(name), /*deleted=*/true);
+  return absl::OkStatus();
+}
+
+absl::Status TopicManager::Create(const TopicSpec& spec, bool if_absent) {
   INLOG_RETURN_IF_ERROR(ValidateTopicSpec(spec));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   if (const std::shared_ptr<const Topic> other = cluster_.catalog.FindCollision(spec.name)) {
@@ -127,7 +146,7 @@ absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
   return Grow(row, config, {}, spec.replica_assignment, static_cast<size_t>(replication_factor));
 }
 
-absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total) {
+absl::Status TopicManager::GrowTo(std::string_view name, int32_t total) {
   INLOG_RETURN_IF_ERROR(CheckPartitionCount(total));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
@@ -235,7 +254,7 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
   return result;
 }
 
-absl::Status TopicManager::DeleteTopic(std::string_view name) {
+absl::Status TopicManager::Delete(std::string_view name) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
   std::vector<PartitionRow> states;

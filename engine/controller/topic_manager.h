@@ -28,7 +28,16 @@ class TopicManager {
   absl::Status AddPartitions(std::string_view name, int32_t total);
   absl::Status DeleteTopic(std::string_view name);
 
+  // Set once, before any change. Called with no lock held, after a topic was created, grown or
+  // deleted.
+  std::function<void(const std::string& name, bool deleted)> on_topic_changed;
+
  private:
+  // These take the cluster's lock.
+  absl::Status Create(const TopicSpec& spec, bool if_absent);
+  absl::Status GrowTo(std::string_view name, int32_t total);
+  absl::Status Delete(std::string_view name);
+
   std::shared_ptr<Partition> NewPartition(const TopicRow& row, const TopicConfig& config,
                                           PartitionRow state);
   // The first states of the topic's partitions from `first` on.

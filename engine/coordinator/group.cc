@@ -152,7 +152,7 @@ void Group::Release(Member& member, const std::vector<TopicPartition>& partition
   }
 }
 
-bool Group::Owns(const Member& member, const Partition& partition) const {
+bool Group::Owns(const Member& member, const ReadablePartition& partition) const {
   return member.owned.contains(partition.name()) &&
          topics_.at(partition.name().topic)->row.id == partition.topic_id();
 }

@@ -70,7 +70,7 @@ class Group {
 
   Reconciliation Reconcile(const std::string& id, Member& member);
   void Release(Member& member, const std::vector<TopicPartition>& partitions);
-  bool Owns(const Member& member, const Partition& partition) const;
+  bool Owns(const Member& member, const ReadablePartition& partition) const;
   // Without the name and the offsets.
   GroupDescription Describe() const;
 

@@ -40,7 +40,6 @@ absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec
   const Instant now = env_.scheduler->Now();
   auto session = std::make_shared<MemberSession>(std::move(spec), now);
   const MemberSpec& wanted = session->spec();
-  INLOG_RETURN_IF_ERROR(refusal_);
   Lock lock(mutex_);
   std::shared_ptr<Group>& group = groups_[wanted.group];
   if (group == nullptr) group = std::make_shared<Group>();
@@ -241,7 +240,6 @@ absl::Status GroupCoordinator::CheckCommit(const std::string& name, const Member
 absl::Status GroupCoordinator::CheckCommitLocked(const std::string& name,
                                                  const MemberSession* session,
                                                  const std::vector<PartitionCommit>& commits) {
-  INLOG_RETURN_IF_ERROR(refusal_);
   if (session == nullptr && !commits.empty()) INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
   const auto [group, member] =
       session == nullptr ? std::pair<Group*, Member*>() : FindLocked(*session);
@@ -263,7 +261,7 @@ absl::Status GroupCoordinator::Commit(const std::string& name, const MemberSessi
   Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(CheckCommitLocked(name, session, commits));
   for (PartitionCommit& commit : commits) {
-    const Partition& partition = *commit.partition;
+    const ReadablePartition& partition = *commit.partition;
     change.put.push_back({name, partition.topic_id(), partition.name().partition, commit.offset,
                           commit.leader_epoch, std::move(commit.metadata)});
   }
@@ -299,7 +297,6 @@ std::vector<std::string> GroupCoordinator::ListGroups() const {
   const Lock lock(mutex_);
   std::vector<std::string> names = offsets_.Groups();
   for (const auto& [name, group] : groups_) names.push_back(name);
-  for (const auto& [name, group] : shown_) names.push_back(name);
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
@@ -307,7 +304,6 @@ std::vector<std::string> GroupCoordinator::ListGroups() const {
 
 GroupDescription GroupCoordinator::DescribeMembers(const std::string& name) const {
   const Lock lock(mutex_);
-  if (shown_.contains(name)) return shown_.at(name);
   const auto found = groups_.find(name);
   GroupDescription description =
       found == groups_.end() ? GroupDescription() : found->second->Describe();
@@ -315,23 +311,13 @@ GroupDescription GroupCoordinator::DescribeMembers(const std::string& name) cons
   return description;
 }
 
-absl::Status GroupCoordinator::CheckEmpty(const std::string& name) const {
-  const Lock lock(mutex_);
-  return CheckEmptyLocked(name);
-}
-
 absl::Status GroupCoordinator::CheckEmptyLocked(const std::string& name) const {
   const auto found = groups_.find(name);
-  const bool shown_present =
-      shown_.contains(name) &&
-      std::ranges::any_of(shown_.at(name).members, &MemberDescription::present);
-  if (!shown_present && (found == groups_.end() || found->second->AnyPresent() == nullptr))
-    return absl::OkStatus();
+  if (found == groups_.end() || found->second->AnyPresent() == nullptr) return absl::OkStatus();
   return GroupIsActive(name);
 }
 
 absl::Status GroupCoordinator::DeleteGroup(const std::string& name, CommitDone done) {
-  INLOG_RETURN_IF_ERROR(refusal_);
   const Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
   OffsetChange change{.erase = offsets_.AcceptedOfGroup(name), .done = std::move(done)};
@@ -344,7 +330,6 @@ absl::Status GroupCoordinator::DeleteGroup(const std::string& name, CommitDone d
 
 absl::Status GroupCoordinator::DeleteOffsets(const std::string& name, const Partitions& partitions,
                                              CommitDone done) {
-  INLOG_RETURN_IF_ERROR(refusal_);
   const Lock lock(mutex_);
   const auto group = groups_.find(name);
   if (group == groups_.end() && offsets_.AcceptedOfGroup(name).empty()) return UnknownGroup(name);
@@ -360,11 +345,6 @@ absl::Status GroupCoordinator::DeleteOffsets(const std::string& name, const Part
     change.erase.push_back({name, partition->topic_id(), partition->name().partition});
   }
   return SubmitLocked(std::move(change));
-}
-
-void GroupCoordinator::ShowGroups(std::map<std::string, GroupDescription> groups) {
-  const Lock lock(mutex_);
-  shown_ = std::move(groups);
 }
 
 absl::Status UnknownGroup(std::string_view name) {

@@ -13,7 +13,7 @@ namespace inlog::internal {
 
 // One offset to commit.
 struct PartitionCommit {
-  std::shared_ptr<Partition> partition;
+  std::shared_ptr<ReadablePartition> partition;
   Offset offset = 0;
   LeaderEpoch leader_epoch = kNoEpoch;
   std::string metadata{};
@@ -74,15 +74,9 @@ class GroupCoordinator {
   std::vector<std::string> ListGroups() const;
   // Without the offsets.
   GroupDescription DescribeMembers(const std::string& name) const;
-  absl::Status CheckEmpty(const std::string& name) const;
   absl::Status DeleteGroup(const std::string& name, CommitDone done);
   absl::Status DeleteOffsets(const std::string& name, const Partitions& partitions,
                              CommitDone done);
-
-  // For a read-only engine, in place of Start. Refuse comes before any client's call.
-  void Refuse(const absl::Status& why) { refusal_ = why; }
-  void ShowGroups(std::map<std::string, GroupDescription> groups);
-  void ShowOffsets(const OffsetChange& change) { offsets_.Show(change); }
 
  private:
   using Lock = std::unique_lock<RankedMutex<Rank::kCoordinator>>;
@@ -114,8 +108,6 @@ class GroupCoordinator {
   // Those with members. Shared, so that one outlasts a run of its assignor.
   std::map<std::string, std::shared_ptr<Group>> groups_;
   uint64_t members_made_ = 0;
-  std::map<std::string, GroupDescription> shown_;
-  absl::Status refusal_;
 };
 
 }  // namespace inlog::internal

@@ -43,7 +43,7 @@ absl::Status LiveTransaction::Enlist(Partition& partition) {
       return absl::OkStatus();
     }
   }
-  partition.world().env.RarePath("late write refused");
+  partition.env().RarePath("late write refused");
   return Refusal();
 }
 

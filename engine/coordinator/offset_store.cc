@@ -139,14 +139,14 @@ bool OffsetStore::AlreadyHolds(const std::vector<OffsetRow>& rows) const {
 }
 
 std::optional<OffsetRow> OffsetStore::Find(const std::string& group,
-                                           const Partition& partition) const {
+                                           const ReadablePartition& partition) const {
   const std::lock_guard lock(mutex_);
   const auto found = durable_.find({group, partition.topic_id(), partition.name().partition});
   return found == durable_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<OffsetRow> OffsetStore::FindAccepted(const std::string& group,
-                                                   const Partition& partition) const {
+                                                   const ReadablePartition& partition) const {
   {
     const std::lock_guard lock(mutex_);
     const auto found = pending_.find({group, partition.topic_id(), partition.name().partition});
@@ -155,9 +155,8 @@ std::optional<OffsetRow> OffsetStore::FindAccepted(const std::string& group,
   return Find(group, partition);
 }
 
-absl::StatusOr<std::optional<OffsetRow>> OffsetStore::AwaitAccepted(const std::string& group,
-                                                                    const Partition& partition,
-                                                                    Scheduler& caller) {
+absl::StatusOr<std::optional<OffsetRow>> OffsetStore::AwaitAccepted(
+    const std::string& group, const ReadablePartition& partition, Scheduler& caller) {
   const Key key{group, partition.topic_id(), partition.name().partition};
   std::optional<OffsetRow> row;
   INLOG_RETURN_IF_ERROR(caller.Await(round_ended_, Instant::Never(), [&] {
@@ -201,12 +200,6 @@ std::vector<std::string> OffsetStore::Groups() const {
     if (catalog_.FindById(row.topic_id) != nullptr) groups.push_back(row.group);
   }
   return groups;
-}
-
-void OffsetStore::Show(const OffsetChange& change) {
-  const std::lock_guard lock(mutex_);
-  for (const OffsetRow& row : change.erase) durable_.erase(KeyOf(row));
-  for (const OffsetRow& row : change.put) durable_[KeyOf(row)] = row;
 }
 
 void OffsetStore::ForgetDeletedTopics() {

@@ -17,7 +17,7 @@ namespace inlog::internal {
 
 // Where a group that committed `row` resumes. Less than it says if the log has lost its tail since
 // the engine opened, or had no leader then.
-inline Offset ResumeOffset(const OffsetRow& row, const Partition& partition) {
+inline Offset ResumeOffset(const OffsetRow& row, const ReadablePartition& partition) {
   return partition.DivergenceOffset(row.position()).value_or(row.offset);
 }
 
@@ -55,21 +55,20 @@ class OffsetStore {
   bool AlreadyHolds(const std::vector<OffsetRow>& rows) const;
 
   // What is durable.
-  std::optional<OffsetRow> Find(const std::string& group, const Partition& partition) const;
+  std::optional<OffsetRow> Find(const std::string& group, const ReadablePartition& partition) const;
   std::vector<OffsetRow> OfGroup(const std::string& group) const;
   std::vector<std::string> Groups() const;
   // What will be, once the changes under way are stored. A new owner starts here, and so need not
   // wait for its predecessor's last commit.
-  std::optional<OffsetRow> FindAccepted(const std::string& group, const Partition& partition) const;
+  std::optional<OffsetRow> FindAccepted(const std::string& group,
+                                        const ReadablePartition& partition) const;
   // The same, once no transaction's offset is undecided.
   absl::StatusOr<std::optional<OffsetRow>> AwaitAccepted(const std::string& group,
-                                                         const Partition& partition,
+                                                         const ReadablePartition& partition,
                                                          Scheduler& caller);
   std::vector<OffsetRow> AcceptedOfGroup(const std::string& group) const;
 
   void ForgetDeletedTopics();
-  // Takes in a change that another process has stored.
-  void Show(const OffsetChange& change);
 
  private:
   using Key = std::tuple<std::string, TopicId, int32_t>;

@@ -178,7 +178,6 @@ bool TransactionCoordinator::Abort(const Handle& transaction, const absl::Status
 }
 
 absl::Status TransactionCoordinator::Abort(std::string_view transactional_id) {
-  INLOG_RETURN_IF_ERROR(refusal_);
   Lock lock(mutex_);
   const auto found = id_owners_.find(transactional_id);
   const std::shared_ptr<TransactionalIdOwner> id_owner =
@@ -254,16 +253,11 @@ void TransactionCoordinator::Complete(const MarkerWriter::Transactions& transact
   if (!change.other.empty()) groups_.Submit(std::move(change));
 }
 
-void TransactionCoordinator::Show(std::vector<TransactionDescription> transactions) {
-  const Lock lock(mutex_);
-  shown_ = std::move(transactions);
-}
-
 std::vector<TransactionDescription> TransactionCoordinator::List() const {
   Lock lock(mutex_);
   const std::map<ProducerStamp, Live> live = live_;
-  std::vector<TransactionDescription> listed = shown_;
   lock.unlock();
+  std::vector<TransactionDescription> listed;
   for (const auto& [stamp, entry] : live) {
     const auto holds_up = [&, own = stamp](const LiveTransaction::Participant& participant) {
       const std::vector<TransactionSpan> open = participant.partition->OpenTransactions();

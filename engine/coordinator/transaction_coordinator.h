@@ -57,10 +57,6 @@ class TransactionCoordinator {
   // Those that are open in some partition, or may yet be.
   std::vector<TransactionDescription> List() const;
 
-  // For a read-only engine, in place of Start. Refuse comes before any client's call.
-  void Refuse(const absl::Status& why) { refusal_ = why; }
-  void Show(std::vector<TransactionDescription> transactions);
-
  private:
   struct Live {
     Handle transaction;
@@ -95,8 +91,6 @@ class TransactionCoordinator {
   std::vector<Handle> ended_;
   Instant ended_due_ = Instant::Never();
   absl::Status closed_;
-  std::vector<TransactionDescription> shown_;
-  absl::Status refusal_;
 };
 
 }  // namespace inlog::internal

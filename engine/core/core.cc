@@ -1,49 +1,56 @@
 #include "core/core.h"
 
 namespace inlog::internal {
+namespace {
 
-absl::Status EngineClosed() { return Error(Reason::kClosed, "the engine is closed"); }
+class LiveReader final : public CatalogReader<Partition> {
+ public:
+  explicit LiveReader(Core& core)
+      : CatalogReader(&core.controller.cluster.catalog),
+        groups_(core.coordinator),
+        transactions_(core.transactions) {}
 
-absl::Status Client::CreateTopic(const TopicSpec& spec, bool if_absent) const {
-  INLOG_RETURN_IF_ERROR(core_->controller.topics.CreateTopic(spec, if_absent));
-  // Also if it was there: its creator may not have got this far yet.
-  coordinator().FollowTopic(spec.name);
-  return absl::OkStatus();
-}
-
-absl::StatusOr<std::shared_ptr<const Topic>> Client::FindOrCreateTopic(
-    std::string_view name) const {
-  absl::StatusOr<std::shared_ptr<const Topic>> topic = catalog().Find(name);
-  if (!core_->options.auto_create_topics || ReasonOf(topic.status()) != Reason::kUnknownTopic) {
-    return topic;
+  std::vector<std::string> ListGroups() const override { return groups_.ListGroups(); }
+  GroupDescription DescribeMembers(const std::string& group) const override {
+    return groups_.DescribeMembers(group);
   }
-  TopicSpec spec = core_->options.topic_template;
-  spec.name = name;
-  INLOG_RETURN_IF_ERROR(CreateTopic(spec, /*if_absent=*/true));
-  return catalog().Find(name);
-}
+  std::vector<OffsetRow> OffsetsOf(const std::string& group) const override {
+    return groups_.offsets().OfGroup(group);
+  }
+  std::optional<OffsetRow> FindCommitted(const std::string& group,
+                                         const ReadablePartition& partition) const override {
+    return groups_.offsets().Find(group, partition);
+  }
+  std::optional<OffsetRow> FindAccepted(const std::string& group,
+                                        const ReadablePartition& partition) const override {
+    return groups_.offsets().FindAccepted(group, partition);
+  }
+  absl::StatusOr<std::optional<OffsetRow>> AwaitAccepted(const std::string& group,
+                                                         const ReadablePartition& partition,
+                                                         Scheduler& caller) const override {
+    return groups_.offsets().AwaitAccepted(group, partition, caller);
+  }
+  std::vector<TransactionDescription> ListTransactions() const override {
+    return transactions_.List();
+  }
 
-absl::Status Client::AwaitStored(absl::FunctionRef<absl::Status(CommitDone)> start) const {
-  struct Answer {
-    Signal signal{"offsets to be stored"};
-    absl::Status status;
-    std::atomic<bool> known{false};
+ private:
+  GroupCoordinator& groups_;
+  const TransactionCoordinator& transactions_;
+};
+
+}  // namespace
+
+Core::Core(EngineOptions engine_options, Env engine_env)
+    : EngineContext(std::move(engine_options), std::move(engine_env)),
+      live_reader(std::make_unique<LiveReader>(*this)) {
+  controller.states.on_open_transactions = [this](const std::shared_ptr<Partition>& partition) {
+    transactions.WriteMissingMarkers(partition);
   };
-  const auto outcome = std::make_shared<Answer>();
-  INLOG_RETURN_IF_ERROR(start([outcome](const absl::Status& status) {
-    outcome->status = status;
-    outcome->known = true;
-    outcome->signal.Notify();
-  }));
-  const absl::Status waited =
-      runtime_->Await(outcome->signal, Instant::Never(), [&] { return outcome->known.load(); });
-  return outcome->known && !killed() ? outcome->status
-                                     : WithMayBeWritten(waited.ok() ? runtime_->status() : waited);
-}
-
-void RunCallback(Core& core, Scheduler& client, std::string_view what,
-                 absl::FunctionRef<void()> callback) {
-  if (ReasonOf(client.status()) != Reason::kKilled) core.reporter.RunCallback(what, callback);
+  controller.topics.on_topic_changed = [this](const std::string& name, bool deleted) {
+    coordinator.FollowTopic(name);
+    if (deleted) coordinator.ForgetDeletedTopics();
+  };
 }
 
 }  // namespace inlog::internal

@@ -1,5 +1,6 @@
 #include "metrics/metrics.h"
 
+#include "coordinator/offset_store.h"
 #include "env/files.h"
 
 namespace inlog::internal {
@@ -15,18 +16,24 @@ LatencyHistogram SyncLatency(const Meters& meters) {
   return histogram;
 }
 
-std::vector<GroupLag> Lags(Core& core) {
+ReadablePartitions AllPartitions(const ClusterReader& cluster) {
+  ReadablePartitions all;
+  for (const std::string& name : cluster.ListTopics()) {
+    if (const auto topic = cluster.FindTopic(name); topic.ok())
+      all.insert(all.end(), (*topic)->partitions.begin(), (*topic)->partitions.end());
+  }
+  return all;
+}
+
+std::vector<GroupLag> Lags(const ClusterReader& cluster) {
   std::vector<GroupLag> lags;
-  for (const std::string& group : core.coordinator.offsets().Groups()) {
-    for (const OffsetRow& row : core.coordinator.offsets().OfGroup(group)) {
-      const std::shared_ptr<const Topic> topic =
-          core.controller.cluster.catalog.FindById(row.topic_id);
-      if (topic == nullptr || row.partition >= topic->row.partitions) continue;
-      const Partition& partition = *topic->partitions[static_cast<size_t>(row.partition)];
-      if (!partition.leader().ok()) continue;
-      const Offset committed = ResumeOffset(row, partition);
-      lags.push_back(
-          {group, partition.name(), std::max<int64_t>(0, partition.high_watermark() - committed)});
+  for (const std::string& group : cluster.ListGroups()) {
+    for (const OffsetRow& row : cluster.OffsetsOf(group)) {
+      const auto partition = cluster.FindPartitionById({row.topic_id, row.partition});
+      if (partition == nullptr || !partition->leader().ok()) continue;
+      const Offset committed = ResumeOffset(row, *partition);
+      lags.push_back({group, partition->name(),
+                      std::max<int64_t>(0, partition->high_watermark() - committed)});
     }
   }
   std::ranges::sort(lags, {},
@@ -36,17 +43,18 @@ std::vector<GroupLag> Lags(Core& core) {
 
 }  // namespace
 
-EngineMetrics Measure(Core& core, const std::vector<BrokerDescription>& brokers, bool healthy) {
+EngineMetrics Measure(const EngineContext& context, const std::vector<BrokerDescription>& brokers,
+                      bool healthy) {
   EngineMetrics metrics{.healthy = healthy,
-                        .healed_batches = core.env.meters->healed_batches,
-                        .sync_latency = SyncLatency(*core.env.meters),
-                        .lags = Lags(core)};
+                        .healed_batches = context.env.meters->healed_batches,
+                        .sync_latency = SyncLatency(*context.env.meters),
+                        .lags = Lags(context.reader())};
   std::map<std::string, uint64_t> bytes_in_directory;
-  for (const std::shared_ptr<Partition>& partition : core.controller.cluster.AllPartitions()) {
+  for (const std::shared_ptr<ReadablePartition>& partition : AllPartitions(context.reader())) {
     const PartitionRow state = partition->state();
-    const std::vector<Partition::Source> sources = partition->Sources();
-    const Partition::Traffic in = partition->written();
-    const Partition::Traffic out = partition->read();
+    const std::vector<ReadablePartition::Source> sources = partition->Sources();
+    const ReadablePartition::Traffic in = partition->written();
+    const ReadablePartition::Traffic out = partition->read();
     PartitionMetrics& one = metrics.partitions.emplace_back(
         PartitionMetrics{.partition = partition->name(),
                          .offsets = partition->offsets().value_or(OffsetRange()),
@@ -57,7 +65,7 @@ EngineMetrics Measure(Core& core, const std::vector<BrokerDescription>& brokers,
                          .replicas = static_cast<int32_t>(state.replicas.size()),
                          .in_sync = static_cast<int32_t>(state.in_sync.size()),
                          .offline = sources.empty()});
-    for (const Partition::Source& source : sources) {
+    for (const ReadablePartition::Source& source : sources) {
       const uint64_t size = source.contents->SizeBytes();
       if (&source == &sources.front()) one.size_bytes = size;
       bytes_in_directory[ParentOf(source.contents->context().directory)] += size;

@@ -2,10 +2,11 @@
 
 #include <vector>
 
-#include "core/core.h"
+#include "core/engine_context.h"
 
 namespace inlog::internal {
 
-EngineMetrics Measure(Core& core, const std::vector<BrokerDescription>& brokers, bool healthy);
+EngineMetrics Measure(const EngineContext& context, const std::vector<BrokerDescription>& brokers,
+                      bool healthy);
 
 }  // namespace inlog::internal

@@ -337,7 +337,7 @@ class Import {
     state_.leader = state_.All().front();
     state_.in_sync = {state_.leader};
     state_.eligible.clear();
-    Store& store = core_.controller.cluster.brokers.store();
+    Store& store = core_.store;
     INLOG_RETURN_IF_ERROR(store.Write({{PutRow(state_)}}));
     for (const std::string& broker_directory : homes_) {
       INLOG_RETURN_IF_ERROR(

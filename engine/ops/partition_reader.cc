@@ -11,16 +11,9 @@ PartitionReader::PartitionReader(OperationContext& operation, const ClusterSnaps
     : operation_(operation),
       snapshot_(snapshot),
       partition_(partition),
-      world_{operation.env, operation.reporter, *this, absl::ZeroDuration()},
-      shown_(world_, partition.name.topic, partition.state, TopicConfig()) {
-  Partition::Shown shown{
-      partition.state, partition.high_watermark, partition.stable_offset, {}, {}};
-  for (const ReplicaSnapshot& replica : partition.replicas) {
-    views_.emplace_back(operation.env, operation.reporter, snapshot.disk, partition, replica);
-    shown.sources.push_back({nullptr, views_.back().contents()});
-  }
-  views_.front().ShowTransactions(snapshot, partition);
-  shown_.Show(std::move(shown));
+      readable_(operation.env, operation.reporter, partition.name.topic, partition.state) {
+  readable_.Apply(snapshot, partition);
+  sources_ = readable_.Sources();
 }
 
 std::span<const SegmentSpan> PartitionReader::SpansFrom(Offset from) const {
@@ -31,10 +24,10 @@ std::span<const SegmentSpan> PartitionReader::SpansFrom(Offset from) const {
 
 Offset PartitionReader::FirstBatch() const {
   const Offset start = partition_.state.start_offset;
-  for (const LogView& view : views_) {
-    const std::shared_ptr<Segment> holder = view.contents()->Find(start).holder;
+  for (const ReadablePartition::Source& source : sources_) {
+    const std::shared_ptr<Segment> holder = source.contents->Find(start).holder;
     if (holder == nullptr || start >= partition_.high_watermark) continue;
-    absl::StatusOr<BatchScanner> scanner = ScanNear(*view.contents(), holder, start);
+    absl::StatusOr<BatchScanner> scanner = ScanNear(*source.contents, holder, start);
     for (BatchView batch; scanner.ok() && !scanner->AtEnd();) {
       if (!scanner->Next(batch).ok()) {
         if (!scanner->SkipDamage().ok() || scanner->place().offset > start) break;
@@ -99,12 +92,12 @@ absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
     INLOG_ASSIGN_OR_RETURN(batches, WithoutRecordsBefore(BatchView(batches.data()), start));
     return absl::OkStatus();
   };
-  Cursor cursor(views_.front().contents(), from);
+  Cursor cursor(sources_.front().contents, from);
   for (const SegmentSpan& span : SpansFrom(from)) {
     const Offset end = std::min(span.end, partition_.high_watermark);
     if (cursor.offset() >= end) continue;
     for (; cursor.offset() < end; batches.clear()) {
-      const absl::Status read = ReadAroundDamage(shown_, nullptr, cursor, end, copy);
+      const absl::Status read = ReadAroundDamage(readable_, nullptr, cursor, end, copy);
       INLOG_RETURN_IF_ERROR(take(batches));
       if (read.ok()) continue;
       if (IsShortage(read) || absl::IsCancelled(read)) return read;

@@ -4,14 +4,13 @@
 #include <memory>
 #include <vector>
 
-#include "broker/partition.h"
 #include "ops/operation_context.h"
-#include "snapshot/log_view.h"
+#include "snapshot/snapshot_partition.h"
 
 namespace inlog::internal {
 
 // Belongs to one thread.
-class PartitionReader final : private PartitionController {
+class PartitionReader {
  public:
   // Whole batches, end to end.
   using Take = absl::FunctionRef<absl::Status(std::string_view batches)>;
@@ -22,7 +21,7 @@ class PartitionReader final : private PartitionController {
   PartitionReader(OperationContext& operation, const ClusterSnapshot& snapshot,
                   const PartitionSnapshot& partition);
 
-  const LogContents& leader() const { return *views_.front().contents(); }
+  const LogContents& leader() const { return *sources_.front().contents; }
   // Where the batch starts that holds the partition's first offset.
   Offset FirstBatch() const;
   // About how much there is to read from `from` on.
@@ -41,18 +40,15 @@ class PartitionReader final : private PartitionController {
   bool LacksMarker(const TransactionTable& copy) const;
 
  private:
-  void RequestReconcile(std::shared_ptr<Partition> /*partition*/, Instant /*when*/) override {}
-  void RequestCleaning() override {}
-
   std::span<const SegmentSpan> SpansFrom(Offset from) const;
   absl::StatusOr<bool> HasChanged(const SegmentSpan& span) const;
 
   OperationContext& operation_;
   const ClusterSnapshot& snapshot_;
   const PartitionSnapshot& partition_;
-  const PartitionContext world_;
-  std::vector<LogView> views_;
-  Partition shown_;
+  SnapshotPartition readable_;
+  // The leader's log comes first.
+  std::vector<ReadablePartition::Source> sources_;
 };
 
 }  // namespace inlog::internal

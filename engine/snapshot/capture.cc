@@ -147,7 +147,7 @@ absl::StatusOr<ClusterSnapshot> CaptureSnapshot(Core& core) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, core.controller.cluster.Lock());
   ClusterSnapshot snapshot{
       .directory = core.options.directory, .disk = core.env.disk, .live = true};
-  INLOG_RETURN_IF_ERROR(core.controller.cluster.brokers.store().Hold([&](const StoreRows& rows) {
+  INLOG_RETURN_IF_ERROR(core.store.Hold([&](const StoreRows& rows) {
     snapshot.rows = rows;
     for (const std::shared_ptr<Partition>& partition : core.controller.cluster.AllPartitions())
       CapturePartition(*partition, nullptr, snapshot.rows);

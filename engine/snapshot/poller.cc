@@ -4,34 +4,21 @@
 
 namespace inlog::internal {
 
-SnapshotPoller::SnapshotPoller(Core& core, DryRun dry_run)
+SnapshotPoller::SnapshotPoller(ReadOnlyCore& core, DryRun dry_run)
     : core_(core),
-      applier_(std::make_shared<SnapshotApplier>(core)),
       looking_(*core.env.scheduler, "another look at the directory"),
-      loader_(std::in_place, core.env.disk, core.options.directory, std::move(dry_run)) {
-  core.applier = applier_;
-}
+      loader_(std::in_place, core.env.disk, core.options.directory, std::move(dry_run)) {}
 
 absl::Status SnapshotPoller::Start() {
   INLOG_RETURN_IF_ERROR(CatchUp(2 * kPublishInterval));
-  INLOG_RETURN_IF_ERROR(core_.controller.cluster.LockForClosing(Refusal()).status());
-  core_.coordinator.Refuse(Refusal());
-  core_.transactions.Refuse(Refusal());
   INLOG_ASSIGN_OR_RETURN(task_, core_.runtime->Spawn("inlog-snapshot", [this] { Run(); }));
   return absl::OkStatus();
 }
 
 void SnapshotPoller::Close(const absl::Status& why) {
   const absl::StatusOr<Mutex::Guard> guard = looking_.Lock();
-  applier_->Close(why);
+  core_.cluster.Close(why);
   loader_.reset();
-}
-
-absl::Status SnapshotPoller::Refusal() const {
-  const std::string& directory = core_.options.directory;
-  const std::optional<DirectoryHolder> holder = core_.env.disk->HolderOf(directory);
-  return Error(Reason::kReadOnly, "%s was opened read-only%s", directory,
-               holder ? ", while " + holder->name + " had it open" : "");
 }
 
 absl::StatusOr<bool> SnapshotPoller::Look(bool& changed) {
@@ -40,7 +27,7 @@ absl::StatusOr<bool> SnapshotPoller::Look(bool& changed) {
   INLOG_ASSIGN_OR_RETURN(const SnapshotLoader::Update update, loader_->Look());
   if (!update.current) return false;
   const ClusterSnapshot& snapshot = loader_->snapshot();
-  INLOG_RETURN_IF_ERROR(applier_->Show(snapshot, update.changed));
+  INLOG_RETURN_IF_ERROR(core_.cluster.Apply(snapshot, update.changed));
   changed = !update.changed.empty();
   if (std::ranges::count(update.changed, std::string{HealthRow::kTag}) > 0) {
     const std::lock_guard lock(mutex_);
@@ -83,7 +70,7 @@ void SnapshotPoller::Run() {
       pause = absl::Seconds(1);
     }
     const std::lock_guard lock(mutex_);
-    blindness_ = looked;
+    poll_failure_ = looked;
   }
 }
 
@@ -101,7 +88,7 @@ std::vector<BrokerDescription> SnapshotPoller::Brokers() const {
 
 absl::Status SnapshotPoller::Health() const {
   const std::lock_guard lock(mutex_);
-  absl::Status health = blindness_;
+  absl::Status health = poll_failure_;
   health.Update(health_);
   health.Update(core_.reporter.health());
   return health;

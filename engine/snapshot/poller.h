@@ -4,23 +4,21 @@
 
 #include <memory>
 
-#include "snapshot/applier.h"
 #include "snapshot/loader.h"
+#include "snapshot/snapshot_cluster.h"
 
 namespace inlog::internal {
 
 // Safe to call from any thread.
 class SnapshotPoller {
  public:
-  SnapshotPoller(Core& core, DryRun dry_run);
+  SnapshotPoller(ReadOnlyCore& core, DryRun dry_run);
 
   // Returns once there is a picture.
   absl::Status Start();
   // The engine's runtime has been cancelled, and its tasks joined.
   void Close(const absl::Status& why);
 
-  // Why nothing can be written.
-  absl::Status Refusal() const;
   // With all that the owner had acknowledged by the time of the call, unless it is stalled.
   absl::StatusOr<ClusterSnapshot> TakeSnapshot();
   // As last seen.
@@ -34,8 +32,7 @@ class SnapshotPoller {
   absl::Status CatchUp(absl::Duration lag);
   void Run();
 
-  Core& core_;
-  const std::shared_ptr<SnapshotApplier> applier_;
+  ReadOnlyCore& core_;
   Mutex looking_;
   std::optional<SnapshotLoader> loader_;
   std::shared_ptr<Task> task_;
@@ -44,7 +41,7 @@ class SnapshotPoller {
   std::vector<BrokerDescription> brokers_;
   absl::Status health_;
   // Why the last look failed.
-  absl::Status blindness_;
+  absl::Status poll_failure_;
 };
 
 }  // namespace inlog::internal

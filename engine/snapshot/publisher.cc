@@ -19,7 +19,7 @@ absl::Status SnapshotPublisher::Start() {
   const std::optional<DirectoryHolder> self = core_.env.disk->HolderOf(directory);
   // Without one no reader follows the live file, but the changes must still be taken in.
   live_file_.emplace(*core_.env.disk, directory, self ? self->token : 0);
-  INLOG_RETURN_IF_ERROR(core_.controller.cluster.brokers.store().Hold([&](const StoreRows& rows) {
+  INLOG_RETURN_IF_ERROR(core_.store.Hold([&](const StoreRows& rows) {
     const std::lock_guard lock(changes_.mutex);
     changes_.stored.clear();
     rows_ = rows;

@@ -11,7 +11,7 @@ namespace {
 constexpr absl::Duration kFailoverMax = absl::Seconds(10);
 
 // Fails unless it has one, or is about to.
-absl::Status AwaitLeader(Partition& partition, Scheduler& caller, Instant deadline) {
+absl::Status AwaitLeader(ReadablePartition& partition, Scheduler& caller, Instant deadline) {
   const auto watcher = std::make_shared<SignalWatcher>("a failover");
   caller
       .Await(watcher->signal, deadline,
@@ -139,18 +139,18 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
   }
 
   absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) override {
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ReadablePartition> found, FindAny(partition));
     return found->offsets(options_.isolation);
   }
 
   absl::StatusOr<std::optional<Offset>> OffsetForTime(const TopicPartition& partition,
                                                       absl::Time time) override {
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ReadablePartition> found, FindAny(partition));
     return internal::OffsetForTime(*found, time, options_.isolation);
   }
 
   absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ReadablePartition> found, FindAny(partition));
     INLOG_RETURN_IF_ERROR(CheckIsRange(range));
     PartitionFetchState fetch_state(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets(options_.isolation));
@@ -168,9 +168,8 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
 
   absl::StatusOr<std::optional<CommittedOffset>> Committed(
       const TopicPartition& partition) override {
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> found, FindAny(partition));
-    const std::optional<OffsetRow> row =
-        client_.coordinator().offsets().Find(options_.group, *found);
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ReadablePartition> found, FindAny(partition));
+    const std::optional<OffsetRow> row = client_.reader().FindCommitted(options_.group, *found);
     if (!row) return std::nullopt;
     return CommittedOffset{partition, ResumeOffset(*row, *found), row->metadata};
   }
@@ -208,7 +207,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
   }
 
   absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link(const Core& core) override {
-    if (&core != &client_.core()) return Misuse(kForeignConsumer);
+    if (&core != &client_.context()) return Misuse(kForeignConsumer);
     INLOG_RETURN_IF_ERROR(CheckOpen());
     return membership_.Link();
   }
@@ -245,9 +244,9 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
     return fetch_state;
   }
 
-  absl::StatusOr<std::shared_ptr<Partition>> FindAny(const TopicPartition& partition) {
+  absl::StatusOr<std::shared_ptr<ReadablePartition>> FindAny(const TopicPartition& partition) {
     INLOG_RETURN_IF_ERROR(Enter("look up"));
-    return client_.catalog().Find(partition);
+    return client_.reader().FindPartition(partition);
   }
 
   void NotePoll() {
@@ -296,7 +295,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
       const absl::Status waited =
           client_.runtime().Wait(wakeup_->signal(), ticket, std::min(*deadline, commit_due));
       if (!absl::IsDeadlineExceeded(waited)) INLOG_RETURN_IF_ERROR(waited);
-      if (!client_.core().env.yields) spinner_.NoteSleep(client_.runtime().Now() - now);
+      if (!client_.context().env.yields) spinner_.NoteSleep(client_.runtime().Now() - now);
     }
   }
 

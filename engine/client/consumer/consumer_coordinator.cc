@@ -11,6 +11,7 @@ absl::Status ConsumerCoordinator::Subscribe(Subscription subscription,
                                             RebalanceCallbacks callbacks) {
   INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
   if (session_ == nullptr && !fetcher_.empty()) return Misuse(kSubscribeAfterAssign);
+  INLOG_RETURN_IF_ERROR(client_.CheckWritable());
   for (const std::string& topic : subscription.topics()) {
     INLOG_RETURN_IF_ERROR(client_.FindOrCreateTopic(topic).status());
   }
@@ -53,9 +54,9 @@ absl::Status ConsumerCoordinator::Join() {
 
 absl::Status ConsumerCoordinator::Assign(const std::vector<TopicPartition>& names) {
   if (session_ != nullptr) return Misuse(kAssignAfterSubscribe);
-  std::map<TopicPartition, std::shared_ptr<Partition>> wanted;
+  std::map<TopicPartition, std::shared_ptr<ReadablePartition>> wanted;
   for (const TopicPartition& name : names) {
-    INLOG_ASSIGN_OR_RETURN(wanted[name], client_.catalog().Find(name));
+    INLOG_ASSIGN_OR_RETURN(wanted[name], client_.reader().FindPartition(name));
   }
   std::vector<TopicPartition> dropped = fetcher_.names();
   std::erase_if(dropped, [&](const TopicPartition& name) {
@@ -70,10 +71,10 @@ absl::Status ConsumerCoordinator::Assign(const std::vector<TopicPartition>& name
   return absl::OkStatus();
 }
 
-absl::Status ConsumerCoordinator::Take(std::shared_ptr<Partition> partition) {
+absl::Status ConsumerCoordinator::Take(std::shared_ptr<ReadablePartition> partition) {
   INLOG_ASSIGN_OR_RETURN(
       const std::optional<OffsetRow> row,
-      client_.coordinator().offsets().AwaitAccepted(options_.group, *partition, client_.runtime()));
+      client_.reader().AwaitAccepted(options_.group, *partition, client_.runtime()));
   std::optional<Position> committed;
   if (row) committed = row->position();
   StartFrom start_from = options_.start_from;
@@ -198,8 +199,7 @@ std::vector<PartitionCommit> ConsumerCoordinator::Positions(
     if (!position.ok() || ReasonOf(fetch_state.partition()->status()) == Reason::kUnknownTopic)
       continue;
     // A position that has not moved keeps its metadata.
-    auto before =
-        client_.coordinator().offsets().FindAccepted(options_.group, *fetch_state.partition());
+    auto before = client_.reader().FindAccepted(options_.group, *fetch_state.partition());
     commits.push_back({fetch_state.partition(), position->offset, position->leader_epoch,
                        before && before->offset == position->offset ? before->metadata : ""});
   }
@@ -212,14 +212,14 @@ absl::StatusOr<std::vector<PartitionCommit>> ConsumerCoordinator::Resolve(
   std::vector<PartitionCommit> commits;
   for (CommittedOffset& offset : offsets) {
     // The one that is held, if any: its topic may have been deleted and created again.
-    std::shared_ptr<Partition> partition;
+    std::shared_ptr<ReadablePartition> partition;
     std::optional<Position> position;
     if (const PartitionFetchState* fetch_state =
             fetcher_.Holds(offset.partition) ? *fetcher_.Find(offset.partition) : nullptr) {
       partition = fetch_state->partition();
       position = fetch_state->PassedPosition(offset.offset);
     } else {
-      INLOG_ASSIGN_OR_RETURN(partition, client_.catalog().Find(offset.partition));
+      INLOG_ASSIGN_OR_RETURN(partition, client_.reader().FindPartition(offset.partition));
     }
     INLOG_RETURN_IF_ERROR(position ? partition->status() : CheckOffset(*partition, offset.offset));
     if (!position)
@@ -237,6 +237,7 @@ absl::StatusOr<std::vector<PartitionCommit>> ConsumerCoordinator::Resolve(
 absl::Status ConsumerCoordinator::Commit(std::vector<PartitionCommit> commits) {
   INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, link_->in_transaction));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  INLOG_RETURN_IF_ERROR(client_.CheckWritable());
   NoteCommitted(commits);
   INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
     absl::Status submitted =
@@ -252,6 +253,7 @@ absl::Status ConsumerCoordinator::CommitAsync(std::vector<PartitionCommit> commi
                                               DoneCallback done) {
   INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, link_->in_transaction));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  INLOG_RETURN_IF_ERROR(client_.CheckWritable());
   NoteCommitted(commits);
   committed_async_ = true;
   auto stored = [&core = client_.core(), runtime = client_.shared_runtime(),
@@ -268,7 +270,7 @@ absl::Status ConsumerCoordinator::CommitAsync(std::vector<PartitionCommit> commi
 
 void ConsumerCoordinator::AutoCommit(const std::vector<TopicPartition>& names) {
   if (names.empty()) return;
-  const auto report = [&reporter = client_.core().reporter,
+  const auto report = [&reporter = client_.context().reporter,
                        group = options_.group](const absl::Status& status) {
     if (status.ok() || absl::IsCancelled(status)) return;
     reporter.Report({.kind = Event::Kind::kBackgroundError,
@@ -299,7 +301,7 @@ absl::StatusOr<GroupCommit> ConsumerCoordinator::OfferToTransaction(
 void ConsumerCoordinator::NoteCommitted(const std::vector<PartitionCommit>& commits) {
   ++commits_;
   for (const PartitionCommit& commit : commits) {
-    const Partition& partition = *commit.partition;
+    const ReadablePartition& partition = *commit.partition;
     PartitionFetchState* const fetch_state =
         fetcher_.Holds(partition.name()) ? *fetcher_.Find(partition.name()) : nullptr;
     if (fetch_state != nullptr && fetch_state->partition() == commit.partition)

@@ -59,7 +59,7 @@ class ConsumerCoordinator {
  private:
   absl::Status Join();
   void NoteEnds(const Subscription& subscription);
-  absl::Status Take(std::shared_ptr<Partition> partition);
+  absl::Status Take(std::shared_ptr<ReadablePartition> partition);
   void Drop(const std::vector<TopicPartition>& names);
   void Rewind();
   // Drops what the member no longer owns.

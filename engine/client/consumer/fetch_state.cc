@@ -8,19 +8,19 @@
 
 namespace inlog::internal {
 
-absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, absl::Time time,
-                                                    Isolation isolation) {
+absl::StatusOr<std::optional<Offset>> OffsetForTime(const ReadablePartition& partition,
+                                                    absl::Time time, Isolation isolation) {
   for (int tries = 0;;) {
-    const Partition::Generation generation = partition.generation();
+    const ReadablePartition::Generation generation = partition.generation();
     const Offset limit = partition.VisibleEnd(isolation);
-    const auto search = [&](const Partition::Source& source) {
+    const auto search = [&](const ReadablePartition::Source& source) {
       return FindOffsetForTime(source.contents, absl::ToUnixMillis(time),
                                {partition.start_offset(), limit});
     };
-    INLOG_ASSIGN_OR_RETURN(const Partition::Source leader, partition.leader());
+    INLOG_ASSIGN_OR_RETURN(const ReadablePartition::Source leader, partition.leader());
     absl::StatusOr<std::optional<Offset>> found = search(leader);
-    for (const Partition::Source& source :
-         found.ok() ? std::vector<Partition::Source>() : partition.Sources()) {
+    for (const ReadablePartition::Source& source :
+         found.ok() ? std::vector<ReadablePartition::Source>() : partition.Sources()) {
       if (!found.ok() && source.contents != leader.contents &&
           source.contents->end_offset() >= limit)
         found = search(source);
@@ -32,13 +32,13 @@ absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, 
   }
 }
 
-absl::Status CheckOffset(const Partition& partition, Offset offset) {
+absl::Status CheckOffset(const ReadablePartition& partition, Offset offset) {
   INLOG_RETURN_IF_ERROR(partition.status());
   INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition.offsets());
   return CheckInRange(partition.name(), offsets, offset);
 }
 
-PartitionFetchState::PartitionFetchState(std::shared_ptr<Partition> partition,
+PartitionFetchState::PartitionFetchState(std::shared_ptr<ReadablePartition> partition,
                                          std::optional<Position> committed, StartFrom start_from,
                                          Isolation isolation)
     : partition_(std::move(partition)),
@@ -88,8 +88,8 @@ absl::Status PartitionFetchState::FollowLeader() {
   if (cursor_) parked_ = *position();
   cursor_.reset();
   replica_ = nullptr;
-  const Partition::Generation generation = partition_->generation();
-  const absl::StatusOr<Partition::Source> leader = partition_->leader();
+  const ReadablePartition::Generation generation = partition_->generation();
+  const absl::StatusOr<ReadablePartition::Source> leader = partition_->leader();
   if (ReasonOf(leader.status()) == Reason::kPartitionOffline) {
     generation_ = generation;
     return absl::OkStatus();
@@ -108,7 +108,7 @@ absl::Status PartitionFetchState::FollowLeader() {
     lost_uncommitted_ |= HasUncommitted() && offset < delivered_end_;
   }
   if (offset < offsets.start) {
-    partition_->world().env.RarePath("consumer overtaken");
+    partition_->env().RarePath("consumer overtaken");
     notice_ = DeletedUnread(name(), {offset, offsets.start});
     offset = offsets.start;
   }

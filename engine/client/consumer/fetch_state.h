@@ -5,26 +5,26 @@
 #include <memory>
 #include <optional>
 
-#include "broker/partition.h"
+#include "broker/readable_partition.h"
 #include "inlog/consumer.h"
 #include "log/cursor.h"
 
 namespace inlog::internal {
 
 // The first visible record with a timestamp at or after `time`.
-absl::StatusOr<std::optional<Offset>> OffsetForTime(const Partition& partition, absl::Time time,
-                                                    Isolation isolation);
+absl::StatusOr<std::optional<Offset>> OffsetForTime(const ReadablePartition& partition,
+                                                    absl::Time time, Isolation isolation);
 // Fails unless `offset` is in the log, or is its end.
-absl::Status CheckOffset(const Partition& partition, Offset offset);
+absl::Status CheckOffset(const ReadablePartition& partition, Offset offset);
 
 // Belongs to one thread.
 class PartitionFetchState {
  public:
   // Starts at `committed`, or else as `start_from` says, as soon as the partition has a leader.
-  PartitionFetchState(std::shared_ptr<Partition> partition, std::optional<Position> committed,
-                      StartFrom start_from, Isolation isolation);
+  PartitionFetchState(std::shared_ptr<ReadablePartition> partition,
+                      std::optional<Position> committed, StartFrom start_from, Isolation isolation);
 
-  const std::shared_ptr<Partition>& partition() const { return partition_; }
+  const std::shared_ptr<ReadablePartition>& partition() const { return partition_; }
   const TopicPartition& name() const { return partition_->name(); }
   absl::StatusOr<Position> position() const;
   // What to commit for `offset`, if this feed has come that far: it is then in the log as it was
@@ -71,14 +71,14 @@ class PartitionFetchState {
   absl::Status NoPosition() const;
   absl::Status LostTail(Offset divergence_offset, Offset offset) const;
 
-  const std::shared_ptr<Partition> partition_;
+  const std::shared_ptr<ReadablePartition> partition_;
   const std::shared_ptr<const Label> label_;
   const RecordView origin_;
   const StartFrom start_from_;
   const Isolation isolation_;
   // The partition's, as of when the cursor was made or it was found offline. 0: yet to be looked
   // at.
-  Partition::Generation generation_ = 0;
+  ReadablePartition::Generation generation_ = 0;
   std::shared_ptr<Replica> replica_;
   std::optional<Cursor> cursor_;
   // By the leader's log, also while another replica's is read. Null for read_uncommitted.

@@ -12,15 +12,15 @@ void ConsumerWakeup::Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> ses
 }
 
 void ConsumerWakeup::Deliver() {
-  core_.delivery.Post([this, self = shared_from_this()] {
+  context_.delivery.Post([this, self = shared_from_this()] {
     std::unique_lock lock(mutex_);
     if (!connected_) return;
     calling_ = true;
     const std::shared_ptr<MemberSession> session = session_.lock();
     lock.unlock();
     // Unless it has polled meanwhile and is waiting again.
-    if (session != nullptr && !armed_.load()) core_.coordinator.NotePoll(session);
-    RunCallback(core_, *runtime_, "on_ready", on_ready_);
+    if (session != nullptr && !armed_.load()) coordinator_->NotePoll(session);
+    RunCallback(context_, *runtime_, "on_ready", on_ready_);
     lock.lock();
     calling_ = false;
     call_ended_.Notify();
@@ -32,9 +32,9 @@ void ConsumerWakeup::Disconnect() {
   const auto disconnected = [&] {
     const std::lock_guard lock(mutex_);
     connected_ = false;
-    return !calling_ || core_.delivery.IsCurrentThread();
+    return !calling_ || context_.delivery.IsCurrentThread();
   };
-  core_.env.scheduler->Await(call_ended_, Instant::Never(), disconnected).IgnoreError();
+  context_.env.scheduler->Await(call_ended_, Instant::Never(), disconnected).IgnoreError();
 }
 
 }  // namespace inlog::internal

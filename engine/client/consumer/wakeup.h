@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "core/core.h"
+#include "client/client.h"
 
 namespace inlog::internal {
 
@@ -14,7 +14,10 @@ class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  public:
   // `on_ready` may be null.
   ConsumerWakeup(const Client& client, std::function<void()> on_ready)
-      : core_(client.core()), runtime_(client.shared_runtime()), on_ready_(std::move(on_ready)) {}
+      : context_(client.context()),
+        coordinator_(client.can_write() ? &client.coordinator() : nullptr),
+        runtime_(client.shared_runtime()),
+        on_ready_(std::move(on_ready)) {}
 
   Signal& signal() { return signal_; }
   bool has_callback() const { return has_callback_; }
@@ -34,7 +37,9 @@ class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  private:
   void Deliver();
 
-  Core& core_;
+  EngineContext& context_;
+  // Null in a read-only engine, where no consumer has a session.
+  GroupCoordinator* const coordinator_;
   const std::shared_ptr<Runtime> runtime_;
   Signal signal_{"records, in Poll"};
   std::atomic<bool> armed_{false};

@@ -1,6 +1,6 @@
 #include "client/producer/batch_writer.h"
 
-#include "core/core.h"
+#include "client/client.h"
 
 namespace inlog::internal {
 

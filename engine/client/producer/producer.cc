@@ -183,6 +183,7 @@ class EngineProducer final : public Producer {
 absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
                                                        ProducerOptions options) {
   INLOG_RETURN_IF_ERROR(client.Enter("new producer"));
+  INLOG_RETURN_IF_ERROR(client.CheckWritable());
   INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
   Core& core = client.core();
   auto queue = std::make_shared<RecordAccumulator>(core, client.shared_runtime(), options);

@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "client/client.h"
 #include "client/producer/batch_writer.h"
 #include "client/producer/router.h"
 #include "client/producer/send_failures.h"
-#include "core/core.h"
 #include "format/record_encoder.h"
 #include "inlog/producer.h"
 

@@ -7,8 +7,8 @@
 #include <span>
 #include <string>
 
+#include "client/client.h"
 #include "client/contract.h"
-#include "core/core.h"
 #include "format/record_encoder.h"
 #include "inlog/producer.h"
 

@@ -41,14 +41,17 @@ std::vector<LiveTransaction::Participant> UnsyncedInputs(const GroupCommit& offs
                                                          const OffsetStore& store) {
   std::vector<LiveTransaction::Participant> inputs;
   for (const PartitionCommit& commit : offsets.commits) {
-    const Partition& partition = *commit.partition;
+    // The consumer belongs to the producer's engine, so its partitions are live ones.
+    const auto live = std::dynamic_pointer_cast<Partition>(commit.partition);
+    INLOG_CHECK(live != nullptr);
+    const Partition& partition = *live;
     if (partition.config().log.durability == Durability::kPowerLoss ||
         commit.offset <= partition.start_offset())
       continue;
     const std::optional<OffsetRow> before = store.Find(offsets.group, partition);
     if (before && before->offset == commit.offset && before->leader_epoch == commit.leader_epoch)
       continue;
-    inputs.push_back({commit.partition, {{{commit.offset, commit.offset}, commit.leader_epoch}}});
+    inputs.push_back({live, {{{commit.offset, commit.offset}, commit.leader_epoch}}});
   }
   return inputs;
 }

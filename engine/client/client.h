@@ -1,0 +1,67 @@
+// The link from a producer, a consumer or an Admin to its engine.
+#pragma once
+
+#include <memory>
+
+#include "core/core.h"
+
+namespace inlog::internal {
+
+// Yields at a step after which something is stored, so that the testing kit can lose the answer.
+inline absl::Status Acknowledge(Scheduler& client, std::string_view step) {
+  absl::Status lost = client.Yield(step);
+  if (lost.ok() || ReasonOf(lost) == Reason::kClosed) [[likely]]
+    return absl::OkStatus();
+  return WithMayBeWritten(std::move(lost));
+}
+
+// What each handle holds: the engine, and the runtime through which it waits.
+class Client {
+ public:
+  Client(std::shared_ptr<EngineContext> context, std::shared_ptr<Runtime> runtime)
+      : context_(std::move(context)), runtime_(std::move(runtime)) {}
+
+  EngineContext& context() const { return *context_; }
+  const ClusterReader& reader() const { return context_->reader(); }
+  Runtime& runtime() const { return *runtime_; }
+  const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }
+  bool killed() const { return ReasonOf(runtime_->status()) == Reason::kKilled; }
+
+  // Every call starts here. `step` is as for Scheduler::Yield.
+  absl::Status Enter(std::string_view step) const {
+    if (yields_) INLOG_RETURN_IF_ERROR(runtime_->Yield(step));
+    return context_->closing.load(std::memory_order_acquire) ? EngineClosed() : absl::OkStatus();
+  }
+
+  absl::Status Acknowledge(std::string_view step) const {
+    return yields_ ? internal::Acknowledge(*runtime_, step) : absl::OkStatus();
+  }
+
+  bool can_write() const { return core_ != nullptr; }
+  // Fails in a read-only engine. The calls below are allowed only after it has returned OK.
+  absl::Status CheckWritable() const { return context_->CheckWritable(); }
+  Core& core() const {
+    INLOG_CHECK(core_ != nullptr);
+    return *core_;
+  }
+  const Catalog& catalog() const { return core().controller.cluster.catalog; }
+  GroupCoordinator& coordinator() const { return core().coordinator; }
+  // Creates the topic if it is unknown and the engine is set to. May wait.
+  absl::StatusOr<std::shared_ptr<const Topic>> FindOrCreateTopic(std::string_view name) const;
+
+  // Calls `start` with a function to be called once, from any thread, with the outcome of a change
+  // to the offsets; and waits for that.
+  absl::Status AwaitStored(absl::FunctionRef<absl::Status(CommitDone)> start) const;
+
+ private:
+  std::shared_ptr<EngineContext> context_;
+  Core* core_ = dynamic_cast<Core*>(context_.get());
+  std::shared_ptr<Runtime> runtime_;
+  bool yields_ = context_->env.yields;
+};
+
+// Runs the application's code now, unless its client has been killed. For the delivery thread.
+void RunCallback(EngineContext& context, Scheduler& client, std::string_view what,
+                 absl::FunctionRef<void()> callback);
+
+}  // namespace inlog::internal
