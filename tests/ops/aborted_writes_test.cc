@@ -72,7 +72,7 @@ TEST_F(AbortedWrites, AViewThatHasTheOldFileOpenOutlivesTheMarker) {
   using namespace internal;
   OpenWithCompactedTopic();
   Must(Must(owner_->NewProducer())->Append({.topic = "t", .key = "key", .value = "plain"}));
-  const std::unique_ptr<Work> work = NewWork(*owner_);
+  const std::unique_ptr<OperationContext> work = NewOperationContext(*owner_);
   std::optional<LogView> view;
   const auto look = [&] {
     const ClusterSnapshot snapshot = Must(work->take_snapshot());

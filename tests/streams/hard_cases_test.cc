@@ -76,11 +76,11 @@ TEST_P(StreamsHardCase, ANullKeyForACompactedTopicFailsItsRecord) {
 
 TEST_P(StreamsHardCase, SoDoesWhatOnlyKafkaRefuses) {
   namespace core = streams::internal;
-  const core::Outbox::Destination to{
+  const core::StepOutput::Destination to{
       "t",
       {.record_bytes = 20, .header_bytes = 10, .first_ms = 1, .behind_ms = 5, .ahead_ms = 5},
       false};
-  core::Outbox outbox(engine().runtime());
+  core::StepOutput outbox(engine().runtime());
   const auto add = [&](int64_t timestamp_ms, size_t headers) {
     return core::Catch(
         [&] { outbox.Add(to, "k", "v", std::vector<Header>(headers, {"h", ""}), timestamp_ms); });
