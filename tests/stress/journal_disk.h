@@ -9,8 +9,10 @@ namespace inlog::test {
 // Real files and mappings, without RocksDB: ThreadSanitizer cannot see into its prebuilt library.
 class JournalDisk final : public StoreChoiceDisk {
  public:
-  explicit JournalDisk(std::shared_ptr<Scheduler> scheduler)
-      : StoreChoiceDisk(internal::NewPosixDisk(scheduler)), scheduler_(std::move(scheduler)) {}
+  explicit JournalDisk(std::shared_ptr<Scheduler> scheduler, bool read_only = false)
+      : StoreChoiceDisk(read_only ? internal::NewReadOnlyPosixDisk(scheduler)
+                                  : internal::NewPosixDisk(scheduler)),
+        scheduler_(std::move(scheduler)) {}
 
   absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
                                                    internal::OpenMode mode) override {

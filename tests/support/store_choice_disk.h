@@ -33,6 +33,9 @@ class StoreChoiceDisk : public internal::Disk {
   absl::StatusOr<std::unique_ptr<internal::DirectoryLock>> Lock(const std::string& path) override {
     return files_->Lock(path);
   }
+  std::optional<internal::DirectoryHolder> HolderOf(const std::string& path) override {
+    return files_->HolderOf(path);
+  }
   void AvoidMappings() override { files_->AvoidMappings(); }
   void StopThreads() override { files_->StopThreads(); }
 
