@@ -25,7 +25,7 @@ struct TopicSpec {
   // 1 to 100,000.
   int32_t partitions = 1;
   int32_t replication_factor = 1;
-  // The same as the setting "durability". With neither: kPowerLoss.
+  // Another way to give the setting "durability". If neither is given, the topic is kPowerLoss.
   std::optional<Durability> durability{};
   Settings settings{};
   // The brokers of each partition, its preferred leader first. If it is given, `partitions` and
@@ -33,7 +33,8 @@ struct TopicSpec {
   std::vector<std::vector<BrokerId>> replica_assignment{};
 };
 
-// What CreateTopic would say of the name, the number of partitions and the settings.
+// Checks the name, the number of partitions and the settings as CreateTopic does, without a
+// cluster.
 absl::Status ValidateTopicSpec(const TopicSpec& spec);
 
 struct PartitionDescription {
@@ -43,14 +44,14 @@ struct PartitionDescription {
   LeaderEpoch leader_epoch = 0;
   std::vector<BrokerId> replicas{};
   std::vector<BrokerId> in_sync{};
-  // Out of sync, but known to have every acknowledged record, so they may lead.
+  // Replicas that are out of sync but known to have every acknowledged record, so they may lead.
   std::vector<BrokerId> eligible{};
   // What `replicas` will be when a move is complete. Empty if there is no move.
   std::vector<BrokerId> moving_to{};
   // The first offset, and the end of what consumers can see.
   OffsetRange offsets{};
   uint64_t size_bytes = 0;
-  // The same end under Isolation::kReadCommitted.
+  // The end of what consumers can see under Isolation::kReadCommitted.
   Offset stable_offset = 0;
 };
 
@@ -59,7 +60,7 @@ struct TopicDescription {
   TopicId id{};
   int32_t replication_factor = 1;
   Durability durability = Durability::kPowerLoss;
-  // Those that were set; and every one, with the defaults filled in.
+  // `settings` has only what was set. `effective_settings` has every setting, including defaults.
   Settings settings{};
   Settings effective_settings{};
   std::vector<PartitionDescription> partitions{};
@@ -84,13 +85,13 @@ struct GroupPartition {
   std::optional<Offset> end{};
   // `end` minus `committed`.
   std::optional<int64_t> lag{};
-  // Empty while nobody holds it.
+  // Empty while no member holds the partition.
   std::string member_id{};
 };
 
 enum class GroupState : uint8_t {
   kEmpty,        // No members.
-  kReconciling,  // A partition has yet to reach the member that it is meant for.
+  kReconciling,  // A partition has not yet reached the member that it is assigned to.
   kStable,
 };
 
@@ -114,48 +115,49 @@ struct OffsetReset {
   };
 
   std::string topic{};
-  // Empty: all of the topic's.
+  // Empty: all partitions of the topic.
   std::vector<int32_t> partitions{};
   To to = To::kEarliest;
   int64_t offset = 0;
   absl::Time time{};
-  // Only works out the result.
+  // Computes the new offsets without storing them.
   bool dry_run = false;
 };
 
 enum class TransactionState : uint8_t {
   kOpen,
-  // Its outcome is being stored, or a partition has yet to take its marker.
+  // In these two states, the outcome is being stored or a partition still lacks its marker.
   kCommitting,
   kAborting,
 };
 
 struct TransactionDescription {
-  // Empty, as is the start, if it was begun before the engine was opened.
+  // If the transaction began before the engine was opened, the id is empty and `start_time` is not
+  // set.
   std::string transactional_id{};
   TransactionState state = TransactionState::kOpen;
   int64_t producer_id = 0;
   int32_t producer_epoch = 0;
   absl::Time start_time{};
   absl::Duration timeout{};
-  // Those that it has written to, sorted.
+  // The partitions that the transaction has written to, sorted.
   std::vector<TopicPartition> partitions{};
 };
 
-// Safe to call from any thread. A change would survive a power cut once its call has returned OK.
+// Manages topics, replicas, groups and transactions. Safe to call from any thread. Once a call has
+// returned OK, its change would survive a power cut.
 class Admin {
  public:
   virtual ~Admin() = default;
 
-  // Fails with kTopicExists if the name is taken, or differs from a taken one only in '.' and '_'.
+  // Fails with kTopicExists if a topic has this name, or a name that differs only in '.' and '_'.
   virtual absl::Status CreateTopic(const TopicSpec& spec) = 0;
-  // Leaves an existing topic as it is, whatever `spec` says, so a service can call it at each
-  // start.
+  // Leaves an existing topic unchanged, whatever `spec` says. A service can call it at each start.
   virtual absl::Status CreateTopicIfAbsent(const TopicSpec& spec) = 0;
   // Sorted.
   virtual absl::StatusOr<std::vector<std::string>> ListTopics() = 0;
   virtual absl::StatusOr<TopicDescription> DescribeTopic(std::string_view topic) = 0;
-  // Sets `set`, and returns the settings named in `unset` to their defaults.
+  // Applies the settings in `set`, and returns the settings named in `unset` to their defaults.
   absl::Status AlterTopic(std::string_view topic, const Settings& set) {
     return AlterTopic(topic, set, {});
   }
@@ -166,43 +168,47 @@ class Admin {
   // Removes the topic's records and every group's offsets in it.
   virtual absl::Status DeleteTopic(std::string_view topic) = 0;
 
-  // Makes `before`, which is at most the partition's end, its first offset. Consumers that are
-  // behind it get one error and then go on from there. The disk is freed by whole segments.
+  // Deletes the records before offset `before`, which must not be past the partition's end. A
+  // consumer that is behind that offset gets kOffsetOutOfRange once, and then continues from there.
+  // Disk space is freed only in whole segments.
   virtual absl::Status DeleteRecords(const TopicPartition& partition, Offset before) = 0;
 
-  // These two start a move and return. New replicas catch up while the partition serves, and the
-  // old ones are removed once all of the new are in sync. A later move replaces an unfinished one.
+  // These two start a move and return without waiting for it. The new replicas catch up while the
+  // partition stays available, and the old replicas are removed once all new ones are in sync. A
+  // later move replaces an unfinished one.
   virtual absl::Status MoveReplicas(const TopicPartition& partition,
                                     std::vector<BrokerId> brokers) = 0;
   virtual absl::Status SetReplicationFactor(std::string_view topic, int32_t replication_factor) = 0;
-  // Replaces an unfinished move with one back to where it began. Does nothing if there is none.
+  // Replaces an unfinished move with a move back to the original replicas. Does nothing if the
+  // partition is not moving.
   virtual absl::Status CancelMove(const TopicPartition& partition) = 0;
-  // Makes each partition's first replica its leader, where that one is in sync, and returns the
-  // partitions that changed. An empty `topic` means all.
+  // Makes each partition's first replica its leader, if that replica is in sync. Returns the
+  // partitions whose leader changed. An empty `topic` means all topics.
   virtual absl::StatusOr<std::vector<TopicPartition>> ElectPreferredLeaders(
       std::string_view topic) = 0;
   // Makes `broker` the leader. Fails with kNotEnoughReplicas unless it is in sync.
   virtual absl::Status ElectLeader(const TopicPartition& partition, BrokerId broker) = 0;
-  // Gives an offline partition the most complete replica that is running as its leader, although
-  // that can lose acknowledged records. Does nothing to one that has a leader.
+  // Makes the most complete running replica the leader of an offline partition. This can lose
+  // acknowledged records. Does nothing if the partition has a leader.
   virtual absl::Status ElectUncleanLeader(const TopicPartition& partition) = 0;
 
   // The groups that have members or committed offsets, sorted.
   virtual absl::StatusOr<std::vector<std::string>> ListGroups() = 0;
   virtual absl::StatusOr<GroupDescription> DescribeGroup(std::string_view group) = 0;
-  // These two fail with kGroupNotEmpty while a member is present. Resetting returns the new
-  // offsets, and creates the group if need be.
+  // These two fail with kGroupNotEmpty while a member is present. ResetOffsets returns the new
+  // offsets, and creates the group if it does not exist.
   virtual absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(std::string_view group,
                                                                     const OffsetReset& reset) = 0;
   virtual absl::Status DeleteGroup(std::string_view group) = 0;
-  // Forgets what the group has committed in these partitions. Fails with kGroupNotEmpty while a
-  // member that is present subscribes to one of their topics, and then forgets nothing.
+  // Deletes the group's committed offsets in these partitions. If a present member subscribes to
+  // one of their topics, fails with kGroupNotEmpty and deletes nothing.
   virtual absl::Status DeleteOffsets(std::string_view group,
                                      std::vector<TopicPartition> partitions) = 0;
 
-  // Those that can hold up a reader, sorted by transactional id.
+  // The unfinished transactions, which can block readers, sorted by transactional id.
   virtual absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() = 0;
-  // Fails with kUnknownTransaction unless the id has one open. Its producer is not fenced.
+  // Aborts the id's open transaction, or fails with kUnknownTransaction if there is none. The
+  // producer is not fenced, so it can begin another transaction.
   virtual absl::Status AbortTransaction(std::string_view transactional_id) = 0;
 };
 

@@ -13,11 +13,11 @@ namespace inlog {
 
 struct AssignorInput {
   struct Member {
-    // The instance id of a static member; otherwise made up, and unique in the group.
+    // The instance id of a static member; otherwise a generated id that is unique in the group.
     std::string id{};
     // Sorted.
     std::vector<std::string> topics{};
-    // What the last assignment gave it, sorted. It may name partitions that are gone.
+    // The member's partitions in the last assignment, sorted. Some may no longer exist.
     std::vector<TopicPartition> previous{};
   };
 
@@ -33,9 +33,10 @@ using Assignment = std::vector<std::vector<TopicPartition>>;
 struct Assignor {
   // All members of a group must use the same name.
   std::string name{};
-  // Must give each partition to exactly one member that subscribes to its topic; if it does not, or
-  // throws, the engine reports kCallbackFailed and uses the sticky assignor for that round. It can
-  // run on any thread, for as long as a member that was given it is in the group.
+  // Must give each partition to exactly one member that subscribes to its topic. If the function
+  // breaks this rule or throws, the engine reports kCallbackFailed and uses the sticky assignor for
+  // that rebalance. It can run on any thread, for as long as a member that was configured with it
+  // is in the group.
   std::function<Assignment(const AssignorInput& input)> assign{};
 };
 
@@ -43,7 +44,7 @@ struct Assignor {
 Assignor StickyAssignor();
 // For each topic, gives members consecutive runs of partitions.
 Assignor RangeAssignor();
-// Deals out all partitions of all topics in turn.
+// Gives the partitions of all topics to the members in turn, one at a time.
 Assignor RoundRobinAssignor();
 
 }  // namespace inlog

@@ -11,7 +11,8 @@
 
 namespace inlog {
 
-// Safe to call from any thread.
+// Implemented by the embedded Engine and by kafka::Connect, so code that takes a Cluster runs on
+// either. Safe to call from any thread.
 class Cluster {
  public:
   virtual ~Cluster() = default;
@@ -22,7 +23,7 @@ class Cluster {
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer() { return NewConsumer({}); }
   virtual absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) = 0;
 
-  // These two live as long as the cluster.
+  // Both references are valid for as long as the cluster lives.
   virtual Admin& admin() = 0;
   virtual Runtime& runtime() = 0;
 };

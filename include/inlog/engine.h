@@ -1,4 +1,4 @@
-// The embedded cluster: a directory, and the threads that look after it.
+// The embedded cluster: a data directory, and the threads that serve and maintain it.
 #pragma once
 
 #include <functional>
@@ -20,55 +20,61 @@
 namespace inlog {
 
 struct EngineOptions {
-  // An inlog directory, an empty one, or a path to create. One that inlog creates is private to the
-  // process's user. What inlog writes in it is no more open than the directory is at Open, and
-  // belongs to its owner.
+  // An existing inlog directory, an empty directory, or a path to create. A directory that inlog
+  // creates is private to the process's user. Files that inlog writes belong to the directory's
+  // owner, and grant no more access than the directory did at Open.
   std::string directory{};
   // If false, a directory that is missing or empty fails with kNotFound.
   bool create_if_missing = true;
-  // Looks at a directory that exists without locking or changing it, and follows it as other
-  // engines open, write and close it. While one runs, this one shows what that one does, some tens
-  // of milliseconds later; while none does, what the next would find. It wakes a few dozen times a
-  // second to look. Whatever would write fails with kReadOnly, as does joining a group.
+  // Reads an existing directory without locking or changing it, and keeps following it as other
+  // engines open, write and close it. While another engine has the directory, this engine shows
+  // that engine's state some tens of milliseconds later. Otherwise it shows what the next Open
+  // would find after recovery. It checks for changes a few dozen times a second. Calls that would
+  // write, and joining a group, fail with kReadOnly.
   bool read_only = false;
-  // Creates an unknown topic when it is first written or subscribed to, like `topic_template`
-  // (whose name is ignored).
+  // Creates an unknown topic when it is first written to or subscribed to. The new topic is made
+  // from `topic_template`, whose name is ignored.
   bool auto_create_topics = false;
   TopicSpec topic_template{};
-  // How long after a write the engine syncs kProcessCrash topics, and notes how far every log is
-  // synced. It bounds what a power cut can take from such a topic, and what recovery must read.
+  // How long after a write the engine syncs kProcessCrash topics and stores every log's recovery
+  // point (how far the log is synced). A shorter interval means that a power cut loses fewer
+  // records from such topics, and that recovery has less to read.
   absl::Duration sync_interval = absl::Seconds(1);
-  // Runs on the engine's delivery thread, also for what Open found.
+  // Called for each event, including events from recovery during Open. It runs on the delivery
+  // thread, the one thread on which the engine runs event and completion callbacks.
   std::function<void(const Event& event)> on_event{};
 
-  // The most disk that all brokers together may use: at least 1 MiB, and 512 KiB for each broker; 0
-  // means no limit. Writes are refused, or make room, from nine tenths of it on: see the topic
-  // setting disk.budget.policy.
+  // The most disk space that all brokers together may use; 0 means no limit. It must be at least 1
+  // MiB, and at least 512 KiB for each broker. At 90% of the budget, a write is refused or waits
+  // for old segments to be deleted, as the topic setting disk.budget.policy says.
   int64_t disk_budget_bytes = 0;
-  // How often retention and compaction are looked into, besides whenever a segment's worth has been
-  // written.
+  // How often the engine checks for retention and compaction work. It also checks whenever a
+  // segment's worth of bytes has been written.
   absl::Duration cleaning_interval = absl::Seconds(10);
-  // The most that compaction keeps in memory for keys, at 20 bytes each; 1 KiB or more. A log with
-  // more takes several passes.
+  // The most memory that compaction uses for keys, at 20 bytes for each key; at least 1 KiB. A log
+  // with more keys than fit is compacted in several passes.
   size_t compaction_memory_bytes = size_t{256} << 20;
 
-  // How many brokers a new directory gets, up to 64; 0 means 1. The layout is remembered, so later
-  // opens may leave these two out. Asking for more brokers than there are is an error.
+  // How many brokers a new directory gets, up to 64; 0 means 1. The layout is stored, so later
+  // opens may omit `brokers` and `broker_directories`. Asking an existing directory for more
+  // brokers than it has is an error.
   int32_t brokers = 0;
-  // A directory for each broker, in place of "<directory>/broker-<id>". Given again later, they say
-  // where brokers have moved to, or bring back a cluster whose `directory` was lost.
+  // A directory for each broker, in place of "<directory>/broker-<id>". Pass them to a later Open
+  // to say where brokers have moved, or to restore a cluster whose `directory` was lost.
   std::vector<std::string> broker_directories{};
   // A follower that has not caught up with its leader for this long leaves the in-sync set. With
-  // several brokers, one whose disk has not answered for this long, and for at least a second, is
-  // taken offline. It starts again by itself when the disk answers.
+  // several brokers, a broker whose disk has not answered for this long, and for at least a second,
+  // is taken offline. The broker restarts automatically when its disk answers.
   absl::Duration replica_lag_max = absl::Seconds(30);
-  // With several brokers, each reads all of its logs this often and this fast, to find damage while
-  // another replica still has the records. absl::InfiniteDuration() turns that off.
+  // With several brokers, each broker reads all of its logs this often and at this rate, to find
+  // damage while another replica still has the records. An interval of absl::InfiniteDuration()
+  // turns scrubbing off.
   absl::Duration scrub_interval = absl::Hours(24);
   int64_t scrub_bytes_per_second = int64_t{32} << 20;
-  // Opens although most brokers' directories are gone, from whatever the rest hold. Changes and
-  // records that only the missing ones had are lost, even if they come back. It also opens
-  // metadata that has lost its last changes, as it is. No effect otherwise.
+  // Opens the cluster from the remaining brokers even if a majority of the brokers' directories is
+  // gone. Changes and records that only the missing brokers had are lost, even if those brokers
+  // come back. This also accepts metadata that has lost its latest changes. It has no effect on a
+  // healthy cluster.
   bool open_without_majority = false;
   // A directory on NFS, SMB, CephFS or AFS is refused with kUnsupported, since its lock may not
   // keep other machines out. Set this only if no other machine will ever open it.
@@ -78,61 +84,69 @@ struct EngineOptions {
 struct BrokerDescription {
   BrokerId id = 0;
   std::string directory{};
-  // OK while it runs; otherwise why it does not.
+  // OK while the broker is running; otherwise the reason why it is not.
   absl::Status status{};
 };
 
-// Safe to call from any thread. It opens no socket, installs no signal handler, prints nothing and
-// uses no CPU while idle. Two engines in one process share nothing.
+// Safe to call from any thread. An engine opens no socket, installs no signal handler and prints
+// nothing. Unless it is read-only, it uses no CPU while idle. Two engines in one process share
+// nothing.
 class Engine : public Cluster {
  public:
-  // Locks the directory and, after a crash, recovers it. A directory that is locked, of a newer
-  // format or someone else's is refused (kDirectoryLocked, kUnsupportedFormat, kForeignDirectory)
-  // and left untouched; the first of these names the process that has it.
+  // Locks the directory and, after a crash, recovers it. Open leaves the directory untouched and
+  // fails if another engine has locked it (kDirectoryLocked, naming that process), if it has a
+  // newer format (kUnsupportedFormat), or if its files are not inlog's (kForeignDirectory).
   static absl::StatusOr<std::unique_ptr<Engine>> Open(EngineOptions options);
 
-  // Refuses new calls, finishes the Sends and commits under way, ends every wait, joins the
-  // threads, syncs everything and unlocks the directory. Returns an error if something could not be
-  // synced, or if a Send outside a transaction failed, and neither a callback nor a Flush has said
-  // so. The destructor calls it too. Not to be called from a callback, or a task of runtime().
+  // Refuses new calls, finishes the Sends and commits in progress, ends every wait, joins the
+  // threads, syncs everything and unlocks the directory. The destructor calls Close too, and a
+  // repeated call returns the first call's result.
+  //
+  // Returns an error if something could not be synced, or if a Send outside a transaction failed
+  // and no callback or Flush has reported the failure. Must not be called from a callback or from a
+  // task of runtime(), because Close waits for them.
   virtual absl::Status Close() = 0;
 
-  // Hands the broker's partitions over to other replicas, then syncs and closes its logs. Its copy
-  // of the metadata goes on. Every broker starts when the engine is opened. Both do nothing if the
-  // broker is in that state already.
+  // Hands the broker's partitions over to other replicas, then syncs and closes its logs. The
+  // broker's copy of the metadata is still kept up to date. Does nothing if the broker is already
+  // stopped. The stop is not remembered: Open starts every broker.
   virtual absl::Status StopBroker(BrokerId id) = 0;
-  // Recovers its logs and returns. It then catches up and rejoins the in-sync sets, but takes no
-  // leadership that another broker has. Fails if its directory is missing or empty.
+  // Returns once the broker has recovered its logs. The broker then catches up and rejoins the
+  // in-sync sets, but does not take leadership from another broker. Does nothing if the broker is
+  // already running. Fails if its directory is missing or empty.
   virtual absl::Status StartBroker(BrokerId id) = 0;
-  // `directory` is empty or does not exist; "" means "<the engine's>/broker-<id>". The new broker
-  // gets replicas of new topics, and those that are moved to it.
+  // `directory` must be empty or not exist; "" means "<the engine's directory>/broker-<id>". The
+  // new broker gets replicas of new topics, and replicas that are moved to it.
   absl::StatusOr<BrokerId> AddBroker() { return AddBroker(""); }
   virtual absl::StatusOr<BrokerId> AddBroker(const std::string& directory) = 0;
-  // Starts a broker that is not running on an empty directory, which it fills from the others. ""
-  // means the path that it had. Partitions that had no other replica start again, empty.
+  // Starts a broker that is not running on an empty directory, and fills that directory from the
+  // other brokers. "" means the broker's previous path. Partitions that had no other replica start
+  // again with no records.
   absl::Status RebuildBroker(BrokerId id) { return RebuildBroker(id, ""); }
   virtual absl::Status RebuildBroker(BrokerId id, const std::string& directory) = 0;
-  // Does not wait for a broker that is starting or stopping, which counts as not running.
+  // Does not wait for a broker that is starting or stopping, and reports it as not running.
   virtual std::vector<BrokerDescription> DescribeBrokers() = 0;
   // Waits until every replica on a running broker is in sync and every move is complete.
   virtual absl::Status AwaitInSync(absl::Duration timeout) = 0;
-  // Reads every running replica in full, now, and heals what it can. Returns the first damage that
-  // no replica could make good.
+  // Reads every running replica in full, now, and heals damage from other replicas. Returns the
+  // first damage that could not be healed.
   virtual absl::Status Scrub() = 0;
 
   // Applies the topic's retention and compaction now, to every running replica, and returns when
-  // that is done. Compaction then takes in the newest records too, unless min.compaction.lag.ms
-  // holds them. An empty `topic` means all.
+  // both are done. This compaction includes the newest records too, unless min.compaction.lag.ms
+  // protects them. An empty `topic` means all topics.
   virtual absl::Status Clean(std::string_view topic) = 0;
 
-  // These three also work on a read-only engine, and hold up no writer.
+  // Backup, Verify and Export also work on a read-only engine, and do not block writers.
   //
   // Copies the topics, committed offsets and transactions as they are at one moment during the
-  // call, and the stores of runtime() as they were before it. `directory` is empty or does not
-  // exist, and gets all of the brokers. Only the process's user can read the copy, and opening it
-  // is the restore. Durable on return. After
-  // kCorruption the copy is whole but for the offsets that the error names, which could not be
-  // read; after any other error, or a crash, there is none that can be opened.
+  // call. Each store of runtime() is copied as it was shortly before that moment. `directory` must
+  // be empty or not exist, and receives all of the brokers. The copy is durable on return, and only
+  // the process's user can read it. To restore, open the copy.
+  //
+  // If records cannot be read, the call fails with kCorruption, and the copy is complete except for
+  // the offsets that the error names. Any other failure, or a crash, leaves no copy that can be
+  // opened.
   absl::Status Backup(const std::string& directory) { return Backup(directory, nullptr); }
   virtual absl::Status Backup(const std::string& directory,
                               const ProgressCallback& on_progress) = 0;
@@ -140,8 +154,8 @@ class Engine : public Cluster {
   // is in the report; an error means that the check could not be made.
   absl::StatusOr<VerifyReport> Verify() { return Verify({}); }
   virtual absl::StatusOr<VerifyReport> Verify(const VerifyOptions& options) = 0;
-  // Writes the partition's records as a partition directory for Kafka, durably. `directory` is
-  // empty or does not exist, and is left so after an error.
+  // Writes the partition's records as a partition directory for Kafka, which is durable on return.
+  // `directory` must be empty or not exist. After an error, what was written there is removed.
   absl::StatusOr<TransferReport> Export(const TopicPartition& partition,
                                         const std::string& directory) {
     return Export(partition, directory, nullptr);
@@ -150,7 +164,8 @@ class Engine : public Cluster {
                                                 const std::string& directory,
                                                 const ProgressCallback& on_progress) = 0;
 
-  // Takes time by the partitions, and reads no file. A read-only engine counts only its own reads.
+  // Reads no file, and takes time in proportion to the number of partitions. A read-only engine
+  // counts only its own reads.
   virtual EngineMetrics Metrics() = 0;
   // OK, or the first disk failure, lost broker or unhealed damage seen since Open.
   virtual absl::Status Health() const = 0;

@@ -1,4 +1,4 @@
-// What an engine reports when there is no call to return it from.
+// What an engine reports when no call can return the news. See EngineOptions::on_event.
 #pragma once
 
 #include <cstdint>
@@ -13,19 +13,19 @@ struct Event {
   enum class Kind : uint8_t {
     // Recovery cut a torn write from the end of a log, and kept its bytes in a file beside it.
     kTailCut,
-    // Recovery gave a log the batches that a power cut had left only in its broker's journal.
+    // After a power cut, recovery appended batches to a log from its broker's journal.
     kRestored,
     // Recovery moved a committed offset back to the end of a log that lost its tail.
     kOffsetPulledBack,
-    // Synced data is damaged or missing, and no replica at hand has it. Nothing was cut.
+    // Synced data is damaged or missing, and no available replica has it. Nothing was cut.
     kDamage,
     // Damage in one replica was repaired from another.
     kHealed,
-    // A broker's directory is missing, empty or failing. The other brokers carry on.
+    // A broker's directory is missing, empty or failing. The other brokers keep running.
     kBrokerOffline,
-    // A replica that may lack acknowledged records was made leader, as was asked for.
+    // A replica that may lack acknowledged records became leader, by request or by topic setting.
     kUncleanElection,
-    // A derived file did not match its log and was made again.
+    // A derived file, such as an index, or one copy of the metadata was wrong and was rebuilt.
     kRebuilt,
     // A directory that the metadata does not know was left alone.
     kUnknownDirectory,
@@ -33,8 +33,8 @@ struct Event {
     kDiskFailed,
     // Background work failed and will be tried again.
     kBackgroundError,
-    // A Send with no callback or transaction failed, and its producer was destroyed before a Flush
-    // said so.
+    // A Send with no callback and no transaction failed, and its producer was destroyed before a
+    // Flush reported the failure.
     kSendFailed,
     // A member stopped polling, or did not come back, and lost its partitions.
     kMemberEvicted,

@@ -11,7 +11,8 @@
 
 namespace inlog {
 
-// Copying or printing a document recurses, so a deeper one could overflow the stack.
+// The deepest nesting that JsonSerde accepts. Copying or printing a document is recursive, so a
+// deeper document could overflow the stack.
 inline constexpr int kJsonDepthMax = 256;
 
 namespace internal {

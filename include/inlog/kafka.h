@@ -11,22 +11,22 @@
 namespace inlog::kafka {
 
 struct ConnectOptions {
-  // How long a call waits for the cluster before it fails with kTimedOut. Writes go by
-  // ProducerOptions::delivery_timeout, once their topic is known.
+  // How long a call waits for the cluster before it fails with kTimedOut. Once its topic is known,
+  // a write uses ProducerOptions::delivery_timeout instead.
   absl::Duration timeout = absl::Seconds(30);
-  // Connect does not wait to hear from the cluster, which may then be down.
+  // If true, Connect does not wait for an answer from the cluster, so the cluster may be down.
   bool lazy = false;
-  // Where Runtime::OpenStore keeps its stores. Empty: it has none.
+  // Where Runtime::OpenStore keeps its stores. If empty, OpenStore fails with kMisuse.
   std::string stores_directory{};
 };
 
-// `settings` are librdkafka's, for every client, and must have "bootstrap.servers". They take
-// precedence over the options of producers and consumers. No error repeats a secret among them, and
-// nothing is printed.
+// `settings` are librdkafka properties for every client, and must include "bootstrap.servers". They
+// take precedence over the options of producers and consumers. No error message contains a secret
+// from the settings, and nothing is printed.
 //
-// The contracts are those of the interfaces, but for what docs/kafka.md lists. What Kafka or
-// librdkafka cannot do fails with kUnsupported. Destroying the cluster ends the waits and joins the
-// tasks of its runtime; its producers and consumers go on working.
+// The interfaces keep their contracts, except as docs/kafka.md lists. What Kafka or librdkafka
+// cannot do fails with kUnsupported. Destroying the cluster ends the waits and joins the tasks of
+// its runtime, but its producers and consumers keep working.
 absl::StatusOr<std::unique_ptr<Cluster>> Connect(const Settings& settings,
                                                  const ConnectOptions& options = {});
 

@@ -1,5 +1,4 @@
-// Running a handler for every record of some topics, with the threads, commits and retries taken
-// care of.
+// Runs a handler for every record of some topics, and manages the threads, commits and retries.
 #pragma once
 
 #include <cstddef>
@@ -28,22 +27,25 @@ using RecordHandler = std::function<absl::Status(const RecordView& record)>;
 // Gets one or more consecutive records of one partition.
 using BatchHandler = std::function<absl::Status(std::span<const RecordView> records)>;
 
-// For a batch handler to return: the records before `index` succeeded, and that one failed. Without
-// it the whole batch is retried, and then handled in batches of one to find the record at fault.
+// For a batch handler to return: the records before `index` succeeded, and the record at `index`
+// failed. After any other error the whole batch is retried, and after the last attempt its records
+// are handled one at a time to find the record that fails.
 absl::Status FailedAt(size_t index, absl::Status error);
-// For any handler to return: retrying would not help. kUndecodable always counts as such.
+// For any handler to return: marks `error` as permanent, so the record is not retried. kUndecodable
+// is always permanent.
 absl::Status Permanent(absl::Status error);
 
 struct RetryPolicy {
-  // How often the handler gets a record, counting the first time.
+  // How many times the handler gets a record that fails, including the first time.
   int32_t max_attempts = 10;
-  // The wait after the first failure, by how much each wait grows, and the longest.
+  // The wait after the first failure, the factor by which each wait grows, and the longest wait.
   absl::Duration initial_backoff = absl::Milliseconds(100);
   double multiplier = 2;
   absl::Duration max_backoff = absl::Seconds(10);
 };
 
-// A dead letter has the key, value and headers of the original, then these. Numbers are in decimal.
+// A dead letter has the key, value and headers of the original record, followed by these headers.
+// Numbers are written in decimal.
 inline constexpr std::string_view kDeadLetterTopic = "inlog.dead-letter.topic";
 inline constexpr std::string_view kDeadLetterPartition = "inlog.dead-letter.partition";
 inline constexpr std::string_view kDeadLetterOffset = "inlog.dead-letter.offset";
@@ -52,7 +54,8 @@ inline constexpr std::string_view kDeadLetterGroup = "inlog.dead-letter.group";
 inline constexpr std::string_view kDeadLetterError = "inlog.dead-letter.error";  // Up to 1 KiB.
 
 namespace internal {
-// All of a dead letter's headers. They point into `record`, `group` and `texts`, which this fills.
+// Returns all of a dead letter's headers. They point into `record`, `group` and `texts`. This
+// function fills `texts`.
 std::vector<Header> DeadLetterHeaders(const RecordView& record, std::string_view group,
                                       const absl::Status& error, std::vector<std::string>& texts);
 }  // namespace internal
@@ -63,12 +66,12 @@ struct ListenerFailure {
     kRetrying,
     kDeadLettered,
     kPaused,  // Until Resume or Skip, or until the partition changes owner.
-    kGone,    // The records no longer exist, and the partition goes on after them.
+    kGone,    // The records no longer exist, and the partition continues after them.
   };
 
   Step step = Step::kHandle;
   Outcome outcome = Outcome::kRetrying;
-  // Where the failure has them.
+  // Set if the failure concerns one partition or one record.
   std::optional<TopicPartition> partition{};
   std::optional<Offset> offset{};
   absl::Status error{};
@@ -79,12 +82,12 @@ struct ListenerFailure {
 
 struct ListenerOptions {
   std::string group{};
-  // One of these two. A pattern is as for Consumer::SubscribePattern.
+  // Set exactly one of these two. The pattern is as for Consumer::SubscribePattern.
   std::vector<std::string> topics{};
   std::string topic_pattern{};
   // How many members join the group, each with a thread of its own: 1 to 1024.
   int32_t concurrency = 1;
-  // One of these two.
+  // Set exactly one of these two.
   RecordHandler on_record{};
   BatchHandler on_batch{};
 
@@ -92,13 +95,13 @@ struct ListenerOptions {
   // An existing topic for the records that have used up their attempts. Empty: such a record pauses
   // its partition.
   std::string dead_letter_topic{};
-  // Hears of every failure, on any of the listener's threads. What it throws is ignored.
+  // Called for every failure, on any of the listener's threads. Exceptions from it are ignored.
   std::function<void(const ListenerFailure& failure)> on_failure{};
 
-  // How soon a commit starts after a handler has succeeded, and so how much work a crash repeats.
+  // How soon a commit starts after a handler has succeeded. A crash repeats about this much work.
   absl::Duration commit_interval = absl::Milliseconds(100);
   size_t max_batch_records = 500;
-  // As in ConsumerOptions. The members add "-0", "-1" and so on to the two ids.
+  // As in ConsumerOptions. The members add "-0", "-1" and so on to `client_id` and `instance_id`.
   StartFrom start_from = StartFrom::kEarliest;
   std::string client_id{};
   std::string instance_id{};
@@ -109,43 +112,46 @@ struct ListenerOptions {
 // Delivers each record at least once: an offset is committed only after the handler succeeded for
 // the record, its dead letter was acknowledged, or the application skipped it.
 //
-// Safe to call from any thread, also from a handler or on_failure. It may outlive its cluster,
-// whose closing stops it without a last commit.
+// Safe to call from any thread, including from a handler or on_failure. A listener may outlive its
+// cluster. Closing the cluster stops the listener without a final commit, so call Stop first.
 class Listener {
  public:
   // Joins the group and starts the threads, which come from the cluster's runtime.
   static absl::StatusOr<std::unique_ptr<Listener>> Start(Cluster& cluster, ListenerOptions options);
 
-  // Stops, however long that takes. Not to be called from a handler or on_failure.
+  // Calls Stop with no timeout. Must not be called from a handler or on_failure.
   virtual ~Listener() = default;
 
-  // Calls under way finish, and no more begin. The members stay in the group, and a pause holds for
-  // partitions that they get later.
+  // Handler calls in progress finish, and no more begin. The members stay in the group, and a pause
+  // also applies to partitions that they are assigned later.
   virtual void Pause() = 0;
   virtual void Pause(const TopicPartition& partition) = 0;
   // Ends every pause. A record that paused its partition gets all its attempts again.
   virtual void Resume() = 0;
-  // The same for one partition, which still waits if the whole listener is paused.
+  // Ends one partition's pause. The partition still waits if the whole listener is paused.
   virtual void Resume(const TopicPartition& partition) = 0;
-  // Gives up the record, or the damaged offsets, at which the partition is stuck, and goes on after
-  // them. Fails with kMisuse if it is not stuck.
+  // Skips the record, or the damaged offsets, at which the partition is stuck. Fails with kMisuse
+  // if the partition is not stuck.
   virtual absl::Status Skip(const TopicPartition& partition) = 0;
 
-  // The partitions that its members hold, sorted.
+  // The partitions that the listener's members hold, sorted.
   virtual std::vector<TopicPartition> assignment() const = 0;
   // OK, or what needs attention: a partition that is stuck on a failure or on its dead letter,
   // reads or commits that keep failing, or that the listener has stopped.
   virtual absl::Status Health() const = 0;
 
-  // Lets the calls under way finish, commits and leaves the group. OK: all that succeeded in the
-  // partitions still held is committed. A handler or on_failure passes a timeout of zero, or gets
-  // kMisuse. After that or kTimedOut the stop goes on in the background, and a member whose handler
-  // is still running keeps its partitions; after any other result no handler runs again.
+  // Lets the handler calls in progress finish, commits and leaves the group. OK means that every
+  // record that succeeded is committed, in the partitions that the listener still held.
+  //
+  // A handler or on_failure cannot wait for its own listener, so it must pass a timeout of zero;
+  // any other timeout gives kMisuse. After kMisuse or kTimedOut the stop continues in the
+  // background, and a member keeps its partitions while its handler is running. After any other
+  // result, no handler runs again.
   virtual absl::Status Stop(absl::Duration timeout) = 0;
 };
 
-// Adapts a handler of `const TypedRecord<Key, Value>&`. A record that does not decode fails at
-// once, without reaching it.
+// Adapts a handler of `const TypedRecord<Key, Value>&`. A record that does not decode fails with
+// kUndecodable, is not retried, and never reaches the handler.
 template <typename Key, typename Value, typename Handler>
 RecordHandler Decoding(TypedTopic<Key, Value> topic, Handler handler) {
   return [topic = std::move(topic),
@@ -155,8 +161,8 @@ RecordHandler Decoding(TypedTopic<Key, Value> topic, Handler handler) {
   };
 }
 
-// The same for a handler of `std::span<const TypedRecord<Key, Value>>`, whose batch ends before a
-// record that does not decode.
+// Like Decoding, for a handler of `std::span<const TypedRecord<Key, Value>>`. The handler's batch
+// ends before the first record that does not decode.
 template <typename Key, typename Value, typename Handler>
 BatchHandler DecodingBatches(TypedTopic<Key, Value> topic, Handler handler) {
   return [topic = std::move(topic),

@@ -1,4 +1,4 @@
-// An engine's figures at one moment. Counts run from when the engine was opened.
+// An engine's metrics at one moment. Counters start at zero when the engine is opened.
 #pragma once
 
 #include <cstdint>
@@ -14,21 +14,21 @@ struct PartitionMetrics {
   TopicPartition partition{};
   // The first offset, and the end of what consumers can see.
   OffsetRange offsets{};
-  // Written by producers, with the bytes of their batches as stored.
+  // What producers wrote. The bytes are those of the batches as stored.
   uint64_t records_in = 0;
   uint64_t bytes_in = 0;
-  // Given to consumers, with the bytes of the records uncompressed.
+  // What consumers read. The bytes are those of the uncompressed records.
   uint64_t records_out = 0;
   uint64_t bytes_out = 0;
-  // Of the leader's segments.
+  // The size of the leader's segments.
   uint64_t size_bytes = 0;
   int32_t replicas = 0;
   int32_t in_sync = 0;
-  // Then `offsets` and `size_bytes` mean nothing.
+  // If true, `offsets` and `size_bytes` have no meaning.
   bool offline = false;
 };
 
-// For each partition in which a group has committed, unless it is offline.
+// A group's lag in one partition where it has committed. Offline partitions are left out.
 struct GroupLag {
   std::string group{};
   TopicPartition partition{};
@@ -38,7 +38,7 @@ struct GroupLag {
 struct BrokerMetrics {
   BrokerId id = 0;
   bool running = false;
-  // Of the segments of its replicas that are open.
+  // The size of the segments of the broker's open replicas.
   uint64_t disk_bytes = 0;
 };
 
@@ -68,9 +68,9 @@ struct EngineMetrics {
   int64_t offline_partitions = 0;
   // The sum over `brokers`.
   uint64_t disk_bytes = 0;
-  // Damaged or missing in one replica, and copied from another.
+  // Batches that were damaged or missing in one replica, and were copied from another.
   uint64_t healed_batches = 0;
-  // Of syncing one replica's log.
+  // How long it takes to sync one replica's log.
   LatencyHistogram sync_latency{};
 
   // All sorted.

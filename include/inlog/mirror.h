@@ -16,42 +16,45 @@ struct MirrorOptions {
   std::string topic{};
   // Empty: the same name.
   std::string target_topic{};
-  // Tells this mirror from others of the same topic. On the source it commits, as the group of this
-  // name, what the target has acknowledged; the topic's retention.groups can name it.
+  // Distinguishes this mirror from other mirrors of the same topic. On the source, the mirror
+  // commits the offsets that the target has acknowledged, as a group with this name. List that
+  // group in the topic's retention.groups to keep records until they are copied.
   std::string name = "mirror";
-  // False for a source that is read-only.
+  // Set to false if the source is read-only.
   bool commit_to_source = true;
-  // Stops once it has copied what the source had at the start, instead of following it.
+  // Stops after copying what the source had at the start, instead of waiting for new records.
   bool once = false;
   // Writes in transactions. Otherwise what was copied in the last second before a failure or a
   // crash can be copied again.
   bool exactly_once = false;
-  // Their committed offsets are carried over, translated, while they have no members on the target.
-  // They are never moved past a record that they have yet to handle on the source.
+  // Groups whose committed offsets are translated and copied to the target, while the group has no
+  // members there. A group is never moved past a record that it has not handled on the source.
   std::vector<std::string> groups{};
-  // For a topic that has to be created. 0: three, or as many as the target has brokers.
+  // Used if the target topic has to be created. 0: three, or the number of the target's brokers if
+  // that is less.
   int32_t replication_factor = 0;
-  // Hears, on the thread of Run, of each failure that will be retried, of each setting that the
-  // target refused, and of records that the source deleted before they were copied.
+  // Called on Run's thread for each failure that will be retried, each setting that the target
+  // refused, and records that are damaged or that the source deleted before they were copied.
   std::function<void(const absl::Status& problem)> on_problem{};
 };
 
-// Keeps each record's partition, order, key, value, headers and timestamp. How far it has come is
-// stored on the target, so a mirror with the same name goes on from there.
+// Keeps each record's partition, order, key, value, headers and timestamp. Progress is stored on
+// the target, so a later mirror with the same name continues from there.
 class Mirror {
  public:
-  // The clusters must outlive it. The target may be down.
+  // Both clusters must outlive the mirror. The target may be down.
   Mirror(Cluster& source, Cluster& target, MirrorOptions options);
   ~Mirror();
 
-  // Copies until Stop or, with `once`, until it has caught up. Retries for ever while either side
-  // is unavailable, and returns an error that retrying cannot cure. One thread at a time.
+  // Copies until Stop is called or, with `once`, until the mirror has caught up. Retries without
+  // limit while either cluster is unavailable, and returns any error that a retry cannot fix. Only
+  // one thread at a time may call Run.
   absl::Status Run();
 
-  // These two are for any thread.
+  // Any thread may call Stop and records_copied.
   //
-  // Run stores its progress and returns, once the call that it is in has. If it was waiting to
-  // try again, it returns the failure.
+  // Asks Run to return, without waiting for it. Run finishes its current call to a cluster, stores
+  // its progress and returns. If Run was waiting to retry, it returns the last failure.
   void Stop();
   int64_t records_copied() const;
 

@@ -1,5 +1,5 @@
-// Looking after a directory: checking and repairing it, and exchanging partitions with Kafka.
-// docs/operations.md has the whole story. Memory does not grow with the size of a log.
+// Checking and repairing a directory, and exchanging partitions with Kafka. docs/operations.md is
+// the manual. The memory that these operations use does not grow with the size of a log.
 #pragma once
 
 #include <cstdint>
@@ -16,11 +16,12 @@
 
 namespace inlog {
 
-// Hears how far long work has come, every megabyte or so, on the thread that asked for the work.
-// The total is an estimate. Returning false ends the work with kClosed. May be null.
+// Reports the progress of a long operation about every megabyte, on the thread that started the
+// operation. The total is an estimate. Returning false cancels the operation, which fails with
+// kClosed. May be null.
 using ProgressCallback = std::function<bool(uint64_t done_bytes, uint64_t total_bytes)>;
 
-// One thing that is wrong.
+// One problem that Verify or Repair found.
 struct Finding {
   enum class Kind : uint8_t {
     kRecords,         // `offsets` cannot be read from this replica.
@@ -34,11 +35,11 @@ struct Finding {
 
   Kind kind = Kind::kRecords;
   std::optional<TopicPartition> partition{};
-  // 0 if it is about no one broker.
+  // 0 if the finding is not about a single broker.
   BrokerId broker = 0;
-  // For stray bytes and an index, those of the whole segment.
+  // The offsets affected. For stray bytes or an index, these are the whole segment's offsets.
   std::optional<OffsetRange> offsets{};
-  // Whether Repair can put it right without giving anything up.
+  // Whether Repair can fix the problem without losing data.
   bool repairable = false;
   // A whole sentence for a person, with the partition, file and byte named.
   std::string message{};
@@ -47,14 +48,14 @@ struct Finding {
 struct VerifyOptions {
   // Empty: all topics, and the stores.
   std::string topic{};
-  // Decodes every record. Without this, only compressed batches are decoded, and the others are
-  // judged by their checksums.
+  // Decodes every record. If false, only compressed batches are decoded, and other batches are
+  // checked by their checksums.
   bool decode = false;
   ProgressCallback on_progress{};
 };
 
 struct VerifyReport {
-  // What was read and found sound. Each replica's batches, records and bytes count.
+  // What was read and found intact. Batches, records and bytes are counted once for each replica.
   int64_t partitions = 0;
   int64_t replicas = 0;
   int64_t batches = 0;
@@ -62,7 +63,7 @@ struct VerifyReport {
   uint64_t bytes = 0;
   // Empty if all is well.
   std::vector<Finding> findings{};
-  // What is no damage but worth knowing, such as a torn write that the next open will cut.
+  // Facts that are useful but are not damage, such as a torn write that the next Open will cut.
   std::vector<std::string> notes{};
 };
 
@@ -72,8 +73,8 @@ struct RepairOptions {
   std::vector<std::string> broker_directories{};
   // As EngineOptions::open_without_majority.
   bool without_majority = false;
-  // Gives up the offsets that no replica can read: consumers then pass over them without an error.
-  // Other offsets stay as they are, and the damaged bytes are kept in a file beside the segment.
+  // Gives up the offsets that no replica can read, so that consumers skip them without an error.
+  // Other offsets do not change, and the damaged bytes are kept in a file beside the segment.
   bool give_up = false;
   // Limits checking, healing and giving up to this topic. Empty: all.
   std::string topic{};
@@ -97,11 +98,13 @@ struct RepairReport {
   std::vector<Finding> remaining{};
 };
 
-// Heals what can be healed, and saves what can be read of damaged metadata and stores. What the
-// metadata has lost is filled in from the logs: topics and their records come back, but not
-// settings and committed offsets. Needs the directory to itself, or fails with kDirectoryLocked.
-// All is durable on return, and after a crash it must be run again. An error's message lists what
-// was done before it.
+// Heals damaged replicas, and saves whatever is readable in damaged metadata and stores. Lost
+// metadata is rebuilt from the logs: topics and their records come back, but settings and committed
+// offsets do not.
+//
+// Fails with kDirectoryLocked if an engine holds the directory. All changes are durable on return.
+// After a crash during Repair, run it again. An error's message lists what was done before the
+// error.
 absl::StatusOr<RepairReport> Repair(const RepairOptions& options);
 
 // What ImportPartition or Engine::Export copied.
@@ -110,19 +113,19 @@ struct TransferReport {
   // Without transaction markers.
   int64_t records = 0;
   uint64_t bytes = 0;
-  // A sentence for each way in which the copy departs from its source, such as a transaction that
-  // was open and is aborted in the copy.
+  // A sentence for each way in which the copy differs from its source, such as an open transaction
+  // that is aborted in the copy.
   std::vector<std::string> notes{};
 };
 
 struct ImportOptions {
   // Created if it is missing or empty.
   std::string directory{};
-  // Must never have been written to. The topic is created or grown to have it.
+  // The partition must never have been written to. Its topic is created or grown if necessary.
   TopicPartition partition{};
   // A partition's directory as Kafka writes it. It is only read.
   std::string source{};
-  // These two are for a topic that has to be created.
+  // These two are used only if the topic has to be created.
   int32_t replication_factor = 1;
   Settings settings{};
   ProgressCallback on_progress{};
@@ -130,29 +133,31 @@ struct ImportOptions {
   bool allow_network_filesystem = false;
 };
 
-// Copies a Kafka partition's records in with their offsets, gaps and timestamps. A message format
-// older than 2 fails with kUnsupportedFormat and a damaged batch with kCorruption. After an error
-// or a crash the partition has all of the records or none. Needs the directory to itself, or fails
-// with kDirectoryLocked. Durable on return.
+// Imports a Kafka partition's records, keeping their offsets, gaps and timestamps. The records are
+// durable on return. After an error or a crash, the partition has all of the records or none.
+//
+// Fails with kUnsupportedFormat for a message format older than 2, with kCorruption for a damaged
+// batch, and with kDirectoryLocked if an engine holds the directory.
 absl::StatusOr<TransferReport> ImportPartition(const ImportOptions& options);
 
 // As the flags of kafka-dump-log.
 struct DumpOptions {
   // A line for each record as well as for each batch.
   bool deep_iteration = false;
-  // The same, with keys and values.
+  // Like `deep_iteration`, and also prints keys and values.
   bool print_data = false;
-  // These two check an index and do not list it: on its own, and against its segment.
+  // These two check an index instead of listing it. The first checks the index alone, and the
+  // second checks it against its segment.
   bool index_sanity_check = false;
   bool verify_index_only = false;
   // Stops before a batch that would go past this many bytes of a segment.
   std::optional<int64_t> max_bytes{};
 };
 
-// Gives `print` each line that kafka-dump-log prints for a .log, .index, .timeindex or .txnindex
-// file, without its newline. Keys and values are in it as they are. Stops at an error from `print`.
-// If the file is damaged, fails with kCorruption after printing all that can be read. Takes no
-// lock.
+// Calls `print` with each line that kafka-dump-log prints for a .log, .index, .timeindex or
+// .txnindex file, without the newline. Keys and values are not escaped. Stops if `print` returns an
+// error. If the file is damaged, prints everything readable and then fails with kCorruption. Does
+// not lock the directory.
 absl::Status DumpFile(const std::string& path, const DumpOptions& options,
                       const std::function<absl::Status(std::string_view line)>& print);
 

@@ -28,45 +28,49 @@ int32_t PartitionForKey(std::string_view key, int32_t partitions);
 using Partitioner = std::function<int32_t(const Record& record, int32_t partitions)>;
 
 enum class WhenFull : uint8_t {
-  kBlock,  // Send waits for room, up to ProducerOptions::max_block.
+  kBlock,  // Send waits for room, and returns kBufferFull after ProducerOptions::max_block.
   kFail,   // Send returns kBufferFull at once.
 };
 
-// Whose copy of a record must be as safe as the topic's Durability says before it is acknowledged.
+// Which replicas must have a record, as safely as the topic's Durability requires, before the
+// record is acknowledged.
 enum class Acks : uint8_t {
-  kAll,     // Every in-sync replica's, and at least min.insync.replicas of them.
-  kLeader,  // The leader's alone, so the record is lost if that broker fails before it is copied.
+  kAll,     // Every in-sync replica, and at least min.insync.replicas of them.
+  kLeader,  // Only the leader. The record is lost if the leader fails before it is copied.
 };
 
 struct ProducerOptions {
-  // For records that name no partition. Unset: PartitionForKey, while records with a null key stay
-  // on one partition for about 16 KiB and then move to the next.
+  // Chooses the partition for records that name none. If unset, a record with a key goes to
+  // PartitionForKey, and records with a null key stay on one partition for about 16 KiB and then
+  // move to the next.
   Partitioner partitioner{};
-  // The most that Send holds unacknowledged, counting callbacks that have yet to run. A single
-  // larger record is taken when the buffer is otherwise empty.
+  // The most bytes that Send buffers. A record counts until it is acknowledged and its callback has
+  // run. A single larger record is accepted when the buffer is empty.
   size_t buffer_bytes = size_t{32} << 20;
   WhenFull when_full = WhenFull::kBlock;
   absl::Duration max_block = absl::Seconds(60);
   // The most that Send gathers into one batch.
   size_t batch_bytes = size_t{256} << 10;
-  // How long a batch that is not full waits for more. Load forms batches even at zero.
+  // How long a batch that is not full waits for more records. Under load, batches form even with a
+  // linger of zero.
   absl::Duration linger = absl::ZeroDuration();
-  // Unless the topic's compression.type names a codec of its own. Each batch is compressed whole.
+  // Used unless the topic's compression.type names a codec. Each batch is compressed as a whole.
   Compression compression = Compression::kNone;
   Acks acks = Acks::kAll;
-  // How long a write waits for replicas, or for a failover, before it fails. One that cannot
+  // How long a write waits for replicas, or for a failover, before it fails. A write that cannot
   // succeed until a broker is started fails at once.
   absl::Duration delivery_timeout = absl::Minutes(2);
-  // Up to 255 bytes. With one, every write is part of a transaction. Making the producer aborts
-  // what the id's last producer left open, and that one gets kFenced from then on.
+  // Up to 255 bytes. If set, every write must be part of a transaction, and `acks` must be kAll.
+  // Creating the producer aborts any transaction that the previous producer with this id left open,
+  // and the previous producer gets kFenced from then on.
   std::string transactional_id{};
   // A transaction that is open for longer is aborted, so that readers can go on. May be infinite.
   absl::Duration transaction_timeout = absl::Minutes(1);
 };
 
 struct AppendOptions {
-  // Write only if this is the partition's end offset. Otherwise fail with kUnexpectedEnd, having
-  // written nothing; whatever got there first is readable by then.
+  // Write only if this is the partition's end offset. Otherwise write nothing and fail with
+  // kUnexpectedEnd. The records that were written first are readable when the call returns.
   std::optional<Offset> expected_end{};
   // How long to wait for other threads' work, if that is less than the producer's
   // delivery_timeout. A sync that this thread runs is not interrupted.
@@ -75,24 +79,28 @@ struct AppendOptions {
 
 struct Receipt {
   int32_t partition = 0;
-  // Of the record, or of the first record in a batch.
+  // The offset of the record, or of the first record in a batch.
   Offset offset = 0;
   int64_t timestamp_ms = 0;
 };
 
-// Callbacks run one at a time on the engine's delivery thread, each partition's in offset order.
-// They may Append and Send, though Send then never waits for room; they must not Flush.
+// Callbacks run one at a time on the engine's delivery thread, so a slow callback delays all the
+// others. Each partition's callbacks run in offset order. A callback may call Append and Send, but
+// that Send never waits for room in the buffer. Flush fails there with kMisuse.
 using SendCallback = std::function<void(const absl::StatusOr<Receipt>& result)>;
 using DoneCallback = std::function<void(const absl::Status& status)>;
 
-// "Acknowledged" means as safe as the topic's Durability says. When a write fails, MayBeWritten()
-// tells whether it can be in the log all the same.
+// Writes records to topics. "Acknowledged" means as safe as the topic's Durability says. When a
+// write fails, MayBeWritten(status) tells whether the records may still have reached the log. If
+// they may have, writing them again can store them twice.
 //
 // Safe to call from any thread. One thread's records reach a partition in the order of its calls,
-// whichever of them it mixes. A producer may outlive its engine, and then returns kClosed.
+// even if it mixes Append and Send. A producer may outlive its engine; writes then fail with
+// kClosed.
 class Producer {
  public:
-  // Flushes, or aborts the open transaction. Call Flush() first to learn the outcome.
+  // Aborts the open transaction, if any, and waits for earlier Sends. The destructor cannot return
+  // an error, so call Flush() first to learn their outcome.
   virtual ~Producer() = default;
 
   // Returns once the record is acknowledged.
@@ -109,14 +117,19 @@ class Producer {
   virtual absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
                                               const AppendOptions& options) = 0;
 
-  // Copies the record and returns. If that is OK, `done` runs exactly once with the outcome;
-  // otherwise nothing was written and it never runs. Once a thread's records have been refused,
-  // its next Send to that partition fails too, unless it has flushed: it leaves no gap unawares.
+  // Copies the record into the buffer, and returns without waiting for it to be written. OK means
+  // only that the record is queued; `done`, which may be null, then runs exactly once with the
+  // outcome. If Send returns an error, nothing was written and `done` never runs.
+  //
+  // After a thread's queued records have been refused, its next Send to that partition fails too,
+  // unless the thread has called Flush in between. This prevents a gap in the partition that the
+  // sender does not know about.
   absl::Status Send(const Record& record) { return Send(record, nullptr); }
   virtual absl::Status Send(const Record& record, SendCallback done) = 0;
 
   // Waits until every earlier Send has its outcome and its callback has returned. Returns the first
-  // failure among the Sends that no Flush has reported yet, or kTimedOut, which cancels nothing.
+  // failure that no Flush has reported yet. A thread always learns of the failure of its own Sends,
+  // even if another thread's Flush has reported it. kTimedOut does not cancel any Send.
   absl::Status Flush() { return Flush(absl::InfiniteDuration()); }
   virtual absl::Status Flush(absl::Duration timeout) = 0;
 
@@ -126,27 +139,35 @@ class Producer {
 
   // ---- Transactions. These need a transactional_id; see also inlog/transaction.h.
   //
-  // One is open at a time, and takes the writes of every thread. Any write that fails aborts it,
-  // but for kBufferFull. While it has a consumer, only that consumer's thread may commit it.
+  // A producer has one open transaction at a time, which includes the writes of every thread. A
+  // write that fails aborts the transaction, unless the error is kBufferFull. While a consumer is
+  // linked to the transaction, only that consumer's thread may commit.
 
   virtual absl::Status BeginTransaction() = 0;
-  // The same with AddOffsets(consumer), which makes even an early abort rewind the consumer.
+  // Also links `consumer`, as AddOffsets(consumer) does, so that even an early abort rewinds it.
   virtual absl::Status BeginTransaction(Consumer& consumer) = 0;
 
-  // Ties `consumer` to the transaction. The commit then stores its group's offsets too: those given
-  // here or, with none, its positions as they are by then. An abort rewinds it to its last commit.
-  // If it loses a partition from which it has uncommitted records, the transaction can only abort,
-  // and this or the commit fails with kNotAssigned.
+  // Links `consumer` to the transaction. The commit then also stores offsets for the consumer's
+  // group: `offsets` if given, or else the consumer's positions at the time of the commit. An abort
+  // rewinds the consumer to its last commit.
+  //
+  // A transaction can have only one consumer, which needs a group and no auto_commit. If the
+  // consumer loses a partition from which it has uncommitted records, the transaction can only
+  // abort, and AddOffsets or the commit fails with kNotAssigned.
   absl::Status AddOffsets(Consumer& consumer) { return AddOffsets(consumer, std::nullopt); }
   virtual absl::Status AddOffsets(Consumer& consumer,
                                   std::optional<std::vector<CommittedOffset>> offsets) = 0;
 
   // Flushes, and returns once the records and offsets would survive a power cut, whatever their
-  // topics' durability, and it holds up no reader. After an error the transaction has been aborted,
-  // unless MayBeWritten(): then it is committed whole or not at all, and another call says which as
-  // soon as that is known. Not for callbacks.
+  // topics' durability. The records are then visible, unless an older transaction or an offline
+  // partition blocks readers. Must not be called from a callback.
+  //
+  // After an error the transaction has been aborted, unless MayBeWritten(status). In that case it
+  // is committed either completely or not at all, and calling again returns the outcome once it is
+  // known.
   virtual absl::Status CommitTransaction() = 0;
-  // OK once nothing of the last transaction will be visible, and also if there is none to abort.
+  // Returns OK once it is certain that the last transaction will never be visible. Also returns OK
+  // if there is no transaction to abort.
   virtual absl::Status AbortTransaction() = 0;
 };
 

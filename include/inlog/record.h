@@ -25,7 +25,8 @@ struct Header {
   friend bool operator==(const Header&, const Header&) = default;
 };
 
-// A record to write. It owns no bytes: they must live until the call that takes it returns.
+// A record to write. It does not own its bytes, which must stay valid until the call that takes the
+// record returns.
 struct Record {
   std::string_view topic{};
   // Unset: the producer's partitioner chooses.
@@ -34,13 +35,15 @@ struct Record {
   NullableBytes value{};
   // Kept in order; keys may repeat.
   std::vector<Header> headers{};
-  // Milliseconds since the Unix epoch, from 0 and below INT64_MAX; or -1, which Kafka stores for a
-  // record that has none. Unset: the wall clock. A topic with message.timestamp.type=LogAppendTime
+  // Milliseconds since the Unix epoch, from 0 to INT64_MAX - 1; or -1, which is Kafka's "no
+  // timestamp". Unset: the wall clock. A time further ahead of the clock than the topic's
+  // message.timestamp.after.max.ms is refused. A topic with message.timestamp.type=LogAppendTime
   // uses the time of the append instead.
   std::optional<int64_t> timestamp_ms{};
 };
 
-// A stored record's headers, decoded as they are visited.
+// A stored record's headers, decoded as they are visited. Valid for as long as the record's bytes
+// are.
 class HeadersView {
  public:
   class Iterator {
@@ -83,7 +86,7 @@ class HeadersView {
 
   // The last header with this key.
   std::optional<Header> Find(std::string_view key) const;
-  // In the form that Record::headers takes.
+  // In the form that Record::headers takes. The keys and values are views, not copies.
   std::vector<Header> ToVector() const { return {begin(), end()}; }
 
  private:
@@ -92,7 +95,8 @@ class HeadersView {
   uint32_t count_ = 0;
 };
 
-// A stored record. Its bytes belong to the Records that it came in.
+// A stored record. It points into the Records that it came in, and is valid only while that Records
+// or a copy of it lives.
 struct RecordView {
   std::string_view topic{};
   int32_t partition = 0;
@@ -120,7 +124,7 @@ class Records {
   using const_iterator = std::vector<RecordView>::const_iterator;
 
   Records() = default;
-  // `owners` keep alive all that `views` point to.
+  // `owners` must keep alive everything that `views` point to.
   Records(std::vector<RecordView> views, std::vector<std::shared_ptr<const void>> owners)
       : views_(std::move(views)), owners_(std::move(owners)) {}
 

@@ -33,10 +33,11 @@ struct Instant {
   friend auto operator<=>(const Instant&, const Instant&) = default;
 };
 
-// The one thing that a thread can wait for. Take a ticket, check the condition, then wait with the
-// ticket: a Notify() at any time after the ticket was taken ends the wait.
+// What a thread waits on, through Scheduler::Wait. Take a ticket, check the condition, then wait
+// with the ticket. A Notify() at any time after the ticket was taken ends the wait, so no
+// notification is lost.
 //
-// Safe to call from any thread. It must outlive the calls on it.
+// Safe to call from any thread. A signal must outlive every call that uses it.
 class Signal {
  public:
   using Ticket = uint32_t;
@@ -68,7 +69,7 @@ class Signal {
   }
   void Leave() { waiters_.fetch_sub(1); }
   std::atomic<Ticket>& word() { return word_; }
-  // The pthread_t of the one thread that can notify next, or zero. It lets a cycle be reported.
+  // The pthread_t of the only thread that can notify next, or zero. Used to report deadlocks.
   std::atomic<uintptr_t>& holder() { return holder_; }
 
  private:
@@ -79,22 +80,25 @@ class Signal {
   const char* name_;
 };
 
-// A running function. Dropping the last reference joins it, unless the task itself does that.
+// A function that runs on its own thread. Dropping the last reference joins the task, unless the
+// task itself drops that reference.
 class Task {
  public:
   virtual ~Task() = default;
 
-  // Returns once the function has returned. Any thread but the task's own may call it, repeatedly.
+  // Waits until the function has returned. Any thread except the task's own may call Join, any
+  // number of times.
   virtual void Join() = 0;
 };
 
-// Safe to call from any thread. Once the engine is closed or its simulated process is killed, every
-// wait ends with a Cancelled status, and the caller is expected to return.
+// Clocks, threads, waits and random numbers. Safe to call from any thread. Once the engine is
+// closed or its simulated process is killed, every wait ends with a Cancelled status, and the
+// waiting task should return.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  // Milliseconds since the Unix epoch. The wall clock can jump: measure with Now().
+  // Milliseconds since the Unix epoch. The wall clock can jump, so measure durations with Now().
   virtual int64_t WallTimeMs() = 0;
   absl::Time WallTime() { return absl::FromUnixMillis(WallTimeMs()); }
   virtual Instant Now() = 0;
@@ -106,11 +110,11 @@ class Scheduler {
   virtual absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name,
                                                       std::function<void()> body) = 0;
 
-  // OK once `signal` was notified after `ticket` was taken; DeadlineExceeded at `deadline`. No
-  // std::mutex may be held across it.
+  // Returns OK once `signal` has been notified after `ticket` was taken, or DeadlineExceeded at
+  // `deadline`. The caller must not hold a std::mutex.
   virtual absl::Status Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) = 0;
 
-  // Waits until `done()`, which is checked at first and whenever `signal` is notified.
+  // Waits until `done()` is true. Checks it first, and again whenever `signal` is notified.
   template <typename Predicate>
   absl::Status Await(Signal& signal, Instant deadline, Predicate done) {
     while (true) {
@@ -123,21 +127,22 @@ class Scheduler {
   absl::Status Sleep(absl::Duration duration);
 
   // Lets a simulation run another task or inject a fault here, under the name `step`. On real
-  // threads it only returns status(). No std::mutex may be held across it.
+  // threads it only returns status(). The caller must not hold a std::mutex.
   virtual absl::Status Yield(std::string_view step) = 0;
 
   // OK, or the Cancelled status with which waits now end.
   virtual absl::Status status() = 0;
 };
 
-// What Cluster::runtime() returns. Closing the engine cancels its waits and joins its tasks. To
-// use it past that, hold shared_from_this().
+// What Cluster::runtime() returns. Closing the engine cancels the runtime's waits and joins its
+// tasks. To use the runtime after the engine is destroyed, keep the result of shared_from_this().
 class Runtime : public Scheduler, public std::enable_shared_from_this<Runtime> {
  public:
-  // Opens the application's own store of this name, creating it if need be. Names follow the rules
-  // for topics. A store can be open once at a time, and may outlive the engine.
+  // Opens the application's own store of this name, and creates it if it does not exist. Names
+  // follow the rules for topics. A store cannot be opened again while it is open. It may outlive
+  // the engine.
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view name) = 0;
-  // The same, but first discards all that the store held, even if it is damaged.
+  // Like OpenStore, but first discards the store's contents, even if they are damaged.
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenEmptyStore(std::string_view name) = 0;
 };
 
@@ -148,7 +153,7 @@ class Mutex {
   };
 
  public:
-  // Holds the mutex until it is destroyed or reset, by the thread that locked it.
+  // Holds the mutex until the guard is destroyed or reset, which the locking thread must do.
   using Guard = std::unique_ptr<Mutex, Unlock>;
 
   // `name` is a string literal, for deadlock reports.
@@ -165,7 +170,8 @@ class Mutex {
   Signal released_;
 };
 
-// A condition variable for either kind of mutex. Waits can end early, so check in a loop.
+// A condition variable for std::mutex or Mutex. A wait can end early, so check the condition in a
+// loop. `scheduler` must outlive the Condition.
 class Condition {
  public:
   explicit Condition(Scheduler& scheduler, const char* name = "a condition")

@@ -21,7 +21,8 @@ namespace inlog {
 // A key or value that owns its bytes, or null.
 using Encoded = std::optional<std::string>;
 
-// Both functions may be called from several threads at once, and may throw instead of failing.
+// A serializer and a deserializer. Both functions must be safe to call from several threads at
+// once. They may throw instead of returning an error.
 template <typename T>
 struct Serde {
   std::function<absl::StatusOr<Encoded>(const T& value)> encode{};
@@ -43,7 +44,7 @@ Serde<T> MakeSerde(Encode encode, Decode decode) {
           }};
 }
 
-// Maps null to std::nullopt, and leaves the rest to `serde`.
+// Maps null to std::nullopt and back. `serde` handles all other values.
 template <typename T>
 Serde<std::optional<T>> Nullable(Serde<T> serde) {
   using Result = absl::StatusOr<std::optional<T>>;

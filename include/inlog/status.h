@@ -1,4 +1,4 @@
-// Every error is an absl::Status whose message names the cause. These let code test the cause too.
+// Every error is an absl::Status whose message names the cause. ReasonOf lets code test the cause.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ enum class Reason : uint8_t {
   kInvalidTopicName,
   kInvalidSetting,  // Unknown, or out of range.
   kRecordTooLarge,
-  kMisuse,  // The call makes no sense in the handle's present state.
+  kMisuse,  // The call is not allowed in the object's current state.
 
   kUnknownTopic,
   kUnknownPartition,
@@ -27,39 +27,39 @@ enum class Reason : uint8_t {
   kBufferFull,
 
   kUnknownBroker,
-  kPartitionOffline,   // It has no leader.
-  kNotEnoughReplicas,  // Fewer than min.insync.replicas, or the one asked for, are in sync.
-  kNoMajority,         // Too few copies of the metadata are at hand.
+  kPartitionOffline,   // The partition has no leader.
+  kNotEnoughReplicas,  // Fewer than min.insync.replicas, or not the named replica, are in sync.
+  kNoMajority,         // Too few copies of the metadata are available.
 
   kOffsetOutOfRange,
   kNoCommittedOffset,
-  kStalePosition,  // From a deleted topic or a lost tail.
+  kStalePosition,  // The position's topic was deleted, or records before it were lost.
   kNotAssigned,    // The consumer does not hold that partition, or no longer does.
   kUnknownGroup,
   kGroupNotEmpty,
   kInstanceInUse,  // A live member has that instance id.
   kUndecodable,    // A record's bytes are not what its serde expects.
 
-  kTransactionAborted,  // Nothing of it is visible. Call AbortTransaction, and begin again.
+  kTransactionAborted,  // None of its writes is visible. Call AbortTransaction, and begin again.
   kFenced,              // A newer producer has the transactional id.
   kUnknownTransaction,
 
-  kUnsupported,    // By a Kafka cluster, by librdkafka, or on this filesystem.
-  kNotAuthorized,  // By a Kafka cluster.
+  kUnsupported,    // Not supported by the Kafka cluster, librdkafka or this filesystem.
+  kNotAuthorized,  // The Kafka cluster denied access.
 
   kDirectoryLocked,
-  kForeignDirectory,  // It holds files that are not inlog's.
+  kForeignDirectory,  // The directory holds files that are not inlog's.
   kUnsupportedFormat,
   kNotFound,  // No such file or directory.
   kDiskFull,
-  kReadOnly,        // A read-only filesystem, or no permission to write.
-  kOutOfResources,  // Descriptors, mappings or memory.
+  kReadOnly,        // A read-only engine or filesystem, or no permission to write.
+  kOutOfResources,  // Out of file descriptors, mappings or memory.
   kIoError,
   kCorruption,
 
   kTimedOut,
-  kClosed,  // The handle or its engine.
-  kKilled,  // By the testing kit.
+  kClosed,  // The object or its engine is closed.
+  kKilled,  // The testing kit killed the client or its process.
 };
 
 Reason ReasonOf(const absl::Status& status);
@@ -73,11 +73,12 @@ absl::Status MakeError(Reason reason, std::string_view message);
 // For a failed write or commit: false if it is certainly not stored, true if it may be.
 bool MayBeWritten(const absl::Status& status);
 
-// For a failed read: the offsets that cannot be read. Reading can go on at the range's end. With
-// kStalePosition they are those that were lost: new records took them, so go on at its start.
+// For a failed read: the offsets that cannot be read. Reading can continue at the range's end. With
+// kStalePosition, the range is the offsets whose records were lost. New records reuse those
+// offsets, so continue at the range's start.
 std::optional<OffsetRange> UnreadableRange(const absl::Status& status);
 
-// The partition that a failed poll is about, if it is about just one. The others can go on.
+// The partition that made a poll fail, if there is exactly one. Other partitions stay readable.
 std::optional<TopicPartition> PartitionOf(const absl::Status& status);
 
 namespace internal {

@@ -1,4 +1,4 @@
-// Passing on an error, as inlog's own code does. <inlog/inlog.h> does not include this.
+// Macros that return an error to the caller. <inlog/inlog.h> does not include this header.
 #pragma once
 
 #include <utility>

@@ -1,4 +1,4 @@
-// An ordered key-value store: RocksDB on a real disk, its in-memory twin in the testing kit.
+// An ordered key-value store: RocksDB on a real disk, and an in-memory store in the testing kit.
 #pragma once
 
 #include <functional>
@@ -29,16 +29,18 @@ struct KeyRange {
   bool EndsBefore(std::string_view key) const { return limit && key >= *limit; }
 };
 
-// Safe to call from any thread.
+// Open one with Runtime::OpenStore. Safe to call from any thread.
 class Store {
  public:
-  // Returns false to stop the scan. The views last until it returns. It must not call the store.
+  // Returns false to stop the scan. The views are valid only during the call. A visitor must not
+  // call the store.
   using Visitor = std::function<bool(std::string_view key, std::string_view value)>;
 
   virtual ~Store() = default;
 
-  // OK, or kCorruption if damage to its files had taken the last acknowledged write, and only that
-  // one, when it was opened. After any other damage it fails to open or to read, with kCorruption.
+  // Returns kCorruption if the store opened without its last acknowledged write, because damage had
+  // destroyed that write and no other. Otherwise OK. Any other damage makes opening or reading fail
+  // with kCorruption.
   virtual absl::Status LossAtOpen() const { return absl::OkStatus(); }
 
   virtual absl::StatusOr<std::optional<std::string>> Get(std::string_view key) = 0;
@@ -47,10 +49,10 @@ class Store {
   virtual absl::Status ScanRange(const KeyRange& range, const Visitor& visit) = 0;
   absl::Status Scan(std::string_view prefix, const Visitor& visit);
 
-  // Applies all of `writes`, in order, or none, and returns once they would survive a power cut.
-  // After kDiskFull or kOutOfResources nothing was applied, and writing works again later. Any
-  // other error is final until the store is opened again, which shows whether the writes were
-  // applied.
+  // Applies all of `writes` in order, or none of them, and returns once they would survive a power
+  // cut. After kDiskFull or kOutOfResources nothing was applied, and a later Write can succeed.
+  // After any other error, writes fail until the store is reopened. Only then can you see whether
+  // the failed writes were applied.
   virtual absl::Status Write(std::span<const StoreWrite> writes) = 0;
 };
 

@@ -1,4 +1,4 @@
-// Two ways to use a producer's transactions that cannot be left half done.
+// Two helpers that never leave a producer's transaction open by accident.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,8 @@
 
 namespace inlog {
 
-// An open transaction, which is aborted when this is destroyed unless it was committed. Records are
-// written through the producer, which must outlive it.
+// An open transaction. The destructor aborts it unless it was committed. Write records through the
+// producer, which must outlive this object. Only one thread at a time may use this object.
 class Transaction {
  public:
   // As Producer::BeginTransaction.
@@ -25,7 +25,9 @@ class Transaction {
   Transaction& operator=(Transaction&&) = delete;
   ~Transaction();
 
-  // As the producer's. Either ends the transaction, whatever it returns.
+  // As Producer::CommitTransaction and AbortTransaction. Each ends the transaction whatever it
+  // returns, so a second call fails with kMisuse. If Commit fails with MayBeWritten(status), the
+  // transaction may have been committed.
   absl::Status Commit();
   absl::Status Abort();
 
@@ -35,17 +37,18 @@ class Transaction {
   Producer* producer_;
 };
 
-// Writes what follows from one record, through `producer`.
+// Writes the output for one input record through `producer`. It may run more than once for a
+// record; only its writes through `producer` take effect exactly once.
 using Transformer = std::function<absl::Status(const RecordView& record, Producer& producer)>;
 
-// Consumes, transforms and produces exactly once: what each poll returns is handled in one
-// transaction, which also commits the consumer's offsets. `consumer` has a group and is subscribed
-// or assigned, and `producer` has a transactional id.
+// Consumes, transforms and produces exactly once, on the calling thread. The records of each poll
+// are handled in one transaction, which also commits the consumer's offsets. `consumer` must have a
+// group and be subscribed or assigned, and `producer` must have a transactional id.
 //
-// Returns how many records it committed, once a poll finds none within `idle_timeout` or the
-// consumer is woken. A transaction that loses a partition to a rebalance is aborted, and the loop
-// goes on. Any other error, or an exception from `transform`, aborts it and ends the call; the
-// consumer is then rewound, so calling again is safe.
+// Returns the number of input records committed, once a poll finds no records within `idle_timeout`
+// or the consumer is woken. A transaction that loses a partition to a rebalance is aborted, and the
+// loop continues. Any other error, or an exception from `transform`, aborts the transaction and
+// ends the call. The consumer is then rewound, so calling again is safe.
 absl::StatusOr<int64_t> ConsumeTransformProduce(
     Consumer& consumer, Producer& producer, const Transformer& transform,
     absl::Duration idle_timeout = absl::InfiniteDuration());

@@ -18,7 +18,7 @@ template <typename Key, typename Value>
 struct TypedRecord {
   Key key;
   Value value;
-  // The offset, timestamp, headers and bytes. Valid for as long as the Records that it came in.
+  // The offset, timestamp, headers and bytes. Valid only while the record's Records lives.
   RecordView raw;
 };
 
@@ -27,7 +27,8 @@ struct EncodedRecord {
   Encoded key{};
   Encoded value{};
 
-  // Points into this object. Add a partition, headers or a timestamp to it, or put it in a batch.
+  // The result points into this object, which must outlive it. Use it to set a partition, headers
+  // or a timestamp, or to build a batch.
   Record view() const& { return {.topic = topic, .key = key, .value = value}; }
   Record view() const&& = delete;
 };
@@ -62,7 +63,7 @@ class TypedTopic {
   const Serde<Key>& keys() const { return keys_; }
   const Serde<Value>& values() const { return values_; }
 
-  // Fails with kInvalidArgument if a serde does.
+  // Fails with kInvalidArgument if a serde fails or throws.
   absl::StatusOr<EncodedRecord> Encode(const Key& key, const Value& value) const {
     absl::StatusOr<Encoded> key_bytes = internal::CallSerde(keys_.encode, key);
     if (!key_bytes.ok()) return internal::EncodeError(name_, "key", key_bytes.status());
@@ -71,7 +72,8 @@ class TypedTopic {
     return EncodedRecord{name_, *std::move(key_bytes), *std::move(value_bytes)};
   }
 
-  // Fails with kUndecodable, naming the record's partition and offset. Others are not affected.
+  // Fails with kUndecodable if a serde fails or throws. The error names the record's partition and
+  // offset. Other records are not affected.
   absl::StatusOr<TypedRecord<Key, Value>> Decode(const RecordView& record) const {
     absl::StatusOr<Key> key = internal::CallSerde(keys_.decode, record.key);
     if (!key.ok()) return internal::DecodeError(record, "key", key.status());
@@ -80,7 +82,7 @@ class TypedTopic {
     return TypedRecord<Key, Value>{*std::move(key), *std::move(value), record};
   }
 
-  // Encode, then the producer's call of the same name.
+  // These call Encode, and then the producer's method of the same name.
   absl::StatusOr<Receipt> Append(Producer& producer, const Key& key, const Value& value,
                                  const AppendOptions& options = {}) const {
     const absl::StatusOr<EncodedRecord> record = Encode(key, value);

@@ -16,7 +16,8 @@ using Offset = int64_t;
 // Counts from 1.
 using BrokerId = int32_t;
 
-// Rises whenever a partition may have lost its tail, so (epoch, offset) names one record for ever.
+// Rises whenever a partition may have lost its newest records. An offset can then be used again,
+// but a pair of epoch and offset never names two different records.
 using LeaderEpoch = int32_t;
 inline constexpr LeaderEpoch kNoEpoch = -1;
 
@@ -24,8 +25,8 @@ inline constexpr LeaderEpoch kNoEpoch = -1;
 enum class Durability : uint8_t {
   // Synced to the disk before it is acknowledged. The default.
   kPowerLoss,
-  // In the kernel's page cache when it is acknowledged, and synced in the background. It survives
-  // the death of the process; a power cut can take the newest records.
+  // In the kernel's page cache when it is acknowledged, and synced in the background. The write
+  // survives a crash of the process, but a power cut can lose the newest records.
   kProcessCrash,
 };
 
@@ -33,19 +34,20 @@ enum class Durability : uint8_t {
 enum class Compression : uint8_t { kNone, kGzip, kSnappy, kLz4, kZstd };
 
 namespace internal {
-// Kafka's, in the order of the enum.
+// Kafka's names for the codecs, in the order of the enum.
 inline constexpr std::array kCodecNames{"none", "gzip", "snappy", "lz4", "zstd"};
 }  // namespace internal
 
-// Which records of transactions a consumer is given. It is never given their markers.
+// Which transactional records a consumer gets. It never gets commit or abort markers.
 enum class Isolation : uint8_t {
-  // Only the committed ones. It stops before the first record of any transaction that is still
-  // open, and so holds back the later records of other producers too.
+  // Only committed records. The consumer stops before the first record of the oldest open
+  // transaction, so that transaction also delays the later records of other producers.
   kReadCommitted,
+  // Also the records of open and aborted transactions.
   kReadUncommitted,
 };
 
-// Tells a topic from an earlier one of the same name. All zeros means "not known".
+// Distinguishes a topic from an earlier topic with the same name. All zeros means "not known".
 struct TopicId {
   std::array<uint8_t, 16> bytes{};
 
@@ -66,8 +68,9 @@ struct TopicPartition {
   friend auto operator<=>(const TopicPartition&, const TopicPartition&) = default;
 };
 
-// A place in a partition that is safe to keep outside inlog: Consumer::Seek detects a position
-// whose topic was deleted, or whose records were lost in a power cut and written over.
+// A place in a partition that is safe to store outside inlog. Consumer::Seek fails with
+// kStalePosition if the topic was deleted and recreated, or if the records before the position were
+// lost, for example in a power cut.
 struct Position {
   TopicId topic_id{};
   // The next record to read.
