@@ -144,9 +144,9 @@ class Engine : public Cluster {
   // be empty or not exist, and receives all of the brokers. The copy is durable on return, and only
   // the process's user can read it. To restore, open the copy.
   //
-  // If records cannot be read, the call fails with kCorruption, and the copy is complete except for
-  // the offsets that the error names. Any other failure, or a crash, leaves no copy that can be
-  // opened.
+  // If records are damaged or a partition is offline, the call fails with kCorruption, and the copy
+  // is complete except for the offsets that the error names. Any other failure, or a crash, leaves
+  // no copy that can be opened.
   absl::Status Backup(const std::string& directory) { return Backup(directory, nullptr); }
   virtual absl::Status Backup(const std::string& directory,
                               const ProgressCallback& on_progress) = 0;

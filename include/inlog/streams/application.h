@@ -23,26 +23,26 @@ namespace inlog::streams {
 enum class Guarantee : uint8_t {
   // Outputs, state and offsets are committed in one transaction.
   kExactlyOnce,
-  // Outputs are visible without waiting for the commit, and are written again after a failure.
-  // State is still exact.
+  // Outputs are visible before the commit, and can be written again after a failure. Each input
+  // still changes the state exactly once.
   kAtLeastOnce,
 };
 
 struct Failure {
   enum class Outcome : uint8_t {
-    // All before the record is committed, and nothing of it. The other tasks go on. It is tried
-    // again when the task next starts.
+    // Everything before the failed record is committed, and the record itself had no effect. Other
+    // tasks continue. The record is tried again when the task next starts.
     kTaskStopped,
-    // The record had no other effect, and its task goes on.
+    // The record went to the dead-letter topic and had no other effect. Its task continues.
     kDeadLettered,
-    // The cluster or a store failed. The thread goes back to its last commit, after a pause.
+    // The cluster or a store failed. After a pause, the thread restarts from its last commit.
     kRetrying,
-    // Records were deleted before they were read, and the task goes on after them.
+    // Records were deleted before they were read, and the task continues after them.
     kRecordsGone,
   };
 
   Outcome outcome = Outcome::kRetrying;
-  // Where the failure has them.
+  // Set if the failure concerns one partition or one record.
   std::optional<TopicPartition> partition{};
   std::optional<Offset> offset{};
   absl::Status error{};
@@ -52,69 +52,73 @@ struct Failure {
 };
 
 struct ApplicationOptions {
-  // Names the group, and begins the names of the topics and stores that the application makes. It
-  // has the characters of a topic's name. Instances with one id share the work, and must have the
-  // same topology.
+  // The name of the group, and the prefix of the topics and stores that the application creates. It
+  // follows the rules for a topic's name. Instances with the same id share the work, and must have
+  // the same topology.
   std::string id{};
-  // 1 to 1024. Each is a member of the group.
+  // 1 to 1024. Each thread is a member of the group.
   int32_t threads = 1;
   Guarantee guarantee = Guarantee::kExactlyOnce;
-  // How long work may stay uncommitted. It is checked between records.
+  // How long work may stay uncommitted, checked between records. Must be less than
+  // `transaction_timeout`.
   absl::Duration commit_interval = absl::Milliseconds(100);
-  // An existing topic, which the topology does not read, for the records that fail. They get the
-  // headers that inlog/listener.h lists. Empty: such a record stops its task.
+  // The topic for records that fail. It must exist, and the topology must not read it. The records
+  // get the headers that inlog/listener.h lists. Empty: a record that fails stops its task.
   std::string dead_letter_topic{};
-  // Hears of every failure, on any of the application's threads. What it throws is ignored.
+  // Called for every failure, on any of the application's threads. Exceptions from it are ignored.
   std::function<void(const Failure& failure)> on_failure{};
 
-  // What each thread may hold of its stores' rows. A full cache is committed and emptied.
+  // How many bytes of store rows each thread may cache. A full cache is committed and emptied.
   size_t cache_bytes = size_t{64} << 20;
-  // For the topics that it creates. Unset: the greatest among those that it reads.
+  // For the topics that the application creates. Unset: the greatest among its input topics.
   std::optional<int32_t> replication_factor{};
-  // How often repartition topics drop what is committed. They also do so at Stop.
+  // How often committed records are deleted from repartition topics. Stop also deletes them.
   absl::Duration purge_interval = absl::Seconds(30);
 
-  // Unique among the instances, and the same after a restart, which then takes over at once from
-  // one that died. It makes the members static. Empty: an instance that dies while its cluster goes
-  // on holds up its tasks for these two timeouts.
+  // Makes the members static, so that a restarted instance takes over at once from one that died.
+  // The id must be unique among the instances, and stay the same across restarts. If it is empty
+  // and an instance dies while the cluster keeps running, the instance's tasks wait for the two
+  // timeouts below.
   std::string instance_id{};
   absl::Duration session_timeout = absl::Seconds(45);
   absl::Duration transaction_timeout = absl::Minutes(1);
 };
 
-// Safe to call from any thread. It may outlive its cluster, whose closing stops it without a last
-// commit.
+// One running instance of a topology. Safe to call from any thread. It may outlive its cluster.
+// Closing the cluster stops the application without a final commit, so call Stop first.
 class Application {
  public:
-  // Checks the topology against the cluster, creates the changelog and repartition topics that are
-  // missing, and starts the threads, which come from the cluster's runtime. It takes a copy of the
-  // topology. A new application reads its topics from the start.
+  // Checks the topology against the cluster, creates any missing changelog and repartition topics,
+  // and starts the threads, which come from the cluster's runtime. The topology is copied, so it
+  // need not outlive the call. A new application reads its topics from the beginning.
   static absl::StatusOr<std::unique_ptr<Application>> Start(Cluster& cluster,
                                                             const Topology& topology,
                                                             ApplicationOptions options);
 
-  // Stops, however long that takes. Not to be called from one of its own threads.
+  // Calls Stop with no timeout. Must not be called from one of the application's own threads.
   virtual ~Application() = default;
 
-  // OK once all that was in the input topics at the call is processed and committed, by any
-  // instance, with all that follows from it through the topics that the topology both writes and
-  // reads. This instance's stores then show it. Fails with kTimedOut, or as soon as one of this
-  // instance's tasks has stopped or a thread has failed five times in a row. With a loop, it needs
-  // a moment at which the loop's topics get nothing new.
+  // Returns OK once every record that was in the input topics at the time of the call is processed
+  // and committed, by any instance. That includes the records that they cause in topics which the
+  // topology both writes and reads. This instance's stores then show the results.
+  //
+  // Fails with kTimedOut, or as soon as one of this instance's tasks has stopped or a thread has
+  // failed five times in a row. If the topology has a loop, the call needs a moment at which the
+  // loop's topics get no new records, so steady writes to them make it time out.
   virtual absl::Status WaitUntilCaughtUp(absl::Duration timeout) = 0;
 
-  // OK, or what needs attention: a task that has stopped, a thread that is retrying, records that
-  // were gone, or that the application has stopped.
+  // OK, or what needs attention: a stopped task, a thread that is retrying, records that were
+  // deleted before they were read, or that the application has stopped.
   virtual absl::Status Health() const = 0;
 
-  // How many records this instance has dropped since it started, because every window or session
-  // that they belong to had closed, or that came to a join of streams after their window and its
-  // grace. One that is processed again after a failed commit counts again.
+  // How many records this instance has seen too late since it started. A record is late if all of
+  // its windows or sessions had closed, or if it reached a join of streams after its window and
+  // grace period. A record that is processed again after a failed commit is counted again.
   virtual int64_t LateRecords() const = 0;
 
-  // Lets the records in hand finish, commits and leaves the group. OK: all that was processed is
-  // committed. One of its own threads passes a timeout of zero, or gets kMisuse. After that or
-  // kTimedOut the stop goes on in the background.
+  // Finishes the records in progress, commits and leaves the group. OK means that everything
+  // processed is committed. The application's own threads must pass a timeout of zero; any other
+  // timeout gives kMisuse. After kMisuse or kTimedOut the stop continues in the background.
   virtual absl::Status Stop(absl::Duration timeout) = 0;
 
   // A reader of all the store's partitions, or of just one. Fails with kInvalidArgument unless the

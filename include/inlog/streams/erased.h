@@ -60,7 +60,7 @@ decltype(auto) As(const void* erased) {
   }
 }
 
-// Fails the step that the task is taking, which catches it.
+// Fails the task's current step by throwing an exception, which the task catches.
 [[noreturn]] void Throw(const absl::Status& error);
 
 template <typename T>
@@ -97,13 +97,13 @@ auto CallOnValue(F& function, [[maybe_unused]] const void* key, const void* valu
 template <typename K, typename V, typename F>
 using ValueResult = decltype(CallOnValue<K, V>(std::declval<F&>(), nullptr, nullptr));
 
-// A record between two operators. It lasts for one call.
+// A record between two operators. It is valid only during one call.
 struct Message {
   const void* key = nullptr;
   const void* value = nullptr;
   int64_t timestamp_ms = 0;
   const HeadersView* headers = nullptr;
-  // For a change that comes from a table's store: the value before it, where that was looked up.
+  // For a change that comes from a table's store: the previous value, if it was looked up.
   std::optional<const void*> before{};
 
   Message With(const void* new_key, const void* new_value) const {
@@ -125,10 +125,11 @@ struct Outlet {
   }
 };
 
-// An operator that has no state. Each task has a copy of it, as of all that follow here.
+// An operator that has no state. Each task has its own copy of a Step, and of each kind of function
+// below.
 using Step = std::function<void(const Message& message, const Outlet* outlets)>;
 
-// What it returns lasts until its next call.
+// The result is valid until the function's next call.
 using Function = std::function<const void*(const void* a, const void* b, const void* c)>;
 
 template <typename Body>
@@ -149,7 +150,7 @@ Function Joining(F joiner) {
   });
 }
 
-// Both functions throw if they fail. What `decode` returns lasts until its next call.
+// Both functions throw if they fail. The result of `decode` is valid until its next call.
 struct Codec {
   const std::type_info* type = nullptr;
   std::function<Encoded(const void* erased)> encode{};

@@ -47,11 +47,12 @@ struct Source {
   SharedCodec keys{};
   SharedCodec values{};
   Extractor timestamp{};
-  // Nulls do not reach the serdes, and it goes first among records with the same timestamp.
+  // The source feeds a table. Nulls do not reach its serdes, and its records are processed before
+  // other records with the same timestamp.
   bool table = false;
 };
 
-// Null for a member that is not needed.
+// A function that is not needed is null.
 struct Aggregation {
   const char* kind = "";
   // (key, value, the aggregate so far or null)
@@ -74,7 +75,7 @@ std::shared_ptr<Graph> NewGraph();
 void AddStore(Graph& graph, SharedCodec keys, StoreChoice store);
 Flow AddSource(const std::shared_ptr<Graph>& graph, Source source);
 void AddSink(const Flow& from, std::string topic, SharedCodec keys, SharedCodec values);
-// Has the table look up Message::before for every change, if it has a store.
+// Makes the table look up Message::before for every change, if the table has a store.
 void WantValuesBefore(const Flow& table);
 void Rename(const Flow& flow, std::string name);
 
@@ -87,7 +88,7 @@ Flow AddRepartition(const Flow& from, std::string name, std::optional<int32_t> p
 Flow AddGrouping(const Flow& from);
 Flow AddTable(const Flow& from, StoreChoice store);
 
-// The windowed ones have two outlets: every update, and the final results.
+// A windowed aggregate has two outlets: one for every update, and one for the final results.
 Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store);
 Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
                   const TimeWindows& windows);

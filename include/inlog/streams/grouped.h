@@ -11,9 +11,9 @@
 
 namespace inlog::streams {
 
-// What Grouped and its WindowedBy return. `Windows` is none, TimeWindows or SessionWindows, and the
-// result a Table or a WindowedTable. An aggregate has the greatest timestamp of its records.
-// Functions are as for Stream.
+// The base of Grouped, and the result of WindowedBy. `Windows` is empty, TimeWindows or
+// SessionWindows. Without windows the result is a Table, and with them a WindowedTable. An
+// aggregate has the greatest timestamp of its records. Stream's rules for functions apply.
 template <typename K, typename V, typename... Windows>
 class Aggregable {
   static constexpr bool kSessions = (std::is_same_v<Windows, SessionWindows> || ...);
@@ -38,7 +38,8 @@ class Aggregable {
                          internal::Choose(store, nullptr));
   }
 
-  // The first value, and after that `combine(so_far, value)`, which also merges sessions.
+  // Starts with a key's first value, and applies `combine(so_far, value)` for each later value.
+  // `combine` also merges sessions.
   template <typename F>
   auto Reduce(F combine, const StoreOptions<V>& store = {}) const {
     using internal::As;
@@ -54,7 +55,7 @@ class Aggregable {
                    internal::Choose(store, flow_.values));
   }
 
-  // From `initial`, each record gives the next aggregate: `add(key, value, so_far)`.
+  // Starts with `initial`. For each record, `add(key, value, so_far)` gives the next aggregate.
   template <typename A, typename F>
     requires(!kSessions)
   auto Aggregate(A initial, F add, const StoreOptions<std::type_identity_t<A>>& store = {}) const {

@@ -1,8 +1,9 @@
-// Operators of the application's own, with stores and punctuation.
+// Operators that the application writes itself, with stores and punctuation.
 //
 // A processor is a copyable function of (key, value, context&) that returns nothing or an
-// absl::Status. Each task has a copy, and calls its member `Init(context&)` first if it has one.
-// Only what it keeps in stores is undone when a record fails, or survives a restart or a rebalance.
+// absl::Status. Each task has its own copy, and first calls the copy's `Init(context&)` if there is
+// one. Keep state in stores: a processor's own members are not rolled back when a record fails, and
+// do not survive a restart or a rebalance.
 #pragma once
 
 #include <cstddef>
@@ -21,11 +22,12 @@
 namespace inlog::streams {
 
 enum class Clock : uint8_t {
-  // After the task's first record, and then whenever its stream time reaches a further multiple of
-  // the interval. Exactly once, also across restarts. Multiples that it jumps over count as one.
+  // Punctuates after the task's first record, and then whenever the task's stream time reaches a
+  // new multiple of the interval. Each punctuation takes effect exactly once, even across restarts.
+  // A jump over several multiples gives one punctuation.
   kStreamTime,
-  // Each time that the interval has passed, from when it was scheduled. It is measured on the
-  // monotonic clock, and the function is given the wall clock's time.
+  // Punctuates each time the interval has passed, counting from the call to Schedule. The interval
+  // is measured on the monotonic clock, but the function gets the wall clock's time.
   kWallClock,
 };
 
@@ -66,8 +68,9 @@ RowVisitor Collecting(std::vector<std::pair<K, V>>& rows) {
 
 }  // namespace internal
 
-// The task's own partition of a store, with the changes that are not yet committed. It is valid for
-// as long as the processor, on the task's thread. A call that fails throws: let that pass.
+// The task's own partition of a store, including uncommitted changes. It is valid for as long as
+// the processor lives, and only on the task's thread. A call that fails throws; the processor must
+// let that exception propagate.
 template <typename K, typename V>
 class KeyValueStore {
  public:
@@ -94,17 +97,19 @@ class KeyValueStore {
   internal::StoreAccess* access_;
 };
 
-// What Context and ValueContext share. Both are valid as a KeyValueStore is.
+// The base of Context and ValueContext. A context is valid for as long as the processor lives, and
+// only on the task's thread.
 template <typename Self>
 class BasicContext {
  public:
-  // One of the stores that were named with the processor. Any other name or types stop the task.
+  // One of the stores that were named with the processor. A wrong name or type stops the task.
   template <typename K, typename V>
   KeyValueStore<K, V> Store(std::string_view name) const {
     return KeyValueStore<K, V>(host_->Store(name, typeid(K), typeid(V)));
   }
 
-  // For Init. `punctuate(now_ms, context&)` runs between records, and returns as a processor does.
+  // Call this from Init. `punctuate(now_ms, context&)` runs between records, and returns nothing or
+  // an absl::Status.
   template <typename F>
   void Schedule(absl::Duration interval, Clock clock, F punctuate) const {
     host_->Schedule(interval, clock,
@@ -114,12 +119,13 @@ class BasicContext {
                     });
   }
 
-  // Of the record in hand, or the time of the punctuation. In Init, the wall clock's.
+  // The timestamp of the current record or punctuation. In Init, the wall clock's time.
   int64_t timestamp_ms() const { return host_->timestamp_ms(); }
   // The greatest timestamp that the task has processed, or -1.
   int64_t stream_time_ms() const { return host_->stream_time_ms(); }
   int32_t partition() const { return host_->partition(); }
-  // What the task read from its topic. Null where no one record is the cause, as in a punctuation.
+  // The record that the task read from its topic. Null if no single record caused this call, as in
+  // a punctuation.
   const RecordView* record() const { return host_->record(); }
   Runtime& runtime() const { return host_->runtime(); }
 
@@ -145,8 +151,8 @@ class Context : public BasicContext<Context<K, V>> {
   }
 };
 
-// For Stream::ProcessValues. It forwards under the key of the record in hand, so it cannot do so
-// from Init or a punctuation.
+// For Stream::ProcessValues. Forward uses the current record's key, so it cannot be called from
+// Init or a punctuation.
 template <typename V>
 class ValueContext : public BasicContext<ValueContext<V>> {
  public:

@@ -31,9 +31,10 @@ class Query {
 
 }  // namespace internal
 
-// Sees only what is committed, each partition at a commit of its own. A call fails with
-// kNotAssigned if it needs a partition that this instance is not running: before the store is
-// restored, during a rebalance, when another instance has it, or after Stop.
+// Reads only committed state. Partitions commit independently, so a read of several is not a
+// snapshot of one moment. A call fails with kNotAssigned if it needs a partition that this instance
+// is not running: before the store is restored, during a rebalance, when another instance has the
+// partition, or after Stop.
 //
 // Safe to call from any thread. It may outlive its Application.
 template <typename K, typename V>
@@ -41,8 +42,8 @@ class StoreReader {
  public:
   explicit StoreReader(std::shared_ptr<const internal::Query> query) : query_(std::move(query)) {}
 
-  // Needs the partition that the key hashes to. If the key is not there, it looks in the others
-  // that this instance has.
+  // Needs the partition that the key hashes to. If the key is not there, Get also searches the
+  // other partitions that this instance runs.
   absl::StatusOr<std::optional<V>> Get(const K& key) const {
     std::vector<std::pair<K, V>> rows;
     const absl::Status read = query_->Get(internal::Erase(key), internal::Collecting(rows));
@@ -65,7 +66,7 @@ class StoreReader {
   std::shared_ptr<const internal::Query> query_;
 };
 
-// The same for the store of a windowed aggregate.
+// Like StoreReader, for the store of a windowed aggregate.
 template <typename K, typename V>
 class WindowReader {
  public:

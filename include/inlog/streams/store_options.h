@@ -9,7 +9,7 @@
 
 namespace inlog::streams {
 
-// With either, every change is also written to the topic "<application>-<store>-changelog".
+// With either kind, every change is also written to the topic "<application>-<store>-changelog".
 enum class Storage : uint8_t {
   kRocksDb,  // In a store of the cluster's Runtime. It may be far larger than memory.
   kMemory,   // Read back from the changelog whenever its task starts.
@@ -17,8 +17,9 @@ enum class Storage : uint8_t {
 
 template <typename V>
 struct StoreOptions {
-  // Unique in the topology, with the characters of a topic's name. Empty: the operator's kind and a
-  // number, such as "count-1", which changes if another of that kind is put before it.
+  // Must be unique in the topology, and use only the characters allowed in a topic's name. Empty:
+  // the operator's kind and a number, such as "count-1". That number changes if an operator of the
+  // same kind is added earlier, so name the stores of a topology that will change.
   std::string name{};
   Storage storage = Storage::kRocksDb;
   // Unset: the serde that the values came with, or else their DefaultSerde.

@@ -1,4 +1,4 @@
-// A stream: records that each stand for themselves.
+// A stream: a sequence of independent records.
 #pragma once
 
 #include <array>
@@ -20,18 +20,18 @@ class Table;
 template <typename K, typename V>
 class Grouped;
 
-// Where a join of two streams keeps the records that wait for a match. As StoreOptions.
+// Where a join of two streams keeps the records that wait for a match. See StoreOptions.
 struct JoinStore {
   std::string name{};
   Storage storage = Storage::kRocksDb;
 };
 
-// A handle on a point in a Topology, to which each call adds an operator. Use one several times to
-// fan out. A key or value that may be null has a std::optional type.
+// A handle on a point in a Topology. Each call adds an operator at that point, so use a handle
+// several times to fan out. A key or value that may be null has a std::optional type.
 //
-// Functions must be copyable. Each task calls a copy of its own, and tasks may run at the same
-// time. A function fails its record by throwing, or by returning an error in an absl::Status or
-// StatusOr. It may run again for the same record after a failure.
+// The functions given to operators must be copyable. Each task calls its own copy, and tasks may
+// run at the same time. A function fails its record by throwing, or by returning an error in an
+// absl::Status or StatusOr. After a failure, a function may run again for the same record.
 template <typename K, typename V>
 class Stream {
   using Message = internal::Message;
@@ -40,7 +40,7 @@ class Stream {
  public:
   explicit Stream(internal::Flow flow) : flow_(std::move(flow)) {}
 
-  // Keeps the records for which `keep(key, value)`.
+  // Keeps the records for which `keep(key, value)` is true.
   template <typename F>
   Stream Filter(F keep) const {
     return Stream(
@@ -69,7 +69,7 @@ class Stream {
         })));
   }
 
-  // The same, for a container of new values.
+  // Like MapValues, but `map` returns a container. Each of its values becomes a record.
   template <typename F, typename W = typename internal::ValueResult<K, V, F>::value_type>
   Stream<K, W> FlatMapValues(F map) const {
     return Stream<K, W>(internal::WithNewValues<W>(Add(
@@ -79,8 +79,8 @@ class Stream {
         })));
   }
 
-  // `select(key, value)` gives the new key. After this, Map, FlatMap or Process, the records go
-  // through a repartition topic before they are grouped, joined or made a table.
+  // `select(key, value)` gives the new key. After SelectKey, Map, FlatMap or Process, records go
+  // through a repartition topic before they are grouped, joined or turned into a table.
   template <typename F, typename J = internal::Result<F, K, V>>
   Stream<J, V> SelectKey(F select) const {
     return Stream<J, V>(internal::WithNewKeys<J>(Add(
@@ -99,7 +99,7 @@ class Stream {
         }));
   }
 
-  // The same, for a container of pairs.
+  // Like Map, but `map` returns a container. Each of its pairs becomes a record.
   template <typename F, typename Pair = typename internal::Result<F, K, V>::value_type>
   auto FlatMap(F map) const {
     return OfPairs<Pair>(
@@ -128,19 +128,20 @@ class Stream {
     return {next(sizeof(Fs))..., next()};
   }
 
-  // The records of both. A task takes those of its topics in the order of their timestamps.
+  // The records of both streams. A task reads its topics' records in timestamp order.
   Stream Merge(const Stream& other) const { return Stream(internal::AddMerge(flow_, other.flow_)); }
 
-  // Writes to an existing topic, to the partition of the key's bytes, with the timestamp and the
-  // headers of the record that was read.
+  // Writes to an existing topic. The key's bytes choose the partition. Each record keeps the
+  // timestamp and the headers of the input record.
   template <internal::SameBare<K> J, internal::SameBare<V> W>
   void To(const TypedTopic<J, W>& topic) const {
     internal::AddSink(flow_, topic.name(), internal::MakeCodec(topic.keys()),
                       internal::MakeCodec(topic.values()));
   }
 
-  // Goes through the topic "<application>-<name>-repartition" now. Unset, `partitions` are as many
-  // as those of the topics that it is joined with, or else of those that it comes from.
+  // Sends the records through the topic "<application>-<name>-repartition" at this point. If
+  // `partitions` is unset, that topic has as many partitions as the topics that the stream is
+  // joined with, or else as the topics that the stream comes from.
   Stream Repartition(std::string name = {}, std::optional<int32_t> partitions = {}) const {
     return Stream(internal::AddRepartition(flow_, std::move(name), partitions));
   }
@@ -160,34 +161,35 @@ class Stream {
         internal::AddTable(flow_, internal::Choose(store, flow_.values)));
   }
 
-  // `joiner(value, table_value)`, for each record whose key is in the table at the time. Records
-  // with a null key or value are dropped.
+  // Emits `joiner(value, table_value)` for each record whose key is in the table when the record is
+  // processed. Records with a null key or value are dropped.
   template <typename W, typename F>
   auto Join(const Table<Bare<K>, W>& table, F joiner) const {
     return Lookup<Bare<K>, W>(table.flow(), {}, std::move(joiner));
   }
-  // The table's value is a std::optional, and a null key passes as one that is not there.
+  // Like Join, but also emits records whose key is null or not in the table. The table's value is a
+  // std::optional, which is empty for those records.
   template <typename W, typename F>
   auto LeftJoin(const Table<Bare<K>, W>& table, F joiner) const {
     return Lookup<K, std::optional<W>>(table.flow(), {.keeps_left = true}, std::move(joiner));
   }
 
-  // `joiner(value, other_value)`, for each pair of records with one key within `window`, at the
-  // later of their timestamps. Records with a null key or value are dropped.
+  // Emits `joiner(value, other_value)` for each pair of records with the same key within `window`.
+  // The result has the later of their timestamps. Records with a null key or value are dropped.
   template <internal::SameBare<K> J, typename W, typename F>
   auto Join(const Stream<J, W>& other, F joiner, const JoinWindow& window,
             const JoinStore& store = {}) const {
     return Match<Bare<K>, Bare<V>, Bare<W>>(other.flow(), {}, std::move(joiner), window, store);
   }
-  // The other value is a std::optional. It is null for a record of this stream that has found no
-  // match when its window closes, or at once if its key is null.
+  // Like Join, but also emits this stream's unmatched records, with an empty std::optional as the
+  // other value. Such a record is emitted when its window closes, or at once if its key is null.
   template <internal::SameBare<K> J, typename W, typename F>
   auto LeftJoin(const Stream<J, W>& other, F joiner, const JoinWindow& window,
                 const JoinStore& store = {}) const {
     return Match<K, Bare<V>, std::optional<Bare<W>>>(other.flow(), {.keeps_left = true},
                                                      std::move(joiner), window, store);
   }
-  // The same for the records of both streams, so both values are std::optional.
+  // Like LeftJoin, but emits the unmatched records of both streams. Both values are std::optional.
   template <internal::SameBare<K> J, typename W, typename F>
   auto OuterJoin(const Stream<J, W>& other, F joiner, const JoinWindow& window,
                  const JoinStore& store = {}) const {
@@ -196,15 +198,15 @@ class Stream {
                                          store);
   }
 
-  // Runs `processor(key, value, Context<J, W>&)`, which may use `stores`: any of the topology's
-  // that have no windows. See inlog/streams/processor.h.
+  // Runs `processor(key, value, Context<J, W>&)` for each record. `stores` names the stores that
+  // the processor may use; they must not be windowed. See inlog/streams/processor.h.
   template <typename J, typename W, typename P>
   Stream<J, W> Process(P processor, std::vector<std::string> stores = {}) const {
     return OfPairs<std::pair<J, W>>(internal::AddProcessor(
         flow_, internal::EraseProcessor<K, V, Context<J, W>>(std::move(processor)),
         std::move(stores)));
   }
-  // The same with a ValueContext<W>, which keeps the key and so needs no repartitioning.
+  // Like Process, with a ValueContext<W>. The key cannot change, so no repartitioning is needed.
   template <typename W, typename P>
   Stream<K, W> ProcessValues(P processor, std::vector<std::string> stores = {}) const {
     return Stream<K, W>(internal::WithNewValues<W>(internal::AddProcessor(
@@ -212,8 +214,9 @@ class Stream {
         std::move(stores))));
   }
 
-  // The serdes for the repartition topics and stores that follow. An operator that keeps a type
-  // keeps its serde, and a new type gets its DefaultSerde; without one, Start refuses.
+  // These two set the serdes for the repartition topics and stores that follow. An operator that
+  // keeps a type keeps its serde, and a new type gets its DefaultSerde. Application::Start fails if
+  // a serde is needed and there is none.
   Stream WithKeySerde(Serde<Bare<K>> keys) const {
     Stream stream = *this;
     stream.flow_.keys = internal::MakeCodec(std::move(keys));

@@ -9,8 +9,8 @@
 
 namespace inlog::streams {
 
-// What Table and WindowedTable share. Every change goes downstream, even one that leaves a value as
-// it was. Handles and functions are as for Stream. Neither K nor V is a std::optional.
+// The base of Table and WindowedTable. Every change goes downstream, even if the value stays the
+// same. Stream's rules for handles and functions apply. Neither K nor V is a std::optional.
 template <typename K, typename V>
 class Changes {
  public:
@@ -18,7 +18,7 @@ class Changes {
 
   // A record for each change, whose value is null if the key was deleted.
   Stream<K, std::optional<V>> ToStream() const { return Stream<K, std::optional<V>>(flow_); }
-  // The same without the deletions.
+  // Like ToStream, without the deletions.
   Stream<K, V> Updates() const {
     return Stream<K, V>(internal::AddStep(
         flow_, "updates", [](const internal::Message& in, const internal::Outlet* out) {
@@ -45,8 +45,8 @@ class Table : public Changes<K, V> {
  public:
   using Changes<K, V>::Changes;
 
-  // A value for which `keep(key, value)` is false becomes a deletion. That is left out if this
-  // table has a store, and the key's last value there did not pass either.
+  // A value for which `keep(key, value)` is false becomes a deletion. The deletion is not emitted
+  // if this table has a store and the key's previous value did not pass the filter either.
   template <typename F>
   Table Filter(F keep) const {
     internal::WantValuesBefore(this->flow());
@@ -65,7 +65,7 @@ class Table : public Changes<K, V> {
         }));
   }
 
-  // `map(value)` or `map(key, value)` gives the new value. A null one is a deletion.
+  // `map(value)` or `map(key, value)` gives the new value. A null result is a deletion.
   template <typename F, typename W = internal::ValueResult<K, V, F>>
   Table<K, Bare<W>> MapValues(F map) const {
     return Table<K, Bare<W>>(internal::WithNewValues<W>(
@@ -78,23 +78,23 @@ class Table : public Changes<K, V> {
   }
 
   // Keeps the result of Filter, MapValues or a join in a store, which can then be queried. Such a
-  // table gets a store by itself when it is joined.
+  // table gets a store automatically when it is joined.
   Table Materialize(const StoreOptions<V>& store) const {
     return Table(internal::AddTable(this->flow(), internal::Choose(store, this->flow().values)));
   }
 
-  // `joiner(value, other_value)` for the keys that are in both. A change on either side gives a new
-  // result, or a deletion, at the later of the two timestamps.
+  // `joiner(value, other_value)` gives the value of each key that is in both tables. A change in
+  // either table emits a new result or a deletion, with the later of the two timestamps.
   template <typename W, typename F>
   auto Join(const Table<K, W>& other, F joiner) const {
     return JoinAs<V, W>(other.flow(), {}, std::move(joiner));
   }
-  // For the keys of this table. The other value is a std::optional.
+  // Like Join, for every key of this table. The other value is a std::optional.
   template <typename W, typename F>
   auto LeftJoin(const Table<K, W>& other, F joiner) const {
     return JoinAs<V, std::optional<W>>(other.flow(), {.keeps_left = true}, std::move(joiner));
   }
-  // For the keys of either. Both values are std::optional.
+  // Like Join, for every key of either table. Both values are std::optional.
   template <typename W, typename F>
   auto OuterJoin(const Table<K, W>& other, F joiner) const {
     return JoinAs<std::optional<V>, std::optional<W>>(other.flow(), {true, true},
@@ -116,7 +116,7 @@ class WindowedTable : public Changes<Windowed<K>, V> {
  public:
   using Changes<Windowed<K>, V>::Changes;
 
-  // One record for each window, when it closes, in the order of their ends.
+  // Emits one record for each window when the window closes, in the order of the windows' ends.
   Stream<Windowed<K>, V> FinalResults() const {
     internal::Flow finals = this->flow();
     finals.outlet = 1;

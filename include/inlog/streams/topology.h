@@ -15,8 +15,9 @@
 
 namespace inlog::streams {
 
-// Building one never fails: Application::Start reports its first mistake. It and its handles belong
-// to one thread at a time. A topic is read once in a topology; use its handle as often as needed.
+// Building a topology never fails; Application::Start reports the first mistake. Only one thread at
+// a time may use a topology and its handles (streams and tables). A topology may read each topic
+// only once, but the resulting handle can be used any number of times.
 class Topology {
  public:
   Topology() = default;
@@ -24,8 +25,8 @@ class Topology {
   Topology& operator=(Topology&&) = default;
 
   // `timestamp(value)` or `timestamp(const RecordView&)` gives a record's event time, in
-  // milliseconds since the Unix epoch. Without it, that is the record's own timestamp. A negative
-  // one fails the record.
+  // milliseconds since the Unix epoch. Without that function, the event time is the record's own
+  // timestamp. A negative event time fails the record.
   template <typename K, typename V, typename F = std::nullptr_t>
   Stream<K, V> ReadStream(const TypedTopic<K, V>& topic, F timestamp = nullptr) {
     return Stream<K, V>(Read(topic, Extracting<V>(std::move(timestamp)), /*table=*/false));
@@ -43,7 +44,8 @@ class Topology {
     return Table<Bare<K>, Bare<V>>(internal::AddTable(flow, internal::Choose(store, flow.values)));
   }
 
-  // A store for processors. All that name it run in one task for each partition, and share it.
+  // Adds a store for processors. All processors that name the store run in the same task for each
+  // partition, and share the store.
   template <typename K, typename V>
   void AddStore(const StoreOptions<V>& store, const std::optional<Serde<K>>& keys = {}) {
     static_assert(!internal::kNullable<K> && !internal::kNullable<V>, "a store holds no nulls");
@@ -51,7 +53,8 @@ class Topology {
                        internal::Choose(store, nullptr));
   }
 
-  // Its sub-topologies, and their operators, topics and stores: as text, and as a Mermaid chart.
+  // Describe the sub-topologies and their operators, topics and stores, as text or as a Mermaid
+  // chart.
   std::string Describe() const;
   std::string ToMermaid() const;
 

@@ -1,7 +1,7 @@
 // Windows of event time. All durations count in whole milliseconds.
 //
-// An operator's stream time is the greatest timestamp that it has seen in its partition. Only
-// records move it, so a topic that falls silent closes no window.
+// An operator's stream time is the greatest timestamp that the operator has seen in its partition.
+// Only records advance stream time, so no window closes while a topic gets no records.
 #pragma once
 
 #include <compare>
@@ -20,25 +20,26 @@ namespace inlog::streams {
 // the records that come for it.
 struct TimeWindows {
   absl::Duration size{};
-  // Zero: the same as `size`, so that the windows tumble. Less than `size`: they hop.
+  // Zero means `size`, which gives tumbling windows. Less than `size` gives hopping windows.
   absl::Duration advance{};
   absl::Duration grace{};
   // How much longer a closed window is kept, for queries.
   absl::Duration retention{};
 };
 
-// Records of a key that are at most `gap` apart are in one session, which runs from the first of
-// their timestamps to the last. It closes once its end plus `gap` and `grace` is before stream
-// time. A record is dropped if its session would be closed.
+// Records of a key that are at most `gap` apart are in one session, which runs from their first
+// timestamp to their last. A session closes once its end plus `gap` and `grace` is before stream
+// time. A record is dropped if the session that it would belong to is already closed.
 struct SessionWindows {
   absl::Duration gap{};
   absl::Duration grace{};
   absl::Duration retention{};
 };
 
-// A left record at time t matches the right ones from t - `before` to t + `after`, ends included.
-// A record waits for matches until stream time passes the end of its window plus `grace`. As
-// in Kafka, one that comes after the end of its window does not wait to be given out as unmatched.
+// A left record at time t matches right records from t - `before` to t + `after`, inclusive. A
+// record waits for matches until stream time passes the end of its window plus `grace`. As in
+// Kafka, an unmatched record that arrives after the end of its window is emitted at once by a left
+// or outer join.
 struct JoinWindow {
   absl::Duration before{};
   absl::Duration after{};

@@ -1,4 +1,4 @@
-// A part of the application that can die on its own, and the places where a fault can strike it.
+// A part of the application that can be killed separately, and the steps where faults can occur.
 #pragma once
 
 #include <cstdint>
@@ -18,30 +18,32 @@ inline constexpr std::string_view kBeforePoll = "poll";
 inline constexpr std::string_view kBeforeCommit = "commit";
 inline constexpr std::string_view kAfterCommit = "committed";
 
-// Picks out a future step.
+// Selects a future step.
 struct StepPoint {
   // Empty: a step of any name.
   std::string_view step{};
-  // How many such steps pass first.
+  // How many matching steps to let pass first.
   int64_t skip = 0;
 };
 
-// The engine, through a door of its own. It ends with the process in which it was made, and lives
-// as long as its Simulation or TestCluster.
+// A connection to the engine that can be killed without killing the engine. A client dies with the
+// simulated process in which it was created, but the object stays valid for as long as its
+// Simulation or TestCluster.
 class Client : public Cluster {
  public:
   // Runs `body` as a task that dies with this client. Dropping the result does not join it.
   virtual std::shared_ptr<Task> Spawn(std::function<void()> body) = 0;
 
-  // Its waits and calls now end with kKilled. Unwritten sends are dropped, nothing more is
-  // committed, and no callback runs, not even on_ready. A member's session timeout starts when its
-  // consumer is destroyed. Returns once its tasks have, unless one of them is the caller.
+  // Makes the client's waits and calls fail with kKilled. Unwritten sends are dropped, nothing more
+  // is committed, and no callback runs, not even on_ready. A member's session timeout starts when
+  // its consumer is destroyed. Waits for the client's tasks to return, unless the caller is one of
+  // them.
   virtual void Kill() = 0;
   virtual void KillAt(StepPoint point) = 0;
-  // After `skip` more, one write is stored but fails with kTimedOut and MayBeWritten().
+  // Lets `skip` writes pass. The next write is stored, but fails with kTimedOut and MayBeWritten().
   virtual void LoseAcknowledgement(int64_t skip = 0) = 0;
 
-  // False once it was killed, or its process has ended.
+  // False once the client was killed or its process has ended.
   virtual bool alive() = 0;
 };
 

@@ -163,8 +163,8 @@ auto ValuesAre(const Values&... values) {
   return ::testing::ElementsAre(HasValue(values)...);
 }
 
-// RunSeeds for a body that fails through GoogleTest's assertions, in any of its tasks. It stops at
-// the first seed that does.
+// Like RunSeeds, for a body that fails through GoogleTest's assertions in any of its tasks. Stops
+// at the first seed that fails.
 inline void ForEachSeed(Seeds seeds, const std::function<void(uint64_t seed)>& body) {
   const absl::Status status = RunSeeds(seeds, [&](uint64_t seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));

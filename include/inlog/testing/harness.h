@@ -24,23 +24,25 @@ namespace inlog::testing {
 // Fails the current test with `message`, and may return.
 using FailureHandler = std::function<void(const std::string& message)>;
 
-// For every Simulation and TestCluster that has no handler of its own. At first it prints the
-// message and aborts; including <inlog/testing/gtest.h> makes it ADD_FAILURE().
+// Sets the handler for every Simulation and TestCluster that has none of its own. The initial
+// handler prints the message and aborts. Including <inlog/testing/gtest.h> installs one that calls
+// ADD_FAILURE().
 void SetDefaultFailureHandler(void (*handler)(const std::string& message));
 
-// The test stands outside the process. It survives kills, and its calls into a dead engine return
-// kKilled. No real file is touched, and two harnesses share nothing.
+// The test itself runs outside the simulated process, so it survives kills. Its calls into a dead
+// engine fail with kKilled. No real file is touched, and two harnesses share nothing.
 class Harness {
  public:
   Harness(const Harness&) = delete;
   Harness& operator=(const Harness&) = delete;
 
-  // The newest engine. Earlier ones stay valid, closed, for as long as the harness lives.
+  // The newest engine. Earlier engines are closed, but stay valid for as long as the harness lives.
   Engine& engine();
   TestDisk& disk();
 
-  // Runs `body` as a task of the process, or never if that is dead. It must return once a call is
-  // Cancelled; an exception that escapes fails the test. Dropping the result does not join it.
+  // Runs `body` as a task of the process. If the process is dead, `body` never runs. `body` must
+  // return once a call gives a Cancelled status, and an exception that escapes it fails the test.
+  // Dropping the result does not join the task.
   std::shared_ptr<Task> Spawn(std::function<void()> body) { return Spawn("task", std::move(body)); }
   std::shared_ptr<Task> Spawn(std::string name, std::function<void()> body);
   Client& NewClient(std::string name = "client");
@@ -48,38 +50,42 @@ class Harness {
   // directory.
   absl::StatusOr<std::unique_ptr<AppFile>> OpenFile(std::string_view path);
 
-  // These end the process at once: nothing more reaches the disk, no callback runs, and its waits
-  // return kKilled. They return once its tasks have, unless one of them is the caller.
+  // These two end the process at once: nothing more reaches the disk, no callback runs, and waits
+  // fail with kKilled. They wait for the process's tasks to return, unless the caller is one of
+  // them.
   //
-  // The page cache survives, so a power cut can still take what was not synced.
+  // The page cache survives, so a later power cut can still lose what was not synced.
   void KillProcess();
-  // Also strikes when the process is already dead or closed.
+  // Also affects the disk if the process is already dead or closed.
   void PowerCut(Unsynced unsynced = Unsynced::kTorn);
 
-  // The same, later. A write that is struck is torn. A DiskPoint holds across Reopen(), so it can
-  // strike recovery; a StepPoint ends with the process.
+  // These four schedule a kill or a power cut. A write that is interrupted is torn. A DiskPoint
+  // stays set across Reopen(), so it can interrupt recovery. A StepPoint ends with the process.
   void KillProcessAt(DiskPoint point);
   void PowerCutAt(DiskPoint point);
   void KillProcessAtStep(StepPoint point);
   void PowerCutAtStep(StepPoint point);
 
-  // One broker's machine dies, with no handover and with its copy of the metadata, and `unsynced`
-  // says what becomes of its directory. The engine sees a disk that fails, and may report that.
-  // Engine::StartBroker brings it back. These two fail if the process or the broker is not there.
+  // Simulates the death of one broker's machine. The broker hands nothing over, and its copy of the
+  // metadata stops too. `unsynced` says what happens to its directory. The engine sees a failing
+  // disk, and may report that. Engine::StartBroker brings the broker back. This call and the next
+  // fail if the process is dead or the broker does not exist.
   absl::Status CrashBroker(BrokerId id, Unsynced unsynced = Unsynced::kTorn);
-  // The same, and its directory is gone. Engine::RebuildBroker brings it back.
+  // Like CrashBroker, and also removes the broker's directory. Engine::RebuildBroker brings the
+  // broker back.
   absl::Status LoseBrokerDisk(BrokerId id);
-  // Until it is mended, through Reopen() too, neither broker copies from the other, or each copy
-  // takes `delay`. A follower notices a mended link within a second.
+  // With a cut link, neither broker copies records from the other. With a delayed link, each copy
+  // takes `delay`. Both faults last until the link is mended, even across Reopen(). A follower
+  // notices a mended link within a second.
   void CutLink(BrokerId a, BrokerId b) { DelayLink(a, b, absl::InfiniteDuration()); }
   void DelayLink(BrokerId a, BrokerId b, absl::Duration delay);
   void MendLink(BrokerId a, BrokerId b) { DelayLink(a, b, absl::ZeroDuration()); }
   void MendLinks();
-  // Hands the partition to another in-sync replica, drawn from the seed, and returns that one.
-  // Fails with kNotEnoughReplicas if there is none.
+  // Makes another in-sync replica, chosen by the seed, the leader, and returns its broker. Fails
+  // with kNotEnoughReplicas if there is no such replica.
   absl::StatusOr<BrokerId> MoveLeader(const TopicPartition& partition);
 
-  // After `skip` more, one write of any client is stored but fails with kTimedOut and
+  // Lets `skip` writes pass. The next write of any client is stored, but fails with kTimedOut and
   // MayBeWritten().
   void LoseAcknowledgement(int64_t skip = 0);
   // Forwards or backwards. The monotonic clock does not move.
@@ -88,16 +94,17 @@ class Harness {
   // Whether there is a process that was neither killed nor stopped.
   bool alive();
   // Closes the engine cleanly if it is alive, and waits for every task to return. The destructor
-  // does this too, so call it first if tasks use variables declared after the harness. Not to be
-  // called from a task, nor are the next two.
+  // does this too, so call Stop first if tasks use variables declared after the harness. A task
+  // must not call Stop, Reopen or TryReopen.
   void Stop();
-  // Stop(), then a new process opens the engine. An error fails the test, or is returned.
+  // These call Stop(), and then open the engine in a new process. If that fails, Reopen fails the
+  // test and TryReopen returns the error.
   void Reopen();
   absl::Status TryReopen();
   // What the next Reopen() will use.
   EngineOptions& engine_options();
 
-  // The clocks, which run on whether or not the process is alive.
+  // The clocks, which keep running whether or not the process is alive.
   Instant Now();
   absl::Time WallTime();
   // A number below `bound`, which is at least 1, drawn from the seed.

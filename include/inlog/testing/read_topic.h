@@ -7,7 +7,8 @@
 
 namespace inlog::testing {
 
-// All that consumers can see of `topic` now, partition by partition. It joins no group.
+// Returns every record of `topic` that consumers can see now, partition by partition. Joins no
+// group.
 absl::StatusOr<Records> ReadTopic(Cluster& cluster, std::string_view topic);
 
 }  // namespace inlog::testing

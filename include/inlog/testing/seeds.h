@@ -13,9 +13,9 @@ struct Seeds {
   uint64_t count = 100;
 };
 
-// Calls `body` with each seed, and returns its first error or exception with the seed and the way
-// to replay it. With INLOG_SEED=N in the environment it runs N alone, and a Simulation of that seed
-// prints its trace.
+// Calls `body` with each seed. Returns the first error or exception, with its seed and instructions
+// to replay it. If the environment has INLOG_SEED=N, only seed N runs, and a Simulation with that
+// seed prints its trace.
 absl::Status RunSeeds(Seeds seeds, const std::function<absl::Status(uint64_t seed)>& body);
 
 }  // namespace inlog::testing

@@ -20,35 +20,39 @@ struct SimulationOptions {
   // Gets a line for each thing that happens. Unset: standard error if the environment variable
   // INLOG_SEED names this seed, else nowhere.
   std::function<void(std::string_view line)> on_trace{};
-  // For a deadlock, an exception in a task, or an engine that does not open.
+  // Called for a deadlock, an exception in a task, or an engine that does not open.
   FailureHandler on_failure{};
-  // A task that spends this much real time without calling into the simulation is stuck. Nothing
-  // can unwind it, so the process aborts with its name.
+  // A task that runs for this much real time without calling into the simulation is stuck. It
+  // cannot be unwound, so the test program aborts and prints the task's name.
   absl::Duration patience = absl::Seconds(20);
 };
 
-// The thread that constructs it is a task too: its blocking calls let the others run, and time
-// jumps when all are waiting. No other thread may touch it or its engine. Tasks wait only through
-// inlog (its calls, Runtime, Mutex and Condition), and hold no std::mutex across such a wait.
+// The thread that constructs the simulation is a task too. Its blocking calls let the other tasks
+// run, and time jumps forward when all tasks are waiting. No other thread may use the simulation or
+// its engine. Tasks must wait only through inlog (its calls, Runtime, Mutex and Condition), and
+// must not hold a std::mutex during such a wait.
 //
-// While it lives, its threads and any that they start are kept on one processor.
+// While the simulation lives, its threads and any threads that they start stay on one processor.
 class Simulation : public Harness {
  public:
   // Opens the engine. The wall clock starts at 2024-01-01T00:00:00Z.
   explicit Simulation(SimulationOptions options = {});
 
   void RunFor(absl::Duration duration);
-  // Checks `done` each time that another task has run. After `limit` it fails with kTimedOut and a
-  // list of who waits for what. Only for the thread that constructed the simulation.
+  // Runs until `done` is true, checking it each time another task has run. After `limit`, fails
+  // with kTimedOut and lists what each task waits for. Only the thread that constructed the
+  // simulation may call this.
   absl::Status RunUntil(const std::function<bool()>& done, absl::Duration limit = absl::Hours(1));
-  // Runs until `quiet` has passed in which no task started, ended, woke another or changed the
-  // disk. Empty polls are idle, as is a session timeout that is not yet due. Fails as RunUntil.
+  // Runs until, for a period of `quiet`, no task has started, ended, woken another task or changed
+  // the disk. Empty polls count as idle, and so does waiting for a session timeout. Fails as
+  // RunUntil does.
   absl::Status RunUntilIdle(absl::Duration quiet = absl::Seconds(10),
                             absl::Duration limit = absl::Hours(1));
 
   // Adds a line to the trace, and so to its hash.
   void Note(std::string_view text);
-  // Of all that has happened: the same for the same seed and test, in any process.
+  // A hash of everything that has happened. The same seed and test give the same hash in any
+  // process.
   uint64_t trace_hash();
   uint64_t seed();
 };

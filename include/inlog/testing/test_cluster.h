@@ -15,13 +15,15 @@ struct TestClusterOptions {
   int32_t brokers = 1;
   // An empty directory means "/data".
   EngineOptions engine{};
-  // For an exception in a task, or an engine that does not open.
+  // Called for an exception in a task, or an engine that does not open.
   FailureHandler on_failure{};
-  // If a task outlasts its kill by this long, the process aborts with its name.
+  // If a task is still running this long after it was killed, the test program aborts and prints
+  // the task's name.
   absl::Duration patience = absl::Seconds(20);
 };
 
-// Safe to call from any thread, but Stop, Reopen and engine_options from one at a time.
+// Safe to call from any thread, but only one thread at a time may call Stop, Reopen and
+// engine_options.
 class TestCluster : public Harness {
  public:
   // Opens the engine.
