@@ -1,4 +1,4 @@
-// What an engine reports when no call can return the news. See EngineOptions::on_event.
+// What an engine reports when there is no call to return it from. See EngineOptions::on_event.
 #pragma once
 
 #include <cstdint>

@@ -28,7 +28,7 @@ enum class Reason : uint8_t {
 
   kUnknownBroker,
   kPartitionOffline,   // The partition has no leader.
-  kNotEnoughReplicas,  // Fewer than min.insync.replicas, or not the named replica, are in sync.
+  kNotEnoughReplicas,  // Fewer than min.insync.replicas are in sync, or the chosen one is not.
   kNoMajority,         // Too few copies of the metadata are available.
 
   kOffsetOutOfRange,

@@ -111,9 +111,10 @@ class Application {
   // deleted before they were read, or that the application has stopped.
   virtual absl::Status Health() const = 0;
 
-  // How many records this instance has seen too late since it started. A record is late if all of
-  // its windows or sessions had closed, or if it reached a join of streams after its window and
-  // grace period. A record that is processed again after a failed commit is counted again.
+  // How many late records this instance has seen since it started. A record is late, and is
+  // dropped, if all of its windows or sessions had closed. A record is also late if it reached a
+  // join of streams after its window and grace period. A record that is processed again after a
+  // failed commit is counted again.
   virtual int64_t LateRecords() const = 0;
 
   // Finishes the records in progress, commits and leaves the group. OK means that everything
