@@ -1,4 +1,5 @@
-// Tells a reader which batches belong to aborted transactions, taking a lock only now and then.
+// Tells a reader which batches belong to aborted transactions. It copies entries from the log's
+// TransactionTable in bulk, so the reader seldom takes the table's lock.
 #pragma once
 
 #include <algorithm>
@@ -12,11 +13,13 @@ namespace inlog::internal {
 // Belongs to one thread.
 class AbortFilter {
  public:
-  // `log` may be another replica than the one that is read, as long as it is no further behind.
+  // `log` may be a different replica from the one that is read, but must not be behind that
+  // replica.
   explicit AbortFilter(std::shared_ptr<const LogContents> log) : log_(std::move(log)) {}
 
   bool Covers(Offset offset) const { return offset >= covered_.start && offset < covered_.end; }
-  // Covers at least the first of `offsets`, in none of which a transaction is open.
+  // Loads the aborted transactions for at least the first offset of `offsets`. No transaction may
+  // be open within `offsets`.
   void Cover(OffsetRange offsets) {
     covered_ = {offsets.start, log_->transactions().Overlapping(offsets, ahead_)};
     std::sort(ahead_.begin(), ahead_.end(),
@@ -25,7 +28,7 @@ class AbortFilter {
     begun_.clear();
   }
 
-  // `offset` is covered, and afterwards earlier ones no longer are.
+  // Requires Covers(offset). After this call, earlier offsets are no longer covered.
   bool IsAborted(int64_t producer_id, Offset offset) {
     covered_.start = offset;
     if (!begun_.empty())

@@ -26,7 +26,8 @@ absl::Status BatchScanner::LoadNext(BatchView& batch) {
 
 absl::Status BatchScanner::Load(size_t size, size_t available) {
   if (ahead_.size() >= size) return absl::OkStatus();
-  // A copy goes first, so that the next can have its memory, which is in the processor's cache.
+  // Free the old copy first, so that the next copy can reuse memory that is in the processor's
+  // cache.
   if (cache_.data.empty()) Release();
   INLOG_ASSIGN_OR_RETURN(Bytes bytes,
                          segment_->file().View(place_.position, size, available, cache_));
@@ -38,7 +39,8 @@ absl::Status BatchScanner::Load(size_t size, size_t available) {
 absl::StatusOr<OffsetRange> BatchScanner::SkipDamage() {
   const BatchPlace damaged = place_;
   INLOG_ASSIGN_OR_RETURN(const BatchPlace goal, NextKnownPlace());
-  // A value can hold what looks like a batch, so one sound batch proves nothing: a chain does.
+  // A record's value can contain bytes that look like a batch. So one sound batch proves nothing,
+  // and the search looks for a chain of sound batches.
   BatchScanner probe(segment_, {damaged.position + 1, 0});
   BatchPlace resume = goal;
   std::array<char, kBatchHeaderBytes> bad_bytes{};
@@ -54,12 +56,13 @@ absl::StatusOr<OffsetRange> BatchScanner::SkipDamage() {
         header.base_offset() < goal.offset) {
       probe.place_.offset = header.base_offset();
       const BatchPlace candidate = probe.place_;
-      // No checksum covers a base offset, so a neighbour must bear it out.
+      // No checksum covers a base offset, so a neighbouring batch must confirm it.
       const bool has_successor = header.size() < available;
       const bool follows_bad = candidate.position == damaged.position + bad.size() &&
                                candidate.offset == damaged.offset + bad.last_offset_delta() + 1;
       INLOG_ASSIGN_OR_RETURN(const bool leads, probe.LeadsTo(goal));
-      // Where the bad batch's own header leads to a sound one, more damage further on is no matter.
+      // If the bad batch's own header leads to a sound batch, resume there even if more damage
+      // follows.
       const bool is_next = follows_bad && probe.place_.position > candidate.position &&
                            probe.place_.offset <= goal.offset;
       if (is_next || (leads && (has_successor || probe.place_.offset == goal.offset))) {
@@ -69,7 +72,7 @@ absl::StatusOr<OffsetRange> BatchScanner::SkipDamage() {
       if (probe.place_.position > candidate.position) continue;
     }
     ++probe.place_.position;
-    // A failed read leaves nothing in hand.
+    // After a failed read no bytes are loaded.
     if (!probe.ahead_.empty()) probe.ahead_.remove_prefix(1);
   }
   MoveTo(resume);
@@ -89,7 +92,7 @@ absl::StatusOr<bool> BatchScanner::LeadsTo(BatchPlace goal) {
 absl::StatusOr<BatchPlace> BatchScanner::NextKnownPlace() {
   const Segment::Extent extent = segment_->extent();
   BatchPlace known{extent.size_bytes, std::max(extent.end_offset, place_.offset)};
-  // Looks twice as far ahead each time, then walks back to the nearest entry that holds.
+  // Looks twice as far ahead each time, then walks back to the nearest correct index entry.
   int64_t reach = 1;
   std::optional<IndexEntry> entry;
   const auto is_ahead = [&] { return entry && entry->value > int64_t{place_.position}; };

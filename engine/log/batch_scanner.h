@@ -1,4 +1,6 @@
-// Walks the batches of one segment, and is the only judge of whether a batch is sound.
+// Walks the batches of one segment, and decides whether each batch is sound: whole, with a correct
+// checksum, and at the expected offset. It relies on the bytes within the segment's extent never
+// changing.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +19,7 @@ struct BatchPlace {
   Offset offset = 0;
 };
 
-// The address need not be mapped. GCC drops a call of this that it has not yet inlined, as one with
+// The address need not be mapped. Always inlined, because GCC otherwise removes the call as having
 // no effect.
 [[gnu::always_inline]] inline void Prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address));
@@ -34,15 +36,17 @@ class BatchScanner {
   BatchPlace place() const { return place_; }
   bool AtEnd() const { return ahead_.empty() && place_.position >= segment_->extent().size_bytes; }
 
-  // The batch at place(), whole, checksummed and at the right offset. It lasts as long as owner()
-  // does. A bad one gives kCorruption with the problem in a few words, and the scanner stays put.
+  // Reads the batch at place(), checks that it is sound, and moves past it. The batch stays valid
+  // as long as owner() lives. A bad batch gives kCorruption with a short description, and the
+  // scanner does not move.
   absl::Status Next(BatchView& batch) {
     if (!TakeIfSound(batch)) [[unlikely]]
       return LoadNext(batch);
     return absl::OkStatus();
   }
-  // Passes small batches to `visit(batch, position)`, until that returns false. It is quicker than
-  // Next, and leaves to that whatever is large, is wrong, or is the last in hand.
+  // Passes small batches to `visit(batch, position)` until `visit` returns false. This is faster
+  // than Next, but it stops early at batches that are large, bad, or near the end of the loaded
+  // bytes. Use Next for those batches.
   template <typename Visit>
   void PassSmall(Visit visit) {
     // In locals, which can stay in registers.
@@ -55,7 +59,8 @@ class BatchScanner {
       return true;
     };
     for (BatchView a, b, c;;) {
-      // Each header tells where the next is, so a miss would hold up all that follows.
+      // Each header says where the next batch starts, so one cache miss would delay all later
+      // batches.
       for (uintptr_t line = 2048; line < 2048 + 512; line += 64)
         Prefetch(reinterpret_cast<uintptr_t>(ahead.data()) + line);
       std::string_view rest = ahead;
@@ -68,11 +73,11 @@ class BatchScanner {
     place_ = place;
   }
   const std::shared_ptr<const void>& owner() const { return owner_; }
-  // Where the next batch is in memory, if it is in hand. Only for prefetching.
+  // Where the next batch is in memory, if it is loaded. Only for prefetching.
   const char* ahead() const { return ahead_.data(); }
 
-  // For when a writer on another processor adds a batch. Its lines and the segment's extent then
-  // come over together, and not one after another.
+  // Prefetches the segment's extent and the place where a writer on another processor will add the
+  // next batch. These cache lines then arrive together, and not one after another.
   [[gnu::always_inline]] void PrefetchNews() const {
     if (!ahead_.empty() || segment_ == nullptr) return;
     __builtin_prefetch(segment_->extent_address());
@@ -84,11 +89,12 @@ class BatchScanner {
   // to the end of the segment. Returns the offsets passed over.
   absl::StatusOr<OffsetRange> SkipDamage();
 
-  // For a reader that resumes. False if the bytes in hand must be released before they are touched.
+  // Call it when a reader resumes. If it returns false, the loaded bytes must not be touched: call
+  // Release.
   bool Recheck() {
     return cache_.data.empty() || segment_->file().RecheckView(cache_, owner_ != nullptr);
   }
-  // Lets go of the bytes in hand.
+  // Releases the loaded bytes.
   void Release() { MoveTo(place_); }
   void MoveTo(BatchPlace place) {
     place_ = place;
@@ -123,7 +129,7 @@ class BatchScanner {
   }
 
   absl::Status LoadNext(BatchView& batch);
-  // Makes ahead_ at least `size` of the `available` bytes.
+  // Loads at least `size` of the `available` bytes into ahead_.
   absl::Status Load(size_t size, size_t available);
   // The first indexed batch after place(), or the segment's end.
   absl::StatusOr<BatchPlace> NextKnownPlace();
@@ -132,12 +138,12 @@ class BatchScanner {
 
   std::shared_ptr<Segment> segment_;
   BatchPlace place_;
-  std::string_view ahead_;  // The file's bytes from place_ on, as far as they are in hand.
+  std::string_view ahead_;  // The loaded bytes of the file, from place_ on.
   std::shared_ptr<const void> owner_;
   ViewCache cache_;
 };
 
-// Where the batch is that an entry of the offset index points to, or nothing if the entry is wrong.
+// The place of the batch that an offset index entry points to, or nothing if the entry is wrong.
 absl::StatusOr<std::optional<BatchPlace>> CheckIndexEntry(Segment& segment, IndexEntry entry);
 
 }  // namespace inlog::internal

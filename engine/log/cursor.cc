@@ -27,7 +27,8 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
     if (decoder_.left() == 0) continue;
     sink.Keep(expanded_ != nullptr ? expanded_ : scanner_.owner());
 
-    // The batch in hand ends where the scanner stands. Those that follow are likely to be like it.
+    // The current batch ends at the scanner's position. If it has one record, the next batches
+    // probably do too.
     const bool lone =
         decoder_.left() == 1 &&
         IsLone(BatchView(scanner_.ahead() - (scanner_.place().position - batch_place_.position)));
@@ -46,14 +47,15 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
                                                              RecordSink& sink) {
   if (decoder_.next_offset_min() < offset_) [[unlikely]]
     decoder_.SkipTo(offset_);
-  // In locals, which the stores into views cannot be taken to change.
+  // Local copies, so that the compiler knows that the stores into `views` do not change them.
   RecordDecoder decoder = decoder_;
   const LeaderEpoch epoch = epoch_.epoch;
   const size_t size_before = sink.views.size();
   const size_t bytes_before = decoder.bytes_left();
   const size_t bytes_floor =
       bytes_before - std::min(bytes_before, static_cast<size_t>(sink.bytes_left));
-  // Memory is idle while records are decoded, and the next checksum would have to wait for it.
+  // Prefetch the next batch while these records are decoded, so that its checksum does not wait for
+  // memory.
   auto ahead = reinterpret_cast<uintptr_t>(scanner_.ahead());
   const bool expanded = expanded_ != nullptr;
   const size_t stride = expanded ? 56 : 112;
@@ -72,7 +74,8 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
   decoder_ = decoder;
 
   if (!sound) sink.views.pop_back();
-  // Past a gap that compaction left. The decoder cannot give them back.
+  // After a gap that compaction left, a record can be past `limit`. The decoder cannot step back,
+  // so such records are dropped and the batch is rewound.
   bool overshot = false;
   for (; sink.views.size() > size_before && sink.views.back().offset >= limit; overshot = true)
     sink.views.pop_back();
@@ -94,7 +97,7 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
                                                         RecordSink& sink) {
   const LeaderEpoch epoch = epoch_.epoch;
   const size_t size_before = sink.views.size();
-  // Each has one offset.
+  // Each of these batches has one offset.
   const auto room = static_cast<Offset>(std::min<size_t>(sink.records_left, INT32_MAX));
   const Offset end = std::min({limit, epoch_.end, offset_ + room});
   int64_t bytes_left = sink.bytes_left;
@@ -148,7 +151,7 @@ absl::Status Cursor::CopyBatches(Offset limit, size_t bytes_max, std::string& ba
   ByteBuffer expanded;
   while (offset_ < limit && batches.size() < bytes_max) {
     INLOG_RETURN_IF_ERROR(ScanBatch(batch));
-    // Replicas are compacted apart, so their gaps need not match.
+    // Each replica is compacted separately, so the gaps of two replicas can differ.
     if (batch.count() == 0 && (batch.base_offset() < offset_ || batch.end_offset() > limit))
         [[unlikely]] {
       const OffsetRange gap{offset_, std::min(batch.end_offset(), limit)};
@@ -200,8 +203,8 @@ absl::StatusOr<size_t> Cursor::Verify(Offset limit, size_t bytes_max) {
   return absl::OkStatus();
 }
 
-// An aborted transaction is forgotten once its records are gone, and they are still in that
-// segment.
+// The transaction table forgets an aborted transaction once compaction has removed its records. A
+// replaced segment still has those records, so reading on in that segment could return them.
 bool Cursor::Cover(Offset limit, AbortFilter& aborted) {
   aborted.Cover({offset_, limit});
   if (log_->Find(offset_).holder == scanner_.segment()) return true;
@@ -210,10 +213,11 @@ bool Cursor::Cover(Offset limit, AbortFilter& aborted) {
 }
 
 absl::Status Cursor::Expand(BatchView batch) {
-  // First, so that the next can have its memory, which is in the processor's cache.
+  // Free the old buffer first, so that the new one can reuse memory that is in the processor's
+  // cache.
   expanded_.reset();
   const auto records = std::make_shared<ByteBuffer>();
-  // Much like the last, but never out of proportion to this one.
+  // Guess the size from the previous batch, but limit the guess by the size of this batch.
   records->Reserve(std::min(
       {last_expanded_bytes_ + (last_expanded_bytes_ / 2), 32 * batch.size(), kExpandedBytesMax}));
   const absl::Status expanded = Decompress(batch.attributes() & kCodecBits, batch.body(), *records);
@@ -232,7 +236,7 @@ absl::Status Cursor::Expand(BatchView batch) {
     batch_place_ = scanner_.place();
     if (const absl::Status read = scanner_.Next(batch); !read.ok()) [[unlikely]] {
       if (log_->Find(offset_).holder != scanner_.segment()) {
-        scanner_ = {};  // It has been replaced.
+        scanner_ = {};  // The segment has been replaced.
       } else {
         INLOG_RETURN_IF_ERROR(PassDamage(read));
       }

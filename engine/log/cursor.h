@@ -1,4 +1,5 @@
-// Reads a log's records in order, across segments.
+// Reads a log's records in order, across segments. It relies on LogContents to find segments, and
+// on BatchScanner to check batches. If a segment is replaced, the cursor moves to the replacement.
 #pragma once
 
 #include <algorithm>
@@ -16,18 +17,18 @@
 
 namespace inlog::internal {
 
-// A Records in the making, and how much more it may take.
+// Collects the contents of a Records, and limits how much more may be added.
 struct RecordSink {
   size_t records_left = std::numeric_limits<size_t>::max();
-  // The record that uses this up is still taken.
+  // The record that exceeds this limit is still added.
   int64_t bytes_left = std::numeric_limits<int64_t>::max();
   std::vector<RecordView> views{};
   std::vector<std::shared_ptr<const void>> owners{};
-  // If not null, it takes no record of a transaction that this says was aborted.
+  // If not null, the records of the transactions that this filter reports as aborted are left out.
   AbortFilter* aborted = nullptr;
 
   bool full() const { return records_left == 0 || bytes_left <= 0; }
-  // `offsets` is a bound on how many records are to come.
+  // `offsets` is an upper bound on the number of records that will be added.
   void Reserve(size_t offsets) {
     constexpr size_t kReservedMax = size_t{1} << 16;
     if (!views.empty()) return;
@@ -39,8 +40,8 @@ struct RecordSink {
   }
 };
 
-// Belongs to one thread. Within a segment it takes no lock. Once it has caught up it holds no
-// bytes.
+// Belongs to one thread. Within a segment it takes no lock. A cursor that has reached its limit
+// keeps no bytes of the log in memory.
 class Cursor {
  public:
   Cursor(std::shared_ptr<const LogContents> log, Offset offset)
@@ -50,14 +51,14 @@ class Cursor {
   Offset offset() const { return offset_; }
   const std::shared_ptr<const LogContents>& log() const { return log_; }
 
-  // Adds records below `limit` until `sink` is full. Each starts as a copy of `origin`. `limit` is
-  // at most what the writer has published. After an error the cursor stands at the first record
-  // that it could not read, and those before it are in `sink`.
+  // Adds records below `limit` until `sink` is full. Each record starts as a copy of `origin`.
+  // `limit` must not be past what the writer has published. After an error, the cursor is at the
+  // first record that it could not read, and the earlier records are in `sink`.
   absl::Status Read(Offset limit, const RecordView& origin, RecordSink& sink);
 
-  // Appends whole batches that start below `limit` to `batches`, until that has `bytes_max`. The
-  // cursor must stand between two, or in an empty one, which is then cut to fit. With `decode`, a
-  // batch whose records cannot be decoded is damage too.
+  // Appends whole batches that start below `limit` to `batches`, until `batches` has `bytes_max`
+  // bytes. The cursor must be between two batches, or inside an empty batch, which is then cut to
+  // fit. With `decode`, a batch whose records cannot be decoded also counts as damage.
   absl::Status CopyBatches(Offset limit, size_t bytes_max, std::string& batches,
                            bool decode = false);
 
@@ -68,7 +69,7 @@ class Cursor {
   // Moves to the first record below `limit` with a timestamp of at least `timestamp_ms`.
   absl::StatusOr<std::optional<Offset>> FindTimestamp(int64_t timestamp_ms, Offset limit);
 
-  // Lets go of the bytes in hand.
+  // Releases the loaded bytes.
   void Release();
   // As in BatchScanner.
   [[gnu::always_inline]] void PrefetchNews() const { scanner_.PrefetchNews(); }
@@ -76,23 +77,26 @@ class Cursor {
  private:
   // Moves the scanner past the batch that holds offset_.
   absl::Status ScanBatch(BatchView& batch);
-  // Starts decoding that batch, or passes over it if it is a marker or `aborted` says so.
+  // Starts decoding the batch that holds offset_. Skips the batch if it is a marker, is empty or
+  // was aborted.
   absl::Status NextBatch(Offset limit, AbortFilter* aborted);
-  // False if the batch in hand is from a segment that has been replaced, and must be found anew.
+  // Makes `aborted` cover offset_. Returns false if the current batch comes from a segment that has
+  // been replaced. The batch must then be looked up again.
   bool Cover(Offset limit, AbortFilter& aborted);
-  // Adds what it may of the batch that is being decoded.
+  // Adds records of the current batch, as far as `limit` and `sink` allow.
   absl::Status ReadBatch(Offset limit, const RecordView& origin, RecordSink& sink);
-  // Goes on through the batches in hand that have one record each and nothing special about them,
-  // as Append writes them. The cursor stands between two, and `sink` keeps their bytes.
+  // The fast path for loaded batches that have one record each and no attributes, as Append writes
+  // them. The cursor must be between two batches, and `sink` must already keep the loaded bytes
+  // alive.
   void ReadLoneRecords(Offset limit, const RecordView& origin, RecordSink& sink);
-  // Back to before the batch that is being decoded.
+  // Moves the scanner back to the start of the batch that is being decoded.
   void Rewind();
   absl::Status Expand(BatchView batch);
   absl::Status Locate();
   // Returns OK if the damage lay wholly before offset_.
   absl::Status PassDamage(const absl::Status& problem);
   absl::Status CheckEpoch(BatchView batch);
-  // For a fault in the batch that is being decoded.
+  // Rewinds, and returns the error for damage in the batch that is being decoded.
   absl::Status BatchDamage(std::string_view problem);
 
   std::shared_ptr<const LogContents> log_;
@@ -101,7 +105,7 @@ class Cursor {
   BatchPlace batch_place_;
   int64_t batch_max_timestamp_ms_ = kNoTimestamp;
   RecordDecoder decoder_;
-  // What the decoder reads, if its batch is compressed.
+  // The decompressed records that the decoder reads, if the batch is compressed.
   std::shared_ptr<const void> expanded_;
   size_t last_expanded_bytes_ = 0;
   EpochTable::Span epoch_;

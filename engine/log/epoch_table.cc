@@ -23,7 +23,7 @@ std::optional<EpochTable> EpochTable::Parse(std::string_view text) {
     }
     table.Add(entry.epoch, entry.start);
   }
-  // Whatever else is wrong with the text shows up here.
+  // This comparison finds every other error in the text.
   if (table.Serialize() != text) return std::nullopt;
   return table;
 }
@@ -69,7 +69,8 @@ Offset EpochTable::DivergenceOffset(Offset end, Offset offset, LeaderEpoch epoch
 }
 
 Offset EpochTable::DivergenceOffset(Offset end, const EpochTable& other, Offset other_end) const {
-  // An epoch has one leader, which never truncates, so two logs agree as far as both have it.
+  // An epoch has one leader, which never truncates. So two logs agree as far as both have records
+  // of that epoch.
   auto theirs = other.entries_.rbegin();
   // Clang 14, which builds the fuzzers, cannot compile libstdc++'s views.
   for (size_t left = entries_.size(); left > 0; --left) {

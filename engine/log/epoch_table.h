@@ -1,4 +1,5 @@
-// The offset at which each leader epoch began in one log.
+// The offset at which each leader epoch began in one log. Replicas compare their tables to find
+// where their logs diverge.
 #pragma once
 
 #include <cstdint>
@@ -12,10 +13,10 @@
 
 namespace inlog::internal {
 
-// Holds only epochs that have records.
+// Holds only epochs that have records. Not thread-safe: LogContents guards a log's table.
 class EpochTable {
  public:
-  // An epoch, and the end of its records: the start of the next, or the greatest offset there is.
+  // An epoch, and the end of its records: the start of the next epoch, or the maximum Offset.
   struct Span {
     LeaderEpoch epoch = kNoEpoch;
     Offset end = 0;
@@ -37,16 +38,17 @@ class EpochTable {
   LeaderEpoch last() const { return entries_.empty() ? kNoEpoch : entries_.back().epoch; }
   // The epoch in which the record at `offset` was written.
   Span SpanAt(Offset offset) const;
-  // How much of this log, which ends at `end`, is the same as another that had a record of `epoch`
-  // just before `offset`.
+  // The offset up to which this log, which ends at `end`, agrees with another log whose record just
+  // before `offset` has `epoch`.
   Offset DivergenceOffset(Offset end, Offset offset, LeaderEpoch epoch) const;
-  // The same, exactly, for a log whose table is at hand.
+  // The exact divergence offset, for when the other log's whole table is available.
   Offset DivergenceOffset(Offset end, const EpochTable& other, Offset other_end) const;
   uint32_t Checksum() const;
-  // Sets the fields that concern the table.
+  // Sets the epoch fields of `recovery_point`.
   void Describe(RecoveryPoint& recovery_point) const;
-  // Fills in what damage has taken from this table, from another replica's. Logs that share an
-  // epoch share all before it; if they share none, the other is believed only if it is `trusted`.
+  // Restores entries that this table lost to damage, from another replica's table. Two logs that
+  // share an epoch also share all earlier epochs. If the tables share no epoch, `other` is used
+  // only if it is `trusted`.
   void Borrow(const EpochTable& other, bool trusted);
 
   friend bool operator==(const EpochTable&, const EpochTable&) = default;
@@ -59,7 +61,7 @@ class EpochTable {
     friend bool operator==(const Entry&, const Entry&) = default;
   };
 
-  // Where the first epoch after `epoch` starts, or the greatest offset there is.
+  // Where the first epoch after `epoch` starts, or the maximum Offset if there is none.
   Offset EndOf(LeaderEpoch epoch) const;
 
   std::vector<Entry> entries_;

@@ -13,9 +13,10 @@ inline constexpr std::string_view kLogSuffix = ".log";
 inline constexpr std::string_view kOffsetIndexSuffix = ".index";
 inline constexpr std::string_view kTimeIndexSuffix = ".timeindex";
 inline constexpr std::string_view kAbortIndexSuffix = ".txnindex";
-// A segment that is being written to replace others. It means nothing after a crash.
+// A segment that is being written to replace other segments. Recovery removes it.
 inline constexpr std::string_view kStagedSuffix = ".staged";
-// An empty file. While it exists, the segment may have been replaced and its indexes not yet.
+// An empty file. While it exists, the segment may be the new one while its indexes are still the
+// old ones.
 inline constexpr std::string_view kReplacingSuffix = ".replacing";
 // In the broker's directory.
 inline constexpr std::string_view kJournalSuffix = ".journal";

@@ -6,7 +6,8 @@
 
 namespace inlog::internal {
 
-// About what a budget would be charged for a copy of `log` from `offset` on. It reads no file.
+// Estimates what the disk budget would be charged for a copy of `log` from `offset` on. It reads no
+// file.
 int64_t FootprintFrom(const LogContents& log, Offset offset);
 
 }  // namespace inlog::internal

@@ -1,4 +1,4 @@
-// Kafka's partition.metadata, which says whose a log is.
+// Kafka's partition.metadata, which has the id of the topic that a log belongs to.
 #pragma once
 
 #include <optional>

@@ -84,7 +84,8 @@ absl::StatusOr<std::optional<IndexEntry>> Index::DropFrom(int64_t end) {
   while (flushed_ > 0) {
     const size_t count = std::min(flushed_, kReadEntries);
     INLOG_ASSIGN_OR_RETURN(const auto entries, Read(flushed_ - count, count));
-    // The first of a block is judged with the next block, beside the entry before it.
+    // The first entry of a block is checked with the next block that is read, which has its
+    // predecessor.
     const size_t stop = count == flushed_ ? 0 : 1;
     for (size_t i = count; i > stop; --i) {
       const IndexEntry last = entries[i - 1];
@@ -167,7 +168,8 @@ absl::Status Index::Sync() {
 }
 
 absl::StatusOr<std::vector<IndexEntry>> Index::Read(size_t first, size_t count) {
-  // What a shortened file lacks reads as zeros, and fails its check like any other damage.
+  // Entries that are missing from a shortened file read as zeros, and fail their check like any
+  // other damage.
   std::string bytes(count * entry_bytes(), '\0');
   INLOG_RETURN_IF_ERROR(file_->Read(first * entry_bytes(), bytes).status());
   std::vector<IndexEntry> entries(count);

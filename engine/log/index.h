@@ -3,7 +3,7 @@
 //   .index      i32 a batch's last offset, less the segment's base    i32 the batch's position
 //   .timeindex  i64 the greatest timestamp so far                     i32 the same kind of offset
 //
-// It has no checksum, so whoever uses an entry checks it against the log.
+// An index has no checksum, so the user of an entry must check the entry against the log.
 #pragma once
 
 #include <cstdint>
@@ -25,8 +25,8 @@ struct IndexEntry {
   friend bool operator==(const IndexEntry&, const IndexEntry&) = default;
 };
 
-// New entries wait in memory until Flush. Safe to call from any thread. No lock is held across a
-// call to the disk, so Add never waits for the disk.
+// One index file of a segment. New entries stay in memory until Flush. Safe to call from any
+// thread. No lock is held across a call to the disk, so Add never waits for the disk.
 class Index {
  public:
   enum class Kind : uint8_t { kOffset, kTime };
@@ -41,21 +41,22 @@ class Index {
   Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes,
         std::shared_ptr<BudgetCharge> charge);
 
-  // Another process writes the file, so until Replace its size is looked up each time.
+  // For a file that another process writes. Until Replace is called, each lookup reads the file's
+  // size again.
   void FollowFile() { follows_file_ = true; }
 
   void Add(IndexEntry entry);
   // The last entry whose key is at most `key`.
   absl::StatusOr<std::optional<IndexEntry>> Floor(int64_t key);
 
-  // Drops entries from the end until the last is plausible and concerns a relative offset below
-  // `end`, and returns that one. For a segment that nothing else is using yet.
+  // Drops entries from the end until the last entry is plausible and has a relative offset below
+  // `end`. Returns that entry. Nothing else may be using the segment.
   absl::StatusOr<std::optional<IndexEntry>> DropFrom(int64_t end);
-  // Starts again from `entries`, which cover the relative offsets below `end`.
+  // Replaces the entries for the relative offsets below `end` with `entries`.
   void Replace(std::vector<IndexEntry> entries, int64_t end);
 
-  // Makes the file hold exactly the entries. After an error they are still in memory. If another
-  // thread is flushing, this leaves the work to that thread.
+  // Makes the file hold exactly the index's entries. After an error the entries are still in
+  // memory. If another thread is flushing, this returns at once and leaves the work to that thread.
   absl::Status Flush();
   // Syncs the file, if Flush has changed it. One thread at a time.
   absl::Status Sync();
@@ -86,10 +87,11 @@ class Index {
   RankedMutex<Rank::kIndex> mutex_;
   std::shared_ptr<BudgetCharge> charge_;
   size_t flushed_;                  // Entries in the file.
-  std::vector<IndexEntry> recent_;  // Those that follow, from recent_first_ on.
+  std::vector<IndexEntry> recent_;  // The entries that follow, from recent_first_ on.
   size_t recent_first_ = 0;
   bool overlong_;  // The file has bytes past its entries.
-  // Rises with each Replace and Close. What was read or written before then does not count.
+  // Rises with each Replace and Close. A read or write that began under an older version is
+  // discarded.
   uint64_t version_ = 0;
   bool flushing_ = false;
   bool closed_ = false;

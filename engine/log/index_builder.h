@@ -1,4 +1,4 @@
-// Makes both indexes of a whole segment.
+// Builds both indexes of a whole segment. The segment's batches must be added in order.
 #pragma once
 
 #include <utility>
@@ -26,7 +26,7 @@ class IndexBuilder {
     if (const std::optional<IndexEntry> last = planner_.TakeTimeEntry()) times_.push_back(*last);
     segment.offsets().Replace(std::move(offsets_), end - base_);
     segment.times().Replace(std::move(times_), end - base_);
-    // What cannot be written now serves from memory.
+    // If a write fails, lookups use the entries in memory.
     segment.offsets().Flush().IgnoreError();
     segment.times().Flush().IgnoreError();
   }

@@ -1,4 +1,4 @@
-// Which index entries a segment's batches call for. They are the ones that Kafka would make.
+// Decides which index entries a segment's batches get. They are the entries that Kafka would make.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,7 @@ struct IndexPlanner {
     return Entries{{last_offset, static_cast<int32_t>(position)}, TakeTimeEntry()};
   }
 
-  // Also due when a segment is rolled or closed.
+  // Also call it when a segment is rolled or closed.
   std::optional<IndexEntry> TakeTimeEntry() {
     if (max_timestamp_ms <= indexed_timestamp_ms) return std::nullopt;
     indexed_timestamp_ms = max_timestamp_ms;

@@ -12,10 +12,10 @@ namespace inlog::internal {
 
 class IndexReader {
  public:
-  // `file` must outlive it.
+  // `file` must outlive the reader.
   IndexReader(File& file, Index::Kind kind) : file_(file), kind_(kind) {}
 
-  // Nothing at the end of the whole entries.
+  // Returns nothing after the last whole entry.
   absl::StatusOr<std::optional<IndexEntry>> Next() {
     const size_t entry_bytes = Index::EntryBytes(kind_);
     if (in_.left() < entry_bytes) {
@@ -27,9 +27,9 @@ class IndexReader {
     position_ += entry_bytes;
     return Index::Decode(in_, kind_);
   }
-  // Of the entry after the last that was returned.
+  // The file position of the next entry.
   uint64_t position() const { return position_; }
-  // At the end: whether part of an entry is left.
+  // Once Next has returned nothing: whether the file ends in a partial entry.
   bool is_torn() const { return in_.left() > 0; }
 
  private:

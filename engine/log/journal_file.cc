@@ -8,7 +8,7 @@
 namespace inlog::internal {
 namespace {
 
-// As many of the batches at the start of `bytes` as are whole and match their checksums.
+// The leading batches of `bytes` that are whole and match their checksums.
 std::string_view SoundBatches(std::string_view bytes) {
   size_t size = 0;
   while (bytes.size() - size >= kBatchHeaderBytes) {
@@ -79,7 +79,7 @@ absl::Status FoundJournal::Replay(Log& log) {
     }
   }
   if (log.end_offset() == start) return absl::OkStatus();
-  // Charges the budget.
+  // Trimming also charges the restored bytes to the disk budget.
   INLOG_RETURN_IF_ERROR(log.active_segment()->Trim());
   context.env.RarePath("journal replayed");
   context.Report(Event::Kind::kRestored,

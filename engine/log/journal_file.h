@@ -1,5 +1,5 @@
-// A broker's journal: copies of the newest batches of many logs, in one file, so that one sync
-// makes them all durable. A file is removed once those logs are synced themselves, so there is none
+// A broker's journal holds copies of the newest batches of many logs in one file, so that one sync
+// makes them all durable. A journal file is removed once those logs are synced, so there is none
 // after a clean stop. log/journal_format.h describes the bytes.
 #pragma once
 
@@ -15,7 +15,7 @@
 
 namespace inlog::internal {
 
-// One thread at a time.
+// Writes one journal file. One thread at a time.
 class JournalFile {
  public:
   // A log's batches must be replayed in order, so a later file needs a greater number.
@@ -26,12 +26,13 @@ class JournalFile {
   const std::string& path() const { return path_; }
   uint64_t size_bytes() const { return encoder_.taken_bytes(); }
 
-  // Adds to the next Write. False if the batches are not sound.
+  // Adds `batches` to the next Write. Returns false, and adds nothing, if they are not sound.
   bool Add(const PartitionId& log, std::string_view batches);
-  // Call these three in turn. After an error nothing more may be written.
+  // Call Write, Sync and WriteSyncedSize in that order. After an error nothing more may be written.
   absl::Status Write() { return appender_->Append(encoder_.Take()); }
   absl::Status Sync() { return file_->Sync(); }
-  // Records that the sync succeeded, so that damage to what it covered is not taken for a torn end.
+  // Records that the sync succeeded, so that damage to the synced bytes is not mistaken for a torn
+  // write.
   absl::Status WriteSyncedSize();
 
  private:
@@ -43,21 +44,21 @@ class JournalFile {
   JournalEncoder encoder_;
 };
 
-// What an unclean stop left.
+// The journal files that an unclean stop left. Read them, recover each log, and then Replay it.
 class FoundJournal {
  public:
   absl::Status Read(Disk& disk, const std::string& directory);
-  // Appends to a recovered log the batches that go on from its end.
+  // Appends to a recovered log the batches that continue from its end.
   absl::Status Replay(Log& log);
-  // Whether it has batches of a log that was not replayed.
+  // Whether the journal has batches of a log that was not replayed.
   bool has_leftovers() const { return !entries_.empty(); }
-  // Whether it has batches that a log did not reach, since damage took those before them.
+  // Whether some batches could not be replayed because damage destroyed the batches before them.
   bool has_strays() const { return has_strays_; }
 
   // kCorruption if bytes that were synced are bad. The sound entries are still replayed.
   const absl::Status& damage() const { return damage_; }
 
-  // One of these is due once the logs are synced, and then a sync of the directory.
+  // Once the logs are synced, call one of these two, and then sync the directory.
   absl::Status Remove(Disk& disk) const;
   absl::Status KeepAside(const Env& env, Reporter& reporter) const;
 

@@ -10,7 +10,7 @@
 namespace inlog::internal {
 namespace {
 
-// Its first bit is set, which is never so in the size that starts a frame of format 1.
+// The first bit is set. It is never set in the size that starts a frame of format 1.
 constexpr std::string_view kJournalMagic = "\xC9JNL";
 constexpr size_t kJournalFieldsBytes = 24;
 constexpr size_t kJournalHeaderBytes = kJournalFieldsBytes + 4;

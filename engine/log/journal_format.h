@@ -51,7 +51,7 @@ class JournalEncoder {
 };
 
 struct DecodedJournal {
-  // In the order of the file, into whose bytes they point.
+  // In file order. The entries point into the file's bytes.
   std::vector<JournalEntry> entries{};
   // The position of the first damage.
   std::optional<size_t> damaged_at{};

@@ -60,7 +60,7 @@ absl::Status Log::AppendCopy(std::string_view batches) {
     INLOG_CHECK(first.base_offset() == end_offset());
     INLOG_RETURN_IF_ERROR(
         MakeRoom(first.size(), first.end_offset() - end_offset(), first.max_timestamp_ms()));
-    // One write takes as many as fit in the segment.
+    // One write takes as many batches as fit in the segment.
     size_t size = first.size();
     while (size < batches.size() && writer_.size_bytes() > 0) {
       const BatchView next(batches.data() + size);
@@ -140,10 +140,12 @@ void Log::FinishSync(const SyncPlan& plan) {
 }
 
 std::optional<LogTail> Log::Tail() const {
-  // Never from offset 0, so that no entry can fit a new replica that has taken this one's place.
+  // The journal never starts at offset 0. Otherwise its entry could be replayed into a new, empty
+  // replica that has replaced this one.
   if (!settled_ || synced_.segment_base != writer_.segment()->base() || synced_.end_offset == 0)
     return std::nullopt;
-  // Such a log may be about to be cut, and its end must not be noted on what is left.
+  // A log with no new batches may be about to be truncated. Its old end must not be recorded for
+  // the shorter log.
   if (durable().end_offset == end_offset()) return std::nullopt;
   LogTail tail{writer_.segment(), durable().segment_bytes, {}};
   writer_.Describe(tail.end);
@@ -158,7 +160,8 @@ void Log::PostponeSync(const SyncPlan& plan) {
 }
 
 absl::StatusOr<RecoveryPoint> Log::Checkpoint(RecoveryPoint synced) {
-  // Derived files that find no space are left for later: freeing some takes a mark.
+  // If the disk is full, the derived files are written later. The checkpoint must still succeed,
+  // because freeing space needs a new recovery point.
   bool indexed = true;
   for (const std::shared_ptr<Segment>& segment : contents_->Segments(checkpointed_base_)) {
     INLOG_RETURN_IF_ERROR(segment->CheckFile());

@@ -16,8 +16,8 @@
 
 namespace inlog::internal {
 
-// What must be synced for a log to be durable up to `recovery_point`. It is planned under the
-// owner's lock and run outside it.
+// What must be synced to make a log durable up to `recovery_point`. The plan is made under the lock
+// of the log's owner, and is run without that lock.
 struct SyncPlan {
   absl::Status Run(const LogContext& context) const;
 
@@ -25,12 +25,13 @@ struct SyncPlan {
   std::vector<std::shared_ptr<Segment>> finished;
   std::shared_ptr<Segment> active;
   bool directory = false;
-  // partition.metadata, and the directory's own entry.
+  // Whether to sync partition.metadata, and the directory's entry in its parent.
   bool identity = false;
   RecoveryPoint recovery_point;
 };
 
-// The batches past a log's durable end, where a copy of them would do in place of a sync.
+// The batches past a log's durable end. Copying them to the journal can take the place of a sync of
+// the log.
 struct LogTail {
   std::shared_ptr<Segment> segment;
   uint32_t position = 0;
@@ -39,21 +40,25 @@ struct LogTail {
   uint32_t size_bytes() const { return end.segment_bytes - position; }
 };
 
-// What recovery found, for Log to go on from.
+// What recovery found. A Log is constructed from it.
 struct RecoveredLog {
   std::shared_ptr<LogContents> contents;
   SegmentWriter writer;
-  // All that is stored is covered by `recovery_point` or by `unsynced`.
+  // Every stored batch is covered by `recovery_point` or by `unsynced`.
   RecoveryPoint recovery_point;
   SyncPlan unsynced;
   // What leader-epoch-checkpoint is known to hold.
   std::optional<EpochTable> stored_epochs;
   TransactionFiles transaction_files;
-  // The first that recovery came upon.
+  // The first damage that recovery found.
   absl::Status damage;
 };
 
-// The owner serializes all calls but those that say otherwise. None of those waits or syncs.
+// Appends batches to one replica's log, rolls its segments, and tracks what must be synced. Readers
+// do not use this class: they use contents(). OpenLog in log/recovery.h creates a Log.
+//
+// A Log has no lock. Its owner must serialize all calls, unless a method says otherwise. The
+// serialized calls never wait or sync.
 class Log {
  public:
   Log(RecoveredLog recovered, const LogConfig& config);
@@ -62,26 +67,27 @@ class Log {
   const std::shared_ptr<LogContents>& contents() const { return contents_; }
 
   Offset end_offset() const { return writer_.end_offset(); }
-  // As of the last sync that finished, without the checksum of the epochs.
+  // How far the last finished sync reached. The checksum of the epochs is not filled in.
   const RecoveryPoint& synced() const { return synced_; }
-  // The same, or further if the broker's journal holds more.
+  // Like synced(), but further if the broker's journal holds later batches.
   const RecoveryPoint& durable() const {
     return journaled_.end_offset > synced_.end_offset ? journaled_ : synced_;
   }
   LeaderEpoch last_epoch() const { return last_epoch_; }
-  // The first damage that recovery came upon.
+  // The first damage that recovery found.
   const absl::Status& damage() const { return damage_; }
   void Configure(const LogConfig& config);
   const LogConfig& config() const { return config_; }
 
-  // Appends a batch that `encode(char*)` builds in place, sealed. An error that is not
-  // MayBeWritten() left the log as it was; after one that is, nothing more may be appended.
+  // Appends a sealed batch that `encode(char*)` builds in place. After an error that is not
+  // MayBeWritten(), the log is unchanged. After an error that is, nothing more may be appended.
   template <typename Encode>
   absl::Status Append(const BatchShape& shape, LeaderEpoch epoch, Encode encode) {
     INLOG_RETURN_IF_ERROR(MakeRoom(shape.size, shape.count, shape.max_timestamp_ms));
     Appender& appender = writer_.appender(config_, disk_);
     INLOG_ASSIGN_OR_RETURN(char* const batch, appender.Claim(shape.size));
-    // A reader that keeps up has these lines. They are asked for at once, not one after another.
+    // A reader at the end of the log holds these cache lines. Request them together, not one after
+    // another.
     __builtin_prefetch(writer_.segment()->extent_address(), 1);
     for (size_t line = 0; line < 256; line += 64)
       __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(batch) + line), 1);
@@ -93,37 +99,41 @@ class Log {
     Publish(shape.size, shape.count, shape.max_timestamp_ms, epoch);
     return absl::OkStatus();
   }
-  // The same for a batch that is already sealed.
+  // Like the Append above, for a batch that is already sealed.
   absl::Status Append(std::span<char> sealed, LeaderEpoch epoch);
 
-  // The same for whole batches, end to end, that already have their places in this log.
+  // Like Append, for consecutive whole batches that already have their offsets and epochs. The
+  // first must start at end_offset().
   absl::Status AppendCopy(std::string_view batches);
-  // For recovery: one such batch, which the log has held before. It reserves nothing, so neither
-  // the budget nor the room that is kept for the metadata can refuse it.
+  // For recovery: appends one batch that the log held before, and that starts at end_offset(). It
+  // reserves no space, so neither the budget nor the space that is kept for the metadata can refuse
+  // it.
   absl::Status Restore(BatchView batch);
   // Starts a new segment, unless the last one is empty.
   absl::Status Roll() { return RollTo(end_offset()); }
-  // Goes on at `end`, past offsets that will read as damage. `other` is a log that has seen them.
+  // Continues the log at `end`. The skipped offsets will read as damage. `other` is a log that has
+  // the epochs and transactions of those offsets.
   absl::Status SkipTo(Offset end, const LogContents& other);
 
-  // Gives up what only a busy log needs.
+  // Releases the mapping or buffer that only a busy log needs.
   void Rest() { writer_.Rest(); }
   // After this the next sync leaves the files as Kafka's tools expect them.
   void StopAppending();
 
   bool NeedsSync() const;
-  // One sync at a time: plan, run the plan, and finish it if that succeeded.
+  // One sync at a time: call PlanSync, run the plan, and call FinishSync if the plan succeeded.
   SyncPlan PlanSync();
   void FinishSync(const SyncPlan& plan);
-  // The plan did not fail, but could not be run to its end.
+  // For a plan that did not fail, but could not be completed. The next plan includes its work.
   void PostponeSync(const SyncPlan& plan);
   const std::shared_ptr<Segment>& active_segment() const { return writer_.segment(); }
-  // Nothing if no batch awaits a sync, or if more than the active segment's bytes do.
+  // Nothing if no batch needs a sync, or if more than the active segment's bytes must be synced.
   std::optional<LogTail> Tail() const;
   void NoteJournaled(const LogTail& tail) { journaled_ = tail.end; }
 
-  // Makes the indexes and the epoch table durable as far as `synced`, and returns the mark that may
-  // then be stored. Syncs. Needs no lock, but only one thread may be in it.
+  // Makes the indexes, the transaction files and the epoch table durable as far as `synced`.
+  // Returns the recovery point that may then be stored. It syncs, and does not need the owner's
+  // lock, but only one thread may call it at a time.
   absl::StatusOr<RecoveryPoint> Checkpoint(RecoveryPoint synced);
 
   // Any thread.
@@ -153,11 +163,11 @@ class Log {
   LeaderEpoch last_epoch_;
   RecoveryPoint synced_;
   SyncPlan unsynced_;
-  // What recovery did to the files is durable.
+  // Whether the changes that recovery made to the files are durable.
   bool settled_;
   RecoveryPoint journaled_;
 
-  // Checkpoint's own.
+  // Only Checkpoint uses these.
   Offset checkpointed_base_;
   std::optional<EpochTable> stored_epochs_;
   TransactionFiles transaction_files_;

@@ -15,7 +15,7 @@ struct LogConfig {
   int64_t index_interval_bytes = 4096;
 };
 
-// Less than the setting where a budget calls for that.
+// The segment.bytes setting, or less if the disk budget needs smaller segments.
 inline int64_t SegmentBytesMax(const LogConfig& config, const Disk& disk) {
   return disk.budget == nullptr ? config.segment_bytes
                                 : std::min(config.segment_bytes, disk.budget->segment_bytes_max());

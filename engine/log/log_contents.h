@@ -17,7 +17,7 @@
 
 namespace inlog::internal {
 
-// Which log this is, and the world that it lives in. `env` and `reporter` outlive the log.
+// A log's identity and its environment. `env` and `reporter` must outlive the log.
 struct LogContext {
   const Env& env;
   Reporter& reporter;
@@ -31,7 +31,8 @@ struct LogContext {
   absl::Status Damage(OffsetRange range, std::string_view where, std::string_view problem) const;
 };
 
-// Safe to call from any thread.
+// A log's segments, epochs and transactions, in memory. The log's writer and the cleaner change
+// them, and readers look them up here. Safe to call from any thread.
 class LogContents {
  public:
   explicit LogContents(LogContext context) : context_(std::move(context)) {}
@@ -48,23 +49,26 @@ class LogContents {
     std::shared_ptr<Segment> next;
   };
   Neighbours Find(Offset offset) const;
-  // Those that start at or after `base`.
+  // The segments that start at or after `base`.
   std::vector<std::shared_ptr<Segment>> Segments(Offset base = 0) const;
   uint64_t SizeBytes() const;
   Offset end_offset() const { return Find(INT64_MAX).holder->extent().end_offset; }
   void AddSegment(std::shared_ptr<Segment> segment);
-  // Puts what `swap` returns, if that is not null, in the place of the segments that start within
-  // `bases`. Then closes those and returns their bases, so a reader that finds its segment closed
-  // finds the new one next. `swap` may reuse the paths of the first. One thread at a time.
+  // Replaces the segments that start within `bases` with the segment that `swap` returns, or with
+  // nothing if it returns null. Then closes the old segments and returns their bases. So a reader
+  // that finds its segment closed gets the new segment from its next Find. `swap` may reuse the
+  // paths of the first old segment. One thread at a time.
   absl::StatusOr<std::vector<Offset>> ReplaceSegments(
       OffsetRange bases, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Segment>>()> swap);
-  // Returns once the segments here include any replacement that the files showed before this call.
+  // Waits for a ReplaceSegments that is under way. Afterwards the list of segments includes every
+  // replacement that was visible in the files before this call.
   absl::Status AwaitReplacement() const;
 
-  // Stored with the next mark.
+  // Stored with the next recovery point.
   CompactionProgress compaction() const;
   void set_compaction(const CompactionProgress& progress);
-  // Another replica's records are about to be put in from `offset` on, which may not be compacted.
+  // Call it before another replica's records are copied in from `offset` on. Those records may not
+  // have been compacted yet, so the compaction progress moves back.
   void NoteHealing(Offset offset);
   uint64_t heals() const { return heals_.load(); }
 

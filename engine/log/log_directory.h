@@ -1,4 +1,4 @@
-// What can be told of a log without opening it.
+// What can be learned about a log without opening it.
 #pragma once
 
 #include <string>
@@ -8,10 +8,10 @@
 
 namespace inlog::internal {
 
-// Their bases, in order.
+// The base offsets of the segments, in order.
 absl::StatusOr<std::vector<Offset>> ListSegments(Disk& disk, const std::string& directory);
 
-// False too if it cannot be read.
+// Also false if the directory cannot be read.
 bool HasBeenWritten(Disk& disk, const std::string& directory);
 
 }  // namespace inlog::internal

@@ -5,7 +5,8 @@
 //
 //   <offset> <CRC-32C of the offset's digits>
 //
-// Records below it are deleted. It can be lower than the first offset, or missing.
+// Records below the offset are deleted. The offset can be lower than the partition's first offset,
+// and the file can be missing.
 #pragma once
 
 #include <string>
@@ -18,8 +19,8 @@ namespace inlog::internal {
 absl::StatusOr<Offset> ReadLogStart(Disk& disk, const std::string& directory);
 // Durable on return.
 absl::Status WriteLogStart(Disk& disk, const std::string& directory, Offset start);
-// For a log that will get new records from `end` on: removes the file if it would call them
-// deleted. Durable on return, and needs no free space.
+// For a log that will get new records from `end` on. Removes the file if its offset is past `end`,
+// because the new records would count as deleted. Durable on return, and needs no free space.
 absl::Status ForgetLogStartPast(Disk& disk, const std::string& directory, Offset end);
 
 }  // namespace inlog::internal

@@ -10,8 +10,9 @@
 namespace inlog::internal {
 namespace {
 
-// What `check` makes of the floor of `key` in one of the segment's indexes; nothing if there is no
-// such entry. If it fails the check, rebuilds the indexes and tries once more.
+// Finds the floor of `key` in one of the segment's indexes, and returns the result of `check` for
+// that entry. Returns nothing if there is no such entry. If the entry fails the check, rebuilds the
+// indexes and tries once more.
 template <typename T>
 absl::StatusOr<std::optional<T>> CheckedFloor(
     const LogContents& log, const std::shared_ptr<Segment>& segment, Index& index, int64_t key,
@@ -68,7 +69,7 @@ absl::StatusOr<BatchScanner> ScanNear(const LogContents& log,
 
 absl::Status ForEachSoundBatch(BatchScanner& scanner,
                                absl::FunctionRef<void(BatchView batch, uint32_t position)> visit) {
-  // Fixed now, so that a fast writer cannot keep this going.
+  // The end is read once, so that a fast writer cannot keep this loop running for ever.
   const uint32_t end = scanner.segment()->extent().size_bytes;
   BatchView batch;
   while (scanner.place().position < end) {
@@ -99,7 +100,7 @@ int64_t FirstTimestamp(const std::shared_ptr<Segment>& segment) {
   return whole ? BatchView(header.data()).max_timestamp_ms() : std::numeric_limits<int64_t>::max();
 }
 
-// The time index may have lost its last entries, so what follows them is read too.
+// The time index may have lost its last entries, so the batches after its last entry are read too.
 absl::StatusOr<IndexEntry> FindGreatestTimestamp(const LogContents& log,
                                                  const std::shared_ptr<Segment>& segment) {
   INLOG_ASSIGN_OR_RETURN(const Offset from,

@@ -1,5 +1,5 @@
-// Finding batches through the indexes. An entry that its batch does not bear out makes the
-// segment's indexes be rebuilt, so a bad index costs time and never a wrong answer.
+// Finding batches through the indexes. If an entry does not match its batch, the segment's indexes
+// are rebuilt. So a bad index costs time, but never gives a wrong answer.
 #pragma once
 
 #include <functional>
@@ -20,13 +20,13 @@ absl::StatusOr<BatchScanner> ScanNear(const LogContents& log,
 absl::Status ForEachSoundBatch(BatchScanner& scanner,
                                absl::FunctionRef<void(BatchView batch, uint32_t position)> visit);
 
-// Worked out once.
+// The segment's greatest timestamp. It is computed once, and then kept in the segment.
 absl::StatusOr<int64_t> MaxTimestamp(const LogContents& log,
                                      const std::shared_ptr<Segment>& segment);
-// The first batch's, unchecked, so only for deciding when to look closer. The greatest there is if
-// there is none.
+// The first batch's greatest timestamp, or INT64_MAX if there is no batch. The batch is not
+// checked, so use the result only as a hint.
 int64_t FirstTimestamp(const std::shared_ptr<Segment>& segment);
-// As an entry of the time index.
+// The segment's greatest timestamp and its relative offset, as an entry of the time index.
 absl::StatusOr<IndexEntry> FindGreatestTimestamp(const LogContents& log,
                                                  const std::shared_ptr<Segment>& segment);
 

@@ -57,7 +57,7 @@ class Recovery {
     INLOG_RETURN_IF_ERROR(transaction_files.Load(*contents_, recovery_point_, abort_indexed_));
     if (transaction_files.needs_storing()) unsynced_.active = writer.segment();
     INLOG_RETURN_IF_ERROR(RecoverTail(writer));
-    // An earlier recovery may have removed files, and been killed before it synced that.
+    // An earlier recovery may have removed files, and been killed before it synced the directory.
     unsynced_.directory |= !options_.stopped_cleanly;
     return RecoveredLog{contents_,
                         std::move(writer),
@@ -71,7 +71,8 @@ class Recovery {
  private:
   bool RecoveryPointIsLost() const { return recovery_point_is_lost_; }
 
-  // The file of marks cannot notice that it was shortened, or replaced by an older copy.
+  // RecoveryPointFile cannot always tell that it was shortened, or replaced by an older copy. So
+  // this looks for evidence in the log's own files.
   absl::Status NoticeLostRecoveryPoint() {
     if (options_.recovery_point) {
       INLOG_ASSIGN_OR_RETURN(recovery_point_is_lost_,
@@ -81,7 +82,8 @@ class Recovery {
       context_.Report(Event::Kind::kRebuilt, "its mark was out of date, so it was read in full");
     }
     if (recovery_point_is_lost_ || bases_.empty() || bases_.front() == 0) return absl::OkStatus();
-    // Only a checkpoint stores epochs. So the log had a mark when its first segment was dropped.
+    // Only a checkpoint stores epochs. So if there are any, the log had a recovery point when its
+    // first segment was dropped.
     INLOG_ASSIGN_OR_RETURN(const std::string epochs, ReadFile(kEpochsFileName));
     recovery_point_is_lost_ = EpochTable::Parse(epochs).value_or(EpochTable()).last() != kNoEpoch;
     return absl::OkStatus();
@@ -132,8 +134,8 @@ class Recovery {
       return Error(Reason::kCorruption, "%s: %s names another topic than %s, so it was left alone",
                    context_.name.ToString(), path, context_.topic_id.ToString());
     }
-    // Without a mark it may never have been synced. In place, so that it is never worse than it
-    // was.
+    // Without a recovery point, the file may never have been synced. It is rewritten in place, so
+    // that a crash cannot destroy a good copy.
     unsynced_.identity = true;
     INLOG_ASSIGN_OR_RETURN(const auto file, disk_.Open(path, OpenMode::kCreateIfMissing));
     INLOG_RETURN_IF_ERROR(file->Write(0, expected));
@@ -150,8 +152,8 @@ class Recovery {
     return !std::binary_search(indexed_.begin(), indexed_.end(), segment.base());
   }
 
-  // Takes the first segment as it is. It ends where the next begins, and at `end_max` at the
-  // latest.
+  // Adds the first remaining segment to the log without scanning it. The segment ends where the
+  // next one begins, or at `end_max` if that is lower.
   absl::Status AdoptWhole(Offset end_max) {
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment, TakeSegment());
     INLOG_ASSIGN_OR_RETURN(const uint32_t size, DataSizeMax(*segment));
@@ -231,7 +233,7 @@ class Recovery {
     if (epochs.Checksum() != recovery_point_.epochs_checksum) return RebuildEpochs();
     contents_->SetEpochs(epochs);
     if (options_.recovery_point && stored_epochs_) return absl::OkStatus();
-    // It may be only in the cache; the first checkpoint with records replaces it durably.
+    // This write is not synced. The first checkpoint with records replaces the file durably.
     stored_epochs_ = epochs;
     const std::string path = JoinPath(context_.directory, kEpochsFileName);
     return WriteWholeFile(disk_, path, epochs.Serialize()).status();
@@ -304,7 +306,8 @@ class Recovery {
     return segment->Trim();
   }
 
-  // The bytes stay where they are, for repair to look at, and their offsets are not used again.
+  // Keeps the damaged bytes in the segment, so that repair can examine them. Their offsets are not
+  // used again.
   absl::Status KeepDamagedEnd(SegmentWriter& writer, uint32_t size, Offset synced_end) {
     Segment& segment = *writer.segment();
     damage_.Update(context_.Damage({writer.end_offset(), synced_end}, segment.path(),
@@ -319,7 +322,7 @@ class Recovery {
   }
 
   absl::Status AdoptBatches(SegmentWriter& writer, uint32_t size, Offset synced_end) {
-    // The same file with all of it published, for the scanner to judge.
+    // Open the file again with all its bytes published, so that the scanner can check them.
     INLOG_ASSIGN_OR_RETURN(
         const std::shared_ptr<Segment> whole,
         Segment::Open(disk_, context_.directory, writer.segment()->base(), OpenMode::kExisting));
@@ -362,7 +365,7 @@ class Recovery {
   Scheduler& clock_;
   const std::shared_ptr<LogContents> contents_;
   RecoveryPoint recovery_point_;
-  std::deque<Offset> bases_;  // Of the segments that are yet to be dealt with.
+  std::deque<Offset> bases_;  // The segments that recovery has not yet handled.
   std::vector<Offset> indexed_;
   std::vector<Offset> abort_indexed_;
   std::vector<Offset> replacing_;

@@ -8,34 +8,39 @@
 namespace inlog::internal {
 
 struct CompactionProgress {
-  // No key below it has a later record below it.
+  // Compaction is complete below this offset: no key has two records there.
   Offset end = 0;
-  // The first tombstone that was kept, or -1, and from when it may go.
+  // The offset of the first tombstone that was kept, or -1, and the time from which it may be
+  // removed.
   Offset tombstone = -1;
   int64_t horizon_ms = 0;
 
   friend bool operator==(const CompactionProgress&, const CompactionProgress&) = default;
 };
 
-// How far a log is known to be synced, with all that is needed to go on writing from there without
-// reading what came before. Past it a bad batch is a torn write; before it, damage.
+// How far a log is known to be synced, with the state that is needed to continue writing from there
+// without reading earlier batches. A bad batch before the recovery point is damage. A bad batch
+// after it is a torn write, unless it is below the synced end (log/recovery_point_file.h).
 struct RecoveryPoint {
-  // Of the first segment that must exist.
+  // The base offset of the first segment that must exist.
   Offset start_offset = 0;
   Offset end_offset = 0;
-  // The segment that was being written, and how much of it is covered. Earlier ones are whole.
+  // The segment that was being written, and how many of its bytes are synced. Earlier segments are
+  // synced in full.
   Offset segment_base = 0;
   uint32_t segment_bytes = 0;
   int64_t first_timestamp_ms = kNoTimestamp;
   int64_t max_timestamp_ms = kNoTimestamp;
   int32_t offset_of_max = 0;
-  // Of the epoch table up to `end_offset`, whose own file has none.
+  // The checksum of the epoch table up to `end_offset`. The table's own file has no checksum.
   uint32_t epochs_checksum = 0;
-  // Its last entry, which says how complete the log is even if all of its files are lost.
+  // The epoch table's last entry. It says how complete the log was, even if all the log's files are
+  // lost.
   LeaderEpoch last_epoch = kNoEpoch;
   Offset last_epoch_start = 0;
   CompactionProgress compaction{};
-  // Of the transactions that are open at `end_offset`, and those aborted since `aborted_from`.
+  // The checksum of the transactions that are open at `end_offset`, and of those aborted since
+  // `aborted_from`.
   uint32_t transactions_checksum = 0;
   Offset aborted_from = 0;
 

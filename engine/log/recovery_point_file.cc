@@ -94,7 +94,8 @@ absl::StatusOr<std::unique_ptr<RecoveryPointFile>> RecoveryPointFile::Open(
   std::unique_ptr<RecoveryPointFile> recovery_points(new RecoveryPointFile(std::move(file)));
   recovery_points->Load(contents);
   if (recovery_points->stopped_cleanly()) return recovery_points;
-  // They may be only in the cache, and recovery removes segments on their word.
+  // The slots may be only in the cache. Recovery removes segments because of what they say, so they
+  // must be durable first.
   INLOG_RETURN_IF_ERROR(recovery_points->file_->Write(0, contents));
   INLOG_RETURN_IF_ERROR(recovery_points->Sync());
   return recovery_points;
@@ -206,7 +207,8 @@ absl::Status RecoveryPointFile::Erase(const PartitionId& key) {
 
 absl::Status RecoveryPointFile::SetRunning(const MetadataVersion& version) {
   std::unique_lock lock(mutex_);
-  // The count is left out: the slots that it would cover are not synced before it is.
+  // The header does not give the real slot count, because it could reach the disk before the slots
+  // do.
   std::string contents = EncodeHeader(false, 1, version);
   contents.resize(slot_count_ * kSlotBytes);
   for (const auto& [key, slot] : slots_) {

@@ -14,7 +14,8 @@ Offset PlanRetention(std::span<const SegmentInfo> segments, const RetentionPolic
     const bool expired = policy.ms >= 0 && now_ms - policy.ms > newest_ms;
     const bool surplus = policy.bytes >= 0 && left_bytes >= policy.bytes;
     if (segment.offsets.end > high_watermark || !(expired || surplus || undated)) break;
-    // Compaction and copying make a file young again, so it also goes when a later one does.
+    // Compaction and copying can renew a file's time. So a segment without timestamps is also
+    // deleted when a later segment is.
     if (!expired && !surplus) continue;
     start = segment.offsets.end;
   }

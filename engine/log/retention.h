@@ -1,4 +1,5 @@
-// Which of a log's oldest records may go. Pure functions; records go by whole segments.
+// Decides which of a log's oldest records may be deleted. Pure functions. Only whole segments are
+// deleted.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@ struct SegmentInfo {
   OffsetRange offsets;
   int64_t size_bytes = 0;
   int64_t max_timestamp_ms = 0;
-  // When its file was last written. Only for one without timestamps.
+  // When the segment's file was last written. Used only if the segment has no timestamps.
   int64_t modified_ms = INT64_MAX;
 };
 
@@ -22,8 +23,9 @@ struct RetentionPolicy {
   int64_t bytes = -1;
 };
 
-// Where the log may start: past the oldest segments that the policy lets go, which stop at the
-// first that it does not, and never past `high_watermark`.
+// The log's new start offset: the end of the oldest segments that the policy allows to be deleted,
+// or 0 if there are none. It stops at the first segment that must be kept, and never passes
+// `high_watermark`.
 Offset PlanRetention(std::span<const SegmentInfo> segments, const RetentionPolicy& policy,
                      int64_t now_ms, Offset high_watermark);
 

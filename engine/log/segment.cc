@@ -34,7 +34,7 @@ absl::StatusOr<std::shared_ptr<Segment>> Segment::Open(Disk& disk, const std::st
   const auto open_index = [&](std::string_view suffix, Index::Kind kind) {
     return Index::Open(disk, SegmentPath(directory, base, suffix), kind, index_mode);
   };
-  // The .log file comes last: if this fails, no empty segment is left in the middle of a log.
+  // The .log file is opened last, so that a failure leaves no empty segment in the middle of a log.
   INLOG_ASSIGN_OR_RETURN(auto offsets, open_index(kOffsetIndexSuffix, Index::Kind::kOffset));
   INLOG_ASSIGN_OR_RETURN(auto times, open_index(kTimeIndexSuffix, Index::Kind::kTime));
   std::string path = SegmentPath(directory, base, kLogSuffix);

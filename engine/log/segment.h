@@ -1,4 +1,5 @@
-// One .log file and its two indexes, as readers and the writer share them.
+// One .log file and its two indexes, shared by the readers and the writer. The writer publishes an
+// extent after each batch, and readers read only within that extent, so they need no lock.
 #pragma once
 
 #include <atomic>
@@ -36,7 +37,8 @@ class Segment {
   File& file() { return *file_; }
   Index& offsets() { return *offsets_; }
   Index& times() { return *times_; }
-  // The .log file's. Null without a budget, and once the file is closed and unmapped.
+  // The budget's charge for the .log file. Null without a budget, and once the file is closed and
+  // unmapped.
   std::shared_ptr<BudgetCharge> charge() const { return charge_.lock(); }
 
   Extent extent() const {
@@ -51,7 +53,7 @@ class Segment {
                   std::memory_order_release);
   }
 
-  // The greatest timestamp, if anyone has worked it out since the segment was opened.
+  // The greatest timestamp, if it has been computed since the segment was opened.
   std::optional<int64_t> max_timestamp_ms() const {
     const int64_t known = max_timestamp_ms_.load(std::memory_order_relaxed);
     return known == kUnknown ? std::nullopt : std::optional(known);
@@ -60,11 +62,12 @@ class Segment {
     max_timestamp_ms_.store(timestamp_ms, std::memory_order_relaxed);
   }
 
-  // Gives back the blocks reserved past the data. Nothing may be appending.
+  // Frees the blocks that are reserved past the data. Nothing may be appending.
   absl::Status Trim();
   // Fails with kIoError if another program has deleted, replaced or shortened the .log file.
   absl::Status CheckFile();
-  // Frees the paths of its files for a replacement. Until Close it can be read, with no indexes.
+  // Lets a replacement take the paths of this segment's files. Until Close, this segment can still
+  // be read, but without indexes.
   void GiveUpPaths();
   void Close();
   // A stand-in with the same extent, whose files fail with `why`.

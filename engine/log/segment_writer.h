@@ -1,4 +1,5 @@
-// Appends batches to a segment and keeps its indexes up.
+// Appends batches to one segment and maintains its indexes. The caller writes the bytes through
+// appender(), and then calls Add.
 #pragma once
 
 #include <memory>
@@ -14,18 +15,20 @@ namespace inlog::internal {
 // One thread at a time.
 class SegmentWriter {
  public:
-  // Goes on from `recovery_point`, which lies in `segment`, dropping the index entries past it.
+  // Continues from `recovery_point`, which lies in `segment`. Drops the index entries past that
+  // point.
   static absl::StatusOr<SegmentWriter> Resume(std::shared_ptr<Segment> segment,
                                               const RecoveryPoint& recovery_point,
                                               Scheduler& clock);
-  // For an empty segment with empty indexes. `clock` must outlive it.
+  // For an empty segment with empty indexes. `clock` must outlive the writer.
   SegmentWriter(std::shared_ptr<Segment> segment, Scheduler& clock);
 
   const std::shared_ptr<Segment>& segment() const { return segment_; }
   Offset end_offset() const { return extent_.end_offset; }
   uint32_t size_bytes() const { return extent_.size_bytes; }
 
-  // Whether a batch must go to a new segment. One that is larger than a segment gets its own.
+  // Whether a batch must go to a new segment. A batch that is larger than a segment gets a segment
+  // of its own.
   bool IsFullFor(size_t size, int64_t offsets, int64_t max_timestamp_ms, int64_t bytes_max,
                  int64_t age_max_ms) const {
     if (extent_.size_bytes == 0) return false;
@@ -41,7 +44,7 @@ class SegmentWriter {
       StartAppending(config, disk);
     return *appender_;
   }
-  // Gives up the appender's mapping or buffer until it is next needed.
+  // Releases the appender's mapping or buffer until the next append.
   void Rest() { appender_.reset(); }
   // Whether blocks may be reserved past the data.
   bool has_appended() const { return has_appended_; }
@@ -57,16 +60,16 @@ class SegmentWriter {
                      max_timestamp_ms, config.index_interval_bytes);
     segment_->set_max_timestamp_ms(planner_.max_timestamp_ms);
     segment_->Publish(extent_);
-    // Only now, or a reader could find an entry that points past the data.
+    // After Publish, because a reader must not find an index entry that points past the data.
     if (entries) [[unlikely]]
       AddEntries(*entries);
   }
   // Passes over damaged bytes that hold the offsets below `end.end_offset`.
   void Skip(Segment::Extent end) { segment_->Publish(extent_ = end); }
 
-  // Makes the last entry of the time index, as is due on a roll and on closing.
+  // Adds the last entry of the time index. Call it when the segment is rolled or closed.
   void Finish();
-  // Sets the fields that concern the segment.
+  // Sets the fields of `recovery_point` that describe the segment.
   void Describe(RecoveryPoint& recovery_point) const;
 
  private:

@@ -9,7 +9,8 @@
 namespace inlog::internal {
 namespace {
 
-// Each goes durably before the next, or one that outlived its successor would end in a hole.
+// Each removal is durable before the next starts. Otherwise a crash could keep a segment but not
+// its successor, which would leave a hole in the log.
 absl::Status RemoveMergedSegment(const LogContext& context, Offset base) {
   INLOG_RETURN_IF_ERROR(Segment::RemoveFiles(*context.env.disk, context.directory, base));
   return context.env.disk->SyncDirectory(context.directory);
@@ -56,7 +57,7 @@ StagedSegment::StagedSegment(LogContents& log, Offset base, std::string path,
       indexes_(base, log.index_interval_bytes()) {}
 
 StagedSegment::~StagedSegment() {
-  // A .replacing file stays, since an earlier try may need it. The next open removes it.
+  // The .replacing file stays, because an earlier attempt may need it. The next open removes it.
   if (file_ != nullptr) log_.context().env.disk->Remove(path_).IgnoreError();
 }
 
@@ -80,7 +81,7 @@ absl::Status StagedSegment::Append(std::string_view batches) {
 absl::Status StagedSegment::Flush() {
   if (charge_ != nullptr) INLOG_RETURN_IF_ERROR(charge_->Grow(size_bytes()));
   INLOG_RETURN_IF_ERROR(file_->Write(written_bytes_, buffer_));
-  // The disk works meanwhile, and the sync at the end does not hold up every other.
+  // Start the writeback early, so that the final sync is short and does not delay other syncs.
   constexpr uint64_t kUnstartedBytesMax = uint64_t{4} << 20;
   if (size_bytes() / kUnstartedBytesMax != written_bytes_ / kUnstartedBytesMax) file_->StartSync();
   written_bytes_ += buffer_.size();
@@ -117,11 +118,12 @@ absl::Status StagedSegment::Install(Offset next_base) {
                          log_.ReplaceSegments({base_, next_base}, swap));
   INLOG_RETURN_IF_ERROR(segment->offsets().Sync());
   INLOG_RETURN_IF_ERROR(segment->times().Sync());
-  // One that finds no space is missed when the log is next opened, and made then.
+  // If there is no space for the abort index, the next open of the log notices and rebuilds it.
   const absl::Status indexed = WriteAbortIndex(log_, {base_, next_base});
   if (!IsShortage(indexed)) INLOG_RETURN_IF_ERROR(indexed);
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
-  // Until these are gone too they overlap the new one, and hold all that it does of their offsets.
+  // Until they are removed, the merged segments overlap the new segment. That is safe, because for
+  // their offsets they have every record that the new segment has.
   for (const Offset base : replaced) {
     if (base != base_) INLOG_RETURN_IF_ERROR(RemoveMergedSegment(context, base));
   }

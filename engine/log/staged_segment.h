@@ -1,5 +1,6 @@
-// A segment that is written aside, and takes its place in the log in one step. Bytes that a reader
-// may hold never change, so this is how anything below the end of a log is altered.
+// A segment that is written under a temporary name, and then replaces segments of the log in one
+// step. Bytes that a reader may hold never change, so this is how records below the end of a log
+// are altered.
 #pragma once
 
 #include <memory>
@@ -11,10 +12,10 @@
 
 namespace inlog::internal {
 
-// Removes its file unless it was installed. One thread at a time.
+// The destructor removes the file unless it was installed. One thread at a time.
 class StagedSegment {
  public:
-  // `log` must outlive it.
+  // `log` must outlive the staged segment.
   static absl::StatusOr<std::unique_ptr<StagedSegment>> Create(LogContents& log, Offset base);
   ~StagedSegment();
 
@@ -22,15 +23,15 @@ class StagedSegment {
   Offset end_offset() const { return end_offset_; }
   uint64_t size_bytes() const { return written_bytes_ + buffer_.size(); }
 
-  // Sound batches, end to end, that start at end_offset().
+  // `batches` must be sound and consecutive, and start at end_offset().
   absl::Status Append(std::string_view batches);
-  // Makes the file as old as this, and not as old as the copy.
+  // Gives the file this modification time, in place of the time at which it is written.
   void KeepWriteTime(int64_t time_ms) { write_time_ms_ = time_ms; }
   // Writes out and syncs what was appended, and prepares for Install.
   absl::Status Finish();
-  // Takes the place of the segments from its base up to `next_base`, where the next one starts.
-  // They must lie below the stored mark. Durable on return. Nothing may be checkpointing the log,
-  // and after an error reading the segments that it replaced gives that error.
+  // Replaces the segments from base() up to `next_base`, where the next segment starts. They must
+  // lie below the stored recovery point, and nothing may be checkpointing the log. Durable on
+  // return. If the swap fails, reading the replaced segments gives that error.
   absl::Status Install(Offset next_base);
 
  private:
@@ -41,7 +42,7 @@ class StagedSegment {
   LogContents& log_;
   const Offset base_;
   const std::string path_;
-  std::unique_ptr<File> file_;  // Null once it is installed.
+  std::unique_ptr<File> file_;  // Null once the segment is installed.
   Offset end_offset_;
   std::shared_ptr<BudgetCharge> charge_;
   uint64_t written_bytes_ = 0;
@@ -50,9 +51,9 @@ class StagedSegment {
   std::optional<int64_t> write_time_ms_;
 };
 
-// For recovery, when it finds the .replacing file of the segment at `base`. A crash may have left a
-// new segment with the indexes of the old one, and beside the segments that were merged into it.
-// This does what Install had left to do. Durable on return.
+// For recovery, when it finds the .replacing file of the segment at `base`. A crash may have left
+// the new segment with the old segment's indexes, or beside the segments that were merged into it.
+// This finishes the work of Install. Durable on return.
 absl::Status CompleteReplacement(const LogContext& context, Offset base,
                                  int64_t index_interval_bytes);
 

@@ -14,7 +14,8 @@ absl::StatusOr<bool> IsStaleRecoveryPoint(const LogContext& context,
   // Cleaning never touches the last segment.
   const auto next = std::ranges::upper_bound(bases, recovery_point.segment_base);
   if (next == bases.end()) return false;
-  // If the mark covers bytes of that segment, recovery reports their loss and cuts nothing.
+  // If the recovery point covers bytes of the missing segment, recovery reports their loss and cuts
+  // nothing.
   if (next == bases.begin()) return recovery_point.segment_bytes == 0;
 
   const Offset base = *std::prev(next);
@@ -35,7 +36,7 @@ absl::StatusOr<bool> IsStaleRecoveryPoint(const LogContext& context,
     if (ReasonOf(read) == Reason::kCorruption) return false;
     INLOG_RETURN_IF_ERROR(read);
   }
-  // An earlier segment that reaches past the mark's base was merged with the mark's.
+  // If an earlier segment reaches past the recovery point's base, the two segments were merged.
   if (base != recovery_point.segment_base)
     return scanner.place().offset > recovery_point.segment_base || !scanner.AtEnd();
   return scanner.place().offset != recovery_point.end_offset ||

@@ -1,5 +1,5 @@
-// Notices a mark that is older than its log's files, as after synced-marks was restored alone.
-// Recovery would take all that follows such a mark for a torn write.
+// Detects a recovery point that is older than its log's files, as happens when synced-marks alone
+// is restored from a backup. Recovery would mistake everything after such a point for a torn write.
 #pragma once
 
 #include <deque>
@@ -10,8 +10,8 @@
 namespace inlog::internal {
 
 // Whether the segment that `recovery_point` points into has since been compacted, merged or
-// dropped. `bases` are those of the log's segments. It reads the segment only if the mark does not
-// seem to fit.
+// dropped. `bases` are the base offsets of the log's segments. It scans the segment only if the
+// recovery point does not seem to fit.
 absl::StatusOr<bool> IsStaleRecoveryPoint(const LogContext& context,
                                           const RecoveryPoint& recovery_point,
                                           const std::deque<Offset>& bases);

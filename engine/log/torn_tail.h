@@ -1,4 +1,4 @@
-// Moving a segment's bytes about when its tail is in doubt.
+// Examining, copying and rewriting the end of a segment that may hold a torn write.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +7,11 @@
 
 namespace inlog::internal {
 
-// To the start of `target`.
+// Copies the bytes from `from` up to `to` to the start of `target`.
 absl::Status CopyOut(File& source, uint64_t from, uint64_t to, File& target);
 
-// Writes these bytes onto themselves. After a failed sync the cache can hold, as clean, bytes that
-// the disk lacks; only dirty ones reach it with the next sync.
+// Writes these bytes again, unchanged. After a failed sync, the cache can mark bytes as clean
+// although the disk lacks them, and the next sync writes only dirty bytes.
 absl::Status Rewrite(File& file, uint64_t from, uint64_t to);
 
 // One past the last byte that is not zero, or `from`.

@@ -31,7 +31,7 @@ std::string Encode(const TransactionHistory& history) {
   return WireWriter().Fixed(Crc32c(out.str())).Raw(out.str()).str();
 }
 
-// If it is damaged, one that knows of nothing before `end`.
+// If `bytes` is damaged, returns a history that knows nothing before `end`.
 TransactionHistory ParseHistory(std::string_view bytes, Offset end) {
   WireReader in(bytes);
   const auto crc = in.Fixed<uint32_t>();
@@ -85,7 +85,7 @@ absl::Status WriteAbortIndex(const LogContents& log, OffsetRange offsets) {
   const std::string path = SegmentPath(log.context().directory, offsets.start, kAbortIndexSuffix);
   const std::string wanted = Encode(log.transactions().AbortedIn(offsets));
   INLOG_ASSIGN_OR_RETURN(const std::string found, ReadIfPresent(disk, path));
-  // Even if it is right, it may be only in the cache.
+  // Rewrite the file even if it is correct, because it may be only in the cache.
   if (!wanted.empty()) return ReplaceFileDurably(disk, path, wanted);
   if (found.empty()) return absl::OkStatus();
   INLOG_RETURN_IF_ERROR(disk.Remove(path));
@@ -126,7 +126,7 @@ absl::Status TransactionFiles::Load(LogContents& log, const RecoveryPoint& recov
       ReadIfPresent(*context.env.disk, JoinPath(context.directory, kTransactionsFileName)));
   const OffsetRange markers{recovery_point.aborted_from, recovery_point.end_offset};
   log.transactions().Restore(ParseHistory(history, recovery_point.end_offset), aborted, markers);
-  // No table has an even checksum.
+  // An even checksum means that the table was unknown. The checksum of a known table is odd.
   if (log.transactions().Checksum(markers) == recovery_point.transactions_checksum &&
       recovery_point.transactions_checksum % 2 == 1)
     return absl::OkStatus();
@@ -143,7 +143,8 @@ absl::Status TransactionFiles::Store(LogContents& log, RecoveryPoint& recovery_p
   stored_end_ = recovery_point.end_offset;
   untidy_ = !stored.ok();
   if (ReasonOf(stored) != Reason::kDiskFull) return stored;
-  // Freeing space takes a mark, so that must go ahead. A history that is out of date could mislead.
+  // Freeing space needs a new recovery point, so the checkpoint must succeed. Remove the old
+  // history, which could mislead recovery.
   stored_history_.clear();
   Disk& disk = *log.context().env.disk;
   INLOG_RETURN_IF_ERROR(disk.Remove(JoinPath(log.context().directory, kTransactionsFileName)));
@@ -151,7 +152,7 @@ absl::Status TransactionFiles::Store(LogContents& log, RecoveryPoint& recovery_p
 }
 
 absl::Status TransactionFiles::StoreHistory(LogContents& log, Offset end) {
-  // Until the new mark is stored, it must serve the old one too.
+  // Until the new recovery point is stored, the history must also serve the old one.
   log.transactions().ShortenHistory(stored_end_);
   std::string history = Encode(log.transactions().HistoryAt(end));
   if (history == stored_history_) return absl::OkStatus();

@@ -24,7 +24,7 @@ void TransactionTable::Note(BatchView batch) {
   const auto open = firsts_.find(batch.producer_id());
   if (!outcome || open == firsts_.end()) return;
   const Offset first = open->second;
-  // The marker of a later transaction, whose records compaction has removed.
+  // The marker can belong to a later transaction, whose records compaction has removed.
   const bool is_of_another =
       !IsKafkaProducer(batch.producer_id()) && open_.at(first) != batch.producer();
   if (is_of_another) ++missing_markers_;
@@ -68,7 +68,8 @@ void TransactionTable::AddLocked(const AbortedTransaction& aborted) {
 }
 
 void TransactionTable::NoteHole(OffsetRange hole, const TransactionTable& other) {
-  // In this order, or one that was aborted in between would be in neither.
+  // Read the open transactions first. In the other order, a transaction that is aborted between the
+  // two reads would be in neither list.
   std::vector<TransactionSpan> going_on = other.HistoryAt(hole.end).spans;
   std::erase_if(going_on, [](const TransactionSpan& span) { return span.marker != kNoMarker; });
   const std::vector<AbortedTransaction> aborted = other.AbortedIn({hole.start, kNoMarker});
@@ -84,7 +85,7 @@ void TransactionTable::NoteHole(OffsetRange hole, const TransactionTable& other)
         std::none_of(going_on.begin(), going_on.end(), goes_on))
       EndLocked(producer.id, hole.end - 1);
   }
-  // The hole may be healed later, with records of those that started in it.
+  // Healing may later fill the hole with records of the transactions that started in it.
   for (const TransactionSpan& span : going_on) NoteDataLocked(span.producer, span.first);
   for (const AbortedTransaction& entry : aborted) {
     if (entry.marker < hole.end) AddLocked(entry);

@@ -1,6 +1,6 @@
-// Which transactions are open in one log, and which were aborted. It follows from the log's
-// batches. A transaction that has no marker when its producer begins the next counts as aborted,
-// and the first batch of the next that the log has stands for its marker.
+// Which transactions are open in one log, and which were aborted. The table is derived from the
+// log's batches. If a producer begins a transaction while its previous one has no marker, the
+// previous one counts as aborted, and the first batch of the new one serves as its marker.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,7 @@ struct AbortedTransaction {
   int64_t producer_id = 0;
   Offset first = 0;
   Offset marker = 0;
-  // No transaction with a later marker starts before it.
+  // No transaction with a later marker starts before this offset.
   Offset stable = 0;
 
   friend bool operator==(const AbortedTransaction&, const AbortedTransaction&) = default;
@@ -36,7 +36,7 @@ struct AbortedTransaction {
 // Enough to tell which transactions were open at any offset from `known_from` on.
 struct TransactionHistory {
   Offset known_from = 0;
-  // Those that have ended, by their markers, and then the others.
+  // The ended transactions in the order of their markers, and then the open ones.
   std::vector<TransactionSpan> spans;
 };
 
@@ -45,14 +45,14 @@ class TransactionTable {
  public:
   // ---- For the log's writer, in the order of the batches.
 
-  // Any batch with the transactional bit, in its place.
+  // Takes any batch that has the transactional bit and already has its offset.
   void Note(BatchView batch);
   void NoteData(ProducerStamp producer, Offset offset);
-  // The log goes on past `hole`, which `other` has seen.
+  // The log skips the offsets in `hole`. `other` is the table of a log that has those offsets.
   void NoteHole(OffsetRange hole, const TransactionTable& other);
-  // The same, where all that is known of it is what an index said.
+  // Like NoteHole, when only an abort index says what was in the hole.
   void NoteDamage(OffsetRange hole, const std::vector<AbortedTransaction>& indexed);
-  // Starts from a log that ends at `markers.end`.
+  // Resets the table to the state of a log that ends at `markers.end`.
   void Restore(const TransactionHistory& history, const std::vector<AbortedTransaction>& aborted,
                OffsetRange markers);
 
@@ -61,34 +61,39 @@ class TransactionTable {
   // kNoMarker if none is open.
   Offset FirstOpen() const;
   std::vector<TransactionSpan> Open() const;
-  // A producer has at most one open.
+  // A producer has at most one open transaction.
   std::optional<ProducerStamp> OpenOf(int64_t producer_id) const;
   std::vector<AbortedTransaction> AbortedIn(OffsetRange markers) const;
-  // Sets `aborted` to those that overlap the start of `offsets`, and returns how far that reaches.
+  // Sets `aborted` to a list that includes every aborted transaction which overlaps a first part of
+  // `offsets`. Returns the end of that part.
   Offset Overlapping(OffsetRange offsets, std::vector<AbortedTransaction>& aborted) const;
 
-  // No replica has a record left of those with a marker before `offset`.
+  // Forgets the aborted transactions whose markers are before `offset`. No replica may still have
+  // their records.
   void ForgetAborted(Offset offset);
   Offset aborted_from() const;
-  // How many transactions without a marker it has been told of since it was made.
+  // How many transactions without a marker this object has seen since it was constructed.
   int64_t missing_markers() const;
-  // Whether it has been told of an imported transaction. A missing marker of one can go unnoticed.
+  // Whether the table has seen a transaction that was imported from Kafka. If such a transaction
+  // lacks its marker, that can go unnoticed.
   bool has_kafka_producers() const;
 
   // ---- For checkpoints.
 
-  // As it was when the log ended at `end`.
+  // The history as it was when the log ended at `end`.
   TransactionHistory HistoryAt(Offset end) const;
-  // May forget about ends before `end`, but keeps the latest, to which a log may be truncated.
+  // May forget transactions that ended before `end`. It keeps the latest of them, because the log
+  // may be truncated to there.
   void ShortenHistory(Offset end);
-  // Of those aborted within `markers` and those open at its end. Zero only if it has never seen a
-  // transaction. One that no table has if its history does not reach back that far.
+  // The checksum of the transactions that were aborted within `markers` or are open at its end.
+  // Zero only if the table has never seen a transaction. If the history does not reach back far
+  // enough, returns an even value, which matches no table.
   uint32_t Checksum(OffsetRange markers) const;
 
  private:
   struct Entry {
     AbortedTransaction aborted;
-    // Of the checksums of all entries up to this one.
+    // The sum of the checksums of all entries up to this one.
     uint32_t sum = 0;
   };
   using Entries = std::vector<Entry>;
@@ -101,7 +106,7 @@ class TransactionTable {
 
   mutable RankedMutex<Rank::kIndex> mutex_;
   bool used_ = false;
-  // By first offset, and that by producer.
+  // The open transactions by first offset, and each producer's first offset.
   std::map<Offset, ProducerStamp> open_;
   std::map<int64_t, Offset> firsts_;
   TransactionHistory ended_;

@@ -7,11 +7,11 @@
 
 namespace inlog::internal {
 
-// Closes the files of `log`, which is synced and has no writer, and durably cuts them at the last
-// sound batch boundary that is not past `end`. The log must then be opened again.
+// Closes the files of `log`, which must be synced and have no writer. Then cuts them durably at the
+// last sound batch boundary that is not past `end`. The log must then be opened again.
 //
-// `store_recovery_point` must store its argument durably; it is called before any file changes.
-// With `keep_bytes`, a reader may hold what is being cut, so the file is replaced and not
+// `store_recovery_point` must store its argument durably. It is called before any segment is cut.
+// Set `keep_bytes` if a reader may hold the bytes that are cut: the file is then replaced, and not
 // shortened.
 absl::Status TruncateLog(
     const LogContents& log, Offset end, bool keep_bytes,

@@ -111,7 +111,8 @@ Claim ClaimDirectory(Disk& disk, const std::string& directory, const Marker& mar
     INLOG_RETURN_IF_ERROR(initialize ? Make(disk, directory, marker, *initialize)
                                      : not_there("empty"));
   }
-  // Also when it was there: the process that renamed it may have been killed before this line.
+  // Sync even if the marker existed: the process that renamed it may have been killed before this
+  // line.
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(directory));
   return lock;
 }

@@ -24,7 +24,7 @@ std::optional<Layout> Layout::Parse(std::string_view text) {
         layout.brokers.emplace_back(Place{.directory = {}, .voter = line.first == "voter"});
     if (!absl::CUnescape(line.second, &place.directory)) return std::nullopt;
   }
-  // Whatever else is wrong with the text shows up here, the checksum included.
+  // This comparison finds every other error in the text, including a wrong checksum.
   if (layout.Serialize() != text) return std::nullopt;
   return layout;
 }

@@ -1,5 +1,5 @@
-// Which brokers a cluster has, and where. It must be known before any copy of the metadata can be
-// found, so it is a text file of its own in the engine's directory:
+// Which brokers a cluster has, and where their directories are. The layout is needed to find the
+// copies of the metadata, so it is a separate text file in the engine's directory:
 //
 //   cluster <id> lineage <number>
 //   voter <directory>         one line a broker; "learner" until its copy of the metadata counts
@@ -22,7 +22,8 @@ std::string DefaultBrokerDirectory(BrokerId id);
 
 struct Layout {
   struct Place {
-    // Absolute, or relative to the engine's directory, so that one can be moved or copied whole.
+    // Absolute, or relative to the engine's directory so that the whole directory can be moved or
+    // copied.
     std::string directory;
     bool voter = true;
 

@@ -30,8 +30,8 @@ absl::StatusOr<CopySummary> Summarize(Store& store) {
   return summary;
 }
 
-// The broker with the latest version. Damage that a store of format 1 does not notice can make two
-// copies of one version differ, and then the rows that most of them have win.
+// The broker with the latest version. A store of format 1 can have undetected damage, so two copies
+// of one version can differ. The contents that most copies agree on then win.
 BrokerId FindLatest(const std::map<BrokerId, CopySummary>& copies) {
   const auto rank = [&](const auto& copy) {
     const auto agrees = [&](const auto& other) { return other.second == copy.second; };
@@ -42,7 +42,7 @@ BrokerId FindLatest(const std::map<BrokerId, CopySummary>& copies) {
 
 }  // namespace
 
-// The answers to one write.
+// Collects the copies' results for one write.
 struct MirroredStore::WriteAcks {
   StoreCopy::Done Expect(std::shared_ptr<WriteAcks> self) {
     const std::lock_guard lock(mutex);
@@ -111,7 +111,8 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   const bool forced = !has_majority || seen > version_;
 
   for (const absl::Status& loss : losses) {
-    // A write that counted is in a majority of the copies, so any other majority has it too.
+    // A committed write is in a majority of the copies, so every other majority includes a copy
+    // with it.
     if (2 * at_hand > CountVoters() + (2 * losses.size())) {
       ReportRebuilt(loss);
     } else {
@@ -135,8 +136,9 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   if (forced) version_.lineage = std::max({version_.lineage, lineage, seen.lineage}) + 1;
   ++version_.generation;
   version_.sequence = 0;
-  // Twice. An open that dies here can leave a minority with the generation that the next open picks
-  // too. Only once a majority has it can a copy reach sequence 2, so that one always ranks higher.
+  // Write twice. An open that dies here can leave its generation on a minority, and the next open
+  // can pick the same generation. A copy reaches sequence 2 only after a majority has the
+  // generation, so such a copy always ranks above the leftovers.
   if (copies_.size() > 1) INLOG_RETURN_IF_ERROR(WriteLocked({}));
   INLOG_RETURN_IF_ERROR(WriteLocked({}));
   return forced;
@@ -203,7 +205,7 @@ absl::Status MirroredStore::Attach(BrokerId broker, std::unique_ptr<Store> store
     if (other_state.copy != nullptr && copies_.size() > 1)
       INLOG_RETURN_IF_ERROR(other_state.copy->StartThread());
   }
-  // rows_ holds the version of the last write that counted, so this copy claims no more than that.
+  // rows_ holds the version of the last committed write, so this copy claims no later version.
   const auto acks = std::make_shared<WriteAcks>();
   state.copy->MarkStale();
   state.copy->Write(rows_, std::make_shared<const std::vector<StoreWrite>>(), /*needed=*/true,

@@ -1,9 +1,10 @@
-// The metadata: in memory, and in a store in every broker's directory.
+// The cluster's metadata. It is kept in memory, and mirrored to a store in every broker's
+// directory.
 //
-// A change counts once a majority of the voting copies has synced it. There is one writer, so there
-// is no consensus to reach: a copy holds the state as of its version, and versions are ordered by
-// (lineage, generation, sequence). Each open takes the latest of a majority, and writes a new
-// generation to a majority before it does anything else.
+// A change is committed once a majority of the voting copies has synced it. There is only one
+// writer, so no consensus protocol is needed. Each copy holds the state as of its version, and
+// versions are ordered by (lineage, generation, sequence). Open takes the latest version among a
+// majority, and writes a new generation to a majority before it does anything else.
 #pragma once
 
 #include <map>
@@ -18,16 +19,16 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread. A write that fails is undone by the next that succeeds; if the
-// process dies first, one that is MayBeWritten() can turn out to have been stored.
+// Safe to call from any thread. The next successful write undoes a failed write. If the process
+// dies before then, a write whose error is MayBeWritten() may still have been stored.
 class MirroredStore final : public Store {
  public:
   struct Member {
     BrokerId broker = 0;
     bool voter = true;
-    // Or why it could not be opened.
+    // The broker's store, or the reason why it could not be opened.
     absl::StatusOr<std::unique_ptr<Store>> store;
-    // A version that its broker knows to have counted.
+    // A version that the broker knows was committed.
     VersionRow seen{};
   };
 
@@ -37,24 +38,26 @@ class MirroredStore final : public Store {
   // Makes `store` a copy of a new cluster's empty metadata.
   static absl::Status Initialize(Store& store);
 
-  // Copies of a lineage before `lineage` are out of date and have no vote. Without a majority, or
-  // if the latest is older than one that a member has seen, this fails, unless `force` is set: then
-  // those at hand are the voters of a new lineage. Returns whether it came to that.
+  // Copies of a lineage before `lineage` are out of date and have no vote. Open fails if there is
+  // no majority, or if the latest copy is older than a version that a member has seen. With `force`
+  // it goes on instead, and the available copies become the voters of a new lineage. Returns
+  // whether that happened.
   absl::StatusOr<bool> Open(std::vector<Member> members, int64_t lineage, bool force);
   void Close();
-  // Says that one copy has `damage`, and that the other copies make up for it.
+  // Reports that one copy has `damage`, and is being rebuilt from the other copies.
   void ReportRebuilt(const absl::Status& damage);
 
   int64_t lineage() const { return version_.lineage; }
-  // Of the last write that counted.
+  // The version of the last committed write.
   VersionRow StoredVersion();
   bool IsVoter(BrokerId broker);
   // Whether the broker's copy has failed, or was never opened.
   bool NeedsCopy(BrokerId broker);
-  // Closes the broker's copy. It keeps its vote, which counts against every write.
+  // Closes the broker's copy. The broker stays a voter, so it still counts in the size of a
+  // majority.
   void Detach(BrokerId broker);
-  // Brings the broker's copy up to date, after giving it `store` if that is not null. Then calls
-  // `before_vote`, while nothing else is being written, and makes it a voter if that succeeds.
+  // Brings the broker's copy up to date, in `store` if that is not null. Then calls `before_vote`
+  // while nothing else is being written. If `before_vote` succeeds, the copy becomes a voter.
   absl::Status Attach(BrokerId broker, std::unique_ptr<Store> store,
                       absl::FunctionRef<absl::Status()> before_vote);
 

@@ -1,4 +1,4 @@
-// Rows of metadata/tables.h to and from the bytes of a Store.
+// Converts the rows of metadata/tables.h to and from the keys and values of a Store.
 #pragma once
 
 #include <algorithm>

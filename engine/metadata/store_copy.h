@@ -14,7 +14,7 @@
 
 namespace inlog::internal {
 
-// Its owner calls it from one thread at a time.
+// MirroredStore owns it, and calls it from one thread at a time.
 class StoreCopy {
  public:
   using Writes = std::shared_ptr<const std::vector<StoreWrite>>;
@@ -23,15 +23,16 @@ class StoreCopy {
   StoreCopy(const Env& env, Reporter& reporter, std::unique_ptr<Store> store);
 
   absl::Status StartThread() { return worker_.Start("inlog-metadata"); }
-  // OK unless a write has failed for good.
+  // OK unless a write has failed permanently. A shortage, such as a full disk, is not permanent.
   absl::Status failure();
-  // The copy may differ from what its next write builds on.
+  // Notes that the copy may differ from the `before` of its next Write.
   void MarkStale() { stale_ = true; }
   bool is_current() const { return !stale_ && backlog_ < kBacklogMax; }
 
-  // Makes the copy hold `before` changed by `writes`, and calls `done`: here if `on_this_thread`,
-  // which needs an idle copy, and otherwise on its own. A stale copy is compared with `before` in
-  // full; unless `needed`, one that is out of space is tried only now and then.
+  // Makes the copy hold `before` with `writes` applied, and calls `done`. With `on_this_thread`,
+  // which requires an idle copy, the work runs on the caller's thread. Otherwise it runs on the
+  // copy's thread. A stale copy is compared with `before` in full. Unless the write is `needed`, a
+  // stale copy, such as one that is out of space, is tried at most once a second.
   void Write(const StoreRows& before, const Writes& writes, bool needed, bool on_this_thread,
              Done done);
 
@@ -39,7 +40,7 @@ class StoreCopy {
   // A slow disk must not make its queue grow without bound.
   static constexpr int64_t kBacklogMax = 1000;
 
-  // With `whole`, that is to be the copy's state, and `writes` are in it.
+  // If `whole` is not null, makes the copy equal to `whole`, which already includes `writes`.
   absl::Status Run(const StoreRows* whole, const std::vector<StoreWrite>& writes);
   absl::Status Resync(const StoreRows& whole);
 
@@ -51,7 +52,7 @@ class StoreCopy {
   Instant next_resync_;
 
   std::mutex mutex_;
-  // Why the last write failed. Those queued behind it cannot be applied either.
+  // Why the last write failed. The writes that are queued behind it cannot be applied either.
   absl::Status gap_;
   Worker worker_;
 };

@@ -44,8 +44,9 @@ struct TopicRow {
   bool limits_timestamps_by_default = false;
 };
 
-// A replica whose directory may exist and must go: its topic was deleted or is still being created,
-// or it was moved away. The row stays until its broker is running and has removed it.
+// A replica whose directory may exist and must be removed: its topic was deleted or is still being
+// created, or the replica was moved away. The row stays until the broker is running and has removed
+// the directory.
 struct PendingDeletionRow {
   static constexpr char kTag = 'D';
   auto Key() { return std::tie(broker, topic_id, partition); }
@@ -55,7 +56,7 @@ struct PendingDeletionRow {
   TopicId topic_id{};
   int32_t partition = 0;
   std::string topic{};
-  // It is still being created, so nothing can have been written to it.
+  // The topic is still being created, so nothing can have been written to the replica.
   bool being_created = false;
 };
 
@@ -74,14 +75,14 @@ struct PartitionRow {
                     moving_from);
   }
 
-  // `replicas`, and then those that only `moving_to` has.
+  // `replicas`, and then the brokers that are only in `moving_to`.
   BrokerIds All() const {
     BrokerIds all = replicas;
     std::copy_if(moving_to.begin(), moving_to.end(), std::back_inserter(all),
                  [&](BrokerId broker) { return !Contains(replicas, broker); });
     return all;
   }
-  // Where its replicas are once any move has ended.
+  // Where the replicas will be once any move has ended.
   const BrokerIds& Homes() const { return moving_to.empty() ? replicas : moving_to; }
 
   TopicId topic_id{};
@@ -93,11 +94,13 @@ struct PartitionRow {
   BrokerIds replicas{};
   BrokerIds moving_to{};
   BrokerIds in_sync{};
-  // Those that left an in-sync set which was then too small for the high watermark to move.
+  // Replicas that left the in-sync set when that made the set too small for the high watermark to
+  // move.
   BrokerIds eligible{};
-  // Records below it are deleted, whether or not a replica still has their segment.
+  // Records below this offset are deleted, even if a replica still has their segment.
   Offset start_offset = 0;
-  // What `replicas` were when the last move began. They grow when one move replaces another.
+  // The value of `replicas` when the last move began. `replicas` grows when one move replaces
+  // another.
   BrokerIds moving_from{};
 
   friend bool operator==(const PartitionRow&, const PartitionRow&) = default;
@@ -113,7 +116,7 @@ struct OffsetRow {
   TopicId topic_id{};
   int32_t partition = 0;
   Offset offset = 0;
-  // Of the record before `offset`.
+  // The epoch of the record before `offset`.
   LeaderEpoch leader_epoch = kNoEpoch;
   std::string metadata{};
 

@@ -52,11 +52,12 @@ struct TopicConfig {
 inline constexpr const char* kDurabilitySetting = "durability";
 std::string DurabilityName(Durability durability);
 
-// Its settings, with its durability among them. Fails if the two disagree.
+// The spec's settings, including its durability. Fails if the spec gives two different
+// durabilities.
 absl::StatusOr<Settings> SettingsOf(const TopicSpec& spec);
 // The defaults, changed by `settings`.
 absl::StatusOr<TopicConfig> ParseTopicConfig(const Settings& settings);
-// Every setting.
+// Every setting with its value, including the defaults.
 Settings DescribeTopicConfig(TopicConfig config, size_t replicas);
 absl::Status CheckSettingName(std::string_view name);
 
