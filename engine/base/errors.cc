@@ -195,8 +195,8 @@ absl::Status WithMayBeWritten(absl::Status status, bool may_be_written) {
 absl::Status WithUnreadableRange(absl::Status status, const TopicPartition& partition,
                                  OffsetRange range) {
   status = WithPartition(std::move(status), partition);
-  // Named, here and below: Clang and GCC give Cord's constructor from a temporary string different
-  // symbols, and Abseil is built with GCC.
+  // Here and below, the string is a named variable. Clang and GCC give different symbols to Cord's
+  // constructor from a temporary string, and Abseil is built with GCC.
   const std::string text = absl::StrFormat("%d %d", range.start, range.end);
   status.SetPayload(kUnreadablePayload, absl::Cord(text));
   return status;

@@ -36,7 +36,8 @@ absl::Status WithMayBeWritten(absl::Status status, bool may_be_written = true);
 absl::Status WithUnreadableRange(absl::Status status, const TopicPartition& partition,
                                  OffsetRange range);
 
-// Short of space, descriptors or memory, so that the same call can succeed later.
+// Whether `status` is a lack of space, descriptors or memory, so that the same call can succeed
+// later.
 inline bool IsShortage(const absl::Status& status) {
   return absl::IsResourceExhausted(status) && ReasonOf(status) != Reason::kBufferFull;
 }

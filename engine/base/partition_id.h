@@ -7,7 +7,8 @@
 
 namespace inlog::internal {
 
-// Unlike a partition's name, it is never used again once its topic is deleted.
+// Identifies a partition. Unlike a partition's name, an id is never used again after its topic is
+// deleted.
 using PartitionId = std::pair<TopicId, int32_t>;
 
 }  // namespace inlog::internal

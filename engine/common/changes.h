@@ -1,5 +1,5 @@
-// Where an engine's parts note the changes that other processes are to hear of. Appends note
-// nothing: whoever publishes looks at the ends of the logs.
+// The parts of an engine note here the changes that must be published to other processes. Appends
+// note nothing, because the publisher reads the ends of the logs itself.
 #pragma once
 
 #include <atomic>
@@ -20,7 +20,7 @@ struct Changes {
     kinds.fetch_or(kind);
     signal.Notify();
   }
-  // Before the write to the metadata returns, so that nothing has yet acted on it.
+  // Call it before the write to the metadata returns, so that nothing has yet acted on the write.
   void NoteStored(std::span<const StoreWrite> writes) {
     {
       const std::lock_guard lock(mutex);
@@ -31,7 +31,7 @@ struct Changes {
 
   Signal signal{"a change to publish"};
   std::atomic<unsigned> kinds{0};
-  // Comes before every ranked lock.
+  // Taken before every ranked lock.
   std::mutex mutex;
   std::vector<StoreWrite> stored;
 };

@@ -1,4 +1,4 @@
-// How much of the disk an engine may use, and how much it does.
+// How much disk space an engine may use, and how much it uses.
 #pragma once
 
 #include <algorithm>
@@ -10,31 +10,34 @@
 
 namespace inlog::internal {
 
-// Topics that may drop their oldest records do so from the first on, down to the second.
+// When usage passes 85%, drop-oldest topics delete segments until it is below 75%.
 inline constexpr int64_t kBudgetHighPercent = 85;
 inline constexpr int64_t kBudgetLowPercent = 75;
 
-// A budget must have this much for each broker, whose copy of the metadata can take half of it.
+// A budget must have this much for each broker. The broker's copy of the metadata can take half of
+// that.
 inline constexpr int64_t kBudgetBytesPerBrokerMin = int64_t{512} << 10;
 
-// How much a small store writes to its log before it makes a table, unless a budget calls for less.
+// How much a small store writes to its log before it makes a table. A small budget lowers this.
 inline constexpr uint64_t kStoreBufferBytesMax = uint64_t{1} << 20;
 
-// What a file of this size takes.
+// The space that a file of this size takes, in bytes, rounded up to whole blocks.
 int64_t InBlocks(uint64_t bytes);
 
-// Safe to call from any thread.
+// The engine's limit and its usage. It relies on a BudgetCharge for each file, and never measures
+// the disk itself. Safe to call from any thread.
 class DiskBudget {
  public:
   explicit DiskBudget(int64_t limit_bytes) : limit_bytes_(limit_bytes) { Divide(1); }
 
   int64_t limit_bytes() const { return limit_bytes_; }
   int64_t used_bytes() const { return used_bytes_.load(); }
-  // Of those, what is deleted and only waits for readers to let go.
+  // The part of used_bytes() that is deleted, but that readers still hold.
   int64_t lingering_bytes() const { return lingering_bytes_.load(); }
-  // What is used, and what is earmarked.
+  // The bytes that are used or reserved.
   int64_t claimed_bytes() const { return used_bytes() + reserved_bytes_.load(); }
-  // New records stop short of the limit, so that followers and compaction can finish their work.
+  // New records may fill only 90% of the limit, so that followers and compaction can finish their
+  // work.
   int64_t room_bytes() const { return limit_bytes_ - (limit_bytes_ / 10) - claimed_bytes(); }
   bool Admits(int64_t bytes) const { return bytes <= room_bytes(); }
   bool IsTight() const { return claimed_bytes() > limit_bytes_ / 100 * kBudgetHighPercent; }
@@ -52,7 +55,7 @@ class DiskBudget {
                       kStoreBufferBytesMax);
   }
 
-  // Asks the cleaner for room. The first to ask gets true, and must wake it.
+  // Asks the cleaner for room. The first caller gets true, and must wake the cleaner.
   bool Want(int64_t bytes);
   // The most that was asked for since the last call, or 0.
   int64_t TakeWanted() { return wanted_bytes_.exchange(0); }
@@ -87,10 +90,10 @@ class BudgetReservation {
   int64_t bytes_ = 0;
 };
 
-// One file's share, for as long as this lives. One thread at a time.
+// Charges one file's size to the budget for as long as this object lives. One thread at a time.
 class BudgetCharge {
  public:
-  // Null if `budget` is.
+  // Null if `budget` is null.
   static std::shared_ptr<BudgetCharge> For(const std::shared_ptr<DiskBudget>& budget,
                                            uint64_t bytes);
 
@@ -103,7 +106,8 @@ class BudgetCharge {
   void Resize(uint64_t bytes);
   // Fails with kDiskFull instead of passing the limit.
   absl::Status Grow(uint64_t bytes);
-  // The file is closed for good.
+  // Call it when the file is finally closed. Its bytes count as lingering until this object is
+  // destroyed.
   void Linger();
 
  private:

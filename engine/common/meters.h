@@ -24,7 +24,7 @@ struct Meters {
     sync_nanos += nanos;
   }
 
-  // The last is for those that took longer than every bound.
+  // One count for each bound in kSyncMicros, and a last count for the syncs that took longer.
   std::array<std::atomic<uint64_t>, kSyncMicros.size() + 1> syncs{};
   std::atomic<int64_t> sync_nanos{0};
   std::atomic<uint64_t> healed_batches{0};

@@ -27,7 +27,7 @@ std::optional<Event> Catch(std::string_view what, absl::FunctionRef<void()> call
 void Reporter::Report(Event event) {
   if (!Remember(event) || !on_event_) return;
   delivery_.Post([this, event = std::move(event)] {
-    // Telling on_event that it threw could go on for ever.
+    // If on_event throws, it is not told so, because that could repeat for ever.
     if (const auto thrown = Catch("on_event", [&] { on_event_(event); })) Remember(*thrown);
   });
 }

@@ -1,4 +1,5 @@
-// Where background work says what happened.
+// Collects the events of background work. It keeps the recent events and the engine's health, and
+// passes events to the application on a Worker.
 #pragma once
 
 #include <deque>
@@ -23,21 +24,21 @@ class Reporter {
 
   // May be called under any lock above Rank::kLeaf.
   void Report(Event event);
-  // Also makes `cause` the engine's health, if it was healthy.
+  // Reports `cause`. If the engine was healthy, health() returns `cause` from now on.
   void ReportFailure(Event::Kind kind, std::optional<TopicPartition> partition,
                      const absl::Status& cause);
 
   // For background work that will be tried again.
   void ReportRetry(const absl::Status& cause);
 
-  // Runs the application's code here and now. Returns false, and reports it, if that throws.
+  // Runs the application's code on this thread. If the code throws, reports that and returns false.
   bool RunCallback(std::string_view what, absl::FunctionRef<void()> callback);
 
   absl::Status health() const;
   std::vector<Event> recent() const;
 
  private:
-  // False if it only repeats a recent complaint.
+  // Returns false if the event only repeats a recent damage report or background error.
   bool Remember(const Event& event);
 
   Worker& delivery_;

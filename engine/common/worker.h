@@ -14,8 +14,8 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread and, but for Stop, under any lock above Rank::kLeaf. If the
-// scheduler is cancelled, the jobs that remain never run.
+// Safe to call from any thread. Every method except Stop may be called under any lock above
+// Rank::kLeaf. If the scheduler is cancelled, the remaining jobs never run.
 class Worker {
  public:
   using Job = absl::AnyInvocable<void()>;
@@ -24,9 +24,10 @@ class Worker {
   explicit Worker(std::shared_ptr<Scheduler> scheduler) : scheduler_(std::move(scheduler)) {}
   ~Worker() { Stop(); }
 
-  // Jobs that were posted before now wait for this.
+  // Starts the thread. Jobs that were posted earlier run only after this call.
   absl::Status Start(std::string name);
-  // For work that can wait: the thread starts with the first job, or failing that with the next.
+  // For work that can wait. The thread starts with the first job. If starting fails, the next job
+  // tries again.
   void StartOnDemand(std::string name);
   // Runs the jobs that are posted, and those that they post; drops the timers; joins the thread.
   void Stop();
@@ -58,7 +59,8 @@ class Worker {
   bool stopped_ = false;
 };
 
-// Calls `work` with each number below `count`, on this thread and on as many as start of `helpers`.
+// Calls `work` with each number below `count`. The calls are shared among this thread and up to
+// `helpers` new threads.
 void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
               absl::FunctionRef<void(size_t)> work);
 

@@ -16,7 +16,8 @@ class WritingAppender final : public Appender {
         reservation_(file, options),
         position_(options.position),
         may_hold_(options.durability == Durability::kPowerLoss) {}
-  // The next one may not wait for a sync. Should this fail, so will that sync.
+  // Write the held bytes now, because the next appender may not wait for a sync. If this write
+  // fails, the next sync fails too.
   ~WritingAppender() override { file_.WriteHeld().IgnoreError(); }
 
   absl::Status Append(std::string_view bytes) override {
@@ -27,7 +28,8 @@ class WritingAppender final : public Appender {
       position_ += bytes.size();
       return written;
     }
-    if (ReasonOf(written) == Reason::kOutOfResources) return written;  // It could not be opened.
+    // The file could not be opened.
+    if (ReasonOf(written) == Reason::kOutOfResources) return written;
     // A copy-on-write filesystem can run out of space in spite of the reservation.
     if (ReasonOf(written) == Reason::kDiskFull && file_.Truncate(position_).ok()) {
       reservation_.Shrink(position_);
@@ -62,7 +64,8 @@ absl::StatusOr<Bytes> File::View(uint64_t position, size_t size_min, size_t size
                                  ViewCache& cache) {
   cache = {};  // The view is a copy, so an earlier mapping is no longer in use.
   constexpr size_t kReadAheadBytes = size_t{128} << 10;
-  // What is cut off at the end is read again, and the next items are likely to be of this size.
+  // An item that is cut off at the end must be read again. The next items probably have `size_min`
+  // bytes too, so read about a multiple of that.
   const size_t whole = kReadAheadBytes - (kReadAheadBytes % std::max<size_t>(size_min, 1));
   const size_t size = std::max(size_min, std::min(size_max, whole + 64));
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): the one way to get shared bytes that are not zeroed.

@@ -29,7 +29,7 @@ struct Bytes {
   std::shared_ptr<const void> owner;
 };
 
-// Lets one reader find a file's mapping again without a lock. It keeps nothing alive.
+// Lets one reader find a file's mapping again without a lock. It does not keep the mapping alive.
 struct ViewCache {
   std::string_view data;
   std::weak_ptr<const void> owner;
@@ -40,10 +40,10 @@ struct ViewCache {
   uint64_t resumed_at = 0;
 };
 
-// Adds bytes to the end of a file's data, reserving blocks ahead of it, so the file's size runs
-// ahead of its data until it is truncated. One thread at a time.
+// Adds bytes to the end of a file's data. It reserves blocks in advance, so the file is longer than
+// its data until the file is truncated. One thread at a time.
 //
-// An error that is not MayBeWritten() left the file's data as it was.
+// After an error that is not MayBeWritten(), the file's data is unchanged.
 class Appender {
  public:
   virtual ~Appender() = default;
@@ -58,7 +58,8 @@ class Appender {
     if (window_.empty()) [[unlikely]]
       return WriteClaimed(size);
     window_ = window_.subspan(size);
-    // Releasing a lock waits for every store, so the next few should not miss the cache.
+    // Releasing a lock waits for all earlier stores. Prefetch, so that the next appends do not miss
+    // the cache.
     if (window_.size() >= 2 * kPrefetchBytes) {
       for (size_t i = 0; i < std::min(size, kPrefetchBytes); i += 64)
         __builtin_prefetch(window_.data() + kPrefetchBytes + i, 1);
@@ -70,7 +71,7 @@ class Appender {
 
  protected:
   virtual absl::StatusOr<char*> ClaimPastWindow(size_t size) = 0;
-  // Called where there is no window.
+  // Commit calls this when there is no window, to write the claimed bytes.
   virtual absl::Status WriteClaimed(size_t size) = 0;
 
   // The file's own memory from the end of its data on, if it is mapped.
@@ -86,11 +87,11 @@ struct AppenderOptions {
   // Reserving stops here, unless a single write goes further.
   uint64_t size_max = 0;
   Durability durability = Durability::kPowerLoss;
-  // If not null, reserving is charged to it.
+  // If not null, the reserved blocks are charged to it.
   std::shared_ptr<BudgetCharge> charge{};
 };
 
-// Safe to call from any thread.
+// An open file on a Disk. Safe to call from any thread.
 class File {
  public:
   virtual ~File() = default;
@@ -104,23 +105,23 @@ class File {
   virtual absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) = 0;
   // After an error, any part of `bytes` may have been written.
   virtual absl::Status Write(uint64_t position, std::string_view bytes) = 0;
-  // In place of Write, for an appender whose bytes count only once they are synced: keeps `bytes`
-  // in memory, or returns false. Later calls on this object see them, but until WriteHeld or Sync
-  // other objects may not, and they may die with the process.
+  // An alternative to Write, for bytes that are acknowledged only after a sync. Keeps `bytes` in
+  // memory, or returns false. Later calls on this object see the bytes. Until WriteHeld or Sync,
+  // other File objects may not see them, and they are lost if the process dies.
   virtual bool Hold(uint64_t /*position*/, std::string_view /*bytes*/, uint64_t /*reserved_end*/) {
     return false;
   }
   virtual bool HasHeldWrites() { return false; }
   virtual absl::Status WriteHeld() { return absl::OkStatus(); }
-  // Fills `into` if that needs no answer from the disk, or returns false.
+  // Fills `into` if that is possible without waiting for the disk. Otherwise returns false.
   virtual bool ReadCached(uint64_t /*position*/, std::span<char> /*into*/) { return false; }
   // Allocates the blocks of this range, growing the file with zeros if it is shorter.
   virtual absl::Status Reserve(uint64_t position, uint64_t size) = 0;
   virtual absl::Status Truncate(uint64_t size) = 0;
   // A hint that Sync will follow, so that several files can be written out at once.
   virtual void StartSync() {}
-  // The only call here that may wait. After an error, what it covered may be lost although it can
-  // still be read, and a second try may succeed without having stored it.
+  // The only method of File that may wait. After an error, the unsynced bytes may be lost although
+  // they can still be read, and a second Sync may succeed without storing them.
   virtual absl::Status Sync() = 0;
   // Later calls fail with kClosed, so the path is free to name another file. Views stay valid.
   virtual void Close() = 0;
@@ -137,9 +138,10 @@ class File {
   // For a reader that resumes. False if another program may have shortened the file under the last
   // view: the reader must then drop that view, because touching it could raise SIGBUS.
   virtual bool RecheckView(ViewCache& /*cache*/, bool /*holds_view*/) { return true; }
-  // Keeps `charge` for as long as a view keeps the file's blocks. Call it before any View.
+  // Keeps `charge` alive as long as a view keeps the file's blocks allocated. Call it before any
+  // View.
   virtual void HoldWithViews(const std::weak_ptr<BudgetCharge>& /*charge*/) {}
-  // The file must outlive it. By default it calls Reserve and Write.
+  // The file must outlive the appender. The default appender calls Reserve and Write.
   virtual std::unique_ptr<Appender> NewAppender(const AppenderOptions& options);
 };
 
@@ -164,28 +166,29 @@ class DirectoryLock {
 struct DirectoryHolder {
   // Such as "process 4242 (orders)".
   std::string name;
-  // Another each time that it is locked, and never 0.
+  // Different each time that the directory is locked, and never 0.
   int64_t token = 0;
 };
 
-// Safe to call from any thread. Files, locks and stores may outlive it.
+// The filesystem, real or simulated. Safe to call from any thread. Files, locks and stores may
+// outlive their Disk.
 class Disk {
  public:
   virtual ~Disk() = default;
 
-  // Null if there is none. Set before anything is opened.
+  // Null if there is no budget. Set it before anything is opened.
   std::shared_ptr<DiskBudget> budget;
 
-  // From now on files are read and appended to by system calls. On a disk that has died any access
-  // to a mapping is SIGBUS, which an engine that can outlive a disk must not risk.
+  // From now on, files are read and appended to by system calls. On a dead disk, any access to a
+  // mapping raises SIGBUS, so an engine that must outlive a disk cannot use mappings.
   virtual void AvoidMappings() {}
 
-  // `path` as it can be used whatever becomes of the working directory.
+  // A form of `path` that stays valid if the working directory changes.
   virtual absl::StatusOr<std::string> Absolute(const std::string& path) = 0;
   virtual absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) = 0;
   // Sorted by name.
   virtual absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) = 0;
-  // OK if it exists. Its parent must.
+  // OK if the directory already exists. Its parent must exist.
   virtual absl::Status CreateDirectory(const std::string& path) = 0;
   // A file or an empty directory. OK if it does not exist.
   virtual absl::Status Remove(const std::string& path) = 0;
@@ -193,19 +196,21 @@ class Disk {
   virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
   // May wait.
   virtual absl::Status SyncDirectory(const std::string& path) = 0;
-  // Fails with kDirectoryLocked while another holds it. The death of a process releases its locks.
+  // Fails with kDirectoryLocked if the directory is already locked. The death of a process releases
+  // its locks.
   virtual absl::StatusOr<std::unique_ptr<DirectoryLock>> Lock(const std::string& directory) = 0;
   // The store that occupies `directory`, whose parent exists. A store that this creates is durable
   // on return. With kExisting, a missing one is kNotFound. May wait.
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,
                                                            OpenMode mode) = 0;
-  // The same for an application's store, which may grow far larger than memory. It is locked before
-  // kReplace empties it.
+  // Like OpenStore, for an application's store, which may grow far larger than memory. The store is
+  // locked before kReplace empties it.
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenLargeStore(const std::string& directory,
                                                                 OpenMode mode) {
     return OpenStore(directory, mode);
   }
-  // These two take no lock and disturb nobody, on a disk that other processes can reach.
+  // HolderOf and OpenStoreToRead take no lock, and do not disturb a process that owns the
+  // directory.
   virtual std::optional<DirectoryHolder> HolderOf(const std::string& /*directory*/) { return {}; }
   // The store as it was at one moment, whether or not it is open. It must not be written to.
   virtual absl::StatusOr<std::unique_ptr<Store>> OpenStoreToRead(const std::string& directory) {
@@ -215,7 +220,7 @@ class Disk {
   virtual absl::Status CheckStoreFiles(const std::string& /*directory*/) {
     return absl::OkStatus();
   }
-  // Joins the threads that it started to speed up its files, which go on working without them.
+  // Joins the threads that the disk started to speed up its files. The files still work afterwards.
   virtual void StopThreads() {}
 };
 

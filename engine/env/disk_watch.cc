@@ -115,7 +115,8 @@ absl::Status DiskWatch::RunHere(std::string_view action, std::string_view path,
   call();
   lock.lock();
   running_.erase(running);
-  // The broker has been given up meanwhile, so nothing may build on this call.
+  // If the disk was declared hung during the call, the broker is out of service, so the call must
+  // fail.
   absl::Status outcome = hang_;
   NoteReturned(lock);
   return outcome;

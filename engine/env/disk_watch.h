@@ -1,16 +1,15 @@
 // Keeps a disk that hangs from stopping the threads that serve the other brokers.
 //
-// A thread that waits in the kernel for a disk cannot be called back. So a call to a watched disk
+// A thread that waits in the kernel for a disk cannot be interrupted. So a call to a watched disk
 // is made in one of two ways:
 //
-//   Who calls                        How
-//   A thread of the disk's broker    Directly, inside a DirectDiskCalls. It waits as long as the
-//   disk Any other thread                 On a helper thread. The caller waits until the disk has
-//   hung
+// - A thread of the disk's own broker calls directly, inside a DirectDiskCalls. It waits for as
+//   long as the disk takes.
+// - Any other thread gives the call to a helper thread. It stops waiting once the disk has hung.
 //
-// The disk has hung once a call has been unanswered for the limit. From then on every call fails
-// with kIoError, as on a dead disk. The old calls may still take effect, so the directory is used
-// again only after all of them have returned.
+// The disk has hung once a call has been unanswered for the time limit. From then on every call
+// fails with kIoError, as on a dead disk. The old calls may still take effect, so the directory is
+// used again only after all of them have returned.
 #pragma once
 
 #include <atomic>
@@ -39,8 +38,8 @@ class DiskWatch : public std::enable_shared_from_this<DiskWatch> {
  public:
   explicit DiskWatch(std::shared_ptr<Scheduler> scheduler);
 
-  // Until this, calls are made on the caller's thread, and are not timed. `on_change` runs when the
-  // disk has hung, and when a hung disk has answered every call. It must not wait.
+  // Before Enable, calls are made on the caller's thread and are not timed. `on_change` runs when
+  // the disk has hung, and when a hung disk has answered every call. `on_change` must not wait.
   void Enable(absl::Duration limit, std::shared_ptr<Worker> timers,
               std::function<void()> on_change);
   bool enabled() const { return enabled_.load(std::memory_order_acquire); }
@@ -51,7 +50,7 @@ class DiskWatch : public std::enable_shared_from_this<DiskWatch> {
   // Waits for every call on a helper thread to return. Later calls are made on the caller's thread.
   void Stop();
 
-  // Whether this thread makes its calls itself, so that they may use its memory.
+  // Whether this thread calls the disk directly. Only then may a call refer to the caller's memory.
   bool IsDirect() const;
 
   // Returns what `call` returns, which is a Status or a StatusOr. Unless IsDirect(), `call` can
@@ -74,10 +73,10 @@ class DiskWatch : public std::enable_shared_from_this<DiskWatch> {
   // Waits until it has run, or returns hang().
   absl::Status RunToEnd(Worker::Job run);
 
-  // As caller.Wait, for something that a direct call can hold up. Unless this thread is direct, the
+  // Like caller.Wait, for an event that a direct call to the disk can delay. Unless IsDirect(), the
   // wait also ends when the disk has hung.
   absl::Status Wait(Scheduler& caller, Signal& signal, Signal::Ticket ticket, Instant deadline);
-  // A scheduler that waits in that way, for a Mutex that is held across direct calls.
+  // A scheduler that uses the Wait above, for a Mutex that is held across direct calls.
   Scheduler& scheduler() { return *releasing_scheduler_; }
 
  private:
@@ -118,7 +117,7 @@ class DiskWatch : public std::enable_shared_from_this<DiskWatch> {
   std::list<RunningCall> running_;
   bool timer_set_ = false;
   size_t unfinished_jobs_ = 0;
-  // Jobs that a brief reader has stopped waiting for.
+  // Reads that timed out under kBriefReads and are still running.
   size_t late_reads_ = 0;
   std::vector<Signal*> awaited_;
   std::vector<Worker*> idle_helpers_;
@@ -127,7 +126,7 @@ class DiskWatch : public std::enable_shared_from_this<DiskWatch> {
   Worker closer_;
 };
 
-// While it lives, this thread calls the disk of `watch` itself.
+// While this object lives, the current thread calls the disk of `watch` directly.
 class DirectDiskCalls {
  public:
   explicit DirectDiskCalls(const DiskWatch& watch);
@@ -139,12 +138,13 @@ class DirectDiskCalls {
   const DiskWatch* const outer_;
 };
 
-// While it lives, it limits the calls that this thread would give to a helper.
+// While this object lives, it limits the calls that the current thread would give to a helper.
 class DiskCallLimit {
  public:
   enum Kind : uint8_t {
     kNoLimit,
-    // A read fails with kTimedOut after kBriefDiskWait, or at once while another read is that late.
+    // A read fails with kTimedOut after kBriefDiskWait, or at once if such a late read is still
+    // running.
     kBriefReads,
     // Every call fails at once and has no effect. This thread may then hold ranked locks.
     kNoCalls,
@@ -156,8 +156,8 @@ class DiskCallLimit {
   ~DiskCallLimit() { current_ = outer_; }
 
   static Kind current() { return current_; }
-  // The error of kNoCalls. Its reason is kOutOfResources, which callers take for "nothing was
-  // done".
+  // The error of kNoCalls. Its reason is kOutOfResources, which tells callers that nothing was
+  // done.
   static const absl::Status& Refusal();
   static bool IsRefusal(const absl::Status& status) { return status == Refusal(); }
 

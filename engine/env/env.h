@@ -13,8 +13,8 @@
 
 namespace inlog::internal {
 
-// The names under which a client's calls reach Scheduler::Yield, for the testing kit's faults.
-// An error from Yield fails the call.
+// The step names that a client's calls pass to Scheduler::Yield, so that the testing kit can inject
+// faults. An error from Yield fails the call.
 inline constexpr std::string_view kStepWrite = "write";              // Nothing is written yet.
 inline constexpr std::string_view kStepAcknowledge = "acknowledge";  // A batch is stored.
 inline constexpr std::string_view kStepPoll = "poll";
@@ -28,14 +28,14 @@ struct Env {
   std::shared_ptr<Disk> disk;
   // Lets a simulation count the rare paths that it reached. Called under locks, from any thread.
   std::function<void(std::string_view name)> on_rare_path{};
-  // Lets a simulation hold up what one broker copies from another; infinite if the link is cut.
+  // Lets a simulation delay what one broker copies from another. Infinite if the link is cut.
   std::function<absl::Duration(BrokerId from, BrokerId to)> link_delay{};
   // False where Scheduler::Yield does nothing, so that the hot paths need not call it.
   bool yields = true;
-  // Null unless the engine shows itself to other processes.
+  // Null unless the engine publishes snapshots for other processes.
   std::shared_ptr<Changes> changes{};
   std::shared_ptr<Meters> meters = std::make_shared<Meters>();
-  // The engine is opened only to see what it finds, so it must not heal, scrub or clean.
+  // The engine is opened for a dry run of recovery, so it must not heal, scrub or clean.
   bool dry_run = false;
   // The same object as `disk`, in an engine that owns its directory. Otherwise null.
   std::shared_ptr<WatchedDisk> watched_disk{};
@@ -52,7 +52,7 @@ struct Env {
 std::shared_ptr<Scheduler> NewPosixScheduler();
 // Real files, and RocksDB. Only the process's own user may use what it creates.
 std::shared_ptr<Disk> NewPosixDisk(std::shared_ptr<Scheduler> scheduler);
-// The same, for files that it may only read.
+// Like NewPosixDisk, but it only reads.
 std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler);
 
 }  // namespace inlog::internal

@@ -15,7 +15,7 @@ absl::Status CheckPath(const std::string& path);
 std::string JoinPath(std::string_view directory, std::string_view name);
 // `path` is absolute, or relative to `directory`.
 std::string ResolvePath(std::string_view directory, std::string_view path);
-// Of an absolute path.
+// `path` must be absolute.
 std::string ParentOf(std::string_view path);
 
 absl::StatusOr<std::string> ReadWholeFile(File& file);
@@ -23,7 +23,7 @@ absl::StatusOr<std::string> ReadWholeFile(Disk& disk, const std::string& path);
 // Empty if it is missing.
 absl::StatusOr<std::string> ReadIfPresent(Disk& disk, const std::string& path);
 
-// A directory's entries but for lost+found, which a freshly made filesystem has too.
+// A directory's entries except lost+found, which even a new filesystem has.
 absl::StatusOr<std::vector<DirectoryEntry>> Occupants(Disk& disk, const std::string& path);
 
 // Creates or empties `path` and writes `contents`, without a sync.

@@ -1,4 +1,4 @@
-// Here, and not beside its header, since it makes system calls.
+// This is in env/, and not beside its header, because it makes system calls.
 #include "base/futex_mutex.h"
 
 #include <linux/futex.h>

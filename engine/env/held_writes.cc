@@ -33,8 +33,8 @@ absl::Status HeldWrites::WriteAll(Write write) {
   std::string bytes = std::exchange(bytes_, {});
   const size_t size = bytes.size();
   const uint64_t position = end_ - size;
-  // The first write into a reserved block costs its sync a write of the inode too. So zeros go
-  // ahead, and most syncs find their blocks written.
+  // The first write into a reserved block makes the next sync write the inode too. So write zeros
+  // ahead of the data, and most syncs then find their blocks already written.
   if (size > 0 && size <= kSmallBytes && end_ > padded_end_) {
     padded_end_ = std::min(end_ + kPaddingBytes, reserved_end_);
     bytes.resize(padded_end_ - position);

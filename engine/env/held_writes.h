@@ -1,6 +1,6 @@
-// Small appends that wait in memory while their file is being synced. None can be acknowledged
-// before the next sync, so one write then serves them all, and their writers do not queue for a
-// system call each.
+// Small appends that wait in memory while their file is being synced. None of them can be
+// acknowledged before the next sync. So one write can store them all, and their writers do not
+// queue for one system call each.
 #pragma once
 
 #include <atomic>
@@ -21,23 +21,23 @@ class HeldWrites {
  public:
   using Write = absl::FunctionRef<absl::Status(uint64_t position, std::string_view bytes)>;
 
-  // False if they are many, or do not follow those that it holds. What lies between them and
-  // `reserved_end` is zeros.
+  // Returns false if `bytes` is large, if too much is held, or if `bytes` does not directly follow
+  // the held bytes. The file must have only zeros between the end of `bytes` and `reserved_end`.
   bool Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end);
   bool any() const { return any_.load(std::memory_order_acquire); }
-  // Returns once all that was held is written. After an error it is still held.
+  // Returns once all held bytes are written. After an error they are still held.
   absl::Status Release(Write write) { return any() ? WriteAll(write) : absl::OkStatus(); }
 
  private:
   absl::Status WriteAll(Write write);
 
   std::atomic<bool> any_{false};
-  // Held across a write, which must not hold up the appenders.
+  // Held across a write. It is separate from mutex_, so that a write does not block the appenders.
   std::mutex write_mutex_;
   uint64_t padded_end_ = 0;
 
   FutexMutex mutex_;
-  // They end at `end_`.
+  // The held bytes, which end at the file position `end_`.
   std::string bytes_;
   uint64_t end_ = 0;
   uint64_t reserved_end_ = 0;

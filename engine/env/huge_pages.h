@@ -4,7 +4,7 @@
 
 namespace inlog::internal {
 
-// For a large table that is read at random, before it is first touched. Only a hint.
+// A hint for a large table that is read at random. Call it before the memory is first touched.
 void PreferHugePages(void* data, size_t size);
 
 }  // namespace inlog::internal

@@ -84,7 +84,7 @@ class Contents {
     const size_t real = std::min(into.size(), base_bytes_ - std::min(base_bytes_, position));
     if (real > 0) {
       INLOG_ASSIGN_OR_RETURN(const size_t read, base_->Read(position, into.first(real)));
-      if (read < real) return read;  // Its owner has come back and shortened it.
+      if (read < real) return read;  // The directory's owner has shortened the file.
     }
     std::ranges::fill(into.subspan(real), '\0');
     const uint64_t end = position + into.size();
@@ -258,7 +258,7 @@ class OverlayDisk final : public Disk {
   }
 
  private:
-  // With neither, it has been removed.
+  // An entry with no contents that is not a directory has been removed.
   struct Entry {
     std::shared_ptr<Contents> contents{};
     bool is_directory = false;

@@ -1,5 +1,5 @@
-// A disk that reads another and keeps every change to itself, in memory. On it an engine can be
-// opened, and recover, without a trace.
+// A disk that reads from another disk, but keeps all changes in memory. An engine can be opened and
+// recovered on it without changing any real file.
 #pragma once
 
 #include <memory>
@@ -8,8 +8,8 @@
 
 namespace inlog::internal {
 
-// Writing bytes that are already there costs no memory, and a later Sync makes them durable on
-// `base`, or fails. Locks exclude nobody. Only files can be renamed.
+// Writing bytes that the file already has costs no memory, and a later Sync makes those bytes
+// durable on `base`, or fails. Locks exclude nobody. Only files can be renamed.
 std::shared_ptr<Disk> NewOverlayDisk(std::shared_ptr<Disk> base);
 
 }  // namespace inlog::internal

@@ -65,7 +65,7 @@ bool RecheckPages(ViewCache& cache, bool holds_view) {
   if (pause < (holds_view ? kPauseTicksWithView : kPauseTicksWithoutView) ||
       cache.checked_end == cache.checked_start)
     return true;
-  // A file is shortened from its end, so the last page stands for all of them.
+  // A file is shortened from its end, so it is enough to check the last page.
   if (holds_view && CanRead(cache, cache.checked_end - PageBytes(), cache.checked_end)) return true;
   cache.checked_start = cache.checked_end = 0;
   return !holds_view;

@@ -13,7 +13,7 @@ absl::Status Reservation::Grow(uint64_t needed) {
     step = std::min(step, static_cast<uint64_t>(charge_->budget().segment_bytes_max()) / 4);
   const uint64_t target = std::max(needed, std::min((needed + step - 1) / step * step, size_max_));
   absl::Status reserved = Reach(target);
-  // What is left may still be enough for this one write.
+  // The remaining space may still be enough for this one write.
   return ReasonOf(reserved) == Reason::kDiskFull && target > needed ? Reach(needed) : reserved;
 }
 

@@ -1,4 +1,5 @@
-// Blocks that are allocated ahead of an appender, so that a full disk is a status.
+// Allocates blocks ahead of an appender, so that a full disk gives an error before any byte is
+// written.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,8 @@
 
 namespace inlog::internal {
 
-// Starts small and doubles with the file, so an idle partition costs next to nothing.
+// The reservation starts small and doubles with the file, so an idle partition takes very little
+// space.
 class Reservation {
  public:
   static constexpr uint64_t kStepMin = uint64_t{16} << 10;

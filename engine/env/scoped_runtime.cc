@@ -10,7 +10,7 @@
 
 namespace inlog::internal {
 
-// Holds a task on the scope's behalf, whatever becomes of the handle that Spawn returned.
+// Keeps a task alive for the scope, even if the handle that Spawn returned is destroyed.
 struct ScopedRuntime::Running {
   std::shared_ptr<Task> task;
   std::shared_ptr<std::atomic<bool>> finished = std::make_shared<std::atomic<bool>>(false);

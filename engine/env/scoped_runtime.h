@@ -1,5 +1,5 @@
-// A view of a scheduler whose waits can all be ended at once. Closing an engine and killing a
-// simulated process or client are both this.
+// Wraps a scheduler so that all waits through it can be ended at once. This is how an engine is
+// closed, and how a simulated process or client is killed.
 #pragma once
 
 #include <atomic>
@@ -22,8 +22,8 @@ class ScopedRuntime final : public Runtime {
                 std::string stores_directory,
                 std::function<void(const absl::Status&)> on_loss = nullptr);
 
-  // Every wait, present and future, ends with `why`, as do Yield, Spawn and OpenStore. The first
-  // call counts. Never waits, and may be called under any lock.
+  // Every present and future Wait, Yield, Spawn and OpenStore fails with `why`. Only the first call
+  // has an effect. It never waits, and may be called under any lock.
   void Cancel(absl::Status why);
   // Joins every task that was spawned through this scope.
   void JoinTasks();

@@ -16,13 +16,14 @@ void ApplyWrites(std::span<const StoreWrite> writes, StoreRows& rows);
 // As Store::ScanRange and Scan.
 void ScanRows(const StoreRows& rows, const KeyRange& range, const Store::Visitor& visit);
 void ScanRows(const StoreRows& rows, std::string_view prefix, const Store::Visitor& visit);
-// The writes that make `to` of `from`.
+// The writes that turn `from` into `to`.
 std::vector<StoreWrite> Difference(const StoreRows& from, const StoreRows& to);
 
 absl::StatusOr<StoreRows> ReadAllRows(Store& store);
-// In several writes, so that a large store takes little memory.
+// Copies in several writes, so that a large store takes little memory.
 absl::Status CopyStore(Store& from, Store& to);
-// The same for the rows that `scan` visits. If that fails, those before the error are copied.
+// Like CopyStore, for the rows that `scan` visits. If `scan` fails, the rows before the error are
+// still copied.
 absl::Status CopyRows(absl::FunctionRef<absl::Status(const Store::Visitor&)> scan, Store& to);
 
 }  // namespace inlog::internal

@@ -10,7 +10,8 @@ namespace {
 
 constexpr size_t kSectorBytes = 512;
 constexpr size_t kChecksumBytes = 4;
-// A store has about four such files. This many fit in the sector, and any others go unchecked.
+// A store has about four such files. Only this many fit in the sector, and any others are not
+// checked.
 constexpr size_t kListedFilesMax = 10;
 
 }  // namespace
@@ -67,7 +68,8 @@ absl::Status SyncedLengths::Note(const std::string& name, uint64_t bytes) {
 }
 
 absl::Status SyncedLengths::Forget(const std::string& name) {
-  // Even if it is not listed: an earlier process may have erased it, and died before the sync.
+  // Sync even if the file is not listed: an earlier process may have erased it, and died before the
+  // sync.
   files_.erase(name);
   INLOG_RETURN_IF_ERROR(Write());
   return file_->Sync();

@@ -33,19 +33,19 @@ struct SyncedLength {
 struct RecordScan {
   // Where the last whole record ends, before any bad one.
   uint64_t sound_bytes = 0;
-  // A sound record starts after the bad one. Each record is synced before the next is written, so
-  // the bad one is then no torn write.
+  // A sound record starts after the bad record. Each record is synced before the next is written,
+  // so the bad record cannot be a torn write.
   bool has_later_record = false;
 
   // OK if all that follows the sound records is a torn write. Otherwise kCorruption.
   absl::Status Check(const std::string& path, SyncedLength synced) const;
-  // A store still opens if this holds, as it does after a torn write, and reports the loss.
+  // If this is true, the store still opens, as it does after a torn write, and reports the loss.
   bool LacksOnlyLastWrite(SyncedLength synced) const {
     return !has_later_record && sound_bytes >= synced.bytes_before_last_write;
   }
 };
 
-// One thread at a time.
+// Reads and writes one store's SYNCED file. One thread at a time.
 class SyncedLengths {
  public:
   // By the file's name.
@@ -53,14 +53,14 @@ class SyncedLengths {
 
   // Nothing if SYNCED is missing, as in a store of format 1, or damaged.
   static absl::StatusOr<std::optional<Files>> Read(Disk& disk, const std::string& directory);
-  // Starts again from `files`, durably but for the directory's entry.
+  // Replaces the contents of SYNCED with `files`. The file is synced, but its directory is not.
   static absl::StatusOr<SyncedLengths> Create(Disk& disk, const std::string& directory,
                                               Files files);
-  // Goes on from `files`, which Read has returned.
+  // Continues from `files`, which Read has returned.
   static absl::StatusOr<SyncedLengths> Resume(Disk& disk, const std::string& directory,
                                               Files files);
 
-  // The file's first `bytes`, and its entry in the directory, are synced.
+  // Records that the file's first `bytes` bytes, and its entry in the directory, are synced.
   absl::Status Note(const std::string& name, uint64_t bytes);
   // Must succeed before the file is removed. Durable on return.
   absl::Status Forget(const std::string& name);

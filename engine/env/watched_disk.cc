@@ -193,7 +193,7 @@ void WatchedDisk::StopWatches() {
 std::shared_ptr<DiskWatch> WatchedDisk::WatchOf(std::string_view path) const {
   const std::string inside = JoinPath(path, "");
   const std::lock_guard lock(mutex_);
-  // The innermost, since a broker may be rebuilt inside the directory that it has left.
+  // Choose the innermost directory, because a broker may be rebuilt inside its old directory.
   const auto found = std::find_if(watches_.rbegin(), watches_.rend(), [&](const auto& entry) {
     return inside.starts_with(entry.first);
   });

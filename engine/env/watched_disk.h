@@ -19,12 +19,13 @@ class WatchedDisk final : public Disk, public std::enable_shared_from_this<Watch
  public:
   WatchedDisk(std::shared_ptr<Disk> base, std::shared_ptr<Scheduler> scheduler);
 
-  // The same watch for the same directory. It covers the files that are opened from now on.
+  // Returns the directory's watch, creating it if necessary. The watch covers the files that are
+  // opened from now on.
   std::shared_ptr<DiskWatch> Watch(const std::string& directory);
   // As DiskWatch::Enable.
   void EnableWatch(const std::string& directory, absl::Duration limit,
                    std::function<void()> on_change);
-  // As DiskWatch::Stop, for all of them.
+  // As DiskWatch::Stop, for every watch.
   void StopWatches();
   // A watch that is never enabled, if `path` is in no watched directory.
   std::shared_ptr<DiskWatch> WatchOf(std::string_view path) const;

@@ -49,7 +49,8 @@ inline constexpr uint16_t kTransactionalBit = 0x10;
 inline constexpr uint16_t kControlBit = 0x20;
 inline constexpr uint16_t kDeleteHorizonBit = 0x40;
 
-// Names one transaction: its producer's id, and an epoch that no other of that producer's has.
+// Identifies one transaction: its producer's id, and an epoch that the producer uses for no other
+// transaction.
 struct ProducerStamp {
   int64_t id = -1;
   int16_t epoch = -1;
@@ -57,8 +58,8 @@ struct ProducerStamp {
   friend auto operator<=>(const ProducerStamp&, const ProducerStamp&) = default;
 };
 
-// Reads the fields of a batch in place. All of its header must be there, and for the methods that
-// say so, all of the batch.
+// Reads the fields of a batch in place. The whole header must be in memory. Some methods, marked
+// below, need the whole batch.
 class BatchView {
  public:
   BatchView() = default;
@@ -136,7 +137,7 @@ struct BatchShape {
   }
 };
 
-// Writes all of a header but its place and its checksum.
+// Writes every header field except the base offset, the leader epoch and the checksum.
 inline void PutShape(char* batch, const BatchShape& shape) {
   Put<uint32_t>(batch + batch_at::kLength,
                 static_cast<uint32_t>(shape.size - batch_at::kLeaderEpoch));
@@ -162,7 +163,7 @@ inline void SealBatch(char* batch, const BatchShape& shape) {
   PutChecksum(batch, shape.size);
 }
 
-// Gives a batch its place in a log, which leaves its checksum as it is.
+// Sets a batch's base offset and leader epoch. The checksum does not cover them, so it stays valid.
 inline void PlaceBatch(char* batch, Offset base_offset, LeaderEpoch epoch) {
   Put<int64_t>(batch + batch_at::kBaseOffset, base_offset);
   Put<int32_t>(batch + batch_at::kLeaderEpoch, epoch);

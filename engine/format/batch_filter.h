@@ -1,5 +1,5 @@
-// Batches with some or all of their records taken out. A batch keeps its range of offsets, and an
-// empty one stands in for those that are gone, so a log's offsets are always dense.
+// Removing records from batches. A batch keeps its range of offsets, and an empty batch replaces
+// batches that lost all their records. So a log's offsets are always dense.
 #pragma once
 
 #include <optional>
@@ -14,37 +14,40 @@
 
 namespace inlog::internal {
 
-// `offsets` is not empty, and has fewer than 2^31.
+// `offsets` must not be empty, and must have fewer than 2^31 offsets.
 std::string EmptyBatch(OffsetRange offsets, LeaderEpoch epoch);
 
 // The batch's records, uncompressed: in place, or else in `buffer`.
 absl::StatusOr<std::string_view> RecordBytes(BatchView batch, ByteBuffer& buffer);
 
-// Fails with kCorruption, and the problem in a few words, if no reader could get the batch's
-// records. A correct checksum does not rule that out. `buffer` is for expanding them.
+// Fails with kCorruption and a short description if the batch's records cannot be decoded. That can
+// happen even with a correct checksum. `buffer` is used for decompression.
 absl::Status CheckRecords(BatchView batch, ByteBuffer& buffer);
 
-// What is left of a batch that starts before `start`, without the records before `start`. It has
-// the same offsets. Fails as CheckRecords does.
+// A copy of `batch` without its records before `start`. The copy has the same range of offsets.
+// Fails as CheckRecords does.
 absl::StatusOr<std::string> WithoutRecordsBefore(BatchView batch, Offset start);
 
-// Keeps its buffers from one batch to the next.
+// Removes chosen records from batches. It reuses its buffers from one batch to the next.
 class BatchFilter {
  public:
   struct Result {
-    // Empty if no record is left. It lasts until the next call, and as long as the input does.
+    // Empty if no record is left. Valid until the next call, and only while the input batch is
+    // valid.
     std::string_view batch;
-    // From when its tombstones may go, if it has any and a horizon.
+    // The time from which the batch's tombstones may be removed, if it has tombstones and a
+    // horizon.
     std::optional<int64_t> horizon_ms;
   };
 
-  // The records of `batch` that `keep` wants. If tombstones remain and it has no delete horizon
-  // yet, it gets `horizon_ms`, if that is given. Fails if the batch's records are malformed.
+  // Keeps the records of `batch` for which `keep` is true. If tombstones remain and the batch has
+  // no delete horizon yet, it gets `horizon_ms`, if that is given. Fails if the records are
+  // malformed.
   absl::StatusOr<Result> Filter(BatchView batch, std::optional<int64_t> horizon_ms,
                                 absl::FunctionRef<bool(const RecordView&)> keep);
 
  private:
-  // With timestamp deltas moved by `shift`.
+  // Writes the header and the kept records to out_, adding `shift` to each timestamp delta.
   void Encode(BatchView batch, int64_t shift);
 
   ByteBuffer expanded_;

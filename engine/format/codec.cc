@@ -27,7 +27,7 @@ absl::Status TooLarge() {
                kExpandedBytesMax);
 }
 
-// Making a context costs more than a small batch does.
+// Contexts are reused, because making one costs more than processing a small batch.
 template <typename Context, auto kFree>
 using Owned = std::unique_ptr<Context, decltype([](Context* context) { kFree(context); })>;
 
@@ -39,7 +39,7 @@ struct Step {
   bool failed = false;
 };
 
-// The sizes that frames declare are optional and can lie, so the output grows as it is made.
+// The size that a frame declares is optional and can be wrong, so the output grows as needed.
 template <typename Decode>
 absl::Status DecodeFrames(std::string_view in, ByteBuffer& out, Decode decode) {
   while (true) {
@@ -122,7 +122,8 @@ absl::Status DecompressSnappy(std::string_view compressed, ByteBuffer& out) {
 void CompressLz4(std::string_view in, ByteBuffer& out) {
   LZ4F_preferences_t preferences{};
   preferences.frameInfo.blockMode = LZ4F_blockIndependent;  // Java refuses linked blocks.
-  // At most. One block expands a sixth faster than several of 64 KiB, and is smaller.
+  // This is the maximum block size. One block decompresses a sixth faster than several of 64 KiB,
+  // and is smaller.
   preferences.frameInfo.blockSizeID = LZ4F_max256KB;
   const size_t bound = LZ4F_compressFrameBound(in.size(), &preferences);
   const size_t size =

@@ -11,10 +11,10 @@
 
 namespace inlog::internal {
 
-// The most that a compressed batch's records may expand to. A larger batch is stored as it is.
+// The limit on the decompressed size of a batch's records. A larger batch is stored uncompressed.
 inline constexpr size_t kExpandedBytesMax = size_t{64} << 20;
 
-// Grows without zeroing.
+// A buffer that grows without zeroing its new bytes.
 class ByteBuffer {
  public:
   char* data() const { return data_.get(); }
@@ -23,7 +23,7 @@ class ByteBuffer {
   std::string_view view() const { return {data(), size_}; }
 
   void Reserve(size_t capacity);
-  // Room for `bytes` more, which Resize then takes in.
+  // Returns room for `bytes` more bytes. Call Resize after filling it.
   char* Room(size_t bytes) {
     if (size_ + bytes > capacity_) Reserve(std::max(size_ + bytes, 2 * capacity_));
     return data() + size_;
@@ -39,8 +39,8 @@ class ByteBuffer {
 
 // Appends to `out`. `codec` is not kNone, and `records` is within kExpandedBytesMax.
 void Compress(Compression codec, std::string_view records, ByteBuffer& out);
-// Into an empty `out`, whose capacity is a guess at the size. `codec` is the batch's three bits.
-// Safe on any bytes; fails with kCorruption and the problem in a few words.
+// `out` must be empty, and its capacity is a guess at the size. `codec` is the batch's three codec
+// bits. Safe on any bytes: fails with kCorruption and a short description.
 absl::Status Decompress(unsigned codec, std::string_view compressed, ByteBuffer& out);
 
 }  // namespace inlog::internal

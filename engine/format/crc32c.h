@@ -19,7 +19,7 @@ struct Checksummed {
 };
 
 #ifdef __x86_64__
-// These need at least 8 bytes. The first needs SSE 4.2 and PCLMUL.
+// These need at least 8 bytes. ShortCrc32c needs SSE 4.2 and PCLMUL.
 uint32_t ShortCrc32c(std::string_view bytes);
 // Zero if all match. Needs SSE 4.2.
 uint32_t InterleavedMismatches(const std::array<Checksummed, 3>& three);
@@ -39,8 +39,8 @@ inline uint32_t Crc32c(std::string_view bytes) {
   return ~crc32_iscsi(data, static_cast<int>(bytes.size()), ~uint32_t{0});
 }
 
-// For short ones of about one size, this is quicker than checking each in turn. Each has at least 8
-// bytes.
+// Whether all three checksums match. For short inputs of similar size, this is faster than checking
+// them one by one. Each input must have at least 8 bytes.
 inline bool AllMatch(const std::array<Checksummed, 3>& three) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("sse4.2")) return InterleavedMismatches(three) == 0;

@@ -21,7 +21,7 @@ inline std::string Framed(const WireWriter& body) {
       .str();
 }
 
-// The next body. Nothing if its frame is missing, torn or damaged.
+// The next frame's body. Nothing if the frame is missing, torn or damaged.
 inline std::optional<WireReader> TakeFrame(WireReader& in) {
   const auto size = in.Fixed<uint32_t>();
   const auto crc = in.Fixed<uint32_t>();

@@ -14,9 +14,9 @@ namespace inlog::internal {
 
 enum class Outcome : uint8_t { kAbort, kCommit };
 
-// Sealed, but without a place.
+// The batch is sealed, but has no base offset or leader epoch yet.
 std::string MarkerBatch(ProducerStamp producer, Outcome outcome, int64_t timestamp_ms);
-// Nothing for any other batch.
+// Nothing if `batch` is not a marker.
 std::optional<Outcome> ReadMarker(BatchView batch);
 
 }  // namespace inlog::internal

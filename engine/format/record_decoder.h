@@ -1,4 +1,4 @@
-// Batches into records, without copying them.
+// Decodes batches into records, without copying the records.
 #pragma once
 
 #include <cstdint>
@@ -47,7 +47,8 @@ class RecordDecoder {
       deltas = other;
     }
     --left_;
-    // Each record that is left needs an offset, or a fault in it would have none to be reported at.
+    // Each remaining record must have an offset left for it. Otherwise damage to that record could
+    // not be reported at any offset.
     if (deltas.offset <= offset_delta_ || deltas.offset > last_offset_delta_ - left_ ||
         (left_ == 0 && !rest_.empty())) [[unlikely]] {
       return false;
@@ -82,8 +83,8 @@ class RecordDecoder {
     return in.done();
   }
 
-  // The same more quickly, or else false, for a record with a value, no headers and no varint of
-  // more than two bytes. It checks bounds twice, not at every byte.
+  // A faster TakeAny for a record with a value, no headers and no varint of more than two bytes.
+  // Returns false for any other record. It checks the bounds a few times, and not at every byte.
   [[gnu::always_inline]] bool TakePlain(RecordView& record, Deltas& deltas) {
     constexpr size_t kBeforeValueMax = 11;
     constexpr size_t kNull = 1;

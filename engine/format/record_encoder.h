@@ -1,4 +1,5 @@
-// Records into batches. A record is, in varints but for the one byte of attributes:
+// Encodes records into batches. A record has these fields. The attributes are one byte, and all
+// other numbers are varints:
 //
 //   length, attributes, timestamp delta, offset delta, key, value, header count, (key, value)...
 #pragma once
@@ -49,8 +50,8 @@ class RecordEncoder {
   int64_t length_ = 0;
 };
 
-// For encoding straight into a log: measure, claim that much, then encode. `records` is not empty,
-// and those without a timestamp get `now_ms`.
+// For encoding straight into a log: measure, claim that much space, then encode. `records` must not
+// be empty. Records without a timestamp get `now_ms`.
 inline BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms) {
   BatchShape shape{.base_timestamp_ms = records.front().timestamp_ms.value_or(now_ms)};
   for (const Record& record : records) {
@@ -58,7 +59,7 @@ inline BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms) 
     shape.size += RecordEncoder(record, timestamp_ms - shape.base_timestamp_ms, shape.count).size();
     shape.max_timestamp_ms = std::max(shape.max_timestamp_ms, timestamp_ms);
     ++shape.count;
-    // The caller refuses it, before the count can overflow.
+    // The caller refuses such a batch. Stop here, before the count can overflow.
     if (shape.size > kBatchBytesMax) break;
   }
   return shape;
@@ -78,7 +79,8 @@ inline void EncodeRecords(std::span<const Record> records, int64_t now_ms, const
 
 inline void EncodeBatch(std::span<const Record> records, int64_t now_ms, const BatchShape& shape,
                         char* batch) {
-  // First, or the checksum would stall on stores that have yet to reach the cache.
+  // The header is written first. Otherwise the checksum would wait for stores that have not reached
+  // the cache.
   PutShape(batch, shape);
   EncodeRecords(records, now_ms, shape, batch);
   PutChecksum(batch, shape.size);
@@ -97,7 +99,7 @@ class BatchBuilder {
     if (size > size_max && shape_.count > 0) return false;
     if (size > capacity()) Reserve(std::max(size, std::min(2 * size, size_max)));
     encoder.Write(buffer_.data() + shape_.size);
-    // A producer fills many batches in turn, which is more than the processor can follow.
+    // A producer fills many batches in turn, which is too many for the processor's own prefetching.
     for (size_t ahead = size + 64; ahead < std::min(size + 192, capacity()); ahead += 64)
       __builtin_prefetch(buffer_.data() + ahead, 1);
     shape_.size = size;
@@ -118,9 +120,10 @@ class BatchBuilder {
     buffer_.Resize(shape_.count > 0 ? shape_.size : 0);
     buffer_.Reserve(capacity);
   }
-  // Takes the place of Add. Fails if they are larger than a batch may be.
+  // Replaces the batch's contents with `records`. Fails if they are too large for one batch.
   absl::Status Assign(std::span<const Record> records, int64_t now_ms);
-  // Once all are added. Does nothing if it is compressed already, or too large to be.
+  // Call it after all records are added. Does nothing if the batch is already compressed, or is too
+  // large to compress.
   void Compress(Compression codec);
   // Keeps the buffer.
   void Clear() { shape_ = {}; }

@@ -103,15 +103,16 @@ class WireWriter {
   std::string out_;
 };
 
-// Never reads out of bounds: at the first malformed value ok() turns false for good, and every
-// later read gives zero or nothing. So a decoder checks once, at its end.
+// Decodes bytes that may be malformed, and never reads out of bounds. At the first malformed value,
+// ok() becomes false and stays false, and every later read gives zero or nothing. So a decoder
+// needs to check only once, at its end.
 class WireReader {
  public:
   WireReader() = default;
   explicit WireReader(std::string_view bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
 
   bool ok() const { return ok_; }
-  // All was well-formed, and all was read.
+  // Whether all bytes were read, and were well-formed.
   bool done() const { return ok_ && at_ == end_; }
   std::string_view rest() const { return {at_, left()}; }
   size_t left() const { return static_cast<size_t>(end_ - at_); }

@@ -21,7 +21,7 @@
 namespace inlog::internal {
 namespace {
 
-// Null for any other filesystem.
+// The name of the network filesystem that holds `directory`, or null for any other filesystem.
 const char* NetworkFilesystemAt(const std::string& directory) {
   struct statfs filesystem{};
   if (statfs(directory.c_str(), &filesystem) != 0) return nullptr;
@@ -191,7 +191,7 @@ std::shared_ptr<Disk> NewDataDirectoryDisk(std::shared_ptr<Scheduler> scheduler,
 
 std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler) {
   auto disk = std::make_shared<PosixDisk>(PosixDisk::Options{std::move(scheduler), O_RDONLY});
-  // Their owner may shorten them.
+  // The process that owns the files may shorten them, which would make a mapping raise SIGBUS.
   disk->AvoidMappings();
   return disk;
 }

@@ -1,4 +1,4 @@
-// The real disk of a data directory. env/env.h has those for other files.
+// The real disk of a data directory. env/env.h declares the disks for other files.
 #pragma once
 
 #include <memory>
@@ -9,8 +9,9 @@
 
 namespace inlog::internal {
 
-// What it creates follows the owner and mode of `directory`: see env/posix/permissions.h. Unless
-// `allow_network_filesystem`, locking a directory on one fails with kUnsupported.
+// New files follow the owner and mode of `directory`: see env/posix/permissions.h. Unless
+// `allow_network_filesystem` is set, locking a directory on a network filesystem fails with
+// kUnsupported.
 std::shared_ptr<Disk> NewDataDirectoryDisk(std::shared_ptr<Scheduler> scheduler,
                                            const std::string& directory,
                                            bool allow_network_filesystem);

@@ -44,7 +44,8 @@ bool KeepsReservedBlocks(const struct statfs& disk) {
   return disk.f_type == EXT4_SUPER_MAGIC || disk.f_type == TMPFS_MAGIC;
 }
 
-// Records leave the last of a disk to the metadata, so that committing and deleting go on.
+// Records may not use the last free space of a disk. It is kept for the metadata, so that
+// committing and deleting still work.
 bool EatsIntoHeadroom(const struct statfs& disk, uint64_t size) {
   if (disk.f_blocks == 0) return false;
   const auto block_bytes = static_cast<uint64_t>(disk.f_bsize);
@@ -271,7 +272,7 @@ bool PosixFile::RecheckView(ViewCache& cache, bool holds_view) {
 
 std::unique_ptr<Appender> PosixFile::NewAppender(const AppenderOptions& options) {
   const auto keeps_blocks = [](int fd) { return KeepsReservedBlocks(FilesystemOf(fd)) ? 1 : 0; };
-  // Elsewhere a store into a full disk is SIGBUS.
+  // On other filesystems, a store into a mapping raises SIGBUS if the disk is full.
   const bool mappable = options.durability == Durability::kProcessCrash && resources_->may_map() &&
                         Call("stat", keeps_blocks).value_or(0) == 1;
   std::shared_ptr<const void> permit = mappable ? resources_->NewMappedWriterPermit() : nullptr;

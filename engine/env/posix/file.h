@@ -1,5 +1,5 @@
 // A real file. Its descriptor and its mapping are borrowed from pools, so an engine can have many
-// more files than the process may have of either.
+// more files than the process's limits on descriptors and mappings allow.
 #pragma once
 
 #include <atomic>
@@ -69,7 +69,7 @@ class PosixResources {
   void AvoidMappings() { may_map_ = false; }
   bool may_map() const { return may_map_.load(std::memory_order_relaxed); }
 
-  // Permission to append through a mapping for as long as it is held; null if too many are out.
+  // The holder of a permit may append through a mapping. Null if too many permits are in use.
   std::shared_ptr<const void> NewMappedWriterPermit();
   // Runs `job` on the thread that takes page faults and unmaps for fast appenders.
   void InBackground(Worker::Job job);

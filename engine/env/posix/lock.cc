@@ -1,7 +1,7 @@
-// The lock is flock's, which cannot be tested without taking it. So its holder also takes a read
-// lock on a range of the directory, which excludes nobody and which anybody can ask about. The
-// range says who it is: its start is a random number and the process id, and its length the pid
-// namespace.
+// The lock is an flock, which cannot be tested without taking it. So the holder also takes a read
+// lock on a byte range of the directory. That lock excludes nobody, and anybody can query it. The
+// range identifies the holder: its start is a random number and the process id, and its length is
+// the pid namespace.
 #include "env/posix/lock.h"
 
 #include <fcntl.h>
@@ -44,7 +44,8 @@ class PosixLock final : public DirectoryLock {
     struct flock badge = Range(F_RDLCK, (salt << kPidBits) | holder_, PidNamespace());
     fcntl(directory_->number(), F_OFD_SETLK, &badge);
   }
-  // Closing alone would leave it held by a child that has forked and not yet run exec.
+  // Unlock explicitly. After a plain close, a child that has forked but not yet run exec would
+  // still hold the lock.
   ~PosixLock() override {
     if (getpid() != holder_) return;
     struct flock all = Range(F_UNLCK, 0, 0);

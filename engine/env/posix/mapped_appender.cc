@@ -1,5 +1,5 @@
-// Appending through a mapping. Page faults set the speed and the tail, so a writer that proves fast
-// gets huge pages, and the next window is faulted in by another thread before it is needed.
+// Appending through a mapping. Page faults limit the speed and cause the slowest appends. So a
+// writer that proves fast gets huge pages, and another thread faults in its next window in advance.
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -66,7 +66,7 @@ class MappedAppender final : public Appender {
     return window_.data();
   }
 
-  // Only nothing can have been claimed without a window.
+  // Without a window, only zero bytes can have been claimed.
   absl::Status WriteClaimed(size_t /*size*/) override { return absl::OkStatus(); }
 
   bool MeasureSpeed() {
@@ -78,7 +78,8 @@ class MappedAppender final : public Appender {
            bytes >= kFastBytesPerSecond * seconds;
   }
 
-  // The next window overlaps this one, so that a batch across the seam lies whole within it.
+  // The next window overlaps this one, so that a batch which crosses this window's end fits in the
+  // next.
   void PrepareNext() {
     const uint64_t end = std::min(window_end_ + kFastWindowBytes, size_max_);
     if (end <= window_end_ || !reservation_.Cover(end).ok()) return;
@@ -86,7 +87,7 @@ class MappedAppender final : public Appender {
     next_ = Map(start, end, /*fast=*/true).value_or(nullptr);
     if (next_ == nullptr) return;
     file_.resources().InBackground([weak = std::weak_ptr(next_)] {
-      // Where a store would be SIGBUS, as after a truncation, this only fails.
+      // Where a store would raise SIGBUS, as after a truncation, madvise only returns an error.
       if (const auto next = weak.lock()) madvise(next->data(), next->size(), MADV_POPULATE_WRITE);
     });
   }

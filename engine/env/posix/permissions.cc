@@ -15,8 +15,9 @@ namespace inlog::internal {
 Permissions Permissions::Like(const std::string& directory) {
   struct stat info{};
   if (stat(directory.c_str(), &info) != 0) return {};
-  // A volume often belongs to root, and lets the service write to it. The service is then the owner
-  // of what inlog has made there, of which a repair may find some missing.
+  // A volume often belongs to root, and lets the service write to it. The service then owns the
+  // files that inlog has made there. Look at several of them, because some may be missing during a
+  // repair.
   uid_t owner = info.st_uid;
   for (const char* name : {"inlog.format", "cluster.layout", "inlog.live", "broker-1"}) {
     struct stat made{};
@@ -64,7 +65,8 @@ absl::Status Permissions::Adjust(const Descriptor& created, const std::string& p
   if ((changed_hands || user_ == kSameUser) && fstat(created.number(), &info) == 0) {
     const mode_t before = info.st_mode & ALLPERMS;
     mode_t after = shares_ ? before | (mode & S_IRWXG) : before;
-    // The process is not in the directory's group, and its own group must not get that one's bits.
+    // The process is not in the directory's group. Its own group must not get the bits that were
+    // meant for the directory's group.
     if (group_ != kSameGroup && info.st_gid != group_) after &= ~mode_t{S_IRWXG};
     if (after == before || fchmod(created.number(), after) == 0) return absl::OkStatus();
   }

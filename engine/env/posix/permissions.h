@@ -31,10 +31,11 @@ class Permissions {
   static constexpr gid_t kSameGroup = static_cast<gid_t>(-1);
 
   bool adjusts() const { return user_ != kSameUser || group_ != kSameGroup || shares_; }
-  // For what this process has just created with `mode`. Removes it if that fails.
+  // Sets the owner and mode of a file that this process has just created with `mode`. Removes the
+  // file if that fails.
   absl::Status Adjust(const Descriptor& created, const std::string& path, mode_t mode) const;
 
-  // Of a directory, before the umask.
+  // The mode of a new directory, before the umask.
   mode_t mode_ = 0700;
   uid_t user_ = kSameUser;
   gid_t group_ = kSameGroup;

@@ -1,4 +1,5 @@
-// Keeps the most recently used of some scarce thing: descriptors, or mappings.
+// Limits the use of a scarce resource, descriptors or mappings, by keeping only the most recently
+// used.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 
 namespace inlog::internal {
 
-// A thing that is evicted lives on until its users drop it. Safe to call from any thread.
+// An evicted item stays alive until its users drop it. Safe to call from any thread.
 template <typename T>
 class Pool {
   struct Entry;

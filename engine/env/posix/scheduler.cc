@@ -61,14 +61,15 @@ std::mt19937_64 SeededGenerator() {
   return std::mt19937_64(seed);
 }
 
-// Reading the clock would be a quarter of an append. The processor's cycle counter is cheaper, and
-// can show that the millisecond which was last read has yet to end. (The coarse clock would stamp a
-// record with a time from before the call.)
+// Reading the clock would take a quarter of an append's time. The processor's cycle counter is
+// cheaper, and can show that the last millisecond that was read has not ended yet. (The coarse
+// clock would give a record a time from before the call.)
 class WallClock {
  public:
   int64_t NowMs() {
 #ifdef __x86_64__
-    // No such counter is slower. A faster one only has the clock read more often.
+    // No cycle counter is slower than this. A faster counter only makes the clock be read more
+    // often.
     constexpr uint64_t kNanosPerTickMax = 2;
     const uint64_t ticks = __builtin_ia32_rdtsc();
     if (ticks - read_at_ticks_ < nanos_left_ / kNanosPerTickMax) return ms_;

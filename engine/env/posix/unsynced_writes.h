@@ -34,7 +34,8 @@ class UnsyncedWrites : public std::enable_shared_from_this<UnsyncedWrites> {
 
  private:
   struct Lease;
-  // What has been open since before the first unsynced write. At most one member is set.
+  // A descriptor or page that has been open since before the first unsynced write. At most one
+  // member is set.
   struct Witness {
     std::shared_ptr<Descriptor> descriptor{};
     std::shared_ptr<void> page{};

@@ -141,7 +141,7 @@ absl::StatusOr<std::optional<std::string>> RocksDbDatabase::Get(std::string_view
 }
 
 absl::Status RocksDbDatabase::ScanRange(const KeyRange& range, const Store::Visitor& visit) {
-  // Told the limit, RocksDB does not wade through deleted keys beyond it.
+  // With an upper bound, RocksDB does not scan the deleted keys beyond the limit.
   const rocksdb::Slice limit = range.limit ? rocksdb::Slice(*range.limit) : rocksdb::Slice();
   rocksdb::ReadOptions options;
   if (range.limit) options.iterate_upper_bound = &limit;

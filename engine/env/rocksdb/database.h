@@ -15,7 +15,8 @@ namespace inlog::internal {
 // Safe to call from any thread.
 class RocksDbDatabase {
  public:
-  // Each takes `logs` as CheckRocksDbLogs found them, and opens whatever is sound in them.
+  // Open, OpenToRead and Rebuild take `logs` from CheckRocksDbLogs, and read only their sound
+  // records.
   //
   // Creates the database if there is none.
   static absl::StatusOr<std::unique_ptr<RocksDbDatabase>> Open(const RocksDbStoreOptions& store,

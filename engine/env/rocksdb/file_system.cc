@@ -16,7 +16,8 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
-// RocksDB keeps only the words of an error, and sometimes wraps them in another kind of error.
+// RocksDB keeps only the text of an error, and sometimes wraps it in another kind of error. So the
+// reason is put into the text.
 std::string TagOf(Reason reason) { return absl::StrFormat("(%s)", ReasonName(reason)); }
 
 IOStatus ToRocksDb(const absl::Status& status) {

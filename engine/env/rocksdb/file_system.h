@@ -1,5 +1,5 @@
-// Runs RocksDB on a Disk. Its files then get the same permissions and errors as all others, and
-// tests can put the store that ships on a disk that loses power.
+// Runs RocksDB on a Disk. Its files then get the same permissions and errors as all other files,
+// and tests can run the real store on a simulated disk that loses power.
 #pragma once
 
 #include <rocksdb/env.h>
@@ -15,8 +15,8 @@
 
 namespace inlog::internal {
 
-// For the one store in which `logs` were found: it hides what follows their sound records. With
-// `lengths`, it notes there how far the store's logs are synced.
+// An Env for the one store in which `logs` were found. It hides the bytes after their sound
+// records. If `lengths` is given, it records there how far the store's logs are synced.
 std::unique_ptr<rocksdb::Env> NewRocksDbEnv(std::shared_ptr<Disk> disk, const RocksDbLogs& logs,
                                             std::optional<SyncedLengths> lengths);
 

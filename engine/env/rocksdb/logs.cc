@@ -67,7 +67,7 @@ class LogChecker {
   LogChecker(Disk& disk, const std::string& directory) : disk_(disk), directory_(directory) {}
 
   absl::StatusOr<RocksDbLogs> Run() {
-    // Before the files, which a running owner only makes longer.
+    // Read the lengths before the files, because a running owner only makes the files longer.
     INLOG_ASSIGN_OR_RETURN(result_.synced, SyncedLengths::Read(disk_, directory_));
     INLOG_ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, disk_.List(directory_));
     std::set<std::string, ByFileNumber> logs;

@@ -34,7 +34,7 @@ struct RocksDbLogs {
   // False if the directory has no store, or only the start of one that was being created.
   bool exists = false;
   std::optional<SyncedLengths::Files> synced{};
-  // How much of each file RocksDB may read, by name. After a damaged log, none of the later ones.
+  // How much of each file RocksDB may read, by name. After a damaged log, later logs have 0.
   std::map<std::string, uint64_t, std::less<>> sound_bytes{};
   // Each is OK, or kCorruption with the file named.
   absl::Status manifest_damage{};

@@ -19,7 +19,7 @@ absl::StatusOr<bool> CopyReadableRows(RocksDbDatabase& database, Store& into) {
   }
   const auto scan_tables = [&](const Store::Visitor& visit) {
     return database.ScanEachTable([&](std::string_view key, std::string_view value) {
-      // Unless the damage is in its way, a lookup knows whether the row was changed or deleted.
+      // Unless the damage blocks it, a lookup shows whether the row was later changed or deleted.
       const absl::StatusOr<std::optional<std::string>> latest = database.Get(key);
       return latest.ok() ? !latest->has_value() || visit(key, **latest) : visit(key, value);
     });

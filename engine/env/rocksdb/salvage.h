@@ -9,7 +9,7 @@
 
 namespace inlog::internal {
 
-// From the least to the most.
+// Ordered from the smallest loss to the greatest.
 enum class SalvageLoss : uint8_t {
   kNothing,
   kLastWrites,  // The rows are as they were after some earlier write.

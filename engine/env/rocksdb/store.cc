@@ -12,7 +12,7 @@
 namespace inlog::internal {
 namespace {
 
-// While this file exists the store is being emptied, so its other files mean nothing.
+// While this file exists, the store is being emptied and its other files must be ignored.
 constexpr std::string_view kDiscardedFileName = "DISCARDED";
 
 bool IsBeingDiscarded(Disk& disk, const std::string& directory) {
@@ -46,8 +46,8 @@ class Ballast {
         path_(JoinPath(store.directory, "BALLAST")),
         bytes_(store.ballast_bytes) {}
 
-  // Reserving leaves the last of a disk free, so the ballast is not taken back from the store that
-  // it was given to.
+  // Reserve always leaves some of the disk free, so this does not take back the space that the
+  // store has just been given.
   void Restore() {
     if (held_ || bytes_ == 0) return;
     const absl::StatusOr<std::unique_ptr<File>> file =
@@ -145,7 +145,8 @@ class RocksDbStore final : public Store {
     return WithMayBeWritten(failure_);
   }
 
-  // The refused write may be whole in the log, where reopening would find it.
+  // The refused write may be complete in RocksDB's log, and reopening would apply it. So prepare
+  // writes that undo it.
   absl::Status PlanUndo(std::span<const StoreWrite> writes) {
     for (const StoreWrite& write : writes) {
       INLOG_ASSIGN_OR_RETURN(std::optional<std::string> before, database_->Get(write.key));
@@ -188,7 +189,8 @@ absl::Status ChangesTooFast(const RocksDbStoreOptions& options) {
 }
 
 absl::StatusOr<std::unique_ptr<RocksDbStore>> OpenToRead(const RocksDbStoreOptions& options) {
-  // A writer that moves on to new files meanwhile can make a reader miss some.
+  // If a writer switches to new files meanwhile, the reader can miss some of them, and must try
+  // again.
   for (int tries = 0; tries < 100; ++tries) {
     const std::vector<std::string> before = FileNames(*options.disk, options.directory);
     auto store = std::make_unique<RocksDbStore>(options, nullptr);
