@@ -48,6 +48,7 @@ class RankedMutex {
   }
 
   void unlock() {
+    if constexpr (kCheckLocks) INLOG_CHECK((held_ranks & kBit) != 0);
     mutex_.unlock();
     if constexpr (kCheckLocks) held_ranks &= ~kBit;
   }

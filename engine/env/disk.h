@@ -17,6 +17,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/check.h"
 #include "common/disk_budget.h"
 #include "inlog/store.h"
 #include "inlog/types.h"
@@ -57,6 +58,7 @@ class Appender {
   absl::Status Commit(size_t size) {
     if (window_.empty()) [[unlikely]]
       return WriteClaimed(size);
+    INLOG_DCHECK(size <= window_.size());
     window_ = window_.subspan(size);
     // Releasing a lock waits for all earlier stores. Prefetch, so that the next appends do not miss
     // the cache.

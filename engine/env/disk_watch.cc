@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace inlog::internal {
 namespace {
 
@@ -124,6 +126,7 @@ absl::Status DiskWatch::RunHere(std::string_view action, std::string_view path,
 
 absl::Status DiskWatch::RunOnHelper(std::string_view action, const std::string& path,
                                     std::function<void()> call) {
+  INLOG_CHECK(enabled());
   const bool brief =
       action == kReadAction && DiskCallLimit::current() == DiskCallLimit::kBriefReads;
   const auto too_slow = [&] { return Error(Reason::kTimedOut, "reading %s is slow", path); };
@@ -186,6 +189,8 @@ void DiskWatch::RunOnce(HelperJob& job) {
   }
   std::unique_lock lock(mutex_);
   job.finished = true;
+  INLOG_CHECK(unfinished_jobs_ > 0);
+  INLOG_CHECK(!job.is_late_read || late_reads_ > 0);
   --unfinished_jobs_;
   if (job.is_late_read) --late_reads_;
   if (job.helper != nullptr && job.helper != &closer_) idle_helpers_.push_back(job.helper);
@@ -218,6 +223,9 @@ absl::Status DiskWatch::Wait(Scheduler& caller, Signal& signal, Signal::Ticket t
 }
 
 void DiskWatch::NoteReturned(std::unique_lock<std::mutex>& lock) {
+  INLOG_CHECK(lock.owns_lock());
+  INLOG_CHECK(idle_helpers_.size() <= helpers_.size());
+  INLOG_CHECK(hung_.load() == !hang_.ok());
   const bool answered = hung_ && running_.empty() && unfinished_jobs_ == 0 && !stopped_;
   lock.unlock();
   if (answered) on_change_();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/check.h"
 #include "base/errors.h"
 #include "base/ranked_mutex.h"
 
@@ -20,6 +21,7 @@ bool HeldWrites::Hold(uint64_t position, std::string_view bytes, uint64_t reserv
   const std::lock_guard lock(mutex_);
   if (bytes.size() > kSmallBytes || bytes_.size() > kHeldBytesMax || (any_ && position != end_))
     return false;
+  INLOG_DCHECK(position + bytes.size() <= reserved_end);
   bytes_.append(bytes);
   end_ = position + bytes.size();
   reserved_end_ = reserved_end;
@@ -32,6 +34,7 @@ absl::Status HeldWrites::WriteAll(Write write) {
   std::unique_lock lock(mutex_);
   std::string bytes = std::exchange(bytes_, {});
   const size_t size = bytes.size();
+  INLOG_CHECK(size <= end_);
   const uint64_t position = end_ - size;
   // The first write into a reserved block makes the next sync write the inode too. So write zeros
   // ahead of the data, and most syncs then find their blocks already written.

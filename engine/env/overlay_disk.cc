@@ -7,6 +7,7 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "base/check.h"
 #include "base/errors.h"
 #include "env/files.h"
 #include "env/store_rows.h"
@@ -81,6 +82,7 @@ class Contents {
 
  private:
   absl::StatusOr<size_t> ReadLocked(uint64_t position, std::span<char> into) {
+    INLOG_DCHECK(base_bytes_ <= size_ && (base_ != nullptr || base_bytes_ == 0));
     const size_t real = std::min(into.size(), base_bytes_ - std::min(base_bytes_, position));
     if (real > 0) {
       INLOG_ASSIGN_OR_RETURN(const size_t read, base_->Read(position, into.first(real)));

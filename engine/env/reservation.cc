@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/check.h"
 #include "base/errors.h"
 
 namespace inlog::internal {
@@ -18,6 +19,7 @@ absl::Status Reservation::Grow(uint64_t needed) {
 }
 
 absl::Status Reservation::Reach(uint64_t target) {
+  INLOG_CHECK(target > end_);
   if (charge_ != nullptr) INLOG_RETURN_IF_ERROR(charge_->Grow(target));
   absl::Status reserved = file_.Reserve(end_, target - end_);
   if (reserved.ok()) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "base/check.h"
 #include "env/disk.h"
 
 namespace inlog::internal {
@@ -22,7 +23,10 @@ class Reservation {
   absl::Status Cover(uint64_t needed) { return needed <= end_ ? absl::OkStatus() : Grow(needed); }
   uint64_t end() const { return end_; }
   // The file was truncated to `size`.
-  void Shrink(uint64_t size) { end_ = size; }
+  void Shrink(uint64_t size) {
+    INLOG_CHECK(size <= end_);
+    end_ = size;
+  }
 
  private:
   absl::Status Grow(uint64_t needed);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "base/check.h"
 #include "base/errors.h"
 
 namespace inlog {
@@ -33,6 +34,7 @@ absl::StatusOr<Mutex::Guard> Mutex::Lock(Instant deadline) {
 void Mutex::Unlock::operator()(Mutex* mutex) const {
   // Notifying under the lock lets the next holder destroy the mutex.
   const std::lock_guard lock(mutex->state_mutex_);
+  INLOG_CHECK(mutex->held_);
   mutex->held_ = false;
   mutex->released_.holder().store(0, std::memory_order_relaxed);
   mutex->released_.Notify();

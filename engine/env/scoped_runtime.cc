@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "base/errors.h"
 #include "base/names.h"
 #include "base/ranked_mutex.h"
@@ -47,6 +48,7 @@ ScopedRuntime::ScopedRuntime(std::shared_ptr<Scheduler> parent, std::shared_ptr<
       on_loss_(std::move(on_loss)) {}
 
 void ScopedRuntime::Cancel(absl::Status why) {
+  INLOG_CHECK(!why.ok());
   const std::lock_guard lock(mutex_);
   if (cancelled_.load()) return;
   why_ = std::move(why);

@@ -1,5 +1,6 @@
 #include "format/record_encoder.h"
 
+#include "base/check.h"
 #include "base/errors.h"
 
 namespace inlog::internal {
@@ -21,6 +22,7 @@ absl::Status BatchTooLarge() {
     return BatchTooLarge();
   Clear();
   Reserve(std::min(bound, kBatchBytesMax));
+  INLOG_DCHECK(!records.empty());
   BatchShape shape{.base_timestamp_ms = records.front().timestamp_ms.value_or(now_ms)};
   char* at = buffer_.data() + kBatchHeaderBytes;
   for (const Record& record : records) {
@@ -29,6 +31,7 @@ absl::Status BatchTooLarge() {
     shape.max_timestamp_ms = std::max(shape.max_timestamp_ms, timestamp_ms);
   }
   shape.size = static_cast<size_t>(at - buffer_.data());
+  INLOG_DCHECK(shape.size <= capacity());
   shape_ = shape;
   return absl::OkStatus();
 }

@@ -9,6 +9,7 @@
 #include <memory>
 #include <span>
 
+#include "base/check.h"
 #include "format/batch.h"
 #include "format/codec.h"
 #include "inlog/record.h"
@@ -53,6 +54,7 @@ class RecordEncoder {
 // For encoding straight into a log: measure, claim that much space, then encode. `records` must not
 // be empty. Records without a timestamp get `now_ms`.
 inline BatchShape MeasureBatch(std::span<const Record> records, int64_t now_ms) {
+  INLOG_DCHECK(!records.empty());
   BatchShape shape{.base_timestamp_ms = records.front().timestamp_ms.value_or(now_ms)};
   for (const Record& record : records) {
     const int64_t timestamp_ms = record.timestamp_ms.value_or(now_ms);
@@ -110,6 +112,7 @@ class BatchBuilder {
 
   // The finished batch. It may be sealed again after its shape is changed.
   std::span<char> Seal() {
+    INLOG_DCHECK(shape_.size <= capacity());
     SealBatch(buffer_.data(), shape_);
     return {buffer_.data(), shape_.size};
   }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/check.h"
 #include "log/log_contents.h"
 
 namespace inlog::internal {
@@ -21,6 +22,7 @@ class AbortFilter {
   // Loads the aborted transactions for at least the first offset of `offsets`. No transaction may
   // be open within `offsets`.
   void Cover(OffsetRange offsets) {
+    INLOG_DCHECK(offsets.start < offsets.end);
     covered_ = {offsets.start, log_->transactions().Overlapping(offsets, ahead_)};
     std::sort(ahead_.begin(), ahead_.end(),
               [](const auto& a, const auto& b) { return a.first < b.first; });
@@ -30,6 +32,7 @@ class AbortFilter {
 
   // Requires Covers(offset). After this call, earlier offsets are no longer covered.
   bool IsAborted(int64_t producer_id, Offset offset) {
+    INLOG_DCHECK(Covers(offset));
     covered_.start = offset;
     if (!begun_.empty())
       std::erase_if(begun_,

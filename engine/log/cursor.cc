@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/errors.h"
 #include "format/batch_filter.h"
 #include "log/lookup.h"
@@ -45,6 +46,7 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
 
 [[gnu::always_inline]] inline absl::Status Cursor::ReadBatch(Offset limit, const RecordView& origin,
                                                              RecordSink& sink) {
+  INLOG_DCHECK(offset_ < limit && !sink.full());
   if (decoder_.next_offset_min() < offset_) [[unlikely]]
     decoder_.SkipTo(offset_);
   // Local copies, so that the compiler knows that the stores into `views` do not change them.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "base/errors.h"
 #include "format/wire.h"
 
@@ -123,6 +124,7 @@ absl::Status Index::Flush() {
 }
 
 absl::Status Index::FlushSome(Lock& lock) {
+  INLOG_CHECK(lock.owns_lock() && flushing_);
   const size_t count = std::min(recent_.size() - recent_first_, kWriteEntries);
   WireWriter out;
   for (const IndexEntry entry : std::span(recent_).subspan(recent_first_, count)) {
@@ -142,6 +144,7 @@ absl::Status Index::FlushSome(Lock& lock) {
   flushed_ += count;
   if (charge_ != nullptr) charge_->Resize(flushed_ * entry_bytes());
   recent_first_ += count;
+  INLOG_CHECK(recent_first_ <= recent_.size());
   if (recent_first_ == recent_.size()) {
     recent_ = std::vector<IndexEntry>();
     recent_first_ = 0;
@@ -168,6 +171,7 @@ absl::Status Index::Sync() {
 }
 
 absl::StatusOr<std::vector<IndexEntry>> Index::Read(size_t first, size_t count) {
+  INLOG_DCHECK(count > 0 && count <= kReadEntries);
   // Entries that are missing from a shortened file read as zeros, and fail their check like any
   // other damage.
   std::string bytes(count * entry_bytes(), '\0');

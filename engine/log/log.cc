@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "env/files.h"
 #include "log/file_names.h"
 
@@ -46,6 +47,7 @@ void Log::Configure(const LogConfig& config) {
 
 absl::Status Log::Append(std::span<char> sealed, LeaderEpoch epoch) {
   const BatchView batch(sealed.data());
+  INLOG_DCHECK(batch.size() == sealed.size());
   const int64_t offsets = int64_t{batch.last_offset_delta()} + 1;
   INLOG_RETURN_IF_ERROR(MakeRoom(sealed.size(), offsets, batch.max_timestamp_ms()));
   PlaceBatch(sealed.data(), end_offset(), epoch);

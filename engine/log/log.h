@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/check.h"
 #include "base/errors.h"
 #include "format/batch.h"
 #include "log/log_config.h"
@@ -83,6 +84,7 @@ class Log {
   // MayBeWritten(), the log is unchanged. After an error that is, nothing more may be appended.
   template <typename Encode>
   absl::Status Append(const BatchShape& shape, LeaderEpoch epoch, Encode encode) {
+    INLOG_DCHECK(shape.count > 0 && shape.size > kBatchHeaderBytes);
     INLOG_RETURN_IF_ERROR(MakeRoom(shape.size, shape.count, shape.max_timestamp_ms));
     Appender& appender = writer_.appender(config_, disk_);
     INLOG_ASSIGN_OR_RETURN(char* const batch, appender.Claim(shape.size));

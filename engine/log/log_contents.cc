@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/errors.h"
 
 namespace inlog::internal {
@@ -56,6 +57,8 @@ absl::StatusOr<std::vector<Offset>> LogContents::ReplaceSegments(
       first != nullptr && first->base() == bases.start)
     first->GiveUpPaths();
   const absl::StatusOr<std::shared_ptr<Segment>> replacement = swap();
+  INLOG_CHECK(!replacement.ok() || *replacement == nullptr ||
+              (*replacement)->base() == bases.start);
   std::vector<std::shared_ptr<Segment>> old;
   {
     const std::lock_guard lock(mutex_);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/check.h"
 #include "env/files.h"
 #include "log/batch_scanner.h"
 #include "log/file_names.h"
@@ -143,6 +144,7 @@ class Recovery {
   }
 
   absl::StatusOr<std::shared_ptr<Segment>> TakeSegment() {
+    INLOG_CHECK(!bases_.empty());
     const Offset base = bases_.front();
     bases_.pop_front();
     return Segment::Open(disk_, context_.directory, base, OpenMode::kExisting);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/errors.h"
 #include "env/files.h"
 #include "format/crc32c.h"
@@ -179,6 +180,7 @@ absl::Status RecoveryPointFile::WriteSlot(Lock& lock, const PartitionId& key,
   const bool is_new = found == slots_.end();
   if (is_new && free_.empty()) free_.insert(slots_taken_++);
   const size_t index = is_new ? free_.extract(free_.begin()).value() : found->second.index;
+  INLOG_CHECK(index > 0 && index < slots_taken_);
   lock.unlock();
   absl::Status written =
       file_->Write(index * kSlotBytes, EncodeSlot(key, recovery_point, synced_end));
@@ -186,6 +188,7 @@ absl::Status RecoveryPointFile::WriteSlot(Lock& lock, const PartitionId& key,
   if (written.ok()) {
     slots_[key] = {index, recovery_point, synced_end};
     slot_count_ = std::max(slot_count_, index + 1);
+    INLOG_CHECK(slot_count_ <= slots_taken_);
   } else if (is_new) {
     free_.insert(index);
   }
@@ -212,6 +215,8 @@ absl::Status RecoveryPointFile::SetRunning(const MetadataVersion& version) {
   std::string contents = EncodeHeader(false, 1, version);
   contents.resize(slot_count_ * kSlotBytes);
   for (const auto& [key, slot] : slots_) {
+    INLOG_CHECK(slot.index > 0 && slot.index < slot_count_);
+    INLOG_DCHECK(!free_.contains(slot.index));
     contents.replace(slot.index * kSlotBytes, kSlotBytes,
                      EncodeSlot(key, slot.recovery_point, slot.synced_end));
   }

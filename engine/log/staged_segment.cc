@@ -1,5 +1,6 @@
 #include "log/staged_segment.h"
 
+#include "base/check.h"
 #include "base/errors.h"
 #include "log/file_names.h"
 #include "log/log_directory.h"
@@ -67,6 +68,7 @@ std::string StagedSegment::ReplacingPath() const {
 
 absl::Status StagedSegment::Append(std::string_view batches) {
   constexpr size_t kBufferBytes = size_t{256} << 10;
+  INLOG_CHECK(file_ != nullptr);
   uint64_t position = size_bytes();
   for (const BatchView batch : EachBatch(batches)) {
     INLOG_CHECK(batch.base_offset() == end_offset_ && position + batch.size() <= INT32_MAX);
@@ -90,6 +92,7 @@ absl::Status StagedSegment::Flush() {
 }
 
 absl::Status StagedSegment::Finish() {
+  INLOG_CHECK(file_ != nullptr);
   INLOG_RETURN_IF_ERROR(Flush());
   buffer_.shrink_to_fit();
   if (write_time_ms_) file_->SetModifiedMs(*write_time_ms_);
@@ -100,6 +103,7 @@ absl::Status StagedSegment::Finish() {
 }
 
 absl::Status StagedSegment::Install(Offset next_base) {
+  INLOG_CHECK(file_ != nullptr && buffer_.empty());
   const LogContext& context = log_.context();
   Disk& disk = *context.env.disk;
   std::shared_ptr<Segment> segment;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "format/crc32c.h"
 #include "metadata/row_codec.h"
 
@@ -33,6 +34,7 @@ absl::StatusOr<CopySummary> Summarize(Store& store) {
 // The broker with the latest version. A store of format 1 can have undetected damage, so two copies
 // of one version can differ. The contents that most copies agree on then win.
 BrokerId FindLatest(const std::map<BrokerId, CopySummary>& copies) {
+  INLOG_CHECK(!copies.empty());
   const auto rank = [&](const auto& copy) {
     const auto agrees = [&](const auto& other) { return other.second == copy.second; };
     return std::tuple(copy.second.version, std::ranges::count_if(copies, agrees), copy.second.rows);
@@ -49,6 +51,7 @@ struct MirroredStore::WriteAcks {
     ++awaited;
     return [self = std::move(self)](const absl::Status& status) {
       const std::lock_guard answering(self->mutex);
+      INLOG_CHECK(self->awaited > 0);
       --self->awaited;
       self->stored += status.ok() ? 1U : 0U;
       self->touched |= status.ok() || MayBeWritten(status);

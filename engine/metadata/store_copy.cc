@@ -1,5 +1,6 @@
 #include "metadata/store_copy.h"
 
+#include "base/check.h"
 #include "base/errors.h"
 
 namespace inlog::internal {
@@ -27,9 +28,11 @@ void StoreCopy::Write(const StoreRows& before, const Writes& writes, bool needed
     next_resync_ = now + absl::Seconds(1);
     ApplyWrites(*writes, whole.emplace(before));
   }
+  INLOG_CHECK(!on_this_thread || backlog_ == 0);
   ++backlog_;
   auto job = [this, whole = std::move(whole), writes, done = std::move(done)] {
     const absl::Status written = Run(whole ? &*whole : nullptr, *writes);
+    INLOG_CHECK(backlog_ > 0);
     --backlog_;
     done(written);
   };

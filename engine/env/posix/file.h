@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
+#include "base/check.h"
 #include "common/worker.h"
 #include "env/disk.h"
 #include "env/held_writes.h"
@@ -45,7 +46,10 @@ class Mapping {
   char* data() const { return data_; }
   size_t size() const { return size_; }
   // The file's byte at `position`.
-  char* At(uint64_t position) const { return data_ + (position - position_); }
+  char* At(uint64_t position) const {
+    INLOG_CHECK(position >= position_ && position <= end());
+    return data_ + (position - position_);
+  }
   uint64_t end() const { return position_ + size_; }
 
  private:

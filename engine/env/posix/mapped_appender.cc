@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/check.h"
 #include "base/errors.h"
 #include "env/posix/file.h"
 #include "env/posix/unsynced_writes.h"
@@ -62,6 +63,7 @@ class MappedAppender final : public Appender {
     Retire(std::exchange(mapping_, std::move(mapping)));
     window_end_ = mapping_->end();
     window_ = {mapping_->At(start), window_end_ - start};
+    INLOG_CHECK(window_.size() >= size && window_end_ <= reservation_.end());
     if (fast) PrepareNext();
     return window_.data();
   }

@@ -7,6 +7,8 @@
 #include <memory>
 #include <mutex>
 
+#include "base/check.h"
+
 namespace inlog::internal {
 
 // An evicted item stays alive until its users drop it. Safe to call from any thread.
@@ -58,6 +60,8 @@ class Pool {
   };
 
   void Evict(Slot& slot, std::list<Entry>& into) {
+    INLOG_CHECK(slot.filled_ && slot.entry_->slot == &slot);
+    INLOG_CHECK(weight_ >= slot.entry_->weight);
     weight_ -= slot.entry_->weight;
     into.splice(into.end(), entries_, slot.entry_);
     slot.filled_ = false;

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/check.h"
 #include "base/errors.h"
 
 namespace inlog::internal {
@@ -65,6 +66,7 @@ absl::Status UnsyncedWrites::Sync(const Descriptor& descriptor, const std::strin
     const std::lock_guard lock(mutex_);
     witness = mapped_appenders_ > 0 ? witness_ : std::exchange(witness_, {});
   }
+  INLOG_DCHECK(witness.descriptor == nullptr || witness.page == nullptr);
   int error = witness.error != 0 ? witness.error : SyncData(descriptor);
   if (error == 0 && witness.descriptor != nullptr && witness.descriptor.get() != &descriptor)
     error = SyncData(*witness.descriptor);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "base/check.h"
 #include "base/errors.h"
 #include "base/ranked_mutex.h"
 #include "env/files.h"
@@ -136,6 +137,7 @@ class RocksDbStore final : public Store {
   absl::Status WriteOnce(std::span<const StoreWrite> writes) {
     if (IsShortage(failure_)) Resume();
     INLOG_RETURN_IF_ERROR(failure_);
+    INLOG_CHECK(database_ != nullptr && undo_.empty());
     absl::Status written = database_->Write(writes);
     if (written.ok()) return written;
     const std::lock_guard lock(database_mutex_);
