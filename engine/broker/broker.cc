@@ -20,7 +20,8 @@ absl::Status CloseReplicas(BrokerServices& services, const Replicas& replicas,
                            const absl::Status& why) {
   for (const std::shared_ptr<Replica>& replica : replicas) replica->StopWriting(why);
   absl::Status waited;
-  // Whatever is editing one sees that it has stopped, and nothing starts to afterwards.
+  // Waits for edits that are under way. An editor sees that its replica has stopped and gives up,
+  // and no new edit starts afterwards.
   for (const std::shared_ptr<Replica>& replica : replicas)
     waited.Update(replica->BeginEditing().status());
   const absl::StatusOr<Mutex::Guard> paused = services.checkpointer.Pause();
@@ -40,7 +41,8 @@ absl::Status CloseBrokerFiles(BrokerServices& services, const Replicas& replicas
   if (closed.ok()) closed = services.journal.Empty();
   closed.Update(CloseReplicas(services, replicas, why));
   closed.Update(services.health.failure());
-  // The marks are synced by now, so the flag cannot reach the disk ahead of them.
+  // The recovery points are already synced, so the clean-stop flag cannot reach the disk before
+  // them.
   RecoveryPointFile& recovery_points = *services.recovery_points;
   if (started && closed.ok()) closed = recovery_points.SetStoppedCleanly(PartsOf(metadata));
   if (started && closed.ok()) closed = recovery_points.Sync();
@@ -100,14 +102,16 @@ absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
   if (!journal.damage().ok()) reporter_.ReportFailure(Event::Kind::kDamage, {}, journal.damage());
   bool needed = journal.has_strays() || !journal.damage().ok();
   if (!needed && journal.has_leftovers()) {
-    // Unless a directory was left alone, what is left over is that of replicas being removed.
+    // Leftover entries belong to replicas that are being removed, unless a directory is unknown or
+    // could not be opened.
     INLOG_ASSIGN_OR_RETURN(const std::set<std::string> unknown, UnknownDirectories());
     needed = !unknown.empty() || std::ranges::any_of(replicas_, [](const auto& entry) {
       return entry.second == nullptr;
     });
   }
   INLOG_RETURN_IF_ERROR(needed ? journal.KeepAside(env_, reporter_) : journal.Remove(*env_.disk));
-  // Even if there was none: a process may have removed it, and been killed before it synced that.
+  // Sync even if no journal was found: an earlier process may have removed the journal, and been
+  // killed before it synced the removal.
   return env_.disk->SyncDirectory(directory_);
 }
 
@@ -238,7 +242,8 @@ absl::Status Broker::Remove(const std::vector<PendingDeletionRow>& pending_delet
   }
   INLOG_RETURN_IF_ERROR(CloseReplicas(*services_, open, why));
   INLOG_RETURN_IF_ERROR(services_->health.failure());
-  // Or a replay could add to a later replica of the same partition.
+  // Otherwise a replay of the journal could add old records to a later replica of the same
+  // partition.
   INLOG_RETURN_IF_ERROR(services_->journal.Empty());
   for (const PendingDeletionRow& row :
        ConfirmDeletions(*env_.disk, directory_, pending_deletions)) {

@@ -1,4 +1,4 @@
-// One directory of logs, for as long as it runs.
+// A broker: one directory of logs, and the replicas in it.
 #pragma once
 
 #include <map>
@@ -16,15 +16,18 @@ class FoundJournal;
 // Where the metadata store lives within a broker's directory.
 inline constexpr std::string_view kMetadataDirectoryName = "metadata";
 inline constexpr std::string_view kRecoveryPointsFileName = "synced-marks";
-// Where an import builds a replica. No topic's partition has this name.
+// The directory in which an import builds a replica. No partition's directory can have this name.
 inline constexpr std::string_view kImportDirectoryName = "importing";
 
-// The controller calls it from one thread at a time.
+// Opens, truncates, removes and closes the replicas of one broker. The object lives for one run of
+// the broker; a restart makes a new one. It relies on the controller to call it from one thread at
+// a time, and on BrokerServices for syncs and checkpoints.
 class Broker {
  public:
-  // Fills a new broker's directory, durably.
+  // Durably creates the files of a new broker in `directory`.
   static absl::Status Initialize(Disk& disk, const std::string& directory);
-  // The last version of the metadata that it was told of; or the least.
+  // The last version of the metadata that this broker recorded, or the lowest version if it has
+  // none.
   static VersionRow LastSeen(Disk& disk, const std::string& directory);
   // The broker takes writes only after Start.
   static absl::StatusOr<std::unique_ptr<Broker>> Open(const Env& env, Reporter& reporter,
@@ -41,30 +44,31 @@ class Broker {
   }
   const std::string& directory() const { return directory_; }
 
-  // Recovers or creates this broker's replica of each of `partitions`, makes durable what recovery
-  // found, and attaches them. One that is another topic's stays detached; an error is the disk's.
+  // Recovers or creates this broker's replica of each of `partitions`, syncs what recovery found,
+  // and attaches the replicas. A replica whose directory belongs to another topic stays detached.
+  // An error comes from the disk.
   absl::Status OpenReplicas(const Partitions& partitions);
-  // The same, at first, for all that it has. With `trust_epochs` false, the metadata may be older
-  // than the logs.
+  // As OpenReplicas, but also replays the journal. Call it first, with all of the broker's
+  // partitions. Pass false for `trust_epochs` if the metadata may be older than the logs.
   absl::Status Recover(const Partitions& partitions, bool trust_epochs);
   // Marks the broker as running, and starts its threads.
   absl::Status Start(const VersionRow& metadata);
-  // That version has counted. The next checkpoint makes the note durable.
+  // Records that this version of the metadata is stored. The next checkpoint syncs the record.
   void NoteMetadata(const VersionRow& metadata);
 
-  // The subdirectories that hold no replica of this broker's.
+  // The subdirectories that do not belong to any replica of this broker.
   absl::StatusOr<std::set<std::string>> UnknownDirectories();
-  // Fails if something that the engine does not know is where this partition would be created.
+  // Fails if the directory that this partition would use already holds files.
   absl::Status CheckVacant(const TopicPartition& name);
 
-  // Cuts a follower's log. A failure is the broker's too.
+  // Truncates a follower's log. A failure also fails the broker's disk.
   absl::Status Truncate(const Divergence& divergence);
   // Closes the replicas with `why`, without syncing them, and durably removes their directories.
   absl::Status Remove(const std::vector<PendingDeletionRow>& pending_deletions,
                       const absl::Status& why);
 
-  // Syncs, trims and closes every replica. If all goes well, the next open finds a clean stop. If
-  // the disk has hung, this fails at once, and the rest is done when the disk answers.
+  // Syncs, trims and closes every replica. If that succeeds, the next open finds a clean stop. If
+  // the disk has hung, this fails at once, and the remaining steps run when the disk answers.
   absl::Status Close(const absl::Status& why, const VersionRow& metadata);
 
  private:
@@ -77,7 +81,7 @@ class Broker {
   const BrokerId id_;
   const std::string directory_;
   const std::shared_ptr<BrokerServices> services_;
-  // By directory name. Null for one that could not be opened.
+  // By directory name. Null for a replica that could not be opened.
   std::map<std::string, std::shared_ptr<Replica>> replicas_;
   bool started_ = false;
   bool closed_ = false;

@@ -1,5 +1,5 @@
-// What the replicas of one broker share: the state of its disk, two files, and a fixed set of
-// threads.
+// What the replicas of one broker share: the health of the disk, the file of recovery points, the
+// journal, and a fixed set of threads.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,7 @@
 
 namespace inlog::internal {
 
-// The broker and each of its replicas hold it, so it outlives a broker that has stopped.
+// The broker and each of its replicas share ownership of this, so it can outlive the Broker.
 struct BrokerServices {
   struct Options {
     absl::Duration sync_interval;

@@ -1,5 +1,6 @@
-// The thread that writes to one of several brokers' disks for threads that serve all brokers. Those
-// wait only briefly, so a disk that hangs holds up only this thread.
+// With several brokers, a thread that serves all of them must not block on one broker's disk. It
+// hands the write to that broker's BrokerWriter and waits only briefly, so a hung disk blocks only
+// the BrokerWriter's thread.
 #pragma once
 
 #include <atomic>
@@ -10,19 +11,21 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread. Post and NoteLate may be called under a partition's lock.
+// One thread that writes to one broker's disk. Safe to call from any thread. Post and NoteLate may
+// be called under a partition's lock.
 class BrokerWriter {
  public:
   BrokerWriter(std::shared_ptr<Scheduler> scheduler, const DiskWatch& watch);
 
-  // Jobs run in order, and call the disk directly. False once it has stopped.
+  // Jobs run in order, and call the disk directly. Returns false after Stop.
   bool Post(Worker::Job job);
-  // A caller has stopped waiting for its job. Until that job has run, nobody should start to wait.
+  // Records that a caller has stopped waiting for its job. is_late() is then true until that job
+  // has run, and other callers should not start to wait.
   void NoteLate();
   bool is_late() const { return late_jobs_ > 0; }
   // Posts `job`, and waits for it for up to kBriefDiskWait.
   void RunBriefly(Worker::Job job);
-  // Runs the jobs that remain.
+  // Runs the remaining jobs, and stops the thread.
   void Stop() { worker_.Stop(); }
 
  private:

@@ -26,7 +26,7 @@ absl::Status Checkpointer::Start() {
 
 void Checkpointer::Stop() {
   worker_.Stop();
-  // A replica holds its broker's services, so keeping one here would leak both.
+  // A replica owns its broker's services, so keeping a replica here would leak both.
   const std::lock_guard lock(mutex_);
   stopped_ = true;
   written_.clear();
@@ -49,7 +49,8 @@ void Checkpointer::CheckpointWritten() {
   }
   if (!checkpoint_owed_)
     std::erase_if(replicas, [](const auto& replica) { return replica->RestIfIdle(); });
-  // In slices, so that neither a close nor the first marks wait for thousands of others.
+  // Work in slices, so that a close, or the recovery points of the first replicas, need not wait
+  // for thousands of other replicas.
   constexpr size_t kSliceMax = 128;
   absl::Status stored = journal_.Empty();
   for (size_t at = 0; at < replicas.size() && serving_; at += kSliceMax) {
@@ -73,8 +74,8 @@ absl::Status Checkpointer::Checkpoint(const Replicas& replicas) {
   if (replicas.empty()) return absl::OkStatus();
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, checkpointing_.Lock());
   StartSyncs(replicas);
-  // A replica takes up to seven syncs, each after the last. While the broker opens or closes there
-  // is no writer to disturb, so those of many replicas overlap.
+  // One replica needs up to seven syncs in sequence. While the broker opens or closes there is no
+  // writer to slow down, so helper threads checkpoint many replicas in parallel.
   const size_t helpers = serving_ ? 0 : std::min<size_t>(replicas.size() / 4, 15);
   std::vector<absl::StatusOr<bool>> outcomes(replicas.size());
   ShareOut(*env_.scheduler, helpers, replicas.size(),
@@ -86,7 +87,7 @@ absl::Status Checkpointer::Checkpoint(const Replicas& replicas) {
     changed |= outcome.value_or(false);
   }
   INLOG_RETURN_IF_ERROR(health_.failure());
-  // Otherwise the broker may have closed, and its marks with it.
+  // If nothing was written, the broker may already have closed the file of recovery points.
   if (changed) result.Update(health_.NoteSync(recovery_points_.Sync()));
   return result;
 }

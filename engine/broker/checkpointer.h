@@ -12,7 +12,8 @@
 
 namespace inlog::internal {
 
-// Has one thread, which wakes only while replicas are being written. Safe to call from any thread.
+// Has one thread, which wakes only while replicas are being written. It relies on each replica to
+// call NoteWritten, and reports failures to DiskHealth. Safe to call from any thread.
 class Checkpointer {
  public:
   Checkpointer(const Env& env, Reporter& reporter, DiskHealth& health, SharedJournal& journal,
@@ -21,10 +22,10 @@ class Checkpointer {
   absl::Status Start();
   // Makes the thread end its present work early. Does not wait.
   void BeginStop() { serving_ = false; }
-  // Waits for the thread. Checkpoint can still be called.
+  // Waits for the thread to end. Checkpoint can still be called afterwards.
   void Stop();
 
-  // Asks for a checkpoint of `replica` within the interval. May be called under its lock.
+  // Asks for a checkpoint of `replica` within the interval. May be called under the replica's lock.
   void NoteWritten(std::shared_ptr<Replica> replica);
   // Makes a checkpoint of `replicas` now. Waits.
   absl::Status Checkpoint(const Replicas& replicas);
@@ -34,7 +35,8 @@ class Checkpointer {
 
  private:
   void CheckpointWritten();
-  // Returns whether it has written a recovery point, which is yet to be synced.
+  // Returns whether it wrote a recovery point. The caller must then sync the file of recovery
+  // points.
   absl::StatusOr<bool> CheckpointOne(Replica& replica);
 
   const Env& env_;
@@ -44,7 +46,7 @@ class Checkpointer {
   RecoveryPointFile& recovery_points_;
   const absl::Duration interval_;
   Mutex checkpointing_;
-  // From Start until BeginStop.
+  // True from Start until BeginStop.
   std::atomic<bool> serving_{false};
 
   RankedMutex<Rank::kLog> mutex_;

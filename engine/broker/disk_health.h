@@ -12,7 +12,9 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread, also under a replica's lock. No call waits.
+// Decides which errors fail the disk, and remembers the first one. It relies on the broker's other
+// parts to pass it their errors. Safe to call from any thread, also under a replica's lock. No call
+// waits.
 class DiskHealth {
  public:
   // Called once, with a lock held. It must only hand the failure to another thread.
@@ -41,7 +43,8 @@ class DiskHealth {
   // For the outcome of a sync alone. Any error fails the disk, unless the file could not be opened
   // for lack of descriptors. Returns `status`.
   absl::Status NoteSync(absl::Status status);
-  // For the outcome of any other call. An error of the disk fails it only if it has peers.
+  // For the outcome of any other call. An error from the disk fails the disk only if the broker has
+  // peers.
   void NoteError(const absl::Status& status);
 
  private:

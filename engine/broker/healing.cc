@@ -9,13 +9,14 @@ namespace {
 
 constexpr size_t kChunkBytes = size_t{256} << 10;
 
-// Tries each replica but the cursor's. If none moves `cursor`, returns `problem`, narrowed to what
-// all of them lack.
+// Tries every replica except the one that `cursor` reads. If none advances `cursor`, returns
+// `problem`, narrowed to the offsets that all replicas lack.
 absl::Status ReadFromPeers(ReadablePartition& partition, Cursor& cursor, Offset limit,
                            CursorRead read, absl::Status problem) {
   const Offset offset = cursor.offset();
   const std::vector<ReadablePartition::Source> sources = partition.Sources();
-  // Unless it is among them, the others may hold different records at its offsets.
+  // If the cursor's log is no longer a source, the sources may hold different records at its
+  // offsets.
   const auto is_home = [&](const ReadablePartition::Source& source) {
     return source.contents == cursor.log();
   };
@@ -38,12 +39,13 @@ absl::Status ReadFromPeers(ReadablePartition& partition, Cursor& cursor, Offset 
     if (const auto theirs = UnreadableRange(status); theirs && lost)
       lost->end = std::min(lost->end, theirs->end);
   }
-  // That replica may have the records, so they must not be taken for lost.
+  // The slow replica may have the records, so they must not be reported as lost.
   INLOG_RETURN_IF_ERROR(slow_peer);
   return lost ? WithUnreadableRange(std::move(problem), partition.name(), *lost) : problem;
 }
 
-// Writes one segment's offsets anew, from its own sound batches and the other replicas'.
+// Rewrites one segment from its own sound batches and from the batches of other replicas. The
+// caller must hold the guard from BeginEditing.
 class SegmentHealer {
  public:
   SegmentHealer(ReadablePartition& partition, const std::shared_ptr<Replica>& replica,
@@ -96,7 +98,7 @@ class SegmentHealer {
         borrowed_ += cursor.offset() - start;
         for ([[maybe_unused]] const BatchView batch : EachBatch(batches)) ++borrowed_batches_;
       }
-      // What was lost can be many segments' worth.
+      // The lost offsets can fill many segments, so the result may need several pieces.
       const auto size = static_cast<int64_t>(pieces_.back()->size_bytes());
       if (start != pieces_.back()->end_offset() ||
           (size > 0 && size + std::ssize(batches) > (int64_t{1} << 30))) {
@@ -128,7 +130,7 @@ class SegmentHealer {
   const std::shared_ptr<Replica>& replica_;
   const std::shared_ptr<LogContents> log_;
   const std::optional<GapFiller> fill_;
-  // Other than by borrowing.
+  // The segment must be replaced even if no batch was copied from another replica.
   bool changed_;
   std::vector<std::unique_ptr<StagedSegment>> pieces_;
   int64_t borrowed_ = 0;
@@ -136,12 +138,12 @@ class SegmentHealer {
   absl::Status remaining_;
 };
 
-// Heals the segment in which the first damage within `range` lies. Returns what is still wrong.
+// Heals the segment that holds the first damage within `range`. Returns the damage that remains.
 absl::Status Heal(ReadablePartition& partition, const std::shared_ptr<Replica>& replica,
                   OffsetRange range) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
   INLOG_RETURN_IF_ERROR(replica->status());
-  // It may have been healed, or cut off, since it was found.
+  // The damage may have been healed or truncated away since it was found.
   Cursor probe(replica->contents(), std::max(range.start, partition.start_offset()));
   absl::Status status = probe.Verify(std::min(range.end, replica->end()), SIZE_MAX).status();
   if (ReasonOf(status) == Reason::kCorruption && partition.Sources().size() > 1) {
@@ -166,7 +168,7 @@ absl::Status ReadFromOtherReplica(ReadablePartition& partition,
     return ReadFromPeers(partition, cursor, limit, read, std::move(problem));
   }
   replica->health().NoteError(problem);
-  // What has been deleted is not damaged.
+  // Damage to deleted records does not matter.
   if (const auto range = UnreadableRange(problem); range && range->end <= partition.start_offset())
     return problem;
   absl::Status status = ReadFromPeers(partition, cursor, limit, read, problem);
@@ -186,7 +188,7 @@ void RequestHealing(ReadablePartition& partition, const std::shared_ptr<Replica>
   if (!range || partition.Sources().size() < 2) {
     return partition.reporter().ReportFailure(Event::Kind::kDamage, partition.name(), damage);
   }
-  // Each read of the stretch asks again until it is healed.
+  // One request at a time is enough: each read of damaged offsets asks again until they are healed.
   if (replica->healing_requested.exchange(true)) return;
   replica->services().maintenance.Post([held = partition.shared_from_this(), replica, range] {
     Heal(*held, replica, *range).IgnoreError();
@@ -199,9 +201,9 @@ absl::Status InstallStaged(Replica& replica, std::span<const std::unique_ptr<Sta
   for (const auto& piece : pieces)
     INLOG_RETURN_IF_ERROR(replica.health().FailUnlessFull(piece->Finish()));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, replica.services().checkpointer.Pause());
-  // The disk may have failed during those waits, and what it holds should stay readable.
+  // The disk may have failed during the waits above. Its files must then stay readable as they are.
   INLOG_RETURN_IF_ERROR(replica.status());
-  // The old segment is replaced last, so a crash on the way loses none of its sound batches.
+  // The old segment is replaced last, so a crash during this loop loses none of its sound batches.
   for (size_t i = pieces.size(); i-- > 0;) {
     const absl::Status installed = pieces[i]->Install(std::exchange(next_base, pieces[i]->base()));
     if (!installed.ok()) replica.health().Fail(installed);

@@ -1,4 +1,4 @@
-// Making good one replica's damage from the others.
+// Healing: replacing the damaged batches of one replica with sound copies from other replicas.
 #pragma once
 
 #include <memory>
@@ -12,18 +12,19 @@
 
 namespace inlog::internal {
 
-// Reads with a cursor, up to a limit, into wherever the caller likes.
+// Reads from `cursor` up to `limit`. The function decides where the data goes.
 using CursorRead = absl::FunctionRef<absl::Status(Cursor& cursor, Offset limit)>;
 
-// What follows a read of `replica` that failed with `problem`. Reads the bad stretch from another
-// replica, and has this one healed. OK if that moved `cursor`.
+// Call this after a read of `replica` failed with `problem`. Reads the unreadable offsets from
+// another replica, and asks for `replica` to be healed if it is damaged. Returns OK if `cursor`
+// advanced.
 absl::Status ReadFromOtherReplica(ReadablePartition& partition,
                                   const std::shared_ptr<Replica>& replica, Cursor& cursor,
                                   Offset limit, CursorRead read, absl::Status problem);
 
-// `read`, which may then stop short of `limit`. An error means that no replica at hand can be read
-// at the cursor.
-// It is kTimedOut if the replica's disk is slow to answer and no other replica has the records.
+// Calls `read`, and tries the other replicas if that fails. It may stop before `limit`. An error
+// means that no running replica can be read at the cursor. The error is kTimedOut if a disk is slow
+// to answer and no other replica has the records.
 inline absl::Status ReadBriefly(ReadablePartition& partition,
                                 const std::shared_ptr<Replica>& replica, Cursor& cursor,
                                 Offset limit, CursorRead read) {
@@ -47,26 +48,30 @@ inline absl::Status ReadAroundDamage(ReadablePartition& partition,
              : ReadFromOtherReplica(partition, replica, cursor, limit, read, std::move(status));
 }
 
-// Has `damage`, which names its range, healed on the broker's own thread, or else reported.
+// Asks the broker's maintenance thread to heal `damage`. Only reports the damage if the status
+// names no range of offsets, or if there is no other replica to copy from.
 void RequestHealing(ReadablePartition& partition, const std::shared_ptr<Replica>& replica,
                     const absl::Status& damage);
 
-// Batches to stand for exactly these offsets, which no replica can read. Empty leaves them damaged.
+// Returns batches that replace exactly the offsets `lost`, which no replica can read. An empty
+// result leaves those offsets damaged.
 using GapFiller = absl::FunctionRef<absl::StatusOr<std::string>(OffsetRange lost)>;
 
-// Writes the segment that holds `offset` anew, if that mends anything or `always`. Returns the
-// first damage that remains in it, or an error.
+// Rewrites the segment that holds `offset`, if that repairs anything or if `always` is set. Returns
+// the first damage that remains in the segment, or another error.
 absl::Status RewriteSegment(ReadablePartition& partition, const std::shared_ptr<Replica>& replica,
                             Offset offset, GapFiller fill, bool always);
 
-// Checks up to `bytes_max` of the replica's log from `offset` on, healing what it finds, and moves
-// `offset` past that. Returns the bytes read, 0 at the end. Damage that stays goes into `unhealed`.
+// Checks up to `bytes_max` of the replica's log from `offset` on, heals the damage that it finds,
+// and advances `offset`. Returns the bytes read, or 0 at the end of the log. Damage that cannot be
+// healed goes into `unhealed`.
 absl::StatusOr<size_t> ScrubSome(ReadablePartition& partition,
                                  const std::shared_ptr<Replica>& replica, Offset& offset,
                                  size_t bytes_max, absl::Status& unhealed);
 
-// Finishes `pieces`, which are in order, and puts them in the place of the replica's segments up to
-// `next_base`. The caller is editing the replica. A failure to install fails the disk.
+// Finishes `pieces`, which are in offset order, and installs them in place of the replica's
+// segments up to `next_base`. The caller must hold the guard from BeginEditing. A failure to
+// install fails the disk.
 absl::Status InstallStaged(Replica& replica, std::span<const std::unique_ptr<StagedSegment>> pieces,
                            Offset next_base);
 

@@ -9,7 +9,7 @@ void StartSyncs(const Replicas& replicas) {
 
 void LogSyncer::Stop() {
   worker_.Stop();
-  // A replica holds its broker's services, so keeping one here would leak both.
+  // A replica owns its broker's services, so keeping a replica here would leak both.
   const std::lock_guard lock(mutex_);
   stopped_ = true;
   requested_.clear();
@@ -33,7 +33,8 @@ void LogSyncer::SyncRequested() {
   replicas = journal_.Cover(std::move(replicas));
   StartSyncs(replicas);
   for (const std::shared_ptr<Replica>& replica : replicas) {
-    // Whoever asked hears of any other failure from the partition.
+    // Retry only after a shortage of descriptors. The partition reports other failures to the
+    // writers.
     if (ReasonOf(replica->Sync()) != Reason::kOutOfResources) continue;
     worker_.PostAt(env_.scheduler->Now() + absl::Milliseconds(20),
                    [replica] { replica->RequestSync(); });

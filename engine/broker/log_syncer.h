@@ -12,14 +12,15 @@ namespace inlog::internal {
 // Starts writing back all of `replicas`, so that the disk can work on them at once.
 void StartSyncs(const Replicas& replicas);
 
-// Has one thread, however many replicas there are. Safe to call from any thread.
+// Has one thread, however many replicas there are. It relies on the SharedJournal to make many
+// replicas durable with one sync. Safe to call from any thread.
 class LogSyncer {
  public:
   LogSyncer(const Env& env, DiskHealth& health, SharedJournal& journal)
       : env_(env), health_(health), journal_(journal), worker_(env.scheduler) {}
 
   absl::Status Start() { return worker_.Start("inlog-sync"); }
-  // Waits for the thread. Requests that are left, and later ones, are dropped.
+  // Waits for the thread to end. Remaining requests, and later ones, are dropped.
   void Stop();
   // May be called under the replica's lock. The replica tells its partition when the sync has
   // ended.

@@ -119,7 +119,7 @@ void Partition::FollowUpLocked() {
   ReserveBacklogLocked();
   const Instant due = replicas_.Track(config_.log.durability, high_watermark(), scheduler_.Now(),
                                       context_.replica_lag_max);
-  // While it is stalled, the controller has its own timer.
+  // While the partition is stalled, the controller decides when to try again.
   if (due >= reconcile_due_ || !stall_.ok()) return;
   reconcile_due_ = due;
   context_.controller.RequestReconcile(shared_from_this(), due);
@@ -239,7 +239,7 @@ void Partition::AdoptLeaderLocked() {
     watermark =
         contents_->Epochs().DivergenceOffset(watermark, leader.contents()->Epochs(), leader.end());
   }
-  // Readers must see the new generation before they can see a watermark that belongs to it.
+  // Readers must see the new generation before they can see the new leader's high watermark.
   generation_.fetch_add(1);
   contents_ = leader.contents();
   first_open_ = contents_->transactions().FirstOpen();
@@ -278,7 +278,8 @@ void Partition::Configure(const TopicConfig& config) {
     if (member.replica != nullptr)
       has_peers_ |= replicas.emplace_back(member.replica)->health().has_peers();
   }
-  // A power-loss log may hold writes in memory. So while any log is one, writes must await a sync.
+  // A power-loss log may hold writes in memory. So the partition must require syncs for as long as
+  // any of its logs is configured for power loss.
   const bool logs_first = config.log.durability == Durability::kProcessCrash;
   if (!logs_first) ConfigureLocked(config);
   lock.unlock();

@@ -1,6 +1,6 @@
 // A partition in the engine that owns it: its leader and replicas, appending, and acknowledgement.
-// The controller pushes each new state to it. It never decides one itself, and only asks the
-// controller to reconcile it.
+// The controller pushes each new state to the partition. The partition never chooses a state
+// itself; it only asks the controller to reconcile it.
 #pragma once
 
 #include <atomic>
@@ -19,19 +19,21 @@ namespace inlog::internal {
 class Partition;
 using Partitions = std::vector<std::shared_ptr<Partition>>;
 
+// The requests that a partition can make of the controller, which is in a higher layer.
 class PartitionController {
  public:
   // Called under the partition's lock.
   virtual void RequestReconcile(std::shared_ptr<Partition> partition, Instant when) = 0;
   virtual void RequestCleaning() = 0;
-  // A new leader has transactions open, some of which may have ended without it.
+  // A new leader's log has open transactions. Some of them may already have ended, and lack only
+  // their marker in this log.
   virtual void RequestMissingMarkers(const std::shared_ptr<Partition>& partition) = 0;
 
  protected:
   ~PartitionController() = default;
 };
 
-// What all partitions of an engine share. It outlives them.
+// What all partitions of an engine share. It must outlive the partitions.
 struct PartitionContext {
   const Env& env;
   Reporter& reporter;
@@ -39,13 +41,13 @@ struct PartitionContext {
   absl::Duration replica_lag_max;
 };
 
-// A batch that a leader took, though it is perhaps not yet acknowledged.
+// A batch that a leader has appended. It may not be acknowledged yet.
 struct AppendInfo {
   OffsetRange offsets;
   LeaderEpoch epoch = kNoEpoch;
   bool acknowledged = false;
   bool log_append_time = false;
-  // The first record's.
+  // The timestamp of the first record.
   int64_t timestamp_ms = 0;
 };
 
@@ -59,7 +61,8 @@ class TransactionalWriter {
   explicit TransactionalWriter(ProducerStamp stamp) : stamp_(stamp) {}
 
   ProducerStamp stamp() const { return stamp_; }
-  // Fails once it has ended. Called under the partition's lock, so no write follows its marker.
+  // Adds `partition` to the transaction, or fails if the transaction has ended. Called under the
+  // partition's lock, so none of the transaction's records can follow its marker.
   virtual absl::Status Enlist(Partition& partition) = 0;
 
  protected:
@@ -69,18 +72,22 @@ class TransactionalWriter {
   const ProducerStamp stamp_;
 };
 
-// One batch's way into the log, which can take a try with each of several leaders.
+// How to append one batch. A batch can need several tries if the leader changes.
 struct WriteRequest {
   Acks acks = Acks::kAll;
   std::optional<Offset> expected_end{};
-  // Do nothing under any other leader, where earlier batches may have to be written again first.
+  // Append only in this leader epoch. Under another leader, earlier batches may have to be written
+  // again first.
   std::optional<LeaderEpoch> only_in_epoch{};
-  // A log holds at most one of these, since each was made only where none of the others was.
+  // Where earlier tries put this batch. A log holds at most one of them, because each try was made
+  // in a log that had none of the others.
   std::span<const AppendInfo> earlier_tries{};
   TransactionalWriter* transaction = nullptr;
 };
 
-// Safe to call from any thread.
+// Appends to the leader, advances the high watermark, and decides when a batch is acknowledged. It
+// relies on the controller for its state, on the brokers to attach its replicas, and on
+// ReplicaFetchers to copy to the followers. Safe to call from any thread.
 class Partition final : public ReadablePartition, public ReplicaObserver {
  public:
   enum class AckState : uint8_t {
@@ -103,25 +110,26 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   std::vector<Source> Sources() const override;
   Traffic written() const override;
 
-  // ---- Writing. With several brokers the first three wait briefly for the leader's disk, so no
-  // ranked lock may be held. The others never wait.
+  // ---- Writing. With several brokers, Append and EndTransaction wait briefly for the leader's
+  // disk, so the caller must hold no ranked lock. The other methods never wait.
 
-  // Nothing if the partition cannot take it just now; then `watcher`, if not null, is told once
-  // when that may have changed.
+  // Returns nullopt if the partition cannot take the batch now. `watcher`, if not null, is then
+  // called once when another try may succeed.
   absl::StatusOr<std::optional<AppendInfo>> Append(std::span<const Record> records,
                                                    const WriteRequest& request,
                                                    const std::shared_ptr<Watcher>& watcher);
   absl::StatusOr<std::optional<AppendInfo>> Append(BatchBuilder& batch, const WriteRequest& request,
                                                    const std::shared_ptr<Watcher>& watcher);
-  // Writes the marker if the leader has the transaction open. If not, returns the last record.
+  // Writes the marker if the transaction is open in the leader's log. Otherwise writes nothing, and
+  // returns what LastAppend would.
   absl::StatusOr<std::optional<AppendInfo>> EndTransaction(ProducerStamp stamp, Outcome outcome,
                                                            const std::shared_ptr<Watcher>& watcher);
-  // In the last leader's log.
+  // The transactions that are open in the last leader's log.
   std::vector<TransactionSpan> OpenTransactions() const;
-  // Has every replica sync as far as `end`. With `but_leader`, the caller sees to that one.
+  // Asks every replica to sync up to `end`. With `but_leader`, the caller syncs the leader itself.
   void RequestSynced(Offset end, bool but_leader = false);
-  // While it is pending, `watcher` is told once when that may have changed. An error means that it
-  // cannot be acknowledged as things stand.
+  // If the result is kPending, `watcher` is called once when that may have changed. An error means
+  // that the batch cannot be acknowledged in the partition's present state.
   absl::StatusOr<AckState> CheckAck(const AppendInfo& written, AckLevel level,
                                     const std::shared_ptr<Watcher>& watcher);
   // The codec for the batches of a producer that would use `wanted`.
@@ -129,9 +137,10 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
     const uint8_t setting = compression_.load(std::memory_order_relaxed);
     return setting == 0 ? wanted : static_cast<Compression>(setting - 1);
   }
-  // The last record written, whoever wrote it.
+  // An empty range at the end of the leader's log, with the epoch of the last record. Nullopt if
+  // there is no leader.
   std::optional<AppendInfo> LastAppend() const;
-  // The leader, if `written` awaits its sync.
+  // The leader, if `written` still needs the leader to sync. Otherwise null.
   std::shared_ptr<Replica> LeaderToSync(const AppendInfo& written,
                                         AckLevel level = AckLevel::kAll) const;
   LeaderEpoch leader_epoch() const;
@@ -142,15 +151,17 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
 
   TopicConfig config() const;
   PartitionView View();
-  // About how much of the budget a whole replica takes, and how much of that `broker` lacks.
+  // Estimates in bytes of the disk budget: the size of a complete replica, and how much of it
+  // `broker` has yet to copy.
   int64_t Footprint() const;
   int64_t Backlog(BrokerId broker) const;
-  // Null if the broker has none that is open.
+  // Null if the broker has no open replica of this partition.
   std::shared_ptr<Replica> ReplicaOn(BrokerId broker) const;
-  // With `suspect`, its broker did not stop cleanly, so it may have lost its tail.
+  // `suspect` means that the replica's broker did not stop cleanly, so it may have lost its tail.
   void Attach(const std::shared_ptr<Replica>& replica, bool suspect);
   void Detach(BrokerId broker, const absl::Status& why);
-  // Returns the followers that must be truncated, after which this is called again. May wait.
+  // Adopts `state`. Returns the followers that must be truncated; the caller truncates them and
+  // calls Apply again. May wait.
   std::vector<Divergence> Apply(const PartitionRow& state);
   // A needed change could not be stored, so until the next Apply writes fail instead of waiting.
   void Stall(const absl::Status& why);
@@ -158,7 +169,8 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   void Configure(const TopicConfig& config);
   // Holds back writes until the next Apply, so that the followers can catch up with the leader.
   void BeginHandover();
-  // Whether they have. If not, `watcher` is told once when that may have changed.
+  // Whether the in-sync followers have caught up. If not, `watcher` is called once when that may
+  // have changed.
   bool IsDrained(const std::shared_ptr<Watcher>& watcher);
   void StopWriting(const absl::Status& why);
   void Close(const absl::Status& why);
@@ -176,12 +188,14 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   using AppendResult = absl::StatusOr<std::optional<AppendInfo>>;
   struct PendingWrite;
 
-  // Returns `append(Replica& leader)`, unless the batch is refused, held back or written already.
+  // Returns `append(Replica& leader)`, unless the batch is refused, is held back, or is already in
+  // the log.
   template <typename Function>
   AppendResult IfAdmittedLocked(const WriteRequest& request,
                                 const std::shared_ptr<Watcher>& watcher, const BatchShape& shape,
                                 Function append);
-  // What follows the leader's append at `base`, whose outcome was `appended`. May release the lock.
+  // The steps after the leader's append at `base`, whose outcome was `appended`. May release the
+  // lock.
   AppendResult ConcludeAppend(Lock& lock, const absl::Status& appended, Offset base, Acks acks,
                               const std::shared_ptr<Watcher>& watcher, const BatchShape& shape);
   AppendInfo UnacknowledgedLocked(Offset base, const BatchShape& shape) const;
@@ -192,16 +206,17 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
                                const std::shared_ptr<Watcher>& watcher, const BatchShape& shape,
                                Function append);
 
-  // With several brokers: the lock is released across the disk. These may release it for good.
+  // With several brokers: the lock is released during calls to the disk. These two may return with
+  // the lock released.
   AppendResult AppendRecordsWithPeers(Lock& lock, std::span<const Record> records, int64_t now_ms,
                                       BatchShape shape, const WriteRequest& request,
                                       const std::shared_ptr<Watcher>& watcher);
   AppendResult AppendWithPeers(Lock& lock, const std::shared_ptr<PendingWrite>& write);
-  // Waits for up to kBriefDiskWait for the write that the leader's disk has. Only one waiter is
-  // woken at a time, so a waiter that then writes nothing must wake the next.
+  // Waits up to kBriefDiskWait for the write that the leader's disk is working on. Only one waiter
+  // is woken at a time, so a waiter that then writes nothing must wake the next.
   absl::Status AwaitWriteBriefly(Lock& lock);
   void WakeNextWriterLocked();
-  // Has the leader's BrokerWriter make the write.
+  // Passes the write to the leader's BrokerWriter.
   AppendResult HandOverWrite(Lock& lock, const std::shared_ptr<PendingWrite>& write);
   void RunHandedOverWrite(const std::shared_ptr<PendingWrite>& write, const Replica* leader);
   AppendResult HoldBackForWriterLocked(const PendingWrite& write);
@@ -209,7 +224,7 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   AppendResult WriteWithoutLock(Lock& lock, const std::shared_ptr<PendingWrite>& write);
   // Whether the present leader's disk is busy with a write.
   bool IsWritingLocked() const;
-  // Before another leader or epoch: stops appends, and waits for those that are under way.
+  // Before a change of leader or epoch: stops new appends, and waits for those that are under way.
   void QuiesceReplicas(const PartitionRow& next);
 
   // Returns whether the write must wait for room.
@@ -217,7 +232,7 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   void ConfigureLocked(const TopicConfig& config);
   absl::StatusOr<std::optional<AppendInfo>> HoldBackLocked(Acks acks,
                                                            const std::shared_ptr<Watcher>& watcher);
-  // An error if no write can be acknowledged until somebody does something.
+  // An error if waiting cannot help a write, for example because too few brokers are running.
   absl::Status UnavailableLocked(Acks acks) const;
   absl::Status DamageLocked() const override;
   bool SurvivesLocked(const AppendInfo& written) const;
@@ -225,7 +240,7 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   AppendInfo LastAppendLocked() const;
   // Whether there is a leader, and its log does not have this transaction open.
   bool LacksOpenLocked(ProducerStamp stamp) const;
-  // Returns whether the write must wait for the marker of its producer's last transaction.
+  // Returns whether the write must wait for the marker of its producer's previous transaction.
   absl::StatusOr<bool> EnlistLocked(TransactionalWriter& transaction);
   // Raises the high watermark as far as it may go.
   void AdvanceLocked();
@@ -245,13 +260,13 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   TopicConfig config_;
   ReplicaSet replicas_;
   Offset last_leader_end_ = 0;
-  // Of the first open transaction in the leader's log.
+  // The offset at which the first open transaction in the leader's log starts.
   Offset first_open_ = kNoMarker;
-  // How far the replicas are to sync, whatever the durability. Zero once they have.
+  // The replicas must sync up to this offset, whatever the durability. Zero once they all have.
   Offset sync_goal_ = 0;
   // The greatest high watermark of any earlier leader.
   Offset peak_watermark_ = 0;
-  // What may still be written before the cleaner is asked to take a look.
+  // How many more bytes may be written before the cleaner is woken.
   int64_t bytes_until_cleaning_ = 0;
   Traffic written_;
   BudgetReservation backlog_{env_.disk->budget};
@@ -259,7 +274,7 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   // The engine has several brokers.
   bool has_peers_ = false;
   // A write was refused after its caller was given its offsets. No other batch may get those
-  // offsets in the same epoch, or the caller would take that batch for its own.
+  // offsets in the same epoch, or the caller would mistake that batch for its own.
   bool needs_new_epoch_ = false;
   absl::Status write_refusal_;
   absl::Status stall_;

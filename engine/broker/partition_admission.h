@@ -51,8 +51,8 @@ inline Partition::AppendResult Partition::ConcludeAppend(Lock& lock, const absl:
                                                          Offset base, Acks acks,
                                                          const std::shared_ptr<Watcher>& watcher,
                                                          const BatchShape& shape) {
-  // One that may be written is judged like any other, once the broker's failure has been dealt
-  // with.
+  // A failed batch that may be in the log continues like a successful one. CheckAck decides its
+  // fate after the controller has handled the broker's failure.
   if (!appended.ok() && !MayBeWritten(appended)) [[unlikely]] {
     if (replicas_.leader()->status().ok()) return appended;
     return HoldBackLocked(acks, watcher);

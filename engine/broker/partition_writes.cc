@@ -13,7 +13,7 @@ Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteReques
   return IfAdmittedLocked(request, watcher, shape, [&](Replica& leader) {
     const LeaderEpoch epoch = replicas_.state().leader_epoch;
     const Offset base = leader.end();
-    // A reader that spins has this line. It comes over while the batch is encoded.
+    // A spinning reader holds this cache line. Fetch it while the batch is being encoded.
     __builtin_prefetch(&high_watermark_, 1);
     const absl::Status appended =
         leader.AppendOnOnlyBroker([&](Log& log) { return append(log, epoch); });
@@ -26,7 +26,7 @@ Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteReques
     const std::shared_ptr<Watcher>& watcher) {
   const auto append = [&](auto batch) -> absl::StatusOr<std::optional<AppendInfo>> {
     Lock lock(mutex_);
-    // Under the lock, so that these times do not go back within a partition.
+    // Read the clock under the lock, so that these times do not go back within a partition.
     const int64_t now_ms = scheduler_.WallTimeMs();
     BatchShape shape = MeasureBatch(batch, now_ms);
     if (shape.size > kBatchBytesMax) [[unlikely]]
@@ -39,7 +39,7 @@ Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteReques
       return log.Append(shape, epoch, [&](char* at) { EncodeBatch(batch, now_ms, shape, at); });
     });
   };
-  // Knowing that there is one, the compiler drops the loops and the deltas.
+  // When the compiler knows that there is one record, it removes the loops and the deltas.
   return records.size() == 1 ? append(records.first<1>()) : append(records);
 }
 
@@ -65,7 +65,8 @@ absl::StatusOr<std::optional<AppendInfo>> Partition::EndTransaction(
     ProducerStamp stamp, Outcome outcome, const std::shared_ptr<Watcher>& watcher) {
   Lock lock(mutex_);
   if (!IsWritingLocked() && LacksOpenLocked(stamp)) return LastAppendLocked();
-  // Neither the budget nor a want of replicas keeps a marker out: readers are waiting for it.
+  // Readers are waiting for the marker, so it is written even over the budget or with too few
+  // replicas.
   static const WriteRequest kRequest{.acks = Acks::kLeader};
   std::string marker = MarkerBatch(stamp, outcome, scheduler_.WallTimeMs());
   const BatchShape shape{
@@ -98,8 +99,8 @@ bool Partition::LacksOpenLocked(ProducerStamp stamp) const {
     return false;
   }
   env_.RarePath("over budget");
-  // Nothing is dropped for a write that could never fit. Any other waits to hear whether its own
-  // topic or another can make room.
+  // No records are dropped for a write that could never fit. Any other write waits until the
+  // cleaner has tried to make room, in this topic or another.
   const bool could_fit = needed <= budget.limit_bytes() / 2;
   if (could_fit && budget.Want(needed)) context_.controller.RequestCleaning();
   if (could_fit && !budget.exhausted) return true;
@@ -183,7 +184,8 @@ void Partition::AdvanceLocked() {
   if (replicas_.HasQuorum(config_))
     watermark = std::max(watermark, replicas_.SafeEnd(config_.log.durability));
   high_watermark_.store(watermark, std::memory_order_release);
-  // It need not wait for the marker to be safe, since the decision is.
+  // The stable offset need not wait until a marker is safe, because the transaction's decision is
+  // already stored.
   stable_offset_.store(std::min(watermark, first_open_), std::memory_order_release);
 }
 

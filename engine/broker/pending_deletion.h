@@ -1,4 +1,5 @@
-// Checks the metadata's word before a log is removed, since the metadata may have gone back.
+// Checks a pending deletion against the files before a log is removed, because the metadata may
+// have gone back to an older version.
 #pragma once
 
 #include <string>
@@ -9,8 +10,9 @@
 
 namespace inlog::internal {
 
-// Those of `rows` whose directories in `home` may go. That leaves out a directory of another topic
-// with the same name, and all of a topic that was only being created and yet has been written to.
+// Returns the `rows` whose directories in `home` may be removed. It leaves out a directory that
+// belongs to another topic with the same name. It also leaves out a topic's `being_created` rows if
+// any of their logs has been written to, which shows that the creation did finish.
 std::vector<PendingDeletionRow> ConfirmDeletions(Disk& disk, const std::string& home,
                                                  std::vector<PendingDeletionRow> rows);
 

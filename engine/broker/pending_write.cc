@@ -1,15 +1,15 @@
-// Appending to a leader that is one of several brokers. Its disk may hang, so the partition's lock
-// is not held across the disk, and a thread that serves other partitions never makes the call
-// itself.
+// Appending to a leader that is one of several brokers. The leader's disk may hang, so the
+// partition's lock is not held during a call to the disk, and a thread that serves other partitions
+// never makes the call itself.
 //
 //   The batch                                        Who writes it
 //   Can be held in memory until the next sync        The caller, under the lock
 //   Comes from Append, to a process-crash topic      The caller, without the lock
 //   Any other                                        The leader's BrokerWriter
 //
-// The caller waits for the BrokerWriter for kBriefDiskWait. If the batch is then still queued, it
-// is held back. If the disk has it, the caller gets its offsets, and it is judged like any other
-// batch.
+// The caller waits up to kBriefDiskWait for the BrokerWriter. If the batch is then still queued, it
+// is held back. If the disk is already working on it, the caller gets the batch's offsets, and
+// CheckAck decides its fate as for any other batch.
 #include "broker/pending_write.h"
 
 #include <algorithm>
@@ -45,7 +45,7 @@ Partition::AppendResult Partition::AppendWithPeers(Lock& lock,
     while (writes_itself && IsWritingLocked() && !replicas_.leader()->services().writer.is_late()) {
       if (!AwaitWriteBriefly(lock).ok()) break;
     }
-    // The log's times must not go back, so with those a batch does not overtake the queue.
+    // Log-append times must not go back, so such a batch must not overtake the queued writes.
     const bool must_queue = IsWritingLocked() || (config_.log_append_time && queued_writes_ > 0 &&
                                                   replicas_.leader() != nullptr);
     if (!must_queue) {
@@ -105,7 +105,8 @@ Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
   const AppendInfo place = write->place = UnacknowledgedLocked(leader->end(), write->shape);
   writing_ = write;
   write->state = State::kOnDisk;
-  // Other threads can raise the high watermark past the batch before this one has the lock again.
+  // Other threads can raise the high watermark past the batch before this thread has the lock
+  // again. The stable offset must not follow.
   const bool transactional = (write->shape.attributes & kTransactionalBit) != 0;
   if (transactional) first_open_ = std::min(first_open_, place.offsets.start);
   lock.unlock();
@@ -130,10 +131,11 @@ Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
     context_.controller.RequestReconcile(shared_from_this(), Instant());
     return appended;
   }
-  // An election has fenced the leader, and will tell the watcher.
+  // An election has fenced the leader. The watcher is called when the election ends.
   if (ReasonOf(appended) == Reason::kClosed && handing_over_)
     return HoldBackLocked(write->request.acks, write->watcher);
-  // The sync need not wait for the caller to wake. A caller that has left asked for it too early.
+  // Start the sync without waiting for the caller to wake. A caller that has left asked for its
+  // sync before the batch was in the log, so ask again.
   if (config_.log.durability == Durability::kPowerLoss) leader->RequestSync();
   if (abandoned && sync_goal_ > 0) RequestSyncsLocked();
   return ConcludeAppend(lock, appended, place.offsets.start, write->request.acks,
@@ -167,7 +169,7 @@ Partition::AppendResult Partition::HandOverWrite(Lock& lock,
     writer.NoteLate();
     if (!queued) return write->place;
     if (replicas_.leader() == leader) return HoldBackForWriterLocked(*write);
-    // Another broker leads by now, so the caller can try again at once.
+    // Another broker leads now, so the caller can try again at once.
     if (write->watcher == nullptr) return std::nullopt;
     lock.unlock();
     write->watcher->OnProgress();
@@ -179,7 +181,7 @@ void Partition::RunHandedOverWrite(const std::shared_ptr<PendingWrite>& write,
                                    const Replica* leader) {
   using State = PendingWrite::State;
   Lock lock(mutex_);
-  // A caller that writes by itself may have the log.
+  // A caller that writes by itself may be using the log.
   while (replicas_.leader().get() == leader && IsWritingLocked()) {
     if (absl::IsCancelled(AwaitWriteBriefly(lock))) return;
   }

@@ -31,7 +31,8 @@ struct Partition::PendingWrite {
 
   std::string batch;
   const BatchShape shape;
-  // It points into the caller's memory, so only `acks` may be used once the disk has been asked.
+  // The request points into the caller's memory, and the caller may leave once the write is
+  // kOnDisk. After that only `acks` may be used.
   const WriteRequest request;
   const std::shared_ptr<Watcher> watcher;
   // Set if the batch is a marker.
@@ -40,7 +41,7 @@ struct Partition::PendingWrite {
   bool caller_blocks = false;
 
   State state = State::kWithCaller;
-  // Set when the disk is asked.
+  // Set when the write becomes kOnDisk.
   std::shared_ptr<Replica> leader;
   AppendInfo place;
 

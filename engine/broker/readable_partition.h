@@ -15,6 +15,7 @@ namespace inlog::internal {
 
 class Replica;
 
+// A callback for code that waits for a partition. Each registration leads to at most one call.
 class Watcher {
  public:
   virtual ~Watcher() = default;
@@ -30,7 +31,8 @@ enum class AckLevel : uint8_t {
   kSynced,  // Synced on every in-sync replica, whatever the durability.
 };
 
-// Safe to call from any thread. Only AwaitNewFiles waits.
+// Holds a partition's ends and watchers. It relies on a subclass to move the ends and to supply the
+// logs. Safe to call from any thread. Only AwaitNewFiles waits.
 class ReadablePartition : public std::enable_shared_from_this<ReadablePartition> {
  public:
   // Rises whenever the results of leader() and Sources() may have changed.
@@ -59,9 +61,10 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
   absl::Status status() const;
 
   Generation generation() const { return generation_.load(std::memory_order_acquire); }
-  // Records below it are acknowledged and visible. It falls only in an unclean election.
+  // Records below this offset are acknowledged and visible. It falls only in an unclean election.
   Offset high_watermark() const { return high_watermark_.load(std::memory_order_acquire); }
-  // The high watermark, or the start of the first open transaction. A new leader can lower it.
+  // The high watermark, or the start of the first open transaction if that is lower. A new leader
+  // can lower it.
   Offset stable_offset() const { return stable_offset_.load(std::memory_order_acquire); }
   Offset VisibleEnd(Isolation isolation) const {
     return isolation == Isolation::kReadCommitted ? stable_offset() : high_watermark();
@@ -86,7 +89,8 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
   LeaderEpoch EpochBefore(Offset offset) const;
 
   // Calls `watcher` once, when the visible end passes `offset` or the generation is no longer
-  // `seen`. If that has happened already, returns false and does not call it.
+  // `seen`. If that has already happened, or the partition is closed, returns false and does not
+  // call `watcher`.
   bool Watch(Offset offset, Generation seen, std::shared_ptr<Watcher> watcher,
              Isolation isolation = Isolation::kReadUncommitted);
   // Calls `watcher` once, at the next change of the partition's state.
@@ -109,7 +113,7 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
     std::shared_ptr<Watcher> watcher;
   };
 
-  // `env` and `reporter` outlive it.
+  // `env` and `reporter` must outlive the partition.
   ReadablePartition(const Env& env, Reporter& reporter, std::string topic,
                     const PartitionRow& state)
       : env_(env),

@@ -101,7 +101,8 @@ void Replica::Fence(LeaderEpoch epoch) {
 
 void Replica::AwaitAppend() {
   Lock lock(mutex_);
-  // If the disk has hung, that append will not count.
+  // If the disk has hung, the wait fails. That is safe, because the hung append will not move
+  // end().
   AwaitLog(lock).IgnoreError();
 }
 
@@ -137,7 +138,8 @@ absl::Status Replica::AppendWhenFree(Lock& lock, std::optional<LeaderEpoch> epoc
 absl::Status Replica::AppendInMemory(AppendFunction append) {
   const Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(StatusLocked());
-  // Only appends that wait for a sync under way are held in memory.
+  // An append is held in memory only while a sync is under way, since it must wait for the next
+  // sync.
   if (lent_ || !syncing_ || !health_.disk_watch().enabled()) return DiskCallLimit::Refusal();
   const DiskCallLimit limit(DiskCallLimit::kNoCalls);
   absl::Status appended = append(*log_);
@@ -162,10 +164,10 @@ void Replica::RequestSync() {
 }
 
 absl::Status Replica::AwaitSynced(Offset end, Scheduler& caller, Instant deadline) {
-  // A truncation can take `end` out of reach.
+  // A truncation can lower the log's end below `end`.
   const auto done = [&] { return synced_end() >= std::min(end, this->end()); };
   absl::Status synced = SyncUntil(end, done, caller, deadline);
-  // The records are in the log, so they must not be left invisible.
+  // The records are in the log, so another thread must sync them or they would stay invisible.
   if (!synced.ok()) RequestSync();
   return synced;
 }
@@ -185,7 +187,8 @@ absl::Status Replica::Sync() {
     INLOG_RETURN_IF_ERROR(sync_failure_);
     end = this->end();
   }
-  // More may be written meanwhile. If not, there can still be files to trim or to make durable.
+  // If more is written meanwhile, a sync up to `end` is enough. Otherwise also wait until no file
+  // is left to trim or to sync.
   const auto done = [&] {
     return this->end() > end ? log_->synced().end_offset >= end
                              : sync_failure_.ok() && !syncing_ && !lent_ && !log_->NeedsSync();
@@ -246,7 +249,8 @@ absl::Status Replica::RunSync(Lock& lock) {
   if (synced.ok()) StoreSyncedEnd(plan.recovery_point.end_offset);
 
   lock.lock();
-  // A plan that cannot be given back to the log is lost, like the writes of a failed sync.
+  // After a shortage the plan is given back to the log, which must not be lent then. If that wait
+  // fails, the plan is lost, and the disk is failed as after a failed sync.
   if (!synced.ok() && health_.failure().ok()) health_.NoteSync(AwaitLog(lock)).IgnoreError();
   syncing_ = false;
   if (synced.ok()) {
@@ -255,7 +259,7 @@ absl::Status Replica::RunSync(Lock& lock) {
   } else if (health_.failure().ok()) {
     log_->PostponeSync(plan);
   } else {
-    // A retry could succeed after the kernel dropped the pages.
+    // The failure is final, because a retry could succeed after the kernel has dropped the pages.
     context_.env.RarePath("sync failed");
     sync_failure_.Update(synced);
   }
@@ -266,10 +270,10 @@ absl::Status Replica::RunSync(Lock& lock) {
 }
 
 void Replica::StoreSyncedEnd(Offset end) {
-  // With other replicas, a log that lost its end copies it from them again.
+  // Not needed with other replicas: a log that lost its tail copies it from them again.
   const std::shared_ptr<ReplicaObserver> observer = observer_.lock();
   if (observer == nullptr || !observer->HasOneReplica()) return;
-  // The records are synced whatever becomes of this.
+  // The records are already synced, so a failure here does not fail the sync.
   const absl::StatusOr<Mutex::Guard> guard = writing_slot_.Lock();
   if (!guard.ok()) return;
   health_

@@ -14,9 +14,10 @@ namespace inlog::internal {
 
 struct BrokerServices;
 
+// What a replica needs from its partition.
 class ReplicaObserver {
  public:
-  // A sync has ended, well or badly. Called with no lock held.
+  // A sync has ended, with success or failure. Called with no lock held.
   virtual void OnSyncEnded() = 0;
   // Called with no lock held.
   virtual bool HasOneReplica() const = 0;
@@ -25,11 +26,13 @@ class ReplicaObserver {
   ~ReplicaObserver() = default;
 };
 
-// Safe to call from any thread. It serves until its broker stops; a restart makes a new one.
+// Serializes the use of one Log, and lets many threads share each sync. It relies on its broker's
+// services for background syncs and checkpoints. Safe to call from any thread. It serves until its
+// broker stops; a restart makes a new Replica.
 //
-// With several brokers its lock is never held across a call to the disk, because threads that serve
-// the other brokers take that lock too. The log is then lent to one thread at a time, which uses it
-// without the lock.
+// With several brokers the replica's lock is never held during a call to the disk, because threads
+// that serve the other brokers take that lock too. Instead the log is lent to one thread at a time,
+// which uses the log without the lock.
 class Replica : public std::enable_shared_from_this<Replica> {
  public:
   Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<BrokerServices> services,
@@ -37,22 +40,23 @@ class Replica : public std::enable_shared_from_this<Replica> {
 
   BrokerId broker() const { return broker_; }
   const LogContext& context() const { return context_; }
-  // Its broker's.
+  // These two belong to the replica's broker.
   BrokerServices& services() const { return *services_; }
   DiskHealth& health() const { return health_; }
-  // Another after a truncation.
+  // A truncation replaces this object with a new one.
   std::shared_ptr<LogContents> contents() const;
   LogConfig config() const;
-  // OK while it takes writes.
+  // OK while the replica takes writes.
   absl::Status status() const;
   bool closed() const;
-  // The first damage that recovery came upon.
+  // The first damage that recovery found.
   absl::Status damage_at_open() const;
 
   Offset end() const { return end_.load(std::memory_order_acquire); }
-  // By a sync of its own files, or of the broker's journal.
+  // Records below this offset are durable, by a sync of the replica's files or of the broker's
+  // journal.
   Offset synced_end() const { return synced_end_.load(std::memory_order_acquire); }
-  // How far it is as safe as `durability` asks.
+  // Records below this offset are as safe as `durability` requires.
   Offset SafeEnd(Durability durability) const {
     return durability == Durability::kProcessCrash ? end() : synced_end();
   }
@@ -60,21 +64,23 @@ class Replica : public std::enable_shared_from_this<Replica> {
   // As Log::durable().
   RecoveryPoint synced() const;
 
-  // May wait. Call it too when its broker gets its first peer.
+  // May wait. Must also be called when the broker gets its first peer.
   void Configure(const LogConfig& config);
-  // From now on it takes batches only from the leader of this epoch.
+  // From now on AppendInEpoch accepts only `epoch`.
   void Fence(LeaderEpoch epoch);
-  // Waits for an append that was under way at the last Fence, so that end() stands still.
+  // Waits for an append that was under way at the last Fence, so that end() no longer changes.
   void AwaitAppend();
 
   // Calls one of the log's methods that append.
   using AppendFunction = absl::FunctionRef<absl::Status(Log&)>;
   // May wait.
   absl::Status Append(AppendFunction append);
-  // The same for the batches of a leader. Fails with kClosed once it is fenced off from `epoch`.
+  // As Append, for batches that a leader wrote. Fails with kClosed unless `epoch` is the epoch of
+  // the last Fence.
   absl::Status AppendInEpoch(LeaderEpoch epoch, AppendFunction append);
-  // These two never wait, so they may be called under the partition's lock. The first is for one of
-  // several brokers. It fails with DiskCallLimit::Refusal() if the append needs the disk.
+  // These two never wait, so they may be called under the partition's lock. AppendInMemory is for
+  // an engine with several brokers. It fails with DiskCallLimit::Refusal() if the append needs the
+  // disk.
   absl::Status AppendInMemory(AppendFunction append);
   template <typename Function>
   absl::Status AppendOnOnlyBroker(Function append) {
@@ -88,34 +94,36 @@ class Replica : public std::enable_shared_from_this<Replica> {
     return appended;
   }
 
-  // Has another thread sync what is written.
+  // Asks the broker's LogSyncer to sync what is written.
   void RequestSync();
-  // One of the waiters syncs for all of them.
+  // Waits until the log is synced up to `end`. One of the waiting threads syncs for all of them.
   absl::Status AwaitSynced(Offset end, Scheduler& caller, Instant deadline);
   void StartSync();
-  // Syncs its own files, whatever the journal holds.
+  // Syncs the replica's own files, even if the journal has already made the records durable.
   absl::Status Sync();
 
-  // For the thread that RequestSync turns to. Whether the request has yet to be met.
+  // For the LogSyncer. Clears the request, and returns whether a sync is still needed.
   bool TakeRequest();
-  // As in Log.
+  // For the SharedJournal. See the methods of Log with these names.
   std::optional<LogTail> Tail();
   void NoteJournaled(const LogTail& tail);
 
   // For the Checkpointer. Checkpoint must not overlap with itself, with ReplaceLog or with Close.
   //
-  // Syncs all that is written, and writes the log's mark, which the caller then syncs. Returns
-  // false if the replica is closed.
+  // Syncs all that is written, and writes the log's recovery point. The caller then syncs the file
+  // of recovery points. Returns false if the replica is closed.
   absl::StatusOr<bool> Checkpoint();
-  // Ends a run of checkpoints if nothing was written since the last. Returns whether it did.
+  // Returns true if nothing was written since the last checkpoint. The replica then needs no
+  // checkpoints until its next append.
   bool RestIfIdle();
 
-  // Held by whatever alters the files below the log's end. A long holder watches status().
+  // Any code that changes the files below the log's end must hold this guard. Code that holds it
+  // for long must check status() regularly, because closing waits for the guard.
   absl::StatusOr<Mutex::Guard> BeginEditing() { return editing_.Lock(); }
-  // The old log is synced and its files are closed.
+  // The caller has synced the old log and closed its files.
   absl::Status ReplaceLog(std::unique_ptr<Log> log);
 
-  // Set while its broker has been asked to heal it.
+  // Set while a request to heal this replica is queued or running.
   std::atomic<bool> healing_requested{false};
 
   // Refuses writes with `why` from now on. Returns whether it has anything to checkpoint.
@@ -129,16 +137,17 @@ class Replica : public std::enable_shared_from_this<Replica> {
   absl::Status StatusLocked() const;
   // Waits until the log is not lent. Fails if the disk has hung or the process is killed.
   absl::Status AwaitLog(Lock& lock);
-  // After AwaitLog: runs `use`, which may call the disk.
+  // Runs `use`, which may call the disk. Call AwaitLog first.
   void UseLog(Lock& lock, absl::FunctionRef<void()> use);
   absl::Status AppendWhenFree(Lock& lock, std::optional<LeaderEpoch> epoch, AppendFunction append);
   void NoteAppendLocked(const absl::Status& appended);
-  // Syncs until `done()`, which is called under the lock, sharing the syncs of other threads.
-  // Syncs that stop short of `end` are of no use to it.
+  // Syncs, or waits for the syncs of other threads, until `done()` is true. `done` is called under
+  // the lock. `end` tells which syncs are worth waking for: only those that reach it.
   absl::Status SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
                          Instant deadline);
   absl::Status RunSync(Lock& lock);
-  // Lets recovery tell damage to these records from a torn write, before the mark has passed them.
+  // Lets recovery distinguish damage below `end` from a torn write, even before the recovery point
+  // has passed `end`.
   void StoreSyncedEnd(Offset end);
 
   const BrokerId broker_;
@@ -157,10 +166,10 @@ class Replica : public std::enable_shared_from_this<Replica> {
   mutable RankedMutex<Rank::kReplica> mutex_;
   std::unique_ptr<Log> log_;
   bool lends_log_;
-  // While it is lent, only the log's contents and its synced and durable marks may be used.
+  // While the log is lent, other threads may use only its contents(), synced() and durable().
   bool lent_ = false;
   Signal returned_{"a log's disk"};
-  // The log's own may change while it is lent.
+  // Copies, because the log's own values may change while it is lent.
   LogConfig config_;
   LeaderEpoch last_epoch_when_lent_ = kNoEpoch;
   LeaderEpoch fence_ = kNoEpoch;

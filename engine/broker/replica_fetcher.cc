@@ -8,7 +8,7 @@
 namespace inlog::internal {
 namespace {
 
-// Whether the cleaner may yet make room for a copy that failed. It is asked to.
+// Returns whether the cleaner may still make room for a copy that failed, and asks it to do so.
 bool AwaitsRoom(const PartitionContext& context, const absl::Status& failure) {
   DiskBudget* const budget = context.env.disk->budget.get();
   if (budget == nullptr || ReasonOf(failure) != Reason::kDiskFull || budget->Admits(1))
@@ -28,7 +28,7 @@ ReplicaFetcher::ReplicaFetcher(std::weak_ptr<Partition> partition, const Partiti
       cursor_(leader.contents, replica_->end()) {}
 
 void ReplicaFetcher::Schedule(absl::Duration delay) {
-  // Once the partition lets go of it, nothing more is copied.
+  // A weak pointer, so that copying stops when the partition drops this fetcher.
   auto job = [weak = weak_from_this()] {
     if (const std::shared_ptr<ReplicaFetcher> self = weak.lock()) self->Run();
   };
@@ -61,7 +61,7 @@ void ReplicaFetcher::Run() {
   partition->NoteProgress();
   if (copied.ok()) {
     back_off_ = absl::ZeroDuration();
-    // Behind the other partitions' turns.
+    // Queue again, so that the other partitions are copied in between.
     if (cursor_.offset() < leader_->end()) RequestCopy();
     return;
   }
@@ -79,18 +79,20 @@ absl::Status ReplicaFetcher::CopySome(Partition& partition) {
   const auto copy = [&](Cursor& cursor, Offset limit) {
     return cursor.CopyBatches(limit, kTurnBytes, batches);
   };
-  // This thread copies from other leaders too, so it tries a slow disk again later.
+  // This thread also copies from other leaders, so it does not wait for a slow disk. It retries
+  // later.
   const absl::Status read = ReadBriefly(partition, leader_, cursor_, leader_->end(), copy);
   if (!batches.empty())
     return replica_->AppendInEpoch(epoch_, [&](Log& log) { return log.AppendCopy(batches); });
 
-  // These have been deleted, or no replica at hand has them. The hole is the same as the leader's.
+  // These offsets have been deleted, or no running replica can read them. The follower gets the
+  // same hole as the leader.
   const std::optional<OffsetRange> lost = UnreadableRange(read);
   if (!lost) return read;
   const auto leave_hole = [&](Log& log) { return log.SkipTo(lost->end, *cursor_.log()); };
   INLOG_RETURN_IF_ERROR(replica_->AppendInEpoch(epoch_, leave_hole));
   cursor_ = Cursor(cursor_.log(), lost->end);
-  // Past the mark, recovery would take the hole for a torn write.
+  // If the hole were past the recovery point, recovery would mistake it for a torn write.
   return replica_->services().checkpointer.Checkpoint({replica_});
 }
 

@@ -1,4 +1,4 @@
-// Keeps one replica up with its leader, for as long as that one leads.
+// Copies a leader's batches to one follower, for one leader epoch.
 #pragma once
 
 #include <atomic>
@@ -9,10 +9,12 @@
 
 namespace inlog::internal {
 
-// Copies on its broker's thread, by a function call that a simulation can delay or cut.
+// Copies on the fetch thread of the follower's broker. It reads the leader's log directly, over a
+// link that a simulation can delay or cut. It relies on the partition to call RequestCopy after
+// each append, and to drop the fetcher when the leader changes.
 class ReplicaFetcher : public std::enable_shared_from_this<ReplicaFetcher> {
  public:
-  // The replica's log is the same as the leader's as far as it goes.
+  // The log of `replica` must be a prefix of the leader's log.
   ReplicaFetcher(std::weak_ptr<Partition> partition, const Partition::Source& leader,
                  std::shared_ptr<Replica> replica, LeaderEpoch epoch);
 
@@ -32,7 +34,7 @@ class ReplicaFetcher : public std::enable_shared_from_this<ReplicaFetcher> {
   const LeaderEpoch epoch_;
   std::atomic<bool> requested_{false};
 
-  // The copying thread's own.
+  // Only the fetch thread uses these.
   Cursor cursor_;
   bool link_crossed_ = false;
   absl::Duration back_off_;

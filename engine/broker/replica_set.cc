@@ -5,8 +5,8 @@
 namespace inlog::internal {
 namespace {
 
-// Whatever the durability: once a replica is in sync it may be the only one that counts, and a
-// power cut must then take no more than it would have from the leader.
+// Required whatever the durability. An in-sync replica may become the only one, and a power cut
+// must then lose no more records than it would have lost on the leader.
 bool IsAsSyncedAs(const Replica& replica, const Replica& leader, Offset high_watermark) {
   return replica.synced_end() >= std::min(high_watermark, leader.synced_end());
 }
@@ -74,7 +74,8 @@ bool ReplicaSet::Apply(PartitionRow state) {
   may_resume_ = false;
   if (leader_ == nullptr) return false;
   epoch_start_ = leader_->end();
-  // The budget makes up the difference by the size of such a broker's directory.
+  // Assume that a replica that was never opened is complete. If its broker's directory is smaller,
+  // MeasureOverhead reserves the difference in the budget.
   for (Member& member : members_) member.last_end = member.last_end.value_or(epoch_start_);
   return true;
 }
@@ -123,7 +124,7 @@ Instant ReplicaSet::Track(Durability durability, Offset high_watermark, Instant 
     const Offset safe = member.replica->SafeEnd(durability);
     const bool started = member.behind_since != Instant::Never();
     if (!started || safe >= member.lag_goal) {
-      // Close enough that waiting for it will hardly be felt.
+      // The follower is so close that waiting for it hardly delays the writers.
       constexpr absl::Duration kNearlyInSync = absl::Milliseconds(500);
       const bool near = safe >= leader_end ||
                         (started && now - member.behind_since <= std::min(lag_max, kNearlyInSync));
@@ -145,7 +146,8 @@ PartitionView ReplicaSet::View(Durability durability, Offset high_watermark, Ins
   PartitionView view{.state = state_};
   for (Member& member : members_) {
     if (member.replica == nullptr) continue;
-    // The only broker goes on leading after its disk has failed, so that it can still be read.
+    // The only broker continues to lead after its disk has failed, so that its logs can still be
+    // read.
     if (member.replica->health().has_peers() && !member.replica->status().ok()) continue;
     const bool lagging = member.fetcher != nullptr && member.behind_since + lag_max <= now;
     view.running.push_back({member.broker, member.suspect,

@@ -7,7 +7,7 @@
 namespace inlog::internal {
 namespace {
 
-// Writing more than this a second time costs about what the sync does that it saves.
+// Above this size, writing the batches a second time costs about as much as the sync that it saves.
 constexpr uint32_t kTailBytesMax = uint32_t{32} << 10;
 // Recovery reads the journal whole.
 constexpr uint64_t kFileBytesMax = uint64_t{128} << 20;
@@ -24,7 +24,7 @@ SharedJournal::SharedJournal(const Env& env, DiskHealth& health, std::string dir
 SharedJournal::~SharedJournal() = default;
 
 Replicas SharedJournal::Cover(Replicas replicas) {
-  // A budget keeps no room for second copies.
+  // A disk budget reserves no room for second copies.
   if (replicas.size() < 2 || env_.disk->budget != nullptr) return replicas;
   const absl::StatusOr<Mutex::Guard> writing = writing_.Lock();
   if (!writing.ok() || spent_) return replicas;
@@ -62,12 +62,12 @@ absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
   std::string batches;
   for (const auto& [replica, tail] : copies) {
     dependents_.insert_or_assign(replica->context().id(), replica);
-    // Other processes read what is acknowledged from the segment.
+    // Other processes read acknowledged records from the segment, so they must not stay in memory.
     File& segment = tail.segment->file();
     INLOG_RETURN_IF_ERROR(segment.WriteHeld());
     batches.resize(tail.size_bytes());
     INLOG_ASSIGN_OR_RETURN(const size_t read, segment.Read(tail.position, batches));
-    // The kernel drops pages that it has failed to write, and tells of that only at the next sync.
+    // The kernel drops pages that it has failed to write, and reports that only at the next sync.
     if (read != batches.size() || !file_->Add(replica->context().id(), batches)) {
       return health_.FailUnlessFull(
           Error(Reason::kIoError, "%s has lost what was just written", tail.segment->path()));

@@ -1,4 +1,4 @@
-// Makes small writes to many replicas durable with one sync, where each would take its own.
+// Makes small writes to many replicas durable with one sync, instead of one sync for each replica.
 // log/journal_format.h has the format.
 #pragma once
 
@@ -16,23 +16,25 @@ namespace inlog::internal {
 class JournalFile;
 using Replicas = std::vector<std::shared_ptr<Replica>>;
 
-// Safe to call from any thread. Every call may wait.
+// One broker's journal. It relies on the Checkpointer to empty it regularly, and on the Broker to
+// empty it before a log is truncated or removed. Safe to call from any thread. Every call may wait.
 class SharedJournal {
  public:
   SharedJournal(const Env& env, DiskHealth& health, std::string directory);
   ~SharedJournal();
 
-  // Returns the replicas that it has not made durable. They need syncs of their own.
+  // Copies the unsynced batches of `replicas` into the journal, and syncs it. Returns the replicas
+  // that this did not make durable; they need syncs of their own.
   Replicas Cover(Replicas replicas);
 
-  // Syncs the open replicas that rely on it, and durably removes what it holds.
+  // Syncs the open replicas that rely on the journal, and then durably removes the journal's files.
   absl::Status Empty();
-  // The same, if it holds anything of this replica's. Due before the log is cut, or a replay could
-  // bring back what was cut.
+  // As Empty, but only if the journal holds batches of `replica`. Call it before the log is
+  // truncated, or a replay could bring back the truncated records.
   absl::Status Release(const Replica& replica);
 
  private:
-  // Weak, because a replica holds its broker's services, and so this journal.
+  // Weak, because a replica owns its broker's services, which include this journal.
   using Dependents = std::map<PartitionId, std::weak_ptr<Replica>>;
   struct Copy {
     std::shared_ptr<Replica> replica;
@@ -46,7 +48,8 @@ class SharedJournal {
   DiskHealth& health_;
   const std::string directory_;
 
-  // Taken first. It guards the files that are no longer written, and who relies on those.
+  // Taken before writing_. Guards the files that are no longer written, and the replicas that rely
+  // on those files.
   Mutex emptying_;
   std::vector<std::string> old_paths_;
   Dependents old_dependents_;
@@ -55,7 +58,7 @@ class SharedJournal {
   std::unique_ptr<JournalFile> file_;
   Dependents dependents_;
   int64_t files_ = 0;
-  // Nothing more goes into this file.
+  // A write failed, so the journal takes nothing more until it is emptied.
   bool spent_ = false;
 };
 

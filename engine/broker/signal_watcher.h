@@ -4,7 +4,7 @@
 
 namespace inlog::internal {
 
-// For a thread that waits for a partition.
+// A Watcher that notifies a Signal, for a thread that waits for a partition.
 struct SignalWatcher final : Watcher {
   explicit SignalWatcher(const char* what) : signal(what) {}
   void OnProgress() override { signal.Notify(); }

@@ -1,5 +1,6 @@
-// Which sync each waiter sleeps for. Waking a thread costs more than its append, so those that the
-// sync under way does not cover sleep through its end, but for one: it leads the next sync.
+// Decides which sync each waiting thread sleeps for. Waking a thread costs more than its append. So
+// the threads that the running sync does not cover are not woken when it ends, except for one. That
+// thread, the leader, runs the next sync.
 #pragma once
 
 #include <array>
@@ -10,7 +11,8 @@
 
 namespace inlog::internal {
 
-// Guarded by its owner's lock, as is a Waiter from its construction to its destruction.
+// Relies on the lock of its Replica. A Waiter must also be constructed, used and destroyed under
+// that lock.
 class SyncWaiters {
  public:
   // A thread that needs the log to be synced up to `end`.
@@ -19,7 +21,8 @@ class SyncWaiters {
     Waiter(SyncWaiters& all, Offset end) : all_(all), end_(end) {}
     Waiter(const Waiter&) = delete;
     Waiter& operator=(const Waiter&) = delete;
-    // A leader that leaves without its sync has the others choose again.
+    // If the leader leaves before it starts its sync, the other waiters wake and choose a new
+    // leader.
     ~Waiter() {
       if (all_.leader_ != this) return;
       all_.leader_ = nullptr;
@@ -45,7 +48,7 @@ class SyncWaiters {
     leader_ = nullptr;
     return current();
   }
-  // That of the last sync to start.
+  // The signal of the sync that started last.
   Signal& current() { return signals_[syncs_ % 2]; }
 
  private:
