@@ -16,7 +16,7 @@ namespace inlog {
 namespace internal {
 namespace {
 
-// Base is Cluster or Engine.
+// Creates the producers, consumers and Admin of one Client. Base is Cluster or Engine.
 template <typename Base>
 class ClientCluster : public Base {
  public:
@@ -36,7 +36,8 @@ class ClientCluster : public Base {
   const std::unique_ptr<Admin> admin_;
 };
 
-// What is the same whether an engine owns its directory or only looks at it.
+// What an owning engine and a read-only engine have in common. It relies on the subclass to close
+// the parts and to take snapshots.
 class EngineBase : public ClientCluster<Engine> {
  public:
   explicit EngineBase(const std::shared_ptr<EngineContext>& context)
@@ -70,11 +71,13 @@ class EngineBase : public ClientCluster<Engine> {
   EngineMetrics Metrics() final { return Measure(*context_, DescribeBrokers(), Health().ok()); }
   std::vector<Event> RecentEvents() const final { return context_->reporter.recent(); }
 
-  // A copy is private. Work that is `in_place` writes into the engine's own directories.
+  // `in_place` is for an operation that writes into the engine's own directories. Any other
+  // operation writes only a private copy.
   std::unique_ptr<OperationContext> NewOperationContext(bool in_place = false) {
     Env env{context_->runtime, context_->env.disk, context_->env.on_rare_path};
     std::shared_ptr<Disk> source = env.disk;
-    // Real files get disks of their own, outside the engine's budget and its pool of descriptors.
+    // With real files the operation gets its own Disk objects, so it does not use the engine's
+    // budget or its pool of descriptors.
     if (context_->env.changes != nullptr || context_->options.read_only) {
       env.disk = in_place
                      ? NewDataDirectoryDisk(context_->env.scheduler, context_->options.directory,
@@ -103,6 +106,8 @@ class EngineBase : public ClientCluster<Engine> {
   Mutex closing_;
 };
 
+// The engine that owns its directory. It starts and stops the parts of a Core, and forwards calls
+// to them.
 class EmbeddedEngine final : public EngineBase {
  public:
   explicit EmbeddedEngine(const std::shared_ptr<Core>& core) : EngineBase(core), core_(core) {}
@@ -179,7 +184,7 @@ class EmbeddedEngine final : public EngineBase {
 
   const std::shared_ptr<Core> core_;
   std::optional<SnapshotPublisher> publisher_;
-  // Only in a rehearsal. As in ClusterSnapshot.
+  // Set only in a dry run of recovery. See ClusterSnapshot::stored_ends.
   std::map<PartitionId, Offset> stored_ends_;
 };
 
@@ -196,6 +201,8 @@ std::shared_ptr<Kind> NewCore(EngineOptions options, Env env) {
   return core;
 }
 
+// An engine that only reads a directory. It relies on a SnapshotPoller for the cluster's state, and
+// refuses every change.
 class ReadOnlyEngine final : public EngineBase {
  public:
   explicit ReadOnlyEngine(const std::shared_ptr<ReadOnlyCore>& core)

@@ -7,13 +7,14 @@
 namespace inlog::internal {
 namespace {
 
-// A replica that stops, or a topic that is deleted, needs no cleaning.
+// Adds `status` to `result`, unless it only says that a replica has stopped or a partition is
+// offline. Those need no cleaning.
 void Note(absl::Status& result, const absl::Status& status) {
   if (ReasonOf(status) != Reason::kClosed && ReasonOf(status) != Reason::kPartitionOffline)
     result.Update(status);
 }
 
-// Nor does one whose broker has failed and is being taken out.
+// Also ignores the errors of a replica whose broker has failed and is being taken out.
 void Note(absl::Status& result, const Replica& replica, const absl::Status& status) {
   replica.health().NoteError(status);
   if (!replica.health().has_peers() || replica.status().ok()) Note(result, status);
@@ -74,7 +75,7 @@ absl::Status Cleaner::CleanNow(std::string_view topic) {
 absl::Status Cleaner::DeleteRecords(const TopicPartition& name, Offset before) {
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition, cluster_.catalog.Find(name));
   while (partition->start_offset() < before || before < 0) {
-    // Lets a failover that is under way finish.
+    // Taking the cluster's lock waits for a failover that is under way.
     INLOG_RETURN_IF_ERROR(cluster_.Lock().status());
     const LeaderEpoch epoch = partition->leader_epoch();
     INLOG_RETURN_IF_ERROR(partition->leader().status());
@@ -85,7 +86,7 @@ absl::Status Cleaner::DeleteRecords(const TopicPartition& name, Offset before) {
     }
     INLOG_RETURN_IF_ERROR(RaiseStarts({{name, {partition, epoch, before}}}));
   }
-  // They are gone either way.
+  // The records are deleted even if their segments remain. A later pass removes the segments.
   if (!DropSegments({partition}).ok()) Wake();
   return absl::OkStatus();
 }
@@ -108,7 +109,8 @@ absl::Status Cleaner::Retain(const Partitions& partitions, bool /*thorough*/) {
 
   const std::shared_ptr<DiskBudget>& budget = cluster_.env.disk->budget;
   if (budget == nullptr) return result;
-  // While a broker starts or stops, its files count twice.
+  // Measure under the cluster's lock, because a broker's files count twice while it starts or
+  // stops.
   absl::StatusOr<Mutex::Guard> measuring = cluster_.Lock();
   if (!measuring.ok()) return result;
   cluster_.MeasureOverhead();
@@ -127,7 +129,7 @@ absl::Status Cleaner::Retain(const Partitions& partitions, bool /*thorough*/) {
 }
 
 absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfig& config) {
-  // An open transaction keeps its records, or it would commit only some.
+  // Never delete records of an open transaction, or only a part of it would commit.
   const Offset stable = partition.stable_offset();
   INLOG_ASSIGN_OR_RETURN(const Partition::Source leader, partition.leader());
   const int64_t now_ms = cluster_.env.scheduler->WallTimeMs();
@@ -135,7 +137,8 @@ absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfi
       const std::vector<SegmentInfo> segments,
       DescribeSegments(*leader.contents, partition.start_offset(), config.retention.ms >= 0));
   const Offset retained = PlanRetention(segments, config.retention, now_ms, stable);
-  // Or a trickle of records would keep its segment, and the oldest with it, for ever.
+  // Roll an old active segment. Otherwise a slow stream of new records would keep the segment, and
+  // its expired records, forever.
   if (config.retention.ms >= 0 && retained < segments.back().offsets.end) {
     for (const Partition::Source& source : partition.Sources()) {
       RollIfOlder(*source.replica, now_ms - config.retention.ms).IgnoreError();
@@ -150,7 +153,8 @@ absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfi
   return std::max(retained, consumed);
 }
 
-// Drops the oldest segments, of all topics that allow it, until there is some room to work in.
+// Chooses the oldest segments among all drop-oldest topics, until dropping them would bring usage
+// down to kBudgetLowPercent and make room for `wanted_bytes`.
 Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, int64_t wanted_bytes) {
   if (wanted_bytes == 0 && !budget.IsTight()) return {};
   int64_t surplus =
@@ -229,8 +233,8 @@ absl::Status Cleaner::CompactAll(const Partitions& partitions, bool thorough) {
   absl::Status result;
   for (const std::shared_ptr<Partition>& partition : partitions) {
     if (!partition->config().compacts()) continue;
-    // A pass can leave work for another: more keys than fit, or tombstones that waited for a
-    // replica.
+    // A pass can leave work for the next: keys that did not fit in memory, or tombstones that had
+    // to wait for another replica.
     const Offset goal = partition->stable_offset();
     for (int extra_passes = thorough ? 2 : 0; extra_passes >= 0;) {
       bool behind = false;

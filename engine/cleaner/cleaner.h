@@ -1,4 +1,4 @@
-// Looks after the disk: retention and the budget on one thread, compaction on another.
+// Frees disk space: one thread applies retention and the disk budget, and another compacts.
 #pragma once
 
 #include <atomic>
@@ -12,7 +12,10 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread. It has no timer while no topic has anything to clean.
+// Decides when to clean, and what to delete. It relies on the controller to store a new start
+// offset before any segment is removed, and on replica_cleaning.h to change the files. Safe to call
+// from any thread. It sets no timer unless a topic needs cleaning, there is a disk budget, or a
+// pass has failed.
 class Cleaner {
  public:
   // What a group has durably committed in a partition.
@@ -23,15 +26,15 @@ class Cleaner {
 
   void Start(CommittedOffsetOf committed);
   void Stop();
-  // Has both threads take a look soon. May be called under a partition's lock.
+  // Makes both threads run a pass soon. May be called under a partition's lock.
   void Wake();
 
-  // These are Engine's and Admin's.
+  // These implement Engine::Clean and Admin::DeleteRecords.
   absl::Status CleanNow(std::string_view topic);
   absl::Status DeleteRecords(const TopicPartition& name, Offset before);
 
  private:
-  // New first offsets, and the epochs in which they were worked out.
+  // New start offsets, each with the leader epoch in which it was computed.
   using Starts =
       std::map<TopicPartition, std::tuple<std::shared_ptr<Partition>, LeaderEpoch, Offset>>;
 

@@ -8,7 +8,7 @@ namespace inlog::internal {
 
 KeyMap::KeyMap(OffsetRange offsets, size_t memory_bytes, const Hash128& hash_key)
     : hash_key_(hash_key), start_(offsets.start) {
-  // A sixteenth of the memory is for the bits.
+  // At most a sixteenth of the memory is for superseded_.
   const size_t count = std::min(
       {static_cast<size_t>(offsets.end - offsets.start), memory_bytes / 2, size_t{INT32_MAX}});
   end_ = start_ + static_cast<Offset>(count);
@@ -31,7 +31,7 @@ size_t KeyMap::Find(const Hash128& hash) const {
 }
 
 bool KeyMap::Add(std::span<const RecordView> records) {
-  // Nearly every slot misses the cache, so several are fetched at once.
+  // Nearly every slot is a cache miss, so a group of slots is prefetched at once.
   constexpr size_t kGroup = 32;
   std::array<Hash128, kGroup> hashes{};
   for (size_t first = 0; first < records.size(); first += kGroup) {

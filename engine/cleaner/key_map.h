@@ -1,4 +1,4 @@
-// The latest offset of each key in a stretch of a log, in a fixed amount of memory.
+// The latest offset of each key in a range of a log, in a fixed amount of memory.
 #pragma once
 
 #include <cstddef>
@@ -11,19 +11,20 @@
 
 namespace inlog::internal {
 
-// Keys are told apart by 96 bits of a hash with a random key. Among a billion of them, the chance
-// of any collision is under one in 10^11.
+// Tells compaction which records are superseded. It stores no keys, and relies on 96 bits of a
+// randomly keyed hash to distinguish them. Among a billion keys, the chance of any collision is
+// under one in 10^11.
 class KeyMap {
  public:
-  // For the stretch `offsets`, of which it takes what fits in `memory_bytes`.
+  // Covers as much of `offsets` as fits in `memory_bytes`.
   KeyMap(OffsetRange offsets, size_t memory_bytes, const Hash128& hash_key);
 
-  // Records come in order. Returns false once it is full; end() is then the first that was not
-  // taken.
+  // Records must come in offset order. Returns false once the map is full; end() is then the first
+  // offset that it does not cover.
   bool Add(std::span<const RecordView> records);
   Offset end() const { return end_; }
 
-  // Whether a later record in the stretch has the same key.
+  // Whether a later record in the covered range has the same key.
   bool IsSuperseded(const RecordView& record) const {
     if (!record.key || record.offset >= end_) return false;
     if (record.offset >= start_) return superseded_[static_cast<size_t>(record.offset - start_)];
@@ -34,7 +35,7 @@ class KeyMap {
   struct Slot {
     uint64_t hash_low = 0;
     uint32_t hash_high = 0;
-    // One more than the offset, less start_. 0: vacant.
+    // The key's latest offset - start_ + 1, or 0 if the slot is vacant.
     uint32_t after = 0;
   };
 
@@ -47,7 +48,7 @@ class KeyMap {
   Offset end_;
   std::vector<Slot> slots_;
   size_t keys_left_;
-  // For each offset of the stretch, which saves looking its records up again.
+  // One bit for each covered offset, so that those records need no second lookup.
   std::vector<bool> superseded_;
 };
 

@@ -23,13 +23,15 @@ absl::StatusOr<std::optional<int64_t>> WriteTimeIfAhead(const LogContents& log,
   INLOG_ASSIGN_OR_RETURN(const int64_t max_timestamp_ms, MaxTimestamp(log, segment));
   const int64_t now_ms = log.context().env.scheduler->WallTimeMs();
   if (max_timestamp_ms <= now_ms) return std::nullopt;
-  // A write through a mapping may leave the file's time as it was. Trimming the reservation sets
-  // it.
+  // A write through a mapping may not update the file's time. Trimming the reserved blocks does.
   File& file = segment->file();
   const bool is_trimmed = file.Size().value_or(0) == segment->extent().size_bytes;
   return is_trimmed ? std::min(now_ms, file.ModifiedMs().value_or(now_ms)) : now_ms;
 }
 
+// One pass of compaction over one replica. It maps the keys of the dirty range, and then rewrites
+// the segments one group at a time. It relies on Proceed to notice that the log has changed
+// meanwhile.
 class Compaction {
  public:
   Compaction(Partition& partition, const std::shared_ptr<Replica>& replica,
@@ -50,7 +52,8 @@ class Compaction {
     INLOG_ASSIGN_OR_RETURN(const std::optional<OffsetRange> dirty, FindDirty());
     if (!dirty) return false;
     log_->transactions().ForgetAborted(std::min(rule_.floor, before_.end));
-    // Cleaning works only below the mark: what supersedes a record must be as safe as that was.
+    // Compact only below the recovery point: a record must be durable before the record that it
+    // supersedes is removed.
     INLOG_RETURN_IF_ERROR(replica_->services().checkpointer.Checkpoint({replica_}));
     Scheduler& scheduler = *log_->context().env.scheduler;
     KeyMap keys(*dirty, request_.memory_bytes, {scheduler.Random(), scheduler.Random()});
@@ -69,14 +72,16 @@ class Compaction {
   }
 
  private:
-  // Truncation makes the replica another log, and healing takes its progress back.
+  // Fails if the pass must stop. A truncation replaces the log, and healing lowers the log's
+  // compaction progress.
   absl::Status Proceed() const {
     INLOG_RETURN_IF_ERROR(replica_->status());
     if (replica_->contents() == log_ && log_->heals() == heals_) return absl::OkStatus();
     return Error(Reason::kClosed, "the log changed while it was being compacted");
   }
 
-  // The offsets whose keys have yet to be applied to what is before them, if a pass is due.
+  // The offsets whose keys have not yet been used to remove earlier records. Nullopt if no pass is
+  // due.
   absl::StatusOr<std::optional<OffsetRange>> FindDirty() {
     INLOG_ASSIGN_OR_RETURN(const std::vector<SegmentInfo> segments,
                            DescribeSegments(*log_, partition_.start_offset(), true));
@@ -107,7 +112,7 @@ class Compaction {
     return dirty;
   }
 
-  // At the budget, the dirty share can no longer grow to where a pass would be worthwhile.
+  // When the budget is nearly used up, the dirty ratio can no longer grow enough to trigger a pass.
   bool IsUrgent() const {
     const std::shared_ptr<DiskBudget>& budget = log_->context().env.disk->budget;
     return request_.thorough || (budget != nullptr && budget->IsTight());
@@ -127,11 +132,12 @@ class Compaction {
     return absl::OkStatus();
   }
 
-  // Makes one segment of as many as fit, from the one at `base`. Returns where the next starts.
+  // Compacts as many segments as fit into one, starting with the segment at `base`. Returns the
+  // base of the next segment.
   absl::StatusOr<Offset> RewriteSome(SegmentCompactor& compactor, Offset base, Offset limit) {
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica_->BeginEditing());
     INLOG_RETURN_IF_ERROR(Proceed());
-    // Retention may have taken it meanwhile.
+    // Retention may have removed the segment meanwhile.
     const std::vector<std::shared_ptr<Segment>> segments = log_->Segments(base);
     if (segments.front()->base() != base) return segments.front()->base();
 
@@ -150,7 +156,8 @@ class Compaction {
       INLOG_RETURN_IF_ERROR(compactor.Compact(log_, partition_.start_offset(), end, *staged));
     }
     INLOG_RETURN_IF_ERROR(compactor.FlushGap(*staged));
-    // A segment that is as old as its file must not become young with each pass.
+    // If the segment's age comes from its file's time, keep that time. Otherwise each pass would
+    // make the segment young again.
     INLOG_ASSIGN_OR_RETURN(const std::optional<int64_t> written_ms,
                            WriteTimeIfAhead(*log_, segments.front()));
     const bool merged = staged->end_offset() > segments[1]->base();
@@ -180,7 +187,7 @@ absl::StatusOr<std::vector<SegmentInfo>> DescribeSegments(const LogContents& log
       log.Segments(first == nullptr ? start : first->base());
   std::vector<SegmentInfo> described;
   for (size_t i = 0; i < segments.size(); ++i) {
-    // The extent first: its timestamps are then all covered.
+    // Read the extent first, so that the timestamps read afterwards cover all of its records.
     const Segment::Extent extent = segments[i]->extent();
     SegmentInfo& info = described.emplace_back(
         SegmentInfo{{segments[i]->base(),
@@ -202,7 +209,8 @@ absl::Status RollIfOlder(Replica& replica, int64_t timestamp_ms) {
   const std::shared_ptr<Segment> last = replica.contents()->Find(INT64_MAX).holder;
   if (last->extent().size_bytes == 0) return absl::OkStatus();
   int64_t first_ms = FirstTimestamp(last);
-  // The mark has the time of the first write in place of a timestamp that was in the future.
+  // If the first timestamp was in the future, the recovery point has the time of the first write
+  // instead.
   const RecoveryPoint synced = replica.synced();
   if (synced.segment_base == last->base() && synced.segment_bytes > 0)
     first_ms = std::min(first_ms, synced.first_timestamp_ms);
@@ -214,7 +222,7 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
     const LogContents::Neighbours around = replica->contents()->Find(start);
     return (around.holder != nullptr ? around.holder : around.next)->base();
   };
-  // An empty segment is what remembers the next offset.
+  // If every record goes, roll first: the name of the empty segment preserves the next offset.
   if (replica->end() <= start && first_kept() < replica->end())
     INLOG_RETURN_IF_ERROR(Roll(*replica));
   if (replica->contents()->Find(first_kept() - 1).holder == nullptr) return absl::OkStatus();
@@ -223,7 +231,8 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
   INLOG_RETURN_IF_ERROR(replica->status());
   const std::shared_ptr<LogContents> log = replica->contents();
   const Offset kept = first_kept();
-  // The mark first, or after a crash these would be missing and not dropped.
+  // Store the new start in the recovery point first. Otherwise, after a crash, recovery would
+  // report the dropped segments as missing.
   log->set_start_offset(kept);
   INLOG_RETURN_IF_ERROR(replica->services().checkpointer.Checkpoint({replica}));
   log->context().env.RarePath("segments dropped");
@@ -243,20 +252,21 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
 
 absl::Status StoreLogStart(const std::shared_ptr<Replica>& replica, Offset start) {
   const auto is_due = [&]() -> absl::StatusOr<bool> {
-    // The name of the first segment tells a start that is not within a segment.
+    // A start at the base of a segment needs no file, because the first segment's name gives it.
     const std::shared_ptr<Segment> holder = replica->contents()->Find(start).holder;
     if (holder == nullptr || holder->base() == start || replica->end() < start) return false;
     const LogContext& context = replica->context();
     INLOG_ASSIGN_OR_RETURN(const Offset stored, ReadLogStart(*context.env.disk, context.directory));
     return stored != start;
   };
-  // First without the lock, which compaction can hold for a long time.
+  // Check first without BeginEditing, whose guard compaction can hold for a long time.
   if (!is_due().value_or(true)) return absl::OkStatus();
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());
   INLOG_RETURN_IF_ERROR(replica->status());
   INLOG_ASSIGN_OR_RETURN(const bool due, is_due());
   if (!due) return absl::OkStatus();
-  // If a power cut took offsets below the stored start, new records would count as deleted.
+  // Sync first. If a power cut lost offsets below the stored start, new records would reuse them
+  // and count as deleted.
   INLOG_RETURN_IF_ERROR(replica->Sync());
   const LogContext& context = replica->context();
   return replica->health().FailUnlessFull(
@@ -268,7 +278,8 @@ absl::StatusOr<bool> Compact(Partition& partition, const std::shared_ptr<Replica
   for (std::optional<OffsetRange> last;;) {
     absl::StatusOr<bool> compacted = Compaction(partition, replica, request).Run();
     const std::optional<OffsetRange> damaged = UnreadableRange(compacted.status());
-    // The same again is a batch that is sound and yet does not decode, which no replica can help.
+    // The same damage twice means a batch that has a valid checksum but does not decode. No other
+    // replica can repair that.
     if (!damaged || damaged == std::exchange(last, damaged)) return compacted;
     if (damaged->end <= partition.start_offset()) return false;
     Offset offset = damaged->start;

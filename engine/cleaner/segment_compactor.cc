@@ -29,7 +29,8 @@ absl::Status SegmentCompactor::AddBatch(const LogContents& log, BatchView batch,
                                         StagedSegment& out) {
   if (batch.has(kControlBit)) return AddMarker(log, batch, out);
   if (batch.has(kTransactionalBit)) {
-    // Even if it goes now: a replica that is added during this pass may have copied it.
+    // Keep the marker even if this batch is dropped now: a replica that is added during this pass
+    // may have copied the batch.
     unmarked_.insert(batch.producer_id());
     const Offset offset = batch.base_offset();
     if (!aborted_.Covers(offset)) aborted_.Cover({offset, std::max(keys_.end(), offset + 1)});

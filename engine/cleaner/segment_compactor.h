@@ -1,4 +1,4 @@
-// Writes what compaction keeps of some segments into one that is staged.
+// Copies the records that compaction keeps from some segments into one staged segment.
 #pragma once
 
 #include <functional>
@@ -14,27 +14,32 @@ namespace inlog::internal {
 
 struct TombstoneRule {
   int64_t now_ms = 0;
-  // How long one stays after compaction has first seen it.
+  // How long a tombstone stays after compaction has first seen it.
   int64_t retention_ms = 0;
-  // Every replica has been compacted this far, so none still has a value that one below it deletes,
-  // or lacks a marker below it.
+  // Every replica has been compacted up to this offset. So no replica still has a value that a
+  // tombstone below it deletes, and no replica lacks a marker below it.
   Offset floor = 0;
 };
 
+// Drops superseded records, aborted records, expired tombstones and markers that are no longer
+// needed. Empty batches take their place, so offsets stay dense. One object serves one pass, and
+// relies on being given the segments in offset order.
 class SegmentCompactor {
  public:
-  // `proceed` is asked now and then. The arguments must outlive this.
+  // `proceed` is called regularly, and an error from it stops the work. The references must outlive
+  // this object.
   SegmentCompactor(const KeyMap& keys, const TombstoneRule& rule, AbortFilter& aborted,
                    std::function<absl::Status()> proceed)
       : keys_(keys), rule_(rule), aborted_(aborted), proceed_(std::move(proceed)) {}
 
-  // Appends to `out` what is kept of the log from where that ends up to `end`. Records below
-  // `start` are deleted, so damage there is no obstacle.
+  // Compacts the log from the end of `out` up to `end`, and appends the result to `out`. Records
+  // below `start` are deleted, so damage there is skipped.
   absl::Status Compact(const std::shared_ptr<const LogContents>& log, Offset start, Offset end,
                        StagedSegment& out);
-  // Completes `out`, which may end in a gap.
+  // Writes the empty batch for any offsets that were dropped last. Call it before `out` is
+  // installed.
   absl::Status FlushGap(StagedSegment& out);
-  // What the log's progress is once all that this has written is installed.
+  // The log's compaction progress, once everything that this object wrote is installed.
   CompactionProgress progress() const { return {keys_.end(), first_tombstone_, first_horizon_ms_}; }
 
  private:
@@ -47,9 +52,9 @@ class SegmentCompactor {
   AbortFilter& aborted_;
   const std::function<absl::Status()> proceed_;
   BatchFilter filter_;
-  // The producers of which this pass has met a record since their last marker.
+  // The producers for which this pass has seen a record since their last marker.
   std::set<int64_t> unmarked_;
-  // Offsets of one epoch whose batches are gone, and which have yet to get their empty batch.
+  // Dropped offsets of one epoch, whose empty batch has not been written yet.
   OffsetRange gap_;
   LeaderEpoch gap_epoch_ = kNoEpoch;
   Offset first_tombstone_ = -1;

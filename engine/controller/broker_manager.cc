@@ -13,7 +13,7 @@ absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
   INLOG_RETURN_IF_ERROR(brokers.OpenBroker(id, [this, id](const absl::Status& /*cause*/) {
     states_.worker().Post([this, id] { OnFailure(id); });
   }));
-  // First, since a new replica may belong where a doomed one is.
+  // Remove first, because a new replica may need the directory of one that is pending deletion.
   const absl::Status removed = cluster_.RemovePendingDeletions();
   const auto is_own = [&](const PendingDeletionRow& row) { return row.broker == id; };
   if (std::any_of(cluster_.pending_deletions.begin(), cluster_.pending_deletions.end(), is_own))
@@ -35,8 +35,8 @@ absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
   return absl::OkStatus();
 }
 
-// After the review: a broker that has started can stop cleanly, and an election that its unclean
-// stop called for would then never be held.
+// Call this only after the broker's partitions have been reconciled. A broker that has started can
+// stop cleanly, and the election that its earlier unclean stop required would then never be held.
 absl::Status BrokerManager::Launch(BrokerId id) {
   Broker& broker = *cluster_.brokers.Find(id);
   INLOG_RETURN_IF_ERROR(broker.Start(cluster_.store.StoredVersion()));
@@ -95,8 +95,8 @@ absl::Status BrokerManager::StartAll() {
 
 absl::Status BrokerManager::CloseAll(const absl::Status& why) {
   absl::StatusOr<Mutex::Guard> guard = cluster_.LockForClosing(why);
-  // A killed engine's waits end at once, but let others run. Whoever has the turn is on the way
-  // out.
+  // In a killed engine each wait fails at once, but lets other threads run. The thread that holds
+  // the cluster's lock is on its way out too, so this loop ends.
   while (!guard.ok()) guard = cluster_.LockForClosing(why);
   registry_.Clear();
   const Partitions partitions = cluster_.AllPartitions();
@@ -141,7 +141,7 @@ void BrokerManager::ReportOffline(BrokerId id, const absl::Status& why) {
 
 void BrokerManager::WatchDisk(BrokerId id) {
   if (cluster_.brokers.count() < 2 || cluster_.env.watched_disk == nullptr) return;
-  // A sound disk that is busy can take a good part of a second to sync.
+  // A healthy disk that is busy can take most of a second to sync.
   const absl::Duration limit = std::max(cluster_.options.replica_lag_max, absl::Seconds(1));
   cluster_.env.watched_disk->EnableWatch(cluster_.brokers.DirectoryOf(id), limit, [this] {
     states_.worker().Post([this] { ReviewDisks(); });
@@ -172,7 +172,7 @@ absl::Status BrokerManager::ResumeDisk(BrokerId id) {
 void BrokerManager::ReviewDisks() {
   const absl::StatusOr<Mutex::Guard> guard = cluster_.Lock();
   if (!guard.ok()) return;
-  // The copies of the metadata come first, because starting a broker needs most of them.
+  // Reattach the copies of the metadata first, because starting a broker needs a majority of them.
   for (BrokerId id = 1; id <= cluster_.brokers.count(); ++id) {
     if (!HangOf(id).ok() && ResumeDisk(id).ok()) cluster_.brokers.Reclaim(id).IgnoreError();
   }
@@ -181,7 +181,7 @@ void BrokerManager::ReviewDisks() {
     absl::Status started = cluster_.brokers.Reclaim(id);
     if (started.ok()) started = Start(id);
     if (started.ok()) cluster_.env.RarePath("hung broker started again");
-    // In these cases another disk's answer, or this one's, brings the next try.
+    // Without a majority, or after another hang, the next try comes when a hung disk answers.
     if (started.ok() || ReasonOf(started) == Reason::kNoMajority || !HangOf(id).ok()) continue;
     if (IsShortage(started)) {
       states_.worker().PostAt(cluster_.env.scheduler->Now() + absl::Seconds(1),
@@ -241,7 +241,7 @@ absl::Status BrokerManager::Start(BrokerId id) {
   WatchDisk(id);
   cluster_.MeasureOverhead(id);
   absl::Status started = Open(id, /*trust_epochs=*/true);
-  // All of them: this broker's copy of the metadata may be what the others were waiting for.
+  // Reconcile every partition: others may have been waiting for this broker's copy of the metadata.
   if (started.ok()) started = states_.Reconcile(cluster_.AllPartitions());
   if (started.ok()) started = Launch(id);
   if (started.ok()) {
@@ -274,7 +274,7 @@ absl::StatusOr<BrokerId> BrokerManager::AddBroker(const std::string& directory) 
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const BrokerId id, cluster_.brokers.Add(directory));
   if (id == 2 && cluster_.brokers.Find(1) != nullptr) {
-    // The first broker gives up its mappings, and has a peer to heal from.
+    // The first broker must stop using mappings, and now has a peer to heal from.
     for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions())
       partition->Configure(partition->config());
     StartScrubbing(cluster_, 1);
@@ -292,7 +292,7 @@ absl::Status BrokerManager::Forget(BrokerId id) {
     std::erase(state.in_sync, id);
     std::erase(state.eligible, id);
     if (state.leader == id) state.leader = kNoBroker;
-    // The target of a move counts only once it has caught up.
+    // The target of a move is not a second replica until it is in sync or eligible.
     if (state.replicas != BrokerIds{id} || !state.in_sync.empty() || !state.eligible.empty())
       continue;
     state.eligible = {id};
@@ -322,7 +322,7 @@ absl::Status BrokerManager::Scrub() {
       for (Offset offset = 0; read.value_or(0) > 0;) {
         read = ScrubSome(*partition, source.replica, offset, size_t{16} << 20, unhealed);
       }
-      // A replica that has gone meanwhile needs no checking.
+      // A replica that has closed meanwhile needs no checking.
       if (ReasonOf(read.status()) != Reason::kClosed) unhealed.Update(read.status());
     }
   }

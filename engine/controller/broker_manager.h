@@ -1,5 +1,5 @@
-// Starting, stopping, adding and replacing brokers, taking a failed one out, and bringing back one
-// whose disk had hung.
+// Starts, stops, adds and replaces brokers. It also takes a failed broker out of service, and
+// restarts a broker when its hung disk answers again.
 #pragma once
 
 #include <map>
@@ -12,17 +12,20 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread.
+// Relies on BrokerSet for the directories, and on PartitionStateManager for elections. Safe to call
+// from any thread. The private methods need the cluster's lock, except OnFailure and ReviewDisks,
+// which take it.
 class BrokerManager {
  public:
   BrokerManager(ClusterState& cluster, PartitionStateManager& states)
       : cluster_(cluster), states_(states) {}
 
-  // For opening the engine. Of several brokers, those that cannot start are reported and left out.
+  // For opening the engine. If there are several brokers, a broker that cannot start is reported
+  // and left stopped.
   absl::Status StartAll();
   absl::Status CloseAll(const absl::Status& why);
 
-  // These are Engine's.
+  // These implement the methods of Engine with the same names.
   absl::Status StopBroker(BrokerId id);
   absl::Status StartBroker(BrokerId id);
   absl::StatusOr<BrokerId> AddBroker(const std::string& directory);
@@ -34,29 +37,34 @@ class BrokerManager {
   absl::Status CrashBroker(BrokerId id, const absl::Status& why);
 
  private:
-  // Opens the broker and its replicas. They serve once their partitions have been reviewed.
+  // Opens the broker and its replicas. The replicas serve once their partitions have been
+  // reconciled.
   absl::Status Open(BrokerId id, bool trust_epochs);
   absl::Status Launch(BrokerId id);
   absl::Status Start(BrokerId id);
-  // Detaches its replicas, finds their partitions other leaders, and closes it.
+  // Detaches the broker's replicas, elects other leaders for their partitions, and closes the
+  // broker.
   absl::Status TakeOut(BrokerId id, const absl::Status& why);
-  // Puts it in the roster: as running, if `offline_reason` is OK.
+  // Records the broker's state in the registry. The broker is running if `offline_reason` is OK.
   void Show(BrokerId id, const absl::Status& offline_reason);
   void ReportOffline(BrokerId id, const absl::Status& why);
   void OnFailure(BrokerId id);
-  // From now on, with several brokers, a hang of its disk counts as a failure.
+  // From now on a hang of the broker's disk counts as a failure. Does nothing with only one broker.
   void WatchDisk(BrokerId id);
-  // OK, unless its disk has hung and has not been resumed.
+  // OK, unless the broker's disk has hung and has not been resumed.
   absl::Status HangOf(BrokerId id) const;
   // Takes the broker out if its disk has failed or hung.
   void TakeOutIfFailed(BrokerId id);
-  // Fails while its disk has hung and has yet to answer. Then its directory must not be used.
+  // Fails while the broker's disk has hung and has not answered. Its directory must not be used
+  // then.
   absl::Status ResumeDisk(BrokerId id);
   // Takes out the brokers whose disks have hung, and starts those whose disks have answered.
   void ReviewDisks();
-  // Makes sure that nothing counts on what the broker used to hold.
+  // Removes the broker from every in-sync and eligible set, because its records are about to be
+  // lost. Where it had the only replica, it stays eligible and the partition starts again empty.
   absl::Status Forget(BrokerId id);
-  // Fails if the partition's records are only with stopped brokers, and one could not sync them.
+  // Fails if the partition has no leader, and a broker that has its records stopped without syncing
+  // them.
   absl::Status CheckSynced(const Partition& partition) const;
 
   ClusterState& cluster_;
@@ -64,7 +72,7 @@ class BrokerManager {
   BrokerRegistry registry_;
   // Why these brokers could not sync their logs as they stopped.
   std::map<BrokerId, absl::Status> unsynced_;
-  // These were taken out because their disks hung, and are to start again by themselves.
+  // Brokers that were taken out because their disks hung. Each starts again when its disk answers.
   std::set<BrokerId> hung_;
 };
 

@@ -1,5 +1,5 @@
-// The brokers' states, for those who must not wait while the controller is at work: whoever reads
-// the metrics, and the publisher.
+// A copy of the brokers' states that can be read without the cluster's lock. The metrics and the
+// publisher use it, because they must not wait for the controller.
 #pragma once
 
 #include <memory>
@@ -12,10 +12,10 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread.
+// Relies on BrokerManager to put each change. Safe to call from any thread.
 class BrokerRegistry {
  public:
-  // Ids are first put in order. A broker that runs has a `health`.
+  // New ids must be put in rising order. `health` is null unless the broker is running.
   void Put(BrokerDescription broker, std::shared_ptr<const DiskHealth> health) {
     const auto id = static_cast<size_t>(broker.id);
     const std::lock_guard lock(mutex_);

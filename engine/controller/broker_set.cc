@@ -57,8 +57,8 @@ absl::Status BrokerSet::StoreLayout(const Layout& layout) {
   return absl::OkStatus();
 }
 
-// Makes the brokers, or adopts those that exist. A plan is stored first, so that after a crash
-// half-made brokers are not taken for a cluster that has lost the rest.
+// Creates the brokers, or adopts those that exist. A plan is stored first, so that after a crash a
+// half-created cluster is not mistaken for a cluster that has lost some brokers.
 absl::Status BrokerSet::CreateLayout() {
   Disk& disk = *env_.disk;
   const std::string path = JoinPath(options_.directory, kLayoutFileName);
@@ -111,7 +111,8 @@ absl::Status BrokerSet::FollowOptions() {
   }
   for (BrokerId id = 1; id <= std::ssize(given); ++id) {
     INLOG_ASSIGN_OR_RETURN(const std::string name, NameInLayout(id, given[Index(id)]));
-    // A directory that has been replaced may still be named, and may still exist.
+    // The options may still name a directory that has been replaced, and that directory may still
+    // exist. So follow the options only if the layout's directory does not hold the broker.
     if (ClusterOfBroker(*env_.disk, DirectoryOf(id), id) != layout_.cluster &&
         ClusterOfBroker(*env_.disk, Resolve(name), id) == layout_.cluster) {
       layout_.brokers[Index(id)].directory = name;
@@ -237,7 +238,7 @@ absl::Status BrokerSet::Reclaim(BrokerId id) {
   store_.Detach(id);
   const std::string directory = StoreDirectory(layout_.brokers[Index(id)].directory);
   absl::StatusOr<std::unique_ptr<Store>> store = disk.OpenStore(directory, OpenMode::kExisting);
-  // A damaged table shows only when its rows are read.
+  // Damage to one of the store's tables is found only when its rows are read.
   if (const absl::Status read = store.ok() ? ReadAllRows(**store).status() : absl::OkStatus();
       !read.ok())
     store = read;
@@ -254,8 +255,8 @@ absl::Status BrokerSet::Populate(BrokerId id, const Layout& layout,
                                  absl::FunctionRef<absl::Status()> before_use) {
   Disk& disk = *env_.disk;
   const std::string& name = layout.brokers[Index(id)].directory;
-  // What an interrupted Add left is empty but for its marker. Anything else of this broker's is
-  // not.
+  // A new broker may reuse the directory of an interrupted Add, which has a marker and no records.
+  // A directory that holds an existing broker may have records.
   if (id <= count() && ClusterOfBroker(disk, Resolve(name), id) == layout.cluster) {
     return Error(Reason::kMisuse,
                  "%s still holds broker %d: start it, or empty the directory first", Resolve(name),

@@ -1,4 +1,4 @@
-// The brokers' directories: finding, making and locking them, with the metadata that they hold.
+// Finds, creates and locks the brokers' directories, and opens the copies of the metadata in them.
 #pragma once
 
 #include <functional>
@@ -15,43 +15,46 @@ namespace inlog::internal {
 
 inline constexpr int32_t kBrokersMax = 64;
 
-// One thread at a time.
+// Owns the layout file, the locks on the directories and the running Brokers. It relies on its
+// callers to use it from one thread at a time. While the engine serves, the cluster's lock ensures
+// that.
 class BrokerSet {
  public:
   BrokerSet(const Env& env, Reporter& reporter, const EngineOptions& options, MirroredStore& store)
       : env_(env), reporter_(reporter), options_(options), store_(store) {}
 
-  // Locks the directories, making them for a new engine, and opens the metadata. No broker runs
-  // yet.
+  // Locks the directories, creating them for a new engine, and opens the metadata. It starts no
+  // broker.
   absl::Status Open();
-  // Whether that took open_without_majority.
+  // Whether Open succeeded only because of open_without_majority.
   bool forced() const { return forced_; }
-  // Stores what Open found out about the layout. Until then a forced open has not happened.
+  // Stores the layout as Open found it. A forced open takes effect only when this succeeds.
   absl::Status FinishOpening();
-  // After the brokers have been closed.
+  // Call it after the brokers have been closed.
   void Close();
 
-  // 1 to count().
+  // The brokers' ids are 1 to count().
   BrokerId count() const { return static_cast<BrokerId>(slots_.size()); }
   absl::Status CheckId(BrokerId id) const;
   std::string DirectoryOf(BrokerId id) const {
     return Resolve(layout_.brokers[Index(id)].directory);
   }
-  // Null unless it is running.
+  // Null unless the broker is running.
   Broker* Find(BrokerId id) const { return slots_[Index(id)].broker.get(); }
-  // Why it is not running.
+  // Why the broker is not running.
   const absl::Status& OfflineReasonOf(BrokerId id) const {
     return slots_[Index(id)].offline_reason;
   }
   BrokerIds Running() const;
 
-  // Takes up the broker's directory and its copy of the metadata, where they have been let go of.
+  // Locks the broker's directory and attaches its copy of the metadata, if either was released.
   absl::Status Reclaim(BrokerId id);
-  // Fails unless Open got both.
+  // Fails unless the broker's copy of the metadata is open and usable.
   absl::Status CheckClaimed(BrokerId id);
-  // Lets go of both, as the death of its machine would.
+  // Releases the broker's directory and its copy of the metadata, as a crash of its machine would.
   void Release(BrokerId id);
-  // These two make an empty directory a broker's. `before_use` runs once it is known to be usable.
+  // These two set up an empty directory for a broker. `before_use` runs once the directory is known
+  // to be usable.
   absl::StatusOr<BrokerId> Add(const std::string& directory);
   absl::Status Replace(BrokerId id, const std::string& directory,
                        absl::FunctionRef<absl::Status()> before_use);
@@ -69,16 +72,17 @@ class BrokerSet {
   static size_t Index(BrokerId id) { return static_cast<size_t>(id - 1); }
   std::string Resolve(const std::string& directory) const;
   std::string StoreDirectory(const std::string& directory) const;
-  // How the layout names this directory, or the default if it is empty.
+  // The name of `directory` in the layout. An empty `directory` means the broker's default.
   absl::StatusOr<std::string> NameInLayout(BrokerId id, const std::string& directory) const;
   absl::Status CreateLayout();
   absl::StatusOr<Layout> ReadLayout(const std::string& path) const;
   absl::Status FollowOptions();
   absl::Status CheckBudget(size_t brokers) const;
-  // If too few copies have opened, opens those whose last writes are lost, as they are.
+  // If no majority of the metadata's copies has opened, also opens the copies that have lost their
+  // last writes, and accepts that loss.
   absl::Status OpenShortenedCopies(std::vector<MirroredStore::Member>& members);
   absl::Status StoreLayout(const Layout& layout);
-  // Makes the directory, which must be empty, and attaches its copy of the metadata.
+  // Sets up the broker's directory, which must be empty, and attaches its copy of the metadata.
   absl::Status Populate(BrokerId id, const Layout& layout,
                         absl::FunctionRef<absl::Status()> before_use);
   absl::Status MakeVoter(BrokerId id, std::unique_ptr<Store> store, Layout layout);

@@ -10,7 +10,8 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread. Never waits.
+// Finds a topic by name or by id. It relies on its owner to Put each new version of a topic. Safe
+// to call from any thread. Never waits.
 template <typename PartitionType>
 class BasicCatalog {
  public:
@@ -21,7 +22,7 @@ class BasicCatalog {
   absl::StatusOr<std::shared_ptr<PartitionType>> Find(const TopicPartition& name) const;
   // Null if there is none.
   TopicPtr FindById(const TopicId& id) const;
-  // The topic whose name is the same once '.' and '_' are taken as one, or null.
+  // The topic whose name equals `name` when '.' and '_' count as the same character, or null.
   TopicPtr FindCollision(std::string_view name) const;
   // Sorted by name.
   std::vector<TopicPtr> All() const;

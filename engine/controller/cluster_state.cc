@@ -49,7 +49,8 @@ void ClusterState::MeasureOverhead(BrokerId changing) {
   for (const std::shared_ptr<Partition>& partition : AllPartitions())
     logs += partition->state().All().size();
   disk.budget->Divide(static_cast<int64_t>(logs));
-  // A log's directory and small files; and what a store can write before it is measured again.
+  // Allowances for a log's directory and small files, and for what a store can write before it is
+  // measured again.
   constexpr uint64_t kLogBytes = uint64_t{12} << 10;
   const uint64_t store_slack = disk.budget->store_buffer_bytes();
   uint64_t bytes =
@@ -61,7 +62,8 @@ void ClusterState::MeasureOverhead(BrokerId changing) {
     bytes += store_slack + metadata;
     if (brokers.Find(id) != nullptr && id != changing) continue;
     const uint64_t stored = std::max(TreeSize(disk, directory), metadata) - metadata;
-    // What it is taken to have. If it has less, its disk was lost, and that must be copied again.
+    // What the broker should hold. If it holds less, its disk was lost, and copying the rest again
+    // needs room.
     int64_t expected = 0;
     for (const std::shared_ptr<Partition>& partition : AllPartitions(id))
       expected += partition->Footprint() - partition->Backlog(id);

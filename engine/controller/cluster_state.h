@@ -1,4 +1,4 @@
-// What the controller's parts share. All but the catalog belongs to whoever has the turn.
+// The state that the controller's parts share.
 #pragma once
 
 #include <vector>
@@ -11,6 +11,8 @@ namespace inlog::internal {
 // Where Runtime::OpenStore keeps its stores, within the engine's directory.
 inline constexpr std::string_view kStoresDirectoryName = "stores";
 
+// Holds the brokers, the topics and the pending deletions, and has the cluster's lock. It relies on
+// its callers to hold that lock, except to read the catalog, as AllPartitions and PartitionsOf do.
 class ClusterState {
  public:
   ClusterState(const Env& world, Reporter& events, const EngineOptions& engine_options,
@@ -22,26 +24,28 @@ class ClusterState {
         brokers(world, events, engine_options, metadata),
         mutex_(*world.scheduler, "another change to the cluster") {}
 
-  // Changes take turns. Fails once the engine has closed.
+  // The cluster's lock, which makes changes run one at a time. Fails once the engine has closed.
   absl::StatusOr<Mutex::Guard> Lock();
-  // Later turns fail with `why`.
+  // As Lock, but later calls of Lock fail with `why`.
   absl::StatusOr<Mutex::Guard> LockForClosing(const absl::Status& why);
 
-  // Stores a change, and tells the brokers its version, by which its loss would be noticed.
+  // Stores a change, and records the metadata's new version on each running broker. A later open
+  // can then detect that the change was lost.
   absl::Status Write(std::span<const StoreWrite> writes);
 
   // Every partition, or those with a replica on `broker`.
   Partitions AllPartitions(BrokerId broker = kNoBroker) const;
-  // The topic's, or all if `topic` is empty.
+  // The partitions of `topic`, or all partitions if `topic` is empty.
   absl::StatusOr<Partitions> PartitionsOf(std::string_view topic) const;
-  // Opens the replicas that running brokers should have of these, and do not.
+  // Opens each replica of `partitions` that belongs on a running broker and is not open yet.
   absl::Status OpenReplicas(const Partitions& partitions);
-  // Fails unless replicas of `name` could be made on those of `on` that are running.
+  // Fails unless a replica of `name` could be created on each running broker in `on`.
   absl::Status CheckVacant(const TopicPartition& name, const BrokerIds& on);
-  // Removes the doomed replicas of running brokers.
+  // Removes the replicas that are pending deletion from the brokers that are running.
   absl::Status RemovePendingDeletions();
-  // Charges the budget, if there is one, for all but the segments of running brokers. Those of a
-  // broker that is `changing` are about to be opened or closed, so their room is earmarked instead.
+  // Charges the budget, if there is one, for everything except the segments of running brokers. The
+  // segments of the broker `changing` are about to be opened or closed, so their room is reserved
+  // instead of charged.
   void MeasureOverhead(BrokerId changing = kNoBroker);
 
   const Env& env;
@@ -50,7 +54,7 @@ class ClusterState {
   MirroredStore& store;
   BrokerSet brokers;
   Catalog catalog;
-  // As stored.
+  // The same rows as in the metadata store.
   std::vector<PendingDeletionRow> pending_deletions;
 
  private:

@@ -1,5 +1,5 @@
-// The one controller: it decides what exists where and who leads, stores that, and tells the
-// brokers.
+// The engine's only controller. It decides where replicas are and which ones lead, stores each
+// decision, and tells the brokers.
 #pragma once
 
 #include "controller/broker_manager.h"
@@ -8,6 +8,7 @@
 
 namespace inlog::internal {
 
+// Owns the controller's parts. They share one ClusterState, and rely on its lock.
 struct Controller {
   Controller(const Env& env, Reporter& reporter, const EngineOptions& options, MirroredStore& store)
       : cluster(env, reporter, options, store) {}

@@ -21,8 +21,8 @@ BrokerIds BrokersOf(const Candidates& candidates) {
   return brokers;
 }
 
-// The longest log, so that no complete replica ever truncates to match a shorter one. Among equals
-// `incumbent`, and otherwise the first.
+// Picks the log with the greatest (epoch, end), so that a complete replica never truncates to match
+// a shorter one. A tie goes to `incumbent`, or else to the first candidate.
 BrokerId MostComplete(const Candidates& candidates, BrokerId incumbent) {
   const auto rank = [&](const Candidate& c) {
     return std::tuple(c.last_epoch, c.end, c.broker == incumbent);
@@ -33,11 +33,12 @@ BrokerId MostComplete(const Candidates& candidates, BrokerId incumbent) {
   return best == candidates.end() ? kNoBroker : best->broker;
 }
 
-// Those of `eligible` that may lead when nobody is in sync.
+// The brokers in `eligible` that may lead when no replica is in sync.
 Candidates Standbys(const Candidates& running, const BrokerIds& eligible, bool opening) {
   Candidates standbys =
       Where(running, [&](const Candidate& c) { return Contains(eligible, c.broker); });
-  // One that may have lost its tail needs comparing with one that has not, or else with all.
+  // A replica that may have lost its tail must be compared with one that has not, or else with all
+  // the eligible replicas.
   const bool one_is_complete =
       std::any_of(standbys.begin(), standbys.end(), [](const Candidate& c) { return !c.suspect; });
   return opening || one_is_complete || standbys.size() == eligible.size() ? standbys : Candidates();
@@ -69,7 +70,8 @@ PartitionPlan PlanPartition(const PartitionView& view, const ElectionRequest& re
     }
   }
   next.in_sync = BrokersOf(in_sync);
-  // Whoever leaves the set has all below the high watermark, for as long as that stands still.
+  // A replica that leaves the in-sync set has every record below the high watermark. It stays
+  // eligible to lead for as long as the high watermark cannot move.
   next.eligible = next.All();
   std::erase_if(next.eligible, [&](BrokerId broker) {
     return request.metadata_stale || Contains(next.in_sync, broker) ||
@@ -100,17 +102,19 @@ PartitionPlan PlanPartition(const PartitionView& view, const ElectionRequest& re
       next.leader_epoch = std::max(next.leader_epoch, c.last_epoch);
     next.leader_epoch += kEpochLeap;
   }
-  // If the log has lost its tail, the records that take its offsets are not deleted ones.
+  // If the leader has lost its tail, new records will reuse those offsets. They must not count as
+  // deleted.
   for (const Candidate& c : running) {
     if (c.broker == next.leader) next.start_offset = std::min(next.start_offset, c.end);
   }
   if (next.in_sync.empty()) next.in_sync = {next.leader};
-  // The election itself can complete a move, and no follower is left to ask for another review.
+  // The election itself can complete a move. No follower is then left to ask for another reconcile.
   if (next.moving_to == next.in_sync) {
     next.replicas = std::exchange(next.moving_to, {});
     next.eligible.clear();
   }
-  // The first high watermark goes by the logs at hand, so an absent one may fall short of it.
+  // The first high watermark is computed from the running replicas only, so a stopped replica may
+  // lack records below it.
   const BrokerIds at_hand = BrokersOf(running);
   std::erase_if(next.eligible, [&](BrokerId broker) {
     return broker == next.leader || (view.first_election && !Contains(at_hand, broker));

@@ -1,24 +1,26 @@
-// Who leads a partition and who is in sync. A pure function.
+// Decides which replica leads a partition and which replicas are in sync. A pure function.
 #pragma once
 
 #include "broker/replica_set.h"
 
 namespace inlog::internal {
 
-// Takes a partition clear of any epoch in which a lost or diverging copy of it can have written.
+// Added to a partition's epoch, to move it past any epoch in which a lost or diverging copy of the
+// partition may have written.
 inline constexpr LeaderEpoch kEpochLeap = 10'000;
 
-// What an operator or the occasion asks for, beyond keeping the partition going.
+// Special conditions for one plan. By default, a plan only keeps the partition available.
 struct ElectionRequest {
   // Plans as if this broker had stopped.
   BrokerId leaving = kNoBroker;
-  // These take effect only if the one asked for is in sync.
+  // These two take effect only if the requested broker is in sync.
   BrokerId leader = kNoBroker;
   bool preferred_leader = false;
   bool unclean = false;
-  // The engine is opening, so all that stopped uncleanly did so together and every log is at hand.
+  // The engine is opening. All brokers that stopped uncleanly did so together, and their logs can
+  // be compared.
   bool opening = false;
-  // The metadata may be older than the logs, so it says nothing about which are complete.
+  // The metadata may be older than the logs, so it does not tell which logs are complete.
   bool metadata_stale = false;
 };
 

@@ -85,7 +85,8 @@ absl::Status PartitionStateManager::Reconcile(const Partitions& partitions,
   cluster_.reporter.ReportRetry(changed);
   for (const std::shared_ptr<Partition>& partition : partitions) {
     partition->Stall(changed);
-    // Otherwise it takes a broker being started, which reviews everything.
+    // After any other failure, the next try comes when a broker starts, which reconciles every
+    // partition.
     if (IsShortage(changed))
       RequestReconcile(partition, cluster_.env.scheduler->Now() + absl::Seconds(1));
   }
@@ -112,7 +113,7 @@ absl::Status PartitionStateManager::Change(const Partitions& partitions,
   INLOG_RETURN_IF_ERROR(written);
 
   Push(partitions, states);
-  // The cleaner stores the first offset in the files of the new replicas.
+  // The cleaner stores the start offset in the files of the new replicas.
   if (moved_after_deletion) RequestCleaning();
   cluster_.pending_deletions.insert(cluster_.pending_deletions.end(), pending_deletions.begin(),
                                     pending_deletions.end());
@@ -132,7 +133,7 @@ void PartitionStateManager::Push(const Partitions& partitions,
     for (Divergence& divergence : partitions[i]->Apply(states[i]))
       divergences.emplace_back(i, std::move(divergence));
   }
-  // Only now, since it is slow, and all can serve meanwhile.
+  // Truncation is slow, so it comes last. All the partitions can serve meanwhile.
   for (const auto& [i, divergence] : divergences) {
     Broker* broker = cluster_.brokers.Find(divergence.replica->broker());
     if (broker != nullptr && broker->Truncate(divergence).ok()) partitions[i]->Apply(states[i]);

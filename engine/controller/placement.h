@@ -8,15 +8,15 @@
 
 namespace inlog::internal {
 
-// For the `guard`th partition of the cluster. Leaders go round `running`; and each round pairs them
-// with other followers, so that a broker's partitions fail over to all of the rest. `stopped` are
-// used only if there are too few.
+// Places the partition that is number `guard` in the whole cluster. Leaders rotate through
+// `running`. Each rotation pairs a leader with different followers, so that one broker's partitions
+// fail over to all the other brokers. `stopped` is used only if too few brokers are running.
 BrokerIds PlaceReplicas(size_t guard, size_t count, const BrokerIds& running,
                         const BrokerIds& stopped);
 
-// `replicas` with members added or dropped until there are `count`. It drops first those out of
-// sync, and last the preferred leader. It keeps `loads`, the number of replicas on each broker that
-// may be used, even and up to date.
+// Returns `replicas` with brokers added or dropped until there are `count`. Replicas that are out
+// of sync are dropped first, and the preferred leader last. `loads` has the number of replicas on
+// each broker that may be used; the function keeps it balanced and up to date.
 BrokerIds ResizeReplicas(BrokerIds replicas, size_t count, const BrokerIds& in_sync,
                          std::map<BrokerId, size_t>& loads);
 

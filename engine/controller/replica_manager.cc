@@ -88,7 +88,8 @@ absl::Status ReplicaManager::Move(const Partitions& partitions,
     if (!partitions[i]->config().drops_oldest)
       kept_bytes += partitions[i]->Footprint() * std::ssize(added);
     if (state.moving_to.empty()) state.moving_from = state.replicas;
-    // An unfinished move's replicas that are relied on stay until this one is complete.
+    // If an earlier move is unfinished, its in-sync and eligible replicas stay until this move is
+    // complete.
     for (const BrokerId broker : state.moving_to) {
       const bool relied_on = Contains(state.in_sync, broker) || Contains(state.eligible, broker);
       if (relied_on && !Contains(state.replicas, broker)) state.replicas.push_back(broker);

@@ -1,4 +1,4 @@
-// Admin's moves and elections.
+// Implements Admin's moves of replicas and elections of leaders.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,8 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread.
+// Checks each request, and relies on PartitionStateManager to store and apply it. Safe to call from
+// any thread.
 class ReplicaManager {
  public:
   ReplicaManager(ClusterState& cluster, PartitionStateManager& states)
@@ -20,14 +21,14 @@ class ReplicaManager {
   absl::Status ElectLeader(const TopicPartition& name, BrokerId broker);
   absl::Status ElectUncleanLeader(const TopicPartition& name);
   absl::Status AwaitInSync(Scheduler& caller, absl::Duration timeout);
-  // For an engine that is opening. A follower in the in-sync set can lack acknowledged records, as
-  // when its disk was restored from an older copy, and it holds back the high watermark until it
-  // has copied them. This waits for that, while it makes progress and for at most replica_lag_max.
+  // For an engine that is opening. A follower in the in-sync set can lack acknowledged records, for
+  // example if its disk was restored from an older copy. It holds back the high watermark until it
+  // has copied them. This waits while such followers make progress, for at most replica_lag_max.
   absl::Status AwaitHighWatermarks();
 
  private:
   absl::Status Move(const Partitions& partitions, const std::vector<BrokerIds>& targets);
-  // Fails if the budget cannot hold this much more, even once all that may be dropped has been.
+  // Fails if the budget cannot hold `bytes` more, even after every droppable record is dropped.
   absl::Status CheckRoom(int64_t bytes);
 
   ClusterState& cluster_;

@@ -7,7 +7,8 @@
 namespace inlog::internal {
 namespace {
 
-// Lives in the timer that it has set on the broker's thread.
+// Checks one broker's logs in small steps, on the broker's maintenance thread. The timer for its
+// next step owns it, so it ends when that thread stops.
 class Scrubber {
  public:
   Scrubber(ClusterState& cluster, BrokerId broker)
@@ -31,7 +32,8 @@ class Scrubber {
     if (left_.empty()) {
       const Partitions all = cluster_.AllPartitions(broker_);
       left_.assign(all.begin(), all.end());
-      // A service that never runs for a whole pass still gets everything looked at, in time.
+      // Start at a random partition, so that every log is checked eventually even if the process
+      // never runs for a whole pass.
       const auto first =
           static_cast<std::ptrdiff_t>(cluster_.env.scheduler->Random() % (left_.size() + 1));
       std::rotate(left_.begin(), left_.begin() + first, left_.end());

@@ -5,7 +5,7 @@
 
 namespace inlog::internal {
 
-// Goes on until the broker, which is running, stops. Needs the turn.
+// Scrubs until the broker stops. The broker must be running. Needs the cluster's lock.
 void StartScrubbing(ClusterState& cluster, BrokerId broker);
 
 }  // namespace inlog::internal

@@ -10,7 +10,7 @@
 
 namespace inlog::internal {
 
-// For a topic or a cluster.
+// A random id for a topic or a cluster.
 TopicId RandomId(Scheduler& scheduler);
 
 absl::Status CheckTopicName(std::string_view name);
@@ -19,7 +19,8 @@ absl::Status NoSuchTopic(std::string_view name);
 [[gnu::cold]] absl::Status NoSuchPartition(std::string_view topic, int32_t partition,
                                            int64_t partitions);
 
-// A topic as of one moment. A change makes a new one.
+// One version of a topic: its row, its parsed settings and its partitions. A change makes a new
+// version, so readers need no lock.
 template <typename PartitionType>
 struct BasicTopic {
   using PartitionList = std::vector<std::shared_ptr<PartitionType>>;
@@ -33,13 +34,14 @@ struct BasicTopic {
     return partitions[static_cast<size_t>(partition)];
   }
 
-  // The first partition's, as Kafka's tools show it.
+  // The replication factor of the first partition, as Kafka's tools show it.
   size_t ReplicationFactor() const { return partitions.front()->state().Homes().size(); }
 
   const TopicRow row;
   const TopicConfig config;
   const PartitionList partitions;
-  // Set once the topic has been changed or deleted, for those who keep one.
+  // Set once the topic has been changed or deleted, so that code that keeps this version knows to
+  // look the topic up again.
   mutable std::atomic<bool> outdated{false};
 };
 

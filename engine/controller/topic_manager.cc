@@ -88,7 +88,8 @@ absl::Status TopicManager::Load() {
     cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
   }
   if (!cluster_.brokers.forced()) return absl::OkStatus();
-  // By metadata that is out of date, a replica was moved away that may since have been moved back.
+  // The metadata may be out of date. A replica that it shows as moved away may since have been
+  // moved back, so do not delete it.
   std::vector<StoreWrite> cancellations;
   std::erase_if(cluster_.pending_deletions, [&](const PendingDeletionRow& row) {
     if (row.being_created || cluster_.catalog.FindById(row.topic_id) == nullptr) return false;
@@ -187,8 +188,9 @@ absl::StatusOr<std::vector<PartitionRow>> TopicManager::Place(
   return states;
 }
 
-// The new directories are doomed until the topic's row names them, so a failure or a crash at any
-// point leaves either all of the change or, once they are removed, none.
+// The new directories are pending deletion until the topic's row names them. So a failure or a
+// crash at any point leaves either the whole change or, once the directories are removed, none of
+// it.
 absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
                                 Partitions partitions, const std::vector<BrokerIds>& assignment,
                                 size_t replicas) {
@@ -246,7 +248,8 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
   absl::Status result = states_.Reconcile(topic->partitions);
   if (config.NeedsCleaning()) states_.RequestCleaning();
   if (config.log.durability >= topic->config.log.durability) return result;
-  // What was acknowledged before is as safe as the topic now says.
+  // The durability was raised. Sync, so that records acknowledged earlier are as safe as the topic
+  // now promises.
   for (const std::shared_ptr<Partition>& partition : topic->partitions) {
     for (const Partition::Source& source : partition->Sources())
       result.Update(source.replica->Sync());
@@ -274,7 +277,7 @@ absl::Status TopicManager::Delete(std::string_view name) {
       Error(Reason::kUnknownTopic, "topic %s has been deleted", topic->row.name);
   for (const std::shared_ptr<Partition>& partition : topic->partitions) partition->Close(why);
   states_.reconciled().Notify();
-  // The topic is gone either way. What is left is tried again before its name is next used.
+  // The topic is deleted even if this fails. The removal is tried again before the name is reused.
   if (const absl::Status removed = cluster_.RemovePendingDeletions(); !removed.ok())
     cluster_.reporter.ReportRetry(removed);
   return absl::OkStatus();

@@ -1,4 +1,4 @@
-// Admin's changes to topics: first in the metadata store, then on the brokers, then in the catalog.
+// Implements Admin's changes to topics.
 #pragma once
 
 #include <string>
@@ -9,17 +9,19 @@
 
 namespace inlog::internal {
 
-// These need the turn.
+// These need the cluster's lock.
 absl::Status CheckReplicas(const BrokerSet& brokers, const BrokerIds& replicas);
 absl::Status CheckReplicationFactor(const BrokerSet& brokers, int32_t replication_factor);
 
-// Safe to call from any thread.
+// Creates, alters, grows and deletes topics. It stores each change in the metadata before the
+// catalog shows it, and relies on pending-deletion rows to clean up after a crash. Safe to call
+// from any thread.
 class TopicManager {
  public:
   TopicManager(ClusterState& cluster, PartitionStateManager& states)
       : cluster_(cluster), states_(states) {}
 
-  // Fills the catalog from the store, with partitions that have no replica open yet.
+  // Fills the catalog from the store. The partitions have no open replicas yet.
   absl::Status Load();
 
   absl::Status CreateTopic(const TopicSpec& spec, bool if_absent);
@@ -40,17 +42,17 @@ class TopicManager {
 
   std::shared_ptr<Partition> NewPartition(const TopicRow& row, const TopicConfig& config,
                                           PartitionRow state);
-  // The first states of the topic's partitions from `first` on.
+  // The initial states of the topic's partitions, from number `first` on.
   absl::StatusOr<std::vector<PartitionRow>> Place(const TopicRow& row, size_t first,
                                                   const std::vector<BrokerIds>& assignment,
                                                   size_t replicas);
-  // Makes `row` the topic's state, creating the partitions that it has beyond `partitions`.
+  // Stores `row` as the topic's row, and creates the partitions that are not yet in `partitions`.
   absl::Status Grow(const TopicRow& row, const TopicConfig& config, Partitions partitions,
                     const std::vector<BrokerIds>& assignment, size_t replicas);
 
   ClusterState& cluster_;
   PartitionStateManager& states_;
-  // Counts the partitions that have been placed, for spreading the next.
+  // How many partitions have been loaded or created. Used to spread new ones over the brokers.
   size_t placed_ = 0;
 };
 

@@ -13,7 +13,8 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread. Only AwaitAccepted waits.
+// Lets consumers and Admin run the same code in both kinds of engine. Safe to call from any thread.
+// Only AwaitAccepted waits.
 class ClusterReader {
  public:
   virtual ~ClusterReader() = default;
@@ -30,9 +31,9 @@ class ClusterReader {
 
   // The groups that have members or committed offsets, sorted.
   virtual std::vector<std::string> ListGroups() const = 0;
-  // Without the offsets. An unknown group has no members.
+  // Leaves out the group's offsets. An unknown group has no members.
   virtual GroupDescription DescribeMembers(const std::string& group) const = 0;
-  // These two return only what is durable. The first can include partitions of deleted topics.
+  // These two return only durable commits. OffsetsOf can include partitions of deleted topics.
   virtual std::vector<OffsetRow> OffsetsOf(const std::string& group) const = 0;
   virtual std::optional<OffsetRow> FindCommitted(const std::string& group,
                                                  const ReadablePartition& partition) const = 0;
@@ -55,7 +56,7 @@ class ClusterReader {
 template <typename PartitionType>
 class CatalogReader : public ClusterReader {
  public:
-  // `catalog` is not used until the first question.
+  // `catalog` is not used until the first call, so it may be constructed after this object.
   explicit CatalogReader(const BasicCatalog<PartitionType>* catalog) : topics_(catalog) {}
 
   std::vector<std::string> ListTopics() const final {

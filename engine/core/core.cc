@@ -3,6 +3,7 @@
 namespace inlog::internal {
 namespace {
 
+// Answers from the catalog and the coordinators of a Core.
 class LiveReader final : public CatalogReader<Partition> {
  public:
   explicit LiveReader(Core& core)

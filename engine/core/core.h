@@ -14,7 +14,8 @@ namespace inlog::internal {
 
 class RecordAccumulator;
 
-// Later members use earlier ones. engine.cc starts and stops them.
+// Owns the engine's parts and connects them. Later members use earlier ones. It relies on engine.cc
+// to start and stop them.
 struct Core final : EngineContext {
   Core(EngineOptions engine_options, Env engine_env);
 
@@ -32,8 +33,8 @@ struct Core final : EngineContext {
                                       coordinator};
   const std::unique_ptr<const ClusterReader> live_reader;
 
-  // Kept here so that closing can drain them, and so that one can finish after its producer is
-  // gone.
+  // Kept here so that closing the engine can drain them, and so that an accumulator can finish
+  // after its producer is destroyed.
   std::mutex accumulators_mutex;
   std::vector<std::shared_ptr<RecordAccumulator>> accumulators;
 };

@@ -11,8 +11,8 @@
 
 namespace inlog::internal {
 
-// Producers and consumers share it with the engine, so it can outlive the engine. It is closed
-// then.
+// Producers and consumers share ownership of this with the Engine, so it can outlive the Engine. In
+// that case it has been closed.
 struct EngineContext {
   EngineContext(EngineOptions engine_options, Env engine_env)
       : options(std::move(engine_options)), env(std::move(engine_env)) {}

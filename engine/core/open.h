@@ -1,4 +1,4 @@
-// Opening an engine in a world of the caller's choosing, which is how the testing kit runs it.
+// Opens an engine on an Env that the caller chooses. The testing kit uses this to simulate one.
 #pragma once
 
 #include <memory>
@@ -17,14 +17,15 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env en
 Core& CoreOf(Engine& engine);
 std::unique_ptr<OperationContext> NewOperationContext(Engine& engine);
 
-// Another door to `engine`, which OpenEngine made, for a client that can be killed on its own. Its
-// handles wait and yield through `runtime`, which must end its waits whenever engine.runtime()
-// does. Once runtime->status() is kKilled they reach nothing: Sends that are not yet written are
-// dropped, no callback starts, and a member is left for its session to time out.
+// A client of `engine` that can be killed on its own. `engine` must come from OpenEngine. The
+// client's handles wait and yield through `runtime`, which must end its waits whenever
+// engine.runtime() does. Once runtime->status() is kKilled, the handles have no more effect: Sends
+// that are not yet written are dropped, no callback starts, and a group member stays until its
+// session times out.
 std::unique_ptr<Cluster> NewClient(Engine& engine, std::shared_ptr<Runtime> runtime);
 
-// Takes a broker out with no handover, and lets go of its directory and its copy of the metadata.
-// The caller has made its disk fail first, so that nothing is saved on the way.
+// Takes a broker out with no handover, and releases its directory and its copy of the metadata. The
+// caller must make the broker's disk fail first, so that nothing is saved while it closes.
 absl::Status CrashBroker(Engine& engine, BrokerId id, const absl::Status& why);
 
 }  // namespace inlog::internal
