@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "broker/pending_deletion.h"
 #include "env/files.h"
 #include "env/watched_disk.h"
@@ -94,6 +95,7 @@ Broker::Broker(const Env& env, Reporter& reporter, BrokerId id, std::string dire
       services_(std::move(services)) {}
 
 absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
+  INLOG_CHECK(!started_ && replicas_.empty());
   FoundJournal journal;
   if (services_->recovery_points->stopped_cleanly())
     return OpenReplicas(partitions, trust_epochs, journal);
@@ -160,6 +162,7 @@ absl::Status Broker::OpenReplicas(const Partitions& partitions, bool trust_epoch
 }
 
 absl::Status Broker::Start(const VersionRow& metadata) {
+  INLOG_CHECK(!started_ && !closed_);
   RecoveryPointFile& recovery_points = *services_->recovery_points;
   {
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, services_->checkpointer.Pause());
@@ -207,6 +210,8 @@ absl::Status Broker::CheckVacant(const TopicPartition& name) {
 
 absl::Status Broker::Truncate(const Divergence& divergence) {
   Replica& replica = *divergence.replica;
+  INLOG_CHECK(replica.broker() == id_);
+  INLOG_CHECK(divergence.divergence_offset <= replica.end());
   const absl::Status truncated = [&]() -> absl::Status {
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica.BeginEditing());
     INLOG_RETURN_IF_ERROR(replica.Append([](Log& log) {
@@ -237,6 +242,7 @@ absl::Status Broker::Remove(const std::vector<PendingDeletionRow>& pending_delet
                             const absl::Status& why) {
   Replicas open;
   for (const PendingDeletionRow& row : pending_deletions) {
+    INLOG_CHECK(row.broker == id_);
     auto entry = replicas_.extract(TopicPartition{row.topic, row.partition}.ToString());
     if (!entry.empty() && entry.mapped() != nullptr) open.push_back(std::move(entry.mapped()));
   }
@@ -257,6 +263,7 @@ absl::Status Broker::Remove(const std::vector<PendingDeletionRow>& pending_delet
 }
 
 absl::Status Broker::Close(const absl::Status& why, const VersionRow& metadata) {
+  INLOG_CHECK(!closed_);
   closed_ = true;
   Replicas all;
   for (const auto& [name, replica] : std::exchange(replicas_, {})) {

@@ -1,8 +1,11 @@
 #include "broker/disk_health.h"
 
+#include "base/check.h"
+
 namespace inlog::internal {
 
 void DiskHealth::Fail(const absl::Status& cause) {
+  INLOG_CHECK(!cause.ok());
   const std::lock_guard lock(mutex_);
   if (failed_) return;
   const char* outcome = has_peers_ ? "a broker's disk has failed"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "broker/broker_services.h"
 
 namespace inlog::internal {
@@ -163,6 +164,7 @@ absl::Status Heal(ReadablePartition& partition, const std::shared_ptr<Replica>& 
 absl::Status ReadFromOtherReplica(ReadablePartition& partition,
                                   const std::shared_ptr<Replica>& replica, Cursor& cursor,
                                   Offset limit, CursorRead read, absl::Status problem) {
+  INLOG_CHECK(!problem.ok());
   if (replica == nullptr) {
     if (partition.AwaitNewFiles(*cursor.log(), cursor.offset())) return problem;
     return ReadFromPeers(partition, cursor, limit, read, std::move(problem));
@@ -198,6 +200,7 @@ void RequestHealing(ReadablePartition& partition, const std::shared_ptr<Replica>
 
 absl::Status InstallStaged(Replica& replica, std::span<const std::unique_ptr<StagedSegment>> pieces,
                            Offset next_base) {
+  INLOG_CHECK(!pieces.empty());
   for (const auto& piece : pieces)
     INLOG_RETURN_IF_ERROR(replica.health().FailUnlessFull(piece->Finish()));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, replica.services().checkpointer.Pause());

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "broker/replica_fetcher.h"
 #include "log/footprint.h"
 
@@ -37,6 +38,7 @@ absl::Status Partition::DamageLocked() const {
 absl::StatusOr<Partition::Source> Partition::leader() const {
   const Lock lock(mutex_);
   if (replicas_.leader() == nullptr) return OfflineLocked();
+  INLOG_DCHECK(contents_ != nullptr);
   return Source{replicas_.leader(), contents_};
 }
 
@@ -154,12 +156,14 @@ std::shared_ptr<Replica> Partition::ReplicaOn(BrokerId broker) const {
 }
 
 void Partition::Attach(const std::shared_ptr<Replica>& replica, bool suspect) {
+  INLOG_CHECK(replica->context().id() == PartitionId(topic_id_, name_.partition));
   const Lock lock(mutex_);
   has_peers_ |= replica->health().has_peers();
   replicas_.Attach(replica, suspect);
 }
 
 void Partition::Detach(BrokerId broker, const absl::Status& why) {
+  INLOG_CHECK(!why.ok());
   Lock lock(mutex_);
   last_leader_end_ = LeaderEndLocked();
   replicas_.Detach(broker, why);
@@ -180,9 +184,13 @@ void Partition::QuiesceReplicas(const PartitionRow& next) {
 }
 
 std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
+  INLOG_CHECK(state.topic_id == topic_id_ && state.partition == name_.partition);
+  INLOG_CHECK(state.leader == kNoBroker || Contains(state.in_sync, state.leader));
   QuiesceReplicas(state);
   Lock lock(mutex_);
   last_leader_end_ = LeaderEndLocked();
+  // The first election can take its epoch from damaged logs, so it is not checked.
+  INLOG_CHECK(contents_ == nullptr || state.leader_epoch >= replicas_.state().leader_epoch);
   const bool had_leader = replicas_.leader() != nullptr;
   const bool elected = replicas_.Apply(state);
   const std::shared_ptr<Replica>& leader = replicas_.leader();
@@ -265,6 +273,7 @@ Partition::Traffic Partition::written() const {
 }
 
 void Partition::Stall(const absl::Status& why) {
+  INLOG_CHECK(!why.ok());
   Lock lock(mutex_);
   stall_ = WithMayBeWritten(why, false);
   handing_over_ = !write_refusal_.ok();
@@ -310,12 +319,14 @@ bool Partition::IsDrained(const std::shared_ptr<Watcher>& watcher) {
 }
 
 void Partition::StopWriting(const absl::Status& why) {
+  INLOG_CHECK(!why.ok());
   const Lock lock(mutex_);
   write_refusal_.Update(why);
   handing_over_ = true;
 }
 
 void Partition::Close(const absl::Status& why) {
+  INLOG_CHECK(!why.ok());
   Lock lock(mutex_);
   write_refusal_.Update(why);
   closed_.Update(why);

@@ -2,6 +2,7 @@
 // so that the path of an engine with one broker compiles into one function.
 #pragma once
 
+#include "base/check.h"
 #include "broker/partition.h"
 #include "broker/replica_fetcher.h"
 
@@ -57,6 +58,7 @@ inline Partition::AppendResult Partition::ConcludeAppend(Lock& lock, const absl:
     if (replicas_.leader()->status().ok()) return appended;
     return HoldBackLocked(acks, watcher);
   }
+  INLOG_DCHECK(!appended.ok() || replicas_.leader()->end() == base + shape.count);
   written_.records += static_cast<uint64_t>(shape.count);
   written_.bytes += shape.size;
   bytes_until_cleaning_ -= static_cast<int64_t>(shape.size);

@@ -1,6 +1,7 @@
 // Appending to a partition's leader, and deciding what became of a batch.
 #include <algorithm>
 
+#include "base/check.h"
 #include "broker/partition_admission.h"
 #include "broker/pending_write.h"
 
@@ -10,6 +11,7 @@ template <typename Function>
 Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteRequest& request,
                                                    const std::shared_ptr<Watcher>& watcher,
                                                    const BatchShape& shape, Function append) {
+  INLOG_DCHECK(!has_peers_ && writing_ == nullptr);
   return IfAdmittedLocked(request, watcher, shape, [&](Replica& leader) {
     const LeaderEpoch epoch = replicas_.state().leader_epoch;
     const Offset base = leader.end();
@@ -180,6 +182,7 @@ absl::StatusOr<Partition::AckState> Partition::CheckAck(const AppendInfo& writte
 }
 
 void Partition::AdvanceLocked() {
+  INLOG_DCHECK(replicas_.leader() != nullptr);
   Offset watermark = high_watermark_.load(std::memory_order_relaxed);
   if (replicas_.HasQuorum(config_))
     watermark = std::max(watermark, replicas_.SafeEnd(config_.log.durability));

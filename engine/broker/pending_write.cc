@@ -14,6 +14,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "broker/broker_services.h"
 #include "broker/partition_admission.h"
 
@@ -42,6 +43,7 @@ Partition::AppendResult Partition::AppendWithPeers(Lock& lock,
   const bool writes_itself =
       write->caller_blocks && config_.log.durability == Durability::kProcessCrash;
   while (true) {
+    INLOG_DCHECK(lock.owns_lock());
     while (writes_itself && IsWritingLocked() && !replicas_.leader()->services().writer.is_late()) {
       if (!AwaitWriteBriefly(lock).ok()) break;
     }
@@ -101,6 +103,8 @@ Partition::AppendResult Partition::WriteToLeader(Lock& lock,
 Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
                                                     const std::shared_ptr<PendingWrite>& write) {
   using State = PendingWrite::State;
+  INLOG_DCHECK(!IsWritingLocked());
+  INLOG_DCHECK(write->state == State::kWithCaller || write->state == State::kTaken);
   const std::shared_ptr<Replica> leader = write->leader = replicas_.leader();
   const AppendInfo place = write->place = UnacknowledgedLocked(leader->end(), write->shape);
   writing_ = write;
@@ -163,6 +167,7 @@ Partition::AppendResult Partition::HandOverWrite(Lock& lock,
     lock.lock();
     if (write->state == State::kTaken) continue;  // The result is about to come.
     const bool queued = std::exchange(write->state, State::kAbandoned) == State::kQueued;
+    INLOG_DCHECK(!queued || queued_writes_ > 0);
     if (queued) --queued_writes_;
     if (!absl::IsDeadlineExceeded(waited)) return queued ? AppendResult(waited) : write->place;
     env_.RarePath("leader's disk is late");
@@ -186,6 +191,7 @@ void Partition::RunHandedOverWrite(const std::shared_ptr<PendingWrite>& write,
     if (absl::IsCancelled(AwaitWriteBriefly(lock))) return;
   }
   if (write->state == State::kAbandoned) return WakeNextWriterLocked();
+  INLOG_DCHECK(write->state == State::kQueued && queued_writes_ > 0);
   write->state = State::kTaken;
   --queued_writes_;
   write->result = replicas_.leader().get() == leader ? WriteToLeader(lock, write, /*use_disk=*/true)

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/check.h"
 #include "broker/broker_services.h"
 
 namespace inlog::internal {
@@ -76,6 +77,7 @@ absl::Status Replica::AwaitLog(Lock& lock) {
 }
 
 void Replica::UseLog(Lock& lock, absl::FunctionRef<void()> use) {
+  INLOG_DCHECK(!lent_);
   if (!lends_log_) return use();
   lent_ = true;
   last_epoch_when_lent_ = log_->last_epoch();
@@ -254,6 +256,7 @@ absl::Status Replica::RunSync(Lock& lock) {
   if (!synced.ok() && health_.failure().ok()) health_.NoteSync(AwaitLog(lock)).IgnoreError();
   syncing_ = false;
   if (synced.ok()) {
+    INLOG_DCHECK(plan.recovery_point.end_offset <= end());
     log_->FinishSync(plan);
     synced_end_.store(log_->durable().end_offset, std::memory_order_release);
   } else if (health_.failure().ok()) {
@@ -311,6 +314,8 @@ absl::Status Replica::ReplaceLog(std::unique_ptr<Log> log) {
   Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(AwaitLog(lock));
   INLOG_CHECK(!syncing_);
+  INLOG_CHECK(!closed_);
+  INLOG_CHECK(log->contents()->context().id() == context_.id());
   log_ = std::move(log);
   end_ = log_->end_offset();
   synced_end_ = checkpointed_end_ = log_->synced().end_offset;
@@ -318,6 +323,7 @@ absl::Status Replica::ReplaceLog(std::unique_ptr<Log> log) {
 }
 
 bool Replica::StopWriting(const absl::Status& why) {
+  INLOG_CHECK(!why.ok());
   Lock lock(mutex_);
   if (!write_refusal_.ok()) return false;
   write_refusal_ = why;

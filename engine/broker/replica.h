@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "base/check.h"
 #include "broker/disk_health.h"
 #include "broker/sync_waiters.h"
 #include "log/log.h"
@@ -85,6 +86,7 @@ class Replica : public std::enable_shared_from_this<Replica> {
   template <typename Function>
   absl::Status AppendOnOnlyBroker(Function append) {
     const Lock lock(mutex_);
+    INLOG_DCHECK(!lends_log_);
     if (!write_refusal_.ok() || disk_failed_.load(std::memory_order_acquire)) [[unlikely]]
       return StatusLocked();
     absl::Status appended = append(*log_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "broker/broker_services.h"
 #include "broker/healing.h"
 
@@ -55,6 +56,7 @@ void ReplicaFetcher::Run() {
   link_crossed_ = false;
 
   requested_ = false;
+  INLOG_DCHECK(leader_->broker() != replica_->broker());
   const DirectDiskCalls direct(replica_->health().disk_watch());
   const absl::Status copied = CopySome(*partition);
   if (replica_->config().durability == Durability::kPowerLoss) replica_->RequestSync();

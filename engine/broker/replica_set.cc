@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace inlog::internal {
 namespace {
 
@@ -36,6 +38,7 @@ void ReplicaSet::SetMembers(PartitionRow state) {
 void ReplicaSet::Attach(const std::shared_ptr<Replica>& replica, bool suspect) {
   for (Member& member : members_) {
     if (member.broker != replica->broker()) continue;
+    INLOG_CHECK(member.replica == nullptr || member.replica == replica);
     member.suspect |= suspect;
     member.replica = replica;
   }
@@ -93,6 +96,7 @@ void ReplicaSet::PoolEpochs() {
 }
 
 Offset ReplicaSet::DivergenceOffset(const Member& member) const {
+  INLOG_CHECK(leader_ != nullptr && member.replica != nullptr);
   const Offset end = member.replica->end();
   if (member.replica == leader_ || member.fetcher != nullptr) return end;
   return leader_->contents()->Epochs().DivergenceOffset(leader_->end(),
@@ -121,6 +125,7 @@ Instant ReplicaSet::Track(Durability durability, Offset high_watermark, Instant 
   Instant due = Instant::Never();
   for (Member& member : members_) {
     if (member.fetcher == nullptr) continue;
+    INLOG_DCHECK(member.replica != nullptr && member.replica != leader_);
     const Offset safe = member.replica->SafeEnd(durability);
     const bool started = member.behind_since != Instant::Never();
     if (!started || safe >= member.lag_goal) {

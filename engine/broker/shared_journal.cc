@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/check.h"
 #include "log/journal_file.h"
 
 namespace inlog::internal {
@@ -93,6 +94,8 @@ absl::Status SharedJournal::EmptyIf(absl::FunctionRef<bool()> needed) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard emptying, emptying_.Lock());
   {
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard writing, writing_.Lock());
+    INLOG_CHECK(file_ != nullptr || dependents_.empty());
+    INLOG_CHECK(!old_paths_.empty() || old_dependents_.empty());
     if (!needed()) return absl::OkStatus();
     if (file_ != nullptr) old_paths_.push_back(std::exchange(file_, nullptr)->path());
     for (auto& [key, replica] : std::exchange(dependents_, {})) old_dependents_[key] = replica;

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "env/huge_pages.h"
 
 namespace inlog::internal {
 
 KeyMap::KeyMap(OffsetRange offsets, size_t memory_bytes, const Hash128& hash_key)
     : hash_key_(hash_key), start_(offsets.start) {
+  INLOG_CHECK(offsets.start <= offsets.end);
   // At most a sixteenth of the memory is for superseded_.
   const size_t count = std::min(
       {static_cast<size_t>(offsets.end - offsets.start), memory_bytes / 2, size_t{INT32_MAX}});
@@ -15,6 +17,7 @@ KeyMap::KeyMap(OffsetRange offsets, size_t memory_bytes, const Hash128& hash_key
   superseded_.resize(count);
   const size_t slots =
       std::min({(2 * count) + 8, (memory_bytes - (count / 8)) / sizeof(Slot), size_t{UINT32_MAX}});
+  INLOG_CHECK(slots > 0);
   slots_.reserve(slots);
   PreferHugePages(slots_.data(), slots * sizeof(Slot));
   slots_.resize(slots);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "broker/broker_services.h"
 #include "broker/healing.h"
 #include "cleaner/segment_compactor.h"
@@ -58,6 +59,7 @@ class Compaction {
     Scheduler& scheduler = *log_->context().env.scheduler;
     KeyMap keys(*dirty, request_.memory_bytes, {scheduler.Random(), scheduler.Random()});
     INLOG_RETURN_IF_ERROR(MapKeys(std::max(dirty->start, partition_.start_offset()), keys));
+    INLOG_CHECK(keys.end() <= dirty->end);
     if (keys.end() < dirty->end) log_->context().env.RarePath("key map full");
 
     SegmentCompactor compactor(keys, rule_, aborted_, [this] { return Proceed(); });

@@ -1,6 +1,7 @@
 #include "controller/broker_manager.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "base/check.h"
 #include "broker/healing.h"
 #include "controller/scrubber.h"
 #include "env/files.h"
@@ -128,6 +129,7 @@ absl::Status BrokerManager::CheckSynced(const Partition& partition) const {
 }
 
 void BrokerManager::Show(BrokerId id, const absl::Status& offline_reason) {
+  INLOG_CHECK(!offline_reason.ok() || cluster_.brokers.Find(id) != nullptr);
   registry_.Put({id, cluster_.brokers.DirectoryOf(id), offline_reason},
                 offline_reason.ok() ? cluster_.brokers.Find(id)->shared_health() : nullptr);
   cluster_.env.NoteChange(Changes::kAll);
@@ -285,6 +287,7 @@ absl::StatusOr<BrokerId> BrokerManager::AddBroker(const std::string& directory) 
 }
 
 absl::Status BrokerManager::Forget(BrokerId id) {
+  INLOG_CHECK(cluster_.brokers.Find(id) == nullptr);
   const Partitions partitions = cluster_.AllPartitions(id);
   std::vector<PartitionRow> states;
   for (const std::shared_ptr<Partition>& partition : partitions) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/check.h"
 #include "broker/disk_health.h"
 #include "inlog/engine.h"
 
@@ -19,6 +20,7 @@ class BrokerRegistry {
   void Put(BrokerDescription broker, std::shared_ptr<const DiskHealth> health) {
     const auto id = static_cast<size_t>(broker.id);
     const std::lock_guard lock(mutex_);
+    INLOG_CHECK(id >= 1 && id <= entries_.size() + 1);
     if (entries_.size() < id) entries_.resize(id);
     entries_[id - 1] = {std::move(broker), std::move(health)};
   }

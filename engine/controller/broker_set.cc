@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "controller/topic.h"
 #include "env/files.h"
 #include "env/synced_lengths.h"
@@ -188,6 +189,7 @@ absl::Status BrokerSet::CheckBudget(size_t brokers) const {
 absl::Status BrokerSet::FinishOpening() { return StoreLayout(layout_); }
 
 void BrokerSet::Close() {
+  INLOG_CHECK(Running().empty());
   store_.Close();
   for (BrokerSlot& slot : slots_) slot.lock.reset();
   lock_.reset();
@@ -302,6 +304,8 @@ absl::Status BrokerSet::Replace(BrokerId id, const std::string& directory,
 absl::Status BrokerSet::OpenBroker(BrokerId id,
                                    std::function<void(const absl::Status&)> on_failure) {
   BrokerSlot& slot = slots_[Index(id)];
+  INLOG_CHECK(slot.broker == nullptr);
+  INLOG_CHECK(slot.lock != nullptr);
   INLOG_ASSIGN_OR_RETURN(slot.broker,
                          Broker::Open(env_, reporter_, id, DirectoryOf(id),
                                       {options_.sync_interval, std::move(on_failure)}));
@@ -311,6 +315,7 @@ absl::Status BrokerSet::OpenBroker(BrokerId id,
 }
 
 absl::Status BrokerSet::CloseBroker(BrokerId id, const absl::Status& why) {
+  INLOG_CHECK(!why.ok());
   BrokerSlot& slot = slots_[Index(id)];
   slot.offline_reason = why;
   const std::unique_ptr<Broker> broker = std::move(slot.broker);

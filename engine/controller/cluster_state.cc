@@ -1,5 +1,6 @@
 #include "controller/cluster_state.h"
 
+#include "base/check.h"
 #include "env/files.h"
 #include "metadata/row_codec.h"
 
@@ -12,6 +13,7 @@ absl::StatusOr<Mutex::Guard> ClusterState::Lock() {
 }
 
 absl::StatusOr<Mutex::Guard> ClusterState::LockForClosing(const absl::Status& why) {
+  INLOG_CHECK(!why.ok());
   absl::StatusOr<Mutex::Guard> guard = mutex_.Lock();
   if (guard.ok()) closed_ = why;
   return guard;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
+
 namespace inlog::internal {
 namespace {
 
@@ -120,6 +122,9 @@ PartitionPlan PlanPartition(const PartitionView& view, const ElectionRequest& re
     return broker == next.leader || (view.first_election && !Contains(at_hand, broker));
   });
   if (next.in_sync.size() >= view.config.MinInSync(next.replicas.size())) next.eligible.clear();
+  INLOG_CHECK(Contains(at_hand, next.leader));
+  INLOG_CHECK(Contains(next.in_sync, next.leader));
+  INLOG_CHECK(Contains(next.All(), next.leader));
   return plan;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "broker/signal_watcher.h"
 #include "metadata/row_codec.h"
 
@@ -95,11 +96,15 @@ absl::Status PartitionStateManager::Reconcile(const Partitions& partitions,
 
 absl::Status PartitionStateManager::Change(const Partitions& partitions,
                                            const std::vector<PartitionRow>& states) {
+  INLOG_CHECK(partitions.size() == states.size());
   std::vector<StoreWrite> writes;
   std::vector<PendingDeletionRow> pending_deletions;
   bool moved_after_deletion = false;
   for (size_t i = 0; i < partitions.size(); ++i) {
     const PartitionRow old = partitions[i]->state();
+    // An epoch has only one leader.
+    INLOG_CHECK(states[i].leader == kNoBroker || states[i].leader == old.leader ||
+                states[i].leader_epoch != old.leader_epoch);
     if (states[i] != old || write_failed_) writes.push_back(PutRow(states[i]));
     for (const BrokerId broker : old.All()) {
       if (Contains(states[i].All(), broker)) continue;

@@ -21,6 +21,7 @@ BrokerIds PlaceReplicas(size_t guard, size_t count, const BrokerIds& running,
 
 BrokerIds ResizeReplicas(BrokerIds replicas, size_t count, const BrokerIds& in_sync,
                          std::map<BrokerId, size_t>& loads) {
+  INLOG_CHECK(count > 0);
   while (replicas.size() < count) {
     const auto lightest =
         std::min_element(loads.begin(), loads.end(), [&](const auto& a, const auto& b) {

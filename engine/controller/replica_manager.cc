@@ -1,5 +1,6 @@
 #include "controller/replica_manager.h"
 
+#include "base/check.h"
 #include "broker/signal_watcher.h"
 #include "controller/placement.h"
 #include "controller/topic_manager.h"
@@ -77,6 +78,7 @@ absl::Status ReplicaManager::CheckRoom(int64_t bytes) {
 
 absl::Status ReplicaManager::Move(const Partitions& partitions,
                                   const std::vector<BrokerIds>& targets) {
+  INLOG_CHECK(partitions.size() == targets.size());
   INLOG_RETURN_IF_ERROR(cluster_.RemovePendingDeletions());
   std::vector<PartitionRow> states;
   int64_t kept_bytes = 0;

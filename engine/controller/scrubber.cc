@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "broker/healing.h"
 
 namespace inlog::internal {
@@ -65,6 +66,7 @@ class Scrubber {
 }  // namespace
 
 void StartScrubbing(ClusterState& cluster, BrokerId broker) {
+  INLOG_CHECK(cluster.brokers.Find(broker) != nullptr);
   if (cluster.options.scrub_interval == absl::InfiniteDuration()) return;
   Scrubber::Schedule(std::make_unique<Scrubber>(cluster, broker),
                      std::min(cluster.options.scrub_interval, absl::Minutes(10)));

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/check.h"
 #include "controller/placement.h"
 #include "metadata/row_codec.h"
 
@@ -163,6 +164,8 @@ absl::Status TopicManager::GrowTo(std::string_view name, int32_t total) {
 
 absl::StatusOr<std::vector<PartitionRow>> TopicManager::Place(
     const TopicRow& row, size_t first, const std::vector<BrokerIds>& assignment, size_t replicas) {
+  INLOG_CHECK(first < static_cast<size_t>(row.partitions));
+  INLOG_CHECK(assignment.empty() || std::ssize(assignment) == row.partitions);
   const BrokerIds running = cluster_.brokers.Running();
   if (running.empty()) return Error(Reason::kNotEnoughReplicas, "no broker is running");
   BrokerIds stopped;
@@ -222,6 +225,7 @@ absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
   }
   for (size_t i = 0; i < added.size(); ++i) added[i]->Apply(states[i]);
   partitions.insert(partitions.end(), added.begin(), added.end());
+  INLOG_CHECK(std::ssize(partitions) == row.partitions);
   cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
   cluster_.env.NoteChange(Changes::kPartitions);
   cluster_.MeasureOverhead();
