@@ -26,6 +26,8 @@ PartitionDescription Describe(const ReadablePartition& partition) {
   return description;
 }
 
+// The engine's Admin. It reads through the ClusterReader, which also works in a read-only engine.
+// Changes go to the controller, the cleaner and the coordinators.
 class EngineAdmin final : public Admin {
  public:
   explicit EngineAdmin(Client client) : client_(std::move(client)) {}

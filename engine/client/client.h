@@ -7,7 +7,8 @@
 
 namespace inlog::internal {
 
-// Yields at a step after which something is stored, so that the testing kit can lose the answer.
+// Yields after a step that stored something, so that the testing kit can simulate a lost
+// acknowledgement. Any error that this returns has MayBeWritten() set.
 inline absl::Status Acknowledge(Scheduler& client, std::string_view step) {
   absl::Status lost = client.Yield(step);
   if (lost.ok() || ReasonOf(lost) == Reason::kClosed) [[likely]]
@@ -15,7 +16,8 @@ inline absl::Status Acknowledge(Scheduler& client, std::string_view step) {
   return WithMayBeWritten(std::move(lost));
 }
 
-// What each handle holds: the engine, and the runtime through which it waits.
+// The state that every Producer, Consumer and Admin holds: the engine's context, and the runtime
+// through which that handle waits. A Client keeps both alive, and can be copied.
 class Client {
  public:
   Client(std::shared_ptr<EngineContext> context, std::shared_ptr<Runtime> runtime)
@@ -27,7 +29,7 @@ class Client {
   const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }
   bool killed() const { return ReasonOf(runtime_->status()) == Reason::kKilled; }
 
-  // Every call starts here. `step` is as for Scheduler::Yield.
+  // Starts a public call, and fails if the engine is closing. `step` is as for Scheduler::Yield.
   absl::Status Enter(std::string_view step) const {
     if (yields_) INLOG_RETURN_IF_ERROR(runtime_->Yield(step));
     return context_->closing.load(std::memory_order_acquire) ? EngineClosed() : absl::OkStatus();
@@ -38,7 +40,8 @@ class Client {
   }
 
   bool can_write() const { return core_ != nullptr; }
-  // Fails in a read-only engine. The calls below are allowed only after it has returned OK.
+  // Fails in a read-only engine. core(), and the methods that use it, may be called only after this
+  // has returned OK.
   absl::Status CheckWritable() const { return context_->CheckWritable(); }
   Core& core() const {
     INLOG_CHECK(core_ != nullptr);
@@ -46,11 +49,12 @@ class Client {
   }
   const Catalog& catalog() const { return core().controller.cluster.catalog; }
   GroupCoordinator& coordinator() const { return core().coordinator; }
-  // Creates the topic if it is unknown and the engine is set to. May wait.
+  // Creates an unknown topic if the engine has auto_create_topics set. May wait.
   absl::StatusOr<std::shared_ptr<const Topic>> FindOrCreateTopic(std::string_view name) const;
 
-  // Calls `start` with a function to be called once, from any thread, with the outcome of a change
-  // to the offsets; and waits for that.
+  // Starts a change to the committed offsets, and waits for its outcome. `start` receives a
+  // function. If `start` returns OK, that function must be called once with the outcome, from any
+  // thread.
   absl::Status AwaitStored(absl::FunctionRef<absl::Status(CommitDone)> start) const;
 
  private:
@@ -60,7 +64,8 @@ class Client {
   bool yields_ = context_->env.yields;
 };
 
-// Runs the application's code now, unless its client has been killed. For the delivery thread.
+// Runs the application's callback now, unless `client` has been killed. Call this on the delivery
+// thread.
 void RunCallback(EngineContext& context, Scheduler& client, std::string_view what,
                  absl::FunctionRef<void()> callback);
 

@@ -1,4 +1,5 @@
-// What producers, consumers and Admin check and say, which is the same on an engine and on Kafka.
+// The argument checks and error messages of Producer, Consumer and Admin. The engine's clients and
+// the Kafka clients share them, so that both refuse the same calls with the same errors.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,7 @@
 
 namespace inlog::internal {
 
-// ---- Calls that make no sense in a handle's present state.
+// ---- Errors for calls that are not allowed in a handle's current state.
 
 [[gnu::cold]] absl::Status Misuse(std::string_view message);
 inline constexpr std::string_view kNothingToPoll =
@@ -33,13 +34,13 @@ inline constexpr std::string_view kForeignConsumer =
 inline constexpr std::string_view kCommitInCallback =
     "a callback cannot commit a transaction, which waits for callbacks";
 
-// ---- Producers. The errors are cold so that they stay out of the way of an inlined append.
+// ---- Producers. The errors are marked cold to keep their code out of an inlined append.
 
 absl::Status CheckProducerOptions(const ProducerOptions& options);
 [[gnu::cold]] absl::Status NoRecords();
 [[gnu::cold]] absl::Status TwoTopics(std::string_view first, std::string_view second);
 [[gnu::cold]] absl::Status TwoPartitions(std::string_view topic, int32_t first, int32_t second);
-// A batch stores the differences between them, which must not overflow.
+// A batch stores the differences between timestamps, and those differences must not overflow.
 inline bool IsValidTimestamp(int64_t timestamp_ms) {
   return timestamp_ms >= -1 && timestamp_ms < INT64_MAX;
 }
@@ -53,7 +54,7 @@ absl::Status CheckHasGroup(const ConsumerOptions& options);
 absl::Status CheckMayCommit(const ConsumerOptions& options, bool in_transaction);
 absl::Status CheckMayJoinTransaction(const ConsumerOptions& options);
 absl::Status CheckIsRange(OffsetRange range);
-// Fails unless `offset` is among the partition's `offsets`, or is their end.
+// Fails unless `offset` is within `offsets` or equals offsets.end.
 absl::Status CheckInRange(const TopicPartition& partition, OffsetRange offsets, Offset offset);
 [[gnu::cold]] absl::Status ConsumerClosed();
 [[gnu::cold]] absl::Status InRebalanceCallback(std::string_view step);
@@ -65,6 +66,7 @@ absl::Status LostMidway(const TopicPartition& partition);
 // ---- Groups.
 
 absl::Status CheckGroupName(std::string_view name);
+// Returns the offset to which `reset` moves a group in one partition. Changes nothing.
 absl::StatusOr<Offset> PlanReset(
     const OffsetReset& reset, const TopicPartition& partition, OffsetRange offsets,
     std::optional<Offset> committed,

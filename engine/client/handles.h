@@ -1,4 +1,4 @@
-// The implementations of the public interfaces.
+// Creates the engine's implementations of Producer, Consumer and Admin.
 #pragma once
 
 #include <memory>
@@ -13,8 +13,8 @@ absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
                                                        ConsumerOptions options);
 std::unique_ptr<Admin> MakeAdmin(const Client& client);
 
-// Refuses further Sends, and waits for the outcome of the rest. Returns a failure that nobody has
-// heard of.
+// Makes every producer refuse further Sends, and waits until the accepted Sends have an outcome.
+// Returns a failure that neither a Flush nor a callback has reported, if there is one.
 absl::Status DrainProducers(Core& core);
 
 }  // namespace inlog::internal

@@ -10,7 +10,7 @@
 namespace inlog {
 namespace {
 
-// For each topic, the indexes of its subscribers, rising.
+// For each topic, the indexes of its subscribers, in ascending order.
 std::map<std::string, std::vector<size_t>> Subscribers(const AssignorInput& input) {
   std::map<std::string, std::vector<size_t>> subscribers;
   for (size_t member = 0; member < input.members.size(); ++member) {
@@ -29,7 +29,8 @@ class Claims {
       taken_[topic].resize(static_cast<size_t>(count));
   }
 
-  // False if it does not exist, is taken, or is not among the member's topics.
+  // Returns false if the partition does not exist, is already taken, or is not in the member's
+  // topics.
   bool Take(const TopicPartition& partition, const AssignorInput::Member& member) {
     const auto topic = taken_.find(partition.topic);
     const auto number = static_cast<size_t>(partition.partition);
@@ -55,7 +56,7 @@ class Claims {
   std::map<std::string, std::vector<bool>> taken_;
 };
 
-// The partitions of all topics that have the same subscribers, which are interchangeable.
+// The partitions of all topics that have the same subscribers. Such partitions are interchangeable.
 struct StickyPool {
   std::map<size_t, std::vector<TopicPartition>> held;  // Has every subscriber.
   std::vector<TopicPartition> free;
@@ -120,7 +121,7 @@ Assignment AssignSticky(const AssignorInput& input) {
   for (TopicPartition& partition : claims.Unclaimed()) {
     if (StickyPool* pool = pool_of[partition.topic]) pool->free.push_back(std::move(partition));
   }
-  // Each move lowers the sum of the squares of the loads, so this ends.
+  // Each move lowers the sum of the squares of the loads, so the loop ends.
   for (bool moved = true; moved;) {
     moved = false;
     for (auto& [members, pool] : pools) moved |= pool.Balance(loads);

@@ -7,7 +7,8 @@
 
 namespace inlog::internal {
 
-// What an assignor did wrong, as the rest of a sentence.
+// Returns nothing if `assignment` is valid. Otherwise says what the assignor did wrong, as the rest
+// of a sentence that starts with the assignor's name.
 std::optional<std::string> AssignmentProblem(const AssignorInput& input,
                                              const Assignment& assignment);
 

@@ -37,7 +37,7 @@ void Group::Subscribe(Member& member, Subscription subscription, const Catalog& 
   for (const std::shared_ptr<const Topic>& topic : candidates) {
     if (!member.subscription.Includes(topic->row.name)) continue;
     member.topics.push_back(topic->row.name);
-    // One that is known and outdated is about to be followed.
+    // Keep a topic that is already known, even if it is outdated. FollowTopic will update it soon.
     topics_.try_emplace(topic->row.name, topic);
   }
   ++epoch_;
@@ -72,7 +72,8 @@ bool Group::FollowTopic(const std::string& name, const Catalog& catalog) {
       wanted = true;
     }
   }
-  // One that nobody wants just now is kept up too, since a member may subscribe to it again.
+  // Update a known topic even if no member wants it now, because a member may subscribe to it
+  // again.
   const bool kept = known != topics_.end() && !gone;
   if (gone) topics_.erase(known);
   if (wanted || kept) topics_[name] = now;
@@ -140,7 +141,7 @@ void Group::Release(Member& member, const std::vector<TopicPartition>& partition
   for (const TopicPartition& partition : partitions) {
     if (member.owned.erase(partition) == 0) continue;
     held_.erase(partition);
-    // The target may have come back to the member while it was letting go.
+    // The partition may have returned to the member's target while the member was giving it up.
     if (member.session != nullptr &&
         std::binary_search(member.target.begin(), member.target.end(), partition)) {
       member.session->MarkChanged();

@@ -158,7 +158,7 @@ void GroupCoordinator::AwaitReturnLocked(const std::string& name, const std::str
   worker_.Cancel(member.timer);
   member.timer = worker_.PostAt(deadline, [this, name, id, deadline] {
     Lock lock(mutex_);
-    // It can have come back, and even gone again, since this timer fell due.
+    // The member may have returned, and even left again, since this timer became due.
     const auto found = groups_.find(name);
     if (found == groups_.end() || !found->second->members().contains(id)) return;
     const Member& absent = found->second->members().at(id);
@@ -196,7 +196,7 @@ void GroupCoordinator::Rebalance(Lock& lock, const std::string& name) {
   lock.unlock();
   Assignment assignment = RunAssignor(name, session->spec().assignor, input);
   lock.lock();
-  // Otherwise whoever changed the group meanwhile is assigning too.
+  // If the group changed meanwhile, drop this result. The thread that changed it also rebalances.
   if (group->epoch() == epoch && group->targets_outdated()) {
     group->SetTargets(std::move(assignment));
     env_.NoteChange(Changes::kGroups);
@@ -270,7 +270,7 @@ absl::Status GroupCoordinator::Commit(const std::string& name, const MemberSessi
     change.done(absl::OkStatus());
     return absl::OkStatus();
   }
-  // Under the lock, so that no later owner's commit can get ahead of this one.
+  // Submit under the lock, so that a later owner's commit cannot be ordered before this one.
   return SubmitLocked(std::move(change));
 }
 

@@ -19,14 +19,17 @@ struct PartitionCommit {
   std::string metadata{};
 };
 
+// Receives the outcome of a change to the committed offsets.
 using CommitDone = std::function<void(const absl::Status&)>;
 
 absl::Status UnknownGroup(std::string_view name);
-// For a change to its offsets by one who is not a member.
+// The error for a non-member that tries to change the offsets of an active group.
 absl::Status GroupIsActive(std::string_view name);
 
-// Safe to call from any thread. Nothing but Start and Close waits; the calls that change a group
-// run its assignor on the caller's thread, with no lock held.
+// Owns every Group and the OffsetStore. It relies on the Catalog for topics, and on a call of
+// FollowTopic after each change to a topic. Safe to call from any thread. Only Start and Close
+// wait. A call that changes a group runs the group's assignor on the caller's thread, with no lock
+// held.
 class GroupCoordinator {
  public:
   GroupCoordinator(const Env& env, Reporter& reporter, Store& store, const Catalog& catalog);
@@ -42,28 +45,28 @@ class GroupCoordinator {
   absl::StatusOr<std::shared_ptr<MemberSession>> Join(MemberSpec spec, Subscription subscription);
   // Does nothing if the session has been evicted.
   void Resubscribe(MemberSession& session, Subscription subscription);
-  // Nothing if the session has been evicted.
+  // Returns nothing if the session has been evicted.
   std::optional<Reconciliation> Reconcile(MemberSession& session);
   void Release(MemberSession& session, const std::vector<TopicPartition>& partitions);
-  // With `keep_place`, the member's partitions wait for it for its session timeout.
+  // With `keep_place`, the member's partitions stay reserved for it until its session times out.
   void Leave(MemberSession& session, bool keep_place);
   // Starts the time in which the member must poll again.
   void NotePoll(const std::shared_ptr<MemberSession>& session);
 
-  // A member must own the partitions. Without a `session` the group must have no member present.
-  // If this returns OK, `done` runs as OffsetChange::done does, or here if there is nothing to
-  // store.
+  // A member must own the partitions. Without a `session`, the group must have no member present.
+  // If this returns OK, `done` runs as described for OffsetChange::done, or during this call if
+  // there is nothing to store.
   absl::Status Commit(const std::string& name, const MemberSession* session,
                       std::vector<PartitionCommit> commits, CommitDone done) {
     return Commit(name, session, std::move(commits), OffsetChange{.done = std::move(done)});
   }
-  // The same as a part of `change`.
+  // Like the Commit above, but stores the offsets as part of `change`.
   absl::Status Commit(const std::string& name, const MemberSession* session,
                       std::vector<PartitionCommit> commits, OffsetChange change);
-  // Whether that would be allowed now.
+  // Checks whether Commit would be allowed now.
   absl::Status CheckCommit(const std::string& name, const MemberSession* session,
                            const std::vector<PartitionCommit>& commits);
-  // For rows that concern no group.
+  // Stores rows that belong to no group.
   void Submit(OffsetChange change) { offsets_.Submit(std::move(change)); }
   OffsetStore& offsets() { return offsets_; }
 
@@ -72,7 +75,7 @@ class GroupCoordinator {
   void ForgetDeletedTopics() { offsets_.ForgetDeletedTopics(); }
 
   std::vector<std::string> ListGroups() const;
-  // Without the offsets.
+  // Leaves out the group's offsets.
   GroupDescription DescribeMembers(const std::string& name) const;
   absl::Status DeleteGroup(const std::string& name, CommitDone done);
   absl::Status DeleteOffsets(const std::string& name, const Partitions& partitions,
@@ -105,7 +108,8 @@ class GroupCoordinator {
   OffsetStore offsets_;
 
   mutable RankedMutex<Rank::kCoordinator> mutex_;
-  // Those with members. Shared, so that one outlasts a run of its assignor.
+  // The groups that have members. The pointers are shared, so that a group stays alive while its
+  // assignor runs without the lock.
   std::map<std::string, std::shared_ptr<Group>> groups_;
   uint64_t members_made_ = 0;
 };

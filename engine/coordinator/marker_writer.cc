@@ -46,7 +46,8 @@ void MarkerWriter::Drive() {
     endings_.erase(transaction->stamp());
   if (!complete.empty()) on_complete_(complete);
   if (shortage.ok()) return;
-  // Any other obstacle goes only when the controller acts, which rings the alarm.
+  // Only a shortage needs a timed retry. Any other obstacle ends when the controller acts, and that
+  // notifies `alarm_`.
   reporter_.ReportRetry(WithContext(shortage, "cannot end a transaction"));
   worker_.Cancel(retry_);
   retry_ = worker_.PostAt(env_.scheduler->Now() + absl::Seconds(1), [this] { Drive(); });

@@ -1,4 +1,5 @@
-// Sees the markers of ended transactions into every partition and synced, however long that takes.
+// Writes the markers of ended transactions to every partition, and retries for as long as needed.
+// It waits for a commit's markers to be synced, but not for an abort's.
 #pragma once
 
 #include <functional>
@@ -12,20 +13,22 @@
 
 namespace inlog::internal {
 
-// Belongs to the worker's thread, or to any one thread while that is not running. It never waits.
+// Never blocks: it relies on the partitions' watchers to learn when it can continue. Only the
+// worker's thread may use it, or any one thread while the worker is not running.
 class MarkerWriter {
  public:
   using Transactions = std::vector<std::shared_ptr<LiveTransaction>>;
 
-  // `on_complete` gets those that no longer lack a durable marker anywhere.
+  // `on_complete` receives the transactions whose markers are finished in every partition.
   MarkerWriter(const Env& env, Reporter& reporter, Worker& worker,
                std::function<void(const Transactions&)> on_complete);
 
-  // Starts anew with all of its participants, at the next Drive.
+  // The next Drive starts on all of the transaction's partitions, even if it was added before.
   void Add(const std::shared_ptr<LiveTransaction>& transaction);
-  // Does what can be done now, and has the worker call it again when there is more.
+  // Does all that is possible now, and arranges for the worker to call Drive again when there is
+  // more.
   void Drive();
-  // Lets go of the partitions.
+  // Drops all unfinished work, and with it the references to the partitions.
   void Clear() { endings_.clear(); }
 
  private:
@@ -40,7 +43,7 @@ class MarkerWriter {
     std::vector<Task> tasks;
   };
 
-  // Returns whether it is done.
+  // Returns whether the task is done.
   absl::StatusOr<bool> Advance(const LiveTransaction& transaction, Task& task);
 
   const Env& env_;

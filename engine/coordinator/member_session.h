@@ -23,7 +23,8 @@ struct MemberSpec {
   std::function<void()> wake;
 };
 
-// A poll touches only these atomics, so it takes no lock while the group is at rest.
+// Holds the member's poll deadline, and whether its assignment has changed. Both are atomics, so a
+// poll takes no coordinator lock while the group is stable.
 class MemberSession {
  public:
   MemberSession(MemberSpec spec, Instant now)
@@ -33,25 +34,26 @@ class MemberSession {
   // Set by the coordinator when it admits the session.
   std::string member_id;
 
-  // The member should call GroupCoordinator::Reconcile.
+  // Tells the member to call GroupCoordinator::Reconcile.
   void MarkChanged() {
     if (!changed_.exchange(true)) spec_.wake();
   }
   bool changed() const { return changed_.load(std::memory_order_acquire); }
   void ClearChanged() { changed_.store(false); }
 
-  // A member that is waiting for records cannot be late.
+  // Suspends the deadline, because a member that is waiting for records is not late.
   void BeginWaiting() {
     int64_t deadline = deadline_.load();
     while (deadline >= 0 && !deadline_.compare_exchange_weak(deadline, kWaiting)) {
     }
   }
-  // Starts the time to the next poll. Returns true if the coordinator must be asked to watch it.
+  // Sets the deadline for the next poll. Returns true if the coordinator dropped its timer, and
+  // must be asked to set a new one.
   bool EndWaiting(Instant now) {
     return deadline_.exchange((now + spec_.max_poll_interval).nanos) == kWaitingUnwatched;
   }
-  // For the coordinator's timer. Nothing if the member is waiting; the timer is then dropped, so
-  // that an idle engine has none.
+  // Returns the deadline, for the coordinator's timer. Returns nothing if the member is waiting.
+  // The coordinator then drops the timer, so that an idle engine has no timers.
   std::optional<Instant> DeadlineOrUnwatch() {
     int64_t deadline = kWaiting;
     if (deadline_.compare_exchange_strong(deadline, kWaitingUnwatched)) return std::nullopt;

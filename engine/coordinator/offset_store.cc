@@ -33,7 +33,7 @@ absl::Status OffsetStore::Load(Reporter& reporter) {
     }
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition,
                            topic->FindPartition(row.partition));
-    // Left where it was, it would skip the records that take the lost ones' offsets.
+    // An offset past the lost tail would skip the new records that reuse the lost offsets.
     const Offset kept = ResumeOffset(row, *partition);
     if (kept < row.offset) {
       env_.RarePath("offset pulled back");
@@ -92,7 +92,7 @@ void OffsetStore::Write() {
   writing_ = true;
   const std::vector<OffsetChange> changes = std::exchange(queued_, {});
   const uint64_t round = round_++;
-  // Rounds take turns, so all that is pending belongs to this one.
+  // Only one round runs at a time, so every pending row belongs to this round.
   const std::map<Key, Pending> rows = pending_;
   std::vector<StoreWrite> writes;
   for (const auto& [key, pending] : rows) {
@@ -210,7 +210,7 @@ void OffsetStore::ForgetDeletedTopics() {
       if (catalog_.FindById(row.topic_id) == nullptr) change.erase.push_back(row);
     }
   }
-  // If this is lost, Load does the same.
+  // If this change is lost, the next Load erases the rows.
   if (!change.erase.empty()) Submit(std::move(change));
 }
 

@@ -1,4 +1,4 @@
-// Committed offsets: in memory for reading, and written in order, many commits to a sync.
+// Committed offsets. They are read from memory, and stored in order, with many commits in one sync.
 #pragma once
 
 #include <deque>
@@ -15,54 +15,60 @@
 
 namespace inlog::internal {
 
-// Where a group that committed `row` resumes. Less than it says if the log has lost its tail since
-// the engine opened, or had no leader then.
+// Returns the offset at which a group that committed `row` resumes. This is less than row.offset if
+// the log lost its tail and OffsetStore::Load has not corrected the row: either the loss came after
+// the engine opened, or the partition had no leader then.
 inline Offset ResumeOffset(const OffsetRow& row, const ReadablePartition& partition) {
   return partition.DivergenceOffset(row.position()).value_or(row.offset);
 }
 
-// Stored all together or not at all.
+// A change that is stored atomically.
 struct OffsetChange {
   std::vector<OffsetRow> put{};
   std::vector<OffsetRow> erase{};
-  // Other rows of the coordinator's, which must keep their order too.
+  // Other rows of the coordinators, which must also be stored in order.
   std::vector<StoreWrite> other{};
-  // It commits a transaction, so should it fail, its offsets must not have been acted on.
+  // The change commits a transaction. It may still fail, so nobody may act on its offsets until it
+  // is stored.
   bool decides = false;
-  // Its submitter goes on to call OffsetStore::Write, which saves waking a thread and being woken.
+  // The submitter will call OffsetStore::Write itself, which avoids a switch to the worker and
+  // back.
   bool attended = false;
-  // May be null. Runs on the thread that writes it, with no lock held, and must not wait.
+  // May be null. Runs on the thread that writes the change, with no lock held, and must not wait.
   std::function<void(const absl::Status&)> done{};
 };
 
-// Safe to call from any thread. Only Load, Write, Close and AwaitAccepted wait.
+// Writes in rounds, one at a time: each round stores all the queued changes in one write to the
+// Store. It relies on `worker` for the rounds that no submitter writes. Safe to call from any
+// thread. Only Load, Write, Close and AwaitAccepted wait.
 class OffsetStore {
  public:
   OffsetStore(const Env& env, Store& store, const Catalog& catalog, Worker& worker)
       : env_(env), store_(store), catalog_(catalog), worker_(worker) {}
 
-  // Drops the offsets of topics that are gone, and pulls back those past the end of their logs.
+  // Loads the offsets. Drops those of deleted topics, and pulls back those whose log lost its tail.
   absl::Status Load(Reporter& reporter);
 
-  // Changes take effect in the order of these calls. False, and `done` never runs, after Close.
+  // Changes take effect in the order of these calls. After Close, this returns false and `done`
+  // never runs.
   bool Submit(OffsetChange change);
-  // Stores what has been submitted, unless another thread is writing: then the worker will.
+  // Stores the submitted changes. If another thread is writing, the worker stores them afterwards.
   void Write();
-  // Stores the rest. The worker has stopped.
+  // Stores the remaining changes. The worker must have stopped.
   void Close();
 
-  // Whether these are durable, and no change is under way.
+  // Whether these rows are durable, and no change is in progress.
   bool AlreadyHolds(const std::vector<OffsetRow>& rows) const;
 
-  // What is durable.
+  // These three return only what is durable.
   std::optional<OffsetRow> Find(const std::string& group, const ReadablePartition& partition) const;
   std::vector<OffsetRow> OfGroup(const std::string& group) const;
   std::vector<std::string> Groups() const;
-  // What will be, once the changes under way are stored. A new owner starts here, and so need not
-  // wait for its predecessor's last commit.
+  // Returns the offset as it will be once the submitted changes are stored. A partition's new owner
+  // starts at this offset, and so need not wait for the previous owner's last commit.
   std::optional<OffsetRow> FindAccepted(const std::string& group,
                                         const ReadablePartition& partition) const;
-  // The same, once no transaction's offset is undecided.
+  // Like FindAccepted, but first waits while the offset belongs to an undecided transaction.
   absl::StatusOr<std::optional<OffsetRow>> AwaitAccepted(const std::string& group,
                                                          const ReadablePartition& partition,
                                                          Scheduler& caller);
@@ -96,7 +102,7 @@ class OffsetStore {
   bool writing_ = false;
   bool worker_called_ = false;
   bool closed_ = false;
-  // The last write may have been stored although it failed.
+  // The last write failed, but may have been stored.
   bool in_doubt_ = false;
   uint64_t round_ = 0;  // That queued_ will be written in.
 };

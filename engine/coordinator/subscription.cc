@@ -19,7 +19,8 @@ absl::StatusOr<Subscription> Subscription::Pattern(std::string_view pattern) {
                  pattern.size(), kPatternBytesMax);
   }
   try {
-    // libstdc++'s flag for matching without backtracking, which can take exponential time.
+    // __polynomial makes libstdc++ match without backtracking. Backtracking can take exponential
+    // time.
     const auto flags =
         std::regex::ECMAScript | std::regex::nosubs | std::regex_constants::__polynomial;
     Subscription subscription;

@@ -10,6 +10,7 @@
 
 namespace inlog::internal {
 
+// A value that says whether a topic's name is subscribed to. It does not know which topics exist.
 class Subscription {
  public:
   Subscription() = default;

@@ -7,7 +7,7 @@
 namespace inlog::internal {
 namespace {
 
-// So that many commits share the write that records their completion.
+// The delay lets many commits share the write that records their completion.
 constexpr absl::Duration kCompletionDelay = absl::Milliseconds(100);
 
 CommitRow RowOf(const LiveTransaction& transaction) {
@@ -105,7 +105,7 @@ absl::StatusOr<TransactionCoordinator::Handle> TransactionCoordinator::Begin(
   const Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(closed_);
   if (id_owner->fenced) return Fenced(*id_owner);
-  // Far above the ids that Kafka counts up, which an imported log may hold.
+  // The id is far above the sequential ids of Kafka, which an imported log may contain.
   if (id_owner->next.id < 0 || id_owner->next.epoch == INT16_MAX)
     id_owner->next = {static_cast<int64_t>((env_.scheduler->Random() >> 2) | (uint64_t{1} << 62)),
                       0};
@@ -157,7 +157,8 @@ void TransactionCoordinator::NoteDecision(const Handle& transaction, const absl:
   End(transaction, stored.ok() ? kCompletionDelay : absl::ZeroDuration());
 }
 
-// A write that failed is undone by the next that succeeds. Until then a crash could find it stored.
+// A failed write of the decision is undone by the next write that succeeds. Until then, recovery
+// after a crash could find the decision stored, so the transaction cannot be aborted yet.
 void TransactionCoordinator::ResolveDoubt(const Handle& transaction, absl::Duration delay) {
   const auto done = [=, this](const absl::Status& undone) {
     if (!undone.ok())
@@ -249,7 +250,7 @@ void TransactionCoordinator::Complete(const MarkerWriter::Transactions& transact
           EraseRow(CommitRow{transaction->stamp().id, transaction->stamp().epoch}));
   }
   lock.unlock();
-  // If this is lost, the next open does the same.
+  // If this change is lost, the next open completes the transactions again.
   if (!change.other.empty()) groups_.Submit(std::move(change));
 }
 

@@ -1,8 +1,9 @@
 // Begins, decides and ends every transaction.
 //
-// Only the decision to commit is stored, and only until its markers are durable. So a transaction
-// that is found open in a log is committed if it has such a row, and is otherwise aborted. Producer
-// ids are random and an epoch serves one transaction, so neither needs storing.
+// Only a decision to commit is stored, and only until the transaction's markers are durable. So a
+// transaction that is found open in a log is committed if it has a CommitRow, and is aborted
+// otherwise. Producer ids are random and each producer epoch is used for one transaction, so
+// neither needs to be stored.
 #pragma once
 
 #include <map>
@@ -25,7 +26,9 @@ struct GroupCommit {
 
 absl::Status Fenced(const TransactionalIdOwner& id_owner);
 
-// Safe to call from any thread. Only Start, Close, Claim and Decide wait.
+// Relies on the GroupCoordinator to store a decision together with its offsets, and on a
+// MarkerWriter for the markers. Safe to call from any thread. Only Start, Close, Claim and Decide
+// wait.
 class TransactionCoordinator {
  public:
   using Handle = std::shared_ptr<LiveTransaction>;
@@ -34,27 +37,31 @@ class TransactionCoordinator {
                          GroupCoordinator& groups);
   ~TransactionCoordinator() { worker_.Stop(); }
 
-  // Ends what the last process left open, in every partition that has a leader.
+  // Ends the transactions that the previous process left open, in every partition that has a
+  // leader.
   absl::Status Start();
-  // Aborts those that are open, and writes the markers that it can. The groups have been closed.
+  // Aborts the open transactions, and writes the markers that can be written now. The
+  // GroupCoordinator must already be closed.
   void Close(const absl::Status& why);
 
-  // Fences the id's last producer, and returns once its transaction is decided.
+  // Fences the previous producer with this id, and waits until that producer's transaction is
+  // decided.
   absl::StatusOr<std::shared_ptr<TransactionalIdOwner>> Claim(const std::string& transactional_id,
                                                               Scheduler& caller);
   absl::StatusOr<Handle> Begin(const std::shared_ptr<TransactionalIdOwner>& id_owner,
                                absl::Duration timeout);
-  // Stores, or starts to store, the decision to commit, whose records are durable. If that cannot
-  // be, it is aborted. The caller is expected to write the markers; they are seen to shortly in any
-  // case.
+  // Stores, or starts to store, the decision to commit. The transaction's records must be durable.
+  // If the decision cannot be stored, the transaction is aborted. The caller should write the
+  // markers, but the coordinator writes any missing ones soon afterwards.
   void Decide(const Handle& transaction, GroupCommit offsets);
-  // False, and does nothing, unless it is open.
+  // Returns false, and does nothing, unless the transaction is open.
   bool Abort(const Handle& transaction, const absl::Status& why);
   absl::Status Abort(std::string_view transactional_id);
 
-  // A new leader's log has transactions open. May be called under the partition's lock.
+  // Call this when a new leader's log has open transactions. May be called under the partition's
+  // lock.
   void WriteMissingMarkers(std::shared_ptr<Partition> partition);
-  // Those that are open in some partition, or may yet be.
+  // The transactions that have not ended, or that still lack a marker in some partition.
   std::vector<TransactionDescription> List() const;
 
  private:
@@ -70,7 +77,7 @@ class TransactionCoordinator {
   void ResolveDoubt(const Handle& transaction, absl::Duration delay);
   void End(const Handle& transaction, absl::Duration delay);
 
-  // On the worker's thread, or while that is not running.
+  // These run on the worker's thread, or while the worker is not running.
   void FindMissingMarkers(const std::shared_ptr<Partition>& partition);
   void WriteMarkers();
   void Complete(const MarkerWriter::Transactions& transactions);
@@ -87,7 +94,7 @@ class TransactionCoordinator {
   std::map<std::string, std::weak_ptr<TransactionalIdOwner>, std::less<>> id_owners_;
   size_t id_owners_after_pruning_ = 0;
   std::map<ProducerStamp, Live> live_;
-  // Yet to be given to the marker writer, which will be called by `ended_due_`.
+  // Ended transactions that WriteMarkers will give to `markers_`, no later than `ended_due_`.
   std::vector<Handle> ended_;
   Instant ended_due_ = Instant::Never();
   absl::Status closed_;

@@ -10,7 +10,8 @@ namespace {
 
 constexpr absl::Duration kFailoverMax = absl::Seconds(10);
 
-// Fails unless it has one, or is about to.
+// Waits until `deadline` for a failover that is in progress. Fails if the partition then has no
+// leader.
 absl::Status AwaitLeader(ReadablePartition& partition, Scheduler& caller, Instant deadline) {
   const auto watcher = std::make_shared<SignalWatcher>("a failover");
   caller
@@ -27,6 +28,8 @@ absl::Status AwaitLeader(ReadablePartition& partition, Scheduler& caller, Instan
 
 Records ToRecords(RecordSink& sink) { return {std::move(sink.views), std::move(sink.owners)}; }
 
+// The engine's Consumer. It relies on a Fetcher to read and on a ConsumerCoordinator for its group
+// and commits. Only Wake may be called from another thread.
 class EngineConsumer final : public Consumer, public LinkableConsumer {
  public:
   EngineConsumer(Client client, ConsumerOptions options)
@@ -38,7 +41,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
 
   ~EngineConsumer() override {
     wakeup_->Disconnect();
-    // A killed client cannot say goodbye.
+    // A killed client cannot tell its group that it left, so it keeps its place until it times out.
     membership_.Leave(/*keep_place=*/is_static() || client_.killed());
   }
 
@@ -97,7 +100,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
 
   absl::Status SeekToTime(const TopicPartition& partition, absl::Time time) override {
     INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, FindToSeek(partition));
-    // Taken first, so that a record which arrives during the search is not passed over.
+    // Read the end first, so that a record which arrives during the search is not skipped.
     const Offset end = EndOf(*fetch_state);
     INLOG_ASSIGN_OR_RETURN(
         const std::optional<Offset> offset,
@@ -220,7 +223,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
                     fetch_state.partition()->VisibleEnd(options_.isolation));
   }
 
-  // Every call starts here, and so sees the rewind of a transaction that was aborted.
+  // Calls start here, so that they first apply any rewind that an aborted transaction asked for.
   absl::Status CheckOpen() {
     membership_.RewindIfDue();
     return closed_ ? ConsumerClosed() : absl::OkStatus();
@@ -286,7 +289,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
       if (!drained && !expired) continue;
       if (session != nullptr) session->BeginWaiting();
       if (expired) {
-        // An event loop may not poll again for a long time.
+        // Commit now, because an event loop may not poll again for a long time.
         if (commit_due != Instant::Never()) AutoCommit();
         wakeup_->Arm(ticket, session);
         if (!drained) wakeup_->Wake();

@@ -19,7 +19,7 @@ absl::Status ConsumerCoordinator::Subscribe(Subscription subscription,
   subscription_ = std::move(subscription);
   callbacks_ = std::move(callbacks);
   if (session_ == nullptr) return Join();
-  // If it has been evicted, the next poll rejoins with the new subscription.
+  // If the member was evicted, the next poll rejoins with the new subscription.
   client_.coordinator().Resubscribe(*session_, subscription_);
   return absl::OkStatus();
 }
@@ -79,7 +79,7 @@ absl::Status ConsumerCoordinator::Take(std::shared_ptr<ReadablePartition> partit
   if (row) committed = row->position();
   StartFrom start_from = options_.start_from;
   if (!committed && start_from == StartFrom::kLatest && session_ != nullptr) {
-    // All that is in a partition which is newer than the subscription was written after it.
+    // A partition with no noted end is newer than the subscription, and so are all of its records.
     const auto noted =
         ends_at_subscribing_.find({partition->topic_id(), partition->name().partition});
     if (noted == ends_at_subscribing_.end()) start_from = StartFrom::kEarliest;
@@ -114,7 +114,8 @@ absl::Status ConsumerCoordinator::Reconcile() {
   client_.coordinator().Release(*session_, step->to_revoke);
 
   std::vector<TopicPartition> gained;
-  // No record may be returned from a partition whose callback, with its Seek, did not finish.
+  // If on_assigned does not finish, remove the new partitions. The callback may have had to Seek,
+  // so no record may be returned from them.
   absl::Cleanup undo = [&] { fetcher_.Remove(gained); };
   for (const std::shared_ptr<Partition>& partition : step->owned) {
     const TopicPartition& name = partition->name();
@@ -149,7 +150,8 @@ void ConsumerCoordinator::Revoke(const std::vector<TopicPartition>& names) {
   Call(callbacks_.on_revoked, names);
   if (options_.auto_commit) AutoCommit(names);
   RewindIfDue();
-  // Having committed just now, the application knows what it leaves to the next owner.
+  // An application that has just committed knows which records it leaves to the next owner, so the
+  // partitions do not count as dropped midway.
   commits_ == commits_before ? Drop(names) : fetcher_.Remove(names);
 }
 
@@ -163,7 +165,7 @@ absl::Status ConsumerCoordinator::Quit(bool keep_place) {
   if (options_.auto_commit) {
     committed = Commit(Positions(fetcher_.names()));
   } else if (committed_async_) {
-    // An empty commit still waits for those before it.
+    // An empty commit waits for the earlier asynchronous commits.
     committed = client_.AwaitStored([&](CommitDone done) {
       return client_.coordinator().Commit(options_.group, nullptr, {}, std::move(done));
     });
@@ -211,7 +213,7 @@ absl::StatusOr<std::vector<PartitionCommit>> ConsumerCoordinator::Resolve(
   constexpr size_t kMetadataBytesMax = 4096;
   std::vector<PartitionCommit> commits;
   for (CommittedOffset& offset : offsets) {
-    // The one that is held, if any: its topic may have been deleted and created again.
+    // Prefer the partition that is held, because its topic may have been deleted and created again.
     std::shared_ptr<ReadablePartition> partition;
     std::optional<Position> position;
     if (const PartitionFetchState* fetch_state =

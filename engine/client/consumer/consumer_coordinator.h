@@ -1,4 +1,5 @@
-// A consumer's dealings with its group: which partitions it holds, where it starts, and committing.
+// The consumer's side of its group: which partitions it holds, where it starts reading, and
+// commits.
 #pragma once
 
 #include <map>
@@ -12,7 +13,9 @@
 
 namespace inlog::internal {
 
-// Belongs to the consumer's thread. The arguments outlive it.
+// Follows the GroupCoordinator's assignments by adding partitions to the Fetcher and removing them,
+// and runs the rebalance callbacks. Only the consumer's thread may use it. `client`, `options` and
+// `fetcher` must outlive it.
 class ConsumerCoordinator {
  public:
   ConsumerCoordinator(const Client& client, const ConsumerOptions& options, Fetcher& fetcher,
@@ -25,21 +28,25 @@ class ConsumerCoordinator {
   ConsumerCoordinator& operator=(const ConsumerCoordinator&) = delete;
   ~ConsumerCoordinator() { link_->membership = nullptr; }
 
-  // Null unless it is subscribed.
+  // Null unless the consumer is subscribed.
   const std::shared_ptr<MemberSession>& session() const { return session_; }
   bool in_callback() const { return in_callback_; }
 
   absl::Status Subscribe(Subscription subscription, RebalanceCallbacks callbacks);
   absl::Status Assign(const std::vector<TopicPartition>& names);
-  // Follows the group's changes, calling back for each. Needs a session.
+  // Applies the changes to this member's assignment, and runs the rebalance callbacks for them.
+  // Rejoins the group if the member was evicted. Requires a session.
   absl::Status Reconcile();
-  // Gives up every partition, calling back and committing as for a rebalance, then leaves.
+  // Gives up every partition, with the same callbacks and commits as a rebalance, and then leaves
+  // the group. `keep_place` is as for GroupCoordinator::Leave.
   absl::Status Quit(bool keep_place);
-  // Just leaves.
+  // Drops every partition and leaves the group, without callbacks or commits.
   void Leave(bool keep_place);
 
-  // The positions of these partitions, where they have one and the topic still exists.
+  // Returns the positions of these partitions, which must be held. Skips a partition that has no
+  // position, or whose topic was deleted.
   std::vector<PartitionCommit> Positions(const std::vector<TopicPartition>& names);
+  // Checks offsets that the application supplied, and adds the partition and leader epoch to each.
   absl::StatusOr<std::vector<PartitionCommit>> Resolve(std::vector<CommittedOffset> offsets);
   absl::Status Commit(std::vector<PartitionCommit> commits);
   absl::Status CommitAsync(std::vector<PartitionCommit> commits, DoneCallback done);
@@ -47,10 +54,14 @@ class ConsumerCoordinator {
   void AutoCommit() { AutoCommit(fetcher_.names()); }
 
   absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link();
-  // `commits`, or else all positions. Fails if a partition was taken with records uncommitted.
+  // Returns what a transaction should commit: `commits` if set, and otherwise all positions. Fails
+  // if the consumer lost a partition, or a log lost its tail, after records were read there and
+  // before they were committed.
   absl::StatusOr<GroupCommit> OfferToTransaction(
       const std::optional<std::vector<PartitionCommit>>& commits);
+  // Makes these offsets the rewind positions of their partitions.
   void NoteCommitted(const std::vector<PartitionCommit>& commits);
+  // Moves every partition back to its rewind position, if an aborted transaction asked for that.
   void RewindIfDue() {
     if (link_->rewind_due.load(std::memory_order_acquire)) [[unlikely]]
       Rewind();
@@ -75,16 +86,18 @@ class ConsumerCoordinator {
   Subscription subscription_;
   RebalanceCallbacks callbacks_;
   std::shared_ptr<MemberSession> session_;
-  // For StartFrom::kLatest. Unset where that was not known.
+  // For StartFrom::kLatest: the end of each partition when its topic was subscribed to. The value
+  // is unset if the end was not known then.
   std::map<PartitionId, std::optional<Position>> ends_at_subscribing_;
-  // Kept until on_lost has returned.
+  // Lost partitions. They stay here until on_lost has returned, in case the callback throws.
   std::vector<TopicPartition> untold_lost_;
   bool in_callback_ = false;
   bool committed_async_ = false;
   const std::shared_ptr<TransactionConsumerLink> link_ =
       std::make_shared<TransactionConsumerLink>();
   uint64_t commits_ = 0;
-  // Since the last abort, one that went with records uncommitted. Its next owner has those too.
+  // A partition that was dropped with uncommitted records since the last abort. Its next owner will
+  // read those records too, so no transaction may commit until the consumer has rewound.
   std::optional<TopicPartition> dropped_midway_;
 };
 

@@ -25,7 +25,8 @@ absl::StatusOr<std::optional<Offset>> OffsetForTime(const ReadablePartition& par
           source.contents->end_offset() >= limit)
         found = search(source);
     }
-    // A segment that is compacted meanwhile is closed, and the next try finds the new one.
+    // If compaction replaces a segment during the search, the search fails with kClosed. The next
+    // try finds the new segment.
     if (partition.generation() == generation &&
         (ReasonOf(found.status()) != Reason::kClosed || ++tries > 3))
       return found;
@@ -47,7 +48,7 @@ PartitionFetchState::PartitionFetchState(std::shared_ptr<ReadablePartition> part
       start_from_(start_from),
       isolation_(isolation),
       parked_(committed) {
-  // Whatever is wrong is found again when it is read.
+  // Read finds any error again.
   FollowLeader().IgnoreError();
 }
 
@@ -65,7 +66,8 @@ absl::Status PartitionFetchState::LostTail(Offset divergence_offset, Offset offs
 
 absl::StatusOr<Position> PartitionFetchState::position() const {
   if (!cursor_) return parked_ ? absl::StatusOr<Position>(*parked_) : NoPosition();
-  // Until the consumer has heard of a loss, a commit must not hide it from the next one.
+  // Until Read has reported deleted records, the position stays before them. Otherwise a commit
+  // would hide the loss from the partition's next consumer.
   const bool overtaken = ReasonOf(notice_) == Reason::kOffsetOutOfRange;
   const Offset next = overtaken ? UnreadableRange(notice_)->start : cursor_->offset();
   return Position{partition_->topic_id(), next, cursor_->log()->EpochAt(next - 1).epoch};
@@ -129,7 +131,8 @@ bool PartitionFetchState::Watch(std::shared_ptr<Watcher> watcher) const {
 absl::Status PartitionFetchState::Read(RecordSink& sink, Offset limit) {
   const auto read = [&](Cursor& cursor, Offset end) { return cursor.Read(end, origin_, sink); };
   while (!sink.full()) {
-    // In this order: a watermark that came with a new leader is not for the old one's log.
+    // Read the end before the generation. An end that came from a new leader must not be applied to
+    // the old leader's log.
     const Offset end = std::min(limit, partition_->VisibleEnd(isolation_));
     if (generation_ != partition_->generation()) [[unlikely]] {
       INLOG_RETURN_IF_ERROR(FollowLeader());
@@ -150,7 +153,8 @@ absl::Status PartitionFetchState::Read(RecordSink& sink, Offset limit) {
     if (sink.views.size() > size_before) delivered_end_ = sink.views.back().offset + 1;
     partition_->NoteRead(
         {sink.views.size() - size_before, static_cast<uint64_t>(bytes_before - sink.bytes_left)});
-    // Files are closed under their readers when a broker stops, and then there is news.
+    // A broker that stops closes files that are being read. The generation then changes, so that
+    // error is ignored.
     if (!status.ok() && generation_ == partition_->generation()) return status;
     if (cursor_->offset() >= end) break;
   }

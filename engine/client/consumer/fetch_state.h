@@ -1,4 +1,4 @@
-// A consumer's place in one partition, which outlasts the partition's changes of leader.
+// A consumer's position in one partition. The position survives changes of leader.
 #pragma once
 
 #include <limits>
@@ -17,7 +17,9 @@ absl::StatusOr<std::optional<Offset>> OffsetForTime(const ReadablePartition& par
 // Fails unless `offset` is in the log, or is its end.
 absl::Status CheckOffset(const ReadablePartition& partition, Offset offset);
 
-// Belongs to one thread.
+// Reads one partition through a Cursor on the leader's log. When the partition's generation
+// changes, it moves to the new leader's log, and reports any records that were lost. Only one
+// thread may use it.
 class PartitionFetchState {
  public:
   // Starts at `committed`, or else as `start_from` says, as soon as the partition has a leader.
@@ -27,11 +29,11 @@ class PartitionFetchState {
   const std::shared_ptr<ReadablePartition>& partition() const { return partition_; }
   const TopicPartition& name() const { return partition_->name(); }
   absl::StatusOr<Position> position() const;
-  // What to commit for `offset`, if this feed has come that far: it is then in the log as it was
-  // read, which may since have lost its tail.
+  // Returns the position to commit for `offset`, or nothing if reading has not reached `offset`.
+  // The position refers to the log as it was read, and that log may have lost its tail since.
   std::optional<Position> PassedPosition(Offset offset) const;
 
-  // Whether Read would add a record, or fail, or has a change to follow.
+  // Whether Read would add a record, return an error, or follow a change in the partition.
   bool HasNews() const {
     return generation_ != partition_->generation() || !notice_.ok() ||
            (cursor_ && partition_->VisibleEnd(isolation_) > cursor_->offset());
@@ -39,7 +41,8 @@ class PartitionFetchState {
   [[gnu::always_inline]] void PrefetchNews() const {
     if (cursor_) cursor_->PrefetchNews();
   }
-  // Tells `watcher` once, when it has news. Returns false instead if it has some already.
+  // Arranges to notify `watcher` once, when there is news. Returns false instead if there is news
+  // already.
   bool Watch(std::shared_ptr<Watcher> watcher) const;
   // Adds visible records below `limit`. After an error, those that could be read are in `sink`.
   absl::Status Read(RecordSink& sink, Offset limit = std::numeric_limits<Offset>::max());
@@ -48,24 +51,28 @@ class PartitionFetchState {
   absl::Status Seek(Offset offset);
   absl::Status Seek(const Position& position);
 
-  // The anchor is its last commit or, failing that, where it was started or moved to. A seek does
-  // not take it past records that were read and not committed.
+  // The rewind position is where an aborted transaction returns to. It is the last commit or,
+  // without one, the position of the start or of a seek. A seek never moves it past records that
+  // were read and not committed.
+  //
+  // Returns whether any record at or after the rewind position was delivered.
   bool HasUncommitted() const {
     return rewind_position_ && delivered_end_ > rewind_position_->offset;
   }
-  // Whether the log has since lost some of those.
+  // Whether the log has lost some of those uncommitted records since they were delivered.
   bool LostUncommitted() const { return lost_uncommitted_; }
   void SetRewindPosition(const Position& position);
   void Rewind();
 
  private:
-  // What record views point to. Apart from the partition, which needs the engine to be destroyed.
+  // The topic's name and id, which record views point to. Views do not hold the partition itself,
+  // because they can outlive the engine, and destroying a partition needs the engine.
   struct Label {
     std::string topic;
     TopicId topic_id;
   };
 
-  // Moves the cursor to the present leader's log. Without one it leaves no cursor.
+  // Moves the cursor to the current leader's log. If there is no leader, there is then no cursor.
   absl::Status FollowLeader();
   void Park(const Position& position);
   absl::Status NoPosition() const;
@@ -76,21 +83,22 @@ class PartitionFetchState {
   const RecordView origin_;
   const StartFrom start_from_;
   const Isolation isolation_;
-  // The partition's, as of when the cursor was made or it was found offline. 0: yet to be looked
-  // at.
+  // The partition's generation when the cursor was made, or when the partition was found offline. 0
+  // makes the next Read call FollowLeader.
   ReadablePartition::Generation generation_ = 0;
   std::shared_ptr<Replica> replica_;
   std::optional<Cursor> cursor_;
-  // By the leader's log, also while another replica's is read. Null for read_uncommitted.
+  // Filters out aborted records. It uses the leader's log, even while another replica's log is
+  // being read. Null for read_uncommitted.
   std::shared_ptr<AbortFilter> aborted_;
   // The position while there is no cursor.
   std::optional<Position> parked_;
   std::optional<Position> rewind_position_ = parked_;
-  // Past the last record that it gave out.
+  // The offset after the last record that was delivered.
   Offset delivered_end_ = 0;
   bool lost_uncommitted_ = false;
   bool has_read_ = false;
-  // An error that the consumer must be given once, in its place among the records.
+  // An error that Read must return once, in order with the records around it.
   absl::Status notice_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace inlog::internal {
 
-// The alarms that have gone off.
+// The alarms that have fired. Any thread adds to the inbox, and the consumer's thread empties it.
 struct Fetcher::Inbox {
   std::shared_ptr<ConsumerWakeup> wakeup;
   std::atomic<bool> filled{false};
@@ -12,6 +12,8 @@ struct Fetcher::Inbox {
   std::vector<std::shared_ptr<Alarm>> alarms;
 };
 
+// Watches one partition. When the partition changes, it adds itself to the inbox and wakes the
+// consumer.
 struct Fetcher::Alarm final : Watcher, std::enable_shared_from_this<Alarm> {
   void OnProgress() override {
     const std::shared_ptr<Inbox> target = inbox.lock();
@@ -92,7 +94,8 @@ absl::Status Fetcher::SetPaused(const TopicPartition& name, bool paused) {
   return absl::OkStatus();
 }
 
-// For the consumer's own doings, which an event loop must hear of too.
+// Queues the slot after a call by the consumer itself, such as Seek. This also wakes the consumer,
+// so that an event loop polls again.
 void Fetcher::Enter(Slot& slot) {
   if (std::exchange(slot.in_ring, true)) return;
   ring_.push_back(&slot);
@@ -118,7 +121,7 @@ void Fetcher::EmptyInbox() {
   for (const std::shared_ptr<Alarm>& alarm : inbox_->alarms) {
     Slot* slot = alarm->slot;
     if (slot == nullptr) continue;
-    // It may have gone off just as it was withdrawn, and been set again since.
+    // The alarm may have fired just as it was withdrawn, and may have been registered again since.
     Unwatch(*slot);
     if (!std::exchange(slot->in_ring, true)) ring_.push_back(slot);
   }
@@ -126,12 +129,13 @@ void Fetcher::EmptyInbox() {
 }
 
 absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
-  // Looking at this many on each poll is cheaper than watching them.
+  // Checking up to this many partitions on each poll is cheaper than watching them.
   constexpr size_t kUnwatchedMax = 8;
   if (inbox_->filled.load()) EmptyInbox();
   for (size_t turns = ring_.size(); turns > 0 && !sink.full(); --turns) {
     Slot& slot = *ring_.front();
-    // Even without news, so that a spinning consumer may have the batch when it hears of it.
+    // Prefetch even without news, so that the next batch may already be in the cache when a
+    // spinning consumer sees the new end.
     slot.fetch_state.PrefetchNews();
     const bool has_news = !slot.paused && slot.fetch_state.HasNews();
     absl::Status read = has_news ? slot.fetch_state.Read(sink) : absl::OkStatus();

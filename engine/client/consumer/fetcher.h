@@ -1,8 +1,9 @@
-// The partitions that a consumer holds, and whose turn it is.
+// The partitions that a consumer holds, and the order in which a poll reads them.
 //
-// Those that had records lately wait in a ring and are looked at on each poll. The others are
-// watched, and return to the ring when their partition moves. So a poll costs by the partitions
-// with data, and a writer pays for a reader only when that reader is about to sleep.
+// Partitions that had records recently are in a round-robin queue (`ring_`), and each poll checks
+// them. The other partitions are watched, and return to the queue when they change. So the cost of
+// a poll depends on the number of partitions with data, and a writer has to notify a reader only
+// when that reader is about to sleep or has many partitions to check.
 #pragma once
 
 #include <deque>
@@ -15,7 +16,8 @@
 
 namespace inlog::internal {
 
-// Belongs to the consumer's thread.
+// Owns one PartitionFetchState for each held partition, and relies on the partitions' watchers to
+// learn of new records. Only the consumer's thread may use it.
 class Fetcher {
  public:
   explicit Fetcher(std::shared_ptr<ConsumerWakeup> wakeup);
@@ -32,14 +34,17 @@ class Fetcher {
 
   // Fails with kNotAssigned.
   absl::StatusOr<PartitionFetchState*> Find(const TopicPartition& name);
-  // The same for a feed that is about to be moved.
+  // Like Find, for a caller that is about to change the position. The next poll checks the
+  // partition.
   absl::StatusOr<PartitionFetchState*> FindToSeek(const TopicPartition& name);
   absl::Status SetPaused(const TopicPartition& name, bool paused);
 
-  // Gives each partition with records at most one turn. An error is returned only if `sink` is
-  // empty; otherwise it comes next time. With `skip_deleted`, a deleted topic is no error.
+  // Reads each partition that has records at most once. Returns an error only if `sink` is empty;
+  // otherwise the error is left for a later call. With `skip_deleted`, a deleted topic is not an
+  // error.
   absl::Status Fill(RecordSink& sink, bool skip_deleted);
-  // Makes sure that the doorbell rings when there is something to read. False if there already is.
+  // Arranges for the consumer to be woken when there is something to read. Returns false if there
+  // may be something already.
   bool WatchAll();
 
  private:
@@ -57,7 +62,8 @@ class Fetcher {
 
   absl::StatusOr<Slot*> FindSlot(const TopicPartition& name);
   void Enter(Slot& slot);
-  // Leaves the slot out of the ring. False, and does nothing, if it has news.
+  // Watches the slot's partition, unless it is paused. The caller must then remove the slot from
+  // `ring_`. Returns false, and does nothing, if the partition has news.
   bool Watch(Slot& slot);
   void Unwatch(Slot& slot);
   void EmptyInbox();

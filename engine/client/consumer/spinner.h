@@ -1,15 +1,16 @@
-// Whether a consumer that has caught up should look again shortly instead of sleeping. Waking it
-// costs a writer as much as dozens of appends.
+// Decides whether a consumer that has caught up should spin briefly instead of sleeping. Waking a
+// consumer costs a writer as much as dozens of appends.
 #pragma once
 
 #include "inlog/runtime.h"
 
 namespace inlog::internal {
 
-// Belongs to the consumer's thread. Needs a real clock.
+// Spins only while the consumer's sleeps are short. Only the consumer's thread may use it. Needs a
+// real clock, because simulated time does not advance during a spin.
 class Spinner {
  public:
-  // Passes a moment and returns true, unless it is time to sleep.
+  // Spins for kPause and returns true, or returns false if the consumer should sleep.
   bool Pause(Scheduler& scheduler) {
     if (!busy_) return false;
     if (++pauses_ > kPausesMax) {

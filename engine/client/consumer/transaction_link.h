@@ -1,4 +1,5 @@
-// What a transaction holds of the consumer whose offsets it commits. Either may go first.
+// The state that a transaction shares with the consumer whose offsets it commits. Either the
+// producer or the consumer may be destroyed first.
 #pragma once
 
 #include <atomic>
@@ -11,13 +12,13 @@ namespace inlog::internal {
 class ConsumerCoordinator;
 
 struct TransactionConsumerLink {
-  // For the consumer's thread. Null once the consumer is gone.
+  // Only for the consumer's thread. Null once the consumer is destroyed.
   ConsumerCoordinator* membership = nullptr;
   std::shared_ptr<ConsumerWakeup> wakeup{};
   std::atomic<bool> in_transaction{false};
   std::atomic<bool> rewind_due{false};
 
-  // Any thread. The consumer does it at its next call.
+  // Asks the consumer to rewind, which it does at its next call. Safe to call from any thread.
   void Rewind() {
     rewind_due = true;
     in_transaction = false;
@@ -25,10 +26,10 @@ struct TransactionConsumerLink {
   }
 };
 
-// The engine's consumers have this beside their public interface.
+// An internal interface that the engine's consumers implement in addition to Consumer.
 class LinkableConsumer {
  public:
-  // Fails unless the consumer is one of `core`, and fit for transactions.
+  // Fails unless the consumer belongs to `core` and may take part in transactions.
   virtual absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link(const Core& core) = 0;
 
  protected:

@@ -18,7 +18,7 @@ void ConsumerWakeup::Deliver() {
     calling_ = true;
     const std::shared_ptr<MemberSession> session = session_.lock();
     lock.unlock();
-    // Unless it has polled meanwhile and is waiting again.
+    // Start max_poll_interval, unless the consumer has polled meanwhile and is waiting again.
     if (session != nullptr && !armed_.load()) coordinator_->NotePoll(session);
     RunCallback(context_, *runtime_, "on_ready", on_ready_);
     lock.lock();

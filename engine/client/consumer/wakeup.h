@@ -1,4 +1,4 @@
-// How other threads get a consumer's attention, whether it is blocked in Poll or in an event loop.
+// Lets other threads wake a consumer, whether it is blocked in Poll or waits in an event loop.
 #pragma once
 
 #include <atomic>
@@ -9,7 +9,8 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread. Ring may be called under the coordinator's lock.
+// Notifies the signal that Poll waits on and, when armed, runs on_ready on the delivery thread.
+// Safe to call from any thread. Wake may be called under the GroupCoordinator's lock.
 class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  public:
   // `on_ready` may be null.
@@ -27,8 +28,8 @@ class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
     if (armed_.load() && armed_.exchange(false)) Deliver();
   }
 
-  // Has on_ready called at the first Wake since `ticket` was taken. The member's time to poll
-  // starts then; `session` may be null.
+  // Arranges to call on_ready at the first Wake after `ticket` was taken. The member's
+  // max_poll_interval starts at that call. `session` may be null.
   void Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> session);
   void Disarm() { armed_.store(false); }
   // Once this returns, on_ready is not running and never will be.

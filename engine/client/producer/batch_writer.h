@@ -1,5 +1,5 @@
-// Sees one partition's batches into the log and acknowledged, in order and once each, whatever
-// becomes of its leaders meanwhile.
+// Writes one partition's batches and waits for their acknowledgements. Each batch is written in
+// order and only once, even if the leader changes meanwhile.
 #pragma once
 
 #include <list>
@@ -13,6 +13,7 @@
 
 namespace inlog::internal {
 
+// The records of consecutive Sends to one partition, with their callbacks and their outcome.
 struct SendBatch {
   struct Callback {
     int32_t index;
@@ -20,7 +21,7 @@ struct SendBatch {
     SendCallback done;
   };
 
-  // While it is being gathered.
+  // Set while the batch collects records.
   uint64_t id = 0;
   BatchBuilder records;
   std::shared_ptr<LiveTransaction> transaction;
@@ -30,10 +31,10 @@ struct SendBatch {
   std::vector<Callback> callbacks;
   std::vector<ThreadToken> senders;
   const void* last_sender = nullptr;
-  // Some record has no callback.
+  // True if some record has no callback.
   bool silent = false;
 
-  // While it is being written.
+  // Set while the batch is being written.
   Instant deadline;
   std::optional<AppendInfo> written;
   std::vector<AppendInfo> earlier_tries;
@@ -42,7 +43,8 @@ struct SendBatch {
 
 using SendBatches = std::list<SendBatch>;
 
-// Belongs to the sender thread.
+// Relies on Partition::Append to recognize a batch's earlier tries after a change of leader. Only
+// the sender thread may use it.
 class BatchWriter {
  public:
   BatchWriter(std::shared_ptr<Partition> partition, Acks acks, Compression compression)
@@ -50,26 +52,27 @@ class BatchWriter {
 
   bool empty() const { return batches_.empty(); }
   const SendBatches& batches() const { return batches_; }
-  // When Drive must be called at the latest.
+  // The latest time at which Drive must be called.
   Instant deadline() const { return empty() ? Instant::Never() : batches_.front().deadline; }
 
   void Add(SendBatches batches, Instant deadline);
-  // Does what can be done without waiting, and moves the batches that have their outcome to
-  // `settled`. If any remain, `watcher` is told when there is more to do. Returns an error if a
-  // batch was refused: none that was waiting behind it may be written, or the log would have a gap.
+  // Does all that is possible without waiting, and moves the batches that have an outcome to
+  // `settled`. If batches remain, `watcher` is notified when there is more to do. Returns an error
+  // if a batch was refused. No batch that was waiting behind the refused one may then be written,
+  // because the log would have a gap.
   absl::Status Drive(Scheduler& client, const std::shared_ptr<Watcher>& watcher,
                      SendBatches& settled);
 
  private:
   absl::Status WriteAll(Scheduler& client, const std::shared_ptr<Watcher>& watcher);
-  // False if it is still pending.
+  // Returns false if the batch has no outcome yet.
   bool Settle(SendBatch& batch, Scheduler& client, const std::shared_ptr<Watcher>& watcher);
 
   const std::shared_ptr<Partition> partition_;
   const Acks acks_;
   const Compression compression_;
   SendBatches batches_;
-  // In which those that are written are known to be in the leader's log.
+  // The leader epoch in which the written batches are known to be in the leader's log.
   LeaderEpoch epoch_ = kNoEpoch;
 };
 

@@ -5,6 +5,7 @@
 namespace inlog::internal {
 namespace {
 
+// Blocks the calling thread on one partition, with one deadline for all of its waits.
 class Waiter {
  public:
   Waiter(Partition& partition, Scheduler& caller, absl::Duration timeout)
@@ -13,7 +14,8 @@ class Waiter {
     if (watcher_ != nullptr) partition_.Unwatch(watcher_.get());
   }
 
-  // Calls `step` with the watcher to arrange for, until it returns a value or an error.
+  // Calls `step` until it returns a value or an error. Before it returns nothing, `step` must
+  // register the watcher that it is given, unless that is null.
   template <typename T, typename Step>
   absl::StatusOr<T> Until(Step step) {
     absl::Status waited;
@@ -31,10 +33,10 @@ class Waiter {
     }
   }
 
-  // False if it was lost.
+  // Returns false if the batch was lost.
   absl::StatusOr<bool> AwaitAcknowledged(const AppendInfo& written, AckLevel level) {
     if (const std::shared_ptr<Replica> leader = partition_.LeaderToSync(written, level)) {
-      // Whatever goes wrong is found again below.
+      // CheckAck, below, finds any error again.
       leader->AwaitSynced(written.offsets.end, caller_, deadline_).IgnoreError();
     }
     return Until<bool>(
@@ -81,12 +83,13 @@ absl::StatusOr<AppendInfo> FinishAppend(Partition& partition, TryAppend try_appe
     if (*acknowledged) return written;
     tries.push_back(*written);
   }
-  // The loser of a race will want to read what won it.
+  // A caller that lost the race for expected_end will want to read the winning batch, so wait until
+  // that batch is acknowledged.
   if (ReasonOf(written.status()) == Reason::kUnexpectedEnd) {
     if (const std::optional<AppendInfo> last = partition.LastAppend())
       waiter.AwaitAcknowledged(*last, AckLevel::kAll).IgnoreError();
   }
-  // A try that was lost can come back with its leader.
+  // A lost try can reappear if the broker that wrote it becomes the leader again.
   return WithMayBeWritten(written.status(), !tries.empty());
 }
 

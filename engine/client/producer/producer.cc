@@ -8,6 +8,8 @@
 namespace inlog::internal {
 namespace {
 
+// The engine's Producer. Append writes on the caller's thread, and Send goes through the
+// RecordAccumulator. Both rely on a Router to choose the partition.
 class EngineProducer final : public Producer {
  public:
   EngineProducer(const Client& client, ProducerOptions options,
@@ -46,7 +48,8 @@ class EngineProducer final : public Producer {
   }
 
   absl::Status Flush(absl::Duration timeout) override {
-    // Not Enter: every Send has its outcome, even once the engine has closed.
+    // This does not call Enter, because Flush must report outcomes even after the engine has
+    // closed.
     INLOG_RETURN_IF_ERROR(client_.Acknowledge("flush"));
     return queue_->Flush(timeout);
   }
@@ -80,7 +83,8 @@ class EngineProducer final : public Producer {
   }
 
  private:
-  // Passes on the outcome of a write, which a transaction must hear of if it is a failure.
+  // Returns the outcome of a write. A failure is first reported to the transaction, if there is
+  // one.
   absl::Status Checked(absl::Status written) {
     return written.ok() || transaction_manager_ == nullptr
                ? std::move(written)
@@ -107,7 +111,8 @@ class EngineProducer final : public Producer {
   [[gnu::noinline]] absl::StatusOr<Receipt> AppendUnderLock(std::span<const Record> records,
                                                             const AppendOptions& options) {
     ProducerLock lock(queue_->mutex());
-    // A partitioner could append in turn, and take the route from under its caller.
+    // With a partitioner, no thread gets own_router_. The partitioner could call Append itself, and
+    // so invalidate the route that its caller is using.
     if (first_appender_token_ == nullptr && !router_.has_partitioner() &&
         transaction_manager_ == nullptr) {
       first_appender_token_ = ThisThread();
@@ -122,7 +127,7 @@ class EngineProducer final : public Producer {
     lock.unlock();
     absl::StatusOr<Receipt> receipt = AppendTo(*partition, records, options, transaction.get());
     if (transaction == nullptr) return receipt;
-    // Before a commit that is waiting for this write can go on.
+    // Abort before LeaveWrite, which releases a commit that is waiting for this write.
     if (!receipt.ok()) client_.core().transactions.Abort(transaction, receipt.status());
     transaction->LeaveWrite();
     return receipt;
@@ -133,7 +138,7 @@ class EngineProducer final : public Producer {
     const Compression codec = partition.CodecFor(compression_);
     if (codec == Compression::kNone) [[likely]]
       return Write(partition, records, options, transaction);
-    // Outside the partition's lock.
+    // Encode and compress outside the partition's lock.
     BatchBuilder batch;
     INLOG_RETURN_IF_ERROR(batch.Assign(records, client_.runtime().WallTimeMs()));
     batch.Compress(codec);
@@ -172,7 +177,8 @@ class EngineProducer final : public Producer {
   const std::shared_ptr<RecordAccumulator> queue_;
   // Null without a transactional id.
   std::unique_ptr<TransactionManager> transaction_manager_;
-  // Most producers serve one thread. The first to append has a router to itself, and takes no lock.
+  // Most producers are used by one thread. The first thread to append gets its own router, so that
+  // it does not need the producer's lock.
   Router own_router_{client_, nullptr};
   std::atomic<const void*> first_appender_{nullptr};
   std::shared_ptr<const void> first_appender_token_;

@@ -7,11 +7,11 @@
 namespace inlog::internal {
 namespace {
 
-// Roughly what each costs in memory, beyond the records' bytes.
+// The approximate memory that a batch and a callback use, in addition to the records' bytes.
 constexpr size_t kBatchOverheadBytes = 256;
 constexpr size_t kCallbackOverheadBytes = 64;
 constexpr size_t kSpareBuffersMax = 16;
-// The sender rests for as long as its turn took, within these.
+// The sender thread rests for as long as its turn took, within these limits.
 constexpr absl::Duration kRestMin = absl::Microseconds(50);
 constexpr absl::Duration kRestMax = absl::Milliseconds(2);
 
@@ -47,7 +47,7 @@ absl::Status RecordAccumulator::AwaitRoom(const Record& record, ProducerLock& lo
   if (closed_) return EngineClosed();
   core_.env.RarePath("send buffer full");
   if (linger_ > absl::ZeroDuration()) CloseAllLocked();
-  // Room is made by the delivery thread, so that thread cannot wait for it.
+  // The delivery thread frees room in the buffer, so that thread must not wait for room.
   if (max_block_ > absl::ZeroDuration() && !core_.delivery.IsCurrentThread()) {
     absl::Status waited =
         Await(*runtime_, runtime_->Now() + max_block_, lock, [&] { return HasRoom(record); });
@@ -216,7 +216,7 @@ void RecordAccumulator::Serve(PartitionQueue& partition_queue) {
         partition_queue.writer.Drive(*runtime_, partition_queue.shared_from_this(), settled);
     if (!settled.empty() || !refusal.ok()) Conclude(partition_queue, std::move(settled), refusal);
   };
-  // First, since the open batch goes only once those before it are through.
+  // Drive the earlier batches first, because the open batch is written only after they are settled.
   if (!partition_queue.writer.empty()) drive();
   if (SendBatches due = TakeDue(partition_queue); !due.empty()) {
     partition_queue.writer.Add(std::move(due), runtime_->Now() + delivery_timeout_);
@@ -286,7 +286,7 @@ void RecordAccumulator::PlanNextTurn(PartitionQueue& partition_queue) {
   if (partition_queue.writer.empty() && partition_queue.waiting.empty()) {
     core_.sender.Cancel(partition_queue.timer);
     partition_queue.partition->Unwatch(&partition_queue);
-    // A lane that was dropped earlier can still be woken, and its partition may have a new one.
+    // A queue that was removed earlier can still be woken, and its partition may have a new queue.
     const auto current = partition_queues_.find(partition_queue.partition.get());
     if (current != partition_queues_.end() && current->second.get() == &partition_queue)
       partition_queues_.erase(current);
@@ -300,7 +300,7 @@ void RecordAccumulator::PlanNextTurn(PartitionQueue& partition_queue) {
   if (due <= now)
     return ScheduleLocked(partition_queue,
                           partition_queue.writer.empty() && partition_queue.waiting.front().open);
-  // A timer that is early only costs a look.
+  // Keep a timer that fires too early. It costs only one extra turn.
   if (partition_queue.timer.first > now && partition_queue.timer.first <= due) return;
   core_.sender.Cancel(partition_queue.timer);
   partition_queue.timer =
@@ -309,7 +309,7 @@ void RecordAccumulator::PlanNextTurn(PartitionQueue& partition_queue) {
 
 void RecordAccumulator::Finish(SendBatch& batch, int32_t partition) {
   if (!batch.callbacks.empty()) {
-    // First, so that the callbacks have room to Send.
+    // Free the room first, so that the callbacks can Send.
     const ProducerLock lock(mutex_);
     held_bytes_ -= std::exchange(batch.charged_bytes, 0);
   }
@@ -327,7 +327,7 @@ void RecordAccumulator::Finish(SendBatch& batch, int32_t partition) {
   ProducerLock lock(mutex_);
   held_bytes_ -= batch.charged_bytes;
   unfinished_.erase(batch.id);
-  // Nobody counts on a transaction's records before its commit, which tells of any failure.
+  // A transaction's commit reports any failure, so its failures never count as unreported.
   if (!batch.failure.ok())
     failures_.Add(batch.failure, batch.senders, batch.silent && !transactional_);
   AnswerFlushesLocked();

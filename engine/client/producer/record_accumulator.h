@@ -1,10 +1,12 @@
-// What Send has taken and not yet answered for.
+// The records that Send has accepted and that have no outcome yet.
 //
-// Each partition has a lane of batches. A full batch is written at once. The last one stays open to
-// more records for as long as an earlier one awaits its acknowledgement, so load forms batches and
-// a lone record waits for nothing. The engine's sender thread does the writing. Where that is
-// acknowledged at once, it rests between turns while records keep coming, or it would take them a
-// few at a time and fight the producer for its lock.
+// Each partition has a queue of batches. A full batch is written at once. The last batch stays open
+// to more records while an earlier batch waits for its acknowledgement. So batches form under load,
+// and a single record does not wait.
+//
+// The engine's sender thread does the writing. If writes are acknowledged at once and records keep
+// coming, that thread rests between its turns. Otherwise it would take a few records at a time, and
+// compete with the producer for the lock.
 #pragma once
 
 #include <deque>
@@ -22,46 +24,51 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread. `core` outlives all use but that by its own workers, which it
-// stops.
+// One producer's Send buffer. It relies on the core's sender thread to write and on its delivery
+// thread to run callbacks. Safe to call from any thread. `core` must outlive every call. Tasks on
+// the core's own workers are safe too, because the core stops those workers.
 class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator> {
  public:
   RecordAccumulator(Core& core, std::shared_ptr<Runtime> runtime, const ProducerOptions& options);
 
-  // False once all that was sent has its outcome.
+  // False once every record that was sent has an outcome.
   bool has_queues() const { return has_queues_.load(std::memory_order_acquire); }
 
-  // The producer's lock, which the next five need.
+  // The producer's lock. HasRoom, AwaitRoom, AwaitSettled, Add and AdmitLocked require it.
   RankedMutex<Rank::kProducer>& mutex() { return mutex_; }
 
   bool HasRoom(const Record& record) const {
     return held_bytes_ + PayloadSize(record) <= buffer_bytes_ || held_bytes_ == 0;
   }
-  // This and the next release `lock` for a while.
+  // AwaitRoom and AwaitSettled release `lock` while they wait.
   absl::Status AwaitRoom(const Record& record, ProducerLock& lock);
-  // Returns once all that was sent to the partition so far has its outcome.
+  // Waits until every record that was sent to the partition so far has an outcome.
   absl::Status AwaitSettled(const Partition& partition, absl::Duration timeout,
                             ProducerLock& lock) {
     return partition_queues_.empty() ? absl::OkStatus() : AwaitQueue(partition, timeout, lock);
   }
   absl::Status Add(const std::shared_ptr<Partition>& partition, const Record& record,
                    int64_t timestamp_ms, SendCallback done);
-  // The one that takes the producer's writes. Null for a producer that has no transactional id.
+  // Returns the open transaction that the producer's writes belong to, or null for a producer
+  // without a transactional id. Fails if a transactional producer has no open transaction.
   absl::StatusOr<std::shared_ptr<LiveTransaction>> AdmitLocked() const;
 
-  // Setting one forgets the failures of those before it.
+  // Closes all open batches. A transaction that is not null also clears the earlier failures.
   void SetTransaction(std::shared_ptr<LiveTransaction> transaction);
   std::shared_ptr<LiveTransaction> transaction();
 
   absl::Status Flush(absl::Duration timeout);
   absl::Status FlushAsync(DoneCallback done);
-  // The producer is going. Flushes, and reports as an event a failure that nobody has heard of.
+  // Called when the producer is destroyed. Flushes, and raises an event for a failure that neither
+  // a Flush nor a callback has reported.
   void Abandon();
   bool IsAbandonedAndIdle();
-  // Refuses further records, and waits for the rest. Returns a failure that nobody has heard of.
+  // Refuses further records, and waits for those already accepted. Returns a failure that neither a
+  // Flush nor a callback has reported.
   absl::Status Drain();
 
  private:
+  // One partition's batches: first those in `writer`, then those in `waiting`.
   struct PartitionQueue final : Watcher, std::enable_shared_from_this<PartitionQueue> {
     PartitionQueue(std::weak_ptr<RecordAccumulator> owner, const std::shared_ptr<Partition>& target,
                    Acks acks, Compression compression)
@@ -71,11 +78,11 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
     const std::weak_ptr<RecordAccumulator> queue;
     const std::shared_ptr<Partition> partition;
     SendBatches waiting;
-    // Of the last batch that was started, and of the last that has its outcome.
+    // The ids of the last batch that was started, and of the last batch that has an outcome.
     uint64_t last_id = 0;
     uint64_t settled_id = 0;
     bool scheduled = false;
-    // The sender thread's own.
+    // Only the sender thread uses these.
     BatchWriter writer;
     Worker::Timer timer{Instant::Never(), 0};
   };
@@ -87,28 +94,29 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   };
 
   absl::Status AwaitQueue(const Partition& partition, absl::Duration timeout, ProducerLock& lock);
-  // Waits until `done()`, which is called under the lock.
+  // Waits until `done()` is true. `done` is called under the lock.
   absl::Status Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
                      absl::FunctionRef<bool()> done);
 
   PartitionQueue& QueueLocked(const std::shared_ptr<Partition>& partition);
   SendBatch& StartBatchLocked(PartitionQueue& partition_queue, bool expect_full);
-  // With `may_gather`, the lane has only a batch that is still open.
+  // Asks the sender thread to serve the queue. `may_gather` means that the queue has only an open
+  // batch, which can wait for a turn that is already planned.
   void ScheduleLocked(PartitionQueue& partition_queue, bool may_gather = false);
-  // Closes every batch, so that none lingers. Returns the last one's id.
+  // Closes every batch, so that none waits for more records. Returns the id of the last batch.
   uint64_t CloseAllLocked();
   void AnswerFlushesLocked();
   bool FinishedLocked(uint64_t id) const {
     return unfinished_.empty() || unfinished_.begin()->first > id;
   }
 
-  // On the sender thread.
+  // These run on the sender thread.
   void ServeScheduled();
   void Serve(PartitionQueue& partition_queue);
   SendBatches TakeDue(PartitionQueue& partition_queue);
   void Conclude(PartitionQueue& partition_queue, SendBatches settled, const absl::Status& refusal);
   void PlanNextTurn(PartitionQueue& partition_queue);
-  // On the delivery thread if the batch has callbacks.
+  // Runs on the delivery thread if the batch has callbacks, and otherwise on the sender thread.
   void Finish(SendBatch& batch, int32_t partition);
 
   Core& core_;
@@ -124,12 +132,13 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   Signal progress_{"Sends to be acknowledged"};
 
   RankedMutex<Rank::kProducer> mutex_;
-  // Those with work. Never iterated.
+  // The queues that have work. Never iterated, so the order of the hash map affects nothing.
   absl::flat_hash_map<const Partition*, std::shared_ptr<PartitionQueue>> partition_queues_;
   PartitionQueue* last_queue_ = nullptr;
   std::atomic<bool> has_queues_{false};
   std::vector<std::shared_ptr<PartitionQueue>> scheduled_;
-  // The sender has been asked to serve those now; or it is at work or resting, and will look again.
+  // turn_posted_: the sender thread has been asked to serve `scheduled_` now. turn_planned_: the
+  // sender thread is working or resting, and will check `scheduled_` again.
   bool turn_posted_ = false;
   bool turn_planned_ = false;
   Worker::Timer rest_{Instant::Never(), 0};

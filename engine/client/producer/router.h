@@ -16,7 +16,8 @@ namespace inlog::internal {
 
 using ProducerLock = std::unique_lock<RankedMutex<Rank::kProducer>>;
 
-// Guarded by the producer's lock, or else it belongs to one thread, which passes a null lock.
+// Caches the catalog's topics, and looks a topic up again once it is marked outdated. A Router is
+// either guarded by the producer's lock, or used by only one thread, which passes a null lock.
 class Router {
  public:
   Router(Client client, Partitioner partitioner)
@@ -24,8 +25,9 @@ class Router {
 
   bool has_partitioner() const { return partitioner_ != nullptr; }
 
-  // The one partition that all of `records` go to. The pointer is good until `lock` is released.
-  // This may release it for a while, to create a topic or to run the application's partitioner.
+  // Returns the one partition that all of `records` go to. The pointer is valid until `lock` is
+  // released. Route itself may release `lock` temporarily, to find or create a topic or to run the
+  // application's partitioner.
   absl::StatusOr<const std::shared_ptr<Partition>*> Route(std::span<const Record> records,
                                                           ProducerLock* lock);
 
@@ -45,7 +47,8 @@ class Router {
   absl::Status Check(const Record& record, size_t payload_bytes, const Topic& topic) const;
   // For a timestamp that is too far ahead of last_wall_time_ms_. Reads the clock, and decides.
   absl::Status CheckAgainstClock(int64_t timestamp_ms, const Topic& topic) const;
-  // Nothing if no record has a preference.
+  // Checks the records, and adds their payload sizes to `bytes`. Returns nothing if the records may
+  // go to any partition.
   absl::StatusOr<std::optional<int32_t>> Choose(std::span<const Record> records, const Topic& topic,
                                                 size_t& bytes) const;
 
@@ -56,12 +59,14 @@ class Router {
   size_t routes_after_pruning_ = 0;
   // Keeps alive what Route returned after running the application's partitioner.
   std::shared_ptr<Partition> chosen_;
-  // With this, ordinary timestamps are checked without reading the clock. It is atomic because
-  // records are checked outside the lock while the application's partitioner runs.
+  // The last reading of the clock, which lets ordinary timestamps be checked without a new reading.
+  // It is atomic because records are checked outside the lock while the application's partitioner
+  // runs.
   mutable std::atomic<int64_t> last_wall_time_ms_{0};
 };
 
-// These are here to be inlined: a call costs a small append as much as their work does.
+// These are in the header so that they are inlined. For a small append, calling them would cost as
+// much as their work.
 
 inline absl::StatusOr<const std::shared_ptr<Partition>*> Router::Route(
     std::span<const Record> records, ProducerLock* lock) {

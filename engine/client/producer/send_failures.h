@@ -10,25 +10,27 @@
 
 namespace inlog::internal {
 
-// Stands for the calling thread, and expires with it.
+// Identifies a thread, and expires when that thread ends.
 using ThreadToken = std::weak_ptr<const void>;
 inline const std::shared_ptr<const void>& ThisThread() {
   thread_local const std::shared_ptr<const void> token = std::make_shared<char>();
   return token;
 }
 
-// Threads share a producer, and one's Flush must not swallow the failure of another's Send. So a
-// failure goes to the next Flush, and also to the next Flush of each thread that sent the records.
+// Threads can share a producer, and one thread's Flush must not hide the failure of another
+// thread's Send. So a failure is reported to the next Flush, and also to the next Flush of each
+// thread that sent the records. Guarded by the producer's lock.
 class SendFailures {
  public:
-  // With `silent`, some of the records had no callback.
+  // `silent` means that some of the records had no callback.
   void Add(const absl::Status& failure, const std::vector<ThreadToken>& senders, bool silent);
   absl::Status Take(const ThreadToken& thread);
-  // The first that neither a Flush nor a callback has told of.
+  // The first failure that neither a Flush nor a callback has reported.
   const absl::Status& unheard() const { return unheard_; }
 
-  // A thread whose records were refused must hear of it before it sends more to that partition, or
-  // it would leave a gap without knowing. Take tells it too.
+  // After a thread's records are refused, its next Send to that partition fails too, through
+  // TakeGap. This prevents a gap that the thread does not know about. Take also reports the
+  // failure, and so clears the thread's gaps.
   void AddGap(const TopicPartition& partition, const absl::Status& refusal,
               const std::vector<ThreadToken>& senders);
   absl::Status TakeGap(const TopicPartition& partition) {

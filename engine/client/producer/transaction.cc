@@ -1,4 +1,4 @@
-// On the public interfaces alone, so that it serves any Cluster.
+// Uses only the public interfaces, so that it works with any Cluster.
 #include "inlog/transaction.h"
 
 #include <map>
@@ -21,7 +21,7 @@ void Unpoll(const Records& records, Consumer& consumer) {
 absl::Status TransformAll(const Records& records, Consumer& consumer, Producer& producer,
                           const Transformer& transform) {
   absl::StatusOr<Transaction> begun = Transaction::Begin(producer, consumer);
-  // A begin that is refused as misuse touches nothing, so it has not rewound the consumer.
+  // A Begin that is refused as misuse changes nothing, so it has not rewound the consumer.
   if (ReasonOf(begun.status()) == Reason::kMisuse) Unpoll(records, consumer);
   INLOG_ASSIGN_OR_RETURN(Transaction transaction, std::move(begun));
   for (const RecordView& record : records) INLOG_RETURN_IF_ERROR(transform(record, producer));
@@ -47,7 +47,7 @@ Transaction::~Transaction() {
 absl::Status Transaction::Commit() {
   if (producer_ == nullptr) return Ended();
   const absl::Status committed = producer_->CommitTransaction();
-  // Asking again learns the outcome, if it is only the answer that was lost.
+  // If only the answer was lost, a second call returns the real outcome.
   absl::Status outcome = MayBeWritten(committed) ? producer_->CommitTransaction() : committed;
   if (!outcome.ok()) producer_->AbortTransaction().IgnoreError();
   producer_ = nullptr;

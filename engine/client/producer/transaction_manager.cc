@@ -12,7 +12,8 @@ namespace {
 
 using State = LiveTransaction::State;
 
-// So that the caller finds the outcome visible. Whatever fails here is left to the coordinator.
+// Writes the markers on the caller's thread, so that the outcome is visible when the call returns.
+// The coordinator writes any marker that fails here.
 void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::Duration timeout) {
   const Outcome outcome =
       transaction.state() == State::kCommitted ? Outcome::kCommit : Outcome::kAbort;
@@ -35,8 +36,9 @@ void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::D
   }
 }
 
-// The records whose offsets are about to be committed, where they may not be synced yet. If a power
-// cut took them, their effects would outlive them, and the offsets would be pulled back.
+// Returns the input records whose offsets are about to be committed and that may not be synced yet.
+// If a power cut lost those records, the transaction's output would outlive its input, and the
+// offsets would be pulled back.
 std::vector<LiveTransaction::Participant> UnsyncedInputs(const GroupCommit& offsets,
                                                          const OffsetStore& store) {
   std::vector<LiveTransaction::Participant> inputs;
@@ -80,7 +82,7 @@ TransactionManager::TransactionManager(const Client& client, const ProducerOptio
       mutex_(client_.runtime(), "another thread to end the producer's transaction") {}
 
 TransactionManager::~TransactionManager() {
-  // A killed client leaves it to time out, or to its successor.
+  // A killed client leaves its transaction open, until it times out or a new producer fences it.
   if (open_ == nullptr || client_.killed()) return;
   coordinator_.Abort(open_, Error(Reason::kClosed, "the producer was destroyed"));
   Finish();
@@ -107,7 +109,7 @@ absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> TransactionManager::Lin
 
 absl::Status TransactionManager::Begin(Consumer* consumer) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
-  // Its last commit may have been cut short, and left the transaction in hand.
+  // A kill may have interrupted the last commit and left `open_` set.
   if (client_.killed()) return client_.runtime().status();
   if (open_ != nullptr && !id_owner_->fenced) return Misuse(kTransactionOpen);
   if (open_ != nullptr) Finish();
@@ -144,7 +146,7 @@ absl::Status TransactionManager::AddOffsets(Consumer& consumer,
     INLOG_ASSIGN_OR_RETURN(const GroupCommit all, Offsets());
     return client_.coordinator().CheckCommit(all.group, all.session.get(), all.commits);
   }();
-  // Or its records could be committed without them.
+  // Abort, or the transaction's records could be committed without these offsets.
   if (!added.ok()) coordinator_.Abort(open_, added);
   return added;
 }
@@ -176,7 +178,7 @@ absl::Status TransactionManager::SyncRecords(const GroupCommit& offsets) {
   std::vector<LiveTransaction::Participant> participants = open_->participants();
   std::ranges::move(UnsyncedInputs(offsets, client_.coordinator().offsets()),
                     std::back_inserter(participants));
-  // All at once, but for the first: this thread syncs that.
+  // Start all the syncs at once, except for the first partition's, which this thread does itself.
   for (const auto& [partition, writes] : participants) {
     if (partition == participants.front().partition) continue;
     for (const AppendInfo& written : writes) partition->RequestSynced(written.offsets.end);
@@ -235,7 +237,7 @@ absl::Status TransactionManager::Abort() {
   if (open_ != nullptr) {
     coordinator_.Abort(open_,
                        Error(Reason::kTransactionAborted, "the producer aborted the transaction"));
-    // A commit that was cut short may have got as far as the decision.
+    // An interrupted commit may already have reached the decision.
     if (open_->state() != State::kAborted) unanswered_ = open_;
     Finish();
   }

@@ -10,10 +10,12 @@
 
 namespace inlog::internal {
 
-// The methods are those of Producer, with its contracts.
+// Runs one producer's transactions. It relies on the TransactionCoordinator to store decisions and
+// on the RecordAccumulator to flush Sends. Begin, AddOffsets, Commit and Abort have the contracts
+// of the matching Producer methods.
 class TransactionManager {
  public:
-  // Fences the id's last producer.
+  // Fences the previous producer with this transactional id.
   static absl::StatusOr<std::unique_ptr<TransactionManager>> Make(
       const Client& client, const ProducerOptions& options,
       std::shared_ptr<RecordAccumulator> queue);
@@ -36,13 +38,14 @@ class TransactionManager {
 
   absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> LinkTo(Consumer& consumer) const;
   absl::Status NoneOpen() const;
-  // Refuses further writes, and waits for the outcome of those under way.
+  // Refuses further writes, and waits for the outcome of the writes in progress.
   absl::Status EndWrites();
-  // Waits until all that it wrote and read would survive a power cut.
+  // Waits until every record that the transaction wrote or read would survive a power cut.
   absl::Status SyncRecords(const GroupCommit& offsets);
   absl::StatusOr<GroupCommit> Offsets();
   absl::Status Decide();
-  // Lets go of the transaction, which is no longer open.
+  // Releases the transaction, which is no longer open. Rewinds the consumer unless the transaction
+  // committed, and writes the markers if it has ended.
   void Finish();
 
   const Client client_;
@@ -56,9 +59,9 @@ class TransactionManager {
   Mutex mutex_;
   Handle open_;
   std::shared_ptr<TransactionConsumerLink> link_;
-  // Unset: the consumer's positions.
+  // The offsets to commit. If unset, the consumer's positions are committed.
   std::optional<std::vector<PartitionCommit>> offsets_;
-  // The last, if its commit failed with MayBeWritten().
+  // The previous transaction, if its commit failed with MayBeWritten().
   Handle unanswered_;
 };
 
