@@ -1,5 +1,5 @@
-// A backup is a picture, made into a directory. If the owner cleans a segment before it has been
-// copied, the copy goes on to a later picture, which takes only what was written meanwhile.
+// A backup writes a snapshot into a directory. If the owner cleans a segment before it is copied,
+// the backup continues from a newer snapshot, and needs to add only what was written meanwhile.
 #include "broker/broker.h"
 #include "common/worker.h"
 #include "controller/cluster_state.h"
@@ -25,7 +25,7 @@ class BackupRun {
     layout_.cluster = RandomId(*operation.env.scheduler);
   }
 
-  // Before any picture, so that no store is ahead of the logs.
+  // Call this before taking the snapshot for the logs, so that no store is ahead of the logs.
   absl::Status CopyStores(const std::string& source) {
     INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> stores,
                            ListStores(*operation_.source, source));
@@ -42,7 +42,7 @@ class BackupRun {
     return absl::OkStatus();
   }
 
-  // Returns whether the logs are now those of the picture.
+  // Returns whether the copied logs now match the snapshot.
   absl::StatusOr<bool> CopyLogs(const ClusterSnapshot& snapshot) {
     INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionSnapshot> partitions,
                            snapshot.Partitions(""));
@@ -90,7 +90,7 @@ class BackupRun {
         logs.emplace_back(&copy.logs[i],
                           recovery_points[static_cast<size_t>(copy.homes[i] - 1)].get());
     }
-    // Each takes several syncs, so those of many overlap.
+    // Finishing a log takes several syncs, so finish many logs in parallel.
     Scheduler& scheduler = *operation_.env.scheduler;
     std::vector<absl::Status> outcomes(logs.size());
     ShareOut(scheduler, std::min<size_t>(logs.size() / 4, 15), logs.size(), [&](size_t index) {
@@ -118,7 +118,7 @@ class BackupRun {
     return MarkEngineDirectory(disk_, directory_);
   }
 
-  // What the copy lacks.
+  // Returns an error that names the records missing from the copy, if there are any.
   absl::Status Losses() const {
     constexpr size_t kNamedMax = 20;
     std::string named;
@@ -139,10 +139,10 @@ class BackupRun {
 
     BrokerIds homes;
     std::vector<LogBuilder> logs;
-    // The logs hold no record before it.
+    // The logs hold no record before this offset.
     Offset start = 0;
     std::vector<std::string> losses;
-    // It was offline, so the copy holds nothing to go on from.
+    // The partition was offline, so a later pass cannot continue from this copy.
     bool blind = false;
   };
 
@@ -250,7 +250,8 @@ class BackupRun {
       state.in_sync = state.replicas = state.Homes();
       state.moving_to = state.eligible = {};
       state.leader = state.replicas.front();
-      // The original goes on, and no position of its may be taken for one of the copy's.
+      // The original keeps running. The jump in epoch ensures that a later position in the original
+      // is never mistaken for a position in the copy.
       state.leader_epoch += kEpochLeap;
       writes.push_back(PutRow(state));
     }
@@ -273,7 +274,7 @@ absl::Status Backup(OperationContext& operation, const std::string& directory,
   INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
                          Destination::Claim(*operation.env.disk, directory, snapshot));
   BackupRun run(operation, destination->path(), on_progress);
-  // Damage is kCorruption's only meaning here.
+  // Backup returns kCorruption only for damaged records, so any other corruption becomes kIoError.
   const auto failed = [](const absl::Status& status) {
     return ReasonOf(status) == Reason::kCorruption ? MakeError(Reason::kIoError, MessageOf(status))
                                                    : status;

@@ -7,8 +7,8 @@
 
 namespace inlog::internal {
 
-// The first offsets at which two sound logs hold different records. Compaction takes records out of
-// each replica in its own time, so only batches that it has left alike are compared.
+// Returns the first offsets at which two undamaged logs hold different records. Each replica is
+// compacted at its own time, so only batches that compaction left alike in both logs are compared.
 std::optional<OffsetRange> FindDifference(const LogView& one, const LogView& other,
                                           OffsetRange range);
 

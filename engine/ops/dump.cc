@@ -21,7 +21,7 @@ const char* Word(bool truth) { return truth ? "true" : "false"; }
 const char* TimestampType(BatchView batch) {
   return batch.has(kLogAppendTimeBit) ? "LogAppendTime" : "CreateTime";
 }
-// Unsigned, since a dump shows offsets that nothing has checked.
+// Adds as unsigned numbers, because a dump shows unchecked offsets, which could overflow.
 Offset Plus(Offset base, int64_t delta) {
   return static_cast<Offset>(static_cast<uint64_t>(base) + static_cast<uint64_t>(delta));
 }
@@ -117,7 +117,7 @@ class Dump {
     }
     INLOG_ASSIGN_OR_RETURN(const KafkaSegment::Tail tail, segment.JudgeTail());
     if (tail == KafkaSegment::Tail::kNothing) return absl::OkStatus();
-    // Zeros are what an open segment has reserved.
+    // Zeros are the space that an open segment has reserved.
     if (tail != KafkaSegment::Tail::kZeros)
       NoteDamage(segment.position(), "a batch is cut short or has an invalid header");
     return print_(absl::StrFormat("Found %d invalid bytes at the end of %s",
@@ -185,7 +185,7 @@ class Dump {
     return last || !lists || !by_offset ? absl::OkStatus() : print_(path_ + " is empty.");
   }
 
-  // Moves on to the batch with `offset`.
+  // Advances `log` to the batch that contains `offset`, and returns whether `entry` matches it.
   static absl::StatusOr<bool> Holds(KafkaSegment& log, bool by_offset, IndexEntry entry,
                                     Offset offset) {
     while (true) {

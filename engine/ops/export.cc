@@ -8,7 +8,7 @@
 namespace inlog::internal {
 namespace {
 
-// Nothing if the owner cleaned a segment meanwhile.
+// Returns nothing if the owner cleaned a segment during the export.
 absl::StatusOr<std::optional<TransferReport>> ExportOnce(OperationContext& operation,
                                                          const ClusterSnapshot& snapshot,
                                                          const PartitionSnapshot& partition,
@@ -39,12 +39,12 @@ absl::StatusOr<std::optional<TransferReport>> ExportOnce(OperationContext& opera
   INLOG_ASSIGN_OR_RETURN(TransferReport report,
                          transfer.Finish(start, AllRows<CommitRow>(snapshot.rows)));
   INLOG_RETURN_IF_ERROR(log.Finish().status());
-  // This is the only file in which Kafka's partitions have their first offset.
+  // Kafka stores a partition's first offset only in this file.
   EpochTable epochs = log.contents().Epochs();
   epochs.DropBefore(start);
   INLOG_RETURN_IF_ERROR(ReplaceFileDurably(
       *operation.env.disk, JoinPath(directory, kEpochsFileName), epochs.Serialize()));
-  // Kafka refuses a log with another topic id than its own, and writes the file if there is none.
+  // Kafka refuses a log whose topic id differs from its own, and writes the file if it is missing.
   INLOG_RETURN_IF_ERROR(operation.env.disk->Remove(JoinPath(directory, kIdentityFileName)));
   INLOG_RETURN_IF_ERROR(operation.env.disk->Remove(JoinPath(directory, kTransactionsFileName)));
   INLOG_RETURN_IF_ERROR(operation.env.disk->SyncDirectory(directory));

@@ -1,6 +1,7 @@
-// Each replica is built beside its place. Then the brokers are stopped, the empty partition is
-// moved up to the first offset, and the directories are renamed into place. Recovery adopts
-// whatever it finds past a mark, so after a crash each replica is either whole or empty.
+// Each replica is built next to its final directory. Then the brokers are stopped, the empty
+// partition's start is raised to the first offset, and the directories are renamed into place.
+// Recovery accepts the records that it finds past a recovery point, so after a crash each replica
+// is either complete or empty.
 #include "core/core.h"
 #include "core/open.h"
 #include "env/files.h"
@@ -27,7 +28,7 @@ TopicSpec SpecFor(const ImportOptions& options) {
 // A partition's directory as Kafka wrote it.
 class Source {
  public:
-  // Looks at the start of every segment, so that most mistakes cost nothing.
+  // Checks the start of every segment, so that most mistakes are found before anything is copied.
   static absl::StatusOr<Source> Open(const std::string& directory) {
     INLOG_RETURN_IF_ERROR(CheckPath(directory));
     Source source(directory);
@@ -80,8 +81,9 @@ class Source {
  private:
   explicit Source(std::string directory) : directory_(std::move(directory)) {}
 
-  // A segment keeps its deleted records until all of them are deleted. Kafka moves the first entry
-  // of its epochs up to the first offset. inlog has a file for that.
+  // A segment keeps its deleted records until all of its records are deleted. Kafka records the
+  // first offset by raising the first entry of its epoch file. inlog has a separate file for the
+  // first offset.
   absl::Status FindStart() {
     INLOG_ASSIGN_OR_RETURN(const std::string epochs,
                            ReadIfPresent(*disk_, JoinPath(directory_, kEpochsFileName)));
@@ -95,7 +97,8 @@ class Source {
     return absl::OkStatus();
   }
 
-  // Kafka also starts its epochs anew if their file was lost, so the reader is told.
+  // Tells the user what was left out. The records may not really be deleted, because Kafka also
+  // restarts its epoch file if that file was lost.
   void NoteDeleted() {
     if (std::exchange(noted_deleted_, true)) return;
     notes_.push_back(absl::StrFormat(
@@ -163,8 +166,8 @@ class Source {
     return absl::OkStatus();
   }
 
-  // Whether Kafka has indexed a batch past `position`: then the length there is damaged, or the
-  // file was cut.
+  // Whether Kafka has indexed a batch past `position`. If so, the length at `position` is damaged,
+  // or the file was truncated.
   bool IsIndexed(Offset base, uint64_t position) const {
     const auto file =
         disk_->Open(SegmentPath(directory_, base, kOffsetIndexSuffix), OpenMode::kExisting);
@@ -178,7 +181,7 @@ class Source {
 
   // Fails if the records of the batch cannot be decoded.
   absl::Status Add(BatchView batch) {
-    // No checksum covers an epoch, and here they must rise from 0 and leave room above.
+    // No checksum covers an epoch. inlog's epochs must rise from 0, and leave room for later ones.
     if (batch.leader_epoch() > epoch_ && batch.leader_epoch() < INT32_MAX / 2)
       epoch_ = batch.leader_epoch();
     FillUpTo(batch.base_offset());
@@ -282,7 +285,7 @@ class Import {
         return Error(Reason::kNotEnoughReplicas,
                      "%s has a replica on broker %d, which is not running", name, id);
       }
-      // An import that was interrupted can have moved an empty partition up.
+      // An interrupted import may have raised the start of an empty partition.
       if (replica->contents()->SizeBytes() > 0 || replica->end() > source_.base()) {
         return Error(
             Reason::kUnexpectedEnd,
@@ -330,10 +333,10 @@ class Import {
       INLOG_RETURN_IF_ERROR(recovery_points->Put(key, recovery_point));
       return recovery_points->Sync();
     };
-    // First, or the offsets below a log that was moved up would count as lost.
+    // Store the state first. Otherwise the offsets below the log's new start would count as lost.
     state_.leader_epoch = std::max(state_.leader_epoch, source_.last_epoch()) + 1;
     state_.start_offset = source_.start();
-    // After a crash the others copy from the one that is put in place first.
+    // After a crash, the other replicas copy from the replica that is installed first.
     state_.leader = state_.All().front();
     state_.in_sync = {state_.leader};
     state_.eligible.clear();
@@ -363,7 +366,7 @@ class Import {
   Source& source_;
   bool created_ = false;
   PartitionRow state_;
-  // The directories of its brokers, and the marks of the logs built in them.
+  // The directories of the partition's brokers, and the recovery points of the logs built there.
   std::vector<std::string> homes_;
   std::vector<RecoveryPoint> recovery_points_;
 };

@@ -1,6 +1,5 @@
-// Reads a segment as Kafka leaves them: its offsets may have gaps, and it may end in zeros or in
-// part of a batch. It only finds where each batch lies; checksums and offsets are the caller's to
-// judge.
+// Reads a segment that Kafka wrote. Its offsets may have gaps, and it may end in zeros or in part
+// of a batch. This only finds where each batch is. The caller must check checksums and offsets.
 #pragma once
 
 #include <memory>
@@ -20,13 +19,13 @@ class KafkaSegment {
 
   static absl::StatusOr<KafkaSegment> Open(Disk& disk, const std::string& path);
 
-  // It lasts until the next call. Nothing after the last. A message of an older format fails with
-  // kUnsupportedFormat.
+  // Returns the next batch, which is valid until the next call, or nothing after the last batch. A
+  // message of an older format fails with kUnsupportedFormat.
   absl::StatusOr<std::optional<BatchView>> Next();
-  // Of the batch that Next will return.
+  // The file position of the batch that Next will return.
   uint64_t position() const { return position_; }
   uint64_t size() const { return size_; }
-  // Once Next has returned nothing.
+  // Call this after Next has returned nothing.
   absl::StatusOr<Tail> JudgeTail();
 
  private:
@@ -38,7 +37,7 @@ class KafkaSegment {
   std::unique_ptr<File> file_;
   uint64_t size_;
   uint64_t position_ = 0;
-  // From position_ on.
+  // The bytes that are loaded, starting at `position_`.
   Bytes ahead_;
   ViewCache cache_;
 };

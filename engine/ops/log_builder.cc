@@ -51,7 +51,7 @@ absl::StatusOr<LogBuilder> LogBuilder::Create(const LogContext& context, LogConf
 
 absl::Status LogBuilder::Append(std::string_view batches) {
   constexpr uint64_t kWriteOutBytes = uint64_t{16} << 20;
-  // Until a checkpoint, index entries wait in memory.
+  // Index entries stay in memory until a checkpoint.
   constexpr uint64_t kCheckpointBytes = uint64_t{512} << 20;
   INLOG_RETURN_IF_ERROR(log_->AppendCopy(batches));
   unwritten_bytes_ += batches.size();

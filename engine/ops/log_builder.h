@@ -1,5 +1,4 @@
-// Writes a log that no engine has open from batches that already have their offsets, with the
-// indexes and other files that go with them.
+// Builds a log, with its indexes and other files, from batches that already have their offsets.
 #pragma once
 
 #include <memory>
@@ -8,28 +7,28 @@
 
 namespace inlog::internal {
 
-// The mark of a log that starts at `start` and has no records.
+// The recovery point of a log that starts at `start` and has no records.
 RecoveryPoint EmptyRecoveryPoint(Offset start);
 
-// One thread at a time.
+// Writes through an ordinary Log, which no engine may have open. One thread at a time.
 class LogBuilder {
  public:
-  // The context's directory is empty or missing.
+  // The context's directory must be empty or missing.
   static absl::StatusOr<LogBuilder> Create(const LogContext& context, LogConfig config,
                                            Offset start);
 
   Offset end_offset() const { return log_->end_offset(); }
   const LogContents& contents() const { return *log_->contents(); }
 
-  // Sound batches, end to end, that start at end_offset().
+  // `batches` must be valid, consecutive batches that start at end_offset().
   absl::Status Append(std::string_view batches);
-  // As Log's.
+  // See Log::SkipTo.
   absl::Status SkipTo(Offset end, const LogContents& other) { return log_->SkipTo(end, other); }
-  // Takes the records before `start`, which is at most end_offset(), out of the files.
+  // Removes the records before `start` from the files. `start` must be at most end_offset().
   absl::Status EraseBefore(Offset start);
-  // Has the disk start on what is written, and gives up the buffers.
+  // Starts writing the appended data to the disk, and frees the buffers.
   void Rest();
-  // Makes all of it durable, and closes the files.
+  // Makes the whole log durable, and closes the files.
   absl::StatusOr<RecoveryPoint> Finish();
 
  private:

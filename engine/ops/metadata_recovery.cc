@@ -24,7 +24,8 @@ class MetadataRecovery {
     Claim claim = ClaimEngineDirectory(disk_, directory_, std::nullopt);
     const Reason reason = ReasonOf(claim.status());
     const bool unmarked = reason == Reason::kForeignDirectory || reason == Reason::kCorruption;
-    // With its brokers given, opening brings back a cluster whose own directory is gone.
+    // If the brokers' directories are given, opening restores a cluster whose own directory is
+    // gone.
     const bool gone = reason == Reason::kNotFound && !options_.broker_directories.empty();
     if (!claim.ok() && !unmarked && !gone) return claim.status();
     INLOG_ASSIGN_OR_RETURN(const bool had_layout, FindLayout());
@@ -57,7 +58,7 @@ class MetadataRecovery {
     return ResolvePath(directory_, layout_.brokers[static_cast<size_t>(id - 1)].directory);
   }
   bool Exists(const std::string& path) const { return disk_.Open(path, OpenMode::kExisting).ok(); }
-  // By what is left when its identity is lost.
+  // Recognizes a broker's directory by its other files, for when its identity file is lost.
   bool LooksLikeBroker(BrokerId id) const {
     if (Exists(JoinPath(DirectoryOf(id), kRecoveryPointsFileName))) return true;
     const absl::StatusOr<std::vector<LogDirectory>> logs =
@@ -65,7 +66,8 @@ class MetadataRecovery {
     return logs.ok() && !logs->empty();
   }
 
-  // Returns whether it was stored. Otherwise it has the brokers that can be found, if any.
+  // Returns whether a stored layout was found. Otherwise `layout_` gets the brokers that can be
+  // found, if any.
   absl::StatusOr<bool> FindLayout() {
     const absl::StatusOr<std::string> text =
         ReadWholeFile(disk_, JoinPath(directory_, kLayoutFileName));
@@ -92,7 +94,8 @@ class MetadataRecovery {
   }
 
   absl::Status ClaimBrokers() {
-    // A marker with the number of such a broker may be right, and its directory in the wrong place.
+    // An identity file that names such a broker may be correct, with its directory in the wrong
+    // place.
     const auto is_misplaced = [&](BrokerId id) {
       return id >= 1 && id <= std::ssize(layout_.brokers) &&
              ClusterOfBroker(disk_, DirectoryOf(id), id) != layout_.cluster;
@@ -117,7 +120,7 @@ class MetadataRecovery {
     return absl::OkStatus();
   }
 
-  // The broker that is away may have all that the others lack.
+  // A broker that is offline may have all the metadata that the others lack.
   absl::Status CheckNoneIsAway() const {
     if (offline_reason_.ok() || options_.without_majority) return absl::OkStatus();
     return Error(Reason::kNoMajority,
@@ -126,7 +129,7 @@ class MetadataRecovery {
                  offline_reason_.message());
   }
 
-  // While most copies are sound, opening the engine makes the damaged ones again from those.
+  // While a majority of the copies is undamaged, opening the engine rebuilds the damaged copies.
   absl::Status SalvageCopies() {
     std::map<std::string, absl::Status> damaged;
     size_t sound = 0;
@@ -139,7 +142,8 @@ class MetadataRecovery {
     }
     if (damaged.empty() || 2 * sound > layout_.brokers.size()) return absl::OkStatus();
     INLOG_RETURN_IF_ERROR(CheckNoneIsAway());
-    // Rows with holes are no state that the metadata ever had, so no engine may open them as one.
+    // A copy with missing rows is a state that the metadata never had. Erase its version, so that
+    // no engine opens it as valid.
     const auto erase_version = [](Store& saved, SalvageLoss loss) {
       return loss == SalvageLoss::kSomeRows ? saved.Write({{EraseRow(VersionRow())}})
                                             : absl::OkStatus();
@@ -151,7 +155,8 @@ class MetadataRecovery {
 
   // What the brokers that are present know of the metadata.
   struct Survey {
-    // The latest copy's, and its broker. A copy without a version serves if there is no other.
+    // The rows, version and broker of the latest copy. A copy without a version is used only if
+    // there is no other.
     StoreRows rows;
     VersionRow version{.lineage = -1};
     BrokerId holder = kNoBroker;
@@ -184,7 +189,8 @@ class MetadataRecovery {
     return survey;
   }
 
-  // Empty if the metadata is as the last engine left it, as far as can be told.
+  // Describes what was lost. Returns an empty string if the metadata appears to be as the last
+  // engine left it.
   std::string FindLoss(const Survey& survey) const {
     if (survey.rows.empty()) {
       return "no copy of the metadata could be read, so it was made again from the logs: committed "
@@ -228,7 +234,8 @@ class MetadataRecovery {
     return absl::OkStatus();
   }
 
-  // Such a topic has no logs either, so its row is from before it was deleted.
+  // Erases each topic that lacks a partition's row. Such a topic has no logs either, so its row is
+  // left over from before the topic was deleted.
   static void EraseIncompleteTopics(StoreRows& rows) {
     for (const TopicRow& topic : AllRows<TopicRow>(rows)) {
       for (int32_t number = 0; number < topic.partitions; ++number) {
@@ -237,7 +244,8 @@ class MetadataRecovery {
     }
   }
 
-  // A lost change may have removed such a setting, which would now delete records that are wanted.
+  // Unsets the settings that delete records. A lost change may have removed such a setting, and the
+  // old value would now delete records that are wanted.
   void UnsetCleaning(StoreRows& rows) {
     for (TopicRow& topic : AllRows<TopicRow>(rows)) {
       for (const char* name : {"cleanup.policy", "disk.budget.policy", "retention.bytes",
@@ -253,7 +261,7 @@ class MetadataRecovery {
     }
   }
 
-  // The latest copy is changed in one write, so that a crash cannot leave none.
+  // The latest copy is changed in place with one write, so that a crash always leaves a copy.
   absl::Status Rewrite(BrokerId id, const StoreRows& rows, bool in_place) {
     INLOG_ASSIGN_OR_RETURN(const auto store,
                            disk_.OpenStore(JoinPath(DirectoryOf(id), kMetadataDirectoryName),
@@ -270,7 +278,7 @@ class MetadataRecovery {
   Layout layout_;
   Homes present_;
   std::vector<std::unique_ptr<DirectoryLock>> locks_;
-  // Why the first broker that is not present is not.
+  // Why the first offline broker is offline.
   absl::Status offline_reason_;
 };
 

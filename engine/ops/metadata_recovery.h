@@ -1,5 +1,5 @@
-// Makes a directory fit to be opened again after it has lost its markers, its layout or its
-// metadata.
+// Repairs a directory that has lost its identity files, its layout or its metadata, so that it can
+// be opened again.
 #pragma once
 
 #include <string>
@@ -10,8 +10,8 @@
 
 namespace inlog::internal {
 
-// Does nothing to a directory that has them. Deletes nothing: what it replaces goes into the
-// broker's lost+found. Adds a sentence to `actions` for each thing done.
+// Does nothing to a directory that has lost none of them. Deletes nothing: whatever it replaces
+// moves to the broker's lost+found. Adds a sentence to `actions` for each thing that it does.
 absl::Status RecoverMetadata(const Env& env, const RepairOptions& options,
                              std::vector<std::string>& actions);
 

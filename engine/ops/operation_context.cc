@@ -10,7 +10,7 @@
 namespace inlog::internal {
 namespace {
 
-// The last segment may have grown, and been sealed.
+// Whether the replica still has the segment. The last segment may have grown and been sealed since.
 bool StillHas(const PartitionSnapshot& now, const ReplicaSnapshot& before,
               const SegmentSpan& span) {
   const auto replica = std::ranges::find(now.replicas, before.broker, &ReplicaSnapshot::broker);
@@ -36,12 +36,12 @@ bool EndsAsInSnapshot(const LogContents& log, const SegmentSpan& segment) {
   std::array<char, kBatchHeaderBytes> after{};
   if (file.Size().value_or(0) < segment.size_bytes || !file.Read(segment.size_bytes, after).ok())
     return false;
-  // Nothing, a reservation, or what was appended since.
+  // The segment's data must be followed by nothing, by reserved zeros, or by a newer batch.
   if (std::ranges::count(after, '\0') != std::ssize(after) &&
       BatchView(after.data()).base_offset() != segment.end) {
     return false;
   }
-  // Compaction can put more offsets into just as many bytes.
+  // Check the offsets too, because compaction can put more offsets into the same number of bytes.
   absl::StatusOr<BatchScanner> scanner = ScanNear(log, holder, segment.end - 1);
   for (BatchView batch; scanner.ok() && !scanner->AtEnd();) {
     if (scanner->place().offset >= segment.end) return false;

@@ -1,5 +1,6 @@
-// What backing up, verifying and exporting share. They read an engine through pictures of it, so
-// they work alike from inside and outside, and its owner may replace a file under them.
+// The code that backup, verify and export share. They read an engine through snapshots, so they
+// work in the same way inside and outside the owner's process. The owner may replace a file while
+// they read it.
 #pragma once
 
 #include <functional>
@@ -16,14 +17,15 @@
 
 namespace inlog::internal {
 
+// Counts the bytes that an operation has processed, and reports them to its ProgressCallback.
 class Progress {
  public:
-  // Both must outlive it.
+  // `scheduler` and `callback` must outlive this object.
   Progress(Scheduler& scheduler, const ProgressCallback& callback)
       : scheduler_(scheduler), callback_(callback) {}
 
   void Expect(uint64_t more_bytes) { total_ = done_ + more_bytes; }
-  // Fails if the work is to stop.
+  // Fails if the operation must stop.
   absl::Status Add(uint64_t bytes) {
     done_ += bytes;
     return done_ < next_ ? absl::OkStatus() : Tell();
@@ -43,7 +45,7 @@ class Progress {
   uint64_t next_ = 0;
 };
 
-// Belongs to one thread.
+// Gives one operation its disks and its snapshots. Belongs to one thread.
 class OperationContext {
  public:
   using SnapshotSource = std::function<absl::StatusOr<ClusterSnapshot>()>;
@@ -54,11 +56,11 @@ class OperationContext {
         source(std::move(source_disk)),
         take_snapshot(std::move(snapshot_source)) {}
 
-  // Just that segment, with its files opened afresh.
+  // Returns a view of only `segment`, which opens the segment's files again.
   LogView Look(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition,
                ReplicaSnapshot replica, const SegmentSpan& segment) const;
-  // After a segment was not found as pictured. Returns a picture in which its owner has replaced or
-  // dropped it; or nothing, and then it is damaged.
+  // Call this when a segment's file does not match the snapshot. Returns a later snapshot in which
+  // the owner has replaced or dropped the segment. If it returns nothing, the segment is damaged.
   absl::StatusOr<std::optional<ClusterSnapshot>> FindChange(const ClusterSnapshot& snapshot,
                                                             const PartitionSnapshot& partition,
                                                             const ReplicaSnapshot& replica,
@@ -67,33 +69,35 @@ class OperationContext {
   const Env env;
   const std::shared_ptr<Disk> source;
   const SnapshotSource take_snapshot;
-  // The engine is open, but nothing is written to it.
+  // True if the engine is open, but nothing is being written to it.
   bool alone = false;
-  // How long it may be before a picture shows what the owner has begun to do.
+  // How long a change by the owner may take to appear in a snapshot.
   absl::Duration lag = absl::ZeroDuration();
-  // For the events of logs that are opened only for this work, which are nobody's news.
+  // These discard the events of logs that are opened only for this operation.
   Worker no_delivery{env.scheduler};
   mutable Reporter reporter{no_delivery, nullptr};
 };
 
-// Whether the segment's data ends at the byte and the offset at which it is pictured to.
+// Whether the segment's data ends at the byte and the offset that the snapshot gives.
 bool EndsAsInSnapshot(const LogContents& log, const SegmentSpan& segment);
 
-// The picture's partition with this name, if it is of the same topic.
+// Finds `partition` in another snapshot. Returns nothing if its topic was deleted, even if a new
+// topic has the same name.
 std::optional<PartitionSnapshot> FindAgain(const ClusterSnapshot& snapshot,
                                            const PartitionSnapshot& partition);
 
-// A directory that is being filled. Unless it is kept, it is left as it was found: empty or
-// missing; after a crash it is marked as unfinished.
+// A directory that an operation is filling. Unless Keep is called, the destructor leaves the
+// directory as it was found: empty or missing. After a crash, the directory is marked as
+// unfinished.
 class Destination {
  public:
-  // Refuses one within the pictured engine's directories.
+  // Refuses a path inside the directories of the `source` engine.
   static absl::StatusOr<std::unique_ptr<Destination>> Claim(Disk& disk, const std::string& path,
                                                             const ClusterSnapshot& source);
   ~Destination();
 
   const std::string& path() const { return path_; }
-  // Once all in it is durable.
+  // Call this once everything in the directory is durable.
   absl::Status Keep();
 
  private:
@@ -109,7 +113,7 @@ class Destination {
   bool kept_ = false;
 };
 
-// These are Engine's.
+// These implement the Engine methods with the same names.
 absl::Status Backup(OperationContext& operation, const std::string& directory,
                     const ProgressCallback& on_progress);
 absl::StatusOr<VerifyReport> Verify(OperationContext& operation, const VerifyOptions& options);

@@ -49,7 +49,8 @@ uint64_t PartitionReader::BytesFrom(Offset from) const {
 }
 
 void PartitionReader::Pin(Offset from) {
-  // The oldest last: they are the first to be cleaned, and the pool keeps what was used last.
+  // Open the oldest segments last. They are cleaned first, and the pool keeps the files that were
+  // used most recently.
   const std::span<const SegmentSpan> spans = SpansFrom(from);
   for (size_t i = spans.size(); i > 0; --i)
     leader().Find(spans[i - 1].base).holder->file().Size().IgnoreError();
@@ -57,7 +58,7 @@ void PartitionReader::Pin(Offset from) {
 
 bool PartitionReader::LacksMarker(const TransactionTable& copy) const {
   if (copy.missing_markers() > 0) return true;
-  // A marker at or past the high watermark is not copied. Then the decision is in the picture.
+  // A marker at or past the high watermark is not copied. The snapshot then has the decision.
   const std::vector<CommitRow> commits = AllRows<CommitRow>(snapshot_.rows);
   const std::vector<AbortedTransaction> aborts =
       snapshot_.AbortedFrom(partition_, partition_.high_watermark);
@@ -86,7 +87,7 @@ absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
   const auto copy = [&](Cursor& cursor, Offset limit) -> absl::Status {
     const Offset start = partition_.state.start_offset;
     if (cursor.offset() >= start) return cursor.CopyBatches(limit, size_t{256} << 10, batches);
-    // This batch begins with deleted records, which stay behind.
+    // This batch begins with deleted records, which are not copied.
     INLOG_RETURN_IF_ERROR(cursor.CopyBatches(limit, 1, batches, /*decode=*/true));
     if (batches.empty()) return absl::OkStatus();
     INLOG_ASSIGN_OR_RETURN(batches, WithoutRecordsBefore(BatchView(batches.data()), start));
@@ -108,7 +109,7 @@ absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
       INLOG_RETURN_IF_ERROR(lose(lost, read));
       cursor = Cursor(cursor.log(), lost.end);
     }
-    // A compacted segment reads as well as the one that it replaced.
+    // A compacted segment reads without errors, so check whether the file was replaced.
     if (EndsAsInSnapshot(leader(), span)) continue;
     INLOG_ASSIGN_OR_RETURN(const bool changed, HasChanged(span));
     if (changed) return false;

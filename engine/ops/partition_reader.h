@@ -1,4 +1,4 @@
-// Reads a pictured partition's batches for a copy, from whichever replica has them sound.
+// Reads the batches of a snapshot's partition for a copy, from any replica that has them undamaged.
 #pragma once
 
 #include <memory>
@@ -9,34 +9,36 @@
 
 namespace inlog::internal {
 
-// Belongs to one thread.
+// Reads through a SnapshotPartition, and relies on the OperationContext to tell damage from a
+// segment that the owner replaced. Belongs to one thread.
 class PartitionReader {
  public:
-  // Whole batches, end to end.
+  // Receives whole, consecutive batches.
   using Take = absl::FunctionRef<absl::Status(std::string_view batches)>;
-  // Offsets that no replica can read, and why.
+  // Receives offsets that no replica can read, and the reason.
   using Lose = absl::FunctionRef<absl::Status(OffsetRange offsets, const absl::Status& why)>;
 
-  // The partition is not offline. All three must outlive it.
+  // The partition must not be offline. All three arguments must outlive the reader.
   PartitionReader(OperationContext& operation, const ClusterSnapshot& snapshot,
                   const PartitionSnapshot& partition);
 
   const LogContents& leader() const { return *sources_.front().contents; }
-  // Where the batch starts that holds the partition's first offset.
+  // The base offset of the batch that holds the partition's first offset.
   Offset FirstBatch() const;
-  // About how much there is to read from `from` on.
+  // Roughly how many bytes there are to read, starting at `from`.
   uint64_t BytesFrom(Offset from) const;
-  // Opens the segments from `from` on, as many as can be held, so that they outlast cleaning.
+  // Opens as many segments as can be kept open, starting at `from`, so that they stay readable if
+  // cleaning removes them.
   void Pin(Offset from);
 
-  // From `from`, where a batch starts, up to the high watermark, without the records that are
-  // deleted. Returns false if the owner has replaced a segment since the picture. What was taken is
-  // then still a start of the log, but may lack records that only ones past the watermark made
-  // obsolete.
+  // Reads from `from`, which must start a batch, up to the high watermark, and leaves out deleted
+  // records. Returns false if the owner has replaced a segment since the snapshot. The batches
+  // given to `take` are then still a prefix of the log. But they may lack records that compaction
+  // removed because of newer records past the high watermark.
   absl::StatusOr<bool> Read(Offset from, Take take, Lose lose);
-  // Whether a copy that reaches the high watermark has a transaction that has ended, and lacks its
-  // marker. Compaction drops a marker once its own log has no record of the transaction, although a
-  // copy that was begun from an earlier picture may have some.
+  // Whether a copy that reaches the high watermark has an ended transaction without its marker.
+  // Compaction drops a marker once the original log has no record of the transaction, but a copy
+  // that began from an earlier snapshot may still have such records.
   bool LacksMarker(const TransactionTable& copy) const;
 
  private:

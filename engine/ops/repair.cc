@@ -1,4 +1,5 @@
-// Opens the directory, which puts most derived files right, verifies it, and acts on each finding.
+// Opens the directory, which rebuilds most derived files. Then verifies it, and acts on each
+// finding.
 #include "broker/healing.h"
 #include "core/core.h"
 #include "core/open.h"
@@ -42,7 +43,7 @@ class Repairer {
 
   absl::Status Run() {
     INLOG_RETURN_IF_ERROR(Check());
-    // Before any segment is written anew, which drops them.
+    // Save the damaged bytes first, because rewriting a segment drops them.
     for (const Finding& finding : report_.remaining) {
       if (finding.kind != Finding::Kind::kRecords || finding.repairable) continue;
       INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition> partition,
@@ -68,7 +69,7 @@ class Repairer {
   }
 
   absl::Status Check() {
-    // For as long as followers are getting anywhere.
+    // Wait for the followers for as long as they make progress.
     for (uint64_t before = UINT64_MAX; !engine_.AwaitInSync(absl::Seconds(1)).ok();) {
       const uint64_t bytes = engine_.Metrics().disk_bytes;
       if (std::exchange(before, bytes) == bytes) break;
@@ -99,7 +100,7 @@ class Repairer {
       return segment->times().Sync();
     }
 
-    // A replica that is away may well have the records.
+    // A replica that is offline may still have the records.
     if (give_up && partition->Sources().size() < partition->state().All().size()) {
       report_.actions.push_back(
           partition->name().ToString() +
@@ -146,7 +147,7 @@ absl::Status RepairInto(RepairReport& report, const RepairOptions& options) {
   INLOG_RETURN_IF_ERROR(RecoverMetadata(env, options, report.actions));
   const auto recovered = std::ssize(report.actions);
 
-  // Read once the engine has closed.
+  // `events` is read only after the engine has closed.
   std::vector<std::string> events;
   const auto on_event = [&events](const Event& event) {
     using enum Event::Kind;
@@ -182,7 +183,7 @@ absl::StatusOr<RepairReport> Repair(const RepairOptions& options) {
   RepairReport report;
   const absl::Status status = internal::RepairInto(report, options);
   if (status.ok()) return report;
-  // Running it again would not tell of these.
+  // List these actions in the error, because a second repair would not report them.
   std::string message(internal::MessageOf(status));
   for (const std::string& action : report.actions) message += "\nDone before that: " + action;
   for (const auto& [partition, offsets] : report.given_up) {

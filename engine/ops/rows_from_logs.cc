@@ -16,16 +16,16 @@ namespace inlog::internal {
 namespace {
 
 struct FoundLog : LogDirectory {
-  // One that has lost its identity may be any topic's.
+  // A log that has lost its topic id may belong to any topic.
   bool MayBeOf(const TopicId& id) const { return topic_id.value_or(id) == id; }
 
   OffsetRange offsets{};
   LeaderEpoch last_epoch = 0;
   int64_t max_timestamp_ms = kNoTimestamp;
   bool written = false;
-  // Its broker's marks count as whole, and it has none.
+  // The broker's recovery points count as complete, but this log has none.
   bool unmarked = false;
-  // Of its broker.
+  // These two describe the log's broker.
   bool stopped_cleanly = false;
   VersionRow seen{};
 };
@@ -42,7 +42,8 @@ absl::StatusOr<FoundLog> Examine(Disk& disk, const LogDirectory& directory,
   log.written = HasBeenWritten(disk, log.path);
   log.unmarked = !recovery_point && !recovery_points.lost_recovery_points();
   log.stopped_cleanly = recovery_points.stopped_cleanly();
-  // The latest record is in the marked segment or after it, unless that one is empty.
+  // The latest record is in the recovery point's segment or a later one, unless that segment is
+  // empty.
   const size_t earlier =
       recovery_point && recovery_point->segment_bytes == 0 && bases.size() > 1 ? 1 : 0;
   const Offset from =
@@ -64,7 +65,7 @@ absl::StatusOr<FoundLog> Examine(Disk& disk, const LogDirectory& directory,
   return log;
 }
 
-// A topic id has one name: the one that `rows` give it, or else that of its longest logs.
+// A topic id has one name: the name in `rows`, or else the name under which its logs are longest.
 void LeaveOutCopies(const StoreRows& rows, FoundLogs& logs) {
   std::map<std::pair<TopicId, std::string>, double> lengths;
   for (const FoundLog& log : logs) {
@@ -85,8 +86,9 @@ void LeaveOutCopies(const StoreRows& rows, FoundLogs& logs) {
   });
 }
 
-// A broker that has seen later metadata would have removed the earlier topic. Failing that, the
-// latest record decides, and then what is `known`.
+// Chooses the latest of the topics that share a name. A log on a broker that has seen later
+// metadata wins, because that broker would have removed the earlier topic. Ties go to the log with
+// the latest record, and then to `known`.
 std::optional<TopicId> LatestId(const FoundLogs& logs, std::optional<TopicId> known) {
   const bool all_have_seen = std::ranges::count(logs, VersionRow(), &FoundLog::seen) == 0;
   const auto rank = [&](const FoundLog& log) {
@@ -97,7 +99,8 @@ std::optional<TopicId> LatestId(const FoundLogs& logs, std::optional<TopicId> kn
   return latest ? latest : known;
 }
 
-// A copy under another number must not add partitions, which would send the topic's keys elsewhere.
+// A copy of a log under another number must not add partitions, because that would change the
+// partition of the topic's keys.
 void LeaveOutStrays(int32_t known_partitions, FoundLogs& logs) {
   std::set<int32_t> numbers;
   int32_t certain = known_partitions;
@@ -113,7 +116,7 @@ void LeaveOutStrays(int32_t known_partitions, FoundLogs& logs) {
   });
 }
 
-// All count as in sync, so the first election takes the most complete.
+// All replicas count as in sync, so the first election chooses the most complete one.
 PartitionRow StateOf(PartitionRow state, const FoundLogs& logs) {
   state.moving_to = state.eligible = state.in_sync = {};
   for (const FoundLog& log : logs) {
@@ -150,7 +153,8 @@ class RowMaker {
     std::map<std::string, FoundLogs> topics;
     for (FoundLog& log : logs) topics[log.name.topic].push_back(std::move(log));
     for (const auto& [name, its] : topics) INLOG_RETURN_IF_ERROR(AddTopic(name, its));
-    // Unless the marks count as lost, recovery would take a log without one for a torn write.
+    // Make the recovery points count as lost. Otherwise recovery would treat a log that has no
+    // recovery point as a torn write.
     for (const BrokerId id : lacking_recovery_points_)
       INLOG_RETURN_IF_ERROR(SetAside(env_, homes_.at(id), kRecoveryPointsFileName, actions_));
     return absl::OkStatus();
@@ -164,7 +168,7 @@ class RowMaker {
     const TopicId id = LatestId(logs, known ? std::optional(known->id) : std::nullopt)
                            .value_or(RandomId(*env_.scheduler));
     const bool is_new = !known || known->id != id;
-    // It was deleted and made again since.
+    // If the id differs, the topic was deleted and created again since the rows were written.
     for (int32_t number = 0; known && is_new && number < known->partitions; ++number)
       Apply(EraseRow(PartitionRow{known->id, number}));
 
@@ -226,7 +230,8 @@ absl::Status SetAside(const Env& env, const std::string& broker_directory, std::
 
 absl::Status AddLogsToRows(const Env& env, const Homes& homes, StoreRows& rows,
                            std::vector<std::string>& actions) {
-  // Only a deletion is final: a creation may have ended, and a replica may have been moved back.
+  // Only a topic's deletion is final. A creation may have completed since, and a replica may have
+  // been moved back.
   for (const PendingDeletionRow& row : AllRows<PendingDeletionRow>(rows)) {
     if (row.being_created ||
         FindRow(rows, TopicRow{row.topic}).value_or(TopicRow()).id == row.topic_id)

@@ -1,4 +1,4 @@
-// Works out topics and partitions from their logs.
+// Rebuilds the metadata rows of topics and partitions from their logs.
 #pragma once
 
 #include <string>
@@ -15,9 +15,9 @@ namespace inlog::internal {
 absl::Status SetAside(const Env& env, const std::string& broker_directory, std::string_view name,
                       std::vector<std::string>& actions);
 
-// Makes `rows`, which may be out of date, agree with the logs in `homes`. What looks like a copy of
-// a log under another name or number is left out. Of topics with one name the latest is taken, and
-// the others' logs are set aside.
+// Makes `rows`, which may be out of date, agree with the logs in `homes`. Ignores a log that looks
+// like a copy of another log under a different name or number. If several topics have the same
+// name, keeps the latest and sets aside the logs of the others.
 absl::Status AddLogsToRows(const Env& env, const Homes& homes, StoreRows& rows,
                            std::vector<std::string>& actions);
 

@@ -1,4 +1,4 @@
-// What can be had from damaged bytes without another replica.
+// Recovers what it can from damaged bytes, without another replica.
 #pragma once
 
 #include <memory>
@@ -8,7 +8,7 @@
 
 namespace inlog::internal {
 
-// The bytes that stand where lost offsets should be.
+// The bytes of a segment where the lost offsets should be.
 struct DamagedBytes {
   std::shared_ptr<Segment> segment;
   uint32_t from = 0;
@@ -17,11 +17,13 @@ struct DamagedBytes {
 
 absl::StatusOr<DamagedBytes> FindDamagedBytes(const LogContents& log, OffsetRange lost);
 
-// The batch, if all that was damaged is what its checksum leaves out. Otherwise empty.
+// Returns the repaired batch, if only fields outside its checksum were damaged. Otherwise returns
+// an empty string.
 absl::StatusOr<std::string> Restamp(const LogContents& log, OffsetRange lost);
 
-// What takes the place of offsets that are given up: empty batches, and the markers that the log
-// knows were among them. A copy of the log learns of transactions only from its batches.
+// Returns the batches that replace offsets which are given up: empty batches, and the transaction
+// markers that the log knows were at those offsets. The markers are needed because a copy of the
+// log learns about transactions only from its batches.
 absl::StatusOr<std::string> StandIns(const LogContents& log, OffsetRange lost);
 
 }  // namespace inlog::internal

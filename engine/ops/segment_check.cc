@@ -10,7 +10,8 @@
 namespace inlog::internal {
 namespace {
 
-// Walks an index in step with its segment's batches. It may be sparse, but not wrong.
+// Walks an index in step with its segment's batches. The index may be sparse, but every entry must
+// be correct.
 class IndexCheck {
  public:
   IndexCheck(Disk* disk, std::string path, Index::Kind kind) : path_(std::move(path)), kind_(kind) {
@@ -25,10 +26,10 @@ class IndexCheck {
     Advance();
   }
 
-  // The relative offset that the next entry is about.
+  // The relative offset that the next entry refers to.
   int64_t due() const { return due_; }
-  // For the first batch whose last offset has reached that. `expected` is the entry that it would
-  // get.
+  // Call this for the first batch whose last offset is at least due(). `expected` is the correct
+  // entry for that batch.
   void Match(IndexEntry expected) {
     if (entry_ == expected) return Advance();
     Fail("does not match its batch");
@@ -39,7 +40,7 @@ class IndexCheck {
   }
   bool IsSoundUpTo(int64_t offset) const { return problem_.empty() && due_ >= offset; }
 
-  // Empty if there is none.
+  // Returns the problem that was found, or an empty string.
   const std::string& Finish(bool growing) {
     if (due_ != INT64_MAX && !growing) Fail("is about no batch");
     if (problem_.empty() && reader_ && due_ == INT64_MAX && reader_->is_torn() && !growing)
@@ -107,7 +108,7 @@ class SegmentChecker {
     return absl::OkStatus();
   }
 
-  // Whether it stands there, and has found nothing wrong.
+  // Whether the check has reached exactly `place`, and has found nothing wrong.
   bool IsSoundUpTo(BatchPlace place) const {
     const int64_t offset = place.offset - segment_.base();
     return scanner_.place().position == place.position && scanner_.place().offset == place.offset &&
@@ -121,7 +122,7 @@ class SegmentChecker {
       Damage({scanner_.place().offset, end}, scanner_.place().position,
              "a segment is missing or has been shortened");
     }
-    // Healing the batches makes the indexes anew.
+    // Index problems are not reported for a damaged segment, because healing rebuilds the indexes.
     for (IndexCheck* index : {&offsets_, &times_}) {
       const std::string& problem = index->Finish(check_.growing);
       if (problem.empty() || damaged_) continue;
@@ -135,7 +136,7 @@ class SegmentChecker {
     return SegmentPath(log_.context().directory, segment_.base(), suffix);
   }
 
-  // Most batches call for nothing but to be counted.
+  // The fast path: most batches only need to be counted.
   [[gnu::flatten, gnu::noinline, gnu::hot]] void TakePlainRun(uint32_t end_position) {
     const LeaderEpoch epoch = epoch_.epoch;
     const Offset epoch_end = epoch_.end;
@@ -172,7 +173,7 @@ class SegmentChecker {
                       absl::StrFormat("a batch claims leader epoch %d", batch.leader_epoch()));
       }
     }
-    // Only expanding a compressed batch shows whether it is within what a reader will expand.
+    // Only decompressing a batch shows whether it is within the size limit of readers.
     if (check_.decode || batch.has(kCodecBits)) {
       const absl::Status decoded = CheckRecords(batch, expanded_);
       if (!decoded.ok()) return Damage(offsets, position, MessageOf(decoded));
@@ -215,7 +216,7 @@ class SegmentChecker {
   SegmentResult result_;
 };
 
-// Nothing for a segment that is too small to be worth a second thread.
+// Returns nothing for a segment that is too small to be worth a second thread.
 std::optional<BatchPlace> FindMiddle(Segment& segment) {
   constexpr uint32_t kSharedBytesMin = uint32_t{1} << 20;
   const Segment::Extent extent = segment.extent();
@@ -241,7 +242,8 @@ absl::StatusOr<SegmentResult> CheckSegment(const LogContents& log,
   const std::optional<BatchPlace> middle = FindMiddle(*segment);
   if (!middle) return checker.Finish(progress);
 
-  // Another thread takes the second half. Its result counts only if both halves are sound and meet.
+  // Another thread checks the second half. Its result counts only if both halves are undamaged, and
+  // the first half ends where the second starts.
   Scheduler& scheduler = *log.context().env.scheduler;
   std::atomic<bool> wanted{true};
   absl::StatusOr<SegmentResult> rest;

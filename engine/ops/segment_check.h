@@ -11,12 +11,12 @@
 namespace inlog::internal {
 
 struct SegmentCheck {
-  // Offsets below it are deleted, so their damage is nobody's loss.
+  // Offsets below `start` are deleted, so damage to them loses nothing.
   Offset start = 0;
-  // The batches within it go into the digest.
+  // The batches within this range go into the digest.
   OffsetRange digested{};
   bool decode = false;
-  // Where to read the indexes. Null leaves them out.
+  // The disk from which to read the indexes. If null, the indexes are not checked.
   Disk* index_disk = nullptr;
   // The owner may have indexed batches past the segment's extent.
   bool growing = false;
@@ -44,13 +44,13 @@ struct Tally {
   int64_t batches = 0;
   int64_t records = 0;
   uint64_t bytes = 0;
-  // The same for the same batches, however they are divided into segments.
+  // Equal batches give an equal digest, however they are divided into segments.
   uint64_t digest = 0;
 };
 
 struct SegmentResult {
   Tally tally;
-  // Without their broker.
+  // Finding::broker is not set in these.
   std::vector<Finding> findings{};
 };
 

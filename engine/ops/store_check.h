@@ -15,8 +15,8 @@ absl::StatusOr<std::vector<std::string>> ListStores(Disk& disk, const std::strin
 // Reads every row. OK if there is no store, and kCorruption if it is damaged.
 absl::Status CheckStore(Disk& disk, const std::string& directory);
 
-// Checks the application's stores and, beside a running engine, the copies of the metadata. With
-// no engine, those were read to make the picture.
+// Checks the application's stores and, if an engine is running, the copies of the metadata. If no
+// engine is running, those copies were already read to make the snapshot.
 absl::Status CheckStores(OperationContext& operation, const ClusterSnapshot& snapshot,
                          VerifyReport& report);
 

@@ -66,7 +66,7 @@ absl::Status SalvageStore(const Env& env, const std::string& directory, const ab
                           std::vector<std::string>& actions) {
   Disk& disk = *env.disk;
   const std::string staged = directory + std::string(kSalvagingSuffix);
-  // An application may hold its store after its engine has closed.
+  // Take the lock, because an application may keep its store open after its engine has closed.
   INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<DirectoryLock> lock, disk.Lock(directory));
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<Store> store,
                          LastNameIn(directory) == kMetadataDirectoryName

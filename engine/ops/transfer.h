@@ -1,4 +1,5 @@
-// A partition on its way to or from Kafka, where no coordinator knows of its transactions.
+// Copies a partition to or from Kafka. No coordinator at the destination knows the partition's
+// transactions, so the copy must not leave any open.
 #pragma once
 
 #include <span>
@@ -9,16 +10,16 @@
 
 namespace inlog::internal {
 
-// One thread at a time.
+// Writes through LogBuilders, and counts what it writes. One thread at a time.
 class Transfer {
  public:
-  // Each of `logs`, which must outlive it, gets every batch.
+  // Each of `logs` gets every batch. The logs must outlive the Transfer.
   explicit Transfer(std::span<LogBuilder> logs) : logs_(logs) {}
 
-  // As LogBuilder's.
+  // See LogBuilder::Append.
   absl::Status Append(std::string_view batches);
-  // Ends the transactions that are open: those in `decided` commit, and the rest abort. The logs
-  // are left to be finished.
+  // Ends the open transactions: commits those in `decided`, and aborts the rest. The caller must
+  // still call Finish on the logs.
   absl::StatusOr<TransferReport> Finish(Offset start, const std::vector<CommitRow>& decided);
 
  private:

@@ -22,7 +22,7 @@ std::optional<TopicPartition> ParsePartitionName(const std::string& name) {
   return sound ? std::optional(partition) : std::nullopt;
 }
 
-// Looks into only those that are `wanted`.
+// Examines only the directories for which `wanted` returns true.
 absl::StatusOr<std::vector<LogDirectory>> ListSome(
     Disk& disk, const Homes& homes, const StoreRows& rows,
     absl::FunctionRef<bool(BrokerId, const TopicPartition&)> wanted) {

@@ -1,4 +1,4 @@
-// The partitions' directories of the brokers, whatever the metadata says of them.
+// Lists the partition directories on the brokers' disks, whether or not the metadata knows them.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@
 
 namespace inlog::internal {
 
-// The directories of some brokers.
+// The directory of each broker in a set.
 using Homes = std::map<BrokerId, std::string>;
 
 struct LogDirectory {
@@ -23,10 +23,10 @@ struct LogDirectory {
   std::optional<TopicId> topic_id{};
 };
 
-// Leaves out what is doomed, and what has no segment.
+// Leaves out directories that are pending deletion, and directories that have no segment.
 absl::StatusOr<std::vector<LogDirectory>> ListLogs(Disk& disk, const Homes& homes,
                                                    const StoreRows& rows);
-// Only those that `rows` do not have as a replica.
+// Like ListLogs, but returns only the logs that are not replicas according to `rows`.
 absl::StatusOr<std::vector<LogDirectory>> ListUnknownLogs(Disk& disk, const Homes& homes,
                                                           const StoreRows& rows);
 

@@ -12,8 +12,8 @@
 namespace inlog::internal {
 namespace {
 
-// An owner that is removing a segment, writing an index, electing a leader or creating a topic
-// causes these for a moment.
+// Whether the finding may be temporary. An owner causes such findings briefly while it removes a
+// segment, writes an index, elects a leader or creates a topic.
 bool MayPass(const Finding& finding) {
   using enum Finding::Kind;
   return finding.partition && (finding.kind == kDerivedFile || finding.kind == kUnavailable ||
@@ -102,7 +102,7 @@ class Verification {
     std::vector<Finding> findings;
     for (const LogDirectory& log : logs) {
       if (!options_.topic.empty() && log.name.topic != options_.topic) continue;
-      // Moves can take a replica away and back between any two looks.
+      // Reassignments can remove a replica and bring it back between any two checks.
       const PartitionRow key{log.topic_id.value_or(TopicId()), log.name.partition};
       const std::optional<TopicRow> topic = FindRow(snapshot.rows, TopicRow{log.name.topic});
       if (InUse(snapshot) && topic && topic->id == key.topic_id && FindRow(snapshot.rows, key))
@@ -186,7 +186,7 @@ class Verification {
                                           const SegmentSpan& span, bool is_last,
                                           SegmentCheck check) {
     const std::shared_ptr<Segment> segment = log.Find(span.base).holder;
-    // What recovery would rewrite or cut is not yet as its indexes will be.
+    // If recovery would rewrite or truncate the segment, its indexes cannot be checked yet.
     const auto real = operation_.source->Open(segment->path(), OpenMode::kExisting);
     const std::string replacing = SegmentPath(log.context().directory, span.base, kReplacingSuffix);
     const bool at_rest = real.ok() && (*real)->Size().value_or(0) == span.size_bytes &&
@@ -241,7 +241,8 @@ class Verification {
     return std::ranges::count(again.findings, finding.message, &Finding::message) > 0;
   }
 
-  // After the owner has replaced or dropped the segment that came next.
+  // Checks the rest of a replica from a later snapshot, after the owner replaced or dropped the
+  // next segment.
   absl::Status CheckRest(const ClusterSnapshot& later, const PartitionSnapshot& partition,
                          BrokerId broker, OffsetRange left, OffsetRange shared, uint64_t& digest) {
     const std::optional<PartitionSnapshot> now = FindAgain(later, partition);
@@ -256,13 +257,13 @@ class Verification {
   }
 
   static void JudgeRepairs(const PartitionSnapshot& partition, std::span<Finding> findings) {
-    // Those that their own replica cannot put right.
+    // The findings that their own replica cannot repair.
     std::vector<Finding*> holes;
     for (Finding& finding : findings) {
       if (finding.kind == Finding::Kind::kRecords && !finding.repairable) holes.push_back(&finding);
     }
     for (Finding* finding : holes) {
-      // How far the replicas, taking turns, can be read from the start of the damage.
+      // How far the log can be read from the start of the damage, using any replica for each part.
       Offset reached = finding->offsets->start;
       for (Offset before = -1; reached > std::exchange(before, reached);) {
         for (const ReplicaSnapshot& replica : partition.replicas) {
@@ -296,7 +297,8 @@ class Verification {
              differs->end - 1)});
   }
 
-  // The picture is of the directory as recovery leaves it, which hides what that has put right.
+  // The snapshot shows the directory after recovery, so it hides what recovery repaired. This adds
+  // findings for those repairs.
   void AddWhatRecoveryFound(const ClusterSnapshot& snapshot) {
     std::set<TopicPartition> with_findings;
     for (const Finding& finding : report_.findings) {

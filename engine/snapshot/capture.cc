@@ -16,10 +16,10 @@ SegmentSpan SpanOf(const Segment& segment) {
   return {segment.base(), extent.end_offset, extent.size_bytes};
 }
 
-// It reaches at least to `needed`, if the log does.
+// The tail reaches at least to `needed`, if the log does.
 EndsRow::Tail CaptureTail(const Partition::Source& source, Offset needed) {
   EndsRow::Tail tail{source.replica->broker()};
-  // What such a log has not synced may not yet be in its file.
+  // In a power-loss log, records that are not synced may not be in the file yet.
   const RecoveryPoint synced = source.replica->synced();
   if (source.replica->config().durability == Durability::kPowerLoss &&
       synced.end_offset >= needed) {
@@ -27,7 +27,7 @@ EndsRow::Tail CaptureTail(const Partition::Source& source, Offset needed) {
     tail.max_timestamp_ms = synced.max_timestamp_ms;
   } else {
     const std::shared_ptr<Segment> last = source.contents->Find(INT64_MAX).holder;
-    // The extent first: its timestamps and epochs are then all covered.
+    // Read the extent first, so that the timestamp and epoch that are read next cover all of it.
     tail.segment = SpanOf(*last);
     tail.max_timestamp_ms = last->max_timestamp_ms().value_or(INT64_MAX);
   }
@@ -35,7 +35,7 @@ EndsRow::Tail CaptureTail(const Partition::Source& source, Offset needed) {
   return tail;
 }
 
-// Adds the rows that have changed since ends.aborted_end, and moves that on.
+// Adds the rows that have changed since ends.aborted_end, and advances ends.aborted_end.
 void CaptureAborted(const TransactionTable& table, EndsRow& ends, StoreRows& rows) {
   if (table.AbortedIn({ends.aborted_end, kNoMarker}).empty()) return;
   const std::vector<AbortedTransaction> aborted =
@@ -65,7 +65,8 @@ FilesRow::Replica CaptureFiles(const LogContents& log, Offset last_base) {
 EndsRow CapturePartition(const Partition& partition, const EndsRow* before, StoreRows& rows) {
   EndsRow ends{partition.topic_id(), partition.name().partition};
   std::vector<Partition::Source> sources;
-  // A watermark that came with one leader is not for another's log.
+  // Repeat if the generation changes, because one leader's watermark is not valid for another's
+  // log.
   for (Partition::Generation seen = 0; seen != partition.generation();) {
     seen = partition.generation();
     ends.leader_epoch = partition.leader_epoch();
@@ -77,7 +78,8 @@ EndsRow CapturePartition(const Partition& partition, const EndsRow* before, Stor
   for (const Partition::Source& source : sources)
     ends.tails.push_back(CaptureTail(source, ends.tails.empty() ? ends.high_watermark : 0));
   if (!sources.empty()) {
-    // In this order, or one that is aborted in between would be in neither.
+    // Read the open transactions before the aborted ones. Otherwise a transaction that aborts in
+    // between would be in neither list.
     const TransactionTable& table = sources.front().contents->transactions();
     for (const TransactionSpan& span : table.Open()) ends.open.push_back({span});
     ends.aborted_end = before == nullptr ? 0 : before->aborted_end;
@@ -138,12 +140,12 @@ std::map<PartitionId, Offset> CaptureLeaderEnds(Core& core) {
 }
 
 absl::StatusOr<ClusterSnapshot> CaptureSnapshot(Core& core) {
-  // A caller that has found a segment's new file must get a picture with the new segment.
+  // A caller that has found a segment's new file must get a snapshot with the new segment.
   for (const std::shared_ptr<Partition>& partition : core.controller.cluster.AllPartitions()) {
     for (const Partition::Source& source : partition->Sources())
       INLOG_RETURN_IF_ERROR(source.contents->AwaitReplacement());
   }
-  // So that no replica is half opened, cut or removed.
+  // The cluster's lock ensures that no replica is partly opened, truncated or removed.
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, core.controller.cluster.Lock());
   ClusterSnapshot snapshot{
       .directory = core.options.directory, .disk = core.env.disk, .live = true};

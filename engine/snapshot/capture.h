@@ -1,7 +1,8 @@
-// Making the rows of a picture from a running engine.
+// Builds the rows of a snapshot from a running engine.
 //
-// The ends of the logs are taken while no write to the metadata can return. So the picture has
-// every record that its metadata counts on, and none that counts on metadata which it lacks.
+// The ends of the logs are read while no write to the metadata can return. So a snapshot has every
+// record that its metadata depends on, and no record that depends on metadata which the snapshot
+// lacks.
 #pragma once
 
 #include "core/core.h"
@@ -9,8 +10,8 @@
 
 namespace inlog::internal {
 
-// Adds the partition's rows to `rows`: all of them, or those that have changed since `before`,
-// which is of the same generation. Never waits.
+// Adds the partition's rows to `rows`: all of them if `before` is null, and otherwise those that
+// changed since `before`. `before` must be from the partition's current generation. Never waits.
 EndsRow CapturePartition(const Partition& partition, const EndsRow* before, StoreRows& rows);
 void CaptureGroups(const GroupCoordinator& coordinator, StoreRows& rows);
 void CaptureTransactions(const TransactionCoordinator& coordinator, StoreRows& rows);

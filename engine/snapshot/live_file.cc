@@ -23,7 +23,7 @@ std::optional<std::vector<StoreWrite>> Unframe(WireReader& in) {
   return writes;
 }
 
-// Zeros if there is none.
+// Returns zeros if the file has no header.
 std::pair<int64_t, int64_t> ReadHeader(File& file) {
   std::array<char, kHeaderBytes> bytes{};
   if (file.Read(0, bytes).value_or(0) < bytes.size()) return {};
@@ -54,7 +54,8 @@ absl::Status LiveWriter::StartEdition(const StoreRows& rows) {
   const std::string contents = WireWriter().Fixed(token_).Fixed(++edition_).Raw(Framed(body)).str();
   const std::string temporary = path_ + ".tmp";
   absl::Status written = WriteWholeFile(disk_, temporary, contents).status();
-  // Renaming over a file makes ext4 write the new one out, which the logs' syncs would wait for.
+  // Remove the old file first. Renaming over a file makes ext4 write the new file to the disk, and
+  // the logs' syncs would wait for that.
   if (written.ok()) written = disk_.Remove(path_);
   if (written.ok()) written = disk_.Rename(temporary, path_);
   if (!written.ok()) {

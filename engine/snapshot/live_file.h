@@ -1,11 +1,11 @@
-// The file through which an engine shows other processes its picture. It is never synced, and means
-// nothing once its writer has let go of the directory.
+// The file in which an engine publishes its snapshot to other processes. The file is never synced,
+// and is out of date once its writer has unlocked the directory.
 //
 //   i64 the writer's DirectoryHolder::token   i64 edition   frames
 //   a frame: u32 size, u32 CRC-32C, then writes that take effect together
 //
-// The first frame is a whole picture. When the rest has outgrown it, the next edition takes the
-// place of the file.
+// The first frame is a whole snapshot. When the later frames have outgrown the first, the writer
+// replaces the file with the next edition.
 #pragma once
 
 #include <memory>
@@ -19,13 +19,13 @@ namespace inlog::internal {
 
 inline constexpr std::string_view kLiveFileName = "inlog.live";
 
-// One thread at a time.
+// Appends a frame for each change, and starts new editions. One thread at a time.
 class LiveWriter {
  public:
   LiveWriter(Disk& disk, const std::string& directory, int64_t token);
 
-  // `rows` is the whole picture, with `writes` in it. After an error, the next call makes up for
-  // this one.
+  // `rows` is the whole snapshot, with `writes` already applied. After an error, the next call also
+  // publishes the changes of the failed call.
   absl::Status Write(const std::vector<StoreWrite>& writes, const StoreRows& rows);
   void Close() { file_.reset(); }
 
@@ -41,17 +41,17 @@ class LiveWriter {
   uint64_t size_max_ = 0;
 };
 
-// One thread at a time.
+// Reads the frames that were added since its last call. One thread at a time.
 class LiveReader {
  public:
   LiveReader(Disk& disk, const std::string& directory);
 
-  // The token of whoever wrote the file last, or 0.
+  // The token of the file's last writer, or 0.
   int64_t LastWriter();
-  // If the file is that writer's, brings `rows` up to date with it and adds to `changed` the keys
-  // that this touched. Returns whether it is.
+  // Returns whether the file's writer has `token`. If so, updates `rows` from the file, and adds
+  // the keys of the affected rows to `changed`.
   absl::StatusOr<bool> Follow(int64_t token, StoreRows& rows, std::vector<std::string>& changed);
-  // `rows` have been changed by other means.
+  // Makes the next Follow read the whole file. Call this after changing `rows` in any other way.
   void Rewind() { followed_ = {}; }
 
  private:

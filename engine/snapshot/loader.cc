@@ -27,7 +27,8 @@ absl::StatusOr<SnapshotLoader::Update> SnapshotLoader::Look() {
   const int64_t last_owner = live_file_.LastWriter();
   if (recovered_after_ == last_owner) return Update{.current = true};
   absl::StatusOr<ClusterSnapshot> recovered = dry_run_(NewOverlayDisk(disk_));
-  // An owner that has come meanwhile may have changed anything, and have written what is not safe.
+  // Discard the result if an owner has opened the directory meanwhile. That owner may have changed
+  // any file, and may have written records that are not yet safe to show.
   if (disk_->HolderOf(snapshot_.directory) || live_file_.LastWriter() != last_owner) return update;
   INLOG_RETURN_IF_ERROR(recovered.status());
   for (StoreWrite& write : Difference(snapshot_.rows, recovered->rows))

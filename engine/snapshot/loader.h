@@ -1,8 +1,8 @@
-// Keeps a picture of a directory up to date from outside, without a lock or a write.
+// Keeps a snapshot of a directory up to date from outside, without locking or writing it.
 //
-// While an engine holds the directory, the picture is the one in its live file. While none does, it
-// is a rehearsal's: an engine is opened on a shadow of the disk, recovers there and is captured. So
-// the picture never has a record that the directory's owner would not serve.
+// While an engine holds the directory, the snapshot comes from that engine's live file. Otherwise
+// it comes from a dry run of recovery: an engine is opened on an overlay disk, recovers there, and
+// is captured. So a snapshot never has a record that the directory's owner would not serve.
 #pragma once
 
 #include <functional>
@@ -18,11 +18,12 @@ namespace inlog::internal {
 // Opens an engine on `overlay`, and captures it.
 using DryRun = std::function<absl::StatusOr<ClusterSnapshot>(std::shared_ptr<Disk> overlay)>;
 
-// One thread at a time.
+// Relies on a LiveReader and on `dry_run` for the two cases above. One thread at a time.
 class SnapshotLoader {
  public:
   struct Update {
-    // False while an owner is opening the directory, and the picture is the last that there was.
+    // False while an owner is opening the directory. The snapshot is then the last one that was
+    // loaded.
     bool current = false;
     // The keys of the rows that changed, in any order.
     std::vector<std::string> changed{};
@@ -30,7 +31,7 @@ class SnapshotLoader {
 
   SnapshotLoader(std::shared_ptr<Disk> disk, const std::string& directory, DryRun dry_run);
 
-  // Has no disk until the first Look that is current.
+  // The snapshot has no disk until Look has returned a current update.
   const ClusterSnapshot& snapshot() const { return snapshot_; }
   absl::StatusOr<Update> Look();
 
@@ -39,7 +40,7 @@ class SnapshotLoader {
   const DryRun dry_run_;
   LiveReader live_file_;
   ClusterSnapshot snapshot_;
-  // The directory's last owner as of the rehearsal that the picture is from.
+  // The token of the directory's last owner at the time of the dry run that made the snapshot.
   std::optional<int64_t> recovered_after_;
 };
 

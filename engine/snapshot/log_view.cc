@@ -12,7 +12,7 @@ namespace {
 
 class BorrowedFile final : public File {
  public:
-  // Without a `topic_id` it is an index, which reads as empty while it is missing.
+  // Without a `topic_id` the file is an index, which reads as empty while it is missing.
   BorrowedFile(std::shared_ptr<Disk> disk, std::string path, std::optional<TopicId> topic_id)
       : disk_(std::move(disk)), path_(std::move(path)), topic_id_(topic_id) {}
 
@@ -43,7 +43,7 @@ class BorrowedFile final : public File {
     absl::StatusOr<std::unique_ptr<File>> opened = disk_->Open(path_, OpenMode::kExisting);
     if (!topic_id_ && ReasonOf(opened.status()) == Reason::kNotFound) return nullptr;
     INLOG_RETURN_IF_ERROR(opened.status());
-    // The topic may have been deleted, and another made with its name, since the picture was taken.
+    // Since the snapshot, the topic may have been deleted and another created with the same name.
     if (topic_id_ && ReadTopicId(*disk_, ParentOf(path_)).value_or(*topic_id_) != *topic_id_)
       return Error(Reason::kNotFound, "%s now belongs to another topic", path_);
     file_ = *std::move(opened);
@@ -100,7 +100,7 @@ bool LogView::Extend(const ReplicaSnapshot& later) {
       later.segments[last].base == tail.base &&
       later.segments[last].size_bytes >= tail.size_bytes && later.segments[last].end >= tail.end;
   if (!has_grown) return false;
-  // With a new leader it may have been cut, and have grown again.
+  // Under a new leader, the log may have been truncated and have grown again.
   if (later.epochs != snapshot_.epochs && contents_->Epochs().last() != kNoEpoch) return false;
   snapshot_ = later;
   Show(last);
@@ -111,7 +111,8 @@ void LogView::ShowTransactions(const ClusterSnapshot& snapshot,
                                const PartitionSnapshot& partition) {
   const Offset from = aborted_end_.value_or(0);
   const std::vector<AbortedTransaction> aborted = snapshot.AbortedFrom(partition, from);
-  // Readers go by the stable offset, so only a copy, which never extends, needs the open ones.
+  // Consumers use the stable offset. Only a copy needs the open transactions, and a copy never
+  // extends its view.
   if (!aborted_end_) contents_->transactions().Restore({0, partition.open}, {}, {0, kNoMarker});
   contents_->transactions().NoteDamage({from, kNoMarker}, aborted);
   aborted_end_ = aborted.empty() ? from : aborted.back().marker + 1;
@@ -123,7 +124,7 @@ void LogView::Show(size_t first) {
     std::shared_ptr<Segment> segment = contents_->Find(span.base).holder;
     const bool is_new = segment == nullptr || segment->base() != span.base;
     if (is_new) segment = BorrowSegment(disk_, contents_->context(), span.base);
-    // The least there is means that it is not known.
+    // INT64_MIN means that the timestamp is not known.
     segment->set_max_timestamp_ms(&span == &snapshot_.segments.back() ? snapshot_.max_timestamp_ms
                                                                       : INT64_MIN);
     segment->Publish({span.size_bytes, span.end});

@@ -1,5 +1,6 @@
-// A replica's log as a picture shows it, for cursors to read. Its files are opened when they are
-// first read, and only ever read by copying: their owner may remove or replace them at any time.
+// A replica's log as a snapshot describes it, for cursors to read. Its files are opened when they
+// are first read. They are never mapped, because their owner may remove or replace them at any
+// time.
 #pragma once
 
 #include <memory>
@@ -9,29 +10,31 @@
 
 namespace inlog::internal {
 
-// One thread at a time, but for the contents.
+// One thread at a time, except that any thread may read contents().
 class LogView {
  public:
-  // `env` and `reporter` outlive the contents.
+  // `env` and `reporter` must outlive contents().
   LogView(const Env& env, Reporter& reporter, std::shared_ptr<Disk> disk,
           const PartitionSnapshot& partition, ReplicaSnapshot replica);
 
   const std::shared_ptr<LogContents>& contents() const { return contents_; }
   const ReplicaSnapshot& snapshot() const { return snapshot_; }
 
-  // Moves on to a later picture. False, and does nothing, unless only the last segment has grown.
+  // Advances to a later snapshot. Returns false, and does nothing, unless the only change is that
+  // the last segment has grown.
   bool Extend(const ReplicaSnapshot& later);
-  // For the leader's view, after it was made or extended.
+  // Loads the partition's transactions. Call this on the leader's view after creating or extending
+  // it.
   void ShowTransactions(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition);
 
  private:
-  // Publishes the segments from the `first` on, and the epochs.
+  // Publishes the segments from index `first` on, and the leader epochs.
   void Show(size_t first);
 
   std::shared_ptr<Disk> disk_;
   ReplicaSnapshot snapshot_;
   std::shared_ptr<LogContents> contents_;
-  // Past the last marker that the contents know of.
+  // The offset after the last abort marker that `contents_` knows.
   std::optional<Offset> aborted_end_;
 };
 

@@ -1,5 +1,5 @@
-// What runs inside a read-only engine in place of brokers: a thread that looks at the directory,
-// and shows the engine's parts what it sees.
+// The thread that runs in a read-only engine in place of brokers. It polls the directory for
+// changes.
 #pragma once
 
 #include <memory>
@@ -9,26 +9,28 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread.
+// Gets snapshots from a SnapshotLoader, and applies them to the core's SnapshotCluster. Safe to
+// call from any thread.
 class SnapshotPoller {
  public:
   SnapshotPoller(ReadOnlyCore& core, DryRun dry_run);
 
-  // Returns once there is a picture.
+  // Returns once there is a snapshot.
   absl::Status Start();
-  // The engine's runtime has been cancelled, and its tasks joined.
+  // The engine's runtime must have been cancelled, and its tasks joined.
   void Close(const absl::Status& why);
 
-  // With all that the owner had acknowledged by the time of the call, unless it is stalled.
+  // The snapshot has everything that the owner had acknowledged before the call, unless the owner
+  // is stalled.
   absl::StatusOr<ClusterSnapshot> TakeSnapshot();
-  // As last seen.
+  // These two return the state as of the last poll.
   std::vector<BrokerDescription> Brokers() const;
   absl::Status Health() const;
 
  private:
-  // Returns whether the picture is current. Sets `changed` if it is another than before.
+  // Returns whether the snapshot is current. Sets `changed` if it differs from the previous one.
   absl::StatusOr<bool> Look(bool& changed);
-  // Looks until the picture is current, and `lag` after the call.
+  // Polls until the snapshot is current and at least `lag` has passed since the call.
   absl::Status CatchUp(absl::Duration lag);
   void Run();
 
@@ -40,7 +42,7 @@ class SnapshotPoller {
   mutable std::mutex mutex_;
   std::vector<BrokerDescription> brokers_;
   absl::Status health_;
-  // Why the last look failed.
+  // Why the last poll failed.
   absl::Status poll_failure_;
 };
 

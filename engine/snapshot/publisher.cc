@@ -17,7 +17,7 @@ SnapshotPublisher::SnapshotPublisher(Core& core)
 absl::Status SnapshotPublisher::Start() {
   const std::string& directory = core_.options.directory;
   const std::optional<DirectoryHolder> self = core_.env.disk->HolderOf(directory);
-  // Without one no reader follows the live file, but the changes must still be taken in.
+  // Without a token no reader follows the live file, but the changes must still be consumed.
   live_file_.emplace(*core_.env.disk, directory, self ? self->token : 0);
   INLOG_RETURN_IF_ERROR(core_.store.Hold([&](const StoreRows& rows) {
     const std::lock_guard lock(changes_.mutex);
@@ -43,7 +43,8 @@ void SnapshotPublisher::Stop() {
 
 void SnapshotPublisher::Run() {
   Scheduler& scheduler = *core_.env.scheduler;
-  // A writer that pauses for longer than this has the checkpointer to wake in any case.
+  // A writer that pauses for longer than this must wake the checkpointer anyway, so waking this
+  // thread adds little.
   const absl::Duration linger = std::min(core_.options.sync_interval, absl::Seconds(1));
   Instant rest_at = scheduler.Now();
   absl::Duration pause = kPublishInterval;
@@ -52,15 +53,16 @@ void SnapshotPublisher::Run() {
     const Instant start = scheduler.Now();
     const size_t changed = Publish();
     if (changed > 0) rest_at = start + linger;
-    // About a fiftieth of a processor, for as long as that keeps the live file fresh enough. By the
-    // work and not by the clock, or a busy machine would make readers lag.
+    // Use about 2% of a processor, as long as that keeps the live file fresh enough. The pause
+    // depends on the amount of work, not on the measured time. Otherwise a busy machine would make
+    // readers lag.
     size_t micros = 100 * changed;
     for (const SeenTopic& topic : topics_) micros += 2 * topic.partitions.size();
     pause = std::clamp(absl::Microseconds(micros), kPublishInterval, absl::Milliseconds(400));
     if (start < rest_at || stopping_ || !WatchAll()) continue;
     const Instant retry_at = live_file_failed_ ? start + absl::Seconds(1) : Instant::Never();
     if (scheduler.Wait(changes_.signal, ticket, retry_at).ok()) rest_at = scheduler.Now() + linger;
-    // Not at once: the append that woke this thread has readers and syncs of its own to wake.
+    // Pause briefly, because the append that woke this thread must also wake its readers and syncs.
     pause = kPublishInterval / 10;
   }
 }
@@ -84,7 +86,7 @@ size_t SnapshotPublisher::Publish() {
   }
   if ((kinds & Changes::kHealth) != 0) CaptureHealth(core_, fresh);
 
-  // Only the last of a run of commits matters.
+  // Only the last write to each key matters.
   std::map<std::string, std::optional<std::string>> latest;
   for (StoreWrite& write : std::exchange(writes, {})) latest[write.key] = std::move(write.value);
   for (auto& [key, value] : latest) writes.push_back({key, std::move(value)});
@@ -112,7 +114,8 @@ void SnapshotPublisher::CapturePartitions(bool in_full, StoreRows& fresh,
       if (!same || partition.high_watermark() != seen.ends.high_watermark ||
           partition.stable_offset() != seen.ends.stable_offset)
         seen.ends = CapturePartition(partition, same ? &seen.ends : nullptr, fresh);
-      // A new leader meanwhile has other files and aborts than those that this built on.
+      // If the leader changed meanwhile, capture everything again. The new leader has other files
+      // and other aborted transactions.
       if (partition.generation() != generation) {
         replaced.push_back(AbortedRow::Prefix(partition.topic_id(), partition.name().partition));
         seen.ends = CapturePartition(partition, nullptr, fresh);

@@ -1,7 +1,8 @@
-// Keeps an engine's picture in its live file, for other processes to read.
+// Keeps an engine's snapshot in its live file, for other processes to read.
 //
-// While anything moves it looks at every partition on a timer, so appends pay nothing. When all has
-// been still for a while it watches the partitions, as an idle consumer does, and sleeps.
+// While anything changes, the publisher checks every partition on a timer, so appends pay nothing.
+// When nothing has changed for a while, it watches the partitions, as an idle consumer does, and
+// sleeps.
 #pragma once
 
 #include <map>
@@ -15,18 +16,21 @@
 
 namespace inlog::internal {
 
-// How far the live file lags, unless there are so many partitions that this would cost too much.
+// How far the live file lags behind the engine. With many partitions or changes the interval is
+// longer, to limit the cost.
 inline constexpr absl::Duration kPublishInterval = absl::Milliseconds(20);
-// How long a reader waits for the live file to explain what it has found.
+// How long a reader waits for the live file to report a change that the reader found in the files.
 inline constexpr absl::Duration kPublishLagMax = absl::Seconds(1);
 
+// Runs the thread that writes the live file. It relies on Env::changes to learn of changes to the
+// metadata, groups, transactions and health.
 class SnapshotPublisher {
  public:
-  // The engine has started, and has Env::changes.
+  // The engine must have started, and must have Env::changes.
   explicit SnapshotPublisher(Core& core);
   ~SnapshotPublisher() { Stop(); }
 
-  // Publishes once before it returns. A live file that cannot be written is no error.
+  // Publishes once before it returns. A failure to write the live file is not an error.
   absl::Status Start();
   // Publishes once more. The brokers must still be open.
   void Stop();
@@ -46,11 +50,11 @@ class SnapshotPublisher {
   // Returns how many rows had changed.
   size_t Publish();
   void CapturePartitions(bool in_full, StoreRows& fresh, std::vector<std::string>& replaced);
-  // Adds the writes that give the picture `fresh`, and take from it the other rows with a prefix in
-  // `replaced`.
+  // Adds to `writes` the changes that put the rows of `fresh` into the snapshot, and that erase all
+  // other rows with a prefix in `replaced`.
   void Merge(const StoreRows& fresh, const std::vector<std::string>& replaced,
              std::vector<StoreWrite>& writes);
-  // False if a partition has moved since it was last looked at.
+  // Returns false if a partition has changed since it was last captured.
   bool WatchAll();
 
   Core& core_;

@@ -48,7 +48,7 @@ PartitionSnapshot ClusterSnapshot::PartitionOf(
                                  tail.max_timestamp_ms, std::move(replica.epochs), replica.heals,
                                  ends ? ends->leader_epoch : 0});
   };
-  // It is being created, and nothing can have been written to it.
+  // Without these rows, the partition is being created, and nothing has been written to it.
   if (!ends || !files) add({.broker = snapshot.state.leader}, {});
   for (size_t i = 0; ends && files && i < std::min(ends->tails.size(), files->replicas.size()); ++i)
     add(ends->tails[i], std::move(files->replicas[i]));

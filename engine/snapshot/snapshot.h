@@ -1,6 +1,7 @@
-// A picture is all that is needed to read an engine's logs from outside it, as of one moment: the
-// rows of its metadata, and these, which say what otherwise only its memory knows. Their tags are
-// lower-case, and they are never in a store.
+// A snapshot holds all that is needed to read an engine's logs from outside, as of one moment. It
+// has the rows of the engine's metadata, and the rows defined here, which describe state that is
+// otherwise only in the engine's memory. The rows defined here have lower-case tags, and are never
+// written to a store.
 #pragma once
 
 #include <map>
@@ -25,7 +26,7 @@ struct StatusField {
   absl::Status status() const;
   auto Fields() { return std::tie(reason, message); }
 
-  // By name, so that two versions of inlog agree on it.
+  // The reason is stored by name, so that different versions of inlog agree on it.
   std::string reason = "None";
   std::string message{};
 };
@@ -41,7 +42,8 @@ struct SegmentSpan {
   friend bool operator==(const SegmentSpan&, const SegmentSpan&) = default;
 };
 
-// What changes with every append. A partition without one has never had a leader.
+// The state of a partition that changes with every append. A partition without this row has never
+// had a leader.
 struct EndsRow {
   struct Tail {
     auto Fields() { return std::tie(broker, segment, max_timestamp_ms, last_epoch); }
@@ -72,14 +74,14 @@ struct EndsRow {
   Offset stable_offset = 0;
   // The leader's last segment, then those of the followers that agree with it.
   std::vector<Tail> tails{};
-  // Why there are none.
+  // Why `tails` is empty, if it is.
   StatusField offline_reason{};
   std::vector<Open> open{};
-  // Past the marker of every aborted transaction.
+  // An offset after the marker of every aborted transaction.
   Offset aborted_end = 0;
 };
 
-// The transactions that the leader's log has aborted within a run of offsets.
+// The aborted transactions of the leader's log whose markers are in one range of kRun offsets.
 struct AbortedRow {
   struct Entry : AbortedTransaction {
     auto Fields() { return std::tie(producer_id, first, marker, stable); }
@@ -90,7 +92,7 @@ struct AbortedRow {
   static AbortedRow At(const TopicId& topic_id, int32_t partition, Offset offset) {
     return {topic_id, partition, WireWriter().Fixed(offset / kRun).str()};
   }
-  // That the keys of all of a partition's start with.
+  // The key prefix that all of a partition's AbortedRows share.
   static std::string Prefix(const TopicId& topic_id, int32_t partition) {
     return kTag + EncodeFields(std::tie(topic_id, partition));
   }
@@ -116,7 +118,7 @@ struct TransactionsRow {
 
     TransactionDescription about{};
     int64_t start_ms = 0;
-    // The greatest there is if it is infinite.
+    // INT64_MAX if the timeout is infinite.
     int64_t timeout_ms = 0;
   };
 
@@ -127,7 +129,7 @@ struct TransactionsRow {
   std::vector<Entry> entries{};
 };
 
-// What changes when a segment is rolled, dropped or replaced.
+// The state of a partition that changes when a segment is rolled, dropped or replaced.
 struct FilesRow {
   struct Replica {
     auto Fields() { return std::tie(start_offset, sealed, epochs, heals); }
@@ -136,7 +138,7 @@ struct FilesRow {
     std::vector<SegmentSpan> sealed{};
     // As in leader-epoch-checkpoint.
     std::string epochs{};
-    // Healing can replace a segment with one of the same size.
+    // Counts heals, because healing can replace a segment with another of the same size.
     int64_t heals = 0;
   };
 
@@ -170,7 +172,8 @@ struct HealthRow {
   struct Broker {
     auto Fields() { return std::tie(directory, status); }
 
-    // Relative if it is within the engine's, which another process may know by another path.
+    // Relative if it is inside the engine's directory, because another process may reach that
+    // directory by a different path.
     std::string directory{};
     StatusField status{};
   };
@@ -178,7 +181,7 @@ struct HealthRow {
     auto Fields() { return std::tie(kind, partition, message); }
 
     Event::Kind kind{};
-    // With an empty topic if there is none.
+    // The topic is empty if the event concerns no partition.
     TopicPartition partition{};
     std::string message{};
   };
@@ -194,9 +197,9 @@ struct HealthRow {
 
 inline bool IsMetadataKey(std::string_view key) { return key.front() < 'a' || key.front() > 'z'; }
 
-// These trust the rows to be well-formed.
+// FindRow and AllRows assume that the rows are well-formed.
 //
-// `row`, whose key fields are set, as `rows` have it.
+// Returns the row in `rows` that has the same key fields as `row`.
 template <typename Row>
 std::optional<Row> FindRow(const StoreRows& rows, Row row) {
   const auto found = rows.find(EraseRow(row).key);
@@ -216,6 +219,7 @@ std::vector<Row> AllRows(const StoreRows& rows) {
   return all;
 }
 
+// One replica's log, decoded from the partition's EndsRow and FilesRow.
 struct ReplicaSnapshot {
   Offset end() const { return segments.back().end; }
   uint64_t SizeBytes() const;
@@ -225,14 +229,15 @@ struct ReplicaSnapshot {
   Offset start_offset = 0;
   // Never empty.
   std::vector<SegmentSpan> segments{};
-  // The last segment's.
+  // The greatest timestamp in the last segment.
   int64_t max_timestamp_ms = 0;
   std::string epochs{};
   int64_t heals = 0;
-  // The partition's.
+  // The partition's leader epoch.
   LeaderEpoch leader_epoch = 0;
 };
 
+// One partition, decoded from a ClusterSnapshot.
 struct PartitionSnapshot {
   TopicPartition name{};
   PartitionRow state{};
@@ -245,6 +250,7 @@ struct PartitionSnapshot {
   absl::Status offline_reason{};
 };
 
+// The rows of a snapshot, and the place where the files that they describe can be read.
 struct ClusterSnapshot {
   std::vector<BrokerDescription> Brokers() const;
   // `brokers` is what Brokers() returns.
@@ -253,17 +259,19 @@ struct ClusterSnapshot {
   // The aborted transactions whose markers are at or after `from`.
   std::vector<AbortedTransaction> AbortedFrom(const PartitionSnapshot& partition,
                                               Offset from) const;
-  // The topic's, or all if `topic` is empty.
+  // The partitions of `topic`, or of all topics if `topic` is empty.
   absl::StatusOr<std::vector<PartitionSnapshot>> Partitions(std::string_view topic) const;
 
-  // The engine's, and the disk through which to read it.
+  // The engine's directory, and the disk through which to read it.
   std::string directory{};
   std::shared_ptr<Disk> disk{};
   StoreRows rows{};
-  // False if no engine had the directory open: the picture is then of what the next would find.
+  // False if no engine had the directory open. The snapshot then shows what the next engine would
+  // find.
   bool live = false;
-  // If it is not live: where each leader's log ends without the markers that the next owner will
-  // write. Those exist only in `disk`, and the next owner may write them in another epoch.
+  // If the snapshot is not live: where each leader's log ends without the markers that the next
+  // owner will write. Those markers exist only in `disk`, and the next owner may write them in
+  // another epoch.
   std::map<PartitionId, Offset> stored_ends{};
 };
 

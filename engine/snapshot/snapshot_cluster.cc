@@ -35,7 +35,7 @@ absl::Status SnapshotCluster::Apply(const ClusterSnapshot& snapshot,
     if (topic != nullptr && number < topic->row.partitions)
       ApplyPartition(snapshot, topic->row, number);
   }
-  // After the ends, so that no offset is seen past them.
+  // Apply the offsets after the ends, so that no reader sees an offset past the end of its log.
   ApplyOffsets(snapshot, offsets);
   if (tags.contains(GroupRow::kTag)) ApplyGroups(snapshot);
   if (tags.contains(TransactionsRow::kTag)) ApplyTransactions(snapshot);
@@ -116,7 +116,8 @@ void SnapshotCluster::ApplyTransactions(const ClusterSnapshot& snapshot) {
   transactions_ = std::move(transactions);
 }
 
-// Only what is so whoever looks. The rest is the owner's business, or has not really happened.
+// Reports only events that describe the state of the directory. The other events matter only to the
+// owner, or happened only in a dry run of recovery.
 void SnapshotCluster::ReportEvents(const ClusterSnapshot& snapshot) {
   const std::set<std::string> before = std::exchange(reported_, {});
   const HealthRow health = FindRow(snapshot.rows, HealthRow()).value_or(HealthRow());
@@ -189,7 +190,7 @@ bool SnapshotCluster::AwaitNewFiles(const ReadablePartition& partition, const Lo
   std::unique_lock lock(mutex_);
   if (unexplained_.contains(place)) return replaced();
   lock.unlock();
-  // A directory that had no owner may have got one since it was last looked at.
+  // A directory that had no owner may have gained one since the last poll.
   if (!live_ && !context_.env.disk->HolderOf(context_.options.directory)) return replaced();
   if (context_.runtime->Await(applied_, context_.runtime->Now() + kPublishLagMax, replaced).ok())
     return true;

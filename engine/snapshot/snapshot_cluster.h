@@ -10,7 +10,8 @@
 
 namespace inlog::internal {
 
-// Apply and Close are for one thread at a time. The ClusterReader calls are safe from any thread.
+// Relies on the SnapshotPoller to call Apply. Apply and Close are for one thread at a time. The
+// ClusterReader calls are safe from any thread.
 class SnapshotCluster final : public CatalogReader<ReadablePartition> {
  public:
   explicit SnapshotCluster(EngineContext& context) : CatalogReader(&catalog_), context_(context) {}

@@ -11,14 +11,15 @@
 
 namespace inlog::internal {
 
-// Apply and Close are for one thread at a time. The reading calls are safe from any thread.
+// Reads through one LogView for each replica. Apply and Close are for one thread at a time. The
+// reading calls are safe from any thread.
 class SnapshotPartition final : public ReadablePartition {
  public:
   // Implements AwaitNewFiles. Null if no later snapshot will be applied.
   using NewFilesWaiter = std::function<bool(const ReadablePartition& partition,
                                             const LogContents& log, Offset offset)>;
 
-  // It is offline until Apply.
+  // The partition is offline until Apply is called.
   SnapshotPartition(const Env& env, Reporter& reporter, std::string topic,
                     const PartitionRow& state, NewFilesWaiter waiter = nullptr)
       : ReadablePartition(env, reporter, std::move(topic), state),
@@ -27,7 +28,7 @@ class SnapshotPartition final : public ReadablePartition {
 
   // `partition` is this partition's part of `snapshot`.
   void Apply(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition);
-  // With `close_files`, the reads that are under way fail too.
+  // With `close_files`, the reads that are in progress fail too.
   void Close(const absl::Status& why, bool close_files);
 
   PartitionRow state() const override;
