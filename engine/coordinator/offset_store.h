@@ -104,7 +104,7 @@ class OffsetStore {
   bool closed_ = false;
   // The last write failed, but may have been stored.
   bool in_doubt_ = false;
-  uint64_t round_ = 0;  // That queued_ will be written in.
+  uint64_t round_ = 0;  // The round in which `queued_` will be written.
 };
 
 }  // namespace inlog::internal

@@ -274,7 +274,8 @@ absl::Status Backup(OperationContext& operation, const std::string& directory,
   INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
                          Destination::Claim(*operation.env.disk, directory, snapshot));
   BackupRun run(operation, destination->path(), on_progress);
-  // Backup returns kCorruption only for damaged records, so any other corruption becomes kIoError.
+  // From here on, kCorruption must mean only that a finished backup lacks some records. Any other
+  // corruption becomes kIoError.
   const auto failed = [](const absl::Status& status) {
     return ReasonOf(status) == Reason::kCorruption ? MakeError(Reason::kIoError, MessageOf(status))
                                                    : status;

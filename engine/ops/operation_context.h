@@ -56,7 +56,7 @@ class OperationContext {
         source(std::move(source_disk)),
         take_snapshot(std::move(snapshot_source)) {}
 
-  // Returns a view of only `segment`, which opens the segment's files again.
+  // Returns a view of only `segment`. The view opens the segment's files again.
   LogView Look(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition,
                ReplicaSnapshot replica, const SegmentSpan& segment) const;
   // Call this when a segment's file does not match the snapshot. Returns a later snapshot in which

@@ -298,7 +298,7 @@ class Verification {
   }
 
   // The snapshot shows the directory after recovery, so it hides what recovery repaired. This adds
-  // findings for those repairs.
+  // those repairs to the report.
   void AddWhatRecoveryFound(const ClusterSnapshot& snapshot) {
     std::set<TopicPartition> with_findings;
     for (const Finding& finding : report_.findings) {

@@ -30,7 +30,7 @@ class SnapshotPoller {
  private:
   // Returns whether the snapshot is current. Sets `changed` if it differs from the previous one.
   absl::StatusOr<bool> Look(bool& changed);
-  // Polls until the snapshot is current and at least `lag` has passed since the call.
+  // Polls until the snapshot is current. If the directory has an owner, first waits for `lag`.
   absl::Status CatchUp(absl::Duration lag);
   void Run();
 
