@@ -1,5 +1,7 @@
 #include "client/client.h"
 
+#include "base/check.h"
+
 namespace inlog::internal {
 
 absl::StatusOr<std::shared_ptr<const Topic>> Client::FindOrCreateTopic(
@@ -22,6 +24,7 @@ absl::Status Client::AwaitStored(absl::FunctionRef<absl::Status(CommitDone)> sta
   };
   const auto outcome = std::make_shared<Answer>();
   INLOG_RETURN_IF_ERROR(start([outcome](const absl::Status& status) {
+    INLOG_CHECK(!outcome->known.load());
     outcome->status = status;
     outcome->known = true;
     outcome->signal.Notify();

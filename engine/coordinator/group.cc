@@ -2,7 +2,19 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace inlog::internal {
+namespace {
+
+// Counts a partition once for each member that owns it.
+size_t CountOwned(const std::map<std::string, Member>& members) {
+  size_t count = 0;
+  for (const auto& [id, member] : members) count += member.owned.size();
+  return count;
+}
+
+}  // namespace
 
 Member* Group::Find(const MemberSession& session) {
   const auto found = members_.find(session.member_id);
@@ -46,6 +58,7 @@ void Group::Subscribe(Member& member, Subscription subscription, const Catalog& 
 void Group::Remove(const std::string& id) {
   ReleaseAll(members_.at(id));
   members_.erase(id);
+  INLOG_DCHECK(CountOwned(members_) == held_.size());
   ++epoch_;
 }
 
@@ -63,6 +76,7 @@ bool Group::FollowTopic(const std::string& name, const Catalog& catalog) {
       Release(member, lost);
       std::erase_if(member.target,
                     [&](const TopicPartition& partition) { return partition.topic == name; });
+      INLOG_CHECK(lost.empty() || member.session != nullptr);
       if (!lost.empty()) member.session->MarkChanged();
     }
     std::erase(member.topics, name);
@@ -90,6 +104,7 @@ AssignorInput Group::PrepareAssignment() {
   AssignorInput input;
   input.members.reserve(members_.size());
   for (const auto& [id, member] : members_) {
+    INLOG_DCHECK(std::is_sorted(member.topics.begin(), member.topics.end()));
     input.members.push_back({id, member.topics, member.target});
     for (const std::string& topic : member.topics) input.topics.try_emplace(topic);
   }
@@ -103,6 +118,8 @@ AssignorInput Group::PrepareAssignment() {
 }
 
 void Group::SetTargets(Assignment assignment) {
+  INLOG_CHECK(assigned_epoch_ < epoch_);
+  INLOG_CHECK(assignment.size() == members_.size());
   assigned_epoch_ = epoch_;
   auto target = assignment.begin();
   for (auto& [id, member] : members_) {
@@ -113,6 +130,7 @@ void Group::SetTargets(Assignment assignment) {
 }
 
 Reconciliation Group::Reconcile(const std::string& id, Member& member) {
+  INLOG_CHECK(member.session != nullptr && member.session->member_id == id);
   for (const TopicPartition& partition : member.target) {
     // Until the next assignment, a target can name what the member no longer subscribes to.
     if (member.owned.contains(partition) ||
@@ -126,6 +144,7 @@ Reconciliation Group::Reconcile(const std::string& id, Member& member) {
       awaited_by_[partition] = id;
     }
   }
+  INLOG_DCHECK(CountOwned(members_) == held_.size());
   Reconciliation result;
   for (const TopicPartition& partition : member.owned) {
     result.owned.push_back(*topics_.at(partition.topic)->FindPartition(partition.partition));
@@ -140,6 +159,7 @@ Reconciliation Group::Reconcile(const std::string& id, Member& member) {
 void Group::Release(Member& member, const std::vector<TopicPartition>& partitions) {
   for (const TopicPartition& partition : partitions) {
     if (member.owned.erase(partition) == 0) continue;
+    INLOG_DCHECK(held_.contains(partition));
     held_.erase(partition);
     // The partition may have returned to the member's target while the member was giving it up.
     if (member.session != nullptr &&

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "coordinator/assignors.h"
 #include "metadata/row_codec.h"
 
@@ -61,6 +62,7 @@ absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec
                  "group %s already has a live member with the instance id %s", Quoted(wanted.group),
                  Quoted(id));
   }
+  INLOG_CHECK(member.owned.empty());
   session->member_id = id;
   member.session = session;
   member.is_static = !wanted.instance_id.empty();
@@ -163,6 +165,7 @@ void GroupCoordinator::AwaitReturnLocked(const std::string& name, const std::str
     if (found == groups_.end() || !found->second->members().contains(id)) return;
     const Member& absent = found->second->members().at(id);
     if (absent.session != nullptr || absent.timer.first != deadline) return;
+    INLOG_CHECK(absent.owned.empty());
     env_.RarePath("session timed out");
     reporter_.Report(
         {.kind = Event::Kind::kMemberEvicted,
@@ -184,6 +187,7 @@ void GroupCoordinator::RemoveLocked(const std::string& name, const std::string& 
 }
 
 void GroupCoordinator::Rebalance(Lock& lock, const std::string& name) {
+  INLOG_CHECK(lock.owns_lock());
   env_.NoteChange(Changes::kGroups);
   const auto found = groups_.find(name);
   const std::shared_ptr<Group> group = found == groups_.end() ? nullptr : found->second;
@@ -240,6 +244,7 @@ absl::Status GroupCoordinator::CheckCommit(const std::string& name, const Member
 absl::Status GroupCoordinator::CheckCommitLocked(const std::string& name,
                                                  const MemberSession* session,
                                                  const std::vector<PartitionCommit>& commits) {
+  INLOG_DCHECK(session == nullptr || session->spec().group == name);
   if (session == nullptr && !commits.empty()) INLOG_RETURN_IF_ERROR(CheckEmptyLocked(name));
   const auto [group, member] =
       session == nullptr ? std::pair<Group*, Member*>() : FindLocked(*session);
@@ -258,6 +263,7 @@ absl::Status GroupCoordinator::CheckCommitLocked(const std::string& name,
 
 absl::Status GroupCoordinator::Commit(const std::string& name, const MemberSession* session,
                                       std::vector<PartitionCommit> commits, OffsetChange change) {
+  INLOG_CHECK(change.done != nullptr);
   Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(CheckCommitLocked(name, session, commits));
   for (PartitionCommit& commit : commits) {

@@ -2,7 +2,20 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace inlog::internal {
+namespace {
+
+// The steps of the diagram in the header.
+bool IsLegalStep(LiveTransaction::State from, LiveTransaction::State to) {
+  using enum LiveTransaction::State;
+  if (from == kOpen) return to == kDeciding || to == kAborted;
+  if (from == kDeciding) return to == kInDoubt || to == kCommitted || to == kAborted;
+  return from == kInDoubt && to == kAborted;
+}
+
+}  // namespace
 
 absl::Status LiveTransaction::cause() const {
   const std::lock_guard lock(mutex_);
@@ -24,10 +37,12 @@ absl::Status LiveTransaction::Refusal() const {
 }
 
 bool LiveTransaction::Move(State from, State to, const absl::Status& cause) {
+  INLOG_CHECK(IsLegalStep(from, to));
   {
     const std::lock_guard lock(mutex_);
     if (state() != from) return false;
     cause_.Update(cause);
+    INLOG_CHECK(cause_.ok() == (to == State::kDeciding || to == State::kCommitted));
     state_ = to;
   }
   changed_.Notify();
@@ -48,6 +63,7 @@ absl::Status LiveTransaction::Enlist(Partition& partition) {
 }
 
 void LiveTransaction::Add(const std::shared_ptr<Partition>& partition) {
+  INLOG_CHECK(has_ended());
   const std::lock_guard lock(mutex_);
   participants_[partition.get()].partition = partition;
 }
@@ -90,6 +106,7 @@ TransactionDescription LiveTransaction::Describe() const {
 }
 
 void LiveTransaction::LeaveWrite() {
+  INLOG_DCHECK(writers_.load() > 0);
   if (--writers_ == 0) changed_.Notify();
 }
 

@@ -1,5 +1,7 @@
 #include "coordinator/marker_writer.h"
 
+#include "base/check.h"
+
 namespace inlog::internal {
 
 struct MarkerWriter::Alarm final : Watcher {
@@ -26,6 +28,7 @@ MarkerWriter::MarkerWriter(const Env& env, Reporter& reporter, Worker& worker,
       alarm_(std::make_shared<Alarm>(*this)) {}
 
 void MarkerWriter::Add(const std::shared_ptr<LiveTransaction>& transaction) {
+  INLOG_CHECK(transaction->state() > LiveTransaction::State::kDeciding);
   Ending& ending = endings_[transaction->stamp()] = {transaction, {}};
   for (LiveTransaction::Participant& participant : transaction->participants())
     ending.tasks.push_back({std::move(participant.partition)});

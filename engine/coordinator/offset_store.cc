@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
@@ -91,11 +92,13 @@ void OffsetStore::Write() {
   if (writing_ || queued_.empty()) return;
   writing_ = true;
   const std::vector<OffsetChange> changes = std::exchange(queued_, {});
+  INLOG_CHECK(unanswered_ == changes.size());
   const uint64_t round = round_++;
   // Only one round runs at a time, so every pending row belongs to this round.
   const std::map<Key, Pending> rows = pending_;
   std::vector<StoreWrite> writes;
   for (const auto& [key, pending] : rows) {
+    INLOG_DCHECK(pending.round == round);
     const auto before = durable_.find(key);
     if (!pending.row) {
       if (before != durable_.end()) writes.push_back(EraseRow(before->second));
@@ -122,7 +125,10 @@ void OffsetStore::Write() {
     if (change.done) change.done(written);
   }
   lock.lock();
+  INLOG_CHECK(writing_ && round_ == round + 1);
   unanswered_ -= changes.size();
+  INLOG_CHECK(unanswered_ == queued_.size());
+  INLOG_CHECK(pending_.empty() || !queued_.empty());
   in_doubt_ = writes.empty() ? in_doubt_ : MayBeWritten(written);
   writing_ = false;
   if (!queued_.empty()) CallWorkerLocked();

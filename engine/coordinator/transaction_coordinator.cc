@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
@@ -148,6 +149,7 @@ void TransactionCoordinator::Decide(const Handle& transaction, GroupCommit offse
 }
 
 void TransactionCoordinator::NoteDecision(const Handle& transaction, const absl::Status& stored) {
+  INLOG_CHECK(transaction->state() == State::kDeciding || transaction->state() == State::kInDoubt);
   if (MayBeWritten(stored)) {
     env_.RarePath("commit in doubt");
     transaction->Move(State::kDeciding, State::kInDoubt, stored);
@@ -160,6 +162,7 @@ void TransactionCoordinator::NoteDecision(const Handle& transaction, const absl:
 // A failed write of the decision is undone by the next write that succeeds. Until then, recovery
 // after a crash could find the decision stored, so the transaction cannot be aborted yet.
 void TransactionCoordinator::ResolveDoubt(const Handle& transaction, absl::Duration delay) {
+  INLOG_CHECK(transaction->state() == State::kInDoubt);
   const auto done = [=, this](const absl::Status& undone) {
     if (!undone.ok())
       return ResolveDoubt(transaction,
@@ -194,6 +197,7 @@ absl::Status TransactionCoordinator::Abort(std::string_view transactional_id) {
 }
 
 void TransactionCoordinator::End(const Handle& transaction, absl::Duration delay) {
+  INLOG_CHECK(transaction->state() > State::kDeciding);
   const Instant due = env_.scheduler->Now() + delay;
   const Lock lock(mutex_);
   const auto live = live_.find(transaction->stamp());

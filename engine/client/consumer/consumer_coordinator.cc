@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/check.h"
 #include "client/contract.h"
 
 namespace inlog::internal {
@@ -41,6 +42,7 @@ void ConsumerCoordinator::NoteEnds(const Subscription& subscription) {
 }
 
 absl::Status ConsumerCoordinator::Join() {
+  INLOG_CHECK(fetcher_.empty());
   MemberSpec spec{options_.group,
                   options_.client_id,
                   options_.instance_id,
@@ -98,6 +100,7 @@ void ConsumerCoordinator::Drop(const std::vector<TopicPartition>& names) {
 }
 
 absl::Status ConsumerCoordinator::Reconcile() {
+  INLOG_CHECK(session_ != nullptr);
   std::optional<Reconciliation> step = client_.coordinator().Reconcile(*session_);
   // If a callback throws or rejoining fails, the next poll starts here again.
   absl::Cleanup retry = [this] { session_->MarkChanged(); };
@@ -108,6 +111,7 @@ absl::Status ConsumerCoordinator::Reconcile() {
     return absl::OkStatus();
   }
 
+  INLOG_DCHECK(std::is_sorted(step->to_revoke.begin(), step->to_revoke.end()));
   std::vector<TopicPartition> held = step->to_revoke;
   std::erase_if(held, [&](const TopicPartition& name) { return !fetcher_.Holds(name); });
   Revoke(held);
@@ -187,6 +191,7 @@ void ConsumerCoordinator::Call(const RebalanceCallbacks::Callback& callback,
                                const std::vector<TopicPartition>& names) {
   if (!callback || names.empty()) return;
   CheckNoLockHeld();
+  INLOG_CHECK(!in_callback_);
   in_callback_ = true;
   const absl::Cleanup left = [this] { in_callback_ = false; };
   callback(names);
@@ -289,6 +294,7 @@ absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> ConsumerCoordinator::Li
 
 absl::StatusOr<GroupCommit> ConsumerCoordinator::OfferToTransaction(
     const std::optional<std::vector<PartitionCommit>>& commits) {
+  INLOG_CHECK(!options_.auto_commit && !options_.group.empty());
   for (const TopicPartition& name : fetcher_.names()) {
     if ((*fetcher_.Find(name))->LostUncommitted())
       return Error(Reason::kTransactionAborted, "%s lost records that the consumer had read",

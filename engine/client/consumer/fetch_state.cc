@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "broker/healing.h"
 #include "client/contract.h"
 #include "log/lookup.h"
@@ -58,6 +59,7 @@ absl::Status PartitionFetchState::NoPosition() const {
 }
 
 absl::Status PartitionFetchState::LostTail(Offset divergence_offset, Offset offset) const {
+  INLOG_CHECK(divergence_offset < offset);
   return WithUnreadableRange(
       Error(Reason::kStalePosition, "%s lost offsets %d to %d after they were read",
             name().ToString(), divergence_offset, offset - 1),
@@ -145,7 +147,9 @@ absl::Status PartitionFetchState::Read(RecordSink& sink, Offset limit) {
     PrefetchNews();
     sink.Reserve(static_cast<size_t>(end - cursor_->offset()));
     sink.Keep(label_);
+    INLOG_DCHECK(rewind_position_.has_value());
     has_read_ = true;
+    INLOG_DCHECK((aborted_ != nullptr) == (isolation_ == Isolation::kReadCommitted));
     sink.aborted = aborted_.get();
     const size_t size_before = sink.views.size();
     const int64_t bytes_before = sink.bytes_left;

@@ -1,5 +1,6 @@
 #include "client/consumer/fetcher.h"
 
+#include "base/check.h"
 #include "client/contract.h"
 
 namespace inlog::internal {
@@ -51,10 +52,12 @@ void Fetcher::Remove(const std::vector<TopicPartition>& names) {
   for (const TopicPartition& name : names) {
     Slot& slot = slots_.at(name);
     Unwatch(slot);
+    INLOG_CHECK(slot.alarm->slot == &slot);
     slot.alarm->slot = nullptr;
   }
   std::erase_if(ring_, [](const Slot* slot) { return slot->alarm->slot == nullptr; });
   for (const TopicPartition& name : names) slots_.erase(name);
+  INLOG_CHECK(ring_.size() <= slots_.size());
 }
 
 std::vector<TopicPartition> Fetcher::names() const {
@@ -97,6 +100,7 @@ absl::Status Fetcher::SetPaused(const TopicPartition& name, bool paused) {
 // Queues the slot after a call by the consumer itself, such as Seek. This also wakes the consumer,
 // so that an event loop polls again.
 void Fetcher::Enter(Slot& slot) {
+  INLOG_DCHECK(!slot.watched);
   if (std::exchange(slot.in_ring, true)) return;
   ring_.push_back(&slot);
   inbox_->wakeup->Wake();
@@ -134,6 +138,7 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
   if (inbox_->filled.load()) EmptyInbox();
   for (size_t turns = ring_.size(); turns > 0 && !sink.full(); --turns) {
     Slot& slot = *ring_.front();
+    INLOG_DCHECK(slot.in_ring && !slot.watched);
     // Prefetch even without news, so that the next batch may already be in the cache when a
     // spinning consumer sees the new end.
     slot.fetch_state.PrefetchNews();

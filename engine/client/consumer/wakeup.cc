@@ -1,8 +1,11 @@
 #include "client/consumer/wakeup.h"
 
+#include "base/check.h"
+
 namespace inlog::internal {
 
 void ConsumerWakeup::Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> session) {
+  INLOG_DCHECK(has_callback_);
   {
     const std::lock_guard lock(mutex_);
     session_ = std::move(session);
@@ -17,6 +20,7 @@ void ConsumerWakeup::Deliver() {
     if (!connected_) return;
     calling_ = true;
     const std::shared_ptr<MemberSession> session = session_.lock();
+    INLOG_DCHECK(session == nullptr || coordinator_ != nullptr);
     lock.unlock();
     // Start max_poll_interval, unless the consumer has polled meanwhile and is waiting again.
     if (session != nullptr && !armed_.load()) coordinator_->NotePoll(session);

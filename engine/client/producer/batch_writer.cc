@@ -1,10 +1,12 @@
 #include "client/producer/batch_writer.h"
 
+#include "base/check.h"
 #include "client/client.h"
 
 namespace inlog::internal {
 
 void BatchWriter::Add(SendBatches batches, Instant deadline) {
+  INLOG_DCHECK(empty() || batches.empty() || batches_.back().id < batches.front().id);
   for (SendBatch& batch : batches) batch.deadline = deadline;
   batches_.splice(batches_.end(), batches);
 }

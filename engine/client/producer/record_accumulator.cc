@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "client/contract.h"
 
 namespace inlog::internal {
@@ -32,6 +33,7 @@ RecordAccumulator::RecordAccumulator(Core& core, std::shared_ptr<Runtime> runtim
 
 absl::Status RecordAccumulator::Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
                                       absl::FunctionRef<bool()> done) {
+  INLOG_CHECK(lock.owns_lock());
   absl::Status waited;
   while (!done()) {
     INLOG_RETURN_IF_ERROR(waited);
@@ -91,6 +93,7 @@ absl::Status RecordAccumulator::Add(const std::shared_ptr<Partition>& partition,
     size_before = 0;
   }
 
+  INLOG_DCHECK(batch->open && batch->transaction == transaction_);
   size_t charge = batch->records.shape().size - size_before;
   batch->silent |= !done;
   if (done) {
@@ -120,6 +123,8 @@ absl::StatusOr<std::shared_ptr<LiveTransaction>> RecordAccumulator::AdmitLocked(
 void RecordAccumulator::SetTransaction(std::shared_ptr<LiveTransaction> transaction) {
   const ProducerLock lock(mutex_);
   CloseAllLocked();
+  INLOG_CHECK(transactional_);
+  INLOG_CHECK(transaction == nullptr || transaction_ == nullptr);
   if (transaction != nullptr) failures_ = {};
   transaction_.swap(transaction);
 }
@@ -142,6 +147,7 @@ RecordAccumulator::PartitionQueue& RecordAccumulator::QueueLocked(
 }
 
 SendBatch& RecordAccumulator::StartBatchLocked(PartitionQueue& partition_queue, bool expect_full) {
+  INLOG_DCHECK(!closed_ && transactional_ == (transaction_ != nullptr));
   const bool follows_another = !partition_queue.waiting.empty();
   if (follows_another) partition_queue.waiting.back().open = false;
   SendBatch& batch = partition_queue.waiting.emplace_back();
@@ -208,6 +214,7 @@ void RecordAccumulator::ServeScheduled() {
 void RecordAccumulator::Serve(PartitionQueue& partition_queue) {
   {
     const ProducerLock lock(mutex_);
+    INLOG_DCHECK(partition_queue.scheduled);
     partition_queue.scheduled = false;
   }
   const auto drive = [&] {
@@ -256,6 +263,8 @@ void RecordAccumulator::Conclude(PartitionQueue& partition_queue, SendBatches se
       }
     }
     for (SendBatch& batch : settled) {
+      INLOG_DCHECK(partition_queue.settled_id < batch.id && batch.id <= partition_queue.last_id);
+      INLOG_DCHECK(batch.written.has_value() || !batch.failure.ok());
       partition_queue.settled_id = batch.id;
       BatchBuilder buffer = std::move(batch.records);
       if (buffer.capacity() != batch_bytes_ || spare_buffers_.size() == kSpareBuffersMax) continue;
@@ -285,6 +294,7 @@ void RecordAccumulator::PlanNextTurn(PartitionQueue& partition_queue) {
   if (partition_queue.scheduled) return;
   if (partition_queue.writer.empty() && partition_queue.waiting.empty()) {
     core_.sender.Cancel(partition_queue.timer);
+    INLOG_DCHECK(partition_queue.settled_id == partition_queue.last_id);
     partition_queue.partition->Unwatch(&partition_queue);
     // A queue that was removed earlier can still be woken, and its partition may have a new queue.
     const auto current = partition_queues_.find(partition_queue.partition.get());
@@ -311,6 +321,7 @@ void RecordAccumulator::Finish(SendBatch& batch, int32_t partition) {
   if (!batch.callbacks.empty()) {
     // Free the room first, so that the callbacks can Send.
     const ProducerLock lock(mutex_);
+    INLOG_DCHECK(held_bytes_ >= batch.charged_bytes);
     held_bytes_ -= std::exchange(batch.charged_bytes, 0);
   }
   for (const SendBatch::Callback& callback : batch.callbacks) {
@@ -325,8 +336,11 @@ void RecordAccumulator::Finish(SendBatch& batch, int32_t partition) {
   batch.callbacks.clear();
 
   ProducerLock lock(mutex_);
+  INLOG_DCHECK(held_bytes_ >= batch.charged_bytes);
+  INLOG_DCHECK(unfinished_.contains(batch.id));
   held_bytes_ -= batch.charged_bytes;
   unfinished_.erase(batch.id);
+  INLOG_DCHECK(!unfinished_.empty() || held_bytes_ == 0);
   // A transaction's commit reports any failure, so its failures never count as unreported.
   if (!batch.failure.ok())
     failures_.Add(batch.failure, batch.senders, batch.silent && !transactional_);
@@ -361,6 +375,7 @@ absl::Status RecordAccumulator::FlushAsync(DoneCallback done) {
   const ProducerLock lock(mutex_);
   if (closed_) return EngineClosed();
   const uint64_t last_id = CloseAllLocked();
+  INLOG_CHECK(flushes_.empty() || flushes_.back().last_id <= last_id);
   if (done) flushes_.push_back({last_id, ThisThread(), std::move(done)});
   AnswerFlushesLocked();
   return absl::OkStatus();

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "base/check.h"
 #include "client/client.h"
 #include "client/contract.h"
 #include "format/record_encoder.h"
@@ -70,6 +71,7 @@ class Router {
 
 inline absl::StatusOr<const std::shared_ptr<Partition>*> Router::Route(
     std::span<const Record> records, ProducerLock* lock) {
+  INLOG_DCHECK(lock == nullptr || lock->owns_lock());
   if (records.empty()) return NoRecords();
   TopicRoute* route = last_;
   if (route == nullptr || route->topic->row.name != records.front().topic ||

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/check.h"
 #include "client/consumer/consumer_coordinator.h"
 #include "client/contract.h"
 #include "client/producer/blocking_append.h"
@@ -15,6 +16,7 @@ using State = LiveTransaction::State;
 // Writes the markers on the caller's thread, so that the outcome is visible when the call returns.
 // The coordinator writes any marker that fails here.
 void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::Duration timeout) {
+  INLOG_CHECK(transaction.has_ended());
   const Outcome outcome =
       transaction.state() == State::kCommitted ? Outcome::kCommit : Outcome::kAbort;
   const std::vector<LiveTransaction::Participant> participants = transaction.participants();
@@ -113,6 +115,7 @@ absl::Status TransactionManager::Begin(Consumer* consumer) {
   if (client_.killed()) return client_.runtime().status();
   if (open_ != nullptr && !id_owner_->fenced) return Misuse(kTransactionOpen);
   if (open_ != nullptr) Finish();
+  INLOG_CHECK(link_ == nullptr && !offsets_.has_value());
   std::shared_ptr<TransactionConsumerLink> link;
   if (consumer != nullptr) {
     INLOG_ASSIGN_OR_RETURN(link, LinkTo(*consumer));
@@ -167,6 +170,7 @@ absl::Status TransactionManager::NoteFailedWrite(const absl::Status& failure) {
 }
 
 absl::Status TransactionManager::EndWrites() {
+  INLOG_CHECK(open_ != nullptr);
   queue_->SetTransaction(nullptr);
   if (client_.core().delivery.IsCurrentThread()) return absl::OkStatus();
   // A Send that failed has aborted the transaction.
@@ -223,6 +227,7 @@ absl::Status TransactionManager::Commit() {
     Finish();
   }
   unanswered_ = nullptr;
+  INLOG_CHECK(transaction->state() != State::kOpen);
   if (transaction->state() == State::kAborted)
     return transaction->Explain("the transaction was aborted, so begin again");
   failure.Update(transaction->state() == State::kCommitted ? client_.Acknowledge(kStepCommitted)
