@@ -1,5 +1,6 @@
-// When a listener commits: one interval after the first work since the last time, so never while it
-// is idle. And when it stops.
+// Decides when a listener commits, and records whether the listener is stopping. A tick, at which
+// the members commit, comes one interval after the first work since the previous tick. An idle
+// listener therefore has no ticks.
 #pragma once
 
 #include <atomic>
@@ -10,16 +11,17 @@
 
 namespace inlog::internal {
 
-// Safe to call from any thread. Commit callbacks share it, so it can outlive the listener.
+// Safe to call from any thread. Commit callbacks share ownership of the timer, so it can outlive
+// the listener.
 class CommitTimer {
  public:
   // Asks for a tick.
   void NoteWork() {
     if (!work_.load() && !work_.exchange(true)) signal_.Notify();
   }
-  // A failure asks for a tick too.
+  // Records the outcome of a member's commit. A failure asks for a tick, to try again.
   void NoteCommit(int32_t member, const absl::Status& outcome);
-  // `cause` is OK if the application asked for it. The first error is kept.
+  // `cause` is OK if the application asked for the stop. The first error is kept.
   void Stop(const absl::Status& cause);
 
   // Returns true when a tick is due, and false once the listener is stopping.
@@ -30,7 +32,7 @@ class CommitTimer {
   int64_t failed_commits() const { return failed_commits_.load(); }
   // OK, or the error of a member whose last commit failed.
   absl::Status commit_status() const;
-  // OK, or the error with which commits have begun to fail since the last call.
+  // The error with which commits began to fail, if that happened since the last call. Otherwise OK.
   absl::Status TakeCommitNews();
 
  private:

@@ -17,7 +17,7 @@ struct ListenerContext {
   const std::shared_ptr<CommitTimer> commit_timer = std::make_shared<CommitTimer>();
   ListenerState state{};
 
-  // That of the listener whose thread this is, or null.
+  // The context of the listener that owns the calling thread, or null.
   static inline thread_local const ListenerContext* of_this_thread = nullptr;
 
   absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name, std::function<void()> body) const {

@@ -22,7 +22,7 @@ std::vector<Header> DeadLetterHeaders(const RecordView& record, std::string_view
 absl::StatusOr<DeadLetters> DeadLetters::Open(Cluster& cluster, const ListenerOptions& options) {
   DeadLetters letters;
   if (options.dead_letter_topic.empty()) return letters;
-  // A misspelt name should not wait for the first failure to be found.
+  // Report a misspelt topic name now, and not when the first record fails.
   INLOG_RETURN_IF_ERROR(cluster.admin().DescribeTopic(options.dead_letter_topic).status());
   INLOG_ASSIGN_OR_RETURN(letters.producer_, cluster.NewProducer());
   letters.topic_ = options.dead_letter_topic;
@@ -31,7 +31,7 @@ absl::StatusOr<DeadLetters> DeadLetters::Open(Cluster& cluster, const ListenerOp
 }
 
 absl::Status DeadLetters::Write(const RecordView& record, const absl::Status& error) const {
-  // The member's other partitions wait meanwhile.
+  // The write is limited because the member's other partitions wait for it.
   constexpr absl::Duration kTimeout = absl::Seconds(10);
   std::vector<std::string> texts;
   const Record letter{.topic = topic_,

@@ -7,12 +7,13 @@
 
 namespace inlog::internal {
 
-// A listener's dead-letter topic, if it has one. Safe to call from any thread.
+// Writes failed records to a listener's dead-letter topic, if it has one, with a producer of its
+// own. Safe to call from any thread.
 class DeadLetters {
  public:
   static absl::StatusOr<DeadLetters> Open(Cluster& cluster, const ListenerOptions& options);
 
-  // Not a record of the dead-letter topic itself, which would go round for ever.
+  // Refuses a record that comes from the dead-letter topic itself, because it would loop for ever.
   bool Accepts(const RecordView& record) const {
     return producer_ != nullptr && record.topic != topic_;
   }

@@ -61,7 +61,7 @@ std::string ErrorText(const absl::Status& error) {
   constexpr size_t kBytesMax = 1024;
   std::string text = error.ToString(absl::StatusToStringMode::kWithNoExtraData);
   size_t end = std::min(text.size(), kBytesMax);
-  // Not inside a UTF-8 character.
+  // Do not cut inside a UTF-8 character.
   while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
   text.resize(end);
   return text;

@@ -11,7 +11,7 @@ namespace inlog {
 namespace internal {
 namespace {
 
-// The members, and one more thread that ticks them and sees them off.
+// Owns the members, and one more thread that ticks them and waits for them at the end.
 class RunningListener final : public Listener {
  public:
   RunningListener(ListenerOptions options, Runtime& runtime, DeadLetters dead_letters)
@@ -27,8 +27,9 @@ class RunningListener final : public Listener {
   }
 
   absl::Status Begin(Cluster& cluster) {
-    // All join before any polls, so that no partition is taken only to be given up; and before
-    // Start returns, so that StartFrom::kLatest misses nothing that is written afterwards.
+    // All members join before any polls, so that no partition is assigned only to be revoked. They
+    // also join before Start returns, so that StartFrom::kLatest misses nothing that is written
+    // afterwards.
     for (int32_t index = 0; index < context_.options.concurrency; ++index) {
       INLOG_RETURN_IF_ERROR(members_.emplace_back(context_, index).Subscribe(cluster));
     }
@@ -82,7 +83,8 @@ class RunningListener final : public Listener {
     Runtime& runtime = *context_.runtime;
     const absl::Status waited =
         runtime.Await(finishing_, runtime.Now() + timeout, [&] { return finished_.load(); });
-    // A cancellation ends the handlers' waits too. With a zero timeout, the caller may be one.
+    // A cancellation also ends the handlers' waits, so it is safe to join the threads. The
+    // exception is a zero timeout, with which the caller may itself be a handler.
     const bool ending = absl::IsCancelled(waited) && timeout > absl::ZeroDuration();
     if (!ending && !finished_.load()) {
       return MakeError(Reason::kTimedOut, absl::StrCat("the listener did not stop within ",
@@ -128,7 +130,7 @@ class RunningListener final : public Listener {
   std::shared_ptr<Task> ticker_;
 };
 
-// Null if there is none.
+// Returns null if the options are valid.
 const char* ProblemWith(const ListenerOptions& options) {
   constexpr int32_t kConcurrencyMax = 1024;
   const RetryPolicy& retry = options.retry;

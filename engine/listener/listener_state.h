@@ -1,5 +1,6 @@
-// Where the application posts its pauses and orders, and the members what they hold and what is
-// stuck.
+// The state through which the application and a listener's members communicate. The application
+// records pauses, and orders to retry or skip. The members record which partitions they hold, and
+// which of those are stuck.
 #pragma once
 
 #include <map>
@@ -15,8 +16,9 @@ namespace inlog::internal {
 // Safe to call from any thread.
 class ListenerState {
  public:
-  // With the member, since one can get a partition of a new topic before another has heard that it
-  // lost the old one of that name.
+  // A partition and the index of the member that holds it. The index is needed when a topic is
+  // created again: one member can get the new partition before another member learns that it has
+  // lost the old one.
   using Holding = std::pair<TopicPartition, int32_t>;
   enum class Order : uint8_t { kNone, kRetry, kSkip };
   struct Requests {
@@ -24,7 +26,7 @@ class ListenerState {
     Order order = Order::kNone;
   };
 
-  // As on Listener.
+  // These five implement the Listener methods of the same names.
   void Pause();
   void Pause(const TopicPartition& partition);
   void Resume();
@@ -36,11 +38,11 @@ class ListenerState {
 
   void Add(const Holding& holding);
   void Remove(const Holding& holding);
-  // OK: no longer stuck, which withdraws an order too.
+  // An OK status means that the partition is no longer stuck, and cancels any pending order.
   void SetStuck(const Holding& holding, absl::Status why);
-  // For reads that keep failing, where there is nothing to skip. OK: they no longer do.
+  // For reads that keep failing, when there is nothing to skip. An OK status clears the error.
   void SetReadError(const Holding& holding, absl::Status error);
-  // An order is given out once.
+  // Each order is returned only once.
   Requests TakeRequests(const Holding& holding);
 
  private:

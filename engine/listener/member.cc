@@ -20,7 +20,7 @@ absl::Status ListenerMember::Subscribe(Cluster& cluster) {
       .client_id = numbered(options.client_id),
       .instance_id = numbered(options.instance_id),
       .session_timeout = options.session_timeout,
-      // Evicting a slow handler would only start a second one on the same record.
+      // Evicting a member with a slow handler would only start another handler on that record.
       .max_poll_interval = absl::InfiniteDuration(),
       .assignor = options.assignor,
   };
@@ -41,7 +41,8 @@ absl::Status ListenerMember::Spawn() {
 }
 
 void ListenerMember::Tick() {
-  // Set first: a thread that has the consumer now will then commit before it calls the handler.
+  // Interrupt first: if the member's thread holds the consumer now, the lock below fails, but that
+  // thread then commits before it calls the handler.
   Interrupt();
   if (const absl::StatusOr<Mutex::Guard> guard = mutex_.Lock(Instant{}); guard.ok()) CommitAsync();
 }
@@ -104,7 +105,7 @@ absl::Status ListenerMember::PollFailed(const absl::Status& error) {
     const std::optional<OffsetRange> gone = UnreadableRange(error);
     if (gone && found != slots_.end()) {
       found->second.worker.RecordsGone(*gone);
-      // The same offset can now stand for other records.
+      // The offset that was last committed can now stand for other records, so commit it again.
       found->second.commit_sent = PartitionWorker::kNothingDone;
       context_.commit_timer->NoteWork();
     }
@@ -133,7 +134,8 @@ void ListenerMember::Deal(Records records) {
     });
     Slot& slot = slots_.at(first->topic_partition());
     slot.worker.Take(owner, {first, end});
-    // Not Place: most lanes are empty again by the next poll, and need never be paused.
+    // Place would pause the partition. Most workers are empty again by the next poll, so they need
+    // no pause.
     if (!std::exchange(slot.in_line, true)) line_.push_back(&slot);
     first = end;
   }
@@ -158,7 +160,7 @@ void ListenerMember::Place(Slot& slot) {
     const absl::Status told =
         fetches ? consumer_->Resume(worker.name()) : consumer_->Pause(worker.name());
     if (!told.ok()) {
-      // Polling on could pass over the records in hand.
+      // Stop, because further polls could skip the records that the worker still holds.
       context_.commit_timer->Stop(told);
       interrupted_.store(true);
     }
@@ -197,7 +199,7 @@ void ListenerMember::CommitAsync() {
   const auto note = [commit_timer = context_.commit_timer, member = index_](
                         const absl::Status& outcome) { commit_timer->NoteCommit(member, outcome); };
   if (offsets.empty()) {
-    // If a commit of this member's failed, its partitions have gone since.
+    // If a commit of this member failed, it has lost those partitions since, so clear the error.
     if (resend) note(absl::OkStatus());
     return;
   }
@@ -212,7 +214,8 @@ void ListenerMember::Assigned(const Names& names) {
     Slot& slot =
         slots_.try_emplace(name, context_, ListenerState::Holding(name, index_)).first->second;
     if (from_latest) {
-      // Uncommitted, the next owner would start at a later end and pass over what lies between.
+      // Commit the starting position. Otherwise the next owner would start at a later end of the
+      // log, and skip the records in between.
       const absl::StatusOr<Position> position = consumer_->GetPosition(name);
       if (position.ok()) slot.worker.StartAt(position->offset);
     }
@@ -227,7 +230,8 @@ void ListenerMember::Revoked(const Names& names) {
   for (const TopicPartition& name : names) {
     const Offset done = slots_.at(name).worker.done();
     if (done == PartitionWorker::kNothingDone) continue;
-    // A consumer that has read nothing yet steps back from a lost tail without saying so.
+    // A consumer that has read nothing yet moves back from a lost tail without reporting it, so its
+    // position can be below `done`.
     const absl::StatusOr<Position> position = consumer_->GetPosition(name);
     offsets.push_back({name, position.ok() ? std::min(done, position->offset) : done});
   }

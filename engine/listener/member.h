@@ -1,8 +1,9 @@
 // One of a listener's consumers, and the thread that polls it and calls the handler.
 //
-// Polling and handling share a thread, so a record crosses no queue, and a partition can only leave
-// between two calls. The thread lets go of the consumer while it handles; a tick then commits on
-// its behalf, and makes it poll again after the present call.
+// Polling and handling share a thread, so records pass through no queue, and a partition can be
+// revoked only between two calls of the handler. The thread unlocks the consumer while the handler
+// runs. A tick can then commit for the thread, and makes the thread poll again after the current
+// call.
 #pragma once
 
 #include <atomic>
@@ -20,14 +21,15 @@ class ListenerMember {
  public:
   ListenerMember(ListenerContext& context, int32_t index) : context_(context), index_(index) {}
 
-  // In this order, by one thread at a time. Finish waits for the thread, once the pacer is
-  // stopping.
+  // Call these in this order, from one thread at a time. Finish waits for the member's thread, so
+  // the CommitTimer must be stopping by then.
   absl::Status Subscribe(Cluster& cluster);
   absl::Status Spawn();
   void Tick();
   void Finish();
 
-  // Has the thread look at the board and the pacer. Safe to call from any thread, at any time.
+  // Makes the thread check the ListenerState and the CommitTimer. Safe to call from any thread, at
+  // any time.
   void Interrupt();
 
  private:
@@ -42,15 +44,16 @@ class ListenerMember {
   };
   using Names = std::vector<TopicPartition>;
 
-  // Returns OK once it has left the group, and otherwise the cancellation that ended it.
+  // Returns OK once the member has left the group, or else the cancellation that ended the thread.
   absl::Status Run();
   absl::Status Poll();
   absl::Status PollFailed(const absl::Status& error);
   void Deal(Records records);
-  // Gives each lane in line a turn, and leaves first in line those that an interruption passed
-  // over.
+  // Runs each worker in `line_` once. If it is interrupted, the workers that did not run move to
+  // the front of `line_`.
   void Work();
-  // Tells the consumer, the line and the timers what state a lane is in.
+  // Acts on the worker's state: pauses or resumes its partition in the consumer, schedules its
+  // retry, and adds it to `line_` if it can work.
   void Place(Slot& slot);
   // Returns how long a poll may wait.
   absl::Duration EndDueBackoffs();
@@ -66,7 +69,7 @@ class ListenerMember {
   Signal interruption_{"a listener's next poll"};
   std::mutex wake_mutex_;  // Keeps the consumer alive during a Wake.
 
-  // For the consumer, which slots there are, and what was committed.
+  // Guards the consumer, the set of slots, and the record of what was committed.
   Mutex mutex_{*context_.runtime, "a listener's consumer"};
   std::unique_ptr<Consumer> consumer_;
   std::map<TopicPartition, Slot> slots_;

@@ -71,7 +71,7 @@ absl::Status PartitionWorker::CallForEach(const std::atomic<bool>& interrupted) 
       return handled;
     }
     ++succeeded;
-    // At once, so that it is committed even if the next call hangs.
+    // Stored for each record, so that the offset is committed even if the next call hangs.
     done_.store(record.offset + 1, std::memory_order_release);
     if (interrupted.load(std::memory_order_acquire)) break;
   }
@@ -86,7 +86,7 @@ absl::Status PartitionWorker::CallForBatch() {
 }
 
 void PartitionWorker::HandlerFailed(const absl::Status& error) {
-  // A handler whose waits were cancelled says nothing about its record.
+  // If the runtime has cancelled the handler's waits, the record is not the cause of the failure.
   if (!context_.runtime->status().ok()) return;
   bool blames_one = context_.options.on_record || one_by_one_ || records_.size() == 1;
   if (const std::optional<size_t> index = FailedIndex(error);

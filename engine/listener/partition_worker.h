@@ -1,4 +1,4 @@
-// One partition that a listener holds: the records in hand, and what becomes of one that fails.
+// Passes the polled records of one partition to the listener's handler, and deals with failures:
 //
 //   What failed                  Then
 //   the handler                  retry; after the last attempt, the dead-letter topic or a pause
@@ -17,7 +17,7 @@
 
 namespace inlog::internal {
 
-// Belongs to its member's thread, but for done().
+// Only the member's thread may use a worker, except that any thread may call done().
 class PartitionWorker {
  public:
   static constexpr Offset kNothingDone = -1;
@@ -31,9 +31,9 @@ class PartitionWorker {
   // The offset to commit.
   Offset done() const { return done_.load(std::memory_order_acquire); }
   bool has_records() const { return !records_.empty(); }
-  // By the application or by a failure.
+  // Whether the application or a failure has paused the partition.
   bool held_up() const { return paused_ || retry_at_.has_value(); }
-  // Never(): only when the application says so.
+  // When to retry after a failure. Never() means: only when the application orders it.
   std::optional<Instant> retry_at() const { return retry_at_; }
 
   // Makes `offset` the one to commit until a record is done.
@@ -41,11 +41,11 @@ class PartitionWorker {
   // Needs !has_records().
   void Take(std::shared_ptr<const Records> owner, std::span<const RecordView> records);
   void ReadFailed(const absl::Status& error);
-  // The consumer goes on from `gone`, at its start if that is a lost tail. Needs !has_records(),
-  // which holds because a partition is not read while it has records in hand.
+  // The consumer continues after `gone`, or at its start if `gone` is a lost tail. Needs
+  // !has_records(), which holds because a partition is not read while its worker has records.
   void RecordsGone(const OffsetRange& gone);
   void EndBackoff(Consumer& consumer);
-  // Follows the board.
+  // Applies the application's pause, retry or skip, taken from the ListenerState.
   void Obey(Consumer& consumer);
   // Makes at least one attempt, and goes on until a failure, the last record or `interrupted`.
   void Work(const std::atomic<bool>& interrupted);
@@ -59,11 +59,11 @@ class PartitionWorker {
   void HandlerFailed(const absl::Status& error);
   void WriteDeadLetter();
   void Advance(size_t count);
-  // What was done from `offset` on was in a tail that the log has lost.
+  // Lowers done() to at most `offset`, because the log has lost its tail from there on.
   void PullBack(Offset offset);
   void ForgetFailures();
   void WithdrawReadError();
-  // Holds the lane up as `outcome` says, and reports it.
+  // Pauses the partition or schedules a retry, as `outcome` says, and reports the failure.
   void Fail(Step step, Outcome outcome, std::optional<Offset> offset, const absl::Status& error);
 
   ListenerContext& context_;

@@ -11,7 +11,7 @@
 namespace inlog::internal {
 namespace {
 
-// Or less, where the target's max.message.bytes is: Kafka applies that to a whole batch.
+// A batch is smaller if the target's max.message.bytes is, since Kafka applies that to a batch.
 constexpr size_t kBatchBytes = size_t{900} << 10;
 constexpr size_t kBacklogRecords = 1024;
 constexpr absl::Duration kPollTimeout = absl::Milliseconds(200);
@@ -20,7 +20,7 @@ constexpr absl::Duration kReviewInterval = absl::Seconds(5);
 // Kafka forgets a group that has committed nothing for a week.
 constexpr absl::Duration kRefreshInterval = absl::Hours(1);
 
-// At most, in a batch.
+// An upper bound on the record's size in a batch.
 size_t SizeOf(const RecordView& record) {
   return 32 + (10 * record.headers.size()) + PayloadSize(record);
 }
@@ -36,10 +36,12 @@ absl::Status Copier::Start() {
   INLOG_ASSIGN_OR_RETURN(reader_, job_.source.NewConsumer({.group = options_.name,
                                                            .max_poll_records = 16'384,
                                                            .max_poll_bytes = size_t{8} << 20}));
-  // Many sources can feed one target, and a topic that was made again starts afresh.
+  // The name includes the topic's id, because many sources can feed one target, and a topic that
+  // was created again must be copied from its start.
   const std::string name =
       options_.name + "-" + (topic.id == TopicId() ? options_.topic : topic.id.ToString());
-  // Before the progress is read, since it settles what the last mirror was committing.
+  // Open the producer before reading the progress: opening it completes or aborts the transaction
+  // that the previous mirror was committing.
   INLOG_ASSIGN_OR_RETURN(
       writer_,
       job_.target.NewProducer(
@@ -106,7 +108,8 @@ absl::Status Copier::Resume(PartitionCopy& copy) {
     return absl::OkStatus();
   }
   if (!lost && ReasonOf(sought) != Reason::kOffsetOutOfRange) INLOG_RETURN_IF_ERROR(sought);
-  // Kafka gives no topic ids, and copies of one directory share theirs.
+  // Check by the last record's timestamp that this is still the same log. The topic id cannot show
+  // that: Kafka gives no ids, and copies of one directory have the same ids.
   const Records last =
       reader_->Read(copy.source, {next.offset - 1, next.offset}).value_or(Records());
   if (sought.ok() && (last.empty() || copy.progress.timestamp_ms().value_or(last[0].timestamp_ms) ==
@@ -125,11 +128,12 @@ absl::Status Copier::Run() {
   while (!job_.stopping) {
     INLOG_ASSIGN_OR_RETURN(const bool done, HasCaughtUp());
     if (done) break;
-    // Readers wait for an open transaction, so it ends as soon as there is a lull.
+    // Readers wait for an open transaction, so commit as soon as a poll finds no records.
     const int64_t before = uncommitted_;
     const absl::Status copied =
         CopySome(in_transaction_ || options_.once ? kPollTimeout / 10 : kPollTimeout);
-    // Or the other partitions' records would be copied again at every try.
+    // Store the progress so far, or the other partitions' records would be copied again at each
+    // try.
     if (!copied.ok() && !options_.exactly_once) StoreOnTarget().IgnoreError();
     INLOG_RETURN_IF_ERROR(copied);
     const Instant now = runtime_.Now();
@@ -164,7 +168,7 @@ absl::StatusOr<bool> Copier::HasCaughtUp() {
 
 absl::Status Copier::CopySome(absl::Duration timeout) {
   absl::StatusOr<Records> records = reader_->Poll(timeout);
-  // Through a backlog, the next are read while these are written.
+  // While there is a backlog, read the next records while another thread writes these.
   const Instant until = runtime_.Now() + kStoreInterval;
   while (records.ok() && records->size() >= kBacklogRecords && runtime_.Now() < until &&
          !job_.stopping) {
@@ -220,7 +224,7 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
     copy.headers.clear();
     if (!record.headers.empty()) copy.headers.assign(record.headers.begin(), record.headers.end());
   }
-  // All or none, so a failure leaves no gap.
+  // A batch is written whole or not at all, so a failure leaves no gap.
   const absl::StatusOr<Receipt> receipt = writer_->AppendBatch(batch_);
   if (ReasonOf(receipt.status()) == Reason::kRecordTooLarge && records.size() > 1 &&
       !options_.exactly_once) {
@@ -259,7 +263,8 @@ absl::Status Copier::StoreOnTarget() {
   }
   if (offsets.empty()) return absl::OkStatus();
   for (CommittedOffset& offset : offsets) {
-    // The target may have dropped all that it was given, and the marker after that.
+    // The target may have deleted all the copied records and the marker after them, which moves its
+    // start past this offset.
     const absl::StatusOr<OffsetRange> range = ledger_->Offsets(offset.partition);
     if (range.ok()) offset.offset = std::max(offset.offset, range->start);
   }
@@ -277,7 +282,7 @@ absl::Status Copier::StoreOnTarget() {
 absl::Status Copier::StoreProgress() {
   if (std::ranges::none_of(copies_, &PartitionCopy::moved)) return absl::OkStatus();
   const absl::Status stored = StoreOnTarget();
-  // The target's log has changed under it.
+  // The target's log has changed since the records were copied.
   if (ReasonOf(stored) == Reason::kOffsetOutOfRange)
     return absl::UnavailableError(stored.message());
   return stored.ok() && options_.commit_to_source ? reader_->Commit() : stored;
@@ -294,7 +299,8 @@ absl::Status Copier::CarryGroups() {
                              there->Committed(copy.target));
       INLOG_ASSIGN_OR_RETURN(const OffsetRange range, there->Offsets(copy.target));
       const Offset offset = std::max(copy.progress.Translate(committed->offset), range.start);
-      // Back only from where the mirror put it: the group may have gone on here by itself.
+      // Move an offset back only if the mirror committed it. Otherwise the group may have advanced
+      // on the target by itself.
       const std::string note = "carried by " + options_.name;
       if (!carried || carried->offset < offset ||
           (carried->offset > offset && carried->metadata == note))

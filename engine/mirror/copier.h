@@ -1,4 +1,5 @@
-// One attempt at mirroring: from the stored progress until it is done, stopped or fails.
+// One attempt at mirroring. It starts from the stored progress, and runs until it is done, is
+// stopped or fails.
 #pragma once
 
 #include <atomic>
@@ -11,19 +12,21 @@
 
 namespace inlog::internal {
 
-// What outlasts an attempt.
+// The state that is kept from one attempt to the next.
 struct MirrorJob {
   Cluster& source;
   Cluster& target;
   MirrorOptions options;
   std::atomic<bool> stopping{false};
   std::atomic<int64_t> copied{0};
-  // With `once`, the source's ends at the first attempt.
+  // With `once`, the source's end offsets at the first attempt.
   std::vector<Offset> goals{};
   // The target has refused a timestamp of 0.
   bool needs_positive_timestamps = false;
 };
 
+// Reads the source with a consumer and writes the target with a producer. Progress is stored on the
+// target, as the committed offsets of a group.
 class Copier {
  public:
   explicit Copier(MirrorJob& job)
@@ -37,18 +40,18 @@ class Copier {
     TopicPartition target;
     MirrorProgress progress{};
     bool moved = false;
-    // It is paused at damage in the source.
+    // Not OK: the partition is paused at damage in the source.
     absl::Status damage{};
   };
 
   absl::Status Start();
-  // Takes on the partitions that it does not have yet.
+  // Starts copying those of the topic's partitions that are not being copied yet.
   absl::Status Follow(const TopicDescription& topic);
   absl::Status Resume(PartitionCopy& copy);
   absl::StatusOr<bool> HasCaughtUp();
   absl::Status CopySome(absl::Duration timeout);
   absl::Status WriteAll(const Records& records);
-  // All of one partition.
+  // The records must all be from one partition.
   absl::Status Write(std::span<const RecordView> records);
   absl::Status StoreOnTarget();
   absl::Status StoreProgress();
@@ -59,10 +62,10 @@ class Copier {
   Runtime& runtime_;
   TopicId topic_id_;
   std::unique_ptr<Consumer> reader_;
-  // Only commits, on the target.
+  // A consumer on the target that stores the progress. It reads no records.
   std::unique_ptr<Consumer> ledger_;
   std::unique_ptr<Producer> writer_;
-  // For each group that is carried over: on the source, and on the target.
+  // For each group whose offsets are carried over: a consumer on the source, and one on the target.
   std::vector<std::pair<std::unique_ptr<Consumer>, std::unique_ptr<Consumer>>> groups_;
   std::vector<PartitionCopy> copies_;
   std::vector<Record> batch_;

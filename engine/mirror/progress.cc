@@ -50,7 +50,7 @@ void MirrorProgress::Add(const RecordView& record, Offset target) {
   while (!empty() && runs_.back().source >= source) runs_.pop_back();
   if (!empty()) runs_.back().count = std::min(runs_.back().count, source - runs_.back().source);
   if (runs_.size() == kRunsMax) {
-    // The one whose loss leaves the smallest hole for its age, so holes grow with the distance.
+    // Forget the run whose loss leaves the smallest hole for its age, so that old holes are larger.
     const auto cost = [&](size_t i) {
       return static_cast<double>(runs_[i + 1].source - runs_[i - 1].source) /
              static_cast<double>(source - runs_[i].source);

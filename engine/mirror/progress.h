@@ -12,17 +12,17 @@ namespace inlog::internal {
 
 class MirrorProgress {
  public:
-  // Of what Serialize made. Nothing if it is anything else.
+  // Parses the output of Serialize. Returns nothing for any other text.
   static std::optional<MirrorProgress> Parse(std::string_view text);
   // Short enough for a commit's metadata.
   std::string Serialize() const;
 
   bool empty() const { return runs_.empty(); }
-  // Where to go on. Needs a record to have been added.
+  // Where to continue in the source. Needs !empty().
   Position next() const { return {{}, runs_.back().source + runs_.back().count, epoch_}; }
   Offset target_end() const { return runs_.back().target + runs_.back().count; }
 
-  // Of the last record, unless that is no longer known.
+  // The timestamp of the last record, unless it is no longer known.
   std::optional<int64_t> timestamp_ms() const {
     return timestamp_ms_ < 0 ? std::nullopt : std::optional(timestamp_ms_);
   }
@@ -30,8 +30,8 @@ class MirrorProgress {
   void Add(const RecordView& record, Offset target);
   // The target has lost its records from `end` on.
   void CutTarget(Offset end);
-  // An offset of the target, from which on it has every record from `source` on. It is exact but
-  // for old offsets, of which some runs are forgotten.
+  // Returns an offset from which the target has every record that the source has from `source` on.
+  // The result is exact, except for old offsets whose runs have been forgotten.
   Offset Translate(Offset source) const;
 
  private:
@@ -43,7 +43,7 @@ class MirrorProgress {
   };
 
   std::vector<Run> runs_;
-  // Of the last record, in the source.
+  // The epoch and the timestamp of the last record, in the source.
   LeaderEpoch epoch_ = kNoEpoch;
   int64_t timestamp_ms_ = -1;
 };

@@ -17,7 +17,7 @@ absl::Status Create(Admin& target, const TopicDescription& source, const MirrorO
       .partitions = static_cast<int32_t>(source.partitions.size()),
       .replication_factor = options.replication_factor > 0 ? options.replication_factor : 3,
       .settings = source.settings};
-  // The first would replace the timestamps. The others are about the source's cluster.
+  // The first setting would replace the timestamps. The others concern only the source's cluster.
   for (const char* name :
        {"message.timestamp.type", "min.insync.replicas", "retention.groups", "disk.budget.policy"})
     spec.settings.erase(name);
@@ -26,7 +26,8 @@ absl::Status Create(Admin& target, const TopicDescription& source, const MirrorO
   while (true) {
     const absl::Status created = target.CreateTopicIfAbsent(spec);
     const Reason reason = ReasonOf(created);
-    // The first that the message names: the rest may be a list of those that are known.
+    // The refused setting is the first that the message names. Any others may be from a list of the
+    // known settings.
     const auto place = [&](const auto& setting) { return created.message().find(setting.first); };
     const auto refused = std::ranges::min_element(spec.settings, {}, place);
     if (reason == Reason::kInvalidSetting && refused != spec.settings.end() &&

@@ -6,10 +6,10 @@ namespace inlog::streams {
 namespace internal {
 namespace {
 
-// The application whose thread this is.
+// The application that owns the calling thread, or null.
 thread_local const ApplicationContext* current = nullptr;
 
-// Runs one session after another.
+// Runs a StreamThread, and opens a new one after each failure.
 absl::Status RunThread(ApplicationContext& shared, size_t thread,
                        absl::StatusOr<std::unique_ptr<StreamThread>> session) {
   Runtime& runtime = *shared.runtime;
@@ -27,22 +27,23 @@ absl::Status RunThread(ApplicationContext& shared, size_t thread,
         .IgnoreError();
     INLOG_RETURN_IF_ERROR(runtime.status());
     if (state.stopping()) return ended;
-    // A transaction that has timed out is one of these.
+    // A transaction that has timed out gives one of these two reasons.
     const bool careful =
         ReasonOf(ended) == Reason::kTransactionAborted || ReasonOf(ended) == Reason::kFenced;
     session = StreamThread::Open(shared, thread, careful);
   }
 }
 
+// Owns the application's threads, and answers the user's calls from the ApplicationState.
 class RunningApplication final : public Application {
  public:
   explicit RunningApplication(std::shared_ptr<ApplicationContext> shared)
       : shared_(std::move(shared)) {}
-  // Dropping the tasks joins them.
+  // Destroying the threads' handles then joins the threads.
   ~RunningApplication() override { shared_->state.RequestStop(); }
 
   absl::Status Launch() {
-    // All join before any polls, so that no task is started only to be moved.
+    // All threads join the group before any polls, so that no task is started only to be moved.
     std::vector<std::shared_ptr<std::unique_ptr<StreamThread>>> sessions;
     for (size_t thread = 0; thread < static_cast<size_t>(shared_->plan.options.threads); ++thread) {
       INLOG_ASSIGN_OR_RETURN(std::unique_ptr<StreamThread> session,

@@ -12,8 +12,8 @@
 
 namespace inlog::streams::internal {
 
-// Where an application's threads say what they have, and hear what is asked of them. Safe to call
-// from any thread.
+// The state through which an application and its threads communicate. The threads publish their
+// tasks, stores and failures, and read requests to stop or to settle. Safe to call from any thread.
 class ApplicationState {
  public:
   struct ThreadStatus {
@@ -28,23 +28,23 @@ class ApplicationState {
 
   // ---- For the threads.
 
-  // The consumer is woken by each request, until it is replaced or null is given.
+  // Each request wakes `consumer`, until another consumer or null is attached.
   void Attach(size_t thread, Consumer* consumer);
   void Publish(size_t thread, ThreadStatus holdings);
-  // Returns how many it has now had since its last commit.
+  // Returns the number of the thread's failures since its last commit.
   int NoteFailure(size_t thread, const absl::Status& error);
   void NoteHealthy(size_t thread, bool committed);
   void NoteLoss(const absl::Status& error);
-  // It has polled, started its tasks, done their chores and committed, all since `request`.
+  // Since `request`, the thread has polled, started its tasks, done their chores and committed.
   void NoteSettled(size_t thread, uint64_t request);
   void NoteEnded(size_t thread, const absl::Status& outcome);
 
   bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
   uint64_t last_request() const { return requests_.load(); }
-  // Somebody waits for commits, so they should not be put off.
+  // Whether a caller is waiting for commits. If so, threads should not delay them.
   bool has_waiters() const { return waiters.load() > 0; }
 
-  // ---- For the others.
+  // ---- For all other callers.
 
   void RequestStop();
   uint64_t RequestSettling();
@@ -52,13 +52,13 @@ class ApplicationState {
   // Unset while a thread runs.
   std::optional<absl::Status> outcome() const;
   absl::Status Health() const;
-  // OK unless waiting for progress is in vain.
+  // OK, or the reason why waiting for progress is useless.
   absl::Status Obstacle() const;
   bool Runs(const TopicPartition& input) const;
-  // Null unless one of the threads has it.
+  // Null unless one of the threads has the store.
   std::shared_ptr<Store> FindStore(const std::string& name, int32_t partition) const;
 
-  // Notified by all of the above, and so by every commit.
+  // Notified whenever a thread reports a change, and so by every commit.
   Signal changed{"a streams application"};
   Signal stop_requested{"a streams thread's pause to end"};
   std::atomic<int> waiters{0};
@@ -90,19 +90,19 @@ class ApplicationState {
 struct ApplicationContext {
   ApplicationContext(Cluster& its_cluster, Plan its_plan);
 
-  // Tells on_failure, and returns the failure as a status.
+  // Calls on_failure, and returns the failure as a status.
   absl::Status Report(const Failure& failure) const;
 
-  // Only while the runtime's status is OK.
+  // May be used only while the runtime's status is OK.
   Cluster& cluster;
   const std::shared_ptr<Runtime> runtime;
   const Plan plan;
-  // Begins the client ids and transactional ids of this instance's threads.
+  // The prefix of the client ids and transactional ids of this instance's threads.
   const std::string client_prefix;
   ApplicationState state;
 };
 
-// As Application::WaitUntilCaughtUp.
+// Implements Application::WaitUntilCaughtUp.
 absl::Status AwaitCaughtUp(ApplicationContext& shared, absl::Duration timeout);
 absl::StatusOr<std::shared_ptr<const Query>> MakeQuery(
     std::shared_ptr<const ApplicationContext> shared, const Application::Wanted& wanted);

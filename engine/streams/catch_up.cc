@@ -1,4 +1,4 @@
-// Waiting until an application has caught up, by what its group has committed.
+// Waits until an application has caught up, judging by the offsets that its group has committed.
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
@@ -12,7 +12,8 @@ class CatchUp {
   CatchUp(ApplicationContext& shared, absl::Duration timeout)
       : shared_(shared), plan_(shared.plan), deadline_(shared.runtime->Now() + timeout) {}
 
-  // Each pass takes the ends of the inputs and waits for them, and so follows records one topic on.
+  // Each pass reads the end offsets of the inputs and waits until they are committed. So each pass
+  // follows the records one topic further through the topology.
   absl::Status Run() {
     INLOG_ASSIGN_OR_RETURN(consumer_, shared_.cluster.NewConsumer({.group = plan_.options.id}));
     const size_t passes = plan_.HasLoop() ? SIZE_MAX : plan_.subtopologies.size();
@@ -35,10 +36,10 @@ class CatchUp {
   }
 
  private:
-  // An error from `done` is taken to pass, as most do.
+  // An error from `done` is treated as temporary, as most errors are.
   template <typename Done>
   absl::Status Until(const std::string& what, const Done& done) {
-    // Other instances tell the board nothing.
+    // Other instances do not notify this one's ApplicationState, so check on a timer too.
     constexpr absl::Duration kLookAgain = absl::Milliseconds(100);
     Runtime& runtime = *shared_.runtime;
     while (true) {
@@ -67,7 +68,8 @@ class CatchUp {
                              shared_.cluster.admin().DescribeTopic(name));
       for (const PartitionDescription& partition : topic.partitions) {
         if (!partition.leader) return false;
-        // Its own transactions may be committed and not yet visible. Those of others may stay open.
+        // In a topic that the application writes, its transactions may be committed but not yet
+        // visible, so wait for the end. In other topics, a transaction may stay open.
         ends_[{name, partition.partition}] =
             written ? partition.offsets.end : partition.stable_offset;
       }
@@ -80,8 +82,9 @@ class CatchUp {
     INLOG_ASSIGN_OR_RETURN(const auto committed, consumer_->Committed(partition));
     Offset next = committed ? committed->offset : 0;
     if (next >= end) return true;
-    // Markers and aborted records at the end are never committed. Looking costs a Kafka cluster a
-    // connection, so not while the group is far behind and moving.
+    // The group never commits past markers and aborted records at the end of a log, so check
+    // whether only those remain. On Kafka that costs a connection, so skip the check while the
+    // group is far behind and advancing.
     constexpr Offset kFew = 16;
     if (std::exchange(last_seen, next) != next && end - next > kFew) return false;
     INLOG_ASSIGN_OR_RETURN(const OffsetRange visible, consumer_->Offsets(partition));
@@ -96,7 +99,7 @@ class CatchUp {
     return true;
   }
 
-  // Each input is run here, or held by another instance.
+  // Whether each input is running in this instance or is assigned to another.
   absl::StatusOr<bool> AllAreRunning() {
     std::set<TopicPartition> missing;
     for (const auto& [partition, end] : ends_) {
@@ -125,7 +128,7 @@ absl::Status AwaitCaughtUp(ApplicationContext& shared, absl::Duration timeout) {
   INLOG_RETURN_IF_ERROR(shared.runtime->status());
   ++shared.state.waiters;
   const absl::Cleanup leave = [&] { --shared.state.waiters; };
-  // So that no thread sleeps on work that it has not committed.
+  // Wake the threads, so that none sleeps with uncommitted work.
   shared.state.RequestSettling();
   return CatchUp(shared, timeout).Run();
 }

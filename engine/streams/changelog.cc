@@ -104,7 +104,7 @@ absl::StatusOr<Restorer::Restored> Restorer::Restore(const StoreSpec& spec, int3
   } else {
     const absl::StatusOr<bool> reused = reuse();
     if (reused.value_or(false)) return restored;
-    // Whatever is wrong with its files, the changelog has it all.
+    // A store with unreadable files can be rebuilt, because the changelog has every row.
     const Reason reason = ReasonOf(reused.status());
     const bool unreadable =
         reason == Reason::kCorruption || (reason == Reason::kIoError && restored.store == nullptr);
@@ -128,7 +128,7 @@ absl::StatusOr<bool> Restorer::Replay(Restored& restored, OffsetRange log,
   absl::Duration wait;
   for (bool done = false; !done;) {
     INLOG_RETURN_IF_ERROR(CheckNotStopping());
-    // A poll that passes only markers does not return before its time is up.
+    // A poll that finds only markers waits for its whole timeout, so start with a short one.
     INLOG_ASSIGN_OR_RETURN(const Records records, reader_->Poll(wait));
     wait = records.empty() ? Longer(wait) : absl::ZeroDuration();
     for (const RecordView& record : records) {

@@ -1,9 +1,9 @@
-// Keeping a store and its changelog in step.
+// Keeps a store and its changelog consistent.
 //
-// Each commit writes a stamp to the changelog, a random number under the key 's', and then the rows
-// that have changed. Once it has succeeded, the rows go into the local store in one write, with a
-// checkpoint: the stamp, its offset, and the offset after the rows. So a local store is never ahead
-// of a commit, and the checkpoint says what it is worth:
+// Each commit writes a stamp to the changelog (a random number under the key 's'), and then the
+// rows that have changed. After the commit has succeeded, the rows go into the local store in one
+// write, with a checkpoint: the stamp, its offset, and the offset after the rows. So a local store
+// is never ahead of a commit, and its checkpoint decides whether it can be used:
 //
 //   no checkpoint                       missing, or its rebuilding was cut short: rebuilt
 //   the changelog ends before it        ahead of the log: rebuilt
@@ -32,7 +32,7 @@ class StoreCommit {
  public:
   explicit StoreCommit(StateStore& store) : store_(&store), writes_(store.TakeChanges()) {}
 
-  // Before the transaction commits, and after.
+  // Call Log before the transaction commits, and Save after it has committed.
   absl::Status Log(const TopicPartition& changelog, Writer& writer, Runtime& runtime);
   absl::Status Save();
 
@@ -43,10 +43,11 @@ class StoreCommit {
   std::shared_ptr<Checkpoint> checkpoint_ = std::make_shared<Checkpoint>();
 };
 
-// Has the store rebuilt when it is next opened, if it still takes a write.
+// Causes the store to be rebuilt when it is next opened. Has no effect if the store cannot be
+// written.
 void Disown(Store& store);
 
-// Opens local stores and brings them up to date.
+// Opens local stores and brings them up to date from their changelogs, with its own consumers.
 class Restorer {
  public:
   struct Restored {
@@ -56,7 +57,7 @@ class Restorer {
 
   explicit Restorer(ApplicationContext& shared) : shared_(shared) {}
 
-  // Waits for any transaction that a former owner has left open. Ends early if the application
+  // Waits for any transaction that a former owner has left open. Returns early if the application
   // stops.
   absl::StatusOr<Restored> Restore(const StoreSpec& spec, int32_t partition);
 
@@ -69,7 +70,7 @@ class Restorer {
   ApplicationContext& shared_;
   TopicPartition changelog_;
   std::unique_ptr<Consumer> reader_;
-  // Sees where the log really ends.
+  // Finds the real end of the log, including records that are not yet committed.
   std::unique_ptr<Consumer> lookout_;
 };
 

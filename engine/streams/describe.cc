@@ -10,7 +10,7 @@ namespace {
 using internal::Escaped;
 using internal::NodeSpec;
 
-// Whatever could end the label, or be taken for markup, becomes a character reference.
+// Any character that could end the label or be read as markup becomes a character reference.
 std::string Label(std::string_view text) {
   std::string label = "\"";
   for (const char byte : text) {

@@ -1,4 +1,4 @@
-// What operators with windows keep of time.
+// How operators with windows keep track of time in their stores.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace inlog::streams::internal {
 
-// A number that only rises, in the timestamp of a row. It starts at zero.
+// A number that only rises, stored as the timestamp of a row. It starts at zero.
 class MonotonicValue {
  public:
   MonotonicValue(StateStore& store, std::string key) : store_(store), key_(std::move(key)) {}
@@ -25,8 +25,9 @@ class MonotonicValue {
   int64_t value_ = 0;
 };
 
-// The rows with one tag, whose keys go on with the time at which they fall due. It remembers where
-// the first is, so that finding none due costs nothing and no scan passes the deleted ones again.
+// The rows with one tag, whose keys continue with the time at which they are due. The class
+// remembers the first such row, so finding that none is due needs no read, and no scan passes over
+// deleted rows again.
 class DueRows {
  public:
   DueRows(StateStore& store, char tag) : store_(store), tag_(tag) {}
@@ -44,7 +45,7 @@ class DueRows {
     first_time_ = time;
   }
 
-  // It can say true once when the first row has been deleted.
+  // Can wrongly return true, once, after the first row has been deleted.
   bool HasBefore(int64_t time) const { return first_time_ < time; }
 
   // Removes and returns the first of the rows before `time`, few enough for one step.
@@ -72,7 +73,7 @@ class DueRows {
 
   StateStore& store_;
   const char tag_;
-  // No row is before these.
+  // No row has an earlier key or time than these.
   std::string first_key_;
   int64_t first_time_ = 0;
 };

@@ -17,11 +17,11 @@ absl::Status Error(Reason reason, const absl::FormatSpec<Args...>& format, const
   return MakeError(reason, absl::StrFormat(format, args...));
 }
 
-// Fit for one line of a terminal, whatever the bytes.
+// Make any bytes safe to print on one line of a terminal.
 std::string Escaped(std::string_view text);
 std::string Quote(std::string_view text);
 
-// The exception that is being handled.
+// The exception that is being handled, as a status.
 absl::Status CurrentError();
 
 // Runs code that fails by throwing.
@@ -35,7 +35,7 @@ absl::Status Catch(const Body& body) {
   }
 }
 
-// For a key or value that is not null, and must not become so. Throws.
+// Serializes a key or value that is not null. Throws if that fails or the result is null.
 std::string BytesOf(const Codec& codec, const void* erased);
 
 }  // namespace inlog::streams::internal

@@ -1,4 +1,4 @@
-// A topology as data: what each task builds its operators from.
+// A topology as data. Each task builds its operators from this description.
 #pragma once
 
 #include <functional>
@@ -25,7 +25,7 @@ struct StoreSpec {
   Layout layout = Layout::kKeyValue;
   SharedCodec keys{};
   SharedCodec values{};
-  // Otherwise a table looks up the value before a change only if that is a deletion.
+  // If false, a table looks up the previous value only for a deletion.
   bool wants_values_before = false;
 };
 
@@ -46,18 +46,18 @@ struct NodeSpec {
   size_t outlets = 1;
   // In the order in which they get each record.
   std::vector<Edge> edges{};
-  // A sink has the codecs and the topic of one of these too.
+  // For a source or a sink, its topic and codecs. A sink uses the Source type too.
   std::optional<Source> source{};
   std::optional<Source> sink{};
   // The topic is a repartition topic, whose name lacks the application's id.
   bool internal = false;
   std::optional<int32_t> partitions{};
-  // The application has named its stores.
+  // The node is the application's own processor, and the application has named its stores.
   bool is_processor = false;
 };
 
 struct Graph {
-  // A table whose changes have been stored by the time that they leave `node`.
+  // A table whose changes are already in `store` when they leave `node`.
   struct StoredTable {
     size_t node = 0;
     std::string store{};
@@ -66,7 +66,7 @@ struct Graph {
   // A name such as "filter-2".
   std::string NextName(const std::string& kind);
   void Refuse(const absl::Status& error) { mistake.Update(error); }
-  // Returns its name, which is made from `kind` if it has none.
+  // Returns the store's name, which is made from `kind` if `spec` has none.
   std::string AddStore(StoreSpec spec, const std::string& kind);
 
   std::vector<NodeSpec> nodes;
@@ -76,22 +76,22 @@ struct Graph {
   // How many of each kind have been named.
   std::map<std::string, int> kinds;
   std::map<std::string, int> unnamed_stores;
-  // The first.
+  // The first error that was passed to Refuse.
   absl::Status mistake;
 };
 
 // Adds a node that `from` feeds, and returns its first outlet with the codecs of `from`.
 Flow Attach(const Flow& from, NodeSpec spec);
-// Has `from` feed a node that is already there.
+// Makes `from` feed a node that already exists.
 void Connect(const Flow& from, const Flow& to, size_t inlet);
-// Whether the two are of one topology. If not, that is its mistake.
+// Returns whether both flows belong to one topology. If not, records that as a mistake.
 bool CheckSameGraph(const Flow& a, const Flow& b);
 // Repartitions if the keys have changed, with `keys` as their codec if that is not null.
 Flow Partitioned(Flow flow, const SharedCodec& keys = nullptr);
 
 // Times and durations stay below this, so that sums of a few do not overflow.
 inline constexpr int64_t kMillisMax = int64_t{1} << 60;
-// Refuses one that is less than `least` milliseconds.
+// Converts to milliseconds. Records a mistake in `graph` if the result is less than `least`.
 int64_t Millis(Graph& graph, const char* what, absl::Duration duration, int64_t least);
 
 // The nodes that are linked by edges or stores, and so run in one task. Sorted.

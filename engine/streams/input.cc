@@ -14,7 +14,7 @@ Input::Input(TopicPartition name, size_t node, const NodeSpec& spec)
       passes_nulls_(is_table_ || spec.internal) {}
 
 absl::Status Input::Throttle(Consumer& consumer, bool over_budget, bool for_good) {
-  // Not fewer, since a pause makes librdkafka drop all that it has fetched ahead.
+  // The limit is this high because a pause makes librdkafka drop all that it has prefetched.
   constexpr size_t kPollsMax = 16;
   const bool pause = for_good || chunks_.size() >= (paused_ || over_budget ? 1 : kPollsMax);
   if (std::exchange(paused_, pause) == pause) return absl::OkStatus();
@@ -23,7 +23,8 @@ absl::Status Input::Throttle(Consumer& consumer, bool over_budget, bool for_good
 
 absl::StatusOr<Offset> Input::Position(Consumer& consumer) const {
   if (!empty()) return front().offset;
-  // The consumer has also passed any markers, but may not say so during a failover.
+  // Prefer the consumer's position, which is also past any markers. It may be unavailable during a
+  // failover.
   const absl::StatusOr<inlog::Position> position = consumer.GetPosition(name_);
   if (position.ok()) return position->offset;
   if (processed_end_) return *processed_end_;

@@ -23,23 +23,23 @@ class Input {
   void Add(std::shared_ptr<const Records> owner, std::span<const RecordView> records) {
     chunks_.push_back({std::move(owner), records});
   }
-  // Stops fetching while much is waiting, or for good. In a thread that is over its budget, one
-  // record is much.
+  // Pauses the partition while many records are waiting, or permanently if `for_good`. If the
+  // thread is over its memory budget, one waiting record is enough to pause.
   absl::Status Throttle(Consumer& consumer, bool over_budget, bool for_good);
-  // Where to go on after all that was processed.
+  // The offset at which to continue after all the processed records.
   absl::StatusOr<Offset> Position(Consumer& consumer) const;
-  // Has the consumer give the records that are waiting once more.
+  // Makes the consumer return the waiting records again.
   absl::Status PutBack(Consumer& consumer);
 
-  // These need a record.
+  // These four need !empty().
   const RecordView& front() const { return chunks_.front().records.front(); }
-  // The first record's event time. One that cannot be decoded is the earliest of all.
+  // The first record's event time. A record that cannot be decoded counts as the earliest of all.
   int64_t Time();
   // The first record, decoded. Throws.
   const Message& Head();
   void Pop();
 
-  // It was found to have no more in the log, since the task last got records.
+  // Set when the log was found to have no more records. Cleared when the task gets records.
   bool drained = false;
 
  private:

@@ -1,7 +1,7 @@
-// An operator in one task, and what it sees of that task.
+// An operator in one task, and the parts of the task that it can use.
 //
-// A task works in steps: a record, a punctuation, or a chore. Operators fail a step by throwing,
-// and all that it did to stores and topics is then undone.
+// A task works in steps: a record, a punctuation, or a chore (see Node). An operator fails a step
+// by throwing. Everything that the step did to stores and topics is then undone.
 #pragma once
 
 #include <functional>
@@ -32,26 +32,30 @@ struct TaskContext {
   std::vector<Punctuation> punctuations{};
 
   int64_t stream_time_ms = -1;
-  // What a failure of the present step is blamed on. Without one, it stops the task.
+  // The record that is blamed if the current step fails. If null, a failure stops the task.
   const RecordView* record = nullptr;
-  // Those that the present step has found too late.
+  // The number of records that the current step has found to be too late.
   int64_t late_records = 0;
 };
 
+// The base class of operators. A node receives messages, and forwards results to its outlets.
 class Node : public Receiver {
  public:
   virtual Receiver& inlet(size_t /*number*/) { return *this; }
 
-  // Reads what it remembers of its stores: at first, and after a step was undone.
+  // Reads again what the node caches from its stores. Called at the start, and after a step is
+  // undone.
   virtual void Reload() {}
   virtual void Init() {}
 
-  // Ends each step, for what must wait until the step's changes have reached every store.
+  // If holds_back() is true, Release is called at the end of each step. It is for work that must
+  // wait until the step's changes have reached every store.
   virtual bool holds_back() const { return false; }
   virtual void Release() {}
 
-  // Work that follows from a record and can be too much for one step, such as closing windows. It
-  // is done before the next record. Stores say what is left of it, so a commit can come between.
+  // A chore is work that a record causes and that can be too much for one step, such as closing
+  // windows. Chores are done before the next record. The stores record what remains to be done, so
+  // a commit can come between two chores.
   virtual bool may_have_chores() const { return false; }
   virtual bool HasChore() const { return false; }
   virtual void DoChore() {}
@@ -92,11 +96,11 @@ class JoinNode : public Node {
   Right right_{*this};
 };
 
-// A store with the key-value layout, through codecs of its own.
+// Typed access to a store with the key-value layout. It has its own copies of the codecs.
 class KeyedRows {
  public:
   struct Found {
-    // Null if there is none. It lasts until the next Find.
+    // Null if there is no row. Valid until the next Find.
     const void* value = nullptr;
     int64_t timestamp_ms = 0;
   };
@@ -129,7 +133,7 @@ class KeyedRows {
   RowWriter key_;
 };
 
-// Throws unless it can be a record's.
+// Throws unless the timestamp is valid for a record.
 inline void CheckTimestamp(int64_t timestamp_ms) {
   if (timestamp_ms >= 0 && timestamp_ms <= kMillisMax) return;
   Throw(Error(Reason::kInvalidArgument, "the timestamp %d is not from 0 to 2^60", timestamp_ms));

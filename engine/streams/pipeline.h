@@ -10,10 +10,10 @@
 
 namespace inlog::streams::internal {
 
-// One task's operators, wired together. Its calls throw as they do.
+// One task's operators, connected as the Plan says. Their exceptions pass through to the caller.
 class Pipeline {
  public:
-  // The context has the task's stores. All arguments must outlive this.
+  // `task` must already have its stores. All arguments must outlive the pipeline.
   Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, StepOutput& outbox);
 
   void Init() const {
@@ -28,7 +28,7 @@ class Pipeline {
   }
   const Outlet& source(size_t node) const { return sources_[node]; }
 
-  // Null if none has one.
+  // The first node that has a chore, or null.
   Node* WithChore() const {
     for (Node* node : with_chores_) {
       if (node->HasChore()) return node;
@@ -38,7 +38,7 @@ class Pipeline {
 
  private:
   std::map<size_t, std::unique_ptr<Node>> nodes_;
-  // By node, and empty for those that are no source.
+  // Indexed by node. Empty for a node that is not a source.
   std::vector<Outlet> sources_;
   std::vector<Node*> with_chores_;
   std::vector<Node*> holding_back_;

@@ -85,9 +85,9 @@ TopicLimits LimitsOf(const TopicDescription& topic) {
     limits.behind_ms = number("message.timestamp.before.max.ms");
     limits.ahead_ms = number("message.timestamp.after.max.ms");
   }
-  // No engine has this setting.
+  // Only Kafka has this setting, so its absence means that the cluster is an inlog engine.
   if (setting("file.delete.delay.ms").empty()) return limits;
-  // Kafka's limit is on a whole batch, and librdkafka takes a timestamp of 0 for the present.
+  // Kafka's limit is on a whole batch, and librdkafka replaces a timestamp of 0 with the time now.
   constexpr size_t kFramingBytes = 100;
   limits.record_bytes = std::min(std::max(limits.record_bytes, kFramingBytes) - kFramingBytes,
                                  ProducerOptions().buffer_bytes);
@@ -96,7 +96,7 @@ TopicLimits LimitsOf(const TopicDescription& topic) {
   return limits;
 }
 
-// Works out the partitions of the application's own topics, and creates them.
+// Decides how many partitions the application's own topics have, and creates those topics.
 class TopicPlanner {
  public:
   TopicPlanner(Plan& plan, Admin& admin) : plan_(plan), admin_(admin) {}
@@ -104,7 +104,8 @@ class TopicPlanner {
   absl::Status Run() {
     INLOG_RETURN_IF_ERROR(DescribeGiven());
     for (Subtopology& part : plan_.subtopologies) INLOG_RETURN_IF_ERROR(CountTasks(part));
-    // The others take the count of whatever writes to them, which may be one of their like.
+    // Each remaining sub-topology inherits the task count of those that write to it. They may be
+    // inheriting too, so repeat until nothing changes.
     while (std::ranges::count_if(plan_.subtopologies,
                                  [&](Subtopology& part) { return InheritTasks(part); }) > 0) {
     }
@@ -184,8 +185,9 @@ class TopicPlanner {
   std::vector<TopicSpec> OwnTopics() const {
     std::vector<TopicSpec> specs;
     const auto add = [&](const std::string& name, int32_t partitions, const char* policy) {
-      // They are written only in transactions, whose commit syncs them. Cleaning goes by segments.
-      // They must accept any event time that the inputs have.
+      // These topics need no sync of their own, because they are written only in transactions,
+      // whose commit syncs them. Segments are small because cleaning works on whole segments. The
+      // topics must accept any event time that the inputs have.
       specs.push_back({name,
                        partitions,
                        plan_.options.replication_factor.value_or(replicas_),
@@ -221,9 +223,9 @@ class TopicPlanner {
   Admin& admin_;
   // The topics that the topology names.
   std::set<std::string> given_;
-  // Where the number is not the planner's to choose.
+  // The partition counts that the planner may not choose, by topic.
   std::map<std::string, int32_t> partitions_;
-  // By their first nodes.
+  // The sub-topologies that inherit their task count, each identified by its first node.
   std::set<size_t> inheriting_;
   int32_t replicas_ = 1;
 };
@@ -231,7 +233,7 @@ class TopicPlanner {
 }  // namespace
 
 bool Plan::HasLoop() const {
-  // Without a loop, nothing is as many hops away as there are sub-topologies.
+  // Without a loop, no path has as many hops as there are sub-topologies.
   std::set<size_t> reached;
   for (size_t part = 0; part < subtopologies.size(); ++part) reached.insert(part);
   for (size_t hop = 0; hop < subtopologies.size(); ++hop) {
@@ -256,7 +258,7 @@ absl::StatusOr<Plan> MakePlan(const Graph& graph, ApplicationOptions options, Ad
 }
 
 Assignor TaskAssignor(const Plan& plan) {
-  // The sticky assignor is shown each sub-topology as one topic, the first that it reads.
+  // The sticky assignor sees each sub-topology as one topic: the first that the sub-topology reads.
   std::map<std::string, std::string> leaders;
   for (const auto& [topic, input] : plan.inputs)
     leaders[topic] = plan.subtopologies[input.subtopology].reads.front();

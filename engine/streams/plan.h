@@ -10,6 +10,7 @@
 
 namespace inlog::streams::internal {
 
+// The nodes that run together in one task, and the topics and stores that they use.
 struct Subtopology {
   Subgraph nodes{};
   // These three are sorted.
@@ -17,16 +18,16 @@ struct Subtopology {
   std::vector<std::string> writes{};
   std::vector<std::string> stores{};
   int32_t tasks = 0;
-  // What it writes comes to windows, sessions or a join of streams, which drop what is late.
+  // Its output reaches windows, sessions or a join of streams, all of which drop late records.
   bool feeds_windows = false;
 };
 
-// What a topic takes, as of the application's start.
+// The limits that a topic puts on records, as they were when the application started.
 struct TopicLimits {
   size_t record_bytes = SIZE_MAX;
   bool needs_keys = false;
-  // Only Kafka has the rest: what each header adds, the least timestamp, and how far one may be
-  // from the wall clock.
+  // The remaining limits apply only to Kafka: the bytes that each header adds, the lowest
+  // timestamp, and how far a timestamp may be from the wall clock.
   size_t header_bytes = 0;
   int64_t first_ms = 0;
   int64_t behind_ms = INT64_MAX;
@@ -55,19 +56,19 @@ struct Plan {
   bool IsRepartitionTopic(const std::string& input) const {
     return graph.nodes[inputs.at(input).node].internal;
   }
-  // Whether what it writes can come back to where it was written, round after round.
+  // Whether the output of a sub-topology can come back to it through topics.
   bool HasLoop() const;
 
   ApplicationOptions options;
-  // Its topics have their full names.
+  // The topics in this graph have their full names.
   Graph graph;
   std::vector<Subtopology> subtopologies{};
   std::map<std::string, Input, std::less<>> inputs{};
-  // Every topic that it writes.
+  // Every topic that the application writes.
   std::map<std::string, TopicLimits> outputs{};
 };
 
-// Makes every check before it creates a topic.
+// Creates the application's own topics, but only after every check has passed.
 absl::StatusOr<Plan> MakePlan(const Graph& graph, ApplicationOptions options, Admin& admin);
 
 // Keeps the partitions of each task together, and balances the tasks.

@@ -4,6 +4,7 @@
 namespace inlog::streams::internal {
 namespace {
 
+// Gives a processor access to one of its task's stores.
 class ProcessorStore final : public StoreAccess {
  public:
   ProcessorStore(TaskContext& task, const std::string& name, const ProcessorHost& host)
@@ -92,7 +93,7 @@ class ProcessorNode final : public Node, public ProcessorHost {
     has_record_ = false;
   }
 
-  // The fault is the program's, so the record does not become a dead letter.
+  // A misuse is the program's fault, so the record does not become a dead letter.
   [[noreturn]] void Misused(const std::string& how) {
     task_.record = nullptr;
     Throw(MakeError(Reason::kMisuse, how));

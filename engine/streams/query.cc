@@ -31,10 +31,11 @@ absl::Status Collect(Store& store, char tag, std::string_view key, Window window
   return absl::OkStatus();
 }
 
-// The open ones go first in these two, so that a window that closes meanwhile is not missed.
+// These two functions read open windows before closed ones, so that they do not miss a window that
+// closes between the reads.
 absl::Status FindTimeWindows(Store& store, std::string_view key, Span span, Windows& found) {
   for (const char tag : {kOpenTag, kClosedTag}) {
-    // From one window's rows to the next one's, whatever their keys.
+    // Jump from the rows of one window to those of the next, whatever their keys.
     for (int64_t after = span.from_ms;;) {
       INLOG_ASSIGN_OR_RETURN(
           const std::optional<std::string> row,
@@ -60,7 +61,8 @@ absl::Status FindSessions(Store& store, std::string_view key, Span span, Windows
       return true;
     });
   };
-  // A commit can replace a session between the two reads. Then it has another name.
+  // A commit between the two reads can replace a session with one that has other bounds. The
+  // sessions are then listed again.
   std::vector<Window> windows;
   std::vector<Window> tried;
   do {

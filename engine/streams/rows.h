@@ -13,7 +13,7 @@
 //                 'l' or 'r' time number sized-key           nothing: that side's rows by age
 //                 'u' deadline number side sized-key         the value of one that has no match yet
 //
-// Each value but that of 's' is preceded by a timestamp.
+// Each value, except that of 's', is preceded by a timestamp.
 #pragma once
 
 #include <array>
@@ -36,7 +36,7 @@ inline constexpr char kUnmatchedTag = 'u';
 
 inline constexpr size_t kNumberBytes = 8;
 
-// Builds a key or a value. Starting again keeps the memory.
+// Builds a key or a value. Start reuses the allocated memory.
 class RowWriter {
  public:
   RowWriter& Start(char tag) {
@@ -66,7 +66,7 @@ class RowWriter {
   std::string bytes_;
 };
 
-// Takes a key or a value apart. Past its end it gives zeros.
+// Parses a key or a value. Reading past the end gives zeros.
 class RowReader {
  public:
   explicit RowReader(std::string_view bytes) : rest_(bytes) {}
@@ -113,7 +113,7 @@ struct Row {
   int64_t timestamp_ms = 0;
 };
 
-// The rows with the tag of `first`, from that one on.
+// The rows that have the same tag as `first`, starting at `first`.
 inline KeyRange RestOfTag(std::string first) {
   std::string limit(1, static_cast<char>(first.front() + 1));
   return {std::move(first), std::move(limit)};

@@ -28,7 +28,7 @@ StateStore::Entry& StateStore::Find(std::string_view key) {
     entry.key = key;
     if (complete_) entry.state = State::kAbsent;
     entry.may_be_committed = !complete_;
-    // With its share of the index, and of what a commit makes of it.
+    // The factor covers the entry's share of the index, and what a commit builds from the entry.
     Grow(2 * sizeof(Entry) + key.size());
     construct(&entry);
   });
@@ -72,7 +72,7 @@ StateStore::Entry& StateStore::Change(std::string_view key) {
   total_bytes_ -= entry.value.size();
   before.value.swap(entry.value);
   entry.value.clear();
-  // Or one large value's memory would stay with a small one, uncounted.
+  // Otherwise a small value would keep the memory of an earlier large one, uncounted.
   if (entry.value.capacity() > 2 * before.value.size() + 32) entry.value.shrink_to_fit();
   return entry;
 }
@@ -123,7 +123,7 @@ void StateStore::Scan(const KeyRange& range, const Visitor& visit) {
       ++next;
       more = visit(entry.key, {entry.value, entry.timestamp_ms});
     } else {
-      // So that no scan passes it again.
+      // Unlist the deleted row, so that no later scan passes over it.
       entry.unlisted = true;
       next = sorted_.erase(next);
     }
@@ -149,8 +149,8 @@ std::vector<Row> StateStore::Read(const KeyRange& range, size_t limit) {
 }
 
 std::vector<StoreWrite> StateStore::TakeChanges() {
-  // Sorted rows go into RocksDB several times as fast. The keys' first bytes settle most of the
-  // comparisons without a look at the entries.
+  // Sorted rows go into RocksDB several times as fast. The first bytes of the keys decide most
+  // comparisons, without reading the entries.
   struct Place {
     uint64_t high;
     uint64_t low;

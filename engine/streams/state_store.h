@@ -14,28 +14,29 @@
 
 namespace inlog::streams::internal {
 
-// One task's partition of a store: a cache of rows over a Store that holds only what is committed.
-// Changes stay in the cache until a commit, so each row is written once for all of them, and the
-// changes of the present step can be undone.
+// One task's partition of a store: a cache of rows over a Store that holds only committed rows.
+// Changes stay in the cache until a commit, so a row that changes many times is written once, and
+// the changes of the current step can be undone.
 class StateStore {
  public:
   // Returns false to stop. It must not call the store.
   using Visitor = std::function<bool(std::string_view key, RowValue value)>;
 
-  // `cache_bytes` is the thread's total, to which this adds its own.
+  // `cache_bytes` is the total size of the thread's caches. The store adds its own size to it.
   StateStore(std::string name, std::shared_ptr<Store> committed, bool is_empty,
              size_t row_bytes_max, size_t& cache_bytes);
   StateStore(const StateStore&) = delete;
   StateStore& operator=(const StateStore&) = delete;
   ~StateStore() { total_bytes_ -= bytes_; }
 
-  // These throw. A value lasts until the next call.
+  // These throw. A returned value is valid until the next call.
   std::optional<RowValue> Get(std::string_view key);
   void Put(std::string_view key, RowValue value);
   void Delete(std::string_view key) { Change(key).state = State::kAbsent; }
   void Scan(const KeyRange& range, const Visitor& visit);
   std::vector<Row> Read(const KeyRange& range, size_t limit = SIZE_MAX);
-  // The first failure to read the committed rows. It stands even if a processor has caught it.
+  // The first failure to read the committed rows. It stays set even if a processor has caught the
+  // exception.
   const absl::Status& status() const { return status_; }
 
   // One of these ends each step.
@@ -43,10 +44,10 @@ class StateStore {
   void Undo();
 
   bool dirty() const { return !dirty_.empty(); }
-  // What has changed since the last call, sorted. Until it is written to committed(), the store
-  // must not be used.
+  // Returns the changes since the last call, sorted by key. The store must not be used until they
+  // have been written to committed().
   std::vector<StoreWrite> TakeChanges();
-  // Only while it is not dirty.
+  // Needs !dirty().
   void EmptyCache();
   const std::shared_ptr<Store>& committed() const { return committed_; }
 
@@ -60,7 +61,7 @@ class StateStore {
     State state = State::kUnknown;
     bool dirty = false;
     bool may_be_committed = true;
-    // A scan has found it deleted, and taken it out of sorted_.
+    // A scan has found the row deleted, and removed the entry from sorted_.
     bool unlisted = false;
   };
   // Hashes and compares entries by their keys.
@@ -103,10 +104,11 @@ class StateStore {
   // The cache has every row, so a miss needs no read.
   bool complete_;
   std::vector<Entry*> dirty_;
-  // The first sorted_count_ of dirty_, but for the unlisted. Only scans pay for the order.
+  // The first sorted_count_ entries of dirty_, except the unlisted ones. Only scans update this
+  // map, so other calls do not pay for sorting.
   std::map<std::string_view, Entry*> sorted_;
   size_t sorted_count_ = 0;
-  // The elements past undo_size_ are kept for their memory.
+  // The elements past undo_size_ are kept so that their memory can be reused.
   std::vector<Before> undo_;
   size_t undo_size_ = 0;
 };

@@ -15,6 +15,7 @@ struct StreamJoinSpec {
   std::array<SharedCodec, 2> values;
 };
 
+// Stores the records of both sides, and joins each new record with the other side's stored ones.
 class StreamJoinNode final : public JoinNode {
  public:
   StreamJoinNode(TaskContext& task, const StreamJoinSpec& spec, JoinKind kind, Function joiner)
@@ -65,7 +66,7 @@ class StreamJoinNode final : public JoinNode {
     const char tag;
     const int64_t reach_ms;
     const Codec values;
-    // Its records expire by its own time, so that a side which lags finds them.
+    // A side's records expire by that side's own time, so a lagging other side still finds them.
     MonotonicValue time;
     DueRows by_age;
   };
@@ -92,7 +93,8 @@ class StreamJoinNode final : public JoinNode {
       if (KeepsUnmatched(side)) EmitAlone(side, message);
       return;
     }
-    // These are older than the record's own results. It is not to blame if one of them fails.
+    // The unmatched rows are emitted first, because they are older than this record's results. The
+    // record is not to blame if one of them fails.
     const RecordView* const record = std::exchange(task_.record, nullptr);
     EmitUnmatched();
     task_.record = record;
@@ -115,7 +117,7 @@ class StreamJoinNode final : public JoinNode {
     own.by_age.Put(row_key_.Start(own.tag).Number(time).Number(number).Sized(key).str(), {});
   }
 
-  // Returns whether there were any.
+  // Returns whether there were any matches.
   bool EmitMatches(size_t side, const std::string& key, const Message& message) {
     const Side& other = sides_.at(1 - side);
     const int64_t first = std::max(message.timestamp_ms - other.reach_ms, Oldest(other));
@@ -154,7 +156,7 @@ class StreamJoinNode final : public JoinNode {
   const int64_t grace_ms_;
   std::array<Side, 2> sides_;
   MonotonicValue time_{store_, {kTimeTag}};
-  // Tells apart the records with one key and timestamp.
+  // Distinguishes records that have the same key and timestamp.
   MonotonicValue count_{store_, {kTimeTag, 'n'}};
   DueRows unmatched_{store_, kUnmatchedTag};
   RowWriter row_key_;

@@ -20,12 +20,13 @@ absl::Status StreamThread::Join(bool careful) {
                          .client_id = id,
                          .instance_id = options.instance_id.empty() ? "" : id,
                          .session_timeout = options.session_timeout,
-                         // Evicting a slow handler would only start a second one on its record.
+                         // Evicting a member with a slow handler would only start another handler
+                         // on that record.
                          .max_poll_interval = absl::InfiniteDuration(),
                          .assignor = TaskAssignor(shared_.plan)};
   absl::StatusOr<std::unique_ptr<Consumer>> consumer = shared_.cluster.NewConsumer(member);
   if (ReasonOf(consumer.status()) == Reason::kUnsupported) {
-    // It too keeps together the partitions of topics that have equally many.
+    // The range assignor also keeps a task's partitions together, if the topics have equally many.
     member.assignor = RangeAssignor();
     consumer = shared_.cluster.NewConsumer(member);
   }
@@ -47,7 +48,8 @@ absl::Status StreamThread::Join(bool careful) {
             failure_.Update(
                 Error(Reason::kNotAssigned, "the member has lost %s", names.front().ToString()));
           }};
-  // First, so that a twin with the same instance id is refused before it can fence this one.
+  // Subscribe before opening the Writer, so that a second instance with the same instance id is
+  // refused before it can fence the first.
   INLOG_RETURN_IF_ERROR(consumer_->Subscribe(std::move(topics), std::move(callbacks)));
   INLOG_ASSIGN_OR_RETURN(writer_, Writer::Open(shared_.cluster, options, id));
   tasks_.emplace(shared_, thread_, *consumer_, *writer_, careful ? 1 : SIZE_MAX);
@@ -76,7 +78,8 @@ absl::Status StreamThread::Run() {
 
     const Instant now = runtime.Now();
     const bool settles = request != answered && !tasks_->HasChores();
-    // A thread that has run dry commits at once, unless it has done so within the interval.
+    // A thread with nothing left to do commits at once, unless it has committed within the
+    // interval.
     const bool dry =
         !round.stepped && ((state.has_waiters() && !round.waiting) ||
                            now - tasks_->last_commit() >= shared_.plan.options.commit_interval);
@@ -93,7 +96,7 @@ absl::Status StreamThread::Run() {
     const Instant due = tasks_->NextDue();
     timeout = due == Instant::Never() ? absl::InfiniteDuration() : due - runtime.Now();
     if (!round.waiting) continue;
-    // What it waits for may be only markers, for which no poll returns.
+    // The task may be waiting only for markers, which do not end a poll, so keep the poll short.
     patience = std::clamp(2 * patience, absl::Milliseconds(1), absl::Milliseconds(100));
     timeout = std::min(timeout, patience);
   }

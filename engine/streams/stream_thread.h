@@ -7,19 +7,20 @@
 
 namespace inlog::streams::internal {
 
-// One thread's membership of the group, until the application stops or anything fails. There is no
-// other way to recover than a new session, which starts from what the logs say.
+// One thread's membership of the group: a consumer, a Writer and a TaskManager. It lasts until the
+// application stops or anything fails. The only way to recover from a failure is to open a new
+// StreamThread, which starts from what the logs contain.
 class StreamThread {
  public:
-  // A careful one begins with a commit after each step, so that it gets past a record for which no
-  // open transaction could wait.
+  // With `careful`, the thread begins by committing after each step. That gets it past a record
+  // that is so slow that an open transaction would time out.
   static absl::StatusOr<std::unique_ptr<StreamThread>> Open(ApplicationContext& shared,
                                                             size_t thread, bool careful);
 
   StreamThread(ApplicationContext& shared, size_t thread) : shared_(shared), thread_(thread) {}
   ~StreamThread() { shared_.state.Attach(thread_, nullptr); }
 
-  // OK once the application has stopped, and all is committed.
+  // Returns OK once the application has stopped and all work is committed.
   absl::Status Run();
 
  private:
@@ -32,7 +33,7 @@ class StreamThread {
   std::unique_ptr<Consumer> consumer_;
   std::unique_ptr<Writer> writer_;
   std::optional<TaskManager> tasks_;
-  // Of a rebalance callback.
+  // An error from a rebalance callback.
   absl::Status failure_;
 };
 

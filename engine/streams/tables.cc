@@ -84,8 +84,8 @@ class TableJoinNode final : public JoinNode {
   std::array<KeyedRows, 2> tables_;
 };
 
-// For two tables that one record can both change. It joins once both have, or it would pair the new
-// value of one with the old value of the other.
+// Joins two tables that one record can both change. The join waits until both have changed.
+// Otherwise it would pair the new value of one table with the old value of the other.
 class RelatedTablesJoinNode final : public JoinNode {
  public:
   RelatedTablesJoinNode(TaskContext& task, const std::vector<std::string>& stores, JoinKind kind,
@@ -145,7 +145,7 @@ class RelatedTablesJoinNode final : public JoinNode {
 
   std::array<KeyedRows, 2> tables_;
   std::vector<Change> changes_;
-  // In changes_, by key.
+  // Each key's index in changes_.
   std::map<std::string, size_t> places_;
 };
 
@@ -187,7 +187,7 @@ Flow AddTable(const Flow& from, StoreChoice store) {
   const Flow input = Partitioned(from);
   Flow table = AddStoring<TableNode>(input, "table", std::move(store));
   Graph& graph = *from.graph;
-  // First, so that whatever else a change sets off finds it in the store.
+  // Put the store's edge first, so that every other node finds a change already in the store.
   std::vector<Edge>& edges = graph.nodes[input.node].edges;
   std::rotate(edges.begin(), edges.end() - 1, edges.end());
   graph.tables.emplace(std::pair(input.node, input.outlet), graph.tables.at({table.node, 0}));

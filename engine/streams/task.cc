@@ -55,7 +55,7 @@ absl::Status StreamTask::Start(Restorer& restorer) {
                                 plan_.outputs.at(changelog).record_bytes, bench_.cache_bytes);
     has_state |= !restored->is_empty;
   }
-  // After the stores, whose restoring waits for the last owner's transaction.
+  // Read the offsets after restoring the stores, which waits for the last owner's transaction.
   INLOG_ASSIGN_OR_RETURN(const bool has_offsets, ReadStreamTime());
   if (has_state && !has_offsets) {
     Stop({Failure::Outcome::kTaskStopped, inputs_.begin()->second.name(), std::nullopt,
@@ -74,7 +74,7 @@ absl::Status StreamTask::Start(Restorer& restorer) {
       .status();
 }
 
-// Both times are committed as the metadata of each of the task's offsets.
+// The stream time and the punctuated time are in the metadata of each of the task's offsets.
 absl::StatusOr<bool> StreamTask::ReadStreamTime() {
   bool found = false;
   for (const auto& [topic, input] : inputs_) {
@@ -125,7 +125,7 @@ absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
 
 absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordView* record) {
   INLOG_RETURN_IF_ERROR(CheckStores());
-  // A function that waited has only passed on that the process is ending.
+  // If the process is ending, a function that waited has failed only for that reason.
   INLOG_RETURN_IF_ERROR(context_.runtime.status());
   outbox_.Clear();
   for (auto& [name, store] : context_.stores) store.Undo();
@@ -253,7 +253,7 @@ absl::StatusOr<Instant> StreamTask::Punctuate(Instant now) {
       context_.record = nullptr;
       INLOG_RETURN_IF_ERROR(
           Attempt([&] { punctuation.call(context_.runtime.WallTimeMs()); }).status());
-      // Those that it has missed, by being late or slow, are not made up for.
+      // Punctuations that were missed, because this one was late or slow, are skipped.
       const absl::Duration late = context_.runtime.Now() - punctuation.due;
       punctuation.due =
           punctuation.due + (absl::Floor(late, punctuation.interval) + punctuation.interval);
@@ -272,7 +272,7 @@ absl::Status StreamTask::Throttle(bool over_budget) {
 absl::Status StreamTask::PrepareCommit(std::vector<CommittedOffset>& offsets,
                                        std::vector<StoreCommit>& stores) {
   if (!std::exchange(dirty_, false)) return absl::OkStatus();
-  // Even offsets that have not moved: they are what fences a member that has lost the task.
+  // Commit even the offsets that have not moved: that fences a member that has lost the task.
   const std::string times = absl::StrFormat("%d %d", context_.stream_time_ms, punctuated_ms_);
   for (const auto& [topic, input] : inputs_) {
     INLOG_ASSIGN_OR_RETURN(const Offset offset, input.Position(bench_.consumer));

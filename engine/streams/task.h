@@ -17,25 +17,26 @@ struct ThreadContext {
   Consumer& consumer;
   Writer& writer;
   size_t cache_bytes = 0;
-  // Of the polls that still have records waiting.
+  // The size of the polls that still have records waiting.
   size_t input_bytes = 0;
 };
 
-// One partition of a sub-topology. An error from any call means that all uncommitted work of the
-// thread must be given up; the failure of a record is not such an error.
+// Processes one partition of a sub-topology, and owns its inputs, stores and operators. After an
+// error from any call, all uncommitted work of the thread must be discarded. The failure of a
+// record is not such an error.
 class StreamTask {
  public:
   enum class Progress : uint8_t {
     kStepped,
     kIdle,
-    // It cannot tell which record is next until it has one that is in the log of another input.
+    // The task cannot tell which record is next until it gets one that is in another input's log.
     kWaiting,
   };
 
   // What Step would do.
   struct NextStep {
     Progress progress = Progress::kIdle;
-    // The event time of the record that it would take. A chore is before all records.
+    // The event time of the record that Step would take. A chore comes before all records.
     int64_t time_ms = INT64_MIN;
   };
 
@@ -45,7 +46,7 @@ class StreamTask {
   void Receive(const std::shared_ptr<const Records>& owner, std::span<const RecordView> records);
   std::map<std::string, Input, std::less<>>& inputs() { return inputs_; }
 
-  // It has not started, and has all the inputs that it needs.
+  // Whether the task has not started yet, and has all the inputs that it needs.
   bool CanStart() const;
   // Restores the stores, and initializes the operators.
   absl::Status Start(Restorer& restorer);
@@ -53,19 +54,19 @@ class StreamTask {
 
   // Takes the next step, if there is one.
   absl::StatusOr<Progress> Step();
-  // Unlike Step, it also waits for records in the log when it has none in hand.
+  // Unlike Step, this also reports kWaiting if the task has no records but its logs have some.
   absl::StatusOr<NextStep> LookAhead();
   bool feeds_windows() const { return part_.feeds_windows; }
-  // Its logs may have grown since it found them drained.
+  // Call this when the inputs' logs may have grown since they were found drained.
   void ForgetDrained();
   bool HasChore() const { return running() && (pipeline_->WithChore() || StreamTimeIsDue()); }
-  // Runs the punctuations of the wall clock that are due, and returns when the next is.
+  // Runs the wall-clock punctuations that are due, and returns when the next one is due.
   absl::StatusOr<Instant> Punctuate(Instant now);
   absl::Status Throttle(bool over_budget);
   void Stop(const Failure& failure);
   const absl::Status& stopped() const { return stopped_; }
 
-  // It has done something since its last commit.
+  // Whether the task has done anything since its last commit.
   bool dirty() const { return dirty_; }
   // Sends the stores' changes to their changelogs, and adds the task's part to the two lists.
   absl::Status PrepareCommit(std::vector<CommittedOffset>& offsets,
@@ -74,16 +75,16 @@ class StreamTask {
   void AddTo(ApplicationState::ThreadStatus& holdings) const;
 
  private:
-  // Runs `body` as one step. Returns whether it has succeeded, or made a dead letter.
+  // Runs `body` as one step. Returns true if the step succeeded or its record became a dead letter.
   template <typename Body>
   absl::StatusOr<bool> Attempt(const Body& body);
   absl::StatusOr<bool> Failed(const absl::Status& error, const RecordView* record);
-  // Sends nothing, and sets `refusal`, if the topic would not take it.
+  // If the dead-letter topic would refuse the record, sends nothing and sets `refusal`.
   absl::Status SendDeadLetter(const RecordView& record, const absl::Status& error,
                               absl::Status& refusal);
   absl::Status CheckStores();
 
-  // Returns whether the group has an offset for any of its inputs.
+  // Returns whether the group has an offset for any of the task's inputs.
   absl::StatusOr<bool> ReadStreamTime();
   bool StreamTimeIsDue() const;
   bool IsDue(const Punctuation& punctuation) const;

@@ -103,7 +103,7 @@ absl::Status TaskManager::PollFailed(const absl::Status& error) {
   if (ReasonOf(error) != Reason::kCorruption || !failure.partition) return error;
   StreamTask& task = tasks_.at(bench_.shared.plan.TaskOf(*failure.partition));
   failure.outcome = Failure::Outcome::kTaskStopped;
-  // The records before the damage go first, and the next poll meets it again.
+  // Process the records before the damage first. The next poll reports the damage again.
   if (task.stopped().ok() && task.inputs().at(failure.partition->topic).empty()) task.Stop(failure);
   return absl::OkStatus();
 }
@@ -112,12 +112,13 @@ absl::Status TaskManager::StartTasks() {
   Restorer restorer(bench_.shared);
   for (auto& [id, task] : tasks_) {
     if (!task.CanStart()) continue;
-    // Restoring can take longer than a transaction may.
+    // Commit first, because restoring can take longer than the transaction timeout.
     if (dirty()) INLOG_RETURN_IF_ERROR(Commit());
     const absl::Status started = task.Start(restorer);
     if (ReasonOf(started) == Reason::kClosed && state_.stopping()) break;
     INLOG_RETURN_IF_ERROR(started);
-    // What Init wrote has begun a transaction, which a slow first record could outlast each time.
+    // What Init wrote has begun a transaction. Commit it, or a slow first record could make it time
+    // out on every attempt.
     if (dirty()) INLOG_RETURN_IF_ERROR(Commit());
     punctuation_due_ = Instant{};
     Publish();
@@ -203,7 +204,7 @@ absl::StatusOr<TaskManager::ProcessResult> TaskManager::Work() {
     if (!task.stopped().ok()) ++stopped;
   }
   if (std::exchange(stopped_tasks_, stopped) != stopped) {
-    // Whoever hears of the stop finds all that came before it.
+    // Commit first, so that whoever sees the stop also sees all output from before it.
     if (dirty()) INLOG_RETURN_IF_ERROR(Commit());
     Publish();
   }
@@ -253,7 +254,7 @@ absl::Status TaskManager::Commit() {
 void TaskManager::Purge(Instant now) {
   if (now < purge_due_) return;
   purge_due_ = Instant::Never();
-  // The next one makes up for a failure.
+  // Errors are ignored, because the next purge deletes these records too.
   for (const auto& [partition, offset] : std::exchange(purgeable_, {}))
     bench_.shared.cluster.admin().DeleteRecords(partition, offset).IgnoreError();
 }

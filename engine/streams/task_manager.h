@@ -8,8 +8,9 @@
 
 namespace inlog::streams::internal {
 
-// The tasks that one member of the group holds, and the transaction that they share. After an error
-// from any call it can only be destroyed, which gives up all that is uncommitted.
+// Runs the tasks that one member of the group holds, in one shared transaction. It uses the
+// consumer and the Writer of its StreamThread. After an error from any call, the manager can only
+// be destroyed, which discards all uncommitted work.
 class TaskManager {
  public:
   using Names = std::vector<TopicPartition>;
@@ -22,7 +23,8 @@ class TaskManager {
     bool interrupted = false;
   };
 
-  // `steps_per_commit` doubles with each commit of a step.
+  // `steps_per_commit` is the first limit on the steps in a commit. It doubles with each commit
+  // that contains a step.
   TaskManager(ApplicationContext& shared, size_t thread, Consumer& consumer, Writer& writer,
               size_t steps_per_commit);
   ~TaskManager();
@@ -33,16 +35,17 @@ class TaskManager {
   // Returns OK if the other partitions can go on.
   absl::Status PollFailed(const absl::Status& error);
 
-  // Starts the tasks that can, and works until none has more to do, or something else is due.
+  // Starts the tasks that can start, and works until no task has more to do or something else is
+  // due.
   absl::StatusOr<ProcessResult> Work();
   bool HasChores() const;
 
   bool dirty() const;
-  // Whether its work may wait no longer.
+  // Whether the uncommitted work must be committed now.
   bool MustCommit(Instant now) const;
   absl::Status Commit();
   Instant last_commit() const { return last_commit_; }
-  // Has repartition topics drop what is committed, if that is due by `now`.
+  // Deletes the committed records from repartition topics, if that is due by `now`.
   void Purge(Instant now);
   // When Work, Commit or Purge next has something to do, without new records.
   Instant NextDue() const;
@@ -52,11 +55,11 @@ class TaskManager {
   absl::Status Punctuate();
   // Takes one step of `task`, and returns whether there was one.
   absl::StatusOr<bool> Step(StreamTask& task, ProcessResult& round);
-  // Steps the tasks that feed windows as one, the earliest record first. One that ran ahead would
-  // close the windows for the others.
+  // Steps all tasks that feed windows together, the earliest record first. A task that ran ahead
+  // would close windows that the other tasks still need.
   absl::Status StepInTimeOrder(ProcessResult& round);
   bool IsFull() const;
-  // Only while it is not dirty.
+  // Frees the memory of the caches. Needs !dirty().
   void Relieve();
   void Publish();
 
@@ -68,7 +71,7 @@ class TaskManager {
   std::map<TaskId, StreamTask> tasks_;
   // The task that goes first in the next round.
   TaskId turn_;
-  // Of those on the board.
+  // The number of stopped tasks that was last published to the ApplicationState.
   size_t stopped_tasks_ = 0;
 
   size_t steps_ = 0;

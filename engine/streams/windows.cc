@@ -13,7 +13,7 @@ struct Lifetime {
   int64_t retention_ms = 0;
 };
 
-// Closes windows, gives their final results and frees them.
+// The base of windowed aggregates. It closes windows, emits their final results and deletes them.
 class WindowNode : public Node {
  public:
   WindowNode(TaskContext& task, const std::string& store, Aggregation aggregation,
@@ -66,7 +66,7 @@ class WindowNode : public Node {
 
   void NoteLate() { ++task_.late_records; }
 
-  // Moves stream time, and returns the key's bytes.
+  // Advances stream time, and returns the key's bytes.
   std::string Begin(const Message& message) {
     time_.Raise(message.timestamp_ms);
     return BytesOf(rows_.keys, message.key);
@@ -157,8 +157,8 @@ class SessionNode final : public WindowNode {
       Freed(key, window);
       Emit(0, window, {message.key, nullptr, window.end_ms, message.headers});
     }
-    // A row that is known to be new leaves no tombstone for scans to pass, if it goes by the
-    // commit.
+    // Get first, so that the store knows that the row is new. If the row is then deleted before the
+    // commit, it leaves no tombstone for scans to pass over.
     const std::string& index_row = IndexOf(key).EndAndStart(merged).str();
     if (!store().Get(index_row)) store().Put(index_row, {});
     Update(RowOf(key, merged), merged, message, so_far, merged.end_ms);

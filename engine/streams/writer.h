@@ -10,8 +10,8 @@
 
 namespace inlog::streams::internal {
 
-// All that one thread writes. A transaction begins with the first write after a commit, so that
-// none is open while the thread is idle, or busy with its first record.
+// The producers through which one thread writes. A transaction begins with the first write after a
+// commit, so none is open while the thread is idle or is processing its first record.
 class Writer {
  public:
   static absl::StatusOr<std::unique_ptr<Writer>> Open(Cluster& cluster,
@@ -23,7 +23,7 @@ class Writer {
     if (!transaction_) INLOG_RETURN_IF_ERROR(Begin());
     return transactional_->Send(record, std::move(done));
   }
-  // For the others.
+  // For all other topics. With Guarantee::kAtLeastOnce, this writes outside the transaction.
   absl::Status Output(const Record& record) {
     return plain_ != nullptr ? plain_->Send(record) : Send(record);
   }
@@ -39,7 +39,7 @@ class Writer {
   std::optional<Transaction> transaction_;
 };
 
-// What the present step has written, held back until it has succeeded.
+// The records that the current step has produced, held back until the step has succeeded.
 class StepOutput {
  public:
   struct Destination {
@@ -66,12 +66,12 @@ class StepOutput {
     int64_t timestamp_ms;
   };
 
-  // The producer would find these faults too, but abort the work of every task for them.
+  // The producer would find these faults too, but it would then abort the work of every task.
   void Check(const Item& item);
 
   Runtime& runtime_;
   std::vector<Item> items_;
-  // With this, ordinary timestamps are checked without reading the clock.
+  // Lets Check accept ordinary timestamps without reading the clock.
   int64_t last_wall_time_ms_ = 0;
 };
 
