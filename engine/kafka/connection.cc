@@ -18,7 +18,7 @@ bool IsSecret(const std::string& name) {
       [&](const char* word) { return absl::StrContains(name, word); });
 }
 
-// The contracts of producers and consumers rest on these.
+// The application may not change these settings: producers and consumers rely on their values.
 bool IsOurs(const std::string& name) {
   return std::ranges::any_of(
       std::array{"group.id", "transactional.id", "enable.auto.commit", "enable.partition.eof",
@@ -26,7 +26,7 @@ bool IsOurs(const std::string& name) {
       [&](const char* ours) { return name == ours; });
 }
 
-// A worker cannot be destroyed on its own thread, so another is left to do that.
+// A worker cannot be destroyed on its own thread, so in that case a new thread destroys it.
 std::shared_ptr<Worker> NewDeliveryWorker(const std::shared_ptr<Scheduler>& scheduler) {
   const auto destroy = [scheduler](Worker* worker) {
     if (!worker->IsCurrentThread()) return delete worker;
@@ -53,7 +53,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Settings& set
   if (timeout <= absl::ZeroDuration())
     return Error(Reason::kInvalidArgument, "the timeout must be positive");
   for (const auto& [name, value] : settings) {
-    // The rest of it may be a value.
+    // Quote only the valid prefix, because the rest may be a secret value.
     if (const size_t odd = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._");
         odd != std::string::npos)
       return Error(Reason::kInvalidSetting, "a setting's name is not valid after %s",
@@ -63,7 +63,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Settings& set
                    "%s is set by inlog, from the options of each producer and consumer", name);
   }
   auto connection = std::make_shared<Connection>(settings, timeout);
-  // Consumers, since a producer's questions can create topics.
+  // These clients are consumers, because a producer's metadata requests can create topics.
   const auto as_events = [](rd_kafka_conf_t* conf) {
     rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_ERROR);
   };
@@ -125,7 +125,7 @@ absl::StatusOr<RdClient> Connection::NewClient(
 std::string Connection::Redacted(std::string text) const {
   for (const auto& [name, value] : settings_) {
     if (IsSecret(name) && !value.empty()) absl::StrReplaceAll({{value, "[hidden]"}}, &text);
-    // It is a list of its own, of which librdkafka may quote a part.
+    // This value is itself a list, and librdkafka may quote only a part of it.
     if (name == "sasl.oauthbearer.config" && absl::StrContains(text, name))
       return name + " is not valid";
   }
@@ -227,7 +227,7 @@ absl::StatusOr<std::vector<Offset>> Connection::Locate(std::span<const TopicPart
     if (reason != Reason::kPartitionOffline && reason != Reason::kUnknownTopic &&
         reason != Reason::kUnknownPartition)
       return status.ok() ? absl::StatusOr<bool>(true) : Explain(status);
-    // What this client knows may be out of date.
+    // The client's metadata may be out of date, so refresh it.
     for (const TopicPartition& partition : partitions) {
       INLOG_RETURN_IF_ERROR(CheckPartition(partition));
       const RdTopic topic(rd_kafka_topic_new(client(isolation), partition.topic.c_str(), nullptr));

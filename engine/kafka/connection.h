@@ -1,4 +1,5 @@
-// What a Kafka cluster's handles share: the settings, a delivery thread, and look-ups.
+// What all handles of one Kafka cluster share: the settings, a thread that runs callbacks, and two
+// librdkafka clients that look up metadata and offsets.
 #pragma once
 
 #include <atomic>
@@ -14,7 +15,7 @@
 
 namespace inlog::internal::kafka {
 
-// A consumer has been closed by then, or cannot be.
+// Does not close a consumer: by now it has been closed, or it cannot be closed.
 inline void DestroyClient(rd_kafka_t* client) {
   rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
@@ -32,10 +33,10 @@ class Connection {
   absl::Duration timeout() const { return timeout_; }
   int timeout_ms() const { return Milliseconds(timeout_); }
   bool on_delivery_thread() const { return delivery_->IsCurrentThread(); }
-  // Runs the application's callback on the delivery thread. What it throws is dropped.
+  // Runs the application's callback on the delivery thread. Exceptions from it are ignored.
   void Deliver(std::function<void()> callback, Instant when = {});
 
-  // `defaults` give way to the application's settings.
+  // The application's settings override `defaults`.
   absl::StatusOr<RdClient> NewClient(
       rd_kafka_type_t type, Settings defaults,
       const std::function<void(rd_kafka_conf_t*)>& adjust = nullptr) const;
@@ -43,23 +44,23 @@ class Connection {
   rd_kafka_t* client(Isolation isolation = Isolation::kReadUncommitted) const {
     return (isolation == Isolation::kReadCommitted ? committed_ : uncommitted_).get();
   }
-  // Adds why the cluster could not be reached, if that is the trouble.
+  // If the cluster could not be reached, adds the reason to `status`.
   absl::Status Explain(const absl::Status& status) const;
 
-  // Without Kafka's own. Sorted.
+  // Sorted, and without Kafka's internal topics.
   absl::StatusOr<std::vector<std::string>> ListTopics() const;
-  // Without their offsets. Never creates the topic.
+  // Does not fill in the offsets. Never creates the topic.
   absl::StatusOr<std::vector<PartitionDescription>> Partitions(const std::string& topic) const;
   absl::Status CheckPartition(const TopicPartition& partition) const;
   absl::StatusOr<std::vector<TopicPartition>> PartitionNames(const std::string& topic) const;
-  // For each, the first offset at or after `timestamp_ms`, or -1. That may also be
-  // RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END.
+  // For each partition, the first offset at or after `timestamp_ms`, or -1. `timestamp_ms` may also
+  // be RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END.
   absl::StatusOr<std::vector<Offset>> Locate(std::span<const TopicPartition> partitions,
                                              int64_t timestamp_ms, Isolation isolation) const;
   absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition, Isolation isolation) const;
   absl::Status CheckOffset(const TopicPartition& partition, Offset offset) const;
 
-  // Kafka's brokers learn of a change a moment after it is made. Tries until `done` says true.
+  // Calls `done` until it returns true, because Kafka's brokers learn of a change with some delay.
   absl::Status Until(std::string_view what, absl::FunctionRef<absl::StatusOr<bool>()> done) const;
 
   // Rises when this process has changed a topic.
@@ -74,7 +75,7 @@ class Connection {
   const Settings settings_;
   const absl::Duration timeout_;
   const std::shared_ptr<Scheduler> scheduler_;
-  // Shared with its own jobs, which may hold the last reference to this.
+  // The worker's jobs share it, because a job may hold the last reference to this Connection.
   const std::shared_ptr<Worker> delivery_;
   RdClient uncommitted_;
   RdClient committed_;

@@ -7,6 +7,7 @@
 namespace inlog::internal::kafka {
 namespace {
 
+// Consumer, on Kafka. A ConsumerCoordinator does the fetching and committing.
 class KafkaConsumer final : public Consumer, public LinkableConsumer {
  public:
   KafkaConsumer(std::shared_ptr<Connection> connection, ConsumerOptions options)
@@ -55,7 +56,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
       const Instant commit_due = AutoCommitIfDue();
       INLOG_RETURN_IF_ERROR(Deal(delivery));
       if (!delivery.views.empty()) break;
-      // Before the last look, so that nothing can arrive unannounced.
+      // Arm before the last fetch, so that no record can arrive without a call of on_ready.
       if (options_.on_ready) wakeup_->Arm();
       INLOG_ASSIGN_OR_RETURN(const bool happened, membership_.Fetch(wait));
       INLOG_RETURN_IF_ERROR(membership_.RewindIfDue());
@@ -89,7 +90,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
 
   absl::Status SeekToTime(const TopicPartition& partition, absl::Time time) override {
     INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, Find(partition));
-    // Taken first, so that a record which arrives during the search is not passed over.
+    // Read the end first, so that a record that arrives during the search is not skipped.
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
     INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> offset, OffsetForTime(partition, time));
     return membership_.Seek(*fetch_state, offset.value_or(offsets.end));
@@ -247,7 +248,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
     if (!options_.auto_commit || !uncommitted_) return Instant::Never();
     const Instant now = connection_->scheduler().Now();
     if (now < auto_commit_due_) return auto_commit_due_;
-    // The next one makes up for a failure.
+    // An error is ignored, because the next commit covers these offsets too.
     membership_.Commit(std::nullopt, DoneCallback()).IgnoreError();
     uncommitted_ = false;
     auto_commit_due_ = now + options_.auto_commit_interval;

@@ -1,4 +1,4 @@
-// A consumer's offsets, committed by itself or by a transaction.
+// The part of ConsumerCoordinator that commits offsets, directly or through a transaction.
 #include "client/contract.h"
 #include "coordinator/group_coordinator.h"
 #include "kafka/consumer_coordinator.h"
@@ -39,7 +39,7 @@ absl::StatusOr<std::vector<CommittedOffset>> ConsumerCoordinator::Resolve(
     return positions;
   }
   for (const auto& [name, offset, metadata] : *offsets) {
-    // Kafka checks neither.
+    // Kafka checks neither that the offset is in the log nor that the member holds the partition.
     const auto held = fetch_states_.find(name);
     if (held == fetch_states_.end() || offset < 0 || offset > held->second.position().value_or(-1))
       INLOG_RETURN_IF_ERROR(connection_.CheckOffset(name, offset));

@@ -1,4 +1,4 @@
-// Joining, rebalancing and fetching. Committing is in membership_commits.cc.
+// Joining, rebalancing and fetching. Committing is in consumer_commits.cc.
 #include "kafka/consumer_coordinator.h"
 
 #include <algorithm>
@@ -10,12 +10,12 @@ namespace inlog::internal::kafka {
 namespace {
 
 Settings SettingsFor(const ConsumerOptions& options) {
-  // librdkafka's bounds.
+  // Keep within the limits that librdkafka accepts.
   const absl::Duration poll_interval = std::min(options.max_poll_interval, absl::Hours(24));
   const absl::Duration session = std::clamp(options.session_timeout, absl::Milliseconds(1),
                                             std::min(poll_interval, absl::Hours(1)));
   Settings settings{
-      // librdkafka reads only with one. It is never joined.
+      // librdkafka needs a group id in order to read. The placeholder group is never joined.
       {"group.id", options.group.empty() ? "inlog-no-group" : options.group},
       {"enable.auto.commit", "false"},
       {"enable.auto.offset.store", "false"},
@@ -63,13 +63,13 @@ absl::Status ConsumerCoordinator::Connect() {
       client_, connection_.NewClient(
                    RD_KAFKA_CONSUMER, SettingsFor(options_), [this](rd_kafka_conf_t* conf) {
                      rd_kafka_conf_set_opaque(conf, this);
-                     // Connections are made again without our help.
+                     // Ignore errors: librdkafka reconnects by itself.
                      rd_kafka_conf_set_error_cb(conf, [](rd_kafka_t*, int, const char*, void*) {});
                      rd_kafka_conf_set_rebalance_cb(
                          conf, [](rd_kafka_t* client, rd_kafka_resp_err_t change,
                                   rd_kafka_topic_partition_list_t* partitions, void* self) {
                            static_cast<ConsumerCoordinator*>(self)->Rebalance(change, *partitions);
-                           rd_kafka_yield(client);  // Or the poll would wait on.
+                           rd_kafka_yield(client);  // Otherwise the poll would keep waiting.
                          });
                    }));
   rd_kafka_poll_set_consumer(client());
@@ -143,7 +143,7 @@ absl::Status ConsumerCoordinator::Assign(Names partitions) {
   std::ranges::sort(partitions);
   partitions.erase(std::unique(partitions.begin(), partitions.end()), partitions.end());
   for (size_t i = 0; i < partitions.size(); ++i) {
-    // The last of each topic, and any that is negative.
+    // It is enough to check the last partition of each topic, and any that is negative.
     if (i + 1 == partitions.size() || partitions[i + 1].topic != partitions[i].topic ||
         partitions[i].partition < 0)
       INLOG_RETURN_IF_ERROR(connection_.CheckPartition(partitions[i]));
@@ -163,7 +163,7 @@ absl::Status ConsumerCoordinator::Assign(Names partitions) {
                      .get(),
                  "give up partitions"));
   INLOG_RETURN_IF_ERROR(Take(partitions));
-  // Left to itself, librdkafka can take a second to look for the leaders.
+  // Request the metadata now. Otherwise librdkafka can take a second to look for the leaders.
   std::vector<RdTopic> topics;
   for (size_t i = 0; i < partitions.size(); ++i) {
     if (i > 0 && partitions[i - 1].topic == partitions[i].topic) continue;
@@ -208,7 +208,7 @@ void ConsumerCoordinator::Rebalance(rd_kafka_resp_err_t change,
   std::erase_if(untaken_, [&](const TopicPartition& name) {
     return std::ranges::binary_search(changed, name);
   });
-  // An automatic commit that fails here only has the next owner read some again.
+  // If an automatic commit fails here, the next owner only reads some records again.
   Revoke(changed, rd_kafka_assignment_lost(client()) != 0).IgnoreError();
   IsEager() ? void(rd_kafka_assign(client(), nullptr))
             : void(RdError(rd_kafka_incremental_unassign(client(), &partitions)));
@@ -225,7 +225,8 @@ absl::Status ConsumerCoordinator::Take(const Names& partitions) {
     noted != ends_at_subscribing_.end() ? void(starts[name] = noted->second)
                                         : unknown.push_back(name);
   }
-  // All that is in a partition which is newer than the subscription was written after it.
+  // A subscriber reads a partition that is newer than the subscription from its beginning, because
+  // all its records were written after subscribing.
   const bool latest = options_.start_from == StartFrom::kLatest && !subscribed_;
   INLOG_ASSIGN_OR_RETURN(
       const std::vector<Offset> found,
@@ -246,7 +247,7 @@ absl::Status ConsumerCoordinator::Start(const Names& partitions) {
   for (const TopicPartition& name : partitions) {
     const auto fetch_state = fetch_states_.find(name);
     const bool placed = fetch_state != fetch_states_.end() && fetch_state->second.position();
-    // Never an offset that must be looked up: the answer could arrive after a seek, and undo it.
+    // Always give a real offset. The answer to a look-up could arrive after a seek, and undo it.
     starts.push_back({name, placed ? fetch_state->second.next() : 0});
     if (fetch_state != fetch_states_.end()) fetch_state->second.started = true;
     if (!placed || fetch_state->second.paused) paused.push_back(name);
@@ -268,7 +269,7 @@ absl::Status ConsumerCoordinator::Revoke(Names partitions, bool lost) {
   const uint64_t commits_before = commits_;
   const auto drop = [&] {
     for (const TopicPartition& name : partitions) {
-      // Having committed just now, the application knows what it leaves to the next owner.
+      // If the application has just committed, it knows which records it leaves to the next owner.
       if (fetch_states_.extract(name).mapped().HasUncommitted() && commits_ == commits_before)
         dropped_midway_ = name;
     }
@@ -278,7 +279,7 @@ absl::Status ConsumerCoordinator::Revoke(Names partitions, bool lost) {
   if (lost) return absl::OkStatus();
   const bool commits = options_.auto_commit && !partitions.empty() && !thrown_;
   absl::Status committed = commits ? Commit(std::nullopt, std::nullopt) : absl::OkStatus();
-  // Kafka would take a late one, over the next owner's.
+  // Kafka would accept a late commit, which would overwrite the next owner's.
   AwaitCommits();
   committed.Update(RewindIfDue());
   drop();
@@ -292,7 +293,7 @@ void ConsumerCoordinator::Call(const RebalanceCallbacks::Callback& callback,
   try {
     callback(partitions);
   } catch (...) {
-    // It must not pass through librdkafka.
+    // An exception must not pass through librdkafka. Fetch rethrows it.
     thrown_ = std::current_exception();
   }
   in_callback_ = false;
@@ -321,7 +322,7 @@ absl::StatusOr<bool> ConsumerCoordinator::Fetch(absl::Duration timeout) {
     const rd_kafka_resp_err_t error = message->err;
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR && error != RD_KAFKA_RESP_ERR__PARTITION_EOF)
         [[unlikely]] {
-      // A member hears of these two by losing its partitions.
+      // These two errors are not reported: the member notices them by losing its partitions.
       if (error == RD_KAFKA_RESP_ERR__MAX_POLL_EXCEEDED ||
           (subscribed_ && ReasonOf(ToStatus(error, "")) == Reason::kUnknownTopic))
         continue;
@@ -363,7 +364,7 @@ absl::Status ConsumerCoordinator::SetPaused(PartitionFetchState& fetch_state, bo
   const RdList list = ToList({&fetch_state.name(), 1}, fetch_state.next());
   if (paused) return ToStatus(rd_kafka_pause_partitions(client(), list.get()), "pause");
   INLOG_RETURN_IF_ERROR(ToStatus(rd_kafka_resume_partitions(client(), list.get()), "resume"));
-  // It refuses until it has begun to fetch.
+  // librdkafka refuses a seek until it has begun to fetch.
   return connection_.Until("seek", [&]() -> absl::StatusOr<bool> {
     INLOG_RETURN_IF_ERROR(ToStatus(
         RdError(rd_kafka_seek_partitions(client(), list.get(), connection_.timeout_ms())).get(),

@@ -1,4 +1,5 @@
-// One librdkafka consumer: which partitions it holds, where they start, and committing.
+// Owns one librdkafka consumer. Tracks which partitions it holds and where they start, and commits
+// its offsets.
 #pragma once
 
 #include <exception>
@@ -12,7 +13,8 @@
 
 namespace inlog::internal::kafka {
 
-// Belongs to the consumer's thread, but for Interrupt. The arguments outlive it.
+// Only the consumer's thread may use it, except that any thread may call Interrupt. The
+// constructor's arguments must outlive it.
 class ConsumerCoordinator {
  public:
   using FetchStates = std::map<TopicPartition, PartitionFetchState>;
@@ -23,10 +25,10 @@ class ConsumerCoordinator {
                       std::function<void()> on_work);
   ConsumerCoordinator(const ConsumerCoordinator&) = delete;
   ConsumerCoordinator& operator=(const ConsumerCoordinator&) = delete;
-  // Leaves without calling back or committing.
+  // Leaves the group without calling callbacks or committing.
   ~ConsumerCoordinator();
 
-  // Does nothing if there is a client. Quit leaves none.
+  // Creates the client, unless there is one. Quit destroys the client.
   absl::Status Connect();
   rd_kafka_t* client() const { return client_.get(); }
   FetchStates& fetch_states() { return fetch_states_; }
@@ -34,22 +36,23 @@ class ConsumerCoordinator {
   bool subscribed() const { return subscribed_; }
   bool in_callback() const { return in_callback_; }
 
-  // `wanted` are librdkafka's names or patterns, and `topics` those that match now.
+  // `wanted` are names or patterns in librdkafka's form. `topics` are the topics that match now.
   absl::Status Subscribe(const std::vector<std::string>& wanted,
                          const std::vector<std::string>& topics, RebalanceCallbacks callbacks);
   absl::Status Assign(Names partitions);
   absl::Status Quit();
 
-  // Waits up to `timeout` for something to arrive, gives the feeds about a poll's worth, and
-  // follows the group. Returns whether anything happened. Throws what a rebalance callback did.
+  // Waits up to `timeout` for something to arrive, passes about one poll of records to the fetch
+  // states, and handles rebalances. Returns whether anything happened. Rethrows an exception from a
+  // rebalance callback.
   absl::StatusOr<bool> Fetch(absl::Duration timeout);
   void Interrupt();
   absl::Status Seek(PartitionFetchState& fetch_state, Offset offset);
   absl::Status SetPaused(PartitionFetchState& fetch_state, bool paused);
 
-  // Leaves out those that have none.
+  // Leaves out the partitions that have no committed offset.
   absl::StatusOr<std::vector<CommittedOffset>> Committed(const Names& partitions);
-  // Unset `offsets` are the positions. With `done` it does not wait.
+  // If `offsets` is unset, commits the current positions. If `done` is set, does not wait.
   absl::Status Commit(const std::optional<std::vector<CommittedOffset>>& offsets,
                       std::optional<DoneCallback> done);
 
@@ -79,7 +82,7 @@ class ConsumerCoordinator {
   RdClient client_;
   std::mutex queue_mutex_;
   RdQueue queue_;
-  // Makes the commits that nobody waits for, in order.
+  // Makes the asynchronous commits, in order.
   std::optional<Worker> committer_;
 
   FetchStates fetch_states_;
@@ -87,7 +90,7 @@ class ConsumerCoordinator {
   RebalanceCallbacks callbacks_;
   // For StartFrom::kLatest.
   std::map<TopicPartition, Offset> ends_at_subscribing_;
-  // The group gave them, and their offsets could not be looked up.
+  // Partitions that the group has assigned, but whose offsets could not be looked up yet.
   Names untaken_;
   bool in_callback_ = false;
   bool rebalanced_ = false;

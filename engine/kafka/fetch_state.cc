@@ -65,7 +65,8 @@ void PartitionFetchState::ForgetArrived() {
   if (!chunks_.empty()) chunks_.erase(chunks_.begin(), chunks_.end() - 1);
 }
 
-// Out of range, librdkafka goes to the start without a word. Other gaps are markers or compaction.
+// When the position is out of range, librdkafka silently moves to the start of the log. Any other
+// gap in the offsets comes from markers or compaction, and is not reported.
 void PartitionFetchState::NoteJump(Offset offset, rd_kafka_t* client) {
   Offset start = 0;
   Offset end = 0;

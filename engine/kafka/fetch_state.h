@@ -1,4 +1,4 @@
-// A consumer's place in one partition, and the records that have arrived from there.
+// A consumer's position in one partition, and the records that have arrived from the partition.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,7 @@
 
 namespace inlog::internal::kafka {
 
-// A Records in the making, and how much more it may take.
+// A Records that is being built, and how much more may be added to it.
 struct Delivery {
   size_t records_left = 0;
   int64_t bytes_left = 0;
@@ -21,7 +21,8 @@ struct Delivery {
   bool full() const { return records_left == 0 || bytes_left <= 0; }
 };
 
-// Belongs to the consumer's thread. Records are copied: librdkafka's cannot outlive their client.
+// Only the consumer's thread may use it. Records are copied, because librdkafka's messages cannot
+// outlive their client.
 class PartitionFetchState {
  public:
   PartitionFetchState(TopicPartition name, std::optional<Offset> start)
@@ -31,33 +32,33 @@ class PartitionFetchState {
         next_(start.value_or(0)) {}
 
   const TopicPartition& name() const { return name_; }
-  // Unset until the application seeks, if it was to start nowhere.
+  // With StartFrom::kNowhere, this is unset until the application seeks.
   std::optional<Offset> position() const { return position_; }
   // The first offset that has yet to arrive.
   Offset next() const { return next_; }
   bool HasNews() const { return taken_ < arrived_.size() || !notice_.ok() || !position_; }
 
-  // A record, or the end of the partition. Returns its size.
+  // Accepts a record, or the notice of the partition's end. Returns its size.
   size_t Receive(const rd_kafka_message_t& message, rd_kafka_t* client);
-  // An error comes once, in its place among the records.
+  // Adds records to `delivery`. An error is returned once, in its place among the records.
   absl::Status Read(Delivery& delivery);
-  // The client must be moved too.
+  // The caller must also seek the librdkafka client.
   void MoveTo(Offset offset);
 
-  // As those of the engine's PartitionFetchState.
+  // These three mean the same as in client/consumer/fetch_state.h.
   bool HasUncommitted() const { return rewind_position_ && delivered_end_ > *rewind_position_; }
   std::optional<Offset> rewind_position() const { return rewind_position_; }
   void SetRewindPosition(Offset offset) { rewind_position_ = offset; }
 
   bool paused = false;
-  // librdkafka has been told of it.
+  // Whether the partition has been assigned in librdkafka.
   bool started = false;
 
  private:
   struct Chunk {
     std::string topic;
     TopicId topic_id{};
-    // Never outgrows its capacity.
+    // Never grows past its capacity, so views into it stay valid.
     std::string bytes{};
 
     NullableBytes Keep(const void* data, size_t size);
@@ -74,10 +75,10 @@ class PartitionFetchState {
   Offset next_;
   std::vector<RecordView> arrived_;
   size_t taken_ = 0;
-  // Those that `arrived_` points into. The last has room for more.
+  // The chunks that `arrived_` points into. The last has room for more.
   std::vector<std::shared_ptr<Chunk>> chunks_;
   absl::Status notice_;
-  // How many of those that have arrived come before it.
+  // How many of the arrived records come before `notice_`.
   size_t before_notice_ = 0;
 };
 

@@ -13,7 +13,7 @@ using Offsets = std::map<TopicPartition, CommittedOffset>;
 
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
 
-// Of the one group that was asked about. Null if it has none.
+// The partitions in the result for the one group that was requested. Null if there are none.
 absl::StatusOr<const rd_kafka_topic_partition_list_t*> GroupOutcome(
     const RdEvent& answer, std::string_view what,
     const rd_kafka_group_result_t** (*results)(const rd_kafka_event_t*, size_t*)) {

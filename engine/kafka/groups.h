@@ -1,4 +1,4 @@
-// Admin's calls on groups, with its contracts.
+// Admin's methods for groups, on Kafka. The contracts are those of Admin.
 #pragma once
 
 #include "kafka/connection.h"

@@ -7,14 +7,15 @@
 namespace inlog::internal::kafka {
 namespace {
 
-// librdkafka tells null from empty by the pointer.
+// librdkafka distinguishes null from empty by the pointer.
 char* PointerTo(NullableBytes bytes) {
   return !bytes ? nullptr : const_cast<char*>(bytes->empty() ? "" : bytes->data());
 }
 
 size_t SizeOf(NullableBytes bytes) { return bytes ? bytes->size() : 0; }
 
-// A message's opaque is the number of its round, or else an object, as its two lowest bits say.
+// A message's opaque pointer holds either the number of its FlushGroup or the address of an object.
+// Its two lowest bits say which.
 constexpr uintptr_t kTagBits = 3;
 constexpr uintptr_t kCalledBack = 1;
 constexpr uintptr_t kAppended = 2;
@@ -28,10 +29,10 @@ struct Appending {
     if (left.fetch_sub(count) == count) self.reset();
   }
 
-  // The reporting thread's, until none is left.
+  // Only the reporting thread may use this, until `left` is zero.
   std::optional<absl::StatusOr<Receipt>> result;
   std::atomic<size_t> left{0};
-  // They can outlast the call.
+  // Keeps this object alive, because the messages can outlast the call of Append.
   std::shared_ptr<Appending> self;
 };
 
@@ -78,7 +79,7 @@ rd_kafka_topic_t* MessageSender::Topic(const std::string& name, bool refresh) {
   if (slot == nullptr) slot.reset(rd_kafka_topic_new(client(), name.c_str(), nullptr));
   rd_kafka_topic_t* const topic = slot.get();
   lock.unlock();
-  // If this fails, it asks again in its own time.
+  // If this fails, librdkafka asks again later by itself.
   const rd_kafka_metadata_t* metadata = nullptr;
   if (refresh && rd_kafka_metadata(client(), 0, topic, &metadata, connection_->timeout_ms()) == 0)
     rd_kafka_metadata_destroy(metadata);
@@ -87,7 +88,7 @@ rd_kafka_topic_t* MessageSender::Topic(const std::string& name, bool refresh) {
 
 absl::Status MessageSender::ErrorOf(rd_kafka_resp_err_t code) const {
   std::array<char, 512> detail{};
-  // After a fatal error, such as being fenced, every other only follows from it.
+  // After a fatal error, such as being fenced, report that one: all others are its consequences.
   const rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(client(), detail.data(), detail.size());
   if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) return ToStatus(fatal, "write", detail.data());
   if (code != RD_KAFKA_RESP_ERR__STATE) return ToStatus(code, "write");
@@ -98,7 +99,7 @@ absl::Status MessageSender::ErrorOf(rd_kafka_resp_err_t code) const {
 absl::Status MessageSender::TryProduce(Target target, const Record& record, void* opaque) {
   char* const key = PointerTo(record.key);
   char* const value = PointerTo(record.value);
-  // The quicker call takes neither.
+  // The faster call supports neither headers nor a timestamp.
   if (record.headers.empty() && !record.timestamp_ms) {
     const int refused = rd_kafka_produce(target.topic, target.partition, RD_KAFKA_MSG_F_COPY, value,
                                          SizeOf(record.value), key, SizeOf(record.key), opaque);

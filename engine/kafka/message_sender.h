@@ -1,4 +1,4 @@
-// One librdkafka producer, and the outcome of what it was given.
+// Writes records through one librdkafka producer, and tracks the outcome of each write.
 #pragma once
 
 #include <deque>
@@ -12,10 +12,10 @@
 
 namespace inlog::internal::kafka {
 
-// Safe to call from any thread. A thread of its own takes the delivery reports.
+// Safe to call from any thread. A thread of its own reads librdkafka's delivery reports.
 class MessageSender : public std::enable_shared_from_this<MessageSender> {
  public:
-  // Where records go. It must not outlive the outbox.
+  // Where records go. A Target must not outlive the MessageSender.
   struct Target {
     rd_kafka_topic_t* topic = nullptr;
     int32_t partition = 0;
@@ -26,23 +26,23 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
       const Settings& settings);
   MessageSender(std::shared_ptr<Connection> connection, const ProducerOptions& options,
                 RdClient client);
-  // Fails what is still under way. Nothing else may be called afterwards.
+  // Fails the writes that are still in progress. Nothing else may be called afterwards.
   void Close();
 
   rd_kafka_t* client() const { return client_.get(); }
-  // The topic exists. With `refresh`, librdkafka learns its partitions anew.
+  // The topic must exist. With `refresh`, librdkafka looks up its partitions again.
   rd_kafka_topic_t* Topic(const std::string& name, bool refresh);
 
-  // As Producer's.
+  // These four have the contracts of Producer's methods.
   absl::Status Send(Target target, const Record& record, SendCallback done);
   absl::StatusOr<Receipt> Append(Target target, std::span<const Record> records,
                                  absl::Duration timeout);
   absl::Status Flush(absl::Duration timeout);
   void FlushAsync(DoneCallback done);
-  // Waits for the outcome of all that it was given, but not for callbacks.
+  // Waits for the outcome of every write, but not for callbacks.
   absl::Status AwaitIdle(absl::Duration timeout);
 
-  // The first of any write since the last call.
+  // The first failure of any write since the last call.
   absl::Status TakeFailure();
 
  private:
@@ -60,7 +60,7 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   absl::Status Produce(Target target, const Record& record, void* opaque);
   absl::Status TryProduce(Target target, const Record& record, void* opaque);
   absl::Status ErrorOf(rd_kafka_resp_err_t code) const;
-  // In this order, or a report could be counted without its message.
+  // Reads reported_ first. Otherwise a report could be counted without its message.
   bool IsIdle() const {
     const int64_t reported = reported_;
     return reported == produced_;
@@ -84,7 +84,7 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
 
   FutexMutex mutex_;
   std::map<std::string, RdTopic> topics_;
-  // The last is open.
+  // New Sends join the last group.
   std::deque<FlushGroup> rounds_{1};
   uint64_t first_flush_group_ = 0;
   absl::Status unflushed_failure_;

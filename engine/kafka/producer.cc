@@ -19,7 +19,7 @@ Settings SettingsFor(const ProducerOptions& options) {
                     : options.delivery_timeout;
   Settings settings{{"acks", options.acks == Acks::kAll ? "all" : "1"},
                     {"enable.idempotence", options.acks == Acks::kAll ? "true" : "false"},
-                    // Without idempotence, a retry could overtake what follows it.
+                    // Without idempotence, a retry could reorder the requests that are in flight.
                     {"max.in.flight", options.acks == Acks::kAll ? "5" : "1"},
                     {"compression.codec", kCodecNames.at(static_cast<size_t>(options.compression))},
                     {"linger.ms", absl::StrCat(absl::ToDoubleMilliseconds(options.linger))},
@@ -29,19 +29,20 @@ Settings SettingsFor(const ProducerOptions& options) {
                     {"message.timeout.ms", absl::StrCat(std::max(Milliseconds(timeout), 1))},
                     {"queue.buffering.max.kbytes",
                      absl::StrCat(std::min<size_t>((options.buffer_bytes >> 10) + 1, INT32_MAX))},
-                    // Each takes about this much beside its bytes.
+                    // Each message takes about 128 bytes of memory, in addition to its own bytes.
                     {"queue.buffering.max.messages",
                      absl::StrCat(std::min<size_t>((options.buffer_bytes / 128) + 1, INT32_MAX))},
                     {"retry.backoff.ms", "20"}};
   if (!transactional) return settings;
   settings["transactional.id"] = options.transactional_id;
-  // Kafka's default for the longest.
+  // 15 minutes is Kafka's default limit on the timeout.
   settings["transaction.timeout.ms"] = absl::StrCat(Milliseconds(
       options.transaction_timeout == absl::InfiniteDuration() ? absl::Minutes(15)
                                                               : options.transaction_timeout));
   return settings;
 }
 
+// Producer, on Kafka. A Router chooses the partitions, and a MessageSender writes the records.
 class KafkaProducer final : public Producer {
  public:
   KafkaProducer(std::shared_ptr<Connection> connection, const ProducerOptions& options,
@@ -106,7 +107,7 @@ class KafkaProducer final : public Producer {
 
  private:
   absl::StatusOr<MessageSender::Target> Route(std::span<const Record> records) {
-    // It would wait for ever for room.
+    // A record that is larger than the buffer would wait for room for ever.
     for (const Record& record : records) {
       if (record.value && record.value->size() > options_.buffer_bytes)
         return Error(Reason::kRecordTooLarge,
@@ -120,7 +121,7 @@ class KafkaProducer final : public Producer {
     if (options.expected_end)
       return Unsupported("a conditional append (AppendOptions::expected_end)");
     INLOG_ASSIGN_OR_RETURN(const MessageSender::Target target, Route(records));
-    // A transaction makes them all or none by itself.
+    // A transaction already makes the records atomic, so they need not be one batch.
     if (records.size() == 1 || transaction_manager_)
       return sender_->Append(target, records, options.timeout);
 
@@ -136,7 +137,7 @@ class KafkaProducer final : public Producer {
       whole.batch_bytes = whole.buffer_bytes = kRequestBytesMax;
       INLOG_ASSIGN_OR_RETURN(batches_, MessageSender::Open(connection_, whole, SettingsFor(whole)));
     }
-    // One that timed out must not share a batch with this.
+    // The records of an earlier call that timed out must not share a batch with these.
     INLOG_RETURN_IF_ERROR(batches_->AwaitIdle(options.timeout));
     const bool refresh =
         target.partition > std::exchange(partition_max_[target.topic],
@@ -152,8 +153,8 @@ class KafkaProducer final : public Producer {
   Router router_;
   std::optional<TransactionManager> transaction_manager_;
 
-  // Kafka stores a batch all or none. This client sends nothing until it is flushed, so what it is
-  // given at a time becomes one.
+  // Kafka stores a batch whole or not at all. The client `batches_` sends nothing until it is
+  // flushed, so the records of one call become one batch.
   Mutex batching_{connection_->scheduler(), "another thread's batch"};
   std::shared_ptr<MessageSender> batches_;
   std::map<const rd_kafka_topic_t*, int32_t> partition_max_;

@@ -99,7 +99,7 @@ RdList ToList(std::span<const CommittedOffset> offsets) {
         list.get(), partition.topic.c_str(), partition.partition);
     item.offset = offset;
     if (metadata.empty()) continue;
-    // The list frees it.
+    // The list frees this copy.
     item.metadata = std::memcpy(rd_kafka_mem_malloc(nullptr, metadata.size()), metadata.data(),
                                 metadata.size());
     item.metadata_size = metadata.size();

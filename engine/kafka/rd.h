@@ -37,7 +37,7 @@ inline TopicPartition NameOf(const rd_kafka_topic_partition_t& item) {
   return {item.topic, item.partition};
 }
 CommittedOffset OffsetOf(const rd_kafka_topic_partition_t& item);
-// The first error of any item, which it names.
+// The first error of any item in the list. The message names the item.
 absl::Status FirstError(const rd_kafka_topic_partition_list_t& list, std::string_view what);
 
 // Calls one of the functions that return an array, and its size through their last argument.

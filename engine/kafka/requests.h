@@ -1,4 +1,4 @@
-// One of librdkafka's admin requests, waited for.
+// Sends one of librdkafka's admin requests, and waits for the answer.
 #pragma once
 
 #include "kafka/connection.h"
@@ -22,7 +22,7 @@ absl::StatusOr<RdEvent> Request(const Connection& connection, std::string_view w
   return answer;
 }
 
-// The same for those that take an array, here of one item.
+// An overload for requests that take an array. It passes an array of one item.
 template <typename Item>
 absl::StatusOr<RdEvent> Request(const Connection& connection, std::string_view what,
                                 void (*send)(rd_kafka_t*, Item**, size_t,

@@ -7,7 +7,7 @@ namespace inlog::internal::kafka {
 namespace {
 
 constexpr uint64_t kStickyBytes = uint64_t{16} << 10;
-// Others can add partitions.
+// Look topics up again this often, because other processes can add partitions.
 constexpr int64_t kRefreshMs = 60'000;
 
 }  // namespace
@@ -58,7 +58,7 @@ absl::StatusOr<Router::Topic> Router::Find(std::string_view name, int32_t partit
     lock.unlock();
     const absl::StatusOr<std::vector<PartitionDescription>> partitions =
         connection_.Partitions(std::string(name));
-    // While the cluster is away, records wait for it in the buffer.
+    // While the cluster is unreachable, keep the known count. Records then wait in the buffer.
     if (!was_known || ReasonOf(partitions.status()) != Reason::kTimedOut)
       INLOG_RETURN_IF_ERROR(partitions.status());
     rd_kafka_topic_t* const handle = sender_.Topic(std::string(name), /*refresh=*/partitions.ok());

@@ -10,7 +10,8 @@
 
 namespace inlog::internal::kafka {
 
-// Safe to call from any thread. The arguments outlive it.
+// Looks up partition counts through the Connection, and caches them. Safe to call from any thread.
+// `connection` and `sender` must outlive it.
 class Router {
  public:
   Router(Connection& connection, MessageSender& sender, Partitioner partitioner)
@@ -23,14 +24,14 @@ class Router {
   struct Topic {
     rd_kafka_topic_t* handle = nullptr;
     int32_t partitions = 0;
-    // When it was looked up.
+    // Connection::topic_changes and the wall time, when the topic was looked up.
     uint64_t topic_changes = 0;
     int64_t seen_ms = 0;
     // Counts the bytes of records with a null key.
     uint64_t unkeyed_bytes = 0;
   };
 
-  // `unkeyed_bytes` is added afterwards.
+  // Returns the topic as it was before `unkeyed_bytes` was added to its count.
   absl::StatusOr<Topic> Find(std::string_view name, int32_t partitions_min, size_t unkeyed_bytes);
 
   Connection& connection_;

@@ -12,7 +12,8 @@ namespace {
 
 using RdResource = Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy>;
 
-// Where Kafka's own would delete after a week, or refuse what the engine takes.
+// These replace Kafka's defaults, which would delete records after a week or refuse records that
+// the engine accepts.
 Settings Defaults(size_t replicas) {
   // Kafka's limit is on a whole batch.
   constexpr int64_t kFramingBytes = int64_t{64} << 10;
@@ -46,7 +47,7 @@ absl::Status TopicOutcome(const absl::StatusOr<RdEvent>& answer, std::string_vie
   return absl::OkStatus();
 }
 
-// Sets the two kinds of settings.
+// Fills in `topic.settings` and `topic.effective_settings`.
 absl::Status ReadSettings(Connection& connection, TopicDescription& topic) {
   const std::string what = "describe topic " + topic.name;
   const RdResource resource(
@@ -69,7 +70,8 @@ absl::Status ReadSettings(Connection& connection, TopicDescription& topic) {
   return absl::OkStatus();
 }
 
-// Until the topic has that many partitions, and each answers. Zero: until it is gone.
+// Waits until the topic has `count` partitions and each of them answers. If `count` is zero, waits
+// until the topic is gone.
 absl::Status AwaitPartitions(Connection& connection, const std::string& topic, size_t count) {
   absl::StatusOr<std::vector<TopicPartition>> names;
   const absl::Status seen =
@@ -117,7 +119,7 @@ absl::Status CreateTopic(Connection& connection, const TopicSpec& spec) {
   const absl::Status created =
       TopicOutcome(Request(connection, what, rd_kafka_CreateTopics, topic.get()), what,
                    rd_kafka_CreateTopics_result_topics);
-  // The name is valid, so it collides.
+  // The name is known to be valid, so it must collide with the name of another topic.
   if (ReasonOf(created) == Reason::kInvalidTopicName)
     return MakeError(Reason::kTopicExists, MessageOf(created));
   INLOG_RETURN_IF_ERROR(created);
@@ -153,7 +155,7 @@ absl::StatusOr<TopicDescription> DescribeTopic(Connection& connection, const std
   return description;
 }
 
-// librdkafka can only replace all of a topic's settings.
+// librdkafka can only replace all of a topic's settings at once, so read them first.
 absl::Status AlterTopic(Connection& connection, const std::string& topic, const Settings& set,
                         const std::vector<std::string>& unset) {
   INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionDescription> partitions,
@@ -181,7 +183,8 @@ absl::Status AlterTopic(Connection& connection, const std::string& topic, const 
        ArrayOf(rd_kafka_AlterConfigs_result_resources, answer.get()))
     INLOG_RETURN_IF_ERROR(ToStatus(rd_kafka_ConfigResource_error(result), what,
                                    rd_kafka_ConfigResource_error_string(result)));
-  // Kafka may spell a value its own way, and then no change may ever show.
+  // Kafka may normalize a value, so the change may never become visible. Limit the number of
+  // checks.
   const Settings before = now.settings;
   int looks = 0;
   return connection.Until(what, [&]() -> absl::StatusOr<bool> {

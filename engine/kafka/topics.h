@@ -1,4 +1,4 @@
-// Admin's calls on topics, with its contracts.
+// Admin's methods for topics, on Kafka. The contracts are those of Admin.
 #pragma once
 
 #include "kafka/connection.h"

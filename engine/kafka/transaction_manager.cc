@@ -135,15 +135,15 @@ absl::Status TransactionManager::Abort() {
 }
 
 absl::Status TransactionManager::AbortInTurn() {
-  // An abort that overtakes the request which adds a partition is fatal to the producer.
+  // Wait first: an abort that overtakes the request to add a partition is fatal to the producer.
   sender_.AwaitIdle(connection_.timeout()).IgnoreError();
   const RdError error(rd_kafka_abort_transaction(sender_.client(), connection_.timeout_ms()));
-  // The Sends that this has failed are no news to the next Flush.
+  // Discard the failures of the aborted Sends, so that the next Flush does not report them.
   sender_.Flush(connection_.timeout()).IgnoreError();
   Finish(/*committed=*/false);
   const absl::Status aborted = ToStatus(error.get(), "abort the transaction");
   if (error == nullptr || rd_kafka_error_is_retriable(error.get()) == 0) return aborted;
-  // librdkafka takes nothing but another abort.
+  // librdkafka now accepts nothing except another abort.
   const std::lock_guard lock(failure_mutex_);
   state_ = State::kFailed;
   return failure_ = aborted;

@@ -1,4 +1,4 @@
-// A producer's side of its transactions, which Kafka's coordinator decides.
+// The producer's side of transactions. Kafka's coordinator decides their outcome.
 #pragma once
 
 #include <atomic>
@@ -13,15 +13,16 @@ namespace inlog::internal::kafka {
 
 class ConsumerCoordinator;
 
-// What a transaction holds of the consumer whose offsets it commits. Either may go first.
+// Links a transaction to the consumer whose offsets it commits. Either may be destroyed first.
 struct TransactionConsumerLink {
-  // For the consumer's thread. Null once the consumer is gone.
+  // Only for use on the consumer's thread. Null once the consumer is destroyed.
   ConsumerCoordinator* membership = nullptr;
   std::atomic<bool> in_transaction{false};
-  // The consumer does it at its next call.
+  // Asks the consumer to rewind at its next call.
   std::atomic<bool> rewind_due{false};
 };
 
+// Implemented by the Kafka consumer, so that a transaction can get its link.
 class LinkableConsumer {
  public:
   virtual absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link(
@@ -31,7 +32,8 @@ class LinkableConsumer {
   ~LinkableConsumer() = default;
 };
 
-// The methods are those of Producer, with its contracts. The arguments outlive it.
+// Implements Producer's methods for transactions, with the same contracts. The constructor's
+// arguments must outlive it.
 class TransactionManager {
  public:
   TransactionManager(Connection& connection, MessageSender& sender)
@@ -65,7 +67,7 @@ class TransactionManager {
   // Guards all that follows.
   Mutex turn_{connection_.scheduler(), "another thread to end the producer's transaction"};
   std::shared_ptr<TransactionConsumerLink> link_;
-  // Unset: the consumer's positions.
+  // The offsets to commit. If unset, the consumer's positions are committed.
   std::optional<std::vector<CommittedOffset>> offsets_;
 };
 

@@ -9,13 +9,14 @@
 
 namespace inlog::internal::kafka {
 
-// Safe to call from any thread, until Disconnect. `connection` lives until then.
+// Safe to call from any thread, until Disconnect. `connection` must live until then.
 class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  public:
   ConsumerWakeup(Connection& connection, std::function<void()> on_ready, absl::Duration silence_max)
       : connection_(connection), on_ready_(std::move(on_ready)), silence_max_(silence_max) {}
 
-  // Has on_ready called at the next Wake, and within `silence_max`: only a poll keeps a member in.
+  // Causes on_ready to be called at the next Wake, and at the latest after `silence_max`. The limit
+  // is needed because a member that does not poll is evicted from its group.
   void Arm() {
     armed_ = true;
     if (timer_set_.exchange(true)) return;

@@ -15,26 +15,28 @@ namespace {
 
 constexpr int64_t kWallStartMs = 1'704'067'200'000;  // 2024-01-01T00:00:00Z
 
-// Every step takes virtual time, so that no loop can hold the clock still. A step that does not
-// wait takes longer and longer while nothing else happens, so that spinning gets through a day.
+// Every step takes virtual time, so that no loop can stop the clock. While nothing else happens,
+// each step that does not wait takes longer than the last, so that a spinning task can pass a whole
+// day.
 constexpr int64_t kWaitNanos = 1'000;
 constexpr int64_t kYieldNanos = 10'000;
 constexpr int64_t kSpinGrowthNanos = 50;
 constexpr int64_t kSpinNanosMax = 100'000'000;
 
-// Scrubbing sets a timer for ever, and a day passes with each step. So if only the threads that
-// scrub have a deadline, the verdict comes sooner.
+// Scrubbing always has a timer set, and each of its steps passes a day. So if only the scrubbing
+// threads have a deadline, a deadlock is reported after fewer steps.
 constexpr int64_t kScrubbingStepsMax = 2'000;
 constexpr std::string_view kScrubberName = "inlog-scrub";
 
-// These threads make or time another thread's calls to the disk. A call that only reads is not
-// activity, so neither are the wakes that carry it.
+// These threads make or time another thread's calls to the disk. A call that only reads does not
+// count as activity, so waking these threads does not count either.
 bool RelaysDiskCalls(std::string_view name) {
   return name.starts_with("inlog-disk") || name.starts_with("inlog-watch");
 }
 
 }  // namespace
 
+// One task: its thread, the semaphore on which it waits for the baton, and what it is waiting for.
 struct BatonScheduler::Strand {
   Strand(uint64_t number, std::string label) : id(number), name(std::move(label)) {
     sem_init(&baton, 0, 0);
@@ -137,7 +139,7 @@ absl::StatusOr<std::shared_ptr<Task>> BatonScheduler::Spawn(std::string name,
 void BatonScheduler::Run(Strand& self, std::function<void()>& body) {
   self.AwaitBaton();
   body();
-  body = nullptr;  // What it captured may wait as it is destroyed.
+  body = nullptr;  // The destructors of its captures may wait.
   trace_->Add("ends");
   trace_->NoteChange();
   self.ended = true;
@@ -215,7 +217,7 @@ BatonScheduler::Strand& BatonScheduler::Self() const {
 void BatonScheduler::CountStep() {
   const bool idle = std::exchange(activity_seen_, activity()) == activity();
   idle_steps_ = idle ? idle_steps_ + 1 : 0;
-  // Wakes do not count here: timers that renew each other can keep those up for ever.
+  // Wakes do not count here, because timers that renew each other can cause wakes for ever.
   const bool changed = std::exchange(changes_seen_, trace_->changes()) != trace_->changes();
   const bool test_hangs = !test().CanRun(now_) && test().deadline == Instant::Never();
   hung_steps_ = test_hangs && !changed ? hung_steps_ + 1 : 0;
@@ -310,7 +312,7 @@ void BatonScheduler::ReportDeadlock(std::string_view what) {
 }
 
 void BatonScheduler::HandOver(Strand& self, Strand& next) {
-  // Once the baton has gone, the next task may free an ended one.
+  // Read this first: once the baton has passed, the next task may free `self` if it has ended.
   const bool returns = !self.ended;
   trace_->SetRunning(now_, next.id, next.name);
   running_.store(&next, std::memory_order_release);

@@ -1,4 +1,5 @@
-// Real threads that pass one baton, in an order drawn from a seed, on a virtual clock.
+// The simulator's Scheduler. Tasks are real threads, but only the one that holds the "baton" runs.
+// A seed decides the order in which they get the baton, and the clock is virtual.
 #pragma once
 
 #include <atomic>
@@ -18,29 +19,31 @@
 
 namespace inlog::internal {
 
-// The constructing thread is the first task, called "test". Only the task that holds the baton
-// runs, so the baton guards all state here. It changes hands in Wait, Yield and Join, and never in
-// Spawn or Wake, which are called under mutexes.
+// The constructing thread is the first task, called "test". Since only one task runs at a time, the
+// baton guards all state here. The baton passes to another task in Wait, Yield and Join. It never
+// passes in Spawn or Wake, which are called under mutexes.
 class BatonScheduler final : public Scheduler,
                              public std::enable_shared_from_this<BatonScheduler>,
                              private Signal::Waker {
  public:
-  // It is a deadlock if the test waits with no deadline through `hung_steps_max` steps of others in
-  // which the trace notes no change.
+  // A deadlock is reported if the test waits without a deadline while other tasks take
+  // `hung_steps_max` steps in which the trace notes no change.
   BatonScheduler(uint64_t seed, std::shared_ptr<Trace> trace, Failures failures,
                  absl::Duration patience, int64_t hung_steps_max = 20'000'000);
   ~BatonScheduler() override;
 
-  // Runs after a deadlock was reported, to cancel the waits. If none ends, the process aborts.
+  // `cancel` runs after a deadlock is reported, to cancel the waits. If no wait ends, the process
+  // aborts.
   void OnDeadlock(std::function<void()> cancel) { cancel_deadlock_ = std::move(cancel); }
-  // Every task but the test has ended. From now on nothing waits, and any thread may call.
+  // Call this once every task except the test has ended. Afterwards nothing waits, and any thread
+  // may call the scheduler.
   void Shutdown();
 
-  // For the test: returns once another task has had a turn, or at `deadline`.
+  // For the test: returns once another task has run, or at `deadline`.
   void AwaitTurnOfOther(Instant deadline);
-  // Stands still while the simulation is idle.
+  // A counter that does not change while the simulation is idle.
   uint64_t activity() const { return trace_->changes() + wakes_; }
-  // A line for each task but the test's own, unless that one is waiting too.
+  // A line for each task. The test's own task is included only if it is waiting too.
   std::string DescribeTasks() const;
 
   int64_t WallTimeMs() override;
@@ -60,7 +63,7 @@ class BatonScheduler final : public Scheduler,
   void Join(Strand& other);
   void Run(Strand& self, std::function<void()>& body);
 
-  // The caller's own. A thread that is no task is fatal.
+  // The calling thread's task. Aborts if the thread is not a task.
   Strand& Self() const;
   Strand& test() const { return *test_; }
   void CountStep();
@@ -70,7 +73,7 @@ class BatonScheduler final : public Scheduler,
   Strand& PickNext(const Strand& self);
   Strand* PickRunnable();
   Instant NextDeadline() const;
-  // The one task that can end this one's wait, if that is known.
+  // The only task that can end the wait of `strand`, if that is known.
   const Strand* Blocker(const Strand& strand) const;
   bool WaitsForItself(const Strand& self) const;
   void ReportDeadlock(std::string_view what);
@@ -82,14 +85,14 @@ class BatonScheduler final : public Scheduler,
   const int64_t hung_steps_max_;
   Rng rng_;
   Rng application_rng_;
-  // A Yield draws the next task afresh one time in this many; otherwise the caller goes on.
+  // One Yield in this many chooses the next task at random. In the others, the caller continues.
   const uint64_t stickiness_;
   std::function<void()> cancel_deadlock_;
 
   ProcessorPin pin_;
   Instant now_;
   const std::shared_ptr<Strand> test_;
-  std::vector<std::shared_ptr<Strand>> strands_;  // Those that have not ended, oldest first.
+  std::vector<std::shared_ptr<Strand>> strands_;  // The tasks that have not ended, oldest first.
   std::vector<std::shared_ptr<Strand>> ended_;    // Their threads have yet to be joined.
   uint64_t spawned_ = 0;
   bool test_watches_ = false;

@@ -24,7 +24,7 @@ void DiskFaults::Add(DiskFault fault, testing::DiskPoint point, int64_t times) {
 
 void DiskFaults::LimitSpace(std::string path, uint64_t free_bytes) {
   std::erase_if(spaces_, [&](const Space& space) { return space.path == path; });
-  // Leaves room to add what is freed.
+  // Limit the value, so that adding freed bytes later cannot overflow.
   free_bytes = std::min<uint64_t>(free_bytes, std::numeric_limits<int64_t>::max());
   spaces_.push_back({std::move(path), free_bytes});
 }

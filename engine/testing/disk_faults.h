@@ -1,4 +1,4 @@
-// The faults that are aimed at an in-memory disk, and what they make of each operation.
+// The faults that a test has set on a MemoryDisk, and their effect on each operation.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ namespace inlog::internal {
 // In order of precedence.
 enum class DiskFault : uint8_t { kNone, kIoError, kReadOnly, kKill, kPowerCut };
 
-// All paths are normal.
+// All paths must be in the form that NormalPath returns.
 class DiskFaults {
  public:
   void Add(DiskFault fault, testing::DiskPoint point, int64_t times);
@@ -24,14 +24,14 @@ class DiskFaults {
   void EndHangs() { hangs_.clear(); }
   void Heal(std::string_view path);
 
-  // Counts one operation, which is kRead, kWrite or kSync.
+  // Counts one operation, which is kRead, kWrite or kSync, and returns the fault that hits it.
   DiskFault Strike(testing::DiskOp op, std::string_view path);
   bool Hangs(testing::DiskOp op, std::string_view path) const;
   // Whether this operation would hang, or be counted by Strike.
   bool IsAimedAt(testing::DiskOp op, std::string_view path) const;
   absl::Duration SyncDelay(std::string_view path) const;
   uint64_t FreeBytes(std::string_view path) const;
-  // A file's size has changed, by no more than FreeBytes() if it grew.
+  // Records a change in a file's size. A file must not grow by more than FreeBytes().
   void Account(std::string_view path, uint64_t size_before, uint64_t size_after);
 
  private:

@@ -12,7 +12,7 @@ namespace inlog::internal {
 
 inline constexpr const char* kSeedVariable = "INLOG_SEED";
 
-// The seed that the environment asks to replay. A value that is no number is fatal.
+// The seed that the environment asks to replay. Aborts if the value is not a number.
 std::optional<uint64_t> SeedToReplay();
 
 class Failures {
@@ -22,7 +22,7 @@ class Failures {
       : seed_(seed), handler_(std::move(handler)) {}
 
   void Report(std::string_view message) const;
-  // For what cannot be unwound.
+  // For a failure after which the tasks cannot be unwound.
   [[noreturn]] void Abort(std::string_view message) const;
 
   // `message`, with the seed and the way to replay it.

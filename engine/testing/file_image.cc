@@ -49,8 +49,8 @@ bool FileImage::PowerCut(Survival survival) {
   std::map<uint64_t, size_t> kept_by_sector;
   bool lost_one = false;
   bool reordered = false;
-  // Copies [from, to) out of change `index`, or zeros if it has no bytes, to the sectors it
-  // reached.
+  // Copies the range [from, to) of change `index` to those sectors in which the change survives.
+  // Writes zeros if `bytes` is empty.
   const auto land = [&](size_t index, uint64_t from, uint64_t to, std::string_view bytes) {
     for (uint64_t at = from, next = 0; at < std::min(to, final_size); at = next) {
       next = std::min({((at / kSectorBytes) + 1) * kSectorBytes, to, final_size});

@@ -11,7 +11,8 @@
 
 namespace inlog::internal {
 
-// The first `Draw(n)` of n unsynced changes to one sector or size survive a power cut.
+// Decides what survives a power cut. Of n unsynced changes to one sector, or to a file's size, the
+// first `Draw(n)` survive.
 class Survival {
  public:
   Survival(testing::Unsynced unsynced, Rng& rng);
@@ -19,7 +20,7 @@ class Survival {
 
  private:
   Rng& rng_;
-  // Out of 8: how often all survive, and how often some number of them.
+  // Chances out of 8: that all changes survive, and that a random number of them do.
   uint64_t all_ = 0;
   uint64_t some_ = 0;
 };
@@ -34,7 +35,7 @@ class FileImage {
 
   // A sync covers the changes that were made before it began, and no later one.
   uint64_t BeginSync() const { return settled_ + changes_.size(); }
-  // If it failed, their sizes are stored and their sectors never will be, as in Linux.
+  // If the sync failed, the changes' sizes are stored but their sectors never will be, as in Linux.
   void EndSync(uint64_t begun, bool failed);
   // Returns whether the file is left in a state that it never had in the cache.
   bool PowerCut(Survival survival);

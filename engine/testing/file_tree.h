@@ -25,20 +25,20 @@ class DirectoryImage {
   const Entries& cached() const { return cached_; }
   std::shared_ptr<Node> Find(std::string_view name) const;
 
-  // Takes the entry `removed` away and makes `added` name `node`, atomically. Either may be empty.
+  // Atomically removes the entry `removed`, and adds `node` as `added`. Either name may be empty.
   struct Change {
     std::string removed{};
     std::string added{};
     std::shared_ptr<Node> node{};
-    bool survives = false;  // Whatever a power cut does.
+    bool survives = false;  // If set, no power cut loses the change.
   };
   void Apply(Change change);
 
   uint64_t BeginSync() const { return settled_ + changes_.size(); }
-  // If it failed, the changes stay unsynced.
+  // If the sync failed, the changes stay unsynced.
   void EndSync(uint64_t begun, bool failed);
-  // Each change is done or not, but none overtakes an earlier one to the same name. Returns whether
-  // one was lost.
+  // Each unsynced change is kept or lost, but none is kept if an earlier change to the same name
+  // was lost. Returns whether any was lost.
   bool PowerCut(Survival survival);
 
  private:
@@ -52,14 +52,14 @@ struct Node {
   static std::shared_ptr<Node> NewFile();
   static std::shared_ptr<Node> NewDirectory();
 
-  // Null if it is the other kind.
+  // Each returns null if the node is of the other kind.
   FileImage* file() { return std::get_if<FileImage>(&image); }
   DirectoryImage* directory() { return std::get_if<DirectoryImage>(&image); }
 
   std::variant<FileImage, DirectoryImage> image;
-  // Of a directory: the disk's generation in which it was locked, while the lock lives.
+  // For a locked directory: the disk's generation when it was locked. Expires with the lock.
   std::weak_ptr<const uint64_t> lock;
-  // Of a file that a process has written to.
+  // Set for a file that a process has written to.
   std::optional<int64_t> modified_ms{};
 };
 
@@ -67,12 +67,13 @@ struct Node {
 std::vector<std::string_view> SplitPath(std::string_view path);
 // Absolute, with single slashes and none at the end.
 std::string NormalPath(std::string_view path);
-// Whether `path` is `top` or lies below it. Both are normal.
+// Whether `path` is `top` or lies below it. Both must be in the form that NormalPath returns.
 bool IsUnder(std::string_view path, std::string_view top);
 
 // Null if there is no such file or directory.
 std::shared_ptr<Node> FindNode(const std::shared_ptr<Node>& root, std::string_view path);
-// Visits `node` and then, in order of name, all that is below it after the visit.
+// Visits `node`, and then everything below it, in order of name. A directory's entries are read
+// after the directory has been visited.
 void VisitTree(Node& node, const std::string& path,
                const std::function<void(const std::string& path, Node& node)>& visit);
 

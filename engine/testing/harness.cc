@@ -7,7 +7,7 @@
 namespace inlog::testing {
 namespace {
 
-// The disk fences a dead process, but knows nothing of clients.
+// The disk fences a killed process, but not a killed client, so that is checked here.
 absl::Status CheckCallerNotKilled() {
   internal::Scope* scope = internal::Scope::OfCaller();
   const absl::Status status = scope == nullptr ? absl::OkStatus() : scope->status();

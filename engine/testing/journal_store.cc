@@ -2,8 +2,8 @@
 //
 //   [CRC of the rest: 4][size of the entries: 4], then each key and value or null
 //
-// Its end is judged by the same code as RocksDB's write-ahead log, so both stores survive the same
-// crashes and refuse the same damage: see env/rocksdb/logs.h.
+// The journal's end is checked by the same code as RocksDB's write-ahead log, so both stores
+// survive the same crashes and refuse the same damage. See env/rocksdb/logs.h.
 #include "testing/journal_store.h"
 
 #include <mutex>
@@ -79,7 +79,8 @@ class JournalStore final : public Store {
   absl::Status Recover(Disk& disk, const std::string& directory) {
     INLOG_ASSIGN_OR_RETURN(const std::string journal, ReadWholeFile(*file_));
     if (journal.size() != synced_.bytes || end_ != synced_.bytes) {
-      // What lies past the synced length may be in the cache alone, after a sync that failed.
+      // After a failed sync, the bytes past the synced length may be only in the cache. Write them
+      // again.
       const uint64_t from = std::min(synced_.bytes, end_);
       INLOG_RETURN_IF_ERROR(file_->Write(from, journal.substr(from, end_ - from)));
       INLOG_RETURN_IF_ERROR(file_->Truncate(end_));
@@ -173,7 +174,7 @@ absl::StatusOr<std::unique_ptr<Store>> OpenJournalStore(Disk& disk,
     loaded = store->Load(disk, directory);
   }
   INLOG_RETURN_IF_ERROR(loaded);
-  // Its creator may have died before the entries were synced.
+  // The process that created the store may have died before it synced the directory entries.
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(directory));
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(ParentOf(directory)));
   INLOG_RETURN_IF_ERROR(store->Recover(disk, directory));

@@ -1,4 +1,5 @@
-// RocksDB's twin: a std::map, and a journal that meets the faults of whatever Disk it is on.
+// The Store that replaces RocksDB in simulations: a std::map, and a journal file. The journal is on
+// a Disk, so that disk's faults affect it.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// testing::Client: a Scope of its own inside the engine's runtime.
+// Implements testing::Client, as a separate Scope inside the engine's runtime.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,7 @@
 
 namespace inlog::internal {
 
-// `engine` was made by OpenEngine, and outlives the client.
+// `engine` must have been made by OpenEngine, and must outlive the client.
 std::unique_ptr<testing::Client> NewKillableClient(std::string name, Engine& engine,
                                                    std::shared_ptr<SharedState> shared,
                                                    std::shared_ptr<Trace> trace);

@@ -30,15 +30,15 @@ class MemoryDisk final : public testing::TestDisk {
 
   MemoryDisk(Options options, std::shared_ptr<Trace> trace);
 
-  // Every mount so far now reaches nothing, and its locks are released.
+  // Cuts off all existing mounts from the disk, and releases their locks.
   void Fence();
-  // Fence(), and what was not synced meets its fate.
+  // Calls Fence(), and then keeps or loses the unsynced changes as `unsynced` says.
   void PowerCut(testing::Unsynced unsynced);
-  // A power cut under `path` alone. Until PlugIn, all that is tried there fails with kIoError and
-  // has no effect.
+  // A power cut that affects only what is under `path`. Until PlugIn, every operation there fails
+  // with kIoError and has no effect.
   void Unplug(std::string_view path, testing::Unsynced unsynced);
   void PlugIn(std::string_view path);
-  // Lets every operation that hangs go on.
+  // Lets every hanging operation continue.
   void EndHangs();
   // `fault` is kKill or kPowerCut.
   void CrashAt(DiskFault fault, testing::DiskPoint point);
@@ -74,7 +74,7 @@ class MemoryDisk final : public testing::TestDisk {
   DiskFaults faults_;
   Signal hang_ended_{"a disk that hangs"};
   std::vector<std::string> unplugged_;
-  // A mount works while this is what it was when the mount was made.
+  // Fence increases this. A mount works only in the generation in which it was made.
   uint64_t generation_ = 0;
 };
 

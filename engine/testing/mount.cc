@@ -22,8 +22,8 @@ class MemoryLock final : public DirectoryLock {
   const std::shared_ptr<const uint64_t> token_;
 };
 
-// How much of a write that is cut short lands. An append can stop at any byte, as stores into a
-// mapping do; an overwrite goes by whole sectors.
+// How many bytes of an interrupted write are stored. An append can stop at any byte, as stores into
+// a mapping can. An overwrite stops at a sector boundary.
 size_t TornSize(const FileImage& file, uint64_t position, size_t size, Rng& rng) {
   const size_t torn = rng.Below(size + 1);
   const std::string_view old = file.cached().substr(std::min(position, file.cached().size()), size);
@@ -60,7 +60,8 @@ class Mount::MemoryFile final : public HoldingFile {
 
   absl::Status WriteHeld() override {
     if (!HasHeldWrites()) return absl::OkStatus();
-    // Here, because HeldWrites holds a std::mutex across the write, and a task must not wait so.
+    // Wait here, because HeldWrites holds a std::mutex during the write, and a task must not wait
+    // while it holds one.
     INLOG_RETURN_IF_ERROR(mount_->AwaitAnswer(DiskOp::kWrite, path_));
     mount_->disk_->trace_->AddRarePath("disk: held writes are written");
     return HoldingFile::WriteHeld();
@@ -84,7 +85,7 @@ class Mount::MemoryFile final : public HoldingFile {
     return position < bytes.size() ? bytes.copy(into.data(), into.size(), position) : 0;
   }
 
-  // A read that a fault is aimed at must reach the disk.
+  // A read for which a fault is set must go to the disk, so that the fault can hit it.
   bool ReadCachedNow(uint64_t position, std::span<char> into) override {
     const auto lock = Enter();
     if (!lock.ok() || mount_->disk_->IsUnplugged(path_) ||
@@ -320,7 +321,7 @@ absl::StatusOr<Mount::Place> Mount::Locate(std::string_view action, std::string_
 absl::StatusOr<std::shared_ptr<Node>> Mount::FindDirectory(std::string_view action,
                                                            const std::string& path) {
   INLOG_RETURN_IF_ERROR(CheckFence());
-  // Or what the unplugging lost would be seen to be missing by a broker that is still running.
+  // Otherwise a broker that is still running would see the files that the unplugging lost.
   if (disk_->IsUnplugged(path)) return ErrnoError(EIO, action, path);
   std::shared_ptr<Node> node = FindNode(disk_->root_, path);
   if (node == nullptr) return ErrnoError(ENOENT, action, path);

@@ -15,8 +15,8 @@ namespace inlog::internal {
 // Once the disk is fenced, every call here and on its files fails with kKilled.
 class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
  public:
-  // Syncs wait on `scheduler`. `on_crash` runs, under locks, when a crash that was aimed at an
-  // operation has fenced the disk.
+  // Syncs wait on `scheduler`. `on_crash` runs, with locks held, after a crash that the test set on
+  // an operation has fenced the disk.
   Mount(std::shared_ptr<MemoryDisk> disk, std::shared_ptr<Scheduler> scheduler,
         std::function<void()> on_crash = nullptr);
 
@@ -35,7 +35,7 @@ class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
 
  private:
   class MemoryFile;
-  // A name in a directory that exists, and what it names, if anything.
+  // A name in an existing directory. `node` is null if nothing has that name.
   struct Place {
     std::string path;
     std::string name;
@@ -49,7 +49,7 @@ class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
 
   // The rest need the disk's mutex.
   absl::Status CheckFence() const;
-  // Lets the faults strike one operation. `do_part` runs if it is cut short.
+  // Applies the disk's faults to one operation. `do_part` runs if the operation is cut short.
   absl::Status Admit(testing::DiskOp op, std::string_view action, std::string_view path,
                      const std::function<void()>& do_part = nullptr);
   absl::StatusOr<Place> Locate(std::string_view action, std::string_view path);

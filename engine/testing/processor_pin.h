@@ -7,14 +7,14 @@
 
 namespace inlog::internal {
 
-// Keeps the constructing thread, and the threads that it starts, on the processor that it is on.
-// Where the kernel refuses, only speed is lost.
+// Keeps the constructing thread, and the threads that it starts, on its current processor. If the
+// kernel refuses, the simulation is only slower.
 class ProcessorPin {
  public:
   ProcessorPin() {
     const int processor = sched_getcpu();
     if (processor < 0 || sched_getaffinity(0, sizeof before_, &before_) != 0) return;
-    if (CPU_COUNT(&before_) == 1) return;  // Perhaps by another pin, which may end first.
+    if (CPU_COUNT(&before_) == 1) return;  // Another pin may have done this, and may end first.
     cpu_set_t one{};
     CPU_SET(static_cast<size_t>(processor), &one);
     pinned_ = sched_setaffinity(0, sizeof one, &one) == 0;

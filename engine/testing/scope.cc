@@ -105,7 +105,8 @@ void Scope::LoseAcknowledgement(int64_t skip) {
 }
 
 absl::Status Scope::Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) {
-  // A task that loops on cancelled waits must still pass the baton, or nobody could name it.
+  // A task that loops on cancelled waits must still pass the baton, so that another task can run
+  // and report it.
   if (!status().ok()) return cancellable_.Yield("cancelled");
   return cancellable_.Wait(signal, ticket, deadline);
 }

@@ -25,21 +25,23 @@ struct SharedState {
   // Never cancelled while the harness lives.
   std::shared_ptr<Scheduler> scheduler;
   Failures failures;
-  // How long, on `scheduler`'s clock, a task may take to return after its kill.
+  // How long, on `scheduler`'s clock, a task may take to return after it is killed.
   absl::Duration unwind_limit;
   std::atomic<int64_t> wall_jump_ms{0};
 
   int64_t WallTimeMs() const { return scheduler->WallTimeMs() + wall_jump_ms.load(); }
 };
 
-// Safe to call from any thread.
+// A Scheduler that runs its tasks on a parent scheduler, and can cancel all their waits. Safe to
+// call from any thread.
 class Scope final : public Scheduler {
  public:
   Scope(std::shared_ptr<Scheduler> parent, std::shared_ptr<SharedState> shared);
 
   // Never waits, and may be called under any lock.
   void Cancel(absl::Status why) { cancellable_.Cancel(std::move(why)); }
-  // Waits for every task to return, unless the caller is one. A task that does not is fatal.
+  // Waits for every task to return, unless the caller is one of them. Aborts if a task does not
+  // return within the unwind limit.
   void AwaitTasks();
   bool CallerIsTask();
   // The innermost scope of which the caller is a task, or null.
@@ -49,7 +51,7 @@ class Scope final : public Scheduler {
   // cancelled, `body` never runs.
   std::shared_ptr<Task> SpawnHeld(std::string name, std::function<void()> body);
 
-  // `fault` runs once, at that step, and an error from it fails the call.
+  // `fault` runs once, at the given step. An error from `fault` fails the call that took the step.
   void AtStep(testing::StepPoint point, std::function<absl::Status()> fault);
   void LoseAcknowledgement(int64_t skip);
 
@@ -80,7 +82,7 @@ class Scope final : public Scheduler {
   Signal task_ended_{"killed tasks to return"};
   std::vector<Trap> traps_;
   std::vector<std::shared_ptr<Task>> held_;
-  // Last, so that it joins the tasks before the rest is destroyed.
+  // Declared last, so that it joins the tasks before the other members are destroyed.
   ScopedRuntime cancellable_;
 };
 

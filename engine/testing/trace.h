@@ -1,4 +1,4 @@
-// All that happens in a run, as a hash and, if someone listens, as lines of text.
+// Records all that happens in a run, as a hash and, if there is a sink, as lines of text.
 #pragma once
 
 #include <atomic>
@@ -21,13 +21,13 @@ class Trace {
 
   explicit Trace(Sink sink = nullptr) : sink_(std::move(sink)) {}
 
-  // Stamps the lines that follow.
+  // Sets the time and the task that the following lines show.
   void SetRunning(Instant now, uint64_t task_id, std::string_view task_name);
   // The line reads "<what> <subject> <numbers>". `bytes` are only hashed.
   void Add(std::string_view what, std::string_view subject = {},
            std::initializer_list<uint64_t> numbers = {}, std::string_view bytes = {});
   void AddRarePath(std::string_view name);
-  // The sink may not outlive the harness, though handles that trace do.
+  // Stops calling the sink, which may end with the harness while handles that trace live on.
   void DropSink();
 
   // A task started or ended, or the disk was changed.

@@ -20,7 +20,7 @@ Watchdog::~Watchdog() {
 }
 
 bool Watchdog::WaitUntilStuck(const std::atomic<uint64_t>& progress, absl::Duration patience) {
-  // Counting ticks means that a stop in a debugger, however long, costs only one of them.
+  // Count ticks, so that a stop in a debugger, however long, uses up only one tick.
   constexpr int kTicks = 10;
   const auto tick = absl::ToChronoMicroseconds(std::min(patience / kTicks, absl::Hours(24 * 365)));
   std::unique_lock lock(mutex_);

@@ -75,7 +75,7 @@ void World::Stop() {
   } else {
     scope->AwaitTasks();
   }
-  // A disk fault can fail it. A test that cares calls Close() itself.
+  // A disk fault can make Close fail. A test that needs the result calls Close() itself.
   if (!engines_.empty()) engine().Close().IgnoreError();
   scope->Cancel(Error(Reason::kClosed, "the test stopped the process"));
   scope->AwaitTasks();
@@ -83,7 +83,7 @@ void World::Stop() {
 }
 
 void World::Crash(std::optional<testing::Unsynced> unsynced) {
-  // The fence comes first, so that nothing which learns of the kill can still reach the disk.
+  // Fence the disk first, so that no task that learns of the kill can still reach the disk.
   const std::shared_ptr<Scope> scope = process().scope;
   if (unsynced) {
     disk_->PowerCut(*unsynced);

@@ -17,7 +17,7 @@
 
 namespace inlog::internal {
 
-// The state behind a testing::Harness, whose comments are the contracts.
+// The state behind a testing::Harness. The contracts are in Harness's comments.
 class World {
  public:
   struct Options {
@@ -67,7 +67,8 @@ class World {
   std::mutex mutex_;
   Rng rng_;
   Process process_;
-  // Oldest first. All are kept, so that a reference from before a Reopen gives errors, not crashes.
+  // Oldest first. Old engines are kept, so that using a reference from before a Reopen gives errors
+  // and does not crash.
   std::vector<std::unique_ptr<Engine>> engines_;
   std::vector<std::unique_ptr<testing::Client>> clients_;
 };
