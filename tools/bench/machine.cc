@@ -34,7 +34,7 @@ uint64_t ProcBytes(const char* path, const char* name) {
   return std::strtoull(ProcField(path, name).c_str(), nullptr, 10) * 1024;
 }
 
-// Retention may have removed it since it was listed.
+// Retention may have removed the file since it was listed.
 absl::Status SyncFile(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   const int error = descriptor < 0 || fdatasync(descriptor) != 0 ? errno : 0;

@@ -9,9 +9,9 @@
 
 namespace inlog::load {
 
-// Of the whole process, in the kernel and outside it.
+// The processor time of the whole process, in user and kernel mode.
 int64_t CpuTimeNs();
-// Resident, but without mapped files: those are the page cache, which the kernel can take back.
+// Resident memory without mapped files. Those are page cache, which the kernel can reclaim.
 int64_t AnonymousMemoryBytes();
 // The processor, the memory and the kernel.
 std::string DescribeMachine();
@@ -21,8 +21,8 @@ absl::StatusOr<std::string> MakeScratchDirectory(const std::string& parent);
 // Whether the filesystem is one without a disk.
 bool IsInMemory(const std::string& directory);
 uint64_t FreeBytes(const std::string& directory);
-// Returns once the segments under `directory` are on the disk. Other files of the filesystem, which
-// syncfs would wait for too, are not this run's.
+// Returns once the segments under `directory` are on the disk. It does not use syncfs, which would
+// also wait for files that are not part of this run.
 absl::Status SyncSegments(const std::string& directory);
 
 }  // namespace inlog::load

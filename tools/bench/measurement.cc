@@ -55,7 +55,7 @@ std::vector<std::string> NotesOn(const Workload& workload, const Measurement& me
   if (measurement.ran_out_of_disk) {
     notes.emplace_back("Writing stopped early, when half of the free disk was gone.");
   }
-  // Each producer may have had one call to go.
+  // Each producer may have had one call left to make.
   const int64_t slack = int64_t{workload.producers} * workload.append_records.value_or(1);
   if (workload.rate && Ratio(measurement.produced.records + slack, measurement.writing_ns, 1e9) <
                            *workload.rate / 100 * 95) {

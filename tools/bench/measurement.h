@@ -35,7 +35,7 @@ struct Measurement {
   std::vector<Moment> timeline{};
 };
 
-// Fails unless each group consumed just what was produced.
+// Fails unless each group consumed exactly what was produced.
 absl::StatusOr<Result> Summarize(const Workload& workload, const Measurement& measurement);
 
 }  // namespace inlog::load

@@ -14,14 +14,14 @@
 
 namespace inlog::load {
 
-// One member of a group.
+// One member of a group. It polls its consumer, tallies the records and measures their latency.
 class Reader {
  public:
   Reader(const Workload& workload, size_t group, std::unique_ptr<Consumer> consumer,
          RunState& run_state);
 
   absl::Status Subscribe();
-  // Polls until `stop` is set, and once more, which would find a record too many.
+  // Polls until `stop` is set, and then once more, to detect any extra record.
   absl::Status Run(const std::atomic<bool>& stop);
   absl::Status Close() { return consumer_->Close(); }
 
@@ -29,10 +29,10 @@ class Reader {
   // Safe to call from any thread.
   int64_t partitions_held() const { return partitions_held_; }
 
-  // These three are for when Run has returned.
+  // Call these three only after Run has returned.
   const Tally& tally() const { return tally_; }
   const Histogram& latency() const { return latency_; }
-  // When it had handled its last record.
+  // When the reader had handled its last record.
   int64_t end_ns() const { return end_ns_; }
 
  private:

@@ -11,8 +11,8 @@
 namespace inlog::load {
 namespace {
 
-// Values start within this many bytes: more than a codec remembers of a batch. It is a prime, so
-// that values of any size start at many places.
+// Values start within this many bytes of noise, which is more than a codec's window. The number is
+// a prime, so that values of any size start at many places.
 constexpr size_t kNoiseBytes = 1'048'573;
 constexpr size_t kHeaderBytes = 16;
 

@@ -32,7 +32,7 @@ struct Stamp {
 
   // When the record should have been written, since the start of the run.
   int64_t due_ns = 0;
-  // How many calls it stands for.
+  // How many calls this sample represents.
   int64_t weight = 1;
 };
 
@@ -41,13 +41,13 @@ std::string MakeNoise(const Workload& workload);
 
 class RecordSource {
  public:
-  // The first two must outlive it.
+  // `workload` and `noise` must outlive the source.
   RecordSource(const Workload& workload, std::string_view noise, uint64_t seed);
   RecordSource(const RecordSource&) = delete;
   RecordSource& operator=(const RecordSource&) = delete;
 
-  // Up to a call's worth of records, which share a key and last until the next call. The first
-  // carries the stamp.
+  // Returns the records for at most one call of the producer. They share a key, and are valid until
+  // the next call of Next. The first record carries the stamp.
   std::span<const Record> Next(size_t count, const Stamp* stamp);
 
  private:
@@ -62,7 +62,8 @@ class RecordSource {
   std::array<char, 8> stamp_{};
   std::vector<std::string> header_keys_;
   std::vector<Record> records_;
-  // The first record's headers with a stamp, or without while it has one.
+  // The first record's other set of headers: with a stamp while the record has none, and without a
+  // stamp while it has one.
   std::vector<Header> other_headers_;
 };
 

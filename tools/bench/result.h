@@ -28,9 +28,9 @@ struct Result {
   std::optional<int64_t> Find(std::string_view figure) const;
 
   std::string name{};
-  // Those that describe the workload.
+  // The flags that describe the workload.
   std::string flags{};
-  // Each name ends with its unit. What a run cannot know is left out.
+  // Each name ends with its unit. A figure that the run could not measure is left out.
   std::vector<std::pair<std::string, int64_t>> figures{};
   // What a reader of the figures should know.
   std::vector<std::string> notes{};
@@ -52,7 +52,7 @@ absl::Status PrintReport(const Report& report);
 
 std::string ToJson(const Report& report);
 std::string ToPage(const Report& report);
-// The names, flags and figures in a file that holds what ToJson gave.
+// Reads the names, flags and figures from a file that holds the output of ToJson.
 absl::StatusOr<std::vector<Result>> ReadResults(const std::string& path);
 
 }  // namespace inlog::load

@@ -65,7 +65,7 @@ std::string ToJson(const Report& report) {
 }
 
 std::string ToPage(const Report& report) {
-  // No text can end the script element that holds it.
+  // Escape '<', so that no text can end the script element that holds the JSON.
   return absl::StrReplaceAll(kPage,
                              {{"REPORT", absl::StrReplaceAll(ToJson(report), {{"<", "\\u003c"}})}});
 }

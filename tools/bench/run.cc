@@ -77,7 +77,7 @@ class RunCommand final : public cli::Command {
       result->flags = workload.flags.ToString();
       report.results.push_back(*std::move(result));
     }
-    // None is lost because another fails.
+    // Write every output, even if another one fails.
     absl::Status status = format_.json() ? cli::Print(ToJson(report)) : PrintReport(report);
     if (json_) status.Update(cli::WriteOutputFile(*json_, ToJson(report)));
     if (html_) status.Update(cli::WriteOutputFile(*html_, ToPage(report)));
@@ -112,7 +112,7 @@ class RunCommand final : public cli::Command {
       std::filesystem::remove_all(directory, error);
       if (error) cli::PrintNote("cannot remove " + directory + ": " + error.message());
     };
-    // Not the session's engine, whose options are not the library's defaults.
+    // Open a separate engine, because the session does not use the library's default options.
     INLOG_ASSIGN_OR_RETURN(
         const std::unique_ptr<Engine> engine,
         Engine::Open({.directory = directory,

@@ -13,7 +13,7 @@ struct RunState {
   // Written by one group's consumers.
   struct alignas(64) Group {
     std::atomic<int64_t> consumed = 0;
-    // Records without a value, which show before the run that every path is open.
+    // Counts records without a value, sent before the run to check that every partition is read.
     std::atomic<int64_t> primers = 0;
   };
 
@@ -22,7 +22,7 @@ struct RunState {
   // The run's clock.
   int64_t NowNs() const { return std::chrono::nanoseconds(Clock::now() - origin).count(); }
 
-  // By the group that is furthest behind. With no group, nothing is left to consume.
+  // The count of the group that is furthest behind. With no groups, all records count as consumed.
   int64_t Consumed() const {
     if (groups.empty()) return produced;
     int64_t least = INT64_MAX;
@@ -33,7 +33,7 @@ struct RunState {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point origin = Clock::now();
   std::vector<Group> groups;
-  // Trails by some microseconds while producers run, and leaves out open transactions.
+  // Lags by some microseconds while producers run, and leaves out open transactions.
   alignas(64) std::atomic<int64_t> produced = 0;
 };
 

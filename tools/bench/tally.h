@@ -14,8 +14,9 @@ inline uint64_t Scramble(uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
-// A sum over records, the same in any order. It takes in the length and both ends of each key and
-// value: hashing every byte would cost as much as the engine's work, which checksums them all.
+// A digest of records that does not depend on their order. It covers the length and both ends of
+// each key and value. Hashing every byte would cost as much as the engine's own work, which
+// checksums every byte.
 struct Tally {
   // For a Record or a RecordView that has a value.
   template <typename AnyRecord>
@@ -47,7 +48,7 @@ struct Tally {
   friend bool operator==(const Tally&, const Tally&) = default;
 
   int64_t records = 0;
-  // Of the values.
+  // The total size of the values.
   int64_t bytes = 0;
   uint64_t digest = 0;
 };

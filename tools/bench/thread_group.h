@@ -37,7 +37,7 @@ class ThreadGroup {
     return true;
   }
 
-  // Stops them, and returns the first failure. The crew can then start afresh.
+  // Stops the threads, and returns the first failure. The group can then be used again.
   absl::Status Join() {
     Stop();
     absl::Status status;

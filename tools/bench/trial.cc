@@ -44,7 +44,7 @@ class Trial {
     INLOG_RETURN_IF_ERROR(FormGroups());
     INLOG_RETURN_IF_ERROR(PrimeWriters());
     if (workload_.replay) INLOG_RETURN_IF_ERROR(reading_.Join());
-    malloc_trim(0);  // What an earlier run freed is not this one's memory.
+    malloc_trim(0);  // Do not count memory that an earlier run has freed.
 
     const int64_t cpu_before_ns = CpuTimeNs();
     INLOG_RETURN_IF_ERROR(Write());
@@ -176,7 +176,7 @@ class Trial {
     return working_.Join();
   }
 
-  // Gives up without an error: the tallies then say what is missing.
+  // Waits for the consumers. Gives up without an error: the tallies then show what is missing.
   absl::Status Drain() {
     int64_t consumed = -1;
     int64_t progress_ns = 0;
@@ -215,7 +215,7 @@ class Trial {
     return CheckRunning();
   }
 
-  // A long run keeps every other moment, and then takes them half as often.
+  // When the timeline is full, drops every other moment, and then records half as often.
   void AddMoment() {
     std::vector<Moment>& timeline = measured_.timeline;
     if (timeline.size() == kMomentsMax) {
@@ -239,7 +239,7 @@ class Trial {
   int64_t moment_every_ns_ = 2 * kTickNs;
   std::deque<Writer> writers_;
   std::deque<Reader> readers_;
-  // Last, so that their threads end before what they use.
+  // Declared last, so that their threads end before the members that they use are destroyed.
   ThreadGroup reading_;
   ThreadGroup working_;
 };

@@ -14,14 +14,14 @@ namespace inlog::load {
 struct TrialOptions {
   // For the progress bar.
   std::string label{};
-  // Where the cluster's files are. Empty if they are out of reach.
+  // Where the cluster's files are. Empty if this process cannot access them.
   std::string directory{};
   // How long consumers may go without a new record before the rest count as lost.
   absl::Duration patience = absl::Seconds(30);
 };
 
-// Makes a topic and groups with new names, and deletes them afterwards. Fails with DataLoss if a
-// group did not consume just what was produced, and with Cancelled once interrupted.
+// Creates a topic and groups with new names, and deletes them afterwards. Fails with DataLoss if a
+// group did not consume exactly what was produced, and with Cancelled once interrupted.
 absl::StatusOr<Result> RunTrial(Cluster& cluster, Workload workload, const TrialOptions& options);
 
 }  // namespace inlog::load

@@ -15,7 +15,7 @@ namespace inlog::load {
 enum class Commits : uint8_t { kAutomatic, kEachPoll, kEachRecord };
 
 struct Workload {
-  // Writing ends at the first of these.
+  // Writing ends when either of these limits is reached.
   absl::Duration duration = absl::InfiniteDuration();
   std::optional<int64_t> records{};
   // In records a second, over all producers.
@@ -26,17 +26,17 @@ struct Workload {
   int32_t record_bytes = 100;
   // 0: null keys.
   int32_t keys = 0;
-  // The exponent of Zipf's law; 0 is even.
+  // The exponent of Zipf's law for the keys. 0 gives a uniform distribution.
   double skew = 0;
   int32_t headers = 0;
 
-  // Each run names the topic afresh.
+  // Each run gives the topic a new name.
   TopicSpec topic{};
 
   int32_t producers = 1;
   bool share_producer = false;
   ProducerOptions producer{};
-  // Of each AppendBatch. Unset: records go through Send.
+  // The records in each AppendBatch. If unset, records go through Send.
   std::optional<int32_t> append_records{};
   std::optional<int32_t> transaction_records{};
 

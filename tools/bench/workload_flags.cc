@@ -174,7 +174,7 @@ absl::StatusOr<Workload> WorkloadFlags::Resolve() const {
     INLOG_ASSIGN_OR_RETURN(workload.payloads, ReadPayloads(*payload_file));
   }
   if (batch_bytes) workload.producer.batch_bytes = static_cast<size_t>(*batch_bytes);
-  // A second of writing could otherwise leave an hour of commits to wait for.
+  // Limit the lag. Otherwise one second of writing could leave an hour of commits to wait for.
   if (!max_lag && !replay && workload.commits != Commits::kAutomatic) {
     workload.max_lag =
         int64_t{1000} * (workload.commits == Commits::kEachPoll ? workload.poll_records : 1);

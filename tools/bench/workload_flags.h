@@ -13,13 +13,13 @@
 namespace inlog::load {
 
 struct WorkloadFlags {
-  // They point into this object.
+  // The returned flags point into this object.
   std::vector<cli::Flag> flags();
-  // Those that are set, as they would be typed. Empty if none is.
+  // The flags that are set, as they would be typed. Empty if none is.
   std::string ToString() const;
   // The first flag that is out of range or contradicts another.
   absl::Status Check() const;
-  // Reads the payload file. Leaves the workload without an end.
+  // Reads the payload file. Does not set the workload's duration or number of records.
   absl::StatusOr<Workload> Resolve() const;
 
   std::optional<int32_t> record_size{};

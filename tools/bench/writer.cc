@@ -96,7 +96,7 @@ absl::Status Writer::WriteAll(int64_t start_ns, const std::atomic<bool>& stop) {
   return absl::OkStatus();
 }
 
-// At random, so as not to fall in step with pages or batches.
+// The weight is random, so that samples do not line up with pages or batches.
 int64_t Writer::ChooseWeight(int64_t last_weight, int64_t last_took_ns) {
   const int64_t mean = std::clamp<int64_t>(kSampleEveryNs * last_weight / (last_took_ns + 1), 1,
                                            Stamp::kWeightMax / 2);
@@ -114,7 +114,7 @@ absl::Status Writer::Write(const Stamp* stamp) {
   const std::span<const Record> records = source_.Next(static_cast<size_t>(count), stamp);
   for (const Record& record : records) tally_.Add(record);
 
-  // What acknowledges a transaction's records is its commit.
+  // A transaction's records are acknowledged by its commit.
   if (transactional && stamp != nullptr) uncommitted_stamps_.push_back(*std::exchange(stamp, {}));
   if (workload_.append_records) {
     INLOG_RETURN_IF_ERROR(producer_->AppendBatch(records).status());

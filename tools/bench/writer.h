@@ -22,20 +22,20 @@ class Writer {
   Writer(const Workload& workload, int32_t index, std::shared_ptr<Producer> producer,
          std::string_view noise, RunState& run_state);
 
-  // Writes a record without a value to its share of the partitions, and returns how many.
+  // Writes a record without a value to each of this writer's partitions, and returns how many.
   absl::StatusOr<int64_t> Prime();
   // Writes from `start_ns` on, until it has written its share or `stop` is set. No callback runs
-  // once it has returned.
+  // after Run has returned.
   absl::Status Run(int64_t start_ns, const std::atomic<bool>& stop);
 
-  // These three are for when Run has returned.
+  // Call these three only after Run has returned.
   const Tally& tally() const { return tally_; }
   const Histogram& latency() const { return latency_; }
   int64_t end_ns() const { return end_ns_; }
 
  private:
   absl::Status WriteAll(int64_t start_ns, const std::atomic<bool>& stop);
-  // How many calls the next timed one stands for.
+  // How many calls the next timed call represents.
   int64_t ChooseWeight(int64_t last_weight, int64_t last_took_ns);
   absl::Status Write(const Stamp* stamp);
   absl::Status Commit();

@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<TopicDescription>> DescribeTopics(
   std::vector<TopicDescription> topics;
   for (const std::string& each : names) {
     absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(each);
-    // The directory's owner has deleted it meanwhile.
+    // The directory's owner has deleted the topic since it was listed.
     if (!name && ReasonOf(topic.status()) == Reason::kUnknownTopic) continue;
     INLOG_ASSIGN_OR_RETURN(topics.emplace_back(), std::move(topic));
   }

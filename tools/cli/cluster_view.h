@@ -13,10 +13,10 @@
 
 namespace inlog::cli {
 
-// The one that is named, or all.
+// Describes the named topic, or all topics if there is no name.
 absl::StatusOr<std::vector<TopicDescription>> DescribeTopics(
     Admin& admin, const std::optional<std::string>& name = std::nullopt);
-// Those that are named, or all.
+// Describes the named groups, or all groups if there are no names.
 absl::StatusOr<std::vector<GroupDescription>> DescribeGroups(
     Admin& admin, const std::vector<std::string>& names = {});
 // In the order given. Fails if one of them does not exist.
@@ -33,11 +33,11 @@ std::map<BrokerId, BrokerLoad> LoadsOf(const std::vector<TopicDescription>& topi
 
 // "orders-0", ...
 std::vector<std::string> NamesOf(const std::vector<TopicPartition>& partitions);
-// Kafka's word for it.
+// Kafka's name for the state.
 const char* StateName(GroupState state);
 
-// Waits, with a progress bar, for the replicas on running brokers to catch up and for moves to end.
-// Gives up without an error at a signal, and if a move needs a broker that is offline.
+// Waits, with a progress bar, until the replicas on running brokers have caught up and all moves
+// have ended. Returns OK early on a signal, or if a move needs a broker that is offline.
 absl::Status AwaitInSync(Engine& engine);
 
 }  // namespace inlog::cli

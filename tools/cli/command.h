@@ -28,7 +28,7 @@ struct Flag {
   Target target{};
   std::string help{};
   bool required = false;
-  // If there are any, the text must be one of them.
+  // If this is not empty, the flag's text must be one of these.
   std::vector<std::string> choices{};
 };
 
@@ -71,14 +71,16 @@ int CountGiven(const Targets&... targets) {
   return ((targets ? 1 : 0) + ...);
 }
 
-// Serves one command line.
+// One subcommand. An object handles a single command line: the parser fills in the flags of
+// usage(), and then Prepare and Run are called.
 class Command {
  public:
   virtual ~Command() = default;
 
   // The flags point into this object.
   virtual Usage usage() = 0;
-  // Makes sense of the flags once they are filled in. An error is a mistake in the command line.
+  // Checks and interprets the flags once they are filled in. An error means that the command line
+  // is wrong.
   virtual absl::Status Prepare() = 0;
   virtual absl::Status Run(Session& session) = 0;
 };

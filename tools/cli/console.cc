@@ -52,14 +52,15 @@ Written Write(int descriptor, std::string_view bytes) {
 }  // namespace
 
 void SetUpConsole() {
-  // A closed stream's number would go to one of the engine's files, and our output with it. The
-  // stand-in is open the wrong way round, so that using it still fails.
+  // If a standard stream is closed, one of the engine's files would get its descriptor, and our
+  // output would go into that file. So open /dev/null in its place, in the wrong direction, so that
+  // using the stream still fails.
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(descriptor, F_GETFD) < 0) {
       open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
     }
   }
-  // Both become errors of the write that raised them.
+  // Ignored, each signal becomes an error from the write that would have raised it.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::setlocale(LC_CTYPE, "C.UTF-8");

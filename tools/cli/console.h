@@ -1,4 +1,5 @@
-// Standard input, output and error, unbuffered, so that a command knows what has really left.
+// Standard input, output and error. They are unbuffered, so that a command knows what has really
+// been written.
 #pragma once
 
 #include <cstddef>
@@ -16,10 +17,10 @@ namespace inlog::cli {
 // Call it before any file is opened or thread started.
 void SetUpConsole();
 
-// Returns what has arrived, waiting only if that is nothing. Zero at the end of the input, and a
-// Cancelled status once Interrupted().
+// Reads the input that has arrived, and waits only if there is none. Returns zero at the end of the
+// input, and a Cancelled status once Interrupted().
 absl::StatusOr<size_t> ReadInput(std::span<char> buffer);
-// Whether ReadInput would return at once, or comes to within `patience`.
+// Whether ReadInput can return without waiting, now or within `patience`.
 bool InputIsReady(absl::Duration patience);
 bool InputIsTerminal();
 // The size of the input, or 0 unless it is a file.
@@ -30,9 +31,10 @@ struct Written {
   absl::Status status{};
 };
 
-// Writes all of `bytes`, unless that fails or is cut short while Interrupted(), which is no error.
+// Writes all of `bytes`, unless the write fails or is cut short while Interrupted(). Being cut
+// short is not an error.
 Written WriteOutput(std::string_view bytes);
-// The same for a caller that needs no count.
+// WriteOutput for a caller that does not need the count.
 absl::Status Print(std::string_view text);
 // An error if the output is a pipe that has lost its reader.
 absl::Status CheckOutput();
@@ -43,7 +45,7 @@ void PrintNote(std::string_view line);
 void PrintError(const absl::Status& status);
 
 bool NotesGoToTerminal();
-// A line on standard error, which must be a terminal, that the next output takes the place of.
+// Shows a line on standard error, which must be a terminal. The next output replaces the line.
 void ShowStatusLine(std::string_view line);
 void EraseStatusLine();
 

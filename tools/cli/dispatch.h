@@ -5,7 +5,7 @@
 
 namespace inlog::cli {
 
-// With the commands that work both in the shell and outside it.
+// The program, with the commands that work both in the shell and outside it.
 Program NewInlogProgram();
 
 }  // namespace inlog::cli

@@ -62,7 +62,7 @@ absl::Status Download::PrintAll() {
   return absl::OkStatus();
 }
 
-// Returns `failure` if it ends the command.
+// Continues past a failed poll if possible. Returns `failure` if it must end the command.
 absl::Status Download::GetPast(const absl::Status& failure) {
   if (ReasonOf(failure) != Reason::kOffsetOutOfRange) {
     const std::optional<TopicPartition> partition = PartitionOf(failure);

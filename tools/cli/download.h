@@ -17,7 +17,7 @@ namespace inlog::cli {
 // Options for a consumer that feeds a Download.
 ConsumerOptions DownloadConsumerOptions();
 
-// Prints what a consumer polls. Its positions are never committed ahead of the output.
+// Prints the records that a consumer polls. It never commits past what it has printed.
 class Download {
  public:
   struct Options {
@@ -25,9 +25,9 @@ class Download {
     int64_t records_max = std::numeric_limits<int64_t>::max();
     // Stops when no record has come for this long.
     absl::Duration idle_max = absl::InfiniteDuration();
-    // Names what is damaged or does not fit the encoding, and goes on after it.
+    // Reports records that are damaged or do not fit the encoding, and continues after them.
     bool skips_errors = false;
-    // If set, polls go through it.
+    // If set, the download polls through this assigner.
     TopicAssigner* assigner = nullptr;
   };
 
@@ -56,7 +56,8 @@ class Download {
   RecordPrinter& printer_;
   Warnings& warnings_;
   Options options_;
-  // At first it is the starting positions, without which a new group would start at the end again.
+  // Starts as true so that the starting positions are committed. Otherwise a new group would start
+  // at the end again next time.
   bool uncommitted_ = true;
   int64_t printed_ = 0;
   bool ran_dry_ = false;

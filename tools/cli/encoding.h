@@ -14,10 +14,11 @@ namespace inlog::cli {
 
 enum class Encoding : uint8_t { kUtf8, kHex, kBase64 };
 
-// The result is `bytes` itself or lies in `scratch`. Nothing if they are not UTF-8, and have to be.
+// The result points into `bytes` or `scratch`. Returns nothing if the encoding is kUtf8 and the
+// bytes are not UTF-8.
 std::optional<std::string_view> Encode(std::string_view bytes, Encoding encoding,
                                        std::string& scratch);
-// The result is `text` itself or lies in `scratch`. Nothing if it is not in that encoding.
+// The result points into `text` or `scratch`. Returns nothing if the text is not in that encoding.
 std::optional<std::string_view> Decode(std::string_view text, Encoding encoding,
                                        std::string& scratch);
 

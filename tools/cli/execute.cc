@@ -20,7 +20,7 @@ ExitCode Execute(const Program& program, std::vector<std::string> arguments, Ses
   session.warnings().Flush(ran);
   if (!ran.ok()) PrintError(ran);
   if (!closed.ok()) PrintError(closed);
-  // Long work that a signal has stopped did not fail, and the exit code is the signal's.
+  // Long work that a signal has stopped did not fail. The exit code is then that of the signal.
   const bool stopped = Interrupted() && ReasonOf(ran) == Reason::kClosed;
   return (ran.ok() || stopped) && closed.ok() ? kSuccess : kFailure;
 }

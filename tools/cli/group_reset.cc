@@ -16,7 +16,7 @@ namespace {
 
 using To = OffsetReset::To;
 
-// Nothing for a group that does not exist yet.
+// Empty for a group that does not exist yet.
 absl::StatusOr<std::map<TopicPartition, Offset>> CommittedBy(Admin& admin,
                                                              const std::string& name) {
   std::map<TopicPartition, Offset> committed;

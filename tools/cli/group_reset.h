@@ -23,7 +23,7 @@ class GroupReset {
 
   // `topics` are what --topic selects.
   absl::Status Prepare(const std::vector<OffsetReset>& topics);
-  // Works out every group's new offsets before it changes any. No `groups` means all.
+  // Computes every group's new offsets before it changes any. Empty `groups` means all groups.
   absl::Status Run(Cluster& cluster, const std::vector<std::string>& groups, const Format& format);
 
  private:
@@ -54,7 +54,7 @@ class GroupReset {
   bool export_ = false;
 
   std::vector<OffsetReset> selections_;
-  // Without a topic.
+  // Where to reset to. Its topic is not set.
   OffsetReset target_;
 };
 

@@ -8,10 +8,10 @@ void CatchInterrupts();
 
 bool Interrupted();
 
-// Forgets a SIGINT, so that a prompt can go on. False if that is not what was caught.
+// Forgets a caught SIGINT, so that the prompt can continue. Returns false if no SIGINT was caught.
 bool ForgiveControlC();
 
-// Ends the process by the signal that was caught, if any, so that its parent learns the truth.
+// If a signal was caught, ends the process with it, so that the parent sees the real cause.
 void DieIfInterrupted();
 
 }  // namespace inlog::cli

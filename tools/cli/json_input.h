@@ -13,7 +13,7 @@
 
 namespace inlog::cli {
 
-// 7, and also 7.0 and "7", as programs without 64-bit integers write it.
+// Accepts 7, and also 7.0 and "7", which programs without 64-bit integers write.
 inline std::optional<int64_t> WholeNumber(simdjson::dom::element json) {
   if (int64_t number = 0; json.get(number) == simdjson::SUCCESS) return number;
   if (double real = 0; json.get(real) == simdjson::SUCCESS) {

@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 7> kRecordFields{"topic", "partition", "o
                                                         "key",   "value",     "headers"};
 constexpr std::array<std::string_view, 2> kHeaderFields{"key", "value"};
 
-// A misspelt or repeated field would lose its content without a word.
+// Refuses an unknown or repeated field, whose content would otherwise be lost silently.
 template <size_t Count>
 absl::Status Split(element json, const char* what, const std::array<std::string_view, Count>& names,
                    std::array<Field, Count>& fields) {
@@ -62,7 +62,7 @@ class JsonLineParser final : public RecordParser {
   }
 
   absl::Status Parse(std::string_view line, Record& record) override {
-    // Files that were joined have a mark at the start of each.
+    // Files that were concatenated can each begin with a byte-order mark.
     line = WithoutByteOrderMark(line);
     // Given a line without its padding, simdjson would allocate a copy each time.
     padded_.assign(line).append(simdjson::SIMDJSON_PADDING, ' ');

@@ -7,7 +7,7 @@
 
 namespace inlog::cli {
 
-// Reads what JsonLinePrinter writes. A line's offset is ignored, and its topic too unless
+// Reads what AppendJsonLine writes. A line's offset is ignored. Its topic is ignored too, unless
 // `reads_topic`.
 std::unique_ptr<RecordParser> NewJsonLineParser(Encoding encoding, bool reads_topic);
 

@@ -5,7 +5,7 @@
 namespace inlog::cli {
 namespace {
 
-// A RapidJSON output stream over room that was made beforehand.
+// A RapidJSON output stream that writes into memory that is already allocated.
 struct Cursor {
   using Ch = char;
   void Put(char character) { *next++ = character; }

@@ -15,8 +15,8 @@
 
 namespace inlog::cli {
 
-// JSON for people and pages. It is ASCII, so that nothing in it means anything to a terminal, and
-// text that is not UTF-8 is made Printable().
+// Writes JSON for people and for HTML pages. The output is ASCII, so that a terminal takes nothing
+// in it as a command. Text that is not UTF-8 is passed through Printable().
 class JsonWriter {
  public:
   std::string_view text() const { return {buffer_.GetString(), buffer_.GetSize()}; }

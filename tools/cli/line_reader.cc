@@ -36,7 +36,7 @@ std::optional<std::string_view> LineReader::Next() {
 }
 
 absl::Status LineReader::Refill() {
-  // A line also has separators and its ending. One that may fit is left for the producer to judge.
+  // Allow for a line's separators and ending. If the record may fit, the producer decides.
   constexpr size_t kSlackBytes = size_t{64} << 10;
   if (unread().size() > line_bytes_max_ + kSlackBytes) {
     return absl::OutOfRangeError(absl::StrFormat("it is longer than %d bytes", line_bytes_max_));
@@ -53,7 +53,7 @@ absl::Status LineReader::Refill() {
   end_ += count;
   ended_ = count == 0;
   bytes_read_ += count;
-  // Cut at its LF bytes, such text would be garbled.
+  // Splitting UTF-16 at its LF bytes would garble the text.
   return first_ ? RefuseUtf16(unread(), "the input") : absl::OkStatus();
 }
 

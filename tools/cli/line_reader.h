@@ -10,13 +10,14 @@
 
 namespace inlog::cli {
 
-// Cuts standard input into lines. A line ends with LF, CRLF or the end of the input, and a UTF-8
-// byte-order mark is no part of the first. Memory grows with the longest line, not with the input.
+// Splits standard input into lines. A line ends with LF, CRLF or the end of the input. A UTF-8
+// byte-order mark is removed from the first line. Memory grows with the longest line, not with the
+// input.
 class LineReader {
  public:
   explicit LineReader(size_t line_bytes_max) : line_bytes_max_(line_bytes_max) {}
 
-  // The next of the lines that have arrived whole, valid until Refill().
+  // The next complete line that has arrived, if any. It is valid until Refill().
   std::optional<std::string_view> Next();
 
   // Waits for more input, once Next() has run out. Fails if the input is UTF-16, and with

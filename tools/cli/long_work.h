@@ -10,16 +10,16 @@
 
 namespace inlog::cli {
 
-// Draws `bar`, which must outlive it, and stops the work at a signal.
+// Returns a callback that draws `bar`, and stops the work on a signal. `bar` must outlive it.
 ProgressCallback ShowOn(ProgressBar& bar);
 
-// A row for each thing that was found or done, and the same as lines of text.
+// Collects what a command found or did, both as table rows and as lines of text.
 class Outcomes {
  public:
   void Add(const Finding& finding);
   void Add(const std::string& kind, const std::string& message);
   void Add(const LostRange& lost);
-  // Only the text has `summary`.
+  // `summary` is printed only in the text format.
   absl::Status Print(const std::string& summary, const Format& format) const;
 
  private:

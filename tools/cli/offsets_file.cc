@@ -31,7 +31,7 @@ std::string TakeLast(absl::string_view& line) {
   return Unquoted(std::exchange(line, line.substr(0, at)).substr(at + 1));
 }
 
-// Data frames write 7 as 7.0. With more zeros the point could be one between thousands.
+// Data frames write 7 as 7.0. More zeros are refused, because 7.000 could mean seven thousand.
 template <typename Number>
 bool ParseCount(absl::string_view text, Number& number) {
   return absl::SimpleAtoi(absl::StripSuffix(text, ".0"), &number) && number >= 0;

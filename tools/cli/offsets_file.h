@@ -16,8 +16,8 @@ struct OffsetRow {
   Offset offset = 0;
 };
 
-// Takes a header, blank lines, quotes and semicolons as spreadsheets write them. No partition comes
-// twice for a group.
+// Accepts a header, blank lines, quotes and semicolons, as spreadsheets write them. The result has
+// no partition twice for one group.
 absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path);
 
 // With its newline.

@@ -101,7 +101,8 @@ absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> a
   } catch (const CLI::CallForVersion&) {
     return Request{.text = app.version() + "\n"};
   } catch (const CLI::ParseError& error) {
-    // A misspelt word also leaves something required missing, but is the better clue.
+    // A misspelt flag can also leave a required one missing. The misspelling is the more useful
+    // error.
     const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
     return UsageError(app,
                       unknown.empty() ? error.what() : "unknown argument '" + unknown[0] + "'");

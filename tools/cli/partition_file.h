@@ -17,12 +17,12 @@ struct PartitionEntry {
   std::vector<BrokerId> replicas{};
 };
 
-// At least one, and no partition twice.
+// The result has at least one entry, and no partition twice.
 absl::StatusOr<std::vector<PartitionEntry>> ReadPartitionFile(const std::string& path);
-// Of {"version":1,"topics":[{"topic":"t"}]}.
+// Reads the names from {"version":1,"topics":[{"topic":"t"}]}.
 absl::StatusOr<std::vector<std::string>> ReadTopicFile(const std::string& path);
 
-// With the replicas, on one line.
+// Formats the entries with their replicas, on one line.
 std::string FormatPartitionFile(const std::vector<PartitionEntry>& entries);
 std::vector<TopicPartition> PartitionsOf(const std::vector<PartitionEntry>& entries);
 

@@ -6,8 +6,8 @@
 
 namespace inlog::cli {
 
-// Shows how far long work has come, if standard error is a terminal, and leaves no trace. Other
-// output may come in between. It belongs to one thread at a time.
+// Shows the progress of long work if standard error is a terminal, and erases itself afterwards.
+// Other output may come between updates. Only one thread at a time may use it.
 class ProgressBar {
  public:
   enum class Unit : uint8_t { kBytes, kItems };

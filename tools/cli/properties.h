@@ -13,7 +13,7 @@
 
 namespace inlog::cli {
 
-// Splits each at its first '='. Of two with one name, the later counts.
+// Splits each argument at its first '='. If a name appears twice, the later value is used.
 absl::StatusOr<std::map<std::string, std::string>> ParsePairs(
     const std::vector<std::string>& arguments);
 

@@ -56,7 +56,8 @@ RecordPrinter::Printed RecordPrinter::Print(std::span<const RecordView> records)
 
   Written written = WriteOutput(text_);
   if (written.status.ok() && written.bytes > 0 && written.bytes < text_.size()) {
-    // Interrupted. A reader that is merely slow gets the rest of the record that was cut.
+    // The write was interrupted. Try to finish the record that was cut, in case the reader is only
+    // slow.
     const size_t end = *std::ranges::lower_bound(ends_, written.bytes);
     Written rest = WriteOutput(std::string_view(text_).substr(written.bytes, end - written.bytes));
     written = {written.bytes + rest.bytes, std::move(rest.status)};

@@ -48,7 +48,7 @@ absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
   INLOG_RETURN_IF_ERROR(CheckNotHeld(options.directory));
   INLOG_RETURN_IF_ERROR(Close());
   options.on_event = [warnings = warnings_](const Event& event) { warnings->Add(event); };
-  // Closing waits until all is synced, so the disk had better work while the command does.
+  // Closing waits until everything is synced, so sync often while the command runs.
   options.sync_interval = absl::Milliseconds(20);
   options.allow_network_filesystem = AllowsNetworkFilesystem();
   absl::StatusOr<std::unique_ptr<Engine>> engine = Engine::Open(options);

@@ -14,11 +14,11 @@ namespace inlog::cli {
 
 enum class IfMissing : uint8_t { kFail, kCreate };
 
-// Whether INLOG_ALLOW_NETWORK_FILESYSTEM is 1. It stands for the option of that name.
+// Whether INLOG_ALLOW_NETWORK_FILESYSTEM is 1, which sets EngineOptions::allow_network_filesystem.
 bool AllowsNetworkFilesystem();
 
-// Where a command gets its engine: opened for it and closed after it, or held by the shell. The
-// engine's events go to standard error.
+// Gives a command its engine. The engine is either opened for the command and closed after it, or
+// is the one that the shell holds. The engine's events go to standard error.
 class Session {
  public:
   Session() = default;
@@ -31,15 +31,15 @@ class Session {
                                IfMissing if_missing = IfMissing::kFail);
   // For a command that changes nothing. Another process may hold the directory.
   absl::StatusOr<Engine*> OpenForReading(const std::string& directory);
-  // Always opens afresh, so it refuses the directory that the shell holds.
+  // Always opens a new engine, so it refuses the directory that the shell holds.
   absl::StatusOr<Engine*> OpenWith(EngineOptions options);
-  // Until Close().
+  // Owns `cluster` until Close().
   Cluster* Keep(std::unique_ptr<Cluster> cluster) { return (remote_ = std::move(cluster)).get(); }
   // Leaves the shell's engine open.
   absl::Status Close();
 
-  // The shell keeps a transaction's producer between commands, and aborts it when it ends. Taking
-  // gives null if there is none.
+  // The shell keeps a transaction's producer between commands, and aborts the transaction when the
+  // shell ends. TakeTransaction returns null if there is no such producer.
   void KeepTransaction(const std::string& id, std::unique_ptr<Producer> producer);
   std::unique_ptr<Producer> TakeTransaction(const std::string& directory, const std::string& id);
 

@@ -29,7 +29,7 @@ class Format {
   std::optional<std::string> name_;
 };
 
-// What is unknown or empty prints as "-". In JSON, only the unknown is null.
+// An unknown or empty cell prints as "-". In JSON, only an unknown cell is null.
 using Unknown = std::monostate;
 using Cell = std::variant<Unknown, bool, int64_t, std::string, std::vector<int32_t>,
                           std::vector<std::string>, std::map<std::string, std::string>>;
@@ -40,7 +40,7 @@ Cell OrUnknown(const std::optional<Value>& value) {
 }
 inline Cell UnknownIfEmpty(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
 
-// Cells may hold any bytes: they stay text, each row on one line.
+// Cells may hold any bytes. They are escaped, so that each row prints as one line of text.
 class Table {
  public:
   // In JSON, "LOG-END-OFFSET" becomes "log_end_offset" and "#MEMBERS" becomes "members".
@@ -51,7 +51,8 @@ class Table {
   bool empty() const { return rows_.empty(); }
 
   absl::Status Print(const Format& format) const;
-  // For output whose text has a shape of its own. `text` is made printable.
+  // Prints the table as JSON, or else prints `text` in place of the columns. `text` is made
+  // printable.
   absl::Status PrintJsonOr(const std::string& text, const Format& format) const;
 
  private:

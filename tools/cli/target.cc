@@ -8,7 +8,7 @@
 namespace inlog::cli {
 namespace {
 
-// No message repeats a line, which may hold a secret.
+// No error message quotes a line of the file, because the line may hold a secret.
 absl::StatusOr<Settings> ReadSettings(const std::string& path) {
   INLOG_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
   Settings settings;

@@ -19,14 +19,14 @@ class Target {
   Flag directory_flag();
   Flag servers_flag();
   Flag config_flag() { return CommandConfigFlag(command_config_); }
-  // For Prepare.
+  // Checks the flags. Call it from Command::Prepare.
   absl::Status Check() const;
 
   bool is_kafka() const { return servers_.has_value(); }
   // Empty for Kafka.
   std::string directory() const { return directory_.value_or(""); }
 
-  // As the session's.
+  // Like the Session methods of the same names, but these can also connect to Kafka.
   absl::StatusOr<Cluster*> Open(Session& session, IfMissing if_missing = IfMissing::kFail) const;
   absl::StatusOr<Cluster*> OpenForReading(Session& session) const;
 

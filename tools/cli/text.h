@@ -18,11 +18,11 @@ std::string_view WithoutByteOrderMark(std::string_view text);
 // An error if `start` is UTF-16's byte-order mark. `name` is what the text is called.
 absl::Status RefuseUtf16(std::string_view start, std::string_view name);
 
-// Appends `bytes`, with \xNN for each that a terminal could take as a command: control characters
-// but for tab and newline, and what is not UTF-8.
+// Appends `bytes`, with \xNN for each byte that a terminal could take as a command: control
+// characters except tab and newline, and bytes that are not UTF-8.
 void AppendPrintable(std::string_view bytes, std::string& out);
 std::string Printable(std::string_view bytes);
-// The same, with tabs and newlines escaped too.
+// Like Printable, but also escapes tabs and newlines.
 std::string OneLine(std::string_view bytes);
 
 // Relative to the working directory, if it is inside that.

@@ -70,7 +70,7 @@ absl::Status TopicAssigner::Refresh(bool at_start) {
   }
   if (wanted == held_) return absl::OkStatus();
   held_ = std::move(wanted);
-  // In two steps, to let go of a topic that was deleted and made again under its name.
+  // Assign in two steps, to release a topic that was deleted and created again with the same name.
   INLOG_RETURN_IF_ERROR(consumer_.Assign(kept));
   kept.insert(kept.end(), added.begin(), added.end());
   INLOG_RETURN_IF_ERROR(consumer_.Assign(std::move(kept)));

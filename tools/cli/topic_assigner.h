@@ -12,8 +12,9 @@
 
 namespace inlog::cli {
 
-// Keeps a consumer on every partition of some topics, also those that come later. A subscription
-// would too, but takes a group, which only the directory's owner can give.
+// Keeps a consumer assigned to every partition of some topics, including partitions that are added
+// later. A subscription would do that too, but it needs a group, and only the directory's owner has
+// groups.
 class TopicAssigner {
  public:
   TopicAssigner(Cluster& cluster, Consumer& consumer, RecordPrinter& printer)

@@ -12,8 +12,8 @@
 namespace inlog::cli {
 namespace {
 
-// Records are written without being waited for. These say when to wait after all, to learn of a
-// failure: after so much input, or when the input pauses for so long.
+// Records are sent without waiting for each. To learn of failures, the upload waits for them after
+// this much input, or when the input pauses for this long.
 constexpr size_t kUnconfirmedBytesMax = size_t{8} << 20;
 constexpr absl::Duration kInputPause = absl::Milliseconds(10);
 
@@ -61,13 +61,13 @@ absl::Status Upload::RunInTransaction(bool commits) {
     }
   }
   if (status.ok()) return status;
-  // If this fails, the next open does it.
+  // If the abort fails, the next open of the engine aborts the transaction.
   producer_.AbortTransaction().IgnoreError();
   return {status.code(), absl::StrFormat("%s\nThe transaction was aborted. %s written: 0.",
                                          status.message(), options_.unit)};
 }
 
-// Nothing unless all goes to a single partition.
+// The end offset of the topic's only partition. Nothing if the records can go to several.
 std::optional<int64_t> Upload::CountRecords() const {
   const absl::StatusOr<TopicDescription> topic = cluster_.admin().DescribeTopic(options_.topic);
   if (!topic.ok() || topic->partitions.size() != 1) return std::nullopt;
@@ -114,7 +114,7 @@ absl::Status Upload::Confirm() {
   absl::Status flushed = producer_.Flush();
   write_failed_ = !flushed.ok();
   if (!write_failed_) confirmed_ = sent_;
-  // Of several, some may have been written before one was refused.
+  // If several records were unconfirmed, some may have been written before one was refused.
   if (sent_ == confirmed_ + 1 && !MayBeWritten(flushed)) sent_ = confirmed_;
   confirmed_bytes_ = reader_.bytes_read();
   return flushed;

@@ -13,11 +13,11 @@
 
 namespace inlog::cli {
 
-// Moves the lines of standard input into topics, and keeps count of what became of them.
+// Sends the lines of standard input to topics, and counts how many were sent and acknowledged.
 class Upload {
  public:
   struct Options {
-    // Empty if each line names its own.
+    // Empty if each line names its own topic.
     std::string topic{};
     size_t line_bytes_max = 0;
     // Where that limit comes from.
@@ -30,9 +30,9 @@ class Upload {
 
   Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Options options);
 
-  // An error says how much was written. An interrupt is a Cancelled one.
+  // An error's message says how much was written. An interrupt gives a Cancelled error.
   absl::Status Run();
-  // The same in the producer's open transaction, which any error aborts.
+  // Like Run, but in the producer's open transaction. Any error aborts the transaction.
   absl::Status RunInTransaction(bool commits);
 
  private:

@@ -28,7 +28,8 @@ void Warnings::PrintError(const absl::Status& status) {
 
 void Warnings::Flush(const absl::Status& error) {
   const std::lock_guard lock(mutex_);
-  // Kept, since the shell's engine may deliver the event after its command has ended.
+  // Remember the error, because the shell's engine may deliver the event after the command has
+  // ended.
   if (ReasonOf(error) == Reason::kCorruption) errors_.emplace(error.message());
   for (const std::string& message : std::exchange(held_, {})) {
     const auto says_it = [&](const std::string& told) { return absl::StrContains(told, message); };

@@ -9,15 +9,16 @@
 
 namespace inlog::cli {
 
-// Prints an engine's events on standard error. Damage that a read runs into is both an event and
-// the read's error, so that event is held back, and printed only if no error has said the same.
+// Prints an engine's events on standard error. Damage that a read finds is reported both as an
+// event and as the read's error. So such an event is held back, and printed only if no error
+// contains its message.
 //
 // Safe to call from any thread.
 class Warnings {
  public:
   void Add(const Event& event);
   void PrintError(const absl::Status& status);
-  // Prints what was held back, except what `error` says.
+  // Prints the events that were held back, except those whose message `error` contains.
   void Flush(const absl::Status& error);
 
  private:

@@ -28,7 +28,8 @@ Examples:
   inlog consume --dir data --topic orders --from-beginning --format jsonl --encoding base64
   inlog consume --dir data --topic orders --partition 0 --offset 42 --property print.key=true)";
 
-// Running out of records means nothing for a partition that cannot be read.
+// Checks that the partitions are online. Otherwise, getting no records would not prove that there
+// are none.
 absl::Status CheckOnline(Admin& admin, Consumer& consumer) {
   const std::vector<TopicPartition> held = consumer.assignment();
   INLOG_ASSIGN_OR_RETURN(const auto described, DescribePartitions(admin, held));

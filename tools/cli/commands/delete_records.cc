@@ -72,7 +72,8 @@ class DeleteRecordsCommand final : public Command {
   }
 
  private:
-  // Gives each its new first offset. Deleting is final, so a mistake in one entry stops them all.
+  // Gives each entry its new first offset. Deleting cannot be undone, so an error in one entry
+  // stops them all.
   static absl::Status Resolve(Admin& admin, std::vector<PartitionEntry>& entries) {
     INLOG_ASSIGN_OR_RETURN(const auto described, DescribePartitions(admin, PartitionsOf(entries)));
     for (size_t i = 0; i < entries.size(); ++i) {

@@ -55,7 +55,7 @@ class DumpCommand final : public Command {
       if (text.size() >= (size_t{64} << 10)) printed = Print(std::exchange(text, {}));
       return Interrupted() ? absl::CancelledError("interrupted") : printed;
     };
-    // One bad file does not hide the rest.
+    // Continue after a bad file, so that the other files are still dumped.
     absl::Status last_failure;
     for (const std::string& file : files_) {
       const absl::Status dumped = DumpFile(file, options_, print);

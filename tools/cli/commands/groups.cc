@@ -206,7 +206,7 @@ class GroupsCommand final : public Command {
   Format format_;
   GroupReset reset_;
 
-  // Of --topic.
+  // What --topic selects.
   std::vector<OffsetReset> selections_;
 };
 

@@ -53,7 +53,7 @@ class LeaderElectionCommand final : public Command {
     INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
     Admin& admin = engine->admin();
     INLOG_ASSIGN_OR_RETURN(const std::vector<TopicPartition> partitions, Select(admin));
-    // A replica that was away when the directory was last open has yet to catch up.
+    // A replica that was offline when the directory was last open still has to catch up.
     INLOG_RETURN_IF_ERROR(AwaitInSync(*engine));
     INLOG_ASSIGN_OR_RETURN(const auto before, DescribePartitions(admin, partitions));
     int64_t failures = 0;

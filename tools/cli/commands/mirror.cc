@@ -72,7 +72,7 @@ class MirrorCommand final : public Command {
   absl::Status Run(Session& session) override {
     Session far;
     INLOG_ASSIGN_OR_RETURN(Cluster* const source, Open(session, *from_, /*is_source=*/true));
-    // Before a directory is made for it.
+    // Check that the topic exists before creating a directory for the target.
     if (const auto topic = source->admin().DescribeTopic(*topic_);
         ReasonOf(topic.status()) == Reason::kUnknownTopic)
       return topic.status();

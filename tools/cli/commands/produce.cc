@@ -30,11 +30,11 @@ Examples:
   echo 'o-1=paid' | inlog produce --dir data --topic orders \
       --property parse.key=true --property key.separator==)";
 
-// Without it the engine's sender takes each few records as they come, and the two threads spend
-// their time handing over a lock.
+// Without a linger, the engine's sender takes a few records at a time as they come, and the two
+// threads spend their time handing over a lock.
 constexpr int64_t kLingerMs = 5;
 
-// JSON spells a byte in up to six, and wraps each header.
+// JSON needs up to six bytes for one byte, and adds punctuation around each header.
 constexpr size_t kJsonGrowthMax = 8;
 
 class ProduceCommand final : public Command {
@@ -89,7 +89,7 @@ class ProduceCommand final : public Command {
     absl::Status status = id.empty() ? upload.Run() : upload.RunInTransaction(/*commits=*/!begun);
     if (status.ok() && begun) session.KeepTransaction(id, std::move(producer));
     if (!absl::IsCancelled(status) || !Interrupted()) return status;
-    // The exit code is to be the signal's.
+    // Return OK, so that the exit code is that of the signal.
     PrintError(status);
     return absl::OkStatus();
   }
@@ -111,7 +111,7 @@ class ProduceCommand final : public Command {
     std::optional<int64_t> linger_ms;
     std::optional<int64_t> delivery_timeout_ms;
     std::optional<int64_t> transaction_timeout_ms;
-    std::optional<std::string> client_id;  // Nothing shows a producer's.
+    std::optional<std::string> client_id;  // Unused: nothing shows a producer's client id.
     INLOG_RETURN_IF_ERROR(
         SetProperties(producer_properties_, {{"acks", &acks_},
                                              {"batch.size", &batch_bytes_},
@@ -133,7 +133,8 @@ class ProduceCommand final : public Command {
     options_.compression = static_cast<Compression>(codec - internal::kCodecNames.begin());
     options_.acks = leader_only ? Acks::kLeader : Acks::kAll;
     options_.transactional_id = transactional_id_.value_or("");
-    // An input takes as long as it takes, and a transaction does not outlive its process.
+    // No timeout by default: the input can take any time, and a transaction does not outlive its
+    // process.
     options_.transaction_timeout = transaction_timeout_ms
                                        ? absl::Milliseconds(*transaction_timeout_ms)
                                        : absl::InfiniteDuration();
@@ -145,7 +146,7 @@ class ProduceCommand final : public Command {
     return absl::OkStatus();
   }
 
-  // The greatest among the topics that may be written to.
+  // The largest limit on a record's size among the topics that may be written to.
   absl::StatusOr<size_t> RecordBytesMax(Admin& admin) const {
     INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
     size_t greatest = 0;

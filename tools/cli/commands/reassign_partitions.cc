@@ -36,7 +36,7 @@ absl::Status CheckBrokers(Engine& engine, const std::string& what,
   return absl::OkStatus();
 }
 
-// Where it is, or is on its way to.
+// The brokers that the partition is moving to, or else those that it is on.
 const std::vector<BrokerId>& HomesOf(const PartitionDescription& partition) {
   return partition.moving_to.empty() ? partition.replicas : partition.moving_to;
 }
@@ -128,7 +128,7 @@ class ReassignPartitionsCommand final : public Command {
     return execute_ ? Start(engine) : Load(engine);
   }
 
-  // Deals the partitions out in turn, each keeping its number of replicas.
+  // Assigns the partitions to the brokers in turn. Each keeps its number of replicas.
   absl::Status Generate(Engine& engine) const {
     INLOG_RETURN_IF_ERROR(CheckBrokers(engine, "--broker-list", brokers_));
     INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> topics,
@@ -178,7 +178,7 @@ class ReassignPartitionsCommand final : public Command {
     return plan;
   }
 
-  // Returns the way back of those that were on the move.
+  // Returns a plan that moves back the partitions that were moving.
   absl::StatusOr<Plan> Cancel(Admin& admin) const {
     absl::StatusOr<Plan> named = plan_file_ ? ReadPartitionFile(*plan_file_)
                                             : CurrentPlan(admin, topic_, /*only_moving=*/true);
@@ -230,7 +230,7 @@ class ReassignPartitionsCommand final : public Command {
   std::optional<std::string> topics_file_;
   Format format_;
 
-  // Of --replicas or --broker-list.
+  // From --replicas or --broker-list.
   std::vector<BrokerId> brokers_;
 };
 

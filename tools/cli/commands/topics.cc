@@ -236,9 +236,10 @@ class TopicsCommand final : public Command {
   absl::Status Alter(Admin& admin) const {
     const absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(*topic_);
     if (topic.ok() && partitions_ && *partitions_ <= std::ssize(topic->partitions)) {
-      return admin.AddPartitions(*topic_, *partitions_);  // Which says why not.
+      return admin.AddPartitions(*topic_, *partitions_);  // This fails, and explains why.
     }
-    // Settings go first: a mistake in them must not leave partitions that cannot be taken back.
+    // Change the settings first, so that an error in them adds no partitions, which cannot be
+    // removed.
     const bool has_settings = !settings_.empty() || !deleted_configs_.empty();
     if (has_settings) {
       INLOG_RETURN_IF_ERROR(admin.AlterTopic(*topic_, settings_, deleted_configs_));

@@ -16,7 +16,7 @@ Examples:
   inlog transactions --dir data --list
   inlog transactions --dir data --describe --transactional-id nightly-load)";
 
-// Kafka's words.
+// Kafka's names for the states.
 const char* NameOf(TransactionState state) {
   if (state == TransactionState::kOpen) return "Ongoing";
   return state == TransactionState::kCommitting ? "PrepareCommit" : "PrepareAbort";
@@ -71,7 +71,7 @@ class TransactionsCommand final : public Command {
  private:
   absl::Status Abort(Engine& engine, const Session& session) const {
     const absl::Status aborted = engine.admin().AbortTransaction(*id_);
-    // Its id died with its process.
+    // If the transaction's process died, opening the engine has aborted it, and its id is unknown.
     const bool by_opening = ReasonOf(aborted) == Reason::kUnknownTransaction &&
                             !session.Holds(*directory_) &&
                             std::ranges::count(engine.RecentEvents(),

@@ -15,7 +15,7 @@ constexpr size_t kProblemsMax = 10;
 constexpr int kFailuresMax = 100;
 constexpr int64_t kWindowMax = int64_t{1} << 16;
 
-// Compaction and transactions leave gaps, so it looks back through ever larger windows.
+// Compaction and transactions leave gaps, so this reads backwards in windows that grow.
 absl::Status ReadTail(Consumer& consumer, const TopicPartition& partition, OffsetRange left,
                       size_t count, std::vector<Entry>& entries) {
   absl::Status problem;
@@ -27,7 +27,7 @@ absl::Status ReadTail(Consumer& consumer, const TopicPartition& partition, Offse
     const OffsetRange range = {std::max(floor, left.end - window), left.end};
     absl::StatusOr<Records> read = consumer.Read(partition, range);
     if (!read.ok()) {
-      // Retention may have taken the oldest meanwhile.
+      // Retention may have deleted the oldest records meanwhile.
       if (ReasonOf(read.status()) != Reason::kOffsetOutOfRange) problem.Update(read.status());
       const std::optional<OffsetRange> lost = UnreadableRange(read.status());
       if (!lost || ++failures > kFailuresMax) break;

@@ -17,7 +17,7 @@ struct LatestRecords {
     std::shared_ptr<const Records> owner{};
   };
   std::vector<Entry> entries{};
-  // Why some could not be read.
+  // Why some records could not be read.
   std::vector<std::string> problems{};
 };
 

@@ -55,7 +55,7 @@ class ReportCommand final : public Command {
   }
 
  private:
-  // A slip must not put the page in the place of a segment.
+  // A mistyped path must not overwrite a segment with the page.
   absl::Status CheckIsNoData(Engine& engine) const {
     std::error_code error;
     const std::string output =

@@ -17,7 +17,7 @@ constexpr size_t kFieldBytesMax = size_t{16} << 10;
 constexpr size_t kHeadersMax = 100;
 constexpr size_t kRecordsBytesMax = size_t{64} << 20;
 
-// Not in the middle of a character.
+// Cuts to at most kFieldBytesMax, and not in the middle of a UTF-8 character.
 std::string_view Shortened(std::string_view bytes) {
   if (bytes.size() <= kFieldBytesMax) return bytes;
   size_t end = kFieldBytesMax;

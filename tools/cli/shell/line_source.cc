@@ -22,7 +22,7 @@ class Prompt final : public LineSource {
     el_set(editor_.get(), EL_PROMPT, &PromptOf);
     el_set(editor_.get(), EL_EDITOR, "emacs");
     el_set(editor_.get(), EL_HIST, history, history_.get());
-    // It separates a key from its value.
+    // Insert a tab as it is, because a tab separates a key from its value.
     el_set(editor_.get(), EL_BIND, "^I", "ed-insert", nullptr);
   }
 

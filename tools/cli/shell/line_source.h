@@ -13,7 +13,7 @@ class LineSource {
  public:
   virtual ~LineSource() = default;
 
-  // Nothing at the end, and a Cancelled status once Interrupted().
+  // Returns nothing at the end of the input, and a Cancelled status once Interrupted().
   virtual absl::StatusOr<std::optional<std::string>> Next(const char* prompt) = 0;
 };
 

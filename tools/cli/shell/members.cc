@@ -10,7 +10,7 @@
 namespace inlog::cli {
 namespace {
 
-// It fails only for a partition that is no longer held.
+// Pause fails only for a partition that is no longer held, so errors are ignored.
 void PauseAll(Consumer& consumer, const std::vector<TopicPartition>& partitions) {
   for (const TopicPartition& partition : partitions) consumer.Pause(partition).IgnoreError();
 }
@@ -70,7 +70,7 @@ absl::Status Members::List(const Format& format) const {
 }
 
 void Members::Rebalance() {
-  // A partition changes hands in a poll of its old owner and then one of its new.
+  // A partition moves in two polls: one by its old owner, and then one by its new owner.
   for (bool changed = true; std::exchange(changed, false);) {
     for (const auto& [name, member] : members_) {
       const std::vector<TopicPartition> before = member.consumer->assignment();

@@ -22,7 +22,7 @@ class Members {
  public:
   Members(Cluster& cluster, Warnings& warnings) : cluster_(cluster), warnings_(warnings) {}
 
-  // The client id is its name.
+  // The member's name is `options.client_id`.
   absl::Status Start(const ConsumerOptions& options, const std::vector<std::string>& topics);
   absl::Status Stop(const std::string& name);
   // Prints what there is to read, and commits what is printed.
@@ -30,7 +30,8 @@ class Members {
                     std::optional<int64_t> records_max, bool commits);
   absl::Status List(const Format& format) const;
 
-  // Lets every rebalance finish, and says on standard error whose partitions have changed.
+  // Lets every rebalance finish, and reports on standard error each member whose partitions
+  // changed.
   void Rebalance();
 
  private:

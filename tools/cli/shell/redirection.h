@@ -22,10 +22,11 @@ class Redirection {
   absl::Status WriteFile(const std::string& path);
 
  private:
-  // Closes `source`. If that is negative, errno says why, and `failure` what failed.
+  // Points `stream` at `source`, and closes `source`. If `source` is negative, returns an error
+  // made from `failure` and errno.
   absl::Status Replace(int stream, int source, const std::string& failure);
 
-  // Each stream with a copy of what it was.
+  // Each redirected stream, with a duplicate of its original descriptor.
   std::vector<std::pair<int, int>> saved_;
 };
 

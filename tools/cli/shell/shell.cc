@@ -58,7 +58,7 @@ class Shell {
     return line;
   }
 
-  // Aborted if a command has failed, and has said why.
+  // Runs one statement. Returns Aborted if a command has failed and has already printed why.
   absl::Status Step() {
     INLOG_ASSIGN_OR_RETURN(const std::optional<std::string> line, NextLine("inlog> "));
     if (!line && interactive_) PrintNote("");
