@@ -9,6 +9,7 @@ absl::Status OnlyKafkasTool(std::string_view what, std::string_view tool) {
   return Error(Reason::kUnsupported, "%s is not available through librdkafka; use %s", what, tool);
 }
 
+// Admin, on Kafka. It relies on the functions in topics.h and groups.h.
 class KafkaAdmin final : public Admin {
  public:
   explicit KafkaAdmin(std::shared_ptr<Connection> connection)

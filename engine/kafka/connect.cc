@@ -6,6 +6,7 @@
 namespace inlog::internal::kafka {
 namespace {
 
+// Cluster, on Kafka. All the handles that it makes share one Connection.
 class KafkaCluster final : public Cluster {
  public:
   KafkaCluster(const std::shared_ptr<Connection>& connection,

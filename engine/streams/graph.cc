@@ -8,6 +8,7 @@
 namespace inlog::streams::internal {
 namespace {
 
+// An operator without a store. It calls one function for each message.
 class StepNode final : public Node {
  public:
   explicit StepNode(Step step) : step_(std::move(step)) {}

@@ -6,6 +6,7 @@
 namespace inlog::streams::internal {
 namespace {
 
+// A Store that keeps its rows in memory. Safe to call from any thread.
 class MemoryStore final : public Store {
  public:
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {

@@ -3,6 +3,7 @@
 namespace inlog::streams::internal {
 namespace {
 
+// Serializes each message for a topic, and adds it to the StepOutput.
 class SinkNode final : public Node {
  public:
   SinkNode(const Plan& plan, const NodeSpec& spec, StepOutput& outbox)

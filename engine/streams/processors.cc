@@ -28,6 +28,7 @@ class ProcessorStore final : public StoreAccess {
   const ProcessorHost& host_;
 };
 
+// Calls a processor, and gives it access to its task.
 class ProcessorNode final : public Node, public ProcessorHost {
  public:
   ProcessorNode(TaskContext& task, Processor processor, const std::vector<std::string>& stores)

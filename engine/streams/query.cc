@@ -78,6 +78,7 @@ absl::Status FindSessions(Store& store, std::string_view key, Span span, Windows
   return absl::OkStatus();
 }
 
+// Answers queries on one store, from the partitions that this instance's threads have published.
 class StoreQuery final : public Query {
  public:
   StoreQuery(std::shared_ptr<const ApplicationContext> shared, const StoreSpec& spec,

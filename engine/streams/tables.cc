@@ -6,6 +6,7 @@
 namespace inlog::streams::internal {
 namespace {
 
+// Stores each key's latest value, and forwards the change.
 class TableNode final : public Node {
  public:
   TableNode(TaskContext& task, const std::string& store)
@@ -25,6 +26,7 @@ class TableNode final : public Node {
   const bool always_looks_up_;
 };
 
+// Adds each record to its key's aggregate, and forwards the new aggregate.
 class AggregateNode final : public Node {
  public:
   AggregateNode(TaskContext& task, const std::string& store, Function add)
@@ -44,6 +46,7 @@ class AggregateNode final : public Node {
   const Function add_;
 };
 
+// Joins each record of a stream with its key's current value in a table.
 class LookupNode final : public JoinNode {
  public:
   LookupNode(TaskContext& task, const std::string& store, JoinKind kind, Function joiner)
@@ -60,6 +63,7 @@ class LookupNode final : public JoinNode {
   KeyedRows table_;
 };
 
+// Joins two tables: a change in either is joined with the current value in the other.
 class TableJoinNode final : public JoinNode {
  public:
   TableJoinNode(TaskContext& task, const std::vector<std::string>& stores, JoinKind kind,

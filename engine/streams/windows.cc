@@ -103,6 +103,7 @@ class WindowNode : public Node {
   RowWriter row_key_;
 };
 
+// Adds each record to every open time window that contains its timestamp.
 class TimeWindowNode final : public WindowNode {
  public:
   TimeWindowNode(TaskContext& task, const std::string& store, Aggregation aggregation,
@@ -131,6 +132,7 @@ class TimeWindowNode final : public WindowNode {
   const int64_t advance_ms_;
 };
 
+// Adds each record to a session, and merges the open sessions that the record connects.
 class SessionNode final : public WindowNode {
  public:
   SessionNode(TaskContext& task, const std::string& store, Aggregation aggregation,

@@ -37,6 +37,7 @@ class FencedStore final : public Store {
   const std::shared_ptr<Scheduler> scope_;
 };
 
+// The Runtime of one client. Its waits go through the client's Scope, so that a kill ends them.
 class ClientRuntime final : public Runtime {
  public:
   ClientRuntime(std::shared_ptr<Runtime> engine, std::shared_ptr<Scope> scope)

@@ -33,6 +33,7 @@ size_t TornSize(const FileImage& file, uint64_t position, size_t size, Rng& rng)
 
 }  // namespace
 
+// An open file of a Mount. Its bytes are in a FileImage.
 class Mount::MemoryFile final : public HoldingFile {
  public:
   MemoryFile(std::shared_ptr<Mount> mount, std::shared_ptr<Node> node, std::string path)

@@ -16,6 +16,7 @@ static_assert(testing::kBeforeWrite == kStepWrite && testing::kAfterWrite == kSt
 
 thread_local Scope* innermost_scope = nullptr;
 
+// The handle of a task whose body never runs.
 class NeverStarted final : public Task {
  public:
   void Join() override {}

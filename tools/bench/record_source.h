@@ -15,6 +15,7 @@
 
 namespace inlog::load {
 
+// SplitMix64, a fast generator of random numbers.
 class Random {
  public:
   explicit Random(uint64_t seed) : state_(Scramble(seed)) {}

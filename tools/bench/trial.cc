@@ -30,6 +30,7 @@ std::string GroupName(const Workload& workload, int32_t group) {
   return absl::StrFormat("%s-%d", workload.topic.name, group + 1);
 }
 
+// Runs one workload with Writers and Readers, each on its own thread, and measures it.
 class Trial {
  public:
   Trial(Cluster& cluster, const Workload& workload, const TrialOptions& options)

@@ -14,6 +14,7 @@
 
 namespace inlog::cli {
 
+// The --format flag.
 class Format {
  public:
   Flag flag() {

@@ -178,7 +178,7 @@ class ReassignPartitionsCommand final : public Command {
     return plan;
   }
 
-  // Returns a plan that moves back the partitions that were moving.
+  // Cancels the moves. Returns the partitions that were moving, with the replicas they return to.
   absl::StatusOr<Plan> Cancel(Admin& admin) const {
     absl::StatusOr<Plan> named = plan_file_ ? ReadPartitionFile(*plan_file_)
                                             : CurrentPlan(admin, topic_, /*only_moving=*/true);

@@ -25,6 +25,7 @@ std::string_view Shortened(std::string_view bytes) {
   return bytes.substr(0, end);
 }
 
+// Writes the JSON that TakeSnapshot returns.
 class SnapshotWriter {
  public:
   SnapshotWriter(Engine& engine, Consumer& consumer, size_t records_per_topic)

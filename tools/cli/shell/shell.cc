@@ -25,6 +25,7 @@ Examples:
 
 constexpr size_t kInputBytesMax = size_t{256} << 20;
 
+// Reads statements from a LineSource, and runs them against one engine that stays open.
 class Shell {
  public:
   Shell(Session& session, Engine& engine, std::string directory, bool echo)
