@@ -41,7 +41,7 @@ struct JvmEntry {
   int64_t calls;
 };
 
-// Adds those of the peers that are at hand. They set kRate, or kMedianLatency and kTailLatency.
+// Adds those of the peers that are available. They set kRate, or kMedianLatency and kTailLatency.
 std::vector<Contender> WithJvmPeers(std::vector<Contender> contenders, const JvmJob& job,
                                     const std::vector<JvmEntry>& entries);
 

@@ -75,7 +75,7 @@ absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& r
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<RecoveryPointFile> recovery_points,
                          RecoveryPointFile::Open(*env.disk, path));
   if (recovery_points->lost_recovery_points()) {
-    env.RarePath("marks lost");
+    env.RarePath("recovery points lost");
     reporter.Report(
         {.kind = Event::Kind::kRebuilt,
          .message = path + " was missing or damaged; the logs that it covered are read in full"});

@@ -92,7 +92,7 @@ absl::Status Cleaner::DeleteRecords(const TopicPartition& name, Offset before) {
 }
 
 absl::Status Cleaner::Retain(const Partitions& partitions, bool /*thorough*/) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, retention_.guard.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, retention_.mutex.Lock());
   absl::Status result;
   Starts starts;
   for (const std::shared_ptr<Partition>& partition : partitions) {
@@ -229,7 +229,7 @@ absl::Status Cleaner::DropSegments(const Partitions& partitions) {
 }
 
 absl::Status Cleaner::CompactAll(const Partitions& partitions, bool thorough) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, compaction_.guard.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, compaction_.mutex.Lock());
   absl::Status result;
   for (const std::shared_ptr<Partition>& partition : partitions) {
     if (!partition->config().compacts()) continue;

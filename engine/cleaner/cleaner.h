@@ -40,10 +40,10 @@ class Cleaner {
 
   struct CleanerThread {
     explicit CleanerThread(const std::shared_ptr<Scheduler>& scheduler)
-        : worker(scheduler), guard(*scheduler, "cleaning") {}
+        : worker(scheduler), mutex(*scheduler, "cleaning") {}
 
     Worker worker;
-    Mutex guard;
+    Mutex mutex;
     std::atomic<bool> woken{false};
     Worker::Timer timer;
   };

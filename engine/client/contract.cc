@@ -46,7 +46,7 @@ absl::Status TwoPartitions(std::string_view topic, int32_t first, int32_t second
 
 absl::Status InvalidTimestamp(int64_t timestamp_ms) {
   return Error(Reason::kInvalidArgument, "a record's timestamp cannot be %s: %d",
-               timestamp_ms < 0 ? "negative, but for -1, which means none" : "so great",
+               timestamp_ms < 0 ? "negative and not -1, which means none" : "so great",
                timestamp_ms);
 }
 

@@ -146,7 +146,7 @@ void BrokerManager::WatchDisk(BrokerId id) {
   // A healthy disk that is busy can take most of a second to sync.
   const absl::Duration limit = std::max(cluster_.options.replica_lag_max, absl::Seconds(1));
   cluster_.env.watched_disk->EnableWatch(cluster_.brokers.DirectoryOf(id), limit, [this] {
-    states_.worker().Post([this] { ReviewDisks(); });
+    states_.worker().Post([this] { CheckDisks(); });
   });
 }
 
@@ -171,7 +171,7 @@ absl::Status BrokerManager::ResumeDisk(BrokerId id) {
   return cluster_.env.watched_disk->WatchOf(cluster_.brokers.DirectoryOf(id))->Resume();
 }
 
-void BrokerManager::ReviewDisks() {
+void BrokerManager::CheckDisks() {
   const absl::StatusOr<Mutex::Guard> guard = cluster_.Lock();
   if (!guard.ok()) return;
   // Reattach the copies of the metadata first, because starting a broker needs a majority of them.
@@ -187,7 +187,7 @@ void BrokerManager::ReviewDisks() {
     if (started.ok() || ReasonOf(started) == Reason::kNoMajority || !HangOf(id).ok()) continue;
     if (IsShortage(started)) {
       states_.worker().PostAt(cluster_.env.scheduler->Now() + absl::Seconds(1),
-                              [this] { ReviewDisks(); });
+                              [this] { CheckDisks(); });
     } else {
       hung_.erase(id);
       ReportOffline(id, started);

@@ -13,7 +13,7 @@
 namespace inlog::internal {
 
 // Relies on BrokerSet for the directories, and on PartitionStateManager for elections. Safe to call
-// from any thread. The private methods need the cluster's lock, except OnFailure and ReviewDisks,
+// from any thread. The private methods need the cluster's lock, except OnFailure and CheckDisks,
 // which take it.
 class BrokerManager {
  public:
@@ -59,7 +59,7 @@ class BrokerManager {
   // then.
   absl::Status ResumeDisk(BrokerId id);
   // Takes out the brokers whose disks have hung, and starts those whose disks have answered.
-  void ReviewDisks();
+  void CheckDisks();
   // Removes the broker from every in-sync and eligible set, because its records are about to be
   // lost. Where it had the only replica, it stays eligible and the partition starts again empty.
   absl::Status Forget(BrokerId id);

@@ -117,12 +117,12 @@ PartitionPlan PlanPartition(const PartitionView& view, const ElectionRequest& re
   }
   // The first high watermark is computed from the running replicas only, so a stopped replica may
   // lack records below it.
-  const BrokerIds at_hand = BrokersOf(running);
+  const BrokerIds running_brokers = BrokersOf(running);
   std::erase_if(next.eligible, [&](BrokerId broker) {
-    return broker == next.leader || (view.first_election && !Contains(at_hand, broker));
+    return broker == next.leader || (view.first_election && !Contains(running_brokers, broker));
   });
   if (next.in_sync.size() >= view.config.MinInSync(next.replicas.size())) next.eligible.clear();
-  INLOG_CHECK(Contains(at_hand, next.leader));
+  INLOG_CHECK(Contains(running_brokers, next.leader));
   INLOG_CHECK(Contains(next.in_sync, next.leader));
   INLOG_CHECK(Contains(next.All(), next.leader));
   return plan;

@@ -6,16 +6,16 @@
 
 namespace inlog::internal {
 
-BrokerIds PlaceReplicas(size_t guard, size_t count, const BrokerIds& running,
+BrokerIds PlaceReplicas(size_t index, size_t count, const BrokerIds& running,
                         const BrokerIds& stopped) {
   const size_t brokers = running.size();
   INLOG_CHECK(brokers > 0 && count <= brokers + stopped.size());
-  BrokerIds replicas{running[guard % brokers]};
+  BrokerIds replicas{running[index % brokers]};
   for (size_t i = 0; replicas.size() < std::min(count, brokers); ++i) {
-    replicas.push_back(running[(guard + 1 + (((guard / brokers) + i) % (brokers - 1))) % brokers]);
+    replicas.push_back(running[(index + 1 + (((index / brokers) + i) % (brokers - 1))) % brokers]);
   }
   for (size_t i = 0; replicas.size() < count; ++i)
-    replicas.push_back(stopped[(guard + i) % stopped.size()]);
+    replicas.push_back(stopped[(index + i) % stopped.size()]);
   return replicas;
 }
 

@@ -8,10 +8,10 @@
 
 namespace inlog::internal {
 
-// Places the partition that is number `guard` in the whole cluster. Leaders rotate through
+// Places the partition that is number `index` in the whole cluster. Leaders rotate through
 // `running`. Each rotation pairs a leader with different followers, so that one broker's partitions
 // fail over to all the other brokers. `stopped` is used only if too few brokers are running.
-BrokerIds PlaceReplicas(size_t guard, size_t count, const BrokerIds& running,
+BrokerIds PlaceReplicas(size_t index, size_t count, const BrokerIds& running,
                         const BrokerIds& stopped);
 
 // Returns `replicas` with brokers added or dropped until there are `count`. Replicas that are out

@@ -152,13 +152,13 @@ Assignment AssignRanges(const AssignorInput& input) {
 
 Assignment AssignRoundRobin(const AssignorInput& input) {
   Assignment assignment(input.members.size());
-  size_t guard = 0;
+  size_t first_candidate = 0;
   for (const auto& [topic, members] : Subscribers(input)) {
     for (int32_t number = 0; number < input.topics.at(topic); ++number) {
-      const auto next = std::lower_bound(members.begin(), members.end(), guard);
+      const auto next = std::lower_bound(members.begin(), members.end(), first_candidate);
       const size_t member = next == members.end() ? members.front() : *next;
       assignment[member].push_back({topic, number});
-      guard = member + 1;
+      first_candidate = member + 1;
     }
   }
   return assignment;

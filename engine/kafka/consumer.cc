@@ -16,15 +16,15 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
         wakeup_(std::make_shared<ConsumerWakeup>(
             *connection_, options_.on_ready,
             std::min(options_.max_poll_interval, absl::Hours(24)) / 3)),
-        membership_(
+        coordinator_(
             *connection_, options_,
             options_.on_ready ? std::function<void()>([this] { wakeup_->Wake(); }) : nullptr) {}
   ~KafkaConsumer() override { wakeup_->Disconnect(); }
 
   absl::Status Subscribe(std::vector<std::string> topics, RebalanceCallbacks callbacks) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
-    return topics.empty() ? membership_.Quit()
-                          : membership_.Subscribe(topics, topics, std::move(callbacks));
+    return topics.empty() ? coordinator_.Quit()
+                          : coordinator_.Subscribe(topics, topics, std::move(callbacks));
   }
 
   absl::Status SubscribePattern(std::string_view pattern, RebalanceCallbacks callbacks) override {
@@ -32,21 +32,21 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
     INLOG_ASSIGN_OR_RETURN(const Subscription subscription, Subscription::Pattern(pattern));
     INLOG_ASSIGN_OR_RETURN(std::vector<std::string> topics, connection_->ListTopics());
     std::erase_if(topics, [&](const std::string& topic) { return !subscription.Includes(topic); });
-    return membership_.Subscribe({absl::StrFormat("^(%s)$", pattern)}, topics,
-                                 std::move(callbacks));
+    return coordinator_.Subscribe({absl::StrFormat("^(%s)$", pattern)}, topics,
+                                  std::move(callbacks));
   }
 
   absl::Status Assign(std::vector<TopicPartition> partitions) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("assign"));
-    return membership_.Assign(std::move(partitions));
+    return coordinator_.Assign(std::move(partitions));
   }
 
   absl::Status Unsubscribe() override { return Subscribe({}, {}); }
-  std::vector<TopicPartition> assignment() const override { return membership_.names(); }
+  std::vector<TopicPartition> assignment() const override { return coordinator_.names(); }
 
   absl::StatusOr<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("poll"));
-    if (!membership_.subscribed() && membership_.fetch_states().empty())
+    if (!coordinator_.subscribed() && coordinator_.fetch_states().empty())
       return Misuse(kNothingToPoll);
     Delivery delivery{options_.max_poll_records,
                       static_cast<int64_t>(std::min<size_t>(options_.max_poll_bytes, INT64_MAX))};
@@ -58,8 +58,8 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
       if (!delivery.views.empty()) break;
       // Arm before the last fetch, so that no record can arrive without a call of on_ready.
       if (options_.on_ready) wakeup_->Arm();
-      INLOG_ASSIGN_OR_RETURN(const bool happened, membership_.Fetch(wait));
-      INLOG_RETURN_IF_ERROR(membership_.RewindIfDue());
+      INLOG_ASSIGN_OR_RETURN(const bool happened, coordinator_.Fetch(wait));
+      INLOG_RETURN_IF_ERROR(coordinator_.RewindIfDue());
       INLOG_RETURN_IF_ERROR(Deal(delivery));
       const Instant now = scheduler.Now();
       if (!delivery.views.empty() || (!happened && now >= deadline)) return Finish(delivery);
@@ -75,14 +75,14 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
 
   void Wake() override {
     woken_ = true;
-    membership_.Interrupt();
+    coordinator_.Interrupt();
     wakeup_->Wake();
   }
 
   absl::Status Seek(const TopicPartition& partition, Offset offset) override {
     INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, Find(partition));
     INLOG_RETURN_IF_ERROR(connection_->CheckOffset(partition, offset));
-    return membership_.Seek(*fetch_state, offset);
+    return coordinator_.Seek(*fetch_state, offset);
   }
   absl::Status Seek(const TopicPartition& partition, const Position& position) override {
     return Seek(partition, position.offset);
@@ -93,7 +93,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
     // Read the end first, so that a record that arrives during the search is not skipped.
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
     INLOG_ASSIGN_OR_RETURN(const std::optional<Offset> offset, OffsetForTime(partition, time));
-    return membership_.Seek(*fetch_state, offset.value_or(offsets.end));
+    return coordinator_.Seek(*fetch_state, offset.value_or(offsets.end));
   }
   absl::Status SeekToBeginning(const TopicPartition& partition) override {
     return SeekTo(partition, &OffsetRange::start);
@@ -167,7 +167,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
     INLOG_RETURN_IF_ERROR(Enter());
     INLOG_RETURN_IF_ERROR(connection_->CheckPartition(partition));
     INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> found,
-                           membership_.Committed({partition}));
+                           coordinator_.Committed({partition}));
     return found.empty() ? std::nullopt : std::optional(found.front());
   }
 
@@ -186,7 +186,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
     if (closed_) return absl::OkStatus();
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("close"));
     wakeup_->Disconnect();
-    const absl::Status quit = membership_.Quit();
+    const absl::Status quit = coordinator_.Quit();
     closed_ = true;
     return quit;
   }
@@ -195,43 +195,43 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
       const Connection& connection) override {
     if (&connection != connection_.get()) return Misuse(kForeignConsumer);
     INLOG_RETURN_IF_ERROR(Enter());
-    return membership_.Link();
+    return coordinator_.Link();
   }
 
  private:
-  absl::Status Enter() { return closed_ ? ConsumerClosed() : membership_.RewindIfDue(); }
+  absl::Status Enter() { return closed_ ? ConsumerClosed() : coordinator_.RewindIfDue(); }
   absl::Status EnterOutsideCallback(std::string_view step) {
-    return membership_.in_callback() ? InRebalanceCallback(step) : Enter();
+    return coordinator_.in_callback() ? InRebalanceCallback(step) : Enter();
   }
 
   absl::StatusOr<PartitionFetchState*> Find(const TopicPartition& partition) {
     INLOG_RETURN_IF_ERROR(Enter());
-    const auto found = membership_.fetch_states().find(partition);
-    if (found != membership_.fetch_states().end()) return &found->second;
+    const auto found = coordinator_.fetch_states().find(partition);
+    if (found != coordinator_.fetch_states().end()) return &found->second;
     return NotHeld(partition);
   }
 
   absl::Status SeekTo(const TopicPartition& partition, Offset OffsetRange::* end) {
     INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, Find(partition));
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
-    return membership_.Seek(*fetch_state, offsets.*end);
+    return coordinator_.Seek(*fetch_state, offsets.*end);
   }
 
   absl::Status SetPaused(const TopicPartition& partition, bool paused) {
     INLOG_ASSIGN_OR_RETURN(PartitionFetchState * fetch_state, Find(partition));
     if (!paused && fetch_state->HasNews()) wakeup_->Wake();
     return fetch_state->paused == paused ? absl::OkStatus()
-                                         : membership_.SetPaused(*fetch_state, paused);
+                                         : coordinator_.SetPaused(*fetch_state, paused);
   }
 
   absl::Status Store(const std::optional<std::vector<CommittedOffset>>& offsets,
                      std::optional<DoneCallback> done) {
     INLOG_RETURN_IF_ERROR(Enter());
-    return membership_.Commit(offsets, std::move(done));
+    return coordinator_.Commit(offsets, std::move(done));
   }
 
   absl::Status Deal(Delivery& delivery) {
-    for (auto& [name, fetch_state] : membership_.fetch_states()) {
+    for (auto& [name, fetch_state] : coordinator_.fetch_states()) {
       if (!fetch_state.paused && fetch_state.HasNews())
         INLOG_RETURN_IF_ERROR(fetch_state.Read(delivery));
     }
@@ -249,7 +249,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
     const Instant now = connection_->scheduler().Now();
     if (now < auto_commit_due_) return auto_commit_due_;
     // An error is ignored, because the next commit covers these offsets too.
-    membership_.Commit(std::nullopt, DoneCallback()).IgnoreError();
+    coordinator_.Commit(std::nullopt, DoneCallback()).IgnoreError();
     uncommitted_ = false;
     auto_commit_due_ = now + options_.auto_commit_interval;
     return Instant::Never();
@@ -258,7 +258,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
   const std::shared_ptr<Connection> connection_;
   const ConsumerOptions options_;
   const std::shared_ptr<ConsumerWakeup> wakeup_;
-  ConsumerCoordinator membership_;
+  ConsumerCoordinator coordinator_;
   std::atomic<bool> woken_{false};
   bool closed_ = false;
   bool uncommitted_ = false;

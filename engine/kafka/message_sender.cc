@@ -143,8 +143,8 @@ void MessageSender::NoteReported(int64_t count) {
 
 absl::Status MessageSender::Send(Target target, const Record& record, SendCallback done) {
   std::unique_lock lock(mutex_);
-  const uint64_t round = first_flush_group_ + rounds_.size() - 1;
-  ++rounds_.back().unfinished;
+  const uint64_t round = first_flush_group_ + flush_groups_.size() - 1;
+  ++flush_groups_.back().unfinished;
   lock.unlock();
   auto awaited = done ? std::make_unique<Awaited>(Awaited{round, std::move(done)}) : nullptr;
   absl::Status status = Produce(
@@ -194,16 +194,16 @@ absl::Status MessageSender::AwaitIdle(absl::Duration timeout) {
 
 void MessageSender::FlushAsync(DoneCallback done) {
   const std::lock_guard lock(mutex_);
-  rounds_.back().done = std::move(done);
-  rounds_.emplace_back();
+  flush_groups_.back().done = std::move(done);
+  flush_groups_.emplace_back();
   FinishLocked(first_flush_group_, 0);
 }
 
 absl::Status MessageSender::Flush(absl::Duration timeout) {
   if (connection_->on_delivery_thread()) return Misuse(kFlushInCallback);
   std::unique_lock lock(mutex_);
-  rounds_.emplace_back();
-  const uint64_t next = first_flush_group_ + rounds_.size() - 1;
+  flush_groups_.emplace_back();
+  const uint64_t next = first_flush_group_ + flush_groups_.size() - 1;
   FinishLocked(first_flush_group_, 0);
   lock.unlock();
   const absl::Status waited = Await(connection_->scheduler().Now() + timeout, [&] {
@@ -221,12 +221,12 @@ absl::Status MessageSender::TakeFailure() {
 }
 
 void MessageSender::FinishLocked(uint64_t round, int64_t count) {
-  rounds_[round - first_flush_group_].unfinished -= count;
-  for (; rounds_.size() > 1 && rounds_.front().unfinished == 0; ++first_flush_group_) {
-    if (rounds_.front().done)
-      connection_->Deliver([done = std::move(rounds_.front().done),
+  flush_groups_[round - first_flush_group_].unfinished -= count;
+  for (; flush_groups_.size() > 1 && flush_groups_.front().unfinished == 0; ++first_flush_group_) {
+    if (flush_groups_.front().done)
+      connection_->Deliver([done = std::move(flush_groups_.front().done),
                             status = std::exchange(unflushed_failure_, {})] { done(status); });
-    rounds_.pop_front();
+    flush_groups_.pop_front();
     progress_.Notify();
   }
 }

@@ -85,7 +85,7 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   FutexMutex mutex_;
   std::map<std::string, RdTopic> topics_;
   // New Sends join the last group.
-  std::deque<FlushGroup> rounds_{1};
+  std::deque<FlushGroup> flush_groups_{1};
   uint64_t first_flush_group_ = 0;
   absl::Status unflushed_failure_;
   absl::Status failure_;

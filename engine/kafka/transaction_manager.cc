@@ -121,7 +121,7 @@ absl::Status TransactionManager::Commit() {
     Finish(/*committed=*/true);
     return failure;
   }
-  const absl::Status aborted = AbortInTurn();
+  const absl::Status aborted = AbortLocked();
   return Aborted(ReasonOf(aborted) == Reason::kFenced ? aborted : failure, "begin again");
 }
 
@@ -131,10 +131,10 @@ absl::Status TransactionManager::Abort() {
     return WithMayBeWritten(Error(
         Reason::kTimedOut,
         "the transaction may have been committed; call CommitTransaction again to learn that"));
-  return state_ == State::kIdle ? absl::OkStatus() : AbortInTurn();
+  return state_ == State::kIdle ? absl::OkStatus() : AbortLocked();
 }
 
-absl::Status TransactionManager::AbortInTurn() {
+absl::Status TransactionManager::AbortLocked() {
   // Wait first: an abort that overtakes the request to add a partition is fatal to the producer.
   sender_.AwaitIdle(connection_.timeout()).IgnoreError();
   const RdError error(rd_kafka_abort_transaction(sender_.client(), connection_.timeout_ms()));

@@ -55,7 +55,7 @@ class TransactionManager {
   absl::Status LinkTo(Consumer& consumer);
   absl::Status NoneOpen() const;
   absl::Status Prepare();
-  absl::Status AbortInTurn();
+  absl::Status AbortLocked();
   void Finish(bool committed);
 
   Connection& connection_;

@@ -80,7 +80,8 @@ class Recovery {
                              IsStaleRecoveryPoint(context_, recovery_point_, bases_));
       if (!recovery_point_is_lost_) return absl::OkStatus();
       recovery_point_ = NoRecoveryPoint();
-      context_.Report(Event::Kind::kRebuilt, "its mark was out of date, so it was read in full");
+      context_.Report(Event::Kind::kRebuilt,
+                      "its recovery point was out of date, so it was read in full");
     }
     if (recovery_point_is_lost_ || bases_.empty() || bases_.front() == 0) return absl::OkStatus();
     // Only a checkpoint stores epochs. So if there are any, the log had a recovery point when its
@@ -300,7 +301,7 @@ class Recovery {
     if (size == from && writer.end_offset() >= synced_end) return absl::OkStatus();
     unsynced_.active = segment;
     INLOG_RETURN_IF_ERROR(AdoptBatches(writer, size, synced_end));
-    if (writer.size_bytes() > from) context_.env.RarePath("batches past the mark");
+    if (writer.size_bytes() > from) context_.env.RarePath("batches past the recovery point");
     INLOG_RETURN_IF_ERROR(Rewrite(segment->file(), from, writer.size_bytes()));
     if (writer.end_offset() < synced_end)
       INLOG_RETURN_IF_ERROR(KeepDamagedEnd(writer, size, synced_end));

@@ -84,7 +84,7 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   std::map<BrokerId, CopySummary> copies;
   std::map<BrokerId, Store*> stores;
   std::vector<absl::Status> losses;
-  size_t at_hand = 0;
+  size_t available = 0;
   absl::Status cause;
   VersionRow seen;
   for (Member& member : members) {
@@ -97,14 +97,14 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
     if (!copy.ok()) continue;
     copies[member.broker] = *copy;
     stores[member.broker] = member.store->get();
-    at_hand += state.voter && copy->version.lineage >= lineage ? 1U : 0U;
+    available += state.voter && copy->version.lineage >= lineage ? 1U : 0U;
     if (absl::Status loss = (*member.store)->LossAtOpen(); !loss.ok()) losses.push_back(loss);
     state.copy = std::make_unique<StoreCopy>(env_, reporter_, *std::move(member.store));
     if (members.size() > 1) INLOG_RETURN_IF_ERROR(state.copy->StartThread());
   }
-  const bool has_majority = 2 * at_hand > CountVoters();
+  const bool has_majority = 2 * available > CountVoters();
   if (!has_majority && (!force || copies.empty()))
-    return ReasonOf(cause) == Reason::kReadOnly ? cause : NoMajority(at_hand, cause);
+    return ReasonOf(cause) == Reason::kReadOnly ? cause : NoMajority(available, cause);
   const BrokerId latest = FindLatest(copies);
   version_ = copies[latest].version;
   if (seen > version_ && !force) {
@@ -116,7 +116,7 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
   for (const absl::Status& loss : losses) {
     // A committed write is in a majority of the copies, so every other majority includes a copy
     // with it.
-    if (2 * at_hand > CountVoters() + (2 * losses.size())) {
+    if (2 * available > CountVoters() + (2 * losses.size())) {
       ReportRebuilt(loss);
     } else {
       reporter_.ReportFailure(Event::Kind::kDamage, {}, loss);
@@ -166,13 +166,14 @@ size_t MirroredStore::CountVoters() const {
                                            [](const auto& entry) { return entry.second.voter; }));
 }
 
-absl::Status MirroredStore::NoMajority(size_t at_hand, const absl::Status& cause) const {
+absl::Status MirroredStore::NoMajority(size_t available, const absl::Status& cause) const {
   if (!cause.ok() && (copies_.size() == 1 || IsShortage(cause) || absl::IsCancelled(cause))) {
     return cause;
   }
-  return Error(Reason::kNoMajority,
-               "only %d of the %d copies of the metadata are at hand, and a majority is needed%s%s",
-               at_hand, CountVoters(), cause.ok() ? "" : ": ", cause.message());
+  return Error(
+      Reason::kNoMajority,
+      "only %d of the %d copies of the metadata are available, and a majority is needed%s%s",
+      available, CountVoters(), cause.ok() ? "" : ": ", cause.message());
 }
 
 VersionRow MirroredStore::StoredVersion() {

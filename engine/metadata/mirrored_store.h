@@ -77,7 +77,7 @@ class MirroredStore final : public Store {
   struct WriteAcks;
 
   absl::Status WriteLocked(std::span<const StoreWrite> writes);
-  absl::Status NoMajority(size_t at_hand, const absl::Status& cause) const;
+  absl::Status NoMajority(size_t available, const absl::Status& cause) const;
   size_t CountVoters() const;
 
   const Env& env_;

@@ -130,7 +130,7 @@ class BackupRun {
     }
     if (count == 0) return absl::OkStatus();
     if (count > kNamedMax) absl::StrAppendFormat(&named, "; and %d more", count - kNamedMax);
-    return Error(Reason::kCorruption, "the backup in %s is whole but for %s", directory_, named);
+    return Error(Reason::kCorruption, "the backup in %s is whole except for %s", directory_, named);
   }
 
  private:

@@ -124,8 +124,8 @@ class MetadataRecovery {
   absl::Status CheckNoneIsAway() const {
     if (offline_reason_.ok() || options_.without_majority) return absl::OkStatus();
     return Error(Reason::kNoMajority,
-                 "too few sound copies of the metadata are at hand; bring the brokers back, or "
-                 "repair --without-majority if they are gone for good: %s",
+                 "too few sound copies of the metadata are available; bring the brokers back, or "
+                 "repair --without-majority if they are lost permanently: %s",
                  offline_reason_.message());
   }
 

@@ -10,11 +10,11 @@ class SinkNode final : public Node {
       : to_{spec.sink->topic, plan.outputs.at(spec.sink->topic), spec.internal},
         keys_(*spec.sink->keys),
         values_(*spec.sink->values),
-        outbox_(outbox) {}
+        output_(outbox) {}
 
   void Receive(const Message& message) override {
     const bool has_headers = message.headers != nullptr && !message.headers->empty();
-    outbox_.Add(to_, Encode(keys_, message.key, "key"), Encode(values_, message.value, "value"),
+    output_.Add(to_, Encode(keys_, message.key, "key"), Encode(values_, message.value, "value"),
                 has_headers ? message.headers->ToVector() : std::vector<Header>(),
                 message.timestamp_ms);
   }
@@ -32,7 +32,7 @@ class SinkNode final : public Node {
   const StepOutput::Destination to_;
   const Codec keys_;
   const Codec values_;
-  StepOutput& outbox_;
+  StepOutput& output_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace inlog::streams::internal {
 
 StreamTask::StreamTask(ThreadContext& bench, TaskId id)
-    : bench_(bench),
+    : thread_context_(bench),
       plan_(bench.shared.plan),
       part_(plan_.subtopologies[id.subtopology]),
       context_{plan_.graph, *bench.shared.runtime, id.partition} {}
@@ -52,7 +52,8 @@ absl::Status StreamTask::Start(Restorer& restorer) {
     }
     INLOG_RETURN_IF_ERROR(restored.status());
     context_.stores.try_emplace(name, name, restored->store, restored->is_empty,
-                                plan_.outputs.at(changelog).record_bytes, bench_.cache_bytes);
+                                plan_.outputs.at(changelog).record_bytes,
+                                thread_context_.cache_bytes);
     has_state |= !restored->is_empty;
   }
   // Read the offsets after restoring the stores, which waits for the last owner's transaction.
@@ -68,7 +69,7 @@ absl::Status StreamTask::Start(Restorer& restorer) {
     return absl::OkStatus();
   }
   return Attempt([&] {
-           pipeline_.emplace(plan_, part_, context_, outbox_).Reload();
+           pipeline_.emplace(plan_, part_, context_, output_).Reload();
            pipeline_->Init();
          })
       .status();
@@ -78,7 +79,7 @@ absl::Status StreamTask::Start(Restorer& restorer) {
 absl::StatusOr<bool> StreamTask::ReadStreamTime() {
   bool found = false;
   for (const auto& [topic, input] : inputs_) {
-    INLOG_ASSIGN_OR_RETURN(const auto committed, bench_.consumer.Committed(input.name()));
+    INLOG_ASSIGN_OR_RETURN(const auto committed, thread_context_.consumer.Committed(input.name()));
     if (!committed) continue;
     found = true;
     const std::pair<std::string, std::string> times = absl::StrSplit(committed->metadata, ' ');
@@ -117,9 +118,9 @@ absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
     store.Keep();
     dirty_ |= store.dirty();
   }
-  if (context_.late_records > 0) bench_.shared.state.late_records += context_.late_records;
-  dirty_ |= !outbox_.empty();
-  INLOG_RETURN_IF_ERROR(outbox_.SendAll(bench_.writer));
+  if (context_.late_records > 0) thread_context_.shared.state.late_records += context_.late_records;
+  dirty_ |= !output_.empty();
+  INLOG_RETURN_IF_ERROR(output_.SendAll(thread_context_.writer));
   return true;
 }
 
@@ -127,7 +128,7 @@ absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordV
   INLOG_RETURN_IF_ERROR(CheckStores());
   // If the process is ending, a function that waited has failed only for that reason.
   INLOG_RETURN_IF_ERROR(context_.runtime.status());
-  outbox_.Clear();
+  output_.Clear();
   for (auto& [name, store] : context_.stores) store.Undo();
   if (pipeline_) INLOG_RETURN_IF_ERROR(Catch([&] { pipeline_->Reload(); }));
 
@@ -142,7 +143,7 @@ absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordV
     INLOG_RETURN_IF_ERROR(SendDeadLetter(*record, error, refusal));
     if (refusal.ok()) {
       failure.outcome = Failure::Outcome::kDeadLettered;
-      bench_.shared.Report(failure).IgnoreError();
+      thread_context_.shared.Report(failure).IgnoreError();
       return true;
     }
     failure.error = Reworded(
@@ -160,13 +161,13 @@ absl::Status StreamTask::SendDeadLetter(const RecordView& record, const absl::St
       inlog::internal::DeadLetterHeaders(record, plan_.options.id, error, texts);
   const StepOutput::Destination to{topic, plan_.outputs.at(topic), /*internal=*/false};
   refusal = Catch([&] {
-    outbox_.Add(to, Encoded(record.key), Encoded(record.value), std::move(headers),
+    output_.Add(to, Encoded(record.key), Encoded(record.value), std::move(headers),
                 context_.runtime.WallTimeMs());
   });
-  return outbox_.SendAll(bench_.writer);
+  return output_.SendAll(thread_context_.writer);
 }
 
-void StreamTask::Stop(const Failure& failure) { stopped_ = bench_.shared.Report(failure); }
+void StreamTask::Stop(const Failure& failure) { stopped_ = thread_context_.shared.Report(failure); }
 
 bool StreamTask::IsDue(const Punctuation& punctuation) const {
   if (punctuation.clock != Clock::kStreamTime || context_.stream_time_ms <= punctuated_ms_)
@@ -194,7 +195,7 @@ Input* StreamTask::Earliest() {
 absl::StatusOr<bool> StreamTask::OthersAreDrained() {
   for (auto& [topic, input] : inputs_) {
     if (!input.empty() || input.drained) continue;
-    INLOG_ASSIGN_OR_RETURN(const int64_t lag, bench_.consumer.Lag(input.name()));
+    INLOG_ASSIGN_OR_RETURN(const int64_t lag, thread_context_.consumer.Lag(input.name()));
     if (lag > 0) return false;
     input.drained = true;
   }
@@ -265,7 +266,7 @@ absl::StatusOr<Instant> StreamTask::Punctuate(Instant now) {
 
 absl::Status StreamTask::Throttle(bool over_budget) {
   for (auto& [topic, input] : inputs_)
-    INLOG_RETURN_IF_ERROR(input.Throttle(bench_.consumer, over_budget, !stopped_.ok()));
+    INLOG_RETURN_IF_ERROR(input.Throttle(thread_context_.consumer, over_budget, !stopped_.ok()));
   return absl::OkStatus();
 }
 
@@ -275,12 +276,12 @@ absl::Status StreamTask::PrepareCommit(std::vector<CommittedOffset>& offsets,
   // Commit even the offsets that have not moved: that fences a member that has lost the task.
   const std::string times = absl::StrFormat("%d %d", context_.stream_time_ms, punctuated_ms_);
   for (const auto& [topic, input] : inputs_) {
-    INLOG_ASSIGN_OR_RETURN(const Offset offset, input.Position(bench_.consumer));
+    INLOG_ASSIGN_OR_RETURN(const Offset offset, input.Position(thread_context_.consumer));
     offsets.push_back({input.name(), offset, times});
   }
   for (auto& [name, store] : context_.stores) {
     INLOG_RETURN_IF_ERROR(stores.emplace_back(store).Log(
-        {plan_.ChangelogOf(name), context_.partition}, bench_.writer, context_.runtime));
+        {plan_.ChangelogOf(name), context_.partition}, thread_context_.writer, context_.runtime));
   }
   return absl::OkStatus();
 }

@@ -92,11 +92,11 @@ class StreamTask {
   Input* Earliest();
   absl::StatusOr<bool> OthersAreDrained();
 
-  ThreadContext& bench_;
+  ThreadContext& thread_context_;
   const Plan& plan_;
   const Subtopology& part_;
   TaskContext context_;
-  StepOutput outbox_{context_.runtime};
+  StepOutput output_{context_.runtime};
   std::optional<Pipeline> pipeline_;
   // By topic.
   std::map<std::string, Input, std::less<>> inputs_;

@@ -24,7 +24,7 @@ std::shared_ptr<const Records> Counted(Records records, size_t& total) {
 
 TaskManager::TaskManager(ApplicationContext& shared, size_t thread, Consumer& consumer,
                          Writer& writer, size_t steps_per_commit)
-    : bench_{shared, consumer, writer},
+    : thread_context_{shared, consumer, writer},
       state_(shared.state),
       runtime_(*shared.runtime),
       options_(shared.plan.options),
@@ -41,14 +41,14 @@ void TaskManager::Publish() {
 
 void TaskManager::Assign(const Names& names) {
   for (const TopicPartition& name : names) {
-    const TaskId id = bench_.shared.plan.TaskOf(name);
-    tasks_.try_emplace(id, bench_, id).first->second.AddInput(name);
+    const TaskId id = thread_context_.shared.plan.TaskOf(name);
+    tasks_.try_emplace(id, thread_context_, id).first->second.AddInput(name);
   }
   Publish();
 }
 
 absl::Status TaskManager::Revoke(const Names& names) {
-  const Plan& plan = bench_.shared.plan;
+  const Plan& plan = thread_context_.shared.plan;
   const bool has_records = std::ranges::any_of(names, [&](const TopicPartition& name) {
     return !tasks_.at(plan.TaskOf(name)).inputs().at(name.topic).empty();
   });
@@ -60,7 +60,7 @@ absl::Status TaskManager::Revoke(const Names& names) {
     if (task == tasks_.end()) continue;
     for (auto& [topic, input] : task->second.inputs()) {
       if (std::ranges::find(names, input.name()) != names.end()) continue;
-      INLOG_RETURN_IF_ERROR(input.PutBack(bench_.consumer));
+      INLOG_RETURN_IF_ERROR(input.PutBack(thread_context_.consumer));
       kept.push_back(input.name());
     }
     tasks_.erase(task);
@@ -70,7 +70,8 @@ absl::Status TaskManager::Revoke(const Names& names) {
 }
 
 void TaskManager::Deal(Records records) {
-  const std::shared_ptr<const Records> owner = Counted(std::move(records), bench_.input_bytes);
+  const std::shared_ptr<const Records> owner =
+      Counted(std::move(records), thread_context_.input_bytes);
   bool feeds_windows = false;
   for (std::span<const RecordView> rest(*owner); !rest.empty();) {
     const RecordView& first = rest.front();
@@ -81,7 +82,7 @@ void TaskManager::Deal(Records records) {
                                               record.topic == first.topic;
                                      }) -
         rest.begin());
-    StreamTask& task = tasks_.at(bench_.shared.plan.TaskOf(first.topic_partition()));
+    StreamTask& task = tasks_.at(thread_context_.shared.plan.TaskOf(first.topic_partition()));
     task.Receive(owner, rest.first(count));
     feeds_windows |= task.feeds_windows();
     rest = rest.subspan(count);
@@ -97,11 +98,11 @@ absl::Status TaskManager::PollFailed(const absl::Status& error) {
   Failure failure{Failure::Outcome::kRecordsGone, PartitionOf(error),
                   range ? std::optional(range->start) : std::nullopt, error};
   if (ReasonOf(error) == Reason::kOffsetOutOfRange) {
-    state_.NoteLoss(bench_.shared.Report(failure));
+    state_.NoteLoss(thread_context_.shared.Report(failure));
     return absl::OkStatus();
   }
   if (ReasonOf(error) != Reason::kCorruption || !failure.partition) return error;
-  StreamTask& task = tasks_.at(bench_.shared.plan.TaskOf(*failure.partition));
+  StreamTask& task = tasks_.at(thread_context_.shared.plan.TaskOf(*failure.partition));
   failure.outcome = Failure::Outcome::kTaskStopped;
   // Process the records before the damage first. The next poll reports the damage again.
   if (task.stopped().ok() && task.inputs().at(failure.partition->topic).empty()) task.Stop(failure);
@@ -109,7 +110,7 @@ absl::Status TaskManager::PollFailed(const absl::Status& error) {
 }
 
 absl::Status TaskManager::StartTasks() {
-  Restorer restorer(bench_.shared);
+  Restorer restorer(thread_context_.shared);
   for (auto& [id, task] : tasks_) {
     if (!task.CanStart()) continue;
     // Commit first, because restoring can take longer than the transaction timeout.
@@ -197,7 +198,8 @@ absl::StatusOr<TaskManager::ProcessResult> TaskManager::Work() {
     turn_ = {next->first.subtopology, next->first.partition + 1};
   }
 
-  const bool over_budget = bench_.input_bytes > std::max(options_.cache_bytes / 2, kInputBudgetMin);
+  const bool over_budget =
+      thread_context_.input_bytes > std::max(options_.cache_bytes / 2, kInputBudgetMin);
   size_t stopped = 0;
   for (auto& [id, task] : tasks_) {
     INLOG_RETURN_IF_ERROR(task.Throttle(over_budget));
@@ -221,12 +223,12 @@ bool TaskManager::dirty() const {
 }
 
 bool TaskManager::IsFull() const {
-  return bench_.cache_bytes > options_.cache_bytes || steps_ >= steps_per_commit_;
+  return thread_context_.cache_bytes > options_.cache_bytes || steps_ >= steps_per_commit_;
 }
 
 void TaskManager::Relieve() {
   steps_ = 0;
-  if (bench_.cache_bytes <= options_.cache_bytes) return;
+  if (thread_context_.cache_bytes <= options_.cache_bytes) return;
   for (auto& [id, task] : tasks_) task.EmptyCaches();
 }
 
@@ -236,14 +238,14 @@ absl::Status TaskManager::Commit() {
   std::vector<CommittedOffset> offsets;
   std::vector<StoreCommit> stores;
   for (auto& [id, task] : tasks_) INLOG_RETURN_IF_ERROR(task.PrepareCommit(offsets, stores));
-  INLOG_RETURN_IF_ERROR(bench_.writer.Commit(bench_.consumer, offsets));
+  INLOG_RETURN_IF_ERROR(thread_context_.writer.Commit(thread_context_.consumer, offsets));
   for (StoreCommit& store : stores) INLOG_RETURN_IF_ERROR(store.Save());
 
   last_commit_ = runtime_.Now();
   if (steps_ > 0) steps_per_commit_ = std::min(steps_per_commit_, SIZE_MAX / 2) * 2;
   Relieve();
   for (const CommittedOffset& offset : offsets) {
-    if (!bench_.shared.plan.IsRepartitionTopic(offset.partition.topic)) continue;
+    if (!thread_context_.shared.plan.IsRepartitionTopic(offset.partition.topic)) continue;
     purgeable_[offset.partition] = offset.offset;
     purge_due_ = std::min(purge_due_, last_commit_ + options_.purge_interval);
   }
@@ -256,7 +258,7 @@ void TaskManager::Purge(Instant now) {
   purge_due_ = Instant::Never();
   // Errors are ignored, because the next purge deletes these records too.
   for (const auto& [partition, offset] : std::exchange(purgeable_, {}))
-    bench_.shared.cluster.admin().DeleteRecords(partition, offset).IgnoreError();
+    thread_context_.shared.cluster.admin().DeleteRecords(partition, offset).IgnoreError();
 }
 
 Instant TaskManager::NextDue() const {

@@ -63,7 +63,7 @@ class TaskManager {
   void Relieve();
   void Publish();
 
-  ThreadContext bench_;
+  ThreadContext thread_context_;
   ApplicationState& state_;
   Runtime& runtime_;
   const ApplicationOptions& options_;

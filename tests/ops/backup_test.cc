@@ -224,7 +224,7 @@ TEST_P(Backups, DamageIsNamedAndTheRestIsCopied) {
   AwaitPublished(*owner);
   FlipByte(SegmentFile(0), (4 * kBatchBytes) + 30);
   EXPECT_THAT(Backup(*owner),
-              FailsWith(Reason::kCorruption, "whole but for offsets 4 to 4 of t-0"));
+              FailsWith(Reason::kCorruption, "whole except for offsets 4 to 4 of t-0"));
   const auto copy = Restore();
   const auto consumer = ReaderOf(*copy, t0_);
   EXPECT_EQ(Take(*consumer, 4), Numbers(0, 4));

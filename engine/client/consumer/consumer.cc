@@ -37,41 +37,41 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
         options_(std::move(options)),
         wakeup_(std::make_shared<ConsumerWakeup>(client_, options_.on_ready)),
         fetcher_(wakeup_),
-        membership_(client_, options_, fetcher_, wakeup_) {}
+        coordinator_(client_, options_, fetcher_, wakeup_) {}
 
   ~EngineConsumer() override {
     wakeup_->Disconnect();
     // A killed client cannot tell its group that it left, so it keeps its place until it times out.
-    membership_.Leave(/*keep_place=*/is_static() || client_.killed());
+    coordinator_.Leave(/*keep_place=*/is_static() || client_.killed());
   }
 
   absl::Status Subscribe(std::vector<std::string> topics, RebalanceCallbacks callbacks) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
     if (topics.empty()) return Unsubscribe();
-    return membership_.Subscribe(Subscription(std::move(topics)), std::move(callbacks));
+    return coordinator_.Subscribe(Subscription(std::move(topics)), std::move(callbacks));
   }
 
   absl::Status SubscribePattern(std::string_view pattern, RebalanceCallbacks callbacks) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
     INLOG_ASSIGN_OR_RETURN(Subscription subscription, Subscription::Pattern(pattern));
-    return membership_.Subscribe(std::move(subscription), std::move(callbacks));
+    return coordinator_.Subscribe(std::move(subscription), std::move(callbacks));
   }
 
   absl::Status Assign(std::vector<TopicPartition> partitions) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("assign"));
-    return membership_.Assign(partitions);
+    return coordinator_.Assign(partitions);
   }
 
   absl::Status Unsubscribe() override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("unsubscribe"));
-    return membership_.Quit(/*keep_place=*/false);
+    return coordinator_.Quit(/*keep_place=*/false);
   }
 
   std::vector<TopicPartition> assignment() const override { return fetcher_.names(); }
 
   absl::StatusOr<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback(kStepPoll));
-    if (membership_.session() == nullptr && fetcher_.empty()) return Misuse(kNothingToPoll);
+    if (coordinator_.session() == nullptr && fetcher_.empty()) return Misuse(kNothingToPoll);
     if (wakeup_->has_callback()) wakeup_->Disarm();
     RecordSink sink{
         .records_left = options_.max_poll_records,
@@ -179,32 +179,33 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
 
   absl::Status Commit() override {
     INLOG_RETURN_IF_ERROR(CheckOpen());
-    return membership_.Commit(membership_.Positions(fetcher_.names()));
+    return coordinator_.Commit(coordinator_.Positions(fetcher_.names()));
   }
 
   absl::Status Commit(std::vector<CommittedOffset> offsets) override {
     INLOG_RETURN_IF_ERROR(CheckOpen());
-    INLOG_ASSIGN_OR_RETURN(auto commits, membership_.Resolve(std::move(offsets)));
-    return membership_.Commit(std::move(commits));
+    INLOG_ASSIGN_OR_RETURN(auto commits, coordinator_.Resolve(std::move(offsets)));
+    return coordinator_.Commit(std::move(commits));
   }
 
   absl::Status CommitAsync(DoneCallback done) override {
     INLOG_RETURN_IF_ERROR(CheckOpen());
-    return membership_.CommitAsync(membership_.Positions(fetcher_.names()), std::move(done));
+    return coordinator_.CommitAsync(coordinator_.Positions(fetcher_.names()), std::move(done));
   }
 
   absl::Status CommitAsync(std::vector<CommittedOffset> offsets, DoneCallback done) override {
     INLOG_RETURN_IF_ERROR(CheckOpen());
-    INLOG_ASSIGN_OR_RETURN(auto commits, membership_.Resolve(std::move(offsets)));
-    return membership_.CommitAsync(std::move(commits), std::move(done));
+    INLOG_ASSIGN_OR_RETURN(auto commits, coordinator_.Resolve(std::move(offsets)));
+    return coordinator_.CommitAsync(std::move(commits), std::move(done));
   }
 
   absl::Status Close() override {
     if (closed_) return absl::OkStatus();
     const absl::Status entered = EnterOutsideCallback("close");
-    if (membership_.in_callback()) return entered;
+    if (coordinator_.in_callback()) return entered;
     wakeup_->Disconnect();
-    const absl::Status quit = entered.ok() ? membership_.Quit(/*keep_place=*/is_static()) : entered;
+    const absl::Status quit =
+        entered.ok() ? coordinator_.Quit(/*keep_place=*/is_static()) : entered;
     closed_ = true;
     return quit;
   }
@@ -212,7 +213,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
   absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link(const Core& core) override {
     if (&core != &client_.context()) return Misuse(kForeignConsumer);
     INLOG_RETURN_IF_ERROR(CheckOpen());
-    return membership_.Link();
+    return coordinator_.Link();
   }
 
  private:
@@ -225,7 +226,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
 
   // Calls start here, so that they first apply any rewind that an aborted transaction asked for.
   absl::Status CheckOpen() {
-    membership_.RewindIfDue();
+    coordinator_.RewindIfDue();
     return closed_ ? ConsumerClosed() : absl::OkStatus();
   }
 
@@ -235,7 +236,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
   }
 
   absl::Status EnterOutsideCallback(std::string_view step) {
-    if (!membership_.in_callback()) return Enter(step);
+    if (!coordinator_.in_callback()) return Enter(step);
     return InRebalanceCallback(step);
   }
 
@@ -253,18 +254,18 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
   }
 
   void NotePoll() {
-    if (membership_.session() != nullptr) client_.coordinator().NotePoll(membership_.session());
+    if (coordinator_.session() != nullptr) client_.coordinator().NotePoll(coordinator_.session());
   }
 
   absl::Status PollInto(RecordSink& sink, absl::Duration timeout) {
     std::optional<Instant> deadline;
     while (true) {
       const Signal::Ticket ticket = wakeup_->signal().ticket();
-      membership_.RewindIfDue();
-      const std::shared_ptr<MemberSession>& session = membership_.session();
+      coordinator_.RewindIfDue();
+      const std::shared_ptr<MemberSession>& session = coordinator_.session();
       if (session != nullptr && session->changed()) [[unlikely]] {
         NotePoll();
-        INLOG_RETURN_IF_ERROR(membership_.Reconcile());
+        INLOG_RETURN_IF_ERROR(coordinator_.Reconcile());
         uncommitted_ = true;
         continue;
       }
@@ -311,7 +312,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
   }
 
   void AutoCommit() {
-    membership_.AutoCommit();
+    coordinator_.AutoCommit();
     uncommitted_ = false;
     auto_commit_due_ = client_.runtime().Now() + options_.auto_commit_interval;
   }
@@ -320,7 +321,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
   const ConsumerOptions options_;
   const std::shared_ptr<ConsumerWakeup> wakeup_;
   Fetcher fetcher_;
-  ConsumerCoordinator membership_;
+  ConsumerCoordinator coordinator_;
   Spinner spinner_;
   std::atomic<bool> woken_{false};
   bool closed_ = false;

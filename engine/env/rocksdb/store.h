@@ -11,7 +11,7 @@ namespace inlog::internal {
 
 enum class StoreSize : uint8_t {
   kSmall,  // Takes as little memory and disk as it can.
-  kLarge,  // Takes up to about 50 MiB of memory, however much it holds.
+  kLarge,  // Takes about 24 MiB of memory, however much it holds.
 };
 
 struct RocksDbStoreOptions {

@@ -26,7 +26,7 @@ class RepairCommand final : public Command {
                 {"--give-up", "", &options_.give_up,
                  "Give up the offsets that no replica can read, so that consumers pass over them"},
                 {"--without-majority", "", &options_.without_majority,
-                 "Go on although most brokers are gone for good"},
+                 "Go on although most brokers are lost permanently"},
                 {"--broker-dir", "DIR", &options_.broker_directories,
                  "If cluster.layout is lost: a broker's own directory; once for each broker"},
                 format_.flag(),
