@@ -81,6 +81,7 @@ class EngineBase : public ClientCluster<Engine> {
     if (context_->env.changes != nullptr || context_->options.read_only) {
       env.disk = in_place
                      ? NewDataDirectoryDisk(context_->env.scheduler, context_->options.directory,
+                                            context_->options.broker_directories,
                                             context_->options.allow_network_filesystem)
                      : NewPosixDisk(context_->env.scheduler);
       source = NewReadOnlyPosixDisk(context_->env.scheduler);
@@ -340,8 +341,8 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(EngineOptions options) {
   if (options.read_only) {
     env.disk = internal::NewReadOnlyPosixDisk(scheduler);
   } else {
-    env.disk = internal::NewDataDirectoryDisk(scheduler, options.directory,
-                                              options.allow_network_filesystem);
+    env.disk = internal::NewDataDirectoryDisk(
+        scheduler, options.directory, options.broker_directories, options.allow_network_filesystem);
     env.changes = std::make_shared<internal::Changes>();
   }
   return internal::OpenEngine(std::move(options), std::move(env));

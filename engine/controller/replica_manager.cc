@@ -20,9 +20,19 @@ bool IsSettled(const Partition& partition) {
 bool AwaitsFollowers(const Partition& partition, Offset high_watermark) {
   const absl::StatusOr<Partition::Source> leader = partition.leader();
   if (!leader.ok() || high_watermark >= leader->replica->synced_end()) return false;
-  const PartitionRow state = partition.state();
-  return state.eligible.empty() &&
-         state.in_sync.size() >= partition.config().MinInSync(state.replicas.size());
+  // A running follower counts even if it is out of sync, because it joins once it has caught up.
+  return partition.Sources().size() >=
+         partition.config().MinInSync(partition.state().replicas.size());
+}
+
+// Rises while any follower of `partitions` is copying.
+uint64_t SumOfEnds(const Partitions& partitions) {
+  uint64_t sum = 0;
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    for (const Partition::Source& source : partition->Sources())
+      sum += static_cast<uint64_t>(source.replica->end());
+  }
+  return sum;
 }
 
 }  // namespace
@@ -168,14 +178,17 @@ absl::Status ReplicaManager::AwaitHighWatermarks() {
     if (!partition->Watch(reached, partition->generation(), watcher)) watcher->signal.Notify();
     return false;
   };
-  absl::Status waited;
-  for (Partitions behind = cluster_.AllPartitions(); waited.ok() && scheduler.Now() < deadline;) {
+  for (Partitions behind = cluster_.AllPartitions(); scheduler.Now() < deadline;) {
     const Signal::Ticket ticket = watcher->signal.ticket();
     std::erase_if(behind, watch_unless_done);
     if (behind.empty()) break;
-    waited = scheduler.Wait(watcher->signal, ticket, scheduler.Now() + kStallMax);
+    const uint64_t copied = SumOfEnds(behind);
+    const absl::Status waited =
+        scheduler.Wait(watcher->signal, ticket, scheduler.Now() + kStallMax);
+    if (!absl::IsDeadlineExceeded(waited)) INLOG_RETURN_IF_ERROR(waited);
+    if (!waited.ok() && SumOfEnds(behind) == copied) break;
   }
-  return absl::IsDeadlineExceeded(waited) ? absl::OkStatus() : waited;
+  return absl::OkStatus();
 }
 
 }  // namespace inlog::internal

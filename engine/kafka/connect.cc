@@ -42,8 +42,9 @@ absl::StatusOr<std::unique_ptr<Cluster>> Connect(const Settings& settings,
   INLOG_ASSIGN_OR_RETURN(const auto connection,
                          internal::kafka::Connection::Open(settings, options.timeout));
   if (!options.lazy) INLOG_RETURN_IF_ERROR(connection->ListTopics().status());
-  const std::shared_ptr<internal::Disk> disk = internal::NewDataDirectoryDisk(
-      connection->shared_scheduler(), options.stores_directory, /*allow_network_filesystem=*/true);
+  const std::shared_ptr<internal::Disk> disk =
+      internal::NewDataDirectoryDisk(connection->shared_scheduler(), options.stores_directory,
+                                     /*broker_directories=*/{}, /*allow_network_filesystem=*/true);
   std::string stores;
   if (!options.stores_directory.empty()) {
     INLOG_ASSIGN_OR_RETURN(stores, disk->Absolute(options.stores_directory));

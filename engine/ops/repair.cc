@@ -142,8 +142,9 @@ class Repairer {
 absl::Status RepairInto(RepairReport& report, const RepairOptions& options) {
   INLOG_RETURN_IF_ERROR(CheckPath(options.directory));
   const std::shared_ptr<Scheduler> scheduler = NewPosixScheduler();
-  const Env env{scheduler, NewDataDirectoryDisk(scheduler, options.directory,
-                                                options.allow_network_filesystem)};
+  const Env env{scheduler,
+                NewDataDirectoryDisk(scheduler, options.directory, options.broker_directories,
+                                     options.allow_network_filesystem)};
   INLOG_RETURN_IF_ERROR(RecoverMetadata(env, options, report.actions));
   const auto recovered = std::ssize(report.actions);
 

@@ -122,6 +122,25 @@ TEST_F(Permissions, TheServiceStillStartsAfterRootHasWritten) {
   }
 }
 
+TEST_F(Permissions, RootFindsTheServiceByItsBrokersWhenTheVolumeIsEmpty) {
+  if (geteuid() != 0) GTEST_SKIP() << "it takes root";
+  if (RanInOwnProcess()) return;
+  const std::string disks = temp_ / "disks";
+  const Strings brokers = {disks + "/a", disks + "/b", disks + "/c"};
+  fs::create_directory(disks);
+  fs::permissions(disks, fs::perms::all);
+  MakeDirectory(0, 0, 0777);
+  As(kService,
+     [&] { Must(Engine::Open({.directory = directory_, .broker_directories = brokers})); });
+  fs::remove_all(directory_);
+  MakeDirectory(0, 0, 0777);
+  Must(Repair({.directory = directory_, .broker_directories = brokers}));
+  for (const std::string& top : {directory_, disks})
+    EXPECT_THAT(Offenders(top, [](const auto& info) { return info.st_uid == kService; }),
+                IsEmpty());
+  As(kService, [&] { UseDirectory(directory_, "t"); });
+}
+
 TEST_F(Permissions, MembersOfAGroupTakeTurnsWhateverTheirUmask) {
   if (geteuid() != 0) GTEST_SKIP() << "it takes root";
   if (RanInOwnProcess()) return;

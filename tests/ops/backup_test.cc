@@ -35,19 +35,32 @@ INSTANTIATE_TEST_SUITE_P(, Backups, ::testing::Bool(),
 
 TEST_P(Backups, HoldAllRecordsThoughOneBrokerWasPutBackFromAnOlderCopy) {
   const std::string broker = directory_ + "/broker-2";
-  auto owner = Open({.brokers = 3});
-  Must(owner->admin().CreateTopic({.name = "t", .replication_factor = 3}));
-  owner.reset();
-  fs::copy(broker, temp_ / "older", fs::copy_options::recursive);
-  const Strings values(20, std::string(500'000, 'v'));
-  AppendEach(*Open(), t0_, values);
-  fs::remove_all(broker);
-  fs::rename(temp_ / "older", broker);
+  // A broker that was stopped has left the in-sync set, and the high watermark waits for it to
+  // join.
+  for (const bool was_stopped : {false, true}) {
+    SCOPED_TRACE(was_stopped);
+    auto owner = Open({.brokers = 3});
+    Must(owner->admin().CreateTopic(
+        {.name = "t",
+         .replication_factor = 3,
+         .settings = {{"min.insync.replicas", was_stopped ? "3" : "2"}}}));
+    owner.reset();
+    fs::copy(broker, temp_ / "older", fs::copy_options::recursive);
+    const Strings values(20, std::string(500'000, 'v'));
+    owner = Open();
+    AppendEach(*owner, t0_, values);
+    if (was_stopped) Must(owner->StopBroker(2));
+    owner.reset();
+    fs::remove_all(broker);
+    fs::rename(temp_ / "older", broker);
 
-  owner = GetParam() ? Open() : OpenReadOnly();
-  EXPECT_EQ(Must(Must(owner->NewConsumer())->Offsets(t0_)).end, 20);
-  ASSERT_OK(owner->Backup(copy_));
-  EXPECT_TRUE(ValuesIn(*Restore(), t0_) == values);
+    owner = GetParam() ? Open() : OpenReadOnly();
+    EXPECT_EQ(Must(Must(owner->NewConsumer())->Offsets(t0_)).end, 20);
+    ASSERT_OK(owner->Backup(copy_));
+    EXPECT_TRUE(ValuesIn(*Restore(), t0_) == values);
+    owner.reset();
+    for (const std::string& used : {directory_, copy_}) fs::remove_all(used);
+  }
 }
 
 TEST_P(Backups, HoldTopicsOffsetsAndStores) {

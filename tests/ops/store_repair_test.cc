@@ -199,9 +199,9 @@ TEST_F(StoreRepairs, ADamagedTableThatSpansAllKeysCostsNoOtherTable) {
     const auto write = [&](const std::vector<StoreWrite>& rows) {
       Must(Must(engine->runtime().OpenStore("s"))->Write(rows));
     };
-    write({{"a", "old"}, {"b", "old"}, {"c", "old"}, {"y", "old"}, {"z", "old"}});
+    write({{"a", "old"}, {"b", "old"}, {"c", "old"}, {"m", "old"}, {"y", "old"}});
+    write({{"m", std::nullopt}});
     write({{"a", "new"}, {"y", "new"}});
-    write({{"z", std::nullopt}});
     write({{"c", "newest"}});
   }
   Strings tables;
@@ -210,7 +210,7 @@ TEST_F(StoreRepairs, ADamagedTableThatSpansAllKeysCostsNoOtherTable) {
   }
   std::ranges::sort(tables);
   ASSERT_EQ(tables.size(), 3);
-  FlipByte(tables[1], 10);
+  FlipByte(tables[2], 10);
   EXPECT_THAT(Repaired().remaining, IsEmpty());
   Strings rows;
   Must(Must(Open()->runtime().OpenStore("s"))->Scan("", [&](auto key, auto value) {

@@ -184,9 +184,11 @@ std::shared_ptr<Disk> NewPosixDisk(std::shared_ptr<Scheduler> scheduler) {
 
 std::shared_ptr<Disk> NewDataDirectoryDisk(std::shared_ptr<Scheduler> scheduler,
                                            const std::string& directory,
+                                           const std::vector<std::string>& broker_directories,
                                            bool allow_network_filesystem) {
   return std::make_shared<PosixDisk>(PosixDisk::Options{
-      std::move(scheduler), O_RDWR, Permissions::Like(directory), allow_network_filesystem});
+      std::move(scheduler), O_RDWR, Permissions::Like(directory, broker_directories),
+      allow_network_filesystem});
 }
 
 std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler) {

@@ -14,6 +14,7 @@ namespace inlog::internal {
 // kUnsupported.
 std::shared_ptr<Disk> NewDataDirectoryDisk(std::shared_ptr<Scheduler> scheduler,
                                            const std::string& directory,
+                                           const std::vector<std::string>& broker_directories,
                                            bool allow_network_filesystem);
 
 }  // namespace inlog::internal

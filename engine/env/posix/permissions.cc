@@ -12,16 +12,21 @@
 
 namespace inlog::internal {
 
-Permissions Permissions::Like(const std::string& directory) {
+Permissions Permissions::Like(const std::string& directory,
+                              const std::vector<std::string>& broker_directories) {
   struct stat info{};
   if (stat(directory.c_str(), &info) != 0) return {};
   // A volume often belongs to root, and lets the service write to it. The service then owns the
   // files that inlog has made there. Look at several of them, because some may be missing during a
   // repair.
+  std::vector<std::string> made;
+  for (const char* name : {"inlog.format", "cluster.layout", "inlog.live", "broker-1"})
+    made.push_back(JoinPath(directory, name));
+  for (const std::string& broker : broker_directories) made.push_back(JoinPath(broker, "metadata"));
   uid_t owner = info.st_uid;
-  for (const char* name : {"inlog.format", "cluster.layout", "inlog.live", "broker-1"}) {
-    struct stat made{};
-    if (owner == 0 && lstat(JoinPath(directory, name).c_str(), &made) == 0) owner = made.st_uid;
+  for (const std::string& path : made) {
+    struct stat found{};
+    if (owner == 0 && lstat(path.c_str(), &found) == 0) owner = found.st_uid;
   }
 
   Permissions permissions;

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "env/posix/file.h"
 
@@ -18,7 +19,8 @@ class Permissions {
   Permissions() = default;
   // What is created belongs to the owner of the data in `directory`, and is no more open than the
   // directory. If that does not exist, it is private.
-  static Permissions Like(const std::string& directory);
+  static Permissions Like(const std::string& directory,
+                          const std::vector<std::string>& broker_directories);
 
   // Opens the file, and creates it if it is missing. `flags` are those of open(2), without O_CREAT.
   absl::StatusOr<std::shared_ptr<Descriptor>> OpenOrCreate(const std::string& path,

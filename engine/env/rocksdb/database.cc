@@ -7,8 +7,6 @@
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
 
-#include <algorithm>
-
 #include "absl/strings/str_replace.h"
 #include "base/errors.h"
 #include "env/rocksdb/file_system.h"
@@ -170,22 +168,23 @@ absl::Status RocksDbDatabase::Scan(const rocksdb::ReadOptions& options, const ro
   return Convert("read", at->status());
 }
 
-absl::Status RocksDbDatabase::ScanEachTable(const Store::Visitor& visit) {
+absl::StatusOr<std::vector<std::string>> RocksDbDatabase::ScanEachTable(
+    const Store::Visitor& visit) {
   std::vector<rocksdb::LiveFileMetaData> tables;
   db_->GetLiveFilesMetaData(&tables);
-  std::ranges::sort(tables, {}, [](const rocksdb::LiveFileMetaData& table) {
-    return std::pair(-table.level, table.largest_seqno);
-  });
   bool wanted = true;
   const Store::Visitor visit_while_wanted = [&](std::string_view key, std::string_view value) {
     return wanted = wanted && visit(key, value);
   };
+  std::vector<std::string> damaged;
   for (const rocksdb::LiveFileMetaData& table : tables) {
-    const absl::Status read = Convert(
-        "read", ScanAroundDamage(db_->GetOptions(), directory_ + table.name, visit_while_wanted));
+    const std::string path = directory_ + table.name;
+    const absl::Status read =
+        Convert("read", ScanAroundDamage(db_->GetOptions(), path, visit_while_wanted));
     if (ReasonOf(read) != Reason::kCorruption) INLOG_RETURN_IF_ERROR(read);
+    if (!read.ok()) damaged.push_back(path);
   }
-  return absl::OkStatus();
+  return damaged;
 }
 
 absl::Status RocksDbDatabase::Write(std::span<const StoreWrite> writes) {

@@ -36,9 +36,9 @@ class RocksDbDatabase {
 
   // These two reach rows that damage hides from ScanRange.
   //
-  // Visits what can be read of each table, oldest table first. So a key can come several times, and
-  // its row may have been deleted since.
-  absl::Status ScanEachTable(const Store::Visitor& visit);
+  // Visits what can be read of each table. So a key can come several times, and its row may have
+  // been changed or deleted since. Returns the paths of the tables that are damaged.
+  absl::StatusOr<std::vector<std::string>> ScanEachTable(const Store::Visitor& visit);
   // Visits the rows that are not yet in a table.
   absl::Status ScanRecent(const Store::Visitor& visit);
 
