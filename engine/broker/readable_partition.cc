@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "absl/container/inlined_vector.h"
+#include "base/errors.h"
 
 namespace inlog::internal {
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "base/check.h"
 #include "broker/disk_health.h"
@@ -185,5 +186,7 @@ class Replica : public std::enable_shared_from_this<Replica> {
   bool sync_requested_ = false;
   Offset checkpointed_end_;
 };
+
+using Replicas = std::vector<std::shared_ptr<Replica>>;
 
 }  // namespace inlog::internal

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "broker/log_syncer.h"
 #include "log/journal_file.h"
 
 namespace inlog::internal {

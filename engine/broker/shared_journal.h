@@ -14,7 +14,6 @@
 namespace inlog::internal {
 
 class JournalFile;
-using Replicas = std::vector<std::shared_ptr<Replica>>;
 
 // One broker's journal. It relies on the Checkpointer to empty it regularly, and on the Broker to
 // empty it before a log is truncated or removed. Safe to call from any thread. Every call may wait.
