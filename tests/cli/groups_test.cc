@@ -51,7 +51,7 @@ TEST_F(CliGroups, NamesStayText) {
   ASSERT_THAT(ConsumeAll("--group \x1b[2J\n\"ü\xff"), Succeeds());
   EXPECT_THAT(Inlog("groups --list"), Prints("\\x1b[2J\\x0a\"ü\\xff\ng\n"));
   EXPECT_THAT(Inlog("groups --list --format json").out,
-              HasSubstr(R"("group":"\\x1b[2J\n\"\u00FC\\xff")"));
+              HasSubstr(R"("group":"\\x1b[2J\n\"\u00fc\\xff")"));
 }
 
 TEST_F(CliGroups, EveryFormOfResetIsADryRunUnlessExecuted) {

@@ -21,7 +21,7 @@ TEST_F(CliJsonLines, ReadsBackWhatItWrites) {
   CreateTopic("--partitions 2");
   const std::string lines =
       Line(0, "null", "null", "", 1) + Line(1, R"("")", R"("")", "", 1) +
-      Line(2, R"("k")", R"("\"grüß\\ 😀\n\u0000\u001B")",
+      Line(2, R"("k")", R"("\"grüß\\ 😀\n\u0000\u001b")",
            R"({"key":"a","value":null},{"key":"a","value":""},{"key":"","value":"1"})", 1);
   EXPECT_THAT(Produce(lines, "--format jsonl"), Succeeds());
   EXPECT_THAT(ConsumeAll("--format jsonl"), Prints(lines));

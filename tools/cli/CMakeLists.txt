@@ -1,17 +1,17 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(RapidJSON CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
 pkg_check_modules(inlog_edit REQUIRED IMPORTED_TARGET libedit)
 
 # What `inlog` and `inlog-bench` share: flags, tables, the terminal and the way to a cluster.
-set(shared console.cc execute.cc input_file.cc interrupt.cc output_file.cc parser.cc progress.cc
-           properties.cc session.cc table.cc target.cc text.cc times.cc warnings.cc)
+set(shared console.cc execute.cc input_file.cc interrupt.cc json_writer.cc output_file.cc parser.cc
+           progress.cc properties.cc session.cc table.cc target.cc text.cc times.cc warnings.cc)
 add_library(inlog_console STATIC ${shared})
 inlog_strict(inlog_console)
 target_include_directories(inlog_console PUBLIC ..)
-target_include_directories(inlog_console SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIRS})
 target_link_libraries(inlog_console
-  PUBLIC inlog::inlog absl::str_format absl::strings simdjson::simdjson PRIVATE CLI11::CLI11)
+  PUBLIC inlog::inlog absl::str_format absl::strings nlohmann_json::nlohmann_json simdjson::simdjson
+  PRIVATE CLI11::CLI11)
 if(TARGET inlog::kafka)
   target_link_libraries(inlog_console PRIVATE inlog::kafka)
   set_source_files_properties(target.cc PROPERTIES COMPILE_DEFINITIONS INLOG_HAS_KAFKA)

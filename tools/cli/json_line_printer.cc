@@ -1,90 +1,53 @@
 #include "cli/json_line_printer.h"
 
-#include <rapidjson/writer.h>
+#include "absl/strings/str_cat.h"
+#include "cli/json_writer.h"
+#include "cli/text.h"
 
 namespace inlog::cli {
 namespace {
 
-// A RapidJSON output stream that writes into memory that is already allocated.
-struct Cursor {
-  using Ch = char;
-  void Put(char character) { *next++ = character; }
-  void Flush() {}
-  char* next;
-};
+constexpr const char* kHeaderKey = "a header's key";
 
-// Enough for the names, the numbers and the topic, and for each byte as \u0000.
-size_t LineBytesMax(const RecordView& record) {
-  const size_t bytes =
-      record.topic.size() + (8 * record.headers.size()) + internal::PayloadSize(record);
-  return 256 + (6 * bytes);
+// Returns the part of the record that could not be written, or null.
+const char* AppendRecordObject(const RecordView& record, Encoding encoding, std::string& out) {
+  std::string scratch;
+  const auto append = [&](std::string_view prefix, NullableBytes bytes, Encoding spelling) {
+    out += prefix;
+    if (!bytes) out += "null";
+    const std::optional<std::string_view> text =
+        bytes ? Encode(*bytes, spelling, scratch) : std::nullopt;
+    if (text) AppendJsonString(*text, out);
+    return text || !bytes;
+  };
+  // A topic's name has no characters that need escaping.
+  absl::StrAppend(&out, R"({"topic":")", ForAbseil(record.topic), R"(","partition":)",
+                  record.partition, R"(,"offset":)", record.offset, R"(,"timestamp":)",
+                  record.timestamp_ms);
+  if (!append(R"(,"key":)", record.key, encoding)) return "the key";
+  if (!append(R"(,"value":)", record.value, encoding)) return "the value";
+  out += R"(,"headers":[)";
+  for (const Header& header : record.headers) {
+    if (out.back() != '[') out += ',';
+    if (!append(R"({"key":)", header.key, Encoding::kUtf8)) return kHeaderKey;
+    if (!append(R"(,"value":)", header.value, encoding)) return "a header's value";
+    out += '}';
+  }
+  out += "]}\n";
+  return nullptr;
 }
-
-class LineWriter {
- public:
-  LineWriter(Cursor& cursor, Encoding encoding) : json_(cursor, &allocator_), encoding_(encoding) {}
-
-  // Returns the part that could not be written, or null.
-  const char* Write(const RecordView& record) {
-    json_.StartObject();
-    Text("topic");
-    Text(record.topic);
-    Text("partition");
-    json_.Int(record.partition);
-    Text("offset");
-    json_.Int64(record.offset);
-    Text("timestamp");
-    json_.Int64(record.timestamp_ms);
-    if (!Bytes("key", record.key, encoding_)) return "the key";
-    if (!Bytes("value", record.value, encoding_)) return "the value";
-    Text("headers");
-    json_.StartArray();
-    for (const Header& header : record.headers) {
-      json_.StartObject();
-      if (!Bytes("key", header.key, Encoding::kUtf8)) return kHeaderKey;
-      if (!Bytes("value", header.value, encoding_)) return "a header's value";
-      json_.EndObject();
-    }
-    json_.EndArray();
-    json_.EndObject();
-    return nullptr;
-  }
-
-  static constexpr const char* kHeaderKey = "a header's key";
-
- private:
-  void Text(std::string_view text) {
-    json_.String(text.empty() ? "" : text.data(), static_cast<rapidjson::SizeType>(text.size()));
-  }
-
-  bool Bytes(std::string_view name, NullableBytes bytes, Encoding encoding) {
-    Text(name);
-    if (!bytes) return json_.Null();
-    const std::optional<std::string_view> text = Encode(*bytes, encoding, scratch_);
-    if (text) Text(*text);
-    return text.has_value();
-  }
-
-  rapidjson::CrtAllocator allocator_;
-  rapidjson::Writer<Cursor> json_;
-  const Encoding encoding_;
-  std::string scratch_;
-};
 
 }  // namespace
 
 absl::Status AppendJsonLine(const RecordView& record, Encoding encoding, std::string& out) {
   const size_t start = out.size();
-  out.resize(start + LineBytesMax(record));
-  Cursor cursor = {out.data() + start};
-  const char* const unfit = LineWriter(cursor, encoding).Write(record);
-  cursor.Put('\n');
-  out.resize(unfit != nullptr ? start : static_cast<size_t>(cursor.next - out.data()));
+  const char* const unfit = AppendRecordObject(record, encoding, out);
   if (unfit == nullptr) return absl::OkStatus();
-  return Invalid("%s of %s at offset %d is not UTF-8; %s", unfit,
-                 record.topic_partition().ToString(), record.offset,
-                 unfit == LineWriter::kHeaderKey ? "only --format text can print it"
-                                                 : "use --encoding base64 or hex");
+  out.resize(start);
+  return Invalid(
+      "%s of %s at offset %d is not UTF-8; %s", unfit, record.topic_partition().ToString(),
+      record.offset,
+      unfit == kHeaderKey ? "only --format text can print it" : "use --encoding base64 or hex");
 }
 
 }  // namespace inlog::cli

@@ -1,39 +1,41 @@
 #pragma once
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include "cli/text.h"
-
 namespace inlog::cli {
 
 // Writes JSON for people and for HTML pages. The output is ASCII, so that a terminal takes nothing
 // in it as a command. Text that is not UTF-8 is passed through Printable().
+//
+// It hides nlohmann/json.hpp, which takes seconds to compile, from its many users.
 class JsonWriter {
  public:
-  std::string_view text() const { return {buffer_.GetString(), buffer_.GetSize()}; }
+  JsonWriter();
+  ~JsonWriter();
+
+  std::string text() const;
 
   template <typename Body>
   void Object(const Body& body) {
-    json_.StartObject();
+    Open(/*is_array=*/false);
     body();
-    json_.EndObject();
+    open_.pop_back();
   }
   template <typename Body>
   void Array(const Body& body) {
-    json_.StartArray();
+    Open(/*is_array=*/true);
     body();
-    json_.EndArray();
+    open_.pop_back();
   }
-  void Key(std::string_view name) { Write(name); }
+  void Key(std::string_view name);
   template <typename Value>
   void Field(std::string_view name, const Value& value) {
     Key(name);
@@ -49,14 +51,15 @@ class JsonWriter {
   }
 
  private:
-  void Write(std::monostate /*value*/) { json_.Null(); }
-  void Write(bool value) { json_.Bool(value); }
-  void Write(int32_t value) { json_.Int(value); }
-  void Write(int64_t value) { json_.Int64(value); }
-  void Write(std::string_view value) {
-    const std::string text = IsUtf8(value) ? std::string(value) : Printable(value);
-    json_.String(text.c_str(), static_cast<rapidjson::SizeType>(text.size()));
-  }
+  // Adds a null to the innermost open object or array, and returns it.
+  nlohmann::ordered_json& Add();
+  void Open(bool is_array);
+
+  void Write(std::monostate /*value*/) { Add(); }
+  void Write(bool value);
+  void Write(int32_t value) { Write(int64_t{value}); }
+  void Write(int64_t value);
+  void Write(std::string_view value);
   void Write(const std::map<std::string, std::string>& values) {
     Object([&] {
       for (const auto& [name, value] : values) Field(name, value);
@@ -73,8 +76,12 @@ class JsonWriter {
     });
   }
 
-  rapidjson::StringBuffer buffer_;
-  rapidjson::Writer<rapidjson::StringBuffer, rapidjson::UTF8<>, rapidjson::ASCII<>> json_{buffer_};
+  const std::unique_ptr<nlohmann::ordered_json> root_;
+  std::vector<nlohmann::ordered_json*> open_;
+  std::string key_;
 };
+
+// Appends `text`, which must be UTF-8, as a JSON string.
+void AppendJsonString(std::string_view text, std::string& out);
 
 }  // namespace inlog::cli

@@ -1,0 +1,49 @@
+#include "cli/json_writer.h"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/text.h"
+
+namespace inlog::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string AsUtf8(std::string_view bytes) {
+  return IsUtf8(bytes) ? std::string(bytes) : Printable(bytes);
+}
+
+}  // namespace
+
+JsonWriter::JsonWriter() : root_(std::make_unique<Json>()) {}
+JsonWriter::~JsonWriter() = default;
+
+std::string JsonWriter::text() const { return root_->dump(-1, ' ', /*ensure_ascii=*/true); }
+
+Json& JsonWriter::Add() {
+  if (open_.empty()) return *root_;
+  return open_.back()->is_array() ? open_.back()->emplace_back() : (*open_.back())[key_];
+}
+
+void JsonWriter::Open(bool is_array) {
+  open_.push_back(&(Add() = is_array ? Json::array() : Json::object()));
+}
+
+void JsonWriter::Key(std::string_view name) { key_ = AsUtf8(name); }
+void JsonWriter::Write(bool value) { Add() = value; }
+void JsonWriter::Write(int64_t value) { Add() = value; }
+void JsonWriter::Write(std::string_view value) { Add() = AsUtf8(value); }
+
+void AppendJsonString(std::string_view text, std::string& out) {
+  // Json::dump makes a serializer for each call, which costs more than a short string does.
+  thread_local std::string escaped;
+  thread_local nlohmann::detail::serializer<Json> serializer(
+      nlohmann::detail::output_adapter<char>(escaped), ' ');
+  thread_local Json string = "";
+  string.get_ref<std::string&>() = text;
+  escaped.clear();
+  serializer.dump(string, /*pretty_print=*/false, /*ensure_ascii=*/false, 0);
+  out += escaped;
+}
+
+}  // namespace inlog::cli
