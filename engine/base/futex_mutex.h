@@ -1,6 +1,5 @@
-// What std::mutex does, for locks that are held briefly on hot paths. That one costs two calls into
-// libc, waits for every store on unlocking, and puts a thread to sleep at once though the holder is
-// a few instructions from letting go.
+// A mutex for locks that are held briefly on hot paths. std::mutex costs two calls into libc, and
+// puts a thread to sleep at once, even if the holder is a few instructions from unlocking.
 #pragma once
 
 #include <atomic>
@@ -15,26 +14,25 @@ class FutexMutex {
       LockContended();
   }
 
-  // Misses a thread that goes to sleep between the load and the store, so sleepers also look again
-  // unwoken.
   void unlock() {
-    const bool awaited = awaited_.load(std::memory_order_relaxed) != 0;
-    if (awaited) [[unlikely]]
-      awaited_.store(0, std::memory_order_relaxed);
-    held_.store(0, std::memory_order_release);
-    if (awaited) [[unlikely]]
-      Wake(&awaited_);
+    if (state_.exchange(kFree, std::memory_order_release) == kHeldWithSleepers) [[unlikely]]
+      Wake(&state_);
   }
 
  private:
-  bool TryLock() { return held_.exchange(1, std::memory_order_acquire) == 0; }
-  void LockContended();
-  // The mutex may be gone by now, so only the address is used.
-  static void Wake(const void* awaited);
+  enum State : uint32_t { kFree, kHeld, kHeldWithSleepers };
 
-  std::atomic<uint32_t> held_{0};
-  // Sleepers wait on this word, so none goes to sleep after its request to be woken was used up.
-  std::atomic<uint32_t> awaited_{0};
+  bool TryLock() {
+    State expected = kFree;
+    return state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire,
+                                          std::memory_order_relaxed);
+  }
+  // Spins briefly, and then sleeps.
+  void LockContended();
+  // Another thread may have destroyed the mutex by now, so only the address is used.
+  static void Wake(const void* state);
+
+  std::atomic<State> state_{kFree};
 };
 
 }  // namespace inlog::internal

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 
 #include "base/check.h"
 #include "base/futex_mutex.h"
+#include "base/lock.h"
 
 namespace inlog::internal {
 
@@ -16,8 +16,8 @@ enum class Rank : uint8_t {
   kCoordinator,
   kOffsets,
   kController,
-  kPartition,
-  kReplica,
+  kPartition,  // A partition and its replicas share one lock.
+  kReconcileRequests,
   kLog,
   kIndex,
   kLeaf,  // Nothing is called under it that takes a ranked lock.
@@ -48,9 +48,14 @@ class RankedMutex {
   }
 
   void unlock() {
-    if constexpr (kCheckLocks) INLOG_CHECK((held_ranks & kBit) != 0);
+    CheckHeld();
     mutex_.unlock();
     if constexpr (kCheckLocks) held_ranks &= ~kBit;
+  }
+
+  // Checks that this thread holds a lock of this rank.
+  void CheckHeld() const {
+    if constexpr (kCheckLocks) INLOG_CHECK((held_ranks & kBit) != 0);
   }
 
  private:

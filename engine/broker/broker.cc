@@ -214,10 +214,7 @@ absl::Status Broker::Truncate(const Divergence& divergence) {
   INLOG_CHECK(divergence.divergence_offset <= replica.end());
   const absl::Status truncated = [&]() -> absl::Status {
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica.BeginEditing());
-    INLOG_RETURN_IF_ERROR(replica.Append([](Log& log) {
-      log.Rest();
-      return absl::OkStatus();
-    }));
+    INLOG_RETURN_IF_ERROR(replica.Rest());
     INLOG_RETURN_IF_ERROR(services_->checkpointer.Checkpoint({divergence.replica}));
     INLOG_RETURN_IF_ERROR(services_->journal.Release(replica));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard paused, services_->checkpointer.Pause());

@@ -27,13 +27,13 @@ absl::Status Checkpointer::Start() {
 void Checkpointer::Stop() {
   worker_.Stop();
   // A replica owns its broker's services, so keeping a replica here would leak both.
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   stopped_ = true;
   written_.clear();
 }
 
 void Checkpointer::NoteWritten(std::shared_ptr<Replica> replica) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (stopped_) return;
   written_.push_back(std::move(replica));
   if (written_.size() > 1) return;
@@ -44,7 +44,7 @@ void Checkpointer::CheckpointWritten() {
   const DirectDiskCalls direct(health_.disk_watch());
   Replicas replicas;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     replicas.swap(written_);
   }
   if (!checkpoint_owed_)

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 
+#include "base/lock.h"
 #include "broker/disk_health.h"
 #include "broker/shared_journal.h"
 #include "common/worker.h"
@@ -50,8 +51,8 @@ class Checkpointer {
   std::atomic<bool> serving_{false};
 
   RankedMutex<Rank::kLog> mutex_;
-  Replicas written_;
-  bool stopped_ = false;
+  Replicas written_ INLOG_GUARDED_BY(mutex_);
+  bool stopped_ INLOG_GUARDED_BY(mutex_) = false;
 
   // The last checkpoint failed, so even an idle replica may have a recovery point to store.
   bool checkpoint_owed_ = false;

@@ -6,7 +6,7 @@ namespace inlog::internal {
 
 void DiskHealth::Fail(const absl::Status& cause) {
   INLOG_CHECK(!cause.ok());
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (failed_) return;
   const char* outcome = has_peers_ ? "a broker's disk has failed"
                                    : "writes are refused until the engine is opened again";

@@ -60,7 +60,7 @@ class SegmentHealer {
   // Returns the first damage that remains, or an error.
   absl::Status Heal(Offset damaged) {
     if (log_->Find(damaged).next == nullptr) {
-      INLOG_RETURN_IF_ERROR(replica_->Append([](Log& log) { return log.Roll(); }));
+      INLOG_RETURN_IF_ERROR(replica_->Roll());
     }
     const auto [holder, next] = log_->Find(damaged);
     if (next == nullptr) return absl::OkStatus();

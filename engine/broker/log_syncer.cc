@@ -10,13 +10,13 @@ void StartSyncs(const Replicas& replicas) {
 void LogSyncer::Stop() {
   worker_.Stop();
   // A replica owns its broker's services, so keeping a replica here would leak both.
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   stopped_ = true;
   requested_.clear();
 }
 
 void LogSyncer::RequestSync(std::shared_ptr<Replica> replica) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (stopped_) return;
   requested_.push_back(std::move(replica));
   if (requested_.size() == 1) worker_.Post([this] { SyncRequested(); });
@@ -26,7 +26,7 @@ void LogSyncer::SyncRequested() {
   const DirectDiskCalls direct(health_.disk_watch());
   Replicas replicas;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     replicas.swap(requested_);
   }
   std::erase_if(replicas, [](const auto& replica) { return !replica->TakeRequest(); });

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "base/lock.h"
 #include "broker/disk_health.h"
 #include "broker/shared_journal.h"
 #include "common/worker.h"
@@ -34,8 +35,8 @@ class LogSyncer {
   SharedJournal& journal_;
 
   RankedMutex<Rank::kLog> mutex_;
-  Replicas requested_;
-  bool stopped_ = false;
+  Replicas requested_ INLOG_GUARDED_BY(mutex_);
+  bool stopped_ INLOG_GUARDED_BY(mutex_) = false;
   Worker worker_;
 };
 

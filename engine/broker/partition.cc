@@ -47,7 +47,8 @@ std::vector<Partition::Source> Partition::Sources() const {
   if (replicas_.leader() == nullptr) return {};
   std::vector<Source> sources{{replicas_.leader(), contents_}};
   for (const ReplicaSet::Member& member : replicas_.members()) {
-    if (member.fetcher != nullptr) sources.push_back({member.replica, member.replica->contents()});
+    if (member.fetcher != nullptr)
+      sources.push_back({member.replica, member.replica->ContentsLocked()});
   }
   return sources;
 }
@@ -58,13 +59,12 @@ std::vector<TransactionSpan> Partition::OpenTransactions() const {
 }
 
 void Partition::NoteProgress() {
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   const bool leads = replicas_.leader() != nullptr;
   if (leads) AdvanceLocked();
   if (leads && sync_goal_ > 0) RequestSyncsLocked();
   if (leads && replicas_.has_followers()) FollowUpLocked();
-  TellWatchers(lock,
-               /*all=*/handing_over_ || !leads || !replicas_.leader()->health().failure().ok());
+  TellWatchers(/*all=*/handing_over_ || !leads || !replicas_.leader()->health().failure().ok());
 }
 
 bool Partition::HasOneReplica() const {
@@ -73,8 +73,8 @@ bool Partition::HasOneReplica() const {
 }
 
 void Partition::WakeWriters() {
-  Lock lock(mutex_);
-  TellWatchers(lock, /*all=*/true);
+  const Lock lock(mutex_);
+  TellWatchers(/*all=*/true);
 }
 
 Offset Partition::CompactedEnd() const {
@@ -83,7 +83,7 @@ Offset Partition::CompactedEnd() const {
   for (const ReplicaSet::Member& member : replicas_.members()) {
     const bool known = member.replica != nullptr &&
                        (member.replica == replicas_.leader() || member.fetcher != nullptr);
-    end = std::min(end, known ? member.replica->contents()->compaction().end : 0);
+    end = std::min(end, known ? member.replica->ContentsLocked()->compaction().end : 0);
   }
   return end;
 }
@@ -164,10 +164,10 @@ void Partition::Attach(const std::shared_ptr<Replica>& replica, bool suspect) {
 
 void Partition::Detach(BrokerId broker, const absl::Status& why) {
   INLOG_CHECK(!why.ok());
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   last_leader_end_ = LeaderEndLocked();
   replicas_.Detach(broker, why);
-  NewGeneration(lock);
+  NewGeneration();
 }
 
 void Partition::QuiesceReplicas(const PartitionRow& next) {
@@ -177,7 +177,7 @@ void Partition::QuiesceReplicas(const PartitionRow& next) {
     if (!has_peers_ || replicas_.KeepsLeader(next)) return;
     handing_over_ = true;
     for (const ReplicaSet::Member& member : replicas_.members()) {
-      if (member.replica != nullptr) replicas.emplace_back(member.replica)->Fence(kNoEpoch);
+      if (member.replica != nullptr) replicas.emplace_back(member.replica)->FenceLocked(kNoEpoch);
     }
   }
   for (const std::shared_ptr<Replica>& replica : replicas) replica->AwaitAppend();
@@ -187,7 +187,7 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
   INLOG_CHECK(state.topic_id == topic_id_ && state.partition == name_.partition);
   INLOG_CHECK(state.leader == kNoBroker || Contains(state.in_sync, state.leader));
   QuiesceReplicas(state);
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   last_leader_end_ = LeaderEndLocked();
   // The first election can take its epoch from damaged logs, so it is not checked.
   INLOG_CHECK(contents_ == nullptr || state.leader_epoch >= replicas_.state().leader_epoch);
@@ -203,7 +203,7 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
     if (leader == nullptr || member.replica == nullptr || member.replica == leader ||
         member.fetcher != nullptr)
       continue;
-    member.replica->Fence(state.leader_epoch);
+    member.replica->FenceLocked(state.leader_epoch);
     const Offset divergence_offset = replicas_.DivergenceOffset(member);
     if (divergence_offset < member.replica->end()) {
       divergences.push_back({member.replica, divergence_offset,
@@ -225,7 +225,7 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
   ReserveBacklogLocked();
   const bool start_moved = start_offset_.exchange(state.start_offset) != state.start_offset;
   if (start_moved || (had_leader && leader == nullptr)) generation_.fetch_add(1);
-  TellWatchers(lock, /*all=*/true);
+  TellWatchers(/*all=*/true);
   return divergences;
 }
 
@@ -244,12 +244,12 @@ void Partition::AdoptLeaderLocked() {
     }
   } else {
     peak_watermark_ = std::max(peak_watermark_, watermark);
-    watermark =
-        contents_->Epochs().DivergenceOffset(watermark, leader.contents()->Epochs(), leader.end());
+    watermark = contents_->Epochs().DivergenceOffset(watermark, leader.ContentsLocked()->Epochs(),
+                                                     leader.end());
   }
   // Readers must see the new generation before they can see the new leader's high watermark.
   generation_.fetch_add(1);
-  contents_ = leader.contents();
+  contents_ = leader.ContentsLocked();
   first_open_ = contents_->transactions().FirstOpen();
   high_watermark_.store(watermark);
   stable_offset_.store(std::min(watermark, first_open_));
@@ -262,7 +262,7 @@ void Partition::RequestSyncsLocked(const Replica* but) {
   for (const ReplicaSet::Member& member : replicas_.members()) {
     if (member.replica == nullptr || member.replica->synced_end() >= sync_goal_) continue;
     reached = false;
-    if (member.replica.get() != but) member.replica->RequestSync();
+    if (member.replica.get() != but) member.replica->RequestSyncLocked();
   }
   if (reached) sync_goal_ = 0;
 }
@@ -274,10 +274,10 @@ Partition::Traffic Partition::written() const {
 
 void Partition::Stall(const absl::Status& why) {
   INLOG_CHECK(!why.ok());
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   stall_ = WithMayBeWritten(why, false);
   handing_over_ = !write_refusal_.ok();
-  TellWatchers(lock, /*all=*/true);
+  TellWatchers(/*all=*/true);
 }
 
 void Partition::Configure(const TopicConfig& config) {
@@ -307,9 +307,9 @@ void Partition::BeginHandover() {
 bool Partition::IsDrained(const std::shared_ptr<Watcher>& watcher) {
   const Lock lock(mutex_);
   const std::shared_ptr<Replica>& leader = replicas_.leader();
-  if (leader == nullptr || !leader->status().ok()) return true;
+  if (leader == nullptr || !leader->StatusLocked().ok()) return true;
   for (const ReplicaSet::Member& member : replicas_.members()) {
-    if (member.in_sync && member.fetcher != nullptr && member.replica->status().ok() &&
+    if (member.in_sync && member.fetcher != nullptr && member.replica->StatusLocked().ok() &&
         member.replica->SafeEnd(config_.log.durability) < leader->end()) {
       WatchLocked(leader->end(), AckLevel::kAll, watcher);
       return false;
@@ -327,12 +327,12 @@ void Partition::StopWriting(const absl::Status& why) {
 
 void Partition::Close(const absl::Status& why) {
   INLOG_CHECK(!why.ok());
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   write_refusal_.Update(why);
   closed_.Update(why);
   for (const BrokerId broker : replicas_.state().All()) replicas_.Detach(broker, why);
   backlog_.Resize(0);
-  NewGeneration(lock);
+  NewGeneration();
 }
 
 }  // namespace inlog::internal

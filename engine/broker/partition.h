@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "base/lock.h"
 #include "broker/readable_partition.h"
 #include "broker/replica_set.h"
 #include "format/record_encoder.h"
@@ -182,6 +183,7 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   void WakeWriters();
   void OnSyncEnded() override { NoteProgress(); }
   bool HasOneReplica() const override;
+  std::shared_ptr<PartitionMutex> SharedMutex() const override { return shared_mutex_; }
   void NoteProgress();
 
  private:
@@ -193,100 +195,102 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   template <typename Function>
   AppendResult IfAdmittedLocked(const WriteRequest& request,
                                 const std::shared_ptr<Watcher>& watcher, const BatchShape& shape,
-                                Function append);
-  // The steps after the leader's append at `base`, whose outcome was `appended`. May release the
-  // lock.
-  AppendResult ConcludeAppend(Lock& lock, const absl::Status& appended, Offset base, Acks acks,
-                              const std::shared_ptr<Watcher>& watcher, const BatchShape& shape);
-  AppendInfo UnacknowledgedLocked(Offset base, const BatchShape& shape) const;
+                                Function append) INLOG_REQUIRES(mutex_);
+  // The steps after the leader's append at `base`, whose outcome was `appended`. Releases the lock
+  // while it calls watchers.
+  AppendResult ConcludeAppend(const absl::Status& appended, Offset base, Acks acks,
+                              const std::shared_ptr<Watcher>& watcher, const BatchShape& shape)
+      INLOG_REQUIRES(mutex_);
+  AppendInfo UnacknowledgedLocked(Offset base, const BatchShape& shape) const
+      INLOG_REQUIRES(mutex_);
 
   // With one broker: writes under the lock. `append(Log&, LeaderEpoch)` writes the batch.
   template <typename Function>
-  AppendResult AppendUnderLock(Lock& lock, const WriteRequest& request,
-                               const std::shared_ptr<Watcher>& watcher, const BatchShape& shape,
-                               Function append);
+  AppendResult AppendUnderLock(const WriteRequest& request, const std::shared_ptr<Watcher>& watcher,
+                               const BatchShape& shape, Function append) INLOG_REQUIRES(mutex_);
 
-  // With several brokers: the lock is released during calls to the disk. These two may return with
-  // the lock released.
-  AppendResult AppendRecordsWithPeers(Lock& lock, std::span<const Record> records, int64_t now_ms,
+  // With several brokers: the lock is released during calls to the disk.
+  AppendResult AppendRecordsWithPeers(std::span<const Record> records, int64_t now_ms,
                                       BatchShape shape, const WriteRequest& request,
-                                      const std::shared_ptr<Watcher>& watcher);
-  AppendResult AppendWithPeers(Lock& lock, const std::shared_ptr<PendingWrite>& write);
+                                      const std::shared_ptr<Watcher>& watcher)
+      INLOG_REQUIRES(mutex_);
+  AppendResult AppendWithPeers(const std::shared_ptr<PendingWrite>& write) INLOG_REQUIRES(mutex_);
   // Waits up to kBriefDiskWait for the write that the leader's disk is working on. Only one waiter
   // is woken at a time, so a waiter that then writes nothing must wake the next.
-  absl::Status AwaitWriteBriefly(Lock& lock);
-  void WakeNextWriterLocked();
+  absl::Status AwaitWriteBriefly() INLOG_REQUIRES(mutex_);
+  void WakeNextWriterLocked() INLOG_REQUIRES(mutex_);
   // Passes the write to the leader's BrokerWriter.
-  AppendResult HandOverWrite(Lock& lock, const std::shared_ptr<PendingWrite>& write);
+  AppendResult HandOverWrite(const std::shared_ptr<PendingWrite>& write) INLOG_REQUIRES(mutex_);
   void RunHandedOverWrite(const std::shared_ptr<PendingWrite>& write, const Replica* leader);
-  AppendResult HoldBackForWriterLocked(const PendingWrite& write);
-  AppendResult WriteToLeader(Lock& lock, const std::shared_ptr<PendingWrite>& write, bool use_disk);
-  AppendResult WriteWithoutLock(Lock& lock, const std::shared_ptr<PendingWrite>& write);
+  AppendResult HoldBackForWriterLocked(const PendingWrite& write) INLOG_REQUIRES(mutex_);
+  AppendResult WriteToLeader(const std::shared_ptr<PendingWrite>& write, bool use_disk)
+      INLOG_REQUIRES(mutex_);
+  AppendResult WriteWithoutLock(const std::shared_ptr<PendingWrite>& write) INLOG_REQUIRES(mutex_);
   // Whether the present leader's disk is busy with a write.
-  bool IsWritingLocked() const;
+  bool IsWritingLocked() const INLOG_REQUIRES(mutex_);
   // Before a change of leader or epoch: stops new appends, and waits for those that are under way.
   void QuiesceReplicas(const PartitionRow& next);
 
   // Returns whether the write must wait for room.
-  absl::StatusOr<bool> CheckBudgetLocked(DiskBudget& budget, size_t bytes);
-  void ConfigureLocked(const TopicConfig& config);
+  absl::StatusOr<bool> CheckBudgetLocked(DiskBudget& budget, size_t bytes) INLOG_REQUIRES(mutex_);
+  void ConfigureLocked(const TopicConfig& config) INLOG_REQUIRES(mutex_);
   absl::StatusOr<std::optional<AppendInfo>> HoldBackLocked(Acks acks,
-                                                           const std::shared_ptr<Watcher>& watcher);
+                                                           const std::shared_ptr<Watcher>& watcher)
+      INLOG_REQUIRES(mutex_);
   // An error if waiting cannot help a write, for example because too few brokers are running.
-  absl::Status UnavailableLocked(Acks acks) const;
-  absl::Status DamageLocked() const override;
-  bool SurvivesLocked(const AppendInfo& written) const;
-  Offset EndLocked(AckLevel level) const override;
-  AppendInfo LastAppendLocked() const;
+  absl::Status UnavailableLocked(Acks acks) const INLOG_REQUIRES(mutex_);
+  absl::Status DamageLocked() const override INLOG_REQUIRES(mutex_);
+  bool SurvivesLocked(const AppendInfo& written) const INLOG_REQUIRES(mutex_);
+  Offset EndLocked(AckLevel level) const override INLOG_REQUIRES(mutex_);
+  AppendInfo LastAppendLocked() const INLOG_REQUIRES(mutex_);
   // Whether there is a leader, and its log does not have this transaction open.
-  bool LacksOpenLocked(ProducerStamp stamp) const;
+  bool LacksOpenLocked(ProducerStamp stamp) const INLOG_REQUIRES(mutex_);
   // Returns whether the write must wait for the marker of its producer's previous transaction.
-  absl::StatusOr<bool> EnlistLocked(TransactionalWriter& transaction);
+  absl::StatusOr<bool> EnlistLocked(TransactionalWriter& transaction) INLOG_REQUIRES(mutex_);
   // Raises the high watermark as far as it may go.
-  void AdvanceLocked();
-  void FollowUpLocked();
-  Offset LeaderEndLocked() const override;
-  int64_t BacklogLocked(const ReplicaSet::Member& member) const;
-  void ReserveBacklogLocked();
-  void AdoptLeaderLocked();
-  void RequestSyncsLocked(const Replica* but = nullptr);
+  void AdvanceLocked() INLOG_REQUIRES(mutex_);
+  void FollowUpLocked() INLOG_REQUIRES(mutex_);
+  Offset LeaderEndLocked() const override INLOG_REQUIRES(mutex_);
+  int64_t BacklogLocked(const ReplicaSet::Member& member) const INLOG_REQUIRES(mutex_);
+  void ReserveBacklogLocked() INLOG_REQUIRES(mutex_);
+  void AdoptLeaderLocked() INLOG_REQUIRES(mutex_);
+  void RequestSyncsLocked(const Replica* but = nullptr) INLOG_REQUIRES(mutex_);
 
   const PartitionContext& context_;
   Scheduler& scheduler_ = *env_.scheduler;
   DiskBudget* const budget_;
   std::atomic<uint8_t> compression_{0};
 
-  // The members below are guarded by mutex_.
-  TopicConfig config_;
-  ReplicaSet replicas_;
-  Offset last_leader_end_ = 0;
+  TopicConfig config_ INLOG_GUARDED_BY(mutex_);
+  ReplicaSet replicas_ INLOG_GUARDED_BY(mutex_);
+  Offset last_leader_end_ INLOG_GUARDED_BY(mutex_) = 0;
   // The offset at which the first open transaction in the leader's log starts.
-  Offset first_open_ = kNoMarker;
+  Offset first_open_ INLOG_GUARDED_BY(mutex_) = kNoMarker;
   // The replicas must sync up to this offset, whatever the durability. Zero once they all have.
-  Offset sync_goal_ = 0;
+  Offset sync_goal_ INLOG_GUARDED_BY(mutex_) = 0;
   // The greatest high watermark of any earlier leader.
-  Offset peak_watermark_ = 0;
+  Offset peak_watermark_ INLOG_GUARDED_BY(mutex_) = 0;
   // How many more bytes may be written before the cleaner is woken.
-  int64_t bytes_until_cleaning_ = 0;
-  Traffic written_;
-  BudgetReservation backlog_{env_.disk->budget};
-  bool handing_over_ = false;
+  int64_t bytes_until_cleaning_ INLOG_GUARDED_BY(mutex_) = 0;
+  Traffic written_ INLOG_GUARDED_BY(mutex_);
+  BudgetReservation backlog_ INLOG_GUARDED_BY(mutex_){env_.disk->budget};
+  bool handing_over_ INLOG_GUARDED_BY(mutex_) = false;
   // The engine has several brokers.
-  bool has_peers_ = false;
+  bool has_peers_ INLOG_GUARDED_BY(mutex_) = false;
   // A write was refused after its caller was given its offsets. No other batch may get those
   // offsets in the same epoch, or the caller would mistake that batch for its own.
-  bool needs_new_epoch_ = false;
-  absl::Status write_refusal_;
-  absl::Status stall_;
-  Instant reconcile_due_ = Instant::Never();
+  bool needs_new_epoch_ INLOG_GUARDED_BY(mutex_) = false;
+  absl::Status write_refusal_ INLOG_GUARDED_BY(mutex_);
+  absl::Status stall_ INLOG_GUARDED_BY(mutex_);
+  Instant reconcile_due_ INLOG_GUARDED_BY(mutex_) = Instant::Never();
   // The last write that went to a leader's disk without the lock, until it returns.
-  std::shared_ptr<PendingWrite> writing_;
+  std::shared_ptr<PendingWrite> writing_ INLOG_GUARDED_BY(mutex_);
   // The threads in AwaitWriteBriefly, oldest first.
-  std::vector<Signal*> waiting_writers_;
+  std::vector<Signal*> waiting_writers_ INLOG_GUARDED_BY(mutex_);
   // Writes that wait in a BrokerWriter's queue.
-  size_t queued_writes_ = 0;
+  size_t queued_writes_ INLOG_GUARDED_BY(mutex_) = 0;
   // The leader whose BrokerWriter will wake the writers once it has caught up.
-  std::weak_ptr<const Replica> waking_leader_;
+  std::weak_ptr<const Replica> waking_leader_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

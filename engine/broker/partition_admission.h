@@ -48,14 +48,14 @@ inline AppendInfo Partition::UnacknowledgedLocked(Offset base, const BatchShape&
           config_.log_append_time ? shape.max_timestamp_ms : shape.base_timestamp_ms};
 }
 
-inline Partition::AppendResult Partition::ConcludeAppend(Lock& lock, const absl::Status& appended,
-                                                         Offset base, Acks acks,
+inline Partition::AppendResult Partition::ConcludeAppend(const absl::Status& appended, Offset base,
+                                                         Acks acks,
                                                          const std::shared_ptr<Watcher>& watcher,
                                                          const BatchShape& shape) {
   // A failed batch that may be in the log continues like a successful one. CheckAck decides its
   // fate after the controller has handled the broker's failure.
   if (!appended.ok() && !MayBeWritten(appended)) [[unlikely]] {
-    if (replicas_.leader()->status().ok()) return appended;
+    if (replicas_.leader()->StatusLocked().ok()) return appended;
     return HoldBackLocked(acks, watcher);
   }
   INLOG_DCHECK(!appended.ok() || replicas_.leader()->end() == base + shape.count);
@@ -80,7 +80,7 @@ inline Partition::AppendResult Partition::ConcludeAppend(Lock& lock, const absl:
   }
   AppendInfo written = UnacknowledgedLocked(base, shape);
   written.acknowledged = EndLocked(AckLevelOf(acks)) >= written.offsets.end;
-  if (!watchers_.empty()) TellWatchers(lock, /*all=*/(shape.attributes & kControlBit) != 0);
+  if (!watchers_.empty()) TellWatchers(/*all=*/(shape.attributes & kControlBit) != 0);
   return written;
 }
 

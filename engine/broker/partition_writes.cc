@@ -8,18 +8,18 @@
 namespace inlog::internal {
 
 template <typename Function>
-Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteRequest& request,
+Partition::AppendResult Partition::AppendUnderLock(const WriteRequest& request,
                                                    const std::shared_ptr<Watcher>& watcher,
                                                    const BatchShape& shape, Function append) {
   INLOG_DCHECK(!has_peers_ && writing_ == nullptr);
   return IfAdmittedLocked(request, watcher, shape, [&](Replica& leader) {
+    AssumeHeld(mutex_);
     const LeaderEpoch epoch = replicas_.state().leader_epoch;
     const Offset base = leader.end();
     // A spinning reader holds this cache line. Fetch it while the batch is being encoded.
     __builtin_prefetch(&high_watermark_, 1);
-    const absl::Status appended =
-        leader.AppendOnOnlyBroker([&](Log& log) { return append(log, epoch); });
-    return ConcludeAppend(lock, appended, base, request.acks, watcher, shape);
+    const absl::Status appended = leader.AppendLocked([&](Log& log) { return append(log, epoch); });
+    return ConcludeAppend(appended, base, request.acks, watcher, shape);
   });
 }
 
@@ -27,7 +27,7 @@ Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteReques
     std::span<const Record> records, const WriteRequest& request,
     const std::shared_ptr<Watcher>& watcher) {
   const auto append = [&](auto batch) -> absl::StatusOr<std::optional<AppendInfo>> {
-    Lock lock(mutex_);
+    const Lock lock(mutex_);
     // Read the clock under the lock, so that these times do not go back within a partition.
     const int64_t now_ms = scheduler_.WallTimeMs();
     BatchShape shape = MeasureBatch(batch, now_ms);
@@ -36,8 +36,8 @@ Partition::AppendResult Partition::AppendUnderLock(Lock& lock, const WriteReques
     if (request.transaction != nullptr) shape.JoinTransaction(request.transaction->stamp());
     if (config_.log_append_time) shape.UseLogAppendTime(now_ms);
     if (has_peers_) [[unlikely]]
-      return AppendRecordsWithPeers(lock, batch, now_ms, shape, request, watcher);
-    return AppendUnderLock(lock, request, watcher, shape, [&](Log& log, LeaderEpoch epoch) {
+      return AppendRecordsWithPeers(batch, now_ms, shape, request, watcher);
+    return AppendUnderLock(request, watcher, shape, [&](Log& log, LeaderEpoch epoch) {
       return log.Append(shape, epoch, [&](char* at) { EncodeBatch(batch, now_ms, shape, at); });
     });
   };
@@ -49,23 +49,22 @@ absl::StatusOr<std::optional<AppendInfo>> Partition::Append(
     BatchBuilder& batch, const WriteRequest& request, const std::shared_ptr<Watcher>& watcher) {
   if (request.transaction != nullptr) batch.shape().JoinTransaction(request.transaction->stamp());
   const std::span<char> sealed = batch.Seal();
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   if (config_.log_append_time) {
     batch.shape().UseLogAppendTime(scheduler_.WallTimeMs());
     batch.Seal();
   }
   if (has_peers_) {
-    return AppendWithPeers(lock,
-                           std::make_shared<PendingWrite>(std::string(sealed.data(), sealed.size()),
+    return AppendWithPeers(std::make_shared<PendingWrite>(std::string(sealed.data(), sealed.size()),
                                                           batch.shape(), request, watcher));
   }
-  return AppendUnderLock(lock, request, watcher, batch.shape(),
+  return AppendUnderLock(request, watcher, batch.shape(),
                          [&](Log& log, LeaderEpoch epoch) { return log.Append(sealed, epoch); });
 }
 
 absl::StatusOr<std::optional<AppendInfo>> Partition::EndTransaction(
     ProducerStamp stamp, Outcome outcome, const std::shared_ptr<Watcher>& watcher) {
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   if (!IsWritingLocked() && LacksOpenLocked(stamp)) return LastAppendLocked();
   // Readers are waiting for the marker, so it is written even over the budget or with too few
   // replicas.
@@ -76,9 +75,9 @@ absl::StatusOr<std::optional<AppendInfo>> Partition::EndTransaction(
   if (has_peers_) {
     const auto write = std::make_shared<PendingWrite>(std::move(marker), shape, kRequest, watcher);
     write->ended_transaction = stamp;
-    return AppendWithPeers(lock, write);
+    return AppendWithPeers(write);
   }
-  return AppendUnderLock(lock, kRequest, watcher, shape,
+  return AppendUnderLock(kRequest, watcher, shape,
                          [&](Log& log, LeaderEpoch epoch) { return log.Append(marker, epoch); });
 }
 

@@ -25,8 +25,7 @@ bool Partition::IsWritingLocked() const {
          writing_->place.epoch == replicas_.state().leader_epoch;
 }
 
-Partition::AppendResult Partition::AppendRecordsWithPeers(Lock& lock,
-                                                          std::span<const Record> records,
+Partition::AppendResult Partition::AppendRecordsWithPeers(std::span<const Record> records,
                                                           int64_t now_ms, BatchShape shape,
                                                           const WriteRequest& request,
                                                           const std::shared_ptr<Watcher>& watcher) {
@@ -34,40 +33,36 @@ Partition::AppendResult Partition::AppendRecordsWithPeers(Lock& lock,
   EncodeBatch(records, now_ms, shape, batch.data());
   const auto write = std::make_shared<PendingWrite>(std::move(batch), shape, request, watcher);
   write->caller_blocks = true;
-  return AppendWithPeers(lock, write);
+  return AppendWithPeers(write);
 }
 
-Partition::AppendResult Partition::AppendWithPeers(Lock& lock,
-                                                   const std::shared_ptr<PendingWrite>& write) {
+Partition::AppendResult Partition::AppendWithPeers(const std::shared_ptr<PendingWrite>& write) {
   // Waking another thread would cost more than such a write.
   const bool writes_itself =
       write->caller_blocks && config_.log.durability == Durability::kProcessCrash;
   while (true) {
-    INLOG_DCHECK(lock.owns_lock());
     while (writes_itself && IsWritingLocked() && !replicas_.leader()->services().writer.is_late()) {
-      if (!AwaitWriteBriefly(lock).ok()) break;
+      if (!AwaitWriteBriefly().ok()) break;
     }
     // Log-append times must not go back, so such a batch must not overtake the queued writes.
     const bool must_queue = IsWritingLocked() || (config_.log_append_time && queued_writes_ > 0 &&
                                                   replicas_.leader() != nullptr);
     if (!must_queue) {
-      AppendResult result = WriteToLeader(lock, write, writes_itself);
+      AppendResult result = WriteToLeader(write, writes_itself);
       if (!DiskCallLimit::IsRefusal(result.status())) return result;
       if (writes_itself) continue;
     }
-    AppendResult result = HandOverWrite(lock, write);
+    AppendResult result = HandOverWrite(write);
     if (!DiskCallLimit::IsRefusal(result.status())) return result;
-    lock.lock();
   }
 }
 
-absl::Status Partition::AwaitWriteBriefly(Lock& lock) {
+absl::Status Partition::AwaitWriteBriefly() {
   Signal woken("a write to the leader's disk");
   const Signal::Ticket ticket = woken.ticket();
   waiting_writers_.push_back(&woken);
-  lock.unlock();
-  absl::Status waited = scheduler_.Wait(woken, ticket, scheduler_.Now() + kBriefDiskWait);
-  lock.lock();
+  absl::Status waited = WithoutLock(
+      mutex_, [&] { return scheduler_.Wait(woken, ticket, scheduler_.Now() + kBriefDiskWait); });
   std::erase(waiting_writers_, &woken);
   return waited;
 }
@@ -78,19 +73,20 @@ void Partition::WakeNextWriterLocked() {
   waiting_writers_.erase(waiting_writers_.begin());
 }
 
-// After DiskCallLimit::Refusal() the lock is still held, and nothing was written.
-Partition::AppendResult Partition::WriteToLeader(Lock& lock,
-                                                 const std::shared_ptr<PendingWrite>& write,
+// After DiskCallLimit::Refusal() nothing was written.
+Partition::AppendResult Partition::WriteToLeader(const std::shared_ptr<PendingWrite>& write,
                                                  bool use_disk) {
   bool admitted = false;
   const auto append = [&](Replica& leader) -> AppendResult {
+    AssumeHeld(mutex_);
     admitted = true;
-    if (use_disk) return WriteWithoutLock(lock, write);
+    if (use_disk) return WriteWithoutLock(write);
     const Offset base = leader.end();
-    const absl::Status appended = leader.AppendInMemory(
-        [&](Log& log) { return log.Append(write->batch, replicas_.state().leader_epoch); });
+    const LeaderEpoch epoch = replicas_.state().leader_epoch;
+    const absl::Status appended =
+        leader.AppendInMemoryLocked([&](Log& log) { return log.Append(write->batch, epoch); });
     if (DiskCallLimit::IsRefusal(appended)) return appended;
-    return ConcludeAppend(lock, appended, base, write->request.acks, write->watcher, write->shape);
+    return ConcludeAppend(appended, base, write->request.acks, write->watcher, write->shape);
   };
   AppendResult result =
       write->ended_transaction && LacksOpenLocked(*write->ended_transaction)
@@ -100,8 +96,7 @@ Partition::AppendResult Partition::WriteToLeader(Lock& lock,
   return result;
 }
 
-Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
-                                                    const std::shared_ptr<PendingWrite>& write) {
+Partition::AppendResult Partition::WriteWithoutLock(const std::shared_ptr<PendingWrite>& write) {
   using State = PendingWrite::State;
   INLOG_DCHECK(!IsWritingLocked());
   INLOG_DCHECK(write->state == State::kWithCaller || write->state == State::kTaken);
@@ -113,13 +108,11 @@ Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
   // again. The stable offset must not follow.
   const bool transactional = (write->shape.attributes & kTransactionalBit) != 0;
   if (transactional) first_open_ = std::min(first_open_, place.offsets.start);
-  lock.unlock();
-  const absl::Status appended = [&] {
+  const absl::Status appended = WithoutLock(mutex_, [&] {
     const DirectDiskCalls direct(leader->health().disk_watch());
     return leader->AppendInEpoch(place.epoch,
                                  [&](Log& log) { return log.Append(write->batch, place.epoch); });
-  }();
-  lock.lock();
+  });
 
   const bool still_leads = writing_ == write && IsWritingLocked();
   if (writing_ == write) writing_ = nullptr;
@@ -140,15 +133,14 @@ Partition::AppendResult Partition::WriteWithoutLock(Lock& lock,
     return HoldBackLocked(write->request.acks, write->watcher);
   // Start the sync without waiting for the caller to wake. A caller that has left asked for its
   // sync before the batch was in the log, so ask again.
-  if (config_.log.durability == Durability::kPowerLoss) leader->RequestSync();
+  if (config_.log.durability == Durability::kPowerLoss) leader->RequestSyncLocked();
   if (abandoned && sync_goal_ > 0) RequestSyncsLocked();
-  return ConcludeAppend(lock, appended, place.offsets.start, write->request.acks,
+  return ConcludeAppend(appended, place.offsets.start, write->request.acks,
                         abandoned ? nullptr : write->watcher, write->shape);
 }
 
-// After DiskCallLimit::Refusal() the lock is released, and nothing was written.
-Partition::AppendResult Partition::HandOverWrite(Lock& lock,
-                                                 const std::shared_ptr<PendingWrite>& write) {
+// After DiskCallLimit::Refusal() nothing was written.
+Partition::AppendResult Partition::HandOverWrite(const std::shared_ptr<PendingWrite>& write) {
   using State = PendingWrite::State;
   const std::shared_ptr<Replica> leader = replicas_.leader();
   BrokerWriter& writer = leader->services().writer;
@@ -160,11 +152,11 @@ Partition::AppendResult Partition::HandOverWrite(Lock& lock,
   write->state = State::kQueued;
   ++queued_writes_;
   while (true) {
-    lock.unlock();
-    const absl::Status waited = scheduler_.Await(write->done, scheduler_.Now() + kBriefDiskWait,
-                                                 [&] { return write->has_result.load(); });
+    const absl::Status waited = WithoutLock(mutex_, [&] {
+      return scheduler_.Await(write->done, scheduler_.Now() + kBriefDiskWait,
+                              [&] { return write->has_result.load(); });
+    });
     if (write->has_result.exchange(false)) return std::move(write->result);
-    lock.lock();
     if (write->state == State::kTaken) continue;  // The result is about to come.
     const bool queued = std::exchange(write->state, State::kAbandoned) == State::kQueued;
     INLOG_DCHECK(!queued || queued_writes_ > 0);
@@ -175,9 +167,7 @@ Partition::AppendResult Partition::HandOverWrite(Lock& lock,
     if (!queued) return write->place;
     if (replicas_.leader() == leader) return HoldBackForWriterLocked(*write);
     // Another broker leads now, so the caller can try again at once.
-    if (write->watcher == nullptr) return std::nullopt;
-    lock.unlock();
-    write->watcher->OnProgress();
+    if (write->watcher != nullptr) WithoutLock(mutex_, [&] { write->watcher->OnProgress(); });
     return std::nullopt;
   }
 }
@@ -188,15 +178,15 @@ void Partition::RunHandedOverWrite(const std::shared_ptr<PendingWrite>& write,
   Lock lock(mutex_);
   // A caller that writes by itself may be using the log.
   while (replicas_.leader().get() == leader && IsWritingLocked()) {
-    if (absl::IsCancelled(AwaitWriteBriefly(lock))) return;
+    if (absl::IsCancelled(AwaitWriteBriefly())) return;
   }
   if (write->state == State::kAbandoned) return WakeNextWriterLocked();
   INLOG_DCHECK(write->state == State::kQueued && queued_writes_ > 0);
   write->state = State::kTaken;
   --queued_writes_;
-  write->result = replicas_.leader().get() == leader ? WriteToLeader(lock, write, /*use_disk=*/true)
+  write->result = replicas_.leader().get() == leader ? WriteToLeader(write, /*use_disk=*/true)
                                                      : DiskCallLimit::Refusal();
-  if (lock.owns_lock()) lock.unlock();
+  lock.unlock();
   write->has_result = true;
   write->done.Notify();
 }
@@ -206,9 +196,9 @@ Partition::AppendResult Partition::HoldBackForWriterLocked(const PendingWrite& w
   if (waking_leader_.lock() != leader) {
     waking_leader_ = leader;
     leader->services().writer.Post([self = shared_from_this()] {
-      Lock lock(self->mutex_);
+      const Lock lock(self->mutex_);
       self->waking_leader_.reset();
-      self->TellWatchers(lock, /*all=*/true);
+      self->TellWatchers(/*all=*/true);
     });
   }
   return HoldBackLocked(write.request.acks, write.watcher);

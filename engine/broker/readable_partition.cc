@@ -76,20 +76,23 @@ void ReadablePartition::WatchLocked(Offset offset, AckLevel level,
   watchers_.push_back({offset, level, watcher});
 }
 
-void ReadablePartition::TellWatchers(Lock& lock, bool all) {
+void ReadablePartition::TellWatchers(bool all) {
   absl::InlinedVector<std::shared_ptr<Watcher>, 4> told;
   for (Watching& watching : watchers_) {
     if (all || EndLocked(watching.level) > watching.offset)
       told.push_back(std::move(watching.watcher));
   }
   std::erase_if(watchers_, [](const Watching& watching) { return watching.watcher == nullptr; });
-  lock.unlock();
-  for (const std::shared_ptr<Watcher>& watcher : told) watcher->OnProgress();
+  if (told.empty()) return;
+  WithoutLock(mutex_, [&] {
+    for (const std::shared_ptr<Watcher>& watcher : told) watcher->OnProgress();
+    told.clear();
+  });
 }
 
-void ReadablePartition::NewGeneration(Lock& lock) {
+void ReadablePartition::NewGeneration() {
   generation_.fetch_add(1);
-  TellWatchers(lock, /*all=*/true);
+  TellWatchers(/*all=*/true);
 }
 
 }  // namespace inlog::internal

@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/ranked_mutex.h"
+#include "broker/partition_mutex.h"
 #include "log/log_contents.h"
 #include "metadata/tables.h"
 
@@ -106,7 +106,7 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
   }
 
  protected:
-  using Lock = std::unique_lock<RankedMutex<Rank::kPartition>>;
+  using Lock = PartitionLock;
   struct Watching {
     Offset offset;
     AckLevel level;
@@ -122,7 +122,7 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
         topic_id_(state.topic_id),
         start_offset_(state.start_offset) {}
 
-  virtual Offset EndLocked(AckLevel level) const {
+  virtual Offset EndLocked(AckLevel level) const INLOG_REQUIRES(mutex_) {
     return level == AckLevel::kStable ? stable_offset() : high_watermark();
   }
   // Where the leader's log ends, or where the last leader's log ended.
@@ -131,12 +131,14 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
   virtual absl::Status DamageLocked() const = 0;
 
   // Why there is no leader.
-  absl::Status OfflineLocked() const;
+  absl::Status OfflineLocked() const INLOG_REQUIRES(mutex_);
   // Does nothing if `watcher` is null.
-  void WatchLocked(Offset offset, AckLevel level, const std::shared_ptr<Watcher>& watcher);
-  // These two release the lock. Without `all`, only the watchers whose offset is passed are called.
-  void TellWatchers(Lock& lock, bool all);
-  void NewGeneration(Lock& lock);
+  void WatchLocked(Offset offset, AckLevel level, const std::shared_ptr<Watcher>& watcher)
+      INLOG_REQUIRES(mutex_);
+  // These two release the lock while they call the watchers. Without `all`, only the watchers whose
+  // offset is passed are called.
+  void TellWatchers(bool all) INLOG_REQUIRES(mutex_);
+  void NewGeneration() INLOG_REQUIRES(mutex_);
 
   const Env& env_;
   Reporter& reporter_;
@@ -152,11 +154,13 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
   std::atomic<Offset> stable_offset_{0};
   std::atomic<Generation> generation_{1};
 
-  alignas(64) mutable RankedMutex<Rank::kPartition> mutex_;
+  alignas(64) const std::shared_ptr<PartitionMutex> shared_mutex_ =
+      std::make_shared<PartitionMutex>();
+  PartitionMutex& mutex_ = *shared_mutex_;
   // The last leader's log.
-  std::shared_ptr<const LogContents> contents_;
-  std::vector<Watching> watchers_;
-  absl::Status closed_;
+  std::shared_ptr<const LogContents> contents_ INLOG_GUARDED_BY(mutex_);
+  std::vector<Watching> watchers_ INLOG_GUARDED_BY(mutex_);
+  absl::Status closed_ INLOG_GUARDED_BY(mutex_);
 };
 
 using ReadablePartitions = std::vector<std::shared_ptr<ReadablePartition>>;

@@ -8,18 +8,20 @@
 namespace inlog::internal {
 
 Replica::Replica(BrokerId broker, std::unique_ptr<Log> log,
-                 std::shared_ptr<BrokerServices> services, std::weak_ptr<ReplicaObserver> observer)
+                 std::shared_ptr<BrokerServices> services,
+                 const std::shared_ptr<ReplicaObserver>& observer)
     : broker_(broker),
       context_(log->contents()->context()),
       services_(std::move(services)),
       health_(services_->health),
       disk_failed_(health_.failed()),
-      observer_(std::move(observer)),
+      observer_(observer),
       first_recovery_point_(log->synced()),
       editing_(*context_.env.scheduler, "a log's files to be rewritten"),
       writing_slot_(health_.disk_watch().scheduler(), "a log's recovery point to be written"),
       end_(log->end_offset()),
       synced_end_(log->synced().end_offset),
+      shared_mutex_(observer->SharedMutex()),
       log_(std::move(log)),
       lends_log_(health_.has_peers()),
       config_(log_->config()),
@@ -27,6 +29,11 @@ Replica::Replica(BrokerId broker, std::unique_ptr<Log> log,
 
 std::shared_ptr<LogContents> Replica::contents() const {
   const Lock lock(mutex_);
+  return ContentsLocked();
+}
+
+std::shared_ptr<LogContents> Replica::ContentsLocked() const {
+  AssumeHeld(mutex_);
   return log_->contents();
 }
 
@@ -41,6 +48,7 @@ absl::Status Replica::status() const {
 }
 
 absl::Status Replica::StatusLocked() const {
+  AssumeHeld(mutex_);
   return write_refusal_.ok() ? health_.failure() : write_refusal_;
 }
 
@@ -56,6 +64,11 @@ absl::Status Replica::damage_at_open() const {
 
 LeaderEpoch Replica::last_epoch() const {
   const Lock lock(mutex_);
+  return LastEpochLocked();
+}
+
+LeaderEpoch Replica::LastEpochLocked() const {
+  AssumeHeld(mutex_);
   return lent_ ? last_epoch_when_lent_ : log_->last_epoch();
 }
 
@@ -64,69 +77,73 @@ RecoveryPoint Replica::synced() const {
   return log_->durable();
 }
 
-absl::Status Replica::AwaitLog(Lock& lock) {
+absl::Status Replica::AwaitLog() {
   while (lent_) {
     const Signal::Ticket ticket = returned_.ticket();
-    lock.unlock();
-    const absl::Status waited =
-        health_.disk_watch().scheduler().Wait(returned_, ticket, Instant::Never());
-    lock.lock();
-    INLOG_RETURN_IF_ERROR(waited);
+    INLOG_RETURN_IF_ERROR(WithoutLock(mutex_, [&] {
+      return health_.disk_watch().scheduler().Wait(returned_, ticket, Instant::Never());
+    }));
   }
   return absl::OkStatus();
 }
 
-void Replica::UseLog(Lock& lock, absl::FunctionRef<void()> use) {
+void Replica::UseLog(absl::FunctionRef<void(Log&)> use) {
   INLOG_DCHECK(!lent_);
-  if (!lends_log_) return use();
+  Log& log = *log_;
+  if (!lends_log_) return use(log);
   lent_ = true;
   last_epoch_when_lent_ = log_->last_epoch();
-  lock.unlock();
-  use();
-  lock.lock();
+  WithoutLock(mutex_, [&] { use(log); });
   lent_ = false;
   returned_.Notify();
 }
 
 void Replica::Configure(const LogConfig& config) {
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   lends_log_ = health_.has_peers();
-  if (!AwaitLog(lock).ok() || !write_refusal_.ok()) return;
-  UseLog(lock, [&] { log_->Configure(config); });
+  if (!AwaitLog().ok() || !write_refusal_.ok()) return;
+  UseLog([&](Log& log) { log.Configure(config); });
   config_ = config;
 }
 
-void Replica::Fence(LeaderEpoch epoch) {
-  const Lock lock(mutex_);
+void Replica::FenceLocked(LeaderEpoch epoch) {
+  AssumeHeld(mutex_);
   fence_ = epoch;
 }
 
 void Replica::AwaitAppend() {
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   // If the disk has hung, the wait fails. That is safe, because the hung append will not move
   // end().
-  AwaitLog(lock).IgnoreError();
+  AwaitLog().IgnoreError();
 }
 
-absl::Status Replica::Append(AppendFunction append) {
-  Lock lock(mutex_);
-  return AppendWhenFree(lock, std::nullopt, append);
+absl::Status Replica::Roll() {
+  const Lock lock(mutex_);
+  return AppendWhenFree(std::nullopt, [](Log& log) { return log.Roll(); });
+}
+
+absl::Status Replica::Rest() {
+  const Lock lock(mutex_);
+  return AppendWhenFree(std::nullopt, [](Log& log) {
+    log.Rest();
+    return absl::OkStatus();
+  });
 }
 
 absl::Status Replica::AppendInEpoch(LeaderEpoch epoch, AppendFunction append) {
-  Lock lock(mutex_);
-  return AppendWhenFree(lock, epoch, append);
+  const Lock lock(mutex_);
+  return AppendWhenFree(epoch, append);
 }
 
-absl::Status Replica::AppendWhenFree(Lock& lock, std::optional<LeaderEpoch> epoch,
-                                     AppendFunction append) {
-  const absl::Status free = AwaitLog(lock);
+absl::Status Replica::AppendWhenFree(std::optional<LeaderEpoch> epoch, AppendFunction append) {
+  const absl::Status free = AwaitLog();
   health_.NoteError(free);
   INLOG_RETURN_IF_ERROR(free);
   INLOG_RETURN_IF_ERROR(StatusLocked());
   if (epoch.value_or(fence_) != fence_) return Error(Reason::kClosed, "the leader has changed");
   absl::Status appended;
-  UseLog(lock, [&] { appended = append(*log_); });
+  UseLog([&](Log& log) { appended = append(log); });
   // An election does not wait for an append to a hung disk, so that append must not move the end.
   if (const absl::Status hang = health_.disk_watch().hang(); !hang.ok()) {
     appended = WithMayBeWritten(hang);
@@ -137,8 +154,8 @@ absl::Status Replica::AppendWhenFree(Lock& lock, std::optional<LeaderEpoch> epoc
   return appended;
 }
 
-absl::Status Replica::AppendInMemory(AppendFunction append) {
-  const Lock lock(mutex_);
+absl::Status Replica::AppendInMemoryLocked(AppendFunction append) {
+  AssumeHeld(mutex_);
   INLOG_RETURN_IF_ERROR(StatusLocked());
   // An append is held in memory only while a sync is under way, since it must wait for the next
   // sync.
@@ -161,6 +178,11 @@ void Replica::NoteAppendLocked(const absl::Status& appended) {
 
 void Replica::RequestSync() {
   const Lock lock(mutex_);
+  RequestSyncLocked();
+}
+
+void Replica::RequestSyncLocked() {
+  AssumeHeld(mutex_);
   if (!sync_failure_.ok() || synced_end() == end()) return;
   if (!std::exchange(sync_requested_, true)) services_->syncer.RequestSync(shared_from_this());
 }
@@ -191,7 +213,7 @@ absl::Status Replica::Sync() {
   }
   // If more is written meanwhile, a sync up to `end` is enough. Otherwise also wait until no file
   // is left to trim or to sync.
-  const auto done = [&] {
+  const auto done = [&]() INLOG_REQUIRES(mutex_) {
     return this->end() > end ? log_->synced().end_offset >= end
                              : sync_failure_.ok() && !syncing_ && !lent_ && !log_->NeedsSync();
   };
@@ -205,8 +227,8 @@ bool Replica::TakeRequest() {
 }
 
 std::optional<LogTail> Replica::Tail() {
-  Lock lock(mutex_);
-  return AwaitLog(lock).ok() && StatusLocked().ok() ? log_->Tail() : std::nullopt;
+  const Lock lock(mutex_);
+  return AwaitLog().ok() && StatusLocked().ok() ? log_->Tail() : std::nullopt;
 }
 
 void Replica::NoteJournaled(const LogTail& tail) {
@@ -221,39 +243,39 @@ void Replica::NoteJournaled(const LogTail& tail) {
 absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
                                 Instant deadline) {
   absl::Status waited;
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   SyncWaiters::Waiter waiter(sync_waiters_, end);
-  for (; !done(); lock.lock()) {
+  while (!done()) {
     INLOG_RETURN_IF_ERROR(sync_failure_);
     INLOG_RETURN_IF_ERROR(waited);
     if (!syncing_ && !lent_) {
-      waited = RunSync(lock);
+      waited = RunSync();
       continue;
     }
     if (syncing_) context_.env.RarePath("sync shared");
     Signal& ended = syncing_ ? waiter.Choose() : returned_;
     const Signal::Ticket ticket = ended.ticket();
-    lock.unlock();
-    waited = health_.disk_watch().Wait(caller, ended, ticket, deadline);
+    waited = WithoutLock(
+        mutex_, [&] { return health_.disk_watch().Wait(caller, ended, ticket, deadline); });
   }
   return absl::OkStatus();
 }
 
-absl::Status Replica::RunSync(Lock& lock) {
+absl::Status Replica::RunSync() {
   syncing_ = true;
   const SyncPlan plan = log_->PlanSync();
   Signal& ended = sync_waiters_.Start(plan.recovery_point.end_offset);
-  lock.unlock();
-  absl::Status synced = health_.failure();
-  const Instant started = context_.env.scheduler->Now();
-  if (synced.ok()) synced = health_.NoteSync(plan.Run(context_));
-  if (synced.ok()) context_.env.meters->NoteSync(context_.env.scheduler->Now() - started);
-  if (synced.ok()) StoreSyncedEnd(plan.recovery_point.end_offset);
-
-  lock.lock();
+  const absl::Status synced = WithoutLock(mutex_, [&]() -> absl::Status {
+    INLOG_RETURN_IF_ERROR(health_.failure());
+    const Instant started = context_.env.scheduler->Now();
+    INLOG_RETURN_IF_ERROR(health_.NoteSync(plan.Run(context_)));
+    context_.env.meters->NoteSync(context_.env.scheduler->Now() - started);
+    StoreSyncedEnd(plan.recovery_point.end_offset);
+    return absl::OkStatus();
+  });
   // After a shortage the plan is given back to the log, which must not be lent then. If that wait
   // fails, the plan is lost, and the disk is failed as after a failed sync.
-  if (!synced.ok() && health_.failure().ok()) health_.NoteSync(AwaitLog(lock)).IgnoreError();
+  if (!synced.ok() && health_.failure().ok()) health_.NoteSync(AwaitLog()).IgnoreError();
   syncing_ = false;
   if (synced.ok()) {
     INLOG_DCHECK(plan.recovery_point.end_offset <= end());
@@ -266,9 +288,10 @@ absl::Status Replica::RunSync(Lock& lock) {
     context_.env.RarePath("sync failed");
     sync_failure_.Update(synced);
   }
-  lock.unlock();
-  if (const std::shared_ptr<ReplicaObserver> observer = observer_.lock()) observer->OnSyncEnded();
-  ended.Notify();
+  WithoutLock(mutex_, [&] {
+    if (const std::shared_ptr<ReplicaObserver> observer = observer_.lock()) observer->OnSyncEnded();
+    ended.Notify();
+  });
   return synced;
 }
 
@@ -311,8 +334,8 @@ bool Replica::RestIfIdle() {
 }
 
 absl::Status Replica::ReplaceLog(std::unique_ptr<Log> log) {
-  Lock lock(mutex_);
-  INLOG_RETURN_IF_ERROR(AwaitLog(lock));
+  const Lock lock(mutex_);
+  INLOG_RETURN_IF_ERROR(AwaitLog());
   INLOG_CHECK(!syncing_);
   INLOG_CHECK(!closed_);
   INLOG_CHECK(log->contents()->context().id() == context_.id());
@@ -324,11 +347,11 @@ absl::Status Replica::ReplaceLog(std::unique_ptr<Log> log) {
 
 bool Replica::StopWriting(const absl::Status& why) {
   INLOG_CHECK(!why.ok());
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   if (!write_refusal_.ok()) return false;
   write_refusal_ = why;
-  if (!AwaitLog(lock).ok()) return false;
-  UseLog(lock, [&] { log_->StopAppending(); });
+  if (!AwaitLog().ok()) return false;
+  UseLog([](Log& log) { log.StopAppending(); });
   return noted_ || log_->NeedsSync();
 }
 

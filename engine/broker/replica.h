@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "base/check.h"
+#include "base/lock.h"
 #include "broker/disk_health.h"
+#include "broker/partition_mutex.h"
 #include "broker/sync_waiters.h"
 #include "log/log.h"
 
@@ -23,6 +25,7 @@ class ReplicaObserver {
   virtual void OnSyncEnded() = 0;
   // Called with no lock held.
   virtual bool HasOneReplica() const = 0;
+  virtual std::shared_ptr<PartitionMutex> SharedMutex() const = 0;
 
  protected:
   ~ReplicaObserver() = default;
@@ -32,13 +35,13 @@ class ReplicaObserver {
 // services for background syncs and checkpoints. Safe to call from any thread. It serves until its
 // broker stops; a restart makes a new Replica.
 //
-// With several brokers the replica's lock is never held during a call to the disk, because threads
-// that serve the other brokers take that lock too. Instead the log is lent to one thread at a time,
-// which uses the log without the lock.
+// The replica's lock is its partition's lock. With several brokers that lock is never held during a
+// call to the disk, because threads that serve the other brokers take it too. Instead the log is
+// lent to one thread at a time, which uses the log without the lock.
 class Replica : public std::enable_shared_from_this<Replica> {
  public:
   Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<BrokerServices> services,
-          std::weak_ptr<ReplicaObserver> observer);
+          const std::shared_ptr<ReplicaObserver>& observer);
 
   BrokerId broker() const { return broker_; }
   const LogContext& context() const { return context_; }
@@ -68,25 +71,34 @@ class Replica : public std::enable_shared_from_this<Replica> {
 
   // May wait. Must also be called when the broker gets its first peer.
   void Configure(const LogConfig& config);
-  // From now on AppendInEpoch accepts only `epoch`.
-  void Fence(LeaderEpoch epoch);
-  // Waits for an append that was under way at the last Fence, so that end() no longer changes.
+  // Waits for an append that was under way at the last FenceLocked, so that end() no longer
+  // changes.
   void AwaitAppend();
 
   // Calls one of the log's methods that append.
   using AppendFunction = absl::FunctionRef<absl::Status(Log&)>;
-  // May wait.
-  absl::Status Append(AppendFunction append);
-  // As Append, for batches that a leader wrote. Fails with kClosed unless `epoch` is the epoch of
-  // the last Fence.
+  // Appends batches that a leader wrote. Fails with kClosed unless `epoch` is the epoch of the last
+  // FenceLocked. May wait.
   absl::Status AppendInEpoch(LeaderEpoch epoch, AppendFunction append);
-  // These two never wait, so they may be called under the partition's lock. AppendInMemory is for
-  // an engine with several brokers. It fails with DiskCallLimit::Refusal() if the append needs the
+  // As the methods of Log with these names. May wait.
+  absl::Status Roll();
+  absl::Status Rest();
+
+  // ---- For the partition, which holds the lock. None of these waits.
+
+  std::shared_ptr<LogContents> ContentsLocked() const;
+  absl::Status StatusLocked() const;
+  LeaderEpoch LastEpochLocked() const;
+  void RequestSyncLocked();
+  // From now on AppendInEpoch accepts only `epoch`.
+  void FenceLocked(LeaderEpoch epoch);
+  // For an engine with several brokers. Fails with DiskCallLimit::Refusal() if the append needs the
   // disk.
-  absl::Status AppendInMemory(AppendFunction append);
+  absl::Status AppendInMemoryLocked(AppendFunction append);
+  // For an engine with one broker.
   template <typename Function>
-  absl::Status AppendOnOnlyBroker(Function append) {
-    const Lock lock(mutex_);
+  absl::Status AppendLocked(Function append) {
+    AssumeHeld(mutex_);
     INLOG_DCHECK(!lends_log_);
     if (!write_refusal_.ok() || disk_failed_.load(std::memory_order_acquire)) [[unlikely]]
       return StatusLocked();
@@ -96,6 +108,8 @@ class Replica : public std::enable_shared_from_this<Replica> {
       NoteAppendLocked(appended);
     return appended;
   }
+
+  // ---- Syncing.
 
   // Asks the broker's LogSyncer to sync what is written.
   void RequestSync();
@@ -135,20 +149,20 @@ class Replica : public std::enable_shared_from_this<Replica> {
   void Close(const absl::Status& why);
 
  private:
-  using Lock = std::unique_lock<RankedMutex<Rank::kReplica>>;
+  using Lock = PartitionLock;
 
-  absl::Status StatusLocked() const;
   // Waits until the log is not lent. Fails if the disk has hung or the process is killed.
-  absl::Status AwaitLog(Lock& lock);
+  absl::Status AwaitLog() INLOG_REQUIRES(mutex_);
   // Runs `use`, which may call the disk. Call AwaitLog first.
-  void UseLog(Lock& lock, absl::FunctionRef<void()> use);
-  absl::Status AppendWhenFree(Lock& lock, std::optional<LeaderEpoch> epoch, AppendFunction append);
-  void NoteAppendLocked(const absl::Status& appended);
+  void UseLog(absl::FunctionRef<void(Log&)> use) INLOG_REQUIRES(mutex_);
+  absl::Status AppendWhenFree(std::optional<LeaderEpoch> epoch, AppendFunction append)
+      INLOG_REQUIRES(mutex_);
+  void NoteAppendLocked(const absl::Status& appended) INLOG_REQUIRES(mutex_);
   // Syncs, or waits for the syncs of other threads, until `done()` is true. `done` is called under
   // the lock. `end` tells which syncs are worth waking for: only those that reach it.
   absl::Status SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
                          Instant deadline);
-  absl::Status RunSync(Lock& lock);
+  absl::Status RunSync() INLOG_REQUIRES(mutex_);
   // Lets recovery distinguish damage below `end` from a torn write, even before the recovery point
   // has passed `end`.
   void StoreSyncedEnd(Offset end);
@@ -166,25 +180,26 @@ class Replica : public std::enable_shared_from_this<Replica> {
   std::atomic<Offset> end_;
   std::atomic<Offset> synced_end_;
 
-  mutable RankedMutex<Rank::kReplica> mutex_;
-  std::unique_ptr<Log> log_;
-  bool lends_log_;
+  const std::shared_ptr<PartitionMutex> shared_mutex_;
+  PartitionMutex& mutex_ = *shared_mutex_;
+  std::unique_ptr<Log> log_ INLOG_GUARDED_BY(mutex_);
+  bool lends_log_ INLOG_GUARDED_BY(mutex_);
   // While the log is lent, other threads may use only its contents(), synced() and durable().
-  bool lent_ = false;
+  bool lent_ INLOG_GUARDED_BY(mutex_) = false;
   Signal returned_{"a log's disk"};
   // Copies, because the log's own values may change while it is lent.
-  LogConfig config_;
-  LeaderEpoch last_epoch_when_lent_ = kNoEpoch;
-  LeaderEpoch fence_ = kNoEpoch;
-  absl::Status write_refusal_;
+  LogConfig config_ INLOG_GUARDED_BY(mutex_);
+  LeaderEpoch last_epoch_when_lent_ INLOG_GUARDED_BY(mutex_) = kNoEpoch;
+  LeaderEpoch fence_ INLOG_GUARDED_BY(mutex_) = kNoEpoch;
+  absl::Status write_refusal_ INLOG_GUARDED_BY(mutex_);
   // Why nothing more can be synced.
-  absl::Status sync_failure_;
-  SyncWaiters sync_waiters_;
-  bool closed_ = false;
-  bool syncing_ = false;
-  bool noted_ = false;
-  bool sync_requested_ = false;
-  Offset checkpointed_end_;
+  absl::Status sync_failure_ INLOG_GUARDED_BY(mutex_);
+  SyncWaiters sync_waiters_ INLOG_GUARDED_BY(mutex_);
+  bool closed_ INLOG_GUARDED_BY(mutex_) = false;
+  bool syncing_ INLOG_GUARDED_BY(mutex_) = false;
+  bool noted_ INLOG_GUARDED_BY(mutex_) = false;
+  bool sync_requested_ INLOG_GUARDED_BY(mutex_) = false;
+  Offset checkpointed_end_ INLOG_GUARDED_BY(mutex_);
 };
 
 using Replicas = std::vector<std::shared_ptr<Replica>>;

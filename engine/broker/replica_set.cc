@@ -70,7 +70,7 @@ bool ReplicaSet::Apply(PartitionRow state) {
     member.joining = false;
     member.behind_since = Instant::Never();
     if (member.replica != nullptr)
-      member.replica->Fence(state_.leader == kNoBroker ? kNoEpoch : state_.leader_epoch);
+      member.replica->FenceLocked(state_.leader == kNoBroker ? kNoEpoch : state_.leader_epoch);
   }
   const Member* elected = Find(state_.leader);
   leader_ = elected == nullptr ? nullptr : elected->replica;
@@ -86,11 +86,11 @@ bool ReplicaSet::Apply(PartitionRow state) {
 void ReplicaSet::PoolEpochs() {
   for (const Member& from : members_) {
     if (from.replica == nullptr || !has_followers()) continue;
-    const EpochTable epochs = from.replica->contents()->Epochs();
+    const EpochTable epochs = from.replica->ContentsLocked()->Epochs();
     for (const Member& to : members_) {
       if (to.replica == nullptr || &to == &from) continue;
-      to.replica->contents()->BorrowEpochs(epochs,
-                                           from.in_sync || Contains(state_.eligible, from.broker));
+      to.replica->ContentsLocked()->BorrowEpochs(
+          epochs, from.in_sync || Contains(state_.eligible, from.broker));
     }
   }
 }
@@ -99,8 +99,8 @@ Offset ReplicaSet::DivergenceOffset(const Member& member) const {
   INLOG_CHECK(leader_ != nullptr && member.replica != nullptr);
   const Offset end = member.replica->end();
   if (member.replica == leader_ || member.fetcher != nullptr) return end;
-  return leader_->contents()->Epochs().DivergenceOffset(leader_->end(),
-                                                        member.replica->contents()->Epochs(), end);
+  return leader_->ContentsLocked()->Epochs().DivergenceOffset(
+      leader_->end(), member.replica->ContentsLocked()->Epochs(), end);
 }
 
 Offset ReplicaSet::SafeEndOfAll(Durability durability) const {
@@ -138,7 +138,7 @@ Instant ReplicaSet::Track(Durability durability, Offset high_watermark, Instant 
       member.behind_since = safe >= leader_end ? Instant::Never() : now;
     }
     if (member.joining && !IsAsSyncedAs(*member.replica, *leader_, high_watermark)) {
-      member.replica->RequestSync();
+      member.replica->RequestSyncLocked();
     }
     if (MayJoin(member, durability, high_watermark)) due = now;
     if (member.in_sync || member.joining) due = std::min(due, member.behind_since + lag_max);
@@ -153,11 +153,11 @@ PartitionView ReplicaSet::View(Durability durability, Offset high_watermark, Ins
     if (member.replica == nullptr) continue;
     // The only broker continues to lead after its disk has failed, so that its logs can still be
     // read.
-    if (member.replica->health().has_peers() && !member.replica->status().ok()) continue;
+    if (member.replica->health().has_peers() && !member.replica->StatusLocked().ok()) continue;
     const bool lagging = member.fetcher != nullptr && member.behind_since + lag_max <= now;
     view.running.push_back({member.broker, member.suspect,
                             !lagging && MayJoin(member, durability, high_watermark), lagging,
-                            member.replica->last_epoch(), member.replica->end()});
+                            member.replica->LastEpochLocked(), member.replica->end()});
     member.joining &= !lagging;
     if (member.broker == state_.leader) {
       view.leader_holds = leader_ != nullptr || (may_resume_ && !member.suspect);

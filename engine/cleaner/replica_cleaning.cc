@@ -12,10 +12,6 @@
 namespace inlog::internal {
 namespace {
 
-absl::Status Roll(Replica& replica) {
-  return replica.Append([](Log& log) { return log.Roll(); });
-}
-
 // When the segment was written, if a timestamp in the future hides its age. For any other segment
 // the file's time is not trusted: tools that copy files can reset it, and records would expire
 // early.
@@ -48,7 +44,7 @@ class Compaction {
 
   absl::StatusOr<bool> Run() {
     INLOG_RETURN_IF_ERROR(
-        IsUrgent() ? Roll(*replica_)
+        IsUrgent() ? replica_->Roll()
                    : RollIfOlder(*replica_, rule_.now_ms - config_.max_compaction_lag_ms));
     INLOG_ASSIGN_OR_RETURN(const std::optional<OffsetRange> dirty, FindDirty());
     if (!dirty) return false;
@@ -216,7 +212,7 @@ absl::Status RollIfOlder(Replica& replica, int64_t timestamp_ms) {
   const RecoveryPoint synced = replica.synced();
   if (synced.segment_base == last->base() && synced.segment_bytes > 0)
     first_ms = std::min(first_ms, synced.first_timestamp_ms);
-  return first_ms <= timestamp_ms ? Roll(replica) : absl::OkStatus();
+  return first_ms <= timestamp_ms ? replica.Roll() : absl::OkStatus();
 }
 
 absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset start) {
@@ -226,7 +222,7 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
   };
   // If every record goes, roll first: the name of the empty segment preserves the next offset.
   if (replica->end() <= start && first_kept() < replica->end())
-    INLOG_RETURN_IF_ERROR(Roll(*replica));
+    INLOG_RETURN_IF_ERROR(replica->Roll());
   if (replica->contents()->Find(first_kept() - 1).holder == nullptr) return absl::OkStatus();
 
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard editing, replica->BeginEditing());

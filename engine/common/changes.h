@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "base/lock.h"
 #include "inlog/runtime.h"
 
 namespace inlog::internal {
@@ -23,7 +24,7 @@ struct Changes {
   // Call it before the write to the metadata returns, so that nothing has yet acted on the write.
   void NoteStored(std::span<const StoreWrite> writes) {
     {
-      const std::lock_guard lock(mutex);
+      const ScopedLock lock(mutex);
       stored.insert(stored.end(), writes.begin(), writes.end());
     }
     signal.Notify();
@@ -33,7 +34,7 @@ struct Changes {
   std::atomic<unsigned> kinds{0};
   // Taken before every ranked lock.
   std::mutex mutex;
-  std::vector<StoreWrite> stored;
+  std::vector<StoreWrite> stored INLOG_GUARDED_BY(mutex);
 };
 
 }  // namespace inlog::internal

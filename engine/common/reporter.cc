@@ -35,7 +35,7 @@ void Reporter::Report(Event event) {
 void Reporter::ReportFailure(Event::Kind kind, std::optional<TopicPartition> partition,
                              const absl::Status& cause) {
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     health_.Update(cause);
   }
   Report(
@@ -54,18 +54,18 @@ bool Reporter::RunCallback(std::string_view what, absl::FunctionRef<void()> call
 }
 
 absl::Status Reporter::health() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return health_;
 }
 
 std::vector<Event> Reporter::recent() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return {recent_.begin(), recent_.end()};
 }
 
 bool Reporter::Remember(const Event& event) {
   constexpr size_t kRecentMax = 256;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   // Each read of a damaged range finds it again.
   const bool recurs =
       event.kind == Event::Kind::kDamage || event.kind == Event::Kind::kBackgroundError;

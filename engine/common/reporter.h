@@ -45,8 +45,8 @@ class Reporter {
   const std::function<void(const Event&)> on_event_;
 
   mutable RankedMutex<Rank::kLeaf> mutex_;
-  absl::Status health_;
-  std::deque<Event> recent_;
+  absl::Status health_ INLOG_GUARDED_BY(mutex_);
+  std::deque<Event> recent_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

@@ -10,13 +10,13 @@ thread_local const Worker* current_worker = nullptr;
 }  // namespace
 
 absl::Status Worker::Start(std::string name) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   name_ = std::move(name);
   return SpawnLocked();
 }
 
 void Worker::StartOnDemand(std::string name) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   name_ = std::move(name);
   if (!jobs_.empty() || !timers_.empty()) SpawnLocked().IgnoreError();
 }
@@ -30,7 +30,7 @@ absl::Status Worker::SpawnLocked() {
 void Worker::Stop() {
   std::shared_ptr<Task> task;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     stopping_ = true;
     task = task_;
     WakeLocked();
@@ -39,7 +39,7 @@ void Worker::Stop() {
   // Destroying a job can post another, so that happens after the lock is released.
   std::vector<Job> jobs;
   std::map<Timer, Job> timers;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   stopped_ = true;
   jobs.swap(jobs_);
   timers.swap(timers_);
@@ -48,7 +48,7 @@ void Worker::Stop() {
 bool Worker::Post(Job job) {
   bool wake = false;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (stopped_) return false;
     jobs_.push_back(std::move(job));
     SpawnLocked().IgnoreError();
@@ -59,7 +59,7 @@ bool Worker::Post(Job job) {
 }
 
 Worker::Timer Worker::PostAt(Instant when, Job job) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   const Timer timer{when, ++timers_made_};
   if (stopped_ || when == Instant::Never()) return timer;
   const auto added = timers_.emplace(timer, std::move(job)).first;
@@ -70,7 +70,7 @@ Worker::Timer Worker::PostAt(Instant when, Job job) {
 
 void Worker::Cancel(const Timer& timer) {
   decltype(timers_)::node_type cancelled;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   cancelled = timers_.extract(timer);
 }
 
@@ -87,7 +87,7 @@ void Worker::Run() {
     const Signal::Ticket ticket = wake_.ticket();
     Instant deadline = Instant::Never();
     {
-      const std::lock_guard lock(mutex_);
+      const ScopedLock lock(mutex_);
       due.swap(jobs_);
       while (!timers_.empty() && !stopping_) {
         if (timers_.begin()->first.first > scheduler_->Now()) {

@@ -42,21 +42,21 @@ class Worker {
 
  private:
   void Run();
-  void WakeLocked();
-  absl::Status SpawnLocked();
+  void WakeLocked() INLOG_REQUIRES(mutex_);
+  absl::Status SpawnLocked() INLOG_REQUIRES(mutex_);
 
   const std::shared_ptr<Scheduler> scheduler_;
   Signal wake_{"work"};
 
   RankedMutex<Rank::kLeaf> mutex_;
-  std::string name_;
-  std::shared_ptr<Task> task_;
-  std::vector<Job> jobs_;
-  std::map<Timer, Job> timers_;
-  uint64_t timers_made_ = 0;
-  bool sleeping_ = false;
-  bool stopping_ = false;
-  bool stopped_ = false;
+  std::string name_ INLOG_GUARDED_BY(mutex_);
+  std::shared_ptr<Task> task_ INLOG_GUARDED_BY(mutex_);
+  std::vector<Job> jobs_ INLOG_GUARDED_BY(mutex_);
+  std::map<Timer, Job> timers_ INLOG_GUARDED_BY(mutex_);
+  uint64_t timers_made_ INLOG_GUARDED_BY(mutex_) = 0;
+  bool sleeping_ INLOG_GUARDED_BY(mutex_) = false;
+  bool stopping_ INLOG_GUARDED_BY(mutex_) = false;
+  bool stopped_ INLOG_GUARDED_BY(mutex_) = false;
 };
 
 // Calls `work` with each number below `count`. The calls are shared among this thread and up to

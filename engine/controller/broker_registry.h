@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/check.h"
+#include "base/lock.h"
 #include "broker/disk_health.h"
 #include "inlog/engine.h"
 
@@ -19,19 +20,19 @@ class BrokerRegistry {
   // New ids must be put in rising order. `health` is null unless the broker is running.
   void Put(BrokerDescription broker, std::shared_ptr<const DiskHealth> health) {
     const auto id = static_cast<size_t>(broker.id);
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     INLOG_CHECK(id >= 1 && id <= entries_.size() + 1);
     if (entries_.size() < id) entries_.resize(id);
     entries_[id - 1] = {std::move(broker), std::move(health)};
   }
 
   void Clear() {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     entries_.clear();
   }
 
   std::vector<BrokerDescription> Describe() const {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     std::vector<BrokerDescription> brokers;
     for (const auto& [broker, health] : entries_) {
       brokers.push_back(broker);
@@ -42,7 +43,8 @@ class BrokerRegistry {
 
  private:
   mutable std::mutex mutex_;
-  std::vector<std::pair<BrokerDescription, std::shared_ptr<const DiskHealth>>> entries_;
+  std::vector<std::pair<BrokerDescription, std::shared_ptr<const DiskHealth>>> entries_
+      INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

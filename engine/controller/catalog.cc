@@ -21,7 +21,7 @@ typename Map::mapped_type FindOrNull(const Map& topics, const Key& key) {
 
 template <typename P>
 auto BasicCatalog<P>::Find(std::string_view name) const -> absl::StatusOr<TopicPtr> {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (TopicPtr topic = FindOrNull(by_name_, name)) return topic;
   return NoSuchTopic(name);
 }
@@ -34,19 +34,19 @@ auto BasicCatalog<P>::Find(const TopicPartition& name) const -> absl::StatusOr<s
 
 template <typename P>
 auto BasicCatalog<P>::FindById(const TopicId& id) const -> TopicPtr {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return FindOrNull(by_id_, id);
 }
 
 template <typename P>
 auto BasicCatalog<P>::FindCollision(std::string_view name) const -> TopicPtr {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return FindOrNull(by_folded_name_, Folded(name));
 }
 
 template <typename P>
 auto BasicCatalog<P>::All() const -> std::vector<TopicPtr> {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<TopicPtr> topics;
   topics.reserve(by_name_.size());
   for (const auto& [name, topic] : by_name_) topics.push_back(topic);
@@ -55,7 +55,7 @@ auto BasicCatalog<P>::All() const -> std::vector<TopicPtr> {
 
 template <typename P>
 void BasicCatalog<P>::Put(TopicPtr topic) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   TopicPtr& named = by_name_[topic->row.name];
   if (named != nullptr) named->outdated = true;
   named = std::move(topic);
@@ -65,7 +65,7 @@ void BasicCatalog<P>::Put(TopicPtr topic) {
 
 template <typename P>
 void BasicCatalog<P>::Erase(const BasicTopic<P>& topic) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   topic.outdated = true;
   by_id_.erase(topic.row.id);
   by_folded_name_.erase(Folded(topic.row.name));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lock.h"
 #include "controller/topic.h"
 
 namespace inlog::internal {
@@ -33,9 +34,9 @@ class BasicCatalog {
 
  private:
   mutable RankedMutex<Rank::kController> mutex_;
-  std::map<std::string, TopicPtr, std::less<>> by_name_;
-  std::map<std::string, TopicPtr> by_folded_name_;
-  std::map<TopicId, TopicPtr> by_id_;
+  std::map<std::string, TopicPtr, std::less<>> by_name_ INLOG_GUARDED_BY(mutex_);
+  std::map<std::string, TopicPtr> by_folded_name_ INLOG_GUARDED_BY(mutex_);
+  std::map<TopicId, TopicPtr> by_id_ INLOG_GUARDED_BY(mutex_);
 };
 
 using Catalog = BasicCatalog<Partition>;

@@ -30,7 +30,7 @@ void PartitionStateManager::RequestReconcile(std::shared_ptr<Partition> partitio
     });
     return;
   }
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   requested_.push_back(std::move(partition));
   if (requested_.size() == 1) worker_.Post([this] { ReconcileRequested(); });
 }
@@ -39,7 +39,7 @@ void PartitionStateManager::ReconcileRequested() {
   const absl::StatusOr<Mutex::Guard> guard = cluster_.Lock();
   Partitions partitions;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     partitions.swap(requested_);
   }
   if (!guard.ok()) return;

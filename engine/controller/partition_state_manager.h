@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "base/lock.h"
 #include "controller/cluster_state.h"
 #include "controller/election.h"
 
@@ -53,8 +54,8 @@ class PartitionStateManager final : public PartitionController {
   // rows even if they look unchanged.
   bool write_failed_ = false;
 
-  RankedMutex<Rank::kReplica> mutex_;
-  Partitions requested_;
+  RankedMutex<Rank::kReconcileRequests> mutex_;
+  Partitions requested_ INLOG_GUARDED_BY(mutex_);
   Worker worker_;
 };
 

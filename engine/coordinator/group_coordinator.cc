@@ -41,7 +41,7 @@ absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec
   const Instant now = env_.scheduler->Now();
   auto session = std::make_shared<MemberSession>(std::move(spec), now);
   const MemberSpec& wanted = session->spec();
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   std::shared_ptr<Group>& group = groups_[wanted.group];
   if (group == nullptr) group = std::make_shared<Group>();
   if (const Member* other = group->AnyPresent();
@@ -70,17 +70,17 @@ absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec
   member.session_timeout = wanted.session_timeout;
   WatchLocked(session, now + wanted.max_poll_interval);
   group->Subscribe(member, std::move(subscription), catalog_);
-  Rebalance(lock, wanted.group);
+  Rebalance(wanted.group);
   session->MarkChanged();
   return session;
 }
 
 void GroupCoordinator::Resubscribe(MemberSession& session, Subscription subscription) {
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto [group, member] = FindLocked(session);
   if (member == nullptr) return;
   group->Subscribe(*member, std::move(subscription), catalog_);
-  Rebalance(lock, session.spec().group);
+  Rebalance(session.spec().group);
 }
 
 std::optional<Reconciliation> GroupCoordinator::Reconcile(MemberSession& session) {
@@ -101,14 +101,14 @@ void GroupCoordinator::Release(MemberSession& session,
 }
 
 void GroupCoordinator::Leave(MemberSession& session, bool keep_place) {
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto [group, member] = FindLocked(session);
   if (member == nullptr) return;
   if (keep_place) {
     AwaitReturnLocked(session.spec().group, session.member_id);
   } else {
     RemoveLocked(session.spec().group, session.member_id);
-    Rebalance(lock, session.spec().group);
+    Rebalance(session.spec().group);
   }
 }
 
@@ -159,7 +159,7 @@ void GroupCoordinator::AwaitReturnLocked(const std::string& name, const std::str
   const Instant deadline = env_.scheduler->Now() + member.session_timeout;
   worker_.Cancel(member.timer);
   member.timer = worker_.PostAt(deadline, [this, name, id, deadline] {
-    Lock lock(mutex_);
+    const Lock lock(mutex_);
     // The member may have returned, and even left again, since this timer became due.
     const auto found = groups_.find(name);
     if (found == groups_.end() || !found->second->members().contains(id)) return;
@@ -172,7 +172,7 @@ void GroupCoordinator::AwaitReturnLocked(const std::string& name, const std::str
          .message = absl::StrFormat("%s of group %s did not come back within %s", Quoted(id),
                                     Quoted(name), absl::FormatDuration(absent.session_timeout))});
     RemoveLocked(name, id);
-    Rebalance(lock, name);
+    Rebalance(name);
   });
 }
 
@@ -186,27 +186,24 @@ void GroupCoordinator::RemoveLocked(const std::string& name, const std::string& 
   if (group.members().empty()) groups_.erase(name);
 }
 
-void GroupCoordinator::Rebalance(Lock& lock, const std::string& name) {
-  INLOG_CHECK(lock.owns_lock());
+void GroupCoordinator::Rebalance(const std::string& name) {
   env_.NoteChange(Changes::kGroups);
   const auto found = groups_.find(name);
   const std::shared_ptr<Group> group = found == groups_.end() ? nullptr : found->second;
   const Member* present = group == nullptr ? nullptr : group->AnyPresent();
-  if (present == nullptr || !group->targets_outdated()) return lock.unlock();
+  if (present == nullptr || !group->targets_outdated()) return;
 
   const std::shared_ptr<MemberSession> session = present->session;
   const uint64_t epoch = group->epoch();
   const AssignorInput input = group->PrepareAssignment();
-  lock.unlock();
-  Assignment assignment = RunAssignor(name, session->spec().assignor, input);
-  lock.lock();
+  Assignment assignment =
+      WithoutLock(mutex_, [&] { return RunAssignor(name, session->spec().assignor, input); });
   // If the group changed meanwhile, drop this result. The thread that changed it also rebalances.
   if (group->epoch() == epoch && group->targets_outdated()) {
     group->SetTargets(std::move(assignment));
     env_.NoteChange(Changes::kGroups);
     StoreStaticMembersLocked(name, *group);
   }
-  lock.unlock();
 }
 
 Assignment GroupCoordinator::RunAssignor(const std::string& group, const Assignor& assignor,
@@ -294,8 +291,8 @@ void GroupCoordinator::FollowTopic(const std::string& topic) {
     }
   }
   for (const std::string& name : changed) {
-    Lock lock(mutex_);
-    Rebalance(lock, name);
+    const Lock lock(mutex_);
+    Rebalance(name);
   }
 }
 

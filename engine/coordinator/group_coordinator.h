@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/lock.h"
 #include "coordinator/group.h"
 #include "coordinator/offset_store.h"
 
@@ -82,23 +83,25 @@ class GroupCoordinator {
                              CommitDone done);
 
  private:
-  using Lock = std::unique_lock<RankedMutex<Rank::kCoordinator>>;
+  using Lock = ScopedLock<RankedMutex<Rank::kCoordinator>>;
 
   // Both null if the session is no longer a member.
-  std::pair<Group*, Member*> FindLocked(const MemberSession& session);
-  absl::Status CheckEmptyLocked(const std::string& name) const;
+  std::pair<Group*, Member*> FindLocked(const MemberSession& session) INLOG_REQUIRES(mutex_);
+  absl::Status CheckEmptyLocked(const std::string& name) const INLOG_REQUIRES(mutex_);
   absl::Status CheckCommitLocked(const std::string& name, const MemberSession* session,
-                                 const std::vector<PartitionCommit>& commits);
-  absl::Status SubmitLocked(OffsetChange change);
-  void RemoveLocked(const std::string& name, const std::string& id);
-  void AwaitReturnLocked(const std::string& name, const std::string& id);
-  void WatchLocked(const std::shared_ptr<MemberSession>& session, Instant deadline);
+                                 const std::vector<PartitionCommit>& commits)
+      INLOG_REQUIRES(mutex_);
+  absl::Status SubmitLocked(OffsetChange change) INLOG_REQUIRES(mutex_);
+  void RemoveLocked(const std::string& name, const std::string& id) INLOG_REQUIRES(mutex_);
+  void AwaitReturnLocked(const std::string& name, const std::string& id) INLOG_REQUIRES(mutex_);
+  void WatchLocked(const std::shared_ptr<MemberSession>& session, Instant deadline)
+      INLOG_REQUIRES(mutex_);
   void CheckPolling(const std::shared_ptr<MemberSession>& session);
-  // Brings the group's targets up to date, and releases the lock.
-  void Rebalance(Lock& lock, const std::string& name);
+  // Brings the group's targets up to date. Releases the lock while the assignor runs.
+  void Rebalance(const std::string& name) INLOG_REQUIRES(mutex_);
   Assignment RunAssignor(const std::string& group, const Assignor& assignor,
                          const AssignorInput& input);
-  void StoreStaticMembersLocked(const std::string& name, Group& group);
+  void StoreStaticMembersLocked(const std::string& name, Group& group) INLOG_REQUIRES(mutex_);
 
   const Env& env_;
   Reporter& reporter_;
@@ -110,8 +113,8 @@ class GroupCoordinator {
   mutable RankedMutex<Rank::kCoordinator> mutex_;
   // The groups that have members. The pointers are shared, so that a group stays alive while its
   // assignor runs without the lock.
-  std::map<std::string, std::shared_ptr<Group>> groups_;
-  uint64_t members_made_ = 0;
+  std::map<std::string, std::shared_ptr<Group>> groups_ INLOG_GUARDED_BY(mutex_);
+  uint64_t members_made_ INLOG_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace inlog::internal

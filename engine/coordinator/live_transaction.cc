@@ -18,7 +18,7 @@ bool IsLegalStep(LiveTransaction::State from, LiveTransaction::State to) {
 }  // namespace
 
 absl::Status LiveTransaction::cause() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return cause_;
 }
 
@@ -39,7 +39,7 @@ absl::Status LiveTransaction::Refusal() const {
 bool LiveTransaction::Move(State from, State to, const absl::Status& cause) {
   INLOG_CHECK(IsLegalStep(from, to));
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (state() != from) return false;
     cause_.Update(cause);
     INLOG_CHECK(cause_.ok() == (to == State::kDeciding || to == State::kCommitted));
@@ -51,7 +51,7 @@ bool LiveTransaction::Move(State from, State to, const absl::Status& cause) {
 
 absl::Status LiveTransaction::Enlist(Partition& partition) {
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (state() == State::kOpen) {
       Participant& participant = participants_[&partition];
       if (participant.partition == nullptr) participant.partition = partition.shared_from_this();
@@ -64,12 +64,12 @@ absl::Status LiveTransaction::Enlist(Partition& partition) {
 
 void LiveTransaction::Add(const std::shared_ptr<Partition>& partition) {
   INLOG_CHECK(has_ended());
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   participants_[partition.get()].partition = partition;
 }
 
 void LiveTransaction::NoteAcknowledged(const Partition& partition, const AppendInfo& written) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<AppendInfo>& writes = participants_.at(&partition).writes;
   const auto same = std::ranges::find(writes, written.epoch, &AppendInfo::epoch);
   if (same == writes.end()) {
@@ -82,7 +82,7 @@ void LiveTransaction::NoteAcknowledged(const Partition& partition, const AppendI
 std::vector<LiveTransaction::Participant> LiveTransaction::participants() const {
   std::vector<Participant> all;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     for (const auto& [address, participant] : participants_) all.push_back(participant);
   }
   std::ranges::sort(all, {}, [](const Participant& participant) {

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lock.h"
 #include "broker/partition.h"
 #include "inlog/admin.h"
 
@@ -88,9 +89,9 @@ class LiveTransaction final : public TransactionalWriter {
   std::atomic<int> writers_{0};
 
   mutable RankedMutex<Rank::kLeaf> mutex_;
-  absl::Status cause_;
+  absl::Status cause_ INLOG_GUARDED_BY(mutex_);
   // The order of the partitions' addresses affects nothing.
-  std::map<const Partition*, Participant> participants_;
+  std::map<const Partition*, Participant> participants_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

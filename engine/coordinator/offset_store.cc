@@ -47,13 +47,14 @@ absl::Status OffsetStore::Load(Reporter& reporter) {
       row.leader_epoch = partition->EpochBefore(kept);
       writes.push_back(PutRow(row));
     }
+    const ScopedLock lock(mutex_);
     durable_[KeyOf(row)] = row;
   }
   return store_.Write(writes);
 }
 
 bool OffsetStore::Submit(OffsetChange change) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (closed_) return false;
   if (!change.attended) CallWorkerLocked();
   for (const OffsetRow& row : change.erase) pending_[KeyOf(row)] = {std::nullopt, round_};
@@ -67,7 +68,7 @@ void OffsetStore::CallWorkerLocked() {
   if (writing_ || std::exchange(worker_called_, true)) return;
   worker_.Post([this] {
     {
-      const std::lock_guard lock(mutex_);
+      const ScopedLock lock(mutex_);
       worker_called_ = false;
     }
     Write();
@@ -77,18 +78,18 @@ void OffsetStore::CallWorkerLocked() {
 void OffsetStore::Close() {
   const auto stored_all = [&] {
     if (env_.scheduler->status().ok()) Write();
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     return !writing_ && queued_.empty();
   };
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     closed_ = true;
   }
   env_.scheduler->Await(writer_left_, Instant::Never(), stored_all).IgnoreError();
 }
 
 void OffsetStore::Write() {
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   if (writing_ || queued_.empty()) return;
   writing_ = true;
   const std::vector<OffsetChange> changes = std::exchange(queued_, {});
@@ -136,9 +137,9 @@ void OffsetStore::Write() {
 }
 
 bool OffsetStore::AlreadyHolds(const std::vector<OffsetRow>& rows) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return unanswered_ == 0 && !in_doubt_ &&
-         std::all_of(rows.begin(), rows.end(), [&](const OffsetRow& row) {
+         std::all_of(rows.begin(), rows.end(), [&](const OffsetRow& row) INLOG_REQUIRES(mutex_) {
            const auto found = durable_.find(KeyOf(row));
            return found != durable_.end() && found->second == row;
          });
@@ -146,7 +147,7 @@ bool OffsetStore::AlreadyHolds(const std::vector<OffsetRow>& rows) const {
 
 std::optional<OffsetRow> OffsetStore::Find(const std::string& group,
                                            const ReadablePartition& partition) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   const auto found = durable_.find({group, partition.topic_id(), partition.name().partition});
   return found == durable_.end() ? std::nullopt : std::optional(found->second);
 }
@@ -154,7 +155,7 @@ std::optional<OffsetRow> OffsetStore::Find(const std::string& group,
 std::optional<OffsetRow> OffsetStore::FindAccepted(const std::string& group,
                                                    const ReadablePartition& partition) const {
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     const auto found = pending_.find({group, partition.topic_id(), partition.name().partition});
     if (found != pending_.end()) return found->second.row;
   }
@@ -166,7 +167,7 @@ absl::StatusOr<std::optional<OffsetRow>> OffsetStore::AwaitAccepted(
   const Key key{group, partition.topic_id(), partition.name().partition};
   std::optional<OffsetRow> row;
   INLOG_RETURN_IF_ERROR(caller.Await(round_ended_, Instant::Never(), [&] {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (const auto pending = pending_.find(key); pending != pending_.end()) {
       if (pending->second.undecided) env_.RarePath("offset undecided");
       row = pending->second.row;
@@ -180,16 +181,17 @@ absl::StatusOr<std::optional<OffsetRow>> OffsetStore::AwaitAccepted(
 }
 
 std::vector<OffsetRow> OffsetStore::OfGroup(const std::string& group) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<OffsetRow> rows;
   ForGroup(durable_, group, [&](const Key& /*key*/, const OffsetRow& row) { rows.push_back(row); });
   return rows;
 }
 
 std::vector<OffsetRow> OffsetStore::AcceptedOfGroup(const std::string& group) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<OffsetRow> rows;
   ForGroup(durable_, group, [&](const Key& key, const OffsetRow& row) {
+    AssumeHeld(mutex_);
     if (!pending_.contains(key)) rows.push_back(row);
   });
   ForGroup(pending_, group, [&](const Key& /*key*/, const Pending& pending) {
@@ -199,7 +201,7 @@ std::vector<OffsetRow> OffsetStore::AcceptedOfGroup(const std::string& group) co
 }
 
 std::vector<std::string> OffsetStore::Groups() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<std::string> groups;
   for (const auto& [key, row] : durable_) {
     if (!groups.empty() && groups.back() == row.group) continue;
@@ -211,7 +213,7 @@ std::vector<std::string> OffsetStore::Groups() const {
 void OffsetStore::ForgetDeletedTopics() {
   OffsetChange change;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     for (const auto& [key, row] : durable_) {
       if (catalog_.FindById(row.topic_id) == nullptr) change.erase.push_back(row);
     }

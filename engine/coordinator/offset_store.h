@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lock.h"
 #include "common/worker.h"
 #include "controller/catalog.h"
 #include "metadata/tables.h"
@@ -84,7 +85,7 @@ class OffsetStore {
     bool undecided = false;
   };
 
-  void CallWorkerLocked();
+  void CallWorkerLocked() INLOG_REQUIRES(mutex_);
 
   const Env& env_;
   Store& store_;
@@ -94,17 +95,17 @@ class OffsetStore {
   Signal writer_left_{"the last commits to be stored"};
 
   mutable RankedMutex<Rank::kOffsets> mutex_;
-  std::map<Key, OffsetRow> durable_;
+  std::map<Key, OffsetRow> durable_ INLOG_GUARDED_BY(mutex_);
   // The latest change to each key that is not yet durable.
-  std::map<Key, Pending> pending_;
-  std::vector<OffsetChange> queued_;
-  size_t unanswered_ = 0;
-  bool writing_ = false;
-  bool worker_called_ = false;
-  bool closed_ = false;
+  std::map<Key, Pending> pending_ INLOG_GUARDED_BY(mutex_);
+  std::vector<OffsetChange> queued_ INLOG_GUARDED_BY(mutex_);
+  size_t unanswered_ INLOG_GUARDED_BY(mutex_) = 0;
+  bool writing_ INLOG_GUARDED_BY(mutex_) = false;
+  bool worker_called_ INLOG_GUARDED_BY(mutex_) = false;
+  bool closed_ INLOG_GUARDED_BY(mutex_) = false;
   // The last write failed, but may have been stored.
-  bool in_doubt_ = false;
-  uint64_t round_ = 0;  // The round in which `queued_` will be written.
+  bool in_doubt_ INLOG_GUARDED_BY(mutex_) = false;
+  uint64_t round_ INLOG_GUARDED_BY(mutex_) = 0;  // The round in which `queued_` will be written.
 };
 
 }  // namespace inlog::internal

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lock.h"
 #include "coordinator/group_coordinator.h"
 #include "coordinator/marker_writer.h"
 
@@ -69,7 +70,7 @@ class TransactionCoordinator {
     Handle transaction;
     Worker::Timer timeout{Instant::Never(), 0};
   };
-  using Lock = std::unique_lock<RankedMutex<Rank::kCoordinator>>;
+  using Lock = ScopedLock<RankedMutex<Rank::kCoordinator>>;
   using State = LiveTransaction::State;
 
   void TimeOut(const Handle& transaction, absl::Duration timeout);
@@ -91,13 +92,14 @@ class TransactionCoordinator {
   MarkerWriter markers_;
 
   mutable RankedMutex<Rank::kCoordinator> mutex_;
-  std::map<std::string, std::weak_ptr<TransactionalIdOwner>, std::less<>> id_owners_;
-  size_t id_owners_after_pruning_ = 0;
-  std::map<ProducerStamp, Live> live_;
+  std::map<std::string, std::weak_ptr<TransactionalIdOwner>, std::less<>> id_owners_
+      INLOG_GUARDED_BY(mutex_);
+  size_t id_owners_after_pruning_ INLOG_GUARDED_BY(mutex_) = 0;
+  std::map<ProducerStamp, Live> live_ INLOG_GUARDED_BY(mutex_);
   // Ended transactions that WriteMarkers will give to `markers_`, no later than `ended_due_`.
-  std::vector<Handle> ended_;
-  Instant ended_due_ = Instant::Never();
-  absl::Status closed_;
+  std::vector<Handle> ended_ INLOG_GUARDED_BY(mutex_);
+  Instant ended_due_ INLOG_GUARDED_BY(mutex_) = Instant::Never();
+  absl::Status closed_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/lock.h"
 #include "cleaner/cleaner.h"
 #include "controller/controller.h"
 #include "coordinator/transaction_coordinator.h"
@@ -36,7 +37,7 @@ struct Core final : EngineContext {
   // Kept here so that closing the engine can drain them, and so that an accumulator can finish
   // after its producer is destroyed.
   std::mutex accumulators_mutex;
-  std::vector<std::shared_ptr<RecordAccumulator>> accumulators;
+  std::vector<std::shared_ptr<RecordAccumulator>> accumulators INLOG_GUARDED_BY(accumulators_mutex);
 };
 
 }  // namespace inlog::internal

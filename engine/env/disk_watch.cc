@@ -73,12 +73,12 @@ void DiskWatch::Enable(absl::Duration limit, std::shared_ptr<Worker> timers,
 
 absl::Status DiskWatch::hang() const {
   if (!hung_) return absl::OkStatus();
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return hang_;
 }
 
 absl::Status DiskWatch::Resume() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (!running_.empty() || unfinished_jobs_ > 0) return hang_;
   hung_ = false;
   hang_ = absl::OkStatus();
@@ -87,7 +87,7 @@ absl::Status DiskWatch::Resume() {
 
 void DiskWatch::Stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     stopped_ = true;
   }
   closer_.Stop();
@@ -109,7 +109,7 @@ absl::Status DiskWatch::RunHere(std::string_view action, std::string_view path,
     return absl::OkStatus();
   }
   INLOG_RETURN_IF_ERROR(CheckAllowed());
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   INLOG_RETURN_IF_ERROR(hang_);
   const auto running = running_.insert(running_.end(), {scheduler_->Now(), action, path});
   SetTimerLocked();
@@ -120,7 +120,7 @@ absl::Status DiskWatch::RunHere(std::string_view action, std::string_view path,
   // If the disk was declared hung during the call, the broker is out of service, so the call must
   // fail.
   absl::Status outcome = hang_;
-  NoteReturned(lock);
+  NoteReturnedLocked();
   return outcome;
 }
 
@@ -130,7 +130,7 @@ absl::Status DiskWatch::RunOnHelper(std::string_view action, const std::string& 
   const bool brief =
       action == kReadAction && DiskCallLimit::current() == DiskCallLimit::kBriefReads;
   const auto too_slow = [&] { return Error(Reason::kTimedOut, "reading %s is slow", path); };
-  if (const std::lock_guard lock(mutex_); brief && late_reads_ > 0) return too_slow();
+  if (const ScopedLock lock(mutex_); brief && late_reads_ > 0) return too_slow();
 
   const auto job = std::make_shared<HelperJob>();
   job->run = [this, &status = job->status, action, path, call = std::move(call)] {
@@ -139,7 +139,7 @@ absl::Status DiskWatch::RunOnHelper(std::string_view action, const std::string& 
   Post(job);
   const absl::Status waited =
       Await(*job, brief ? scheduler_->Now() + kBriefDiskWait : Instant::Never());
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (job->finished) return job->status;
   if (!absl::IsDeadlineExceeded(waited)) return waited;
   job->is_late_read = true;
@@ -162,7 +162,7 @@ absl::Status DiskWatch::RunToEnd(Worker::Job run) {
 }
 
 void DiskWatch::Post(const std::shared_ptr<HelperJob>& job) {
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   ++unfinished_jobs_;
   if (!stopped_ && job->helper == nullptr) {
     if (!idle_helpers_.empty()) {
@@ -187,14 +187,15 @@ void DiskWatch::RunOnce(HelperJob& job) {
     // What the job owns may call the disk as it is destroyed.
     job.run = nullptr;
   }
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   job.finished = true;
   INLOG_CHECK(unfinished_jobs_ > 0);
   INLOG_CHECK(!job.is_late_read || late_reads_ > 0);
   --unfinished_jobs_;
   if (job.is_late_read) --late_reads_;
   if (job.helper != nullptr && job.helper != &closer_) idle_helpers_.push_back(job.helper);
-  NoteReturned(lock);
+  NoteReturnedLocked();
+  lock.unlock();
   job.done.Notify();
 }
 
@@ -208,7 +209,7 @@ absl::Status DiskWatch::Await(HelperJob& job, Instant deadline) {
 absl::Status DiskWatch::Wait(Scheduler& caller, Signal& signal, Signal::Ticket ticket,
                              Instant deadline) {
   if (IsDirect()) return caller.Wait(signal, ticket, deadline);
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   if (hung_) {
     const absl::Status hang = hang_;
     lock.unlock();
@@ -222,13 +223,11 @@ absl::Status DiskWatch::Wait(Scheduler& caller, Signal& signal, Signal::Ticket t
   return waited.ok() ? hang_ : waited;
 }
 
-void DiskWatch::NoteReturned(std::unique_lock<std::mutex>& lock) {
-  INLOG_CHECK(lock.owns_lock());
+void DiskWatch::NoteReturnedLocked() {
   INLOG_CHECK(idle_helpers_.size() <= helpers_.size());
   INLOG_CHECK(hung_.load() == !hang_.ok());
   const bool answered = hung_ && running_.empty() && unfinished_jobs_ == 0 && !stopped_;
-  lock.unlock();
-  if (answered) on_change_();
+  if (answered) WithoutLock(mutex_, [&] { on_change_(); });
 }
 
 // One timer serves all calls, so a busy disk costs one wake-up for each limit.
@@ -240,7 +239,7 @@ void DiskWatch::SetTimerLocked() {
 }
 
 void DiskWatch::OnTimer() {
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   timer_set_ = false;
   if (running_.empty() || hung_ || stopped_) return;
   const RunningCall& oldest = running_.front();

@@ -25,6 +25,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/errors.h"
+#include "base/lock.h"
 #include "common/worker.h"
 
 namespace inlog::internal {
@@ -96,9 +97,9 @@ class DiskWatch : public std::enable_shared_from_this<DiskWatch> {
   // Does nothing if another thread has started the job.
   void RunOnce(HelperJob& job);
   absl::Status Await(HelperJob& job, Instant deadline);
-  // Releases the lock.
-  void NoteReturned(std::unique_lock<std::mutex>& lock);
-  void SetTimerLocked();
+  // Releases the lock while it reports that a hung disk has answered.
+  void NoteReturnedLocked() INLOG_REQUIRES(mutex_);
+  void SetTimerLocked() INLOG_REQUIRES(mutex_);
   void OnTimer();
 
   const std::shared_ptr<Scheduler> scheduler_;
@@ -112,15 +113,15 @@ class DiskWatch : public std::enable_shared_from_this<DiskWatch> {
   std::atomic<bool> stopped_{false};
 
   mutable std::mutex mutex_;
-  absl::Status hang_;
+  absl::Status hang_ INLOG_GUARDED_BY(mutex_);
   // Oldest first.
-  std::list<RunningCall> running_;
-  bool timer_set_ = false;
-  size_t unfinished_jobs_ = 0;
+  std::list<RunningCall> running_ INLOG_GUARDED_BY(mutex_);
+  bool timer_set_ INLOG_GUARDED_BY(mutex_) = false;
+  size_t unfinished_jobs_ INLOG_GUARDED_BY(mutex_) = 0;
   // Reads that timed out under kBriefReads and are still running.
-  size_t late_reads_ = 0;
-  std::vector<Signal*> awaited_;
-  std::vector<Worker*> idle_helpers_;
+  size_t late_reads_ INLOG_GUARDED_BY(mutex_) = 0;
+  std::vector<Signal*> awaited_ INLOG_GUARDED_BY(mutex_);
+  std::vector<Worker*> idle_helpers_ INLOG_GUARDED_BY(mutex_);
   // Last, so that their threads end before the rest is destroyed.
   std::list<Worker> helpers_;
   Worker closer_;

@@ -5,8 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <ctime>
-
 namespace inlog::internal {
 
 void FutexMutex::LockContended() {
@@ -15,18 +13,13 @@ void FutexMutex::LockContended() {
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
-    if (held_.load(std::memory_order_relaxed) == 0 && TryLock()) return;
+    if (state_.load(std::memory_order_relaxed) == kFree && TryLock()) return;
   }
-  constexpr timespec kSleepMax{.tv_sec = 0, .tv_nsec = 1'000'000};
-  while (true) {
-    awaited_ = 1;
-    if (TryLock()) break;
-    syscall(SYS_futex, &awaited_, FUTEX_WAIT_PRIVATE, 1, &kSleepMax);
-  }
-  // Others may still be asleep.
-  awaited_ = 1;
+  // A thread that has slept cannot know whether others still sleep, so it must assume that they do.
+  while (state_.exchange(kHeldWithSleepers, std::memory_order_acquire) != kFree)
+    syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kHeldWithSleepers, nullptr);
 }
 
-void FutexMutex::Wake(const void* awaited) { syscall(SYS_futex, awaited, FUTEX_WAKE_PRIVATE, 1); }
+void FutexMutex::Wake(const void* state) { syscall(SYS_futex, state, FUTEX_WAKE_PRIVATE, 1); }
 
 }  // namespace inlog::internal

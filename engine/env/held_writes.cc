@@ -18,7 +18,7 @@ constexpr size_t kPaddingBytes = size_t{128} << 10;
 }  // namespace
 
 bool HeldWrites::Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (bytes.size() > kSmallBytes || bytes_.size() > kHeldBytesMax || (any_ && position != end_))
     return false;
   INLOG_DCHECK(position + bytes.size() <= reserved_end);
@@ -30,8 +30,8 @@ bool HeldWrites::Hold(uint64_t position, std::string_view bytes, uint64_t reserv
 }
 
 absl::Status HeldWrites::WriteAll(Write write) {
-  const std::lock_guard writing(write_mutex_);
-  std::unique_lock lock(mutex_);
+  const ScopedLock writing(write_mutex_);
+  ScopedLock lock(mutex_);
   std::string bytes = std::exchange(bytes_, {});
   const size_t size = bytes.size();
   INLOG_CHECK(size <= end_);

@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/futex_mutex.h"
+#include "base/lock.h"
 #include "env/disk.h"
 
 namespace inlog::internal {
@@ -34,13 +35,13 @@ class HeldWrites {
   std::atomic<bool> any_{false};
   // Held across a write. It is separate from mutex_, so that a write does not block the appenders.
   std::mutex write_mutex_;
-  uint64_t padded_end_ = 0;
+  uint64_t padded_end_ INLOG_GUARDED_BY(write_mutex_) = 0;
 
   FutexMutex mutex_;
   // The held bytes, which end at the file position `end_`.
-  std::string bytes_;
-  uint64_t end_ = 0;
-  uint64_t reserved_end_ = 0;
+  std::string bytes_ INLOG_GUARDED_BY(mutex_);
+  uint64_t end_ INLOG_GUARDED_BY(mutex_) = 0;
+  uint64_t reserved_end_ INLOG_GUARDED_BY(mutex_) = 0;
 };
 
 // Decides when a file holds writes and when it writes them. The real file and the simulated file

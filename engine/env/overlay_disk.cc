@@ -9,6 +9,7 @@
 
 #include "base/check.h"
 #include "base/errors.h"
+#include "base/lock.h"
 #include "env/files.h"
 #include "env/store_rows.h"
 
@@ -32,18 +33,19 @@ class Contents {
       : base_(std::move(base)), base_bytes_(size), size_(size) {}
 
   uint64_t size() {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     return size_;
   }
 
   absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) {
     const std::shared_lock lock(mutex_);
+    AssumeHeld(mutex_);
     return ReadLocked(position,
                       into.first(std::min(into.size(), size_ - std::min(size_, position))));
   }
 
   absl::Status Write(uint64_t position, std::string_view bytes) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     const uint64_t end = position + bytes.size();
     const uint64_t first = position - (position % kPageBytes);
     std::string pages((end - first + kPageBytes - 1) / kPageBytes * kPageBytes, '\0');
@@ -63,7 +65,7 @@ class Contents {
   }
 
   void Resize(uint64_t size, bool may_shrink) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     size_ = may_shrink ? size : std::max(size_, size);
     base_bytes_ = std::min(base_bytes_, size_);
     pages_.erase(pages_.lower_bound(size_), pages_.end());
@@ -81,7 +83,8 @@ class Contents {
   }
 
  private:
-  absl::StatusOr<size_t> ReadLocked(uint64_t position, std::span<char> into) {
+  absl::StatusOr<size_t> ReadLocked(uint64_t position, std::span<char> into)
+      INLOG_REQUIRES(mutex_) {
     INLOG_DCHECK(base_bytes_ <= size_ && (base_ != nullptr || base_bytes_ == 0));
     const size_t real = std::min(into.size(), base_bytes_ - std::min(base_bytes_, position));
     if (real > 0) {
@@ -101,9 +104,9 @@ class Contents {
   const std::unique_ptr<File> base_;
   std::atomic<bool> written_{false};
   std::shared_mutex mutex_;
-  uint64_t base_bytes_ = 0;
-  uint64_t size_ = 0;
-  std::map<uint64_t, std::string> pages_;
+  uint64_t base_bytes_ INLOG_GUARDED_BY(mutex_) = 0;
+  uint64_t size_ INLOG_GUARDED_BY(mutex_) = 0;
+  std::map<uint64_t, std::string> pages_ INLOG_GUARDED_BY(mutex_);
 };
 
 class OverlayFile final : public File {
@@ -148,19 +151,19 @@ class MemoryStore final : public Store {
   absl::Status LossAtOpen() const override { return loss_; }
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     const auto found = rows_.find(key);
     return found == rows_.end() ? std::nullopt : std::optional(found->second);
   }
 
   absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     ScanRows(rows_, range, visit);
     return absl::OkStatus();
   }
 
   absl::Status Write(std::span<const StoreWrite> writes) override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     ApplyWrites(writes, rows_);
     return absl::OkStatus();
   }
@@ -168,7 +171,7 @@ class MemoryStore final : public Store {
  private:
   absl::Status loss_;
   std::mutex mutex_;
-  StoreRows rows_;
+  StoreRows rows_ INLOG_GUARDED_BY(mutex_);
 };
 
 class OverlayDisk final : public Disk {
@@ -180,13 +183,13 @@ class OverlayDisk final : public Disk {
   }
 
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Contents> contents, FindLocked(path, mode));
     return std::make_unique<OverlayFile>(std::move(contents), synced_any_);
   }
 
   absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     std::map<std::string, bool> names;
     const auto own = entries_.find(directory);
     if (own == entries_.end() || !own->second.is_directory) {
@@ -208,20 +211,20 @@ class OverlayDisk final : public Disk {
   }
 
   absl::Status CreateDirectory(const std::string& path) override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (entries_.contains(path) || ReasonOf(base_->List(path).status()) == Reason::kNotFound)
       entries_[path] = {.is_directory = true};
     return absl::OkStatus();
   }
 
   absl::Status Remove(const std::string& path) override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     entries_[path] = {};
     return absl::OkStatus();
   }
 
   absl::Status Rename(const std::string& from, const std::string& to) override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Contents> moved, FindLocked(from, OpenMode::kExisting));
     entries_[from] = {};
     entries_[to] = {.contents = std::move(moved)};
@@ -266,7 +269,8 @@ class OverlayDisk final : public Disk {
     bool is_directory = false;
   };
 
-  absl::StatusOr<std::shared_ptr<Contents>> FindLocked(const std::string& path, OpenMode mode) {
+  absl::StatusOr<std::shared_ptr<Contents>> FindLocked(const std::string& path, OpenMode mode)
+      INLOG_REQUIRES(mutex_) {
     const auto known = entries_.find(path);
     if (mode != OpenMode::kReplace && known != entries_.end() && known->second.contents != nullptr)
       return known->second.contents;
@@ -285,7 +289,7 @@ class OverlayDisk final : public Disk {
   const std::shared_ptr<Disk> base_;
   const std::shared_ptr<std::atomic<bool>> synced_any_ = std::make_shared<std::atomic<bool>>();
   std::mutex mutex_;
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, Entry> entries_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace

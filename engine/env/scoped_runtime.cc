@@ -49,7 +49,7 @@ ScopedRuntime::ScopedRuntime(std::shared_ptr<Scheduler> parent, std::shared_ptr<
 
 void ScopedRuntime::Cancel(absl::Status why) {
   INLOG_CHECK(!why.ok());
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (cancelled_.load()) return;
   why_ = std::move(why);
   cancelled_.store(true);
@@ -60,7 +60,7 @@ void ScopedRuntime::JoinTasks() {
   while (true) {
     std::vector<std::shared_ptr<Running>> tasks;
     {
-      const std::lock_guard lock(mutex_);
+      const ScopedLock lock(mutex_);
       tasks.swap(tasks_);
     }
     if (tasks.empty()) return;
@@ -72,7 +72,7 @@ absl::StatusOr<std::shared_ptr<Task>> ScopedRuntime::Spawn(std::string name,
                                                            std::function<void()> body) {
   // Dropping a finished task joins it, so that happens after the lock is released.
   std::vector<std::shared_ptr<Running>> finished;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   INLOG_RETURN_IF_ERROR(status());
   for (std::shared_ptr<Running>& running : tasks_) {
     if (running->finished->load()) finished.push_back(std::move(running));
@@ -95,12 +95,12 @@ absl::StatusOr<std::shared_ptr<Task>> ScopedRuntime::Spawn(std::string name,
 absl::Status ScopedRuntime::Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) {
   CheckNoLockHeld();
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (cancelled_.load()) return why_;
     awaited_.push_back(&signal);
   }
   absl::Status waited = parent_->Wait(signal, ticket, deadline);
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   awaited_.erase(std::find(awaited_.begin(), awaited_.end(), &signal));
   return cancelled_.load() ? why_ : waited;
 }

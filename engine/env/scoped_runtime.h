@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/futex_mutex.h"
+#include "base/lock.h"
 #include "env/disk.h"
 #include "inlog/runtime.h"
 
@@ -54,8 +55,8 @@ class ScopedRuntime final : public Runtime {
   const std::function<void(const absl::Status&)> on_loss_;
 
   FutexMutex mutex_;
-  std::vector<Signal*> awaited_;
-  std::vector<std::shared_ptr<Running>> tasks_;
+  std::vector<Signal*> awaited_ INLOG_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Running>> tasks_ INLOG_GUARDED_BY(mutex_);
   absl::Status why_;  // Constant once cancelled_ is set.
   std::atomic<bool> cancelled_{false};
 };

@@ -171,7 +171,7 @@ WatchedDisk::WatchedDisk(std::shared_ptr<Disk> base, std::shared_ptr<Scheduler> 
 }
 
 std::shared_ptr<DiskWatch> WatchedDisk::Watch(const std::string& directory) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::shared_ptr<DiskWatch>& watch = watches_[JoinPath(directory, "")];
   if (watch == nullptr) watch = std::make_shared<DiskWatch>(scheduler_);
   return watch;
@@ -183,7 +183,7 @@ void WatchedDisk::EnableWatch(const std::string& directory, absl::Duration limit
 }
 
 void WatchedDisk::StopWatches() {
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   const auto watches = watches_;
   lock.unlock();
   for (const auto& [directory, watch] : watches) watch->Stop();
@@ -192,7 +192,7 @@ void WatchedDisk::StopWatches() {
 
 std::shared_ptr<DiskWatch> WatchedDisk::WatchOf(std::string_view path) const {
   const std::string inside = JoinPath(path, "");
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   // Choose the innermost directory, because a broker may be rebuilt inside its old directory.
   const auto found = std::find_if(watches_.rbegin(), watches_.rend(), [&](const auto& entry) {
     return inside.starts_with(entry.first);

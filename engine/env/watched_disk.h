@@ -10,6 +10,7 @@
 #include <mutex>
 #include <string>
 
+#include "base/lock.h"
 #include "env/disk.h"
 #include "env/disk_watch.h"
 
@@ -63,7 +64,7 @@ class WatchedDisk final : public Disk, public std::enable_shared_from_this<Watch
 
   mutable std::mutex mutex_;
   // By directory, with a slash at its end.
-  std::map<std::string, std::shared_ptr<DiskWatch>> watches_;
+  std::map<std::string, std::shared_ptr<DiskWatch>> watches_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

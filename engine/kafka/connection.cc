@@ -31,12 +31,12 @@ std::shared_ptr<Worker> NewDeliveryWorker(const std::shared_ptr<Scheduler>& sche
   const auto destroy = [scheduler](Worker* worker) {
     if (!worker->IsCurrentThread()) return delete worker;
     const auto task = std::make_shared<std::pair<std::mutex, std::shared_ptr<Task>>>();
-    const std::lock_guard lock(task->first);
+    const ScopedLock lock(task->first);
     task->second = scheduler
                        ->Spawn("inlog-callbacks",
                                [worker, task] {
                                  delete worker;
-                                 const std::lock_guard held(task->first);
+                                 const ScopedLock held(task->first);
                                  task->second.reset();
                                })
                        .value_or(nullptr);

@@ -73,7 +73,7 @@ absl::Status ConsumerCoordinator::Connect() {
                          });
                    }));
   rd_kafka_poll_set_consumer(client());
-  const std::lock_guard lock(queue_mutex_);
+  const ScopedLock lock(queue_mutex_);
   queue_.reset(rd_kafka_queue_get_consumer(client()));
   if (on_work_)
     rd_kafka_queue_cb_event_enable(
@@ -90,7 +90,7 @@ void ConsumerCoordinator::Disconnect() {
   ends_at_subscribing_.clear();
   if (client_ == nullptr) return;
   {
-    const std::lock_guard lock(queue_mutex_);
+    const ScopedLock lock(queue_mutex_);
     rd_kafka_queue_cb_event_enable(queue_.get(), nullptr, nullptr);
     queue_.reset();
   }
@@ -348,7 +348,7 @@ absl::StatusOr<bool> ConsumerCoordinator::Fetch(absl::Duration timeout) {
 }
 
 void ConsumerCoordinator::Interrupt() {
-  const std::lock_guard lock(queue_mutex_);
+  const ScopedLock lock(queue_mutex_);
   if (queue_ != nullptr) rd_kafka_queue_yield(queue_.get());
 }
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/lock.h"
 #include "kafka/fetch_state.h"
 #include "kafka/transaction_manager.h"
 
@@ -81,7 +82,8 @@ class ConsumerCoordinator {
       std::make_shared<TransactionConsumerLink>();
   RdClient client_;
   std::mutex queue_mutex_;
-  RdQueue queue_;
+  RdQueue queue_ INLOG_GUARDED_BY(queue_mutex_);
+
   // Makes the asynchronous commits, in order.
   std::optional<Worker> committer_;
 

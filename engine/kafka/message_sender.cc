@@ -67,13 +67,16 @@ void MessageSender::Close() {
   closing_ = true;
   rd_kafka_queue_yield(queue_.get());
   reporter_->Join();
-  topics_.clear();
+  {
+    const ScopedLock lock(mutex_);
+    topics_.clear();
+  }
   queue_.reset();
   client_.reset();
 }
 
 rd_kafka_topic_t* MessageSender::Topic(const std::string& name, bool refresh) {
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   RdTopic& slot = topics_[name];
   refresh |= slot == nullptr;
   if (slot == nullptr) slot.reset(rd_kafka_topic_new(client(), name.c_str(), nullptr));
@@ -142,7 +145,7 @@ void MessageSender::NoteReported(int64_t count) {
 }
 
 absl::Status MessageSender::Send(Target target, const Record& record, SendCallback done) {
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   const uint64_t round = first_flush_group_ + flush_groups_.size() - 1;
   ++flush_groups_.back().unfinished;
   lock.unlock();
@@ -193,7 +196,7 @@ absl::Status MessageSender::AwaitIdle(absl::Duration timeout) {
 }
 
 void MessageSender::FlushAsync(DoneCallback done) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   flush_groups_.back().done = std::move(done);
   flush_groups_.emplace_back();
   FinishLocked(first_flush_group_, 0);
@@ -201,13 +204,13 @@ void MessageSender::FlushAsync(DoneCallback done) {
 
 absl::Status MessageSender::Flush(absl::Duration timeout) {
   if (connection_->on_delivery_thread()) return Misuse(kFlushInCallback);
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   flush_groups_.emplace_back();
   const uint64_t next = first_flush_group_ + flush_groups_.size() - 1;
   FinishLocked(first_flush_group_, 0);
   lock.unlock();
   const absl::Status waited = Await(connection_->scheduler().Now() + timeout, [&] {
-    const std::lock_guard held(mutex_);
+    const ScopedLock held(mutex_);
     return first_flush_group_ >= next;
   });
   lock.lock();
@@ -216,7 +219,7 @@ absl::Status MessageSender::Flush(absl::Duration timeout) {
 }
 
 absl::Status MessageSender::TakeFailure() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return std::exchange(failure_, {});
 }
 
@@ -283,7 +286,7 @@ void MessageSender::Report(rd_kafka_event_t& event) {
       ++finished.back().second;
     }
   }
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   failure_.Update(failure);
   unflushed_failure_.Update(failed_send);
   for (const auto& [round, count] : finished) FinishLocked(round, count);
@@ -291,7 +294,7 @@ void MessageSender::Report(rd_kafka_event_t& event) {
     connection_->Deliver([callbacks, i] { (*callbacks)[i].first->done((*callbacks)[i].second); });
   if (callbacks->empty()) return;
   connection_->Deliver([self = shared_from_this(), callbacks] {
-    const std::lock_guard held(self->mutex_);
+    const ScopedLock held(self->mutex_);
     for (const auto& [awaited, result] : *callbacks) self->FinishLocked(awaited->round, 1);
   });
 }

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/futex_mutex.h"
+#include "base/lock.h"
 #include "kafka/connection.h"
 
 namespace inlog::internal::kafka {
@@ -68,7 +69,7 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   void NoteReported(int64_t count);
   void TakeReports();
   void Report(rd_kafka_event_t& event);
-  void FinishLocked(uint64_t round, int64_t count);
+  void FinishLocked(uint64_t round, int64_t count) INLOG_REQUIRES(mutex_);
   absl::Status Await(Instant deadline, absl::FunctionRef<bool()> done);
 
   const std::shared_ptr<Connection> connection_;
@@ -83,12 +84,12 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   Signal progress_{"Kafka to acknowledge"};
 
   FutexMutex mutex_;
-  std::map<std::string, RdTopic> topics_;
+  std::map<std::string, RdTopic> topics_ INLOG_GUARDED_BY(mutex_);
   // New Sends join the last group.
-  std::deque<FlushGroup> flush_groups_{1};
-  uint64_t first_flush_group_ = 0;
-  absl::Status unflushed_failure_;
-  absl::Status failure_;
+  std::deque<FlushGroup> flush_groups_ INLOG_GUARDED_BY(mutex_){1};
+  uint64_t first_flush_group_ INLOG_GUARDED_BY(mutex_) = 0;
+  absl::Status unflushed_failure_ INLOG_GUARDED_BY(mutex_);
+  absl::Status failure_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal::kafka

@@ -48,7 +48,7 @@ absl::StatusOr<Router::Topic> Router::Find(std::string_view name, int32_t partit
                                            size_t unkeyed_bytes) {
   const int64_t now_ms = connection_.scheduler().WallTimeMs();
   const uint64_t changes = connection_.topic_changes;
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   auto known = topics_.find(name);
   if (known == topics_.end() || known->second.topic_changes != changes ||
       known->second.partitions < partitions_min ||

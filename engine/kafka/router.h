@@ -6,6 +6,7 @@
 #include <mutex>
 #include <span>
 
+#include "base/lock.h"
 #include "kafka/message_sender.h"
 
 namespace inlog::internal::kafka {
@@ -38,7 +39,7 @@ class Router {
   MessageSender& sender_;
   const Partitioner partitioner_;
   FutexMutex mutex_;
-  std::map<std::string, Topic, std::less<>> topics_;
+  std::map<std::string, Topic, std::less<>> topics_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal::kafka

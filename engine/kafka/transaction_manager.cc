@@ -29,14 +29,14 @@ absl::Status TransactionManager::NoneOpen() const {
 absl::Status TransactionManager::Admit() {
   const State state = state_;
   if (state == State::kOpen) return absl::OkStatus();
-  const std::lock_guard lock(failure_mutex_);
+  const ScopedLock lock(failure_mutex_);
   return state == State::kFailed ? Aborted(failure_, "call AbortTransaction and begin again")
                                  : NoneOpen();
 }
 
 void TransactionManager::NoteFailedWrite(const absl::Status& failure) {
   if (ReasonOf(failure) == Reason::kBufferFull) return;
-  const std::lock_guard lock(failure_mutex_);
+  const ScopedLock lock(failure_mutex_);
   if (State open = State::kOpen; state_.compare_exchange_strong(open, State::kFailed))
     failure_ = failure;
 }
@@ -54,7 +54,7 @@ absl::Status TransactionManager::LinkTo(Consumer& consumer) {
 }
 
 absl::Status TransactionManager::Begin(Consumer* consumer) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (state_ != State::kIdle) return Misuse(kTransactionOpen);
   if (consumer != nullptr) INLOG_RETURN_IF_ERROR(LinkTo(*consumer));
   const absl::Status begun =
@@ -66,7 +66,7 @@ absl::Status TransactionManager::Begin(Consumer* consumer) {
 
 absl::Status TransactionManager::AddOffsets(Consumer& consumer,
                                             std::optional<std::vector<CommittedOffset>> offsets) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (state_ == State::kIdle || state_ == State::kInDoubt) return NoneOpen();
   absl::Status added = LinkTo(consumer);
   if (added.ok() && offsets) {
@@ -86,7 +86,7 @@ absl::Status TransactionManager::AddOffsets(Consumer& consumer,
 
 absl::Status TransactionManager::Prepare() {
   if (state_.exchange(State::kInDoubt) == State::kFailed) {
-    const std::lock_guard lock(failure_mutex_);
+    const ScopedLock lock(failure_mutex_);
     return failure_;
   }
   sender_.Flush(absl::InfiniteDuration()).IgnoreError();
@@ -108,7 +108,7 @@ absl::Status TransactionManager::Prepare() {
 
 absl::Status TransactionManager::Commit() {
   if (connection_.on_delivery_thread()) return Misuse(kCommitInCallback);
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (state_ == State::kIdle) return NoneOpen();
   absl::Status failure = state_ == State::kInDoubt ? absl::OkStatus() : Prepare();
   if (failure.ok()) {
@@ -126,7 +126,7 @@ absl::Status TransactionManager::Commit() {
 }
 
 absl::Status TransactionManager::Abort() {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, turn_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
   if (state_ == State::kInDoubt)
     return WithMayBeWritten(Error(
         Reason::kTimedOut,
@@ -144,7 +144,7 @@ absl::Status TransactionManager::AbortLocked() {
   const absl::Status aborted = ToStatus(error.get(), "abort the transaction");
   if (error == nullptr || rd_kafka_error_is_retriable(error.get()) == 0) return aborted;
   // librdkafka now accepts nothing except another abort.
-  const std::lock_guard lock(failure_mutex_);
+  const ScopedLock lock(failure_mutex_);
   state_ = State::kFailed;
   return failure_ = aborted;
 }

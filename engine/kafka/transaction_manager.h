@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/lock.h"
 #include "kafka/message_sender.h"
 
 namespace inlog::internal::kafka {
@@ -62,10 +63,10 @@ class TransactionManager {
   MessageSender& sender_;
   std::atomic<State> state_{State::kIdle};
   std::mutex failure_mutex_;
-  absl::Status failure_;
+  absl::Status failure_ INLOG_GUARDED_BY(failure_mutex_);
 
   // Guards all that follows.
-  Mutex turn_{connection_.scheduler(), "another thread to end the producer's transaction"};
+  Mutex mutex_{connection_.scheduler(), "another thread to end the producer's transaction"};
   std::shared_ptr<TransactionConsumerLink> link_;
   // The offsets to commit. If unset, the consumer's positions are committed.
   std::optional<std::vector<CommittedOffset>> offsets_;

@@ -32,13 +32,13 @@ class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
   }
   // Once this returns, on_ready is not running on another thread, and never will be.
   void Disconnect() {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     connected_ = false;
   }
 
  private:
   void Call() {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (connected_) on_ready_();
   }
 

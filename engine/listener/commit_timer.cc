@@ -14,7 +14,7 @@ bool IsTooLate(const absl::Status& outcome) {
 
 void CommitTimer::NoteCommit(int32_t member, const absl::Status& outcome) {
   if (!IsTooLate(outcome)) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (commit_errors_.empty()) commit_news_.Update(outcome);
     commit_errors_.erase(member);
     if (!outcome.ok()) commit_errors_.emplace(member, outcome);
@@ -25,7 +25,7 @@ void CommitTimer::NoteCommit(int32_t member, const absl::Status& outcome) {
 }
 
 void CommitTimer::Stop(const absl::Status& cause) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   stop_cause_.Update(cause);
   stopping_.store(true);
   signal_.Notify();
@@ -43,17 +43,17 @@ bool CommitTimer::AwaitTick(Scheduler& scheduler, absl::Duration interval) {
 }
 
 absl::Status CommitTimer::stop_cause() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return stop_cause_;
 }
 
 absl::Status CommitTimer::commit_status() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return commit_errors_.empty() ? absl::OkStatus() : commit_errors_.begin()->second;
 }
 
 absl::Status CommitTimer::TakeCommitNews() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return std::exchange(commit_news_, absl::OkStatus());
 }
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/lock.h"
 #include "inlog/runtime.h"
 
 namespace inlog::internal {
@@ -42,9 +43,9 @@ class CommitTimer {
   std::atomic<int64_t> failed_commits_{0};
 
   mutable std::mutex mutex_;
-  absl::Status stop_cause_;
-  std::map<int32_t, absl::Status> commit_errors_;  // By member.
-  absl::Status commit_news_;
+  absl::Status stop_cause_ INLOG_GUARDED_BY(mutex_);
+  std::map<int32_t, absl::Status> commit_errors_ INLOG_GUARDED_BY(mutex_);  // By member.
+  absl::Status commit_news_ INLOG_GUARDED_BY(mutex_);
 };
 
 // Whether a commit failed only because the partition or the cluster is gone.

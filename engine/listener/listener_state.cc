@@ -3,17 +3,17 @@
 namespace inlog::internal {
 
 void ListenerState::Pause() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   all_paused_ = true;
 }
 
 void ListenerState::Pause(const TopicPartition& partition) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   paused_.insert(partition);
 }
 
 void ListenerState::Resume() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   all_paused_ = false;
   paused_.clear();
   for (auto& [holding, entry] : held_) {
@@ -22,13 +22,13 @@ void ListenerState::Resume() {
 }
 
 void ListenerState::Resume(const TopicPartition& partition) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   paused_.erase(partition);
   OrderLocked(partition, Order::kRetry);
 }
 
 absl::Status ListenerState::Skip(const TopicPartition& partition) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (OrderLocked(partition, Order::kSkip)) return absl::OkStatus();
   return MakeError(Reason::kMisuse, "there is nothing to skip: this listener is not stuck in " +
                                         partition.ToString());
@@ -45,7 +45,7 @@ bool ListenerState::OrderLocked(const TopicPartition& partition, Order order) {
 }
 
 std::vector<TopicPartition> ListenerState::assignment() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<TopicPartition> names;
   for (const auto& [holding, entry] : held_) {
     if (names.empty() || names.back() != holding.first) names.push_back(holding.first);
@@ -54,7 +54,7 @@ std::vector<TopicPartition> ListenerState::assignment() const {
 }
 
 absl::Status ListenerState::FirstTrouble() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (const auto& [holding, entry] : held_) {
     if (entry.awaits_order()) return entry.stuck;
     if (!entry.read_error.ok()) return entry.read_error;
@@ -63,29 +63,29 @@ absl::Status ListenerState::FirstTrouble() const {
 }
 
 void ListenerState::Add(const Holding& holding) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   held_.try_emplace(holding);
 }
 
 void ListenerState::Remove(const Holding& holding) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   held_.erase(holding);
 }
 
 void ListenerState::SetStuck(const Holding& holding, absl::Status why) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   Entry& entry = held_.at(holding);
   if (why.ok()) entry.order = Order::kNone;
   entry.stuck = std::move(why);
 }
 
 void ListenerState::SetReadError(const Holding& holding, absl::Status error) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   held_.at(holding).read_error = std::move(error);
 }
 
 ListenerState::Requests ListenerState::TakeRequests(const Holding& holding) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   Entry& entry = held_.at(holding);
   const Requests requests{all_paused_ || paused_.contains(holding.first), entry.order};
   if (requests.order != Order::kNone) entry = {};

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/lock.h"
 #include "inlog/listener.h"
 
 namespace inlog::internal {
@@ -55,12 +56,12 @@ class ListenerState {
   };
 
   // Returns whether the partition was stuck.
-  bool OrderLocked(const TopicPartition& partition, Order order);
+  bool OrderLocked(const TopicPartition& partition, Order order) INLOG_REQUIRES(mutex_);
 
   mutable std::mutex mutex_;
-  bool all_paused_ = false;
-  std::set<TopicPartition> paused_;
-  std::map<Holding, Entry> held_;
+  bool all_paused_ INLOG_GUARDED_BY(mutex_) = false;
+  std::set<TopicPartition> paused_ INLOG_GUARDED_BY(mutex_);
+  std::map<Holding, Entry> held_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

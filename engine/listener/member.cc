@@ -51,14 +51,14 @@ void ListenerMember::Finish() {
   if (task_ != nullptr) task_->Join();
   slots_.clear();
   std::unique_ptr<Consumer> consumer;
-  const std::lock_guard lock(wake_mutex_);
+  const ScopedLock lock(wake_mutex_);
   consumer.swap(consumer_);
 }
 
 void ListenerMember::Interrupt() {
   interrupted_.store(true);
   interruption_.Notify();
-  const std::lock_guard lock(wake_mutex_);
+  const ScopedLock lock(wake_mutex_);
   if (consumer_ != nullptr) consumer_->Wake();
 }
 

@@ -44,7 +44,7 @@ Index::Index(std::unique_ptr<File> file, Kind kind, uint64_t file_bytes,
       overlong_(was_torn()) {}
 
 void Index::Add(IndexEntry entry) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   recent_.push_back(entry);
 }
 
@@ -102,7 +102,7 @@ absl::StatusOr<std::optional<IndexEntry>> Index::DropFrom(int64_t end) {
 }
 
 void Index::Replace(std::vector<IndexEntry> entries, int64_t end) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (const IndexEntry entry : std::span(recent_).subspan(recent_first_)) {
     if (OffsetOf(entry) >= end) entries.push_back(entry);
   }
@@ -115,16 +115,16 @@ void Index::Replace(std::vector<IndexEntry> entries, int64_t end) {
 }
 
 absl::Status Index::Flush() {
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   if (std::exchange(flushing_, true)) return absl::OkStatus();
   absl::Status flushed;
-  while (flushed.ok() && !closed_ && (overlong_ || !recent_.empty())) flushed = FlushSome(lock);
+  while (flushed.ok() && !closed_ && (overlong_ || !recent_.empty())) flushed = FlushSome();
   flushing_ = false;
   return flushed;
 }
 
-absl::Status Index::FlushSome(Lock& lock) {
-  INLOG_CHECK(lock.owns_lock() && flushing_);
+absl::Status Index::FlushSome() {
+  INLOG_CHECK(flushing_);
   const size_t count = std::min(recent_.size() - recent_first_, kWriteEntries);
   WireWriter out;
   for (const IndexEntry entry : std::span(recent_).subspan(recent_first_, count)) {
@@ -134,10 +134,10 @@ absl::Status Index::FlushSome(Lock& lock) {
   const uint64_t version = version_;
   const uint64_t position = flushed_ * entry_bytes();
   const bool overlong = overlong_;
-  lock.unlock();
-  absl::Status written = overlong ? file_->Truncate(position) : absl::OkStatus();
-  if (written.ok() && count > 0) written = file_->Write(position, out.str());
-  lock.lock();
+  const absl::Status written = WithoutLock(mutex_, [&]() -> absl::Status {
+    if (overlong) INLOG_RETURN_IF_ERROR(file_->Truncate(position));
+    return count > 0 ? file_->Write(position, out.str()) : absl::OkStatus();
+  });
   unsynced_ = true;
   overlong_ = !written.ok() || version != version_;
   if (overlong_) return written;
@@ -154,7 +154,7 @@ absl::Status Index::FlushSome(Lock& lock) {
 
 void Index::Close() {
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     closed_ = true;
     ++version_;
     charge_.reset();
@@ -164,7 +164,7 @@ void Index::Close() {
 
 absl::Status Index::Sync() {
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (!std::exchange(unsynced_, false)) return absl::OkStatus();
   }
   return file_->Sync();

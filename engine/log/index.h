@@ -43,7 +43,10 @@ class Index {
 
   // For a file that another process writes. Until Replace is called, each lookup reads the file's
   // size again.
-  void FollowFile() { follows_file_ = true; }
+  void FollowFile() {
+    const Lock lock(mutex_);
+    follows_file_ = true;
+  }
 
   void Add(IndexEntry entry);
   // The last entry whose key is at most `key`.
@@ -51,7 +54,7 @@ class Index {
 
   // Drops entries from the end until the last entry is plausible and has a relative offset below
   // `end`. Returns that entry. Nothing else may be using the segment.
-  absl::StatusOr<std::optional<IndexEntry>> DropFrom(int64_t end);
+  absl::StatusOr<std::optional<IndexEntry>> DropFrom(int64_t end) INLOG_NO_LOCK_ANALYSIS;
   // Replaces the entries for the relative offsets below `end` with `entries`.
   void Replace(std::vector<IndexEntry> entries, int64_t end);
 
@@ -72,31 +75,32 @@ class Index {
   int64_t OffsetOf(IndexEntry entry) const {
     return kind_ == Kind::kOffset ? entry.key : entry.value;
   }
-  using Lock = std::unique_lock<RankedMutex<Rank::kIndex>>;
+  using Lock = ScopedLock<RankedMutex<Rank::kIndex>>;
 
   // These two read the file, and need no lock.
   absl::StatusOr<std::vector<IndexEntry>> Read(size_t first, size_t count);
   absl::StatusOr<std::optional<IndexEntry>> FloorInFile(int64_t key, size_t count);
   // Releases the lock while it writes.
-  absl::Status FlushSome(Lock& lock);
+  absl::Status FlushSome() INLOG_REQUIRES(mutex_);
 
   const std::unique_ptr<File> file_;
   const Kind kind_;
   const uint64_t opened_bytes_;
 
   RankedMutex<Rank::kIndex> mutex_;
-  std::shared_ptr<BudgetCharge> charge_;
-  size_t flushed_;                  // Entries in the file.
-  std::vector<IndexEntry> recent_;  // The entries that follow, from recent_first_ on.
-  size_t recent_first_ = 0;
-  bool overlong_;  // The file has bytes past its entries.
+  std::shared_ptr<BudgetCharge> charge_ INLOG_GUARDED_BY(mutex_);
+  size_t flushed_ INLOG_GUARDED_BY(mutex_);  // Entries in the file.
+  std::vector<IndexEntry> recent_
+      INLOG_GUARDED_BY(mutex_);  // The entries that follow, from recent_first_ on.
+  size_t recent_first_ INLOG_GUARDED_BY(mutex_) = 0;
+  bool overlong_ INLOG_GUARDED_BY(mutex_);  // The file has bytes past its entries.
   // Rises with each Replace and Close. A read or write that began under an older version is
   // discarded.
-  uint64_t version_ = 0;
-  bool flushing_ = false;
-  bool closed_ = false;
-  bool unsynced_ = false;
-  bool follows_file_ = false;
+  uint64_t version_ INLOG_GUARDED_BY(mutex_) = 0;
+  bool flushing_ INLOG_GUARDED_BY(mutex_) = false;
+  bool closed_ INLOG_GUARDED_BY(mutex_) = false;
+  bool unsynced_ INLOG_GUARDED_BY(mutex_) = false;
+  bool follows_file_ INLOG_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace inlog::internal

@@ -26,26 +26,26 @@ std::vector<std::shared_ptr<Segment>>::const_iterator LogContents::FirstAfterLoc
 }
 
 LogContents::Neighbours LogContents::Find(Offset offset) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   const auto next = FirstAfterLocked(offset);
   return {next == segments_.begin() ? nullptr : *std::prev(next),
           next == segments_.end() ? nullptr : *next};
 }
 
 std::vector<std::shared_ptr<Segment>> LogContents::Segments(Offset base) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return {FirstAfterLocked(base - 1), segments_.end()};
 }
 
 uint64_t LogContents::SizeBytes() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   uint64_t size = 0;
   for (const std::shared_ptr<Segment>& segment : segments_) size += segment->extent().size_bytes;
   return size;
 }
 
 void LogContents::AddSegment(std::shared_ptr<Segment> segment) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   INLOG_CHECK(segments_.empty() || segments_.back()->base() < segment->base());
   segments_.push_back(std::move(segment));
 }
@@ -61,7 +61,7 @@ absl::StatusOr<std::vector<Offset>> LogContents::ReplaceSegments(
               (*replacement)->base() == bases.start);
   std::vector<std::shared_ptr<Segment>> old;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     const auto first = FirstAfterLocked(bases.start - 1);
     const auto last = FirstAfterLocked(bases.end - 1);
     INLOG_CHECK(last != segments_.end());
@@ -93,43 +93,43 @@ absl::Status LogContents::AwaitReplacement() const {
 }
 
 CompactionProgress LogContents::compaction() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return compaction_;
 }
 
 void LogContents::set_compaction(const CompactionProgress& progress) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   compaction_ = progress;
 }
 
 void LogContents::NoteHealing(Offset offset) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   compaction_.end = std::min(compaction_.end, offset);
   ++heals_;
 }
 
 EpochTable::Span LogContents::EpochAt(Offset offset) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return epochs_.SpanAt(offset);
 }
 
 EpochTable LogContents::Epochs() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return epochs_;
 }
 
 void LogContents::SetEpochs(EpochTable epochs) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   epochs_ = std::move(epochs);
 }
 
 void LogContents::BorrowEpochs(const EpochTable& other, bool trusted) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   epochs_.Borrow(other, trusted);
 }
 
 void LogContents::AddEpoch(LeaderEpoch epoch, Offset start) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   epochs_.Add(epoch, start);
 }
 

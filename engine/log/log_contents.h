@@ -85,7 +85,8 @@ class LogContents {
   void set_index_interval_bytes(int64_t bytes) { index_interval_bytes_.store(bytes); }
 
  private:
-  std::vector<std::shared_ptr<Segment>>::const_iterator FirstAfterLocked(Offset offset) const;
+  std::vector<std::shared_ptr<Segment>>::const_iterator FirstAfterLocked(Offset offset) const
+      INLOG_REQUIRES(mutex_);
 
   const LogContext context_;
   std::atomic<Offset> start_offset_{0};
@@ -93,9 +94,9 @@ class LogContents {
   TransactionTable transactions_;
 
   mutable RankedMutex<Rank::kLog> mutex_;
-  std::vector<std::shared_ptr<Segment>> segments_;
-  EpochTable epochs_;
-  CompactionProgress compaction_;
+  std::vector<std::shared_ptr<Segment>> segments_ INLOG_GUARDED_BY(mutex_);
+  EpochTable epochs_ INLOG_GUARDED_BY(mutex_);
+  CompactionProgress compaction_ INLOG_GUARDED_BY(mutex_);
   std::atomic<uint64_t> heals_{0};
   std::atomic<bool> replacing_{false};
   mutable Signal replaced_{"a segment to be replaced"};

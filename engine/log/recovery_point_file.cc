@@ -122,6 +122,7 @@ RecoveryPointFile::MetadataVersion RecoveryPointFile::ReadMetadataVersion(Disk& 
 }
 
 void RecoveryPointFile::Load(std::string_view contents) {
+  const Lock lock(mutex_);
   slots_taken_ = slot_count_ = std::max<size_t>(1, contents.size() / kSlotBytes);
   std::optional<WireReader> header = Unframe(contents.substr(0, kSlotBytes));
   const bool says_clean = header && header->Fixed<uint8_t>() == 1;
@@ -143,48 +144,47 @@ void RecoveryPointFile::Load(std::string_view contents) {
 }
 
 std::optional<RecoveryPoint> RecoveryPointFile::Find(const PartitionId& key) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   const auto found = slots_.find(key);
   if (found == slots_.end()) return std::nullopt;
   return found->second.recovery_point;
 }
 
 Offset RecoveryPointFile::SyncedEnd(const PartitionId& key) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   const auto found = slots_.find(key);
   return found == slots_.end() ? 0 : found->second.synced_end;
 }
 
 absl::Status RecoveryPointFile::Put(const PartitionId& key, const RecoveryPoint& recovery_point) {
-  std::unique_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = slots_.find(key);
   const bool goes_on =
       found != slots_.end() && recovery_point.end_offset >= found->second.recovery_point.end_offset;
-  return WriteSlot(lock, key, recovery_point,
+  return WriteSlot(key, recovery_point,
                    std::max(recovery_point.end_offset, goes_on ? found->second.synced_end : 0));
 }
 
 absl::Status RecoveryPointFile::PutSyncedEnd(const PartitionId& key, Offset end,
                                              const RecoveryPoint& first_recovery_point) {
-  std::unique_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = slots_.find(key);
   if (end <= (found == slots_.end() ? first_recovery_point.end_offset : found->second.synced_end))
     return absl::OkStatus();
-  return WriteSlot(
-      lock, key, found == slots_.end() ? first_recovery_point : found->second.recovery_point, end);
+  return WriteSlot(key, found == slots_.end() ? first_recovery_point : found->second.recovery_point,
+                   end);
 }
 
-absl::Status RecoveryPointFile::WriteSlot(Lock& lock, const PartitionId& key,
-                                          RecoveryPoint recovery_point, Offset synced_end) {
+absl::Status RecoveryPointFile::WriteSlot(const PartitionId& key, RecoveryPoint recovery_point,
+                                          Offset synced_end) {
   const auto found = slots_.find(key);
   const bool is_new = found == slots_.end();
   if (is_new && free_.empty()) free_.insert(slots_taken_++);
   const size_t index = is_new ? free_.extract(free_.begin()).value() : found->second.index;
   INLOG_CHECK(index > 0 && index < slots_taken_);
-  lock.unlock();
-  absl::Status written =
-      file_->Write(index * kSlotBytes, EncodeSlot(key, recovery_point, synced_end));
-  lock.lock();
+  const absl::Status written = WithoutLock(mutex_, [&] {
+    return file_->Write(index * kSlotBytes, EncodeSlot(key, recovery_point, synced_end));
+  });
   if (written.ok()) {
     slots_[key] = {index, recovery_point, synced_end};
     slot_count_ = std::max(slot_count_, index + 1);
@@ -196,7 +196,7 @@ absl::Status RecoveryPointFile::WriteSlot(Lock& lock, const PartitionId& key,
 }
 
 absl::Status RecoveryPointFile::Erase(const PartitionId& key) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto found = slots_.find(key);
   if (found == slots_.end()) return absl::OkStatus();
   const size_t index = found->second.index;
@@ -209,7 +209,7 @@ absl::Status RecoveryPointFile::Erase(const PartitionId& key) {
 }
 
 absl::Status RecoveryPointFile::SetRunning(const MetadataVersion& version) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   // The header does not give the real slot count, because it could reach the disk before the slots
   // do.
   std::string contents = EncodeHeader(false, 1, version);
@@ -229,7 +229,7 @@ absl::Status RecoveryPointFile::SetMetadataVersion(const MetadataVersion& versio
 }
 
 absl::Status RecoveryPointFile::SetStoppedCleanly(const MetadataVersion& version) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const std::string header = EncodeHeader(true, slot_count_, version);
   lock.unlock();
   return file_->Write(0, header);

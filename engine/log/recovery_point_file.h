@@ -75,7 +75,7 @@ class RecoveryPointFile {
   void Close() { file_->Close(); }
 
  private:
-  using Lock = std::unique_lock<RankedMutex<Rank::kLog>>;
+  using Lock = ScopedLock<RankedMutex<Rank::kLog>>;
   struct Slot {
     size_t index;
     RecoveryPoint recovery_point;
@@ -84,21 +84,21 @@ class RecoveryPointFile {
 
   explicit RecoveryPointFile(std::unique_ptr<File> file) : file_(std::move(file)) {}
   void Load(std::string_view contents);
-  // Releases `lock` during the write.
-  absl::Status WriteSlot(Lock& lock, const PartitionId& key, RecoveryPoint recovery_point,
-                         Offset synced_end);
+  // Releases the lock during the write.
+  absl::Status WriteSlot(const PartitionId& key, RecoveryPoint recovery_point, Offset synced_end)
+      INLOG_REQUIRES(mutex_);
 
   const std::unique_ptr<File> file_;
   bool stopped_cleanly_ = false;
   bool lost_recovery_points_ = false;
 
   mutable RankedMutex<Rank::kLog> mutex_;
-  std::map<PartitionId, Slot> slots_;
-  std::set<size_t> free_;
+  std::map<PartitionId, Slot> slots_ INLOG_GUARDED_BY(mutex_);
+  std::set<size_t> free_ INLOG_GUARDED_BY(mutex_);
   // The number of slots in the file.
-  size_t slot_count_ = 1;
+  size_t slot_count_ INLOG_GUARDED_BY(mutex_) = 1;
   // Like slot_count_, but includes the slots that are being written or whose write failed.
-  size_t slots_taken_ = 1;
+  size_t slots_taken_ INLOG_GUARDED_BY(mutex_) = 1;
 };
 
 }  // namespace inlog::internal

@@ -19,7 +19,7 @@ bool IsKafkaProducer(int64_t producer_id) { return producer_id < (int64_t{1} << 
 void TransactionTable::Note(BatchView batch) {
   const std::optional<Outcome> outcome = ReadMarker(batch);
   const Offset offset = batch.base_offset();
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (!batch.has(kControlBit)) return NoteDataLocked(batch.producer(), offset);
   const auto open = firsts_.find(batch.producer_id());
   if (!outcome || open == firsts_.end()) return;
@@ -34,7 +34,7 @@ void TransactionTable::Note(BatchView batch) {
 }
 
 void TransactionTable::NoteData(ProducerStamp producer, Offset offset) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   NoteDataLocked(producer, offset);
 }
 
@@ -73,7 +73,7 @@ void TransactionTable::NoteHole(OffsetRange hole, const TransactionTable& other)
   std::vector<TransactionSpan> going_on = other.HistoryAt(hole.end).spans;
   std::erase_if(going_on, [](const TransactionSpan& span) { return span.marker != kNoMarker; });
   const std::vector<AbortedTransaction> aborted = other.AbortedIn({hole.start, kNoMarker});
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (const auto& [first, producer] : std::map(open_)) {
     const auto is_it = [&, id = producer.id, at = first](const AbortedTransaction& entry) {
       return entry.producer_id == id && entry.first <= at && entry.marker >= hole.end;
@@ -94,7 +94,7 @@ void TransactionTable::NoteHole(OffsetRange hole, const TransactionTable& other)
 
 void TransactionTable::NoteDamage(OffsetRange hole,
                                   const std::vector<AbortedTransaction>& indexed) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (const AbortedTransaction& entry : indexed) {
     if (entry.marker < hole.start || entry.marker >= hole.end) continue;
     EndLocked(entry.producer_id, entry.marker);
@@ -105,7 +105,7 @@ void TransactionTable::NoteDamage(OffsetRange hole,
 void TransactionTable::Restore(const TransactionHistory& history,
                                const std::vector<AbortedTransaction>& aborted,
                                OffsetRange markers) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   open_.clear();
   firsts_.clear();
   aborted_.clear();
@@ -125,7 +125,7 @@ void TransactionTable::Restore(const TransactionHistory& history,
 }
 
 Offset TransactionTable::FirstOpen() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return FirstOpenLocked();
 }
 
@@ -134,7 +134,7 @@ Offset TransactionTable::FirstOpenLocked() const {
 }
 
 std::vector<TransactionSpan> TransactionTable::Open() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<TransactionSpan> spans;
   spans.reserve(open_.size());
   for (const auto& [first, producer] : open_) spans.push_back({producer, first});
@@ -142,7 +142,7 @@ std::vector<TransactionSpan> TransactionTable::Open() const {
 }
 
 std::optional<ProducerStamp> TransactionTable::OpenOf(int64_t producer_id) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   const auto open = firsts_.find(producer_id);
   return open == firsts_.end() ? std::nullopt : std::optional(open_.at(open->second));
 }
@@ -153,7 +153,7 @@ TransactionTable::Entries::const_iterator TransactionTable::FindLocked(Offset ma
 }
 
 std::vector<AbortedTransaction> TransactionTable::AbortedIn(OffsetRange markers) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<AbortedTransaction> aborted;
   for (auto at = FindLocked(markers.start);
        at != aborted_.end() && at->aborted.marker < markers.end; ++at)
@@ -165,7 +165,7 @@ Offset TransactionTable::Overlapping(OffsetRange offsets,
                                      std::vector<AbortedTransaction>& aborted) const {
   constexpr size_t kWorthTheLock = 256;
   aborted.clear();
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (auto at = FindLocked(offsets.start); at != aborted_.end(); ++at) {
     const AbortedTransaction& entry = aborted.emplace_back(at->aborted);
     if (entry.stable >= offsets.end) break;
@@ -175,7 +175,7 @@ Offset TransactionTable::Overlapping(OffsetRange offsets,
 }
 
 void TransactionTable::ForgetAborted(Offset offset) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   aborted_from_ = std::max(aborted_from_, offset);
   const auto kept = FindLocked(offset);
   if (kept == aborted_.begin()) return;
@@ -184,22 +184,22 @@ void TransactionTable::ForgetAborted(Offset offset) {
 }
 
 Offset TransactionTable::aborted_from() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return aborted_from_;
 }
 
 int64_t TransactionTable::missing_markers() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return missing_markers_;
 }
 
 bool TransactionTable::has_kafka_producers() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return has_kafka_producers_;
 }
 
 TransactionHistory TransactionTable::HistoryAt(Offset end) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   TransactionHistory history{ended_.known_from, {}};
   for (const TransactionSpan& span : ended_.spans) {
     if (span.first < end)
@@ -214,7 +214,7 @@ TransactionHistory TransactionTable::HistoryAt(Offset end) const {
 
 void TransactionTable::ShortenHistory(Offset end) {
   constexpr std::ptrdiff_t kKept = 64;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<TransactionSpan>& spans = ended_.spans;
   const auto later = std::partition_point(
       spans.begin(), spans.end(), [&](const TransactionSpan& span) { return span.marker < end; });
@@ -226,10 +226,10 @@ void TransactionTable::ShortenHistory(Offset end) {
 uint32_t TransactionTable::Checksum(OffsetRange markers) const {
   constexpr uint32_t kUnknown = 2;
   const TransactionHistory history = HistoryAt(markers.end);
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (!used_) return 0;
   if (markers.end < history.known_from) return kUnknown;
-  const auto sum_before = [&](Offset marker) {
+  const auto sum_before = [&](Offset marker) INLOG_REQUIRES(mutex_) {
     const auto at = FindLocked(marker);
     return at == aborted_.begin() ? forgotten_sum_ : std::prev(at)->sum;
   };

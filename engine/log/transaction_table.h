@@ -98,23 +98,23 @@ class TransactionTable {
   };
   using Entries = std::vector<Entry>;
 
-  void NoteDataLocked(ProducerStamp producer, Offset offset);
-  void EndLocked(int64_t producer_id, Offset marker);
-  void AddLocked(const AbortedTransaction& aborted);
-  Offset FirstOpenLocked() const;
-  Entries::const_iterator FindLocked(Offset marker) const;
+  void NoteDataLocked(ProducerStamp producer, Offset offset) INLOG_REQUIRES(mutex_);
+  void EndLocked(int64_t producer_id, Offset marker) INLOG_REQUIRES(mutex_);
+  void AddLocked(const AbortedTransaction& aborted) INLOG_REQUIRES(mutex_);
+  Offset FirstOpenLocked() const INLOG_REQUIRES(mutex_);
+  Entries::const_iterator FindLocked(Offset marker) const INLOG_REQUIRES(mutex_);
 
   mutable RankedMutex<Rank::kIndex> mutex_;
-  bool used_ = false;
+  bool used_ INLOG_GUARDED_BY(mutex_) = false;
   // The open transactions by first offset, and each producer's first offset.
-  std::map<Offset, ProducerStamp> open_;
-  std::map<int64_t, Offset> firsts_;
-  TransactionHistory ended_;
-  Entries aborted_;
-  Offset aborted_from_ = 0;
-  uint32_t forgotten_sum_ = 0;
-  int64_t missing_markers_ = 0;
-  bool has_kafka_producers_ = false;
+  std::map<Offset, ProducerStamp> open_ INLOG_GUARDED_BY(mutex_);
+  std::map<int64_t, Offset> firsts_ INLOG_GUARDED_BY(mutex_);
+  TransactionHistory ended_ INLOG_GUARDED_BY(mutex_);
+  Entries aborted_ INLOG_GUARDED_BY(mutex_);
+  Offset aborted_from_ INLOG_GUARDED_BY(mutex_) = 0;
+  uint32_t forgotten_sum_ INLOG_GUARDED_BY(mutex_) = 0;
+  int64_t missing_markers_ INLOG_GUARDED_BY(mutex_) = 0;
+  bool has_kafka_producers_ INLOG_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace inlog::internal

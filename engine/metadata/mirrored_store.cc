@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/lock.h"
 #include "format/crc32c.h"
 #include "metadata/row_codec.h"
 
@@ -47,10 +48,10 @@ BrokerId FindLatest(const std::map<BrokerId, CopySummary>& copies) {
 // Collects the copies' results for one write.
 struct MirroredStore::WriteAcks {
   StoreCopy::Done Expect(std::shared_ptr<WriteAcks> self) {
-    const std::lock_guard lock(mutex);
+    const ScopedLock lock(mutex);
     ++awaited;
     return [self = std::move(self)](const absl::Status& status) {
-      const std::lock_guard answering(self->mutex);
+      const ScopedLock answering(self->mutex);
       INLOG_CHECK(self->awaited > 0);
       --self->awaited;
       self->stored += status.ok() ? 1U : 0U;
@@ -63,17 +64,17 @@ struct MirroredStore::WriteAcks {
   // Waits for `wanted` copies to have stored the write, or for all to have answered.
   absl::Status Await(Scheduler& scheduler, size_t wanted) {
     return WithMayBeWritten(scheduler.Await(answered, Instant::Never(), [&] {
-      const std::lock_guard lock(mutex);
+      const ScopedLock lock(mutex);
       return stored >= wanted || awaited == 0;
     }));
   }
 
   Signal answered{"copies of the metadata to be written"};
   std::mutex mutex;
-  size_t awaited = 0;
-  size_t stored = 0;
-  bool touched = false;
-  absl::Status failure;
+  size_t awaited INLOG_GUARDED_BY(mutex) = 0;
+  size_t stored INLOG_GUARDED_BY(mutex) = 0;
+  bool touched INLOG_GUARDED_BY(mutex) = false;
+  absl::Status failure INLOG_GUARDED_BY(mutex);
 };
 
 absl::Status MirroredStore::Initialize(Store& store) {
@@ -215,7 +216,10 @@ absl::Status MirroredStore::Attach(BrokerId broker, std::unique_ptr<Store> store
   state.copy->Write(rows_, std::make_shared<const std::vector<StoreWrite>>(), /*needed=*/true,
                     copies_.size() == 1, acks->Expect(acks));
   INLOG_RETURN_IF_ERROR(acks->Await(*env_.scheduler, 1));
-  INLOG_RETURN_IF_ERROR(acks->failure);
+  {
+    const ScopedLock lock(acks->mutex);
+    INLOG_RETURN_IF_ERROR(acks->failure);
+  }
   INLOG_RETURN_IF_ERROR(before_vote());
   state.voter = true;
   return absl::OkStatus();
@@ -272,7 +276,7 @@ absl::Status MirroredStore::WriteLocked(std::span<const StoreWrite> writes) {
   }
   INLOG_RETURN_IF_ERROR(acks->Await(*env_.scheduler, majority));
 
-  const std::lock_guard lock(acks->mutex);
+  const ScopedLock lock(acks->mutex);
   if (acks->stored >= majority) {
     ApplyWrites(*batch, rows_);
     stored_ = version_;

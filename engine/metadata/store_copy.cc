@@ -9,7 +9,7 @@ StoreCopy::StoreCopy(const Env& env, Reporter& reporter, std::unique_ptr<Store> 
     : env_(env), reporter_(reporter), store_(std::move(store)), worker_(env.scheduler) {}
 
 absl::Status StoreCopy::failure() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return IsShortage(gap_) ? absl::OkStatus() : WithMayBeWritten(gap_, false);
 }
 
@@ -43,7 +43,7 @@ void StoreCopy::Write(const StoreRows& before, const Writes& writes, bool needed
 absl::Status StoreCopy::Run(const StoreRows* whole, const std::vector<StoreWrite>& writes) {
   INLOG_RETURN_IF_ERROR(failure());
   if (whole == nullptr) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     INLOG_RETURN_IF_ERROR(gap_);
   }
   absl::Status written = whole != nullptr ? Resync(*whole) : store_->Write(writes);
@@ -52,7 +52,7 @@ absl::Status StoreCopy::Run(const StoreRows* whole, const std::vector<StoreWrite
     written = WithMayBeWritten(std::move(written));
   }
   if (!written.ok()) stale_ = true;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   gap_ = written;
   return written;
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lock.h"
 #include "common/reporter.h"
 #include "env/env.h"
 #include "env/store_rows.h"
@@ -53,7 +54,7 @@ class StoreCopy {
 
   std::mutex mutex_;
   // Why the last write failed. The writes that are queued behind it cannot be applied either.
-  absl::Status gap_;
+  absl::Status gap_ INLOG_GUARDED_BY(mutex_);
   Worker worker_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "base/lock.h"
 #include "env/files.h"
 #include "log/file_names.h"
 #include "log/identity.h"
@@ -29,7 +30,7 @@ class BorrowedFile final : public File {
   absl::Status Truncate(uint64_t /*size*/) override { return Sync(); }
   absl::Status Sync() override { return Error(Reason::kReadOnly, "%s is only being read", path_); }
   void Close() override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     closed_ = true;
     if (file_ != nullptr) file_->Close();
     disk_.reset();
@@ -37,7 +38,7 @@ class BorrowedFile final : public File {
 
  private:
   absl::StatusOr<File*> Get() {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (closed_) return Error(Reason::kClosed, "%s is closed", path_);
     if (file_ != nullptr) return file_.get();
     absl::StatusOr<std::unique_ptr<File>> opened = disk_->Open(path_, OpenMode::kExisting);
@@ -54,8 +55,8 @@ class BorrowedFile final : public File {
   const std::string path_;
   const std::optional<TopicId> topic_id_;
   std::mutex mutex_;
-  std::unique_ptr<File> file_;
-  bool closed_ = false;
+  std::unique_ptr<File> file_ INLOG_GUARDED_BY(mutex_);
+  bool closed_ INLOG_GUARDED_BY(mutex_) = false;
 };
 
 std::shared_ptr<Segment> BorrowSegment(const std::shared_ptr<Disk>& disk, const LogContext& context,

@@ -30,7 +30,7 @@ absl::StatusOr<bool> SnapshotPoller::Look(bool& changed) {
   INLOG_RETURN_IF_ERROR(core_.cluster.Apply(snapshot, update.changed));
   changed = !update.changed.empty();
   if (std::ranges::count(update.changed, std::string{HealthRow::kTag}) > 0) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     brokers_ = snapshot.Brokers();
     health_ = FindRow(snapshot.rows, HealthRow()).value_or(HealthRow()).health.status();
   }
@@ -69,7 +69,7 @@ void SnapshotPoller::Run() {
       core_.reporter.ReportRetry(looked);
       pause = absl::Seconds(1);
     }
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     poll_failure_ = looked;
   }
 }
@@ -82,12 +82,12 @@ absl::StatusOr<ClusterSnapshot> SnapshotPoller::TakeSnapshot() {
 }
 
 std::vector<BrokerDescription> SnapshotPoller::Brokers() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return brokers_;
 }
 
 absl::Status SnapshotPoller::Health() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   absl::Status health = poll_failure_;
   health.Update(health_);
   health.Update(core_.reporter.health());

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "base/lock.h"
 #include "snapshot/loader.h"
 #include "snapshot/snapshot_cluster.h"
 
@@ -40,10 +41,10 @@ class SnapshotPoller {
   std::shared_ptr<Task> task_;
 
   mutable std::mutex mutex_;
-  std::vector<BrokerDescription> brokers_;
-  absl::Status health_;
+  std::vector<BrokerDescription> brokers_ INLOG_GUARDED_BY(mutex_);
+  absl::Status health_ INLOG_GUARDED_BY(mutex_);
   // Why the last poll failed.
-  absl::Status poll_failure_;
+  absl::Status poll_failure_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

@@ -1,5 +1,6 @@
 #include "snapshot/publisher.h"
 
+#include "base/lock.h"
 #include "snapshot/capture.h"
 
 namespace inlog::internal {
@@ -20,7 +21,7 @@ absl::Status SnapshotPublisher::Start() {
   // Without a token no reader follows the live file, but the changes must still be consumed.
   live_file_.emplace(*core_.env.disk, directory, self ? self->token : 0);
   INLOG_RETURN_IF_ERROR(core_.store.Hold([&](const StoreRows& rows) {
-    const std::lock_guard lock(changes_.mutex);
+    const ScopedLock lock(changes_.mutex);
     changes_.stored.clear();
     rows_ = rows;
   }));
@@ -74,7 +75,7 @@ size_t SnapshotPublisher::Publish() {
   StoreRows fresh;
   std::vector<std::string> replaced;
   {
-    const std::lock_guard lock(changes_.mutex);
+    const ScopedLock lock(changes_.mutex);
     writes.swap(changes_.stored);
     CapturePartitions(in_full, fresh, replaced);
   }

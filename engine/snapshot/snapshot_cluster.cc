@@ -83,7 +83,7 @@ void SnapshotCluster::ApplyPartition(const ClusterSnapshot& snapshot, const Topi
 
 void SnapshotCluster::ApplyOffsets(const ClusterSnapshot& snapshot,
                                    const std::vector<OffsetRow>& keys) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (const OffsetRow& key : keys) {
     const PartitionId id{key.topic_id, key.partition};
     if (std::optional<OffsetRow> row = FindRow(snapshot.rows, key)) {
@@ -99,7 +99,7 @@ void SnapshotCluster::ApplyGroups(const ClusterSnapshot& snapshot) {
   for (const GroupRow& row : AllRows<GroupRow>(snapshot.rows))
     groups[row.name] = {
         row.name, row.state, row.assignor, {row.members.begin(), row.members.end()}};
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   groups_ = std::move(groups);
 }
 
@@ -112,7 +112,7 @@ void SnapshotCluster::ApplyTransactions(const ClusterSnapshot& snapshot) {
         timeout_ms == INT64_MAX ? absl::InfiniteDuration() : absl::Milliseconds(timeout_ms);
     transactions.push_back(std::move(about));
   }
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   transactions_ = std::move(transactions);
 }
 
@@ -140,7 +140,7 @@ void SnapshotCluster::Close(const absl::Status& why) {
 }
 
 std::vector<std::string> SnapshotCluster::ListGroups() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::set<std::string> names;
   for (const auto& [name, group] : groups_) names.insert(name);
   const auto has_topic = [&](const auto& entry) {
@@ -153,14 +153,14 @@ std::vector<std::string> SnapshotCluster::ListGroups() const {
 }
 
 GroupDescription SnapshotCluster::DescribeMembers(const std::string& group) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   GroupDescription description = groups_.contains(group) ? groups_.at(group) : GroupDescription();
   description.name = group;
   return description;
 }
 
 std::vector<OffsetRow> SnapshotCluster::OffsetsOf(const std::string& group) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::vector<OffsetRow> rows;
   if (!offsets_.contains(group)) return rows;
   for (const auto& [id, row] : offsets_.at(group)) rows.push_back(row);
@@ -170,13 +170,13 @@ std::vector<OffsetRow> SnapshotCluster::OffsetsOf(const std::string& group) cons
 std::optional<OffsetRow> SnapshotCluster::FindCommitted(const std::string& group,
                                                         const ReadablePartition& partition) const {
   const PartitionId id{partition.topic_id(), partition.name().partition};
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (!offsets_.contains(group) || !offsets_.at(group).contains(id)) return std::nullopt;
   return offsets_.at(group).at(id);
 }
 
 std::vector<TransactionDescription> SnapshotCluster::ListTransactions() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return transactions_;
 }
 
@@ -187,7 +187,7 @@ bool SnapshotCluster::AwaitNewFiles(const ReadablePartition& partition, const Lo
     return !leader.ok() || leader->contents.get() != &log;
   };
   const std::pair place{PartitionId{partition.topic_id(), partition.name().partition}, offset};
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   if (unexplained_.contains(place)) return replaced();
   lock.unlock();
   // A directory that had no owner may have gained one since the last poll.

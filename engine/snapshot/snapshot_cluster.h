@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 
+#include "base/lock.h"
 #include "core/engine_context.h"
 #include "snapshot/snapshot_partition.h"
 
@@ -48,11 +49,11 @@ class SnapshotCluster final : public CatalogReader<ReadablePartition> {
   Signal applied_{"the owner to publish"};
 
   mutable std::mutex mutex_;
-  std::map<std::string, GroupDescription> groups_;
-  std::map<std::string, std::map<PartitionId, OffsetRow>> offsets_;
-  std::vector<TransactionDescription> transactions_;
+  std::map<std::string, GroupDescription> groups_ INLOG_GUARDED_BY(mutex_);
+  std::map<std::string, std::map<PartitionId, OffsetRow>> offsets_ INLOG_GUARDED_BY(mutex_);
+  std::vector<TransactionDescription> transactions_ INLOG_GUARDED_BY(mutex_);
   // Where a read failed, and no later snapshot explained the failure.
-  std::set<std::pair<PartitionId, Offset>> unexplained_;
+  std::set<std::pair<PartitionId, Offset>> unexplained_ INLOG_GUARDED_BY(mutex_);
 };
 
 // The root object of a read-only engine.

@@ -35,7 +35,7 @@ void SnapshotPartition::Apply(const ClusterSnapshot& snapshot, const PartitionSn
     watermark = std::min(watermark, stored_end->second);
   const Offset stable = std::min(partition.stable_offset, watermark);
 
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto leader_log = [](const std::vector<Source>& logs) {
     return logs.empty() ? nullptr : logs.front().contents;
   };
@@ -54,14 +54,15 @@ void SnapshotPartition::Apply(const ClusterSnapshot& snapshot, const PartitionSn
   if (renewed) generation_.fetch_add(1);
   high_watermark_.store(watermark);
   stable_offset_.store(stable);
-  TellWatchers(lock, /*all=*/renewed);
+  TellWatchers(/*all=*/renewed);
 }
 
 void SnapshotPartition::Close(const absl::Status& why, bool close_files) {
   Lock lock(mutex_);
   closed_.Update(why);
   sources_.clear();
-  NewGeneration(lock);
+  NewGeneration();
+  lock.unlock();
   disk_.reset();
   for (const LogView& view : std::exchange(views_, {})) {
     if (!close_files) break;

@@ -42,8 +42,8 @@ class SnapshotPartition final : public ReadablePartition {
   // Keeps each view whose log has only grown, so that its readers keep their cursors.
   std::vector<Source> UpdateViews(const ClusterSnapshot& snapshot,
                                   const PartitionSnapshot& partition);
-  Offset LeaderEndLocked() const override { return leader_end_; }
-  absl::Status DamageLocked() const override {
+  Offset LeaderEndLocked() const override INLOG_REQUIRES(mutex_) { return leader_end_; }
+  absl::Status DamageLocked() const override INLOG_REQUIRES(mutex_) {
     return ReasonOf(offline_reason_) == Reason::kCorruption ? offline_reason_ : absl::OkStatus();
   }
 

@@ -7,7 +7,7 @@ namespace inlog::streams::internal {
 template <typename Change>
 void ApplicationState::Update(size_t thread, const Change& change) {
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     change(threads_[thread]);
   }
   changed.Notify();
@@ -39,7 +39,7 @@ void ApplicationState::NoteHealthy(size_t thread, bool committed) {
 }
 
 void ApplicationState::NoteLoss(const absl::Status& error) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   loss_.Update(error);
 }
 
@@ -52,7 +52,7 @@ void ApplicationState::NoteEnded(size_t thread, const absl::Status& outcome) {
 }
 
 void ApplicationState::WakeAll() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (const Thread& thread : threads_) {
     if (thread.consumer != nullptr) thread.consumer->Wake();
   }
@@ -72,14 +72,14 @@ uint64_t ApplicationState::RequestSettling() {
 }
 
 bool ApplicationState::Settled(uint64_t request) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return std::ranges::all_of(threads_,
                              [&](const Thread& thread) { return thread.settled >= request; });
 }
 
 std::optional<absl::Status> ApplicationState::outcome() const {
   absl::Status first;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (const Thread& thread : threads_) {
     if (!thread.outcome) return std::nullopt;
     first.Update(*thread.outcome);
@@ -90,7 +90,7 @@ std::optional<absl::Status> ApplicationState::outcome() const {
 absl::Status ApplicationState::Trouble(int failures_tolerated) const {
   if (stopping()) return MakeError(Reason::kClosed, "the application has stopped");
   absl::Status first;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (const Thread& thread : threads_) {
     first.Update(thread.holdings.stopped);
     if (thread.failures > failures_tolerated) first.Update(thread.error);
@@ -103,12 +103,12 @@ absl::Status ApplicationState::Obstacle() const { return Trouble(4); }
 
 absl::Status ApplicationState::Health() const {
   INLOG_RETURN_IF_ERROR(Trouble(0));
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return loss_;
 }
 
 bool ApplicationState::Runs(const TopicPartition& input) const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return std::ranges::any_of(
       threads_, [&](const Thread& thread) { return thread.holdings.inputs.contains(input); });
 }
@@ -116,7 +116,7 @@ bool ApplicationState::Runs(const TopicPartition& input) const {
 std::shared_ptr<Store> ApplicationState::FindStore(const std::string& name,
                                                    int32_t partition) const {
   const std::pair key(name, partition);
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   for (const Thread& thread : threads_) {
     const auto found = thread.holdings.stores.find(key);
     if (found != thread.holdings.stores.end()) return found->second;

@@ -8,9 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "base/lock.h"
 #include "streams/plan.h"
 
 namespace inlog::streams::internal {
+
+using inlog::internal::ScopedLock;
 
 // The state through which an application and its threads communicate. The threads publish their
 // tasks, stores and failures, and read requests to stop or to settle. Safe to call from any thread.
@@ -82,8 +85,8 @@ class ApplicationState {
   std::atomic<bool> stopping_{false};
   std::atomic<uint64_t> requests_{0};
   mutable std::mutex mutex_;
-  std::vector<Thread> threads_;
-  absl::Status loss_;
+  std::vector<Thread> threads_ INLOG_GUARDED_BY(mutex_);
+  absl::Status loss_ INLOG_GUARDED_BY(mutex_);
 };
 
 // What the parts of one application share.

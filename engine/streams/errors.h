@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "inlog/status.h"
 #include "inlog/status_macros.h"
-#include "inlog/streams/erased.h"
+#include "inlog/streams/internal/erased.h"
 
 namespace inlog::streams::internal {
 

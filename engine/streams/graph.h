@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "inlog/streams/flow.h"
+#include "inlog/streams/internal/flow.h"
 #include "streams/errors.h"
 
 namespace inlog::streams::internal {

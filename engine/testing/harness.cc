@@ -1,6 +1,7 @@
 #include "inlog/testing/harness.h"
 
 #include "base/errors.h"
+#include "base/lock.h"
 #include "env/files.h"
 #include "testing/world.h"
 
@@ -28,7 +29,7 @@ class DiskAppFile final : public AppFile {
   }
   absl::Status Append(std::string_view bytes) override {
     INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());
-    const std::lock_guard lock(append_mutex_);
+    const internal::ScopedLock lock(append_mutex_);
     INLOG_ASSIGN_OR_RETURN(const uint64_t size, file_->Size());
     return file_->Write(size, bytes);
   }

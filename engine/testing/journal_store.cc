@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "base/lock.h"
 #include "env/files.h"
 #include "env/store_rows.h"
 #include "env/synced_lengths.h"
@@ -98,7 +99,7 @@ class JournalStore final : public Store {
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
     INLOG_RETURN_IF_ERROR(CheckFence());
-    const std::lock_guard lock(entries_mutex_);
+    const ScopedLock lock(entries_mutex_);
     const auto found = entries_.find(key);
     if (found == entries_.end()) return std::nullopt;
     return found->second;
@@ -106,7 +107,7 @@ class JournalStore final : public Store {
 
   absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override {
     INLOG_RETURN_IF_ERROR(CheckFence());
-    const std::lock_guard lock(entries_mutex_);
+    const ScopedLock lock(entries_mutex_);
     ScanRows(entries_, range, visit);
     return absl::OkStatus();
   }
@@ -135,7 +136,7 @@ class JournalStore final : public Store {
   absl::Status CheckFence() { return file_->Size().status(); }
 
   void Apply(std::span<const StoreWrite> writes) {
-    const std::lock_guard lock(entries_mutex_);
+    const ScopedLock lock(entries_mutex_);
     ApplyWrites(writes, entries_);
   }
 
@@ -151,7 +152,7 @@ class JournalStore final : public Store {
   absl::Status failure_;
 
   std::mutex entries_mutex_;
-  StoreRows entries_;
+  StoreRows entries_ INLOG_GUARDED_BY(entries_mutex_);
 };
 
 }  // namespace

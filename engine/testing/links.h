@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/time/time.h"
+#include "base/lock.h"
 #include "inlog/types.h"
 
 namespace inlog::internal {
@@ -15,22 +16,22 @@ namespace inlog::internal {
 class Links {
  public:
   void SetDelay(BrokerId a, BrokerId b, absl::Duration delay) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     delays_[std::minmax(a, b)] = std::max(delay, absl::ZeroDuration());
   }
   void MendAll() {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     delays_.clear();
   }
   absl::Duration Delay(BrokerId a, BrokerId b) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     const auto found = delays_.find(std::minmax(a, b));
     return found == delays_.end() ? absl::ZeroDuration() : found->second;
   }
 
  private:
   std::mutex mutex_;
-  std::map<std::pair<BrokerId, BrokerId>, absl::Duration> delays_;
+  std::map<std::pair<BrokerId, BrokerId>, absl::Duration> delays_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

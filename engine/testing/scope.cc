@@ -28,7 +28,7 @@ Scope::Scope(std::shared_ptr<Scheduler> parent, std::shared_ptr<SharedState> sha
     : shared_(std::move(shared)), cancellable_(std::move(parent), nullptr, {}) {}
 
 bool Scope::CallerIsTask() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return std::ranges::find(live_, std::this_thread::get_id(), &Live::thread) != live_.end();
 }
 
@@ -39,7 +39,7 @@ void Scope::AwaitTasks() {
   std::string names;
   const absl::Status waited =
       shared_->scheduler->Await(task_ended_, Now() + shared_->unwind_limit, [&] {
-        const std::lock_guard lock(mutex_);
+        const ScopedLock lock(mutex_);
         names.clear();
         for (const Live& task : live_) names.append(" ").append(Quoted(task.name));
         return live_.empty();
@@ -53,18 +53,18 @@ void Scope::AwaitTasks() {
 }
 
 absl::StatusOr<std::shared_ptr<Task>> Scope::Spawn(std::string name, std::function<void()> body) {
-  std::unique_lock lock(mutex_);
+  ScopedLock lock(mutex_);
   const auto live = live_.insert(live_.end(), {name});
   lock.unlock();
   const auto forget = [this, live] {
-    const std::lock_guard forgetting(mutex_);
+    const ScopedLock forgetting(mutex_);
     live_.erase(live);
     task_ended_.Notify();
   };
   absl::StatusOr<std::shared_ptr<Task>> task =
       cancellable_.Spawn(std::move(name), [this, live, forget, body = std::move(body)]() mutable {
         {
-          const std::lock_guard starting(mutex_);
+          const ScopedLock starting(mutex_);
           live->thread = std::this_thread::get_id();
         }
         Scope* const outer = std::exchange(innermost_scope, this);
@@ -90,12 +90,12 @@ std::shared_ptr<Task> Scope::SpawnHeld(std::string name, std::function<void()> b
     if (!absl::IsCancelled(task.status())) shared_->failures.Report(MessageOf(task.status()));
     return std::make_shared<NeverStarted>();
   }
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return held_.emplace_back(*std::move(task));
 }
 
 void Scope::AtStep(testing::StepPoint point, std::function<absl::Status()> fault) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   traps_.push_back({std::string(point.step), point.skip, std::move(fault)});
 }
 
@@ -116,7 +116,7 @@ absl::Status Scope::Yield(std::string_view step) {
   INLOG_RETURN_IF_ERROR(cancellable_.Yield(step));
   std::vector<std::function<absl::Status()>> sprung;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     for (Trap& trap : traps_) {
       if ((trap.step.empty() || trap.step == step) && trap.skip-- <= 0) {
         sprung.push_back(std::exchange(trap.fault, nullptr));

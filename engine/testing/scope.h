@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/lock.h"
 #include "env/scoped_runtime.h"
 #include "inlog/testing/client.h"
 #include "testing/failure.h"
@@ -78,10 +79,10 @@ class Scope final : public Scheduler {
   const std::shared_ptr<SharedState> shared_;
 
   std::mutex mutex_;
-  std::list<Live> live_;
+  std::list<Live> live_ INLOG_GUARDED_BY(mutex_);
   Signal task_ended_{"killed tasks to return"};
-  std::vector<Trap> traps_;
-  std::vector<std::shared_ptr<Task>> held_;
+  std::vector<Trap> traps_ INLOG_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Task>> held_ INLOG_GUARDED_BY(mutex_);
   // Declared last, so that it joins the tasks before the other members are destroyed.
   ScopedRuntime cancellable_;
 };

@@ -8,7 +8,7 @@ namespace inlog::internal {
 
 void Trace::SetRunning(Instant now, uint64_t task_id, std::string_view task_name) {
   constexpr int64_t kMicrosPerSecond = 1'000'000;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   Hash(static_cast<uint64_t>(now.nanos));
   Hash(task_id);
   if (!sink_) return;
@@ -19,7 +19,7 @@ void Trace::SetRunning(Instant now, uint64_t task_id, std::string_view task_name
 
 void Trace::Add(std::string_view what, std::string_view subject,
                 std::initializer_list<uint64_t> numbers, std::string_view bytes) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   Hash(what);
   Hash(subject);
   Hash(bytes);
@@ -33,22 +33,22 @@ void Trace::Add(std::string_view what, std::string_view subject,
 
 void Trace::AddRarePath(std::string_view name) {
   Add("rare path:", name);
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   ++rare_paths_[std::string(name)];
 }
 
 void Trace::DropSink() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   sink_ = nullptr;
 }
 
 uint64_t Trace::hash() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return hash_;
 }
 
 std::map<std::string, int64_t> Trace::rare_paths() const {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return rare_paths_;
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/lock.h"
 #include "inlog/runtime.h"
 
 namespace inlog::internal {
@@ -38,14 +39,14 @@ class Trace {
   std::map<std::string, int64_t> rare_paths() const;
 
  private:
-  void Hash(uint64_t number);
-  void Hash(std::string_view bytes);
+  void Hash(uint64_t number) INLOG_REQUIRES(mutex_);
+  void Hash(std::string_view bytes) INLOG_REQUIRES(mutex_);
 
   mutable std::mutex mutex_;
-  Sink sink_;
-  std::string stamp_;
-  uint64_t hash_ = 0;
-  std::map<std::string, int64_t> rare_paths_;
+  Sink sink_ INLOG_GUARDED_BY(mutex_);
+  std::string stamp_ INLOG_GUARDED_BY(mutex_);
+  uint64_t hash_ INLOG_GUARDED_BY(mutex_) = 0;
+  std::map<std::string, int64_t> rare_paths_ INLOG_GUARDED_BY(mutex_);
   std::atomic<uint64_t> changes_{0};
 };
 

@@ -46,7 +46,7 @@ absl::Status World::Reopen() {
   trace().Add("OPEN");
   const Process started = NewProcess();
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     process_ = started;
   }
   const auto count = [trace = options_.trace](std::string_view name) { trace->AddRarePath(name); };
@@ -58,7 +58,7 @@ absl::Status World::Reopen() {
     Stop();
     return opened.status();
   }
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   engines_.push_back(*std::move(opened));
   return absl::OkStatus();
 }
@@ -76,7 +76,10 @@ void World::Stop() {
     scope->AwaitTasks();
   }
   // A disk fault can make Close fail. A test that needs the result calls Close() itself.
-  if (!engines_.empty()) engine().Close().IgnoreError();
+  ScopedLock lock(mutex_);
+  const bool opened = !engines_.empty();
+  lock.unlock();
+  if (opened) engine().Close().IgnoreError();
   scope->Cancel(Error(Reason::kClosed, "the test stopped the process"));
   scope->AwaitTasks();
   disk_->Fence();
@@ -112,12 +115,12 @@ absl::Status World::CrashBroker(BrokerId id, std::optional<testing::Unsynced> un
 }
 
 World::Process World::process() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return process_;
 }
 
 Engine& World::engine() {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (engines_.empty()) shared().failures.Abort("there is no engine: it did not open");
   return *engines_.back();
 }
@@ -125,13 +128,13 @@ Engine& World::engine() {
 testing::Client& World::NewClient(std::string name) {
   std::unique_ptr<testing::Client> client =
       NewKillableClient(std::move(name), engine(), options_.shared, options_.trace);
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return *clients_.emplace_back(std::move(client));
 }
 
 uint64_t World::Random(uint64_t bound) {
   if (bound == 0) shared().failures.Abort("there is no random number below 0");
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   return rng_.Below(bound);
 }
 

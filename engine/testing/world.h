@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lock.h"
 #include "inlog/engine.h"
 #include "inlog/testing/client.h"
 #include "testing/baton_scheduler.h"
@@ -65,12 +66,12 @@ class World {
   const std::shared_ptr<Links> links_ = std::make_shared<Links>();
 
   std::mutex mutex_;
-  Rng rng_;
-  Process process_;
+  Rng rng_ INLOG_GUARDED_BY(mutex_);
+  Process process_ INLOG_GUARDED_BY(mutex_);
   // Oldest first. Old engines are kept, so that using a reference from before a Reopen gives errors
   // and does not crash.
-  std::vector<std::unique_ptr<Engine>> engines_;
-  std::vector<std::unique_ptr<testing::Client>> clients_;
+  std::vector<std::unique_ptr<Engine>> engines_ INLOG_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<testing::Client>> clients_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

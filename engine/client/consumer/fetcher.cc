@@ -1,6 +1,7 @@
 #include "client/consumer/fetcher.h"
 
 #include "base/check.h"
+#include "base/lock.h"
 #include "client/contract.h"
 
 namespace inlog::internal {
@@ -10,7 +11,7 @@ struct Fetcher::Inbox {
   std::shared_ptr<ConsumerWakeup> wakeup;
   std::atomic<bool> filled{false};
   std::mutex mutex;
-  std::vector<std::shared_ptr<Alarm>> alarms;
+  std::vector<std::shared_ptr<Alarm>> alarms INLOG_GUARDED_BY(mutex);
 };
 
 // Watches one partition. When the partition changes, it adds itself to the inbox and wakes the
@@ -20,7 +21,7 @@ struct Fetcher::Alarm final : Watcher, std::enable_shared_from_this<Alarm> {
     const std::shared_ptr<Inbox> target = inbox.lock();
     if (target == nullptr) return;
     {
-      const std::lock_guard lock(target->mutex);
+      const ScopedLock lock(target->mutex);
       target->alarms.push_back(shared_from_this());
       target->filled.store(true);
     }
@@ -120,7 +121,7 @@ void Fetcher::Unwatch(Slot& slot) {
 }
 
 void Fetcher::EmptyInbox() {
-  const std::lock_guard lock(inbox_->mutex);
+  const ScopedLock lock(inbox_->mutex);
   inbox_->filled.store(false);
   for (const std::shared_ptr<Alarm>& alarm : inbox_->alarms) {
     Slot* slot = alarm->slot;

@@ -7,7 +7,7 @@ namespace inlog::internal {
 void ConsumerWakeup::Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> session) {
   INLOG_DCHECK(has_callback_);
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     session_ = std::move(session);
   }
   armed_.store(true);
@@ -16,7 +16,7 @@ void ConsumerWakeup::Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> ses
 
 void ConsumerWakeup::Deliver() {
   context_.delivery.Post([this, self = shared_from_this()] {
-    std::unique_lock lock(mutex_);
+    ScopedLock lock(mutex_);
     if (!connected_) return;
     calling_ = true;
     const std::shared_ptr<MemberSession> session = session_.lock();
@@ -34,7 +34,7 @@ void ConsumerWakeup::Deliver() {
 void ConsumerWakeup::Disconnect() {
   if (!has_callback_) return;
   const auto disconnected = [&] {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     connected_ = false;
     return !calling_ || context_.delivery.IsCurrentThread();
   };

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/lock.h"
 #include "client/client.h"
 
 namespace inlog::internal {
@@ -45,12 +46,13 @@ class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
   Signal signal_{"records, in Poll"};
   std::atomic<bool> armed_{false};
 
-  std::mutex mutex_;
-  std::function<void()> on_ready_;
+  const std::function<void()> on_ready_;
   const bool has_callback_ = on_ready_ != nullptr;
-  std::weak_ptr<MemberSession> session_;
-  bool calling_ = false;
-  bool connected_ = true;
+
+  std::mutex mutex_;
+  std::weak_ptr<MemberSession> session_ INLOG_GUARDED_BY(mutex_);
+  bool calling_ INLOG_GUARDED_BY(mutex_) = false;
+  bool connected_ INLOG_GUARDED_BY(mutex_) = true;
   Signal call_ended_{"on_ready to return"};
 };
 

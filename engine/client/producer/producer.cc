@@ -1,3 +1,4 @@
+#include "base/lock.h"
 #include "client/contract.h"
 #include "client/handles.h"
 #include "client/producer/blocking_append.h"
@@ -27,7 +28,7 @@ class EngineProducer final : public Producer {
     transaction_manager_.reset();
     queue_->Abandon();
     Core& core = client_.core();
-    const std::lock_guard lock(core.accumulators_mutex);
+    const ScopedLock lock(core.accumulators_mutex);
     std::erase_if(core.accumulators, [](const auto& queue) { return queue->IsAbandonedAndIdle(); });
   }
 
@@ -100,11 +101,11 @@ class EngineProducer final : public Producer {
         record.timestamp_ms ? *record.timestamp_ms : client_.runtime().WallTimeMs();
     ProducerLock lock(queue_->mutex());
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
-                           router_.Route({&record, 1}, &lock));
+                           router_.Route({&record, 1}, &queue_->mutex()));
     if (queue_->HasRoom(record)) [[likely]]
       return queue_->Add(*route, record, timestamp_ms, std::move(done));
     const std::shared_ptr<Partition> partition = *route;
-    INLOG_RETURN_IF_ERROR(queue_->AwaitRoom(record, lock));
+    INLOG_RETURN_IF_ERROR(queue_->AwaitRoom(record));
     return queue_->Add(partition, record, timestamp_ms, std::move(done));
   }
 
@@ -118,9 +119,10 @@ class EngineProducer final : public Producer {
       first_appender_token_ = ThisThread();
       first_appender_ = first_appender_token_.get();
     }
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route, router_.Route(records, &lock));
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
+                           router_.Route(records, &queue_->mutex()));
     const std::shared_ptr<Partition> partition = *route;
-    INLOG_RETURN_IF_ERROR(queue_->AwaitSettled(*partition, options.timeout, lock));
+    INLOG_RETURN_IF_ERROR(queue_->AwaitSettled(*partition, options.timeout));
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<LiveTransaction> transaction,
                            queue_->AdmitLocked());
     if (transaction != nullptr) transaction->EnterWrite();
@@ -178,7 +180,7 @@ class EngineProducer final : public Producer {
   // Null without a transactional id.
   std::unique_ptr<TransactionManager> transaction_manager_;
   // Most producers are used by one thread. The first thread to append gets its own router, so that
-  // it does not need the producer's lock.
+  // it does not need the producer's lock. That lock would make a small append a fifth slower.
   Router own_router_{client_, nullptr};
   std::atomic<const void*> first_appender_{nullptr};
   std::shared_ptr<const void> first_appender_token_;
@@ -197,7 +199,7 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
   if (!options.transactional_id.empty()) {
     INLOG_ASSIGN_OR_RETURN(transaction_manager, TransactionManager::Make(client, options, queue));
   }
-  const std::lock_guard lock(core.accumulators_mutex);
+  const ScopedLock lock(core.accumulators_mutex);
   if (core.closing) return EngineClosed();
   core.accumulators.push_back(queue);
   return std::make_unique<EngineProducer>(client, std::move(options), std::move(queue),
@@ -207,7 +209,7 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
 absl::Status DrainProducers(Core& core) {
   std::vector<std::shared_ptr<RecordAccumulator>> queues;
   {
-    const std::lock_guard lock(core.accumulators_mutex);
+    const ScopedLock lock(core.accumulators_mutex);
     queues.swap(core.accumulators);
   }
   absl::Status unheard;

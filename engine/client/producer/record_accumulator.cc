@@ -31,35 +31,31 @@ RecordAccumulator::RecordAccumulator(Core& core, std::shared_ptr<Runtime> runtim
       delivery_timeout_(options.delivery_timeout),
       transactional_(!options.transactional_id.empty()) {}
 
-absl::Status RecordAccumulator::Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
+absl::Status RecordAccumulator::Await(Scheduler& scheduler, Instant deadline,
                                       absl::FunctionRef<bool()> done) {
-  INLOG_CHECK(lock.owns_lock());
   absl::Status waited;
   while (!done()) {
     INLOG_RETURN_IF_ERROR(waited);
     const Signal::Ticket ticket = progress_.ticket();
-    lock.unlock();
-    waited = scheduler.Wait(progress_, ticket, deadline);
-    lock.lock();
+    waited = WithoutLock(mutex_, [&] { return scheduler.Wait(progress_, ticket, deadline); });
   }
   return absl::OkStatus();
 }
 
-absl::Status RecordAccumulator::AwaitRoom(const Record& record, ProducerLock& lock) {
+absl::Status RecordAccumulator::AwaitRoom(const Record& record) {
   if (closed_) return EngineClosed();
   core_.env.RarePath("send buffer full");
   if (linger_ > absl::ZeroDuration()) CloseAllLocked();
   // The delivery thread frees room in the buffer, so that thread must not wait for room.
   if (max_block_ > absl::ZeroDuration() && !core_.delivery.IsCurrentThread()) {
-    absl::Status waited =
-        Await(*runtime_, runtime_->Now() + max_block_, lock, [&] { return HasRoom(record); });
+    absl::Status waited = Await(*runtime_, runtime_->Now() + max_block_,
+                                [&]() INLOG_REQUIRES(mutex_) { return HasRoom(record); });
     if (!absl::IsDeadlineExceeded(waited)) return waited;
   }
   return Error(Reason::kBufferFull, "the producer's buffer of %d bytes is full", buffer_bytes_);
 }
 
-absl::Status RecordAccumulator::AwaitQueue(const Partition& partition, absl::Duration timeout,
-                                           ProducerLock& lock) {
+absl::Status RecordAccumulator::AwaitQueue(const Partition& partition, absl::Duration timeout) {
   const auto found = partition_queues_.find(&partition);
   if (found == partition_queues_.end()) return absl::OkStatus();
   const std::shared_ptr<PartitionQueue> partition_queue = found->second;
@@ -67,7 +63,7 @@ absl::Status RecordAccumulator::AwaitQueue(const Partition& partition, absl::Dur
   if (!partition_queue->waiting.empty()) partition_queue->waiting.back().open = false;
   ScheduleLocked(*partition_queue);
   const uint64_t last_id = partition_queue->last_id;
-  absl::Status waited = Await(*runtime_, runtime_->Now() + timeout, lock,
+  absl::Status waited = Await(*runtime_, runtime_->Now() + timeout,
                               [&] { return partition_queue->settled_id >= last_id; });
   if (!absl::IsDeadlineExceeded(waited)) return waited;
   return Error(Reason::kTimedOut, "timed out behind earlier Sends to %s",
@@ -359,11 +355,12 @@ void RecordAccumulator::AnswerFlushesLocked() {
 }
 
 absl::Status RecordAccumulator::Flush(absl::Duration timeout) {
-  ProducerLock lock(mutex_);
+  const ProducerLock lock(mutex_);
   const uint64_t last_id = CloseAllLocked();
   if (core_.delivery.IsCurrentThread()) return Misuse(kFlushInCallback);
   const absl::Status waited =
-      Await(*runtime_, runtime_->Now() + timeout, lock, [&] { return FinishedLocked(last_id); });
+      Await(*runtime_, runtime_->Now() + timeout,
+            [&]() INLOG_REQUIRES(mutex_) { return FinishedLocked(last_id); });
   // A killed client's batches finish without their callbacks.
   if (ReasonOf(runtime_->status()) == Reason::kKilled) return WithMayBeWritten(runtime_->status());
   if (waited.ok()) return failures_.Take(ThisThread());
@@ -382,10 +379,12 @@ absl::Status RecordAccumulator::FlushAsync(DoneCallback done) {
 }
 
 void RecordAccumulator::Abandon() {
-  ProducerLock lock(mutex_);
+  const ProducerLock lock(mutex_);
   const uint64_t last_id = CloseAllLocked();
   if (!core_.delivery.IsCurrentThread()) {
-    Await(*runtime_, Instant::Never(), lock, [&] { return FinishedLocked(last_id); }).IgnoreError();
+    Await(*runtime_, Instant::Never(), [&]() INLOG_REQUIRES(mutex_) {
+      return FinishedLocked(last_id);
+    }).IgnoreError();
   }
   abandoned_ = true;
   if (failures_.unheard().ok() || absl::IsCancelled(failures_.unheard())) return;
@@ -401,10 +400,10 @@ bool RecordAccumulator::IsAbandonedAndIdle() {
 }
 
 absl::Status RecordAccumulator::Drain() {
-  ProducerLock lock(mutex_);
+  const ProducerLock lock(mutex_);
   closed_ = true;
   CloseAllLocked();
-  Await(*core_.env.scheduler, Instant::Never(), lock, [&] {
+  Await(*core_.env.scheduler, Instant::Never(), [&]() INLOG_REQUIRES(mutex_) {
     return unfinished_.empty();
   }).IgnoreError();
   const bool matters = !abandoned_ && !absl::IsCancelled(failures_.unheard());

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/lock.h"
 #include "client/client.h"
 #include "client/producer/batch_writer.h"
 #include "client/producer/router.h"
@@ -34,24 +35,24 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   // False once every record that was sent has an outcome.
   bool has_queues() const { return has_queues_.load(std::memory_order_acquire); }
 
-  // The producer's lock. HasRoom, AwaitRoom, AwaitSettled, Add and AdmitLocked require it.
-  RankedMutex<Rank::kProducer>& mutex() { return mutex_; }
+  // The producer's lock.
+  ProducerMutex& mutex() INLOG_RETURNS(mutex_) { return mutex_; }
 
-  bool HasRoom(const Record& record) const {
+  bool HasRoom(const Record& record) const INLOG_REQUIRES(mutex_) {
     return held_bytes_ + PayloadSize(record) <= buffer_bytes_ || held_bytes_ == 0;
   }
-  // AwaitRoom and AwaitSettled release `lock` while they wait.
-  absl::Status AwaitRoom(const Record& record, ProducerLock& lock);
+  // AwaitRoom and AwaitSettled release the lock while they wait.
+  absl::Status AwaitRoom(const Record& record) INLOG_REQUIRES(mutex_);
   // Waits until every record that was sent to the partition so far has an outcome.
-  absl::Status AwaitSettled(const Partition& partition, absl::Duration timeout,
-                            ProducerLock& lock) {
-    return partition_queues_.empty() ? absl::OkStatus() : AwaitQueue(partition, timeout, lock);
+  absl::Status AwaitSettled(const Partition& partition, absl::Duration timeout)
+      INLOG_REQUIRES(mutex_) {
+    return partition_queues_.empty() ? absl::OkStatus() : AwaitQueue(partition, timeout);
   }
   absl::Status Add(const std::shared_ptr<Partition>& partition, const Record& record,
-                   int64_t timestamp_ms, SendCallback done);
+                   int64_t timestamp_ms, SendCallback done) INLOG_REQUIRES(mutex_);
   // Returns the open transaction that the producer's writes belong to, or null for a producer
   // without a transactional id. Fails if a transactional producer has no open transaction.
-  absl::StatusOr<std::shared_ptr<LiveTransaction>> AdmitLocked() const;
+  absl::StatusOr<std::shared_ptr<LiveTransaction>> AdmitLocked() const INLOG_REQUIRES(mutex_);
 
   // Closes all open batches. A transaction that is not null also clears the earlier failures.
   void SetTransaction(std::shared_ptr<LiveTransaction> transaction);
@@ -93,20 +94,23 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
     DoneCallback done;
   };
 
-  absl::Status AwaitQueue(const Partition& partition, absl::Duration timeout, ProducerLock& lock);
+  absl::Status AwaitQueue(const Partition& partition, absl::Duration timeout)
+      INLOG_REQUIRES(mutex_);
   // Waits until `done()` is true. `done` is called under the lock.
-  absl::Status Await(Scheduler& scheduler, Instant deadline, ProducerLock& lock,
-                     absl::FunctionRef<bool()> done);
+  absl::Status Await(Scheduler& scheduler, Instant deadline, absl::FunctionRef<bool()> done)
+      INLOG_REQUIRES(mutex_);
 
-  PartitionQueue& QueueLocked(const std::shared_ptr<Partition>& partition);
-  SendBatch& StartBatchLocked(PartitionQueue& partition_queue, bool expect_full);
+  PartitionQueue& QueueLocked(const std::shared_ptr<Partition>& partition) INLOG_REQUIRES(mutex_);
+  SendBatch& StartBatchLocked(PartitionQueue& partition_queue, bool expect_full)
+      INLOG_REQUIRES(mutex_);
   // Asks the sender thread to serve the queue. `may_gather` means that the queue has only an open
   // batch, which can wait for a turn that is already planned.
-  void ScheduleLocked(PartitionQueue& partition_queue, bool may_gather = false);
+  void ScheduleLocked(PartitionQueue& partition_queue, bool may_gather = false)
+      INLOG_REQUIRES(mutex_);
   // Closes every batch, so that none waits for more records. Returns the id of the last batch.
-  uint64_t CloseAllLocked();
-  void AnswerFlushesLocked();
-  bool FinishedLocked(uint64_t id) const {
+  uint64_t CloseAllLocked() INLOG_REQUIRES(mutex_);
+  void AnswerFlushesLocked() INLOG_REQUIRES(mutex_);
+  bool FinishedLocked(uint64_t id) const INLOG_REQUIRES(mutex_) {
     return unfinished_.empty() || unfinished_.begin()->first > id;
   }
 
@@ -130,27 +134,30 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   const absl::Duration delivery_timeout_;
   const bool transactional_;
   Signal progress_{"Sends to be acknowledged"};
+  // Only the sender thread uses it.
+  Worker::Timer rest_{Instant::Never(), 0};
 
-  RankedMutex<Rank::kProducer> mutex_;
+  ProducerMutex mutex_;
   // The queues that have work. Never iterated, so the order of the hash map affects nothing.
-  absl::flat_hash_map<const Partition*, std::shared_ptr<PartitionQueue>> partition_queues_;
-  PartitionQueue* last_queue_ = nullptr;
+  absl::flat_hash_map<const Partition*, std::shared_ptr<PartitionQueue>> partition_queues_
+      INLOG_GUARDED_BY(mutex_);
+  PartitionQueue* last_queue_ INLOG_GUARDED_BY(mutex_) = nullptr;
   std::atomic<bool> has_queues_{false};
-  std::vector<std::shared_ptr<PartitionQueue>> scheduled_;
+  std::vector<std::shared_ptr<PartitionQueue>> scheduled_ INLOG_GUARDED_BY(mutex_);
   // turn_posted_: the sender thread has been asked to serve `scheduled_` now. turn_planned_: the
   // sender thread is working or resting, and will check `scheduled_` again.
-  bool turn_posted_ = false;
-  bool turn_planned_ = false;
-  Worker::Timer rest_{Instant::Never(), 0};
-  std::map<uint64_t, std::weak_ptr<PartitionQueue>> unfinished_;  // By batch id.
-  uint64_t batches_made_ = 0;
-  size_t held_bytes_ = 0;
-  std::vector<BatchBuilder> spare_buffers_;
-  std::deque<PendingFlush> flushes_;
-  SendFailures failures_;
-  std::shared_ptr<LiveTransaction> transaction_;
-  bool closed_ = false;
-  bool abandoned_ = false;
+  bool turn_posted_ INLOG_GUARDED_BY(mutex_) = false;
+  bool turn_planned_ INLOG_GUARDED_BY(mutex_) = false;
+  std::map<uint64_t, std::weak_ptr<PartitionQueue>> unfinished_
+      INLOG_GUARDED_BY(mutex_);  // By batch id.
+  uint64_t batches_made_ INLOG_GUARDED_BY(mutex_) = 0;
+  size_t held_bytes_ INLOG_GUARDED_BY(mutex_) = 0;
+  std::vector<BatchBuilder> spare_buffers_ INLOG_GUARDED_BY(mutex_);
+  std::deque<PendingFlush> flushes_ INLOG_GUARDED_BY(mutex_);
+  SendFailures failures_ INLOG_GUARDED_BY(mutex_);
+  std::shared_ptr<LiveTransaction> transaction_ INLOG_GUARDED_BY(mutex_);
+  bool closed_ INLOG_GUARDED_BY(mutex_) = false;
+  bool abandoned_ INLOG_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace inlog::internal

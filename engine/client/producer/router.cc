@@ -1,14 +1,23 @@
 #include "client/producer/router.h"
 
 namespace inlog::internal {
+namespace {
+
+template <typename Function>
+auto WithoutAnyLock(ProducerMutex* held, Function function) {
+  if (held == nullptr) return function();
+  AssumeHeld(*held);
+  return WithoutLock(*held, function);
+}
+
+}  // namespace
 
 absl::StatusOr<const std::shared_ptr<Partition>*> Router::RouteByPartitioner(
-    std::span<const Record> records, const TopicRoute& route, ProducerLock* lock) {
+    std::span<const Record> records, const TopicRoute& route, ProducerMutex* held) {
   const std::shared_ptr<const Topic> topic = route.topic;
-  if (lock != nullptr) lock->unlock();
   size_t bytes = 0;
-  INLOG_ASSIGN_OR_RETURN(const std::optional<int32_t> chosen, Choose(records, *topic, bytes));
-  if (lock != nullptr) lock->lock();
+  INLOG_ASSIGN_OR_RETURN(const std::optional<int32_t> chosen,
+                         WithoutAnyLock(held, [&] { return Choose(records, *topic, bytes); }));
   chosen_ = topic->partitions[static_cast<size_t>(chosen.value_or(0))];
   return &chosen_;
 }
@@ -25,14 +34,16 @@ absl::Status Router::CheckAgainstClock(int64_t timestamp_ms, const Topic& topic)
                timestamp_ms, now_ms, topic.row.name, limit_ms);
 }
 
-absl::StatusOr<Router::TopicRoute*> Router::Find(std::string_view topic, ProducerLock* lock) {
+absl::StatusOr<Router::TopicRoute*> Router::Find(std::string_view topic, ProducerMutex* held) {
   const auto known = routes_.find(topic);
   if (known != routes_.end() && !known->second.topic->outdated) return last_ = &known->second;
 
-  if (lock != nullptr) lock->unlock();
-  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<const Topic> found, client_.FindOrCreateTopic(topic));
-  const uint64_t random = client_.runtime().Random();
-  if (lock != nullptr) lock->lock();
+  uint64_t random = 0;
+  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<const Topic> found, WithoutAnyLock(held, [&] {
+                           auto result = client_.FindOrCreateTopic(topic);
+                           if (result.ok()) random = client_.runtime().Random();
+                           return result;
+                         }));
   if (routes_.size() > 2 * routes_after_pruning_) {
     std::erase_if(routes_, [](const auto& entry) { return entry.second.topic->outdated.load(); });
     routes_after_pruning_ = routes_.size();

@@ -15,10 +15,11 @@
 
 namespace inlog::internal {
 
-using ProducerLock = std::unique_lock<RankedMutex<Rank::kProducer>>;
+using ProducerMutex = RankedMutex<Rank::kProducer>;
+using ProducerLock = ScopedLock<ProducerMutex>;
 
 // Caches the catalog's topics, and looks a topic up again once it is marked outdated. A Router is
-// either guarded by the producer's lock, or used by only one thread, which passes a null lock.
+// either guarded by the producer's lock, or used by only one thread, which passes a null mutex.
 class Router {
  public:
   Router(Client client, Partitioner partitioner)
@@ -26,11 +27,11 @@ class Router {
 
   bool has_partitioner() const { return partitioner_ != nullptr; }
 
-  // Returns the one partition that all of `records` go to. The pointer is valid until `lock` is
-  // released. Route itself may release `lock` temporarily, to find or create a topic or to run the
+  // Returns the one partition that all of `records` go to. The pointer is valid until `held` is
+  // released. Route itself may release `held` temporarily, to find or create a topic or to run the
   // application's partitioner.
   absl::StatusOr<const std::shared_ptr<Partition>*> Route(std::span<const Record> records,
-                                                          ProducerLock* lock);
+                                                          ProducerMutex* held);
 
  private:
   static constexpr int64_t kStickyBytes = int64_t{16} << 10;
@@ -42,9 +43,9 @@ class Router {
     int64_t sticky_bytes_left = 0;
   };
 
-  absl::StatusOr<TopicRoute*> Find(std::string_view topic, ProducerLock* lock);
+  absl::StatusOr<TopicRoute*> Find(std::string_view topic, ProducerMutex* held);
   absl::StatusOr<const std::shared_ptr<Partition>*> RouteByPartitioner(
-      std::span<const Record> records, const TopicRoute& route, ProducerLock* lock);
+      std::span<const Record> records, const TopicRoute& route, ProducerMutex* held);
   absl::Status Check(const Record& record, size_t payload_bytes, const Topic& topic) const;
   // For a timestamp that is too far ahead of last_wall_time_ms_. Reads the clock, and decides.
   absl::Status CheckAgainstClock(int64_t timestamp_ms, const Topic& topic) const;
@@ -70,17 +71,16 @@ class Router {
 // much as their work.
 
 inline absl::StatusOr<const std::shared_ptr<Partition>*> Router::Route(
-    std::span<const Record> records, ProducerLock* lock) {
-  INLOG_DCHECK(lock == nullptr || lock->owns_lock());
+    std::span<const Record> records, ProducerMutex* held) {
   if (records.empty()) return NoRecords();
   TopicRoute* route = last_;
   if (route == nullptr || route->topic->row.name != records.front().topic ||
       route->topic->outdated.load(std::memory_order_acquire)) [[unlikely]] {
-    INLOG_ASSIGN_OR_RETURN(route, Find(records.front().topic, lock));
+    INLOG_ASSIGN_OR_RETURN(route, Find(records.front().topic, held));
   }
 
   if (partitioner_) [[unlikely]]
-    return RouteByPartitioner(records, *route, lock);
+    return RouteByPartitioner(records, *route, held);
 
   size_t bytes = 0;
   const Topic& topic = *route->topic;

@@ -78,12 +78,9 @@ PosixResources::PosixResources(std::shared_ptr<Scheduler> scheduler, int access)
       access_(access),
       descriptors_(DescriptorsMax(), UINT64_MAX),
       mappings_(kReadMappingsMax, kReadMappedBytesMax),
+      mapped_writers_(kMappedWritersMax),
       pager_(scheduler_) {
   pager_.StartOnDemand("inlog-pager");
-}
-
-std::shared_ptr<const void> PosixResources::NewMappedWriterPermit() {
-  return permit_.use_count() <= kMappedWritersMax ? permit_ : nullptr;
 }
 
 void PosixResources::InBackground(Worker::Job job) { pager_.Post(std::move(job)); }
@@ -101,7 +98,7 @@ PosixFile::PosixFile(std::shared_ptr<PosixResources> resources, std::string path
 absl::StatusOr<std::shared_ptr<Descriptor>> PosixFile::Borrow() {
   if (std::shared_ptr<Descriptor> pooled = resources_->descriptors().Get(descriptor_))
     return pooled;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (closed_) return Error(Reason::kClosed, "%s is closed", path_);
   if (kept_open_ != nullptr) return kept_open_;
   INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> opened,
@@ -206,7 +203,7 @@ absl::Status PosixFile::SyncNow() {
 
 void PosixFile::CloseNow() {
   unsynced_writes_->Forget();
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   closed_ = true;
   kept_open_ = nullptr;
   resources_->descriptors().Drop(descriptor_);
@@ -215,7 +212,7 @@ void PosixFile::CloseNow() {
 
 absl::Status PosixFile::KeepOpen() {
   INLOG_ASSIGN_OR_RETURN(std::shared_ptr<Descriptor> descriptor, Borrow());
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (!closed_) kept_open_ = std::move(descriptor);
   return absl::OkStatus();
 }
@@ -253,7 +250,7 @@ absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t size_min, size_t
     std::shared_ptr<const Mapping> mapping = resources_->mappings().Get(mapping_);
     if (mapping == nullptr || mapping->size() < end) {
       INLOG_ASSIGN_OR_RETURN(mapping, Map(0, ReadMappingSize(end), /*writable=*/false));
-      const std::lock_guard lock(mutex_);
+      const ScopedLock lock(mutex_);
       if (!closed_) resources_->mappings().Put(mapping_, mapping, mapping->size());
     }
     cache = {{mapping->data(), mapping->size()}, mapping};
@@ -275,9 +272,8 @@ std::unique_ptr<Appender> PosixFile::NewAppender(const AppenderOptions& options)
   // On other filesystems, a store into a mapping raises SIGBUS if the disk is full.
   const bool mappable = options.durability == Durability::kProcessCrash && resources_->may_map() &&
                         Call("stat", keeps_blocks).value_or(0) == 1;
-  std::shared_ptr<const void> permit = mappable ? resources_->NewMappedWriterPermit() : nullptr;
-  if (permit == nullptr) return File::NewAppender(options);
-  return NewMappedAppender(*this, options, std::move(permit));
+  if (!mappable || !resources_->mapped_writers().try_acquire()) return File::NewAppender(options);
+  return NewMappedAppender(*this, options);
 }
 
 }  // namespace inlog::internal

@@ -5,10 +5,12 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <semaphore>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "base/check.h"
+#include "base/lock.h"
 #include "common/worker.h"
 #include "env/disk.h"
 #include "env/held_writes.h"
@@ -73,8 +75,8 @@ class PosixResources {
   void AvoidMappings() { may_map_ = false; }
   bool may_map() const { return may_map_.load(std::memory_order_relaxed); }
 
-  // The holder of a permit may append through a mapping. Null if too many permits are in use.
-  std::shared_ptr<const void> NewMappedWriterPermit();
+  // An appender holds one permit while it writes through a mapping.
+  std::counting_semaphore<>& mapped_writers() { return mapped_writers_; }
   // Runs `job` on the thread that takes page faults and unmaps for fast appenders.
   void InBackground(Worker::Job job);
   // Later jobs are dropped.
@@ -85,7 +87,7 @@ class PosixResources {
   const int access_;
   Pool<Descriptor> descriptors_;
   Pool<const Mapping> mappings_;
-  const std::shared_ptr<const void> permit_ = std::make_shared<char>();
+  std::counting_semaphore<> mapped_writers_;
   std::atomic<bool> may_map_{true};
   Worker pager_;
 };
@@ -136,12 +138,11 @@ class PosixFile final : public HoldingFile {
   std::atomic<bool> keeps_reservations_{false};
   // Held while filling a slot, so that none is filled after Close.
   std::mutex mutex_;
-  std::shared_ptr<Descriptor> kept_open_;
-  bool closed_ = false;
+  std::shared_ptr<Descriptor> kept_open_ INLOG_GUARDED_BY(mutex_);
+  bool closed_ INLOG_GUARDED_BY(mutex_) = false;
 };
 
 // Stores into windows of the file's mapping, with no system call between one window and the next.
-std::unique_ptr<Appender> NewMappedAppender(PosixFile& file, const AppenderOptions& options,
-                                            std::shared_ptr<const void> permit);
+std::unique_ptr<Appender> NewMappedAppender(PosixFile& file, const AppenderOptions& options);
 
 }  // namespace inlog::internal

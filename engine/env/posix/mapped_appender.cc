@@ -23,10 +23,8 @@ constexpr double kFastBytesPerSecond = 32e6;
 
 class MappedAppender final : public Appender {
  public:
-  MappedAppender(PosixFile& file, const AppenderOptions& options,
-                 std::shared_ptr<const void> permit)
+  MappedAppender(PosixFile& file, const AppenderOptions& options)
       : file_(file),
-        permit_(std::move(permit)),
         reservation_(file, options),
         size_max_(options.size_max),
         window_end_(options.position) {
@@ -37,6 +35,7 @@ class MappedAppender final : public Appender {
     Retire(std::move(mapping_));
     Retire(std::move(next_));
     file_.unsynced_writes().AddMappedAppenders(-1);
+    file_.resources().mapped_writers().release();
   }
 
   absl::Status Append(std::string_view bytes) override {
@@ -107,7 +106,6 @@ class MappedAppender final : public Appender {
   }
 
   PosixFile& file_;
-  const std::shared_ptr<const void> permit_;
   Reservation reservation_;
   const uint64_t size_max_;
   uint64_t window_end_;
@@ -119,9 +117,8 @@ class MappedAppender final : public Appender {
 
 }  // namespace
 
-std::unique_ptr<Appender> NewMappedAppender(PosixFile& file, const AppenderOptions& options,
-                                            std::shared_ptr<const void> permit) {
-  return std::make_unique<MappedAppender>(file, options, std::move(permit));
+std::unique_ptr<Appender> NewMappedAppender(PosixFile& file, const AppenderOptions& options) {
+  return std::make_unique<MappedAppender>(file, options);
 }
 
 }  // namespace inlog::internal

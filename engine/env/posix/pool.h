@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/check.h"
+#include "base/lock.h"
 
 namespace inlog::internal {
 
@@ -28,7 +29,7 @@ class Pool {
 
   // Null if the slot is empty, or was evicted.
   std::shared_ptr<T> Get(Slot& slot) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (!slot.filled_) return nullptr;
     entries_.splice(entries_.begin(), entries_, slot.entry_);
     return slot.entry_->value;
@@ -36,7 +37,7 @@ class Pool {
 
   void Put(Slot& slot, std::shared_ptr<T> value, uint64_t weight = 0) {
     std::list<Entry> evicted;  // Destroyed after the lock is released: unmapping can be slow.
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (slot.filled_) Evict(slot, evicted);
     while (!entries_.empty() && (entries_.size() >= count_max_ || weight_ + weight > weight_max_)) {
       Evict(*entries_.back().slot, evicted);
@@ -48,7 +49,7 @@ class Pool {
 
   void Drop(Slot& slot) {
     std::list<Entry> evicted;
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (slot.filled_) Evict(slot, evicted);
   }
 
@@ -59,7 +60,7 @@ class Pool {
     uint64_t weight;
   };
 
-  void Evict(Slot& slot, std::list<Entry>& into) {
+  void Evict(Slot& slot, std::list<Entry>& into) INLOG_REQUIRES(mutex_) {
     INLOG_CHECK(slot.filled_ && slot.entry_->slot == &slot);
     INLOG_CHECK(weight_ >= slot.entry_->weight);
     weight_ -= slot.entry_->weight;
@@ -70,8 +71,8 @@ class Pool {
   const size_t count_max_;
   const uint64_t weight_max_;
   std::mutex mutex_;
-  std::list<Entry> entries_;
-  uint64_t weight_ = 0;
+  std::list<Entry> entries_ INLOG_GUARDED_BY(mutex_);
+  uint64_t weight_ INLOG_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace inlog::internal

@@ -35,13 +35,13 @@ class ThreadTask final : public Task {
   }
 
   void Join() override {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (thread_.joinable()) thread_.join();
   }
 
  private:
   std::mutex mutex_;
-  std::thread thread_;
+  std::thread thread_ INLOG_GUARDED_BY(mutex_);
   const std::thread::id id_;
 };
 
@@ -100,7 +100,7 @@ class PosixScheduler final : public Scheduler {
   }
 
   uint64_t Random() override {
-    const std::lock_guard lock(random_mutex_);
+    const ScopedLock lock(random_mutex_);
     return random_();
   }
 
@@ -142,7 +142,7 @@ class PosixScheduler final : public Scheduler {
 
  private:
   std::mutex random_mutex_;
-  std::mt19937_64 random_ = SeededGenerator();
+  std::mt19937_64 random_ INLOG_GUARDED_BY(random_mutex_) = SeededGenerator();
 };
 
 }  // namespace

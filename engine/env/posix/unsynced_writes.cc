@@ -49,12 +49,12 @@ std::shared_ptr<Descriptor> UnsyncedWrites::Track(std::shared_ptr<Descriptor> de
 }
 
 void UnsyncedWrites::NoteWrite(Descriptor& descriptor) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (witness_.empty()) witness_.descriptor = descriptor.shared_from_this();
 }
 
 void UnsyncedWrites::OnDropped(const std::shared_ptr<Descriptor>& descriptor) {
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   if (witness_.descriptor != descriptor) return;
   witness_ = {.page = MapWitnessPage(*descriptor)};
   if (witness_.page == nullptr) witness_.error = SyncData(*descriptor);
@@ -63,7 +63,7 @@ void UnsyncedWrites::OnDropped(const std::shared_ptr<Descriptor>& descriptor) {
 absl::Status UnsyncedWrites::Sync(const Descriptor& descriptor, const std::string& path) {
   Witness witness;
   {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     witness = mapped_appenders_ > 0 ? witness_ : std::exchange(witness_, {});
   }
   INLOG_DCHECK(witness.descriptor == nullptr || witness.page == nullptr);
@@ -77,7 +77,7 @@ absl::Status UnsyncedWrites::Sync(const Descriptor& descriptor, const std::strin
 
 void UnsyncedWrites::Forget() {
   Witness forgotten;
-  const std::lock_guard lock(mutex_);
+  const ScopedLock lock(mutex_);
   std::swap(forgotten, witness_);
 }
 

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <string>
 
+#include "base/lock.h"
 #include "env/posix/file.h"
 
 namespace inlog::internal {
@@ -49,7 +50,7 @@ class UnsyncedWrites : public std::enable_shared_from_this<UnsyncedWrites> {
 
   std::atomic<int> mapped_appenders_{0};
   std::mutex mutex_;
-  Witness witness_;
+  Witness witness_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

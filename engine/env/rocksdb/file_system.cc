@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "base/lock.h"
 #include "env/files.h"
 
 namespace inlog::internal {
@@ -43,13 +44,13 @@ class SyncTracker {
   explicit SyncTracker(std::optional<SyncedLengths> lengths) : lengths_(std::move(lengths)) {}
 
   void OnCreated(const std::string& name) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (Tracks(name)) new_files_[name] = 0;
   }
 
   absl::Status OnSynced(const std::string& name, uint64_t bytes) {
+    const ScopedLock lock(mutex_);
     if (!Tracks(name)) return absl::OkStatus();
-    const std::lock_guard lock(mutex_);
     const auto is_new = new_files_.find(name);
     if (is_new == new_files_.end()) return lengths_->Note(name, bytes);
     is_new->second = bytes;
@@ -57,7 +58,7 @@ class SyncTracker {
   }
 
   absl::Status SyncDirectory(Disk& disk, const std::string& path) {
-    std::unique_lock lock(mutex_);
+    ScopedLock lock(mutex_);
     const std::map<std::string, uint64_t> covered = new_files_;
     lock.unlock();
     INLOG_RETURN_IF_ERROR(disk.SyncDirectory(path));
@@ -70,19 +71,21 @@ class SyncTracker {
   }
 
   absl::Status BeforeRemoving(const std::string& name) {
+    const ScopedLock lock(mutex_);
     if (!Tracks(name)) return absl::OkStatus();
-    const std::lock_guard lock(mutex_);
     new_files_.erase(name);
     return lengths_->Forget(name);
   }
 
  private:
-  bool Tracks(const std::string& name) const { return lengths_ && IsRocksDbLog(name); }
+  bool Tracks(const std::string& name) const INLOG_REQUIRES(mutex_) {
+    return lengths_ && IsRocksDbLog(name);
+  }
 
   std::mutex mutex_;
-  std::optional<SyncedLengths> lengths_;
+  std::optional<SyncedLengths> lengths_ INLOG_GUARDED_BY(mutex_);
   // The logs that a power cut could still take out of the directory, and their synced bytes.
-  std::map<std::string, uint64_t> new_files_;
+  std::map<std::string, uint64_t> new_files_ INLOG_GUARDED_BY(mutex_);
 };
 
 class SequentialFile final : public rocksdb::FSSequentialFile {
@@ -212,7 +215,7 @@ class DiskFileSystem final : public rocksdb::FileSystem {
     absl::StatusOr<std::unique_ptr<File>> file = disk_->Open(path, OpenMode::kReplace);
     if (!file.ok()) return ToRocksDb(file.status());
     tracker_.OnCreated(name);
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     sound_bytes_.erase(name);
     *result = std::make_unique<WritableFile>(*std::move(file), name, tracker_);
     return IOStatus::OK();
@@ -312,14 +315,14 @@ class DiskFileSystem final : public rocksdb::FileSystem {
 
  private:
   uint64_t EndOf(const std::string& path) {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     const auto found = sound_bytes_.find(NameOf(path));
     return found == sound_bytes_.end() ? UINT64_MAX : found->second;
   }
 
   const std::shared_ptr<Disk> disk_;
   std::mutex mutex_;
-  std::map<std::string, uint64_t, std::less<>> sound_bytes_;
+  std::map<std::string, uint64_t, std::less<>> sound_bytes_ INLOG_GUARDED_BY(mutex_);
   SyncTracker tracker_;
   rocksdb::FileLock no_lock_;
 };

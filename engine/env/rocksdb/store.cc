@@ -110,7 +110,7 @@ class RocksDbStore final : public Store {
 
   absl::Status Write(std::span<const StoreWrite> writes) override {
     CheckNoLockHeld();
-    const std::lock_guard writing(write_mutex_);
+    const ScopedLock writing(write_mutex_);
     absl::Status written = WriteOnce(writes);
     if (ReasonOf(written) == Reason::kDiskFull && ballast_.Release()) written = WriteOnce(writes);
     if (written.ok()) ballast_.Restore();
@@ -134,13 +134,13 @@ class RocksDbStore final : public Store {
     return absl::OkStatus();
   }
 
-  absl::Status WriteOnce(std::span<const StoreWrite> writes) {
+  absl::Status WriteOnce(std::span<const StoreWrite> writes) INLOG_REQUIRES(write_mutex_) {
     if (IsShortage(failure_)) Resume();
     INLOG_RETURN_IF_ERROR(failure_);
     INLOG_CHECK(database_ != nullptr && undo_.empty());
     absl::Status written = database_->Write(writes);
     if (written.ok()) return written;
-    const std::lock_guard lock(database_mutex_);
+    const ScopedLock lock(database_mutex_);
     failure_ = written;
     if (IsShortage(written) && PlanUndo(writes).ok()) return written;
     failure_ = MakeError(Reason::kIoError, MessageOf(written));
@@ -149,7 +149,7 @@ class RocksDbStore final : public Store {
 
   // The refused write may be complete in RocksDB's log, and reopening would apply it. So prepare
   // writes that undo it.
-  absl::Status PlanUndo(std::span<const StoreWrite> writes) {
+  absl::Status PlanUndo(std::span<const StoreWrite> writes) INLOG_REQUIRES(write_mutex_) {
     for (const StoreWrite& write : writes) {
       INLOG_ASSIGN_OR_RETURN(std::optional<std::string> before, database_->Get(write.key));
       undo_.push_back({write.key, std::move(before)});
@@ -158,8 +158,8 @@ class RocksDbStore final : public Store {
   }
 
   // RocksDB refuses writes after a full disk, until it is opened again.
-  void Resume() {
-    const std::lock_guard lock(database_mutex_);
+  void Resume() INLOG_REQUIRES(write_mutex_) {
+    const ScopedLock lock(database_mutex_);
     failure_ = Open(/*may_create=*/false);
     if (failure_.ok()) failure_ = database_->Write(undo_);
     if (failure_.ok()) undo_.clear();
@@ -170,9 +170,10 @@ class RocksDbStore final : public Store {
   Ballast ballast_{options_};
 
   std::mutex write_mutex_;
-  std::vector<StoreWrite> undo_;
+  std::vector<StoreWrite> undo_ INLOG_GUARDED_BY(write_mutex_);
 
-  // Changing these takes both mutexes.
+  // Changing these takes both mutexes, and reading them takes either. The analysis of locks
+  // cannot express that.
   mutable std::shared_mutex database_mutex_;
   std::unique_ptr<RocksDbDatabase> database_;
   absl::Status failure_;

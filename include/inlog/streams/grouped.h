@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "inlog/streams/flow.h"
+#include "inlog/streams/internal/flow.h"
 #include "inlog/streams/table.h"
 #include "inlog/streams/windows.h"
 

@@ -17,7 +17,7 @@
 
 #include "absl/time/time.h"
 #include "inlog/runtime.h"
-#include "inlog/streams/flow.h"
+#include "inlog/streams/internal/flow.h"
 
 namespace inlog::streams {
 

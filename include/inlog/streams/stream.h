@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "inlog/streams/flow.h"
+#include "inlog/streams/internal/flow.h"
 #include "inlog/streams/processor.h"
 #include "inlog/typed_topic.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "inlog/streams/flow.h"
+#include "inlog/streams/internal/flow.h"
 #include "inlog/streams/stream.h"
 
 namespace inlog::streams {

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "inlog/streams/flow.h"
+#include "inlog/streams/internal/flow.h"
 #include "inlog/streams/stream.h"
 #include "inlog/streams/table.h"
 #include "inlog/typed_topic.h"

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "inlog/streams/erased.h"
+#include "inlog/streams/internal/erased.h"
 #include "inlog/streams/store_options.h"
 #include "inlog/streams/windows.h"
 
