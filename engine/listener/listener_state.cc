@@ -16,7 +16,7 @@ void ListenerState::Resume() {
   const ScopedLock lock(mutex_);
   all_paused_ = false;
   paused_.clear();
-  for (auto& [holding, entry] : held_) {
+  for (auto& [member_partition, entry] : held_) {
     if (entry.awaits_order()) entry.order = Order::kRetry;
   }
 }
@@ -47,47 +47,48 @@ bool ListenerState::OrderLocked(const TopicPartition& partition, Order order) {
 std::vector<TopicPartition> ListenerState::assignment() const {
   const ScopedLock lock(mutex_);
   std::vector<TopicPartition> names;
-  for (const auto& [holding, entry] : held_) {
-    if (names.empty() || names.back() != holding.first) names.push_back(holding.first);
+  for (const auto& [member_partition, entry] : held_) {
+    if (names.empty() || names.back() != member_partition.first)
+      names.push_back(member_partition.first);
   }
   return names;
 }
 
 absl::Status ListenerState::FirstTrouble() const {
   const ScopedLock lock(mutex_);
-  for (const auto& [holding, entry] : held_) {
+  for (const auto& [member_partition, entry] : held_) {
     if (entry.awaits_order()) return entry.stuck;
     if (!entry.read_error.ok()) return entry.read_error;
   }
   return absl::OkStatus();
 }
 
-void ListenerState::Add(const Holding& holding) {
+void ListenerState::Add(const MemberPartition& member_partition) {
   const ScopedLock lock(mutex_);
-  held_.try_emplace(holding);
+  held_.try_emplace(member_partition);
 }
 
-void ListenerState::Remove(const Holding& holding) {
+void ListenerState::Remove(const MemberPartition& member_partition) {
   const ScopedLock lock(mutex_);
-  held_.erase(holding);
+  held_.erase(member_partition);
 }
 
-void ListenerState::SetStuck(const Holding& holding, absl::Status why) {
+void ListenerState::SetStuck(const MemberPartition& member_partition, absl::Status why) {
   const ScopedLock lock(mutex_);
-  Entry& entry = held_.at(holding);
+  Entry& entry = held_.at(member_partition);
   if (why.ok()) entry.order = Order::kNone;
   entry.stuck = std::move(why);
 }
 
-void ListenerState::SetReadError(const Holding& holding, absl::Status error) {
+void ListenerState::SetReadError(const MemberPartition& member_partition, absl::Status error) {
   const ScopedLock lock(mutex_);
-  held_.at(holding).read_error = std::move(error);
+  held_.at(member_partition).read_error = std::move(error);
 }
 
-ListenerState::Requests ListenerState::TakeRequests(const Holding& holding) {
+ListenerState::Requests ListenerState::TakeRequests(const MemberPartition& member_partition) {
   const ScopedLock lock(mutex_);
-  Entry& entry = held_.at(holding);
-  const Requests requests{all_paused_ || paused_.contains(holding.first), entry.order};
+  Entry& entry = held_.at(member_partition);
+  const Requests requests{all_paused_ || paused_.contains(member_partition.first), entry.order};
   if (requests.order != Order::kNone) entry = {};
   return requests;
 }

@@ -20,7 +20,7 @@ class ListenerState {
   // A partition and the index of the member that holds it. The index is needed when a topic is
   // created again: one member can get the new partition before another member learns that it has
   // lost the old one.
-  using Holding = std::pair<TopicPartition, int32_t>;
+  using MemberPartition = std::pair<TopicPartition, int32_t>;
   enum class Order : uint8_t { kNone, kRetry, kSkip };
   struct Requests {
     bool paused = false;
@@ -37,14 +37,14 @@ class ListenerState {
   // OK, or what is wrong with the first partition that is stuck or cannot be read.
   absl::Status FirstTrouble() const;
 
-  void Add(const Holding& holding);
-  void Remove(const Holding& holding);
+  void Add(const MemberPartition& member_partition);
+  void Remove(const MemberPartition& member_partition);
   // An OK status means that the partition is no longer stuck, and cancels any pending order.
-  void SetStuck(const Holding& holding, absl::Status why);
+  void SetStuck(const MemberPartition& member_partition, absl::Status why);
   // For reads that keep failing, when there is nothing to skip. An OK status clears the error.
-  void SetReadError(const Holding& holding, absl::Status error);
+  void SetReadError(const MemberPartition& member_partition, absl::Status error);
   // Each order is returned only once.
-  Requests TakeRequests(const Holding& holding);
+  Requests TakeRequests(const MemberPartition& member_partition);
 
  private:
   struct Entry {
@@ -61,7 +61,7 @@ class ListenerState {
   mutable std::mutex mutex_;
   bool all_paused_ INLOG_GUARDED_BY(mutex_) = false;
   std::set<TopicPartition> paused_ INLOG_GUARDED_BY(mutex_);
-  std::map<Holding, Entry> held_ INLOG_GUARDED_BY(mutex_);
+  std::map<MemberPartition, Entry> held_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

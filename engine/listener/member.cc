@@ -211,8 +211,8 @@ void ListenerMember::CommitAsync() {
 void ListenerMember::Assigned(const Names& names) {
   const bool from_latest = context_.options.start_from == StartFrom::kLatest;
   for (const TopicPartition& name : names) {
-    Slot& slot =
-        slots_.try_emplace(name, context_, ListenerState::Holding(name, index_)).first->second;
+    Slot& slot = slots_.try_emplace(name, context_, ListenerState::MemberPartition(name, index_))
+                     .first->second;
     if (from_latest) {
       // Commit the starting position. Otherwise the next owner would start at a later end of the
       // log, and skip the records in between.

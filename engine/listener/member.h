@@ -34,8 +34,8 @@ class ListenerMember {
 
  private:
   struct Slot {
-    Slot(ListenerContext& context, ListenerState::Holding holding)
-        : worker(context, std::move(holding)) {}
+    Slot(ListenerContext& context, ListenerState::MemberPartition member_partition)
+        : worker(context, std::move(member_partition)) {}
 
     PartitionWorker worker;
     Offset commit_sent = PartitionWorker::kNothingDone;

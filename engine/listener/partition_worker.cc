@@ -5,9 +5,10 @@
 
 namespace inlog::internal {
 
-PartitionWorker::PartitionWorker(ListenerContext& context, ListenerState::Holding holding)
-    : context_(context), holding_(std::move(holding)) {
-  context_.state.Add(holding_);
+PartitionWorker::PartitionWorker(ListenerContext& context,
+                                 ListenerState::MemberPartition member_partition)
+    : context_(context), member_partition_(std::move(member_partition)) {
+  context_.state.Add(member_partition_);
 }
 
 void PartitionWorker::Take(std::shared_ptr<const Records> owner,
@@ -38,7 +39,7 @@ void PartitionWorker::EndBackoff(Consumer& consumer) {
 }
 
 void PartitionWorker::Obey(Consumer& consumer) {
-  const ListenerState::Requests requests = context_.state.TakeRequests(holding_);
+  const ListenerState::Requests requests = context_.state.TakeRequests(member_partition_);
   paused_ = requests.paused;
   if (requests.order == ListenerState::Order::kNone) return;
   if (requests.order == ListenerState::Order::kSkip) {
@@ -115,7 +116,7 @@ void PartitionWorker::WriteDeadLetter() {
   const absl::Status error = dead_letter_error_;
   const absl::Status written = context_.dead_letters.Write(records_.front(), error);
   if (written.ok()) {
-    context_.state.SetStuck(holding_, absl::OkStatus());
+    context_.state.SetStuck(member_partition_, absl::OkStatus());
     Advance(1);
     context_.Report({Step::kHandle, Outcome::kDeadLettered, name(), offset, error});
   } else if (!absl::IsCancelled(written)) {
@@ -146,7 +147,7 @@ void PartitionWorker::ForgetFailures() {
 
 void PartitionWorker::WithdrawReadError() {
   if (std::exchange(read_error_posted_, false)) {
-    context_.state.SetReadError(holding_, absl::OkStatus());
+    context_.state.SetReadError(member_partition_, absl::OkStatus());
   }
 }
 
@@ -157,10 +158,10 @@ void PartitionWorker::Fail(Step step, Outcome outcome, std::optional<Offset> off
   retry_at_ = pauses ? Instant::Never()
                      : context_.runtime->Now() + Backoff(context_.options.retry, failures_);
   if (pauses || step == Step::kDeadLetter) {
-    context_.state.SetStuck(holding_, ToStatus(failure));
+    context_.state.SetStuck(member_partition_, ToStatus(failure));
   } else if (step == Step::kRead && failures_ >= context_.options.retry.max_attempts) {
     read_error_posted_ = true;
-    context_.state.SetReadError(holding_, ToStatus(failure));
+    context_.state.SetReadError(member_partition_, ToStatus(failure));
   }
   context_.Report(failure);
 }

@@ -22,12 +22,12 @@ class PartitionWorker {
  public:
   static constexpr Offset kNothingDone = -1;
 
-  PartitionWorker(ListenerContext& context, ListenerState::Holding holding);
+  PartitionWorker(ListenerContext& context, ListenerState::MemberPartition member_partition);
   PartitionWorker(const PartitionWorker&) = delete;
   PartitionWorker& operator=(const PartitionWorker&) = delete;
-  ~PartitionWorker() { context_.state.Remove(holding_); }
+  ~PartitionWorker() { context_.state.Remove(member_partition_); }
 
-  const TopicPartition& name() const { return holding_.first; }
+  const TopicPartition& name() const { return member_partition_.first; }
   // The offset to commit.
   Offset done() const { return done_.load(std::memory_order_acquire); }
   bool has_records() const { return !records_.empty(); }
@@ -67,7 +67,7 @@ class PartitionWorker {
   void Fail(Step step, Outcome outcome, std::optional<Offset> offset, const absl::Status& error);
 
   ListenerContext& context_;
-  const ListenerState::Holding holding_;
+  const ListenerState::MemberPartition member_partition_;
   std::shared_ptr<const Records> owner_;
   std::span<const RecordView> records_;
   std::atomic<Offset> done_{kNothingDone};

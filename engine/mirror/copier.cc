@@ -49,7 +49,7 @@ absl::Status Copier::Start() {
            .batch_bytes = kBatchBytes,
            .delivery_timeout = absl::Seconds(30),
            .transactional_id = options_.exactly_once ? name + "-" + options_.target_topic : ""}));
-  INLOG_ASSIGN_OR_RETURN(ledger_, job_.target.NewConsumer({.group = name}));
+  INLOG_ASSIGN_OR_RETURN(progress_consumer_, job_.target.NewConsumer({.group = name}));
   for (const std::string& group : options_.groups) {
     auto& [here, there] = groups_.emplace_back();
     INLOG_ASSIGN_OR_RETURN(here, job_.source.NewConsumer({.group = group}));
@@ -82,7 +82,7 @@ absl::Status Copier::Follow(const TopicDescription& topic) {
 
 absl::Status Copier::Resume(PartitionCopy& copy) {
   INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> stored,
-                         ledger_->Committed(copy.target));
+                         progress_consumer_->Committed(copy.target));
   if (stored) {
     copy.progress = MirrorProgress::Parse(stored->metadata).value_or(MirrorProgress());
     copy.progress.CutTarget(stored->offset);
@@ -265,15 +265,15 @@ absl::Status Copier::StoreOnTarget() {
   for (CommittedOffset& offset : offsets) {
     // The target may have deleted all the copied records and the marker after them, which moves its
     // start past this offset.
-    const absl::StatusOr<OffsetRange> range = ledger_->Offsets(offset.partition);
+    const absl::StatusOr<OffsetRange> range = progress_consumer_->Offsets(offset.partition);
     if (range.ok()) offset.offset = std::max(offset.offset, range->start);
   }
   if (std::exchange(in_transaction_, false)) {
-    INLOG_RETURN_IF_ERROR(writer_->AddOffsets(*ledger_, offsets));
+    INLOG_RETURN_IF_ERROR(writer_->AddOffsets(*progress_consumer_, offsets));
     INLOG_RETURN_IF_ERROR(writer_->CommitTransaction());
     job_.copied += std::exchange(uncommitted_, 0);
   } else {
-    INLOG_RETURN_IF_ERROR(ledger_->Commit(offsets));
+    INLOG_RETURN_IF_ERROR(progress_consumer_->Commit(offsets));
   }
   for (PartitionCopy& copy : copies_) copy.moved = false;
   return absl::OkStatus();

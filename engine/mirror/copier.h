@@ -63,7 +63,7 @@ class Copier {
   TopicId topic_id_;
   std::unique_ptr<Consumer> reader_;
   // A consumer on the target that stores the progress. It reads no records.
-  std::unique_ptr<Consumer> ledger_;
+  std::unique_ptr<Consumer> progress_consumer_;
   std::unique_ptr<Producer> writer_;
   // For each group whose offsets are carried over: a consumer on the source, and one on the target.
   std::vector<std::pair<std::unique_ptr<Consumer>, std::unique_ptr<Consumer>>> groups_;

@@ -11,13 +11,13 @@ thread_local const ApplicationContext* current = nullptr;
 
 // Runs a StreamThread, and opens a new one after each failure.
 absl::Status RunThread(ApplicationContext& shared, size_t thread,
-                       absl::StatusOr<std::unique_ptr<StreamThread>> session) {
+                       absl::StatusOr<std::unique_ptr<StreamThread>> stream_thread) {
   Runtime& runtime = *shared.runtime;
   ApplicationState& state = shared.state;
   while (true) {
-    absl::Status ended = session.status();
-    if (ended.ok()) ended.Update(Catch([&] { ended = (*session)->Run(); }));
-    session = nullptr;
+    absl::Status ended = stream_thread.status();
+    if (ended.ok()) ended.Update(Catch([&] { ended = (*stream_thread)->Run(); }));
+    stream_thread = nullptr;
     if (ended.ok()) return ended;
     INLOG_RETURN_IF_ERROR(runtime.status());
     const int failures = state.NoteFailure(
@@ -30,7 +30,7 @@ absl::Status RunThread(ApplicationContext& shared, size_t thread,
     // A transaction that has timed out gives one of these two reasons.
     const bool careful =
         ReasonOf(ended) == Reason::kTransactionAborted || ReasonOf(ended) == Reason::kFenced;
-    session = StreamThread::Open(shared, thread, careful);
+    stream_thread = StreamThread::Open(shared, thread, careful);
   }
 }
 
@@ -44,14 +44,15 @@ class RunningApplication final : public Application {
 
   absl::Status Launch() {
     // All threads join the group before any polls, so that no task is started only to be moved.
-    std::vector<std::shared_ptr<std::unique_ptr<StreamThread>>> sessions;
+    std::vector<std::shared_ptr<std::unique_ptr<StreamThread>>> stream_threads;
     for (size_t thread = 0; thread < static_cast<size_t>(shared_->plan.options.threads); ++thread) {
-      INLOG_ASSIGN_OR_RETURN(std::unique_ptr<StreamThread> session,
+      INLOG_ASSIGN_OR_RETURN(std::unique_ptr<StreamThread> stream_thread,
                              StreamThread::Open(*shared_, thread, /*careful=*/false));
-      sessions.push_back(std::make_shared<std::unique_ptr<StreamThread>>(std::move(session)));
+      stream_threads.push_back(
+          std::make_shared<std::unique_ptr<StreamThread>>(std::move(stream_thread)));
     }
-    for (size_t thread = 0; thread < sessions.size(); ++thread) {
-      const auto body = [&shared = *shared_, thread, first = std::move(sessions[thread])] {
+    for (size_t thread = 0; thread < stream_threads.size(); ++thread) {
+      const auto body = [&shared = *shared_, thread, first = std::move(stream_threads[thread])] {
         current = &shared;
         shared.state.NoteEnded(thread, RunThread(shared, thread, std::move(*first)));
         current = nullptr;

@@ -17,9 +17,9 @@ void ApplicationState::Attach(size_t thread, Consumer* consumer) {
   Update(thread, [&](Thread& state) { state.consumer = consumer; });
 }
 
-void ApplicationState::Publish(size_t thread, ThreadStatus holdings) {
+void ApplicationState::Publish(size_t thread, ThreadStatus status) {
   // The old stores are closed outside the lock.
-  Update(thread, [&](Thread& state) { std::swap(state.holdings, holdings); });
+  Update(thread, [&](Thread& state) { std::swap(state.status, status); });
 }
 
 int ApplicationState::NoteFailure(size_t thread, const absl::Status& error) {
@@ -92,7 +92,7 @@ absl::Status ApplicationState::Trouble(int failures_tolerated) const {
   absl::Status first;
   const ScopedLock lock(mutex_);
   for (const Thread& thread : threads_) {
-    first.Update(thread.holdings.stopped);
+    first.Update(thread.status.stopped);
     if (thread.failures > failures_tolerated) first.Update(thread.error);
     if (thread.outcome) first.Update(*thread.outcome);
   }
@@ -110,7 +110,7 @@ absl::Status ApplicationState::Health() const {
 bool ApplicationState::Runs(const TopicPartition& input) const {
   const ScopedLock lock(mutex_);
   return std::ranges::any_of(
-      threads_, [&](const Thread& thread) { return thread.holdings.inputs.contains(input); });
+      threads_, [&](const Thread& thread) { return thread.status.inputs.contains(input); });
 }
 
 std::shared_ptr<Store> ApplicationState::FindStore(const std::string& name,
@@ -118,8 +118,8 @@ std::shared_ptr<Store> ApplicationState::FindStore(const std::string& name,
   const std::pair key(name, partition);
   const ScopedLock lock(mutex_);
   for (const Thread& thread : threads_) {
-    const auto found = thread.holdings.stores.find(key);
-    if (found != thread.holdings.stores.end()) return found->second;
+    const auto found = thread.status.stores.find(key);
+    if (found != thread.status.stores.end()) return found->second;
   }
   return nullptr;
 }

@@ -33,7 +33,7 @@ class ApplicationState {
 
   // Each request wakes `consumer`, until another consumer or null is attached.
   void Attach(size_t thread, Consumer* consumer);
-  void Publish(size_t thread, ThreadStatus holdings);
+  void Publish(size_t thread, ThreadStatus status);
   // Returns the number of the thread's failures since its last commit.
   int NoteFailure(size_t thread, const absl::Status& error);
   void NoteHealthy(size_t thread, bool committed);
@@ -70,7 +70,7 @@ class ApplicationState {
  private:
   struct Thread {
     Consumer* consumer = nullptr;
-    ThreadStatus holdings{};
+    ThreadStatus status{};
     absl::Status error{};
     int failures = 0;
     uint64_t settled = 0;

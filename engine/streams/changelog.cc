@@ -70,7 +70,7 @@ absl::Status Restorer::CheckNotStopping() const {
 
 absl::StatusOr<OffsetRange> Restorer::AwaitStable() {
   // A transaction can be committed, with its offsets, before its markers make it visible.
-  INLOG_ASSIGN_OR_RETURN(const OffsetRange log, lookout_->Offsets(changelog_));
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange log, uncommitted_reader_->Offsets(changelog_));
   for (absl::Duration wait;; wait = Longer(wait)) {
     INLOG_ASSIGN_OR_RETURN(const OffsetRange stable, reader_->Offsets(changelog_));
     if (stable.end >= log.end) return stable;
@@ -80,9 +80,9 @@ absl::StatusOr<OffsetRange> Restorer::AwaitStable() {
 }
 
 absl::StatusOr<Restorer::Restored> Restorer::Restore(const StoreSpec& spec, int32_t partition) {
-  if (lookout_ == nullptr) {
+  if (uncommitted_reader_ == nullptr) {
     INLOG_ASSIGN_OR_RETURN(reader_, shared_.cluster.NewConsumer({.max_poll_records = 4096}));
-    INLOG_ASSIGN_OR_RETURN(lookout_,
+    INLOG_ASSIGN_OR_RETURN(uncommitted_reader_,
                            shared_.cluster.NewConsumer({.isolation = Isolation::kReadUncommitted}));
   }
   changelog_ = {shared_.plan.ChangelogOf(spec.name), partition};

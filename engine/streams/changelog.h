@@ -71,7 +71,7 @@ class Restorer {
   TopicPartition changelog_;
   std::unique_ptr<Consumer> reader_;
   // Finds the real end of the log, including records that are not yet committed.
-  std::unique_ptr<Consumer> lookout_;
+  std::unique_ptr<Consumer> uncommitted_reader_;
 };
 
 }  // namespace inlog::streams::internal

@@ -6,11 +6,11 @@ namespace {
 // Serializes each message for a topic, and adds it to the StepOutput.
 class SinkNode final : public Node {
  public:
-  SinkNode(const Plan& plan, const NodeSpec& spec, StepOutput& outbox)
+  SinkNode(const Plan& plan, const NodeSpec& spec, StepOutput& output)
       : to_{spec.sink->topic, plan.outputs.at(spec.sink->topic), spec.internal},
         keys_(*spec.sink->keys),
         values_(*spec.sink->values),
-        output_(outbox) {}
+        output_(output) {}
 
   void Receive(const Message& message) override {
     const bool has_headers = message.headers != nullptr && !message.headers->empty();
@@ -37,13 +37,13 @@ class SinkNode final : public Node {
 
 }  // namespace
 
-Pipeline::Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, StepOutput& outbox)
+Pipeline::Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, StepOutput& output)
     : sources_(plan.graph.nodes.size()) {
   for (const size_t index : part.nodes) {
     const NodeSpec& spec = plan.graph.nodes[index];
     if (spec.source) continue;
     std::unique_ptr<Node>& node = nodes_[index];
-    node = spec.sink ? std::make_unique<SinkNode>(plan, spec, outbox) : spec.make(task);
+    node = spec.sink ? std::make_unique<SinkNode>(plan, spec, output) : spec.make(task);
     node->outlets.resize(spec.outlets);
     if (node->may_have_chores()) with_chores_.push_back(node.get());
     if (node->holds_back()) holding_back_.push_back(node.get());

@@ -14,7 +14,7 @@ namespace inlog::streams::internal {
 class Pipeline {
  public:
   // `task` must already have its stores. All arguments must outlive the pipeline.
-  Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, StepOutput& outbox);
+  Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, StepOutput& output);
 
   void Init() const {
     for (const auto& [index, node] : nodes_) node->Init();

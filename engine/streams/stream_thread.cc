@@ -6,9 +6,9 @@ namespace inlog::streams::internal {
 
 absl::StatusOr<std::unique_ptr<StreamThread>> StreamThread::Open(ApplicationContext& shared,
                                                                  size_t thread, bool careful) {
-  auto session = std::make_unique<StreamThread>(shared, thread);
-  INLOG_RETURN_IF_ERROR(session->Join(careful));
-  return session;
+  auto stream_thread = std::make_unique<StreamThread>(shared, thread);
+  INLOG_RETURN_IF_ERROR(stream_thread->Join(careful));
+  return stream_thread;
 }
 
 absl::Status StreamThread::Join(bool careful) {

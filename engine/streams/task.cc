@@ -8,11 +8,11 @@
 
 namespace inlog::streams::internal {
 
-StreamTask::StreamTask(ThreadContext& bench, TaskId id)
-    : thread_context_(bench),
-      plan_(bench.shared.plan),
+StreamTask::StreamTask(ThreadContext& thread_context, TaskId id)
+    : thread_context_(thread_context),
+      plan_(thread_context.shared.plan),
       part_(plan_.subtopologies[id.subtopology]),
-      context_{plan_.graph, *bench.shared.runtime, id.partition} {}
+      context_{plan_.graph, *thread_context.shared.runtime, id.partition} {}
 
 void StreamTask::AddInput(const TopicPartition& name) {
   const size_t node = plan_.inputs.at(name.topic).node;
@@ -290,12 +290,12 @@ void StreamTask::EmptyCaches() {
   for (auto& [name, store] : context_.stores) store.EmptyCache();
 }
 
-void StreamTask::AddTo(ApplicationState::ThreadStatus& holdings) const {
-  holdings.stopped.Update(stopped_);
+void StreamTask::AddTo(ApplicationState::ThreadStatus& status) const {
+  status.stopped.Update(stopped_);
   if (!pipeline_) return;
-  for (const auto& [topic, input] : inputs_) holdings.inputs.insert(input.name());
+  for (const auto& [topic, input] : inputs_) status.inputs.insert(input.name());
   for (const auto& [name, store] : context_.stores)
-    holdings.stores[{name, context_.partition}] = store.committed();
+    status.stores[{name, context_.partition}] = store.committed();
 }
 
 }  // namespace inlog::streams::internal

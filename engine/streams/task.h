@@ -40,7 +40,7 @@ class StreamTask {
     int64_t time_ms = INT64_MIN;
   };
 
-  StreamTask(ThreadContext& bench, TaskId id);
+  StreamTask(ThreadContext& thread_context, TaskId id);
 
   void AddInput(const TopicPartition& name);
   void Receive(const std::shared_ptr<const Records>& owner, std::span<const RecordView> records);
@@ -72,7 +72,7 @@ class StreamTask {
   absl::Status PrepareCommit(std::vector<CommittedOffset>& offsets,
                              std::vector<StoreCommit>& stores);
   void EmptyCaches();
-  void AddTo(ApplicationState::ThreadStatus& holdings) const;
+  void AddTo(ApplicationState::ThreadStatus& status) const;
 
  private:
   // Runs `body` as one step. Returns true if the step succeeded or its record became a dead letter.

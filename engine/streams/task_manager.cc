@@ -34,9 +34,9 @@ TaskManager::TaskManager(ApplicationContext& shared, size_t thread, Consumer& co
 TaskManager::~TaskManager() { state_.Publish(thread_, {}); }
 
 void TaskManager::Publish() {
-  ApplicationState::ThreadStatus holdings;
-  for (const auto& [id, task] : tasks_) task.AddTo(holdings);
-  state_.Publish(thread_, std::move(holdings));
+  ApplicationState::ThreadStatus status;
+  for (const auto& [id, task] : tasks_) task.AddTo(status);
+  state_.Publish(thread_, std::move(status));
 }
 
 void TaskManager::Assign(const Names& names) {
