@@ -116,7 +116,8 @@ absl::Status TaskManager::StartTasks() {
     // Commit first, because restoring can take longer than the transaction timeout.
     if (dirty()) INLOG_RETURN_IF_ERROR(Commit());
     const absl::Status started = task.Start(restorer);
-    if (ReasonOf(started) == Reason::kClosed && state_.stopping()) break;
+    // A stop may cut restoring short. A failure after that can leave a step half done.
+    if (ReasonOf(started) == Reason::kClosed && state_.stopping() && !task.running()) break;
     INLOG_RETURN_IF_ERROR(started);
     // What Init wrote has begun a transaction. Commit it, or a slow first record could make it time
     // out on every attempt.
