@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "cleaner/replica_cleaning.h"
 
 namespace inlog::internal {
@@ -150,6 +151,7 @@ absl::StatusOr<Offset> Cleaner::PlanStart(Partition& partition, const TopicConfi
     const std::optional<Position> position = committed_(group, partition);
     consumed = std::min(consumed, position ? partition.DivergenceOffset(*position).value_or(0) : 0);
   }
+  INLOG_CHECK(retained <= stable && consumed <= stable);
   return std::max(retained, consumed);
 }
 
@@ -193,7 +195,10 @@ Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, int64_t wanted_
   for (auto next = candidates.begin(); next != candidates.end() && surplus > 0;
        surplus -= next++->bytes) {
     cluster_.env.RarePath("dropped for the budget");
-    starts[next->partition->name()] = {next->partition, next->epoch, next->end};
+    auto& start = starts[next->partition->name()];
+    // The sort keeps the segments of each partition in order.
+    INLOG_CHECK(std::get<2>(start) <= next->end);
+    start = {next->partition, next->epoch, next->end};
   }
   return starts;
 }

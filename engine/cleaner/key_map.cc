@@ -34,6 +34,8 @@ size_t KeyMap::Find(const Hash128& hash) const {
 }
 
 bool KeyMap::Add(std::span<const RecordView> records) {
+  // The count wraps round when the map becomes full. More keys would leave Find no vacant slot.
+  INLOG_CHECK(keys_left_ < slots_.size());
   // Nearly every slot is a cache miss, so a group of slots is prefetched at once.
   constexpr size_t kGroup = 32;
   std::array<Hash128, kGroup> hashes{};
@@ -47,6 +49,8 @@ bool KeyMap::Add(std::span<const RecordView> records) {
       if (group[i].offset >= end_) return false;
       if (!group[i].key) continue;
       Slot& slot = slots_[Find(hashes[i])];
+      // The record is in the range, and after the last one with its key.
+      INLOG_DCHECK(group[i].offset >= start_ + slot.after);
       if (slot.after != 0) {
         superseded_[slot.after - 1] = true;
       } else if (keys_left_-- == 0) {

@@ -144,6 +144,8 @@ class Compaction {
     const auto size_max = static_cast<uint64_t>(
         std::min(SegmentBytesMax(config_.log, *log_->context().env.disk), int64_t{1} << 30));
     for (size_t i = 0; segments[i]->base() < limit; ++i) {
+      // The active segment is never compacted.
+      INLOG_CHECK(i + 1 < segments.size());
       const Offset end = segments[i + 1]->base();
       const bool fits = staged->size_bytes() + segments[i]->extent().size_bytes <= size_max &&
                         end - base <= INT32_MAX;
@@ -154,6 +156,7 @@ class Compaction {
       INLOG_RETURN_IF_ERROR(compactor.Compact(log_, partition_.start_offset(), end, *staged));
     }
     INLOG_RETURN_IF_ERROR(compactor.FlushGap(*staged));
+    INLOG_CHECK(staged->end_offset() > base);
     // If the segment's age comes from its file's time, keep that time. Otherwise each pass would
     // make the segment young again.
     INLOG_ASSIGN_OR_RETURN(const std::optional<int64_t> written_ms,

@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 
+#include "base/check.h"
 #include "cleaner/key_map.h"
 #include "format/batch_filter.h"
 #include "log/abort_filter.h"
@@ -40,7 +41,10 @@ class SegmentCompactor {
   // installed.
   absl::Status FlushGap(StagedSegment& out);
   // The log's compaction progress, once everything that this object wrote is installed.
-  CompactionProgress progress() const { return {keys_.end(), first_tombstone_, first_horizon_ms_}; }
+  CompactionProgress progress() const {
+    INLOG_CHECK(gap_.start == gap_.end);
+    return {keys_.end(), first_tombstone_, first_horizon_ms_};
+  }
 
  private:
   absl::Status AddBatch(const LogContents& log, BatchView batch, StagedSegment& out);

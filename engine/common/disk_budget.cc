@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/check.h"
 #include "base/errors.h"
 
 namespace inlog::internal {
@@ -9,6 +10,13 @@ namespace inlog::internal {
 int64_t InBlocks(uint64_t bytes) {
   constexpr uint64_t kBlockBytes = 4096;
   return static_cast<int64_t>((bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes);
+}
+
+// Charges and reservations keep the budget alive, so each has given back what it took.
+DiskBudget::~DiskBudget() {
+  INLOG_CHECK(used_bytes_ == 0);
+  INLOG_CHECK(lingering_bytes_ == 0);
+  INLOG_CHECK(reserved_bytes_ == 0);
 }
 
 absl::Status DiskBudget::Refusal() const {
@@ -59,6 +67,9 @@ absl::Status BudgetCharge::Grow(uint64_t bytes) {
   return absl::OkStatus();
 }
 
-void BudgetCharge::Linger() { budget_->lingering_bytes_ += bytes_ - lingering_.exchange(bytes_); }
+void BudgetCharge::Linger() {
+  const int64_t bytes = bytes_;
+  budget_->lingering_bytes_ += bytes - lingering_.exchange(bytes);
+}
 
 }  // namespace inlog::internal

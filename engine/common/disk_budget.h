@@ -29,6 +29,7 @@ int64_t InBlocks(uint64_t bytes);
 class DiskBudget {
  public:
   explicit DiskBudget(int64_t limit_bytes) : limit_bytes_(limit_bytes) { Divide(1); }
+  ~DiskBudget();
 
   int64_t limit_bytes() const { return limit_bytes_; }
   int64_t used_bytes() const { return used_bytes_.load(); }

@@ -1,5 +1,6 @@
 #include "listener/dead_letters.h"
 
+#include "base/check.h"
 #include "inlog/status_macros.h"
 #include "listener/failure.h"
 
@@ -31,6 +32,7 @@ absl::StatusOr<DeadLetters> DeadLetters::Open(Cluster& cluster, const ListenerOp
 }
 
 absl::Status DeadLetters::Write(const RecordView& record, const absl::Status& error) const {
+  INLOG_CHECK(Accepts(record));
   // The write is limited because the member's other partitions wait for it.
   constexpr absl::Duration kTimeout = absl::Seconds(10);
   std::vector<std::string> texts;

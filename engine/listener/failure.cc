@@ -8,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/check.h"
 
 namespace inlog {
 namespace {
@@ -53,6 +54,7 @@ bool IsPermanent(const absl::Status& error) {
 }
 
 absl::Duration Backoff(const RetryPolicy& policy, int64_t failures) {
+  INLOG_CHECK(failures >= 1);
   const double factor = std::pow(policy.multiplier, static_cast<double>(failures - 1));
   return std::min(policy.initial_backoff * factor, policy.max_backoff);
 }

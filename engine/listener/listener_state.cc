@@ -1,5 +1,7 @@
 #include "listener/listener_state.h"
 
+#include "base/check.h"
+
 namespace inlog::internal {
 
 void ListenerState::Pause() {
@@ -65,12 +67,14 @@ absl::Status ListenerState::FirstTrouble() const {
 
 void ListenerState::Add(const MemberPartition& member_partition) {
   const ScopedLock lock(mutex_);
-  held_.try_emplace(member_partition);
+  const bool added = held_.try_emplace(member_partition).second;
+  INLOG_CHECK(added);
 }
 
 void ListenerState::Remove(const MemberPartition& member_partition) {
   const ScopedLock lock(mutex_);
-  held_.erase(member_partition);
+  const size_t removed = held_.erase(member_partition);
+  INLOG_CHECK(removed == 1);
 }
 
 void ListenerState::SetStuck(const MemberPartition& member_partition, absl::Status why) {
@@ -88,6 +92,8 @@ void ListenerState::SetReadError(const MemberPartition& member_partition, absl::
 ListenerState::Requests ListenerState::TakeRequests(const MemberPartition& member_partition) {
   const ScopedLock lock(mutex_);
   Entry& entry = held_.at(member_partition);
+  // Only a partition that is stuck takes an order.
+  INLOG_CHECK(entry.order == Order::kNone || !entry.stuck.ok());
   const Requests requests{all_paused_ || paused_.contains(member_partition.first), entry.order};
   if (requests.order != Order::kNone) entry = {};
   return requests;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/check.h"
 #include "inlog/status_macros.h"
 #include "listener/failure.h"
 
@@ -48,6 +49,7 @@ void ListenerMember::Tick() {
 }
 
 void ListenerMember::Finish() {
+  INLOG_CHECK(context_.commit_timer->stopping());
   if (task_ != nullptr) task_->Join();
   slots_.clear();
   std::unique_ptr<Consumer> consumer;
@@ -81,6 +83,8 @@ absl::Status ListenerMember::Run() {
     guard = mutex_.Lock();
     if (!guard.ok()) break;
     for (Slot* slot : std::exchange(line_, {})) {
+      // No slot is in the line twice.
+      INLOG_CHECK(slot->in_line);
       slot->in_line = false;
       Place(*slot);
     }

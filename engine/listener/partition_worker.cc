@@ -1,6 +1,7 @@
 #include "listener/partition_worker.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "base/check.h"
 #include "listener/failure.h"
 
 namespace inlog::internal {
@@ -13,6 +14,8 @@ PartitionWorker::PartitionWorker(ListenerContext& context,
 
 void PartitionWorker::Take(std::shared_ptr<const Records> owner,
                            std::span<const RecordView> records) {
+  // The partition is paused while the worker has records, so none is overwritten here.
+  INLOG_CHECK(!has_records() && !records.empty());
   owner_ = std::move(owner);
   records_ = records;
   one_by_one_ = false;
@@ -53,6 +56,7 @@ void PartitionWorker::Obey(Consumer& consumer) {
 }
 
 void PartitionWorker::Work(const std::atomic<bool>& interrupted) {
+  INLOG_CHECK(has_records() && !held_up());
   if (!dead_letter_error_.ok()) return WriteDeadLetter();
   absl::Status handled;
   try {
@@ -87,6 +91,7 @@ absl::Status PartitionWorker::CallForBatch() {
 }
 
 void PartitionWorker::HandlerFailed(const absl::Status& error) {
+  INLOG_CHECK(has_records() && dead_letter_error_.ok());
   // If the runtime has cancelled the handler's waits, the record is not the cause of the failure.
   if (!context_.runtime->status().ok()) return;
   bool blames_one = context_.options.on_record || one_by_one_ || records_.size() == 1;
@@ -112,6 +117,7 @@ void PartitionWorker::HandlerFailed(const absl::Status& error) {
 }
 
 void PartitionWorker::WriteDeadLetter() {
+  INLOG_CHECK(has_records() && !dead_letter_error_.ok());
   const Offset offset = records_.front().offset;
   const absl::Status error = dead_letter_error_;
   const absl::Status written = context_.dead_letters.Write(records_.front(), error);
@@ -126,6 +132,7 @@ void PartitionWorker::WriteDeadLetter() {
 }
 
 void PartitionWorker::Advance(size_t count) {
+  INLOG_CHECK(count <= records_.size());
   if (count == 0) return;
   done_.store(records_[count - 1].offset + 1, std::memory_order_release);
   records_ = records_.subspan(count);
@@ -155,6 +162,8 @@ void PartitionWorker::Fail(Step step, Outcome outcome, std::optional<Offset> off
                            const absl::Status& error) {
   const ListenerFailure failure{step, outcome, name(), offset, error};
   const bool pauses = outcome == Outcome::kPaused;
+  // A partition pauses only at something that the application can skip.
+  INLOG_CHECK(pauses ? has_records() || unreadable_ : outcome == Outcome::kRetrying);
   retry_at_ = pauses ? Instant::Never()
                      : context_.runtime->Now() + Backoff(context_.options.retry, failures_);
   if (pauses || step == Step::kDeadLetter) {

@@ -82,6 +82,7 @@ absl::Status MirroredStore::Initialize(Store& store) {
 }
 
 absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t lineage, bool force) {
+  INLOG_CHECK(copies_.empty());
   std::map<BrokerId, CopySummary> copies;
   std::map<BrokerId, Store*> stores;
   std::vector<absl::Status> losses;
@@ -218,6 +219,7 @@ absl::Status MirroredStore::Attach(BrokerId broker, std::unique_ptr<Store> store
   INLOG_RETURN_IF_ERROR(acks->Await(*env_.scheduler, 1));
   {
     const ScopedLock lock(acks->mutex);
+    INLOG_CHECK(acks->awaited == 0 && acks->stored == (acks->failure.ok() ? 1U : 0U));
     INLOG_RETURN_IF_ERROR(acks->failure);
   }
   INLOG_RETURN_IF_ERROR(before_vote());
@@ -264,6 +266,9 @@ absl::Status MirroredStore::WriteLocked(std::span<const StoreWrite> writes) {
   }
   if (working < majority) return NoMajority(working, cause);
 
+  // Only this class writes the version.
+  INLOG_DCHECK(std::ranges::none_of(
+      writes, [](const StoreWrite& write) { return write.key.starts_with(VersionRow::kTag); }));
   ++version_.sequence;
   auto batch = std::make_shared<std::vector<StoreWrite>>(writes.begin(), writes.end());
   batch->push_back(PutRow(version_));
@@ -279,10 +284,13 @@ absl::Status MirroredStore::WriteLocked(std::span<const StoreWrite> writes) {
   const ScopedLock lock(acks->mutex);
   if (acks->stored >= majority) {
     ApplyWrites(*batch, rows_);
+    INLOG_CHECK(stored_ == VersionRow() || stored_ < version_);
     stored_ = version_;
     if (env_.changes != nullptr) env_.changes->NoteStored(writes);
     return absl::OkStatus();
   }
+  // Every voter has answered, so the write cannot still reach a majority.
+  INLOG_CHECK(acks->awaited == 0 && !acks->failure.ok());
   for (const auto& [broker, state] : copies_) {
     if (state.copy != nullptr) state.copy->MarkStale();
   }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "base/check.h"
 #include "inlog/status.h"
 #include "inlog/status_macros.h"
 #include "mirror/target_topic.h"
@@ -210,6 +211,7 @@ absl::Status Copier::WriteAll(const Records& records) {
 }
 
 absl::Status Copier::Write(std::span<const RecordView> records) {
+  INLOG_CHECK(!records.empty() && records.front().partition == records.back().partition);
   if (options_.exactly_once && !std::exchange(in_transaction_, true))
     INLOG_RETURN_IF_ERROR(writer_->BeginTransaction());
   batch_.resize(records.size());
@@ -258,6 +260,7 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
 absl::Status Copier::StoreOnTarget() {
   std::vector<CommittedOffset> offsets;
   for (const PartitionCopy& copy : copies_) {
+    INLOG_CHECK(!copy.moved || !copy.progress.empty());
     if (copy.moved)
       offsets.push_back({copy.target, copy.progress.target_end(), copy.progress.Serialize()});
   }
@@ -269,10 +272,12 @@ absl::Status Copier::StoreOnTarget() {
     if (range.ok()) offset.offset = std::max(offset.offset, range->start);
   }
   if (std::exchange(in_transaction_, false)) {
+    INLOG_CHECK(options_.exactly_once && uncommitted_ > 0);
     INLOG_RETURN_IF_ERROR(writer_->AddOffsets(*progress_consumer_, offsets));
     INLOG_RETURN_IF_ERROR(writer_->CommitTransaction());
     job_.copied += std::exchange(uncommitted_, 0);
   } else {
+    INLOG_CHECK(uncommitted_ == 0);
     INLOG_RETURN_IF_ERROR(progress_consumer_->Commit(offsets));
   }
   for (PartitionCopy& copy : copies_) copy.moved = false;
@@ -289,6 +294,8 @@ absl::Status Copier::StoreProgress() {
 }
 
 absl::Status Copier::CarryGroups() {
+  // A group must not get an offset in records that could still be aborted.
+  INLOG_CHECK(!in_transaction_);
   for (const auto& [here, there] : groups_) {
     std::vector<CommittedOffset> offsets;
     for (const PartitionCopy& copy : copies_) {

@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/check.h"
 
 namespace inlog::internal {
 namespace {
@@ -72,6 +73,7 @@ void MirrorProgress::CutTarget(Offset end) {
 }
 
 Offset MirrorProgress::Translate(Offset source) const {
+  INLOG_CHECK(!empty());
   const auto after = std::ranges::upper_bound(runs_, source, {}, &Run::source);
   if (after == runs_.begin()) return after->target;
   const Run& run = *std::prev(after);

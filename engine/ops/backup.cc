@@ -1,5 +1,6 @@
 // A backup writes a snapshot into a directory. If the owner cleans a segment before it is copied,
 // the backup continues from a newer snapshot, and needs to add only what was written meanwhile.
+#include "base/check.h"
 #include "broker/broker.h"
 #include "common/worker.h"
 #include "controller/cluster_state.h"
@@ -86,6 +87,7 @@ class BackupRun {
     }
     std::vector<std::pair<LogBuilder*, RecoveryPointFile*>> logs;
     for (auto& [key, copy] : copies_) {
+      INLOG_CHECK(copy.logs.size() == copy.homes.size());
       for (size_t i = 0; i < copy.logs.size(); ++i)
         logs.emplace_back(&copy.logs[i],
                           recovery_points[static_cast<size_t>(copy.homes[i] - 1)].get());
@@ -227,7 +229,10 @@ class BackupRun {
       return skip(lost.end);
     };
     INLOG_ASSIGN_OR_RETURN(const bool whole, reader->Read(copy.end(), take, lose));
-    for (LogBuilder& log : copy.logs) log.Rest();
+    for (LogBuilder& log : copy.logs) {
+      INLOG_CHECK(log.end_offset() == copy.end());
+      log.Rest();
+    }
     const TransactionTable& copied = copy.logs.front().contents().transactions();
     const bool may_lack_marker =
         whole ? goes_on && reader->LacksMarker(copied) : copied.has_kafka_producers();

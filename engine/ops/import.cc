@@ -2,6 +2,7 @@
 // partition's start is raised to the first offset, and the directories are renamed into place.
 // Recovery accepts the records that it finds past a recovery point, so after a crash each replica
 // is either complete or empty.
+#include "base/check.h"
 #include "core/core.h"
 #include "core/open.h"
 #include "env/files.h"
@@ -185,6 +186,8 @@ class Source {
     if (batch.leader_epoch() > epoch_ && batch.leader_epoch() < INT32_MAX / 2)
       epoch_ = batch.leader_epoch();
     FillUpTo(batch.base_offset());
+    // CopySegment has refused any batch that goes back, so the batch keeps its offsets.
+    INLOG_CHECK(end_ == batch.base_offset());
     const size_t position = batches_.size();
     if (batch.base_offset() >= start_) {
       INLOG_RETURN_IF_ERROR(CheckRecords(batch, expanded_));
@@ -314,6 +317,7 @@ class Import {
           options_.partition.topic));
     }
     for (LogBuilder& log : logs) {
+      INLOG_CHECK(log.end_offset() == report.offsets.end);
       INLOG_ASSIGN_OR_RETURN(recovery_points_.emplace_back(), log.Finish());
     }
     INLOG_RETURN_IF_ERROR(progress.Finish());
@@ -321,6 +325,7 @@ class Import {
   }
 
   absl::StatusOr<TransferReport> Install(TransferReport report) {
+    INLOG_CHECK(recovery_points_.size() == homes_.size());
     Disk& disk = *operation_->env.disk;
     // The directories stay locked, and the metadata open.
     INLOG_RETURN_IF_ERROR(core_.controller.brokers.CloseAll(EngineClosed()));

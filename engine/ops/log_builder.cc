@@ -1,5 +1,6 @@
 #include "ops/log_builder.h"
 
+#include "base/check.h"
 #include "format/batch_filter.h"
 #include "log/cursor.h"
 #include "log/recovery.h"
@@ -64,6 +65,7 @@ absl::Status LogBuilder::Append(std::string_view batches) {
 }
 
 absl::Status LogBuilder::EraseBefore(Offset start) {
+  INLOG_CHECK(start <= end_offset());
   const std::shared_ptr<LogContents>& log = log_->contents();
   // Only a segment that is sealed and synced can be replaced or removed.
   if (log->Find(start).next == nullptr) INLOG_RETURN_IF_ERROR(log_->Roll());

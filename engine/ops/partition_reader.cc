@@ -1,5 +1,6 @@
 #include "ops/partition_reader.h"
 
+#include "base/check.h"
 #include "broker/healing.h"
 #include "format/batch_filter.h"
 #include "log/lookup.h"
@@ -12,6 +13,7 @@ PartitionReader::PartitionReader(OperationContext& operation, const ClusterSnaps
       snapshot_(snapshot),
       partition_(partition),
       readable_(operation.env, operation.reporter, partition.name.topic, partition.state) {
+  INLOG_CHECK(!partition.replicas.empty());
   readable_.Apply(snapshot, partition);
   sources_ = readable_.Sources();
 }

@@ -1,5 +1,6 @@
 #include "snapshot/capture.h"
 
+#include "base/check.h"
 #include "env/files.h"
 
 namespace inlog::internal {
@@ -64,6 +65,8 @@ FilesRow::Replica CaptureFiles(const LogContents& log, Offset last_base) {
 
 EndsRow CapturePartition(const Partition& partition, const EndsRow* before, StoreRows& rows) {
   EndsRow ends{partition.topic_id(), partition.name().partition};
+  INLOG_CHECK(before == nullptr ||
+              (before->topic_id == ends.topic_id && before->partition == ends.partition));
   std::vector<Partition::Source> sources;
   // Repeat if the generation changes, because one leader's watermark is not valid for another's
   // log.

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "base/check.h"
 #include "base/lock.h"
 #include "env/files.h"
 #include "log/file_names.h"
@@ -83,6 +84,7 @@ LogView::LogView(const Env& env, Reporter& reporter, std::shared_ptr<Disk> disk,
       snapshot_(std::move(replica)),
       contents_(std::make_shared<LogContents>(LogContext{
           env, reporter, partition.name, partition.state.topic_id, snapshot_.directory})) {
+  INLOG_CHECK(!snapshot_.segments.empty());
   contents_->set_start_offset(snapshot_.start_offset);
   contents_->set_index_interval_bytes(LogConfig().index_interval_bytes);
   Show(0);
@@ -110,6 +112,8 @@ bool LogView::Extend(const ReplicaSnapshot& later) {
 
 void LogView::ShowTransactions(const ClusterSnapshot& snapshot,
                                const PartitionSnapshot& partition) {
+  INLOG_CHECK(!partition.replicas.empty() &&
+              partition.replicas.front().directory == snapshot_.directory);
   const Offset from = aborted_end_.value_or(0);
   const std::vector<AbortedTransaction> aborted = snapshot.AbortedFrom(partition, from);
   // Consumers use the stable offset. Only a copy needs the open transactions, and a copy never

@@ -1,5 +1,6 @@
 #include "snapshot/publisher.h"
 
+#include "base/check.h"
 #include "base/lock.h"
 #include "snapshot/capture.h"
 
@@ -16,6 +17,7 @@ SnapshotPublisher::SnapshotPublisher(Core& core)
     : core_(core), changes_(*core.env.changes), alarm_(std::make_shared<Alarm>(core.env.changes)) {}
 
 absl::Status SnapshotPublisher::Start() {
+  INLOG_CHECK(!live_file_);
   const std::string& directory = core_.options.directory;
   const std::optional<DirectoryHolder> self = core_.env.disk->HolderOf(directory);
   // Without a token no reader follows the live file, but the changes must still be consumed.
@@ -134,6 +136,8 @@ void SnapshotPublisher::Merge(const StoreRows& fresh, const std::vector<std::str
     });
   }
   for (const auto& [key, value] : fresh) {
+    // A captured row must never replace a row of the metadata.
+    INLOG_CHECK(!IsMetadataKey(key));
     const auto found = rows_.find(key);
     if (found == rows_.end() || found->second != value) writes.push_back({key, value});
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
+
 namespace inlog::internal {
 
 std::vector<ReadablePartition::Source> SnapshotPartition::UpdateViews(
@@ -26,6 +28,8 @@ std::vector<ReadablePartition::Source> SnapshotPartition::UpdateViews(
 }
 
 void SnapshotPartition::Apply(const ClusterSnapshot& snapshot, const PartitionSnapshot& partition) {
+  INLOG_CHECK(partition.state.topic_id == topic_id_ && partition.name.partition == name_.partition);
+  INLOG_CHECK(!partition.replicas.empty() || !partition.offline_reason.ok());
   std::vector<Source> sources = UpdateViews(snapshot, partition);
   Offset watermark = partition.high_watermark;
   // A dry run of recovery writes markers that are not really in the log. A position past such a
@@ -58,6 +62,7 @@ void SnapshotPartition::Apply(const ClusterSnapshot& snapshot, const PartitionSn
 }
 
 void SnapshotPartition::Close(const absl::Status& why, bool close_files) {
+  INLOG_CHECK(!why.ok());
   Lock lock(mutex_);
   closed_.Update(why);
   sources_.clear();

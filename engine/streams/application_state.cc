@@ -2,19 +2,27 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace inlog::streams::internal {
 
 template <typename Change>
 void ApplicationState::Update(size_t thread, const Change& change) {
   {
     const ScopedLock lock(mutex_);
+    // A thread that has ended reports nothing more.
+    INLOG_CHECK(!threads_[thread].outcome);
     change(threads_[thread]);
   }
   changed.Notify();
 }
 
 void ApplicationState::Attach(size_t thread, Consumer* consumer) {
-  Update(thread, [&](Thread& state) { state.consumer = consumer; });
+  Update(thread, [&](Thread& state) {
+    // A thread closes its StreamThread before it opens the next.
+    INLOG_CHECK(consumer == nullptr || state.consumer == nullptr);
+    state.consumer = consumer;
+  });
 }
 
 void ApplicationState::Publish(size_t thread, ThreadStatus status) {
@@ -44,11 +52,17 @@ void ApplicationState::NoteLoss(const absl::Status& error) {
 }
 
 void ApplicationState::NoteSettled(size_t thread, uint64_t request) {
-  Update(thread, [&](Thread& state) { state.settled = request; });
+  Update(thread, [&](Thread& state) {
+    INLOG_CHECK(state.settled <= request && request <= last_request());
+    state.settled = request;
+  });
 }
 
 void ApplicationState::NoteEnded(size_t thread, const absl::Status& outcome) {
-  Update(thread, [&](Thread& state) { state.outcome = outcome; });
+  Update(thread, [&](Thread& state) {
+    INLOG_CHECK(state.consumer == nullptr && state.status.stores.empty());
+    state.outcome = outcome;
+  });
 }
 
 void ApplicationState::WakeAll() {

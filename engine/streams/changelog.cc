@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace inlog::streams::internal {
 namespace {
 
@@ -45,6 +47,7 @@ absl::Status StoreCommit::Log(const TopicPartition& changelog, Writer& writer, R
   };
   INLOG_RETURN_IF_ERROR(writer.Send(record, note));
   for (const StoreWrite& write : writes_) {
+    INLOG_DCHECK(write.key != kStampKey);
     record.key = write.key;
     record.value = write.value;
     INLOG_RETURN_IF_ERROR(writer.Send(record));

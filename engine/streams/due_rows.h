@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/check.h"
 #include "streams/state_store.h"
 
 namespace inlog::streams::internal {
@@ -38,6 +39,7 @@ class DueRows {
   }
 
   void Put(const std::string& key, RowValue value) {
+    INLOG_DCHECK(key.starts_with(tag_));
     store_.Put(key, value);
     const int64_t time = TimeOf(key);
     if (time > first_time_ || key >= first_key_) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/check.h"
 #include "streams/node.h"
 
 namespace inlog::streams::internal {
@@ -55,6 +56,8 @@ Flow Attach(const Flow& from, NodeSpec spec) {
 }
 
 void Connect(const Flow& from, const Flow& to, size_t inlet) {
+  // Pipeline::Release and AreRelated rely on edges that lead only to later nodes.
+  INLOG_CHECK(from.graph == to.graph && from.node < to.node);
   from.graph->nodes[from.node].edges.push_back({from.outlet, to.node, inlet});
 }
 

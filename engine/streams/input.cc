@@ -1,5 +1,6 @@
 #include "streams/input.h"
 
+#include "base/check.h"
 #include "inlog/typed_topic.h"
 
 namespace inlog::streams::internal {
@@ -61,6 +62,7 @@ int64_t Input::Time() {
 }
 
 void Input::Pop() {
+  INLOG_DCHECK(!empty());
   head_.reset();
   processed_end_ = front().offset + 1;
   std::span<const RecordView>& records = chunks_.front().records;

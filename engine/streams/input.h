@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "base/check.h"
 #include "inlog/consumer.h"
 #include "streams/node.h"
 
@@ -21,6 +22,7 @@ class Input {
   bool empty() const { return chunks_.empty(); }
 
   void Add(std::shared_ptr<const Records> owner, std::span<const RecordView> records) {
+    INLOG_CHECK(!records.empty());
     chunks_.push_back({std::move(owner), records});
   }
   // Pauses the partition while many records are waiting, or permanently if `for_good`. If the

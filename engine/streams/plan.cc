@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/numbers.h"
+#include "base/check.h"
 
 namespace inlog::streams::internal {
 namespace {
@@ -51,6 +52,8 @@ absl::Status AddSubtopology(Plan& plan, const Subgraph& nodes) {
   }
   for (std::vector<std::string>* names : {&part.reads, &part.writes, &part.stores})
     SortUnique(*names);
+  // Every node descends from a source.
+  INLOG_CHECK(!part.reads.empty());
   plan.subtopologies.push_back(std::move(part));
   return absl::OkStatus();
 }

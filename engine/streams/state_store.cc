@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "streams/errors.h"
 
 namespace inlog::streams::internal {
@@ -41,6 +42,7 @@ void StateStore::Check(const absl::Status& read) {
 }
 
 void StateStore::Load(Entry& entry) {
+  INLOG_DCHECK(!complete_ && !entry.dirty);
   const absl::StatusOr<std::optional<std::string>> stored = committed_->Get(entry.key);
   Check(stored.status());
   entry.may_be_committed = stored->has_value();
@@ -68,6 +70,7 @@ StateStore::Entry& StateStore::Change(std::string_view key) {
   before.state = entry.state;
   before.dirty = std::exchange(entry.dirty, true);
   if (!before.dirty) dirty_.push_back(&entry);
+  INLOG_DCHECK(entry.value.size() <= bytes_ && bytes_ <= total_bytes_);
   bytes_ -= entry.value.size();
   total_bytes_ -= entry.value.size();
   before.value.swap(entry.value);
@@ -106,6 +109,7 @@ void StateStore::Undo() {
     entry.dirty = before.dirty;
     Relist(entry);
     if (entry.dirty) continue;
+    INLOG_CHECK(!dirty_.empty() && dirty_.back() == &entry);
     dirty_.pop_back();
     sorted_count_ = std::min(sorted_count_, dirty_.size());
     sorted_.erase(entry.key);
@@ -119,6 +123,7 @@ void StateStore::Scan(const KeyRange& range, const Visitor& visit) {
   bool more = true;
   const auto take_dirty = [&] {
     Entry& entry = *next->second;
+    INLOG_DCHECK(entry.dirty && !entry.unlisted);
     if (entry.state == State::kPresent) {
       ++next;
       more = visit(entry.key, {entry.value, entry.timestamp_ms});
@@ -149,6 +154,8 @@ std::vector<Row> StateStore::Read(const KeyRange& range, size_t limit) {
 }
 
 std::vector<StoreWrite> StateStore::TakeChanges() {
+  // A commit comes only between steps.
+  INLOG_CHECK(undo_size_ == 0);
   // Sorted rows go into RocksDB several times as fast. The first bytes of the keys decide most
   // comparisons, without reading the entries.
   struct Place {
@@ -177,6 +184,7 @@ std::vector<StoreWrite> StateStore::TakeChanges() {
   writes.reserve(order.size() + 1);
   for (const Place& place : order) {
     Entry& entry = *place.entry;
+    INLOG_DCHECK(entry.dirty && entry.state != State::kUnknown);
     entry.dirty = entry.unlisted = false;
     const bool present = entry.state == State::kPresent;
     if (!std::exchange(entry.may_be_committed, present) && !present) continue;
@@ -188,6 +196,7 @@ std::vector<StoreWrite> StateStore::TakeChanges() {
 }
 
 void StateStore::EmptyCache() {
+  INLOG_CHECK(!dirty() && undo_size_ == 0);
   complete_ &= entries_.empty();
   index_.clear();
   entries_.clear();

@@ -1,6 +1,7 @@
 // The operators that keep one value for each key: tables, aggregates, and joins with tables.
 #include <algorithm>
 
+#include "base/check.h"
 #include "streams/node.h"
 
 namespace inlog::streams::internal {
@@ -193,6 +194,7 @@ Flow AddTable(const Flow& from, StoreChoice store) {
   Graph& graph = *from.graph;
   // Put the store's edge first, so that every other node finds a change already in the store.
   std::vector<Edge>& edges = graph.nodes[input.node].edges;
+  INLOG_CHECK(!edges.empty() && edges.back().to == table.node);
   std::rotate(edges.begin(), edges.end() - 1, edges.end());
   graph.tables.emplace(std::pair(input.node, input.outlet), graph.tables.at({table.node, 0}));
   return table;

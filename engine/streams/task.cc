@@ -4,6 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "base/check.h"
 #include "inlog/listener.h"
 
 namespace inlog::streams::internal {
@@ -15,6 +16,8 @@ StreamTask::StreamTask(ThreadContext& thread_context, TaskId id)
       context_{plan_.graph, *thread_context.shared.runtime, id.partition} {}
 
 void StreamTask::AddInput(const TopicPartition& name) {
+  INLOG_CHECK(name.partition == context_.partition &&
+              std::ranges::binary_search(part_.reads, name.topic));
   const size_t node = plan_.inputs.at(name.topic).node;
   inputs_.try_emplace(name.topic, name, node, plan_.graph.nodes[node]);
   if (part_.stores.empty() || name.partition < part_.tasks || !stopped_.ok()) return;
@@ -40,6 +43,7 @@ bool StreamTask::CanStart() const {
 }
 
 absl::Status StreamTask::Start(Restorer& restorer) {
+  INLOG_CHECK(CanStart() && !dirty_);
   bool has_state = false;
   for (const std::string& name : part_.stores) {
     const std::string changelog = plan_.ChangelogOf(name);
@@ -101,6 +105,7 @@ absl::Status StreamTask::CheckStores() {
 
 template <typename Body>
 absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
+  INLOG_DCHECK(stopped_.ok() && output_.empty());
   const RecordView* const record = context_.record;
   const int64_t stream_time_ms = context_.stream_time_ms;
   context_.late_records = 0;
@@ -125,6 +130,8 @@ absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
 }
 
 absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordView* record) {
+  // An operator may clear the blame from the record, but never moves it to another.
+  INLOG_CHECK(context_.record == nullptr || context_.record == record);
   INLOG_RETURN_IF_ERROR(CheckStores());
   // If the process is ending, a function that waited has failed only for that reason.
   INLOG_RETURN_IF_ERROR(context_.runtime.status());
@@ -167,7 +174,10 @@ absl::Status StreamTask::SendDeadLetter(const RecordView& record, const absl::St
   return output_.SendAll(thread_context_.writer);
 }
 
-void StreamTask::Stop(const Failure& failure) { stopped_ = thread_context_.shared.Report(failure); }
+void StreamTask::Stop(const Failure& failure) {
+  INLOG_CHECK(stopped_.ok() && failure.outcome == Failure::Outcome::kTaskStopped);
+  stopped_ = thread_context_.shared.Report(failure);
+}
 
 bool StreamTask::IsDue(const Punctuation& punctuation) const {
   if (punctuation.clock != Clock::kStreamTime || context_.stream_time_ms <= punctuated_ms_)
@@ -273,6 +283,7 @@ absl::Status StreamTask::Throttle(bool over_budget) {
 absl::Status StreamTask::PrepareCommit(std::vector<CommittedOffset>& offsets,
                                        std::vector<StoreCommit>& stores) {
   if (!std::exchange(dirty_, false)) return absl::OkStatus();
+  INLOG_CHECK(pipeline_ && output_.empty());
   // Commit even the offsets that have not moved: that fences a member that has lost the task.
   const std::string times = absl::StrFormat("%d %d", context_.stream_time_ms, punctuated_ms_);
   for (const auto& [topic, input] : inputs_) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <queue>
 
+#include "base/check.h"
+
 namespace inlog::streams::internal {
 namespace {
 
@@ -15,6 +17,7 @@ std::shared_ptr<const Records> Counted(Records records, size_t& total) {
     bytes += sizeof(RecordView) + inlog::internal::PayloadSize(record);
   total += bytes;
   return {new Records(std::move(records)), [bytes, &total](const Records* done) {
+            INLOG_CHECK(total >= bytes);
             total -= bytes;
             delete done;
           }};
@@ -63,6 +66,7 @@ absl::Status TaskManager::Revoke(const Names& names) {
       INLOG_RETURN_IF_ERROR(input.PutBack(thread_context_.consumer));
       kept.push_back(input.name());
     }
+    INLOG_CHECK(!task->second.dirty());
     tasks_.erase(task);
   }
   Assign(kept);
@@ -228,9 +232,11 @@ bool TaskManager::IsFull() const {
 }
 
 void TaskManager::Relieve() {
+  INLOG_CHECK(!dirty());
   steps_ = 0;
   if (thread_context_.cache_bytes <= options_.cache_bytes) return;
   for (auto& [id, task] : tasks_) task.EmptyCaches();
+  INLOG_CHECK(thread_context_.cache_bytes == 0);
 }
 
 bool TaskManager::MustCommit(Instant now) const { return now >= commit_due_ || IsFull(); }

@@ -1,6 +1,7 @@
 // Aggregates in time windows and in sessions.
 #include <algorithm>
 
+#include "base/check.h"
 #include "streams/due_rows.h"
 #include "streams/node.h"
 
@@ -79,6 +80,9 @@ class WindowNode : public Node {
   // Adds the message to `so_far`, which may be null, and stores and forwards the result.
   void Update(const std::string& row, Window window, const Message& message, const void* so_far,
               int64_t timestamp_ms) {
+    INLOG_DCHECK(window.start_ms <= message.timestamp_ms && message.timestamp_ms <= window.end_ms);
+    // A closed window may already have emitted its final result.
+    INLOG_DCHECK(window.end_ms >= first_open_end());
     const void* value = aggregation_.add(message.key, message.value, so_far);
     open_.Put(row, {BytesOf(rows_.values, value), timestamp_ms});
     Emit(0, window, {message.key, value, timestamp_ms, message.headers});
@@ -110,7 +114,9 @@ class TimeWindowNode final : public WindowNode {
                  Lifetime lifetime, int64_t size_ms, int64_t advance_ms)
       : WindowNode(task, store, std::move(aggregation), lifetime),
         size_ms_(size_ms),
-        advance_ms_(advance_ms) {}
+        advance_ms_(advance_ms) {
+    INLOG_CHECK(0 < advance_ms && advance_ms <= size_ms);
+  }
 
   void Receive(const Message& message) override {
     const std::string key = Begin(message);
