@@ -9,9 +9,13 @@ add_library(inlog STATIC
   format/headers_view.cc
   format/marker.cc
   format/murmur2.cc
+  format/record_batch.cc
   format/record_encoder.cc
   format/serde.cc
+  common/callback_threads.cc
   common/disk_budget.cc
+  common/event.cc
+  common/out_of_memory_stop.cc
   common/reporter.cc
   common/worker.cc
   env/disk.cc
@@ -27,12 +31,15 @@ add_library(inlog STATIC
   env/posix/lock.cc
   env/posix/mapped_appender.cc
   env/posix/permissions.cc
+  env/posix/process.cc
   env/posix/scheduler.cc
   env/posix/unsynced_writes.cc
   env/reservation.cc
+  env/rocksdb/background_env.cc
   env/rocksdb/database.cc
   env/rocksdb/file_system.cc
   env/rocksdb/logs.cc
+  env/rocksdb/process_state.cc
   env/rocksdb/salvage.cc
   env/rocksdb/store.cc
   env/runtime.cc
@@ -116,6 +123,9 @@ add_library(inlog STATIC
   client/consumer/fetcher.cc
   client/consumer/wakeup.cc
   client/contract.cc
+  client/guards/call_guard.cc
+  client/guards/guarded_admin.cc
+  client/guards/guarded_consumer.cc
   client/producer/batch_writer.cc
   client/producer/blocking_append.cc
   client/producer/producer.cc
@@ -124,6 +134,7 @@ add_library(inlog STATIC
   client/producer/send_failures.cc
   client/producer/transaction.cc
   client/producer/transaction_manager.cc
+  client/topic_differences.cc
   snapshot/capture.cc
   snapshot/live_file.cc
   snapshot/loader.cc
@@ -166,6 +177,7 @@ add_library(inlog STATIC
   mirror/progress.cc
   mirror/target_topic.cc
   engine.cc
+  engine_base.cc
 )
 add_library(inlog::inlog ALIAS inlog)
 inlog_strict(inlog)
@@ -182,10 +194,11 @@ target_include_directories(inlog
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(inlog
-  PUBLIC absl::status absl::statusor absl::time
+  PUBLIC absl::log_severity absl::status absl::statusor absl::time
   PRIVATE absl::any_invocable absl::cleanup absl::cord absl::flat_hash_map absl::inlined_vector
           absl::str_format absl::strings
-          PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared Threads::Threads)
+          PkgConfig::inlog_codecs PkgConfig::inlog_isal PkgConfig::inlog_re2
+          RocksDB::rocksdb-shared Threads::Threads)
 
 if(PROJECT_IS_TOP_LEVEL)
   # Halves the time to compile. None of our own headers, so that editing one does not rebuild this.

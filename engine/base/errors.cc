@@ -183,6 +183,13 @@ absl::Status WithContext(const absl::Status& status, std::string_view context) {
   return Reworded(status, absl::StrFormat("%s: %s", context, status.message()));
 }
 
+absl::Status AsCancelled(const absl::Status& status) {
+  absl::Status result = absl::CancelledError(status.message());
+  status.ForEachPayload(
+      [&](absl::string_view name, const absl::Cord& value) { result.SetPayload(name, value); });
+  return result;
+}
+
 absl::Status WithMayBeWritten(absl::Status status, bool may_be_written) {
   if (may_be_written) {
     status.SetPayload(kMayBeWrittenPayload, absl::Cord("yes"));

@@ -31,6 +31,9 @@ absl::Status WithPartition(absl::Status status, const TopicPartition& partition)
 // Puts "<context>: " before the message and keeps the rest. OK stays OK.
 absl::Status WithContext(const absl::Status& status, std::string_view context);
 
+// The same error with the code Cancelled, which tells a waiting task to return.
+absl::Status AsCancelled(const absl::Status& status);
+
 // Set what MayBeWritten(), PartitionOf() and UnreadableRange() return.
 absl::Status WithMayBeWritten(absl::Status status, bool may_be_written = true);
 absl::Status WithUnreadableRange(absl::Status status, const TopicPartition& partition,

@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 
+// clang-tidy defines this macro, and compilers do not. So only the linter runs the analysis.
 #ifdef __clang_analyzer__
 #define INLOG_LOCK_ATTRIBUTE(attribute) __attribute__((attribute))
 #else
@@ -64,7 +65,8 @@ auto WithoutLock(MutexType& mutex, Function function) INLOG_REQUIRES(mutex) {
   return function();
 }
 
-// Tells the analysis that `mutex` is held. For a lambda that its callee runs under the lock.
+// Tells the analysis that `mutex` is held. For a lambda that its callee runs under the lock, or for
+// a mutex that two objects share.
 template <typename MutexType>
 void AssumeHeld(const MutexType& mutex) INLOG_LOCK_ATTRIBUTE(assert_capability(mutex)) {
   if constexpr (requires { mutex.CheckHeld(); }) mutex.CheckHeld();

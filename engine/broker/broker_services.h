@@ -8,6 +8,7 @@
 #include "broker/broker_writer.h"
 #include "broker/checkpointer.h"
 #include "broker/log_syncer.h"
+#include "env/watched_disk.h"
 
 namespace inlog::internal {
 
@@ -32,6 +33,14 @@ struct BrokerServices {
     if (!env.dry_run) maintenance.StartOnDemand("inlog-scrub");
     INLOG_RETURN_IF_ERROR(syncer.Start());
     return checkpointer.Start();
+  }
+
+  // Call this once the engine has several brokers.
+  absl::Status EnsureReplicationThreads() {
+    for (Worker* worker : {&fetchers, &maintenance, &writer.worker()})
+      INLOG_RETURN_IF_ERROR(env.EnsureThread(*worker));
+    return env.watched_disk != nullptr ? env.EnsureThread(env.watched_disk->timers())
+                                       : absl::OkStatus();
   }
 
   void Stop() {

@@ -28,6 +28,8 @@ class BrokerWriter {
   // Runs the remaining jobs, and stops the thread.
   void Stop() { worker_.Stop(); }
 
+  Worker& worker() { return worker_; }
+
  private:
   const std::shared_ptr<Scheduler> scheduler_;
   const DiskWatch& watch_;

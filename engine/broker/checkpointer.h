@@ -26,7 +26,8 @@ class Checkpointer {
   // Waits for the thread to end. Checkpoint can still be called afterwards.
   void Stop();
 
-  // Asks for a checkpoint of `replica` within the interval. May be called under the replica's lock.
+  // Asks for a checkpoint of `replica` within the interval. May be called under the partition's
+  // lock.
   void NoteWritten(std::shared_ptr<Replica> replica);
   // Makes a checkpoint of `replicas` now. Waits.
   absl::Status Checkpoint(const Replicas& replicas);

@@ -13,8 +13,8 @@
 namespace inlog::internal {
 
 // Decides which errors fail the disk, and remembers the first one. It relies on the broker's other
-// parts to pass it their errors. Safe to call from any thread, also under a replica's lock. No call
-// waits.
+// parts to pass it their errors. Safe to call from any thread, also under a partition's lock. No
+// call waits.
 class DiskHealth {
  public:
   // Called once, with a lock held. It must only hand the failure to another thread.

@@ -23,7 +23,7 @@ class LogSyncer {
   absl::Status Start() { return worker_.Start("inlog-sync"); }
   // Waits for the thread to end. Remaining requests, and later ones, are dropped.
   void Stop();
-  // May be called under the replica's lock. The replica tells its partition when the sync has
+  // May be called under the partition's lock. The replica tells its partition when the sync has
   // ended.
   void RequestSync(std::shared_ptr<Replica> replica);
 

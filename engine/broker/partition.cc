@@ -22,6 +22,7 @@ Partition::Partition(const PartitionContext& context, std::string topic, Partiti
 void Partition::ConfigureLocked(const TopicConfig& config) {
   config_ = config;
   compression_ = config.compression;
+  waits_for_sync_ = config.log.durability == Durability::kPowerLoss;
   bytes_until_cleaning_ = config.NeedsCleaning() || config.drops_oldest
                               ? SegmentBytesMax(config.log, *env_.disk)
                               : INT64_MAX;

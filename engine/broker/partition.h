@@ -89,7 +89,7 @@ struct WriteRequest {
 // Appends to the leader, advances the high watermark, and decides when a batch is acknowledged. It
 // relies on the controller for its state, on the brokers to attach its replicas, and on
 // ReplicaFetchers to copy to the followers. Safe to call from any thread.
-class Partition final : public ReadablePartition, public ReplicaObserver {
+class Partition final : public ReadablePartition, public ReplicaOwner {
  public:
   enum class AckState : uint8_t {
     kAcknowledged,
@@ -138,6 +138,8 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
     const uint8_t setting = compression_.load(std::memory_order_relaxed);
     return setting == 0 ? wanted : static_cast<Compression>(setting - 1);
   }
+  // Whether the topic's durability is kPowerLoss.
+  bool waits_for_sync() const { return waits_for_sync_.load(std::memory_order_relaxed); }
   // An empty range at the end of the leader's log, with the epoch of the last record. Nullopt if
   // there is no leader.
   std::optional<AppendInfo> LastAppend() const;
@@ -183,7 +185,7 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   void WakeWriters();
   void OnSyncEnded() override { NoteProgress(); }
   bool HasOneReplica() const override;
-  std::shared_ptr<PartitionMutex> SharedMutex() const override { return shared_mutex_; }
+  std::shared_ptr<PartitionMutex> partition_mutex() const override { return shared_mutex_; }
   void NoteProgress();
 
  private:
@@ -260,6 +262,7 @@ class Partition final : public ReadablePartition, public ReplicaObserver {
   Scheduler& scheduler_ = *env_.scheduler;
   DiskBudget* const budget_;
   std::atomic<uint8_t> compression_{0};
+  std::atomic<bool> waits_for_sync_{true};
 
   TopicConfig config_ INLOG_GUARDED_BY(mutex_);
   ReplicaSet replicas_ INLOG_GUARDED_BY(mutex_);

@@ -9,19 +9,19 @@ namespace inlog::internal {
 
 Replica::Replica(BrokerId broker, std::unique_ptr<Log> log,
                  std::shared_ptr<BrokerServices> services,
-                 const std::shared_ptr<ReplicaObserver>& observer)
+                 const std::shared_ptr<ReplicaOwner>& owner)
     : broker_(broker),
       context_(log->contents()->context()),
       services_(std::move(services)),
       health_(services_->health),
       disk_failed_(health_.failed()),
-      observer_(observer),
+      owner_(owner),
       first_recovery_point_(log->synced()),
       editing_(*context_.env.scheduler, "a log's files to be rewritten"),
       writing_slot_(health_.disk_watch().scheduler(), "a log's recovery point to be written"),
       end_(log->end_offset()),
       synced_end_(log->synced().end_offset),
-      shared_mutex_(observer->SharedMutex()),
+      shared_mutex_(owner->partition_mutex()),
       log_(std::move(log)),
       lends_log_(health_.has_peers()),
       config_(log_->config()),
@@ -237,7 +237,7 @@ void Replica::NoteJournaled(const LogTail& tail) {
     log_->NoteJournaled(tail);
     synced_end_.store(log_->durable().end_offset, std::memory_order_release);
   }
-  if (const std::shared_ptr<ReplicaObserver> observer = observer_.lock()) observer->OnSyncEnded();
+  if (const std::shared_ptr<ReplicaOwner> owner = owner_.lock()) owner->OnSyncEnded();
 }
 
 absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
@@ -269,7 +269,7 @@ absl::Status Replica::RunSync() {
     INLOG_RETURN_IF_ERROR(health_.failure());
     const Instant started = context_.env.scheduler->Now();
     INLOG_RETURN_IF_ERROR(health_.NoteSync(plan.Run(context_)));
-    context_.env.meters->NoteSync(context_.env.scheduler->Now() - started);
+    context_.env.meters->sync.Note(context_.env.scheduler->Now() - started);
     StoreSyncedEnd(plan.recovery_point.end_offset);
     return absl::OkStatus();
   });
@@ -289,7 +289,7 @@ absl::Status Replica::RunSync() {
     sync_failure_.Update(synced);
   }
   WithoutLock(mutex_, [&] {
-    if (const std::shared_ptr<ReplicaObserver> observer = observer_.lock()) observer->OnSyncEnded();
+    if (const std::shared_ptr<ReplicaOwner> owner = owner_.lock()) owner->OnSyncEnded();
     ended.Notify();
   });
   return synced;
@@ -297,8 +297,8 @@ absl::Status Replica::RunSync() {
 
 void Replica::StoreSyncedEnd(Offset end) {
   // Not needed with other replicas: a log that lost its tail copies it from them again.
-  const std::shared_ptr<ReplicaObserver> observer = observer_.lock();
-  if (observer == nullptr || !observer->HasOneReplica()) return;
+  const std::shared_ptr<ReplicaOwner> owner = owner_.lock();
+  if (owner == nullptr || !owner->HasOneReplica()) return;
   // The records are already synced, so a failure here does not fail the sync.
   const absl::StatusOr<Mutex::Guard> guard = writing_slot_.Lock();
   if (!guard.ok()) return;

@@ -19,16 +19,16 @@ namespace inlog::internal {
 struct BrokerServices;
 
 // What a replica needs from its partition.
-class ReplicaObserver {
+class ReplicaOwner {
  public:
   // A sync has ended, with success or failure. Called with no lock held.
   virtual void OnSyncEnded() = 0;
   // Called with no lock held.
   virtual bool HasOneReplica() const = 0;
-  virtual std::shared_ptr<PartitionMutex> SharedMutex() const = 0;
+  virtual std::shared_ptr<PartitionMutex> partition_mutex() const = 0;
 
  protected:
-  ~ReplicaObserver() = default;
+  ~ReplicaOwner() = default;
 };
 
 // Serializes the use of one Log, and lets many threads share each sync. It relies on its broker's
@@ -41,7 +41,7 @@ class ReplicaObserver {
 class Replica : public std::enable_shared_from_this<Replica> {
  public:
   Replica(BrokerId broker, std::unique_ptr<Log> log, std::shared_ptr<BrokerServices> services,
-          const std::shared_ptr<ReplicaObserver>& observer);
+          const std::shared_ptr<ReplicaOwner>& owner);
 
   BrokerId broker() const { return broker_; }
   const LogContext& context() const { return context_; }
@@ -84,7 +84,8 @@ class Replica : public std::enable_shared_from_this<Replica> {
   absl::Status Roll();
   absl::Status Rest();
 
-  // ---- For the partition, which holds the lock. None of these waits.
+  // ---- For the partition, which holds the lock. None of these waits. Most other methods take that
+  // lock themselves, so the partition must not call them meanwhile. Only a debug build checks this.
 
   std::shared_ptr<LogContents> ContentsLocked() const;
   absl::Status StatusLocked() const;
@@ -172,7 +173,7 @@ class Replica : public std::enable_shared_from_this<Replica> {
   const std::shared_ptr<BrokerServices> services_;
   DiskHealth& health_;
   const std::atomic<bool>& disk_failed_;
-  const std::weak_ptr<ReplicaObserver> observer_;
+  const std::weak_ptr<ReplicaOwner> owner_;
   const RecoveryPoint first_recovery_point_;
   Mutex editing_;
   // A sync and a checkpoint both write the log's slot in the broker's RecoveryPointFile.

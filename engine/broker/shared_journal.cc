@@ -78,7 +78,7 @@ absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
   INLOG_RETURN_IF_ERROR(health_.FailUnlessFull(file_->Write()));
   INLOG_RETURN_IF_ERROR(health_.NoteSync(file_->Sync()));
   INLOG_RETURN_IF_ERROR(health_.FailUnlessFull(file_->WriteSyncedSize()));
-  env_.meters->NoteSync(env_.scheduler->Now() - started);
+  env_.meters->sync.Note(env_.scheduler->Now() - started);
   return health_.failure();
 }
 

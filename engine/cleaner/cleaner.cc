@@ -31,10 +31,12 @@ Cleaner::Cleaner(ClusterState& cluster, PartitionStateManager& states)
   states.on_cleaning_due = [this] { Wake(); };
 }
 
-void Cleaner::Start(CommittedOffsetOf committed) {
+absl::Status Cleaner::Start(CommittedOffsetOf committed) {
   committed_ = std::move(committed);
   retention_.worker.StartOnDemand("inlog-retain");
   compaction_.worker.StartOnDemand("inlog-compact");
+  INLOG_RETURN_IF_ERROR(cluster_.env.EnsureThread(retention_.worker));
+  return cluster_.env.EnsureThread(compaction_.worker);
 }
 
 void Cleaner::Stop() {

@@ -24,7 +24,7 @@ class Cleaner {
 
   Cleaner(ClusterState& cluster, PartitionStateManager& states);
 
-  void Start(CommittedOffsetOf committed);
+  absl::Status Start(CommittedOffsetOf committed);
   void Stop();
   // Makes both threads run a pass soon. May be called under a partition's lock.
   void Wake();

@@ -34,7 +34,7 @@ size_t KeyMap::Find(const Hash128& hash) const {
 }
 
 bool KeyMap::Add(std::span<const RecordView> records) {
-  // The count wraps round when the map becomes full. More keys would leave Find no vacant slot.
+  // Add must not be called again after the map was full, which made this count wrap round.
   INLOG_CHECK(keys_left_ < slots_.size());
   // Nearly every slot is a cache miss, so a group of slots is prefetched at once.
   constexpr size_t kGroup = 32;

@@ -12,6 +12,13 @@
 namespace inlog::internal {
 namespace {
 
+void ReportCleaned(const Replica& replica, std::string_view what) {
+  const LogContext& log = replica.context();
+  log.reporter.Report(
+      {Event::Kind::kCleaned, log.name,
+       absl::StrFormat("%s on broker %d %s", log.name.ToString(), replica.broker(), what)});
+}
+
 // When the segment was written, if a timestamp in the future hides its age. For any other segment
 // the file's time is not trusted: tools that copy files can reset it, and records would expire
 // early.
@@ -66,6 +73,7 @@ class Compaction {
     INLOG_RETURN_IF_ERROR(Proceed());
     log_->set_compaction(compactor.progress());
     INLOG_RETURN_IF_ERROR(replica_->services().checkpointer.Checkpoint({replica_}));
+    ReportCleaned(*replica_, absl::StrFormat("was compacted up to offset %d", keys.end()));
     return true;
   }
 
@@ -248,6 +256,7 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
     INLOG_RETURN_IF_ERROR(
         Segment::RemoveFiles(*log->context().env.disk, log->context().directory, base));
   }
+  ReportCleaned(*replica, absl::StrFormat("had its segments before offset %d deleted", kept));
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 
 #include "client/consumer/fetch_state.h"
 #include "client/contract.h"
+#include "client/guards/guarded_admin.h"
 #include "client/handles.h"
 
 namespace inlog::internal {
@@ -231,7 +232,7 @@ class EngineAdmin final : public Admin {
 }  // namespace
 
 std::unique_ptr<Admin> MakeAdmin(const Client& client) {
-  return std::make_unique<EngineAdmin>(client);
+  return GuardAdmin(std::make_unique<EngineAdmin>(client), client.NewGuard());
 }
 
 }  // namespace inlog::internal

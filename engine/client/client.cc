@@ -35,9 +35,12 @@ absl::Status Client::AwaitStored(absl::FunctionRef<absl::Status(CommitDone)> sta
                                      : WithMayBeWritten(waited.ok() ? runtime_->status() : waited);
 }
 
-void RunCallback(EngineContext& context, Scheduler& client, std::string_view what,
-                 absl::FunctionRef<void()> callback) {
-  if (ReasonOf(client.status()) != Reason::kKilled) context.reporter.RunCallback(what, callback);
+std::shared_ptr<CallbackQueue> Client::NewCallbackQueue() const {
+  return context_->callbacks.NewQueue(
+      [&reporter = context_->reporter, runtime = runtime_](std::string_view what,
+                                                           absl::FunctionRef<void()> callback) {
+        if (ReasonOf(runtime->status()) != Reason::kKilled) reporter.RunCallback(what, callback);
+      });
 }
 
 }  // namespace inlog::internal

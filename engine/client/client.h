@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "client/guards/call_guard.h"
 #include "core/core.h"
 
 namespace inlog::internal {
@@ -28,6 +29,11 @@ class Client {
   Runtime& runtime() const { return *runtime_; }
   const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }
   bool killed() const { return ReasonOf(runtime_->status()) == Reason::kKilled; }
+
+  CallGuard NewGuard() const { return CallGuard(context_->env.out_of_memory); }
+  // A queue for one handle's callbacks. They do not run once the client has been killed, and an
+  // exception from one is reported as an event.
+  std::shared_ptr<CallbackQueue> NewCallbackQueue() const;
 
   // Starts a public call, and fails if the engine is closing. `step` is as for Scheduler::Yield.
   absl::Status Enter(std::string_view step) const {
@@ -63,10 +69,5 @@ class Client {
   std::shared_ptr<Runtime> runtime_;
   bool yields_ = context_->env.yields;
 };
-
-// Runs the application's callback now, unless `client` has been killed. Call this on the delivery
-// thread.
-void RunCallback(EngineContext& context, Scheduler& client, std::string_view what,
-                 absl::FunctionRef<void()> callback);
 
 }  // namespace inlog::internal

@@ -50,6 +50,8 @@ absl::Status InvalidTimestamp(int64_t timestamp_ms) {
                timestamp_ms);
 }
 
+absl::Status ProducerClosed() { return Error(Reason::kClosed, "the producer is closed"); }
+
 absl::Status FlushTimedOut(absl::Duration timeout) {
   return WithMayBeWritten(Error(Reason::kTimedOut, "some Sends were still unacknowledged after %s",
                                 absl::FormatDuration(timeout)));

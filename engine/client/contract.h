@@ -23,16 +23,22 @@ inline constexpr std::string_view kAssignAfterSubscribe =
     "a consumer cannot both Subscribe and Assign; Unsubscribe first";
 inline constexpr std::string_view kFlushInCallback =
     "a callback cannot Flush, which waits for callbacks; use FlushAsync";
+inline constexpr std::string_view kCloseInCallback =
+    "a callback cannot Close a producer, which waits for callbacks; use FlushAsync";
+inline constexpr std::string_view kCallbackWaitsForCaller =
+    "cannot wait for this producer's callbacks, because one of them is waiting for this thread";
 inline constexpr std::string_view kNotTransactional =
     "transactions need ProducerOptions::transactional_id to be set";
 inline constexpr std::string_view kNoTransaction =
     "no transaction is open; call BeginTransaction first";
 inline constexpr std::string_view kTransactionOpen =
     "a transaction is already open; commit or abort it first";
+inline constexpr std::string_view kAbortAfterCommit =
+    "cannot abort: CommitTransactionAsync came first, and the transaction was committed";
 inline constexpr std::string_view kForeignConsumer =
     "a transaction takes only a consumer of its own cluster";
 inline constexpr std::string_view kCommitInCallback =
-    "a callback cannot commit a transaction, which waits for callbacks";
+    "a callback cannot commit a transaction, which waits for callbacks; use CommitTransactionAsync";
 
 // ---- Producers. The errors are marked cold to keep their code out of an inlined append.
 
@@ -45,6 +51,7 @@ inline bool IsValidTimestamp(int64_t timestamp_ms) {
   return timestamp_ms >= -1 && timestamp_ms < INT64_MAX;
 }
 [[gnu::cold]] absl::Status InvalidTimestamp(int64_t timestamp_ms);
+absl::Status ProducerClosed();
 absl::Status FlushTimedOut(absl::Duration timeout);
 
 // ---- Consumers.

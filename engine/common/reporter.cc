@@ -1,5 +1,6 @@
 #include "common/reporter.h"
 
+#include <algorithm>
 #include <exception>
 
 #include "base/errors.h"
@@ -24,12 +25,33 @@ std::optional<Event> Catch(std::string_view what, absl::FunctionRef<void()> call
 
 }  // namespace
 
+Reporter::Reporter(Scheduler& clock, CallbackThreads& threads,
+                   std::function<void(const Event&)> on_event, std::shared_ptr<Changes> changes)
+    : clock_(clock),
+      on_event_(std::move(on_event)),
+      queue_(on_event_ ? threads.NewQueue(nullptr) : nullptr),
+      changes_(std::move(changes)) {}
+
 void Reporter::Report(Event event) {
-  if (!Remember(event) || !on_event_) return;
-  delivery_.Post([this, event = std::move(event)] {
-    // If on_event throws, it is not told so, because that could repeat for ever.
-    if (const auto thrown = Catch("on_event", [&] { on_event_(event); })) Remember(*thrown);
-  });
+  if (!Remember(event)) return;
+  if (changes_ != nullptr && event.severity > absl::LogSeverity::kInfo)
+    changes_->Note(Changes::kHealth);
+  if (queue_ == nullptr) return;
+  if (++waiting_ > kWaitingMax) {
+    ++dropped_;
+    --waiting_;
+    return;
+  }
+  queue_->Post([this, event = std::move(event)] { Deliver(event); });
+}
+
+void Reporter::Deliver(const Event& event) {
+  // If on_event throws, it is not told so, because that could repeat for ever.
+  if (std::optional<Event> thrown = Catch("on_event", [&] { on_event_(event); })) Remember(*thrown);
+  if (--waiting_ > kWaitingMax / 2 || dropped_ == 0) return;
+  Report({.kind = Event::Kind::kEventsDropped,
+          .message = absl::StrFormat("%d events were dropped, because on_event was too slow",
+                                     dropped_.exchange(0))});
 }
 
 void Reporter::ReportFailure(Event::Kind kind, std::optional<TopicPartition> partition,
@@ -58,22 +80,30 @@ absl::Status Reporter::health() const {
   return health_;
 }
 
-std::vector<Event> Reporter::recent() const {
+std::vector<Event> Reporter::recent(absl::LogSeverity severity_min) const {
+  std::vector<Event> events;
   const ScopedLock lock(mutex_);
-  return {recent_.begin(), recent_.end()};
+  for (const Event& event : severity_min == absl::LogSeverity::kInfo ? recent_ : recent_problems_) {
+    if (event.severity >= severity_min) events.push_back(event);
+  }
+  return events;
 }
 
-bool Reporter::Remember(const Event& event) {
+bool Reporter::Remember(Event& event) {
   constexpr size_t kRecentMax = 256;
+  const auto add = [&](std::deque<Event>& events) {
+    events.push_back(event);
+    if (events.size() > kRecentMax) events.pop_front();
+  };
+  event.time = clock_.WallTime();
   const ScopedLock lock(mutex_);
   // Each read of a damaged range finds it again.
   const bool recurs =
       event.kind == Event::Kind::kDamage || event.kind == Event::Kind::kBackgroundError;
-  for (const Event& earlier : recent_) {
-    if (recurs && earlier.message == event.message) return false;
-  }
-  if (recent_.size() == kRecentMax) recent_.pop_front();
-  recent_.push_back(event);
+  if (recurs && std::ranges::count(recent_problems_, event.message, &Event::message) > 0)
+    return false;
+  add(recent_);
+  if (event.severity > absl::LogSeverity::kInfo) add(recent_problems_);
   return true;
 }
 

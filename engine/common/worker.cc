@@ -3,11 +3,6 @@
 #include "base/errors.h"
 
 namespace inlog::internal {
-namespace {
-
-thread_local const Worker* current_worker = nullptr;
-
-}  // namespace
 
 absl::Status Worker::Start(std::string name) {
   const ScopedLock lock(mutex_);
@@ -19,6 +14,11 @@ void Worker::StartOnDemand(std::string name) {
   const ScopedLock lock(mutex_);
   name_ = std::move(name);
   if (!jobs_.empty() || !timers_.empty()) SpawnLocked().IgnoreError();
+}
+
+absl::Status Worker::StartNow() {
+  const ScopedLock lock(mutex_);
+  return SpawnLocked();
 }
 
 absl::Status Worker::SpawnLocked() {
@@ -49,9 +49,8 @@ bool Worker::Post(Job job) {
   bool wake = false;
   {
     const ScopedLock lock(mutex_);
-    if (stopped_) return false;
+    if (stopped_ || !SpawnLocked().ok()) return false;
     jobs_.push_back(std::move(job));
-    SpawnLocked().IgnoreError();
     wake = std::exchange(sleeping_, false);
   }
   if (wake) wake_.Notify();
@@ -74,14 +73,11 @@ void Worker::Cancel(const Timer& timer) {
   cancelled = timers_.extract(timer);
 }
 
-bool Worker::IsCurrentThread() const { return current_worker == this; }
-
 void Worker::WakeLocked() {
   if (std::exchange(sleeping_, false)) wake_.Notify();
 }
 
 void Worker::Run() {
-  current_worker = this;
   std::vector<Job> due;
   while (scheduler_->status().ok()) {
     const Signal::Ticket ticket = wake_.ticket();
@@ -109,14 +105,14 @@ void Worker::Run() {
     }
     due.clear();
   }
-  current_worker = nullptr;
 }
 
 void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
               absl::FunctionRef<void(size_t)> work) {
   std::atomic<size_t> next{0};
+  std::atomic<size_t> finished{0};
   const auto take_turns = [&] {
-    for (size_t index = next++; index < count; index = next++) work(index);
+    for (size_t index = next++; index < count; index = next++, ++finished) work(index);
   };
   std::vector<std::shared_ptr<Task>> tasks;
   while (tasks.size() < helpers) {
@@ -126,6 +122,8 @@ void ShareOut(Scheduler& scheduler, size_t helpers, size_t count,
   }
   take_turns();
   for (const std::shared_ptr<Task>& task : tasks) task->Join();
+  // A helper ran out of memory, so the caller must not rely on the results.
+  if (finished != count) throw std::bad_alloc();
 }
 
 }  // namespace inlog::internal

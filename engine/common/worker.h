@@ -26,19 +26,19 @@ class Worker {
 
   // Starts the thread. Jobs that were posted earlier run only after this call.
   absl::Status Start(std::string name);
-  // For work that can wait. The thread starts with the first job. If starting fails, the next job
-  // tries again.
+  // The thread starts with the first job. If starting fails, Post refuses that job. So for work
+  // that must not be refused, also call StartNow.
   void StartOnDemand(std::string name);
+  // Starts the thread of StartOnDemand, unless it runs already.
+  absl::Status StartNow();
   // Runs the jobs that are posted, and those that they post; drops the timers; joins the thread.
   void Stop();
 
-  // False once the worker has stopped.
+  // False once the worker has stopped, or if its thread cannot be started.
   bool Post(Job job);
   Timer PostAt(Instant when, Job job);
   // Has no effect on a timer that has started.
   void Cancel(const Timer& timer);
-
-  bool IsCurrentThread() const;
 
  private:
   void Run();

@@ -41,6 +41,8 @@ absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
 absl::Status BrokerManager::Launch(BrokerId id) {
   Broker& broker = *cluster_.brokers.Find(id);
   INLOG_RETURN_IF_ERROR(broker.Start(cluster_.store.StoredVersion()));
+  if (cluster_.brokers.count() > 1)
+    INLOG_RETURN_IF_ERROR(broker.services().EnsureReplicationThreads());
   for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions(id)) {
     const std::shared_ptr<Replica> replica = partition->ReplicaOn(id);
     if (replica != nullptr && !replica->damage_at_open().ok())
@@ -91,7 +93,7 @@ absl::Status BrokerManager::StartAll() {
     WatchDisk(id);
   }
   states_.worker().StartOnDemand("inlog-control");
-  return absl::OkStatus();
+  return cluster_.env.EnsureThread(states_.worker());
 }
 
 absl::Status BrokerManager::CloseAll(const absl::Status& why) {
@@ -274,6 +276,8 @@ absl::Status BrokerManager::StartBroker(BrokerId id) {
 
 absl::StatusOr<BrokerId> BrokerManager::AddBroker(const std::string& directory) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
+  if (Broker* const first = cluster_.brokers.Find(1))
+    INLOG_RETURN_IF_ERROR(first->services().EnsureReplicationThreads());
   INLOG_ASSIGN_OR_RETURN(const BrokerId id, cluster_.brokers.Add(directory));
   if (id == 2 && cluster_.brokers.Find(1) != nullptr) {
     // The first broker must stop using mappings, and now has a peer to heal from.

@@ -1,12 +1,31 @@
 #include "controller/partition_state_manager.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/check.h"
 #include "broker/signal_watcher.h"
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
+namespace {
+
+// One event for all the changes, because a failover can change thousands of leaders.
+Event LeadersChanged(const std::vector<std::pair<const Partition*, BrokerId>>& leaders) {
+  constexpr size_t kListedMax = 10;
+  Event event{.kind = Event::Kind::kLeaderChanged};
+  if (leaders.size() == 1) event.partition = leaders.front().first->name();
+  for (const auto& [partition, leader] : leaders | std::views::take(kListedMax)) {
+    absl::StrAppendFormat(
+        &event.message, "%s%s %s", event.message.empty() ? "" : ", ", partition->name().ToString(),
+        leader == kNoBroker ? "has no leader" : absl::StrFormat("is led by broker %d", leader));
+  }
+  if (leaders.size() > kListedMax)
+    absl::StrAppendFormat(&event.message, ", and %d more changed", leaders.size() - kListedMax);
+  return event;
+}
+
+}  // namespace
 
 void DrainLeaders(Scheduler& scheduler, const Partitions& partitions) {
   const Instant deadline = scheduler.Now() + absl::Seconds(1);
@@ -64,6 +83,7 @@ absl::Status PartitionStateManager::Reconcile(const Partitions& partitions,
 
   std::vector<PartitionRow> states;
   std::vector<Event> events;
+  std::vector<std::pair<const Partition*, BrokerId>> new_leaders;
   for (const std::shared_ptr<Partition>& partition : partitions) {
     const PartitionView view = partition->View();
     PartitionPlan plan = PlanPartition(view, request);
@@ -75,8 +95,11 @@ absl::Status PartitionStateManager::Reconcile(const Partitions& partitions,
     if (plan.state.leader != kNoBroker && !Contains(view.state.in_sync, plan.state.leader)) {
       cluster_.env.RarePath(plan.unclean ? "unclean election" : "eligible leader elected");
     }
+    if (plan.state.leader != view.state.leader && (request.opening || !view.first_election))
+      new_leaders.emplace_back(partition.get(), plan.state.leader);
     states.push_back(std::move(plan.state));
   }
+  if (!new_leaders.empty()) events.push_back(LeadersChanged(new_leaders));
 
   const absl::Status changed = Change(partitions, states);
   if (changed.ok()) {

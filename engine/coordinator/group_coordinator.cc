@@ -200,6 +200,12 @@ void GroupCoordinator::Rebalance(const std::string& name) {
       WithoutLock(mutex_, [&] { return RunAssignor(name, session->spec().assignor, input); });
   // If the group changed meanwhile, drop this result. The thread that changed it also rebalances.
   if (group->epoch() == epoch && group->targets_outdated()) {
+    size_t partitions = 0;
+    for (const std::vector<TopicPartition>& share : assignment) partitions += share.size();
+    reporter_.Report(
+        {.kind = Event::Kind::kRebalanced,
+         .message = absl::StrFormat("group %s was rebalanced (partitions: %d, members: %d)",
+                                    Quoted(name), partitions, assignment.size())});
     group->SetTargets(std::move(assignment));
     env_.NoteChange(Changes::kGroups);
     StoreStaticMembersLocked(name, *group);
@@ -211,7 +217,12 @@ Assignment GroupCoordinator::RunAssignor(const std::string& group, const Assigno
   Assignment assignment;
   const std::string what =
       absl::StrFormat("the assignor %s of group %s", Quoted(assignor.name), Quoted(group));
-  if (reporter_.RunCallback(what, [&] { assignment = assignor.assign(input); })) {
+  const auto assign = [&] {
+    // This may be the thread that stores commits, or it may hold the cluster's lock.
+    const CallFrame frame(&kAssignorFrame);
+    assignment = assignor.assign(input);
+  };
+  if (reporter_.RunCallback(what, assign)) {
     const std::optional<std::string> problem = AssignmentProblem(input, assignment);
     if (!problem) return assignment;
     reporter_.Report({.kind = Event::Kind::kCallbackFailed, .message = what + " " + *problem});

@@ -1,7 +1,9 @@
 #include "coordinator/subscription.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
-#include <regex>
+#include <memory>
 
 #include "base/errors.h"
 
@@ -18,21 +20,17 @@ absl::StatusOr<Subscription> Subscription::Pattern(std::string_view pattern) {
     return Error(Reason::kInvalidArgument, "a pattern of %d bytes is over the limit of %d",
                  pattern.size(), kPatternBytesMax);
   }
-  try {
-    // __polynomial makes libstdc++ match without backtracking. Backtracking can take exponential
-    // time.
-    const auto flags =
-        std::regex::ECMAScript | std::regex::nosubs | std::regex_constants::__polynomial;
-    Subscription subscription;
-    subscription.matches_ =
-        [regex = std::regex(pattern.begin(), pattern.end(), flags)](const std::string& topic) {
-          return std::regex_match(topic, regex);
-        };
-    return subscription;
-  } catch (const std::regex_error& error) {
+  // RE2 matches in linear time, and refuses a pattern that would need too much memory.
+  const auto regex = std::make_shared<const RE2>(std::string(pattern), RE2::Quiet);
+  if (!regex->ok()) {
     return Error(Reason::kInvalidArgument, "the pattern %s is invalid: %s", Quoted(pattern),
-                 error.what());
+                 Quoted(regex->error()));
   }
+  Subscription subscription;
+  subscription.matches_ = [regex](const std::string& topic) {
+    return RE2::FullMatch(topic, *regex);
+  };
+  return subscription;
 }
 
 bool Subscription::Includes(const std::string& topic) const {

@@ -60,7 +60,7 @@ absl::Status TransactionCoordinator::Start() {
   }
   markers_.Drive();
   worker_.StartOnDemand("inlog-txn");
-  return absl::OkStatus();
+  return env_.EnsureThread(worker_);
 }
 
 void TransactionCoordinator::Close(const absl::Status& why) {

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <memory>
 
-#include "common/worker.h"
+#include "common/callback_threads.h"
 #include "core/cluster_reader.h"
 #include "env/scoped_runtime.h"
 #include "inlog/engine.h"
@@ -24,9 +24,10 @@ struct EngineContext {
 
   const EngineOptions options;
   const Env env;
-  // Runs the application's callbacks.
-  Worker delivery{env.scheduler};
-  Reporter reporter{delivery, options.on_event};
+  CallbackThreads callbacks{
+      env.callback_scheduler != nullptr ? env.callback_scheduler : env.scheduler,
+      env.out_of_memory};
+  Reporter reporter{*env.scheduler, callbacks, options.on_event, env.changes};
   std::shared_ptr<ScopedRuntime> runtime;
   std::atomic<bool> closing{false};
 };

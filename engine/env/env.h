@@ -8,6 +8,8 @@
 
 #include "common/changes.h"
 #include "common/meters.h"
+#include "common/out_of_memory_stop.h"
+#include "common/worker.h"
 #include "env/disk.h"
 #include "inlog/runtime.h"
 
@@ -39,7 +41,18 @@ struct Env {
   bool dry_run = false;
   // The same object as `disk`, in an engine that owns its directory. Otherwise null.
   std::shared_ptr<WatchedDisk> watched_disk{};
+  // On real threads, this stop cancels `scheduler`, but not `callback_scheduler`. If that is null,
+  // callbacks run on `scheduler`.
+  std::shared_ptr<OutOfMemoryStop> out_of_memory = std::make_shared<OutOfMemoryStop>();
+  std::shared_ptr<Scheduler> callback_scheduler{};
+  // True on real threads.
+  bool threads_can_run_out = false;
 
+  // For a worker whose jobs must not be refused. Where threads can run out, this starts its thread
+  // now, while there is a caller to tell. A simulation is faster without threads that have no work.
+  absl::Status EnsureThread(Worker& worker) const {
+    return threads_can_run_out && !dry_run ? worker.StartNow() : absl::OkStatus();
+  }
   void NoteChange(Changes::Kind kind) const {
     if (changes != nullptr) changes->Note(kind);
   }
@@ -48,11 +61,15 @@ struct Env {
   }
 };
 
-// Real threads and clocks.
-std::shared_ptr<Scheduler> NewPosixScheduler();
-// Real files, and RocksDB. Only the process's own user may use what it creates.
+// Real threads and clocks. If a task throws std::bad_alloc, the scheduler triggers `stop`, and is
+// cancelled from then on. In a child of the process that made it, every call fails with kMisuse.
+std::shared_ptr<Scheduler> NewPosixScheduler(std::shared_ptr<OutOfMemoryStop> stop = nullptr);
+// Real files, and RocksDB. Only the process's own user may use what it creates. Once `scheduler` is
+// cancelled, the disk changes nothing more.
 std::shared_ptr<Disk> NewPosixDisk(std::shared_ptr<Scheduler> scheduler);
-// Like NewPosixDisk, but it only reads.
-std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler);
+// Like NewPosixDisk, but it only reads. The disks of all engines share one allowance of
+// descriptors.
+std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler,
+                                           bool is_for_engine = false);
 
 }  // namespace inlog::internal

@@ -21,19 +21,23 @@ namespace {
 
 class TaskHandle final : public Task {
  public:
-  TaskHandle(std::shared_ptr<Task> task, std::shared_ptr<const void> identity)
-      : task_(std::move(task)), identity_(std::move(identity)) {}
+  // `identity` is the owner of the task's CallFrame.
+  explicit TaskHandle(std::shared_ptr<const void> identity) : identity_(std::move(identity)) {}
   ~TaskHandle() override {
-    if (current != identity_.get()) task_->Join();
+    const bool joins = task != nullptr && !CallFrame::Includes(identity_.get()) &&
+                       CurrentExitStage() != ExitStage::kAbandoning;
+    if (joins) Join();
   }
 
-  void Join() override { task_->Join(); }
+  void Join() override {
+    const WaitingForThreadsOf waiting(identity_.get());
+    task->Join();
+  }
 
-  // The identity of the task that this thread runs.
-  static inline thread_local const void* current = nullptr;
+  // Null if the task could not be started.
+  std::shared_ptr<Task> task;
 
  private:
-  const std::shared_ptr<Task> task_;
   const std::shared_ptr<const void> identity_;
 };
 
@@ -48,12 +52,9 @@ ScopedRuntime::ScopedRuntime(std::shared_ptr<Scheduler> parent, std::shared_ptr<
       on_loss_(std::move(on_loss)) {}
 
 void ScopedRuntime::Cancel(absl::Status why) {
-  INLOG_CHECK(!why.ok());
+  // Under the lock, so that no task starts after this has returned.
   const ScopedLock lock(mutex_);
-  if (cancelled_.load()) return;
-  why_ = std::move(why);
-  cancelled_.store(true);
-  for (Signal* signal : awaited_) signal->Notify();
+  waits_.Cancel(std::move(why));
 }
 
 void ScopedRuntime::JoinTasks() {
@@ -70,57 +71,53 @@ void ScopedRuntime::JoinTasks() {
 
 absl::StatusOr<std::shared_ptr<Task>> ScopedRuntime::Spawn(std::string name,
                                                            std::function<void()> body) {
+  INLOG_RETURN_IF_ERROR(creator_.Check());
   // Dropping a finished task joins it, so that happens after the lock is released.
   std::vector<std::shared_ptr<Running>> finished;
   const ScopedLock lock(mutex_);
   INLOG_RETURN_IF_ERROR(status());
+  // Allocate first, so that nothing can fail between two changes.
+  if (tasks_.size() == tasks_.capacity()) tasks_.reserve((2 * tasks_.size()) + 1);
+  finished.reserve(tasks_.size());
   for (std::shared_ptr<Running>& running : tasks_) {
     if (running->finished->load()) finished.push_back(std::move(running));
   }
   std::erase(tasks_, nullptr);
 
   auto running = std::make_shared<Running>();
-  auto run = [body = std::move(body), done = running->finished]() mutable {
-    const void* outer = std::exchange(TaskHandle::current, done.get());
-    body();
-    body = nullptr;
-    TaskHandle::current = outer;
+  const auto handle = std::make_shared<TaskHandle>(running->finished);
+  auto run = [this, body = std::move(body), done = running->finished]() mutable {
+    const CallFrame scope_frame(this);
+    const CallFrame task_frame(done.get());
+    WatchThreadForExit();
+    // Moved here, so that what the function holds is destroyed inside the frames.
+    std::exchange(body, nullptr)();
     done->store(true);
   };
   INLOG_ASSIGN_OR_RETURN(running->task, parent_->Spawn(std::move(name), std::move(run)));
-  tasks_.push_back(running);
-  return std::make_shared<TaskHandle>(running->task, running->finished);
+  handle->task = running->task;
+  tasks_.push_back(std::move(running));
+  return handle;
 }
 
 absl::Status ScopedRuntime::Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) {
   CheckNoLockHeld();
-  {
-    const ScopedLock lock(mutex_);
-    if (cancelled_.load()) return why_;
-    awaited_.push_back(&signal);
-  }
-  absl::Status waited = parent_->Wait(signal, ticket, deadline);
-  const ScopedLock lock(mutex_);
-  awaited_.erase(std::find(awaited_.begin(), awaited_.end(), &signal));
-  return cancelled_.load() ? why_ : waited;
+  INLOG_RETURN_IF_ERROR(creator_.Check());
+  return waits_.Wait(signal, [&] { return parent_->Wait(signal, ticket, deadline); });
 }
 
 absl::Status ScopedRuntime::Yield(std::string_view step) {
   CheckNoLockHeld();
   absl::Status yielded = parent_->Yield(step);
-  if (cancelled_.load(std::memory_order_acquire)) [[unlikely]]
-    return why_;
-  return yielded;
+  return waits_.cancelled() ? waits_.status() : yielded;
 }
 
 absl::Status ScopedRuntime::status() {
-  if (cancelled_.load(std::memory_order_acquire)) [[unlikely]]
-    return why_;
-  return parent_->status();
+  return waits_.cancelled() ? waits_.status() : parent_->status();
 }
 
 absl::StatusOr<std::unique_ptr<Store>> ScopedRuntime::OpenStore(std::string_view name,
-                                                                OpenMode mode) {
+                                                                OpenMode mode) try {
   INLOG_RETURN_IF_ERROR(status());
   if (stores_directory_.empty())
     return Error(Reason::kMisuse, "stores need a directory: set ConnectOptions::stores_directory");
@@ -132,6 +129,8 @@ absl::StatusOr<std::unique_ptr<Store>> ScopedRuntime::OpenStore(std::string_view
                          disk_->OpenLargeStore(JoinPath(stores_directory_, name), mode));
   if (on_loss_ && !store->LossAtOpen().ok()) on_loss_(store->LossAtOpen());
   return store;
+} catch (const std::bad_alloc&) {
+  return OutOfMemory();
 }
 
 }  // namespace inlog::internal

@@ -8,8 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "base/call_frame.h"
 #include "base/futex_mutex.h"
 #include "base/lock.h"
+#include "base/process.h"
+#include "common/cancellable_waits.h"
 #include "env/disk.h"
 #include "inlog/runtime.h"
 
@@ -26,6 +29,8 @@ class ScopedRuntime final : public Runtime {
   // Every present and future Wait, Yield, Spawn and OpenStore fails with `why`. Only the first call
   // has an effect. It never waits, and may be called under any lock.
   void Cancel(absl::Status why);
+  // Whether the calling thread is a task of this scope.
+  bool IsCurrentTask() const { return CallFrame::Includes(this); }
   // Joins every task that was spawned through this scope.
   void JoinTasks();
 
@@ -54,11 +59,11 @@ class ScopedRuntime final : public Runtime {
   const std::string stores_directory_;
   const std::function<void(const absl::Status&)> on_loss_;
 
+  const CreatingProcess creator_;
+  CancellableWaits waits_;
+
   FutexMutex mutex_;
-  std::vector<Signal*> awaited_ INLOG_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<Running>> tasks_ INLOG_GUARDED_BY(mutex_);
-  absl::Status why_;  // Constant once cancelled_ is set.
-  std::atomic<bool> cancelled_{false};
 };
 
 }  // namespace inlog::internal

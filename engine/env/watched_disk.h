@@ -50,6 +50,9 @@ class WatchedDisk final : public Disk, public std::enable_shared_from_this<Watch
   absl::Status CheckStoreFiles(const std::string& directory) override;
   void StopThreads() override;
 
+  // The thread that times the calls of enabled watches.
+  Worker& timers() { return *timers_; }
+
  private:
   // Calls `method` of the base disk with `path` and `arguments`.
   template <typename Method, typename... Arguments>

@@ -1,3 +1,4 @@
+#include "client/guards/guarded_admin.h"
 #include "kafka/groups.h"
 #include "kafka/handles.h"
 #include "kafka/topics.h"
@@ -97,7 +98,7 @@ class KafkaAdmin final : public Admin {
 }  // namespace
 
 std::unique_ptr<Admin> MakeAdmin(const std::shared_ptr<Connection>& connection) {
-  return std::make_unique<KafkaAdmin>(connection);
+  return GuardAdmin(std::make_unique<KafkaAdmin>(connection), connection->NewGuard());
 }
 
 }  // namespace inlog::internal::kafka

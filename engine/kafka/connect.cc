@@ -1,3 +1,4 @@
+#include "base/handle.h"
 #include "env/env.h"
 #include "env/posix/disk.h"
 #include "env/scoped_runtime.h"
@@ -7,8 +8,12 @@ namespace inlog::internal::kafka {
 namespace {
 
 // Cluster, on Kafka. All the handles that it makes share one Connection.
-class KafkaCluster final : public Cluster {
+class KafkaCluster : public Cluster {
  public:
+  static constexpr const char* kDestroyedInUse =
+      "a Kafka cluster was destroyed by one of its own handlers or tasks, which it would have to "
+      "wait for";
+
   KafkaCluster(const std::shared_ptr<Connection>& connection,
                std::shared_ptr<ScopedRuntime> runtime)
       : connection_(connection), runtime_(std::move(runtime)), admin_(MakeAdmin(connection)) {}
@@ -17,17 +22,20 @@ class KafkaCluster final : public Cluster {
     runtime_->JoinTasks();
   }
 
+  bool IsInUse() const { return runtime_->IsCurrentTask(); }
+
   absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) override {
-    return MakeProducer(connection_, options);
+    return guard_.Run(this, [&] { return MakeProducer(connection_, options); });
   }
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
-    return MakeConsumer(connection_, options);
+    return guard_.Run(this, [&] { return MakeConsumer(connection_, options); });
   }
   Admin& admin() override { return *admin_; }
   Runtime& runtime() override { return *runtime_; }
 
  private:
   const std::shared_ptr<Connection> connection_;
+  const CallGuard guard_ = connection_->NewGuard();
   const std::shared_ptr<ScopedRuntime> runtime_;
   const std::unique_ptr<Admin> admin_;
 };
@@ -38,7 +46,8 @@ class KafkaCluster final : public Cluster {
 namespace inlog::kafka {
 
 absl::StatusOr<std::unique_ptr<Cluster>> Connect(const Settings& settings,
-                                                 const ConnectOptions& options) {
+                                                 const ConnectOptions& options) try {
+  internal::WatchForExit();
   INLOG_ASSIGN_OR_RETURN(const auto connection,
                          internal::kafka::Connection::Open(settings, options.timeout));
   if (!options.lazy) INLOG_RETURN_IF_ERROR(connection->ListTopics().status());
@@ -51,7 +60,9 @@ absl::StatusOr<std::unique_ptr<Cluster>> Connect(const Settings& settings,
   }
   auto runtime =
       std::make_shared<internal::ScopedRuntime>(connection->shared_scheduler(), disk, stores);
-  return std::make_unique<internal::kafka::KafkaCluster>(connection, std::move(runtime));
+  return internal::MakeHandle<internal::kafka::KafkaCluster>(connection, std::move(runtime));
+} catch (const std::bad_alloc&) {
+  return internal::OutOfMemory();
 }
 
 }  // namespace inlog::kafka

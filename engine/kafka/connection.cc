@@ -26,22 +26,23 @@ bool IsOurs(const std::string& name) {
       [&](const char* ours) { return name == ours; });
 }
 
-// A worker cannot be destroyed on its own thread, so in that case a new thread destroys it.
-std::shared_ptr<Worker> NewDeliveryWorker(const std::shared_ptr<Scheduler>& scheduler) {
-  const auto destroy = [scheduler](Worker* worker) {
-    if (!worker->IsCurrentThread()) return delete worker;
+// A callback can hold the last reference to a Connection, and threads cannot be joined by one of
+// themselves. In that case a new thread destroys them.
+std::shared_ptr<CallbackThreads> NewCallbackThreads(const std::shared_ptr<OutOfMemoryStop>& stop) {
+  const auto destroy = [](CallbackThreads* threads) {
+    if (!threads->IsCurrentThread()) return delete threads;
     const auto task = std::make_shared<std::pair<std::mutex, std::shared_ptr<Task>>>();
     const ScopedLock lock(task->first);
-    task->second = scheduler
-                       ->Spawn("inlog-callbacks",
-                               [worker, task] {
-                                 delete worker;
-                                 const ScopedLock held(task->first);
-                                 task->second.reset();
-                               })
+    task->second = threads->scheduler()
+                       .Spawn("inlog-callbacks",
+                              [threads, task] {
+                                delete threads;
+                                const ScopedLock held(task->first);
+                                task->second.reset();
+                              })
                        .value_or(nullptr);
   };
-  return {new Worker(scheduler), destroy};
+  return {new CallbackThreads(NewPosixScheduler(), stop), destroy};
 }
 
 }  // namespace
@@ -63,6 +64,8 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Settings& set
                    "%s is set by inlog, from the options of each producer and consumer", name);
   }
   auto connection = std::make_shared<Connection>(settings, timeout);
+  INLOG_RETURN_IF_ERROR(connection->callbacks_->Start());
+  INLOG_RETURN_IF_ERROR(connection->timers_.Start("inlog-timers"));
   // These clients are consumers, because a producer's metadata requests can create topics.
   const auto as_events = [](rd_kafka_conf_t* conf) {
     rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_ERROR);
@@ -80,20 +83,20 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Settings& set
 Connection::Connection(Settings settings, absl::Duration timeout)
     : settings_(std::move(settings)),
       timeout_(timeout),
-      scheduler_(NewPosixScheduler()),
-      delivery_(NewDeliveryWorker(scheduler_)) {
-  delivery_->StartOnDemand("inlog-callbacks");
+      scheduler_(NewPosixScheduler(out_of_memory_)),
+      callbacks_(NewCallbackThreads(out_of_memory_)) {
+  out_of_memory_->Prepare([weak = std::weak_ptr(callbacks_)](const absl::Status& why) {
+    if (const std::shared_ptr<CallbackThreads> threads = weak.lock()) threads->FailAll(why);
+  });
 }
 
-void Connection::Deliver(std::function<void()> callback, Instant when) {
-  auto job = [run = std::move(callback)] {
+std::shared_ptr<CallbackQueue> Connection::NewCallbackQueue() const {
+  return callbacks_->NewQueue([](std::string_view /*what*/, absl::FunctionRef<void()> callback) {
     try {
-      run();
+      callback();
     } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody to tell.
     }
-  };
-  when == Instant() ? void(delivery_->Post(std::move(job)))
-                    : void(delivery_->PostAt(when, std::move(job)));
+  });
 }
 
 absl::StatusOr<RdClient> Connection::NewClient(

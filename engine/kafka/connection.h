@@ -1,5 +1,5 @@
-// What all handles of one Kafka cluster share: the settings, a thread that runs callbacks, and two
-// librdkafka clients that look up metadata and offsets.
+// What all handles of one Kafka cluster share: the settings, the threads that run callbacks, and
+// two librdkafka clients that look up metadata and offsets.
 #pragma once
 
 #include <atomic>
@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "client/guards/call_guard.h"
+#include "common/callback_threads.h"
 #include "common/worker.h"
 #include "inlog/kafka.h"
 #include "kafka/rd.h"
@@ -32,9 +34,12 @@ class Connection {
   Scheduler& scheduler() const { return *scheduler_; }
   absl::Duration timeout() const { return timeout_; }
   int timeout_ms() const { return Milliseconds(timeout_); }
-  bool on_delivery_thread() const { return delivery_->IsCurrentThread(); }
-  // Runs the application's callback on the delivery thread. Exceptions from it are ignored.
-  void Deliver(std::function<void()> callback, Instant when = {});
+  CallGuard NewGuard() const { return CallGuard(out_of_memory_); }
+  bool on_callback_thread() const { return callbacks_->IsCurrentThread(); }
+  // A queue for one handle's callbacks. Exceptions from them are ignored.
+  std::shared_ptr<CallbackQueue> NewCallbackQueue() const;
+  // For short jobs, which must not own this Connection.
+  Worker& timers() { return timers_; }
 
   // The application's settings override `defaults`.
   absl::StatusOr<RdClient> NewClient(
@@ -74,9 +79,10 @@ class Connection {
 
   const Settings settings_;
   const absl::Duration timeout_;
+  const std::shared_ptr<OutOfMemoryStop> out_of_memory_ = std::make_shared<OutOfMemoryStop>();
   const std::shared_ptr<Scheduler> scheduler_;
-  // The worker's jobs share it, because a job may hold the last reference to this Connection.
-  const std::shared_ptr<Worker> delivery_;
+  const std::shared_ptr<CallbackThreads> callbacks_;
+  Worker timers_{scheduler_};
   RdClient uncommitted_;
   RdClient committed_;
 };

@@ -1,4 +1,5 @@
 #include "client/contract.h"
+#include "client/guards/guarded_consumer.h"
 #include "coordinator/subscription.h"
 #include "kafka/consumer_coordinator.h"
 #include "kafka/handles.h"
@@ -17,7 +18,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
             *connection_, options_.on_ready,
             std::min(options_.max_poll_interval, absl::Hours(24)) / 3)),
         coordinator_(
-            *connection_, options_,
+            *connection_, options_, &wakeup_->callbacks(),
             options_.on_ready ? std::function<void()>([this] { wakeup_->Wake(); }) : nullptr) {}
   ~KafkaConsumer() override { wakeup_->Disconnect(); }
 
@@ -44,7 +45,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
   absl::Status Unsubscribe() override { return Subscribe({}, {}); }
   std::vector<TopicPartition> assignment() const override { return coordinator_.names(); }
 
-  absl::StatusOr<Records> Poll(absl::Duration timeout) override {
+  Result<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("poll"));
     if (!coordinator_.subscribed() && coordinator_.fetch_states().empty())
       return Misuse(kNothingToPoll);
@@ -137,14 +138,14 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
     return found.front() < 0 ? std::nullopt : std::optional(found.front());
   }
 
-  absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
+  Result<Records> Read(const TopicPartition& partition, OffsetRange range) override {
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, Offsets(partition));
     INLOG_RETURN_IF_ERROR(CheckIsRange(range));
     range = {std::max(range.start, offsets.start), std::min(range.end, offsets.end)};
     if (range.start >= range.end) return Records();
     const ConsumerOptions options{.start_from = StartFrom::kNowhere,
                                   .isolation = options_.isolation};
-    ConsumerCoordinator reader(*connection_, options, nullptr);
+    ConsumerCoordinator reader(*connection_, options, nullptr, nullptr);
     INLOG_RETURN_IF_ERROR(reader.Assign({partition}));
     PartitionFetchState& fetch_state = reader.fetch_states().at(partition);
     INLOG_RETURN_IF_ERROR(reader.Seek(fetch_state, range.start));
@@ -274,7 +275,8 @@ absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(
   if (name != StickyAssignor().name && name != RangeAssignor().name &&
       name != RoundRobinAssignor().name)
     return Unsupported("the application's own assignor " + Quoted(name));
-  return std::make_unique<KafkaConsumer>(connection, options);
+  return GuardConsumer(std::make_unique<KafkaConsumer>(connection, options),
+                       connection->NewGuard());
 }
 
 }  // namespace inlog::internal::kafka

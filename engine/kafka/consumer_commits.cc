@@ -54,7 +54,6 @@ absl::Status ConsumerCoordinator::Commit(const std::optional<std::vector<Committ
                                          std::optional<DoneCallback> done) {
   INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, link_->in_transaction));
   INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> resolved, Resolve(offsets));
-  NoteCommitted(resolved);
   const auto commit = [this, resolved, member = subscribed_] {
     if (resolved.empty()) return absl::OkStatus();
     const absl::Status status =
@@ -65,14 +64,25 @@ absl::Status ConsumerCoordinator::Commit(const std::optional<std::vector<Committ
   };
   if (!done) {
     AwaitCommits();
-    return commit();
+    absl::Status committed = commit();
+    ExpectCommit(resolved)(committed.ok());
+    return committed;
   }
-  if (!committer_) committer_.emplace(connection_.shared_scheduler()).StartOnDemand("inlog-commit");
-  committer_->Post([this, commit, callback = *std::move(done)] {
-    const absl::Status status = commit();
-    if (callback) connection_.Deliver([=] { callback(status); });
-  });
-  return absl::OkStatus();
+  const auto start = [&](DoneCallback complete) -> absl::Status {
+    if (!committer_)
+      committer_.emplace(connection_.shared_scheduler()).StartOnDemand("inlog-offsets");
+    INLOG_RETURN_IF_ERROR(committer_->StartNow());
+    committer_->Post(
+        [commit, confirm = unconfirmed_.Add(resolved), complete = std::move(complete)] {
+          const absl::Status committed = commit();
+          confirm(committed.ok());
+          complete(committed);
+        });
+    ++link_->commits;
+    return absl::OkStatus();
+  };
+  return callback_queue_->StartAsync("a CommitAsync callback", *std::move(done),
+                                     CommitBytes(resolved), start);
 }
 
 void ConsumerCoordinator::AwaitCommits() { committer_.reset(); }
@@ -88,16 +98,27 @@ absl::StatusOr<std::vector<CommittedOffset>> ConsumerCoordinator::OfferToTransac
   return LostMidway(*dropped_midway_);
 }
 
-void ConsumerCoordinator::NoteCommitted(const std::vector<CommittedOffset>& offsets) {
-  ++commits_;
-  for (const CommittedOffset& offset : offsets) {
+UnconfirmedCommits<CommittedOffset>::Confirm ConsumerCoordinator::ExpectCommit(
+    std::vector<CommittedOffset> offsets) {
+  return [confirm = unconfirmed_.Add(std::move(offsets)), link = link_](bool stored) {
+    if (stored) ++link->commits;
+    confirm(stored);
+  };
+}
+
+void ConsumerCoordinator::ApplyStoredCommits() {
+  unconfirmed_.TakeStored([this](const CommittedOffset& offset) {
     if (const auto held = fetch_states_.find(offset.partition); held != fetch_states_.end())
       held->second.SetRewindPosition(offset.offset);
-  }
+  });
 }
 
 absl::Status ConsumerCoordinator::RewindIfDue() {
-  if (!link_->rewind_due) return absl::OkStatus();
+  const bool due = link_->rewind_due;
+  // Where to rewind to depends on whether the asynchronous commits succeed.
+  if (due) AwaitCommits();
+  ApplyStoredCommits();
+  if (!due) return absl::OkStatus();
   dropped_midway_.reset();
   for (auto& [name, fetch_state] : fetch_states_) {
     if (fetch_state.rewind_position())

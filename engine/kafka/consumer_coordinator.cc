@@ -46,8 +46,11 @@ Settings SettingsFor(const ConsumerOptions& options) {
 }  // namespace
 
 ConsumerCoordinator::ConsumerCoordinator(Connection& connection, const ConsumerOptions& options,
-                                         std::function<void()> on_work)
-    : connection_(connection), options_(options), on_work_(std::move(on_work)) {
+                                         CallbackQueue* callbacks, std::function<void()> on_work)
+    : connection_(connection),
+      options_(options),
+      callback_queue_(callbacks),
+      on_work_(std::move(on_work)) {
   link_->membership = this;
 }
 
@@ -233,6 +236,9 @@ absl::Status ConsumerCoordinator::Take(const Names& partitions) {
       connection_.Locate(unknown, latest ? RD_KAFKA_OFFSET_END : RD_KAFKA_OFFSET_BEGINNING,
                          options_.isolation));
   for (size_t i = 0; i < found.size(); ++i) starts[unknown[i]] = found[i];
+  // An earlier commit of a partition that is not held any more must not move its new position.
+  unconfirmed_.Forget(
+      [&](const CommittedOffset& old) { return !fetch_states_.contains(old.partition); });
   for (const TopicPartition& name : partitions) fetch_states_.try_emplace(name, name, starts[name]);
   Call(callbacks_.on_assigned, partitions);
   if (!thrown_) return absl::OkStatus();
@@ -266,11 +272,12 @@ absl::Status ConsumerCoordinator::Start(const Names& partitions) {
 absl::Status ConsumerCoordinator::Revoke(Names partitions, bool lost) {
   std::erase_if(partitions,
                 [&](const TopicPartition& name) { return !fetch_states_.contains(name); });
-  const uint64_t commits_before = commits_;
+  const uint64_t commits_before = link_->commits;
   const auto drop = [&] {
+    ApplyStoredCommits();
     for (const TopicPartition& name : partitions) {
       // If the application has just committed, it knows which records it leaves to the next owner.
-      if (fetch_states_.extract(name).mapped().HasUncommitted() && commits_ == commits_before)
+      if (fetch_states_.extract(name).mapped().HasUncommitted() && link_->commits == commits_before)
         dropped_midway_ = name;
     }
   };

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/lock.h"
+#include "client/unconfirmed_commits.h"
 #include "kafka/fetch_state.h"
 #include "kafka/transaction_manager.h"
 
@@ -21,9 +22,10 @@ class ConsumerCoordinator {
   using FetchStates = std::map<TopicPartition, PartitionFetchState>;
   using Names = std::vector<TopicPartition>;
 
-  // `on_work` is called, on any thread, when Fetch has something to do.
+  // `on_work` is called, on any thread, when Fetch has something to do. Without `callbacks`, no
+  // asynchronous commit may be made.
   ConsumerCoordinator(Connection& connection, const ConsumerOptions& options,
-                      std::function<void()> on_work);
+                      CallbackQueue* callbacks, std::function<void()> on_work);
   ConsumerCoordinator(const ConsumerCoordinator&) = delete;
   ConsumerCoordinator& operator=(const ConsumerCoordinator&) = delete;
   // Leaves the group without calling callbacks or committing.
@@ -60,13 +62,16 @@ class ConsumerCoordinator {
   absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> Link();
   absl::StatusOr<std::vector<CommittedOffset>> OfferToTransaction(
       const std::optional<std::vector<CommittedOffset>>& offsets);
-  void NoteCommitted(const std::vector<CommittedOffset>& offsets);
+  // Call this before a commit. If the result is later called with true, these offsets become the
+  // rewind positions of their partitions.
+  UnconfirmedCommits<CommittedOffset>::Confirm ExpectCommit(std::vector<CommittedOffset> offsets);
   absl::Status RewindIfDue();
 
  private:
   absl::StatusOr<std::vector<CommittedOffset>> Resolve(
       const std::optional<std::vector<CommittedOffset>>& offsets);
   void AwaitCommits();
+  void ApplyStoredCommits();
   void Rebalance(rd_kafka_resp_err_t change, const rd_kafka_topic_partition_list_t& partitions);
   absl::Status Take(const Names& partitions);
   absl::Status Start(const Names& partitions);
@@ -77,6 +82,7 @@ class ConsumerCoordinator {
 
   Connection& connection_;
   const ConsumerOptions& options_;
+  CallbackQueue* const callback_queue_;
   const std::function<void()> on_work_;
   const std::shared_ptr<TransactionConsumerLink> link_ =
       std::make_shared<TransactionConsumerLink>();
@@ -98,7 +104,7 @@ class ConsumerCoordinator {
   bool rebalanced_ = false;
   absl::Status rebalance_failure_;
   std::exception_ptr thrown_;
-  uint64_t commits_ = 0;
+  UnconfirmedCommits<CommittedOffset> unconfirmed_;
   std::optional<TopicPartition> dropped_midway_;
 };
 

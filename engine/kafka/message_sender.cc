@@ -130,7 +130,7 @@ absl::Status MessageSender::Produce(Target target, const Record& record, void* o
   absl::Status status = TryProduce(target, record, opaque);
   if (status.ok()) [[likely]]
     return status;
-  if (ReasonOf(status) == Reason::kBufferFull && !connection_->on_delivery_thread()) {
+  if (ReasonOf(status) == Reason::kBufferFull && !connection_->on_callback_thread()) {
     Await(connection_->scheduler().Now() + max_block_, [&] {
       return ReasonOf(status = TryProduce(target, record, opaque)) != Reason::kBufferFull;
     }).IgnoreError();
@@ -195,15 +195,28 @@ absl::Status MessageSender::AwaitIdle(absl::Duration timeout) {
   return Error(Reason::kTimedOut, "timed out behind earlier Sends");
 }
 
-void MessageSender::FlushAsync(DoneCallback done) {
+void MessageSender::EndFlushGroup(DoneCallback done) {
   const ScopedLock lock(mutex_);
   flush_groups_.back().done = std::move(done);
   flush_groups_.emplace_back();
   FinishLocked(first_flush_group_, 0);
 }
 
+absl::Status MessageSender::FlushAsync(DoneCallback done) {
+  if (!done) return absl::OkStatus();
+  return callbacks_->StartAsync("a FlushAsync callback", std::move(done), 0,
+                                [&](DoneCallback complete) {
+                                  EndFlushGroup(std::move(complete));
+                                  return absl::OkStatus();
+                                });
+}
+
+void MessageSender::PostAfterFlush(std::function<void()> job) {
+  EndFlushGroup([this, job = std::move(job)](const absl::Status&) { callbacks_->Post(job); });
+}
+
 absl::Status MessageSender::Flush(absl::Duration timeout) {
-  if (connection_->on_delivery_thread()) return Misuse(kFlushInCallback);
+  if (connection_->on_callback_thread()) return Misuse(kFlushInCallback);
   ScopedLock lock(mutex_);
   flush_groups_.emplace_back();
   const uint64_t next = first_flush_group_ + flush_groups_.size() - 1;
@@ -211,11 +224,17 @@ absl::Status MessageSender::Flush(absl::Duration timeout) {
   lock.unlock();
   const absl::Status waited = Await(connection_->scheduler().Now() + timeout, [&] {
     const ScopedLock held(mutex_);
-    return first_flush_group_ >= next;
+    return first_flush_group_ >= next || callbacks_->progress().WaitsForCaller();
   });
   lock.lock();
-  if (waited.ok()) return std::exchange(unflushed_failure_, {});
-  return FlushTimedOut(timeout);
+  if (first_flush_group_ >= next) return std::exchange(unflushed_failure_, {});
+  if (waited.ok()) return Misuse(kCallbackWaitsForCaller);
+  return absl::IsDeadlineExceeded(waited) ? FlushTimedOut(timeout) : waited;
+}
+
+void MessageSender::ForgetUnflushedFailure() {
+  const ScopedLock lock(mutex_);
+  unflushed_failure_ = absl::OkStatus();
 }
 
 absl::Status MessageSender::TakeFailure() {
@@ -227,8 +246,7 @@ void MessageSender::FinishLocked(uint64_t round, int64_t count) {
   flush_groups_[round - first_flush_group_].unfinished -= count;
   for (; flush_groups_.size() > 1 && flush_groups_.front().unfinished == 0; ++first_flush_group_) {
     if (flush_groups_.front().done)
-      connection_->Deliver([done = std::move(flush_groups_.front().done),
-                            status = std::exchange(unflushed_failure_, {})] { done(status); });
+      flush_groups_.front().done(std::exchange(unflushed_failure_, {}));
     flush_groups_.pop_front();
     progress_.Notify();
   }
@@ -290,10 +308,10 @@ void MessageSender::Report(rd_kafka_event_t& event) {
   failure_.Update(failure);
   unflushed_failure_.Update(failed_send);
   for (const auto& [round, count] : finished) FinishLocked(round, count);
-  for (size_t i = 0; i < callbacks->size(); ++i)
-    connection_->Deliver([callbacks, i] { (*callbacks)[i].first->done((*callbacks)[i].second); });
   if (callbacks->empty()) return;
-  connection_->Deliver([self = shared_from_this(), callbacks] {
+  callbacks_->Post([self = shared_from_this(), callbacks] {
+    for (const auto& call : *callbacks)
+      self->callbacks_->Call("a Send callback", [&] { call.first->done(call.second); });
     const ScopedLock held(self->mutex_);
     for (const auto& [awaited, result] : *callbacks) self->FinishLocked(awaited->round, 1);
   });

@@ -30,6 +30,7 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   // Fails the writes that are still in progress. Nothing else may be called afterwards.
   void Close();
 
+  CallbackQueue& callbacks() { return *callbacks_; }
   rd_kafka_t* client() const { return client_.get(); }
   // The topic must exist. With `refresh`, librdkafka looks up its partitions again.
   rd_kafka_topic_t* Topic(const std::string& name, bool refresh);
@@ -39,10 +40,14 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   absl::StatusOr<Receipt> Append(Target target, std::span<const Record> records,
                                  absl::Duration timeout);
   absl::Status Flush(absl::Duration timeout);
-  void FlushAsync(DoneCallback done);
+  absl::Status FlushAsync(DoneCallback done);
+  // Posts `job` to the queue of callbacks, once the earlier Sends have finished as for Flush.
+  void PostAfterFlush(std::function<void()> job);
   // Waits for the outcome of every write, but not for callbacks.
   absl::Status AwaitIdle(absl::Duration timeout);
 
+  // Makes the next Flush forget the failures so far.
+  void ForgetUnflushedFailure();
   // The first failure of any write since the last call.
   absl::Status TakeFailure();
 
@@ -66,6 +71,8 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
     const int64_t reported = reported_;
     return reported == produced_;
   }
+  // `done` gets the result of a Flush, under the lock.
+  void EndFlushGroup(DoneCallback done);
   void NoteReported(int64_t count);
   void TakeReports();
   void Report(rd_kafka_event_t& event);
@@ -81,7 +88,8 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   std::atomic<bool> closing_{false};
   std::atomic<int64_t> produced_{0};
   std::atomic<int64_t> reported_{0};
-  Signal progress_{"Kafka to acknowledge"};
+  const std::shared_ptr<CallbackQueue> callbacks_ = connection_->NewCallbackQueue();
+  Signal& progress_ = callbacks_->progress().signal;
 
   FutexMutex mutex_;
   std::map<std::string, RdTopic> topics_ INLOG_GUARDED_BY(mutex_);

@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "client/contract.h"
+#include "client/guards/guarded_producer.h"
 #include "format/record_encoder.h"
 #include "kafka/handles.h"
 #include "kafka/router.h"
@@ -42,8 +43,9 @@ Settings SettingsFor(const ProducerOptions& options) {
   return settings;
 }
 
-// Producer, on Kafka. A Router chooses the partitions, and a MessageSender writes the records.
-class KafkaProducer final : public Producer {
+// Producer, on Kafka, inside a GuardedProducer. A Router chooses the partitions, and a
+// MessageSender writes the records.
+class KafkaProducer {
  public:
   KafkaProducer(std::shared_ptr<Connection> connection, const ProducerOptions& options,
                 std::shared_ptr<MessageSender> sender)
@@ -51,19 +53,31 @@ class KafkaProducer final : public Producer {
         options_(options),
         sender_(std::move(sender)),
         router_(*connection_, *sender_, options.partitioner) {
-    if (!options.transactional_id.empty()) transaction_manager_.emplace(*connection_, *sender_);
+    if (!options.transactional_id.empty())
+      transaction_manager_ = std::make_shared<TransactionManager>(connection_, sender_);
   }
 
-  ~KafkaProducer() override {
-    if (transaction_manager_) transaction_manager_->Abort().IgnoreError();
-    sender_->AwaitIdle(absl::InfiniteDuration()).IgnoreError();
-    sender_->Flush(absl::InfiniteDuration()).IgnoreError();
+  ~KafkaProducer() {
     sender_->Close();
     if (batches_ != nullptr) batches_->Close();
   }
 
+  TransactionManager* transactions() { return transaction_manager_.get(); }
+
+  absl::Status Close() {
+    if (connection_->on_callback_thread()) return Misuse(kCloseInCallback);
+    EndWrites();
+    return sender_->Flush(absl::InfiniteDuration());
+  }
+
+  void Abandon() {
+    EndWrites();
+    sender_->Flush(absl::InfiniteDuration()).IgnoreError();
+  }
+
   absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
-                                      const AppendOptions& options) override {
+                                      const AppendOptions& options) {
+    if (closed_) return ProducerClosed();
     if (transaction_manager_) INLOG_RETURN_IF_ERROR(transaction_manager_->Admit());
     absl::StatusOr<Receipt> receipt = Write(records, options);
     if (transaction_manager_ && !receipt.ok())
@@ -71,7 +85,8 @@ class KafkaProducer final : public Producer {
     return receipt;
   }
 
-  absl::Status Send(const Record& record, SendCallback done) override {
+  absl::Status Send(const Record& record, SendCallback done) {
+    if (closed_) return ProducerClosed();
     if (transaction_manager_) INLOG_RETURN_IF_ERROR(transaction_manager_->Admit());
     const absl::StatusOr<MessageSender::Target> target = Route({&record, 1});
     absl::Status sent =
@@ -80,32 +95,18 @@ class KafkaProducer final : public Producer {
     return sent;
   }
 
-  absl::Status Flush(absl::Duration timeout) override { return sender_->Flush(timeout); }
-  absl::Status FlushAsync(DoneCallback done) override {
-    sender_->FlushAsync(std::move(done));
-    return absl::OkStatus();
-  }
-
-  absl::Status BeginTransaction() override {
-    return transaction_manager_ ? transaction_manager_->Begin(nullptr) : Misuse(kNotTransactional);
-  }
-  absl::Status BeginTransaction(Consumer& consumer) override {
-    return transaction_manager_ ? transaction_manager_->Begin(&consumer)
-                                : Misuse(kNotTransactional);
-  }
-  absl::Status AddOffsets(Consumer& consumer,
-                          std::optional<std::vector<CommittedOffset>> offsets) override {
-    return transaction_manager_ ? transaction_manager_->AddOffsets(consumer, std::move(offsets))
-                                : Misuse(kNotTransactional);
-  }
-  absl::Status CommitTransaction() override {
-    return transaction_manager_ ? transaction_manager_->Commit() : Misuse(kNotTransactional);
-  }
-  absl::Status AbortTransaction() override {
-    return transaction_manager_ ? transaction_manager_->Abort() : Misuse(kNotTransactional);
+  absl::Status Flush(absl::Duration timeout) { return sender_->Flush(timeout); }
+  absl::Status FlushAsync(DoneCallback done) {
+    return closed_ ? ProducerClosed() : sender_->FlushAsync(std::move(done));
   }
 
  private:
+  void EndWrites() {
+    closed_ = true;
+    if (transaction_manager_) transaction_manager_->Close();
+    sender_->AwaitIdle(absl::InfiniteDuration()).IgnoreError();
+  }
+
   absl::StatusOr<MessageSender::Target> Route(std::span<const Record> records) {
     // A record that is larger than the buffer would wait for room for ever.
     for (const Record& record : records) {
@@ -151,7 +152,9 @@ class KafkaProducer final : public Producer {
   const ProducerOptions options_;
   const std::shared_ptr<MessageSender> sender_;
   Router router_;
-  std::optional<TransactionManager> transaction_manager_;
+  // Null without a transactional id.
+  std::shared_ptr<TransactionManager> transaction_manager_;
+  std::atomic<bool> closed_{false};
 
   // Kafka stores a batch whole or not at all. The client `batches_` sends nothing until it is
   // flushed, so the records of one call become one batch.
@@ -167,7 +170,8 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(
   INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<MessageSender> sender,
                          MessageSender::Open(connection, options, SettingsFor(options)));
-  auto producer = std::make_unique<KafkaProducer>(connection, options, sender);
+  auto producer = MakeHandle<GuardedProducer<KafkaProducer>>(connection->NewGuard(), connection,
+                                                             options, sender);
   if (options.transactional_id.empty()) return producer;
   const RdError error(rd_kafka_init_transactions(sender->client(), connection->timeout_ms()));
   INLOG_RETURN_IF_ERROR(connection->Explain(ToStatus(error.get(), "claim the transactional id")));

@@ -28,6 +28,7 @@ absl::StatusOr<MessageSender::Target> Router::Route(std::span<const Record> reco
       const Topic topic,
       Find(name, std::min(records.front().partition.value_or(0), INT32_MAX - 1) + 1, bytes));
 
+  if (partitioner_) WatchThreadForExit();
   std::optional<int32_t> chosen;
   for (const Record& record : records) {
     if (!record.partition && !partitioner_ && !record.key) continue;

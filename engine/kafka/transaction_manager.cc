@@ -19,9 +19,10 @@ absl::Status Aborted(const absl::Status& cause, std::string_view advice) {
 }  // namespace
 
 absl::Status TransactionManager::NoneOpen() const {
+  if (closed_) return ProducerClosed();
   std::array<char, 512> detail{};
   INLOG_RETURN_IF_ERROR(
-      ToStatus(rd_kafka_fatal_error(sender_.client(), detail.data(), detail.size()), "go on",
+      ToStatus(rd_kafka_fatal_error(sender_->client(), detail.data(), detail.size()), "go on",
                detail.data()));
   return Misuse(kNoTransaction);
 }
@@ -45,7 +46,7 @@ absl::Status TransactionManager::LinkTo(Consumer& consumer) {
   auto* const linkable = dynamic_cast<LinkableConsumer*>(&consumer);
   if (linkable == nullptr) return Misuse(kForeignConsumer);
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<TransactionConsumerLink> link,
-                         linkable->Link(connection_));
+                         linkable->Link(*connection_));
   if (link == link_) return absl::OkStatus();
   if (link_ != nullptr || link->in_transaction.exchange(true))
     return Error(Reason::kMisuse, "a transaction has one consumer, and a consumer one transaction");
@@ -54,19 +55,21 @@ absl::Status TransactionManager::LinkTo(Consumer& consumer) {
 }
 
 absl::Status TransactionManager::Begin(Consumer* consumer) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
+  if (closed_) return ProducerClosed();
   if (state_ != State::kIdle) return Misuse(kTransactionOpen);
+  ++begun_;
   if (consumer != nullptr) INLOG_RETURN_IF_ERROR(LinkTo(*consumer));
   const absl::Status begun =
-      ToStatus(RdError(rd_kafka_begin_transaction(sender_.client())).get(), "begin a transaction");
-  sender_.TakeFailure().IgnoreError();
+      ToStatus(RdError(rd_kafka_begin_transaction(sender_->client())).get(), "begin a transaction");
+  sender_->TakeFailure().IgnoreError();
   begun.ok() ? state_.store(State::kOpen) : Finish(/*committed=*/false);
   return begun;
 }
 
 absl::Status TransactionManager::AddOffsets(Consumer& consumer,
                                             std::optional<std::vector<CommittedOffset>> offsets) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
   if (state_ == State::kIdle || state_ == State::kInDoubt) return NoneOpen();
   absl::Status added = LinkTo(consumer);
   if (added.ok() && offsets) {
@@ -84,35 +87,95 @@ absl::Status TransactionManager::AddOffsets(Consumer& consumer,
   return added;
 }
 
-absl::Status TransactionManager::Prepare() {
-  if (state_.exchange(State::kInDoubt) == State::kFailed) {
+absl::StatusOr<Mutex::Guard> TransactionManager::Lock() {
+  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, mutex_.Lock());
+  CarryOutCommit();
+  return guard;
+}
+
+absl::StatusOr<std::shared_ptr<TransactionManager::CommitRequest>>
+TransactionManager::RequestCommit() {
+  if (state_ == State::kIdle) return NoneOpen();
+  auto request = std::make_shared<CommitRequest>();
+  const State before = state_.exchange(State::kInDoubt);
+  request->is_first = before != State::kInDoubt;
+  if (before == State::kOpen) request->status = TakeOffsets(*request);
+  if (before == State::kFailed) {
     const ScopedLock lock(failure_mutex_);
-    return failure_;
+    request->status = failure_;
   }
-  sender_.Flush(absl::InfiniteDuration()).IgnoreError();
-  INLOG_RETURN_IF_ERROR(sender_.AwaitIdle(absl::InfiniteDuration()));
-  INLOG_RETURN_IF_ERROR(sender_.TakeFailure());
+  return requested_ = request;
+}
+
+absl::Status TransactionManager::TakeOffsets(CommitRequest& request) {
   if (link_ == nullptr) return absl::OkStatus();
   if (link_->membership == nullptr)
     return Error(Reason::kNotAssigned, "the transaction's consumer was destroyed");
-  INLOG_ASSIGN_OR_RETURN(offsets_, link_->membership->OfferToTransaction(offsets_));
-  if (offsets_->empty()) return absl::OkStatus();
-  const Owned<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy> member(
-      rd_kafka_consumer_group_metadata(link_->membership->client()));
+  INLOG_ASSIGN_OR_RETURN(request.offsets, link_->membership->OfferToTransaction(offsets_));
+  confirm_ = link_->membership->ExpectCommit(request.offsets);
+  if (!request.offsets.empty())
+    request.member.reset(rd_kafka_consumer_group_metadata(link_->membership->client()));
+  return absl::OkStatus();
+}
+
+void TransactionManager::CarryOutCommit() {
+  if (const std::shared_ptr<CommitRequest> request = std::exchange(requested_, nullptr))
+    request->status = CommitLocked(*request);
+}
+
+absl::Status TransactionManager::Prepare(const CommitRequest& request) {
+  INLOG_RETURN_IF_ERROR(request.status);
+  INLOG_RETURN_IF_ERROR(sender_->AwaitIdle(absl::InfiniteDuration()));
+  INLOG_RETURN_IF_ERROR(sender_->TakeFailure());
+  if (request.offsets.empty()) return absl::OkStatus();
   return ToStatus(
-      RdError(rd_kafka_send_offsets_to_transaction(sender_.client(), ToList(*offsets_).get(),
-                                                   member.get(), connection_.timeout_ms()))
+      RdError(rd_kafka_send_offsets_to_transaction(sender_->client(), ToList(request.offsets).get(),
+                                                   request.member.get(), connection_->timeout_ms()))
           .get(),
       "commit offsets");
 }
 
 absl::Status TransactionManager::Commit() {
-  if (connection_.on_delivery_thread()) return Misuse(kCommitInCallback);
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
-  if (state_ == State::kIdle) return NoneOpen();
-  absl::Status failure = state_ == State::kInDoubt ? absl::OkStatus() : Prepare();
+  if (connection_->on_callback_thread()) return Misuse(kCommitInCallback);
+  const uint64_t wanted = state_ == State::kOpen ? begun_.load() : 0;
+  // A Send that failed is reported again below.
+  if (const absl::Status flushed =
+          wanted != 0 ? sender_->Flush(absl::InfiniteDuration()) : absl::OkStatus();
+      ReasonOf(flushed) == Reason::kMisuse)
+    return flushed;
+  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, Lock());
+  // A callback may have ended the transaction meanwhile, and may even have begun another.
+  if (wanted != 0 && last_aborted_ == wanted)
+    return Aborted(Error(Reason::kTransactionAborted, "another thread ended it"), "begin again");
+  if (wanted != 0 && begun_ != wanted)
+    return WithMayBeWritten(Misuse("another thread ended the transaction and began the next"));
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
+  CarryOutCommit();
+  guard.reset();
+  // The callbacks may have sent more records, which have callbacks too.
+  sender_->Flush(connection_->timeout()).IgnoreError();
+  return request->status;
+}
+
+absl::Status TransactionManager::CommitAsync(DoneCallback done) {
+  const auto start = [&](DoneCallback complete) -> absl::Status {
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
+    // The producer's queue of callbacks does the waiting, so it holds up no other client.
+    sender_->PostAfterFlush([self = shared_from_this(), request, complete = std::move(complete)] {
+      const absl::StatusOr<Mutex::Guard> locked = self->Lock();
+      complete(locked.ok() ? request->status : WithMayBeWritten(locked.status()));
+    });
+    return absl::OkStatus();
+  };
+  return sender_->callbacks().StartAsync("a CommitTransactionAsync callback", std::move(done), 0,
+                                         start);
+}
+
+absl::Status TransactionManager::CommitLocked(const CommitRequest& request) {
+  absl::Status failure = request.is_first ? Prepare(request) : absl::OkStatus();
   if (failure.ok()) {
-    const RdError error(rd_kafka_commit_transaction(sender_.client(), connection_.timeout_ms()));
+    const RdError error(rd_kafka_commit_transaction(sender_->client(), connection_->timeout_ms()));
     failure = ToStatus(error.get(), "commit the transaction");
     if (error != nullptr && rd_kafka_error_is_retriable(error.get()) != 0)
       return WithMayBeWritten(failure);
@@ -126,20 +189,36 @@ absl::Status TransactionManager::Commit() {
 }
 
 absl::Status TransactionManager::Abort() {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
+  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, mutex_.Lock());
+  const std::shared_ptr<CommitRequest> request = requested_;
+  CarryOutCommit();
+  if (request != nullptr && request->status.ok()) return Misuse(kAbortAfterCommit);
   if (state_ == State::kInDoubt)
     return WithMayBeWritten(Error(
         Reason::kTimedOut,
         "the transaction may have been committed; call CommitTransaction again to learn that"));
-  return state_ == State::kIdle ? absl::OkStatus() : AbortLocked();
+  if (state_ == State::kIdle) return absl::OkStatus();
+  const absl::Status aborted = AbortLocked();
+  guard.reset();
+  sender_->Flush(connection_->timeout()).IgnoreError();  // Waits for callbacks, where it can.
+  return aborted;
+}
+
+void TransactionManager::Close() {
+  const absl::StatusOr<Mutex::Guard> guard = Lock();
+  if (!guard.ok() || closed_.exchange(true)) return;
+  if (state_ == State::kOpen || state_ == State::kFailed) AbortLocked().IgnoreError();
+  // The client is about to be destroyed, so no later call may find a transaction.
+  Finish(/*committed=*/false);
 }
 
 absl::Status TransactionManager::AbortLocked() {
   // Wait first: an abort that overtakes the request to add a partition is fatal to the producer.
-  sender_.AwaitIdle(connection_.timeout()).IgnoreError();
-  const RdError error(rd_kafka_abort_transaction(sender_.client(), connection_.timeout_ms()));
+  sender_->AwaitIdle(connection_->timeout()).IgnoreError();
+  const RdError error(rd_kafka_abort_transaction(sender_->client(), connection_->timeout_ms()));
   // Discard the failures of the aborted Sends, so that the next Flush does not report them.
-  sender_.Flush(connection_.timeout()).IgnoreError();
+  sender_->ForgetUnflushedFailure();
+  last_aborted_ = begun_.load();
   Finish(/*committed=*/false);
   const absl::Status aborted = ToStatus(error.get(), "abort the transaction");
   if (error == nullptr || rd_kafka_error_is_retriable(error.get()) == 0) return aborted;
@@ -150,8 +229,8 @@ absl::Status TransactionManager::AbortLocked() {
 }
 
 void TransactionManager::Finish(bool committed) {
+  if (confirm_) std::exchange(confirm_, nullptr)(committed);
   if (const std::shared_ptr<TransactionConsumerLink> link = std::exchange(link_, nullptr)) {
-    if (committed && link->membership != nullptr) link->membership->NoteCommitted(*offsets_);
     if (!committed) link->rewind_due = true;
     link->in_transaction = false;
   }

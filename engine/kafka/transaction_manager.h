@@ -21,6 +21,8 @@ struct TransactionConsumerLink {
   std::atomic<bool> in_transaction{false};
   // Asks the consumer to rewind at its next call.
   std::atomic<bool> rewind_due{false};
+  // Counts the consumer's commits that were stored, or that CommitAsync accepted.
+  std::atomic<uint64_t> commits{0};
 };
 
 // Implemented by the Kafka consumer, so that a transaction can get its link.
@@ -33,18 +35,21 @@ class LinkableConsumer {
   ~LinkableConsumer() = default;
 };
 
-// Implements Producer's methods for transactions, with the same contracts. The constructor's
-// arguments must outlive it.
-class TransactionManager {
+// Implements Producer's methods for transactions, with the same contracts. No method waits for a
+// callback while it holds the mutex, so a callback can always take the mutex.
+class TransactionManager : public std::enable_shared_from_this<TransactionManager> {
  public:
-  TransactionManager(Connection& connection, MessageSender& sender)
-      : connection_(connection), sender_(sender) {}
+  TransactionManager(std::shared_ptr<Connection> connection, std::shared_ptr<MessageSender> sender)
+      : connection_(std::move(connection)), sender_(std::move(sender)) {}
 
   // `consumer` may be null.
   absl::Status Begin(Consumer* consumer);
   absl::Status AddOffsets(Consumer& consumer, std::optional<std::vector<CommittedOffset>> offsets);
   absl::Status Commit();
+  absl::Status CommitAsync(DoneCallback done);
   absl::Status Abort();
+  // Finishes an asynchronous commit, or else aborts the open transaction. No other can begin.
+  void Close();
 
   // OK while writes may be made.
   absl::Status Admit();
@@ -53,23 +58,47 @@ class TransactionManager {
  private:
   enum class State : uint8_t { kIdle, kOpen, kFailed, kInDoubt };
 
+  // A commit that has been asked for. Whichever thread next takes the mutex carries it out.
+  struct CommitRequest {
+    // False if the call only asks again for the outcome of a commit that is in doubt.
+    bool is_first = false;
+    // Why the transaction cannot commit. Afterwards, the outcome.
+    absl::Status status{};
+    std::vector<CommittedOffset> offsets{};
+    Owned<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy> member{};
+  };
+
+  // Takes the mutex, and carries out the requested commit, if there is one.
+  absl::StatusOr<Mutex::Guard> Lock();
+  // Refuses further writes, and takes the consumer's offsets. Only for the consumer's thread.
+  absl::StatusOr<std::shared_ptr<CommitRequest>> RequestCommit();
+  absl::Status TakeOffsets(CommitRequest& request);
+  void CarryOutCommit();
+  absl::Status Prepare(const CommitRequest& request);
+  absl::Status CommitLocked(const CommitRequest& request);
   absl::Status LinkTo(Consumer& consumer);
   absl::Status NoneOpen() const;
-  absl::Status Prepare();
   absl::Status AbortLocked();
   void Finish(bool committed);
 
-  Connection& connection_;
-  MessageSender& sender_;
+  const std::shared_ptr<Connection> connection_;
+  const std::shared_ptr<MessageSender> sender_;
+  std::atomic<bool> closed_{false};
+  // Counts the transactions that have begun, and holds the number of the last one that was aborted.
+  std::atomic<uint64_t> begun_{0};
+  std::atomic<uint64_t> last_aborted_{0};
   std::atomic<State> state_{State::kIdle};
   std::mutex failure_mutex_;
   absl::Status failure_ INLOG_GUARDED_BY(failure_mutex_);
 
   // Guards all that follows.
-  Mutex mutex_{connection_.scheduler(), "another thread to end the producer's transaction"};
+  Mutex mutex_{connection_->scheduler(), "another thread to end the producer's transaction"};
   std::shared_ptr<TransactionConsumerLink> link_;
   // The offsets to commit. If unset, the consumer's positions are committed.
   std::optional<std::vector<CommittedOffset>> offsets_;
+  // Tells the linked consumer whether the offsets were stored. May be null.
+  std::function<void(bool stored)> confirm_;
+  std::shared_ptr<CommitRequest> requested_;
 };
 
 }  // namespace inlog::internal::kafka

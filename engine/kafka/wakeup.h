@@ -13,22 +13,28 @@ namespace inlog::internal::kafka {
 class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  public:
   ConsumerWakeup(Connection& connection, std::function<void()> on_ready, absl::Duration silence_max)
-      : connection_(connection), on_ready_(std::move(on_ready)), silence_max_(silence_max) {}
+      : connection_(connection),
+        callbacks_(connection.NewCallbackQueue()),
+        on_ready_(std::move(on_ready)),
+        silence_max_(silence_max) {}
+
+  CallbackQueue& callbacks() { return *callbacks_; }
 
   // Causes on_ready to be called at the next Wake, and at the latest after `silence_max`. The limit
   // is needed because a member that does not poll is evicted from its group.
   void Arm() {
     armed_ = true;
     if (timer_set_.exchange(true)) return;
-    connection_.Deliver(
-        [self = shared_from_this()] {
-          self->timer_set_ = false;
-          if (self->armed_.exchange(false)) self->Call();
-        },
-        connection_.scheduler().Now() + silence_max_);
+    connection_.timers().PostAt(connection_.scheduler().Now() + silence_max_,
+                                [weak = weak_from_this()] {
+                                  const std::shared_ptr<ConsumerWakeup> self = weak.lock();
+                                  if (self == nullptr) return;
+                                  self->timer_set_ = false;
+                                  self->Wake();
+                                });
   }
   void Wake() {
-    if (armed_.exchange(false)) connection_.Deliver([self = shared_from_this()] { self->Call(); });
+    if (armed_.exchange(false)) callbacks_->Post([self = shared_from_this()] { self->Call(); });
   }
   // Once this returns, on_ready is not running on another thread, and never will be.
   void Disconnect() {
@@ -39,10 +45,11 @@ class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  private:
   void Call() {
     const ScopedLock lock(mutex_);
-    if (connected_) on_ready_();
+    if (connected_) callbacks_->Call("on_ready", on_ready_);
   }
 
   Connection& connection_;
+  const std::shared_ptr<CallbackQueue> callbacks_;
   const std::function<void()> on_ready_;
   const absl::Duration silence_max_;
   std::atomic<bool> armed_{false};

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/call_frame.h"
 #include "inlog/listener.h"
 #include "listener/commit_timer.h"
 #include "listener/dead_letters.h"
@@ -17,14 +18,11 @@ struct ListenerContext {
   const std::shared_ptr<CommitTimer> commit_timer = std::make_shared<CommitTimer>();
   ListenerState state{};
 
-  // The context of the listener that owns the calling thread, or null.
-  static inline thread_local const ListenerContext* of_this_thread = nullptr;
-
+  // The thread gets a CallFrame for this context.
   absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name, std::function<void()> body) const {
     return runtime->Spawn(std::move(name), [this, body = std::move(body)] {
-      of_this_thread = this;
+      const CallFrame frame(this);
       body();
-      of_this_thread = nullptr;
     });
   }
 

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "absl/strings/str_cat.h"
+#include "base/handle.h"
 #include "inlog/status_macros.h"
 #include "listener/member.h"
 
@@ -12,12 +13,16 @@ namespace internal {
 namespace {
 
 // Owns the members, and one more thread that ticks them and waits for them at the end.
-class RunningListener final : public Listener {
+class RunningListener : public Listener {
  public:
+  static constexpr const char* kDestroyedInUse =
+      "a listener was destroyed by its own handler or on_failure, which it would have to wait for";
+
   RunningListener(ListenerOptions options, Runtime& runtime, DeadLetters dead_letters)
       : context_{std::move(options), runtime.shared_from_this(), std::move(dead_letters)} {}
 
   ~RunningListener() override {
+    const WaitingForThreadsOf waiting(&context_);
     commit_timer().Stop(absl::OkStatus());
     if (ticker_ != nullptr) {
       ticker_->Join();
@@ -25,6 +30,8 @@ class RunningListener final : public Listener {
       FinishMembers();
     }
   }
+
+  bool IsInUse() const { return CallFrame::Includes(&context_); }
 
   absl::Status Begin(Cluster& cluster) {
     // All members join before any polls, so that no partition is assigned only to be revoked. They
@@ -40,31 +47,43 @@ class RunningListener final : public Listener {
   }
 
   void Pause() override {
+    if (creator_.is_parent()) return;
     context_.state.Pause();
     InterruptMembers();
   }
   void Pause(const TopicPartition& partition) override {
+    if (creator_.is_parent()) return;
     context_.state.Pause(partition);
     InterruptMembers();
   }
   void Resume() override {
+    if (creator_.is_parent()) return;
     context_.state.Resume();
     InterruptMembers();
   }
   void Resume(const TopicPartition& partition) override {
+    if (creator_.is_parent()) return;
     context_.state.Resume(partition);
     InterruptMembers();
   }
   absl::Status Skip(const TopicPartition& partition) override {
+    INLOG_RETURN_IF_ERROR(creator_.Check());
     absl::Status ordered = context_.state.Skip(partition);
     InterruptMembers();
     return ordered;
   }
 
-  std::vector<TopicPartition> assignment() const override { return context_.state.assignment(); }
+  std::vector<TopicPartition> assignment() const override {
+    return creator_.is_parent() ? std::vector<TopicPartition>() : context_.state.assignment();
+  }
 
   absl::Status Health() const override {
+    INLOG_RETURN_IF_ERROR(creator_.Check());
     absl::Status health = commit_timer().stop_cause();
+    // A thread that ran out of memory has ended without leaving a cause.
+    if (const absl::Status cluster = context_.runtime->status();
+        ReasonOf(cluster) == Reason::kOutOfResources)
+      return cluster;
     if (commit_timer().stopping())
       health.Update(MakeError(Reason::kClosed, "the listener was stopped"));
     health.Update(context_.state.FirstTrouble());
@@ -73,13 +92,16 @@ class RunningListener final : public Listener {
   }
 
   absl::Status Stop(absl::Duration timeout) override {
+    INLOG_RETURN_IF_ERROR(creator_.Check());
     commit_timer().Stop(absl::OkStatus());
     InterruptMembers();
-    if (ListenerContext::of_this_thread == &context_ && timeout > absl::ZeroDuration()) {
+    if (IsInUse() && timeout > absl::ZeroDuration()) {
       return MakeError(Reason::kMisuse,
                        "the listener is stopping, but its own handler or on_failure cannot wait "
                        "for that: pass a timeout of zero");
     }
+    std::optional<WaitingForThreadsOf> waiting;
+    if (timeout > absl::ZeroDuration()) waiting.emplace(&context_);
     Runtime& runtime = *context_.runtime;
     const absl::Status waited =
         runtime.Await(finishing_, runtime.Now() + timeout, [&] { return finished_.load(); });
@@ -92,7 +114,8 @@ class RunningListener final : public Listener {
                                                        ": a handler or a commit is still running"));
     }
     ticker_->Join();
-    return commit_timer().stop_cause();
+    return ReasonOf(runtime.status()) == Reason::kOutOfResources ? runtime.status()
+                                                                 : commit_timer().stop_cause();
   }
 
  private:
@@ -123,6 +146,7 @@ class RunningListener final : public Listener {
     if (!news.ok()) context_.Report({.step = ListenerFailure::Step::kCommit, .error = news});
   }
 
+  const CreatingProcess creator_;
   ListenerContext context_;
   std::deque<ListenerMember> members_;
   std::atomic<bool> finished_{false};
@@ -158,17 +182,18 @@ const char* ProblemWith(const ListenerOptions& options) {
 }  // namespace
 }  // namespace internal
 
-absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(Cluster& cluster,
-                                                          ListenerOptions options) {
+Result<std::unique_ptr<Listener>> Listener::Start(Cluster& cluster, ListenerOptions options) try {
   if (const char* problem = internal::ProblemWith(options)) {
     return MakeError(Reason::kInvalidArgument, problem);
   }
   INLOG_ASSIGN_OR_RETURN(internal::DeadLetters dead_letters,
                          internal::DeadLetters::Open(cluster, options));
-  auto listener = std::make_unique<internal::RunningListener>(std::move(options), cluster.runtime(),
-                                                              std::move(dead_letters));
+  auto listener = internal::MakeHandle<internal::RunningListener>(
+      std::move(options), cluster.runtime(), std::move(dead_letters));
   INLOG_RETURN_IF_ERROR(listener->Begin(cluster));
   return listener;
+} catch (const std::bad_alloc&) {
+  return internal::OutOfMemory();
 }
 
 }  // namespace inlog

@@ -24,6 +24,9 @@ void PartitionWorker::Take(std::shared_ptr<const Records> owner,
 }
 
 void PartitionWorker::ReadFailed(const absl::Status& error) {
+  // Kafka can report an error for a partition that is paused. It must not replace the failure that
+  // the partition is waiting on.
+  if (has_records() || retry_at_ == Instant::Never()) return;
   unreadable_ = UnreadableRange(error);
   const bool gives_up = ++failures_ >= context_.options.retry.max_attempts && unreadable_;
   Fail(Step::kRead, gives_up ? Outcome::kPaused : Outcome::kRetrying,

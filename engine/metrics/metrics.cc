@@ -1,19 +1,29 @@
 #include "metrics/metrics.h"
 
+#include "client/producer/record_accumulator.h"
 #include "coordinator/offset_store.h"
 #include "env/files.h"
 
 namespace inlog::internal {
 namespace {
 
-LatencyHistogram SyncLatency(const Meters& meters) {
-  LatencyHistogram histogram{.sum = absl::Nanoseconds(meters.sync_nanos.load())};
-  for (size_t i = 0; i < meters.syncs.size(); ++i) {
-    histogram.count += meters.syncs[i];
-    if (i < Meters::kSyncMicros.size())
-      histogram.buckets.push_back({absl::Microseconds(Meters::kSyncMicros[i]), histogram.count});
+LatencyHistogram Histogram(const LatencyMeter& meter) {
+  LatencyHistogram histogram{.sum = absl::Nanoseconds(meter.sum_nanos.load())};
+  for (size_t i = 0; i < meter.counts.size(); ++i) {
+    histogram.count += meter.counts[i];
+    if (i == LatencyMeter::kBoundsMicros.size()) break;
+    histogram.buckets.push_back(
+        {absl::Microseconds(LatencyMeter::kBoundsMicros[i]), histogram.count});
   }
   return histogram;
+}
+
+void AddProducerBuffers(Core& core, EngineMetrics& metrics) {
+  const ScopedLock lock(core.accumulators_mutex);
+  for (const std::shared_ptr<RecordAccumulator>& accumulator : core.accumulators) {
+    metrics.producer_buffer_bytes += accumulator->held_bytes();
+    metrics.producer_buffer_limit_bytes += accumulator->buffer_bytes();
+  }
 }
 
 ReadablePartitions AllPartitions(const ClusterReader& cluster) {
@@ -43,12 +53,18 @@ std::vector<GroupLag> Lags(const ClusterReader& cluster) {
 
 }  // namespace
 
-EngineMetrics Measure(const EngineContext& context, const std::vector<BrokerDescription>& brokers,
+EngineMetrics Measure(EngineContext& context, const std::vector<BrokerDescription>& brokers,
                       bool healthy) {
+  const Meters& meters = *context.env.meters;
   EngineMetrics metrics{.healthy = healthy,
-                        .healed_batches = context.env.meters->healed_batches,
-                        .sync_latency = SyncLatency(*context.env.meters),
+                        .healed_batches = meters.healed_batches,
+                        .sync_latency = Histogram(meters.sync),
+                        .append_latency = Histogram(meters.append),
+                        .send_latency = Histogram(meters.send),
+                        .commit_latency = Histogram(meters.commit),
+                        .transaction_latency = Histogram(meters.transaction),
                         .lags = Lags(context.reader())};
+  if (auto* const core = dynamic_cast<Core*>(&context)) AddProducerBuffers(*core, metrics);
   std::map<std::string, uint64_t> bytes_in_directory;
   for (const std::shared_ptr<ReadablePartition>& partition : AllPartitions(context.reader())) {
     const PartitionRow state = partition->state();

@@ -7,7 +7,7 @@
 namespace inlog::internal {
 
 // Collects the figures that Engine::Metrics returns, for a live or a read-only engine.
-EngineMetrics Measure(const EngineContext& context, const std::vector<BrokerDescription>& brokers,
+EngineMetrics Measure(EngineContext& context, const std::vector<BrokerDescription>& brokers,
                       bool healthy);
 
 }  // namespace inlog::internal

@@ -63,6 +63,17 @@ class Page {
     for (const auto& item : items)
       absl::StrAppendFormat(&text, "inlog_%s{%s} %d\n", name, Labels(item), std::invoke(get, item));
   }
+  void Histogram(std::string_view name, std::string_view help, const LatencyHistogram& histogram) {
+    Family(name, "histogram", help);
+    for (const LatencyHistogram::Bucket& bucket : histogram.buckets) {
+      absl::StrAppendFormat(&text, "inlog_%s_bucket{le=\"%g\"} %d\n", name,
+                            absl::ToDoubleSeconds(bucket.at_most), bucket.count);
+    }
+    absl::StrAppendFormat(
+        &text,
+        "inlog_%1$s_bucket{le=\"+Inf\"} %2$d\ninlog_%1$s_sum %3$.9f\ninlog_%1$s_count %2$d\n", name,
+        histogram.count, absl::ToDoubleSeconds(histogram.sum));
+  }
 
   std::string text;
 
@@ -101,17 +112,16 @@ std::string EngineMetrics::ToPrometheus() const {
   page.Each("disk_bytes", "Bytes in the broker's segments.", brokers, &BrokerMetrics::disk_bytes);
   page.One("healed_batches_total", "Damaged batches replaced from another replica.",
            healed_batches);
+  page.One("producer_buffer_bytes", "Bytes in the producers' buffers.", producer_buffer_bytes);
+  page.One("producer_buffer_limit_bytes", "The size of the producers' buffers.",
+           producer_buffer_limit_bytes);
 
-  page.Family("sync_seconds", "histogram", "Time taken to sync a replica's log.");
-  for (const LatencyHistogram::Bucket& bucket : sync_latency.buckets) {
-    absl::StrAppendFormat(&page.text, "inlog_sync_seconds_bucket{le=\"%g\"} %d\n",
-                          absl::ToDoubleSeconds(bucket.at_most), bucket.count);
-  }
-  absl::StrAppendFormat(&page.text,
-                        "inlog_sync_seconds_bucket{le=\"+Inf\"} %d\ninlog_sync_seconds_sum %.9f\n"
-                        "inlog_sync_seconds_count %d\n",
-                        sync_latency.count, absl::ToDoubleSeconds(sync_latency.sum),
-                        sync_latency.count);
+  page.Histogram("append_seconds", "Time taken by Append and AppendBatch.", append_latency);
+  page.Histogram("send_seconds", "Time from the first Send of a batch to its acknowledgement.",
+                 send_latency);
+  page.Histogram("commit_seconds", "Time taken to commit offsets.", commit_latency);
+  page.Histogram("transaction_seconds", "Time taken to commit a transaction.", transaction_latency);
+  page.Histogram("sync_seconds", "Time taken to sync a replica's log.", sync_latency);
   return std::move(page.text);
 }
 

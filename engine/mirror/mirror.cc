@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
+#include "base/call_frame.h"
+#include "base/process.h"
 #include "inlog/status.h"
 #include "mirror/copier.h"
 
@@ -34,6 +37,8 @@ struct Mirror::State {
 
   internal::MirrorJob job;
   Signal stopped{"the mirror's next try"};
+  std::atomic<bool> running{false};
+  const internal::CreatingProcess creator;
 };
 
 Mirror::Mirror(Cluster& source, Cluster& target, MirrorOptions options)
@@ -43,9 +48,20 @@ Mirror::Mirror(Cluster& source, Cluster& target, MirrorOptions options)
   if (!own.on_problem) own.on_problem = [](const absl::Status& /*problem*/) {};
 }
 
-Mirror::~Mirror() = default;
+Mirror::~Mirror() {
+  if (!state_->running) return;
+  if (internal::CurrentExitStage() == internal::ExitStage::kRunning && !state_->creator.is_parent())
+    internal::StopProcess("a mirror was destroyed while it was running");
+  std::ignore = state_.release();
+}
 
 absl::Status Mirror::Run() {
+  if (state_->creator.is_parent()) return state_->creator.Check();
+  if (state_->running.exchange(true))
+    return MakeError(Reason::kMisuse, "the mirror is running already");
+  const absl::Cleanup ended = [this] { state_->running = false; };
+  const internal::CallFrame frame(this);
+  internal::WatchThreadForExit();
   internal::MirrorJob& job = state_->job;
   if (job.options.name.empty()) return MakeError(Reason::kInvalidArgument, "a mirror needs a name");
   if (&job.source == &job.target && job.options.topic == job.options.target_topic)

@@ -23,12 +23,17 @@ std::optional<MirrorProgress> MirrorProgress::Parse(std::string_view text) {
        absl::StrSplit(std::string(text.substr(kPrefix.size())), ' ')) {
     if (!absl::SimpleAtoi(word, &numbers.emplace_back())) return std::nullopt;
   }
-  if (numbers.size() % 3 != 2) return std::nullopt;
+  if (numbers.size() % 3 != 2 || numbers.size() / 3 > kRunsMax) return std::nullopt;
   MirrorProgress progress;
   progress.epoch_ = static_cast<LeaderEpoch>(numbers.front());
   progress.timestamp_ms_ = numbers[1];
-  for (size_t i = 2; i < numbers.size(); i += 3)
-    progress.runs_.push_back({numbers[i], numbers[i + 1], numbers[i + 2]});
+  for (size_t i = 2; i < numbers.size(); i += 3) {
+    const Run run{numbers[i], numbers[i + 1], numbers[i + 2]};
+    const Offset source_min = progress.empty() ? 0 : progress.runs_.back().source + 1;
+    const auto [least, most] = std::minmax({run.source, run.target, run.count});
+    if (run.source < source_min || least < 0 || most > INT64_MAX / 2) return std::nullopt;
+    progress.runs_.push_back(run);
+  }
   return progress;
 }
 

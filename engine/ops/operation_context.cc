@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/process.h"
 #include "env/files.h"
 #include "format/batch.h"
 #include "log/lookup.h"
@@ -26,6 +27,7 @@ bool StillHas(const PartitionSnapshot& now, const ReplicaSnapshot& before,
 absl::Status Progress::Tell() {
   next_ = done_ + (uint64_t{1} << 20);
   INLOG_RETURN_IF_ERROR(scheduler_.status());
+  if (callback_) WatchThreadForExit();
   if (!callback_ || callback_(done_, std::max(done_, total_))) return absl::OkStatus();
   return Error(Reason::kClosed, "the work was interrupted");
 }

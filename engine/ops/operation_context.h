@@ -73,9 +73,8 @@ class OperationContext {
   bool alone = false;
   // How long a change by the owner may take to appear in a snapshot.
   absl::Duration lag = absl::ZeroDuration();
-  // These discard the events of logs that are opened only for this operation.
-  Worker no_delivery{env.scheduler};
-  mutable Reporter reporter{no_delivery, nullptr};
+  // Discards the events of logs that are opened only for this operation.
+  mutable Reporter reporter{*env.scheduler};
 };
 
 // Whether the segment's data ends at the byte and the offset that the snapshot gives.

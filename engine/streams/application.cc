@@ -1,13 +1,14 @@
 #include <algorithm>
 
+#include "base/handle.h"
 #include "streams/stream_thread.h"
 
 namespace inlog::streams {
 namespace internal {
 namespace {
 
-// The application that owns the calling thread, or null.
-thread_local const ApplicationContext* current = nullptr;
+using inlog::internal::CallFrame;
+using inlog::internal::WaitingForThreadsOf;
 
 // Runs a StreamThread, and opens a new one after each failure.
 absl::Status RunThread(ApplicationContext& shared, size_t thread,
@@ -35,12 +36,21 @@ absl::Status RunThread(ApplicationContext& shared, size_t thread,
 }
 
 // Owns the application's threads, and answers the user's calls from the ApplicationState.
-class RunningApplication final : public Application {
+class RunningApplication : public Application {
  public:
+  static constexpr const char* kDestroyedInUse =
+      "a streams application was destroyed by one of its own threads, which it would have to wait "
+      "for";
+
   explicit RunningApplication(std::shared_ptr<ApplicationContext> shared)
       : shared_(std::move(shared)) {}
-  // Destroying the threads' handles then joins the threads.
-  ~RunningApplication() override { shared_->state.RequestStop(); }
+  ~RunningApplication() override {
+    const WaitingForThreadsOf waiting(shared_.get());
+    shared_->state.RequestStop();
+    tasks_.clear();  // Joins the threads.
+  }
+
+  bool IsInUse() const { return CallFrame::Includes(shared_.get()); }
 
   absl::Status Launch() {
     // All threads join the group before any polls, so that no task is started only to be moved.
@@ -53,9 +63,8 @@ class RunningApplication final : public Application {
     }
     for (size_t thread = 0; thread < stream_threads.size(); ++thread) {
       const auto body = [&shared = *shared_, thread, first = std::move(stream_threads[thread])] {
-        current = &shared;
+        const CallFrame frame(&shared);
         shared.state.NoteEnded(thread, RunThread(shared, thread, std::move(*first)));
-        current = nullptr;
       };
       INLOG_ASSIGN_OR_RETURN(tasks_.emplace_back(), shared_->runtime->Spawn("inlog-streams", body));
     }
@@ -63,18 +72,29 @@ class RunningApplication final : public Application {
   }
 
   absl::Status WaitUntilCaughtUp(absl::Duration timeout) override {
-    return current == shared_.get() ? WaitsForItself() : AwaitCaughtUp(*shared_, timeout);
+    INLOG_RETURN_IF_ERROR(shared_->creator.Check());
+    if (IsInUse()) return WaitsForItself();
+    const WaitingForThreadsOf waiting(shared_.get());
+    return AwaitCaughtUp(*shared_, timeout);
   }
 
-  absl::Status Health() const override { return shared_->state.Health(); }
+  absl::Status Health() const override {
+    INLOG_RETURN_IF_ERROR(shared_->creator.Check());
+    // A thread that ran out of memory has ended without leaving a cause.
+    const absl::Status cluster = shared_->runtime->status();
+    return ReasonOf(cluster) == Reason::kOutOfResources ? cluster : shared_->state.Health();
+  }
 
   int64_t LateRecords() const override { return shared_->state.late_records.load(); }
 
   absl::Status Stop(absl::Duration timeout) override {
+    INLOG_RETURN_IF_ERROR(shared_->creator.Check());
     ApplicationState& state = shared_->state;
     Runtime& runtime = *shared_->runtime;
     state.RequestStop();
-    if (current == shared_.get() && timeout > absl::ZeroDuration()) return WaitsForItself();
+    if (IsInUse() && timeout > absl::ZeroDuration()) return WaitsForItself();
+    std::optional<WaitingForThreadsOf> waiting;
+    if (timeout > absl::ZeroDuration()) waiting.emplace(shared_.get());
     const absl::Status waited = runtime.Await(state.changed, runtime.Now() + timeout,
                                               [&] { return state.outcome().has_value(); });
     if (absl::IsDeadlineExceeded(waited))
@@ -98,15 +118,16 @@ class RunningApplication final : public Application {
 }  // namespace
 }  // namespace internal
 
-absl::StatusOr<std::unique_ptr<Application>> Application::Start(Cluster& cluster,
-                                                                const Topology& topology,
-                                                                ApplicationOptions options) {
+Result<std::unique_ptr<Application>> Application::Start(Cluster& cluster, const Topology& topology,
+                                                        ApplicationOptions options) try {
   INLOG_ASSIGN_OR_RETURN(internal::Plan plan,
                          internal::MakePlan(topology.graph(), std::move(options), cluster.admin()));
-  auto application = std::make_unique<internal::RunningApplication>(
+  auto application = inlog::internal::MakeHandle<internal::RunningApplication>(
       std::make_shared<internal::ApplicationContext>(cluster, std::move(plan)));
   INLOG_RETURN_IF_ERROR(application->Launch());
   return application;
+} catch (const std::bad_alloc&) {
+  return inlog::internal::OutOfMemory();
 }
 
 }  // namespace inlog::streams

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/lock.h"
+#include "base/process.h"
 #include "streams/plan.h"
 
 namespace inlog::streams::internal {
@@ -103,6 +104,7 @@ struct ApplicationContext {
   // The prefix of the client ids and transactional ids of this instance's threads.
   const std::string client_prefix;
   ApplicationState state;
+  const inlog::internal::CreatingProcess creator;
 };
 
 // Implements Application::WaitUntilCaughtUp.

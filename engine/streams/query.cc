@@ -140,6 +140,7 @@ class StoreQuery final : public Query {
 
  private:
   absl::StatusOr<std::shared_ptr<Store>> Need(int32_t partition) const {
+    INLOG_RETURN_IF_ERROR(shared_->creator.Check());
     if (std::shared_ptr<Store> store = shared_->state.FindStore(spec_.name, partition))
       return store;
     return Error(Reason::kNotAssigned, "this instance is not running partition %d of the store %s",
@@ -172,6 +173,7 @@ class StoreQuery final : public Query {
 
 absl::StatusOr<std::shared_ptr<const Query>> MakeQuery(
     std::shared_ptr<const ApplicationContext> shared, const Application::Wanted& wanted) {
+  INLOG_RETURN_IF_ERROR(shared->creator.Check());
   const auto refuse = [&](const char* why) {
     return Error(Reason::kInvalidArgument, "the store %s %s", Quote(wanted.store), why);
   };

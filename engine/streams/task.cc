@@ -130,7 +130,8 @@ absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
 }
 
 absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordView* record) {
-  // An operator may clear the blame from the record, but never moves it to another.
+  // An operator may set context_.record to null, so that no record becomes a dead letter. It never
+  // sets another record.
   INLOG_CHECK(context_.record == nullptr || context_.record == record);
   INLOG_RETURN_IF_ERROR(CheckStores());
   // If the process is ending, a function that waited has failed only for that reason.

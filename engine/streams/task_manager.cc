@@ -120,7 +120,8 @@ absl::Status TaskManager::StartTasks() {
     // Commit first, because restoring can take longer than the transaction timeout.
     if (dirty()) INLOG_RETURN_IF_ERROR(Commit());
     const absl::Status started = task.Start(restorer);
-    // A stop may cut restoring short. A failure after that can leave a step half done.
+    // A restore that a stop interrupts is harmless. But if the task runs, the error came from its
+    // Init step, which may be half done, so the thread must end.
     if (ReasonOf(started) == Reason::kClosed && state_.stopping() && !task.running()) break;
     INLOG_RETURN_IF_ERROR(started);
     // What Init wrote has begun a transaction. Commit it, or a slow first record could make it time

@@ -144,6 +144,9 @@ struct TransactionDescription {
   std::vector<TopicPartition> partitions{};
 };
 
+// What Admin::CreateTopicIfAbsent does if the topic exists, but not as it was specified.
+enum class IfDifferent : uint8_t { kIgnore, kFail };
+
 // Manages topics, replicas, groups and transactions. Safe to call from any thread. Once a call has
 // returned OK, its change would survive a power cut.
 class Admin {
@@ -154,6 +157,10 @@ class Admin {
   virtual absl::Status CreateTopic(const TopicSpec& spec) = 0;
   // Leaves an existing topic unchanged, whatever `spec` says. A service can call it at each start.
   virtual absl::Status CreateTopicIfAbsent(const TopicSpec& spec) = 0;
+  // With kFail, the call fails with kTopicExists if the topic differs from `spec` in its number of
+  // partitions, its replication factor, or a setting that `spec` gives. The message lists the
+  // differences. The topic is left unchanged in any case.
+  absl::Status CreateTopicIfAbsent(const TopicSpec& spec, IfDifferent if_different);
   // Sorted.
   virtual absl::StatusOr<std::vector<std::string>> ListTopics() = 0;
   virtual absl::StatusOr<TopicDescription> DescribeTopic(std::string_view topic) = 0;

@@ -36,7 +36,8 @@ struct Assignor {
   // Must give each partition to exactly one member that subscribes to its topic. If the function
   // breaks this rule or throws, the engine reports kCallbackFailed and uses the sticky assignor for
   // that rebalance. It can run on any thread, for as long as a member that was configured with it
-  // is in the group.
+  // is in the group. It may look things up in the cluster, but a call that changes anything fails
+  // with kMisuse there.
   std::function<Assignment(const AssignorInput& input)> assign{};
 };
 

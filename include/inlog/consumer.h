@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -52,8 +53,9 @@ struct ConsumerOptions {
   Assignor assignor = StickyAssignor();
 
   // For event loops. Once Poll has returned no records, this is called when the next Poll has work
-  // to do: records, an error or a rebalance. It runs on the engine's delivery thread, and must not
-  // call the consumer. Once Close() has returned, it is not running and is never called again.
+  // to do: records, an error or a rebalance. It runs on a callback thread, and should only wake the
+  // thread that uses the consumer. Once Close() has returned, it is not running on another thread
+  // and is never called again.
   std::function<void()> on_ready{};
 };
 
@@ -73,11 +75,13 @@ struct RebalanceCallbacks {
 
 // Reads records from partitions, and commits a group's offsets.
 //
-// Only one thread at a time may use a consumer, but any thread may call Wake(). A consumer may
-// outlive its engine; its calls then fail with kClosed.
+// Only one thread at a time may use a consumer: a call that overlaps another thread's call fails
+// with kMisuse and changes nothing. Any thread may call Wake() and assignment() at any time. A
+// consumer may outlive its engine; its calls then fail with kClosed.
 class Consumer {
  public:
-  // Leaves the group without committing or running callbacks. Prefer Close().
+  // Leaves the group without committing or running callbacks. Prefer Close(). Destroying a consumer
+  // during one of its own calls, as from a rebalance callback, stops the process with a message.
   virtual ~Consumer() = default;
 
   // Joins the group, or changes the subscription. Partitions arrive and leave inside Poll.
@@ -85,8 +89,8 @@ class Consumer {
     return Subscribe(std::move(topics), {});
   }
   virtual absl::Status Subscribe(std::vector<std::string> topics, RebalanceCallbacks callbacks) = 0;
-  // Subscribes to every topic, present or future, whose whole name matches `pattern`: an ECMAScript
-  // regular expression of up to 1024 bytes, without back-references.
+  // Subscribes to every topic, present or future, whose whole name matches `pattern`: a regular
+  // expression of up to 1024 bytes, in RE2's syntax. That has no back-references or look-aheads.
   absl::Status SubscribePattern(std::string_view pattern) { return SubscribePattern(pattern, {}); }
   virtual absl::Status SubscribePattern(std::string_view pattern, RebalanceCallbacks callbacks) = 0;
   // Reads exactly these partitions, without joining the group. Partitions that the consumer already
@@ -107,7 +111,16 @@ class Consumer {
   // the application seeks past the status's UnreadableRange() or pauses the partition. If records
   // were deleted before the consumer reached them, Poll fails once with kOffsetOutOfRange and their
   // range, and then continues after them.
-  virtual absl::StatusOr<Records> Poll(absl::Duration timeout) = 0;
+  virtual Result<Records> Poll(absl::Duration timeout) = 0;
+  // Polls once, and calls `handle(record)` for each record. Returns the error of Poll, if any.
+  template <typename Handle>
+    requires std::is_void_v<std::invoke_result_t<Handle&, const RecordView&>>
+  absl::Status PollEach(absl::Duration timeout, Handle handle) {
+    const Result<Records> polled = Poll(timeout);
+    if (!polled.ok()) return polled.status();
+    for (const RecordView& record : *polled) handle(record);
+    return absl::OkStatus();
+  }
   // Makes the current Poll return. If no Poll is running, the next one returns at once.
   virtual void Wake() = 0;
 
@@ -140,7 +153,7 @@ class Consumer {
   // Returns all records in `range` that exist now. Waits for a failover, but not for new records.
   // The result takes about 120 bytes of memory for each record, in addition to any bytes that are
   // copied (see Poll).
-  virtual absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) = 0;
+  virtual Result<Records> Read(const TopicPartition& partition, OffsetRange range) = 0;
   virtual absl::StatusOr<std::optional<CommittedOffset>> Committed(
       const TopicPartition& partition) = 0;
 
@@ -151,8 +164,9 @@ class Consumer {
   virtual absl::Status Commit() = 0;
   virtual absl::Status Commit(std::vector<CommittedOffset> offsets) = 0;
   // Like Commit, but does not block. Commits take effect in the order of their calls. If this
-  // returns OK, `done` (which may be null) runs exactly once with the outcome, on the delivery
-  // thread.
+  // returns OK, `done` (which may be null) runs exactly once with the outcome, on a callback
+  // thread. Fails with kBufferFull while unfinished commits hold 32 MiB, which is about 87,000
+  // commits of one partition.
   virtual absl::Status CommitAsync(DoneCallback done) = 0;
   virtual absl::Status CommitAsync(std::vector<CommittedOffset> offsets, DoneCallback done) = 0;
 

@@ -40,8 +40,10 @@ struct EngineOptions {
   // point (how far the log is synced). A shorter interval means that a power cut loses fewer
   // records from such topics, and that recovery has less to read.
   absl::Duration sync_interval = absl::Seconds(1);
-  // Called for each event, including events from recovery during Open. It runs on the delivery
-  // thread, the one thread on which the engine runs event and completion callbacks.
+  // Called for each event, routine or not, including the events of recovery during Open. The calls
+  // come one at a time, on a callback thread. This sends them to Abseil's log:
+  //
+  //   .on_event = [](const inlog::Event& event) { LOG(LEVEL(event.severity)) << event; }
   std::function<void(const Event& event)> on_event{};
 
   // The most disk space that all brokers together may use; 0 means no limit. It must be at least 1
@@ -89,8 +91,9 @@ struct BrokerDescription {
 };
 
 // Safe to call from any thread. An engine opens no socket, installs no signal handler and prints
-// nothing. Unless it is read-only, it uses no CPU while idle. Two engines in one process share
-// nothing.
+// nothing. Unless it is read-only, it uses no CPU while idle. Engines in one process share only
+// their allowance of descriptors and mappings, and two threads for RocksDB. docs/embedding.md says
+// what happens at a fork, at exit and when memory runs out.
 class Engine : public Cluster {
  public:
   // Locks the directory and, after a crash, recovers it. Open leaves the directory untouched and
@@ -103,8 +106,9 @@ class Engine : public Cluster {
   // repeated call returns the first call's result.
   //
   // Returns an error if something could not be synced, or if a Send outside a transaction failed
-  // and no callback or Flush has reported the failure. Must not be called from a callback or from a
-  // task of runtime(), because Close waits for them.
+  // and no callback or Flush has reported the failure. Close waits for callbacks and for the tasks
+  // of runtime(), such as handlers. So from one of those it fails with kMisuse and does nothing,
+  // and the destructor stops the process with a message.
   virtual absl::Status Close() = 0;
 
   // Hands the broker's partitions over to other replicas, then syncs and closes its logs. The
@@ -167,10 +171,12 @@ class Engine : public Cluster {
   // Reads no file, and takes time in proportion to the number of partitions. A read-only engine
   // counts only its own reads.
   virtual EngineMetrics Metrics() = 0;
-  // OK, or the first disk failure, lost broker or unhealed damage seen since Open.
+  // OK, or the first disk failure, lost broker or unhealed damage seen since Open. Or
+  // kOutOfResources, if the engine ran out of memory and has stopped.
   virtual absl::Status Health() const = 0;
-  // The last 256 events, oldest first.
-  virtual std::vector<Event> RecentEvents() const = 0;
+  // The last 256 warnings and errors, oldest first. With kInfo, the last 256 events of any kind.
+  std::vector<Event> RecentEvents() const { return RecentEvents(absl::LogSeverity::kWarning); }
+  virtual std::vector<Event> RecentEvents(absl::LogSeverity severity_min) const = 0;
 };
 
 }  // namespace inlog

@@ -2,9 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <optional>
 #include <string>
+#include <string_view>
 
+#include "absl/base/log_severity.h"
+#include "absl/time/time.h"
 #include "inlog/types.h"
 
 namespace inlog {
@@ -42,12 +46,42 @@ struct Event {
     kCallbackFailed,
     // A transaction timed out, or was left open by a process that died.
     kTransactionAborted,
+    // A broker was not stopped cleanly, so its logs were checked from their recovery points.
+    kRecovered,
+    // An allocation failed, and the engine has stopped. Close it, and open it again.
+    kOutOfMemory,
+    // on_event was so slow that events were dropped. The message says how many.
+    kEventsDropped,
+
+    // The remaining kinds are routine, and have the severity kInfo.
+    //
+    // Open has succeeded.
+    kOpened,
+    // Partitions have a new leader, or none.
+    kLeaderChanged,
+    // A group's partitions were assigned anew.
+    kRebalanced,
+    // Segments of a replica were deleted, or were compacted.
+    kCleaned,
   };
+
+  // "TailCut" for kTailCut.
+  static std::string_view KindName(Kind kind);
+  // kError if records or a broker are lost or at risk, or if the engine has stopped.
+  static absl::LogSeverity SeverityOf(Kind kind);
+
+  // One line, such as "Opened: /data is open (brokers: 1, topics: 3)". It has no time and no
+  // severity, because a logger adds those.
+  std::string ToString() const;
+  friend std::ostream& operator<<(std::ostream& out, const Event& event);
 
   Kind kind = Kind::kBackgroundError;
   std::optional<TopicPartition> partition{};
   // A whole sentence for a person, with the partition or file named.
   std::string message{};
+  // When the engine reported the event, by the wall clock.
+  absl::Time time{};
+  absl::LogSeverity severity = SeverityOf(kind);
 };
 
 }  // namespace inlog

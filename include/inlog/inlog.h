@@ -14,6 +14,8 @@
 #include "inlog/operations.h"
 #include "inlog/producer.h"
 #include "inlog/record.h"
+#include "inlog/record_batch.h"
+#include "inlog/result.h"
 #include "inlog/runtime.h"
 #include "inlog/serde.h"
 #include "inlog/status.h"

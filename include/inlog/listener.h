@@ -116,10 +116,12 @@ struct ListenerOptions {
 // cluster. Closing the cluster stops the listener without a final commit, so call Stop first.
 class Listener {
  public:
-  // Joins the group and starts the threads, which come from the cluster's runtime.
-  static absl::StatusOr<std::unique_ptr<Listener>> Start(Cluster& cluster, ListenerOptions options);
+  // Joins the group and starts the threads, which come from the cluster's runtime. The listener
+  // runs for as long as the result lives.
+  static Result<std::unique_ptr<Listener>> Start(Cluster& cluster, ListenerOptions options);
 
-  // Calls Stop with no timeout. Must not be called from a handler or on_failure.
+  // Calls Stop with no timeout. From its own handler or on_failure that cannot work, so the
+  // destructor then stops the process with a message.
   virtual ~Listener() = default;
 
   // Handler calls in progress finish, and no more begin. The members stay in the group, and a pause

@@ -72,6 +72,17 @@ struct EngineMetrics {
   uint64_t healed_batches = 0;
   // How long it takes to sync one replica's log.
   LatencyHistogram sync_latency{};
+  // How long a successful Append or AppendBatch takes. For kProcessCrash topics, a producer times
+  // its first call and then one in 256, which counts 256 times. So their count is approximate.
+  LatencyHistogram append_latency{};
+  // For each batch that Send wrote, the time from its first record to its acknowledgement.
+  LatencyHistogram send_latency{};
+  // How long a successful commit of offsets takes, and a successful commit of a transaction.
+  LatencyHistogram commit_latency{};
+  LatencyHistogram transaction_latency{};
+  // Sums over the producers: what their buffers hold, and their ProducerOptions::buffer_bytes.
+  uint64_t producer_buffer_bytes = 0;
+  uint64_t producer_buffer_limit_bytes = 0;
 
   // All sorted.
   std::vector<PartitionMetrics> partitions{};

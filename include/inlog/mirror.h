@@ -47,8 +47,8 @@ class Mirror {
   ~Mirror();
 
   // Copies until Stop is called or, with `once`, until the mirror has caught up. Retries without
-  // limit while either cluster is unavailable, and returns any error that a retry cannot fix. Only
-  // one thread at a time may call Run.
+  // limit while either cluster is unavailable, and returns any error that a retry cannot fix. Fails
+  // with kMisuse while another call of Run is in progress.
   absl::Status Run();
 
   // Any thread may call Stop and records_copied.
@@ -60,7 +60,7 @@ class Mirror {
 
  private:
   struct State;
-  const std::unique_ptr<State> state_;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace inlog

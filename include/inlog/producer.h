@@ -1,6 +1,7 @@
 // Writing records.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -15,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "inlog/record.h"
+#include "inlog/record_batch.h"
 #include "inlog/types.h"
 
 namespace inlog {
@@ -84,9 +86,12 @@ struct Receipt {
   int64_t timestamp_ms = 0;
 };
 
-// Callbacks run one at a time on the engine's delivery thread, so a slow callback delays all the
-// others. Each partition's callbacks run in offset order. A callback may call Append and Send, but
-// that Send never waits for room in the buffer. Flush fails there with kMisuse.
+// A producer's callbacks run one at a time, on one of the cluster's callback threads. A slow
+// callback delays only that producer's other callbacks. Callbacks of different producers and
+// consumers can run at the same time. Each partition's callbacks run in offset order.
+//
+// A callback may call Append and Send, but that Send never waits for room in the buffer. Flush,
+// CommitTransaction and Close wait for callbacks, so in a callback they fail with kMisuse.
 using SendCallback = std::function<void(const absl::StatusOr<Receipt>& result)>;
 using DoneCallback = std::function<void(const absl::Status& status)>;
 
@@ -99,8 +104,8 @@ using DoneCallback = std::function<void(const absl::Status& status)>;
 // kClosed.
 class Producer {
  public:
-  // Aborts the open transaction, if any, and waits for earlier Sends. The destructor cannot return
-  // an error, so call Flush() first to learn their outcome.
+  // Does what Close does, but cannot return an error. In a callback it does not wait: the earlier
+  // Sends finish, and their callbacks run, in the background.
   virtual ~Producer() = default;
 
   // Returns once the record is acknowledged.
@@ -116,14 +121,20 @@ class Producer {
   }
   virtual absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
                                               const AppendOptions& options) = 0;
+  // The same, for records that own their bytes.
+  template <std::same_as<RecordBatch> Batch>
+  absl::StatusOr<Receipt> AppendBatch(const Batch& batch, const AppendOptions& options = {}) {
+    return AppendBatch(batch.records(), options);
+  }
 
   // Copies the record into the buffer, and returns without waiting for it to be written. OK means
   // only that the record is queued; `done`, which may be null, then runs exactly once with the
   // outcome. If Send returns an error, nothing was written and `done` never runs.
   //
-  // After a thread's queued records have been refused, its next Send to that partition fails too,
-  // unless the thread has called Flush in between. This prevents a gap in the partition that the
-  // sender does not know about.
+  // After queued records have been refused, the producer's next Send to that partition fails too,
+  // whichever thread makes it, unless a Flush has reported the failure. So does the next Send of
+  // each thread that sent those records, unless that thread has called Flush. This prevents a gap
+  // in the partition that the sender does not know about.
   absl::Status Send(const Record& record) { return Send(record, nullptr); }
   virtual absl::Status Send(const Record& record, SendCallback done) = 0;
 
@@ -133,9 +144,15 @@ class Producer {
   absl::Status Flush() { return Flush(absl::InfiniteDuration()); }
   virtual absl::Status Flush(absl::Duration timeout) = 0;
 
-  // Flush without blocking: `done` gets its result, on the delivery thread. If this returns an
-  // error, `done` never runs.
+  // Flush without blocking: `done` gets its result, as a callback of this producer. If this returns
+  // an error, `done` never runs. Fails with kBufferFull while 131,072 earlier calls still wait.
   virtual absl::Status FlushAsync(DoneCallback done) = 0;
+
+  // Refuses further writes with kClosed, and waits until every earlier Send has its outcome and its
+  // callback has returned. Finishes a commit that has begun, and otherwise aborts the open
+  // transaction. Returns the first failure of a Send that no Flush has reported. Calling it again
+  // returns OK.
+  virtual absl::Status Close() = 0;
 
   // ---- Transactions. These need a transactional_id; see also inlog/transaction.h.
   //
@@ -166,6 +183,14 @@ class Producer {
   // is committed either completely or not at all, and calling again returns the outcome once it is
   // known.
   virtual absl::Status CommitTransaction() = 0;
+  // CommitTransaction without blocking, which a callback may call too. The transaction takes no
+  // more writes, and the linked consumer's offsets are those at the time of this call. `done`,
+  // which may be null, gets the result after the callbacks of the transaction's Sends. If this
+  // returns an error, nothing has changed and `done` never runs.
+  //
+  // Until `done` starts, do not begin another transaction. Meanwhile the linked consumer's Poll
+  // fails with kMisuse, because a failed commit would rewind the consumer.
+  virtual absl::Status CommitTransactionAsync(DoneCallback done) = 0;
   // Returns OK once it is certain that the last transaction will never be visible. Also returns OK
   // if there is no transaction to abort.
   virtual absl::Status AbortTransaction() = 0;

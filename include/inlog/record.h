@@ -1,6 +1,7 @@
 // Records on their way into a topic, and on their way out.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "inlog/result.h"
 #include "inlog/types.h"
 
 namespace inlog {
@@ -18,7 +20,7 @@ namespace inlog {
 // Null and empty differ, as in Kafka.
 using NullableBytes = std::optional<std::string_view>;
 
-struct Header {
+struct INLOG_VIEW Header {
   std::string_view key{};
   NullableBytes value{};
 
@@ -26,8 +28,9 @@ struct Header {
 };
 
 // A record to write. It does not own its bytes, which must stay valid until the call that takes the
-// record returns.
-struct Record {
+// record returns. So write a Record as an argument of that call. To collect records, use a
+// RecordBatch, which copies them.
+struct INLOG_VIEW Record {
   std::string_view topic{};
   // Unset: the producer's partitioner chooses.
   std::optional<int32_t> partition{};
@@ -97,7 +100,7 @@ class HeadersView {
 
 // A stored record. It points into the Records that it came in, and is valid only while that Records
 // or a copy of it lives.
-struct RecordView {
+struct INLOG_VIEW RecordView {
   std::string_view topic{};
   int32_t partition = 0;
   LeaderEpoch leader_epoch = kNoEpoch;
@@ -106,19 +109,22 @@ struct RecordView {
   NullableBytes key{};
   NullableBytes value{};
   HeadersView headers{};
+  // Null in a view that the application made itself.
   const TopicId* topic_id = nullptr;
 
   absl::Time time() const { return absl::FromUnixMillis(timestamp_ms); }
   TopicPartition topic_partition() const { return {std::string(topic), partition}; }
   // Where to resume once this record is handled.
-  Position next_position() const { return {*topic_id, offset + 1, leader_epoch}; }
+  Position next_position() const {
+    return {topic_id != nullptr ? *topic_id : TopicId(), offset + 1, leader_epoch};
+  }
 };
 
 // What one read returned: each partition's records together, in offset order.
 //
 // The views stay valid for as long as this object or a copy of it lives, even after their topic is
 // deleted or the engine is closed. It is immutable, so any number of threads may read it.
-class Records {
+class INLOG_OWNER Records {
  public:
   using value_type = RecordView;
   using const_iterator = std::vector<RecordView>::const_iterator;
@@ -128,13 +134,13 @@ class Records {
   Records(std::vector<RecordView> views, std::vector<std::shared_ptr<const void>> owners)
       : views_(std::move(views)), owners_(std::move(owners)) {}
 
-  const_iterator begin() const { return views_.begin(); }
-  const_iterator end() const { return views_.end(); }
+  const_iterator begin() const INLOG_LIFETIME_BOUND { return views_.begin(); }
+  const_iterator end() const INLOG_LIFETIME_BOUND { return views_.end(); }
   size_t size() const { return views_.size(); }
   bool empty() const { return views_.empty(); }
-  const RecordView& operator[](size_t index) const { return views_[index]; }
-  const RecordView& front() const { return views_.front(); }
-  const RecordView& back() const { return views_.back(); }
+  const RecordView& operator[](size_t index) const INLOG_LIFETIME_BOUND { return views_[index]; }
+  const RecordView& front() const INLOG_LIFETIME_BOUND { return views_.front(); }
+  const RecordView& back() const INLOG_LIFETIME_BOUND { return views_.back(); }
 
  private:
   std::vector<RecordView> views_;
@@ -143,13 +149,14 @@ class Records {
 
 namespace internal {
 
-// The bytes of a record's key, value and headers: what max.message.bytes limits.
+// The bytes of a record's key, value and headers: what max.message.bytes limits. An empty header
+// counts as one byte, so that the limit also bounds the number of headers.
 template <typename AnyRecord>
 inline size_t PayloadSize(const AnyRecord& record) {
   size_t size = (record.key ? record.key->size() : 0) + (record.value ? record.value->size() : 0);
   if (record.headers.empty()) return size;  // Saves a call for a HeadersView.
   for (const Header& header : record.headers)
-    size += header.key.size() + (header.value ? header.value->size() : 0);
+    size += std::max<size_t>(1, header.key.size() + (header.value ? header.value->size() : 0));
   return size;
 }
 

@@ -18,8 +18,8 @@ namespace inlog {
 class Transaction {
  public:
   // As Producer::BeginTransaction.
-  static absl::StatusOr<Transaction> Begin(Producer& producer);
-  static absl::StatusOr<Transaction> Begin(Producer& producer, Consumer& consumer);
+  static Result<Transaction> Begin(Producer& producer);
+  static Result<Transaction> Begin(Producer& producer, Consumer& consumer);
 
   Transaction(Transaction&& other) noexcept : producer_(std::exchange(other.producer_, nullptr)) {}
   Transaction& operator=(Transaction&&) = delete;

@@ -1,9 +1,12 @@
 // A topic's name together with the types of its keys and values.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -22,14 +25,24 @@ struct TypedRecord {
   RecordView raw;
 };
 
+// A typed record to write, with the optional fields of a Record. The headers are views, which must
+// stay valid until the call that takes the record returns.
+template <typename Key, typename Value>
+struct NewRecord {
+  std::optional<int32_t> partition{};
+  Key key;
+  Value value;
+  std::vector<Header> headers{};
+  std::optional<int64_t> timestamp_ms{};
+};
+
 struct EncodedRecord {
   std::string topic{};
   Encoded key{};
   Encoded value{};
 
-  // The result points into this object, which must outlive it. Use it to set a partition, headers
-  // or a timestamp, or to build a batch.
-  Record view() const& { return {.topic = topic, .key = key, .value = value}; }
+  // The result points into this object, which must outlive it.
+  Record view() const& INLOG_LIFETIME_BOUND { return {.topic = topic, .key = key, .value = value}; }
   Record view() const&& = delete;
 };
 
@@ -96,7 +109,42 @@ class TypedTopic {
     return producer.Send(record->view(), std::move(done));
   }
 
+  // The same, with a partition, headers or a timestamp:
+  //
+  //   orders.Append(producer, {.key = id, .value = order, .headers = {{"v", "2"}}});
+  absl::StatusOr<Receipt> Append(Producer& producer, const NewRecord<Key, Value>& record) const {
+    return Append<>(producer, record, {});
+  }
+  template <typename = void>  // So that a key and a value are preferred, if both could match.
+  absl::StatusOr<Receipt> Append(Producer& producer, const NewRecord<Key, Value>& record,
+                                 const AppendOptions& options) const {
+    return WithEncoded(record,
+                       [&](const Record& bytes) { return producer.Append(bytes, options); });
+  }
+  template <typename = void>
+  absl::Status Send(Producer& producer, const NewRecord<Key, Value>& record,
+                    SendCallback done = nullptr) const {
+    return WithEncoded(record,
+                       [&](const Record& bytes) { return producer.Send(bytes, std::move(done)); });
+  }
+  // Encodes the record, and adds it to `batch`.
+  absl::Status AddTo(RecordBatch& batch, const NewRecord<Key, Value>& record) const {
+    return WithEncoded(record, [&](const Record& bytes) {
+      batch.Add(bytes);
+      return absl::OkStatus();
+    });
+  }
+
  private:
+  template <typename Use>
+  auto WithEncoded(const NewRecord<Key, Value>& record, const Use& use) const
+      -> decltype(use(Record())) {
+    const absl::StatusOr<EncodedRecord> encoded = Encode(record.key, record.value);
+    if (!encoded.ok()) return encoded.status();
+    return use({name_, record.partition, encoded->key, encoded->value, record.headers,
+                record.timestamp_ms});
+  }
+
   std::string name_;
   Serde<Key> keys_;
   Serde<Value> values_;

@@ -46,6 +46,10 @@ class MeddlingProducer final : public Producer {
     return real_->AddOffsets(tied, std::move(at));
   }
   absl::Status CommitTransaction() override { return real_->CommitTransaction(); }
+  absl::Status CommitTransactionAsync(DoneCallback done) override {
+    return real_->CommitTransactionAsync(std::move(done));
+  }
+  absl::Status Close() override { return real_->Close(); }
   absl::Status AbortTransaction() override { return real_->AbortTransaction(); }
 
  private:

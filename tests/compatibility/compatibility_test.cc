@@ -182,7 +182,9 @@ TEST_P(Compatibility, AnOwnerSeesAllOfItEachTimeItOpens) {
     EXPECT_THAT(RowsOfStore(*engine, "settings"),
                 ElementsAre(Pair("changed", "new"), Pair("kept", "1")));
     for (const Event& event : engine->RecentEvents())
-      EXPECT_EQ(event.kind, Event::Kind::kTransactionAborted) << event.message;
+      EXPECT_THAT(event.kind,
+                  ::testing::AnyOf(Event::Kind::kTransactionAborted, Event::Kind::kRecovered))
+          << event;
     Must(engine->Close());
   }
   const RepairReport report = Must(Repair({.directory = directory_}));

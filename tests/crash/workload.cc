@@ -49,7 +49,8 @@ std::unique_ptr<Engine> Open(Workload& workload, const std::string& directory,
   // and no more.
   for (const Event& event : engine->RecentEvents()) {
     Require(event.kind == Event::Kind::kTailCut || event.kind == Event::Kind::kRebuilt ||
-                event.kind == Event::Kind::kTransactionAborted,
+                event.kind == Event::Kind::kTransactionAborted ||
+                event.kind == Event::Kind::kRecovered,
             "%s", event.message);
   }
   return engine;

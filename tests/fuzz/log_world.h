@@ -27,8 +27,7 @@ class LogWorld {
  private:
   const std::shared_ptr<internal::MemoryDisk> disk_;
   internal::Env env_;
-  internal::Worker delivery_{env_.scheduler};
-  internal::Reporter reporter_{delivery_, nullptr};
+  internal::Reporter reporter_{*env_.scheduler};
   const internal::LogContext context_{env_, reporter_, {"t", 0}, TopicId{{1}}, "/t-0"};
 };
 

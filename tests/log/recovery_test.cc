@@ -116,7 +116,8 @@ TEST_P(Recovery, SoundBatchesPastTheRecoveryPointAreKeptAndZerosAreTrimmed) {
     WriteFile(path, ReadFile(path) + std::string(5000, '\0'));
   Reopen();
   EXPECT_EQ(ReadAll(kT0), Numbers(0, 10));
-  EXPECT_THAT(engine().RecentEvents(), IsEmpty());
+  EXPECT_THAT(engine().RecentEvents(),
+              ::testing::ElementsAre(::testing::Field(&Event::kind, Event::Kind::kRecovered)));
   EXPECT_EQ(ReadFile(kFirst).size(), 4 * kBatchBytes);
   EXPECT_EQ(Must(admin().DescribeTopic("t")).partitions[0].leader_epoch, 1);
 }

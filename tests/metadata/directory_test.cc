@@ -52,7 +52,7 @@ TEST_P(Directory, AnUnknownPartitionIsReportedAndNeverOverwritten) {
   EXPECT_THAT(admin().CreateTopic({.name = "t", .partitions = 2}),
               FailsWith(Reason::kForeignDirectory, "t-1"));
   Close();
-  EXPECT_THAT(told, ElementsAre(::testing::HasSubstr("t-1")));
+  EXPECT_THAT(told, ElementsAre(::testing::HasSubstr("t-1"), ::testing::HasSubstr("is open")));
   EXPECT_EQ(ReadFile("broker-1/t-1/00000000000000000000.log"), "precious");
 }
 

@@ -38,7 +38,8 @@ TEST_P(InterruptedCompaction, LeavesNothingForVerifyToFind) {
       sim.engine_options().read_only = read_only;
       sim.Reopen();
       EXPECT_THAT(Must(sim.engine().Verify()).findings, IsEmpty());
-      EXPECT_THAT(sim.engine().RecentEvents(), IsEmpty());
+      EXPECT_THAT(sim.engine().RecentEvents(),
+                  ::testing::Each(::testing::Field(&Event::kind, Event::Kind::kRecovered)));
       EXPECT_THAT(ValuesIn(sim.engine(), kT0),
                   ::testing::IsSupersetOf({"0", "3", "6", "9", "12", "14", "15"}));
     }

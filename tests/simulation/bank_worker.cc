@@ -175,7 +175,7 @@ absl::StatusOr<std::unique_ptr<Teller>> NewTeller(Run& run, BankModel& model, Cl
                                      Compression::kLz4, Compression::kSnappy, Compression::kZstd}),
            .transactional_id = id,
            .transaction_timeout = timeout}));
-  return std::make_unique<Teller>(run, model, std::move(producer));
+  return std::make_unique<Teller>(run, model, cluster.runtime(), std::move(producer));
 }
 
 bool BankOk(Run& run, const absl::Status& status, std::string_view call) {

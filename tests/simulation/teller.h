@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/errors.h"
 #include "simulation/bank_model.h"
 #include "simulation/run.h"
 
@@ -12,8 +13,8 @@ namespace inlog::scenario {
 
 class Teller final : public Producer {
  public:
-  Teller(Run& run, BankModel& model, std::unique_ptr<Producer> producer)
-      : run_(run), model_(model), producer_(std::move(producer)) {}
+  Teller(Run& run, BankModel& model, Runtime& runtime, std::unique_ptr<Producer> producer)
+      : run_(run), model_(model), runtime_(runtime), producer_(std::move(producer)) {}
 
   // Writes `entry` in the open transaction, by Send or by Append.
   absl::StatusOr<BankModel::EntryId> Enter(BankModel::Entry entry) {
@@ -40,7 +41,8 @@ class Teller final : public Producer {
   }
   absl::Status CommitTransaction() override {
     model_.AskedToCommit(*last_);
-    const absl::Status status = producer_->CommitTransaction();
+    const absl::Status status =
+        run_.rng().OneIn(3) ? CommitWithoutBlocking() : producer_->CommitTransaction();
     if (status.ok()) model_.Committed(*last_, "its commit succeeded");
     if (!status.ok() && !MayBeWritten(status))
       model_.Aborted(*last_, "its commit gave " + status.ToString());
@@ -68,8 +70,29 @@ class Teller final : public Producer {
   absl::Status FlushAsync(DoneCallback done) override {
     return producer_->FlushAsync(std::move(done));
   }
+  absl::Status CommitTransactionAsync(DoneCallback /*done*/) override {
+    return MakeError(Reason::kUnsupported, "a teller chooses for itself how it commits");
+  }
+  absl::Status Close() override { return producer_->Close(); }
 
  private:
+  absl::Status CommitWithoutBlocking() {
+    struct Answer {
+      Signal signal{"an asynchronous commit"};
+      std::optional<absl::Status> status;
+    };
+    const auto answer = std::make_shared<Answer>();
+    const absl::Status started = producer_->CommitTransactionAsync([answer](const auto& status) {
+      answer->status = status;
+      answer->signal.Notify();
+    });
+    // Such a commit has changed nothing, so the transaction still needs an end.
+    if (!started.ok()) return producer_->CommitTransaction();
+    const absl::Status waited = runtime_.Await(answer->signal, Instant::Never(),
+                                               [&] { return answer->status.has_value(); });
+    return answer->status.value_or(internal::WithMayBeWritten(waited));
+  }
+
   absl::Status Begun(absl::Status status) {
     if (!status.ok()) return status;
     last_ = model_.Begin();
@@ -80,6 +103,7 @@ class Teller final : public Producer {
 
   Run& run_;
   BankModel& model_;
+  Runtime& runtime_;
   const std::unique_ptr<Producer> producer_;
   std::optional<BankModel::TransactionId> last_;
   bool answered_ = true;

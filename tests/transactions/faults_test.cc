@@ -205,14 +205,16 @@ TEST_F(TransactionFaults, ANewOwnerWaitsForAnUndecidedOffset) {
     const auto other = Must(engine().NewConsumer({.group = "other"}));
     ASSERT_OK(other->CommitAsync({{kIn, 1}}, nullptr));
     sim_->RunFor(absl::Milliseconds(1));
-    const auto committing =
-        sim_->Spawn([&] { EXPECT_EQ(producer->CommitTransaction().ok(), !fails); });
+    std::optional<bool> committed;
+    ASSERT_OK(
+        producer->CommitTransactionAsync([&](const auto& status) { committed = status.ok(); }));
     sim_->RunFor(absl::Milliseconds(1));
     if (fails) sim_->disk().Fill("broker-1/metadata");
     ASSERT_OK(old->Unsubscribe());
     EXPECT_EQ(Drain(*Member()).size(), fails ? 1 : 0);
     EXPECT_GT(sim_->rare_paths()["offset undecided"], 0);
-    committing->Join();
+    sim_->RunFor(absl::Minutes(1));
+    EXPECT_EQ(committed, !fails);
     sim_->disk().Heal();
     sim_->Stop();
   }

@@ -61,7 +61,7 @@ std::string ToJson(const Report& report) {
     json.Field("curve_steps", kCurveSteps);
     json.List("results", report.results, [&](const Result& result) { WriteResult(result, json); });
   });
-  return json.text() + "\n";
+  return json.Dump() + "\n";
 }
 
 std::string ToPage(const Report& report) {

@@ -13,12 +13,15 @@ std::string AsUtf8(std::string_view bytes) {
   return IsUtf8(bytes) ? std::string(bytes) : Printable(bytes);
 }
 
+std::string DumpAscii(const Json& json) { return json.dump(-1, ' ', /*ensure_ascii=*/true); }
+
 }  // namespace
 
 JsonWriter::JsonWriter() : root_(std::make_unique<Json>()) {}
 JsonWriter::~JsonWriter() = default;
 
-std::string JsonWriter::text() const { return root_->dump(-1, ' ', /*ensure_ascii=*/true); }
+std::string JsonWriter::Dump() const { return DumpAscii(*root_); }
+size_t JsonWriter::LastItemBytes() const { return DumpAscii(open_.back()->back()).size(); }
 
 Json& JsonWriter::Add() {
   if (open_.empty()) return *root_;
@@ -34,16 +37,6 @@ void JsonWriter::Write(bool value) { Add() = value; }
 void JsonWriter::Write(int64_t value) { Add() = value; }
 void JsonWriter::Write(std::string_view value) { Add() = AsUtf8(value); }
 
-void AppendJsonString(std::string_view text, std::string& out) {
-  // Json::dump makes a serializer for each call, which costs more than a short string does.
-  thread_local std::string escaped;
-  thread_local nlohmann::detail::serializer<Json> serializer(
-      nlohmann::detail::output_adapter<char>(escaped), ' ');
-  thread_local Json string = "";
-  string.get_ref<std::string&>() = text;
-  escaped.clear();
-  serializer.dump(string, /*pretty_print=*/false, /*ensure_ascii=*/false, 0);
-  out += escaped;
-}
+void AppendJsonString(std::string_view text, std::string& out) { out += Json(text).dump(); }
 
 }  // namespace inlog::cli

@@ -21,7 +21,9 @@ class JsonWriter {
   JsonWriter();
   ~JsonWriter();
 
-  std::string text() const;
+  std::string Dump() const;
+  // The size of the last item of the open array, as Dump would write it.
+  size_t LastItemBytes() const;
 
   template <typename Body>
   void Object(const Body& body) {

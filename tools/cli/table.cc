@@ -79,7 +79,7 @@ std::string Table::ToJson() const {
         std::visit([&](const auto& value) { json.Field(keys[i], value); }, row[i]);
       }
     });
-    text.append(text.size() == 1 ? "\n" : ",\n").append(json.text());
+    text.append(text.size() == 1 ? "\n" : ",\n").append(json.Dump());
   }
   return text + (rows_.empty() ? "]\n" : "\n]\n");
 }

@@ -15,6 +15,8 @@ void Warn(const std::string& message) { PrintNote("inlog: warning: " + message);
 }  // namespace
 
 void Warnings::Add(const Event& event) {
+  // A recovery that lost or changed something has events of other kinds, which say what.
+  if (event.severity == absl::LogSeverity::kInfo || event.kind == Event::Kind::kRecovered) return;
   if (event.kind != Event::Kind::kDamage) return Warn(event.message);
   const std::lock_guard lock(mutex_);
   held_.insert(event.message);

@@ -16,8 +16,8 @@ the load generator inlog-bench.")
 # What the programs load is read from them. The libraries are static, so whoever links them needs
 # these too.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(depends libabsl-dev libisal-dev liblz4-dev librocksdb-dev libsnappy-dev libzstd-dev pkgconf
-            zlib1g-dev)
+set(depends libabsl-dev libisal-dev liblz4-dev libre2-dev librocksdb-dev libsnappy-dev libzstd-dev
+            pkgconf zlib1g-dev)
 if(TARGET inlog_kafka)
   list(APPEND depends librdkafka-dev)
 endif()

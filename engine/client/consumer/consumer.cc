@@ -3,6 +3,7 @@
 #include "client/consumer/fetcher.h"
 #include "client/consumer/spinner.h"
 #include "client/contract.h"
+#include "client/guards/guarded_consumer.h"
 #include "client/handles.h"
 
 namespace inlog::internal {
@@ -35,14 +36,16 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
   EngineConsumer(Client client, ConsumerOptions options)
       : client_(std::move(client)),
         options_(std::move(options)),
-        wakeup_(std::make_shared<ConsumerWakeup>(client_, options_.on_ready)),
+        wakeup_(ConsumerWakeup::Make(client_, options_.on_ready)),
         fetcher_(wakeup_),
         coordinator_(client_, options_, fetcher_, wakeup_) {}
 
   ~EngineConsumer() override {
     wakeup_->Disconnect();
+    OutOfMemoryStop& stop = *client_.context().env.out_of_memory;
+    if (stop.happened()) return;
     // A killed client cannot tell its group that it left, so it keeps its place until it times out.
-    coordinator_.Leave(/*keep_place=*/is_static() || client_.killed());
+    stop.Survive([&] { coordinator_.Leave(/*keep_place=*/is_static() || client_.killed()); });
   }
 
   absl::Status Subscribe(std::vector<std::string> topics, RebalanceCallbacks callbacks) override {
@@ -69,7 +72,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
 
   std::vector<TopicPartition> assignment() const override { return fetcher_.names(); }
 
-  absl::StatusOr<Records> Poll(absl::Duration timeout) override {
+  Result<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback(kStepPoll));
     if (coordinator_.session() == nullptr && fetcher_.empty()) return Misuse(kNothingToPoll);
     if (wakeup_->has_callback()) wakeup_->Disarm();
@@ -152,7 +155,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
     return internal::OffsetForTime(*found, time, options_.isolation);
   }
 
-  absl::StatusOr<Records> Read(const TopicPartition& partition, OffsetRange range) override {
+  Result<Records> Read(const TopicPartition& partition, OffsetRange range) override {
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ReadablePartition> found, FindAny(partition));
     INLOG_RETURN_IF_ERROR(CheckIsRange(range));
     PartitionFetchState fetch_state(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
@@ -336,7 +339,8 @@ absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
                                                        ConsumerOptions options) {
   INLOG_RETURN_IF_ERROR(client.Enter("new consumer"));
   INLOG_RETURN_IF_ERROR(CheckConsumerOptions(options));
-  return std::make_unique<EngineConsumer>(client, std::move(options));
+  return GuardConsumer(std::make_unique<EngineConsumer>(client, std::move(options)),
+                       client.NewGuard());
 }
 
 }  // namespace inlog::internal

@@ -77,6 +77,7 @@ absl::Status ConsumerCoordinator::Take(std::shared_ptr<ReadablePartition> partit
   INLOG_ASSIGN_OR_RETURN(
       const std::optional<OffsetRow> row,
       client_.reader().AwaitAccepted(options_.group, *partition, client_.runtime()));
+  unconfirmed_.Forget([&](const PartitionCommit& old) { return old.partition == partition; });
   std::optional<Position> committed;
   if (row) committed = row->position();
   StartFrom start_from = options_.start_from;
@@ -93,6 +94,7 @@ absl::Status ConsumerCoordinator::Take(std::shared_ptr<ReadablePartition> partit
 }
 
 void ConsumerCoordinator::Drop(const std::vector<TopicPartition>& names) {
+  ApplyStoredCommits();
   for (const TopicPartition& name : names) {
     if ((*fetcher_.Find(name))->HasUncommitted()) dropped_midway_ = name;
   }
@@ -150,13 +152,13 @@ void ConsumerCoordinator::DropLost(const Partitions& owned) {
 }
 
 void ConsumerCoordinator::Revoke(const std::vector<TopicPartition>& names) {
-  const uint64_t commits_before = commits_;
+  const uint64_t commits_before = link_->commits;
   Call(callbacks_.on_revoked, names);
   if (options_.auto_commit) AutoCommit(names);
   RewindIfDue();
   // An application that has just committed knows which records it leaves to the next owner, so the
   // partitions do not count as dropped midway.
-  commits_ == commits_before ? Drop(names) : fetcher_.Remove(names);
+  link_->commits == commits_before ? Drop(names) : fetcher_.Remove(names);
 }
 
 absl::Status ConsumerCoordinator::Quit(bool keep_place) {
@@ -169,13 +171,17 @@ absl::Status ConsumerCoordinator::Quit(bool keep_place) {
   if (options_.auto_commit) {
     committed = Commit(Positions(fetcher_.names()));
   } else if (committed_async_) {
-    // An empty commit waits for the earlier asynchronous commits.
-    committed = client_.AwaitStored([&](CommitDone done) {
-      return client_.coordinator().Commit(options_.group, nullptr, {}, std::move(done));
-    });
+    committed = AwaitAsyncCommits();
   }
   Leave(keep_place || client_.killed());
   return committed;
+}
+
+absl::Status ConsumerCoordinator::AwaitAsyncCommits() {
+  // An empty commit waits for the earlier ones.
+  return client_.AwaitStored([&](CommitDone done) {
+    return client_.coordinator().Commit(options_.group, nullptr, {}, std::move(done));
+  });
 }
 
 void ConsumerCoordinator::Leave(bool keep_place) {
@@ -241,18 +247,32 @@ absl::StatusOr<std::vector<PartitionCommit>> ConsumerCoordinator::Resolve(
   return commits;
 }
 
+absl::Status ConsumerCoordinator::Submit(std::vector<PartitionCommit> commits,
+                                         OffsetChange change) {
+  const Env& env = client_.context().env;
+  const auto confirm = unconfirmed_.Add(commits);
+  change.done = [&env, confirm, started = env.scheduler->Now(),
+                 done = std::move(change.done)](const absl::Status& status) mutable {
+    confirm(status.ok());
+    if (status.ok()) env.meters->commit.Note(env.scheduler->Now() - started);
+    done(status);
+  };
+  absl::Status submitted = client_.coordinator().Commit(options_.group, session_.get(),
+                                                        std::move(commits), std::move(change));
+  if (!submitted.ok()) confirm(false);
+  return submitted;
+}
+
 absl::Status ConsumerCoordinator::Commit(std::vector<PartitionCommit> commits) {
   INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, link_->in_transaction));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
   INLOG_RETURN_IF_ERROR(client_.CheckWritable());
-  NoteCommitted(commits);
   INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
-    absl::Status submitted =
-        client_.coordinator().Commit(options_.group, session_.get(), std::move(commits),
-                                     OffsetChange{.attended = true, .done = std::move(done)});
-    if (submitted.ok()) client_.coordinator().offsets().Write();
-    return submitted;
+    INLOG_RETURN_IF_ERROR(Submit(std::move(commits), {.attended = true, .done = std::move(done)}));
+    client_.coordinator().offsets().Write();
+    return absl::OkStatus();
   }));
+  ++link_->commits;
   return Acknowledge(client_.runtime(), kStepCommitted);
 }
 
@@ -261,18 +281,18 @@ absl::Status ConsumerCoordinator::CommitAsync(std::vector<PartitionCommit> commi
   INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, link_->in_transaction));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
   INLOG_RETURN_IF_ERROR(client_.CheckWritable());
-  NoteCommitted(commits);
-  committed_async_ = true;
-  auto stored = [&core = client_.core(), runtime = client_.shared_runtime(),
-                 done = std::move(done)](absl::Status status) {
-    if (status.ok()) status = Acknowledge(*runtime, kStepCommitted);
-    if (!done) return;
-    core.delivery.Post([&core, runtime, done, status] {
-      RunCallback(core, *runtime, "a CommitAsync callback", [&] { done(status); });
-    });
+  const auto start = [&](DoneCallback complete) {
+    auto stored = [runtime = client_.shared_runtime(),
+                   complete = std::move(complete)](const absl::Status& status) {
+      complete(status.ok() ? Acknowledge(*runtime, kStepCommitted) : status);
+    };
+    return Submit(std::move(commits), {.done = std::move(stored)});
   };
-  return client_.coordinator().Commit(options_.group, session_.get(), std::move(commits),
-                                      std::move(stored));
+  INLOG_RETURN_IF_ERROR(wakeup_->callbacks().StartAsync("a CommitAsync callback", std::move(done),
+                                                        CommitBytes(commits), start));
+  committed_async_ = true;
+  ++link_->commits;
+  return absl::OkStatus();
 }
 
 void ConsumerCoordinator::AutoCommit(const std::vector<TopicPartition>& names) {
@@ -295,6 +315,7 @@ absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> ConsumerCoordinator::Li
 absl::StatusOr<GroupCommit> ConsumerCoordinator::OfferToTransaction(
     const std::optional<std::vector<PartitionCommit>>& commits) {
   INLOG_CHECK(!options_.auto_commit && !options_.group.empty());
+  ApplyStoredCommits();
   for (const TopicPartition& name : fetcher_.names()) {
     if ((*fetcher_.Find(name))->LostUncommitted())
       return Error(Reason::kTransactionAborted, "%s lost records that the consumer had read",
@@ -306,19 +327,29 @@ absl::StatusOr<GroupCommit> ConsumerCoordinator::OfferToTransaction(
   return LostMidway(*dropped_midway_);
 }
 
-void ConsumerCoordinator::NoteCommitted(const std::vector<PartitionCommit>& commits) {
-  ++commits_;
-  for (const PartitionCommit& commit : commits) {
+UnconfirmedCommits<PartitionCommit>::Confirm ConsumerCoordinator::ExpectCommit(
+    std::vector<PartitionCommit> commits) {
+  return [confirm = unconfirmed_.Add(std::move(commits)), link = link_](bool stored) {
+    if (stored) ++link->commits;
+    confirm(stored);
+  };
+}
+
+void ConsumerCoordinator::ApplyStoredCommits() {
+  unconfirmed_.TakeStored([this](const PartitionCommit& commit) {
     const ReadablePartition& partition = *commit.partition;
     PartitionFetchState* const fetch_state =
         fetcher_.Holds(partition.name()) ? *fetcher_.Find(partition.name()) : nullptr;
     if (fetch_state != nullptr && fetch_state->partition() == commit.partition)
       fetch_state->SetRewindPosition({partition.topic_id(), commit.offset, commit.leader_epoch});
-  }
+  });
 }
 
 void ConsumerCoordinator::Rewind() {
   link_->rewind_due = false;
+  // Where to rewind to depends on whether the asynchronous commits succeed.
+  if (!unconfirmed_.empty()) AwaitAsyncCommits().IgnoreError();
+  ApplyStoredCommits();
   dropped_midway_.reset();
   for (const TopicPartition& name : fetcher_.names()) (*fetcher_.FindToSeek(name))->Rewind();
 }

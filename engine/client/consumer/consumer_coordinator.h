@@ -10,6 +10,7 @@
 #include "base/partition_id.h"
 #include "client/consumer/fetcher.h"
 #include "client/consumer/transaction_link.h"
+#include "client/unconfirmed_commits.h"
 
 namespace inlog::internal {
 
@@ -59,10 +60,12 @@ class ConsumerCoordinator {
   // before they were committed.
   absl::StatusOr<GroupCommit> OfferToTransaction(
       const std::optional<std::vector<PartitionCommit>>& commits);
-  // Makes these offsets the rewind positions of their partitions.
-  void NoteCommitted(const std::vector<PartitionCommit>& commits);
+  // Call this before a commit. If the result is later called with true, these offsets become the
+  // rewind positions of their partitions.
+  UnconfirmedCommits<PartitionCommit>::Confirm ExpectCommit(std::vector<PartitionCommit> commits);
   // Moves every partition back to its rewind position, if an aborted transaction asked for that.
   void RewindIfDue() {
+    if (!unconfirmed_.empty()) ApplyStoredCommits();
     if (link_->rewind_due.load(std::memory_order_acquire)) [[unlikely]]
       Rewind();
   }
@@ -73,6 +76,11 @@ class ConsumerCoordinator {
   absl::Status Take(std::shared_ptr<ReadablePartition> partition);
   void Drop(const std::vector<TopicPartition>& names);
   void Rewind();
+  void ApplyStoredCommits();
+  absl::Status AwaitAsyncCommits();
+  // Hands a commit to the GroupCoordinator, which calls change.done with the outcome unless this
+  // fails.
+  absl::Status Submit(std::vector<PartitionCommit> commits, OffsetChange change);
   // Drops what the member no longer owns.
   void DropLost(const Partitions& owned);
   void Revoke(const std::vector<TopicPartition>& names);
@@ -95,7 +103,7 @@ class ConsumerCoordinator {
   bool committed_async_ = false;
   const std::shared_ptr<TransactionConsumerLink> link_ =
       std::make_shared<TransactionConsumerLink>();
-  uint64_t commits_ = 0;
+  UnconfirmedCommits<PartitionCommit> unconfirmed_;
   // A partition that was dropped with uncommitted records since the last abort. Its next owner will
   // read those records too, so no transaction may commit until the consumer has rewound.
   std::optional<TopicPartition> dropped_midway_;

@@ -23,7 +23,9 @@ class Fetcher {
   explicit Fetcher(std::shared_ptr<ConsumerWakeup> wakeup);
   Fetcher(const Fetcher&) = delete;
   Fetcher& operator=(const Fetcher&) = delete;
-  ~Fetcher() { Remove(names()); }
+  ~Fetcher() {
+    for (auto& [name, slot] : slots_) Unwatch(slot);
+  }
 
   void Add(PartitionFetchState fetch_state);
   void Remove(const std::vector<TopicPartition>& names);

@@ -17,6 +17,8 @@ struct TransactionConsumerLink {
   std::shared_ptr<ConsumerWakeup> wakeup{};
   std::atomic<bool> in_transaction{false};
   std::atomic<bool> rewind_due{false};
+  // Counts the consumer's commits that were stored, or that CommitAsync accepted.
+  std::atomic<uint64_t> commits{0};
 
   // Asks the consumer to rewind, which it does at its next call. Safe to call from any thread.
   void Rewind() {

@@ -1,8 +1,19 @@
 #include "client/consumer/wakeup.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "base/check.h"
 
 namespace inlog::internal {
+
+std::shared_ptr<ConsumerWakeup> ConsumerWakeup::Make(const Client& client,
+                                                     std::function<void()> on_ready) {
+  auto wakeup = std::make_shared<ConsumerWakeup>(client, std::move(on_ready));
+  // The next Poll has an error to return.
+  wakeup->callbacks_->SetOnFailure([weak = std::weak_ptr(wakeup)](const absl::Status& /*why*/) {
+    if (const std::shared_ptr<ConsumerWakeup> self = weak.lock()) self->Wake();
+  });
+  return wakeup;
+}
 
 void ConsumerWakeup::Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> session) {
   INLOG_DCHECK(has_callback_);
@@ -15,19 +26,21 @@ void ConsumerWakeup::Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> ses
 }
 
 void ConsumerWakeup::Deliver() {
-  context_.delivery.Post([this, self = shared_from_this()] {
+  callbacks_->Post([this, self = shared_from_this()] {
     ScopedLock lock(mutex_);
     if (!connected_) return;
     calling_ = true;
     const std::shared_ptr<MemberSession> session = session_.lock();
     INLOG_DCHECK(session == nullptr || coordinator_ != nullptr);
     lock.unlock();
+    const absl::Cleanup ended = [this] {
+      const ScopedLock ending(mutex_);
+      calling_ = false;
+      call_ended_.Notify();
+    };
     // Start max_poll_interval, unless the consumer has polled meanwhile and is waiting again.
     if (session != nullptr && !armed_.load()) coordinator_->NotePoll(session);
-    RunCallback(context_, *runtime_, "on_ready", on_ready_);
-    lock.lock();
-    calling_ = false;
-    call_ended_.Notify();
+    callbacks_->Call("on_ready", on_ready_);
   });
 }
 
@@ -36,9 +49,9 @@ void ConsumerWakeup::Disconnect() {
   const auto disconnected = [&] {
     const ScopedLock lock(mutex_);
     connected_ = false;
-    return !calling_ || context_.delivery.IsCurrentThread();
+    return !calling_ || callbacks_->IsCurrent();
   };
-  context_.env.scheduler->Await(call_ended_, Instant::Never(), disconnected).IgnoreError();
+  scheduler_.Await(call_ended_, Instant::Never(), disconnected).IgnoreError();
 }
 
 }  // namespace inlog::internal

@@ -10,17 +10,20 @@
 
 namespace inlog::internal {
 
-// Notifies the signal that Poll waits on and, when armed, runs on_ready on the delivery thread.
+// Notifies the signal that Poll waits on and, when armed, runs on_ready on the consumer's queue
+// of callbacks.
 // Safe to call from any thread. Wake may be called under the GroupCoordinator's lock.
 class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  public:
   // `on_ready` may be null.
+  static std::shared_ptr<ConsumerWakeup> Make(const Client& client, std::function<void()> on_ready);
   ConsumerWakeup(const Client& client, std::function<void()> on_ready)
-      : context_(client.context()),
-        coordinator_(client.can_write() ? &client.coordinator() : nullptr),
-        runtime_(client.shared_runtime()),
+      : coordinator_(client.can_write() ? &client.coordinator() : nullptr),
+        scheduler_(client.context().callbacks.scheduler()),
+        callbacks_(client.NewCallbackQueue()),
         on_ready_(std::move(on_ready)) {}
 
+  CallbackQueue& callbacks() { return *callbacks_; }
   Signal& signal() { return signal_; }
   bool has_callback() const { return has_callback_; }
 
@@ -33,16 +36,16 @@ class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
   // max_poll_interval starts at that call. `session` may be null.
   void Arm(Signal::Ticket ticket, std::weak_ptr<MemberSession> session);
   void Disarm() { armed_.store(false); }
-  // Once this returns, on_ready is not running and never will be.
+  // Once this returns, on_ready is not running on another thread, and never will be.
   void Disconnect();
 
  private:
   void Deliver();
 
-  EngineContext& context_;
   // Null in a read-only engine, where no consumer has a session.
   GroupCoordinator* const coordinator_;
-  const std::shared_ptr<Runtime> runtime_;
+  Scheduler& scheduler_;
+  const std::shared_ptr<CallbackQueue> callbacks_;
   Signal signal_{"records, in Poll"};
   std::atomic<bool> armed_{false};
 

@@ -13,7 +13,7 @@
 
 namespace inlog::internal {
 
-// The records of consecutive Sends to one partition, with their callbacks and their outcome.
+// The records of consecutive Sends to one partition, and their outcome.
 struct SendBatch {
   struct Callback {
     int32_t index;
@@ -28,7 +28,10 @@ struct SendBatch {
   bool open = true;
   Instant due;
   size_t charged_bytes = 0;
-  std::vector<Callback> callbacks;
+  Instant started;
+  // The RecordAccumulator owns the callbacks, so that it can fail them if the batch is lost.
+  std::vector<Callback>* callbacks = nullptr;
+  bool has_callbacks = false;
   std::vector<ThreadToken> senders;
   const void* last_sender = nullptr;
   // True if some record has no callback.

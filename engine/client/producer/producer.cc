@@ -1,5 +1,6 @@
 #include "base/lock.h"
 #include "client/contract.h"
+#include "client/guards/guarded_producer.h"
 #include "client/handles.h"
 #include "client/producer/blocking_append.h"
 #include "client/producer/record_accumulator.h"
@@ -9,13 +10,13 @@
 namespace inlog::internal {
 namespace {
 
-// The engine's Producer. Append writes on the caller's thread, and Send goes through the
-// RecordAccumulator. Both rely on a Router to choose the partition.
-class EngineProducer final : public Producer {
+// The engine's Producer, inside a GuardedProducer. Append writes on the caller's thread, and Send
+// goes through the RecordAccumulator. Both rely on a Router to choose the partition.
+class EngineProducer {
  public:
   EngineProducer(const Client& client, ProducerOptions options,
                  std::shared_ptr<RecordAccumulator> queue,
-                 std::unique_ptr<TransactionManager> transaction_manager)
+                 std::shared_ptr<TransactionManager> transaction_manager)
       : client_(client),
         acks_(options.acks),
         compression_(options.compression),
@@ -24,16 +25,24 @@ class EngineProducer final : public Producer {
         queue_(std::move(queue)),
         transaction_manager_(std::move(transaction_manager)) {}
 
-  ~EngineProducer() override {
-    transaction_manager_.reset();
+  TransactionManager* transactions() { return transaction_manager_.get(); }
+
+  absl::Status Close() {
+    if (queue_->callbacks().OnCallbackThread()) return Misuse(kCloseInCallback);
+    EndWrites();
+    return queue_->Flush(absl::InfiniteDuration());
+  }
+
+  void Abandon() {
+    if (!client_.core().env.out_of_memory->happened()) EndWrites();
     queue_->Abandon();
     Core& core = client_.core();
     const ScopedLock lock(core.accumulators_mutex);
     std::erase_if(core.accumulators, [](const auto& queue) { return queue->IsAbandonedAndIdle(); });
   }
 
-  [[gnu::flatten]] absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
-                                                       const AppendOptions& options) override {
+  absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
+                                      const AppendOptions& options) {
     INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
     if (first_appender_.load(std::memory_order_relaxed) != ThisThread().get() ||
         queue_->has_queues()) [[unlikely]]
@@ -44,46 +53,30 @@ class EngineProducer final : public Producer {
     return AppendTo(**route, records, options, nullptr);
   }
 
-  [[gnu::flatten]] absl::Status Send(const Record& record, SendCallback done) override {
+  absl::Status Send(const Record& record, SendCallback done) {
     return Checked(Enqueue(record, std::move(done)));
   }
 
-  absl::Status Flush(absl::Duration timeout) override {
+  absl::Status Flush(absl::Duration timeout) {
     // This does not call Enter, because Flush must report outcomes even after the engine has
     // closed.
     INLOG_RETURN_IF_ERROR(client_.Acknowledge("flush"));
     return queue_->Flush(timeout);
   }
 
-  absl::Status FlushAsync(DoneCallback done) override {
+  absl::Status FlushAsync(DoneCallback done) {
     INLOG_RETURN_IF_ERROR(client_.Enter("flush"));
     return queue_->FlushAsync(std::move(done));
   }
 
-  absl::Status BeginTransaction() override {
-    return transaction_manager_ == nullptr ? Misuse(kNotTransactional)
-                                           : transaction_manager_->Begin(nullptr);
-  }
-  absl::Status BeginTransaction(Consumer& consumer) override {
-    return transaction_manager_ == nullptr ? Misuse(kNotTransactional)
-                                           : transaction_manager_->Begin(&consumer);
-  }
-  absl::Status AddOffsets(Consumer& consumer,
-                          std::optional<std::vector<CommittedOffset>> offsets) override {
-    return transaction_manager_ == nullptr
-               ? Misuse(kNotTransactional)
-               : transaction_manager_->AddOffsets(consumer, std::move(offsets));
-  }
-  absl::Status CommitTransaction() override {
-    return transaction_manager_ == nullptr ? Misuse(kNotTransactional)
-                                           : transaction_manager_->Commit();
-  }
-  absl::Status AbortTransaction() override {
-    return transaction_manager_ == nullptr ? Misuse(kNotTransactional)
-                                           : transaction_manager_->Abort();
+ private:
+  void EndWrites() {
+    queue_->Close(ProducerClosed());
+    // Now every append takes the lock, and finds the queue closed.
+    first_appender_ = nullptr;
+    if (transaction_manager_ != nullptr) transaction_manager_->Close();
   }
 
- private:
   // Returns the outcome of a write. A failure is first reported to the transaction, if there is
   // one.
   absl::Status Checked(absl::Status written) {
@@ -112,6 +105,7 @@ class EngineProducer final : public Producer {
   [[gnu::noinline]] absl::StatusOr<Receipt> AppendUnderLock(std::span<const Record> records,
                                                             const AppendOptions& options) {
     ProducerLock lock(queue_->mutex());
+    INLOG_RETURN_IF_ERROR(queue_->status());
     // With a partitioner, no thread gets own_router_. The partitioner could call Append itself, and
     // so invalidate the route that its caller is using.
     if (first_appender_token_ == nullptr && !router_.has_partitioner() &&
@@ -137,6 +131,34 @@ class EngineProducer final : public Producer {
 
   absl::StatusOr<Receipt> AppendTo(Partition& partition, std::span<const Record> records,
                                    const AppendOptions& options, LiveTransaction* transaction) {
+    // Reading the clock twice would double the time of an append that does not wait for the disk.
+    // Threads may overwrite each other's counts, which only changes which calls are timed.
+    const uint32_t untimed = untimed_appends_.load(std::memory_order_relaxed);
+    if (untimed == 0 || partition.waits_for_sync()) [[unlikely]]
+      return TimedAppend(partition, records, options, transaction);
+    untimed_appends_.store(untimed - 1, std::memory_order_relaxed);
+    return Encode(partition, records, options, transaction);
+  }
+
+  [[gnu::noinline]] absl::StatusOr<Receipt> TimedAppend(Partition& partition,
+                                                        std::span<const Record> records,
+                                                        const AppendOptions& options,
+                                                        LiveTransaction* transaction) {
+    constexpr uint32_t kCallsPerSample = 256;
+    uint32_t weight = 1;
+    if (!partition.waits_for_sync()) {
+      if (has_sampled_.exchange(true)) weight = kCallsPerSample;
+      untimed_appends_ = kCallsPerSample - 1;
+    }
+    const Env& env = client_.context().env;
+    const Instant started = env.scheduler->Now();
+    absl::StatusOr<Receipt> receipt = Encode(partition, records, options, transaction);
+    if (receipt.ok()) env.meters->append.Note(env.scheduler->Now() - started, weight);
+    return receipt;
+  }
+
+  absl::StatusOr<Receipt> Encode(Partition& partition, std::span<const Record> records,
+                                 const AppendOptions& options, LiveTransaction* transaction) {
     const Compression codec = partition.CodecFor(compression_);
     if (codec == Compression::kNone) [[likely]]
       return Write(partition, records, options, transaction);
@@ -178,12 +200,15 @@ class EngineProducer final : public Producer {
   Router router_;
   const std::shared_ptr<RecordAccumulator> queue_;
   // Null without a transactional id.
-  std::unique_ptr<TransactionManager> transaction_manager_;
+  std::shared_ptr<TransactionManager> transaction_manager_;
   // Most producers are used by one thread. The first thread to append gets its own router, so that
   // it does not need the producer's lock. That lock would make a small append a fifth slower.
   Router own_router_{client_, nullptr};
   std::atomic<const void*> first_appender_{nullptr};
   std::shared_ptr<const void> first_appender_token_;
+  // How many more appends to kProcessCrash topics go by before one is timed.
+  std::atomic<uint32_t> untimed_appends_{0};
+  std::atomic<bool> has_sampled_{false};
 };
 
 }  // namespace
@@ -194,16 +219,19 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
   INLOG_RETURN_IF_ERROR(client.CheckWritable());
   INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
   Core& core = client.core();
-  auto queue = std::make_shared<RecordAccumulator>(core, client.shared_runtime(), options);
-  std::unique_ptr<TransactionManager> transaction_manager;
+  auto queue = RecordAccumulator::Make(client, options);
+  std::shared_ptr<TransactionManager> transaction_manager;
   if (!options.transactional_id.empty()) {
     INLOG_ASSIGN_OR_RETURN(transaction_manager, TransactionManager::Make(client, options, queue));
   }
-  const ScopedLock lock(core.accumulators_mutex);
-  if (core.closing) return EngineClosed();
-  core.accumulators.push_back(queue);
-  return std::make_unique<EngineProducer>(client, std::move(options), std::move(queue),
-                                          std::move(transaction_manager));
+  {
+    const ScopedLock lock(core.accumulators_mutex);
+    if (core.closing) return EngineClosed();
+    core.accumulators.push_back(queue);
+  }
+  return MakeHandle<GuardedProducer<EngineProducer>>(client.NewGuard(), client, std::move(options),
+                                                     std::move(queue),
+                                                     std::move(transaction_manager));
 }
 
 absl::Status DrainProducers(Core& core) {

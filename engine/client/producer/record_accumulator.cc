@@ -18,10 +18,18 @@ constexpr absl::Duration kRestMax = absl::Milliseconds(2);
 
 }  // namespace
 
-RecordAccumulator::RecordAccumulator(Core& core, std::shared_ptr<Runtime> runtime,
-                                     const ProducerOptions& options)
-    : core_(core),
-      runtime_(std::move(runtime)),
+std::shared_ptr<RecordAccumulator> RecordAccumulator::Make(const Client& client,
+                                                           const ProducerOptions& options) {
+  auto made = std::make_shared<RecordAccumulator>(client, options);
+  made->callbacks_->SetOnFailure([weak = std::weak_ptr(made)](const absl::Status& why) {
+    if (const std::shared_ptr<RecordAccumulator> self = weak.lock()) self->FailCallbacks(why);
+  });
+  return made;
+}
+
+RecordAccumulator::RecordAccumulator(const Client& client, const ProducerOptions& options)
+    : core_(client.core()),
+      runtime_(client.shared_runtime()),
       buffer_bytes_(options.buffer_bytes),
       batch_bytes_(options.batch_bytes),
       max_block_(options.when_full == WhenFull::kBlock ? options.max_block : absl::ZeroDuration()),
@@ -29,7 +37,13 @@ RecordAccumulator::RecordAccumulator(Core& core, std::shared_ptr<Runtime> runtim
       acks_(options.acks),
       compression_(options.compression),
       delivery_timeout_(options.delivery_timeout),
-      transactional_(!options.transactional_id.empty()) {}
+      transactional_(!options.transactional_id.empty()),
+      callbacks_(client.NewCallbackQueue()) {}
+
+size_t RecordAccumulator::held_bytes() {
+  const ProducerLock lock(mutex_);
+  return held_bytes_;
+}
 
 absl::Status RecordAccumulator::Await(Scheduler& scheduler, Instant deadline,
                                       absl::FunctionRef<bool()> done) {
@@ -43,14 +57,16 @@ absl::Status RecordAccumulator::Await(Scheduler& scheduler, Instant deadline,
 }
 
 absl::Status RecordAccumulator::AwaitRoom(const Record& record) {
-  if (closed_) return EngineClosed();
+  INLOG_RETURN_IF_ERROR(closed_);
   core_.env.RarePath("send buffer full");
   if (linger_ > absl::ZeroDuration()) CloseAllLocked();
-  // The delivery thread frees room in the buffer, so that thread must not wait for room.
-  if (max_block_ > absl::ZeroDuration() && !core_.delivery.IsCurrentThread()) {
-    absl::Status waited = Await(*runtime_, runtime_->Now() + max_block_,
-                                [&]() INLOG_REQUIRES(mutex_) { return HasRoom(record); });
-    if (!absl::IsDeadlineExceeded(waited)) return waited;
+  // Room is freed as callbacks run, so a callback must not wait for room.
+  if (max_block_ > absl::ZeroDuration() && !callbacks_->OnCallbackThread()) {
+    absl::Status waited =
+        Await(*runtime_, runtime_->Now() + max_block_, [&]() INLOG_REQUIRES(mutex_) {
+          return HasRoom(record) || callbacks_->progress().WaitsForCaller();
+        });
+    if (waited.ok() ? HasRoom(record) : !absl::IsDeadlineExceeded(waited)) return waited;
   }
   return Error(Reason::kBufferFull, "the producer's buffer of %d bytes is full", buffer_bytes_);
 }
@@ -72,8 +88,8 @@ absl::Status RecordAccumulator::AwaitQueue(const Partition& partition, absl::Dur
 
 absl::Status RecordAccumulator::Add(const std::shared_ptr<Partition>& partition,
                                     const Record& record, int64_t timestamp_ms, SendCallback done) {
-  if (closed_) [[unlikely]]
-    return EngineClosed();
+  if (!closed_.ok()) [[unlikely]]
+    return closed_;
   if (transactional_ && (transaction_ == nullptr ||
                          transaction_->state() != LiveTransaction::State::kOpen)) [[unlikely]]
     return AdmitLocked().status();
@@ -93,7 +109,8 @@ absl::Status RecordAccumulator::Add(const std::shared_ptr<Partition>& partition,
   size_t charge = batch->records.shape().size - size_before;
   batch->silent |= !done;
   if (done) {
-    batch->callbacks.push_back({batch->records.shape().count - 1, timestamp_ms, std::move(done)});
+    batch->has_callbacks = true;
+    batch->callbacks->push_back({batch->records.shape().count - 1, timestamp_ms, std::move(done)});
     charge += kCallbackOverheadBytes;
   }
   batch->charged_bytes += charge;
@@ -109,6 +126,7 @@ absl::Status RecordAccumulator::Add(const std::shared_ptr<Partition>& partition,
 }
 
 absl::StatusOr<std::shared_ptr<LiveTransaction>> RecordAccumulator::AdmitLocked() const {
+  INLOG_RETURN_IF_ERROR(closed_);
   if (transaction_ != nullptr) INLOG_RETURN_IF_ERROR(transaction_->status());
   if (transaction_ != nullptr || !transactional_) return transaction_;
   return Error(Reason::kMisuse,
@@ -143,13 +161,17 @@ RecordAccumulator::PartitionQueue& RecordAccumulator::QueueLocked(
 }
 
 SendBatch& RecordAccumulator::StartBatchLocked(PartitionQueue& partition_queue, bool expect_full) {
-  INLOG_DCHECK(!closed_ && transactional_ == (transaction_ != nullptr));
+  INLOG_DCHECK(closed_.ok() && transactional_ == (transaction_ != nullptr));
   const bool follows_another = !partition_queue.waiting.empty();
   if (follows_another) partition_queue.waiting.back().open = false;
+  const auto entry = unfinished_.emplace_hint(unfinished_.end(), batches_made_ + 1,
+                                              Unfinished{partition_queue.weak_from_this()});
   SendBatch& batch = partition_queue.waiting.emplace_back();
   partition_queue.last_id = batch.id = ++batches_made_;
   batch.transaction = transaction_;
-  unfinished_.emplace_hint(unfinished_.end(), batch.id, partition_queue.weak_from_this());
+  batch.callbacks = &entry->second.callbacks;
+  batch.started = runtime_->Now();
+  ++unsettled_;
   batch.charged_bytes = kBatchOverheadBytes;
   held_bytes_ += kBatchOverheadBytes;
   if (expect_full && !spare_buffers_.empty()) {
@@ -157,7 +179,7 @@ SendBatch& RecordAccumulator::StartBatchLocked(PartitionQueue& partition_queue, 
     spare_buffers_.pop_back();
   }
   if (expect_full) batch.records.Reserve(batch_bytes_);
-  if (linger_ > absl::ZeroDuration()) batch.due = runtime_->Now() + linger_;
+  if (linger_ > absl::ZeroDuration()) batch.due = batch.started + linger_;
   ScheduleLocked(partition_queue, /*may_gather=*/!follows_another);
   return batch;
 }
@@ -177,8 +199,8 @@ void RecordAccumulator::ScheduleLocked(PartitionQueue& partition_queue, bool may
 }
 
 uint64_t RecordAccumulator::CloseAllLocked() {
-  for (const auto& [id, weak_queue] : unfinished_) {
-    const std::shared_ptr<PartitionQueue> partition_queue = weak_queue.lock();
+  for (const auto& [id, batch] : unfinished_) {
+    const std::shared_ptr<PartitionQueue> partition_queue = batch.queue.lock();
     if (partition_queue == nullptr || partition_queue->waiting.empty()) continue;
     if (std::exchange(partition_queue->waiting.back().open, false))
       ScheduleLocked(*partition_queue);
@@ -269,20 +291,24 @@ void RecordAccumulator::Conclude(PartitionQueue& partition_queue, SendBatches se
     }
   }
   const int32_t partition = partition_queue.partition->name().partition;
+  const Instant now = runtime_->Now();
   for (SendBatch& batch : settled) {
     if (batch.transaction != nullptr && batch.failure.ok()) {
       batch.transaction->NoteAcknowledged(*partition_queue.partition, *batch.written);
     } else if (batch.transaction != nullptr) {
       core_.transactions.Abort(batch.transaction, batch.failure);
     }
-    if (batch.callbacks.empty()) {
+    if (batch.failure.ok()) core_.env.meters->send.Note(now - batch.started);
+    if (!batch.has_callbacks) {
       Finish(batch, partition);
-      continue;
+    } else {
+      callbacks_->Post([self = shared_from_this(), finished = std::move(batch),
+                        partition]() mutable { self->Finish(finished, partition); });
     }
-    progress_.Notify();
-    core_.delivery.Post([self = shared_from_this(), finished = std::move(batch),
-                         partition]() mutable { self->Finish(finished, partition); });
   }
+  // This comes last, so that whatever a waiter now posts runs after these batches' callbacks.
+  unsettled_ -= std::ssize(settled);
+  progress_.Notify();
 }
 
 void RecordAccumulator::PlanNextTurn(PartitionQueue& partition_queue) {
@@ -314,22 +340,24 @@ void RecordAccumulator::PlanNextTurn(PartitionQueue& partition_queue) {
 }
 
 void RecordAccumulator::Finish(SendBatch& batch, int32_t partition) {
-  if (!batch.callbacks.empty()) {
+  std::vector<SendBatch::Callback> callbacks;
+  if (batch.has_callbacks) {
     // Free the room first, so that the callbacks can Send.
     const ProducerLock lock(mutex_);
     INLOG_DCHECK(held_bytes_ >= batch.charged_bytes);
     held_bytes_ -= std::exchange(batch.charged_bytes, 0);
+    callbacks.swap(*batch.callbacks);
   }
-  for (const SendBatch::Callback& callback : batch.callbacks) {
+  for (const SendBatch::Callback& callback : callbacks) {
     const auto receipt = [&](const AppendInfo& written) {
       return Receipt{partition, written.offsets.start + callback.index,
                      written.log_append_time ? written.timestamp_ms : callback.timestamp_ms};
     };
-    RunCallback(core_, *runtime_, "a Send callback", [&] {
+    callbacks_->Call("a Send callback", [&] {
       batch.failure.ok() ? callback.done(receipt(*batch.written)) : callback.done(batch.failure);
     });
   }
-  batch.callbacks.clear();
+  callbacks.clear();
 
   ProducerLock lock(mutex_);
   INLOG_DCHECK(held_bytes_ >= batch.charged_bytes);
@@ -342,25 +370,45 @@ void RecordAccumulator::Finish(SendBatch& batch, int32_t partition) {
     failures_.Add(batch.failure, batch.senders, batch.silent && !transactional_);
   AnswerFlushesLocked();
   lock.unlock();
-  progress_.Notify();
+  if (batch.has_callbacks) progress_.Notify();
+}
+
+void RecordAccumulator::FailCallbacks(const absl::Status& why) {
+  ProducerLock lock(mutex_);
+  closed_ = why;
+  for (auto next = unfinished_.begin(); next != unfinished_.end();) {
+    const uint64_t id = next->first;
+    std::vector<SendBatch::Callback> callbacks = std::exchange(next->second.callbacks, {});
+    lock.unlock();
+    for (const SendBatch::Callback& callback : callbacks)
+      callbacks_->Call("a Send callback", [&] { callback.done(why); });
+    callbacks.clear();
+    lock.lock();
+    next = unfinished_.upper_bound(id);
+  }
 }
 
 void RecordAccumulator::AnswerFlushesLocked() {
-  for (; !flushes_.empty() && FinishedLocked(flushes_.front().last_id); flushes_.pop_front()) {
-    core_.delivery.Post([self = shared_from_this(), done = std::move(flushes_.front().done),
-                         status = failures_.Take(flushes_.front().thread)] {
-      RunCallback(self->core_, *self->runtime_, "a FlushAsync callback", [&] { done(status); });
-    });
-  }
+  for (; !flushes_.empty() && FinishedLocked(flushes_.front().last_id); flushes_.pop_front())
+    flushes_.front().done(failures_.Take(flushes_.front().thread));
+}
+
+absl::Status RecordAccumulator::AwaitFinished(uint64_t last_id, Instant deadline) {
+  if (callbacks_->OnCallbackThread()) return Misuse(kFlushInCallback);
+  INLOG_RETURN_IF_ERROR(Await(*runtime_, deadline, [&]() INLOG_REQUIRES(mutex_) {
+    return FinishedLocked(last_id) || callbacks_->progress().WaitsForCaller();
+  }));
+  return FinishedLocked(last_id) ? absl::OkStatus() : Misuse(kCallbackWaitsForCaller);
+}
+
+absl::Status RecordAccumulator::AwaitOutcomes() {
+  return runtime_->Await(progress_, Instant::Never(), [&] { return unsettled_ == 0; });
 }
 
 absl::Status RecordAccumulator::Flush(absl::Duration timeout) {
   const ProducerLock lock(mutex_);
-  const uint64_t last_id = CloseAllLocked();
-  if (core_.delivery.IsCurrentThread()) return Misuse(kFlushInCallback);
-  const absl::Status waited =
-      Await(*runtime_, runtime_->Now() + timeout,
-            [&]() INLOG_REQUIRES(mutex_) { return FinishedLocked(last_id); });
+  absl::Status waited = AwaitFinished(CloseAllLocked(), runtime_->Now() + timeout);
+  if (ReasonOf(waited) == Reason::kMisuse) return waited;
   // A killed client's batches finish without their callbacks.
   if (ReasonOf(runtime_->status()) == Reason::kKilled) return WithMayBeWritten(runtime_->status());
   if (waited.ok()) return failures_.Take(ThisThread());
@@ -369,23 +417,45 @@ absl::Status RecordAccumulator::Flush(absl::Duration timeout) {
 }
 
 absl::Status RecordAccumulator::FlushAsync(DoneCallback done) {
+  const auto start = [&](DoneCallback complete) {
+    const ProducerLock lock(mutex_);
+    INLOG_RETURN_IF_ERROR(closed_);
+    const uint64_t last_id = CloseAllLocked();
+    INLOG_CHECK(flushes_.empty() || flushes_.back().last_id <= last_id);
+    if (complete) flushes_.push_back({last_id, ThisThread(), std::move(complete)});
+    AnswerFlushesLocked();
+    return absl::OkStatus();
+  };
+  // Without `done`, nobody would hear of a failure, so it is left for the next Flush.
+  if (!done) return start(nullptr);
+  return callbacks_->StartAsync("a FlushAsync callback", std::move(done), 0, start);
+}
+
+void RecordAccumulator::PostAfterFlush(std::function<void()> job) {
   const ProducerLock lock(mutex_);
-  if (closed_) return EngineClosed();
-  const uint64_t last_id = CloseAllLocked();
-  INLOG_CHECK(flushes_.empty() || flushes_.back().last_id <= last_id);
-  if (done) flushes_.push_back({last_id, ThisThread(), std::move(done)});
+  flushes_.push_back(
+      {CloseAllLocked(), ThisThread(),
+       [this, job = std::move(job)](const absl::Status&) { callbacks_->Post(job); }});
   AnswerFlushesLocked();
-  return absl::OkStatus();
+}
+
+void RecordAccumulator::Close(const absl::Status& why) {
+  const ProducerLock lock(mutex_);
+  closed_.Update(why);
 }
 
 void RecordAccumulator::Abandon() {
+  const OutOfMemoryStop& stop = *core_.env.out_of_memory;
   const ProducerLock lock(mutex_);
-  const uint64_t last_id = CloseAllLocked();
-  if (!core_.delivery.IsCurrentThread()) {
-    Await(*runtime_, Instant::Never(), [&]() INLOG_REQUIRES(mutex_) {
-      return FinishedLocked(last_id);
-    }).IgnoreError();
+  if (!stop.happened()) AwaitFinished(CloseAllLocked(), Instant::Never()).IgnoreError();
+  if (stop.happened()) {
+    // The callbacks must still run, and must not outlive what the application gave them.
+    return WithoutLock(mutex_, [&] {
+      callbacks_->Fail(stop.status());
+      callbacks_->AwaitIdle();
+    });
   }
+  if (abandoned_) return;
   abandoned_ = true;
   if (failures_.unheard().ok() || absl::IsCancelled(failures_.unheard())) return;
   core_.reporter.Report({.kind = Event::Kind::kSendFailed,
@@ -401,7 +471,7 @@ bool RecordAccumulator::IsAbandonedAndIdle() {
 
 absl::Status RecordAccumulator::Drain() {
   const ProducerLock lock(mutex_);
-  closed_ = true;
+  closed_.Update(EngineClosed());
   CloseAllLocked();
   Await(*core_.env.scheduler, Instant::Never(), [&]() INLOG_REQUIRES(mutex_) {
     return unfinished_.empty();

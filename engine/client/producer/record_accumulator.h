@@ -25,12 +25,18 @@
 
 namespace inlog::internal {
 
-// One producer's Send buffer. It relies on the core's sender thread to write and on its delivery
-// thread to run callbacks. Safe to call from any thread. `core` must outlive every call. Tasks on
-// the core's own workers are safe too, because the core stops those workers.
+// One producer's Send buffer. It relies on the core's sender thread to write and on a CallbackQueue
+// to run callbacks. Safe to call from any thread. The client's core must outlive every call. Tasks
+// on the core's own threads are safe too, because the core stops those threads.
 class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator> {
  public:
-  RecordAccumulator(Core& core, std::shared_ptr<Runtime> runtime, const ProducerOptions& options);
+  static std::shared_ptr<RecordAccumulator> Make(const Client& client,
+                                                 const ProducerOptions& options);
+  RecordAccumulator(const Client& client, const ProducerOptions& options);
+
+  CallbackQueue& callbacks() { return *callbacks_; }
+  size_t buffer_bytes() const { return buffer_bytes_; }
+  size_t held_bytes();
 
   // False once every record that was sent has an outcome.
   bool has_queues() const { return has_queues_.load(std::memory_order_acquire); }
@@ -50,6 +56,8 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   }
   absl::Status Add(const std::shared_ptr<Partition>& partition, const Record& record,
                    int64_t timestamp_ms, SendCallback done) INLOG_REQUIRES(mutex_);
+  // OK until the producer or its engine is closed.
+  const absl::Status& status() const INLOG_REQUIRES(mutex_) { return closed_; }
   // Returns the open transaction that the producer's writes belong to, or null for a producer
   // without a transactional id. Fails if a transactional producer has no open transaction.
   absl::StatusOr<std::shared_ptr<LiveTransaction>> AdmitLocked() const INLOG_REQUIRES(mutex_);
@@ -60,6 +68,13 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
 
   absl::Status Flush(absl::Duration timeout);
   absl::Status FlushAsync(DoneCallback done);
+  // Posts `job` to the queue of callbacks, once the earlier Sends have finished as for Flush.
+  void PostAfterFlush(std::function<void()> job);
+  // Waits until no record lacks an outcome, but not for callbacks. Call this only while no record
+  // can be added.
+  absl::Status AwaitOutcomes();
+  // Refuses further records with `why`, unless they are refused already.
+  void Close(const absl::Status& why);
   // Called when the producer is destroyed. Flushes, and raises an event for a failure that neither
   // a Flush nor a callback has reported.
   void Abandon();
@@ -88,6 +103,12 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
     Worker::Timer timer{Instant::Never(), 0};
   };
 
+  // A batch that has no outcome yet, or whose callbacks have not returned.
+  struct Unfinished {
+    std::weak_ptr<PartitionQueue> queue;
+    std::vector<SendBatch::Callback> callbacks{};
+  };
+
   struct PendingFlush {
     uint64_t last_id;
     ThreadToken thread;
@@ -99,6 +120,9 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   // Waits until `done()` is true. `done` is called under the lock.
   absl::Status Await(Scheduler& scheduler, Instant deadline, absl::FunctionRef<bool()> done)
       INLOG_REQUIRES(mutex_);
+
+  // Waits until the batches up to `last_id` are finished. Fails with kMisuse if that can never be.
+  absl::Status AwaitFinished(uint64_t last_id, Instant deadline) INLOG_REQUIRES(mutex_);
 
   PartitionQueue& QueueLocked(const std::shared_ptr<Partition>& partition) INLOG_REQUIRES(mutex_);
   SendBatch& StartBatchLocked(PartitionQueue& partition_queue, bool expect_full)
@@ -120,8 +144,10 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   SendBatches TakeDue(PartitionQueue& partition_queue);
   void Conclude(PartitionQueue& partition_queue, SendBatches settled, const absl::Status& refusal);
   void PlanNextTurn(PartitionQueue& partition_queue);
-  // Runs on the delivery thread if the batch has callbacks, and otherwise on the sender thread.
+  // Runs on the queue of callbacks if the batch has any, and otherwise on the sender thread.
   void Finish(SendBatch& batch, int32_t partition);
+  // Runs on the queue of callbacks, once the engine has stopped for lack of memory.
+  void FailCallbacks(const absl::Status& why);
 
   Core& core_;
   const std::shared_ptr<Runtime> runtime_;
@@ -133,7 +159,10 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   const Compression compression_;
   const absl::Duration delivery_timeout_;
   const bool transactional_;
-  Signal progress_{"Sends to be acknowledged"};
+  const std::shared_ptr<CallbackQueue> callbacks_;
+  Signal& progress_ = callbacks_->progress().signal;
+  // The batches that have no outcome yet.
+  std::atomic<int64_t> unsettled_{0};
   // Only the sender thread uses it.
   Worker::Timer rest_{Instant::Never(), 0};
 
@@ -148,15 +177,14 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   // sender thread is working or resting, and will check `scheduled_` again.
   bool turn_posted_ INLOG_GUARDED_BY(mutex_) = false;
   bool turn_planned_ INLOG_GUARDED_BY(mutex_) = false;
-  std::map<uint64_t, std::weak_ptr<PartitionQueue>> unfinished_
-      INLOG_GUARDED_BY(mutex_);  // By batch id.
+  std::map<uint64_t, Unfinished> unfinished_ INLOG_GUARDED_BY(mutex_);  // By batch id.
   uint64_t batches_made_ INLOG_GUARDED_BY(mutex_) = 0;
   size_t held_bytes_ INLOG_GUARDED_BY(mutex_) = 0;
   std::vector<BatchBuilder> spare_buffers_ INLOG_GUARDED_BY(mutex_);
   std::deque<PendingFlush> flushes_ INLOG_GUARDED_BY(mutex_);
   SendFailures failures_ INLOG_GUARDED_BY(mutex_);
   std::shared_ptr<LiveTransaction> transaction_ INLOG_GUARDED_BY(mutex_);
-  bool closed_ INLOG_GUARDED_BY(mutex_) = false;
+  absl::Status closed_ INLOG_GUARDED_BY(mutex_);
   bool abandoned_ INLOG_GUARDED_BY(mutex_) = false;
 };
 

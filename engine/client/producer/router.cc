@@ -15,6 +15,7 @@ auto WithoutAnyLock(ProducerMutex* held, Function function) {
 absl::StatusOr<const std::shared_ptr<Partition>*> Router::RouteByPartitioner(
     std::span<const Record> records, const TopicRoute& route, ProducerMutex* held) {
   const std::shared_ptr<const Topic> topic = route.topic;
+  WatchThreadForExit();
   size_t bytes = 0;
   INLOG_ASSIGN_OR_RETURN(const std::optional<int32_t> chosen,
                          WithoutAnyLock(held, [&] { return Choose(records, *topic, bytes); }));

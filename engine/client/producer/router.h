@@ -146,7 +146,7 @@ inline absl::Status Router::Check(const Record& record, size_t payload_bytes,
       INLOG_RETURN_IF_ERROR(CheckAgainstClock(*record.timestamp_ms, topic));
     }
   }
-  // Empty headers add nothing to the payload, but they do to the batch.
+  // A small header adds more to the batch than to the payload.
   if (record.headers.size() > kBatchBytesMax / 64) [[unlikely]] {
     return Error(Reason::kRecordTooLarge, "a record has %d headers; the limit is %d",
                  record.headers.size(), kBatchBytesMax / 64);

@@ -19,30 +19,38 @@ void SendFailures::Add(const absl::Status& failure, const std::vector<ThreadToke
   }
 }
 
+bool SendFailures::Gap::IsFor(const ThreadToken& sender) const {
+  return !thread || SameThread(*thread, sender);
+}
+
 void SendFailures::AddGap(const TopicPartition& partition, const absl::Status& refusal,
                           const std::vector<ThreadToken>& senders) {
-  for (const ThreadToken& sender : senders) {
-    std::erase_if(gaps_, [&](const Gap& gap) {
-      return gap.thread.expired() || (SameThread(gap.thread, sender) && gap.partition == partition);
-    });
-    gaps_.push_back({partition, sender, refusal});
-  }
+  std::erase_if(gaps_, [&](const Gap& gap) {
+    const auto is_for = [&](const ThreadToken& sender) { return gap.IsFor(sender); };
+    return (gap.thread && gap.thread->expired()) ||
+           (gap.partition == partition && std::ranges::any_of(senders, is_for));
+  });
+  gaps_.push_back({partition, std::nullopt, refusal});
+  for (const ThreadToken& sender : senders) gaps_.push_back({partition, sender, refusal});
 }
 
 absl::Status SendFailures::FindGap(const TopicPartition& partition) {
-  const auto own = std::find_if(gaps_.begin(), gaps_.end(), [&](const Gap& gap) {
-    return SameThread(gap.thread, ThisThread()) && gap.partition == partition;
-  });
-  if (own == gaps_.end()) return absl::OkStatus();
+  const auto applies = [&](const Gap& gap) {
+    return gap.partition == partition && gap.IsFor(ThisThread());
+  };
+  const auto found = std::ranges::find_if(gaps_, applies);
+  if (found == gaps_.end()) return absl::OkStatus();
   const absl::Status refusal =
-      WithContext(own->refusal, "an earlier Send to " + partition.ToString() + " failed");
-  gaps_.erase(own);
+      WithContext(found->refusal, "an earlier Send to " + partition.ToString() + " failed");
+  std::erase_if(gaps_, applies);
   return WithMayBeWritten(refusal, false);
 }
 
 absl::Status SendFailures::Take(const ThreadToken& thread) {
   unheard_ = absl::OkStatus();
-  std::erase_if(gaps_, [&](const Gap& gap) { return SameThread(gap.thread, thread); });
+  // A gap whose failure has not reached Add yet is not reported by this call, so it must stay.
+  const bool reports = !untold_.ok();
+  std::erase_if(gaps_, [&](const Gap& gap) { return gap.thread ? gap.IsFor(thread) : reports; });
   absl::Status failure = std::exchange(untold_, absl::OkStatus());
   const auto own = std::find_if(untold_by_thread_.begin(), untold_by_thread_.end(),
                                 [&](const auto& entry) { return SameThread(entry.first, thread); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -28,9 +29,10 @@ class SendFailures {
   // The first failure that neither a Flush nor a callback has reported.
   const absl::Status& unheard() const { return unheard_; }
 
-  // After a thread's records are refused, its next Send to that partition fails too, through
-  // TakeGap. This prevents a gap that the thread does not know about. Take also reports the
-  // failure, and so clears the thread's gaps.
+  // After records are refused, the producer's next Send to that partition fails too, through
+  // TakeGap. So does the next Send of each thread that sent them, because the threads may be
+  // independent senders. This prevents a gap that a sender does not know about. Take also reports
+  // the failure, and so clears the producer's gaps and the thread's.
   void AddGap(const TopicPartition& partition, const absl::Status& refusal,
               const std::vector<ThreadToken>& senders);
   absl::Status TakeGap(const TopicPartition& partition) {
@@ -40,8 +42,11 @@ class SendFailures {
  private:
   struct Gap {
     TopicPartition partition;
-    ThreadToken thread;
+    // Unset: whichever thread sends next.
+    std::optional<ThreadToken> thread;
     absl::Status refusal;
+
+    bool IsFor(const ThreadToken& sender) const;
   };
 
   absl::Status FindGap(const TopicPartition& partition);

@@ -30,12 +30,12 @@ absl::Status TransformAll(const Records& records, Consumer& consumer, Producer& 
 
 }  // namespace
 
-absl::StatusOr<Transaction> Transaction::Begin(Producer& producer) {
+Result<Transaction> Transaction::Begin(Producer& producer) {
   INLOG_RETURN_IF_ERROR(producer.BeginTransaction());
   return Transaction(producer);
 }
 
-absl::StatusOr<Transaction> Transaction::Begin(Producer& producer, Consumer& consumer) {
+Result<Transaction> Transaction::Begin(Producer& producer, Consumer& consumer) {
   INLOG_RETURN_IF_ERROR(producer.BeginTransaction(consumer));
   return Transaction(producer);
 }
@@ -48,10 +48,15 @@ absl::Status Transaction::Commit() {
   if (producer_ == nullptr) return Ended();
   const absl::Status committed = producer_->CommitTransaction();
   // If only the answer was lost, a second call returns the real outcome.
-  absl::Status outcome = MayBeWritten(committed) ? producer_->CommitTransaction() : committed;
-  if (!outcome.ok()) producer_->AbortTransaction().IgnoreError();
-  producer_ = nullptr;
-  return outcome.ok() ? outcome : committed;
+  const absl::Status outcome = MayBeWritten(committed) ? producer_->CommitTransaction() : committed;
+  Producer& producer = *std::exchange(producer_, nullptr);
+  if (outcome.ok()) return outcome;
+  // An abort succeeds only if the transaction will never be visible, which ends any doubt.
+  const bool aborted = producer.AbortTransaction().ok();
+  // After any other error, such as a closed producer, the first answer still stands.
+  const bool definite = !MayBeWritten(outcome) && (aborted || ReasonOf(outcome) == Reason::kFenced);
+  if (definite) return outcome;
+  return aborted ? internal::WithMayBeWritten(committed, false) : committed;
 }
 
 absl::Status Transaction::Abort() {

@@ -13,6 +13,8 @@ namespace {
 
 using State = LiveTransaction::State;
 
+constexpr std::string_view kAbortedAdvice = "the transaction was aborted, so begin again";
+
 // Writes the markers on the caller's thread, so that the outcome is visible when the call returns.
 // The coordinator writes any marker that fails here.
 void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::Duration timeout) {
@@ -62,13 +64,13 @@ std::vector<LiveTransaction::Participant> UnsyncedInputs(const GroupCommit& offs
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TransactionManager>> TransactionManager::Make(
+absl::StatusOr<std::shared_ptr<TransactionManager>> TransactionManager::Make(
     const Client& client, const ProducerOptions& options,
     std::shared_ptr<RecordAccumulator> queue) {
   INLOG_ASSIGN_OR_RETURN(
       std::shared_ptr<TransactionalIdOwner> id_owner,
       client.core().transactions.Claim(options.transactional_id, client.runtime()));
-  return std::make_unique<TransactionManager>(client, options, std::move(id_owner),
+  return std::make_shared<TransactionManager>(client, options, std::move(id_owner),
                                               std::move(queue));
 }
 
@@ -83,16 +85,33 @@ TransactionManager::TransactionManager(const Client& client, const ProducerOptio
       queue_(std::move(queue)),
       mutex_(client_.runtime(), "another thread to end the producer's transaction") {}
 
-TransactionManager::~TransactionManager() {
+void TransactionManager::Close() {
+  absl::StatusOr<Mutex::Guard> guard = Lock();
+  if (!guard.ok()) return;
+  closed_ = true;
   // A killed client leaves its transaction open, until it times out or a new producer fences it.
   if (open_ == nullptr || client_.killed()) return;
-  coordinator_.Abort(open_, Error(Reason::kClosed, "the producer was destroyed"));
+  coordinator_.Abort(open_, ProducerClosed());
   Finish();
+  guard->reset();
+  AwaitCallbacks().IgnoreError();
+}
+
+absl::StatusOr<Mutex::Guard> TransactionManager::Lock() {
+  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, mutex_.Lock());
+  CarryOutCommit();
+  return guard;
+}
+
+absl::Status TransactionManager::AwaitCallbacks() {
+  const absl::Status flushed = queue_->Flush(absl::InfiniteDuration());
+  // A Send that failed has aborted the transaction, which reports that.
+  return ReasonOf(flushed) == Reason::kMisuse ? flushed : absl::OkStatus();
 }
 
 absl::Status TransactionManager::NoneOpen() const {
   if (id_owner_->fenced) return Fenced(*id_owner_);
-  return Misuse(kNoTransaction);
+  return closed_ ? ProducerClosed() : Misuse(kNoTransaction);
 }
 
 absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> TransactionManager::LinkTo(
@@ -110,7 +129,8 @@ absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> TransactionManager::Lin
 }
 
 absl::Status TransactionManager::Begin(Consumer* consumer) {
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
+  if (closed_) return ProducerClosed();
   // A kill may have interrupted the last commit and left `open_` set.
   if (client_.killed()) return client_.runtime().status();
   if (open_ != nullptr && !id_owner_->fenced) return Misuse(kTransactionOpen);
@@ -134,7 +154,7 @@ absl::Status TransactionManager::Begin(Consumer* consumer) {
 absl::Status TransactionManager::AddOffsets(Consumer& consumer,
                                             std::optional<std::vector<CommittedOffset>> offsets) {
   INLOG_RETURN_IF_ERROR(client_.Enter("add offsets"));
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
   if (open_ == nullptr) return NoneOpen();
   const absl::Status added = [&]() -> absl::Status {
     INLOG_ASSIGN_OR_RETURN(link_, LinkTo(consumer));
@@ -172,10 +192,8 @@ absl::Status TransactionManager::NoteFailedWrite(const absl::Status& failure) {
 absl::Status TransactionManager::EndWrites() {
   INLOG_CHECK(open_ != nullptr);
   queue_->SetTransaction(nullptr);
-  if (client_.core().delivery.IsCurrentThread()) return absl::OkStatus();
-  // A Send that failed has aborted the transaction.
-  const absl::Status flushed = queue_->Flush(absl::InfiniteDuration());
-  return absl::IsCancelled(flushed) ? flushed : open_->AwaitWriters(client_.runtime());
+  INLOG_RETURN_IF_ERROR(queue_->AwaitOutcomes());
+  return open_->AwaitWriters(client_.runtime());
 }
 
 absl::Status TransactionManager::SyncRecords(const GroupCommit& offsets) {
@@ -201,35 +219,88 @@ absl::Status TransactionManager::SyncRecords(const GroupCommit& offsets) {
   return absl::OkStatus();
 }
 
-absl::Status TransactionManager::Decide() {
+absl::Status TransactionManager::Decide(const absl::StatusOr<GroupCommit>& offsets) {
   INLOG_RETURN_IF_ERROR(EndWrites());
   INLOG_RETURN_IF_ERROR(open_->status());
-  INLOG_ASSIGN_OR_RETURN(const GroupCommit offsets, Offsets());
-  INLOG_RETURN_IF_ERROR(SyncRecords(offsets));
+  INLOG_RETURN_IF_ERROR(offsets.status());
+  INLOG_RETURN_IF_ERROR(SyncRecords(*offsets));
   INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
-  coordinator_.Decide(open_, offsets);
-  INLOG_RETURN_IF_ERROR(open_->AwaitDecision(client_.runtime()));
-  if (open_->state() == State::kCommitted && link_ != nullptr)
-    link_->membership->NoteCommitted(offsets.commits);
-  return absl::OkStatus();
+  coordinator_.Decide(open_, *offsets);
+  return open_->AwaitDecision(client_.runtime());
+}
+
+absl::StatusOr<std::shared_ptr<TransactionManager::CommitRequest>>
+TransactionManager::RequestCommit() {
+  if (open_ == nullptr && unanswered_ == nullptr) return NoneOpen();
+  INLOG_CHECK(requested_ == nullptr);
+  auto request = std::make_shared<CommitRequest>(CommitRequest{client_.runtime().Now()});
+  if (open_ != nullptr) {
+    queue_->SetTransaction(nullptr);
+    request->offsets = Offsets();
+    if (request->offsets.ok() && link_ != nullptr)
+      request->confirm = link_->membership->ExpectCommit(request->offsets->commits);
+  }
+  return requested_ = request;
+}
+
+void TransactionManager::CarryOutCommit() {
+  const std::shared_ptr<CommitRequest> request = std::exchange(requested_, nullptr);
+  if (request == nullptr) return;
+  request->outcome = CommitLocked(*request);
+  if (request->outcome.ok())
+    client_.core().env.meters->transaction.Note(client_.runtime().Now() - request->started);
 }
 
 absl::Status TransactionManager::Commit() {
-  if (client_.core().delivery.IsCurrentThread()) return Misuse(kCommitInCallback);
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
-  if (open_ == nullptr && unanswered_ == nullptr) return NoneOpen();
+  if (queue_->callbacks().OnCallbackThread()) return Misuse(kCommitInCallback);
+  const Instant started = client_.runtime().Now();
+  const Handle wanted = queue_->transaction();
+  if (wanted != nullptr) INLOG_RETURN_IF_ERROR(AwaitCallbacks());
+  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, Lock());
+  // A callback may have ended the transaction meanwhile, and may even have begun another.
+  if (wanted != nullptr && open_ != wanted && unanswered_ != wanted) {
+    if (wanted->state() == State::kCommitted) return absl::OkStatus();
+    return wanted->state() == State::kAborted ? wanted->Explain(kAbortedAdvice)
+                                              : WithMayBeWritten(wanted->cause());
+  }
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
+  request->started = started;
+  CarryOutCommit();
+  guard.reset();
+  // The callbacks may have sent more records, which have callbacks too.
+  if (wanted != nullptr) AwaitCallbacks().IgnoreError();
+  return request->outcome;
+}
+
+absl::Status TransactionManager::CommitAsync(DoneCallback done) {
+  const auto start = [&](DoneCallback complete) -> absl::Status {
+    INLOG_RETURN_IF_ERROR(client_.Enter("commit transaction"));
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
+    // The producer's queue of callbacks does the waiting, so it holds up no other client.
+    queue_->PostAfterFlush([self = shared_from_this(), request, complete = std::move(complete)] {
+      const absl::StatusOr<Mutex::Guard> locked = self->Lock();
+      complete(locked.ok() ? request->outcome : WithMayBeWritten(locked.status()));
+    });
+    return absl::OkStatus();
+  };
+  return queue_->callbacks().StartAsync("a CommitTransactionAsync callback", std::move(done), 0,
+                                        start);
+}
+
+absl::Status TransactionManager::CommitLocked(CommitRequest& request) {
   const Handle transaction = open_ != nullptr ? open_ : unanswered_;
   absl::Status failure;
   if (open_ != nullptr) {
-    failure = Decide();
+    failure = Decide(request.offsets);
+    if (request.confirm) request.confirm(open_->state() == State::kCommitted);
     if (client_.killed()) return WithMayBeWritten(client_.runtime().status());
     if (!failure.ok()) coordinator_.Abort(open_, failure);
     Finish();
   }
   unanswered_ = nullptr;
   INLOG_CHECK(transaction->state() != State::kOpen);
-  if (transaction->state() == State::kAborted)
-    return transaction->Explain("the transaction was aborted, so begin again");
+  if (transaction->state() == State::kAborted) return transaction->Explain(kAbortedAdvice);
   failure.Update(transaction->state() == State::kCommitted ? client_.Acknowledge(kStepCommitted)
                                                            : transaction->cause());
   if (!failure.ok()) unanswered_ = transaction;
@@ -238,7 +309,18 @@ absl::Status TransactionManager::Commit() {
 
 absl::Status TransactionManager::Abort() {
   INLOG_RETURN_IF_ERROR(client_.Acknowledge("abort transaction"));
-  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
+  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, mutex_.Lock());
+  const std::shared_ptr<CommitRequest> request = requested_;
+  CarryOutCommit();
+  if (request != nullptr && request->outcome.ok()) return Misuse(kAbortAfterCommit);
+  const bool was_open = open_ != nullptr;
+  const absl::Status aborted = AbortLocked();
+  guard.reset();
+  if (was_open) AwaitCallbacks().IgnoreError();
+  return aborted;
+}
+
+absl::Status TransactionManager::AbortLocked() {
   if (open_ != nullptr) {
     coordinator_.Abort(open_,
                        Error(Reason::kTransactionAborted, "the producer aborted the transaction"));

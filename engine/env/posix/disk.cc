@@ -16,6 +16,7 @@
 #include "env/posix/file.h"
 #include "env/posix/lock.h"
 #include "env/posix/permissions.h"
+#include "env/posix/process.h"
 #include "env/rocksdb/store.h"
 
 namespace inlog::internal {
@@ -50,11 +51,15 @@ class PosixDisk final : public Disk {
     int access = O_RDWR;
     Permissions permissions{};
     bool allow_network_filesystem = true;
+    // A disk for a store or for one operation opens few files. It has pools of its own, so that
+    // other work cannot make it reopen a file that may have been replaced.
+    bool is_for_engine = false;
   };
 
   explicit PosixDisk(Options options)
       : options_(std::move(options)),
-        resources_(std::make_shared<PosixResources>(options_.scheduler, options_.access)) {}
+        resources_(std::make_shared<PosixResources>(options_.scheduler, options_.access,
+                                                    PoolsFor(options_))) {}
 
   void AvoidMappings() override { resources_->AvoidMappings(); }
 
@@ -156,14 +161,21 @@ class PosixDisk final : public Disk {
   void StopThreads() override { resources_->StopPager(); }
 
  private:
+  static std::shared_ptr<FilePools> PoolsFor(const Options& options) {
+    const auto make = [] { return std::make_shared<FilePools>(); };
+    return options.is_for_engine ? *SharedInProcess<FilePools>(make) : make();
+  }
+
   absl::Status CheckWritable(const std::string& path) const {
-    if (options_.access != O_RDONLY) return absl::OkStatus();
+    if (options_.access != O_RDONLY) return options_.scheduler->status();
     return Error(Reason::kReadOnly, "cannot change %s: the engine was opened read-only", path);
   }
 
   RocksDbStoreOptions StoreOptionsFor(const std::string& directory, StoreSize size) const {
     // A disk of its own, since the store may outlive this one and limits its descriptors itself.
-    RocksDbStoreOptions store{std::make_shared<PosixDisk>(options_), directory, size};
+    Options own = options_;
+    own.is_for_engine = false;
+    RocksDbStoreOptions store{std::make_shared<PosixDisk>(std::move(own)), directory, size};
     if (budget != nullptr) store.buffer_bytes = budget->store_buffer_bytes();
     std::error_code unknown;
     const uintmax_t capacity =
@@ -188,11 +200,13 @@ std::shared_ptr<Disk> NewDataDirectoryDisk(std::shared_ptr<Scheduler> scheduler,
                                            bool allow_network_filesystem) {
   return std::make_shared<PosixDisk>(PosixDisk::Options{
       std::move(scheduler), O_RDWR, Permissions::Like(directory, broker_directories),
-      allow_network_filesystem});
+      allow_network_filesystem, /*is_for_engine=*/true});
 }
 
-std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler) {
-  auto disk = std::make_shared<PosixDisk>(PosixDisk::Options{std::move(scheduler), O_RDONLY});
+std::shared_ptr<Disk> NewReadOnlyPosixDisk(std::shared_ptr<Scheduler> scheduler,
+                                           bool is_for_engine) {
+  auto disk = std::make_shared<PosixDisk>(PosixDisk::Options{
+      .scheduler = std::move(scheduler), .access = O_RDONLY, .is_for_engine = is_for_engine});
   // The process that owns the files may shorten them, which would make a mapping raise SIGBUS.
   disk->AvoidMappings();
   return disk;

@@ -13,6 +13,7 @@
 #include <array>
 #include <cerrno>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
 #include "env/page_check.h"
 #include "env/posix/unsynced_writes.h"
@@ -31,6 +32,12 @@ size_t DescriptorsMax() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   return std::clamp<size_t>(limit.rlim_cur / 4, 8, 4096);
+}
+
+uint64_t FileSizeLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  return limit.rlim_cur;
 }
 
 // All zeros if the call fails.
@@ -66,19 +73,26 @@ absl::StatusOr<std::shared_ptr<Descriptor>> Descriptor::Open(const std::string& 
   const auto number =
       static_cast<int>(TEMP_FAILURE_RETRY(open(path.c_str(), flags | O_CLOEXEC, 0666)));
   if (number < 0) return ErrnoError(errno, (flags & O_CREAT) != 0 ? "create" : "open", path);
-  return std::make_shared<Descriptor>(number);
+  absl::Cleanup if_out_of_memory = [&] { close(number); };
+  auto descriptor = std::make_shared<Descriptor>(number);
+  std::move(if_out_of_memory).Cancel();
+  return descriptor;
 }
 
 Descriptor::~Descriptor() { close(number_); }
 
 Mapping::~Mapping() { munmap(data_, size_); }
 
-PosixResources::PosixResources(std::shared_ptr<Scheduler> scheduler, int access)
+FilePools::FilePools()
+    : descriptors(DescriptorsMax(), UINT64_MAX),
+      mappings(kReadMappingsMax, kReadMappedBytesMax),
+      mapped_writers(kMappedWritersMax) {}
+
+PosixResources::PosixResources(std::shared_ptr<Scheduler> scheduler, int access,
+                               std::shared_ptr<FilePools> pools)
     : scheduler_(std::move(scheduler)),
       access_(access),
-      descriptors_(DescriptorsMax(), UINT64_MAX),
-      mappings_(kReadMappingsMax, kReadMappedBytesMax),
-      mapped_writers_(kMappedWritersMax),
+      pools_(std::move(pools)),
       pager_(scheduler_) {
   pager_.StartOnDemand("inlog-pager");
 }
@@ -91,11 +105,13 @@ PosixFile::PosixFile(std::shared_ptr<PosixResources> resources, std::string path
                      std::shared_ptr<Descriptor> descriptor)
     : resources_(std::move(resources)),
       path_(std::move(path)),
-      unsynced_writes_(std::make_shared<UnsyncedWrites>()) {
+      unsynced_writes_(std::make_shared<UnsyncedWrites>()),
+      size_limit_(FileSizeLimit()) {
   resources_->descriptors().Put(descriptor_, unsynced_writes_->Track(std::move(descriptor)));
 }
 
 absl::StatusOr<std::shared_ptr<Descriptor>> PosixFile::Borrow() {
+  INLOG_RETURN_IF_ERROR(resources_->scheduler().status());
   if (std::shared_ptr<Descriptor> pooled = resources_->descriptors().Get(descriptor_))
     return pooled;
   const ScopedLock lock(mutex_);
@@ -106,6 +122,11 @@ absl::StatusOr<std::shared_ptr<Descriptor>> PosixFile::Borrow() {
   opened = unsynced_writes_->Track(std::move(opened));
   resources_->descriptors().Put(descriptor_, opened);
   return opened;
+}
+
+absl::Status PosixFile::CheckSizeLimit(uint64_t size) const {
+  if (size <= size_limit_.load(std::memory_order_relaxed)) return absl::OkStatus();
+  return ErrnoError(EFBIG, "extend", path_);
 }
 
 absl::StatusOr<int64_t> PosixFile::Call(std::string_view action,
@@ -162,6 +183,7 @@ bool PosixFile::ReadCachedNow(uint64_t position, std::span<char> into) {
 
 absl::Status PosixFile::WriteNow(uint64_t position, std::string_view bytes) {
   if (bytes.empty()) return absl::OkStatus();
+  INLOG_RETURN_IF_ERROR(CheckSizeLimit(position + bytes.size()));
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Descriptor> descriptor, Borrow());
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(
@@ -175,6 +197,8 @@ absl::Status PosixFile::WriteNow(uint64_t position, std::string_view bytes) {
 }
 
 absl::Status PosixFile::Reserve(uint64_t position, uint64_t size) {
+  size_limit_ = FileSizeLimit();
+  INLOG_RETURN_IF_ERROR(CheckSizeLimit(position + size));
   const auto allocate = [&](int fd) {
     const struct statfs disk = FilesystemOf(fd);
     keeps_reservations_ = KeepsReservedBlocks(disk);
@@ -187,6 +211,8 @@ absl::Status PosixFile::Reserve(uint64_t position, uint64_t size) {
 }
 
 absl::Status PosixFile::TruncateNow(uint64_t size) {
+  // Shortening a file is always allowed.
+  if (!CheckSizeLimit(size).ok() && Size().value_or(0) < size) return CheckSizeLimit(size);
   return Call("truncate", [&](int fd) { return ftruncate(fd, static_cast<off_t>(size)); }).status();
 }
 

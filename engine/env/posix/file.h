@@ -62,22 +62,34 @@ class Mapping {
   const std::shared_ptr<BudgetCharge> charge_;
 };
 
+// Limits the descriptors and mappings that files hold. The limits are shares of the process's own
+// limits, so all engines of a process use the same pools.
+struct FilePools {
+  FilePools();
+
+  Pool<Descriptor> descriptors;
+  Pool<const Mapping> mappings;
+  // An appender holds one permit while it writes through a mapping.
+  std::counting_semaphore<> mapped_writers;
+};
+
 // What the files of one disk share.
 class PosixResources {
  public:
   // `access` is O_RDWR or O_RDONLY.
-  PosixResources(std::shared_ptr<Scheduler> scheduler, int access);
+  PosixResources(std::shared_ptr<Scheduler> scheduler, int access,
+                 std::shared_ptr<FilePools> pools);
 
   int access() const { return access_; }
-  Pool<Descriptor>& descriptors() { return descriptors_; }
-  Pool<const Mapping>& mappings() { return mappings_; }
+  Pool<Descriptor>& descriptors() { return pools_->descriptors; }
+  Pool<const Mapping>& mappings() { return pools_->mappings; }
   Scheduler& scheduler() { return *scheduler_; }
   void AvoidMappings() { may_map_ = false; }
   bool may_map() const { return may_map_.load(std::memory_order_relaxed); }
 
-  // An appender holds one permit while it writes through a mapping.
-  std::counting_semaphore<>& mapped_writers() { return mapped_writers_; }
-  // Runs `job` on the thread that takes page faults and unmaps for fast appenders.
+  std::counting_semaphore<>& mapped_writers() { return pools_->mapped_writers; }
+  // Runs `job` on the thread that takes page faults and unmaps for fast appenders. The job is
+  // dropped if that thread cannot start.
   void InBackground(Worker::Job job);
   // Later jobs are dropped.
   void StopPager();
@@ -85,9 +97,7 @@ class PosixResources {
  private:
   const std::shared_ptr<Scheduler> scheduler_;
   const int access_;
-  Pool<Descriptor> descriptors_;
-  Pool<const Mapping> mappings_;
-  std::counting_semaphore<> mapped_writers_;
+  const std::shared_ptr<FilePools> pools_;
   std::atomic<bool> may_map_{true};
   Worker pager_;
 };
@@ -126,6 +136,9 @@ class PosixFile final : public HoldingFile {
   void CloseNow() override;
 
   absl::StatusOr<std::shared_ptr<Descriptor>> Borrow();
+  // Fails if the file may not have this size. The kernel would send SIGXFSZ, which ends the
+  // process.
+  absl::Status CheckSizeLimit(uint64_t size) const;
   // Runs a system call on the descriptor, again if it is interrupted. Negative means failure.
   absl::StatusOr<int64_t> Call(std::string_view action, absl::FunctionRef<int64_t(int)> call);
 
@@ -136,6 +149,8 @@ class PosixFile final : public HoldingFile {
   Pool<Descriptor>::Slot descriptor_;
   Pool<const Mapping>::Slot mapping_;
   std::atomic<bool> keeps_reservations_{false};
+  // RLIMIT_FSIZE, as it was at the last reservation or at opening.
+  std::atomic<uint64_t> size_limit_;
   // Held while filling a slot, so that none is filled after Close.
   std::mutex mutex_;
   std::shared_ptr<Descriptor> kept_open_ INLOG_GUARDED_BY(mutex_);

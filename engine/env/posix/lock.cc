@@ -14,6 +14,7 @@
 
 #include "base/errors.h"
 #include "env/posix/file.h"
+#include "env/posix/process.h"
 
 namespace inlog::internal {
 namespace {
@@ -36,26 +37,45 @@ struct flock Range(short type, off_t start, off_t length) {
   return range;
 }
 
+// A lock belongs to every process that has a copy of the descriptor. So a child closes its copy, or
+// it would keep the directory locked after its parent had died.
 class PosixLock final : public DirectoryLock {
  public:
-  PosixLock(std::shared_ptr<Descriptor> directory, uint64_t random)
-      : directory_(std::move(directory)) {
-    const auto salt = static_cast<off_t>(random >> (64 - kRandomBits));
-    struct flock badge = Range(F_RDLCK, (salt << kPidBits) | holder_, PidNamespace());
-    fcntl(directory_->number(), F_OFD_SETLK, &badge);
-  }
-  // Unlock explicitly. After a plain close, a child that has forked but not yet run exec would
-  // still hold the lock.
+  // Unlock explicitly. After a plain close, a child of vfork that has not yet run exec would still
+  // hold the lock.
   ~PosixLock() override {
-    if (getpid() != holder_) return;
+    if (creator_.is_parent() || directory_ == nullptr) return;
     struct flock all = Range(F_UNLCK, 0, 0);
     fcntl(directory_->number(), F_OFD_SETLK, &all);
     flock(directory_->number(), LOCK_UN);
   }
 
+  absl::Status Open(const std::string& path) {
+    const ScopedLock lock(ForkMutex());
+    // Opening can hang, and forks must not wait for that. So open again if a child may have a copy.
+    for (std::optional<uint64_t> forks; std::exchange(forks, ForksMade()) != ForksMade();) {
+      INLOG_ASSIGN_OR_RETURN(directory_, WithoutLock(ForkMutex(), [&] {
+                               directory_.reset();
+                               return Descriptor::Open(path, O_RDONLY | O_DIRECTORY);
+                             }));
+    }
+    closed_in_children_.emplace(directory_->number());
+    return absl::OkStatus();
+  }
+
+  // Sets errno if it fails.
+  bool TryLock(uint64_t random) {
+    if (flock(directory_->number(), LOCK_EX | LOCK_NB) != 0) return false;
+    const auto salt = static_cast<off_t>(random >> (64 - kRandomBits));
+    struct flock badge = Range(F_RDLCK, (salt << kPidBits) | getpid(), PidNamespace());
+    fcntl(directory_->number(), F_OFD_SETLK, &badge);
+    return true;
+  }
+
  private:
-  const std::shared_ptr<Descriptor> directory_;
-  const pid_t holder_ = getpid();
+  const CreatingProcess creator_;
+  std::shared_ptr<Descriptor> directory_;
+  std::optional<ClosedInChildren> closed_in_children_;
 };
 
 std::string NameOfProcess(pid_t pid, bool is_visible) {
@@ -70,9 +90,9 @@ std::string NameOfProcess(pid_t pid, bool is_visible) {
 
 absl::StatusOr<std::unique_ptr<DirectoryLock>> LockDirectory(const std::string& directory,
                                                              uint64_t random) {
-  INLOG_ASSIGN_OR_RETURN(auto descriptor, Descriptor::Open(directory, O_RDONLY | O_DIRECTORY));
-  if (flock(descriptor->number(), LOCK_EX | LOCK_NB) == 0)
-    return std::make_unique<PosixLock>(std::move(descriptor), random);
+  auto lock = std::make_unique<PosixLock>();
+  INLOG_RETURN_IF_ERROR(lock->Open(directory));
+  if (lock->TryLock(random)) return lock;
   if (errno != EWOULDBLOCK) return ErrnoError(errno, "lock", directory);
   const std::optional<DirectoryHolder> holder = FindHolder(directory);
   return Error(Reason::kDirectoryLocked, "%s is locked: %s has it open", directory,

@@ -5,17 +5,16 @@
 #include <unistd.h>
 
 #include <climits>
-#include <csignal>
 #include <ctime>
 #include <mutex>
+#include <optional>
 #include <random>
 #include <system_error>
-#include <thread>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
 #include "base/ranked_mutex.h"
 #include "env/env.h"
+#include "env/posix/process.h"
 
 namespace inlog::internal {
 namespace {
@@ -23,26 +22,57 @@ namespace {
 constexpr int64_t kNanosPerMs = 1'000'000;
 constexpr int64_t kNanosPerSecond = 1'000'000'000;
 
+// The id of the ThreadTask that this thread runs. A pthread_t would not do, because it is reused.
+constinit thread_local uint64_t running_task = 0;
+constinit std::atomic<uint64_t> tasks_made{0};
+
 class ThreadTask final : public Task {
  public:
-  explicit ThreadTask(std::thread thread) : thread_(std::move(thread)), id_(thread_.get_id()) {}
   ~ThreadTask() override {
-    if (thread_.joinable() && id_ == std::this_thread::get_id()) {
-      thread_.detach();
+    // A child process does not have the thread.
+    if (creator_.is_parent() || !thread_) return;
+    if (IsOwnThread()) {
+      pthread_detach(*thread_);
     } else {
       Join();
     }
   }
 
+  // Returns an errno, or 0. std::thread is not used, because in a child process its destructor
+  // would end the process.
+  int Start(std::function<void()> body) {
+    using Body = std::function<void()>;
+    auto owned = std::make_unique<Body>([id = id_, body = std::move(body)] {
+      running_task = id;
+      body();
+    });
+    const auto run = [](void* given) -> void* {
+      (*std::unique_ptr<Body>(static_cast<Body*>(given)))();
+      return nullptr;
+    };
+    const SignalsBlocked blocked;
+    pthread_t thread{};
+    if (const int error = pthread_create(&thread, nullptr, run, owned.get())) return error;
+    std::ignore = owned.release();
+    thread_ = thread;
+    return 0;
+  }
+
   void Join() override {
+    if (creator_.is_parent()) return;
+    if (IsOwnThread()) StopProcess("a task cannot join itself");
     const ScopedLock lock(mutex_);
-    if (thread_.joinable()) thread_.join();
+    if (!std::exchange(joined_, true)) pthread_join(*thread_, nullptr);
   }
 
  private:
+  bool IsOwnThread() const { return running_task == id_; }
+
+  const CreatingProcess creator_;
+  const uint64_t id_ = ++tasks_made;
+  std::optional<pthread_t> thread_;
   std::mutex mutex_;
-  std::thread thread_ INLOG_GUARDED_BY(mutex_);
-  const std::thread::id id_;
+  bool joined_ INLOG_GUARDED_BY(mutex_) = false;
 };
 
 class FutexWaker final : public Signal::Waker {
@@ -91,6 +121,8 @@ constinit thread_local WallClock wall_clock;
 
 class PosixScheduler final : public Scheduler {
  public:
+  explicit PosixScheduler(std::shared_ptr<OutOfMemoryStop> stop) : stop_(std::move(stop)) {}
+
   int64_t WallTimeMs() override { return wall_clock.NowMs(); }
 
   Instant Now() override {
@@ -100,31 +132,40 @@ class PosixScheduler final : public Scheduler {
   }
 
   uint64_t Random() override {
+    // A child must not repeat its parent's numbers, and another thread may have held the lock.
+    if (creator_.is_parent()) return SeededGenerator()();
     const ScopedLock lock(random_mutex_);
     return random_();
   }
 
   absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name,
                                               std::function<void()> body) override {
-    // A new thread inherits the mask, and the application's signals are not ours to receive.
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
-    try {
-      return std::make_shared<ThreadTask>(std::thread([name, body = std::move(body)] {
-        pthread_setname_np(pthread_self(), name.substr(0, 15).c_str());
-        body();
-      }));
-    } catch (const std::system_error& error) {
-      return Error(Reason::kOutOfResources, "cannot start the thread %s: %s", name, error.what());
-    }
+    INLOG_RETURN_IF_ERROR(status());
+    auto task = std::make_shared<ThreadTask>();
+    const int error =
+        task->Start([name = name.substr(0, 15), body = std::move(body), stop = stop_] {
+          pthread_setname_np(pthread_self(), name.c_str());
+          stop == nullptr ? body() : void(stop->Survive(body));
+        });
+    if (error == 0) return task;
+    return Error(Reason::kOutOfResources, "cannot start the thread %s: %s", name,
+                 std::generic_category().message(error));
   }
 
   absl::Status Wait(Signal& signal, Signal::Ticket ticket, Instant deadline) override {
     CheckNoLockHeld();
+    INLOG_RETURN_IF_ERROR(creator_.Check());
+    const auto park = [&] { return Park(signal, ticket, deadline); };
+    return stop_ == nullptr ? park() : stop_->waits().Wait(signal, park);
+  }
+
+  absl::Status Yield(std::string_view /*step*/) override { return status(); }
+  absl::Status status() override {
+    return stop_ != nullptr && stop_->happened() ? stop_->status() : creator_.Check();
+  }
+
+ private:
+  absl::Status Park(Signal& signal, Signal::Ticket ticket, Instant deadline) {
     const bool timed = deadline != Instant::Never();
     const timespec until{deadline.nanos / kNanosPerSecond, deadline.nanos % kNanosPerSecond};
     while (signal.ticket() == ticket) {
@@ -137,16 +178,16 @@ class PosixScheduler final : public Scheduler {
     return absl::OkStatus();
   }
 
-  absl::Status Yield(std::string_view /*step*/) override { return absl::OkStatus(); }
-  absl::Status status() override { return absl::OkStatus(); }
-
- private:
+  const std::shared_ptr<OutOfMemoryStop> stop_;
+  const CreatingProcess creator_;
   std::mutex random_mutex_;
   std::mt19937_64 random_ INLOG_GUARDED_BY(random_mutex_) = SeededGenerator();
 };
 
 }  // namespace
 
-std::shared_ptr<Scheduler> NewPosixScheduler() { return std::make_shared<PosixScheduler>(); }
+std::shared_ptr<Scheduler> NewPosixScheduler(std::shared_ptr<OutOfMemoryStop> stop) {
+  return std::make_shared<PosixScheduler>(std::move(stop));
+}
 
 }  // namespace inlog::internal

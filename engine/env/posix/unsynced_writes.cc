@@ -16,7 +16,8 @@ namespace {
 constexpr int kWitnessPagesMax = 16384;
 std::atomic<int> witness_pages{0};
 
-std::shared_ptr<void> MapWitnessPage(const Descriptor& descriptor) {
+// Null if it fails.
+std::shared_ptr<void> MapWitnessPage(const Descriptor& descriptor) try {
   if (witness_pages >= kWitnessPagesMax) return nullptr;
   void* const page = mmap(nullptr, 1, PROT_NONE, MAP_SHARED, descriptor.number(), 0);
   if (page == MAP_FAILED) return nullptr;
@@ -25,6 +26,8 @@ std::shared_ptr<void> MapWitnessPage(const Descriptor& descriptor) {
             munmap(mapped, 1);
             --witness_pages;
           }};
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 // Returns the errno, or 0.

@@ -7,9 +7,14 @@
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
 
+#include <exception>
+#include <system_error>
+
 #include "absl/strings/str_replace.h"
 #include "base/errors.h"
+#include "env/posix/process.h"
 #include "env/rocksdb/file_system.h"
+#include "env/rocksdb/process_state.h"
 
 namespace inlog::internal {
 namespace {
@@ -98,43 +103,77 @@ rocksdb::Status OpenInto(std::unique_ptr<rocksdb::DB>& db, Open open) {
 
 }  // namespace
 
+absl::StatusOr<std::unique_ptr<RocksDbDatabase>> RocksDbDatabase::Start(
+    const RocksDbStoreOptions& store, const RocksDbLogs& logs, std::optional<SyncedLengths> lengths,
+    std::string_view action,
+    absl::FunctionRef<rocksdb::Status(rocksdb::Options&, std::unique_ptr<rocksdb::DB>&)> open) {
+  std::unique_ptr<RocksDbDatabase> database(new RocksDbDatabase(store.directory));
+  Instance& instance = *database->instance_;
+  const bool writes = lengths.has_value();
+  instance.env = NewRocksDbEnv(store.disk, logs, std::move(lengths), database->abandoned_);
+  if (writes) {
+    INLOG_ASSIGN_OR_RETURN(instance.env,
+                           WithBackgroundThreads(std::move(instance.env), database->abandoned_));
+  }
+  INLOG_RETURN_IF_ERROR(database->Call(action, [&] {
+    const OpeningOrClosingRocksDb opening;
+    const SignalsBlocked blocked;  // Opening may start RocksDB's timer thread.
+    rocksdb::Options options = OptionsFor(store, *instance.env);
+    return open(options, instance.db);
+  }));
+  return database;
+}
+
 absl::StatusOr<std::unique_ptr<RocksDbDatabase>> RocksDbDatabase::Open(
     const RocksDbStoreOptions& store, const RocksDbLogs& logs) {
   INLOG_ASSIGN_OR_RETURN(SyncedLengths lengths, OpenSyncedLengths(store, logs));
-  std::unique_ptr<RocksDbDatabase> database(
-      new RocksDbDatabase(store.directory, NewRocksDbEnv(store.disk, logs, std::move(lengths))));
-  rocksdb::Options options = OptionsFor(store, *database->env_);
-  options.create_if_missing = !logs.exists;
-  INLOG_RETURN_IF_ERROR(database->Convert("open", OpenInto(database->db_, [&](auto* db) {
-                                            return rocksdb::DB::Open(options, store.directory, db);
-                                          })));
-  return database;
+  return Start(store, logs, std::move(lengths), "open", [&](rocksdb::Options& options, auto& db) {
+    options.create_if_missing = !logs.exists;
+    return OpenInto(db,
+                    [&](auto* into) { return rocksdb::DB::Open(options, store.directory, into); });
+  });
 }
 
 absl::StatusOr<std::unique_ptr<RocksDbDatabase>> RocksDbDatabase::OpenToRead(
     const RocksDbStoreOptions& store, const RocksDbLogs& logs) {
-  std::unique_ptr<RocksDbDatabase> database(
-      new RocksDbDatabase(store.directory, NewRocksDbEnv(store.disk, logs, std::nullopt)));
-  rocksdb::Options options = OptionsFor(store, *database->env_);
-  options.max_open_files = -1;
-  const auto open = [&](auto* db) {
-    return rocksdb::DB::OpenForReadOnly(options, store.directory, db);
-  };
-  INLOG_RETURN_IF_ERROR(database->Convert("open", OpenInto(database->db_, open)));
-  return database;
+  return Start(store, logs, std::nullopt, "open", [&](rocksdb::Options& options, auto& db) {
+    options.max_open_files = -1;
+    return OpenInto(db, [&](auto* into) {
+      return rocksdb::DB::OpenForReadOnly(options, store.directory, into);
+    });
+  });
 }
 
 absl::Status RocksDbDatabase::Rebuild(const RocksDbStoreOptions& store, const RocksDbLogs& logs) {
-  const RocksDbDatabase closed(store.directory, NewRocksDbEnv(store.disk, logs, std::nullopt));
-  return closed.Convert("rebuild",
-                        rocksdb::RepairDB(store.directory, OptionsFor(store, *closed.env_)));
+  const auto repair = [&](rocksdb::Options& options, auto& /*db*/) {
+    return rocksdb::RepairDB(store.directory, options);
+  };
+  return Start(store, logs, std::nullopt, "rebuild", repair).status();
+}
+
+RocksDbDatabase::~RocksDbDatabase() {
+  if (instance_->db != nullptr && !*abandoned_) {
+    const UsingRocksDb using_rocksdb;
+    const OpeningOrClosingRocksDb closing;
+    try {
+      // Close does the destructor's work, but an exception from it can be caught.
+      instance_->db->Close().PermitUncheckedError();
+      instance_->db.reset();
+    } catch (const std::bad_alloc&) {
+      *abandoned_ = true;
+    }
+  }
+  if (*abandoned_) instance_.release()->Keep();
 }
 
 absl::StatusOr<std::optional<std::string>> RocksDbDatabase::Get(std::string_view key) {
-  std::string value;
-  const rocksdb::Status found = db_->Get({}, key, &value);
-  if (found.IsNotFound()) return std::nullopt;
-  INLOG_RETURN_IF_ERROR(Convert("read", found));
+  std::optional<std::string> value;
+  INLOG_RETURN_IF_ERROR(Call("read", [&] {
+    rocksdb::Status found = db().Get({}, key, &value.emplace());
+    if (!found.IsNotFound()) return found;
+    value.reset();
+    return rocksdb::Status::OK();
+  }));
   return value;
 }
 
@@ -149,8 +188,8 @@ absl::Status RocksDbDatabase::ScanRange(const KeyRange& range, const Store::Visi
 absl::Status RocksDbDatabase::CheckTables() {
   // The first call misses the pieces of a filter. The second skips the tables of format 1, which
   // have no checksum of the whole file.
-  INLOG_RETURN_IF_ERROR(Convert("read", db_->VerifyChecksum()));
-  return Convert("read", db_->VerifyFileChecksums({}));
+  INLOG_RETURN_IF_ERROR(Call("read", [&] { return db().VerifyChecksum(); }));
+  return Call("read", [&] { return db().VerifyFileChecksums({}); });
 }
 
 absl::Status RocksDbDatabase::ScanRecent(const Store::Visitor& visit) {
@@ -161,17 +200,32 @@ absl::Status RocksDbDatabase::ScanRecent(const Store::Visitor& visit) {
 
 absl::Status RocksDbDatabase::Scan(const rocksdb::ReadOptions& options, const rocksdb::Slice& first,
                                    const Store::Visitor& visit) {
-  const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator(options));
-  for (at->Seek(first); at->Valid(); at->Next()) {
-    if (!visit(at->key().ToStringView(), at->value().ToStringView())) break;
-  }
-  return Convert("read", at->status());
+  // An exception from the visitor leaves RocksDB unharmed, so it is passed around Call.
+  std::exception_ptr thrown;
+  const auto wants_more = [&](const rocksdb::Iterator& at) {
+    try {
+      return visit(at.key().ToStringView(), at.value().ToStringView());
+    } catch (...) {
+      thrown = std::current_exception();
+      return false;
+    }
+  };
+  const absl::Status scanned = Call("read", [&] {
+    const std::unique_ptr<rocksdb::Iterator> at(db().NewIterator(options));
+    for (at->Seek(first); at->Valid() && wants_more(*at);) at->Next();
+    return at->status();
+  });
+  if (thrown) std::rethrow_exception(thrown);
+  return scanned;
 }
 
 absl::StatusOr<std::vector<std::string>> RocksDbDatabase::ScanEachTable(
     const Store::Visitor& visit) {
   std::vector<rocksdb::LiveFileMetaData> tables;
-  db_->GetLiveFilesMetaData(&tables);
+  INLOG_RETURN_IF_ERROR(Call("read", [&] {
+    db().GetLiveFilesMetaData(&tables);
+    return rocksdb::Status::OK();
+  }));
   bool wanted = true;
   const Store::Visitor visit_while_wanted = [&](std::string_view key, std::string_view value) {
     return wanted = wanted && visit(key, value);
@@ -180,7 +234,7 @@ absl::StatusOr<std::vector<std::string>> RocksDbDatabase::ScanEachTable(
   for (const rocksdb::LiveFileMetaData& table : tables) {
     const std::string path = directory_ + table.name;
     const absl::Status read =
-        Convert("read", ScanAroundDamage(db_->GetOptions(), path, visit_while_wanted));
+        Call("read", [&] { return ScanAroundDamage(db().GetOptions(), path, visit_while_wanted); });
     if (ReasonOf(read) != Reason::kCorruption) INLOG_RETURN_IF_ERROR(read);
     if (!read.ok()) damaged.push_back(path);
   }
@@ -188,20 +242,36 @@ absl::StatusOr<std::vector<std::string>> RocksDbDatabase::ScanEachTable(
 }
 
 absl::Status RocksDbDatabase::Write(std::span<const StoreWrite> writes) {
-  rocksdb::WriteBatch batch;
-  for (const StoreWrite& write : writes) {
-    const rocksdb::Status added =
-        write.value ? batch.Put(write.key, *write.value) : batch.Delete(write.key);
-    INLOG_RETURN_IF_ERROR(Convert("write", added));
-  }
-  rocksdb::WriteOptions options;
-  options.sync = true;
-  options.memtable_insert_hint_per_batch = true;
-  return Convert("write", db_->Write(options, &batch));
+  return Call("write", [&] {
+    rocksdb::WriteBatch batch;
+    for (const StoreWrite& write : writes) {
+      rocksdb::Status added =
+          write.value ? batch.Put(write.key, *write.value) : batch.Delete(write.key);
+      if (!added.ok()) return added;
+    }
+    rocksdb::WriteOptions options;
+    options.sync = true;
+    options.memtable_insert_hint_per_batch = true;
+    return db().Write(options, &batch);
+  });
 }
 
-absl::Status RocksDbDatabase::Convert(std::string_view action,
-                                      const rocksdb::Status& status) const {
+absl::Status RocksDbDatabase::Call(std::string_view action,
+                                   absl::FunctionRef<rocksdb::Status()> call) {
+  if (*abandoned_) return OutOfMemory();
+  const UsingRocksDb using_rocksdb;
+  rocksdb::Status status;
+  try {
+    status = call();
+  } catch (const std::bad_alloc&) {
+    *abandoned_ = true;
+    return OutOfMemory();
+  } catch (const std::system_error& error) {
+    *abandoned_ = true;
+    return Error(Reason::kOutOfResources,
+                 "cannot start RocksDB's timer thread for the store %s: %s", directory_,
+                 error.what());
+  }
   if (status.ok()) return absl::OkStatus();
   // RocksDB looks for a missing table under LevelDB's suffix too, and reports only that name.
   return Error(ReasonOfRocksDb(status), "cannot %s the store %s: %s", action, directory_,

@@ -7,12 +7,16 @@
 #include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
+#include "base/handle.h"
+#include "env/rocksdb/background_env.h"
 #include "env/rocksdb/logs.h"
 #include "env/rocksdb/store.h"
 
 namespace inlog::internal {
 
-// Safe to call from any thread.
+// Safe to call from any thread. If memory runs out inside RocksDB, that call and all later calls
+// fail with kOutOfResources, and a write that was interrupted may or may not be applied.
 class RocksDbDatabase {
  public:
   // Open, OpenToRead and Rebuild take `logs` from CheckRocksDbLogs, and read only their sound
@@ -26,6 +30,7 @@ class RocksDbDatabase {
       const RocksDbStoreOptions& store, const RocksDbLogs& logs);
   // Makes the MANIFEST again from the tables and logs that can be read, and drops the others.
   static absl::Status Rebuild(const RocksDbStoreOptions& store, const RocksDbLogs& logs);
+  ~RocksDbDatabase();
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key);
   absl::Status ScanRange(const KeyRange& range, const Store::Visitor& visit);
@@ -43,16 +48,29 @@ class RocksDbDatabase {
   absl::Status ScanRecent(const Store::Visitor& visit);
 
  private:
-  RocksDbDatabase(std::string directory, std::unique_ptr<rocksdb::Env> env)
-      : directory_(std::move(directory)), env_(std::move(env)) {}
+  // What an abandoned database leaves behind.
+  struct Instance : KeptObject {
+    std::unique_ptr<rocksdb::Env> env;
+    std::unique_ptr<rocksdb::DB> db;
+  };
+
+  explicit RocksDbDatabase(std::string directory) : directory_(std::move(directory)) {}
+
+  // Makes the Env, and passes options with it to `open`. Only a database with `lengths` may write.
+  static absl::StatusOr<std::unique_ptr<RocksDbDatabase>> Start(
+      const RocksDbStoreOptions& store, const RocksDbLogs& logs,
+      std::optional<SyncedLengths> lengths, std::string_view action,
+      absl::FunctionRef<rocksdb::Status(rocksdb::Options&, std::unique_ptr<rocksdb::DB>&)> open);
+  // Every call into RocksDB goes through this.
+  absl::Status Call(std::string_view action, absl::FunctionRef<rocksdb::Status()> call);
+  rocksdb::DB& db() const { return *instance_->db; }
 
   absl::Status Scan(const rocksdb::ReadOptions& options, const rocksdb::Slice& first,
                     const Store::Visitor& visit);
-  absl::Status Convert(std::string_view action, const rocksdb::Status& status) const;
 
   const std::string directory_;
-  const std::unique_ptr<rocksdb::Env> env_;
-  std::unique_ptr<rocksdb::DB> db_;
+  const AbandonedFlag abandoned_ = std::make_shared<std::atomic<bool>>(false);
+  std::unique_ptr<Instance> instance_ = std::make_unique<Instance>();
 };
 
 }  // namespace inlog::internal

@@ -7,7 +7,9 @@
 
 #include "base/errors.h"
 #include "base/lock.h"
+#include "base/process.h"
 #include "env/files.h"
+#include "env/rocksdb/process_state.h"
 
 namespace inlog::internal {
 namespace {
@@ -41,7 +43,11 @@ IOStatus ReadInto(File& file, uint64_t position, std::span<char> into, rocksdb::
 // Safe to call from any thread.
 class SyncTracker {
  public:
-  explicit SyncTracker(std::optional<SyncedLengths> lengths) : lengths_(std::move(lengths)) {}
+  SyncTracker(std::optional<SyncedLengths> lengths, AbandonedFlag abandoned)
+      : abandoned_(std::move(abandoned)), lengths_(std::move(lengths)) {}
+
+  // Call this before changing any file. After a database was abandoned, another may have its files.
+  absl::Status CheckMayWrite() const { return *abandoned_ ? OutOfMemory() : absl::OkStatus(); }
 
   void OnCreated(const std::string& name) {
     const ScopedLock lock(mutex_);
@@ -49,6 +55,7 @@ class SyncTracker {
   }
 
   absl::Status OnSynced(const std::string& name, uint64_t bytes) {
+    INLOG_RETURN_IF_ERROR(CheckMayWrite());
     const ScopedLock lock(mutex_);
     if (!Tracks(name)) return absl::OkStatus();
     const auto is_new = new_files_.find(name);
@@ -58,6 +65,7 @@ class SyncTracker {
   }
 
   absl::Status SyncDirectory(Disk& disk, const std::string& path) {
+    INLOG_RETURN_IF_ERROR(CheckMayWrite());
     ScopedLock lock(mutex_);
     const std::map<std::string, uint64_t> covered = new_files_;
     lock.unlock();
@@ -71,6 +79,7 @@ class SyncTracker {
   }
 
   absl::Status BeforeRemoving(const std::string& name) {
+    INLOG_RETURN_IF_ERROR(CheckMayWrite());
     const ScopedLock lock(mutex_);
     if (!Tracks(name)) return absl::OkStatus();
     new_files_.erase(name);
@@ -82,6 +91,7 @@ class SyncTracker {
     return lengths_ && IsRocksDbLog(name);
   }
 
+  const AbandonedFlag abandoned_;
   std::mutex mutex_;
   std::optional<SyncedLengths> lengths_ INLOG_GUARDED_BY(mutex_);
   // The logs that a power cut could still take out of the directory, and their synced bytes.
@@ -132,7 +142,9 @@ class WritableFile final : public rocksdb::FSWritableFile {
   using FSWritableFile::Append;
   IOStatus Append(const rocksdb::Slice& bytes, const IOOptions& /*options*/,
                   IODebugContext* /*debug*/) override {
-    const absl::Status written = file_->Write(size_, bytes.ToStringView());
+    UsingRocksDb::SleepIfExiting();
+    absl::Status written = tracker_.CheckMayWrite();
+    if (written.ok()) written = file_->Write(size_, bytes.ToStringView());
     if (written.ok()) size_ += bytes.size();
     return ToRocksDb(written);
   }
@@ -180,8 +192,10 @@ class StoreDirectory final : public rocksdb::FSDirectory {
 class DiskFileSystem final : public rocksdb::FileSystem {
  public:
   DiskFileSystem(std::shared_ptr<Disk> disk, const RocksDbLogs& logs,
-                 std::optional<SyncedLengths> lengths)
-      : disk_(std::move(disk)), sound_bytes_(logs.sound_bytes), tracker_(std::move(lengths)) {}
+                 std::optional<SyncedLengths> lengths, AbandonedFlag abandoned)
+      : disk_(std::move(disk)),
+        sound_bytes_(logs.sound_bytes),
+        tracker_(std::move(lengths), std::move(abandoned)) {}
 
   const char* Name() const override { return "inlog"; }
 
@@ -206,6 +220,8 @@ class DiskFileSystem final : public rocksdb::FileSystem {
   IOStatus NewWritableFile(const std::string& path, const FileOptions& /*options*/,
                            std::unique_ptr<rocksdb::FSWritableFile>* result,
                            IODebugContext* /*debug*/) override {
+    if (const absl::Status allowed = tracker_.CheckMayWrite(); !allowed.ok())
+      return ToRocksDb(allowed);
     // After a crash RocksDB can use a name again, and the old file's length must not outlive it.
     const std::string name = NameOf(path);
     if (IsRocksDbLog(name) && disk_->Open(path, OpenMode::kExisting).ok()) {
@@ -275,8 +291,9 @@ class DiskFileSystem final : public rocksdb::FileSystem {
                       IODebugContext* /*debug*/) override {
     // RocksDB does not sync the entry of a new MANIFEST first, so a power cut could keep a CURRENT
     // that names a missing file.
-    const absl::Status synced =
-        NameOf(to) == "CURRENT" ? tracker_.SyncDirectory(*disk_, ParentOf(to)) : absl::OkStatus();
+    const absl::Status synced = NameOf(to) == "CURRENT"
+                                    ? tracker_.SyncDirectory(*disk_, ParentOf(to))
+                                    : tracker_.CheckMayWrite();
     return ToRocksDb(synced.ok() ? disk_->Rename(from, to) : synced);
   }
   IOStatus CreateDir(const std::string& path, const IOOptions& /*options*/,
@@ -330,9 +347,10 @@ class DiskFileSystem final : public rocksdb::FileSystem {
 }  // namespace
 
 std::unique_ptr<rocksdb::Env> NewRocksDbEnv(std::shared_ptr<Disk> disk, const RocksDbLogs& logs,
-                                            std::optional<SyncedLengths> lengths) {
-  return rocksdb::NewCompositeEnv(
-      std::make_shared<DiskFileSystem>(std::move(disk), logs, std::move(lengths)));
+                                            std::optional<SyncedLengths> lengths,
+                                            AbandonedFlag abandoned) {
+  return rocksdb::NewCompositeEnv(std::make_shared<DiskFileSystem>(
+      std::move(disk), logs, std::move(lengths), std::move(abandoned)));
 }
 
 Reason ReasonOfRocksDb(const rocksdb::Status& status) {

@@ -6,6 +6,7 @@
 
 #include "base/check.h"
 #include "base/errors.h"
+#include "base/handle.h"
 #include "base/ranked_mutex.h"
 #include "env/files.h"
 #include "env/rocksdb/database.h"
@@ -71,8 +72,10 @@ class Ballast {
   bool held_ = false;
 };
 
-class RocksDbStore final : public Store {
+class RocksDbStore : public Store {
  public:
+  static constexpr const char* kDestroyedInUse = "a store was destroyed by its own visitor";
+
   RocksDbStore(RocksDbStoreOptions options, std::unique_ptr<DirectoryLock> lock)
       : options_(std::move(options)), lock_(std::move(lock)) {}
 
@@ -94,30 +97,48 @@ class RocksDbStore final : public Store {
   absl::Status CheckTables() { return database_->CheckTables(); }
 
   absl::Status LossAtOpen() const override {
+    INLOG_RETURN_IF_ERROR(CheckCaller());
     const std::shared_lock lock(database_mutex_);
     return loss_;
   }
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) override {
+    INLOG_RETURN_IF_ERROR(creator_.Check());
+    // A visitor's thread holds the lock already.
+    if (CallFrame::Includes(this)) return database_->Get(key);
     const std::shared_lock lock(database_mutex_);
     return database_ == nullptr ? failure_ : database_->Get(key);
   }
 
   absl::Status ScanRange(const KeyRange& range, const Visitor& visit) override {
+    INLOG_RETURN_IF_ERROR(creator_.Check());
+    if (CallFrame::Includes(this)) return database_->ScanRange(range, visit);
     const std::shared_lock lock(database_mutex_);
+    const CallFrame frame(this);
     return database_ == nullptr ? failure_ : database_->ScanRange(range, visit);
   }
 
   absl::Status Write(std::span<const StoreWrite> writes) override {
     CheckNoLockHeld();
+    INLOG_RETURN_IF_ERROR(CheckCaller());
     const ScopedLock writing(write_mutex_);
-    absl::Status written = WriteOnce(writes);
-    if (ReasonOf(written) == Reason::kDiskFull && ballast_.Release()) written = WriteOnce(writes);
-    if (written.ok()) ballast_.Restore();
-    return written;
+    try {
+      absl::Status written = WriteOnce(writes);
+      if (ReasonOf(written) == Reason::kDiskFull && ballast_.Release()) written = WriteOnce(writes);
+      if (written.ok()) ballast_.Restore();
+      return written;
+    } catch (const std::bad_alloc&) {
+      const ScopedLock lock(database_mutex_);
+      return failure_ = interrupted_;
+    }
   }
 
  private:
+  absl::Status CheckCaller() const {
+    if (!CallFrame::Includes(this)) return creator_.Check();
+    return Error(Reason::kMisuse, "a visitor cannot write to the store that it visits");
+  }
+
   absl::StatusOr<RocksDbLogs> CheckLogs(bool may_create) {
     INLOG_ASSIGN_OR_RETURN(RocksDbLogs logs, CheckRocksDbLogs(*options_.disk, options_.directory));
     if (!logs.exists && !may_create) return NoStore(options_.directory);
@@ -165,6 +186,10 @@ class RocksDbStore final : public Store {
     if (failure_.ok()) undo_.clear();
   }
 
+  const CreatingProcess creator_;
+  // Made in advance. It is not kOutOfResources, which would promise that nothing was applied.
+  const absl::Status interrupted_ = WithMayBeWritten(
+      Error(Reason::kIoError, "memory ran out during a write to a store; open the store again"));
   const RocksDbStoreOptions options_;
   const std::unique_ptr<DirectoryLock> lock_;
   Ballast ballast_{options_};
@@ -215,7 +240,7 @@ absl::StatusOr<std::unique_ptr<Store>> OpenRocksDbStore(RocksDbStoreOptions opti
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<DirectoryLock> lock, disk.Lock(options.directory));
   if (mode == OpenMode::kReplace || IsBeingDiscarded(disk, options.directory))
     INLOG_RETURN_IF_ERROR(Discard(disk, options.directory));
-  auto store = std::make_unique<RocksDbStore>(std::move(options), std::move(lock));
+  auto store = MakeHandle<RocksDbStore>(std::move(options), std::move(lock));
   INLOG_RETURN_IF_ERROR(store->Open(may_create));
   return store;
 }

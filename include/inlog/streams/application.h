@@ -15,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "inlog/cluster.h"
+#include "inlog/result.h"
 #include "inlog/streams/query.h"
 #include "inlog/streams/topology.h"
 
@@ -91,11 +92,11 @@ class Application {
   // Checks the topology against the cluster, creates any missing changelog and repartition topics,
   // and starts the threads, which come from the cluster's runtime. The topology is copied, so it
   // need not outlive the call. A new application reads its topics from the beginning.
-  static absl::StatusOr<std::unique_ptr<Application>> Start(Cluster& cluster,
-                                                            const Topology& topology,
-                                                            ApplicationOptions options);
+  static Result<std::unique_ptr<Application>> Start(Cluster& cluster, const Topology& topology,
+                                                    ApplicationOptions options);
 
-  // Calls Stop with no timeout. Must not be called from one of the application's own threads.
+  // Calls Stop with no timeout. From one of the application's own threads that cannot work, so
+  // the destructor then stops the process with a message.
   virtual ~Application() = default;
 
   // Returns OK once every record that was in the input topics at the time of the call is processed

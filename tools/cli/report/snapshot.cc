@@ -52,7 +52,7 @@ class SnapshotWriter {
       json_.List("events", engine_.RecentEvents(),
                  [&](const Event& event) { json_.Field("message", event.message); });
     });
-    return absl::StrReplaceAll(ForAbseil(json_.text()), {{"<", "\\u003c"}});
+    return absl::StrReplaceAll(ForAbseil(json_.Dump()), {{"<", "\\u003c"}});
   }
 
  private:
@@ -87,9 +87,8 @@ class SnapshotWriter {
     json_.Array([&] {
       for (const LatestRecords::Entry& entry : latest.entries) {
         if (records_bytes_ >= kRecordsBytesMax) break;
-        const size_t before = json_.text().size();
         json_.Object([&] { WriteRecord(entry.view); });
-        records_bytes_ += json_.text().size() - before;
+        records_bytes_ += json_.LastItemBytes();
       }
     });
     json_.Field("recordsLeftOut", records_bytes_ >= kRecordsBytesMax);
