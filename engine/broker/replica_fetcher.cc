@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/check.h"
 #include "broker/broker_services.h"
 #include "broker/healing.h"
@@ -76,14 +77,18 @@ void ReplicaFetcher::Run() {
 absl::Status ReplicaFetcher::CopySome(Partition& partition) {
   constexpr size_t kTurnBytes = size_t{1} << 20;
   thread_local std::string batches;
-  if (batches.capacity() > 4 * kTurnBytes) batches = std::string();
-  batches.clear();
+  const absl::Cleanup empty = [] {
+    batches.clear();
+    if (batches.capacity() > 4 * kTurnBytes) batches.shrink_to_fit();
+  };
   const auto copy = [&](Cursor& cursor, Offset limit) {
     return cursor.CopyBatches(limit, kTurnBytes, batches);
   };
   // This thread also copies from other leaders, so it does not wait for a slow disk. It retries
   // later.
   const absl::Status read = ReadBriefly(partition, leader_, cursor_, leader_->end(), copy);
+  // Otherwise each partition that waits for its next turn would keep a batch in memory.
+  cursor_.Release();
   if (!batches.empty())
     return replica_->AppendInEpoch(epoch_, [&](Log& log) { return log.AppendCopy(batches); });
 

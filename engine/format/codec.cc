@@ -157,7 +157,13 @@ void CompressZstd(std::string_view in, ByteBuffer& out) {
 }
 
 absl::Status DecompressZstd(std::string_view compressed, ByteBuffer& out) {
-  thread_local const Owned<ZSTD_DCtx, ZSTD_freeDCtx> context(ZSTD_createDCtx());
+  thread_local Owned<ZSTD_DCtx, ZSTD_freeDCtx> context;
+  if (context == nullptr) context.reset(ZSTD_createDCtx());
+  // A frame that does not declare its size can leave a window of 128 MiB in the context.
+  constexpr size_t kKeptBytesMax = size_t{4} << 20;
+  const absl::Cleanup shrink = [] {
+    if (ZSTD_sizeof_DCtx(context.get()) > kKeptBytesMax) context.reset();
+  };
   ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
   // With room for all of it, zstd needs no window of its own.
   const auto declared = ZSTD_getFrameContentSize(compressed.data(), compressed.size());

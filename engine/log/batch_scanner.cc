@@ -33,6 +33,7 @@ absl::Status BatchScanner::Load(size_t size, size_t available) {
                          segment_->file().View(place_.position, size, available, cache_));
   ahead_ = bytes.data;
   owner_ = std::move(bytes.owner);
+  buffer_bytes_ = cache_.data.empty() ? ahead_.size() : 0;
   return absl::OkStatus();
 }
 

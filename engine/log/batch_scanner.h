@@ -73,6 +73,8 @@ class BatchScanner {
     place_ = place;
   }
   const std::shared_ptr<const void>& owner() const { return owner_; }
+  // The size of the buffer that owner() keeps alive. Zero if the bytes are mapped.
+  size_t buffer_bytes() const { return buffer_bytes_; }
   // Where the next batch is in memory, if it is loaded. Only for prefetching.
   const char* ahead() const { return ahead_.data(); }
 
@@ -100,6 +102,7 @@ class BatchScanner {
     place_ = place;
     ahead_ = {};
     owner_.reset();
+    buffer_bytes_ = 0;
   }
 
  private:
@@ -140,6 +143,7 @@ class BatchScanner {
   BatchPlace place_;
   std::string_view ahead_;  // The loaded bytes of the file, from place_ on.
   std::shared_ptr<const void> owner_;
+  size_t buffer_bytes_ = 0;
   ViewCache cache_;
 };
 

@@ -1,6 +1,8 @@
 #include "log/cursor.h"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "base/check.h"
 #include "base/errors.h"
@@ -18,15 +20,88 @@ bool IsLone(BatchView batch) {
   return batch.attributes() == 0 && batch.count() == 1 && batch.last_offset_delta() == 0;
 }
 
+// Copies the bytes of `views` into a new buffer, and makes the views point there.
+std::shared_ptr<const void> CopyOut(std::span<RecordView> views) {
+  size_t size = 0;
+  for (const RecordView& record : views) {
+    size += BytesSize(record.key) + BytesSize(record.value);
+    for (const Header& header : record.headers)
+      size += BytesSize(header.key) + BytesSize(header.value);
+  }
+  auto buffer = std::make_shared<ByteBuffer>();
+  char* at = buffer->Room(size);
+  const auto copy = [&](NullableBytes& bytes) {
+    at = PutBytes(at, bytes);
+    if (bytes) bytes = std::string_view(at - bytes->size(), at);
+  };
+  for (RecordView& record : views) {
+    copy(record.key);
+    copy(record.value);
+    const char* const headers = at;
+    for (const Header& header : record.headers)
+      at = PutBytes(PutBytes(at, header.key), header.value);
+    record.headers = HeadersView({headers, at}, static_cast<uint32_t>(record.headers.size()));
+  }
+  return buffer;
+}
+
+// Tracks how much of the sink's last owner the views use, so that a few records do not keep a large
+// buffer alive.
+class BufferUse {
+ public:
+  explicit BufferUse(RecordSink& sink) : sink_(sink) {}
+
+  // The next views point into `owner`. `buffer_bytes` is zero for a mapping.
+  void Begin(std::shared_ptr<const void> owner, size_t buffer_bytes) {
+    End();
+    sink_.owners.push_back(std::move(owner));
+    buffer_bytes_ = buffer_bytes;
+    first_view_ = sink_.views.size();
+    bytes_left_before_ = sink_.bytes_left;
+  }
+  void End() {
+    if (buffer_bytes_ > 0) [[unlikely]]
+      KeepOrCopy(std::exchange(buffer_bytes_, 0));
+  }
+
+ private:
+  [[gnu::noinline]] void KeepOrCopy(size_t buffer_bytes) {
+    const std::span<RecordView> views = std::span(sink_.views).subspan(first_view_);
+    const size_t used =
+        static_cast<size_t>(bytes_left_before_ - sink_.bytes_left) + views.size_bytes();
+    if (buffer_bytes <= 2 * used) return;
+    if (buffer_bytes - used <= sink_.spare_bytes) {
+      sink_.spare_bytes -= buffer_bytes - used;
+    } else {
+      sink_.owners.back() = CopyOut(views);
+    }
+  }
+
+  RecordSink& sink_;
+  size_t buffer_bytes_ = 0;
+  size_t first_view_ = 0;
+  int64_t bytes_left_before_ = 0;
+};
+
 }  // namespace
 
 absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& sink) {
   if (!scanner_.Recheck()) [[unlikely]]
     Release();
+  BufferUse use(sink);
   while (offset_ < limit && !sink.full()) {
-    if (decoder_.left() == 0) INLOG_RETURN_IF_ERROR(NextBatch(limit, sink.aborted));
+    if (decoder_.left() == 0) {
+      // End first, so that a large batch can be freed before the next one is decompressed.
+      if (expanded_ != nullptr) [[unlikely]]
+        use.End();
+      INLOG_RETURN_IF_ERROR(NextBatch(limit, sink.aborted));
+    }
     if (decoder_.left() == 0) continue;
-    sink.Keep(expanded_ != nullptr ? expanded_ : scanner_.owner());
+    if (expanded_ != nullptr) [[unlikely]] {
+      use.Begin(expanded_, expanded_->capacity());
+    } else if (!sink.Keeps(scanner_.owner().get())) {
+      use.Begin(scanner_.owner(), scanner_.buffer_bytes());
+    }
 
     // The current batch ends at the scanner's position. If it has one record, the next batches
     // probably do too.
@@ -37,6 +112,7 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
     if (lone && !sink.full() && decoder_.left() == 0 && offset_ == scanner_.place().offset)
       ReadLoneRecords(limit, origin, sink);
   }
+  use.End();
   if (offset_ >= limit && decoder_.left() == 0) {
     scanner_.Release();
     expanded_.reset();

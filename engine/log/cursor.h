@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "format/codec.h"
 #include "format/record_decoder.h"
 #include "inlog/record.h"
 #include "log/abort_filter.h"
@@ -22,6 +23,9 @@ struct RecordSink {
   size_t records_left = std::numeric_limits<size_t>::max();
   // The record that exceeds this limit is still added.
   int64_t bytes_left = std::numeric_limits<int64_t>::max();
+  // How many more bytes `owners` may keep alive in buffers that the views hardly use. Past this
+  // limit, the records are copied out of such a buffer.
+  size_t spare_bytes = std::numeric_limits<size_t>::max();
   std::vector<RecordView> views{};
   std::vector<std::shared_ptr<const void>> owners{};
   // If not null, the records of the transactions that this filter reports as aborted are left out.
@@ -35,8 +39,9 @@ struct RecordSink {
     views.reserve(std::min({offsets, records_left, kReservedMax}));
     owners.reserve(4);
   }
+  bool Keeps(const void* owner) const { return !owners.empty() && owners.back().get() == owner; }
   void Keep(const std::shared_ptr<const void>& owner) {
-    if (owners.empty() || owners.back() != owner) owners.push_back(owner);
+    if (!Keeps(owner.get())) owners.push_back(owner);
   }
 };
 
@@ -69,7 +74,15 @@ class Cursor {
   // Moves to the first record below `limit` with a timestamp of at least `timestamp_ms`.
   absl::StatusOr<std::optional<Offset>> FindTimestamp(int64_t timestamp_ms, Offset limit);
 
-  // Releases the loaded bytes.
+  // The memory that the cursor keeps for its next read. Mapped bytes do not count.
+  size_t buffer_bytes() const {
+    return scanner_.buffer_bytes() + (expanded_ != nullptr ? expanded_->capacity() : 0);
+  }
+  // The offset after the batch that is partly read. Nothing if the cursor is between two batches.
+  std::optional<Offset> batch_end() const {
+    return decoder_.left() > 0 ? std::optional(scanner_.place().offset) : std::nullopt;
+  }
+  // Releases the loaded bytes. A batch that is partly read must then be loaded again.
   void Release();
   // As in BatchScanner.
   [[gnu::always_inline]] void PrefetchNews() const { scanner_.PrefetchNews(); }
@@ -106,7 +119,7 @@ class Cursor {
   int64_t batch_max_timestamp_ms_ = kNoTimestamp;
   RecordDecoder decoder_;
   // The decompressed records that the decoder reads, if the batch is compressed.
-  std::shared_ptr<const void> expanded_;
+  std::shared_ptr<const ByteBuffer> expanded_;
   size_t last_expanded_bytes_ = 0;
   EpochTable::Span epoch_;
 };

@@ -158,7 +158,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
     PartitionFetchState fetch_state(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
     INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets(options_.isolation));
     INLOG_RETURN_IF_ERROR(fetch_state.Seek(std::clamp(range.start, offsets.start, offsets.end)));
-    RecordSink sink;
+    RecordSink sink{.spare_bytes = 0};
     for (const Instant deadline = client_.runtime().Now() + kFailoverMax;;) {
       INLOG_RETURN_IF_ERROR(fetch_state.Read(sink, range.end));
       if (fetch_state.position()->offset >= std::min(range.end, offsets.end) ||
@@ -166,6 +166,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
         break;
       INLOG_RETURN_IF_ERROR(AwaitLeader(*found, client_.runtime(), deadline));
     }
+    if (sink.views.size() < sink.views.capacity() / 2) sink.views.shrink_to_fit();
     return ToRecords(sink);
   }
 

@@ -46,6 +46,9 @@ class PartitionFetchState {
   bool Watch(std::shared_ptr<Watcher> watcher) const;
   // Adds visible records below `limit`. After an error, those that could be read are in `sink`.
   absl::Status Read(RecordSink& sink, Offset limit = std::numeric_limits<Offset>::max());
+  // These three are as in Cursor.
+  size_t buffer_bytes() const { return cursor_ ? cursor_->buffer_bytes() : 0; }
+  std::optional<Offset> batch_end() const { return cursor_ ? cursor_->batch_end() : std::nullopt; }
   void Release();
 
   absl::Status Seek(Offset offset);

@@ -1,5 +1,8 @@
 #include "client/consumer/fetcher.h"
 
+#include <algorithm>
+#include <limits>
+
 #include "base/check.h"
 #include "base/lock.h"
 #include "client/contract.h"
@@ -53,6 +56,7 @@ void Fetcher::Remove(const std::vector<TopicPartition>& names) {
   for (const TopicPartition& name : names) {
     Slot& slot = slots_.at(name);
     Unwatch(slot);
+    ReleaseBuffer(slot);
     INLOG_CHECK(slot.alarm->slot == &slot);
     slot.alarm->slot = nullptr;
   }
@@ -91,7 +95,7 @@ absl::Status Fetcher::SetPaused(const TopicPartition& name, bool paused) {
   slot->paused = paused;
   Unwatch(*slot);
   if (paused) {
-    slot->fetch_state.Release();
+    ReleaseBuffer(*slot);
   } else {
     Enter(*slot);
   }
@@ -133,9 +137,24 @@ void Fetcher::EmptyInbox() {
   inbox_->alarms.clear();
 }
 
+void Fetcher::CountBuffer(Slot& slot) {
+  buffer_bytes_ -= std::exchange(slot.buffer_bytes, slot.fetch_state.buffer_bytes());
+  buffer_bytes_ += slot.buffer_bytes;
+}
+
+void Fetcher::ReleaseBuffer(Slot& slot) {
+  slot.fetch_state.Release();
+  CountBuffer(slot);
+}
+
 absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
   // Checking up to this many partitions on each poll is cheaper than watching them.
   constexpr size_t kUnwatchedMax = 8;
+  // Even small polls may keep a few buffers, or each poll would read the file again.
+  constexpr size_t kBufferBytesMin = size_t{1} << 20;
+  constexpr size_t kSpareBytesMax = size_t{4} << 20;
+  const size_t buffer_bytes_max = std::max(static_cast<size_t>(sink.bytes_left), kBufferBytesMin);
+  sink.spare_bytes = std::min(buffer_bytes_max, kSpareBytesMax);
   if (inbox_->filled.load()) EmptyInbox();
   for (size_t turns = ring_.size(); turns > 0 && !sink.full(); --turns) {
     Slot& slot = *ring_.front();
@@ -144,7 +163,15 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
     // spinning consumer sees the new end.
     slot.fetch_state.PrefetchNews();
     const bool has_news = !slot.paused && slot.fetch_state.HasNews();
-    absl::Status read = has_news ? slot.fetch_state.Read(sink) : absl::OkStatus();
+    Offset limit = std::numeric_limits<Offset>::max();
+    if (buffer_bytes_ > buffer_bytes_max) [[unlikely]]
+      limit = slot.fetch_state.batch_end().value_or(limit);
+    absl::Status read = has_news ? slot.fetch_state.Read(sink, limit) : absl::OkStatus();
+    CountBuffer(slot);
+    if (buffer_bytes_ > buffer_bytes_max && slot.buffer_bytes > 0) [[unlikely]] {
+      if (read.ok() && sink.full() && slot.fetch_state.batch_end()) break;
+      ReleaseBuffer(slot);
+    }
     const bool deleted = !read.ok() && skip_deleted && ReasonOf(read) == Reason::kUnknownTopic;
     if (!read.ok() && !deleted && !sink.views.empty()) break;
 

@@ -4,6 +4,10 @@
 // them. The other partitions are watched, and return to the queue when they change. So the cost of
 // a poll depends on the number of partitions with data, and a writer has to notify a reader only
 // when that reader is about to sleep or has many partitions to check.
+//
+// A partition keeps its buffer from one turn to the next, while all the buffers together fit in the
+// limit of one poll. Past that limit, a partition stays at the front of the queue until its batch
+// is used up, and then gives up its buffer. So no batch is decompressed twice.
 #pragma once
 
 #include <deque>
@@ -55,6 +59,8 @@ class Fetcher {
 
     PartitionFetchState fetch_state;
     std::shared_ptr<Alarm> alarm;
+    // This slot's part of buffer_bytes_.
+    size_t buffer_bytes = 0;
     bool paused = false;
     bool in_ring = false;
     bool watched = false;
@@ -67,10 +73,14 @@ class Fetcher {
   bool Watch(Slot& slot);
   void Unwatch(Slot& slot);
   void EmptyInbox();
+  void CountBuffer(Slot& slot);
+  void ReleaseBuffer(Slot& slot);
 
   const std::shared_ptr<Inbox> inbox_;
   std::map<TopicPartition, Slot> slots_;
   std::deque<Slot*> ring_;
+  // The memory that the partitions kept after their last turns.
+  size_t buffer_bytes_ = 0;
 };
 
 }  // namespace inlog::internal
