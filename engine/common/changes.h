@@ -15,6 +15,7 @@ namespace inlog::internal {
 // Safe to call from any thread.
 struct Changes {
   enum Kind : unsigned { kPartitions = 1, kGroups = 2, kHealth = 4, kTransactions = 8, kAll = 15 };
+  static constexpr size_t kStoredMax = 65'536;
 
   // May be called under any lock.
   void Note(Kind kind) {
@@ -25,7 +26,12 @@ struct Changes {
   void NoteStored(std::span<const StoreWrite> writes) {
     {
       const ScopedLock lock(mutex);
-      stored.insert(stored.end(), writes.begin(), writes.end());
+      dropped |= stored.size() + writes.size() > kStoredMax;
+      if (dropped) {
+        stored = std::vector<StoreWrite>();
+      } else {
+        stored.insert(stored.end(), writes.begin(), writes.end());
+      }
     }
     signal.Notify();
   }
@@ -35,6 +41,8 @@ struct Changes {
   // Taken before every ranked lock.
   std::mutex mutex;
   std::vector<StoreWrite> stored INLOG_GUARDED_BY(mutex);
+  // `stored` overflowed, so the publisher must compare its rows with the metadata.
+  bool dropped INLOG_GUARDED_BY(mutex) = false;
 };
 
 }  // namespace inlog::internal

@@ -1,6 +1,7 @@
 #include "coordinator/group_coordinator.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.h"
 #include "coordinator/assignors.h"
@@ -88,7 +89,7 @@ std::optional<Reconciliation> GroupCoordinator::Reconcile(MemberSession& session
   session.ClearChanged();
   const auto [group, member] = FindLocked(session);
   if (member == nullptr) return std::nullopt;
-  env_.NoteChange(Changes::kGroups);
+  NoteChangeLocked(session.spec().group);
   return group->Reconcile(session.member_id, *member);
 }
 
@@ -97,7 +98,7 @@ void GroupCoordinator::Release(MemberSession& session,
   const Lock lock(mutex_);
   const auto [group, member] = FindLocked(session);
   if (member != nullptr) group->Release(*member, partitions);
-  env_.NoteChange(Changes::kGroups);
+  NoteChangeLocked(session.spec().group);
 }
 
 void GroupCoordinator::Leave(MemberSession& session, bool keep_place) {
@@ -155,7 +156,7 @@ void GroupCoordinator::AwaitReturnLocked(const std::string& name, const std::str
   Group& group = *groups_.at(name);
   Member& member = group.members().at(id);
   group.MakeAbsent(member);
-  env_.NoteChange(Changes::kGroups);
+  NoteChangeLocked(name);
   const Instant deadline = env_.scheduler->Now() + member.session_timeout;
   worker_.Cancel(member.timer);
   member.timer = worker_.PostAt(deadline, [this, name, id, deadline] {
@@ -176,18 +177,29 @@ void GroupCoordinator::AwaitReturnLocked(const std::string& name, const std::str
   });
 }
 
+void GroupCoordinator::NoteChangeLocked(const std::string& name) {
+  constexpr size_t kChangedMax = 4096;
+  if (changed_ && changed_->insert(name).second && changed_->size() > kChangedMax) changed_.reset();
+  env_.NoteChange(Changes::kGroups);
+}
+
+std::optional<std::set<std::string>> GroupCoordinator::TakeChangedGroups() {
+  const Lock lock(mutex_);
+  return std::exchange(changed_, std::set<std::string>());
+}
+
 void GroupCoordinator::RemoveLocked(const std::string& name, const std::string& id) {
   Group& group = *groups_.at(name);
   const Member& member = group.members().at(id);
   worker_.Cancel(member.timer);
   if (member.stored) offsets_.Submit({.other = {EraseRow(*member.stored)}});
   group.Remove(id);
-  env_.NoteChange(Changes::kGroups);
+  NoteChangeLocked(name);
   if (group.members().empty()) groups_.erase(name);
 }
 
 void GroupCoordinator::Rebalance(const std::string& name) {
-  env_.NoteChange(Changes::kGroups);
+  NoteChangeLocked(name);
   const auto found = groups_.find(name);
   const std::shared_ptr<Group> group = found == groups_.end() ? nullptr : found->second;
   const Member* present = group == nullptr ? nullptr : group->AnyPresent();
@@ -201,7 +213,7 @@ void GroupCoordinator::Rebalance(const std::string& name) {
   // If the group changed meanwhile, drop this result. The thread that changed it also rebalances.
   if (group->epoch() == epoch && group->targets_outdated()) {
     group->SetTargets(std::move(assignment));
-    env_.NoteChange(Changes::kGroups);
+    NoteChangeLocked(name);
     StoreStaticMembersLocked(name, *group);
   }
 }

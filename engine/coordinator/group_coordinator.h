@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/lock.h"
@@ -76,6 +77,9 @@ class GroupCoordinator {
   void ForgetDeletedTopics() { offsets_.ForgetDeletedTopics(); }
 
   std::vector<std::string> ListGroups() const;
+  // The groups whose members have changed since the last call. Nothing if there were too many to
+  // remember.
+  std::optional<std::set<std::string>> TakeChangedGroups();
   // Leaves out the group's offsets.
   GroupDescription DescribeMembers(const std::string& name) const;
   absl::Status DeleteGroup(const std::string& name, CommitDone done);
@@ -92,6 +96,7 @@ class GroupCoordinator {
                                  const std::vector<PartitionCommit>& commits)
       INLOG_REQUIRES(mutex_);
   absl::Status SubmitLocked(OffsetChange change) INLOG_REQUIRES(mutex_);
+  void NoteChangeLocked(const std::string& name) INLOG_REQUIRES(mutex_);
   void RemoveLocked(const std::string& name, const std::string& id) INLOG_REQUIRES(mutex_);
   void AwaitReturnLocked(const std::string& name, const std::string& id) INLOG_REQUIRES(mutex_);
   void WatchLocked(const std::shared_ptr<MemberSession>& session, Instant deadline)
@@ -114,6 +119,7 @@ class GroupCoordinator {
   // The groups that have members. The pointers are shared, so that a group stays alive while its
   // assignor runs without the lock.
   std::map<std::string, std::shared_ptr<Group>> groups_ INLOG_GUARDED_BY(mutex_);
+  std::optional<std::set<std::string>> changed_ INLOG_GUARDED_BY(mutex_);
   uint64_t members_made_ INLOG_GUARDED_BY(mutex_) = 0;
 };
 

@@ -102,13 +102,17 @@ EndsRow CapturePartition(const Partition& partition, const EndsRow* before, Stor
   return ends;
 }
 
+bool CaptureGroup(const GroupCoordinator& coordinator, const std::string& name, StoreRows& rows) {
+  const GroupDescription group = coordinator.DescribeMembers(name);
+  if (group.members.empty()) return false;
+  GroupRow row{name, group.state, group.assignor};
+  for (const MemberDescription& member : group.members) row.members.push_back({member});
+  AddRow(std::move(row), rows);
+  return true;
+}
+
 void CaptureGroups(const GroupCoordinator& coordinator, StoreRows& rows) {
-  for (const std::string& name : coordinator.ListGroups()) {
-    const GroupDescription group = coordinator.DescribeMembers(name);
-    GroupRow row{name, group.state, group.assignor};
-    for (const MemberDescription& member : group.members) row.members.push_back({member});
-    if (!row.members.empty()) AddRow(std::move(row), rows);
-  }
+  for (const std::string& name : coordinator.ListGroups()) CaptureGroup(coordinator, name, rows);
 }
 
 void CaptureTransactions(const TransactionCoordinator& coordinator, StoreRows& rows) {

@@ -13,6 +13,8 @@ namespace inlog::internal {
 // Adds the partition's rows to `rows`: all of them if `before` is null, and otherwise those that
 // changed since `before`. `before` must be from the partition's current generation. Never waits.
 EndsRow CapturePartition(const Partition& partition, const EndsRow* before, StoreRows& rows);
+// Returns false, and adds no row, if the group has no members.
+bool CaptureGroup(const GroupCoordinator& coordinator, const std::string& name, StoreRows& rows);
 void CaptureGroups(const GroupCoordinator& coordinator, StoreRows& rows);
 void CaptureTransactions(const TransactionCoordinator& coordinator, StoreRows& rows);
 void CaptureHealth(Core& core, StoreRows& rows);

@@ -76,17 +76,24 @@ size_t SnapshotPublisher::Publish() {
   std::vector<StoreWrite> writes;
   StoreRows fresh;
   std::vector<std::string> replaced;
-  {
+  // Returns false if writes were dropped, and `metadata` is needed to find them again.
+  const auto capture = [&](const StoreRows* metadata) {
     const ScopedLock lock(changes_.mutex);
+    if (changes_.dropped && metadata == nullptr) return false;
     writes.swap(changes_.stored);
+    if (std::exchange(changes_.dropped, false)) {
+      writes = Difference(rows_, *metadata);
+      std::erase_if(writes, [](const StoreWrite& write) { return !IsMetadataKey(write.key); });
+    }
     CapturePartitions(in_full, fresh, replaced);
-  }
+    return true;
+  };
+  // Hold fails only if the scheduler is cancelled.
+  if (!capture(nullptr) && !core_.store.Hold([&](const StoreRows& rows) { capture(&rows); }).ok())
+    return 0;
   if (in_full) replaced = {{EndsRow::kTag}, {FilesRow::kTag}, {AbortedRow::kTag}};
   CaptureTransactions(core_.transactions, fresh);
-  if ((kinds & Changes::kGroups) != 0) {
-    CaptureGroups(core_.coordinator, fresh);
-    replaced.push_back({GroupRow::kTag});
-  }
+  if ((kinds & Changes::kGroups) != 0) CaptureChangedGroups(fresh, replaced, writes);
   if ((kinds & Changes::kHealth) != 0) CaptureHealth(core_, fresh);
 
   // Only the last write to each key matters.
@@ -124,6 +131,20 @@ void SnapshotPublisher::CapturePartitions(bool in_full, StoreRows& fresh,
         seen.ends = CapturePartition(partition, nullptr, fresh);
       }
     }
+  }
+}
+
+void SnapshotPublisher::CaptureChangedGroups(StoreRows& fresh, std::vector<std::string>& replaced,
+                                             std::vector<StoreWrite>& writes) {
+  const std::optional<std::set<std::string>> changed = core_.coordinator.TakeChangedGroups();
+  if (!changed) {
+    replaced.push_back({GroupRow::kTag});
+    return CaptureGroups(core_.coordinator, fresh);
+  }
+  for (const std::string& name : *changed) {
+    if (CaptureGroup(core_.coordinator, name, fresh)) continue;
+    StoreWrite erasure = EraseRow(GroupRow{name});
+    if (rows_.contains(erasure.key)) writes.push_back(std::move(erasure));
   }
 }
 

@@ -50,6 +50,8 @@ class SnapshotPublisher {
   // Returns how many rows had changed.
   size_t Publish();
   void CapturePartitions(bool in_full, StoreRows& fresh, std::vector<std::string>& replaced);
+  void CaptureChangedGroups(StoreRows& fresh, std::vector<std::string>& replaced,
+                            std::vector<StoreWrite>& writes);
   // Adds to `writes` the changes that put the rows of `fresh` into the snapshot, and that erase all
   // other rows with a prefix in `replaced`.
   void Merge(const StoreRows& fresh, const std::vector<std::string>& replaced,

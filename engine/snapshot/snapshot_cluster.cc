@@ -195,6 +195,9 @@ bool SnapshotCluster::AwaitNewFiles(const ReadablePartition& partition, const Lo
   if (context_.runtime->Await(applied_, context_.runtime->Now() + kPublishLagMax, replaced).ok())
     return true;
   lock.lock();
+  // A place that is forgotten costs its reader only another wait.
+  constexpr size_t kUnexplainedMax = 4096;
+  if (unexplained_.size() == kUnexplainedMax) unexplained_.clear();
   unexplained_.insert(place);
   return false;
 }

@@ -5,7 +5,10 @@
 
 #include <thread>
 
+#include "core/core.h"
+#include "core/open.h"
 #include "crash/child.h"
+#include "metadata/row_codec.h"
 #include "support/directory_fixture.h"
 
 namespace inlog::test {
@@ -45,6 +48,26 @@ TEST_F(ReadOnly, AnOwnerThatHasRestedPublishesAgain) {
     AppendEach(*owner, t0_, Numbers(i, i + 1));
     EXPECT_EQ(Take(*consumer, 1), Numbers(i, i + 1));
   }
+}
+
+TEST_F(ReadOnly, AnOwnerPublishesChangesThatOverflowedItsQueue) {
+  const auto owner = Open();
+  const auto viewer = OpenReadOnly();
+  // These are dropped, so only the metadata itself can give the publisher the right rows.
+  std::vector<StoreWrite> writes(internal::Changes::kStoredMax + 1,
+                                 internal::EraseRow(internal::OffsetRow{"none"}));
+  Must(owner->admin().CreateTopic({.name = "t"}));
+  const TopicId id = Must(owner->admin().DescribeTopic("t")).id;
+  writes.back() = internal::PutRow(internal::OffsetRow{"g", id, 0});
+  Must(internal::CoreOf(*owner).store.Write(writes));
+  {
+    internal::Changes& changes = *internal::CoreOf(*owner).env.changes;
+    const internal::ScopedLock lock(changes.mutex);
+    EXPECT_THAT(changes.stored, IsEmpty());
+  }
+  EXPECT_TRUE(Eventually([&] { return viewer->admin().DescribeGroup("g").ok(); }));
+  AppendEach(*owner, t0_, {"x"});
+  EXPECT_THAT(Take(*ReaderOf(*viewer, t0_), 1), ElementsAre("x"));
 }
 
 TEST_F(ReadOnly, ShowsTopicsGroupsAndBrokers) {
