@@ -47,22 +47,15 @@ absl::StatusOr<Partitions> ClusterState::PartitionsOf(std::string_view topic) co
 void ClusterState::MeasureOverhead(BrokerId changing) {
   Disk& disk = *env.disk;
   if (disk.budget == nullptr) return;
-  size_t logs = 0;
+  logs_ = 0;
   for (const std::shared_ptr<Partition>& partition : AllPartitions())
-    logs += partition->state().All().size();
-  disk.budget->Divide(static_cast<int64_t>(logs));
-  // Allowances for a log's directory and small files, and for what a store can write before it is
-  // measured again.
-  constexpr uint64_t kLogBytes = uint64_t{12} << 10;
-  const uint64_t store_slack = disk.budget->store_buffer_bytes();
-  uint64_t bytes =
-      (logs * kLogBytes) + TreeSize(disk, JoinPath(options.directory, kStoresDirectoryName));
+    logs_ += std::ssize(partition->state().All());
+  stopped_broker_bytes_ = 0;
   int64_t reserved = 0;
   for (BrokerId id = 1; id <= brokers.count(); ++id) {
+    if (brokers.Find(id) != nullptr && id != changing) continue;
     const std::string directory = brokers.DirectoryOf(id);
     const uint64_t metadata = TreeSize(disk, JoinPath(directory, kMetadataDirectoryName));
-    bytes += store_slack + metadata;
-    if (brokers.Find(id) != nullptr && id != changing) continue;
     const uint64_t stored = std::max(TreeSize(disk, directory), metadata) - metadata;
     // What the broker should hold. If it holds less, its disk was lost, and copying the rest again
     // needs room.
@@ -70,12 +63,30 @@ void ClusterState::MeasureOverhead(BrokerId changing) {
     for (const std::shared_ptr<Partition>& partition : AllPartitions(id))
       expected += partition->Footprint() - partition->Backlog(id);
     const uint64_t charged = id == changing ? 0 : stored;
-    bytes += charged;
+    stopped_broker_bytes_ += charged;
     reserved += std::max(expected, static_cast<int64_t>(stored)) - static_cast<int64_t>(charged);
   }
+  AddLogs(0);
+  absent_.Resize(reserved);
+}
+
+void ClusterState::AddLogs(int64_t count) {
+  Disk& disk = *env.disk;
+  if (disk.budget == nullptr) return;
+  // A deleted topic may have gained replicas since the logs were last counted.
+  logs_ = std::max<int64_t>(logs_ + count, 0);
+  disk.budget->Divide(logs_);
+  // Allowances for a log's directory and small files, and for what a store can write before it is
+  // measured again.
+  constexpr uint64_t kLogBytes = uint64_t{12} << 10;
+  const uint64_t store_slack = disk.budget->store_buffer_bytes();
+  uint64_t bytes = (static_cast<uint64_t>(logs_) * kLogBytes) + stopped_broker_bytes_ +
+                   TreeSize(disk, JoinPath(options.directory, kStoresDirectoryName));
+  for (BrokerId id = 1; id <= brokers.count(); ++id)
+    bytes +=
+        store_slack + TreeSize(disk, JoinPath(brokers.DirectoryOf(id), kMetadataDirectoryName));
   if (overhead_ == nullptr) overhead_ = BudgetCharge::For(disk.budget, 0);
   overhead_->Resize(bytes);
-  absent_.Resize(reserved);
 }
 
 absl::Status ClusterState::OpenReplicas(const Partitions& partitions) {

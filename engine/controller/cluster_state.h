@@ -47,6 +47,9 @@ class ClusterState {
   // segments of the broker `changing` are about to be opened or closed, so their room is reserved
   // instead of charged.
   void MeasureOverhead(BrokerId changing = kNoBroker);
+  // Updates that charge after `count` empty logs were created, or after logs were deleted if
+  // `count` is negative. Unlike MeasureOverhead, it does not visit the other logs.
+  void AddLogs(int64_t count);
 
   const Env& env;
   Reporter& reporter;
@@ -61,6 +64,9 @@ class ClusterState {
   Mutex mutex_;
   absl::Status closed_;
   std::shared_ptr<BudgetCharge> overhead_;
+  // MeasureOverhead sets these two, and AddLogs updates the first.
+  int64_t logs_ = 0;
+  uint64_t stopped_broker_bytes_ = 0;
   BudgetReservation absent_{env.disk->budget};
 };
 

@@ -1,6 +1,7 @@
 #include "controller/topic_manager.h"
 
 #include <set>
+#include <utility>
 
 #include "base/check.h"
 #include "controller/placement.h"
@@ -228,8 +229,10 @@ absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
   INLOG_CHECK(std::ssize(partitions) == row.partitions);
   cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
   cluster_.env.NoteChange(Changes::kPartitions);
-  cluster_.MeasureOverhead();
-  if (config.NeedsCleaning()) states_.RequestCleaning();
+  cluster_.AddLogs(std::ssize(states) * static_cast<int64_t>(replicas));
+  // Empty partitions have nothing to clean, so this only starts the cleaner's timer. A pass for
+  // each new topic would visit all the other topics.
+  if (config.NeedsCleaning() && !std::exchange(cleaner_started_, true)) states_.RequestCleaning();
   return absl::OkStatus();
 }
 
@@ -249,6 +252,7 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
   for (const std::shared_ptr<Partition>& partition : topic->partitions)
     partition->Configure(config);
   cluster_.catalog.Put(std::make_shared<Topic>(std::move(row), config, topic->partitions));
+  cleaner_started_ = false;
   absl::Status result = states_.Reconcile(topic->partitions);
   if (config.NeedsCleaning()) states_.RequestCleaning();
   if (config.log.durability >= topic->config.log.durability) return result;
@@ -276,6 +280,7 @@ absl::Status TopicManager::Delete(std::string_view name) {
   cluster_.pending_deletions.insert(cluster_.pending_deletions.end(), pending_deletions.begin(),
                                     pending_deletions.end());
   cluster_.catalog.Erase(*topic);
+  cleaner_started_ = false;
   cluster_.env.NoteChange(Changes::kPartitions);
   const absl::Status why =
       Error(Reason::kUnknownTopic, "topic %s has been deleted", topic->row.name);
@@ -284,6 +289,7 @@ absl::Status TopicManager::Delete(std::string_view name) {
   // The topic is deleted even if this fails. The removal is tried again before the name is reused.
   if (const absl::Status removed = cluster_.RemovePendingDeletions(); !removed.ok())
     cluster_.reporter.ReportRetry(removed);
+  cluster_.AddLogs(-std::ssize(pending_deletions));
   return absl::OkStatus();
 }
 

@@ -54,6 +54,8 @@ class TopicManager {
   PartitionStateManager& states_;
   // How many partitions have been loaded or created. Used to spread new ones over the brokers.
   size_t placed_ = 0;
+  // The cleaner's timer is known to run. It stops only once no topic needs cleaning.
+  bool cleaner_started_ = false;
 };
 
 }  // namespace inlog::internal
