@@ -1,20 +1,45 @@
 #include "log/log.h"
 
 #include <algorithm>
+#include <atomic>
+#include <tuple>
 #include <utility>
 
 #include "base/check.h"
+#include "common/worker.h"
 #include "env/files.h"
 #include "log/file_names.h"
 
 namespace inlog::internal {
+namespace {
+
+// Calls `sync` for each segment, until one call fails. A writer can roll segments faster than one
+// thread can sync them, so helper threads share a long list, and the disk gets many syncs at once.
+absl::Status SyncEach(Scheduler& scheduler, const std::vector<std::shared_ptr<Segment>>& segments,
+                      absl::FunctionRef<absl::Status(Segment&)> sync) {
+  if (segments.empty()) return absl::OkStatus();
+  std::vector<absl::Status> outcomes(segments.size());
+  std::atomic<bool> failed{false};
+  const size_t helpers = std::min<size_t>(segments.size() / 32, 15);
+  ShareOut(scheduler, helpers, segments.size(), [&](size_t index) {
+    if (!failed) outcomes[index] = sync(*segments[index]);
+    if (!outcomes[index].ok()) failed = true;
+  });
+  // The caller retries after a shortage, so a shortage must not hide a sync that failed.
+  return *std::ranges::max_element(outcomes, {}, [](const absl::Status& outcome) {
+    return std::tuple(!outcome.ok(), !IsShortage(outcome),
+                      ReasonOf(outcome) != Reason::kOutOfResources);
+  });
+}
+
+}  // namespace
 
 absl::Status SyncPlan::Run(const LogContext& context) const {
   Disk& disk = *context.env.disk;
-  for (const std::shared_ptr<Segment>& segment : finished) {
-    INLOG_RETURN_IF_ERROR(segment->Trim());
-    INLOG_RETURN_IF_ERROR(segment->file().Sync());
-  }
+  INLOG_RETURN_IF_ERROR(SyncEach(*context.env.scheduler, finished, [](Segment& segment) {
+    INLOG_RETURN_IF_ERROR(segment.Trim());
+    return segment.file().Sync();
+  }));
   if (active != nullptr) INLOG_RETURN_IF_ERROR(active->file().Sync());
   if (identity) {
     const std::string path = JoinPath(context.directory, kIdentityFileName);
@@ -164,16 +189,20 @@ void Log::PostponeSync(const SyncPlan& plan) {
 absl::StatusOr<RecoveryPoint> Log::Checkpoint(RecoveryPoint synced) {
   // If the disk is full, the derived files are written later. The checkpoint must still succeed,
   // because freeing space needs a new recovery point.
-  bool indexed = true;
-  for (const std::shared_ptr<Segment>& segment : contents_->Segments(checkpointed_base_)) {
-    INLOG_RETURN_IF_ERROR(segment->CheckFile());
-    for (Index* index : {&segment->offsets(), &segment->times()}) {
+  std::atomic<bool> indexed{true};
+  const auto sync_indexes = [&](Segment& segment) {
+    INLOG_RETURN_IF_ERROR(segment.CheckFile());
+    for (Index* index : {&segment.offsets(), &segment.times()}) {
       const absl::Status flushed = index->Flush();
-      indexed &= flushed.ok();
+      if (!flushed.ok()) indexed = false;
       if (ReasonOf(flushed) != Reason::kDiskFull) INLOG_RETURN_IF_ERROR(flushed);
       INLOG_RETURN_IF_ERROR(index->Sync());
     }
-  }
+    return absl::OkStatus();
+  };
+  const LogContext& context = contents_->context();
+  INLOG_RETURN_IF_ERROR(
+      SyncEach(*context.env.scheduler, contents_->Segments(checkpointed_base_), sync_indexes));
   if (indexed) checkpointed_base_ = synced.segment_base;
   synced.start_offset = std::min(contents_->start_offset(), synced.segment_base);
   synced.compaction = contents_->compaction();
@@ -183,7 +212,6 @@ absl::StatusOr<RecoveryPoint> Log::Checkpoint(RecoveryPoint synced) {
   epochs.DropFrom(synced.end_offset);
   epochs.Describe(synced);
   if (epochs != stored_epochs_) {
-    const LogContext& context = contents_->context();
     const absl::Status stored = ReplaceFileDurably(
         *context.env.disk, JoinPath(context.directory, kEpochsFileName), epochs.Serialize());
     if (ReasonOf(stored) != Reason::kDiskFull) INLOG_RETURN_IF_ERROR(stored);
