@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "absl/container/inlined_vector.h"
+#include "base/check.h"
 #include "base/errors.h"
 
 namespace inlog::internal {
@@ -61,13 +62,32 @@ void ReadablePartition::WatchChanges(const std::shared_ptr<Watcher>& watcher) {
 
 void ReadablePartition::Unwatch(const Watcher* watcher) {
   const Lock lock(mutex_);
-  std::erase_if(watchers_,
-                [&](const Watching& watching) { return watching.watcher.get() == watcher; });
+  constexpr size_t kFewWatchers = 64;
+  if (watchers_.size() <= kFewWatchers) {
+    INLOG_DCHECK(unwatched_.empty());
+    std::erase_if(watchers_,
+                  [&](const Watching& watching) { return watching.watcher.get() == watcher; });
+    return;
+  }
+  // One pass serves many calls, so that a consumer's cost does not depend on the idle consumers.
+  unwatched_[watcher] = watchers_.size();
+  if (++unwatch_calls_ > watchers_.size() / 4) RemoveUnwatched();
+}
+
+void ReadablePartition::RemoveUnwatched() {
+  for (size_t i = 0; i < watchers_.size(); ++i) {
+    const auto found = unwatched_.find(watchers_[i].watcher.get());
+    if (found != unwatched_.end() && i < found->second) watchers_[i].watcher = nullptr;
+  }
+  unwatched_.clear();
+  unwatch_calls_ = 0;
+  std::erase_if(watchers_, [](const Watching& watching) { return watching.watcher == nullptr; });
 }
 
 void ReadablePartition::WatchLocked(Offset offset, AckLevel level,
                                     const std::shared_ptr<Watcher>& watcher) {
   if (watcher == nullptr) return;
+  if (!unwatched_.empty()) RemoveUnwatched();
   for (Watching& watching : watchers_) {
     if (watching.watcher != watcher || watching.level != level) continue;
     watching.offset = std::min(watching.offset, offset);
@@ -77,6 +97,7 @@ void ReadablePartition::WatchLocked(Offset offset, AckLevel level,
 }
 
 void ReadablePartition::TellWatchers(bool all) {
+  if (!unwatched_.empty()) RemoveUnwatched();
   absl::InlinedVector<std::shared_ptr<Watcher>, 4> told;
   for (Watching& watching : watchers_) {
     if (all || EndLocked(watching.level) > watching.offset)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -161,6 +162,14 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
   std::shared_ptr<const LogContents> contents_ INLOG_GUARDED_BY(mutex_);
   std::vector<Watching> watchers_ INLOG_GUARDED_BY(mutex_);
   absl::Status closed_ INLOG_GUARDED_BY(mutex_);
+
+ private:
+  void RemoveUnwatched() INLOG_REQUIRES(mutex_);
+
+  // Calls of Unwatch that are not yet applied, each with the size that watchers_ had then. Only the
+  // entries before that size are removed.
+  std::map<const Watcher*, size_t> unwatched_ INLOG_GUARDED_BY(mutex_);
+  size_t unwatch_calls_ INLOG_GUARDED_BY(mutex_) = 0;
 };
 
 using ReadablePartitions = std::vector<std::shared_ptr<ReadablePartition>>;

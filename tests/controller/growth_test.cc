@@ -73,6 +73,38 @@ TEST(Growth, AJoinPublishesOnlyItsOwnGroup) {
   EXPECT_EQ(coordinator.TakeChangedGroups(), std::nullopt);
 }
 
+TEST(Growth, OnePassRemovesManyWatchers) {
+  struct Counter final : internal::Watcher {
+    void OnProgress() override { ++calls; }
+    int calls = 0;
+  };
+  Simulation sim;
+  ASSERT_OK(sim.engine().admin().CreateTopic({.name = "t"}));
+  const auto partition =
+      Must(internal::CoreOf(sim.engine()).controller.cluster.catalog.Find(TopicPartition{"t", 0}));
+  const auto watch = [&](const std::shared_ptr<Counter>& watcher) {
+    EXPECT_TRUE(partition->Watch(0, partition->generation(), watcher, Isolation::kReadUncommitted));
+  };
+  const auto idle = std::make_shared<Counter>();
+  for (int i = 0; i < 300; ++i) watch(idle);
+
+  // The partition holds one reference for each entry, so a pass shows as a fall in that count.
+  const auto busy = std::make_shared<Counter>();
+  int passes = 0;
+  for (int i = 0; i < 1000; ++i) {
+    watch(busy);
+    partition->Unwatch(busy.get());
+    passes += busy.use_count() == 1 ? 1 : 0;
+    ASSERT_LT(busy.use_count(), 150);
+  }
+  EXPECT_LE(passes, 10);
+
+  watch(busy);
+  ASSERT_OK(Must(sim.engine().NewProducer())->Append({.topic = "t"}));
+  EXPECT_EQ(busy->calls, 1);
+  EXPECT_EQ(idle->calls, 300);
+}
+
 class QuickRolls : public ::testing::Test {
  protected:
   static constexpr int kRolls = 500;
