@@ -52,7 +52,7 @@ class BufferUse {
   explicit BufferUse(RecordSink& sink) : sink_(sink) {}
 
   // The next views point into `owner`. `buffer_bytes` is zero for a mapping.
-  void Begin(std::shared_ptr<const void> owner, size_t buffer_bytes) {
+  [[gnu::noinline]] void Begin(std::shared_ptr<const void> owner, size_t buffer_bytes) {
     End();
     sink_.owners.push_back(std::move(owner));
     buffer_bytes_ = buffer_bytes;
@@ -99,7 +99,7 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
     if (decoder_.left() == 0) continue;
     if (expanded_ != nullptr) [[unlikely]] {
       use.Begin(expanded_, expanded_->capacity());
-    } else if (!sink.Keeps(scanner_.owner().get())) {
+    } else if (!sink.Keeps(scanner_.owner().get())) [[unlikely]] {
       use.Begin(scanner_.owner(), scanner_.buffer_bytes());
     }
 
