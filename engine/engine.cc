@@ -20,7 +20,6 @@ namespace {
 class EmbeddedEngine : public EngineBase {
  public:
   explicit EmbeddedEngine(const std::shared_ptr<Core>& core) : EngineBase(core), core_(core) {}
-  ~EmbeddedEngine() override { CloseAtExit(); }
 
   absl::Status StartParts() override {
     Core& core = *core_;
@@ -47,6 +46,7 @@ class EmbeddedEngine : public EngineBase {
         core.env.out_of_memory->happened() ? absl::OkStatus() : DrainProducers(core);
     core.coordinator.Close();
     core.transactions.Close(EngineClosed());
+    if (publisher_) publisher_->Stop();
     publisher_.reset();
     absl::Status closed = brokers().CloseAll(EngineClosed());
     core.cleaner.Stop();
@@ -133,7 +133,6 @@ class ReadOnlyEngine : public EngineBase {
   explicit ReadOnlyEngine(const std::shared_ptr<ReadOnlyCore>& core)
       : EngineBase(core),
         poller_(*core, [this](auto overlay) { return RunDryRecovery(std::move(overlay)); }) {}
-  ~ReadOnlyEngine() override { CloseAtExit(); }
 
   absl::Status StopBroker(BrokerId /*id*/) override { return Refusal(); }
   absl::Status StartBroker(BrokerId /*id*/) override { return Refusal(); }
@@ -166,17 +165,18 @@ class ReadOnlyEngine : public EngineBase {
 
   absl::StatusOr<ClusterSnapshot> RunDryRecovery(std::shared_ptr<Disk> overlay) const {
     const EngineOptions& own = context_->options;
-    EmbeddedEngine engine(NewCore<Core>({.directory = own.directory,
-                                         .create_if_missing = false,
-                                         .brokers = own.brokers,
-                                         .broker_directories = own.broker_directories,
-                                         .open_without_majority = own.open_without_majority},
-                                        {.scheduler = context_->env.scheduler,
-                                         .disk = std::move(overlay),
-                                         .dry_run = true,
-                                         .out_of_memory = context_->env.out_of_memory}));
-    INLOG_RETURN_IF_ERROR(engine.Open());
-    return engine.TakeSnapshot();
+    const auto engine = MakeHandle<EmbeddedEngine>(
+        NewCore<Core>({.directory = own.directory,
+                       .create_if_missing = false,
+                       .brokers = own.brokers,
+                       .broker_directories = own.broker_directories,
+                       .open_without_majority = own.open_without_majority},
+                      {.scheduler = context_->env.scheduler,
+                       .disk = std::move(overlay),
+                       .dry_run = true,
+                       .out_of_memory = context_->env.out_of_memory}));
+    INLOG_RETURN_IF_ERROR(engine->Open());
+    return engine->TakeSnapshot();
   }
 
   SnapshotPoller poller_;

@@ -1,5 +1,6 @@
 #include "engine_base.h"
 
+#include "base/formatted.h"
 #include "client/contract.h"
 #include "env/posix/disk.h"
 #include "metrics/metrics.h"
@@ -18,10 +19,9 @@ absl::Status EngineBase::Open() {
     INLOG_RETURN_IF_ERROR(StartParts());
     context_->reporter.Report(
         {.kind = Event::Kind::kOpened,
-         .message =
-             absl::StrFormat("%s is open%s (brokers: %d, topics: %d)", context_->options.directory,
-                             context_->options.read_only ? " read-only" : "", Brokers().size(),
-                             context_->reader().ListTopics().size())});
+         .message = Formatted("%s is open%s (brokers: %d, topics: %d)", context_->options.directory,
+                              context_->options.read_only ? " read-only" : "", Brokers().size(),
+                              context_->reader().ListTopics().size())});
     return absl::OkStatus();
   });
 }
@@ -46,14 +46,25 @@ absl::Status EngineBase::Close() {
   OutOfMemoryStop& stop = guard().stop();
   const auto close = [&] { closed_ = CloseParts(); };
   // After a stop, closing does much less, and the stop has freed some memory for it.
-  if (!stop.Survive(close) && !stop.Survive(close))
-    StopProcess("there is not even enough memory to close an engine");
+  if (!stop.Survive(close) && !stop.Survive(close)) {
+    // The parts stay until Close is called again, but the application's code must not run any more.
+    context_->runtime->JoinTasks();
+    StopCallbacks();
+    close_began_ = false;
+    return stop.status();
+  }
   if (stop.happened()) closed_ = stop.status();
   return closed_;
 }
 
+bool EngineBase::TryClose() {
+  Close().IgnoreError();
+  return close_began_;
+}
+
 void EngineBase::StopCallbacks() {
-  if (guard().stop().happened()) context_->callbacks.FailAll(guard().status());
+  OutOfMemoryStop& stop = guard().stop();
+  if (stop.happened()) stop.Survive([&] { context_->callbacks.FailAll(stop.status()); });
   context_->callbacks.Stop();
 }
 

@@ -35,7 +35,7 @@ class ClientCluster : public Base {
 };
 
 // Closes the engine once, and implements the calls that only read. It relies on the subclass to
-// stop the parts and to take snapshots. The subclass's destructor must call CloseAtExit.
+// stop the parts and to take snapshots. Create the subclass with MakeHandle, which closes it.
 class EngineBase : public ClientCluster<Engine> {
  public:
   static constexpr const char* kDestroyedInUse =
@@ -51,7 +51,7 @@ class EngineBase : public ClientCluster<Engine> {
   absl::Status Close() final;
   // These two are for Handle.
   bool IsInUse() const;
-  void CloseAtExit() { Close().IgnoreError(); }
+  bool TryClose();
 
   absl::Status Backup(const std::string& directory, const ProgressCallback& on_progress) final;
   absl::StatusOr<VerifyReport> Verify(const VerifyOptions& options) final;
@@ -89,6 +89,7 @@ class EngineBase : public ClientCluster<Engine> {
 
  private:
   Mutex closing_;
+  // False again if there was not enough memory to close the parts.
   std::atomic<bool> close_began_{false};
   absl::Status closed_;
 };

@@ -180,7 +180,7 @@ absl::Status CaughtError(std::string_view who) {
 }
 
 absl::Status WithContext(const absl::Status& status, std::string_view context) {
-  return Reworded(status, absl::StrFormat("%s: %s", context, status.message()));
+  return Reworded(status, internal::Formatted("%s: %s", context, status.message()));
 }
 
 absl::Status AsCancelled(const absl::Status& status) {
@@ -204,13 +204,13 @@ absl::Status WithUnreadableRange(absl::Status status, const TopicPartition& part
   status = WithPartition(std::move(status), partition);
   // Here and below, the string is a named variable. Clang and GCC give different symbols to Cord's
   // constructor from a temporary string, and Abseil is built with GCC.
-  const std::string text = absl::StrFormat("%d %d", range.start, range.end);
+  const std::string text = internal::Formatted("%d %d", range.start, range.end);
   status.SetPayload(kUnreadablePayload, absl::Cord(text));
   return status;
 }
 
 absl::Status WithPartition(absl::Status status, const TopicPartition& partition) {
-  const std::string text = absl::StrFormat("%s %d", partition.topic, partition.partition);
+  const std::string text = internal::Formatted("%s %d", partition.topic, partition.partition);
   status.SetPayload(kPartitionPayload, absl::Cord(text));
   return status;
 }
@@ -218,8 +218,8 @@ absl::Status WithPartition(absl::Status status, const TopicPartition& partition)
 std::string Quoted(std::string_view text) {
   constexpr size_t kShownMax = 300;
   const std::string_view shown = text.substr(0, kShownMax);
-  return absl::StrFormat("\"%s%s\"", absl::CHexEscape({shown.data(), shown.size()}),
-                         shown.size() < text.size() ? "..." : "");
+  return internal::Formatted("\"%s%s\"", absl::CHexEscape({shown.data(), shown.size()}),
+                             shown.size() < text.size() ? "..." : "");
 }
 
 }  // namespace internal

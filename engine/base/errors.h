@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"  // IWYU pragma: export
 #include "inlog/status.h"
 #include "inlog/status_macros.h"  // IWYU pragma: export
 
@@ -17,7 +17,7 @@ template <typename... Args>
 [[gnu::cold, gnu::noinline]] absl::Status Error(Reason reason,
                                                 const absl::FormatSpec<Args...>& format,
                                                 const Args&... args) {
-  return MakeError(reason, absl::StrFormat(format, args...));
+  return MakeError(reason, Formatted(format, args...));
 }
 
 // "cannot <action> <path>: <what errno says>", with the reason that fits.

@@ -20,13 +20,15 @@ struct KeptObject {
 // Adds a class-specific operator delete to `Object`, which has a virtual destructor. That operator
 // runs instead of the destructor, so it can leave the object and all of its members untouched:
 //
-// | When the object is deleted         | What happens                                     |
-// |------------------------------------|--------------------------------------------------|
-// | In a child process, after a fork   | Nothing                                          |
-// | At ExitStage::kAbandoning          | Nothing                                          |
-// | While it is in use                 | The process stops, unless it is exiting anyway   |
-// | At ExitStage::kExiting             | CloseAtExit(), if it has that, and it is not freed |
-// | Otherwise                          | It is destroyed                                  |
+// | When the object is deleted | What happens                                   |
+// |----------------------------|------------------------------------------------|
+// | In a child, after a fork   | Nothing                                        |
+// | At ExitStage::kAbandoning  | Nothing                                        |
+// | While it is in use         | The process stops, unless it is exiting anyway |
+// | Otherwise                  | It is destroyed                                |
+//
+// If the object has a method TryClose(), that runs first. The object is then left in memory if
+// TryClose() returns false, or if the process is exiting, since other threads may still use it.
 //
 // An object is in use if the deleting thread has a CallFrame for it, or if its optional method
 // IsInUse() says so. Object::kDestroyedInUse is the message with which the process then stops.
@@ -44,11 +46,8 @@ class Handle final : public Object {
     if constexpr (requires { handle->IsInUse(); }) in_use = in_use || handle->IsInUse();
     if (in_use && stage == ExitStage::kRunning) StopProcess(Object::kDestroyedInUse);
     if (in_use) return handle->kept_.Keep();
-    if constexpr (requires { handle->CloseAtExit(); }) {
-      if (stage == ExitStage::kExiting) {
-        handle->CloseAtExit();
-        return handle->kept_.Keep();
-      }
+    if constexpr (requires { handle->TryClose(); }) {
+      if (!handle->TryClose() || stage == ExitStage::kExiting) return handle->kept_.Keep();
     }
     handle->~Handle();
     ::operator delete(handle);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 
 namespace inlog::internal {
 
@@ -11,8 +11,7 @@ std::optional<std::string> FileNameProblem(std::string_view name) {
   constexpr size_t kLengthMax = 249;
   if (name.empty()) return "is empty";
   if (name.size() > kLengthMax) {
-    return absl::StrFormat("is too long: %d characters, and the limit is %d", name.size(),
-                           kLengthMax);
+    return Formatted("is too long: %d characters, and the limit is %d", name.size(), kLengthMax);
   }
   if (name == "." || name == "..") return "is reserved";
   const auto allowed = [](char c) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "broker/pending_deletion.h"
 #include "env/files.h"
 #include "env/watched_disk.h"
@@ -102,10 +103,10 @@ absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
   INLOG_RETURN_IF_ERROR(journal.Read(*env_.disk, directory_));
   INLOG_RETURN_IF_ERROR(OpenReplicas(partitions, trust_epochs, journal));
   if (!env_.dry_run && !partitions.empty()) {
-    reporter_.Report({.kind = Event::Kind::kRecovered,
-                      .message = absl::StrFormat(
-                          "broker %d was not stopped cleanly, and has recovered its logs in %s",
-                          id_, directory_)});
+    reporter_.Report(
+        {.kind = Event::Kind::kRecovered,
+         .message = Formatted("broker %d was not stopped cleanly, and has recovered its logs in %s",
+                              id_, directory_)});
   }
   if (!journal.damage().ok()) reporter_.ReportFailure(Event::Kind::kDamage, {}, journal.damage());
   bool needed = journal.has_strays() || !journal.damage().ok();

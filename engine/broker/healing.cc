@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "broker/broker_services.h"
 
 namespace inlog::internal {
@@ -122,8 +123,8 @@ class SegmentHealer {
     log_->context().env.RarePath("healed");
     log_->context().env.meters->healed_batches += borrowed_batches_;
     log_->context().Report(Event::Kind::kHealed,
-                           absl::StrFormat("healed %d offsets in %s from other replicas", borrowed_,
-                                           log_->context().directory));
+                           Formatted("healed %d offsets in %s from other replicas", borrowed_,
+                                     log_->context().directory));
     return absl::OkStatus();
   }
 

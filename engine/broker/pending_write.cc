@@ -157,7 +157,11 @@ Partition::AppendResult Partition::HandOverWrite(const std::shared_ptr<PendingWr
                               [&] { return write->has_result.load(); });
     });
     if (write->has_result.exchange(false)) return std::move(write->result);
-    if (write->state == State::kTaken) continue;  // The result is about to come.
+    if (write->state == State::kTaken) {
+      // The result is about to come, unless the writer's thread has been stopped.
+      if (absl::IsCancelled(waited)) return WithMayBeWritten(waited);
+      continue;
+    }
     const bool queued = std::exchange(write->state, State::kAbandoned) == State::kQueued;
     INLOG_DCHECK(!queued || queued_writes_ > 0);
     if (queued) --queued_writes_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "broker/broker_services.h"
 #include "broker/healing.h"
 #include "cleaner/segment_compactor.h"
@@ -16,7 +17,7 @@ void ReportCleaned(const Replica& replica, std::string_view what) {
   const LogContext& log = replica.context();
   log.reporter.Report(
       {Event::Kind::kCleaned, log.name,
-       absl::StrFormat("%s on broker %d %s", log.name.ToString(), replica.broker(), what)});
+       Formatted("%s on broker %d %s", log.name.ToString(), replica.broker(), what)});
 }
 
 // When the segment was written, if a timestamp in the future hides its age. For any other segment
@@ -73,7 +74,7 @@ class Compaction {
     INLOG_RETURN_IF_ERROR(Proceed());
     log_->set_compaction(compactor.progress());
     INLOG_RETURN_IF_ERROR(replica_->services().checkpointer.Checkpoint({replica_}));
-    ReportCleaned(*replica_, absl::StrFormat("was compacted up to offset %d", keys.end()));
+    ReportCleaned(*replica_, Formatted("was compacted up to offset %d", keys.end()));
     return true;
   }
 
@@ -256,7 +257,7 @@ absl::Status DropSegmentsBelow(const std::shared_ptr<Replica>& replica, Offset s
     INLOG_RETURN_IF_ERROR(
         Segment::RemoveFiles(*log->context().env.disk, log->context().directory, base));
   }
-  ReportCleaned(*replica, absl::StrFormat("had its segments before offset %d deleted", kept));
+  ReportCleaned(*replica, Formatted("had its segments before offset %d deleted", kept));
   return absl::OkStatus();
 }
 

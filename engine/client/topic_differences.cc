@@ -20,7 +20,7 @@ std::vector<std::string> Differences(const TopicSpec& spec, const TopicDescripti
   std::vector<std::string> found;
   const auto compare = [&](std::string_view what, const std::string& is,
                            const std::string& wanted) {
-    if (is != wanted) found.push_back(absl::StrFormat("%s is %s, not %s", what, is, wanted));
+    if (is != wanted) found.push_back(internal::Formatted("%s is %s, not %s", what, is, wanted));
   };
   const std::vector<std::vector<BrokerId>>& assigned = spec.replica_assignment;
   compare("the number of partitions", std::to_string(topic.partitions.size()),

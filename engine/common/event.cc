@@ -4,7 +4,7 @@
 #include <ostream>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 
 namespace inlog {
 namespace {
@@ -61,11 +61,11 @@ absl::LogSeverity Event::SeverityOf(Kind kind) {
 }
 
 std::string Event::ToString() const {
-  std::string line = absl::StrFormat("%s: ", KindName(kind));
+  std::string line = internal::Formatted("%s: ", KindName(kind));
   // A message can hold a path, and a path can hold any byte.
   for (const char byte : message) {
     const auto code = static_cast<unsigned char>(byte);
-    line += absl::ascii_iscntrl(code) ? absl::StrFormat("\\x%02x", code) : std::string(1, byte);
+    line += absl::ascii_iscntrl(code) ? internal::Formatted("\\x%02x", code) : std::string(1, byte);
   }
   return line;
 }

@@ -20,7 +20,7 @@ std::optional<Event> Catch(std::string_view what, absl::FunctionRef<void()> call
     thrown = "something that is not a std::exception";
   }
   return Event{.kind = Event::Kind::kCallbackFailed,
-               .message = absl::StrFormat("%s threw %s", what, thrown)};
+               .message = Formatted("%s threw %s", what, thrown)};
 }
 
 }  // namespace
@@ -50,8 +50,8 @@ void Reporter::Deliver(const Event& event) {
   if (std::optional<Event> thrown = Catch("on_event", [&] { on_event_(event); })) Remember(*thrown);
   if (--waiting_ > kWaitingMax / 2 || dropped_ == 0) return;
   Report({.kind = Event::Kind::kEventsDropped,
-          .message = absl::StrFormat("%d events were dropped, because on_event was too slow",
-                                     dropped_.exchange(0))});
+          .message = Formatted("%d events were dropped, because on_event was too slow",
+                               dropped_.exchange(0))});
 }
 
 void Reporter::ReportFailure(Event::Kind kind, std::optional<TopicPartition> partition,

@@ -2,6 +2,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/check.h"
+#include "base/formatted.h"
 #include "broker/healing.h"
 #include "controller/scrubber.h"
 #include "env/files.h"
@@ -30,8 +31,8 @@ absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
     }
     cluster_.reporter.Report(
         {.kind = Event::Kind::kUnknownDirectory,
-         .message = absl::StrFormat("%s in %s belongs to no topic, and was left alone",
-                                    Quoted(name), broker.directory())});
+         .message = Formatted("%s in %s belongs to no topic, and was left alone", Quoted(name),
+                              broker.directory())});
   }
   return absl::OkStatus();
 }
@@ -123,8 +124,8 @@ absl::Status BrokerManager::CheckSynced(const Partition& partition) const {
   const PartitionRow state = partition.state();
   for (const auto& [id, why] : unsynced_) {
     if (Contains(state.in_sync, id) || Contains(state.eligible, id)) {
-      return WithContext(why, absl::StrFormat("broker %d stopped without syncing %s", id,
-                                              partition.name().ToString()));
+      return WithContext(
+          why, Formatted("broker %d stopped without syncing %s", id, partition.name().ToString()));
     }
   }
   return absl::OkStatus();
@@ -140,7 +141,7 @@ void BrokerManager::Show(BrokerId id, const absl::Status& offline_reason) {
 void BrokerManager::ReportOffline(BrokerId id, const absl::Status& why) {
   cluster_.env.RarePath("broker offline");
   cluster_.reporter.ReportFailure(Event::Kind::kBrokerOffline, {},
-                                  WithContext(why, absl::StrFormat("broker %d is offline", id)));
+                                  WithContext(why, Formatted("broker %d is offline", id)));
 }
 
 void BrokerManager::WatchDisk(BrokerId id) {

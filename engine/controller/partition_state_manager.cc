@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "broker/signal_watcher.h"
 #include "metadata/row_codec.h"
 
@@ -16,12 +17,12 @@ Event LeadersChanged(const std::vector<std::pair<const Partition*, BrokerId>>& l
   Event event{.kind = Event::Kind::kLeaderChanged};
   if (leaders.size() == 1) event.partition = leaders.front().first->name();
   for (const auto& [partition, leader] : leaders | std::views::take(kListedMax)) {
-    absl::StrAppendFormat(
-        &event.message, "%s%s %s", event.message.empty() ? "" : ", ", partition->name().ToString(),
-        leader == kNoBroker ? "has no leader" : absl::StrFormat("is led by broker %d", leader));
+    event.message +=
+        Formatted("%s%s %s", event.message.empty() ? "" : ", ", partition->name().ToString(),
+                  leader == kNoBroker ? "has no leader" : Formatted("is led by broker %d", leader));
   }
   if (leaders.size() > kListedMax)
-    absl::StrAppendFormat(&event.message, ", and %d more changed", leaders.size() - kListedMax);
+    event.message += Formatted(", and %d more changed", leaders.size() - kListedMax);
   return event;
 }
 
@@ -89,8 +90,8 @@ absl::Status PartitionStateManager::Reconcile(const Partitions& partitions,
     PartitionPlan plan = PlanPartition(view, request);
     if (plan.unclean) {
       events.push_back({Event::Kind::kUncleanElection, partition->name(),
-                        absl::StrFormat("%s: broker %d leads, and may lack acknowledged records",
-                                        partition->name().ToString(), plan.state.leader)});
+                        Formatted("%s: broker %d leads, and may lack acknowledged records",
+                                  partition->name().ToString(), plan.state.leader)});
     }
     if (plan.state.leader != kNoBroker && !Contains(view.state.in_sync, plan.state.leader)) {
       cluster_.env.RarePath(plan.unclean ? "unclean election" : "eligible leader elected");

@@ -1,6 +1,7 @@
 #include "controller/replica_manager.h"
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "broker/signal_watcher.h"
 #include "controller/placement.h"
 #include "controller/topic_manager.h"
@@ -82,8 +83,7 @@ absl::Status ReplicaManager::CheckRoom(int64_t bytes) {
       droppable += partition->Footprint() * std::ssize(partition->Sources());
   }
   if (budget->Admits(bytes - droppable)) return absl::OkStatus();
-  return WithContext(budget->Refusal(),
-                     absl::StrFormat("no room for new replicas of %d bytes", bytes));
+  return WithContext(budget->Refusal(), Formatted("no room for new replicas of %d bytes", bytes));
 }
 
 absl::Status ReplicaManager::Move(const Partitions& partitions,

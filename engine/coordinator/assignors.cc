@@ -175,15 +175,15 @@ namespace internal {
 std::optional<std::string> AssignmentProblem(const AssignorInput& input,
                                              const Assignment& assignment) {
   if (assignment.size() != input.members.size()) {
-    return absl::StrFormat("returned %d lists for %d members", assignment.size(),
-                           input.members.size());
+    return internal::Formatted("returned %d lists for %d members", assignment.size(),
+                               input.members.size());
   }
   Claims claims(input);
   for (size_t member = 0; member < assignment.size(); ++member) {
     for (const TopicPartition& partition : assignment[member]) {
       if (claims.Take(partition, input.members[member])) continue;
-      return absl::StrFormat("gave out %s twice, or to a member that does not subscribe to it",
-                             Quoted(partition.ToString()));
+      return internal::Formatted("gave out %s twice, or to a member that does not subscribe to it",
+                                 Quoted(partition.ToString()));
     }
   }
   const std::vector<TopicPartition> unclaimed = claims.Unclaimed();

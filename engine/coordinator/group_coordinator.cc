@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "coordinator/assignors.h"
 #include "metadata/row_codec.h"
 
@@ -55,7 +56,7 @@ absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec
   std::string id = wanted.instance_id;
   while (id.empty() || (wanted.instance_id.empty() && group->members().contains(id))) {
     // Padded, so that members sort in the order in which they joined.
-    id = absl::StrFormat("member-%08d", ++members_made_);
+    id = Formatted("member-%08d", ++members_made_);
   }
   Member& member = group->members()[id];
   if (member.session != nullptr) {
@@ -143,11 +144,10 @@ void GroupCoordinator::CheckPolling(const std::shared_ptr<MemberSession>& sessio
     if (*deadline > env_.scheduler->Now()) return WatchLocked(session, *deadline);
   }
   env_.RarePath("member evicted");
-  reporter_.Report(
-      {.kind = Event::Kind::kMemberEvicted,
-       .message = absl::StrFormat("%s of group %s did not poll for %s, and was evicted",
-                                  Quoted(session->member_id), Quoted(spec.group),
-                                  absl::FormatDuration(spec.max_poll_interval))});
+  reporter_.Report({.kind = Event::Kind::kMemberEvicted,
+                    .message = Formatted("%s of group %s did not poll for %s, and was evicted",
+                                         Quoted(session->member_id), Quoted(spec.group),
+                                         absl::FormatDuration(spec.max_poll_interval))});
   Leave(*session, /*keep_place=*/!spec.instance_id.empty());
   session->MarkChanged();
 }
@@ -170,8 +170,8 @@ void GroupCoordinator::AwaitReturnLocked(const std::string& name, const std::str
     env_.RarePath("session timed out");
     reporter_.Report(
         {.kind = Event::Kind::kMemberEvicted,
-         .message = absl::StrFormat("%s of group %s did not come back within %s", Quoted(id),
-                                    Quoted(name), absl::FormatDuration(absent.session_timeout))});
+         .message = Formatted("%s of group %s did not come back within %s", Quoted(id),
+                              Quoted(name), absl::FormatDuration(absent.session_timeout))});
     RemoveLocked(name, id);
     Rebalance(name);
   });
@@ -214,10 +214,9 @@ void GroupCoordinator::Rebalance(const std::string& name) {
   if (group->epoch() == epoch && group->targets_outdated()) {
     size_t partitions = 0;
     for (const std::vector<TopicPartition>& share : assignment) partitions += share.size();
-    reporter_.Report(
-        {.kind = Event::Kind::kRebalanced,
-         .message = absl::StrFormat("group %s was rebalanced (partitions: %d, members: %d)",
-                                    Quoted(name), partitions, assignment.size())});
+    reporter_.Report({.kind = Event::Kind::kRebalanced,
+                      .message = Formatted("group %s was rebalanced (partitions: %d, members: %d)",
+                                           Quoted(name), partitions, assignment.size())});
     group->SetTargets(std::move(assignment));
     NoteChangeLocked(name);
     StoreStaticMembersLocked(name, *group);
@@ -228,7 +227,7 @@ Assignment GroupCoordinator::RunAssignor(const std::string& group, const Assigno
                                          const AssignorInput& input) {
   Assignment assignment;
   const std::string what =
-      absl::StrFormat("the assignor %s of group %s", Quoted(assignor.name), Quoted(group));
+      Formatted("the assignor %s of group %s", Quoted(assignor.name), Quoted(group));
   const auto assign = [&] {
     // This may be the thread that stores commits, or it may hold the cluster's lock.
     const CallFrame frame(&kAssignorFrame);

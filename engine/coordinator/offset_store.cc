@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
@@ -40,9 +41,8 @@ absl::Status OffsetStore::Load(Reporter& reporter) {
       env_.RarePath("offset pulled back");
       reporter.Report(
           {Event::Kind::kOffsetPulledBack, partition->name(),
-           absl::StrFormat(
-               "%s: moved group %s back from offset %d to %d, where the log lost its tail",
-               partition->name().ToString(), Quoted(row.group), row.offset, kept)});
+           Formatted("%s: moved group %s back from offset %d to %d, where the log lost its tail",
+                     partition->name().ToString(), Quoted(row.group), row.offset, kept)});
       row.offset = kept;
       row.leader_epoch = partition->EpochBefore(kept);
       writes.push_back(PutRow(row));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
@@ -230,8 +231,8 @@ void TransactionCoordinator::FindMissingMarkers(const std::shared_ptr<Partition>
     markers_.Add(transaction);
     if (!orphan) continue;
     reporter_.Report({Event::Kind::kTransactionAborted, partition->name(),
-                      absl::StrFormat("%s: aborted a transaction that was left open at offset %d",
-                                      partition->name().ToString(), open.first)});
+                      Formatted("%s: aborted a transaction that was left open at offset %d",
+                                partition->name().ToString(), open.first)});
   }
 }
 

@@ -120,7 +120,11 @@ class WatchedStore final : public Store {
                std::shared_ptr<Store> base)
       : disk_(std::move(disk)), directory_(std::move(directory)), base_(std::move(base)) {}
   ~WatchedStore() override {
-    disk_->WatchOf(directory_)->RunToEnd([closed_there = std::move(base_)] {}).IgnoreError();
+    try {
+      disk_->WatchOf(directory_)->RunToEnd([closed_there = std::move(base_)] {}).IgnoreError();
+    } catch (const std::bad_alloc&) {
+      base_.reset();
+    }
   }
 
   absl::Status LossAtOpen() const override { return base_->LossAtOpen(); }

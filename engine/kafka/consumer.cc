@@ -1,3 +1,4 @@
+#include "base/formatted.h"
 #include "client/contract.h"
 #include "client/guards/guarded_consumer.h"
 #include "coordinator/subscription.h"
@@ -33,8 +34,7 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
     INLOG_ASSIGN_OR_RETURN(const Subscription subscription, Subscription::Pattern(pattern));
     INLOG_ASSIGN_OR_RETURN(std::vector<std::string> topics, connection_->ListTopics());
     std::erase_if(topics, [&](const std::string& topic) { return !subscription.Includes(topic); });
-    return coordinator_.Subscribe({absl::StrFormat("^(%s)$", pattern)}, topics,
-                                  std::move(callbacks));
+    return coordinator_.Subscribe({Formatted("^(%s)$", pattern)}, topics, std::move(callbacks));
   }
 
   absl::Status Assign(std::vector<TopicPartition> partitions) override {

@@ -13,7 +13,7 @@ namespace inlog::internal {
 namespace {
 
 std::string Where(const Segment& segment, uint32_t position) {
-  return absl::StrFormat("byte %d of %s", position, segment.path());
+  return Formatted("byte %d of %s", position, segment.path());
 }
 
 bool IsLone(BatchView batch) {
@@ -353,7 +353,7 @@ absl::Status Cursor::PassDamage(const absl::Status& problem) {
 absl::Status Cursor::CheckEpoch(BatchView batch) {
   epoch_ = log_->EpochAt(batch_place_.offset);
   if (batch.leader_epoch() == epoch_.epoch) return absl::OkStatus();
-  return BatchDamage(absl::StrFormat("a batch claims leader epoch %d", batch.leader_epoch()));
+  return BatchDamage(Formatted("a batch claims leader epoch %d", batch.leader_epoch()));
 }
 
 absl::Status Cursor::BatchDamage(std::string_view problem) {

@@ -2,12 +2,12 @@
 
 #include <charconv>
 
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 
 namespace inlog::internal {
 
 std::string SegmentPath(std::string_view directory, Offset base, std::string_view suffix) {
-  return absl::StrFormat("%s/%020d%s", directory, base, suffix);
+  return Formatted("%s/%020d%s", directory, base, suffix);
 }
 
 std::optional<Offset> ParseSegmentName(std::string_view name, std::string_view suffix) {

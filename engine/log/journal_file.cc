@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/formatted.h"
 #include "env/files.h"
 #include "log/file_names.h"
 
@@ -83,8 +84,8 @@ absl::Status FoundJournal::Replay(Log& log) {
   INLOG_RETURN_IF_ERROR(log.active_segment()->Trim());
   context.env.RarePath("journal replayed");
   context.Report(Event::Kind::kRestored,
-                 absl::StrFormat("restored offsets %d to %d from the broker's journal", start,
-                                 log.end_offset() - 1));
+                 Formatted("restored offsets %d to %d from the broker's journal", start,
+                           log.end_offset() - 1));
   return absl::OkStatus();
 }
 
@@ -95,7 +96,7 @@ absl::Status FoundJournal::Remove(Disk& disk) const {
 
 absl::Status FoundJournal::KeepAside(const Env& env, Reporter& reporter) const {
   for (const FoundFile& file : files_) {
-    const std::string kept = absl::StrFormat("%s.%016x.cut", file.path, env.scheduler->Random());
+    const std::string kept = Formatted("%s.%016x.cut", file.path, env.scheduler->Random());
     INLOG_RETURN_IF_ERROR(env.disk->Rename(file.path, kept));
     reporter.Report(
         {.kind = Event::Kind::kTailCut,

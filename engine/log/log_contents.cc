@@ -8,7 +8,7 @@
 namespace inlog::internal {
 
 void LogContext::Report(Event::Kind kind, std::string_view what) const {
-  reporter.Report({kind, name, absl::StrFormat("%s: %s", name.ToString(), what)});
+  reporter.Report({kind, name, Formatted("%s: %s", name.ToString(), what)});
 }
 
 absl::Status LogContext::Damage(OffsetRange range, std::string_view where,

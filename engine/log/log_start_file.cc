@@ -12,7 +12,7 @@ namespace {
 
 std::string LogStartText(Offset start) {
   const std::string digits = std::to_string(start);
-  return absl::StrFormat("%s %08x\n", digits, Crc32c(digits));
+  return Formatted("%s %08x\n", digits, Crc32c(digits));
 }
 
 }  // namespace

@@ -123,7 +123,7 @@ absl::Status RebuildIndexes(const LogContents& log, const std::shared_ptr<Segmen
       scanner, [&](BatchView batch, uint32_t position) { indexes.Add(batch, position); }));
   indexes.MoveInto(*segment, scanner.place().offset);
   log.context().Report(Event::Kind::kRebuilt,
-                       absl::StrFormat("rebuilt the indexes of %s", segment->path()));
+                       Formatted("rebuilt the indexes of %s", segment->path()));
   return absl::OkStatus();
 }
 

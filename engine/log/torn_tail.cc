@@ -25,7 +25,7 @@ absl::Status Copy(File& source, uint64_t from, uint64_t to, File& target,
 absl::StatusOr<std::string> UnusedCutPath(const LogContext& context, Offset offset) {
   for (int attempt = 1;; ++attempt) {
     std::string path = SegmentPath(context.directory, offset,
-                                   attempt == 1 ? ".cut" : absl::StrFormat(".%d.cut", attempt));
+                                   attempt == 1 ? ".cut" : Formatted(".%d.cut", attempt));
     const absl::Status opened = context.env.disk->Open(path, OpenMode::kExisting).status();
     if (ReasonOf(opened) == Reason::kNotFound) return path;
     INLOG_RETURN_IF_ERROR(opened);
@@ -88,8 +88,8 @@ absl::Status KeepAside(const LogContext& context, Segment& segment, uint64_t pos
   INLOG_RETURN_IF_ERROR(kept->Sync());
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(context.directory));
   context.Report(Event::Kind::kTailCut,
-                 absl::StrFormat("cut a torn write of %d bytes at byte %d of %s, and kept it in %s",
-                                 end - position, position, segment.path(), path));
+                 Formatted("cut a torn write of %d bytes at byte %d of %s, and kept it in %s",
+                           end - position, position, segment.path(), path));
   return absl::OkStatus();
 }
 

@@ -25,8 +25,8 @@ constexpr const char* kFormatFileName = "inlog.format";
 constexpr const char* kBrokerIdentityFileName = "broker.identity";
 
 std::string FormatText(int version = kFormatVersion) {
-  const std::string line = absl::StrFormat("inlog %d\n", version);
-  return absl::StrFormat("%scrc %08x\n", line, Crc32c(line));
+  const std::string line = Formatted("inlog %d\n", version);
+  return Formatted("%scrc %08x\n", line, Crc32c(line));
 }
 
 // Nothing if the text is damaged.
@@ -51,7 +51,7 @@ absl::Status UpgradeFormat(Disk& disk, const std::string& directory) {
   return file->Sync();
 }
 std::string IdentityText(const TopicId& cluster, BrokerId broker) {
-  return absl::StrFormat("broker %d of %s\n", broker, cluster.ToString());
+  return Formatted("broker %d of %s\n", broker, cluster.ToString());
 }
 
 std::optional<std::pair<BrokerId, TopicId>> ParseBrokerIdentity(const std::string& text) {

@@ -2,13 +2,13 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "base/formatted.h"
 #include "format/crc32c.h"
 
 namespace inlog::internal {
 
-std::string DefaultBrokerDirectory(BrokerId id) { return absl::StrFormat("broker-%d", id); }
+std::string DefaultBrokerDirectory(BrokerId id) { return Formatted("broker-%d", id); }
 
 std::optional<Layout> Layout::Parse(std::string_view text) {
   const std::vector<std::string> lines = absl::StrSplit(std::string(text), '\n', absl::SkipEmpty());
@@ -30,12 +30,12 @@ std::optional<Layout> Layout::Parse(std::string_view text) {
 }
 
 std::string Layout::Serialize() const {
-  std::string text = absl::StrFormat("cluster %s lineage %d\n", cluster.ToString(), lineage);
+  std::string text = Formatted("cluster %s lineage %d\n", cluster.ToString(), lineage);
   for (const Place& place : brokers) {
-    absl::StrAppendFormat(&text, "%s %s\n", place.voter ? "voter" : "learner",
-                          absl::Utf8SafeCEscape(place.directory));
+    text += Formatted("%s %s\n", place.voter ? "voter" : "learner",
+                      absl::Utf8SafeCEscape(place.directory));
   }
-  return absl::StrFormat("%scrc %08x\n", text, Crc32c(text));
+  return Formatted("%scrc %08x\n", text, Crc32c(text));
 }
 
 }  // namespace inlog::internal

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "base/lock.h"
 #include "format/crc32c.h"
 #include "metadata/row_codec.h"
@@ -150,9 +151,9 @@ absl::StatusOr<bool> MirroredStore::Open(std::vector<Member> members, int64_t li
 }
 
 void MirroredStore::ReportRebuilt(const absl::Status& damage) {
-  reporter_.Report({.kind = Event::Kind::kRebuilt,
-                    .message = absl::StrFormat("%s; it is being made again from the other copies",
-                                               damage.message())});
+  reporter_.Report(
+      {.kind = Event::Kind::kRebuilt,
+       .message = Formatted("%s; it is being made again from the other copies", damage.message())});
 }
 
 void MirroredStore::Close() {

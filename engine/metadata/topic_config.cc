@@ -26,7 +26,7 @@ struct Setting {
 };
 
 Setting Number(std::string name, int64_t& field, int64_t min, int64_t max) {
-  return {std::move(name), absl::StrFormat("a whole number from %d to %d", min, max),
+  return {std::move(name), Formatted("a whole number from %d to %d", min, max),
           [&field, min, max](const std::string& text) {
             return absl::SimpleAtoi(text, &field) && field >= min && field <= max;
           },
@@ -50,7 +50,7 @@ Setting Ratio(std::string name, double& field) {
           [&field](const std::string& text) {
             return absl::SimpleAtod(text, &field) && field >= 0 && field <= 1;
           },
-          [&field] { return absl::StrFormat("%g", field); }};
+          [&field] { return Formatted("%g", field); }};
 }
 
 // As Kafka reads a list.

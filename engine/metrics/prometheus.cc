@@ -2,8 +2,8 @@
 #include <ranges>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "base/formatted.h"
 #include "inlog/metrics.h"
 
 namespace inlog {
@@ -37,40 +37,40 @@ std::string LabelValue(const std::string& text) {
 }
 
 std::string Labels(const TopicPartition& partition) {
-  return absl::StrFormat(R"(topic="%s",partition="%d")", LabelValue(partition.topic),
-                         partition.partition);
+  return internal::Formatted(R"(topic="%s",partition="%d")", LabelValue(partition.topic),
+                             partition.partition);
 }
 std::string Labels(const PartitionMetrics& one) { return Labels(one.partition); }
-std::string Labels(const BrokerMetrics& one) { return absl::StrFormat(R"(broker="%d")", one.id); }
+std::string Labels(const BrokerMetrics& one) {
+  return internal::Formatted(R"(broker="%d")", one.id);
+}
 std::string Labels(const GroupLag& one) {
-  return absl::StrFormat(R"(group="%s",%s)", LabelValue(one.group), Labels(one.partition));
+  return internal::Formatted(R"(group="%s",%s)", LabelValue(one.group), Labels(one.partition));
 }
 
 class Page {
  public:
   void Family(std::string_view name, std::string_view type, std::string_view help) {
-    absl::StrAppendFormat(&text, "# HELP inlog_%s %s\n# TYPE inlog_%s %s\n", name, help, name,
-                          type);
+    text += internal::Formatted("# HELP inlog_%s %s\n# TYPE inlog_%s %s\n", name, help, name, type);
   }
   template <typename Value>
   void One(std::string_view name, std::string_view help, Value value) {
     Family(name, TypeOf(name), help);
-    absl::StrAppendFormat(&text, "inlog_%s %d\n", name, value);
+    text += internal::Formatted("inlog_%s %d\n", name, value);
   }
   template <typename Items, typename Get>
   void Each(std::string_view name, std::string_view help, Items& items, Get get) {
     Family(name, TypeOf(name), help);
     for (const auto& item : items)
-      absl::StrAppendFormat(&text, "inlog_%s{%s} %d\n", name, Labels(item), std::invoke(get, item));
+      text += internal::Formatted("inlog_%s{%s} %d\n", name, Labels(item), std::invoke(get, item));
   }
   void Histogram(std::string_view name, std::string_view help, const LatencyHistogram& histogram) {
     Family(name, "histogram", help);
     for (const LatencyHistogram::Bucket& bucket : histogram.buckets) {
-      absl::StrAppendFormat(&text, "inlog_%s_bucket{le=\"%g\"} %d\n", name,
-                            absl::ToDoubleSeconds(bucket.at_most), bucket.count);
+      text += internal::Formatted("inlog_%s_bucket{le=\"%g\"} %d\n", name,
+                                  absl::ToDoubleSeconds(bucket.at_most), bucket.count);
     }
-    absl::StrAppendFormat(
-        &text,
+    text += internal::Formatted(
         "inlog_%1$s_bucket{le=\"+Inf\"} %2$d\ninlog_%1$s_sum %3$.9f\ninlog_%1$s_count %2$d\n", name,
         histogram.count, absl::ToDoubleSeconds(histogram.sum));
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
 #include "base/check.h"
+#include "base/formatted.h"
 #include "inlog/status.h"
 #include "inlog/status_macros.h"
 #include "mirror/target_topic.h"
@@ -99,8 +99,8 @@ absl::Status Copier::Resume(PartitionCopy& copy) {
   if (next.offset < offsets.start) {
     return start_again(
         Reason::kOffsetOutOfRange,
-        absl::StrFormat("%s: offsets %d to %d were deleted, and any records there were not copied",
-                        name, next.offset, offsets.start - 1));
+        Formatted("%s: offsets %d to %d were deleted, and any records there were not copied", name,
+                  next.offset, offsets.start - 1));
   }
   const absl::Status sought = reader_->Seek(copy.source, next);
   const std::optional<OffsetRange> lost = UnreadableRange(sought);

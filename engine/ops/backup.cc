@@ -1,6 +1,7 @@
 // A backup writes a snapshot into a directory. If the owner cleans a segment before it is copied,
 // the backup continues from a newer snapshot, and needs to add only what was written meanwhile.
 #include "base/check.h"
+#include "base/formatted.h"
 #include "broker/broker.h"
 #include "common/worker.h"
 #include "controller/cluster_state.h"
@@ -131,7 +132,7 @@ class BackupRun {
       }
     }
     if (count == 0) return absl::OkStatus();
-    if (count > kNamedMax) absl::StrAppendFormat(&named, "; and %d more", count - kNamedMax);
+    if (count > kNamedMax) named += Formatted("; and %d more", count - kNamedMax);
     return Error(Reason::kCorruption, "the backup in %s is whole except for %s", directory_, named);
   }
 
@@ -201,8 +202,8 @@ class BackupRun {
     if (reader == nullptr) {
       INLOG_RETURN_IF_ERROR(Restart(copy, partition, config, partition.state.start_offset, source));
       INLOG_RETURN_IF_ERROR(skip(partition.high_watermark));
-      copy.losses = {absl::StrFormat("all of %s (%s)", partition.name.ToString(),
-                                     partition.offline_reason.message())};
+      copy.losses = {Formatted("all of %s (%s)", partition.name.ToString(),
+                               partition.offline_reason.message())};
       copy.blind = true;
       return true;
     }
@@ -224,8 +225,8 @@ class BackupRun {
       return progress_.Add(batches.size());
     };
     const auto lose = [&](OffsetRange lost, const absl::Status& why) {
-      copy.losses.push_back(absl::StrFormat("offsets %d to %d of %s (%s)", lost.start, lost.end - 1,
-                                            partition.name.ToString(), why.message()));
+      copy.losses.push_back(Formatted("offsets %d to %d of %s (%s)", lost.start, lost.end - 1,
+                                      partition.name.ToString(), why.message()));
       return skip(lost.end);
     };
     INLOG_ASSIGN_OR_RETURN(const bool whole, reader->Read(copy.end(), take, lose));

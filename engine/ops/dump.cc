@@ -2,6 +2,7 @@
 #include <array>
 
 #include "absl/strings/str_join.h"
+#include "base/formatted.h"
 #include "env/env.h"
 #include "env/files.h"
 #include "format/batch_filter.h"
@@ -32,7 +33,7 @@ int64_t Sequence(BatchView batch, int64_t delta) {
 
 std::string BatchLine(BatchView batch, uint64_t position, bool valid) {
   const size_t codec = batch.attributes() & kCodecBits;
-  return absl::StrFormat(
+  return internal::Formatted(
       "baseOffset: %d lastOffset: %d count: %d baseSequence: %d lastSequence: %d producerId: %d "
       "producerEpoch: %d partitionLeaderEpoch: %d isTransactional: %s isControl: %s "
       "deleteHorizonMs: OptionalLong%s position: %d %s: %d size: %d magic: %d compresscodec: %s "
@@ -40,7 +41,8 @@ std::string BatchLine(BatchView batch, uint64_t position, bool valid) {
       batch.base_offset(), LastOffset(batch), batch.count(), batch.base_sequence(),
       Sequence(batch, batch.last_offset_delta()), batch.producer_id(), batch.producer_epoch(),
       batch.leader_epoch(), Word(batch.has(kTransactionalBit)), Word(batch.has(kControlBit)),
-      batch.has(kDeleteHorizonBit) ? absl::StrFormat("[%d]", batch.base_timestamp_ms()) : ".empty",
+      batch.has(kDeleteHorizonBit) ? internal::Formatted("[%d]", batch.base_timestamp_ms())
+                                   : ".empty",
       position, TimestampType(batch), batch.max_timestamp_ms(), batch.size(), batch.magic(),
       codec < kCodecNames.size() ? kCodecNames[codec] : std::to_string(codec), batch.crc(),
       Word(valid));
@@ -50,7 +52,7 @@ std::string RecordLine(BatchView batch, const RecordView& record, bool with_data
   const auto size = [](const NullableBytes& bytes) { return bytes ? std::ssize(*bytes) : -1; };
   std::vector<std::string> keys;
   for (const Header& header : record.headers) keys.emplace_back(header.key);
-  std::string line = absl::StrFormat(
+  std::string line = internal::Formatted(
       "| offset: %d %s: %d keySize: %d valueSize: %d sequence: %d headerKeys: [%s]", record.offset,
       TimestampType(batch), record.timestamp_ms, size(record.key), size(record.value),
       Sequence(batch, record.offset - batch.base_offset()), absl::StrJoin(keys, ","));
@@ -58,10 +60,10 @@ std::string RecordLine(BatchView batch, const RecordView& record, bool with_data
     const auto type = static_cast<uint16_t>(WireReader(record.key.value_or("")).Fixed<uint32_t>());
     WireReader value(record.value.value_or(""));
     value.Fixed<int16_t>();
-    return line + (type > 1
-                       ? absl::StrFormat(" controlType: %d", type)
-                       : absl::StrFormat(" endTxnMarker: %s coordinatorEpoch: %d",
-                                         type == 1 ? "COMMIT" : "ABORT", value.Fixed<int32_t>()));
+    return line +
+           (type > 1 ? internal::Formatted(" controlType: %d", type)
+                     : internal::Formatted(" endTxnMarker: %s coordinatorEpoch: %d",
+                                           type == 1 ? "COMMIT" : "ABORT", value.Fixed<int32_t>()));
   }
   if (with_data && record.key) line.append(" key: ").append(*record.key);
   if (with_data && record.value) line.append(" payload: ").append(*record.value);
@@ -103,7 +105,7 @@ class Dump {
     INLOG_RETURN_IF_ERROR(print_("Dumping " + path_));
     INLOG_ASSIGN_OR_RETURN(std::optional<BatchView> batch, segment.Next());
     const Offset base = BaseInName(kLogSuffix).value_or(batch ? batch->base_offset() : 0);
-    INLOG_RETURN_IF_ERROR(print_(absl::StrFormat("Log starting offset: %d", base)));
+    INLOG_RETURN_IF_ERROR(print_(internal::Formatted("Log starting offset: %d", base)));
     while (batch) {
       if (options_.max_bytes && static_cast<int64_t>(segment.position()) > *options_.max_bytes)
         return absl::OkStatus();
@@ -120,8 +122,8 @@ class Dump {
     // Zeros are the space that an open segment has reserved.
     if (tail != KafkaSegment::Tail::kZeros)
       NoteDamage(segment.position(), "a batch is cut short or has an invalid header");
-    return print_(absl::StrFormat("Found %d invalid bytes at the end of %s",
-                                  segment.size() - segment.position(), path_));
+    return print_(internal::Formatted("Found %d invalid bytes at the end of %s",
+                                      segment.size() - segment.position(), path_));
   }
 
   absl::Status Records(BatchView batch, uint64_t position) {
@@ -176,8 +178,8 @@ class Dump {
       last = entry;
       if (!lists) continue;
       INLOG_RETURN_IF_ERROR(
-          print_(by_offset ? absl::StrFormat("offset: %d position: %d", offset, entry->value)
-                           : absl::StrFormat("timestamp: %d offset: %d", entry->key, offset)));
+          print_(by_offset ? internal::Formatted("offset: %d position: %d", offset, entry->value)
+                           : internal::Formatted("timestamp: %d offset: %d", entry->key, offset)));
     }
     if (const uint64_t part = size % Index::EntryBytes(kind); part != 0)
       NoteDamage(size - part, "an entry is cut short");
@@ -207,7 +209,7 @@ class Dump {
       if (read > 0 && read < entry.size()) NoteDamage(position, "an entry is cut short");
       if (read < entry.size()) return absl::OkStatus();
       const auto field = [&](size_t number) { return Load<int64_t>(&entry[2 + (8 * number)]); };
-      INLOG_RETURN_IF_ERROR(print_(absl::StrFormat(
+      INLOG_RETURN_IF_ERROR(print_(internal::Formatted(
           "version: %d producerId: %d firstOffset: %d lastOffset: %d lastStableOffset: %d",
           Load<int16_t>(entry.data()), field(0), field(1), field(2), field(3))));
     }

@@ -3,6 +3,7 @@
 // Recovery accepts the records that it finds past a recovery point, so after a crash each replica
 // is either complete or empty.
 #include "base/check.h"
+#include "base/formatted.h"
 #include "core/core.h"
 #include "core/open.h"
 #include "env/files.h"
@@ -102,7 +103,7 @@ class Source {
   // restarts its epoch file if that file was lost.
   void NoteDeleted() {
     if (std::exchange(noted_deleted_, true)) return;
-    notes_.push_back(absl::StrFormat(
+    notes_.push_back(internal::Formatted(
         "left out offsets %d to %d, which are deleted according to %s; to keep them, import a copy "
         "without that file",
         first_base_, start_ - 1, start_file_));
@@ -114,11 +115,10 @@ class Source {
     std::string named;
     for (const OffsetRange& gap :
          std::span(segment_gaps_).first(std::min(kNamedMax, segment_gaps_.size())))
-      absl::StrAppendFormat(&named, "%s%d to %d", named.empty() ? "" : ", ", gap.start,
-                            gap.end - 1);
+      named += internal::Formatted("%s%d to %d", named.empty() ? "" : ", ", gap.start, gap.end - 1);
     if (segment_gaps_.size() > kNamedMax)
-      absl::StrAppendFormat(&named, " and %d more ranges", segment_gaps_.size() - kNamedMax);
-    notes_.push_back(absl::StrFormat(
+      named += internal::Formatted(" and %d more ranges", segment_gaps_.size() - kNamedMax);
+    notes_.push_back(internal::Formatted(
         "no segment holds offsets %s: a segment is missing, unless Kafka's compaction removed them",
         named));
   }
@@ -145,19 +145,19 @@ class Source {
         if (tail == KafkaSegment::Tail::kGarbage || base != bases_.back() ||
             IsIndexed(base, position))
           return damaged("a batch is cut short or has an invalid header");
-        notes_.push_back(
-            absl::StrFormat("left out the last %d bytes of %s, which are the start of a batch that "
-                            "was being written",
-                            segment.size() - position, path));
+        notes_.push_back(internal::Formatted(
+            "left out the last %d bytes of %s, which are the start of a batch that "
+            "was being written",
+            segment.size() - position, path));
         break;
       }
       if (batch->ComputeCrc() != batch->crc()) return damaged("a batch fails its checksum");
       if (batch->base_offset() < std::max(base, end_) ||
           batch->base_offset() - base > INT32_MAX - batch->last_offset_delta()) {
-        return damaged(absl::StrFormat("a batch claims offset %d", batch->base_offset()));
+        return damaged(internal::Formatted("a batch claims offset %d", batch->base_offset()));
       }
       if (const absl::Status added = Add(*batch); !added.ok())
-        return damaged(absl::StrFormat("a batch can never be read: %s", added.message()));
+        return damaged(internal::Formatted("a batch can never be read: %s", added.message()));
       INLOG_RETURN_IF_ERROR(progress.Add(batch->size()));
       if (batches_.size() < (size_t{256} << 10)) continue;
       INLOG_RETURN_IF_ERROR(transfer.Append(batches_));
@@ -312,7 +312,7 @@ class Import {
     INLOG_ASSIGN_OR_RETURN(TransferReport report, transfer.Finish(source_.start(), {}));
     report.notes.insert(report.notes.end(), source_.notes().begin(), source_.notes().end());
     if (!IsAsAsked()) {
-      report.notes.push_back(absl::StrFormat(
+      report.notes.push_back(internal::Formatted(
           "topic %s was there already, and keeps its own settings and replication factor",
           options_.partition.topic));
     }

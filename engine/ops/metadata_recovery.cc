@@ -1,5 +1,6 @@
 #include "ops/metadata_recovery.h"
 
+#include "base/formatted.h"
 #include "broker/broker.h"
 #include "controller/broker_set.h"
 #include "controller/topic_manager.h"
@@ -46,8 +47,8 @@ class MetadataRecovery {
     if (!had_layout) {
       INLOG_RETURN_IF_ERROR(
           ReplaceFileDurably(disk_, JoinPath(directory_, kLayoutFileName), layout_.Serialize()));
-      actions_.push_back(absl::StrFormat("made %s again, with %d broker(s)", kLayoutFileName,
-                                         layout_.brokers.size()));
+      actions_.push_back(
+          Formatted("made %s again, with %d broker(s)", kLayoutFileName, layout_.brokers.size()));
     }
     INLOG_RETURN_IF_ERROR(SalvageCopies());
     return RecoverStores();
@@ -107,7 +108,7 @@ class MetadataRecovery {
             const bool marked,
             MarkBrokerDirectory(disk_, broker_directory, layout_.cluster, id, is_misplaced));
         if (marked)
-          actions_.push_back(absl::StrFormat("made broker.identity in %s again", broker_directory));
+          actions_.push_back(Formatted("made broker.identity in %s again", broker_directory));
       }
       Claim claim =
           ClaimBrokerDirectory(disk_, broker_directory, layout_.cluster, id, std::nullopt);
@@ -252,7 +253,7 @@ class MetadataRecovery {
                                "retention.groups", "retention.ms"}) {
         const auto setting = topic.settings.extract(name);
         if (setting.empty()) continue;
-        actions_.push_back(absl::StrFormat(
+        actions_.push_back(Formatted(
             "removed %s=%s from topic %s, since it may be out of date and would delete records; "
             "set it again if it is right",
             name, setting.mapped(), topic.name));

@@ -1,5 +1,6 @@
 // Opens the directory, which rebuilds most derived files. Then verifies it, and acts on each
 // finding.
+#include "base/formatted.h"
 #include "broker/healing.h"
 #include "core/core.h"
 #include "core/open.h"
@@ -122,7 +123,7 @@ class Repairer {
     if (lost.end <= start) return StandIns(log, lost);
     INLOG_ASSIGN_OR_RETURN(std::string restamped, Restamp(log, lost));
     if (!restamped.empty()) {
-      report_.actions.push_back(absl::StrFormat(
+      report_.actions.push_back(internal::Formatted(
           "%s: restored the header of the batch with offsets %d to %d in %s",
           partition.name().ToString(), lost.start, lost.end - 1, log.context().directory));
       return restamped;
@@ -188,8 +189,8 @@ absl::StatusOr<RepairReport> Repair(const RepairOptions& options) {
   std::string message(internal::MessageOf(status));
   for (const std::string& action : report.actions) message += "\nDone before that: " + action;
   for (const auto& [partition, offsets] : report.given_up) {
-    absl::StrAppendFormat(&message, "\nGiven up before that: offsets %d to %d of %s", offsets.start,
-                          offsets.end - 1, partition.ToString());
+    message += internal::Formatted("\nGiven up before that: offsets %d to %d of %s", offsets.start,
+                                   offsets.end - 1, partition.ToString());
   }
   return MakeError(ReasonOf(status), message);
 }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/formatted.h"
 #include "broker/broker.h"
 #include "controller/election.h"
 #include "controller/topic_manager.h"
@@ -189,7 +190,7 @@ class RowMaker {
     Apply(PutRow(topic));
     if (topic.partitions > known_partitions) {
       actions_.push_back(
-          absl::StrFormat("recovered topic %s with %d partition(s)", name, topic.partitions));
+          Formatted("recovered topic %s with %d partition(s)", name, topic.partitions));
     }
     for (int32_t number = 0; number < topic.partitions; ++number) {
       const PartitionRow key{id, number};
@@ -199,7 +200,7 @@ class RowMaker {
       } else if (!state) {
         Apply(PutRow(StateOf(key, {FoundLog{{homes_.begin()->first}}})));
         actions_.push_back(
-            absl::StrFormat("no log of %s-%d was found, so it starts again empty", name, number));
+            Formatted("no log of %s-%d was found, so it starts again empty", name, number));
       }
     }
     return absl::OkStatus();
@@ -220,10 +221,10 @@ absl::Status SetAside(const Env& env, const std::string& broker_directory, std::
   const std::string path = JoinPath(broker_directory, name);
   if (!disk.List(path).ok() && !disk.Open(path, OpenMode::kExisting).ok()) return absl::OkStatus();
   const std::string found = JoinPath(broker_directory, "lost+found");
-  const std::string aside = absl::StrFormat("%s/%s-%d", found, name, env.scheduler->WallTimeMs());
+  const std::string aside = Formatted("%s/%s-%d", found, name, env.scheduler->WallTimeMs());
   INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk, found));
   INLOG_RETURN_IF_ERROR(MoveTree(disk, path, aside));
-  actions.push_back(absl::StrFormat("moved %s to %s", path, aside));
+  actions.push_back(Formatted("moved %s to %s", path, aside));
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(found));
   return disk.SyncDirectory(broker_directory);
 }

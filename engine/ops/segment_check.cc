@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "base/formatted.h"
 #include "format/batch_filter.h"
 #include "log/batch_scanner.h"
 #include "log/file_names.h"
@@ -58,8 +59,8 @@ class IndexCheck {
     due_ = kind_ == Index::Kind::kOffset ? entry_.key : entry_.value;
   }
   void Fail(std::string_view how) {
-    problem_ = absl::StrFormat("the entry at byte %d of %s %s",
-                               reader_->position() - Index::EntryBytes(kind_), path_, how);
+    problem_ = Formatted("the entry at byte %d of %s %s",
+                         reader_->position() - Index::EntryBytes(kind_), path_, how);
     due_ = INT64_MAX;
   }
 
@@ -170,7 +171,7 @@ class SegmentChecker {
       epoch_ = log_.EpochAt(offsets.start);
       if (batch.leader_epoch() != epoch_.epoch) {
         return Damage(offsets, position,
-                      absl::StrFormat("a batch claims leader epoch %d", batch.leader_epoch()));
+                      Formatted("a batch claims leader epoch %d", batch.leader_epoch()));
       }
     }
     // Only decompressing a batch shows whether it is within the size limit of readers.
@@ -184,10 +185,10 @@ class SegmentChecker {
 
   void Damage(OffsetRange range, uint32_t position, std::string_view problem) {
     damaged_ = true;
-    const std::string where = absl::StrFormat("byte %d of %s", position, segment_.path());
+    const std::string where = Formatted("byte %d of %s", position, segment_.path());
     if (range.end <= range.start) {
-      Add(Finding::Kind::kStrayBytes, absl::StrFormat("%d bytes from %s belong to no offset",
-                                                      scanner_.place().position - position, where));
+      Add(Finding::Kind::kStrayBytes, Formatted("%d bytes from %s belong to no offset",
+                                                scanner_.place().position - position, where));
     } else if (range.end > check_.start) {
       result_.findings.push_back(DamageFinding(
           log_.context().Damage({std::max(range.start, check_.start), range.end}, where, problem)));
@@ -201,7 +202,7 @@ class SegmentChecker {
          .partition = name,
          .offsets = OffsetRange{segment_.base(), segment_.extent().end_offset},
          .repairable = true,
-         .message = absl::StrFormat("%s: %s", name.ToString(), what)});
+         .message = Formatted("%s: %s", name.ToString(), what)});
   }
 
   const LogContents& log_;

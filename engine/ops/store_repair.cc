@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/formatted.h"
 #include "broker/broker.h"
 #include "controller/cluster_state.h"
 #include "env/files.h"
@@ -54,8 +55,7 @@ absl::Status ResumeSalvages(const Env& env, const std::string& parent,
     if (path.ends_with(kSalvagingSuffix)) INLOG_RETURN_IF_ERROR(RemoveTree(*env.disk, path));
     if (!path.ends_with(kSalvagedSuffix)) continue;
     const std::string store = path.substr(0, path.size() - kSalvagedSuffix.size());
-    actions.push_back(
-        absl::StrFormat("replaced %s with what an earlier repair saved of it", store));
+    actions.push_back(Formatted("replaced %s with what an earlier repair saved of it", store));
     INLOG_RETURN_IF_ERROR(InstallSalvaged(env, store, actions));
   }
   return absl::OkStatus();
@@ -77,7 +77,7 @@ absl::Status SalvageStore(const Env& env, const std::string& directory, const ab
   store.reset();
   INLOG_RETURN_IF_ERROR(disk.Rename(staged, directory + std::string(kSalvagedSuffix)));
   INLOG_RETURN_IF_ERROR(disk.SyncDirectory(ParentOf(directory)));
-  actions.push_back(absl::StrFormat("%s; %s", damage.message(), Describe(loss)));
+  actions.push_back(Formatted("%s; %s", damage.message(), Describe(loss)));
   return InstallSalvaged(env, directory, actions);
 }
 
@@ -90,8 +90,8 @@ absl::Status RepairStores(const Env& env, const std::string& directory,
     const absl::Status damage = CheckStore(*env.disk, store);
     if (ReasonOf(damage) != Reason::kCorruption) continue;
     if (HasChangelog(LastNameIn(store), topics)) {
-      actions.push_back(absl::StrFormat("%s; its topology will make it again from its changelog",
-                                        damage.message()));
+      actions.push_back(
+          Formatted("%s; its topology will make it again from its changelog", damage.message()));
       INLOG_RETURN_IF_ERROR(SetAside(env, ParentOf(store), LastNameIn(store), actions));
       continue;
     }

@@ -1,5 +1,7 @@
 #include "ops/transfer.h"
 
+#include "base/formatted.h"
+
 namespace inlog::internal {
 
 absl::Status Transfer::Append(std::string_view batches) {
@@ -24,8 +26,8 @@ absl::StatusOr<TransferReport> Transfer::Finish(Offset start,
     INLOG_RETURN_IF_ERROR(Append(marker));
     if (commits) continue;
     report_.notes.push_back(
-        absl::StrFormat("aborted the transaction that producer %d left open from offset %d",
-                        open.producer.id, open.first));
+        Formatted("aborted the transaction that producer %d left open from offset %d",
+                  open.producer.id, open.first));
   }
   report_.offsets = {start, logs_.front().end_offset()};
   return report_;

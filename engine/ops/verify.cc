@@ -1,6 +1,7 @@
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/formatted.h"
 #include "log/file_names.h"
 #include "ops/difference.h"
 #include "ops/salvage.h"
@@ -40,8 +41,8 @@ class Verification {
     for (const BrokerDescription& broker : brokers) {
       if (broker.status.ok()) continue;
       const std::string message =
-          absl::StrFormat("broker %d is not running, so its replicas were not checked: %s",
-                          broker.id, broker.status.message());
+          Formatted("broker %d is not running, so its replicas were not checked: %s", broker.id,
+                    broker.status.message());
       if (ReasonOf(broker.status) == Reason::kClosed) {
         report_.notes.push_back(message);
       } else {
@@ -80,15 +81,14 @@ class Verification {
         continue;
       if (snapshot.live && !Contains(partition.state.replicas, id)) {
         report.notes.push_back(
-            absl::StrFormat("%s: a move has yet to make the replica on broker %d", name, id));
+            Formatted("%s: a move has yet to make the replica on broker %d", name, id));
         continue;
       }
       report.findings.push_back(
           {.kind = Finding::Kind::kUnavailable,
            .partition = partition.name,
            .broker = id,
-           .message =
-               absl::StrFormat("%s: the replica on broker %d could not be opened", name, id)});
+           .message = Formatted("%s: the replica on broker %d could not be opened", name, id)});
     }
   }
 
@@ -111,10 +111,10 @@ class Verification {
           {.kind = Finding::Kind::kUnknownLog,
            .partition = log.name,
            .broker = log.broker,
-           .message = absl::StrFormat("%s: %s (topic id %s) is no replica that the metadata knows; "
-                                      "move it away, and import it if it is wanted",
-                                      log.name.ToString(), log.path,
-                                      log.topic_id ? log.topic_id->ToString() : "unknown")});
+           .message = Formatted("%s: %s (topic id %s) is no replica that the metadata knows; "
+                                "move it away, and import it if it is wanted",
+                                log.name.ToString(), log.path,
+                                log.topic_id ? log.topic_id->ToString() : "unknown")});
     }
     return findings;
   }
@@ -251,8 +251,8 @@ class Verification {
     if (replica != now->replicas.end())
       return CheckReplica(later, *now, *replica, left, shared, digest);
     report_.notes.push_back(
-        absl::StrFormat("%s: the replica on broker %d went while it was being checked",
-                        partition.name.ToString(), broker));
+        Formatted("%s: the replica on broker %d went while it was being checked",
+                  partition.name.ToString(), broker));
     return absl::OkStatus();
   }
 
@@ -291,7 +291,7 @@ class Verification {
          .partition = partition.name,
          .broker = follower.broker,
          .offsets = differs,
-         .message = absl::StrFormat(
+         .message = Formatted(
              "%s: broker %d and the leader, broker %d, hold different records at offsets %d to %d",
              partition.name.ToString(), follower.broker, leader.broker, differs->start,
              differs->end - 1)});

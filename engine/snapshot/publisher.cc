@@ -51,7 +51,8 @@ void SnapshotPublisher::Run() {
   const absl::Duration linger = std::min(core_.options.sync_interval, absl::Seconds(1));
   Instant rest_at = scheduler.Now();
   absl::Duration pause = kPublishInterval;
-  while (!scheduler.Await(stop_, scheduler.Now() + pause, [&] { return stopping_.load(); }).ok()) {
+  const auto is_stopping = [&] { return stopping_.load(); };
+  while (absl::IsDeadlineExceeded(scheduler.Await(stop_, scheduler.Now() + pause, is_stopping))) {
     const Signal::Ticket ticket = changes_.signal.ticket();
     const Instant start = scheduler.Now();
     const size_t changed = Publish();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/formatted.h"
 
 namespace inlog::streams::internal {
 
@@ -142,10 +143,10 @@ ApplicationContext::ApplicationContext(Cluster& its_cluster, Plan its_plan)
     : cluster(its_cluster),
       runtime(cluster.runtime().shared_from_this()),
       plan(std::move(its_plan)),
-      client_prefix(absl::StrFormat("%s-%s-", plan.options.id,
-                                    plan.options.instance_id.empty()
-                                        ? absl::StrFormat("%016x", runtime->Random())
-                                        : plan.options.instance_id)),
+      client_prefix(Formatted("%s-%s-", plan.options.id,
+                              plan.options.instance_id.empty()
+                                  ? Formatted("%016x", runtime->Random())
+                                  : plan.options.instance_id)),
       state(static_cast<size_t>(plan.options.threads)) {}
 
 absl::Status ApplicationContext::Report(const Failure& failure) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/formatted.h"
 
 namespace inlog::streams::internal {
 namespace {
@@ -92,8 +93,7 @@ absl::StatusOr<Restorer::Restored> Restorer::Restore(const StoreSpec& spec, int3
   INLOG_ASSIGN_OR_RETURN(const OffsetRange log, AwaitStable());
 
   Restored restored{nullptr, /*is_empty=*/true};
-  const std::string name =
-      absl::StrFormat("%s-%s-%d", shared_.plan.options.id, spec.name, partition);
+  const std::string name = Formatted("%s-%s-%d", shared_.plan.options.id, spec.name, partition);
   const auto reuse = [&]() -> absl::StatusOr<bool> {
     INLOG_ASSIGN_OR_RETURN(restored.store, shared_.runtime->OpenStore(name));
     INLOG_ASSIGN_OR_RETURN(restored.is_empty, IsEmpty(*restored.store));

@@ -1,6 +1,7 @@
 // A topology as text, and as a Mermaid chart.
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "base/formatted.h"
 #include "inlog/streams/topology.h"
 #include "streams/graph.h"
 
@@ -17,7 +18,7 @@ std::string Label(std::string_view text) {
     const auto code = static_cast<uint8_t>(byte);
     const bool plain = absl::ascii_isalnum(code) || code >= 0x80 ||
                        std::string_view(" .-_").find(byte) != std::string_view::npos;
-    label += plain ? std::string(1, byte) : absl::StrFormat("#%d;", code);
+    label += plain ? std::string(1, byte) : internal::Formatted("#%d;", code);
   }
   return label + (text.empty() ? " \"" : "\"");
 }
@@ -28,7 +29,7 @@ std::string Topology::Describe() const {
   std::string text;
   int number = 0;
   for (const internal::Subgraph& part : internal::Divide(*graph_)) {
-    absl::StrAppendFormat(&text, "sub-topology %d\n", number++);
+    text += internal::Formatted("sub-topology %d\n", number++);
     for (const size_t index : part) {
       const NodeSpec& node = graph_->nodes[index];
       text += "  " + Escaped(node.name);
@@ -52,27 +53,28 @@ std::string Topology::ToMermaid() const {
   std::map<std::string, std::string> ids;
   const auto id_of = [&](bool topic, const std::string& name) {
     const char* const kind = topic ? "t" : "s";
-    const auto [at, added] = ids.emplace(kind + name, absl::StrFormat("%s%d", kind, ids.size()));
+    const auto [at, added] =
+        ids.emplace(kind + name, internal::Formatted("%s%d", kind, ids.size()));
     if (added) {
-      absl::StrAppendFormat(&shapes, "  %s%s%s%s\n", at->second, topic ? "[/" : "[(", Label(name),
-                            topic ? "/]" : ")]");
+      shapes += internal::Formatted("  %s%s%s%s\n", at->second, topic ? "[/" : "[(", Label(name),
+                                    topic ? "/]" : ")]");
     }
     return at->second;
   };
   int number = 0;
   for (const internal::Subgraph& part : internal::Divide(*graph_)) {
-    absl::StrAppendFormat(&parts, "  subgraph p%1$d[\"sub-topology %1$d\"]\n", number++);
+    parts += internal::Formatted("  subgraph p%1$d[\"sub-topology %1$d\"]\n", number++);
     for (const size_t index : part) {
       const NodeSpec& node = graph_->nodes[index];
-      absl::StrAppendFormat(&parts, "    n%d(%s)\n", index, Label(node.name));
+      parts += internal::Formatted("    n%d(%s)\n", index, Label(node.name));
       if (node.source)
-        absl::StrAppendFormat(&links, "  %s --> n%d\n", id_of(true, node.source->topic), index);
+        links += internal::Formatted("  %s --> n%d\n", id_of(true, node.source->topic), index);
       if (node.sink)
-        absl::StrAppendFormat(&links, "  n%d --> %s\n", index, id_of(true, node.sink->topic));
+        links += internal::Formatted("  n%d --> %s\n", index, id_of(true, node.sink->topic));
       for (const std::string& store : node.stores)
-        absl::StrAppendFormat(&links, "  n%d -.- %s\n", index, id_of(false, store));
+        links += internal::Formatted("  n%d -.- %s\n", index, id_of(false, store));
       for (const internal::Edge& edge : node.edges)
-        absl::StrAppendFormat(&links, "  n%d --> n%d\n", index, edge.to);
+        links += internal::Formatted("  n%d --> n%d\n", index, edge.to);
     }
     parts += "  end\n";
   }

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "absl/strings/escaping.h"
+#include "base/formatted.h"
 #include "inlog/streams/application.h"
 
 namespace inlog::streams {
@@ -34,7 +35,7 @@ std::string Escaped(std::string_view text) {
   return absl::Utf8SafeCHexEscape({text.data(), text.size()});
 }
 
-std::string Quote(std::string_view text) { return absl::StrFormat("\"%s\"", Escaped(text)); }
+std::string Quote(std::string_view text) { return internal::Formatted("\"%s\"", Escaped(text)); }
 
 std::string BytesOf(const Codec& codec, const void* erased) {
   Encoded bytes = codec.encode(erased);
@@ -49,9 +50,9 @@ std::string Failure::ToString() const {
                                     "a thread goes back to its last commit", "records were gone"};
   std::string text = kOutcomes.at(static_cast<size_t>(outcome));
   if (partition) {
-    absl::StrAppendFormat(&text, " at %s%s",
-                          offset ? absl::StrFormat("offset %d of ", *offset) : "",
-                          partition->ToString());
+    text +=
+        internal::Formatted(" at %s%s", offset ? internal::Formatted("offset %d of ", *offset) : "",
+                            partition->ToString());
   }
   text += ": ";
   // Quotes stay as they are, since the message may have been escaped before.

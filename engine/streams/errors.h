@@ -3,18 +3,19 @@
 #include <string>
 #include <string_view>
 
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 #include "inlog/status.h"
 #include "inlog/status_macros.h"
 #include "inlog/streams/internal/erased.h"
 
 namespace inlog::streams::internal {
 
+using inlog::internal::Formatted;
 using inlog::internal::Reworded;
 
 template <typename... Args>
 absl::Status Error(Reason reason, const absl::FormatSpec<Args...>& format, const Args&... args) {
-  return MakeError(reason, absl::StrFormat(format, args...));
+  return MakeError(reason, Formatted(format, args...));
 }
 
 // Make any bytes safe to print on one line of a terminal.

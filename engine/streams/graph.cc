@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "streams/node.h"
 
 namespace inlog::streams::internal {
@@ -36,12 +37,12 @@ Flow Add(const std::shared_ptr<Graph>& graph, NodeSpec spec) {
 }  // namespace
 
 std::string Graph::NextName(const std::string& kind) {
-  return absl::StrFormat("%s-%d", kind, ++kinds[kind]);
+  return Formatted("%s-%d", kind, ++kinds[kind]);
 }
 
 std::string Graph::AddStore(StoreSpec spec, const std::string& kind) {
-  if (spec.name.empty()) spec.name = absl::StrFormat("%s-%d", kind, ++unnamed_stores[kind]);
-  RequireCodecs(*this, absl::StrFormat("the store %s", Quote(spec.name)), spec.keys, spec.values);
+  if (spec.name.empty()) spec.name = Formatted("%s-%d", kind, ++unnamed_stores[kind]);
+  RequireCodecs(*this, Formatted("the store %s", Quote(spec.name)), spec.keys, spec.values);
   if (!stores.emplace(spec.name, spec).second)
     Refuse(Error(Reason::kInvalidArgument, "two stores are named %s", Quote(spec.name)));
   return spec.name;
@@ -151,8 +152,7 @@ Flow AddRepartition(const Flow& from, std::string name, std::optional<int32_t> p
   Graph& graph = *from.graph;
   const Source topic{(name.empty() ? graph.NextName("rekeyed") : std::move(name)) + "-repartition",
                      from.keys, from.values};
-  RequireCodecs(graph,
-                absl::StrFormat("the repartitioning after %s", Quote(graph.nodes[from.node].name)),
+  RequireCodecs(graph, Formatted("the repartitioning after %s", Quote(graph.nodes[from.node].name)),
                 from.keys, from.values);
   Attach(from, {.name = graph.NextName("sink"), .sink = topic, .internal = true});
   Flow flow = AddSource(from.graph, topic);

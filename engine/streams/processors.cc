@@ -1,4 +1,5 @@
 // The application's own operators.
+#include "base/formatted.h"
 #include "streams/node.h"
 
 namespace inlog::streams::internal {
@@ -63,9 +64,9 @@ class ProcessorNode final : public Node, public ProcessorHost {
                      const std::type_info& value) override {
     const auto found = stores_.find(name);
     if (found == stores_.end())
-      Misused(absl::StrFormat("the store %s was not named with the processor", Quote(name)));
+      Misused(Formatted("the store %s was not named with the processor", Quote(name)));
     if (!found->second.Holds(key, value))
-      Misused(absl::StrFormat("the store %s has other types of key or value", Quote(name)));
+      Misused(Formatted("the store %s has other types of key or value", Quote(name)));
     return found->second;
   }
 

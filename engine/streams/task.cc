@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/check.h"
+#include "base/formatted.h"
 #include "inlog/listener.h"
 
 namespace inlog::streams::internal {
@@ -155,7 +156,7 @@ absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordV
       return true;
     }
     failure.error = Reworded(
-        error, absl::StrFormat("%s; and as a dead letter, %s", error.message(), refusal.message()));
+        error, Formatted("%s; and as a dead letter, %s", error.message(), refusal.message()));
   }
   Stop(failure);
   return false;
@@ -286,7 +287,7 @@ absl::Status StreamTask::PrepareCommit(std::vector<CommittedOffset>& offsets,
   if (!std::exchange(dirty_, false)) return absl::OkStatus();
   INLOG_CHECK(pipeline_ && output_.empty());
   // Commit even the offsets that have not moved: that fences a member that has lost the task.
-  const std::string times = absl::StrFormat("%d %d", context_.stream_time_ms, punctuated_ms_);
+  const std::string times = Formatted("%d %d", context_.stream_time_ms, punctuated_ms_);
   for (const auto& [topic, input] : inputs_) {
     INLOG_ASSIGN_OR_RETURN(const Offset offset, input.Position(thread_context_.consumer));
     offsets.push_back({input.name(), offset, times});

@@ -109,6 +109,9 @@ class Engine : public Cluster {
   // and no callback or Flush has reported the failure. Close waits for callbacks and for the tasks
   // of runtime(), such as handlers. So from one of those it fails with kMisuse and does nothing,
   // and the destructor stops the process with a message.
+  //
+  // Closing needs a little memory. If there is none at all, Close fails with kOutOfResources and
+  // can be called again, and the destructor leaves the engine in memory with its directory locked.
   virtual absl::Status Close() = 0;
 
   // Hands the broker's partitions over to other replicas, then syncs and closes its logs. The

@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/check.h"
+#include "base/formatted.h"
 #include "client/contract.h"
 
 namespace inlog::internal {
@@ -301,8 +302,8 @@ void ConsumerCoordinator::AutoCommit(const std::vector<TopicPartition>& names) {
                        group = options_.group](const absl::Status& status) {
     if (status.ok() || absl::IsCancelled(status)) return;
     reporter.Report({.kind = Event::Kind::kBackgroundError,
-                     .message = absl::StrFormat("an automatic commit of group %s failed: %s",
-                                                Quoted(group), status.message())});
+                     .message = Formatted("an automatic commit of group %s failed: %s",
+                                          Quoted(group), status.message())});
   };
   report(CommitAsync(Positions(names), report));
 }

@@ -26,12 +26,12 @@ class GuardedProducer : public Producer {
   template <typename... Arguments>
   explicit GuardedProducer(CallGuard guard, Arguments&&... arguments)
       : guard_(std::move(guard)), inner_(std::forward<Arguments>(arguments)...) {}
-  ~GuardedProducer() override { CloseAtExit(); }
 
-  void CloseAtExit() {
+  // For Handle.
+  bool TryClose() {
     const auto abandon = [this] { inner_.Abandon(); };
     // The second try finds the cluster stopped, and only waits for the callbacks.
-    if (!guard_.stop().Survive(abandon)) guard_.stop().Survive(abandon);
+    return guard_.stop().Survive(abandon) || guard_.stop().Survive(abandon);
   }
 
   [[gnu::flatten]] absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/formatted.h"
 #include "client/contract.h"
 
 namespace inlog::internal {
@@ -458,10 +459,10 @@ void RecordAccumulator::Abandon() {
   if (abandoned_) return;
   abandoned_ = true;
   if (failures_.unheard().ok() || absl::IsCancelled(failures_.unheard())) return;
-  core_.reporter.Report({.kind = Event::Kind::kSendFailed,
-                         .message = absl::StrFormat(
-                             "a producer was destroyed without learning that a Send failed: %s",
-                             failures_.unheard().message())});
+  core_.reporter.Report(
+      {.kind = Event::Kind::kSendFailed,
+       .message = Formatted("a producer was destroyed without learning that a Send failed: %s",
+                            failures_.unheard().message())});
 }
 
 bool RecordAccumulator::IsAbandonedAndIdle() {

@@ -1,8 +1,10 @@
 // Real directories.
 #include "env/posix/disk.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -11,6 +13,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
 #include "env/env.h"
 #include "env/posix/file.h"
@@ -41,6 +44,14 @@ const char* NetworkFilesystemAt(const std::string& directory) {
     default:
       return nullptr;
   }
+}
+
+// A link is not followed, so that removing a tree stays within it.
+bool IsDirectory(DIR* stream, const dirent& entry) {
+  if (entry.d_type != DT_UNKNOWN) return entry.d_type == DT_DIR;
+  struct stat status{};
+  return fstatat(dirfd(stream), entry.d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+         S_ISDIR(status.st_mode);
 }
 
 class PosixDisk final : public Disk {
@@ -82,16 +93,20 @@ class PosixDisk final : public Disk {
   }
 
   absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) override {
+    // std::filesystem's iterator is not used, because it ends the process if an allocation fails.
+    DIR* const stream = opendir(directory.c_str());
+    if (stream == nullptr) return ErrnoError(errno, "list", directory);
+    const absl::Cleanup close_stream = [stream] { closedir(stream); };
     std::vector<DirectoryEntry> entries;
-    std::error_code error;
-    for (std::filesystem::directory_iterator at(directory, error), end; !error && at != end;
-         at.increment(error)) {
-      // A link is not followed, so that removing a tree stays within it.
-      std::error_code vanished;
-      entries.push_back({at->path().filename().string(),
-                         !at->is_symlink(vanished) && at->is_directory(vanished)});
+    while (true) {
+      errno = 0;
+      const dirent* const entry = readdir(stream);  // NOLINT(concurrency-mt-unsafe): own stream.
+      if (entry == nullptr) break;
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..")
+        entries.push_back({std::string(name), IsDirectory(stream, *entry)});
     }
-    if (error) return ErrnoError(error.value(), "list", directory);
+    if (errno != 0) return ErrnoError(errno, "list", directory);
     std::sort(entries.begin(), entries.end(),
               [](const DirectoryEntry& a, const DirectoryEntry& b) { return a.name < b.name; });
     return entries;

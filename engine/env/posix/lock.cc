@@ -79,11 +79,11 @@ class PosixLock final : public DirectoryLock {
 };
 
 std::string NameOfProcess(pid_t pid, bool is_visible) {
-  if (!is_visible) return absl::StrFormat("process %d of another container", pid);
-  if (pid == getpid()) return absl::StrFormat("this process (%d)", pid);
+  if (!is_visible) return Formatted("process %d of another container", pid);
+  if (pid == getpid()) return Formatted("this process (%d)", pid);
   std::string program;
-  std::getline(std::ifstream(absl::StrFormat("/proc/%d/comm", pid)), program);
-  return absl::StrFormat("process %d (%s)", pid, program.empty() ? "unknown" : program);
+  std::getline(std::ifstream(Formatted("/proc/%d/comm", pid)), program);
+  return Formatted("process %d (%s)", pid, program.empty() ? "unknown" : program);
 }
 
 }  // namespace

@@ -101,6 +101,10 @@ rocksdb::Status OpenInto(std::unique_ptr<rocksdb::DB>& db, Open open) {
 #endif
 }
 
+// While RocksDB opens or closes a database, it allocates in destructors, where a failure ends the
+// process. This throws std::bad_alloc beforehand, unless there is ample memory for that work.
+void CheckSpareMemory() { ::operator delete(::operator new(size_t{1} << 20)); }
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RocksDbDatabase>> RocksDbDatabase::Start(
@@ -116,6 +120,7 @@ absl::StatusOr<std::unique_ptr<RocksDbDatabase>> RocksDbDatabase::Start(
                            WithBackgroundThreads(std::move(instance.env), database->abandoned_));
   }
   INLOG_RETURN_IF_ERROR(database->Call(action, [&] {
+    CheckSpareMemory();
     const OpeningOrClosingRocksDb opening;
     const SignalsBlocked blocked;  // Opening may start RocksDB's timer thread.
     rocksdb::Options options = OptionsFor(store, *instance.env);
@@ -156,6 +161,7 @@ RocksDbDatabase::~RocksDbDatabase() {
     const UsingRocksDb using_rocksdb;
     const OpeningOrClosingRocksDb closing;
     try {
+      CheckSpareMemory();
       // Close does the destructor's work, but an exception from it can be caught.
       instance_->db->Close().PermitUncheckedError();
       instance_->db.reset();
@@ -268,6 +274,7 @@ absl::Status RocksDbDatabase::Call(std::string_view action,
     return OutOfMemory();
   } catch (const std::system_error& error) {
     *abandoned_ = true;
+    ResetRocksDbTimer();
     return Error(Reason::kOutOfResources,
                  "cannot start RocksDB's timer thread for the store %s: %s", directory_,
                  error.what());

@@ -21,12 +21,12 @@ using rocksdb::IOStatus;
 
 // RocksDB keeps only the text of an error, and sometimes wraps it in another kind of error. So the
 // reason is put into the text.
-std::string TagOf(Reason reason) { return absl::StrFormat("(%s)", ReasonName(reason)); }
+std::string TagOf(Reason reason) { return Formatted("(%s)", ReasonName(reason)); }
 
 IOStatus ToRocksDb(const absl::Status& status) {
   if (status.ok()) return IOStatus::OK();
   const Reason reason = ReasonOf(status);
-  const std::string message = absl::StrFormat("%s %s", status.message(), TagOf(reason));
+  const std::string message = Formatted("%s %s", status.message(), TagOf(reason));
   if (reason == Reason::kNotFound) return IOStatus::PathNotFound(message);
   return reason == Reason::kDiskFull ? IOStatus::NoSpace(message) : IOStatus::IOError(message);
 }

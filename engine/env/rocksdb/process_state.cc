@@ -128,4 +128,10 @@ void UsingRocksDb::SleepIfExiting() {
 OpeningOrClosingRocksDb::OpeningOrClosingRocksDb() { opens_and_closes.Enter(); }
 OpeningOrClosingRocksDb::~OpeningOrClosingRocksDb() { opens_and_closes.Leave(); }
 
+void ResetRocksDbTimer() {
+  opens_and_closes.CloseAndWait();
+  unused_timer.Restore();
+  opens_and_closes.Open();
+}
+
 }  // namespace inlog::internal

@@ -28,4 +28,9 @@ class OpeningOrClosingRocksDb {
   ~OpeningOrClosingRocksDb();
 };
 
+// Call this after RocksDB has failed to start its timer's thread. The timer then believes that the
+// thread runs, and would end the process when it tries to join that thread. The caller must have no
+// OpeningOrClosingRocksDb.
+void ResetRocksDbTimer();
+
 }  // namespace inlog::internal
