@@ -41,7 +41,7 @@ class Account {
 
  private:
   absl::Status CatchUp() {
-    const absl::StatusOr<inlog::Records> records =
+    const inlog::Result<inlog::Records> records =
         consumer_->Read({kLedger.name(), 0}, {version_, std::numeric_limits<inlog::Offset>::max()});
     if (!records.ok()) return records.status();
     for (const inlog::RecordView& record : *records) {

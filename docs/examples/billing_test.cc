@@ -22,7 +22,7 @@ using Step = absl::Status (*)(inlog::Consumer&, inlog::Runtime&, Charged&);
 
 absl::Status CommitThenCharge(inlog::Consumer& consumer, inlog::Runtime& runtime,
                               Charged& charged) {
-  const absl::StatusOr<inlog::Records> orders = consumer.Poll(absl::Seconds(1));
+  const inlog::Result<inlog::Records> orders = consumer.Poll(absl::Seconds(1));
   if (!orders.ok() || orders->empty()) return orders.status();
   if (absl::Status s = consumer.Commit(); !s.ok()) return s;  // The bug.
   return Charge(runtime, *orders, charged);
@@ -30,7 +30,7 @@ absl::Status CommitThenCharge(inlog::Consumer& consumer, inlog::Runtime& runtime
 
 absl::Status ChargeThenCommit(inlog::Consumer& consumer, inlog::Runtime& runtime,
                               Charged& charged) {
-  const absl::StatusOr<inlog::Records> orders = consumer.Poll(absl::Seconds(1));
+  const inlog::Result<inlog::Records> orders = consumer.Poll(absl::Seconds(1));
   if (!orders.ok() || orders->empty()) return orders.status();
   if (absl::Status s = Charge(runtime, *orders, charged); !s.ok()) return s;
   return consumer.Commit();

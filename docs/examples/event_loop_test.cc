@@ -83,7 +83,7 @@ class Relay {
   }
 
   void Poll() {
-    absl::StatusOr<inlog::Records> polled = consumer_->Poll(absl::ZeroDuration());
+    inlog::Result<inlog::Records> polled = consumer_->Poll(absl::ZeroDuration());
     status_.Update(polled.status());
     if (!polled.ok() || polled->empty()) return;  // on_ready says when to poll again.
     records_ = *std::move(polled);
