@@ -27,6 +27,15 @@ add_dependencies(inlog_tests orders)
 set_source_files_properties(${examples}/orders/orders_test.cc TARGET_DIRECTORY inlog_tests
   PROPERTIES COMPILE_DEFINITIONS ORDERS_PROGRAM="$<TARGET_FILE:orders>")
 
+find_package(Boost 1.74 CONFIG REQUIRED)
+add_executable(asio_relay ${examples}/asio_relay.cc)
+target_link_libraries(asio_relay PRIVATE inlog::inlog Boost::headers Threads::Threads)
+inlog_strict(asio_relay)
+target_compile_options(asio_relay PRIVATE -O0 -g1)
+add_test(NAME asio_relay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/asio_relay_test
+  $<TARGET_FILE:asio_relay> $<TARGET_FILE:inlog_cli>)
+set_tests_properties(asio_relay PROPERTIES TIMEOUT 120)
+
 # tools/conformance runs it.
 if(TARGET inlog::kafka)
   add_executable(gateway ${examples}/gateway.cc)
