@@ -15,6 +15,13 @@ add_dependencies(inlog_bench_suite inlog_cli)
 set_source_files_properties(rows/cli.cc rows/shapes.cc
   PROPERTIES COMPILE_DEFINITIONS INLOG_PROGRAM="$<TARGET_FILE:inlog_cli>")
 target_include_directories(inlog_bench_suite PRIVATE .)
+# This row compiles the engine's producer, so it gets the flags that engine/CMakeLists.txt gives that file.
+get_target_property(engine_options inlog COMPILE_OPTIONS)
+get_source_file_property(producer_options ${PROJECT_SOURCE_DIR}/engine/client/producer/producer.cc
+  TARGET_DIRECTORY inlog COMPILE_OPTIONS)
+set_source_files_properties(rows/guards.cc PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/engine
+  COMPILE_OPTIONS "-fPIC;${engine_options};${producer_options}")
 target_link_libraries(inlog_bench_suite PRIVATE
   inlog::inlog inlog::testing absl::cleanup absl::flags absl::flags_parse absl::str_format
   benchmark::benchmark PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared SQLite::SQLite3
