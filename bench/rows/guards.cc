@@ -24,7 +24,7 @@ constexpr int64_t kTurns = 4000;
 class UnguardedProducer final : public Producer {
  public:
   explicit UnguardedProducer(const internal::Client& client)
-      : inner_(client, {}, internal::RecordAccumulator::Make(client, {}), nullptr) {}
+      : inner_({}, client, internal::RecordAccumulator::Make(client, {}), nullptr) {}
   ~UnguardedProducer() override { inner_.Abandon(); }
 
   [[gnu::flatten]] absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,

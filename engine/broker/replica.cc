@@ -278,7 +278,6 @@ absl::Status Replica::RunSync() {
   if (!synced.ok() && health_.failure().ok()) health_.NoteSync(AwaitLog()).IgnoreError();
   syncing_ = false;
   if (synced.ok()) {
-    INLOG_DCHECK(plan.recovery_point.end_offset <= end());
     log_->FinishSync(plan);
     synced_end_.store(log_->durable().end_offset, std::memory_order_release);
   } else if (health_.failure().ok()) {

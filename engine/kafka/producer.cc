@@ -47,7 +47,7 @@ Settings SettingsFor(const ProducerOptions& options) {
 // MessageSender writes the records.
 class KafkaProducer {
  public:
-  KafkaProducer(std::shared_ptr<Connection> connection, const ProducerOptions& options,
+  KafkaProducer(const ProducerOptions& options, std::shared_ptr<Connection> connection,
                 std::shared_ptr<MessageSender> sender)
       : connection_(std::move(connection)),
         options_(options),
@@ -170,8 +170,8 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(
   INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<MessageSender> sender,
                          MessageSender::Open(connection, options, SettingsFor(options)));
-  auto producer = MakeHandle<GuardedProducer<KafkaProducer>>(connection->NewGuard(), connection,
-                                                             options, sender);
+  auto producer = MakeHandle<GuardedProducer<KafkaProducer>>(connection->NewGuard(), options,
+                                                             connection, sender);
   if (options.transactional_id.empty()) return producer;
   const RdError error(rd_kafka_init_transactions(sender->client(), connection->timeout_ms()));
   INLOG_RETURN_IF_ERROR(connection->Explain(ToStatus(error.get(), "claim the transactional id")));

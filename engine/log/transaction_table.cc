@@ -49,8 +49,9 @@ void TransactionTable::NoteDataLocked(ProducerStamp producer, Offset offset) {
     AddLocked({producer.id, first, offset, std::min(FirstOpenLocked(), offset)});
     ++missing_markers_;
   }
-  firsts_[producer.id] = offset;
+  // In this order, so that a failed allocation leaves `firsts_` with no offset that `open_` lacks.
   open_[offset] = producer;
+  firsts_[producer.id] = offset;
 }
 
 void TransactionTable::EndLocked(int64_t producer_id, Offset marker) {

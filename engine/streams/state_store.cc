@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/hash_tables.h"
 #include "streams/errors.h"
 
 namespace inlog::streams::internal {
@@ -24,15 +25,16 @@ StateStore::StateStore(std::string name, std::shared_ptr<Store> committed, bool 
       complete_(is_empty) {}
 
 StateStore::Entry& StateStore::Find(std::string_view key) {
-  return **index_.lazy_emplace(key, [&](const auto& construct) {
-    Entry& entry = entries_.emplace_back();
-    entry.key = key;
-    if (complete_) entry.state = State::kAbsent;
-    entry.may_be_committed = !complete_;
-    // The factor covers the entry's share of the index, and what a commit builds from the entry.
-    Grow(2 * sizeof(Entry) + key.size());
-    construct(&entry);
-  });
+  if (const auto found = index_.find(key); found != index_.end()) return **found;
+  inlog::internal::MakeRoomForOneMore(index_);
+  Entry& entry = entries_.emplace_back();
+  entry.key = key;
+  if (complete_) entry.state = State::kAbsent;
+  entry.may_be_committed = !complete_;
+  // The factor covers the entry's share of the index, and what a commit builds from the entry.
+  Grow(2 * sizeof(Entry) + key.size());
+  index_.insert(&entry);
+  return entry;
 }
 
 void StateStore::Check(const absl::Status& read) {

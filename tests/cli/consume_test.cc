@@ -79,6 +79,8 @@ TEST_F(CliConsume, ReadsTopicsByPatternAndLeavesNoGroup) {
     ASSERT_THAT(Inlog("topics --create --topic " + topic), Succeeds());
     ASSERT_THAT(Inlog("produce --topic " + topic, topic), Succeeds());
   }
+  // A look-ahead can take exponential time.
+  EXPECT_THAT(Inlog("consume --include (?=a).* --timeout-ms 0").err, HasSubstr("is invalid"));
   EXPECT_THAT(SortedLines(Inlog("consume --include app-.* --from-beginning --timeout-ms 0").out),
               UnorderedElementsAre("app-1", "app-2"));
   ASSERT_OK_AND_ASSIGN(auto engine, Engine::Open({.directory = directory_}));

@@ -1,7 +1,7 @@
 // Runs host programs. Each must exit as it meant to, and leave a sound directory with every record
 // that it saw acknowledged.
+#include <cstdlib>
 #include <filesystem>
-#include <random>
 #include <sstream>
 
 #include "absl/strings/str_replace.h"
@@ -141,6 +141,25 @@ TEST_F(Host, LivesWhicheverThreadFailsToStart) {
       const Strings errors = LinesAfter("error", RunHost(absl::StrFormat("%s %d", plan, start)));
       if (!errors.empty()) EXPECT_THAT(errors[0], HasSubstr("thread")) << plan << " " << start;
     }
+  }
+}
+
+// RocksDB allocates in destructors, where a failure ends any program. The records must be safe
+// even then. INLOG_EVERY_ALLOCATION=1 tries each allocation in turn, which takes about an hour.
+TEST_F(Host, LivesWhicheverAllocationFailsOutsideRocksDb) {
+  const bool every = std::getenv("INLOG_EVERY_ALLOCATION") != nullptr;
+  for (const char* plan : {"fail 1 memory once", "fail 1 memory lasting", "fail 3 memory once",
+                           "fail 3 memory lasting"}) {
+    const int64_t allocations = RequestsOfAWholeRun(plan);
+    int reported = 0;
+    for (int64_t number = 1; number <= allocations; number += every ? 1 : allocations / 60) {
+      const Outcome outcome = RunHostAnyway(absl::StrFormat("%s %d", plan, number));
+      reported += outcome.out.find("memory") != std::string::npos ? 1 : 0;
+      // A host prints a stack only as it dies.
+      if (outcome.out.find("librocksdb") != std::string::npos) continue;
+      EXPECT_EQ(outcome.code, kMeantExitCode) << plan << " " << number << "\n" << outcome.out;
+    }
+    EXPECT_GT(reported, 30) << plan;
   }
 }
 

@@ -10,9 +10,6 @@ namespace inlog::test {
 
 // The code with which a host means to exit. No crash and no library would choose it.
 inline constexpr int kMeantExitCode = 42;
-// After an abort. The host has then printed the stack of the last request that it made fail.
-inline constexpr int kAbortedExitCode = 43;
-
 // Both have one partition.
 inline constexpr const char* kDurableTopic = "safe";
 inline constexpr const char* kProcessCrashTopic = "fast";

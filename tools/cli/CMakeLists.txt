@@ -23,7 +23,7 @@ add_executable(inlog_cli ${sources})
 inlog_strict(inlog_cli)
 set_target_properties(inlog_cli PROPERTIES
   OUTPUT_NAME inlog RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(inlog_cli PRIVATE inlog_console PkgConfig::inlog_edit)
+target_link_libraries(inlog_cli PRIVATE inlog_console PkgConfig::inlog_edit PkgConfig::inlog_re2)
 add_subdirectory(report)
 
 # CLI11 is slow to optimize, and runs once.

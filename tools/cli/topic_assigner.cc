@@ -1,6 +1,8 @@
 #include "cli/topic_assigner.h"
 
-#include <regex>
+#include <re2/re2.h>
+
+#include <memory>
 #include <utility>
 
 #include "cli/cluster_view.h"
@@ -24,13 +26,9 @@ absl::Status TopicAssigner::FollowPattern(const std::string& pattern) {
   if (pattern.size() > kPatternBytesMax) {
     return Invalid("the pattern is longer than %d bytes", kPatternBytesMax);
   }
-  try {
-    // Without backtracking, which can take exponential time.
-    const std::regex regex(pattern, std::regex::ECMAScript | std::regex_constants::__polynomial);
-    matches_ = [regex](const std::string& name) { return std::regex_match(name, regex); };
-  } catch (const std::regex_error& error) {
-    return Invalid("the pattern '%s' is invalid: %s", pattern, error.what());
-  }
+  const auto regex = std::make_shared<const RE2>(pattern, RE2::Quiet);
+  if (!regex->ok()) return Invalid("the pattern '%s' is invalid: %s", pattern, regex->error());
+  matches_ = [regex](const std::string& name) { return RE2::FullMatch(name, *regex); };
   return Refresh(/*at_start=*/true);
 }
 

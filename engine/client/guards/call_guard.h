@@ -22,23 +22,24 @@ class CallGuard {
   template <typename Call>
   [[gnu::always_inline]] std::invoke_result_t<const Call&> Run(const void* handle,
                                                                const Call& call) const {
+    return RunWithoutFrame([&] {
+      const CallFrame frame(handle);
+      return call();
+    });
+  }
+  template <typename Call>
+  [[gnu::always_inline]] std::invoke_result_t<const Call&> RunWithoutFrame(const Call& call) const {
     if (CallFrame::InnermostIs(&kAssignorFrame)) [[unlikely]]
       return CalledByAssignor();
-    return Read(handle, call);
+    return Protect(call);
   }
 
   // Like Run, for a call that only looks something up, which an assignor may do too.
   template <typename Call>
   [[gnu::always_inline]] std::invoke_result_t<const Call&> Read(const void* handle,
                                                                 const Call& call) const {
-    if (creator_.is_parent() || stop_->happened()) [[unlikely]]
-      return status();
     const CallFrame frame(handle);
-    try {
-      return call();
-    } catch (const std::bad_alloc&) {
-      return stop_->Trigger();
-    }
+    return Protect(call);
   }
 
   // OK, or the error with which calls are refused.
@@ -47,6 +48,17 @@ class CallGuard {
   OutOfMemoryStop& stop() const { return *stop_; }
 
  private:
+  template <typename Call>
+  [[gnu::always_inline]] std::invoke_result_t<const Call&> Protect(const Call& call) const {
+    if (creator_.is_parent() || stop_->happened()) [[unlikely]]
+      return status();
+    try {
+      return call();
+    } catch (const std::bad_alloc&) {
+      return stop_->Trigger();
+    }
+  }
+
   [[gnu::cold]] static absl::Status CalledByAssignor();
 
   const CreatingProcess creator_;

@@ -24,8 +24,9 @@ class GuardedProducer : public Producer {
   static constexpr const char* kDestroyedInUse = "a producer was destroyed by its own partitioner";
 
   template <typename... Arguments>
-  explicit GuardedProducer(CallGuard guard, Arguments&&... arguments)
-      : guard_(std::move(guard)), inner_(std::forward<Arguments>(arguments)...) {}
+  GuardedProducer(CallGuard guard, ProducerOptions options, Arguments&&... arguments)
+      : guard_(std::move(guard)),
+        inner_(WithFramedPartitioner(std::move(options)), std::forward<Arguments>(arguments)...) {}
 
   // For Handle.
   bool TryClose() {
@@ -36,10 +37,10 @@ class GuardedProducer : public Producer {
 
   [[gnu::flatten]] absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
                                                        const AppendOptions& options) override {
-    return guard_.Run(this, [&] { return inner_.AppendBatch(records, options); });
+    return guard_.RunWithoutFrame([&] { return inner_.AppendBatch(records, options); });
   }
   [[gnu::flatten]] absl::Status Send(const Record& record, SendCallback done) override {
-    return guard_.Run(this, [&] { return inner_.Send(record, std::move(done)); });
+    return guard_.RunWithoutFrame([&] { return inner_.Send(record, std::move(done)); });
   }
   absl::Status Flush(absl::Duration timeout) override {
     return guard_.Run(this, [&] { return inner_.Flush(timeout); });
@@ -96,6 +97,18 @@ class GuardedProducer : public Producer {
   }
 
  private:
+  // The partitioner is the only code of the application that a write runs. So only the partitioner
+  // needs a CallFrame, and writes without one are faster.
+  ProducerOptions WithFramedPartitioner(ProducerOptions options) const {
+    if (options.partitioner == nullptr) return options;
+    options.partitioner = [this, partitioner = std::move(options.partitioner)](const Record& record,
+                                                                               int32_t partitions) {
+      const CallFrame frame(this);
+      return partitioner(record, partitions);
+    };
+    return options;
+  }
+
   template <typename Call>
   absl::Status WithManager(const Call& call) {
     return guard_.Run(this, [&] {

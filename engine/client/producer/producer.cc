@@ -14,7 +14,7 @@ namespace {
 // goes through the RecordAccumulator. Both rely on a Router to choose the partition.
 class EngineProducer {
  public:
-  EngineProducer(const Client& client, ProducerOptions options,
+  EngineProducer(ProducerOptions options, const Client& client,
                  std::shared_ptr<RecordAccumulator> queue,
                  std::shared_ptr<TransactionManager> transaction_manager)
       : client_(client),
@@ -229,7 +229,7 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
     if (core.closing) return EngineClosed();
     core.accumulators.push_back(queue);
   }
-  return MakeHandle<GuardedProducer<EngineProducer>>(client.NewGuard(), client, std::move(options),
+  return MakeHandle<GuardedProducer<EngineProducer>>(client.NewGuard(), std::move(options), client,
                                                      std::move(queue),
                                                      std::move(transaction_manager));
 }

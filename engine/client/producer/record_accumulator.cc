@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/formatted.h"
+#include "base/hash_tables.h"
 #include "client/contract.h"
 
 namespace inlog::internal {
@@ -101,8 +102,10 @@ absl::Status RecordAccumulator::Add(const std::shared_ptr<Partition>& partition,
                          : &partition_queue.waiting.back();
   size_t size_before = batch == nullptr ? 0 : batch->records.shape().size;
   if (batch == nullptr || !batch->records.Add(record, timestamp_ms, batch_bytes_)) [[unlikely]] {
-    batch = &StartBatchLocked(partition_queue, /*expect_full=*/batch != nullptr);
-    batch->records.Add(record, timestamp_ms, batch_bytes_);
+    // The record is added first, so that a failed allocation leaves no empty batch to be written.
+    BatchBuilder records = NewBufferLocked(/*expect_full=*/batch != nullptr);
+    records.Add(record, timestamp_ms, batch_bytes_);
+    batch = &StartBatchLocked(partition_queue, std::move(records));
     size_before = 0;
   }
 
@@ -152,16 +155,30 @@ std::shared_ptr<LiveTransaction> RecordAccumulator::transaction() {
 RecordAccumulator::PartitionQueue& RecordAccumulator::QueueLocked(
     const std::shared_ptr<Partition>& partition) {
   if (last_queue_ != nullptr && last_queue_->partition == partition) return *last_queue_;
-  std::shared_ptr<PartitionQueue>& partition_queue = partition_queues_[partition.get()];
-  if (partition_queue == nullptr)
-    partition_queue =
-        std::make_shared<PartitionQueue>(weak_from_this(), partition, acks_, compression_);
-  has_queues_ = true;
-  last_queue_ = partition_queue.get();
-  return *partition_queue;
+  auto found = partition_queues_.find(partition.get());
+  if (found == partition_queues_.end()) {
+    MakeRoomForOneMore(partition_queues_);
+    auto made = std::make_shared<PartitionQueue>(weak_from_this(), partition, acks_, compression_);
+    found = partition_queues_.emplace(partition.get(), std::move(made)).first;
+    has_queues_ = true;
+  }
+  last_queue_ = found->second.get();
+  return *last_queue_;
 }
 
-SendBatch& RecordAccumulator::StartBatchLocked(PartitionQueue& partition_queue, bool expect_full) {
+BatchBuilder RecordAccumulator::NewBufferLocked(bool expect_full) {
+  BatchBuilder buffer;
+  if (!expect_full) return buffer;
+  if (!spare_buffers_.empty()) {
+    buffer = std::move(spare_buffers_.back());
+    spare_buffers_.pop_back();
+  }
+  buffer.Reserve(batch_bytes_);
+  return buffer;
+}
+
+SendBatch& RecordAccumulator::StartBatchLocked(PartitionQueue& partition_queue,
+                                               BatchBuilder records) {
   INLOG_DCHECK(closed_.ok() && transactional_ == (transaction_ != nullptr));
   const bool follows_another = !partition_queue.waiting.empty();
   if (follows_another) partition_queue.waiting.back().open = false;
@@ -175,11 +192,7 @@ SendBatch& RecordAccumulator::StartBatchLocked(PartitionQueue& partition_queue, 
   ++unsettled_;
   batch.charged_bytes = kBatchOverheadBytes;
   held_bytes_ += kBatchOverheadBytes;
-  if (expect_full && !spare_buffers_.empty()) {
-    batch.records = std::move(spare_buffers_.back());
-    spare_buffers_.pop_back();
-  }
-  if (expect_full) batch.records.Reserve(batch_bytes_);
+  batch.records = std::move(records);
   if (linger_ > absl::ZeroDuration()) batch.due = batch.started + linger_;
   ScheduleLocked(partition_queue, /*may_gather=*/!follows_another);
   return batch;

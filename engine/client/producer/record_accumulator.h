@@ -125,7 +125,8 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   absl::Status AwaitFinished(uint64_t last_id, Instant deadline) INLOG_REQUIRES(mutex_);
 
   PartitionQueue& QueueLocked(const std::shared_ptr<Partition>& partition) INLOG_REQUIRES(mutex_);
-  SendBatch& StartBatchLocked(PartitionQueue& partition_queue, bool expect_full)
+  BatchBuilder NewBufferLocked(bool expect_full) INLOG_REQUIRES(mutex_);
+  SendBatch& StartBatchLocked(PartitionQueue& partition_queue, BatchBuilder records)
       INLOG_REQUIRES(mutex_);
   // Asks the sender thread to serve the queue. `may_gather` means that the queue has only an open
   // batch, which can wait for a turn that is already planned.

@@ -256,7 +256,9 @@ absl::Status TransactionManager::Commit() {
   const Instant started = client_.runtime().Now();
   const Handle wanted = queue_->transaction();
   if (wanted != nullptr) INLOG_RETURN_IF_ERROR(AwaitCallbacks());
-  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, Lock());
+  absl::StatusOr<Mutex::Guard> guard = Lock();
+  // The holder of the lock may be committing this transaction.
+  if (!guard.ok()) return WithMayBeWritten(guard.status());
   // A callback may have ended the transaction meanwhile, and may even have begun another.
   if (wanted != nullptr && open_ != wanted && unanswered_ != wanted) {
     if (wanted->state() == State::kCommitted) return absl::OkStatus();
@@ -266,7 +268,7 @@ absl::Status TransactionManager::Commit() {
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
   request->started = started;
   CarryOutCommit();
-  guard.reset();
+  guard->reset();
   // The callbacks may have sent more records, which have callbacks too.
   if (wanted != nullptr) AwaitCallbacks().IgnoreError();
   return request->outcome;

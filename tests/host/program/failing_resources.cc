@@ -12,8 +12,6 @@
 #include <cstdlib>
 #include <new>
 
-#include "host/protocol.h"
-
 namespace inlog::test {
 namespace {
 
@@ -36,11 +34,12 @@ constinit thread_local int failed_depth = 0;
   return true;
 }
 
+// After an abort, the stack of the failed request is the one that explains it.
 void PrintStackAndExit(int signal) {
   if (failed_depth == 0 || signal != SIGABRT)
     failed_depth = backtrace(failed_stack.data(), failed_stack.size());
   backtrace_symbols_fd(failed_stack.data(), failed_depth, STDERR_FILENO);
-  _exit(signal == SIGABRT ? kAbortedExitCode : 128 + signal);
+  _exit(128 + signal);
 }
 
 }  // namespace
