@@ -40,6 +40,8 @@ class Teller final : public Producer {
     return Begun(producer_->BeginTransaction(consumer));
   }
   absl::Status CommitTransaction() override {
+    // The producer gives the answer to the abandoned commit, and would not repeat it.
+    if (!abandoned_commit_.ok()) return abandoned_commit_;
     model_.AskedToCommit(*last_);
     const absl::Status status =
         run_.rng().OneIn(3) ? CommitWithoutBlocking() : producer_->CommitTransaction();
@@ -90,7 +92,8 @@ class Teller final : public Producer {
     if (!started.ok()) return producer_->CommitTransaction();
     const absl::Status waited = runtime_.Await(answer->signal, Instant::Never(),
                                                [&] { return answer->status.has_value(); });
-    return answer->status.value_or(internal::WithMayBeWritten(waited));
+    if (answer->status) return *answer->status;
+    return abandoned_commit_ = internal::WithMayBeWritten(waited);
   }
 
   absl::Status Begun(absl::Status status) {
@@ -107,6 +110,8 @@ class Teller final : public Producer {
   const std::unique_ptr<Producer> producer_;
   std::optional<BankModel::TransactionId> last_;
   bool answered_ = true;
+  // Why the teller stopped waiting for an asynchronous commit: it was killed.
+  absl::Status abandoned_commit_;
 };
 
 }  // namespace inlog::scenario
