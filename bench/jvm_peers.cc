@@ -85,8 +85,10 @@ benchmark::UserCounters Measure(Jvm& jvm, const JvmJob& job, int64_t calls) {
 benchmark::UserCounters RunOnce(Jvm& jvm, const JvmJob& job, int64_t calls) {
   const Scratch scratch;
   const Workload& workload = job.workload;
-  jvm.Ask(absl::StrFormat("open %d %d %d %s", workload.value_bytes, workload.records,
-                          workload.durability == Durability::kPowerLoss, scratch.path()));
+  const Spread spread = job.keyed.value_or(Spread());
+  jvm.Ask(absl::StrFormat("open %d %d %d %d %d %d %s", workload.value_bytes, workload.records,
+                          workload.durability == Durability::kPowerLoss, job.keyed.has_value(),
+                          spread.partitions, spread.threads, scratch.path()));
   benchmark::UserCounters figures = Measure(jvm, job, calls);
   jvm.Ask("close");
   return figures;

@@ -4,10 +4,12 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "fixtures.h"
+#include "keyed.h"
 #include "row.h"
 
 namespace inlog::bench {
@@ -31,6 +33,8 @@ struct JvmJob {
 
   Kind kind = Kind::kAppend;
   Workload workload{};
+  // If set, the records have keys. Only kKafkaBroker takes such a job.
+  std::optional<Spread> keyed{};
   // For kLatency: the time between calls, and whether the two threads get a processor each.
   std::chrono::nanoseconds pause{};
   bool pinned = false;

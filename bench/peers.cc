@@ -5,8 +5,12 @@
 #include <rocksdb/version.h>
 #include <sqlite3.h>
 
+#include <array>
+#include <atomic>
+#include <mutex>
 #include <stdexcept>
 
+#include "keyed.h"
 #include "row.h"
 
 namespace inlog::bench {
@@ -31,12 +35,18 @@ class RocksDbLog {
   }
 
   void Append(std::span<const Record> records) {
-    batch_.Clear();
+    thread_local rocksdb::WriteBatch batch;
+    batch.Clear();
+    uint64_t offset = end_.fetch_add(records.size());
     for (const Record& record : records) {
-      const uint64_t key = htobe64(end_++);
-      Check(batch_.Put({reinterpret_cast<const char*>(&key), sizeof key}, *record.value));
+      const uint64_t prefix = htobe64(offset++);
+      const std::array<rocksdb::Slice, 2> key = {
+          rocksdb::Slice(reinterpret_cast<const char*>(&prefix), sizeof prefix),
+          record.key.value_or("")};
+      const rocksdb::Slice value = *record.value;
+      Check(batch.Put(rocksdb::SliceParts(key.data(), 2), rocksdb::SliceParts(&value, 1)));
     }
-    Check(db_->Write(write_options_, &batch_));
+    Check(db_->Write(write_options_, &batch));
   }
 
   void Rewind() {
@@ -60,8 +70,7 @@ class RocksDbLog {
   std::unique_ptr<rocksdb::DB> db_;
   std::unique_ptr<rocksdb::Iterator> scan_;
   rocksdb::WriteOptions write_options_;
-  rocksdb::WriteBatch batch_;
-  uint64_t end_ = 0;
+  std::atomic<uint64_t> end_ = 0;
 };
 
 class SqliteLog {
@@ -74,15 +83,20 @@ class SqliteLog {
     Execute("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA mmap_size=2000000000");
     Execute(durability == Durability::kPowerLoss ? "PRAGMA synchronous=FULL"
                                                  : "PRAGMA synchronous=OFF");
-    Execute("CREATE TABLE log(id INTEGER PRIMARY KEY, value BLOB)");
-    insert_ = Prepare("INSERT INTO log(value) VALUES(?)");
+    Execute("CREATE TABLE log(id INTEGER PRIMARY KEY, value BLOB, key BLOB)");
+    insert_ = Prepare("INSERT INTO log(value, key) VALUES(?, ?)");
     scan_ = Prepare("SELECT value FROM log ORDER BY id");
   }
 
   void Append(std::span<const Record> records) {
+    // SQLite has one writer at a time, and a mutex is the fastest way to take turns.
+    const std::lock_guard lock(mutex_);
     if (records.size() > 1) Execute("BEGIN");
     for (const Record& record : records) {
       sqlite3_bind_blob64(insert_.get(), 1, record.value->data(), record.value->size(), nullptr);
+      if (record.key) {
+        sqlite3_bind_blob64(insert_.get(), 2, record.key->data(), record.key->size(), nullptr);
+      }
       Check(sqlite3_step(insert_.get()), SQLITE_DONE);
       sqlite3_reset(insert_.get());
     }
@@ -122,15 +136,35 @@ class SqliteLog {
   std::unique_ptr<sqlite3, Closer> db_;
   Statement insert_;
   Statement scan_;
+  std::mutex mutex_;
 };
+
+// SQLite's WAL grows until its first checkpoint, at 1,000 pages. After that SQLite overwrites the
+// file, which makes a sync much cheaper.
+template <typename Log>
+void WarmUp(Log& log, const Workload& workload, int64_t calls) {
+  if (workload.durability == Durability::kPowerLoss) {
+    RecordSource source({.value_bytes = 4096, .records = 100});
+    for (int i = 0; i < 12; ++i) log.Append(source.Next());
+  }
+  WarmMemory(2 * workload.StoredBytes() * static_cast<size_t>(calls));
+}
 
 template <typename Log>
 void Append(benchmark::State& state, const Workload& workload) {
   Log log(workload.durability);
   RecordSource source(workload);
-  WarmMemory(2 * workload.StoredBytes() * static_cast<size_t>(state.max_iterations));
+  WarmUp(log, workload, state.max_iterations);
   for (auto _ : state) log.Append(source.Next());
   SetRate(state, workload.records);
+}
+
+template <typename Log>
+void AppendKeyed(benchmark::State& state, const Workload& workload, size_t threads) {
+  Log log(workload.durability);
+  WarmUp(log, workload, state.max_iterations);
+  TimeKeyedCalls(state, workload, threads,
+                 [&](std::span<const Record> records) { log.Append(records); });
 }
 
 template <typename Log>
@@ -154,6 +188,14 @@ void AppendToRocksDb(benchmark::State& state, const Workload& workload) {
 
 void AppendToSqlite(benchmark::State& state, const Workload& workload) {
   Append<SqliteLog>(state, workload);
+}
+
+void AppendKeyedToRocksDb(benchmark::State& state, const Workload& workload, size_t threads) {
+  AppendKeyed<RocksDbLog>(state, workload, threads);
+}
+
+void AppendKeyedToSqlite(benchmark::State& state, const Workload& workload, size_t threads) {
+  AppendKeyed<SqliteLog>(state, workload, threads);
 }
 
 void ScanRocksDb(benchmark::State& state) { Scan<RocksDbLog>(state); }

@@ -1,5 +1,6 @@
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -17,6 +18,7 @@ import org.apache.kafka.common.serialization.ByteBufferDeserializer;
 final class KafkaBrokerLog implements Log {
   private final Workload workload;
   private final String topic = "race-" + UUID.randomUUID();
+  private final List<TopicPartition> partitions = new ArrayList<>();
   private final Admin admin;
   private final KafkaProducer<byte[], byte[]> producer;
   private final KafkaConsumer<ByteBuffer, ByteBuffer> consumer;
@@ -25,10 +27,19 @@ final class KafkaBrokerLog implements Log {
     this.workload = workload;
     admin = Admin.create(Map.of("bootstrap.servers", address));
     Map<String, String> settings = workload.synced ? Map.of("flush.messages", "1") : Map.of();
-    admin.createTopics(List.of(new NewTopic(topic, 1, (short) 1).configs(settings))).all().get();
+    NewTopic request = new NewTopic(topic, workload.partitions, (short) 1).configs(settings);
+    admin.createTopics(List.of(request)).all().get();
+    // The client reserves a whole batch for each partition, so all must fit into its 32 MiB.
+    int batchBytes = Math.min(256 << 10, (16 << 20) / workload.partitions);
+    // A thread cannot flush without waiting for the other threads' records, so it does not linger.
+    int lingerMs = workload.threads > 1 ? 0 : 5;
     producer =
         new KafkaProducer<>(
-            Map.of("bootstrap.servers", address, "batch.size", 256 << 10, "send.buffer.bytes", -1),
+            Map.of(
+                "bootstrap.servers", address,
+                "batch.size", batchBytes,
+                "linger.ms", lingerMs,
+                "send.buffer.bytes", -1),
             new ByteArraySerializer(),
             new ByteArraySerializer());
     consumer =
@@ -36,15 +47,32 @@ final class KafkaBrokerLog implements Log {
             Map.of("bootstrap.servers", address, "receive.buffer.bytes", -1),
             new ByteBufferDeserializer(),
             new ByteBufferDeserializer());
-    // An empty value, so that connecting and finding the leader are not timed.
-    producer.send(new ProducerRecord<>(topic, 0, null, new byte[0])).get();
+    // Empty values, so that connecting and finding the leaders are not timed.
+    for (int partition = 0; partition < workload.partitions; partition++) {
+      partitions.add(new TopicPartition(topic, partition));
+      producer.send(new ProducerRecord<>(topic, partition, null, new byte[0]));
+    }
+    producer.flush();
+  }
+
+  private ProducerRecord<byte[], byte[]> nextRecord() {
+    return workload.keyed
+        ? new ProducerRecord<>(topic, workload.nextKey(), workload.nextValue())
+        : new ProducerRecord<>(topic, 0, null, workload.nextValue());
+  }
+
+  @Override
+  public void append() throws Exception {
+    if (workload.threads > 1) {
+      producer.send(nextRecord()).get();
+    } else {
+      Log.super.append();
+    }
   }
 
   @Override
   public void write() {
-    for (int i = 0; i < workload.records; i++) {
-      producer.send(new ProducerRecord<>(topic, 0, null, workload.nextValue()));
-    }
+    for (int i = 0; i < workload.records; i++) producer.send(nextRecord());
   }
 
   /** It also ends the linger. A record that failed is found missing when the log is read. */
@@ -55,10 +83,9 @@ final class KafkaBrokerLog implements Log {
 
   @Override
   public void startReading() {
-    TopicPartition partition = new TopicPartition(topic, 0);
-    consumer.assign(List.of(partition));
-    consumer.seekToBeginning(List.of(partition));
-    consumer.position(partition); // Connects.
+    consumer.assign(partitions);
+    consumer.seekToBeginning(partitions);
+    consumer.position(partitions.get(0)); // Connects.
   }
 
   @Override

@@ -1,10 +1,11 @@
 import java.io.BufferedReader;
-import java.io.File;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.List;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import net.openhft.affinity.Affinity;
@@ -14,8 +15,8 @@ import net.openhft.affinity.Affinity;
  * input with a line of nanoseconds, and exits at the first failure.
  *
  * <pre>
- * open VALUE_BYTES RECORDS SYNCED DIRECTORY
- * append CALLS              waits after each call
+ * open VALUE_BYTES RECORDS SYNCED KEYED PARTITIONS THREADS DIRECTORY
+ * append CALLS              waits after each call, and shares the calls among the threads
  * send CALLS                waits after the last
  * read CALLS                reads what that many wrote, and fails on more or less
  * latency CALLS PAUSE PIN   the median and the 99th percentile, from a call to a reader
@@ -39,7 +40,7 @@ final class Peer {
     Peer peer = new Peer(arguments[0]);
     try (var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8))) {
       for (String line = input.readLine(); line != null; line = input.readLine()) {
-        answers.println(peer.answer(line.split(" ", 5)));
+        answers.println(peer.answer(line.split(" ", 8)));
         answers.flush();
       }
     } catch (Throwable failure) {
@@ -54,8 +55,8 @@ final class Peer {
     if (words[0].equals("read")) log.startReading();
     long start = System.nanoTime();
     switch (words[0]) {
-      case "open" -> open(number, Integer.parseInt(words[2]), words[3].equals("1"), words[4]);
-      case "append" -> append(number);
+      case "open" -> open(new Workload(words));
+      case "append" -> appendOnThreads(number);
       case "send" -> send(number);
       case "read" -> read(number);
       case "latency" -> {
@@ -67,8 +68,8 @@ final class Peer {
     return Long.toString(System.nanoTime() - start);
   }
 
-  private void open(int valueBytes, int records, boolean synced, String path) throws Exception {
-    workload = new Workload(new File(path), valueBytes, records, synced);
+  private void open(Workload opened) throws Exception {
+    workload = opened;
     log =
         switch (name) {
           case "Aeron" -> new AeronLog(workload);
@@ -79,11 +80,25 @@ final class Peer {
         };
   }
 
-  private void append(int calls) throws Exception {
-    for (int call = 0; call < calls; call++) {
-      log.write();
-      log.await();
+  private void appendOnThreads(int calls) throws Exception {
+    int share = calls / workload.threads;
+    List<FutureTask<Void>> others = new ArrayList<>();
+    for (int i = 1; i < workload.threads; i++) {
+      FutureTask<Void> task =
+          new FutureTask<>(
+              () -> {
+                append(share);
+                return null;
+              });
+      others.add(task);
+      new Thread(task).start();
     }
+    append(calls - share * others.size());
+    for (FutureTask<Void> task : others) task.get();
+  }
+
+  private void append(int calls) throws Exception {
+    for (int call = 0; call < calls; call++) log.append();
   }
 
   private void send(int calls) throws Exception {
