@@ -14,7 +14,7 @@ find_package(absl CONFIG REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(inlog_isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
-pkg_check_modules(inlog_codecs REQUIRED IMPORTED_TARGET GLOBAL liblz4 libzstd snappy zlib)
+pkg_check_modules(inlog_codecs REQUIRED IMPORTED_TARGET GLOBAL liblz4 libzstd snappy)
 pkg_check_modules(inlog_re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 pkg_check_modules(inlog_rdkafka IMPORTED_TARGET GLOBAL rdkafka>=2.0)
 

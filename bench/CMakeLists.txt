@@ -1,5 +1,6 @@
 find_package(benchmark CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # A file in rows/ registers its own rows.
 file(GLOB rows CONFIGURE_DEPENDS rows/*.cc)
@@ -25,4 +26,4 @@ set_source_files_properties(rows/guards.cc PROPERTIES
 target_link_libraries(inlog_bench_suite PRIVATE
   inlog::inlog inlog::testing absl::cleanup absl::flags absl::flags_parse absl::str_format
   benchmark::benchmark PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared SQLite::SQLite3
-  Threads::Threads $<TARGET_NAME_IF_EXISTS:inlog::kafka> $<TARGET_NAME_IF_EXISTS:PkgConfig::inlog_rdkafka>)
+  Threads::Threads ZLIB::ZLIB $<TARGET_NAME_IF_EXISTS:inlog::kafka> $<TARGET_NAME_IF_EXISTS:PkgConfig::inlog_rdkafka>)

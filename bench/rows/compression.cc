@@ -1,4 +1,5 @@
 // Producing and consuming with each codec, against that codec alone on the same records.
+#include <isa-l/igzip_lib.h>
 #include <lz4.h>
 #include <snappy.h>
 #include <zlib.h>
@@ -8,6 +9,7 @@
 
 #include "absl/strings/str_format.h"
 #include "fixtures.h"
+#include "keyed.h"
 #include "row.h"
 
 namespace inlog::bench {
@@ -33,6 +35,41 @@ size_t Zlib(std::string_view in, std::string& out) {
                     reinterpret_cast<const Bytef*>(in.data()), in.size()) == Z_OK,
           "zlib");
   return size;
+}
+
+uint8_t* IsalBytes(const char* bytes) {
+  return reinterpret_cast<uint8_t*>(const_cast<char*>(bytes));
+}
+
+template <typename Stream>
+void SetBuffers(Stream& stream, std::string_view in, std::string& out) {
+  stream.next_in = IsalBytes(in.data());
+  stream.avail_in = static_cast<uint32_t>(in.size());
+  stream.next_out = IsalBytes(out.data());
+  stream.avail_out = static_cast<uint32_t>(out.size());
+}
+
+size_t IgzipCompress(std::string_view in, std::string& out) {
+  static isal_zstream stream;
+  static std::array<uint8_t, ISAL_DEF_LVL1_DEFAULT> tables;
+  isal_deflate_stateless_init(&stream);
+  stream.level = 1;
+  stream.level_buf = tables.data();
+  stream.level_buf_size = static_cast<uint32_t>(tables.size());
+  stream.gzip_flag = IGZIP_GZIP;
+  stream.end_of_stream = 1;
+  SetBuffers(stream, in, out);
+  Require(isal_deflate_stateless(&stream) == COMP_OK, "igzip");
+  return stream.total_out;
+}
+
+size_t IgzipExpand(std::string_view in, std::string& out) {
+  static inflate_state state;
+  isal_inflate_init(&state);
+  state.crc_flag = ISAL_GZIP;
+  SetBuffers(state, in, out);
+  Require(isal_inflate_stateless(&state) == ISAL_DECOMP_OK, "igzip");
+  return state.total_out;
 }
 
 template <auto kFunction>
@@ -146,12 +183,58 @@ Row RowFor(const BareCodec& codec) {
                           {kConsumed, "inlog", "codec", AtLeast(0.7)}}};
 }
 
-const Registration gzip(RowFor({"gzip", Compression::kGzip, 32, Zlib<compress>, Zlib<uncompress>}));
+Row GzipRow() {
+  Row row = RowFor({"gzip", Compression::kGzip, 400, IgzipCompress, IgzipExpand});
+  for (Comparison& to_codec : row.comparisons) to_codec.goal = AtLeast(1);
+  row.contenders.push_back(
+      {"zlib", 1, [](benchmark::State& state) {
+         Alone(state, {"zlib", Compression::kGzip, 32, Zlib<compress>, Zlib<uncompress>});
+       }});
+  row.comparisons.push_back({kProduced, "inlog", "zlib", AtLeast(5)});
+  row.comparisons.push_back({kConsumed, "inlog", "zlib", AtLeast(2)});
+  return row;
+}
+
+const Registration gzip(GzipRow());
 const Registration snappy_row(RowFor({"snappy", Compression::kSnappy, 400, SnappyCompress,
                                       SnappyExpand}));
 const Registration lz4(RowFor({"lz4", Compression::kLz4, 400, Lz4<LZ4_compress_default>,
                                Lz4<LZ4_decompress_safe>}));
 const Registration zstd(RowFor({"zstd", Compression::kZstd, 200, ZstdCompress, ZstdExpand}));
+
+// Each producer has a thread and a partition of its own.
+Contender SendingZstd(const char* name, int32_t producers) {
+  const auto run = [=](benchmark::State& state) {
+    constexpr size_t kBatches = 400;
+    const Orders orders;
+    Bed bed(Durability::kProcessCrash, producers);
+    const auto send = [&](size_t number) {
+      const auto producer = Must(bed.engine().NewProducer({.compression = Compression::kZstd}));
+      for (size_t i = 0; i < kBatches; ++i) {
+        for (const Record& record : orders.records[i % 16]) {
+          Must(producer->Send(
+              {.topic = kTopic, .partition = static_cast<int32_t>(number), .value = record.value}));
+        }
+      }
+      Must(producer->Flush());
+    };
+    const auto threads = static_cast<size_t>(producers);
+    WarmMemory(threads * kBatches * orders.texts[0].size() / 2);
+    for (auto _ : state) {
+      state.counters[kProduced] = producers * orders.Bytes(kBatches) /
+                                  TimeMicroseconds([&] { RunOnThreads(threads, send); });
+    }
+    RequireTotalRecords(bed, producers * int64_t{kBatches * kBatchRecords});
+  };
+  return {name, 1, run};
+}
+
+const Registration producers({
+    .name = "compression/producers",
+    .title = "Send of 200-byte JSON records with zstd, from one producer and from two",
+    .contenders = {SendingZstd("2 producers", 2), SendingZstd("1 producer", 1)},
+    .comparisons = {{kProduced, "2 producers", "1 producer", AtLeast(1.5), AtLeast(1.9)}},
+});
 
 }  // namespace
 }  // namespace inlog::bench

@@ -1,22 +1,24 @@
 #include "format/codec.h"
 
+#include <isa-l/igzip_lib.h>
 #include <lz4frame.h>
 #include <snappy.h>
 #include <zstd.h>
-#define ZLIB_CONST
-#include <zlib.h>
+#include <zstd_errors.h>
 
+#include <array>
 #include <cstring>
+#include <new>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/check.h"
 #include "base/errors.h"
+#include "format/per_thread.h"
 #include "format/wire.h"
 
 namespace inlog::internal {
 namespace {
 
-constexpr int kGzipWindowBits = 15 + 16;
 constexpr std::string_view kXerialHeader("\x82SNAPPY\0\0\0\0\1\0\0\0\1", 16);
 constexpr size_t kXerialMagicBytes = 8;
 
@@ -28,8 +30,22 @@ absl::Status TooLarge() {
 }
 
 // Contexts are reused, because making one costs more than processing a small batch.
-template <typename Context, auto kFree>
-using Owned = std::unique_ptr<Context, decltype([](Context* context) { kFree(context); })>;
+template <typename Context, auto kMake, auto kFree>
+class Reused {
+ public:
+  Context* get() {
+    if (context_ == nullptr) context_.reset(kMake());
+    if (context_ == nullptr) throw std::bad_alloc();
+    return context_.get();
+  }
+  void Free() { context_.reset(); }
+
+ private:
+  struct Deleter {
+    void operator()(Context* context) const { kFree(context); }
+  };
+  std::unique_ptr<Context, Deleter> context_;
+};
 
 // What one call of a streaming decoder did.
 struct Step {
@@ -56,32 +72,59 @@ absl::Status DecodeFrames(std::string_view in, ByteBuffer& out, Decode decode) {
   }
 }
 
+// ISA-L does not write through the pointers to its input.
+uint8_t* IsalBytes(const char* bytes) {
+  return reinterpret_cast<uint8_t*>(const_cast<char*>(bytes));
+}
+
+struct Deflater {
+  isal_zstream stream;
+  std::array<uint8_t, ISAL_DEF_LVL1_DEFAULT> tables;
+};
+
 void CompressGzip(std::string_view in, ByteBuffer& out) {
-  z_stream stream{};
-  INLOG_CHECK(deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindowBits, 8,
-                           Z_DEFAULT_STRATEGY) == Z_OK);
-  stream.next_in = reinterpret_cast<const Bytef*>(in.data());
-  stream.avail_in = static_cast<uInt>(in.size());
-  stream.avail_out = static_cast<uInt>(deflateBound(&stream, in.size()));
-  stream.next_out = reinterpret_cast<Bytef*>(out.Room(stream.avail_out));
-  INLOG_CHECK(deflate(&stream, Z_FINISH) == Z_STREAM_END);
+  // Bytes that do not compress are stored in blocks of up to 65,535, each after 5 bytes of header.
+  constexpr size_t kFramingBytes = 64;
+  const size_t bound = in.size() + (5 * (in.size() / 65'535)) + kFramingBytes;
+  auto& [stream, tables] = PerThread<Deflater>();
+  isal_deflate_stateless_init(&stream);
+  // Level 0 has fixed codes, which make JSON a third larger. Levels 2 and 3 save less than 1%.
+  stream.level = 1;
+  stream.level_buf = tables.data();
+  stream.level_buf_size = static_cast<uint32_t>(tables.size());
+  stream.gzip_flag = IGZIP_GZIP;
+  stream.end_of_stream = 1;
+  stream.next_in = IsalBytes(in.data());
+  stream.avail_in = static_cast<uint32_t>(in.size());
+  stream.next_out = IsalBytes(out.Room(bound));
+  stream.avail_out = static_cast<uint32_t>(bound);
+  INLOG_CHECK(isal_deflate_stateless(&stream) == COMP_OK);
   out.Resize(out.size() + stream.total_out);
-  deflateEnd(&stream);
+}
+
+// The format requires a reader to refuse these flags, and ISA-L does not look at them.
+bool HasReservedGzipFlags(std::string_view member) {
+  constexpr size_t kFlagsAt = 3;
+  return member.size() > kFlagsAt && (static_cast<uint8_t>(member[kFlagsAt]) & 0xE0U) != 0;
 }
 
 absl::Status DecompressGzip(std::string_view compressed, ByteBuffer& out) {
-  z_stream stream{};
-  INLOG_CHECK(inflateInit2(&stream, kGzipWindowBits) == Z_OK);
-  const absl::Cleanup end = [&] { inflateEnd(&stream); };
+  auto& state = PerThread<inflate_state>();
+  bool between_members = true;
   return DecodeFrames(compressed, out, [&](std::string_view in, char* room, size_t room_bytes) {
-    stream.next_in = reinterpret_cast<const Bytef*>(in.data());
-    stream.avail_in = static_cast<uInt>(in.size());
-    stream.next_out = reinterpret_cast<Bytef*>(room);
-    stream.avail_out = static_cast<uInt>(room_bytes);
-    const int result = inflate(&stream, Z_NO_FLUSH);
-    if (result == Z_STREAM_END) inflateReset(&stream);
-    return Step{in.size() - stream.avail_in, room_bytes - stream.avail_out, result == Z_STREAM_END,
-                result != Z_OK && result != Z_STREAM_END};
+    if (between_members) {
+      if (HasReservedGzipFlags(in)) return Step{.failed = true};
+      isal_inflate_init(&state);
+      state.crc_flag = ISAL_GZIP;
+    }
+    state.next_in = IsalBytes(in.data());
+    state.avail_in = static_cast<uint32_t>(in.size());
+    state.next_out = IsalBytes(room);
+    state.avail_out = static_cast<uint32_t>(room_bytes);
+    const int result = isal_inflate(&state);
+    between_members = state.block_state == ISAL_BLOCK_FINISH;
+    return Step{in.size() - state.avail_in, room_bytes - state.avail_out, between_members,
+                result != ISAL_DECOMP_OK};
   });
 }
 
@@ -132,12 +175,13 @@ void CompressLz4(std::string_view in, ByteBuffer& out) {
   out.Resize(out.size() + size);
 }
 
+LZ4F_dctx* NewLz4Context() {
+  LZ4F_dctx* made = nullptr;
+  return LZ4F_isError(LZ4F_createDecompressionContext(&made, LZ4F_VERSION)) == 0 ? made : nullptr;
+}
+
 absl::Status DecompressLz4(std::string_view compressed, ByteBuffer& out) {
-  thread_local const Owned<LZ4F_dctx, LZ4F_freeDecompressionContext> context([] {
-    LZ4F_dctx* made = nullptr;
-    INLOG_CHECK(LZ4F_isError(LZ4F_createDecompressionContext(&made, LZ4F_VERSION)) == 0);
-    return made;
-  }());
+  auto& context = PerThread<Reused<LZ4F_dctx, NewLz4Context, LZ4F_freeDecompressionContext>>();
   LZ4F_resetDecompressionContext(context.get());
   return DecodeFrames(compressed, out, [&](std::string_view in, char* room, size_t room_bytes) {
     size_t consumed = in.size();
@@ -148,23 +192,24 @@ absl::Status DecompressLz4(std::string_view compressed, ByteBuffer& out) {
 }
 
 void CompressZstd(std::string_view in, ByteBuffer& out) {
-  thread_local const Owned<ZSTD_CCtx, ZSTD_freeCCtx> context(ZSTD_createCCtx());
+  auto& context = PerThread<Reused<ZSTD_CCtx, ZSTD_createCCtx, ZSTD_freeCCtx>>();
   const size_t bound = ZSTD_compressBound(in.size());
   const size_t size = ZSTD_compressCCtx(context.get(), out.Room(bound), bound, in.data(), in.size(),
                                         ZSTD_CLEVEL_DEFAULT);
+  if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation) throw std::bad_alloc();
   INLOG_CHECK(ZSTD_isError(size) == 0);
   out.Resize(out.size() + size);
 }
 
 absl::Status DecompressZstd(std::string_view compressed, ByteBuffer& out) {
-  thread_local Owned<ZSTD_DCtx, ZSTD_freeDCtx> context;
-  if (context == nullptr) context.reset(ZSTD_createDCtx());
+  auto& reused = PerThread<Reused<ZSTD_DCtx, ZSTD_createDCtx, ZSTD_freeDCtx>>();
+  ZSTD_DCtx* const context = reused.get();
   // A frame that does not declare its size can leave a window of 128 MiB in the context.
   constexpr size_t kKeptBytesMax = size_t{4} << 20;
-  const absl::Cleanup shrink = [] {
-    if (ZSTD_sizeof_DCtx(context.get()) > kKeptBytesMax) context.reset();
+  const absl::Cleanup shrink = [&] {
+    if (ZSTD_sizeof_DCtx(context) > kKeptBytesMax) reused.Free();
   };
-  ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
+  ZSTD_DCtx_reset(context, ZSTD_reset_session_only);
   // With room for all of it, zstd needs no window of its own.
   const auto declared = ZSTD_getFrameContentSize(compressed.data(), compressed.size());
   if (declared < ZSTD_CONTENTSIZE_ERROR && declared > kExpandedBytesMax) return TooLarge();
@@ -172,7 +217,7 @@ absl::Status DecompressZstd(std::string_view compressed, ByteBuffer& out) {
   return DecodeFrames(compressed, out, [&](std::string_view in, char* room, size_t room_bytes) {
     ZSTD_inBuffer input{in.data(), in.size(), 0};
     ZSTD_outBuffer output{room, room_bytes, 0};
-    const size_t result = ZSTD_decompressStream(context.get(), &output, &input);
+    const size_t result = ZSTD_decompressStream(context, &output, &input);
     return Step{input.pos, output.pos, result == 0, ZSTD_isError(result) != 0};
   });
 }

@@ -2,8 +2,16 @@
 
 #include "base/check.h"
 #include "base/errors.h"
+#include "format/per_thread.h"
 
 namespace inlog::internal {
+namespace {
+
+struct CompressedRecords {
+  ByteBuffer bytes;
+};
+
+}  // namespace
 
 absl::Status BatchTooLarge() {
   return Error(Reason::kRecordTooLarge, "a batch is larger than the limit of %d bytes",
@@ -42,10 +50,12 @@ void BatchBuilder::Compress(Compression codec) {
   if (codec == Compression::kNone || (shape_.attributes & kCodecBits) != 0 ||
       records.size() > kExpandedBytesMax)
     return;
-  thread_local ByteBuffer compressed;
+  ByteBuffer& compressed = PerThread<CompressedRecords>().bytes;
   compressed.Resize(0);
   internal::Compress(codec, records, compressed);
   buffer_.Resize(kBatchHeaderBytes);
+  // Records that do not compress get a little larger, and Append would then double the buffer.
+  buffer_.Reserve(kBatchHeaderBytes + compressed.size());
   buffer_.Append(compressed.view());
   shape_.size = buffer_.size();
   shape_.attributes |= static_cast<uint16_t>(codec);

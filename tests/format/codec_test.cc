@@ -1,13 +1,17 @@
 #include "format/codec.h"
 
+#include <random>
+
 #include "absl/strings/str_cat.h"
 #include "format/batch.h"
+#include "format/record_encoder.h"
 #include "support/engine_fixture.h"
 
 namespace inlog::test {
 namespace {
 
 using internal::ByteBuffer;
+using std::string_view_literals::operator""sv;
 
 constexpr std::array kCodecs{Compression::kGzip, Compression::kSnappy, Compression::kLz4,
                              Compression::kZstd};
@@ -24,6 +28,13 @@ absl::StatusOr<std::string> Expanded(Compression codec, std::string_view bytes) 
   EXPECT_LE(out.capacity(), 2 * internal::kExpandedBytesMax);
   if (!status.ok()) return status;
   return std::string(out.view());
+}
+
+std::string Noise(size_t size) {
+  std::string bytes(size, '\0');
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same in every run.
+  for (char& byte : bytes) byte = static_cast<char>(random());
+  return bytes;
 }
 
 TEST(Codecs, UseTheFramingsThatJavaReads) {
@@ -52,6 +63,76 @@ TEST(Codecs, RoundTripAndRefuseWhatIsCutShort) {
   EXPECT_THAT(Expanded(Compression{7}, "x"), FailsWith(Reason::kCorruption, "unknown codec 7"));
 }
 
+TEST(Codecs, RoundTripWhatDoesNotCompress) {
+  const std::string noise = Noise(1'000'000);
+  for (const Compression codec : kCodecs) {
+    for (const size_t size : {0U, 7U, 65'535U, 65'536U, 131'071U, 1'000'000U}) {
+      const std::string bytes = noise.substr(0, size);
+      EXPECT_TRUE(Must(Expanded(codec, Compressed(codec, bytes))) == bytes) << size;
+    }
+  }
+}
+
+TEST(Codecs, ABatchThatGrowsTakesOnlyTheMemoryThatItNeeds) {
+  for (const Compression codec : kCodecs) {
+    internal::BatchBuilder batch;
+    batch.Add({.value = Noise(100'000)}, 0, 1);
+    batch.Compress(codec);
+    EXPECT_EQ(batch.capacity(), batch.shape().size);
+  }
+}
+
+// zlib compressed these members. The last has an extra field, a name, a comment and a checksum in
+// its header.
+constexpr std::string_view kMemberText = "orders, orders, orders";
+constexpr std::string_view kCodedMember =
+    "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\xcb\x2f\x4a\x49\x2d\x2a\xd6\x51\xc8\x47"
+    "\xa1\x01\xa9\xb4\xe3\x09\x16\x00\x00\x00"sv;
+constexpr std::string_view kStoredMember =
+    "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x01\x16\x00\xe9\xff\x6f\x72\x64\x65\x72"
+    "\x73\x2c\x20\x6f\x72\x64\x65\x72\x73\x2c\x20\x6f\x72\x64\x65\x72\x73\xa9\xb4\xe3"
+    "\x09\x16\x00\x00\x00"sv;
+constexpr std::string_view kMemberWithFields =
+    "\x1f\x8b\x08\x1e\x00\x00\x00\x00\x00\x03\x04\x00\x41\x42\x00\x00\x6e\x61\x6d\x65"
+    "\x00\x6e\x6f\x74\x65\x00\x56\x0f\xcb\x2f\x4a\x49\x2d\x2a\xd6\x51\xc8\x47\xa1\x01"
+    "\xa9\xb4\xe3\x09\x16\x00\x00\x00"sv;
+
+TEST(Gzip, ReadsEveryMemberAndSkipsHeaderFields) {
+  std::string stream;
+  std::string text;
+  for (size_t size = 0; size < 300; ++size) {
+    absl::StrAppend(&stream, kCodedMember, Compressed(Compression::kGzip, std::string(size, 'x')),
+                    kStoredMember, kMemberWithFields);
+    absl::StrAppend(&text, kMemberText, std::string(size, 'x'), kMemberText, kMemberText);
+  }
+  EXPECT_TRUE(Must(Expanded(Compression::kGzip, stream)) == text);
+}
+
+TEST(Gzip, RefusesABadMemberInAnyPlace) {
+  const auto flipped = [](std::string_view member, size_t at, int bits) {
+    std::string bytes(member);
+    bytes[at] = static_cast<char>(bytes[at] ^ bits);
+    return bytes;
+  };
+  std::vector<std::string> bad = {
+      flipped(kCodedMember, 0, 1),                        // The magic.
+      flipped(kCodedMember, 2, 1),                        // The method.
+      flipped(kCodedMember, 3, 0x20),                     // A reserved flag.
+      flipped(kCodedMember, kCodedMember.size() - 8, 1),  // The checksum.
+      flipped(kCodedMember, kCodedMember.size() - 4, 1),  // The size.
+      flipped(kMemberWithFields, 16, 1),                  // The name, under the header's checksum.
+      std::string(20, '\0')};
+  for (size_t size = 1; size < kMemberWithFields.size(); ++size)
+    bad.emplace_back(kMemberWithFields.substr(0, size));
+  for (const std::string& member : bad) {
+    for (const std::string& stream : {member, absl::StrCat(kCodedMember, member)}) {
+      EXPECT_THAT(Expanded(Compression::kGzip, stream),
+                  FailsWith(Reason::kCorruption, "decompress"));
+    }
+  }
+  EXPECT_THAT(Expanded(Compression::kGzip, ""), FailsWith(Reason::kCorruption, "decompress"));
+}
+
 TEST(Codecs, RefuseToExpandPastTheLimit) {
   const std::string zeros(size_t{1} << 20, '\0');
   for (const Compression codec : kCodecs) {
@@ -63,6 +144,54 @@ TEST(Codecs, RefuseToExpandPastTheLimit) {
 }
 
 INLOG_TEST_IN_BOTH_WORLDS(Compressing);
+
+TEST_P(Compressing, ThreadsThatCompressFullBatchesKeepTheirOrder) {
+  constexpr int kThreads = 4;
+  constexpr int kRecords = 2000;
+  Create("t", 1, {{"durability", "process-crash"}});
+  const auto producer =
+      NewProducer({.compression = Compression::kZstd, .buffer_bytes = 20'000, .batch_bytes = 1000});
+  std::vector<std::shared_ptr<Task>> tasks;
+  for (int thread = 0; thread < kThreads; ++thread) {
+    tasks.push_back(Spawn([&, thread] {
+      for (int i = 0; i < kRecords; ++i) {
+        EXPECT_OK(producer->Send({.topic = "t", .value = absl::StrCat(thread, " ", i)}));
+        if (i % 500 == 499) EXPECT_OK(producer->Flush());
+      }
+    }));
+  }
+  tasks.clear();
+  std::array<int, kThreads> counts{};
+  for (const std::string& value : Drain(*Assigned({{"t", 0}}))) {
+    const auto thread = static_cast<size_t>(value[0] - '0');
+    ASSERT_EQ(value, absl::StrCat(thread, " ", counts.at(thread)++));
+  }
+  EXPECT_THAT(counts, ::testing::Each(kRecords));
+}
+
+TEST_P(Compressing, EveryRecordHasAnOutcomeIfItsTopicIsDeletedMeanwhile) {
+  for (int round = 0; round < 10; ++round) {
+    Create("t", 1, {{"durability", "process-crash"}});
+    const auto producer = NewProducer({.compression = Compression::kZstd, .batch_bytes = 20'000});
+    const std::string value = Noise(5000);
+    std::atomic<int> without_outcome = 0;
+    const auto send = [&] {
+      const bool accepted =
+          producer->Send({.topic = "t", .value = value}, [&](const auto&) { --without_outcome; })
+              .ok();
+      if (accepted) ++without_outcome;
+      return accepted;
+    };
+    const std::shared_ptr<Task> task = Spawn([&] {
+      for (int i = 0; i < 1000 && send();) ++i;
+    });
+    for (int i = 0; i < 50; ++i) send();
+    Must(admin().DeleteTopic("t"));
+    task->Join();
+    producer->Flush().IgnoreError();
+    EXPECT_EQ(without_outcome, 0);
+  }
+}
 
 TEST_P(Compressing, TheTopicsCodecOutranksTheProducers) {
   const std::string value(5000, 'v');

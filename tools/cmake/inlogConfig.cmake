@@ -7,11 +7,11 @@ find_dependency(RocksDB CONFIG)
 find_dependency(PkgConfig)
 
 pkg_check_modules(inlog_isal QUIET IMPORTED_TARGET libisal)
-pkg_check_modules(inlog_codecs QUIET IMPORTED_TARGET liblz4 libzstd snappy zlib)
+pkg_check_modules(inlog_codecs QUIET IMPORTED_TARGET liblz4 libzstd snappy)
 pkg_check_modules(inlog_re2 QUIET IMPORTED_TARGET re2)
 if(NOT inlog_isal_FOUND OR NOT inlog_codecs_FOUND OR NOT inlog_re2_FOUND)
   set(inlog_FOUND FALSE)
-  set(inlog_NOT_FOUND_MESSAGE "inlog needs libisal, liblz4, libzstd, re2, snappy and zlib from pkg-config")
+  set(inlog_NOT_FOUND_MESSAGE "inlog needs libisal, liblz4, libzstd, re2 and snappy from pkg-config")
   return()
 endif()
 

@@ -26,6 +26,8 @@ struct SendBatch {
   BatchBuilder records;
   std::shared_ptr<LiveTransaction> transaction;
   bool open = true;
+  // True while a thread in Send has taken `records` away, to compress them.
+  bool compressing = false;
   Instant due;
   size_t charged_bytes = 0;
   Instant started;

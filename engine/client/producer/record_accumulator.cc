@@ -101,9 +101,11 @@ absl::Status RecordAccumulator::Add(const std::shared_ptr<Partition>& partition,
                          ? nullptr
                          : &partition_queue.waiting.back();
   size_t size_before = batch == nullptr ? 0 : batch->records.shape().size;
+  SendBatch* full = nullptr;
   if (batch == nullptr || !batch->records.Add(record, timestamp_ms, batch_bytes_)) [[unlikely]] {
+    full = batch;
     // The record is added first, so that a failed allocation leaves no empty batch to be written.
-    BatchBuilder records = NewBufferLocked(/*expect_full=*/batch != nullptr);
+    BatchBuilder records = NewBufferLocked(/*expect_full=*/full != nullptr);
     records.Add(record, timestamp_ms, batch_bytes_);
     batch = &StartBatchLocked(partition_queue, std::move(records));
     size_before = 0;
@@ -126,7 +128,26 @@ absl::Status RecordAccumulator::Add(const std::shared_ptr<Partition>& partition,
     if (std::none_of(batch->senders.begin(), batch->senders.end(), same))
       batch->senders.emplace_back(thread);
   }
+  if (full != nullptr) [[unlikely]]
+    CompressFull(partition_queue, *full);
   return absl::OkStatus();
+}
+
+void RecordAccumulator::CompressFull(PartitionQueue& partition_queue, SendBatch& batch) {
+  const Compression codec = partition_queue.partition->CodecFor(compression_);
+  if (codec == Compression::kNone) return;
+  const std::shared_ptr<PartitionQueue> held = partition_queue.shared_from_this();
+  const uint64_t id = batch.id;
+  BatchBuilder records = std::exchange(batch.records, {});
+  batch.compressing = true;
+  WithoutLock(mutex_, [&] { records.Compress(codec); });
+  // The batch has failed and left the queue if an earlier one was refused meanwhile.
+  const auto found =
+      std::ranges::find(held->waiting.rbegin(), held->waiting.rend(), id, &SendBatch::id);
+  if (found == held->waiting.rend()) return;
+  found->records = std::move(records);
+  found->compressing = false;
+  ScheduleLocked(*held);
 }
 
 absl::StatusOr<std::shared_ptr<LiveTransaction>> RecordAccumulator::AdmitLocked() const {
@@ -272,8 +293,11 @@ SendBatches RecordAccumulator::TakeDue(PartitionQueue& partition_queue) {
   const bool keep_last =
       last.open && (!partition_queue.writer.empty() || partition_queue.waiting.size() > 1 ||
                     last.due > runtime_->Now());
-  due.splice(due.end(), partition_queue.waiting, partition_queue.waiting.begin(),
-             keep_last ? std::prev(partition_queue.waiting.end()) : partition_queue.waiting.end());
+  SendBatches& waiting = partition_queue.waiting;
+  const auto end =
+      std::ranges::find_if(waiting.begin(), keep_last ? std::prev(waiting.end()) : waiting.end(),
+                           &SendBatch::compressing);
+  due.splice(due.end(), waiting, waiting.begin(), end);
   return due;
 }
 
@@ -340,6 +364,8 @@ void RecordAccumulator::PlanNextTurn(PartitionQueue& partition_queue) {
     if (last_queue_ == &partition_queue) last_queue_ = nullptr;
     return;
   }
+  // The thread that compresses asks for the next turn.
+  if (partition_queue.writer.empty() && partition_queue.waiting.front().compressing) return;
   const Instant now = runtime_->Now();
   const Instant due = partition_queue.writer.empty() ? partition_queue.waiting.front().due
                                                      : partition_queue.writer.deadline();

@@ -7,6 +7,9 @@
 // The engine's sender thread does the writing. If writes are acknowledged at once and records keep
 // coming, that thread rests between its turns. Otherwise it would take a few records at a time, and
 // compete with the producer for the lock.
+//
+// A batch that fills up is compressed by the thread whose Send found it full, so compression uses
+// as many processors as there are sending threads. The sender thread compresses the other batches.
 #pragma once
 
 #include <deque>
@@ -47,7 +50,8 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   bool HasRoom(const Record& record) const INLOG_REQUIRES(mutex_) {
     return held_bytes_ + PayloadSize(record) <= buffer_bytes_ || held_bytes_ == 0;
   }
-  // AwaitRoom and AwaitSettled release the lock while they wait.
+  // AwaitRoom and AwaitSettled release the lock while they wait. Add releases it while it
+  // compresses, which is after it has accepted the record.
   absl::Status AwaitRoom(const Record& record) INLOG_REQUIRES(mutex_);
   // Waits until every record that was sent to the partition so far has an outcome.
   absl::Status AwaitSettled(const Partition& partition, absl::Duration timeout)
@@ -128,6 +132,8 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   BatchBuilder NewBufferLocked(bool expect_full) INLOG_REQUIRES(mutex_);
   SendBatch& StartBatchLocked(PartitionQueue& partition_queue, BatchBuilder records)
       INLOG_REQUIRES(mutex_);
+  // Releases the lock meanwhile. `batch` is closed, and is in the queue's `waiting`.
+  void CompressFull(PartitionQueue& partition_queue, SendBatch& batch) INLOG_REQUIRES(mutex_);
   // Asks the sender thread to serve the queue. `may_gather` means that the queue has only an open
   // batch, which can wait for a turn that is already planned.
   void ScheduleLocked(PartitionQueue& partition_queue, bool may_gather = false)
