@@ -40,9 +40,10 @@ const Registration single({
     .contenders = Readers({}, 2'000'000,
                           {{kChronicle, 2'000'000}, {kAeron, 500'000}, {kKafka, 500'000}}),
     .quoted = {{kChronicle, 21}, {kKafka, 6.9}},
-    .comparisons = WithRatios({{.figure = kRate, .to = kKafka, .must = AtLeast(3)},
-                               {.figure = kRate, .to = kChronicle, .goal = AtLeast(2)}},
-                              {"floor", kAeron, "RocksDB", "SQLite"}),
+    .comparisons =
+        WithRatios({{.figure = kRate, .to = kKafka, .must = AtLeast(3)},
+                    {.figure = kRate, .to = kChronicle, .must = AtLeast(1.4), .goal = AtLeast(2)}},
+                   {"floor", kAeron, "RocksDB", "SQLite"}),
 });
 
 const Registration batched({
@@ -51,10 +52,11 @@ const Registration batched({
     .contenders =
         Readers({.records = kRecordsPerBatch}, 25'000,
                 {{kChronicle, 25'000}, {kAeron, 25'000}, {kKafka, 15'000}, {kKafkaBroker, 5000}}),
-    .quoted = {{kKafka, 15}},
+    .quoted = {{kChronicle, 46}, {kKafka, 15}},
     .comparisons = WithRatios({{.figure = kRate, .to = kKafka, .must = AtLeast(3)},
+                               {kRate, "inlog", kChronicle, AtLeast(0.7), AtLeast(1)},
                                {.figure = kRate, .to = "floor", .goal = AtLeast(0.8)}},
-                              {kChronicle, kAeron, kKafkaBroker, "RocksDB", "SQLite"}),
+                              {kAeron, kKafkaBroker, "RocksDB", "SQLite"}),
 });
 
 }  // namespace

@@ -25,6 +25,14 @@ uint32_t ShortCrc32c(std::string_view bytes);
 uint32_t InterleavedMismatches(const std::array<Checksummed, 3>& three);
 #endif
 
+// The CRC-32C of some bytes followed by `bytes`, where `crc` is that of the former. Up to 2 GiB.
+inline uint32_t ExtendCrc32c(uint32_t crc, std::string_view bytes) {
+  INLOG_CHECK(bytes.size() <= INT32_MAX);
+  // ISA-L does not write through the pointer.
+  auto* data = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));
+  return ~crc32_iscsi(data, static_cast<int>(bytes.size()), ~crc);
+}
+
 // CRC-32C of up to 2 GiB.
 inline uint32_t Crc32c(std::string_view bytes) {
 #ifdef __x86_64__
@@ -33,10 +41,7 @@ inline uint32_t Crc32c(std::string_view bytes) {
     return ShortCrc32c(bytes);
   }
 #endif
-  INLOG_CHECK(bytes.size() <= INT32_MAX);
-  // ISA-L does not write through the pointer.
-  auto* data = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));
-  return ~crc32_iscsi(data, static_cast<int>(bytes.size()), ~uint32_t{0});
+  return ExtendCrc32c(0, bytes);
 }
 
 // Whether all three checksums match. For short inputs of similar size, this is faster than checking

@@ -1,12 +1,129 @@
 // Decodes batches into records, without copying the records.
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "format/batch.h"
 #include "inlog/record.h"
 
 namespace inlog::internal {
+
+// A record with a value, no headers and no varint of more than two bytes. Most records are plain,
+// and need their bounds checked only a few times, and not at every byte.
+class PlainRecord {
+ public:
+  // The most bytes that come before the value, apart from the key's own.
+  static constexpr ptrdiff_t kPrefixBytesMax = 11;
+
+  // Reads the record at `at`, which must be at least kPrefixBytesMax before `limit`. Returns false
+  // if the record is not plain, is malformed or goes past `limit`.
+  [[gnu::always_inline]] bool Parse(const char* at, const char* limit) {
+    size_t length = 0;
+    if (!TakeShort(at, length) || (length & 1) != 0 || length / 2 > Distance(at, limit))
+        [[unlikely]]
+      return false;
+    end_ = at + (length / 2);
+    ++at;  // The attributes.
+    if (!TakeShort(at, timestamp_)) [[unlikely]]
+      return false;
+    offset_at_ = at;
+    if (!TakeShort(at, offset_) || !TakeShort(at, key_size_)) [[unlikely]]
+      return false;
+    key_ = at;
+    if (key_size_ != kNull) {
+      if ((key_size_ & 1) != 0 || (key_size_ / 2) + 2 > Distance(at, limit)) [[unlikely]]
+        return false;
+      at += key_size_ / 2;
+    }
+    size_t value_size = 0;
+    if (!TakeShort(at, value_size)) [[unlikely]]
+      return false;
+    value_ = at;
+    // The value must fill the record, except for the last byte, which is the number of headers.
+    return static_cast<ptrdiff_t>(value_size) == 2 * (end_ - 1 - at) && end_[-1] == 0;
+  }
+
+  // Like Parse, for a record that must fill `body`, and have the batch's offset and timestamp.
+  [[gnu::always_inline]] bool ParseOnly(std::string_view body) {
+    const char* const limit = body.data() + body.size();
+    return std::ssize(body) >= kPrefixBytesMax && Parse(body.data(), limit) && end_ == limit &&
+           (timestamp_ | offset_) == 0;
+  }
+
+  // Counts the records after this one that differ from it only in the bytes of their keys and
+  // values, and whose offsets go up by one. Comparing is cheaper than parsing, and records often
+  // have a fixed size. This record starts at `start`. Counts at most `count_max`, and none that
+  // ends past `limit`. It may count fewer than there are.
+  [[gnu::always_inline]] size_t CountAlike(const char* start, const char* limit,
+                                           size_t count_max) const {
+    const size_t size = Distance(start, end_);
+    const size_t prefix_bytes = Distance(start, key_);
+    if (prefix_bytes > sizeof(uint64_t) || size < sizeof(uint64_t)) return 0;
+    // The prefix has every field before the key. A varint's first byte has its lowest bits, and
+    // counting stops before that byte of the offset overflows.
+    const uint64_t prefix_mask = ~uint64_t{0} << (8 * (sizeof(uint64_t) - prefix_bytes));
+    const uint64_t step = uint64_t{2} << (8 * (sizeof(uint64_t) - 1 - Distance(start, offset_at_)));
+    count_max = std::min(count_max, (0x7F - (offset_ & 0x7F)) / 2);
+    uint64_t prefix = Load<uint64_t>(start) & prefix_mask;
+    // These are the same byte if the value's size has only one.
+    const size_t size_first = prefix_bytes + (key_size_ / 2);
+    const size_t size_last = Distance(start, value_) - 1;
+    size_t count = 0;
+    for (const char* at = end_; count < count_max && size <= Distance(at, limit); at += size) {
+      prefix += step;
+      if ((Load<uint64_t>(at) & prefix_mask) != prefix || at[size_first] != start[size_first] ||
+          at[size_last] != start[size_last] || at[size - 1] != 0) [[unlikely]]
+        break;
+      ++count;
+    }
+    return count;
+  }
+
+  // Moves to the next record that CountAlike has counted. `size` is the size of each.
+  void PassAlike(ptrdiff_t size) {
+    offset_ += 2;
+    key_ += size;
+    value_ += size;
+    end_ += size;
+  }
+
+  const char* end() const { return end_; }
+  int64_t timestamp_delta() const { return Unzigzag(timestamp_); }
+  int64_t offset_delta() const { return Unzigzag(offset_); }
+  // `delta` must not be negative.
+  bool HasOffsetDelta(int64_t delta) const { return offset_ == 2 * static_cast<size_t>(delta); }
+  [[gnu::always_inline]] NullableBytes key() const {
+    return key_size_ == kNull ? NullableBytes() : NullableBytes({key_, key_size_ / 2});
+  }
+  std::string_view value() const { return {value_, Distance(value_, end_ - 1)}; }
+
+ private:
+  static constexpr size_t kNull = 1;
+
+  static size_t Distance(const char* from, const char* to) {
+    return static_cast<size_t>(to - from);
+  }
+  // Takes a varint of one or two bytes, and leaves it in zigzag form.
+  [[gnu::always_inline]] static bool TakeShort(const char*& at, size_t& bits) {
+    bits = static_cast<uint8_t>(*at++);
+    if (bits < 0x80) return true;
+    const size_t second = static_cast<uint8_t>(*at++);
+    bits += (second << 7) - 0x80;
+    return second < 0x80;
+  }
+
+  // These three are in zigzag form.
+  size_t timestamp_ = 0;
+  size_t offset_ = 0;
+  size_t key_size_ = 0;
+  const char* offset_at_ = nullptr;
+  const char* key_ = nullptr;
+  const char* value_ = nullptr;
+  const char* end_ = nullptr;
+};
 
 // Walks the records of one batch. Safe on any bytes.
 class RecordDecoder {
@@ -38,7 +155,15 @@ class RecordDecoder {
   // left() > 0.
   [[gnu::always_inline]] bool Next(RecordView& record) {
     Deltas deltas;
-    if (!TakePlain(record, deltas)) [[unlikely]] {
+    const char* const limit = rest_.data() + rest_.size();
+    if (PlainRecord plain; std::ssize(rest_) >= PlainRecord::kPrefixBytesMax &&
+                           plain.Parse(rest_.data(), limit)) [[likely]] {
+      record.key = plain.key();
+      record.value = plain.value();
+      record.headers = {};
+      deltas = {.timestamp = plain.timestamp_delta(), .offset = plain.offset_delta()};
+      rest_ = {plain.end(), limit};
+    } else {
       // Copies, so that the decoder itself can stay in registers.
       std::string_view rest = rest_;
       Deltas other;
@@ -57,6 +182,45 @@ class RecordDecoder {
     record.offset = base_offset_ + deltas.offset;
     return !__builtin_add_overflow(timestamp_ms_, deltas.timestamp & delta_mask_,
                                    &record.timestamp_ms);
+  }
+
+  // Does what Next does, but faster, for up to `count` plain records whose offsets have no gaps. It
+  // calls `add(record, offset, timestamp_ms)` for each. It stops once bytes_left() is `bytes_floor`
+  // or less, and before any record that needs more checks, such as the last. Use Next for that one.
+  template <typename Add>
+  [[gnu::always_inline]] void PassPlain(size_t count, size_t bytes_floor, Add add) {
+    bytes_floor = std::max(bytes_floor, size_t{PlainRecord::kPrefixBytesMax});
+    if (rest_.size() <= bytes_floor || offset_delta_ + left_ > last_offset_delta_) return;
+    // In locals, which can stay in registers.
+    const char* at = rest_.data();
+    const char* const limit = at + rest_.size();
+    const char* const stop = limit - bytes_floor;
+    const Offset base_offset = base_offset_;
+    const int64_t base_ms = timestamp_ms_;
+    const int64_t delta_mask = delta_mask_;
+    int64_t delta = offset_delta_ + 1;
+    const int64_t delta_end = delta + std::min(static_cast<int64_t>(count), left_ - 1);
+    // Where sizes vary, looking for records that are alike would only mislead the branch predictor.
+    for (bool alike = true; delta < delta_end && at < stop;) {
+      PlainRecord plain;
+      int64_t timestamp_ms = 0;
+      if (!plain.Parse(at, limit) || !plain.HasOffsetDelta(delta) ||
+          __builtin_add_overflow(base_ms, plain.timestamp_delta() & delta_mask, &timestamp_ms))
+          [[unlikely]]
+        break;
+      add(plain, base_offset + delta++, timestamp_ms);
+      const char* const start = std::exchange(at, plain.end());
+      if (!alike || at >= stop) continue;
+      size_t more = plain.CountAlike(start, stop, static_cast<size_t>(delta_end - delta));
+      for (alike = more > 0; more > 0; --more) {
+        plain.PassAlike(at - start);
+        add(plain, base_offset + delta++, timestamp_ms);
+      }
+      at = plain.end();
+    }
+    left_ -= delta - 1 - offset_delta_;
+    offset_delta_ = delta - 1;
+    rest_ = {at, limit};
   }
 
  private:
@@ -81,44 +245,6 @@ class RecordDecoder {
       in.Bytes();
     }
     return in.done();
-  }
-
-  // A faster TakeAny for a record with a value, no headers and no varint of more than two bytes.
-  // Returns false for any other record. It checks the bounds a few times, and not at every byte.
-  [[gnu::always_inline]] bool TakePlain(RecordView& record, Deltas& deltas) {
-    constexpr size_t kBeforeValueMax = 11;
-    constexpr size_t kNull = 1;
-    if (rest_.size() < kBeforeValueMax) return false;
-    const auto* const bytes = reinterpret_cast<const uint8_t*>(rest_.data());
-    size_t at = 0;
-    size_t second_bytes = 0;
-    const auto zigzagged = [&]() -> size_t {
-      const size_t first = bytes[at++];
-      if (first < 0x80) return first;
-      second_bytes |= bytes[at];
-      return (first - 0x80) | (size_t{bytes[at++]} << 7);
-    };
-    const size_t length = zigzagged();
-    const size_t end = at++ + (length / 2);
-    deltas = {.timestamp = Unzigzag(zigzagged()), .offset = Unzigzag(zigzagged())};
-    const size_t key = zigzagged();
-    size_t signs = length;
-    if (key == kNull) {
-      record.key = std::nullopt;
-    } else {
-      record.key = std::string_view(rest_.data() + at, key / 2);
-      signs |= key;
-      at += key / 2;
-      if (at + 2 > rest_.size()) return false;
-    }
-    const size_t value = zigzagged();
-    if ((((signs | value) & 1) | (second_bytes & 0x80)) != 0 || at + (value / 2) + 1 != end ||
-        end > rest_.size() || bytes[end - 1] != 0)
-      return false;
-    record.value = std::string_view(rest_.data() + at, value / 2);
-    record.headers = {};
-    rest_.remove_prefix(end);
-    return true;
   }
 
   std::string_view rest_;

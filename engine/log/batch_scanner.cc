@@ -7,6 +7,31 @@
 
 namespace inlog::internal {
 
+uint32_t BatchScanner::ChecksumAndPrefetch(BatchView batch) {
+  // A processor waits for only so many cache lines at once, so they are asked for a few at a time.
+  constexpr size_t kPieceBytes = 2048;
+  std::string_view rest = batch.checksummed().bytes;
+  const size_t share = ScannerShare(batch.size(), batch.count());
+  uintptr_t line = reinterpret_cast<uintptr_t>(rest.data() + rest.size()) + kPrefetchLeadBytes;
+  uintptr_t until = line;
+  const auto prefetch = [&](size_t bytes) {
+    for (until += bytes; line < until; line += kCacheLineBytes) Prefetch(line);
+  };
+  const size_t pieces = rest.size() / kPieceBytes;
+  if (pieces < 2) {
+    prefetch(share);
+    return Crc32c(rest);
+  }
+  uint32_t crc = 0;
+  for (size_t left = pieces; left > 0; --left) {
+    prefetch(share / pieces);
+    const size_t size = left > 1 ? kPieceBytes : rest.size();
+    crc = ExtendCrc32c(crc, rest.substr(0, size));
+    rest.remove_prefix(size);
+  }
+  return crc;
+}
+
 absl::Status BatchScanner::LoadNext(BatchView& batch) {
   const uint32_t size = segment_->extent().size_bytes;
   const size_t available = size - std::min(size, place_.position);

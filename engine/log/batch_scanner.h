@@ -19,6 +19,8 @@ struct BatchPlace {
   Offset offset = 0;
 };
 
+inline constexpr size_t kCacheLineBytes = 64;
+
 // The address need not be mapped. Always inlined, because GCC otherwise removes the call as having
 // no effect.
 [[gnu::always_inline]] inline void Prefetch(uintptr_t address) {
@@ -61,8 +63,8 @@ class BatchScanner {
     for (BatchView a, b, c;;) {
       // Each header says where the next batch starts, so one cache miss would delay all later
       // batches.
-      for (uintptr_t line = 2048; line < 2048 + 512; line += 64)
-        Prefetch(reinterpret_cast<uintptr_t>(ahead.data()) + line);
+      for (uintptr_t line = 0; line < 512; line += kCacheLineBytes)
+        Prefetch(reinterpret_cast<uintptr_t>(ahead.data()) + kPrefetchLeadBytes + line);
       std::string_view rest = ahead;
       if (!FrameSmall(rest, a) || !FrameSmall(rest, b) || !FrameSmall(rest, c) ||
           !AllMatch({a.checksummed(), b.checksummed(), c.checksummed()}) || !pass(a) || !pass(b) ||
@@ -75,15 +77,25 @@ class BatchScanner {
   const std::shared_ptr<const void>& owner() const { return owner_; }
   // The size of the buffer that owner() keeps alive. Zero if the bytes are mapped.
   size_t buffer_bytes() const { return buffer_bytes_; }
-  // Where the next batch is in memory, if it is loaded. Only for prefetching.
+  // Where the next batch is in memory, if it is loaded.
   const char* ahead() const { return ahead_.data(); }
+
+  // Memory should stay busy both while a batch is checksummed and while it is decoded. So for each
+  // batch, as many later bytes are prefetched as the batch has, in two shares. The decoder's share
+  // is a cache line for each record, and Next prefetches the bytes before that share.
+  //
+  // Where the decoder's share continues, if the last batch has `records_left` of its records to go.
+  uintptr_t DecoderPrefetchStart(size_t batch_bytes, int32_t records_left) const {
+    return reinterpret_cast<uintptr_t>(ahead_.data()) + kPrefetchLeadBytes +
+           ScannerShare(batch_bytes, records_left);
+  }
 
   // Prefetches the segment's extent and the place where a writer on another processor will add the
   // next batch. These cache lines then arrive together, and not one after another.
   [[gnu::always_inline]] void PrefetchNews() const {
     if (!ahead_.empty() || segment_ == nullptr) return;
     __builtin_prefetch(segment_->extent_address());
-    for (uintptr_t line = 0; line < 256; line += 64)
+    for (uintptr_t line = 0; line < 256; line += kCacheLineBytes)
       Prefetch(reinterpret_cast<uintptr_t>(cache_.data.data()) + place_.position + line);
   }
 
@@ -106,6 +118,20 @@ class BatchScanner {
   }
 
  private:
+  // How far ahead a prefetch must be, to have arrived when its bytes are needed.
+  static constexpr size_t kPrefetchLeadBytes = 2048;
+  // After a larger batch, the prefetched bytes would leave the cache before they are needed.
+  static constexpr size_t kPrefetchedBatchBytesMax = size_t{512} << 10;
+
+  static size_t ScannerShare(size_t batch_bytes, int32_t records) {
+    return batch_bytes - std::min(batch_bytes, kCacheLineBytes * static_cast<size_t>(records));
+  }
+  uint32_t Checksum(BatchView batch) const {
+    const bool prefetches = ahead_.size() > batch.size() + kPrefetchLeadBytes &&
+                            batch.size() <= kPrefetchedBatchBytesMax && buffer_bytes_ == 0;
+    return prefetches ? ChecksumAndPrefetch(batch) : batch.ComputeCrc();
+  }
+  static uint32_t ChecksumAndPrefetch(BatchView batch);
   static bool FrameSmall(std::string_view& bytes, BatchView& batch) {
     constexpr size_t kSmallBytesMax = 640;
     batch = BatchView(bytes.data());
@@ -124,7 +150,7 @@ class BatchScanner {
     if (ahead_.size() < kBatchHeaderBytes) return false;
     batch = BatchView(ahead_.data());
     if (!batch.IsFramed(ahead_.size()) || batch.base_offset() != place_.offset ||
-        batch.ComputeCrc() != batch.crc()) {
+        Checksum(batch) != batch.crc()) {
       return false;
     }
     Pass(batch, ahead_, place_);

@@ -20,6 +20,64 @@ bool IsLone(BatchView batch) {
   return batch.attributes() == 0 && batch.count() == 1 && batch.last_offset_delta() == 0;
 }
 
+// Checksumming or decompressing a batch leaves much of it in the processor's outer caches.
+[[gnu::always_inline]] inline void PrefetchNear(const char* decoded_end) {
+  Prefetch(reinterpret_cast<uintptr_t>(decoded_end) + 1024);
+}
+
+// Given to emplace_back, it makes a view at its place in the vector, so that each field is stored
+// only once.
+struct PlainView {
+  // NOLINTNEXTLINE(google-explicit-constructor): emplace_back converts it.
+  [[gnu::always_inline]] operator RecordView() const {
+    return {.topic = origin.topic,
+            .partition = origin.partition,
+            .leader_epoch = epoch,
+            .offset = offset,
+            .timestamp_ms = timestamp_ms,
+            .key = plain.key(),
+            .value = plain.value(),
+            .topic_id = origin.topic_id};
+  }
+
+  const RecordView& origin;
+  LeaderEpoch epoch;
+  PlainRecord plain;
+  Offset offset;
+  int64_t timestamp_ms;
+};
+
+// Adds the view of the decoder's next record. Returns false if the record is malformed.
+[[gnu::always_inline]] inline bool AddView(RecordDecoder& decoder, const RecordView& origin,
+                                           LeaderEpoch epoch, std::vector<RecordView>& views) {
+  RecordView& record = views.emplace_back(origin);
+  record.leader_epoch = epoch;
+  if (decoder.Next(record)) [[likely]]
+    return true;
+  views.pop_back();
+  return false;
+}
+
+[[gnu::noinline, gnu::flatten]] bool AddOnlyView(BatchView batch, const RecordView& origin,
+                                                 std::vector<RecordView>& views) {
+  RecordDecoder decoder(batch, batch.body());
+  return AddView(decoder, origin, batch.leader_epoch(), views);
+}
+
+// Adds a view for each record of RecordDecoder::PassPlain, and prefetches one line after `ahead`
+// for each. This is a function of its own so that its loop has all the registers.
+[[gnu::noinline, gnu::flatten, gnu::hot]] void AddPlainViews(RecordDecoder& decoder, size_t count,
+                                                             size_t bytes_floor, uintptr_t ahead,
+                                                             const RecordView& origin,
+                                                             LeaderEpoch epoch,
+                                                             std::vector<RecordView>& views) {
+  decoder.PassPlain(count, bytes_floor, [&](const PlainRecord& plain, Offset offset, int64_t ms) {
+    Prefetch(ahead += kCacheLineBytes);
+    PrefetchNear(plain.end());
+    views.emplace_back(PlainView{origin, epoch, plain, offset, ms});
+  });
+}
+
 // Copies the bytes of `views` into a new buffer, and makes the views point there.
 std::shared_ptr<const void> CopyOut(std::span<RecordView> views) {
   size_t size = 0;
@@ -125,33 +183,33 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
   INLOG_DCHECK(offset_ < limit && !sink.full());
   if (decoder_.next_offset_min() < offset_) [[unlikely]]
     decoder_.SkipTo(offset_);
-  // Local copies, so that the compiler knows that the stores into `views` do not change them.
-  RecordDecoder decoder = decoder_;
   const LeaderEpoch epoch = epoch_.epoch;
   const size_t size_before = sink.views.size();
-  const size_t bytes_before = decoder.bytes_left();
+  const size_t bytes_before = decoder_.bytes_left();
   const size_t bytes_floor =
       bytes_before - std::min(bytes_before, static_cast<size_t>(sink.bytes_left));
-  // Prefetch the next batch while these records are decoded, so that its checksum does not wait for
-  // memory.
-  auto ahead = reinterpret_cast<uintptr_t>(scanner_.ahead());
-  const bool expanded = expanded_ != nullptr;
-  const size_t stride = expanded ? 56 : 112;
-  size_t count = std::min({static_cast<size_t>(decoder.left()), sink.records_left,
+  const size_t batch_bytes = scanner_.place().position - batch_place_.position;
+  uintptr_t ahead = scanner_.DecoderPrefetchStart(batch_bytes, decoder_.left());
+  size_t count = std::min({static_cast<size_t>(decoder_.left()), sink.records_left,
                            static_cast<size_t>(limit - offset_)});
+  // With fewer records, the call costs more than it saves.
+  constexpr size_t kPlainRunMin = 8;
+  if (count >= kPlainRunMin) {
+    AddPlainViews(decoder_, count, bytes_floor, ahead, origin, epoch, sink.views);
+    const size_t added = sink.views.size() - size_before;
+    count -= added;
+    ahead += added * kCacheLineBytes;
+  }
+  // A local copy, so that the compiler knows that the stores into `views` do not change it.
+  RecordDecoder decoder = decoder_;
   bool sound = true;
-  for (; count > 0 && sound; --count) {
-    Prefetch(ahead += stride);
-    Prefetch(ahead + (stride / 2));
-    if (expanded) Prefetch(reinterpret_cast<uintptr_t>(decoder.rest()) + 1024);
-    RecordView& record = sink.views.emplace_back(origin);
-    record.leader_epoch = epoch;
-    sound = decoder.Next(record);
-    if (decoder.bytes_left() <= bytes_floor && bytes_floor > 0) break;
+  for (; count > 0 && sound && (decoder.bytes_left() > bytes_floor || bytes_floor == 0); --count) {
+    Prefetch(ahead += kCacheLineBytes);
+    PrefetchNear(decoder.rest());
+    sound = AddView(decoder, origin, epoch, sink.views);
   }
   decoder_ = decoder;
 
-  if (!sound) sink.views.pop_back();
   // After a gap that compaction left, a record can be past `limit`. The decoder cannot step back,
   // so such records are dropped and the batch is rewound.
   bool overshot = false;
@@ -184,11 +242,10 @@ absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& si
         bytes_left <= 0) [[unlikely]]
       return false;
     const std::string_view body = batch.body();
-    RecordDecoder decoder(batch, body);
-    RecordView& record = sink.views.emplace_back(origin);
-    record.leader_epoch = epoch;
-    if (!decoder.Next(record)) [[unlikely]] {
-      sink.views.pop_back();
+    if (PlainRecord plain; plain.ParseOnly(body)) [[likely]] {
+      sink.views.emplace_back(
+          PlainView{origin, epoch, plain, batch.base_offset(), batch.base_timestamp_ms()});
+    } else if (!AddOnlyView(batch, origin, sink.views)) {
       return false;
     }
     bytes_left -= std::ssize(body);

@@ -95,5 +95,48 @@ TEST(Format, EveryShortenedBodyIsMalformed) {
   }
 }
 
+// What a decoder gives for `body` when it uses Next alone, or PassPlain before each Next.
+std::string Decoded(BatchView batch, std::string_view body, bool pass_plain) {
+  WireWriter out;
+  RecordDecoder decoder(batch, body);
+  const auto add = [&](const PlainRecord& plain, Offset offset, int64_t timestamp_ms) {
+    out.Varint(offset).Varint(timestamp_ms).Bytes(plain.key()).Bytes(plain.value()).Count(0);
+  };
+  for (RecordView record; decoder.left() > 0;) {
+    if (pass_plain) decoder.PassPlain(100, 0, add);
+    if (!decoder.Next(record)) return out.Raw("malformed").str();
+    out.Varint(record.offset).Varint(record.timestamp_ms).Bytes(record.key).Bytes(record.value);
+    out.Count(record.headers.size());
+  }
+  return out.str();
+}
+
+TEST(Format, PassingPlainRecordsAgreesWithNextOnAnyDamage) {
+  for (const NullableBytes key : {NullableBytes(), NullableBytes("key")}) {
+    for (const size_t value_bytes : {size_t{0}, size_t{5}, size_t{64}}) {
+      // Offsets above 63 take a second byte.
+      BatchBuilder builder;
+      for (int i = 0; i < 70; ++i) {
+        const std::string value(value_bytes + (i == 50 ? 1 : 0), static_cast<char>(i));
+        builder.Add({.key = key, .value = value}, 1000 + (i / 30), SIZE_MAX);
+      }
+      const std::span<char> bytes = builder.Seal();
+      PlaceBatch(bytes.data(), 7, 0);
+      const BatchView batch(bytes.data());
+      ASSERT_FALSE(Decoded(batch, batch.body(), true).ends_with("malformed"));
+      for (size_t at = 0; at < batch.body().size(); ++at) {
+        if (value_bytes > 5 && at > 400 && at + 600 < batch.body().size()) continue;
+        for (const int flip : {0x01, 0x02, 0x80}) {
+          std::string body(batch.body());
+          body[at] = static_cast<char>(body[at] ^ flip);
+          ASSERT_TRUE(Decoded(batch, body, true) == Decoded(batch, body, false)) << at;
+        }
+        const std::string cut(batch.body().substr(0, at));
+        ASSERT_TRUE(Decoded(batch, cut, true) == Decoded(batch, cut, false)) << at;
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace inlog::internal
