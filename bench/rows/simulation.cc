@@ -8,6 +8,7 @@ namespace inlog::bench {
 namespace {
 
 constexpr const char* kFirstRecord = "first record, ms";
+constexpr const char* kRuns = "with teardown, runs/s";
 
 template <int32_t kBrokers>
 void FirstRecord(benchmark::State& state) {
@@ -25,7 +26,7 @@ void FirstRecord(benchmark::State& state) {
     times.push_back(Microseconds(Clock::now() - start) / 1000);
   }
   state.counters[kFirstRecord] = Median(times);
-  state.counters["with teardown, runs/s"] = {1, benchmark::Counter::kIsIterationInvariantRate};
+  state.counters[kRuns] = {1, benchmark::Counter::kIsIterationInvariantRate};
 }
 
 const Registration first_record({
@@ -34,7 +35,9 @@ const Registration first_record({
     .contenders = {{"1 broker", 100, FirstRecord<1>}, {"3 brokers", 100, FirstRecord<3>}},
     .comparisons =
         {{.figure = kFirstRecord, .of = "1 broker", .must = AtMost(2), .goal = AtMost(0.5)},
-         {.figure = kFirstRecord, .of = "3 brokers", .must = AtMost(2), .goal = AtMost(0.5)}},
+         {.figure = kFirstRecord, .of = "3 brokers", .must = AtMost(2), .goal = AtMost(0.5)},
+         // The time of three brokers, as a multiple of the time of one.
+         {kRuns, "1 broker", "3 brokers", AtMost(2.5), AtMost(1.5)}},
 });
 
 }  // namespace

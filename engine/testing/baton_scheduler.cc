@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <system_error>
-#include <thread>
 
 #include "base/errors.h"
 #include "base/ranked_mutex.h"
+#include "testing/task_thread.h"
 
 namespace inlog::internal {
 namespace {
@@ -51,7 +51,7 @@ struct BatonScheduler::Strand {
 
   const uint64_t id;
   const std::string name;
-  std::thread thread;
+  TaskThread thread;
   pthread_t thread_id = pthread_self();
   sem_t baton{};
 
@@ -122,13 +122,13 @@ absl::StatusOr<std::shared_ptr<Task>> BatonScheduler::Spawn(std::string name,
   ReapEnded();
   ++spawned_;
   auto strand = std::make_shared<Strand>(spawned_, absl::StrFormat("%s#%d", name, spawned_));
-  try {
-    strand->thread = std::thread(
-        [this, self = strand.get(), body = std::move(body)]() mutable { Run(*self, body); });
-  } catch (const std::system_error& error) {
-    return Error(Reason::kIoError, "cannot start the thread %s: %s", name, error.what());
+  const int error = strand->thread.Start(
+      [this, self = strand.get(), body = std::move(body)]() mutable { Run(*self, body); });
+  if (error != 0) {
+    return Error(Reason::kIoError, "cannot start the thread %s: %s", name,
+                 std::generic_category().message(error));
   }
-  strand->thread_id = strand->thread.native_handle();
+  strand->thread_id = strand->thread.id();
   strand->end.holder().store(strand->thread_id);
   strands_.push_back(strand);
   trace_->Add("spawns", strand->name);
@@ -151,7 +151,7 @@ void BatonScheduler::Run(Strand& self, std::function<void()>& body) {
 }
 
 void BatonScheduler::ReapEnded() {
-  for (const std::shared_ptr<Strand>& strand : ended_) strand->thread.join();
+  for (const std::shared_ptr<Strand>& strand : ended_) strand->thread.Join();
   ended_.clear();
 }
 
