@@ -42,6 +42,13 @@ void TimeKeyedCalls(benchmark::State& state, const Workload& workload, size_t th
   SetRate(state, workload.records);
 }
 
+void WriteToEachPartition(Bed& bed, int32_t partitions) {
+  for (int32_t partition = 0; partition < partitions; ++partition) {
+    Must(bed.producer().Send({.topic = kTopic, .partition = partition, .value = ""}));
+  }
+  Must(bed.producer().Flush());
+}
+
 void RequireTotalRecords(Bed& bed, int64_t count) {
   const TopicDescription topic = Must(bed.engine().admin().DescribeTopic(kTopic));
   for (const auto& partition : topic.partitions) count -= partition.offsets.end;

@@ -53,6 +53,9 @@ void RunOnThreads(size_t threads, const std::function<void(size_t)>& body);
 void TimeKeyedCalls(benchmark::State& state, const Workload& workload, size_t threads,
                     const std::function<void(std::span<const Record>)>& append);
 
+// Writes one record to each, so that a log's first write is not among those that are timed.
+void WriteToEachPartition(Bed& bed, int32_t partitions);
+
 // Throws unless kTopic's partitions hold that many records between them.
 void RequireTotalRecords(Bed& bed, int64_t count);
 

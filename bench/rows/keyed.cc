@@ -13,14 +13,6 @@ namespace {
 constexpr const char* kOnePartition = "one partition";
 constexpr Workload kSingle{.durability = Durability::kPowerLoss};
 
-// A log's first write creates its files, which is not what these rows measure.
-void WriteToEachPartition(Bed& bed, int32_t partitions) {
-  for (int32_t partition = 0; partition < partitions; ++partition) {
-    Must(bed.producer().Send({.topic = kTopic, .partition = partition, .value = ""}));
-  }
-  Must(bed.producer().Flush());
-}
-
 Contender Appending(const char* name, Spread spread, int64_t calls) {
   const auto run = [=](benchmark::State& state) {
     Bed bed(Durability::kPowerLoss, spread.partitions);
