@@ -14,6 +14,7 @@ EngineBase::EngineBase(const std::shared_ptr<EngineContext>& context)
 
 absl::Status EngineBase::Open() {
   return Guarded([this] {
+    began_opening_ = true;
     INLOG_RETURN_IF_ERROR(context_->callbacks.Start());
     INLOG_RETURN_IF_ERROR(StartParts());
     context_->reporter.Report(
@@ -28,7 +29,7 @@ absl::Status EngineBase::Open() {
 
 bool EngineBase::IsInUse() const {
   return context_->callbacks.IsCurrentThread() || context_->runtime->IsCurrentTask() ||
-         CallFrame::Includes(&kAssignorFrame);
+         (began_opening_ && InAssignor());
 }
 
 absl::Status EngineBase::Close() {

@@ -88,6 +88,8 @@ class EngineBase : public ClientCluster<Engine> {
   const std::shared_ptr<EngineContext> context_;
 
  private:
+  // False if Open was refused, as it is in an assignor. Closing then has nothing to wait for.
+  bool began_opening_ = false;
   Mutex closing_;
   std::atomic<bool> close_began_{false};
   absl::Status closed_;

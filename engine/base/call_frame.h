@@ -28,14 +28,11 @@ class CallFrame {
   CallFrame& operator=(const CallFrame&) = delete;
   ~CallFrame() { innermost_frame = outer_; }
 
-  // These two ask about the calling thread.
+  // Asks about the calling thread.
   static bool Includes(const void* owner) {
     const CallFrame* frame = innermost_frame;
     while (frame != nullptr && frame->owner_ != owner) frame = frame->outer_;
     return frame != nullptr;
-  }
-  static bool InnermostIs(const void* owner) {
-    return innermost_frame != nullptr && innermost_frame->owner_ == owner;
   }
 
  private:
@@ -45,6 +42,9 @@ class CallFrame {
 
 // The owner of the frame in which the application's assignor runs.
 [[gnu::visibility("hidden")]] extern const char kAssignorFrame;
+// The cluster waits for an assignor, so an assignor must not wait for anything that uses the
+// cluster.
+inline bool InAssignor() { return CallFrame::Includes(&kAssignorFrame); }
 
 // Breaks this cycle: a callback waits for a listener to stop, while the listener's handler waits in
 // Flush for that callback. There is one for each queue of callbacks.
@@ -55,7 +55,8 @@ struct CallbackProgress {
     return owner != nullptr && CallFrame::Includes(owner);
   }
 
-  // Notified when `awaited_owner` is set. The queue's owner may notify it for other reasons.
+  // Notified when `awaited_owner` is set, and when the queue becomes idle. The queue's owner may
+  // notify it for other reasons.
   Signal signal{"Sends to be acknowledged"};
   std::atomic<const void*> awaited_owner{nullptr};
 };

@@ -67,12 +67,12 @@ void CallbackQueue::Fail(const absl::Status& why) {
 }
 
 void CallbackQueue::AwaitIdle() {
-  if (OnCallbackThread() || progress_.WaitsForCaller()) return;
+  if (OnCallbackThread()) return;
   const auto is_idle = [&] {
     const ScopedLock lock(threads_.mutex_);
-    return !scheduled_;
+    return !scheduled_ || progress_.WaitsForCaller();
   };
-  threads_.scheduler_->Await(threads_.queue_idle_, Instant::Never(), is_idle).IgnoreError();
+  threads_.scheduler_->Await(progress_.signal, Instant::Never(), is_idle).IgnoreError();
 }
 
 CallbackThreads::CallbackThreads(std::shared_ptr<Scheduler> scheduler,
@@ -111,6 +111,7 @@ void CallbackThreads::Stop() {
     std::shared_ptr<CallbackQueue> queue = std::move(ready_.front());
     ready_.pop_front();
     queue->scheduled_ = false;
+    queue->progress_.signal.Notify();
     std::vector<Worker::Job> dropped = std::move(queue->jobs_);
     WithoutLock(mutex_, [&] {
       dropped.clear();
@@ -195,7 +196,7 @@ void CallbackThreads::ServeLocked() {
   // A queue that has more work goes to the back, so that each queue gets its turn.
   if (!queue.jobs_.empty()) return ready_.splice(ready_.end(), entry);
   queue.scheduled_ = false;
-  queue_idle_.Notify();
+  queue.progress_.signal.Notify();
   // This may destroy the queue, which holds functions of the application.
   WithoutLock(mutex_, [&] { entry.clear(); });
 }

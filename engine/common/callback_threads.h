@@ -134,7 +134,6 @@ class CallbackThreads {
 
   const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<OutOfMemoryStop> stop_;
-  Signal queue_idle_{"callbacks to return"};
 
   RankedMutex<Rank::kLeaf> mutex_;
   std::list<Thread> threads_ INLOG_GUARDED_BY(mutex_);

@@ -67,12 +67,12 @@ class KafkaProducer {
   absl::Status Close() {
     if (connection_->on_callback_thread()) return Misuse(kCloseInCallback);
     EndWrites();
-    return sender_->Flush(absl::InfiniteDuration());
+    return AwaitCallbacks();
   }
 
   void Abandon() {
     EndWrites();
-    sender_->Flush(absl::InfiniteDuration()).IgnoreError();
+    AwaitCallbacks().IgnoreError();
   }
 
   absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
@@ -105,6 +105,13 @@ class KafkaProducer {
     closed_ = true;
     if (transaction_manager_) transaction_manager_->Close();
     sender_->AwaitIdle(absl::InfiniteDuration()).IgnoreError();
+  }
+
+  // Flushes, and also waits for the callbacks of FlushAsync and CommitTransactionAsync.
+  absl::Status AwaitCallbacks() {
+    const absl::Status flushed = sender_->Flush(absl::InfiniteDuration());
+    sender_->callbacks().AwaitIdle();
+    return flushed;
   }
 
   absl::StatusOr<MessageSender::Target> Route(std::span<const Record> records) {

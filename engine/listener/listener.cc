@@ -16,7 +16,8 @@ namespace {
 class RunningListener : public Listener {
  public:
   static constexpr const char* kDestroyedInUse =
-      "a listener was destroyed by its own handler or on_failure, which it would have to wait for";
+      "a listener was destroyed by its own handler or on_failure, which it would have to wait for, "
+      "or by an assignor";
 
   RunningListener(ListenerOptions options, Runtime& runtime, DeadLetters dead_letters)
       : context_{std::move(options), runtime.shared_from_this(), std::move(dead_letters)} {}
@@ -31,7 +32,10 @@ class RunningListener : public Listener {
     }
   }
 
-  bool IsInUse() const { return CallFrame::Includes(&context_); }
+  // In an assignor, Start fails before it has started a thread, and destroys the listener.
+  bool IsInUse() const {
+    return CallFrame::Includes(&context_) || (InAssignor() && ticker_ != nullptr);
+  }
 
   absl::Status Begin(Cluster& cluster) {
     // All members join before any polls, so that no partition is assigned only to be revoked. They
@@ -97,8 +101,8 @@ class RunningListener : public Listener {
     InterruptMembers();
     if (IsInUse() && timeout > absl::ZeroDuration()) {
       return MakeError(Reason::kMisuse,
-                       "the listener is stopping, but its own handler or on_failure cannot wait "
-                       "for that: pass a timeout of zero");
+                       "the listener is stopping, but its own handler or on_failure, or an "
+                       "assignor, cannot wait for that: pass a timeout of zero");
     }
     std::optional<WaitingForThreadsOf> waiting;
     if (timeout > absl::ZeroDuration()) waiting.emplace(&context_);

@@ -60,9 +60,11 @@ absl::Status Mirror::Run() {
   if (state_->running.exchange(true))
     return MakeError(Reason::kMisuse, "the mirror is running already");
   const absl::Cleanup ended = [this] { state_->running = false; };
-  const internal::CallFrame frame(this);
-  internal::WatchThreadForExit();
   internal::MirrorJob& job = state_->job;
+  // With these frames, a cluster notices if on_problem destroys it.
+  const internal::CallFrame source_frame(&job.source);
+  const internal::CallFrame target_frame(&job.target);
+  internal::WatchThreadForExit();
   if (job.options.name.empty()) return MakeError(Reason::kInvalidArgument, "a mirror needs a name");
   if (&job.source == &job.target && job.options.topic == job.options.target_topic)
     return MakeError(Reason::kInvalidArgument, "a topic cannot be mirrored into itself");

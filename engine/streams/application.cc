@@ -8,6 +8,7 @@ namespace internal {
 namespace {
 
 using inlog::internal::CallFrame;
+using inlog::internal::InAssignor;
 using inlog::internal::WaitingForThreadsOf;
 
 // Runs a StreamThread, and opens a new one after each failure.
@@ -40,7 +41,7 @@ class RunningApplication : public Application {
  public:
   static constexpr const char* kDestroyedInUse =
       "a streams application was destroyed by one of its own threads, which it would have to wait "
-      "for";
+      "for, or by an assignor";
 
   explicit RunningApplication(std::shared_ptr<ApplicationContext> shared)
       : shared_(std::move(shared)) {}
@@ -50,7 +51,10 @@ class RunningApplication : public Application {
     tasks_.clear();  // Joins the threads.
   }
 
-  bool IsInUse() const { return CallFrame::Includes(shared_.get()); }
+  // In an assignor, Start fails before it has started a thread, and destroys the application.
+  bool IsInUse() const {
+    return CallFrame::Includes(shared_.get()) || (InAssignor() && !tasks_.empty());
+  }
 
   absl::Status Launch() {
     // All threads join the group before any polls, so that no task is started only to be moved.
@@ -104,7 +108,8 @@ class RunningApplication : public Application {
 
  private:
   static absl::Status WaitsForItself() {
-    return MakeError(Reason::kMisuse, "a thread of the application cannot wait for it");
+    return MakeError(Reason::kMisuse,
+                     "a thread of the application, or an assignor, cannot wait for it");
   }
 
   absl::StatusOr<std::shared_ptr<const Query>> NewQuery(const Wanted& wanted) const override {

@@ -37,7 +37,8 @@ struct Assignor {
   // breaks this rule or throws, the engine reports kCallbackFailed and uses the sticky assignor for
   // that rebalance. It can run on any thread, for as long as a member that was configured with it
   // is in the group. It may look things up in the cluster, but a call that changes anything fails
-  // with kMisuse there.
+  // with kMisuse there, and so does waiting for a listener or a streams application. Destroying one
+  // of those, a producer or an engine there stops the process with a message.
   std::function<Assignment(const AssignorInput& input)> assign{};
 };
 

@@ -148,10 +148,10 @@ class Producer {
   // an error, `done` never runs. Fails with kBufferFull while 131,072 earlier calls still wait.
   virtual absl::Status FlushAsync(DoneCallback done) = 0;
 
-  // Refuses further writes with kClosed, and waits until every earlier Send has its outcome and its
-  // callback has returned. Finishes a commit that has begun, and otherwise aborts the open
-  // transaction. Returns the first failure of a Send that no Flush has reported. Calling it again
-  // returns OK.
+  // Refuses further writes with kClosed, and waits until every earlier Send has its outcome and
+  // every callback of this producer has returned. Finishes a commit that has begun, and otherwise
+  // aborts the open transaction. Returns the first failure of a Send that no Flush has reported.
+  // Calling it again returns OK.
   virtual absl::Status Close() = 0;
 
   // ---- Transactions. These need a transactional_id; see also inlog/transaction.h.

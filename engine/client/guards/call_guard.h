@@ -22,7 +22,7 @@ class CallGuard {
   template <typename Call>
   [[gnu::always_inline]] std::invoke_result_t<const Call&> Run(const void* handle,
                                                                const Call& call) const {
-    if (CallFrame::InnermostIs(&kAssignorFrame)) [[unlikely]]
+    if (InAssignor()) [[unlikely]]
       return CalledByAssignor();
     return Read(handle, call);
   }

@@ -21,13 +21,15 @@ namespace inlog::internal {
 template <typename Inner>
 class GuardedProducer : public Producer {
  public:
-  static constexpr const char* kDestroyedInUse = "a producer was destroyed by its own partitioner";
+  static constexpr const char* kDestroyedInUse =
+      "a producer was destroyed by its own partitioner, or by an assignor";
 
   template <typename... Arguments>
   explicit GuardedProducer(CallGuard guard, Arguments&&... arguments)
       : guard_(std::move(guard)), inner_(std::forward<Arguments>(arguments)...) {}
   ~GuardedProducer() override { CloseAtExit(); }
 
+  static bool IsInUse() { return InAssignor(); }
   void CloseAtExit() {
     const auto abandon = [this] { inner_.Abandon(); };
     // The second try finds the cluster stopped, and only waits for the callbacks.

@@ -30,12 +30,15 @@ class EngineProducer {
   absl::Status Close() {
     if (queue_->callbacks().OnCallbackThread()) return Misuse(kCloseInCallback);
     EndWrites();
-    return queue_->Flush(absl::InfiniteDuration());
+    const absl::Status flushed = queue_->Flush(absl::InfiniteDuration());
+    AwaitAsyncCalls();
+    return flushed;
   }
 
   void Abandon() {
     if (!client_.core().env.out_of_memory->happened()) EndWrites();
     queue_->Abandon();
+    AwaitAsyncCalls();
     Core& core = client_.core();
     const ScopedLock lock(core.accumulators_mutex);
     std::erase_if(core.accumulators, [](const auto& queue) { return queue->IsAbandonedAndIdle(); });
@@ -75,6 +78,11 @@ class EngineProducer {
     // Now every append takes the lock, and finds the queue closed.
     first_appender_ = nullptr;
     if (transaction_manager_ != nullptr) transaction_manager_->Close();
+  }
+
+  // After the last flush, only the callbacks of FlushAsync and CommitTransactionAsync can be left.
+  void AwaitAsyncCalls() {
+    if (!client_.killed()) queue_->callbacks().AwaitIdle();
   }
 
   // Returns the outcome of a write. A failure is first reported to the transaction, if there is

@@ -469,6 +469,11 @@ bool RecordAccumulator::IsAbandonedAndIdle() {
   return abandoned_ && unfinished_.empty();
 }
 
+void RecordAccumulator::SetOnDrained(std::function<void()> finish) {
+  const ProducerLock lock(mutex_);
+  on_drained_.swap(finish);
+}
+
 absl::Status RecordAccumulator::Drain() {
   const ProducerLock lock(mutex_);
   closed_.Update(EngineClosed());
@@ -476,6 +481,8 @@ absl::Status RecordAccumulator::Drain() {
   Await(*core_.env.scheduler, Instant::Never(), [&]() INLOG_REQUIRES(mutex_) {
     return unfinished_.empty();
   }).IgnoreError();
+  if (const std::function<void()> finish = std::exchange(on_drained_, nullptr))
+    WithoutLock(mutex_, finish);
   const bool matters = !abandoned_ && !absl::IsCancelled(failures_.unheard());
   return matters ? WithContext(failures_.unheard(), "a Send failed") : absl::OkStatus();
 }

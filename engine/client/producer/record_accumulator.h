@@ -82,6 +82,8 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   // Refuses further records, and waits for those already accepted. Returns a failure that neither a
   // Flush nor a callback has reported.
   absl::Status Drain();
+  // Drain calls `finish` at its end, without the lock. This replaces any earlier function.
+  void SetOnDrained(std::function<void()> finish);
 
  private:
   // One partition's batches: first those in `writer`, then those in `waiting`.
@@ -186,6 +188,7 @@ class RecordAccumulator : public std::enable_shared_from_this<RecordAccumulator>
   std::shared_ptr<LiveTransaction> transaction_ INLOG_GUARDED_BY(mutex_);
   absl::Status closed_ INLOG_GUARDED_BY(mutex_);
   bool abandoned_ INLOG_GUARDED_BY(mutex_) = false;
+  std::function<void()> on_drained_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

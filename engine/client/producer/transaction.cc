@@ -54,8 +54,9 @@ absl::Status Transaction::Commit() {
   // An abort succeeds only if the transaction will never be visible, which ends any doubt.
   const bool aborted = producer.AbortTransaction().ok();
   // After any other error, such as a closed producer, the first answer still stands.
-  const bool definite = !MayBeWritten(outcome) && (aborted || ReasonOf(outcome) == Reason::kFenced);
-  if (definite) return outcome;
+  const Reason reason = ReasonOf(outcome);
+  const bool ended = aborted || reason == Reason::kFenced || reason == Reason::kTransactionAborted;
+  if (ended && !MayBeWritten(outcome)) return outcome;
   return aborted ? internal::WithMayBeWritten(committed, false) : committed;
 }
 

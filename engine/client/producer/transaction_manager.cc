@@ -219,12 +219,14 @@ absl::Status TransactionManager::SyncRecords(const GroupCommit& offsets) {
   return absl::OkStatus();
 }
 
-absl::Status TransactionManager::Decide(const absl::StatusOr<GroupCommit>& offsets) {
+absl::Status TransactionManager::Decide(const CommitRequest& request) {
+  const absl::StatusOr<GroupCommit>& offsets = request.offsets;
   INLOG_RETURN_IF_ERROR(EndWrites());
   INLOG_RETURN_IF_ERROR(open_->status());
   INLOG_RETURN_IF_ERROR(offsets.status());
   INLOG_RETURN_IF_ERROR(SyncRecords(*offsets));
-  INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  const absl::Status entered = client_.Enter(kStepCommit);
+  INLOG_RETURN_IF_ERROR(request.accepted ? client_.runtime().status() : entered);
   coordinator_.Decide(open_, *offsets);
   return open_->AwaitDecision(client_.runtime());
 }
@@ -277,6 +279,11 @@ absl::Status TransactionManager::CommitAsync(DoneCallback done) {
     INLOG_RETURN_IF_ERROR(client_.Enter("commit transaction"));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
+    request->accepted = true;
+    queue_->SetOnDrained([weak = weak_from_this(), unfinished = std::weak_ptr(request)] {
+      const std::shared_ptr<TransactionManager> self = weak.lock();
+      if (self != nullptr && !unfinished.expired()) self->Lock().IgnoreError();
+    });
     // The producer's queue of callbacks does the waiting, so it holds up no other client.
     queue_->PostAfterFlush([self = shared_from_this(), request, complete = std::move(complete)] {
       const absl::StatusOr<Mutex::Guard> locked = self->Lock();
@@ -292,7 +299,7 @@ absl::Status TransactionManager::CommitLocked(CommitRequest& request) {
   const Handle transaction = open_ != nullptr ? open_ : unanswered_;
   absl::Status failure;
   if (open_ != nullptr) {
-    failure = Decide(request.offsets);
+    failure = Decide(request);
     if (request.confirm) request.confirm(open_->state() == State::kCommitted);
     if (client_.killed()) return WithMayBeWritten(client_.runtime().status());
     if (!failure.ok()) coordinator_.Abort(open_, failure);

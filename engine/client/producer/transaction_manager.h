@@ -47,6 +47,8 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
     // Tells the linked consumer whether the offsets were stored. May be null.
     std::function<void(bool stored)> confirm{};
     absl::Status outcome{};
+    // CommitAsync has accepted the commit, so an engine that is closing still finishes it.
+    bool accepted = false;
   };
 
   // Takes the mutex, and carries out the requested commit, if there is one.
@@ -67,7 +69,7 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   // Waits until every record that the transaction wrote or read would survive a power cut.
   absl::Status SyncRecords(const GroupCommit& offsets);
   absl::StatusOr<GroupCommit> Offsets();
-  absl::Status Decide(const absl::StatusOr<GroupCommit>& offsets);
+  absl::Status Decide(const CommitRequest& request);
   // Releases the transaction, which is no longer open. Rewinds the consumer unless the transaction
   // committed, and writes the markers if it has ended.
   void Finish();
