@@ -14,6 +14,9 @@ char* PointerTo(NullableBytes bytes) {
 
 size_t SizeOf(NullableBytes bytes) { return bytes ? bytes->size() : 0; }
 
+// The approximate memory of a callback that waits for its turn.
+constexpr size_t kCallbackBytes = 128;
+
 // A message's opaque pointer holds either the number of its FlushGroup or the address of an object.
 // Its two lowest bits say which.
 constexpr uintptr_t kTagBits = 3;
@@ -58,6 +61,7 @@ MessageSender::MessageSender(std::shared_ptr<Connection> connection, const Produ
     : connection_(std::move(connection)),
       max_block_(options.when_full == WhenFull::kBlock ? options.max_block : absl::ZeroDuration()),
       lingers_(options.linger > absl::ZeroDuration()),
+      callbacks_due_max_((options.buffer_bytes / kCallbackBytes) + 1),
       client_(std::move(client)),
       queue_(rd_kafka_queue_get_main(client_.get())) {}
 
@@ -144,7 +148,21 @@ void MessageSender::NoteReported(int64_t count) {
   progress_.Notify();
 }
 
+absl::Status MessageSender::AwaitRoomForCallback() {
+  const auto has_room = [this] { return callbacks_due_ < callbacks_due_max_; };
+  if (has_room()) [[likely]]
+    return absl::OkStatus();
+  if (!connection_->on_callback_thread()) {
+    Await(connection_->scheduler().Now() + max_block_, [&] {
+      return has_room() || callbacks_->progress().WaitsForCaller();
+    }).IgnoreError();
+  }
+  if (has_room()) return absl::OkStatus();
+  return Error(Reason::kBufferFull, "the producer's buffer is full of callbacks that have not run");
+}
+
 absl::Status MessageSender::Send(Target target, const Record& record, SendCallback done) {
+  if (done) INLOG_RETURN_IF_ERROR(AwaitRoomForCallback());
   ScopedLock lock(mutex_);
   const uint64_t round = first_flush_group_ + flush_groups_.size() - 1;
   ++flush_groups_.back().unfinished;
@@ -199,7 +217,9 @@ void MessageSender::EndFlushGroup(DoneCallback done) {
   const ScopedLock lock(mutex_);
   flush_groups_.back().done = std::move(done);
   flush_groups_.emplace_back();
+  ++async_flushes_;
   FinishLocked(first_flush_group_, 0);
+  if (lingers_ && async_flushes_ > 0) rd_kafka_queue_yield(queue_.get());
 }
 
 absl::Status MessageSender::FlushAsync(DoneCallback done) {
@@ -245,16 +265,26 @@ absl::Status MessageSender::TakeFailure() {
 void MessageSender::FinishLocked(uint64_t round, int64_t count) {
   flush_groups_[round - first_flush_group_].unfinished -= count;
   for (; flush_groups_.size() > 1 && flush_groups_.front().unfinished == 0; ++first_flush_group_) {
-    if (flush_groups_.front().done)
+    if (flush_groups_.front().done) {
+      --async_flushes_;
       flush_groups_.front().done(std::exchange(unflushed_failure_, {}));
+    }
     flush_groups_.pop_front();
     progress_.Notify();
   }
 }
 
+RdEvent MessageSender::NextEvent() {
+  // No thread waits in an asynchronous flush, so this thread makes librdkafka ignore its linger.
+  const bool hurries = lingers_ && async_flushes_ > 0 && !IsIdle();
+  RdEvent event(rd_kafka_queue_poll(queue_.get(), hurries ? 0 : -1));
+  if (hurries && event == nullptr) rd_kafka_flush(client(), 1);
+  return event;
+}
+
 void MessageSender::TakeReports() {
   while (!closing_) {
-    RdEvent event(rd_kafka_queue_poll(queue_.get(), -1));
+    RdEvent event = NextEvent();
     if (rd_kafka_event_type(event.get()) != RD_KAFKA_EVENT_DR) continue;
     const auto count = static_cast<int64_t>(rd_kafka_event_message_count(event.get()));
     Report(*event);
@@ -309,7 +339,11 @@ void MessageSender::Report(rd_kafka_event_t& event) {
   unflushed_failure_.Update(failed_send);
   for (const auto& [round, count] : finished) FinishLocked(round, count);
   if (callbacks->empty()) return;
+  callbacks_due_ += callbacks->size();
   callbacks_->Post([self = shared_from_this(), callbacks] {
+    // Free the room first, so that the callbacks can Send.
+    self->callbacks_due_ -= callbacks->size();
+    self->progress_.Notify();
     for (const auto& call : *callbacks)
       self->callbacks_->Call("a Send callback", [&] { call.first->done(call.second); });
     const ScopedLock held(self->mutex_);

@@ -73,6 +73,10 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   }
   // `done` gets the result of a Flush, under the lock.
   void EndFlushGroup(DoneCallback done);
+  // Waits until few enough callbacks are waiting to run.
+  absl::Status AwaitRoomForCallback();
+  // Waits for librdkafka's next event. May return null.
+  RdEvent NextEvent();
   void NoteReported(int64_t count);
   void TakeReports();
   void Report(rd_kafka_event_t& event);
@@ -82,12 +86,17 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   const std::shared_ptr<Connection> connection_;
   const absl::Duration max_block_;
   const bool lingers_;
+  const size_t callbacks_due_max_;
   RdClient client_;
   RdQueue queue_;
   std::shared_ptr<Task> reporter_;
   std::atomic<bool> closing_{false};
   std::atomic<int64_t> produced_{0};
   std::atomic<int64_t> reported_{0};
+  // The Sends that have left librdkafka's buffer, and whose callbacks wait for their turn.
+  std::atomic<size_t> callbacks_due_{0};
+  // The flush groups that have a `done`, and have not finished.
+  std::atomic<int64_t> async_flushes_{0};
   const std::shared_ptr<CallbackQueue> callbacks_ = connection_->NewCallbackQueue();
   Signal& progress_ = callbacks_->progress().signal;
 

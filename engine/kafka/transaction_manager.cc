@@ -145,6 +145,7 @@ absl::Status TransactionManager::Commit() {
     return flushed;
   INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, Lock());
   // A callback may have ended the transaction meanwhile, and may even have begun another.
+  if (wanted != 0 && last_committed_ == wanted) return absl::OkStatus();
   if (wanted != 0 && last_aborted_ == wanted)
     return Aborted(Error(Reason::kTransactionAborted, "another thread ended it"), "begin again");
   if (wanted != 0 && begun_ != wanted)
@@ -181,6 +182,7 @@ absl::Status TransactionManager::CommitLocked(const CommitRequest& request) {
       return WithMayBeWritten(failure);
   }
   if (failure.ok()) {
+    last_committed_ = begun_.load();
     Finish(/*committed=*/true);
     return failure;
   }

@@ -84,9 +84,11 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   const std::shared_ptr<Connection> connection_;
   const std::shared_ptr<MessageSender> sender_;
   std::atomic<bool> closed_{false};
-  // Counts the transactions that have begun, and holds the number of the last one that was aborted.
+  // Counts the transactions that have begun. The other two hold the number of the last one that
+  // ended in that way.
   std::atomic<uint64_t> begun_{0};
   std::atomic<uint64_t> last_aborted_{0};
+  std::atomic<uint64_t> last_committed_{0};
   std::atomic<State> state_{State::kIdle};
   std::mutex failure_mutex_;
   absl::Status failure_ INLOG_GUARDED_BY(failure_mutex_);
