@@ -1,5 +1,7 @@
 #include "common/callback_threads.h"
 
+#include <ranges>
+
 #include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
 #include "base/process.h"
@@ -100,7 +102,7 @@ void CallbackThreads::Stop() {
   ScopedLock lock(mutex_);
   stopping_ = true;
   // No thread is added from now on, so the list can be read without the lock.
-  std::list<Thread>& threads = threads_;
+  const std::ranges::subrange threads(threads_.begin(), threads_.end());
   lock.unlock();
   for (Thread& thread : threads) thread.wake.Notify();
   for (Thread& thread : threads) thread.task->Join();

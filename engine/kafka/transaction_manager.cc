@@ -143,7 +143,9 @@ absl::Status TransactionManager::Commit() {
           wanted != 0 ? sender_->Flush(absl::InfiniteDuration()) : absl::OkStatus();
       ReasonOf(flushed) == Reason::kMisuse)
     return flushed;
-  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, Lock());
+  absl::StatusOr<Mutex::Guard> guard = Lock();
+  // The thread that holds the mutex may be committing this transaction.
+  if (!guard.ok()) return WithMayBeWritten(guard.status());
   // A callback may have ended the transaction meanwhile, and may even have begun another.
   if (wanted != 0 && last_committed_ == wanted) return absl::OkStatus();
   if (wanted != 0 && last_aborted_ == wanted)
@@ -152,7 +154,7 @@ absl::Status TransactionManager::Commit() {
     return WithMayBeWritten(Misuse("another thread ended the transaction and began the next"));
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
   CarryOutCommit();
-  guard.reset();
+  guard->reset();
   // The callbacks may have sent more records, which have callbacks too.
   sender_->Flush(connection_->timeout()).IgnoreError();
   return request->status;

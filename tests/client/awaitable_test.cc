@@ -1,6 +1,9 @@
 // The awaitables, on an event loop that the test's own thread runs.
 #include "inlog/awaitable.h"
 
+#include <deque>
+#include <thread>
+
 #include "transactions/helpers.h"
 
 namespace inlog::test {

@@ -1,4 +1,6 @@
 // CommitTransactionAsync, and what an application is told after a commit has failed.
+#include <deque>
+
 #include "base/errors.h"
 #include "client/latch.h"
 #include "transactions/helpers.h"
@@ -104,6 +106,28 @@ TEST_F(ALinkedCommit, ThatFailsRewindsTheConsumer) {
   EXPECT_EQ(ReasonOf(reply_.Await(runtime())), Reason::kTransactionAborted);
   EXPECT_EQ(Drain(*consumer_), Numbers(0, 4));
   EXPECT_THAT(Visible(sim_.engine(), kT1), IsEmpty());
+}
+
+TEST_F(ALinkedCommit, ThatIsAskedAgainWhileTheProcessDiesIsInDoubt) {
+  Begin();
+  sim_.disk().Hang("", testing::DiskOp::kSync);
+  Must(producer_->CommitTransactionAsync(nullptr));
+  sim_.RunFor(absl::Seconds(1));
+  absl::Status answer;
+  sim_.Spawn([&] { answer = producer_->CommitTransaction(); });
+  sim_.RunFor(absl::Seconds(1));
+  sim_.KillProcess();
+  EXPECT_TRUE(MayBeWritten(answer)) << answer;
+}
+
+TEST_F(ALinkedCommit, ThatIsAskedAgainAfterAKillIsNotCalledUnwritten) {
+  Begin();
+  Must(producer_->CommitTransactionAsync(nullptr));
+  sim_.RunFor(absl::Seconds(1));
+  sim_.KillProcess();
+  const absl::Status answer = producer_->CommitTransaction();
+  EXPECT_EQ(ReasonOf(answer), Reason::kKilled);
+  EXPECT_TRUE(MayBeWritten(answer));
 }
 
 TEST_F(ALinkedCommit, OutlivesItsConsumer) {

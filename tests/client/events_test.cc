@@ -1,4 +1,5 @@
 // The events that an engine reports, and how they are printed.
+#include <set>
 #include <sstream>
 
 #include "client/latch.h"

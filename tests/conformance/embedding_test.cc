@@ -1,4 +1,6 @@
 // Closing, calls that do not block, callbacks and threads: what a host program relies on.
+#include <thread>
+
 #include "client/latch.h"
 #include "conformance/fixture.h"
 #include "transactions/helpers.h"

@@ -482,7 +482,7 @@ absl::Status RecordAccumulator::Drain() {
     return unfinished_.empty();
   }).IgnoreError();
   if (const std::function<void()> finish = std::exchange(on_drained_, nullptr))
-    WithoutLock(mutex_, finish);
+    WithoutLock(mutex_, [&] { finish(); });
   const bool matters = !abandoned_ && !absl::IsCancelled(failures_.unheard());
   return matters ? WithContext(failures_.unheard(), "a Send failed") : absl::OkStatus();
 }

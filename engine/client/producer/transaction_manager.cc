@@ -147,6 +147,7 @@ absl::Status TransactionManager::Begin(Consumer* consumer) {
   if (link != nullptr) link->in_transaction = true;
   link_ = std::move(link);
   unanswered_ = nullptr;
+  committed_async_ = false;
   queue_->SetTransaction(open_);
   return absl::OkStatus();
 }
@@ -233,7 +234,11 @@ absl::Status TransactionManager::Decide(const CommitRequest& request) {
 
 absl::StatusOr<std::shared_ptr<TransactionManager::CommitRequest>>
 TransactionManager::RequestCommit() {
-  if (open_ == nullptr && unanswered_ == nullptr) return NoneOpen();
+  if (open_ == nullptr && unanswered_ == nullptr) {
+    // A kill or a close may have ended the caller's wait for the last commit's callback.
+    const absl::Status stopped = client_.runtime().status();
+    return committed_async_ && !stopped.ok() ? WithMayBeWritten(stopped) : NoneOpen();
+  }
   INLOG_CHECK(requested_ == nullptr);
   auto request = std::make_shared<CommitRequest>(CommitRequest{client_.runtime().Now()});
   if (open_ != nullptr) {
@@ -258,7 +263,9 @@ absl::Status TransactionManager::Commit() {
   const Instant started = client_.runtime().Now();
   const Handle wanted = queue_->transaction();
   if (wanted != nullptr) INLOG_RETURN_IF_ERROR(AwaitCallbacks());
-  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, Lock());
+  absl::StatusOr<Mutex::Guard> guard = Lock();
+  // The thread that holds the mutex may be committing this transaction.
+  if (!guard.ok()) return WithMayBeWritten(guard.status());
   // A callback may have ended the transaction meanwhile, and may even have begun another.
   if (wanted != nullptr && open_ != wanted && unanswered_ != wanted) {
     if (wanted->state() == State::kCommitted) return absl::OkStatus();
@@ -268,7 +275,7 @@ absl::Status TransactionManager::Commit() {
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
   request->started = started;
   CarryOutCommit();
-  guard.reset();
+  guard->reset();
   // The callbacks may have sent more records, which have callbacks too.
   if (wanted != nullptr) AwaitCallbacks().IgnoreError();
   return request->outcome;
@@ -279,7 +286,7 @@ absl::Status TransactionManager::CommitAsync(DoneCallback done) {
     INLOG_RETURN_IF_ERROR(client_.Enter("commit transaction"));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
-    request->accepted = true;
+    committed_async_ = request->accepted = true;
     queue_->SetOnDrained([weak = weak_from_this(), unfinished = std::weak_ptr(request)] {
       const std::shared_ptr<TransactionManager> self = weak.lock();
       if (self != nullptr && !unfinished.expired()) self->Lock().IgnoreError();

@@ -90,6 +90,8 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   // The previous transaction, if its commit failed with MayBeWritten().
   Handle unanswered_;
   std::shared_ptr<CommitRequest> requested_;
+  // Whether CommitAsync was called for the latest transaction.
+  bool committed_async_ = false;
   bool closed_ = false;
 };
 
