@@ -1,5 +1,7 @@
 #include "common/callback_threads.h"
 
+#include <ranges>
+
 #include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
 #include "base/process.h"
@@ -67,12 +69,12 @@ void CallbackQueue::Fail(const absl::Status& why) {
 }
 
 void CallbackQueue::AwaitIdle() {
-  if (OnCallbackThread() || progress_.WaitsForCaller()) return;
+  if (OnCallbackThread()) return;
   const auto is_idle = [&] {
     const ScopedLock lock(threads_.mutex_);
-    return !scheduled_;
+    return !scheduled_ || progress_.WaitsForCaller();
   };
-  threads_.scheduler_->Await(threads_.queue_idle_, Instant::Never(), is_idle).IgnoreError();
+  threads_.scheduler_->Await(progress_.signal, Instant::Never(), is_idle).IgnoreError();
 }
 
 CallbackThreads::CallbackThreads(std::shared_ptr<Scheduler> scheduler,
@@ -100,7 +102,7 @@ void CallbackThreads::Stop() {
   ScopedLock lock(mutex_);
   stopping_ = true;
   // No thread is added from now on, so the list can be read without the lock.
-  std::list<Thread>& threads = threads_;
+  const std::ranges::subrange threads(threads_.begin(), threads_.end());
   lock.unlock();
   for (Thread& thread : threads) thread.wake.Notify();
   for (Thread& thread : threads) thread.task->Join();
@@ -111,6 +113,7 @@ void CallbackThreads::Stop() {
     std::shared_ptr<CallbackQueue> queue = std::move(ready_.front());
     ready_.pop_front();
     queue->scheduled_ = false;
+    queue->progress_.signal.Notify();
     std::vector<Worker::Job> dropped = std::move(queue->jobs_);
     WithoutLock(mutex_, [&] {
       dropped.clear();
@@ -195,7 +198,7 @@ void CallbackThreads::ServeLocked() {
   // A queue that has more work goes to the back, so that each queue gets its turn.
   if (!queue.jobs_.empty()) return ready_.splice(ready_.end(), entry);
   queue.scheduled_ = false;
-  queue_idle_.Notify();
+  queue.progress_.signal.Notify();
   // This may destroy the queue, which holds functions of the application.
   WithoutLock(mutex_, [&] { entry.clear(); });
 }

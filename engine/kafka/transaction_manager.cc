@@ -143,15 +143,18 @@ absl::Status TransactionManager::Commit() {
           wanted != 0 ? sender_->Flush(absl::InfiniteDuration()) : absl::OkStatus();
       ReasonOf(flushed) == Reason::kMisuse)
     return flushed;
-  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, Lock());
+  absl::StatusOr<Mutex::Guard> guard = Lock();
+  // The thread that holds the mutex may be committing this transaction.
+  if (!guard.ok()) return WithMayBeWritten(guard.status());
   // A callback may have ended the transaction meanwhile, and may even have begun another.
+  if (wanted != 0 && last_committed_ == wanted) return absl::OkStatus();
   if (wanted != 0 && last_aborted_ == wanted)
     return Aborted(Error(Reason::kTransactionAborted, "another thread ended it"), "begin again");
   if (wanted != 0 && begun_ != wanted)
     return WithMayBeWritten(Misuse("another thread ended the transaction and began the next"));
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
   CarryOutCommit();
-  guard.reset();
+  guard->reset();
   // The callbacks may have sent more records, which have callbacks too.
   sender_->Flush(connection_->timeout()).IgnoreError();
   return request->status;
@@ -181,6 +184,7 @@ absl::Status TransactionManager::CommitLocked(const CommitRequest& request) {
       return WithMayBeWritten(failure);
   }
   if (failure.ok()) {
+    last_committed_ = begun_.load();
     Finish(/*committed=*/true);
     return failure;
   }

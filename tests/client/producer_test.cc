@@ -151,7 +151,7 @@ TEST_P(Producing, EachThreadKeepsItsOrderAcrossSendAndAppend) {
   }
 }
 
-// Holds up the delivery thread, and with it the release of the buffer.
+// Holds up the callback thread, and with it the release of the buffer.
 class Gate {
  public:
   explicit Gate(Runtime& runtime) : runtime_(runtime) {}

@@ -73,7 +73,7 @@ struct Actor {
   int steps = 0;
   int values = 0;
   bool closed = false;
-  // What it read or had acknowledged. The delivery thread has `delivered` to itself.
+  // What it read or had acknowledged. The callback thread has `delivered` to itself.
   std::vector<std::pair<Place, std::string>> seen{};
   std::vector<std::pair<Place, std::string>> delivered{};
   int callbacks_due = 0;

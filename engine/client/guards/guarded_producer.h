@@ -21,14 +21,16 @@ namespace inlog::internal {
 template <typename Inner>
 class GuardedProducer : public Producer {
  public:
-  static constexpr const char* kDestroyedInUse = "a producer was destroyed by its own partitioner";
+  static constexpr const char* kDestroyedInUse =
+      "a producer was destroyed by its own partitioner, or by an assignor";
 
   template <typename... Arguments>
   GuardedProducer(CallGuard guard, ProducerOptions options, Arguments&&... arguments)
       : guard_(std::move(guard)),
         inner_(WithFramedPartitioner(std::move(options)), std::forward<Arguments>(arguments)...) {}
 
-  // For Handle.
+  // These two are for Handle.
+  static bool IsInUse() { return InAssignor(); }
   bool TryClose() {
     const auto abandon = [this] { inner_.Abandon(); };
     // The second try finds the cluster stopped, and only waits for the callbacks.
