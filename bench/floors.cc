@@ -45,6 +45,13 @@ void BareLog::Write(std::string_view bytes) {
           "pwrite to succeed");
 }
 
+void BareLog::Prewrite() {
+  const std::string zeros(4096, '\0');
+  while (end() < capacity_) Write(std::string_view(zeros).substr(0, capacity_ - end()));
+  Sync();
+  end_ = 0;
+}
+
 void BareLog::Sync() const { Require(fdatasync(descriptor_) == 0, "fdatasync to succeed"); }
 
 void AppendFloor(benchmark::State& state, const Workload& workload) {

@@ -39,6 +39,8 @@ class BareLog {
   // pwrite at the end, and fdatasync.
   void Write(std::string_view bytes);
   void Sync() const;
+  // Writes and syncs zeros over the whole file, so that later writes only overwrite blocks.
+  void Prewrite();
 
  private:
   Scratch scratch_;

@@ -81,6 +81,7 @@ add_library(inlog STATIC
   broker/checkpointer.cc
   broker/disk_health.cc
   broker/healing.cc
+  broker/journaled_store.cc
   broker/log_syncer.cc
   broker/partition.cc
   broker/partition_writes.cc

@@ -33,9 +33,10 @@ std::vector<Contender> Appenders(const Workload& workload, int64_t calls, int64_
                       {.workload = workload}, jvm_peers);
 }
 
-std::vector<Comparison> MappedTargets(double share_of_floor) {
+std::vector<Comparison> MappedTargets(double share_of_floor, std::optional<Bound> must,
+                                      Bound goal) {
   return WithRatios({{.figure = kRate, .to = "floor", .must = AtLeast(share_of_floor)},
-                     {.figure = kRate, .to = kChronicle, .goal = AtLeast(2)}},
+                     {.figure = kRate, .to = kChronicle, .must = must, .goal = goal}},
                     {kAeron, kKafka, kKafkaBroker, "RocksDB", "SQLite"});
 }
 
@@ -46,7 +47,7 @@ const Registration small({
         {}, 3'000'000, 20'000,
         {{kChronicle, 3'000'000}, {kAeron, 100'000}, {kKafka, 200'000}, {kKafkaBroker, 3000}}),
     .quoted = {{kChronicle, 6.4}},
-    .comparisons = MappedTargets(0.6),
+    .comparisons = MappedTargets(0.6, AtLeast(2), AtLeast(3)),
 });
 
 const Registration large({
@@ -56,7 +57,7 @@ const Registration large({
         {.value_bytes = 1024}, 500'000, 10'000,
         {{kChronicle, 500'000}, {kAeron, 100'000}, {kKafka, 100'000}, {kKafkaBroker, 3000}}),
     .quoted = {{kChronicle, 1.3}},
-    .comparisons = MappedTargets(0.7),
+    .comparisons = MappedTargets(0.7, std::nullopt, AtLeast(2)),
 });
 
 const Registration batch({
@@ -66,7 +67,14 @@ const Registration batch({
         Appenders({.records = kRecordsPerBatch}, 30'000, 1000,
                   {{kChronicle, 30'000}, {kAeron, 20'000}, {kKafka, 10'000}, {kKafkaBroker, 2000}}),
     .quoted = {{kChronicle, 25}},
-    .comparisons = MappedTargets(0.65),
+    .comparisons = MappedTargets(0.65, AtLeast(1.3), AtLeast(2)),
+});
+
+const Registration tiny({
+    .name = "append/tiny",
+    .title = "Append, 37 B, kProcessCrash",
+    .contenders = Appenders({.value_bytes = 37}, 3'000'000, 20'000, {}),
+    .comparisons = {{.figure = kRate, .to = "floor", .goal = AtLeast(0.6)}},
 });
 
 const Registration durable({
@@ -78,6 +86,33 @@ const Registration durable({
     .comparisons = WithRatios({{kRate, "floor", "inlog", AtMost(1.25), AtMost(1.05)}},
                               {kAeron, kKafka, kKafkaBroker, "RocksDB", "SQLite"}),
 });
+
+Row DurableBatches(size_t kib) {
+  const Workload workload{.records = kib * kRecordsPerBatch / 16,
+                          .durability = Durability::kPowerLoss};
+  constexpr int64_t kCalls = 2000;
+  const auto overwrite = [=](benchmark::State& state) {
+    const size_t size = workload.StoredBytes();
+    BareLog log(size * kCalls);
+    log.Prewrite();
+    Payloads payloads;
+    for (auto _ : state) {
+      log.Write(payloads.Next(size));
+      log.Sync();
+    }
+    SetRate(state, workload.records);
+  };
+  return {.name = "durable/batch-" + std::to_string(kib),
+          .title = "AppendBatch of " + std::to_string(kib) +
+                   " KB, kPowerLoss, against overwriting blocks",
+          .contenders = {{"inlog", kCalls,
+                          [=](benchmark::State& state) { AppendToInlog(state, workload); }},
+                         {"floor", kCalls, overwrite}},
+          .comparisons = {{kRate, "inlog", "floor", AtLeast(0.5), AtLeast(0.9)}}};
+}
+
+const Registration durable_small_batches(DurableBatches(2));
+const Registration durable_batches(DurableBatches(16));
 
 // Enough to fill a segment, so that a roll is among them.
 constexpr int64_t kTimedAppends = 7'000'000;

@@ -38,6 +38,7 @@ Contender Committing(std::string name, size_t threads, size_t commits_each) {
                               }) /
                               static_cast<double>(threads * commits_each);
     }
+    Must(bed.engine().Clean(kTopic));  // Waits for the last marker.
     bed.RequireRecords(static_cast<int64_t>(2 * threads * commits_each));
   };
   return {std::move(name), 1, run};
@@ -65,7 +66,41 @@ const Registration commits({
     .contenders = {Committing("inlog", 1, 1000),
                    Committing("32 threads", 32, 200),
                    {"sync", 1, BareSyncs}},
-    .comparisons = {{kEach, "inlog", "sync", AtMost(4)}, {kEach, "32 threads", "sync", AtMost(1)}},
+    .comparisons = {{kEach, "inlog", "sync", AtMost(2.3), AtMost(1.3)},
+                    {kEach, "32 threads", "sync", AtMost(1)}},
+});
+
+Contender Spreading(const char* name, int32_t partitions) {
+  const auto run = [=](benchmark::State& state) {
+    constexpr int kCommits = 500;
+    Bed bed(Durability::kPowerLoss, partitions);
+    const std::unique_ptr<Producer> producer = Transacting(bed);
+    RecordSource source({});
+    const auto commit = [&] {
+      Must(producer->BeginTransaction());
+      for (int32_t i = 0; i < 100; ++i) {
+        Record record = source.Next().front();
+        record.partition = i % partitions;
+        Must(producer->Send(record));
+      }
+      Must(producer->CommitTransaction());
+    };
+    commit();  // A log's first write creates its files.
+    for (auto _ : state) {
+      state.counters[kEach] = TimeMicroseconds([&] {
+                                for (int i = 0; i < kCommits; ++i) commit();
+                              }) /
+                              kCommits;
+    }
+  };
+  return {name, 1, run};
+}
+
+const Registration spreading({
+    .name = "transactions/wide",
+    .title = "A transaction of 100 records over 64 partitions, 100 B, kPowerLoss",
+    .contenders = {Spreading("inlog", 64), Spreading("one partition", 1)},
+    .comparisons = {{kEach, "inlog", "one partition", AtMost(2.5), AtMost(1.5)}},
 });
 
 void Sending(benchmark::State& state, bool transactional) {

@@ -14,10 +14,6 @@
 namespace inlog::internal {
 namespace {
 
-RecoveryPointFile::MetadataVersion PartsOf(const VersionRow& version) {
-  return {version.lineage, version.generation, version.sequence};
-}
-
 absl::Status CloseReplicas(BrokerServices& services, const Replicas& replicas,
                            const absl::Status& why) {
   for (const std::shared_ptr<Replica>& replica : replicas) replica->StopWriting(why);
@@ -69,9 +65,7 @@ VersionRow Broker::LastSeen(Disk& disk, const std::string& directory) {
 absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(const Env& env, Reporter& reporter,
                                                      BrokerId id, std::string directory,
                                                      BrokerServices::Options options) {
-  std::shared_ptr<DiskWatch> watch = env.watched_disk != nullptr
-                                         ? env.watched_disk->Watch(directory)
-                                         : std::make_shared<DiskWatch>(env.scheduler);
+  std::shared_ptr<DiskWatch> watch = WatchOfBroker(env, directory);
   const std::string path = JoinPath(directory, kRecoveryPointsFileName);
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<RecoveryPointFile> recovery_points,
                          RecoveryPointFile::Open(*env.disk, path));
@@ -118,6 +112,7 @@ absl::Status Broker::Recover(const Partitions& partitions, bool trust_epochs) {
       return entry.second == nullptr;
     });
   }
+  INLOG_RETURN_IF_ERROR(services_->journal.FlushMetadataNow());
   INLOG_RETURN_IF_ERROR(needed ? journal.KeepAside(env_, reporter_) : journal.Remove(*env_.disk));
   // Sync even if no journal was found: an earlier process may have removed the journal, and been
   // killed before it synced the removal.
@@ -185,10 +180,7 @@ absl::Status Broker::Start(const VersionRow& metadata) {
 
 void Broker::NoteMetadata(const VersionRow& metadata) {
   if (!started_ || !services_->health.failure().ok()) return;
-  const auto note = [&services = *services_, version = PartsOf(metadata)] {
-    services.health.FailUnlessFull(services.recovery_points->SetMetadataVersion(version))
-        .IgnoreError();
-  };
+  const auto note = [&services = *services_, metadata] { services.NoteMetadataVersion(metadata); };
   // The controller must not wait long for one of several disks.
   services_->health.has_peers() ? services_->writer.RunBriefly(note) : note();
 }

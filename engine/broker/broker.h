@@ -7,14 +7,13 @@
 #include <string>
 
 #include "broker/broker_services.h"
+#include "broker/journaled_store.h"
 #include "broker/partition.h"
 
 namespace inlog::internal {
 
 class FoundJournal;
 
-// Where the metadata store lives within a broker's directory.
-inline constexpr std::string_view kMetadataDirectoryName = "metadata";
 inline constexpr std::string_view kRecoveryPointsFileName = "synced-marks";
 // The directory in which an import builds a replica. No partition's directory can have this name.
 inline constexpr std::string_view kImportDirectoryName = "importing";
@@ -38,6 +37,7 @@ class Broker {
   }
 
   BrokerServices& services() { return *services_; }
+  const std::shared_ptr<BrokerServices>& shared_services() const { return services_; }
   DiskHealth& health() { return services_->health; }
   std::shared_ptr<const DiskHealth> shared_health() const {
     return {services_, &services_->health};

@@ -9,14 +9,20 @@
 #include "broker/checkpointer.h"
 #include "broker/log_syncer.h"
 #include "env/watched_disk.h"
+#include "metadata/tables.h"
 
 namespace inlog::internal {
+
+inline RecoveryPointFile::MetadataVersion PartsOf(const VersionRow& version) {
+  return {version.lineage, version.generation, version.sequence};
+}
 
 // The broker and each of its replicas share ownership of this, so it can outlive the Broker.
 struct BrokerServices {
   struct Options {
     absl::Duration sync_interval;
     DiskHealth::OnFailure on_failure;
+    SharedJournal::FlushMetadata flush_metadata;
   };
 
   BrokerServices(const Env& engine_env, Reporter& reporter, std::string directory,
@@ -25,7 +31,7 @@ struct BrokerServices {
       : env(engine_env),
         health(reporter, std::move(disk_watch), std::move(options.on_failure)),
         recovery_points(std::move(file)),
-        journal(env, health, std::move(directory)),
+        journal(env, health, std::move(directory), std::move(options.flush_metadata)),
         checkpointer(env, reporter, health, journal, *recovery_points, options.sync_interval) {}
 
   absl::Status Start() {
@@ -41,6 +47,11 @@ struct BrokerServices {
       INLOG_RETURN_IF_ERROR(env.EnsureThread(*worker));
     return env.watched_disk != nullptr ? env.EnsureThread(env.watched_disk->timers())
                                        : absl::OkStatus();
+  }
+
+  // Records that this version of the metadata is stored. The next checkpoint syncs the record.
+  void NoteMetadataVersion(const VersionRow& version) {
+    health.FailUnlessFull(recovery_points->SetMetadataVersion(PartsOf(version))).IgnoreError();
   }
 
   void Stop() {

@@ -36,7 +36,16 @@ void Checkpointer::NoteWritten(std::shared_ptr<Replica> replica) {
   const ScopedLock lock(mutex_);
   if (stopped_) return;
   written_.push_back(std::move(replica));
-  if (written_.size() > 1) return;
+  SetTimerLocked();
+}
+
+void Checkpointer::NoteJournaled() {
+  const ScopedLock lock(mutex_);
+  SetTimerLocked();
+}
+
+void Checkpointer::SetTimerLocked() {
+  if (std::exchange(timer_set_, true)) return;
   worker_.PostAt(env_.scheduler->Now() + interval_, [this] { CheckpointWritten(); });
 }
 
@@ -46,6 +55,7 @@ void Checkpointer::CheckpointWritten() {
   {
     const ScopedLock lock(mutex_);
     replicas.swap(written_);
+    timer_set_ = false;
   }
   if (!checkpoint_owed_)
     std::erase_if(replicas, [](const auto& replica) { return replica->RestIfIdle(); });
@@ -59,7 +69,10 @@ void Checkpointer::CheckpointWritten() {
   }
   if (!health_.failure().ok()) return;
   checkpoint_owed_ = !stored.ok();
-  if (!stored.ok()) reporter_.ReportRetry(stored);
+  if (!stored.ok()) {
+    reporter_.ReportRetry(stored);
+    NoteJournaled();
+  }
   for (std::shared_ptr<Replica>& replica : replicas) NoteWritten(std::move(replica));
 }
 

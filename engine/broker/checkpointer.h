@@ -29,6 +29,8 @@ class Checkpointer {
   // Asks for a checkpoint of `replica` within the interval. May be called under the partition's
   // lock.
   void NoteWritten(std::shared_ptr<Replica> replica);
+  // Asks for the journal to be emptied within the interval.
+  void NoteJournaled();
   // Makes a checkpoint of `replicas` now. Waits.
   absl::Status Checkpoint(const Replicas& replicas);
   // No checkpoint runs while the guard is held, so a replica's files can be closed or replaced.
@@ -36,6 +38,7 @@ class Checkpointer {
   absl::StatusOr<Mutex::Guard> Pause() { return checkpointing_.Lock(); }
 
  private:
+  void SetTimerLocked() INLOG_REQUIRES(mutex_);
   void CheckpointWritten();
   // Returns whether it wrote a recovery point. The caller must then sync the file of recovery
   // points.
@@ -53,6 +56,7 @@ class Checkpointer {
 
   RankedMutex<Rank::kLog> mutex_;
   Replicas written_ INLOG_GUARDED_BY(mutex_);
+  bool timer_set_ INLOG_GUARDED_BY(mutex_) = false;
   bool stopped_ INLOG_GUARDED_BY(mutex_) = false;
 
   // The last checkpoint failed, so even an idle replica may have a recovery point to store.

@@ -118,6 +118,14 @@ void Partition::ReserveBacklogLocked() {
   backlog_.Resize(bytes);
 }
 
+void Partition::WakeFollowersLocked() {
+  const Offset end = replicas_.leader()->end();
+  for (const ReplicaSet::Member& member : replicas_.members()) {
+    if (member.fetcher != nullptr && member.replica->end() < end) member.fetcher->RequestCopy();
+  }
+  FollowUpLocked();
+}
+
 void Partition::FollowUpLocked() {
   ReserveBacklogLocked();
   const Instant due = replicas_.Track(config_.log.durability, high_watermark(), scheduler_.Now(),
@@ -214,14 +222,13 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
     member.behind_since = Instant::Never();
     member.fetcher = std::make_shared<ReplicaFetcher>(shared_from_this(), Source{leader, contents_},
                                                       member.replica, state.leader_epoch);
-    if (divergence_offset < leader->end()) member.fetcher->RequestCopy();
   }
   if (leader != nullptr) {
     if (config_.log.durability == Durability::kPowerLoss)
       sync_goal_ = std::max(sync_goal_, leader->end());
     RequestSyncsLocked();
     AdvanceLocked();
-    if (replicas_.has_followers()) FollowUpLocked();
+    if (replicas_.has_followers()) WakeFollowersLocked();
   }
   ReserveBacklogLocked();
   const bool start_moved = start_offset_.exchange(state.start_offset) != state.start_offset;

@@ -3,6 +3,7 @@
 // itself; it only asks the controller to reconcile it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -138,8 +139,15 @@ class Partition final : public ReadablePartition, public ReplicaOwner {
     const uint8_t setting = compression_.load(std::memory_order_relaxed);
     return setting == 0 ? wanted : static_cast<Compression>(setting - 1);
   }
-  // Whether the topic's durability is kPowerLoss.
-  bool waits_for_sync() const { return waits_for_sync_.load(std::memory_order_relaxed); }
+  // Returns 0 if the next append need not be timed, and otherwise how many appends it stands for.
+  // Threads may overwrite each other's counts, which only changes which appends are timed.
+  uint32_t SampleAppend() {
+    constexpr uint32_t kAppendsPerSample = 256;
+    if (waits_for_sync_.load(std::memory_order_relaxed)) return 1;
+    const uint32_t number = sampled_appends_.load(std::memory_order_relaxed);
+    sampled_appends_.store(number + 1, std::memory_order_relaxed);
+    return number % kAppendsPerSample != 0 ? 0 : std::clamp(number, 1U, kAppendsPerSample);
+  }
   // An empty range at the end of the leader's log, with the epoch of the last record. Nullopt if
   // there is no leader.
   std::optional<AppendInfo> LastAppend() const;
@@ -201,8 +209,8 @@ class Partition final : public ReadablePartition, public ReplicaOwner {
   // The steps after the leader's append at `base`, whose outcome was `appended`. Releases the lock
   // while it calls watchers.
   AppendResult ConcludeAppend(const absl::Status& appended, Offset base, Acks acks,
-                              const std::shared_ptr<Watcher>& watcher, const BatchShape& shape)
-      INLOG_REQUIRES(mutex_);
+                              const std::shared_ptr<Watcher>& watcher, const BatchShape& shape,
+                              bool wake_followers = true) INLOG_REQUIRES(mutex_);
   AppendInfo UnacknowledgedLocked(Offset base, const BatchShape& shape) const
       INLOG_REQUIRES(mutex_);
 
@@ -228,6 +236,9 @@ class Partition final : public ReadablePartition, public ReplicaOwner {
   AppendResult WriteToLeader(const std::shared_ptr<PendingWrite>& write, bool use_disk)
       INLOG_REQUIRES(mutex_);
   AppendResult WriteWithoutLock(const std::shared_ptr<PendingWrite>& write) INLOG_REQUIRES(mutex_);
+  // Gives an appended batch to the idle followers on this thread, and wakes the other followers.
+  // Returns whether the batch is now acknowledged.
+  bool CopyToFollowers(const PendingWrite& write) INLOG_REQUIRES(mutex_);
   // Whether the present leader's disk is busy with a write.
   bool IsWritingLocked() const INLOG_REQUIRES(mutex_);
   // Before a change of leader or epoch: stops new appends, and waits for those that are under way.
@@ -251,6 +262,8 @@ class Partition final : public ReadablePartition, public ReplicaOwner {
   absl::StatusOr<bool> EnlistLocked(TransactionalWriter& transaction) INLOG_REQUIRES(mutex_);
   // Raises the high watermark as far as it may go.
   void AdvanceLocked() INLOG_REQUIRES(mutex_);
+  // Asks each follower that is behind to copy.
+  void WakeFollowersLocked() INLOG_REQUIRES(mutex_);
   void FollowUpLocked() INLOG_REQUIRES(mutex_);
   Offset LeaderEndLocked() const override INLOG_REQUIRES(mutex_);
   int64_t BacklogLocked(const ReplicaSet::Member& member) const INLOG_REQUIRES(mutex_);
@@ -263,6 +276,7 @@ class Partition final : public ReadablePartition, public ReplicaOwner {
   DiskBudget* const budget_;
   std::atomic<uint8_t> compression_{0};
   std::atomic<bool> waits_for_sync_{true};
+  std::atomic<uint32_t> sampled_appends_{0};
 
   TopicConfig config_ INLOG_GUARDED_BY(mutex_);
   ReplicaSet replicas_ INLOG_GUARDED_BY(mutex_);

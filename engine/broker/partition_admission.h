@@ -51,7 +51,8 @@ inline AppendInfo Partition::UnacknowledgedLocked(Offset base, const BatchShape&
 inline Partition::AppendResult Partition::ConcludeAppend(const absl::Status& appended, Offset base,
                                                          Acks acks,
                                                          const std::shared_ptr<Watcher>& watcher,
-                                                         const BatchShape& shape) {
+                                                         const BatchShape& shape,
+                                                         bool wake_followers) {
   // A failed batch that may be in the log continues like a successful one. CheckAck decides its
   // fate after the controller has handled the broker's failure.
   if (!appended.ok() && !MayBeWritten(appended)) [[unlikely]] {
@@ -72,12 +73,7 @@ inline Partition::AppendResult Partition::ConcludeAppend(const absl::Status& app
     if ((shape.attributes & kControlBit) != 0) --written_.records;
   }
   AdvanceLocked();
-  if (replicas_.has_followers()) {
-    for (const ReplicaSet::Member& member : replicas_.members()) {
-      if (member.fetcher != nullptr) member.fetcher->RequestCopy();
-    }
-    FollowUpLocked();
-  }
+  if (replicas_.has_followers() && wake_followers) WakeFollowersLocked();
   AppendInfo written = UnacknowledgedLocked(base, shape);
   written.acknowledged = EndLocked(AckLevelOf(acks)) >= written.offsets.end;
   if (!watchers_.empty()) TellWatchers(/*all=*/(shape.attributes & kControlBit) != 0);

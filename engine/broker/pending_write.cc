@@ -14,9 +14,11 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "base/check.h"
 #include "broker/broker_services.h"
 #include "broker/partition_admission.h"
+#include "broker/replica_fetcher.h"
 
 namespace inlog::internal {
 
@@ -100,6 +102,7 @@ Partition::AppendResult Partition::WriteWithoutLock(const std::shared_ptr<Pendin
   using State = PendingWrite::State;
   INLOG_DCHECK(!IsWritingLocked());
   INLOG_DCHECK(write->state == State::kWithCaller || write->state == State::kTaken);
+  const bool with_caller = write->state == State::kWithCaller;
   const std::shared_ptr<Replica> leader = write->leader = replicas_.leader();
   const AppendInfo place = write->place = UnacknowledgedLocked(leader->end(), write->shape);
   writing_ = write;
@@ -135,8 +138,36 @@ Partition::AppendResult Partition::WriteWithoutLock(const std::shared_ptr<Pendin
   // sync before the batch was in the log, so ask again.
   if (config_.log.durability == Durability::kPowerLoss) leader->RequestSyncLocked();
   if (abandoned && sync_goal_ > 0) RequestSyncsLocked();
-  return ConcludeAppend(appended, place.offsets.start, write->request.acks,
-                        abandoned ? nullptr : write->watcher, write->shape);
+  // A caller that would only wait for the followers does their work, as waking them takes longer.
+  const bool copies = with_caller && appended.ok() && write->request.acks == Acks::kAll &&
+                      replicas_.has_followers();
+  AppendResult result = ConcludeAppend(appended, place.offsets.start, write->request.acks,
+                                       abandoned ? nullptr : write->watcher, write->shape, !copies);
+  if (copies) (*result)->acknowledged = CopyToFollowers(*write);
+  return result;
+}
+
+bool Partition::CopyToFollowers(const PendingWrite& write) {
+  absl::InlinedVector<std::shared_ptr<ReplicaFetcher>, 4> fetchers;
+  // ConcludeAppend may have released the lock, so the partition can have another leader.
+  const auto is_same_leader = [&]() INLOG_REQUIRES(mutex_) {
+    return replicas_.leader() == write.leader &&
+           replicas_.state().leader_epoch == write.place.epoch;
+  };
+  if (!is_same_leader()) return false;
+  for (const ReplicaSet::Member& member : replicas_.members()) {
+    if (member.fetcher != nullptr && member.in_sync) fetchers.push_back(member.fetcher);
+  }
+  WithoutLock(mutex_, [&] {
+    for (const std::shared_ptr<ReplicaFetcher>& fetcher : fetchers)
+      fetcher->CopyIfIdle(write.batch);
+  });
+  if (!is_same_leader()) return false;
+  AdvanceLocked();
+  WakeFollowersLocked();
+  const bool acknowledged = high_watermark() >= write.place.offsets.end;
+  if (!watchers_.empty()) TellWatchers(/*all=*/handing_over_);
+  return acknowledged;
 }
 
 // After DiskCallLimit::Refusal() nothing was written.

@@ -52,6 +52,11 @@ absl::Status Replica::StatusLocked() const {
   return write_refusal_.ok() ? health_.failure() : write_refusal_;
 }
 
+bool Replica::is_busy() const {
+  const Lock lock(mutex_);
+  return lent_;
+}
+
 bool Replica::closed() const {
   const Lock lock(mutex_);
   return closed_;
@@ -184,15 +189,31 @@ void Replica::RequestSync() {
 void Replica::RequestSyncLocked() {
   AssumeHeld(mutex_);
   if (!sync_failure_.ok() || synced_end() == end()) return;
-  if (!std::exchange(sync_requested_, true)) services_->syncer.RequestSync(shared_from_this());
+  if (std::exchange(sync_requested_, true)) return;
+  JoinQueueLocked();
+  services_->syncer.RunInBackground();
+}
+
+uint64_t Replica::JoinQueueLocked() {
+  if (round_ == 0) round_ = services_->syncer.Add(shared_from_this());
+  return round_;
 }
 
 absl::Status Replica::AwaitSynced(Offset end, Scheduler& caller, Instant deadline) {
   // A truncation can lower the log's end below `end`.
   const auto done = [&] { return synced_end() >= std::min(end, this->end()); };
-  absl::Status synced = SyncUntil(end, done, caller, deadline);
+  Lock lock(mutex_);
+  if (!done() && sync_failure_.ok() && FitsJournalLocked()) {
+    const uint64_t round = JoinQueueLocked();
+    lock.unlock();
+    const absl::Status waited = services_->syncer.Await(round, caller, deadline);
+    if (done()) return absl::OkStatus();
+    INLOG_RETURN_IF_ERROR(waited);
+    lock.lock();
+  }
+  absl::Status synced = SyncUntil(done, caller, deadline);
   // The records are in the log, so another thread must sync them or they would stay invisible.
-  if (!synced.ok()) RequestSync();
+  if (!synced.ok()) RequestSyncLocked();
   return synced;
 }
 
@@ -205,30 +226,34 @@ void Replica::StartSync() {
 }
 
 absl::Status Replica::Sync() {
-  Offset end = 0;
-  {
-    const Lock lock(mutex_);
-    INLOG_RETURN_IF_ERROR(sync_failure_);
-    end = this->end();
-  }
+  const Lock lock(mutex_);
+  INLOG_RETURN_IF_ERROR(sync_failure_);
+  const Offset end = this->end();
   // If more is written meanwhile, a sync up to `end` is enough. Otherwise also wait until no file
   // is left to trim or to sync.
   const auto done = [&]() INLOG_REQUIRES(mutex_) {
     return this->end() > end ? log_->synced().end_offset >= end
                              : sync_failure_.ok() && !syncing_ && !lent_ && !log_->NeedsSync();
   };
-  return SyncUntil(end, done, *context_.env.scheduler, Instant::Never());
+  return SyncUntil(done, *context_.env.scheduler, Instant::Never());
 }
 
-bool Replica::TakeRequest() {
+std::optional<bool> Replica::LeaveQueue() {
   const Lock lock(mutex_);
+  round_ = 0;
   sync_requested_ = false;
-  return synced_end() != end();
+  return synced_end() == end() ? std::nullopt : std::optional(FitsJournalLocked());
 }
 
 std::optional<LogTail> Replica::Tail() {
   const Lock lock(mutex_);
-  return AwaitLog().ok() && StatusLocked().ok() ? log_->Tail() : std::nullopt;
+  return AwaitLog().ok() ? TailLocked() : std::nullopt;
+}
+
+std::optional<LogTail> Replica::TailLocked() const {
+  std::optional<LogTail> tail = StatusLocked().ok() ? log_->Tail() : std::nullopt;
+  return tail && tail->size_bytes() <= SharedJournal::kEntryBytesMax ? std::move(tail)
+                                                                     : std::nullopt;
 }
 
 void Replica::NoteJournaled(const LogTail& tail) {
@@ -240,11 +265,9 @@ void Replica::NoteJournaled(const LogTail& tail) {
   if (const std::shared_ptr<ReplicaOwner> owner = owner_.lock()) owner->OnSyncEnded();
 }
 
-absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
+absl::Status Replica::SyncUntil(absl::FunctionRef<bool()> done, Scheduler& caller,
                                 Instant deadline) {
   absl::Status waited;
-  const Lock lock(mutex_);
-  SyncWaiters::Waiter waiter(sync_waiters_, end);
   while (!done()) {
     INLOG_RETURN_IF_ERROR(sync_failure_);
     INLOG_RETURN_IF_ERROR(waited);
@@ -253,7 +276,7 @@ absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Sche
       continue;
     }
     if (syncing_) context_.env.RarePath("sync shared");
-    Signal& ended = syncing_ ? waiter.Choose() : returned_;
+    Signal& ended = syncing_ ? sync_ended_ : returned_;
     const Signal::Ticket ticket = ended.ticket();
     waited = WithoutLock(
         mutex_, [&] { return health_.disk_watch().Wait(caller, ended, ticket, deadline); });
@@ -264,7 +287,6 @@ absl::Status Replica::SyncUntil(Offset end, absl::FunctionRef<bool()> done, Sche
 absl::Status Replica::RunSync() {
   syncing_ = true;
   const SyncPlan plan = log_->PlanSync();
-  Signal& ended = sync_waiters_.Start(plan.recovery_point.end_offset);
   const absl::Status synced = WithoutLock(mutex_, [&]() -> absl::Status {
     INLOG_RETURN_IF_ERROR(health_.failure());
     const Instant started = context_.env.scheduler->Now();
@@ -289,7 +311,7 @@ absl::Status Replica::RunSync() {
   }
   WithoutLock(mutex_, [&] {
     if (const std::shared_ptr<ReplicaOwner> owner = owner_.lock()) owner->OnSyncEnded();
-    ended.Notify();
+    sync_ended_.Notify();
   });
   return synced;
 }
@@ -359,13 +381,12 @@ void Replica::Close(const absl::Status& why) {
   Lock lock(mutex_);
   closed_ = true;
   sync_failure_.Update(why);
-  Signal& last_sync_ended = sync_waiters_.current();
   lock.unlock();
   const auto idle = [&] {
     const Lock held(mutex_);
     return !syncing_;
   };
-  health_.disk_watch().scheduler().Await(last_sync_ended, Instant::Never(), idle).IgnoreError();
+  health_.disk_watch().scheduler().Await(sync_ended_, Instant::Never(), idle).IgnoreError();
   lock.lock();
   Log& log = *log_;
   lock.unlock();

@@ -11,7 +11,6 @@
 #include "base/lock.h"
 #include "broker/disk_health.h"
 #include "broker/partition_mutex.h"
-#include "broker/sync_waiters.h"
 #include "log/log.h"
 
 namespace inlog::internal {
@@ -31,9 +30,9 @@ class ReplicaOwner {
   ~ReplicaOwner() = default;
 };
 
-// Serializes the use of one Log, and lets many threads share each sync. It relies on its broker's
-// services for background syncs and checkpoints. Safe to call from any thread. It serves until its
-// broker stops; a restart makes a new Replica.
+// Serializes the use of one Log, and the syncs of its files. It relies on its broker's services to
+// share syncs with other replicas, and for checkpoints. Safe to call from any thread. It serves
+// until its broker stops; a restart makes a new Replica.
 //
 // The replica's lock is its partition's lock. With several brokers that lock is never held during a
 // call to the disk, because threads that serve the other brokers take it too. Instead the log is
@@ -54,6 +53,8 @@ class Replica : public std::enable_shared_from_this<Replica> {
   // OK while the replica takes writes.
   absl::Status status() const;
   bool closed() const;
+  // Whether a thread is using the log without the lock.
+  bool is_busy() const;
   // The first damage that recovery found.
   absl::Status damage_at_open() const;
 
@@ -120,9 +121,10 @@ class Replica : public std::enable_shared_from_this<Replica> {
   // Syncs the replica's own files, even if the journal has already made the records durable.
   absl::Status Sync();
 
-  // For the LogSyncer. Clears the request, and returns whether a sync is still needed.
-  bool TakeRequest();
-  // For the SharedJournal. See the methods of Log with these names.
+  // For the LogSyncer, as a round starts. Returns nothing if no sync is needed, and otherwise
+  // whether the unsynced batches fit the journal.
+  std::optional<bool> LeaveQueue();
+  // For the SharedJournal. See the methods of Log with these names. A large tail counts as none.
   std::optional<LogTail> Tail();
   void NoteJournaled(const LogTail& tail);
 
@@ -159,10 +161,15 @@ class Replica : public std::enable_shared_from_this<Replica> {
   absl::Status AppendWhenFree(std::optional<LeaderEpoch> epoch, AppendFunction append)
       INLOG_REQUIRES(mutex_);
   void NoteAppendLocked(const absl::Status& appended) INLOG_REQUIRES(mutex_);
-  // Syncs, or waits for the syncs of other threads, until `done()` is true. `done` is called under
-  // the lock. `end` tells which syncs are worth waking for: only those that reach it.
-  absl::Status SyncUntil(Offset end, absl::FunctionRef<bool()> done, Scheduler& caller,
-                         Instant deadline);
+  std::optional<LogTail> TailLocked() const INLOG_REQUIRES(mutex_);
+  // A log that is lent counts as fitting, and the journal then decides.
+  bool FitsJournalLocked() const INLOG_REQUIRES(mutex_) { return lent_ || TailLocked(); }
+  // Returns the LogSyncer's round that will sync this replica.
+  uint64_t JoinQueueLocked() INLOG_REQUIRES(mutex_);
+  // Syncs the log's own files, or waits for another thread to do so, until `done()` is true. `done`
+  // is called under the lock.
+  absl::Status SyncUntil(absl::FunctionRef<bool()> done, Scheduler& caller, Instant deadline)
+      INLOG_REQUIRES(mutex_);
   absl::Status RunSync() INLOG_REQUIRES(mutex_);
   // Lets recovery distinguish damage below `end` from a torn write, even before the recovery point
   // has passed `end`.
@@ -195,10 +202,13 @@ class Replica : public std::enable_shared_from_this<Replica> {
   absl::Status write_refusal_ INLOG_GUARDED_BY(mutex_);
   // Why nothing more can be synced.
   absl::Status sync_failure_ INLOG_GUARDED_BY(mutex_);
-  SyncWaiters sync_waiters_ INLOG_GUARDED_BY(mutex_);
+  Signal sync_ended_{"a log to be synced"};
   bool closed_ INLOG_GUARDED_BY(mutex_) = false;
   bool syncing_ INLOG_GUARDED_BY(mutex_) = false;
   bool noted_ INLOG_GUARDED_BY(mutex_) = false;
+  // The LogSyncer's round for which the replica waits, or 0.
+  uint64_t round_ INLOG_GUARDED_BY(mutex_) = 0;
+  // That round will run even if no thread waits for it.
   bool sync_requested_ INLOG_GUARDED_BY(mutex_) = false;
   Offset checkpointed_end_ INLOG_GUARDED_BY(mutex_);
 };

@@ -42,6 +42,30 @@ void ReplicaFetcher::Schedule(absl::Duration delay) {
   }
 }
 
+absl::Duration ReplicaFetcher::LinkDelay() const {
+  const Env& env = replica_->context().env;
+  return env.link_delay ? env.link_delay(leader_->broker(), replica_->broker())
+                        : absl::ZeroDuration();
+}
+
+absl::Status ReplicaFetcher::Append(std::string_view batches) {
+  return replica_->AppendInEpoch(epoch_, [&](Log& log) {
+    // The fetch thread and CopyIfIdle can both bring the same batch.
+    const bool is_next = BatchView(batches.data()).base_offset() == log.end_offset();
+    return is_next ? log.AppendCopy(batches) : absl::OkStatus();
+  });
+}
+
+void ReplicaFetcher::CopyIfIdle(std::string_view batch) {
+  if (replica_->end() != BatchView(batch.data()).base_offset() ||
+      LinkDelay() != absl::ZeroDuration() || replica_->services().writer.is_late() ||
+      replica_->is_busy())
+    return;
+  const DirectDiskCalls direct(replica_->health().disk_watch());
+  // The fetch thread tries again, and handles the error.
+  Append(batch).IgnoreError();
+}
+
 void ReplicaFetcher::Run() {
   const std::shared_ptr<Partition> partition = partition_.lock();
   if (partition == nullptr || !replica_->status().ok()) return;
@@ -49,9 +73,7 @@ void ReplicaFetcher::Run() {
     back_off_ = std::clamp(2 * back_off_, absl::Milliseconds(10), absl::Seconds(1));
     Schedule(back_off_);
   };
-  const Env& env = partition->env();
-  const absl::Duration delay =
-      env.link_delay ? env.link_delay(leader_->broker(), replica_->broker()) : absl::ZeroDuration();
+  const absl::Duration delay = LinkDelay();
   if (delay == absl::InfiniteDuration()) return retry();
   if (delay > absl::ZeroDuration() && !std::exchange(link_crossed_, true)) return Schedule(delay);
   link_crossed_ = false;
@@ -65,7 +87,7 @@ void ReplicaFetcher::Run() {
   if (copied.ok()) {
     back_off_ = absl::ZeroDuration();
     // Queue again, so that the other partitions are copied in between.
-    if (cursor_.offset() < leader_->end()) RequestCopy();
+    if (replica_->end() < leader_->end()) RequestCopy();
     return;
   }
   cursor_ = Cursor(cursor_.log(), replica_->end());
@@ -81,6 +103,8 @@ absl::Status ReplicaFetcher::CopySome(Partition& partition) {
     batches.clear();
     if (batches.capacity() > 4 * kTurnBytes) batches.shrink_to_fit();
   };
+  if (const Offset end = replica_->end(); cursor_.offset() != end)
+    cursor_ = Cursor(cursor_.log(), end);
   const auto copy = [&](Cursor& cursor, Offset limit) {
     return cursor.CopyBatches(limit, kTurnBytes, batches);
   };
@@ -89,8 +113,7 @@ absl::Status ReplicaFetcher::CopySome(Partition& partition) {
   const absl::Status read = ReadBriefly(partition, leader_, cursor_, leader_->end(), copy);
   // Otherwise each partition that waits for its next turn would keep a batch in memory.
   cursor_.Release();
-  if (!batches.empty())
-    return replica_->AppendInEpoch(epoch_, [&](Log& log) { return log.AppendCopy(batches); });
+  if (!batches.empty()) return Append(batches);
 
   // These offsets have been deleted, or no running replica can read them. The follower gets the
   // same hole as the leader.

@@ -22,8 +22,13 @@ class ReplicaFetcher : public std::enable_shared_from_this<ReplicaFetcher> {
   void RequestCopy() {
     if (!requested_.exchange(true)) Schedule(absl::ZeroDuration());
   }
+  // Copies `batch` on this thread, if the follower is idle and lacks nothing before that batch.
+  // Otherwise does nothing. Call it with no lock held. It waits for as long as the disk takes.
+  void CopyIfIdle(std::string_view batch);
 
  private:
+  absl::Duration LinkDelay() const;
+  absl::Status Append(std::string_view batches);
   void Schedule(absl::Duration delay);
   void Run();
   absl::Status CopySome(Partition& partition);

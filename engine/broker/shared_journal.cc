@@ -9,53 +9,62 @@
 namespace inlog::internal {
 namespace {
 
-// Above this size, writing the batches a second time costs about as much as the sync that it saves.
-constexpr uint32_t kTailBytesMax = uint32_t{32} << 10;
 // Recovery reads the journal whole.
 constexpr uint64_t kFileBytesMax = uint64_t{128} << 20;
 
 }  // namespace
 
-SharedJournal::SharedJournal(const Env& env, DiskHealth& health, std::string directory)
+SharedJournal::SharedJournal(const Env& env, DiskHealth& health, std::string directory,
+                             FlushMetadata flush_metadata)
     : env_(env),
       health_(health),
       directory_(std::move(directory)),
+      flush_metadata_(std::move(flush_metadata)),
       emptying_(health.disk_watch().scheduler(), "the journal to be emptied"),
       writing_(health.disk_watch().scheduler(), "the journal to be synced") {}
 
 SharedJournal::~SharedJournal() = default;
 
-Replicas SharedJournal::Cover(Replicas replicas) {
+absl::Status SharedJournal::Refusal() {
+  static const auto* const kRefusal =
+      new absl::Status(Error(Reason::kClosed, "the journal takes no writes now"));
+  return *kRefusal;
+}
+
+absl::Status SharedJournal::Write(Replicas& replicas, std::string_view metadata) {
   // A disk budget reserves no room for second copies.
-  if (replicas.size() < 2 || env_.disk->budget != nullptr) return replicas;
-  const absl::StatusOr<Mutex::Guard> writing = writing_.Lock();
-  if (!writing.ok() || spent_) return replicas;
+  if (env_.disk->budget != nullptr || !health_.failure().ok()) return Refusal();
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard writing, writing_.Lock());
+  uint64_t size_bytes = file_ == nullptr ? 0 : file_->size_bytes();
+  if (spent_ || size_bytes >= kFileBytesMax) return Refusal();
 
   std::vector<Copy> copies;
   Replicas others;
-  uint64_t size_bytes = file_ == nullptr ? 0 : file_->size_bytes();
   for (const std::shared_ptr<Replica>& replica : replicas) {
     std::optional<LogTail> tail = replica->Tail();
-    if (tail && tail->size_bytes() <= kTailBytesMax && size_bytes < kFileBytesMax) {
+    if (tail && size_bytes < kFileBytesMax) {
       size_bytes += tail->size_bytes();
       copies.push_back({replica, *std::move(tail)});
     } else {
       others.push_back(replica);
     }
   }
-  if (copies.size() < 2) return replicas;
-  if (!WriteLocked(copies).ok()) {
+  if (copies.empty() && metadata.empty()) return absl::OkStatus();
+  if (const absl::Status written = WriteLocked(copies, metadata); !written.ok()) {
     // The replicas' own syncs tell the writers of any failure that concerns them.
     env_.RarePath("journal refused");
     spent_ = true;
-    return replicas;
+    return written;
   }
-  env_.RarePath("sync journaled");
+  if (!copies.empty())
+    env_.RarePath(metadata.empty() ? "sync journaled" : "sync shared with commit");
   for (const Copy& copy : copies) copy.replica->NoteJournaled(copy.tail);
-  return others;
+  replicas = std::move(others);
+  return absl::OkStatus();
 }
 
-absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
+absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies,
+                                        std::string_view metadata) {
   const Instant started = env_.scheduler->Now();
   if (file_ == nullptr) {
     INLOG_ASSIGN_OR_RETURN(file_, JournalFile::Create(env_, directory_, files_++));
@@ -75,11 +84,13 @@ absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies) {
           Error(Reason::kIoError, "%s has lost what was just written", tail.segment->path()));
     }
   }
+  if (!metadata.empty()) file_->AddMetadata(metadata);
   INLOG_RETURN_IF_ERROR(health_.FailUnlessFull(file_->Write()));
-  INLOG_RETURN_IF_ERROR(health_.NoteSync(file_->Sync()));
-  INLOG_RETURN_IF_ERROR(health_.FailUnlessFull(file_->WriteSyncedSize()));
+  // Recovery can find the entries from now on.
+  INLOG_RETURN_IF_ERROR(WithMayBeWritten(health_.NoteSync(file_->Sync())));
+  INLOG_RETURN_IF_ERROR(WithMayBeWritten(health_.FailUnlessFull(file_->WriteSyncedSize())));
   env_.meters->sync.Note(env_.scheduler->Now() - started);
-  return health_.failure();
+  return WithMayBeWritten(health_.failure());
 }
 
 absl::Status SharedJournal::Empty() {
@@ -114,6 +125,7 @@ absl::Status SharedJournal::EmptyIf(absl::FunctionRef<bool()> needed) {
     if (absl::Status synced = replica->Sync(); !synced.ok() && !replica->closed()) return synced;
   }
   INLOG_RETURN_IF_ERROR(health_.failure());
+  INLOG_RETURN_IF_ERROR(health_.FailUnlessFull(flush_metadata_()));
   for (const std::string& path : old_paths_) INLOG_RETURN_IF_ERROR(env_.disk->Remove(path));
   INLOG_RETURN_IF_ERROR(health_.NoteSync(env_.disk->SyncDirectory(directory_)));
   old_paths_.clear();

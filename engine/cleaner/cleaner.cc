@@ -70,6 +70,12 @@ void Cleaner::Wake(CleanerThread& thread, Pass pass) {
 
 absl::Status Cleaner::CleanNow(std::string_view topic) {
   INLOG_ASSIGN_OR_RETURN(const Partitions partitions, cluster_.PartitionsOf(topic));
+  // Cleaning stops at the high watermark, which does not yet include the marker of a recent commit.
+  for (const std::shared_ptr<Partition>& partition : partitions) {
+    const std::optional<AppendInfo> last = partition->LastAppend();
+    const std::shared_ptr<Replica> leader = last ? partition->LeaderToSync(*last) : nullptr;
+    if (leader != nullptr && partition->HasOneReplica()) leader->Sync().IgnoreError();
+  }
   absl::Status result = Retain(partitions, /*thorough=*/true);
   result.Update(CompactAll(partitions, /*thorough=*/true));
   return result;

@@ -41,7 +41,7 @@ absl::Status BrokerManager::Open(BrokerId id, bool trust_epochs) {
 // stop cleanly, and the election that its earlier unclean stop required would then never be held.
 absl::Status BrokerManager::Launch(BrokerId id) {
   Broker& broker = *cluster_.brokers.Find(id);
-  INLOG_RETURN_IF_ERROR(broker.Start(cluster_.store.StoredVersion()));
+  INLOG_RETURN_IF_ERROR(cluster_.brokers.StartBroker(id));
   if (cluster_.brokers.count() > 1)
     INLOG_RETURN_IF_ERROR(broker.services().EnsureReplicationThreads());
   for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions(id)) {

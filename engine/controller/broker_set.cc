@@ -41,6 +41,13 @@ absl::StatusOr<std::string> BrokerSet::NameInLayout(BrokerId id,
   return name;
 }
 
+absl::StatusOr<std::shared_ptr<Store>> BrokerSet::OpenCopy(BrokerId id, OpenMode mode) {
+  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<JournaledStore> store,
+                         JournaledStore::Open(env_, DirectoryOf(id), mode));
+  slots_[Index(id)].metadata = store;
+  return store;
+}
+
 absl::StatusOr<Layout> BrokerSet::ReadLayout(const std::string& path) const {
   INLOG_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(*env_.disk, path));
   std::optional<Layout> layout = Layout::Parse(text);
@@ -150,9 +157,7 @@ absl::Status BrokerSet::Open() {
     if (reason == Reason::kDirectoryLocked || reason == Reason::kUnsupported) return claim.status();
     const Layout::Place& place = layout_.brokers[Index(id)];
     members.push_back({id, place.voter,
-                       claim.ok()
-                           ? disk.OpenStore(StoreDirectory(place.directory), OpenMode::kExisting)
-                           : claim.status(),
+                       claim.ok() ? OpenCopy(id, OpenMode::kExisting) : claim.status(),
                        claim.ok() ? Broker::LastSeen(disk, DirectoryOf(id)) : VersionRow()});
     if (claim.ok()) slots_[Index(id)].lock = *std::move(claim);
   }
@@ -172,7 +177,7 @@ absl::Status BrokerSet::OpenShortenedCopies(std::vector<MirroredStore::Member>& 
     if (ReasonOf(damage) != Reason::kCorruption) continue;
     const std::string directory = StoreDirectory(layout_.brokers[Index(member.broker)].directory);
     INLOG_RETURN_IF_ERROR(AcceptLostWrites(*env_.disk, directory));
-    member.store = env_.disk->OpenStore(directory, OpenMode::kExisting);
+    member.store = OpenCopy(member.broker, OpenMode::kExisting);
     if (member.store.ok()) reporter_.ReportFailure(Event::Kind::kDamage, {}, damage);
   }
   return absl::OkStatus();
@@ -209,7 +214,7 @@ BrokerIds BrokerSet::Running() const {
   return running;
 }
 
-absl::Status BrokerSet::MakeVoter(BrokerId id, std::unique_ptr<Store> store, Layout layout) {
+absl::Status BrokerSet::MakeVoter(BrokerId id, std::shared_ptr<Store> store, Layout layout) {
   layout.brokers[Index(id)].voter = true;
   return store_.Attach(id, std::move(store), [&] { return StoreLayout(layout); });
 }
@@ -238,8 +243,7 @@ absl::Status BrokerSet::Reclaim(BrokerId id) {
     return store_.IsVoter(id) ? absl::OkStatus() : MakeVoter(id, nullptr, layout_);
 
   store_.Detach(id);
-  const std::string directory = StoreDirectory(layout_.brokers[Index(id)].directory);
-  absl::StatusOr<std::unique_ptr<Store>> store = disk.OpenStore(directory, OpenMode::kExisting);
+  absl::StatusOr<std::shared_ptr<Store>> store = OpenCopy(id, OpenMode::kExisting);
   // Damage to one of the store's tables is found only when its rows are read.
   if (const absl::Status read = store.ok() ? ReadAllRows(**store).status() : absl::OkStatus();
       !read.ok())
@@ -247,7 +251,7 @@ absl::Status BrokerSet::Reclaim(BrokerId id) {
   const Reason reason = ReasonOf(store.status());
   if (count() > 1 && (reason == Reason::kCorruption || reason == Reason::kNotFound)) {
     store_.ReportRebuilt(store.status());
-    store = disk.OpenStore(directory, OpenMode::kReplace);
+    store = OpenCopy(id, OpenMode::kReplace);
   }
   INLOG_RETURN_IF_ERROR(store.status());
   return MakeVoter(id, *std::move(store), layout_);
@@ -272,9 +276,11 @@ absl::Status BrokerSet::Populate(BrokerId id, const Layout& layout,
   INLOG_ASSIGN_OR_RETURN(auto lock,
                          ClaimBrokerDirectory(disk, Resolve(name), layout.cluster, id, initialize));
   store_.Detach(id);
-  INLOG_ASSIGN_OR_RETURN(auto store, disk.OpenStore(StoreDirectory(name), OpenMode::kReplace));
-  INLOG_RETURN_IF_ERROR(MakeVoter(id, std::move(store), layout));
+  INLOG_ASSIGN_OR_RETURN(const auto store,
+                         JournaledStore::Open(env_, Resolve(name), OpenMode::kReplace));
+  INLOG_RETURN_IF_ERROR(MakeVoter(id, store, layout));
   slots_.resize(layout.brokers.size());
+  slots_[Index(id)].metadata = store;
   slots_[Index(id)].lock = std::move(lock);
   return absl::OkStatus();
 }
@@ -306,11 +312,22 @@ absl::Status BrokerSet::OpenBroker(BrokerId id,
   BrokerSlot& slot = slots_[Index(id)];
   INLOG_CHECK(slot.broker == nullptr);
   INLOG_CHECK(slot.lock != nullptr);
-  INLOG_ASSIGN_OR_RETURN(slot.broker,
-                         Broker::Open(env_, reporter_, id, DirectoryOf(id),
-                                      {options_.sync_interval, std::move(on_failure)}));
+  const std::shared_ptr<JournaledStore> metadata = slot.metadata.lock();
+  // Recovery removes the journal, so the copy must have replayed it.
+  INLOG_CHECK(metadata != nullptr);
+  INLOG_ASSIGN_OR_RETURN(slot.broker, Broker::Open(env_, reporter_, id, DirectoryOf(id),
+                                                   {options_.sync_interval, std::move(on_failure),
+                                                    metadata->Flusher()}));
   if (count() > 1) slot.broker->health().SetHasPeers();
   slot.offline_reason = absl::OkStatus();
+  return absl::OkStatus();
+}
+
+absl::Status BrokerSet::StartBroker(BrokerId id) {
+  const BrokerSlot& slot = slots_[Index(id)];
+  INLOG_RETURN_IF_ERROR(slot.broker->Start(store_.StoredVersion()));
+  if (const std::shared_ptr<JournaledStore> metadata = slot.metadata.lock())
+    metadata->Attach(slot.broker->shared_services());
   return absl::OkStatus();
 }
 

@@ -60,12 +60,16 @@ class BrokerSet {
                        absl::FunctionRef<absl::Status()> before_use);
 
   absl::Status OpenBroker(BrokerId id, std::function<void(const absl::Status&)> on_failure);
+  // Starts the broker's threads, and lets its copy of the metadata use its journal.
+  absl::Status StartBroker(BrokerId id);
   absl::Status CloseBroker(BrokerId id, const absl::Status& why);
 
  private:
   struct BrokerSlot {
     std::unique_ptr<DirectoryLock> lock;
     std::unique_ptr<Broker> broker;
+    // The MirroredStore owns it.
+    std::weak_ptr<JournaledStore> metadata;
     absl::Status offline_reason;
   };
 
@@ -74,6 +78,7 @@ class BrokerSet {
   std::string StoreDirectory(const std::string& directory) const;
   // The name of `directory` in the layout. An empty `directory` means the broker's default.
   absl::StatusOr<std::string> NameInLayout(BrokerId id, const std::string& directory) const;
+  absl::StatusOr<std::shared_ptr<Store>> OpenCopy(BrokerId id, OpenMode mode);
   absl::Status CreateLayout();
   absl::StatusOr<Layout> ReadLayout(const std::string& path) const;
   absl::Status FollowOptions();
@@ -85,7 +90,7 @@ class BrokerSet {
   // Sets up the broker's directory, which must be empty, and attaches its copy of the metadata.
   absl::Status Populate(BrokerId id, const Layout& layout,
                         absl::FunctionRef<absl::Status()> before_use);
-  absl::Status MakeVoter(BrokerId id, std::unique_ptr<Store> store, Layout layout);
+  absl::Status MakeVoter(BrokerId id, std::shared_ptr<Store> store, Layout layout);
 
   const Env& env_;
   Reporter& reporter_;

@@ -15,15 +15,14 @@ class WritingAppender final : public Appender {
       : file_(file),
         reservation_(file, options),
         position_(options.position),
-        may_hold_(options.durability == Durability::kPowerLoss) {}
+        waits_for_sync_(options.durability == Durability::kPowerLoss) {}
   // Write the held bytes now, because the next appender may not wait for a sync. If this write
   // fails, the next sync fails too.
   ~WritingAppender() override { file_.WriteHeld().IgnoreError(); }
 
   absl::Status Append(std::string_view bytes) override {
     INLOG_RETURN_IF_ERROR(reservation_.Cover(position_ + bytes.size()));
-    const bool held = may_hold_ && file_.Hold(position_, bytes, reservation_.end());
-    absl::Status written = held ? absl::OkStatus() : file_.Write(position_, bytes);
+    absl::Status written = Put(bytes);
     if (written.ok()) {
       position_ += bytes.size();
       return written;
@@ -33,12 +32,28 @@ class WritingAppender final : public Appender {
     // A copy-on-write filesystem can run out of space in spite of the reservation.
     if (ReasonOf(written) == Reason::kDiskFull && file_.Truncate(position_).ok()) {
       reservation_.Shrink(position_);
+      zeros_end_ = position_;
       return written;
     }
     return WithMayBeWritten(std::move(written));
   }
 
  private:
+  absl::Status Put(std::string_view bytes) {
+    constexpr size_t kZerosBytes = size_t{256} << 10;
+    const uint64_t end = position_ + bytes.size();
+    if (!waits_for_sync_) return file_.Write(position_, bytes);
+    if (end <= zeros_end_ || bytes.size() > kZerosBytes / 4)
+      return file_.Hold(position_, bytes) ? absl::OkStatus() : file_.Write(position_, bytes);
+    // The first write into a reserved block makes the next sync write the inode too, which takes
+    // half as long again. So write zeros ahead of small writes, whose syncs then only overwrite.
+    std::string padded(bytes);
+    padded.resize(std::min(end + kZerosBytes, reservation_.end()) - position_);
+    INLOG_RETURN_IF_ERROR(file_.Write(position_, padded));
+    zeros_end_ = position_ + padded.size();
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<char*> ClaimPastWindow(size_t size) override {
     if (size > buffer_.size()) buffer_.resize(size);
     return buffer_.data();
@@ -54,7 +69,8 @@ class WritingAppender final : public Appender {
   File& file_;
   Reservation reservation_;
   uint64_t position_;
-  const bool may_hold_;
+  uint64_t zeros_end_ = 0;
+  const bool waits_for_sync_;
   std::vector<char> buffer_;
 };
 

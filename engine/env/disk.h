@@ -110,9 +110,7 @@ class File {
   // An alternative to Write, for bytes that are acknowledged only after a sync. Keeps `bytes` in
   // memory, or returns false. Later calls on this object see the bytes. Until WriteHeld or Sync,
   // other File objects may not see them, and they are lost if the process dies.
-  virtual bool Hold(uint64_t /*position*/, std::string_view /*bytes*/, uint64_t /*reserved_end*/) {
-    return false;
-  }
+  virtual bool Hold(uint64_t /*position*/, std::string_view /*bytes*/) { return false; }
   virtual bool HasHeldWrites() { return false; }
   virtual absl::Status WriteHeld() { return absl::OkStatus(); }
   // Fills `into` if that is possible without waiting for the disk. Otherwise returns false.

@@ -13,18 +13,15 @@ namespace {
 
 constexpr size_t kSmallBytes = size_t{16} << 10;
 constexpr size_t kHeldBytesMax = size_t{256} << 10;
-constexpr size_t kPaddingBytes = size_t{128} << 10;
 
 }  // namespace
 
-bool HeldWrites::Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end) {
+bool HeldWrites::Hold(uint64_t position, std::string_view bytes) {
   const ScopedLock lock(mutex_);
   if (bytes.size() > kSmallBytes || bytes_.size() > kHeldBytesMax || (any_ && position != end_))
     return false;
-  INLOG_DCHECK(position + bytes.size() <= reserved_end);
   bytes_.append(bytes);
   end_ = position + bytes.size();
-  reserved_end_ = reserved_end;
   any_.store(true, std::memory_order_release);
   return true;
 }
@@ -32,20 +29,13 @@ bool HeldWrites::Hold(uint64_t position, std::string_view bytes, uint64_t reserv
 absl::Status HeldWrites::WriteAll(Write write) {
   const ScopedLock writing(write_mutex_);
   ScopedLock lock(mutex_);
-  std::string bytes = std::exchange(bytes_, {});
-  const size_t size = bytes.size();
-  INLOG_CHECK(size <= end_);
-  const uint64_t position = end_ - size;
-  // The first write into a reserved block makes the next sync write the inode too. So write zeros
-  // ahead of the data, and most syncs then find their blocks already written.
-  if (size > 0 && size <= kSmallBytes && end_ > padded_end_) {
-    padded_end_ = std::min(end_ + kPaddingBytes, reserved_end_);
-    bytes.resize(padded_end_ - position);
-  }
+  const std::string bytes = std::exchange(bytes_, {});
+  INLOG_CHECK(bytes.size() <= end_);
+  const uint64_t position = end_ - bytes.size();
   lock.unlock();
   absl::Status written = write(position, bytes);
   lock.lock();
-  if (!written.ok()) bytes_.insert(0, bytes, 0, size);
+  if (!written.ok()) bytes_.insert(0, bytes);
   any_.store(!bytes_.empty(), std::memory_order_release);
   return written;
 }
@@ -64,8 +54,8 @@ absl::Status HoldingFile::Write(uint64_t position, std::string_view bytes) {
   return WriteNow(position, bytes);
 }
 
-bool HoldingFile::Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end) {
-  return syncs_under_way_ > 0 && KeepsReservations() && held_.Hold(position, bytes, reserved_end);
+bool HoldingFile::Hold(uint64_t position, std::string_view bytes) {
+  return syncs_under_way_ > 0 && KeepsReservations() && held_.Hold(position, bytes);
 }
 
 absl::Status HoldingFile::WriteHeld() {

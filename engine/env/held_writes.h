@@ -23,8 +23,8 @@ class HeldWrites {
   using Write = absl::FunctionRef<absl::Status(uint64_t position, std::string_view bytes)>;
 
   // Returns false if `bytes` is large, if too much is held, or if `bytes` does not directly follow
-  // the held bytes. The file must have only zeros between the end of `bytes` and `reserved_end`.
-  bool Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end);
+  // the held bytes.
+  bool Hold(uint64_t position, std::string_view bytes);
   bool any() const { return any_.load(std::memory_order_acquire); }
   // Returns once all held bytes are written. After an error they are still held.
   absl::Status Release(Write write) { return any() ? WriteAll(write) : absl::OkStatus(); }
@@ -35,13 +35,11 @@ class HeldWrites {
   std::atomic<bool> any_{false};
   // Held across a write. It is separate from mutex_, so that a write does not block the appenders.
   std::mutex write_mutex_;
-  uint64_t padded_end_ INLOG_GUARDED_BY(write_mutex_) = 0;
 
   FutexMutex mutex_;
   // The held bytes, which end at the file position `end_`.
   std::string bytes_ INLOG_GUARDED_BY(mutex_);
   uint64_t end_ INLOG_GUARDED_BY(mutex_) = 0;
-  uint64_t reserved_end_ INLOG_GUARDED_BY(mutex_) = 0;
 };
 
 // Decides when a file holds writes and when it writes them. The real file and the simulated file
@@ -51,7 +49,7 @@ class HoldingFile : public File {
   absl::StatusOr<size_t> Read(uint64_t position, std::span<char> into) final;
   bool ReadCached(uint64_t position, std::span<char> into) final;
   absl::Status Write(uint64_t position, std::string_view bytes) final;
-  bool Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end) final;
+  bool Hold(uint64_t position, std::string_view bytes) final;
   bool HasHeldWrites() final { return held_.any(); }
   absl::Status WriteHeld() override;
   absl::Status Truncate(uint64_t size) final;

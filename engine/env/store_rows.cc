@@ -52,6 +52,20 @@ std::vector<StoreWrite> Difference(const StoreRows& from, const StoreRows& to) {
   return writes;
 }
 
+void EncodeWrites(std::span<const StoreWrite> writes, WireWriter& out) {
+  for (const StoreWrite& write : writes) out.Bytes(write.key).Bytes(write.value);
+}
+
+std::vector<StoreWrite> DecodeWrites(WireReader& in) {
+  std::vector<StoreWrite> writes;
+  while (in.left() > 0) {
+    StoreWrite& write = writes.emplace_back();
+    write.key = in.Text();
+    write.value = in.Bytes();
+  }
+  return writes;
+}
+
 absl::StatusOr<StoreRows> ReadAllRows(Store& store) {
   StoreRows rows;
   INLOG_RETURN_IF_ERROR(store.Scan("", [&](std::string_view key, std::string_view value) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "format/wire.h"
 #include "inlog/store.h"
 
 namespace inlog::internal {
@@ -18,6 +19,10 @@ void ScanRows(const StoreRows& rows, const KeyRange& range, const Store::Visitor
 void ScanRows(const StoreRows& rows, std::string_view prefix, const Store::Visitor& visit);
 // The writes that turn `from` into `to`.
 std::vector<StoreWrite> Difference(const StoreRows& from, const StoreRows& to);
+
+// Each write is its key and its value, as WireWriter::Bytes. Decoding takes all that is left.
+void EncodeWrites(std::span<const StoreWrite> writes, WireWriter& out);
+std::vector<StoreWrite> DecodeWrites(WireReader& in);
 
 absl::StatusOr<StoreRows> ReadAllRows(Store& store);
 // Copies in several writes, so that a large store takes little memory.

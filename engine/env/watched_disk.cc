@@ -86,8 +86,8 @@ class WatchedFile final : public File {
   }
 
   // These do not reach the disk.
-  bool Hold(uint64_t position, std::string_view bytes, uint64_t reserved_end) override {
-    return base_->Hold(position, bytes, reserved_end);
+  bool Hold(uint64_t position, std::string_view bytes) override {
+    return base_->Hold(position, bytes);
   }
   bool HasHeldWrites() override { return !closed_ && base_->HasHeldWrites(); }
   bool RecheckView(ViewCache& cache, bool holds_view) override {
@@ -280,6 +280,11 @@ absl::Status WatchedDisk::CheckStoreFiles(const std::string& directory) {
 void WatchedDisk::StopThreads() {
   StopWatches();
   base_->StopThreads();
+}
+
+std::shared_ptr<DiskWatch> WatchOfBroker(const Env& env, const std::string& directory) {
+  return env.watched_disk != nullptr ? env.watched_disk->Watch(directory)
+                                     : std::make_shared<DiskWatch>(env.scheduler);
 }
 
 }  // namespace inlog::internal

@@ -13,6 +13,7 @@
 #include "base/lock.h"
 #include "env/disk.h"
 #include "env/disk_watch.h"
+#include "env/env.h"
 
 namespace inlog::internal {
 
@@ -69,5 +70,8 @@ class WatchedDisk final : public Disk, public std::enable_shared_from_this<Watch
   // By directory, with a slash at its end.
   std::map<std::string, std::shared_ptr<DiskWatch>> watches_ INLOG_GUARDED_BY(mutex_);
 };
+
+// An engine that has no WatchedDisk gets a watch that is never enabled.
+std::shared_ptr<DiskWatch> WatchOfBroker(const Env& env, const std::string& directory);
 
 }  // namespace inlog::internal

@@ -57,12 +57,14 @@ absl::Status FoundJournal::Read(Disk& disk, const std::string& directory) {
   }
   for (const FoundFile& file : files_) {
     const DecodedJournal decoded = DecodeJournal(file.contents);
-    for (const JournalEntry& entry : decoded.entries) entries_[entry.log].push_back(entry.batches);
+    for (const JournalEntry& entry : decoded.entries)
+      (entry.log == kMetadataJournalKey ? metadata_ : entries_[entry.log]).push_back(entry.batches);
     if (!decoded.damaged_at) continue;
-    damage_.Update(Error(Reason::kCorruption,
-                         "%s is damaged at byte %d, which was synced; after a power cut, a "
-                         "partition may lack records that were acknowledged",
-                         file.path, *decoded.damaged_at));
+    damage_.Update(
+        Error(Reason::kCorruption,
+              "%s is damaged at byte %d, which was synced; the last commits may be lost, and after "
+              "a power cut, a partition may lack records that were acknowledged",
+              file.path, *decoded.damaged_at));
   }
   return absl::OkStatus();
 }

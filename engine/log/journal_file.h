@@ -1,5 +1,6 @@
-// A broker's journal holds copies of the newest batches of many logs in one file, so that one sync
-// makes them all durable. A journal file is removed once those logs are synced, so there is none
+// A broker's journal holds copies of the newest batches of many logs, and the newest changes to the
+// metadata, so that one sync makes them all durable. A journal file is removed once those logs and
+// the metadata are synced, so there is none
 // after a clean stop. log/journal_format.h describes the bytes.
 #pragma once
 
@@ -28,6 +29,7 @@ class JournalFile {
 
   // Adds `batches` to the next Write. Returns false, and adds nothing, if they are not sound.
   bool Add(const PartitionId& log, std::string_view batches);
+  void AddMetadata(std::string_view change) { encoder_.Add({kMetadataJournalKey, change}); }
   // Call Write, Sync and WriteSyncedSize in that order. After an error nothing more may be written.
   absl::Status Write() { return appender_->Append(encoder_.Take()); }
   absl::Status Sync() { return file_->Sync(); }
@@ -48,6 +50,8 @@ class JournalFile {
 class FoundJournal {
  public:
   absl::Status Read(Disk& disk, const std::string& directory);
+  // The changes to the metadata, oldest first. They point into this object.
+  const std::vector<std::string_view>& metadata() const { return metadata_; }
   // Appends to a recovered log the batches that continue from its end.
   absl::Status Replay(Log& log);
   // Whether the journal has batches of a log that was not replayed.
@@ -70,6 +74,7 @@ class FoundJournal {
 
   std::vector<FoundFile> files_;
   std::map<PartitionId, std::vector<std::string_view>> entries_;
+  std::vector<std::string_view> metadata_;
   bool has_strays_ = false;
   absl::Status damage_;
 };

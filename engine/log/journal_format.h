@@ -2,7 +2,9 @@
 //
 //   header  magic (4), salt (8), synced size (4), body size (4), CRC-32C of the body (4),
 //           CRC-32C of the header's other fields and of its position in the file (4)
-//   body    topic id (16), partition (4), whole batches; or nothing, in the record after each sync
+//   body    topic id (16), partition (4), whole batches; or
+//           zeros (16), -1 (4), a change to the metadata as in broker/journaled_store.h; or
+//           nothing, in the record after each sync
 //
 // The synced size is how much of the file was synced when the record was written. The salt is the
 // same in all records of a file, so that a value in a batch cannot pass for a record.
@@ -24,6 +26,8 @@
 #include "base/partition_id.h"
 
 namespace inlog::internal {
+
+inline constexpr PartitionId kMetadataJournalKey{TopicId(), -1};
 
 struct JournalEntry {
   PartitionId log;

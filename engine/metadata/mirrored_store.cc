@@ -202,7 +202,7 @@ void MirroredStore::Detach(BrokerId broker) {
   copies_[broker].offline_reason = Error(Reason::kNoMajority, "broker %d has no copy", broker);
 }
 
-absl::Status MirroredStore::Attach(BrokerId broker, std::unique_ptr<Store> store,
+absl::Status MirroredStore::Attach(BrokerId broker, std::shared_ptr<Store> store,
                                    absl::FunctionRef<absl::Status()> before_vote) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, writing_.Lock());
   CopyState& state = copies_[broker];

@@ -27,7 +27,7 @@ class MirroredStore final : public Store {
     BrokerId broker = 0;
     bool voter = true;
     // The broker's store, or the reason why it could not be opened.
-    absl::StatusOr<std::unique_ptr<Store>> store;
+    absl::StatusOr<std::shared_ptr<Store>> store;
     // A version that the broker knows was committed.
     VersionRow seen{};
   };
@@ -58,7 +58,7 @@ class MirroredStore final : public Store {
   void Detach(BrokerId broker);
   // Brings the broker's copy up to date, in `store` if that is not null. Then calls `before_vote`
   // while nothing else is being written. If `before_vote` succeeds, the copy becomes a voter.
-  absl::Status Attach(BrokerId broker, std::unique_ptr<Store> store,
+  absl::Status Attach(BrokerId broker, std::shared_ptr<Store> store,
                       absl::FunctionRef<absl::Status()> before_vote);
 
   // Calls `look` while nothing is being written.

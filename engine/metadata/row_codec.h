@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "env/store_rows.h"
 #include "format/wire.h"
 #include "inlog/store.h"
 #include "inlog/types.h"
@@ -83,6 +84,15 @@ StoreWrite PutRow(Row row) {
 template <typename Row>
 StoreWrite EraseRow(Row row) {
   return {Row::kTag + EncodeFields(row.Key()), std::nullopt};
+}
+
+// Returns the row in `rows` that has the same key fields as `row`. Assumes that it is well-formed.
+template <typename Row>
+std::optional<Row> FindRow(const StoreRows& rows, Row row) {
+  const auto found = rows.find(EraseRow(row).key);
+  if (found == rows.end()) return std::nullopt;
+  DecodeFields(found->second, row.Value());
+  return row;
 }
 
 template <typename Row>

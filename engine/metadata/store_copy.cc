@@ -5,7 +5,7 @@
 
 namespace inlog::internal {
 
-StoreCopy::StoreCopy(const Env& env, Reporter& reporter, std::unique_ptr<Store> store)
+StoreCopy::StoreCopy(const Env& env, Reporter& reporter, std::shared_ptr<Store> store)
     : env_(env), reporter_(reporter), store_(std::move(store)), worker_(env.scheduler) {}
 
 absl::Status StoreCopy::failure() {

@@ -21,7 +21,7 @@ class StoreCopy {
   using Writes = std::shared_ptr<const std::vector<StoreWrite>>;
   using Done = std::function<void(const absl::Status&)>;
 
-  StoreCopy(const Env& env, Reporter& reporter, std::unique_ptr<Store> store);
+  StoreCopy(const Env& env, Reporter& reporter, std::shared_ptr<Store> store);
 
   absl::Status StartThread() { return worker_.Start("inlog-metadata"); }
   // OK unless a write has failed permanently. A shortage, such as a full disk, is not permanent.
@@ -47,7 +47,7 @@ class StoreCopy {
 
   const Env& env_;
   Reporter& reporter_;
-  const std::unique_ptr<Store> store_;
+  const std::shared_ptr<Store> store_;
   std::atomic<bool> stale_{false};
   std::atomic<int64_t> backlog_{0};
   Instant next_resync_;

@@ -5,6 +5,7 @@
 #include "controller/broker_set.h"
 #include "controller/topic_manager.h"
 #include "env/files.h"
+#include "log/journal_file.h"
 #include "metadata/directory_format.h"
 #include "ops/rows_from_logs.h"
 #include "ops/store_check.h"
@@ -212,8 +213,21 @@ class MetadataRecovery {
     return "";
   }
 
+  // After a crash, a copy is complete only with the commits in its broker's journal.
+  absl::Status ReplayJournals() {
+    for (const auto& [id, broker_directory] : present_) {
+      FoundJournal journal;
+      if (!journal.Read(disk_, broker_directory).ok() || journal.metadata().empty()) continue;
+      absl::Status opened =
+          JournaledStore::Open(env_, broker_directory, OpenMode::kExisting).status();
+      if (IsShortage(opened)) return opened;
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status RecoverStores() {
     if (present_.empty()) return absl::OkStatus();
+    INLOG_RETURN_IF_ERROR(ReplayJournals());
     INLOG_ASSIGN_OR_RETURN(Survey survey, SurveyStores());
     const std::string loss = FindLoss(survey);
     StoreRows& rows = survey.rows;

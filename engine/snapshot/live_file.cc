@@ -15,12 +15,7 @@ constexpr size_t kHeaderBytes = 16;
 std::optional<std::vector<StoreWrite>> Unframe(WireReader& in) {
   std::optional<WireReader> body = TakeFrame(in);
   if (!body) return std::nullopt;
-  std::vector<StoreWrite> writes;
-  while (body->left() > 0) {
-    StoreWrite& write = writes.emplace_back(StoreWrite{.key = std::string(body->Text())});
-    write.value = body->Bytes();
-  }
-  return writes;
+  return DecodeWrites(*body);
 }
 
 // Returns zeros if the file has no header.
@@ -39,7 +34,7 @@ absl::Status LiveWriter::Write(const std::vector<StoreWrite>& writes, const Stor
   if (file_ == nullptr || size_ > size_max_) return StartEdition(rows);
   if (writes.empty()) return absl::OkStatus();
   WireWriter body;
-  for (const StoreWrite& write : writes) body.Bytes(write.key).Bytes(write.value);
+  EncodeWrites(writes, body);
   const std::string frame = Framed(body);
   absl::Status written = file_->Write(size_, frame);
   size_ += frame.size();

@@ -197,17 +197,7 @@ struct HealthRow {
 
 inline bool IsMetadataKey(std::string_view key) { return key.front() < 'a' || key.front() > 'z'; }
 
-// FindRow and AllRows assume that the rows are well-formed.
-//
-// Returns the row in `rows` that has the same key fields as `row`.
-template <typename Row>
-std::optional<Row> FindRow(const StoreRows& rows, Row row) {
-  const auto found = rows.find(EraseRow(row).key);
-  if (found == rows.end()) return std::nullopt;
-  DecodeFields(found->second, row.Value());
-  return row;
-}
-
+// Assumes that the rows are well-formed.
 template <typename Row>
 std::vector<Row> AllRows(const StoreRows& rows) {
   std::vector<Row> all;

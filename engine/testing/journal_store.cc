@@ -23,7 +23,7 @@ constexpr const char* kJournalName = "journal";
 
 std::string EncodeFrame(std::span<const StoreWrite> writes) {
   WireWriter entries;
-  for (const StoreWrite& write : writes) entries.Bytes(write.key).Bytes(write.value);
+  EncodeWrites(writes, entries);
   WireWriter sized;
   sized.Fixed(static_cast<uint32_t>(entries.str().size())).Raw(entries.str());
   return WireWriter().Fixed(Crc32c(sized.str())).Raw(sized.str()).str();
@@ -36,12 +36,7 @@ std::optional<std::vector<StoreWrite>> TakeFrame(std::string_view& rest) {
   const std::string_view sized = frame.rest();
   WireReader entries(frame.Raw(frame.Fixed<uint32_t>()));
   if (!frame.ok() || Crc32c(sized.substr(0, sized.size() - frame.left())) != crc) return {};
-  std::vector<StoreWrite> writes;
-  while (entries.left() > 0) {
-    StoreWrite& write = writes.emplace_back();
-    write.key = entries.Text();
-    write.value = entries.Bytes();
-  }
+  std::vector<StoreWrite> writes = DecodeWrites(entries);
   if (!entries.ok()) return {};
   rest = frame.rest();
   return writes;

@@ -140,7 +140,7 @@ TEST_F(ALinkedCommit, OutlivesItsConsumer) {
 
 TEST_F(ALinkedCommit, ThatIsAbortedRewindsToTheLastCommitThatWasStored) {
   Must(consumer_->Commit({{kT0, 1}}));
-  sim_.disk().Fill("broker-1/metadata");
+  sim_.disk().Fill("broker-1");
   ASSERT_FALSE(consumer_->Commit({{kT0, 2, std::string(4096, 'm')}}).ok());
   Must(consumer_->CommitAsync({{kT0, 3, std::string(4096, 'm')}}, reply_));
   ASSERT_FALSE(reply_.Await(runtime()).ok());

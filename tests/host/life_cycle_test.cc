@@ -159,7 +159,8 @@ TEST_F(Host, LivesWhicheverAllocationFailsOutsideRocksDb) {
       if (outcome.out.find("librocksdb") != std::string::npos) continue;
       EXPECT_EQ(outcome.code, kMeantExitCode) << plan << " " << number << "\n" << outcome.out;
     }
-    EXPECT_GT(reported, 30) << plan;
+    // With several brokers, the others often make up for the one that ran short.
+    EXPECT_GT(reported, 15) << plan;
   }
 }
 

@@ -30,6 +30,10 @@ class StoreRepairs : public Repairs {
   Offset Committed(Engine& engine) const {
     return Must(Must(engine.NewConsumer({.group = "g"}))->Committed(t0_)).value().offset;
   }
+  // Under a disk budget there is no journal, so every commit goes to the store's own log.
+  std::unique_ptr<Engine> OpenWithoutJournal() const {
+    return Open({.disk_budget_bytes = 1 << 30});
+  }
   // Leaves the directory as the death of the engine's process would.
   void Kill(std::unique_ptr<Engine> engine) const {
     fs::copy(directory_, temp_ / "killed", fs::copy_options::recursive);
@@ -93,7 +97,7 @@ TEST_F(StoreRepairs, DamageAnywhereInATableIsFound) {
 
 TEST_F(StoreRepairs, ALastCommitThatLooksTornIsNamedAndTheRestOpens) {
   Fill();
-  auto engine = Open();
+  auto engine = OpenWithoutJournal();
   for (const Offset offset : {4, 9}) Commit(*engine, offset);
   for (const char* value : {"1", "2"})
     Must(Must(engine->runtime().OpenStore("s"))->Write({{{"k", value + std::string(900, ' ')}}}));
@@ -122,7 +126,7 @@ TEST_F(StoreRepairs, WritesUpToEarlierDamageAreSalvaged) {
   Kill(std::move(engine));
   FlipByte(FileIn("stores/s", ".log"), 2400);
   EXPECT_THAT(Open()->runtime().OpenStore("s"), FailsWith(Reason::kCorruption, "stores/s"));
-  engine = Open();
+  engine = OpenWithoutJournal();
   for (const Offset offset : {5, 6, 7, 8}) Commit(*engine, offset);
   Kill(std::move(engine));
   FlipByte(FileIn("broker-1/metadata", ".log"), 2400);
@@ -133,6 +137,18 @@ TEST_F(StoreRepairs, WritesUpToEarlierDamageAreSalvaged) {
   engine = Open();
   EXPECT_EQ(Committed(*engine), 6);
   EXPECT_EQ(Must(Must(engine->runtime().OpenStore("s"))->Get("k")).value().front(), '2');
+}
+
+TEST_F(StoreRepairs, CommitsThatOnlyTheJournalHasAreNoLoss) {
+  Fill();
+  auto engine = Open({.sync_interval = absl::Hours(1)});
+  for (Offset offset = 1; FileIn("broker-1", ".journal").empty(); ++offset)
+    Commit(*engine, offset % 2);
+  Commit(*engine, 9);
+  Kill(std::move(engine));
+  EXPECT_THAT(Findings(), IsEmpty());
+  EXPECT_THAT(Repaired().actions, IsEmpty());
+  EXPECT_EQ(Committed(*Open()), 9);
 }
 
 TEST_F(StoreRepairs, SoundCopiesWinOverOneThatForgotATable) {

@@ -36,7 +36,7 @@ inlog_strict(inlog_sweep)
 target_link_libraries(inlog_sweep PRIVATE inlog_scenario absl::flags absl::flags_parse)
 
 target_sources(inlog_tests PRIVATE
-  cleaning_hazards_test.cc hazards_test.cc hung_disk_test.cc journal_test.cc
+  cleaning_hazards_test.cc commit_path_test.cc hazards_test.cc hung_disk_test.cc journal_test.cc
   replication_hazards_test.cc scenario_test.cc)
 target_link_libraries(inlog_tests PRIVATE inlog_scenario)
 add_dependencies(inlog_tests inlog_sweep)

@@ -256,7 +256,8 @@ TEST(Journal, ARequestFromBeforeATruncationMakesNothingDurable) {
   script.Spawn([&] { script.engine().admin().ElectLeader(kT0, 2).IgnoreError(); });
   ASSERT_OK(script.RunUntil([&] { return script.disk().Files("broker-1", ".journal").empty(); }));
   // As inlog-sync would, had it been held up since it took their requests.
-  replicas[0]->services().journal.Cover(replicas);
+  internal::Replicas left = replicas;
+  replicas[0]->services().journal.Write(left, "").IgnoreError();
   script.RunFor(absl::Milliseconds(100));
   EXPECT_EQ(replicas[0]->end(), 1);
   EXPECT_EQ(replicas[0]->synced_end(), 1);

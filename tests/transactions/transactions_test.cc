@@ -31,6 +31,9 @@ TEST_P(Transactions, ReadersSeeAllOfACommitAndNoneOfAnAbort) {
   Aborted(*producer, kT0, {"x", "y"});
   Committed(*producer, kT0, {"z"});
   EXPECT_THAT(Drain(*reader), ElementsAre("z"));
+  // A commit does not wait for its marker to be synced. Cleaning does.
+  ASSERT_OK(engine().Clean("t"));
+  EXPECT_THAT(Drain(*reader), IsEmpty());
   EXPECT_EQ(Must(reader->GetPosition(kT0)).offset, 8);
   ASSERT_OK(reader->Seek(kT0, 4));
   EXPECT_THAT(Drain(*reader), ElementsAre("z"));

@@ -140,24 +140,16 @@ class EngineProducer {
   absl::StatusOr<Receipt> AppendTo(Partition& partition, std::span<const Record> records,
                                    const AppendOptions& options, LiveTransaction* transaction) {
     // Reading the clock twice would double the time of an append that does not wait for the disk.
-    // Threads may overwrite each other's counts, which only changes which calls are timed.
-    const uint32_t untimed = untimed_appends_.load(std::memory_order_relaxed);
-    if (untimed == 0 || partition.waits_for_sync()) [[unlikely]]
-      return TimedAppend(partition, records, options, transaction);
-    untimed_appends_.store(untimed - 1, std::memory_order_relaxed);
+    if (const uint32_t weight = partition.SampleAppend(); weight > 0) [[unlikely]]
+      return TimedAppend(partition, records, options, transaction, weight);
     return Encode(partition, records, options, transaction);
   }
 
   [[gnu::noinline]] absl::StatusOr<Receipt> TimedAppend(Partition& partition,
                                                         std::span<const Record> records,
                                                         const AppendOptions& options,
-                                                        LiveTransaction* transaction) {
-    constexpr uint32_t kCallsPerSample = 256;
-    uint32_t weight = 1;
-    if (!partition.waits_for_sync()) {
-      if (has_sampled_.exchange(true)) weight = kCallsPerSample;
-      untimed_appends_ = kCallsPerSample - 1;
-    }
+                                                        LiveTransaction* transaction,
+                                                        uint32_t weight) {
     const Env& env = client_.context().env;
     const Instant started = env.scheduler->Now();
     absl::StatusOr<Receipt> receipt = Encode(partition, records, options, transaction);
@@ -214,9 +206,8 @@ class EngineProducer {
   Router own_router_{client_, nullptr};
   std::atomic<const void*> first_appender_{nullptr};
   std::shared_ptr<const void> first_appender_token_;
-  // How many more appends to kProcessCrash topics go by before one is timed.
-  std::atomic<uint32_t> untimed_appends_{0};
-  std::atomic<bool> has_sampled_{false};
+};
+std::atomic<bool> has_sampled_{false};
 };
 
 }  // namespace

@@ -22,16 +22,23 @@ void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::D
   const Outcome outcome =
       transaction.state() == State::kCommitted ? Outcome::kCommit : Outcome::kAbort;
   const std::vector<LiveTransaction::Participant> participants = transaction.participants();
+  // Readers need not wait for the sync of a commit's marker, because the decision is durable. But
+  // after a failover they would wait for a marker that the new leader lacks.
+  const auto must_wait = [&](const Partition& partition) {
+    return outcome != Outcome::kCommit || !partition.HasOneReplica();
+  };
   std::vector<absl::StatusOr<std::optional<AppendInfo>>> tries;
   for (const auto& [partition, writes] : participants) {
     const std::optional<AppendInfo> written =
         tries.emplace_back(partition->EndTransaction(transaction.stamp(), outcome, nullptr))
             .value_or(std::nullopt);
-    if (written && tries.size() > 1 && partition->LeaderToSync(*written) != nullptr)
+    if (written && tries.size() > 1 && must_wait(*partition) &&
+        partition->LeaderToSync(*written) != nullptr)
       partition->RequestSynced(written->offsets.end);
   }
   for (size_t i = 0; i < participants.size(); ++i) {
     Partition& partition = *participants[i].partition;
+    if (tries[i].value_or(std::nullopt) && !must_wait(partition)) continue;
     const auto write = [&](const WriteRequest& /*request*/,
                            const std::shared_ptr<Watcher>& watcher) {
       return partition.EndTransaction(transaction.stamp(), outcome, watcher);
