@@ -207,8 +207,6 @@ class EngineProducer {
   std::atomic<const void*> first_appender_{nullptr};
   std::shared_ptr<const void> first_appender_token_;
 };
-std::atomic<bool> has_sampled_{false};
-};
 
 }  // namespace
 
