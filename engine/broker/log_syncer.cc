@@ -126,13 +126,17 @@ void LogSyncer::SyncTogether(const Replicas& replicas, MetadataChange* metadata)
 
 void LogSyncer::SyncEach(const Replicas& replicas) {
   StartSyncs(replicas);
-  for (const std::shared_ptr<Replica>& replica : replicas) {
+  // The disk serves many syncs at once much faster than one after another.
+  const size_t helpers = std::min<size_t>(replicas.size() / 32, 15);
+  ShareOut(*env_.scheduler, helpers, replicas.size(), [&](size_t index) {
+    const DirectDiskCalls direct(health_.disk_watch());
+    const std::shared_ptr<Replica>& replica = replicas[index];
     // Retry only after a shortage of descriptors. The partition reports other failures to the
     // writers.
-    if (ReasonOf(replica->Sync()) != Reason::kOutOfResources) continue;
+    if (ReasonOf(replica->Sync()) != Reason::kOutOfResources) return;
     worker_.PostAt(env_.scheduler->Now() + absl::Milliseconds(20),
                    [replica] { replica->RequestSync(); });
-  }
+  });
 }
 
 }  // namespace inlog::internal

@@ -169,7 +169,7 @@ TEST(CommitPath, AnOldChangeIsNotReplayedOverALaterDirectWrite) {
 TEST(CommitPath, AJournalThatLostItsCommitsIsNoticed) {
   CommitScript script;
   CommitThrice(script);
-  script.Kill();
+  script.KillProcess();
   ASSERT_OK(script.disk().Remove(script.Journals().at(0)));
   EXPECT_THAT(script.TryReopen(), FailsWith(Reason::kCorruption));
 }

@@ -5,6 +5,7 @@
 #include "client/producer/blocking_append.h"
 #include "client/producer/record_accumulator.h"
 #include "client/producer/router.h"
+#include "client/producer/thread_routers.h"
 #include "client/producer/transaction_manager.h"
 
 namespace inlog::internal {
@@ -47,12 +48,12 @@ class EngineProducer {
   absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
                                       const AppendOptions& options) {
     INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
-    if (first_appender_.load(std::memory_order_relaxed) != ThisThread().get() ||
-        queue_->has_queues()) [[unlikely]]
+    Router* const router = own_routers_.Find();
+    if (router == nullptr || queue_->has_queues()) [[unlikely]]
       return Checked(AppendUnderLock(records, options));
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
-                           records.size() == 1 ? own_router_.Route(records.first<1>(), nullptr)
-                                               : own_router_.Route(records, nullptr));
+                           records.size() == 1 ? router->Route(records.first<1>(), nullptr)
+                                               : router->Route(records, nullptr));
     return AppendTo(**route, records, options, nullptr);
   }
 
@@ -76,7 +77,7 @@ class EngineProducer {
   void EndWrites() {
     queue_->Close(ProducerClosed());
     // Now every append takes the lock, and finds the queue closed.
-    first_appender_ = nullptr;
+    own_routers_.Disable();
     if (transaction_manager_ != nullptr) transaction_manager_->Close();
   }
 
@@ -114,13 +115,9 @@ class EngineProducer {
                                                             const AppendOptions& options) {
     ProducerLock lock(queue_->mutex());
     INLOG_RETURN_IF_ERROR(queue_->status());
-    // With a partitioner, no thread gets own_router_. The partitioner could call Append itself, and
-    // so invalidate the route that its caller is using.
-    if (first_appender_token_ == nullptr && !router_.has_partitioner() &&
-        transaction_manager_ == nullptr) {
-      first_appender_token_ = ThisThread();
-      first_appender_ = first_appender_token_.get();
-    }
+    // With a partitioner, no thread gets its own router. The partitioner could call Append itself,
+    // and so invalidate the route that its caller is using.
+    if (!router_.has_partitioner() && transaction_manager_ == nullptr) own_routers_.Offer(client_);
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
                            router_.Route(records, &queue_->mutex()));
     const std::shared_ptr<Partition> partition = *route;
@@ -201,11 +198,7 @@ class EngineProducer {
   const std::shared_ptr<RecordAccumulator> queue_;
   // Null without a transactional id.
   std::shared_ptr<TransactionManager> transaction_manager_;
-  // Most producers are used by one thread. The first thread to append gets its own router, so that
-  // it does not need the producer's lock. That lock would make a small append a fifth slower.
-  Router own_router_{client_, nullptr};
-  std::atomic<const void*> first_appender_{nullptr};
-  std::shared_ptr<const void> first_appender_token_;
+  ThreadRouters own_routers_;
 };
 
 }  // namespace
