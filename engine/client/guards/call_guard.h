@@ -29,7 +29,7 @@ class CallGuard {
   }
   template <typename Call>
   [[gnu::always_inline]] std::invoke_result_t<const Call&> RunWithoutFrame(const Call& call) const {
-    if (CallFrame::InnermostIs(&kAssignorFrame)) [[unlikely]]
+    if (InAssignor()) [[unlikely]]
       return CalledByAssignor();
     return Protect(call);
   }

@@ -5,6 +5,7 @@
 #include "client/producer/blocking_append.h"
 #include "client/producer/record_accumulator.h"
 #include "client/producer/router.h"
+#include "client/producer/thread_routers.h"
 #include "client/producer/transaction_manager.h"
 
 namespace inlog::internal {
@@ -30,12 +31,15 @@ class EngineProducer {
   absl::Status Close() {
     if (queue_->callbacks().OnCallbackThread()) return Misuse(kCloseInCallback);
     EndWrites();
-    return queue_->Flush(absl::InfiniteDuration());
+    const absl::Status flushed = queue_->Flush(absl::InfiniteDuration());
+    AwaitAsyncCalls();
+    return flushed;
   }
 
   void Abandon() {
     if (!client_.core().env.out_of_memory->happened()) EndWrites();
     queue_->Abandon();
+    AwaitAsyncCalls();
     Core& core = client_.core();
     const ScopedLock lock(core.accumulators_mutex);
     std::erase_if(core.accumulators, [](const auto& queue) { return queue->IsAbandonedAndIdle(); });
@@ -44,12 +48,12 @@ class EngineProducer {
   absl::StatusOr<Receipt> AppendBatch(std::span<const Record> records,
                                       const AppendOptions& options) {
     INLOG_RETURN_IF_ERROR(client_.Enter(kStepWrite));
-    if (first_appender_.load(std::memory_order_relaxed) != ThisThread().get() ||
-        queue_->has_queues()) [[unlikely]]
+    Router* const router = own_routers_.Find();
+    if (router == nullptr || queue_->has_queues()) [[unlikely]]
       return Checked(AppendUnderLock(records, options));
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
-                           records.size() == 1 ? own_router_.Route(records.first<1>(), nullptr)
-                                               : own_router_.Route(records, nullptr));
+                           records.size() == 1 ? router->Route(records.first<1>(), nullptr)
+                                               : router->Route(records, nullptr));
     return AppendTo(**route, records, options, nullptr);
   }
 
@@ -73,8 +77,13 @@ class EngineProducer {
   void EndWrites() {
     queue_->Close(ProducerClosed());
     // Now every append takes the lock, and finds the queue closed.
-    first_appender_ = nullptr;
+    own_routers_.Disable();
     if (transaction_manager_ != nullptr) transaction_manager_->Close();
+  }
+
+  // After the last flush, only the callbacks of FlushAsync and CommitTransactionAsync can be left.
+  void AwaitAsyncCalls() {
+    if (!client_.killed()) queue_->callbacks().AwaitIdle();
   }
 
   // Returns the outcome of a write. A failure is first reported to the transaction, if there is
@@ -106,13 +115,9 @@ class EngineProducer {
                                                             const AppendOptions& options) {
     ProducerLock lock(queue_->mutex());
     INLOG_RETURN_IF_ERROR(queue_->status());
-    // With a partitioner, no thread gets own_router_. The partitioner could call Append itself, and
-    // so invalidate the route that its caller is using.
-    if (first_appender_token_ == nullptr && !router_.has_partitioner() &&
-        transaction_manager_ == nullptr) {
-      first_appender_token_ = ThisThread();
-      first_appender_ = first_appender_token_.get();
-    }
+    // With a partitioner, no thread gets its own router. The partitioner could call Append itself,
+    // and so invalidate the route that its caller is using.
+    if (!router_.has_partitioner() && transaction_manager_ == nullptr) own_routers_.Offer(client_);
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Partition>* route,
                            router_.Route(records, &queue_->mutex()));
     const std::shared_ptr<Partition> partition = *route;
@@ -132,24 +137,16 @@ class EngineProducer {
   absl::StatusOr<Receipt> AppendTo(Partition& partition, std::span<const Record> records,
                                    const AppendOptions& options, LiveTransaction* transaction) {
     // Reading the clock twice would double the time of an append that does not wait for the disk.
-    // Threads may overwrite each other's counts, which only changes which calls are timed.
-    const uint32_t untimed = untimed_appends_.load(std::memory_order_relaxed);
-    if (untimed == 0 || partition.waits_for_sync()) [[unlikely]]
-      return TimedAppend(partition, records, options, transaction);
-    untimed_appends_.store(untimed - 1, std::memory_order_relaxed);
+    if (const uint32_t weight = partition.SampleAppend(); weight > 0) [[unlikely]]
+      return TimedAppend(partition, records, options, transaction, weight);
     return Encode(partition, records, options, transaction);
   }
 
   [[gnu::noinline]] absl::StatusOr<Receipt> TimedAppend(Partition& partition,
                                                         std::span<const Record> records,
                                                         const AppendOptions& options,
-                                                        LiveTransaction* transaction) {
-    constexpr uint32_t kCallsPerSample = 256;
-    uint32_t weight = 1;
-    if (!partition.waits_for_sync()) {
-      if (has_sampled_.exchange(true)) weight = kCallsPerSample;
-      untimed_appends_ = kCallsPerSample - 1;
-    }
+                                                        LiveTransaction* transaction,
+                                                        uint32_t weight) {
     const Env& env = client_.context().env;
     const Instant started = env.scheduler->Now();
     absl::StatusOr<Receipt> receipt = Encode(partition, records, options, transaction);
@@ -201,14 +198,7 @@ class EngineProducer {
   const std::shared_ptr<RecordAccumulator> queue_;
   // Null without a transactional id.
   std::shared_ptr<TransactionManager> transaction_manager_;
-  // Most producers are used by one thread. The first thread to append gets its own router, so that
-  // it does not need the producer's lock. That lock would make a small append a fifth slower.
-  Router own_router_{client_, nullptr};
-  std::atomic<const void*> first_appender_{nullptr};
-  std::shared_ptr<const void> first_appender_token_;
-  // How many more appends to kProcessCrash topics go by before one is timed.
-  std::atomic<uint32_t> untimed_appends_{0};
-  std::atomic<bool> has_sampled_{false};
+  ThreadRouters own_routers_;
 };
 
 }  // namespace

@@ -22,16 +22,23 @@ void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::D
   const Outcome outcome =
       transaction.state() == State::kCommitted ? Outcome::kCommit : Outcome::kAbort;
   const std::vector<LiveTransaction::Participant> participants = transaction.participants();
+  // Readers need not wait for the sync of a commit's marker, because the decision is durable. But
+  // after a failover they would wait for a marker that the new leader lacks.
+  const auto must_wait = [&](const Partition& partition) {
+    return outcome != Outcome::kCommit || !partition.HasOneReplica();
+  };
   std::vector<absl::StatusOr<std::optional<AppendInfo>>> tries;
   for (const auto& [partition, writes] : participants) {
     const std::optional<AppendInfo> written =
         tries.emplace_back(partition->EndTransaction(transaction.stamp(), outcome, nullptr))
             .value_or(std::nullopt);
-    if (written && tries.size() > 1 && partition->LeaderToSync(*written) != nullptr)
+    if (written && tries.size() > 1 && must_wait(*partition) &&
+        partition->LeaderToSync(*written) != nullptr)
       partition->RequestSynced(written->offsets.end);
   }
   for (size_t i = 0; i < participants.size(); ++i) {
     Partition& partition = *participants[i].partition;
+    if (tries[i].value_or(std::nullopt) && !must_wait(partition)) continue;
     const auto write = [&](const WriteRequest& /*request*/,
                            const std::shared_ptr<Watcher>& watcher) {
       return partition.EndTransaction(transaction.stamp(), outcome, watcher);
@@ -147,6 +154,7 @@ absl::Status TransactionManager::Begin(Consumer* consumer) {
   if (link != nullptr) link->in_transaction = true;
   link_ = std::move(link);
   unanswered_ = nullptr;
+  committed_async_ = false;
   queue_->SetTransaction(open_);
   return absl::OkStatus();
 }
@@ -219,19 +227,25 @@ absl::Status TransactionManager::SyncRecords(const GroupCommit& offsets) {
   return absl::OkStatus();
 }
 
-absl::Status TransactionManager::Decide(const absl::StatusOr<GroupCommit>& offsets) {
+absl::Status TransactionManager::Decide(const CommitRequest& request) {
+  const absl::StatusOr<GroupCommit>& offsets = request.offsets;
   INLOG_RETURN_IF_ERROR(EndWrites());
   INLOG_RETURN_IF_ERROR(open_->status());
   INLOG_RETURN_IF_ERROR(offsets.status());
   INLOG_RETURN_IF_ERROR(SyncRecords(*offsets));
-  INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+  const absl::Status entered = client_.Enter(kStepCommit);
+  INLOG_RETURN_IF_ERROR(request.accepted ? client_.runtime().status() : entered);
   coordinator_.Decide(open_, *offsets);
   return open_->AwaitDecision(client_.runtime());
 }
 
 absl::StatusOr<std::shared_ptr<TransactionManager::CommitRequest>>
 TransactionManager::RequestCommit() {
-  if (open_ == nullptr && unanswered_ == nullptr) return NoneOpen();
+  if (open_ == nullptr && unanswered_ == nullptr) {
+    // A kill or a close may have ended the caller's wait for the last commit's callback.
+    const absl::Status stopped = client_.runtime().status();
+    return committed_async_ && !stopped.ok() ? WithMayBeWritten(stopped) : NoneOpen();
+  }
   INLOG_CHECK(requested_ == nullptr);
   auto request = std::make_shared<CommitRequest>(CommitRequest{client_.runtime().Now()});
   if (open_ != nullptr) {
@@ -279,6 +293,11 @@ absl::Status TransactionManager::CommitAsync(DoneCallback done) {
     INLOG_RETURN_IF_ERROR(client_.Enter("commit transaction"));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<CommitRequest> request, RequestCommit());
+    committed_async_ = request->accepted = true;
+    queue_->SetOnDrained([weak = weak_from_this(), unfinished = std::weak_ptr(request)] {
+      const std::shared_ptr<TransactionManager> self = weak.lock();
+      if (self != nullptr && !unfinished.expired()) self->Lock().IgnoreError();
+    });
     // The producer's queue of callbacks does the waiting, so it holds up no other client.
     queue_->PostAfterFlush([self = shared_from_this(), request, complete = std::move(complete)] {
       const absl::StatusOr<Mutex::Guard> locked = self->Lock();
@@ -294,7 +313,7 @@ absl::Status TransactionManager::CommitLocked(CommitRequest& request) {
   const Handle transaction = open_ != nullptr ? open_ : unanswered_;
   absl::Status failure;
   if (open_ != nullptr) {
-    failure = Decide(request.offsets);
+    failure = Decide(request);
     if (request.confirm) request.confirm(open_->state() == State::kCommitted);
     if (client_.killed()) return WithMayBeWritten(client_.runtime().status());
     if (!failure.ok()) coordinator_.Abort(open_, failure);
