@@ -30,27 +30,20 @@ class PlainRecord {
     if (!TakeShort(at, timestamp_)) [[unlikely]]
       return false;
     offset_at_ = at;
-    if (!TakeShort(at, offset_) || !TakeShort(at, key_size_)) [[unlikely]]
-      return false;
-    key_ = at;
-    if (key_size_ != kNull) {
-      if ((key_size_ & 1) != 0 || (key_size_ / 2) + 2 > Distance(at, limit)) [[unlikely]]
-        return false;
-      at += key_size_ / 2;
-    }
-    size_t value_size = 0;
-    if (!TakeShort(at, value_size)) [[unlikely]]
-      return false;
-    value_ = at;
-    // The value must fill the record, except for the last byte, which is the number of headers.
-    return static_cast<ptrdiff_t>(value_size) == 2 * (end_ - 1 - at) && end_[-1] == 0;
+    return TakeShort(at, offset_) && TakeContents(at, limit);
   }
 
   // Like Parse, for a record that must fill `body`, and have the batch's offset and timestamp.
   [[gnu::always_inline]] bool ParseOnly(std::string_view body) {
     const char* const limit = body.data() + body.size();
-    return std::ssize(body) >= kPrefixBytesMax && Parse(body.data(), limit) && end_ == limit &&
-           (timestamp_ | offset_) == 0;
+    const char* at = body.data();
+    size_t length = 0;
+    // After the length come the attributes, and then a byte for each of the two deltas.
+    if (std::ssize(body) < kPrefixBytesMax || !TakeShort(at, length) ||
+        length != 2 * Distance(at, limit) || Load<uint16_t>(at + 1) != 0) [[unlikely]]
+      return false;
+    end_ = limit;
+    return TakeContents(at + 3, limit);
   }
 
   // Counts the records after this one that differ from it only in the bytes of their keys and
@@ -96,7 +89,7 @@ class PlainRecord {
   // `delta` must not be negative.
   bool HasOffsetDelta(int64_t delta) const { return offset_ == 2 * static_cast<size_t>(delta); }
   [[gnu::always_inline]] NullableBytes key() const {
-    return key_size_ == kNull ? NullableBytes() : NullableBytes({key_, key_size_ / 2});
+    return key_size_ == kNull ? NullableBytes() : std::string_view(key_, key_size_ / 2);
   }
   std::string_view value() const { return {value_, Distance(value_, end_ - 1)}; }
 
@@ -113,6 +106,24 @@ class PlainRecord {
     const size_t second = static_cast<uint8_t>(*at++);
     bits += (second << 7) - 0x80;
     return second < 0x80;
+  }
+
+  // Takes the rest of the record, from the size of its key on.
+  [[gnu::always_inline]] bool TakeContents(const char* at, const char* limit) {
+    if (!TakeShort(at, key_size_)) [[unlikely]]
+      return false;
+    key_ = at;
+    if (key_size_ != kNull) {
+      if ((key_size_ & 1) != 0 || (key_size_ / 2) + 2 > Distance(at, limit)) [[unlikely]]
+        return false;
+      at += key_size_ / 2;
+    }
+    size_t value_size = 0;
+    if (!TakeShort(at, value_size)) [[unlikely]]
+      return false;
+    value_ = at;
+    // The value must fill the record, except for the last byte, which is the number of headers.
+    return static_cast<ptrdiff_t>(value_size) == 2 * (end_ - 1 - at) && end_[-1] == 0;
   }
 
   // These three are in zigzag form.

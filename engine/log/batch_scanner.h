@@ -55,9 +55,16 @@ class BatchScanner {
     std::string_view ahead = ahead_;
     BatchPlace place = place_;
     const auto pass = [&](BatchView batch) {
-      if (batch.base_offset() != place.offset || !visit(batch, place.position)) [[unlikely]]
+      if (batch.base_offset() != place.offset) [[unlikely]]
         return false;
-      Pass(batch, ahead, place);
+      // First, because after the stores in `visit` the header would have to be loaded again.
+      std::string_view next_ahead = ahead;
+      BatchPlace next_place = place;
+      Pass(batch, next_ahead, next_place);
+      if (!visit(batch, place.position)) [[unlikely]]
+        return false;
+      ahead = next_ahead;
+      place = next_place;
       return true;
     };
     for (BatchView a, b, c;;) {
@@ -119,7 +126,7 @@ class BatchScanner {
 
  private:
   // How far ahead a prefetch must be, to have arrived when its bytes are needed.
-  static constexpr size_t kPrefetchLeadBytes = 2048;
+  static constexpr size_t kPrefetchLeadBytes = 4096;
   // After a larger batch, the prefetched bytes would leave the cache before they are needed.
   static constexpr size_t kPrefetchedBatchBytesMax = size_t{512} << 10;
 

@@ -101,9 +101,10 @@ TEST(Gzip, ReadsEveryMemberAndSkipsHeaderFields) {
   std::string stream;
   std::string text;
   for (size_t size = 0; size < 300; ++size) {
-    absl::StrAppend(&stream, kCodedMember, Compressed(Compression::kGzip, std::string(size, 'x')),
-                    kStoredMember, kMemberWithFields);
-    absl::StrAppend(&text, kMemberText, std::string(size, 'x'), kMemberText, kMemberText);
+    const std::string own(size, 'x');
+    stream.append(kCodedMember).append(Compressed(Compression::kGzip, own));
+    stream.append(kStoredMember).append(kMemberWithFields);
+    text.append(kMemberText).append(own).append(kMemberText).append(kMemberText);
   }
   EXPECT_TRUE(Must(Expanded(Compression::kGzip, stream)) == text);
 }
@@ -125,7 +126,7 @@ TEST(Gzip, RefusesABadMemberInAnyPlace) {
   for (size_t size = 1; size < kMemberWithFields.size(); ++size)
     bad.emplace_back(kMemberWithFields.substr(0, size));
   for (const std::string& member : bad) {
-    for (const std::string& stream : {member, absl::StrCat(kCodedMember, member)}) {
+    for (const std::string& stream : {member, std::string(kCodedMember) + member}) {
       EXPECT_THAT(Expanded(Compression::kGzip, stream),
                   FailsWith(Reason::kCorruption, "decompress"));
     }
@@ -150,7 +151,7 @@ TEST_P(Compressing, ThreadsThatCompressFullBatchesKeepTheirOrder) {
   constexpr int kRecords = 2000;
   Create("t", 1, {{"durability", "process-crash"}});
   const auto producer =
-      NewProducer({.compression = Compression::kZstd, .buffer_bytes = 20'000, .batch_bytes = 1000});
+      NewProducer({.buffer_bytes = 20'000, .batch_bytes = 1000, .compression = Compression::kZstd});
   std::vector<std::shared_ptr<Task>> tasks;
   for (int thread = 0; thread < kThreads; ++thread) {
     tasks.push_back(Spawn([&, thread] {
@@ -172,7 +173,7 @@ TEST_P(Compressing, ThreadsThatCompressFullBatchesKeepTheirOrder) {
 TEST_P(Compressing, EveryRecordHasAnOutcomeIfItsTopicIsDeletedMeanwhile) {
   for (int round = 0; round < 10; ++round) {
     Create("t", 1, {{"durability", "process-crash"}});
-    const auto producer = NewProducer({.compression = Compression::kZstd, .batch_bytes = 20'000});
+    const auto producer = NewProducer({.batch_bytes = 20'000, .compression = Compression::kZstd});
     const std::string value = Noise(5000);
     std::atomic<int> without_outcome = 0;
     const auto send = [&] {

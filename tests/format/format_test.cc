@@ -111,6 +111,28 @@ std::string Decoded(BatchView batch, std::string_view body, bool pass_plain) {
   return out.str();
 }
 
+TEST(Format, ParsingAnOnlyRecordAgreesWithNextOnAnyDamage) {
+  BatchBuilder builder;
+  builder.Add({.key = "key", .value = std::string(70, 'v')}, 1000, SIZE_MAX);
+  const std::span<char> bytes = builder.Seal();
+  PlaceBatch(bytes.data(), 7, 0);
+  const BatchView batch(bytes.data());
+  ASSERT_TRUE(PlainRecord().ParseOnly(batch.body()));
+  for (size_t at = 0; at < batch.body().size(); ++at) {
+    EXPECT_FALSE(PlainRecord().ParseOnly(std::string(batch.body().substr(0, at))));
+    for (int byte = 0; byte < 256; ++byte) {
+      std::string body(batch.body());
+      body[at] = static_cast<char>(byte);
+      PlainRecord plain;
+      if (!plain.ParseOnly(body)) continue;
+      RecordView record;
+      ASSERT_TRUE(RecordDecoder(batch, body).Next(record)) << at;
+      ASSERT_TRUE(record.offset == 7 && record.timestamp_ms == 1000 && record.key == plain.key() &&
+                  record.value == plain.value() && record.headers.empty());
+    }
+  }
+}
+
 TEST(Format, PassingPlainRecordsAgreesWithNextOnAnyDamage) {
   for (const NullableBytes key : {NullableBytes(), NullableBytes("key")}) {
     for (const size_t value_bytes : {size_t{0}, size_t{5}, size_t{64}}) {
