@@ -229,11 +229,13 @@ absl::Status Replica::Sync() {
   const Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(sync_failure_);
   const Offset end = this->end();
-  // If more is written meanwhile, a sync up to `end` is enough. Otherwise also wait until no file
-  // is left to trim or to sync.
+  const Offset last_base = log_->contents()->Find(INT64_MAX).holder->base();
+  // If more is written meanwhile, a sync that covers the present segments up to `end` is enough.
+  // Otherwise wait until no file is left to trim or to sync.
   const auto done = [&]() INLOG_REQUIRES(mutex_) {
-    return this->end() > end ? log_->synced().end_offset >= end
-                             : sync_failure_.ok() && !syncing_ && !lent_ && !log_->NeedsSync();
+    const RecoveryPoint& synced = log_->synced();
+    return (this->end() > end && synced.end_offset >= end && synced.segment_base >= last_base) ||
+           (sync_failure_.ok() && !syncing_ && !lent_ && !log_->NeedsSync());
   };
   return SyncUntil(done, *context_.env.scheduler, Instant::Never());
 }

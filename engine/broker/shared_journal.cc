@@ -88,7 +88,8 @@ absl::Status SharedJournal::WriteLocked(const std::vector<Copy>& copies,
   INLOG_RETURN_IF_ERROR(health_.FailUnlessFull(file_->Write()));
   // Recovery can find the entries from now on.
   INLOG_RETURN_IF_ERROR(WithMayBeWritten(health_.NoteSync(file_->Sync())));
-  INLOG_RETURN_IF_ERROR(WithMayBeWritten(health_.FailUnlessFull(file_->WriteSyncedSize())));
+  // The entries are durable even if the disk has no room for this.
+  spent_ = !health_.FailUnlessFull(file_->WriteSyncedSize()).ok();
   env_.meters->sync.Note(env_.scheduler->Now() - started);
   return WithMayBeWritten(health_.failure());
 }

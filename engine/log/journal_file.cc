@@ -27,6 +27,8 @@ absl::StatusOr<std::unique_ptr<JournalFile>> JournalFile::Create(const Env& env,
                                                                  int64_t number) {
   std::string path = SegmentPath(directory, number, kJournalSuffix);
   INLOG_ASSIGN_OR_RETURN(std::unique_ptr<File> file, env.disk->Open(path, OpenMode::kReplace));
+  // Otherwise a lack of descriptors could come between a write and its sync.
+  INLOG_RETURN_IF_ERROR(file->KeepOpen());
   return std::unique_ptr<JournalFile>(
       new JournalFile(std::move(path), std::move(file), env.scheduler->Random()));
 }

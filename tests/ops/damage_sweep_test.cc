@@ -231,11 +231,13 @@ class DamageSweep : public ::testing::TestWithParam<std::tuple<int32_t, bool>> {
     ASSERT_TRUE(VerifyCallsItSound(directory_));
     const Answers repaired = Ask(directory_);
     ASSERT_OK(repaired.error);
-    // Only a segment, a table and a write-ahead log hold what no other file does.
+    // Only a segment, a table, a write-ahead log and a journal hold what no other file does.
+    const bool is_journal = name.ends_with(".journal");
     const Strings lost = Differences(repaired);
-    if (has_copies || !(name.ends_with(".log") || name.ends_with(".sst")))
+    if (has_copies || !(name.ends_with(".log") || name.ends_with(".sst") || is_journal))
       ASSERT_THAT(lost, ::testing::IsEmpty());
-    const std::string owner = fs::path(name).parent_path().filename().string() + "/";
+    const std::string owner =
+        is_journal ? "metadata/" : fs::path(name).parent_path().filename().string() + "/";
     for (const std::string& line : lost) {
       ASSERT_TRUE(line.starts_with(owner)) << "lost " << line;
       const bool is_record = owner.starts_with("plain") || owner.starts_with("transactional");

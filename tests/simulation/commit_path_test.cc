@@ -78,7 +78,7 @@ TEST(CommitPath, AppendsAndCommitsThatWaitTogetherShareOneSync) {
     };
     // The others arrive while the first append is being synced.
     start([&] { return script.Append(0); });
-    script.RunFor(absl::Milliseconds(7));
+    script.RunFor(absl::Milliseconds(1));
     for (int32_t partition = 1; partition < kWriters; ++partition)
       start([&script, partition] { return script.Append(partition); });
     start([&] { return script.Commit(2); });
