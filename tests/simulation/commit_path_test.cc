@@ -155,6 +155,18 @@ TEST(CommitPath, APowerCutAnywhereInTheReplayLosesNoCommit) {
       [](CommitScript& script) { script.TryReopen().IgnoreError(); }, ExpectThirdCommit);
 }
 
+TEST(CommitPath, APowerCutAnywhereInARestartOfTheBrokerLosesNoCommit) {
+  CommitScript::CutEverywhere(
+      [](CommitScript& script) {
+        // The broker then stops without emptying its journal, while its metadata stays open.
+        CommitThrice(script);
+        script.disk().Fail({.path = "broker-1/t-1", .op = DiskOp::kSync}, 1);
+        ASSERT_FALSE(script.Append(1).ok());
+      },
+      [](CommitScript& script) { script.engine().StartBroker(1).IgnoreError(); },
+      ExpectThirdCommit);
+}
+
 TEST(CommitPath, AnOldChangeIsNotReplayedOverALaterDirectWrite) {
   CommitScript script;
   CommitThrice(script);
