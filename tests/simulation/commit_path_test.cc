@@ -78,7 +78,7 @@ TEST(CommitPath, AppendsAndCommitsThatWaitTogetherShareOneSync) {
     };
     // The others arrive while the first append is being synced.
     start([&] { return script.Append(0); });
-    script.RunFor(absl::Milliseconds(7));
+    script.RunFor(absl::Milliseconds(1));
     for (int32_t partition = 1; partition < kWriters; ++partition)
       start([&script, partition] { return script.Append(partition); });
     start([&] { return script.Commit(2); });
@@ -153,6 +153,18 @@ TEST(CommitPath, APowerCutAnywhereInTheReplayLosesNoCommit) {
         script.PowerCut(Unsynced::kLost);
       },
       [](CommitScript& script) { script.TryReopen().IgnoreError(); }, ExpectThirdCommit);
+}
+
+TEST(CommitPath, APowerCutAnywhereInARestartOfTheBrokerLosesNoCommit) {
+  CommitScript::CutEverywhere(
+      [](CommitScript& script) {
+        // The broker then stops without emptying its journal, while its metadata stays open.
+        CommitThrice(script);
+        script.disk().Fail({.path = "broker-1/t-1", .op = DiskOp::kSync}, 1);
+        ASSERT_FALSE(script.Append(1).ok());
+      },
+      [](CommitScript& script) { script.engine().StartBroker(1).IgnoreError(); },
+      ExpectThirdCommit);
 }
 
 TEST(CommitPath, AnOldChangeIsNotReplayedOverALaterDirectWrite) {
