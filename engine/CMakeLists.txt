@@ -122,6 +122,7 @@ add_library(inlog STATIC
   client/consumer/consumer_coordinator.cc
   client/consumer/fetch_state.cc
   client/consumer/fetcher.cc
+  client/consumer/poll_each.cc
   client/consumer/wakeup.cc
   client/contract.cc
   client/guards/call_guard.cc

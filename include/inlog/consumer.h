@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -112,13 +113,23 @@ class Consumer {
   // were deleted before the consumer reached them, Poll fails once with kOffsetOutOfRange and their
   // range, and then continues after them.
   virtual Result<Records> Poll(absl::Duration timeout) = 0;
-  // Polls once, and calls `handle(record)` for each record. Returns the error of Poll, if any.
+  // Polls once, and calls `handle(record)` for each record. Returns the error of Poll, if any. If
+  // `handle` throws, the next poll starts again at that record.
   template <typename Handle>
     requires std::is_void_v<std::invoke_result_t<Handle&, const RecordView&>>
   absl::Status PollEach(absl::Duration timeout, Handle handle) {
     const Result<Records> polled = Poll(timeout);
     if (!polled.ok()) return polled.status();
-    for (const RecordView& record : *polled) handle(record);
+    // A destructor rewinds, so that this header also compiles without exceptions.
+    struct Unhandled {
+      ~Unhandled() {
+        if (!records.empty()) consumer.SeekBackTo(records);
+      }
+      Consumer& consumer;
+      std::span<const RecordView> records;
+    } unhandled{*this, {polled->begin(), polled->end()}};
+    for (; !unhandled.records.empty(); unhandled.records = unhandled.records.subspan(1))
+      handle(unhandled.records.front());
     return absl::OkStatus();
   }
   // Makes the current Poll return. If no Poll is running, the next one returns at once.
@@ -173,6 +184,10 @@ class Consumer {
   // Calls on_revoked, commits if auto_commit is set, waits for earlier commits and leaves the
   // group. After that, calls other than Close() fail with kClosed.
   virtual absl::Status Close() = 0;
+
+ private:
+  // Seeks each partition to the first of its records in `records`.
+  void SeekBackTo(std::span<const RecordView> records) noexcept;
 };
 
 }  // namespace inlog

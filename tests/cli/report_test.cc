@@ -32,6 +32,15 @@ TEST_F(CliReport, HoldsTheLatestRecordsAcrossGaps) {
   EXPECT_THAT(Report("--records 0"), Not(HasSubstr("\"newest\"")));
 }
 
+TEST_F(CliReport, HoldsThousandsOfRecords) {
+  CreateTopic();
+  std::string lines;
+  for (int i = 0; i < 5000; ++i) lines += "value-" + std::to_string(i) + "\n";
+  ASSERT_THAT(Produce(lines), Succeeds());
+  EXPECT_THAT(Report("--records 5000"),
+              AllOf(HasSubstr("\"value-0\""), HasSubstr("\"value-4999\"")));
+}
+
 TEST_F(CliReport, ShortensALargeRecord) {
   CreateTopic();
   ASSERT_THAT(Produce(std::string(1 << 20, 'x')), Succeeds());

@@ -70,6 +70,23 @@ TEST_P(SafeForms, ALoopOverATemporaryResultKeepsItsRecords) {
   EXPECT_THAT(values, ElementsAreArray(written));
 }
 
+TEST_P(SafeForms, PollEachGoesBackToTheRecordOnWhichItsFunctionThrew) {
+  Create("t", 2);
+  Append(kT0, {"a", "b", "c"});
+  Append(kT1, {"d", "e"});
+  const auto consumer = Assigned({kT0, kT1}, {.group = "g"});
+  Strings handled;
+  const auto handle_one = [&](const RecordView& record) {
+    if (!handled.empty()) throw std::runtime_error("no");
+    handled.emplace_back(*record.value);
+  };
+  EXPECT_THROW(consumer->PollEach(absl::Minutes(1), handle_one).IgnoreError(), std::runtime_error);
+  Must(consumer->Commit());
+  for (const std::string& value : Drain(*Assigned({kT0, kT1}, {.group = "g"})))
+    handled.push_back(value);
+  EXPECT_THAT(handled, ::testing::UnorderedElementsAre("a", "b", "c", "d", "e"));
+}
+
 TEST_P(SafeForms, PollEachVisitsOnePollOrReturnsItsError) {
   Create("t");
   Append(kT0, {"a", "b", "c"});
