@@ -82,6 +82,9 @@ Row SendRow(int32_t partitions, std::optional<Comparison> share = std::nullopt) 
   }
   contenders.push_back(Peer("RocksDB", AppendKeyedToRocksDb, kBulk, 1, 20));
   contenders.push_back(Peer("SQLite", AppendKeyedToSqlite, kBulk, 1, 20));
+  // The broker takes more than a minute for each round on a thousand partitions.
+  std::vector<JvmEntry> jvm_peers;
+  if (partitions < 1000) jvm_peers.push_back({kKafkaBroker, partitions == 1 ? 500'000 : 50'000});
   return {
       .name = absl::StrCat("keyed/send-", partitions),
       .title = absl::StrCat("Keyed Send, 100 B, kPowerLoss, ", partitions,
@@ -90,7 +93,7 @@ Row SendRow(int32_t partitions, std::optional<Comparison> share = std::nullopt) 
                                  {.kind = JvmJob::Kind::kSend,
                                   .workload = kSingle,
                                   .keyed = Spread{.partitions = partitions}},
-                                 {{kKafkaBroker, 500'000}}),
+                                 jvm_peers),
       .comparisons = WithRatios(std::move(targets), {"RocksDB", "SQLite", kKafkaBroker}),
   };
 }

@@ -102,8 +102,12 @@ class BatchBuilder {
     if (size > capacity()) Reserve(std::max(size, std::min(2 * size, size_max)));
     encoder.Write(buffer_.data() + shape_.size);
     // A producer fills many batches in turn, which is too many for the processor's own prefetching.
-    for (size_t ahead = size + 64; ahead < std::min(size + 192, capacity()); ahead += 64)
-      __builtin_prefetch(buffer_.data() + ahead, 1);
+    // A reused buffer is also still in the cache of the processor that wrote it to the log, and
+    // fetching a line from there takes as long as adding several records.
+    constexpr size_t kAheadBytes = 1024;
+    const size_t from = std::max(shape_.size + kAheadBytes, size + 64);
+    for (size_t at = from; at < std::min(size + kAheadBytes + 64, capacity()); at += 64)
+      __builtin_prefetch(buffer_.data() + at, 1);
     shape_.size = size;
     ++shape_.count;
     shape_.max_timestamp_ms = std::max(shape_.max_timestamp_ms, timestamp_ms);

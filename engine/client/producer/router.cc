@@ -17,9 +17,9 @@ absl::StatusOr<const std::shared_ptr<Partition>*> Router::RouteByPartitioner(
   const std::shared_ptr<const Topic> topic = route.topic;
   WatchThreadForExit();
   size_t bytes = 0;
-  INLOG_ASSIGN_OR_RETURN(const std::optional<int32_t> chosen,
+  INLOG_ASSIGN_OR_RETURN(const int32_t chosen,
                          WithoutAnyLock(held, [&] { return Choose(records, *topic, bytes); }));
-  chosen_ = topic->partitions[static_cast<size_t>(chosen.value_or(0))];
+  chosen_ = topic->partitions[static_cast<size_t>(std::max(chosen, 0))];
   return &chosen_;
 }
 

@@ -34,6 +34,8 @@ class Router {
                                                           ProducerMutex* held);
 
  private:
+  // Not an optional: its two parts would be stored apart and loaded together, which stalls.
+  static constexpr int32_t kAnyPartition = -1;
   static constexpr int64_t kStickyBytes = int64_t{16} << 10;
 
   struct TopicRoute {
@@ -49,10 +51,9 @@ class Router {
   absl::Status Check(const Record& record, size_t payload_bytes, const Topic& topic) const;
   // For a timestamp that is too far ahead of last_wall_time_ms_. Reads the clock, and decides.
   absl::Status CheckAgainstClock(int64_t timestamp_ms, const Topic& topic) const;
-  // Checks the records, and adds their payload sizes to `bytes`. Returns nothing if the records may
-  // go to any partition.
-  absl::StatusOr<std::optional<int32_t>> Choose(std::span<const Record> records, const Topic& topic,
-                                                size_t& bytes) const;
+  // Checks the records, and adds their payload sizes to `bytes`. May return kAnyPartition.
+  absl::StatusOr<int32_t> Choose(std::span<const Record> records, const Topic& topic,
+                                 size_t& bytes) const;
 
   const Client client_;
   const Partitioner partitioner_;
@@ -84,8 +85,8 @@ inline absl::StatusOr<const std::shared_ptr<Partition>*> Router::Route(
 
   size_t bytes = 0;
   const Topic& topic = *route->topic;
-  INLOG_ASSIGN_OR_RETURN(const std::optional<int32_t> chosen, Choose(records, topic, bytes));
-  if (chosen) return &topic.partitions[static_cast<size_t>(*chosen)];
+  INLOG_ASSIGN_OR_RETURN(const int32_t chosen, Choose(records, topic, bytes));
+  if (chosen != kAnyPartition) return &topic.partitions[static_cast<size_t>(chosen)];
   if (route->sticky_bytes_left <= 0) {
     route->sticky_partition = (route->sticky_partition + 1) % topic.row.partitions;
     route->sticky_bytes_left = kStickyBytes;
@@ -94,12 +95,11 @@ inline absl::StatusOr<const std::shared_ptr<Partition>*> Router::Route(
   return &topic.partitions[static_cast<size_t>(route->sticky_partition)];
 }
 
-inline absl::StatusOr<std::optional<int32_t>> Router::Choose(std::span<const Record> records,
-                                                             const Topic& topic,
-                                                             size_t& bytes) const {
+inline absl::StatusOr<int32_t> Router::Choose(std::span<const Record> records, const Topic& topic,
+                                              size_t& bytes) const {
   const std::string_view name = records.front().topic;
   const int32_t partitions = topic.row.partitions;
-  std::optional<int32_t> chosen;
+  int32_t chosen = kAnyPartition;
   for (const Record& record : records) {
     const bool same_view = record.topic.data() == name.data() && record.topic.size() == name.size();
     if (!same_view && record.topic != name) [[unlikely]]
@@ -120,8 +120,8 @@ inline absl::StatusOr<std::optional<int32_t>> Router::Choose(std::span<const Rec
     }
     if (partition < 0 || partition >= partitions) [[unlikely]]
       return NoSuchPartition(topic.row.name, partition, partitions);
-    if (chosen.value_or(partition) != partition) [[unlikely]]
-      return TwoPartitions(topic.row.name, *chosen, partition);
+    if (chosen != kAnyPartition && chosen != partition) [[unlikely]]
+      return TwoPartitions(topic.row.name, chosen, partition);
     chosen = partition;
   }
   return chosen;
