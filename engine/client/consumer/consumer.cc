@@ -79,7 +79,11 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
     RecordSink sink{
         .records_left = options_.max_poll_records,
         .bytes_left = static_cast<int64_t>(std::min<size_t>(options_.max_poll_bytes, INT64_MAX))};
+    const bool may_spin = timeout > absl::ZeroDuration() && !client_.context().env.yields;
+    if (may_spin) spinner_.LetRecordsGather(client_.runtime());
     const absl::Status polled = PollInto(sink, timeout);
+    if (may_spin && !sink.views.empty() && !sink.full() && fetcher_.HasNews())
+      spinner_.NoteBusyWriter(client_.runtime().Now());
     if (!polled.ok() || !sink.views.empty() || !wakeup_->has_callback()) NotePoll();
     INLOG_RETURN_IF_ERROR(polled);
     uncommitted_ |= !sink.views.empty();

@@ -184,6 +184,10 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
   return absl::OkStatus();
 }
 
+bool Fetcher::HasNews() const {
+  return !ring_.empty() && !ring_.back()->paused && ring_.back()->fetch_state.HasNews();
+}
+
 bool Fetcher::WatchAll() {
   for (; !ring_.empty(); ring_.pop_front()) {
     if (!Watch(*ring_.front())) return false;

@@ -52,6 +52,8 @@ class Fetcher {
   // Arranges for the consumer to be woken when there is something to read. Returns false if there
   // may be something already.
   bool WatchAll();
+  // Whether the partition that Fill visited last has more records already.
+  bool HasNews() const;
 
  private:
   struct Inbox;

@@ -2,6 +2,9 @@
 // consumer costs a writer as much as dozens of appends.
 #pragma once
 
+#include <optional>
+#include <utility>
+
 #include "inlog/runtime.h"
 
 namespace inlog::internal {
@@ -19,11 +22,16 @@ class Spinner {
       sleeps_owed_ = kSleepsAfterVainSpin;
       return false;
     }
-    for (const Instant end = scheduler.Now() + kPause; scheduler.Now() < end;) {
-    }
+    SpinUntil(scheduler, scheduler.Now() + kPause);
     return true;
   }
   void NoteRecords() { pauses_ = 0; }
+  // A writer has added records while a poll was reading up to the end. Each such poll takes cache
+  // lines away from the writer for only a few records, so the next poll lets more of them gather.
+  void NoteBusyWriter(Instant now) { gather_until_ = now + kGathering; }
+  void LetRecordsGather(Scheduler& scheduler) {
+    if (gather_until_) SpinUntil(scheduler, *std::exchange(gather_until_, std::nullopt));
+  }
   void NoteSleep(absl::Duration took) {
     if (sleeps_owed_ > 0) --sleeps_owed_;
     busy_ = sleeps_owed_ == 0 && took < kShortSleep;
@@ -31,11 +39,18 @@ class Spinner {
   }
 
  private:
+  static void SpinUntil(Scheduler& scheduler, Instant end) {
+    while (scheduler.Now() < end) {
+    }
+  }
+
+  static constexpr absl::Duration kGathering = absl::Microseconds(15);
   static constexpr absl::Duration kPause = absl::Microseconds(5);
   static constexpr int kPausesMax = 4;
   static constexpr absl::Duration kShortSleep = absl::Microseconds(50);
   static constexpr int kSleepsAfterVainSpin = 32;
 
+  std::optional<Instant> gather_until_;
   bool busy_ = false;
   int pauses_ = 0;
   int sleeps_owed_ = 0;
