@@ -106,7 +106,8 @@ const Registration mapped({
                                {"floor", kBatches,
                                 [](benchmark::State& state) { AppendFloor(state, kFullBatch); }}},
                               Durability::kProcessCrash),
-    .comparisons = WithRatios({}, {"floor", kAeron, kKafkaBroker}),
+    .comparisons = WithRatios({{kRate, "inlog", kAeron, AtLeast(1.5), AtLeast(2)}},
+                              {"floor", kKafkaBroker}),
 });
 
 }  // namespace
