@@ -93,10 +93,10 @@ void LogSyncer::RunRoundLocked() {
   INLOG_DCHECK(started_ == ended_ && !stopped_);
   const Round round = ++started_;
   has_runner_ = in_background_ = false;
-  WithoutLock(mutex_, [&, replicas = std::exchange(replicas_, {}),
-                       metadata = std::exchange(metadata_, nullptr)] {
-    SyncTogether(replicas, metadata.get());
-  });
+  Replicas replicas = std::exchange(replicas_, {});
+  const std::shared_ptr<MetadataChange> metadata = std::exchange(metadata_, nullptr);
+  // This can drop the last reference to a replica, which must not happen under the lock.
+  WithoutLock(mutex_, [&] { SyncTogether(std::exchange(replicas, {}), metadata.get()); });
   ended_ = round;
   PostRoundLocked();
   WithoutLock(mutex_, [&] { EndOf(round).Notify(); });

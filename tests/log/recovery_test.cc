@@ -6,7 +6,6 @@ namespace inlog::test {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::IsEmpty;
 
 const std::string kFirst = "broker-1/t-0/00000000000000000000.log";
 const std::string kSecond = "broker-1/t-0/00000000000000000004.log";
