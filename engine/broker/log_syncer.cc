@@ -11,6 +11,12 @@ void StartSyncs(const Replicas& replicas) {
   for (const std::shared_ptr<Replica>& replica : replicas) replica->StartSync();
 }
 
+absl::Status LogSyncer::Start() {
+  bulk_worker_.StartOnDemand("inlog-bulk");
+  INLOG_RETURN_IF_ERROR(env_.EnsureThread(bulk_worker_));
+  return worker_.Start("inlog-sync");
+}
+
 void LogSyncer::Stop() {
   Lock lock(mutex_);
   stopped_ = true;
@@ -24,6 +30,7 @@ void LogSyncer::Stop() {
     return ended_ == last;
   };
   health_.disk_watch().scheduler().Await(EndOf(last), Instant::Never(), has_ended).IgnoreError();
+  bulk_worker_.Stop();
   for (Signal& end : round_ends_) end.Notify();
 }
 
@@ -110,7 +117,7 @@ void LogSyncer::SyncTogether(const Replicas& replicas, MetadataChange* metadata)
       (*fits_journal ? small : large).push_back(replica);
   }
   if (!large.empty()) {
-    worker_.Post([this, large = std::move(large)] {
+    bulk_worker_.Post([this, large = std::move(large)] {
       const DirectDiskCalls direct(health_.disk_watch());
       SyncEach(large);
     });

@@ -36,10 +36,14 @@ class LogSyncer {
   using Round = uint64_t;
 
   LogSyncer(const Env& env, DiskHealth& health, SharedJournal& journal)
-      : env_(env), health_(health), journal_(journal), worker_(env.scheduler) {}
+      : env_(env),
+        health_(health),
+        journal_(journal),
+        worker_(env.scheduler),
+        bulk_worker_(env.scheduler) {}
 
-  absl::Status Start() { return worker_.Start("inlog-sync"); }
-  // Waits for the running round and for the thread. No further round runs, and every wait ends.
+  absl::Status Start();
+  // Waits for the running round and for the threads. No further round runs, and every wait ends.
   void Stop();
 
   // These two may be called under the partition's lock.
@@ -90,6 +94,8 @@ class LogSyncer {
   bool posted_ INLOG_GUARDED_BY(mutex_) = false;
   bool stopped_ INLOG_GUARDED_BY(mutex_) = false;
   Worker worker_;
+  // Syncs the logs that do not fit the journal.
+  Worker bulk_worker_;
 };
 
 }  // namespace inlog::internal

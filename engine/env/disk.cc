@@ -43,7 +43,9 @@ class WritingAppender final : public Appender {
     constexpr size_t kZerosBytes = size_t{256} << 10;
     const uint64_t end = position_ + bytes.size();
     if (!waits_for_sync_) return file_.Write(position_, bytes);
-    if (end <= zeros_end_ || bytes.size() > kZerosBytes / 4)
+    // A log that is idle between its writes gets a new appender for each, and so writes no zeros.
+    constexpr int64_t kWritesBeforeZeros = 8;
+    if (++writes_ <= kWritesBeforeZeros || end <= zeros_end_ || bytes.size() > kZerosBytes / 4)
       return file_.Hold(position_, bytes) ? absl::OkStatus() : file_.Write(position_, bytes);
     // The first write into a reserved block makes the next sync write the inode too, which takes
     // half as long again. So write zeros ahead of small writes, whose syncs then only overwrite.
@@ -70,6 +72,7 @@ class WritingAppender final : public Appender {
   Reservation reservation_;
   uint64_t position_;
   uint64_t zeros_end_ = 0;
+  int64_t writes_ = 0;
   const bool waits_for_sync_;
   std::vector<char> buffer_;
 };

@@ -176,9 +176,8 @@ WatchedDisk::WatchedDisk(std::shared_ptr<Disk> base, std::shared_ptr<Scheduler> 
 
 std::shared_ptr<DiskWatch> WatchedDisk::Watch(const std::string& directory) {
   const ScopedLock lock(mutex_);
-  std::shared_ptr<DiskWatch>& watch = watches_[JoinPath(directory, "")];
-  if (watch == nullptr) watch = std::make_shared<DiskWatch>(scheduler_);
-  return watch;
+  return watches_.try_emplace(JoinPath(directory, ""), std::make_shared<DiskWatch>(scheduler_))
+      .first->second;
 }
 
 void WatchedDisk::EnableWatch(const std::string& directory, absl::Duration limit,

@@ -39,7 +39,8 @@ void SnapshotPublisher::Stop() {
   stop_.Notify();
   changes_.signal.Notify();
   std::exchange(task_, nullptr)->Join();
-  Publish();
+  // After a failed allocation, the state in memory cannot be trusted.
+  if (!core_.env.out_of_memory->happened()) Publish();
   live_file_->Close();
   topics_.clear();
 }

@@ -104,6 +104,18 @@ TEST(CommitPath, ASmallAppendDoesNotWaitForALargeOne) {
   EXPECT_OK(script.RunUntil([&] { return script.End(0) == 2; }));
 }
 
+TEST(CommitPath, ASmallSendDoesNotWaitForALargeOne) {
+  CommitScript script;
+  script.disk().Hang("broker-1/t-0", DiskOp::kSync);
+  const auto large = script.engine().NewProducer().value();
+  ASSERT_OK(large->Send({.topic = "t", .partition = 0, .value = std::string(100'000, 'v')}));
+  script.RunFor(absl::Milliseconds(10));
+  const auto small = script.engine().NewProducer().value();
+  ASSERT_OK(small->Send({.topic = "t", .partition = 1}));
+  EXPECT_OK(small->Flush(absl::Seconds(1)));
+  script.disk().Heal();
+}
+
 TEST(CommitPath, ATransactionTakesTwoSyncs) {
   CommitScript script;
   const auto producer = script.engine().NewProducer({.transactional_id = "id"}).value();
