@@ -330,7 +330,7 @@ TEST(ReplicationHazard, AStaleReplicaDoesNotLead) {
 
 TEST(ReplicationHazard, RetriesAcrossFailoversGiveEachRecordOneOffset) {
   int64_t retries = 0;
-  // About one seed in twelve loses a write, so the test needs many to meet a retry.
+  // The seed also chooses which records are appended, so that some crashes meet a waiting Append.
   ForEachSeed({.count = 60}, [&](uint64_t seed) {
     ReplicaScript script({1, 2, 3}, {}, seed);
     const auto producer = script.engine().NewProducer({.batch_bytes = 100}).value();
@@ -339,7 +339,7 @@ TEST(ReplicationHazard, RetriesAcrossFailoversGiveEachRecordOneOffset) {
       for (int i = 0; i < kRecords; ++i, script.RunFor(absl::Milliseconds(2))) {
         const std::string value = std::to_string(i);
         const auto check = [i](const auto& got) { EXPECT_THAT(got, IsOkAndHolds(IsAt(0, i))); };
-        if (i % 10 == 9) {
+        if (i % 10 == static_cast<int>(seed % 10)) {
           check(producer->Append({.topic = "t", .value = value}));
         } else {
           EXPECT_OK(producer->Send({.topic = "t", .value = value}, check));
