@@ -36,7 +36,13 @@ class StoreRepairs : public Repairs {
   }
   // Leaves the directory as the death of the engine's process would.
   void Kill(std::unique_ptr<Engine> engine) const {
-    fs::copy(directory_, temp_ / "killed", fs::copy_options::recursive);
+    // The copy fails if one of the engine's threads removes a file meanwhile.
+    std::error_code error;
+    for (int tries = 0; tries == 0 || (error && tries < 10); ++tries) {
+      fs::remove_all(temp_ / "killed");
+      fs::copy(directory_, temp_ / "killed", fs::copy_options::recursive, error);
+    }
+    ASSERT_FALSE(error) << error.message();
     engine.reset();
     fs::remove_all(directory_);
     fs::rename(temp_ / "killed", directory_);

@@ -523,6 +523,9 @@ absl::Status RecordAccumulator::Drain() {
   }).IgnoreError();
   if (const std::function<void()> finish = std::exchange(on_drained_, nullptr))
     WithoutLock(mutex_, [&] { finish(); });
+  // Only a kill leaves flushes unanswered. They can own this object, and would keep it alive.
+  std::deque<PendingFlush> unanswered = std::exchange(flushes_, {});
+  WithoutLock(mutex_, [&] { unanswered.clear(); });
   const bool matters = !abandoned_ && !absl::IsCancelled(failures_.unheard());
   return matters ? WithContext(failures_.unheard(), "a Send failed") : absl::OkStatus();
 }
