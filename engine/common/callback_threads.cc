@@ -1,7 +1,5 @@
 #include "common/callback_threads.h"
 
-#include <ranges>
-
 #include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
 #include "base/process.h"
@@ -102,10 +100,10 @@ void CallbackThreads::Stop() {
   ScopedLock lock(mutex_);
   stopping_ = true;
   // No thread is added from now on, so the list can be read without the lock.
-  const std::ranges::subrange threads(threads_.begin(), threads_.end());
+  std::list<Thread>* const threads = &threads_;
   lock.unlock();
-  for (Thread& thread : threads) thread.wake.Notify();
-  for (Thread& thread : threads) thread.task->Join();
+  for (Thread& thread : *threads) thread.wake.Notify();
+  for (Thread& thread : *threads) thread.task->Join();
 
   // Jobs are left only if the threads never started, or their scheduler was cancelled.
   lock.lock();
