@@ -68,7 +68,7 @@ class ThreadTask final : public Task {
  private:
   bool IsOwnThread() const { return running_task == id_; }
 
-  const CreatingProcess creator_;
+  const CreatingProcess creator_{};
   const uint64_t id_ = ++tasks_made;
   std::optional<pthread_t> thread_;
   std::mutex mutex_;
