@@ -78,8 +78,9 @@ uint8_t* IsalBytes(const char* bytes) {
 }
 
 struct Deflater {
-  isal_zstream stream;
-  std::array<uint8_t, ISAL_DEF_LVL1_DEFAULT> tables;
+  // Both start as zeros. ISA-L's stateless init leaves parts unset, and they affect the output.
+  isal_zstream stream{};
+  std::array<uint8_t, ISAL_DEF_LVL1_DEFAULT> tables{};
 };
 
 void CompressGzip(std::string_view in, ByteBuffer& out) {
