@@ -156,9 +156,19 @@ class DamageSweep : public ::testing::TestWithParam<std::tuple<int32_t, bool>> {
     Must(engine.Clean(""));
   }
 
-  // A copy of a directory whose engine is idle is what a kill would leave.
+  // A copy of a directory whose engine is idle is what a kill would leave. The engine's threads may
+  // still be working, so this copies until two copies agree.
   Files Snapshot() const {
-    Files files = FilesIn(directory_);
+    Files files;
+    const auto is_unchanged = [&] {
+      try {
+        const Files before = std::exchange(files, FilesIn(directory_));
+        return before == files;
+      } catch (const std::runtime_error&) {  // A file was removed meanwhile.
+        return false;
+      }
+    };
+    Require(Eventually(is_unchanged), "the directory keeps changing");
     std::erase_if(files, [&](const auto& file) {
       return fs::is_directory(fs::path(directory_) / file.first) || file.first.ends_with("BALLAST");
     });
