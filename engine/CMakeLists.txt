@@ -18,6 +18,7 @@ add_library(inlog STATIC
   common/out_of_memory_stop.cc
   common/reporter.cc
   common/worker.cc
+  env/channel.cc
   env/disk.cc
   env/disk_watch.cc
   env/files.cc
@@ -33,6 +34,7 @@ add_library(inlog STATIC
   env/posix/permissions.cc
   env/posix/process.cc
   env/posix/scheduler.cc
+  env/posix/socket.cc
   env/posix/unsynced_writes.cc
   env/reservation.cc
   env/rocksdb/background_env.cc
@@ -110,12 +112,16 @@ add_library(inlog STATIC
   coordinator/assignors.cc
   coordinator/group.cc
   coordinator/group_coordinator.cc
+  coordinator/group_handover.cc
+  coordinator/id_claims.cc
   coordinator/live_transaction.cc
   coordinator/marker_writer.cc
   coordinator/offset_store.cc
+  coordinator/stuck_records.cc
   coordinator/subscription.cc
   coordinator/transaction_coordinator.cc
   core/core.cc
+  core/engine_context.cc
   client/admin.cc
   client/client.cc
   client/consumer/consumer.cc
@@ -125,6 +131,8 @@ add_library(inlog STATIC
   client/consumer/poll_each.cc
   client/consumer/wakeup.cc
   client/contract.cc
+  client/engine_life_cycle.cc
+  client/group_description.cc
   client/guards/call_guard.cc
   client/guards/guarded_admin.cc
   client/guards/guarded_consumer.cc
@@ -132,11 +140,29 @@ add_library(inlog STATIC
   client/producer/blocking_append.cc
   client/producer/producer.cc
   client/producer/record_accumulator.cc
-  client/producer/router.cc
   client/producer/send_failures.cc
   client/producer/transaction.cc
   client/producer/transaction_manager.cc
   client/topic_differences.cc
+  attach/guest/admin.cc
+  attach/guest/attachment.cc
+  attach/guest/consumer.cc
+  attach/guest/holder_follower.cc
+  attach/guest/holder_link.cc
+  attach/guest/producer.cc
+  attach/guest/remote_consumer.cc
+  attach/guest/remote_producer.cc
+  attach/guest/send_buffer.cc
+  attach/guest/transactions.cc
+  attach/holder/call_server.cc
+  attach/holder/guest_server.cc
+  attach/holder/guest_session.cc
+  attach/holder/hosted_consumer.cc
+  attach/holder/hosted_producer.cc
+  attach/holder/notices.cc
+  attach/open.cc
+  attach/reach_directory.cc
+  attach/records.cc
   snapshot/capture.cc
   snapshot/live_file.cc
   snapshot/loader.cc

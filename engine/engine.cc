@@ -1,11 +1,14 @@
 // Opens the parts of an engine in order, and closes them in reverse.
 #include "inlog/engine.h"
 
+#include "attach/holder/guest_server.h"
+#include "attach/open.h"
 #include "base/handle.h"
 #include "core/open.h"
 #include "engine_base.h"
 #include "env/files.h"
 #include "env/posix/disk.h"
+#include "env/posix/lock.h"
 #include "env/watched_disk.h"
 #include "snapshot/capture.h"
 #include "snapshot/poller.h"
@@ -19,15 +22,22 @@ namespace {
 // to them.
 class EmbeddedEngine : public EngineBase {
  public:
-  explicit EmbeddedEngine(const std::shared_ptr<Core>& core) : EngineBase(core), core_(core) {}
+  explicit EmbeddedEngine(const std::shared_ptr<Core>& core, bool hands_over = false)
+      : EngineBase(core), core_(core) {
+    if (core->options.allow_attaching)
+      guests_ = std::make_shared<GuestServer>(*this, core, hands_over);
+  }
+
+  const std::shared_ptr<GuestServer>& guests() const { return guests_; }
 
   absl::Status StartParts() override {
     Core& core = *core_;
     INLOG_RETURN_IF_ERROR(core.controller.cluster.brokers.Open());
+    if (guests_ != nullptr) INLOG_RETURN_IF_ERROR(guests_->Listen());
     INLOG_RETURN_IF_ERROR(core.controller.topics.Load());
     INLOG_RETURN_IF_ERROR(core.controller.brokers.StartAll());
     INLOG_RETURN_IF_ERROR(core.controller.replicas.AwaitHighWatermarks());
-    INLOG_RETURN_IF_ERROR(core.coordinator.Start());
+    INLOG_RETURN_IF_ERROR(core.coordinator.Start(/*expects_guests=*/guests_ != nullptr));
     if (core.env.dry_run) stored_ends_ = CaptureLeaderEnds(core);
     INLOG_RETURN_IF_ERROR(core.transactions.Start());
     if (core.env.dry_run) return absl::OkStatus();
@@ -37,13 +47,22 @@ class EmbeddedEngine : public EngineBase {
           const std::optional<OffsetRow> row = core.coordinator.offsets().Find(group, partition);
           return row ? std::optional(row->position()) : std::nullopt;
         }));
-    return core.sender.Start("inlog-send");
+    INLOG_RETURN_IF_ERROR(core.sender.Start("inlog-send"));
+    ReportOpened();
+    if (guests_ != nullptr) guests_->Admit();
+    return absl::OkStatus();
+  }
+
+  void PrepareToClose() override {
+    if (guests_ != nullptr) guests_->Drain();
   }
 
   absl::Status CloseParts() override {
     Core& core = *core_;
     const absl::Status drained =
         core.env.out_of_memory->happened() ? absl::OkStatus() : DrainProducers(core);
+    if (guests_ != nullptr && !core.env.out_of_memory->happened())
+      core.coordinator.HandOverMembers();
     core.coordinator.Close();
     core.transactions.Close(EngineClosed());
     if (publisher_) publisher_->Stop();
@@ -55,6 +74,7 @@ class EmbeddedEngine : public EngineBase {
     core.runtime->JoinTasks();
     core.sender.Stop();
     StopCallbacks();
+    if (guests_ != nullptr) guests_->Finish();
     core.controller.cluster.brokers.Close();
     core.env.disk->StopThreads();
     return closed;
@@ -101,30 +121,11 @@ class EmbeddedEngine : public EngineBase {
 
   const std::shared_ptr<Core> core_;
   std::optional<SnapshotPublisher> publisher_;
+  // Null unless the engine allows attaching.
+  std::shared_ptr<GuestServer> guests_;
   // Set only in a dry run of recovery. See ClusterSnapshot::stored_ends.
   std::map<PartitionId, Offset> stored_ends_;
 };
-
-// Kind is Core or ReadOnlyCore.
-template <typename Kind>
-std::shared_ptr<Kind> NewCore(EngineOptions options, Env env) {
-  auto core = std::make_shared<Kind>(std::move(options), std::move(env));
-  const auto on_loss = [weak = std::weak_ptr(core)](const absl::Status& loss) {
-    if (const auto held = weak.lock()) held->reporter.ReportFailure(Event::Kind::kDamage, {}, loss);
-  };
-  core->runtime = std::make_shared<ScopedRuntime>(
-      core->env.scheduler, core->env.disk, JoinPath(core->options.directory, kStoresDirectoryName),
-      on_loss);
-  if (core->env.threads_can_run_out) {
-    core->env.out_of_memory->Prepare([weak = std::weak_ptr(core)](const absl::Status& why) {
-      const auto held = weak.lock();
-      if (held == nullptr) return;
-      held->callbacks.FailAll(why);
-      held->reporter.ReportFailure(Event::Kind::kOutOfMemory, {}, why);
-    });
-  }
-  return core;
-}
 
 // An engine that only reads a directory. It relies on a SnapshotPoller for the cluster's state, and
 // refuses every change.
@@ -147,7 +148,11 @@ class ReadOnlyEngine : public EngineBase {
   absl::Status Clean(std::string_view /*topic*/) override { return Refusal(); }
 
  private:
-  absl::Status StartParts() override { return poller_.Start(); }
+  absl::Status StartParts() override {
+    INLOG_RETURN_IF_ERROR(poller_.Start());
+    ReportOpened();
+    return absl::OkStatus();
+  }
   absl::Status CloseParts() override {
     context_->runtime->Cancel(EngineClosed());
     context_->runtime->JoinTasks();
@@ -166,15 +171,15 @@ class ReadOnlyEngine : public EngineBase {
   absl::StatusOr<ClusterSnapshot> RunDryRecovery(std::shared_ptr<Disk> overlay) const {
     const EngineOptions& own = context_->options;
     const auto engine = MakeHandle<EmbeddedEngine>(
-        NewCore<Core>({.directory = own.directory,
-                       .create_if_missing = false,
-                       .brokers = own.brokers,
-                       .broker_directories = own.broker_directories,
-                       .open_without_majority = own.open_without_majority},
-                      {.scheduler = context_->env.scheduler,
-                       .disk = std::move(overlay),
-                       .dry_run = true,
-                       .out_of_memory = context_->env.out_of_memory}));
+        MakeContext<Core>(EngineOptions{.directory = own.directory,
+                                        .create_if_missing = false,
+                                        .brokers = own.brokers,
+                                        .broker_directories = own.broker_directories,
+                                        .open_without_majority = own.open_without_majority},
+                          Env{.scheduler = context_->env.scheduler,
+                              .disk = std::move(overlay),
+                              .dry_run = true,
+                              .out_of_memory = context_->env.out_of_memory}));
     INLOG_RETURN_IF_ERROR(engine->Open());
     return engine->TakeSnapshot();
   }
@@ -182,14 +187,34 @@ class ReadOnlyEngine : public EngineBase {
   SnapshotPoller poller_;
 };
 
-template <typename Kind, typename CoreKind>
-absl::StatusOr<std::unique_ptr<Engine>> StartEngine(EngineOptions options, Env env) {
-  auto engine = MakeHandle<Kind>(NewCore<CoreKind>(std::move(options), std::move(env)));
+template <typename Kind, typename... Arguments>
+absl::StatusOr<std::unique_ptr<Engine>> StartEngine(const Arguments&... arguments) {
+  auto engine = MakeHandle<Kind>(arguments...);
   INLOG_RETURN_IF_ERROR(engine->Open());
   return engine;
 }
 
-absl::Status CheckOptions(const EngineOptions& options) {
+Env RealEnv(const EngineOptions& options) {
+  Env env{.scheduler = nullptr,
+          .disk = nullptr,
+          .yields = false,
+          .callback_scheduler = NewPosixScheduler(),
+          .threads_can_run_out = true};
+  env.scheduler = NewPosixScheduler(env.out_of_memory);
+  env.sockets = NewPosixSockets(env.scheduler);
+  if (options.read_only) {
+    env.disk = NewReadOnlyPosixDisk(env.scheduler, /*is_for_engine=*/true);
+  } else {
+    env.disk = NewDataDirectoryDisk(env.scheduler, options.directory, options.broker_directories,
+                                    options.allow_network_filesystem);
+    env.changes = std::make_shared<Changes>();
+  }
+  return env;
+}
+
+}  // namespace
+
+absl::Status CheckEngineOptions(const EngineOptions& options) {
   INLOG_RETURN_IF_ERROR(CheckPath(options.directory));
   if (std::min({options.sync_interval, options.replica_lag_max, options.scrub_interval}) <=
           absl::ZeroDuration() ||
@@ -218,18 +243,23 @@ absl::Status CheckOptions(const EngineOptions& options) {
   return WithContext(ValidateTopicSpec(spec), "topic_template");
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env env) {
-  INLOG_RETURN_IF_ERROR(CheckOptions(options));
+absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env env,
+                                                   bool hands_over) {
+  INLOG_RETURN_IF_ERROR(CheckEngineOptions(options));
   INLOG_ASSIGN_OR_RETURN(options.directory, env.disk->Absolute(options.directory));
-  if (options.read_only) {
-    return StartEngine<ReadOnlyEngine, ReadOnlyCore>(std::move(options), std::move(env));
-  }
+  if (options.read_only)
+    return StartEngine<ReadOnlyEngine>(
+        MakeContext<ReadOnlyCore>(std::move(options), std::move(env)));
   if (options.disk_budget_bytes > 0)
     env.disk->budget = std::make_shared<DiskBudget>(options.disk_budget_bytes);
+  env.disk->allows_attaching = options.allow_attaching;
   env.disk = env.watched_disk = std::make_shared<WatchedDisk>(env.disk, env.scheduler);
-  return StartEngine<EmbeddedEngine, Core>(std::move(options), std::move(env));
+  return StartEngine<EmbeddedEngine>(MakeContext<Core>(std::move(options), std::move(env)),
+                                     hands_over);
+}
+
+std::shared_ptr<GuestServer> GuestServerOf(Engine& engine) {
+  return dynamic_cast<EmbeddedEngine&>(engine).guests();
 }
 
 Core& CoreOf(Engine& engine) {
@@ -251,25 +281,25 @@ absl::Status CrashBroker(Engine& engine, BrokerId id, const absl::Status& why) {
 
 }  // namespace internal
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is public.
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(EngineOptions options) try {
   internal::WatchForExit();
-  internal::Env env{.scheduler = nullptr,
-                    .disk = nullptr,
-                    .yields = false,
-                    .callback_scheduler = internal::NewPosixScheduler(),
-                    .threads_can_run_out = true};
-  const std::shared_ptr<Scheduler> scheduler = internal::NewPosixScheduler(env.out_of_memory);
-  env.scheduler = scheduler;
-  if (options.read_only) {
-    env.disk = internal::NewReadOnlyPosixDisk(scheduler, /*is_for_engine=*/true);
-  } else {
-    env.disk = internal::NewDataDirectoryDisk(
-        scheduler, options.directory, options.broker_directories, options.allow_network_filesystem);
-    env.changes = std::make_shared<internal::Changes>();
-  }
-  return internal::OpenEngine(std::move(options), std::move(env));
+  return internal::OpenWhenFree(options, internal::RealEnv);
 } catch (const std::bad_alloc&) {
   return internal::OutOfMemory();
+}
+
+absl::StatusOr<std::unique_ptr<Engine>> Engine::OpenOrAttach(EngineOptions options,
+                                                             const AttachOptions& attach) try {
+  internal::WatchForExit();
+  return internal::OpenOrAttach(std::move(options), attach, internal::RealEnv);
+} catch (const std::bad_alloc&) {
+  return internal::OutOfMemory();
+}
+
+std::optional<std::string> Engine::HolderOf(const std::string& directory) {
+  const std::optional<internal::DirectoryHolder> holder = internal::FindHolder(directory);
+  return holder ? std::optional(holder->name) : std::nullopt;
 }
 
 }  // namespace inlog

@@ -1,7 +1,6 @@
 #include "engine_base.h"
 
 #include "base/formatted.h"
-#include "client/contract.h"
 #include "env/posix/disk.h"
 #include "metrics/metrics.h"
 #include "snapshot/publisher.h"
@@ -9,64 +8,14 @@
 namespace inlog::internal {
 
 EngineBase::EngineBase(const std::shared_ptr<EngineContext>& context)
-    : ClientCluster(Client(context, context->runtime)),
-      context_(context),
-      closing_(context->callbacks.scheduler(), "the engine to close") {}
+    : ClientCluster(Client(context, context->runtime), context), context_(context) {}
 
-absl::Status EngineBase::Open() {
-  return Guarded([this] {
-    began_opening_ = true;
-    INLOG_RETURN_IF_ERROR(context_->callbacks.Start());
-    INLOG_RETURN_IF_ERROR(StartParts());
-    context_->reporter.Report(
-        {.kind = Event::Kind::kOpened,
-         .message = Formatted("%s is open%s (brokers: %d, topics: %d)", context_->options.directory,
-                              context_->options.read_only ? " read-only" : "", Brokers().size(),
-                              context_->reader().ListTopics().size())});
-    return absl::OkStatus();
-  });
-}
-
-bool EngineBase::IsInUse() const {
-  return context_->callbacks.IsCurrentThread() || context_->runtime->IsCurrentTask() ||
-         (began_opening_ && InAssignor());
-}
-
-absl::Status EngineBase::Close() {
-  if (guard().in_child_process()) return guard().status();
-  if (IsInUse()) {
-    return Misuse(
-        "a callback, handler or task cannot close its engine, because closing waits for it; let "
-        "another thread close the engine");
-  }
-  const absl::StatusOr<Mutex::Guard> closing = closing_.Lock();
-  if (close_began_.exchange(true)) return closed_;
-  context_->closing = true;
-
-  const CallFrame frame(this);
-  OutOfMemoryStop& stop = guard().stop();
-  const auto close = [&] { closed_ = CloseParts(); };
-  // After a stop, closing does much less, and the stop has freed some memory for it.
-  if (!stop.Survive(close) && !stop.Survive(close)) {
-    // The parts stay until Close is called again, but the application's code must not run any more.
-    context_->runtime->JoinTasks();
-    StopCallbacks();
-    close_began_ = false;
-    return stop.status();
-  }
-  if (stop.happened()) closed_ = stop.status();
-  return closed_;
-}
-
-bool EngineBase::TryClose() {
-  Close().IgnoreError();
-  return close_began_;
-}
-
-void EngineBase::StopCallbacks() {
-  OutOfMemoryStop& stop = guard().stop();
-  if (stop.happened()) stop.Survive([&] { context_->callbacks.FailAll(stop.status()); });
-  context_->callbacks.Stop();
+void EngineBase::ReportOpened() {
+  context_->reporter.Report(
+      {.kind = Event::Kind::kOpened,
+       .message = Formatted("%s is open%s (brokers: %d, topics: %d)", context_->options.directory,
+                            context_->options.read_only ? " read-only" : "", Brokers().size(),
+                            context_->reader().ListTopics().size())});
 }
 
 absl::Status EngineBase::Backup(const std::string& directory, const ProgressCallback& on_progress) {

@@ -67,6 +67,7 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kIoError, "IoError", Code::kUnavailable},
     {Reason::kCorruption, "Corruption", Code::kDataLoss},
     {Reason::kTimedOut, "TimedOut", Code::kDeadlineExceeded},
+    {Reason::kDisconnected, "Disconnected", Code::kUnavailable},
     {Reason::kClosed, "Closed", Code::kCancelled},
     {Reason::kKilled, "Killed", Code::kCancelled},
 });

@@ -3,6 +3,7 @@
 
 #include "client/consumer/fetch_state.h"
 #include "client/contract.h"
+#include "client/group_description.h"
 #include "client/guards/guarded_admin.h"
 #include "client/handles.h"
 
@@ -124,29 +125,9 @@ class EngineAdmin final : public Admin {
 
   absl::StatusOr<GroupDescription> DescribeGroup(std::string_view name) override {
     INLOG_RETURN_IF_ERROR(Enter());
-    GroupDescription group = reader().DescribeMembers(std::string(name));
-    std::map<TopicPartition, GroupPartition> partitions;
-    for (const MemberDescription& member : group.members) {
-      for (const TopicPartition& held : member.assignment)
-        partitions[held].member_id = member.member_id;
-    }
-    for (const OffsetRow& row : reader().OffsetsOf(group.name)) {
-      const auto partition = reader().FindPartitionById({row.topic_id, row.partition});
-      if (partition == nullptr) continue;
-      GroupPartition& entry = partitions[partition->name()];
-      entry.committed = ResumeOffset(row, *partition);
-      entry.metadata = row.metadata;
-    }
-    if (group.members.empty() && partitions.empty()) return UnknownGroup(name);
-    for (auto& [partition, entry] : partitions) {
-      entry.partition = partition;
-      if (const auto found = reader().FindPartition(partition);
-          found.ok() && (*found)->leader().ok()) {
-        entry.end = (*found)->high_watermark();
-        if (entry.committed) entry.lag = *entry.end - *entry.committed;
-      }
-      group.partitions.push_back(std::move(entry));
-    }
+    GroupDescription group =
+        internal::DescribeGroup(reader(), std::string(name), client_.runtime().WallTime());
+    if (group.members.empty() && group.partitions.empty()) return UnknownGroup(name);
     return group;
   }
 
@@ -205,6 +186,14 @@ class EngineAdmin final : public Admin {
     return client_.AwaitStored([&](CommitDone done) {
       return client_.coordinator().DeleteOffsets(std::string(group), partitions, std::move(done));
     });
+  }
+
+  absl::StatusOr<StuckRecord> ResumePartition(std::string_view group,
+                                              const TopicPartition& partition,
+                                              AtStuckRecord action) override {
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
+    INLOG_RETURN_IF_ERROR(reader().FindPartition(partition).status());
+    return client_.coordinator().ResumePartition(std::string(group), partition, action);
   }
 
   absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() override {

@@ -1,6 +1,6 @@
 #include "client/client.h"
 
-#include "base/check.h"
+#include "coordinator/store_answer.h"
 
 namespace inlog::internal {
 
@@ -17,30 +17,10 @@ absl::StatusOr<std::shared_ptr<const Topic>> Client::FindOrCreateTopic(
 }
 
 absl::Status Client::AwaitStored(absl::FunctionRef<absl::Status(CommitDone)> start) const {
-  struct Answer {
-    Signal signal{"offsets to be stored"};
-    absl::Status status;
-    std::atomic<bool> known{false};
-  };
-  const auto outcome = std::make_shared<Answer>();
-  INLOG_RETURN_IF_ERROR(start([outcome](const absl::Status& status) {
-    INLOG_CHECK(!outcome->known.load());
-    outcome->status = status;
-    outcome->known = true;
-    outcome->signal.Notify();
-  }));
-  const absl::Status waited =
-      runtime_->Await(outcome->signal, Instant::Never(), [&] { return outcome->known.load(); });
-  return outcome->known && !killed() ? outcome->status
-                                     : WithMayBeWritten(waited.ok() ? runtime_->status() : waited);
-}
-
-std::shared_ptr<CallbackQueue> Client::NewCallbackQueue() const {
-  return context_->callbacks.NewQueue(
-      [&reporter = context_->reporter, runtime = runtime_](std::string_view what,
-                                                           absl::FunctionRef<void()> callback) {
-        if (ReasonOf(runtime->status()) != Reason::kKilled) reporter.RunCallback(what, callback);
-      });
+  const auto answer = std::make_shared<StoreAnswer>();
+  INLOG_RETURN_IF_ERROR(start(StoreAnswer::Setter(answer)));
+  const absl::Status outcome = answer->Await(*runtime_);
+  return killed() ? WithMayBeWritten(runtime_->status()) : outcome;
 }
 
 }  // namespace inlog::internal

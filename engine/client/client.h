@@ -31,9 +31,9 @@ class Client {
   bool killed() const { return ReasonOf(runtime_->status()) == Reason::kKilled; }
 
   CallGuard NewGuard() const { return CallGuard(context_->env.out_of_memory); }
-  // A queue for one handle's callbacks. They do not run once the client has been killed, and an
-  // exception from one is reported as an event.
-  std::shared_ptr<CallbackQueue> NewCallbackQueue() const;
+  std::shared_ptr<CallbackQueue> NewCallbackQueue() const {
+    return context_->NewCallbackQueue(runtime_);
+  }
 
   // Starts a public call, and fails if the engine is closing. `step` is as for Scheduler::Yield.
   absl::Status Enter(std::string_view step) const {

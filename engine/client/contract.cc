@@ -52,6 +52,16 @@ absl::Status InvalidTimestamp(int64_t timestamp_ms) {
 
 absl::Status ProducerClosed() { return Error(Reason::kClosed, "the producer is closed"); }
 
+absl::Status BufferFull(size_t buffer_bytes) {
+  return Error(Reason::kBufferFull, "the producer's buffer of %d bytes is full", buffer_bytes);
+}
+
+Event UnheardFailure(const absl::Status& failure) {
+  return {.kind = Event::Kind::kSendFailed,
+          .message = Formatted("a producer was destroyed without learning that a Send failed: %s",
+                               failure.message())};
+}
+
 absl::Status FlushTimedOut(absl::Duration timeout) {
   return WithMayBeWritten(Error(Reason::kTimedOut, "some Sends were still unacknowledged after %s",
                                 absl::FormatDuration(timeout)));
@@ -164,3 +174,17 @@ absl::StatusOr<Offset> PlanReset(
 }
 
 }  // namespace inlog::internal
+
+namespace inlog {
+
+absl::Status Consumer::ReportStuck(const StuckRecord& /*record*/) {
+  return MakeError(Reason::kUnsupported, "ReportStuck is not supported by this cluster");
+}
+
+absl::StatusOr<StuckRecord> Admin::ResumePartition(std::string_view /*group*/,
+                                                   const TopicPartition& /*partition*/,
+                                                   AtStuckRecord /*action*/) {
+  return MakeError(Reason::kUnsupported, "ResumePartition is not supported by this cluster");
+}
+
+}  // namespace inlog

@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "inlog/admin.h"
 #include "inlog/consumer.h"
+#include "inlog/event.h"
 #include "inlog/producer.h"
 
 namespace inlog::internal {
@@ -33,6 +34,14 @@ inline constexpr std::string_view kNoTransaction =
     "no transaction is open; call BeginTransaction first";
 inline constexpr std::string_view kTransactionOpen =
     "a transaction is already open; commit or abort it first";
+inline constexpr std::string_view kAbortedAdvice = "the transaction was aborted, so begin again";
+inline constexpr std::string_view kSecondConsumer =
+    "a transaction takes the offsets of only one consumer";
+inline constexpr std::string_view kConsumerInOtherTransaction =
+    "the consumer is in another producer's transaction; end that first";
+inline constexpr std::string_view kWriteOutsideTransaction =
+    "a producer with a transactional id writes only within a transaction; call BeginTransaction "
+    "first";
 inline constexpr std::string_view kAbortAfterCommit =
     "cannot abort: CommitTransactionAsync came first, and the transaction was committed";
 inline constexpr std::string_view kForeignConsumer =
@@ -52,6 +61,9 @@ inline bool IsValidTimestamp(int64_t timestamp_ms) {
 }
 [[gnu::cold]] absl::Status InvalidTimestamp(int64_t timestamp_ms);
 absl::Status ProducerClosed();
+absl::Status BufferFull(size_t buffer_bytes);
+// The event for a failed Send whose producer is destroyed before anything has reported the failure.
+Event UnheardFailure(const absl::Status& failure);
 absl::Status FlushTimedOut(absl::Duration timeout);
 
 // ---- Consumers.

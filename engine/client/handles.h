@@ -8,7 +8,8 @@
 namespace inlog::internal {
 
 absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
-                                                       ProducerOptions options);
+                                                       ProducerOptions options,
+                                                       const IdClaim& claim = {});
 absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
                                                        ConsumerOptions options);
 std::unique_ptr<Admin> MakeAdmin(const Client& client);

@@ -76,8 +76,8 @@ void CallbackQueue::AwaitIdle() {
 }
 
 CallbackThreads::CallbackThreads(std::shared_ptr<Scheduler> scheduler,
-                                 std::shared_ptr<OutOfMemoryStop> stop)
-    : scheduler_(std::move(scheduler)), stop_(std::move(stop)) {
+                                 std::shared_ptr<OutOfMemoryStop> stop, const char* name)
+    : scheduler_(std::move(scheduler)), stop_(std::move(stop)), name_(name) {
   idle_.reserve(kThreadsMax);
 }
 
@@ -90,8 +90,7 @@ absl::Status CallbackThreads::Start() {
 absl::Status CallbackThreads::StartThreadLocked() {
   std::list<Thread> one(1);
   Thread& thread = one.front();
-  INLOG_ASSIGN_OR_RETURN(thread.task,
-                         scheduler_->Spawn("inlog-callbacks", [this, &thread] { Run(thread); }));
+  INLOG_ASSIGN_OR_RETURN(thread.task, scheduler_->Spawn(name_, [this, &thread] { Run(thread); }));
   threads_.splice(threads_.end(), one);
   return absl::OkStatus();
 }

@@ -102,7 +102,9 @@ class CallbackThreads {
   static constexpr size_t kThreadsMax = 32;
 
   // `scheduler` must not be one that `stop` cancels, because callbacks still run after that stop.
-  CallbackThreads(std::shared_ptr<Scheduler> scheduler, std::shared_ptr<OutOfMemoryStop> stop);
+  // `name` is a string literal.
+  CallbackThreads(std::shared_ptr<Scheduler> scheduler, std::shared_ptr<OutOfMemoryStop> stop,
+                  const char* name = "inlog-callbacks");
   ~CallbackThreads() { Stop(); }
 
   // Starts the first thread. Jobs that were posted earlier run only after this call.
@@ -134,6 +136,7 @@ class CallbackThreads {
 
   const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<OutOfMemoryStop> stop_;
+  const char* const name_;
 
   RankedMutex<Rank::kLeaf> mutex_;
   std::list<Thread> threads_ INLOG_GUARDED_BY(mutex_);

@@ -41,6 +41,7 @@ constexpr auto kKinds = [] {
       {kLeaderChanged, "LeaderChanged", kInfo},
       {kRebalanced, "Rebalanced", kInfo},
       {kCleaned, "Cleaned", kInfo},
+      {kHolderChanged, "HolderChanged", kInfo},
   });
 }();
 
@@ -48,7 +49,7 @@ constexpr bool KindsFollowTheEnum() {
   for (size_t i = 0; i < kKinds.size(); ++i) {
     if (static_cast<size_t>(kKinds[i].kind) != i) return false;
   }
-  return kKinds.back().kind == Event::Kind::kCleaned;
+  return kKinds.back().kind == Event::Kind::kHolderChanged;
 }
 static_assert(KindsFollowTheEnum());
 

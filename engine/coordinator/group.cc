@@ -29,6 +29,17 @@ const Member* Group::AnyPresent() const {
   return nullptr;
 }
 
+std::shared_ptr<MemberSession> Group::SessionToAssign() const {
+  std::shared_ptr<MemberSession> of_guest;
+  for (const auto& [id, member] : members_) {
+    if (member.session == nullptr || member.session->spec().stand_in_until_ms != 0) continue;
+    // A guest's assignor may run in the guest, which is slower and can fail.
+    if (member.session->spec().resume_token == 0) return member.session;
+    if (of_guest == nullptr) of_guest = member.session;
+  }
+  return of_guest;
+}
+
 std::set<std::string> Group::TopicsInUse() const {
   std::set<std::string> topics;
   for (const auto& [id, member] : members_) {
@@ -93,6 +104,16 @@ bool Group::FollowTopic(const std::string& name, const Catalog& catalog) {
   if (wanted || kept) topics_[name] = now;
   if (gone || wanted) ++epoch_;
   return gone || wanted;
+}
+
+void Group::RestoreOwned(Member& member, const std::vector<TopicPartition>& owned,
+                         const Catalog& catalog) {
+  INLOG_CHECK(member.session != nullptr);
+  for (const TopicPartition& partition : owned) {
+    if (!catalog.Find(partition).ok() || !held_.insert(partition).second) continue;
+    topics_.try_emplace(partition.topic, *catalog.Find(partition.topic));
+    member.owned.insert(partition);
+  }
 }
 
 void Group::MakeAbsent(Member& member) {
@@ -161,6 +182,8 @@ void Group::Release(Member& member, const std::vector<TopicPartition>& partition
     if (member.owned.erase(partition) == 0) continue;
     INLOG_DCHECK(held_.contains(partition));
     held_.erase(partition);
+    member.stuck.erase(partition);
+    member.orders.erase(partition);
     // The partition may have returned to the member's target while the member was giving it up.
     if (member.session != nullptr &&
         std::binary_search(member.target.begin(), member.target.end(), partition)) {
@@ -191,6 +214,8 @@ GroupDescription Group::Describe() const {
     settled &= held == member.target;
     description.members.push_back(
         {id, member.client_id, member.is_static ? id : "", present, std::move(held)});
+    for (const auto& [partition, record] : member.stuck)
+      description.members.back().stuck.push_back(record);
   }
   description.state = settled ? GroupState::kStable : GroupState::kReconciling;
   return description;

@@ -31,6 +31,9 @@ struct Member {
   // The deadline for the member's next poll if it is present, and otherwise for its return.
   Worker::Timer timer;
   std::optional<StaticMemberRow> stored;
+  // Both are about owned partitions. An order waits here until the member polls.
+  std::map<TopicPartition, StuckRecord> stuck;
+  std::map<TopicPartition, AtStuckRecord> orders;
 };
 
 // What a member must do to catch up with its group.
@@ -51,6 +54,8 @@ class Group {
   Member* Find(const MemberSession& session);
   // Null if no member is present.
   const Member* AnyPresent() const;
+  // The session whose assignor should run, or null if no present member has one.
+  std::shared_ptr<MemberSession> SessionToAssign() const;
   // The topics that a present member subscribes to, or still owns a partition of.
   std::set<std::string> TopicsInUse() const;
 
@@ -61,6 +66,9 @@ class Group {
   // targets valid, if the change affects no member.
   bool FollowTopic(const std::string& name, const Catalog& catalog);
 
+  // Gives a member that was handed over the partitions that it owned, if they still exist.
+  void RestoreOwned(Member& member, const std::vector<TopicPartition>& owned,
+                    const Catalog& catalog);
   // Releases the member's partitions, but keeps them in its target.
   void MakeAbsent(Member& member);
 

@@ -19,7 +19,7 @@ GroupCoordinator::GroupCoordinator(const Env& env, Reporter& reporter, Store& st
       worker_(env.scheduler),
       offsets_(env, store, catalog, worker_) {}
 
-absl::Status GroupCoordinator::Start() {
+absl::Status GroupCoordinator::Start(bool expects_guests) {
   INLOG_RETURN_IF_ERROR(offsets_.Load(reporter_));
   INLOG_ASSIGN_OR_RETURN(const std::vector<StaticMemberRow> rows,
                          LoadRows<StaticMemberRow>(store_));
@@ -35,6 +35,7 @@ absl::Status GroupCoordinator::Start() {
     group->Subscribe(member, Subscription(row.topics), catalog_);
     AwaitReturnLocked(row.group, row.instance_id);
   }
+  INLOG_RETURN_IF_ERROR(LoadHandedOverMembers(expects_guests));
   return worker_.Start("inlog-groups");
 }
 
@@ -59,6 +60,9 @@ absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec
     id = Formatted("member-%08d", ++members_made_);
   }
   Member& member = group->members()[id];
+  // A new consumer with the instance id shows that the one that was handed over will not resume.
+  if (member.session != nullptr && member.session->spec().stand_in_until_ms != 0)
+    group->MakeAbsent(member);
   if (member.session != nullptr) {
     return Error(Reason::kInstanceInUse,
                  "group %s already has a live member with the instance id %s", Quoted(wanted.group),
@@ -202,10 +206,10 @@ void GroupCoordinator::Rebalance(const std::string& name) {
   NoteChangeLocked(name);
   const auto found = groups_.find(name);
   const std::shared_ptr<Group> group = found == groups_.end() ? nullptr : found->second;
-  const Member* present = group == nullptr ? nullptr : group->AnyPresent();
-  if (present == nullptr || !group->targets_outdated()) return;
+  if (group == nullptr || !group->targets_outdated()) return;
+  const std::shared_ptr<MemberSession> session = group->SessionToAssign();
+  if (session == nullptr) return;
 
-  const std::shared_ptr<MemberSession> session = present->session;
   const uint64_t epoch = group->epoch();
   const AssignorInput input = group->PrepareAssignment();
   Assignment assignment =
@@ -283,12 +287,13 @@ absl::Status GroupCoordinator::CheckCommitLocked(const std::string& name,
 absl::Status GroupCoordinator::Commit(const std::string& name, const MemberSession* session,
                                       std::vector<PartitionCommit> commits, OffsetChange change) {
   INLOG_CHECK(change.done != nullptr);
+  const int64_t now_ms = env_.scheduler->WallTimeMs();
   Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(CheckCommitLocked(name, session, commits));
   for (PartitionCommit& commit : commits) {
     const ReadablePartition& partition = *commit.partition;
     change.put.push_back({name, partition.topic_id(), partition.name().partition, commit.offset,
-                          commit.leader_epoch, std::move(commit.metadata)});
+                          commit.leader_epoch, std::move(commit.metadata), now_ms});
   }
   if (change.other.empty() && offsets_.AlreadyHolds(change.put)) {
     lock.unlock();

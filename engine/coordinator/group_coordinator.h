@@ -31,13 +31,16 @@ absl::Status GroupIsActive(std::string_view name);
 // Owns every Group and the OffsetStore. It relies on the Catalog for topics, and on a call of
 // FollowTopic after each change to a topic. Safe to call from any thread. Only Start and Close
 // wait. A call that changes a group runs the group's assignor on the caller's thread, with no lock
-// held.
+// held. group_handover.cc and stuck_records.cc implement two of its parts.
 class GroupCoordinator {
  public:
   GroupCoordinator(const Env& env, Reporter& reporter, Store& store, const Catalog& catalog);
   ~GroupCoordinator() { Close(); }
 
-  absl::Status Start();
+  // With `expects_guests`, keeps the places of the members that the previous holder handed over.
+  absl::Status Start(bool expects_guests);
+  // Stores the members of guests, for the directory's next holder. Call it just before Close.
+  void HandOverMembers();
   // Stores the commits that were accepted.
   void Close() {
     worker_.Stop();
@@ -45,6 +48,9 @@ class GroupCoordinator {
   }
 
   absl::StatusOr<std::shared_ptr<MemberSession>> Join(MemberSpec spec, Subscription subscription);
+  // For a guest's member that had joined under the previous holder. If that holder handed the
+  // member over, the session owns the same partitions. Otherwise the session counts as evicted.
+  std::shared_ptr<MemberSession> Resume(MemberSpec spec, Subscription subscription);
   // Does nothing if the session has been evicted.
   void Resubscribe(MemberSession& session, Subscription subscription);
   // Returns nothing if the session has been evicted.
@@ -54,6 +60,15 @@ class GroupCoordinator {
   void Leave(MemberSession& session, bool keep_place);
   // Starts the time in which the member must poll again.
   void NotePoll(const std::shared_ptr<MemberSession>& session);
+
+  // These two implement the methods of Consumer and Admin with the same names.
+  absl::Status ReportStuck(const MemberSession& session, const StuckRecord& record);
+  absl::StatusOr<StuckRecord> ResumePartition(const std::string& name,
+                                              const TopicPartition& partition,
+                                              AtStuckRecord action);
+  // The partitions for which ResumePartition has ordered `action`. Each order is returned once. The
+  // record stays stuck until the member reports otherwise.
+  std::vector<TopicPartition> TakeOrders(const MemberSession& session, AtStuckRecord action);
 
   // A member must own the partitions. Without a `session`, the group must have no member present.
   // If this returns OK, `done` runs as described for OffsetChange::done, or during this call if
@@ -91,6 +106,7 @@ class GroupCoordinator {
 
   // Both null if the session is no longer a member.
   std::pair<Group*, Member*> FindLocked(const MemberSession& session) INLOG_REQUIRES(mutex_);
+  absl::Status LoadHandedOverMembers(bool keep);
   absl::Status CheckEmptyLocked(const std::string& name) const INLOG_REQUIRES(mutex_);
   absl::Status CheckCommitLocked(const std::string& name, const MemberSession* session,
                                  const std::vector<PartitionCommit>& commits)

@@ -21,6 +21,11 @@ struct MemberSpec {
   Assignor assignor;
   // Wakes the consumer. Called under the coordinator's lock.
   std::function<void()> wake;
+  // Not zero for a guest's member, which presents the same token to the directory's next holder.
+  int64_t resume_token = 0;
+  // Not zero for a session that only stands in for a guest's member until that member resumes: the
+  // wall time at which it stops waiting. Its assignor has only a name.
+  int64_t stand_in_until_ms = 0;
 };
 
 // Holds the member's poll deadline, and whether its assignment has changed. Both are atomics, so a

@@ -117,7 +117,8 @@ void OffsetStore::Write() {
   lock.lock();
   for (const auto& [key, pending] : rows) {
     if (pending_.at(key).round == round) pending_.erase(key);
-    if (written.ok() && pending.row) durable_[key] = *pending.row;
+    // An equal row was not written again, so it keeps its time.
+    if (written.ok() && pending.row && durable_[key] != *pending.row) durable_[key] = *pending.row;
     if (written.ok() && !pending.row) durable_.erase(key);
   }
   lock.unlock();

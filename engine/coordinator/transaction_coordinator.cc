@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/formatted.h"
+#include "coordinator/store_answer.h"
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
@@ -40,6 +41,12 @@ TransactionCoordinator::TransactionCoordinator(const Env& env, Reporter& reporte
                [this](const MarkerWriter::Transactions& done) { Complete(done); }) {}
 
 absl::Status TransactionCoordinator::Start() {
+  IdClaims claims;
+  INLOG_RETURN_IF_ERROR(claims.Load(store_));
+  {
+    const Lock lock(mutex_);
+    claims_ = std::move(claims);
+  }
   INLOG_ASSIGN_OR_RETURN(const std::vector<CommitRow> rows, LoadRows<CommitRow>(store_));
   for (const CommitRow& row : rows) {
     const auto transaction = std::make_shared<LiveTransaction>(
@@ -81,10 +88,20 @@ void TransactionCoordinator::Close(const absl::Status& why) {
 }
 
 absl::StatusOr<std::shared_ptr<TransactionalIdOwner>> TransactionCoordinator::Claim(
-    const std::string& transactional_id, Scheduler& caller) {
+    const std::string& transactional_id, const IdClaim& claim, Scheduler& caller) {
   const auto id_owner = std::make_shared<TransactionalIdOwner>();
   id_owner->transactional_id = transactional_id;
+  const auto stored = std::make_shared<StoreAnswer>();
   Lock lock(mutex_);
+  if (claim.resumes && !claims_.IsLatest(transactional_id, claim.resume_token))
+    return Fenced(*id_owner);
+  OffsetChange change{.done = StoreAnswer::Setter(stored)};
+  if (!claim.resumes)
+    change.other = claims_.Set(transactional_id, claim.resume_token, env_.scheduler->WallTimeMs());
+  const bool stores = !change.other.empty();
+  // Submit under the lock, so that the claims are stored in their order.
+  if (stores && !groups_.offsets().Submit(std::move(change)))
+    return Error(Reason::kClosed, "the engine is closed");
   if (id_owners_.size() > 2 * id_owners_after_pruning_) {
     std::erase_if(id_owners_, [](const auto& entry) { return entry.second.expired(); });
     id_owners_after_pruning_ = id_owners_.size();
@@ -96,10 +113,19 @@ absl::StatusOr<std::shared_ptr<TransactionalIdOwner>> TransactionCoordinator::Cl
   }
   const Handle last = id_owner->last.lock();
   lock.unlock();
-  if (last == nullptr) return id_owner;
-  if (Abort(last, Fenced(*id_owner))) env_.RarePath("transaction fenced");
-  INLOG_RETURN_IF_ERROR(last->AwaitDecision(caller));
+  if (last != nullptr) {
+    if (Abort(last, Fenced(*id_owner))) env_.RarePath("transaction fenced");
+    INLOG_RETURN_IF_ERROR(last->AwaitDecision(caller));
+  }
+  if (stores) INLOG_RETURN_IF_ERROR(WithMayBeWritten(stored->Await(caller), false));
   return id_owner;
+}
+
+void TransactionCoordinator::ForgetClaim(const std::string& transactional_id,
+                                         int64_t resume_token) {
+  const Lock lock(mutex_);
+  if (claims_.IsLatest(transactional_id, resume_token))
+    groups_.Submit({.other = claims_.Set(transactional_id, 0, 0)});
 }
 
 absl::StatusOr<TransactionCoordinator::Handle> TransactionCoordinator::Begin(

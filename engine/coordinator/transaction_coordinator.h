@@ -13,6 +13,7 @@
 
 #include "base/lock.h"
 #include "coordinator/group_coordinator.h"
+#include "coordinator/id_claims.h"
 #include "coordinator/marker_writer.h"
 
 namespace inlog::internal {
@@ -48,7 +49,10 @@ class TransactionCoordinator {
   // Fences the previous producer with this id, and waits until that producer's transaction is
   // decided.
   absl::StatusOr<std::shared_ptr<TransactionalIdOwner>> Claim(const std::string& transactional_id,
+                                                              const IdClaim& claim,
                                                               Scheduler& caller);
+  // For a guest's producer that has closed, and so will not resume.
+  void ForgetClaim(const std::string& transactional_id, int64_t resume_token);
   absl::StatusOr<Handle> Begin(const std::shared_ptr<TransactionalIdOwner>& id_owner,
                                absl::Duration timeout);
   // Stores, or starts to store, the decision to commit. The transaction's records must be durable.
@@ -95,6 +99,7 @@ class TransactionCoordinator {
   std::map<std::string, std::weak_ptr<TransactionalIdOwner>, std::less<>> id_owners_
       INLOG_GUARDED_BY(mutex_);
   size_t id_owners_after_pruning_ INLOG_GUARDED_BY(mutex_) = 0;
+  IdClaims claims_ INLOG_GUARDED_BY(mutex_);
   std::map<ProducerStamp, Live> live_ INLOG_GUARDED_BY(mutex_);
   // Ended transactions that WriteMarkers will give to `markers_`, no later than `ended_due_`.
   std::vector<Handle> ended_ INLOG_GUARDED_BY(mutex_);

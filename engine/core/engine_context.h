@@ -1,4 +1,4 @@
-// The parts that every engine has, whether it owns its directory or only reads it.
+// The parts that every engine has.
 #pragma once
 
 #include <atomic>
@@ -12,15 +12,15 @@
 namespace inlog::internal {
 
 // Producers and consumers share ownership of this with the Engine, so it can outlive the Engine. In
-// that case it has been closed.
-struct EngineContext {
-  EngineContext(EngineOptions engine_options, Env engine_env)
+// that case it has been closed. Create one with MakeContext.
+struct ClientContext {
+  ClientContext(EngineOptions engine_options, Env engine_env)
       : options(std::move(engine_options)), env(std::move(engine_env)) {}
-  virtual ~EngineContext() = default;
+  virtual ~ClientContext() = default;
 
-  virtual const ClusterReader& reader() const = 0;
-  // OK only for a Core. Otherwise kReadOnly.
-  virtual absl::Status CheckWritable() const = 0;
+  // A queue for one handle's callbacks. They do not run once `client` has been killed, and an
+  // exception from one is reported as an event.
+  std::shared_ptr<CallbackQueue> NewCallbackQueue(std::shared_ptr<Runtime> client);
 
   const EngineOptions options;
   const Env env;
@@ -31,6 +31,25 @@ struct EngineContext {
   std::shared_ptr<ScopedRuntime> runtime;
   std::atomic<bool> closing{false};
 };
+
+// The context of an engine that reads the directory's files itself, as their owner or read-only.
+struct EngineContext : ClientContext {
+  using ClientContext::ClientContext;
+
+  virtual const ClusterReader& reader() const = 0;
+  // OK only for a Core. Otherwise kReadOnly.
+  virtual absl::Status CheckWritable() const = 0;
+};
+
+// Gives a new context its runtime, and connects it to the stop when memory runs out.
+void CompleteContext(const std::shared_ptr<ClientContext>& context);
+
+template <typename Context, typename... Arguments>
+std::shared_ptr<Context> MakeContext(Arguments&&... arguments) {
+  auto context = std::make_shared<Context>(std::forward<Arguments>(arguments)...);
+  CompleteContext(context);
+  return context;
+}
 
 inline absl::Status EngineClosed() { return Error(Reason::kClosed, "the engine is closed"); }
 

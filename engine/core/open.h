@@ -9,9 +9,15 @@
 namespace inlog::internal {
 
 struct Core;
+class GuestServer;
 class OperationContext;
 
-absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env env);
+absl::Status CheckEngineOptions(const EngineOptions& options);
+// Tries once, whatever the lock_timeout. `hands_over` is as for GuestServer.
+absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(EngineOptions options, Env env,
+                                                   bool hands_over = false);
+// `engine` must have been opened with allow_attaching.
+std::shared_ptr<GuestServer> GuestServerOf(Engine& engine);
 
 // These two are for the tools that open an engine in order to work on its directory.
 Core& CoreOf(Engine& engine);

@@ -168,6 +168,8 @@ struct DirectoryHolder {
   std::string name;
   // Different each time that the directory is locked, and never 0.
   int64_t token = 0;
+  // Its engine listens for other processes, or will as soon as it can.
+  bool allows_attaching = false;
 };
 
 // The filesystem, real or simulated. Safe to call from any thread. Files, locks and stores may
@@ -178,6 +180,8 @@ class Disk {
 
   // Null if there is no budget. Set it before anything is opened.
   std::shared_ptr<DiskBudget> budget;
+  // What this disk's locks tell others, as DirectoryHolder::allows_attaching. Set it before Lock.
+  bool allows_attaching = false;
 
   // From now on, files are read and appended to by system calls. On a dead disk, any access to a
   // mapping raises SIGBUS, so an engine that must outlive a disk cannot use mappings.

@@ -13,6 +13,10 @@
 #include "env/disk.h"
 #include "inlog/runtime.h"
 
+namespace inlog {
+struct EngineOptions;
+}  // namespace inlog
+
 namespace inlog::internal {
 
 // The step names that a client's calls pass to Scheduler::Yield, so that the testing kit can inject
@@ -23,6 +27,7 @@ inline constexpr std::string_view kStepPoll = "poll";
 inline constexpr std::string_view kStepCommit = "commit";        // Nothing is stored yet.
 inline constexpr std::string_view kStepCommitted = "committed";  // The offsets are stored.
 
+class Sockets;
 class WatchedDisk;
 
 struct Env {
@@ -47,6 +52,8 @@ struct Env {
   std::shared_ptr<Scheduler> callback_scheduler{};
   // True on real threads.
   bool threads_can_run_out = false;
+  // Needed only for attaching.
+  std::shared_ptr<Sockets> sockets{};
 
   // For a worker whose jobs must not be refused. Where threads can run out, this starts its thread
   // now, while there is a caller to tell. A simulation is faster without threads that have no work.
@@ -60,6 +67,9 @@ struct Env {
     if (on_rare_path) on_rare_path(name);
   }
 };
+
+// Makes the Env for an engine with these options. An attached engine may open several in its life.
+using EnvFactory = std::function<Env(const EngineOptions& options)>;
 
 // Real threads and clocks. If a task throws std::bad_alloc, the scheduler triggers `stop`, and is
 // cancelled from then on. In a child of the process that made it, every call fails with kMisuse.

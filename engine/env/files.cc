@@ -1,6 +1,7 @@
 #include "env/files.h"
 
 #include "base/errors.h"
+#include "env/channel.h"
 
 namespace inlog::internal {
 
@@ -44,7 +45,9 @@ absl::StatusOr<std::string> ReadIfPresent(Disk& disk, const std::string& path) {
 
 absl::StatusOr<std::vector<DirectoryEntry>> Occupants(Disk& disk, const std::string& path) {
   INLOG_ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, disk.List(path));
-  std::erase_if(entries, [](const DirectoryEntry& entry) { return entry.name == "lost+found"; });
+  std::erase_if(entries, [](const DirectoryEntry& entry) {
+    return entry.name == "lost+found" || entry.name == kSocketFileName;
+  });
   return entries;
 }
 

@@ -97,7 +97,8 @@ class WireWriter {
     return *this;
   }
 
-  const std::string& str() const { return out_; }
+  const std::string& str() const& { return out_; }
+  std::string str() && { return std::move(out_); }
 
  private:
   std::string out_;

@@ -26,9 +26,12 @@ absl::Status ListenerMember::Subscribe(Cluster& cluster) {
       .assignor = options.assignor,
   };
   INLOG_ASSIGN_OR_RETURN(consumer_, cluster.NewConsumer(consumer_options));
-  RebalanceCallbacks callbacks{.on_assigned = [this](const Names& names) { Assigned(names); },
-                               .on_revoked = [this](const Names& names) { Revoked(names); },
-                               .on_lost = [this](const Names& names) { Drop(names); }};
+  RebalanceCallbacks callbacks{
+      .on_assigned = [this](const Names& names) { Assigned(names); },
+      .on_revoked = [this](const Names& names) { Revoked(names); },
+      .on_lost = [this](const Names& names) { Drop(names); },
+      .on_retry = [this](const Names& names) { Order(names, AtStuckRecord::kRetry); },
+      .on_skip = [this](const Names& names) { Order(names, AtStuckRecord::kSkip); }};
   return options.topics.empty()
              ? consumer_->SubscribePattern(options.topic_pattern, std::move(callbacks))
              : consumer_->Subscribe(options.topics, std::move(callbacks));
@@ -169,6 +172,11 @@ void ListenerMember::Place(Slot& slot) {
       interrupted_.store(true);
     }
   }
+  if (slot.reported ? *slot.reported != worker.stuck() : !worker.stuck().error.empty()) {
+    slot.reported = worker.stuck();
+    // The report only informs operators, and Kafka has no place for it.
+    consumer_->ReportStuck(worker.stuck()).IgnoreError();
+  }
   if (worker.retry_at().value_or(Instant::Never()) != Instant::Never()) {
     backoffs_.emplace(*worker.retry_at(), worker.name());
   }
@@ -210,6 +218,16 @@ void ListenerMember::CommitAsync() {
   if (const absl::Status sent = consumer_->CommitAsync(std::move(offsets), note); !sent.ok()) {
     note(sent);
   }
+}
+
+void ListenerMember::Order(const Names& names, AtStuckRecord action) {
+  for (const TopicPartition& name : names) {
+    if (action == AtStuckRecord::kRetry) context_.state.Resume(name);
+    // This fails only if the application has just given an order of its own.
+    if (action == AtStuckRecord::kSkip) context_.state.Skip(name).IgnoreError();
+  }
+  context_.commit_timer->NoteWork();
+  Interrupt();
 }
 
 void ListenerMember::Assigned(const Names& names) {

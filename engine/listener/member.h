@@ -41,6 +41,8 @@ class ListenerMember {
     Offset commit_sent = PartitionWorker::kNothingDone;
     bool fetching = true;  // Not paused in the consumer.
     bool in_line = false;
+    // What the consumer was last told. Unset if the worker has never been stuck.
+    std::optional<StuckRecord> reported;
   };
   using Names = std::vector<TopicPartition>;
 
@@ -59,6 +61,7 @@ class ListenerMember {
   absl::Duration EndDueBackoffs();
   void CommitAsync();
 
+  void Order(const Names& names, AtStuckRecord action);
   void Assigned(const Names& names);
   void Revoked(const Names& names);
   void Drop(const Names& names);

@@ -152,6 +152,8 @@ void PartitionWorker::ForgetFailures() {
   retry_at_.reset();
   dead_letter_error_ = absl::OkStatus();
   unreadable_.reset();
+  stuck_.offset = 0;
+  stuck_.error.clear();
   WithdrawReadError();
 }
 
@@ -171,6 +173,8 @@ void PartitionWorker::Fail(Step step, Outcome outcome, std::optional<Offset> off
                      : context_.runtime->Now() + Backoff(context_.options.retry, failures_);
   if (pauses || step == Step::kDeadLetter) {
     context_.state.SetStuck(member_partition_, ToStatus(failure));
+    stuck_ = {name(), offset.value_or(0), std::string(error.message())};
+    if (stuck_.error.empty()) stuck_.error = error.ToString();
   } else if (step == Step::kRead && failures_ >= context_.options.retry.max_attempts) {
     read_error_posted_ = true;
     context_.state.SetReadError(member_partition_, ToStatus(failure));

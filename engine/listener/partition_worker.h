@@ -36,6 +36,9 @@ class PartitionWorker {
   // When to retry after a failure. Never() means: only when the application orders it.
   std::optional<Instant> retry_at() const { return retry_at_; }
 
+  // The record that can be skipped. Its error is empty if the partition is not stuck.
+  const StuckRecord& stuck() const { return stuck_; }
+
   // Makes `offset` the one to commit until a record is done.
   void StartAt(Offset offset) { done_.store(offset); }
   // Needs !has_records().
@@ -80,6 +83,7 @@ class PartitionWorker {
   absl::Status dead_letter_error_;  // Not OK: the handler has had its last attempt.
   std::optional<OffsetRange> unreadable_;
   bool read_error_posted_ = false;
+  StuckRecord stuck_{name()};
 };
 
 }  // namespace inlog::internal

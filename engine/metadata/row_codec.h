@@ -16,9 +16,16 @@
 
 namespace inlog::internal {
 
+// Specialize this, with a static Write(out, value) and Read(in, value), for a type that has no
+// encoding below.
+template <typename T>
+struct FieldCodec;
+
 template <typename T>
 void WriteField(WireWriter& out, const T& field) {
-  if constexpr (std::integral<T> || std::is_enum_v<T>) {
+  if constexpr (requires { FieldCodec<T>::Write(out, field); }) {
+    FieldCodec<T>::Write(out, field);
+  } else if constexpr (std::integral<T> || std::is_enum_v<T>) {
     out.Varint(static_cast<int64_t>(field));
   } else if constexpr (requires(T parts) { parts.Fields(); }) {
     std::apply([&](const auto&... part) { (WriteField(out, part), ...); }, T(field).Fields());
@@ -38,7 +45,9 @@ void WriteField(WireWriter& out, const T& field) {
 
 template <typename T>
 void ReadField(WireReader& in, T& field) {
-  if constexpr (std::integral<T> || std::is_enum_v<T>) {
+  if constexpr (requires { FieldCodec<T>::Read(in, field); }) {
+    FieldCodec<T>::Read(in, field);
+  } else if constexpr (std::integral<T> || std::is_enum_v<T>) {
     field = static_cast<T>(in.Varint());
   } else if constexpr (requires { field.Fields(); }) {
     std::apply([&](auto&... part) { (ReadField(in, part), ...); }, field.Fields());
@@ -52,14 +61,32 @@ void ReadField(WireReader& in, T& field) {
     ReadField(in, items);
     field = {items.begin(), items.end()};
   } else if constexpr (std::ranges::range<T>) {
-    field.resize(in.Count());
-    for (auto& item : field) ReadField(in, item);
+    field.clear();
+    for (size_t left = in.Count(); left > 0 && in.ok(); --left) ReadField(in, field.emplace_back());
   } else {
     auto& [first, second] = field;
     ReadField(in, first);
     ReadField(in, second);
   }
 }
+
+// Encodes a struct as its members, in order. Naming too few or too many does not compile.
+#define INLOG_STRUCT_FIELDS(Type, ...)                                                  \
+  template <>                                                                           \
+  struct FieldCodec<Type> {                                                             \
+    static auto Tie(auto& all) {                                                        \
+      auto& [__VA_ARGS__] = all;                                                        \
+      return std::tie(__VA_ARGS__);                                                     \
+    }                                                                                   \
+    static void Write(WireWriter& out, const std::same_as<Type> auto& all) {            \
+      std::apply([&](const auto&... part) { (WriteField(out, part), ...); }, Tie(all)); \
+    }                                                                                   \
+    static void Read(WireReader& in, std::same_as<Type> auto& all) {                    \
+      std::apply([&](auto&... part) { (ReadField(in, part), ...); }, Tie(all));         \
+    }                                                                                   \
+  }
+
+INLOG_STRUCT_FIELDS(StuckRecord, partition, offset, error);
 
 template <typename Fields>
 std::string EncodeFields(const Fields& fields) {

@@ -109,7 +109,7 @@ struct PartitionRow {
 struct OffsetRow {
   static constexpr char kTag = 'O';
   auto Key() { return std::tie(group, topic_id, partition); }
-  auto Value() { return std::tie(offset, leader_epoch, metadata); }
+  auto Value() { return std::tie(offset, leader_epoch, metadata, commit_time_ms); }
   Position position() const { return {topic_id, offset, leader_epoch}; }
 
   std::string group{};
@@ -119,8 +119,14 @@ struct OffsetRow {
   // The epoch of the record before `offset`.
   LeaderEpoch leader_epoch = kNoEpoch;
   std::string metadata{};
+  // By the wall clock. 0 in a row that format 1 wrote.
+  int64_t commit_time_ms = 0;
 
-  friend bool operator==(const OffsetRow&, const OffsetRow&) = default;
+  // Ignores the time, so that repeating a commit writes nothing.
+  friend bool operator==(const OffsetRow& a, const OffsetRow& b) {
+    return a.group == b.group && a.partition == b.partition && a.position() == b.position() &&
+           a.metadata == b.metadata;
+  }
 };
 
 // The decision to commit a transaction. It is kept until every marker is durable.
@@ -147,6 +153,40 @@ struct StaticMemberRow {
   std::vector<TopicPartition> partitions{};
 
   friend bool operator==(const StaticMemberRow&, const StaticMemberRow&) = default;
+};
+
+// A guest's member of a group, stored when the engine closes. The directory's next holder keeps the
+// member's partitions until the guest resumes there, and erases the row when it opens.
+struct HandedOverMemberRow {
+  static constexpr char kTag = 'H';
+  auto Key() { return std::tie(group, member_id); }
+  auto Value() {
+    return std::tie(resume_token, expiry_ms, client_id, assignor, topics, target, owned, stuck);
+  }
+
+  std::string group{};
+  std::string member_id{};
+  int64_t resume_token = 0;
+  // By the wall clock.
+  int64_t expiry_ms = 0;
+  std::string client_id{};
+  std::string assignor{};
+  std::vector<std::string> topics{};
+  std::vector<TopicPartition> target{};
+  std::vector<TopicPartition> owned{};
+  std::vector<StuckRecord> stuck{};
+};
+
+// Names the guest's producer that claimed a transactional id last. Only that producer may claim the
+// id again from the directory's next holder, so a fenced producer stays fenced.
+struct TransactionalIdRow {
+  static constexpr char kTag = 'I';
+  auto Key() { return std::tie(transactional_id); }
+  auto Value() { return std::tie(resume_token, claim_time_ms); }
+
+  std::string transactional_id{};
+  int64_t resume_token = 0;
+  int64_t claim_time_ms = 0;
 };
 
 }  // namespace inlog::internal

@@ -1,7 +1,9 @@
 #include "metrics/metrics.h"
 
+#include <set>
+
+#include "client/group_description.h"
 #include "client/producer/record_accumulator.h"
-#include "coordinator/offset_store.h"
 #include "env/files.h"
 
 namespace inlog::internal {
@@ -35,20 +37,32 @@ ReadablePartitions AllPartitions(const ClusterReader& cluster) {
   return all;
 }
 
-std::vector<GroupLag> Lags(const ClusterReader& cluster) {
+std::vector<GroupLag> Lags(const ClusterReader& cluster, absl::Time now) {
   std::vector<GroupLag> lags;
-  for (const std::string& group : cluster.ListGroups()) {
-    for (const OffsetRow& row : cluster.OffsetsOf(group)) {
-      const auto partition = cluster.FindPartitionById({row.topic_id, row.partition});
-      if (partition == nullptr || !partition->leader().ok()) continue;
-      const Offset committed = ResumeOffset(row, *partition);
-      lags.push_back({group, partition->name(),
-                      std::max<int64_t>(0, partition->high_watermark() - committed)});
+  for (const std::string& name : cluster.ListGroups()) {
+    const GroupDescription group = DescribeGroup(cluster, name, now);
+    std::set<TopicPartition> stuck;
+    for (const MemberDescription& member : group.members) {
+      for (const StuckRecord& record : member.stuck) stuck.insert(record.partition);
+    }
+    for (const GroupPartition& entry : group.partitions) {
+      const auto partition = cluster.FindPartition(entry.partition);
+      if (!entry.end || !partition.ok()) continue;
+      const Offset next = entry.committed.value_or((*partition)->start_offset());
+      lags.push_back({name, entry.partition, std::max<int64_t>(0, *entry.end - next),
+                      entry.time_lag, entry.commit_time, stuck.contains(entry.partition)});
     }
   }
-  std::ranges::sort(lags, {},
-                    [](const GroupLag& lag) { return std::tie(lag.group, lag.partition); });
   return lags;
+}
+
+void AddTransactions(const ClusterReader& cluster, absl::Time now, EngineMetrics& metrics) {
+  for (const TransactionDescription& transaction : cluster.ListTransactions()) {
+    ++metrics.open_transactions;
+    if (transaction.transactional_id.empty()) continue;
+    metrics.oldest_transaction_age =
+        std::max(metrics.oldest_transaction_age, now - transaction.start_time);
+  }
 }
 
 }  // namespace
@@ -56,6 +70,7 @@ std::vector<GroupLag> Lags(const ClusterReader& cluster) {
 EngineMetrics Measure(EngineContext& context, const std::vector<BrokerDescription>& brokers,
                       bool healthy) {
   const Meters& meters = *context.env.meters;
+  const absl::Time now = context.env.scheduler->WallTime();
   EngineMetrics metrics{.healthy = healthy,
                         .healed_batches = meters.healed_batches,
                         .sync_latency = Histogram(meters.sync),
@@ -63,7 +78,8 @@ EngineMetrics Measure(EngineContext& context, const std::vector<BrokerDescriptio
                         .send_latency = Histogram(meters.send),
                         .commit_latency = Histogram(meters.commit),
                         .transaction_latency = Histogram(meters.transaction),
-                        .lags = Lags(context.reader())};
+                        .lags = Lags(context.reader(), now)};
+  AddTransactions(context.reader(), now, metrics);
   if (auto* const core = dynamic_cast<Core*>(&context)) AddProducerBuffers(*core, metrics);
   std::map<std::string, uint64_t> bytes_in_directory;
   for (const std::shared_ptr<ReadablePartition>& partition : AllPartitions(context.reader())) {

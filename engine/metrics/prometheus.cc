@@ -64,6 +64,18 @@ class Page {
     for (const auto& item : items)
       text += internal::Formatted("inlog_%s{%s} %d\n", name, Labels(item), std::invoke(get, item));
   }
+  // Leaves out the items for which `get` returns nothing.
+  template <typename Get>
+  void Seconds(std::string_view name, std::string_view help, const std::vector<GroupLag>& lags,
+               Get get) {
+    Family(name, "gauge", help);
+    for (const GroupLag& lag : lags) {
+      const std::optional<absl::Duration> time = std::invoke(get, lag);
+      if (!time) continue;
+      text += internal::Formatted("inlog_%s{%s} %.3f\n", name, Labels(lag),
+                                  absl::ToDoubleSeconds(*time));
+    }
+  }
   void Histogram(std::string_view name, std::string_view help, const LatencyHistogram& histogram) {
     Family(name, "histogram", help);
     for (const LatencyHistogram::Bucket& bucket : histogram.buckets) {
@@ -108,6 +120,18 @@ std::string EngineMetrics::ToPrometheus() const {
   page.One("offline_partitions", "Partitions without a leader.", offline_partitions);
   page.Each("group_lag", "The end offset minus the group's committed offset.", lags,
             &GroupLag::records);
+  page.Seconds("group_lag_seconds", "The age of the first record that the group has not committed.",
+               lags, &GroupLag::time_lag);
+  page.Seconds("group_commit_timestamp_seconds", "When the group's offset last changed.", lags,
+               [](const GroupLag& lag) {
+                 return lag.commit_time ? std::optional(*lag.commit_time - absl::UnixEpoch())
+                                        : std::nullopt;
+               });
+  page.Each("group_stuck", "1 while a member waits at a record that it cannot handle.", lags,
+            &GroupLag::stuck);
+  page.One("open_transactions", "Transactions that can block readers.", open_transactions);
+  page.One("oldest_transaction_age_seconds", "The age of the oldest open transaction.",
+           absl::ToInt64Seconds(oldest_transaction_age));
   page.Each("broker_up", "1 while the broker runs.", brokers, &BrokerMetrics::running);
   page.Each("disk_bytes", "Bytes in the broker's segments.", brokers, &BrokerMetrics::disk_bytes);
   page.One("healed_batches_total", "Damaged batches replaced from another replica.",

@@ -386,10 +386,10 @@ absl::StatusOr<TransferReport> ImportPartition(const ImportOptions& options) {
                  options.partition.partition);
   INLOG_RETURN_IF_ERROR(ValidateTopicSpec(SpecFor(options)));
   INLOG_ASSIGN_OR_RETURN(Source source, Source::Open(options.source));
-  INLOG_ASSIGN_OR_RETURN(
-      const std::unique_ptr<Engine> engine,
-      Engine::Open({.directory = options.directory,
-                    .allow_network_filesystem = options.allow_network_filesystem}));
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine,
+                         Engine::Open({.directory = options.directory,
+                                       .allow_network_filesystem = options.allow_network_filesystem,
+                                       .lock_timeout = options.lock_timeout}));
   absl::StatusOr<TransferReport> report = Import(*engine, options, source).Run();
   const absl::Status closed = engine->Close();
   return report.ok() && !closed.ok() ? closed : report;

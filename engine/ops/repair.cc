@@ -1,9 +1,11 @@
 // Opens the directory, which rebuilds most derived files. Then verifies it, and acts on each
 // finding.
+#include "attach/open.h"
 #include "base/formatted.h"
 #include "broker/healing.h"
 #include "core/core.h"
 #include "core/open.h"
+#include "env/channel.h"
 #include "env/files.h"
 #include "env/posix/disk.h"
 #include "log/file_names.h"
@@ -143,10 +145,12 @@ class Repairer {
 absl::Status RepairInto(RepairReport& report, const RepairOptions& options) {
   INLOG_RETURN_IF_ERROR(CheckPath(options.directory));
   const std::shared_ptr<Scheduler> scheduler = NewPosixScheduler();
-  const Env env{scheduler,
-                NewDataDirectoryDisk(scheduler, options.directory, options.broker_directories,
-                                     options.allow_network_filesystem)};
-  INLOG_RETURN_IF_ERROR(RecoverMetadata(env, options, report.actions));
+  Env env{scheduler, NewDataDirectoryDisk(scheduler, options.directory, options.broker_directories,
+                                          options.allow_network_filesystem)};
+  env.sockets = NewPosixSockets(scheduler);
+  INLOG_RETURN_IF_ERROR(
+      WaitForDirectory(env, {.directory = options.directory, .lock_timeout = options.lock_timeout},
+                       [&] { return RecoverMetadata(env, options, report.actions); }));
   const auto recovered = std::ssize(report.actions);
 
   // `events` is read only after the engine has closed.
@@ -159,14 +163,14 @@ absl::Status RepairInto(RepairReport& report, const RepairOptions& options) {
       events.push_back(event.message);
     }
   };
-  INLOG_ASSIGN_OR_RETURN(
-      const std::unique_ptr<Engine> engine,
-      Engine::Open({.directory = options.directory,
-                    .create_if_missing = false,
-                    .on_event = on_event,
-                    .broker_directories = options.broker_directories,
-                    .open_without_majority = options.without_majority,
-                    .allow_network_filesystem = options.allow_network_filesystem}));
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine,
+                         Engine::Open({.directory = options.directory,
+                                       .create_if_missing = false,
+                                       .on_event = on_event,
+                                       .broker_directories = options.broker_directories,
+                                       .open_without_majority = options.without_majority,
+                                       .allow_network_filesystem = options.allow_network_filesystem,
+                                       .lock_timeout = options.lock_timeout}));
   if (options.topic.empty()) {
     INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> topics, engine->admin().ListTopics());
     INLOG_RETURN_IF_ERROR(

@@ -106,7 +106,10 @@ bool CaptureGroup(const GroupCoordinator& coordinator, const std::string& name, 
   const GroupDescription group = coordinator.DescribeMembers(name);
   if (group.members.empty()) return false;
   GroupRow row{name, group.state, group.assignor};
-  for (const MemberDescription& member : group.members) row.members.push_back({member});
+  for (const MemberDescription& member : group.members) {
+    row.members.push_back({member});
+    if (!member.stuck.empty()) row.stuck[member.member_id] = member.stuck;
+  }
   AddRow(std::move(row), rows);
   return true;
 }

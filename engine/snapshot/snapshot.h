@@ -160,12 +160,14 @@ struct GroupRow {
 
   static constexpr char kTag = 'g';
   auto Key() { return std::tie(name); }
-  auto Value() { return std::tie(state, assignor, members); }
+  auto Value() { return std::tie(state, assignor, members, stuck); }
 
   std::string name{};
   GroupState state = GroupState::kEmpty;
   std::string assignor{};
   std::vector<Member> members{};
+  // By member id. They are not in Member, so that a row from format 1 can still be read.
+  std::map<std::string, std::vector<StuckRecord>> stuck{};
 };
 
 struct HealthRow {

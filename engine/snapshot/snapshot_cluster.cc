@@ -96,9 +96,11 @@ void SnapshotCluster::ApplyOffsets(const ClusterSnapshot& snapshot,
 
 void SnapshotCluster::ApplyGroups(const ClusterSnapshot& snapshot) {
   std::map<std::string, GroupDescription> groups;
-  for (const GroupRow& row : AllRows<GroupRow>(snapshot.rows))
+  for (GroupRow& row : AllRows<GroupRow>(snapshot.rows)) {
+    for (GroupRow::Member& member : row.members) member.stuck = row.stuck[member.member_id];
     groups[row.name] = {
         row.name, row.state, row.assignor, {row.members.begin(), row.members.end()}};
+  }
   const ScopedLock lock(mutex_);
   groups_ = std::move(groups);
 }

@@ -16,6 +16,8 @@
 
 namespace inlog::internal {
 
+struct LockOwner;
+
 struct Node;
 
 class DirectoryImage {
@@ -57,8 +59,8 @@ struct Node {
   DirectoryImage* directory() { return std::get_if<DirectoryImage>(&image); }
 
   std::variant<FileImage, DirectoryImage> image;
-  // For a locked directory: the disk's generation when it was locked. Expires with the lock.
-  std::weak_ptr<const uint64_t> lock;
+  // For a locked directory. Expires with the lock.
+  std::weak_ptr<const LockOwner> lock;
   // Set for a file that a process has written to.
   std::optional<int64_t> modified_ms{};
 };

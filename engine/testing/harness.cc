@@ -70,6 +70,10 @@ std::shared_ptr<Task> Harness::Spawn(std::string name, std::function<void()> bod
 
 Client& Harness::NewClient(std::string name) { return world_->NewClient(std::move(name)); }
 
+absl::StatusOr<Process*> Harness::OpenOrAttach(const AttachOptions& attach) {
+  return world_->OpenOrAttach(attach);
+}
+
 absl::StatusOr<std::unique_ptr<AppFile>> Harness::OpenFile(std::string_view path) {
   INLOG_RETURN_IF_ERROR(CheckCallerNotKilled());
   const std::string full = internal::NormalPath(path);

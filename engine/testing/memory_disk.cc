@@ -23,6 +23,7 @@ void MemoryDisk::PowerCut(testing::Unsynced unsynced) {
 
 void MemoryDisk::PowerCutLocked(testing::Unsynced unsynced) {
   ++generation_;
+  ++power_cuts_;
   trace_->Add("POWER CUT");
   DropUnsynced("/", unsynced);
 }

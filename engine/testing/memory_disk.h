@@ -30,7 +30,8 @@ class MemoryDisk final : public testing::TestDisk {
 
   MemoryDisk(Options options, std::shared_ptr<Trace> trace);
 
-  // Cuts off all existing mounts from the disk, and releases their locks.
+  // Cuts off the existing mounts from the disk, and releases their locks. The mounts of separate
+  // processes are cut off only by a power cut.
   void Fence();
   // Calls Fence(), and then keeps or loses the unsynced changes as `unsynced` says.
   void PowerCut(testing::Unsynced unsynced);
@@ -76,6 +77,8 @@ class MemoryDisk final : public testing::TestDisk {
   std::vector<std::string> unplugged_;
   // Fence increases this. A mount works only in the generation in which it was made.
   uint64_t generation_ = 0;
+  uint64_t power_cuts_ = 0;
+  int64_t locks_made_ = 0;
 };
 
 }  // namespace inlog::internal

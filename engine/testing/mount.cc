@@ -10,16 +10,22 @@
 #include "testing/journal_store.h"
 
 namespace inlog::internal {
+
+struct LockOwner {
+  std::shared_ptr<const Mount> mount;
+  DirectoryHolder holder;
+};
+
 namespace {
 
 using testing::DiskOp;
 
 class MemoryLock final : public DirectoryLock {
  public:
-  explicit MemoryLock(std::shared_ptr<const uint64_t> token) : token_(std::move(token)) {}
+  explicit MemoryLock(std::shared_ptr<const LockOwner> token) : token_(std::move(token)) {}
 
  private:
-  const std::shared_ptr<const uint64_t> token_;
+  const std::shared_ptr<const LockOwner> token_;
 };
 
 // How many bytes of an interrupted write are stored. An append can stop at any byte, as stores into
@@ -135,10 +141,26 @@ class Mount::MemoryFile final : public HoldingFile {
 };
 
 Mount::Mount(std::shared_ptr<MemoryDisk> disk, std::shared_ptr<Scheduler> scheduler,
-             std::function<void()> on_crash)
-    : disk_(std::move(disk)), scheduler_(std::move(scheduler)), on_crash_(std::move(on_crash)) {
+             std::function<void(bool)> on_crash, bool is_separate)
+    : disk_(std::move(disk)),
+      scheduler_(std::move(scheduler)),
+      on_crash_(std::move(on_crash)),
+      is_separate_(is_separate) {
   const std::lock_guard lock(disk_->mutex_);
-  generation_ = disk_->generation_;
+  generation_ = is_separate_ ? disk_->power_cuts_ : disk_->generation_;
+}
+
+void Mount::Fence() {
+  const std::lock_guard lock(disk_->mutex_);
+  fenced_ = true;
+}
+
+std::optional<DirectoryHolder> Mount::FindLockHolder(const std::string& directory) {
+  const std::lock_guard lock(disk_->mutex_);
+  const std::shared_ptr<Node> node = FindNode(disk_->root_, directory);
+  const std::shared_ptr<const LockOwner> owner = node != nullptr ? node->lock.lock() : nullptr;
+  if (owner == nullptr || !owner->mount->CheckFence().ok()) return std::nullopt;
+  return owner->holder;
 }
 
 absl::StatusOr<std::string> Mount::Absolute(const std::string& path) { return NormalPath(path); }
@@ -233,10 +255,12 @@ absl::Status Mount::SyncDirectory(const std::string& path) {
 absl::StatusOr<std::unique_ptr<DirectoryLock>> Mount::Lock(const std::string& directory) {
   const std::lock_guard lock(disk_->mutex_);
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Node> node, FindDirectory("lock", directory));
-  if (const auto holder = node->lock.lock(); holder != nullptr && *holder == generation_) {
+  if (const auto holder = node->lock.lock();
+      holder != nullptr && holder->mount->CheckFence().ok()) {
     return Error(Reason::kDirectoryLocked, "the directory %s is in use", directory);
   }
-  auto token = std::make_shared<const uint64_t>(generation_);
+  auto token = std::make_shared<const LockOwner>(LockOwner{
+      shared_from_this(), {"a simulated process", ++disk_->locks_made_, allows_attaching}});
   node->lock = token;
   return std::make_unique<MemoryLock>(std::move(token));
 }
@@ -284,7 +308,8 @@ absl::Status Mount::AwaitAnswer(DiskOp op, std::string_view path) {
 }
 
 absl::Status Mount::CheckFence() const {
-  if (generation_ == disk_->generation_) return absl::OkStatus();
+  if (!fenced_ && generation_ == (is_separate_ ? disk_->power_cuts_ : disk_->generation_))
+    return absl::OkStatus();
   return Error(Reason::kKilled, "the process that had the disk is gone");
 }
 
@@ -303,9 +328,10 @@ absl::Status Mount::Admit(DiskOp op, std::string_view action, std::string_view p
     disk_->PowerCutLocked(testing::Unsynced::kTorn);
   } else {
     disk_->trace_->Add("KILL");
-    ++disk_->generation_;
+    fenced_ = true;
+    if (!is_separate_) ++disk_->generation_;
   }
-  if (on_crash_) on_crash_();
+  if (on_crash_) on_crash_(fault == DiskFault::kPowerCut);
   return CheckFence();
 }
 

@@ -16,9 +16,15 @@ namespace inlog::internal {
 class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
  public:
   // Syncs wait on `scheduler`. `on_crash` runs, with locks held, after a crash that the test set on
-  // an operation has fenced the disk.
+  // an operation has fenced the disk. It is told whether that crash was a power cut. A mount that
+  // `is_separate` belongs to a process that MemoryDisk::Fence leaves alone.
   Mount(std::shared_ptr<MemoryDisk> disk, std::shared_ptr<Scheduler> scheduler,
-        std::function<void()> on_crash = nullptr);
+        std::function<void(bool power_cut)> on_crash = nullptr, bool is_separate = false);
+
+  // Cuts off only this mount.
+  void Fence();
+  // This is not HolderOf, because a simulated engine publishes no snapshots for read-only engines.
+  std::optional<DirectoryHolder> FindLockHolder(const std::string& directory);
 
   void AvoidMappings() override { has_several_brokers_ = true; }
   absl::StatusOr<std::string> Absolute(const std::string& path) override;
@@ -62,9 +68,12 @@ class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
 
   const std::shared_ptr<MemoryDisk> disk_;
   const std::shared_ptr<Scheduler> scheduler_;
-  const std::function<void()> on_crash_;
+  const std::function<void(bool)> on_crash_;
+  const bool is_separate_;
   std::atomic<bool> has_several_brokers_{false};
+  // These two are guarded by the disk's mutex. A separate mount counts only power cuts.
   uint64_t generation_ = 0;
+  bool fenced_ = false;
 };
 
 }  // namespace inlog::internal

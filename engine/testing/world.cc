@@ -1,5 +1,6 @@
 #include "testing/world.h"
 
+#include "attach/open.h"
 #include "base/errors.h"
 #include "core/open.h"
 #include "testing/killable_client.h"
@@ -10,6 +11,35 @@ namespace {
 absl::Status Killed() { return Error(Reason::kKilled, "the test killed the process"); }
 
 }  // namespace
+
+void World::Process::End(absl::Status why) const {
+  sockets->CloseAll();
+  scope->Cancel(std::move(why));
+}
+
+class World::SeparateProcess final : public testing::Process {
+ public:
+  SeparateProcess(World::Process started, Trace& trace)
+      : parts(std::move(started)), trace_(trace) {}
+
+  Engine& engine() override { return *opened; }
+  std::shared_ptr<Task> Spawn(std::function<void()> body) override {
+    return parts.scope->SpawnHeld("task", std::move(body));
+  }
+  void Kill() override {
+    if (alive()) trace_.Add("KILL of a separate process");
+    parts.mount->Fence();
+    parts.End(Killed());
+    parts.scope->AwaitTasks();
+  }
+  bool alive() override { return parts.scope->status().ok(); }
+
+  const World::Process parts;
+  std::unique_ptr<Engine> opened;
+
+ private:
+  Trace& trace_;
+};
 
 World::World(Options options) : options_(std::move(options)), rng_(~options_.seed) {
   std::string& directory = options_.engine.directory;
@@ -22,20 +52,65 @@ World::World(Options options) : options_(std::move(options)), rng_(~options_.see
       },
       options_.trace);
   process_ = NewProcess();
-  if (options_.baton) baton().OnDeadlock([this] { Crash(std::nullopt); });
+  if (options_.baton)
+    baton().OnDeadlock([this] {
+      Crash(std::nullopt);
+      EndAll();
+    });
 }
 
 World::~World() {
+  for (const std::unique_ptr<SeparateProcess>& other : others_) other->Kill();
   Stop();
+  others_.clear();
   clients_.clear();
   engines_.clear();
   if (options_.baton) baton().Shutdown();
   trace().DropSink();
 }
 
-World::Process World::NewProcess() {
+World::Process World::NewProcess(bool is_separate) {
   auto scope = std::make_shared<Scope>(shared().scheduler, options_.shared);
-  return {scope, std::make_shared<Mount>(disk_, scope, [scope] { scope->Cancel(Killed()); })};
+  const auto its_sockets = std::make_shared<std::weak_ptr<MemorySockets>>();
+  const auto on_crash = [this, scope, its_sockets](bool power_cut) {
+    if (const std::shared_ptr<MemorySockets> sockets = its_sockets->lock()) sockets->CloseAll();
+    scope->Cancel(Killed());
+    if (power_cut) EndAll();
+  };
+  auto mount = std::make_shared<Mount>(disk_, scope, on_crash, is_separate);
+  auto sockets = std::make_shared<MemorySockets>(listeners_, scope, mount);
+  *its_sockets = sockets;
+  return {scope, mount, sockets};
+}
+
+EnvFactory World::EnvOf(const Process& process) const {
+  const auto count = [trace = options_.trace](std::string_view name) { trace->AddRarePath(name); };
+  const auto delay = [links = links_](BrokerId a, BrokerId b) { return links->Delay(a, b); };
+  return [=](const EngineOptions& /*options*/) {
+    return Env{.scheduler = process.scope,
+               .disk = process.mount,
+               .on_rare_path = count,
+               .link_delay = delay,
+               .sockets = process.sockets};
+  };
+}
+
+void World::EndAll() {
+  const ScopedLock lock(mutex_);
+  process_.End(Killed());
+  for (const std::unique_ptr<SeparateProcess>& other : others_) other->parts.End(Killed());
+}
+
+absl::StatusOr<testing::Process*> World::OpenOrAttach(const AttachOptions& attach) {
+  trace().Add("OPEN of a separate process");
+  auto made = std::make_unique<SeparateProcess>(NewProcess(/*is_separate=*/true), trace());
+  SeparateProcess& other = *made;
+  ScopedLock lock(mutex_);
+  others_.push_back(std::move(made));
+  lock.unlock();
+  INLOG_ASSIGN_OR_RETURN(other.opened,
+                         internal::OpenOrAttach(options_.engine, attach, EnvOf(other.parts)));
+  return &other;
 }
 
 absl::Status World::Reopen() {
@@ -49,10 +124,7 @@ absl::Status World::Reopen() {
     const ScopedLock lock(mutex_);
     process_ = started;
   }
-  const auto count = [trace = options_.trace](std::string_view name) { trace->AddRarePath(name); };
-  const auto delay = [links = links_](BrokerId a, BrokerId b) { return links->Delay(a, b); };
-  absl::StatusOr<std::unique_ptr<Engine>> opened =
-      OpenEngine(options_.engine, {started.scope, started.mount, count, delay});
+  absl::StatusOr<std::unique_ptr<Engine>> opened = OpenWhenFree(options_.engine, EnvOf(started));
   if (!opened.ok()) {
     trace().Add("cannot open:", MessageOf(opened.status()));
     Stop();
@@ -80,21 +152,20 @@ void World::Stop() {
   const bool opened = !engines_.empty();
   lock.unlock();
   if (opened) engine().Close().IgnoreError();
-  scope->Cancel(Error(Reason::kClosed, "the test stopped the process"));
+  process().End(Error(Reason::kClosed, "the test stopped the process"));
   scope->AwaitTasks();
   disk_->Fence();
 }
 
 void World::Crash(std::optional<testing::Unsynced> unsynced) {
   // Fence the disk first, so that no task that learns of the kill can still reach the disk.
-  const std::shared_ptr<Scope> scope = process().scope;
   if (unsynced) {
     disk_->PowerCut(*unsynced);
-  } else {
-    trace().Add("KILL");
-    disk_->Fence();
+    return EndAll();
   }
-  scope->Cancel(Killed());
+  trace().Add("KILL");
+  disk_->Fence();
+  process().End(Killed());
 }
 
 absl::Status World::CrashBroker(BrokerId id, std::optional<testing::Unsynced> unsynced) {

@@ -8,11 +8,13 @@
 #include <vector>
 
 #include "base/lock.h"
+#include "env/env.h"
 #include "inlog/engine.h"
 #include "inlog/testing/client.h"
 #include "testing/baton_scheduler.h"
 #include "testing/links.h"
 #include "testing/memory_disk.h"
+#include "testing/memory_sockets.h"
 #include "testing/mount.h"
 #include "testing/scope.h"
 
@@ -31,8 +33,12 @@ class World {
     std::shared_ptr<BatonScheduler> baton;
   };
   struct Process {
+    // Ends its waits and its connections. Never waits, and may be called under the disk's lock.
+    void End(absl::Status why) const;
+
     std::shared_ptr<Scope> scope;
     std::shared_ptr<Mount> mount;
+    std::shared_ptr<MemorySockets> sockets;
   };
 
   explicit World(Options options);
@@ -48,6 +54,7 @@ class World {
   Process process();
   Engine& engine();
   testing::Client& NewClient(std::string name);
+  absl::StatusOr<testing::Process*> OpenOrAttach(const AttachOptions& attach);
   uint64_t Random(uint64_t bound);
 
   uint64_t seed() const { return options_.seed; }
@@ -59,11 +66,19 @@ class World {
   Links& links() const { return *links_; }
 
  private:
-  Process NewProcess();
+  class SeparateProcess;
+
+  Process NewProcess(bool is_separate = false);
+  EnvFactory EnvOf(const Process& process) const;
+  // Ends every process, after the disk has lost its power.
+  void EndAll();
 
   Options options_;
   std::shared_ptr<MemoryDisk> disk_;
   const std::shared_ptr<Links> links_ = std::make_shared<Links>();
+
+  const std::shared_ptr<MemorySockets::Listeners> listeners_ =
+      std::make_shared<MemorySockets::Listeners>();
 
   std::mutex mutex_;
   Rng rng_ INLOG_GUARDED_BY(mutex_);
@@ -72,6 +87,7 @@ class World {
   // and does not crash.
   std::vector<std::unique_ptr<Engine>> engines_ INLOG_GUARDED_BY(mutex_);
   std::vector<std::unique_ptr<testing::Client>> clients_ INLOG_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<SeparateProcess>> others_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

@@ -74,6 +74,8 @@ struct MemberDescription {
   // False for a static member whose partitions are waiting for its return.
   bool present = true;
   std::vector<TopicPartition> assignment{};
+  // What the member has reported with Consumer::ReportStuck, sorted by partition.
+  std::vector<StuckRecord> stuck{};
 };
 
 // A partition that the group holds or has committed in.
@@ -87,6 +89,12 @@ struct GroupPartition {
   std::optional<int64_t> lag{};
   // Empty while no member holds the partition.
   std::string member_id{};
+  // When the committed offset last changed. Unset on Kafka, and for a commit of format 1.
+  std::optional<absl::Time> commit_time{};
+  // The age, by its timestamp, of the first record that the group has not committed; zero if there
+  // is none. Without a commit, that is the partition's first record. Unset on Kafka, and if the
+  // record cannot be read or has no timestamp.
+  std::optional<absl::Duration> time_lag{};
 };
 
 enum class GroupState : uint8_t {
@@ -143,6 +151,9 @@ struct TransactionDescription {
   // The partitions that the transaction has written to, sorted.
   std::vector<TopicPartition> partitions{};
 };
+
+// What a member does with its stuck record after Admin::ResumePartition.
+enum class AtStuckRecord : uint8_t { kRetry, kSkip };
 
 // What Admin::CreateTopicIfAbsent does if the topic exists, but not as it was specified.
 enum class IfDifferent : uint8_t { kIgnore, kFail };
@@ -211,6 +222,13 @@ class Admin {
   // one of their topics, fails with kGroupNotEmpty and deletes nothing.
   virtual absl::Status DeleteOffsets(std::string_view group,
                                      std::vector<TopicPartition> partitions) = 0;
+  // Tells the member that is stuck in the partition, such as a Listener, to retry or skip its
+  // record, and returns that record. The member does so at its next poll, and the order is lost if
+  // the member leaves first. Fails with kMisuse if no member is stuck there, and with kUnsupported
+  // on Kafka.
+  virtual absl::StatusOr<StuckRecord> ResumePartition(std::string_view group,
+                                                      const TopicPartition& partition,
+                                                      AtStuckRecord action);
 
   // The unfinished transactions, which can block readers, sorted by transactional id.
   virtual absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() = 0;

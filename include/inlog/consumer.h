@@ -72,6 +72,9 @@ struct RebalanceCallbacks {
   Callback on_revoked{};
   // Runs after the member was evicted or the topic was deleted. It is too late to commit.
   Callback on_lost{};
+  // These two run after Admin::ResumePartition, for a record that the member reported as stuck.
+  Callback on_retry{};
+  Callback on_skip{};
 };
 
 // Reads records from partitions, and commits a group's offsets.
@@ -135,7 +138,8 @@ class Consumer {
   // Makes the current Poll return. If no Poll is running, the next one returns at once.
   virtual void Wake() = 0;
 
-  // The calls from here to Resume fail with kNotAssigned unless the consumer holds the partition.
+  // The calls from here to ReportStuck fail with kNotAssigned unless the consumer holds the
+  // partition.
   //
   // An offset outside the log fails with kOffsetOutOfRange. The end offset is allowed.
   virtual absl::Status Seek(const TopicPartition& partition, Offset offset) = 0;
@@ -153,6 +157,10 @@ class Consumer {
   // A paused partition stays held and keeps its position. Giving it up forgets the pause.
   virtual absl::Status Pause(const TopicPartition& partition) = 0;
   virtual absl::Status Resume(const TopicPartition& partition) = 0;
+  // Shows operators that a subscribed consumer waits at this record, in Admin::DescribeGroup and in
+  // the metrics. An empty `error` withdraws the report, and so does giving up the partition. On
+  // Kafka this fails with kUnsupported.
+  virtual absl::Status ReportStuck(const StuckRecord& record);
 
   // The next four calls work on any partition, held or not, and change no position.
   //

@@ -81,6 +81,28 @@ struct EngineOptions {
   // A directory on NFS, SMB, CephFS or AFS is refused with kUnsupported, since its lock may not
   // keep other machines out. Set this only if no other machine will ever open it.
   bool allow_network_filesystem = false;
+
+  // Lets other processes use the directory through this engine: see OpenOrAttach. The engine then
+  // listens on the Unix socket "inlog.sock" in `directory`, and serves only users who may write to
+  // that directory.
+  bool allow_attaching = false;
+  // How long Open waits while another process holds the directory. If this is positive, or if
+  // `allow_attaching` is set, Open also asks that process to hand the directory over. An `inlog`
+  // command does so, and Open then waits for it whatever this timeout is.
+  absl::Duration lock_timeout = absl::ZeroDuration();
+};
+
+struct AttachOptions {
+  // Whether this process may hold the directory. If false, OpenOrAttach and later calls fail with
+  // kNotFound while no other process holds it.
+  bool may_hold = true;
+  // Gives the directory up when a process without this setting asks for it, and then attaches to
+  // that process. Set it in a tool, so that a service never has to wait for the tool.
+  bool hands_over = false;
+  // How long a call waits for a holder that shows no sign of life, or for a holder that allows
+  // attaching after the previous one has gone. The call then fails with kDisconnected or
+  // kDirectoryLocked. A later call works again once there is a holder that answers.
+  absl::Duration timeout = absl::Seconds(10);
 };
 
 struct BrokerDescription {
@@ -90,16 +112,30 @@ struct BrokerDescription {
   absl::Status status{};
 };
 
-// Safe to call from any thread. An engine opens no socket, installs no signal handler and prints
-// nothing. Unless it is read-only, it uses no CPU while idle. Engines in one process share only
-// their allowance of descriptors and mappings, and two threads for RocksDB. docs/embedding.md says
-// what happens at a fork, at exit and when memory runs out.
+// Safe to call from any thread. An engine installs no signal handler, prints nothing, and opens no
+// socket unless its options ask for one. Unless it is read-only, it uses no CPU while idle. Engines
+// in one process share only their allowance of descriptors and mappings, and two threads for
+// RocksDB. docs/embedding.md says what happens at a fork, at exit and when memory runs out.
 class Engine : public Cluster {
  public:
   // Locks the directory and, after a crash, recovers it. Open leaves the directory untouched and
   // fails if another engine has locked it (kDirectoryLocked, naming that process), if it has a
   // newer format (kUnsupportedFormat), or if its files are not inlog's (kForeignDirectory).
   static absl::StatusOr<std::unique_ptr<Engine>> Open(EngineOptions options);
+  // Opens the directory with `allow_attaching` set if no process holds it, and otherwise attaches
+  // to the holder, which then carries out this engine's calls with its own options. Fails with
+  // kDirectoryLocked if the holder does not allow attaching, with kNotAuthorized if this user may
+  // not write to the directory, and with kUnsupported if the holder is another version of inlog.
+  //
+  // When the holder closes, one attached process opens the directory and the others attach to it.
+  // Producers and consumers go on, and no record is lost or repeated. If the holder dies instead,
+  // the writes that it had not answered fail with kDisconnected and MayBeWritten(), and members of
+  // groups resume at their commits. docs/attaching.md has the details and the limits.
+  static absl::StatusOr<std::unique_ptr<Engine>> OpenOrAttach(EngineOptions options,
+                                                              const AttachOptions& attach = {});
+  // The process that holds `directory`, such as "process 4242 (orders)". Nothing if there is none.
+  // This neither locks the directory nor disturbs that process.
+  static std::optional<std::string> HolderOf(const std::string& directory);
 
   // Refuses new calls, finishes the Sends and commits in progress, ends every wait, joins the
   // threads, syncs everything and unlocks the directory. The destructor calls Close too, and a
@@ -171,8 +207,8 @@ class Engine : public Cluster {
                                                 const std::string& directory,
                                                 const ProgressCallback& on_progress) = 0;
 
-  // Reads no file, and takes time in proportion to the number of partitions. A read-only engine
-  // counts only its own reads.
+  // Takes time in proportion to the number of partitions, and reads one record for each partition
+  // in which a group lags. A read-only engine counts only its own reads.
   virtual EngineMetrics Metrics() = 0;
   // OK, or the first disk failure, lost broker or unhealed damage seen since Open. Or
   // kOutOfResources, if the engine ran out of memory and has stopped.

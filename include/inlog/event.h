@@ -63,6 +63,8 @@ struct Event {
     kRebalanced,
     // Segments of a replica were deleted, or were compacted.
     kCleaned,
+    // The directory has a new holder, which may be this process. See Engine::OpenOrAttach.
+    kHolderChanged,
   };
 
   // "TailCut" for kTailCut.

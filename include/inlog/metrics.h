@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,11 +29,17 @@ struct PartitionMetrics {
   bool offline = false;
 };
 
-// A group's lag in one partition where it has committed. Offline partitions are left out.
+// A group's lag in a partition that it holds or has committed in. Offline partitions are left out.
 struct GroupLag {
   std::string group{};
   TopicPartition partition{};
+  // Without a commit, all of the partition's records.
   int64_t records = 0;
+  // These two are as in GroupPartition.
+  std::optional<absl::Duration> time_lag{};
+  std::optional<absl::Time> commit_time{};
+  // Whether a member has reported a StuckRecord there.
+  bool stuck = false;
 };
 
 struct BrokerMetrics {
@@ -83,6 +90,9 @@ struct EngineMetrics {
   // Sums over the producers: what their buffers hold, and their ProducerOptions::buffer_bytes.
   uint64_t producer_buffer_bytes = 0;
   uint64_t producer_buffer_limit_bytes = 0;
+  // The transactions that can block readers, and the age of the oldest one.
+  int64_t open_transactions = 0;
+  absl::Duration oldest_transaction_age{};
 
   // All sorted.
   std::vector<PartitionMetrics> partitions{};

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "inlog/admin.h"
 #include "inlog/types.h"
 
@@ -79,8 +80,9 @@ struct RepairOptions {
   // Limits checking, healing and giving up to this topic. Empty: all.
   std::string topic{};
   ProgressCallback on_progress{};
-  // As in EngineOptions.
+  // These two are as in EngineOptions.
   bool allow_network_filesystem = false;
+  absl::Duration lock_timeout = absl::ZeroDuration();
 };
 
 struct LostRange {
@@ -129,8 +131,9 @@ struct ImportOptions {
   int32_t replication_factor = 1;
   Settings settings{};
   ProgressCallback on_progress{};
-  // As in EngineOptions.
+  // These two are as in EngineOptions.
   bool allow_network_filesystem = false;
+  absl::Duration lock_timeout = absl::ZeroDuration();
 };
 
 // Imports a Kafka partition's records, keeping their offsets, gaps and timestamps. The records are

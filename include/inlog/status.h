@@ -58,8 +58,9 @@ enum class Reason : uint8_t {
   kCorruption,
 
   kTimedOut,
-  kClosed,  // The object or its engine is closed.
-  kKilled,  // The testing kit killed the client or its process.
+  kDisconnected,  // The process that held the directory died, or stopped answering.
+  kClosed,        // The object or its engine is closed.
+  kKilled,        // The testing kit killed the client or its process.
 };
 
 Reason ReasonOf(const absl::Status& status);

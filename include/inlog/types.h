@@ -92,6 +92,16 @@ struct CommittedOffset {
   friend bool operator==(const CommittedOffset&, const CommittedOffset&) = default;
 };
 
+// A record that a group's member cannot handle, and at which the partition waits.
+struct StuckRecord {
+  TopicPartition partition{};
+  Offset offset = 0;
+  // A sentence for a person. Only its first 4096 bytes are kept.
+  std::string error{};
+
+  friend bool operator==(const StuckRecord&, const StuckRecord&) = default;
+};
+
 // The offsets from `start` up to, but not including, `end`.
 struct OffsetRange {
   Offset start = 0;

@@ -31,12 +31,14 @@ Records ToRecords(RecordSink& sink) { return {std::move(sink.views), std::move(s
 
 // The engine's Consumer. It relies on a Fetcher to read and on a ConsumerCoordinator for its group
 // and commits. Only Wake may be called from another thread.
-class EngineConsumer final : public Consumer, public LinkableConsumer {
+class EngineConsumer final : public Consumer, public LinkableConsumer, public ResumableConsumer {
  public:
   EngineConsumer(Client client, ConsumerOptions options)
       : client_(std::move(client)),
         options_(std::move(options)),
-        wakeup_(ConsumerWakeup::Make(client_, options_.on_ready)),
+        wakeup_(ConsumerWakeup::Make(client_.context(), client_.shared_runtime(),
+                                     client_.can_write() ? &client_.coordinator() : nullptr,
+                                     options_.on_ready)),
         fetcher_(wakeup_),
         coordinator_(client_, options_, fetcher_, wakeup_) {}
 
@@ -74,6 +76,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
 
   Result<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback(kStepPoll));
+    INLOG_RETURN_IF_ERROR(coordinator_.TakeRestoreFailure());
     if (coordinator_.session() == nullptr && fetcher_.empty()) return Misuse(kNothingToPoll);
     if (wakeup_->has_callback()) wakeup_->Disarm();
     RecordSink sink{
@@ -146,6 +149,11 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
   absl::Status Resume(const TopicPartition& partition) override {
     INLOG_RETURN_IF_ERROR(Enter("resume"));
     return fetcher_.SetPaused(partition, false);
+  }
+
+  absl::Status ReportStuck(const StuckRecord& record) override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    return coordinator_.ReportStuck(record);
   }
 
   absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) override {
@@ -223,6 +231,16 @@ class EngineConsumer final : public Consumer, public LinkableConsumer {
     INLOG_RETURN_IF_ERROR(CheckOpen());
     return coordinator_.Link();
   }
+
+  absl::Status Restore(int64_t resume_token, bool keeps_place,
+                       std::optional<Subscription> subscription, RebalanceCallbacks callbacks,
+                       const ConsumerProgress& progress) override {
+    uncommitted_ = !progress.held.empty();
+    return coordinator_.Restore(resume_token, keeps_place, std::move(subscription),
+                                std::move(callbacks), progress);
+  }
+  ConsumerProgress TakeProgress() override { return coordinator_.TakeProgress(); }
+  void Rewind() override { coordinator_.Rewind(); }
 
  private:
   bool is_static() const { return !options_.instance_id.empty(); }

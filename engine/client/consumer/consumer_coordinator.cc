@@ -27,6 +27,7 @@ absl::Status ConsumerCoordinator::Subscribe(Subscription subscription,
 }
 
 void ConsumerCoordinator::NoteEnds(const Subscription& subscription) {
+  ends_changed_ = true;
   for (const std::shared_ptr<const Topic>& topic : client_.catalog().All()) {
     const std::string& name = topic->row.name;
     if (!subscription.Includes(name) || (session_ != nullptr && subscription_.Includes(name)))
@@ -42,17 +43,68 @@ void ConsumerCoordinator::NoteEnds(const Subscription& subscription) {
   }
 }
 
+MemberSpec ConsumerCoordinator::Spec() const {
+  return {options_.group,
+          options_.client_id,
+          options_.instance_id,
+          options_.session_timeout,
+          options_.max_poll_interval,
+          options_.assignor,
+          [wakeup = wakeup_] { wakeup->Wake(); },
+          resume_token_};
+}
+
 absl::Status ConsumerCoordinator::Join() {
   INLOG_CHECK(fetcher_.empty());
-  MemberSpec spec{options_.group,
-                  options_.client_id,
-                  options_.instance_id,
-                  options_.session_timeout,
-                  options_.max_poll_interval,
-                  options_.assignor,
-                  [wakeup = wakeup_] { wakeup->Wake(); }};
-  INLOG_ASSIGN_OR_RETURN(session_, client_.coordinator().Join(std::move(spec), subscription_));
+  INLOG_ASSIGN_OR_RETURN(session_, client_.coordinator().Join(Spec(), subscription_));
   return absl::OkStatus();
+}
+
+absl::Status ConsumerCoordinator::Restore(int64_t resume_token, bool keeps_place,
+                                          std::optional<Subscription> subscription,
+                                          RebalanceCallbacks callbacks,
+                                          const ConsumerProgress& progress) {
+  INLOG_CHECK(session_ == nullptr && fetcher_.empty());
+  resume_token_ = resume_token;
+  fetcher_.TrackChanges();
+  ends_at_subscribing_ = progress.ends_at_subscribing.value_or(EndsAtSubscribing());
+  dropped_midway_ = progress.dropped_midway;
+  if (subscription) {
+    INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
+    subscription_ = *std::move(subscription);
+    callbacks_ = std::move(callbacks);
+    session_ = client_.coordinator().Resume(Spec(), subscription_);
+    if (!keeps_place) client_.coordinator().Leave(*session_, /*keep_place=*/false);
+  }
+  // The next poll drops the partitions that the member no longer owns, as after an eviction.
+  for (const FetchProgress& held : progress.held) {
+    if (fetcher_.Holds(held.partition)) continue;
+    const auto partition = client_.reader().FindPartition(held.partition).value_or(nullptr);
+    if (partition != nullptr && partition->topic_id() == held.topic_id) {
+      INLOG_RETURN_IF_ERROR(Take(partition));
+      (*fetcher_.Find(held.partition))->Restore(held);
+      INLOG_RETURN_IF_ERROR(fetcher_.SetPaused(held.partition, held.paused));
+      continue;
+    }
+    fetcher_.NoteChange(held.partition);
+    if (session_ != nullptr) untold_lost_.push_back(held.partition);
+    if (session_ == nullptr)
+      restore_failure_.Update(WithPartition(NoSuchTopic(held.partition.topic), held.partition));
+  }
+  return absl::OkStatus();
+}
+
+ConsumerProgress ConsumerCoordinator::TakeProgress() {
+  ConsumerProgress progress = fetcher_.TakeChanges();
+  progress.dropped_midway = dropped_midway_;
+  if (std::exchange(ends_changed_, false)) progress.ends_at_subscribing = ends_at_subscribing_;
+  return progress;
+}
+
+absl::Status ConsumerCoordinator::ReportStuck(const StuckRecord& record) {
+  INLOG_RETURN_IF_ERROR(fetcher_.Find(record.partition).status());
+  if (session_ == nullptr) return Misuse("only a subscribed consumer can report a stuck record");
+  return client_.coordinator().ReportStuck(*session_, record);
 }
 
 absl::Status ConsumerCoordinator::Assign(const std::vector<TopicPartition>& names) {
@@ -135,6 +187,8 @@ absl::Status ConsumerCoordinator::Reconcile() {
   }
   Call(callbacks_.on_assigned, gained);
   std::move(undo).Cancel();
+  Call(callbacks_.on_retry, client_.coordinator().TakeOrders(*session_, AtStuckRecord::kRetry));
+  Call(callbacks_.on_skip, client_.coordinator().TakeOrders(*session_, AtStuckRecord::kSkip));
   std::move(retry).Cancel();
   return absl::OkStatus();
 }
@@ -192,6 +246,7 @@ void ConsumerCoordinator::Leave(bool keep_place) {
   callbacks_ = {};
   untold_lost_.clear();
   ends_at_subscribing_.clear();
+  ends_changed_ = true;
 }
 
 void ConsumerCoordinator::Call(const RebalanceCallbacks::Callback& callback,
@@ -341,8 +396,9 @@ void ConsumerCoordinator::ApplyStoredCommits() {
     const ReadablePartition& partition = *commit.partition;
     PartitionFetchState* const fetch_state =
         fetcher_.Holds(partition.name()) ? *fetcher_.Find(partition.name()) : nullptr;
-    if (fetch_state != nullptr && fetch_state->partition() == commit.partition)
-      fetch_state->SetRewindPosition({partition.topic_id(), commit.offset, commit.leader_epoch});
+    if (fetch_state == nullptr || fetch_state->partition() != commit.partition) return;
+    fetch_state->NoteCommit({partition.topic_id(), commit.offset, commit.leader_epoch});
+    fetcher_.NoteChange(partition.name());
   });
 }
 

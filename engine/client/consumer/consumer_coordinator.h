@@ -43,6 +43,16 @@ class ConsumerCoordinator {
   absl::Status Quit(bool keep_place);
   // Drops every partition and leaves the group, without callbacks or commits.
   void Leave(bool keep_place);
+  absl::Status ReportStuck(const StuckRecord& record);
+
+  // These three implement ResumableConsumer.
+  absl::Status Restore(int64_t resume_token, bool keeps_place,
+                       std::optional<Subscription> subscription, RebalanceCallbacks callbacks,
+                       const ConsumerProgress& progress);
+  ConsumerProgress TakeProgress();
+  void Rewind();
+  // Returns, once, the error of an assigned partition that Restore did not find.
+  absl::Status TakeRestoreFailure() { return std::exchange(restore_failure_, {}); }
 
   // Returns the positions of these partitions, which must be held. Skips a partition that has no
   // position, or whose topic was deleted.
@@ -71,11 +81,11 @@ class ConsumerCoordinator {
   }
 
  private:
+  MemberSpec Spec() const;
   absl::Status Join();
   void NoteEnds(const Subscription& subscription);
   absl::Status Take(std::shared_ptr<ReadablePartition> partition);
   void Drop(const std::vector<TopicPartition>& names);
-  void Rewind();
   void ApplyStoredCommits();
   absl::Status AwaitAsyncCommits();
   // Hands a commit to the GroupCoordinator, which calls change.done with the outcome unless this
@@ -96,7 +106,10 @@ class ConsumerCoordinator {
   std::shared_ptr<MemberSession> session_;
   // For StartFrom::kLatest: the end of each partition when its topic was subscribed to. The value
   // is unset if the end was not known then.
-  std::map<PartitionId, std::optional<Position>> ends_at_subscribing_;
+  EndsAtSubscribing ends_at_subscribing_;
+  bool ends_changed_ = false;
+  int64_t resume_token_ = 0;
+  absl::Status restore_failure_;
   // Lost partitions. They stay here until on_lost has returned, in case the callback throws.
   std::vector<TopicPartition> untold_lost_;
   bool in_callback_ = false;

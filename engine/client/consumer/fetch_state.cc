@@ -155,8 +155,10 @@ absl::Status PartitionFetchState::Read(RecordSink& sink, Offset limit) {
     const int64_t bytes_before = sink.bytes_left;
     absl::Status status = ReadAroundDamage(*partition_, replica_, *cursor_, end, read);
     if (sink.views.size() > size_before) delivered_end_ = sink.views.back().offset + 1;
-    partition_->NoteRead(
-        {sink.views.size() - size_before, static_cast<uint64_t>(bytes_before - sink.bytes_left)});
+    if (counts_reads_) {
+      partition_->NoteRead(
+          {sink.views.size() - size_before, static_cast<uint64_t>(bytes_before - sink.bytes_left)});
+    }
     // A broker that stops closes files that are being read. The generation then changes, so that
     // error is ignored.
     if (!status.ok() && generation_ == partition_->generation()) return status;
@@ -180,8 +182,8 @@ absl::Status PartitionFetchState::Seek(Offset offset) {
   return absl::OkStatus();
 }
 
-void PartitionFetchState::SetRewindPosition(const Position& position) {
-  rewind_position_ = position;
+void PartitionFetchState::NoteCommit(const Position& position) {
+  rewind_position_ = committed_ = position;
   lost_uncommitted_ = false;
 }
 
@@ -189,6 +191,28 @@ void PartitionFetchState::Rewind() {
   lost_uncommitted_ = false;
   delivered_end_ = 0;
   if (rewind_position_) Park(*rewind_position_);
+}
+
+FetchProgress PartitionFetchState::Progress() const {
+  return {.partition = name(),
+          .topic_id = partition_->topic_id(),
+          .position = cursor_ ? *position() : parked_,
+          .rewind_position = rewind_position_,
+          .committed = committed_ ? std::optional(committed_->offset) : std::nullopt,
+          .delivered_end = delivered_end_,
+          .lost_uncommitted = lost_uncommitted_,
+          .has_read = has_read_};
+}
+
+void PartitionFetchState::Restore(const FetchProgress& progress) {
+  if (!progress.position) return;
+  Park(*progress.position);
+  delivered_end_ = progress.delivered_end;
+  lost_uncommitted_ = progress.lost_uncommitted;
+  has_read_ = progress.has_read;
+  // A commit that the earlier state had not learned of is newer than its rewind position.
+  if (!committed_ || committed_->offset == progress.committed)
+    rewind_position_ = progress.rewind_position.value_or(*progress.position);
 }
 
 void PartitionFetchState::Park(const Position& position) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "broker/readable_partition.h"
+#include "client/consumer/progress.h"
 #include "inlog/consumer.h"
 #include "log/cursor.h"
 
@@ -46,6 +47,11 @@ class PartitionFetchState {
   bool Watch(std::shared_ptr<Watcher> watcher) const;
   // Adds visible records below `limit`. After an error, those that could be read are in `sink`.
   absl::Status Read(RecordSink& sink, Offset limit = std::numeric_limits<Offset>::max());
+  // Like Read, but the records do not count as consumed in the metrics.
+  absl::Status Peek(RecordSink& sink) {
+    counts_reads_ = false;
+    return Read(sink);
+  }
   // These three are as in Cursor.
   size_t buffer_bytes() const { return cursor_ ? cursor_->buffer_bytes() : 0; }
   std::optional<Offset> batch_end() const { return cursor_ ? cursor_->batch_end() : std::nullopt; }
@@ -64,8 +70,15 @@ class PartitionFetchState {
   }
   // Whether the log has lost some of those uncommitted records since they were delivered.
   bool LostUncommitted() const { return lost_uncommitted_; }
-  void SetRewindPosition(const Position& position);
+  // Makes the group's new commit the rewind position.
+  void NoteCommit(const Position& position);
   void Rewind();
+
+  // Leaves out whether the partition is paused.
+  FetchProgress Progress() const;
+  // Continues where a state under an earlier holder of the directory stopped. This state must be
+  // new, and must have been given the group's present commit.
+  void Restore(const FetchProgress& progress);
 
  private:
   // The topic's name and id, which record views point to. Views do not hold the partition itself,
@@ -97,10 +110,12 @@ class PartitionFetchState {
   // The position while there is no cursor.
   std::optional<Position> parked_;
   std::optional<Position> rewind_position_ = parked_;
+  std::optional<Position> committed_ = parked_;
   // The offset after the last record that was delivered.
   Offset delivered_end_ = 0;
   bool lost_uncommitted_ = false;
   bool has_read_ = false;
+  bool counts_reads_ = true;
   // An error that Read must return once, in order with the records around it.
   absl::Status notice_;
 };

@@ -49,6 +49,7 @@ void Fetcher::Add(PartitionFetchState fetch_state) {
   slot.alarm = std::make_shared<Alarm>();
   slot.alarm->inbox = inbox_;
   slot.alarm->slot = &slot;
+  NoteChange(at->first);
   Enter(slot);
 }
 
@@ -59,6 +60,7 @@ void Fetcher::Remove(const std::vector<TopicPartition>& names) {
     ReleaseBuffer(slot);
     INLOG_CHECK(slot.alarm->slot == &slot);
     slot.alarm->slot = nullptr;
+    NoteChange(name);
   }
   std::erase_if(ring_, [](const Slot* slot) { return slot->alarm->slot == nullptr; });
   for (const TopicPartition& name : names) slots_.erase(name);
@@ -85,6 +87,7 @@ absl::StatusOr<PartitionFetchState*> Fetcher::Find(const TopicPartition& name) {
 
 absl::StatusOr<PartitionFetchState*> Fetcher::FindToSeek(const TopicPartition& name) {
   INLOG_ASSIGN_OR_RETURN(Slot * slot, FindSlot(name));
+  NoteChange(name);
   Unwatch(*slot);
   Enter(*slot);
   return &slot->fetch_state;
@@ -93,6 +96,7 @@ absl::StatusOr<PartitionFetchState*> Fetcher::FindToSeek(const TopicPartition& n
 absl::Status Fetcher::SetPaused(const TopicPartition& name, bool paused) {
   INLOG_ASSIGN_OR_RETURN(Slot * slot, FindSlot(name));
   slot->paused = paused;
+  NoteChange(name);
   Unwatch(*slot);
   if (paused) {
     ReleaseBuffer(*slot);
@@ -166,6 +170,7 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
     Offset limit = std::numeric_limits<Offset>::max();
     if (buffer_bytes_ > buffer_bytes_max) [[unlikely]]
       limit = slot.fetch_state.batch_end().value_or(limit);
+    if (has_news) NoteChange(slot.fetch_state.name());
     absl::Status read = has_news ? slot.fetch_state.Read(sink, limit) : absl::OkStatus();
     CountBuffer(slot);
     if (buffer_bytes_ > buffer_bytes_max && slot.buffer_bytes > 0) [[unlikely]] {
@@ -186,6 +191,21 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
 
 bool Fetcher::HasNews() const {
   return !ring_.empty() && !ring_.back()->paused && ring_.back()->fetch_state.HasNews();
+}
+
+ConsumerProgress Fetcher::TakeChanges() {
+  INLOG_CHECK(changed_.has_value());
+  ConsumerProgress changes;
+  for (const TopicPartition& name : *changed_) {
+    if (const auto found = slots_.find(name); found != slots_.end()) {
+      changes.held.push_back(found->second.fetch_state.Progress());
+      changes.held.back().paused = found->second.paused;
+    } else {
+      changes.dropped.push_back(name);
+    }
+  }
+  changed_->clear();
+  return changes;
 }
 
 bool Fetcher::WatchAll() {

@@ -13,6 +13,8 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <vector>
 
 #include "client/consumer/fetch_state.h"
@@ -55,6 +57,15 @@ class Fetcher {
   // Whether the partition that Fill visited last has more records already.
   bool HasNews() const;
 
+  // After TrackChanges, TakeChanges returns the partitions that were changed or removed since its
+  // last call. Call NoteChange after changing a state that Find returned.
+  void TrackChanges() { changed_.emplace(); }
+  void NoteChange(const TopicPartition& name) {
+    if (changed_) [[unlikely]]
+      changed_->insert(name);
+  }
+  ConsumerProgress TakeChanges();
+
  private:
   struct Inbox;
   struct Alarm;
@@ -85,6 +96,7 @@ class Fetcher {
   std::deque<Slot*> ring_;
   // The memory that the partitions kept after their last turns.
   size_t buffer_bytes_ = 0;
+  std::optional<std::set<TopicPartition>> changed_;
 };
 
 }  // namespace inlog::internal

@@ -5,9 +5,12 @@
 
 namespace inlog::internal {
 
-std::shared_ptr<ConsumerWakeup> ConsumerWakeup::Make(const Client& client,
+std::shared_ptr<ConsumerWakeup> ConsumerWakeup::Make(ClientContext& context,
+                                                     std::shared_ptr<Runtime> client,
+                                                     GroupCoordinator* coordinator,
                                                      std::function<void()> on_ready) {
-  auto wakeup = std::make_shared<ConsumerWakeup>(client, std::move(on_ready));
+  auto wakeup = std::make_shared<ConsumerWakeup>(context, std::move(client), coordinator,
+                                                 std::move(on_ready));
   // The next Poll has an error to return.
   wakeup->callbacks_->SetOnFailure([weak = std::weak_ptr(wakeup)](const absl::Status& /*why*/) {
     if (const std::shared_ptr<ConsumerWakeup> self = weak.lock()) self->Wake();

@@ -15,12 +15,16 @@ namespace inlog::internal {
 // Safe to call from any thread. Wake may be called under the GroupCoordinator's lock.
 class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  public:
-  // `on_ready` may be null.
-  static std::shared_ptr<ConsumerWakeup> Make(const Client& client, std::function<void()> on_ready);
-  ConsumerWakeup(const Client& client, std::function<void()> on_ready)
-      : coordinator_(client.can_write() ? &client.coordinator() : nullptr),
-        scheduler_(client.context().callbacks.scheduler()),
-        callbacks_(client.NewCallbackQueue()),
+  // `coordinator` and `on_ready` may be null. `context` must outlive every call.
+  static std::shared_ptr<ConsumerWakeup> Make(ClientContext& context,
+                                              std::shared_ptr<Runtime> client,
+                                              GroupCoordinator* coordinator,
+                                              std::function<void()> on_ready);
+  ConsumerWakeup(ClientContext& context, std::shared_ptr<Runtime> client,
+                 GroupCoordinator* coordinator, std::function<void()> on_ready)
+      : coordinator_(coordinator),
+        scheduler_(context.callbacks.scheduler()),
+        callbacks_(context.NewCallbackQueue(std::move(client))),
         on_ready_(std::move(on_ready)) {}
 
   CallbackQueue& callbacks() { return *callbacks_; }
@@ -42,7 +46,7 @@ class ConsumerWakeup : public std::enable_shared_from_this<ConsumerWakeup> {
  private:
   void Deliver();
 
-  // Null in a read-only engine, where no consumer has a session.
+  // Null in a read-only or attached engine, where no consumer has a session.
   GroupCoordinator* const coordinator_;
   Scheduler& scheduler_;
   const std::shared_ptr<CallbackQueue> callbacks_;

@@ -79,6 +79,11 @@ class GuardedAdmin final : public Admin {
                              std::vector<TopicPartition> partitions) override {
     return Run([&] { return inner_->DeleteOffsets(group, std::move(partitions)); });
   }
+  absl::StatusOr<StuckRecord> ResumePartition(std::string_view group,
+                                              const TopicPartition& partition,
+                                              AtStuckRecord action) override {
+    return Run([&] { return inner_->ResumePartition(group, partition, action); });
+  }
   absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() override {
     return Read([&] { return inner_->ListTransactions(); });
   }

@@ -113,6 +113,9 @@ class GuardedConsumer : public Consumer {
   absl::Status Resume(const TopicPartition& partition) override {
     return Run([&] { return inner_->Resume(partition); });
   }
+  absl::Status ReportStuck(const StuckRecord& record) override {
+    return Run([&] { return inner_->ReportStuck(record); });
+  }
   absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) override {
     return LookUp([&] { return inner_->Offsets(partition); });
   }
@@ -152,7 +155,8 @@ class GuardedConsumer : public Consumer {
       };
     };
     return {wrap(callbacks.on_assigned, false), wrap(callbacks.on_revoked, true),
-            wrap(callbacks.on_lost, true)};
+            wrap(callbacks.on_lost, true), wrap(callbacks.on_retry, false),
+            wrap(callbacks.on_skip, false)};
   }
 
   void NoteAssignment(std::vector<TopicPartition> leaving) {

@@ -204,7 +204,8 @@ class EngineProducer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
-                                                       ProducerOptions options) {
+                                                       ProducerOptions options,
+                                                       const IdClaim& claim) {
   INLOG_RETURN_IF_ERROR(client.Enter("new producer"));
   INLOG_RETURN_IF_ERROR(client.CheckWritable());
   INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
@@ -212,7 +213,8 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
   auto queue = RecordAccumulator::Make(client, options);
   std::shared_ptr<TransactionManager> transaction_manager;
   if (!options.transactional_id.empty()) {
-    INLOG_ASSIGN_OR_RETURN(transaction_manager, TransactionManager::Make(client, options, queue));
+    INLOG_ASSIGN_OR_RETURN(transaction_manager,
+                           TransactionManager::Make(client, options, claim, queue));
   }
   {
     const ScopedLock lock(core.accumulators_mutex);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "base/formatted.h"
 #include "base/hash_tables.h"
 #include "client/contract.h"
 
@@ -70,7 +69,7 @@ absl::Status RecordAccumulator::AwaitRoom(const Record& record) {
         });
     if (waited.ok() ? HasRoom(record) : !absl::IsDeadlineExceeded(waited)) return waited;
   }
-  return Error(Reason::kBufferFull, "the producer's buffer of %d bytes is full", buffer_bytes_);
+  return BufferFull(buffer_bytes_);
 }
 
 absl::Status RecordAccumulator::AwaitQueue(const Partition& partition, absl::Duration timeout) {
@@ -122,12 +121,7 @@ absl::Status RecordAccumulator::Add(const std::shared_ptr<Partition>& partition,
   batch->charged_bytes += charge;
   held_bytes_ += charge;
 
-  const std::shared_ptr<const void>& thread = ThisThread();
-  if (std::exchange(batch->last_sender, thread.get()) != thread.get()) [[unlikely]] {
-    const auto same = [&](const ThreadToken& sender) { return SameThread(sender, thread); };
-    if (std::none_of(batch->senders.begin(), batch->senders.end(), same))
-      batch->senders.emplace_back(thread);
-  }
+  NoteSender(batch->senders, batch->last_sender);
   if (full != nullptr) [[unlikely]]
     CompressFull(partition_queue, *full);
   return absl::OkStatus();
@@ -154,9 +148,7 @@ absl::StatusOr<std::shared_ptr<LiveTransaction>> RecordAccumulator::AdmitLocked(
   INLOG_RETURN_IF_ERROR(closed_);
   if (transaction_ != nullptr) INLOG_RETURN_IF_ERROR(transaction_->status());
   if (transaction_ != nullptr || !transactional_) return transaction_;
-  return Error(Reason::kMisuse,
-               "a producer with a transactional id writes only within a transaction; call "
-               "BeginTransaction first");
+  return Misuse(kWriteOutsideTransaction);
 }
 
 void RecordAccumulator::SetTransaction(std::shared_ptr<LiveTransaction> transaction) {
@@ -498,10 +490,7 @@ void RecordAccumulator::Abandon() {
   if (abandoned_) return;
   abandoned_ = true;
   if (failures_.unheard().ok() || absl::IsCancelled(failures_.unheard())) return;
-  core_.reporter.Report(
-      {.kind = Event::Kind::kSendFailed,
-       .message = Formatted("a producer was destroyed without learning that a Send failed: %s",
-                            failures_.unheard().message())});
+  core_.reporter.Report(UnheardFailure(failures_.unheard()));
 }
 
 bool RecordAccumulator::IsAbandonedAndIdle() {

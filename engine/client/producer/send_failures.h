@@ -1,6 +1,7 @@
 // The failed Sends that Flush has yet to report.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -59,6 +60,15 @@ class SendFailures {
 
 inline bool SameThread(const ThreadToken& a, const ThreadToken& b) {
   return !a.owner_before(b) && !b.owner_before(a);
+}
+
+// Adds the calling thread to `senders`, unless it is there. `last` makes the usual case quick.
+inline void NoteSender(std::vector<ThreadToken>& senders, const void*& last) {
+  const std::shared_ptr<const void>& thread = ThisThread();
+  if (std::exchange(last, thread.get()) == thread.get()) [[likely]]
+    return;
+  const auto same = [&](const ThreadToken& sender) { return SameThread(sender, thread); };
+  if (std::none_of(senders.begin(), senders.end(), same)) senders.emplace_back(thread);
 }
 
 }  // namespace inlog::internal

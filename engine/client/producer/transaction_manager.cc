@@ -13,8 +13,6 @@ namespace {
 
 using State = LiveTransaction::State;
 
-constexpr std::string_view kAbortedAdvice = "the transaction was aborted, so begin again";
-
 // Writes the markers on the caller's thread, so that the outcome is visible when the call returns.
 // The coordinator writes any marker that fails here.
 void WriteMarkers(const LiveTransaction& transaction, Scheduler& caller, absl::Duration timeout) {
@@ -72,11 +70,11 @@ std::vector<LiveTransaction::Participant> UnsyncedInputs(const GroupCommit& offs
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<TransactionManager>> TransactionManager::Make(
-    const Client& client, const ProducerOptions& options,
+    const Client& client, const ProducerOptions& options, const IdClaim& claim,
     std::shared_ptr<RecordAccumulator> queue) {
   INLOG_ASSIGN_OR_RETURN(
       std::shared_ptr<TransactionalIdOwner> id_owner,
-      client.core().transactions.Claim(options.transactional_id, client.runtime()));
+      client.core().transactions.Claim(options.transactional_id, claim, client.runtime()));
   return std::make_shared<TransactionManager>(client, options, std::move(id_owner),
                                               std::move(queue));
 }
@@ -127,11 +125,8 @@ absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> TransactionManager::Lin
   if (linkable == nullptr) return Misuse(kForeignConsumer);
   INLOG_ASSIGN_OR_RETURN(std::shared_ptr<TransactionConsumerLink> link,
                          linkable->Link(client_.core()));
-  if (link_ != nullptr && link != link_)
-    return Error(Reason::kMisuse, "a transaction takes the offsets of only one consumer");
-  if (link_ == nullptr && link->in_transaction)
-    return Error(Reason::kMisuse,
-                 "the consumer is in another producer's transaction; end that first");
+  if (link_ != nullptr && link != link_) return Misuse(kSecondConsumer);
+  if (link_ == nullptr && link->in_transaction) return Misuse(kConsumerInOtherTransaction);
   return link;
 }
 

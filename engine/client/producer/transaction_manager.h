@@ -19,7 +19,7 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
  public:
   // Fences the previous producer with this transactional id.
   static absl::StatusOr<std::shared_ptr<TransactionManager>> Make(
-      const Client& client, const ProducerOptions& options,
+      const Client& client, const ProducerOptions& options, const IdClaim& claim,
       std::shared_ptr<RecordAccumulator> queue);
   TransactionManager(const Client& client, const ProducerOptions& options,
                      std::shared_ptr<TransactionalIdOwner> id_owner,

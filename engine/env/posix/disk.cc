@@ -146,7 +146,7 @@ class PosixDisk final : public Disk {
                    "(for a command, INLOG_ALLOW_NETWORK_FILESYSTEM=1)",
                    directory, name);
     }
-    return LockDirectory(directory, resources_->scheduler().Random());
+    return LockDirectory(directory, resources_->scheduler().Random(), allows_attaching);
   }
 
   std::optional<DirectoryHolder> HolderOf(const std::string& directory) override {

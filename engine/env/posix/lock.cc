@@ -1,7 +1,7 @@
 // The lock is an flock, which cannot be tested without taking it. So the holder also takes a read
 // lock on a byte range of the directory. That lock excludes nobody, and anybody can query it. The
 // range identifies the holder: its start is a random number and the process id, and its length is
-// the pid namespace.
+// the pid namespace, plus a bit if the holder allows attaching.
 #include "env/posix/lock.h"
 
 #include <fcntl.h>
@@ -21,6 +21,7 @@ namespace {
 
 constexpr int kPidBits = 22;
 constexpr int kRandomBits = 39;
+constexpr off_t kAllowsAttachingBit = off_t{1} << 33;
 
 off_t PidNamespace() {
   struct stat info{};
@@ -64,10 +65,11 @@ class PosixLock final : public DirectoryLock {
   }
 
   // Sets errno if it fails.
-  bool TryLock(uint64_t random) {
+  bool TryLock(uint64_t random, bool allows_attaching) {
     if (flock(directory_->number(), LOCK_EX | LOCK_NB) != 0) return false;
     const auto salt = static_cast<off_t>(random >> (64 - kRandomBits));
-    struct flock badge = Range(F_RDLCK, (salt << kPidBits) | getpid(), PidNamespace());
+    struct flock badge = Range(F_RDLCK, (salt << kPidBits) | getpid(),
+                               PidNamespace() | (allows_attaching ? kAllowsAttachingBit : 0));
     fcntl(directory_->number(), F_OFD_SETLK, &badge);
     return true;
   }
@@ -89,10 +91,11 @@ std::string NameOfProcess(pid_t pid, bool is_visible) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<DirectoryLock>> LockDirectory(const std::string& directory,
-                                                             uint64_t random) {
+                                                             uint64_t random,
+                                                             bool allows_attaching) {
   auto lock = std::make_unique<PosixLock>();
   INLOG_RETURN_IF_ERROR(lock->Open(directory));
-  if (lock->TryLock(random)) return lock;
+  if (lock->TryLock(random, allows_attaching)) return lock;
   if (errno != EWOULDBLOCK) return ErrnoError(errno, "lock", directory);
   const std::optional<DirectoryHolder> holder = FindHolder(directory);
   return Error(Reason::kDirectoryLocked, "%s is locked: %s has it open", directory,
@@ -107,7 +110,9 @@ std::optional<DirectoryHolder> FindHolder(const std::string& directory) {
     return std::nullopt;
   }
   const auto pid = static_cast<pid_t>(badge.l_start % (off_t{1} << kPidBits));
-  return DirectoryHolder{NameOfProcess(pid, badge.l_len == PidNamespace()), badge.l_start};
+  const bool is_visible = (badge.l_len & ~kAllowsAttachingBit) == PidNamespace();
+  return DirectoryHolder{NameOfProcess(pid, is_visible), badge.l_start,
+                         (badge.l_len & kAllowsAttachingBit) != 0};
 }
 
 }  // namespace inlog::internal

@@ -10,7 +10,8 @@
 namespace inlog::internal {
 
 absl::StatusOr<std::unique_ptr<DirectoryLock>> LockDirectory(const std::string& directory,
-                                                             uint64_t random);
+                                                             uint64_t random,
+                                                             bool allows_attaching);
 std::optional<DirectoryHolder> FindHolder(const std::string& directory);
 
 }  // namespace inlog::internal

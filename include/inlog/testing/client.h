@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "inlog/cluster.h"
+#include "inlog/engine.h"
 
 namespace inlog::testing {
 
@@ -44,6 +44,21 @@ class Client : public Cluster {
   virtual void LoseAcknowledgement(int64_t skip = 0) = 0;
 
   // False once the client was killed or its process has ended.
+  virtual bool alive() = 0;
+};
+
+// A second simulated process on the same directory, from Harness::OpenOrAttach. It outlives
+// Harness::KillProcess and Stop, and dies in a power cut. The object stays valid for as long as its
+// Simulation or TestCluster.
+class Process {
+ public:
+  virtual ~Process() = default;
+
+  virtual Engine& engine() = 0;
+  // Runs `body` as a task that dies with this process. Dropping the result does not join it.
+  virtual std::shared_ptr<Task> Spawn(std::function<void()> body) = 0;
+  // As Harness::KillProcess.
+  virtual void Kill() = 0;
   virtual bool alive() = 0;
 };
 

@@ -46,6 +46,9 @@ class Harness {
   std::shared_ptr<Task> Spawn(std::function<void()> body) { return Spawn("task", std::move(body)); }
   std::shared_ptr<Task> Spawn(std::string name, std::function<void()> body);
   Client& NewClient(std::string name = "client");
+  // Starts another process, which calls Engine::OpenOrAttach with engine_options(). It can attach
+  // to engine() only if that was opened with allow_attaching.
+  absl::StatusOr<Process*> OpenOrAttach(const AttachOptions& attach = {});
   // Creates the file, durably, if it is missing. `path` is absolute, and outside the engine's
   // directory.
   absl::StatusOr<std::unique_ptr<AppFile>> OpenFile(std::string_view path);
