@@ -3,6 +3,7 @@ add_library(inlog STATIC
   base/errors.cc
   base/names.cc
   base/types.cc
+  base/units.cc
   format/batch_filter.cc
   format/codec.cc
   format/crc32c.cc
@@ -76,6 +77,7 @@ add_library(inlog STATIC
   metadata/directory_format.cc
   metadata/layout.cc
   metadata/mirrored_store.cc
+  metadata/setting_units.cc
   metadata/store_copy.cc
   metadata/topic_config.cc
   broker/broker.cc
@@ -224,7 +226,7 @@ target_include_directories(inlog
 target_link_libraries(inlog
   PUBLIC absl::log_severity absl::status absl::statusor absl::time
   PRIVATE absl::any_invocable absl::cleanup absl::cord absl::flat_hash_map absl::inlined_vector
-          absl::str_format absl::strings
+          absl::int128 absl::str_format absl::strings
           PkgConfig::inlog_codecs PkgConfig::inlog_isal PkgConfig::inlog_re2
           RocksDB::rocksdb-shared Threads::Threads)
 

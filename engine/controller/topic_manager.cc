@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "controller/placement.h"
 #include "metadata/row_codec.h"
+#include "metadata/setting_units.h"
 
 namespace inlog::internal {
 namespace {
@@ -245,7 +246,8 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
     INLOG_RETURN_IF_ERROR(CheckSettingName(setting));
     row.settings.erase(setting);
   }
-  for (const auto& [setting, value] : set) row.settings[setting] = value;
+  INLOG_ASSIGN_OR_RETURN(const Settings plain, WithPlainNumbers(set));
+  for (const auto& [setting, value] : plain) row.settings[setting] = value;
   INLOG_ASSIGN_OR_RETURN(const TopicConfig config, ParseTopicConfig(row.settings));
   INLOG_RETURN_IF_ERROR(cluster_.Write({{PutRow(row)}}));
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "controller/topic.h"
 #include "kafka/requests.h"
+#include "metadata/setting_units.h"
 #include "metadata/topic_config.h"
 
 namespace inlog::internal::kafka {
@@ -34,7 +35,7 @@ absl::StatusOr<Settings> InKafkasTerms(Settings settings) {
     settings["flush.messages"] =
         absl::StrCat(config.log.durability == Durability::kPowerLoss ? 1 : INT64_MAX);
   }
-  return settings;
+  return WithPlainNumbers(std::move(settings));
 }
 
 absl::Status TopicOutcome(const absl::StatusOr<RdEvent>& answer, std::string_view what,

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/errors.h"
+#include "metadata/setting_units.h"
 
 namespace inlog::internal {
 namespace {
@@ -123,7 +124,7 @@ std::string DurabilityName(Durability durability) {
 }
 
 absl::StatusOr<Settings> SettingsOf(const TopicSpec& spec) {
-  Settings settings = spec.settings;
+  INLOG_ASSIGN_OR_RETURN(Settings settings, WithPlainNumbers(spec.settings));
   if (!spec.durability) return settings;
   const std::string name = DurabilityName(*spec.durability);
   if (settings.try_emplace(kDurabilitySetting, name).first->second == name) return settings;

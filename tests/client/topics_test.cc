@@ -57,8 +57,8 @@ TEST_P(Topics, BadRequestsNameTheirCauseAndChangeNothing) {
                                    .durability = Durability::kPowerLoss,
                                    .settings = {{"durability", "process-crash"}}}),
               FailsWith(Reason::kInvalidSetting, "both"));
-  EXPECT_THAT(admin().AlterTopic("a.b", {{"segment.ms", "9"}, {"segment.bytes", "1k"}}),
-              FailsWith(Reason::kInvalidSetting, "1k"));
+  EXPECT_THAT(admin().AlterTopic("a.b", {{"segment.ms", "9"}, {"segment.bytes", "1,5k"}}),
+              FailsWith(Reason::kInvalidSetting, "1,5k"));
   EXPECT_THAT(admin().AlterTopic("a.b", {}, {"colour"}),
               FailsWith(Reason::kInvalidSetting, "colour"));
   EXPECT_THAT(admin().AddPartitions("a.b", 2),

@@ -78,6 +78,15 @@ TEST_F(Conformance, DurabilityIsASetting) {
   EXPECT_EQ(Must(admin().DescribeTopic(topic_)).durability, Durability::kProcessCrash);
 }
 
+TEST_F(Conformance, SettingsWithUnitsBecomePlainNumbers) {
+  ASSERT_OK(admin().CreateTopic({.name = topic_, .settings = {{"retention.ms", "7d"}}}));
+  ASSERT_OK(admin().AlterTopic(topic_, {{"retention.bytes", "1GB"}}));
+  EXPECT_EQ(ReasonOf(admin().AlterTopic(topic_, {{"segment.ms", "1M"}})), Reason::kInvalidSetting);
+  const Settings settings = Must(admin().DescribeTopic(topic_)).settings;
+  EXPECT_EQ(settings.at("retention.ms"), "604800000");
+  EXPECT_EQ(settings.at("retention.bytes"), "1000000000");
+}
+
 TEST_F(Conformance, PartitionsGrowAndNeverShrink) {
   Create(2);
   const auto producer = NewProducer();
