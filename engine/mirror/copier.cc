@@ -62,9 +62,7 @@ absl::Status Copier::Start() {
 absl::Status Copier::Follow(const TopicDescription& topic) {
   const size_t known = copies_.size();
   if (known == topic.partitions.size()) return absl::OkStatus();
-  INLOG_RETURN_IF_ERROR(PrepareTargetTopic(job_.target.admin(), topic, options_));
-  INLOG_ASSIGN_OR_RETURN(TopicDescription target,
-                         job_.target.admin().DescribeTopic(options_.target_topic));
+  INLOG_ASSIGN_OR_RETURN(TopicDescription target, PrepareTarget(topic));
   constexpr size_t kHeaderBytes = 64;
   size_t limit = 0;
   const bool limited = absl::SimpleAtoi(target.effective_settings["max.message.bytes"], &limit);
@@ -79,6 +77,27 @@ absl::Status Copier::Follow(const TopicDescription& topic) {
   INLOG_RETURN_IF_ERROR(reader_->Assign(names));
   for (PartitionCopy& copy : std::span(copies_).subspan(known)) INLOG_RETURN_IF_ERROR(Resume(copy));
   return absl::OkStatus();
+}
+
+absl::StatusOr<TopicDescription> Copier::PrepareTarget(const TopicDescription& source) {
+  Admin& admin = job_.target.admin();
+  INLOG_ASSIGN_OR_RETURN(const bool created, CreateTargetTopicIfAbsent(admin, source, options_));
+  job_.creation_unrecorded |= created;
+  if (job_.creation_unrecorded) {
+    INLOG_RETURN_IF_ERROR(progress_consumer_->Commit(
+        {{{options_.target_topic, 0}, 0, MirrorProgress().Serialize(/*created_target=*/true)}}));
+    job_.creation_unrecorded = false;
+  }
+  INLOG_ASSIGN_OR_RETURN(TopicDescription target, admin.DescribeTopic(options_.target_topic));
+  // Look in every partition, because Kafka forgets the offset of one that stays idle.
+  created_target_ = false;
+  for (int32_t number = 0; number < std::ssize(target.partitions) && !created_target_; ++number) {
+    INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> stored,
+                           progress_consumer_->Committed({target.name, number}));
+    created_target_ = stored && MirrorProgress::SaysCreatedTarget(stored->metadata);
+  }
+  INLOG_RETURN_IF_ERROR(GrowTargetTopic(admin, target, source, created_target_));
+  return target;
 }
 
 absl::Status Copier::Resume(PartitionCopy& copy) {
@@ -261,8 +280,9 @@ absl::Status Copier::StoreOnTarget() {
   std::vector<CommittedOffset> offsets;
   for (const PartitionCopy& copy : copies_) {
     INLOG_CHECK(!copy.moved || !copy.progress.empty());
-    if (copy.moved)
-      offsets.push_back({copy.target, copy.progress.target_end(), copy.progress.Serialize()});
+    if (!copy.moved) continue;
+    offsets.push_back(
+        {copy.target, copy.progress.target_end(), copy.progress.Serialize(created_target_)});
   }
   if (offsets.empty()) return absl::OkStatus();
   for (CommittedOffset& offset : offsets) {

@@ -23,6 +23,8 @@ struct MirrorJob {
   std::vector<Offset> goals{};
   // The target has refused a timestamp of 0.
   bool needs_positive_timestamps = false;
+  // The mirror has created the target's topic, and has yet to store that fact.
+  bool creation_unrecorded = false;
 };
 
 // Reads the source with a consumer and writes the target with a producer. Progress is stored on the
@@ -47,6 +49,8 @@ class Copier {
   absl::Status Start();
   // Starts copying those of the topic's partitions that are not being copied yet.
   absl::Status Follow(const TopicDescription& topic);
+  // Makes sure that the target's topic has the partitions of `source`, and describes it.
+  absl::StatusOr<TopicDescription> PrepareTarget(const TopicDescription& source);
   absl::Status Resume(PartitionCopy& copy);
   absl::StatusOr<bool> HasCaughtUp();
   absl::Status CopySome(absl::Duration timeout);
@@ -70,6 +74,7 @@ class Copier {
   std::vector<PartitionCopy> copies_;
   std::vector<Record> batch_;
   size_t batch_bytes_ = 0;
+  bool created_target_ = false;
   bool in_transaction_ = false;
   int64_t uncommitted_ = 0;
 };

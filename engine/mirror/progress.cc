@@ -12,6 +12,9 @@ namespace {
 
 // The text is this, the epoch, the timestamp, and each run's three numbers, with spaces between.
 constexpr std::string_view kPrefix = "mirror-1 ";
+// Ends the text if the mirror created the target's topic. It is white space because earlier
+// releases ignore that. With any other addition, they would copy everything again.
+constexpr char kCreatedMark = '\t';
 constexpr size_t kRunsMax = 64;
 
 }  // namespace
@@ -37,11 +40,16 @@ std::optional<MirrorProgress> MirrorProgress::Parse(std::string_view text) {
   return progress;
 }
 
-std::string MirrorProgress::Serialize() const {
+std::string MirrorProgress::Serialize(bool created_target) const {
   std::string text = absl::StrCat(std::string(kPrefix), epoch_, " ", timestamp_ms_);
   for (const Run& run : runs_)
     absl::StrAppend(&text, " ", run.source, " ", run.target, " ", run.count);
+  if (created_target) text += kCreatedMark;
   return text;
+}
+
+bool MirrorProgress::SaysCreatedTarget(std::string_view text) {
+  return text.starts_with(kPrefix) && text.ends_with(kCreatedMark);
 }
 
 void MirrorProgress::Add(const RecordView& record, Offset target) {

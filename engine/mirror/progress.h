@@ -14,8 +14,10 @@ class MirrorProgress {
  public:
   // Parses the output of Serialize. Returns nothing for any other text.
   static std::optional<MirrorProgress> Parse(std::string_view text);
-  // Short enough for a commit's metadata.
-  std::string Serialize() const;
+  // Short enough for a commit's metadata. The text also records whether the mirror has created the
+  // target's topic. That record then disappears with the topic, as committed offsets do.
+  std::string Serialize(bool created_target = false) const;
+  static bool SaysCreatedTarget(std::string_view text);
 
   bool empty() const { return runs_.empty(); }
   // Where to continue in the source. Needs !empty().

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
+#include "base/formatted.h"
 #include "inlog/status.h"
 #include "inlog/status_macros.h"
 
@@ -45,12 +46,26 @@ absl::Status Create(Admin& target, const TopicDescription& source, const MirrorO
 
 }  // namespace
 
-absl::Status PrepareTargetTopic(Admin& target, const TopicDescription& source,
-                                const MirrorOptions& options) {
-  const absl::StatusOr<TopicDescription> found = target.DescribeTopic(options.target_topic);
-  if (ReasonOf(found.status()) == Reason::kUnknownTopic) return Create(target, source, options);
-  if (!found.ok() || found->partitions.size() >= source.partitions.size()) return found.status();
-  return target.AddPartitions(options.target_topic, static_cast<int32_t>(source.partitions.size()));
+absl::StatusOr<bool> CreateTargetTopicIfAbsent(Admin& target, const TopicDescription& source,
+                                               const MirrorOptions& options) {
+  const absl::Status found = target.DescribeTopic(options.target_topic).status();
+  if (found.ok()) return false;
+  INLOG_RETURN_IF_ERROR(ReasonOf(found) == Reason::kUnknownTopic ? Create(target, source, options)
+                                                                 : found);
+  return true;
+}
+
+absl::Status GrowTargetTopic(Admin& target, const TopicDescription& topic,
+                             const TopicDescription& source, bool created) {
+  const size_t wanted = source.partitions.size();
+  if (topic.partitions.size() >= wanted) return absl::OkStatus();
+  if (created) return target.AddPartitions(topic.name, static_cast<int32_t>(wanted));
+  return MakeError(
+      Reason::kInvalidArgument,
+      Formatted("the source has %d partitions, and the target's topic %s has only %d. This mirror "
+                "did not create that topic, so it adds none: they would move the topic's keys. "
+                "Add the partitions yourself, or choose another target topic",
+                wanted, topic.name, topic.partitions.size()));
 }
 
 absl::StatusOr<bool> LiftDefaultTimestampLimit(Cluster& target, const std::string& topic,

@@ -4,9 +4,14 @@
 
 namespace inlog::internal {
 
-// Creates the target's topic like `source`, or gives it as many partitions.
-absl::Status PrepareTargetTopic(Admin& target, const TopicDescription& source,
-                                const MirrorOptions& options);
+// Creates the target's topic like `source`, unless it exists. Returns whether it was missing.
+absl::StatusOr<bool> CreateTargetTopicIfAbsent(Admin& target, const TopicDescription& source,
+                                               const MirrorOptions& options);
+
+// Gives `topic` as many partitions as `source`, if the mirror `created` it. Any other topic with
+// too few is an error: more partitions would move its keys, and cannot be removed again.
+absl::Status GrowTargetTopic(Admin& target, const TopicDescription& topic,
+                             const TopicDescription& source, bool created);
 
 // Removes the topic's limit on future timestamps, if that limit refuses `timestamp_ms` and is only
 // the default. Returns whether it did. A limit that somebody set stays.

@@ -24,6 +24,27 @@ TEST_F(CliMirror, CopiesToANewDirectoryAndResumesWithTheGroupsOffsets) {
   EXPECT_THAT(ConsumeAll("--group g"), Prints("b\nc\n"));
 }
 
+TEST_F(CliMirror, GrowsOnlyATopicThatItCreated) {
+  CreateTopic("--partitions 2");
+  ASSERT_THAT(Inlog("topics --create --topic small"), Succeeds());
+  ASSERT_THAT(Inlog("topics --create --topic same --partitions 2"), Succeeds());
+  const auto mirror = [&](const std::string& target) {
+    return RunInlog({"mirror", "--from", directory_, "--to", directory_, "--topic", "t",
+                     "--target-topic", target, "--once"});
+  };
+  EXPECT_THAT(mirror("idle"), Succeeds());
+  ASSERT_THAT(Produce(R"({"partition":0,"value":"a"})", "--format jsonl"), Succeeds());
+  EXPECT_THAT(mirror("small"), Exits(1, "small has only 1"));
+  EXPECT_THAT(mirror("same"), Succeeds());
+  EXPECT_THAT(mirror("own"), Succeeds());
+  ASSERT_THAT(Inlog("topics --alter --topic t --partitions 3"), Succeeds());
+  EXPECT_THAT(mirror("same"), Exits(1, "same has only 2"));
+  EXPECT_THAT(mirror("own"), Prints("Copied 0 records.\n"));
+  EXPECT_THAT(mirror("idle"), Prints("Copied 1 records.\n"));
+  EXPECT_THAT(Inlog("offsets --topic-partitions :1-"),
+              Prints("idle:1:0\nidle:2:0\nown:1:0\nown:2:0\nsame:1:0\nt:1:0\nt:2:0\n"));
+}
+
 TEST_F(CliMirror, RefusesWhatMakesNoSenseAndMakesNoDirectory) {
   CreateTopic();
   const auto mirror = [&](const std::string& to, const std::string& topic) {

@@ -90,6 +90,7 @@ TEST(Mirroring, AStoreAndForwardQueueHoldsItsRecordsUntilTheTargetHasThem) {
 
   ASSERT_OK(engine.StartBroker(2));
   sim.RunFor(absl::Seconds(20));
+  ASSERT_OK(engine.admin().AddPartitions("copy", 2));
   ASSERT_OK(engine.admin().AddPartitions("t", 2));
   Write(*Must(engine.NewProducer()), {"t", 1}, {"b"});
   sim.RunFor(absl::Minutes(10));
@@ -129,6 +130,18 @@ TEST_F(MirrorTest, GoesOnAfterTheTargetHasDroppedAnIdlePartitionWithItsMarker) {
     ASSERT_OK(CopyOnce({.exactly_once = exactly_once}));
   EXPECT_THAT(Visible(engine_, {"copy", 1}), ElementsAre("y"));
   EXPECT_THAT(Visible(engine_, kCopy), ElementsAre());
+}
+
+TEST_F(MirrorTest, ARunningMirrorGrowsTheTopicThatItCreated) {
+  Mirror mirror(engine_, engine_, {.topic = "t", .target_topic = "copy"});
+  const auto running = sim_.Spawn([&] { EXPECT_OK(mirror.Run()); });
+  sim_.RunFor(absl::Seconds(20));
+  ASSERT_OK(engine_.admin().AddPartitions("t", 3));
+  Put(2, {"a"});
+  sim_.RunFor(absl::Seconds(20));
+  mirror.Stop();
+  running->Join();
+  EXPECT_THAT(Visible(engine_, {"copy", 2}), ElementsAre("a"));
 }
 
 TEST_F(MirrorTest, OneOfflinePartitionDoesNotMakeTheOthersRepeat) {
