@@ -5,3 +5,5 @@ set_source_files_properties(process.cc TARGET_DIRECTORY inlog_tests
   PROPERTIES COMPILE_DEFINITIONS INLOG_PROGRAM="$<TARGET_FILE:inlog_cli>")
 set_source_files_properties(shell_test.cc TARGET_DIRECTORY inlog_tests
   PROPERTIES COMPILE_DEFINITIONS INLOG_TUTORIAL="${PROJECT_SOURCE_DIR}/docs/tutorial.md")
+set_source_files_properties(properties_test.cc TARGET_DIRECTORY inlog_tests
+  PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/tools)

@@ -124,6 +124,42 @@ TEST_F(CliGroups, AnExportOfAllGroupsRestoresThem) {
   EXPECT_THAT(Inlog(all + "--all-topics --to-current --export"), Prints(saved));
 }
 
+TEST_F(CliGroups, AnExportStaysTextAndGivesBackEveryName) {
+  const std::string all = "groups --reset-offsets --all-groups ";
+  for (const std::string name :
+       {"\x1b[2J", R"(\x1b[2J)", "a\nb\r", "=cmd|x", "'=cmd|x", "\xff;\\", "-1"})
+    ASSERT_THAT(ConsumeAll("--max-messages 1 --group " + name), Succeeds());
+  const std::string before = Inlog("groups --describe --all-groups --format json").out;
+  const std::string saved = Inlog(all + "--topic t:0 --to-current --export").out;
+  EXPECT_EQ(saved, R"("\x1b[2J",t,0,1
+"''=cmd|x",t,0,1
+"-1",t,0,1
+"'=cmd|x",t,0,1
+"\x5cx1b[2J",t,0,1
+"a\x0ab\x0d",t,0,1
+"g",t,0,4
+"\xff;\",t,0,1
+)");
+  ASSERT_THAT(Inlog(all + "--all-topics --to-latest --execute"), Succeeds());
+  ASSERT_THAT(Inlog(all + "--execute --from-file " + File(saved)), Succeeds());
+  EXPECT_THAT(Inlog("groups --describe --all-groups --format json"), Prints(before));
+}
+
+TEST_F(CliGroups, AResetNamesANewGroupAClampAndTheOldOffset) {
+  EXPECT_THAT(Inlog("groups --reset-offsets --group gg --topic t --to-earliest"),
+              Exits(0, "there is no group 'gg'"));
+  EXPECT_THAT(Reset("--topic t:0 --to-offset 11"), Exits(0, "t-0 ends before"));
+  EXPECT_THAT(Reset("--topic t:0 --shift-by -5"), Exits(0, "t-0 starts after"));
+  EXPECT_THAT(Reset("--topic t:0 --by-duration 7d"), Exits(0, "t-0 has no record at or after"));
+  EXPECT_THAT(Reset("--from-file " + File("t,0,11")), Exits(0, "so the new offset is 10"));
+  EXPECT_THAT(Reset("--topic t --to-earliest"), Exits(0, "'g': 4 in t-0, 0 in t-1."));
+  const Outcome exact = Reset("--topic t:0 --to-offset 10 --execute --format json");
+  EXPECT_THAT(exact.out, HasSubstr(R"("new_offset":10,"old_offset":4)"));
+  EXPECT_EQ(exact.err, "");
+  EXPECT_THAT(Reset("--topic t:0 --to-earliest --execute --export"),
+              AllOf(Prints("t,0,0\n"), Exits(0, "Old offsets of 'g': 10 in t-0.")));
+}
+
 TEST_F(CliGroups, DeletesOffsets) {
   const std::string forget = "groups --delete-offsets --group g ";
   EXPECT_THAT(Inlog(forget), Exits(2, "needs --topic"));

@@ -126,6 +126,52 @@ TEST_F(CliJsonLines, LinesNameTheirTopicsUnlessTheFlagDoes) {
   EXPECT_THAT(Inlog("offsets"), Prints("t:0:1\nu:0:1\n"));
 }
 
+TEST_F(CliJsonLines, StoresAnObjectAsItsTextAndCanPrintItSo) {
+  CreateTopic();
+  const std::string object = R"({"price":1.10,"id":18446744073709551615,"to":["a b\u00fc",null]})";
+  ASSERT_THAT(
+      Produce(
+          R"({"headers":[{"key":"value"}], "value": { "price": 1.10, "id": 18446744073709551615, "to": ["a b\u00fc", null] } , "key":"k"}
+{"\u0076alue":[]}
+{"value":"{plain"})",
+          "--format jsonl"),
+      Succeeds());
+  EXPECT_THAT(ConsumeAll(), Prints(object + "\n[]\n{plain\n"));
+  EXPECT_THAT(ConsumeAll("--format jsonl --value-deserializer json").out,
+              AllOf(HasSubstr(R"("value":)" + object + ","), HasSubstr(R"("value":"{plain")")));
+  EXPECT_THAT(Produce(R"({"value":7})", "--format jsonl"), Exits(1, "must be a string"));
+}
+
+TEST_F(CliJsonLines, ANumberThatIsNotMillisecondsNeedsItsUnit) {
+  CreateTopic();
+  const auto produce = [&](const std::string& time, const std::string& flags = "") {
+    return Produce(R"({"value":"v","timestamp":)" + time + "}", "--format jsonl " + flags);
+  };
+  const std::map<std::string, std::string> causes = {
+      {"1738315800", "looks like seconds; if so, give --timestamp-unit s"},
+      {"1738315800000000", "--timestamp-unit us"},
+      {"1738315800000000000", "--timestamp-unit ns"},
+      {"1738315800.25", "--timestamp-unit s"},
+      {"20250131", "looks like a date"},
+      {"202501310930", "looks like a date"},
+      {"20250131093000", "looks like a date"},
+  };
+  for (const auto& [time, cause] : causes) {
+    EXPECT_THAT(produce(time), Exits(1, cause));
+    EXPECT_THAT(produce('"' + time + '"'), Exits(1, cause));
+    EXPECT_THAT(Inlog("offsets --time " + time), Exits(2, cause));
+    EXPECT_THAT(ConsumeAll("--to-time " + time), Exits(2, cause));
+  }
+  EXPECT_THAT(produce("20250131", "--timestamp-unit ms"), Succeeds());
+  EXPECT_THAT(produce("1738315800", "--timestamp-unit s"), Succeeds());
+  EXPECT_THAT(produce("1738315800.25", "--timestamp-unit s"), Succeeds());
+  EXPECT_THAT(produce("1738315801000999", "--timestamp-unit us"), Succeeds());
+  EXPECT_THAT(ConsumeAll("--property print.timestamp=true --property print.value=false"),
+              Prints("CreateTime:20250131\nCreateTime:1738315800000\nCreateTime:"
+                     "1738315800250\nCreateTime:1738315801000\n"));
+  EXPECT_THAT(Inlog("offsets --time 1738315801 --timestamp-unit s"), Prints("t:0:3\n"));
+}
+
 TEST_F(CliJsonLines, RefusesFlagsOfTheOtherFormat) {
   EXPECT_THAT(Produce("", "--encoding hex"), Exits(2, "needs --format jsonl"));
   EXPECT_THAT(ConsumeAll("--format jsonl --property print.key=true"), Exits(2, "cannot go with"));

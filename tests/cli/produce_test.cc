@@ -78,6 +78,20 @@ TEST_F(CliProduce, StopsAtABadLineAndSaysWhatWasWritten) {
   EXPECT_THAT(ConsumeAll(), Prints("1\n2\n"));
 }
 
+TEST_F(CliProduce, SkipsABlankLineWhereASeparatorIsRequired) {
+  CreateTopic();
+  EXPECT_THAT(Produce("a\t1\r\n\r\n\t\nb\t2\n \n\n", "--property parse.key=true"), Succeeds());
+  EXPECT_THAT(Produce("h:1\t3\n\n", "--property parse.headers=true"), Succeeds());
+  EXPECT_THAT(ConsumeAll(), Prints("1\n\n2\n3\n"));
+}
+
+TEST_F(CliProduce, WarnsThatCarriageReturnsDoNotEndLinesOfText) {
+  CreateTopic();
+  EXPECT_THAT(Produce("a\rb\r"), Exits(0, "the whole input is one record"));
+  EXPECT_THAT(Produce("{\"value\":\"c\"}\r{\"value\":\"d\"}\r", "--format jsonl"), Succeeds());
+  EXPECT_THAT(ConsumeAll(), Prints("a\rb\r\nc\nd\n"));
+}
+
 TEST_F(CliProduce, IgnoresMissingSeparatorsWhenAsked) {
   CreateTopic();
   EXPECT_THAT(Produce("h:1\tk\tv\nh\tv\nv\n",

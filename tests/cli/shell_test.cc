@@ -16,6 +16,14 @@ class CliShell : public CliTest {
   Outcome Script(const std::string& lines) const { return Inlog("shell", lines); }
 };
 
+TEST_F(CliShell, AScriptMayEndItsLinesWithCarriageReturns) {
+  EXPECT_THAT(
+      Script("# A comment\rtopics --create --topic t\rproduce --topic t <<END\ra\r\rb\rEND\r"),
+      Succeeds());
+  EXPECT_THAT(Script("produce --topic t <<END\r\nc\rd\nEND\n"), Succeeds());
+  EXPECT_THAT(ConsumeAll(), Prints("a\n\nb\nc\rd\n"));
+}
+
 // The page's console blocks are one session. Topic ids are random, and editors trim lines.
 TEST_F(CliShell, TheTutorialIsTrue) {
   std::ifstream page(INLOG_TUTORIAL);

@@ -16,6 +16,8 @@ namespace {
 using namespace std::string_literals;
 using ::testing::EndsWith;
 
+MATCHER(EndsQuietlyWithSigpipe, "") { return arg.code == 128 + SIGPIPE && arg.err.empty(); }
+
 std::string WholeLines(const std::string& text) { return text.substr(0, text.rfind('\n') + 1); }
 
 // The topic holds far more than a pipe does.
@@ -74,7 +76,7 @@ TEST_F(CliOutput, NothingIsCommittedIfNothingCanBeWritten) {
   EXPECT_THAT(StartGroup(full.number()).Wait(), Exits(1, "No space left"));
   Pipe pipe = Pipe::Open();
   pipe.reader.Close();
-  EXPECT_THAT(StartGroup(pipe.writer.number()).Wait(), Exits(1, "Broken pipe"));
+  EXPECT_THAT(StartGroup(pipe.writer.number()).Wait(), EndsQuietlyWithSigpipe());
   EXPECT_THAT(StartGroup(Process::kClosed).Wait(), Exits(1, "Bad file descriptor"));
   ExpectGroupResumesAfter("");
 }
@@ -86,8 +88,22 @@ TEST_F(CliOutput, IdleConsumerNoticesThatItsReaderLeft) {
   pipe.writer.Close();
   const std::string seen = pipe.reader.Read(lines_.size());
   pipe.reader.Close();
-  EXPECT_THAT(consumer.Wait(), Exits(1, "Broken pipe"));
+  EXPECT_THAT(consumer.Wait(), EndsQuietlyWithSigpipe());
   ExpectGroupResumesAfter(seen);
+}
+
+TEST_F(CliOutput, EveryCommandIsQuietWhenItsReaderLeaves) {
+  Pipe pipe = Pipe::Open();
+  pipe.reader.Close();
+  const Descriptor script = Descriptor::Holding("topics --list\n");
+  for (const Arguments& arguments :
+       {Command("topics --describe"), Command("consume --topic t --last 9 --format csv"),
+        Command("shell --echo"),
+        Arguments{"dump", directory_ + "/broker-1/t-0/00000000000000000000.log"}}) {
+    EXPECT_THAT(Process(arguments, script.number(), pipe.writer.number()).Wait(),
+                EndsQuietlyWithSigpipe())
+        << arguments[0];
+  }
 }
 
 using CliTerminal = CliTest;
@@ -102,6 +118,20 @@ TEST_F(CliTerminal, RecordsStayText) {
               Succeeds());
   EXPECT_EQ(terminal.ReadThrough("\n"), R"(\x1b[2J\x07\x0d\x00\x7f \xc2\x9b \x9b\xc3 grüß)"
                                         "\t日本\r\n");
+}
+
+TEST_F(CliTerminal, ProducePromptsForEachLine) {
+  CreateTopic();
+  const Terminal terminal;
+  const int device = terminal.device.number();
+  Process producer(Command("produce --topic t"), device, Process::kClosed, device);
+  EXPECT_THAT(terminal.ReadThrough("> "), ::testing::HasSubstr("Ctrl-D"));
+  terminal.screen.Write("typed\n");
+  EXPECT_EQ(terminal.ReadThrough("> "), "typed\r\n> ");
+  terminal.screen.Write("\x04");
+  EXPECT_THAT(producer.Wait(), Succeeds());
+  EXPECT_THAT(ConsumeAll(), Prints("typed\n"));
+  EXPECT_EQ(Produce("piped\n").err, "");
 }
 
 TEST_F(CliTerminal, ProgressMakesWayForAnError) {

@@ -12,7 +12,6 @@
 #include "cli/output_file.h"
 #include "cli/table.h"
 #include "cli/target.h"
-#include "cli/times.h"
 
 namespace inlog::load {
 namespace {
@@ -34,7 +33,7 @@ class RunCommand final : public cli::Command {
         {"--bootstrap-server", "HOST:PORT", &servers_,
          "Or a Kafka cluster, for a topic of its own"},
         cli::CommandConfigFlag(command_config_),
-        {"--duration", "TIME", &duration_text_, "Of writing (default 5s; 1s each in the set)"},
+        {"--duration", "DURATION", &given_duration_, "Of writing (default 5s; 1s each in the set)"},
         {"--records", "N", &records_, "Or how many to write"},
         format_.flag(),
         {"--json", "FILE", &json_, "Also save the result, for compare"},
@@ -49,15 +48,15 @@ class RunCommand final : public cli::Command {
   absl::Status Prepare() override {
     const bool standard = flags_.ToString().empty();
     workloads_ = standard ? StandardSet() : std::vector<NamedWorkload>{{"custom", flags_}};
-    if (duration_text_) {
-      INLOG_ASSIGN_OR_RETURN(duration_, cli::ParseDuration(*duration_text_));
+    if (given_duration_) {
+      duration_ = *given_duration_;
     } else if (!records_) {
       duration_ = absl::Seconds(standard ? 1 : 5);
     }
     INLOG_RETURN_IF_ERROR(cli::FirstMistake({
         {directory_ && servers_, "--bootstrap-server takes the place of --dir"},
         {command_config_ && !servers_, "--command-config needs --bootstrap-server"},
-        {duration_text_ && (duration_ < absl::Milliseconds(10) || duration_ > absl::Hours(720)),
+        {given_duration_ && (duration_ < absl::Milliseconds(10) || duration_ > absl::Hours(720)),
          "--duration is from 10ms to 720h"},
         {records_ == 0, "--records is at least 1"},
         {json_ && json_ == html_, "--json and --html name the same file"},
@@ -127,7 +126,7 @@ class RunCommand final : public cli::Command {
   std::optional<std::string> directory_;
   std::optional<std::string> servers_;
   std::optional<std::string> command_config_;
-  std::optional<std::string> duration_text_;
+  std::optional<absl::Duration> given_duration_;
   std::optional<int64_t> records_;
   cli::Format format_;
   std::optional<std::string> json_;

@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "cli/input_file.h"
 #include "cli/properties.h"
 
@@ -31,6 +30,9 @@ template <typename Value>
 void Spell(const std::string& name, const std::optional<Value>* value, Words& words) {
   if (*value) words.push_back(absl::StrCat(name, " ", **value));
 }
+void Spell(const std::string& name, const std::optional<absl::Duration>* value, Words& words) {
+  if (*value) words.push_back(absl::StrCat(name, " ", absl::FormatDuration(**value)));
+}
 void Spell(const std::string& name, const Words* values, Words& words) {
   for (const std::string& value : *values) words.push_back(absl::StrCat(name, " ", value));
 }
@@ -47,11 +49,7 @@ std::optional<double> ParseSkew(const std::optional<std::string>& text) {
 
 absl::StatusOr<Words> ReadPayloads(const std::string& path) {
   INLOG_ASSIGN_OR_RETURN(const std::string text, cli::ReadInputFile(path));
-  Words payloads;
-  for (absl::string_view line : absl::StrSplit(text, '\n')) {
-    absl::ConsumeSuffix(&line, "\r");
-    if (!line.empty()) payloads.emplace_back(line);
-  }
+  Words payloads = absl::StrSplit(text, '\n', absl::SkipEmpty());
   if (payloads.empty()) return cli::Invalid("%s has no line to send", path);
   return payloads;
 }

@@ -2,6 +2,7 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
 pkg_check_modules(inlog_edit REQUIRED IMPORTED_TARGET libedit)
+find_library(inlog_csv csv REQUIRED)
 
 # What `inlog` and `inlog-bench` share: flags, tables, the terminal and the way to a cluster.
 set(shared console.cc execute.cc input_file.cc interrupt.cc json_writer.cc output_file.cc parser.cc
@@ -23,7 +24,8 @@ add_executable(inlog_cli ${sources})
 inlog_strict(inlog_cli)
 set_target_properties(inlog_cli PROPERTIES
   OUTPUT_NAME inlog RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(inlog_cli PRIVATE inlog_console PkgConfig::inlog_edit PkgConfig::inlog_re2)
+target_link_libraries(inlog_cli PRIVATE
+  inlog_console PkgConfig::inlog_edit PkgConfig::inlog_re2 ${inlog_csv})
 add_subdirectory(report)
 
 # CLI11 is slow to optimize, and runs once.

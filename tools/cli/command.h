@@ -11,19 +11,23 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "cli/errors.h"
 #include "cli/session.h"
 
 namespace inlog::cli {
 
 struct Flag {
-  // A switch, text that is not empty, a number that is not negative, or text that may repeat.
+  // A switch, text that is not empty, a number that is not negative, a duration such as 30s, or
+  // text that may repeat.
   using Target = std::variant<bool*, std::optional<std::string>*, std::optional<int32_t>*,
-                              std::optional<int64_t>*, std::vector<std::string>*>;
+                              std::optional<int64_t>*, std::optional<absl::Duration>*,
+                              std::vector<std::string>*>;
 
   // "--property", or with an alias "--property,--reader-property".
   std::string name{};
-  // What the help calls its value. Empty for a switch.
+  // What the help calls its value. Empty for a switch. A number that is called BYTES or MS may also
+  // be typed with a unit, as in 16k or 30s.
   std::string value_name{};
   Target target{};
   std::string help{};
@@ -90,6 +94,7 @@ std::unique_ptr<Command> NewTopicsCommand();
 std::unique_ptr<Command> NewProduceCommand();
 std::unique_ptr<Command> NewConsumeCommand();
 std::unique_ptr<Command> NewGroupsCommand();
+std::unique_ptr<Command> NewRedriveCommand();
 std::unique_ptr<Command> NewTransactionsCommand();
 std::unique_ptr<Command> NewConfigsCommand();
 std::unique_ptr<Command> NewOffsetsCommand();

@@ -13,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "cli/interrupt.h"
 #include "cli/text.h"
+#include "inlog/status.h"
 
 namespace inlog::cli {
 namespace {
@@ -29,8 +30,13 @@ int Await(int descriptor, short events, int timeout_ms) {
   return request.revents;
 }
 
-absl::Status OutputError(int error) {
-  return absl::ErrnoToStatus(error, "cannot write to standard output");
+absl::Status BrokenPipe() { return MakeError(Reason::kClosed, "the output's reader has left"); }
+
+absl::Status OutputError(int descriptor, int error) {
+  if (error != EPIPE || descriptor != STDOUT_FILENO)
+    return absl::ErrnoToStatus(error, "cannot write to standard output");
+  NoteBrokenPipe();
+  return BrokenPipe();
 }
 
 Written Write(int descriptor, std::string_view bytes) {
@@ -42,7 +48,7 @@ Written Write(int descriptor, std::string_view bytes) {
     } else if (errno == EAGAIN) {
       Await(descriptor, POLLOUT, kForever);
     } else if (errno != EINTR) {
-      return {done, OutputError(errno)};
+      return {done, OutputError(descriptor, errno)};
     }
     if (Interrupted()) break;
   }
@@ -99,8 +105,11 @@ Written WriteOutput(std::string_view bytes) {
 absl::Status Print(std::string_view text) { return WriteOutput(text).status; }
 
 absl::Status CheckOutput() {
-  return (Await(STDOUT_FILENO, 0, 0) & POLLERR) != 0 ? OutputError(EPIPE) : absl::OkStatus();
+  return (Await(STDOUT_FILENO, 0, 0) & POLLERR) != 0 ? OutputError(STDOUT_FILENO, EPIPE)
+                                                     : absl::OkStatus();
 }
+
+bool IsBrokenPipe(const absl::Status& status) { return status == BrokenPipe(); }
 
 bool OutputIsTerminal() { return isatty(STDOUT_FILENO) == 1; }
 
@@ -110,10 +119,13 @@ void PrintNote(std::string_view line) {
 }
 
 void PrintError(const absl::Status& status) {
+  if (IsBrokenPipe(status)) return;
   PrintNote(absl::StrFormat("%s: %s", program_invocation_short_name, status.message()));
 }
 
 bool NotesGoToTerminal() { return isatty(STDERR_FILENO) == 1; }
+
+void ShowPrompt(std::string_view text) { Write(STDERR_FILENO, text); }
 
 void ShowStatusLine(std::string_view line) {
   status_line_shown = true;

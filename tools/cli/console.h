@@ -38,6 +38,9 @@ Written WriteOutput(std::string_view bytes);
 absl::Status Print(std::string_view text);
 // An error if the output is a pipe that has lost its reader.
 absl::Status CheckOutput();
+// Whether `status` says that the reader has left, as `head` does. That is no failure: PrintError
+// does not show it, and the process ends with SIGPIPE like other programs in a pipeline.
+bool IsBrokenPipe(const absl::Status& status);
 bool OutputIsTerminal();
 
 // A line on standard error, made printable.
@@ -45,6 +48,8 @@ void PrintNote(std::string_view line);
 void PrintError(const absl::Status& status);
 
 bool NotesGoToTerminal();
+// Writes `text` to standard error, with no newline.
+void ShowPrompt(std::string_view text);
 // Shows a line on standard error, which must be a terminal. The next output replaces the line.
 void ShowStatusLine(std::string_view line);
 void EraseStatusLine();

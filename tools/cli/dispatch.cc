@@ -15,6 +15,7 @@ Program NewInlogProgram() {
   commands.push_back(NewProduceCommand());
   commands.push_back(NewConsumeCommand());
   commands.push_back(NewGroupsCommand());
+  commands.push_back(NewRedriveCommand());
   commands.push_back(NewTransactionsCommand());
   commands.push_back(NewConfigsCommand());
   commands.push_back(NewOffsetsCommand());

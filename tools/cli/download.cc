@@ -39,6 +39,10 @@ absl::Status Download::PrintAll() {
   Instant give_up = clock_.Now() + options_.idle_max;
   Instant next_commit = clock_.Now() + kCommitInterval;
   while (printed_ < options_.records_max && !Interrupted()) {
+    if (options_.search) {
+      INLOG_ASSIGN_OR_RETURN(const bool finished, options_.search->Finished(consumer_));
+      if (finished) break;
+    }
     const auto wait = std::clamp(give_up - clock_.Now(), absl::ZeroDuration(), kPollSlice);
     const absl::StatusOr<Records> records =
         options_.assigner ? options_.assigner->Poll(wait) : consumer_.Poll(wait);
@@ -51,7 +55,8 @@ absl::Status Download::PrintAll() {
       if (ran_dry_) break;
       INLOG_RETURN_IF_ERROR(CheckOutput());
     } else {
-      INLOG_RETURN_IF_ERROR(Print(*records));
+      INLOG_RETURN_IF_ERROR(options_.search ? Print(options_.search->Matching(*records))
+                                            : Print(*records));
       give_up = clock_.Now() + options_.idle_max;
     }
     if (uncommitted_ && clock_.Now() >= next_commit) {

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "cli/record_printer.h"
+#include "cli/record_search.h"
 #include "cli/topic_assigner.h"
 #include "cli/warnings.h"
 #include "inlog/consumer.h"
@@ -29,6 +30,8 @@ class Download {
     bool skips_errors = false;
     // If set, the download polls through this assigner.
     TopicAssigner* assigner = nullptr;
+    // If set, only the records that it matches are printed, and it can end the download.
+    RecordSearch* search = nullptr;
   };
 
   Download(Consumer& consumer, Scheduler& clock, RecordPrinter& printer, Warnings& warnings,

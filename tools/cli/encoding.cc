@@ -42,22 +42,33 @@ std::vector<Flag> LineFormat::flags(const std::string& property_flag) {
       {.name = "--format",
        .value_name = "FORMAT",
        .target = &name,
-       .help = "text (default), or jsonl for a JSON object a record",
-       .choices = {"text", "jsonl"}},
+       .help = "text (default), jsonl for a JSON object a record, or csv",
+       .choices = {"text", "jsonl", "csv"}},
       {.name = "--encoding",
        .value_name = "ENCODING",
        .target = &encoding_name,
-       .help = "Of keys and values in jsonl: utf8 (default), hex or base64",
+       .help = "Of keys and values in jsonl and csv: utf8 (default), hex or base64",
        .choices = {"utf8", "hex", "base64"}},
+      {.name = "--separator",
+       .value_name = "CHARACTER",
+       .target = &separator_name,
+       .help = "Between the cells of csv: , ; | or tab",
+       .choices = {",", ";", "|", "tab", "\t"}},
       {property_flag, "NAME=VALUE", &properties, "The fields of a text line; may repeat"},
   };
 }
 
 absl::Status LineFormat::Check() const {
   return FirstMistake({
-      {encoding_name && !jsonl(), "--encoding needs --format jsonl"},
-      {jsonl() && !properties.empty(), "--property cannot go with --format jsonl"},
+      {encoding_name && text(), "--encoding needs --format jsonl or csv"},
+      {separator_name && !csv(), "--separator needs --format csv"},
+      {!text() && !properties.empty(), "--property cannot go with --format jsonl or csv"},
   });
+}
+
+std::optional<char> LineFormat::separator() const {
+  if (!separator_name) return std::nullopt;
+  return separator_name == "tab" ? '\t' : separator_name->front();
 }
 
 Encoding LineFormat::encoding() const {

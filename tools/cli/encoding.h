@@ -1,4 +1,4 @@
-// How the bytes of keys, values and header values are spelt in JSON lines.
+// How the bytes of keys, values and header values are spelt in JSON lines and CSV.
 #pragma once
 
 #include <cstdint>
@@ -26,13 +26,18 @@ std::optional<std::string_view> Decode(std::string_view text, Encoding encoding,
 struct LineFormat {
   std::optional<std::string> name;
   std::optional<std::string> encoding_name;
+  std::optional<std::string> separator_name;
   std::vector<std::string> properties;
 
   // `property_flag` is --property with its alias.
   std::vector<Flag> flags(const std::string& property_flag);
   absl::Status Check() const;
   bool jsonl() const { return name == "jsonl"; }
+  bool csv() const { return name == "csv"; }
+  bool text() const { return !jsonl() && !csv(); }
   Encoding encoding() const;
+  // Of CSV, if the flag gives one.
+  std::optional<char> separator() const;
 };
 
 }  // namespace inlog::cli

@@ -4,10 +4,13 @@
 #include <map>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "cli/cluster_view.h"
 #include "cli/console.h"
 #include "cli/offsets_file.h"
 #include "cli/properties.h"
+#include "cli/text.h"
 #include "cli/times.h"
 #include "inlog/status.h"
 
@@ -27,6 +30,33 @@ absl::StatusOr<std::map<TopicPartition, Offset>> CommittedBy(Admin& admin,
     if (each.committed) committed[each.partition] = *each.committed;
   }
   return committed;
+}
+
+// Says so where a reset did not arrive at the offset or the time that was asked for.
+absl::Status WarnIfClamped(Admin& admin, const OffsetReset& reset,
+                           const std::vector<CommittedOffset>& results,
+                           const std::map<TopicPartition, Offset>& old_offsets) {
+  TopicDescription topic;
+  if (reset.to == To::kTime) {
+    INLOG_ASSIGN_OR_RETURN(topic, admin.DescribeTopic(reset.topic));
+  }
+  for (const CommittedOffset& result : results) {
+    const auto warn = [&](const char* cause) {
+      PrintNote(absl::StrFormat("inlog: warning: %s %s, so the new offset is %d",
+                                result.partition.ToString(), cause, result.offset));
+    };
+    const auto old = old_offsets.find(result.partition);
+    const auto number = static_cast<size_t>(result.partition.partition);
+    if (reset.to == To::kOffset || (reset.to == To::kShift && old != old_offsets.end())) {
+      const int64_t reached = result.offset - (reset.to == To::kShift ? old->second : 0);
+      if (reached < reset.offset) warn("ends before the offset that was asked for");
+      if (reached > reset.offset) warn("starts after the offset that was asked for");
+    } else if (number < topic.partitions.size() &&
+               result.offset >= topic.partitions[number].offsets.end) {
+      warn("has no record at or after that time");
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -49,7 +79,7 @@ std::vector<Flag> GroupReset::flags() {
       {"--to-offset", "N", &to_offset_, "... to this offset"},
       {"--shift-by", "N", &shift_by_, "... by this many records; negative goes back"},
       {"--to-datetime", "TIME", &to_datetime_, "... to the first record from this time on"},
-      {"--by-duration", "DURATION", &by_duration_, "... to this long ago: PT1H30M or 1h30m"},
+      {"--by-duration", "DURATION", &by_duration_, "... to this long ago: 90min, 7d or PT1H30M"},
       {"--from-file", "CSV", &file_, "... as the file says: topic,partition,offset"},
       {"--execute", "", &execute_, "Store the new offsets"},
       {"--dry-run", "", &dry_run_, "Only print them (default)"},
@@ -85,10 +115,7 @@ absl::Status GroupReset::Prepare(const std::vector<OffsetReset>& topics) {
     INLOG_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(*to_datetime_));
     target_ = {.to = To::kTime, .time = time};
   }
-  if (by_duration_) {
-    INLOG_ASSIGN_OR_RETURN(const absl::Duration duration, ParseDuration(*by_duration_));
-    target_ = {.to = To::kTime, .time = absl::Now() - duration};
-  }
+  if (by_duration_) target_ = {.to = To::kTime, .time = absl::Now() - *by_duration_};
   return absl::OkStatus();
 }
 
@@ -154,16 +181,22 @@ absl::StatusOr<std::vector<GroupReset::Plan>> GroupReset::PlanFromFile(
 }
 
 absl::Status GroupReset::Resolve(Admin& admin, Plan& plan) const {
+  INLOG_ASSIGN_OR_RETURN(plan.old_offsets, CommittedBy(admin, plan.group));
+  if (plan.old_offsets.empty()) {
+    PrintNote(absl::StrFormat(
+        "inlog: warning: there is no group '%s' with offsets, so this reset makes a new one",
+        OneLine(plan.group)));
+  }
   std::map<TopicPartition, Offset> offsets;
   for (OffsetReset& reset : plan.resets) {
     reset.dry_run = true;
     INLOG_ASSIGN_OR_RETURN(const auto results, admin.ResetOffsets(plan.group, reset));
+    INLOG_RETURN_IF_ERROR(WarnIfClamped(admin, reset, results, plan.old_offsets));
     for (const CommittedOffset& result : results) offsets[result.partition] = result.offset;
   }
   if (to_current_) {
-    INLOG_ASSIGN_OR_RETURN(const auto committed, CommittedBy(admin, plan.group));
     for (auto& [partition, offset] : offsets) {
-      if (committed.contains(partition)) offset = committed.at(partition);
+      if (plan.old_offsets.contains(partition)) offset = plan.old_offsets.at(partition);
     }
   }
   for (const auto& [partition, offset] : offsets) plan.offsets.push_back({partition, offset});
@@ -172,13 +205,28 @@ absl::Status GroupReset::Resolve(Admin& admin, Plan& plan) const {
 
 absl::Status GroupReset::Show(const std::vector<Plan>& plans, bool names_groups,
                               const Format& format) const {
-  Table table({"GROUP", "TOPIC", "PARTITION", "NEW-OFFSET"});
+  // The text table has only Kafka's columns, which scripts expect. So the old offsets are a note.
+  std::vector<std::string> headings = {"GROUP", "TOPIC", "PARTITION", "NEW-OFFSET"};
+  if (format.json()) headings.emplace_back("OLD-OFFSET");
+  Table table(headings);
   std::string csv;
   for (const Plan& plan : plans) {
+    std::vector<std::string> notes;
     for (const CommittedOffset& each : plan.offsets) {
-      table.Add({plan.group, each.partition.topic, each.partition.partition, each.offset});
+      const auto old = plan.old_offsets.find(each.partition);
+      const bool had_one = old != plan.old_offsets.end();
+      if (had_one)
+        notes.push_back(absl::StrFormat("%d in %s", old->second, each.partition.ToString()));
+      std::vector<Cell> row = {plan.group, each.partition.topic, each.partition.partition,
+                               each.offset};
+      if (format.json()) row.push_back(had_one ? Cell(old->second) : Cell());
+      table.Add(std::move(row));
       csv += FormatOffsetRow(
           {names_groups ? std::optional(plan.group) : std::nullopt, each.partition, each.offset});
+    }
+    if (!notes.empty() && !format.json() && (execute_ || !export_)) {
+      PrintNote(absl::StrFormat("Old offsets of '%s': %s.", OneLine(plan.group),
+                                absl::StrJoin(notes, ", ")));
     }
   }
   return export_ ? table.PrintJsonOr(csv, format) : table.Print(format);

@@ -1,6 +1,7 @@
 // `groups --reset-offsets`.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,8 @@ class GroupReset {
     std::string group{};
     std::vector<OffsetReset> resets{};
     std::vector<CommittedOffset> offsets{};
+    // What the group had committed. Empty if the group is new.
+    std::map<TopicPartition, Offset> old_offsets{};
   };
 
   int CountTargets() const;
@@ -47,7 +50,7 @@ class GroupReset {
   std::optional<int64_t> to_offset_;
   std::optional<std::string> shift_by_;
   std::optional<std::string> to_datetime_;
-  std::optional<std::string> by_duration_;
+  std::optional<absl::Duration> by_duration_;
   std::optional<std::string> file_;
   bool execute_ = false;
   bool dry_run_ = false;

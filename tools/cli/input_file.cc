@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <fstream>
 
+#include "absl/strings/str_replace.h"
 #include "cli/errors.h"
 #include "cli/text.h"
 
@@ -21,7 +22,7 @@ absl::StatusOr<std::string> ReadInputFile(const std::string& path) {
   }
   if (!file.eof()) return absl::ErrnoToStatus(errno, "cannot read " + path);
   INLOG_RETURN_IF_ERROR(RefuseUtf16(text, path));
-  return std::string(WithoutByteOrderMark(text));
+  return absl::StrReplaceAll(ForAbseil(WithoutByteOrderMark(text)), {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 }  // namespace inlog::cli

@@ -7,7 +7,8 @@
 
 namespace inlog::cli {
 
-// The whole text, without a byte-order mark. Refuses UTF-16, and more than 64 MiB.
+// The whole text, without a byte-order mark, and with LF in place of CRLF and CR. Refuses UTF-16,
+// and more than 64 MiB.
 absl::StatusOr<std::string> ReadInputFile(const std::string& path);
 
 }  // namespace inlog::cli

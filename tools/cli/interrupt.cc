@@ -38,6 +38,11 @@ void CatchInterrupts() {
 
 bool Interrupted() { return caught_signal != 0; }
 
+void NoteBrokenPipe() {
+  int none = 0;
+  caught_signal.compare_exchange_strong(none, SIGPIPE);
+}
+
 bool ForgiveControlC() {
   int expected = SIGINT;
   if (!caught_signal.compare_exchange_strong(expected, 0)) return false;

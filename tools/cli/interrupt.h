@@ -8,6 +8,10 @@ void CatchInterrupts();
 
 bool Interrupted();
 
+// Counts as a caught SIGPIPE. That signal is ignored, so that the command can first commit and
+// close.
+void NoteBrokenPipe();
+
 // Forgets a caught SIGINT, so that the prompt can continue. Returns false if no SIGINT was caught.
 bool ForgiveControlC();
 

@@ -4,11 +4,12 @@
 #include <array>
 #include <deque>
 #include <limits>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "cli/json_input.h"
+#include "cli/json_text.h"
 #include "cli/text.h"
-#include "cli/times.h"
 
 namespace inlog::cli {
 namespace {
@@ -42,28 +43,24 @@ absl::Status Split(element json, const char* what, const std::array<std::string_
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> ReadTimestamp(element json) {
-  if (const std::optional<int64_t> number = WholeNumber(json)) return *number;
+absl::StatusOr<int64_t> ReadTimestamp(element json, const TimestampUnit& unit) {
+  if (const std::optional<int64_t> number = WholeNumber(json)) return unit.FromWhole(*number);
+  if (double real = 0; json.get(real) == simdjson::SUCCESS) return unit.FromFraction(real);
   std::string_view text;
-  if (json.get(text) != simdjson::SUCCESS) {
-    return Invalid("the timestamp must be whole milliseconds since 1970, or a date");
-  }
-  INLOG_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(std::string(text)));
-  return absl::ToUnixMillis(time);
+  if (json.get(text) == simdjson::SUCCESS) return unit.Parse(std::string(text));
+  return Invalid("the timestamp must be whole milliseconds since 1970, or a date");
 }
 
 class JsonLineParser final : public RecordParser {
  public:
-  JsonLineParser(Encoding encoding, bool reads_topic)
-      : encoding_(encoding), reads_topic_(reads_topic) {}
+  JsonLineParser(Encoding encoding, bool reads_topic, TimestampUnit unit)
+      : encoding_(encoding), reads_topic_(reads_topic), unit_(std::move(unit)) {}
 
-  bool Skips(std::string_view line) const override {
-    return line.find_first_not_of(" \t\r") == std::string_view::npos;
-  }
-
-  absl::Status Parse(std::string_view line, Record& record) override {
+  absl::StatusOr<Found> Parse(std::string_view line, std::string_view /*ending*/,
+                              Record& record) override {
     // Files that were concatenated can each begin with a byte-order mark.
     line = WithoutByteOrderMark(line);
+    if (IsBlank(line)) return Found::kNothing;
     // Given a line without its padding, simdjson would allocate a copy each time.
     padded_.assign(line).append(simdjson::SIMDJSON_PADDING, ' ');
     element json;
@@ -86,13 +83,19 @@ class JsonLineParser final : public RecordParser {
       record.partition = static_cast<int32_t>(number);
     }
     if (timestamp) {
-      INLOG_ASSIGN_OR_RETURN(record.timestamp_ms, ReadTimestamp(*timestamp));
+      INLOG_ASSIGN_OR_RETURN(record.timestamp_ms, ReadTimestamp(*timestamp, unit_));
     }
     scratch_used_ = 0;
     INLOG_RETURN_IF_ERROR(ReadBytes(key, "the key", record.key));
-    INLOG_RETURN_IF_ERROR(ReadBytes(value, "the value", record.value));
+    if (encoding_ == Encoding::kUtf8 && value && (value->is_object() || value->is_array())) {
+      record.value = json_text_.Member(line, "value");
+      if (!record.value) return Invalid("the value is not valid JSON");
+    } else {
+      INLOG_RETURN_IF_ERROR(ReadBytes(value, "the value", record.value));
+    }
     record.headers.clear();
-    return headers ? ReadHeaders(*headers, record.headers) : absl::OkStatus();
+    if (headers) INLOG_RETURN_IF_ERROR(ReadHeaders(*headers, record.headers));
+    return Found::kRecord;
   }
 
  private:
@@ -127,6 +130,8 @@ class JsonLineParser final : public RecordParser {
 
   const Encoding encoding_;
   const bool reads_topic_;
+  const TimestampUnit unit_;
+  JsonText json_text_;
   simdjson::dom::parser parser_;
   std::string padded_;
   // A deque, so that growing moves no decoded bytes.
@@ -136,8 +141,9 @@ class JsonLineParser final : public RecordParser {
 
 }  // namespace
 
-std::unique_ptr<RecordParser> NewJsonLineParser(Encoding encoding, bool reads_topic) {
-  return std::make_unique<JsonLineParser>(encoding, reads_topic);
+std::unique_ptr<RecordParser> NewJsonLineParser(Encoding encoding, bool reads_topic,
+                                                const TimestampUnit& unit) {
+  return std::make_unique<JsonLineParser>(encoding, reads_topic, unit);
 }
 
 }  // namespace inlog::cli

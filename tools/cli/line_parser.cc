@@ -56,7 +56,13 @@ absl::StatusOr<std::unique_ptr<RecordParser>> LineParser::Create(
   return std::make_unique<LineParser>(std::move(parser));
 }
 
-absl::Status LineParser::Parse(std::string_view line, Record& record) {
+absl::StatusOr<RecordParser::Found> LineParser::Parse(std::string_view line,
+                                                      std::string_view /*ending*/, Record& record) {
+  // Editors leave blank lines. Where a separator is required, such a line cannot be a record.
+  if ((parse_key_ || parse_headers_) && !ignore_error_ && IsBlank(line) &&
+      line.find(parse_headers_ ? headers_delimiter_ : key_separator_) == std::string_view::npos) {
+    return Found::kNothing;
+  }
   record.headers.clear();
   if (parse_headers_) {
     const NullableBytes headers = CutAt(headers_delimiter_, line);
@@ -71,7 +77,7 @@ absl::Status LineParser::Parse(std::string_view line, Record& record) {
   }
   record.value = line;
   if (line == null_marker_) record.value.reset();
-  return absl::OkStatus();
+  return Found::kRecord;
 }
 
 absl::Status LineParser::ParseHeaders(std::string_view text, std::vector<Header>& headers) const {

@@ -18,8 +18,8 @@ class LineParser final : public RecordParser {
   static absl::StatusOr<std::unique_ptr<RecordParser>> Create(
       const std::vector<std::string>& properties);
 
-  bool Skips(std::string_view /*line*/) const override { return false; }
-  absl::Status Parse(std::string_view line, Record& record) override;
+  absl::StatusOr<Found> Parse(std::string_view line, std::string_view ending,
+                              Record& record) override;
 
  private:
   absl::Status ParseHeaders(std::string_view text, std::vector<Header>& headers) const;

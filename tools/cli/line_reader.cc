@@ -19,18 +19,26 @@ constexpr size_t kReadBytes = size_t{256} << 10;
 
 std::optional<std::string_view> LineReader::Next() {
   std::string_view line = unread();
-  const size_t newline = line.find('\n', searched_);
+  size_t newline =
+      cr_ends_lines_ ? line.find_first_of("\r\n", searched_) : line.find('\n', searched_);
   const bool terminated = newline != std::string_view::npos;
-  if (!terminated && !ended_) {
-    searched_ = line.size();
+  const bool at_cr = terminated && line[newline] == '\r';
+  // Only the byte after a CR shows whether it is part of a CRLF.
+  if (!ended_ && (!terminated || (at_cr && newline + 1 == line.size()))) {
+    searched_ = std::min(newline, line.size());
     return std::nullopt;
   }
-  searched_ = 0;
-  start_ = terminated ? start_ + newline + 1 : end_;
+  if (!at_cr && terminated && newline > 0 && line[newline - 1] == '\r') --newline;
+  ending_ = terminated ? line.substr(newline, 2) : std::string_view();
+  if (ending_ != "\r\n") ending_ = ending_.substr(0, 1);
   line = line.substr(0, newline);
-  if (first_) line = WithoutByteOrderMark(line);
+  searched_ = 0;
+  start_ += line.size() + ending_.size();
+  if (first_) {
+    line = WithoutByteOrderMark(line);
+    cr_ends_lines_ = ending_ == "\r";
+  }
   if (!terminated && line.empty()) return std::nullopt;
-  if (terminated && line.ends_with('\r')) line.remove_suffix(1);
   first_ = false;
   return line;
 }

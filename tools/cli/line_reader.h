@@ -15,10 +15,16 @@ namespace inlog::cli {
 // input.
 class LineReader {
  public:
-  explicit LineReader(size_t line_bytes_max) : line_bytes_max_(line_bytes_max) {}
+  // What a CR without an LF is. With kMayEndLines it ends lines too, if it ends the first one.
+  enum class LoneCr : uint8_t { kData, kMayEndLines };
+
+  LineReader(size_t line_bytes_max, LoneCr lone_cr)
+      : line_bytes_max_(line_bytes_max), cr_ends_lines_(lone_cr == LoneCr::kMayEndLines) {}
 
   // The next complete line that has arrived, if any. It is valid until Refill().
   std::optional<std::string_view> Next();
+  // The bytes that ended that line. Empty at the end of the input.
+  std::string_view ending() const { return ending_; }
 
   // Waits for more input, once Next() has run out. Fails if the input is UTF-16, and with
   // OutOfRange if the line that is arriving has passed the limit.
@@ -32,6 +38,8 @@ class LineReader {
   std::string_view unread() const { return {buffer_.data() + start_, end_ - start_}; }
 
   size_t line_bytes_max_;
+  bool cr_ends_lines_;
+  std::string_view ending_;
   std::vector<char> buffer_;
   size_t start_ = 0;
   size_t end_ = 0;

@@ -3,32 +3,60 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "cli/csv.h"
+#include "cli/encoding.h"
 #include "cli/errors.h"
 #include "cli/input_file.h"
+#include "cli/text.h"
+#include "inlog/record.h"
 
 namespace inlog::cli {
 namespace {
 
-constexpr char kSeparators[] = ",;\t";
-
-std::string Unquoted(absl::string_view field) {
-  field = absl::StripAsciiWhitespace(field);
-  if (field.size() < 2 || field.front() != '"' || field.back() != '"') return std::string(field);
-  return absl::StrReplaceAll(field.substr(1, field.size() - 2), {{"\"\"", "\""}});
+// OneLine writes \xNN for some bytes. If the name itself has "\x", escape that backslash too.
+std::string EscapedName(const std::string& name) {
+  return OneLine(absl::StrReplaceAll(name, {{R"(\x)", R"(\x5cx)"}}));
 }
 
-// Only the group can hold a separator, so the fields are taken from the right.
-std::string TakeLast(absl::string_view& line) {
-  const size_t at = line.find_last_of(kSeparators);
-  if (at == absl::string_view::npos) return Unquoted(std::exchange(line, {}));
-  return Unquoted(std::exchange(line, line.substr(0, at)).substr(at + 1));
+std::string UnescapedName(std::string_view text) {
+  std::string name;
+  std::string scratch;
+  while (!text.empty()) {
+    const NullableBytes byte = text.size() >= 4 && text.starts_with(R"(\x)")
+                                   ? Decode(text.substr(2, 2), Encoding::kHex, scratch)
+                                   : std::nullopt;
+    name += byte ? byte->front() : text.front();
+    text.remove_prefix(byte ? 4 : 1);
+  }
+  return name;
+}
+
+// Only the group can hold a separator, and it comes first. So the last one in the line is real.
+absl::StatusOr<std::vector<std::string>> CellsOfOffsetLine(std::string_view line) {
+  // Spreadsheets pad rows with empty cells.
+  line = line.substr(0, line.find_last_not_of(",;\t ") + 1);
+  const size_t at = line.find_last_of(",;\t");
+  const std::string separator(1, at == std::string_view::npos ? ',' : line[at]);
+  CsvReader reader(separator.front());
+  INLOG_ASSIGN_OR_RETURN(const bool complete, reader.Read(line, ""));
+  if (!complete) return Invalid("a quote is never closed");
+  std::vector<std::string> cells;
+  for (const CsvCell& cell : reader.row())
+    cells.emplace_back(WithoutFormulaGuard(cell.value_or("")));
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  // A group that somebody typed may have a separator and no quotes.
+  if (cells.size() > 4) {
+    cells.front() = absl::StrJoin(cells.begin(), cells.end() - 3, separator);
+    cells.erase(cells.begin() + 1, cells.end() - 3);
+  }
+  return cells;
 }
 
 // Data frames write 7 as 7.0. More zeros are refused, because 7.000 could mean seven thousand.
@@ -41,25 +69,23 @@ bool ParseCount(absl::string_view text, Number& number) {
 
 absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path) {
   INLOG_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
-  const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
   std::vector<OffsetRow> rows;
   std::set<std::pair<std::optional<std::string>, TopicPartition>> seen;
   int64_t number = 0;
-  for (absl::string_view line : absl::StrSplit(lines, '\n')) {
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     ++number;
-    // Spreadsheets pad rows with empty cells.
-    line = line.substr(0, line.find_last_not_of(",;\t ") + 1);
-    if (line.empty()) continue;
-    const std::string whole(line);
-    const std::string offset = TakeLast(line);
-    const std::string partition = TakeLast(line);
+    absl::StatusOr<std::vector<std::string>> cells = CellsOfOffsetLine({line.data(), line.size()});
+    if (!cells.ok()) return Invalid("%s, line %d: %s", path, number, cells.status().message());
+    if (cells->empty()) continue;
+    cells->insert(cells->begin(), 4 - cells->size(), "");
+    const std::string& partition = (*cells)[2];
     if (rows.empty() && absl::EqualsIgnoreCase(partition, "partition")) continue;
-    OffsetRow row = {.partition = {.topic = TakeLast(line)}};
-    if (!line.empty()) row.group = Unquoted(line);
+    OffsetRow row = {.partition = {.topic = (*cells)[1]}};
+    if (!cells->front().empty()) row.group = UnescapedName(cells->front());
     if (row.partition.topic.empty() || !ParseCount(partition, row.partition.partition) ||
-        !ParseCount(offset, row.offset)) {
+        !ParseCount(cells->back(), row.offset)) {
       return Invalid("%s, line %d: '%.200s' is not [GROUP,]TOPIC,PARTITION,OFFSET", path, number,
-                     whole);
+                     line);
     }
     if (!rows.empty() && row.group.has_value() != rows[0].group.has_value()) {
       return Invalid("%s, line %d: some lines name a group and some do not", path, number);
@@ -74,11 +100,14 @@ absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path) 
 }
 
 std::string FormatOffsetRow(const OffsetRow& row) {
-  const std::string group =
-      row.group ? absl::StrFormat("\"%s\",", absl::StrReplaceAll(*row.group, {{"\"", "\"\""}}))
-                : "";
-  return absl::StrFormat("%s%s,%d,%d\n", group, row.partition.topic, row.partition.partition,
-                         row.offset);
+  std::string line;
+  if (row.group) {
+    AppendCsvText(EscapedName(*row.group), line);
+    line += ',';
+  }
+  // A topic's name needs no quotes, but it can start with a dash.
+  return absl::StrFormat("%s%s,%d,%d\n", line, WithFormulaGuard(row.partition.topic),
+                         row.partition.partition, row.offset);
 }
 
 }  // namespace inlog::cli

@@ -20,7 +20,8 @@ struct OffsetRow {
 // no partition twice for one group.
 absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path);
 
-// With its newline.
+// With its newline. A terminal and a spreadsheet both take the names as text, and ReadOffsetsFile
+// gives back their exact bytes.
 std::string FormatOffsetRow(const OffsetRow& row);
 
 }  // namespace inlog::cli

@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "inlog/units.h"
 
 namespace inlog::cli {
 namespace {
@@ -33,20 +34,41 @@ CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::optional<std::string>
   return app.add_option(flag.name, store, flag.help);
 }
 
+template <typename Value>
+Value ValueOfFlag(const std::string& name, const absl::StatusOr<Value>& parsed) {
+  if (!parsed.ok()) throw CLI::ValidationError(name, std::string(parsed.status().message()));
+  return *parsed;
+}
+
+int64_t NumberOfFlag(const Flag& flag, const std::string& text) {
+  if (flag.value_name == "BYTES") return ValueOfFlag(flag.name, ParseBytes(text));
+  if (flag.value_name == "MS") return ValueOfFlag(flag.name, ParseMilliseconds(text));
+  // CLI11's own conversion would read 010 as eight.
+  if (int64_t number = 0; absl::SimpleAtoi(text, &number) && number >= 0) return number;
+  throw CLI::ValidationError(
+      !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit)
+          ? absl::StrFormat("%s is too large for %s", text, flag.name)
+          : absl::StrFormat("%s takes a whole number that is not negative, not '%s'", flag.name,
+                            text));
+}
+
 template <std::integral Number>
 CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::optional<Number>* target) {
-  // CLI11's own conversion would read 010 as eight.
-  const auto store = [name = flag.name, target](const CLI::results_t& values) {
-    Number number = 0;
-    if (!absl::SimpleAtoi(values.front(), &number) || number < 0) {
-      const std::string& text = values.front();
+  const auto store = [flag, target](const CLI::results_t& values) {
+    const int64_t number = NumberOfFlag(flag, values.front());
+    if (!std::in_range<Number>(number)) {
       throw CLI::ValidationError(
-          !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit)
-              ? absl::StrFormat("%s is too large for %s", text, name)
-              : absl::StrFormat("%s takes a whole number that is not negative, not '%s'", name,
-                                text));
+          absl::StrFormat("%s is too large for %s", values.front(), flag.name));
     }
-    *target = number;
+    *target = static_cast<Number>(number);
+    return true;
+  };
+  return app.add_option(flag.name, store, flag.help);
+}
+
+CLI::Option* AddFlag(CLI::App& app, const Flag& flag, std::optional<absl::Duration>* target) {
+  const auto store = [name = flag.name, target](const CLI::results_t& values) {
+    *target = ValueOfFlag(name, ParseDuration(values.front()));
     return true;
   };
   return app.add_option(flag.name, store, flag.help);

@@ -12,10 +12,20 @@
 
 namespace inlog::cli {
 
-absl::StatusOr<RecordPrinter> RecordPrinter::Create(const LineFormat& format) {
+std::vector<Flag> PrintFlags::flags() {
+  return {
+      {"--key-deserializer", "NAME", &key_deserializer,
+       "string (default), short, int, long, float, double, json, or Kafka's class"},
+      {"--value-deserializer", "NAME", &value_deserializer, "The same for values"},
+      {"--columns", "A,B", &columns, "Of csv: fields such as key, or value.NAME for JSON values"},
+  };
+}
+
+absl::StatusOr<RecordPrinter> RecordPrinter::Create(const LineFormat& format, PrintFlags flags) {
   INLOG_RETURN_IF_ERROR(format.Check());
+  if (flags.columns && !format.csv()) return Invalid("--columns needs --format csv");
   RecordPrinter printer;
-  if (format.jsonl()) printer.encoding_ = format.encoding();
+  std::optional<std::string> headers_deserializer;
   INLOG_RETURN_IF_ERROR(
       SetProperties(format.properties, {
                                            {"print.timestamp", &printer.print_timestamp_},
@@ -29,7 +39,19 @@ absl::StatusOr<RecordPrinter> RecordPrinter::Create(const LineFormat& format) {
                                            {"line.separator", &printer.line_separator_},
                                            {"headers.separator", &printer.headers_separator_},
                                            {"null.literal", &printer.null_literal_},
+                                           {"key.deserializer", &flags.key_deserializer},
+                                           {"value.deserializer", &flags.value_deserializer},
+                                           {"headers.deserializer", &headers_deserializer},
                                        }));
+  INLOG_ASSIGN_OR_RETURN(
+      printer.deserializers_,
+      Deserializers::Create(flags.key_deserializer, flags.value_deserializer, headers_deserializer,
+                            format.text() ? std::nullopt : std::optional(format.encoding())));
+  printer.jsonl_ = format.jsonl();
+  if (format.csv()) {
+    INLOG_ASSIGN_OR_RETURN(printer.csv_,
+                           CsvPrinter::Create(flags.columns, format.separator().value_or(',')));
+  }
   printer.terminal_ = OutputIsTerminal();
   return printer;
 }
@@ -41,14 +63,17 @@ void RecordPrinter::AddTopic(const TopicDescription& topic) {
   }
 }
 
+absl::Status RecordPrinter::Begin() const {
+  return csv_ ? cli::Print(Printable(csv_->Header())) : absl::OkStatus();
+}
+
 RecordPrinter::Printed RecordPrinter::Print(std::span<const RecordView> records) {
   text_.clear();
   ends_.clear();
   absl::Status unfit;
   for (const RecordView& record : records) {
-    if (!encoding_) {
-      AppendRecord(record);
-    } else if (unfit = AppendJson(record); !unfit.ok()) {
+    if (unfit = AppendRecord(record); !unfit.ok()) {
+      text_.resize(ends_.empty() ? 0 : ends_.back());
       break;
     }
     ends_.push_back(text_.size());
@@ -67,15 +92,17 @@ RecordPrinter::Printed RecordPrinter::Print(std::span<const RecordView> records)
   return {static_cast<size_t>(whole), std::move(written.status)};
 }
 
-absl::Status RecordPrinter::AppendJson(const RecordView& record) {
-  if (!terminal_) return AppendJsonLine(record, *encoding_, text_);
+absl::Status RecordPrinter::AppendRecord(const RecordView& record) {
+  if (!jsonl_ && !csv_) return AppendText(record);
   std::string line;
-  INLOG_RETURN_IF_ERROR(AppendJsonLine(record, *encoding_, line));
-  AppendPrintable(line, text_);
+  std::string& out = terminal_ ? line : text_;
+  INLOG_RETURN_IF_ERROR(csv_ ? csv_->Append(record, deserializers_, out)
+                             : AppendJsonLine(record, deserializers_, out));
+  if (terminal_) AppendPrintable(line, text_);
   return absl::OkStatus();
 }
 
-void RecordPrinter::AppendRecord(const RecordView& record) {
+absl::Status RecordPrinter::AppendText(const RecordView& record) {
   bool first = true;
   const auto begin_field = [&](bool wanted) {
     if (wanted && !std::exchange(first, false)) text_ += key_separator_;
@@ -88,31 +115,34 @@ void RecordPrinter::AppendRecord(const RecordView& record) {
   if (begin_field(print_partition_)) absl::StrAppend(&text_, "Partition:", record.partition);
   if (begin_field(print_offset_)) absl::StrAppend(&text_, "Offset:", record.offset);
   if (begin_field(print_epoch_)) absl::StrAppend(&text_, "Epoch:", record.leader_epoch);
-  if (begin_field(print_headers_)) AppendHeaders(record.headers);
-  if (begin_field(print_key_)) AppendBytes(record.key);
-  if (begin_field(print_value_)) AppendBytes(record.value);
+  if (begin_field(print_headers_)) INLOG_RETURN_IF_ERROR(AppendHeaders(record));
+  if (begin_field(print_key_)) INLOG_RETURN_IF_ERROR(AppendBytes(record, Part::kKey, record.key));
+  if (begin_field(print_value_))
+    INLOG_RETURN_IF_ERROR(AppendBytes(record, Part::kValue, record.value));
   if (!first) text_ += line_separator_;
+  return absl::OkStatus();
 }
 
-void RecordPrinter::AppendHeaders(const HeadersView& headers) {
-  if (headers.empty()) text_ += "NO_HEADERS";
+absl::Status RecordPrinter::AppendHeaders(const RecordView& record) {
+  if (record.headers.empty()) text_ += "NO_HEADERS";
   bool first = true;
-  for (const Header& header : headers) {
+  for (const Header& header : record.headers) {
     if (!std::exchange(first, false)) text_ += headers_separator_;
-    AppendBytes(header.key);
+    INLOG_RETURN_IF_ERROR(AppendBytes(record, Part::kHeaderKey, header.key));
     text_ += ':';
-    AppendBytes(header.value);
+    INLOG_RETURN_IF_ERROR(AppendBytes(record, Part::kHeaderValue, header.value));
   }
+  return absl::OkStatus();
 }
 
-void RecordPrinter::AppendBytes(NullableBytes bytes) {
+absl::Status RecordPrinter::AppendBytes(const RecordView& record, Part part, NullableBytes bytes) {
   if (!bytes) {
     text_ += null_literal_;
-  } else if (terminal_) {
-    AppendPrintable(*bytes, text_);
-  } else {
-    text_ += *bytes;
+    return absl::OkStatus();
   }
+  INLOG_ASSIGN_OR_RETURN(const Deserialized shown, deserializers_.Apply(record, part, *bytes));
+  terminal_ ? AppendPrintable(shown.text, text_) : void(text_ += shown.text);
+  return absl::OkStatus();
 }
 
 }  // namespace inlog::cli

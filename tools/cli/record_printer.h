@@ -11,41 +11,55 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "cli/csv_printer.h"
+#include "cli/deserializer.h"
 #include "cli/encoding.h"
 #include "inlog/admin.h"
 #include "inlog/record.h"
 
 namespace inlog::cli {
 
+// The flags that only say how to print, and have no meaning for `produce`.
+struct PrintFlags {
+  std::vector<Flag> flags();
+
+  std::optional<std::string> key_deserializer{};
+  std::optional<std::string> value_deserializer{};
+  std::optional<std::string> columns{};
+};
+
 // Writes records to standard output as Kafka's console consumer does:
-// "CreateTime:5<TAB>Partition:0<TAB>Offset:7<TAB>h:v<TAB>key<TAB>value", or as JSON lines. Their
-// bytes are unchanged, but made printable on a terminal.
+// "CreateTime:5<TAB>Partition:0<TAB>Offset:7<TAB>h:v<TAB>key<TAB>value", as JSON lines or as CSV.
+// Their bytes are unchanged, but made printable on a terminal.
 class RecordPrinter {
  public:
   struct Printed {
     // How many of the first records were written whole.
     size_t count = 0;
     absl::Status status{};
-    // The error is that the next record does not fit the encoding.
+    // The error is that the next record does not fit the encoding or a deserializer.
     bool unfit = false;
   };
 
-  static absl::StatusOr<RecordPrinter> Create(const LineFormat& format);
+  static absl::StatusOr<RecordPrinter> Create(const LineFormat& format, PrintFlags flags = {});
 
   // Learns how the topic's timestamps are to be labelled.
   void AddTopic(const TopicDescription& topic);
 
+  // Prints what comes before the first record: the header of CSV.
+  absl::Status Begin() const;
   // Stops early on an error, and at the end of a record once Interrupted().
   Printed Print(std::span<const RecordView> records);
 
  private:
-  absl::Status AppendJson(const RecordView& record);
-  void AppendRecord(const RecordView& record);
-  void AppendHeaders(const HeadersView& headers);
-  void AppendBytes(NullableBytes bytes);
+  absl::Status AppendRecord(const RecordView& record);
+  absl::Status AppendText(const RecordView& record);
+  absl::Status AppendHeaders(const RecordView& record);
+  absl::Status AppendBytes(const RecordView& record, Part part, NullableBytes bytes);
 
-  // Set for JSON lines.
-  std::optional<Encoding> encoding_;
+  Deserializers deserializers_;
+  bool jsonl_ = false;
+  std::optional<CsvPrinter> csv_;
   bool print_timestamp_ = false;
   bool print_partition_ = false;
   bool print_offset_ = false;

@@ -1,38 +1,77 @@
 #include "cli/times.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "cli/errors.h"
+#include "inlog/units.h"
 
 namespace inlog::cli {
 namespace {
 
-// Months and years are left out: they have no fixed length.
-bool ParseIsoDuration(absl::string_view text, absl::Duration& duration) {
-  if (!absl::ConsumePrefix(&text, "p") || text.empty()) return false;
-  auto [days, rest] = std::pair<absl::string_view, absl::string_view>(
-      absl::StrSplit(text, absl::MaxSplits('t', 1)));
-  if (days.empty() && rest.empty()) return false;
-  int32_t count = 0;
-  if (!days.empty() && !(absl::ConsumeSuffix(&days, "d") && absl::SimpleAtoi(days, &count))) {
-    return false;
+// Whether the digits are a date from 1970 to 2099, with or without a time of day.
+bool LooksLikeDate(const std::string& digits) {
+  if (digits.size() != 8 && digits.size() != 12 && digits.size() != 14) return false;
+  const std::string full = digits + std::string(14 - digits.size(), '0');
+  const auto part = [&](size_t at) { return full.substr(at, 2); };
+  return full >= "1970" && full < "2100" &&
+         ParseTime(absl::StrCat(part(0), part(2), "-", part(4), "-", part(6), " ", part(8), ":",
+                                part(10), ":", part(12)))
+             .ok();
+}
+
+// Refuses a number that is improbable as milliseconds, and probable as something else. Smaller
+// numbers pass, because tests use them as timestamps, and so do the largest, which mean "never".
+absl::Status CheckIsMilliseconds(int64_t number) {
+  const char* meaning = nullptr;
+  if (number >= 10'000'000 && number < 100'000'000'000) {
+    meaning = "seconds; if so, give --timestamp-unit s";
+  } else if (number >= 100'000'000'000'000 && number < 100'000'000'000'000'000) {
+    meaning = "microseconds; if so, give --timestamp-unit us";
+  } else if (number >= 100'000'000'000'000'000 && number < 4'000'000'000'000'000'000) {
+    meaning = "nanoseconds; if so, give --timestamp-unit ns";
   }
-  if (!rest.empty() && !absl::ParseDuration(rest, &duration)) return false;
-  duration += count * absl::Hours(24);
-  return true;
+  // No date has 13 digits, so today's timestamps skip the slow test.
+  if ((number < 1'000'000'000'000 || number >= 10'000'000'000'000) &&
+      LooksLikeDate(std::to_string(number))) {
+    meaning = "a date; if so, write it like 2025-01-31T09:30";
+  }
+  if (meaning == nullptr) return absl::OkStatus();
+  return Invalid(
+      "the time %d looks like %s. As milliseconds it is in the year %d; for that, give "
+      "--timestamp-unit ms",
+      number, meaning, absl::ToCivilYear(absl::FromUnixMillis(number), absl::UTCTimeZone()).year());
+}
+
+// A timestamp, or a duration for the time that long before `now`.
+absl::StatusOr<int64_t> ParseBound(const char* flag, const std::string& text,
+                                   const TimestampUnit& unit, absl::Time now) {
+  // Only a duration has a letter, and nothing that separates the parts of a date.
+  const bool is_duration = std::ranges::any_of(text, absl::ascii_isalpha) &&
+                           text.find_first_of("-/", 1) == std::string::npos;
+  const auto ago = [&]() -> absl::StatusOr<int64_t> {
+    INLOG_ASSIGN_OR_RETURN(const absl::Duration age, inlog::ParseDuration(text));
+    return absl::ToUnixMillis(now - age);
+  };
+  const absl::StatusOr<int64_t> time = is_duration ? ago() : unit.Parse(text);
+  if (time.ok()) return time;
+  return Invalid("%s takes a time, or how long ago: %s", flag, time.status().message());
 }
 
 }  // namespace
 
 absl::StatusOr<absl::Time> ParseTime(const std::string& text) {
   // %E4Y, since with a shorter year the order of the fields would be a guess.
+  const char* const date = text.find('/') == std::string::npos ? "%E4Y-%m-%d" : "%E4Y/%m/%d";
   for (const char* clock : {"%ET%H:%M:%E*S", " %H:%M:%E*S", "%ET%H:%M", " %H:%M", ""}) {
     for (const char* zone : {" %Ez", " UTC", ""}) {
       absl::Time time;
-      if (absl::ParseTime(absl::StrCat("%E4Y-%m-%d", clock, zone), text, &time, nullptr) &&
+      if (absl::ParseTime(absl::StrCat(date, clock, zone), text, &time, nullptr) &&
           time != absl::InfiniteFuture() && time != absl::InfinitePast()) {
         return time;
       }
@@ -41,14 +80,63 @@ absl::StatusOr<absl::Time> ParseTime(const std::string& text) {
   return Invalid("'%.100s' is not a time like 2025-01-31T09:30:00Z, with the year first", text);
 }
 
-absl::StatusOr<absl::Duration> ParseDuration(const std::string& text) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  absl::Duration duration;
-  if ((ParseIsoDuration(lower, duration) || absl::ParseDuration(lower, &duration)) &&
-      duration >= absl::ZeroDuration()) {
-    return duration;
+Flag TimestampUnit::flag() {
+  return {.name = "--timestamp-unit",
+          .value_name = "UNIT",
+          .target = &name_,
+          .help = "Of a time that is a number since 1970: s, ms (default), us or ns",
+          .choices = {"s", "ms", "us", "ns"}};
+}
+
+absl::StatusOr<int64_t> TimestampUnit::FromWhole(int64_t number) const {
+  if (!name_) INLOG_RETURN_IF_ERROR(CheckIsMilliseconds(number));
+  if (number < 0 || !name_ || name_ == "ms") return number;
+  if (name_ != "s") return number / (name_ == "us" ? 1000 : 1'000'000);
+  if (number > INT64_MAX / 1000) return Invalid("the time %d is too large for seconds", number);
+  return number * 1000;
+}
+
+absl::StatusOr<int64_t> TimestampUnit::FromFraction(double number) const {
+  // Above this, a double is not exact to the millisecond.
+  constexpr double kSecondsMax = 1e12;
+  if (name_ == "s" && number >= 0 && number < kSecondsMax) return std::llround(number * 1000);
+  return Invalid("the time %.15g is not whole milliseconds; for seconds, give --timestamp-unit s",
+                 number);
+}
+
+absl::StatusOr<int64_t> TimestampUnit::Parse(const std::string& text) const {
+  // Data frames write 7 as 7.0.
+  if (int64_t whole = 0; absl::SimpleAtoi(absl::StripSuffix(text, ".0"), &whole))
+    return FromWhole(whole);
+  if (double real = 0; absl::SimpleAtod(text, &real)) {
+    if (text.find_first_of("eE") == std::string::npos) return FromFraction(real);
+    return Invalid("the time %.100s has an exponent, so it may be rounded; write all its digits",
+                   text);
   }
-  return Invalid("'%s' is not a duration like 5s, 26h30m or P1DT2H30M", text);
+  INLOG_ASSIGN_OR_RETURN(const absl::Time time, ParseTime(text));
+  return absl::ToUnixMillis(time);
+}
+
+std::vector<Flag> TimeRange::flags() {
+  return {
+      {"--from-time", "TIME", &from_, "Only records from this time on, or from this long ago"},
+      {"--to-time", "TIME", &to_, "Only records before this time, or older than this"},
+      unit_.flag(),
+  };
+}
+
+absl::Status TimeRange::Prepare() {
+  const absl::Time now = absl::Now();
+  if (from_) {
+    INLOG_ASSIGN_OR_RETURN(from_ms_, ParseBound("--from-time", *from_, unit_, now));
+  }
+  if (to_) {
+    INLOG_ASSIGN_OR_RETURN(to_ms_, ParseBound("--to-time", *to_, unit_, now));
+  }
+  return FirstMistake({
+      {unit_.given() && !from_ && !to_, "--timestamp-unit needs --from-time or --to-time"},
+      {from_ && to_ && *from_ms_ >= *to_ms_, "--from-time must be before --to-time"},
+  });
 }
 
 }  // namespace inlog::cli

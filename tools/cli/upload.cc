@@ -24,8 +24,9 @@ Upload::Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Optio
       producer_(producer),
       parser_(parser),
       options_(std::move(options)),
-      reader_(options_.line_bytes_max),
-      record_{.topic = options_.topic} {}
+      reader_(options_.line_bytes_max, options_.lone_cr),
+      record_{.topic = options_.topic},
+      prompts_(InputIsTerminal() && NotesGoToTerminal()) {}
 
 absl::Status Upload::Run() {
   const std::optional<int64_t> before = CountRecords();
@@ -77,36 +78,65 @@ std::optional<int64_t> Upload::CountRecords() const {
 absl::Status Upload::SendAll() {
   ProgressBar progress("Writing");
   const uint64_t total_bytes = InputFileBytes();
+  if (prompts_) PrintNote("Type a record on each line. Ctrl-D ends the input.");
   while (!reader_.ended()) {
     if (total_bytes > 0) progress.Update(reader_.bytes_read(), total_bytes);
     if (reader_.bytes_read() - confirmed_bytes_ >= kUnconfirmedBytesMax ||
         !InputIsReady(kInputPause)) {
       INLOG_RETURN_IF_ERROR(Confirm());
     }
-    if (absl::Status refilled = reader_.Refill(); !refilled.ok()) {
-      if (!absl::IsOutOfRange(refilled)) return refilled;
-      return AtNextLine(Invalid("%s, %s", refilled.message(), options_.limit_name));
-    }
+    INLOG_RETURN_IF_ERROR(AwaitInput());
     INLOG_RETURN_IF_ERROR(SendArrived());
   }
-  return absl::OkStatus();
+  return part_lines_ == 0 ? absl::OkStatus() : AtRecord(Invalid("a quote is never closed"));
+}
+
+absl::Status Upload::AwaitInput() {
+  // Lines that were pasted together get one prompt.
+  const bool prompted = prompts_ && !InputIsReady(absl::ZeroDuration());
+  if (prompted) ShowPrompt("> ");
+  const absl::Status refilled = reader_.Refill();
+  if (prompted && (reader_.ended() || !refilled.ok())) ShowPrompt("\n");
+  if (!absl::IsOutOfRange(refilled)) return refilled;
+  return AtRecord(Invalid("%s, %s", refilled.message(), options_.limit_name));
 }
 
 absl::Status Upload::SendArrived() {
   // Lines that arrive together share a timestamp: reading the clock for each is slow.
   const int64_t now_ms = cluster_.runtime().WallTimeMs();
   for (; const std::optional<std::string_view> line = reader_.Next(); ++lines_) {
-    if (parser_.Skips(*line)) continue;
     record_.timestamp_ms = now_ms;
-    if (const absl::Status parsed = parser_.Parse(*line, record_); !parsed.ok()) {
-      return AtNextLine(parsed);
-    }
-    if (const absl::Status sent = producer_.Send(record_); !sent.ok()) return AtNextLine(sent);
-    ++sent_;
+    if (const absl::Status sent = SendLine(*line); !sent.ok()) return AtRecord(sent);
     if (!options_.one_by_one) continue;
     INLOG_RETURN_IF_ERROR(Confirm());
     if (Interrupted()) return absl::CancelledError("interrupted");
   }
+  return absl::OkStatus();
+}
+
+absl::Status Upload::SendLine(std::string_view line) {
+  using Found = RecordParser::Found;
+  if (lines_ == 0 && reader_.ending().empty() && line.find('\r') != std::string_view::npos) {
+    PrintNote(
+        "inlog: warning: the whole input is one record, because a CR alone does not end a line. "
+        "If it should, pass the input through: tr '\\r' '\\n'");
+  }
+  INLOG_ASSIGN_OR_RETURN(const Found found, parser_.Parse(line, reader_.ending(), record_));
+  if (found == Found::kPart) {
+    part_bytes_ += line.size() + reader_.ending().size();
+    if (part_bytes_ > options_.line_bytes_max) {
+      return Invalid("a quote is still open after %d bytes, %s", options_.line_bytes_max,
+                     options_.limit_name);
+    }
+    ++part_lines_;
+    return absl::OkStatus();
+  }
+  if (found == Found::kRecord) {
+    INLOG_RETURN_IF_ERROR(producer_.Send(record_));
+    ++sent_;
+  }
+  part_lines_ = 0;
+  part_bytes_ = 0;
   return absl::OkStatus();
 }
 
@@ -120,8 +150,10 @@ absl::Status Upload::Confirm() {
   return flushed;
 }
 
-absl::Status Upload::AtNextLine(const absl::Status& status) const {
-  return {status.code(), absl::StrFormat("line %d: %s", lines_ + 1, status.message())};
+// Names the first line of the record that is being read.
+absl::Status Upload::AtRecord(const absl::Status& status) const {
+  return {status.code(),
+          absl::StrFormat("line %d: %s", lines_ - part_lines_ + 1, status.message())};
 }
 
 }  // namespace inlog::cli

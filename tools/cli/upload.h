@@ -24,6 +24,7 @@ class Upload {
     const char* limit_name = "";
     // What the counts call the input: "Lines" or "Records".
     const char* unit = "";
+    LineReader::LoneCr lone_cr = LineReader::LoneCr::kData;
     // Each record is acknowledged before the next is sent.
     bool one_by_one = false;
   };
@@ -38,9 +39,11 @@ class Upload {
  private:
   std::optional<int64_t> CountRecords() const;
   absl::Status SendAll();
+  absl::Status AwaitInput();
   absl::Status SendArrived();
+  absl::Status SendLine(std::string_view line);
   absl::Status Confirm();
-  absl::Status AtNextLine(const absl::Status& status) const;
+  absl::Status AtRecord(const absl::Status& status) const;
 
   Cluster& cluster_;
   Producer& producer_;
@@ -49,6 +52,10 @@ class Upload {
   LineReader reader_;
   Record record_;
   int64_t lines_ = 0;
+  // The lines and the bytes of a record that continues on the next line.
+  int64_t part_lines_ = 0;
+  size_t part_bytes_ = 0;
+  const bool prompts_;
   int64_t sent_ = 0;
   int64_t confirmed_ = 0;
   uint64_t confirmed_bytes_ = 0;

@@ -18,6 +18,7 @@ constexpr char kConsumeDetails[] = R"(Properties, with their defaults:
   print.timestamp=false  print.partition=false  print.offset=false  print.epoch=false
   print.headers=false    print.key=false        print.value=true
   key.separator=<TAB>    line.separator=<LF>    headers.separator=,  null.literal=null
+  key.deserializer=string  value.deserializer=string  headers.deserializer=string
 
 Consumer properties: auto.offset.reset, client.id, group.id, group.instance.id,
   isolation.level, max.poll.records
@@ -26,6 +27,9 @@ Examples:
   inlog consume --dir data --topic orders --from-beginning --timeout-ms 0
   inlog consume --dir data --topic orders --group billing --from-beginning --max-messages 10
   inlog consume --dir data --topic orders --from-beginning --format jsonl --encoding base64
+  inlog consume --dir data --topic orders --last 10 --format csv
+  inlog consume --dir data --topic orders --from-time 2025-01-31T09:00 --to-time 2025-01-31T10:00
+  inlog consume --dir data --topic counts --from-time 30min --value-deserializer long
   inlog consume --dir data --topic orders --partition 0 --offset 42 --property print.key=true)";
 
 // Checks that the partitions are online. Otherwise, getting no records would not prove that there
@@ -69,11 +73,12 @@ class ConsumeCommand final : public Command {
                 {"--isolation-level", "LEVEL", &isolation_,
                  "read_committed (default) or read_uncommitted"},
                 {"--skip-message-on-error", "", &skip_errors_,
-                 "Name records that are damaged or do not fit the encoding, and go on"},
+                 "Name records that are damaged or cannot be decoded, and go on"},
                 {"--consumer-property,--command-property", "NAME=VALUE", &consumer_properties_,
                  "A consumer setting under Kafka's name; may repeat"},
             },
-            format_.flags("--property,--formatter-property")),
+            Joined(search_.flags(),
+                   Joined(format_.flags("--property,--formatter-property"), print_flags_.flags()))),
         .details = kConsumeDetails,
     };
   }
@@ -83,10 +88,15 @@ class ConsumeCommand final : public Command {
     if (Offset number = 0; offset_ && absl::SimpleAtoi(*offset_, &number) && number >= 0) {
       start_offset_ = number;
     }
-    printer_ = RecordPrinter::Create(format_);
+    printer_ = RecordPrinter::Create(format_, print_flags_);
     INLOG_RETURN_IF_ERROR(printer_.status());
     INLOG_RETURN_IF_ERROR(PrepareConsumer());
+    INLOG_RETURN_IF_ERROR(search_.Prepare());
     return FirstMistake({
+        {search_.used() && group_,
+         "--last, --from-time and --to-time cannot go with --group; to move a group, use "
+         "'inlog groups --reset-offsets'"},
+        {search_.chooses_start() && offset_, "--offset cannot go with --last or --from-time"},
         {topic_.has_value() == include_.has_value(), "give exactly one of --topic and --include"},
         {partition_ && !topic_, "--partition needs --topic"},
         {partition_ && group_, "--partition cannot go with --group"},
@@ -111,6 +121,10 @@ class ConsumeCommand final : public Command {
                                    : assigner.FollowPattern(*include_));
       limits.assigner = &assigner;
     }
+    if (search_.used()) {
+      INLOG_RETURN_IF_ERROR(search_.Start(*consumer, /*seeks=*/!offset_));
+      limits.search = &search_;
+    }
     if (max_messages_) limits.records_max = *max_messages_;
     // While the shell runs this command, nobody can write to its engine.
     if (session.Holds(target_.directory())) limits.idle_max = absl::ZeroDuration();
@@ -119,10 +133,12 @@ class ConsumeCommand final : public Command {
       const absl::Status online = CheckOnline(cluster->admin(), *consumer);
       if (!online.ok()) PrintNote("inlog: warning: " + std::string(online.message()));
     }
+    INLOG_RETURN_IF_ERROR(printer_->Begin());
     Download download(*consumer, cluster->runtime(), *printer_, session.warnings(), limits);
     absl::Status status = download.Run();
     if (status.ok() && download.ran_dry()) status = CheckOnline(cluster->admin(), *consumer);
-    PrintNote(absl::StrFormat("Processed a total of %d messages", download.printed()));
+    if (!IsBrokenPipe(status))
+      PrintNote(absl::StrFormat("Processed a total of %d messages", download.printed()));
     status.Update(consumer->Close());
     return status;
   }
@@ -178,7 +194,9 @@ class ConsumeCommand final : public Command {
   std::optional<std::string> isolation_;
   bool skip_errors_ = false;
   std::vector<std::string> consumer_properties_;
+  RecordSearch search_;
   LineFormat format_;
+  PrintFlags print_flags_;
 
   ConsumerOptions options_ = DownloadConsumerOptions();
   std::optional<Offset> start_offset_;

@@ -31,7 +31,7 @@ class DumpCommand final : public Command {
                  "Only check an index on its own"},
                 {"--verify-index-only", "", &options_.verify_index_only,
                  "Only check an index against its segment"},
-                {"--max-bytes", "N", &options_.max_bytes, "Read no more of each segment"},
+                {"--max-bytes", "BYTES", &options_.max_bytes, "Read no more of each segment"},
             },
         .details = kDumpDetails,
     };

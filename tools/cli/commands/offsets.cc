@@ -80,6 +80,7 @@ class OffsetsCommand final : public Command {
                  "Or a list of both; a range leaves out its end"},
                 {"--time", "TIME", &time_text_,
                  "latest (default), earliest, max-timestamp, milliseconds or a date"},
+                unit_.flag(),
                 format_.flag(),
             },
         .details = kOffsetsDetails,
@@ -139,10 +140,10 @@ class OffsetsCommand final : public Command {
       query_ = Query::kEarliest;
     } else if (text == "max-timestamp" || text == "-3") {
       query_ = Query::kMaxTimestamp;
-    } else if (int64_t ms = 0; absl::SimpleAtoi(text, &ms) && ms >= 0) {
-      time_ = absl::FromUnixMillis(ms);
     } else {
-      INLOG_ASSIGN_OR_RETURN(time_, ParseTime(text));
+      INLOG_ASSIGN_OR_RETURN(const int64_t time_ms, unit_.Parse(text));
+      if (text.starts_with('-')) return Invalid("--time is negative only as -1, -2 or -3");
+      time_ = absl::FromUnixMillis(time_ms);
     }
     return absl::OkStatus();
   }
@@ -177,6 +178,7 @@ class OffsetsCommand final : public Command {
   std::optional<std::string> partitions_;
   std::optional<std::string> topic_partitions_;
   std::optional<std::string> time_text_;
+  TimestampUnit unit_;
   Format format_;
 
   std::vector<Selection> selections_;

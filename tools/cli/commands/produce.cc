@@ -5,6 +5,7 @@
 #include "cli/cluster_view.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/csv_parser.h"
 #include "cli/encoding.h"
 #include "cli/interrupt.h"
 #include "cli/json_line_parser.h"
@@ -12,6 +13,7 @@
 #include "cli/properties.h"
 #include "cli/target.h"
 #include "cli/upload.h"
+#include "inlog/units.h"
 
 namespace inlog::cli {
 namespace {
@@ -27,6 +29,7 @@ Producer properties: acks, batch.size, buffer.memory, client.id, compression.typ
 Examples:
   inlog produce --dir data --topic orders < orders.txt
   inlog produce --dir data --topic orders --format jsonl < orders.jsonl
+  inlog produce --dir data --topic orders --format csv --key-column id < orders.csv
   echo 'o-1=paid' | inlog produce --dir data --topic orders \
       --property parse.key=true --property key.separator==)";
 
@@ -48,7 +51,8 @@ class ProduceCommand final : public Command {
                 target_.directory_flag(),
                 target_.servers_flag(),
                 target_.config_flag(),
-                {"--topic", "NAME", &topic_, "The topic; in jsonl, the default is each line's own"},
+                {"--topic", "NAME", &topic_,
+                 "The topic; in jsonl and csv, the default is each line's own"},
                 {"--transactional-id", "ID", &transactional_id_, "Write the whole input or none"},
                 {"--sync", "", &sync_, "Wait for each record's acknowledgement before the next"},
                 {"--batch-size", "BYTES", &batch_bytes_, "The most to gather into one batch"},
@@ -57,7 +61,8 @@ class ProduceCommand final : public Command {
                 {"--producer-property,--command-property", "NAME=VALUE", &producer_properties_,
                  "A producer setting under Kafka's name; may repeat"},
             },
-            format_.flags("--property,--reader-property")),
+            Joined(format_.flags("--property,--reader-property"),
+                   Joined(columns_.flags(), {unit_.flag()}))),
         .details = kProduceDetails,
     };
   }
@@ -66,10 +71,13 @@ class ProduceCommand final : public Command {
     INLOG_RETURN_IF_ERROR(target_.Check());
     INLOG_RETURN_IF_ERROR(format_.Check());
     INLOG_RETURN_IF_ERROR(PrepareProducer());
-    if (format_.jsonl()) {
-      parser_ = NewJsonLineParser(format_.encoding(), /*reads_topic=*/!topic_);
-      return absl::OkStatus();
-    }
+    INLOG_RETURN_IF_ERROR(FirstMistake({
+        {columns_.any() && !format_.csv(), "flags such as --key-column need --format csv"},
+        {unit_.given() && format_.text(), "--timestamp-unit needs --format jsonl or csv"},
+    }));
+    if (format_.jsonl()) parser_ = NewJsonLineParser(format_.encoding(), !topic_, unit_);
+    if (format_.csv()) parser_ = NewCsvParser(format_, columns_, !topic_, unit_);
+    if (parser_) return absl::OkStatus();
     if (!topic_) return Invalid("--topic is required");
     INLOG_ASSIGN_OR_RETURN(parser_, LineParser::Create(format_.properties));
     return absl::OkStatus();
@@ -96,12 +104,13 @@ class ProduceCommand final : public Command {
 
  private:
   Upload::Options UploadOptions(size_t record_bytes_max) const {
-    const bool jsonl = format_.jsonl();
+    const bool text = format_.text();
     return {
         .topic = topic_.value_or(""),
-        .line_bytes_max = record_bytes_max * (jsonl ? kJsonGrowthMax : 1),
-        .limit_name = jsonl ? "eight times max.message.bytes" : "the topic's max.message.bytes",
-        .unit = jsonl ? "Records" : "Lines",
+        .line_bytes_max = record_bytes_max * (text ? 1 : kJsonGrowthMax),
+        .limit_name = text ? "the topic's max.message.bytes" : "eight times max.message.bytes",
+        .unit = text ? "Lines" : "Records",
+        .lone_cr = text ? LineReader::LoneCr::kData : LineReader::LoneCr::kMayEndLines,
         .one_by_one = sync_,
     };
   }
@@ -112,16 +121,17 @@ class ProduceCommand final : public Command {
     std::optional<int64_t> delivery_timeout_ms;
     std::optional<int64_t> transaction_timeout_ms;
     std::optional<std::string> client_id;  // Unused: nothing shows a producer's client id.
-    INLOG_RETURN_IF_ERROR(
-        SetProperties(producer_properties_, {{"acks", &acks_},
-                                             {"batch.size", &batch_bytes_},
-                                             {"buffer.memory", &buffer_bytes},
-                                             {"client.id", &client_id},
-                                             {"compression.type", &codec_},
-                                             {"delivery.timeout.ms", &delivery_timeout_ms},
-                                             {"linger.ms", &linger_ms},
-                                             {"transactional.id", &transactional_id_},
-                                             {"transaction.timeout.ms", &transaction_timeout_ms}}));
+    INLOG_RETURN_IF_ERROR(SetProperties(
+        producer_properties_,
+        {{"acks", &acks_},
+         {"batch.size", Amount{&batch_bytes_, ParseBytes}},
+         {"buffer.memory", Amount{&buffer_bytes, ParseBytes}},
+         {"client.id", &client_id},
+         {"compression.type", &codec_},
+         {"delivery.timeout.ms", Amount{&delivery_timeout_ms, ParseMilliseconds}},
+         {"linger.ms", Amount{&linger_ms, ParseMilliseconds}},
+         {"transactional.id", &transactional_id_},
+         {"transaction.timeout.ms", Amount{&transaction_timeout_ms, ParseMilliseconds}}}));
     const auto* const codec = std::ranges::find(internal::kCodecNames, codec_.value_or("none"));
     const bool leader_only = acks_ == "1" || acks_ == "0";
     INLOG_RETURN_IF_ERROR(FirstMistake({
@@ -165,6 +175,8 @@ class ProduceCommand final : public Command {
   std::optional<std::string> acks_;
   std::vector<std::string> producer_properties_;
   LineFormat format_;
+  CsvColumns columns_;
+  TimestampUnit unit_;
 
   ProducerOptions options_;
   std::unique_ptr<RecordParser> parser_;

@@ -70,7 +70,7 @@ class Script final : public LineSource {
 
  private:
   const bool echo_;
-  LineReader reader_{size_t{64} << 20};
+  LineReader reader_{size_t{64} << 20, LineReader::LoneCr::kMayEndLines};
 };
 
 }  // namespace

@@ -40,7 +40,7 @@ class Shell {
       absl::Status status = Step();
       if (interactive_ && ForgiveControlC()) {
         PrintNote("");
-      } else if (status.ok() || absl::IsCancelled(status)) {
+      } else if (status.ok() || absl::IsCancelled(status) || IsBrokenPipe(status)) {
         continue;
       } else if (!interactive_ || ended_) {
         return Invalid("line %d of the script: %s", first_line, status.message());

@@ -1,0 +1,101 @@
+#include "cli/deserializer.h"
+
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "cli/errors.h"
+#include "inlog/serde.h"
+
+namespace inlog::cli {
+namespace {
+
+using Type = Deserializers::Type;
+
+absl::StatusOr<Type> DeserializerNamed(const std::string& name) {
+  const std::map<absl::string_view, Type> types = {
+      {"string", Type::kString}, {"bytearray", Type::kString}, {"uuid", Type::kString},
+      {"json", Type::kJson},     {"short", Type::kShort},      {"int16", Type::kShort},
+      {"int", Type::kInteger},   {"integer", Type::kInteger},  {"int32", Type::kInteger},
+      {"long", Type::kLong},     {"int64", Type::kLong},       {"float", Type::kFloat},
+      {"double", Type::kDouble},
+  };
+  const std::string lower = absl::AsciiStrToLower(name);
+  const auto found = types.find(absl::StripSuffix(
+      absl::StripPrefix(lower, "org.apache.kafka.common.serialization."), "deserializer"));
+  if (found != types.end()) return found->second;
+  return Invalid(
+      "unknown deserializer '%s'; there are string, short, int, long, float, double and json",
+      name);
+}
+
+// The shortest text that reads back as the same number. It always has a point or an exponent.
+template <typename Real>
+Deserialized SpellReal(Real number, std::string& scratch) {
+  if (std::isnan(number)) return {"NaN"};
+  if (std::isinf(number)) return {number < 0 ? "-Infinity" : "Infinity"};
+  std::array<char, 32> digits = {};
+  scratch.assign(digits.data(),
+                 std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+  if (scratch.find_first_of(".e") == std::string::npos) scratch += ".0";
+  return {scratch, /*is_json=*/true};
+}
+
+// Kafka's serializers write numbers big-endian.
+absl::StatusOr<Deserialized> SpellNumber(Type type, std::string_view bytes, std::string& scratch) {
+  size_t size = 8;
+  if (type == Type::kShort) size = 2;
+  if (type == Type::kInteger || type == Type::kFloat) size = 4;
+  const absl::StatusOr<uint64_t> bits = internal::DecodeBigEndian(bytes, size);
+  if (!bits.ok()) return Invalid("has %d bytes, but its deserializer needs %d", bytes.size(), size);
+  if (type == Type::kFloat)
+    return SpellReal(std::bit_cast<float>(static_cast<uint32_t>(*bits)), scratch);
+  if (type == Type::kDouble) return SpellReal(std::bit_cast<double>(*bits), scratch);
+  // Shifting up and down again extends the sign.
+  const size_t unused_bits = 64 - (8 * size);
+  scratch = std::to_string(static_cast<int64_t>(*bits << unused_bits) >> unused_bits);
+  return Deserialized{scratch, /*is_json=*/true};
+}
+
+absl::Status UnfitPart(const RecordView& record, Part part, absl::string_view cause) {
+  constexpr std::array kNames{"the key", "the value", "a header's value", "a header's key"};
+  return Invalid("%s of %s at offset %d %s", kNames[static_cast<size_t>(part)],
+                 record.topic_partition().ToString(), record.offset, cause);
+}
+
+}  // namespace
+
+absl::StatusOr<Deserializers> Deserializers::Create(const std::optional<std::string>& key,
+                                                    const std::optional<std::string>& value,
+                                                    const std::optional<std::string>& header_value,
+                                                    std::optional<Encoding> encoding) {
+  Deserializers deserializers;
+  deserializers.encoding_ = encoding;
+  for (size_t i = 0; const std::optional<std::string>& name : {key, value, header_value}) {
+    INLOG_ASSIGN_OR_RETURN(deserializers.types_[i++], DeserializerNamed(name.value_or("string")));
+  }
+  return deserializers;
+}
+
+absl::StatusOr<Deserialized> Deserializers::Apply(const RecordView& record, Part part,
+                                                  std::string_view bytes) {
+  const Type type = types_[static_cast<size_t>(part)];
+  if (type == Type::kJson) {
+    if (const NullableBytes json = json_.Container(bytes)) return Deserialized{*json, true};
+  } else if (type != Type::kString) {
+    const absl::StatusOr<Deserialized> number = SpellNumber(type, bytes, scratch_);
+    return number.ok() ? number : UnfitPart(record, part, number.status().message());
+  }
+  if (!encoding_) return Deserialized{bytes};
+  const bool is_header_key = part == Part::kHeaderKey;
+  const NullableBytes text = Encode(bytes, is_header_key ? Encoding::kUtf8 : *encoding_, scratch_);
+  if (text) return Deserialized{*text};
+  return UnfitPart(record, part,
+                   is_header_key ? "is not UTF-8; only --format text can print it"
+                                 : "is not UTF-8; use --encoding base64 or hex");
+}
+
+}  // namespace inlog::cli
