@@ -2,6 +2,7 @@
 
 #include "cli/fixture.h"
 #include "inlog/engine.h"
+#include "support/engine_fixture.h"
 #include "support/must.h"
 #include "support/status.h"
 

@@ -77,8 +77,11 @@ absl::Status Redriver::Drain(const TopicPartition& partition, Offset end) {
     for (const RecordView& letter : letters) {
       if (ledger_.Has(letter)) continue;
       INLOG_ASSIGN_OR_RETURN(std::optional<Record> original, Choose(letter));
-      if (original) deliveries.push_back({&letter, *std::move(original)});
-      if (!original && !first_waiting) first_waiting = letter.offset;
+      if (original) {
+        deliveries.push_back({&letter, *std::move(original)});
+      } else if (!first_waiting) {
+        first_waiting = letter.offset;
+      }
     }
     const Offset waiting = first_waiting.value_or(next);
     if (dry_run_) {
