@@ -198,6 +198,12 @@ class Disk {
   virtual absl::Status Remove(const std::string& path) = 0;
   // Atomic, within one directory. Replaces `to`.
   virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
+  // Gives the file `from` the second name `to`, which must not exist. Not every filesystem can.
+  virtual absl::Status Link(const std::string& /*from*/, const std::string& /*to*/) {
+    return absl::UnimplementedError("this disk has no hard links");
+  }
+  // Whether two absolute paths lead to one directory, as they can through a link or a bind mount.
+  virtual bool IsSameDirectory(const std::string& a, const std::string& b) { return a == b; }
   // May wait.
   virtual absl::Status SyncDirectory(const std::string& path) = 0;
   // Fails with kDirectoryLocked if the directory is already locked. The death of a process releases

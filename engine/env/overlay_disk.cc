@@ -231,6 +231,10 @@ class OverlayDisk final : public Disk {
     return absl::OkStatus();
   }
 
+  bool IsSameDirectory(const std::string& a, const std::string& b) override {
+    return base_->IsSameDirectory(a, b);
+  }
+
   absl::Status SyncDirectory(const std::string& path) override {
     if (!*synced_any_) return absl::OkStatus();
     const absl::Status synced = base_->SyncDirectory(path);

@@ -243,6 +243,14 @@ absl::Status WatchedDisk::Rename(const std::string& from, const std::string& to)
   return Forward("rename", &Disk::Rename, from, to);
 }
 
+absl::Status WatchedDisk::Link(const std::string& from, const std::string& to) {
+  return Forward("link", &Disk::Link, from, to);
+}
+
+bool WatchedDisk::IsSameDirectory(const std::string& a, const std::string& b) {
+  return base_->IsSameDirectory(a, b);
+}
+
 absl::Status WatchedDisk::SyncDirectory(const std::string& path) {
   return Forward("sync", &Disk::SyncDirectory, path);
 }

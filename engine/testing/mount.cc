@@ -245,6 +245,17 @@ absl::Status Mount::Rename(const std::string& from, const std::string& to) {
   return absl::OkStatus();
 }
 
+absl::Status Mount::Link(const std::string& from, const std::string& to) {
+  INLOG_RETURN_IF_ERROR(AwaitAnswer(DiskOp::kWrite, to));
+  const std::lock_guard lock(disk_->mutex_);
+  INLOG_ASSIGN_OR_RETURN(const Place source, Locate("link", from));
+  INLOG_ASSIGN_OR_RETURN(Place target, Locate("link", to));
+  if (source.node == nullptr) return ErrnoError(ENOENT, "link", from);
+  if (source.node->file() == nullptr) return ErrnoError(EPERM, "link", from);
+  if (target.node != nullptr) return ErrnoError(EEXIST, "link", to);
+  return Create(target, source.node);
+}
+
 absl::Status Mount::SyncDirectory(const std::string& path) {
   std::unique_lock lock(disk_->mutex_);
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Node> node, FindDirectory("sync", path));

@@ -33,6 +33,7 @@ class Mount final : public Disk, public std::enable_shared_from_this<Mount> {
   absl::Status CreateDirectory(const std::string& path) override;
   absl::Status Remove(const std::string& path) override;
   absl::Status Rename(const std::string& from, const std::string& to) override;
+  absl::Status Link(const std::string& from, const std::string& to) override;
   absl::Status SyncDirectory(const std::string& path) override;
   absl::StatusOr<std::unique_ptr<DirectoryLock>> Lock(const std::string& directory) override;
   absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::string& directory,

@@ -129,6 +129,16 @@ class PosixDisk final : public Disk {
     return ErrnoError(errno, "rename", from);
   }
 
+  absl::Status Link(const std::string& from, const std::string& to) override {
+    INLOG_RETURN_IF_ERROR(CheckWritable(to));
+    return link(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : ErrnoError(errno, "link", from);
+  }
+
+  bool IsSameDirectory(const std::string& a, const std::string& b) override {
+    std::error_code unknown;
+    return a == b || std::filesystem::equivalent(a, b, unknown);
+  }
+
   absl::Status SyncDirectory(const std::string& path) override {
     CheckNoLockHeld();
     INLOG_ASSIGN_OR_RETURN(const auto directory, Descriptor::Open(path, O_RDONLY | O_DIRECTORY));
