@@ -74,6 +74,7 @@ add_library(inlog STATIC
   log/transaction_files.cc
   log/transaction_table.cc
   log/truncation.cc
+  metadata/broker_home.cc
   metadata/directory_format.cc
   metadata/layout.cc
   metadata/mirrored_store.cc

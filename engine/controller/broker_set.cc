@@ -6,6 +6,7 @@
 #include "controller/topic.h"
 #include "env/files.h"
 #include "env/synced_lengths.h"
+#include "metadata/broker_home.h"
 #include "metadata/directory_format.h"
 
 namespace inlog::internal {
@@ -84,6 +85,7 @@ absl::Status BrokerSet::CreateLayout() {
       layout_.brokers.push_back({std::move(name)});
     }
     layout_.cluster = existing.value_or(RandomId(*env_.scheduler));
+    INLOG_RETURN_IF_ERROR(CheckBrokerHomes(disk, options_.directory, layout_));
     if (existing) return StoreLayout(layout_);
     for (BrokerId id = 1; id <= std::ssize(layout_.brokers); ++id) {
       const Claim vacant =
@@ -120,9 +122,11 @@ absl::Status BrokerSet::FollowOptions() {
   for (BrokerId id = 1; id <= std::ssize(given); ++id) {
     INLOG_ASSIGN_OR_RETURN(const std::string name, NameInLayout(id, given[Index(id)]));
     // The options may still name a directory that has been replaced, and that directory may still
-    // exist. So follow the options only if the layout's directory does not hold the broker.
-    if (ClusterOfBroker(*env_.disk, DirectoryOf(id), id) != layout_.cluster &&
-        ClusterOfBroker(*env_.disk, Resolve(name), id) == layout_.cluster) {
+    // exist. So follow the options only if the layout's directory does not hold this engine's
+    // broker. In a copy of an engine's directory, it holds the original's broker.
+    const bool holds_broker = ClusterOfBroker(*env_.disk, DirectoryOf(id), id) == layout_.cluster &&
+                              CheckBrokerHome(*env_.disk, options_.directory, layout_, id).ok();
+    if (!holds_broker && ClusterOfBroker(*env_.disk, Resolve(name), id) == layout_.cluster) {
       layout_.brokers[Index(id)].directory = name;
     }
   }
@@ -147,12 +151,13 @@ absl::Status BrokerSet::Open() {
   stored_layout_ = layout_;
   INLOG_RETURN_IF_ERROR(FollowOptions());
   INLOG_RETURN_IF_ERROR(CheckBudget(layout_.brokers.size()));
+  INLOG_RETURN_IF_ERROR(CheckBrokerHomes(disk, options_.directory, layout_));
   slots_.resize(layout_.brokers.size());
   if (count() > 1) disk.AvoidMappings();
 
   std::vector<MirroredStore::Member> members;
   for (BrokerId id = 1; id <= count(); ++id) {
-    Claim claim = ClaimBrokerDirectory(disk, DirectoryOf(id), layout_.cluster, id, std::nullopt);
+    Claim claim = ClaimBrokerFor(disk, options_.directory, layout_, id);
     const Reason reason = ReasonOf(claim.status());
     if (reason == Reason::kDirectoryLocked || reason == Reason::kUnsupported) return claim.status();
     const Layout::Place& place = layout_.brokers[Index(id)];
@@ -236,8 +241,7 @@ absl::Status BrokerSet::Reclaim(BrokerId id) {
   // The directory may have been swapped for another since it was locked.
   if (slot.lock == nullptr || ClusterOfBroker(disk, DirectoryOf(id), id) != layout_.cluster) {
     Release(id);
-    INLOG_ASSIGN_OR_RETURN(
-        slot.lock, ClaimBrokerDirectory(disk, DirectoryOf(id), layout_.cluster, id, std::nullopt));
+    INLOG_ASSIGN_OR_RETURN(slot.lock, ClaimBrokerFor(disk, options_.directory, layout_, id));
   }
   if (!store_.NeedsCopy(id))
     return store_.IsVoter(id) ? absl::OkStatus() : MakeVoter(id, nullptr, layout_);
@@ -274,7 +278,7 @@ absl::Status BrokerSet::Populate(BrokerId id, const Layout& layout,
   };
   if (id <= count() && Resolve(name) == DirectoryOf(id)) slots_[Index(id)].lock.reset();
   INLOG_ASSIGN_OR_RETURN(auto lock,
-                         ClaimBrokerDirectory(disk, Resolve(name), layout.cluster, id, initialize));
+                         ClaimBrokerFor(disk, options_.directory, layout, id, initialize));
   store_.Detach(id);
   INLOG_ASSIGN_OR_RETURN(const auto store,
                          JournaledStore::Open(env_, Resolve(name), OpenMode::kReplace));

@@ -8,9 +8,6 @@
 
 namespace inlog::internal {
 
-// Where Runtime::OpenStore keeps its stores, within the engine's directory.
-inline constexpr std::string_view kStoresDirectoryName = "stores";
-
 // Holds the brokers, the topics and the pending deletions, and has the cluster's lock. It relies on
 // its callers to hold that lock, except to read the catalog, as AllPartitions and PartitionsOf do.
 class ClusterState {

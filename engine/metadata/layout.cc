@@ -3,7 +3,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "base/formatted.h"
+#include "base/errors.h"
+#include "env/files.h"
 #include "format/crc32c.h"
 
 namespace inlog::internal {
@@ -36,6 +37,12 @@ std::string Layout::Serialize() const {
                       absl::Utf8SafeCEscape(place.directory));
   }
   return Formatted("%scrc %08x\n", text, Crc32c(text));
+}
+
+absl::StatusOr<std::optional<Layout>> ReadLayoutIn(Disk& disk, const std::string& directory) {
+  INLOG_ASSIGN_OR_RETURN(const std::string text,
+                         ReadIfPresent(disk, JoinPath(directory, kLayoutFileName)));
+  return Layout::Parse(text);
 }
 
 }  // namespace inlog::internal

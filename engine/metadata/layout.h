@@ -11,11 +11,14 @@
 #include <string_view>
 #include <vector>
 
+#include "env/disk.h"
 #include "inlog/types.h"
 
 namespace inlog::internal {
 
 inline constexpr std::string_view kLayoutFileName = "cluster.layout";
+// Where Runtime::OpenStore keeps its stores, within the engine's directory.
+inline constexpr std::string_view kStoresDirectoryName = "stores";
 
 // Relative to the engine's directory.
 std::string DefaultBrokerDirectory(BrokerId id);
@@ -40,5 +43,8 @@ struct Layout {
 
   friend bool operator==(const Layout&, const Layout&) = default;
 };
+
+// The layout in an engine's `directory`. Nothing if the file is missing or damaged.
+absl::StatusOr<std::optional<Layout>> ReadLayoutIn(Disk& disk, const std::string& directory);
 
 }  // namespace inlog::internal

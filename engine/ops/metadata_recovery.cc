@@ -6,6 +6,7 @@
 #include "controller/topic_manager.h"
 #include "env/files.h"
 #include "log/journal_file.h"
+#include "metadata/broker_home.h"
 #include "metadata/directory_format.h"
 #include "ops/rows_from_logs.h"
 #include "ops/store_check.h"
@@ -38,6 +39,7 @@ class MetadataRecovery {
                                 directory_, kLayoutFileName)
                         : claim.status();
     }
+    INLOG_RETURN_IF_ERROR(CheckBrokerHomes(disk_, directory_, layout_));
     if (!claim.ok()) {
       INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk_, directory_));
       INLOG_ASSIGN_OR_RETURN(claim, disk_.Lock(directory_));
@@ -71,10 +73,8 @@ class MetadataRecovery {
   // Returns whether a stored layout was found. Otherwise `layout_` gets the brokers that can be
   // found, if any.
   absl::StatusOr<bool> FindLayout() {
-    const absl::StatusOr<std::string> text =
-        ReadWholeFile(disk_, JoinPath(directory_, kLayoutFileName));
-    if (ReasonOf(text.status()) != Reason::kNotFound) INLOG_RETURN_IF_ERROR(text.status());
-    if (const std::optional<Layout> stored = Layout::Parse(text.value_or(""))) {
+    INLOG_ASSIGN_OR_RETURN(const std::optional<Layout> stored, ReadLayoutIn(disk_, directory_));
+    if (stored) {
       layout_ = *stored;
       return true;
     }

@@ -1,1 +1,1 @@
-target_sources(inlog_tests PRIVATE directory_test.cc)
+target_sources(inlog_tests PRIVATE copied_directory_test.cc directory_test.cc)
