@@ -74,6 +74,7 @@ add_library(inlog STATIC
   log/transaction_files.cc
   log/transaction_table.cc
   log/truncation.cc
+  metadata/backup_files.cc
   metadata/broker_home.cc
   metadata/directory_format.cc
   metadata/layout.cc
@@ -178,8 +179,10 @@ add_library(inlog STATIC
   metrics/metrics.cc
   metrics/prometheus.cc
   ops/backup.cc
+  ops/backup_destination.cc
   ops/difference.cc
   ops/dump.cc
+  ops/earlier_backup.cc
   ops/export.cc
   ops/import.cc
   ops/kafka_segment.cc
@@ -191,6 +194,7 @@ add_library(inlog STATIC
   ops/rows_from_logs.cc
   ops/salvage.cc
   ops/segment_check.cc
+  ops/store_backup.cc
   ops/store_check.cc
   ops/store_repair.cc
   ops/transfer.cc

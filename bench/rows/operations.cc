@@ -34,6 +34,13 @@ class Filled {
   std::unique_ptr<Engine> OpenReadOnly() const {
     return Must(Engine::Open({.directory = bed_.directory(), .read_only = true}));
   }
+  void Append(const Workload& workload, size_t bytes) const {
+    const auto engine = Must(Engine::Open({.directory = bed_.directory()}));
+    const auto producer = Must(engine->NewProducer());
+    RecordSource source(workload);
+    for (size_t done = 0; done < bytes; done += workload.StoredBytes())
+      Must(producer->AppendBatch(source.Next()));
+  }
   size_t bytes() const { return bytes_; }
   std::string log() const { return bed_.directory() + "/broker-1/" + kTopic + "-0"; }
 
@@ -116,6 +123,24 @@ const Registration backup_batched(Against("backup/batch", "Back up", kBatched, B
 const Registration backup_singly(Against("backup/single", "Back up", kSingly, Backup, CopyFiles));
 const Registration import_batched(Against("import/batch", "Import", kBatched, Import, CopyFiles));
 const Registration import_singly(Against("import/single", "Import", kSingly, Import, CopyFiles));
+
+// The speed counts the whole log, as that of the first backup does.
+void BackUpAgain(benchmark::State& state) {
+  const Filled filled(kBatched, kLogBytes);
+  const Scratch output;
+  Backup(filled, output.path(), nullptr);
+  filled.Append(kBatched, kLogBytes / 100);
+  for (auto _ : state) Backup(filled, output.path(), nullptr);
+  state.counters[kSpeed] = {static_cast<double>(kLogBytes) / 1e6,
+                            benchmark::Counter::kIsIterationInvariantRate};
+}
+
+const Registration backup_again({
+    .name = "operations/backup/again",
+    .title = "Back up to the same place after the log has grown by 1%, batches of 16 KB",
+    .contenders = {{"inlog", 1, BackUpAgain}, Timed("first", kBatched, Backup)},
+    .comparisons = {{.figure = kSpeed, .to = "first", .must = AtLeast(2)}},
+});
 
 // Here the work is making and syncing files.
 Contender ManyPartitions(const char* name, void (*copy)(const std::string&, const std::string&)) {

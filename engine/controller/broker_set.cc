@@ -6,10 +6,24 @@
 #include "controller/topic.h"
 #include "env/files.h"
 #include "env/synced_lengths.h"
+#include "metadata/backup_files.h"
 #include "metadata/broker_home.h"
 #include "metadata/directory_format.h"
 
 namespace inlog::internal {
+namespace {
+
+// A backup that was interrupted can have its brokers under other names. A dry run cannot move
+// them, so it reads them there.
+absl::Status OpenIfBackup(const Env& env, const std::string& directory, Layout& layout) {
+  if (!env.dry_run) return RestoreBackup(*env.disk, directory);
+  for (Layout::Place& place : layout.brokers) {
+    INLOG_ASSIGN_OR_RETURN(place.directory, CurrentName(*env.disk, directory, place.directory));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 std::string BrokerSet::Resolve(const std::string& directory) const {
   return ResolvePath(options_.directory, directory);
@@ -152,6 +166,7 @@ absl::Status BrokerSet::Open() {
   INLOG_RETURN_IF_ERROR(FollowOptions());
   INLOG_RETURN_IF_ERROR(CheckBudget(layout_.brokers.size()));
   INLOG_RETURN_IF_ERROR(CheckBrokerHomes(disk, options_.directory, layout_));
+  INLOG_RETURN_IF_ERROR(OpenIfBackup(env_, options_.directory, layout_));
   slots_.resize(layout_.brokers.size());
   if (count() > 1) disk.AvoidMappings();
 

@@ -111,6 +111,33 @@ absl::Status Log::Restore(BatchView batch) {
   return absl::OkStatus();
 }
 
+absl::Status Log::AppendSegment(const std::string& path, Offset end,
+                                absl::FunctionRef<absl::Status(NoteBatch)> read) {
+  const Offset base = end_offset();
+  INLOG_CHECK(end > base);
+  // The file replaces an empty segment that is already sealed, and needs no trim and no sync.
+  INLOG_RETURN_IF_ERROR(Roll());
+  INLOG_RETURN_IF_ERROR(RollTo(end));
+  unsynced_.finished.pop_back();
+  const LogContext& context = contents_->context();
+  Disk& disk = *context.env.disk;
+  std::shared_ptr<Segment> segment;
+  const auto swap = [&]() -> absl::StatusOr<std::shared_ptr<Segment>> {
+    INLOG_RETURN_IF_ERROR(disk.Rename(path, SegmentPath(context.directory, base, kLogSuffix)));
+    INLOG_ASSIGN_OR_RETURN(segment,
+                           Segment::Open(disk, context.directory, base, OpenMode::kExisting));
+    return segment;
+  };
+  INLOG_RETURN_IF_ERROR(contents_->ReplaceSegments({base, end}, swap).status());
+
+  SegmentWriter active = std::exchange(writer_, SegmentWriter(segment, *context.env.scheduler));
+  INLOG_RETURN_IF_ERROR(read([this](BatchView batch) { Publish(batch); }));
+  INLOG_CHECK(end_offset() == end);
+  writer_.Finish();
+  writer_ = std::move(active);
+  return absl::OkStatus();
+}
+
 void Log::Publish(BatchView batch) {
   if (batch.has(kTransactionalBit)) contents_->transactions().Note(batch);
   Publish(batch.size(), batch.end_offset() - end_offset(), batch.max_timestamp_ms(),

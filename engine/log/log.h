@@ -111,6 +111,12 @@ class Log {
   // reserves no space, so neither the budget nor the space that is kept for the metadata can refuse
   // it.
   absl::Status Restore(BatchView batch);
+  // Appends a whole segment without writing its bytes. The synced file at `path`, in the log's
+  // directory, is renamed and is never changed. `read` must call its argument with each of the
+  // file's batches, from end_offset() up to `end`. After an error, the log must be discarded.
+  using NoteBatch = absl::FunctionRef<void(BatchView)>;
+  absl::Status AppendSegment(const std::string& path, Offset end,
+                             absl::FunctionRef<absl::Status(NoteBatch)> read);
   // Starts a new segment, unless the last one is empty.
   absl::Status Roll() { return RollTo(end_offset()); }
   // Continues the log at `end`. The skipped offsets will read as damage. `other` is a log that has

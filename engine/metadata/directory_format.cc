@@ -180,4 +180,11 @@ std::optional<TopicId> ClusterOfBroker(Disk& disk, const std::string& directory,
   return named && named->first == broker ? std::optional(named->second) : std::nullopt;
 }
 
+absl::StatusOr<bool> HoldsBroker(Disk& disk, const std::string& directory, const TopicId& cluster,
+                                 BrokerId broker) {
+  INLOG_ASSIGN_OR_RETURN(const std::string found,
+                         ReadIfPresent(disk, JoinPath(directory, kBrokerIdentityFileName)));
+  return found == IdentityText(cluster, broker);
+}
+
 }  // namespace inlog::internal

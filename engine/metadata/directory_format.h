@@ -47,5 +47,8 @@ absl::StatusOr<bool> MarkBrokerDirectory(Disk& disk, const std::string& director
 
 // The cluster whose broker `broker` lives in `directory`, if any.
 std::optional<TopicId> ClusterOfBroker(Disk& disk, const std::string& directory, BrokerId broker);
+// Like ClusterOfBroker, for a caller that must not mistake a failed read for another broker.
+absl::StatusOr<bool> HoldsBroker(Disk& disk, const std::string& directory, const TopicId& cluster,
+                                 BrokerId broker);
 
 }  // namespace inlog::internal

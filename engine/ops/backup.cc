@@ -1,16 +1,21 @@
 // A backup writes a snapshot into a directory. If the owner cleans a segment before it is copied,
 // the backup continues from a newer snapshot, and needs to add only what was written meanwhile.
+// If the directory holds an earlier backup, its unchanged segments are reused instead of copied.
+#include <set>
+
 #include "base/check.h"
 #include "base/formatted.h"
 #include "broker/broker.h"
 #include "common/worker.h"
-#include "controller/cluster_state.h"
 #include "controller/election.h"
+#include "controller/topic.h"
 #include "env/files.h"
 #include "metadata/directory_format.h"
+#include "ops/backup_destination.h"
+#include "ops/earlier_backup.h"
 #include "ops/log_builder.h"
 #include "ops/partition_reader.h"
-#include "ops/store_check.h"
+#include "ops/store_backup.h"
 
 namespace inlog::internal {
 namespace {
@@ -19,29 +24,14 @@ constexpr int kPassesMax = 20;
 
 class BackupRun {
  public:
-  BackupRun(OperationContext& operation, std::string directory, const ProgressCallback& on_progress)
+  BackupRun(OperationContext& operation, BackupDestination& destination,
+            const ProgressCallback& on_progress)
       : operation_(operation),
         disk_(*operation.env.disk),
-        directory_(std::move(directory)),
+        destination_(destination),
         progress_(*operation.env.scheduler, on_progress) {
     layout_.cluster = RandomId(*operation.env.scheduler);
-  }
-
-  // Call this before taking the snapshot for the logs, so that no store is ahead of the logs.
-  absl::Status CopyStores(const std::string& source) {
-    INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> stores,
-                           ListStores(*operation_.source, source));
-    for (const std::string& store : stores) {
-      const auto original = operation_.source->OpenStoreToRead(store);
-      if (ReasonOf(original.status()) == Reason::kNotFound) continue;  // It is being created.
-      INLOG_RETURN_IF_ERROR(original.ok() ? (*original)->LossAtOpen() : original.status());
-      const std::string to = directory_ + store.substr(source.size());
-      INLOG_RETURN_IF_ERROR(CreateDirectoriesDurably(disk_, ParentOf(to)));
-      INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Store> copy,
-                             disk_.OpenLargeStore(to, OpenMode::kReplace));
-      INLOG_RETURN_IF_ERROR(CopyStore(**original, *copy));
-    }
-    return absl::OkStatus();
+    if (destination.has_earlier()) earlier_.emplace(operation, destination.path());
   }
 
   // Returns whether the copied logs now match the snapshot.
@@ -73,7 +63,7 @@ class BackupRun {
     for (size_t i = 0; i < partitions.size(); ++i) {
       const std::unique_ptr<PartitionReader> reader = std::move(readers[i]);
       INLOG_ASSIGN_OR_RETURN(const bool whole, Extend(partitions[i], reader.get(),
-                                                      configs[partitions[i].state.topic_id].log));
+                                                      configs[partitions[i].state.topic_id]));
       settled &= whole;
     }
     return settled;
@@ -116,9 +106,7 @@ class BackupRun {
       INLOG_RETURN_IF_ERROR(store->Write(rows));
     }
     INLOG_RETURN_IF_ERROR(progress_.Finish());
-    INLOG_RETURN_IF_ERROR(
-        ReplaceFileDurably(disk_, JoinPath(directory_, kLayoutFileName), layout_.Serialize()));
-    return MarkEngineDirectory(disk_, directory_);
+    return destination_.Commit(layout_);
   }
 
   // Returns an error that names the records missing from the copy, if there are any.
@@ -133,7 +121,8 @@ class BackupRun {
     }
     if (count == 0) return absl::OkStatus();
     if (count > kNamedMax) named += Formatted("; and %d more", count - kNamedMax);
-    return Error(Reason::kCorruption, "the backup in %s is whole except for %s", directory_, named);
+    return Error(Reason::kCorruption, "the backup in %s is whole except for %s",
+                 destination_.path(), named);
   }
 
  private:
@@ -153,7 +142,7 @@ class BackupRun {
     return copies_[{partition.state.topic_id, partition.name.partition}];
   }
   std::string DirectoryOf(BrokerId id) const {
-    return JoinPath(directory_, layout_.brokers[static_cast<size_t>(id - 1)].directory);
+    return destination_.PathOfNew(DefaultBrokerDirectory(id));
   }
 
   absl::Status AddBrokers(size_t count) {
@@ -189,47 +178,104 @@ class BackupRun {
     return absl::OkStatus();
   }
 
+  // Notes that the new backup lacks `offsets`. Fails if that would lose the earlier backup's copy
+  // of them, which may be the last one.
+  absl::Status NoteLoss(Copy& copy, const PartitionSnapshot& partition, OffsetRange offsets,
+                        std::string loss) {
+    offsets.start = std::max(offsets.start, partition.state.start_offset);
+    if (earlier_ && offsets.start < offsets.end && earlier_->HasRecords(partition, offsets)) {
+      return Error(Reason::kIoError,
+                   "the earlier backup in %s is kept, because it has records that a new one would "
+                   "lack: %s. Mend that, or back up to another directory",
+                   destination_.path(), loss);
+    }
+    copy.losses.push_back(std::move(loss));
+    return absl::OkStatus();
+  }
+
+  absl::Status LeaveOut(Copy& copy, const PartitionSnapshot& offline, const LogConfig& config) {
+    INLOG_RETURN_IF_ERROR(Restart(copy, offline, config, offline.state.start_offset, nullptr));
+    for (LogBuilder& log : copy.logs)
+      INLOG_RETURN_IF_ERROR(log.SkipTo(offline.high_watermark, log.contents()));
+    copy.blind = true;
+    return NoteLoss(
+        copy, offline, {0, INT64_MAX},
+        Formatted("all of %s (%s)", offline.name.ToString(), offline.offline_reason.message()));
+  }
+
+  // Copies from the source up to `end`. Returns what PartitionReader::Read returns.
+  absl::StatusOr<bool> CopyUpTo(Offset end, Copy& copy, const PartitionSnapshot& partition,
+                                PartitionReader& reader) {
+    const LogContents& source = *reader.leader();
+    const auto take = [&](std::string_view batches) -> absl::Status {
+      if (batches.empty()) return absl::OkStatus();
+      // A later backup reuses whole segments only. So roll where retention will cut the source's
+      // log, and after a batch that has lost deleted records and thus differs from the source's.
+      const Offset base = copy.end();
+      const std::shared_ptr<Segment> holder = source.Find(base).holder;
+      for (LogBuilder& log : copy.logs) {
+        if (holder != nullptr && holder->base() == base) INLOG_RETURN_IF_ERROR(log.Roll());
+        INLOG_RETURN_IF_ERROR(log.Append(batches));
+        if (base < copy.start) INLOG_RETURN_IF_ERROR(log.Roll());
+      }
+      return progress_.Add(batches.size());
+    };
+    const auto lose = [&](OffsetRange lost, const absl::Status& why) -> absl::Status {
+      for (LogBuilder& log : copy.logs) INLOG_RETURN_IF_ERROR(log.SkipTo(lost.end, source));
+      return NoteLoss(copy, partition, lost,
+                      Formatted("offsets %d to %d of %s (%s)", lost.start, lost.end - 1,
+                                partition.name.ToString(), why.message()));
+    };
+    return reader.Read({copy.end(), end}, take, lose);
+  }
+
+  // Like CopyUpTo the high watermark, but takes what it can from the earlier backup. If that turns
+  // out to be damaged, discards the copy and returns false.
+  absl::StatusOr<bool> Fill(Copy& copy, const PartitionSnapshot& partition, PartitionReader& reader,
+                            const TopicConfig& config) {
+    const PartitionId id{partition.state.topic_id, partition.name.partition};
+    const SegmentReuse reuse(
+        earlier_ ? earlier_->LogsOf(partition, copy.homes) : EarlierBackup::Logs(), reader.leader(),
+        config);
+    const OffsetRange wanted{std::max(copy.end(), copy.start), partition.high_watermark};
+    for (const OffsetRange segment : reuse.FindUnchanged(wanted, damaged_earlier_.contains(id))) {
+      INLOG_ASSIGN_OR_RETURN(const bool whole, CopyUpTo(segment.start, copy, partition, reader));
+      if (!whole) return false;
+      if (copy.end() != segment.start) continue;
+      INLOG_ASSIGN_OR_RETURN(const SegmentReuse::Outcome outcome,
+                             reuse.Append(segment, copy.logs, progress_));
+      if (outcome != SegmentReuse::Outcome::kDamaged) continue;
+      damaged_earlier_.insert(id);
+      INLOG_RETURN_IF_ERROR(Discard(copy));
+      return false;
+    }
+    return CopyUpTo(partition.high_watermark, copy, partition, reader);
+  }
+
   // `reader` is null if the partition is offline.
   absl::StatusOr<bool> Extend(const PartitionSnapshot& partition, PartitionReader* reader,
-                              const LogConfig& config) {
+                              const TopicConfig& config) {
     Copy& copy = CopyOf(partition);
-    const LogContents* const source = reader != nullptr ? &reader->leader() : nullptr;
-    const auto skip = [&](Offset end) -> absl::Status {
-      for (LogBuilder& log : copy.logs)
-        INLOG_RETURN_IF_ERROR(log.SkipTo(end, source != nullptr ? *source : log.contents()));
-      return absl::OkStatus();
-    };
     if (reader == nullptr) {
-      INLOG_RETURN_IF_ERROR(Restart(copy, partition, config, partition.state.start_offset, source));
-      INLOG_RETURN_IF_ERROR(skip(partition.high_watermark));
-      copy.losses = {Formatted("all of %s (%s)", partition.name.ToString(),
-                               partition.offline_reason.message())};
-      copy.blind = true;
+      INLOG_RETURN_IF_ERROR(LeaveOut(copy, partition, config.log));
       return true;
     }
+    const LogContents* const source = reader->leader().get();
     const Offset end = copy.end();
     const bool goes_on =
         copy.homes == partition.state.Homes() && !copy.blind &&
         end >= partition.state.start_offset && end <= partition.high_watermark &&
         copy.logs.front().contents().EpochAt(end - 1).epoch == source->EpochAt(end - 1).epoch;
     if (!goes_on) {
-      INLOG_RETURN_IF_ERROR(Restart(copy, partition, config, reader->FirstBatch(), source));
+      INLOG_RETURN_IF_ERROR(Restart(copy, partition, config.log, reader->FirstBatch(), source));
     } else if (partition.state.start_offset > copy.start) {
       for (LogBuilder& log : copy.logs)
         INLOG_RETURN_IF_ERROR(log.EraseBefore(partition.state.start_offset));
     }
     copy.start = partition.state.start_offset;
 
-    const auto take = [&](std::string_view batches) -> absl::Status {
-      for (LogBuilder& log : copy.logs) INLOG_RETURN_IF_ERROR(log.Append(batches));
-      return progress_.Add(batches.size());
-    };
-    const auto lose = [&](OffsetRange lost, const absl::Status& why) {
-      copy.losses.push_back(Formatted("offsets %d to %d of %s (%s)", lost.start, lost.end - 1,
-                                      partition.name.ToString(), why.message()));
-      return skip(lost.end);
-    };
-    INLOG_ASSIGN_OR_RETURN(const bool whole, reader->Read(copy.end(), take, lose));
+    INLOG_ASSIGN_OR_RETURN(const bool whole, Fill(copy, partition, *reader, config));
+    if (copy.logs.empty()) return false;
     for (LogBuilder& log : copy.logs) {
       INLOG_CHECK(log.end_offset() == copy.end());
       log.Rest();
@@ -266,10 +312,13 @@ class BackupRun {
 
   OperationContext& operation_;
   Disk& disk_;
-  const std::string directory_;
+  BackupDestination& destination_;
   Progress progress_;
   Layout layout_;
   std::map<PartitionId, Copy> copies_;
+  std::optional<EarlierBackup> earlier_;
+  // The partitions in which the earlier backup has shown damage.
+  std::set<PartitionId> damaged_earlier_;
 };
 
 }  // namespace
@@ -277,23 +326,23 @@ class BackupRun {
 absl::Status Backup(OperationContext& operation, const std::string& directory,
                     const ProgressCallback& on_progress) {
   INLOG_ASSIGN_OR_RETURN(ClusterSnapshot snapshot, operation.take_snapshot());
-  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
-                         Destination::Claim(*operation.env.disk, directory, snapshot));
-  BackupRun run(operation, destination->path(), on_progress);
   // From here on, kCorruption must mean only that a finished backup lacks some records. Any other
   // corruption becomes kIoError.
   const auto failed = [](const absl::Status& status) {
     return ReasonOf(status) == Reason::kCorruption ? MakeError(Reason::kIoError, MessageOf(status))
                                                    : status;
   };
-  INLOG_RETURN_IF_ERROR(failed(run.CopyStores(snapshot.directory)));
+  const auto destination = BackupDestination::Claim(*operation.env.disk, directory, snapshot);
+  INLOG_RETURN_IF_ERROR(failed(destination.status()));
+  BackupRun run(operation, **destination, on_progress);
+  // Before the snapshot for the logs is taken, so that no store is ahead of the logs.
+  INLOG_RETURN_IF_ERROR(failed(BackUpStores(operation, snapshot.directory, **destination)));
   for (int pass = 0; pass < kPassesMax; ++pass) {
     absl::StatusOr<ClusterSnapshot> later = operation.take_snapshot();
     const absl::StatusOr<bool> settled = later.ok() ? run.CopyLogs(*later) : later.status();
     INLOG_RETURN_IF_ERROR(failed(settled.status()));
     if (!*settled) continue;
     INLOG_RETURN_IF_ERROR(failed(run.Finish(*later)));
-    INLOG_RETURN_IF_ERROR(destination->Keep());
     return run.Losses();
   }
   return Error(Reason::kTimedOut,

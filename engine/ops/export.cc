@@ -34,7 +34,8 @@ absl::StatusOr<std::optional<TransferReport>> ExportOnce(OperationContext& opera
     return progress.Add(batches.size());
   };
   const auto lose = [](OffsetRange /*lost*/, const absl::Status& why) { return why; };
-  INLOG_ASSIGN_OR_RETURN(const bool whole, reader.Read(first, take, lose));
+  INLOG_ASSIGN_OR_RETURN(const bool whole,
+                         reader.Read({first, partition.high_watermark}, take, lose));
   if (!whole) return std::nullopt;
   INLOG_ASSIGN_OR_RETURN(TransferReport report,
                          transfer.Finish(start, AllRows<CommitRow>(snapshot.rows)));

@@ -52,15 +52,25 @@ absl::StatusOr<LogBuilder> LogBuilder::Create(const LogContext& context, LogConf
 
 absl::Status LogBuilder::Append(std::string_view batches) {
   constexpr uint64_t kWriteOutBytes = uint64_t{16} << 20;
-  // Index entries stay in memory until a checkpoint.
-  constexpr uint64_t kCheckpointBytes = uint64_t{512} << 20;
   INLOG_RETURN_IF_ERROR(log_->AppendCopy(batches));
   unwritten_bytes_ += batches.size();
-  unindexed_bytes_ += batches.size();
   if (unwritten_bytes_ >= kWriteOutBytes) {
     unwritten_bytes_ = 0;
     log_->active_segment()->file().StartSync();
   }
+  return NoteUnindexed(batches.size());
+}
+
+absl::Status LogBuilder::AppendSegment(const std::string& path, Offset end,
+                                       absl::FunctionRef<absl::Status(Log::NoteBatch)> read) {
+  INLOG_RETURN_IF_ERROR(log_->AppendSegment(path, end, read));
+  return NoteUnindexed(contents().Find(end - 1).holder->extent().size_bytes);
+}
+
+absl::Status LogBuilder::NoteUnindexed(uint64_t bytes) {
+  // Index entries stay in memory until a checkpoint.
+  constexpr uint64_t kCheckpointBytes = uint64_t{512} << 20;
+  unindexed_bytes_ += bytes;
   return unindexed_bytes_ >= kCheckpointBytes ? Checkpoint().status() : absl::OkStatus();
 }
 

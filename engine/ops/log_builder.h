@@ -22,6 +22,11 @@ class LogBuilder {
 
   // `batches` must be valid, consecutive batches that start at end_offset().
   absl::Status Append(std::string_view batches);
+  // See Log::AppendSegment.
+  absl::Status AppendSegment(const std::string& path, Offset end,
+                             absl::FunctionRef<absl::Status(Log::NoteBatch)> read);
+  // See Log::Roll.
+  absl::Status Roll() { return log_->Roll(); }
   // See Log::SkipTo.
   absl::Status SkipTo(Offset end, const LogContents& other) { return log_->SkipTo(end, other); }
   // Removes the records before `start` from the files. `start` must be at most end_offset().
@@ -33,6 +38,7 @@ class LogBuilder {
 
  private:
   explicit LogBuilder(std::unique_ptr<Log> log) : log_(std::move(log)) {}
+  absl::Status NoteUnindexed(uint64_t bytes);
   absl::StatusOr<RecoveryPoint> Checkpoint();
 
   std::unique_ptr<Log> log_;

@@ -6,6 +6,7 @@
 #include "controller/topic_manager.h"
 #include "env/files.h"
 #include "log/journal_file.h"
+#include "metadata/backup_files.h"
 #include "metadata/broker_home.h"
 #include "metadata/directory_format.h"
 #include "ops/rows_from_logs.h"
@@ -46,6 +47,7 @@ class MetadataRecovery {
       INLOG_RETURN_IF_ERROR(MarkEngineDirectory(disk_, directory_));
       actions_.emplace_back("made inlog.format again");
     }
+    if (had_layout) INLOG_RETURN_IF_ERROR(SettleBackup(disk_, directory_));
     INLOG_RETURN_IF_ERROR(ClaimBrokers());
     if (!had_layout) {
       INLOG_RETURN_IF_ERROR(

@@ -81,8 +81,8 @@ absl::StatusOr<std::optional<ClusterSnapshot>> OperationContext::FindChange(
   }
 }
 
-absl::StatusOr<std::unique_ptr<Destination>> Destination::Claim(Disk& disk, const std::string& path,
-                                                                const ClusterSnapshot& source) {
+absl::StatusOr<std::string> PathOutside(Disk& disk, const std::string& path,
+                                        const ClusterSnapshot& source) {
   INLOG_RETURN_IF_ERROR(CheckPath(path));
   INLOG_ASSIGN_OR_RETURN(std::string absolute, disk.Absolute(path));
   std::vector<BrokerDescription> places = source.Brokers();
@@ -92,6 +92,12 @@ absl::StatusOr<std::unique_ptr<Destination>> Destination::Claim(Disk& disk, cons
     return Error(Reason::kInvalidArgument, "%s is within %s, which is being copied", absolute,
                  place.directory);
   }
+  return absolute;
+}
+
+absl::StatusOr<std::unique_ptr<Destination>> Destination::Claim(Disk& disk, const std::string& path,
+                                                                const ClusterSnapshot& source) {
+  INLOG_ASSIGN_OR_RETURN(const std::string absolute, PathOutside(disk, path, source));
   const absl::Status listed = disk.List(absolute).status();
   const bool made = ReasonOf(listed) == Reason::kNotFound;
   if (ReasonOf(listed) == Reason::kIoError) return listed;

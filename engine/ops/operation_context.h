@@ -85,12 +85,16 @@ bool EndsAsInSnapshot(const LogContents& log, const SegmentSpan& segment);
 std::optional<PartitionSnapshot> FindAgain(const ClusterSnapshot& snapshot,
                                            const PartitionSnapshot& partition);
 
+// The absolute form of `path`. Refuses a path inside the directories of the `source` engine.
+absl::StatusOr<std::string> PathOutside(Disk& disk, const std::string& path,
+                                        const ClusterSnapshot& source);
+
 // A directory that an operation is filling. Unless Keep is called, the destructor leaves the
 // directory as it was found: empty or missing. After a crash, the directory is marked as
 // unfinished.
 class Destination {
  public:
-  // Refuses a path inside the directories of the `source` engine.
+  // Refuses what PathOutside refuses, and a directory that is not empty.
   static absl::StatusOr<std::unique_ptr<Destination>> Claim(Disk& disk, const std::string& path,
                                                             const ClusterSnapshot& source);
   ~Destination();

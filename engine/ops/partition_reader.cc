@@ -55,7 +55,7 @@ void PartitionReader::Pin(Offset from) {
   // used most recently.
   const std::span<const SegmentSpan> spans = SpansFrom(from);
   for (size_t i = spans.size(); i > 0; --i)
-    leader().Find(spans[i - 1].base).holder->file().Size().IgnoreError();
+    leader()->Find(spans[i - 1].base).holder->file().Size().IgnoreError();
 }
 
 bool PartitionReader::LacksMarker(const TransactionTable& copy) const {
@@ -84,7 +84,7 @@ absl::StatusOr<bool> PartitionReader::HasChanged(const SegmentSpan& span) const 
   return later.has_value();
 }
 
-absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
+absl::StatusOr<bool> PartitionReader::Read(OffsetRange offsets, Take take, Lose lose) {
   std::string batches;
   const auto copy = [&](Cursor& cursor, Offset limit) -> absl::Status {
     const Offset start = partition_.state.start_offset;
@@ -95,9 +95,10 @@ absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
     INLOG_ASSIGN_OR_RETURN(batches, WithoutRecordsBefore(BatchView(batches.data()), start));
     return absl::OkStatus();
   };
-  Cursor cursor(sources_.front().contents, from);
-  for (const SegmentSpan& span : SpansFrom(from)) {
-    const Offset end = std::min(span.end, partition_.high_watermark);
+  Cursor cursor(leader(), offsets.start);
+  for (const SegmentSpan& span : SpansFrom(offsets.start)) {
+    if (cursor.offset() >= offsets.end) break;
+    const Offset end = std::min(span.end, offsets.end);
     if (cursor.offset() >= end) continue;
     for (; cursor.offset() < end; batches.clear()) {
       const absl::Status read = ReadAroundDamage(readable_, nullptr, cursor, end, copy);
@@ -112,13 +113,13 @@ absl::StatusOr<bool> PartitionReader::Read(Offset from, Take take, Lose lose) {
       cursor = Cursor(cursor.log(), lost.end);
     }
     // A compacted segment reads without errors, so check whether the file was replaced.
-    if (EndsAsInSnapshot(leader(), span)) continue;
+    if (EndsAsInSnapshot(*leader(), span)) continue;
     INLOG_ASSIGN_OR_RETURN(const bool changed, HasChanged(span));
     if (changed) return false;
   }
-  if (cursor.offset() < partition_.high_watermark) {
+  if (cursor.offset() < offsets.end) {
     INLOG_RETURN_IF_ERROR(
-        lose({cursor.offset(), partition_.high_watermark},
+        lose({cursor.offset(), offsets.end},
              Error(Reason::kCorruption, "the log ends at offset %d", cursor.offset())));
   }
   return true;

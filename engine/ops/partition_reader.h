@@ -22,7 +22,7 @@ class PartitionReader {
   PartitionReader(OperationContext& operation, const ClusterSnapshot& snapshot,
                   const PartitionSnapshot& partition);
 
-  const LogContents& leader() const { return *sources_.front().contents; }
+  const std::shared_ptr<const LogContents>& leader() const { return sources_.front().contents; }
   // The base offset of the batch that holds the partition's first offset.
   Offset FirstBatch() const;
   // Roughly how many bytes there are to read, starting at `from`.
@@ -31,11 +31,11 @@ class PartitionReader {
   // cleaning removes them.
   void Pin(Offset from);
 
-  // Reads from `from`, which must start a batch, up to the high watermark, and leaves out deleted
-  // records. Returns false if the owner has replaced a segment since the snapshot. The batches
-  // given to `take` are then still a prefix of the log. But they may lack records that compaction
-  // removed because of newer records past the high watermark.
-  absl::StatusOr<bool> Read(Offset from, Take take, Lose lose);
+  // Reads `offsets`, and leaves out deleted records. They must start and end between batches, and
+  // not pass the high watermark. Returns false if the owner has replaced a segment since the
+  // snapshot. The batches given to `take` are then still a prefix of the log. But they may lack
+  // records that compaction removed because of newer records past the high watermark.
+  absl::StatusOr<bool> Read(OffsetRange offsets, Take take, Lose lose);
   // Whether a copy that reaches the high watermark has an ended transaction without its marker.
   // Compaction drops a marker once the original log has no record of the transaction, but a copy
   // that began from an earlier snapshot may still have such records.

@@ -1,13 +1,16 @@
 #include "ops/store_check.h"
 
 #include "broker/broker.h"
-#include "controller/cluster_state.h"
 #include "env/files.h"
+#include "metadata/backup_files.h"
+#include "metadata/layout.h"
 
 namespace inlog::internal {
 
 absl::StatusOr<std::vector<std::string>> ListStores(Disk& disk, const std::string& directory) {
-  const std::string parent = JoinPath(directory, kStoresDirectoryName);
+  INLOG_ASSIGN_OR_RETURN(const std::string name,
+                         CurrentName(disk, directory, kStoresDirectoryName));
+  const std::string parent = JoinPath(directory, name);
   const absl::StatusOr<std::vector<DirectoryEntry>> entries = disk.List(parent);
   std::vector<std::string> stores;
   if (ReasonOf(entries.status()) == Reason::kNotFound) return stores;

@@ -23,7 +23,8 @@ TEST_F(CliOperations, ReadersWorkBesideTheOwnerAndWritersNameIt) {
   EXPECT_THAT(Inlog("metrics"),
               Says("\ninlog_partition_end_offset{topic=\"t\",partition=\"0\"} 5\n"));
   EXPECT_THAT(Inlog("backup --to " + temp_ / "copy"), Succeeds());
-  EXPECT_THAT(Inlog("backup --to " + temp_ / "copy"), Exits(1, "is not empty"));
+  EXPECT_THAT(Inlog("backup --to " + temp_ / "copy"), Succeeds());
+  EXPECT_THAT(Inlog("backup --to " + temp_.path()), Exits(1, "is not empty"));
   EXPECT_THAT(Inlog("export --topic t " + temp_ / "t-0"), Says("Exported 5 records"));
   const std::string holder = absl::StrFormat("process %d (inlog_tests)", getpid());
   EXPECT_THAT(Inlog("repair"), Exits(1, holder));

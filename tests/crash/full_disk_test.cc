@@ -80,6 +80,29 @@ class RealDisk : public ::testing::TestWithParam<Filesystem> {
 INSTANTIATE_TEST_SUITE_P(, RealDisk, ::testing::Values(Filesystem::kTmpfs, Filesystem::kExt4),
                          [](const auto& row) { return row.index == 0 ? "Tmpfs" : "Ext4"; });
 
+TEST_P(RealDisk, ASecondBackupThatDoesNotFitLeavesTheEarlierOne) {
+  OnSmallDisk([&] {
+    engine_.reset();
+    const TempDirectory outside;
+    const auto source = Must(Engine::Open({.directory = outside.path()}));
+    Must(source->admin().CreateTopic({.name = "t"}));
+    const std::string copy = *disk_ / "copy";
+    const auto values_in_copy = [&] {
+      return ValuesIn(*Must(Engine::Open({.directory = copy, .read_only = true})), kT0).size();
+    };
+    const std::string value(size_t{1} << 20, 'v');
+    AppendEach(*source, kT0, {value});
+    Must(source->Backup(copy));
+    AppendEach(*source, kT0, {value});
+    disk_->Fill(value.size() / 2);
+    EXPECT_THAT(source->Backup(copy), FailsWith(Reason::kDiskFull, "/disk/copy/"));
+    EXPECT_EQ(values_in_copy(), 1);
+    disk_->Free();
+    EXPECT_OK(source->Backup(copy));
+    EXPECT_EQ(values_in_copy(), 2);
+  });
+}
+
 TEST_P(RealDisk, FullRefusesAppendsInBothModes) {
   OnSmallDisk([&] {
     for (const size_t size : {50'000, 3000, 100}) {

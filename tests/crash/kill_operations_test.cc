@@ -92,6 +92,46 @@ TEST(KilledOperation, ABackupIsWholeOrIsKnownAsUnfinished) {
   KillAtEachStep({[](const std::string& root) { MakeData(root, 2); }, back_up, check});
 }
 
+TEST(KilledOperation, ASecondBackupLeavesTheEarlierOneOrTheNewOne) {
+  const auto back_up = [](const std::string& root, const char* from = "/data",
+                          const char* to = "/copy") {
+    return OpenToRead(root + from)->Backup(root + to);
+  };
+  const auto prepare = [&](const std::string& root) {
+    MakeData(root, 2);
+    const auto engine = Must(Engine::Open({.directory = root + "/data"}));
+    const auto store = Must(engine->runtime().OpenStore("s"));
+    Must(store->Write({{{"end", "30"}}}));
+    Must(engine->Backup(root + "/copy"));
+    AppendEach(*engine, kT0, Numbers(30, 35));
+    Must(store->Write({{{"end", "35"}}}));
+  };
+  // Returns how many records the backup has.
+  const auto restore = [](const std::string& directory) {
+    const auto engine = Must(Engine::Open({.directory = directory}));
+    const int end = std::stoi(Must(Must(engine->runtime().OpenStore("s"))->Get("end")).value());
+    ExpectWhole(*engine, Numbers(0, end));
+    EXPECT_THAT(engine->RecentEvents(), IsEmpty());
+    return end;
+  };
+  std::map<int, int> times_found;
+  const auto check = [&](const std::string& root) {
+    fs::copy(root + "/copy", root + "/restored", fs::copy_options::recursive);
+    const int end = restore(root + "/restored");
+    // Every kill after the switch, and a sample of the many before it.
+    if (++times_found[end] % 8 != 0 && end == 30) return;
+    // A reader, which can move nothing, sees the same records and stores.
+    Must(back_up(root, "/copy", "/read"));
+    EXPECT_EQ(restore(root + "/read"), end);
+    Must(back_up(root));
+    EXPECT_EQ(restore(root + "/copy"), 35);
+  };
+  KillAtEachStep({prepare, back_up, check});
+  if (ChildArgument()) return;
+  EXPECT_GT(times_found[30], 10);
+  EXPECT_GT(times_found[35], 10);
+}
+
 TEST(KilledOperation, AnExportIsWholeOrIsKnownAsUnfinished) {
   const auto work = [](const std::string& root) {
     return OpenToRead(root + "/data")->Export(kT0, root + "/t-0").status();

@@ -4,6 +4,7 @@ target_sources(inlog_tests PRIVATE
   damage_sweep_test.cc
   deleted_records_test.cc
   incomplete_sources_test.cc
+  incremental_backup_test.cc
   interrupted_compaction_test.cc
   kafka_files_test.cc
   live_verify_test.cc

@@ -9,7 +9,10 @@ namespace {
 
 constexpr char kBackupDetails[] =
     R"(It works while a service has the directory open. The copy has the topics, committed offsets and
-transactions of one moment. Opening it is the restore.
+transactions of one moment. Opening it for writing is the restore.
+
+If --to holds an earlier backup of the same cluster, the new backup replaces it and copies only what
+has changed. The earlier backup stays whole until the new one is complete.
 
 Example:
   inlog backup --dir data --to /backups/monday
@@ -32,7 +35,7 @@ class BackupCommand final : public Command {
         .flags =
             {
                 DirectoryFlag(directory_),
-                {"--to", "DIR", &to_, "Where the copy goes: empty, or not there yet",
+                {"--to", "DIR", &to_, "Where the copy goes: missing, empty, or an earlier backup",
                  /*required=*/true},
             },
         .details = kBackupDetails,
