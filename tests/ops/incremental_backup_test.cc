@@ -27,7 +27,7 @@ class SecondBackup : public DirectoryTest {
   void Write(int count, char fill = 'v') {
     AppendEach(*owner_, t0_, Strings(static_cast<size_t>(count), std::string(130, fill)));
   }
-  void Put(const std::string& key, std::optional<std::string> value) {
+  void Put(const std::string& key, const std::optional<std::string>& value) {
     Must(Must(owner_->NewProducer())->Append({.topic = "t", .key = key, .value = value}));
   }
 
