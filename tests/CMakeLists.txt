@@ -34,3 +34,6 @@ foreach(shard RANGE 1 ${shards})
   set_tests_properties(shard_${shard} PROPERTIES
     ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}" TIMEOUT 1800)
 endforeach()
+
+add_test(NAME attached_conformance COMMAND inlog_tests --gtest_brief=1 --gtest_filter=Conformance*)
+set_tests_properties(attached_conformance PROPERTIES ENVIRONMENT INLOG_ATTACHED=1 TIMEOUT 900)

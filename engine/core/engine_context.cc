@@ -1,7 +1,7 @@
 #include "core/engine_context.h"
 
-#include "controller/cluster_state.h"
 #include "env/files.h"
+#include "metadata/layout.h"
 
 namespace inlog::internal {
 

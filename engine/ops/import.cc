@@ -12,6 +12,7 @@
 #include "log/index_reader.h"
 #include "log/log_start_file.h"
 #include "metadata/directory_format.h"
+#include "metadata/setting_units.h"
 #include "ops/kafka_segment.h"
 #include "ops/operation_context.h"
 #include "ops/transfer.h"
@@ -273,8 +274,10 @@ class Import {
     const auto holds = [&](const auto& setting) {
       return own.contains(setting.first) && own.at(setting.first) == setting.second;
     };
-    return created_ || (options_.replication_factor <= std::ssize(state_.replicas) &&
-                        std::ranges::all_of(options_.settings, holds));
+    return created_ ||
+           (options_.replication_factor <= std::ssize(state_.replicas) &&
+            std::ranges::all_of(WithPlainNumbers(options_.settings).value_or(options_.settings),
+                                holds));
   }
 
   absl::StatusOr<TransferReport> Build() {

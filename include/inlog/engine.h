@@ -62,7 +62,9 @@ struct EngineOptions {
   // brokers than it has is an error.
   int32_t brokers = 0;
   // A directory for each broker, in place of "<directory>/broker-<id>". Pass them to a later Open
-  // to say where brokers have moved, or to restore a cluster whose `directory` was lost.
+  // to say where brokers have moved, or to restore a cluster whose `directory` was lost. Open
+  // fails with kForeignDirectory if another directory, such as the original of a copy, still uses
+  // one of the brokers.
   std::vector<std::string> broker_directories{};
   // A follower that has not caught up with its leader for this long leaves the in-sync set. With
   // several brokers, a broker whose disk has not answered for this long, and for at least a second,
@@ -183,13 +185,17 @@ class Engine : public Cluster {
   // Backup, Verify and Export also work on a read-only engine, and do not block writers.
   //
   // Copies the topics, committed offsets and transactions as they are at one moment during the
-  // call. Each store of runtime() is copied as it was shortly before that moment. `directory` must
-  // be empty or not exist, and receives all of the brokers. The copy is durable on return, and only
-  // the process's user can read it. To restore, open the copy.
+  // call. Each store of runtime() is copied as it was shortly before that moment. `directory`
+  // receives all of the brokers. It must be missing, empty, or an earlier backup of this cluster
+  // that was never opened for writing; otherwise the call fails with kForeignDirectory. An earlier
+  // backup is replaced, and only what has changed is copied. The copy is durable on return, and
+  // only the process's user can read it. To restore, open the copy.
   //
   // If records are damaged or a partition is offline, the call fails with kCorruption, and the copy
-  // is complete except for the offsets that the error names. Any other failure, or a crash, leaves
-  // no copy that can be opened.
+  // is complete except for the offsets that the error names. If the earlier backup has those
+  // records, it is kept instead, and the call fails with kIoError. Any other failure, or a crash,
+  // leaves the earlier backup or the new one, whole. A first backup then leaves no copy that can be
+  // opened.
   absl::Status Backup(const std::string& directory) { return Backup(directory, nullptr); }
   virtual absl::Status Backup(const std::string& directory,
                               const ProgressCallback& on_progress) = 0;

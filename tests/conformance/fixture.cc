@@ -17,7 +17,12 @@ void Conformance::SetUp() {
 #endif
     Require(cluster_ != nullptr, "inlog was built without librdkafka");
   } else {
-    std::unique_ptr<Engine> engine = Must(Engine::Open({.directory = directory_ / "data"}));
+    const bool attached = std::getenv("INLOG_ATTACHED") != nullptr;
+    const EngineOptions options{.directory = directory_ / "data", .allow_attaching = attached};
+    std::unique_ptr<Engine> engine = Must(Engine::Open(options));
+    if (attached) {
+      holder_ = std::exchange(engine, Must(Engine::OpenOrAttach(options, {.timeout = kPatience})));
+    }
     engine_ = engine.get();
     cluster_ = std::move(engine);
   }

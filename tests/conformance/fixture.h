@@ -1,5 +1,6 @@
 // One suite for any Cluster. It runs on an embedded engine or, if INLOG_KAFKA names a broker on
-// loopback, on that. Tests share the broker, so each has names of its own.
+// loopback, on that. If INLOG_ATTACHED is set, it attaches to an engine through its socket. Tests
+// share the broker, so each has names of its own.
 #pragma once
 
 #include "support/engine_fixture.h"
@@ -47,6 +48,7 @@ class Conformance : public ::testing::Test {
 
  private:
   TempDirectory directory_;
+  std::unique_ptr<Engine> holder_;
   std::unique_ptr<Cluster> cluster_;
   Engine* engine_ = nullptr;
   std::string prefix_;

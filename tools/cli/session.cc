@@ -51,7 +51,9 @@ absl::StatusOr<Engine*> Session::OpenWith(EngineOptions options) {
   // Closing waits until everything is synced, so sync often while the command runs.
   options.sync_interval = absl::Milliseconds(20);
   options.allow_network_filesystem = AllowsNetworkFilesystem();
-  absl::StatusOr<std::unique_ptr<Engine>> engine = Engine::Open(options);
+  absl::StatusOr<std::unique_ptr<Engine>> engine =
+      options.read_only ? Engine::Open(options)
+                        : Engine::OpenOrAttach(options, {.hands_over = true});
   if (!engine.ok()) return WithAdvice(engine.status(), options.directory);
   opened_ = *std::move(engine);
   return opened_.get();

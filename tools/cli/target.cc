@@ -1,32 +1,9 @@
 #include "cli/target.h"
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
-#include "cli/input_file.h"
+#include "cli/properties.h"
 #include "inlog/kafka.h"
 
 namespace inlog::cli {
-namespace {
-
-// No error message quotes a line of the file, because the line may hold a secret.
-absl::StatusOr<Settings> ReadSettings(const std::string& path) {
-  INLOG_ASSIGN_OR_RETURN(const std::string text, ReadInputFile(path));
-  Settings settings;
-  int number = 0;
-  for (absl::string_view line : absl::StrSplit(text, '\n')) {
-    ++number;
-    line = absl::StripAsciiWhitespace(line);
-    if (line.empty() || line.front() == '#' || line.front() == '!') continue;
-    const size_t equals = line.find('=');
-    if (equals == absl::string_view::npos)
-      return Invalid("line %d of %s is not NAME=VALUE", number, path);
-    settings[std::string(absl::StripAsciiWhitespace(line.substr(0, equals)))] =
-        std::string(absl::StripAsciiWhitespace(line.substr(equals + 1)));
-  }
-  return settings;
-}
-
-}  // namespace
 
 Flag CommandConfigFlag(std::optional<std::string>& path) {
   return {"--command-config", "FILE", &path, "librdkafka's settings for Kafka, NAME=VALUE a line"};
@@ -36,7 +13,7 @@ absl::StatusOr<std::unique_ptr<Cluster>> ConnectToKafka(
     const std::string& servers, const std::optional<std::string>& command_config,
     [[maybe_unused]] bool lazy) {
   INLOG_ASSIGN_OR_RETURN(Settings settings,
-                         command_config ? ReadSettings(*command_config) : Settings());
+                         command_config ? ReadPropertiesFile(*command_config) : Settings());
   settings["bootstrap.servers"] = servers;
 #ifdef INLOG_HAS_KAFKA
   return kafka::Connect(settings, {.timeout = absl::Seconds(15), .lazy = lazy});
