@@ -39,6 +39,14 @@ class DirectorySearch {
     // holder gets this many further tries.
     constexpr int kTriesWithoutHolder = 50;
     const absl::Status nobody = Error(Reason::kNotFound, "no process holds %s", request_.directory);
+    // A user who may not even enter the directory cannot see its holder.
+    if (request_.may_attach && !std::exchange(permission_checked_, true)) {
+      const absl::Status connected = sockets_.Connect(request_.directory).status();
+      if (ReasonOf(connected) == Reason::kNotAuthorized) {
+        GiveUp();
+        return connected;
+      }
+    }
     if (!request_.may_hold) return nobody;
     if (scheduler_.Now() < request_.hold_not_before) {
       KeepTrying(Instant::Never());
@@ -95,6 +103,7 @@ class DirectorySearch {
   Instant deadline_;
   int64_t last_holder_ = 0;
   int tries_without_holder_ = 0;
+  bool permission_checked_ = false;
   std::optional<GreetedSession> session_;
 };
 

@@ -27,7 +27,8 @@ void GroupCoordinator::HandOverMembers() {
           .assignor = spec.assignor.name,
           .topics = member.topics,
           .target = member.target,
-          .owned = {member.owned.begin(), member.owned.end()}};
+          .owned = {member.owned.begin(), member.owned.end()},
+          .orders = member.orders};
       for (const auto& [partition, record] : member.stuck) row.stuck.push_back(record);
       change.other.push_back(PutRow(std::move(row)));
     }
@@ -72,7 +73,10 @@ absl::Status GroupCoordinator::LoadHandedOverMembers(bool keep) {
     group->Subscribe(member, Subscription(row.topics), catalog_);
     group->RestoreOwned(member, row.owned, catalog_);
     for (const StuckRecord& record : row.stuck) {
-      if (member.owned.contains(record.partition)) member.stuck[record.partition] = record;
+      if (!member.owned.contains(record.partition)) continue;
+      member.stuck[record.partition] = record;
+      if (const auto order = row.orders.find(record.partition); order != row.orders.end())
+        member.orders.insert(*order);
     }
     WatchLocked(member.session, now + left);
   }

@@ -16,7 +16,9 @@ absl::StatusOr<RdEvent> Request(const Connection& connection, std::string_view w
   rd_kafka_AdminOptions_set_operation_timeout(options.get(), timeout_ms, nullptr, 0);
   const RdQueue queue(rd_kafka_queue_new(client));
   send(client, options.get(), queue.get());
-  RdEvent answer(rd_kafka_queue_poll(queue.get(), -1));
+  // librdkafka should report the timeout itself, but the caller must not hang if it does not.
+  RdEvent answer(rd_kafka_queue_poll(queue.get(), timeout_ms + 5000));
+  if (answer == nullptr) return connection.Explain(ToStatus(RD_KAFKA_RESP_ERR__TIMED_OUT, what));
   INLOG_RETURN_IF_ERROR(connection.Explain(ToStatus(rd_kafka_event_error(answer.get()), what,
                                                     rd_kafka_event_error_string(answer.get()))));
   return answer;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
+#include <map>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -161,7 +162,8 @@ struct HandedOverMemberRow {
   static constexpr char kTag = 'H';
   auto Key() { return std::tie(group, member_id); }
   auto Value() {
-    return std::tie(resume_token, expiry_ms, client_id, assignor, topics, target, owned, stuck);
+    return std::tie(resume_token, expiry_ms, client_id, assignor, topics, target, owned, stuck,
+                    orders);
   }
 
   std::string group{};
@@ -175,6 +177,7 @@ struct HandedOverMemberRow {
   std::vector<TopicPartition> target{};
   std::vector<TopicPartition> owned{};
   std::vector<StuckRecord> stuck{};
+  std::map<TopicPartition, AtStuckRecord> orders{};
 };
 
 // Names the guest's producer that claimed a transactional id last. Only that producer may claim the

@@ -1,5 +1,8 @@
 # Unlike the tests, the workload is optimized as the library is: it runs for minutes.
 add_library(inlog_scenario STATIC
+  attaching/model.cc
+  attaching/processes.cc
+  attaching/roles.cc
   bank_model.cc
   bank_worker.cc
   features/admin.cc

@@ -167,6 +167,14 @@ class Scenario {
 
 }  // namespace
 
-Outcome Play(uint64_t seed) { return Scenario(seed).Play(); }
+Outcome Play(uint64_t seed) {
+  Outcome outcome = Scenario(seed).Play();
+  if (outcome.failure || seed % 3 != 0) return outcome;
+  const Outcome shared = PlaySharedDirectory(seed);
+  outcome.failure = shared.failure;
+  outcome.trace_hash ^= shared.trace_hash;
+  for (const auto& [name, count] : shared.rare_paths) outcome.rare_paths[name] += count;
+  return outcome;
+}
 
 }  // namespace inlog::scenario

@@ -15,6 +15,9 @@ struct Outcome {
   std::map<std::string, int64_t> rare_paths;
 };
 
+// One process after another opens the engine. Every third seed then also plays PlaySharedDirectory.
 Outcome Play(uint64_t seed);
+// Several processes use one directory at the same time.
+Outcome PlaySharedDirectory(uint64_t seed);
 
 }  // namespace inlog::scenario

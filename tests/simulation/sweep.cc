@@ -18,6 +18,7 @@
 ABSL_FLAG(uint64_t, first, 1, "The first seed");
 ABSL_FLAG(uint64_t, count, 1000, "How many seeds to play");
 ABSL_FLAG(bool, keep_going, false, "Go on after a seed has failed");
+ABSL_FLAG(bool, shared, false, "Play only the scenario of several processes on one directory");
 ABSL_FLAG(bool, hashes, false, "Print each seed's trace hash");
 
 namespace inlog::scenario {
@@ -46,7 +47,7 @@ int Sweep() {
   const testing::Seeds seeds{absl::GetFlag(FLAGS_first), absl::GetFlag(FLAGS_count)};
   const absl::Status status = testing::RunSeeds(seeds, [&](uint64_t seed) {
     absl::SNPrintF(last_words.data(), last_words.size(), "seed %d crashed\n", seed);
-    const Outcome outcome = Play(seed);
+    const Outcome outcome = absl::GetFlag(FLAGS_shared) ? PlaySharedDirectory(seed) : Play(seed);
     ++played;
     hash = internal::Mix(hash + outcome.trace_hash);
     for (const auto& [name, count] : outcome.rare_paths) rare_paths[name] += count;
@@ -66,7 +67,7 @@ int Sweep() {
   bool missed = false;
   for (const auto& [name, count] : rare_paths) {
     absl::PrintF("%10d  %s\n", count, name);
-    missed |= count == 0 && played >= kSeedsForEveryPath;
+    missed |= count == 0 && played >= kSeedsForEveryPath && !absl::GetFlag(FLAGS_shared);
   }
   absl::PrintF("%d seeds, %d failed, %.0f a second, hash of all %016x\n", played, failed,
                static_cast<double>(played) / seconds, hash);

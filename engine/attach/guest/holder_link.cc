@@ -75,8 +75,8 @@ absl::StatusOr<WireReader> HolderLink::ExchangeOn(Channel& channel, std::string_
     innermost_callback = &callback;
     const absl::Cleanup leave = [&] { innermost_callback = callback.outer; };
     const bool returned = target.observer->CallBack(which, partitions);
-    // If this fails, so does the wait for the next message.
-    channel.Send(Encode(Frame::kCallbackEnded, returned), Instant::Never()).IgnoreError();
+    if (!channel.Send(Encode(Frame::kCallbackEnded, returned), Instant::Never()).ok())
+      return WithMayBeWritten(Disconnection());
   }
 }
 
