@@ -15,8 +15,19 @@ namespace inlog::internal {
 // Identifies a thread, and expires when that thread ends.
 using ThreadToken = std::weak_ptr<const void>;
 inline const std::shared_ptr<const void>& ThisThread() {
-  thread_local const std::shared_ptr<const void> token = std::make_shared<char>();
-  return token;
+  // exit() destroys the thread's token before the globals, whose destructors may still Send. Those
+  // calls share a token that is never destroyed.
+  static constinit thread_local bool destroyed = false;
+  struct Own {
+    ~Own() { destroyed = true; }
+    const std::shared_ptr<const void> token = std::make_shared<char>();
+  };
+  if (destroyed) [[unlikely]] {
+    static const auto* const last = new std::shared_ptr<const void>(std::make_shared<char>());
+    return *last;
+  }
+  thread_local const Own own;
+  return own.token;
 }
 
 // Threads can share a producer, and one thread's Flush must not hide the failure of another
