@@ -34,19 +34,24 @@ absl::Status StreamThread::Join(bool careful) {
 
   std::vector<std::string> topics;
   for (const auto& [topic, input] : shared_.plan.inputs) topics.push_back(topic);
+  // A rebalance does not end a poll, so each callback wakes it. Otherwise the thread would start
+  // its new tasks, or notice a failure, only when the next record arrives.
   RebalanceCallbacks callbacks{
       .on_assigned =
           [this](const TaskManager::Names& names) {
             if (failure_.ok()) tasks_->Assign(names);
+            consumer_->Wake();
           },
       .on_revoked =
           [this](const TaskManager::Names& names) {
             if (failure_.ok()) failure_ = tasks_->Revoke(names);
+            consumer_->Wake();
           },
       .on_lost =
           [this](const TaskManager::Names& names) {
             failure_.Update(
                 Error(Reason::kNotAssigned, "the member has lost %s", names.front().ToString()));
+            consumer_->Wake();
           }};
   // Subscribe before opening the Writer, so that a second instance with the same instance id is
   // refused before it can fence the first.

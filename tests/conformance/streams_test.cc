@@ -50,5 +50,27 @@ TEST_F(ConformanceStreams, JoinsRepartitionsAndCountsExactlyThroughRebalancesAnd
   EXPECT_THAT(Written(cluster(), group_ + "-rekeyed-1-repartition"), ::testing::IsEmpty());
 }
 
+// A rebalance alone does not end a poll, so the thread must not wait for a record to start a task.
+TEST_F(ConformanceStreams, AnIdleInstanceStartsTheTasksThatItTakesOver) {
+  const TextTopic visits(Name("visits"));
+  Must(admin().CreateTopic({.name = visits.name()}));
+  const auto start = [&] {
+    Topology topology;
+    topology.ReadStream(visits).GroupByKey().Count({"counts", streams::Storage::kMemory});
+    return Start(cluster(), topology, {.id = group_});
+  };
+  Feed(cluster(), visits.name(), {"a=", "a="});
+  std::array instances{start(), start()};
+  for (const auto& instance : instances) ASSERT_OK(instance->WaitUntilCaughtUp(kPatience));
+  const auto has_the_count = [](const std::unique_ptr<streams::Application>& instance) {
+    return Must(instance->QueryStore<std::string, int64_t>("counts")).Get("a").value_or(0) == 2;
+  };
+  PollUntil({}, [&] { return std::ranges::any_of(instances, has_the_count); });
+  if (has_the_count(instances[0])) std::swap(instances[0], instances[1]);
+  instances[1].reset();
+  PollUntil({}, [&] { return has_the_count(instances[0]); });
+  EXPECT_EQ(CountOf(*instances[0], "a"), 2);
+}
+
 }  // namespace
 }  // namespace inlog::test
