@@ -19,7 +19,8 @@ struct Backlog {
 
 absl::StatusOr<Backlog> FindBacklog(Engine& engine) {
   std::set<BrokerId> running;
-  for (const BrokerDescription& broker : engine.DescribeBrokers()) {
+  INLOG_ASSIGN_OR_RETURN(const auto brokers, DescribeBrokers(engine));
+  for (const BrokerDescription& broker : brokers) {
     if (broker.status.ok()) running.insert(broker.id);
   }
   INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine.admin()));
@@ -65,6 +66,16 @@ absl::StatusOr<std::vector<GroupDescription>> DescribeGroups(
     INLOG_ASSIGN_OR_RETURN(groups.emplace_back(), std::move(group));
   }
   return groups;
+}
+
+absl::StatusOr<std::vector<BrokerDescription>> DescribeBrokers(Engine& engine) {
+  std::vector<BrokerDescription> brokers = engine.DescribeBrokers();
+  if (brokers.empty()) return HolderLeft();
+  return brokers;
+}
+
+absl::Status HolderLeft() {
+  return MakeError(Reason::kDisconnected, "the directory's holder has left, or does not answer");
 }
 
 absl::StatusOr<std::vector<PartitionDescription>> DescribePartitions(

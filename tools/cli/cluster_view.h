@@ -19,9 +19,14 @@ absl::StatusOr<std::vector<TopicDescription>> DescribeTopics(
 // Describes the named groups, or all groups if there are no names.
 absl::StatusOr<std::vector<GroupDescription>> DescribeGroups(
     Admin& admin, const std::vector<std::string>& names = {});
+// Fails if the engine is attached to a holder that is gone.
+absl::StatusOr<std::vector<BrokerDescription>> DescribeBrokers(Engine& engine);
 // In the order given. Fails if one of them does not exist.
 absl::StatusOr<std::vector<PartitionDescription>> DescribePartitions(
     Admin& admin, const std::vector<TopicPartition>& partitions);
+
+// The error for an answer that is empty because the engine has lost its holder.
+absl::Status HolderLeft();
 
 // Counts of partitions.
 struct BrokerLoad {

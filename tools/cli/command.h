@@ -75,6 +75,16 @@ int CountGiven(const Targets&... targets) {
   return ((targets ? 1 : 0) + ...);
 }
 
+enum ExitCode : uint8_t {
+  kSuccess = 0,
+  kFailure = 1,
+  kBadUsage = 2,
+  // Only `status` gives these three.
+  kProblemFound = 3,
+  kHolderDown = 4,
+  kNoHolder = 5,
+};
+
 // One subcommand. An object handles a single command line: the parser fills in the flags of
 // usage(), and then Prepare and Run are called.
 class Command {
@@ -86,7 +96,11 @@ class Command {
   // Checks and interprets the flags once they are filled in. An error means that the command line
   // is wrong.
   virtual absl::Status Prepare() = 0;
+  // If it fails because the holder that Session::OpenForReading attached to is gone, it is called
+  // again. So it must not print its result before it has read all of it.
   virtual absl::Status Run(Session& session) = 0;
+  // After a Run that has succeeded.
+  virtual ExitCode exit_code() const { return kSuccess; }
 };
 
 std::unique_ptr<Command> NewInitCommand();
@@ -109,6 +123,7 @@ std::unique_ptr<Command> NewDumpCommand();
 std::unique_ptr<Command> NewImportCommand();
 std::unique_ptr<Command> NewExportCommand();
 std::unique_ptr<Command> NewMetricsCommand();
+std::unique_ptr<Command> NewStatusCommand();
 std::unique_ptr<Command> NewReportCommand();
 std::unique_ptr<Command> NewMirrorCommand();
 std::unique_ptr<Command> NewShellCommand();

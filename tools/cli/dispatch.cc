@@ -8,7 +8,8 @@ Program NewInlogProgram() {
                   .details = R"(Example:
   inlog topics --dir data --create --topic notes
   inlog produce --dir data --topic notes < notes.txt
-  inlog consume --dir data --topic notes --from-beginning --timeout-ms 0)"};
+  inlog consume --dir data --topic notes --from-beginning --timeout-ms 0)",
+                  .has_wait_flag = true};
   std::vector<std::unique_ptr<Command>>& commands = program.commands;
   commands.push_back(NewInitCommand());
   commands.push_back(NewTopicsCommand());
@@ -23,6 +24,7 @@ Program NewInlogProgram() {
   commands.push_back(NewReassignPartitionsCommand());
   commands.push_back(NewLeaderElectionCommand());
   commands.push_back(NewBrokersCommand());
+  commands.push_back(NewStatusCommand());
   commands.push_back(NewReportCommand());
   commands.push_back(NewMirrorCommand());
   commands.push_back(NewBackupCommand());

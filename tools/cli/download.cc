@@ -14,6 +14,7 @@ namespace {
 // How soon an idle consumer notices an interrupt, or that its reader has gone.
 constexpr absl::Duration kPollSlice = absl::Milliseconds(100);
 constexpr absl::Duration kCommitInterval = absl::Seconds(1);
+constexpr absl::Duration kRebalanceCheckInterval = absl::Milliseconds(10);
 
 }  // namespace
 
@@ -27,48 +28,104 @@ ConsumerOptions DownloadConsumerOptions() {
   };
 }
 
+RebalanceCallbacks Download::callbacks() {
+  using Partitions = std::vector<TopicPartition>;
+  return {
+      .on_assigned =
+          [this](const Partitions& /*partitions*/) {
+            was_stable_ = false;
+            // Without a commit, the next owner would start at the end that it finds later.
+            uncommitted_ = true;
+            next_commit_ = clock_.Now();
+          },
+      .on_revoked =
+          [this](const Partitions& /*partitions*/) {
+            was_stable_ = false;
+            CommitOrWarn();
+          },
+      .on_lost =
+          [this](const Partitions& /*partitions*/) {
+            was_stable_ = false;
+            if (std::exchange(printed_at_commit_, printed_) == printed_ || !options_.commits)
+              return;
+            PrintNote(
+                "inlog: warning: this member has lost partitions, so what it printed from them "
+                "since its last commit can come again");
+          },
+  };
+}
+
 absl::Status Download::Run() {
   absl::Status status = PrintAll();
   absl::Status committed = Commit();
+  // The holder has died. The next one may not know the member, but it gives a definite answer.
+  if (ReasonOf(committed) == Reason::kDisconnected) committed = Commit();
+  // Nothing that was printed is uncommitted, so it does not matter who has the partitions now.
+  if (ReasonOf(committed) == Reason::kNotAssigned && printed_at_commit_ == printed_)
+    committed = absl::OkStatus();
+  options_.commits = false;
   if (committed.ok()) return status;
   if (!status.ok()) warnings_.PrintError(status);
   return committed;
 }
 
 absl::Status Download::PrintAll() {
-  Instant give_up = clock_.Now() + options_.idle_max;
-  Instant next_commit = clock_.Now() + kCommitInterval;
-  while (printed_ < options_.records_max && !Interrupted()) {
+  give_up_ = clock_.Now() + options_.idle_max;
+  next_commit_ = clock_.Now() + kCommitInterval;
+  while (printed_ < options_.records_max && !ran_dry_ && !Interrupted()) {
     if (options_.search) {
       INLOG_ASSIGN_OR_RETURN(const bool finished, options_.search->Finished(consumer_));
       if (finished) break;
     }
-    const auto wait = std::clamp(give_up - clock_.Now(), absl::ZeroDuration(), kPollSlice);
+    const auto wait = std::clamp(give_up_ - clock_.Now(), absl::ZeroDuration(), kPollSlice);
     const absl::StatusOr<Records> records =
         options_.assigner ? options_.assigner->Poll(wait) : consumer_.Poll(wait);
     if (!records.ok()) {
       INLOG_RETURN_IF_ERROR(GetPast(records.status()));
       continue;
     }
+    holder_is_silent_ = false;
     if (records->empty()) {
-      ran_dry_ = clock_.Now() >= give_up;
-      if (ran_dry_) break;
-      INLOG_RETURN_IF_ERROR(CheckOutput());
+      INLOG_RETURN_IF_ERROR(HandleEmptyPoll());
     } else {
       INLOG_RETURN_IF_ERROR(options_.search ? Print(options_.search->Matching(*records))
                                             : Print(*records));
-      give_up = clock_.Now() + options_.idle_max;
+      give_up_ = clock_.Now() + options_.idle_max;
+      was_stable_ = false;
     }
-    if (uncommitted_ && clock_.Now() >= next_commit) {
-      INLOG_RETURN_IF_ERROR(Commit());
-      next_commit = clock_.Now() + kCommitInterval;
+    if (uncommitted_ && !ran_dry_ && clock_.Now() >= next_commit_) {
+      const absl::Status committed = Commit();
+      // After these two errors, the next poll finds out which partitions are left.
+      const Reason reason = ReasonOf(committed);
+      if (reason != Reason::kNotAssigned && reason != Reason::kDisconnected)
+        INLOG_RETURN_IF_ERROR(committed);
     }
   }
   return absl::OkStatus();
 }
 
+absl::Status Download::HandleEmptyPoll() {
+  if (clock_.Now() < give_up_) return CheckOutput();
+  ran_dry_ = !options_.is_stable || was_stable_;
+  if (ran_dry_) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(was_stable_, options_.is_stable());
+  if (was_stable_) return absl::OkStatus();
+  if (clock_.Now() >= give_up_ + options_.rebalance_max) {
+    return absl::UnavailableError(
+        "records may be missing: the group is still rebalancing, because another member does not "
+        "poll");
+  }
+  INLOG_RETURN_IF_ERROR(clock_.Sleep(kRebalanceCheckInterval));
+  return CheckOutput();
+}
+
 // Continues past a failed poll if possible. Returns `failure` if it must end the command.
 absl::Status Download::GetPast(const absl::Status& failure) {
+  if (ReasonOf(failure) == Reason::kDisconnected && clock_.Now() < give_up_) {
+    if (!std::exchange(holder_is_silent_, true))
+      PrintNote("inlog: warning: " + std::string(failure.message()));
+    return clock_.Sleep(kPollSlice);
+  }
   if (ReasonOf(failure) != Reason::kOffsetOutOfRange) {
     const std::optional<TopicPartition> partition = PartitionOf(failure);
     const std::optional<OffsetRange> range = UnreadableRange(failure);
@@ -107,14 +164,26 @@ absl::Status Download::PutBack(std::span<const RecordView> records) {
   for (const RecordView& record : records) {
     if (first && first->partition == record.partition && first->topic == record.topic) continue;
     first = &record;
-    INLOG_RETURN_IF_ERROR(consumer_.Seek(record.topic_partition(), record.offset));
+    const absl::Status moved = consumer_.Seek(record.topic_partition(), record.offset);
+    // A partition that was lost is not committed either.
+    if (ReasonOf(moved) != Reason::kNotAssigned) INLOG_RETURN_IF_ERROR(moved);
   }
   return absl::OkStatus();
 }
 
 absl::Status Download::Commit() {
+  next_commit_ = clock_.Now() + kCommitInterval;
+  if (options_.commits) INLOG_RETURN_IF_ERROR(consumer_.Commit());
   uncommitted_ = false;
-  return options_.commits ? consumer_.Commit() : absl::OkStatus();
+  printed_at_commit_ = printed_;
+  return absl::OkStatus();
+}
+
+void Download::CommitOrWarn() {
+  const absl::Status committed = Commit();
+  if (committed.ok() || printed_at_commit_ == printed_) return;
+  PrintNote(absl::StrFormat("inlog: warning: records can come again, because a commit failed: %s",
+                            committed.message()));
 }
 
 }  // namespace inlog::cli

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <span>
+#include <utility>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cli/record_printer.h"
 #include "cli/record_search.h"
@@ -32,15 +35,24 @@ class Download {
     TopicAssigner* assigner = nullptr;
     // If set, only the records that it matches are printed, and it can end the download.
     RecordSearch* search = nullptr;
+    // If set, `idle_max` ends the download only when this says that the group is not rebalancing.
+    // Until then, partitions with records may still be on their way to the consumer.
+    std::function<absl::StatusOr<bool>()> is_stable{};
+    // A rebalance that takes longer than this after `idle_max` is an error.
+    absl::Duration rebalance_max = absl::Seconds(30);
   };
 
   Download(Consumer& consumer, Scheduler& clock, RecordPrinter& printer, Warnings& warnings,
-           const Options& options)
+           Options options)
       : consumer_(consumer),
         clock_(clock),
         printer_(printer),
         warnings_(warnings),
-        options_(options) {}
+        options_(std::move(options)) {}
+
+  // Subscribe with these if the group has other members, so that the next owner of a partition
+  // starts after the last record that was printed. The download must outlive the subscription.
+  RebalanceCallbacks callbacks();
 
   absl::Status Run();
   int64_t printed() const { return printed_; }
@@ -49,10 +61,12 @@ class Download {
 
  private:
   absl::Status PrintAll();
+  absl::Status HandleEmptyPoll();
   absl::Status GetPast(const absl::Status& failure);
   absl::Status Print(std::span<const RecordView> records);
   absl::Status PutBack(std::span<const RecordView> records);
   absl::Status Commit();
+  void CommitOrWarn();
 
   Consumer& consumer_;
   Scheduler& clock_;
@@ -63,6 +77,12 @@ class Download {
   // at the end again next time.
   bool uncommitted_ = true;
   int64_t printed_ = 0;
+  int64_t printed_at_commit_ = 0;
+  Instant next_commit_;
+  Instant give_up_;
+  // Whether the group was stable before the last poll, and no partition has moved since.
+  bool was_stable_ = false;
+  bool holder_is_silent_ = false;
   bool ran_dry_ = false;
 };
 

@@ -7,6 +7,18 @@
 #include "inlog/status.h"
 
 namespace inlog::cli {
+namespace {
+
+absl::Status RunCommand(Command& command, Session& session) {
+  // A command that only reads never takes the directory over, so it starts again instead.
+  constexpr int kRunsMax = 5;
+  absl::Status ran = command.Run(session);
+  for (int runs = 1; runs < kRunsMax && session.LostHolder(ran) && !Interrupted(); ++runs)
+    ran = command.Run(session);
+  return ran;
+}
+
+}  // namespace
 
 ExitCode Execute(const Program& program, std::vector<std::string> arguments, Session session) {
   const absl::StatusOr<Request> request =
@@ -15,14 +27,17 @@ ExitCode Execute(const Program& program, std::vector<std::string> arguments, Ses
     PrintError(request.status());
     return kBadUsage;
   }
-  const absl::Status ran = request->command ? request->command->Run(session) : Print(request->text);
+  if (request->wait) session.set_wait(request->wait);
+  const absl::Status ran =
+      request->command ? RunCommand(*request->command, session) : Print(request->text);
   const absl::Status closed = session.Close();
   session.warnings().Flush(ran);
   if (!ran.ok()) PrintError(ran);
   if (!closed.ok()) PrintError(closed);
   // Long work that a signal has stopped did not fail. The exit code is then that of the signal.
   const bool stopped = Interrupted() && ReasonOf(ran) == Reason::kClosed;
-  return (ran.ok() || stopped) && closed.ok() ? kSuccess : kFailure;
+  if ((!ran.ok() && !stopped) || !closed.ok()) return kFailure;
+  return request->command && !Interrupted() ? request->command->exit_code() : kSuccess;
 }
 
 ExitCode Main(const Program& program, std::vector<std::string> arguments) {

@@ -1,7 +1,6 @@
 // From a command line to an exit code.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,8 +8,6 @@
 #include "cli/session.h"
 
 namespace inlog::cli {
-
-enum ExitCode : uint8_t { kSuccess = 0, kFailure = 1, kBadUsage = 2 };
 
 // Runs the command that `arguments` name, closes what it opened, and prints any error.
 ExitCode Execute(const Program& program, std::vector<std::string> arguments, Session session);

@@ -53,6 +53,9 @@ bool ForgiveControlC() {
 void DieIfInterrupted() {
   if (!Interrupted()) return;
   Handle(caught_signal, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
   raise(caught_signal);
 }
 

@@ -112,8 +112,15 @@ absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> a
   app.get_formatter()->column_width(32);
   app.footer(program.details);
   std::map<const CLI::App*, Command*> command_of;
-  for (const auto& command : program.commands)
-    command_of[AddCommand(app, command->usage(), directory)] = command.get();
+  std::optional<absl::Duration> wait;
+  for (const auto& command : program.commands) {
+    Usage usage = command->usage();
+    if (program.has_wait_flag) {
+      usage.flags.push_back({"--wait", "DURATION", &wait,
+                             "How long to wait if another process keeps the directory to itself"});
+    }
+    command_of[AddCommand(app, usage, directory)] = command.get();
+  }
 
   try {
     std::ranges::reverse(arguments);  // CLI11 takes them from the back.
@@ -134,7 +141,7 @@ absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> a
   if (const absl::Status prepared = command->Prepare(); !prepared.ok()) {
     return UsageError(app, std::string(prepared.message()));
   }
-  return Request{.command = command};
+  return Request{.command = command, .wait = wait};
 }
 
 }  // namespace inlog::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Program {
   std::string summary{};
   // Follows the commands in the help.
   std::string details{};
+  // Whether every command takes --wait.
+  bool has_wait_flag = false;
   std::vector<std::unique_ptr<Command>> commands{};
 };
 
@@ -22,6 +25,8 @@ struct Request {
   Command* command = nullptr;
   // The help or the version.
   std::string text{};
+  // What --wait says.
+  std::optional<absl::Duration> wait{};
 };
 
 // `arguments` are those after the program's name. `directory`, unless empty, is --dir's default.

@@ -49,4 +49,10 @@ absl::StatusOr<Cluster*> Target::OpenForReading(Session& session) const {
   return directory_ ? absl::StatusOr<Cluster*>(session.OpenForReading(*directory_)) : Open(session);
 }
 
+absl::StatusOr<Cluster*> Target::OpenReadOnly(Session& session,
+                                              const std::optional<std::string>& topic) const {
+  if (directory_) return session.OpenReadOnly(*directory_, topic);
+  return Open(session);
+}
+
 }  // namespace inlog::cli

@@ -29,6 +29,8 @@ class Target {
   // Like the Session methods of the same names, but these can also connect to Kafka.
   absl::StatusOr<Cluster*> Open(Session& session, IfMissing if_missing = IfMissing::kFail) const;
   absl::StatusOr<Cluster*> OpenForReading(Session& session) const;
+  absl::StatusOr<Cluster*> OpenReadOnly(Session& session,
+                                        const std::optional<std::string>& topic) const;
 
  private:
   std::optional<std::string> directory_;

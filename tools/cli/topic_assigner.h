@@ -13,8 +13,8 @@
 namespace inlog::cli {
 
 // Keeps a consumer assigned to every partition of some topics, including partitions that are added
-// later. A subscription would do that too, but it needs a group, and only the directory's owner has
-// groups.
+// later. A subscription would do that too, but it needs a group, and a read-only engine cannot join
+// one.
 class TopicAssigner {
  public:
   TopicAssigner(Cluster& cluster, Consumer& consumer, RecordPrinter& printer)

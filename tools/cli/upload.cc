@@ -29,17 +29,20 @@ Upload::Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Optio
       prompts_(InputIsTerminal() && NotesGoToTerminal()) {}
 
 absl::Status Upload::Run() {
-  const std::optional<int64_t> before = CountRecords();
+  // One partition takes records in order and stops at the first that it refuses. Its end offset
+  // does not give their number, because other processes may write there too.
+  if (HasOnePartition()) {
+    count_ = [this](const absl::StatusOr<Receipt>& result) {
+      if (result.ok()) acknowledged_.fetch_add(1, std::memory_order_relaxed);
+    };
+  }
   absl::Status status = SendAll();
   if (!write_failed_) {
     if (absl::Status confirmed = Confirm(); !confirmed.ok()) status = std::move(confirmed);
   }
   if (status.ok()) return status;
-  // One partition takes records in order and stops at the first that it refuses.
-  if (const std::optional<int64_t> after = CountRecords();
-      before && after && ReasonOf(status) == Reason::kDiskFull && !MayBeWritten(status)) {
-    sent_ = confirmed_ = *after - *before;
-  }
+  if (count_ && ReasonOf(status) == Reason::kDiskFull && !MayBeWritten(status))
+    sent_ = confirmed_ = acknowledged_;
   std::string message =
       absl::StrFormat("%s\n%s written: %d.", status.message(), options_.unit, confirmed_);
   if (sent_ > confirmed_) {
@@ -62,17 +65,15 @@ absl::Status Upload::RunInTransaction(bool commits) {
     }
   }
   if (status.ok()) return status;
-  // If the abort fails, the next open of the engine aborts the transaction.
+  // If the abort fails, the transaction is aborted when this process has ended.
   producer_.AbortTransaction().IgnoreError();
   return {status.code(), absl::StrFormat("%s\nThe transaction was aborted. %s written: 0.",
                                          status.message(), options_.unit)};
 }
 
-// The end offset of the topic's only partition. Nothing if the records can go to several.
-std::optional<int64_t> Upload::CountRecords() const {
+bool Upload::HasOnePartition() const {
   const absl::StatusOr<TopicDescription> topic = cluster_.admin().DescribeTopic(options_.topic);
-  if (!topic.ok() || topic->partitions.size() != 1) return std::nullopt;
-  return topic->partitions[0].offsets.end;
+  return topic.ok() && topic->partitions.size() == 1;
 }
 
 absl::Status Upload::SendAll() {
@@ -132,7 +133,7 @@ absl::Status Upload::SendLine(std::string_view line) {
     return absl::OkStatus();
   }
   if (found == Found::kRecord) {
-    INLOG_RETURN_IF_ERROR(producer_.Send(record_));
+    INLOG_RETURN_IF_ERROR(producer_.Send(record_, count_));
     ++sent_;
   }
   part_lines_ = 0;

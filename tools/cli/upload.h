@@ -1,8 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -37,7 +37,7 @@ class Upload {
   absl::Status RunInTransaction(bool commits);
 
  private:
-  std::optional<int64_t> CountRecords() const;
+  bool HasOnePartition() const;
   absl::Status SendAll();
   absl::Status AwaitInput();
   absl::Status SendArrived();
@@ -60,6 +60,9 @@ class Upload {
   int64_t confirmed_ = 0;
   uint64_t confirmed_bytes_ = 0;
   bool write_failed_ = false;
+  // Counts each acknowledgement in `acknowledged_`. Null if that count would say nothing.
+  SendCallback count_;
+  std::atomic<int64_t> acknowledged_ = 0;
 };
 
 }  // namespace inlog::cli

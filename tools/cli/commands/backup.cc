@@ -46,7 +46,7 @@ class BackupCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     AllowAllDescriptors();
-    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenReadOnly(*directory_));
     {
       ProgressBar bar("Copying");
       INLOG_RETURN_IF_ERROR(engine->Backup(*to_, ShowOn(bar)));

@@ -9,7 +9,8 @@ namespace inlog::cli {
 namespace {
 
 constexpr char kBrokersDetails[] =
-    R"(Each action waits for replicas to catch up, then lists the brokers.
+    R"(Each action waits for replicas to catch up, then lists the brokers. A stop lasts only while
+the same process holds the directory: a service, another command or the shell.
 
 Examples:
   inlog brokers --dir data --list
@@ -21,7 +22,7 @@ class BrokersCommand final : public Command {
   Usage usage() override {
     return {
         .name = "brokers",
-        .summary = "List, add or rebuild brokers, and in the shell stop and start them",
+        .summary = "List, add, rebuild, stop or start brokers",
         .flags =
             {
                 DirectoryFlag(directory_),
@@ -29,8 +30,8 @@ class BrokersCommand final : public Command {
                 {"--add", "", &add_, "Add an empty broker"},
                 {"--rebuild", "ID", &rebuild_, "Fill a broker whose disk was lost from the others"},
                 {"--broker-dir", "DIR", &broker_directory_, "An empty directory for either"},
-                {"--stop", "ID", &stop_, "In the shell: hand a broker's partitions over"},
-                {"--start", "ID", &start_, "In the shell: bring it back"},
+                {"--stop", "ID", &stop_, "Hand a running broker's partitions over"},
+                {"--start", "ID", &start_, "Bring it back"},
                 format_.flag(),
             },
         .details = kBrokersDetails,
@@ -46,10 +47,10 @@ class BrokersCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    if ((stop_ || start_) && !session.Holds(*directory_)) {
+    if ((stop_ || start_) && !session.Holds(*directory_) && !Engine::HolderOf(*directory_)) {
       return Invalid(
-          "--stop and --start work in 'inlog shell': every broker starts when a directory is "
-          "opened");
+          "--stop and --start work beside a process that holds the directory, or in 'inlog shell': "
+          "every broker starts when a directory is opened");
     }
     INLOG_ASSIGN_OR_RETURN(Engine* const engine,
                            list_ ? session.OpenForReading(*directory_) : session.Open(*directory_));
@@ -72,7 +73,8 @@ class BrokersCommand final : public Command {
     INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine.admin()));
     std::map<BrokerId, BrokerLoad> loads = LoadsOf(topics);
     Table table({"BROKER", "STATE", "LEADERS", "REPLICAS", "IN-SYNC", "DIRECTORY", "PROBLEM"});
-    for (const BrokerDescription& broker : engine.DescribeBrokers()) {
+    INLOG_ASSIGN_OR_RETURN(const auto brokers, DescribeBrokers(engine));
+    for (const BrokerDescription& broker : brokers) {
       const BrokerLoad& load = loads[broker.id];
       table.Add({broker.id, broker.status.ok() ? "running" : "offline", load.leaders, load.replicas,
                  load.in_sync, format_.json() ? broker.directory : ShortPath(broker.directory),

@@ -10,6 +10,7 @@
 #include "cli/record_printer.h"
 #include "cli/target.h"
 #include "cli/topic_assigner.h"
+#include "inlog/status.h"
 
 namespace inlog::cli {
 namespace {
@@ -45,6 +46,14 @@ absl::Status CheckOnline(Admin& admin, Consumer& consumer) {
   return absl::UnavailableError(
       absl::StrFormat("records may be missing: %d of %d partitions are offline, such as %s",
                       offline.size(), held.size(), offline.front().ToString()));
+}
+
+absl::StatusOr<bool> IsStable(Admin& admin, const std::string& name) {
+  const absl::StatusOr<GroupDescription> group = admin.DescribeGroup(name);
+  // The holder has died, and this member has not joined again yet.
+  if (ReasonOf(group.status()) == Reason::kUnknownGroup) return false;
+  INLOG_RETURN_IF_ERROR(group.status());
+  return group->state == GroupState::kStable;
 }
 
 class ConsumeCommand final : public Command {
@@ -109,32 +118,24 @@ class ConsumeCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     INLOG_ASSIGN_OR_RETURN(Cluster* const cluster,
-                           group_ ? target_.Open(session) : target_.OpenForReading(session));
+                           group_ ? target_.Open(session) : target_.OpenReadOnly(session, topic_));
     INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
                            cluster->NewConsumer(options_));
-    Download::Options limits = {.commits = group_.has_value(), .skips_errors = skip_errors_};
     TopicAssigner assigner(*cluster, *consumer, *printer_);
-    if (group_ || partition_) {
-      INLOG_RETURN_IF_ERROR(Join(cluster->admin(), *consumer));
+    const Download::Options limits = Limits(session, cluster->admin(), assigner);
+    Download download(*consumer, cluster->runtime(), *printer_, session.warnings(), limits);
+    if (limits.assigner == nullptr) {
+      INLOG_RETURN_IF_ERROR(Join(cluster->admin(), *consumer, download.callbacks()));
     } else {
       INLOG_RETURN_IF_ERROR(topic_ ? assigner.FollowTopic(*topic_)
                                    : assigner.FollowPattern(*include_));
-      limits.assigner = &assigner;
     }
-    if (search_.used()) {
-      INLOG_RETURN_IF_ERROR(search_.Start(*consumer, /*seeks=*/!offset_));
-      limits.search = &search_;
-    }
-    if (max_messages_) limits.records_max = *max_messages_;
-    // While the shell runs this command, nobody can write to its engine.
-    if (session.Holds(target_.directory())) limits.idle_max = absl::ZeroDuration();
-    if (timeout_ms_) limits.idle_max = absl::Milliseconds(*timeout_ms_);
+    if (search_.used()) INLOG_RETURN_IF_ERROR(search_.Start(*consumer, /*seeks=*/!offset_));
     if (limits.idle_max == absl::InfiniteDuration()) {
       const absl::Status online = CheckOnline(cluster->admin(), *consumer);
       if (!online.ok()) PrintNote("inlog: warning: " + std::string(online.message()));
     }
     INLOG_RETURN_IF_ERROR(printer_->Begin());
-    Download download(*consumer, cluster->runtime(), *printer_, session.warnings(), limits);
     absl::Status status = download.Run();
     if (status.ok() && download.ran_dry()) status = CheckOnline(cluster->admin(), *consumer);
     if (!IsBrokenPipe(status))
@@ -144,6 +145,22 @@ class ConsumeCommand final : public Command {
   }
 
  private:
+  Download::Options Limits(const Session& session, Admin& admin, TopicAssigner& assigner) {
+    Download::Options limits = {.commits = group_.has_value(), .skips_errors = skip_errors_};
+    if (!group_ && !partition_) limits.assigner = &assigner;
+    if (search_.used()) limits.search = &search_;
+    if (max_messages_) limits.records_max = *max_messages_;
+    // In the shell, the next command and the shell's own members have to wait for this command.
+    if (session.Holds(target_.directory())) {
+      limits.idle_max = absl::ZeroDuration();
+    } else if (group_ && !target_.is_kafka()) {
+      limits.is_stable = [&admin, group = *group_] { return IsStable(admin, group); };
+      limits.rebalance_max = session.wait().value_or(limits.rebalance_max);
+    }
+    if (timeout_ms_) limits.idle_max = absl::Milliseconds(*timeout_ms_);
+    return limits;
+  }
+
   absl::Status PrepareConsumer() {
     std::string reset = from_beginning_ || offset_ == "earliest" ? "earliest" : "latest";
     std::optional<std::string> group;
@@ -172,11 +189,11 @@ class ConsumeCommand final : public Command {
     return absl::OkStatus();
   }
 
-  absl::Status Join(Admin& admin, Consumer& consumer) {
+  absl::Status Join(Admin& admin, Consumer& consumer, const RebalanceCallbacks& callbacks) {
     INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(admin, topic_));
     for (const TopicDescription& topic : topics) printer_->AddTopic(topic);
-    if (include_) return consumer.SubscribePattern(*include_);
-    if (group_) return consumer.Subscribe({*topic_});
+    if (include_) return consumer.SubscribePattern(*include_, callbacks);
+    if (group_) return consumer.Subscribe({*topic_}, callbacks);
     const TopicPartition partition = {*topic_, *partition_};
     INLOG_RETURN_IF_ERROR(consumer.Assign({partition}));
     return start_offset_ ? consumer.Seek(partition, *start_offset_) : absl::OkStatus();

@@ -34,7 +34,7 @@ class ExportCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     const TopicPartition partition{*topic_, partition_.value_or(0)};
-    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenReadOnly(*directory_, topic_));
     INLOG_ASSIGN_OR_RETURN(const TransferReport report, Export(*engine, partition));
     return PrintTransfer("Exported", partition, report, format_);
   }

@@ -2,67 +2,41 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "cli/cluster_view.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/group_reset.h"
+#include "cli/group_tables.h"
+#include "cli/interrupt.h"
 #include "cli/table.h"
 #include "cli/target.h"
 #include "cli/text.h"
+#include "inlog/status.h"
 
 namespace inlog::cli {
 namespace {
 
 constexpr char kGroupsDetails[] = R"(Examples:
   inlog groups --dir data --describe --group billing
+  inlog groups --dir data --describe --all-groups --verbose --watch
+  inlog groups --dir data --skip --group billing --topic orders:2
   inlog groups --dir data --reset-offsets --group billing --topic orders --to-earliest --execute
   inlog groups --dir data --reset-offsets --group billing --all-topics --by-duration PT1H
   inlog groups --dir data --delete-offsets --group billing --topic refunds)";
 
+constexpr char kClearScreen[] = "\x1b[H\x1b[2J";
+
 using Groups = std::vector<GroupDescription>;
 
-// HOST and COORDINATOR are always unknown. They keep the other columns where scripts expect them.
-
-Table OffsetsTable(const Groups& groups) {
-  Table table({"GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG",
-               "CONSUMER-ID", "HOST", "CLIENT-ID"});
-  for (const GroupDescription& group : groups) {
-    std::map<std::string, std::string> client_of;
-    for (const MemberDescription& member : group.members) {
-      client_of[member.member_id] = member.client_id;
-    }
-    for (const GroupPartition& each : group.partitions) {
-      table.Add({group.name, each.partition.topic, each.partition.partition,
-                 OrUnknown(each.committed), OrUnknown(each.end), OrUnknown(each.lag),
-                 UnknownIfEmpty(each.member_id), Unknown(),
-                 UnknownIfEmpty(client_of[each.member_id])});
-    }
+// Waits for `time`, unless a signal comes or the output's reader leaves.
+absl::Status PauseOutput(absl::Duration time) {
+  constexpr absl::Duration kSlice = absl::Milliseconds(50);
+  for (; time > absl::ZeroDuration() && !Interrupted(); time -= kSlice) {
+    absl::SleepFor(std::min(time, kSlice));
+    INLOG_RETURN_IF_ERROR(CheckOutput());
   }
-  return table;
-}
-
-Table MembersTable(const Groups& groups, bool verbose) {
-  std::vector<std::string> headings = {"GROUP", "CONSUMER-ID", "HOST", "CLIENT-ID", "#PARTITIONS"};
-  if (verbose) headings.emplace_back("ASSIGNMENT");
-  Table table(headings);
-  for (const GroupDescription& group : groups) {
-    for (const MemberDescription& member : group.members) {
-      std::vector<Cell> row = {group.name, member.member_id, Unknown(),
-                               UnknownIfEmpty(member.client_id), std::ssize(member.assignment)};
-      if (verbose) row.emplace_back(NamesOf(member.assignment));
-      table.Add(std::move(row));
-    }
-  }
-  return table;
-}
-
-Table StateTable(const Groups& groups) {
-  Table table({"GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "STATE", "#MEMBERS"});
-  for (const GroupDescription& group : groups) {
-    table.Add({group.name, Unknown(), UnknownIfEmpty(group.assignor), StateName(group.state),
-               std::ssize(group.members)});
-  }
-  return table;
+  return absl::OkStatus();
 }
 
 class GroupsCommand final : public Command {
@@ -70,7 +44,7 @@ class GroupsCommand final : public Command {
   Usage usage() override {
     return {
         .name = "groups",
-        .summary = "List, describe, reset or delete consumer groups",
+        .summary = "List, describe, reset, resume or delete consumer groups",
         .flags = Joined(
             {
                 target_.directory_flag(),
@@ -81,14 +55,20 @@ class GroupsCommand final : public Command {
                 {"--reset-offsets", "", &reset_offsets_, "Move a group that has no members"},
                 {"--delete", "", &delete_, "Delete a group that has no members, and its offsets"},
                 {"--delete-offsets", "", &delete_offsets_, "Forget its offsets in a topic"},
+                {"--resume", "", &resume_, "Make a running listener retry where it has paused"},
+                {"--skip", "", &skip_, "Make it go past the record at which it has paused"},
                 {"--group", "NAME", &groups_, "The group; may repeat"},
                 {"--all-groups", "", &all_groups_, "Every group"},
                 {"--offsets", "", &offsets_, "Describe the partitions (default)"},
                 {"--members", "", &members_, "Describe the members"},
-                {"--verbose", "", &verbose_, "... with their partitions"},
+                {"--verbose", "", &verbose_,
+                 "Add the lag in seconds, last commit and problem; or the members' partitions"},
+                {"--watch", "", &watch_, "Describe again and again, until interrupted"},
+                {"--interval", "DURATION", &interval_, "... this often (default 2s)"},
                 {"--state", "", &state_, "List or describe the groups' states"},
                 format_.flag(),
-                {"--topic", "NAME[:0,1]", &topics_, "What to reset or forget; may repeat"},
+                {"--topic", "NAME[:0,1]", &topics_,
+                 "What to reset, forget, resume or skip; may repeat"},
             },
             reset_.flags()),
         .details = kGroupsDetails,
@@ -98,8 +78,16 @@ class GroupsCommand final : public Command {
   absl::Status Prepare() override {
     INLOG_RETURN_IF_ERROR(target_.Check());
     INLOG_RETURN_IF_ERROR(FirstMistake({
-        {CountGiven(list_, describe_, reset_offsets_, delete_, delete_offsets_) != 1,
-         "give exactly one of --list, --describe, --reset-offsets, --delete and --delete-offsets"},
+        {CountGiven(list_, describe_, reset_offsets_, delete_, delete_offsets_, resume_, skip_) !=
+             1,
+         "give exactly one of --list, --describe, --reset-offsets, --delete, --delete-offsets, "
+         "--resume and --skip"},
+        {(resume_ || skip_) && groups_.size() != 1, "--resume and --skip need one --group"},
+        {skip_ && topics_.empty(), "--skip needs --topic"},
+        {(resume_ || skip_) && target_.is_kafka(), "--resume and --skip need --dir"},
+        {watch_ && !describe_, "--watch needs --describe"},
+        {interval_ && !watch_, "--interval needs --watch"},
+        {interval_ == absl::ZeroDuration(), "--interval must be more than 0"},
         {delete_offsets_ && (groups_.size() != 1 || topics_.empty()),
          "--delete-offsets needs --topic and one --group"},
         {!list_ && all_groups_ != groups_.empty(), "give either --group or --all-groups"},
@@ -110,8 +98,8 @@ class GroupsCommand final : public Command {
         {(offsets_ || members_ || verbose_) && !describe_,
          "--offsets, --members and --verbose need --describe"},
         {state_ && !describe_ && !list_, "--state needs --list or --describe"},
-        {!topics_.empty() && !reset_offsets_ && !delete_offsets_,
-         "--topic needs --reset-offsets or --delete-offsets"},
+        {!topics_.empty() && !reset_offsets_ && !delete_offsets_ && !resume_ && !skip_,
+         "--topic needs --reset-offsets, --delete-offsets, --resume or --skip"},
         {reset_.exports() && format_.json(), "--export cannot go with --format json"},
         {reset_.used() && !reset_offsets_,
          "--execute and flags such as --to-earliest need --reset-offsets"},
@@ -123,14 +111,15 @@ class GroupsCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    const bool writes = delete_ || delete_offsets_ || reset_.executes();
+    const bool writes = delete_ || delete_offsets_ || resume_ || skip_ || reset_.executes();
     INLOG_ASSIGN_OR_RETURN(Cluster* const cluster,
                            writes ? target_.Open(session) : target_.OpenForReading(session));
     if (reset_offsets_) return reset_.Run(*cluster, groups_, format_);
     if (delete_offsets_) return DeleteOffsets(cluster->admin());
+    if (describe_) return watch_ ? Watch(session, cluster) : Describe(session, *cluster);
     INLOG_ASSIGN_OR_RETURN(const Groups groups, DescribeGroups(cluster->admin(), groups_));
     if (list_) return List(groups);
-    return describe_ ? Describe(groups) : Delete(cluster->admin(), groups);
+    return delete_ ? Delete(cluster->admin(), groups) : Resume(cluster->admin(), groups.front());
   }
 
  private:
@@ -144,15 +133,76 @@ class GroupsCommand final : public Command {
     return state_ ? table.Print(format_) : table.PrintJsonOr(names, format_);
   }
 
-  absl::Status Describe(const Groups& groups) const {
-    for (const GroupDescription& group : groups) {
+  absl::Status Describe(const Session& session, Cluster& cluster) const {
+    GroupsView view{.time = absl::FromUnixMillis(cluster.runtime().WallTimeMs())};
+    if (watch_ && OutputIsTerminal()) INLOG_RETURN_IF_ERROR(Print(kClearScreen));
+    // First, because the holder's state may be the reason why a group is unknown.
+    if (session.holder().is_down()) PrintNote("inlog: warning: " + session.holder().trouble);
+    INLOG_ASSIGN_OR_RETURN(view.groups, DescribeGroups(cluster.admin(), groups_));
+    if (!target_.is_kafka()) {
+      INLOG_ASSIGN_OR_RETURN(view.transactions, cluster.admin().ListTransactions());
+    }
+    for (const GroupDescription& group : view.groups) {
       if (group.members.empty() && !format_.json()) {
         PrintNote(absl::StrFormat("Consumer group '%s' has no active members.", group.name));
       }
     }
-    if (state_) return StateTable(groups).Print(format_);
-    if (members_) return MembersTable(groups, verbose_ || format_.json()).Print(format_);
-    return OffsetsTable(groups).Print(format_);
+    if (state_ || members_ || !verbose_) PrintObstacles(view);
+    if (state_) return StateTable(view).Print(format_);
+    if (members_) return MembersTable(view, verbose_ || format_.json()).Print(format_);
+    return OffsetsTable(view, verbose_).Print(format_);
+  }
+
+  absl::Status Watch(Session& session, Cluster* cluster) const {
+    while (true) {
+      const absl::Status shown = Describe(session, *cluster);
+      // A group without commits exists only while it has members, and holders come and go.
+      if (ReasonOf(shown) == Reason::kUnknownGroup) {
+        PrintError(shown);
+      } else if (!session.LostHolder(shown)) {
+        INLOG_RETURN_IF_ERROR(shown);
+      }
+      INLOG_RETURN_IF_ERROR(PauseOutput(interval_.value_or(absl::Seconds(2))));
+      if (Interrupted()) return absl::OkStatus();
+      if (!format_.json()) INLOG_RETURN_IF_ERROR(Print("\n"));
+      if (target_.is_kafka()) continue;
+      INLOG_ASSIGN_OR_RETURN(cluster, target_.OpenForReading(session));
+    }
+  }
+
+  bool Selects(const TopicPartition& partition) const {
+    return selections_.empty() || std::ranges::any_of(selections_, [&](const OffsetReset& each) {
+             return each.topic == partition.topic &&
+                    (each.partitions.empty() ||
+                     std::ranges::count(each.partitions, partition.partition) > 0);
+           });
+  }
+
+  absl::Status Resume(Admin& admin, const GroupDescription& group) const {
+    std::set<TopicPartition> paused;
+    for (const MemberDescription& member : group.members) {
+      for (const StuckRecord& record : member.stuck) {
+        if (Selects(record.partition)) paused.insert(record.partition);
+      }
+    }
+    if (group.members.empty())
+      return Invalid("group %s has no members; to move it, use --reset-offsets", group.name);
+    if (paused.empty()) {
+      return Invalid("group %s has no paused partition%s", group.name,
+                     selections_.empty() ? "" : " that --topic selects");
+    }
+    Table table({"GROUP", "TOPIC", "PARTITION", "OFFSET", "ACTION", "ERROR"});
+    absl::Status status;
+    for (const TopicPartition& partition : paused) {
+      const absl::StatusOr<StuckRecord> record = admin.ResumePartition(
+          group.name, partition, skip_ ? AtStuckRecord::kSkip : AtStuckRecord::kRetry);
+      status.Update(record.status());
+      if (!record.ok()) continue;
+      table.Add({group.name, partition.topic, partition.partition, record->offset,
+                 skip_ ? "skip" : "retry", record->error});
+    }
+    if (!table.empty()) status.Update(table.Print(format_));
+    return status;
   }
 
   absl::Status Delete(Admin& admin, const Groups& groups) const {
@@ -196,11 +246,15 @@ class GroupsCommand final : public Command {
   bool reset_offsets_ = false;
   bool delete_ = false;
   bool delete_offsets_ = false;
+  bool resume_ = false;
+  bool skip_ = false;
   std::vector<std::string> groups_;
   bool all_groups_ = false;
   bool offsets_ = false;
   bool members_ = false;
   bool verbose_ = false;
+  bool watch_ = false;
+  std::optional<absl::Duration> interval_;
   bool state_ = false;
   std::vector<std::string> topics_;
   Format format_;

@@ -7,6 +7,7 @@ namespace {
 constexpr char kImportDetails[] =
     R"(The directory, the topic and the partition are created if need be; the partition must be empty.
 Offsets, gaps and timestamps are kept, and a transaction that is open is aborted.
+It needs the directory to itself, and --wait waits for that.
 
 Example:
   inlog import --dir data --topic orders --partition 0 /var/lib/kafka/orders-0)";
@@ -42,16 +43,17 @@ class ImportCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    INLOG_RETURN_IF_ERROR(session.CheckNotHeld(*directory_));
-    INLOG_ASSIGN_OR_RETURN(const TransferReport report, ImportWithBar(options_));
+    const auto copy = [this](absl::Duration wait) { return ImportWithBar(options_, wait); };
+    INLOG_ASSIGN_OR_RETURN(const TransferReport report, session.RunAlone(*directory_, copy));
     return PrintTransfer("Imported", options_.partition, report, format_);
   }
 
  private:
-  static absl::StatusOr<TransferReport> ImportWithBar(ImportOptions options) {
+  static absl::StatusOr<TransferReport> ImportWithBar(ImportOptions options, absl::Duration wait) {
     ProgressBar bar("Importing");
     options.on_progress = ShowOn(bar);
     options.allow_network_filesystem = AllowsNetworkFilesystem();
+    options.lock_timeout = wait;
     return ImportPartition(options);
   }
 

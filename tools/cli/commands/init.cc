@@ -45,7 +45,12 @@ class InitCommand final : public Command {
                            session.OpenWith({.directory = *directory_,
                                              .brokers = brokers_.value_or(0),
                                              .broker_directories = broker_directories_}));
-    const std::vector<BrokerDescription> brokers = engine->DescribeBrokers();
+    INLOG_ASSIGN_OR_RETURN(const auto brokers, DescribeBrokers(*engine));
+    if (!broker_directories_.empty() && AnotherProcessHolds(*directory_)) {
+      return absl::FailedPreconditionError(
+          absl::StrFormat("--broker-dir needs %s to itself, but %s has it open", *directory_,
+                          Engine::HolderOf(*directory_).value_or("another process")));
+    }
     const size_t wanted =
         std::max(static_cast<size_t>(brokers_.value_or(0)), broker_directories_.size());
     if (wanted > 0 && wanted != brokers.size()) {

@@ -1,3 +1,5 @@
+#include "absl/strings/str_format.h"
+#include "cli/cluster_view.h"
 #include "cli/command.h"
 #include "cli/console.h"
 
@@ -5,11 +7,16 @@ namespace inlog::cli {
 namespace {
 
 constexpr char kMetricsDetails[] =
-    R"(It works while a service has the directory open, and shows its offsets, sizes, lag and health.
-Counts of traffic and syncs are those of this process, so outside the shell they are 0.
+    R"(Beside a service that allows attaching, these are the service's own metrics. Otherwise they come
+from the files: offsets, sizes, lag and health are right, but counts of traffic and syncs are 0.
 
 Example:
   inlog metrics --dir data > /var/lib/node_exporter/inlog.prom)";
+
+std::string Gauge(const char* name, const char* help, bool value) {
+  return absl::StrFormat("# HELP inlog_%1$s %2$s\n# TYPE inlog_%1$s gauge\ninlog_%1$s %3$d\n", name,
+                         help, value);
+}
 
 class MetricsCommand final : public Command {
  public:
@@ -26,7 +33,15 @@ class MetricsCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
-    return Print(engine->Metrics().ToPrometheus());
+    EngineMetrics metrics = engine->Metrics();
+    if (metrics.brokers.empty()) return HolderLeft();
+    const Holder& holder = session.holder();
+    if (holder.is_down()) metrics.healthy = false;
+    return Print(metrics.ToPrometheus() +
+                 Gauge("holder_up", "1 while a process holds the directory and is not frozen.",
+                       !holder.name.empty() && !holder.is_down()) +
+                 Gauge("holder_attached", "1 if these are the holder's own metrics.",
+                       holder.state == Holder::State::kAnswering));
   }
 
  private:

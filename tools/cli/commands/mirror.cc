@@ -42,7 +42,7 @@ class MirrorCommand final : public Command {
                  "Carry this group's offsets over; may repeat"},
                 {"--name", "NAME", &name_, "The mirror's own group (default mirror)"},
                 {"--read-only", "", &read_only_,
-                 "Commit nothing on the source, so a service may hold its directory"},
+                 "Commit nothing on the source, so it works beside any service"},
                 {"--replication-factor", "N", &replication_factor_,
                  "For a new topic (default 3, or all brokers if fewer)"},
                 CommandConfigFlag(command_config_),
@@ -71,6 +71,7 @@ class MirrorCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     Session far;
+    far.set_wait(session.wait());
     INLOG_ASSIGN_OR_RETURN(Cluster* const source, Open(session, *from_, /*is_source=*/true));
     // Check that the topic exists before creating a directory for the target.
     if (const auto topic = source->admin().DescribeTopic(*topic_);
@@ -108,7 +109,7 @@ class MirrorCommand final : public Command {
           auto cluster, ConnectToKafka(end.substr(kScheme.size()), command_config_, /*lazy=*/true));
       return session.Keep(std::move(cluster));
     }
-    if (is_source && read_only_ && *from_ != *to_) return session.OpenForReading(end);
+    if (is_source && read_only_ && *from_ != *to_) return session.OpenReadOnly(end, topic_);
     return session.Open(end, is_source ? IfMissing::kFail : IfMissing::kCreate);
   }
 

@@ -117,6 +117,7 @@ class OffsetsCommand final : public Command {
     int64_t failures = 0;
     for (const TopicPartition& each : partitions) {
       const absl::StatusOr<std::optional<Offset>> offset = Find(*consumer, each);
+      if (session.LostHolder(offset.status())) return offset.status();
       if (!offset.ok()) {
         session.warnings().PrintError(offset.status());
         ++failures;

@@ -28,7 +28,8 @@ absl::Status CheckBrokers(Engine& engine, const std::string& what,
   if (ids.empty() || std::set(ids.begin(), ids.end()).size() != ids.size()) {
     return Invalid("%s needs one or more different brokers", what);
   }
-  const auto count = std::ssize(engine.DescribeBrokers());
+  INLOG_ASSIGN_OR_RETURN(const auto described, DescribeBrokers(engine));
+  const auto count = std::ssize(described);
   for (const BrokerId id : ids) {
     if (id < 1 || id > count)
       return Invalid("%s names broker %d; there are 1 to %d", what, id, count);

@@ -68,7 +68,7 @@ class RedriveCommand final : public Command {
     };
     Redriver redriver(*cluster, *topic_, filter_, dry_run_ ? list : nullptr);
     absl::Status status = redriver.Run();
-    if (!status.ok() && redriver.sent() == 0) return status;
+    if (!status.ok() && (redriver.sent() == 0 || session.LostHolder(status))) return status;
     if (redriver.refused() > 0)
       status.Update(
           Invalid("letters that cannot be sent back, and keep waiting: %d", redriver.refused()));

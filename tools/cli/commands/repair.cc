@@ -7,7 +7,7 @@ namespace {
 
 constexpr char kRepairDetails[] =
     R"(It heals damage from other replicas, rebuilds indexes, and makes lost metadata again from the logs.
-It needs the directory to itself, and exits with 1 if a problem remains.
+It needs the directory to itself, and --wait waits for that. It exits with 1 if a problem remains.
 
 Examples:
   inlog repair --dir data
@@ -43,8 +43,8 @@ class RepairCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    INLOG_RETURN_IF_ERROR(session.CheckNotHeld(*directory_));
-    INLOG_ASSIGN_OR_RETURN(const RepairReport report, RepairWithBar(options_));
+    const auto repair = [this](absl::Duration wait) { return RepairWithBar(options_, wait); };
+    INLOG_ASSIGN_OR_RETURN(const RepairReport report, session.RunAlone(*directory_, repair));
     Outcomes outcomes;
     for (const std::string& action : report.actions) outcomes.Add("Done", action);
     for (const LostRange& lost : report.given_up) outcomes.Add(lost);
@@ -61,10 +61,11 @@ class RepairCommand final : public Command {
   }
 
  private:
-  static absl::StatusOr<RepairReport> RepairWithBar(RepairOptions options) {
+  static absl::StatusOr<RepairReport> RepairWithBar(RepairOptions options, absl::Duration wait) {
     ProgressBar bar("Checking");
     options.on_progress = ShowOn(bar);
     options.allow_network_filesystem = AllowsNetworkFilesystem();
+    options.lock_timeout = wait;
     return Repair(options);
   }
 

@@ -10,7 +10,8 @@ namespace inlog::cli {
 namespace {
 
 constexpr char kTransactionsDetails[] =
-    R"(Opening a directory for writing aborts what a dead process left open.
+    R"(--abort also ends a transaction of a running service. What a dead process left open is aborted by
+the directory's holder, or by the next one.
 
 Examples:
   inlog transactions --dir data --list
@@ -64,16 +65,17 @@ class TransactionsCommand final : public Command {
     INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.Open(*directory_));
     if (begin_) return Begin(*engine, session);
     const std::unique_ptr<Producer> producer = session.TakeTransaction(*directory_, *id_);
-    if (abort_) return Abort(*engine, session);
+    if (abort_) return Abort(*engine, *directory_, session);
     return producer ? producer->CommitTransaction() : Invalid("%s has not begun", *id_);
   }
 
  private:
-  absl::Status Abort(Engine& engine, const Session& session) const {
+  absl::Status Abort(Engine& engine, const std::string& directory, const Session& session) const {
     const absl::Status aborted = engine.admin().AbortTransaction(*id_);
     // If the transaction's process died, opening the engine has aborted it, and its id is unknown.
+    // The events of another process's engine can be of any age, so they do not count.
     const bool by_opening = ReasonOf(aborted) == Reason::kUnknownTransaction &&
-                            !session.Holds(*directory_) &&
+                            !session.Holds(directory) && !AnotherProcessHolds(directory) &&
                             std::ranges::count(engine.RecentEvents(),
                                                Event::Kind::kTransactionAborted, &Event::kind) > 0;
     return by_opening ? Print("Aborted all that a dead process left open.\n") : aborted;

@@ -35,7 +35,7 @@ class VerifyCommand final : public Command {
   absl::Status Prepare() override { return absl::OkStatus(); }
 
   absl::Status Run(Session& session) override {
-    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
+    INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenReadOnly(*directory_));
     INLOG_ASSIGN_OR_RETURN(const VerifyReport report, Verify(*engine));
 
     Outcomes outcomes;

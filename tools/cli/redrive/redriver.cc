@@ -18,6 +18,12 @@ constexpr int64_t kLettersPerTransaction = 1000;
 constexpr int kRedriveTriesMax = 50;
 constexpr absl::Duration kRedrivePause = absl::Milliseconds(100);
 
+absl::Status InDoubt(const absl::Status& cause, size_t letters) {
+  return absl::UnknownError(absl::StrFormat(
+      "%s\n%d more letters may have been sent. Run the command again: it repeats none.",
+      cause.message(), letters));
+}
+
 }  // namespace
 
 absl::Status Redriver::Run() {
@@ -28,9 +34,12 @@ absl::Status Redriver::Run() {
     failures = sent_ > before ? 0 : failures + 1;
     if (ReasonOf(status) == Reason::kFenced)
       return Invalid("another redrive of %s has taken over", topic_);
-    if (ReasonOf(status) != Reason::kTransactionAborted || dry_run_ || failures == kRedriveTriesMax)
-      return status;
-    if (Interrupted()) return absl::OkStatus();
+    const bool may_pass = ReasonOf(status) == Reason::kTransactionAborted ||
+                          ReasonOf(status) == Reason::kDisconnected;
+    if (!may_pass || dry_run_ || failures == kRedriveTriesMax || Interrupted()) {
+      if (doubt_) return InDoubt(status, doubt_->letters);
+      return may_pass && Interrupted() ? absl::OkStatus() : status;
+    }
     INLOG_RETURN_IF_ERROR(cluster_.runtime().Sleep(kRedrivePause));
   }
 }
@@ -53,6 +62,7 @@ absl::Status Redriver::Attempt() {
     return MakeError(Reason::kTransactionAborted,
                      "an earlier transaction is still open in " + ledger_.topic());
   }
+  INLOG_RETURN_IF_ERROR(SettleDoubt());
   for (const PartitionDescription& each : topic.partitions) {
     if (filter_.partition().value_or(each.partition) != each.partition) continue;
     const TopicPartition partition = {topic_, each.partition};
@@ -60,6 +70,18 @@ absl::Status Redriver::Attempt() {
     ends_.try_emplace(partition, offsets.end);
   }
   for (const auto& [partition, end] : ends_) INLOG_RETURN_IF_ERROR(Drain(partition, end));
+  return absl::OkStatus();
+}
+
+// A transaction sends all of its letters or none, so its first letter shows the outcome.
+absl::Status Redriver::SettleDoubt() {
+  if (!doubt_) return absl::OkStatus();
+  const RecordView first{.partition = doubt_->partition, .offset = doubt_->first};
+  INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> committed,
+                         consumer_->Committed({topic_, first.partition}));
+  if ((committed && committed->offset > first.offset) || ledger_.Has(first))
+    sent_ += static_cast<int64_t>(doubt_->letters);
+  doubt_.reset();
   return absl::OkStatus();
 }
 
@@ -149,11 +171,13 @@ absl::Status Redriver::Send(const std::vector<Delivery>& deliveries,
   absl::Status committed = producer_->CommitTransaction();
   // While the outcome is not known, calling again asks for it.
   for (int tries = 1; !committed.ok() && MayBeWritten(committed); ++tries) {
-    if (tries == kRedriveTriesMax || Interrupted()) {
-      return absl::UnknownError(absl::StrFormat(
-          "%s\n%d more letters may have been sent. Run the command again: it repeats none.",
-          committed.message(), deliveries.size()));
+    // The next holder does not know the transaction, but the next attempt reads what it stored.
+    if (ReasonOf(committed) == Reason::kDisconnected) {
+      if (!deliveries.empty())
+        doubt_ = {waiting.partition.partition, deliveries[0].letter->offset, deliveries.size()};
+      break;
     }
+    if (tries == kRedriveTriesMax || Interrupted()) return InDoubt(committed, deliveries.size());
     INLOG_RETURN_IF_ERROR(cluster_.runtime().Sleep(kRedrivePause));
     committed = producer_->CommitTransaction();
   }

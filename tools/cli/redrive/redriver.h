@@ -37,6 +37,12 @@ class Redriver {
   int64_t refused() const { return std::ssize(refused_); }
 
  private:
+  // A transaction whose commit the holder did not answer.
+  struct Doubt {
+    int32_t partition = 0;
+    Offset first = 0;
+    size_t letters = 0;
+  };
   struct Destination {
     // None if the topic does not exist.
     size_t partitions = 0;
@@ -48,6 +54,7 @@ class Redriver {
   };
 
   absl::Status Attempt();
+  absl::Status SettleDoubt();
   absl::Status Drain(const TopicPartition& partition, Offset end);
   // Nothing if the filter passes over the letter, or it cannot be sent.
   absl::StatusOr<std::optional<Record>> Choose(const RecordView& letter);
@@ -71,6 +78,7 @@ class Redriver {
   std::unique_ptr<Consumer> consumer_;
   std::unique_ptr<Producer> producer_;
   RedriveLedger ledger_;
+  std::optional<Doubt> doubt_;
 };
 
 }  // namespace inlog::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "cli/errors.h"
 #include "cli/interrupt.h"
 #include "inlog/status.h"
 
@@ -65,6 +66,23 @@ LatestRecords ReadLatestRecords(Consumer& consumer, const TopicDescription& topi
     latest.entries.resize(std::min(latest.entries.size(), count));
   }
   return latest;
+}
+
+absl::StatusOr<std::optional<Entry>> ReadFirstRecord(Consumer& consumer,
+                                                     const TopicPartition& partition,
+                                                     OffsetRange range) {
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange kept, consumer.Offsets(partition));
+  range = {std::max(range.start, kept.start), std::min(range.end, kept.end)};
+  for (int64_t window = 1; range.start < range.end && !Interrupted();
+       window = std::min(window * 4, kWindowMax)) {
+    const Offset end = std::min(range.end, range.start + window);
+    INLOG_ASSIGN_OR_RETURN(Records read, consumer.Read(partition, {range.start, end}));
+    range.start = end;
+    if (read.empty()) continue;
+    const auto records = std::make_shared<const Records>(std::move(read));
+    return Entry{(*records)[0], records};
+  }
+  return std::nullopt;
 }
 
 }  // namespace inlog::cli

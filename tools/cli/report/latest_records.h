@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,5 +24,10 @@ struct LatestRecords {
 
 // Of each partition's last `count` records, the `count` with the greatest timestamps.
 LatestRecords ReadLatestRecords(Consumer& consumer, const TopicDescription& topic, size_t count);
+
+// The first record in `range` that a consumer can see, if there is one.
+absl::StatusOr<std::optional<LatestRecords::Entry>> ReadFirstRecord(Consumer& consumer,
+                                                                    const TopicPartition& partition,
+                                                                    OffsetRange range);
 
 }  // namespace inlog::cli

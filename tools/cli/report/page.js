@@ -29,6 +29,12 @@ function formatTime(ms) {
   return date.toISOString().replace('T', ' ').replace('Z', ' UTC');
 }
 
+function formatAge(ms) {
+  if (ms === null) return '–';
+  const [size, unit] = [[86400e3, 'd'], [3600e3, 'h'], [60e3, 'min']].find(([each]) => ms >= 2 * each) || [1e3, 's'];
+  return `${formatNumber(Math.max(0, Math.floor(ms / size)))} ${unit}`;
+}
+
 // Control characters would be invisible, and those for direction would reorder the text.
 function visible(text) {
   return text.replace(/(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
@@ -137,12 +143,12 @@ function recordNode(record) {
   return element('article', '', facts, element('pre', '', value));
 }
 
-function recordsCard(records, matches, page) {
+function recordsCard(records, matches, page, title = 'Latest records') {
   if (!snapshot.showsRecords) return null;
   const found = records.filter((record) => matches(record.topic, record.key, record.value,
     ...record.headers.flatMap(Object.values)));
   const holder = element('div');
-  return listCard('Latest records', found, page, {frame: holder, holder, draw: recordNode});
+  return listCard(title, found, page, {frame: holder, holder, draw: recordNode});
 }
 
 // Brokers, topics and groups
@@ -165,7 +171,38 @@ function healthBadge(partitions) {
   return behind > 0 ? badge('warn', `${formatNumber(behind)} out of sync`) : badge('good', 'in sync');
 }
 
-const stateBadge = ({state}) => badge({Stable: 'good', Reconciling: 'warn', Empty: 'quiet'}[state], state);
+const problemsOf = (group) => snapshot.problems.filter((problem) => problem.group === group.name);
+
+function stateBadge(group) {
+  if (problemsOf(group).length > 0) return badge('bad', 'Stuck');
+  return badge({Stable: 'good', Reconciling: 'warn', Empty: 'quiet'}[group.state], group.state);
+}
+
+function longestWait(partitions) {
+  return partitions.every(({lagMs}) => lagMs === null) ? null : greatest(partitions, ({lagMs}) => lagMs || 0);
+}
+
+function transactionsCard() {
+  if (snapshot.transactions.length === 0) return null;
+  return tableCard('Open transactions', snapshot.transactions, [
+    ['Id', (transaction) => transaction.id || '–'],
+    ['Open for', (transaction) => formatAge(transaction.ageMs), 'number'],
+    ['Partitions', (transaction) => transaction.partitions.join(', ')],
+  ], 20);
+}
+
+function holderTile() {
+  const [text, tone] = {
+    'none': ['None', 'quiet'],
+    'died': ['Died', 'bad'],
+    'answering': ['Answering', 'good'],
+    'not-answering': ['Not answering', 'bad'],
+    'not-attachable': ['Present', ''],
+  }[snapshot.holderState];
+  const node = tile('Holder', text, tone);
+  node.append(span('quiet', snapshot.holder));
+  return node;
+}
 
 function brokersCard() {
   return tableCard('Brokers', snapshot.brokers, [
@@ -195,12 +232,13 @@ function groupsCard(groups, partitionsOf) {
     ['State', stateBadge],
     ['Members', (group) => formatNumber(group.members.length), 'number'],
     ['Lag', (group) => formatLag(partitionsOf(group)), 'number'],
+    ['Behind', (group) => formatAge(longestWait(partitionsOf(group))), 'number'],
     ['', (group) => bar(lagOfGroup(group), most, 'warn')],
   ], 20);
 }
 
 function healthTile(problems) {
-  if (problems.length === 0 && !allPartitions.some(severity)) return tile('Health', 'Healthy', 'good');
+  if (problems.length === 0) return tile('Health', 'Healthy', 'good');
   return allPartitions.some(isOffline) ? tile('Health', 'Offline', 'bad') : tile('Health', 'Degraded', 'warn');
 }
 
@@ -212,13 +250,14 @@ const columns = (left, right) => element('div', 'columns', element('div', 'stack
 function overview(matches) {
   const {brokers, topics, groups} = snapshot;
   const stopped = brokers.filter((broker) => !broker.running);
-  const problems = [...new Set([snapshot.problem, ...stopped.map((broker) => broker.problem),
-    ...topics.flatMap((topic) => topic.problems)])].filter(Boolean);
+  const problems = [...new Set([...snapshot.problems.map((problem) => problem.message),
+    ...topics.flatMap((topic) => topic.problems)])];
   const events = snapshot.events.map((event) => event.message).filter((text) => !problems.includes(text));
   const named = (items) => items.filter((item) => matches(item.name));
   return [
     element('div', 'tiles',
       healthTile(problems),
+      holderTile(),
       tile('Brokers running', `${brokers.length - stopped.length} of ${brokers.length}`),
       tile('Topics', formatNumber(topics.length)),
       tile('Partitions', formatNumber(allPartitions.length)),
@@ -228,6 +267,7 @@ function overview(matches) {
     columns([
       topicsCard(named(topics)),
       groupsCard(named(groups), (group) => group.partitions),
+      transactionsCard(),
       brokersCard(),
       messageCard('Events', events, ''),
     ], recordsCard(allRecords, matches, 10)),
@@ -268,6 +308,7 @@ function groupView(group, matches) {
   const partitions = group.partitions.filter((partition) => matches(partition.topic, partition.member));
   return [
     element('h1', '', span('quiet', 'Group '), group.name, ' ', stateBadge(group)),
+    messageCard('Problems', problemsOf(group).map((problem) => problem.message), 'bad'),
     tableCard('Members', group.members, [
       ['Id', (member) => member.id],
       ['Client', (member) => member.client],
@@ -280,8 +321,12 @@ function groupView(group, matches) {
       ['Committed', (partition) => orDash(partition.committed), 'number'],
       ['End', (partition) => orDash(partition.end), 'number'],
       ['Lag', (partition) => orDash(partition.lag), 'number'],
+      ['Behind', (partition) => formatAge(partition.lagMs), 'number'],
       ['', (partition) => bar(lagOf(partition), most, 'warn')],
+      ['Last commit', ({commitTime}) => (commitTime === null ? '–' : formatTime(commitTime))],
+      ['Problem', (partition) => span('warn', partition.obstacle)],
     ]),
+    recordsCard(group.records, matches, 20, 'Next records'),
   ];
 }
 

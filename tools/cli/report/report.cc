@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_replace.h"
+#include "cli/cluster_view.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/interrupt.h"
@@ -46,7 +47,8 @@ class ReportCommand final : public Command {
     INLOG_ASSIGN_OR_RETURN(Engine* const engine, session.OpenForReading(*directory_));
     INLOG_RETURN_IF_ERROR(CheckIsNoData(*engine));
     const auto records = static_cast<size_t>(records_.value_or(20));
-    INLOG_ASSIGN_OR_RETURN(const std::string snapshot, TakeSnapshot(*engine, *directory_, records));
+    INLOG_ASSIGN_OR_RETURN(const std::string snapshot,
+                           TakeSnapshot(*engine, session.holder(), *directory_, records));
     if (Interrupted()) return absl::OkStatus();
     const std::string page = absl::StrReplaceAll(kPage, {{"SNAPSHOT", snapshot}});
     if (output_ == "-") return Print(page);
@@ -61,7 +63,7 @@ class ReportCommand final : public Command {
     const std::string output =
         std::filesystem::weakly_canonical(std::filesystem::absolute(*output_, error), error);
     if (error || output_ == "-" || output.ends_with(".html")) return absl::OkStatus();
-    std::vector<BrokerDescription> places = engine.DescribeBrokers();
+    INLOG_ASSIGN_OR_RETURN(std::vector<BrokerDescription> places, DescribeBrokers(engine));
     places.push_back({.directory = std::filesystem::canonical(*directory_, error)});
     for (const BrokerDescription& place : places) {
       if (output.starts_with(place.directory + "/"))

@@ -1,10 +1,14 @@
 #include "cli/report/snapshot.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "absl/strings/str_replace.h"
 #include "cli/cluster_view.h"
 #include "cli/errors.h"
 #include "cli/interrupt.h"
 #include "cli/json_writer.h"
+#include "cli/problems.h"
 #include "cli/progress.h"
 #include "cli/report/latest_records.h"
 #include "cli/text.h"
@@ -16,6 +20,7 @@ namespace {
 constexpr size_t kFieldBytesMax = size_t{16} << 10;
 constexpr size_t kHeadersMax = 100;
 constexpr size_t kRecordsBytesMax = size_t{64} << 20;
+constexpr size_t kNextRecordsPerGroupMax = 20;
 
 // Cuts to at most kFieldBytesMax, and not in the middle of a UTF-8 character.
 std::string_view Shortened(std::string_view bytes) {
@@ -31,36 +36,60 @@ class SnapshotWriter {
   SnapshotWriter(Engine& engine, Consumer& consumer, size_t records_per_topic)
       : engine_(engine), consumer_(consumer), records_per_topic_(records_per_topic) {}
 
-  absl::StatusOr<std::string> Write(const std::string& directory) {
-    INLOG_ASSIGN_OR_RETURN(const auto topics, DescribeTopics(engine_.admin()));
-    INLOG_ASSIGN_OR_RETURN(const auto groups, DescribeGroups(engine_.admin()));
+  absl::StatusOr<std::string> Write(const Holder& holder, const std::string& directory) {
+    INLOG_ASSIGN_OR_RETURN(state_, ClusterState::Of(engine_, holder));
+    const std::vector<TopicDescription>& topics = state_.topics;
     std::map<BrokerId, BrokerLoad> loads = LoadsOf(topics);
     json_.Object([&] {
       json_.Field("directory", directory);
-      json_.Field("time", engine_.runtime().WallTimeMs());
+      json_.Field("time", absl::ToUnixMillis(state_.time));
       json_.Field("showsRecords", records_per_topic_ > 0);
-      json_.List("brokers", engine_.DescribeBrokers(),
+      json_.Field("holder", holder.name);
+      json_.Field("holderState", std::string_view(holder.StateName()));
+      json_.List("brokers", state_.brokers,
                  [&](const auto& broker) { WriteBroker(broker, loads[broker.id]); });
+      json_.List("transactions", state_.transactions,
+                 [&](const auto& transaction) { WriteTransaction(transaction); });
+      // Before the topics, whose records could fill the page.
+      json_.List("groups", state_.groups, [&](const auto& group) { WriteGroup(group); });
       ProgressBar progress("Reading topics", ProgressBar::Unit::kItems);
       json_.List("topics", topics, [&](const TopicDescription& topic) {
         progress.Update(static_cast<uint64_t>(&topic - topics.data()), topics.size());
         WriteTopic(topic);
       });
-      json_.List("groups", groups, [&](const auto& group) { WriteGroup(group); });
       // Last, since reading records can find damage.
-      json_.Field("problem", engine_.Health().ok() ? "" : std::string(engine_.Health().message()));
+      state_.health = engine_.Health();
+      json_.List("problems", FindProblems(state_, kStuckAfter), [&](const Problem& problem) {
+        json_.Field("group", problem.group);
+        json_.Field("message", TextOf(problem));
+      });
       json_.List("events", engine_.RecentEvents(),
                  [&](const Event& event) { json_.Field("message", event.message); });
     });
+    // Records are missing if the holder has left meanwhile.
+    INLOG_RETURN_IF_ERROR(DescribeBrokers(engine_).status());
     return absl::StrReplaceAll(ForAbseil(json_.Dump()), {{"<", "\\u003c"}});
   }
 
  private:
+  // A page without records must not show one through a handler's error.
+  std::string TextOf(const Problem& problem) const {
+    return records_per_topic_ > 0 ? problem.ToString() : problem.message;
+  }
+
+  void WriteTransaction(const TransactionDescription& transaction) {
+    json_.Field("id", transaction.transactional_id);
+    json_.Field("ageMs", transaction.transactional_id.empty()
+                             ? std::nullopt
+                             : std::optional(absl::ToInt64Milliseconds(state_.time -
+                                                                       transaction.start_time)));
+    json_.Field("partitions", NamesOf(transaction.partitions));
+  }
+
   void WriteBroker(const BrokerDescription& broker, const BrokerLoad& load) {
     json_.Field("id", broker.id);
     json_.Field("directory", ShortPath(broker.directory));
     json_.Field("running", broker.status.ok());
-    json_.Field("problem", std::string(broker.status.message()));
     json_.Field("leaders", load.leaders);
     json_.Field("replicas", load.replicas);
     json_.Field("inSync", load.in_sync);
@@ -130,22 +159,58 @@ class SnapshotWriter {
       json_.Field("end", each.end);
       json_.Field("lag", each.lag);
       json_.Field("member", each.member_id);
+      json_.Field("lagMs", each.time_lag ? std::optional(absl::ToInt64Milliseconds(*each.time_lag))
+                                         : std::nullopt);
+      json_.Field("commitTime", each.commit_time
+                                    ? std::optional(absl::ToUnixMillis(*each.commit_time))
+                                    : std::nullopt);
+      const auto obstacle = FindObstacle(group, each, state_.transactions, state_.time);
+      json_.Field("obstacle", obstacle ? TextOf(*obstacle) : "");
     });
+    json_.Key("records");
+    json_.Array([&] { WriteNextRecords(group); });
+  }
+
+  // The record at which the group stands, in the partitions where it has waited longest.
+  void WriteNextRecords(const GroupDescription& group) {
+    if (records_per_topic_ == 0) return;
+    std::vector<GroupPartition> lagging = group.partitions;
+    std::erase_if(lagging, [](const GroupPartition& each) { return !each.end || each.lag == 0; });
+    std::ranges::stable_sort(lagging, std::greater(), [&](const GroupPartition& each) {
+      return std::pair(FindStuck(group, each.partition) != nullptr, each.time_lag);
+    });
+    lagging.resize(std::min(lagging.size(), kNextRecordsPerGroupMax));
+    for (const GroupPartition& each : lagging) {
+      if (records_bytes_ >= kRecordsBytesMax) break;
+      // A member's commit can be a moment behind the record at which it has paused.
+      const StuckRecord* const stuck = FindStuck(group, each.partition);
+      const Offset start = stuck ? stuck->offset : each.committed.value_or(0);
+      // Damage that this read finds shows in the engine's health.
+      const std::optional<LatestRecords::Entry> next =
+          ReadFirstRecord(consumer_, each.partition, {start, *each.end}).value_or(std::nullopt);
+      if (!next) continue;
+      json_.Object([&] {
+        json_.Field("topic", each.partition.topic);
+        WriteRecord(next->view);
+      });
+      records_bytes_ += json_.LastItemBytes();
+    }
   }
 
   Engine& engine_;
   Consumer& consumer_;
   const size_t records_per_topic_;
+  ClusterState state_;
   JsonWriter json_;
   size_t records_bytes_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::string> TakeSnapshot(Engine& engine, const std::string& directory,
-                                         size_t records_per_topic) {
+absl::StatusOr<std::string> TakeSnapshot(Engine& engine, const Holder& holder,
+                                         const std::string& directory, size_t records_per_topic) {
   INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, engine.NewConsumer());
-  return SnapshotWriter(engine, *consumer, records_per_topic).Write(directory);
+  return SnapshotWriter(engine, *consumer, records_per_topic).Write(holder, directory);
 }
 
 }  // namespace inlog::cli
