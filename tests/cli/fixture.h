@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
 #include "cli/process.h"
 #include "support/temp_directory.h"
 
@@ -38,6 +39,14 @@ class CliTest : public ::testing::Test {
 
   Outcome Inlog(const std::string& words, std::string_view input = "") const {
     return RunInlog(Command(words), input);
+  }
+
+  // Repeats the command until another process has done what `output` expects.
+  void ExpectSoon(const std::string& words, const ::testing::Matcher<std::string>& output) const {
+    const absl::Time deadline = absl::Now() + absl::Seconds(60);
+    Outcome outcome = Inlog(words);
+    while (!output.Matches(outcome.out) && absl::Now() < deadline) outcome = Inlog(words);
+    EXPECT_THAT(outcome.out, output) << outcome;
   }
 
   // The path of a file that now holds `text`, the same each time.

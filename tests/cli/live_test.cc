@@ -1,44 +1,14 @@
 // Commands that only read, beside a process that holds the directory.
 #include <csignal>
 
-#include "absl/time/clock.h"
 #include "cli/fixture.h"
+#include "cli/running.h"
 
 namespace inlog::test {
 namespace {
 
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
-
-// A command that runs on, with pipes to and from it.
-class Running {
- public:
-  explicit Running(const Arguments& arguments)
-      : process_(arguments, input_.reader.number(), output_.writer.number()) {
-    input_.reader.Close();
-    output_.writer.Close();
-  }
-
-  pid_t pid() const { return process_.pid(); }
-  void Write(std::string_view text) const { input_.writer.Write(text); }
-  void Expect(std::string_view text) const { EXPECT_EQ(output_.reader.Read(text.size()), text); }
-  Outcome EndInput() {
-    input_.writer.Close();
-    return process_.Wait();
-  }
-  // With the rest of the output.
-  Outcome Stop(int signal) {
-    process_.Signal(signal);
-    Outcome outcome = process_.Wait();
-    outcome.out = output_.reader.Read();
-    return outcome;
-  }
-
- private:
-  Pipe input_ = Pipe::Open();
-  Pipe output_ = Pipe::Open();
-  Process process_;
-};
 
 class CliLive : public CliTest {
  protected:
@@ -49,14 +19,6 @@ class CliLive : public CliTest {
 
   Running Follow(const std::string& flags = "--topic t") const {
     return Running(Command("consume --from-beginning " + flags));
-  }
-
-  // What the owner has done shows a moment later.
-  void ExpectSoon(const std::string& words, const ::testing::Matcher<std::string>& output) const {
-    const absl::Time deadline = absl::Now() + absl::Seconds(60);
-    Outcome outcome = Inlog(words);
-    while (!output.Matches(outcome.out) && absl::Now() < deadline) outcome = Inlog(words);
-    EXPECT_THAT(outcome.out, output) << outcome;
   }
 };
 
@@ -100,7 +62,7 @@ TEST_F(CliLive, AConsumerTakesInNewPartitionsAndTopics) {
   }
 }
 
-TEST_F(CliLive, ReadingWorksBesideTheOwnerAndWritingNamesIt) {
+TEST_F(CliLive, ReadingAndWritingWorkBesideTheOwner) {
   Running owner(Command("shell"));
   owner.Write("consumer --start reader --group g --topic t\nconsumer --poll reader\n");
   owner.Expect("old\n");
@@ -117,10 +79,11 @@ TEST_F(CliLive, ReadingWorksBesideTheOwnerAndWritingNamesIt) {
   for (const char* reads : {"configs --describe", "brokers --list", "reassign-partitions --list"}) {
     EXPECT_THAT(Inlog(reads), Succeeds());
   }
-  for (const char* writes : {"produce --topic t", "consume --topic t --group h",
-                             "topics --delete --topic t", "groups --delete --group g"}) {
-    EXPECT_THAT(Inlog(writes), Exits(1, absl::StrFormat("process %d", owner.pid())));
-  }
+  EXPECT_THAT(Produce("more\n"), Succeeds());
+  EXPECT_THAT(ConsumeAll("--group h"), Prints("old\nnew\nmore\n"));
+  EXPECT_THAT(Inlog("groups --delete --group g"), Exits(1, "member"));
+  EXPECT_THAT(Inlog("groups --delete --group h"), Succeeds());
+  EXPECT_THAT(Inlog("topics --delete --topic t"), Succeeds());
   EXPECT_THAT(owner.EndInput(), Succeeds());
 }
 

@@ -123,6 +123,11 @@ Process::~Process() {
 
 void Process::Signal(int number) const { Checked(kill(pid_, number)); }
 
+void Process::Freeze() const {
+  Signal(SIGSTOP);
+  Checked(waitpid(pid_, nullptr, WUNTRACED));
+}
+
 Outcome Process::Wait() {
   int status = 0;
   Checked(waitpid(std::exchange(pid_, 0), &status, 0));

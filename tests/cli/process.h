@@ -75,6 +75,8 @@ class Process {
 
   pid_t pid() const { return pid_; }
   void Signal(int number) const;
+  // Sends SIGSTOP, and returns once every thread has stopped.
+  void Freeze() const;
   // Leaves Outcome::out empty.
   Outcome Wait();
 

@@ -4,6 +4,7 @@
 
 #include "absl/time/clock.h"
 #include "cli/fixture.h"
+#include "cli/running.h"
 #include "inlog/engine.h"
 #include "inlog/listener.h"
 #include "support/must.h"
@@ -38,6 +39,24 @@ class CliRedrive : public CliTest {
 
   Outcome Redrive(const std::string& flags = "") const {
     return Inlog("redrive --topic dead " + flags);
+  }
+  // Returns once a run has written the letter with this key, though perhaps not committed it.
+  void AwaitWritten(const std::string& key) const {
+    const auto has_written = [&] {
+      std::ifstream file(directory_ + "/broker-1/t-1/00000000000000000000.log");
+      return std::string(std::istreambuf_iterator<char>(file), {}).find(key) != std::string::npos;
+    };
+    const absl::Time deadline = absl::Now() + absl::Seconds(60);
+    while (!has_written()) {
+      ASSERT_LT(absl::Now(), deadline);
+      std::this_thread::yield();
+    }
+  }
+  void ExpectEachOnce(size_t letters) const {
+    const std::vector<std::string> values =
+        absl::StrSplit(ConsumeAll().out, '\n', absl::SkipEmpty());
+    EXPECT_EQ(values.size(), letters);
+    EXPECT_EQ(std::set(values.begin(), values.end()).size(), letters);
   }
   static auto SendsBack(int count) {
     return Prints(absl::StrFormat("Letters sent back: %d.\n", count));
@@ -104,27 +123,33 @@ TEST_F(CliRedrive, ALetterThatCannotBeSentWaitsAndHoldsUpNoOther) {
 TEST_F(CliRedrive, RunsThatAreKilledNeitherLoseNorRepeat) {
   constexpr int kLetters = 12'000;
   WriteLetters(0, kLetters);
-  const std::string log = directory_ + "/broker-1/t-1/00000000000000000000.log";
-  const auto has_written = [&](const std::string& key) {
-    std::ifstream file(log);
-    return std::string(std::istreambuf_iterator<char>(file), {}).find(key) != std::string::npos;
-  };
   for (const auto& [flags, key] : {std::pair("--error odd", "k2001"),
                                    std::pair("--error odd", "k5001"), std::pair("", "k3000")}) {
     const Descriptor out = Descriptor::Holding("");
     const Process killed(Command(std::string("redrive --topic dead ") + flags), Process::kClosed,
                          out.number());
-    const absl::Time deadline = absl::Now() + absl::Seconds(60);
-    while (!has_written(key)) {
-      ASSERT_LT(absl::Now(), deadline);
-      std::this_thread::yield();
-    }
+    ASSERT_NO_FATAL_FAILURE(AwaitWritten(key));
     killed.Signal(SIGKILL);
   }
   EXPECT_THAT(Redrive(), Succeeds());
-  const std::vector<std::string> values = absl::StrSplit(ConsumeAll().out, '\n', absl::SkipEmpty());
-  EXPECT_EQ(values.size(), kLetters);
-  EXPECT_EQ(std::set(values.begin(), values.end()).size(), kLetters);
+  ExpectEachOnce(kLetters);
+}
+
+TEST_F(CliRedrive, OutlastsAHolderThatClosesOrIsKilled) {
+  constexpr int kLetters = 8'000;
+  int written = 0;
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    WriteLetters(written, written + kLetters);
+    Running holder(Command("shell"));
+    holder.Write("topics --list\n");
+    holder.Expect("dead\nt\n");
+    Running redrive(Command("redrive --topic dead"));
+    ASSERT_NO_FATAL_FAILURE(AwaitWritten("k" + std::to_string(written + 1500)));
+    holder.Stop(signal);
+    EXPECT_THAT(redrive.EndInput(), SendsBack(kLetters));
+    written += kLetters;
+  }
+  ExpectEachOnce(written);
 }
 
 }  // namespace

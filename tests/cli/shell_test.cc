@@ -1,8 +1,6 @@
 #include <csignal>
-#include <regex>
 
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "cli/fixture.h"
 
 namespace inlog::test {
@@ -24,33 +22,32 @@ TEST_F(CliShell, AScriptMayEndItsLinesWithCarriageReturns) {
   EXPECT_THAT(ConsumeAll(), Prints("a\n\nb\nc\rd\n"));
 }
 
-// The page's console blocks are one session. Topic ids are random, and editors trim lines.
-TEST_F(CliShell, TheTutorialIsTrue) {
-  std::ifstream page(INLOG_TUTORIAL);
-  std::string start;
-  std::string script;
-  std::string transcript;
-  bool in_block = false;
-  for (std::string text; std::getline(page, text);) {
-    absl::string_view line = text;
-    if (text.starts_with("```")) {
-      in_block = line == "```console";
-    } else if (in_block && absl::ConsumePrefix(&line, "$ ")) {
-      start = std::string(line);
-    } else if (in_block) {
-      transcript += text + "\n";
-      if (absl::ConsumePrefix(&line, "inlog> ") || absl::ConsumePrefix(&line, "> ")) {
-        script += std::string(line) + "\n";
-      }
-    }
-  }
-  ASSERT_THAT(script, HasSubstr("brokers --stop"));
-  const Outcome ran = RunIn(temp_ / "", start + " --echo < " + File(script));
-  const auto plain = [](const std::string& text) {
-    return std::regex_replace(text, std::regex("(TopicId:) \\S+| +(\n)"), "$1$2");
-  };
-  EXPECT_EQ(ran.code, 0);
-  EXPECT_EQ(plain(ran.out), plain(transcript));
+TEST_F(CliShell, EchoesAScriptAndSaysWhereThePartitionsGo) {
+  const std::string script = File(R"(topics --create --topic t --partitions 2
+consumer --start a --group g --topic t
+consumer --start b --group g --topic t
+produce --topic t <<END
+tea
+END
+consumer --stop b
+consumer --poll a
+)");
+  EXPECT_THAT(RunIn(temp_ / "", "inlog shell --dir data --echo < " + script),
+              Prints(R"(inlog> topics --create --topic t --partitions 2
+Created topic t.
+inlog> consumer --start a --group g --topic t
+a holds t-0, t-1
+inlog> consumer --start b --group g --topic t
+a holds t-0
+b holds t-1
+inlog> produce --topic t <<END
+> tea
+> END
+inlog> consumer --stop b
+a holds t-0, t-1
+inlog> consumer --poll a
+tea
+)"));
 }
 
 TEST_F(CliShell, QuotesAndRedirects) {

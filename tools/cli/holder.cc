@@ -1,6 +1,6 @@
 #include "cli/holder.h"
 
-#include <unistd.h>
+#include <sys/types.h>
 
 #include <array>
 #include <filesystem>
@@ -17,7 +17,8 @@
 namespace inlog::cli {
 namespace {
 
-// The number in "process 4242 (orders)". A process in another container has no such name.
+// The number in "process 4242 (orders)". This process, and one in another container, are named
+// in other ways.
 std::optional<pid_t> ProcessIdIn(const std::string& name) {
   const std::vector<std::string> words = absl::StrSplit(name, ' ');
   pid_t id = 0;
@@ -76,7 +77,7 @@ HolderContact ContactHolder(const std::string& directory, absl::Duration patienc
 
 bool AnotherProcessHolds(const std::string& directory) {
   const std::optional<std::string> name = Engine::HolderOf(directory);
-  return name && ProcessIdIn(*name) != getpid();
+  return name && !name->starts_with("this process");
 }
 
 bool IsHolderGone(const absl::Status& status) {

@@ -76,10 +76,12 @@ absl::Status Redriver::Attempt() {
 // A transaction sends all of its letters or none, so its first letter shows the outcome.
 absl::Status Redriver::SettleDoubt() {
   if (!doubt_) return absl::OkStatus();
-  const RecordView first{.partition = doubt_->partition, .offset = doubt_->first};
+  const TopicPartition partition = {topic_, doubt_->partition};
+  const Offset first = doubt_->first;
   INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> committed,
-                         consumer_->Committed({topic_, first.partition}));
-  if ((committed && committed->offset > first.offset) || ledger_.Has(first))
+                         consumer_->Committed(partition));
+  INLOG_ASSIGN_OR_RETURN(const Records letter, consumer_->Read(partition, {first, first + 1}));
+  if ((committed && committed->offset > first) || (!letter.empty() && ledger_.Has(letter[0])))
     sent_ += static_cast<int64_t>(doubt_->letters);
   doubt_.reset();
   return absl::OkStatus();

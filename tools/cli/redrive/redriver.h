@@ -71,6 +71,7 @@ class Redriver {
   std::map<TopicPartition, Offset> ends_;
   std::map<std::string, Destination, std::less<>> destinations_;
   int64_t sent_ = 0;
+  std::optional<Doubt> doubt_;
   // By partition and offset.
   std::set<std::pair<int32_t, Offset>> refused_;
 
@@ -78,7 +79,6 @@ class Redriver {
   std::unique_ptr<Consumer> consumer_;
   std::unique_ptr<Producer> producer_;
   RedriveLedger ledger_;
-  std::optional<Doubt> doubt_;
 };
 
 }  // namespace inlog::cli
