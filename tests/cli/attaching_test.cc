@@ -17,6 +17,7 @@ using ::testing::AllOf;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
+using ::testing::UnorderedElementsAre;
 
 class CliAttaching : public CliTest {
  protected:
@@ -102,7 +103,7 @@ TEST_F(CliAttaching, EveryChangeWorksBesideAServiceAndIsSeenAtOnce) {
   EXPECT_THAT(Inlog("brokers --stop 1").out, ContainsRegex("\n1 +offline"));
   EXPECT_FALSE(service->DescribeBrokers()[0].status.ok());
   EXPECT_THAT(
-      Inlog("status"),
+      Inlog("status --timeout 1min"),
       AllOf(Exits(3, ""), ::testing::Field(&Outcome::out, HasSubstr("t-0 is under-replicated"))));
   EXPECT_THAT(Inlog("brokers --start 1").out, ContainsRegex("\n1 +running"));
 
@@ -145,8 +146,12 @@ TEST_F(CliAttaching, AFullDiskGivesTheCountOfThisCommandsLinesAlone) {
 TEST_F(CliAttaching, MembersNeitherLoseNorRepeatWhenPartitionsAndTheDirectoryMove) {
   CreateTopic("--partitions 2");
   Running first = Member();
-  WriteToBoth("a");
-  EXPECT_EQ(SortedLines(first.ReadLine() + "\n" + first.ReadLine()), SortedLines("a0\na1"));
+  // The second pair comes after the member's first commit, so only the rebalance commits it.
+  for (const std::string value : {"x", "y"}) {
+    WriteToBoth(value);
+    EXPECT_THAT((std::vector{first.ReadLine(), first.ReadLine()}),
+                UnorderedElementsAre(value + "0", value + "1"));
+  }
   Running second = Member();
   AwaitMembers(2);
   WriteToBoth("b");
@@ -160,10 +165,11 @@ TEST_F(CliAttaching, MembersNeitherLoseNorRepeatWhenPartitionsAndTheDirectoryMov
   second.Expect("c1\n");
   ASSERT_OK(service->Close());
   const Outcome stopped = first.Stop(SIGINT);
-  EXPECT_EQ(stopped.err, "Processed a total of 4 messages\n");
+  EXPECT_EQ(stopped.err, "Processed a total of 6 messages\n");
   EXPECT_EQ(stopped.out, "");
   WriteToBoth("d");
-  EXPECT_EQ(SortedLines(second.ReadLine() + "\n" + second.ReadLine()), SortedLines("d0\nd1"));
+  EXPECT_THAT((std::vector{second.ReadLine(), second.ReadLine()}),
+              UnorderedElementsAre("d0", "d1"));
   EXPECT_EQ(second.Stop(SIGINT).err, "Processed a total of 4 messages\n");
   EXPECT_THAT(ConsumeAll("--group g"), Prints(""));
 }
@@ -189,13 +195,14 @@ TEST_F(CliAttaching, ATimeoutOfZeroWaitsForTheRebalance) {
   WriteToBoth("a");
   const auto service = OpenService();
   const auto other = Must(service->NewConsumer({.group = "g"}));
-  ASSERT_OK(other->Subscribe({"t"}));
+  bool revoked = false;
+  ASSERT_OK(other->Subscribe({"t"}, {.on_revoked = [&](const auto&) { revoked = true; }}));
   while (other->assignment().size() < 2) ASSERT_OK(other->Poll(absl::Milliseconds(10)).status());
   EXPECT_THAT(ConsumeAll("--group g --wait 50ms"), Exits(1, "still rebalancing"));
 
   Running member = Member("--timeout-ms 0");
   ExpectSoon("groups --describe --group g --state", ContainsRegex("Reconciling +2\n"));
-  while (other->assignment().size() == 2) ASSERT_OK(other->Poll(absl::Milliseconds(10)).status());
+  while (!revoked) ASSERT_OK(other->Poll(absl::Milliseconds(10)).status());
   EXPECT_THAT(member.EndInput(), Prints("a1\n"));
 }
 

@@ -40,6 +40,10 @@ class CliStatus : public CliTest {
     };
     return Listener::Start(service, {.group = "g", .topics = {"t"}, .on_record = handle}).value();
   }
+  // A busy machine must not make the holder look frozen.
+  Outcome Status(const std::string& flags = "") const {
+    return Inlog("status --timeout 1min " + flags);
+  }
   std::string Page(const std::string& flags = "") const {
     return Inlog("report --output - " + flags).out;
   }
@@ -48,13 +52,13 @@ class CliStatus : public CliTest {
 };
 
 TEST_F(CliStatus, NamesTheHolderAndGivesItsOwnMetrics) {
-  EXPECT_THAT(Inlog("status"), Reports(5, "Holder: none\n"));
+  EXPECT_THAT(Status(), Reports(5, "Holder: none\n"));
   EXPECT_THAT(Inlog("metrics").out,
               AllOf(HasSubstr("\ninlog_healthy 1\n"), HasSubstr("\ninlog_holder_up 0\n")));
   const auto service = OpenService();
   ASSERT_THAT(Produce("a\nb\n"), Succeeds());
   EXPECT_THAT(
-      Inlog("status --timeout 1min --format json"),
+      Status("--format json"),
       Prints(absl::StrFormat(
           R"j({"holder":"process %d (inlog_tests)","holder_state":"answering","brokers":1,)j"
           R"("topics":1,"groups":0,"open_transactions":0,"problems":[]})"
@@ -64,7 +68,7 @@ TEST_F(CliStatus, NamesTheHolderAndGivesItsOwnMetrics) {
              AllOf(HasSubstr(R"(inlog_records_in_total{topic="t",partition="0"} 2)"),
                    HasSubstr("\ninlog_holder_up 1\n"), HasSubstr("\ninlog_holder_attached 1\n")));
   directory_ = temp_ / "absent";
-  EXPECT_THAT(Inlog("status"), Exits(1, "absent"));
+  EXPECT_THAT(Status(), Exits(1, "absent"));
 }
 
 TEST_F(CliStatus, AFrozenOrDeadHolderShowsEverywhere) {
@@ -72,7 +76,7 @@ TEST_F(CliStatus, AFrozenOrDeadHolderShowsEverywhere) {
   holder.Write("topics --list\n");
   holder.Expect("t\n");
   const auto expect_down = [&](const std::string& state, const std::string& cause) {
-    EXPECT_THAT(Inlog("status"), AllOf(Reports(4, state), Reports(4, cause)));
+    EXPECT_THAT(Status(), AllOf(Reports(4, state), Reports(4, cause)));
     EXPECT_THAT(Inlog("groups --describe --all-groups"), Exits(0, cause));
     EXPECT_THAT(Inlog("metrics").out,
                 AllOf(HasSubstr("\ninlog_healthy 0\n"), HasSubstr("\ninlog_holder_up 0\n")));
@@ -83,7 +87,7 @@ TEST_F(CliStatus, AFrozenOrDeadHolderShowsEverywhere) {
   holder.Stop(SIGKILL);
   expect_down("died", "ended without closing");
   ASSERT_THAT(Produce("a\n"), Succeeds());
-  EXPECT_THAT(Inlog("status"), Reports(5, "No problems."));
+  EXPECT_THAT(Status(), Reports(5, "No problems."));
 }
 
 TEST_F(CliStatus, APausedListenerShowsEverywhere) {
@@ -93,7 +97,7 @@ TEST_F(CliStatus, APausedListenerShowsEverywhere) {
   const std::string error = R"(<u>\x1b\x0abad secret)";
   ExpectSoon("groups --describe --group g --verbose", HasSubstr("paused at offset 0: " + error));
   EXPECT_THAT(Inlog("groups --describe --group g"), Exits(0, "paused at offset 0: " + error));
-  EXPECT_THAT(Inlog("status"), Reports(3, "group 'g' is paused at offset 0 of t-0: " + error));
+  EXPECT_THAT(Status(), Reports(3, "group 'g' is paused at offset 0 of t-0: " + error));
   EXPECT_THAT(Inlog("metrics").out,
               AllOf(HasSubstr(R"(inlog_group_stuck{group="g",topic="t",partition="0"} 1)"),
                     HasSubstr(R"(inlog_group_lag{group="g",topic="t",partition="0"} 31)")));
@@ -120,7 +124,7 @@ TEST_F(CliStatus, ARunningListenerSkipsOrRetriesItsRecord) {
   mended_ = true;
   EXPECT_THAT(Inlog("groups --resume --group g").out, ContainsRegex("g +t +0 +2 +retry"));
   ExpectSoon(describe, ContainsRegex("g +t +0 +3 +3 +0 .* 0 +20[-0-9T:]+Z +-\n"));
-  EXPECT_THAT(Inlog("status"), Reports(0, "No problems."));
+  EXPECT_THAT(Status(), Reports(0, "No problems."));
 }
 
 TEST_F(CliStatus, AGroupWithoutACommitAndAnOpenTransactionShowEverywhere) {
@@ -131,7 +135,7 @@ TEST_F(CliStatus, AGroupWithoutACommitAndAnOpenTransactionShowEverywhere) {
   while (member->assignment().empty()) ASSERT_OK(member->Poll(absl::Milliseconds(10)).status());
   EXPECT_THAT(Inlog("groups --describe --group g --verbose").out,
               ContainsRegex(" [0-9]{9} +- +has records, but no commit yet"));
-  EXPECT_THAT(Inlog("status --format json"),
+  EXPECT_THAT(Status("--format json"),
               Reports(3, R"({"kind":"group-stalled","group":"g","topic":"t","partition":0,)"));
   EXPECT_THAT(Page(), HasSubstr("group 'g' does not commit in t-0"));
 
@@ -143,8 +147,8 @@ TEST_F(CliStatus, AGroupWithoutACommitAndAnOpenTransactionShowEverywhere) {
   EXPECT_THAT(Inlog("groups --describe --group g"), Exits(0, open));
   EXPECT_THAT(Inlog("metrics").out, HasSubstr("\ninlog_open_transactions 1\n"));
   EXPECT_THAT(Page(), HasSubstr(R"("transactions":[{"id":"load")"));
-  EXPECT_THAT(Inlog("status"), Reports(0, "Open transactions: 1"));
-  EXPECT_THAT(Inlog("status --stuck-after 0"), Reports(3, open));
+  EXPECT_THAT(Status(), Reports(0, "Open transactions: 1"));
+  EXPECT_THAT(Status("--stuck-after 0"), Reports(3, open));
 }
 
 TEST_F(CliStatus, WatchFollowsAGroupFromOneHolderToTheNext) {

@@ -323,7 +323,7 @@ function groupView(group, matches) {
       ['Lag', (partition) => orDash(partition.lag), 'number'],
       ['Behind', (partition) => formatAge(partition.lagMs), 'number'],
       ['', (partition) => bar(lagOf(partition), most, 'warn')],
-      ['Last commit', ({commitTime}) => (commitTime === null ? '–' : formatTime(commitTime))],
+      ['Last commit', ({commitTime}) => (commitTime === null ? '–' : `${formatAge(snapshot.time - commitTime)} ago`), 'number'],
       ['Problem', (partition) => span('warn', partition.obstacle)],
     ]),
     recordsCard(group.records, matches, 20, 'Next records'),
