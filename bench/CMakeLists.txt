@@ -24,6 +24,6 @@ set_source_files_properties(rows/guards.cc PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/engine
   COMPILE_OPTIONS "-fPIC;${engine_options};${producer_options}")
 target_link_libraries(inlog_bench_suite PRIVATE
-  inlog::inlog inlog::testing absl::cleanup absl::flags absl::flags_parse absl::str_format
+  inlog::inlog inlog::testing inlog_holder_process absl::cleanup absl::flags absl::flags_parse absl::str_format
   benchmark::benchmark PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared SQLite::SQLite3
   Threads::Threads ZLIB::ZLIB $<TARGET_NAME_IF_EXISTS:inlog::kafka> $<TARGET_NAME_IF_EXISTS:PkgConfig::inlog_rdkafka>)

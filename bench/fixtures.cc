@@ -97,9 +97,12 @@ Scratch::~Scratch() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-Bed::Bed(Durability durability, int32_t partitions, int32_t brokers)
-    : engine_(Must(Engine::Open({.directory = scratch_.path(), .brokers = brokers}))),
-      producer_(Must(engine_->NewProducer())) {
+Bed::Bed(Durability durability, int32_t partitions, int32_t brokers, Access access) {
+  const EngineOptions options{
+      .directory = scratch_.path(), .brokers = brokers, .allow_attaching = access != Access::kOwn};
+  if (access == Access::kAttached) holder_ = Must(load::HolderProcess::Start(options));
+  engine_ = Must(holder_ != nullptr ? holder_->Attach() : Engine::Open(options));
+  producer_ = Must(engine_->NewProducer());
   Must(engine_->admin().CreateTopic({.name = kTopic,
                                      .partitions = partitions,
                                      .replication_factor = brokers,

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "bench/holder_process.h"
 #include "inlog/inlog.h"
 
 namespace inlog::bench {
@@ -114,11 +115,19 @@ class RecordSource {
   std::vector<Record> records_;
 };
 
+// How a Bed reaches its directory.
+enum class Access : uint8_t {
+  kOwn,
+  kOwnAndOpenToGuests,  // With allow_attaching.
+  kAttached,            // A second process holds the directory.
+};
+
 // An engine with default options, the topic kTopic and a producer.
 class Bed {
  public:
   // Each partition has a replica on every broker.
-  explicit Bed(Durability durability, int32_t partitions = 1, int32_t brokers = 1);
+  explicit Bed(Durability durability, int32_t partitions = 1, int32_t brokers = 1,
+               Access access = Access::kOwn);
   ~Bed();
 
   Engine& engine() { return *engine_; }
@@ -129,6 +138,7 @@ class Bed {
 
  private:
   Scratch scratch_;
+  std::unique_ptr<load::HolderProcess> holder_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Producer> producer_;
 };

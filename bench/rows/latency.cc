@@ -23,8 +23,8 @@ std::chrono::microseconds PauseFor(Reader reader) {
 }
 
 // Keeps this thread on one of its processors for a while. Left alone, the kernel may put the writer
-// and the reader on the same one, where they would take turns.
-auto PinToProcessor(size_t nth) {
+// and the reader on the same one, where they would take turns. Changes nothing unless `wanted`.
+auto PinToProcessor(size_t nth, bool wanted) {
   cpu_set_t allowed;
   Require(sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) >= 2,
           "two processors");
@@ -32,13 +32,15 @@ auto PinToProcessor(size_t nth) {
   while (!CPU_ISSET(processor, &allowed) || nth-- > 0) ++processor;
   cpu_set_t only{};
   CPU_SET(processor, &only);
-  Require(sched_setaffinity(0, sizeof only, &only) == 0, "to be allowed to choose a processor");
+  Require(sched_setaffinity(0, sizeof only, wanted ? &only : &allowed) == 0,
+          "to be allowed to choose a processor");
   return absl::Cleanup([=] { sched_setaffinity(0, sizeof allowed, &allowed); });
 }
 
 // Each iteration calls `append` once. `receive` returns how many more records have arrived.
 template <typename Append, typename Receive>
-void MeasureLatency(benchmark::State& state, Reader reader, Append append, Receive receive) {
+void MeasureLatency(benchmark::State& state, Reader reader, bool pins, Append append,
+                    Receive receive) {
   const std::chrono::microseconds pause = PauseFor(reader);
   const auto count = static_cast<size_t>(state.max_iterations);
   std::vector<Clock::time_point> sent(count);
@@ -47,7 +49,7 @@ void MeasureLatency(benchmark::State& state, Reader reader, Append append, Recei
   std::atomic<bool> failed{false};
   std::future<void> reader_thread = std::async(std::launch::async, [&] {
     reading = true;
-    const auto pinned = PinToProcessor(1);
+    const auto pinned = PinToProcessor(1, pins);
     for (size_t done = 0; done < count && !failed;) {
       const size_t arrived = receive();
       if (arrived == 0) continue;
@@ -57,7 +59,7 @@ void MeasureLatency(benchmark::State& state, Reader reader, Append append, Recei
   });
   const absl::Cleanup stop_reader = [&] { failed = true; };
   while (!reading) std::this_thread::yield();
-  const auto pinned = PinToProcessor(0);
+  const auto pinned = PinToProcessor(0, pins);
 
   size_t next = 0;
   for (auto _ : state) {
@@ -75,13 +77,15 @@ void MeasureLatency(benchmark::State& state, Reader reader, Append append, Recei
   state.counters[kTailLatency] = Quantile(latencies, 0.99);
 }
 
-void InlogLatency(benchmark::State& state, Reader reader) {
-  Bed bed(Durability::kProcessCrash);
+void InlogLatency(benchmark::State& state, Reader reader, Access access = Access::kOwn) {
+  Bed bed(Durability::kProcessCrash, 1, 1, access);
   RecordSource source({});
   const std::unique_ptr<Consumer> consumer = NewReader(bed.engine());
   const absl::Duration timeout = absl::Seconds(reader == Reader::kSpinning ? 0 : 1);
+  // A holder and its guest have more threads than could be pinned, as a broker and its clients do.
   MeasureLatency(
-      state, reader, [&] { Must(bed.producer().AppendBatch(source.Next())); },
+      state, reader, /*pins=*/access != Access::kAttached,
+      [&] { Must(bed.producer().AppendBatch(source.Next())); },
       [&] { return Must(consumer->Poll(timeout)).size(); });
 }
 
@@ -107,7 +111,7 @@ void FloorLatency(benchmark::State& state, Reader reader) {
     position += size;
     return 1;
   };
-  MeasureLatency(state, reader, append, receive);
+  MeasureLatency(state, reader, /*pins=*/true, append, receive);
 }
 
 std::vector<Contender> Pairs(Reader reader, int64_t records, const char* jvm_peer) {
@@ -136,6 +140,20 @@ const Registration sleeping({
     .contenders = Pairs(Reader::kSleeping, 2000, kKafkaBroker),
     .comparisons = {{kMedianLatency, "inlog", "floor", AtMost(2), AtMost(1.3)},
                     {.figure = kMedianLatency, .to = kKafkaBroker}},
+});
+
+void AttachedLatency(benchmark::State& state) {
+  InlogLatency(state, Reader::kSleeping, Access::kAttached);
+}
+
+const Registration attached({
+    .name = "attached/latency",
+    .title = "Append to a sleeping consumer, both attached, 100 B, kProcessCrash",
+    .contenders = WithJvmPeers({{"inlog", 2000, AttachedLatency}},
+                               {.kind = JvmJob::Kind::kLatency,
+                                .pause = PauseFor(Reader::kSleeping)},
+                               {{kKafkaBroker, 2000}}),
+    .comparisons = {{kMedianLatency, "inlog", kKafkaBroker, AtMost(0.25)}},
 });
 
 }  // namespace

@@ -8,10 +8,9 @@
 namespace inlog::bench {
 namespace {
 
-std::vector<Contender> Readers(const Workload& workload, int64_t batches,
-                               const std::vector<JvmEntry>& jvm_peers) {
+Contender Polling(const Workload& workload, int64_t batches, Access access) {
   const auto poll = [=](benchmark::State& state) {
-    Bed bed(workload.durability);
+    Bed bed(workload.durability, 1, 1, access);
     RecordSource source(workload);
     WarmMemory(workload.StoredBytes() * static_cast<size_t>(batches));
     for (int64_t i = 0; i < batches; ++i) Must(bed.producer().AppendBatch(source.Next()));
@@ -26,8 +25,13 @@ std::vector<Contender> Readers(const Workload& workload, int64_t batches,
     }
     SetRate(state, total);
   };
+  return {"inlog", 1, poll};
+}
+
+std::vector<Contender> Readers(const Workload& workload, int64_t batches,
+                               const std::vector<JvmEntry>& jvm_peers) {
   return WithJvmPeers(
-      {{"inlog", 1, poll},
+      {Polling(workload, batches, Access::kOwn),
        {"floor", batches, [=](benchmark::State& state) { ReadFloor(state, workload); }},
        {"RocksDB", 200'000, ScanRocksDb},
        {"SQLite", 200'000, ScanSqlite}},
@@ -57,6 +61,17 @@ const Registration batched({
                                {kRate, "inlog", kChronicle, AtLeast(0.7), AtLeast(1)},
                                {.figure = kRate, .to = "floor", .goal = AtLeast(0.8)}},
                               {kAeron, kKafkaBroker, "RocksDB", "SQLite"}),
+});
+
+constexpr Workload kBatched{.records = kRecordsPerBatch};
+
+const Registration attached({
+    .name = "attached/poll",
+    .title = "Poll, attached, 100 B, written in batches of 16 KB",
+    .contenders = WithJvmPeers({Polling(kBatched, 25'000, Access::kAttached)},
+                               {.kind = JvmJob::Kind::kPoll, .workload = kBatched},
+                               {{kKafkaBroker, 5000}}),
+    .comparisons = {{kRate, "inlog", kKafkaBroker, AtLeast(2), AtLeast(4)}},
 });
 
 }  // namespace

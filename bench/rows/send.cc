@@ -12,9 +12,9 @@ constexpr Workload kFullBatch{.records = 2300};
 constexpr int64_t kBatches = 1000;
 constexpr size_t kRecords = kBatches * kFullBatch.records;
 
-Contender Sending(Durability durability, int32_t replicas = 1) {
+Contender Sending(Durability durability, int32_t replicas = 1, Access access = Access::kOwn) {
   const auto run = [=](benchmark::State& state) {
-    Bed bed(durability, 1, replicas);
+    Bed bed(durability, 1, replicas, access);
     RecordSource source({});
     WarmMemory(static_cast<size_t>(replicas) * kBatches * kFullBatch.StoredBytes());
     for (auto _ : state) {
@@ -109,6 +109,22 @@ const Registration mapped({
     .comparisons = WithRatios({{kRate, "inlog", kAeron, AtLeast(1.5), AtLeast(2)}},
                               {"floor", kKafkaBroker}),
 });
+
+Row AttachedSend(const char* name, const char* title, Durability durability) {
+  return {.name = name,
+          .title = title,
+          .contenders =
+              WithJvmPeers({Sending(durability, 1, Access::kAttached)},
+                           {.kind = JvmJob::Kind::kSend, .workload = {.durability = durability}},
+                           {{kKafkaBroker, kRecords / 2}}),
+          .comparisons = {{kRate, "inlog", kKafkaBroker, AtLeast(2), AtLeast(4)}}};
+}
+
+const Registration attached(AttachedSend("attached/send", "Send, attached, 100 B, kProcessCrash",
+                                         Durability::kProcessCrash));
+const Registration attached_durable(AttachedSend("attached/durable-send",
+                                                 "Send, attached, 100 B, kPowerLoss",
+                                                 Durability::kPowerLoss));
 
 }  // namespace
 }  // namespace inlog::bench

@@ -72,6 +72,27 @@ TEST_F(BenchProgram, EveryGroupConsumesEveryShape) {
   }
 }
 
+TEST_F(BenchProgram, RunsAttached) {
+  for (const char* shape : {"--append 1 --replicas 3", "--partitions 2 --consumers 2",
+                            "--transaction 30 --producers 2"}) {
+    const nlohmann::json figures = Figures(std::string(shape) + " --attached --records 101");
+    EXPECT_EQ(figures.at("produced_records"), 101) << shape;
+    EXPECT_EQ(figures.at("consumed_records"), 101) << shape;
+  }
+  EXPECT_THAT(Bench("--attached --append 1 --records 1").out, HasSubstr(", attached, in "));
+  EXPECT_EQ(Shell("find . -mindepth 1").out, "");
+  ExpectRefusal("--attached --bootstrap-server localhost:1", 2, "--attached does not go with");
+}
+
+TEST_F(BenchProgram, AttachedRunHasAHolderThatEndsWithIt) {
+  const Outcome outcome = Shell(
+      "{ inlog-bench --attached --rate 100 --duration 1m & "
+      "until [ -S inlog-bench-*/inlog.sock ] || ! kill -0 $!; do sleep 0.01; done; "
+      "grep -ls \"^PPid:.$!\\$\" /proc/*/status | wc -l; kill $!; wait $!; echo $?; }");
+  EXPECT_THAT(outcome.out, AllOf(::testing::StartsWith("1\n"), ::testing::EndsWith("143\n")));
+  EXPECT_EQ(Shell("find . -mindepth 1").out, "");
+}
+
 TEST_F(BenchProgram, FlagsReachTheLog) {
   Save("lines", std::string(1000, 'x'));
   const auto stored = [&](const std::string& flags) -> int64_t {

@@ -1,9 +1,16 @@
+# The suite in bench/ uses this too.
+add_library(inlog_holder_process STATIC holder_process.cc)
+inlog_strict(inlog_holder_process)
+target_include_directories(inlog_holder_process PUBLIC ..)
+target_link_libraries(inlog_holder_process PUBLIC inlog::inlog)
+
 # The load generator `inlog-bench`. The tests link the library.
 add_library(inlog_load STATIC
   compare.cc histogram.cc machine.cc measurement.cc reader.cc record_source.cc result_json.cc
   result_text.cc run.cc trial.cc workload_flags.cc writer.cc)
 inlog_strict(inlog_load)
-target_link_libraries(inlog_load PUBLIC inlog_console PRIVATE absl::cleanup Threads::Threads)
+target_link_libraries(inlog_load
+  PUBLIC inlog_console PRIVATE inlog_holder_process absl::cleanup Threads::Threads)
 set_source_files_properties(run.cc PROPERTIES COMPILE_DEFINITIONS INLOG_VERSION="${PROJECT_VERSION}")
 inlog_embed_page(inlog_load ${PROJECT_SOURCE_DIR}/tools/cli/report/page.css page.css)
 

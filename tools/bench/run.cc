@@ -4,6 +4,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "bench/commands.h"
+#include "bench/holder_process.h"
 #include "bench/machine.h"
 #include "bench/trial.h"
 #include "bench/workload_flags.h"
@@ -23,6 +24,7 @@ Examples:
   inlog-bench --html page.html
   inlog-bench --record-size 1024 --partitions 8 --keys 1000 --consumers 2 --duration 30s
   inlog-bench --durability process-crash --append 1 --rate 50000
+  inlog-bench --attached --json attached.json
   inlog-bench --bootstrap-server localhost:9092 --json kafka.json)";
 
 class RunCommand final : public cli::Command {
@@ -30,6 +32,7 @@ class RunCommand final : public cli::Command {
   cli::Usage usage() override {
     const std::vector<cli::Flag> own = {
         {"--dir", "DIR", &directory_, "Where it makes a directory of its own (default .)"},
+        {"--attached", "", &attached_, "A second process holds that directory"},
         {"--bootstrap-server", "HOST:PORT", &servers_,
          "Or a Kafka cluster, for a topic of its own"},
         cli::CommandConfigFlag(command_config_),
@@ -55,6 +58,7 @@ class RunCommand final : public cli::Command {
     }
     INLOG_RETURN_IF_ERROR(cli::FirstMistake({
         {directory_ && servers_, "--bootstrap-server takes the place of --dir"},
+        {attached_ && servers_, "--attached does not go with --bootstrap-server"},
         {command_config_ && !servers_, "--command-config needs --bootstrap-server"},
         {given_duration_ && (duration_ < absl::Milliseconds(10) || duration_ > absl::Hours(720)),
          "--duration is from 10ms to 720h"},
@@ -91,8 +95,10 @@ class RunCommand final : public cli::Command {
     const std::string place =
         std::filesystem::canonical(parent(), ignored).string() +
         (IsInMemory(parent()) ? ", which is in memory: no disk is measured" : "");
+    const std::string inlog =
+        attached_ ? "inlog " INLOG_VERSION ", attached," : "inlog " INLOG_VERSION;
     return {{"machine", DescribeMachine()},
-            {"target", servers_ ? "Kafka at " + *servers_ : "inlog " INLOG_VERSION " in " + place},
+            {"target", servers_ ? "Kafka at " + *servers_ : inlog + " in " + place},
             {"time", absl::FormatTime("%Y-%m-%d %H:%M:%S UTC", absl::Now(), absl::UTCTimeZone())}};
   }
 
@@ -112,11 +118,16 @@ class RunCommand final : public cli::Command {
       if (error) cli::PrintNote("cannot remove " + directory + ": " + error.message());
     };
     // Open a separate engine, because the session does not use the library's default options.
-    INLOG_ASSIGN_OR_RETURN(
-        const std::unique_ptr<Engine> engine,
-        Engine::Open({.directory = directory,
-                      .on_event = [&](const Event& event) { session.warnings().Add(event); },
-                      .brokers = workload.topic.replication_factor}));
+    const EngineOptions options{
+        .directory = directory,
+        .on_event = [&](const Event& event) { session.warnings().Add(event); },
+        .brokers = workload.topic.replication_factor};
+    std::unique_ptr<HolderProcess> holder;
+    if (attached_) {
+      INLOG_ASSIGN_OR_RETURN(holder, HolderProcess::Start(options));
+    }
+    INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine,
+                           attached_ ? holder->Attach() : Engine::Open(options));
     return RunTrial(*engine, std::move(workload), {.label = named.name, .directory = directory});
   } catch (const std::exception& error) {
     // Too many threads or too little memory. Catching it lets the directory be removed.
@@ -124,6 +135,7 @@ class RunCommand final : public cli::Command {
   }
 
   std::optional<std::string> directory_;
+  bool attached_ = false;
   std::optional<std::string> servers_;
   std::optional<std::string> command_config_;
   std::optional<absl::Duration> given_duration_;
