@@ -93,7 +93,7 @@ void Writing(benchmark::State& state, const Write& write) {
   Bed bed(Durability::kProcessCrash);
   const auto& context = static_cast<internal::EngineBase&>(bed.engine()).context();
   const internal::Client client(context, context->runtime);
-  const std::unique_ptr<Producer> guarded = Must(internal::MakeProducerCopy(client, {}));
+  const std::unique_ptr<Producer> guarded = Must(internal::MakeProducerCopy(client, {}, {}));
   const std::unique_ptr<Producer> unguarded = std::make_unique<UnguardedProducer>(client);
   RecordSource source({});
   WarmMemory(Workload().StoredBytes() * kRecords);
