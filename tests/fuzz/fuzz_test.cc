@@ -33,6 +33,8 @@ void RunOnFindings(Target target, const std::string& name) {
   EXPECT_GT(count, 0);
 }
 
+TEST(Fuzz, AttachDecodersOnRandomInputs) { RunOnRandomInputs(FuzzAttachDecoders); }
+TEST(Fuzz, AttachDecodersOnFindings) { RunOnFindings(FuzzAttachDecoders, "attach_decoders"); }
 TEST(Fuzz, BatchReaderOnRandomInputs) { RunOnRandomInputs(FuzzBatchReader); }
 TEST(Fuzz, BatchReaderOnFindings) { RunOnFindings(FuzzBatchReader, "batch_reader"); }
 TEST(Fuzz, RecoveryOnRandomInputs) { RunOnRandomInputs(FuzzRecovery); }
