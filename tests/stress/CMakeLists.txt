@@ -1,6 +1,6 @@
 # A program of its own, so that the ThreadSanitizer build compiles little but the library.
 add_executable(inlog_stress
-  callbacks_test.cc features_test.cc stress_test.cc
+  callbacks_test.cc features_test.cc handover_test.cc stress_test.cc
   ../support/temp_directory.cc ${PROJECT_SOURCE_DIR}/engine/testing/journal_store.cc)
 inlog_strict(inlog_stress)
 target_include_directories(inlog_stress PRIVATE .. ${PROJECT_SOURCE_DIR}/engine)

@@ -31,6 +31,7 @@ class StoreChoiceDisk : public internal::Disk {
     return files_->SyncDirectory(path);
   }
   absl::StatusOr<std::unique_ptr<internal::DirectoryLock>> Lock(const std::string& path) override {
+    files_->allows_attaching = allows_attaching;
     return files_->Lock(path);
   }
   std::optional<internal::DirectoryHolder> HolderOf(const std::string& path) override {
