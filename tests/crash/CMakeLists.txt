@@ -1,4 +1,6 @@
 target_sources(inlog_tests PRIVATE
+  attached_signals_test.cc
+  attached_socket_test.cc
   changed_files_test.cc
   child.cc
   dead_disk_test.cc
@@ -6,6 +8,7 @@ target_sources(inlog_tests PRIVATE
   frozen_disk_test.cc
   full_disk_test.cc
   kill_bank_test.cc
+  kill_holder_test.cc
   kill_point.cc
   kill_records_test.cc
   kill_topics_test.cc

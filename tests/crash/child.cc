@@ -7,9 +7,9 @@
 
 #include <csignal>
 #include <filesystem>
+#include <utility>
 
 #include "absl/strings/str_format.h"
-#include "cli/process.h"
 #include "support/must.h"
 
 namespace inlog::test {
@@ -30,7 +30,7 @@ void SkipBecause(const std::string& output) { GTEST_SKIP() << output; }
 
 }  // namespace
 
-ChildOutcome RunChild(const std::string& argument) {
+Child::Child(const std::string& argument) {
   const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
   std::vector<std::string> words = {
       std::filesystem::read_symlink("/proc/self/exe"),
@@ -42,26 +42,57 @@ ChildOutcome RunChild(const std::string& argument) {
   const std::vector<char*> argv = Pointers(words);
   const std::vector<char*> envp = Pointers(variables);
 
-  Pipe told = Pipe::Open();
-  const Descriptor output = Descriptor::Holding("");
-  const pid_t pid = fork();
-  Require(pid >= 0, "cannot fork");
-  if (pid == 0) {
+  pid_ = fork();
+  Require(pid_ >= 0, "cannot fork");
+  if (pid_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(told.writer.number(), kToParent);
-    dup2(output.number(), STDOUT_FILENO);
-    dup2(output.number(), STDERR_FILENO);
+    dup2(told_.writer.number(), kToParent);
+    dup2(output_.number(), STDOUT_FILENO);
+    dup2(output_.number(), STDERR_FILENO);
     execve("/proc/self/exe", argv.data(), envp.data());
     _exit(127);
   }
-  told.writer.Close();
-  ChildOutcome outcome{.told = told.reader.Read()};
+  told_.writer.Close();
+}
+
+Child::~Child() {
+  if (pid_ == 0) return;
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+std::string Child::NextLine() const {
+  std::string line;
+  for (std::string byte = told_.reader.Read(1); !byte.empty() && byte != "\n";
+       byte = told_.reader.Read(1))
+    line += byte;
+  return line;
+}
+
+void Child::Signal(int number) const {
+  Require(pid_ != 0 && kill(pid_, number) == 0, "cannot signal the child");
+}
+
+void Child::Stop() const {
+  Signal(SIGSTOP);
+  siginfo_t change{};
+  // WNOWAIT leaves a child that has ended for Wait or the destructor.
+  Require(waitid(P_PID, static_cast<id_t>(pid_), &change, WSTOPPED | WEXITED | WNOWAIT) == 0 &&
+              change.si_code == CLD_STOPPED,
+          "the child did not stop");
+}
+
+ChildOutcome Child::Wait() {
+  ChildOutcome outcome{.told = told_.reader.Read()};
   int status = 0;
-  Require(waitpid(pid, &status, 0) == pid, "cannot wait for the child");
+  Require(pid_ != 0 && waitpid(std::exchange(pid_, 0), &status, 0) > 0,
+          "cannot wait for the child");
   outcome.code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-  outcome.output = output.Written();
+  outcome.output = output_.Written();
   return outcome;
 }
+
+ChildOutcome RunChild(const std::string& argument) { return Child(argument).Wait(); }
 
 std::optional<std::string> ChildArgument() {
   const char* argument = std::getenv(kArgumentVariable);

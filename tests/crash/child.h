@@ -2,9 +2,13 @@
 // not do: RocksDB's threads, left by earlier tests, may hold locks.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "cli/process.h"
 
 namespace inlog::test {
 
@@ -16,7 +20,29 @@ struct ChildOutcome {
   std::string output{};
 };
 
-// Waits for the child to end. It does not outlive this process.
+// A child that runs beside the test. It outlives neither this object nor the thread that made it.
+class Child {
+ public:
+  explicit Child(const std::string& argument);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  // Waits for the child's next TellParent. Empty if the child has ended.
+  std::string NextLine() const;
+  void Signal(int number) const;
+  // Returns once SIGSTOP has stopped all of the child's threads.
+  void Stop() const;
+  // The outcome leaves out what NextLine has returned.
+  ChildOutcome Wait();
+
+ private:
+  Pipe told_ = Pipe::Open();
+  const Descriptor output_ = Descriptor::Holding("");
+  pid_t pid_ = 0;
+};
+
+// Starts a child and waits for it to end.
 ChildOutcome RunChild(const std::string& argument);
 
 // Set only in a child.

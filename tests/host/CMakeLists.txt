@@ -7,7 +7,7 @@ add_executable(inlog_host
   program/shortages.cc
   program/signals.cc
 )
-target_link_libraries(inlog_host PRIVATE inlog::inlog absl::str_format)
+target_link_libraries(inlog_host PRIVATE inlog::inlog inlog_holder_process absl::str_format)
 
 add_library(inlog_plugin MODULE plugin/plugin.cc)
 target_link_libraries(inlog_plugin PRIVATE inlog::inlog)

@@ -83,7 +83,7 @@ INSTANTIATE_TEST_SUITE_P(
                       "exit-in-event-callback", "exit-in-handler", "exit-in-partitioner",
                       "exit-in-rebalance-callback", "fork-while-writing", "fork-holds-no-lock",
                       "fork-after-closing", "fork-in-callback", "fork-with-exec", "daemonize",
-                      "sigwait", "interrupted", "six-engines"),
+                      "sigwait", "interrupted", "six-engines", "attached-global", "fork-attached"),
     [](const auto& row) { return absl::StrReplaceAll(row.param, {{"-", "_"}}); });
 
 class Host : public ::testing::Test {
@@ -161,6 +161,18 @@ TEST_F(Host, LivesWhicheverAllocationFailsOutsideRocksDb) {
     }
     // With several brokers, the others often make up for the one that ran short.
     EXPECT_GT(reported, 15) << plan;
+  }
+}
+
+TEST_F(Host, LivesWhicheverRequestFailsInAGuest) {
+  const bool every = std::getenv("INLOG_EVERY_ALLOCATION") != nullptr;
+  for (const char* plan : {"fail attached memory once", "fail attached memory lasting",
+                           "fail attached thread lasting"}) {
+    const int64_t requests = RequestsOfAWholeRun(plan);
+    size_t errors = 0;
+    for (int64_t number = 1; number <= requests; number += every ? 1 : 1 + (requests / 12))
+      errors += LinesAfter("error", RunHost(absl::StrFormat("%s %d", plan, number))).size();
+    EXPECT_GT(errors, 3U) << plan;
   }
 }
 

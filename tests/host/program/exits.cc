@@ -11,6 +11,7 @@ namespace {
 
 // Writes once more as it is destroyed, as a service does that logs its own shutdown.
 struct LastWriter : Service {
+  using Service::Service;
   ~LastWriter() { Require(writer.Write().ok(), "cannot write during exit()"); }
 };
 
@@ -29,6 +30,11 @@ std::unique_ptr<Engine> engine_that_goes_first;
 void InAFunctionStatic() {
   static LastWriter singleton;
   Must(singleton.writer.Write());
+}
+
+void AttachedInAGlobal() {
+  StartHolder();
+  global.emplace(AttachWithTopics()).writer.KeepWriting(2);
 }
 
 void ClientsOutliveTheEngine() {
@@ -110,6 +116,7 @@ Scenarios ExitScenarios() {
   return {
       {"global", [] { Must(global.emplace().writer.Write()); }},
       {"global-before-main", [] { Must(opened_before_main->writer.Write()); }},
+      {"attached-global", AttachedInAGlobal},
       {"function-static", InAFunctionStatic},
       {"clients-outlive-engine", ClientsOutliveTheEngine},
       {"never-destroyed", NeverDestroyed},

@@ -115,6 +115,26 @@ void ChildHoldsNoLock() {
   AwaitChild(idle);
 }
 
+// A guest dies while its child lives on. The holder must notice that, and not wait for a timeout.
+void ChildKeepsNoSession() {
+  StartHolder();
+  const Lifeline first_process;
+  AwaitChild(StartChild([&] {
+    Service& guest = StaticService().emplace(AttachWithTopics());
+    AwaitChild(StartChild([&] { RequireAllRefused(guest); }));
+    Must(guest.writer.Write());
+    Require(Must(guest.engine->admin().DescribeGroup("consumer")).members.size() == 1,
+            "a child has ended its parent's session");
+    StartChild([&] { first_process.Wait(); });
+    _exit(kMeantExitCode);
+  }));
+  const std::unique_ptr<Engine> observer = AttachWithTopics();
+  const Instant deadline = observer->runtime().Now() + (ConsumerOptions().session_timeout / 2);
+  while (!Must(observer->admin().DescribeGroup("consumer")).members.empty())
+    Require(observer->runtime().Now() < deadline, "a child keeps its parent's session alive");
+  first_process.Release();
+}
+
 void AfterClosing() {
   StaticService().emplace();
   StaticService().reset();
@@ -172,9 +192,10 @@ void Daemonize() {
 
 Scenarios ForkScenarios() {
   return {
-      {"fork-while-writing", WhileWriting}, {"fork-holds-no-lock", ChildHoldsNoLock},
-      {"fork-after-closing", AfterClosing}, {"fork-in-callback", InACallback},
-      {"fork-with-exec", WithExec},         {"daemonize", Daemonize},
+      {"fork-while-writing", WhileWriting},   {"fork-holds-no-lock", ChildHoldsNoLock},
+      {"fork-after-closing", AfterClosing},   {"fork-in-callback", InACallback},
+      {"fork-with-exec", WithExec},           {"daemonize", Daemonize},
+      {"fork-attached", ChildKeepsNoSession},
   };
 }
 

@@ -6,6 +6,8 @@
 #include <fstream>
 #include <thread>
 
+#include "bench/holder_process.h"
+
 namespace inlog::test {
 namespace {
 
@@ -24,6 +26,13 @@ absl::Status WriteWith(Producer& producer) {
   return absl::OkStatus();
 }
 
+std::unique_ptr<Engine> WithTopics(std::unique_ptr<Engine> engine) {
+  Must(engine->admin().CreateTopicIfAbsent({.name = kDurableTopic}));
+  Must(engine->admin().CreateTopicIfAbsent(
+      {.name = kProcessCrashTopic, .durability = Durability::kProcessCrash}));
+  return engine;
+}
+
 }  // namespace
 
 std::string Word(size_t index) {
@@ -36,11 +45,17 @@ std::string Word(size_t index) {
 }
 
 std::unique_ptr<Engine> OpenWithTopics(EngineOptions options) {
-  std::unique_ptr<Engine> engine = Must(Engine::Open(std::move(options)));
-  Must(engine->admin().CreateTopicIfAbsent({.name = kDurableTopic}));
-  Must(engine->admin().CreateTopicIfAbsent(
-      {.name = kProcessCrashTopic, .durability = Durability::kProcessCrash}));
-  return engine;
+  return WithTopics(Must(Engine::Open(std::move(options))));
+}
+
+void StartHolder() {
+  // Never destroyed, so that neither exit() nor a child ends the holder early.
+  [[maybe_unused]] static const auto* const holder =
+      Must(load::HolderProcess::Start({.directory = Directory()})).release();
+}
+
+std::unique_ptr<Engine> AttachWithTopics() {
+  return WithTopics(Must(Engine::OpenOrAttach({.directory = Directory()}, {.may_hold = false})));
 }
 
 absl::Status Writer::Write() { return WriteWith(*producer_); }
@@ -53,7 +68,7 @@ void Writer::KeepWriting(int threads) {
   }
 }
 
-Service::Service(EngineOptions options) : engine(OpenWithTopics(std::move(options))) {
+Service::Service(std::unique_ptr<Engine> opened) : engine(std::move(opened)) {
   listener = Must(Listener::Start(*engine, {.group = "listener",
                                             .topics = {kDurableTopic},
                                             .on_record = [](auto&) { return absl::OkStatus(); }}));

@@ -29,6 +29,11 @@ inline std::string Directory() { return Word(1); }
 // Has both topics.
 std::unique_ptr<Engine> OpenWithTopics(EngineOptions options = {.directory = Directory()});
 
+// Starts another process that holds the directory. It ends after this process and its children.
+void StartHolder();
+// Attaches to that process, and has both topics.
+std::unique_ptr<Engine> AttachWithTopics();
+
 // Writes records with unique values, and tells the test of each acknowledgement.
 class Writer {
  public:
@@ -47,7 +52,9 @@ class Writer {
 
 // An engine with every kind of client, each of which has had work.
 struct Service {
-  explicit Service(EngineOptions options = {.directory = Directory()});
+  explicit Service(EngineOptions options = {.directory = Directory()})
+      : Service(OpenWithTopics(std::move(options))) {}
+  explicit Service(std::unique_ptr<Engine> opened);
 
   std::unique_ptr<Engine> engine;
   Writer writer{*engine};

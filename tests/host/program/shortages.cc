@@ -17,8 +17,10 @@ namespace {
 // call, so every request for a resource comes from inlog.
 class CarefulHost {
  public:
-  explicit CarefulHost(int32_t brokers) {
-    std::ignore = Open(brokers) && Produce() && Transact() && Consume() && Listen() && UseStore();
+  explicit CarefulHost(int32_t brokers, bool attaches = false) {
+    // A guest opens its stores as any engine does, so only its calls to the holder are tried.
+    std::ignore = Open(brokers, attaches) && Produce() && Transact() && Consume() && Listen() &&
+                  !attaches && UseStore();
     Step([&] {
       listener_.reset();
       consumer_.reset();
@@ -50,11 +52,15 @@ class CarefulHost {
     });
   }
 
-  bool Open(int32_t brokers) {
+  bool Open(int32_t brokers, bool attaches) {
     EngineOptions options{.directory = Directory(), .brokers = brokers};
     const TopicSpec durable{.name = kDurableTopic};
     const TopicSpec fast{.name = kProcessCrashTopic, .durability = Durability::kProcessCrash};
-    return Make(engine_, [&] { return Engine::Open(std::move(options)); }) &&
+    return Make(engine_,
+                [&] {
+                  return attaches ? Engine::OpenOrAttach(std::move(options), {.may_hold = false})
+                                  : Engine::Open(std::move(options));
+                }) &&
            Step([&] { return engine_->admin().CreateTopicIfAbsent(durable); }) &&
            Step([&] { return engine_->admin().CreateTopicIfAbsent(fast); });
   }
@@ -128,13 +134,15 @@ class CarefulHost {
   std::unique_ptr<Store> store_;
 };
 
-// Arguments: the number of brokers, "memory" or "thread", "once" or "lasting", and the number of
-// the first request that fails.
+// Arguments: the number of brokers or "attached", "memory" or "thread", "once" or "lasting", and
+// the number of the first request that fails.
 void FailRequests() {
-  const int32_t brokers = std::stoi(Word(3));
+  const bool attaches = Word(3) == "attached";
+  const int32_t brokers = attaches ? 1 : std::stoi(Word(3));
+  if (attaches) StartHolder();
   const Resource resource = Word(4) == "memory" ? Resource::kMemory : Resource::kThread;
   PlanShortage(resource, std::stoll(Word(6)), Word(5) == "lasting");
-  const CarefulHost host(brokers);
+  const CarefulHost host(brokers, attaches);
   EndShortage();
   dprintf(1, "requests %jd\n", static_cast<intmax_t>(RequestsMade()));
 }
