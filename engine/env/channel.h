@@ -56,7 +56,7 @@ class Sockets {
  public:
   virtual ~Sockets() = default;
 
-  // The caller must hold the directory's lock. Replaces the socket of a holder that has died.
+  // The caller must hold the directory's lock.
   virtual absl::StatusOr<std::unique_ptr<ChannelListener>> Listen(const std::string& directory) = 0;
   // Never waits. Fails with kDisconnected if no process accepts a connection there now.
   virtual absl::StatusOr<std::shared_ptr<Channel>> Connect(const std::string& directory) = 0;

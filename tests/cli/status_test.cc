@@ -8,6 +8,8 @@
 #include "cli/browser.h"
 #include "cli/fixture.h"
 #include "cli/running.h"
+#include "crash/child.h"
+#include "crash/small_disk.h"
 #include "inlog/engine.h"
 #include "inlog/listener.h"
 #include "support/must.h"
@@ -86,8 +88,20 @@ TEST_F(CliStatus, AFrozenOrDeadHolderShowsEverywhere) {
   expect_down("not-answering", "does not answer");
   holder.Stop(SIGKILL);
   expect_down("died", "ended without closing");
-  ASSERT_THAT(Produce("a\n"), Succeeds());
+  // Any later holder clears the state, even one that opens no socket.
+  ASSERT_OK(Must(Engine::Open({.directory = directory_}))->Close());
   EXPECT_THAT(Status(), Reports(5, "No problems."));
+}
+
+TEST_F(CliStatus, AFullDiskIsAProblem) {
+  if (RanInOwnProcess()) return;
+  const absl::StatusOr<std::unique_ptr<SmallDisk>> disk = SmallDisk::Mount(Filesystem::kTmpfs);
+  if (!disk.ok()) GTEST_SKIP() << disk.status();
+  directory_ = **disk / "data";
+  const auto service = OpenService();
+  EXPECT_THAT(Status(), Reports(0, "No problems."));
+  (*disk)->Fill();
+  EXPECT_THAT(Status(), Reports(3, "the disk of " + directory_));
 }
 
 TEST_F(CliStatus, APausedListenerShowsEverywhere) {

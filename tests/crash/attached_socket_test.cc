@@ -77,6 +77,7 @@ TEST_F(AttachedSocket, TellsAStrangerWhatItSpeaks) {
 TEST_F(AttachedSocket, AGuestSaysWhyItCannotTalkToAStrangeHolder) {
   const std::unique_ptr<Engine> holder = Hold();
   // This takes the place of the holder's own socket.
+  std::filesystem::remove(directory() + "/inlog.sock");
   const auto listener = Must(sockets_->Listen(directory()));
   const auto attach_to = [&](const std::string& greeting) {
     const std::jthread stranger([&] {

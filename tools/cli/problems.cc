@@ -1,14 +1,19 @@
 #include "cli/problems.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "cli/cluster_view.h"
 #include "cli/errors.h"
+#include "cli/text.h"
 
 namespace inlog::cli {
 namespace {
+
+// With less free space than this, writes fail or are about to.
+constexpr uint64_t kFreeBytesMin = uint64_t{16} << 20;
 
 std::string InWholeSeconds(absl::Duration time) {
   return absl::FormatDuration(absl::Trunc(std::max(time, absl::ZeroDuration()), absl::Seconds(1)));
@@ -26,6 +31,11 @@ void AddClusterProblems(const ClusterState& state, std::vector<Problem>& problem
   for (const BrokerDescription& broker : state.brokers) {
     if (!broker.status.ok())
       problems.push_back({"broker-offline", std::string(broker.status.message())});
+  }
+  for (const auto& [directory, bytes] : state.free_bytes) {
+    if (bytes >= kFreeBytesMin) continue;
+    problems.push_back({"disk-full", absl::StrFormat("the disk of %s has only %s free", directory,
+                                                     FormatBytes(bytes))});
   }
 }
 
@@ -82,6 +92,11 @@ absl::StatusOr<ClusterState> ClusterState::Of(Engine& engine, const Holder& hold
   state.health = engine.Health();
   // After Health, whose error would otherwise hide that the holder has left.
   INLOG_ASSIGN_OR_RETURN(state.brokers, DescribeBrokers(engine));
+  for (const BrokerDescription& broker : state.brokers) {
+    std::error_code failed;
+    const std::filesystem::space_info space = std::filesystem::space(broker.directory, failed);
+    if (!failed) state.free_bytes[broker.directory] = space.available;
+  }
   state.time = absl::FromUnixMillis(engine.runtime().WallTimeMs());
   return state;
 }

@@ -1,6 +1,7 @@
 // What an operator should look at. `status`, `groups` and the page all show these.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,8 @@ struct ClusterState {
   absl::Time time{};
   absl::Status health{};
   std::vector<BrokerDescription> brokers{};
+  // By the directory of each broker, if its filesystem can be asked.
+  std::map<std::string, uint64_t> free_bytes{};
   std::vector<TopicDescription> topics{};
   std::vector<GroupDescription> groups{};
   std::vector<TransactionDescription> transactions{};

@@ -15,7 +15,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
+#include "env/channel.h"
 #include "env/env.h"
+#include "env/files.h"
 #include "env/posix/file.h"
 #include "env/posix/lock.h"
 #include "env/posix/permissions.h"
@@ -156,7 +158,11 @@ class PosixDisk final : public Disk {
                    "(for a command, INLOG_ALLOW_NETWORK_FILESYSTEM=1)",
                    directory, name);
     }
-    return LockDirectory(directory, resources_->scheduler().Random(), allows_attaching);
+    absl::StatusOr<std::unique_ptr<DirectoryLock>> lock =
+        LockDirectory(directory, resources_->scheduler().Random(), allows_attaching);
+    // Only a holder listens, so a socket that is here now was left by one that died.
+    if (lock.ok()) unlink(JoinPath(directory, kSocketFileName).c_str());
+    return lock;
   }
 
   std::optional<DirectoryHolder> HolderOf(const std::string& directory) override {

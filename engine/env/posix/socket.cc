@@ -164,7 +164,6 @@ class SocketListener final : public ChannelListener {
   absl::Status Open() {
     struct stat place{};
     INLOG_RETURN_IF_ERROR(socket_.Open(path_));
-    unlink(path_.c_str());
     const auto bind_to = [&](const sockaddr* address, socklen_t size) {
       return bind(socket_.number(), address, size);
     };
