@@ -58,7 +58,9 @@ class FailingMachine {
     const auto crash = rng.OneIn(5) ? internal::DiskFault::kKill : internal::DiskFault::kPowerCut;
     disk_->CrashAt(crash, {.op = DiskOp::kChange, .skip = rng.Between(0, changes_max)});
     auto runtime = std::make_shared<internal::ScopedRuntime>(scheduler_, nullptr, "");
-    const auto on_crash = [runtime](bool /*power_cut*/) { runtime->Cancel(MakeError(Reason::kKilled, "it crashed")); };
+    const auto on_crash = [runtime](bool /*power_cut*/) {
+      runtime->Cancel(MakeError(Reason::kKilled, "it crashed"));
+    };
     return {runtime,
             std::make_shared<RocksDbDisk>(
                 std::make_shared<internal::Mount>(disk_, scheduler_, on_crash), buffer_bytes_)};

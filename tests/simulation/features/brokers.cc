@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "base/errors.h"
 #include "simulation/feature.h"
@@ -57,7 +58,8 @@ class Brokers final : public Feature {
     for (const auto fault :
          {&Brokers::Stop, &Brokers::Stop, &Brokers::Crash, &Brokers::Crash, &Brokers::Crash,
           &Brokers::LoseDisk, &Brokers::StartAll, &Brokers::Add, &Brokers::SpoilLinks,
-          &Brokers::SpoilLinks, &Brokers::Elect, &Brokers::Move, &Brokers::Move, &Brokers::Hang}) {
+          &Brokers::SpoilLinks, &Brokers::Elect, &Brokers::Move, &Brokers::Move, &Brokers::Hang,
+          &Brokers::CrashUnderACommit}) {
       faults.emplace_back([this, fault] {
         run().Ok((this->*fault)(), "a change to the brokers");
         const Weather& weather = run().weather();
@@ -172,6 +174,30 @@ class Brokers final : public Feature {
   absl::Status Crash() {
     if (rng().OneIn(2)) INLOG_RETURN_IF_ERROR(SpoilLinks());
     INLOG_ASSIGN_OR_RETURN(const BrokerId broker, PickBroker());
+    return CrashBroker(broker);
+  }
+
+  // A commit's marker is on the leader alone for so short a time that a crash must be aimed at it.
+  absl::Status CrashUnderACommit() {
+    constexpr absl::Duration kDelay = absl::Milliseconds(2);
+    if (run().replication_factor() < 2) return absl::OkStatus();
+    INLOG_ASSIGN_OR_RETURN(const BrokerId broker, PickBroker());
+    for (BrokerId other = 1; other <= run().brokers(); ++other) {
+      if (other != broker) sim().DelayLink(broker, other, kDelay);
+    }
+    const absl::Cleanup mend = [this] { sim().MendLinks(); };
+    for (int looks = 0; looks < 10; ++looks) {
+      sim().RunFor(kDelay);
+      INLOG_ASSIGN_OR_RETURN(const std::vector<TransactionDescription> transactions,
+                             sim().engine().admin().ListTransactions());
+      if (std::ranges::count(transactions, TransactionState::kCommitting,
+                             &TransactionDescription::state) > 0)
+        return CrashBroker(broker);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CrashBroker(BrokerId broker) {
     // A kProcessCrash topic outlives the power cut of one broker only in its other replicas.
     INLOG_ASSIGN_OR_RETURN(const std::vector<Placed> all, Survey());
     INLOG_ASSIGN_OR_RETURN(const size_t redundancy, Redundancy());
