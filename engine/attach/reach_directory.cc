@@ -5,10 +5,13 @@
 namespace inlog::internal {
 namespace {
 
-absl::Status HeldBy(const DirectoryHolder& holder, const std::string& directory) {
+absl::Status HeldBy(const DirectoryHolder& holder, const std::string& directory, bool asked) {
+  std::string advice = ", and does not set EngineOptions::allow_attaching";
+  if (holder.allows_attaching) advice = "; Engine::OpenOrAttach can work beside it";
+  if (holder.allows_attaching && !asked)
+    advice += ", and a command gives way if you set EngineOptions::allow_attaching or lock_timeout";
   return Error(Reason::kDirectoryLocked, "%s is locked: %s has it open%s", directory, holder.name,
-               holder.allows_attaching ? "; Engine::OpenOrAttach can work beside it"
-                                       : ", and does not set EngineOptions::allow_attaching");
+               advice);
 }
 
 // One search for a way into the directory.
@@ -64,7 +67,7 @@ class DirectorySearch {
   absl::Status Approach(const DirectoryHolder& holder) {
     tries_without_holder_ = 0;
     if (std::exchange(last_holder_, holder.token) != holder.token) NoteSignOfLife();
-    const absl::Status held = HeldBy(holder, request_.directory);
+    const absl::Status held = HeldBy(holder, request_.directory, speaks());
     if (!holder.allows_attaching || !speaks()) return held;
 
     const Hello hello{request_.may_attach ? Hello::Purpose::kNotices : Hello::Purpose::kOnlyAsk, 0,

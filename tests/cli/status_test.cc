@@ -77,6 +77,8 @@ TEST_F(CliStatus, AFrozenOrDeadHolderShowsEverywhere) {
   Running holder(Command("shell"));
   holder.Write("topics --list\n");
   holder.Expect("t\n");
+  EXPECT_THAT(Status(), Reports(5, "the holder is a command"));
+  EXPECT_THAT(Inlog("metrics").out, HasSubstr("\ninlog_holder_up 0\n"));
   const auto expect_down = [&](const std::string& state, const std::string& cause) {
     EXPECT_THAT(Status(), AllOf(Reports(4, state), Reports(4, cause)));
     EXPECT_THAT(Inlog("groups --describe --all-groups"), Exits(0, cause));
@@ -133,8 +135,10 @@ TEST_F(CliStatus, ARunningListenerSkipsOrRetriesItsRecord) {
   ExpectSoon(describe, HasSubstr("paused at offset 1"));
   EXPECT_THAT(Inlog("groups --skip --group g"), Exits(2, "--skip needs --topic"));
   EXPECT_THAT(Inlog("groups --skip --group g --topic t:1"), Exits(1, "no paused partition"));
-  EXPECT_THAT(Inlog("groups --skip --group g --topic t:0").out, ContainsRegex("g +t +0 +1 +skip"));
+  const std::string skip = "groups --skip --group g --topic t:0 --offset 1";
+  EXPECT_THAT(Inlog(skip).out, ContainsRegex("g +t +0 +1 +skip"));
   ExpectSoon(describe, HasSubstr("paused at offset 2"));
+  EXPECT_THAT(Inlog(skip), Exits(1, "paused at offset 2 of t-0, so nothing was skipped"));
   mended_ = true;
   EXPECT_THAT(Inlog("groups --resume --group g").out, ContainsRegex("g +t +0 +2 +retry"));
   ExpectSoon(describe, ContainsRegex("g +t +0 +3 +3 +0 .* 0 +20[-0-9T:]+Z +-\n"));

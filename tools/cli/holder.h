@@ -25,6 +25,9 @@ struct Holder {
   // "none", "died", "answering", "not-answering" or "not-attachable".
   const char* StateName() const;
   bool is_down() const { return state == State::kDied || state == State::kNotAnswering; }
+  // A command takes the directory over from a service that dies, which must not hide that death.
+  bool is_command() const { return name.ends_with(" (inlog)"); }
+  bool is_live_service() const { return !name.empty() && !is_down() && !is_command(); }
 
   State state = State::kNone;
   // Such as "process 4242 (orders)". Empty if there is none.

@@ -91,6 +91,7 @@ absl::Status SendBuffer::Add(const std::shared_ptr<TopicPartition>& route, const
   // `route` is valid only until the lock is released.
   INLOG_RETURN_IF_ERROR(failures_.TakeGap(*route));
   if (held_bytes_ + bytes > options_.buffer_bytes) [[unlikely]] {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): AwaitRoom releases the lock.
     const TopicPartition name = *route;
     INLOG_RETURN_IF_ERROR(AwaitRoom(bytes));
     INLOG_RETURN_IF_ERROR(failures_.TakeGap(name));
@@ -212,8 +213,8 @@ void SendBuffer::FailCallbacks(const absl::Status& why) {
   ProducerLock lock(mutex_);
   closed_ = why;
   // Only this thread removes chunks, and none is added any more.
-  for (size_t i = 0; i < chunks_.size(); ++i) {
-    const std::vector<Chunk::Callback> callbacks = std::exchange(chunks_[i]->callbacks, {});
+  for (const auto& chunk : chunks_) {
+    const std::vector<Chunk::Callback> callbacks = std::exchange(chunk->callbacks, {});
     WithoutLock(mutex_, [&] {
       for (const Chunk::Callback& callback : callbacks)
         callbacks_->Call("a Send callback", [&] { callback.done(why); });

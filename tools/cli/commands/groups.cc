@@ -20,7 +20,7 @@ namespace {
 constexpr char kGroupsDetails[] = R"(Examples:
   inlog groups --dir data --describe --group billing
   inlog groups --dir data --describe --all-groups --verbose --watch
-  inlog groups --dir data --skip --group billing --topic orders:2
+  inlog groups --dir data --skip --group billing --topic orders:2 --offset 17
   inlog groups --dir data --reset-offsets --group billing --topic orders --to-earliest --execute
   inlog groups --dir data --reset-offsets --group billing --all-topics --by-duration PT1H
   inlog groups --dir data --delete-offsets --group billing --topic refunds)";
@@ -57,6 +57,7 @@ class GroupsCommand final : public Command {
                 {"--delete-offsets", "", &delete_offsets_, "Forget its offsets in a topic"},
                 {"--resume", "", &resume_, "Make a running listener retry where it has paused"},
                 {"--skip", "", &skip_, "Make it go past the record at which it has paused"},
+                {"--offset", "N", &offset_, "Skip only if the record has this offset"},
                 {"--group", "NAME", &groups_, "The group; may repeat"},
                 {"--all-groups", "", &all_groups_, "Every group"},
                 {"--offsets", "", &offsets_, "Describe the partitions (default)"},
@@ -83,6 +84,7 @@ class GroupsCommand final : public Command {
          "give exactly one of --list, --describe, --reset-offsets, --delete, --delete-offsets, "
          "--resume and --skip"},
         {(resume_ || skip_) && groups_.size() != 1, "--resume and --skip need one --group"},
+        {offset_ && !skip_, "--offset needs --skip"},
         {skip_ && topics_.empty(), "--skip needs --topic"},
         {(resume_ || skip_) && target_.is_kafka(), "--resume and --skip need --dir"},
         {watch_ && !describe_, "--watch needs --describe"},
@@ -182,7 +184,12 @@ class GroupsCommand final : public Command {
     std::set<TopicPartition> paused;
     for (const MemberDescription& member : group.members) {
       for (const StuckRecord& record : member.stuck) {
-        if (Selects(record.partition)) paused.insert(record.partition);
+        if (!Selects(record.partition)) continue;
+        if (offset_.value_or(record.offset) != record.offset) {
+          return Invalid("group %s is paused at offset %d of %s, so nothing was skipped",
+                         group.name, record.offset, record.partition.ToString());
+        }
+        paused.insert(record.partition);
       }
     }
     if (group.members.empty())
@@ -248,6 +255,7 @@ class GroupsCommand final : public Command {
   bool delete_offsets_ = false;
   bool resume_ = false;
   bool skip_ = false;
+  std::optional<int64_t> offset_;
   std::vector<std::string> groups_;
   bool all_groups_ = false;
   bool offsets_ = false;

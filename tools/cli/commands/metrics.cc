@@ -38,8 +38,8 @@ class MetricsCommand final : public Command {
     const Holder& holder = session.holder();
     if (holder.is_down()) metrics.healthy = false;
     return Print(metrics.ToPrometheus() +
-                 Gauge("holder_up", "1 while a process holds the directory and is not frozen.",
-                       !holder.name.empty() && !holder.is_down()) +
+                 Gauge("holder_up", "1 while a service holds the directory and is not frozen.",
+                       holder.is_live_service()) +
                  Gauge("holder_attached", "1 if these are the holder's own metrics.",
                        holder.state == Holder::State::kAnswering));
   }

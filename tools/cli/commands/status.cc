@@ -10,11 +10,11 @@ namespace inlog::cli {
 namespace {
 
 constexpr char kStatusDetails[] = R"(Exit codes:
-  0  A process holds the directory, and there is no problem
+  0  A service holds the directory, and there is no problem
   1  The directory cannot be read
   3  There is a problem
   4  The holder does not answer, or has died
-  5  No process holds the directory, and there is no problem
+  5  No process holds the directory, or only a command, and there is no problem
 
 Example:
   inlog status --dir data --stuck-after 1min --format json)";
@@ -47,7 +47,7 @@ class StatusCommand final : public Command {
                            session.OpenForReading(*directory_, timeout_.value_or(kHolderPatience)));
     INLOG_ASSIGN_OR_RETURN(const ClusterState state, ClusterState::Of(*engine, session.holder()));
     const std::vector<Problem> problems = FindProblems(state, stuck_after_.value_or(kStuckAfter));
-    exit_code_ = state.holder.state == Holder::State::kNone ? kNoHolder : kSuccess;
+    exit_code_ = state.holder.is_live_service() ? kSuccess : kNoHolder;
     if (!problems.empty()) exit_code_ = state.holder.is_down() ? kHolderDown : kProblemFound;
     return Print(format_.json() ? AsJson(state, problems) : AsText(state, problems));
   }
@@ -63,6 +63,7 @@ class StatusCommand final : public Command {
     text += '\n';
     if (holder.state == Holder::State::kNotAttachable)
       text += "Note: " + OneLine(holder.trouble) + "\n";
+    if (holder.is_command()) text += "Note: the holder is a command, not a service\n";
     absl::StrAppendFormat(&text, "Brokers: %d\tTopics: %d\tGroups: %d\tOpen transactions: %d\n",
                           state.brokers.size(), state.topics.size(), state.groups.size(),
                           state.transactions.size());

@@ -120,9 +120,12 @@ absl::Status Redriver::Drain(const TopicPartition& partition, Offset end) {
 }
 
 absl::StatusOr<std::optional<Record>> Redriver::Choose(const RecordView& letter) {
+  // A wrong --topic makes every record a refusal. The command ends with their number.
+  constexpr size_t kRefusalsShown = 20;
   if (!filter_.Matches(letter)) return std::nullopt;
   const auto refuse = [&](absl::string_view cause) {
-    if (refused_.emplace(letter.partition, letter.offset).second) {
+    if (refused_.emplace(letter.partition, letter.offset).second &&
+        refused_.size() <= kRefusalsShown) {
       PrintError(Invalid("cannot send back offset %d of %s: %s", letter.offset,
                          letter.topic_partition().ToString(), cause));
     }
