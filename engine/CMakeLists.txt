@@ -28,6 +28,7 @@ add_library(inlog STATIC
   env/huge_pages.cc
   env/overlay_disk.cc
   env/page_check.cc
+  env/posix/bounded_call.cc
   env/posix/disk.cc
   env/posix/file.cc
   env/posix/lock.cc

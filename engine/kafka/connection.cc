@@ -8,6 +8,7 @@
 #include "client/contract.h"
 #include "controller/topic.h"
 #include "env/env.h"
+#include "env/posix/bounded_call.h"
 
 namespace inlog::internal::kafka {
 namespace {
@@ -46,6 +47,17 @@ std::shared_ptr<CallbackThreads> NewCallbackThreads(const std::shared_ptr<OutOfM
 }
 
 }  // namespace
+
+void DestroyClient(rd_kafka_t* client) {
+  // librdkafka sometimes waits forever for one of its own threads (its issues 2898 and 4519).
+  // Leaking that client is better than hanging the application.
+  constexpr absl::Duration kPatience = absl::Seconds(10);
+  const auto destroy = [](void* doomed) -> void* {
+    rd_kafka_destroy_flags(static_cast<rd_kafka_t*>(doomed), RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    return nullptr;
+  };
+  CallOrAbandon(destroy, client, kPatience);
+}
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Settings& settings,
                                                              absl::Duration timeout) {

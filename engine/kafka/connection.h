@@ -18,9 +18,7 @@
 namespace inlog::internal::kafka {
 
 // Does not close a consumer: by now it has been closed, or it cannot be closed.
-inline void DestroyClient(rd_kafka_t* client) {
-  rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
-}
+void DestroyClient(rd_kafka_t* client);
 using RdClient = Owned<rd_kafka_t, DestroyClient>;
 
 // Safe to call from any thread.
