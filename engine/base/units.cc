@@ -175,7 +175,7 @@ absl::StatusOr<int64_t> ParseBytes(std::string_view text) {
   INLOG_ASSIGN_OR_RETURN(std::vector<Term> terms,
                          SplitTerms(absl::AsciiStrToLower(std::string(text)), quantity));
   if (terms.size() > 1) return quantity.Refuse(quantity.advice);
-  if (IsPlainNumber(terms)) terms[0].unit = "b";
+  if (IsPlainNumber(terms)) terms[0].unit = std::string("b");
   INLOG_ASSIGN_OR_RETURN(const absl::int128 bytes,
                          SumOfTerms(terms, kSizeUnits, INT64_MAX, quantity));
   return static_cast<int64_t>(bytes);

@@ -62,6 +62,35 @@ class CliAttaching : public CliTest {
   }
 };
 
+TEST_F(CliAttaching, ATransactionIsWrittenAgainWhenTheHolderChanges) {
+  CreateTopic();
+  Running first_holder(Command("shell"));
+  first_holder.Write("topics --list\n");
+  first_holder.Expect("t\n");
+  Running producer(Command("produce --topic t --format csv --transactional-id x"));
+  const std::string uncommitted =
+      "consume --topic t --from-beginning --timeout-ms 0 --isolation-level read_uncommitted";
+  producer.Write("value\na\n");
+  ExpectSoon(uncommitted, HasSubstr("a"));
+  EXPECT_THAT(first_holder.EndInput(), Succeeds());
+  producer.Write("b\n");
+  ExpectSoon(uncommitted, HasSubstr("b"));
+  const auto service = OpenService();
+  producer.Write("c\n");
+  EXPECT_THAT(producer.EndInput(), Succeeds());
+  EXPECT_THAT(ConsumeAll(), Prints("a\nb\nc\n"));
+}
+
+TEST_F(CliAttaching, OffsetsAreSavedWhileTheirGroupHasMembers) {
+  CreateTopic();
+  ASSERT_THAT(Produce("a\n"), Succeeds());
+  ASSERT_THAT(ConsumeAll("--group g"), Prints("a\n"));
+  const Running member = Member();
+  AwaitMembers(1);
+  EXPECT_THAT(Inlog("groups --reset-offsets --all-groups --all-topics --to-current --export"),
+              Prints("\"g\",t,0,1\n"));
+}
+
 TEST_F(CliAttaching, EightProducersWriteAtOnce) {
   CreateTopic();
   std::deque<Running> producers;

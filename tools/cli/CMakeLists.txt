@@ -6,7 +6,8 @@ find_library(inlog_csv csv REQUIRED)
 
 # What `inlog` and `inlog-bench` share: flags, tables, the terminal and the way to a cluster.
 set(shared cluster_view.cc console.cc execute.cc holder.cc input_file.cc interrupt.cc json_writer.cc
-           output_file.cc parser.cc progress.cc properties.cc session.cc table.cc target.cc text.cc
+           output_file.cc parser.cc progress.cc properties.cc repeatable_input.cc
+           session.cc table.cc target.cc text.cc
            times.cc wait_breaker.cc warnings.cc)
 add_library(inlog_console STATIC ${shared})
 inlog_strict(inlog_console)

@@ -133,7 +133,7 @@ class CsvParser final : public RecordParser {
       // mean.
       return holds_records_ ? value : NullableBytes(value.value_or(""));
     }
-    value_ = "{";
+    value_.assign(1, '{');
     for (size_t i = 0; i < table_.names().size(); ++i) {
       if (table_.names()[i].empty()) continue;
       AppendJsonString(table_.names()[i], value_);

@@ -182,6 +182,12 @@ absl::StatusOr<std::vector<GroupReset::Plan>> GroupReset::PlanFromFile(
 
 absl::Status GroupReset::Resolve(Admin& admin, Plan& plan) const {
   INLOG_ASSIGN_OR_RETURN(plan.old_offsets, CommittedBy(admin, plan.group));
+  // Saving the offsets changes nothing, so it must work while the group has members.
+  if (to_current_ && all_topics_ && !execute_) {
+    for (const auto& [partition, offset] : plan.old_offsets)
+      plan.offsets.push_back({partition, offset});
+    return absl::OkStatus();
+  }
   if (plan.old_offsets.empty()) {
     PrintNote(absl::StrFormat(
         "inlog: warning: there is no group '%s' with offsets, so this reset makes a new one",
@@ -219,7 +225,8 @@ absl::Status GroupReset::Show(const std::vector<Plan>& plans, bool names_groups,
         notes.push_back(absl::StrFormat("%d in %s", old->second, each.partition.ToString()));
       std::vector<Cell> row = {plan.group, each.partition.topic, each.partition.partition,
                                each.offset};
-      if (format.json()) row.push_back(had_one ? Cell(old->second) : Cell());
+      if (format.json()) row.emplace_back();
+      if (format.json() && had_one) row.back() = old->second;
       table.Add(std::move(row));
       csv += FormatOffsetRow(
           {names_groups ? std::optional(plan.group) : std::nullopt, each.partition, each.offset});

@@ -56,8 +56,9 @@ absl::Status LineReader::Refill() {
   }
   buffer_.resize(std::max(buffer_.size(), end_ + kReadBytes));
 
+  const std::span<char> room = std::span(buffer_).subspan(end_, kReadBytes);
   INLOG_ASSIGN_OR_RETURN(const size_t count,
-                         ReadInput(std::span(buffer_).subspan(end_, kReadBytes)));
+                         repeatable_ ? repeatable_->Read(room) : ReadInput(room));
   end_ += count;
   ended_ = count == 0;
   bytes_read_ += count;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "cli/repeatable_input.h"
 
 namespace inlog::cli {
 
@@ -18,8 +19,11 @@ class LineReader {
   // What a CR without an LF is. With kMayEndLines it ends lines too, if it ends the first one.
   enum class LoneCr : uint8_t { kData, kMayEndLines };
 
-  LineReader(size_t line_bytes_max, LoneCr lone_cr)
-      : line_bytes_max_(line_bytes_max), cr_ends_lines_(lone_cr == LoneCr::kMayEndLines) {}
+  // If `repeatable` is not null, the input is read through it.
+  LineReader(size_t line_bytes_max, LoneCr lone_cr, RepeatableInput* repeatable = nullptr)
+      : repeatable_(repeatable),
+        line_bytes_max_(line_bytes_max),
+        cr_ends_lines_(lone_cr == LoneCr::kMayEndLines) {}
 
   // The next complete line that has arrived, if any. It is valid until Refill().
   std::optional<std::string_view> Next();
@@ -37,6 +41,7 @@ class LineReader {
  private:
   std::string_view unread() const { return {buffer_.data() + start_, end_ - start_}; }
 
+  RepeatableInput* repeatable_;
   size_t line_bytes_max_;
   bool cr_ends_lines_;
   std::string_view ending_;

@@ -24,7 +24,7 @@ Upload::Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Optio
       producer_(producer),
       parser_(parser),
       options_(std::move(options)),
-      reader_(options_.line_bytes_max, options_.lone_cr),
+      reader_(options_.line_bytes_max, options_.lone_cr, options_.repeatable),
       record_{.topic = options_.topic},
       prompts_(InputIsTerminal() && NotesGoToTerminal()) {}
 
@@ -67,6 +67,7 @@ absl::Status Upload::RunInTransaction(bool commits) {
   if (status.ok()) return status;
   // If the abort fails, the transaction is aborted when this process has ended.
   producer_.AbortTransaction().IgnoreError();
+  aborted_ = true;
   return {status.code(), absl::StrFormat("%s\nThe transaction was aborted. %s written: 0.",
                                          status.message(), options_.unit)};
 }

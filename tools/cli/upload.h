@@ -27,6 +27,8 @@ class Upload {
     LineReader::LoneCr lone_cr = LineReader::LoneCr::kData;
     // Each record is acknowledged before the next is sent.
     bool one_by_one = false;
+    // If not null, the input is read through it.
+    RepeatableInput* repeatable = nullptr;
   };
 
   Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Options options);
@@ -35,6 +37,8 @@ class Upload {
   absl::Status Run();
   // Like Run, but in the producer's open transaction. Any error aborts the transaction.
   absl::Status RunInTransaction(bool commits);
+  // Whether that has failed, and certainly without committing.
+  bool aborted() const { return aborted_; }
 
  private:
   bool HasOnePartition() const;
@@ -60,6 +64,7 @@ class Upload {
   int64_t confirmed_ = 0;
   uint64_t confirmed_bytes_ = 0;
   bool write_failed_ = false;
+  bool aborted_ = false;
   // Counts each acknowledgement in `acknowledged_`. Null if that count would say nothing.
   SendCallback count_;
   std::atomic<int64_t> acknowledged_ = 0;

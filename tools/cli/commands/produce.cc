@@ -11,6 +11,7 @@
 #include "cli/json_line_parser.h"
 #include "cli/line_parser.h"
 #include "cli/properties.h"
+#include "cli/repeatable_input.h"
 #include "cli/target.h"
 #include "cli/upload.h"
 #include "inlog/units.h"
@@ -75,27 +76,24 @@ class ProduceCommand final : public Command {
         {columns_.any() && !format_.csv(), "flags such as --key-column need --format csv"},
         {unit_.given() && format_.text(), "--timestamp-unit needs --format jsonl or csv"},
     }));
-    if (format_.jsonl()) parser_ = NewJsonLineParser(format_.encoding(), !topic_, unit_);
-    if (format_.csv()) parser_ = NewCsvParser(format_, columns_, !topic_, unit_);
-    if (parser_) return absl::OkStatus();
-    if (!topic_) return Invalid("--topic is required");
-    INLOG_ASSIGN_OR_RETURN(parser_, LineParser::Create(format_.properties));
-    return absl::OkStatus();
+    return ResetParser();
   }
 
   absl::Status Run(Session& session) override {
     INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
     INLOG_ASSIGN_OR_RETURN(const size_t record_bytes_max, RecordBytesMax(cluster->admin()));
+    const Upload::Options upload = UploadOptions(record_bytes_max);
     const std::string& id = options_.transactional_id;
     std::unique_ptr<Producer> producer = session.TakeTransaction(target_.directory(), id);
-    const bool begun = producer != nullptr;
-    if (!begun) {
+    absl::Status status;
+    if (producer != nullptr) {
+      status = Upload(*cluster, *producer, *parser_, upload).RunInTransaction(/*commits=*/false);
+      if (status.ok()) session.KeepTransaction(id, std::move(producer));
+    } else {
       INLOG_ASSIGN_OR_RETURN(producer, cluster->NewProducer(options_));
-      if (!id.empty()) INLOG_RETURN_IF_ERROR(producer->BeginTransaction());
+      status = id.empty() ? Upload(*cluster, *producer, *parser_, upload).Run()
+                          : WriteOneTransaction(*cluster, *producer, upload);
     }
-    Upload upload(*cluster, *producer, *parser_, UploadOptions(record_bytes_max));
-    absl::Status status = id.empty() ? upload.Run() : upload.RunInTransaction(/*commits=*/!begun);
-    if (status.ok() && begun) session.KeepTransaction(id, std::move(producer));
     if (!absl::IsCancelled(status) || !Interrupted()) return status;
     // Return OK, so that the exit code is that of the signal.
     PrintError(status);
@@ -103,6 +101,34 @@ class ProduceCommand final : public Command {
   }
 
  private:
+  absl::Status ResetParser() {
+    if (format_.jsonl()) parser_ = NewJsonLineParser(format_.encoding(), !topic_, unit_);
+    if (format_.csv()) parser_ = NewCsvParser(format_, columns_, !topic_, unit_);
+    if (!format_.text()) return absl::OkStatus();
+    if (!topic_) return Invalid("--topic is required");
+    INLOG_ASSIGN_OR_RETURN(parser_, LineParser::Create(format_.properties));
+    return absl::OkStatus();
+  }
+
+  // A new holder of the directory aborts the transaction. The program that feeds this one may have
+  // committed its own progress by then, so this command writes the whole input again by itself.
+  absl::Status WriteOneTransaction(Cluster& cluster, Producer& producer, Upload::Options options) {
+    std::optional<RepeatableInput> input;
+    if (!target_.is_kafka()) options.repeatable = &input.emplace(target_.directory());
+    while (true) {
+      const std::optional<std::string> holder = Engine::HolderOf(target_.directory());
+      INLOG_RETURN_IF_ERROR(producer.BeginTransaction());
+      Upload upload(cluster, producer, *parser_, options);
+      const absl::Status status = upload.RunInTransaction(/*commits=*/true);
+      if (!upload.aborted() || !input || Interrupted()) return status;
+      // ListTopics waits until the directory has a holder again.
+      const bool holder_changed =
+          cluster.admin().ListTopics().ok() && Engine::HolderOf(target_.directory()) != holder;
+      if (!holder_changed || !input->Rewind()) return status;
+      INLOG_RETURN_IF_ERROR(ResetParser());
+    }
+  }
+
   Upload::Options UploadOptions(size_t record_bytes_max) const {
     const bool text = format_.text();
     return {
