@@ -35,6 +35,39 @@ bool InSamePartition(const RecordView& a, const RecordView& b) {
   return a.partition == b.partition && a.topic.data() == b.topic.data();
 }
 
+// As WireReader::Bytes. Copying its result would stall the processor, and double the time to
+// decode.
+inline void ReadBytes(WireReader& in, std::optional<std::string_view>& into) {
+  const int64_t size = in.Varint();
+  size == -1 ? into.reset() : void(into.emplace(in.Raw(static_cast<size_t>(size))));
+}
+
+// Decodes the records of one partition, and returns the reader after them. The reader is a copy,
+// and each view is filled in its final place, so that the loop stays in registers.
+WireReader DecodeRun(WireReader in, const RecordView& common, std::vector<RecordView>& views) {
+  size_t left = in.Count();
+  if (views.empty()) views.reserve(left);
+  Offset offset = 0;
+  for (int64_t timestamp_ms = 0; left > 0 && in.ok(); --left) {
+    RecordView& record = views.emplace_back(common);
+    if (__builtin_add_overflow(offset, in.Varint(), &offset)) in.Fail();
+    record.offset = offset;
+    record.leader_epoch = static_cast<LeaderEpoch>(in.Varint());
+    record.timestamp_ms = timestamp_ms ^= in.Varint();
+    ReadBytes(in, record.key);
+    ReadBytes(in, record.value);
+    const size_t headers = in.Count();
+    if (headers == 0) continue;
+    const std::string_view rest = in.rest();
+    for (size_t i = 0; i < headers; ++i) {
+      in.Text();
+      in.Bytes();
+    }
+    record.headers = {rest.substr(0, rest.size() - in.left()), static_cast<uint32_t>(headers)};
+  }
+  return in;
+}
+
 }  // namespace
 
 void OutgoingRecordsWriter::Add(const Record& record, std::optional<int32_t> partition,
@@ -75,8 +108,8 @@ bool OutgoingRecordsReader::Next(Record& record) {
   record.timestamp_ms.reset();
   if ((head & kHasPartition) != 0) record.partition = static_cast<int32_t>(in_.Varint());
   if ((head & kHasTimestamp) != 0) record.timestamp_ms = in_.Varint();
-  record.key = in_.Bytes();
-  record.value = in_.Bytes();
+  ReadBytes(in_, record.key);
+  ReadBytes(in_, record.value);
   const size_t headers = in_.Count();
   headers_left_ -= static_cast<int64_t>(headers);
   if (topic_index_ >= records_.topics.size() || headers_left_ < 0) in_.Fail();
@@ -104,9 +137,12 @@ void EncodeIncoming(const Records& records, std::string& bytes) {
     const size_t start = bytes.size();
     bytes.resize(start + size_max);
     char* at = &bytes[start];
+    int64_t previous_ms = 0;
     for (Offset previous = 0; first != end; ++first) {
       at = PutVarint(at, first->offset - std::exchange(previous, first->offset));
-      at = PutVarint(PutVarint(at, first->leader_epoch), first->timestamp_ms);
+      at = PutVarint(at, first->leader_epoch);
+      // Records that are near in time differ in few bits, which makes this number short.
+      at = PutVarint(at, first->timestamp_ms ^ std::exchange(previous_ms, first->timestamp_ms));
       at = PutContents(at, *first);
     }
     bytes.resize(static_cast<size_t>(at - bytes.data()));
@@ -129,23 +165,7 @@ absl::Status DecodeIncoming(std::string bytes, std::vector<RecordView>& views,
     ReadField(in, record.partition);
     ReadField(in, owner->topic_ids.emplace_back());
     record.topic_id = &owner->topic_ids.back();
-    size_t left = in.Count();
-    if (views.empty()) views.reserve(left);
-    for (; left > 0 && in.ok(); --left) {
-      if (__builtin_add_overflow(record.offset, in.Varint(), &record.offset)) in.Fail();
-      record.leader_epoch = static_cast<LeaderEpoch>(in.Varint());
-      record.timestamp_ms = in.Varint();
-      record.key = in.Bytes();
-      record.value = in.Bytes();
-      const size_t headers = in.Count();
-      const std::string_view rest = in.rest();
-      for (size_t i = 0; i < headers; ++i) {
-        in.Text();
-        in.Bytes();
-      }
-      record.headers = {rest.substr(0, rest.size() - in.left()), static_cast<uint32_t>(headers)};
-      views.push_back(record);
-    }
+    in = DecodeRun(in, record, views);
   }
   if (in.ok()) return absl::OkStatus();
   return Error(Reason::kCorruption, "the holder of the directory sent malformed records");

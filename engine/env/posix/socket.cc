@@ -1,6 +1,7 @@
 // Channels over a Unix stream socket. Each message follows its size, which has four bytes.
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -111,7 +112,8 @@ class SocketChannel final : public Channel {
     // Memory is taken as the bytes arrive, so that a false size costs little.
     constexpr size_t kFirstStepBytes = size_t{4} << 20;
     // Usually the next message has not been sent yet, so waiting first saves a system call.
-    if (size_received_ == 0) INLOG_RETURN_IF_ERROR(socket_.Await(POLLIN, *clock_, deadline));
+    if (size_received_ == 0 && !SpinForMessage(deadline))
+      INLOG_RETURN_IF_ERROR(socket_.Await(POLLIN, *clock_, deadline));
     INLOG_RETURN_IF_ERROR(Fill(size_, size_received_, deadline));
     const size_t size = Load<uint32_t>(size_.data());
     if (size > bytes_max) return MessageTooLarge(size, bytes_max);
@@ -128,6 +130,26 @@ class SocketChannel final : public Channel {
   void Shutdown() override { shutdown(socket_.number(), SHUT_RDWR); }
 
  private:
+  // Waking a thread takes longer than most calls do, so a busy connection waits without sleeping.
+  // After each spin that finds nothing, more waits go without one.
+  bool SpinForMessage(Instant deadline) {
+    constexpr absl::Duration kSpinMax = absl::Microseconds(100);
+    constexpr int kBackoffMax = 64;
+    if (waits_before_spin_ > 0) {
+      --waits_before_spin_;
+      return false;
+    }
+    for (const Instant end = std::min(deadline, clock_->Now() + kSpinMax); clock_->Now() < end;) {
+      if (socket_.Await(POLLIN, *clock_, Instant{}).ok()) {
+        spin_backoff_ = 0;
+        return true;
+      }
+      sched_yield();
+    }
+    waits_before_spin_ = spin_backoff_ = std::min((2 * spin_backoff_) + 1, kBackoffMax);
+    return false;
+  }
+
   absl::Status Fill(std::span<char> buffer, size_t& filled, Instant deadline) {
     while (filled < buffer.size()) {
       const ssize_t count = recv(socket_.number(), &buffer[filled], buffer.size() - filled, 0);
@@ -145,6 +167,8 @@ class SocketChannel final : public Channel {
   size_t size_received_ = 0;
   std::string message_;
   size_t received_ = 0;
+  int spin_backoff_ = 0;
+  int waits_before_spin_ = 0;
 };
 
 bool PeerIsInGroup(int connection, const ucred& peer, gid_t group) {
