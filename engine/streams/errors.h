@@ -18,6 +18,11 @@ absl::Status Error(Reason reason, const absl::FormatSpec<Args...>& format, const
   return MakeError(reason, Formatted(format, args...));
 }
 
+template <typename... Args>
+absl::Status Invalid(const absl::FormatSpec<Args...>& format, const Args&... args) {
+  return Error(Reason::kInvalidArgument, format, args...);
+}
+
 // Make any bytes safe to print on one line of a terminal.
 std::string Escaped(std::string_view text);
 std::string Quote(std::string_view text);

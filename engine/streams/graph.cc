@@ -42,6 +42,7 @@ std::string Graph::NextName(const std::string& kind) {
 
 std::string Graph::AddStore(StoreSpec spec, const std::string& kind) {
   if (spec.name.empty()) spec.name = Formatted("%s-%d", kind, ++unnamed_stores[kind]);
+  spec.holds = spec.holds.empty() ? kind : Formatted("%s (%s)", kind, spec.holds);
   RequireCodecs(*this, Formatted("the store %s", Quote(spec.name)), spec.keys, spec.values);
   if (!stores.emplace(spec.name, spec).second)
     Refuse(Error(Reason::kInvalidArgument, "two stores are named %s", Quote(spec.name)));

@@ -25,6 +25,8 @@ struct StoreSpec {
   Layout layout = Layout::kKeyValue;
   SharedCodec keys{};
   SharedCodec values{};
+  // The operator that writes the rows, with each parameter that gives them their meaning.
+  std::string holds{};
   // If false, a table looks up the previous value only for a deletion.
   bool wants_values_before = false;
 };

@@ -71,6 +71,9 @@ struct Plan {
 // Creates the application's own topics, but only after every check has passed.
 absl::StatusOr<Plan> MakePlan(const Graph& graph, ApplicationOptions options, Admin& admin);
 
+// The last part of MakePlan. Sets the task counts and `plan.outputs`.
+absl::Status PlanTopics(Plan& plan, Admin& admin);
+
 // Keeps the partitions of each task together, and balances the tasks.
 Assignor TaskAssignor(const Plan& plan);
 

@@ -172,9 +172,12 @@ Flow AddStreamJoin(const Flow& left, const Flow& right, JoinKind kind, Function 
   const Flow first = Partitioned(left, right.rekeyed ? nullptr : right.keys);
   const Flow second = Partitioned(right, first.keys);
   const StreamJoinSpec spec{
-      graph.AddStore({std::move(store), storage, Layout::kJoin, first.keys,
-                      right.values != nullptr ? left.values : nullptr},
-                     "stream-join"),
+      graph.AddStore(
+          {std::move(store), storage, Layout::kJoin, first.keys,
+           right.values != nullptr ? left.values : nullptr,
+           Formatted("before %d ms, after %d ms", absl::ToInt64Milliseconds(window.before),
+                     absl::ToInt64Milliseconds(window.after))},
+          "stream-join"),
       {Millis(graph, "after", window.after, 0), Millis(graph, "before", window.before, 0)},
       Millis(graph, "grace", window.grace, 0),
       {left.values, right.values}};

@@ -200,12 +200,13 @@ class SessionNode final : public WindowNode {
 
 template <typename T, typename... Args>
 Flow AddWindows(const Flow& from, Aggregation aggregation, StoreChoice store, Layout layout,
-                Args... args) {
+                std::string shape, Args... args) {
   Graph& graph = *from.graph;
   const std::string kind =
       std::string(layout == Layout::kSessions ? "session-" : "windowed-") + aggregation.kind;
-  const std::string name =
-      graph.AddStore({std::move(store.name), store.storage, layout, from.keys, store.values}, kind);
+  const std::string name = graph.AddStore(
+      {std::move(store.name), store.storage, layout, from.keys, store.values, std::move(shape)},
+      kind);
   Flow flow = Attach(
       from, {graph.NextName(kind), {name}, FactoryOf<T>(name, std::move(aggregation), args...), 2});
   flow.values = std::move(store.values);
@@ -225,8 +226,9 @@ Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
   // The end is not part of the window.
   const Lifetime lifetime{Millis(graph, "grace", windows.grace, 0) - 1,
                           Millis(graph, "retention", windows.retention, 0)};
-  return AddWindows<TimeWindowNode>(from, std::move(aggregation), std::move(store),
-                                    Layout::kTimeWindows, lifetime, size, advance);
+  return AddWindows<TimeWindowNode>(
+      from, std::move(aggregation), std::move(store), Layout::kTimeWindows,
+      Formatted("size %d ms, advance %d ms", size, advance), lifetime, size, advance);
 }
 
 Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
@@ -236,7 +238,7 @@ Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
   const Lifetime lifetime{gap + Millis(graph, "grace", windows.grace, 0),
                           Millis(graph, "retention", windows.retention, 0)};
   return AddWindows<SessionNode>(from, std::move(aggregation), std::move(store), Layout::kSessions,
-                                 lifetime, gap);
+                                 Formatted("gap %d ms", gap), lifetime, gap);
 }
 
 }  // namespace inlog::streams::internal
