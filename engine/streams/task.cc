@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "base/check.h"
 #include "base/formatted.h"
-#include "inlog/listener.h"
+#include "streams/dead_letters.h"
 
 namespace inlog::streams::internal {
 
@@ -149,7 +149,8 @@ absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordV
   }
   if (context_.record != nullptr && !plan_.options.dead_letter_topic.empty()) {
     absl::Status refusal;
-    INLOG_RETURN_IF_ERROR(SendDeadLetter(*record, error, refusal));
+    INLOG_RETURN_IF_ERROR(SendDeadLetter(thread_context_.shared, thread_context_.writer,
+                                         plan_.options.dead_letter_topic, *record, error, refusal));
     if (refusal.ok()) {
       failure.outcome = Failure::Outcome::kDeadLettered;
       thread_context_.shared.Report(failure).IgnoreError();
@@ -160,20 +161,6 @@ absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordV
   }
   Stop(failure);
   return false;
-}
-
-absl::Status StreamTask::SendDeadLetter(const RecordView& record, const absl::Status& error,
-                                        absl::Status& refusal) {
-  const std::string& topic = plan_.options.dead_letter_topic;
-  std::vector<std::string> texts;
-  std::vector<Header> headers =
-      inlog::internal::DeadLetterHeaders(record, plan_.options.id, error, texts);
-  const StepOutput::Destination to{topic, plan_.outputs.at(topic), /*internal=*/false};
-  refusal = Catch([&] {
-    output_.Add(to, Encoded(record.key), Encoded(record.value), std::move(headers),
-                context_.runtime.WallTimeMs());
-  });
-  return output_.SendAll(thread_context_.writer);
 }
 
 void StreamTask::Stop(const Failure& failure) {

@@ -79,9 +79,6 @@ class StreamTask {
   template <typename Body>
   absl::StatusOr<bool> Attempt(const Body& body);
   absl::StatusOr<bool> Failed(const absl::Status& error, const RecordView* record);
-  // If the dead-letter topic would refuse the record, sends nothing and sets `refusal`.
-  absl::Status SendDeadLetter(const RecordView& record, const absl::Status& error,
-                              absl::Status& refusal);
   absl::Status CheckStores();
 
   // Returns whether the group has an offset for any of the task's inputs.
