@@ -1,6 +1,10 @@
 #include "listener/dead_letters.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/check.h"
+#include "base/dead_letter_room.h"
 #include "inlog/status_macros.h"
 #include "listener/failure.h"
 
@@ -11,12 +15,21 @@ std::vector<Header> DeadLetterHeaders(const RecordView& record, std::string_view
   texts = {std::to_string(record.partition), std::to_string(record.offset),
            std::to_string(record.timestamp_ms), ErrorText(error)};
   std::vector<Header> headers = record.headers.ToVector();
-  headers.insert(headers.end(), {{kDeadLetterTopic, record.topic},
-                                 {kDeadLetterPartition, texts[0]},
-                                 {kDeadLetterOffset, texts[1]},
-                                 {kDeadLetterTimestamp, texts[2]},
-                                 {kDeadLetterGroup, group},
-                                 {kDeadLetterError, texts[3]}});
+  std::array<Header, 6> added = {{{kDeadLetterTopic, record.topic},
+                                  {kDeadLetterPartition, texts[0]},
+                                  {kDeadLetterOffset, texts[1]},
+                                  {kDeadLetterTimestamp, texts[2]},
+                                  {kDeadLetterGroup, group},
+                                  {kDeadLetterError, texts[3]}}};
+  // A letter that was sent back to its topic keeps its first origin, and gets no second set of
+  // headers. A letter from another topic keeps that set, so that it can be sent back step by step.
+  const auto earlier = std::ranges::find(headers, added[0]);
+  for (Header& origin : std::span(added).first(4)) {
+    const auto first = std::ranges::find(earlier, headers.end(), origin.key, &Header::key);
+    if (first != headers.end()) origin = *first;
+  }
+  headers.erase(std::remove_if(earlier, headers.end(), IsDeadLetterHeader), headers.end());
+  headers.insert(headers.end(), added.begin(), added.end());
   return headers;
 }
 

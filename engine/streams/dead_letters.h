@@ -13,4 +13,8 @@ absl::Status SendDeadLetter(const ApplicationContext& shared, Writer& writer,
                             const std::string& topic, const RecordView& record,
                             const absl::Status& error, absl::Status& refusal);
 
+// Widens `limits` by the room that an engine gives to a dead letter's headers. Kafka gives none, so
+// there the last of those headers are left out until the letter fits.
+void FitDeadLetter(Record& letter, TopicLimits& limits);
+
 }  // namespace inlog::streams::internal

@@ -6,6 +6,7 @@ inlog_strict(word_count)
 target_sources(inlog_tests PRIVATE
   ${examples}/entity_updates_test.cc
   application_test.cc
+  dead_letters_test.cc
   failures_test.cc
   fixture.cc
   hard_cases_test.cc

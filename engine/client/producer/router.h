@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/check.h"
+#include "base/dead_letter_room.h"
 #include "client/client.h"
 #include "client/contract.h"
 #include "format/record_encoder.h"
@@ -146,7 +147,9 @@ inline absl::StatusOr<int32_t> BasicRouter<Source, Target>::Choose(std::span<con
 template <typename Source, typename Target>
 inline absl::Status BasicRouter<Source, Target>::Check(const Record& record, size_t payload_bytes,
                                                        const Topic& topic) const {
-  if (payload_bytes > static_cast<size_t>(topic.config.max_message_bytes)) [[unlikely]] {
+  const auto bytes_max = static_cast<size_t>(topic.config.max_message_bytes);
+  if (payload_bytes > bytes_max && payload_bytes > bytes_max + DeadLetterRoom(record.headers))
+      [[unlikely]] {
     return Error(Reason::kRecordTooLarge,
                  "a record of %d bytes is too large: max.message.bytes of topic %s is %d",
                  payload_bytes, topic.row.name, topic.config.max_message_bytes);
