@@ -20,11 +20,18 @@ class ProcessorStore final : public StoreAccess {
     rows_.At(key).Set(value, host_.timestamp_ms());
   }
   void Range(const void* first, const void* last, size_t limit, const RowVisitor& visit) override {
-    for (const Row& row : rows_.store.Read(KeysBetween(rows_.keys, first, last), limit))
-      visit(rows_.keys.decode(std::string_view(row.key).substr(1)), rows_.values.decode(row.value));
+    Visit(KeysBetween(rows_.keys, first, last), limit, visit);
+  }
+  void Prefix(std::string_view prefix, size_t limit, const RowVisitor& visit) override {
+    Visit(KeyRange::WithPrefix(kKeyTag + std::string(prefix)), limit, visit);
   }
 
  private:
+  void Visit(const KeyRange& range, size_t limit, const RowVisitor& visit) {
+    for (const Row& row : rows_.store.Read(range, limit))
+      visit(rows_.keys.decode(std::string_view(row.key).substr(1)), rows_.values.decode(row.value));
+  }
+
   KeyedRows rows_;
   const ProcessorHost& host_;
 };

@@ -9,6 +9,9 @@ namespace {
 
 using Windows = std::map<Window, std::string>;
 
+// Keys without their tags, and stored values.
+using FoundRows = std::vector<std::pair<std::string, std::string>>;
+
 struct Span {
   int64_t from_ms;
   int64_t to_ms;
@@ -78,6 +81,27 @@ absl::Status FindSessions(Store& store, std::string_view key, Span span, Windows
   return absl::OkStatus();
 }
 
+// Adds the first `limit` windows in `span`, sorted. A window that closes between the two scans is
+// found twice, and the later value counts.
+absl::Status FindAllWindows(Store& store, Layout layout, Span span, size_t limit,
+                            FoundRows& found) {
+  // A time window does not cover its end. All have one size, so they are also sorted by start.
+  const bool timed = layout == Layout::kTimeWindows;
+  std::map<std::string, std::string> rows;
+  for (const char tag : {kOpenTag, kClosedTag}) {
+    size_t count = 0;
+    const KeyRange range =
+        RestOfTag(RowWriter().Start(tag).Number(span.from_ms + (timed ? 1 : 0)).Take());
+    INLOG_RETURN_IF_ERROR(store.ScanRange(range, [&](std::string_view key, std::string_view value) {
+      if (RowReader(key).Skip(1).EndAndStart().start_ms > span.to_ms) return !timed;
+      rows[std::string(key.substr(1))] = value;
+      return ++count < limit;
+    }));
+  }
+  for (auto& [key, value] : rows) found.emplace_back(key, std::move(value));
+  return absl::OkStatus();
+}
+
 // Answers queries on one store, from the partitions that this instance's threads have published.
 class StoreQuery final : public Query {
  public:
@@ -98,25 +122,32 @@ class StoreQuery final : public Query {
 
   absl::Status Range(const void* first, const void* last, size_t limit,
                      const RowVisitor& visit) const override {
+    KeyRange range;
+    INLOG_RETURN_IF_ERROR(Catch([&] { range = KeysBetween(Codec(*spec_.keys), first, last); }));
+    return VisitRange(range, limit, visit);
+  }
+
+  absl::Status Prefix(std::string_view prefix, size_t limit,
+                      const RowVisitor& visit) const override {
+    return VisitRange(KeyRange::WithPrefix(kKeyTag + std::string(prefix)), limit, visit);
+  }
+
+  absl::Status FetchAll(int64_t from_ms, int64_t to_ms, size_t limit,
+                        const WindowVisitor& visit) const override {
+    const Span span{std::clamp<int64_t>(from_ms, 0, 4 * kMillisMax), to_ms};
+    INLOG_ASSIGN_OR_RETURN(const FoundRows rows, Gather(limit, [&](Store& store, FoundRows& found) {
+                             return from_ms > to_ms
+                                        ? absl::OkStatus()
+                                        : FindAllWindows(store, spec_.layout, span, limit, found);
+                           }));
     const Codec keys = *spec_.keys;
     const Codec values = *spec_.values;
-    KeyRange range;
-    INLOG_RETURN_IF_ERROR(Catch([&] { range = KeysBetween(keys, first, last); }));
-    std::vector<std::pair<std::string, std::string>> rows;
-    const int32_t end = only_ ? *only_ + 1 : partitions_;
-    for (int32_t partition = only_.value_or(0); partition < end; ++partition) {
-      INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Store> store, Need(partition));
-      const size_t before = rows.size();
-      INLOG_RETURN_IF_ERROR(store->ScanRange(range, [&](auto key, auto value) {
-        rows.emplace_back(key.substr(1), value);
-        return rows.size() - before < limit;
-      }));
-      std::inplace_merge(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(before), rows.end());
-      rows.resize(std::min(rows.size(), limit));
-    }
     return Catch([&] {
-      for (const auto& [key, value] : rows)
-        visit(keys.decode(key), values.decode(RowValue::Parse(value).bytes));
+      for (const auto& [row, value] : rows) {
+        RowReader key(row);
+        const Window window = key.EndAndStart();
+        visit(keys.decode(key.rest()), window, values.decode(RowValue::Parse(value).bytes));
+      }
     });
   }
 
@@ -134,7 +165,7 @@ class StoreQuery final : public Query {
     const Codec values = *spec_.values;
     return Catch([&] {
       for (const auto& [window, row] : found)
-        visit(window, values.decode(RowValue::Parse(row).bytes));
+        visit(key, window, values.decode(RowValue::Parse(row).bytes));
     });
   }
 
@@ -145,6 +176,38 @@ class StoreQuery final : public Query {
       return store;
     return Error(Reason::kNotAssigned, "this instance is not running partition %d of the store %s",
                  partition, Quote(spec_.name));
+  }
+
+  // The first `limit` rows of all partitions. `find` adds one partition's rows, sorted.
+  template <typename Find>
+  absl::StatusOr<FoundRows> Gather(size_t limit, const Find& find) const {
+    FoundRows rows;
+    const int32_t end = only_ ? *only_ + 1 : partitions_;
+    for (int32_t partition = only_.value_or(0); partition < end; ++partition) {
+      INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Store> store, Need(partition));
+      const ptrdiff_t before = std::ssize(rows);
+      INLOG_RETURN_IF_ERROR(find(*store, rows));
+      std::inplace_merge(rows.begin(), rows.begin() + before, rows.end());
+      rows.resize(std::min(rows.size(), limit));
+    }
+    return rows;
+  }
+
+  absl::Status VisitRange(const KeyRange& range, size_t limit, const RowVisitor& visit) const {
+    const auto find = [&](Store& store, FoundRows& found) {
+      size_t count = 0;
+      return store.ScanRange(range, [&](std::string_view key, std::string_view value) {
+        found.emplace_back(key.substr(1), value);
+        return ++count < limit;
+      });
+    };
+    INLOG_ASSIGN_OR_RETURN(const FoundRows rows, Gather(limit, find));
+    const Codec keys = *spec_.keys;
+    const Codec values = *spec_.values;
+    return Catch([&] {
+      for (const auto& [key, value] : rows)
+        visit(keys.decode(key), values.decode(RowValue::Parse(value).bytes));
+    });
   }
 
   // Calls `look` on the key's own partition, and then on others until it returns true.

@@ -1,8 +1,11 @@
 target_sources(inlog_tests PRIVATE
   admin_test.cc consuming_test.cc embedding_test.cc fixture.cc groups_test.cc producing_test.cc
-  streams_oracle_test.cc streams_test.cc transactions_test.cc)
+  streams_oracle_test.cc streams_queries_test.cc streams_test.cc
+  transactions_test.cc)
 set_source_files_properties(streams_oracle_test.cc TARGET_DIRECTORY inlog_tests
   PROPERTIES COMPILE_DEFINITIONS RECORDED_ORACLE="${CMAKE_CURRENT_SOURCE_DIR}/streams_oracle.txt")
+set_source_files_properties(streams_queries_test.cc TARGET_DIRECTORY inlog_tests
+  PROPERTIES COMPILE_DEFINITIONS RECORDED_QUERIES="${CMAKE_CURRENT_SOURCE_DIR}/streams_queries.txt")
 if(TARGET inlog::kafka)
   target_sources(inlog_tests PRIVATE connector_test.cc)
   target_link_libraries(inlog_tests PRIVATE inlog::kafka)

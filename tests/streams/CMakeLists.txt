@@ -10,6 +10,7 @@ target_sources(inlog_tests PRIVATE
   failures_test.cc
   fixture.cc
   hard_cases_test.cc
+  query_test.cc
   restoring_test.cc
   state_store_test.cc
   topology_test.cc

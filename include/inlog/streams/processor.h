@@ -42,6 +42,7 @@ class StoreAccess {
   virtual void Put(const void* key, const void* value) = 0;
   virtual void Range(const void* first, const void* last, size_t limit,
                      const RowVisitor& visit) = 0;
+  virtual void Prefix(std::string_view prefix, size_t limit, const RowVisitor& visit) = 0;
 };
 
 class ProcessorHost {
@@ -90,6 +91,12 @@ class KeyValueStore {
     std::vector<std::pair<K, V>> rows;
     access_->Range(internal::Erase(first), internal::Erase(last), limit,
                    internal::Collecting(rows));
+    return rows;
+  }
+  // The rows whose serialized keys start with the bytes of `prefix`, in the order of Range.
+  std::vector<std::pair<K, V>> Prefix(std::string_view prefix, size_t limit = SIZE_MAX) const {
+    std::vector<std::pair<K, V>> rows;
+    access_->Prefix(prefix, limit, internal::Collecting(rows));
     return rows;
   }
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,12 +20,16 @@ namespace internal {
 
 class Query {
  public:
-  using WindowVisitor = std::function<void(Window window, const void* value)>;
+  using WindowVisitor = std::function<void(const void* key, Window window, const void* value)>;
 
   virtual ~Query() = default;
   virtual absl::Status Get(const void* key, const RowVisitor& visit) const = 0;
   virtual absl::Status Range(const void* first, const void* last, size_t limit,
                              const RowVisitor& visit) const = 0;
+  virtual absl::Status Prefix(std::string_view prefix, size_t limit,
+                              const RowVisitor& visit) const = 0;
+  virtual absl::Status FetchAll(int64_t from_ms, int64_t to_ms, size_t limit,
+                                const WindowVisitor& visit) const = 0;
   virtual absl::Status Fetch(const void* key, int64_t from_ms, int64_t to_ms,
                              const WindowVisitor& visit) const = 0;
 };
@@ -62,6 +67,15 @@ class StoreReader {
     return rows;
   }
 
+  // As KeyValueStore::Prefix. Needs every partition.
+  absl::StatusOr<std::vector<std::pair<K, V>>> Prefix(std::string_view prefix,
+                                                      size_t limit = SIZE_MAX) const {
+    std::vector<std::pair<K, V>> rows;
+    const absl::Status read = query_->Prefix(prefix, limit, internal::Collecting(rows));
+    if (!read.ok()) return read;
+    return rows;
+  }
+
  private:
   std::shared_ptr<const internal::Query> query_;
 };
@@ -78,8 +92,24 @@ class WindowReader {
                                                           int64_t to_ms = INT64_MAX) const {
     std::vector<std::pair<Window, V>> rows;
     const absl::Status read =
-        query_->Fetch(internal::Erase(key), from_ms, to_ms, [&](Window window, const void* value) {
-          rows.emplace_back(window, internal::As<V>(value));
+        query_->Fetch(internal::Erase(key), from_ms, to_ms,
+                      [&](const void* /*key*/, Window window, const void* value) {
+                        rows.emplace_back(window, internal::As<V>(value));
+                      });
+    if (!read.ok()) return read;
+    return rows;
+  }
+
+  // Like Fetch, for all keys. The order is by the windows' ends, then their starts, then the keys'
+  // bytes, and the result has the first `limit` rows. Needs every partition. A session that grows
+  // and closes during the call can appear with both its old and its new bounds.
+  absl::StatusOr<std::vector<std::pair<Windowed<K>, V>>> FetchAll(int64_t from_ms = 0,
+                                                                  int64_t to_ms = INT64_MAX,
+                                                                  size_t limit = SIZE_MAX) const {
+    std::vector<std::pair<Windowed<K>, V>> rows;
+    const absl::Status read = query_->FetchAll(
+        from_ms, to_ms, limit, [&](const void* key, Window window, const void* value) {
+          rows.emplace_back(Windowed<K>{internal::As<K>(key), window}, internal::As<V>(value));
         });
     if (!read.ok()) return read;
     return rows;
