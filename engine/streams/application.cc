@@ -2,6 +2,7 @@
 
 #include "base/handle.h"
 #include "streams/stream_thread.h"
+#include "streams/upgrade.h"
 
 namespace inlog::streams {
 namespace internal {
@@ -127,6 +128,7 @@ Result<std::unique_ptr<Application>> Application::Start(Cluster& cluster, const 
                                                         ApplicationOptions options) try {
   INLOG_ASSIGN_OR_RETURN(internal::Plan plan,
                          internal::MakePlan(topology.graph(), std::move(options), cluster.admin()));
+  INLOG_RETURN_IF_ERROR(internal::Install(plan, cluster));
   auto application = inlog::internal::MakeHandle<internal::RunningApplication>(
       std::make_shared<internal::ApplicationContext>(cluster, std::move(plan)));
   INLOG_RETURN_IF_ERROR(application->Launch());

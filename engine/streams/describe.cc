@@ -25,25 +25,27 @@ std::string Label(std::string_view text) {
 
 }  // namespace
 
-std::string Topology::Describe() const {
+std::string internal::DescribeGraph(const Graph& graph) {
   std::string text;
   int number = 0;
-  for (const internal::Subgraph& part : internal::Divide(*graph_)) {
-    text += internal::Formatted("sub-topology %d\n", number++);
+  for (const Subgraph& part : Divide(graph)) {
+    text += Formatted("sub-topology %d\n", number++);
     for (const size_t index : part) {
-      const NodeSpec& node = graph_->nodes[index];
+      const NodeSpec& node = graph.nodes[index];
       text += "  " + Escaped(node.name);
       if (node.source) text += " reads " + Escaped(node.source->topic);
       if (node.sink) text += " writes " + Escaped(node.sink->topic);
       if (!node.stores.empty()) text += " [" + Escaped(absl::StrJoin(node.stores, ", ")) + "]";
       const char* separator = " -> ";
-      for (const internal::Edge& edge : node.edges)
-        text += std::exchange(separator, ", ") + Escaped(graph_->nodes[edge.to].name);
+      for (const Edge& edge : node.edges)
+        text += std::exchange(separator, ", ") + Escaped(graph.nodes[edge.to].name);
       text += "\n";
     }
   }
   return text;
 }
+
+std::string Topology::Describe() const { return internal::DescribeGraph(*graph_); }
 
 std::string Topology::ToMermaid() const {
   std::string parts;

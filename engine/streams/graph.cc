@@ -41,7 +41,8 @@ std::string Graph::NextName(const std::string& kind) {
 }
 
 std::string Graph::AddStore(StoreSpec spec, const std::string& kind) {
-  if (spec.name.empty()) spec.name = Formatted("%s-%d", kind, ++unnamed_stores[kind]);
+  spec.numbered = spec.name.empty();
+  if (spec.numbered) spec.name = Formatted("%s-%d", kind, ++unnamed_stores[kind]);
   spec.holds = spec.holds.empty() ? kind : Formatted("%s (%s)", kind, spec.holds);
   RequireCodecs(*this, Formatted("the store %s", Quote(spec.name)), spec.keys, spec.values);
   if (!stores.emplace(spec.name, spec).second)
@@ -60,7 +61,7 @@ Flow Attach(const Flow& from, NodeSpec spec) {
 void Connect(const Flow& from, const Flow& to, size_t inlet) {
   // Pipeline::Release and AreRelated rely on edges that lead only to later nodes.
   INLOG_CHECK(from.graph == to.graph && from.node < to.node);
-  from.graph->nodes[from.node].edges.push_back({from.outlet, to.node, inlet});
+  from.graph->nodes[from.node].edges.push_back({from.outlet, to.node, inlet, from.values});
 }
 
 bool CheckSameGraph(const Flow& a, const Flow& b) {
@@ -130,6 +131,8 @@ void AddSink(const Flow& from, std::string topic, SharedCodec keys, SharedCodec 
 void Rename(const Flow& flow, std::string name) {
   flow.graph->nodes[flow.node].name = std::move(name);
 }
+
+void MarkRekeying(const Flow& flow) { flow.graph->nodes[flow.node].rekeys = true; }
 
 Flow AddStep(const Flow& from, const char* kind, Step step, size_t outlets) {
   const auto make = [step = std::move(step)](TaskContext& /*task*/) {

@@ -29,6 +29,8 @@ struct StoreSpec {
   std::string holds{};
   // If false, a table looks up the previous value only for a deletion.
   bool wants_values_before = false;
+  // The application gave no name, so the name has a number.
+  bool numbered = false;
 };
 
 struct Edge {
@@ -36,6 +38,7 @@ struct Edge {
   size_t to = 0;
   // 1 for the right side of a join.
   size_t inlet = 0;
+  SharedCodec values{};
 };
 
 struct NodeSpec {
@@ -56,6 +59,7 @@ struct NodeSpec {
   std::optional<int32_t> partitions{};
   // The node is the application's own processor, and the application has named its stores.
   bool is_processor = false;
+  bool rekeys = false;
 };
 
 struct Graph {
@@ -99,5 +103,8 @@ int64_t Millis(Graph& graph, const char* what, absl::Duration duration, int64_t 
 // The nodes that are linked by edges or stores, and so run in one task. Sorted.
 using Subgraph = std::vector<size_t>;
 std::vector<Subgraph> Divide(const Graph& graph);
+
+// Implements Topology::Describe.
+std::string DescribeGraph(const Graph& graph);
 
 }  // namespace inlog::streams::internal

@@ -66,13 +66,17 @@ struct Plan {
   std::map<std::string, Input, std::less<>> inputs{};
   // Every topic that the application writes.
   std::map<std::string, TopicLimits> outputs{};
+  std::vector<TopicSpec> own_topics{};
 };
 
-// Creates the application's own topics, but only after every check has passed.
+// Changes nothing in the cluster. The plan can run after Install.
 absl::StatusOr<Plan> MakePlan(const Graph& graph, ApplicationOptions options, Admin& admin);
 
-// The last part of MakePlan. Sets the task counts and `plan.outputs`.
+// The last part of MakePlan. Sets the task counts and `plan.own_topics`, and adds the topics that
+// exist to `plan.outputs`.
 absl::Status PlanTopics(Plan& plan, Admin& admin);
+// A part of Install. Creates the missing topics, and adds them to `plan.outputs`.
+absl::Status CreateOwnTopics(Plan& plan, Admin& admin);
 
 // Keeps the partitions of each task together, and balances the tasks.
 Assignor TaskAssignor(const Plan& plan);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/strings/numbers.h"
+#include "streams/manifest.h"
 #include "streams/plan.h"
 
 namespace inlog::streams::internal {
@@ -34,7 +35,18 @@ TopicLimits LimitsOf(const TopicDescription& topic) {
   return limits;
 }
 
-// Decides how many partitions the application's own topics have, and creates those topics.
+absl::Status FitOwnTopic(Plan& plan, const TopicSpec& spec, const TopicDescription& found) {
+  if (std::ssize(found.partitions) != spec.partitions) {
+    return Invalid(
+        "the topic %s has %d partitions and the topology now needs %d, so keys would not find "
+        "their state; reset the application with `inlog streams --reset`, or use a new id",
+        Quote(spec.name), found.partitions.size(), spec.partitions);
+  }
+  plan.outputs[spec.name] = LimitsOf(found);
+  return absl::OkStatus();
+}
+
+// Decides how many partitions the application's own topics have.
 class TopicPlanner {
  public:
   TopicPlanner(Plan& plan, Admin& admin) : plan_(plan), admin_(admin) {}
@@ -47,19 +59,13 @@ class TopicPlanner {
     while (std::ranges::count_if(plan_.subtopologies,
                                  [&](Subtopology& part) { return InheritTasks(part); }) > 0) {
     }
-    const std::vector<TopicSpec> specs = OwnTopics();
-    for (const TopicSpec& spec : specs) {
+    plan_.own_topics = OwnTopics();
+    for (const TopicSpec& spec : plan_.own_topics) {
       INLOG_RETURN_IF_ERROR(ValidateTopicSpec(spec));
       if (given_.contains(spec.name))
         return Invalid("the topic %s is the application's own", Quote(spec.name));
-      const absl::StatusOr<TopicDescription> found = admin_.DescribeTopic(spec.name);
-      if (ReasonOf(found.status()) != Reason::kUnknownTopic)
-        INLOG_RETURN_IF_ERROR(Fit(spec, found));
-    }
-    for (const TopicSpec& spec : specs) {
-      if (plan_.outputs.contains(spec.name)) continue;
-      INLOG_RETURN_IF_ERROR(admin_.CreateTopicIfAbsent(spec));
-      INLOG_RETURN_IF_ERROR(Fit(spec, admin_.DescribeTopic(spec.name)));
+      INLOG_ASSIGN_OR_RETURN(const auto found, FindTopic(admin_, spec.name));
+      if (found) INLOG_RETURN_IF_ERROR(FitOwnTopic(plan_, spec, *found));
     }
     return absl::OkStatus();
   }
@@ -91,7 +97,32 @@ class TopicPlanner {
     return letters.empty() ? absl::OkStatus() : DescribeGiven(letters, /*read=*/false);
   }
 
+  // Zero if the topic does not exist. An invalid name is reported later.
+  absl::StatusOr<int32_t> PartitionsOf(const std::string& topic) const {
+    if (!ValidateTopicSpec({.name = topic}).ok()) return 0;
+    INLOG_ASSIGN_OR_RETURN(const auto found, FindTopic(admin_, topic));
+    return found ? static_cast<int32_t>(found->partitions.size()) : 0;
+  }
+
+  // Where the planner may choose a count, it keeps the one that the application's topics already
+  // have. So an input that is rekeyed can grow, and the keys still find their state.
+  absl::Status KeepCounts(Subtopology& part) {
+    const auto is_fixed = [&](const std::string& topic) { return partitions_.contains(topic); };
+    if (!part.stores.empty() && std::ranges::any_of(part.reads, is_fixed)) return absl::OkStatus();
+    for (const std::string& store : part.stores) {
+      INLOG_ASSIGN_OR_RETURN(part.tasks, PartitionsOf(plan_.ChangelogOf(store)));
+      if (part.tasks > 0) return absl::OkStatus();
+    }
+    for (const std::string& topic : part.reads) {
+      if (is_fixed(topic)) continue;
+      INLOG_ASSIGN_OR_RETURN(const int32_t count, PartitionsOf(topic));
+      if (count > 0) partitions_[topic] = count;
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status CountTasks(Subtopology& part) {
+    INLOG_RETURN_IF_ERROR(KeepCounts(part));
     const std::string* first = nullptr;
     for (const std::string& topic : part.reads) {
       if (!partitions_.contains(topic)) continue;
@@ -105,7 +136,7 @@ class TopicPlanner {
       first = &topic;
       part.tasks = std::max(part.tasks, count);
     }
-    if (first == nullptr) inheriting_.insert(part.nodes.front());
+    if (part.tasks == 0) inheriting_.insert(part.nodes.front());
     return absl::OkStatus();
   }
 
@@ -142,19 +173,12 @@ class TopicPlanner {
           add(topic, partitions_.contains(topic) ? partitions_.at(topic) : part.tasks, "delete");
       }
     }
+    specs.push_back({ManifestTopicOf(plan_.options.id),
+                     1,
+                     plan_.options.replication_factor.value_or(replicas_),
+                     Durability::kPowerLoss,
+                     {{"cleanup.policy", "compact"}}});
     return specs;
-  }
-
-  absl::Status Fit(const TopicSpec& spec, const absl::StatusOr<TopicDescription>& found) {
-    INLOG_RETURN_IF_ERROR(found.status());
-    if (std::ssize(found->partitions) != spec.partitions) {
-      return Invalid(
-          "the topic %s has %d partitions and the topology now needs %d, so keys would not find "
-          "their state; use a new application id",
-          Quote(spec.name), found->partitions.size(), spec.partitions);
-    }
-    NoteOutput(*found);
-    return absl::OkStatus();
   }
 
   Plan& plan_;
@@ -171,5 +195,15 @@ class TopicPlanner {
 }  // namespace
 
 absl::Status PlanTopics(Plan& plan, Admin& admin) { return TopicPlanner(plan, admin).Run(); }
+
+absl::Status CreateOwnTopics(Plan& plan, Admin& admin) {
+  for (const TopicSpec& spec : plan.own_topics) {
+    if (plan.outputs.contains(spec.name)) continue;
+    INLOG_RETURN_IF_ERROR(admin.CreateTopicIfAbsent(spec));
+    INLOG_ASSIGN_OR_RETURN(const TopicDescription created, admin.DescribeTopic(spec.name));
+    INLOG_RETURN_IF_ERROR(FitOwnTopic(plan, spec, created));
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace inlog::streams::internal

@@ -2,6 +2,7 @@
 // the manual. <inlog/inlog.h> does not include this.
 #pragma once
 
+#include "inlog/streams/admin.h"
 #include "inlog/streams/application.h"
 #include "inlog/streams/grouped.h"
 #include "inlog/streams/processor.h"

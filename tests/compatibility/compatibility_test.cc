@@ -231,6 +231,33 @@ TEST_P(Compatibility, WorkGoesOnWhereItStopped) {
 
 using Format1 = DirectoryTest;
 
+TEST_F(Format1, AStreamsStateIsAdoptedAndThenGuarded) {
+  Unpack({1, "closed", 1}, temp_);
+  const auto engine = Open();
+  const auto start = [&](bool in_windows) {
+    streams::Topology topology;
+    const auto visits =
+        topology.ReadStream(TypedTopic<std::string, std::string>("visits")).GroupByKey();
+    if (in_windows) {
+      visits.WindowedBy(streams::TimeWindows{absl::Minutes(1)}).Count({"views"});
+    } else {
+      visits.Count({"views"});
+    }
+    return streams::Application::Start(*engine, topology, {.id = "stats"});
+  };
+  EXPECT_THAT(Must(streams::ListApplications(*engine)), IsEmpty());
+  EXPECT_THAT(streams::ResetApplication(*engine, "stats"),
+              FailsWith(Reason::kUnknownGroup, "after its next start"));
+  {
+    const auto application = Must(start(/*in_windows=*/false));
+    Must(application->WaitUntilCaughtUp(absl::Seconds(30)));
+    EXPECT_THAT(Must(Must(application->QueryStore<std::string, int64_t>("views")).Range({}, {})),
+                ElementsAre(Pair("cart", 2), Pair("home", 4)));
+  }
+  EXPECT_THAT(Must(streams::ListApplications(*engine)), ElementsAre("stats"));
+  EXPECT_THAT(start(/*in_windows=*/true), FailsWith(Reason::kInvalidArgument, "held count"));
+}
+
 TEST_F(Format1, ItsTopicsAcceptFutureTimestampsUntilTheSettingIsRemoved) {
   Unpack({1, "closed", 1}, temp_);
   const auto write = [&](const std::string& topic) {

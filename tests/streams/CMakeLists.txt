@@ -5,6 +5,7 @@ inlog_strict(word_count)
 
 target_sources(inlog_tests PRIVATE
   ${examples}/entity_updates_test.cc
+  admin_test.cc
   application_test.cc
   dead_letters_test.cc
   failures_test.cc
@@ -14,6 +15,7 @@ target_sources(inlog_tests PRIVATE
   restoring_test.cc
   state_store_test.cc
   topology_test.cc
+  upgrade_test.cc
   word_count_test.cc
 )
 add_dependencies(inlog_tests word_count)

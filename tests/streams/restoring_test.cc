@@ -89,6 +89,7 @@ TEST_P(StreamsRestoring, OneThatIsAheadOfTheLogOrOfAnotherHistoryIsRebuilt) {
   Count({"a=", "a="});
   const internal::StoreRows old = Local();
   Must(admin().DeleteTopic(kChangelog));
+  Must(admin().CreateTopic({.name = kChangelog, .settings = {{"cleanup.policy", "compact"}}}));
   PutBack(old);
   ExpectCounts(0, 0, /*reused=*/false);
 

@@ -109,6 +109,7 @@ std::unique_ptr<Command> NewProduceCommand();
 std::unique_ptr<Command> NewConsumeCommand();
 std::unique_ptr<Command> NewGroupsCommand();
 std::unique_ptr<Command> NewRedriveCommand();
+std::unique_ptr<Command> NewStreamsCommand();
 std::unique_ptr<Command> NewTransactionsCommand();
 std::unique_ptr<Command> NewConfigsCommand();
 std::unique_ptr<Command> NewOffsetsCommand();

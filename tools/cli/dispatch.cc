@@ -17,6 +17,7 @@ Program NewInlogProgram() {
   commands.push_back(NewConsumeCommand());
   commands.push_back(NewGroupsCommand());
   commands.push_back(NewRedriveCommand());
+  commands.push_back(NewStreamsCommand());
   commands.push_back(NewTransactionsCommand());
   commands.push_back(NewConfigsCommand());
   commands.push_back(NewOffsetsCommand());

@@ -34,6 +34,13 @@ size_t CountCharacters(const std::string& utf8) {
       std::ranges::count_if(utf8, [](char byte) { return (byte & 0xC0) != 0x80; }));
 }
 
+void WriteCells(const std::vector<std::string>& keys, const std::vector<Cell>& row,
+                JsonWriter& json) {
+  for (size_t i = 0; i < row.size(); ++i) {
+    std::visit([&](const auto& value) { json.Field(keys[i], value); }, row[i]);
+  }
+}
+
 }  // namespace
 
 absl::Status Table::Print(const Format& format) const {
@@ -65,20 +72,26 @@ std::string Table::ToText() const {
   return text;
 }
 
-std::string Table::ToJson() const {
+std::vector<std::string> Table::JsonKeys() const {
   std::vector<std::string> keys;
   for (const std::string& heading : headings_) {
     const std::string word = absl::AsciiStrToLower(heading.substr(0, heading.find(' ')));
     keys.push_back(absl::StrReplaceAll(word, {{"-", "_"}, {"#", ""}}));
   }
+  return keys;
+}
+
+void Table::WriteAsField(std::string_view name, JsonWriter& json) const {
+  const std::vector<std::string> keys = JsonKeys();
+  json.List(name, rows_, [&](const std::vector<Cell>& row) { WriteCells(keys, row, json); });
+}
+
+std::string Table::ToJson() const {
+  const std::vector<std::string> keys = JsonKeys();
   std::string text = "[";
   for (const std::vector<Cell>& row : rows_) {
     JsonWriter json;
-    json.Object([&] {
-      for (size_t i = 0; i < row.size(); ++i) {
-        std::visit([&](const auto& value) { json.Field(keys[i], value); }, row[i]);
-      }
-    });
+    json.Object([&] { WriteCells(keys, row, json); });
     text.append(text.size() == 1 ? "\n" : ",\n").append(json.Dump());
   }
   return text + (rows_.empty() ? "]\n" : "\n]\n");

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -13,6 +14,8 @@
 #include "cli/command.h"
 
 namespace inlog::cli {
+
+class JsonWriter;
 
 // The --format flag.
 class Format {
@@ -55,8 +58,11 @@ class Table {
   // Prints the table as JSON, or else prints `text` in place of the columns. `text` is made
   // printable.
   absl::Status PrintJsonOr(const std::string& text, const Format& format) const;
+  // Writes the rows as an array, in the object that is open in `json`.
+  void WriteAsField(std::string_view name, JsonWriter& json) const;
 
  private:
+  std::vector<std::string> JsonKeys() const;
   std::string ToText() const;
   std::string ToJson() const;
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <typeinfo>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -83,6 +84,11 @@ struct ApplicationOptions {
   std::string instance_id{};
   absl::Duration session_timeout = absl::Seconds(45);
   absl::Duration transaction_timeout = absl::Minutes(1);
+
+  // Start accepts any change to what these stores hold, and records the new meaning. List a store
+  // only if its old rows are still right, as after renaming a C++ type. Remove it from the list
+  // after that start, or later changes to it are not checked either.
+  std::vector<std::string> compatible_stores{};
 };
 
 // One running instance of a topology. Safe to call from any thread. It may outlive its cluster.
@@ -92,6 +98,9 @@ class Application {
   // Checks the topology against the cluster, creates any missing changelog and repartition topics,
   // and starts the threads, which come from the cluster's runtime. The topology is copied, so it
   // need not outlive the call. A new application reads its topics from the beginning.
+  //
+  // Fails with kInvalidArgument, and changes nothing, if the topology would misread the state that
+  // an earlier one has left, or if a changelog was deleted. See docs/streams-operations.md.
   static Result<std::unique_ptr<Application>> Start(Cluster& cluster, const Topology& topology,
                                                     ApplicationOptions options);
 

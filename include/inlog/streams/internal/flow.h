@@ -78,6 +78,8 @@ void AddSink(const Flow& from, std::string topic, SharedCodec keys, SharedCodec 
 // Makes the table look up Message::before for every change, if the table has a store.
 void WantValuesBefore(const Flow& table);
 void Rename(const Flow& flow, std::string name);
+// Notes that the flow's last operator can change keys.
+void MarkRekeying(const Flow& flow);
 
 // These return flows with the codecs of `from`, for the caller to change.
 Flow AddStep(const Flow& from, const char* kind, Step step, size_t outlets = 1);
@@ -109,6 +111,7 @@ template <typename K>
 Flow WithNewKeys(Flow flow) {
   flow.keys = CodecAfter<K>(flow.keys);
   flow.rekeyed = true;
+  MarkRekeying(flow);
   return flow;
 }
 

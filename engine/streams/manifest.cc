@@ -1,0 +1,129 @@
+#include "streams/manifest.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
+
+namespace inlog::streams::internal {
+namespace {
+
+constexpr std::string_view kManifestKey = "inlog.streams.topology";
+constexpr char kManifestFormat[] = "1";
+
+using Fields = std::vector<std::string>;
+
+std::string ManifestText(const Manifest& manifest) {
+  std::string text;
+  const auto add = [&](const Fields& fields) {
+    for (const std::string& field : fields) text += absl::CEscape(field) + "\t";
+    text.back() = '\n';
+  };
+  const auto use = [](bool in_use) { return in_use ? "used" : "retired"; };
+  add({"format", kManifestFormat});
+  add({"topology", manifest.topology});
+  for (const auto& [topic, in_use] : manifest.repartition_topics)
+    add({"repartition", topic, use(in_use)});
+  for (const auto& [name, store] : manifest.stores) {
+    const auto& [holds, key_type, value_type, upstream] = store.fingerprint;
+    Fields fields = {"store",
+                     name,
+                     store.changelog,
+                     use(store.in_use),
+                     store.numbered ? "numbered" : "named",
+                     store.storage == Storage::kMemory ? "memory" : "rocksdb",
+                     holds,
+                     key_type,
+                     value_type,
+                     upstream};
+    fields.insert(fields.end(), store.repartition_topics.begin(), store.repartition_topics.end());
+    add(fields);
+  }
+  return text;
+}
+
+// Returns false if the line is damaged.
+bool ParseManifestLine(absl::string_view line, Manifest& manifest) {
+  constexpr ptrdiff_t kStoreFields = 10;
+  Fields fields;
+  for (const absl::string_view field : absl::StrSplit(line, '\t')) {
+    if (!absl::CUnescape(field, &fields.emplace_back())) return false;
+  }
+  if (fields[0] == "topology") {
+    if (fields.size() < 2) return false;
+    manifest.topology = fields[1];
+  } else if (fields[0] == "repartition") {
+    if (fields.size() < 3) return false;
+    manifest.repartition_topics[fields[1]] = fields[2] == "used";
+  } else if (fields[0] == "store") {
+    if (std::ssize(fields) < kStoreFields) return false;
+    manifest.stores[fields[1]] = {fields[2],
+                                  fields[3] == "used",
+                                  fields[4] == "numbered",
+                                  fields[5] == "memory" ? Storage::kMemory : Storage::kRocksDb,
+                                  {fields[6], fields[7], fields[8], fields[9]},
+                                  {fields.begin() + kStoreFields, fields.end()}};
+  }
+  return true;
+}
+
+absl::StatusOr<Manifest> ParseManifest(const std::string& topic, const std::string& text) {
+  if (!text.starts_with(Formatted("format\t%s\n", kManifestFormat))) {
+    return Error(Reason::kUnsupportedFormat,
+                 "the record in the topic %s has an unknown format; use the release of inlog that "
+                 "wrote it, or a later one",
+                 Quote(topic));
+  }
+  Manifest manifest;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    if (ParseManifestLine(line, manifest)) continue;
+    return Error(Reason::kUndecodable,
+                 "the record in the topic %s is damaged; delete that topic, and start the "
+                 "application with the topology that it had last",
+                 Quote(topic));
+  }
+  return manifest;
+}
+
+template <typename T>
+absl::StatusOr<std::optional<T>> UnsetIf(Reason unknown, absl::StatusOr<T> found) {
+  if (found.ok()) return std::optional<T>(*std::move(found));
+  if (ReasonOf(found.status()) != unknown) return found.status();
+  return std::optional<T>();
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<TopicDescription>> FindTopic(Admin& admin, std::string_view topic) {
+  return UnsetIf(Reason::kUnknownTopic, admin.DescribeTopic(topic));
+}
+
+absl::StatusOr<std::optional<GroupDescription>> FindGroup(Admin& admin, std::string_view group) {
+  return UnsetIf(Reason::kUnknownGroup, admin.DescribeGroup(group));
+}
+
+absl::StatusOr<std::optional<Manifest>> ReadManifest(Cluster& cluster, std::string_view id) {
+  const std::string topic = ManifestTopicOf(id);
+  std::optional<Manifest> manifest;
+  INLOG_ASSIGN_OR_RETURN(const auto found, FindTopic(cluster.admin(), topic));
+  if (!found) return manifest;
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, cluster.NewConsumer());
+  INLOG_ASSIGN_OR_RETURN(
+      const Records records,
+      consumer->Read({topic, 0}, {found->partitions.at(0).offsets.start, INT64_MAX}));
+  NullableBytes last;
+  for (const RecordView& record : records) {
+    if (record.key == kManifestKey) last = record.value;
+  }
+  if (last) {
+    INLOG_ASSIGN_OR_RETURN(manifest, ParseManifest(topic, std::string(*last)));
+  }
+  return manifest;
+}
+
+absl::Status WriteManifest(Cluster& cluster, std::string_view id, const Manifest& manifest) {
+  const std::string topic = ManifestTopicOf(id);
+  const std::string text = ManifestText(manifest);
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Producer> producer, cluster.NewProducer());
+  return producer->Append({topic, 0, kManifestKey, text}).status();
+}
+
+}  // namespace inlog::streams::internal
