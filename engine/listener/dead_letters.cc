@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/check.h"
-#include "base/dead_letter_room.h"
 #include "inlog/status_macros.h"
 #include "listener/failure.h"
 

@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "base/dead_letter_room.h"
 #include "inlog/listener.h"
 
 namespace inlog::streams::internal {

@@ -8,7 +8,6 @@
 namespace inlog::streams {
 namespace {
 
-using internal::Escaped;
 using internal::NodeSpec;
 
 // Any character that could end the label or be read as markup becomes a character reference.

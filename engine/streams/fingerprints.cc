@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <set>
 
-#include "format/crc32c.h"
 #include "streams/manifest.h"
 #include "streams/type_names.h"
 
@@ -109,8 +108,9 @@ class UpstreamWalk {
     // Each join of a flow with itself doubles the text.
     constexpr size_t kBytesMax = 2000;
     std::string text = Listed(inputs, " with ");
+    // The hash of keys is Kafka's, so it never changes.
     if (text.size() > kBytesMax)
-      text = Formatted("operators with the checksum %08x", inlog::internal::Crc32c(text));
+      text = Formatted("operators with the hash %08x", PartitionForKey(text, INT32_MAX));
     return {Formatted("%s [%s]", kind, text)};
   }
 

@@ -45,7 +45,8 @@ struct RetryPolicy {
 };
 
 // A dead letter has the key, value and headers of the original record, followed by these headers.
-// Numbers are written in decimal.
+// Numbers are written in decimal. On an engine, these headers do not count against
+// max.message.bytes, so a record that fitted its topic can be set aside whole.
 inline constexpr std::string_view kDeadLetterTopic = "inlog.dead-letter.topic";
 inline constexpr std::string_view kDeadLetterPartition = "inlog.dead-letter.partition";
 inline constexpr std::string_view kDeadLetterOffset = "inlog.dead-letter.offset";
@@ -58,6 +59,20 @@ namespace internal {
 // function fills `texts`.
 std::vector<Header> DeadLetterHeaders(const RecordView& record, std::string_view group,
                                       const absl::Status& error, std::vector<std::string>& texts);
+
+inline bool IsDeadLetterHeader(const Header& header) {
+  return header.key.starts_with("inlog.dead-letter.");
+}
+
+// The bytes by which a record with these headers may exceed max.message.bytes.
+inline size_t DeadLetterRoom(const std::vector<Header>& headers) {
+  constexpr size_t kBytesMax = 4096;
+  size_t bytes = 0;
+  for (const Header& header : headers) {
+    if (IsDeadLetterHeader(header)) bytes += header.key.size() + header.value.value_or("").size();
+  }
+  return bytes < kBytesMax ? bytes : kBytesMax;
+}
 }  // namespace internal
 
 struct ListenerFailure {

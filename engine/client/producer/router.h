@@ -8,10 +8,10 @@
 #include <string>
 
 #include "base/check.h"
-#include "base/dead_letter_room.h"
 #include "client/client.h"
 #include "client/contract.h"
 #include "format/record_encoder.h"
+#include "inlog/listener.h"
 #include "inlog/producer.h"
 
 namespace inlog::internal {
