@@ -3,6 +3,7 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/file_checksum.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/slice_transform.h>
 #include <rocksdb/sst_file_reader.h>
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
@@ -26,9 +27,15 @@ class SilentLogger final : public rocksdb::Logger {
 };
 
 void TuneForManyKeys(rocksdb::Options& options, rocksdb::BlockBasedTableOptions& table) {
-  options.write_buffer_size *= 8;
+  // A large write then finds an empty buffer, where sorted rows need no search.
+  options.write_buffer_size *= 2;
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = 0.02;
+  // Each search for a key's place then begins at the last one, which suits sorted writes.
+  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewCappedPrefixTransform(0));
+  // With scattered keys, levels would rewrite all rows for every few write buffers.
+  options.compaction_style = rocksdb::kCompactionStyleUniversal;
+  options.level0_file_num_compaction_trigger = 10;
   options.compression = rocksdb::kLZ4Compression;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   // Filters and indexes go through the cache in pieces, so that memory does not grow with the keys.
@@ -48,6 +55,9 @@ rocksdb::Options OptionsFor(const RocksDbStoreOptions& store, rocksdb::Env& env)
   options.stats_persist_period_sec = 0;
   options.max_file_opening_threads = 1;
   options.max_open_files = 64;
+  // In the default of 64 shards each would hold one table, and tables would be opened over and
+  // over.
+  options.table_cache_numshardbits = 0;
   options.file_checksum_gen_factory = rocksdb::GetFileChecksumGenCrc32cFactory();
   options.write_buffer_size = store.buffer_bytes;
   options.max_manifest_file_size = store.buffer_bytes / 2;
@@ -257,7 +267,6 @@ absl::Status RocksDbDatabase::Write(std::span<const StoreWrite> writes) {
     }
     rocksdb::WriteOptions options;
     options.sync = true;
-    options.memtable_insert_hint_per_batch = true;
     return db().Write(options, &batch);
   });
 }

@@ -11,7 +11,7 @@ namespace inlog::internal {
 
 enum class StoreSize : uint8_t {
   kSmall,  // Takes as little memory and disk as it can.
-  kLarge,  // Takes about 24 MiB of memory, however much it holds.
+  kLarge,  // Takes about 12 MiB of memory, however much it holds.
 };
 
 struct RocksDbStoreOptions {
@@ -19,8 +19,8 @@ struct RocksDbStoreOptions {
   std::shared_ptr<Disk> disk;
   std::string directory;
   StoreSize size = StoreSize::kSmall;
-  // How much a small store writes to its log before it makes a table. A large one writes eight
-  // times as much.
+  // How much a small store writes to its log before it makes a table. A large one writes twice
+  // as much.
   uint64_t buffer_bytes = kStoreBufferBytesMax;
   // Space that the store holds, and gives up when something else has filled the disk.
   uint64_t ballast_bytes = 0;
