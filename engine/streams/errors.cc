@@ -37,10 +37,16 @@ std::string Escaped(std::string_view text) {
 
 std::string Quote(std::string_view text) { return internal::Formatted("\"%s\"", Escaped(text)); }
 
+std::string_view BytesOf(const Codec& codec, const void* erased, std::string& buffer) {
+  const std::string_view bytes = codec.view(erased, buffer);
+  if (bytes.data() == nullptr)
+    Throw(Error(Reason::kInvalidArgument, "a serde gave null, which no store can hold"));
+  return bytes;
+}
+
 std::string BytesOf(const Codec& codec, const void* erased) {
-  Encoded bytes = codec.encode(erased);
-  if (!bytes) Throw(Error(Reason::kInvalidArgument, "a serde gave null, which no store can hold"));
-  return *std::move(bytes);
+  std::string buffer;
+  return std::string(BytesOf(codec, erased, buffer));
 }
 
 }  // namespace internal

@@ -43,5 +43,7 @@ absl::Status Catch(const Body& body) {
 
 // Serializes a key or value that is not null. Throws if that fails or the result is null.
 std::string BytesOf(const Codec& codec, const void* erased);
+// The same without a copy. The bytes are in the object itself, or in `buffer`.
+std::string_view BytesOf(const Codec& codec, const void* erased, std::string& buffer);
 
 }  // namespace inlog::streams::internal

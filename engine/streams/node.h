@@ -112,7 +112,7 @@ class KeyedRows {
 
   // Chooses the row that the next calls are about.
   KeyedRows& At(const void* key) {
-    key_.Start(kKeyTag).Bytes(BytesOf(keys, key));
+    key_.Start(kKeyTag).Bytes(BytesOf(keys, key, buffer_));
     return *this;
   }
   Found Find() {
@@ -121,7 +121,7 @@ class KeyedRows {
   }
   // Null deletes.
   void Set(const void* value, int64_t timestamp_ms) {
-    value != nullptr ? store.Put(key_.str(), {BytesOf(values, value), timestamp_ms})
+    value != nullptr ? store.Put(key_.str(), {BytesOf(values, value, buffer_), timestamp_ms})
                      : store.Delete(key_.str());
   }
 
@@ -131,6 +131,7 @@ class KeyedRows {
 
  private:
   RowWriter key_;
+  std::string buffer_;
 };
 
 // Throws unless the timestamp is valid for a record.

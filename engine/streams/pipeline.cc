@@ -14,16 +14,18 @@ class SinkNode final : public Node {
 
   void Receive(const Message& message) override {
     const bool has_headers = message.headers != nullptr && !message.headers->empty();
-    output_.Add(to_, Encode(keys_, message.key, "key"), Encode(values_, message.value, "value"),
+    output_.Add(to_, Encode(keys_, message.key, key_, "key"),
+                Encode(values_, message.value, value_, "value"),
                 has_headers ? message.headers->ToVector() : std::vector<Header>(),
                 message.timestamp_ms);
   }
 
  private:
-  Encoded Encode(const Codec& codec, const void* erased, const char* part) const {
+  NullableBytes Encode(const Codec& codec, const void* erased, std::string& buffer,
+                       const char* part) const {
     if (erased == nullptr && to_.internal) return std::nullopt;
     try {
-      return codec.encode(erased);
+      return Codec::OrNull(codec.view(erased, buffer));
     } catch (...) {
       Throw(inlog::internal::EncodeError(to_.topic, part, CurrentError()));
     }
@@ -33,6 +35,8 @@ class SinkNode final : public Node {
   const Codec keys_;
   const Codec values_;
   StepOutput& output_;
+  std::string key_;
+  std::string value_;
 };
 
 }  // namespace

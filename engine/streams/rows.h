@@ -16,7 +16,10 @@
 // Each value, except that of 's', is preceded by a timestamp.
 #pragma once
 
+#include <endian.h>
+
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -36,6 +39,20 @@ inline constexpr char kUnmatchedTag = 'u';
 
 inline constexpr size_t kNumberBytes = 8;
 
+inline std::array<char, kNumberBytes> BigEndian(int64_t number) {
+  return std::bit_cast<std::array<char, kNumberBytes>>(htobe64(static_cast<uint64_t>(number)));
+}
+
+// Reuses the memory of `text`, unless a small value would then hold on to that of a large one.
+inline void Overwrite(std::string& text, std::string_view bytes) {
+  if (text.size() == bytes.size()) {
+    bytes.copy(text.data(), bytes.size());
+  } else {
+    text.assign(bytes);
+    if (text.capacity() > 2 * bytes.size() + 64) text.shrink_to_fit();
+  }
+}
+
 // Builds a key or a value. Start reuses the allocated memory.
 class RowWriter {
  public:
@@ -48,8 +65,7 @@ class RowWriter {
     return *this;
   }
   RowWriter& Number(int64_t number) {
-    std::array<char, kNumberBytes> big{};
-    for (size_t i = 0; i < kNumberBytes; ++i) big[i] = static_cast<char>(number >> (56 - 8 * i));
+    const std::array<char, kNumberBytes> big = BigEndian(number);
     return Bytes({big.data(), big.size()});
   }
   RowWriter& Bytes(std::string_view bytes) {

@@ -7,6 +7,16 @@
 #include "streams/errors.h"
 
 namespace inlog::streams::internal {
+namespace {
+
+// An entry, its share of the indexes, and what a commit builds from it.
+constexpr size_t kEntryBytes = 192;
+// A step of a survey takes about as long as the reads that lead to it.
+constexpr size_t kReadsPerSurveyStep = 32;
+constexpr size_t kSurveyStepBytes = size_t{128} << 10;
+constexpr size_t kPrefetchDistance = 12;
+
+}  // namespace
 
 KeyRange KeysBetween(const Codec& keys, const void* first, const void* last) {
   KeyRange range = RestOfTag({kKeyTag});
@@ -17,24 +27,87 @@ KeyRange KeysBetween(const Codec& keys, const void* first, const void* last) {
 }
 
 StateStore::StateStore(std::string name, std::shared_ptr<Store> committed, bool is_empty,
-                       size_t row_bytes_max, size_t& cache_bytes)
+                       size_t row_bytes_max, size_t& cache_bytes, size_t cache_bytes_max)
     : name_(std::move(name)),
       committed_(std::move(committed)),
       row_bytes_max_(row_bytes_max),
-      total_bytes_(cache_bytes),
-      complete_(is_empty) {}
+      total_bytes_max_(cache_bytes_max),
+      total_bytes_(cache_bytes) {
+  if (!is_empty) survey_ = Survey();
+}
 
-StateStore::Entry& StateStore::Find(std::string_view key) {
-  if (const auto found = index_.find(key); found != index_.end()) return **found;
+StateStore::Entry* StateStore::Cached(const Key& key) {
+  const auto found = index_.find(key);
+  return found != index_.end() ? *found : nullptr;
+}
+
+bool StateStore::MayBeCommitted(const Key& key) const {
+  return survey_ &&
+         ((survey_->next && key.bytes >= *survey_->next) || survey_->filter.MayHave(key.hash));
+}
+
+StateStore::Entry& StateStore::Insert(const Key& key, bool may_be_committed) {
   inlog::internal::MakeRoomForOneMore(index_);
-  Entry& entry = entries_.emplace_back();
-  entry.key = key;
-  if (complete_) entry.state = State::kAbsent;
-  entry.may_be_committed = !complete_;
-  // The factor covers the entry's share of the index, and what a commit builds from the entry.
-  Grow(2 * sizeof(Entry) + key.size());
+  if (spare_.empty()) {
+    spare_.push_back(&entries_.emplace_back());
+    Grow(kEntryBytes);
+  }
+  Entry& entry = *spare_.back();
+  const size_t old_bytes = entry.key.size() + entry.value.size();
+  Overwrite(entry.key, key.bytes);
+  entry.value.clear();
+  Grow(key.bytes.size() - old_bytes);
+  spare_.pop_back();
+  entry.hash = key.hash;
+  entry.may_be_committed = may_be_committed;
   index_.insert(&entry);
   return entry;
+}
+
+StateStore::Entry& StateStore::Load(const Key& key, std::optional<std::string_view> stored) {
+  const RowValue row = RowValue::Parse(stored.value_or(""));
+  std::string value(row.bytes);
+  Entry& entry = Insert(key, stored.has_value());
+  entry.value.swap(value);
+  entry.timestamp_ms = row.timestamp_ms;
+  Grow(row.bytes.size());
+  SetPresent(entry, stored.has_value());
+  return entry;
+}
+
+void StateStore::Drop(Entry& entry) {
+  INLOG_DCHECK(!entry.present && entry.place == kClean);
+  spare_.push_back(&entry);
+  index_.erase(&entry);
+  last_ = nullptr;
+}
+
+// A row that comes and goes between two commits leaves no trace.
+void StateStore::DropShortLived() {
+  has_deleted_ = false;
+  for (const Before& before : std::span(undo_).first(undo_size_)) {
+    Entry& entry = *before.entry;
+    if (entry.present || entry.may_be_committed || entry.place == kClean) continue;
+    MarkClean(entry);
+    Drop(entry);
+  }
+}
+
+void StateStore::SetPresent(Entry& entry, bool present) {
+  if (std::exchange(entry.present, present) == present || !sorted_) return;
+  try {
+    present ? void(sorted_->emplace(entry.key, &entry)) : void(sorted_->erase(entry.key));
+  } catch (const std::bad_alloc&) {
+    sorted_.reset();  // The next scan makes it again.
+  }
+}
+
+void StateStore::MarkClean(Entry& entry) {
+  INLOG_CHECK(entry.place < dirty_.size() && dirty_[entry.place] == &entry);
+  dirty_.back()->place = entry.place;
+  dirty_[entry.place] = dirty_.back();
+  dirty_.pop_back();
+  entry.place = kClean;
 }
 
 void StateStore::Check(const absl::Status& read) {
@@ -43,47 +116,69 @@ void StateStore::Check(const absl::Status& read) {
   Throw(read);
 }
 
-void StateStore::Load(Entry& entry) {
-  INLOG_DCHECK(!complete_ && !entry.dirty);
-  const absl::StatusOr<std::optional<std::string>> stored = committed_->Get(entry.key);
-  Check(stored.status());
-  entry.may_be_committed = stored->has_value();
-  entry.state = entry.may_be_committed ? State::kPresent : State::kAbsent;
-  if (!entry.may_be_committed) return;
-  const RowValue value = RowValue::Parse(**stored);
-  entry.value = value.bytes;
-  entry.timestamp_ms = value.timestamp_ms;
-  Grow(value.bytes.size());
+void StateStore::AdvanceSurvey() {
+  Survey& survey = *survey_;
+  if (!survey.next || ++survey.reads % kReadsPerSurveyStep != 0) return;
+  const size_t limit = survey.bytes + kSurveyStepBytes;
+  std::optional<std::string> next;
+  Check(committed_->ScanRange({*survey.next}, [&](std::string_view key, std::string_view stored) {
+    if (survey.bytes >= limit) next = key;
+    survey.filter.Add(Key{key}.hash);
+    survey.bytes += kEntryBytes + key.size() + stored.size();
+    return !next;
+  }));
+  survey.next = std::move(next);
+  // The rows may have grown since the pass saw them, so loading checks the size again.
+  const auto fits = [&](size_t more) { return total_bytes_ + more <= total_bytes_max_ / 2; };
+  if (survey.next || !fits(survey.bytes)) return;
+  bool has_all = true;
+  Check(committed_->ScanRange({}, [&](std::string_view row, std::string_view stored) {
+    if (const Key key{row}; Cached(key) == nullptr) Load(key, stored);
+    return has_all = fits(0);
+  }));
+  if (has_all) survey_.reset();
 }
 
 std::optional<RowValue> StateStore::Get(std::string_view key) {
-  Entry& entry = Find(key);
-  if (entry.state == State::kUnknown) Load(entry);
-  if (entry.state == State::kAbsent) return std::nullopt;
-  return RowValue{entry.value, entry.timestamp_ms};
+  const Key hashed{key};
+  if (survey_) survey_->filter.Prefetch(hashed.hash);
+  last_ = Cached(hashed);
+  if (last_ == nullptr && MayBeCommitted(hashed)) {
+    const absl::StatusOr<std::optional<std::string>> stored = committed_->Get(key);
+    Check(stored.status());
+    last_ = &Load(hashed, *stored);
+    if (!stored->has_value()) AdvanceSurvey();
+  }
+  if (last_ == nullptr || !last_->present) return std::nullopt;
+  return RowValue{last_->value, last_->timestamp_ms};
 }
 
-StateStore::Entry& StateStore::Change(std::string_view key) {
-  Entry& entry = Find(key);
+void StateStore::Change(std::string_view key, const RowValue* value) {
   if (undo_size_ == undo_.size()) undo_.emplace_back();
-  Before& before = undo_[undo_size_++];
-  before.entry = &entry;
+  Before& before = undo_[undo_size_];
+  // The new value is copied first, and then changes places with the old one.
+  Overwrite(before.value, value != nullptr ? value->bytes : std::string_view());
+  before.entry = last_;
+  before.cached = true;
+  if (last_ == nullptr || last_->key != key) {
+    const Key hashed{key};
+    before.entry = Cached(hashed);
+    before.cached = before.entry != nullptr;
+    if (!before.cached) before.entry = &Insert(hashed, MayBeCommitted(hashed));
+  }
+  Entry& entry = *before.entry;
   before.timestamp_ms = entry.timestamp_ms;
-  before.state = entry.state;
-  before.dirty = std::exchange(entry.dirty, true);
-  if (!before.dirty) dirty_.push_back(&entry);
-  INLOG_DCHECK(entry.value.size() <= bytes_ && bytes_ <= total_bytes_);
-  bytes_ -= entry.value.size();
-  total_bytes_ -= entry.value.size();
+  before.present = entry.present;
+  before.dirty = entry.place != kClean;
+  Grow(before.value.size() - entry.value.size());
   before.value.swap(entry.value);
-  entry.value.clear();
-  // Otherwise a small value would keep the memory of an earlier large one, uncounted.
-  if (entry.value.capacity() > 2 * before.value.size() + 32) entry.value.shrink_to_fit();
-  return entry;
-}
-
-void StateStore::Relist(Entry& entry) {
-  if (std::exchange(entry.unlisted, false)) sorted_.emplace(entry.key, &entry);
+  ++undo_size_;
+  if (!before.dirty) {
+    dirty_.push_back(&entry);
+    entry.place = static_cast<uint32_t>(dirty_.size() - 1);
+  }
+  if (value != nullptr) entry.timestamp_ms = value->timestamp_ms;
+  SetPresent(entry, value != nullptr);
 }
 
 void StateStore::Put(std::string_view key, RowValue value) {
@@ -92,57 +187,53 @@ void StateStore::Put(std::string_view key, RowValue value) {
                 "a row of the store %s has %d bytes, and its changelog's max.message.bytes is %d",
                 Quote(name_), size, row_bytes_max_));
   }
-  Entry& entry = Change(key);
-  Relist(entry);
-  entry.value.append(value.bytes);
-  entry.timestamp_ms = value.timestamp_ms;
-  entry.state = State::kPresent;
-  Grow(value.bytes.size());
+  Change(key, &value);
+}
+
+void StateStore::Delete(std::string_view key) {
+  has_deleted_ = true;
+  Change(key, nullptr);
 }
 
 void StateStore::Undo() {
   while (undo_size_ > 0) {
     Before& before = undo_[--undo_size_];
     Entry& entry = *before.entry;
-    Grow(before.value.size() - entry.value.size());  // Wraps round to a subtraction.
+    Grow(before.value.size() - entry.value.size());
     entry.value.swap(before.value);
     entry.timestamp_ms = before.timestamp_ms;
-    entry.state = before.state;
-    entry.dirty = before.dirty;
-    Relist(entry);
-    if (entry.dirty) continue;
-    INLOG_CHECK(!dirty_.empty() && dirty_.back() == &entry);
-    dirty_.pop_back();
-    sorted_count_ = std::min(sorted_count_, dirty_.size());
-    sorted_.erase(entry.key);
+    SetPresent(entry, before.present);
+    if (!before.dirty && entry.place != kClean) MarkClean(entry);
+    if (before.cached) continue;
+    // Since the change, a survey may have passed over the committed row because of this entry.
+    if (entry.may_be_committed && !survey_) survey_ = Survey();
+    Drop(entry);
   }
 }
 
 void StateStore::Scan(const KeyRange& range, const Visitor& visit) {
-  for (; sorted_count_ < dirty_.size(); ++sorted_count_)
-    sorted_.emplace(dirty_[sorted_count_]->key, dirty_[sorted_count_]);
-  auto next = sorted_.lower_bound(range.first);
-  bool more = true;
-  const auto take_dirty = [&] {
-    Entry& entry = *next->second;
-    INLOG_DCHECK(entry.dirty && !entry.unlisted);
-    if (entry.state == State::kPresent) {
-      ++next;
-      more = visit(entry.key, {entry.value, entry.timestamp_ms});
-    } else {
-      // Unlist the deleted row, so that no later scan passes over it.
-      entry.unlisted = true;
-      next = sorted_.erase(next);
+  if (survey_) AdvanceSurvey();
+  if (!sorted_) {
+    absl::btree_map<std::string_view, Entry*> sorted;
+    for (Entry& entry : entries_) {
+      if (entry.present) sorted.emplace(entry.key, &entry);
     }
+    sorted_ = std::move(sorted);
+  }
+  auto next = sorted_->lower_bound(range.first);
+  bool more = true;
+  const auto take_cached = [&] {
+    const Entry& entry = *(next++)->second;
+    more = visit(entry.key, {entry.value, entry.timestamp_ms});
   };
-  Check(committed_->ScanRange(range, [&](std::string_view key, std::string_view stored) {
-    while (more && next != sorted_.end() && next->first <= key) take_dirty();
-    if (!more) return false;
-    const auto cached = index_.find(key);
-    if (cached == index_.end() || !(*cached)->dirty) more = visit(key, RowValue::Parse(stored));
-    return more;
-  }));
-  while (more && next != sorted_.end() && !range.EndsBefore(next->first)) take_dirty();
+  if (survey_) {
+    Check(committed_->ScanRange(range, [&](std::string_view key, std::string_view stored) {
+      while (more && next != sorted_->end() && next->first <= key) take_cached();
+      if (more && Cached({key}) == nullptr) more = visit(key, RowValue::Parse(stored));
+      return more;
+    }));
+  }
+  while (more && next != sorted_->end() && !range.EndsBefore(next->first)) take_cached();
 }
 
 std::vector<Row> StateStore::Read(const KeyRange& range, size_t limit) {
@@ -168,6 +259,9 @@ std::vector<StoreWrite> StateStore::TakeChanges() {
   std::vector<Place> order;
   order.reserve(dirty_.size());
   for (Entry* entry : dirty_) {
+    if (survey_ && order.size() + kPrefetchDistance < dirty_.size())
+      survey_->filter.Prefetch(dirty_[order.size() + kPrefetchDistance]->hash);
+    if (survey_ && entry->present) survey_->filter.Add(entry->hash);
     std::array<char, 2 * kNumberBytes> start{};
     entry->key.copy(start.data(), start.size());
     RowReader reader({start.data(), start.size()});
@@ -179,31 +273,56 @@ std::vector<StoreWrite> StateStore::TakeChanges() {
     return a.low != b.low ? a.low < b.low : a.entry->key < b.entry->key;
   });
   dirty_.clear();
-  sorted_.clear();
-  sorted_count_ = 0;
 
   std::vector<StoreWrite> writes;
   writes.reserve(order.size() + 1);
   for (const Place& place : order) {
+    if (writes.size() + kPrefetchDistance < order.size()) {
+      const Entry* later = order[writes.size() + kPrefetchDistance].entry;
+      __builtin_prefetch(later);
+      __builtin_prefetch(&later->place);
+    }
     Entry& entry = *place.entry;
-    INLOG_DCHECK(entry.dirty && entry.state != State::kUnknown);
-    entry.dirty = entry.unlisted = false;
-    const bool present = entry.state == State::kPresent;
-    if (!std::exchange(entry.may_be_committed, present) && !present) continue;
+    INLOG_DCHECK(entry.place != kClean && (entry.present || entry.may_be_committed));
+    entry.place = kClean;
+    entry.may_be_committed = entry.present;
     StoreWrite& write = writes.emplace_back();
     write.key = entry.key;
-    if (present) write.value = RowWriter().Number(entry.timestamp_ms).Bytes(entry.value).Take();
+    if (entry.present) {
+      std::string& value = write.value.emplace(kNumberBytes + entry.value.size(), '\0');
+      std::ranges::copy(entry.value,
+                        std::ranges::copy(BigEndian(entry.timestamp_ms), value.begin()).out);
+    } else {
+      Drop(entry);
+      if (survey_) ++survey_->deletions;
+    }
   }
+  // A filter cannot forget keys, so it is made anew when many are gone. The rest may even fit into
+  // the cache by then.
+  if (survey_ && !survey_->next && survey_->deletions > survey_->filter.keys() / 2)
+    survey_ = Survey();
   return writes;
 }
 
 void StateStore::EmptyCache() {
   INLOG_CHECK(!dirty() && undo_size_ == 0);
-  complete_ &= entries_.empty();
+  if (!survey_ && !index_.empty()) {
+    Survey survey{KeyFilter(4 * index_.size()), std::nullopt};
+    for (const Entry& entry : entries_) {
+      if (entry.present) survey.filter.Add(entry.hash);
+    }
+    survey_ = std::move(survey);
+  }
+  const size_t size = index_.size();
+  last_ = nullptr;
+  sorted_.reset();
   index_.clear();
+  spare_.clear();
   entries_.clear();
   undo_.clear();
   total_bytes_ -= std::exchange(bytes_, 0);
+  // The cache will probably fill as far again.
+  index_.reserve(size);
 }
 
 }  // namespace inlog::streams::internal

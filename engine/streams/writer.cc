@@ -1,6 +1,13 @@
 #include "streams/writer.h"
 
 namespace inlog::streams::internal {
+namespace {
+
+// These limit the memory that a StepOutput keeps for later steps.
+constexpr size_t kSpareItemsMax = 8;
+constexpr size_t kSlackBytes = 4096;
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Writer>> Writer::Open(Cluster& cluster,
                                                      const ApplicationOptions& options,
@@ -32,52 +39,66 @@ absl::Status Writer::Commit(Consumer& consumer, std::vector<CommittedOffset> off
   return committed;
 }
 
-void StepOutput::Check(const Item& item) {
-  const std::string_view topic = item.to->topic;
-  const TopicLimits& limits = item.to->limits;
+void StepOutput::Check(const Record& record, const TopicLimits& limits) {
+  const std::string_view topic = record.topic;
+  const int64_t timestamp_ms = record.timestamp_ms.value_or(0);
   const size_t bytes =
-      inlog::internal::PayloadSize(item) + (limits.header_bytes * item.headers.size());
+      inlog::internal::PayloadSize(record) + (limits.header_bytes * record.headers.size());
   if (bytes > limits.record_bytes) {
     Throw(Error(Reason::kRecordTooLarge,
                 "a record for the topic %s has %d bytes, and its max.message.bytes is %d",
                 Quote(topic), bytes, limits.record_bytes));
   }
-  if (!item.key && limits.needs_keys) {
+  if (!record.key && limits.needs_keys) {
     Throw(Error(Reason::kInvalidArgument, "the topic %s is compacted, so a record needs a key",
                 Quote(topic)));
   }
-  if (item.timestamp_ms < limits.first_ms || item.timestamp_ms == INT64_MAX) {
+  if (timestamp_ms < limits.first_ms || timestamp_ms == INT64_MAX) {
     Throw(Error(Reason::kInvalidArgument, "the topic %s takes no timestamp of %d", Quote(topic),
-                item.timestamp_ms));
+                timestamp_ms));
   }
-  if (limits.behind_ms == INT64_MAX && item.timestamp_ms - limits.ahead_ms <= last_wall_time_ms_)
-    return;
+  if (limits.behind_ms == INT64_MAX && timestamp_ms - limits.ahead_ms <= last_wall_time_ms_) return;
   last_wall_time_ms_ = runtime_.WallTimeMs();
-  const int64_t ahead_ms = item.timestamp_ms - last_wall_time_ms_;
+  const int64_t ahead_ms = timestamp_ms - last_wall_time_ms_;
   if (ahead_ms > limits.ahead_ms || -ahead_ms > limits.behind_ms) {
     Throw(Error(Reason::kInvalidArgument,
                 "the timestamp %d is beyond the message.timestamp.%s.max.ms of the topic %s",
-                item.timestamp_ms, ahead_ms > 0 ? "after" : "before", Quote(topic)));
+                timestamp_ms, ahead_ms > 0 ? "after" : "before", Quote(topic)));
   }
 }
 
-void StepOutput::Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,
-                     int64_t timestamp_ms) {
-  Item item{&to, std::move(key), std::move(value), std::move(headers), timestamp_ms};
-  Check(item);
-  items_.push_back(std::move(item));
+void StepOutput::Add(const Destination& to, const NullableBytes& key, const NullableBytes& value,
+                     std::vector<Header> headers, int64_t timestamp_ms) {
+  if (size_ == items_.size()) items_.emplace_back();
+  Item& item = items_[size_];
+  const size_t bytes = (key ? key->size() : 0) + (value ? value->size() : 0);
+  if (item.bytes.size() <= bytes || item.bytes.size() > 4 * bytes + kSlackBytes)
+    item.bytes = std::vector<char>(bytes + 1);
+  char* next = item.bytes.data();
+  const auto copy = [&](const NullableBytes& from, NullableBytes& into) {
+    if (!from) return into.reset();
+    next += into.emplace(next, from->copy(next, from->size())).size();
+  };
+  item.to = &to;
+  item.record.topic = to.topic;
+  copy(key, item.record.key);
+  copy(value, item.record.value);
+  item.record.headers = std::move(headers);
+  item.record.timestamp_ms = timestamp_ms;
+  Check(item.record, to.limits);
+  ++size_;
+}
+
+void StepOutput::Clear() {
+  size_ = 0;
+  if (items_.size() > kSpareItemsMax) items_.resize(kSpareItemsMax);
 }
 
 absl::Status StepOutput::SendAll(Writer& writer) {
-  for (Item& item : items_) {
-    const Record record{.topic = item.to->topic,
-                        .key = item.key,
-                        .value = item.value,
-                        .headers = std::move(item.headers),
-                        .timestamp_ms = item.timestamp_ms};
-    INLOG_RETURN_IF_ERROR(item.to->internal ? writer.Send(record) : writer.Output(record));
-  }
-  items_.clear();
+  for (const Item& item : std::span(items_).first(size_))
+    INLOG_RETURN_IF_ERROR(item.to->internal ? writer.Send(item.record)
+                                            : writer.Output(item.record));
+  Clear();
   return absl::OkStatus();
 }
 

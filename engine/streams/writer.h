@@ -50,27 +50,29 @@ class StepOutput {
 
   explicit StepOutput(Runtime& runtime) : runtime_(runtime) {}
 
-  // Throws if the topic would refuse the record. The destination must outlive the step.
-  void Add(const Destination& to, Encoded key, Encoded value, std::vector<Header> headers,
-           int64_t timestamp_ms);
-  bool empty() const { return items_.empty(); }
-  void Clear() { items_.clear(); }
+  // Throws if the topic would refuse the record. Copies the key and the value. The destination and
+  // the headers' bytes must outlive the step.
+  void Add(const Destination& to, const NullableBytes& key, const NullableBytes& value,
+           std::vector<Header> headers, int64_t timestamp_ms);
+  bool empty() const { return size_ == 0; }
+  void Clear();
   absl::Status SendAll(Writer& writer);
 
  private:
   struct Item {
-    const Destination* to;
-    Encoded key;
-    Encoded value;
-    std::vector<Header> headers;
-    int64_t timestamp_ms;
+    const Destination* to = nullptr;
+    // Its key and value point into `bytes`, which keeps its place when the item moves.
+    Record record{};
+    std::vector<char> bytes{};
   };
 
   // The producer would find these faults too, but it would then abort the work of every task.
-  void Check(const Item& item);
+  void Check(const Record& record, const TopicLimits& limits);
 
   Runtime& runtime_;
+  // The elements past size_ are kept so that their memory can be reused.
   std::vector<Item> items_;
+  size_t size_ = 0;
   // Lets Check accept ordinary timestamps without reading the clock.
   int64_t last_wall_time_ms_ = 0;
 };

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <type_traits>
 #include <typeinfo>
 #include <utility>
@@ -150,25 +151,44 @@ Function Joining(F joiner) {
   });
 }
 
-// Both functions throw if they fail. The result of `decode` is valid until its next call.
+// All functions throw if they fail. The result of `decode` is valid until its next call.
 struct Codec {
   const std::type_info* type = nullptr;
-  std::function<Encoded(const void* erased)> encode{};
-  std::function<const void*(NullableBytes bytes)> decode{};
+  // The bytes are in the object itself, or in `buffer`. Their data() is null for null, because a
+  // NullableBytes would come back through memory, and stall the caller.
+  std::function<std::string_view(const void* erased, std::string& buffer)> view{};
+  std::function<const void*(const NullableBytes& bytes)> decode{};
+
+  static NullableBytes OrNull(std::string_view bytes) {
+    return bytes.data() != nullptr ? NullableBytes(bytes) : std::nullopt;
+  }
+  Encoded encode(const void* erased) const {
+    std::string buffer;
+    return Encoded(OrNull(view(erased, buffer)));
+  }
 };
 // Null where the type has no serde yet.
 using SharedCodec = std::shared_ptr<const Codec>;
 
+// Replaces the functions that came from StringSerde or IntegerSerde<int64_t>, with ones that make
+// no new string for each record.
+void SpeedUp(Codec& codec, const Serde<std::string>& serde);
+void SpeedUp(Codec& codec, const Serde<int64_t>& serde);
+
 template <typename T>
-SharedCodec MakeCodec(Serde<T> serde) {
-  const auto encode = [encode = std::move(serde.encode)](const void* erased) {
-    return erased == nullptr && !kNullable<T> ? Encoded() : Call(encode, As<T>(erased));
+SharedCodec MakeCodec(const Serde<T>& serde) {
+  const auto view = [encode = serde.encode](const void* erased, std::string& buffer) {
+    if (erased == nullptr && !kNullable<T>) return std::string_view();
+    Encoded bytes = Call(encode, As<T>(erased));
+    return bytes ? std::string_view(buffer = *std::move(bytes)) : std::string_view();
   };
-  const auto decode = [decode = std::move(serde.decode),
-                       kept = std::optional<T>()](NullableBytes bytes) mutable {
+  const auto decode = [decode = serde.decode,
+                       kept = std::optional<T>()](const NullableBytes& bytes) mutable {
     return Erase(kept.emplace(Call(decode, bytes)));
   };
-  return std::make_shared<const Codec>(Codec{&typeid(Bare<T>), encode, decode});
+  Codec codec{&typeid(Bare<T>), view, decode};
+  if constexpr (requires { SpeedUp(codec, serde); }) SpeedUp(codec, serde);
+  return std::make_shared<const Codec>(std::move(codec));
 }
 
 template <typename T>
