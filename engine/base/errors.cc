@@ -52,6 +52,7 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kGroupNotEmpty, "GroupNotEmpty", Code::kFailedPrecondition},
     {Reason::kInstanceInUse, "InstanceInUse", Code::kAlreadyExists},
     {Reason::kUndecodable, "Undecodable", Code::kInvalidArgument},
+    {Reason::kLateRecord, "LateRecord", Code::kOutOfRange},
     {Reason::kTransactionAborted, "TransactionAborted", Code::kAborted},
     {Reason::kFenced, "Fenced", Code::kFailedPrecondition},
     {Reason::kUnknownTransaction, "UnknownTransaction", Code::kNotFound},

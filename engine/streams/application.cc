@@ -12,15 +12,14 @@ using inlog::internal::CallFrame;
 using inlog::internal::InAssignor;
 using inlog::internal::WaitingForThreadsOf;
 
-// Runs a StreamThread, and opens a new one after each failure.
+// Calls `run` again after each failure. Its argument says whether a transaction has timed out.
 absl::Status RunThread(ApplicationContext& shared, size_t thread,
-                       absl::StatusOr<std::unique_ptr<StreamThread>> stream_thread) {
+                       const std::function<absl::Status(bool careful)>& run) {
   Runtime& runtime = *shared.runtime;
   ApplicationState& state = shared.state;
-  while (true) {
-    absl::Status ended = stream_thread.status();
-    if (ended.ok()) ended.Update(Catch([&] { ended = (*stream_thread)->Run(); }));
-    stream_thread = nullptr;
+  for (bool careful = false;;) {
+    absl::Status ended;
+    ended.Update(Catch([&] { ended = run(careful); }));
     if (ended.ok()) return ended;
     INLOG_RETURN_IF_ERROR(runtime.status());
     const int failures = state.NoteFailure(
@@ -31,9 +30,7 @@ absl::Status RunThread(ApplicationContext& shared, size_t thread,
     INLOG_RETURN_IF_ERROR(runtime.status());
     if (state.stopping()) return ended;
     // A transaction that has timed out gives one of these two reasons.
-    const bool careful =
-        ReasonOf(ended) == Reason::kTransactionAborted || ReasonOf(ended) == Reason::kFenced;
-    stream_thread = StreamThread::Open(shared, thread, careful);
+    careful = ReasonOf(ended) == Reason::kTransactionAborted || ReasonOf(ended) == Reason::kFenced;
   }
 }
 
@@ -50,6 +47,7 @@ class RunningApplication : public Application {
     const WaitingForThreadsOf waiting(shared_.get());
     shared_->state.RequestStop();
     tasks_.clear();  // Joins the threads.
+    shared_->global_tables.Close();
   }
 
   // In an assignor, Start fails before it has started a thread, and destroys the application.
@@ -58,39 +56,58 @@ class RunningApplication : public Application {
   }
 
   absl::Status Launch() {
+    ApplicationContext& shared = *shared_;
+    INLOG_RETURN_IF_ERROR(shared.global_tables.Open());
     // All threads join the group before any polls, so that no task is started only to be moved.
-    std::vector<std::shared_ptr<std::unique_ptr<StreamThread>>> stream_threads;
-    for (size_t thread = 0; thread < static_cast<size_t>(shared_->plan.options.threads); ++thread) {
+    std::vector<std::shared_ptr<std::unique_ptr<StreamThread>>> joined;
+    for (size_t thread = 0; thread < shared.plan.stream_threads(); ++thread) {
       INLOG_ASSIGN_OR_RETURN(std::unique_ptr<StreamThread> stream_thread,
-                             StreamThread::Open(*shared_, thread, /*careful=*/false));
-      stream_threads.push_back(
-          std::make_shared<std::unique_ptr<StreamThread>>(std::move(stream_thread)));
+                             StreamThread::Open(shared, thread, /*careful=*/false));
+      joined.push_back(std::make_shared<std::unique_ptr<StreamThread>>(std::move(stream_thread)));
     }
-    for (size_t thread = 0; thread < stream_threads.size(); ++thread) {
-      const auto body = [&shared = *shared_, thread, first = std::move(stream_threads[thread])] {
-        const CallFrame frame(&shared);
-        shared.state.NoteEnded(thread, RunThread(shared, thread, std::move(*first)));
-      };
-      INLOG_ASSIGN_OR_RETURN(tasks_.emplace_back(), shared_->runtime->Spawn("inlog-streams", body));
+    for (size_t thread = 0; thread < joined.size(); ++thread) {
+      INLOG_RETURN_IF_ERROR(
+          Spawn(thread, [&shared, thread, first = std::move(joined[thread])](bool careful) {
+            std::unique_ptr<StreamThread> stream_thread = std::move(*first);
+            if (stream_thread == nullptr) {
+              INLOG_ASSIGN_OR_RETURN(stream_thread, StreamThread::Open(shared, thread, careful));
+            }
+            return stream_thread->Run();
+          }));
     }
-    return absl::OkStatus();
+    if (shared.plan.graph.global_tables.empty()) return absl::OkStatus();
+    return Spawn(joined.size(), [&shared, thread = joined.size()](bool /*careful*/) {
+      return shared.global_tables.Run(thread);
+    });
   }
 
   absl::Status WaitUntilCaughtUp(absl::Duration timeout) override {
-    INLOG_RETURN_IF_ERROR(shared_->creator.Check());
-    if (IsInUse()) return WaitsForItself();
-    const WaitingForThreadsOf waiting(shared_.get());
-    return AwaitCaughtUp(*shared_, timeout);
+    return Wait(AwaitCaughtUp, timeout);
+  }
+  absl::Status WaitUntilRestored(absl::Duration timeout) override {
+    return Wait(AwaitRestored, timeout);
   }
 
   absl::Status Health() const override {
     INLOG_RETURN_IF_ERROR(shared_->creator.Check());
     // A thread that ran out of memory has ended without leaving a cause.
     const absl::Status cluster = shared_->runtime->status();
-    return ReasonOf(cluster) == Reason::kOutOfResources ? cluster : shared_->state.Health();
+    return ReasonOf(cluster) == Reason::kOutOfResources
+               ? cluster
+               : shared_->state.Health(shared_->runtime->Now());
   }
 
-  int64_t LateRecords() const override { return shared_->state.late_records.load(); }
+  int64_t LateRecords() const override {
+    return static_cast<int64_t>(shared_->state.late_records.load());
+  }
+
+  ApplicationMetrics Metrics() const override {
+    ApplicationMetrics metrics =
+        shared_->creator.Check().ok() ? shared_->state.Metrics() : ApplicationMetrics();
+    metrics.id = shared_->plan.options.id;
+    metrics.healthy = Health().ok();
+    return metrics;
+  }
 
   absl::Status Stop(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(shared_->creator.Check());
@@ -108,6 +125,22 @@ class RunningApplication : public Application {
   }
 
  private:
+  absl::Status Spawn(size_t thread, std::function<absl::Status(bool careful)> run) {
+    const auto body = [&shared = *shared_, thread, run = std::move(run)] {
+      const CallFrame frame(&shared);
+      shared.state.NoteEnded(thread, RunThread(shared, thread, run));
+    };
+    INLOG_ASSIGN_OR_RETURN(tasks_.emplace_back(), shared_->runtime->Spawn("inlog-streams", body));
+    return absl::OkStatus();
+  }
+
+  absl::Status Wait(decltype(AwaitCaughtUp)& await, absl::Duration timeout) {
+    INLOG_RETURN_IF_ERROR(shared_->creator.Check());
+    if (IsInUse()) return WaitsForItself();
+    const WaitingForThreadsOf waiting(shared_.get());
+    return await(*shared_, timeout);
+  }
+
   static absl::Status WaitsForItself() {
     return MakeError(Reason::kMisuse,
                      "a thread of the application, or an assignor, cannot wait for it");

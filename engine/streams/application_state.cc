@@ -52,6 +52,13 @@ void ApplicationState::NoteLoss(const absl::Status& error) {
   loss_.Update(error);
 }
 
+void ApplicationState::NoteLate(const absl::Status& error, Instant now) {
+  constexpr absl::Duration kShownFor = absl::Minutes(10);
+  const ScopedLock lock(mutex_);
+  late_ = error;
+  late_until_ = now + kShownFor;
+}
+
 void ApplicationState::NoteSettled(size_t thread, uint64_t request) {
   Update(thread, [&](Thread& state) {
     INLOG_CHECK(state.settled <= request && request <= last_request());
@@ -64,6 +71,18 @@ void ApplicationState::NoteEnded(size_t thread, const absl::Status& outcome) {
     INLOG_CHECK(state.consumer == nullptr && state.status.stores.empty());
     state.outcome = outcome;
   });
+}
+
+void ApplicationState::NoteRestoring(const ApplicationMetrics::Restoring& store) {
+  const std::pair key(store.store, store.partition);
+  const ScopedLock lock(mutex_);
+  store.remaining_offsets > 0 ? void(restoring_[key] = store.remaining_offsets)
+                              : void(restoring_.erase(key));
+}
+
+void ApplicationState::Wake(size_t thread) {
+  const ScopedLock lock(mutex_);
+  if (threads_[thread].consumer != nullptr) threads_[thread].consumer->Wake();
 }
 
 void ApplicationState::WakeAll() {
@@ -116,10 +135,29 @@ absl::Status ApplicationState::Trouble(int failures_tolerated) const {
 
 absl::Status ApplicationState::Obstacle() const { return Trouble(4); }
 
-absl::Status ApplicationState::Health() const {
+absl::Status ApplicationState::Health(Instant now) const {
   INLOG_RETURN_IF_ERROR(Trouble(0));
   const ScopedLock lock(mutex_);
-  return loss_;
+  return loss_.ok() && now < late_until_ ? late_ : loss_;
+}
+
+ApplicationMetrics ApplicationState::Metrics() const {
+  ApplicationMetrics metrics{.records_in = records_in,
+                             .records_out = records_out,
+                             .late_records = late_records,
+                             .dead_letters = dead_letters,
+                             .commits = commits,
+                             .restored_records = restored_records};
+  const ScopedLock lock(mutex_);
+  for (const Thread& thread : threads_) {
+    for (const auto& [partition, gauges] : thread.status.inputs)
+      metrics.inputs.push_back(
+          {partition, gauges->watermark_ms, gauges->seen_ms, gauges->waiting_records});
+  }
+  std::ranges::sort(metrics.inputs, {}, &ApplicationMetrics::Input::partition);
+  for (const auto& [store, remaining] : restoring_)
+    metrics.restoring.push_back({store.first, store.second, remaining});
+  return metrics;
 }
 
 bool ApplicationState::Runs(const TopicPartition& input) const {
@@ -147,7 +185,7 @@ ApplicationContext::ApplicationContext(Cluster& its_cluster, Plan its_plan)
                               plan.options.instance_id.empty()
                                   ? Formatted("%016x", runtime->Random())
                                   : plan.options.instance_id)),
-      state(static_cast<size_t>(plan.options.threads)) {}
+      state(plan.stream_threads() + (plan.graph.global_tables.empty() ? 0 : 1)) {}
 
 absl::Status ApplicationContext::Report(const Failure& failure) const {
   if (plan.options.on_failure) Catch([&] { plan.options.on_failure(failure); }).IgnoreError();

@@ -10,11 +10,19 @@
 
 #include "base/lock.h"
 #include "base/process.h"
-#include "streams/plan.h"
+#include "streams/global_tables.h"
+#include "streams/progress.h"
 
 namespace inlog::streams::internal {
 
 using inlog::internal::ScopedLock;
+
+// What a task shows of one input. It updates them after each round.
+struct InputGauges {
+  std::atomic<int64_t> watermark_ms{0};
+  std::atomic<int64_t> seen_ms{-1};
+  std::atomic<uint64_t> waiting_records{0};
+};
 
 // The state through which an application and its threads communicate. The threads publish their
 // tasks, stores and failures, and read requests to stop or to settle. Safe to call from any thread.
@@ -22,7 +30,7 @@ class ApplicationState {
  public:
   struct ThreadStatus {
     // The inputs of the tasks that have started, and their stores by name and partition.
-    std::set<TopicPartition> inputs{};
+    std::map<TopicPartition, std::shared_ptr<const InputGauges>> inputs{};
     std::map<std::pair<std::string, int32_t>, std::shared_ptr<Store>> stores{};
     // Why one of the tasks has stopped.
     absl::Status stopped{};
@@ -39,8 +47,16 @@ class ApplicationState {
   int NoteFailure(size_t thread, const absl::Status& error);
   void NoteHealthy(size_t thread, bool committed);
   void NoteLoss(const absl::Status& error);
-  // Since `request`, the thread has polled, started its tasks, done their chores and committed.
+  // For a late record that no topic has kept.
+  void NoteLate(const absl::Status& error, Instant now);
+  // These make a thread begin another round.
+  void Wake(size_t thread);
+  void WakeAll();
+  // Since `request`, the thread has polled, started its tasks, run their overdue timers and
+  // committed.
   void NoteSettled(size_t thread, uint64_t request);
+  // Call this with no remaining offsets once the restoring has ended, in any way.
+  void NoteRestoring(const ApplicationMetrics::Restoring& store);
   void NoteEnded(size_t thread, const absl::Status& outcome);
 
   bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
@@ -55,9 +71,11 @@ class ApplicationState {
   bool Settled(uint64_t request) const;
   // Unset while a thread runs.
   std::optional<absl::Status> outcome() const;
-  absl::Status Health() const;
+  absl::Status Health(Instant now) const;
   // OK, or the reason why waiting for progress is useless.
   absl::Status Obstacle() const;
+  // Leaves out the id and the health.
+  ApplicationMetrics Metrics() const;
   bool Runs(const TopicPartition& input) const;
   // Null unless one of the threads has the store.
   std::shared_ptr<Store> FindStore(const std::string& name, int32_t partition) const;
@@ -66,7 +84,13 @@ class ApplicationState {
   Signal changed{"a streams application"};
   Signal stop_requested{"a streams thread's pause to end"};
   std::atomic<int> waiters{0};
-  std::atomic<int64_t> late_records{0};
+  // As in ApplicationMetrics.
+  std::atomic<uint64_t> records_in{0};
+  std::atomic<uint64_t> records_out{0};
+  std::atomic<uint64_t> late_records{0};
+  std::atomic<uint64_t> dead_letters{0};
+  std::atomic<uint64_t> commits{0};
+  std::atomic<uint64_t> restored_records{0};
 
  private:
   struct Thread {
@@ -81,13 +105,15 @@ class ApplicationState {
   template <typename Change>
   void Update(size_t thread, const Change& change);
   absl::Status Trouble(int failures_tolerated) const;
-  void WakeAll();
 
   std::atomic<bool> stopping_{false};
   std::atomic<uint64_t> requests_{0};
   mutable std::mutex mutex_;
   std::vector<Thread> threads_ INLOG_GUARDED_BY(mutex_);
   absl::Status loss_ INLOG_GUARDED_BY(mutex_);
+  std::map<std::pair<std::string, int32_t>, int64_t> restoring_ INLOG_GUARDED_BY(mutex_);
+  absl::Status late_ INLOG_GUARDED_BY(mutex_);
+  Instant late_until_ INLOG_GUARDED_BY(mutex_);
 };
 
 // What the parts of one application share.
@@ -104,11 +130,19 @@ struct ApplicationContext {
   // The prefix of the client ids and transactional ids of this instance's threads.
   const std::string client_prefix;
   ApplicationState state;
+  ProgressBoard board{plan, state};
+  GlobalTables global_tables{*this};
   const inlog::internal::CreatingProcess creator;
 };
 
-// Implements Application::WaitUntilCaughtUp.
+// The next wait of a thread that gets no notice of what it waits for.
+inline absl::Duration Longer(absl::Duration wait) {
+  return std::clamp(2 * wait, absl::Milliseconds(1), absl::Milliseconds(100));
+}
+
+// These implement Application::WaitUntilCaughtUp and WaitUntilRestored.
 absl::Status AwaitCaughtUp(ApplicationContext& shared, absl::Duration timeout);
+absl::Status AwaitRestored(ApplicationContext& shared, absl::Duration timeout);
 absl::StatusOr<std::shared_ptr<const Query>> MakeQuery(
     std::shared_ptr<const ApplicationContext> shared, const Application::Wanted& wanted);
 

@@ -16,7 +16,7 @@ class CatchUp {
   // follows the records one topic further through the topology.
   absl::Status Run() {
     INLOG_ASSIGN_OR_RETURN(consumer_, shared_.cluster.NewConsumer({.group = plan_.options.id}));
-    const size_t passes = plan_.HasLoop() ? SIZE_MAX : plan_.subtopologies.size();
+    const size_t passes = plan_.HasLoop() ? SIZE_MAX : plan_.inputs.size() + plan_.patterns.size();
     for (size_t pass = 0; pass < passes; ++pass) {
       const std::map<TopicPartition, Offset> before = ends_;
       INLOG_RETURN_IF_ERROR(Until("the ends of its topics", [&] { return TakeEnds(pass == 0); }));
@@ -27,15 +27,33 @@ class CatchUp {
                                     [&] { return HasReached(end.first, end.second, last_seen); }));
       }
       INLOG_RETURN_IF_ERROR(Until("its tasks to start", [&] { return AllAreRunning(); }));
+      std::optional<std::map<size_t, int64_t>> targets;
+      INLOG_RETURN_IF_ERROR(
+          Until("stream time to reach its last records", [&] { return TimersHaveRun(targets); }));
       const uint64_t request = shared_.state.RequestSettling();
       INLOG_RETURN_IF_ERROR(Until("its threads to commit", [&]() -> absl::StatusOr<bool> {
         return shared_.state.Settled(request);
       }));
     }
-    return shared_.state.Obstacle();
+    return AwaitGlobalTables();
+  }
+
+  absl::Status RunUntilRestored() {
+    INLOG_RETURN_IF_ERROR(
+        Until("its topics to be online", [&] { return TakeEnds(/*of_all=*/true); }));
+    INLOG_RETURN_IF_ERROR(Until("its tasks to start", [&] { return AllAreRunning(); }));
+    return AwaitGlobalTables();
   }
 
  private:
+  absl::Status AwaitGlobalTables() {
+    if (plan_.graph.global_tables.empty()) return shared_.state.Obstacle();
+    const uint64_t request = shared_.global_tables.RequestCatchUp();
+    return Until("its global tables", [&]() -> absl::StatusOr<bool> {
+      return shared_.global_tables.HasCaughtUp(request);
+    });
+  }
+
   // An error from `done` is treated as temporary, as most errors are.
   template <typename Done>
   absl::Status Until(const std::string& what, const Done& done) {
@@ -51,7 +69,7 @@ class CatchUp {
       if (ReasonOf(is_done.status()) == Reason::kUnknownTopic) return is_done.status();
       const Instant now = runtime.Now();
       if (now >= deadline_) {
-        const absl::Status trouble = is_done.ok() ? shared_.state.Health() : is_done.status();
+        const absl::Status trouble = is_done.ok() ? shared_.state.Health(now) : is_done.status();
         return Error(Reason::kTimedOut, "the application has not caught up: it waits for %s%s%s",
                      what, trouble.ok() ? "" : "; ", trouble.message());
       }
@@ -61,7 +79,9 @@ class CatchUp {
   }
 
   absl::StatusOr<bool> TakeEnds(bool of_all) {
-    for (const auto& [name, input] : plan_.inputs) {
+    INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> inputs,
+                           plan_.ListInputs(shared_.cluster.admin()));
+    for (const std::string& name : inputs) {
       const bool written = plan_.outputs.contains(name);
       if (!written && !of_all) continue;
       INLOG_ASSIGN_OR_RETURN(const TopicDescription topic,
@@ -99,6 +119,29 @@ class CatchUp {
     return true;
   }
 
+  // In a shared timeline, records of one task close the windows of all tasks. The first call sets
+  // the stream times that each such timeline must reach.
+  absl::StatusOr<bool> TimersHaveRun(std::optional<std::map<size_t, int64_t>>& targets) {
+    std::vector<std::pair<TopicPartition, size_t>> timed;
+    for (const auto& [partition, end] : ends_) {
+      const NodePlace& place = plan_.PlaceOf(partition.topic);
+      if (place.is_timed() && plan_.stages.is_shared[place.timeline])
+        timed.emplace_back(partition, place.timeline);
+    }
+    if (timed.empty()) return true;
+    INLOG_ASSIGN_OR_RETURN(auto committed, ReadProgress(shared_.cluster.admin(), plan_.options.id));
+    if (!targets) {
+      targets.emplace();
+      for (const auto& [partition, timeline] : timed) {
+        int64_t& target = targets->emplace(timeline, -1).first->second;
+        target = std::max(target, committed[partition].seen_ms);
+      }
+    }
+    return std::ranges::all_of(timed, [&](const auto& input) {
+      return committed[input.first].done_ms >= targets->at(input.second);
+    });
+  }
+
   // Whether each input is running in this instance or is assigned to another.
   absl::StatusOr<bool> AllAreRunning() {
     std::set<TopicPartition> missing;
@@ -131,6 +174,13 @@ absl::Status AwaitCaughtUp(ApplicationContext& shared, absl::Duration timeout) {
   // Wake the threads, so that none sleeps with uncommitted work.
   shared.state.RequestSettling();
   return CatchUp(shared, timeout).Run();
+}
+
+absl::Status AwaitRestored(ApplicationContext& shared, absl::Duration timeout) {
+  INLOG_RETURN_IF_ERROR(shared.runtime->status());
+  // A thread looks for new topics of a pattern at each request.
+  shared.state.RequestSettling();
+  return CatchUp(shared, timeout).RunUntilRestored();
 }
 
 }  // namespace inlog::streams::internal

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/check.h"
 #include "base/formatted.h"
 
@@ -29,10 +30,6 @@ absl::StatusOr<bool> IsEmpty(Store& store) {
   INLOG_RETURN_IF_ERROR(store.Scan(
       "", [&](std::string_view /*key*/, std::string_view /*value*/) { return empty = false; }));
   return empty;
-}
-
-absl::Duration Longer(absl::Duration wait) {
-  return std::clamp(2 * wait, absl::Milliseconds(1), absl::Milliseconds(100));
 }
 
 }  // namespace
@@ -90,6 +87,8 @@ absl::StatusOr<Restorer::Restored> Restorer::Restore(const StoreSpec& spec, int3
                            shared_.cluster.NewConsumer({.isolation = Isolation::kReadUncommitted}));
   }
   changelog_ = {shared_.plan.ChangelogOf(spec.name), partition};
+  store_ = spec.name;
+  const absl::Cleanup ended = [&] { shared_.state.NoteRestoring({store_, partition}); };
   INLOG_ASSIGN_OR_RETURN(const OffsetRange log, AwaitStable());
 
   Restored restored{nullptr, /*is_empty=*/true};
@@ -150,6 +149,8 @@ absl::StatusOr<bool> Restorer::Replay(Restored& restored, OffsetRange log,
     }
     INLOG_ASSIGN_OR_RETURN(const Position position, reader_->GetPosition(changelog_));
     done = position.offset >= log.end;
+    shared_.state.restored_records += records.size();
+    shared_.state.NoteRestoring({store_, changelog_.partition, log.end - position.offset});
     if (writes.empty() || (!done && bytes < kRestoreWriteBytes)) continue;
     if (reached) writes.push_back(RowOf(*reached));
     INLOG_RETURN_IF_ERROR(restored.store->Write(writes));

@@ -68,6 +68,8 @@ class Restorer {
   absl::Status CheckNotStopping() const;
 
   ApplicationContext& shared_;
+  // What is being restored.
+  std::string store_;
   TopicPartition changelog_;
   std::unique_ptr<Consumer> reader_;
   // Finds the real end of the log, including records that are not yet committed.

@@ -32,8 +32,12 @@ std::string internal::DescribeGraph(const Graph& graph) {
     for (const size_t index : part) {
       const NodeSpec& node = graph.nodes[index];
       text += "  " + Escaped(node.name);
-      if (node.source) text += " reads " + Escaped(node.source->topic);
-      if (node.sink) text += " writes " + Escaped(node.sink->topic);
+      if (node.source)
+        text += (node.source->pattern ? " reads topics matching " : " reads ") +
+                Escaped(node.source->topic);
+      if (node.sink)
+        text += " writes " + (node.choose_topic ? "the topic that each record chooses"
+                                                : Escaped(node.sink->topic));
       if (!node.stores.empty()) text += " [" + Escaped(absl::StrJoin(node.stores, ", ")) + "]";
       const char* separator = " -> ";
       for (const Edge& edge : node.edges)
@@ -70,7 +74,7 @@ std::string Topology::ToMermaid() const {
       parts += internal::Formatted("    n%d(%s)\n", index, Label(node.name));
       if (node.source)
         links += internal::Formatted("  %s --> n%d\n", id_of(true, node.source->topic), index);
-      if (node.sink)
+      if (node.sink && !node.choose_topic)
         links += internal::Formatted("  n%d --> %s\n", index, id_of(true, node.sink->topic));
       for (const std::string& store : node.stores)
         links += internal::Formatted("  n%d -.- %s\n", index, id_of(false, store));

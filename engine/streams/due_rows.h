@@ -50,6 +50,9 @@ class DueRows {
   // Can wrongly return true, once, after the first row has been deleted.
   bool HasBefore(int64_t time) const { return first_time_ < time; }
 
+  // No row is due before this. INT64_MAX if there are none.
+  int64_t first_time() const { return first_time_; }
+
   // Removes and returns the first of the rows before `time`, few enough for one step.
   std::vector<Row> TakeBefore(int64_t time) {
     constexpr size_t kRowsMax = 256;

@@ -53,7 +53,8 @@ std::string BytesOf(const Codec& codec, const void* erased) {
 
 std::string Failure::ToString() const {
   constexpr std::array kOutcomes = {"a task stopped", "a dead letter was made",
-                                    "a thread goes back to its last commit", "records were gone"};
+                                    "a thread goes back to its last commit", "records were gone",
+                                    "a record was late"};
   std::string text = kOutcomes.at(static_cast<size_t>(outcome));
   if (partition) {
     text +=

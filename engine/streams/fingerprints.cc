@@ -40,7 +40,7 @@ class UpstreamWalk {
     fingerprint.upstream = owner->second.upstream;
     // A join's store has the values of both sides, and its spec has the codec of only the left.
     if (const SharedCodec& right = right_values_[owner->second.node];
-        right != nullptr && store.layout == Layout::kJoin)
+        right != nullptr && store.layout == Layout::kPrivate)
       fingerprint.value_type += " and " + StableName(*right->type);
     return fingerprint;
   }

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "base/check.h"
 #include "base/formatted.h"
 #include "streams/node.h"
+#include "streams/stages.h"
 
 namespace inlog::streams::internal {
 namespace {
@@ -21,6 +23,13 @@ class StepNode final : public Node {
   const Step step_;
 };
 
+Flow Add(const std::shared_ptr<Graph>& graph, NodeSpec spec) {
+  graph->nodes.push_back(std::move(spec));
+  return {.graph = graph, .node = graph->nodes.size() - 1};
+}
+
+}  // namespace
+
 void RequireCodecs(Graph& graph, const std::string& what, const SharedCodec& keys,
                    const SharedCodec& values) {
   if (keys != nullptr && values != nullptr) return;
@@ -28,13 +37,6 @@ void RequireCodecs(Graph& graph, const std::string& what, const SharedCodec& key
                      "%s has no serde for its %s: give one, or specialize DefaultSerde", what,
                      keys == nullptr ? "keys" : "values"));
 }
-
-Flow Add(const std::shared_ptr<Graph>& graph, NodeSpec spec) {
-  graph->nodes.push_back(std::move(spec));
-  return {.graph = graph, .node = graph->nodes.size() - 1};
-}
-
-}  // namespace
 
 std::string Graph::NextName(const std::string& kind) {
   return Formatted("%s-%d", kind, ++kinds[kind]);
@@ -61,7 +63,24 @@ Flow Attach(const Flow& from, NodeSpec spec) {
 void Connect(const Flow& from, const Flow& to, size_t inlet) {
   // Pipeline::Release and AreRelated rely on edges that lead only to later nodes.
   INLOG_CHECK(from.graph == to.graph && from.node < to.node);
-  from.graph->nodes[from.node].edges.push_back({from.outlet, to.node, inlet, from.values});
+  NodeSpec& parent = from.graph->nodes[from.node];
+  NodeSpec& child = from.graph->nodes[to.node];
+  parent.edges.push_back({from.outlet, to.node, inlet, from.values});
+  child.parents.push_back(from.node);
+  const int64_t held_ms = from.outlet < parent.holds_ms.size() ? parent.holds_ms[from.outlet] : 0;
+  child.timing.delay_ms =
+      std::clamp(parent.timing.delay_ms + held_ms, child.timing.delay_ms, kMillisMax);
+  child.timing.after_processor |= parent.timing.after_processor || parent.is_processor;
+}
+
+Flow ReadyToMeet(const Flow& flow, const Flow& other) {
+  // Without serdes the records cannot wait. PlanStages then treats the cycle as a loop.
+  if (flow.keys == nullptr || flow.values == nullptr ||
+      !StageFinder(*flow.graph).Precedes(flow.node, other.node))
+    return flow;
+  Flow waiting = AddTopicHop(flow, flow.graph->NextName("waiting"), {.routing = Routing::kOwnTask});
+  waiting.rekeyed = flow.rekeyed;
+  return waiting;
 }
 
 bool CheckSameGraph(const Flow& a, const Flow& b) {
@@ -80,28 +99,36 @@ Flow Partitioned(Flow flow, const SharedCodec& keys) {
 int64_t Millis(Graph& graph, const char* what, absl::Duration duration, int64_t least) {
   const int64_t millis = absl::ToInt64Milliseconds(duration);
   if (millis < least) {
-    graph.Refuse(Error(Reason::kInvalidArgument, "a window's %s is %s, and must be at least %d ms",
-                       what, absl::FormatDuration(duration), least));
+    graph.Refuse(Error(Reason::kInvalidArgument,
+                       "an operator's %s is %s, and must be at least %d ms", what,
+                       absl::FormatDuration(duration), least));
   }
   return std::clamp(millis, least, kMillisMax);
 }
 
+NodeSets::NodeSets(size_t count) : leaders_(count) {
+  std::iota(leaders_.begin(), leaders_.end(), size_t{0});
+}
+
+void NodeSets::Link(size_t a, size_t b) {
+  const size_t first = std::min(leaders_[a], leaders_[b]);
+  const size_t second = std::max(leaders_[a], leaders_[b]);
+  std::ranges::replace(leaders_, second, first);
+}
+
 std::vector<Subgraph> Divide(const Graph& graph) {
-  std::vector<size_t> leaders(graph.nodes.size());
-  std::iota(leaders.begin(), leaders.end(), size_t{0});
-  const auto link = [&](size_t a, size_t b) {
-    const size_t first = std::min(leaders[a], leaders[b]);
-    const size_t second = std::max(leaders[a], leaders[b]);
-    std::ranges::replace(leaders, second, first);
-  };
+  NodeSets sets(graph.nodes.size());
   std::map<std::string, size_t> users;
   for (size_t node = 0; node < graph.nodes.size(); ++node) {
-    for (const Edge& edge : graph.nodes[node].edges) link(node, edge.to);
-    for (const std::string& store : graph.nodes[node].stores)
-      link(node, users.emplace(store, node).first->second);
+    const NodeSpec& spec = graph.nodes[node];
+    for (const size_t parent : spec.parents) sets.Link(node, parent);
+    for (const std::string& store : spec.stores)
+      sets.Link(node, users.emplace(store, node).first->second);
+    if (spec.routing == Routing::kOwnTask) sets.Link(node, node + 1);
   }
   std::map<size_t, Subgraph> by_leader;
-  for (size_t node = 0; node < leaders.size(); ++node) by_leader[leaders[node]].push_back(node);
+  for (size_t node = 0; node < graph.nodes.size(); ++node)
+    by_leader[sets.LeaderOf(node)].push_back(node);
   std::vector<Subgraph> parts;
   for (auto& [leader, part] : by_leader) parts.push_back(std::move(part));
   return parts;
@@ -123,9 +150,27 @@ Flow AddSource(const std::shared_ptr<Graph>& graph, Source source) {
   return flow;
 }
 
+Flow AddSources(const std::shared_ptr<Graph>& graph, std::vector<Source> sources) {
+  if (sources.empty()) {
+    graph->Refuse(Error(Reason::kInvalidArgument, "ReadStreams needs at least one topic"));
+    sources.emplace_back();
+  }
+  Flow flow = AddSource(graph, std::move(sources.front()));
+  for (Source& source : std::span(sources).subspan(1))
+    flow = AddMerge(flow, AddSource(graph, std::move(source)));
+  flow.rekeyed = true;
+  return flow;
+}
+
 void AddSink(const Flow& from, std::string topic, SharedCodec keys, SharedCodec values) {
   Attach(from, {.name = from.graph->NextName("sink"),
                 .sink = Source{std::move(topic), std::move(keys), std::move(values)}});
+}
+
+void AddSink(const Flow& from, Function choose, SharedCodec keys, SharedCodec values) {
+  Attach(from, {.name = from.graph->NextName("sink"),
+                .sink = Source{"", std::move(keys), std::move(values)},
+                .choose_topic = std::move(choose)});
 }
 
 void Rename(const Flow& flow, std::string name) {
@@ -143,26 +188,51 @@ Flow AddStep(const Flow& from, const char* kind, Step step, size_t outlets) {
 
 Flow AddMerge(const Flow& from, const Flow& other) {
   if (!CheckSameGraph(from, other)) return from;
+  const Flow first = ReadyToMeet(from, other);
+  const Flow second = ReadyToMeet(other, first);
   Flow flow =
-      AddStep(from, "merge", [](const Message& in, const Outlet* out) { out->Forward(in); });
-  Connect(other, flow, 0);
+      AddStep(first, "merge", [](const Message& in, const Outlet* out) { out->Forward(in); });
+  Connect(second, flow, 0);
   flow.rekeyed |= other.rekeyed;
   if (flow.keys == nullptr) flow.keys = other.keys;
   if (flow.values == nullptr) flow.values = other.values;
   return flow;
 }
 
-Flow AddRepartition(const Flow& from, std::string name, std::optional<int32_t> partitions) {
+Flow AddTopicHop(const Flow& from, const std::string& name, NodeSpec sink) {
   Graph& graph = *from.graph;
-  const Source topic{(name.empty() ? graph.NextName("rekeyed") : std::move(name)) + "-repartition",
-                     from.keys, from.values};
+  const Source topic{name + "-repartition", from.keys, from.values};
   RequireCodecs(graph, Formatted("the repartitioning after %s", Quote(graph.nodes[from.node].name)),
                 from.keys, from.values);
-  Attach(from, {.name = graph.NextName("sink"), .sink = topic, .internal = true});
+  sink.name = graph.NextName("sink");
+  sink.sink = topic;
+  sink.internal = true;
+  Attach(from, std::move(sink));
   Flow flow = AddSource(from.graph, topic);
-  graph.nodes.back().internal = true;
-  graph.nodes.back().partitions = partitions;
+  graph.nodes[flow.node].internal = true;
+  graph.nodes[flow.node].timing = graph.nodes[SinkOf(flow.node)].timing;
   return flow;
+}
+
+Flow AddRepartition(const Flow& from, std::string name, std::optional<int32_t> partitions) {
+  Flow flow = AddTopicHop(from, name.empty() ? from.graph->NextName("rekeyed") : std::move(name));
+  from.graph->nodes[flow.node].partitions = partitions;
+  return flow;
+}
+
+Flow AddTableStep(const Flow& table, const char* kind, Step step) {
+  Flow flow = AddStep(table, kind, std::move(step));
+  table.graph->nodes[flow.node].derives_before = true;
+  return flow;
+}
+
+void WantValuesBefore(const Flow& table) {
+  std::vector<NodeSpec>& nodes = table.graph->nodes;
+  nodes[table.node].wants_before = true;
+  for (size_t node = table.node + 1; node-- > 0;) {
+    if (!nodes[node].wants_before || !nodes[node].derives_before) continue;
+    for (const size_t parent : nodes[node].parents) nodes[parent].wants_before = true;
+  }
 }
 
 Flow AddGrouping(const Flow& from) {

@@ -5,69 +5,78 @@
 
 namespace inlog::streams::internal {
 
-Input::Input(TopicPartition name, size_t node, const NodeSpec& spec)
-    : name_(std::move(name)),
-      node_(node),
-      keys_(*spec.source->keys),
-      values_(*spec.source->values),
-      timestamp_(spec.source->timestamp),
-      is_table_(spec.source->table),
-      passes_nulls_(is_table_ || spec.internal) {}
-
-absl::Status Input::Throttle(Consumer& consumer, bool over_budget, bool for_good) {
-  // The limit is this high because a pause makes librdkafka drop all that it has prefetched.
-  constexpr size_t kPollsMax = 16;
-  const bool pause = for_good || chunks_.size() >= (paused_ || over_budget ? 1 : kPollsMax);
-  if (std::exchange(paused_, pause) == pause) return absl::OkStatus();
-  return pause ? consumer.Pause(name_) : consumer.Resume(name_);
+std::shared_ptr<const Records> InputContext::Hold(Records records) {
+  size_t bytes = 0;
+  for (const RecordView& record : records)
+    bytes += sizeof(RecordView) + inlog::internal::PayloadSize(record);
+  held_bytes += bytes;
+  return {new Records(std::move(records)), [this, bytes](const Records* done) {
+            INLOG_CHECK(held_bytes >= bytes);
+            held_bytes -= bytes;
+            delete done;
+          }};
 }
 
-absl::StatusOr<Offset> Input::Position(Consumer& consumer) const {
-  if (!empty()) return front().offset;
+bool InputContext::over_budget() const {
+  constexpr size_t kBudgetMin = size_t{8} << 20;
+  return held_bytes > std::max(plan.options.cache_bytes / 2, kBudgetMin);
+}
+
+Input::Input(InputContext& context, TopicPartition name)
+    : context_(context),
+      name_(std::move(name)),
+      node_(context.plan.InputOf(name_.topic).node),
+      place_(context.plan.stages.places[node_]) {}
+
+absl::Status Input::Throttle(bool for_good) {
+  // The limit is this high because a pause makes librdkafka drop all that it has prefetched.
+  constexpr size_t kRecordsMax = 32768;
+  const bool must_read = MustRead();
+  const bool is_full = waiting_records_ >= (paused_ || context_.over_budget() ? 1 : kRecordsMax);
+  const bool pause = for_good || (is_full && !must_read);
+  if (std::exchange(paused_, pause) == pause) return absl::OkStatus();
+  return pause ? context_.consumer.Pause(name_) : context_.consumer.Resume(name_);
+}
+
+absl::StatusOr<Offset> Input::Position() const {
+  if (const std::optional<Offset> first = FirstWaiting()) return *first;
   // Prefer the consumer's position, which is also past any markers. It may be unavailable during a
   // failover.
-  const absl::StatusOr<inlog::Position> position = consumer.GetPosition(name_);
+  const absl::StatusOr<inlog::Position> position = context_.consumer.GetPosition(name_);
   if (position.ok()) return position->offset;
-  if (processed_end_) return *processed_end_;
+  if (received_end_) return *received_end_;
   return position.status();
 }
 
-absl::Status Input::PutBack(Consumer& consumer) {
-  if (!empty()) INLOG_RETURN_IF_ERROR(consumer.Seek(name_, front().offset));
-  return consumer.Resume(name_);
+absl::Status Input::PutBack() {
+  if (const std::optional<Offset> first = FirstWaiting())
+    INLOG_RETURN_IF_ERROR(context_.consumer.Seek(name_, *first));
+  return context_.consumer.Resume(name_);
 }
 
-const void* Input::Decode(const Codec& codec, NullableBytes bytes, const char* part) const {
+Input::Decoder::Decoder(const NodeSpec& spec)
+    : keys_(*spec.source->keys),
+      values_(*spec.source->values),
+      timestamp_(spec.source->timestamp),
+      passes_nulls_(spec.source->table || spec.internal) {}
+
+const void* Input::Decoder::Decode(const RecordView& record, const Codec& codec,
+                                   NullableBytes bytes, const char* part) const {
   if (!bytes && passes_nulls_) return nullptr;
   try {
     return codec.decode(bytes);
   } catch (...) {
-    Throw(inlog::internal::DecodeError(front(), part, CurrentError()));
+    Throw(inlog::internal::DecodeError(record, part, CurrentError()));
   }
 }
 
-const Message& Input::Head() {
-  if (head_) return *head_;
-  const RecordView& record = front();
-  Message message{Decode(keys_, record.key, "key"), Decode(values_, record.value, "value"),
-                  record.timestamp_ms, &record.headers};
+Message Input::Decoder::Decode(const RecordView& record) const {
+  Message message{Decode(record, keys_, record.key, "key"),
+                  Decode(record, values_, record.value, "value"), record.timestamp_ms,
+                  &record.headers};
   if (timestamp_) message.timestamp_ms = timestamp_(record, message.value);
   CheckTimestamp(message.timestamp_ms);
-  return head_.emplace(message);
-}
-
-int64_t Input::Time() {
-  // The step that takes the record meets the failure again, and reports it.
-  return head_ || Catch([&] { Head(); }).ok() ? head_->timestamp_ms : -1;
-}
-
-void Input::Pop() {
-  INLOG_DCHECK(!empty());
-  head_.reset();
-  processed_end_ = front().offset + 1;
-  std::span<const RecordView>& records = chunks_.front().records;
-  records = records.subspan(1);
-  if (records.empty()) chunks_.pop_front();
+  return message;
 }
 
 }  // namespace inlog::streams::internal

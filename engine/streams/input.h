@@ -1,68 +1,128 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
 
-#include "base/check.h"
 #include "inlog/consumer.h"
+#include "streams/application_state.h"
 #include "streams/node.h"
 
 namespace inlog::streams::internal {
 
+// What the inputs of one thread share.
+struct InputContext {
+  // The records count towards `held_bytes` for as long as any of them is held.
+  std::shared_ptr<const Records> Hold(Records records);
+  bool over_budget() const;
+
+  const Plan& plan;
+  const ProgressBoard& board;
+  Runtime& runtime;
+  Consumer& consumer;
+  size_t held_bytes = 0;
+};
+
 // One partition that a task reads: the records that were polled and not yet processed.
 class Input {
  public:
-  Input(TopicPartition name, size_t node, const NodeSpec& spec);
+  Input(InputContext& context, TopicPartition name);
+  virtual ~Input() = default;
 
   const TopicPartition& name() const { return name_; }
   size_t node() const { return node_; }
-  bool is_table() const { return is_table_; }
-  bool empty() const { return chunks_.empty(); }
+  const NodePlace& place() const { return place_; }
+  const std::shared_ptr<InputGauges>& gauges() const { return gauges_; }
+  size_t waiting_records() const { return waiting_records_; }
 
-  void Add(std::shared_ptr<const Records> owner, std::span<const RecordView> records) {
-    INLOG_CHECK(!records.empty());
-    chunks_.push_back({std::move(owner), records});
-  }
+  // Whether no record can be taken unless more are read.
+  virtual bool IsExhausted() { return waiting_records_ == 0; }
+
+  // The calls from here to Start may come before it.
+  virtual void Add(std::shared_ptr<const Records> owner, std::span<const RecordView> records) = 0;
   // Pauses the partition while many records are waiting, or permanently if `for_good`. If the
   // thread is over its memory budget, one waiting record is enough to pause.
-  absl::Status Throttle(Consumer& consumer, bool over_budget, bool for_good);
-  // The offset at which to continue after all the processed records.
-  absl::StatusOr<Offset> Position(Consumer& consumer) const;
+  absl::Status Throttle(bool for_good);
+  // The offset from which to read again so that no waiting record is lost.
+  absl::StatusOr<Offset> Position() const;
   // Makes the consumer return the waiting records again.
-  absl::Status PutBack(Consumer& consumer);
+  absl::Status PutBack();
 
-  // These four need !empty().
-  const RecordView& front() const { return chunks_.front().records.front(); }
-  // The first record's event time. A record that cannot be decoded counts as the earliest of all.
-  int64_t Time();
-  // The first record, decoded. Throws.
-  const Message& Head();
-  void Pop();
+  virtual absl::Status Start(const std::optional<CommittedOffset>& committed) = 0;
+  // Fills in the members that concern this input alone.
+  virtual void Save(InputProgress& progress) const = 0;
+  // Call this after each poll.
+  virtual void Refresh() = 0;
 
-  // Set when the log was found to have no more records. Cleared when the task gets records.
-  bool drained = false;
+  // The order time of the next record. Unset if there is none, or if an earlier one may still come.
+  virtual std::optional<int64_t> NextOrder() = 0;
+  // If NextOrder is unset: no record that is still to come has an order time below this, in the
+  // input's own timeline or the general one. An input that is idle has passed `idle_ms`.
+  virtual int64_t Bound(bool own, int64_t idle_ms) = 0;
+  // The greatest order time that the partition is known to contain. To find a greater one,
+  // `look_ahead` reads the timestamps of records that are still to come.
+  virtual int64_t Seen(bool look_ahead) = 0;
+  // Whether the input waits for a part of the log that the consumer has not reached.
+  virtual bool is_behind() const = 0;
 
- private:
-  struct Chunk {
-    std::shared_ptr<const Records> owner;
-    std::span<const RecordView> records;
+  // These three need NextOrder to be set. Front gives null if NextOrder must be asked again.
+  virtual absl::StatusOr<const RecordView*> Front() = 0;
+  // The front record, decoded. Throws.
+  virtual const Message& Head() = 0;
+  virtual void Pop() = 0;
+
+  // For sources, which can become idle. Call the first when the log may have grown. Call the second
+  // at each tick of the stage; `waited` says that max_idle has passed since the last one.
+  virtual void ForgetDrained() {}
+  virtual void Tick(bool /*waited*/) {}
+  virtual bool needs_ticks() const { return false; }
+
+ protected:
+  // Turns records into messages. A message is valid until the next call.
+  class Decoder {
+   public:
+    explicit Decoder(const NodeSpec& spec);
+
+    // Throws.
+    Message Decode(const RecordView& record) const;
+
+   private:
+    const void* Decode(const RecordView& record, const Codec& codec, NullableBytes bytes,
+                       const char* part) const;
+
+    const Codec keys_;
+    const Codec values_;
+    const Extractor timestamp_;
+    const bool passes_nulls_;
   };
 
-  const void* Decode(const Codec& codec, NullableBytes bytes, const char* part) const;
+  virtual std::optional<Offset> FirstWaiting() const = 0;
+  // Frees what memory it can, and returns whether the input must be read although it is full.
+  virtual bool MustRead() { return false; }
 
+  InputContext& context() const { return context_; }
+  const NodeSpec& spec() const { return context_.plan.graph.nodes[node_]; }
+  bool paused() const { return paused_; }
+  void NoteArrival(std::span<const RecordView> records) {
+    waiting_records_ += records.size();
+    received_end_ = records.back().offset + 1;
+  }
+  void NoteDone(size_t records) { waiting_records_ -= records; }
+  const std::optional<Offset>& received_end() const { return received_end_; }
+
+ private:
+  InputContext& context_;
   const TopicPartition name_;
   const size_t node_;
-  const Codec keys_;
-  const Codec values_;
-  const Extractor timestamp_;
-  const bool is_table_;
-  const bool passes_nulls_;
-  std::deque<Chunk> chunks_;
-  std::optional<Message> head_;
-  std::optional<Offset> processed_end_;
+  const NodePlace& place_;
+  const std::shared_ptr<InputGauges> gauges_ = std::make_shared<InputGauges>();
+  size_t waiting_records_ = 0;
+  std::optional<Offset> received_end_;
   bool paused_ = false;
 };
+
+// For a topic with watermarks, and for any other topic.
+std::unique_ptr<Input> NewRepartitionInput(InputContext& context, TopicPartition name);
+std::unique_ptr<Input> NewSourceInput(InputContext& context, TopicPartition name);
 
 }  // namespace inlog::streams::internal

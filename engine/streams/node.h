@@ -1,6 +1,6 @@
 // An operator in one task, and the parts of the task that it can use.
 //
-// A task works in steps: a record, a punctuation, or a chore (see Node). An operator fails a step
+// A task works in steps: a record, a punctuation, or a timer (see Node). An operator fails a step
 // by throwing. Everything that the step did to stores and topics is then undone.
 #pragma once
 
@@ -12,7 +12,9 @@
 
 #include "inlog/streams/processor.h"
 #include "streams/graph.h"
+#include "streams/headers.h"
 #include "streams/state_store.h"
+#include "streams/table_history.h"
 
 namespace inlog::streams::internal {
 
@@ -24,18 +26,60 @@ struct Punctuation {
   Instant due = Instant::Never();
 };
 
+// Finds the event times that are so far in the future that they would make all later records late.
+class FutureGuard {
+ public:
+  FutureGuard(Runtime& runtime, absl::Duration max_time_ahead)
+      : runtime_(runtime),
+        ahead_ms_(std::min(absl::ToInt64Milliseconds(max_time_ahead), kMillisMax)) {}
+
+  bool IsTooFarAhead(int64_t time_ms, int64_t stream_time_ms) const {
+    return time_ms > stream_time_ms + ahead_ms_ && time_ms > runtime_.WallTimeMs() + ahead_ms_;
+  }
+  // Throws if the time is too far ahead.
+  void Check(int64_t time_ms, int64_t stream_time_ms) const {
+    if (!IsTooFarAhead(time_ms, stream_time_ms)) return;
+    Throw(Error(Reason::kInvalidArgument,
+                "the event time %d is more than max_time_ahead (%d ms) after both the wall clock "
+                "and the stream time %d, so it would make all later records late",
+                time_ms, ahead_ms_, stream_time_ms));
+  }
+
+ private:
+  Runtime& runtime_;
+  const int64_t ahead_ms_;
+};
+
+// A record that an operator has found to be too late.
+struct Lateness {
+  std::string_view store;
+  int64_t timestamp_ms;
+  int64_t stream_time_ms;
+};
+
+class GlobalTables;
+
 struct TaskContext {
   const Graph& graph;
   Runtime& runtime;
   const int32_t partition;
+  const FutureGuard future_guard;
+  const GlobalTables& global_tables;
   std::map<std::string, StateStore, std::less<>> stores{};
+  // For the stores that are read as they were at an earlier time.
+  std::map<std::string, TableHistory, std::less<>> histories{};
   std::vector<Punctuation> punctuations{};
 
   int64_t stream_time_ms = -1;
   // The record that is blamed if the current step fails. If null, a failure stops the task.
   const RecordView* record = nullptr;
-  // The number of records that the current step has found to be too late.
-  int64_t late_records = 0;
+  // A failure that is not the step's fault. The thread then goes back to its last commit.
+  absl::Status interruption{};
+
+  // These three are for the current step.
+  std::vector<Lateness> late{};
+  StepHeaders headers{};
+  uint64_t records_out = 0;
 };
 
 // The base class of operators. A node receives messages, and forwards results to its outlets.
@@ -53,14 +97,17 @@ class Node : public Receiver {
   virtual bool holds_back() const { return false; }
   virtual void Release() {}
 
-  // A chore is work that a record causes and that can be too much for one step, such as closing
-  // windows. Chores are done before the next record. The stores record what remains to be done, so
-  // a commit can come between two chores.
-  virtual bool may_have_chores() const { return false; }
-  virtual bool HasChore() const { return false; }
-  virtual void DoChore() {}
+  // For nodes with NodeSpec::has_timers. A timer is work that is due at a stream time, such as
+  // closing windows. It runs before any record of that time, in as many steps as it needs. The
+  // stores record what remains to be done, so a commit can come between two steps.
+  virtual int64_t NextTimer() const { return kEndOfTime; }
+  virtual void OnTimer() {}
 
+  // The pipeline sets these before it calls Reload.
   std::vector<Outlet> outlets;
+  const int64_t* stream_time_ms = nullptr;
+  Timing timing;
+  bool reads_history = false;
 };
 
 // A node with a left and a right inlet, which are sides 0 and 1.
@@ -108,19 +155,22 @@ class KeyedRows {
   KeyedRows(TaskContext& task, const std::string& name)
       : store(task.stores.at(name)),
         keys(*task.graph.stores.at(name).keys),
-        values(*task.graph.stores.at(name).values) {}
+        values(*task.graph.stores.at(name).values),
+        history_(task.histories.contains(name) ? &task.histories.at(name) : nullptr) {}
 
   // Chooses the row that the next calls are about.
   KeyedRows& At(const void* key) {
     key_.Start(kKeyTag).Bytes(BytesOf(keys, key, buffer_));
     return *this;
   }
-  Found Find() {
-    const std::optional<RowValue> row = store.Get(key_.str());
-    return row ? Found{values.decode(row->bytes), row->timestamp_ms} : Found();
+  Found Find() { return Decode(store.Get(key_.str())); }
+  // The row as it was at a stream time. Without a history, as it is now.
+  Found FindAt(int64_t time_ms) {
+    return history_ != nullptr ? Decode(history_->Get(key_.str(), time_ms)) : Find();
   }
   // Null deletes.
   void Set(const void* value, int64_t timestamp_ms) {
+    if (history_ != nullptr) history_->BeforeChange(key_.str());
     value != nullptr ? store.Put(key_.str(), {BytesOf(values, value, buffer_), timestamp_ms})
                      : store.Delete(key_.str());
   }
@@ -130,6 +180,11 @@ class KeyedRows {
   const Codec values;
 
  private:
+  Found Decode(const std::optional<RowValue>& row) const {
+    return row ? Found{values.decode(row->bytes), row->timestamp_ms} : Found();
+  }
+
+  TableHistory* const history_;
   RowWriter key_;
   std::string buffer_;
 };

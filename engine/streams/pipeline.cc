@@ -1,55 +1,36 @@
 #include "streams/pipeline.h"
 
+#include "streams/sinks.h"
+
 namespace inlog::streams::internal {
-namespace {
 
-// Serializes each message for a topic, and adds it to the StepOutput.
-class SinkNode final : public Node {
- public:
-  SinkNode(const Plan& plan, const NodeSpec& spec, StepOutput& output)
-      : to_{spec.sink->topic, plan.outputs.at(spec.sink->topic), spec.internal},
-        keys_(*spec.sink->keys),
-        values_(*spec.sink->values),
-        output_(output) {}
-
-  void Receive(const Message& message) override {
-    const bool has_headers = message.headers != nullptr && !message.headers->empty();
-    output_.Add(to_, Encode(keys_, message.key, key_, "key"),
-                Encode(values_, message.value, value_, "value"),
-                has_headers ? message.headers->ToVector() : std::vector<Header>(),
-                message.timestamp_ms);
-  }
-
- private:
-  NullableBytes Encode(const Codec& codec, const void* erased, std::string& buffer,
-                       const char* part) const {
-    if (erased == nullptr && to_.internal) return std::nullopt;
-    try {
-      return Codec::OrNull(codec.view(erased, buffer));
-    } catch (...) {
-      Throw(inlog::internal::EncodeError(to_.topic, part, CurrentError()));
+Pipeline::Pipeline(ApplicationContext& shared, const Subtopology& part, TaskContext& task,
+                   std::map<size_t, Stage>& stages, StepOutput& output)
+    : task_(task), sources_(shared.plan.graph.nodes.size()) {
+  const Plan& plan = shared.plan;
+  const std::vector<NodePlace>& places = plan.stages.places;
+  const auto time_of = [&](size_t node) -> const int64_t& {
+    return stages.at(places[node].stage).StreamTimeOf(places[node]);
+  };
+  for (const size_t index : part.nodes) {
+    if (!places[index].reads_history) continue;
+    const NodeSpec& reader = plan.graph.nodes[index];
+    for (const size_t table : reader.looks_up) {
+      const std::string& store = plan.graph.nodes[table].stores.front();
+      task.histories.try_emplace(store, task.stores.at(store), time_of(table))
+          .first->second.AddReader(time_of(index), reader.looks_back ? reader.timing.delay_ms : 0);
     }
   }
-
-  const StepOutput::Destination to_;
-  const Codec keys_;
-  const Codec values_;
-  StepOutput& output_;
-  std::string key_;
-  std::string value_;
-};
-
-}  // namespace
-
-Pipeline::Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, StepOutput& output)
-    : sources_(plan.graph.nodes.size()) {
   for (const size_t index : part.nodes) {
     const NodeSpec& spec = plan.graph.nodes[index];
     if (spec.source) continue;
     std::unique_ptr<Node>& node = nodes_[index];
-    node = spec.sink ? std::make_unique<SinkNode>(plan, spec, output) : spec.make(task);
-    node->outlets.resize(spec.outlets);
-    if (node->may_have_chores()) with_chores_.push_back(node.get());
+    node = spec.sink ? NewSink(shared, index, task, output) : spec.make(task);
+    node->outlets.resize(spec.outlets, {.wants_before = spec.wants_before});
+    node->stream_time_ms = &time_of(index);
+    node->timing = spec.timing;
+    node->reads_history = places[index].reads_history;
+    if (spec.has_timers) stages.at(places[index].stage).AddTimers(places[index], *node);
     if (node->holds_back()) holding_back_.push_back(node.get());
   }
   for (const size_t index : part.nodes) {

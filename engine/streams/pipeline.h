@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "streams/node.h"
-#include "streams/plan.h"
+#include "streams/stage.h"
 #include "streams/writer.h"
 
 namespace inlog::streams::internal {
@@ -13,13 +13,16 @@ namespace inlog::streams::internal {
 // One task's operators, connected as the Plan says. Their exceptions pass through to the caller.
 class Pipeline {
  public:
-  // `task` must already have its stores. All arguments must outlive the pipeline.
-  Pipeline(const Plan& plan, const Subtopology& part, TaskContext& task, StepOutput& output);
+  // `task` must already have its stores, and `stages` is by NodePlace::stage. All arguments must
+  // outlive the pipeline.
+  Pipeline(ApplicationContext& shared, const Subtopology& part, TaskContext& task,
+           std::map<size_t, Stage>& stages, StepOutput& output);
 
   void Init() const {
     for (const auto& [index, node] : nodes_) node->Init();
   }
   void Reload() const {
+    for (auto& [name, history] : task_.histories) history.Reload();
     for (const auto& [index, node] : nodes_) node->Reload();
   }
   // A node feeds only those after it, so one pass leaves nothing held back.
@@ -28,19 +31,11 @@ class Pipeline {
   }
   const Outlet& source(size_t node) const { return sources_[node]; }
 
-  // The first node that has a chore, or null.
-  Node* WithChore() const {
-    for (Node* node : with_chores_) {
-      if (node->HasChore()) return node;
-    }
-    return nullptr;
-  }
-
  private:
+  TaskContext& task_;
   std::map<size_t, std::unique_ptr<Node>> nodes_;
   // Indexed by node. Empty for a node that is not a source.
   std::vector<Outlet> sources_;
-  std::vector<Node*> with_chores_;
   std::vector<Node*> holding_back_;
 };
 

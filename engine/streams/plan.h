@@ -2,11 +2,16 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "inlog/streams/application.h"
-#include "streams/graph.h"
+#include "streams/stages.h"
+
+namespace re2 {
+class RE2;
+}  // namespace re2
 
 namespace inlog::streams::internal {
 
@@ -18,14 +23,13 @@ struct Subtopology {
   std::vector<std::string> writes{};
   std::vector<std::string> stores{};
   int32_t tasks = 0;
-  // Its output reaches windows, sessions or a join of streams, all of which drop late records.
-  bool feeds_windows = false;
 };
 
 // The limits that a topic puts on records, as they were when the application started.
 struct TopicLimits {
   size_t record_bytes = SIZE_MAX;
   bool needs_keys = false;
+  int32_t partitions = 1;
   // The remaining limits apply only to Kafka: the bytes that each header adds, the lowest
   // timestamp, and how far a timestamp may be from the wall clock.
   size_t header_bytes = 0;
@@ -33,6 +37,8 @@ struct TopicLimits {
   int64_t behind_ms = INT64_MAX;
   int64_t ahead_ms = INT64_MAX;
 };
+
+TopicLimits LimitsOf(const TopicDescription& topic);
 
 struct TaskId {
   size_t subtopology = 0;
@@ -46,26 +52,47 @@ struct Plan {
     size_t subtopology = 0;
     size_t node = 0;
   };
+  struct Pattern {
+    std::shared_ptr<const re2::RE2> expression;
+    Input input;
+  };
 
   std::string ChangelogOf(const std::string& store) const {
     return options.id + "-" + store + "-changelog";
   }
+  // Whether the name is one that the application could give to a topic of its own.
+  bool IsOwnTopic(std::string_view topic) const;
+  // Null unless the topology names the topic as an input, or a pattern matches it.
+  const Input* FindInput(std::string_view topic) const;
+  // `topic` must be an input.
+  const Input& InputOf(std::string_view topic) const;
   TaskId TaskOf(const TopicPartition& input) const {
-    return {inputs.at(input.topic).subtopology, input.partition};
+    return {InputOf(input.topic).subtopology, input.partition};
   }
   bool IsRepartitionTopic(const std::string& input) const {
-    return graph.nodes[inputs.at(input).node].internal;
+    return graph.nodes[InputOf(input).node].internal;
   }
-  // Whether the output of a sub-topology can come back to it through topics.
+  const NodePlace& PlaceOf(const std::string& input) const {
+    return stages.places[InputOf(input).node];
+  }
+  // The topics that the application reads now, sorted.
+  absl::StatusOr<std::vector<std::string>> ListInputs(Admin& admin) const;
+  // A topology that has only global tables needs none.
+  size_t stream_threads() const {
+    return graph.nodes.empty() ? 0 : static_cast<size_t>(options.threads);
+  }
+  // Whether the output of a stage can come back to it through topics.
   bool HasLoop() const;
 
   ApplicationOptions options;
   // The topics in this graph have their full names.
   Graph graph;
+  StagePlan stages{};
   std::vector<Subtopology> subtopologies{};
   std::map<std::string, Input, std::less<>> inputs{};
-  // Every topic that the application writes.
-  std::map<std::string, TopicLimits> outputs{};
+  std::vector<Pattern> patterns{};
+  // Every topic that the application writes, except those that records choose.
+  std::map<std::string, TopicLimits, std::less<>> outputs{};
   std::vector<TopicSpec> own_topics{};
 };
 

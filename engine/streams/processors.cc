@@ -57,14 +57,18 @@ class ProcessorNode final : public Node, public ProcessorHost {
     processor_(*this, &message);
   }
 
-  void Forward(const void* key, const void* value, int64_t at_ms) override {
+  void Forward(const void* key, const void* value, int64_t at_ms,
+               const std::vector<Header>* new_headers) override {
     CheckTimestamp(at_ms);
-    outlets[0].Forward({key, value, at_ms, message_.headers});
+    outlets[0].Forward(
+        {key, value, at_ms,
+         new_headers != nullptr ? task_.headers.Keep(*new_headers) : message_.headers});
   }
-  void ForwardValue(const void* value, int64_t at_ms) override {
+  void ForwardValue(const void* value, int64_t at_ms,
+                    const std::vector<Header>* new_headers) override {
     if (!has_record_)
       Misused("there is no record whose key the value could have; use Process, not ProcessValues");
-    Forward(message_.key, value, at_ms);
+    Forward(message_.key, value, at_ms, new_headers);
   }
 
   StoreAccess& Store(std::string_view name, const std::type_info& key,
@@ -90,6 +94,9 @@ class ProcessorNode final : public Node, public ProcessorHost {
          clock == Clock::kWallClock ? task_.runtime.Now() + interval : Instant::Never()});
   }
 
+  HeadersView headers() const override {
+    return message_.headers != nullptr ? *message_.headers : HeadersView();
+  }
   int64_t timestamp_ms() const override { return message_.timestamp_ms; }
   int64_t stream_time_ms() const override { return task_.stream_time_ms; }
   int32_t partition() const override { return task_.partition; }

@@ -244,17 +244,21 @@ absl::StatusOr<std::shared_ptr<const Query>> MakeQuery(
   const auto part = std::ranges::find_if(plan.subtopologies, [&](const Subtopology& candidate) {
     return std::ranges::count(candidate.stores, wanted.store) > 0;
   });
-  if (part == plan.subtopologies.end()) return refuse("is used by no operator of the topology");
+  const bool is_global = plan.graph.global_tables.contains(wanted.store);
+  if (part == plan.subtopologies.end() && !is_global)
+    return refuse("is used by no operator of the topology");
   const StoreSpec& spec = plan.graph.stores.find(wanted.store)->second;
-  if (spec.layout == Layout::kJoin) return refuse("is a join's, and cannot be queried");
+  if (spec.layout == Layout::kPrivate)
+    return refuse("belongs to a join or to Suppress, and cannot be queried");
   if (wanted.windows != (spec.layout != Layout::kKeyValue))
     return refuse(wanted.windows ? "has no windows; use QueryStore"
                                  : "has windows; use QueryWindows");
   if (*spec.keys->type != wanted.key || *spec.values->type != wanted.value)
     return refuse("has other types of key or value");
-  if (wanted.partition && (*wanted.partition < 0 || *wanted.partition >= part->tasks))
+  const int32_t partitions = is_global ? 1 : part->tasks;
+  if (wanted.partition && (*wanted.partition < 0 || *wanted.partition >= partitions))
     return refuse("has no such partition");
-  return std::make_shared<const StoreQuery>(std::move(shared), spec, part->tasks, wanted.partition);
+  return std::make_shared<const StoreQuery>(std::move(shared), spec, partitions, wanted.partition);
 }
 
 }  // namespace inlog::streams::internal

@@ -1,17 +1,27 @@
 // The rows of a store, as they are in RocksDB and in its changelog. Numbers are 8 big-endian bytes,
-// and a "sized" key has its length before it, so that no other key starts with it.
+// and a "sized" key has its length before it, so that no other key starts with it. Bytes that may
+// be null are sized too, with -1 for null.
 //
 //   Store         Key                                        Value
 //   every one     's'                                        see changelog.h
 //   key-value     'k' key                                    the value
+//                 'h' sized-row time                         what the row held until that time
+//                 'e' time row                               nothing: the 'h' rows by age
 //   windows       't'                                        (its timestamp is stream time)
 //                 'w' end start key                          an open window's aggregate
 //                 'c' end start key                          a closed one's, while it is retained
-//   sessions      the same, and 'k' sized-key end start      nothing
-//   stream join   't' which                                  (times, and a counter)
+//   sessions and  the same, and 'k' sized-key end start      nothing
+//   sliding ones  'x' end start key                          a closed one that only the operator
+//   needs stream join   't' which                                  (times, and a counter)
 //                 'k' side sized-key time number             the record's value
 //                 'l' or 'r' time number sized-key           nothing: that side's rows by age
 //                 'u' deadline number side sized-key         the value of one that has no match yet
+//   suppress      't', and 'k' key                           1 or 0, the value before if 1, the
+//   latest
+//                 'u' time key                               nothing: the keys by their first
+//                 change
+//   foreign-key   'k' sized-foreign-key left-key             the left key's partition
+//   join          'k' left-key, in a second store            nothing: the key has a result
 //
 // Each value, except that of 's', is preceded by a timestamp.
 #pragma once
@@ -21,6 +31,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -34,6 +45,9 @@ inline constexpr char kKeyTag = 'k';
 inline constexpr char kTimeTag = 't';
 inline constexpr char kOpenTag = 'w';
 inline constexpr char kClosedTag = 'c';
+inline constexpr char kHiddenTag = 'x';
+inline constexpr char kHistoryTag = 'h';
+inline constexpr char kExpiryTag = 'e';
 inline constexpr std::array kSideTags = {'l', 'r'};
 inline constexpr char kUnmatchedTag = 'u';
 
@@ -73,6 +87,9 @@ class RowWriter {
     return *this;
   }
   RowWriter& Sized(std::string_view bytes) { return Number(std::ssize(bytes)).Bytes(bytes); }
+  RowWriter& Nullable(const std::optional<std::string_view>& bytes) {
+    return bytes ? Sized(*bytes) : Number(-1);
+  }
   RowWriter& EndAndStart(Window window) { return Number(window.end_ms).Number(window.start_ms); }
 
   const std::string& str() const { return bytes_; }
@@ -102,6 +119,10 @@ class RowReader {
     return static_cast<int64_t>(number);
   }
   std::string_view Sized() { return Bytes(static_cast<size_t>(Number())); }
+  std::optional<std::string_view> Nullable() {
+    const int64_t size = Number();
+    return size < 0 ? std::nullopt : std::optional(Bytes(static_cast<size_t>(size)));
+  }
   Window EndAndStart() {
     const int64_t end_ms = Number();
     return {Number(), end_ms};

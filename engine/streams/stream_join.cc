@@ -1,8 +1,7 @@
 // The join of two streams within a window.
 #include <algorithm>
 
-#include "streams/due_rows.h"
-#include "streams/node.h"
+#include "streams/operator_time.h"
 
 namespace inlog::streams::internal {
 namespace {
@@ -24,7 +23,8 @@ class StreamJoinNode final : public JoinNode {
         store_(task.stores.at(spec.store)),
         keys_(*task.graph.stores.at(spec.store).keys),
         grace_ms_(spec.grace_ms),
-        sides_{Side(store_, spec, 0), Side(store_, spec, 1)} {}
+        sides_{Side(store_, spec, 0), Side(store_, spec, 1)},
+        time_(task, *this, spec.store) {}
 
   void Reload() override {
     time_.Reload();
@@ -36,14 +36,17 @@ class StreamJoinNode final : public JoinNode {
     }
   }
 
-  bool may_have_chores() const override { return true; }
-  bool HasChore() const override {
-    return unmatched_.HasBefore(first_open_end()) ||
-           std::ranges::any_of(
-               sides_, [&](const Side& side) { return side.by_age.HasBefore(Oldest(side)); });
+  int64_t NextTimer() const override {
+    int64_t due_ms = time_.WhenDue(unmatched_, grace_ms_);
+    for (const Side& side : sides_) {
+      if (side.by_age.HasBefore(side.time.value() - kept_ms()))
+        due_ms = std::min(due_ms, time_.WhenDue(side.by_age, kept_ms()));
+    }
+    return due_ms;
   }
 
-  void DoChore() override {
+  void OnTimer() override {
+    time_.OnTimer();
     EmitUnmatched();
     for (Side& side : sides_) {
       for (const Row& row : side.by_age.TakeBefore(Oldest(side))) {
@@ -66,15 +69,23 @@ class StreamJoinNode final : public JoinNode {
     const char tag;
     const int64_t reach_ms;
     const Codec values;
-    // A side's records expire by that side's own time, so a lagging other side still finds them.
+    // The side's greatest timestamp. Its records expire only once this has passed them too, so a
+    // late record of the other side may still find them.
     MonotonicValue time;
     DueRows by_age;
   };
 
-  int64_t first_open_end() const { return time_.value() - grace_ms_; }
+  int64_t first_open_end() const { return time_.now() - grace_ms_; }
+  int64_t kept_ms() const { return sides_[0].reach_ms + sides_[1].reach_ms + grace_ms_; }
   int64_t Oldest(const Side& side) const {
-    return std::max<int64_t>(
-        0, side.time.value() - sides_[0].reach_ms - sides_[1].reach_ms - grace_ms_);
+    return std::max<int64_t>(0, std::min(side.time.value(), time_.now()) - kept_ms());
+  }
+
+  // Whether the record's own window has closed, or a match may have been deleted or emitted alone.
+  bool IsLate(size_t side, int64_t time) const {
+    const Side& other = sides_.at(1 - side);
+    return time + (KeepsUnmatched(1 - side) ? 0 : sides_.at(side).reach_ms) < first_open_end() ||
+           std::max<int64_t>(0, time - other.reach_ms) < Oldest(other);
   }
 
   RowWriter& RowsOf(const Side& side, std::string_view key) {
@@ -87,27 +98,27 @@ class StreamJoinNode final : public JoinNode {
   }
 
   void Join(size_t side, const Message& message) override {
-    time_.Raise(message.timestamp_ms);
+    time_.OnRecord(message.timestamp_ms);
     if (message.value == nullptr) return;
     if (message.key == nullptr) {
       if (KeepsUnmatched(side)) EmitAlone(side, message);
       return;
     }
-    // The unmatched rows are emitted first, because they are older than this record's results. The
-    // record is not to blame if one of them fails.
+    // After a processor, the record itself can make unmatched rows due. They are emitted first,
+    // because they are older than its results. The record is not to blame if one of them fails.
     const RecordView* const record = std::exchange(task_.record, nullptr);
     EmitUnmatched();
     task_.record = record;
 
     Side& own = sides_.at(side);
     const int64_t time = message.timestamp_ms;
-    if (time + own.reach_ms < first_open_end()) ++task_.late_records;
+    if (IsLate(side, time)) time_.NoteLate(time);
     const std::string key = BytesOf(keys_, message.key);
     const std::string value = BytesOf(own.values, message.value);
     count_.Raise(count_.value() + 1);
     const int64_t number = count_.value();
     if (!EmitMatches(side, key, message) && KeepsUnmatched(side)) {
-      time + own.reach_ms < time_.value()
+      time + own.reach_ms < first_open_end()
           ? EmitAlone(side, message)
           : unmatched_.Put(UnmatchedRow(own, key, time, number), {value, time});
     }
@@ -155,7 +166,7 @@ class StreamJoinNode final : public JoinNode {
   const Codec keys_;
   const int64_t grace_ms_;
   std::array<Side, 2> sides_;
-  MonotonicValue time_{store_, {kTimeTag}};
+  OperatorTime time_;
   // Distinguishes records that have the same key and timestamp.
   MonotonicValue count_{store_, {kTimeTag, 'n'}};
   DueRows unmatched_{store_, kUnmatchedTag};
@@ -169,11 +180,13 @@ Flow AddStreamJoin(const Flow& left, const Flow& right, JoinKind kind, Function 
   if (!CheckSameGraph(left, right)) return left;
   Graph& graph = *left.graph;
   // A side that is repartitioned must hash its keys as the other does.
-  const Flow first = Partitioned(left, right.rekeyed ? nullptr : right.keys);
-  const Flow second = Partitioned(right, first.keys);
+  Flow first = Partitioned(left, right.rekeyed ? nullptr : right.keys);
+  Flow second = Partitioned(right, first.keys);
+  first = ReadyToMeet(first, second);
+  second = ReadyToMeet(second, first);
   const StreamJoinSpec spec{
       graph.AddStore(
-          {std::move(store), storage, Layout::kJoin, first.keys,
+          {std::move(store), storage, Layout::kPrivate, first.keys,
            right.values != nullptr ? left.values : nullptr,
            Formatted("before %d ms, after %d ms", absl::ToInt64Milliseconds(window.before),
                      absl::ToInt64Milliseconds(window.after))},
@@ -181,9 +194,13 @@ Flow AddStreamJoin(const Flow& left, const Flow& right, JoinKind kind, Function 
       {Millis(graph, "after", window.after, 0), Millis(graph, "before", window.before, 0)},
       Millis(graph, "grace", window.grace, 0),
       {left.values, right.values}};
-  Flow flow = Attach(first, {graph.NextName("stream-join"),
-                             {spec.store},
-                             FactoryOf<StreamJoinNode>(spec, kind, std::move(joiner))});
+  const int64_t waits_ms = std::max(kind.keeps_left ? spec.reach_ms[0] + 1 : 0,
+                                    kind.keeps_right ? spec.reach_ms[1] + 1 : 0);
+  Flow flow = Attach(first, {.name = graph.NextName("stream-join"),
+                             .stores = {spec.store},
+                             .make = FactoryOf<StreamJoinNode>(spec, kind, std::move(joiner)),
+                             .has_timers = true,
+                             .holds_ms = {waits_ms + spec.grace_ms}});
   Connect(second, flow, 1);
   return flow;
 }

@@ -32,14 +32,27 @@ absl::Status StreamThread::Join(bool careful) {
   }
   INLOG_ASSIGN_OR_RETURN(consumer_, std::move(consumer));
 
-  std::vector<std::string> topics;
-  for (const auto& [topic, input] : shared_.plan.inputs) topics.push_back(topic);
+  // Subscribe before opening the Writer, so that a second instance with the same instance id is
+  // refused before it can fence the first.
+  INLOG_RETURN_IF_ERROR(Subscribe());
+  INLOG_ASSIGN_OR_RETURN(writer_, Writer::Open(shared_.cluster, options, id));
+  tasks_.emplace(shared_, thread_, *consumer_, *writer_, careful ? 1 : SIZE_MAX);
+  shared_.state.Attach(thread_, consumer_.get());
+  return absl::OkStatus();
+}
+
+absl::Status StreamThread::Subscribe() {
+  constexpr absl::Duration kPatternInterval = absl::Seconds(5);
+  if (!shared_.plan.patterns.empty()) subscription_due_ = shared_.runtime->Now() + kPatternInterval;
+  INLOG_ASSIGN_OR_RETURN(std::vector<std::string> topics,
+                         shared_.plan.ListInputs(shared_.cluster.admin()));
+  if (std::exchange(subscribed_, topics) == topics) return absl::OkStatus();
   // A rebalance does not end a poll, so each callback wakes it. Otherwise the thread would start
   // its new tasks, or notice a failure, only when the next record arrives.
   RebalanceCallbacks callbacks{
       .on_assigned =
           [this](const TaskManager::Names& names) {
-            if (failure_.ok()) tasks_->Assign(names);
+            if (failure_.ok()) failure_ = tasks_->Assign(names);
             consumer_->Wake();
           },
       .on_revoked =
@@ -53,21 +66,20 @@ absl::Status StreamThread::Join(bool careful) {
                 Error(Reason::kNotAssigned, "the member has lost %s", names.front().ToString()));
             consumer_->Wake();
           }};
-  // Subscribe before opening the Writer, so that a second instance with the same instance id is
-  // refused before it can fence the first.
-  INLOG_RETURN_IF_ERROR(consumer_->Subscribe(std::move(topics), std::move(callbacks)));
-  INLOG_ASSIGN_OR_RETURN(writer_, Writer::Open(shared_.cluster, options, id));
-  tasks_.emplace(shared_, thread_, *consumer_, *writer_, careful ? 1 : SIZE_MAX);
-  shared_.state.Attach(thread_, consumer_.get());
-  return absl::OkStatus();
+  // A subscription needs a topic, and this pattern matches none.
+  return topics.empty() ? consumer_->SubscribePattern(" ", std::move(callbacks))
+                        : consumer_->Subscribe(std::move(topics), std::move(callbacks));
 }
 
 absl::Status StreamThread::Poll(absl::Duration timeout) {
   absl::StatusOr<Records> records = consumer_->Poll(timeout);
   INLOG_RETURN_IF_ERROR(failure_);
   if (!records.ok()) return tasks_->PollFailed(records.status());
-  if (!records->empty()) tasks_->Deal(*std::move(records));
-  return absl::OkStatus();
+  if (records->empty()) return absl::OkStatus();
+  tasks_->Deal(*std::move(records));
+  const absl::Status synced = shared_.global_tables.CatchUp();
+  // After a stop, no more records are processed.
+  return shared_.state.stopping() ? absl::OkStatus() : synced;
 }
 
 absl::Status StreamThread::Run() {
@@ -76,13 +88,18 @@ absl::Status StreamThread::Run() {
   uint64_t answered = 0;
   absl::Duration timeout;
   absl::Duration patience;
+  // Timers and punctuations can look up a global table before any record is polled.
+  INLOG_RETURN_IF_ERROR(shared_.global_tables.CatchUp());
   while (!state.stopping()) {
     const uint64_t request = state.last_request();
+    if (subscription_due_ != Instant::Never() &&
+        (request != answered || runtime.Now() >= subscription_due_))
+      INLOG_RETURN_IF_ERROR(Subscribe());
     INLOG_RETURN_IF_ERROR(Poll(request != answered ? absl::ZeroDuration() : timeout));
     INLOG_ASSIGN_OR_RETURN(const TaskManager::ProcessResult round, tasks_->Work());
 
     const Instant now = runtime.Now();
-    const bool settles = request != answered && !tasks_->HasChores();
+    const bool settles = request != answered && !tasks_->HasWorkLeft();
     // A thread with nothing left to do commits at once, unless it has committed within the
     // interval.
     const bool dry =
@@ -98,11 +115,11 @@ absl::Status StreamThread::Run() {
       continue;
     }
     if (!round.waiting && !tasks_->dirty()) state.NoteHealthy(thread_, /*committed=*/false);
-    const Instant due = tasks_->NextDue();
+    const Instant due = std::min(tasks_->NextDue(), subscription_due_);
     timeout = due == Instant::Never() ? absl::InfiniteDuration() : due - runtime.Now();
     if (!round.waiting) continue;
     // The task may be waiting only for markers, which do not end a poll, so keep the poll short.
-    patience = std::clamp(2 * patience, absl::Milliseconds(1), absl::Milliseconds(100));
+    patience = Longer(patience);
     timeout = std::min(timeout, patience);
   }
   return Close();

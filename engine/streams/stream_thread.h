@@ -25,6 +25,8 @@ class StreamThread {
 
  private:
   absl::Status Join(bool careful);
+  // Subscribes again if the topics that match a pattern have changed.
+  absl::Status Subscribe();
   absl::Status Poll(absl::Duration timeout);
   absl::Status Close();
 
@@ -33,6 +35,8 @@ class StreamThread {
   std::unique_ptr<Consumer> consumer_;
   std::unique_ptr<Writer> writer_;
   std::optional<TaskManager> tasks_;
+  std::optional<std::vector<std::string>> subscribed_;
+  Instant subscription_due_ = Instant::Never();
   // An error from a rebalance callback.
   absl::Status failure_;
 };

@@ -1,8 +1,9 @@
 // The operators that keep one value for each key: tables, aggregates, and joins with tables.
+#include "streams/tables.h"
+
 #include <algorithm>
 
 #include "base/check.h"
-#include "streams/node.h"
 
 namespace inlog::streams::internal {
 namespace {
@@ -10,21 +11,19 @@ namespace {
 // Stores each key's latest value, and forwards the change.
 class TableNode final : public Node {
  public:
-  TableNode(TaskContext& task, const std::string& store)
-      : rows_(task, store), always_looks_up_(task.graph.stores.at(store).wants_values_before) {}
+  TableNode(TaskContext& task, const std::string& store) : rows_(task, store) {}
 
   void Receive(const Message& message) override {
     if (message.key == nullptr) return;
     Message change = message.With(message.key, message.value);
     rows_.At(message.key);
-    if (message.value == nullptr || always_looks_up_) change.before = rows_.Find().value;
+    if (message.value == nullptr || outlets[0].wants_before) change.before = rows_.Find().value;
     rows_.Set(message.value, message.timestamp_ms);
     outlets[0].Forward(change);
   }
 
  private:
   KeyedRows rows_;
-  const bool always_looks_up_;
 };
 
 // Adds each record to its key's aggregate, and forwards the new aggregate.
@@ -47,7 +46,7 @@ class AggregateNode final : public Node {
   const Function add_;
 };
 
-// Joins each record of a stream with its key's current value in a table.
+// Joins each record of a stream with its key's value in a table, at the record's time.
 class LookupNode final : public JoinNode {
  public:
   LookupNode(TaskContext& task, const std::string& store, JoinKind kind, Function joiner)
@@ -56,53 +55,89 @@ class LookupNode final : public JoinNode {
  private:
   void Join(size_t side, const Message& message) override {
     if (message.value == nullptr) return;
-    const void* found = message.key != nullptr ? table_.At(message.key).Find().value : nullptr;
+    const void* found = message.key != nullptr ? Find(message) : nullptr;
     if (found == nullptr && !KeepsUnmatched(side)) return;
     outlets[0].Forward(message.With(message.key, Combine(side, message.value, found)));
+  }
+
+  const void* Find(const Message& message) {
+    table_.At(message.key);
+    if (!reads_history) return table_.Find().value;
+    return table_
+        .FindAt(
+            std::clamp(message.timestamp_ms, *stream_time_ms - timing.delay_ms, *stream_time_ms))
+        .value;
   }
 
   KeyedRows table_;
 };
 
-// Joins two tables: a change in either is joined with the current value in the other.
-class TableJoinNode final : public JoinNode {
+// The base of the joins of two tables.
+class TablesJoinNode : public JoinNode {
  public:
-  TableJoinNode(TaskContext& task, const std::vector<std::string>& stores, JoinKind kind,
-                Function joiner)
-      : JoinNode(kind, std::move(joiner)),
-        tables_{KeyedRows(task, stores[0]), KeyedRows(task, stores[1])} {}
+  TablesJoinNode(TaskContext& task, const std::vector<std::string>& stores, JoinKind kind,
+                 Function joiner)
+      : JoinNode(kind, joiner),
+        tables_{KeyedRows(task, stores[0]), KeyedRows(task, stores[1])},
+        earlier_joiner_(std::move(joiner)) {}
+
+ protected:
+  // The left and the right value. Null: the key is not in that table.
+  using Sides = std::array<const void*, 2>;
+
+  KeyedRows& table(size_t side) { return tables_.at(side); }
+  KeyedRows::Found Find(size_t side, const void* key) {
+    return reads_history ? table(side).At(key).FindAt(*stream_time_ms) : table(side).At(key).Find();
+  }
+  bool HasResult(const Sides& sides) const {
+    return (sides[0] != nullptr && (sides[1] != nullptr || KeepsUnmatched(0))) ||
+           (sides[1] != nullptr && KeepsUnmatched(1));
+  }
+  // Forwards `change` with the results of `now` and, if it is known, of `before`.
+  void Emit(Message change, const Sides& now, const std::optional<Sides>& before) {
+    change.value = HasResult(now) ? Combine(0, now[0], now[1]) : nullptr;
+    if (before && outlets[0].wants_before)
+      change.before =
+          HasResult(*before) ? earlier_joiner_((*before)[0], (*before)[1], nullptr) : nullptr;
+    outlets[0].Forward(change);
+  }
+
+ private:
+  std::array<KeyedRows, 2> tables_;
+  // A second copy, because a function keeps only its last result.
+  const Function earlier_joiner_;
+};
+
+// Joins two tables: a change in either is joined with the current value in the other.
+class TableJoinNode final : public TablesJoinNode {
+ public:
+  using TablesJoinNode::TablesJoinNode;
 
  private:
   void Join(size_t side, const Message& message) override {
-    const KeyedRows::Found other = tables_.at(1 - side).At(message.key).Find();
-    const bool present = message.value != nullptr;
-    if (other.value == nullptr &&
-        !(KeepsUnmatched(side) && (present || *message.before != nullptr)))
-      return;
-    const bool exists = present || (other.value != nullptr && KeepsUnmatched(1 - side));
-    Message result =
-        message.With(message.key, exists ? Combine(side, message.value, other.value) : nullptr);
-    result.timestamp_ms = std::max(message.timestamp_ms, other.timestamp_ms);
-    outlets[0].Forward(result);
+    const KeyedRows::Found other = Find(1 - side, message.key);
+    const auto with = [&](const void* own) {
+      return side == 0 ? Sides{own, other.value} : Sides{other.value, own};
+    };
+    const bool stays_absent = message.value == nullptr && message.before == nullptr;
+    if (other.value == nullptr && (!KeepsUnmatched(side) || stays_absent)) return;
+    Emit(
+        {message.key, nullptr, std::max(message.timestamp_ms, other.timestamp_ms), message.headers},
+        with(message.value), message.before ? std::optional(with(*message.before)) : std::nullopt);
   }
-
-  std::array<KeyedRows, 2> tables_;
 };
 
 // Joins two tables that one record can both change. The join waits until both have changed.
 // Otherwise it would pair the new value of one table with the old value of the other.
-class RelatedTablesJoinNode final : public JoinNode {
+class RelatedTablesJoinNode final : public TablesJoinNode {
  public:
-  RelatedTablesJoinNode(TaskContext& task, const std::vector<std::string>& stores, JoinKind kind,
-                        Function joiner)
-      : JoinNode(kind, std::move(joiner)),
-        tables_{KeyedRows(task, stores[0]), KeyedRows(task, stores[1])} {}
+  using TablesJoinNode::TablesJoinNode;
 
   void Reload() override { Forget(); }
 
   bool holds_back() const override { return true; }
   void Release() override {
-    for (const Change& change : changes_) Emit(change);
+    for (const Change& change : changes_) EmitChange(change);
     Forget();
   }
 
@@ -111,36 +146,34 @@ class RelatedTablesJoinNode final : public JoinNode {
     std::string key;
     int64_t timestamp_ms = 0;
     const HeadersView* headers = nullptr;
-    // Whether each side had a value before the step. Unset if it has not changed.
-    std::array<std::optional<bool>, 2> had{};
+    // Each side's value before the step. Unset if it has not changed.
+    std::array<std::optional<Encoded>, 2> before{};
   };
 
   void Join(size_t side, const Message& message) override {
     const auto [place, is_new] =
-        places_.try_emplace(BytesOf(tables_[0].keys, message.key), changes_.size());
+        places_.try_emplace(BytesOf(table(0).keys, message.key), changes_.size());
     if (is_new) changes_.push_back({place->first});
     Change& change = changes_[place->second];
     change.timestamp_ms = std::max(change.timestamp_ms, message.timestamp_ms);
     change.headers = message.headers;
-    if (!change.had.at(side).has_value()) change.had.at(side) = *message.before != nullptr;
+    if (change.before.at(side)) return;
+    change.before.at(side).emplace(
+        BytesOrNull(table(side).values, message.before.value_or(nullptr)));
   }
 
-  bool HasResult(bool left, bool right) const {
-    return (left && (right || KeepsUnmatched(0))) || (right && KeepsUnmatched(1));
-  }
-
-  void Emit(const Change& change) {
-    const void* key = tables_[0].keys.decode(change.key);
-    const KeyedRows::Found left = tables_[0].At(key).Find();
-    const KeyedRows::Found right = tables_[1].At(key).Find();
-    const bool has_left = left.value != nullptr;
-    const bool has_right = right.value != nullptr;
-    const bool exists = HasResult(has_left, has_right);
-    if (!exists && !HasResult(change.had[0].value_or(has_left), change.had[1].value_or(has_right)))
-      return;
-    outlets[0].Forward({key, exists ? Combine(0, left.value, right.value) : nullptr,
-                        std::max({change.timestamp_ms, left.timestamp_ms, right.timestamp_ms}),
-                        change.headers});
+  void EmitChange(const Change& change) {
+    Message result{table(0).keys.decode(change.key), nullptr, change.timestamp_ms, change.headers};
+    Sides now{};
+    Sides before{};
+    for (size_t side = 0; side < 2; ++side) {
+      const KeyedRows::Found found = Find(side, result.key);
+      result.timestamp_ms = std::max(result.timestamp_ms, found.timestamp_ms);
+      before.at(side) = now.at(side) = found.value;
+      if (const std::optional<Encoded>& old = change.before.at(side))
+        before.at(side) = DecodeOrNull(earlier_values_.at(side), *old);
+    }
+    if (HasResult(now) || HasResult(before)) Emit(result, now, before);
   }
 
   void Forget() {
@@ -148,7 +181,7 @@ class RelatedTablesJoinNode final : public JoinNode {
     changes_.clear();
   }
 
-  std::array<KeyedRows, 2> tables_;
+  const std::array<Codec, 2> earlier_values_{table(0).values, table(1).values};
   std::vector<Change> changes_;
   // Each key's index in changes_.
   std::map<std::string, size_t> places_;
@@ -167,26 +200,19 @@ bool AreRelated(const Graph& graph, size_t left, size_t right) {
   return false;
 }
 
-// Adds a node that keeps its results in a new store.
-template <typename T, typename... Args>
-Flow AddStoring(const Flow& from, const char* kind, StoreChoice store, Args... args) {
-  Graph& graph = *from.graph;
-  const std::string name = graph.AddStore(
-      {std::move(store.name), store.storage, Layout::kKeyValue, from.keys, store.values}, kind);
-  Flow flow = Attach(from, {graph.NextName(kind), {name}, FactoryOf<T>(name, std::move(args)...)});
-  flow.values = std::move(store.values);
-  graph.tables[{flow.node, 0}] = {flow.node, name};
-  return flow;
-}
+}  // namespace
 
-// Gives the table a store if it has none yet.
 Graph::StoredTable Stored(const Flow& table) {
   Graph& graph = *table.graph;
   if (!graph.tables.contains({table.node, table.outlet})) AddTable(table, {.values = table.values});
   return graph.tables.at({table.node, table.outlet});
 }
 
-}  // namespace
+Flow ChangesOf(const Flow& table) {
+  const Graph::StoredTable stored = Stored(table);
+  const StoreSpec& store = table.graph->stores.at(stored.store);
+  return {table.graph, stored.node, 0, table.keys, store.values};
+}
 
 Flow AddTable(const Flow& from, StoreChoice store) {
   const Flow input = Partitioned(from);
@@ -200,12 +226,6 @@ Flow AddTable(const Flow& from, StoreChoice store) {
   return table;
 }
 
-void WantValuesBefore(const Flow& table) {
-  Graph& graph = *table.graph;
-  const auto found = graph.tables.find({table.node, table.outlet});
-  if (found != graph.tables.end()) graph.stores.at(found->second.store).wants_values_before = true;
-}
-
 Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store) {
   return AddStoring<AggregateNode>(from, aggregation.kind, std::move(store),
                                    std::move(aggregation.add));
@@ -213,30 +233,35 @@ Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store) 
 
 Flow AddLookup(const Flow& stream, const Flow& table, JoinKind kind, Function joiner) {
   if (!CheckSameGraph(stream, table)) return stream;
-  const std::string store = Stored(table).store;
-  return Attach(Partitioned(stream, table.keys),
-                {stream.graph->NextName(kind.keeps_left ? "left-join" : "join"),
-                 {store},
-                 FactoryOf<LookupNode>(store, kind, std::move(joiner))});
+  const Graph::StoredTable stored = Stored(table);
+  return Attach(ReadyToMeet(Partitioned(stream, table.keys), ChangesOf(table)),
+                {.name = stream.graph->NextName(kind.keeps_left ? "left-join" : "join"),
+                 .stores = {stored.store},
+                 .make = FactoryOf<LookupNode>(stored.store, kind, std::move(joiner)),
+                 .looks_up = {stored.node},
+                 .looks_back = true});
 }
 
 Flow AddTableJoin(const Flow& left, const Flow& right, JoinKind kind, Function joiner) {
   if (!CheckSameGraph(left, right)) return left;
   const std::array sides = {Stored(left), Stored(right)};
-  const auto changes = [&](size_t side) {
-    return Flow{left.graph, sides.at(side).node, 0, left.keys, left.values};
-  };
-  const std::vector stores = {sides[0].store, sides[1].store};
+  const Flow first = ReadyToMeet(ChangesOf(left), ChangesOf(right));
+  const Flow second = ReadyToMeet(ChangesOf(right), first);
   Graph& graph = *left.graph;
-  NodeSpec spec{graph.NextName("table-join"), stores};
-  if (AreRelated(graph, sides[0].node, sides[1].node)) {
-    for (const std::string& store : stores) graph.stores.at(store).wants_values_before = true;
-    spec.make = FactoryOf<RelatedTablesJoinNode>(stores, kind, std::move(joiner));
+  NodeSpec spec{.name = graph.NextName("table-join"),
+                .stores = {sides[0].store, sides[1].store},
+                .looks_up = {sides[0].node, sides[1].node},
+                .derives_before = true};
+  if (AreRelated(graph, first.node, second.node)) {
+    WantValuesBefore(first);
+    WantValuesBefore(second);
+    spec.make = FactoryOf<RelatedTablesJoinNode>(spec.stores, kind, std::move(joiner));
   } else {
-    spec.make = FactoryOf<TableJoinNode>(stores, kind, std::move(joiner));
+    spec.make = FactoryOf<TableJoinNode>(spec.stores, kind, std::move(joiner));
   }
-  Flow flow = Attach(changes(0), std::move(spec));
-  Connect(changes(1), flow, 1);
+  Flow flow = Attach(first, std::move(spec));
+  flow.values = left.values;
+  Connect(second, flow, 1);
   return flow;
 }
 

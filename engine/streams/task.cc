@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "base/check.h"
 #include "base/formatted.h"
 #include "streams/dead_letters.h"
@@ -14,13 +12,21 @@ StreamTask::StreamTask(ThreadContext& thread_context, TaskId id)
     : thread_context_(thread_context),
       plan_(thread_context.shared.plan),
       part_(plan_.subtopologies[id.subtopology]),
-      context_{plan_.graph, *thread_context.shared.runtime, id.partition} {}
+      context_{plan_.graph,
+               *thread_context.shared.runtime,
+               id.partition,
+               {*thread_context.shared.runtime, plan_.options.max_time_ahead},
+               thread_context.shared.global_tables} {
+  for (const size_t node : part_.nodes) {
+    const NodePlace& place = plan_.stages.places[node];
+    stages_.try_emplace(place.stage, thread_context.shared, place.general_timeline);
+  }
+}
 
 void StreamTask::AddInput(const TopicPartition& name) {
-  INLOG_CHECK(name.partition == context_.partition &&
-              std::ranges::binary_search(part_.reads, name.topic));
-  const size_t node = plan_.inputs.at(name.topic).node;
-  inputs_.try_emplace(name.topic, name, node, plan_.graph.nodes[node]);
+  INLOG_CHECK(name.partition == context_.partition && !started());
+  const auto make = plan_.PlaceOf(name.topic).has_watermarks ? NewRepartitionInput : NewSourceInput;
+  if (!inputs_.contains(name.topic)) inputs_[name.topic] = make(thread_context_.inputs, name);
   if (part_.stores.empty() || name.partition < part_.tasks || !stopped_.ok()) return;
   Stop({Failure::Outcome::kTaskStopped, name, std::nullopt,
         Error(Reason::kInvalidArgument,
@@ -30,12 +36,9 @@ void StreamTask::AddInput(const TopicPartition& name) {
 
 void StreamTask::Receive(const std::shared_ptr<const Records>& owner,
                          std::span<const RecordView> records) {
-  inputs_.find(records.front().topic)->second.Add(owner, records);
-  ForgetDrained();
-}
-
-void StreamTask::ForgetDrained() {
-  for (auto& [topic, input] : inputs_) input.drained = false;
+  Input& input = *inputs_.find(records.front().topic)->second;
+  input.Add(owner, records);
+  StageOf(input).ForgetDrained();
 }
 
 bool StreamTask::CanStart() const {
@@ -58,13 +61,13 @@ absl::Status StreamTask::Start(Restorer& restorer) {
     INLOG_RETURN_IF_ERROR(restored.status());
     context_.stores.try_emplace(name, name, restored->store, restored->is_empty,
                                 plan_.outputs.at(changelog).record_bytes,
-                                thread_context_.cache_bytes);
+                                thread_context_.cache_bytes, plan_.options.cache_bytes);
     has_state |= !restored->is_empty;
   }
   // Read the offsets after restoring the stores, which waits for the last owner's transaction.
-  INLOG_ASSIGN_OR_RETURN(const bool has_offsets, ReadStreamTime());
+  INLOG_ASSIGN_OR_RETURN(const bool has_offsets, StartInputs());
   if (has_state && !has_offsets) {
-    Stop({Failure::Outcome::kTaskStopped, inputs_.begin()->second.name(), std::nullopt,
+    Stop({Failure::Outcome::kTaskStopped, inputs_.begin()->second->name(), std::nullopt,
           Error(Reason::kNoCommittedOffset,
                 "the task has state, but the group %s has no offsets for it, so records would "
                 "count twice; to start over, stop every instance and delete the group and its "
@@ -74,26 +77,43 @@ absl::Status StreamTask::Start(Restorer& restorer) {
     return absl::OkStatus();
   }
   return Attempt([&] {
-           pipeline_.emplace(plan_, part_, context_, output_).Reload();
+           pipeline_.emplace(thread_context_.shared, part_, context_, stages_, output_).Reload();
            pipeline_->Init();
          })
       .status();
 }
 
-// The stream time and the punctuated time are in the metadata of each of the task's offsets.
-absl::StatusOr<bool> StreamTask::ReadStreamTime() {
+absl::StatusOr<bool> StreamTask::StartInputs() {
   bool found = false;
   for (const auto& [topic, input] : inputs_) {
-    INLOG_ASSIGN_OR_RETURN(const auto committed, thread_context_.consumer.Committed(input.name()));
-    if (!committed) continue;
-    found = true;
-    const std::pair<std::string, std::string> times = absl::StrSplit(committed->metadata, ' ');
-    int64_t time = 0;
-    if (absl::SimpleAtoi(times.first, &time))
-      context_.stream_time_ms = std::max(context_.stream_time_ms, time);
-    if (absl::SimpleAtoi(times.second, &time)) punctuated_ms_ = std::max(punctuated_ms_, time);
+    INLOG_ASSIGN_OR_RETURN(const auto committed, thread_context_.consumer.Committed(input->name()));
+    found |= committed.has_value();
+    const InputProgress progress = InputProgress::Parse(committed ? committed->metadata : "");
+    INLOG_RETURN_IF_ERROR(input->Start(committed));
+    StageOf(*input).AddInput(*input, progress);
+    committed_[input.get()] = {committed ? committed->offset : 0, progress};
+    context_.stream_time_ms = std::max(context_.stream_time_ms, progress.stream_time_ms);
+    punctuated_ms_ = std::max(punctuated_ms_, progress.punctuated_ms);
   }
   return found;
+}
+
+InputProgress StreamTask::ProgressOf(const Input& input) {
+  InputProgress progress{context_.stream_time_ms, punctuated_ms_};
+  input.Save(progress);
+  StageOf(input).Save(input, progress);
+  return progress;
+}
+
+bool StreamTask::HasNews(const Input& input, const InputProgress& now, bool is_idle) const {
+  const auto& [offset, before] = committed_.at(&input);
+  // Markers move the position too, and a group that stays before them shows a lag.
+  if (is_idle && input.waiting_records() == 0 && input.Position().value_or(offset) > offset)
+    return true;
+  if (!plan_.stages.is_shared[input.place().general_timeline]) return false;
+  return now.watermarks != before.watermarks || now.seen_ms > before.seen_ms ||
+         (input.place().is_timed() && plan_.stages.is_shared[input.place().timeline] &&
+          now.done_ms > before.done_ms);
 }
 
 absl::Status StreamTask::CheckStores() {
@@ -109,11 +129,15 @@ absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
   INLOG_DCHECK(stopped_.ok() && output_.empty());
   const RecordView* const record = context_.record;
   const int64_t stream_time_ms = context_.stream_time_ms;
-  context_.late_records = 0;
+  context_.late.clear();
+  context_.headers.Clear();
+  context_.records_out = 0;
   const absl::Status done = Catch([&] {
     body();
     pipeline_->Release();
   });
+  // A processor may have caught the exception.
+  INLOG_RETURN_IF_ERROR(context_.interruption);
   if (!done.ok()) [[unlikely]] {
     context_.stream_time_ms = stream_time_ms;
     return Failed(done, record);
@@ -124,10 +148,37 @@ absl::StatusOr<bool> StreamTask::Attempt(const Body& body) {
     store.Keep();
     dirty_ |= store.dirty();
   }
-  if (context_.late_records > 0) thread_context_.shared.state.late_records += context_.late_records;
   dirty_ |= !output_.empty();
+  records_out_ += context_.records_out;
   INLOG_RETURN_IF_ERROR(output_.SendAll(thread_context_.writer));
+  if (!context_.late.empty()) [[unlikely]]
+    INLOG_RETURN_IF_ERROR(ReportLate(record));
   return true;
+}
+
+absl::Status StreamTask::ReportLate(const RecordView* record) {
+  ApplicationContext& shared = thread_context_.shared;
+  const Lateness& first = context_.late.front();
+  Failure failure{Failure::Outcome::kLate,
+                  record != nullptr ? record->topic_partition() : inputs_.begin()->second->name(),
+                  record != nullptr ? std::optional(record->offset) : std::nullopt,
+                  Error(Reason::kLateRecord,
+                        "the event time %d is too late for the store %s, whose stream time is %d",
+                        first.timestamp_ms, Quote(first.store), first.stream_time_ms)};
+  bool is_kept = false;
+  if (record != nullptr && !plan_.options.late_topic.empty()) {
+    absl::Status refusal;
+    INLOG_RETURN_IF_ERROR(SendDeadLetter(shared, thread_context_.writer, plan_.options.late_topic,
+                                         *record, failure.error, refusal));
+    is_kept = refusal.ok();
+    if (!is_kept)
+      failure.error = Reworded(failure.error,
+                               Formatted("%s; and %s", failure.error.message(), refusal.message()));
+  }
+  shared.state.late_records += context_.late.size();
+  const absl::Status reported = shared.Report(failure);
+  if (!is_kept) shared.state.NoteLate(reported, context_.runtime.Now());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordView* record) {
@@ -141,7 +192,7 @@ absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordV
   for (auto& [name, store] : context_.stores) store.Undo();
   if (pipeline_) INLOG_RETURN_IF_ERROR(Catch([&] { pipeline_->Reload(); }));
 
-  Failure failure{Failure::Outcome::kTaskStopped, inputs_.begin()->second.name(), std::nullopt,
+  Failure failure{Failure::Outcome::kTaskStopped, inputs_.begin()->second->name(), std::nullopt,
                   error};
   if (record != nullptr) {
     failure.partition = record->topic_partition();
@@ -153,6 +204,7 @@ absl::StatusOr<bool> StreamTask::Failed(const absl::Status& error, const RecordV
                                          plan_.options.dead_letter_topic, *record, error, refusal));
     if (refusal.ok()) {
       failure.outcome = Failure::Outcome::kDeadLettered;
+      ++thread_context_.shared.state.dead_letters;
       thread_context_.shared.Report(failure).IgnoreError();
       return true;
     }
@@ -180,43 +232,50 @@ bool StreamTask::StreamTimeIsDue() const {
                              [&](const Punctuation& punctuation) { return IsDue(punctuation); });
 }
 
-Input* StreamTask::Earliest() {
-  Input* earliest = nullptr;
-  for (auto& [topic, input] : inputs_) {
-    if (input.empty()) continue;
-    if (earliest == nullptr || std::pair(input.Time(), !input.is_table()) <
-                                   std::pair(earliest->Time(), !earliest->is_table()))
-      earliest = &input;
+bool StreamTask::HasWorkLeft() const {
+  return running() && (StreamTimeIsDue() || std::ranges::any_of(stages_, [](const auto& stage) {
+                         return stage.second.HasWorkLeft();
+                       }));
+}
+
+bool StreamTask::IsBehind() const {
+  return running() &&
+         std::ranges::any_of(inputs_, [](const auto& input) { return input.second->is_behind(); });
+}
+
+Instant StreamTask::NextTick() const {
+  Instant next = Instant::Never();
+  for (const auto& [id, stage] : stages_) next = std::min(next, stage.tick_due());
+  return running() ? next : Instant::Never();
+}
+
+void StreamTask::BeginRound() {
+  if (!running()) return;
+  for (auto& [id, stage] : stages_) stage.Refresh();
+}
+
+void StreamTask::EndRound(bool is_idle) {
+  if (!started()) return;
+  ApplicationState& state = thread_context_.shared.state;
+  if (records_in_ > 0) state.records_in += std::exchange(records_in_, 0);
+  if (records_out_ > 0) state.records_out += std::exchange(records_out_, 0);
+  // A task that has stopped still reports how far it came. The results of a punctuation must come
+  // before a watermark that passes their time.
+  if (running() && StreamTimeIsDue()) return;
+  for (auto& [id, stage] : stages_) stage.UpdateWatermarks();
+  for (const auto& [topic, input] : inputs_) {
+    const InputProgress progress = ProgressOf(*input);
+    dirty_ = dirty_ || HasNews(*input, progress, is_idle);
+    InputGauges& gauges = *input->gauges();
+    gauges.watermark_ms = progress.clocks.own_ms;
+    gauges.seen_ms = progress.seen_ms;
+    gauges.waiting_records = input->waiting_records();
   }
-  return earliest;
 }
 
-absl::StatusOr<bool> StreamTask::OthersAreDrained() {
-  for (auto& [topic, input] : inputs_) {
-    if (!input.empty() || input.drained) continue;
-    INLOG_ASSIGN_OR_RETURN(const int64_t lag, thread_context_.consumer.Lag(input.name()));
-    if (lag > 0) return false;
-    input.drained = true;
-  }
-  return true;
-}
-
-absl::StatusOr<StreamTask::NextStep> StreamTask::LookAhead() {
-  if (!running()) return NextStep{};
-  if (HasChore()) return NextStep{Progress::kStepped};
-  INLOG_ASSIGN_OR_RETURN(const bool knows_next, OthersAreDrained());
-  if (!knows_next) return NextStep{Progress::kWaiting};
-  Input* const input = Earliest();
-  return input != nullptr ? NextStep{Progress::kStepped, input->Time()} : NextStep{};
-}
-
-absl::StatusOr<StreamTask::Progress> StreamTask::Step() {
-  if (!running()) return Progress::kIdle;
+absl::StatusOr<bool> StreamTask::Step() {
+  if (!running()) return false;
   context_.record = nullptr;
-  if (Node* const node = pipeline_->WithChore()) {
-    INLOG_RETURN_IF_ERROR(Attempt([&] { node->DoChore(); }).status());
-    return Progress::kStepped;
-  }
   if (StreamTimeIsDue()) {
     INLOG_RETURN_IF_ERROR(Attempt([&] {
                             for (const Punctuation& punctuation : context_.punctuations) {
@@ -225,25 +284,33 @@ absl::StatusOr<StreamTask::Progress> StreamTask::Step() {
                             punctuated_ms_ = context_.stream_time_ms;
                             dirty_ = true;
                           }).status());
-    return Progress::kStepped;
+    return true;
   }
+  // Later stages go first, so that their records do not pile up.
+  for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
+    const Stage::Next next = stage->second.Choose();
+    if (next.input != nullptr) return Process(*next.input);
+    if (next.timer == nullptr) continue;
+    INLOG_RETURN_IF_ERROR(Attempt([&] { next.timer->OnTimer(); }).status());
+    return true;
+  }
+  return false;
+}
 
-  Input* const input = Earliest();
-  if (input == nullptr) return Progress::kIdle;
-  if (inputs_.size() > 1) {
-    INLOG_ASSIGN_OR_RETURN(const bool is_next, OthersAreDrained());
-    if (!is_next) return Progress::kWaiting;
-  }
-  context_.record = &input->front();
+absl::StatusOr<bool> StreamTask::Process(Input& input) {
+  INLOG_ASSIGN_OR_RETURN(context_.record, input.Front());
+  if (context_.record == nullptr) return true;
   INLOG_ASSIGN_OR_RETURN(const bool passed, Attempt([&] {
-                           const Message& message = input->Head();
+                           const Message& message = input.Head();
                            context_.stream_time_ms =
                                std::max(context_.stream_time_ms, message.timestamp_ms);
-                           pipeline_->source(input->node()).Forward(message);
+                           pipeline_->source(input.node()).Forward(message);
                          }));
-  if (passed) input->Pop();
-  dirty_ |= passed;
-  return Progress::kStepped;
+  if (!passed) return true;
+  input.Pop();
+  dirty_ = true;
+  if (!plan_.graph.nodes[input.node()].internal) ++records_in_;
+  return true;
 }
 
 absl::StatusOr<Instant> StreamTask::Punctuate(Instant now) {
@@ -263,9 +330,8 @@ absl::StatusOr<Instant> StreamTask::Punctuate(Instant now) {
   return running() ? next : Instant::Never();
 }
 
-absl::Status StreamTask::Throttle(bool over_budget) {
-  for (auto& [topic, input] : inputs_)
-    INLOG_RETURN_IF_ERROR(input.Throttle(thread_context_.consumer, over_budget, !stopped_.ok()));
+absl::Status StreamTask::Throttle() {
+  for (const auto& [topic, input] : inputs_) INLOG_RETURN_IF_ERROR(input->Throttle(!stopped_.ok()));
   return absl::OkStatus();
 }
 
@@ -274,10 +340,11 @@ absl::Status StreamTask::PrepareCommit(std::vector<CommittedOffset>& offsets,
   if (!std::exchange(dirty_, false)) return absl::OkStatus();
   INLOG_CHECK(pipeline_ && output_.empty());
   // Commit even the offsets that have not moved: that fences a member that has lost the task.
-  const std::string times = Formatted("%d %d", context_.stream_time_ms, punctuated_ms_);
   for (const auto& [topic, input] : inputs_) {
-    INLOG_ASSIGN_OR_RETURN(const Offset offset, input.Position(thread_context_.consumer));
-    offsets.push_back({input.name(), offset, times});
+    auto& [offset, progress] = committed_.at(input.get());
+    INLOG_ASSIGN_OR_RETURN(offset, input->Position());
+    progress = ProgressOf(*input);
+    offsets.push_back({input->name(), offset, progress.ToString()});
   }
   for (auto& [name, store] : context_.stores) {
     INLOG_RETURN_IF_ERROR(stores.emplace_back(store).Log(
@@ -293,7 +360,7 @@ void StreamTask::EmptyCaches() {
 void StreamTask::AddTo(ApplicationState::ThreadStatus& status) const {
   status.stopped.Update(stopped_);
   if (!pipeline_) return;
-  for (const auto& [topic, input] : inputs_) status.inputs.insert(input.name());
+  for (const auto& [topic, input] : inputs_) status.inputs[input->name()] = input->gauges();
   for (const auto& [name, store] : context_.stores)
     status.stores[{name, context_.partition}] = store.committed();
 }

@@ -17,8 +17,7 @@ struct ThreadContext {
   Consumer& consumer;
   Writer& writer;
   size_t cache_bytes = 0;
-  // The size of the polls that still have records waiting.
-  size_t input_bytes = 0;
+  InputContext inputs{shared.plan, shared.board, *shared.runtime, consumer};
 };
 
 // Processes one partition of a sub-topology, and owns its inputs, stores and operators. After an
@@ -26,43 +25,36 @@ struct ThreadContext {
 // record is not such an error.
 class StreamTask {
  public:
-  enum class Progress : uint8_t {
-    kStepped,
-    kIdle,
-    // The task cannot tell which record is next until it gets one that is in another input's log.
-    kWaiting,
-  };
-
-  // What Step would do.
-  struct NextStep {
-    Progress progress = Progress::kIdle;
-    // The event time of the record that Step would take. A chore comes before all records.
-    int64_t time_ms = INT64_MIN;
-  };
+  using Inputs = std::map<std::string, std::unique_ptr<Input>, std::less<>>;
 
   StreamTask(ThreadContext& thread_context, TaskId id);
 
+  // Needs !started().
   void AddInput(const TopicPartition& name);
   void Receive(const std::shared_ptr<const Records>& owner, std::span<const RecordView> records);
-  std::map<std::string, Input, std::less<>>& inputs() { return inputs_; }
+  const Inputs& inputs() const { return inputs_; }
 
   // Whether the task has not started yet, and has all the inputs that it needs.
   bool CanStart() const;
   // Restores the stores, and initializes the operators.
   absl::Status Start(Restorer& restorer);
+  bool started() const { return pipeline_.has_value(); }
   bool running() const { return pipeline_ && stopped_.ok(); }
 
-  // Takes the next step, if there is one.
-  absl::StatusOr<Progress> Step();
-  // Unlike Step, this also reports kWaiting if the task has no records but its logs have some.
-  absl::StatusOr<NextStep> LookAhead();
-  bool feeds_windows() const { return part_.feeds_windows; }
-  // Call this when the inputs' logs may have grown since they were found drained.
-  void ForgetDrained();
-  bool HasChore() const { return running() && (pipeline_->WithChore() || StreamTimeIsDue()); }
+  // A round of steps comes between these two. `is_idle` says that the thread took none.
+  void BeginRound();
+  void EndRound(bool is_idle);
+  // Takes the next step, and returns whether there was one.
+  absl::StatusOr<bool> Step();
+  // Whether a timer or a punctuation by stream time is overdue.
+  bool HasWorkLeft() const;
+  // Whether the task waits for a part of a log that the consumer has not reached.
+  bool IsBehind() const;
+  // When the next round can take steps, without new records or watermarks.
+  Instant NextTick() const;
   // Runs the wall-clock punctuations that are due, and returns when the next one is due.
   absl::StatusOr<Instant> Punctuate(Instant now);
-  absl::Status Throttle(bool over_budget);
+  absl::Status Throttle();
   void Stop(const Failure& failure);
   const absl::Status& stopped() const { return stopped_; }
 
@@ -81,24 +73,35 @@ class StreamTask {
   absl::StatusOr<bool> Failed(const absl::Status& error, const RecordView* record);
   absl::Status CheckStores();
 
+  absl::StatusOr<bool> Process(Input& input);
+  absl::Status ReportLate(const RecordView* record);
+
   // Returns whether the group has an offset for any of the task's inputs.
-  absl::StatusOr<bool> ReadStreamTime();
+  absl::StatusOr<bool> StartInputs();
+  Stage& StageOf(const Input& input) { return stages_.at(input.place().stage); }
+  InputProgress ProgressOf(const Input& input);
+  // Whether others wait for a commit of the input's progress.
+  bool HasNews(const Input& input, const InputProgress& now, bool is_idle) const;
   bool StreamTimeIsDue() const;
   bool IsDue(const Punctuation& punctuation) const;
-  // Null if no input has a record.
-  Input* Earliest();
-  absl::StatusOr<bool> OthersAreDrained();
 
   ThreadContext& thread_context_;
   const Plan& plan_;
   const Subtopology& part_;
   TaskContext context_;
   StepOutput output_{context_.runtime};
-  std::optional<Pipeline> pipeline_;
   // By topic.
-  std::map<std::string, Input, std::less<>> inputs_;
+  Inputs inputs_;
+  // By NodePlace::stage.
+  std::map<size_t, Stage> stages_;
+  std::optional<Pipeline> pipeline_;
+  // As of the last commit.
+  std::map<const Input*, std::pair<Offset, InputProgress>> committed_;
   // The stream time for which the punctuations have run.
   int64_t punctuated_ms_ = -1;
+  // Not yet added to the metrics.
+  uint64_t records_in_ = 0;
+  uint64_t records_out_ = 0;
   bool dirty_ = false;
   absl::Status stopped_;
 };

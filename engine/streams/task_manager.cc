@@ -1,38 +1,23 @@
 #include "streams/task_manager.h"
 
 #include <algorithm>
-#include <queue>
 
 #include "base/check.h"
 
 namespace inlog::streams::internal {
-namespace {
-
-constexpr size_t kInputBudgetMin = size_t{8} << 20;
-
-// One poll's records, which count towards `total` for as long as any of them is held.
-std::shared_ptr<const Records> Counted(Records records, size_t& total) {
-  size_t bytes = 0;
-  for (const RecordView& record : records)
-    bytes += sizeof(RecordView) + inlog::internal::PayloadSize(record);
-  total += bytes;
-  return {new Records(std::move(records)), [bytes, &total](const Records* done) {
-            INLOG_CHECK(total >= bytes);
-            total -= bytes;
-            delete done;
-          }};
-}
-
-}  // namespace
 
 TaskManager::TaskManager(ApplicationContext& shared, size_t thread, Consumer& consumer,
                          Writer& writer, size_t steps_per_commit)
     : thread_context_{shared, consumer, writer},
       state_(shared.state),
+      board_(shared.board),
       runtime_(*shared.runtime),
       options_(shared.plan.options),
       thread_(thread),
-      steps_per_commit_(steps_per_commit) {}
+      steps_per_commit_(steps_per_commit) {
+  // An earlier StreamThread may have ended between a commit and its survey.
+  board_.RequestSurvey();
+}
 
 TaskManager::~TaskManager() { state_.Publish(thread_, {}); }
 
@@ -40,9 +25,29 @@ void TaskManager::Publish() {
   ApplicationState::ThreadStatus status;
   for (const auto& [id, task] : tasks_) task.AddTo(status);
   state_.Publish(thread_, std::move(status));
+  board_.RequestSurvey();
 }
 
-void TaskManager::Assign(const Names& names) {
+absl::Status TaskManager::Assign(const Names& names) {
+  const Plan& plan = thread_context_.shared.plan;
+  // The inputs of a task that has started are fixed, so such a task starts again.
+  std::set<TaskId> started;
+  for (const TopicPartition& name : names) {
+    const auto task = tasks_.find(plan.TaskOf(name));
+    if (task != tasks_.end() && task->second.started()) started.insert(task->first);
+  }
+  INLOG_RETURN_IF_ERROR(Rebuild(started, {}));
+  AddInputs(names);
+  return absl::OkStatus();
+}
+
+absl::Status TaskManager::Revoke(const Names& names) {
+  std::set<TaskId> losing;
+  for (const TopicPartition& name : names) losing.insert(thread_context_.shared.plan.TaskOf(name));
+  return Rebuild(losing, names);
+}
+
+void TaskManager::AddInputs(const Names& names) {
   for (const TopicPartition& name : names) {
     const TaskId id = thread_context_.shared.plan.TaskOf(name);
     tasks_.try_emplace(id, thread_context_, id).first->second.AddInput(name);
@@ -50,33 +55,32 @@ void TaskManager::Assign(const Names& names) {
   Publish();
 }
 
-absl::Status TaskManager::Revoke(const Names& names) {
-  const Plan& plan = thread_context_.shared.plan;
-  const bool has_records = std::ranges::any_of(names, [&](const TopicPartition& name) {
-    return !tasks_.at(plan.TaskOf(name)).inputs().at(name.topic).empty();
+absl::Status TaskManager::Rebuild(const std::set<TaskId>& ids, const Names& leaving) {
+  if (ids.empty()) return absl::OkStatus();
+  const bool has_records = std::ranges::any_of(leaving, [&](const TopicPartition& name) {
+    return tasks_.at(thread_context_.shared.plan.TaskOf(name))
+               .inputs()
+               .at(name.topic)
+               ->waiting_records() > 0;
   });
   // Even an empty commit tells the consumer that those records are left to the next owner.
   if (dirty() || has_records) INLOG_RETURN_IF_ERROR(Commit());
   Names kept;
-  for (const TopicPartition& name : names) {
-    const auto task = tasks_.find(plan.TaskOf(name));
-    if (task == tasks_.end()) continue;
-    for (auto& [topic, input] : task->second.inputs()) {
-      if (std::ranges::find(names, input.name()) != names.end()) continue;
-      INLOG_RETURN_IF_ERROR(input.PutBack(thread_context_.consumer));
-      kept.push_back(input.name());
+  for (const TaskId id : ids) {
+    for (const auto& [topic, input] : tasks_.at(id).inputs()) {
+      if (std::ranges::find(leaving, input->name()) != leaving.end()) continue;
+      INLOG_RETURN_IF_ERROR(input->PutBack());
+      kept.push_back(input->name());
     }
-    INLOG_CHECK(!task->second.dirty());
-    tasks_.erase(task);
+    INLOG_CHECK(!tasks_.at(id).dirty());
+    tasks_.erase(id);
   }
-  Assign(kept);
+  AddInputs(kept);
   return absl::OkStatus();
 }
 
 void TaskManager::Deal(Records records) {
-  const std::shared_ptr<const Records> owner =
-      Counted(std::move(records), thread_context_.input_bytes);
-  bool feeds_windows = false;
+  const std::shared_ptr<const Records> owner = thread_context_.inputs.Hold(std::move(records));
   for (std::span<const RecordView> rest(*owner); !rest.empty();) {
     const RecordView& first = rest.front();
     const auto count = static_cast<size_t>(
@@ -88,12 +92,7 @@ void TaskManager::Deal(Records records) {
         rest.begin());
     StreamTask& task = tasks_.at(thread_context_.shared.plan.TaskOf(first.topic_partition()));
     task.Receive(owner, rest.first(count));
-    feeds_windows |= task.feeds_windows();
     rest = rest.subspan(count);
-  }
-  if (!feeds_windows) return;
-  for (auto& [id, task] : tasks_) {
-    if (task.feeds_windows()) task.ForgetDrained();
   }
 }
 
@@ -109,7 +108,8 @@ absl::Status TaskManager::PollFailed(const absl::Status& error) {
   StreamTask& task = tasks_.at(thread_context_.shared.plan.TaskOf(*failure.partition));
   failure.outcome = Failure::Outcome::kTaskStopped;
   // Process the records before the damage first. The next poll reports the damage again.
-  if (task.stopped().ok() && task.inputs().at(failure.partition->topic).empty()) task.Stop(failure);
+  if (task.stopped().ok() && task.inputs().at(failure.partition->topic)->IsExhausted())
+    task.Stop(failure);
   return absl::OkStatus();
 }
 
@@ -145,41 +145,15 @@ absl::Status TaskManager::Punctuate() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> TaskManager::Step(StreamTask& task, ProcessResult& round) {
-  INLOG_ASSIGN_OR_RETURN(const StreamTask::Progress progress, task.Step());
-  round.waiting |= progress == StreamTask::Progress::kWaiting;
-  if (progress != StreamTask::Progress::kStepped) return false;
-  round.stepped = true;
-  ++steps_;
-  round.interrupted =
-      runtime_.Now() >= std::min(commit_due_, punctuation_due_) || IsFull() || state_.stopping();
-  return true;
-}
-
-absl::Status TaskManager::StepInTimeOrder(ProcessResult& round) {
-  std::vector<StreamTask*> feeders;
-  // The times of their next steps, with their places in `feeders`.
-  using Turn = std::pair<int64_t, size_t>;
-  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
-  bool waiting = false;
-  const auto line_up = [&](size_t place) -> absl::Status {
-    INLOG_ASSIGN_OR_RETURN(const StreamTask::NextStep next, feeders[place]->LookAhead());
-    if (next.progress == StreamTask::Progress::kStepped) turns.emplace(next.time_ms, place);
-    waiting |= next.progress == StreamTask::Progress::kWaiting;
-    return absl::OkStatus();
-  };
-  for (auto& [id, task] : tasks_) {
-    if (!task.feeds_windows()) continue;
-    feeders.push_back(&task);
-    INLOG_RETURN_IF_ERROR(line_up(feeders.size() - 1));
+absl::Status TaskManager::Run(StreamTask& task, ProcessResult& round) {
+  while (!round.interrupted) {
+    INLOG_ASSIGN_OR_RETURN(const bool stepped, task.Step());
+    if (!stepped) break;
+    round.stepped = true;
+    ++steps_;
+    round.interrupted =
+        runtime_.Now() >= std::min(commit_due_, punctuation_due_) || IsFull() || state_.stopping();
   }
-  while (!waiting && !turns.empty() && !round.interrupted) {
-    const size_t place = turns.top().second;
-    turns.pop();
-    INLOG_RETURN_IF_ERROR(Step(*feeders[place], round).status());
-    INLOG_RETURN_IF_ERROR(line_up(place));
-  }
-  round.waiting |= waiting;
   return absl::OkStatus();
 }
 
@@ -188,27 +162,21 @@ absl::StatusOr<TaskManager::ProcessResult> TaskManager::Work() {
   INLOG_RETURN_IF_ERROR(Punctuate());
   // After a transaction has timed out, the first step must begin with none open.
   if (steps_per_commit_ == 1 && dirty()) INLOG_RETURN_IF_ERROR(Commit());
+  board_.SurveyIfDue(thread_context_.shared.cluster.admin(), runtime_.Now());
+  for (auto& [id, task] : tasks_) task.BeginRound();
   ProcessResult round{.interrupted = state_.stopping()};
-  bool fed_windows = false;
   auto next = tasks_.lower_bound(turn_);
   for (size_t left = tasks_.size(); left > 0 && !round.interrupted; --left, ++next) {
     if (next == tasks_.end()) next = tasks_.begin();
-    StreamTask& task = next->second;
-    if (!task.feeds_windows()) {
-      for (bool more = true; more && !round.interrupted;) {
-        INLOG_ASSIGN_OR_RETURN(more, Step(task, round));
-      }
-    } else if (!std::exchange(fed_windows, true)) {
-      INLOG_RETURN_IF_ERROR(StepInTimeOrder(round));
-    }
+    INLOG_RETURN_IF_ERROR(Run(next->second, round));
     turn_ = {next->first.subtopology, next->first.partition + 1};
   }
 
-  const bool over_budget =
-      thread_context_.input_bytes > std::max(options_.cache_bytes / 2, kInputBudgetMin);
   size_t stopped = 0;
   for (auto& [id, task] : tasks_) {
-    INLOG_RETURN_IF_ERROR(task.Throttle(over_budget));
+    task.EndRound(/*is_idle=*/!round.stepped);
+    INLOG_RETURN_IF_ERROR(task.Throttle());
+    round.waiting |= task.IsBehind();
     if (!task.stopped().ok()) ++stopped;
   }
   if (std::exchange(stopped_tasks_, stopped) != stopped) {
@@ -220,8 +188,8 @@ absl::StatusOr<TaskManager::ProcessResult> TaskManager::Work() {
   return round;
 }
 
-bool TaskManager::HasChores() const {
-  return std::ranges::any_of(tasks_, [](const auto& task) { return task.second.HasChore(); });
+bool TaskManager::HasWorkLeft() const {
+  return std::ranges::any_of(tasks_, [](const auto& task) { return task.second.HasWorkLeft(); });
 }
 
 bool TaskManager::dirty() const {
@@ -249,6 +217,8 @@ absl::Status TaskManager::Commit() {
   INLOG_RETURN_IF_ERROR(thread_context_.writer.Commit(thread_context_.consumer, offsets));
   for (StoreCommit& store : stores) INLOG_RETURN_IF_ERROR(store.Save());
 
+  board_.RequestSurvey();
+  ++state_.commits;
   last_commit_ = runtime_.Now();
   if (steps_ > 0) steps_per_commit_ = std::min(steps_per_commit_, SIZE_MAX / 2) * 2;
   Relieve();
@@ -270,8 +240,10 @@ void TaskManager::Purge(Instant now) {
 }
 
 Instant TaskManager::NextDue() const {
-  if (!dirty()) return std::min(punctuation_due_, purge_due_);
-  return std::min({punctuation_due_, commit_due_, last_commit_ + options_.commit_interval});
+  Instant due = std::min(punctuation_due_, board_.survey_due());
+  for (const auto& [id, task] : tasks_) due = std::min(due, task.NextTick());
+  if (!dirty()) return std::min(due, purge_due_);
+  return std::min({due, commit_due_, last_commit_ + options_.commit_interval});
 }
 
 }  // namespace inlog::streams::internal

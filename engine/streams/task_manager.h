@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "streams/task.h"
@@ -29,7 +30,7 @@ class TaskManager {
               size_t steps_per_commit);
   ~TaskManager();
 
-  void Assign(const Names& names);
+  absl::Status Assign(const Names& names);
   absl::Status Revoke(const Names& names);
   void Deal(Records records);
   // Returns OK if the other partitions can go on.
@@ -38,7 +39,7 @@ class TaskManager {
   // Starts the tasks that can start, and works until no task has more to do or something else is
   // due.
   absl::StatusOr<ProcessResult> Work();
-  bool HasChores() const;
+  bool HasWorkLeft() const;
 
   bool dirty() const;
   // Whether the uncommitted work must be committed now.
@@ -53,11 +54,11 @@ class TaskManager {
  private:
   absl::Status StartTasks();
   absl::Status Punctuate();
-  // Takes one step of `task`, and returns whether there was one.
-  absl::StatusOr<bool> Step(StreamTask& task, ProcessResult& round);
-  // Steps all tasks that feed windows together, the earliest record first. A task that ran ahead
-  // would close windows that the other tasks still need.
-  absl::Status StepInTimeOrder(ProcessResult& round);
+  // Takes the steps of one task until it has none left, or something else is due.
+  absl::Status Run(StreamTask& task, ProcessResult& round);
+  void AddInputs(const Names& names);
+  // Commits, and destroys these tasks. New tasks take over their inputs, except `leaving`.
+  absl::Status Rebuild(const std::set<TaskId>& ids, const Names& leaving);
   bool IsFull() const;
   // Frees the memory of the caches. Needs !dirty().
   void Relieve();
@@ -65,6 +66,7 @@ class TaskManager {
 
   ThreadContext thread_context_;
   ApplicationState& state_;
+  ProgressBoard& board_;
   Runtime& runtime_;
   const ApplicationOptions& options_;
   const size_t thread_;

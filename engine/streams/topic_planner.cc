@@ -9,32 +9,6 @@
 namespace inlog::streams::internal {
 namespace {
 
-TopicLimits LimitsOf(const TopicDescription& topic) {
-  const auto setting = [&](const char* name) {
-    const auto found = topic.effective_settings.find(name);
-    return found != topic.effective_settings.end() ? found->second : std::string();
-  };
-  const auto number = [&](const char* name) {
-    int64_t value = 0;
-    return absl::SimpleAtoi(setting(name), &value) ? value : INT64_MAX;
-  };
-  TopicLimits limits{static_cast<size_t>(number("max.message.bytes")),
-                     setting("cleanup.policy").find("compact") != std::string::npos};
-  if (setting("message.timestamp.type") != "LogAppendTime") {
-    limits.behind_ms = number("message.timestamp.before.max.ms");
-    limits.ahead_ms = number("message.timestamp.after.max.ms");
-  }
-  // Only Kafka has this setting, so its absence means that the cluster is an inlog engine.
-  if (setting("file.delete.delay.ms").empty()) return limits;
-  // Kafka's limit is on a whole batch, and librdkafka replaces a timestamp of 0 with the time now.
-  constexpr size_t kFramingBytes = 100;
-  limits.record_bytes = std::min(std::max(limits.record_bytes, kFramingBytes) - kFramingBytes,
-                                 ProducerOptions().buffer_bytes);
-  limits.header_bytes = 10;
-  limits.first_ms = 1;
-  return limits;
-}
-
 absl::Status FitOwnTopic(Plan& plan, const TopicSpec& spec, const TopicDescription& found) {
   if (std::ssize(found.partitions) != spec.partitions) {
     return Invalid(
@@ -53,6 +27,7 @@ class TopicPlanner {
 
   absl::Status Run() {
     INLOG_RETURN_IF_ERROR(DescribeGiven());
+    INLOG_RETURN_IF_ERROR(DescribeMatching());
     for (Subtopology& part : plan_.subtopologies) INLOG_RETURN_IF_ERROR(CountTasks(part));
     // Each remaining sub-topology inherits the task count of those that write to it. They may be
     // inheriting too, so repeat until nothing changes.
@@ -86,15 +61,37 @@ class TopicPlanner {
       if (node.partitions) {
         if (*node.partitions < 1) return Invalid("Repartition needs at least 1 partition");
         partitions_[node.source->topic] = *node.partitions;
-      } else if (!node.internal && (node.source || node.sink)) {
+      } else if (!node.internal &&
+                 (node.source ? !node.source->pattern : node.sink && !node.choose_topic)) {
         INLOG_RETURN_IF_ERROR(
             DescribeGiven((node.source ? node.source : node.sink)->topic, node.source.has_value()));
       }
     }
-    const std::string& letters = plan_.options.dead_letter_topic;
-    if (plan_.inputs.contains(letters))
-      return Invalid("the topology reads its dead-letter topic %s", Quote(letters));
-    return letters.empty() ? absl::OkStatus() : DescribeGiven(letters, /*read=*/false);
+    for (const auto& [store, topic] : plan_.graph.global_tables) {
+      INLOG_RETURN_IF_ERROR(ValidateTopicSpec({.name = plan_.ChangelogOf(store)}));
+      INLOG_RETURN_IF_ERROR(DescribeGiven(topic, /*read=*/true));
+    }
+    for (const auto& [kind, topic] : {std::pair("dead-letter", plan_.options.dead_letter_topic),
+                                      {"late", plan_.options.late_topic}}) {
+      if (plan_.inputs.contains(topic))
+        return Invalid("the topology reads its %s topic %s", kind, Quote(topic));
+      if (!topic.empty()) INLOG_RETURN_IF_ERROR(DescribeGiven(topic, /*read=*/false));
+    }
+    return absl::OkStatus();
+  }
+
+  // The topics that match a pattern now decide how many tasks the later sub-topologies have.
+  absl::Status DescribeMatching() {
+    INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> topics, plan_.ListInputs(admin_));
+    for (const Plan::Pattern& pattern : plan_.patterns)
+      plan_.subtopologies[pattern.input.subtopology].tasks = 1;
+    for (const std::string& topic : topics) {
+      if (plan_.inputs.contains(topic)) continue;
+      INLOG_RETURN_IF_ERROR(DescribeGiven(topic, /*read=*/true));
+      int32_t& tasks = plan_.subtopologies[plan_.InputOf(topic).subtopology].tasks;
+      tasks = std::max(tasks, partitions_.at(topic));
+    }
+    return absl::OkStatus();
   }
 
   // Zero if the topic does not exist. An invalid name is reported later.
@@ -156,13 +153,14 @@ class TopicPlanner {
     const auto add = [&](const std::string& name, int32_t partitions, const char* policy) {
       // These topics need no sync of their own, because they are written only in transactions,
       // whose commit syncs them. Segments are small because cleaning works on whole segments. The
-      // topics must accept any event time that the inputs have.
+      // topics must accept any event time that the inputs have, and keep records of any age.
       specs.push_back({name,
                        partitions,
                        plan_.options.replication_factor.value_or(replicas_),
                        Durability::kProcessCrash,
                        {{"cleanup.policy", policy},
                         {"message.timestamp.after.max.ms", std::to_string(INT64_MAX)},
+                        {"retention.ms", "-1"},
                         {"segment.bytes", "52428800"}}});
     };
     for (const Subtopology& part : plan_.subtopologies) {
@@ -193,6 +191,33 @@ class TopicPlanner {
 };
 
 }  // namespace
+
+TopicLimits LimitsOf(const TopicDescription& topic) {
+  const auto setting = [&](const char* name) {
+    const auto found = topic.effective_settings.find(name);
+    return found != topic.effective_settings.end() ? found->second : std::string();
+  };
+  const auto number = [&](const char* name) {
+    int64_t value = 0;
+    return absl::SimpleAtoi(setting(name), &value) ? value : INT64_MAX;
+  };
+  TopicLimits limits{static_cast<size_t>(number("max.message.bytes")),
+                     setting("cleanup.policy").find("compact") != std::string::npos,
+                     static_cast<int32_t>(topic.partitions.size())};
+  if (setting("message.timestamp.type") != "LogAppendTime") {
+    limits.behind_ms = number("message.timestamp.before.max.ms");
+    limits.ahead_ms = number("message.timestamp.after.max.ms");
+  }
+  // Only Kafka has this setting, so its absence means that the cluster is an inlog engine.
+  if (setting("file.delete.delay.ms").empty()) return limits;
+  // Kafka's limit is on a whole batch, and librdkafka replaces a timestamp of 0 with the time now.
+  constexpr size_t kFramingBytes = 100;
+  limits.record_bytes = std::min(std::max(limits.record_bytes, kFramingBytes) - kFramingBytes,
+                                 ProducerOptions().buffer_bytes);
+  limits.header_bytes = 10;
+  limits.first_ms = 1;
+  return limits;
+}
 
 absl::Status PlanTopics(Plan& plan, Admin& admin) { return TopicPlanner(plan, admin).Run(); }
 

@@ -1,111 +1,13 @@
-// Aggregates in time windows and in sessions.
+// Aggregates in time windows, sessions and sliding windows.
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/check.h"
-#include "streams/due_rows.h"
-#include "streams/node.h"
+#include "streams/window_node.h"
 
 namespace inlog::streams::internal {
 namespace {
-
-struct Lifetime {
-  // A window is closed once its end plus this is before stream time.
-  int64_t open_ms = 0;
-  int64_t retention_ms = 0;
-};
-
-// The base of windowed aggregates. It closes windows, emits their final results and deletes them.
-class WindowNode : public Node {
- public:
-  WindowNode(TaskContext& task, const std::string& store, Aggregation aggregation,
-             Lifetime lifetime)
-      : task_(task),
-        aggregation_(std::move(aggregation)),
-        lifetime_(lifetime),
-        rows_(task, store) {}
-
-  void Reload() override {
-    time_.Reload();
-    open_.Reload();
-    closed_.Reload();
-  }
-
-  bool may_have_chores() const override { return true; }
-  bool HasChore() const override {
-    return open_.HasBefore(first_open_end()) || closed_.HasBefore(first_kept_end());
-  }
-
-  void DoChore() override {
-    for (Row& row : open_.TakeBefore(first_open_end())) {
-      RowReader key(row.key);
-      const Window window = key.Skip(1).EndAndStart();
-      if (!outlets[1].receivers.empty()) {
-        Emit(1, window,
-             {rows_.keys.decode(key.rest()), rows_.values.decode(row.value), row.timestamp_ms});
-      }
-      if (window.end_ms < first_kept_end()) {
-        Freed(key.rest(), window);
-      } else {
-        row.key.front() = kClosedTag;
-        closed_.Put(row.key, {row.value, row.timestamp_ms});
-      }
-    }
-    for (const Row& row : closed_.TakeBefore(first_kept_end())) {
-      RowReader key(row.key);
-      const Window window = key.Skip(1).EndAndStart();
-      Freed(key.rest(), window);
-    }
-  }
-
- protected:
-  virtual void Freed(std::string_view /*key*/, Window /*window*/) {}
-
-  StateStore& store() const { return rows_.store; }
-  const Codec& values() const { return rows_.values; }
-  const Aggregation& aggregation() const { return aggregation_; }
-  int64_t first_open_end() const { return time_.value() - lifetime_.open_ms; }
-
-  void NoteLate() { ++task_.late_records; }
-
-  // Advances stream time, and returns the key's bytes.
-  std::string Begin(const Message& message) {
-    time_.Raise(message.timestamp_ms);
-    return BytesOf(rows_.keys, message.key);
-  }
-
-  const std::string& RowOf(std::string_view key, Window window) {
-    return row_key_.Start(kOpenTag).EndAndStart(window).Bytes(key).str();
-  }
-
-  // Adds the message to `so_far`, which may be null, and stores and forwards the result.
-  void Update(const std::string& row, Window window, const Message& message, const void* so_far,
-              int64_t timestamp_ms) {
-    INLOG_DCHECK(window.start_ms <= message.timestamp_ms && message.timestamp_ms <= window.end_ms);
-    // A closed window may already have emitted its final result.
-    INLOG_DCHECK(window.end_ms >= first_open_end());
-    const void* value = aggregation_.add(message.key, message.value, so_far);
-    open_.Put(row, {BytesOf(rows_.values, value), timestamp_ms});
-    Emit(0, window, {message.key, value, timestamp_ms, message.headers});
-  }
-
-  void Emit(size_t outlet, Window window, const Message& message) {
-    if (outlets[outlet].receivers.empty()) return;
-    outlets[outlet].Forward(
-        message.With(aggregation_.windowed_key(message.key, &window, nullptr), message.value));
-  }
-
- private:
-  int64_t first_kept_end() const { return first_open_end() - lifetime_.retention_ms; }
-
-  TaskContext& task_;
-  const Aggregation aggregation_;
-  const Lifetime lifetime_;
-  KeyedRows rows_;
-  MonotonicValue time_{rows_.store, {kTimeTag}};
-  DueRows open_{rows_.store, kOpenTag};
-  DueRows closed_{rows_.store, kClosedTag};
-  RowWriter row_key_;
-};
 
 // Adds each record to every open time window that contains its timestamp.
 class TimeWindowNode final : public WindowNode {
@@ -121,9 +23,10 @@ class TimeWindowNode final : public WindowNode {
   void Receive(const Message& message) override {
     const std::string key = Begin(message);
     const int64_t time = message.timestamp_ms;
-    if (time - time % advance_ms_ + size_ms_ < first_open_end()) return NoteLate();
-    const int64_t first = std::max<int64_t>(0, time - size_ms_ + advance_ms_);
-    for (int64_t start = first - first % advance_ms_; start <= time; start += advance_ms_) {
+    const int64_t earliest = std::max<int64_t>(0, time - size_ms_ + advance_ms_);
+    const int64_t first_start = earliest - earliest % advance_ms_;
+    if (first_start + size_ms_ < first_open_end()) NoteLate(message);
+    for (int64_t start = first_start; start <= time; start += advance_ms_) {
       const Window window{start, start + size_ms_};
       if (window.end_ms < first_open_end()) continue;
       const std::string& row = RowOf(key, window);
@@ -147,12 +50,13 @@ class SessionNode final : public WindowNode {
 
   void Receive(const Message& message) override {
     const std::string key = Begin(message);
-    const Window own{message.timestamp_ms, message.timestamp_ms};
-    const std::vector<Window> neighbours = OpenSessionsNear(key, message.timestamp_ms);
+    const int64_t time = message.timestamp_ms;
+    const Window own{time, time};
+    const std::vector<Window> neighbours = WindowsAround(key, {time - gap_ms_, time + gap_ms_});
     Window merged = own;
     for (const Window window : neighbours)
       merged = {std::min(merged.start_ms, window.start_ms), std::max(merged.end_ms, window.end_ms)};
-    if (merged.end_ms < first_open_end()) return NoteLate();
+    if (IsLate(time, neighbours, merged)) return NoteLate(message);
 
     const void* so_far = nullptr;
     for (const Window window : neighbours) {
@@ -162,56 +66,85 @@ class SessionNode final : public WindowNode {
                                  : aggregation().merge(message.key, so_far, values().decode(bytes));
       if (merged == own) continue;
       store().Delete(row);
-      Freed(key, window);
+      RemoveFromIndex(key, window);
       Emit(0, window, {message.key, nullptr, window.end_ms, message.headers});
     }
-    // Get first, so that the store knows that the row is new. If the row is then deleted before the
-    // commit, it leaves no tombstone for scans to pass over.
-    const std::string& index_row = IndexOf(key).EndAndStart(merged).str();
-    if (!store().Get(index_row)) store().Put(index_row, {});
+    AddToIndex(key, merged);
     Update(RowOf(key, merged), merged, message, so_far, merged.end_ms);
   }
 
  private:
-  RowWriter& IndexOf(std::string_view key) { return index_key_.Start(kKeyTag).Sized(key); }
-
-  void Freed(std::string_view key, Window window) override {
-    store().Delete(IndexOf(key).EndAndStart(window).str());
-  }
-
-  std::vector<Window> OpenSessionsNear(std::string_view key, int64_t time) {
-    KeyRange range = KeyRange::WithPrefix(IndexOf(key).str());
-    const size_t prefix = range.first.size();
-    range.first = index_key_.Number(std::max({time - gap_ms_, first_open_end(), int64_t{0}})).str();
-    std::vector<Window> found;
-    store().Scan(range, [&](std::string_view row, RowValue /*value*/) {
-      const Window window = RowReader(row).Skip(prefix).EndAndStart();
-      if (window.start_ms > time + gap_ms_) return false;
-      found.push_back(window);
-      return true;
-    });
-    return found;
+  // A record is late if it belongs to a closed session. Closed sessions are known for two gaps, so
+  // an older record is late too, unless an open session already reaches back to it.
+  bool IsLate(int64_t time, const std::vector<Window>& neighbours, Window merged) const {
+    if (neighbours.empty()) return merged.end_ms < first_open_end();
+    return neighbours.front().end_ms < first_open_end() ||
+           (time < first_open_end() - gap_ms_ && time < neighbours.front().start_ms);
   }
 
   const int64_t gap_ms_;
   const Codec first_value_ = values();
-  RowWriter index_key_;
 };
 
-template <typename T, typename... Args>
-Flow AddWindows(const Flow& from, Aggregation aggregation, StoreChoice store, Layout layout,
-                std::string shape, Args... args) {
-  Graph& graph = *from.graph;
-  const std::string kind =
-      std::string(layout == Layout::kSessions ? "session-" : "windowed-") + aggregation.kind;
-  const std::string name = graph.AddStore(
-      {std::move(store.name), store.storage, layout, from.keys, store.values, std::move(shape)},
-      kind);
-  Flow flow = Attach(
-      from, {graph.NextName(kind), {name}, FactoryOf<T>(name, std::move(aggregation), args...), 2});
-  flow.values = std::move(store.values);
-  return flow;
-}
+// Keeps a window for each distinct set of records: one that ends at each record, and one that
+// starts just after each record, unless that would be empty.
+//
+// So the contents change only at the starts of stored windows. A new window therefore begins as a
+// copy of the one before it, and the records themselves need not be stored.
+class SlidingWindowNode final : public WindowNode {
+ public:
+  SlidingWindowNode(TaskContext& task, const std::string& store, Aggregation aggregation,
+                    Lifetime lifetime, int64_t size_ms)
+      : WindowNode(task, store, std::move(aggregation), lifetime), size_ms_(size_ms) {}
+
+  void Receive(const Message& message) override {
+    const std::string key = Begin(message);
+    const int64_t time = message.timestamp_ms;
+    const int64_t first_start = std::max<int64_t>(0, time - size_ms_);
+    if (first_start + size_ms_ < first_open_end()) NoteLate(message);
+
+    const std::map<int64_t, Row> stored = Load(key, {first_start - 1, time + 1});
+    std::set<int64_t> starts = {first_start, time + 1};
+    for (const auto& [start, row] : stored) {
+      starts.insert(start);
+      // The latest record of each window, of which the nearest may have no window after it yet.
+      if (row.timestamp_ms < time) starts.insert(row.timestamp_ms + 1);
+    }
+    for (const int64_t start : starts) {
+      const Window window{start, start + size_ms_};
+      if (start < first_start || window.end_ms < first_open_end()) continue;
+      const auto after = stored.upper_bound(start);
+      const Row* contents = after != stored.begin() ? &std::prev(after)->second : nullptr;
+      if (contents != nullptr && contents->timestamp_ms < start) contents = nullptr;
+      const bool is_new = !stored.contains(start);
+      if (start > time && (!is_new || contents == nullptr)) continue;
+
+      if (is_new) AddToIndex(key, window);
+      const void* so_far = contents != nullptr ? values().decode(contents->value) : nullptr;
+      const int64_t latest_ms = contents != nullptr ? std::max(time, contents->timestamp_ms) : time;
+      start <= time
+          ? Update(RowOf(key, window), window, message, so_far, latest_ms)
+          : Set(RowOf(key, window), window, {message.key, so_far, latest_ms, message.headers});
+    }
+  }
+
+ private:
+  // The windows that overlap `span`, by their starts.
+  std::map<int64_t, Row> Load(const std::string& key, Window span) {
+    std::map<int64_t, Row> rows;
+    for (const Window window : WindowsAround(key, span)) {
+      for (const char tag : {kOpenTag, kClosedTag, kHiddenTag}) {
+        const std::optional<RowValue> row = store().Get(RowOf(key, window, tag));
+        if (!row) continue;
+        rows[window.start_ms] = {"", std::string(row->bytes), row->timestamp_ms};
+        break;
+      }
+    }
+    return rows;
+  }
+
+  const int64_t size_ms_;
+};
 
 }  // namespace
 
@@ -223,12 +156,14 @@ Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
       windows.advance == absl::ZeroDuration() ? size : Millis(graph, "advance", windows.advance, 1);
   if (advance > size)
     graph.Refuse(Error(Reason::kInvalidArgument, "a window's advance is greater than its size"));
+  const int64_t grace = Millis(graph, "grace", windows.grace, 0);
   // The end is not part of the window.
-  const Lifetime lifetime{Millis(graph, "grace", windows.grace, 0) - 1,
-                          Millis(graph, "retention", windows.retention, 0)};
+  const Lifetime lifetime{grace - 1, Millis(graph, "retention", windows.retention, 0)};
   return AddWindows<TimeWindowNode>(
-      from, std::move(aggregation), std::move(store), Layout::kTimeWindows,
-      Formatted("size %d ms, advance %d ms", size, advance), lifetime, size, advance);
+      from, std::move(aggregation), std::move(store),
+      {"windowed-", Layout::kTimeWindows, Formatted("size %d ms, advance %d ms", size, advance),
+       size + grace},
+      lifetime, size, advance);
 }
 
 Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
@@ -236,9 +171,23 @@ Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
   Graph& graph = *from.graph;
   const int64_t gap = Millis(graph, "gap", windows.gap, 1);
   const Lifetime lifetime{gap + Millis(graph, "grace", windows.grace, 0),
-                          Millis(graph, "retention", windows.retention, 0)};
-  return AddWindows<SessionNode>(from, std::move(aggregation), std::move(store), Layout::kSessions,
-                                 Formatted("gap %d ms", gap), lifetime, gap);
+                          Millis(graph, "retention", windows.retention, 0), 2 * gap};
+  return AddWindows<SessionNode>(
+      from, std::move(aggregation), std::move(store),
+      {"session-", Layout::kSessions, Formatted("gap %d ms", gap), lifetime.open_ms + 1}, lifetime,
+      gap);
+}
+
+Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
+                  const SlidingWindows& windows) {
+  Graph& graph = *from.graph;
+  const int64_t size = Millis(graph, "size", windows.size, 1);
+  const Lifetime lifetime{Millis(graph, "grace", windows.grace, 0),
+                          Millis(graph, "retention", windows.retention, 0), 2 * size + 2};
+  return AddWindows<SlidingWindowNode>(
+      from, std::move(aggregation), std::move(store),
+      {"sliding-", Layout::kSessions, Formatted("size %d ms", size), size + lifetime.open_ms + 1},
+      lifetime, size);
 }
 
 }  // namespace inlog::streams::internal

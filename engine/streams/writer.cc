@@ -68,7 +68,8 @@ void StepOutput::Check(const Record& record, const TopicLimits& limits) {
 }
 
 void StepOutput::Add(const Destination& to, const NullableBytes& key, const NullableBytes& value,
-                     std::vector<Header> headers, int64_t timestamp_ms) {
+                     std::vector<Header> headers, int64_t timestamp_ms,
+                     std::optional<int32_t> partition) {
   if (size_ == items_.size()) items_.emplace_back();
   Item& item = items_[size_];
   const size_t bytes = (key ? key->size() : 0) + (value ? value->size() : 0);
@@ -81,6 +82,7 @@ void StepOutput::Add(const Destination& to, const NullableBytes& key, const Null
   };
   item.to = &to;
   item.record.topic = to.topic;
+  item.record.partition = partition;
   copy(key, item.record.key);
   copy(value, item.record.value);
   item.record.headers = std::move(headers);

@@ -53,7 +53,8 @@ class StepOutput {
   // Throws if the topic would refuse the record. Copies the key and the value. The destination and
   // the headers' bytes must outlive the step.
   void Add(const Destination& to, const NullableBytes& key, const NullableBytes& value,
-           std::vector<Header> headers, int64_t timestamp_ms);
+           std::vector<Header> headers, int64_t timestamp_ms,
+           std::optional<int32_t> partition = {});
   bool empty() const { return size_ == 0; }
   void Clear();
   absl::Status SendAll(Writer& writer);

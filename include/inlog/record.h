@@ -78,7 +78,7 @@ class HeadersView {
   using const_iterator = Iterator;
 
   HeadersView() = default;
-  // `encoded` holds exactly `count` well-formed headers in Kafka's record format.
+  // `encoded` starts with `count` well-formed headers in Kafka's record format.
   HeadersView(std::string_view encoded, uint32_t count)
       : data_(encoded.data()), size_bytes_(static_cast<uint32_t>(encoded.size())), count_(count) {}
 
@@ -89,6 +89,10 @@ class HeadersView {
 
   // The last header with this key.
   std::optional<Header> Find(std::string_view key) const;
+  // The first `count` headers, or all if there are fewer.
+  HeadersView First(size_t count) const {
+    return {{data_, size_bytes_}, static_cast<uint32_t>(std::min<size_t>(count, count_))};
+  }
   // In the form that Record::headers takes. The keys and values are views, not copies.
   std::vector<Header> ToVector() const { return {begin(), end()}; }
 

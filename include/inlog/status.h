@@ -39,6 +39,7 @@ enum class Reason : uint8_t {
   kGroupNotEmpty,
   kInstanceInUse,  // A live member has that instance id.
   kUndecodable,    // A record's bytes are not what its serde expects.
+  kLateRecord,     // A record reached an operator of a topology after its window had closed.
 
   kTransactionAborted,  // None of its writes is visible. Call AbortTransaction, and begin again.
   kFenced,              // A newer producer has the transactional id.

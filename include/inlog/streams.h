@@ -5,6 +5,7 @@
 #include "inlog/streams/admin.h"
 #include "inlog/streams/application.h"
 #include "inlog/streams/grouped.h"
+#include "inlog/streams/metrics.h"
 #include "inlog/streams/processor.h"
 #include "inlog/streams/query.h"
 #include "inlog/streams/stream.h"

@@ -22,6 +22,7 @@ constexpr absl::Duration Ms(int64_t millis) { return absl::Milliseconds(millis);
 constexpr streams::TimeWindows kTumbling{.size = Ms(10), .grace = Ms(8)};
 constexpr streams::TimeWindows kHopping{.size = Ms(10), .advance = Ms(4), .grace = Ms(8)};
 constexpr streams::SessionWindows kSessions{.gap = Ms(6), .grace = Ms(8)};
+constexpr streams::SlidingWindows kSliding{.size = Ms(10), .grace = Ms(8)};
 constexpr streams::JoinWindow kNearby{.before = Ms(4), .after = Ms(7), .grace = Ms(8)};
 
 std::string Join(const Text& a, const Text& b) {
@@ -30,6 +31,11 @@ std::string Join(const Text& a, const Text& b) {
 bool IsEven(const Text& /*key*/, const Text& value) { return value && std::stoi(*value) % 2 == 0; }
 Text Parity(const Text& key, const Text& value) {
   return value ? Text(IsEven(key, value) ? "a" : "b") : std::nullopt;
+}
+// Some values have none.
+Text ForeignKey(const std::string& value) {
+  const int number = std::stoi(value);
+  return number % 7 == 0 ? Text() : std::string(1, static_cast<char>('a' + number % 4));
 }
 std::string Decimal(int64_t number) { return std::to_string(number); }
 
@@ -139,6 +145,12 @@ void AddAggregates(Cases& cases) {
   cases["session-final"] = Of([](const TextStream& in) {
     WriteFlat(in.GroupByKey().WindowedBy(kSessions).Reduce(Join).FinalResults());
   });
+  cases["sliding"] = Of([](const TextStream& in) {
+    WriteFlat(in.GroupByKey().WindowedBy(kSliding).Reduce(Join).ToStream());
+  });
+  cases["sliding-final"] = Of([](const TextStream& in) {
+    WriteFlat(in.GroupByKey().WindowedBy(kSliding).Count().FinalResults().MapValues(Decimal));
+  });
 }
 
 void AddTablesAndJoins(Cases& cases) {
@@ -176,7 +188,109 @@ void AddTablesAndJoins(Cases& cases) {
   cases["stream-stream-outer"] = [](Topology& t) {
     t.ReadStream(kLeft).OuterJoin(t.ReadStream(kRight), Join, kNearby).To(kResults);
   };
+  cases["join-then-windows"] = [](Topology& t) {
+    WriteFlat(t.ReadStream(kLeft)
+                  .LeftJoin(t.ReadStream(kRight), Join, kNearby)
+                  .GroupByKey()
+                  .WindowedBy(streams::TimeWindows{Ms(2)})
+                  .Count()
+                  .Updates()
+                  .MapValues(Decimal));
+  };
 }
+
+void AddDerivedTables(Cases& cases) {
+  using std::string;
+  const auto by_parity = [](Topology& t) {
+    return t.ReadTable(kLeft).GroupBy([](const string& key, const string& value) {
+      return std::pair(Parity(key, value), value);
+    });
+  };
+  const auto without = [](const string& all, const string& value) { return all + "-" + value; };
+  cases["table-count"] = [=](Topology& t) { by_parity(t).Count().MapValues(Decimal).To(kResults); };
+  cases["table-reduce"] = [=](Topology& t) { by_parity(t).Reduce(Join, without).To(kResults); };
+  cases["table-aggregate"] = [=](Topology& t) {
+    by_parity(t)
+        .Aggregate(
+            string("0"),
+            [](const string& /*key*/, const string& value, const string& all) {
+              return Join(all, value);
+            },
+            [=](const string& /*key*/, const string& value, const string& all) {
+              return without(all, value);
+            })
+        .To(kResults);
+  };
+  cases["suppress"] = [](Topology& t) {
+    t.ReadTable(kLeft)
+        .Suppress(Ms(9))
+        .ToStream()
+        .Filter([](const string& key, const Text& /*value*/) { return key != "tick"; })
+        .To(kResults);
+  };
+  cases["count-filters"] = Of([](const TextStream& in) {
+    in.GroupByKey()
+        .Count()
+        .MapValues([](int64_t count) { return Decimal(count / 3); })
+        .Filter([](const string& /*key*/, const string& value) { return value != "0"; })
+        .Filter(IsEven)
+        .To(kResults);
+  });
+  cases["join-filter"] = [](Topology& t) {
+    t.ReadTable(kLeft).Join(t.ReadTable(kRight), std::plus()).Filter(IsEven).To(kResults);
+  };
+  cases["foreign-key"] = [](Topology& t) {
+    t.ReadTable(kLeft).Join(t.ReadTable(kRight), ForeignKey, Join).To(kResults);
+  };
+  cases["foreign-key-left"] = [](Topology& t) {
+    t.ReadTable(kLeft).LeftJoin(t.ReadTable(kRight), ForeignKey, Join).To(kResults);
+  };
+  cases["global"] = [](Topology& t) {
+    t.ReadStream(kLeft).Join(t.ReadGlobalTable(kRight), ForeignKey, Join).To(kResults);
+  };
+  cases["global-left"] = [](Topology& t) {
+    t.ReadStream(kLeft).LeftJoin(t.ReadGlobalTable(kRight), ForeignKey, Join).To(kResults);
+  };
+}
+
+void AddTopicsAndHeaders(Cases& cases) {
+  cases["topic-list"] = [](Topology& t) { t.ReadStreams(std::vector{kLeft, kRight}).To(kResults); };
+  cases["topic-pattern"] = [](Topology& t) {
+    t.ReadMatching(TypedTopic<Text, Text>("l.*|r.*")).To(kResults);
+  };
+  cases["chosen-topic"] = Of([](const TextStream& in) {
+    in.ToChosen(
+        [](const Text& key, const Text& value) { return IsEven(key, value) ? "out" : "other"; });
+  });
+  cases["headers"] = Of([](const TextStream& in) {
+    const auto add_second = [](const Text& /*key*/, const Text& value,
+                               streams::ValueContext<Text>& context) {
+      std::vector<Header> headers = context.headers().ToVector();
+      headers.push_back({"g", "second"});
+      context.Forward(value, context.timestamp_ms(), headers);
+    };
+    in.SetHeader("h", [](const Text& /*value*/) { return "first"; })
+        .ProcessValues<Text>(add_second)
+        .SetHeader("h", [](const Text& value) { return value; })
+        .Repartition()
+        .To(kResults);
+  });
+}
+
+// All that inlog gives for the inputs on which it differs from Kafka Streams on purpose.
+const std::map<std::string, Strings> kDifferences = {
+    // Kafka drops the unmatched record as late, because the join has held it back.
+    {"join-then-windows/unmatched", {"b@20/22 1 21", "a@10/12 1 10"}},
+    // Kafka also emits the record alone, before its match arrives within the grace.
+    {"stream-stream-left/in-grace", {"a 2+3 15"}},
+    // Kafka starts a second session, within the gap of one whose result is final.
+    {"session-final/closed", {"a@100/104 1+2 104", "b@119/119 3 119"}},
+    // In Kafka a record that is filtered out closes no window.
+    {"tumbling-final/filtered", {"a@0/10 1 5"}},
+    // Kafka lets the record that ends the limit replace the one that was due.
+    {"suppress/due", {"a 1 10", "a 2 19"}},
+    // Kafka emits deletions of a result that never existed.
+    {"foreign-key/no-result", {}}};
 
 struct Exchange {
   std::string input;
@@ -239,41 +353,80 @@ class OverdueResults {
   std::set<std::string> overdue_;
 };
 
-void Replay(const Recording& recording, const Topology& topology) {
+// Returns inlog's outputs for each input.
+std::vector<Strings> Replay(const Recording& recording, const Topology& topology) {
   testing::Simulation sim({.seed = recording.seed});
   Engine& engine = sim.engine();
-  for (const char* topic : {"left", "right", "out"})
+  for (const char* topic : {"left", "right", "out", "other"})
     Must(engine.admin().CreateTopic({.name = topic}));
   const auto producer = Must(engine.NewProducer());
   const auto consumer = Must(engine.NewConsumer());
-  Must(consumer->Assign({{"out", 0}}));
+  Must(consumer->Assign({{"out", 0}, {"other", 0}}));
   const auto bytes = [](const std::string& word) { return word == "-" ? NullableBytes() : word; };
-  // The results that one record makes due come in no promised order.
-  const bool outer = recording.name.starts_with("stream-stream-");
-  const bool ordered = !outer && !recording.name.ends_with("-final");
-  OverdueResults overdue;
+  std::vector<Strings> all;
   std::unique_ptr<Application> application;
-  for (Exchange exchange : recording.exchanges) {
+  for (const Exchange& exchange : recording.exchanges) {
     if (sim.Random(10) == 0) application.reset();
     if (application == nullptr)
       application = Start(engine, topology, {.cache_bytes = sim.Random(2) << 20});
     const Strings in = absl::StrSplit(exchange.input, ' ');
     Must(producer->Append(
         {in.at(0), {}, bytes(in.at(1)), bytes(in.at(2)), {}, std::stoll(in.at(3))}));
-    ASSERT_OK(application->WaitUntilCaughtUp(kAWhile));
-    Strings outputs;
+    Must(application->WaitUntilCaughtUp(kAWhile));
+    Strings& outputs = all.emplace_back();
     for (const RecordView& out : Must(consumer->Poll(absl::ZeroDuration()))) {
-      outputs.push_back(absl::StrFormat("%s %s %d", out.key.value_or("-"), out.value.value_or("-"),
-                                        out.timestamp_ms));
+      std::string& line = outputs.emplace_back(absl::StrFormat(
+          "%s %s %d", out.key.value_or("-"), out.value.value_or("-"), out.timestamp_ms));
+      for (const Header& header : out.headers)
+        line += absl::StrFormat(" %s=%s", header.key, *header.value);
+      if (out.topic == "other") line += " in other";
     }
-    if (outer) overdue.Excuse(std::stoll(in.at(3)), outputs, exchange.outputs);
+  }
+  return all;
+}
+
+// `present` has the keys that have a value.
+void DropNeedlessDeletions(Strings& outputs, std::set<std::string>& present) {
+  std::erase_if(outputs, [&](const std::string& output) {
+    const Strings words = absl::StrSplit(output, ' ');
+    if (words[1] == "-") return present.erase(words[0]) == 0;
+    present.insert(words[0]);
+    return false;
+  });
+}
+
+void ExpectSame(const Recording& recording, std::vector<Strings> all_ours) {
+  // The results that one record makes due, or changes, come in no promised order.
+  const bool outer = recording.name.starts_with("stream-stream-");
+  const bool ordered = !outer && !recording.name.ends_with("-final") && recording.name != "sliding";
+  OverdueResults overdue;
+  std::set<std::string> present;
+  for (size_t i = 0; i < all_ours.size(); ++i) {
+    auto [input, theirs] = recording.exchanges[i];
+    Strings& ours = all_ours[i];
+    if (outer) overdue.Excuse(std::stoll(input.substr(input.rfind(' '))), ours, theirs);
+    if (recording.name.starts_with("foreign-key")) DropNeedlessDeletions(theirs, present);
     if (!ordered) {
-      std::ranges::sort(outputs);
-      std::ranges::sort(exchange.outputs);
+      std::ranges::sort(ours);
+      std::ranges::sort(theirs);
     }
-    ASSERT_EQ(outputs, exchange.outputs) << "after " << exchange.input;
+    // Kafka emits a new sliding window twice if it starts just after one record and ends at
+    // another.
+    if (recording.name == "sliding")
+      theirs.erase(std::unique(theirs.begin(), theirs.end()), theirs.end());
+    ASSERT_EQ(ours, theirs) << "after " << input;
   }
   EXPECT_THAT(overdue.left(), ::testing::IsEmpty());
+}
+
+void ExpectDifference(const Recording& recording, const std::vector<Strings>& all_ours) {
+  Strings ours;
+  Strings theirs;
+  for (const Strings& outputs : all_ours) ours.insert(ours.end(), outputs.begin(), outputs.end());
+  for (const auto& [input, outputs] : recording.exchanges)
+    theirs.insert(theirs.end(), outputs.begin(), outputs.end());
+  EXPECT_EQ(ours, kDifferences.at(recording.name));
+  EXPECT_THAT(ours, ::testing::Not(::testing::UnorderedElementsAreArray(theirs)));
 }
 
 TEST(ConformanceOperators, GiveWhatKafkaStreamsGives) {
@@ -281,17 +434,25 @@ TEST(ConformanceOperators, GiveWhatKafkaStreamsGives) {
   AddStateless(cases);
   AddAggregates(cases);
   AddTablesAndJoins(cases);
+  AddDerivedTables(cases);
+  AddTopicsAndHeaders(cases);
   std::set<std::string> with_outputs;
+  size_t differences = 0;
   for (const Recording& recording : ReadRecordings()) {
     SCOPED_TRACE(absl::StrCat("case ", recording.name, " ", recording.seed));
+    const std::string name = recording.name.substr(0, recording.name.find('/'));
     Topology topology;
-    cases.at(recording.name)(topology);
-    Replay(recording, topology);
+    cases.at(name)(topology);
+    const bool differs = name != recording.name;
+    differences += differs ? 1 : 0;
+    differs ? ExpectDifference(recording, Replay(recording, topology))
+            : ExpectSame(recording, Replay(recording, topology));
     for (const Exchange& exchange : recording.exchanges) {
-      if (!exchange.outputs.empty()) with_outputs.insert(recording.name);
+      if (!exchange.outputs.empty()) with_outputs.insert(name);
     }
   }
   EXPECT_EQ(with_outputs.size(), cases.size());
+  EXPECT_EQ(differences, kDifferences.size());
 }
 
 }  // namespace

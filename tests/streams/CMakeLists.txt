@@ -8,9 +8,14 @@ target_sources(inlog_tests PRIVATE
   admin_test.cc
   application_test.cc
   dead_letters_test.cc
+  batch.cc
+  drawn_query.cc
+  event_time_property_test.cc
+  event_time_test.cc
   failures_test.cc
   fixture.cc
   hard_cases_test.cc
+  operators_test.cc
   query_test.cc
   restoring_test.cc
   state_store_test.cc

@@ -17,6 +17,7 @@
 #include "absl/time/time.h"
 #include "inlog/cluster.h"
 #include "inlog/result.h"
+#include "inlog/streams/metrics.h"
 #include "inlog/streams/query.h"
 #include "inlog/streams/topology.h"
 
@@ -41,6 +42,9 @@ struct Failure {
     kRetrying,
     // Records were deleted before they were read, and the task continues after them.
     kRecordsGone,
+    // A window that the record belongs to had closed, so a result lacks the record. It went to the
+    // late topic, if there is one. Its task continues.
+    kLate,
   };
 
   Outcome outcome = Outcome::kRetrying;
@@ -89,6 +93,16 @@ struct ApplicationOptions {
   // only if its old rows are still right, as after renaming a C++ type. Remove it from the list
   // after that start, or later changes to it are not checked either.
   std::vector<std::string> compatible_stores{};
+
+  // Like `dead_letter_topic`, for late records. Empty: they are only reported.
+  std::string late_topic{};
+  // How long a record waits for a partition that has nothing left to read. A record that is written
+  // within this time after one with a later event time in another partition is still in order.
+  // Results can come up to twice this time later.
+  absl::Duration max_idle = absl::Milliseconds(50);
+  // A record that would move the stream time of windows fails if its event time is further than
+  // this ahead of both the wall clock and its partition's earlier records.
+  absl::Duration max_time_ahead = absl::Hours(1);
 };
 
 // One running instance of a topology. Safe to call from any thread. It may outlive its cluster.
@@ -117,15 +131,23 @@ class Application {
   // loop's topics get no new records, so steady writes to them make it time out.
   virtual absl::Status WaitUntilCaughtUp(absl::Duration timeout) = 0;
 
+  // Returns OK once every task has been assigned, and those of this instance have restored their
+  // stores. Queries then work until the next rebalance. It does not wait for unprocessed input, and
+  // fails as WaitUntilCaughtUp does.
+  virtual absl::Status WaitUntilRestored(absl::Duration timeout) = 0;
+
   // OK, or what needs attention: a stopped task, a thread that is retrying, records that were
-  // deleted before they were read, or that the application has stopped.
+  // deleted before they were read, or that the application has stopped. It is kLateRecord for ten
+  // minutes after a late record that no late topic has kept.
   virtual absl::Status Health() const = 0;
 
-  // How many late records this instance has seen since it started. A record is late, and is
-  // dropped, if all of its windows or sessions had closed. A record is also late if it reached a
-  // join of streams after its window and grace period. A record that is processed again after a
+  // How many late records this instance has seen since it started. A record is late if one
+  // of its windows or sessions had closed, or if a join of streams may have given up a match for
+  // it. It counts once for each such operator. A record that is processed again after a
   // failed commit is counted again.
   virtual int64_t LateRecords() const = 0;
+
+  virtual ApplicationMetrics Metrics() const = 0;
 
   // Finishes the records in progress, commits and leaves the group. OK means that everything
   // processed is committed. The application's own threads must pass a timeout of zero; any other

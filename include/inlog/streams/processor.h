@@ -48,8 +48,12 @@ class StoreAccess {
 class ProcessorHost {
  public:
   virtual ~ProcessorHost() = default;
-  virtual void Forward(const void* key, const void* value, int64_t timestamp_ms) = 0;
-  virtual void ForwardValue(const void* value, int64_t timestamp_ms) = 0;
+  // Null headers stand for those of the current record.
+  virtual void Forward(const void* key, const void* value, int64_t timestamp_ms,
+                       const std::vector<Header>* headers) = 0;
+  virtual void ForwardValue(const void* value, int64_t timestamp_ms,
+                            const std::vector<Header>* headers) = 0;
+  virtual HeadersView headers() const = 0;
   virtual StoreAccess& Store(std::string_view name, const std::type_info& key,
                              const std::type_info& value) = 0;
   virtual void Schedule(absl::Duration interval, Clock clock,
@@ -134,6 +138,9 @@ class BasicContext {
   // The record that the task read from its topic. Null if no single record caused this call, as in
   // a punctuation.
   const RecordView* record() const { return host_->record(); }
+  // The current record's headers, as earlier operators have left them. Valid until the processor
+  // returns. Empty in Init and in a punctuation.
+  HeadersView headers() const { return host_->headers(); }
   Runtime& runtime() const { return host_->runtime(); }
 
  private:
@@ -154,7 +161,12 @@ class Context : public BasicContext<Context<K, V>> {
 
   void Forward(const K& key, const V& value) const { Forward(key, value, this->timestamp_ms()); }
   void Forward(const K& key, const V& value, int64_t at_ms) const {
-    this->host().Forward(internal::Erase(key), internal::Erase(value), at_ms);
+    this->host().Forward(internal::Erase(key), internal::Erase(value), at_ms, nullptr);
+  }
+  // With `headers` in place of the current record's. They are copied.
+  void Forward(const K& key, const V& value, int64_t at_ms,
+               const std::vector<Header>& headers) const {
+    this->host().Forward(internal::Erase(key), internal::Erase(value), at_ms, &headers);
   }
 };
 
@@ -167,7 +179,10 @@ class ValueContext : public BasicContext<ValueContext<V>> {
 
   void Forward(const V& value) const { Forward(value, this->timestamp_ms()); }
   void Forward(const V& value, int64_t at_ms) const {
-    this->host().ForwardValue(internal::Erase(value), at_ms);
+    this->host().ForwardValue(internal::Erase(value), at_ms, nullptr);
+  }
+  void Forward(const V& value, int64_t at_ms, const std::vector<Header>& headers) const {
+    this->host().ForwardValue(internal::Erase(value), at_ms, &headers);
   }
 };
 

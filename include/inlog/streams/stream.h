@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -20,10 +21,17 @@ class Table;
 template <typename K, typename V>
 class Grouped;
 
-// Where a join of two streams keeps the records that wait for a match. See StoreOptions.
+// Where a join of two streams, or one by foreign key, keeps its own state. See StoreOptions.
 struct JoinStore {
   std::string name{};
   Storage storage = Storage::kRocksDb;
+};
+
+// A table of which every instance has all rows. See Topology::ReadGlobalTable.
+template <typename K, typename V>
+struct GlobalTable {
+  std::shared_ptr<internal::Graph> graph;
+  std::string store;
 };
 
 // A handle on a point in a Topology. Each call adds an operator at that point, so use a handle
@@ -128,7 +136,7 @@ class Stream {
     return {next(sizeof(Fs))..., next()};
   }
 
-  // The records of both streams. A task reads its topics' records in timestamp order.
+  // The records of both streams. They come in the order of their event times.
   Stream Merge(const Stream& other) const { return Stream(internal::AddMerge(flow_, other.flow_)); }
 
   // Writes to an existing topic. The key's bytes choose the partition. Each record keeps the
@@ -137,6 +145,25 @@ class Stream {
   void To(const TypedTopic<J, W>& topic) const {
     internal::AddSink(flow_, topic.name(), internal::MakeCodec(topic.keys()),
                       internal::MakeCodec(topic.values()));
+  }
+
+  // Like To, but `choose(value)` or `choose(key, value)` gives each record's topic. The record
+  // fails if that topic does not exist, or if the application reads it or owns it.
+  template <typename F>
+  void ToChosen(F choose, const Serde<K>& keys = DefaultSerde<K>::Get(),
+                const Serde<V>& values = DefaultSerde<V>::Get()) const {
+    internal::AddSink(flow_, internal::Giving<std::string, K, V>(std::move(choose)),
+                      internal::MakeCodec(keys), internal::MakeCodec(values));
+  }
+
+  // Replaces each record's headers of this key with one, whose value is the std::string from
+  // `value_of(value)` or `value_of(key, value)`. If that gives an empty std::optional, the headers
+  // are only removed.
+  template <typename F>
+  Stream SetHeader(std::string key, F value_of) const {
+    return Stream(internal::AddHeader(
+        flow_, std::move(key),
+        internal::Giving<std::optional<std::string>, K, V>(std::move(value_of))));
   }
 
   // Sends the records through the topic "<application>-<name>-repartition" at this point. If
@@ -161,8 +188,8 @@ class Stream {
         internal::AddTable(flow_, internal::Choose(store, flow_.values)));
   }
 
-  // Emits `joiner(value, table_value)` for each record whose key is in the table when the record is
-  // processed. Records with a null key or value are dropped.
+  // Emits `joiner(value, table_value)` for each record whose key is in the table at the record's
+  // event time. Records with a null key or value are dropped.
   template <typename W, typename F>
   auto Join(const Table<Bare<K>, W>& table, F joiner) const {
     return Lookup<Bare<K>, W>(table.flow(), {}, std::move(joiner));
@@ -172,6 +199,21 @@ class Stream {
   template <typename W, typename F>
   auto LeftJoin(const Table<Bare<K>, W>& table, F joiner) const {
     return Lookup<K, std::optional<W>>(table.flow(), {.keeps_left = true}, std::move(joiner));
+  }
+
+  // Emits `joiner(value, table_value)` for each record for which `key_of(value)` or
+  // `key_of(key, value)` is in the table now. That function may give an empty std::optional, which
+  // matches nothing. The records keep their keys, and are not repartitioned. Records with a null
+  // value are dropped.
+  template <typename J, typename W, typename G, typename F>
+  auto Join(const GlobalTable<J, W>& table, G key_of, F joiner) const {
+    return LookUpAnywhere<W>(table, std::move(key_of), {}, std::move(joiner));
+  }
+  // Like Join, but also emits the records without a match. The table's value is a std::optional.
+  template <typename J, typename W, typename G, typename F>
+  auto LeftJoin(const GlobalTable<J, W>& table, G key_of, F joiner) const {
+    return LookUpAnywhere<std::optional<W>>(table, std::move(key_of), {.keeps_left = true},
+                                            std::move(joiner));
   }
 
   // Emits `joiner(value, other_value)` for each pair of records with the same key within `window`.
@@ -263,6 +305,16 @@ class Stream {
   Stream<J, R> Lookup(const internal::Flow& table, internal::JoinKind kind, F joiner) const {
     return Stream<J, R>(internal::WithNewValues<R>(internal::AddLookup(
         flow_, table, kind, internal::Joining<Bare<V>, Right>(std::move(joiner)))));
+  }
+
+  template <typename Right, typename J, typename W, typename G, typename F,
+            typename R = internal::Result<F, Bare<V>, Right>>
+  Stream<K, R> LookUpAnywhere(const GlobalTable<J, W>& table, G key_of, internal::JoinKind kind,
+                              F joiner) const {
+    return Stream<K, R>(internal::WithNewValues<R>(
+        internal::AddGlobalLookup(flow_, table.graph, table.store,
+                                  internal::Giving<std::optional<J>, K, Bare<V>>(std::move(key_of)),
+                                  kind, internal::Joining<Bare<V>, Right>(std::move(joiner)))));
   }
 
   template <typename J, typename Left, typename Right, typename F,

@@ -1,7 +1,8 @@
 // Windows of event time. All durations count in whole milliseconds.
 //
-// An operator's stream time is the greatest timestamp that the operator has seen in its partition.
-// Only records advance stream time, so no window closes while a topic gets no records.
+// An operator's stream time is the event time that its input topics have reached, less the time for
+// which earlier operators can hold a record back. docs/event-time.md has the details. Only records
+// advance stream time, so no window closes while the topics get no records.
 #pragma once
 
 #include <compare>
@@ -36,10 +37,19 @@ struct SessionWindows {
   absl::Duration retention{};
 };
 
+// Windows from `start` to `start + size`, both included. A key has one that ends at each of its
+// records, and one that starts just after each record unless it would be empty. No window starts
+// before zero. A window closes once its end plus `grace` is before stream time. The work for a
+// record grows with the number of its key's records within `size`.
+struct SlidingWindows {
+  absl::Duration size{};
+  absl::Duration grace{};
+  absl::Duration retention{};
+};
+
 // A left record at time t matches right records from t - `before` to t + `after`, inclusive. A
-// record waits for matches until stream time passes the end of its window plus `grace`. As in
-// Kafka, an unmatched record that arrives after the end of its window is emitted at once by a left
-// or outer join.
+// record waits for matches until stream time passes the end of its window plus `grace`. A left
+// or outer join then emits the record if it has found no match.
 struct JoinWindow {
   absl::Duration before{};
   absl::Duration after{};

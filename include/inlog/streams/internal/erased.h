@@ -104,7 +104,7 @@ struct Message {
   const void* value = nullptr;
   int64_t timestamp_ms = 0;
   const HeadersView* headers = nullptr;
-  // For a change that comes from a table's store: the previous value, if it was looked up.
+  // For a change of a table: the previous value, if it is known.
   std::optional<const void*> before{};
 
   Message With(const void* new_key, const void* new_value) const {
@@ -119,7 +119,9 @@ class Receiver {
 };
 
 struct Outlet {
-  std::vector<Receiver*> receivers;
+  std::vector<Receiver*> receivers{};
+  // Whether a receiver needs Message::before.
+  bool wants_before = false;
 
   void Forward(const Message& message) const {
     for (Receiver* receiver : receivers) receiver->Receive(message);
@@ -140,6 +142,15 @@ Function Keeping(Body body) {
                                                                 const void* c) mutable {
     return Erase(kept.emplace(body(a, b, c)));
   };
+}
+
+// For a function of a value, or of a key and a value, whose result converts to an `R`.
+template <typename R, typename K, typename V, typename F>
+Function Giving(F function) {
+  return Keeping([function = std::move(function)](const void* key, const void* value,
+                                                  const void* /*unused*/) mutable {
+    return R(CallOnValue<K, V>(function, key, value));
+  });
 }
 
 // For a joiner of a `Left` and a `Right`.

@@ -1,0 +1,154 @@
+// A partition whose records are processed in the order of their offsets.
+#include <deque>
+
+#include "base/check.h"
+#include "streams/input.h"
+
+namespace inlog::streams::internal {
+namespace {
+
+class SourceInput final : public Input {
+ public:
+  using Input::Input;
+
+  void Add(std::shared_ptr<const Records> owner, std::span<const RecordView> records) override {
+    INLOG_CHECK(!records.empty());
+    NoteArrival(records);
+    chunks_.push_back({std::move(owner), records});
+    has_new_chunk_ = arrived_since_tick_ = true;
+    is_quiet_ = false;
+  }
+
+  absl::Status Start(const std::optional<CommittedOffset>& committed) override {
+    if (!committed) return absl::OkStatus();
+    const InputProgress progress = InputProgress::Parse(committed->metadata);
+    order_ms_ = progress.order_ms;
+    seen_ms_ = progress.seen_ms;
+    return absl::OkStatus();
+  }
+  void Save(InputProgress& progress) const override {
+    progress.order_ms = order_ms_;
+    progress.seen_ms = seen_ms_;
+  }
+  void Refresh() override {
+    if (log_ == Log::kHasMore) log_ = Log::kUnknown;
+  }
+
+  std::optional<int64_t> NextOrder() override {
+    if (!next_order_ms_ && !chunks_.empty()) Examine();
+    return next_order_ms_;
+  }
+
+  int64_t Bound(bool /*own*/, int64_t idle_ms) override {
+    // A timed input loses the records that others pass, so it is not idle while records keep
+    // coming. Other inputs are, or a busy table with old timestamps would hold up its stream.
+    if (idle_ms < order_ms_ || (place().is_timed() && !is_quiet_)) return order_ms_;
+    if (log_ == Log::kUnknown) {
+      // A partition that is offline may have more.
+      log_ = context().consumer.Lag(name()).value_or(1) > 0 ? Log::kHasMore : Log::kDrained;
+    }
+    return log_ == Log::kDrained ? idle_ms + 1 : order_ms_;
+  }
+
+  int64_t Seen(bool look_ahead) override {
+    if (!look_ahead || chunks_.empty()) return seen_ms_;
+    if (std::exchange(has_new_chunk_, false)) LookAt(chunks_.back().records.back());
+    if (paused() && received_end() > tail_end_) LookAtTail();
+    return seen_ms_;
+  }
+  bool is_behind() const override { return log_ == Log::kHasMore; }
+
+  absl::StatusOr<const RecordView*> Front() override { return &front(); }
+  const Message& Head() override {
+    if (head_) return *head_;
+    // Examine has found a fault. Decoding throws it, unless it is the record's time.
+    const Message message = decoder_.Decode(front());
+    guard_.Check(message.timestamp_ms, order_ms_);
+    return head_.emplace(message);
+  }
+  void Pop() override {
+    INLOG_DCHECK(next_order_ms_.has_value());
+    order_ms_ = std::exchange(next_order_ms_, std::nullopt).value_or(order_ms_);
+    head_.reset();
+    NoteDone(1);
+    std::span<const RecordView>& records = chunks_.front().records;
+    records = records.subspan(1);
+    if (records.empty()) chunks_.pop_front();
+  }
+
+  void ForgetDrained() override { log_ = Log::kUnknown; }
+  void Tick(bool waited) override {
+    is_quiet_ |= !std::exchange(arrived_since_tick_, false) && waited;
+    if (waited) ForgetDrained();
+  }
+  bool needs_ticks() const override { return place().is_timed() && !is_quiet_; }
+
+ private:
+  enum class Log : uint8_t { kUnknown, kDrained, kHasMore };
+  struct Chunk {
+    std::shared_ptr<const Records> owner;
+    std::span<const RecordView> records;
+  };
+
+  const RecordView& front() const { return chunks_.front().records.front(); }
+  std::optional<Offset> FirstWaiting() const override {
+    return chunks_.empty() ? std::nullopt : std::optional(front().offset);
+  }
+
+  // A record that cannot be decoded, or is too far ahead, does not move time. The second kind fails
+  // only if it would reach a timer.
+  void Examine() {
+    next_order_ms_ = order_ms_;
+    if (Catch([&] { head_ = decoder_.Decode(front()); }).ok() && head_) {
+      if (!guard_.IsTooFarAhead(head_->timestamp_ms, order_ms_)) {
+        next_order_ms_ = std::max(order_ms_, head_->timestamp_ms);
+      } else if (place().is_timed()) {
+        head_.reset();
+      }
+    }
+    seen_ms_ = std::max(seen_ms_, *next_order_ms_);
+  }
+
+  void LookAt(const RecordView& record) {
+    int64_t time_ms = record.timestamp_ms;
+    if (spec().source->timestamp &&
+        !Catch([&] { time_ms = Decoder(spec()).Decode(record).timestamp_ms; }).ok())
+      return;
+    if (time_ms <= kMillisMax && !guard_.IsTooFarAhead(time_ms, order_ms_))
+      seen_ms_ = std::max(seen_ms_, time_ms);
+  }
+
+  // Without this, idle inputs would pass a backlog at the pace of one full buffer for each tick. So
+  // an error costs only time.
+  void LookAtTail() {
+    constexpr Offset kTailOffsets = 8;
+    const absl::StatusOr<OffsetRange> log = context().consumer.Offsets(name());
+    if (!log.ok()) return;
+    tail_end_ = log->end;
+    const absl::StatusOr<Records> tail =
+        context().consumer.Read(name(), {std::max(log->start, log->end - kTailOffsets), log->end});
+    if (tail.ok() && !tail->empty()) LookAt(tail->back());
+  }
+
+  const Decoder decoder_{spec()};
+  const FutureGuard guard_{context().runtime, context().plan.options.max_time_ahead};
+  std::deque<Chunk> chunks_;
+  std::optional<Message> head_;
+  std::optional<int64_t> next_order_ms_;
+  int64_t order_ms_ = 0;
+  int64_t seen_ms_ = -1;
+  Offset tail_end_ = 0;
+  Log log_ = Log::kUnknown;
+  bool has_new_chunk_ = false;
+  bool arrived_since_tick_ = false;
+  // No record has arrived for max_idle.
+  bool is_quiet_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Input> NewSourceInput(InputContext& context, TopicPartition name) {
+  return std::make_unique<SourceInput>(context, std::move(name));
+}
+
+}  // namespace inlog::streams::internal
