@@ -1,6 +1,7 @@
 // Instances of a topology regroup votes by candidate and count them, while they are stopped, killed
 // and robbed of their stores. Each candidate's tallies go 1, 2, 3 and so on, never pass the votes
-// in the log, and reach them in the end. No query sees a count that is not committed.
+// in the log, and reach them in the end. No query sees a count that is not committed. The votes are
+// also counted in windows of event time, each of which has one final result with all its votes.
 #include "inlog/streams.h"
 
 #include "base/errors.h"
@@ -15,6 +16,8 @@ using Counts = std::map<std::string, int64_t>;
 
 const TypedTopic<std::string, std::string> kVotes("votes");
 const TypedTopic<std::string, int64_t> kTallies("tallies");
+const TypedTopic<streams::Windowed<std::string>, int64_t> kRounds("rounds");
+constexpr int64_t kRoundMs = 3;
 const std::array<std::string, 4> kCandidates = {"ash", "birch", "cedar", "elm"};
 
 class Streams final : public Feature {
@@ -27,7 +30,7 @@ class Streams final : public Feature {
 
   absl::Status Recover() override {
     if (!enabled_) return absl::OkStatus();
-    for (const std::string& name : {kVotes.name(), kTallies.name()}) {
+    for (const std::string& name : {kVotes.name(), kTallies.name(), kRounds.name()}) {
       INLOG_RETURN_IF_ERROR(sim().engine().admin().CreateTopicIfAbsent(
           {name, 2, run().replication_factor(),
            run().OneOf({Durability::kPowerLoss, Durability::kProcessCrash})}));
@@ -75,9 +78,13 @@ class Streams final : public Feature {
   absl::Status Vote(Cluster& cluster) {
     INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Producer> producer, cluster.NewProducer());
     for (; votes_left_ > 0; --votes_left_) {
-      INLOG_RETURN_IF_ERROR(
-          kVotes.Append(*producer, std::to_string(rng().Below(9)), run().Pick(kCandidates))
-              .status());
+      const std::string voter = std::to_string(rng().Below(9));
+      const absl::Status voted =
+          producer->Append({kVotes.name(), {}, voter, run().Pick(kCandidates), {}, ++last_vote_ms_})
+              .status();
+      // Such a vote can become readable after later ones.
+      if (!voted.ok()) doubtful_rounds_.insert(last_vote_ms_ / kRoundMs);
+      INLOG_RETURN_IF_ERROR(voted);
       INLOG_RETURN_IF_ERROR(cluster.runtime().Sleep(run().DrawPause(absl::Milliseconds(20))));
     }
     return absl::OkStatus();
@@ -85,8 +92,13 @@ class Streams final : public Feature {
 
   streams::Topology DrawTopology(Runtime& runtime) {
     streams::Topology topology;
-    topology.ReadStream(kVotes)
-        .GroupBy([](const std::string& /*voter*/, const std::string& name) { return name; })
+    const auto by_name = topology.ReadStream(kVotes).GroupBy(
+        [](const std::string& /*voter*/, const std::string& name) { return name; });
+    by_name.WindowedBy(streams::TimeWindows{absl::Milliseconds(kRoundMs)})
+        .Count({"rounds"})
+        .FinalResults()
+        .To(kRounds);
+    by_name
         .Count({"count", rng().OneIn(4) ? streams::Storage::kMemory : streams::Storage::kRocksDb})
         .Updates()
         .Peek([this, &runtime](const std::string& /*name*/, int64_t /*count*/) {
@@ -100,6 +112,7 @@ class Streams final : public Feature {
   // One instance, from its start to its stop.
   absl::Status Count(Cluster& cluster, const std::string& instance_id) {
     const auto on_failure = [this](const streams::Failure& failure) {
+      if (failure.outcome == streams::Failure::Outcome::kLate && !doubtful_rounds_.empty()) return;
       run().RarePath("streams thread went back to its commit");
       run().Require(failure.outcome == streams::Failure::Outcome::kRetrying, "%s",
                     failure.ToString());
@@ -115,7 +128,8 @@ class Streams final : public Feature {
                                      .purge_interval = absl::Milliseconds(30),
                                      .instance_id = instance_id,
                                      .session_timeout = absl::Milliseconds(50),
-                                     .transaction_timeout = absl::Milliseconds(200)});
+                                     .transaction_timeout = absl::Milliseconds(200),
+                                     .max_idle = absl::Milliseconds(run().OneOf({0, 10}))});
     // Unlike a write, the creation of its topics fails if one of their brokers crashes meanwhile.
     if (run().weather().broker_failed && ReasonOf(started.status()) == Reason::kIoError)
       return absl::OkStatus();
@@ -162,11 +176,33 @@ class Streams final : public Feature {
                     counted[name], seen_[name]);
     }
     seen_ = counted;
+    INLOG_RETURN_IF_ERROR(AuditRounds(votes));
     return std::ssize(votes) - std::ssize(tallies);
+  }
+
+  absl::Status AuditRounds(const Records& votes) {
+    std::map<std::pair<std::string, int64_t>, int64_t> cast;
+    for (const RecordView& vote : votes)
+      ++cast[{std::string(*vote.value), vote.timestamp_ms / kRoundMs}];
+    INLOG_ASSIGN_OR_RETURN(const Records rounds,
+                           testing::ReadTopic(sim().engine(), kRounds.name()));
+    for (const RecordView& record : rounds) {
+      INLOG_ASSIGN_OR_RETURN(const auto result, kRounds.Decode(record));
+      const int64_t round = result.key.window.start_ms / kRoundMs;
+      const int64_t due = std::exchange(cast[{result.key.key, round}], 0);
+      run().RarePath("streams window closed");
+      run().Require(result.value == due || (result.value < due && doubtful_rounds_.contains(round)),
+                    "round %d has %d more votes for %s, and a result of %d", round, due,
+                    result.key.key, result.value);
+    }
+    return absl::OkStatus();
   }
 
   const bool enabled_;
   int64_t votes_left_ = 0;
+  int64_t last_vote_ms_ = 0;
+  // Those with a vote that was not acknowledged.
+  std::set<int64_t> doubtful_rounds_;
   bool caught_up_ = false;
   // The greatest counts that a query or an audit has found.
   Counts seen_;
