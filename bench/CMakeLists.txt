@@ -2,6 +2,12 @@ find_package(benchmark CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
 
+# The tests use it too.
+add_library(inlog_nexmark STATIC nexmark/nexmark.cc)
+inlog_strict(inlog_nexmark)
+target_include_directories(inlog_nexmark PUBLIC nexmark)
+target_link_libraries(inlog_nexmark PUBLIC inlog::inlog PRIVATE inlog::testing SQLite::SQLite3)
+
 # A file in rows/ registers its own rows.
 file(GLOB rows CONFIGURE_DEPENDS rows/*.cc)
 if(NOT TARGET inlog::kafka)
@@ -24,6 +30,7 @@ set_source_files_properties(rows/guards.cc PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/engine
   COMPILE_OPTIONS "-fPIC;${engine_options};${producer_options}")
 target_link_libraries(inlog_bench_suite PRIVATE
-  inlog::inlog inlog::testing inlog_holder_process absl::cleanup absl::flags absl::flags_parse absl::str_format
-  benchmark::benchmark PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared SQLite::SQLite3
-  Threads::Threads ZLIB::ZLIB $<TARGET_NAME_IF_EXISTS:inlog::kafka> $<TARGET_NAME_IF_EXISTS:PkgConfig::inlog_rdkafka>)
+  inlog::inlog inlog::testing inlog_holder_process inlog_nexmark absl::cleanup absl::flags absl::flags_parse
+  absl::str_format benchmark::benchmark PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared
+  SQLite::SQLite3 Threads::Threads ZLIB::ZLIB
+  $<TARGET_NAME_IF_EXISTS:inlog::kafka> $<TARGET_NAME_IF_EXISTS:PkgConfig::inlog_rdkafka>)

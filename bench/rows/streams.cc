@@ -9,19 +9,24 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
+#include <map>
 #include <thread>
 
 #include "absl/strings/str_format.h"
 #include "fixtures.h"
+#include "nexmark.h"
 #include "row.h"
 
 namespace inlog::bench {
 namespace {
 
+using Run = std::function<void(benchmark::State&)>;
 using Text = TypedTopic<std::string, std::string>;
 
 constexpr int64_t kRecords = 3'000'000;
 constexpr int64_t kKeys = 10'000;
+constexpr const char* kBytesRate = "GB/s";
 constexpr const char* kMemory = "peak heap, MiB";
 constexpr const char* kDisk = "store at the end, MiB";
 
@@ -37,15 +42,25 @@ void Fill(Engine& engine, const char* topic, int64_t records, int64_t keys, size
   Must(producer->Flush());
 }
 
-void RunToEnd(Engine& engine, const streams::Topology& topology) {
-  const auto application = Must(streams::Application::Start(engine, topology, {.id = "bench"}));
+void RunToEnd(Engine& engine, const streams::Topology& topology, int threads = 1) {
+  const auto application =
+      Must(streams::Application::Start(engine, topology, {.id = "bench", .threads = threads}));
   Must(application->WaitUntilCaughtUp(absl::Minutes(10)));
 }
 
-void Ours(benchmark::State& state, const std::string& workload) {
-  Bed bed(Durability::kPowerLoss);
+int64_t OffsetsUsed(Admin& admin, const char* topic) {
+  int64_t offsets = 0;
+  for (const auto& partition : Must(admin.DescribeTopic(topic)).partitions)
+    offsets += partition.offsets.end;
+  return offsets;
+}
+
+void Ours(benchmark::State& state, const std::string& workload, int32_t partitions = 1,
+          int threads = 1) {
+  Bed bed(Durability::kPowerLoss, partitions);
   Admin& admin = bed.engine().admin();
-  for (const char* topic : {"table", "out"}) Must(admin.CreateTopic({.name = topic}));
+  for (const char* topic : {"table", "out"})
+    Must(admin.CreateTopic({.name = topic, .partitions = partitions}));
   Fill(bed.engine(), "table", kKeys, kKeys, 100, 0);
   Fill(bed.engine(), kTopic, kRecords, kKeys, 100, kKeys);
   streams::Topology topology;
@@ -62,17 +77,16 @@ void Ours(benchmark::State& state, const std::string& workload) {
       }).To(Text("out"));
   }
   WarmMemory(size_t{400} << 20);
-  for (auto _ : state) RunToEnd(bed.engine(), topology);
-  Require(Must(admin.DescribeTopic("out")).partitions[0].offsets.end > kRecords, "every output");
+  for (auto _ : state) RunToEnd(bed.engine(), topology, threads);
+  Require(OffsetsUsed(admin, "out") > kRecords, "every output");
   SetRate(state, kRecords);
 }
 
-void Theirs(benchmark::State& state, const std::string& workload) {
-  const Scratch scratch;
+// `scratch` holds the peer's state, and the files that it reads and writes.
+void RunPeer(benchmark::State& state, const Scratch& scratch, const std::string& arguments) {
   setenv("INLOG_PEER_STATE", scratch.path().c_str(), /*replace=*/1);
-  const std::string command = absl::StrFormat(
-      "java -Dorg.slf4j.simpleLogger.defaultLogLevel=error bench/StreamsPeer.java %s %d %d",
-      workload, kRecords, kKeys);
+  const std::string command =
+      "java -Dorg.slf4j.simpleLogger.defaultLogLevel=error bench/StreamsPeer.java " + arguments;
   for (auto _ : state) {
     FILE* const peer = popen(command.c_str(), "r");
     Require(peer != nullptr, "Java to start");
@@ -81,6 +95,87 @@ void Theirs(benchmark::State& state, const std::string& workload) {
     Require(pclose(peer) == 0 && answered, "Kafka Streams to finish");
     state.counters[kRate] = std::stod(line.data()) / 1e6;
   }
+}
+
+void Theirs(benchmark::State& state, const std::string& workload) {
+  RunPeer(state, Scratch(), absl::StrFormat("%s %d %d", workload, kRecords, kKeys));
+}
+
+// The queries that read only persons and auctions get more events, of which those are 8%.
+nexmark::Input NexmarkInput(int query) {
+  return nexmark::Generate(query, {.events = query == 3 || query == 8 ? 8'000'000 : 2'000'000});
+}
+
+size_t Digest(const nexmark::Events& events) {
+  size_t digest = 0;
+  for (const nexmark::Event& event : events)
+    digest = (31 * digest) + std::hash<std::string>()(nexmark::Encode(event));
+  return digest;
+}
+
+void CheckResults(int query, const nexmark::Input& input, const nexmark::Events& results) {
+  static std::map<int, size_t> expected;
+  if (!expected.contains(query)) expected[query] = Digest(nexmark::Expected(query, input));
+  Require(!results.empty() && Digest(results) == expected[query], "the results that SQLite gives");
+}
+
+void OurQuery(benchmark::State& state, int query) {
+  Bed bed(Durability::kPowerLoss);
+  const nexmark::Input input = NexmarkInput(query);
+  nexmark::Load(bed.engine(), input);
+  const streams::Topology topology = nexmark::TopologyOf(query);
+  WarmMemory(size_t{400} << 20);
+  for (auto _ : state) RunToEnd(bed.engine(), topology);
+  CheckResults(query, input, nexmark::Written(bed.engine()));
+  SetRate(state, input[0].size() + input[1].size() + input[2].size());
+}
+
+// Events pass to and from the peer in a file for each topic. Each has its size before it.
+void TheirQuery(benchmark::State& state, int query) {
+  const Scratch scratch;
+  const nexmark::Input input = NexmarkInput(query);
+  for (size_t i = 0; i < input.size(); ++i) {
+    std::ofstream file(scratch.path() + "/" + nexmark::kTopics.at(i));
+    for (const nexmark::Event& event : input.at(i)) {
+      const std::string bytes = nexmark::Encode(event);
+      file.put(static_cast<char>(bytes.size() >> 8)).put(static_cast<char>(bytes.size())) << bytes;
+    }
+  }
+  RunPeer(state, scratch, absl::StrFormat("nexmark %d", query));
+  nexmark::Events results;
+  std::ifstream file(scratch.path() + "/" + nexmark::kResults);
+  for (int high = file.get(); file.good(); high = file.get()) {
+    std::string bytes(static_cast<size_t>((high << 8) + file.get()), '\0');
+    file.read(bytes.data(), std::ssize(bytes));
+    results.push_back(nexmark::Decode(bytes));
+  }
+  CheckResults(query, input, nexmark::Comparable(std::move(results)));
+}
+
+void CopyLarge(benchmark::State& state, bool by_topology) {
+  constexpr int64_t kCount = 200;
+  const std::string value(size_t{4} << 20, 'v');
+  Bed bed(Durability::kPowerLoss);
+  Must(bed.engine().admin().CreateTopic({.name = "out"}));
+  for (int64_t i = 0; i < kCount; ++i) Must(bed.producer().Send({kTopic, {}, "key", value}));
+  Must(bed.producer().Flush());
+  streams::Topology topology;
+  topology.ReadStream(Text(kTopic)).To(Text("out"));
+  const auto loop = [&] {
+    const std::unique_ptr<Consumer> consumer = NewReader(bed.engine());
+    for (int64_t left = kCount; left > 0;) {
+      for (const RecordView& record : Must(consumer->Poll(absl::Seconds(1)))) {
+        Must(bed.producer().Send({"out", {}, record.key, record.value}));
+        --left;
+      }
+    }
+    Must(bed.producer().Flush());
+  };
+  WarmMemory(kCount * value.size());
+  for (auto _ : state) by_topology ? RunToEnd(bed.engine(), topology) : loop();
+  Require(OffsetsUsed(bed.engine().admin(), "out") >= kCount, "every output");
+  state.counters[kBytesRate] = {static_cast<double>(kCount * value.size()) / 1e9,
+                                benchmark::Counter::kIsIterationInvariantRate};
 }
 
 double HeapMebibytes() { return AnonymousBytes() / (1 << 20); }
@@ -115,16 +210,31 @@ void ManyKeys(benchmark::State& state, int64_t keys, bool windowed) {
   SetRate(state, static_cast<size_t>(keys));
 }
 
-Row Race(const std::string& workload, const std::string& title, double must) {
-  Row row{.name = "streams/" + workload,
-          .title = title + ", exactly once: 100 B, 10,000 keys",
-          .contenders = {{"inlog", 1, [=](benchmark::State& state) { Ours(state, workload); }}},
+// The peer takes part only if there is a broker.
+Row Race(const std::string& name, const std::string& title, const Run& ours, const Run& theirs,
+         double must, double goal) {
+  Row row{.name = "streams/" + name,
+          .title = title,
+          .contenders = {{"inlog", 1, ours}},
           .comparisons = {}};
   if (std::getenv("INLOG_KAFKA") == nullptr) return row;
-  row.contenders.push_back(
-      {"Kafka Streams", 1, [=](benchmark::State& state) { Theirs(state, workload); }});
-  row.comparisons = {{kRate, "inlog", "Kafka Streams", AtLeast(must), AtLeast(10)}};
+  row.contenders.push_back({"Kafka Streams", 1, theirs});
+  row.comparisons = {{kRate, "inlog", "Kafka Streams", AtLeast(must), AtLeast(goal)}};
   return row;
+}
+
+Row Simple(const std::string& workload, const std::string& title) {
+  return Race(
+      workload, title + ", exactly once: 100 B, 10,000 keys",
+      [=](benchmark::State& state) { Ours(state, workload); },
+      [=](benchmark::State& state) { Theirs(state, workload); }, 8, 15);
+}
+
+Row Nexmark(int query, const char* title) {
+  return Race(
+      absl::StrFormat("nexmark-%02d", query), absl::StrFormat("Nexmark query %d: %s", query, title),
+      [=](benchmark::State& state) { OurQuery(state, query); },
+      [=](benchmark::State& state) { TheirQuery(state, query); }, 5, 10);
 }
 
 Row Growth(const std::string& name, const std::string& title, bool windowed) {
@@ -137,12 +247,32 @@ Row Growth(const std::string& name, const std::string& title, bool windowed) {
           .contenders = {{"10M keys", 1, with(10'000'000)},
                          {"4M keys", 1, with(4'000'000)},
                          {"1M keys", 1, with(1'000'000)}},
-          .comparisons = {{kMemory, "10M keys", "1M keys", AtMost(1.5)}}};
+          .comparisons = {{kMemory, "10M keys", "1M keys", AtMost(1.5)},
+                          {kRate, "10M keys", "", AtLeast(1)}}};
 }
 
-const Registration map(Race("map", "A stateless map", 5));
-const Registration count(Race("count", "A count by key", 3));
-const Registration join(Race("join", "A stream-table join", 3));
+const Registration map(Simple("map", "A stateless map"));
+const Registration count(Simple("count", "A count by key"));
+const Registration join(Simple("join", "A stream-table join"));
+const Registration query_1(Nexmark(1, "currency conversion"));
+const Registration query_2(Nexmark(2, "selection"));
+const Registration query_3(Nexmark(3, "local item suggestion"));
+const Registration query_5(Nexmark(5, "hot items"));
+const Registration query_7(Nexmark(7, "highest bid"));
+const Registration query_8(Nexmark(8, "monitor new users"));
+const Registration query_11(Nexmark(11, "user sessions"));
+const Registration threads(
+    {.name = "streams/threads",
+     .title = "A count by key over two partitions",
+     .contenders = {{"two threads", 1, [](benchmark::State& state) { Ours(state, "count", 2, 2); }},
+                    {"one thread", 1, [](benchmark::State& state) { Ours(state, "count", 2, 1); }}},
+     .comparisons = {{kRate, "two threads", "one thread", AtLeast(1)}}});
+const Registration large(
+    {.name = "streams/large",
+     .title = "Copying records of 4 MiB",
+     .contenders = {{"inlog", 1, [](benchmark::State& state) { CopyLarge(state, true); }},
+                    {"poll and send", 1, [](benchmark::State& state) { CopyLarge(state, false); }}},
+     .comparisons = {{kBytesRate, "inlog", "poll and send", AtLeast(0.5)}}});
 const Registration keys(Growth("keys", "A count in which every key is new", false));
 const Registration windows(Growth("windows", "The same in windows that expire", true));
 

@@ -15,6 +15,7 @@ target_sources(inlog_tests PRIVATE
   failures_test.cc
   fixture.cc
   hard_cases_test.cc
+  nexmark_test.cc
   operators_test.cc
   query_test.cc
   restoring_test.cc
@@ -26,3 +27,4 @@ target_sources(inlog_tests PRIVATE
 add_dependencies(inlog_tests word_count)
 set_source_files_properties(word_count_test.cc TARGET_DIRECTORY inlog_tests
   PROPERTIES COMPILE_DEFINITIONS WORD_COUNT_PROGRAM="$<TARGET_FILE:word_count>")
+target_link_libraries(inlog_tests PRIVATE inlog_nexmark)
