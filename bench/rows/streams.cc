@@ -101,9 +101,10 @@ void Theirs(benchmark::State& state, const std::string& workload) {
   RunPeer(state, Scratch(), absl::StrFormat("%s %d %d", workload, kRecords, kKeys));
 }
 
-// The queries that read only persons and auctions get more events, of which those are 8%.
 nexmark::Input NexmarkInput(int query) {
-  return nexmark::Generate(query, {.events = query == 3 || query == 8 ? 8'000'000 : 2'000'000});
+  // Queries 3 and 8 read only persons and auctions, which are 8% of the events.
+  if (query == 3 || query == 8) return nexmark::Generate(query, {.events = 5'000'000});
+  return nexmark::Generate(query, {.events = query < 3 ? 3'000'000 : 1'000'000});
 }
 
 size_t Digest(const nexmark::Events& events) {

@@ -18,6 +18,7 @@ class ReleasingScheduler final : public Scheduler {
   }
   int64_t WallTimeMs() override { return parent_.WallTimeMs(); }
   Instant Now() override { return parent_.Now(); }
+  bool HasReached(Instant deadline) override { return parent_.HasReached(deadline); }
   uint64_t Random() override { return parent_.Random(); }
   absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name,
                                               std::function<void()> body) override {

@@ -36,6 +36,7 @@ class ScopedRuntime final : public Runtime {
 
   int64_t WallTimeMs() override { return parent_->WallTimeMs(); }
   Instant Now() override { return parent_->Now(); }
+  bool HasReached(Instant deadline) override { return parent_->HasReached(deadline); }
   uint64_t Random() override { return parent_->Random(); }
   absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name,
                                               std::function<void()> body) override;

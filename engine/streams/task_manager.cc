@@ -151,8 +151,8 @@ absl::Status TaskManager::Run(StreamTask& task, ProcessResult& round) {
     if (!stepped) break;
     round.stepped = true;
     ++steps_;
-    round.interrupted =
-        runtime_.Now() >= std::min(commit_due_, punctuation_due_) || IsFull() || state_.stopping();
+    round.interrupted = runtime_.HasReached(std::min(commit_due_, punctuation_due_)) || IsFull() ||
+                        state_.stopping();
   }
   return absl::OkStatus();
 }

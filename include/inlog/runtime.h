@@ -102,6 +102,8 @@ class Scheduler {
   virtual int64_t WallTimeMs() = 0;
   absl::Time WallTime() { return absl::FromUnixMillis(WallTimeMs()); }
   virtual Instant Now() = 0;
+  // Now() >= deadline, but cheaper while the deadline is far away.
+  virtual bool HasReached(Instant deadline) { return Now() >= deadline; }
 
   // Not for cryptography.
   virtual uint64_t Random() = 0;

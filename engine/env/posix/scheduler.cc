@@ -125,10 +125,19 @@ class PosixScheduler final : public Scheduler {
 
   int64_t WallTimeMs() override { return wall_clock.NowMs(); }
 
-  Instant Now() override {
+  Instant Now() override { return Read(CLOCK_MONOTONIC); }
+
+  bool HasReached(Instant deadline) override {
+    // The coarse clock takes a quarter of the time to read, and is up to a tick of the kernel
+    // behind.
+    constexpr int64_t kTickNanosMax = 10'000'000;
+    return Read(CLOCK_MONOTONIC_COARSE, kTickNanosMax) >= deadline && Now() >= deadline;
+  }
+
+  static Instant Read(clockid_t clock, int64_t plus_nanos = 0) {
     timespec now{};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return {(now.tv_sec * kNanosPerSecond) + now.tv_nsec};
+    clock_gettime(clock, &now);
+    return {(now.tv_sec * kNanosPerSecond) + now.tv_nsec + plus_nanos};
   }
 
   uint64_t Random() override {
