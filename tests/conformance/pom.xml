@@ -7,7 +7,7 @@
   <version>0</version>
   <packaging>pom</packaging>
   <properties>
-    <kafka.version>4.1.2</kafka.version>
+    <kafka.version>4.2.0</kafka.version>
   </properties>
   <dependencies>
     <dependency>

@@ -72,5 +72,92 @@ TEST_F(ConformanceStreams, AnIdleInstanceStartsTheTasksThatItTakesOver) {
   EXPECT_EQ(CountOf(*instances[0], "a"), 2);
 }
 
+// The repartition topic is written in transactions. So a window closes only if the reader's
+// position passes their markers, and the writers' watermarks arrive with their offsets.
+TEST_F(ConformanceStreams, AWindowAfterRekeyingGivesTheResultsOfABatch) {
+  const TextTopic visits(Name("visits"));
+  const TextTopic totals(Name("totals"));
+  Must(admin().CreateTopic({.name = visits.name(), .partitions = 3}));
+  Must(admin().CreateTopic({.name = totals.name()}));
+  Topology topology;
+  topology.ReadStream(visits)
+      .GroupBy([](const std::string& /*user*/, const std::string& page) { return page; })
+      .WindowedBy(streams::TimeWindows{absl::Seconds(1)})
+      .Count({"counts", streams::Storage::kMemory})
+      .FinalResults()
+      .Map([](const streams::Windowed<std::string>& at, int64_t count) {
+        return std::pair(absl::StrCat(at.key, "/", at.window.start_ms), std::to_string(count));
+      })
+      .To(totals);
+  // Each page gets 50 visits a second, from users in all partitions.
+  Strings records;
+  Strings expected;
+  for (int i = 100; i < 600; ++i) {
+    records.push_back(absl::StrCat("user", i % 17, "=page", i % 2, "@", i * 10));
+    if (i % 100 < 2) expected.push_back(absl::StrCat("page", i % 2, "/", i / 100 * 1000, "=50"));
+  }
+  records.emplace_back("user0=page0@60000");
+  Feed(cluster(), visits.name(), records);
+
+  const auto application = Start(cluster(), topology, {.id = group_, .threads = 2});
+  ASSERT_OK(application->WaitUntilCaughtUp(kPatience));
+  Eventually([&] { return Written(cluster(), totals.name()).size() >= expected.size(); });
+  EXPECT_THAT(Written(cluster(), totals.name()), ::testing::UnorderedElementsAreArray(expected));
+  EXPECT_EQ(application->LateRecords(), 0U);
+  EXPECT_OK(application->Stop(kPatience));
+}
+
+TEST_F(ConformanceStreams, AGlobalTableIsWholeBeforeTheFirstLookupAndThenFollowsItsTopic) {
+  const TextTopic visits(Name("visits"));
+  const TextTopic titles(Name("titles"));
+  const TextTopic joined(Name("joined"));
+  Must(admin().CreateTopic({.name = titles.name(), .partitions = 3}));
+  for (const TextTopic* topic : {&visits, &joined})
+    Must(admin().CreateTopic({.name = topic->name()}));
+  Topology topology;
+  topology.ReadStream(visits)
+      .LeftJoin(
+          topology.ReadGlobalTable(titles, "titles"),
+          [](const std::string& /*user*/, const std::string& page) { return page; },
+          [](const std::string& /*page*/, const Text& title) { return title.value_or("none"); })
+      .To(joined);
+  // The last offset of this topic is a transaction's marker, which the table must read past.
+  const auto writer = NewProducer({.transactional_id = Name("writer")});
+  Must(writer->BeginTransaction());
+  for (const char* page : {"x", "y"})
+    Must(writer->Send({.topic = titles.name(), .key = page, .value = "old"}));
+  Must(writer->CommitTransaction());
+  Eventually([&] { return Written(cluster(), titles.name()).size() == 2; });
+  Feed(cluster(), visits.name(), {"a=x", "b=y", "c=z"});
+
+  const auto application = Start(cluster(), topology, {.id = group_});
+  ASSERT_OK(application->WaitUntilCaughtUp(kPatience));
+  Feed(cluster(), titles.name(), {"x", "z=new"});
+  ASSERT_OK(application->WaitUntilCaughtUp(kPatience));
+  Feed(cluster(), visits.name(), {"d=x", "e=z"});
+  ASSERT_OK(application->WaitUntilCaughtUp(kPatience));
+  Eventually([&] { return Written(cluster(), joined.name()).size() >= 5; });
+  EXPECT_THAT(Written(cluster(), joined.name()),
+              ::testing::ElementsAre("a=old", "b=old", "c=none", "d=none", "e=new"));
+}
+
+TEST_F(ConformanceStreams, APatternStartsWithoutTopicsAndFollowsThoseThatAppear) {
+  Topology topology;
+  topology.ReadMatching(TextTopic(Name("new-.*")))
+      .GroupByKey()
+      .Count({"counts", streams::Storage::kMemory});
+  const auto application = Start(cluster(), topology, {.id = group_});
+  ASSERT_OK(application->WaitUntilCaughtUp(kPatience));
+  int64_t expected = 0;
+  for (const int32_t partitions : {1, 3}) {
+    const std::string topic = Name(absl::StrCat("new-", partitions));
+    Must(admin().CreateTopic({.name = topic, .partitions = partitions}));
+    Feed(cluster(), topic, {"a=", "b=", "c="});
+    ASSERT_OK(application->WaitUntilCaughtUp(kPatience));
+    EXPECT_EQ(CountOf(*application, "c"), ++expected);
+  }
+  EXPECT_OK(application->Stop(kPatience));
+}
+
 }  // namespace
 }  // namespace inlog::test
