@@ -61,7 +61,7 @@ Input::Decoder::Decoder(const NodeSpec& spec)
       passes_nulls_(spec.source->table || spec.internal) {}
 
 const void* Input::Decoder::Decode(const RecordView& record, const Codec& codec,
-                                   NullableBytes bytes, const char* part) const {
+                                   const NullableBytes& bytes, const char* part) const {
   if (!bytes && passes_nulls_) return nullptr;
   try {
     return codec.decode(bytes);
@@ -70,13 +70,13 @@ const void* Input::Decoder::Decode(const RecordView& record, const Codec& codec,
   }
 }
 
-Message Input::Decoder::Decode(const RecordView& record) const {
-  Message message{Decode(record, keys_, record.key, "key"),
-                  Decode(record, values_, record.value, "value"), record.timestamp_ms,
-                  &record.headers};
-  if (timestamp_) message.timestamp_ms = timestamp_(record, message.value);
-  CheckTimestamp(message.timestamp_ms);
-  return message;
+const Message& Input::Decoder::Decode(const RecordView& record) {
+  message_.key = Decode(record, keys_, record.key, "key");
+  message_.value = Decode(record, values_, record.value, "value");
+  message_.headers = &record.headers;
+  message_.timestamp_ms = timestamp_ ? timestamp_(record, message_.value) : record.timestamp_ms;
+  CheckTimestamp(message_.timestamp_ms);
+  return message_;
 }
 
 }  // namespace inlog::streams::internal

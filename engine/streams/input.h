@@ -10,6 +10,9 @@
 
 namespace inlog::streams::internal {
 
+// Later than any order time. An optional would come back through memory, and stall the caller.
+inline constexpr int64_t kNoRecord = kEndOfTime;
+
 // What the inputs of one thread share.
 struct InputContext {
   // The records count towards `held_bytes` for as long as any of them is held.
@@ -54,10 +57,11 @@ class Input {
   // Call this after each poll.
   virtual void Refresh() = 0;
 
-  // The order time of the next record. Unset if there is none, or if an earlier one may still come.
-  virtual std::optional<int64_t> NextOrder() = 0;
-  // If NextOrder is unset: no record that is still to come has an order time below this, in the
-  // input's own timeline or the general one. An input that is idle has passed `idle_ms`.
+  // The order time of the next record. kNoRecord if there is none, or if an earlier one may still
+  // come.
+  virtual int64_t NextOrder() = 0;
+  // If NextOrder gives kNoRecord: no record that is still to come has an order time below this, in
+  // the input's own timeline or the general one. An input that is idle has passed `idle_ms`.
   virtual int64_t Bound(bool own, int64_t idle_ms) = 0;
   // The greatest order time that the partition is known to contain. To find a greater one,
   // `look_ahead` reads the timestamps of records that are still to come.
@@ -65,7 +69,7 @@ class Input {
   // Whether the input waits for a part of the log that the consumer has not reached.
   virtual bool is_behind() const = 0;
 
-  // These three need NextOrder to be set. Front gives null if NextOrder must be asked again.
+  // These three need NextOrder to give a time. Front gives null if NextOrder must be asked again.
   virtual absl::StatusOr<const RecordView*> Front() = 0;
   // The front record, decoded. Throws.
   virtual const Message& Head() = 0;
@@ -84,16 +88,17 @@ class Input {
     explicit Decoder(const NodeSpec& spec);
 
     // Throws.
-    Message Decode(const RecordView& record) const;
+    const Message& Decode(const RecordView& record);
 
    private:
-    const void* Decode(const RecordView& record, const Codec& codec, NullableBytes bytes,
+    const void* Decode(const RecordView& record, const Codec& codec, const NullableBytes& bytes,
                        const char* part) const;
 
     const Codec keys_;
     const Codec values_;
     const Extractor timestamp_;
     const bool passes_nulls_;
+    Message message_;
   };
 
   virtual std::optional<Offset> FirstWaiting() const = 0;

@@ -79,19 +79,17 @@ class RepartitionInput final : public Input {
     }
   }
 
-  std::optional<int64_t> NextOrder() override {
+  int64_t NextOrder() override {
     // The three numbers stay right only if all that they cover has been read again.
-    if (runs_.empty() || reached_ < std::max(done_.earlier_end, done_.equal_end))
-      return std::nullopt;
+    if (runs_.empty() || reached_ < std::max(done_.earlier_end, done_.equal_end)) return kNoRecord;
     const int64_t order_ms = runs_.front().order_ms;
-    if (order_ms + margin_ms_ > watermarks_.own_ms) return std::nullopt;
-    return order_ms;
+    return order_ms + margin_ms_ > watermarks_.own_ms ? kNoRecord : order_ms;
   }
   int64_t Bound(bool own, int64_t /*idle_ms*/) override {
     const int64_t bound = std::max(watermarks_.own_ms, own ? 0 : watermarks_.general_ms);
     return runs_.empty() ? bound : std::min(bound, runs_.front().order_ms);
   }
-  bool IsExhausted() override { return arrived_.empty() && !NextOrder(); }
+  bool IsExhausted() override { return arrived_.empty() && NextOrder() == kNoRecord; }
   int64_t Seen(bool /*look_ahead*/) override { return done_.seen_ms; }
   bool is_behind() const override { return !paused() && reached_ < Needed(); }
 
@@ -105,7 +103,7 @@ class RepartitionInput final : public Input {
       front_.headers = front_.headers.First(front_.headers.size() - 1);
     return &front_;
   }
-  const Message& Head() override { return head_ = decoder_.Decode(front_); }
+  const Message& Head() override { return decoder_.Decode(front_); }
   void Pop() override {
     Run& run = runs_.front();
     INLOG_DCHECK(run.order_ms >= done_.order_ms && run.owner != nullptr);
@@ -269,7 +267,7 @@ class RepartitionInput final : public Input {
                : 0;
   }
 
-  const Decoder decoder_{spec()};
+  Decoder decoder_{spec()};
   const int64_t margin_ms_ = Margin();
   InputProgress done_;
   // The polls that Refresh has not yet sorted.
@@ -288,7 +286,6 @@ class RepartitionInput final : public Input {
   uint64_t version_ = 0;
 
   RecordView front_;
-  Message head_;
 };
 
 }  // namespace

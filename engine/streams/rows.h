@@ -28,12 +28,15 @@
 
 #include <endian.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "inlog/store.h"
 #include "inlog/streams/windows.h"
@@ -57,6 +60,27 @@ inline std::array<char, kNumberBytes> BigEndian(int64_t number) {
   return std::bit_cast<std::array<char, kNumberBytes>>(htobe64(static_cast<uint64_t>(number)));
 }
 
+// The big-endian number at `position`, where `bytes` must have one.
+inline uint64_t WordAt(std::string_view bytes, size_t position) {
+  uint64_t word = 0;
+  std::memcpy(&word, bytes.data() + position, kNumberBytes);
+  return be64toh(word);
+}
+
+// Bytewise order. Keys are short, so a call of memcmp would cost more than comparing them.
+struct KeyOrder {
+  bool operator()(std::string_view a, std::string_view b) const {
+    const size_t common = std::min(a.size(), b.size());
+    if (common < kNumberBytes) return a < b;
+    // The last word overlaps the one before it.
+    const size_t last = common - kNumberBytes;
+    size_t at = 0;
+    while (at < last && WordAt(a, at) == WordAt(b, at)) at += kNumberBytes;
+    at = std::min(at, last);
+    return WordAt(a, at) != WordAt(b, at) ? WordAt(a, at) < WordAt(b, at) : a.size() < b.size();
+  }
+};
+
 // Reuses the memory of `text`, unless a small value would then hold on to that of a large one.
 inline void Overwrite(std::string& text, std::string_view bytes) {
   if (text.size() == bytes.size()) {
@@ -71,19 +95,17 @@ inline void Overwrite(std::string& text, std::string_view bytes) {
 class RowWriter {
  public:
   RowWriter& Start(char tag) {
-    bytes_.clear();
+    size_ = 0;
     return Byte(tag);
   }
-  RowWriter& Byte(char byte) {
-    bytes_.push_back(byte);
-    return *this;
-  }
+  RowWriter& Byte(char byte) { return Bytes({&byte, 1}); }
   RowWriter& Number(int64_t number) {
     const std::array<char, kNumberBytes> big = BigEndian(number);
     return Bytes({big.data(), big.size()});
   }
   RowWriter& Bytes(std::string_view bytes) {
-    bytes_.append(bytes);
+    if (size_ + bytes.size() > bytes_.size()) bytes_.resize(size_ + bytes.size());
+    size_ += bytes.copy(bytes_.data() + size_, bytes.size());
     return *this;
   }
   RowWriter& Sized(std::string_view bytes) { return Number(std::ssize(bytes)).Bytes(bytes); }
@@ -92,11 +114,19 @@ class RowWriter {
   }
   RowWriter& EndAndStart(Window window) { return Number(window.end_ms).Number(window.start_ms); }
 
-  const std::string& str() const { return bytes_; }
-  std::string Take() { return std::move(bytes_); }
+  const std::string& str() {
+    if (bytes_.size() != size_) bytes_.resize(size_);
+    return bytes_;
+  }
+  std::string Take() {
+    bytes_.resize(std::exchange(size_, 0));
+    return std::exchange(bytes_, {});
+  }
 
  private:
+  // Keys are written over the last one, which mostly has the same size. Appending costs a call.
   std::string bytes_;
+  size_t size_ = 0;
 };
 
 // Parses a key or a value. Reading past the end gives zeros.
@@ -114,6 +144,7 @@ class RowReader {
     return *this;
   }
   int64_t Number() {
+    if (rest_.size() >= kNumberBytes) return static_cast<int64_t>(WordAt(Bytes(kNumberBytes), 0));
     uint64_t number = 0;
     for (const char byte : Bytes(kNumberBytes)) number = number << 8 | static_cast<uint8_t>(byte);
     return static_cast<int64_t>(number);

@@ -34,8 +34,8 @@ class SourceInput final : public Input {
     if (log_ == Log::kHasMore) log_ = Log::kUnknown;
   }
 
-  std::optional<int64_t> NextOrder() override {
-    if (!next_order_ms_ && !chunks_.empty()) Examine();
+  int64_t NextOrder() override {
+    if (next_order_ms_ == kNoRecord && !chunks_.empty()) Examine();
     return next_order_ms_;
   }
 
@@ -60,16 +60,16 @@ class SourceInput final : public Input {
 
   absl::StatusOr<const RecordView*> Front() override { return &front(); }
   const Message& Head() override {
-    if (head_) return *head_;
+    if (head_ != nullptr) return *head_;
     // Examine has found a fault. Decoding throws it, unless it is the record's time.
-    const Message message = decoder_.Decode(front());
+    const Message& message = decoder_.Decode(front());
     guard_.Check(message.timestamp_ms, order_ms_);
-    return head_.emplace(message);
+    return *(head_ = &message);
   }
   void Pop() override {
-    INLOG_DCHECK(next_order_ms_.has_value());
-    order_ms_ = std::exchange(next_order_ms_, std::nullopt).value_or(order_ms_);
-    head_.reset();
+    INLOG_DCHECK(next_order_ms_ != kNoRecord);
+    order_ms_ = std::exchange(next_order_ms_, kNoRecord);
+    head_ = nullptr;
     NoteDone(1);
     std::span<const RecordView>& records = chunks_.front().records;
     records = records.subspan(1);
@@ -99,14 +99,14 @@ class SourceInput final : public Input {
   // only if it would reach a timer.
   void Examine() {
     next_order_ms_ = order_ms_;
-    if (Catch([&] { head_ = decoder_.Decode(front()); }).ok() && head_) {
+    if (Catch([&] { head_ = &decoder_.Decode(front()); }).ok()) {
       if (!guard_.IsTooFarAhead(head_->timestamp_ms, order_ms_)) {
         next_order_ms_ = std::max(order_ms_, head_->timestamp_ms);
       } else if (place().is_timed()) {
-        head_.reset();
+        head_ = nullptr;
       }
     }
-    seen_ms_ = std::max(seen_ms_, *next_order_ms_);
+    seen_ms_ = std::max(seen_ms_, next_order_ms_);
   }
 
   void LookAt(const RecordView& record) {
@@ -130,11 +130,11 @@ class SourceInput final : public Input {
     if (tail.ok() && !tail->empty()) LookAt(tail->back());
   }
 
-  const Decoder decoder_{spec()};
+  Decoder decoder_{spec()};
   const FutureGuard guard_{context().runtime, context().plan.options.max_time_ahead};
   std::deque<Chunk> chunks_;
-  std::optional<Message> head_;
-  std::optional<int64_t> next_order_ms_;
+  const Message* head_ = nullptr;
+  int64_t next_order_ms_ = kNoRecord;
   int64_t order_ms_ = 0;
   int64_t seen_ms_ = -1;
   Offset tail_end_ = 0;

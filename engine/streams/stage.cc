@@ -82,8 +82,8 @@ int64_t Stage::Bound(const Feed& feed, const Timeline& timeline) const {
 int64_t Stage::Limit(const Timeline& timeline) const {
   int64_t limit = feeds_.empty() ? 0 : kEndOfTime;
   for (const Feed& feed : feeds_) {
-    const std::optional<int64_t> next = feed.input->NextOrder();
-    limit = std::min(limit, next ? *next : Bound(feed, timeline));
+    const int64_t next = feed.input->NextOrder();
+    limit = std::min(limit, next != kNoRecord ? next : Bound(feed, timeline));
   }
   return limit;
 }
@@ -91,16 +91,18 @@ int64_t Stage::Limit(const Timeline& timeline) const {
 const Stage::Feed* Stage::FirstRecord(int64_t& order_ms) const {
   const Feed* first = nullptr;
   bool all_have_records = true;
+  order_ms = kNoRecord;
   for (const Feed& feed : feeds_) {
-    const std::optional<int64_t> next = feed.input->NextOrder();
-    all_have_records &= next.has_value();
-    if (!next || (first != nullptr && *next >= order_ms)) continue;
+    const int64_t next = feed.input->NextOrder();
+    all_have_records &= next != kNoRecord;
+    if (next >= order_ms) continue;
     first = &feed;
-    order_ms = *next;
+    order_ms = next;
   }
   if (first == nullptr || all_have_records) return first;
   for (const Feed& feed : feeds_) {
-    if (!feed.input->NextOrder() && Bound(feed, *first->timeline) <= order_ms) return nullptr;
+    if (feed.input->NextOrder() == kNoRecord && Bound(feed, *first->timeline) <= order_ms)
+      return nullptr;
   }
   return first;
 }

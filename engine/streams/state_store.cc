@@ -10,11 +10,13 @@ namespace inlog::streams::internal {
 namespace {
 
 // An entry, its share of the indexes, and what a commit builds from it.
-constexpr size_t kEntryBytes = 192;
+constexpr size_t kEntryBytes = 208;
 // A step of a survey takes about as long as the reads that lead to it.
 constexpr size_t kReadsPerSurveyStep = 32;
 constexpr size_t kSurveyStepBytes = size_t{128} << 10;
 constexpr size_t kPrefetchDistance = 12;
+
+uint8_t TagOf(std::string_view key) { return key.empty() ? 0 : static_cast<uint8_t>(key.front()); }
 
 }  // namespace
 
@@ -53,8 +55,9 @@ StateStore::Entry& StateStore::Insert(const Key& key, bool may_be_committed) {
     Grow(kEntryBytes);
   }
   Entry& entry = *spare_.back();
-  const size_t old_bytes = entry.key.size() + entry.value.size();
-  Overwrite(entry.key, key.bytes);
+  if (spare_.size() > 1) Prefetch(spare_[spare_.size() - 2]);
+  const size_t old_bytes = entry.key().size() + entry.value.size();
+  entry.key_bytes = {key.bytes.begin(), key.bytes.end()};
   entry.value.clear();
   Grow(key.bytes.size() - old_bytes);
   spare_.pop_back();
@@ -96,7 +99,12 @@ void StateStore::DropShortLived() {
 void StateStore::SetPresent(Entry& entry, bool present) {
   if (std::exchange(entry.present, present) == present || !sorted_) return;
   try {
-    present ? void(sorted_->emplace(entry.key, &entry)) : void(sorted_->erase(entry.key));
+    Sorted& rows = (*sorted_)[TagOf(entry.key())];
+    if (present) {
+      rows.emplace_hint(rows.end(), entry.key(), &entry);
+    } else {
+      rows.erase(rows.begin()->second == &entry ? rows.begin() : rows.find(entry.key()));
+    }
   } catch (const std::bad_alloc&) {
     sorted_.reset();  // The next scan makes it again.
   }
@@ -160,7 +168,7 @@ void StateStore::Change(std::string_view key, const RowValue* value) {
   Overwrite(before.value, value != nullptr ? value->bytes : std::string_view());
   before.entry = last_;
   before.cached = true;
-  if (last_ == nullptr || last_->key != key) {
+  if (last_ == nullptr || last_->key() != key) {
     const Key hashed{key};
     before.entry = Cached(hashed);
     before.cached = before.entry != nullptr;
@@ -214,26 +222,33 @@ void StateStore::Undo() {
 void StateStore::Scan(const KeyRange& range, const Visitor& visit) {
   if (survey_) AdvanceSurvey();
   if (!sorted_) {
-    absl::btree_map<std::string_view, Entry*> sorted;
+    SortedByTag sorted;
     for (Entry& entry : entries_) {
-      if (entry.present) sorted.emplace(entry.key, &entry);
+      if (entry.present) sorted[TagOf(entry.key())].emplace(entry.key(), &entry);
     }
     sorted_ = std::move(sorted);
   }
-  auto next = sorted_->lower_bound(range.first);
+  auto tree = sorted_->lower_bound(TagOf(range.first));
+  auto next = tree != sorted_->end() ? tree->second.lower_bound(range.first) : Sorted::iterator();
+  const auto has_cached = [&] {
+    while (tree != sorted_->end() && next == tree->second.end()) {
+      if (++tree != sorted_->end()) next = tree->second.begin();
+    }
+    return tree != sorted_->end();
+  };
   bool more = true;
   const auto take_cached = [&] {
     const Entry& entry = *(next++)->second;
-    more = visit(entry.key, {entry.value, entry.timestamp_ms});
+    more = visit(entry.key(), {entry.value, entry.timestamp_ms});
   };
   if (survey_) {
     Check(committed_->ScanRange(range, [&](std::string_view key, std::string_view stored) {
-      while (more && next != sorted_->end() && next->first <= key) take_cached();
+      while (more && has_cached() && next->first <= key) take_cached();
       if (more && Cached({key}) == nullptr) more = visit(key, RowValue::Parse(stored));
       return more;
     }));
   }
-  while (more && next != sorted_->end() && !range.EndsBefore(next->first)) take_cached();
+  while (more && has_cached() && !range.EndsBefore(next->first)) take_cached();
 }
 
 std::vector<Row> StateStore::Read(const KeyRange& range, size_t limit) {
@@ -252,42 +267,39 @@ std::vector<StoreWrite> StateStore::TakeChanges() {
   // Sorted rows go into RocksDB several times as fast. The first bytes of the keys decide most
   // comparisons, without reading the entries.
   struct Place {
-    uint64_t high;
-    uint64_t low;
+    std::array<uint64_t, 4> start;
     Entry* entry;
   };
   std::vector<Place> order;
   order.reserve(dirty_.size());
   for (Entry* entry : dirty_) {
+    if (order.size() + (2 * kPrefetchDistance) < dirty_.size())
+      Prefetch(dirty_[order.size() + (2 * kPrefetchDistance)]);
     if (survey_ && order.size() + kPrefetchDistance < dirty_.size())
       survey_->filter.Prefetch(dirty_[order.size() + kPrefetchDistance]->hash);
     if (survey_ && entry->present) survey_->filter.Add(entry->hash);
-    std::array<char, 2 * kNumberBytes> start{};
-    entry->key.copy(start.data(), start.size());
-    RowReader reader({start.data(), start.size()});
-    order.push_back(
-        {static_cast<uint64_t>(reader.Number()), static_cast<uint64_t>(reader.Number()), entry});
+    Place& place = order.emplace_back(Place{{}, entry});
+    entry->key().copy(reinterpret_cast<char*>(place.start.data()), sizeof(place.start));
   }
   std::sort(order.begin(), order.end(), [](const Place& a, const Place& b) {
-    if (a.high != b.high) return a.high < b.high;
-    return a.low != b.low ? a.low < b.low : a.entry->key < b.entry->key;
+    for (size_t i = 0; i < a.start.size(); ++i) {
+      if (a.start[i] != b.start[i]) return be64toh(a.start[i]) < be64toh(b.start[i]);
+    }
+    return a.entry->key() < b.entry->key();
   });
   dirty_.clear();
 
   std::vector<StoreWrite> writes;
   writes.reserve(order.size() + 1);
   for (const Place& place : order) {
-    if (writes.size() + kPrefetchDistance < order.size()) {
-      const Entry* later = order[writes.size() + kPrefetchDistance].entry;
-      __builtin_prefetch(later);
-      __builtin_prefetch(&later->place);
-    }
+    if (writes.size() + kPrefetchDistance < order.size())
+      Prefetch(order[writes.size() + kPrefetchDistance].entry);
     Entry& entry = *place.entry;
     INLOG_DCHECK(entry.place != kClean && (entry.present || entry.may_be_committed));
     entry.place = kClean;
     entry.may_be_committed = entry.present;
     StoreWrite& write = writes.emplace_back();
-    write.key = entry.key;
+    write.key = entry.key();
     if (entry.present) {
       std::string& value = write.value.emplace(kNumberBytes + entry.value.size(), '\0');
       std::ranges::copy(entry.value,
@@ -307,7 +319,9 @@ std::vector<StoreWrite> StateStore::TakeChanges() {
 void StateStore::EmptyCache() {
   INLOG_CHECK(!dirty() && undo_size_ == 0);
   if (!survey_ && !index_.empty()) {
-    Survey survey{KeyFilter(4 * index_.size()), std::nullopt};
+    // Each further part of a filter costs a miss of the processor's cache for each new key. This
+    // first part takes at most a quarter of what the entries did.
+    Survey survey{KeyFilter(32 * index_.size()), std::nullopt};
     for (const Entry& entry : entries_) {
       if (entry.present) survey.filter.Add(entry.hash);
     }

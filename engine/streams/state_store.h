@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
 #include "inlog/store.h"
 #include "streams/key_filter.h"
 #include "streams/rows.h"
@@ -67,7 +69,10 @@ class StateStore {
     size_t hash = std::hash<std::string_view>()(bytes);
   };
   struct Entry {
-    std::string key{};
+    std::string_view key() const { return {key_bytes.data(), key_bytes.size()}; }
+
+    // The keys of windows and joins fit without an allocation, if the record's own key is short.
+    absl::InlinedVector<char, 40> key_bytes{};
     std::string value{};
     size_t hash = 0;
     int64_t timestamp_ms = 0;
@@ -83,8 +88,12 @@ class StateStore {
     size_t operator()(const Key& key) const { return key.hash; }
     size_t operator()(const Entry* entry) const { return entry->hash; }
     bool operator()(const Entry* a, const Entry* b) const { return a == b; }
-    bool operator()(const Entry* entry, const Key& key) const { return entry->key == key.bytes; }
+    bool operator()(const Entry* entry, const Key& key) const { return entry->key() == key.bytes; }
   };
+  using Sorted = absl::btree_map<std::string_view, Entry*, KeyOrder>;
+  // The rows of some tags come and go in the order of their keys. In a tree of their own, they need
+  // no search.
+  using SortedByTag = std::map<uint8_t, Sorted>;
   struct Before {
     Entry* entry = nullptr;
     std::string value{};
@@ -105,6 +114,10 @@ class StateStore {
     size_t deletions = 0;
   };
 
+  static void Prefetch(const Entry* entry) {
+    __builtin_prefetch(entry);
+    __builtin_prefetch(&entry->place);
+  }
   Entry* Cached(const Key& key);
   bool MayBeCommitted(const Key& key) const;
   // The new entry is clean and absent.
@@ -143,7 +156,7 @@ class StateStore {
   std::optional<Survey> survey_;
   std::vector<Entry*> dirty_;
   // The present entries. Unset until a scan, so that other stores do not pay for sorting.
-  std::optional<absl::btree_map<std::string_view, Entry*>> sorted_;
+  std::optional<SortedByTag> sorted_;
   // The elements past undo_size_ are kept so that their memory can be reused.
   std::vector<Before> undo_;
   size_t undo_size_ = 0;

@@ -38,9 +38,11 @@ class StreamJoinNode final : public JoinNode {
 
   int64_t NextTimer() const override {
     int64_t due_ms = time_.WhenDue(unmatched_, grace_ms_);
+    // No match is looked for among expired rows, so they can wait, and be deleted many at a time.
+    const int64_t lag_ms = kept_ms() + (kept_ms() / 64);
     for (const Side& side : sides_) {
-      if (side.by_age.HasBefore(side.time.value() - kept_ms()))
-        due_ms = std::min(due_ms, time_.WhenDue(side.by_age, kept_ms()));
+      if (side.by_age.HasBefore(side.time.value() - lag_ms))
+        due_ms = std::min(due_ms, time_.WhenDue(side.by_age, lag_ms));
     }
     return due_ms;
   }
@@ -113,8 +115,8 @@ class StreamJoinNode final : public JoinNode {
     Side& own = sides_.at(side);
     const int64_t time = message.timestamp_ms;
     if (IsLate(side, time)) time_.NoteLate(time);
-    const std::string key = BytesOf(keys_, message.key);
-    const std::string value = BytesOf(own.values, message.value);
+    const std::string_view key = BytesOf(keys_, message.key, key_buffer_);
+    const std::string_view value = BytesOf(own.values, message.value, value_buffer_);
     count_.Raise(count_.value() + 1);
     const int64_t number = count_.value();
     if (!EmitMatches(side, key, message) && KeepsUnmatched(side)) {
@@ -129,7 +131,7 @@ class StreamJoinNode final : public JoinNode {
   }
 
   // Returns whether there were any matches.
-  bool EmitMatches(size_t side, const std::string& key, const Message& message) {
+  bool EmitMatches(size_t side, std::string_view key, const Message& message) {
     const Side& other = sides_.at(1 - side);
     const int64_t first = std::max(message.timestamp_ms - other.reach_ms, Oldest(other));
     const int64_t last = message.timestamp_ms + sides_.at(side).reach_ms;
@@ -171,6 +173,8 @@ class StreamJoinNode final : public JoinNode {
   MonotonicValue count_{store_, {kTimeTag, 'n'}};
   DueRows unmatched_{store_, kUnmatchedTag};
   RowWriter row_key_;
+  std::string key_buffer_;
+  std::string value_buffer_;
 };
 
 }  // namespace

@@ -53,15 +53,15 @@ void WindowNode::Retire(Row& row) {
   }
 }
 
-std::string WindowNode::Begin(const Message& message) {
+std::string_view WindowNode::Begin(const Message& message) {
   time_.OnRecord(message.timestamp_ms);
-  return BytesOf(rows_.keys, message.key);
+  return BytesOf(rows_.keys, message.key, key_buffer_);
 }
 
 void WindowNode::Set(const std::string& row, Window window, const Message& result) {
   // A closed window may already have emitted its final result.
   INLOG_DCHECK(window.end_ms >= first_open_end());
-  open_.Put(row, {BytesOf(rows_.values, result.value), result.timestamp_ms});
+  open_.Put(row, {BytesOf(rows_.values, result.value, value_buffer_), result.timestamp_ms});
   Emit(0, window, result);
 }
 

@@ -35,8 +35,8 @@ class WindowNode : public Node {
   int64_t first_open_end() const { return time_.now() - lifetime_.open_ms; }
   void NoteLate(const Message& message) const { time_.NoteLate(message.timestamp_ms); }
 
-  // Advances the operator's time, and returns the key's bytes.
-  std::string Begin(const Message& message);
+  // Advances the operator's time, and returns the key's bytes, which are valid for this message.
+  std::string_view Begin(const Message& message);
   const std::string& RowOf(std::string_view key, Window window, char tag = kOpenTag) {
     return row_key_.Start(tag).EndAndStart(window).Bytes(key).str();
   }
@@ -71,6 +71,8 @@ class WindowNode : public Node {
   DueRows hidden_{rows_.store, kHiddenTag};
   RowWriter row_key_;
   RowWriter index_key_;
+  std::string key_buffer_;
+  std::string value_buffer_;
 };
 
 struct WindowKind {

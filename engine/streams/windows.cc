@@ -21,7 +21,7 @@ class TimeWindowNode final : public WindowNode {
   }
 
   void Receive(const Message& message) override {
-    const std::string key = Begin(message);
+    const std::string_view key = Begin(message);
     const int64_t time = message.timestamp_ms;
     const int64_t earliest = std::max<int64_t>(0, time - size_ms_ + advance_ms_);
     const int64_t first_start = earliest - earliest % advance_ms_;
@@ -49,7 +49,7 @@ class SessionNode final : public WindowNode {
       : WindowNode(task, store, std::move(aggregation), lifetime), gap_ms_(gap_ms) {}
 
   void Receive(const Message& message) override {
-    const std::string key = Begin(message);
+    const std::string_view key = Begin(message);
     const int64_t time = message.timestamp_ms;
     const Window own{time, time};
     const std::vector<Window> neighbours = WindowsAround(key, {time - gap_ms_, time + gap_ms_});
@@ -98,7 +98,7 @@ class SlidingWindowNode final : public WindowNode {
       : WindowNode(task, store, std::move(aggregation), lifetime), size_ms_(size_ms) {}
 
   void Receive(const Message& message) override {
-    const std::string key = Begin(message);
+    const std::string_view key = Begin(message);
     const int64_t time = message.timestamp_ms;
     const int64_t first_start = std::max<int64_t>(0, time - size_ms_);
     if (first_start + size_ms_ < first_open_end()) NoteLate(message);
@@ -130,7 +130,7 @@ class SlidingWindowNode final : public WindowNode {
 
  private:
   // The windows that overlap `span`, by their starts.
-  std::map<int64_t, Row> Load(const std::string& key, Window span) {
+  std::map<int64_t, Row> Load(std::string_view key, Window span) {
     std::map<int64_t, Row> rows;
     for (const Window window : WindowsAround(key, span)) {
       for (const char tag : {kOpenTag, kClosedTag, kHiddenTag}) {

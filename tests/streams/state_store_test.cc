@@ -26,7 +26,9 @@ TEST(StreamsStateStore, AgreesWithAMapThroughUndoingCommitsAndEvictions) {
     SCOPED_TRACE(seed);
     internal::Rng rng(seed);
     const auto any_key = [&] {
-      return std::string(rng.Below(2) * 20, 'k') + char('a' + rng.Below(8));
+      // Keys of many tags, and keys that differ at each place of a word or only in length.
+      const size_t size = std::array<size_t, 6>{0, 7, 8, 20, 32, 50}.at(rng.Below(6));
+      return std::string(size, 'k') + std::string(rng.Below(2), "\0ak\xff"[rng.Below(4)]);
     };
     size_t bytes = 0;
     StateStore store("s", streams::internal::NewMemoryStore(), /*is_empty=*/true, 1000, bytes);

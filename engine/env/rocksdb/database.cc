@@ -259,7 +259,12 @@ absl::StatusOr<std::vector<std::string>> RocksDbDatabase::ScanEachTable(
 
 absl::Status RocksDbDatabase::Write(std::span<const StoreWrite> writes) {
   return Call("write", [&] {
-    rocksdb::WriteBatch batch;
+    // A tag and two lengths. Growing by doubling would take up to three times the memory.
+    constexpr size_t kFramingBytesMax = 11;
+    size_t bytes = 0;
+    for (const StoreWrite& write : writes)
+      bytes += kFramingBytesMax + write.key.size() + (write.value ? write.value->size() : 0);
+    rocksdb::WriteBatch batch(bytes);
     for (const StoreWrite& write : writes) {
       rocksdb::Status added =
           write.value ? batch.Put(write.key, *write.value) : batch.Delete(write.key);
