@@ -272,7 +272,7 @@ public final class StreamsPeer {
     settings.put("default.key.serde", Serdes.ByteArraySerde.class);
     settings.put("default.value.serde", Serdes.ByteArraySerde.class);
     // As large as inlog's, which makes it faster than with its default.
-    settings.put("producer.batch.size", 262144);
+    settings.put("producer.batch.size", 1_000_000);
     final long records = inputs.values().stream().mapToLong(Long::longValue).sum();
     try (KafkaStreams streams = new KafkaStreams(builder.build(), settings)) {
       streams.start();

@@ -30,6 +30,8 @@ struct TopicLimits {
   size_t record_bytes = SIZE_MAX;
   bool needs_keys = false;
   int32_t partitions = 1;
+  // Each full batch wakes the engine's sender, which takes as long as processing 200 records.
+  size_t batch_bytes = 1'000'000;
   // The remaining limits apply only to Kafka: the bytes that each header adds, the lowest
   // timestamp, and how far a timestamp may be from the wall clock.
   size_t header_bytes = 0;

@@ -12,8 +12,8 @@ class SinkNode : public Node {
  protected:
   TaskContext& task() const { return task_; }
 
-  void Write(const StepOutput::Destination& to, const Message& message, std::vector<Header> headers,
-             std::optional<int32_t> partition = {}) {
+  void Write(const StepOutput::Destination& to, const Message& message,
+             std::vector<Header>&& headers, const std::optional<int32_t>& partition = {}) {
     output_.Add(to, Encode(to, keys_, message.key, key_, "key"),
                 Encode(to, values_, message.value, value_, "value"), std::move(headers),
                 message.timestamp_ms, partition);

@@ -35,7 +35,7 @@ absl::Status StreamThread::Join(bool careful) {
   // Subscribe before opening the Writer, so that a second instance with the same instance id is
   // refused before it can fence the first.
   INLOG_RETURN_IF_ERROR(Subscribe());
-  INLOG_ASSIGN_OR_RETURN(writer_, Writer::Open(shared_.cluster, options, id));
+  INLOG_ASSIGN_OR_RETURN(writer_, Writer::Open(shared_.cluster, shared_.plan, id));
   tasks_.emplace(shared_, thread_, *consumer_, *writer_, careful ? 1 : SIZE_MAX);
   shared_.state.Attach(thread_, consumer_.get());
   return absl::OkStatus();

@@ -214,6 +214,7 @@ TopicLimits LimitsOf(const TopicDescription& topic) {
   constexpr size_t kFramingBytes = 100;
   limits.record_bytes = std::min(std::max(limits.record_bytes, kFramingBytes) - kFramingBytes,
                                  ProducerOptions().buffer_bytes);
+  limits.batch_bytes = ProducerOptions().batch_bytes;
   limits.header_bytes = 10;
   limits.first_ms = 1;
   return limits;

@@ -1,5 +1,7 @@
 #include "streams/writer.h"
 
+#include <algorithm>
+
 namespace inlog::streams::internal {
 namespace {
 
@@ -9,13 +11,17 @@ constexpr size_t kSlackBytes = 4096;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Writer>> Writer::Open(Cluster& cluster,
-                                                     const ApplicationOptions& options,
+absl::StatusOr<std::unique_ptr<Writer>> Writer::Open(Cluster& cluster, const Plan& plan,
                                                      const std::string& transactional_id) {
+  const ApplicationOptions& options = plan.options;
+  size_t batch_bytes = ProducerOptions().batch_bytes;
+  for (const auto& [topic, limits] : plan.outputs)
+    batch_bytes = std::max(batch_bytes, limits.batch_bytes);
   auto writer = std::make_unique<Writer>();
   // Nobody sees these records before the commit, which flushes, so they may wait for full batches.
   INLOG_ASSIGN_OR_RETURN(writer->transactional_,
-                         cluster.NewProducer({.linger = absl::Milliseconds(100),
+                         cluster.NewProducer({.batch_bytes = batch_bytes,
+                                              .linger = absl::Milliseconds(100),
                                               .transactional_id = transactional_id,
                                               .transaction_timeout = options.transaction_timeout}));
   if (options.guarantee == Guarantee::kAtLeastOnce) {
@@ -68,8 +74,8 @@ void StepOutput::Check(const Record& record, const TopicLimits& limits) {
 }
 
 void StepOutput::Add(const Destination& to, const NullableBytes& key, const NullableBytes& value,
-                     std::vector<Header> headers, int64_t timestamp_ms,
-                     std::optional<int32_t> partition) {
+                     std::vector<Header>&& headers, int64_t timestamp_ms,
+                     const std::optional<int32_t>& partition) {
   if (size_ == items_.size()) items_.emplace_back();
   Item& item = items_[size_];
   const size_t bytes = (key ? key->size() : 0) + (value ? value->size() : 0);

@@ -14,8 +14,7 @@ namespace inlog::streams::internal {
 // commit, so none is open while the thread is idle or is processing its first record.
 class Writer {
  public:
-  static absl::StatusOr<std::unique_ptr<Writer>> Open(Cluster& cluster,
-                                                      const ApplicationOptions& options,
+  static absl::StatusOr<std::unique_ptr<Writer>> Open(Cluster& cluster, const Plan& plan,
                                                       const std::string& transactional_id);
 
   // For the application's own topics, which are always written in the transaction.
@@ -53,8 +52,8 @@ class StepOutput {
   // Throws if the topic would refuse the record. Copies the key and the value. The destination and
   // the headers' bytes must outlive the step.
   void Add(const Destination& to, const NullableBytes& key, const NullableBytes& value,
-           std::vector<Header> headers, int64_t timestamp_ms,
-           std::optional<int32_t> partition = {});
+           std::vector<Header>&& headers, int64_t timestamp_ms,
+           const std::optional<int32_t>& partition = {});
   bool empty() const { return size_ == 0; }
   void Clear();
   absl::Status SendAll(Writer& writer);
