@@ -71,15 +71,20 @@ absl::Status StreamThread::Subscribe() {
                         : consumer_->Subscribe(std::move(topics), std::move(callbacks));
 }
 
-absl::Status StreamThread::Poll(absl::Duration timeout) {
+absl::StatusOr<bool> StreamThread::Poll(absl::Duration timeout) {
   absl::StatusOr<Records> records = consumer_->Poll(timeout);
+  // Progress in event time wakes every thread, which ends its next poll unread. A busy thread would
+  // take that for the end of its input, and commit.
+  if (timeout == absl::ZeroDuration() && failure_.ok() && records.ok() && records->empty())
+    records = consumer_->Poll(timeout);
   INLOG_RETURN_IF_ERROR(failure_);
-  if (!records.ok()) return tasks_->PollFailed(records.status());
-  if (records->empty()) return absl::OkStatus();
+  if (!records.ok()) INLOG_RETURN_IF_ERROR(tasks_->PollFailed(records.status()));
+  if (!records.ok() || records->empty()) return false;
   tasks_->Deal(*std::move(records));
   const absl::Status synced = shared_.global_tables.CatchUp();
   // After a stop, no more records are processed.
-  return shared_.state.stopping() ? absl::OkStatus() : synced;
+  if (!shared_.state.stopping()) INLOG_RETURN_IF_ERROR(synced);
+  return true;
 }
 
 absl::Status StreamThread::Run() {
@@ -95,22 +100,25 @@ absl::Status StreamThread::Run() {
     if (subscription_due_ != Instant::Never() &&
         (request != answered || runtime.Now() >= subscription_due_))
       INLOG_RETURN_IF_ERROR(Subscribe());
-    INLOG_RETURN_IF_ERROR(Poll(request != answered ? absl::ZeroDuration() : timeout));
+    INLOG_ASSIGN_OR_RETURN(const bool received,
+                           Poll(request != answered ? absl::ZeroDuration() : timeout));
     INLOG_ASSIGN_OR_RETURN(const TaskManager::ProcessResult round, tasks_->Work());
 
     const Instant now = runtime.Now();
     const bool settles = request != answered && !tasks_->HasWorkLeft();
+    // If the records of this poll must wait, those of the next may not.
+    const bool is_busy = round.stepped || received;
     // A thread with nothing left to do commits at once, unless it has committed within the
     // interval.
     const bool dry =
-        !round.stepped && ((state.has_waiters() && !round.waiting) ||
-                           now - tasks_->last_commit() >= shared_.plan.options.commit_interval);
+        !is_busy && ((state.has_waiters() && !round.waiting) ||
+                     now - tasks_->last_commit() >= shared_.plan.options.commit_interval);
     if (tasks_->dirty() && (settles || dry || tasks_->MustCommit(now)))
       INLOG_RETURN_IF_ERROR(tasks_->Commit());
     if (settles) state.NoteSettled(thread_, answered = request);
     if (!tasks_->dirty()) tasks_->Purge(now);
 
-    if (round.stepped) {
+    if (is_busy) {
       timeout = patience = absl::ZeroDuration();
       continue;
     }

@@ -27,7 +27,8 @@ class StreamThread {
   absl::Status Join(bool careful);
   // Subscribes again if the topics that match a pattern have changed.
   absl::Status Subscribe();
-  absl::Status Poll(absl::Duration timeout);
+  // Returns whether there were any records.
+  absl::StatusOr<bool> Poll(absl::Duration timeout);
   absl::Status Close();
 
   ApplicationContext& shared_;

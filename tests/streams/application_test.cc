@@ -116,6 +116,20 @@ TEST_P(StreamsApplication, OutputsKeepHeadersAndQueriesSeeOnlyWhatIsCommitted) {
               FailsWith(Reason::kInvalidArgument, "no such partition"));
 }
 
+TEST_P(StreamsApplication, WaitingForABacklogDoesNotCommitAfterEachPoll) {
+  Strings backlog;
+  for (int i = 0; i < 20'000; ++i) backlog.push_back(absl::StrCat("k=v@", i + 1));
+  Feed(engine(), "in", backlog);
+  Topology topology;
+  topology.ReadStream(kIn)
+      .GroupBy([](const std::string& /*key*/, const std::string& value) { return value; })
+      .WindowedBy(streams::TimeWindows{absl::Seconds(1)})
+      .Count();
+  const auto application = Start(engine(), topology, {.commit_interval = absl::Seconds(30)});
+  ASSERT_OK(application->WaitUntilCaughtUp(kAWhile));
+  EXPECT_LT(application->Metrics().commits, 6U);
+}
+
 TEST_P(StreamsApplication, AtLeastOnceShowsOutputsBeforeTheCommit) {
   const auto application =
       Start(engine(), Counting(),
