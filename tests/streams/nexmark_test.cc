@@ -20,7 +20,8 @@ TEST_P(StreamsNexmark, AgreesWithSqlite) {
     const Shape shape{.seed = static_cast<uint64_t>(seed), .events = 3000, .events_per_second = 40};
     const Input input = Generate(GetParam(), shape);
     testing::Simulation simulation({.seed = shape.seed});
-    Load(simulation.engine(), input);
+    // Query 5 has windows after a processor, which would need a grace with several partitions.
+    Load(simulation.engine(), input, seed == 1 && GetParam() != 5 ? 3 : 1);
     // The small cache makes the operators read rows back from their stores.
     test::RunToEnd(simulation.engine(), TopologyOf(GetParam()),
                    {.cache_bytes = seed == 1 ? size_t{64} << 20 : size_t{16} << 10});
