@@ -53,10 +53,12 @@ absl::Status StoreCommit::Log(const TopicPartition& changelog, Writer& writer, R
   return absl::OkStatus();
 }
 
-absl::Status StoreCommit::Save() {
+absl::Status StoreCommit::StartSaving() {
   if (writes_.empty()) return absl::OkStatus();
-  writes_.push_back(RowOf(*checkpoint_));
-  return store_->committed()->Write(std::exchange(writes_, {}));
+  StoreWrite row = RowOf(*checkpoint_);
+  const auto place = std::ranges::lower_bound(writes_, row.key, {}, &StoreWrite::key);
+  writes_.insert(place, std::move(row));
+  return local_->StartSaving(std::exchange(writes_, {}));
 }
 
 void Disown(Store& store) {

@@ -16,6 +16,7 @@
 #include <string>
 #include <vector>
 
+#include "streams/local_store.h"
 #include "streams/state_store.h"
 #include "streams/writer.h"
 
@@ -30,14 +31,15 @@ struct Checkpoint {
 // One store's part in a commit.
 class StoreCommit {
  public:
-  explicit StoreCommit(StateStore& store) : store_(&store), writes_(store.TakeChanges()) {}
+  StoreCommit(StateStore& store, LocalStore& local)
+      : local_(&local), writes_(store.TakeChanges()) {}
 
-  // Call Log before the transaction commits, and Save after it has committed.
+  // Call Log before the transaction commits, and StartSaving after it has committed.
   absl::Status Log(const TopicPartition& changelog, Writer& writer, Runtime& runtime);
-  absl::Status Save();
+  absl::Status StartSaving();
 
  private:
-  StateStore* store_;
+  LocalStore* local_;
   std::vector<StoreWrite> writes_;
   // The producer's callback fills in the offset.
   std::shared_ptr<Checkpoint> checkpoint_ = std::make_shared<Checkpoint>();

@@ -113,8 +113,10 @@ absl::Status StreamThread::Run() {
     const bool dry =
         !is_busy && ((state.has_waiters() && !round.waiting) ||
                      now - tasks_->last_commit() >= shared_.plan.options.commit_interval);
+    const bool overlap = is_busy && !settles;
     if (tasks_->dirty() && (settles || dry || tasks_->MustCommit(now)))
-      INLOG_RETURN_IF_ERROR(tasks_->Commit());
+      INLOG_RETURN_IF_ERROR(tasks_->Commit(overlap));
+    if (!overlap) INLOG_RETURN_IF_ERROR(tasks_->FinishSaving());
     if (settles) state.NoteSettled(thread_, answered = request);
     if (!tasks_->dirty()) tasks_->Purge(now);
 
@@ -135,6 +137,7 @@ absl::Status StreamThread::Run() {
 
 absl::Status StreamThread::Close() {
   if (tasks_->dirty()) INLOG_RETURN_IF_ERROR(tasks_->Commit());
+  INLOG_RETURN_IF_ERROR(tasks_->FinishSaving());
   tasks_->Purge(Instant::Never());
   const absl::Status closed = consumer_->Close();
   return failure_.ok() ? closed : failure_;

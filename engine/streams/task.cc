@@ -59,7 +59,9 @@ absl::Status StreamTask::Start(Restorer& restorer) {
       return absl::OkStatus();
     }
     INLOG_RETURN_IF_ERROR(restored.status());
-    context_.stores.try_emplace(name, name, restored->store, restored->is_empty,
+    const auto local = std::make_shared<LocalStore>(context_.runtime, restored->store);
+    local_stores_.try_emplace(name, local);
+    context_.stores.try_emplace(name, name, local, restored->is_empty,
                                 plan_.outputs.at(changelog).record_bytes,
                                 thread_context_.cache_bytes, plan_.options.cache_bytes);
     has_state |= !restored->is_empty;
@@ -347,9 +349,15 @@ absl::Status StreamTask::PrepareCommit(std::vector<CommittedOffset>& offsets,
     offsets.push_back({input->name(), offset, progress.ToString()});
   }
   for (auto& [name, store] : context_.stores) {
-    INLOG_RETURN_IF_ERROR(stores.emplace_back(store).Log(
-        {plan_.ChangelogOf(name), context_.partition}, thread_context_.writer, context_.runtime));
+    INLOG_RETURN_IF_ERROR(stores.emplace_back(store, *local_stores_.at(name))
+                              .Log({plan_.ChangelogOf(name), context_.partition},
+                                   thread_context_.writer, context_.runtime));
   }
+  return absl::OkStatus();
+}
+
+absl::Status StreamTask::FinishSaving() {
+  for (const auto& [name, store] : local_stores_) INLOG_RETURN_IF_ERROR(store->FinishSaving());
   return absl::OkStatus();
 }
 
@@ -361,8 +369,8 @@ void StreamTask::AddTo(ApplicationState::ThreadStatus& status) const {
   status.stopped.Update(stopped_);
   if (!pipeline_) return;
   for (const auto& [topic, input] : inputs_) status.inputs[input->name()] = input->gauges();
-  for (const auto& [name, store] : context_.stores)
-    status.stores[{name, context_.partition}] = store.committed();
+  for (const auto& [name, store] : local_stores_)
+    status.stores[{name, context_.partition}] = store->saved();
 }
 
 }  // namespace inlog::streams::internal

@@ -63,6 +63,7 @@ class StreamTask {
   // Sends the stores' changes to their changelogs, and adds the task's part to the two lists.
   absl::Status PrepareCommit(std::vector<CommittedOffset>& offsets,
                              std::vector<StoreCommit>& stores);
+  absl::Status FinishSaving();
   void EmptyCaches();
   void AddTo(ApplicationState::ThreadStatus& status) const;
 
@@ -89,6 +90,8 @@ class StreamTask {
   const Plan& plan_;
   const Subtopology& part_;
   TaskContext context_;
+  // What each of context_.stores reads its committed rows from.
+  std::map<std::string, std::shared_ptr<LocalStore>> local_stores_;
   StepOutput output_{context_.runtime};
   // By topic.
   Inputs inputs_;

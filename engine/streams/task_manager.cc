@@ -210,12 +210,13 @@ void TaskManager::Relieve() {
 
 bool TaskManager::MustCommit(Instant now) const { return now >= commit_due_ || IsFull(); }
 
-absl::Status TaskManager::Commit() {
+absl::Status TaskManager::Commit(bool overlap) {
   std::vector<CommittedOffset> offsets;
   std::vector<StoreCommit> stores;
   for (auto& [id, task] : tasks_) INLOG_RETURN_IF_ERROR(task.PrepareCommit(offsets, stores));
   INLOG_RETURN_IF_ERROR(thread_context_.writer.Commit(thread_context_.consumer, offsets));
-  for (StoreCommit& store : stores) INLOG_RETURN_IF_ERROR(store.Save());
+  for (StoreCommit& store : stores) INLOG_RETURN_IF_ERROR(store.StartSaving());
+  if (!overlap) INLOG_RETURN_IF_ERROR(FinishSaving());
 
   board_.RequestSurvey();
   ++state_.commits;
@@ -228,6 +229,11 @@ absl::Status TaskManager::Commit() {
     purge_due_ = std::min(purge_due_, last_commit_ + options_.purge_interval);
   }
   state_.NoteHealthy(thread_, /*committed=*/true);
+  return absl::OkStatus();
+}
+
+absl::Status TaskManager::FinishSaving() {
+  for (auto& [id, task] : tasks_) INLOG_RETURN_IF_ERROR(task.FinishSaving());
   return absl::OkStatus();
 }
 

@@ -44,7 +44,9 @@ class TaskManager {
   bool dirty() const;
   // Whether the uncommitted work must be committed now.
   bool MustCommit(Instant now) const;
-  absl::Status Commit();
+  // With `overlap`, queries may find the commit's rows only after the next FinishSaving.
+  absl::Status Commit(bool overlap = false);
+  absl::Status FinishSaving();
   Instant last_commit() const { return last_commit_; }
   // Deletes the committed records from repartition topics, if that is due by `now`.
   void Purge(Instant now);

@@ -15,6 +15,7 @@ target_sources(inlog_tests PRIVATE
   failures_test.cc
   fixture.cc
   hard_cases_test.cc
+  local_store_test.cc
   nexmark_test.cc
   operators_test.cc
   query_test.cc
