@@ -125,7 +125,7 @@ void OurQuery(benchmark::State& state, int query) {
   const nexmark::Input input = NexmarkInput(query);
   nexmark::Load(bed.engine(), input);
   const streams::Topology topology = nexmark::TopologyOf(query);
-  WarmMemory(size_t{400} << 20);
+  WarmMemory(size_t{800} << 20);
   for (auto _ : state) RunToEnd(bed.engine(), topology);
   CheckResults(query, input, nexmark::Written(bed.engine()));
   SetRate(state, input[0].size() + input[1].size() + input[2].size());
