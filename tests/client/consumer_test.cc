@@ -27,6 +27,20 @@ TEST_P(Consuming, PollEndsOnARecordAWakeATimeoutOrAClose) {
   Close();
 }
 
+TEST(ConsumerPosition, IsFoundWithoutAPollOnceAnOfflinePartitionReturns) {
+  testing::Simulation sim({.brokers = 3});
+  Must(sim.engine().admin().CreateTopic({.name = "t", .replica_assignment = {{3}}}));
+  Must(Must(sim.engine().NewProducer())->Append({.topic = "t", .value = "a"}));
+  Must(sim.engine().StopBroker(3));
+  const auto consumer = Must(sim.engine().NewConsumer());
+  Must(consumer->Assign({kT0}));
+  EXPECT_EQ(ReasonOf(consumer->GetPosition(kT0).status()), Reason::kPartitionOffline);
+  Must(sim.engine().StartBroker(3));
+  sim.RunFor(absl::Seconds(5));
+  EXPECT_EQ(Must(consumer->GetPosition(kT0)).offset, 0);
+  EXPECT_EQ(Must(consumer->Poll(kNow)).size(), 1);
+}
+
 TEST_P(Consuming, PartitionsTakeTurnsWithinThePollLimits) {
   Create("t", 2);
   const auto producer = NewProducer();

@@ -55,7 +55,9 @@ PartitionFetchState::PartitionFetchState(std::shared_ptr<ReadablePartition> part
 
 absl::Status PartitionFetchState::NoPosition() const {
   INLOG_RETURN_IF_ERROR(partition_->leader().status());
-  return NowhereToStart(name());
+  if (start_from_ == StartFrom::kNowhere) return NowhereToStart(name());
+  return Error(Reason::kPartitionOffline, "%s was offline when its start was looked up",
+               name().ToString());
 }
 
 absl::Status PartitionFetchState::LostTail(Offset divergence_offset, Offset offset) const {

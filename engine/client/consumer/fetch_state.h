@@ -30,6 +30,10 @@ class PartitionFetchState {
   const std::shared_ptr<ReadablePartition>& partition() const { return partition_; }
   const TopicPartition& name() const { return partition_->name(); }
   absl::StatusOr<Position> position() const;
+  // Whether the state has not yet found where to start, because the partition was offline.
+  bool awaits_start() const { return !cursor_ && !parked_ && start_from_ != StartFrom::kNowhere; }
+  // Moves the cursor to the current leader's log. If there is no leader, there is then no cursor.
+  absl::Status FollowLeader();
   // Returns the position to commit for `offset`, or nothing if reading has not reached `offset`.
   // The position refers to the log as it was read, and that log may have lost its tail since.
   std::optional<Position> PassedPosition(Offset offset) const;
@@ -88,8 +92,6 @@ class PartitionFetchState {
     TopicId topic_id;
   };
 
-  // Moves the cursor to the current leader's log. If there is no leader, there is then no cursor.
-  absl::Status FollowLeader();
   void Park(const Position& position);
   absl::Status NoPosition() const;
   absl::Status LostTail(Offset divergence_offset, Offset offset) const;
