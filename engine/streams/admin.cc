@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/numbers.h"
 #include "base/process.h"
+#include "streams/global_tables.h"
 #include "streams/manifest.h"
+#include "streams/progress.h"
 
 namespace inlog::streams {
 namespace internal {
@@ -20,11 +21,10 @@ absl::StatusOr<Manifest> NeedManifest(Cluster& cluster, std::string_view id) {
                Quote(id));
 }
 
-// The stream time is the first word of a commit's metadata.
 std::optional<int64_t> StreamTimeIn(const std::string& metadata) {
-  int64_t time_ms = 0;
-  const bool known = absl::SimpleAtoi(metadata.substr(0, metadata.find(' ')), &time_ms);
-  return known && time_ms >= 0 ? std::optional(time_ms) : std::nullopt;
+  const InputProgress progress = InputProgress::Parse(metadata);
+  if (progress.stream_time_ms < 0 && progress.clocks.own_ms <= 0) return std::nullopt;
+  return progress.is_format_1 ? progress.stream_time_ms : progress.clocks.own_ms;
 }
 
 // Repartition topics come first. If a reset is cut short and the application starts, the state that
@@ -32,7 +32,7 @@ std::optional<int64_t> StreamTimeIn(const std::string& metadata) {
 std::vector<std::string> TopicsIn(const Manifest& manifest) {
   std::vector<std::string> topics;
   topics.reserve(manifest.repartition_topics.size() + manifest.stores.size());
-  for (const auto& [topic, in_use] : manifest.repartition_topics) topics.push_back(topic);
+  for (const auto& [topic, entry] : manifest.repartition_topics) topics.push_back(topic);
   for (const auto& [name, store] : manifest.stores) topics.push_back(store.changelog);
   return topics;
 }
@@ -50,8 +50,26 @@ absl::StatusOr<std::set<std::string>> TopicsOfNamesakes(Cluster& cluster, const 
   return topics;
 }
 
+// Nothing records how many instances have shared this directory, so this looks until it finds a
+// copy without rows. That creates an empty store. The last copy comes first, so that a reset that
+// was cut short leaves no gap.
+std::vector<std::string> FurtherCopies(Runtime& runtime, const std::string& id,
+                                       const std::string& table) {
+  std::vector<std::string> copies;
+  for (int number = 1;; ++number) {
+    const std::string name = GlobalStoreName(id, table, number);
+    const absl::StatusOr<std::unique_ptr<Store>> store = runtime.OpenStore(name);
+    bool is_empty = true;
+    const auto on_row = [&](std::string_view /*key*/, std::string_view /*value*/) {
+      return is_empty = false;
+    };
+    if (!store.ok() || !(*store)->Scan("", on_row).ok() || is_empty) return copies;
+    copies.insert(copies.begin(), name);
+  }
+}
+
 // Finds all that a reset removes before it removes any of it.
-absl::StatusOr<ResetResult> PlanReset(Cluster& cluster, const std::string& id) {
+absl::StatusOr<ResetResult> PlanReset(Cluster& cluster, const std::string& id, bool dry_run) {
   INLOG_ASSIGN_OR_RETURN(const Manifest manifest, NeedManifest(cluster, id));
   INLOG_ASSIGN_OR_RETURN(const auto group, FindGroup(cluster.admin(), id));
   if (group && std::ranges::any_of(group->members, &MemberDescription::present)) {
@@ -76,6 +94,13 @@ absl::StatusOr<ResetResult> PlanReset(Cluster& cluster, const std::string& id) {
     if (store.storage == Storage::kMemory) continue;
     for (size_t partition = 0; partition < partitions[store.changelog]; ++partition)
       result.local_stores.push_back(Formatted("%s-%s-%d", id, name, partition));
+  }
+  for (const auto& [name, table] : manifest.global_tables) {
+    if (table.storage == Storage::kMemory) continue;
+    if (!dry_run)
+      std::ranges::move(FurtherCopies(cluster.runtime(), id, name),
+                        std::back_inserter(result.local_stores));
+    result.local_stores.push_back(GlobalStoreName(id, name, 0));
   }
   return result;
 }
@@ -114,6 +139,13 @@ absl::StatusOr<ApplicationDescription> DescribeApplication(Cluster& cluster,
                                   upstream, store.changelog,
                                   changelog.value_or(TopicDescription()).partitions});
   }
+  for (const auto& [name, table] : manifest.global_tables) {
+    if (!table.in_use) continue;
+    const auto& [holds, key_type, value_type, upstream] = table.fingerprint;
+    application.stores.push_back(
+        {name, table.in_use, table.storage, holds, key_type, value_type, upstream});
+  }
+  std::ranges::stable_sort(application.stores, {}, &StoreDescription::name);
   INLOG_ASSIGN_OR_RETURN(const auto group, internal::FindGroup(cluster.admin(), id));
   if (!group) return application;
   application.members = group->members;
@@ -126,7 +158,8 @@ absl::StatusOr<ApplicationDescription> DescribeApplication(Cluster& cluster,
 
 absl::StatusOr<ResetResult> ResetApplication(Cluster& cluster, std::string_view id,
                                              ResetOptions options) try {
-  INLOG_ASSIGN_OR_RETURN(ResetResult result, internal::PlanReset(cluster, std::string(id)));
+  INLOG_ASSIGN_OR_RETURN(ResetResult result,
+                         internal::PlanReset(cluster, std::string(id), options.dry_run));
   if (options.dry_run) return result;
   // First, because this fails if a member has joined meanwhile.
   if (result.group) INLOG_RETURN_IF_ERROR(cluster.admin().DeleteGroup(id));

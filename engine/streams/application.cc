@@ -65,6 +65,7 @@ class RunningApplication : public Application {
                              StreamThread::Open(shared, thread, /*careful=*/false));
       joined.push_back(std::make_shared<std::unique_ptr<StreamThread>>(std::move(stream_thread)));
     }
+    StreamThread::DismissEarlierThreads(shared).IgnoreError();
     for (size_t thread = 0; thread < joined.size(); ++thread) {
       INLOG_RETURN_IF_ERROR(
           Spawn(thread, [&shared, thread, first = std::move(joined[thread])](bool careful) {

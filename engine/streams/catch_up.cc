@@ -3,6 +3,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "streams/application_state.h"
+#include "streams/unread_records.h"
 
 namespace inlog::streams::internal {
 namespace {
@@ -109,14 +110,9 @@ class CatchUp {
     if (std::exchange(last_seen, next) != next && end - next > kFew) return false;
     INLOG_ASSIGN_OR_RETURN(const OffsetRange visible, consumer_->Offsets(partition));
     if (visible.end < end) return false;
-    next = std::max(next, visible.start);
-    for (Offset span = kFew; next < end;
-         next += std::exchange(span, std::min(2 * span, kFew << 8))) {
-      INLOG_ASSIGN_OR_RETURN(const Records records,
-                             consumer_->Read(partition, {next, std::min(next + span, end)}));
-      if (!records.empty()) return false;
-    }
-    return true;
+    INLOG_ASSIGN_OR_RETURN(const bool has_more,
+                           HasRecords(*consumer_, partition, {std::max(next, visible.start), end}));
+    return !has_more;
   }
 
   // In a shared timeline, records of one task close the windows of all tasks. The first call sets
@@ -128,8 +124,11 @@ class CatchUp {
       if (place.is_timed() && plan_.stages.is_shared[place.timeline])
         timed.emplace_back(partition, place.timeline);
     }
-    if (timed.empty()) return true;
+    // If no partition becomes idle, each keeps its own time.
+    if (timed.empty() || plan_.options.max_idle == absl::InfiniteDuration()) return true;
     INLOG_ASSIGN_OR_RETURN(auto committed, ReadProgress(shared_.cluster.admin(), plan_.options.id));
+    for (const auto& [partition, timeline] : timed)
+      committed[partition] = committed[partition].For(plan_.PlaceOf(partition.topic));
     if (!targets) {
       targets.emplace();
       for (const auto& [partition, timeline] : timed) {

@@ -39,12 +39,15 @@ std::string internal::DescribeGraph(const Graph& graph) {
         text += " writes " + (node.choose_topic ? "the topic that each record chooses"
                                                 : Escaped(node.sink->topic));
       if (!node.stores.empty()) text += " [" + Escaped(absl::StrJoin(node.stores, ", ")) + "]";
+      if (!node.global_store.empty()) text += " [" + Escaped(node.global_store) + "]";
       const char* separator = " -> ";
       for (const Edge& edge : node.edges)
         text += std::exchange(separator, ", ") + Escaped(graph.nodes[edge.to].name);
       text += "\n";
     }
   }
+  for (const auto& [store, topic] : graph.global_tables)
+    text += Formatted("global table %s reads %s\n", Escaped(store), Escaped(topic));
   return text;
 }
 
@@ -78,10 +81,16 @@ std::string Topology::ToMermaid() const {
         links += internal::Formatted("  n%d --> %s\n", index, id_of(true, node.sink->topic));
       for (const std::string& store : node.stores)
         links += internal::Formatted("  n%d -.- %s\n", index, id_of(false, store));
+      if (!node.global_store.empty())
+        links += internal::Formatted("  n%d -.- %s\n", index, id_of(false, node.global_store));
       for (const internal::Edge& edge : node.edges)
         links += internal::Formatted("  n%d --> n%d\n", index, edge.to);
     }
     parts += "  end\n";
+  }
+  for (const auto& [store, topic] : graph_->global_tables) {
+    const std::string from = id_of(true, topic);
+    links += internal::Formatted("  %s --> %s\n", from, id_of(false, store));
   }
   return "flowchart TD\n" + parts + shapes + links;
 }

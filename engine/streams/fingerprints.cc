@@ -1,8 +1,9 @@
-// Finds what each store of a topology holds, and where that comes from.
+// Finds what each store and repartition topic of a topology holds, and where that comes from.
 //
 // A store's upstream is an expression such as `count [rekeyed [topic "visits"]]`. It has the source
-// topics, and the operators that keep state or change keys. All other operators, and repartition
-// topics, pass on what they get. The text is stored, so a change to it needs a new manifest format.
+// topics, and the operators that keep or look up state, or change keys. All other operators, and
+// repartition topics, pass on what they get. The text is stored, so a change to it needs a new
+// manifest format.
 #include <algorithm>
 #include <set>
 
@@ -45,6 +46,16 @@ class UpstreamWalk {
     return fingerprint;
   }
 
+  // For the source of a repartition topic.
+  Fingerprint FingerprintOf(const NodeSpec& node) {
+    const Source& source = *node.source;
+    Fingerprint fingerprint{"", StableName(*source.keys->type), StableName(*source.values->type),
+                            Listed(repartitioned_[source.topic], " and ")};
+    for (const SharedCodec& codec : node.packed)
+      fingerprint.value_type += " with " + StableName(*codec->type);
+    return fingerprint;
+  }
+
  private:
   // The operator that a store was made for. It is the first that names the store.
   struct Owner {
@@ -80,6 +91,10 @@ class UpstreamWalk {
     std::vector<std::string> inputs;
     for (const auto& [inlet, origins] : inlets_[index]) inputs.push_back(Listed(origins, " and "));
     const Origins& first = inlets_[index][0];
+    if (!node.global_store.empty()) {
+      inputs.push_back("topic " + Quote(graph_.global_tables.at(node.global_store)));
+      return Apply("global join", inputs);
+    }
     if (node.stores.empty()) return node.rekeys ? Apply("rekeyed", inputs) : first;
     if (node.is_processor) {
       for (const std::string& store : node.stores)
@@ -125,7 +140,28 @@ class UpstreamWalk {
   std::map<std::string, Origins> processed_;
 };
 
+// The recorded text comes from a topic, so it may hold any bytes.
+std::string Printable(std::string text) {
+  std::ranges::replace_if(
+      text, [](char byte) { return static_cast<uint8_t>(byte) < ' ' || byte == '\x7f'; }, '?');
+  return text;
+}
+
 }  // namespace
+
+std::string Difference(const Fingerprint& was, const Fingerprint& is) {
+  std::string change;
+  const auto compare = [&](const char* had, const char* has, std::string Fingerprint::* part) {
+    if (was.*part == is.*part) return;
+    change += Formatted("%s%s %s, and now %s %s", change.empty() ? "" : "; it ", had,
+                        Printable(was.*part), has, Printable(is.*part));
+  };
+  compare("held", "holds", &Fingerprint::holds);
+  compare("had keys of the type", "has", &Fingerprint::key_type);
+  compare("had values of the type", "has", &Fingerprint::value_type);
+  compare("came from", "comes from", &Fingerprint::upstream);
+  return change;
+}
 
 Manifest ManifestOf(const Plan& plan) {
   Manifest manifest{DescribeGraph(plan.graph)};
@@ -135,13 +171,20 @@ Manifest ManifestOf(const Plan& plan) {
     for (const std::string& topic : part.reads) {
       if (!plan.IsRepartitionTopic(topic)) continue;
       topics.push_back(topic);
-      manifest.repartition_topics[topic] = true;
+      manifest.repartition_topics[topic].fingerprint =
+          walk.FingerprintOf(plan.graph.nodes[plan.InputOf(topic).node]);
     }
     for (const std::string& name : part.stores) {
       const StoreSpec& store = plan.graph.stores.at(name);
       manifest.stores[name] = {plan.ChangelogOf(name), /*in_use=*/true,           store.numbered,
                                store.storage,          walk.FingerprintOf(store), topics};
     }
+  }
+  for (const auto& [name, topic] : plan.graph.global_tables) {
+    const StoreSpec& store = plan.graph.stores.at(name);
+    Manifest::StoreEntry& table = manifest.global_tables[name];
+    table = {.storage = store.storage, .fingerprint = walk.FingerprintOf(store)};
+    table.fingerprint.upstream = "topic " + Quote(topic);
   }
   return manifest;
 }

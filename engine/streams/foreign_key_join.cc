@@ -187,18 +187,26 @@ Flow AddForeignKeyJoin(const Flow& left, const Flow& right, Function foreign_key
   Flow requests = Attach(
       changes,
       {.name = graph.NextName("request"), .make = FactoryOf<RequestNode>(join), .rekeys = true});
-  requests = ReadyToMeet(AddTopicHop(AsBytes(requests), name + "-requests"), ChangesOf(right));
+  const auto with_types = [&](const Flow& hop) {
+    const StoreSpec& left_store = graph.stores.at(join.left_store);
+    const StoreSpec& right_store = graph.stores.at(join.right_store);
+    graph.nodes[hop.node].packed = {left_store.keys, right_store.keys, right_store.values};
+    return hop;
+  };
+  requests =
+      ReadyToMeet(with_types(AddTopicHop(AsBytes(requests), name + "-requests")), ChangesOf(right));
   const Flow right_changes = ReadyToMeet(ChangesOf(right), requests);
   const Flow answers = Attach(requests, {.name = graph.NextName("subscription"),
                                          .stores = {join.subscriptions, join.right_store},
                                          .make = FactoryOf<SubscriptionNode>(join),
                                          .looks_up = {tables[1].node}});
   Connect(right_changes, answers, 1);
-  Flow results = Attach(AddTopicHop(answers, name + "-answers", {.routing = Routing::kByValue}),
-                        {.name = name,
-                         .stores = {join.results, join.left_store},
-                         .make = FactoryOf<ResultNode>(join),
-                         .looks_up = {tables[0].node}});
+  Flow results =
+      Attach(with_types(AddTopicHop(answers, name + "-answers", {.routing = Routing::kByValue})),
+             {.name = name,
+              .stores = {join.results, join.left_store},
+              .make = FactoryOf<ResultNode>(join),
+              .looks_up = {tables[0].node}});
   results.keys = left.keys;
   results.values = left.values;
   return results;

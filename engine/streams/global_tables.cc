@@ -49,15 +49,20 @@ class GlobalLookupNode final : public JoinNode {
 };
 
 // Instances can share a directory of stores, so each takes the first number that is free.
-absl::StatusOr<std::shared_ptr<Store>> OpenUnused(Runtime& runtime, const std::string& prefix) {
+absl::StatusOr<std::shared_ptr<Store>> OpenUnused(Runtime& runtime, const std::string& id,
+                                                  const std::string& name) {
   for (int number = 0;; ++number) {
     absl::StatusOr<std::shared_ptr<Store>> store =
-        runtime.OpenEmptyStore(Formatted("%s-global-%d", prefix, number));
+        runtime.OpenEmptyStore(GlobalStoreName(id, name, number));
     if (ReasonOf(store.status()) != Reason::kDirectoryLocked) return store;
   }
 }
 
 }  // namespace
+
+std::string GlobalStoreName(const std::string& id, const std::string& table, int number) {
+  return Formatted("%s-%s-global-%d", id, table, number);
+}
 
 absl::Status GlobalTables::Open() {
   const Plan& plan = shared_.plan;
@@ -65,8 +70,7 @@ absl::Status GlobalTables::Open() {
     if (plan.graph.stores.at(name).storage == Storage::kMemory) {
       tables_[name] = NewMemoryStore();
     } else {
-      INLOG_ASSIGN_OR_RETURN(tables_[name],
-                             OpenUnused(*shared_.runtime, plan.options.id + "-" + name));
+      INLOG_ASSIGN_OR_RETURN(tables_[name], OpenUnused(*shared_.runtime, plan.options.id, name));
     }
   }
   return absl::OkStatus();
@@ -189,10 +193,11 @@ Flow AddGlobalLookup(const Flow& stream, const std::shared_ptr<Graph>& graph,
                      const std::string& store, Function foreign_key, JoinKind kind,
                      Function joiner) {
   if (!CheckSameGraph(stream, {graph})) return stream;
-  return Attach(stream,
-                {.name = graph->NextName(kind.keeps_left ? "global-left-join" : "global-join"),
-                 .make = FactoryOf<GlobalLookupNode>(store, std::move(foreign_key), kind,
-                                                     std::move(joiner))});
+  return Attach(
+      stream,
+      {.name = graph->NextName(kind.keeps_left ? "global-left-join" : "global-join"),
+       .make = FactoryOf<GlobalLookupNode>(store, std::move(foreign_key), kind, std::move(joiner)),
+       .global_store = store});
 }
 
 }  // namespace inlog::streams::internal

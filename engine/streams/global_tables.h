@@ -12,6 +12,9 @@ namespace inlog::streams::internal {
 
 struct ApplicationContext;
 
+// The local store of one copy. The instances that share a directory number their copies from zero.
+std::string GlobalStoreName(const std::string& id, const std::string& table, int number);
+
 // One instance's copies of the global tables, which a thread of their own keeps up to date. A
 // table's topic is its only lasting state, so each start reads all of it.
 class GlobalTables {

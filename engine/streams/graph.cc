@@ -52,6 +52,20 @@ std::string Graph::AddStore(StoreSpec spec, const std::string& kind) {
   return spec.name;
 }
 
+std::set<size_t> OriginsOf(const Graph& graph, size_t node) {
+  std::set<size_t> origins;
+  std::vector<bool> reaches(node + 1);
+  reaches[node] = true;
+  for (size_t index = node + 1; index-- > 0;) {
+    if (!reaches[index]) continue;
+    const NodeSpec& spec = graph.nodes[index];
+    for (const size_t parent : spec.parents) reaches[parent] = true;
+    if (spec.source && spec.internal) reaches[SinkOf(index)] = true;
+    if (spec.source && !spec.internal) origins.insert(index);
+  }
+  return origins;
+}
+
 Flow Attach(const Flow& from, NodeSpec spec) {
   Flow flow = from;
   flow.node = Add(from.graph, std::move(spec)).node;

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -79,6 +80,10 @@ struct NodeSpec {
   Routing routing = Routing::kByKey;
   // For a sink whose records each choose their topic: (key, value, unused) gives a std::string.
   Function choose_topic{};
+  // For a repartition topic's source: the types that its records carry inside strings of bytes.
+  std::vector<SharedCodec> packed{};
+  // For a join with a global table: that table's store.
+  std::string global_store{};
 
   // The nodes that have an edge to this one. Connect sets these two members.
   std::vector<size_t> parents{};
@@ -91,6 +96,8 @@ struct NodeSpec {
   std::vector<size_t> looks_up{};
   // The node reads those stores as they were at each record's timestamp.
   bool looks_back = false;
+  // How far out of order such a record may be.
+  int64_t lookup_grace_ms = 0;
 
   // A later node needs Message::before from this one.
   bool wants_before = false;
@@ -126,6 +133,9 @@ struct Graph {
 
 // The sink that writes a repartition topic is the node just before the topic's source.
 inline size_t SinkOf(size_t repartition_source) { return repartition_source - 1; }
+
+// The sources whose records reach the node, directly or through repartition topics.
+std::set<size_t> OriginsOf(const Graph& graph, size_t node);
 
 // Adds a node that `from` feeds, and returns its first outlet with the codecs of `from`.
 Flow Attach(const Flow& from, NodeSpec spec);

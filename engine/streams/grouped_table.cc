@@ -92,6 +92,7 @@ Flow AddRegrouping(const Flow& table, const Regrouping& how) {
   flow.keys = how.keys;
   flow.values = DefaultCodec<std::string>();
   flow = AddRepartition(flow, "", std::nullopt);
+  graph.nodes[flow.node].packed = {how.values};
   flow.values = how.values;
   return flow;
 }

@@ -22,6 +22,15 @@ bool InputContext::over_budget() const {
   return held_bytes > std::max(plan.options.cache_bytes / 2, kBudgetMin);
 }
 
+absl::StatusOr<Offset> InputContext::EndOf(const TopicPartition& partition) {
+  if (uncommitted_reader == nullptr) {
+    INLOG_ASSIGN_OR_RETURN(uncommitted_reader,
+                           cluster.NewConsumer({.isolation = Isolation::kReadUncommitted}));
+  }
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange log, uncommitted_reader->Offsets(partition));
+  return log.end;
+}
+
 Input::Input(InputContext& context, TopicPartition name)
     : context_(context),
       name_(std::move(name)),

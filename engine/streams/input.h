@@ -18,12 +18,17 @@ struct InputContext {
   // The records count towards `held_bytes` for as long as any of them is held.
   std::shared_ptr<const Records> Hold(Records records);
   bool over_budget() const;
+  // The end of the partition, which is after the records of any open transaction.
+  absl::StatusOr<Offset> EndOf(const TopicPartition& partition);
 
   const Plan& plan;
   const ProgressBoard& board;
   Runtime& runtime;
+  Cluster& cluster;
   Consumer& consumer;
   size_t held_bytes = 0;
+  // For EndOf, which opens it.
+  std::unique_ptr<Consumer> uncommitted_reader{};
 };
 
 // One partition that a task reads: the records that were polled and not yet processed.

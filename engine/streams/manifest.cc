@@ -1,6 +1,9 @@
 #include "streams/manifest.h"
 
+#include <algorithm>
+
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 
 namespace inlog::streams::internal {
@@ -20,11 +23,15 @@ std::string ManifestText(const Manifest& manifest) {
   const auto use = [](bool in_use) { return in_use ? "used" : "retired"; };
   add({"format", kManifestFormat});
   add({"topology", manifest.topology});
-  for (const auto& [topic, in_use] : manifest.repartition_topics)
-    add({"repartition", topic, use(in_use)});
-  for (const auto& [name, store] : manifest.stores) {
+  for (const auto& [name, topic] : manifest.repartition_topics) {
+    const Fingerprint& records = topic.fingerprint;
+    add({"repartition", name, use(topic.in_use), records.key_type, records.value_type,
+         records.upstream});
+  }
+  const auto add_store = [&](const char* kind, const std::string& name,
+                             const Manifest::StoreEntry& store) {
     const auto& [holds, key_type, value_type, upstream] = store.fingerprint;
-    Fields fields = {"store",
+    Fields fields = {kind,
                      name,
                      store.changelog,
                      use(store.in_use),
@@ -35,6 +42,15 @@ std::string ManifestText(const Manifest& manifest) {
                      value_type,
                      upstream};
     fields.insert(fields.end(), store.repartition_topics.begin(), store.repartition_topics.end());
+    add(fields);
+  };
+  for (const auto& [name, store] : manifest.stores) add_store("store", name, store);
+  for (const auto& [name, store] : manifest.global_tables) add_store("global", name, store);
+  for (const InputClock& clock : manifest.clocks) {
+    Fields fields = {"clock", std::to_string(clock.epoch)};
+    fields.insert(fields.end(), clock.inputs.begin(), clock.inputs.end());
+    fields.emplace_back();
+    fields.insert(fields.end(), clock.sources.begin(), clock.sources.end());
     add(fields);
   }
   return text;
@@ -52,15 +68,25 @@ bool ParseManifestLine(absl::string_view line, Manifest& manifest) {
     manifest.topology = fields[1];
   } else if (fields[0] == "repartition") {
     if (fields.size() < 3) return false;
-    manifest.repartition_topics[fields[1]] = fields[2] == "used";
-  } else if (fields[0] == "store") {
+    fields.resize(6);
+    manifest.repartition_topics[fields[1]] = {fields[2] == "used",
+                                              {"", fields[3], fields[4], fields[5]}};
+  } else if (fields[0] == "clock") {
+    const auto gap = std::ranges::find(fields, "");
+    int64_t epoch = 0;
+    if (gap == fields.end() || !absl::SimpleAtoi(fields[1], &epoch) || epoch < 0 ||
+        epoch > kMillisMax)
+      return false;
+    manifest.clocks.push_back({epoch, {fields.begin() + 2, gap}, {gap + 1, fields.end()}});
+  } else if (fields[0] == "store" || fields[0] == "global") {
     if (std::ssize(fields) < kStoreFields) return false;
-    manifest.stores[fields[1]] = {fields[2],
-                                  fields[3] == "used",
-                                  fields[4] == "numbered",
-                                  fields[5] == "memory" ? Storage::kMemory : Storage::kRocksDb,
-                                  {fields[6], fields[7], fields[8], fields[9]},
-                                  {fields.begin() + kStoreFields, fields.end()}};
+    auto& stores = fields[0] == "store" ? manifest.stores : manifest.global_tables;
+    stores[fields[1]] = {fields[2],
+                         fields[3] == "used",
+                         fields[4] == "numbered",
+                         fields[5] == "memory" ? Storage::kMemory : Storage::kRocksDb,
+                         {fields[6], fields[7], fields[8], fields[9]},
+                         {fields.begin() + kStoreFields, fields.end()}};
   }
   return true;
 }

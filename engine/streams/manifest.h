@@ -4,9 +4,11 @@
 //
 //   format       1
 //   topology     the text of Topology::Describe
-//   repartition  topic  used|retired
+//   repartition  topic  used|retired  key-type  value-type  upstream
 //   store        name  changelog  used|retired  named|numbered  rocksdb|memory  holds  key-type
 //                value-type  upstream  and the repartition topics that its task reads
+//   global       the same for a global table, with an empty changelog
+//   clock        epoch  the inputs  an empty field  the sources
 //
 // Readers ignore other lines. A change that they cannot ignore needs a new format number.
 #pragma once
@@ -18,6 +20,7 @@
 #include <vector>
 
 #include "inlog/cluster.h"
+#include "streams/clocks.h"
 #include "streams/plan.h"
 
 namespace inlog::streams::internal {
@@ -38,6 +41,9 @@ struct Fingerprint {
   friend bool operator==(const Fingerprint&, const Fingerprint&) = default;
 };
 
+// Such as "held count, and now holds reduce". Empty if the two are equal.
+std::string Difference(const Fingerprint& was, const Fingerprint& is);
+
 struct Manifest {
   struct StoreEntry {
     std::string changelog{};
@@ -52,14 +58,25 @@ struct Manifest {
     friend bool operator==(const StoreEntry&, const StoreEntry&) = default;
   };
 
+  struct TopicEntry {
+    bool in_use = true;
+    // Without `holds`. It is empty if the record has none.
+    Fingerprint fingerprint{};
+
+    friend bool operator==(const TopicEntry&, const TopicEntry&) = default;
+  };
+
   std::string topology{};
   std::map<std::string, StoreEntry> stores{};
-  // Whether each is in use.
-  std::map<std::string, bool> repartition_topics{};
+  // One that is not in use stays listed, so that a reset finds its local stores.
+  std::map<std::string, StoreEntry> global_tables{};
+  std::map<std::string, TopicEntry> repartition_topics{};
+  std::vector<InputClock> clocks{};
 
   friend bool operator==(const Manifest&, const Manifest&) = default;
 };
 
+// Leaves out the clocks.
 Manifest ManifestOf(const Plan& plan);
 
 // Unset if the application has none.

@@ -13,6 +13,7 @@
 #include "inlog/streams/processor.h"
 #include "streams/graph.h"
 #include "streams/headers.h"
+#include "streams/lookup_order.h"
 #include "streams/state_store.h"
 #include "streams/table_history.h"
 
@@ -68,6 +69,9 @@ struct TaskContext {
   std::map<std::string, StateStore, std::less<>> stores{};
   // For the stores that are read as they were at an earlier time.
   std::map<std::string, TableHistory, std::less<>> histories{};
+  // For the stores in which streams look up their records.
+  std::map<std::string, LookupOrder, std::less<>> lookup_orders{};
+  LookupOrder::Marks lookup_marks{};
   std::vector<Punctuation> punctuations{};
 
   int64_t stream_time_ms = -1;
@@ -156,7 +160,10 @@ class KeyedRows {
       : store(task.stores.at(name)),
         keys(*task.graph.stores.at(name).keys),
         values(*task.graph.stores.at(name).values),
-        history_(task.histories.contains(name) ? &task.histories.at(name) : nullptr) {}
+        name_(task.graph.stores.at(name).name),
+        late_(task.late),
+        history_(task.histories.contains(name) ? &task.histories.at(name) : nullptr),
+        order_(task.lookup_orders.contains(name) ? &task.lookup_orders.at(name) : nullptr) {}
 
   // Chooses the row that the next calls are about.
   KeyedRows& At(const void* key) {
@@ -168,8 +175,17 @@ class KeyedRows {
   Found FindAt(int64_t time_ms) {
     return history_ != nullptr ? Decode(history_->Get(key_.str(), time_ms)) : Find();
   }
+  // These two are for a stream's lookups. The first is as in LookupOrder.
+  int64_t NoteLookup(int64_t time_ms) { return order_->NoteLookup(key_.str(), time_ms); }
+  void NoteLate(int64_t timestamp_ms, int64_t passed_ms) {
+    late_.push_back({name_, timestamp_ms, passed_ms});
+  }
   // Null deletes.
   void Set(const void* value, int64_t timestamp_ms) {
+    if (order_ != nullptr) {
+      if (const auto passed_ms = order_->NoteChange(key_.str(), timestamp_ms, value == nullptr))
+        NoteLate(timestamp_ms, *passed_ms);
+    }
     if (history_ != nullptr) history_->BeforeChange(key_.str());
     value != nullptr ? store.Put(key_.str(), {BytesOf(values, value, buffer_), timestamp_ms})
                      : store.Delete(key_.str());
@@ -184,7 +200,10 @@ class KeyedRows {
     return row ? Found{values.decode(row->bytes), row->timestamp_ms} : Found();
   }
 
+  const std::string_view name_;
+  std::vector<Lateness>& late_;
   TableHistory* const history_;
+  LookupOrder* const order_;
   RowWriter key_;
   std::string buffer_;
 };

@@ -50,4 +50,47 @@ class OperatorTime {
   MonotonicValue stored_;
 };
 
+// The time before which an operator's windows have closed. It is `lag_ms` behind the operator's
+// time, and it never falls. So the store records the lag, and if a later topology has a longer one,
+// the boundary stays where it was until that time has caught up.
+class ClosingBoundary {
+ public:
+  ClosingBoundary(StateStore& store, const OperatorTime& time, int64_t lag_ms)
+      : store_(store), time_(time), lag_ms_(lag_ms) {}
+
+  // Call this after OperatorTime::Reload.
+  void Reload() {
+    floor_ms_ = kNoFloor;
+    is_recorded_ = false;
+    const std::optional<RowValue> row = store_.Get(key_);
+    if (!row) return;
+    RowReader numbers(row->bytes);
+    const int64_t lag_before_ms = numbers.Number();
+    floor_ms_ = numbers.Number();
+    if (lag_before_ms < lag_ms_) floor_ms_ = std::max(floor_ms_, time_.now() - lag_before_ms);
+    is_recorded_ = lag_before_ms == lag_ms_;
+  }
+  // Call this in each step that moves the operator's time or closes a window.
+  void Record() {
+    if (is_recorded_) [[likely]]
+      return;
+    store_.Put(key_, {RowWriter().Number(lag_ms_).Number(floor_ms_).str()});
+    is_recorded_ = true;
+  }
+
+  int64_t first_open_end() const { return std::max(floor_ms_, time_.now() - lag_ms_); }
+  // Where the boundary was when the lag last grew.
+  int64_t floor_ms() const { return floor_ms_; }
+
+ private:
+  static constexpr int64_t kNoFloor = -4 * kMillisMax;
+
+  StateStore& store_;
+  const OperatorTime& time_;
+  const int64_t lag_ms_;
+  const std::string key_{kTimeTag, 'g'};
+  int64_t floor_ms_ = kNoFloor;
+  bool is_recorded_ = false;
+};
+
 }  // namespace inlog::streams::internal

@@ -1,8 +1,21 @@
 #include "streams/pipeline.h"
 
+#include <algorithm>
+
 #include "streams/sinks.h"
 
 namespace inlog::streams::internal {
+namespace {
+
+// Whether a record that reaches the first node can go on to change the table.
+bool MayCause(const Plan& plan, size_t reader, size_t table) {
+  const std::set<size_t> origins = OriginsOf(plan.graph, table);
+  return plan.HasLoop() || std::ranges::any_of(OriginsOf(plan.graph, reader), [&](size_t source) {
+           return origins.contains(source);
+         });
+}
+
+}  // namespace
 
 Pipeline::Pipeline(ApplicationContext& shared, const Subtopology& part, TaskContext& task,
                    std::map<size_t, Stage>& stages, StepOutput& output)
@@ -13,12 +26,21 @@ Pipeline::Pipeline(ApplicationContext& shared, const Subtopology& part, TaskCont
     return stages.at(places[node].stage).StreamTimeOf(places[node]);
   };
   for (const size_t index : part.nodes) {
-    if (!places[index].reads_history) continue;
     const NodeSpec& reader = plan.graph.nodes[index];
     for (const size_t table : reader.looks_up) {
-      const std::string& store = plan.graph.nodes[table].stores.front();
-      task.histories.try_emplace(store, task.stores.at(store), time_of(table))
-          .first->second.AddReader(time_of(index), reader.looks_back ? reader.timing.delay_ms : 0);
+      const NodeSpec& writer = plan.graph.nodes[table];
+      const std::string& store = writer.stores.front();
+      if (places[index].reads_history) {
+        task.histories.try_emplace(store, task.stores.at(store), time_of(table))
+            .first->second.AddReader(
+                time_of(index),
+                reader.looks_back ? reader.timing.delay_ms + reader.lookup_grace_ms : 0);
+      }
+      if (!reader.looks_back) continue;
+      task.lookup_orders
+          .try_emplace(store, task.lookup_marks, time_of(table), writer.timing.delay_ms)
+          .first->second.AddReader(
+              {time_of(index), places[index].reads_history, MayCause(plan, index, table)});
     }
   }
   for (const size_t index : part.nodes) {

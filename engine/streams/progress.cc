@@ -16,11 +16,21 @@ constexpr absl::Duration kSurveyInterval = absl::Milliseconds(100);
 
 template <typename Progress>
 auto NumbersOf(Progress& progress) {
-  return std::array{
-      &progress.stream_time_ms,    &progress.punctuated_ms,     &progress.watermarks.general_ms,
-      &progress.watermarks.own_ms, &progress.clocks.general_ms, &progress.clocks.own_ms,
-      &progress.done_ms,           &progress.seen_ms,           &progress.order_ms,
-      &progress.earlier_end,       &progress.equal_end,         &progress.unordered_end};
+  return std::array{&progress.stream_time_ms,
+                    &progress.punctuated_ms,
+                    &progress.watermarks.general_ms,
+                    &progress.watermarks.own_ms,
+                    &progress.clocks.general_ms,
+                    &progress.clocks.own_ms,
+                    &progress.done_ms,
+                    &progress.seen_ms,
+                    &progress.order_ms,
+                    &progress.earlier_end,
+                    &progress.equal_end,
+                    &progress.unordered_end,
+                    &progress.clock_epoch,
+                    &progress.lookups.looked_up_ms,
+                    &progress.lookups.deleted_ms};
 }
 
 // What the task of one input partition has committed.
@@ -69,6 +79,18 @@ InputProgress InputProgress::Parse(std::string_view metadata) {
   return progress;
 }
 
+InputProgress InputProgress::For(const NodePlace& source) const {
+  InputProgress kept = *this;
+  if (clock_epoch >= source.clock_epoch) return kept;
+  kept.watermarks.own_ms = kept.clocks.own_ms = 0;
+  kept.done_ms = -1;
+  if (!source.has_watermarks) return kept;
+  // The order times of a repartition topic came from the old clock too. No record waits there.
+  kept.seen_ms = -1;
+  kept.order_ms = kept.earlier_end = kept.equal_end = 0;
+  return kept;
+}
+
 std::string InputProgress::ToString() const {
   return absl::StrJoin(NumbersOf(*this), " ", absl::DereferenceFormatter());
 }
@@ -88,6 +110,7 @@ ProgressBoard::ProgressBoard(const Plan& plan, ApplicationState& state)
     : plan_(plan),
       state_(state),
       has_watermarks_(std::ranges::any_of(plan.stages.places, &NodePlace::has_watermarks)),
+      has_shared_time_(std::ranges::count(plan.stages.is_shared, true) > 0),
       seen_ms_(plan.stages.is_shared.size()) {
   for (std::atomic<int64_t>& seen : seen_ms_) seen = -1;
 }
@@ -106,7 +129,11 @@ bool ProgressBoard::NoteSeen(const NodePlace& source, int64_t time_ms) {
 
 void ProgressBoard::RequestSurvey() {
   const ScopedLock lock(mutex_);
-  if (has_watermarks_) survey_due_ = Instant{};
+  if (has_shared_time_) survey_due_ = Instant{};
+}
+
+void ProgressBoard::NoteCommit() {
+  if (has_watermarks_) RequestSurvey();
 }
 
 Instant ProgressBoard::survey_due() const {
@@ -144,7 +171,7 @@ absl::Status ProgressBoard::Survey(Admin& admin, Findings& findings) {
     if (!plan_.stages.is_shared[place.general_timeline]) continue;
     INLOG_ASSIGN_OR_RETURN(TopicDescription topic, admin.DescribeTopic(name));
     for (const PartitionDescription& partition : topic.partitions) {
-      const InputProgress& progress = committed[{name, partition.partition}];
+      const InputProgress progress = committed[{name, partition.partition}].For(place);
       findings.final &= partition.leader && state_.Runs({name, partition.partition});
       findings.seen_rose |= NoteSeen(place, progress.seen_ms);
       promises.push_back({&place, progress.watermarks, topic.partitions.size()});
@@ -155,6 +182,8 @@ absl::Status ProgressBoard::Survey(Admin& admin, Findings& findings) {
     const NodePlace& sink = plan_.stages.places[SinkOf(node)];
     Milestone milestone =
         Slowest(promises, sink, {seen_ms(sink.general_timeline) + 1, seen_ms(sink.timeline) + 1});
+    // A topic that a pattern finds can add a writer at any time.
+    if (!plan_.patterns.empty()) ++milestone.writers;
     for (const PartitionDescription& partition : topic.partitions) {
       milestone.end = partition.offsets.end;
       if (partition.leader) findings.milestones[{topic.name, partition.partition}] = milestone;

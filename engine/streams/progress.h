@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "base/lock.h"
+#include "streams/lookup_order.h"
 #include "streams/plan.h"
 
 namespace inlog::streams::internal {
@@ -38,6 +39,8 @@ struct Times {
 // has only the first two.
 struct InputProgress {
   static InputProgress Parse(std::string_view metadata);
+  // Without the times that `source` must not take over from an earlier topology.
+  InputProgress For(const NodePlace& source) const;
   std::string ToString() const;
 
   // The task's greatest timestamp, and the one for which its punctuations have run.
@@ -57,6 +60,9 @@ struct InputProgress {
   Offset earlier_end = 0;
   Offset equal_end = 0;
   Offset unordered_end = 0;
+  // As in NodePlace.
+  int64_t clock_epoch = 0;
+  LookupOrder::Marks lookups{};
 
   bool is_format_1 = false;
 };
@@ -84,8 +90,9 @@ class ProgressBoard {
   bool NoteSeen(const NodePlace& source, int64_t time_ms);
 
   // A survey reads the group's offsets and the ends of the repartition topics. One is needed after
-  // a task has committed new watermarks, and after a rebalance.
+  // a rebalance, and after a task has committed new watermarks.
   void RequestSurvey();
+  void NoteCommit();
   Instant survey_due() const;
   void SurveyIfDue(Admin& admin, Instant now);
 
@@ -108,6 +115,7 @@ class ProgressBoard {
   const Plan& plan_;
   ApplicationState& state_;
   const bool has_watermarks_;
+  const bool has_shared_time_;
   std::vector<std::atomic<int64_t>> seen_ms_;
   std::atomic<uint64_t> version_{0};
   mutable std::mutex mutex_;

@@ -39,7 +39,7 @@ class RepartitionInput final : public Input {
 
   absl::Status Start(const std::optional<CommittedOffset>& committed) override {
     if (!committed) return absl::OkStatus();
-    done_ = InputProgress::Parse(committed->metadata);
+    done_ = InputProgress::Parse(committed->metadata).For(place());
     sorted_end_ = committed->offset;
     if (!done_.is_format_1) return absl::OkStatus();
     // Format 1 wrote no order times, so its records keep the order of their offsets.

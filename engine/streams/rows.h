@@ -8,18 +8,17 @@
 //                 'h' sized-row time                         what the row held until that time
 //                 'e' time row                               nothing: the 'h' rows by age
 //   windows       't'                                        (its timestamp is stream time)
+//                 't' 'g'                                    see ClosingBoundary
 //                 'w' end start key                          an open window's aggregate
 //                 'c' end start key                          a closed one's, while it is retained
 //   sessions and  the same, and 'k' sized-key end start      nothing
-//   sliding ones  'x' end start key                          a closed one that only the operator
-//   needs stream join   't' which                                  (times, and a counter)
+//   sliding ones  'x' end start key                          a closed one that the operator needs
+//   stream join   't' which                                  (times, the boundary, and a counter)
 //                 'k' side sized-key time number             the record's value
 //                 'l' or 'r' time number sized-key           nothing: that side's rows by age
 //                 'u' deadline number side sized-key         the value of one that has no match yet
-//   suppress      't', and 'k' key                           1 or 0, the value before if 1, the
-//   latest
-//                 'u' time key                               nothing: the keys by their first
-//                 change
+//   suppress      't', and 'k' key                           1 or 0, the old value if 1, the latest
+//                 'u' time key                               nothing: the keys by first change
 //   foreign-key   'k' sized-foreign-key left-key             the left key's partition
 //   join          'k' left-key, in a second store            nothing: the key has a result
 //

@@ -1,4 +1,5 @@
 // A partition whose records are processed in the order of their offsets.
+#include <array>
 #include <deque>
 
 #include "base/check.h"
@@ -32,6 +33,7 @@ class SourceInput final : public Input {
   }
   void Refresh() override {
     if (log_ == Log::kHasMore) log_ = Log::kUnknown;
+    for (Idleness& idleness : idleness_) idleness.waits = false;
   }
 
   int64_t NextOrder() override {
@@ -39,7 +41,7 @@ class SourceInput final : public Input {
     return next_order_ms_;
   }
 
-  int64_t Bound(bool /*own*/, int64_t idle_ms) override {
+  int64_t Bound(bool own, int64_t idle_ms) override {
     // A timed input loses the records that others pass, so it is not idle while records keep
     // coming. Other inputs are, or a busy table with old timestamps would hold up its stream.
     if (idle_ms < order_ms_ || (place().is_timed() && !is_quiet_)) return order_ms_;
@@ -47,7 +49,10 @@ class SourceInput final : public Input {
       // A partition that is offline may have more.
       log_ = context().consumer.Lag(name()).value_or(1) > 0 ? Log::kHasMore : Log::kDrained;
     }
-    return log_ == Log::kDrained ? idle_ms + 1 : order_ms_;
+    if (log_ != Log::kDrained) return order_ms_;
+    Idleness& idleness = own ? idleness_[0] : idleness_[1];
+    if (idleness.passed_ms < idle_ms && !idleness.waits) AwaitTransactions(idleness, idle_ms);
+    return std::max(order_ms_, idleness.passed_ms + 1);
   }
 
   int64_t Seen(bool look_ahead) override {
@@ -56,7 +61,9 @@ class SourceInput final : public Input {
     if (paused() && received_end() > tail_end_) LookAtTail();
     return seen_ms_;
   }
-  bool is_behind() const override { return log_ == Log::kHasMore; }
+  bool is_behind() const override {
+    return log_ == Log::kHasMore || idleness_[0].waits || idleness_[1].waits;
+  }
 
   absl::StatusOr<const RecordView*> Front() override { return &front(); }
   const Message& Head() override {
@@ -89,6 +96,32 @@ class SourceInput final : public Input {
     std::shared_ptr<const Records> owner;
     std::span<const RecordView> records;
   };
+
+  // How far the partition has come in one timeline by being idle.
+  struct Idleness {
+    int64_t passed_ms = -1;
+    // It passes `pending_ms` once it is read up to `end`.
+    int64_t pending_ms = -1;
+    Offset end = 0;
+    // Nothing can change before the next poll.
+    bool waits = false;
+  };
+
+  // The records of an open transaction are still to come. Only the transactions that are open when
+  // the partition would pass a time count for that time, so a busy writer holds nobody up for ever.
+  void AwaitTransactions(Idleness& idleness, int64_t idle_ms) {
+    const Offset reached =
+        context().consumer.GetPosition(name()).value_or(inlog::Position()).offset;
+    if (reached >= idleness.end) {
+      idleness.passed_ms = idleness.pending_ms;
+      if (const absl::StatusOr<Offset> end = context().EndOf(name()); end.ok()) {
+        idleness.pending_ms = idle_ms;
+        idleness.end = *end;
+        if (reached >= *end) idleness.passed_ms = idle_ms;
+      }
+    }
+    idleness.waits = idleness.passed_ms < idle_ms;
+  }
 
   const RecordView& front() const { return chunks_.front().records.front(); }
   std::optional<Offset> FirstWaiting() const override {
@@ -139,6 +172,8 @@ class SourceInput final : public Input {
   int64_t seen_ms_ = -1;
   Offset tail_end_ = 0;
   Log log_ = Log::kUnknown;
+  // For the input's own timeline, and for the general one.
+  std::array<Idleness, 2> idleness_;
   bool has_new_chunk_ = false;
   bool arrived_since_tick_ = false;
   // No record has arrived for max_idle.

@@ -22,6 +22,11 @@ void Stage::AddInput(Input& input, const InputProgress& committed) {
   general_.watermark_ms = std::max(general_.watermark_ms, committed.watermarks.general_ms);
 }
 
+void Stage::AddPattern(InputTopics& topics) {
+  // Otherwise no store comes after the pattern, and the order does not matter.
+  if (shared_.plan.stages.is_shared[general_.id]) topics_ = &topics;
+}
+
 void Stage::AddTimers(const NodePlace& place, Node& node) {
   Timeline& timeline = TimelineOf(place.timeline);
   if (timeline.timers.empty()) with_timers_.push_back(&timeline);
@@ -30,14 +35,14 @@ void Stage::AddTimers(const NodePlace& place, Node& node) {
 
 void Stage::Refresh() {
   for (const Feed& feed : feeds_) feed.input->Refresh();
-  Tick();
+  Tick(/*before_steps=*/true);
 }
 
 void Stage::ForgetDrained() const {
   for (const Feed& feed : feeds_) feed.input->ForgetDrained();
 }
 
-void Stage::Tick() {
+void Stage::Tick(bool before_steps) {
   if (feeds_.size() < 2 && !shared_.plan.stages.is_shared[general_.id]) return;
   bool rose = false;
   for (const Feed& feed : feeds_)
@@ -45,7 +50,13 @@ void Stage::Tick() {
   if (rose) shared_.state.WakeAll();
 
   const bool waited = tick_due_ != Instant::Never();
-  if (waited && shared_.runtime->Now() < tick_due_) return;
+  // A tick that is due can release records. After the steps, the thread would sleep without them.
+  if (waited && (!before_steps || shared_.runtime->Now() < tick_due_)) return;
+  if (waited && topics_ != nullptr && !topics_->AreAssigned(tick_due_)) {
+    constexpr absl::Duration kLookAgain = absl::Milliseconds(20);
+    tick_due_ = shared_.runtime->Now() + kLookAgain;
+    return;
+  }
   bool needs_tick = false;
   for (auto& [id, timeline] : timelines_) {
     if (waited) timeline.idle_ms = timeline.ticked_ms;
@@ -56,7 +67,7 @@ void Stage::Tick() {
     }
     needs_tick |= timeline.ticked_ms > timeline.idle_ms;
   }
-  bool has_source = false;
+  bool has_source = topics_ != nullptr;
   for (const Feed& feed : feeds_) {
     feed.input->Tick(waited);
     needs_tick |= feed.input->needs_ticks();
@@ -81,6 +92,7 @@ int64_t Stage::Bound(const Feed& feed, const Timeline& timeline) const {
 
 int64_t Stage::Limit(const Timeline& timeline) const {
   int64_t limit = feeds_.empty() ? 0 : kEndOfTime;
+  if (topics_ != nullptr) limit = std::min(limit, timeline.idle_ms + 1);
   for (const Feed& feed : feeds_) {
     const int64_t next = feed.input->NextOrder();
     limit = std::min(limit, next != kNoRecord ? next : Bound(feed, timeline));
@@ -99,7 +111,9 @@ const Stage::Feed* Stage::FirstRecord(int64_t& order_ms) const {
     first = &feed;
     order_ms = next;
   }
-  if (first == nullptr || all_have_records) return first;
+  if (first == nullptr || (topics_ != nullptr && order_ms > first->timeline->idle_ms))
+    return nullptr;
+  if (all_have_records) return first;
   for (const Feed& feed : feeds_) {
     if (feed.input->NextOrder() == kNoRecord && Bound(feed, *first->timeline) <= order_ms)
       return nullptr;
@@ -149,7 +163,7 @@ void Stage::UpdateWatermarks() {
   general_limit = std::min(general_limit, std::max<int64_t>(FirstTimer(general_).due_ms, 0));
   Advance(general_, general_limit - 1);
   general_.watermark_ms = std::max({general_.watermark_ms, general_.clock_ms, general_limit});
-  Tick();
+  Tick(/*before_steps=*/false);
 }
 
 void Stage::Save(const Input& input, InputProgress& progress) {

@@ -5,6 +5,7 @@
 
 #include "streams/application_state.h"
 #include "streams/input.h"
+#include "streams/input_topics.h"
 
 namespace inlog::streams::internal {
 
@@ -15,6 +16,8 @@ namespace inlog::streams::internal {
 // least max_idle apart, while there is something to wait for. Each tick notes the greatest order
 // time that exists in any input of each timeline. From the next tick on, a source that is at the
 // end of its log counts as having passed that time.
+//
+// The topics that a pattern has not found yet count as one more such source, which has no records.
 class Stage {
  public:
   // At most one is set.
@@ -30,6 +33,7 @@ class Stage {
     return TimelineOf(place.timeline).clock_ms;
   }
   void AddInput(Input& input, const InputProgress& committed);
+  void AddPattern(InputTopics& topics);
   void AddTimers(const NodePlace& place, Node& node);
 
   // Call this after each poll.
@@ -75,7 +79,7 @@ class Stage {
   // Null if there is no record, or if an input may still get an earlier one.
   const Feed* FirstRecord(int64_t& order_ms) const;
   void Advance(Timeline& timeline, int64_t time_ms);
-  void Tick();
+  void Tick(bool before_steps);
 
   ApplicationContext& shared_;
   std::map<size_t, Timeline> timelines_;
@@ -83,6 +87,8 @@ class Stage {
   std::vector<Timeline*> with_timers_;
   // By rank.
   std::vector<Feed> feeds_;
+  // Null unless the stage waits for new topics.
+  InputTopics* topics_ = nullptr;
   Instant tick_due_ = Instant::Never();
 };
 

@@ -23,7 +23,7 @@ class StagePlanner {
     RankSources();
     for (size_t node = 0; node < nodes_.size(); ++node) {
       NodePlace& place = plan_.places[node];
-      if (place.has_watermarks)
+      if (place.has_watermarks || place.is_timed())
         plan_.is_shared[place.general_timeline] = plan_.is_shared[place.timeline] = true;
       place.reads_history = ReadsHistory(node);
     }
@@ -120,7 +120,7 @@ class StagePlanner {
 
   bool ReadsHistory(size_t node) const {
     const NodeSpec& spec = nodes_[node];
-    return (spec.looks_back && spec.timing.delay_ms > 0) ||
+    return (spec.looks_back && spec.timing.delay_ms + spec.lookup_grace_ms > 0) ||
            std::ranges::any_of(spec.looks_up, [&](size_t table) {
              return stages_.StageOf(table) != stages_.StageOf(node);
            });

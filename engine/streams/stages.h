@@ -50,6 +50,8 @@ struct NodePlace {
   bool feeds_later_stages = false;
   // Of two records with the same time, the one whose source has the lower rank goes first.
   int rank = 0;
+  // Committed times of the node's own timeline count only if they have this number. See clocks.h.
+  int64_t clock_epoch = 0;
 
   bool is_timed() const { return timeline != general_timeline; }
 };
@@ -57,8 +59,8 @@ struct NodePlace {
 struct StagePlan {
   // By node.
   std::vector<NodePlace> places;
-  // By timeline: whether it passes through a repartition topic. All tasks then follow the same
-  // stream time. Otherwise each task has its own.
+  // By timeline: whether all tasks follow the same stream time. That is so if it has timers or
+  // passes through a repartition topic, and for the general timeline around such a one.
   std::vector<bool> is_shared;
 };
 

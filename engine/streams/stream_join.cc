@@ -28,6 +28,7 @@ class StreamJoinNode final : public JoinNode {
 
   void Reload() override {
     time_.Reload();
+    boundary_.Reload();
     count_.Reload();
     unmatched_.Reload();
     for (Side& side : sides_) {
@@ -49,6 +50,7 @@ class StreamJoinNode final : public JoinNode {
 
   void OnTimer() override {
     time_.OnTimer();
+    boundary_.Record();
     EmitUnmatched();
     for (Side& side : sides_) {
       for (const Row& row : side.by_age.TakeBefore(Oldest(side))) {
@@ -77,10 +79,13 @@ class StreamJoinNode final : public JoinNode {
     DueRows by_age;
   };
 
-  int64_t first_open_end() const { return time_.now() - grace_ms_; }
+  int64_t first_open_end() const { return boundary_.first_open_end(); }
   int64_t kept_ms() const { return sides_[0].reach_ms + sides_[1].reach_ms + grace_ms_; }
   int64_t Oldest(const Side& side) const {
-    return std::max<int64_t>(0, std::min(side.time.value(), time_.now()) - kept_ms());
+    const int64_t latest_ms = side.time.value();
+    // A shorter grace of an earlier topology has deleted more.
+    const int64_t deleted_ms = std::min(latest_ms, boundary_.floor_ms()) + grace_ms_;
+    return std::max<int64_t>(0, std::max(std::min(latest_ms, time_.now()), deleted_ms) - kept_ms());
   }
 
   // Whether the record's own window has closed, or a match may have been deleted or emitted alone.
@@ -101,6 +106,7 @@ class StreamJoinNode final : public JoinNode {
 
   void Join(size_t side, const Message& message) override {
     time_.OnRecord(message.timestamp_ms);
+    boundary_.Record();
     if (message.value == nullptr) return;
     if (message.key == nullptr) {
       if (KeepsUnmatched(side)) EmitAlone(side, message);
@@ -169,6 +175,7 @@ class StreamJoinNode final : public JoinNode {
   const int64_t grace_ms_;
   std::array<Side, 2> sides_;
   OperatorTime time_;
+  ClosingBoundary boundary_{store_, time_, grace_ms_};
   // Distinguishes records that have the same key and timestamp.
   MonotonicValue count_{store_, {kTimeTag, 'n'}};
   DueRows unmatched_{store_, kUnmatchedTag};

@@ -2,13 +2,45 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
+
 namespace inlog::streams::internal {
+namespace {
+
+// A subscription needs a topic, and this pattern matches none.
+constexpr std::string_view kNoTopic = " ";
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<StreamThread>> StreamThread::Open(ApplicationContext& shared,
                                                                  size_t thread, bool careful) {
   auto stream_thread = std::make_unique<StreamThread>(shared, thread);
   INLOG_RETURN_IF_ERROR(stream_thread->Join(careful));
   return stream_thread;
+}
+
+absl::Status StreamThread::DismissEarlierThreads(ApplicationContext& shared) {
+  const ApplicationOptions& options = shared.plan.options;
+  if (options.instance_id.empty()) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(const GroupDescription group,
+                         shared.cluster.admin().DescribeGroup(options.id));
+  for (const MemberDescription& member : group.members) {
+    const std::string& id = member.instance_id;
+    size_t thread = 0;
+    if (member.present || !id.starts_with(shared.client_prefix) ||
+        !absl::SimpleAtoi(id.substr(shared.client_prefix.size()), &thread) ||
+        thread < shared.plan.stream_threads())
+      continue;
+    INLOG_ASSIGN_OR_RETURN(
+        const std::unique_ptr<Consumer> consumer,
+        shared.cluster.NewConsumer(
+            {.group = options.id, .instance_id = id, .assignor = TaskAssignor(shared.plan)}));
+    INLOG_RETURN_IF_ERROR(consumer->SubscribePattern(kNoTopic));
+    INLOG_RETURN_IF_ERROR(consumer->Unsubscribe());
+    // This aborts a transaction that the thread left open.
+    INLOG_RETURN_IF_ERROR(shared.cluster.NewProducer({.transactional_id = id}).status());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status StreamThread::Join(bool careful) {
@@ -36,17 +68,14 @@ absl::Status StreamThread::Join(bool careful) {
   // refused before it can fence the first.
   INLOG_RETURN_IF_ERROR(Subscribe());
   INLOG_ASSIGN_OR_RETURN(writer_, Writer::Open(shared_.cluster, shared_.plan, id));
-  tasks_.emplace(shared_, thread_, *consumer_, *writer_, careful ? 1 : SIZE_MAX);
+  tasks_.emplace(shared_, thread_, *consumer_, *writer_, topics_, careful ? 1 : SIZE_MAX);
   shared_.state.Attach(thread_, consumer_.get());
   return absl::OkStatus();
 }
 
 absl::Status StreamThread::Subscribe() {
-  constexpr absl::Duration kPatternInterval = absl::Seconds(5);
-  if (!shared_.plan.patterns.empty()) subscription_due_ = shared_.runtime->Now() + kPatternInterval;
-  INLOG_ASSIGN_OR_RETURN(std::vector<std::string> topics,
-                         shared_.plan.ListInputs(shared_.cluster.admin()));
-  if (std::exchange(subscribed_, topics) == topics) return absl::OkStatus();
+  INLOG_ASSIGN_OR_RETURN(const bool changed, topics_.Update());
+  if (!changed) return absl::OkStatus();
   // A rebalance does not end a poll, so each callback wakes it. Otherwise the thread would start
   // its new tasks, or notice a failure, only when the next record arrives.
   RebalanceCallbacks callbacks{
@@ -66,9 +95,8 @@ absl::Status StreamThread::Subscribe() {
                 Error(Reason::kNotAssigned, "the member has lost %s", names.front().ToString()));
             consumer_->Wake();
           }};
-  // A subscription needs a topic, and this pattern matches none.
-  return topics.empty() ? consumer_->SubscribePattern(" ", std::move(callbacks))
-                        : consumer_->Subscribe(std::move(topics), std::move(callbacks));
+  return topics_.names().empty() ? consumer_->SubscribePattern(kNoTopic, std::move(callbacks))
+                                 : consumer_->Subscribe(topics_.names(), std::move(callbacks));
 }
 
 absl::StatusOr<bool> StreamThread::Poll(absl::Duration timeout) {
@@ -97,8 +125,8 @@ absl::Status StreamThread::Run() {
   INLOG_RETURN_IF_ERROR(shared_.global_tables.CatchUp());
   while (!state.stopping()) {
     const uint64_t request = state.last_request();
-    if (subscription_due_ != Instant::Never() &&
-        (request != answered || runtime.Now() >= subscription_due_))
+    if (topics_.due() != Instant::Never() &&
+        (request != answered || runtime.Now() >= topics_.due()))
       INLOG_RETURN_IF_ERROR(Subscribe());
     INLOG_ASSIGN_OR_RETURN(const bool received,
                            Poll(request != answered ? absl::ZeroDuration() : timeout));
@@ -125,7 +153,7 @@ absl::Status StreamThread::Run() {
       continue;
     }
     if (!round.waiting && !tasks_->dirty()) state.NoteHealthy(thread_, /*committed=*/false);
-    const Instant due = std::min(tasks_->NextDue(), subscription_due_);
+    const Instant due = std::min(tasks_->NextDue(), topics_.due());
     timeout = due == Instant::Never() ? absl::InfiniteDuration() : due - runtime.Now();
     if (!round.waiting) continue;
     // The task may be waiting only for markers, which do not end a poll, so keep the poll short.

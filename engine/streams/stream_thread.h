@@ -17,6 +17,10 @@ class StreamThread {
   static absl::StatusOr<std::unique_ptr<StreamThread>> Open(ApplicationContext& shared,
                                                             size_t thread, bool careful);
 
+  // If the instance had more threads before its restart, their static members still hold tasks.
+  // This frees those tasks. An error costs only time, since the members' sessions end anyway.
+  static absl::Status DismissEarlierThreads(ApplicationContext& shared);
+
   StreamThread(ApplicationContext& shared, size_t thread) : shared_(shared), thread_(thread) {}
   ~StreamThread() { shared_.state.Attach(thread_, nullptr); }
 
@@ -35,9 +39,8 @@ class StreamThread {
   const size_t thread_;
   std::unique_ptr<Consumer> consumer_;
   std::unique_ptr<Writer> writer_;
+  InputTopics topics_{shared_};
   std::optional<TaskManager> tasks_;
-  std::optional<std::vector<std::string>> subscribed_;
-  Instant subscription_due_ = Instant::Never();
   // An error from a rebalance callback.
   absl::Status failure_;
 };

@@ -49,8 +49,9 @@ class AggregateNode final : public Node {
 // Joins each record of a stream with its key's value in a table, at the record's time.
 class LookupNode final : public JoinNode {
  public:
-  LookupNode(TaskContext& task, const std::string& store, JoinKind kind, Function joiner)
-      : JoinNode(kind, std::move(joiner)), table_(task, store) {}
+  LookupNode(TaskContext& task, const std::string& store, JoinKind kind, Function joiner,
+             int64_t grace_ms)
+      : JoinNode(kind, std::move(joiner)), table_(task, store), grace_ms_(grace_ms) {}
 
  private:
   void Join(size_t side, const Message& message) override {
@@ -61,15 +62,22 @@ class LookupNode final : public JoinNode {
   }
 
   const void* Find(const Message& message) {
-    table_.At(message.key);
-    if (!reads_history) return table_.Find().value;
-    return table_
-        .FindAt(
-            std::clamp(message.timestamp_ms, *stream_time_ms - timing.delay_ms, *stream_time_ms))
-        .value;
+    const int64_t time_ms = std::min(message.timestamp_ms, *stream_time_ms);
+    const int64_t oldest_ms = *stream_time_ms - timing.delay_ms - grace_ms_;
+    int64_t changed_ms = table_.At(message.key).NoteLookup(time_ms);
+    const KeyedRows::Found found =
+        reads_history ? table_.FindAt(std::max(time_ms, oldest_ms)) : table_.Find();
+    if (found.value != nullptr) {
+      changed_ms = found.timestamp_ms;
+    } else if (reads_history && time_ms >= oldest_ms) {
+      return nullptr;
+    }
+    if (changed_ms > message.timestamp_ms) table_.NoteLate(message.timestamp_ms, changed_ms);
+    return found.value;
   }
 
   KeyedRows table_;
+  const int64_t grace_ms_;
 };
 
 // The base of the joins of two tables.
@@ -120,10 +128,14 @@ class TableJoinNode final : public TablesJoinNode {
       return side == 0 ? Sides{own, other.value} : Sides{other.value, own};
     };
     const bool stays_absent = message.value == nullptr && message.before == nullptr;
-    if (other.value == nullptr && (!KeepsUnmatched(side) || stays_absent)) return;
+    // If one side waits in a topic, its store can show a change of the same time that has not
+    // arrived here yet. The earlier result is then unknown, and there may be one to delete.
+    const bool may_delete = reads_history && message.value == nullptr;
+    if (other.value == nullptr && (stays_absent || (!KeepsUnmatched(side) && !may_delete))) return;
     Emit(
         {message.key, nullptr, std::max(message.timestamp_ms, other.timestamp_ms), message.headers},
-        with(message.value), message.before ? std::optional(with(*message.before)) : std::nullopt);
+        with(message.value),
+        message.before && !reads_history ? std::optional(with(*message.before)) : std::nullopt);
   }
 };
 
@@ -231,15 +243,18 @@ Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store) 
                                    std::move(aggregation.add));
 }
 
-Flow AddLookup(const Flow& stream, const Flow& table, JoinKind kind, Function joiner) {
+Flow AddLookup(const Flow& stream, const Flow& table, JoinKind kind, Function joiner,
+               const TableLookup& lookup) {
   if (!CheckSameGraph(stream, table)) return stream;
+  const int64_t grace_ms = Millis(*stream.graph, "grace", lookup.grace, 0);
   const Graph::StoredTable stored = Stored(table);
   return Attach(ReadyToMeet(Partitioned(stream, table.keys), ChangesOf(table)),
                 {.name = stream.graph->NextName(kind.keeps_left ? "left-join" : "join"),
                  .stores = {stored.store},
-                 .make = FactoryOf<LookupNode>(stored.store, kind, std::move(joiner)),
+                 .make = FactoryOf<LookupNode>(stored.store, kind, std::move(joiner), grace_ms),
                  .looks_up = {stored.node},
-                 .looks_back = true});
+                 .looks_back = true,
+                 .lookup_grace_ms = grace_ms});
 }
 
 Flow AddTableJoin(const Flow& left, const Flow& right, JoinKind kind, Function joiner) {

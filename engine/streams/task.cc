@@ -19,7 +19,10 @@ StreamTask::StreamTask(ThreadContext& thread_context, TaskId id)
                thread_context.shared.global_tables} {
   for (const size_t node : part_.nodes) {
     const NodePlace& place = plan_.stages.places[node];
-    stages_.try_emplace(place.stage, thread_context.shared, place.general_timeline);
+    Stage& stage = stages_.try_emplace(place.stage, thread_context.shared, place.general_timeline)
+                       .first->second;
+    const std::optional<Source>& source = plan_.graph.nodes[node].source;
+    if (source && source->pattern) stage.AddPattern(thread_context.topics);
   }
 }
 
@@ -70,12 +73,12 @@ absl::Status StreamTask::Start(Restorer& restorer) {
   INLOG_ASSIGN_OR_RETURN(const bool has_offsets, StartInputs());
   if (has_state && !has_offsets) {
     Stop({Failure::Outcome::kTaskStopped, inputs_.begin()->second->name(), std::nullopt,
-          Error(Reason::kNoCommittedOffset,
-                "the task has state, but the group %s has no offsets for it, so records would "
-                "count twice; to start over, stop every instance and delete the group and its "
-                "-changelog and -repartition topics, or take a new id; to keep the state, commit "
-                "the offsets to go on from",
-                Quote(plan_.options.id))});
+          Error(
+              Reason::kNoCommittedOffset,
+              "the task has state, but the group %s has no offsets for it, so records would "
+              "count twice; to start over, stop every instance and run `inlog streams --reset "
+              "--application-id %s --execute`; to keep the state, commit the offsets to go on from",
+              Quote(plan_.options.id), plan_.options.id)});
     return absl::OkStatus();
   }
   return Attempt([&] {
@@ -87,21 +90,29 @@ absl::Status StreamTask::Start(Restorer& restorer) {
 
 absl::StatusOr<bool> StreamTask::StartInputs() {
   bool found = false;
+  context_.lookup_marks.looked_up_ms = kEndOfTime;
   for (const auto& [topic, input] : inputs_) {
     INLOG_ASSIGN_OR_RETURN(const auto committed, thread_context_.consumer.Committed(input->name()));
     found |= committed.has_value();
-    const InputProgress progress = InputProgress::Parse(committed ? committed->metadata : "");
+    const InputProgress progress =
+        InputProgress::Parse(committed ? committed->metadata : "").For(input->place());
     INLOG_RETURN_IF_ERROR(input->Start(committed));
     StageOf(*input).AddInput(*input, progress);
     committed_[input.get()] = {committed ? committed->offset : 0, progress};
     context_.stream_time_ms = std::max(context_.stream_time_ms, progress.stream_time_ms);
     punctuated_ms_ = std::max(punctuated_ms_, progress.punctuated_ms);
+    // A new input begins with old records, and no earlier lookup should have seen those.
+    LookupOrder::Marks& marks = context_.lookup_marks;
+    marks = {std::min(marks.looked_up_ms, progress.lookups.looked_up_ms),
+             std::max(marks.deleted_ms, progress.lookups.deleted_ms)};
   }
   return found;
 }
 
 InputProgress StreamTask::ProgressOf(const Input& input) {
   InputProgress progress{context_.stream_time_ms, punctuated_ms_};
+  progress.clock_epoch = input.place().clock_epoch;
+  progress.lookups = context_.lookup_marks;
   input.Save(progress);
   StageOf(input).Save(input, progress);
   return progress;

@@ -16,8 +16,9 @@ struct ThreadContext {
   ApplicationContext& shared;
   Consumer& consumer;
   Writer& writer;
+  InputTopics& topics;
   size_t cache_bytes = 0;
-  InputContext inputs{shared.plan, shared.board, *shared.runtime, consumer};
+  InputContext inputs{shared.plan, shared.board, *shared.runtime, shared.cluster, consumer};
 };
 
 // Processes one partition of a sub-topology, and owns its inputs, stores and operators. After an

@@ -7,8 +7,8 @@
 namespace inlog::streams::internal {
 
 TaskManager::TaskManager(ApplicationContext& shared, size_t thread, Consumer& consumer,
-                         Writer& writer, size_t steps_per_commit)
-    : thread_context_{shared, consumer, writer},
+                         Writer& writer, InputTopics& topics, size_t steps_per_commit)
+    : thread_context_{shared, consumer, writer, topics},
       state_(shared.state),
       board_(shared.board),
       runtime_(*shared.runtime),
@@ -218,7 +218,7 @@ absl::Status TaskManager::Commit(bool overlap) {
   for (StoreCommit& store : stores) INLOG_RETURN_IF_ERROR(store.StartSaving());
   if (!overlap) INLOG_RETURN_IF_ERROR(FinishSaving());
 
-  board_.RequestSurvey();
+  board_.NoteCommit();
   ++state_.commits;
   last_commit_ = runtime_.Now();
   if (steps_ > 0) steps_per_commit_ = std::min(steps_per_commit_, SIZE_MAX / 2) * 2;

@@ -27,7 +27,7 @@ class TaskManager {
   // `steps_per_commit` is the first limit on the steps in a commit. It doubles with each commit
   // that contains a step.
   TaskManager(ApplicationContext& shared, size_t thread, Consumer& consumer, Writer& writer,
-              size_t steps_per_commit);
+              InputTopics& topics, size_t steps_per_commit);
   ~TaskManager();
 
   absl::Status Assign(const Names& names);

@@ -1,8 +1,10 @@
 #include "streams/upgrade.h"
 
 #include <algorithm>
+#include <set>
 
 #include "streams/manifest.h"
+#include "streams/unread_records.h"
 
 namespace inlog::streams::internal {
 namespace {
@@ -67,18 +69,8 @@ class UpgradeCheck {
 
   // Empty if the store has not changed.
   std::string ChangeOf(const std::string& name) const {
-    const Fingerprint& was = before_.stores.at(name).fingerprint;
-    const Fingerprint& is = now_.stores.at(name).fingerprint;
-    std::string change;
-    const auto compare = [&](const char* had, const char* has, std::string Fingerprint::* part) {
-      if (was.*part == is.*part) return;
-      change += Formatted("%s%s %s, and now %s %s", change.empty() ? "" : "; it ", had,
-                          Printable(was.*part), has, Printable(is.*part));
-    };
-    compare("held", "holds", &Fingerprint::holds);
-    compare("had keys of the type", "has", &Fingerprint::key_type);
-    compare("had values of the type", "has", &Fingerprint::value_type);
-    compare("came from", "comes from", &Fingerprint::upstream);
+    std::string change =
+        Difference(before_.stores.at(name).fingerprint, now_.stores.at(name).fingerprint);
     if (change.empty()) change = ShiftOfStore(name);
     if (change.empty()) return ShiftOfTopic(name);
     if (now_.stores.at(name).numbered)
@@ -86,13 +78,6 @@ class UpgradeCheck {
           " (its name is a number, which moves if an operator of its kind is added or removed "
           "before it; if so, give the stores names, and an old store its old name)";
     return change;
-  }
-
-  // The recorded text comes from a topic, so it may hold any bytes.
-  static std::string Printable(std::string text) {
-    std::ranges::replace_if(
-        text, [](char byte) { return static_cast<uint8_t>(byte) < ' ' || byte == '\x7f'; }, '?');
-    return text;
   }
 
   // Two stores can have one fingerprint and still differ, for example by a filter. So if such a
@@ -151,10 +136,38 @@ absl::Status KeepRetired(Admin& admin, const Manifest& before, Manifest& now) {
     INLOG_ASSIGN_OR_RETURN(const auto changelog, FindTopic(admin, store.changelog));
     if (changelog) now.stores.emplace(name, store).first->second.in_use = false;
   }
-  for (const auto& [name, in_use] : before.repartition_topics) {
+  for (const auto& [name, entry] : before.repartition_topics) {
     if (now.repartition_topics.contains(name)) continue;
     INLOG_ASSIGN_OR_RETURN(const auto topic, FindTopic(admin, name));
-    if (topic) now.repartition_topics[name] = false;
+    if (topic) now.repartition_topics[name].in_use = false;
+  }
+  for (const auto& [name, table] : before.global_tables) {
+    if (const auto [kept, is_retired] = now.global_tables.emplace(name, table); is_retired)
+      kept->second.in_use = false;
+  }
+  return absl::OkStatus();
+}
+
+// A task that has state and no offsets takes that for a deleted group, and stops. So a repartition
+// topic that is new to an application with offsets gets some too.
+absl::Status StartEmptyTopics(Admin& admin, const std::string& id, const Manifest& now) {
+  INLOG_ASSIGN_OR_RETURN(const auto group, FindGroup(admin, id));
+  if (!group || std::ranges::any_of(group->members, &MemberDescription::present))
+    return absl::OkStatus();
+  std::set<std::string> committed;
+  for (const GroupPartition& each : group->partitions) {
+    if (each.committed) committed.insert(each.partition.topic);
+  }
+  for (const auto& [name, entry] : now.repartition_topics) {
+    if (!entry.in_use || committed.empty() || committed.contains(name)) continue;
+    INLOG_ASSIGN_OR_RETURN(const TopicDescription topic, admin.DescribeTopic(name));
+    const auto is_empty = [](const PartitionDescription& each) {
+      return each.leader && each.offsets.end == 0;
+    };
+    if (!std::ranges::all_of(topic.partitions, is_empty)) continue;
+    const absl::Status reset = admin.ResetOffsets(id, {.topic = name}).status();
+    // An instance that has joined meanwhile has done the same.
+    if (ReasonOf(reset) != Reason::kGroupNotEmpty) INLOG_RETURN_IF_ERROR(reset);
   }
   return absl::OkStatus();
 }
@@ -170,12 +183,15 @@ absl::Status Install(Plan& plan, Cluster& cluster) {
   // State without a manifest is from release 0.1.0, and is taken to fit the topology.
   INLOG_ASSIGN_OR_RETURN(const std::optional<Manifest> before,
                          ReadManifest(cluster, plan.options.id));
+  now.clocks = PlanClocks(plan, before ? before->clocks : std::vector<InputClock>());
   if (before) {
     INLOG_RETURN_IF_ERROR(UpgradeCheck(plan.options, cluster.admin(), *before, now).Run());
+    INLOG_RETURN_IF_ERROR(CheckUnreadRecords(cluster, plan.options.id, *before, now));
     INLOG_RETURN_IF_ERROR(KeepRetired(cluster.admin(), *before, now));
   }
   // The topics come first. So if the manifest lists a changelog that is missing, it was deleted.
   INLOG_RETURN_IF_ERROR(CreateOwnTopics(plan, cluster.admin()));
+  if (before) INLOG_RETURN_IF_ERROR(StartEmptyTopics(cluster.admin(), plan.options.id, now));
   return before == now ? absl::OkStatus() : WriteManifest(cluster, plan.options.id, now);
 }
 

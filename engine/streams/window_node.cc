@@ -15,6 +15,7 @@ WindowNode::WindowNode(TaskContext& task, const std::string& store, Aggregation 
 
 void WindowNode::Reload() {
   time_.Reload();
+  boundary_.Reload();
   for (DueRows* rows : {&open_, &closed_, &hidden_}) rows->Reload();
 }
 
@@ -26,6 +27,7 @@ int64_t WindowNode::NextTimer() const {
 
 void WindowNode::OnTimer() {
   time_.OnTimer();
+  boundary_.Record();
   for (Row& row : open_.TakeBefore(first_open_end())) {
     if (!outlets[1].receivers.empty()) {
       RowReader key(row.key);
@@ -55,6 +57,7 @@ void WindowNode::Retire(Row& row) {
 
 std::string_view WindowNode::Begin(const Message& message) {
   time_.OnRecord(message.timestamp_ms);
+  boundary_.Record();
   return BytesOf(rows_.keys, message.key, key_buffer_);
 }
 

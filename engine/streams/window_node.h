@@ -32,7 +32,7 @@ class WindowNode : public Node {
   StateStore& store() const { return rows_.store; }
   const Codec& values() const { return rows_.values; }
   const Aggregation& aggregation() const { return aggregation_; }
-  int64_t first_open_end() const { return time_.now() - lifetime_.open_ms; }
+  int64_t first_open_end() const { return boundary_.first_open_end(); }
   void NoteLate(const Message& message) const { time_.NoteLate(message.timestamp_ms); }
 
   // Advances the operator's time, and returns the key's bytes, which are valid for this message.
@@ -66,6 +66,7 @@ class WindowNode : public Node {
   const Lifetime lifetime_;
   KeyedRows rows_;
   OperatorTime time_;
+  ClosingBoundary boundary_{rows_.store, time_, lifetime_.open_ms};
   DueRows open_{rows_.store, kOpenTag};
   DueRows closed_{rows_.store, kClosedTag};
   DueRows hidden_{rows_.store, kHiddenTag};

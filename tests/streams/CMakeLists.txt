@@ -16,12 +16,14 @@ target_sources(inlog_tests PRIVATE
   fixture.cc
   hard_cases_test.cc
   local_store_test.cc
+  lookup_order_test.cc
   nexmark_test.cc
   operators_test.cc
   query_test.cc
   restoring_test.cc
   state_store_test.cc
   topology_test.cc
+  upgrade_in_flight_test.cc
   upgrade_test.cc
   word_count_test.cc
 )

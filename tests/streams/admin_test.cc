@@ -8,6 +8,7 @@ namespace inlog::test {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 Topology CountingByValue(const std::string& store = "counts") {
@@ -97,6 +98,39 @@ TEST_P(StreamsAdmin, AResetDeletesAllThatAnyOfItsTopologiesMade) {
   running = Start(engine(), CountingByValue());
   Must(running->WaitUntilCaughtUp(kAWhile));
   EXPECT_EQ(CountOf(*running, "x"), 3);
+}
+
+TEST_P(StreamsAdmin, AGlobalTableIsDescribedGuardedAndReset) {
+  Create("names");
+  Feed(engine(), "names", {"x=name"});
+  Topology joined;
+  joined.ReadStream(kIn)
+      .Join(
+          joined.ReadGlobalTable(TextTopic("names"), "g"),
+          [](const std::string& key) { return key; },
+          [](const std::string& /*key*/, const std::string& name) { return name; })
+      .GroupByKey()
+      .Count({"counts"});
+  EXPECT_THAT(joined.Describe(), ::testing::AllOf(HasSubstr("global-join-1 [g]"),
+                                                  HasSubstr("\nglobal table g reads names\n")));
+  EXPECT_THAT(joined.ToMermaid(), HasSubstr("\"names\""));
+  {
+    const auto first = Start(engine(), joined);
+    Must(first->WaitUntilCaughtUp(kAWhile));
+    RunToEnd(engine(), joined);
+  }
+  const streams::StoreDescription table =
+      Must(streams::DescribeApplication(engine(), "app")).stores.at(1);
+  EXPECT_THAT((Strings{table.name, table.holds, table.upstream, table.changelog}),
+              ElementsAre("g", "global-table", "topic \"names\"", ""));
+  EXPECT_THAT(Application::Start(engine(), Counting(), {.id = "app"}),
+              FailsWith(Reason::kInvalidArgument, "came from global join"));
+
+  RunToEnd(engine(), Counting(), {.compatible_stores = {"counts"}});
+  EXPECT_THAT(Must(streams::ResetApplication(engine(), "app")).local_stores,
+              ElementsAre("app-counts-0", "app-g-global-1", "app-g-global-0"));
+  for (const char* store : {"app-g-global-0", "app-g-global-1"})
+    EXPECT_THAT(Must(internal::ReadAllRows(*Must(runtime().OpenStore(store)))), IsEmpty());
 }
 
 TEST_P(StreamsAdmin, ALocalStoreThatAResetCannotReachDoesNoHarm) {

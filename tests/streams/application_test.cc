@@ -231,10 +231,10 @@ TEST_P(StreamsApplication, WindowsCanBeQueriedUntilTheyExpireAndAreThenFreed) {
   EXPECT_EQ(Must(streams::WindowedSerde(StringSerde()).decode(finals[1].key)),
             (streams::Windowed<std::string>{"a", {10, 30}}));
   ASSERT_OK(application->Stop(kAWhile));
-  // The checkpoint, the times, and what is known of "z".
-  EXPECT_EQ(RowsIn(engine().runtime(), "app-hops-0"), 4U);
-  EXPECT_EQ(RowsIn(engine().runtime(), "app-sessions-0"), 4U);
-  EXPECT_EQ(RowsIn(engine().runtime(), "app-pairs-0"), 9U);
+  // The checkpoint, the times, the closing boundary, and what is known of "z".
+  EXPECT_EQ(RowsIn(engine().runtime(), "app-hops-0"), 5U);
+  EXPECT_EQ(RowsIn(engine().runtime(), "app-sessions-0"), 5U);
+  EXPECT_EQ(RowsIn(engine().runtime(), "app-pairs-0"), 10U);
 }
 
 TEST_P(StreamsApplication, CatchingUpFollowsALoopAndPassesAbortedRecords) {

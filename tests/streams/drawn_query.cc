@@ -1,7 +1,11 @@
 #include "streams/drawn_query.h"
 
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "absl/strings/str_cat.h"
 #include "inlog/testing/read_topic.h"
-#include "support/engine_fixture.h"
+#include "support/must.h"
 
 namespace inlog::test {
 namespace {
@@ -71,8 +75,8 @@ void DrawnQuery::DrawInputs() {
   for (size_t topic = 0; topic < count; ++topic) {
     const Topic in(*input_topics_.insert(absl::StrCat("in-", topic)).first);
     const bool is_table = topic == count - 1;
-    for (int32_t partition = 0; partition < partitions_; ++partition)
-      inputs_.push_back({in.name(), partition, kLastKey, is_table ? Number() : 0, 100'000});
+    inputs_.push_back({in.name(), static_cast<int32_t>(rng_.Between(0, partitions_ - 1)), kLastKey,
+                       is_table ? Number() : 0, 100'000});
     if (is_table) {
       const auto latest = [](Number /*so_far*/, int64_t value) {
         return value >= 0 ? Number(value) : std::nullopt;
@@ -166,14 +170,16 @@ void DrawnQuery::AddStreamJoin() {
 void DrawnQuery::AddLookup() {
   Stream in = Pick(streams_);
   const Table table = Pick(tables_);
-  if (in.order < Order::kDelayed || !table.changes_on_time) return;
+  if (!table.changes_on_time) return;
+  const streams::TableLookup lookup{in.order == Order::kWithinGrace ? DrawGrace()
+                                                                    : absl::ZeroDuration()};
   // If one record reaches both sides without a topic between, the order of the calls decides.
   if ((in.topics & table.topics) != 0 || rng_.OneIn(2)) in = Rekeyed(in);
   const bool keeps_unmatched = rng_.OneIn(2);
-  streams_.push_back(
-      {keeps_unmatched ? in.handle.LeftJoin(table.handle, Mix) : in.handle.Join(table.handle, Mix),
-       batch::LookUp(in.events, table.history, keeps_unmatched), in.order,
-       in.topics | table.topics});
+  streams_.push_back({keeps_unmatched ? in.handle.LeftJoin(table.handle, Mix, lookup)
+                                      : in.handle.Join(table.handle, Mix, lookup),
+                      batch::LookUp(in.events, table.history, keeps_unmatched), in.order,
+                      in.topics | table.topics});
 }
 
 void DrawnQuery::AddAggregate() {

@@ -26,7 +26,8 @@ class DrawnQuery {
 
   const streams::Topology& topology() const { return topology_; }
   // In the order in which to write them. Each partition is in order within every operator's grace.
-  // The last record of each closes all windows, and has no result.
+  // The last record of each topic is in only one partition. It closes all windows, and has no
+  // result.
   const std::vector<Input>& inputs() const { return inputs_; }
 
   void CreateTopics(Admin& admin, int32_t replication_factor = 1) const;
@@ -38,7 +39,7 @@ class DrawnQuery {
   // What may be assumed of the order in which records arrive. Each includes those before it.
   enum class Order : uint8_t {
     kWithinGrace,
-    // Only operators have delayed them, so a lookup finds the table as it was at their timestamps.
+    // Only operators have delayed them, so a lookup needs no grace.
     kDelayed,
     kByTime,
     kByDistinctTimes,

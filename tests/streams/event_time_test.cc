@@ -1,6 +1,6 @@
 // Order in event time across partitions and repartition topics, idle partitions, and late records.
 #include "inlog/testing/read_topic.h"
-#include "streams/fixture.h"
+#include "streams/text_operators.h"
 
 namespace inlog::test {
 namespace {
@@ -9,23 +9,6 @@ using std::string;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::UnorderedElementsAre;
-using Texts = streams::Stream<string, string>;
-
-string ByValue(const string& /*key*/, const string& value) { return value; }
-string WithRow(const string& value, const Text& row) { return value + "+" + row.value_or("none"); }
-
-// Writes "key/start=count" to "out" as each window closes.
-template <typename Windows>
-void WriteFinalCounts(const Texts& in, const Windows& windows) {
-  in.GroupByKey()
-      .WindowedBy(windows)
-      .Count()
-      .FinalResults()
-      .Map([](const streams::Windowed<string>& at, int64_t count) {
-        return std::pair(absl::StrCat(at.key, "/", at.window.start_ms), std::to_string(count));
-      })
-      .To(kOut);
-}
 
 constexpr streams::TimeWindows kTenMillis{absl::Milliseconds(10)};
 
@@ -212,6 +195,44 @@ TEST_P(StreamsEventTime, APartitionIsIdleOnlyAfterMaxIdle) {
   const uint64_t commits = application->Metrics().commits;
   sim_.RunFor(absl::Minutes(1));
   EXPECT_LE(application->Metrics().commits, commits + 2);
+}
+
+TEST_P(StreamsEventTime, WithoutRepartitioningTheOtherPartitionsCloseWindowsToo) {
+  Must(admin().AddPartitions("in", 2));
+  WriteFinalCounts(topology_.ReadStream(kIn), kTenMillis);
+  Put(0, "x", 1);
+  Put(1, "x", 25);
+  // Unless no partition ever counts as idle.
+  CaughtUp({.max_idle = absl::InfiniteDuration()});
+  EXPECT_THAT(Written(engine()), IsEmpty());
+
+  const auto first = CaughtUp();
+  EXPECT_THAT(Written(engine()), ElementsAre("k/0=1"));
+  const auto second = CaughtUp();
+  Put(0, "x", 35);
+  sim_.RunFor(absl::Seconds(5));
+  EXPECT_THAT(Written(engine()), ElementsAre("k/0=1", "k/20=1"));
+}
+
+TEST_P(StreamsEventTime, ATopicThatAPatternHasNotFoundYetIsNotLate) {
+  WriteFinalCounts(topology_.ReadMatching(TextTopic("in.*")), kTenMillis);
+  const auto application = CaughtUp({.threads = GetParam()});
+  Must(admin().CreateTopic({.name = "in-new", .partitions = 3}));
+  for (int32_t partition = 0; partition < 3; ++partition)
+    Must(Must(engine().NewProducer())->Append({"in-new", partition, "k", "x", {}, 5}));
+  Put(0, "x", 25);
+  sim_.RunFor(absl::Seconds(3));
+  EXPECT_THAT(Written(engine()), ElementsAre("k/0=3"));
+  EXPECT_OK(application->Health());
+}
+
+TEST_P(StreamsEventTime, ADescriptionHasTheStreamTimeThatClosesWindows) {
+  Feed(engine(), "rows", {"a=row@9000"});
+  Feed(engine(), "in", {"b=x@7"});
+  WriteFinalCounts(topology_.ReadStream(kIn).LeftJoin(topology_.ReadTable(kRows), WithRow),
+                   kTenMillis);
+  CaughtUp();
+  EXPECT_EQ(Must(streams::DescribeApplication(engine(), "app")).inputs.at(0).stream_time_ms, 7);
 }
 
 TEST_P(StreamsEventTime, ABusyTableWithOldTimestampsHoldsNobodyUp) {

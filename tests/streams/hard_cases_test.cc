@@ -118,7 +118,7 @@ TEST_P(StreamsHardCase, StateWithoutOffsetsStopsItsTask) {
   RunToEnd(engine(), Counting());
   Must(engine().admin().DeleteGroup("app"));
   EXPECT_THAT(Start(engine(), Counting())->WaitUntilCaughtUp(kAWhile),
-              FailsWith(Reason::kNoCommittedOffset, "to start over"));
+              FailsWith(Reason::kNoCommittedOffset, "inlog streams --reset --application-id app"));
   EXPECT_THAT(Written(engine()), ElementsAre("a=1", "a=2"));
 
   Must(engine().admin().DeleteTopic("app-counts-changelog"));

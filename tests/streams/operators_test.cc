@@ -46,6 +46,14 @@ TEST_P(StreamsOperators, AForeignKeyJoinTakesAnyPartitioningOfItsLeftTable) {
               UnorderedElementsAre("a=x+1", "b=y+2", "c=z+3", "a=y+2", "a=y+4", "b=y+4", "c"));
 }
 
+TEST_P(StreamsOperators, AJoinWithADerivedTableSeesARowLeaveBothSides) {
+  Feed(engine(), "in", {"a=a@1", "a@2"});
+  const auto rows = topology_.ReadTable(kIn);
+  rows.Join(rows, Itself, AndRow).Join(rows, AndRow).To(kOut);
+  RunToEnd(engine(), topology_);
+  EXPECT_EQ(Written(engine()).back(), "a");
+}
+
 TEST_P(StreamsOperators, EveryInstanceHasAllOfAGlobalTable) {
   Feed(engine(), "other", {"x=1", "y=2", "z=3", "z"});
   Feed(engine(), "in", {"a=x", "b=y", "c=z", "d=x"});

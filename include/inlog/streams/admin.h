@@ -28,6 +28,7 @@ struct StoreDescription {
   std::string key_type{};
   std::string value_type{};
   std::string upstream{};
+  // Empty for a global table, which has none.
   std::string changelog{};
   // The changelog's partitions, with their offsets and sizes. Empty if it was deleted.
   std::vector<PartitionDescription> partitions{};
@@ -36,7 +37,8 @@ struct StoreDescription {
 // A partition that the application reads, and that it holds or has committed in.
 struct InputDescription {
   GroupPartition progress{};
-  // The stream time of the partition's task at its last commit. Unset before its first record.
+  // The stream time that the partition's records follow, as of its task's last commit. Unset before
+  // the first record.
   std::optional<int64_t> stream_time_ms{};
 };
 

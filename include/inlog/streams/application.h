@@ -42,8 +42,10 @@ struct Failure {
     kRetrying,
     // Records were deleted before they were read, and the task continues after them.
     kRecordsGone,
-    // A window that the record belongs to had closed, so a result lacks the record. It went to the
-    // late topic, if there is one. Its task continues.
+    // A window that the record belongs to had closed, or a lookup and a table's change came in the
+    // wrong order. So a result may be wrong. The record went to the late topic, if there is one.
+    // Its
+    // task continues.
     kLate,
   };
 
@@ -98,8 +100,9 @@ struct ApplicationOptions {
   std::string late_topic{};
   // How long a record waits for a partition that has nothing left to read. A record that is written
   // within this time after one with a later event time in another partition is still in order.
-  // Results can come up to twice this time later.
-  absl::Duration max_idle = absl::Milliseconds(50);
+  // Results can come up to twice this time later. If another application writes an input, this must
+  // be longer than that application takes to pass a record on.
+  absl::Duration max_idle = absl::Milliseconds(250);
   // A record that would move the stream time of windows fails if its event time is further than
   // this ahead of both the wall clock and its partition's earlier records.
   absl::Duration max_time_ahead = absl::Hours(1);
@@ -114,7 +117,8 @@ class Application {
   // need not outlive the call. A new application reads its topics from the beginning.
   //
   // Fails with kInvalidArgument, and changes nothing, if the topology would misread the state that
-  // an earlier one has left, or if a changelog was deleted. See docs/streams-operations.md.
+  // an earlier one has left, if it would lose or misread records that wait in a repartition topic,
+  // or if a changelog was deleted. See docs/streams-operations.md.
   static Result<std::unique_ptr<Application>> Start(Cluster& cluster, const Topology& topology,
                                                     ApplicationOptions options);
 
@@ -142,9 +146,9 @@ class Application {
   virtual absl::Status Health() const = 0;
 
   // How many late records this instance has seen since it started. A record is late if one
-  // of its windows or sessions had closed, or if a join of streams may have given up a match for
-  // it. It counts once for each such operator. A record that is processed again after a
-  // failed commit is counted again.
+  // of its windows or sessions had closed, if a join of streams may have given up a match for it,
+  // or if it came out of turn in a join of a stream and a table. It counts once for each such
+  // operator. A record that is processed again after a failed commit is counted again.
   virtual int64_t LateRecords() const = 0;
 
   virtual ApplicationMetrics Metrics() const = 0;

@@ -191,14 +191,15 @@ class Stream {
   // Emits `joiner(value, table_value)` for each record whose key is in the table at the record's
   // event time. Records with a null key or value are dropped.
   template <typename W, typename F>
-  auto Join(const Table<Bare<K>, W>& table, F joiner) const {
-    return Lookup<Bare<K>, W>(table.flow(), {}, std::move(joiner));
+  auto Join(const Table<Bare<K>, W>& table, F joiner, const TableLookup& lookup = {}) const {
+    return Lookup<Bare<K>, W>(table.flow(), {}, std::move(joiner), lookup);
   }
   // Like Join, but also emits records whose key is null or not in the table. The table's value is a
   // std::optional, which is empty for those records.
   template <typename W, typename F>
-  auto LeftJoin(const Table<Bare<K>, W>& table, F joiner) const {
-    return Lookup<K, std::optional<W>>(table.flow(), {.keeps_left = true}, std::move(joiner));
+  auto LeftJoin(const Table<Bare<K>, W>& table, F joiner, const TableLookup& lookup = {}) const {
+    return Lookup<K, std::optional<W>>(table.flow(), {.keeps_left = true}, std::move(joiner),
+                                       lookup);
   }
 
   // Emits `joiner(value, table_value)` for each record for which `key_of(value)` or
@@ -302,9 +303,10 @@ class Stream {
 
   template <typename J, typename Right, typename F,
             typename R = internal::Result<F, Bare<V>, Right>>
-  Stream<J, R> Lookup(const internal::Flow& table, internal::JoinKind kind, F joiner) const {
+  Stream<J, R> Lookup(const internal::Flow& table, internal::JoinKind kind, F joiner,
+                      const TableLookup& lookup) const {
     return Stream<J, R>(internal::WithNewValues<R>(internal::AddLookup(
-        flow_, table, kind, internal::Joining<Bare<V>, Right>(std::move(joiner)))));
+        flow_, table, kind, internal::Joining<Bare<V>, Right>(std::move(joiner)), lookup)));
   }
 
   template <typename Right, typename J, typename W, typename G, typename F,

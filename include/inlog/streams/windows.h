@@ -56,6 +56,13 @@ struct JoinWindow {
   absl::Duration grace{};
 };
 
+// For a join of a stream and a table.
+struct TableLookup {
+  // How far a record of the stream may be out of order, and still find the table as it was at its
+  // event time. The table's store keeps earlier values for this long. Results are not delayed.
+  absl::Duration grace{};
+};
+
 struct Window {
   int64_t start_ms = 0;
   int64_t end_ms = 0;

@@ -23,7 +23,7 @@ Examples:
   inlog streams --dir data --reset --application-id stats --execute)";
 
 std::string StoreStateName(const streams::StoreDescription& store) {
-  if (store.partitions.empty()) return "changelog-deleted";
+  if (!store.changelog.empty() && store.partitions.empty()) return "changelog-deleted";
   return store.in_use ? "in-use" : "unused";
 }
 
@@ -36,9 +36,10 @@ Table StoresOf(const ApplicationDescription& application, bool has_sizes) {
     for (const PartitionDescription& each : store.partitions)
       bytes += static_cast<int64_t>(each.size_bytes);
     table.Add({store.name, StoreStateName(store),
-               store.storage == streams::Storage::kMemory ? "memory" : "rocksdb", store.changelog,
-               std::ssize(store.partitions), has_sizes ? Cell(bytes) : Cell(), store.key_type,
-               store.value_type, store.holds, store.upstream});
+               store.storage == streams::Storage::kMemory ? "memory" : "rocksdb",
+               UnknownIfEmpty(store.changelog), std::ssize(store.partitions),
+               has_sizes ? Cell(bytes) : Cell(), store.key_type, store.value_type, store.holds,
+               store.upstream});
   }
   return table;
 }

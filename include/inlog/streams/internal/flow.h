@@ -127,7 +127,8 @@ Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
 Flow AddAggregate(const Flow& from, Aggregation aggregation, StoreChoice store,
                   const SlidingWindows& windows);
 
-Flow AddLookup(const Flow& stream, const Flow& table, JoinKind kind, Function joiner);
+Flow AddLookup(const Flow& stream, const Flow& table, JoinKind kind, Function joiner,
+               const TableLookup& lookup);
 Flow AddTableJoin(const Flow& left, const Flow& right, JoinKind kind, Function joiner);
 // In these two, `foreign_key` is (key, value, unused), and gives the other table's key or null.
 Flow AddForeignKeyJoin(const Flow& left, const Flow& right, Function foreign_key, JoinKind kind,
