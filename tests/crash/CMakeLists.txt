@@ -11,6 +11,7 @@ target_sources(inlog_tests PRIVATE
   kill_holder_test.cc
   kill_point.cc
   kill_records_test.cc
+  kill_streams_test.cc
   kill_topics_test.cc
   kill_operations_test.cc
   mappings_test.cc
