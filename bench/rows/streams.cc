@@ -43,8 +43,8 @@ void Fill(Engine& engine, const char* topic, int64_t records, int64_t keys, size
 }
 
 void RunToEnd(Engine& engine, const streams::Topology& topology, int threads = 1) {
-  const auto application =
-      Must(streams::Application::Start(engine, topology, {.id = "bench", .threads = threads}));
+  const auto application = Must(streams::Application::Start(
+      engine, topology, {.id = "bench", .threads = threads, .max_idle = absl::Milliseconds(50)}));
   Must(application->WaitUntilCaughtUp(absl::Minutes(10)));
 }
 
