@@ -229,7 +229,8 @@ Flow AddTopicHop(const Flow& from, const std::string& name, NodeSpec sink) {
 }
 
 Flow AddRepartition(const Flow& from, std::string name, std::optional<int32_t> partitions) {
-  Flow flow = AddTopicHop(from, name.empty() ? from.graph->NextName("rekeyed") : std::move(name));
+  if (name.empty()) name = from.graph->NextName("rekeyed");
+  Flow flow = AddTopicHop(from, name);
   from.graph->nodes[flow.node].partitions = partitions;
   return flow;
 }

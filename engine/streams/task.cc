@@ -1,6 +1,7 @@
 #include "streams/task.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/check.h"
 #include "base/formatted.h"
@@ -300,8 +301,8 @@ absl::StatusOr<bool> StreamTask::Step() {
     return true;
   }
   // Later stages go first, so that their records do not pile up.
-  for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
-    const Stage::Next next = stage->second.Choose();
+  for (auto& [id, stage] : std::views::reverse(stages_)) {
+    const Stage::Next next = stage.Choose();
     if (next.input != nullptr) return Process(*next.input);
     if (next.timer == nullptr) continue;
     INLOG_RETURN_IF_ERROR(Attempt([&] { next.timer->OnTimer(); }).status());
