@@ -132,8 +132,19 @@ void ProgressBoard::RequestSurvey() {
   if (has_shared_time_) survey_due_ = Instant{};
 }
 
-void ProgressBoard::NoteCommit() {
-  if (has_watermarks_) RequestSurvey();
+void ProgressBoard::NoteCommit(const std::vector<CommittedOffset>& offsets) {
+  if (!has_watermarks_) return;
+  const ScopedLock lock(mutex_);
+  for (const CommittedOffset& offset : offsets)
+    committed_here_[offset.partition] = InputProgress::Parse(offset.metadata).watermarks;
+  survey_due_ = Instant{};
+}
+
+bool ProgressBoard::IsCurrent(const TopicPartition& input, Times found) const {
+  const ScopedLock lock(mutex_);
+  const auto known = committed_here_.find(input);
+  return known == committed_here_.end() ||
+         (found.general_ms >= known->second.general_ms && found.own_ms >= known->second.own_ms);
 }
 
 Instant ProgressBoard::survey_due() const {
@@ -173,6 +184,8 @@ absl::Status ProgressBoard::Survey(Admin& admin, Findings& findings) {
     for (const PartitionDescription& partition : topic.partitions) {
       const InputProgress progress = committed[{name, partition.partition}].For(place);
       findings.final &= partition.leader && state_.Runs({name, partition.partition});
+      // Kafka shows a transaction's offsets only a moment after its commit has returned.
+      findings.final &= IsCurrent({name, partition.partition}, progress.watermarks);
       findings.seen_rose |= NoteSeen(place, progress.seen_ms);
       promises.push_back({&place, progress.watermarks, topic.partitions.size()});
     }

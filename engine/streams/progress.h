@@ -92,7 +92,7 @@ class ProgressBoard {
   // A survey reads the group's offsets and the ends of the repartition topics. One is needed after
   // a rebalance, and after a task has committed new watermarks.
   void RequestSurvey();
-  void NoteCommit();
+  void NoteCommit(const std::vector<CommittedOffset>& offsets);
   Instant survey_due() const;
   void SurveyIfDue(Admin& admin, Instant now);
 
@@ -109,6 +109,8 @@ class ProgressBoard {
   };
 
   absl::Status Survey(Admin& admin, Findings& findings);
+  // Whether `found` is at least what this instance has committed for the input.
+  bool IsCurrent(const TopicPartition& input, Times found) const;
   // Returns whether anything has changed.
   bool Adopt(const Findings& findings, Instant now);
 
@@ -122,6 +124,7 @@ class ProgressBoard {
   Instant survey_due_ INLOG_GUARDED_BY(mutex_) = Instant::Never();
   bool was_final_ INLOG_GUARDED_BY(mutex_) = true;
   std::map<TopicPartition, Milestone> milestones_ INLOG_GUARDED_BY(mutex_);
+  std::map<TopicPartition, Times> committed_here_ INLOG_GUARDED_BY(mutex_);
 };
 
 // The committed progress of each partition in which the application's group has an offset.

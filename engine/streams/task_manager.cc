@@ -218,7 +218,7 @@ absl::Status TaskManager::Commit(bool overlap) {
   for (StoreCommit& store : stores) INLOG_RETURN_IF_ERROR(store.StartSaving());
   if (!overlap) INLOG_RETURN_IF_ERROR(FinishSaving());
 
-  board_.NoteCommit();
+  board_.NoteCommit(offsets);
   ++state_.commits;
   last_commit_ = runtime_.Now();
   if (steps_ > 0) steps_per_commit_ = std::min(steps_per_commit_, SIZE_MAX / 2) * 2;
