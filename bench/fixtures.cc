@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -25,6 +27,17 @@ void Fail(const absl::Status& status) { throw std::runtime_error(status.ToString
 
 void Require(bool condition, const char* what) {
   if (!condition) throw std::runtime_error(std::string("expected ") + what);
+}
+
+double RunJava(const std::string& file_and_arguments) {
+  const std::string command =
+      "java -Dorg.slf4j.simpleLogger.defaultLogLevel=error " + file_and_arguments;
+  FILE* const peer = popen(command.c_str(), "r");
+  Require(peer != nullptr, "Java to start");
+  std::array<char, 64> line{};
+  const bool answered = std::fgets(line.data(), line.size(), peer) != nullptr;
+  Require(pclose(peer) == 0 && answered, "the Java peer to finish");
+  return std::stod(line.data());
 }
 
 double Quantile(std::vector<double> values, double fraction) {

@@ -42,6 +42,10 @@ double TimeMicroseconds(Body body) {
 double Quantile(std::vector<double> values, double fraction);
 inline double Median(std::vector<double> values) { return Quantile(std::move(values), 0.5); }
 
+// Runs a peer's source file with its arguments, and returns the number that it prints. Needs the
+// class path and the broker of tools/conformance.
+double RunJava(const std::string& file_and_arguments);
+
 // What one call writes.
 struct Workload {
   size_t value_bytes = 100;

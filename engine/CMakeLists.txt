@@ -2,6 +2,8 @@ add_library(inlog STATIC
   base/check.cc
   base/errors.cc
   base/names.cc
+  base/prometheus_page.cc
+  base/retry.cc
   base/types.cc
   base/units.cc
   format/batch_filter.cc
@@ -81,6 +83,7 @@ add_library(inlog STATIC
   metadata/layout.cc
   metadata/mirrored_store.cc
   metadata/setting_units.cc
+  metadata/share_tables.cc
   metadata/store_copy.cc
   metadata/topic_config.cc
   broker/broker.cc
@@ -125,6 +128,15 @@ add_library(inlog STATIC
   coordinator/stuck_records.cc
   coordinator/subscription.cc
   coordinator/transaction_coordinator.cc
+  share/delayed_records.cc
+  share/log_reader.cc
+  share/share_coordinator.cc
+  share/share_group.cc
+  share/share_group_delivery.cc
+  share/share_partition.cc
+  share/share_partition_reads.cc
+  share/transitions.cc
+  share/unfinished_records.cc
   core/core.cc
   core/engine_context.cc
   client/admin.cc
@@ -148,6 +160,11 @@ add_library(inlog STATIC
   client/producer/send_failures.cc
   client/producer/transaction.cc
   client/producer/transaction_manager.cc
+  client/share/dead_letter_writer.cc
+  client/share/share_consumer.cc
+  client/share/share_description.cc
+  client/share/share_session.cc
+  client/share/unsupported.cc
   client/topic_differences.cc
   attach/guest/admin.cc
   attach/guest/attachment.cc
@@ -158,6 +175,7 @@ add_library(inlog STATIC
   attach/guest/remote_consumer.cc
   attach/guest/remote_producer.cc
   attach/guest/send_buffer.cc
+  attach/guest/share_session.cc
   attach/guest/transactions.cc
   attach/holder/call_server.cc
   attach/holder/guest_server.cc
@@ -202,12 +220,16 @@ add_library(inlog STATIC
   ops/unknown_logs.cc
   ops/verify.cc
   listener/commit_timer.cc
+  listener/crash_recovery.cc
   listener/dead_letters.cc
   listener/failure.cc
+  listener/handler_call.cc
   listener/listener.cc
   listener/listener_state.cc
   listener/member.cc
+  listener/metrics.cc
   listener/partition_worker.cc
+  listener/share_member.cc
   mirror/copier.cc
   mirror/mirror.cc
   mirror/progress.cc

@@ -4,6 +4,7 @@
 #include "attach/holder/guest_server.h"
 #include "attach/open.h"
 #include "base/handle.h"
+#include "client/share/dead_letter_writer.h"
 #include "core/open.h"
 #include "engine_base.h"
 #include "env/files.h"
@@ -40,10 +41,21 @@ class EmbeddedEngine : public EngineBase {
     INLOG_RETURN_IF_ERROR(core.coordinator.Start(/*expects_guests=*/guests_ != nullptr));
     if (core.env.dry_run) stored_ends_ = CaptureLeaderEnds(core);
     INLOG_RETURN_IF_ERROR(core.transactions.Start());
+    std::function<void()> on_dead_letters;
+    if (!core.env.dry_run) {
+      on_dead_letters = [weak = std::weak_ptr(dead_letters_)] {
+        if (const std::shared_ptr<DeadLetterWriter> writer = weak.lock()) writer->Wake();
+      };
+    }
+    INLOG_RETURN_IF_ERROR(core.shares.Start(std::move(on_dead_letters)));
     if (core.env.dry_run) return absl::OkStatus();
     if (core.env.changes != nullptr) INLOG_RETURN_IF_ERROR(publisher_.emplace(core).Start());
-    INLOG_RETURN_IF_ERROR(
-        core.cleaner.Start([&core](const std::string& group, const Partition& partition) {
+    INLOG_RETURN_IF_ERROR(core.cleaner.Start(
+        [&core](const std::string& group, const Partition& partition) -> std::optional<Position> {
+          if (const std::shared_ptr<ShareGroup> shared = core.shares.Find(group)) {
+            const std::optional<Offset> start = shared->StoredStartOffset(partition);
+            return Position{partition.topic_id(), start.value_or(0)};
+          }
           const std::optional<OffsetRow> row = core.coordinator.offsets().Find(group, partition);
           return row ? std::optional(row->position()) : std::nullopt;
         }));
@@ -55,6 +67,7 @@ class EmbeddedEngine : public EngineBase {
 
   void PrepareToClose() override {
     if (guests_ != nullptr) guests_->Drain();
+    dead_letters_->Stop();
   }
 
   absl::Status CloseParts() override {
@@ -63,6 +76,7 @@ class EmbeddedEngine : public EngineBase {
         core.env.out_of_memory->happened() ? absl::OkStatus() : DrainProducers(core);
     if (guests_ != nullptr && !core.env.out_of_memory->happened())
       core.coordinator.HandOverMembers();
+    if (!core.env.out_of_memory->happened()) core.shares.Close();
     core.coordinator.Close();
     core.transactions.Close(EngineClosed());
     if (publisher_) publisher_->Stop();
@@ -120,6 +134,8 @@ class EmbeddedEngine : public EngineBase {
   BrokerManager& brokers() { return core_->controller.brokers; }
 
   const std::shared_ptr<Core> core_;
+  const std::shared_ptr<DeadLetterWriter> dead_letters_ =
+      std::make_shared<DeadLetterWriter>(Client(core_, core_->runtime));
   std::optional<SnapshotPublisher> publisher_;
   // Null unless the engine allows attaching.
   std::shared_ptr<GuestServer> guests_;

@@ -24,6 +24,10 @@ class ClientCluster : public Base {
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
     return guard_.Read(this, [&] { return MakeConsumer(client_, std::move(options)); });
   }
+  absl::StatusOr<std::unique_ptr<ShareConsumer>> NewShareConsumer(
+      const ShareConsumerOptions& options) override {
+    return guard_.Run(this, [&] { return MakeShareConsumer(client_, options); });
+  }
   Admin& admin() override { return *admin_; }
   Runtime& runtime() override { return client_.runtime(); }
 

@@ -85,16 +85,7 @@ void Ours(benchmark::State& state, const std::string& workload, int32_t partitio
 // `scratch` holds the peer's state, and the files that it reads and writes.
 void RunPeer(benchmark::State& state, const Scratch& scratch, const std::string& arguments) {
   setenv("INLOG_PEER_STATE", scratch.path().c_str(), /*replace=*/1);
-  const std::string command =
-      "java -Dorg.slf4j.simpleLogger.defaultLogLevel=error bench/StreamsPeer.java " + arguments;
-  for (auto _ : state) {
-    FILE* const peer = popen(command.c_str(), "r");
-    Require(peer != nullptr, "Java to start");
-    std::array<char, 64> line{};
-    const bool answered = std::fgets(line.data(), line.size(), peer) != nullptr;
-    Require(pclose(peer) == 0 && answered, "Kafka Streams to finish");
-    state.counters[kRate] = std::stod(line.data()) / 1e6;
-  }
+  for (auto _ : state) state.counters[kRate] = RunJava("bench/StreamsPeer.java " + arguments) / 1e6;
 }
 
 void Theirs(benchmark::State& state, const std::string& workload) {

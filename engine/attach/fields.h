@@ -10,6 +10,7 @@
 #include "coordinator/id_claims.h"
 #include "inlog/engine.h"
 #include "metadata/row_codec.h"
+#include "share/share_ack.h"
 
 namespace inlog::internal {
 
@@ -36,20 +37,6 @@ template <typename Signature>
 struct FieldCodec<std::function<Signature>> {
   static void Write(WireWriter& /*out*/, const std::function<Signature>& /*function*/) {}
   static void Read(WireReader& /*in*/, std::function<Signature>& /*function*/) {}
-};
-
-// In microseconds. The conversion saturates, so the two extremes stand for the infinities.
-template <>
-struct FieldCodec<absl::Duration> {
-  static void Write(WireWriter& out, absl::Duration duration) {
-    out.Varint(absl::ToInt64Microseconds(absl::Ceil(duration, absl::Microseconds(1))));
-  }
-  static void Read(WireReader& in, absl::Duration& duration) {
-    const int64_t micros = in.Varint();
-    duration = absl::Microseconds(micros);
-    if (micros == INT64_MAX) duration = absl::InfiniteDuration();
-    if (micros == INT64_MIN) duration = -absl::InfiniteDuration();
-  }
 };
 
 template <>
@@ -125,6 +112,9 @@ INLOG_ENUM_FIELD(Compression, kZstd);
 INLOG_ENUM_FIELD(Durability, kProcessCrash);
 INLOG_ENUM_FIELD(Isolation, kReadUncommitted);
 INLOG_ENUM_FIELD(OffsetReset::To, kTime);
+INLOG_ENUM_FIELD(ParkedAction, kDiscard);
+INLOG_ENUM_FIELD(ShareAck::Type, kRenew);
+INLOG_ENUM_FIELD(ShareRecordState, kParked);
 INLOG_ENUM_FIELD(StartFrom, kNowhere);
 INLOG_ENUM_FIELD(WhenFull, kFail);
 
@@ -137,7 +127,7 @@ INLOG_STRUCT_FIELDS(ProducerOptions, partitioner, buffer_bytes, when_full, max_b
                     transaction_timeout);
 INLOG_STRUCT_FIELDS(ConsumerOptions, group, start_from, isolation, auto_commit,
                     auto_commit_interval, max_poll_records, max_poll_bytes, client_id, instance_id,
-                    session_timeout, max_poll_interval, assignor, on_ready);
+                    session_timeout, max_poll_interval, assignor, on_ready, return_on_progress);
 INLOG_STRUCT_FIELDS(AssignorInput::Member, id, topics, previous);
 INLOG_STRUCT_FIELDS(FetchProgress, partition, topic_id, position, rewind_position, committed,
                     delivered_end, lost_uncommitted, has_read, paused);
@@ -158,6 +148,17 @@ INLOG_STRUCT_FIELDS(OffsetReset, topic, partitions, to, offset, time, dry_run);
 INLOG_STRUCT_FIELDS(TransactionDescription, transactional_id, state, producer_id, producer_epoch,
                     start_time, timeout, partitions);
 
+INLOG_STRUCT_FIELDS(ShareConsumerOptions, group, settings, client_id);
+INLOG_STRUCT_FIELDS(ShareAck, partition, offsets, leader_epoch, type, delay, error);
+INLOG_STRUCT_FIELDS(AcceptedRecords, group, member, acks);
+INLOG_STRUCT_FIELDS(ShareMemberDescription, member_id, client_id, topics);
+INLOG_STRUCT_FIELDS(SharePartitionDescription, partition, start_offset, lag, time_lag, in_flight,
+                    delayed, parked, lost, at_limit);
+INLOG_STRUCT_FIELDS(ShareGroupDescription, name, settings, members, partitions);
+INLOG_STRUCT_FIELDS(ShareRecordDescription, partition, offset, state, delivery_count, member_id,
+                    until, error);
+INLOG_STRUCT_FIELDS(ShareRecordFilter, topic, partition, offset, state);
+
 INLOG_STRUCT_FIELDS(BrokerDescription, id, directory, status);
 INLOG_STRUCT_FIELDS(Event, kind, partition, message, time, severity);
 INLOG_STRUCT_FIELDS(PartitionMetrics, partition, offsets, records_in, bytes_in, records_out,
@@ -169,7 +170,7 @@ INLOG_STRUCT_FIELDS(EngineMetrics, healthy, records_in, bytes_in, records_out, b
                     under_replicated_partitions, offline_partitions, disk_bytes, healed_batches,
                     sync_latency, append_latency, send_latency, commit_latency, transaction_latency,
                     producer_buffer_bytes, producer_buffer_limit_bytes, open_transactions,
-                    oldest_transaction_age, partitions, lags, brokers);
+                    oldest_transaction_age, partitions, lags, brokers, share_partitions);
 
 template <typename... Fields>
 std::string Encode(const Fields&... fields) {

@@ -45,6 +45,10 @@ class AttachedEngine : public EngineLifeCycle {
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
     return guard().Read(this, [&] { return MakeConsumer(attachment_, std::move(options)); });
   }
+  absl::StatusOr<std::unique_ptr<ShareConsumer>> NewShareConsumer(
+      const ShareConsumerOptions& options) override {
+    return guard().Run(this, [&] { return MakeShareConsumer(attachment_, options); });
+  }
   Admin& admin() override { return *admin_; }
   Runtime& runtime() override { return *attachment_->runtime; }
 

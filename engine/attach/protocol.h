@@ -124,13 +124,21 @@ struct RecordsPage {
   OffsetRange rest{};
 };
 
-// These three interfaces have the calls that the public interfaces lack, or have in a form that
+// What a share consumer has polled: the records as EncodeIncoming writes them, and their counts.
+struct SharePage {
+  std::string records{};
+  std::vector<int32_t> delivery_counts{};
+};
+
+// These four interfaces have the calls that the public interfaces lack, or have in a form that
 // cannot travel. The guest chooses the numbers of its handles.
 class SessionCalls {
  public:
   virtual absl::Status NewProducer(int64_t handle, ProducerOptions options, IdClaim claim) = 0;
   virtual absl::Status NewConsumer(int64_t handle, ConsumerOptions options, bool has_on_ready,
                                    ConsumerState state) = 0;
+  virtual absl::Status NewShareConsumer(int64_t handle, ShareConsumerOptions options,
+                                        MemberToken token) = 0;
   virtual absl::Status Destroy(int64_t handle) = 0;
   virtual absl::Status DestroyAll() = 0;
   // Creates the topic if the holder has auto_create_topics set.
@@ -155,6 +163,7 @@ class ProducerCalls {
   virtual absl::Status Begin(int64_t consumer) = 0;
   virtual absl::Status AddOffsets(int64_t consumer,
                                   std::optional<std::vector<CommittedOffset>> offsets) = 0;
+  virtual absl::Status AddAccepted(AcceptedRecords accepted) = 0;
   virtual absl::Status Commit() = 0;
   virtual absl::Status Abort() = 0;
 
@@ -175,6 +184,18 @@ class ConsumerCalls {
 
  protected:
   ~ConsumerCalls() = default;
+};
+
+// As ShareSession.
+class ShareCalls {
+ public:
+  virtual absl::Status Subscribe(std::vector<std::string> topics) = 0;
+  virtual absl::StatusOr<SharePage> Poll(absl::Duration timeout, SharePollOptions options) = 0;
+  virtual absl::Status Acknowledge(std::vector<ShareAck> acks, bool durably) = 0;
+  virtual absl::Status Leave() = 0;
+
+ protected:
+  ~ShareCalls() = default;
 };
 
 // Picks one of a method's overloads.
@@ -236,7 +257,13 @@ using Methods =
                &Admin::AbortTransaction,
                // The engine.
                &Engine::StopBroker, &Engine::StartBroker, &Engine::DescribeBrokers, &Engine::Scrub,
-               &Engine::Clean, &Engine::Metrics, &Engine::Health, kRecentEvents>;
+               &Engine::Clean, &Engine::Metrics, &Engine::Health, kRecentEvents,
+               // Share groups.
+               &SessionCalls::NewShareConsumer, &ShareCalls::Subscribe, &ShareCalls::Poll,
+               &ShareCalls::Acknowledge, &ShareCalls::Leave, &ProducerCalls::AddAccepted,
+               &Admin::ListShareGroups, &Admin::DescribeShareGroup, &Admin::ListShareRecords,
+               &Admin::ResolveParked, &Admin::ResetShareOffsets, &Admin::DeleteShareOffsets,
+               &Admin::DeleteShareGroup>;
 
 // What a call of a method returns to the guest: always a Status or a StatusOr.
 template <typename Returned>

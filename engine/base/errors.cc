@@ -51,6 +51,7 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kUnknownGroup, "UnknownGroup", Code::kNotFound},
     {Reason::kGroupNotEmpty, "GroupNotEmpty", Code::kFailedPrecondition},
     {Reason::kInstanceInUse, "InstanceInUse", Code::kAlreadyExists},
+    {Reason::kLockLost, "LockLost", Code::kFailedPrecondition},
     {Reason::kUndecodable, "Undecodable", Code::kInvalidArgument},
     {Reason::kLateRecord, "LateRecord", Code::kOutOfRange},
     {Reason::kTransactionAborted, "TransactionAborted", Code::kAborted},

@@ -8,6 +8,7 @@
 #include "env/watched_disk.h"
 #include "log/journal_file.h"
 #include "metadata/row_codec.h"
+#include "metadata/share_tables.h"
 #include "metadata/tables.h"
 
 namespace inlog::internal {
@@ -19,7 +20,7 @@ constexpr absl::Duration kFrequentCommits = absl::Milliseconds(200);
 
 bool IsPartOfCommit(const StoreWrite& write) {
   return write.key.starts_with(OffsetRow::kTag) || write.key.starts_with(CommitRow::kTag) ||
-         write.key.starts_with(VersionRow::kTag);
+         write.key.starts_with(VersionRow::kTag) || IsShareTag(write.key.front());
 }
 
 std::optional<VersionRow> VersionIn(std::span<const StoreWrite> writes) {

@@ -1,8 +1,8 @@
 // A broker's copy of the metadata, whose frequent changes take the broker's commit path.
 //
-// Committed offsets and transactions' decisions become durable in the journal, where they share a
-// sync with appends. They wait in memory, and reach the store itself with the next checkpoint or
-// the next direct write. Every other change is a direct write.
+// Committed offsets, share groups and transactions' decisions become durable in the journal, where
+// they share a sync with appends. They wait in memory, and reach the store itself with the next
+// checkpoint or the next direct write. Every other change is a direct write.
 //
 // A change in the journal is the value of the VersionRow that it applies to, and then its writes.
 // Opening replays the changes that continue from the store's version, so a change that is out of

@@ -6,6 +6,7 @@
 #include "client/group_description.h"
 #include "client/guards/guarded_admin.h"
 #include "client/handles.h"
+#include "client/share/share_description.h"
 
 namespace inlog::internal {
 namespace {
@@ -26,6 +27,13 @@ PartitionDescription Describe(const ReadablePartition& partition) {
     description.size_bytes = leader->contents->SizeBytes();
   }
   return description;
+}
+
+std::vector<CommittedOffset> NamedOffsets(const std::vector<PartitionCommit>& commits) {
+  std::vector<CommittedOffset> offsets;
+  for (const PartitionCommit& commit : commits)
+    offsets.push_back({commit.partition->name(), commit.offset});
+  return offsets;
 }
 
 // The engine's Admin. It reads through the ClusterReader, which also works in a read-only engine.
@@ -138,30 +146,12 @@ class EngineAdmin final : public Admin {
     const std::string group(name);
     if (std::ranges::any_of(reader().DescribeMembers(group).members, &MemberDescription::present))
       return GroupIsActive(group);
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const ReadableTopic> topic,
-                           reader().FindTopic(reset.topic));
-    std::vector<int32_t> numbers = reset.partitions;
-    if (numbers.empty()) {
-      numbers.resize(topic->partitions.size());
-      std::iota(numbers.begin(), numbers.end(), 0);
-    }
-
-    std::vector<PartitionCommit> commits;
-    std::vector<CommittedOffset> result;
-    for (const int32_t number : numbers) {
-      INLOG_ASSIGN_OR_RETURN(const auto partition, topic->FindPartition(number));
-      INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition->offsets());
-      const std::optional<OffsetRow> row = reader().FindAccepted(group, *partition);
-      const auto for_time = [&] {
-        return OffsetForTime(*partition, reset.time, Isolation::kReadUncommitted);
-      };
-      INLOG_ASSIGN_OR_RETURN(
-          const Offset offset,
-          PlanReset(reset, partition->name(), offsets,
-                    row ? std::optional(ResumeOffset(*row, *partition)) : std::nullopt, for_time));
-      commits.push_back({partition, offset, partition->EpochBefore(offset)});
-      result.push_back({partition->name(), offset});
-    }
+    const auto committed = [&](const ReadablePartition& partition) {
+      const std::optional<OffsetRow> row = reader().FindAccepted(group, partition);
+      return row ? std::optional(ResumeOffset(*row, partition)) : std::nullopt;
+    };
+    INLOG_ASSIGN_OR_RETURN(std::vector<PartitionCommit> commits, PlanResets(reset, committed));
+    std::vector<CommittedOffset> result = NamedOffsets(commits);
     if (reset.dry_run) return result;
     INLOG_RETURN_IF_ERROR(client_.CheckWritable());
     INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
@@ -196,6 +186,65 @@ class EngineAdmin final : public Admin {
     return client_.coordinator().ResumePartition(std::string(group), partition, action);
   }
 
+  absl::StatusOr<std::vector<std::string>> ListShareGroups() override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return reader().ListShareGroups();
+  }
+
+  absl::StatusOr<ShareGroupDescription> DescribeShareGroup(std::string_view group) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return internal::DescribeShareGroup(reader(), group, client_.runtime().WallTime());
+  }
+
+  absl::StatusOr<std::vector<ShareRecordDescription>> ListShareRecords(
+      std::string_view group, const ShareRecordFilter& filter, size_t limit) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    return internal::ListShareRecords(reader(), group, filter, limit);
+  }
+
+  absl::StatusOr<int64_t> ResolveParked(std::string_view group, const ShareRecordFilter& filter,
+                                        ParkedAction action) override {
+    absl::StatusOr<int64_t> resolved = 0;
+    INLOG_RETURN_IF_ERROR(ChangeShareGroup(group, /*must_exist=*/true, [&](ShareGroup& found) {
+      return (resolved = found.ResolveParked(filter, action)).status();
+    }));
+    return resolved;
+  }
+
+  absl::StatusOr<std::vector<CommittedOffset>> ResetShareOffsets(
+      std::string_view group, const OffsetReset& reset) override {
+    INLOG_RETURN_IF_ERROR(Enter());
+    INLOG_RETURN_IF_ERROR(CheckGroupName(group));
+    const ShareGroupDescription before =
+        DescribeShareGroup(group).value_or(ShareGroupDescription());
+    if (!before.members.empty()) return ShareGroupIsActive(group);
+    const auto start_of = [&](const ReadablePartition& partition) {
+      const auto found = std::ranges::lower_bound(before.partitions, partition.name(), {},
+                                                  &SharePartitionDescription::partition);
+      const bool is_known =
+          found != before.partitions.end() && found->partition == partition.name();
+      return is_known ? std::optional(found->start_offset) : std::nullopt;
+    };
+    INLOG_ASSIGN_OR_RETURN(const std::vector<PartitionCommit> starts, PlanResets(reset, start_of));
+    if (!reset.dry_run) {
+      INLOG_RETURN_IF_ERROR(ChangeShareGroup(
+          group, /*must_exist=*/false, [&](ShareGroup& found) { return found.Reset(starts); }));
+    }
+    return NamedOffsets(starts);
+  }
+
+  absl::Status DeleteShareOffsets(std::string_view group, std::string_view topic) override {
+    return ChangeShareGroup(group, /*must_exist=*/true, [&](ShareGroup& found) {
+      INLOG_RETURN_IF_ERROR(client_.catalog().Find(topic).status());
+      return found.DeleteOffsets(topic);
+    });
+  }
+
+  absl::Status DeleteShareGroup(std::string_view group) override {
+    return ChangeShareGroup(group, /*must_exist=*/true,
+                            [](ShareGroup& found) { return found.Delete(); });
+  }
+
   absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() override {
     INLOG_RETURN_IF_ERROR(Enter());
     return reader().ListTransactions();
@@ -207,6 +256,40 @@ class EngineAdmin final : public Admin {
   }
 
  private:
+  // `committed` returns where the group is now.
+  absl::StatusOr<std::vector<PartitionCommit>> PlanResets(
+      const OffsetReset& reset,
+      absl::FunctionRef<std::optional<Offset>(const ReadablePartition&)> committed) const {
+    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const ReadableTopic> topic,
+                           reader().FindTopic(reset.topic));
+    std::vector<int32_t> numbers = reset.partitions;
+    if (numbers.empty()) {
+      numbers.resize(topic->partitions.size());
+      std::iota(numbers.begin(), numbers.end(), 0);
+    }
+    std::vector<PartitionCommit> commits;
+    for (const int32_t number : numbers) {
+      INLOG_ASSIGN_OR_RETURN(const auto partition, topic->FindPartition(number));
+      INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, partition->offsets());
+      const auto for_time = [&] {
+        return OffsetForTime(*partition, reset.time, Isolation::kReadUncommitted);
+      };
+      INLOG_ASSIGN_OR_RETURN(const Offset offset, PlanReset(reset, partition->name(), offsets,
+                                                            committed(*partition), for_time));
+      commits.push_back({partition, offset, partition->EpochBefore(offset)});
+    }
+    return commits;
+  }
+
+  absl::Status ChangeShareGroup(std::string_view group, bool must_exist,
+                                absl::FunctionRef<absl::Status(ShareGroup&)> change) {
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
+    ShareCoordinator& shares = client_.core().shares;
+    if (must_exist && shares.Find(group) == nullptr) return UnknownShareGroup(group);
+    return shares.Change(std::string(group), client_.runtime(),
+                         [&](const std::shared_ptr<ShareGroup>& found) { return change(*found); });
+  }
+
   absl::Status Enter() const { return client_.Enter("admin"); }
   absl::Status EnterToWrite() const {
     INLOG_RETURN_IF_ERROR(Enter());

@@ -25,6 +25,7 @@ class Client {
       : context_(std::move(context)), runtime_(std::move(runtime)) {}
 
   EngineContext& context() const { return *context_; }
+  const std::shared_ptr<EngineContext>& shared_context() const { return context_; }
   const ClusterReader& reader() const { return context_->reader(); }
   Runtime& runtime() const { return *runtime_; }
   const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }

@@ -7,7 +7,6 @@
 #include "coordinator/offset_store.h"
 
 namespace inlog::internal {
-namespace {
 
 std::optional<absl::Duration> TimeLag(const std::shared_ptr<ReadablePartition>& partition,
                                       std::optional<Offset> committed, absl::Time now) {
@@ -23,8 +22,6 @@ std::optional<absl::Duration> TimeLag(const std::shared_ptr<ReadablePartition>& 
   if (sink.views.front().timestamp_ms < 0) return std::nullopt;
   return std::max(now - sink.views.front().time(), absl::ZeroDuration());
 }
-
-}  // namespace
 
 GroupDescription DescribeGroup(const ClusterReader& cluster, const std::string& name,
                                absl::Time now) {

@@ -12,4 +12,8 @@ namespace inlog::internal {
 GroupDescription DescribeGroup(const ClusterReader& cluster, const std::string& name,
                                absl::Time now);
 
+// The age of the first record at or after `committed`. See GroupPartition::time_lag.
+std::optional<absl::Duration> TimeLag(const std::shared_ptr<ReadablePartition>& partition,
+                                      std::optional<Offset> committed, absl::Time now);
+
 }  // namespace inlog::internal

@@ -1,4 +1,4 @@
-// Creates the engine's implementations of Producer, Consumer and Admin.
+// Creates the engine's implementations of Producer, Consumer, ShareConsumer and Admin.
 #pragma once
 
 #include <memory>
@@ -12,6 +12,8 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(const Client& client,
                                                        const IdClaim& claim = {});
 absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(const Client& client,
                                                        ConsumerOptions options);
+absl::StatusOr<std::unique_ptr<ShareConsumer>> MakeShareConsumer(
+    const Client& client, const ShareConsumerOptions& options);
 std::unique_ptr<Admin> MakeAdmin(const Client& client);
 
 // Makes every producer refuse further Sends, and waits until the accepted Sends have an outcome.

@@ -42,6 +42,8 @@ constexpr auto kKinds = [] {
       {kRebalanced, "Rebalanced", kInfo},
       {kCleaned, "Cleaned", kInfo},
       {kHolderChanged, "HolderChanged", kInfo},
+      {kRecordsSetAside, "RecordsSetAside", kWarning},
+      {kRecordsLost, "RecordsLost", kError},
   });
 }();
 
@@ -49,7 +51,7 @@ constexpr bool KindsFollowTheEnum() {
   for (size_t i = 0; i < kKinds.size(); ++i) {
     if (static_cast<size_t>(kKinds[i].kind) != i) return false;
   }
-  return kKinds.back().kind == Event::Kind::kHolderChanged;
+  return kKinds.back().kind == Event::Kind::kRecordsLost;
 }
 static_assert(KindsFollowTheEnum());
 

@@ -45,6 +45,7 @@ absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec
   auto session = std::make_shared<MemberSession>(std::move(spec), now);
   const MemberSpec& wanted = session->spec();
   const Lock lock(mutex_);
+  INLOG_RETURN_IF_ERROR(CheckNotSharedLocked(wanted.group));
   std::shared_ptr<Group>& group = groups_[wanted.group];
   if (group == nullptr) group = std::make_shared<Group>();
   if (const Member* other = group->AnyPresent();
@@ -295,7 +296,7 @@ absl::Status GroupCoordinator::Commit(const std::string& name, const MemberSessi
     change.put.push_back({name, partition.topic_id(), partition.name().partition, commit.offset,
                           commit.leader_epoch, std::move(commit.metadata), now_ms});
   }
-  if (change.other.empty() && offsets_.AlreadyHolds(change.put)) {
+  if (change.other.empty() && change.sources.empty() && offsets_.AlreadyHolds(change.put)) {
     lock.unlock();
     change.done(absl::OkStatus());
     return absl::OkStatus();
@@ -341,7 +342,30 @@ GroupDescription GroupCoordinator::DescribeMembers(const std::string& name) cons
   return description;
 }
 
+absl::Status GroupCoordinator::ReserveForShareGroup(const std::string& name) {
+  const Lock lock(mutex_);
+  if (share_groups_.contains(name)) return absl::OkStatus();
+  if (groups_.contains(name) || !offsets_.AcceptedOfGroup(name).empty()) {
+    return Error(Reason::kInvalidArgument,
+                 "%s is a consumer group, so a share group cannot have that name", Quoted(name));
+  }
+  share_groups_.insert(name);
+  return absl::OkStatus();
+}
+
+void GroupCoordinator::ReleaseFromShareGroup(const std::string& name) {
+  const Lock lock(mutex_);
+  share_groups_.erase(name);
+}
+
+absl::Status GroupCoordinator::CheckNotSharedLocked(const std::string& name) const {
+  if (!share_groups_.contains(name)) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument, "%s is a share group, and not a consumer group",
+               Quoted(name));
+}
+
 absl::Status GroupCoordinator::CheckEmptyLocked(const std::string& name) const {
+  INLOG_RETURN_IF_ERROR(CheckNotSharedLocked(name));
   const auto found = groups_.find(name);
   if (found == groups_.end() || found->second->AnyPresent() == nullptr) return absl::OkStatus();
   return GroupIsActive(name);

@@ -86,6 +86,12 @@ class GroupCoordinator {
   // Stores rows that belong to no group.
   void Submit(OffsetChange change) { offsets_.Submit(std::move(change)); }
   OffsetStore& offsets() { return offsets_; }
+  // Share groups run their timers on it too.
+  Worker& worker() { return worker_; }
+
+  // Share groups and consumer groups have one space of names.
+  absl::Status ReserveForShareGroup(const std::string& name);
+  void ReleaseFromShareGroup(const std::string& name);
 
   // Call after a topic was created, grown or deleted.
   void FollowTopic(const std::string& topic);
@@ -107,6 +113,7 @@ class GroupCoordinator {
   // Both null if the session is no longer a member.
   std::pair<Group*, Member*> FindLocked(const MemberSession& session) INLOG_REQUIRES(mutex_);
   absl::Status LoadHandedOverMembers(bool keep);
+  absl::Status CheckNotSharedLocked(const std::string& name) const INLOG_REQUIRES(mutex_);
   absl::Status CheckEmptyLocked(const std::string& name) const INLOG_REQUIRES(mutex_);
   absl::Status CheckCommitLocked(const std::string& name, const MemberSession* session,
                                  const std::vector<PartitionCommit>& commits)
@@ -135,6 +142,7 @@ class GroupCoordinator {
   // The groups that have members. The pointers are shared, so that a group stays alive while its
   // assignor runs without the lock.
   std::map<std::string, std::shared_ptr<Group>> groups_ INLOG_GUARDED_BY(mutex_);
+  std::set<std::string> share_groups_ INLOG_GUARDED_BY(mutex_);
   std::optional<std::set<std::string>> changed_ INLOG_GUARDED_BY(mutex_);
   uint64_t members_made_ INLOG_GUARDED_BY(mutex_) = 0;
 };

@@ -25,9 +25,10 @@ absl::Status LiveTransaction::cause() const {
 absl::Status LiveTransaction::Explain(std::string_view advice) const {
   const absl::Status why = WithMayBeWritten(cause(), false);
   if (ReasonOf(why) == Reason::kFenced || absl::IsCancelled(why)) return why;
-  const bool lost_partition = ReasonOf(why) == Reason::kNotAssigned;
-  return Error(lost_partition ? Reason::kNotAssigned : Reason::kTransactionAborted, "%s: %s",
-               advice, why.message());
+  const bool lost_input =
+      ReasonOf(why) == Reason::kNotAssigned || ReasonOf(why) == Reason::kLockLost;
+  return Error(lost_input ? ReasonOf(why) : Reason::kTransactionAborted, "%s: %s", advice,
+               why.message());
 }
 
 absl::Status LiveTransaction::Refusal() const {

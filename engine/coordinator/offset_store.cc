@@ -111,8 +111,12 @@ void OffsetStore::Write() {
 
   for (const OffsetChange& change : changes) {
     writes.insert(writes.end(), change.other.begin(), change.other.end());
+    for (const std::shared_ptr<RowSource>& source : change.sources) source->Collect(writes);
   }
   const absl::Status written = store_.Write(writes);
+  for (const OffsetChange& change : changes) {
+    for (const std::shared_ptr<RowSource>& source : change.sources) source->NoteWritten(written);
+  }
 
   lock.lock();
   for (const auto& [key, pending] : rows) {

@@ -23,12 +23,24 @@ inline Offset ResumeOffset(const OffsetRow& row, const ReadablePartition& partit
   return partition.DivergenceOffset(row.position()).value_or(row.offset);
 }
 
+// State whose rows are made only when a round is about to write them. So many changes to one row
+// cost one write. Each Collect is followed by NoteWritten before the next round begins. Both run
+// with no lock held, and must not wait.
+class RowSource {
+ public:
+  virtual ~RowSource() = default;
+
+  virtual void Collect(std::vector<StoreWrite>& writes) = 0;
+  virtual void NoteWritten(const absl::Status& written) = 0;
+};
+
 // A change that is stored atomically.
 struct OffsetChange {
   std::vector<OffsetRow> put{};
   std::vector<OffsetRow> erase{};
   // Other rows of the coordinators, which must also be stored in order.
   std::vector<StoreWrite> other{};
+  std::vector<std::shared_ptr<RowSource>> sources{};
   // The change commits a transaction. It may still fail, so nobody may act on its offsets until it
   // is stored.
   bool decides = false;

@@ -162,12 +162,15 @@ void TransactionCoordinator::TimeOut(const Handle& transaction, absl::Duration t
       {.kind = Event::Kind::kTransactionAborted, .message = std::string(MessageOf(why))});
 }
 
-void TransactionCoordinator::Decide(const Handle& transaction, GroupCommit offsets) {
+void TransactionCoordinator::Decide(const Handle& transaction, GroupCommit offsets,
+                                    std::vector<std::shared_ptr<RowSource>> sources) {
   if (!transaction->Move(State::kOpen, State::kDeciding)) return;
-  OffsetChange change{
-      .decides = true, .attended = true, .done = [this, transaction](const absl::Status& stored) {
-        NoteDecision(transaction, stored);
-      }};
+  OffsetChange change{.sources = std::move(sources),
+                      .decides = true,
+                      .attended = true,
+                      .done = [this, transaction](const absl::Status& stored) {
+                        NoteDecision(transaction, stored);
+                      }};
   if (CommitRow row = RowOf(*transaction); !row.partitions.empty())
     change.other = {PutRow(std::move(row))};
   const absl::Status submitted = groups_.Commit(offsets.group, offsets.session.get(),

@@ -57,8 +57,10 @@ class TransactionCoordinator {
                                absl::Duration timeout);
   // Stores, or starts to store, the decision to commit. The transaction's records must be durable.
   // If the decision cannot be stored, the transaction is aborted. The caller should write the
-  // markers, but the coordinator writes any missing ones soon afterwards.
-  void Decide(const Handle& transaction, GroupCommit offsets);
+  // markers, but the coordinator writes any missing ones soon afterwards. The rows of `sources` are
+  // stored together with the decision.
+  void Decide(const Handle& transaction, GroupCommit offsets,
+              std::vector<std::shared_ptr<RowSource>> sources);
   // Returns false, and does nothing, unless the transaction is open.
   bool Abort(const Handle& transaction, const absl::Status& why);
   absl::Status Abort(std::string_view transactional_id);

@@ -10,6 +10,7 @@
 #include "base/partition_id.h"
 #include "controller/catalog.h"
 #include "inlog/admin.h"
+#include "metadata/share_tables.h"
 
 namespace inlog::internal {
 
@@ -48,6 +49,11 @@ class ClusterReader {
                                                                  Scheduler& /*caller*/) const {
     return FindCommitted(group, partition);
   }
+
+  // Sorted.
+  virtual std::vector<std::string> ListShareGroups() const = 0;
+  // The state can include partitions of deleted topics.
+  virtual std::optional<ShareGroupState> FindShareGroup(std::string_view name) const = 0;
 
   virtual std::vector<TransactionDescription> ListTransactions() const = 0;
 };

@@ -9,6 +9,7 @@ class LiveReader final : public CatalogReader<Partition> {
   explicit LiveReader(Core& core)
       : CatalogReader(&core.controller.cluster.catalog),
         groups_(core.coordinator),
+        shares_(core.shares),
         transactions_(core.transactions) {}
 
   std::vector<std::string> ListGroups() const override { return groups_.ListGroups(); }
@@ -31,12 +32,24 @@ class LiveReader final : public CatalogReader<Partition> {
                                                          Scheduler& caller) const override {
     return groups_.offsets().AwaitAccepted(group, partition, caller);
   }
+  std::vector<std::string> ListShareGroups() const override {
+    std::vector<std::string> names;
+    for (const auto& [name, group] : shares_.All()) {
+      if (group->exists()) names.push_back(name);
+    }
+    return names;
+  }
+  std::optional<ShareGroupState> FindShareGroup(std::string_view name) const override {
+    const std::shared_ptr<ShareGroup> group = shares_.Find(name);
+    return group != nullptr ? group->State() : std::nullopt;
+  }
   std::vector<TransactionDescription> ListTransactions() const override {
     return transactions_.List();
   }
 
  private:
   GroupCoordinator& groups_;
+  const ShareCoordinator& shares_;
   const TransactionCoordinator& transactions_;
 };
 
@@ -50,6 +63,7 @@ Core::Core(EngineOptions engine_options, Env engine_env)
   };
   controller.topics.on_topic_changed = [this](const std::string& name, bool deleted) {
     coordinator.FollowTopic(name);
+    shares.FollowTopic(name);
     if (deleted) coordinator.ForgetDeletedTopics();
   };
 }

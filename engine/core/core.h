@@ -10,6 +10,7 @@
 #include "controller/controller.h"
 #include "coordinator/transaction_coordinator.h"
 #include "core/engine_context.h"
+#include "share/share_coordinator.h"
 
 namespace inlog::internal {
 
@@ -32,6 +33,7 @@ struct Core final : EngineContext {
   GroupCoordinator coordinator{env, reporter, store, controller.cluster.catalog};
   TransactionCoordinator transactions{env, reporter, store, controller.cluster.catalog,
                                       coordinator};
+  ShareCoordinator shares{{env, reporter, controller.cluster.catalog, coordinator}, store};
   const std::unique_ptr<const ClusterReader> live_reader;
 
   // Kept here so that closing the engine can drain them, and so that an accumulator can finish

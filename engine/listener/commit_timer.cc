@@ -24,6 +24,12 @@ void CommitTimer::NoteCommit(int32_t member, const absl::Status& outcome) {
   NoteWork();
 }
 
+void CommitTimer::NoteLostWork(const absl::Status& error) {
+  NoteWork();
+  const ScopedLock lock(mutex_);
+  commit_news_.Update(error);
+}
+
 void CommitTimer::Stop(const absl::Status& cause) {
   const ScopedLock lock(mutex_);
   stop_cause_.Update(cause);

@@ -22,6 +22,9 @@ class CommitTimer {
   }
   // Records the outcome of a member's commit. A failure asks for a tick, to try again.
   void NoteCommit(int32_t member, const absl::Status& outcome);
+  // Records that acknowledgements were refused. That is reported, and there is nothing to try
+  // again.
+  void NoteLostWork(const absl::Status& error);
   // `cause` is OK if the application asked for the stop. The first error is kept.
   void Stop(const absl::Status& cause);
 

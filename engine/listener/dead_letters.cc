@@ -5,14 +5,13 @@
 
 #include "base/check.h"
 #include "inlog/status_macros.h"
-#include "listener/failure.h"
 
 namespace inlog::internal {
 
 std::vector<Header> DeadLetterHeaders(const RecordView& record, std::string_view group,
-                                      const absl::Status& error, std::vector<std::string>& texts) {
+                                      std::string error, std::vector<std::string>& texts) {
   texts = {std::to_string(record.partition), std::to_string(record.offset),
-           std::to_string(record.timestamp_ms), ErrorText(error)};
+           std::to_string(record.timestamp_ms), std::move(error)};
   std::vector<Header> headers = record.headers.ToVector();
   std::array<Header, 6> added = {{{kDeadLetterTopic, record.topic},
                                   {kDeadLetterPartition, texts[0]},
@@ -34,7 +33,8 @@ std::vector<Header> DeadLetterHeaders(const RecordView& record, std::string_view
 
 absl::StatusOr<DeadLetters> DeadLetters::Open(Cluster& cluster, const ListenerOptions& options) {
   DeadLetters letters;
-  if (options.dead_letter_topic.empty()) return letters;
+  // A share group writes its own dead letters.
+  if (options.dead_letter_topic.empty() || options.sharing != Sharing::kNone) return letters;
   // Report a misspelt topic name now, and not when the first record fails.
   INLOG_RETURN_IF_ERROR(cluster.admin().DescribeTopic(options.dead_letter_topic).status());
   INLOG_ASSIGN_OR_RETURN(letters.producer_, cluster.NewProducer());
@@ -51,7 +51,7 @@ absl::Status DeadLetters::Write(const RecordView& record, const absl::Status& er
   const Record letter{.topic = topic_,
                       .key = record.key,
                       .value = record.value,
-                      .headers = DeadLetterHeaders(record, group_, error, texts)};
+                      .headers = DeadLetterHeaders(record, group_, ErrorText(error), texts)};
   return producer_->Append(letter, {.timeout = kTimeout}).status();
 }
 

@@ -1,20 +1,19 @@
 #include "listener/failure.h"
 
-#include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/check.h"
 
 namespace inlog {
 namespace {
 
 constexpr const char* kIndexPayload = "inlog/failed-at";
 constexpr const char* kPermanentPayload = "inlog/permanent";
+constexpr const char* kDelayPayload = "inlog/retry-after";
+constexpr const char* kPostponedPayload = "inlog/postponed";
 
 }  // namespace
 
@@ -29,10 +28,24 @@ absl::Status Permanent(absl::Status error) {
   return error;
 }
 
+absl::Status RetryAfter(absl::Duration delay, absl::Status error) {
+  const std::string text = absl::FormatDuration(delay);
+  error.SetPayload(kDelayPayload, absl::Cord(text));
+  return error;
+}
+
+absl::Status Postponed(absl::Duration delay) {
+  absl::Status status =
+      RetryAfter(delay, absl::UnavailableError("the handler postponed the record"));
+  status.SetPayload(kPostponedPayload, absl::Cord("yes"));
+  return status;
+}
+
 std::string ListenerFailure::ToString() const {
   constexpr std::array kSteps = {"reading", "handling", "dead-lettering", "committing"};
   constexpr std::array kOutcomes = {"it will be tried again", "the record is now a dead letter",
-                                    "the partition is paused", "the partition goes on"};
+                                    "the partition is paused", "the partition goes on",
+                                    "the record is parked"};
   return absl::StrCat(kSteps.at(static_cast<size_t>(step)),
                       offset ? absl::StrCat(" offset ", *offset, " of") : "",
                       partition ? absl::StrCat(" ", partition->ToString()) : "", " failed, and ",
@@ -53,20 +66,15 @@ bool IsPermanent(const absl::Status& error) {
   return error.GetPayload(kPermanentPayload).has_value() || ReasonOf(error) == Reason::kUndecodable;
 }
 
-absl::Duration Backoff(const RetryPolicy& policy, int64_t failures) {
-  INLOG_CHECK(failures >= 1);
-  const double factor = std::pow(policy.multiplier, static_cast<double>(failures - 1));
-  return std::min(policy.initial_backoff * factor, policy.max_backoff);
+std::optional<absl::Duration> RetryDelay(const absl::Status& error) {
+  const auto payload = error.GetPayload(kDelayPayload);
+  absl::Duration delay;
+  if (!payload || !absl::ParseDuration(std::string(*payload), &delay)) return std::nullopt;
+  return delay;
 }
 
-std::string ErrorText(const absl::Status& error) {
-  constexpr size_t kBytesMax = 1024;
-  std::string text = error.ToString(absl::StatusToStringMode::kWithNoExtraData);
-  size_t end = std::min(text.size(), kBytesMax);
-  // Do not cut inside a UTF-8 character.
-  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
-  text.resize(end);
-  return text;
+bool IsPostponed(const absl::Status& error) {
+  return error.GetPayload(kPostponedPayload).has_value();
 }
 
 absl::Status ToStatus(const ListenerFailure& failure) {

@@ -1,4 +1,4 @@
-// What a handler's error says, and how long to wait after it.
+// What a handler's error says.
 #pragma once
 
 #include <optional>
@@ -7,15 +7,12 @@
 
 namespace inlog::internal {
 
-// What FailedAt and Permanent put into an error.
+// What FailedAt, Permanent, RetryAfter and Postponed put into an error.
 std::optional<size_t> FailedIndex(const absl::Status& error);
 bool IsPermanent(const absl::Status& error);
+std::optional<absl::Duration> RetryDelay(const absl::Status& error);
+bool IsPostponed(const absl::Status& error);
 
-// The wait after `failures` failures in a row. The first failure counts as 1.
-absl::Duration Backoff(const RetryPolicy& policy, int64_t failures);
-
-// The code and the message, cut to 1 KiB.
-std::string ErrorText(const absl::Status& error);
 // The failure's error, with ListenerFailure::ToString() as its message.
 absl::Status ToStatus(const ListenerFailure& failure);
 

@@ -1,12 +1,12 @@
 #include "inlog/listener.h"
 
 #include <algorithm>
-#include <deque>
 
 #include "absl/strings/str_cat.h"
 #include "base/handle.h"
 #include "inlog/status_macros.h"
 #include "listener/member.h"
+#include "listener/share_member.h"
 
 namespace inlog {
 namespace internal {
@@ -38,13 +38,27 @@ class RunningListener : public Listener {
   }
 
   absl::Status Begin(Cluster& cluster) {
+    const ListenerOptions& options = context_.options;
+    const bool shares = options.sharing != Sharing::kNone;
+    if (options.start_from == StartFrom::kLatest && !shares) {
+      const absl::StatusOr<GroupDescription> group = cluster.admin().DescribeGroup(options.group);
+      if (ReasonOf(group.status()) != Reason::kUnknownGroup) INLOG_RETURN_IF_ERROR(group.status());
+      for (const GroupPartition& entry : group.value_or(GroupDescription()).partitions) {
+        if (entry.committed) context_.resumed_topics.insert(entry.partition.topic);
+      }
+    }
     // All members join before any polls, so that no partition is assigned only to be revoked. They
     // also join before Start returns, so that StartFrom::kLatest misses nothing that is written
     // afterwards.
-    for (int32_t index = 0; index < context_.options.concurrency; ++index) {
-      INLOG_RETURN_IF_ERROR(members_.emplace_back(context_, index).Subscribe(cluster));
+    for (int32_t index = 0; index < options.concurrency; ++index) {
+      if (shares) {
+        members_.push_back(std::make_unique<ShareGroupMember>(context_, index));
+      } else {
+        members_.push_back(std::make_unique<ListenerMember>(context_, index));
+      }
+      INLOG_RETURN_IF_ERROR(members_.back()->Subscribe(cluster));
     }
-    for (ListenerMember& member : members_) INLOG_RETURN_IF_ERROR(member.Spawn());
+    for (const auto& member : members_) INLOG_RETURN_IF_ERROR(member->Spawn());
     INLOG_ASSIGN_OR_RETURN(ticker_,
                            context_.Spawn("inlog-commits", [this] { TickUntilStopped(); }));
     return absl::OkStatus();
@@ -95,6 +109,18 @@ class RunningListener : public Listener {
     return health;
   }
 
+  ListenerMetrics Metrics() const override {
+    const ListenerCounters& counters = context_.counters;
+    return {.group = context_.options.group,
+            .healthy = Health().ok(),
+            .records_handled = counters.records_handled,
+            .handler_failures = counters.handler_failures,
+            .dead_letters = counters.dead_letters,
+            .paused_or_parked = counters.paused_or_parked,
+            .busy_members = counters.busy_members,
+            .handler_time = absl::Nanoseconds(counters.handler_nanos.load())};
+  }
+
   absl::Status Stop(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(creator_.Check());
     commit_timer().Stop(absl::OkStatus());
@@ -126,12 +152,12 @@ class RunningListener : public Listener {
   CommitTimer& commit_timer() const { return *context_.commit_timer; }
 
   void InterruptMembers() {
-    for (ListenerMember& member : members_) member.Interrupt();
+    for (const auto& member : members_) member->Interrupt();
   }
 
   void TickUntilStopped() {
-    while (commit_timer().AwaitTick(*context_.runtime, context_.options.commit_interval)) {
-      for (ListenerMember& member : members_) member.Tick();
+    while (commit_timer().AwaitTick(*context_.runtime, TickInterval(context_.options))) {
+      for (const auto& member : members_) member->Tick();
       ReportCommits();
     }
     FinishMembers();
@@ -141,8 +167,14 @@ class RunningListener : public Listener {
   }
 
   void FinishMembers() {
-    for (ListenerMember& member : members_) member.Tick();
-    for (ListenerMember& member : members_) member.Finish();
+    // A handler that is still running needs its lock renewed.
+    for (bool ended = false; !ended;) {
+      for (const auto& member : members_) member->Tick();
+      const Instant next = context_.runtime->Now() + TickInterval(context_.options);
+      ended =
+          std::ranges::all_of(members_, [&](const auto& one) { return one->AwaitLastTick(next); });
+    }
+    for (const auto& member : members_) member->Finish();
   }
 
   void ReportCommits() {
@@ -152,7 +184,7 @@ class RunningListener : public Listener {
 
   const CreatingProcess creator_;
   ListenerContext context_;
-  std::deque<ListenerMember> members_;
+  std::vector<std::unique_ptr<GroupMember>> members_;
   std::atomic<bool> finished_{false};
   Signal finishing_{"a listener to stop"};
   std::shared_ptr<Task> ticker_;
@@ -161,7 +193,6 @@ class RunningListener : public Listener {
 // Returns null if the options are valid.
 const char* ProblemWith(const ListenerOptions& options) {
   constexpr int32_t kConcurrencyMax = 1024;
-  const RetryPolicy& retry = options.retry;
   if (options.group.empty()) return "a listener needs a group";
   if (options.topics.empty() == options.topic_pattern.empty()) {
     return "a listener needs either topics or a topic_pattern";
@@ -173,13 +204,9 @@ const char* ProblemWith(const ListenerOptions& options) {
     return "concurrency must be from 1 to 1024";
   }
   if (options.max_batch_records == 0) return "max_batch_records must be at least 1";
-  if (retry.max_attempts < 1 || !(retry.multiplier >= 1)) {
-    return "max_attempts and multiplier must be at least 1";
-  }
-  if (std::min({retry.initial_backoff, retry.max_backoff, options.commit_interval}) <=
-      absl::ZeroDuration()) {
-    return "initial_backoff, max_backoff and commit_interval must be positive";
-  }
+  if (options.commit_interval <= absl::ZeroDuration()) return "commit_interval must be positive";
+  if (options.sharing != Sharing::kNone && !(options.topic_pattern + options.instance_id).empty())
+    return "a listener in a share group can have neither a topic_pattern nor an instance_id";
   return nullptr;
 }
 
@@ -190,6 +217,7 @@ Result<std::unique_ptr<Listener>> Listener::Start(Cluster& cluster, ListenerOpti
   if (const char* problem = internal::ProblemWith(options)) {
     return MakeError(Reason::kInvalidArgument, problem);
   }
+  INLOG_RETURN_IF_ERROR(internal::CheckRetryPolicy(options.retry));
   INLOG_ASSIGN_OR_RETURN(internal::DeadLetters dead_letters,
                          internal::DeadLetters::Open(cluster, options));
   auto listener = internal::MakeHandle<internal::RunningListener>(

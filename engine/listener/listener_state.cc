@@ -62,7 +62,19 @@ absl::Status ListenerState::FirstTrouble() const {
     if (entry.awaits_order()) return entry.stuck;
     if (!entry.read_error.ok()) return entry.read_error;
   }
-  return absl::OkStatus();
+  return poll_errors_.empty() ? absl::OkStatus() : poll_errors_.begin()->second;
+}
+
+void ListenerState::SetPollError(int32_t member, absl::Status error) {
+  const ScopedLock lock(mutex_);
+  poll_errors_.erase(member);
+  if (!error.ok()) poll_errors_.emplace(member, std::move(error));
+}
+
+std::optional<std::vector<TopicPartition>> ListenerState::PausedPartitions() const {
+  const ScopedLock lock(mutex_);
+  if (all_paused_) return std::nullopt;
+  return std::vector(paused_.begin(), paused_.end());
 }
 
 void ListenerState::Add(const MemberPartition& member_partition) {

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <utility>
 #include <vector>
@@ -37,6 +38,11 @@ class ListenerState {
   // OK, or what is wrong with the first partition that is stuck or cannot be read.
   absl::Status FirstTrouble() const;
 
+  // For a member of a share group. Nothing if the whole listener is paused.
+  std::optional<std::vector<TopicPartition>> PausedPartitions() const;
+  // For such a member whose polls keep failing. An OK status clears the error.
+  void SetPollError(int32_t member, absl::Status error);
+
   void Add(const MemberPartition& member_partition);
   void Remove(const MemberPartition& member_partition);
   // An OK status means that the partition is no longer stuck, and cancels any pending order.
@@ -61,6 +67,7 @@ class ListenerState {
   mutable std::mutex mutex_;
   bool all_paused_ INLOG_GUARDED_BY(mutex_) = false;
   std::set<TopicPartition> paused_ INLOG_GUARDED_BY(mutex_);
+  std::map<int32_t, absl::Status> poll_errors_ INLOG_GUARDED_BY(mutex_);
   std::map<MemberPartition, Entry> held_ INLOG_GUARDED_BY(mutex_);
 };
 

@@ -24,6 +24,7 @@ absl::Status ListenerMember::Subscribe(Cluster& cluster) {
       // Evicting a member with a slow handler would only start another handler on that record.
       .max_poll_interval = absl::InfiniteDuration(),
       .assignor = options.assignor,
+      .return_on_progress = true,
   };
   INLOG_ASSIGN_OR_RETURN(consumer_, cluster.NewConsumer(consumer_options));
   RebalanceCallbacks callbacks{
@@ -63,28 +64,27 @@ void ListenerMember::Finish() {
 void ListenerMember::Interrupt() {
   interrupted_.store(true);
   interruption_.Notify();
+  call_.Notify();
   const ScopedLock lock(wake_mutex_);
   if (consumer_ != nullptr) consumer_->Wake();
 }
 
 absl::Status ListenerMember::Run() {
-  absl::StatusOr<Mutex::Guard> guard = mutex_.Lock();
-  while (guard.ok()) {
+  INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, mutex_.Lock());
+  while (true) {
     if (interrupted_.load() && interrupted_.exchange(false)) {
+      wake_is_pending_ = !std::exchange(poll_was_woken_, false);
       for (auto& [name, slot] : slots_) {
         slot.worker.Obey(*consumer_);
         Place(slot);
       }
+      PassHiddenOffsets();
       if (context_.commit_timer->stopping()) return consumer_->Close();
       CommitAsync();
     }
     INLOG_RETURN_IF_ERROR(Poll());
     if (line_.empty()) continue;
-
-    guard->reset();
-    Work();
-    guard = mutex_.Lock();
-    if (!guard.ok()) break;
+    INLOG_RETURN_IF_ERROR(WorkInLine(guard));
     for (Slot* slot : std::exchange(line_, {})) {
       // No slot is in the line twice.
       INLOG_CHECK(slot->in_line);
@@ -92,7 +92,46 @@ absl::Status ListenerMember::Run() {
       Place(*slot);
     }
   }
-  return guard.status();
+}
+
+absl::Status ListenerMember::WorkInLine(Mutex::Guard& guard) {
+  using enum CrashRecovery::Mode;
+  const auto found = std::ranges::find_if(line_, [](const Slot* slot) {
+    return slot->can_work() && slot->recovery.mode() == kByRecord;
+  });
+  Slot* const suspect = found != line_.end() ? *found : nullptr;
+  Mutex::Guard turn;
+  if (suspect != nullptr) {
+    INLOG_ASSIGN_OR_RETURN(turn, context_.suspect_turn.Lock());
+  }
+  if (interrupted_.load()) return absl::OkStatus();
+
+  std::vector<Slot*> watched;
+  for (Slot* slot : line_) {
+    if (!slot->can_work() || slot->recovery.mode() == kRunning) continue;
+    if (suspect != nullptr && slot != suspect) continue;
+    if (slot->worker.done() == PartitionWorker::kNothingDone)
+      slot->worker.StartAt(slot->worker.next_offset());
+    slot->recovery.BeforeWork();
+    slot->took.reset();
+    watched.push_back(slot);
+  }
+  if (!watched.empty()) CommitNow();
+
+  const int32_t attempts_used = suspect != nullptr ? suspect->recovery.attempts_used() : 0;
+  guard.reset();
+  if (suspect == nullptr) {
+    Work();
+  } else if (!interrupted_.load() && context_.runtime->status().ok()) {
+    context_.commit_timer->NoteWork();
+    suspect->worker.WorkOnSuspect(attempts_used);
+    suspect->took = call_.took();
+  }
+  INLOG_ASSIGN_OR_RETURN(guard, mutex_.Lock());
+  for (Slot* slot : watched) slot->recovery.AfterWork(slot->took, slot->worker.done());
+  // The record is innocent, and must not be blamed for a crash in the next member's turn.
+  if (suspect != nullptr) CommitNow();
+  return absl::OkStatus();
 }
 
 absl::Status ListenerMember::Poll() {
@@ -100,8 +139,29 @@ absl::Status ListenerMember::Poll() {
   absl::StatusOr<Records> records = consumer_->Poll(line_.empty() ? timeout : absl::ZeroDuration());
   if (!records.ok()) return PollFailed(records.status());
   failed_polls_ = 0;
-  if (!records->empty()) Deal(*std::move(records));
+  if (!records->empty()) {
+    Deal(*std::move(records));
+  } else if (interrupted_.load()) {
+    poll_was_woken_ = true;
+  } else if (!std::exchange(wake_is_pending_, false) && line_.empty()) {
+    // The poll may have passed aborted records, and does not say in which partition.
+    all_may_lag_ = true;
+    context_.commit_timer->NoteWork();
+  }
   return absl::OkStatus();
+}
+
+void ListenerMember::PassHiddenOffsets() {
+  const bool all = std::exchange(all_may_lag_, false);
+  for (auto& [name, slot] : slots_) {
+    slot.may_lag |= all;
+    if (!slot.may_lag || slot.worker.has_records() || slot.worker.held_up()) continue;
+    slot.may_lag = false;
+    const absl::StatusOr<Position> position = consumer_->GetPosition(name);
+    if (position.ok() && slot.worker.done() != PartitionWorker::kNothingDone &&
+        position->offset > slot.worker.done())
+      slot.worker.StartAt(position->offset);
+  }
 }
 
 absl::Status ListenerMember::PollFailed(const absl::Status& error) {
@@ -141,6 +201,7 @@ void ListenerMember::Deal(Records records) {
     });
     Slot& slot = slots_.at(first->topic_partition());
     slot.worker.Take(owner, {first, end});
+    slot.may_lag = true;
     // Place would pause the partition. Most workers are empty again by the next poll, so they need
     // no pause.
     if (!std::exchange(slot.in_line, true)) line_.push_back(&slot);
@@ -152,10 +213,10 @@ void ListenerMember::Work() {
   auto next = line_.begin();
   for (; next != line_.end() && context_.runtime->status().ok(); ++next) {
     if (interrupted_.load()) break;
-    PartitionWorker& worker = (*next)->worker;
-    if (worker.held_up() || !worker.has_records()) continue;
+    if (!(*next)->can_work()) continue;
     context_.commit_timer->NoteWork();
-    worker.Work(interrupted_);
+    (*next)->worker.Work(interrupted_);
+    (*next)->took = call_.took();
   }
   std::rotate(line_.begin(), next, line_.end());
 }
@@ -180,9 +241,7 @@ void ListenerMember::Place(Slot& slot) {
   if (worker.retry_at().value_or(Instant::Never()) != Instant::Never()) {
     backoffs_.emplace(*worker.retry_at(), worker.name());
   }
-  if (!worker.held_up() && worker.has_records() && !std::exchange(slot.in_line, true)) {
-    line_.push_back(&slot);
-  }
+  if (slot.can_work() && !std::exchange(slot.in_line, true)) line_.push_back(&slot);
 }
 
 absl::Duration ListenerMember::EndDueBackoffs() {
@@ -198,23 +257,34 @@ absl::Duration ListenerMember::EndDueBackoffs() {
   return absl::InfiniteDuration();
 }
 
-void ListenerMember::CommitAsync() {
+std::vector<CommittedOffset> ListenerMember::TakeCommits() {
   const int64_t failed = context_.commit_timer->failed_commits();
   const bool resend = std::exchange(failed_commits_seen_, failed) != failed;
   std::vector<CommittedOffset> offsets;
   for (auto& [name, slot] : slots_) {
     const Offset done = slot.worker.done();
-    if (done == PartitionWorker::kNothingDone || (done == slot.commit_sent && !resend)) continue;
-    slot.commit_sent = done;
-    offsets.push_back({name, done});
+    if (done == PartitionWorker::kNothingDone) continue;
+    std::string metadata = slot.recovery.Metadata();
+    if (done == slot.commit_sent && metadata == slot.metadata_sent && !resend) continue;
+    offsets.push_back({name, slot.commit_sent = done, slot.metadata_sent = std::move(metadata)});
   }
+  // If a commit of this member failed, it has lost those partitions since, so clear the error.
+  if (offsets.empty() && resend) context_.commit_timer->NoteCommit(index_, absl::OkStatus());
+  return offsets;
+}
+
+// If it fails, the handler still runs. A crash is then not counted.
+void ListenerMember::CommitNow() {
+  std::vector<CommittedOffset> offsets = TakeCommits();
+  if (!offsets.empty())
+    context_.commit_timer->NoteCommit(index_, consumer_->Commit(std::move(offsets)));
+}
+
+void ListenerMember::CommitAsync() {
+  std::vector<CommittedOffset> offsets = TakeCommits();
+  if (offsets.empty()) return;
   const auto note = [commit_timer = context_.commit_timer, member = index_](
                         const absl::Status& outcome) { commit_timer->NoteCommit(member, outcome); };
-  if (offsets.empty()) {
-    // If a commit of this member failed, it has lost those partitions since, so clear the error.
-    if (resend) note(absl::OkStatus());
-    return;
-  }
   if (const absl::Status sent = consumer_->CommitAsync(std::move(offsets), note); !sent.ok()) {
     note(sent);
   }
@@ -233,9 +303,19 @@ void ListenerMember::Order(const Names& names, AtStuckRecord action) {
 void ListenerMember::Assigned(const Names& names) {
   const bool from_latest = context_.options.start_from == StartFrom::kLatest;
   for (const TopicPartition& name : names) {
-    Slot& slot = slots_.try_emplace(name, context_, ListenerState::MemberPartition(name, index_))
-                     .first->second;
+    Slot& slot =
+        slots_.try_emplace(name, context_, call_, ListenerState::MemberPartition(name, index_))
+            .first->second;
+    const absl::StatusOr<std::optional<CommittedOffset>> last = consumer_->Committed(name);
+    if (last.ok() && last->has_value()) slot.recovery.Start((*last)->metadata);
+    if (slot.recovery.mode() != CrashRecovery::Mode::kUnmarked) {
+      if (const auto offsets = consumer_->Offsets(name); offsets.ok())
+        slot.recovery.SetEnd(offsets->end);
+    }
     if (from_latest) {
+      // The group has started in this topic before, so the partition was added since.
+      if (last.ok() && !last->has_value() && context_.resumed_topics.contains(name.topic))
+        consumer_->SeekToBeginning(name).IgnoreError();
       // Commit the starting position. Otherwise the next owner would start at a later end of the
       // log, and skip the records in between.
       const absl::StatusOr<Position> position = consumer_->GetPosition(name);

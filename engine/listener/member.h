@@ -1,4 +1,5 @@
-// One of a listener's consumers, and the thread that polls it and calls the handler.
+// A listener's member of a consumer group: its consumer, and the thread that polls it and calls the
+// handler.
 //
 // Polling and handling share a thread, so records pass through no queue, and a partition can be
 // revoked only between two calls of the handler. The thread unlocks the consumer while the handler
@@ -13,32 +14,37 @@
 #include <set>
 #include <vector>
 
+#include "listener/crash_recovery.h"
 #include "listener/partition_worker.h"
 
 namespace inlog::internal {
 
-class ListenerMember {
+class ListenerMember final : public GroupMember {
  public:
   ListenerMember(ListenerContext& context, int32_t index) : context_(context), index_(index) {}
 
-  // Call these in this order, from one thread at a time. Finish waits for the member's thread, so
-  // the CommitTimer must be stopping by then.
-  absl::Status Subscribe(Cluster& cluster);
-  absl::Status Spawn();
-  void Tick();
-  void Finish();
-
-  // Makes the thread check the ListenerState and the CommitTimer. Safe to call from any thread, at
-  // any time.
-  void Interrupt();
+  absl::Status Subscribe(Cluster& cluster) override;
+  absl::Status Spawn() override;
+  void Tick() override;
+  void Finish() override;
+  void Interrupt() override;
 
  private:
   struct Slot {
-    Slot(ListenerContext& context, ListenerState::MemberPartition member_partition)
-        : worker(context, std::move(member_partition)) {}
+    Slot(ListenerContext& context, HandlerCall& call,
+         ListenerState::MemberPartition member_partition)
+        : worker(context, call, std::move(member_partition)), recovery(context.options) {}
+
+    bool can_work() const { return !worker.held_up() && worker.has_records(); }
 
     PartitionWorker worker;
+    CrashRecovery recovery;
     Offset commit_sent = PartitionWorker::kNothingDone;
+    std::string metadata_sent;
+    // The consumer's position may be past the last record that was handled.
+    bool may_lag = false;
+    // How long the handler took in this round. Unset if the worker had no turn.
+    std::optional<absl::Duration> took;
     bool fetching = true;  // Not paused in the consumer.
     bool in_line = false;
     // What the consumer was last told. Unset if the worker has never been stuck.
@@ -51,6 +57,9 @@ class ListenerMember {
   absl::Status Poll();
   absl::Status PollFailed(const absl::Status& error);
   void Deal(Records records);
+  // Runs the workers of `line_`, with the commits around that which CrashRecovery needs. `guard`
+  // holds `mutex_`, except while the handler runs.
+  absl::Status WorkInLine(Mutex::Guard& guard);
   // Runs each worker in `line_` once. If it is interrupted, the workers that did not run move to
   // the front of `line_`.
   void Work();
@@ -59,7 +68,12 @@ class ListenerMember {
   void Place(Slot& slot);
   // Returns how long a poll may wait.
   absl::Duration EndDueBackoffs();
+  // Moves the offsets to commit past markers and aborted records, so that the lag can reach zero.
+  void PassHiddenOffsets();
+  // The commits that differ from those sent before, or all of them if one has failed since.
+  std::vector<CommittedOffset> TakeCommits();
   void CommitAsync();
+  void CommitNow();
 
   void Order(const Names& names, AtStuckRecord action);
   void Assigned(const Names& names);
@@ -68,6 +82,7 @@ class ListenerMember {
 
   ListenerContext& context_;
   const int32_t index_;
+  HandlerCall call_{context_};
   std::atomic<bool> interrupted_{false};
   Signal interruption_{"a listener's next poll"};
   std::mutex wake_mutex_;  // Keeps the consumer alive during a Wake.
@@ -81,6 +96,10 @@ class ListenerMember {
   std::vector<Slot*> line_;
   std::set<std::pair<Instant, TopicPartition>> backoffs_;  // Some may be outdated.
   int64_t failed_polls_ = 0;
+  bool all_may_lag_ = false;
+  // Each interruption makes one poll return no records, and that poll has passed nothing.
+  bool poll_was_woken_ = false;
+  bool wake_is_pending_ = false;
   std::shared_ptr<Task> task_;
 };
 

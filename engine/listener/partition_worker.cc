@@ -6,9 +6,9 @@
 
 namespace inlog::internal {
 
-PartitionWorker::PartitionWorker(ListenerContext& context,
+PartitionWorker::PartitionWorker(ListenerContext& context, HandlerCall& call,
                                  ListenerState::MemberPartition member_partition)
-    : context_(context), member_partition_(std::move(member_partition)) {
+    : context_(context), call_(call), member_partition_(std::move(member_partition)) {
   context_.state.Add(member_partition_);
 }
 
@@ -59,26 +59,36 @@ void PartitionWorker::Obey(Consumer& consumer) {
 }
 
 void PartitionWorker::Work(const std::atomic<bool>& interrupted) {
-  INLOG_CHECK(has_records() && !held_up());
-  if (!dead_letter_error_.ok()) return WriteDeadLetter();
-  absl::Status handled;
-  try {
-    handled = context_.options.on_record ? CallForEach(interrupted) : CallForBatch();
-  } catch (...) {
-    handled = CaughtError("the handler");
-  }
-  if (!handled.ok()) HandlerFailed(handled);
+  Handle(one_by_one_ ? 1 : records_.size(), interrupted);
 }
 
-absl::Status PartitionWorker::CallForEach(const std::atomic<bool>& interrupted) {
+void PartitionWorker::WorkOnSuspect(int32_t attempts_used) {
+  failures_ = std::max<int64_t>(failures_, attempts_used);
+  if (attempts_used < context_.options.retry.max_attempts) return Handle(1, std::atomic<bool>());
+  HandlerFailed(
+      Permanent(MakeError(Reason::kOther, "the process died while it handled the record")),
+      /*blames_one=*/true);
+}
+
+void PartitionWorker::Handle(size_t count, const std::atomic<bool>& interrupted) {
+  INLOG_CHECK(has_records() && !held_up());
+  if (!dead_letter_error_.ok()) return WriteDeadLetter();
+  const bool for_each = context_.options.on_record != nullptr;
+  call_.SetAttempt(static_cast<int32_t>(std::min<int64_t>(failures_ + 1, INT32_MAX)));
+  const absl::Status handled =
+      call_.Run([&] { return for_each ? CallForEach(count, interrupted) : CallForBatch(count); });
+  if (!handled.ok()) HandlerFailed(handled, for_each || count == 1);
+}
+
+absl::Status PartitionWorker::CallForEach(size_t count, const std::atomic<bool>& interrupted) {
   const RecordHandler& handler = context_.options.on_record;
   size_t succeeded = 0;
-  const absl::Cleanup advance = [&] { Advance(succeeded); };
-  for (const RecordView& record : records_) {
+  const absl::Cleanup advance = [&] { Succeed(succeeded); };
+  for (const RecordView& record : records_.first(count)) {
     if (absl::Status handled = handler(record); !handled.ok()) [[unlikely]] {
       return handled;
     }
-    ++succeeded;
+    if (++succeeded == 1) call_.SetAttempt(1);
     // Stored for each record, so that the offset is committed even if the next call hangs.
     done_.store(record.offset + 1, std::memory_order_release);
     if (interrupted.load(std::memory_order_acquire)) break;
@@ -86,23 +96,31 @@ absl::Status PartitionWorker::CallForEach(const std::atomic<bool>& interrupted) 
   return absl::OkStatus();
 }
 
-absl::Status PartitionWorker::CallForBatch() {
-  const std::span<const RecordView> batch = one_by_one_ ? records_.first(1) : records_;
-  absl::Status handled = context_.options.on_batch(batch);
-  if (handled.ok()) Advance(batch.size());
+absl::Status PartitionWorker::CallForBatch(size_t count) {
+  absl::Status handled = context_.options.on_batch(records_.first(count));
+  if (handled.ok()) Succeed(count);
   return handled;
 }
 
-void PartitionWorker::HandlerFailed(const absl::Status& error) {
+void PartitionWorker::Succeed(size_t count) {
+  context_.counters.records_handled += count;
+  Advance(count);
+}
+
+void PartitionWorker::HandlerFailed(const absl::Status& error, bool blames_one) {
   INLOG_CHECK(has_records() && dead_letter_error_.ok());
   // If the runtime has cancelled the handler's waits, the record is not the cause of the failure.
   if (!context_.runtime->status().ok()) return;
-  bool blames_one = context_.options.on_record || one_by_one_ || records_.size() == 1;
   if (const std::optional<size_t> index = FailedIndex(error);
       !blames_one && index && *index < records_.size()) {
-    Advance(*index);
+    Succeed(*index);
     blames_one = true;
   }
+  if (call_.WasStopped(error) || IsPostponed(error)) {
+    retry_at_ = context_.runtime->Now() + RetryDelay(error).value_or(absl::ZeroDuration());
+    return;
+  }
+  ++context_.counters.handler_failures;
   const RecordView& record = records_.front();
   if (++failures_ < context_.options.retry.max_attempts && !IsPermanent(error)) {
     Fail(Step::kHandle, Outcome::kRetrying, record.offset, error);
@@ -169,8 +187,9 @@ void PartitionWorker::Fail(Step step, Outcome outcome, std::optional<Offset> off
   const bool pauses = outcome == Outcome::kPaused;
   // A partition pauses only at something that the application can skip.
   INLOG_CHECK(pauses ? has_records() || unreadable_ : outcome == Outcome::kRetrying);
-  retry_at_ = pauses ? Instant::Never()
-                     : context_.runtime->Now() + Backoff(context_.options.retry, failures_);
+  const absl::Duration backoff = Backoff(context_.options.retry, failures_);
+  retry_at_ =
+      pauses ? Instant::Never() : context_.runtime->Now() + RetryDelay(error).value_or(backoff);
   if (pauses || step == Step::kDeadLetter) {
     context_.state.SetStuck(member_partition_, ToStatus(failure));
     stuck_ = {name(), offset.value_or(0), std::string(error.message())};

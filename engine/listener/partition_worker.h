@@ -13,7 +13,7 @@
 #include <optional>
 #include <span>
 
-#include "listener/context.h"
+#include "listener/handler_call.h"
 
 namespace inlog::internal {
 
@@ -22,7 +22,8 @@ class PartitionWorker {
  public:
   static constexpr Offset kNothingDone = -1;
 
-  PartitionWorker(ListenerContext& context, ListenerState::MemberPartition member_partition);
+  PartitionWorker(ListenerContext& context, HandlerCall& call,
+                  ListenerState::MemberPartition member_partition);
   PartitionWorker(const PartitionWorker&) = delete;
   PartitionWorker& operator=(const PartitionWorker&) = delete;
   ~PartitionWorker() { context_.state.Remove(member_partition_); }
@@ -52,15 +53,23 @@ class PartitionWorker {
   void Obey(Consumer& consumer);
   // Makes at least one attempt, and goes on until a failure, the last record or `interrupted`.
   void Work(const std::atomic<bool>& interrupted);
+  // Like Work, for the next record only. Crashes have used `attempts_used` of its attempts.
+  void WorkOnSuspect(int32_t attempts_used);
+  // Needs has_records().
+  Offset next_offset() const { return records_.front().offset; }
 
  private:
   using Step = ListenerFailure::Step;
   using Outcome = ListenerFailure::Outcome;
 
-  absl::Status CallForEach(const std::atomic<bool>& interrupted);
-  absl::Status CallForBatch();
-  void HandlerFailed(const absl::Status& error);
+  // Handles at most the first `count` records.
+  void Handle(size_t count, const std::atomic<bool>& interrupted);
+  absl::Status CallForEach(size_t count, const std::atomic<bool>& interrupted);
+  absl::Status CallForBatch(size_t count);
+  // `blames_one` means that the handler had only the first record.
+  void HandlerFailed(const absl::Status& error, bool blames_one);
   void WriteDeadLetter();
+  void Succeed(size_t count);
   void Advance(size_t count);
   // Lowers done() to at most `offset`, because the log has lost its tail from there on.
   void PullBack(Offset offset);
@@ -70,6 +79,7 @@ class PartitionWorker {
   void Fail(Step step, Outcome outcome, std::optional<Offset> offset, const absl::Status& error);
 
   ListenerContext& context_;
+  HandlerCall& call_;
   const ListenerState::MemberPartition member_partition_;
   std::shared_ptr<const Records> owner_;
   std::span<const RecordView> records_;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <concepts>
 #include <map>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "base/errors.h"
 #include "env/store_rows.h"
 #include "format/wire.h"
@@ -20,6 +22,26 @@ namespace inlog::internal {
 // encoding below.
 template <typename T>
 struct FieldCodec;
+
+// In microseconds. The conversion saturates, so the two extremes stand for the infinities.
+template <>
+struct FieldCodec<absl::Duration> {
+  static void Write(WireWriter& out, absl::Duration duration) {
+    out.Varint(absl::ToInt64Microseconds(absl::Ceil(duration, absl::Microseconds(1))));
+  }
+  static void Read(WireReader& in, absl::Duration& duration) {
+    const int64_t micros = in.Varint();
+    duration = absl::Microseconds(micros);
+    if (micros == INT64_MAX) duration = absl::InfiniteDuration();
+    if (micros == INT64_MIN) duration = -absl::InfiniteDuration();
+  }
+};
+
+template <>
+struct FieldCodec<double> {
+  static void Write(WireWriter& out, double value) { out.Varint(std::bit_cast<int64_t>(value)); }
+  static void Read(WireReader& in, double& value) { value = std::bit_cast<double>(in.Varint()); }
+};
 
 template <typename T>
 void WriteField(WireWriter& out, const T& field) {

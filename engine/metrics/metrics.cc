@@ -4,6 +4,7 @@
 
 #include "client/group_description.h"
 #include "client/producer/record_accumulator.h"
+#include "client/share/share_description.h"
 #include "env/files.h"
 
 namespace inlog::internal {
@@ -56,6 +57,18 @@ std::vector<GroupLag> Lags(const ClusterReader& cluster, absl::Time now) {
   return lags;
 }
 
+void AddShareGroups(const ClusterReader& cluster, absl::Time now, EngineMetrics& metrics) {
+  for (const std::string& name : cluster.ListShareGroups()) {
+    const absl::StatusOr<ShareGroupDescription> group = DescribeShareGroup(cluster, name, now);
+    if (!group.ok()) continue;
+    for (const SharePartitionDescription& one : group->partitions) {
+      metrics.share_partitions.push_back({name, one});
+      if (one.lag) metrics.lags.push_back({name, one.partition, *one.lag, one.time_lag});
+    }
+  }
+  std::ranges::stable_sort(metrics.lags, {}, &GroupLag::group);
+}
+
 void AddTransactions(const ClusterReader& cluster, absl::Time now, EngineMetrics& metrics) {
   for (const TransactionDescription& transaction : cluster.ListTransactions()) {
     ++metrics.open_transactions;
@@ -79,6 +92,7 @@ EngineMetrics Measure(EngineContext& context, const std::vector<BrokerDescriptio
                         .commit_latency = Histogram(meters.commit),
                         .transaction_latency = Histogram(meters.transaction),
                         .lags = Lags(context.reader(), now)};
+  AddShareGroups(context.reader(), now, metrics);
   AddTransactions(context.reader(), now, metrics);
   if (auto* const core = dynamic_cast<Core*>(&context)) AddProducerBuffers(*core, metrics);
   std::map<std::string, uint64_t> bytes_in_directory;

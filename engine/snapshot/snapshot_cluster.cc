@@ -38,6 +38,7 @@ absl::Status SnapshotCluster::Apply(const ClusterSnapshot& snapshot,
   // Apply the offsets after the ends, so that no reader sees an offset past the end of its log.
   ApplyOffsets(snapshot, offsets);
   if (tags.contains(GroupRow::kTag)) ApplyGroups(snapshot);
+  if (std::ranges::any_of(tags, IsShareTag)) ApplyShareGroups(snapshot);
   if (tags.contains(TransactionsRow::kTag)) ApplyTransactions(snapshot);
   if (new_health) ReportEvents(snapshot);
   applied_.Notify();
@@ -103,6 +104,15 @@ void SnapshotCluster::ApplyGroups(const ClusterSnapshot& snapshot) {
   }
   const ScopedLock lock(mutex_);
   groups_ = std::move(groups);
+}
+
+void SnapshotCluster::ApplyShareGroups(const ClusterSnapshot& snapshot) {
+  const StoreRows& rows = snapshot.rows;
+  ShareGroupStates groups =
+      AssembleShareGroups(AllRows<ShareGroupRow>(rows), AllRows<ShareMemberRow>(rows),
+                          AllRows<SharePartitionRow>(rows), AllRows<ShareRecordsRow>(rows));
+  const ScopedLock lock(mutex_);
+  share_groups_.swap(groups);
 }
 
 void SnapshotCluster::ApplyTransactions(const ClusterSnapshot& snapshot) {
@@ -175,6 +185,19 @@ std::optional<OffsetRow> SnapshotCluster::FindCommitted(const std::string& group
   const ScopedLock lock(mutex_);
   if (!offsets_.contains(group) || !offsets_.at(group).contains(id)) return std::nullopt;
   return offsets_.at(group).at(id);
+}
+
+std::vector<std::string> SnapshotCluster::ListShareGroups() const {
+  const ScopedLock lock(mutex_);
+  std::vector<std::string> names;
+  for (const auto& [name, group] : share_groups_) names.push_back(name);
+  return names;
+}
+
+std::optional<ShareGroupState> SnapshotCluster::FindShareGroup(std::string_view name) const {
+  const ScopedLock lock(mutex_);
+  const auto found = share_groups_.find(name);
+  return found == share_groups_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::vector<TransactionDescription> SnapshotCluster::ListTransactions() const {

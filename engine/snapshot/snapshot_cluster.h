@@ -26,6 +26,8 @@ class SnapshotCluster final : public CatalogReader<ReadablePartition> {
   std::vector<OffsetRow> OffsetsOf(const std::string& group) const override;
   std::optional<OffsetRow> FindCommitted(const std::string& group,
                                          const ReadablePartition& partition) const override;
+  std::vector<std::string> ListShareGroups() const override;
+  std::optional<ShareGroupState> FindShareGroup(std::string_view name) const override;
   std::vector<TransactionDescription> ListTransactions() const override;
 
  private:
@@ -34,6 +36,7 @@ class SnapshotCluster final : public CatalogReader<ReadablePartition> {
   // `keys` are rows of which only the key is filled in.
   void ApplyOffsets(const ClusterSnapshot& snapshot, const std::vector<OffsetRow>& keys);
   void ApplyGroups(const ClusterSnapshot& snapshot);
+  void ApplyShareGroups(const ClusterSnapshot& snapshot);
   void ApplyTransactions(const ClusterSnapshot& snapshot);
   void ReportEvents(const ClusterSnapshot& snapshot);
   bool AwaitNewFiles(const ReadablePartition& partition, const LogContents& log, Offset offset);
@@ -51,6 +54,7 @@ class SnapshotCluster final : public CatalogReader<ReadablePartition> {
   mutable std::mutex mutex_;
   std::map<std::string, GroupDescription> groups_ INLOG_GUARDED_BY(mutex_);
   std::map<std::string, std::map<PartitionId, OffsetRow>> offsets_ INLOG_GUARDED_BY(mutex_);
+  ShareGroupStates share_groups_ INLOG_GUARDED_BY(mutex_);
   std::vector<TransactionDescription> transactions_ INLOG_GUARDED_BY(mutex_);
   // Where a read failed, and no later snapshot explained the failure.
   std::set<std::pair<PartitionId, Offset>> unexplained_ INLOG_GUARDED_BY(mutex_);

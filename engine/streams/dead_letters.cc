@@ -23,10 +23,10 @@ absl::Status SendDeadLetter(const ApplicationContext& shared, Writer& writer,
                             const std::string& topic, const RecordView& record,
                             const absl::Status& error, absl::Status& refusal) {
   std::vector<std::string> texts;
-  Record letter{
-      .key = record.key,
-      .value = record.value,
-      .headers = inlog::internal::DeadLetterHeaders(record, shared.plan.options.id, error, texts)};
+  Record letter{.key = record.key,
+                .value = record.value,
+                .headers = inlog::internal::DeadLetterHeaders(
+                    record, shared.plan.options.id, inlog::internal::ErrorText(error), texts)};
   StepOutput::Destination to{topic, shared.plan.outputs.at(topic), /*internal=*/false};
   FitDeadLetter(letter, to.limits);
   StepOutput output(*shared.runtime);

@@ -90,6 +90,10 @@ class KillableClient final : public testing::Client {
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
     return door_->NewConsumer(std::move(options));
   }
+  absl::StatusOr<std::unique_ptr<ShareConsumer>> NewShareConsumer(
+      const ShareConsumerOptions& options) override {
+    return door_->NewShareConsumer(options);
+  }
   Admin& admin() override { return door_->admin(); }
   Runtime& runtime() override { return *runtime_; }
 

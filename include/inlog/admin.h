@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "inlog/share_group.h"
 #include "inlog/types.h"
 
 namespace inlog {
@@ -210,7 +211,7 @@ class Admin {
   // acknowledged records. Does nothing if the partition has a leader.
   virtual absl::Status ElectUncleanLeader(const TopicPartition& partition) = 0;
 
-  // The groups that have members or committed offsets, sorted.
+  // The consumer groups that have members or committed offsets, sorted.
   virtual absl::StatusOr<std::vector<std::string>> ListGroups() = 0;
   virtual absl::StatusOr<GroupDescription> DescribeGroup(std::string_view group) = 0;
   // These two fail with kGroupNotEmpty while a member is present. ResetOffsets returns the new
@@ -229,6 +230,30 @@ class Admin {
   virtual absl::StatusOr<StuckRecord> ResumePartition(std::string_view group,
                                                       const TopicPartition& partition,
                                                       AtStuckRecord action);
+
+  // ---- Share groups. On Kafka these calls fail with kUnsupported.
+
+  // Sorted.
+  virtual absl::StatusOr<std::vector<std::string>> ListShareGroups();
+  virtual absl::StatusOr<ShareGroupDescription> DescribeShareGroup(std::string_view group);
+  // The first `limit` of the records that are in flight, delayed or parked, by partition and
+  // offset. `limit` may be up to 100,000.
+  virtual absl::StatusOr<std::vector<ShareRecordDescription>> ListShareRecords(
+      std::string_view group, const ShareRecordFilter& filter, size_t limit);
+  // Retries or discards the parked records that match, and returns their number. The group may have
+  // members.
+  virtual absl::StatusOr<int64_t> ResolveParked(std::string_view group,
+                                                const ShareRecordFilter& filter,
+                                                ParkedAction action);
+  // These three fail with kGroupNotEmpty while the group has a member. In the partitions that they
+  // change, the group forgets which records are finished, delayed or parked. ResetShareOffsets
+  // returns the new start offsets, and creates the group if it does not exist.
+  virtual absl::StatusOr<std::vector<CommittedOffset>> ResetShareOffsets(std::string_view group,
+                                                                         const OffsetReset& reset);
+  virtual absl::Status DeleteShareOffsets(std::string_view group, std::string_view topic);
+  virtual absl::Status DeleteShareGroup(std::string_view group);
+
+  // ---- Transactions.
 
   // The unfinished transactions, which can block readers, sorted by transactional id.
   virtual absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() = 0;

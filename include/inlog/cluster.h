@@ -8,6 +8,7 @@
 #include "inlog/consumer.h"
 #include "inlog/producer.h"
 #include "inlog/runtime.h"
+#include "inlog/share_consumer.h"
 
 namespace inlog {
 
@@ -22,6 +23,9 @@ class Cluster {
   virtual absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) = 0;
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer() { return NewConsumer({}); }
   virtual absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) = 0;
+  // On Kafka this fails with kUnsupported.
+  virtual absl::StatusOr<std::unique_ptr<ShareConsumer>> NewShareConsumer(
+      const ShareConsumerOptions& options);
 
   // Both references are valid for as long as the cluster lives.
   virtual Admin& admin() = 0;

@@ -21,13 +21,6 @@
 
 namespace inlog {
 
-// Where to begin in a partition for which the group has no committed offset.
-enum class StartFrom : uint8_t {
-  kEarliest,
-  kLatest,   // The end as of Subscribe or Assign, so nothing that is written later is missed.
-  kNowhere,  // Poll fails with kNoCommittedOffset until the application seeks.
-};
-
 struct ConsumerOptions {
   // Up to 255 bytes. Empty: no group, so no Subscribe and no Commit.
   std::string group{};
@@ -58,6 +51,9 @@ struct ConsumerOptions {
   // thread that uses the consumer. Once Close() has returned, it is not running on another thread
   // and is never called again.
   std::function<void()> on_ready{};
+  // Poll also returns early, with no records, when a position has moved past transaction markers or
+  // aborted records only. The application can then commit that position. Ignored on Kafka.
+  bool return_on_progress = false;
 };
 
 // These callbacks run on the consumer's thread, inside Poll, Unsubscribe or Close, and get only the

@@ -53,7 +53,7 @@ struct Event {
     // on_event was so slow that events were dropped. The message says how many.
     kEventsDropped,
 
-    // The remaining kinds are routine, and have the severity kInfo.
+    // The next five kinds are routine, and have the severity kInfo.
     //
     // Open has succeeded.
     kOpened,
@@ -65,6 +65,13 @@ struct Event {
     kCleaned,
     // The directory has a new holder, which may be this process. See Engine::OpenOrAttach.
     kHolderChanged,
+
+    // These two are about share groups, and are not routine.
+    //
+    // Records were rejected or have used up their attempts. They are parked or become dead letters.
+    kRecordsSetAside,
+    // Records were deleted from the log, or lost with its tail, before the group finished them.
+    kRecordsLost,
   };
 
   // "TailCut" for kTailCut.

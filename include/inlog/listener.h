@@ -16,15 +16,17 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "inlog/cluster.h"
+#include "inlog/retry.h"
 #include "inlog/typed_topic.h"
 
 namespace inlog {
 
-// A handler fails by returning an error or by throwing. It gets each partition's records in order,
-// one call at a time; calls for different partitions can overlap if the concurrency is above 1. It
-// may take as long as it needs. The views are valid until it returns.
+// A handler fails by returning an error or by throwing. Unless the listener shares its partitions,
+// it gets each partition's records in order, one call at a time. Calls can overlap if the
+// concurrency is above 1. A handler may take as long as it needs. The views are valid until it
+// returns.
 using RecordHandler = std::function<absl::Status(const RecordView& record)>;
-// Gets one or more consecutive records of one partition.
+// Gets one or more records of one partition, in offset order.
 using BatchHandler = std::function<absl::Status(std::span<const RecordView> records)>;
 
 // For a batch handler to return: the records before `index` succeeded, and the record at `index`
@@ -35,13 +37,30 @@ absl::Status FailedAt(size_t index, absl::Status error);
 // is always permanent.
 absl::Status Permanent(absl::Status error);
 
-struct RetryPolicy {
-  // How many times the handler gets a record that fails, including the first time.
-  int32_t max_attempts = 10;
-  // The wait after the first failure, the factor by which each wait grows, and the longest wait.
-  absl::Duration initial_backoff = absl::Milliseconds(100);
-  double multiplier = 2;
-  absl::Duration max_backoff = absl::Seconds(10);
+// For any handler to return: the attempt failed, and the next one comes after `delay` in place of
+// the back-off.
+absl::Status RetryAfter(absl::Duration delay, absl::Status error);
+// For any handler to return: the record comes again after `delay`. That is no failure, and uses no
+// attempt.
+absl::Status Postponed(absl::Duration delay);
+
+// What a handler can ask about its call. Any thread may use it until the handler returns.
+class HandlerContext {
+ public:
+  // The context of the handler that runs on this thread. On other threads, such as in a unit test
+  // of a handler, the attempt is 1, nothing stops, and Sleep fails with kMisuse.
+  static const HandlerContext& Current();
+
+  // From 1. For a batch, the highest among its records.
+  virtual int32_t attempt() const = 0;
+  // Whether the listener is stopping, or the record's lock in a share group is lost. A handler that
+  // then returns a Cancelled status uses no attempt, and the record is handled later.
+  virtual bool should_stop() const = 0;
+  // Returns OK after `duration`, or a Cancelled status as soon as should_stop() is true.
+  virtual absl::Status Sleep(absl::Duration duration) const = 0;
+
+ protected:
+  ~HandlerContext() = default;
 };
 
 // A dead letter has the key, value and headers of the original record, followed by these headers.
@@ -58,7 +77,7 @@ namespace internal {
 // Returns all of a dead letter's headers. They point into `record`, `group` and `texts`. This
 // function fills `texts`.
 std::vector<Header> DeadLetterHeaders(const RecordView& record, std::string_view group,
-                                      const absl::Status& error, std::vector<std::string>& texts);
+                                      std::string error, std::vector<std::string>& texts);
 
 inline bool IsDeadLetterHeader(const Header& header) {
   return header.key.starts_with("inlog.dead-letter.");
@@ -82,6 +101,7 @@ struct ListenerFailure {
     kDeadLettered,
     kPaused,  // Until Resume or Skip, or until the partition changes owner.
     kGone,    // The records no longer exist, and the partition continues after them.
+    kParked,  // In a share group: until Admin::ResolveParked.
   };
 
   Step step = Step::kHandle;
@@ -95,6 +115,13 @@ struct ListenerFailure {
   std::string ToString() const;
 };
 
+// How a listener's members divide the records.
+enum class Sharing : uint8_t {
+  kNone,          // A consumer group: each partition goes to one member.
+  kUnordered,     // A share group: any member takes any record.
+  kOrderedByKey,  // A share group that handles one record of a key at a time, in order.
+};
+
 struct ListenerOptions {
   std::string group{};
   // Set exactly one of these two. The pattern is as for Consumer::SubscribePattern.
@@ -102,18 +129,23 @@ struct ListenerOptions {
   std::string topic_pattern{};
   // How many members join the group, each with a thread of its own: 1 to 1024.
   int32_t concurrency = 1;
+  // With a share group, a record that fails or is slow holds up no other, except those of its key.
+  // The listener renews the locks. It cannot have a topic_pattern or an instance_id, nor run on
+  // Kafka.
+  Sharing sharing = Sharing::kNone;
   // Set exactly one of these two.
   RecordHandler on_record{};
   BatchHandler on_batch{};
 
   RetryPolicy retry{};
   // An existing topic for the records that have used up their attempts. Empty: such a record pauses
-  // its partition.
+  // its partition, or is parked in a share group.
   std::string dead_letter_topic{};
   // Called for every failure, on any of the listener's threads. Exceptions from it are ignored.
   std::function<void(const ListenerFailure& failure)> on_failure{};
 
   // How soon a commit starts after a handler has succeeded. A crash repeats about this much work.
+  // In a share group, it is also how long a slow call keeps the records that were polled with it.
   absl::Duration commit_interval = absl::Milliseconds(100);
   size_t max_batch_records = 500;
   // As in ConsumerOptions. The members add "-0", "-1" and so on to `client_id` and `instance_id`.
@@ -122,6 +154,29 @@ struct ListenerOptions {
   std::string instance_id{};
   absl::Duration session_timeout = absl::Seconds(45);
   Assignor assignor = StickyAssignor();
+  // For a share group, as in ShareGroupSettings.
+  absl::Duration lock_duration = ShareGroupSettings().lock_duration;
+  int64_t max_unfinished_records = ShareGroupSettings().max_unfinished_records;
+};
+
+// The counters start at zero with the listener.
+struct ListenerMetrics {
+  // In Prometheus's text format, version 0.0.4. docs/listeners.md lists the names.
+  std::string ToPrometheus() const;
+
+  std::string group{};
+  // Whether Listener::Health is OK.
+  bool healthy = true;
+  // The records for which the handler succeeded.
+  uint64_t records_handled = 0;
+  // The calls of the handler that failed. The next two count those after which a record was set
+  // aside.
+  uint64_t handler_failures = 0;
+  uint64_t dead_letters = 0;
+  uint64_t paused_or_parked = 0;
+  // The members that are in the handler now, and the time that all members have spent in it.
+  int32_t busy_members = 0;
+  absl::Duration handler_time{};
 };
 
 // Delivers each record at least once: an offset is committed only after the handler succeeded for
@@ -151,11 +206,12 @@ class Listener {
   // if the partition is not stuck.
   virtual absl::Status Skip(const TopicPartition& partition) = 0;
 
-  // The partitions that the listener's members hold, sorted.
+  // The partitions that the listener's members hold, sorted. Members of a share group hold none.
   virtual std::vector<TopicPartition> assignment() const = 0;
   // OK, or what needs attention: a partition that is stuck on a failure or on its dead letter,
   // reads or commits that keep failing, or that the listener has stopped.
   virtual absl::Status Health() const = 0;
+  virtual ListenerMetrics Metrics() const = 0;
 
   // Lets the handler calls in progress finish, commits and leaves the group. OK means that every
   // record that succeeded is committed, in the partitions that the listener still held.

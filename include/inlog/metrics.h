@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "inlog/share_group.h"
 #include "inlog/types.h"
 
 namespace inlog {
@@ -29,7 +30,8 @@ struct PartitionMetrics {
   bool offline = false;
 };
 
-// A group's lag in a partition that it holds or has committed in. Offline partitions are left out.
+// A consumer group's lag in a partition that it holds or has committed in, or a share group's lag.
+// Offline partitions are left out.
 struct GroupLag {
   std::string group{};
   TopicPartition partition{};
@@ -40,6 +42,11 @@ struct GroupLag {
   std::optional<absl::Time> commit_time{};
   // Whether a member has reported a StuckRecord there.
   bool stuck = false;
+};
+
+struct SharePartitionMetrics {
+  std::string group{};
+  SharePartitionDescription state{};
 };
 
 struct BrokerMetrics {
@@ -98,6 +105,7 @@ struct EngineMetrics {
   std::vector<PartitionMetrics> partitions{};
   std::vector<GroupLag> lags{};
   std::vector<BrokerMetrics> brokers{};
+  std::vector<SharePartitionMetrics> share_partitions{};
 };
 
 }  // namespace inlog

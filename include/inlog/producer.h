@@ -17,6 +17,7 @@
 #include "absl/time/time.h"
 #include "inlog/record.h"
 #include "inlog/record_batch.h"
+#include "inlog/share_consumer.h"
 #include "inlog/types.h"
 
 namespace inlog {
@@ -174,6 +175,15 @@ class Producer {
   absl::Status AddOffsets(Consumer& consumer) { return AddOffsets(consumer, std::nullopt); }
   virtual absl::Status AddOffsets(Consumer& consumer,
                                   std::optional<std::vector<CommittedOffset>> offsets) = 0;
+
+  // Makes the commit also accept these records, which `consumer` holds, so that a job's output and
+  // its completion are one. Do not acknowledge them through the consumer as well. If the consumer
+  // has lost one of the locks by then, the commit fails with kLockLost. An abort releases the
+  // records. On Kafka this fails with kUnsupported.
+  absl::Status AddAccepted(ShareConsumer& consumer, const ShareRecord& record) {
+    return AddAccepted(consumer, {&record, 1});
+  }
+  virtual absl::Status AddAccepted(ShareConsumer& consumer, std::span<const ShareRecord> records);
 
   // Flushes, and returns once the records and offsets would survive a power cut, whatever their
   // topics' durability. The records are then visible, unless an older transaction or an offline

@@ -124,34 +124,32 @@ struct INLOG_VIEW RecordView {
   }
 };
 
-// What one read returned: each partition's records together, in offset order.
-//
-// The views stay valid for as long as this object or a copy of it lives, even after their topic is
-// deleted or the engine is closed. It is immutable, so any number of threads may read it.
-class INLOG_OWNER Records {
- public:
-  using value_type = RecordView;
-  using const_iterator = std::vector<RecordView>::const_iterator;
+namespace internal {
 
-  Records() = default;
+// Views of records, and what keeps their bytes alive.
+template <typename View>
+class INLOG_OWNER OwnedViews {
+ public:
+  using value_type = View;
+  using const_iterator = typename std::vector<View>::const_iterator;
+
+  OwnedViews() = default;
   // `owners` must keep alive everything that `views` point to.
-  Records(std::vector<RecordView> views, std::vector<std::shared_ptr<const void>> owners)
+  OwnedViews(std::vector<View> views, std::vector<std::shared_ptr<const void>> owners)
       : views_(std::move(views)), owners_(std::move(owners)) {}
 
   const_iterator begin() const INLOG_LIFETIME_BOUND { return views_.begin(); }
   const_iterator end() const INLOG_LIFETIME_BOUND { return views_.end(); }
   size_t size() const { return views_.size(); }
   bool empty() const { return views_.empty(); }
-  const RecordView& operator[](size_t index) const INLOG_LIFETIME_BOUND { return views_[index]; }
-  const RecordView& front() const INLOG_LIFETIME_BOUND { return views_.front(); }
-  const RecordView& back() const INLOG_LIFETIME_BOUND { return views_.back(); }
+  const View& operator[](size_t index) const INLOG_LIFETIME_BOUND { return views_[index]; }
+  const View& front() const INLOG_LIFETIME_BOUND { return views_.front(); }
+  const View& back() const INLOG_LIFETIME_BOUND { return views_.back(); }
 
  private:
-  std::vector<RecordView> views_;
+  std::vector<View> views_;
   std::vector<std::shared_ptr<const void>> owners_;
 };
-
-namespace internal {
 
 // The bytes of a record's key, value and headers: what max.message.bytes limits. An empty header
 // counts as one byte, so that the limit also bounds the number of headers.
@@ -165,4 +163,14 @@ inline size_t PayloadSize(const AnyRecord& record) {
 }
 
 }  // namespace internal
+
+// What one read returned: each partition's records together, in offset order.
+//
+// The views stay valid for as long as this object or a copy of it lives, even after their topic is
+// deleted or the engine is closed. It is immutable, so any number of threads may read it.
+class INLOG_OWNER Records : public internal::OwnedViews<RecordView> {
+ public:
+  using OwnedViews::OwnedViews;
+};
+
 }  // namespace inlog

@@ -38,6 +38,7 @@ enum class Reason : uint8_t {
   kUnknownGroup,
   kGroupNotEmpty,
   kInstanceInUse,  // A live member has that instance id.
+  kLockLost,       // A share group's member does not hold that record, or no longer does.
   kUndecodable,    // A record's bytes are not what its serde expects.
   kLateRecord,     // A record reached an operator of a topology after its window had closed.
 

@@ -47,6 +47,13 @@ enum class Isolation : uint8_t {
   kReadUncommitted,
 };
 
+// Where to begin in a partition for which the group has no committed offset.
+enum class StartFrom : uint8_t {
+  kEarliest,
+  kLatest,   // The end as of Subscribe or Assign, so nothing that is written later is missed.
+  kNowhere,  // Poll fails with kNoCommittedOffset until the application seeks.
+};
+
 // Distinguishes a topic from an earlier topic with the same name. All zeros means "not known".
 struct TopicId {
   std::array<uint8_t, 16> bytes{};

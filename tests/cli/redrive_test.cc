@@ -30,7 +30,7 @@ class CliRedrive : public CliTest {
       std::vector<std::string> texts;
       std::vector<Header> headers =
           internal::DeadLetterHeaders({.topic = topic, .partition = 1, .offset = 100 + i}, "g",
-                                      absl::UnknownError(i % 2 == 0 ? "even" : "odd"), texts);
+                                      i % 2 == 0 ? "UNKNOWN: even" : "UNKNOWN: odd", texts);
       headers.insert(headers.begin(), {"own", "h"});
       ASSERT_OK(producer->Send({.topic = "dead", .key = key, .value = value, .headers = headers}));
     }

@@ -108,6 +108,15 @@ report --output )" + page_),
               AllOf(HasSubstr("reader"), ContainsRegex("width: 100%.*width: 50%")));
 }
 
+TEST_F(CliPage, ShowsAShareGroupAndItsParkedRecords) {
+  CreateTopic();
+  ASSERT_THAT(Produce("a\nb\n"), Succeeds());
+  ASSERT_THAT(Inlog("share-consume --topic t --group <u> --max-messages 1 --reject"), Succeeds());
+  Report();
+  EXPECT_THAT(View("group=%3Cu%3E"), AllOf(Not(HasSubstr("<u>")), HasSubstr("has 1 parked records"),
+                                           HasSubstr("<td>it was rejected</td>")));
+}
+
 TEST_F(CliPage, DamageIsOnTheFrontAndHidesNoOtherRecord) {
   CreateTopic();
   ASSERT_THAT(Produce("a\nb\nc\nd\ne\nf\n", "--sync"), Succeeds());

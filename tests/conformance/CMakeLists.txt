@@ -6,6 +6,9 @@ set_source_files_properties(streams_oracle_test.cc TARGET_DIRECTORY inlog_tests
   PROPERTIES COMPILE_DEFINITIONS RECORDED_ORACLE="${CMAKE_CURRENT_SOURCE_DIR}/streams_oracle.txt")
 set_source_files_properties(streams_queries_test.cc TARGET_DIRECTORY inlog_tests
   PROPERTIES COMPILE_DEFINITIONS RECORDED_QUERIES="${CMAKE_CURRENT_SOURCE_DIR}/streams_queries.txt")
+target_sources(inlog_tests PRIVATE share_rules_test.cc)
+set_source_files_properties(share_rules_test.cc TARGET_DIRECTORY inlog_tests
+  PROPERTIES COMPILE_DEFINITIONS SHARE_RULES="${CMAKE_CURRENT_SOURCE_DIR}/share_rules.txt")
 if(TARGET inlog::kafka)
   target_sources(inlog_tests PRIVATE connector_test.cc)
   target_link_libraries(inlog_tests PRIVATE inlog::kafka)

@@ -9,6 +9,7 @@ target_sources(inlog_tests PRIVATE
   full_disk_test.cc
   kill_bank_test.cc
   kill_holder_test.cc
+  kill_jobs_test.cc
   kill_point.cc
   kill_records_test.cc
   kill_streams_test.cc

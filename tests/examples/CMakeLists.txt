@@ -20,6 +20,7 @@ endforeach()
 target_sources(inlog_tests PRIVATE
   ${examples}/account_test.cc
   ${examples}/event_loop_test.cc
+  ${examples}/jobs_test.cc
   ${examples}/orders/orders_test.cc
 )
 target_link_libraries(inlog_tests PRIVATE shop)

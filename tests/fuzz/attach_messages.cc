@@ -62,6 +62,9 @@ class ValueMaker {
     Fill(word);
     text = word;
   }
+  void Fill(double& number) {
+    number = Pick({1.0, 2.0, 0.0, std::numeric_limits<double>::infinity()});
+  }
   void Fill(TopicId& id) { id.bytes.back() = static_cast<uint8_t>(choices_.Below(2)); }
   void Fill(absl::Duration& duration) {
     const absl::Duration forever = absl::InfiniteDuration();
@@ -139,6 +142,7 @@ constexpr MethodShape ShapeOfMethod() {
   if (std::is_same_v<Class, internal::ProducerCalls>) target = MethodShape::Target::kProducer;
   if (std::is_same_v<Class, internal::ConsumerCalls> || std::is_same_v<Class, Consumer>)
     target = MethodShape::Target::kConsumer;
+  if (std::is_same_v<Class, internal::ShareCalls>) target = MethodShape::Target::kShareConsumer;
   return {target, kShapeOfTuple<typename Traits::Arguments>, kShapeOf<typename Traits::Result>};
 }
 

@@ -20,7 +20,7 @@ struct FieldsShape {
 };
 
 struct MethodShape {
-  enum class Target : uint8_t { kProducer, kConsumer, kOther };
+  enum class Target : uint8_t { kProducer, kConsumer, kShareConsumer, kOther };
 
   Target target;
   FieldsShape arguments;

@@ -64,7 +64,8 @@ class WildGuest {
     const size_t method = choices_.Below(Methods::kCount);
     const MethodShape& shape = MethodShapes()[method];
     const size_t first = shape.target == MethodShape::Target::kProducer ? kProducer : kMember;
-    const size_t handle = choices_.OneIn(16) ? choices_.Below(8) : first + choices_.Below(2);
+    size_t handle = choices_.OneIn(16) ? choices_.Below(8) : first + choices_.Below(2);
+    if (shape.target == MethodShape::Target::kShareConsumer) handle = kShareMember;
     Call(PerhapsMutated(Encode(Frame::kCall, method, handle) + shape.arguments.make(choices_)));
   }
 
@@ -73,6 +74,7 @@ class WildGuest {
   static constexpr int64_t kTransactionalProducer = 2;
   static constexpr int64_t kMember = 3;
   static constexpr int64_t kReader = 4;
+  static constexpr int64_t kShareMember = 5;
 
   Instant Soon() { return sim_.Now() + absl::Seconds(3); }
   std::string PerhapsMutated(const std::string& message) {
@@ -129,6 +131,10 @@ class WildGuest {
              EncodeCall<&internal::ConsumerCalls::Subscribe>(
                  kMember, internal::SubscriptionRequest{.topics = {topic}}),
              EncodeCall<&internal::ConsumerCalls::Poll>(kMember, absl::ZeroDuration()),
+             EncodeCall<&SessionCalls::NewShareConsumer>(0, kShareMember,
+                                                         ShareConsumerOptions{topic}, 1),
+             EncodeCall<&internal::ShareCalls::Subscribe>(kShareMember,
+                                                          std::vector<std::string>{topic}),
          }) {
       if (calls_ != nullptr) Call(call);
     }

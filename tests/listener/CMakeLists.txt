@@ -1,1 +1,2 @@
-target_sources(inlog_tests PRIVATE failures_test.cc listener_test.cc lost_tail_test.cc)
+target_sources(inlog_tests PRIVATE 
+  failures_test.cc handlers_test.cc listener_test.cc lost_tail_test.cc sharing_test.cc)

@@ -240,7 +240,8 @@ TEST_P(Listeners, StartingAtTheEndMissesNothingWrittenAfterStart) {
 TEST_P(Listeners, AKilledClientCommitsNothingMoreAndAnotherTakesOver) {
   Append(kT0, {"a", "b"});
   testing::Client& client = sim_.NewClient();
-  client.KillAt({testing::kBeforeCommit});
+  // The first commit comes before any call, and says that the partition is being handled.
+  client.KillAt({testing::kBeforeCommit, 1});
   const auto victim = Start({}, &client);
   sim_.RunFor(absl::Seconds(1));
   EXPECT_THAT(victim->Health(), FailsWith(Reason::kKilled, "killed"));

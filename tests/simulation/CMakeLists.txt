@@ -17,6 +17,7 @@ add_library(inlog_scenario STATIC
   features/groups.cc
   features/listeners.cc
   features/readers.cc
+  features/share_groups.cc
   features/streams.cc
   features/topics.cc
   features/unclean_elections.cc

@@ -18,6 +18,8 @@ using Fault = std::function<void()>;
 inline constexpr const char* kCleanedTopic = "cleaned";
 // The bank's, which is cleaned too.
 inline constexpr const char* kJournalTopic = "journal";
+// The share group's, whose first records are sometimes deleted.
+inline constexpr const char* kJobsTopic = "jobs";
 // The streams application, whose own topics begin with this and are cleaned too.
 inline constexpr const char* kStreamsId = "election";
 // The topics that are checked in backups begin with this, and are cleaned too.
@@ -67,6 +69,7 @@ std::unique_ptr<Feature> NewWriters(Run& run);
 std::unique_ptr<Feature> NewReaders(Run& run);
 std::unique_ptr<Feature> NewGroups(Run& run);
 std::unique_ptr<Feature> NewListeners(Run& run);
+std::unique_ptr<Feature> NewShareGroups(Run& run);
 std::unique_ptr<Feature> NewAdmin(Run& run);
 std::unique_ptr<Feature> NewCleaning(Run& run);
 std::unique_ptr<Feature> NewBank(Run& run);
@@ -80,9 +83,9 @@ std::unique_ptr<Feature> NewDamage(Run& run);
 // Brokers comes first, since it lets the replicas settle, and then Topics, since the others rely on
 // its audit. Damage comes last, since it ruins a log.
 inline constexpr std::array kFeatures = {
-    NewBrokers,          NewTopics,       NewCutTails,   NewWriters, NewReaders, NewGroups,
-    NewListeners,        NewAdmin,        NewCleaning,   NewBank,    NewStreams, NewBackups,
-    NewUncleanElections, NewClientFaults, NewDiskFaults, NewDamage,
+    NewBrokers,   NewTopics,           NewCutTails,     NewWriters,    NewReaders, NewGroups,
+    NewListeners, NewShareGroups,      NewAdmin,        NewCleaning,   NewBank,    NewStreams,
+    NewBackups,   NewUncleanElections, NewClientFaults, NewDiskFaults, NewDamage,
 };
 
 }  // namespace inlog::scenario

@@ -75,6 +75,13 @@ class Run : public Verdict {
     return 2 * sim().engine_options().sync_interval + absl::Milliseconds(300);
   }
 
+  void JumpWallClock(absl::Duration by) {
+    latest_wall_time_ = latest_wall_time();
+    sim().JumpWallClock(by);
+  }
+  // The clock may have been set back since.
+  absl::Time latest_wall_time() { return std::max(latest_wall_time_, sim().WallTime()); }
+
   // Mostly much shorter than `most`, and often zero.
   absl::Duration DrawPause(absl::Duration most);
   template <typename Items>
@@ -100,6 +107,7 @@ class Run : public Verdict {
   const int32_t replication_factor_ = std::min(brokers_, OneOf({1, 2, 2, 3, 3, 3}));
   LogModel logs_;
   Weather weather_;
+  absl::Time latest_wall_time_;
   std::vector<Service> services_;
   std::map<std::string, int64_t> rare_paths_;
   std::optional<testing::Simulation> sim_;

@@ -12,15 +12,23 @@ namespace {
 
 using ::testing::_;
 
+// A seed takes about ten times longer under AddressSanitizer, so that build plays only the first
+// seeds. They need not reach every rare path.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kAllSeeds = false;
+#else
+constexpr bool kAllSeeds = true;
+#endif
+
 TEST(Scenario, AFixedSetOfSeedsKeepsEveryPromiseAndReachesEveryRarePath) {
   std::map<std::string, int64_t> rare_paths = DeclaredRarePaths();
   ASSERT_THAT(rare_paths, ::testing::Contains(::testing::Pair("tail cut", _)));
-  testing::ForEachSeed({.count = 300}, [&](uint64_t seed) {
+  testing::ForEachSeed({.count = kAllSeeds ? 300 : 60}, [&](uint64_t seed) {
     const Outcome outcome = Play(seed);
     EXPECT_EQ(outcome.failure.value_or(""), "");
     for (const auto& [name, count] : outcome.rare_paths) rare_paths[name] += count;
   });
-  if (HasFailure() || internal::SeedToReplay()) return;
+  if (!kAllSeeds || HasFailure() || internal::SeedToReplay()) return;
   for (const auto& [name, count] : rare_paths) EXPECT_GT(count, 0) << name << " never ran";
 }
 

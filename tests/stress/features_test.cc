@@ -1,5 +1,5 @@
-// Transactions, a listener, a topology, cleaning and a read-only engine, all at once on real
-// threads.
+// Transactions, listeners, share groups, a topology, cleaning and a read-only engine, all at once
+// on real threads.
 //
 // The threads share only relaxed atomics. Anything stronger would order them, and so hide races
 // from ThreadSanitizer.
@@ -36,6 +36,7 @@ class Features : public ::testing::TestWithParam<int32_t> {
     Create("orders", {});
     Create("copies", {{"durability", "process-crash"}});
     Create("table", {{"cleanup.policy", "compact"}, {"segment.bytes", "512"}});
+    Create("dead", {});
     Create("recent", {{"retention.bytes", "1024"}, {"segment.bytes", "512"}});
     const auto disk = std::make_shared<JournalDisk>(scheduler, /*read_only=*/true);
     reader_ = Must(internal::OpenEngine({.directory = data_.path(), .read_only = true},
@@ -86,6 +87,36 @@ class Features : public ::testing::TestWithParam<int32_t> {
     EXPECT_TRUE(heard_all.try_acquire_for(absl::ToChronoSeconds(kPatience)));
     Must(listener->Stop(kPatience));
     EXPECT_EQ(heard, kCommittedRecords);
+  }
+
+  // Each order fails once, and the orders with one of the keys never succeed.
+  void ShareOrders(Sharing sharing) const {
+    const std::string group = sharing == Sharing::kUnordered ? "unordered" : "ordered";
+    const auto on_record = [](const RecordView& record) {
+      const bool fails = HandlerContext::Current().attempt() == 1 || record.key == "d";
+      return fails ? absl::UnavailableError("again") : absl::OkStatus();
+    };
+    const auto listener = Must(Listener::Start(
+        *owner_, {.group = group,
+                  .topics = {"orders"},
+                  .concurrency = 3,
+                  .sharing = sharing,
+                  .on_record = on_record,
+                  .retry = {.max_attempts = 2, .initial_backoff = absl::Milliseconds(1)},
+                  .dead_letter_topic = "dead",
+                  .commit_interval = absl::Milliseconds(2),
+                  .lock_duration = kPatience}));
+    const auto letters = Must(owner_->NewConsumer());
+    Must(letters->Assign({{"dead", 0}, {"dead", 1}}));
+    for (int64_t dead = 0;
+         dead + static_cast<int64_t>(listener->Metrics().records_handled) < kCommittedRecords;) {
+      for (const RecordView& letter : Must(letters->Poll(absl::Milliseconds(20))))
+        dead += letter.headers.Find(kDeadLetterGroup)->value == group ? 1 : 0;
+      reader_->admin().ListShareRecords(group, {}, 10).IgnoreError();
+    }
+    Must(listener->Stop(kPatience));
+    EXPECT_EQ(listener->Metrics().records_handled, kCommittedRecords / 4 * 3);
+    EXPECT_EQ(listener->Metrics().dead_letters, kCommittedRecords / 4);
   }
 
   void CountOrders() const {
@@ -144,9 +175,14 @@ class Features : public ::testing::TestWithParam<int32_t> {
 INSTANTIATE_TEST_SUITE_P(Brokers, Features, ::testing::Values(1, 3));
 
 TEST_P(Features, EachSeesEveryCommittedRecordOnce) {
-  const std::vector<std::function<void()>> roles = {
-      [&] { WriteOrders(); }, [&] { CopyOrders(); },      [&] { Listen(); },
-      [&] { CountOrders(); }, [&] { ReadFromOutside(); }, [&] { WriteAndClean(); }};
+  const std::vector<std::function<void()>> roles = {[&] { WriteOrders(); },
+                                                    [&] { CopyOrders(); },
+                                                    [&] { Listen(); },
+                                                    [&] { CountOrders(); },
+                                                    [&] { ReadFromOutside(); },
+                                                    [&] { WriteAndClean(); },
+                                                    [&] { ShareOrders(Sharing::kUnordered); },
+                                                    [&] { ShareOrders(Sharing::kOrderedByKey); }};
   std::vector<std::jthread> threads;
   for (const std::function<void()>& role : roles) threads.emplace_back(role);
   threads.clear();

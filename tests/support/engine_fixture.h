@@ -31,7 +31,7 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
 // A status with this reason, whose message has `words` in it.
 MATCHER_P2(FailsWith, reason, words,
            "fails with " + std::string(ReasonName(reason)) + ": " + words) {
-  const absl::Status& status = StatusOf(arg);
+  const absl::Status& status = test::StatusOf(arg);
   *result_listener << "which is " << status;
   return ReasonOf(status) == reason && status.ToString().find(words) != std::string::npos;
 }

@@ -55,17 +55,34 @@ absl::StatusOr<std::vector<TopicDescription>> DescribeTopics(
   return topics;
 }
 
-absl::StatusOr<std::vector<GroupDescription>> DescribeGroups(
-    Admin& admin, const std::vector<std::string>& names) {
+namespace {
+
+template <typename Description>
+absl::StatusOr<std::vector<Description>> DescribeEach(
+    Admin& admin, const std::vector<std::string>& names,
+    absl::StatusOr<std::vector<std::string>> (Admin::*list)(),
+    absl::StatusOr<Description> (Admin::*describe)(std::string_view)) {
   INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> chosen,
-                         names.empty() ? admin.ListGroups() : names);
-  std::vector<GroupDescription> groups;
+                         names.empty() ? (admin.*list)() : names);
+  std::vector<Description> groups;
   for (const std::string& name : chosen) {
-    absl::StatusOr<GroupDescription> group = admin.DescribeGroup(name);
+    absl::StatusOr<Description> group = (admin.*describe)(name);
     if (names.empty() && ReasonOf(group.status()) == Reason::kUnknownGroup) continue;
     INLOG_ASSIGN_OR_RETURN(groups.emplace_back(), std::move(group));
   }
   return groups;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<GroupDescription>> DescribeGroups(
+    Admin& admin, const std::vector<std::string>& names) {
+  return DescribeEach(admin, names, &Admin::ListGroups, &Admin::DescribeGroup);
+}
+
+absl::StatusOr<std::vector<ShareGroupDescription>> DescribeShareGroups(
+    Admin& admin, const std::vector<std::string>& names) {
+  return DescribeEach(admin, names, &Admin::ListShareGroups, &Admin::DescribeShareGroup);
 }
 
 absl::StatusOr<std::vector<BrokerDescription>> DescribeBrokers(Engine& engine) {

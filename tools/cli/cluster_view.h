@@ -16,8 +16,10 @@ namespace inlog::cli {
 // Describes the named topic, or all topics if there is no name.
 absl::StatusOr<std::vector<TopicDescription>> DescribeTopics(
     Admin& admin, const std::optional<std::string>& name = std::nullopt);
-// Describes the named groups, or all groups if there are no names.
+// These two describe the named groups, or all groups if there are no names.
 absl::StatusOr<std::vector<GroupDescription>> DescribeGroups(
+    Admin& admin, const std::vector<std::string>& names = {});
+absl::StatusOr<std::vector<ShareGroupDescription>> DescribeShareGroups(
     Admin& admin, const std::vector<std::string>& names = {});
 // Fails if the engine is attached to a holder that is gone.
 absl::StatusOr<std::vector<BrokerDescription>> DescribeBrokers(Engine& engine);

@@ -108,6 +108,8 @@ std::unique_ptr<Command> NewTopicsCommand();
 std::unique_ptr<Command> NewProduceCommand();
 std::unique_ptr<Command> NewConsumeCommand();
 std::unique_ptr<Command> NewGroupsCommand();
+std::unique_ptr<Command> NewShareConsumeCommand();
+std::unique_ptr<Command> NewShareGroupsCommand();
 std::unique_ptr<Command> NewRedriveCommand();
 std::unique_ptr<Command> NewStreamsCommand();
 std::unique_ptr<Command> NewTransactionsCommand();

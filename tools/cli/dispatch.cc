@@ -16,6 +16,8 @@ Program NewInlogProgram() {
   commands.push_back(NewProduceCommand());
   commands.push_back(NewConsumeCommand());
   commands.push_back(NewGroupsCommand());
+  commands.push_back(NewShareConsumeCommand());
+  commands.push_back(NewShareGroupsCommand());
   commands.push_back(NewRedriveCommand());
   commands.push_back(NewStreamsCommand());
   commands.push_back(NewTransactionsCommand());

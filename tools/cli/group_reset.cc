@@ -19,19 +19,6 @@ namespace {
 
 using To = OffsetReset::To;
 
-// Empty for a group that does not exist yet.
-absl::StatusOr<std::map<TopicPartition, Offset>> CommittedBy(Admin& admin,
-                                                             const std::string& name) {
-  std::map<TopicPartition, Offset> committed;
-  const absl::StatusOr<GroupDescription> group = admin.DescribeGroup(name);
-  if (ReasonOf(group.status()) == Reason::kUnknownGroup) return committed;
-  INLOG_RETURN_IF_ERROR(group.status());
-  for (const GroupPartition& each : group->partitions) {
-    if (each.committed) committed[each.partition] = *each.committed;
-  }
-  return committed;
-}
-
 // Says so where a reset did not arrive at the offset or the time that was asked for.
 absl::Status WarnIfClamped(Admin& admin, const OffsetReset& reset,
                            const std::vector<CommittedOffset>& results,
@@ -125,29 +112,54 @@ absl::Status GroupReset::Run(Cluster& cluster, const std::vector<std::string>& g
                          file_ ? PlanFromFile(groups) : PlanFromFlags(cluster.admin(), groups));
   for (Plan& plan : plans) INLOG_RETURN_IF_ERROR(Resolve(cluster.admin(), plan));
   if (execute_) {
-    // One commit moves all of a group's topics, or none.
-    for (const Plan& plan : plans) {
-      INLOG_ASSIGN_OR_RETURN(const auto consumer, cluster.NewConsumer({.group = plan.group}));
-      INLOG_RETURN_IF_ERROR(consumer->Commit(plan.offsets));
-    }
+    for (const Plan& plan : plans) INLOG_RETURN_IF_ERROR(Store(cluster, plan));
   } else if (!dry_run_ && !export_) {
     PrintNote("This is a dry run. Add --execute to store these offsets.");
   }
   return Show(plans, /*names_groups=*/groups.size() != 1, format);
 }
 
+absl::StatusOr<std::map<TopicPartition, std::optional<Offset>>> GroupReset::OffsetsOf(
+    Admin& admin, const std::string& group) const {
+  std::map<TopicPartition, std::optional<Offset>> offsets;
+  if (shared_) {
+    INLOG_ASSIGN_OR_RETURN(const ShareGroupDescription found, admin.DescribeShareGroup(group));
+    for (const auto& each : found.partitions) offsets[each.partition] = each.start_offset;
+  } else {
+    INLOG_ASSIGN_OR_RETURN(const GroupDescription found, admin.DescribeGroup(group));
+    for (const auto& each : found.partitions) offsets[each.partition] = each.committed;
+  }
+  return offsets;
+}
+
+absl::Status GroupReset::Store(Cluster& cluster, const Plan& plan) const {
+  if (!shared_) {
+    // One commit moves all of a group's topics, or none.
+    INLOG_ASSIGN_OR_RETURN(const auto consumer, cluster.NewConsumer({.group = plan.group}));
+    return consumer->Commit(plan.offsets);
+  }
+  std::map<std::pair<std::string, Offset>, std::vector<int32_t>> alike;
+  for (const CommittedOffset& each : plan.offsets)
+    alike[{each.partition.topic, each.offset}].push_back(each.partition.partition);
+  for (const auto& [where, partitions] : alike) {
+    const OffsetReset reset{where.first, partitions, To::kOffset, where.second};
+    INLOG_RETURN_IF_ERROR(cluster.admin().ResetShareOffsets(plan.group, reset).status());
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<GroupReset::Plan>> GroupReset::PlanFromFlags(
     Admin& admin, const std::vector<std::string>& groups) const {
+  const auto list = shared_ ? &Admin::ListShareGroups : &Admin::ListGroups;
   INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
-                         groups.empty() ? admin.ListGroups() : groups);
+                         groups.empty() ? (admin.*list)() : groups);
   std::vector<Plan> plans;
   for (const std::string& name : names) {
     Plan plan = {.group = name, .resets = selections_};
     if (all_topics_) {
-      INLOG_ASSIGN_OR_RETURN(const GroupDescription group, admin.DescribeGroup(name));
-      for (const GroupPartition& each : group.partitions) {
-        plan.resets.push_back({each.partition.topic, {each.partition.partition}});
-      }
+      INLOG_ASSIGN_OR_RETURN(const auto offsets, OffsetsOf(admin, name));
+      for (const auto& [partition, offset] : offsets)
+        plan.resets.push_back({partition.topic, {partition.partition}});
     }
     for (OffsetReset& reset : plan.resets) {
       reset = {reset.topic, reset.partitions, target_.to, target_.offset, target_.time};
@@ -181,7 +193,13 @@ absl::StatusOr<std::vector<GroupReset::Plan>> GroupReset::PlanFromFile(
 }
 
 absl::Status GroupReset::Resolve(Admin& admin, Plan& plan) const {
-  INLOG_ASSIGN_OR_RETURN(plan.old_offsets, CommittedBy(admin, plan.group));
+  if (const auto old = OffsetsOf(admin, plan.group); old.ok()) {
+    for (const auto& [partition, offset] : *old) {
+      if (offset) plan.old_offsets[partition] = *offset;
+    }
+  } else if (ReasonOf(old.status()) != Reason::kUnknownGroup) {
+    return old.status();
+  }
   // Saving the offsets changes nothing, so it must work while the group has members.
   if (to_current_ && all_topics_ && !execute_) {
     for (const auto& [partition, offset] : plan.old_offsets)
@@ -196,7 +214,8 @@ absl::Status GroupReset::Resolve(Admin& admin, Plan& plan) const {
   std::map<TopicPartition, Offset> offsets;
   for (OffsetReset& reset : plan.resets) {
     reset.dry_run = true;
-    INLOG_ASSIGN_OR_RETURN(const auto results, admin.ResetOffsets(plan.group, reset));
+    INLOG_ASSIGN_OR_RETURN(const auto results, shared_ ? admin.ResetShareOffsets(plan.group, reset)
+                                                       : admin.ResetOffsets(plan.group, reset));
     INLOG_RETURN_IF_ERROR(WarnIfClamped(admin, reset, results, plan.old_offsets));
     for (const CommittedOffset& result : results) offsets[result.partition] = result.offset;
   }

@@ -1,4 +1,4 @@
-// `groups --reset-offsets`.
+// --reset-offsets, of `groups` and of `share-groups`.
 #pragma once
 
 #include <map>
@@ -16,6 +16,10 @@ absl::StatusOr<OffsetReset> ParseTopicSelection(const std::string& text);
 
 class GroupReset {
  public:
+  enum class Of : uint8_t { kConsumerGroups, kShareGroups };
+
+  explicit GroupReset(Of kind = Of::kConsumerGroups) : shared_(kind == Of::kShareGroups) {}
+
   std::vector<Flag> flags();
   // Whether any of its flags was given.
   bool used() const;
@@ -37,12 +41,17 @@ class GroupReset {
   };
 
   int CountTargets() const;
+  // The partitions that the group reads, each with its offset if it has one.
+  absl::StatusOr<std::map<TopicPartition, std::optional<Offset>>> OffsetsOf(
+      Admin& admin, const std::string& group) const;
+  absl::Status Store(Cluster& cluster, const Plan& plan) const;
   absl::StatusOr<std::vector<Plan>> PlanFromFlags(Admin& admin,
                                                   const std::vector<std::string>& groups) const;
   absl::StatusOr<std::vector<Plan>> PlanFromFile(const std::vector<std::string>& groups) const;
   absl::Status Resolve(Admin& admin, Plan& plan) const;
   absl::Status Show(const std::vector<Plan>& plans, bool names_groups, const Format& format) const;
 
+  const bool shared_;
   bool all_topics_ = false;
   bool to_earliest_ = false;
   bool to_latest_ = false;

@@ -91,4 +91,21 @@ void PrintObstacles(const GroupsView& view) {
   }
 }
 
+absl::Status DeleteGroups(const std::vector<std::string>& names, const char* kind,
+                          const Format& format,
+                          const std::function<absl::Status(const std::string& name)>& erase) {
+  Table table({"GROUP"});
+  std::string text;
+  absl::Status status;
+  for (const std::string& name : names) {
+    status = erase(name);
+    if (!status.ok()) break;
+    table.Add({name});
+    absl::StrAppendFormat(&text, "Deletion of requested %s groups ('%s') was successful.\n", kind,
+                          name);
+  }
+  status.Update(table.PrintJsonOr(text, format));
+  return status;
+}
+
 }  // namespace inlog::cli

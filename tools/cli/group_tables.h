@@ -1,6 +1,7 @@
-// What `groups --describe` prints.
+// What `groups` prints.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -23,5 +24,11 @@ Table StateTable(const GroupsView& view);
 
 // Prints the PROBLEM column of the verbose OffsetsTable on standard error.
 void PrintObstacles(const GroupsView& view);
+
+// Deletes the groups until one fails, and prints those that it has deleted. `kind` is "consumer" or
+// "share".
+absl::Status DeleteGroups(const std::vector<std::string>& names, const char* kind,
+                          const Format& format,
+                          const std::function<absl::Status(const std::string& name)>& erase);
 
 }  // namespace inlog::cli

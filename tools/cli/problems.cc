@@ -82,12 +82,27 @@ void AddGroupProblems(const GroupDescription& group, absl::Time now, absl::Durat
   }
 }
 
+void AddShareGroupProblems(const ShareGroupDescription& group, std::vector<Problem>& problems) {
+  for (const SharePartitionDescription& each : group.partitions) {
+    const auto add = [&](const char* kind, const std::string& what) {
+      problems.push_back({kind,
+                          absl::StrFormat("share group '%s' %s in %s", group.name, what,
+                                          each.partition.ToString()),
+                          group.name, each.partition});
+    };
+    if (each.parked > 0)
+      add("records-parked", absl::StrFormat("has %d parked records", each.parked));
+    if (each.at_limit) add("group-at-limit", "has too many unfinished records to start more");
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<ClusterState> ClusterState::Of(Engine& engine, const Holder& holder) {
   ClusterState state{.holder = holder};
   INLOG_ASSIGN_OR_RETURN(state.topics, DescribeTopics(engine.admin()));
   INLOG_ASSIGN_OR_RETURN(state.groups, DescribeGroups(engine.admin()));
+  INLOG_ASSIGN_OR_RETURN(state.share_groups, DescribeShareGroups(engine.admin()));
   INLOG_ASSIGN_OR_RETURN(state.transactions, engine.admin().ListTransactions());
   state.health = engine.Health();
   // After Health, whose error would otherwise hide that the holder has left.
@@ -107,6 +122,8 @@ std::vector<Problem> FindProblems(const ClusterState& state, absl::Duration stuc
   for (const TopicDescription& topic : state.topics) AddTopicProblems(topic, problems);
   for (const GroupDescription& group : state.groups)
     AddGroupProblems(group, state.time, stuck_after, problems);
+  for (const ShareGroupDescription& group : state.share_groups)
+    AddShareGroupProblems(group, problems);
   for (const TransactionDescription& each : state.transactions) {
     if (each.transactional_id.empty() || state.time - each.start_time >= stuck_after)
       problems.push_back({"transaction-open", AgeOf(each, state.time)});

@@ -41,6 +41,7 @@ struct ClusterState {
   std::map<std::string, uint64_t> free_bytes{};
   std::vector<TopicDescription> topics{};
   std::vector<GroupDescription> groups{};
+  std::vector<ShareGroupDescription> share_groups{};
   std::vector<TransactionDescription> transactions{};
 };
 

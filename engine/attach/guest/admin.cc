@@ -89,6 +89,30 @@ class AttachedAdmin final : public Admin {
                                               AtStuckRecord action) override {
     return Change<&Admin::ResumePartition>(group, partition, action);
   }
+  absl::StatusOr<std::vector<std::string>> ListShareGroups() override {
+    return Ask<&Admin::ListShareGroups>();
+  }
+  absl::StatusOr<ShareGroupDescription> DescribeShareGroup(std::string_view group) override {
+    return Ask<&Admin::DescribeShareGroup>(group);
+  }
+  absl::StatusOr<std::vector<ShareRecordDescription>> ListShareRecords(
+      std::string_view group, const ShareRecordFilter& filter, size_t limit) override {
+    return Ask<&Admin::ListShareRecords>(group, filter, limit);
+  }
+  absl::StatusOr<int64_t> ResolveParked(std::string_view group, const ShareRecordFilter& filter,
+                                        ParkedAction action) override {
+    return Change<&Admin::ResolveParked>(group, filter, action);
+  }
+  absl::StatusOr<std::vector<CommittedOffset>> ResetShareOffsets(
+      std::string_view group, const OffsetReset& reset) override {
+    return Change<&Admin::ResetShareOffsets>(group, reset);
+  }
+  absl::Status DeleteShareOffsets(std::string_view group, std::string_view topic) override {
+    return Change<&Admin::DeleteShareOffsets>(group, topic);
+  }
+  absl::Status DeleteShareGroup(std::string_view group) override {
+    return Change<&Admin::DeleteShareGroup>(group);
+  }
   absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() override {
     return Ask<&Admin::ListTransactions>();
   }

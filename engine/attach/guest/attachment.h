@@ -115,6 +115,8 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(
     const std::shared_ptr<Attachment>& attachment, ProducerOptions options);
 absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(
     const std::shared_ptr<Attachment>& attachment, ConsumerOptions options);
+absl::StatusOr<std::unique_ptr<ShareConsumer>> MakeShareConsumer(
+    const std::shared_ptr<Attachment>& attachment, const ShareConsumerOptions& options);
 std::unique_ptr<Admin> MakeAdmin(const std::shared_ptr<Attachment>& attachment);
 
 }  // namespace inlog::internal

@@ -247,7 +247,8 @@ class AttachedConsumer final : public Consumer, public AttachedConsumerLink {
       }
       if (IsDisconnected(polled.status()) && !remote_->callback_threw()) {
         refused = link;
-      } else if (!polled.ok() || !polled->empty() || runtime.Now() >= deadline) {
+      } else if (!polled.ok() || !polled->empty() || runtime.Now() >= deadline ||
+                 remote_->options().return_on_progress) {
         if (polled.ok() && polled->empty()) woken_ = false;
         return polled;
       }

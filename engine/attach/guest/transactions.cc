@@ -90,6 +90,18 @@ absl::Status GuestTransactions::AddOffsets(Consumer& consumer,
   return IsDisconnected(added) ? open_->status() : added;
 }
 
+absl::Status GuestTransactions::AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted) {
+  INLOG_RETURN_IF_ERROR(remote_->attachment().Enter());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
+  if (open_ == nullptr) return NoneOpen();
+  const absl::Status added =
+      accepted.ok() ? open_->link->Call<&ProducerCalls::AddAccepted>({remote_->number()}, *accepted)
+                    : accepted.status();
+  // Otherwise the transaction's records could be committed while their jobs stay unfinished.
+  if (!added.ok()) open_->Fail(added);
+  return added.ok() || IsDisconnected(added) ? open_->status() : added;
+}
+
 absl::Status GuestTransactions::Commit() {
   if (buffer_->callbacks().OnCallbackThread()) return Misuse(kCommitInCallback);
   const Handle wanted = buffer_->transaction();

@@ -97,6 +97,10 @@ class CallServer final : public CallingGuest {
       const std::shared_ptr<HostedProducer> producer = session_.FindProducer(handle);
       if (producer == nullptr) return ProducerClosed();
       call(*producer);
+    } else if constexpr (std::is_same_v<Class, ShareCalls>) {
+      const std::shared_ptr<HostedShareConsumer> consumer = session_.FindShareConsumer(handle);
+      if (consumer == nullptr) return ConsumerClosed();
+      call(*consumer);
     } else if constexpr (std::is_same_v<Class, ConsumerCalls>) {
       return WithConsumer(handle, progress, [&](HostedConsumer& hosted) { call(hosted); });
     } else {

@@ -25,6 +25,10 @@ std::shared_ptr<HostedProducer> GuestSession::FindProducer(int64_t handle) {
   return Find(handle).producer;
 }
 
+std::shared_ptr<HostedShareConsumer> GuestSession::FindShareConsumer(int64_t handle) {
+  return Find(handle).share_consumer;
+}
+
 void GuestSession::ReadNotices() {
   for (absl::Duration silence_max = absl::InfiniteDuration();;) {
     const absl::StatusOr<std::string> notice =
@@ -49,7 +53,7 @@ bool GuestSession::Obey(std::string_view notice, absl::Duration& silence_max) {
   if (frame == Frame::kHeartbeat && Decode(in, silence_max)) {
     notices_->Post(Encode(Frame::kAlive));
   } else if (frame == Frame::kWake && Decode(in, number)) {
-    if (const std::shared_ptr<HostedConsumer> consumer = FindConsumer(number)) consumer->Wake();
+    Find(number).Wake();
   } else if (frame == Frame::kAssignment && Decode(in, number, assignment)) {
     notices_->NoteAssignment(number, std::move(assignment));
   } else {
@@ -69,9 +73,7 @@ void GuestSession::WakeConsumers() {
   ScopedLock lock(mutex_);
   const std::map<int64_t, Hosted> handles = handles_;
   lock.unlock();
-  for (const auto& [handle, hosted] : handles) {
-    if (hosted.consumer != nullptr) hosted.consumer->Wake();
-  }
+  for (const auto& [handle, hosted] : handles) hosted.Wake();
 }
 
 void GuestSession::End(bool finish_replies) {
@@ -95,6 +97,7 @@ void GuestSession::DestroyHandles(bool may_resume) {
   lock.unlock();
   // The consumers come first, because a producer may have to wait for its last records.
   for (const auto& [handle, hosted] : handles) {
+    if (hosted.share_consumer != nullptr) hosted.share_consumer->End(/*died=*/may_resume);
     if (hosted.consumer == nullptr) continue;
     hosted.consumer->Wake();
     hosted.consumer->Destroy().IgnoreError();
@@ -129,8 +132,17 @@ absl::Status GuestSession::NewConsumer(int64_t handle, ConsumerOptions options, 
   return Keep(handle, {.consumer = consumer});
 }
 
+absl::Status GuestSession::NewShareConsumer(int64_t handle, ShareConsumerOptions options,
+                                            MemberToken token) {
+  INLOG_ASSIGN_OR_RETURN(std::unique_ptr<ShareSession> session,
+                         NewShareSession(client_, std::move(options), token, /*in_guest=*/true));
+  return Keep(handle,
+              {.share_consumer = std::make_shared<HostedShareConsumer>(std::move(session))});
+}
+
 absl::Status GuestSession::Destroy(int64_t handle) {
   const Hosted hosted = Find(handle);
+  if (hosted.share_consumer != nullptr) hosted.share_consumer->End(/*died=*/false);
   if (hosted.consumer != nullptr) INLOG_RETURN_IF_ERROR(hosted.consumer->Destroy());
   if (hosted.producer != nullptr) hosted.producer->Close(/*may_resume=*/false);
   const ScopedLock lock(mutex_);

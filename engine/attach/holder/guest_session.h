@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "attach/holder/hosted_producer.h"
+#include "attach/holder/hosted_share_consumer.h"
 
 namespace inlog::internal {
 
@@ -23,6 +24,7 @@ class GuestSession final : public SessionCalls {
   // Null if there is no such handle.
   std::shared_ptr<HostedConsumer> FindConsumer(int64_t handle);
   std::shared_ptr<HostedProducer> FindProducer(int64_t handle);
+  std::shared_ptr<HostedShareConsumer> FindShareConsumer(int64_t handle);
 
   // Acts on the guest's notices until the guest leaves, breaks the protocol or misses a heartbeat.
   void ReadNotices();
@@ -36,6 +38,8 @@ class GuestSession final : public SessionCalls {
   absl::Status NewProducer(int64_t handle, ProducerOptions options, IdClaim claim) override;
   absl::Status NewConsumer(int64_t handle, ConsumerOptions options, bool has_on_ready,
                            ConsumerState state) override;
+  absl::Status NewShareConsumer(int64_t handle, ShareConsumerOptions options,
+                                MemberToken token) override;
   absl::Status Destroy(int64_t handle) override;
   absl::Status DestroyAll() override;
   absl::StatusOr<TopicLimits> FindTopic(std::string_view topic) override;
@@ -47,6 +51,12 @@ class GuestSession final : public SessionCalls {
   struct Hosted {
     std::shared_ptr<HostedProducer> producer{};
     std::shared_ptr<HostedConsumer> consumer{};
+    std::shared_ptr<HostedShareConsumer> share_consumer{};
+
+    void Wake() const {
+      if (consumer != nullptr) consumer->Wake();
+      if (share_consumer != nullptr) share_consumer->Wake();
+    }
   };
 
   Hosted Find(int64_t handle);

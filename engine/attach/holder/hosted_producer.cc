@@ -1,6 +1,7 @@
 #include "attach/holder/hosted_producer.h"
 
 #include "client/contract.h"
+#include "client/guards/guarded_producer.h"
 #include "client/handles.h"
 
 namespace inlog::internal {
@@ -167,6 +168,10 @@ absl::Status HostedProducer::AddOffsets(int64_t consumer,
                                         std::optional<std::vector<CommittedOffset>> offsets) {
   return Link(consumer,
               [&](Consumer& linked) { return producer_->AddOffsets(linked, std::move(offsets)); });
+}
+
+absl::Status HostedProducer::AddAccepted(AcceptedRecords accepted) {
+  return dynamic_cast<AcceptingProducer&>(*producer_).AddAccepted(std::move(accepted));
 }
 
 absl::Status HostedProducer::Commit() {

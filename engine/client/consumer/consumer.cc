@@ -300,12 +300,14 @@ class EngineConsumer final : public Consumer, public LinkableConsumer, public Re
       const Instant commit_due = AutoCommitIfDue();
       const bool woken = woken_.load() && woken_.exchange(false);
       if (!woken) INLOG_RETURN_IF_ERROR(fetcher_.Fill(sink, /*skip_deleted=*/session != nullptr));
+      const bool progressed = fetcher_.TakeProgress();
       if (!sink.views.empty()) {
         spinner_.NoteRecords();
         return absl::OkStatus();
       }
 
-      bool expired = woken || timeout <= absl::ZeroDuration();
+      bool expired =
+          woken || timeout <= absl::ZeroDuration() || (progressed && options_.return_on_progress);
       Instant now;
       if (!expired) {
         now = client_.runtime().Now();

@@ -171,6 +171,7 @@ absl::Status Fetcher::Fill(RecordSink& sink, bool skip_deleted) {
     if (buffer_bytes_ > buffer_bytes_max) [[unlikely]]
       limit = slot.fetch_state.batch_end().value_or(limit);
     if (has_news) NoteChange(slot.fetch_state.name());
+    progressed_ |= has_news;
     absl::Status read = has_news ? slot.fetch_state.Read(sink, limit) : absl::OkStatus();
     CountBuffer(slot);
     if (buffer_bytes_ > buffer_bytes_max && slot.buffer_bytes > 0) [[unlikely]] {

@@ -57,6 +57,9 @@ class Fetcher {
   // Whether the partition that Fill visited last has more records already.
   bool HasNews() const;
 
+  // Whether Fill has read from a partition since the last call, even if it found no record.
+  bool TakeProgress() { return std::exchange(progressed_, false); }
+
   // After TrackChanges, TakeChanges returns the partitions that were changed or removed since its
   // last call. Call NoteChange after changing a state that Find returned.
   void TrackChanges() { changed_.emplace(); }
@@ -96,6 +99,7 @@ class Fetcher {
   std::deque<Slot*> ring_;
   // The memory that the partitions kept after their last turns.
   size_t buffer_bytes_ = 0;
+  bool progressed_ = false;
   std::optional<std::set<TopicPartition>> changed_;
 };
 

@@ -84,6 +84,30 @@ class GuardedAdmin final : public Admin {
                                               AtStuckRecord action) override {
     return Run([&] { return inner_->ResumePartition(group, partition, action); });
   }
+  absl::StatusOr<std::vector<std::string>> ListShareGroups() override {
+    return Read([&] { return inner_->ListShareGroups(); });
+  }
+  absl::StatusOr<ShareGroupDescription> DescribeShareGroup(std::string_view group) override {
+    return Read([&] { return inner_->DescribeShareGroup(group); });
+  }
+  absl::StatusOr<std::vector<ShareRecordDescription>> ListShareRecords(
+      std::string_view group, const ShareRecordFilter& filter, size_t limit) override {
+    return Read([&] { return inner_->ListShareRecords(group, filter, limit); });
+  }
+  absl::StatusOr<int64_t> ResolveParked(std::string_view group, const ShareRecordFilter& filter,
+                                        ParkedAction action) override {
+    return Run([&] { return inner_->ResolveParked(group, filter, action); });
+  }
+  absl::StatusOr<std::vector<CommittedOffset>> ResetShareOffsets(
+      std::string_view group, const OffsetReset& reset) override {
+    return Run([&] { return inner_->ResetShareOffsets(group, reset); });
+  }
+  absl::Status DeleteShareOffsets(std::string_view group, std::string_view topic) override {
+    return Run([&] { return inner_->DeleteShareOffsets(group, topic); });
+  }
+  absl::Status DeleteShareGroup(std::string_view group) override {
+    return Run([&] { return inner_->DeleteShareGroup(group); });
+  }
   absl::StatusOr<std::vector<TransactionDescription>> ListTransactions() override {
     return Read([&] { return inner_->ListTransactions(); });
   }

@@ -7,9 +7,19 @@
 #include "base/lock.h"
 #include "client/contract.h"
 #include "client/guards/guarded_consumer.h"
+#include "client/share/share_session.h"
 #include "inlog/status_macros.h"
 
 namespace inlog::internal {
+
+// Producer::AddAccepted, for the engine's own code, which has no ShareConsumer.
+class AcceptingProducer {
+ public:
+  virtual absl::Status AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted) = 0;
+
+ protected:
+  ~AcceptingProducer() = default;
+};
 
 // A Producer that passes each call to an `Inner`, through a CallGuard. It is a template so that a
 // small append needs no second virtual call. Create one with MakeHandle.
@@ -19,7 +29,7 @@ namespace inlog::internal {
 //                   CommitAsync and Abort have the contracts of Producer's methods.
 //   Abandon()       Does the work of Producer's destructor. Other calls may still follow, and fail.
 template <typename Inner>
-class GuardedProducer : public Producer {
+class GuardedProducer : public Producer, public AcceptingProducer {
  public:
   static constexpr const char* kDestroyedInUse =
       "a producer was destroyed by its own partitioner, or by an assignor";
@@ -71,6 +81,18 @@ class GuardedProducer : public Producer {
     });
   }
 
+  absl::Status AddAccepted(ShareConsumer& consumer, std::span<const ShareRecord> records) override {
+    if constexpr (!kHasShareGroups) return Producer::AddAccepted(consumer, records);
+    return guard_.Run(this, [&] { return AddAccepted(AcceptedBy(consumer, records)); });
+  }
+  absl::Status AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted) override {
+    if constexpr (kHasShareGroups) {
+      return WithManager([&](auto& manager) { return manager.AddAccepted(accepted); });
+    } else {
+      return Misuse(kForeignConsumer);
+    }
+  }
+
   absl::Status CommitTransaction() override {
     return WithManager([&](auto& manager) {
       const std::shared_ptr<ConsumerAccess> access = linked();
@@ -99,6 +121,9 @@ class GuardedProducer : public Producer {
   }
 
  private:
+  static constexpr bool kHasShareGroups =
+      requires(Inner& inner) { inner.transactions()->AddAccepted(AcceptedRecords()); };
+
   // The partitioner is the only code of the application that a write runs. So only the partitioner
   // needs a CallFrame, and writes without one are faster.
   ProducerOptions WithFramedPartitioner(ProducerOptions options) const {

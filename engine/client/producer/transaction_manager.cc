@@ -177,6 +177,26 @@ absl::Status TransactionManager::AddOffsets(Consumer& consumer,
   return added;
 }
 
+absl::Status TransactionManager::AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted) {
+  INLOG_RETURN_IF_ERROR(client_.Enter("add accepted"));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
+  if (open_ == nullptr) return NoneOpen();
+  const auto accepts =
+      accepted.ok() ? client_.core().shares.NewAccepts(*accepted) : accepted.status();
+  if (accepts.ok()) {
+    accepts_.push_back(*accepts);
+    return open_->status();
+  }
+  // Abort, or the transaction's records could be committed while their jobs stay unfinished.
+  coordinator_.Abort(open_, accepts.status());
+  return accepts.status();
+}
+
+void TransactionManager::ReleaseIfAborted() {
+  if (open_->state() != State::kAborted) return;
+  for (const std::shared_ptr<TransactionAccepts>& accepts : accepts_) accepts->Abort();
+}
+
 absl::StatusOr<GroupCommit> TransactionManager::Offsets() {
   if (link_ == nullptr) return GroupCommit();
   if (link_->membership == nullptr)
@@ -230,7 +250,12 @@ absl::Status TransactionManager::Decide(const CommitRequest& request) {
   INLOG_RETURN_IF_ERROR(SyncRecords(*offsets));
   const absl::Status entered = client_.Enter(kStepCommit);
   INLOG_RETURN_IF_ERROR(request.accepted ? client_.runtime().status() : entered);
-  coordinator_.Decide(open_, *offsets);
+  for (const std::shared_ptr<TransactionAccepts>& accepts : accepts_) {
+    if (const absl::Status begun = accepts->Begin(); !begun.ok()) coordinator_.Abort(open_, begun);
+  }
+  coordinator_.Decide(open_, *offsets, {accepts_.begin(), accepts_.end()});
+  // Even a client that is killed now must not leave locks that never expire.
+  ReleaseIfAborted();
   return open_->AwaitDecision(client_.runtime());
 }
 
@@ -357,6 +382,8 @@ absl::Status TransactionManager::AbortLocked() {
 
 void TransactionManager::Finish() {
   EndWrites().IgnoreError();
+  ReleaseIfAborted();
+  accepts_.clear();
   const Handle transaction = std::exchange(open_, nullptr);
   const bool committed = transaction->state() == State::kCommitted;
   offsets_.reset();

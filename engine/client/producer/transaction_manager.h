@@ -28,6 +28,8 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   // `consumer` may be null.
   absl::Status Begin(Consumer* consumer);
   absl::Status AddOffsets(Consumer& consumer, std::optional<std::vector<CommittedOffset>> offsets);
+  // An error in `accepted` aborts the transaction, and is returned.
+  absl::Status AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted);
   absl::Status Commit();
   absl::Status CommitAsync(DoneCallback done);
   absl::Status Abort();
@@ -70,6 +72,8 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   absl::Status SyncRecords(const GroupCommit& offsets);
   absl::StatusOr<GroupCommit> Offsets();
   absl::Status Decide(const CommitRequest& request);
+  // Releases the records of share groups, if the transaction is aborted.
+  void ReleaseIfAborted();
   // Releases the transaction, which is no longer open. Rewinds the consumer unless the transaction
   // committed, and writes the markers if it has ended.
   void Finish();
@@ -87,6 +91,7 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   std::shared_ptr<TransactionConsumerLink> link_;
   // The offsets to commit. If unset, the consumer's positions are committed.
   std::optional<std::vector<PartitionCommit>> offsets_;
+  std::vector<std::shared_ptr<TransactionAccepts>> accepts_;
   // The previous transaction, if its commit failed with MayBeWritten().
   Handle unanswered_;
   std::shared_ptr<CommitRequest> requested_;

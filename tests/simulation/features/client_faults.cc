@@ -17,7 +17,7 @@ class ClientFaults final : public Feature {
           run().weather().loses_acknowledgements = true;
           sim().LoseAcknowledgement(rng().Between(0, 3));
         },
-        [this] { sim().JumpWallClock(absl::Seconds(rng().Between(-10, 10))); },
+        [this] { run().JumpWallClock(absl::Seconds(rng().Between(-10, 10))); },
     };
   }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "base/errors.h"
 #include "inlog/testing/read_topic.h"
 #include "simulation/feature.h"
@@ -147,13 +148,14 @@ class Listeners final : public Feature {
     }
     if (failure.outcome == Outcome::kRetrying) return;
     const auto blamed = life.blamed.extract(*failure.partition);
-    if (!run().Require(blamed && blamed.mapped().first == failure.offset,
-                       "the handler did not say: %s", failure.ToString())) {
+    const bool by_handler = blamed && blamed.mapped().first == failure.offset;
+    // Kills that happen to hit one record again and again look like a record that kills.
+    const bool by_kills = absl::StrContains(failure.error.message(), "the process died");
+    if (!run().Require(by_handler || by_kills, "the handler did not say: %s", failure.ToString()))
       return;
-    }
     if (failure.outcome == Outcome::kDeadLettered) {
       run().RarePath("dead letter written");
-      dead_.insert(blamed.mapped().second);
+      if (by_handler) dead_.insert(blamed.mapped().second);
       Pass(life, *failure.partition, *failure.offset + 1);
     } else if (life.listener != nullptr && rng().OneIn(2)) {
       run().RarePath("stuck record skipped");

@@ -213,18 +213,10 @@ class GroupsCommand final : public Command {
   }
 
   absl::Status Delete(Admin& admin, const Groups& groups) const {
-    Table table({"GROUP"});
-    std::string text;
-    absl::Status status;
-    for (const GroupDescription& group : groups) {
-      status = admin.DeleteGroup(group.name);
-      if (!status.ok()) break;
-      table.Add({group.name});
-      absl::StrAppendFormat(&text, "Deletion of requested consumer groups ('%s') was successful.\n",
-                            group.name);
-    }
-    status.Update(table.PrintJsonOr(text, format_));
-    return status;
+    std::vector<std::string> names;
+    for (const GroupDescription& group : groups) names.push_back(group.name);
+    return DeleteGroups(names, "consumer", format_,
+                        [&](const std::string& name) { return admin.DeleteGroup(name); });
   }
 
   absl::Status DeleteOffsets(Admin& admin) const {

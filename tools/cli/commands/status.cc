@@ -65,7 +65,8 @@ class StatusCommand final : public Command {
       text += "Note: " + OneLine(holder.trouble) + "\n";
     if (holder.is_command()) text += "Note: the holder is a command, not a service\n";
     absl::StrAppendFormat(&text, "Brokers: %d\tTopics: %d\tGroups: %d\tOpen transactions: %d\n",
-                          state.brokers.size(), state.topics.size(), state.groups.size(),
+                          state.brokers.size(), state.topics.size(),
+                          state.groups.size() + state.share_groups.size(),
                           state.transactions.size());
     for (const Problem& problem : problems)
       text += "Problem: " + OneLine(problem.ToString()) + "\n";
@@ -82,7 +83,7 @@ class StatusCommand final : public Command {
       json.Field("holder_state", std::string_view(state.holder.StateName()));
       json.Field("brokers", std::ssize(state.brokers));
       json.Field("topics", std::ssize(state.topics));
-      json.Field("groups", std::ssize(state.groups));
+      json.Field("groups", std::ssize(state.groups) + std::ssize(state.share_groups));
       json.Field("open_transactions", std::ssize(state.transactions));
       json.List("problems", problems, [&](const Problem& problem) {
         const std::optional<TopicPartition>& where = problem.partition;

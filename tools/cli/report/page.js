@@ -330,6 +330,35 @@ function groupView(group, matches) {
   ];
 }
 
+function shareGroupView(group, matches) {
+  const count = (name) => (partition) => formatNumber(partition[name]);
+  const tones = {'parked': 'bad', 'in-flight': 'good', 'delayed': 'quiet'};
+  return [
+    element('h1', '', span('quiet', 'Share group '), group.name, ' ', stateBadge(group)),
+    messageCard('Problems', problemsOf(group).map((problem) => problem.message), 'bad'),
+    tableCard('Members', group.members, [['Id', (member) => member.id], ['Client', (member) => member.client]]),
+    tableCard('Partitions', group.partitions.filter((partition) => matches(partition.topic)), [
+      ['Topic', (partition) => link('topic', partition.topic)],
+      ['Partition', (partition) => partition.id, 'number'],
+      ['Start', count('start'), 'number'],
+      ['Lag', (partition) => orDash(partition.lag), 'number'],
+      ['Behind', (partition) => formatAge(partition.lagMs), 'number'],
+      ['In flight', count('inFlight'), 'number'],
+      ['Delayed', count('delayed'), 'number'],
+      ['Parked', count('parked'), 'number'],
+      ['Lost', count('lost'), 'number'],
+    ]),
+    tableCard('First unfinished records', group.unfinished.filter((each) => matches(each.partition, each.error)), [
+      ['Partition', (record) => record.partition],
+      ['Offset', count('offset'), 'number'],
+      ['State', (record) => badge(tones[record.state], record.state)],
+      ['Attempts', count('attempts'), 'number'],
+      ['Time left', ({until}) => formatAge(until === null ? null : Math.max(until - snapshot.time, 0)), 'number'],
+      ['Error', (record) => record.error],
+    ]),
+  ];
+}
+
 const address = () => new URLSearchParams(location.hash.slice(1));
 
 function render() {
@@ -341,10 +370,13 @@ function render() {
   };
   const topic = chosen('topic', snapshot.topics);
   const group = chosen('group', snapshot.groups);
-  const parts = (topic && topicView(topic, matches)) || (group && groupView(group, matches)) || overview(matches);
+  const viewOfGroup = group && group.unfinished ? shareGroupView : groupView;
+  const parts = (topic && topicView(topic, matches)) || (group && viewOfGroup(group, matches)) || overview(matches);
   document.getElementById('view').replaceChildren(...parts.filter(Boolean));
 }
 
+// The two kinds of group have one space of names, so the page lists them together.
+snapshot.groups.push(...snapshot.shareGroups);
 for (const topic of snapshot.topics) {
   topic.bytes = sum(topic.partitions, (partition) => partition.bytes);
   topic.offsets = sum(topic.partitions, (partition) => partition.end - partition.start);

@@ -11,6 +11,7 @@
 #include "cli/problems.h"
 #include "cli/progress.h"
 #include "cli/report/latest_records.h"
+#include "cli/share_tables.h"
 #include "cli/text.h"
 
 namespace inlog::cli {
@@ -21,6 +22,7 @@ constexpr size_t kFieldBytesMax = size_t{16} << 10;
 constexpr size_t kHeadersMax = 100;
 constexpr size_t kRecordsBytesMax = size_t{64} << 20;
 constexpr size_t kNextRecordsPerGroupMax = 20;
+constexpr size_t kUnfinishedPerStateMax = 100;
 
 // Cuts to at most kFieldBytesMax, and not in the middle of a UTF-8 character.
 std::string_view Shortened(std::string_view bytes) {
@@ -52,6 +54,8 @@ class SnapshotWriter {
                  [&](const auto& transaction) { WriteTransaction(transaction); });
       // Before the topics, whose records could fill the page.
       json_.List("groups", state_.groups, [&](const auto& group) { WriteGroup(group); });
+      json_.List("shareGroups", state_.share_groups,
+                 [&](const auto& group) { WriteShareGroup(group); });
       ProgressBar progress("Reading topics", ProgressBar::Unit::kItems);
       json_.List("topics", topics, [&](const TopicDescription& topic) {
         progress.Update(static_cast<uint64_t>(&topic - topics.data()), topics.size());
@@ -169,6 +173,44 @@ class SnapshotWriter {
     });
     json_.Key("records");
     json_.Array([&] { WriteNextRecords(group); });
+  }
+
+  void WriteShareGroup(const ShareGroupDescription& group) {
+    json_.Field("name", group.name);
+    json_.Field("state", std::string_view(StateName(group)));
+    json_.List("members", group.members, [&](const ShareMemberDescription& member) {
+      json_.Field("id", member.member_id);
+      json_.Field("client", member.client_id);
+    });
+    json_.List("partitions", group.partitions, [&](const SharePartitionDescription& each) {
+      json_.Field("topic", each.partition.topic);
+      json_.Field("id", each.partition.partition);
+      json_.Field("start", each.start_offset);
+      json_.Field("lag", each.lag);
+      json_.Field("lagMs", each.time_lag ? std::optional(absl::ToInt64Milliseconds(*each.time_lag))
+                                         : std::nullopt);
+      json_.Field("inFlight", each.in_flight);
+      json_.Field("delayed", each.delayed);
+      json_.Field("parked", each.parked);
+      json_.Field("lost", each.lost);
+    });
+    std::vector<ShareRecordDescription> records;
+    using enum ShareRecordState;
+    for (const ShareRecordState state : {kParked, kInFlight, kDelayed}) {
+      // Damage that this read finds shows in the engine's health.
+      const auto found =
+          engine_.admin().ListShareRecords(group.name, {.state = state}, kUnfinishedPerStateMax);
+      if (found.ok()) records.insert(records.end(), found->begin(), found->end());
+    }
+    json_.List("unfinished", records, [&](const ShareRecordDescription& each) {
+      json_.Field("partition", each.partition.ToString());
+      json_.Field("offset", each.offset);
+      json_.Field("state", std::string_view(StateName(each.state)));
+      json_.Field("attempts", each.delivery_count);
+      json_.Field("until",
+                  each.until ? std::optional(absl::ToUnixMillis(*each.until)) : std::nullopt);
+      json_.Field("error", records_per_topic_ > 0 ? each.error : "");
+    });
   }
 
   // The record at which the group stands, in the partitions where it has waited longest.
