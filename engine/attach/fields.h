@@ -149,7 +149,7 @@ INLOG_STRUCT_FIELDS(TransactionDescription, transactional_id, state, producer_id
                     start_time, timeout, partitions);
 
 INLOG_STRUCT_FIELDS(ShareConsumerOptions, group, settings, client_id);
-INLOG_STRUCT_FIELDS(ShareAck, partition, offsets, leader_epoch, type, delay, error);
+INLOG_STRUCT_FIELDS(ShareAck, partition, offsets, leader_epoch, delivery_count, type, delay, error);
 INLOG_STRUCT_FIELDS(AcceptedRecords, group, member, acks);
 INLOG_STRUCT_FIELDS(ShareMemberDescription, member_id, client_id, topics);
 INLOG_STRUCT_FIELDS(SharePartitionDescription, partition, start_offset, lag, time_lag, in_flight,

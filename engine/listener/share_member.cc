@@ -136,7 +136,7 @@ absl::Status ShareGroupMember::PollFailed(const absl::Status& error) {
 
 absl::StatusOr<size_t> ShareGroupMember::Work(ShareRecords polled) {
   const ListenerOptions& options = context_.options;
-  const std::span<const ShareRecord> records(polled.begin(), polled.end());
+  std::span<const ShareRecord> records(polled.begin(), polled.end());
   {
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, mutex_.Lock());
     polled_ = std::move(polled);
@@ -154,7 +154,8 @@ absl::StatusOr<size_t> ShareGroupMember::Work(ShareRecords polled) {
     took += call_.took();
     if (handled.ok()) break;
     if (whole_batch && records.size() > 1) {
-      INLOG_RETURN_IF_ERROR(BatchFailed(handled));
+      INLOG_ASSIGN_OR_RETURN(const size_t to_try, BatchFailed(handled));
+      records = records.first(to_try);
     } else {
       INLOG_RETURN_IF_ERROR(HandlerFailed(handled));
     }
@@ -197,28 +198,37 @@ absl::Status ShareGroupMember::CallForBatch(std::span<const ShareRecord> records
   return absl::OkStatus();
 }
 
-absl::Status ShareGroupMember::BatchFailed(const absl::Status& error) {
-  const std::optional<size_t> index = FailedIndex(error);
+absl::StatusOr<size_t> ShareGroupMember::BatchFailed(const absl::Status& error) {
+  std::optional<size_t> index = FailedIndex(error);
   INLOG_ASSIGN_OR_RETURN(Mutex::Guard guard, mutex_.Lock());
-  if (index && *index < records_.size()) {
+  if (index && *index >= records_.size()) index.reset();
+  if (!index && (call_.WasStopped(error) || IsPostponed(error))) {
+    GiveBackFrom(0, RetryDelay(error));
+    claimed_ = kAllClaimed;
+    return 0;
+  }
+  // All records wait for a delay that the handler asks for. The attempt counts against the first,
+  // so that the retries end. But only a call for that record alone may set it aside.
+  if (!index && RetryDelay(error)) {
+    GiveBackFrom(1, RetryDelay(error));
+    if (records_.front().delivery_count < context_.options.retry.max_attempts) index = 0;
+  }
+  if (index) {
     handled_ = *index;
     GiveBackFrom(*index + 1);
     claimed_ = kAllClaimed;
     guard.reset();
-    return HandlerFailed(error);
-  }
-  if (call_.WasStopped(error) || IsPostponed(error)) {
-    GiveBackFrom(0, RetryDelay(error));
-    claimed_ = kAllClaimed;
-    return absl::OkStatus();
+    INLOG_RETURN_IF_ERROR(HandlerFailed(error));
+    return 0;
   }
   // Nobody knows which record is to blame, so none uses an attempt. They now go one by one.
   claimed_ = 0;
-  const ShareRecord& first = records_.front();
+  const std::span<const ShareRecord> left = records_;
   guard.reset();
   ++context_.counters.handler_failures;
-  context_.Report({.partition = first.topic_partition(), .offset = first.offset, .error = error});
-  return absl::OkStatus();
+  context_.Report(
+      {.partition = left.front().topic_partition(), .offset = left.front().offset, .error = error});
+  return left.size();
 }
 
 absl::Status ShareGroupMember::HandlerFailed(const absl::Status& error) {

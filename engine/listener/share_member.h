@@ -39,7 +39,8 @@ class ShareGroupMember final : public GroupMember {
   // These two call the handler for the records that they can claim. Each returns at a failure.
   absl::Status CallForEach(std::span<const ShareRecord> records);
   absl::Status CallForBatch(std::span<const ShareRecord> records);
-  absl::Status BatchFailed(const absl::Status& error);
+  // Returns how many of the records, from the first, to try one by one.
+  absl::StatusOr<size_t> BatchFailed(const absl::Status& error);
   // The handler has failed for the first record that is not handled.
   absl::Status HandlerFailed(const absl::Status& error);
 

@@ -24,8 +24,9 @@ struct ShareContext {
   // As of the last ReadClocks.
   Instant now{};
   int64_t wall_ms = 0;
-  // How many suspects members hold. See transitions.h.
+  // How many suspects members hold, and how many of those are isolated. See transitions.h.
   int64_t suspects_acquired = 0;
+  int64_t isolated_acquired = 0;
   // The size of the group's FetchedRecords. They can outlive the group, and change this from any
   // thread.
   const std::shared_ptr<std::atomic<int64_t>> fetched_bytes =

@@ -47,6 +47,14 @@ DelayedRange DelayedRecords::Extract(Offset first) {
   return range;
 }
 
+void DelayedRecords::StartRound(int64_t now_ms) {
+  INLOG_CHECK(round_.empty());
+  round_start_ms_ = now_ms;
+  for (auto at = due_.begin(); at != due_.end() && at->first <= now_ms; ++at)
+    round_.push_back(at->second);
+  std::ranges::sort(round_, std::greater());
+}
+
 bool DelayedRecords::Delays(const RecordView& record, std::optional<int64_t> time_ms,
                             int64_t now_ms) {
   constexpr Offset kOffsetsMax = 1024;
@@ -57,8 +65,12 @@ bool DelayedRecords::Delays(const RecordView& record, std::optional<int64_t> tim
   if (open != nullptr) bytes_left_ -= bytes;
   if (!time_ms) return false;
 
-  // Even a record that is due joins the open range. Otherwise reading the range again would deliver
-  // the record a second time.
+  // The clock may have been set back since the round started.
+  now_ms = std::min(now_ms, round_start_ms_);
+  if (open != nullptr && now_ms < open->next_due_ms)
+    open->released_until_ms = std::max(open->released_until_ms, now_ms);
+  // Any record after released_until_ms must join the open range. Otherwise reading the range again
+  // would deliver the record a second time.
   if (open != nullptr && *time_ms > open->released_until_ms) {
     open->offsets.end = record.offset + 1;
     ++open->count;
@@ -76,8 +88,11 @@ bool DelayedRecords::Delays(const RecordView& record, std::optional<int64_t> tim
   return true;
 }
 
-int64_t DelayedRecords::Release(Offset first, const FetchedRecords& fetched, int64_t now_ms,
+int64_t DelayedRecords::Release(const FetchedRecords& fetched, int64_t now_ms,
                                 absl::FunctionRef<void(size_t index)> release) {
+  const Offset first = round_.back();
+  round_.pop_back();
+  now_ms = std::min(now_ms, round_start_ms_);
   const bool is_last = first == ranges_.rbegin()->first;
   const DelayedRange before = Extract(first);
   INLOG_CHECK(fetched.covered.start <= first && fetched.covered.end >= before.offsets.end);
@@ -103,6 +118,7 @@ int64_t DelayedRecords::Release(Offset first, const FetchedRecords& fetched, int
 }
 
 int64_t DelayedRecords::KeepOnly(OffsetRange offsets) {
+  round_.clear();
   int64_t gone = 0;
   for (auto at = ranges_.begin(); at != ranges_.end();) {
     const OffsetRange was = (at++)->second.offsets;

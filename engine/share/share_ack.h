@@ -18,6 +18,9 @@ struct ShareAck {
   OffsetRange offsets{};
   // If the log loses its tail, other records get these offsets. The epoch tells them apart.
   LeaderEpoch leader_epoch = kNoEpoch;
+  // After a lock has expired, the same member can get the records again. The count tells the two
+  // deliveries apart.
+  int32_t delivery_count = 0;
   Type type = Type::kAccept;
   std::optional<absl::Duration> delay{};
   std::string error{};

@@ -86,7 +86,8 @@ void ShareGroup::SettleLocked() {
   if (closed_) return;
   if (std::exchange(had_suspect_, context_.suspects_acquired > 0) && !had_suspect_) {
     for (const auto& [id, slot] : slots_) {
-      if (slot->state.Has(SharePartition::Queue::kSuspects)) TouchLocked(slot);
+      using enum SharePartition::Queue;
+      if (slot->state.Has(kSuspects) || slot->state.Has(kIsolated)) TouchLocked(slot);
     }
   }
   if (!waiting_.empty()) {

@@ -11,6 +11,11 @@ bool IsHeldBy(const LiveRange& range, MemberToken owner) {
   return range.state == UnfinishedRange::State::kAcquired && range.owner == owner;
 }
 
+bool IsHeldBy(const LiveRange& range, MemberToken owner, const ShareAck& ack) {
+  return IsHeldBy(range, owner) && range.leader_epoch == ack.leader_epoch &&
+         range.attempts == ack.delivery_count;
+}
+
 template <typename Range, typename Stored>
 void AddRun(const std::map<Offset, Range>& ranges, int64_t run, std::vector<Stored>& stored) {
   for (auto at = ranges.lower_bound(run * ShareRecordsRow::kRun);
@@ -62,9 +67,11 @@ Offset SharePartition::start_offset() const {
 
 LiveRange* SharePartition::Front(bool dead_letters) {
   if (dead_letters) return unfinished_.Front(Queue::kDeadLetters);
-  LiveRange* const suspect =
-      context_.suspects_acquired == 0 ? unfinished_.Front(Queue::kSuspects) : nullptr;
-  return suspect != nullptr ? suspect : unfinished_.Front(Queue::kOrdinary);
+  if (context_.isolated_acquired == 0 && Has(Queue::kSuspects))
+    return unfinished_.Front(Queue::kSuspects);
+  if (context_.suspects_acquired == 0 && Has(Queue::kIsolated))
+    return unfinished_.Front(Queue::kIsolated);
+  return unfinished_.Front(Queue::kOrdinary);
 }
 
 Acquired SharePartition::Acquire(MemberToken owner, bool dead_letters, size_t records_max,
@@ -122,8 +129,7 @@ void SharePartition::Change(LiveRange& range, UnfinishedRecords::Visit change) {
 
 bool SharePartition::Acknowledge(MemberToken owner, const ShareAck& ack) {
   const auto is_held = [&](const LiveRange& range) {
-    return IsHeldBy(range, owner) && range.leader_epoch == ack.leader_epoch &&
-           range.transaction == 0;
+    return IsHeldBy(range, owner, ack) && range.transaction == 0;
   };
   const auto transition = [&](LiveRange& range) {
     switch (ack.type) {
@@ -147,7 +153,7 @@ bool SharePartition::Decide(MemberToken owner, const ShareAck& ack, uint64_t tra
                             Decision decision) {
   const auto is_held = [&](const LiveRange& range) {
     const bool may_be_free = decision == Decision::kBegin || decision == Decision::kAbort;
-    return IsHeldBy(range, owner) && range.leader_epoch == ack.leader_epoch &&
+    return IsHeldBy(range, owner, ack) &&
            (range.transaction == transaction || (may_be_free && range.transaction == 0));
   };
   const auto transition = [&](LiveRange& range) {

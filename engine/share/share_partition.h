@@ -132,6 +132,8 @@ class SharePartition {
   std::set<int64_t> stored_runs_;
   UnfinishedRecords unfinished_{context_, changed_runs_};
   DelayedRecords delayed_{changed_runs_};
+  // The log's end when the round of `delayed_` started. One read up to there follows the round.
+  Offset round_end_ = 0;
   bool erased_ = false;
   int polls_to_store_ = 0;
   // The error for the next poll.

@@ -58,6 +58,7 @@ void SharePartition::FollowLog() {
              !partition_->status().ok();
   read_again_at_ = Instant::Never();
   reader_outdated_ = reader_ != nullptr;
+  round_end_ = 0;
   unfinished_.ForEach(kAllOffsets, AnyRange, [](LiveRange& range) { range.fetched = nullptr; });
 
   const Offset kept = partition_->DivergenceOffset(row_.position()).value_or(row_.next_offset);
@@ -113,20 +114,27 @@ ShareFetch SharePartition::BeginFetch(bool dead_letters, size_t records_wanted, 
   ShareFetch fetch{.generation = generation_, .keeps_buffer = bytes == 1 << 20};
   if (std::exchange(reader_outdated_, false)) fetch.discarded = std::move(reader_);
 
+  const LiveRange* const front = Front(dead_letters);
+  if (front == nullptr && delayed_.NextInRound() == nullptr && round_end_ <= row_.next_offset) {
+    delayed_.StartRound(context_.wall_ms);
+    round_end_ = partition_->VisibleEnd(context_.settings.isolation);
+  }
+
   Offset start = row_.next_offset;
-  if (const LiveRange* const front = Front(dead_letters)) {
+  if (front != nullptr) {
     fetch.of = ShareFetch::Of::kUnfinishedRecords;
     start = front->offsets.start;
     // The records that follow are probably needed soon as well.
     const auto last = std::prev(unfinished_.ranges().lower_bound(start + kFetchOffsets));
     fetch.limits = {.end = last->second.offsets.end, .bytes = bytes};
-  } else if (has_room() && delayed_.next_due_ms() <= context_.wall_ms) {
+  } else if (const DelayedRange* const due = delayed_.NextInRound(); due != nullptr && has_room()) {
     fetch.of = ShareFetch::Of::kDelayedRange;
-    start = delayed_.NextDue().offsets.start;
-    fetch.limits = {.end = delayed_.NextDue().offsets.end};
+    start = due->offsets.start;
+    fetch.limits = {.end = due->offsets.end};
   } else {
     const int64_t room = context_.settings.max_unfinished_records - unfinished_.size();
-    fetch.limits = {.records = std::min(std::max<size_t>(records_wanted, kFetchOffsets),
+    fetch.limits = {.end = std::exchange(round_end_, 0),
+                    .records = std::min(std::max<size_t>(records_wanted, kFetchOffsets),
                                         static_cast<size_t>(std::max<int64_t>(room, 0))),
                     .bytes = bytes};
     fetch.reader = std::move(reader_);
@@ -156,7 +164,7 @@ absl::Status SharePartition::EndFetch(ShareFetch& fetch) {
   } else if (fetch.of == ShareFetch::Of::kUnfinishedRecords) {
     Refill(fetch.result);
   } else if (progressed = covered.end >= fetch.limits.end; progressed) {
-    const int64_t lost = delayed_.Release(covered.start, result, context_.wall_ms,
+    const int64_t lost = delayed_.Release(result, context_.wall_ms,
                                           [&](size_t index) { Add(fetch.result, index, 1); });
     NoteLoss(covered, lost, "were deleted");
   }

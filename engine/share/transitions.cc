@@ -93,9 +93,9 @@ void Transitions::Expire(LiveRange& range) const {
 void Transitions::NoteCrash(LiveRange& range) const {
   if (range.is_dead_letter) return AvailableAfter(range, absl::ZeroDuration());
   context_.env.RarePath("member died holding records");
-  if (++range.crashes == 1) return Postpone(range, absl::ZeroDuration());
-  // Now the first crash counts too.
-  if (range.crashes == 2) ++range.attempts;
+  if (++range.crashes < 3) return Postpone(range, absl::ZeroDuration());
+  // Now the first two crashes count too.
+  if (range.crashes == 3) range.attempts += 2;
   Fail(range, absl::ZeroDuration(), "the process that held it died");
 }
 

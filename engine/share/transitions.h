@@ -5,9 +5,10 @@
 //       '- delayed <|               released or postponed
 //                   '-> parked, or available as a dead letter
 //
-// When a member dies, nobody knows which of its records is to blame. So the first crash costs none
-// of them an attempt, and makes them *suspects*. The group hands out one suspect at a time, and
-// stores that before it does so. A second crash therefore has only one suspect to blame.
+// When a member dies, nobody knows which of its records is to blame. So a crash makes them
+// *suspects*, and costs them no attempt. The group stores that a member holds a suspect before it
+// hands the suspect out. After a second crash a suspect is *isolated*: members hold no other
+// suspect while they hold it. A third crash therefore has only one suspect to blame.
 #pragma once
 
 #include <memory>
@@ -23,6 +24,7 @@ namespace inlog::internal {
 // An UnfinishedRange, with the state that is not stored.
 struct LiveRange : UnfinishedRange {
   bool is_suspect() const { return crashes > 0 && !is_dead_letter; }
+  bool is_isolated() const { return crashes > 1 && !is_dead_letter; }
   bool is_set_aside() const { return is_dead_letter || state == State::kParked; }
 
   // When the lock or the delay ends.

@@ -21,6 +21,7 @@ uint64_t HashKey(const NullableBytes& key) {
 UnfinishedRecords::Queue QueueOf(const LiveRange& range) {
   using enum UnfinishedRecords::Queue;
   if (range.is_dead_letter) return kDeadLetters;
+  if (range.is_isolated()) return kIsolated;
   return range.is_suspect() ? kSuspects : kOrdinary;
 }
 
@@ -50,6 +51,7 @@ void UnfinishedRecords::Index(const LiveRange& range, int sign) {
     available_ += sign * range.size();
   }
   if (range.state == kAcquired && range.is_suspect()) context_.suspects_acquired += sign;
+  if (range.state == kAcquired && range.is_isolated()) context_.isolated_acquired += sign;
   if (range.deadline != Instant::Never()) Include(deadlines_, {range.deadline, first}, sign);
   changed_runs_.insert(first / ShareRecordsRow::kRun);
 }

@@ -18,7 +18,7 @@ namespace inlog::internal {
 class UnfinishedRecords {
  public:
   // The available records are in one of these.
-  enum class Queue : uint8_t { kOrdinary, kSuspects, kDeadLetters };
+  enum class Queue : uint8_t { kOrdinary, kSuspects, kIsolated, kDeadLetters };
   using Visit = absl::FunctionRef<void(LiveRange& range)>;
   using Matches = absl::FunctionRef<bool(const LiveRange& range)>;
 
@@ -64,7 +64,7 @@ class UnfinishedRecords {
   std::set<int64_t>& changed_runs_;
   // By first offset.
   std::map<Offset, LiveRange> ranges_;
-  std::array<std::set<Offset>, 3> queues_;
+  std::array<std::set<Offset>, 4> queues_;
   std::set<std::pair<Instant, Offset>> deadlines_;
   std::unordered_map<uint64_t, Offset> last_of_key_;
   int64_t size_ = 0;

@@ -86,6 +86,21 @@ TEST_P(SharingListener, OnlyTheRecordToBlameInABatchIsParked) {
   EXPECT_EQ(listener->Metrics().paused_or_parked, 2);
 }
 
+TEST_P(SharingListener, AWholeBatchWaitsForTheDelayThatItsHandlerAsksFor) {
+  Append(kT0, Numbers(0, 50));
+  int refusals = 0;
+  const absl::Time open = sim_.WallTime() + absl::Seconds(80);
+  const auto handle = [&](std::span<const RecordView> /*records*/) {
+    if (sim_.WallTime() >= open) return absl::OkStatus();
+    ++refusals;
+    return RetryAfter(absl::Seconds(30), absl::UnavailableError("too many requests"));
+  };
+  const auto listener = Start({.sharing = Sharing::kUnordered, .on_batch = handle});
+  sim_.RunFor(absl::Minutes(2));
+  EXPECT_EQ(refusals, 3);
+  EXPECT_EQ(listener->Metrics().records_handled, 50);
+}
+
 TEST_P(SharingListener, PausesTheWholeOrOnePartition) {
   const auto listener = Start({.concurrency = 2, .sharing = Sharing::kUnordered});
   listener->Pause();

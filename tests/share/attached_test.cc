@@ -58,7 +58,7 @@ TEST_F(ShareAttached, ACommitDoesNotVouchForWhatADeadHolderHadNotStored) {
 TEST_F(ShareAttached, AJobThatKillsGuestsIsParked) {
   settings_.retry.max_attempts = 2;
   Enqueue({"killer"});
-  for (const char* expected : {"killer:1", "killer:1"}) {
+  for (const char* expected : {"killer:1", "killer:1", "killer:1"}) {
     testing::Process& guest = *Must(sim_.OpenOrAttach());
     const auto member = Join(&guest.engine());
     EXPECT_THAT(Deliveries(Take(*member, 1, absl::Seconds(1))), ElementsAre(expected));

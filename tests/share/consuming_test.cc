@@ -105,6 +105,18 @@ TEST_F(ShareConsuming, ALockExpiresUnlessItIsRenewed) {
   EXPECT_EQ(Described().start_offset, 1);
 }
 
+TEST_F(ShareConsuming, AnExpiredDeliveryCannotAcknowledgeTheNextOneOfItsMember) {
+  Enqueue({"a"});
+  const auto member = Join();
+  const ShareRecords expired = Take(*member);
+  const ShareRecords held = Take(*member, 1, absl::Minutes(1));
+  ASSERT_THAT(Deliveries(held), ElementsAre("a:2"));
+  ASSERT_OK(member->Release(expired.front(), {}, kNow));
+  EXPECT_EQ(ReasonOf(member->Commit()), Reason::kLockLost);
+  ASSERT_OK(member->Accept(held.front()));
+  EXPECT_OK(member->Commit());
+}
+
 TEST_F(ShareConsuming, TheLimitIsOnUnfinishedRecordsAndNotOnOffsets) {
   settings_.max_unfinished_records = 3;
   Enqueue(Numbers(0, 200));

@@ -33,9 +33,43 @@ TEST_F(ShareCrashes, AJobThatKillsItsProcessIsSetAsideAndItsNeighboursAreNot) {
     }
   }
   sim_.RunFor(absl::Seconds(1));
-  EXPECT_EQ(crashes, 3);
+  EXPECT_EQ(crashes, 4);
   EXPECT_THAT(done, ::testing::UnorderedElementsAre("a:1", "b:1", "c:1", "d:1"));
   EXPECT_THAT(Visible(engine(), kDead), ElementsAre("killer"));
+}
+
+// The first crash comes before the engine has stored that a member holds the killer.
+TEST_F(ShareCrashes, ALongJobBesideAKillerUsesNoAttempt) {
+  settings_.retry.max_attempts = 2;
+  Enqueue({"long", "killer"});
+  Strings done;
+  for (int life = 0; life < 9; ++life) {
+    const std::array members{Join(), Join()};
+    const ShareRecords first = Take(*members[0]);
+    sim_.RunFor(absl::Seconds(1));
+    const ShareRecords second = Take(*members[1]);
+    if (first.empty()) break;
+    if (first.front().value == "killer" || !second.empty()) {
+      Crash();
+      continue;
+    }
+    done = Deliveries(first);
+    ASSERT_OK(members[0]->Accept(first.front()));
+    ASSERT_OK(members[0]->Close());
+  }
+  EXPECT_THAT(done, ElementsAre("long:1"));
+  EXPECT_EQ(Listed({.state = ShareRecordState::kParked}).at(0).offset, 1);
+}
+
+TEST_F(ShareCrashes, AfterOneCrashItsJobsRunSideBySide) {
+  Enqueue({"a", "b"});
+  const auto victim = Join();
+  ASSERT_EQ(Take(*victim, 2).size(), 2);
+  sim_.RunFor(absl::Seconds(1));
+  Crash();
+  const std::array members{Join(), Join()};
+  EXPECT_THAT(Deliveries(Take(*members[0])), ElementsAre("a:1"));
+  EXPECT_THAT(Deliveries(Take(*members[1])), ElementsAre("b:1"));
 }
 
 TEST_F(ShareCrashes, AcknowledgementsThatCouldNotBeStoredAreStoredLater) {

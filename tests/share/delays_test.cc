@@ -26,6 +26,41 @@ TEST_F(ShareDelays, ARecordComesAtItsTimeAndHoldsUpNothing) {
   EXPECT_LE(sim_.WallTime(), due + absl::Milliseconds(10));
 }
 
+TEST_F(ShareDelays, RecordsThatKeepFallingDueDoNotHoldUpANewOne) {
+  for (int second = 1; second <= 20; ++second)
+    Enqueue({"dated"}, {NotBefore(sim_.WallTime() + absl::Seconds(second))});
+  const auto member = Join();
+  ASSERT_THAT(Take(*member), IsEmpty());
+  Enqueue({"plain"});
+  Strings taken;
+  for (int second = 1; second <= 2; ++second) {
+    sim_.RunFor(absl::Seconds(1));
+    taken.push_back(Deliveries(Take(*member)).at(0));
+  }
+  EXPECT_THAT(taken, ElementsAre("dated:1", "plain:1"));
+}
+
+TEST_F(ShareDelays, ARecordDoesNotOvertakeAnEarlierOneOfItsKeyThatWasDueNoLater) {
+  settings_.order_by_key = true;
+  const auto after = [&](int minutes) {
+    return NotBefore(sim_.WallTime() + absl::Minutes(minutes));
+  };
+  const auto member = Join();
+  Enqueue({"k1"}, {after(2)});
+  // Enough to begin a second range, which is due before the first.
+  Enqueue(Strings(1024, "far"), {after(999)});
+  Enqueue({"other"}, {after(1)});
+  Enqueue({"k2"}, {after(3)});
+  ASSERT_THAT(Take(*member), IsEmpty());
+  sim_.RunFor(absl::Minutes(4));
+  EXPECT_THAT(AcceptAll(*member), ElementsAre("k1:1", "other:1", "k2:1"));
+
+  sim_.RunFor(absl::Minutes(2));
+  Enqueue({"k3"}, {after(-1)});
+  Enqueue({"k4"});
+  EXPECT_THAT(AcceptAll(*member), ElementsAre("k3:1", "k4:1"));
+}
+
 TEST_F(ShareDelays, NotBeforeFollowsTheWallClockAndADelayDoesNot) {
   Enqueue({"released"});
   Enqueue({"dated"}, {NotBefore(sim_.WallTime() + kYear)});

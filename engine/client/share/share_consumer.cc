@@ -137,8 +137,9 @@ absl::Status AddAcks(std::span<const ShareRecord> records, const ShareAck& model
     if (record.topic_id == nullptr)
       return Misuse("only a record that a share consumer has polled can be acknowledged");
     if (last != nullptr && last->offsets.end == record.offset &&
-        last->leader_epoch == record.leader_epoch && last->partition.second == record.partition &&
-        last->partition.first == *record.topic_id) {
+        last->leader_epoch == record.leader_epoch &&
+        last->delivery_count == record.delivery_count &&
+        last->partition.second == record.partition && last->partition.first == *record.topic_id) {
       ++last->offsets.end;
       continue;
     }
@@ -146,6 +147,7 @@ absl::Status AddAcks(std::span<const ShareRecord> records, const ShareAck& model
     last->partition = {*record.topic_id, record.partition};
     last->offsets = {record.offset, record.offset + 1};
     last->leader_epoch = record.leader_epoch;
+    last->delivery_count = record.delivery_count;
   }
   return absl::OkStatus();
 }
