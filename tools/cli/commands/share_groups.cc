@@ -51,6 +51,7 @@ class ShareGroupsCommand final : public Command {
                  false,
                  {"in-flight", "delayed", "parked"}},
                 {"--limit", "N", &limit_, "... at most this many of each group (default 1000)"},
+                {"--timeout", "MS", &timeout_ms_, "Ignored: there is no rebalance to wait for"},
                 {"--verbose", "", &verbose_, "Add the counts of records, or the group's settings"},
                 format_.flag(),
                 {"--topic", "NAME[:0,1]", &topics_,
@@ -204,6 +205,7 @@ class ShareGroupsCommand final : public Command {
   bool records_ = false;
   std::optional<std::string> only_;
   std::optional<int64_t> limit_;
+  std::optional<int64_t> timeout_ms_;
   bool verbose_ = false;
   std::vector<std::string> topics_;
   std::optional<int64_t> offset_;
