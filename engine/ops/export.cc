@@ -29,8 +29,16 @@ absl::StatusOr<std::optional<TransferReport>> ExportOnce(OperationContext& opera
                                             config.log, first));
   Transfer transfer(std::span(&log, 1));
 
+  // Our epochs mean nothing to Kafka. A Java consumer that has seen an epoch above the broker's
+  // takes the broker for an outdated leader, and waits for ever.
+  std::string restamped;
   const auto take = [&](std::string_view batches) -> absl::Status {
-    INLOG_RETURN_IF_ERROR(transfer.Append(batches));
+    restamped = batches;
+    for (const BatchView batch : EachBatch(batches)) {
+      PlaceBatch(restamped.data() + (batch.bytes().data() - batches.data()), batch.base_offset(),
+                 /*epoch=*/0);
+    }
+    INLOG_RETURN_IF_ERROR(transfer.Append(restamped));
     return progress.Add(batches.size());
   };
   const auto lose = [](OffsetRange /*lost*/, const absl::Status& why) { return why; };

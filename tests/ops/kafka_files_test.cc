@@ -3,6 +3,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
+#include "format/batch.h"
 #include "support/directory_fixture.h"
 #include "support/samples.h"
 
@@ -125,7 +126,7 @@ TEST_F(KafkaFiles, EverySampleIsImportedAndSurvivesARoundTrip) {
   EXPECT_THAT(Must(OpenReadOnly()->Verify({.decode = true})).findings, IsEmpty());
 }
 
-TEST_F(KafkaFiles, AnExportIsByteForByteWhatKafkaWrote) {
+TEST_F(KafkaFiles, AnExportIsByteForByteWhatKafkaWroteButWithEpochZero) {
   Must(ImportPartition({.directory = directory_,
                         .partition = t0_,
                         .source = samples_ / "segments",
@@ -135,6 +136,11 @@ TEST_F(KafkaFiles, AnExportIsByteForByteWhatKafkaWrote) {
   exported.erase("leader-epoch-checkpoint");
   auto original = FilesIn(samples_ / "segments");
   std::erase_if(original, [](const auto& file) { return !file.first.starts_with("0"); });
+  for (auto& [name, bytes] : original) {
+    if (!name.ends_with(".log")) continue;
+    for (size_t at = 0; at < bytes.size(); at += internal::BatchView(&bytes[at]).size())
+      internal::PlaceBatch(&bytes[at], internal::BatchView(&bytes[at]).base_offset(), 0);
+  }
   EXPECT_EQ(exported, original);
 }
 
