@@ -233,6 +233,7 @@ add_library(inlog STATIC
   mirror/copier.cc
   mirror/mirror.cc
   mirror/progress.cc
+  mirror/progress_topic.cc
   mirror/target_topic.cc
   engine.cc
   engine_base.cc

@@ -39,7 +39,7 @@ absl::Status Copier::Start() {
                                                            .max_poll_bytes = size_t{8} << 20}));
   // The name includes the topic's id, because many sources can feed one target, and a topic that
   // was created again must be copied from its start.
-  const std::string name =
+  progress_group_ =
       options_.name + "-" + (topic.id == TopicId() ? options_.topic : topic.id.ToString());
   // Open the producer before reading the progress: opening it completes or aborts the transaction
   // that the previous mirror was committing.
@@ -49,8 +49,9 @@ absl::Status Copier::Start() {
           {.buffer_bytes = size_t{512} << 20,
            .batch_bytes = kBatchBytes,
            .delivery_timeout = absl::Seconds(30),
-           .transactional_id = options_.exactly_once ? name + "-" + options_.target_topic : ""}));
-  INLOG_ASSIGN_OR_RETURN(progress_consumer_, job_.target.NewConsumer({.group = name}));
+           .transactional_id =
+               options_.exactly_once ? progress_group_ + "-" + options_.target_topic : ""}));
+  INLOG_ASSIGN_OR_RETURN(progress_consumer_, job_.target.NewConsumer({.group = progress_group_}));
   for (const std::string& group : options_.groups) {
     auto& [here, there] = groups_.emplace_back();
     INLOG_ASSIGN_OR_RETURN(here, job_.source.NewConsumer({.group = group}));
@@ -75,7 +76,8 @@ absl::Status Copier::Follow(const TopicDescription& topic) {
       copies_.push_back({names.back(), {options_.target_topic, partition.partition}});
   }
   INLOG_RETURN_IF_ERROR(reader_->Assign(names));
-  for (PartitionCopy& copy : std::span(copies_).subspan(known)) INLOG_RETURN_IF_ERROR(Resume(copy));
+  for (PartitionCopy& copy : std::span(copies_).subspan(known))
+    INLOG_RETURN_IF_ERROR(Resume(target, copy));
   return absl::OkStatus();
 }
 
@@ -89,20 +91,48 @@ absl::StatusOr<TopicDescription> Copier::PrepareTarget(const TopicDescription& s
     job_.creation_unrecorded = false;
   }
   INLOG_ASSIGN_OR_RETURN(TopicDescription target, admin.DescribeTopic(options_.target_topic));
+  if (copies_.empty()) {
+    if (const absl::Status risk = CheckTargetRetention(source, target); !risk.ok())
+      options_.on_problem(risk);
+    INLOG_RETURN_IF_ERROR(OpenProgressTopic(target));
+  }
   // Look in every partition, because Kafka forgets the offset of one that stays idle.
   created_target_ = false;
   for (int32_t number = 0; number < std::ssize(target.partitions) && !created_target_; ++number) {
     INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> stored,
-                           progress_consumer_->Committed({target.name, number}));
+                           StoredProgress(target, number));
     created_target_ = stored && MirrorProgress::SaysCreatedTarget(stored->metadata);
   }
   INLOG_RETURN_IF_ERROR(GrowTargetTopic(admin, target, source, created_target_));
   return target;
 }
 
-absl::Status Copier::Resume(PartitionCopy& copy) {
+absl::Status Copier::OpenProgressTopic(const TopicDescription& target) {
+  // Only Kafka gives no topic ids.
+  if (!options_.exactly_once || target.id != TopicId()) return absl::OkStatus();
+  const absl::Status created = progress_topic_.emplace(job_.target, progress_group_, target.name)
+                                   .CreateIfAbsent(target.replication_factor);
+  if (ReasonOf(created) != Reason::kNotAuthorized) return created;
+  progress_topic_.reset();
+  options_.on_problem(MakeError(
+      Reason::kNotAuthorized,
+      Formatted("the mirror may not use the topic %s, so it will copy everything again if it is "
+                "stopped for a week: %s",
+                ProgressTopic::kName, created.message())));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<CommittedOffset>> Copier::StoredProgress(
+    const TopicDescription& target, int32_t partition) {
+  INLOG_ASSIGN_OR_RETURN(std::optional<CommittedOffset> stored,
+                         progress_consumer_->Committed({target.name, partition}));
+  if (stored || !progress_topic_) return stored;
+  return progress_topic_->Find(target, partition);
+}
+
+absl::Status Copier::Resume(const TopicDescription& target, PartitionCopy& copy) {
   INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> stored,
-                         progress_consumer_->Committed(copy.target));
+                         StoredProgress(target, copy.target.partition));
   if (stored) {
     copy.progress = MirrorProgress::Parse(stored->metadata).value_or(MirrorProgress());
     copy.progress.CutTarget(stored->offset);
@@ -253,6 +283,7 @@ absl::Status Copier::Write(std::span<const RecordView> records) {
     return Write(records.subspan(records.size() / 2));
   }
   if (ReasonOf(receipt.status()) == Reason::kUnsupported &&
+      std::ranges::count(records, 0, &RecordView::timestamp_ms) > 0 &&
       !std::exchange(job_.needs_positive_timestamps, true))
     return absl::UnavailableError("the target takes no timestamp of 0, so those become 1");
   if (ReasonOf(receipt.status()) == Reason::kInvalidArgument) {
@@ -291,8 +322,13 @@ absl::Status Copier::StoreOnTarget() {
     const absl::StatusOr<OffsetRange> range = progress_consumer_->Offsets(offset.partition);
     if (range.ok()) offset.offset = std::max(offset.offset, range->start);
   }
+  if (progress_topic_) {
+    if (!std::exchange(in_transaction_, true)) INLOG_RETURN_IF_ERROR(writer_->BeginTransaction());
+    for (const CommittedOffset& row : offsets)
+      INLOG_RETURN_IF_ERROR(progress_topic_->Write(*writer_, row));
+  }
   if (std::exchange(in_transaction_, false)) {
-    INLOG_CHECK(options_.exactly_once && uncommitted_ > 0);
+    INLOG_CHECK(options_.exactly_once);
     INLOG_RETURN_IF_ERROR(writer_->AddOffsets(*progress_consumer_, offsets));
     INLOG_RETURN_IF_ERROR(writer_->CommitTransaction());
     job_.copied += std::exchange(uncommitted_, 0);
@@ -316,27 +352,37 @@ absl::Status Copier::StoreProgress() {
 absl::Status Copier::CarryGroups() {
   // A group must not get an offset in records that could still be aborted.
   INLOG_CHECK(!in_transaction_);
-  for (const auto& [here, there] : groups_) {
-    std::vector<CommittedOffset> offsets;
-    for (const PartitionCopy& copy : copies_) {
-      INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> committed,
-                             here->Committed(copy.source));
-      if (!committed || copy.progress.empty()) continue;
-      INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> carried,
-                             there->Committed(copy.target));
-      INLOG_ASSIGN_OR_RETURN(const OffsetRange range, there->Offsets(copy.target));
-      const Offset offset = std::max(copy.progress.Translate(committed->offset), range.start);
-      // Move an offset back only if the mirror committed it. Otherwise the group may have advanced
-      // on the target by itself.
-      const std::string note = "carried by " + options_.name;
-      if (!carried || carried->offset < offset ||
-          (carried->offset > offset && carried->metadata == note))
-        offsets.push_back({copy.target, offset, note});
-    }
-    const absl::Status stored = offsets.empty() ? absl::OkStatus() : there->Commit(offsets);
-    if (ReasonOf(stored) != Reason::kGroupNotEmpty) INLOG_RETURN_IF_ERROR(stored);
-  }
+  for (const auto& [here, there] : groups_) INLOG_RETURN_IF_ERROR(CarryGroup(*here, *there));
   return absl::OkStatus();
+}
+
+absl::Status Copier::CarryGroup(Consumer& here, Consumer& there) {
+  const std::string note = "carried by " + options_.name;
+  std::vector<CommittedOffset> offsets;
+  bool reads_topic = false;
+  for (const PartitionCopy& copy : copies_) {
+    INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> committed,
+                           here.Committed(copy.source));
+    INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> carried,
+                           there.Committed(copy.target));
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange range, there.Offsets(copy.target));
+    reads_topic |= committed.has_value();
+    if (!committed || copy.progress.empty()) {
+      // The group has handled nothing that was copied. It still needs an offset: without one, a
+      // consumer that starts from the latest would skip the records that come before it joins.
+      if (!carried) offsets.push_back({copy.target, range.start, note});
+      continue;
+    }
+    const Offset offset = std::max(copy.progress.Translate(committed->offset), range.start);
+    // Move an offset back only if the mirror committed it. Otherwise the group may have advanced on
+    // the target by itself.
+    if (!carried || carried->offset < offset ||
+        (carried->offset > offset && carried->metadata == note))
+      offsets.push_back({copy.target, offset, note});
+  }
+  if (!reads_topic || offsets.empty()) return absl::OkStatus();
+  const absl::Status stored = there.Commit(offsets);
+  return ReasonOf(stored) == Reason::kGroupNotEmpty ? absl::OkStatus() : stored;
 }
 
 }  // namespace inlog::internal

@@ -9,6 +9,7 @@
 
 #include "inlog/mirror.h"
 #include "mirror/progress.h"
+#include "mirror/progress_topic.h"
 
 namespace inlog::internal {
 
@@ -51,7 +52,11 @@ class Copier {
   absl::Status Follow(const TopicDescription& topic);
   // Makes sure that the target's topic has the partitions of `source`, and describes it.
   absl::StatusOr<TopicDescription> PrepareTarget(const TopicDescription& source);
-  absl::Status Resume(PartitionCopy& copy);
+  // Uses a ProgressTopic from now on, if the target can forget offsets and no record may repeat.
+  absl::Status OpenProgressTopic(const TopicDescription& target);
+  absl::StatusOr<std::optional<CommittedOffset>> StoredProgress(const TopicDescription& target,
+                                                                int32_t partition);
+  absl::Status Resume(const TopicDescription& target, PartitionCopy& copy);
   absl::StatusOr<bool> HasCaughtUp();
   absl::Status CopySome(absl::Duration timeout);
   absl::Status WriteAll(const Records& records);
@@ -60,6 +65,7 @@ class Copier {
   absl::Status StoreOnTarget();
   absl::Status StoreProgress();
   absl::Status CarryGroups();
+  absl::Status CarryGroup(Consumer& here, Consumer& there);
 
   MirrorJob& job_;
   const MirrorOptions& options_;
@@ -68,6 +74,8 @@ class Copier {
   std::unique_ptr<Consumer> reader_;
   // A consumer on the target that stores the progress. It reads no records.
   std::unique_ptr<Consumer> progress_consumer_;
+  std::string progress_group_;
+  std::optional<ProgressTopic> progress_topic_;
   std::unique_ptr<Producer> writer_;
   // For each group whose offsets are carried over: a consumer on the source, and one on the target.
   std::vector<std::pair<std::unique_ptr<Consumer>, std::unique_ptr<Consumer>>> groups_;

@@ -44,6 +44,14 @@ absl::Status Create(Admin& target, const TopicDescription& source, const MirrorO
   }
 }
 
+// INT64_MAX if the topic keeps records of any age.
+int64_t RetentionMs(TopicDescription topic) {
+  int64_t ms = -1;
+  const bool deletes = topic.effective_settings["cleanup.policy"] != "compact" &&
+                       absl::SimpleAtoi(topic.effective_settings["retention.ms"], &ms);
+  return deletes && ms >= 0 ? ms : INT64_MAX;
+}
+
 }  // namespace
 
 absl::StatusOr<bool> CreateTargetTopicIfAbsent(Admin& target, const TopicDescription& source,
@@ -66,6 +74,14 @@ absl::Status GrowTargetTopic(Admin& target, const TopicDescription& topic,
                 "did not create that topic, so it adds none: they would move the topic's keys. "
                 "Add the partitions yourself, or choose another target topic",
                 wanted, topic.name, topic.partitions.size()));
+}
+
+absl::Status CheckTargetRetention(const TopicDescription& source, const TopicDescription& target) {
+  if (RetentionMs(target) >= RetentionMs(source)) return absl::OkStatus();
+  return MakeError(Reason::kInvalidSetting,
+                   Formatted("the target's topic %s has retention.ms=%d, which is less than the "
+                             "source's, so it deletes older records soon after they are copied",
+                             target.name, RetentionMs(target)));
 }
 
 absl::StatusOr<bool> LiftDefaultTimestampLimit(Cluster& target, const std::string& topic,

@@ -13,6 +13,10 @@ absl::StatusOr<bool> CreateTargetTopicIfAbsent(Admin& target, const TopicDescrip
 absl::Status GrowTargetTopic(Admin& target, const TopicDescription& topic,
                              const TopicDescription& source, bool created);
 
+// Fails if `target` deletes records by age sooner than `source`. Copies keep their timestamps, so
+// it may delete old ones as soon as they arrive.
+absl::Status CheckTargetRetention(const TopicDescription& source, const TopicDescription& target);
+
 // Removes the topic's limit on future timestamps, if that limit refuses `timestamp_ms` and is only
 // the default. Returns whether it did. A limit that somebody set stays.
 absl::StatusOr<bool> LiftDefaultTimestampLimit(Cluster& target, const std::string& topic,

@@ -46,6 +46,8 @@ class MirrorCommand final : public Command {
                 {"--replication-factor", "N", &replication_factor_,
                  "For a new topic (default 3, or all brokers if fewer)"},
                 CommandConfigFlag(command_config_),
+                {"--from-config", "FILE", &from_config_, "The same, only for the source"},
+                {"--to-config", "FILE", &to_config_, "The same, only for the target"},
             },
         .details = kMirrorDetails,
     };
@@ -66,7 +68,15 @@ class MirrorCommand final : public Command {
         {{*from_ == *to_ && options_.topic == options_.target_topic,
           "--from and --to are the same, so it needs another --target-topic"},
          {*from_ == kScheme || *to_ == kScheme || is_other_url(*from_) || is_other_url(*to_),
-          "each end is a directory, or kafka://HOST:PORT"}});
+          "each end is a directory, or kafka://HOST:PORT"},
+         {command_config_ && (from_config_ || to_config_),
+          "--from-config and --to-config take the place of --command-config"},
+         {command_config_ && *from_ != *to_ && from_->starts_with(kScheme) &&
+              to_->starts_with(kScheme),
+          "--command-config would send one cluster's credentials to the other; use --from-config "
+          "and --to-config"},
+         {from_config_ && !from_->starts_with(kScheme), "--from-config needs --from kafka://"},
+         {to_config_ && !to_->starts_with(kScheme), "--to-config needs --to kafka://"}});
   }
 
   absl::Status Run(Session& session) override {
@@ -77,8 +87,9 @@ class MirrorCommand final : public Command {
     if (const auto topic = source->admin().DescribeTopic(*topic_);
         ReasonOf(topic.status()) == Reason::kUnknownTopic)
       return topic.status();
-    INLOG_ASSIGN_OR_RETURN(Cluster* const target,
-                           *from_ == *to_ ? source : Open(far, *to_, /*is_source=*/false));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const target, *from_ == *to_ && from_config_ == to_config_
+                                                      ? source
+                                                      : Open(far, *to_, /*is_source=*/false));
     options_.on_problem = [&](const absl::Status& problem) {
       session.warnings().Add({.message = std::string(problem.message())});
     };
@@ -105,8 +116,10 @@ class MirrorCommand final : public Command {
  private:
   absl::StatusOr<Cluster*> Open(Session& session, const std::string& end, bool is_source) const {
     if (end.starts_with(kScheme)) {
+      const std::optional<std::string>& own = is_source ? from_config_ : to_config_;
       INLOG_ASSIGN_OR_RETURN(
-          auto cluster, ConnectToKafka(end.substr(kScheme.size()), command_config_, /*lazy=*/true));
+          auto cluster,
+          ConnectToKafka(end.substr(kScheme.size()), own ? own : command_config_, /*lazy=*/true));
       return session.Keep(std::move(cluster));
     }
     if (is_source && read_only_ && *from_ != *to_) return session.OpenReadOnly(end, topic_);
@@ -119,6 +132,8 @@ class MirrorCommand final : public Command {
   std::optional<std::string> target_topic_;
   std::optional<std::string> name_;
   std::optional<std::string> command_config_;
+  std::optional<std::string> from_config_;
+  std::optional<std::string> to_config_;
   std::optional<int32_t> replication_factor_;
   bool read_only_ = false;
   MirrorOptions options_;
