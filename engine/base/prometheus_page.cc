@@ -4,29 +4,9 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
+#include "base/utf8.h"
 
 namespace inlog::internal {
-namespace {
-
-bool IsUtf8(std::string_view text) {
-  for (size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<uint8_t>(text[at++]);
-    if (lead < 0x80) continue;
-    const size_t more = lead >= 0xF0 ? 3 : (lead >= 0xE0 ? 2 : 1);
-    if (lead < 0xC2 || lead > 0xF4 || at + more > text.size()) return false;
-    uint32_t code = lead & (0x3FU >> more);
-    for (const char next : text.substr(at, more)) {
-      if ((next & 0xC0) != 0x80) return false;
-      code = (code << 6) | (static_cast<uint8_t>(next) & 0x3FU);
-    }
-    at += more;
-    const bool overlong = code < (more == 3 ? 0x10000U : (more == 2 ? 0x800U : 0x80U));
-    if (overlong || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return false;
-  }
-  return true;
-}
-
-}  // namespace
 
 std::string PrometheusLabel(std::string_view name, const std::string& value) {
   // A scraper drops the whole page for one label that is not UTF-8, so such a value is C-escaped.

@@ -90,6 +90,13 @@ absl::Status CheckHasGroup(const ConsumerOptions& options) {
   return Misuse("subscribing and committing need a group: set ConsumerOptions::group");
 }
 
+absl::Status CheckCommitMetadata(std::string_view metadata) {
+  constexpr size_t kMetadataBytesMax = 4096;
+  if (metadata.size() <= kMetadataBytesMax) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument, "a commit's metadata has %d bytes; the limit is %d",
+               metadata.size(), kMetadataBytesMax);
+}
+
 absl::Status CheckMayCommit(const ConsumerOptions& options, bool in_transaction) {
   if (!in_transaction) return CheckHasGroup(options);
   return Misuse(

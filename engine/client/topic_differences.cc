@@ -25,8 +25,10 @@ std::vector<std::string> Differences(const TopicSpec& spec, const TopicDescripti
   const std::vector<std::vector<BrokerId>>& assigned = spec.replica_assignment;
   compare("the number of partitions", std::to_string(topic.partitions.size()),
           std::to_string(assigned.empty() ? spec.partitions : std::ssize(assigned)));
-  compare("the replication factor", std::to_string(topic.replication_factor),
-          std::to_string(assigned.empty() ? spec.replication_factor : std::ssize(assigned[0])));
+  // -1 leaves the number to the cluster.
+  if (!assigned.empty() || spec.replication_factor != -1)
+    compare("the replication factor", std::to_string(topic.replication_factor),
+            std::to_string(assigned.empty() ? spec.replication_factor : std::ssize(assigned[0])));
   for (const auto& [name, value] : internal::SettingsOf(spec).value_or(spec.settings)) {
     const auto actual = topic.effective_settings.find(name);
     if (actual != topic.effective_settings.end())

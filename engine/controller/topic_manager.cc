@@ -133,7 +133,8 @@ absl::Status TopicManager::Create(const TopicSpec& spec, bool if_absent) {
     return if_absent ? absl::OkStatus()
                      : Error(Reason::kTopicExists, "topic %s already exists", spec.name);
   }
-  int32_t replication_factor = spec.replication_factor;
+  // -1 asks for the cluster's default.
+  int32_t replication_factor = spec.replication_factor == -1 ? 1 : spec.replication_factor;
   for (const BrokerIds& replicas : spec.replica_assignment) {
     INLOG_RETURN_IF_ERROR(CheckReplicas(cluster_.brokers, replicas));
     if (replicas.size() != spec.replica_assignment.front().size()) {

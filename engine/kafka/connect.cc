@@ -49,7 +49,7 @@ absl::StatusOr<std::unique_ptr<Cluster>> Connect(const Settings& settings,
                                                  const ConnectOptions& options) try {
   internal::WatchForExit();
   INLOG_ASSIGN_OR_RETURN(const auto connection,
-                         internal::kafka::Connection::Open(settings, options.timeout));
+                         internal::kafka::Connection::Open(settings, options));
   if (!options.lazy) INLOG_RETURN_IF_ERROR(connection->ListTopics().status());
   const std::shared_ptr<internal::Disk> disk =
       internal::NewDataDirectoryDisk(connection->shared_scheduler(), options.stores_directory,

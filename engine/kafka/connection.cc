@@ -9,118 +9,92 @@
 #include "controller/topic.h"
 #include "env/env.h"
 #include "env/posix/bounded_call.h"
+#include "kafka/settings.h"
 
 namespace inlog::internal::kafka {
-namespace {
-
-bool IsSecret(const std::string& name) {
-  return std::ranges::any_of(
-      std::array{"password", "secret", "key.pem", "sasl.oauthbearer.config", "jaas"},
-      [&](const char* word) { return absl::StrContains(name, word); });
-}
-
-// The application may not change these settings: producers and consumers rely on their values.
-bool IsOurs(const std::string& name) {
-  return std::ranges::any_of(
-      std::array{"group.id", "transactional.id", "enable.auto.commit", "enable.partition.eof",
-                 "auto.offset.reset", "isolation.level", "delivery.report.only.error"},
-      [&](const char* ours) { return name == ours; });
-}
-
-// A callback can hold the last reference to a Connection, and threads cannot be joined by one of
-// themselves. In that case a new thread destroys them.
-std::shared_ptr<CallbackThreads> NewCallbackThreads(const std::shared_ptr<OutOfMemoryStop>& stop) {
-  const auto destroy = [](CallbackThreads* threads) {
-    if (!threads->IsCurrentThread()) return delete threads;
-    const auto task = std::make_shared<std::pair<std::mutex, std::shared_ptr<Task>>>();
-    const ScopedLock lock(task->first);
-    task->second = threads->scheduler()
-                       .Spawn("inlog-callbacks",
-                              [threads, task] {
-                                delete threads;
-                                const ScopedLock held(task->first);
-                                task->second.reset();
-                              })
-                       .value_or(nullptr);
-  };
-  return {new CallbackThreads(NewPosixScheduler(), stop), destroy};
-}
-
-}  // namespace
 
 void DestroyClient(rd_kafka_t* client) {
   // librdkafka sometimes waits forever for one of its own threads (its issues 2898 and 4519).
   // Leaking that client is better than hanging the application.
   constexpr absl::Duration kPatience = absl::Seconds(10);
   const auto destroy = [](void* doomed) -> void* {
-    rd_kafka_destroy_flags(static_cast<rd_kafka_t*>(doomed), RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    auto* const handle = static_cast<rd_kafka_t*>(doomed);
+    const std::unique_ptr<std::shared_ptr<void>> context(
+        static_cast<std::shared_ptr<void>*>(rd_kafka_opaque(handle)));
+    rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     return nullptr;
   };
   CallOrAbandon(destroy, client, kPatience);
 }
 
-absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Settings& settings,
-                                                             absl::Duration timeout) {
-  if (!settings.contains("bootstrap.servers"))
-    return Error(Reason::kInvalidSetting, "the settings must have bootstrap.servers");
-  if (timeout <= absl::ZeroDuration())
+Connection::Callbacks::Callbacks(const std::shared_ptr<OutOfMemoryStop>& stop,
+                                 std::function<void(const Event&)> on_event)
+    : threads(NewPosixScheduler(), stop),
+      reporter(threads.scheduler(), threads, std::move(on_event), nullptr) {}
+
+// A callback can hold the last reference to a Connection, and threads cannot be joined by one of
+// themselves. In that case a new thread destroys them.
+void Connection::DestroyCallbacks(Callbacks* callbacks) {
+  if (!callbacks->threads.IsCurrentThread()) return delete callbacks;
+  const auto task = std::make_shared<std::pair<std::mutex, std::shared_ptr<Task>>>();
+  const ScopedLock lock(task->first);
+  task->second = callbacks->threads.scheduler()
+                     .Spawn("inlog-callbacks",
+                            [callbacks, task] {
+                              delete callbacks;
+                              const ScopedLock held(task->first);
+                              task->second.reset();
+                            })
+                     .value_or(nullptr);
+}
+
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(
+    const Settings& settings, const inlog::kafka::ConnectOptions& options) {
+  INLOG_RETURN_IF_ERROR(CheckSettings(settings));
+  if (options.timeout <= absl::ZeroDuration())
     return Error(Reason::kInvalidArgument, "the timeout must be positive");
-  for (const auto& [name, value] : settings) {
-    // Quote only the valid prefix, because the rest may be a secret value.
-    if (const size_t odd = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._");
-        odd != std::string::npos)
-      return Error(Reason::kInvalidSetting, "a setting's name is not valid after %s",
-                   Quoted(name.substr(0, odd)));
-    if (IsOurs(name))
-      return Error(Reason::kInvalidSetting,
-                   "%s is set by inlog, from the options of each producer and consumer", name);
-  }
-  auto connection = std::make_shared<Connection>(settings, timeout);
-  INLOG_RETURN_IF_ERROR(connection->callbacks_->Start());
+  auto connection = std::make_shared<Connection>(settings, options);
+  INLOG_RETURN_IF_ERROR(connection->callbacks_->threads.Start());
   INLOG_RETURN_IF_ERROR(connection->timers_.Start("inlog-timers"));
-  // These clients are consumers, because a producer's metadata requests can create topics.
-  const auto as_events = [](rd_kafka_conf_t* conf) {
-    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_ERROR);
+  const auto new_client = [&](const char* isolation) {
+    return connection->NewClient(
+        RD_KAFKA_CONSUMER,
+        {.fixed = {{"isolation.level", isolation}}, .adjust = [](rd_kafka_conf_t* conf) {
+           rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_ERROR);
+         }});
   };
-  INLOG_ASSIGN_OR_RETURN(
-      connection->uncommitted_,
-      connection->NewClient(RD_KAFKA_CONSUMER, {{"isolation.level", "read_uncommitted"}},
-                            as_events));
-  INLOG_ASSIGN_OR_RETURN(
-      connection->committed_,
-      connection->NewClient(RD_KAFKA_CONSUMER, {{"isolation.level", "read_committed"}}, as_events));
+  INLOG_ASSIGN_OR_RETURN(connection->uncommitted_, new_client("read_uncommitted"));
+  INLOG_ASSIGN_OR_RETURN(connection->committed_, new_client("read_committed"));
   return connection;
 }
 
-Connection::Connection(Settings settings, absl::Duration timeout)
+Connection::Connection(Settings settings, const inlog::kafka::ConnectOptions& options)
     : settings_(std::move(settings)),
-      timeout_(timeout),
+      timeout_(options.timeout),
       scheduler_(NewPosixScheduler(out_of_memory_)),
-      callbacks_(NewCallbackThreads(out_of_memory_)) {
+      callbacks_(new Callbacks(out_of_memory_, options.on_event), DestroyCallbacks) {
   out_of_memory_->Prepare([weak = std::weak_ptr(callbacks_)](const absl::Status& why) {
-    if (const std::shared_ptr<CallbackThreads> threads = weak.lock()) threads->FailAll(why);
+    if (const std::shared_ptr<Callbacks> callbacks = weak.lock()) callbacks->threads.FailAll(why);
   });
 }
 
 std::shared_ptr<CallbackQueue> Connection::NewCallbackQueue() const {
-  return callbacks_->NewQueue([](std::string_view /*what*/, absl::FunctionRef<void()> callback) {
-    try {
-      callback();
-    } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody to tell.
-    }
-  });
+  return callbacks_->threads.NewQueue(
+      [&reporter = reporter()](std::string_view what, absl::FunctionRef<void()> callback) {
+        reporter.RunCallback(what, callback);
+      });
 }
 
-absl::StatusOr<RdClient> Connection::NewClient(
-    rd_kafka_type_t type, Settings defaults,
-    const std::function<void(rd_kafka_conf_t*)>& adjust) const {
+absl::StatusOr<RdClient> Connection::NewClient(rd_kafka_type_t type, ClientSetup setup) const {
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
   rd_kafka_conf_set_log_cb(conf.get(), [](const rd_kafka_t*, int, const char*, const char*) {});
-  defaults.insert({{"socket.nagle.disable", "true"},
-                   {"reconnect.backoff.max.ms", "2000"},
-                   {"client.id", "inlog"}});
+  setup.defaults.insert({{"socket.nagle.disable", "true"},
+                         {"reconnect.backoff.max.ms", "2000"},
+                         {"allow.auto.create.topics", "false"},
+                         {"client.id", "inlog"}});
   std::array<char, 512> problem{};
-  for (const Settings* settings : {&std::as_const(defaults), &settings_}) {
+  for (const Settings* settings :
+       {&std::as_const(setup.defaults), &settings_, &std::as_const(setup.fixed)}) {
     for (const auto& [name, value] : *settings) {
       if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), problem.data(),
                             problem.size()) != RD_KAFKA_CONF_OK)
@@ -128,12 +102,15 @@ absl::StatusOr<RdClient> Connection::NewClient(
                      IsSecret(name) ? "its name or value is not valid" : Redacted(problem.data()));
     }
   }
-  if (adjust) adjust(conf.get());
+  auto context = std::make_unique<std::shared_ptr<void>>(std::move(setup.context));
+  rd_kafka_conf_set_opaque(conf.get(), context.get());
+  if (setup.adjust) setup.adjust(conf.get());
   RdClient client(rd_kafka_new(type, conf.get(), problem.data(), problem.size()));
   if (client == nullptr)
     return Error(Reason::kInvalidSetting, "librdkafka refuses the settings: %s",
                  Redacted(problem.data()));
   std::ignore = conf.release();
+  std::ignore = context.release();
   return client;
 }
 

@@ -11,6 +11,7 @@
 
 #include "client/guards/call_guard.h"
 #include "common/callback_threads.h"
+#include "common/reporter.h"
 #include "common/worker.h"
 #include "inlog/kafka.h"
 #include "kafka/rd.h"
@@ -21,28 +22,43 @@ namespace inlog::internal::kafka {
 void DestroyClient(rd_kafka_t* client);
 using RdClient = Owned<rd_kafka_t, DestroyClient>;
 
+struct ClientSetup {
+  // The application's settings override `defaults`, and `fixed` overrides those.
+  Settings defaults{};
+  Settings fixed{};
+  std::function<void(rd_kafka_conf_t*)> adjust{};
+  // For the client's callbacks. It lives as long as the client's threads, which can outlast
+  // DestroyClient.
+  std::shared_ptr<void> context{};
+};
+
+template <typename T>
+T& ContextOf(const rd_kafka_t* client) {
+  return *static_cast<T*>(static_cast<std::shared_ptr<void>*>(rd_kafka_opaque(client))->get());
+}
+
 // Safe to call from any thread.
 class Connection {
  public:
-  static absl::StatusOr<std::shared_ptr<Connection>> Open(const Settings& settings,
-                                                          absl::Duration timeout);
-  Connection(Settings settings, absl::Duration timeout);
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(
+      const Settings& settings, const inlog::kafka::ConnectOptions& options);
+  Connection(Settings settings, const inlog::kafka::ConnectOptions& options);
 
+  // What the application gave.
+  const Settings& settings() const { return settings_; }
   const std::shared_ptr<Scheduler>& shared_scheduler() const { return scheduler_; }
   Scheduler& scheduler() const { return *scheduler_; }
   absl::Duration timeout() const { return timeout_; }
   int timeout_ms() const { return Milliseconds(timeout_); }
   CallGuard NewGuard() const { return CallGuard(out_of_memory_); }
-  bool on_callback_thread() const { return callbacks_->IsCurrentThread(); }
-  // A queue for one handle's callbacks. Exceptions from them are ignored.
+  bool on_callback_thread() const { return callbacks_->threads.IsCurrentThread(); }
+  Reporter& reporter() const { return callbacks_->reporter; }
+  // A queue for one handle's callbacks. Exceptions from them become events.
   std::shared_ptr<CallbackQueue> NewCallbackQueue() const;
   // For short jobs, which must not own this Connection.
   Worker& timers() { return timers_; }
 
-  // The application's settings override `defaults`.
-  absl::StatusOr<RdClient> NewClient(
-      rd_kafka_type_t type, Settings defaults,
-      const std::function<void(rd_kafka_conf_t*)>& adjust = nullptr) const;
+  absl::StatusOr<RdClient> NewClient(rd_kafka_type_t type, ClientSetup setup) const;
   // For requests that belong to no producer or consumer.
   rd_kafka_t* client(Isolation isolation = Isolation::kReadUncommitted) const {
     return (isolation == Isolation::kReadCommitted ? committed_ : uncommitted_).get();
@@ -72,6 +88,17 @@ class Connection {
  private:
   using RdMetadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
 
+  // Jobs on the threads use the reporter, so the threads stop first.
+  struct Callbacks {
+    Callbacks(const std::shared_ptr<OutOfMemoryStop>& stop,
+              std::function<void(const Event&)> on_event);
+    ~Callbacks() { threads.Stop(); }
+
+    CallbackThreads threads;
+    Reporter reporter;
+  };
+
+  static void DestroyCallbacks(Callbacks* callbacks);
   absl::StatusOr<RdMetadata> Metadata(rd_kafka_topic_t* topic) const;
   std::string Redacted(std::string text) const;
 
@@ -79,7 +106,7 @@ class Connection {
   const absl::Duration timeout_;
   const std::shared_ptr<OutOfMemoryStop> out_of_memory_ = std::make_shared<OutOfMemoryStop>();
   const std::shared_ptr<Scheduler> scheduler_;
-  const std::shared_ptr<CallbackThreads> callbacks_;
+  const std::shared_ptr<Callbacks> callbacks_;
   Worker timers_{scheduler_};
   RdClient uncommitted_;
   RdClient committed_;

@@ -1,4 +1,3 @@
-#include "base/formatted.h"
 #include "client/contract.h"
 #include "client/guards/guarded_consumer.h"
 #include "coordinator/subscription.h"
@@ -25,16 +24,15 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
 
   absl::Status Subscribe(std::vector<std::string> topics, RebalanceCallbacks callbacks) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
-    return topics.empty() ? coordinator_.Quit()
-                          : coordinator_.Subscribe(topics, topics, std::move(callbacks));
+    return topics.empty()
+               ? coordinator_.Quit()
+               : coordinator_.Subscribe(Subscription(std::move(topics)), std::move(callbacks));
   }
 
   absl::Status SubscribePattern(std::string_view pattern, RebalanceCallbacks callbacks) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback("subscribe"));
     INLOG_ASSIGN_OR_RETURN(const Subscription subscription, Subscription::Pattern(pattern));
-    INLOG_ASSIGN_OR_RETURN(std::vector<std::string> topics, connection_->ListTopics());
-    std::erase_if(topics, [&](const std::string& topic) { return !subscription.Includes(topic); });
-    return coordinator_.Subscribe({Formatted("^(%s)$", pattern)}, topics, std::move(callbacks));
+    return coordinator_.Subscribe(subscription, std::move(callbacks));
   }
 
   absl::Status Assign(std::vector<TopicPartition> partitions) override {

@@ -1,9 +1,35 @@
 // The part of ConsumerCoordinator that commits offsets, directly or through a transaction.
+#include "base/utf8.h"
 #include "client/contract.h"
 #include "coordinator/group_coordinator.h"
 #include "kafka/consumer_coordinator.h"
 
 namespace inlog::internal::kafka {
+namespace {
+
+// Kafka would store the other partitions of a commit whose metadata is too large. It also stores
+// metadata as text, which librdkafka reads up to the first zero byte.
+absl::Status CheckMetadataForKafka(const std::string& metadata) {
+  INLOG_RETURN_IF_ERROR(CheckCommitMetadata(metadata));
+  if (IsUtf8(metadata) && metadata.find('\0') == std::string::npos) return absl::OkStatus();
+  return Unsupported("a commit's metadata that is not UTF-8, or that has a zero byte,");
+}
+
+absl::Status OutcomeOfCommit(rd_kafka_resp_err_t error, size_t partitions) {
+  const absl::Status status = ToStatus(error, "commit");
+  // Kafka can refuse single partitions for these reasons. librdkafka does not tell which.
+  const bool partial = partitions > 1 && (error == RD_KAFKA_RESP_ERR_OFFSET_METADATA_TOO_LARGE ||
+                                          error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+                                          error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+  if (partial)
+    return WithMayBeWritten(
+        WithContext(status, "Kafka may have stored the offsets of the other partitions"));
+  // librdkafka retries, so an earlier try may have been stored before the coordinator failed.
+  const Reason reason = ReasonOf(status);
+  return WithMayBeWritten(status, reason == Reason::kTimedOut || reason == Reason::kIoError);
+}
+
+}  // namespace
 
 absl::StatusOr<std::vector<CommittedOffset>> ConsumerCoordinator::Committed(
     const Names& partitions) {
@@ -39,6 +65,7 @@ absl::StatusOr<std::vector<CommittedOffset>> ConsumerCoordinator::Resolve(
     return positions;
   }
   for (const auto& [name, offset, metadata] : *offsets) {
+    INLOG_RETURN_IF_ERROR(CheckMetadataForKafka(metadata));
     // Kafka checks neither that the offset is in the log nor that the member holds the partition.
     const auto held = fetch_states_.find(name);
     if (held == fetch_states_.end() || offset < 0 || offset > held->second.position().value_or(-1))
@@ -50,17 +77,56 @@ absl::StatusOr<std::vector<CommittedOffset>> ConsumerCoordinator::Resolve(
   return *offsets;
 }
 
+absl::Status ConsumerCoordinator::SendCommit(const std::vector<CommittedOffset>& offsets,
+                                             bool member, Instant asked) {
+  if (offsets.empty()) return absl::OkStatus();
+  Scheduler& scheduler = connection_.scheduler();
+  // Commits that wait in line time out together, but not while the line moves.
+  const Instant deadline = std::max(asked, last_commit_answered_) + connection_.timeout();
+  const auto left_ms = [&] { return Milliseconds(deadline - scheduler.Now()); };
+  const auto timed_out = [&] {
+    return connection_.Explain(ToStatus(RD_KAFKA_RESP_ERR__TIMED_OUT, "commit"));
+  };
+  if (left_ms() == 0) return timed_out();
+  // The queue belongs to another client, because librdkafka takes any wait on one of a consumer's
+  // queues for a poll. After it, a poll that still waits would count as time between polls.
+  const RdQueue answers(rd_kafka_queue_new(connection_.client()));
+  const RdList list = ToList(offsets);
+  rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
+  const auto submit = [&] {
+    error = member && rd_kafka_assignment_lost(client()) != 0
+                ? RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST
+                : rd_kafka_commit_queue(client(), list.get(), answers.get(), nullptr, nullptr);
+  };
+  const auto round_trip = [&] {
+    // Only the wait matters. If the coordinator refuses, the commit gets the same refusal.
+    rd_kafka_committed(client(), ToList({&offsets.front().partition, 1}, 0).get(), left_ms());
+    return left_ms() == 0 ? timed_out() : absl::OkStatus();
+  };
+  if (member) {
+    INLOG_RETURN_IF_ERROR(watch().Submit(scheduler, deadline, round_trip, submit));
+  } else {
+    submit();
+  }
+  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    RdEvent answer;
+    while (answer == nullptr && left_ms() > 0)
+      answer.reset(rd_kafka_queue_poll(answers.get(), left_ms()));
+    if (answer == nullptr) return WithMayBeWritten(timed_out());
+    error = rd_kafka_event_error(answer.get());
+  }
+  const absl::Status outcome = OutcomeOfCommit(error, offsets.size());
+  if (ReasonOf(outcome) != Reason::kTimedOut) last_commit_answered_ = scheduler.Now();
+  return member || ReasonOf(outcome) != Reason::kNotAssigned ? outcome
+                                                             : GroupIsActive(options_.group);
+}
+
 absl::Status ConsumerCoordinator::Commit(const std::optional<std::vector<CommittedOffset>>& offsets,
                                          std::optional<DoneCallback> done) {
   INLOG_RETURN_IF_ERROR(CheckMayCommit(options_, link_->in_transaction));
   INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> resolved, Resolve(offsets));
-  const auto commit = [this, resolved, member = subscribed_] {
-    if (resolved.empty()) return absl::OkStatus();
-    const absl::Status status =
-        ToStatus(rd_kafka_commit(client(), ToList(resolved).get(), /*async=*/0), "commit");
-    if (member || ReasonOf(status) != Reason::kNotAssigned)
-      return WithMayBeWritten(status, ReasonOf(status) == Reason::kTimedOut);
-    return GroupIsActive(options_.group);
+  const auto commit = [this, resolved, member = subscribed_, now = connection_.scheduler().Now()] {
+    return SendCommit(resolved, member, now);
   };
   if (!done) {
     AwaitCommits();
@@ -113,12 +179,27 @@ void ConsumerCoordinator::ApplyStoredCommits() {
   });
 }
 
+absl::Status ConsumerCoordinator::LearnDoubtfulCommit() {
+  Names partitions;
+  for (const CommittedOffset& offset : link_->doubtful) partitions.push_back(offset.partition);
+  // Kafka answers this only when the transaction has ended.
+  INLOG_ASSIGN_OR_RETURN(const std::vector<CommittedOffset> stored, Committed(partitions));
+  for (const CommittedOffset& offset : std::exchange(link_->doubtful, {})) {
+    const auto held = fetch_states_.find(offset.partition);
+    const auto found = std::ranges::find(stored, offset.partition, &CommittedOffset::partition);
+    if (held != fetch_states_.end() && found != stored.end() && found->offset == offset.offset)
+      held->second.SetRewindPosition(offset.offset);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ConsumerCoordinator::RewindIfDue() {
   const bool due = link_->rewind_due;
   // Where to rewind to depends on whether the asynchronous commits succeed.
   if (due) AwaitCommits();
   ApplyStoredCommits();
   if (!due) return absl::OkStatus();
+  INLOG_RETURN_IF_ERROR(LearnDoubtfulCommit());
   dropped_midway_.reset();
   for (auto& [name, fetch_state] : fetch_states_) {
     if (fetch_state.rewind_position())

@@ -62,19 +62,29 @@ ConsumerCoordinator::~ConsumerCoordinator() {
 
 absl::Status ConsumerCoordinator::Connect() {
   if (client_ != nullptr) return absl::OkStatus();
+  const auto set_callbacks = [](rd_kafka_conf_t* conf) {
+    // Ignore errors: librdkafka reconnects by itself.
+    rd_kafka_conf_set_error_cb(conf, [](rd_kafka_t*, int, const char*, void*) {});
+    rd_kafka_conf_set_log_cb(
+        conf, [](const rd_kafka_t* client, int /*level*/, const char* facility, const char* line) {
+          if (client != nullptr) ContextOf<ClientContext>(client).watch.Read(facility, line);
+        });
+    rd_kafka_conf_set_rebalance_cb(conf, [](rd_kafka_t* client, rd_kafka_resp_err_t change,
+                                            rd_kafka_topic_partition_list_t* partitions, void*) {
+      ContextOf<ClientContext>(client).coordinator->Rebalance(change, *partitions);
+      rd_kafka_yield(client);  // Otherwise the poll would keep waiting.
+    });
+  };
+  const auto context = std::make_shared<ClientContext>();
+  context->coordinator = this;
   INLOG_ASSIGN_OR_RETURN(
       client_, connection_.NewClient(
-                   RD_KAFKA_CONSUMER, SettingsFor(options_), [this](rd_kafka_conf_t* conf) {
-                     rd_kafka_conf_set_opaque(conf, this);
-                     // Ignore errors: librdkafka reconnects by itself.
-                     rd_kafka_conf_set_error_cb(conf, [](rd_kafka_t*, int, const char*, void*) {});
-                     rd_kafka_conf_set_rebalance_cb(
-                         conf, [](rd_kafka_t* client, rd_kafka_resp_err_t change,
-                                  rd_kafka_topic_partition_list_t* partitions, void* self) {
-                           static_cast<ConsumerCoordinator*>(self)->Rebalance(change, *partitions);
-                           rd_kafka_yield(client);  // Otherwise the poll would keep waiting.
-                         });
-                   }));
+                   RD_KAFKA_CONSUMER,
+                   {.defaults = SettingsFor(options_),
+                    // RebalanceWatch needs this log.
+                    .fixed = {{"debug", "cgrp"}, {"log_level", "7"}, {"log.queue", "false"}},
+                    .adjust = set_callbacks,
+                    .context = context}));
   rd_kafka_poll_set_consumer(client());
   const ScopedLock lock(queue_mutex_);
   queue_.reset(rd_kafka_queue_get_consumer(client()));
@@ -86,6 +96,7 @@ absl::Status ConsumerCoordinator::Connect() {
 }
 
 void ConsumerCoordinator::Disconnect() {
+  follower_.reset();
   AwaitCommits();
   subscribed_ = false;
   callbacks_ = {};
@@ -117,28 +128,47 @@ ConsumerCoordinator::Names ConsumerCoordinator::names() const {
   return held;
 }
 
-absl::Status ConsumerCoordinator::Subscribe(const std::vector<std::string>& wanted,
-                                            const std::vector<std::string>& topics,
+absl::Status ConsumerCoordinator::Subscribe(const Subscription& subscription,
                                             RebalanceCallbacks callbacks) {
   INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
   if (!subscribed_ && !fetch_states_.empty()) return Misuse(kSubscribeAfterAssign);
+  INLOG_ASSIGN_OR_RETURN(const std::vector<std::string> topics,
+                         subscription.is_pattern()
+                             ? PatternFollower::Matching(connection_, subscription)
+                             : subscription.topics());
   for (const std::string& topic : topics) {
-    INLOG_ASSIGN_OR_RETURN(const Names partitions, connection_.PartitionNames(topic));
+    const absl::StatusOr<Names> partitions = connection_.PartitionNames(topic);
+    if (subscription.is_pattern() && ReasonOf(partitions.status()) == Reason::kUnknownTopic)
+      continue;
+    INLOG_RETURN_IF_ERROR(partitions.status());
     if (options_.start_from != StartFrom::kLatest) continue;
-    INLOG_ASSIGN_OR_RETURN(const std::vector<Offset> ends,
-                           connection_.Locate(partitions, RD_KAFKA_OFFSET_END, options_.isolation));
-    for (size_t i = 0; i < ends.size(); ++i) ends_at_subscribing_.emplace(partitions[i], ends[i]);
+    INLOG_ASSIGN_OR_RETURN(
+        const std::vector<Offset> ends,
+        connection_.Locate(*partitions, RD_KAFKA_OFFSET_END, options_.isolation));
+    for (size_t i = 0; i < ends.size(); ++i)
+      ends_at_subscribing_.emplace((*partitions)[i], ends[i]);
   }
   INLOG_RETURN_IF_ERROR(Connect());
-  Names list;
-  for (const std::string& topic : wanted) list.push_back({topic, RD_KAFKA_PARTITION_UA});
-  std::ranges::sort(list);
-  list.erase(std::unique(list.begin(), list.end()), list.end());
-  INLOG_RETURN_IF_ERROR(ToStatus(
-      rd_kafka_subscribe(client(), ToList(list, RD_KAFKA_OFFSET_INVALID).get()), "subscribe"));
+  follower_.reset();
+  INLOG_RETURN_IF_ERROR(SubscribeClient(topics));
   subscribed_ = true;
   callbacks_ = std::move(callbacks);
-  return absl::OkStatus();
+  if (!subscription.is_pattern()) return absl::OkStatus();
+  return follower_
+      .emplace(connection_, subscription, topics,
+               [this](const std::vector<std::string>& more) { return SubscribeClient(more); })
+      .Start();
+}
+
+absl::Status ConsumerCoordinator::SubscribeClient(const std::vector<std::string>& topics) const {
+  Names names;
+  for (const std::string& topic : topics) names.push_back({topic, RD_KAFKA_PARTITION_UA});
+  // librdkafka refuses an empty list. This is a pattern that matches no topic.
+  if (names.empty()) names.push_back({"^ $", RD_KAFKA_PARTITION_UA});
+  const RdList list = ToList(names, RD_KAFKA_OFFSET_INVALID);
+  rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
+  watch().Change([&] { error = rd_kafka_subscribe(client(), list.get()); });
+  return ToStatus(error, "subscribe");
 }
 
 absl::Status ConsumerCoordinator::Assign(Names partitions) {
@@ -205,7 +235,7 @@ void ConsumerCoordinator::Rebalance(rd_kafka_resp_err_t change,
       rebalance_failure_.Update(taken);
       untaken_.insert(untaken_.end(), changed.begin(), changed.end());
     }
-    rebalance_failure_.Update(Start(changed));
+    watch().Change([&] { rebalance_failure_.Update(Start(changed)); });
     return;
   }
   std::erase_if(untaken_, [&](const TopicPartition& name) {
@@ -213,8 +243,10 @@ void ConsumerCoordinator::Rebalance(rd_kafka_resp_err_t change,
   });
   // If an automatic commit fails here, the next owner only reads some records again.
   Revoke(changed, rd_kafka_assignment_lost(client()) != 0).IgnoreError();
-  IsEager() ? void(rd_kafka_assign(client(), nullptr))
-            : void(RdError(rd_kafka_incremental_unassign(client(), &partitions)));
+  watch().Change([&] {
+    IsEager() ? void(rd_kafka_assign(client(), nullptr))
+              : void(RdError(rd_kafka_incremental_unassign(client(), &partitions)));
+  });
 }
 
 absl::Status ConsumerCoordinator::Take(const Names& partitions) {

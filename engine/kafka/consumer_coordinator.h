@@ -11,6 +11,8 @@
 #include "base/lock.h"
 #include "client/unconfirmed_commits.h"
 #include "kafka/fetch_state.h"
+#include "kafka/pattern_follower.h"
+#include "kafka/rebalance_watch.h"
 #include "kafka/transaction_manager.h"
 
 namespace inlog::internal::kafka {
@@ -39,9 +41,7 @@ class ConsumerCoordinator {
   bool subscribed() const { return subscribed_; }
   bool in_callback() const { return in_callback_; }
 
-  // `wanted` are names or patterns in librdkafka's form. `topics` are the topics that match now.
-  absl::Status Subscribe(const std::vector<std::string>& wanted,
-                         const std::vector<std::string>& topics, RebalanceCallbacks callbacks);
+  absl::Status Subscribe(const Subscription& subscription, RebalanceCallbacks callbacks);
   absl::Status Assign(Names partitions);
   absl::Status Quit();
 
@@ -68,6 +68,18 @@ class ConsumerCoordinator {
   absl::Status RewindIfDue();
 
  private:
+  // What librdkafka's callbacks use. Its own threads use only `watch`.
+  struct ClientContext {
+    ConsumerCoordinator* coordinator = nullptr;
+    RebalanceWatch watch;
+  };
+
+  RebalanceWatch& watch() const { return ContextOf<ClientContext>(client()).watch; }
+  // Any thread may call this.
+  absl::Status SubscribeClient(const std::vector<std::string>& topics) const;
+  // Runs on the consumer's thread or on `committer_`, but never on both at once.
+  absl::Status SendCommit(const std::vector<CommittedOffset>& offsets, bool member, Instant asked);
+  absl::Status LearnDoubtfulCommit();
   absl::StatusOr<std::vector<CommittedOffset>> Resolve(
       const std::optional<std::vector<CommittedOffset>>& offsets);
   void AwaitCommits();
@@ -92,6 +104,10 @@ class ConsumerCoordinator {
 
   // Makes the asynchronous commits, in order.
   std::optional<Worker> committer_;
+  // Only SendCommit uses it.
+  Instant last_commit_answered_;
+  // Set while the subscription is a pattern.
+  std::optional<PatternFollower> follower_;
 
   FetchStates fetch_states_;
   bool subscribed_ = false;

@@ -7,6 +7,19 @@
 #include "format/wire.h"
 
 namespace inlog::internal::kafka {
+namespace {
+
+// librdkafka gives a header's key as a C string, but finds a header only by its whole key.
+bool IsWholeKey(const rd_kafka_headers_t* headers, const char* key, const void* value) {
+  const void* found = nullptr;
+  size_t size = 0;
+  for (size_t i = 0; rd_kafka_header_get(headers, i, key, &found, &size) == 0; ++i) {
+    if (found == value) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 size_t PartitionFetchState::Receive(const rd_kafka_message_t& message, rd_kafka_t* client) {
   if (!position_) return 0;
@@ -24,11 +37,26 @@ size_t PartitionFetchState::Receive(const rd_kafka_message_t& message, rd_kafka_
   if (rd_kafka_headers_t* list = nullptr; rd_kafka_message_headers(&message, &list) == 0) {
     const char* key = nullptr;
     const void* value = nullptr;
-    for (size_t size = 0; rd_kafka_header_get_all(list, count, &key, &value, &size) == 0; ++count)
-      headers.Bytes(key).Bytes(value == nullptr
-                                   ? NullableBytes()
-                                   : std::string_view(static_cast<const char*>(value), size));
+    bool whole = true;
+    for (size_t size = 0; rd_kafka_header_get_all(list, count, &key, &value, &size) == 0; ++count) {
+      const std::string_view name = key;
+      // The value usually lies right behind the key, and then no search is needed.
+      whole &= value == key + name.size() + 1 || IsWholeKey(list, key, value);
+      headers.Bytes(name).Bytes(value == nullptr
+                                    ? NullableBytes()
+                                    : std::string_view(static_cast<const char*>(value), size));
+    }
+    if (!whole) [[unlikely]] {
+      notices_.push_back(
+          {WithPartition(Error(Reason::kUnsupported,
+                               "the record at offset %d of %s has a header whose key "
+                               "has a zero byte, and librdkafka cuts the key there",
+                               message.offset, name_.ToString()),
+                         name_),
+           received_});
+    }
   }
+  ++received_;
   const size_t size = message.key_len + message.len + headers.str().size();
   Chunk& chunk = ChunkFor(size);
   RecordView& view = arrived_.emplace_back();
@@ -71,15 +99,13 @@ void PartitionFetchState::NoteJump(Offset offset, rd_kafka_t* client) {
   Offset start = 0;
   Offset end = 0;
   rd_kafka_get_watermark_offsets(client, name_.topic.c_str(), name_.partition, &start, &end);
-  if (!notice_.ok() || (offset > next_ && start <= next_)) return;
-  before_notice_ = arrived_.size() - taken_;
-  if (offset > next_) {
-    notice_ = DeletedUnread(name_, {next_, std::min(start, offset)});
-  } else {
-    notice_ = WithUnreadableRange(
+  if (offset < next_) {
+    const absl::Status stale =
         Error(Reason::kStalePosition, "%s no longer reaches offset %d, and is read again from %d",
-              name_.ToString(), next_, offset),
-        name_, {offset, next_});
+              name_.ToString(), next_, offset);
+    notices_.push_back({WithUnreadableRange(stale, name_, {offset, next_}), received_});
+  } else if (start > next_) {
+    notices_.push_back({DeletedUnread(name_, {next_, std::min(start, offset)}), received_});
   }
 }
 
@@ -89,7 +115,9 @@ absl::Status PartitionFetchState::Read(Delivery& delivery) {
     return WithPartition(NowhereToStart(name_), name_);
   }
   std::span<const RecordView> ready = std::span(arrived_).subspan(taken_);
-  if (!notice_.ok()) ready = ready.first(before_notice_);
+  // The number, counted as `received_` is, of the next record to deliver.
+  const auto first_ready = [&] { return received_ - (arrived_.size() - taken_); };
+  if (!notices_.empty()) ready = ready.first(notices_.front().after - first_ready());
   size_t count = 0;
   for (; count < ready.size() && !delivery.full(); ++count) {
     --delivery.records_left;
@@ -101,11 +129,17 @@ absl::Status PartitionFetchState::Read(Delivery& delivery) {
     delivery.owners.insert(delivery.owners.end(), chunks_.begin(), chunks_.end());
     position_ = delivered_end_ = ready.back().offset + 1;
     taken_ += count;
-    if (!notice_.ok()) before_notice_ -= count;
   }
   if (taken_ == arrived_.size()) ForgetArrived();
-  absl::Status notice = delivery.views.empty() ? std::exchange(notice_, {}) : absl::OkStatus();
-  if (notice_.ok()) position_ = arrived_.empty() ? next_ : arrived_[taken_].offset;
+  const auto notice_is_next = [&] {
+    return !notices_.empty() && notices_.front().after == first_ready();
+  };
+  absl::Status notice;
+  if (delivery.views.empty() && notice_is_next()) {
+    notice = std::move(notices_.front().status);
+    notices_.pop_front();
+  }
+  if (!notice_is_next()) position_ = arrived_.empty() ? next_ : arrived_[taken_].offset;
   return notice;
 }
 
@@ -116,7 +150,8 @@ void PartitionFetchState::MoveTo(Offset offset) {
   }
   position_ = next_ = offset;
   ForgetArrived();
-  notice_ = absl::OkStatus();
+  received_ = 0;
+  notices_.clear();
 }
 
 }  // namespace inlog::internal::kafka

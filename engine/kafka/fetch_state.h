@@ -1,6 +1,7 @@
 // A consumer's position in one partition, and the records that have arrived from the partition.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -36,7 +37,7 @@ class PartitionFetchState {
   std::optional<Offset> position() const { return position_; }
   // The first offset that has yet to arrive.
   Offset next() const { return next_; }
-  bool HasNews() const { return taken_ < arrived_.size() || !notice_.ok() || !position_; }
+  bool HasNews() const { return taken_ < arrived_.size() || !notices_.empty() || !position_; }
 
   // Accepts a record, or the notice of the partition's end. Returns its size.
   size_t Receive(const rd_kafka_message_t& message, rd_kafka_t* client);
@@ -64,6 +65,13 @@ class PartitionFetchState {
     NullableBytes Keep(const void* data, size_t size);
   };
 
+  // An error for the application.
+  struct Notice {
+    absl::Status status;
+    // How many records had arrived before it, since the last seek.
+    uint64_t after = 0;
+  };
+
   void NoteJump(Offset offset, rd_kafka_t* client);
   Chunk& ChunkFor(size_t size);
   void ForgetArrived();
@@ -75,11 +83,11 @@ class PartitionFetchState {
   Offset next_;
   std::vector<RecordView> arrived_;
   size_t taken_ = 0;
+  // Counts the records that have arrived since the last seek.
+  uint64_t received_ = 0;
   // The chunks that `arrived_` points into. The last has room for more.
   std::vector<std::shared_ptr<Chunk>> chunks_;
-  absl::Status notice_;
-  // How many of the arrived records come before `notice_`.
-  size_t before_notice_ = 0;
+  std::deque<Notice> notices_;
 };
 
 }  // namespace inlog::internal::kafka

@@ -14,14 +14,21 @@ using Offsets = std::map<TopicPartition, CommittedOffset>;
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
 
 // The partitions in the result for the one group that was requested. Null if there are none.
+// If the request `changes` offsets, Kafka can refuse some partitions and change the others.
 absl::StatusOr<const rd_kafka_topic_partition_list_t*> GroupOutcome(
     const RdEvent& answer, std::string_view what,
-    const rd_kafka_group_result_t** (*results)(const rd_kafka_event_t*, size_t*)) {
+    const rd_kafka_group_result_t** (*results)(const rd_kafka_event_t*, size_t*),
+    bool changes = true) {
   for (const rd_kafka_group_result_t* result : ArrayOf(results, answer.get())) {
     INLOG_RETURN_IF_ERROR(ToStatus(rd_kafka_group_result_error(result), what));
     const rd_kafka_topic_partition_list_t* const partitions =
         rd_kafka_group_result_partitions(result);
-    if (partitions != nullptr) INLOG_RETURN_IF_ERROR(FirstError(*partitions, what));
+    if (partitions == nullptr) return partitions;
+    const bool some_done =
+        changes && std::ranges::any_of(ItemsOf(*partitions), [](const auto& item) {
+          return item.err == RD_KAFKA_RESP_ERR_NO_ERROR;
+        });
+    INLOG_RETURN_IF_ERROR(WithMayBeWritten(FirstError(*partitions, what), some_done));
     return partitions;
   }
   return nullptr;
@@ -34,9 +41,9 @@ absl::StatusOr<Offsets> CommittedOffsets(Connection& connection, const std::stri
   INLOG_ASSIGN_OR_RETURN(
       const RdEvent answer,
       Request(connection, what, rd_kafka_ListConsumerGroupOffsets, request.get()));
-  INLOG_ASSIGN_OR_RETURN(
-      const auto* list,
-      GroupOutcome(answer, what, rd_kafka_ListConsumerGroupOffsets_result_groups));
+  INLOG_ASSIGN_OR_RETURN(const auto* list,
+                         GroupOutcome(answer, what, rd_kafka_ListConsumerGroupOffsets_result_groups,
+                                      /*changes=*/false));
   Offsets offsets;
   if (list == nullptr) return offsets;
   for (const rd_kafka_topic_partition_t& item : ItemsOf(*list)) {
@@ -59,17 +66,19 @@ MemberDescription Describe(const rd_kafka_MemberDescription_t* member) {
   return description;
 }
 
-// Without the offsets.
-absl::StatusOr<GroupDescription> DescribeMembers(Connection& connection, const std::string& group) {
-  INLOG_RETURN_IF_ERROR(CheckGroupName(group));
+// Returns nothing if the request does not find the group.
+absl::StatusOr<std::optional<GroupDescription>> RequestMembers(Connection& connection,
+                                                               const std::string& group) {
   const std::string what = "describe group " + Quoted(group);
   INLOG_ASSIGN_OR_RETURN(const RdEvent answer,
                          Request(connection, what, rd_kafka_DescribeConsumerGroups, group.c_str()));
   GroupDescription description{.name = group};
   for (const auto* found : ArrayOf(rd_kafka_DescribeConsumerGroups_result_groups, answer.get())) {
     const absl::Status status = ToStatus(rd_kafka_ConsumerGroupDescription_error(found), what);
-    if (ReasonOf(status) == Reason::kUnknownGroup) continue;
+    if (ReasonOf(status) == Reason::kUnknownGroup) return std::nullopt;
     INLOG_RETURN_IF_ERROR(status);
+    if (rd_kafka_ConsumerGroupDescription_state(found) == RD_KAFKA_CONSUMER_GROUP_STATE_DEAD)
+      return std::nullopt;
     for (size_t i = 0; i < rd_kafka_ConsumerGroupDescription_member_count(found); ++i)
       description.members.push_back(Describe(rd_kafka_ConsumerGroupDescription_member(found, i)));
     if (description.members.empty()) continue;
@@ -81,6 +90,33 @@ absl::StatusOr<GroupDescription> DescribeMembers(Connection& connection, const s
   }
   std::ranges::sort(description.members, {}, &MemberDescription::member_id);
   return description;
+}
+
+absl::StatusOr<GroupState> ListedState(Connection& connection, const std::string& group) {
+  INLOG_ASSIGN_OR_RETURN(const RdEvent answer,
+                         Request(connection, "list groups", rd_kafka_ListConsumerGroups));
+  for (const auto* listing : ArrayOf(rd_kafka_ListConsumerGroups_result_valid, answer.get())) {
+    if (rd_kafka_ConsumerGroupListing_group_id(listing) != group) continue;
+    const rd_kafka_consumer_group_state_t state = rd_kafka_ConsumerGroupListing_state(listing);
+    if (state == RD_KAFKA_CONSUMER_GROUP_STATE_STABLE) return GroupState::kStable;
+    if (state != RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY && state != RD_KAFKA_CONSUMER_GROUP_STATE_DEAD)
+      return GroupState::kReconciling;
+  }
+  return GroupState::kEmpty;
+}
+
+// Without the offsets.
+absl::StatusOr<GroupDescription> DescribeMembers(Connection& connection, const std::string& group) {
+  INLOG_RETURN_IF_ERROR(CheckGroupName(group));
+  INLOG_ASSIGN_OR_RETURN(std::optional<GroupDescription> found, RequestMembers(connection, group));
+  if (found) return *std::move(found);
+  // An older librdkafka cannot describe a group that uses the protocol of KIP-848, but it lists it.
+  INLOG_ASSIGN_OR_RETURN(const GroupState state, ListedState(connection, group));
+  if (state != GroupState::kEmpty) {
+    // The group may instead have been formed just now.
+    INLOG_ASSIGN_OR_RETURN(found, RequestMembers(connection, group));
+  }
+  return std::move(found).value_or(GroupDescription{.name = group, .state = state});
 }
 
 }  // namespace
@@ -108,7 +144,7 @@ absl::StatusOr<GroupDescription> DescribeGroup(Connection& connection, const std
     for (const TopicPartition& held : member.assignment)
       partitions[held].member_id = member.member_id;
   }
-  if (description.members.empty() && partitions.empty()) return UnknownGroup(group);
+  if (description.state == GroupState::kEmpty && partitions.empty()) return UnknownGroup(group);
   std::vector<TopicPartition> names;
   for (const auto& [name, entry] : partitions) names.push_back(name);
   INLOG_ASSIGN_OR_RETURN(
@@ -127,7 +163,7 @@ absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(Connection& connection
                                                           const std::string& group,
                                                           const OffsetReset& reset) {
   INLOG_ASSIGN_OR_RETURN(const GroupDescription description, DescribeMembers(connection, group));
-  if (!description.members.empty()) return GroupIsActive(group);
+  if (description.state != GroupState::kEmpty) return GroupIsActive(group);
   INLOG_ASSIGN_OR_RETURN(std::vector<TopicPartition> names, connection.PartitionNames(reset.topic));
   if (!reset.partitions.empty()) names.clear();
   for (const int32_t partition : reset.partitions) names.push_back({reset.topic, partition});

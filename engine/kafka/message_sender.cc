@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "absl/strings/numbers.h"
 #include "client/contract.h"
 
 namespace inlog::internal::kafka {
@@ -39,16 +40,40 @@ struct Appending {
   std::shared_ptr<Appending> self;
 };
 
+using RequestCount = std::atomic<int64_t>;
+
+rd_kafka_resp_err_t CountEndRequests(rd_kafka_t* client, const rd_kafka_conf_t* /*conf*/,
+                                     void* /*opaque*/, char* /*problem*/, size_t /*problem_size*/) {
+  const auto count = [](rd_kafka_t* sender, int, const char*, int32_t, int16_t request, int16_t,
+                        int32_t, size_t, void*) {
+    constexpr int16_t kEndTxn = 26;
+    if (request == kEndTxn) ++ContextOf<RequestCount>(sender);
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  };
+  return rd_kafka_interceptor_add_on_request_sent(client, "inlog", count, nullptr);
+}
+
+// Asks the client, because the application's settings may have replaced the option.
+bool Lingers(rd_kafka_t* client) {
+  std::array<char, 64> text{};
+  size_t size = text.size();
+  rd_kafka_conf_get(rd_kafka_conf(client), "linger.ms", text.data(), &size);
+  double linger_ms = 0;
+  return !absl::SimpleAtod(text.data(), &linger_ms) || linger_ms > 0;
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<MessageSender>> MessageSender::Open(
     const std::shared_ptr<Connection>& connection, const ProducerOptions& options,
-    const Settings& settings) {
-  INLOG_ASSIGN_OR_RETURN(
-      RdClient client,
-      connection->NewClient(RD_KAFKA_PRODUCER, settings, [](rd_kafka_conf_t* conf) {
-        rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
-      }));
+    ClientSetup setup) {
+  setup.context = std::make_shared<RequestCount>(0);
+  setup.adjust = [](rd_kafka_conf_t* conf) {
+    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
+    rd_kafka_conf_interceptor_add_on_new(conf, "inlog", CountEndRequests, nullptr);
+  };
+  INLOG_ASSIGN_OR_RETURN(RdClient client,
+                         connection->NewClient(RD_KAFKA_PRODUCER, std::move(setup)));
   auto sender = std::make_shared<MessageSender>(connection, options, std::move(client));
   INLOG_ASSIGN_OR_RETURN(sender->reporter_,
                          connection->scheduler().Spawn(
@@ -60,7 +85,7 @@ MessageSender::MessageSender(std::shared_ptr<Connection> connection, const Produ
                              RdClient client)
     : connection_(std::move(connection)),
       max_block_(options.when_full == WhenFull::kBlock ? options.max_block : absl::ZeroDuration()),
-      lingers_(options.linger > absl::ZeroDuration()),
+      lingers_(Lingers(client.get())),
       callbacks_due_max_((options.buffer_bytes / kCallbackBytes) + 1),
       client_(std::move(client)),
       queue_(rd_kafka_queue_get_main(client_.get())) {}
@@ -164,6 +189,10 @@ absl::Status MessageSender::AwaitRoomForCallback() {
 absl::Status MessageSender::Send(Target target, const Record& record, SendCallback done) {
   if (done) INLOG_RETURN_IF_ERROR(AwaitRoomForCallback());
   ScopedLock lock(mutex_);
+  if (!gaps_.empty()) [[unlikely]] {
+    if (const auto gap = gaps_.extract(target))
+      return Error(ReasonOf(gap.mapped()), "an earlier Send failed: %s", MessageOf(gap.mapped()));
+  }
   const uint64_t round = first_flush_group_ + flush_groups_.size() - 1;
   ++flush_groups_.back().unfinished;
   lock.unlock();
@@ -247,15 +276,28 @@ absl::Status MessageSender::Flush(absl::Duration timeout) {
     return first_flush_group_ >= next || callbacks_->progress().WaitsForCaller();
   });
   lock.lock();
-  if (first_flush_group_ >= next) return std::exchange(unflushed_failure_, {});
+  if (first_flush_group_ >= next) return TakeUnflushedFailureLocked();
   if (waited.ok()) return Misuse(kCallbackWaitsForCaller);
   return absl::IsDeadlineExceeded(waited) ? FlushTimedOut(timeout) : waited;
 }
 
 void MessageSender::ForgetUnflushedFailure() {
   const ScopedLock lock(mutex_);
-  unflushed_failure_ = absl::OkStatus();
+  TakeUnflushedFailureLocked().IgnoreError();
 }
+
+absl::Status MessageSender::TakeUnflushedFailureLocked() {
+  gaps_.clear();
+  unheard_failure_ = absl::OkStatus();
+  return std::exchange(unflushed_failure_, {});
+}
+
+absl::Status MessageSender::TakeUnheardFailure() {
+  const ScopedLock lock(mutex_);
+  return std::exchange(unheard_failure_, {});
+}
+
+int64_t MessageSender::end_requests() const { return ContextOf<RequestCount>(client()); }
 
 absl::Status MessageSender::TakeFailure() {
   const ScopedLock lock(mutex_);
@@ -267,7 +309,7 @@ void MessageSender::FinishLocked(uint64_t round, int64_t count) {
   for (; flush_groups_.size() > 1 && flush_groups_.front().unfinished == 0; ++first_flush_group_) {
     if (flush_groups_.front().done) {
       --async_flushes_;
-      flush_groups_.front().done(std::exchange(unflushed_failure_, {}));
+      flush_groups_.front().done(TakeUnflushedFailureLocked());
     }
     flush_groups_.pop_front();
     progress_.Notify();
@@ -300,6 +342,8 @@ void MessageSender::Report(rd_kafka_event_t& event) {
   std::vector<std::pair<uint64_t, int64_t>> finished;
   absl::Status failure;
   absl::Status failed_send;
+  absl::Status unheard;
+  std::map<Target, absl::Status> gaps;
   while (const rd_kafka_message_t* const message = rd_kafka_event_message_next(&event)) {
     absl::Status status;
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
@@ -319,12 +363,18 @@ void MessageSender::Report(rd_kafka_event_t& event) {
     void* const object = reinterpret_cast<void*>(opaque & ~kTagBits);
     if ((opaque & kTagBits) == kAppended) {
       Appending& appending = *static_cast<Appending*>(object);
-      if (!appending.result || (appending.result->ok() && !status.ok()))
-        appending.result = result();
+      if (!appending.result) appending.result = result();
+      // Only some of the records are stored.
+      if (appending.result->ok() != status.ok())
+        appending.result = WithMayBeWritten(status.ok() ? appending.result->status() : status);
       appending.Finish(1);
       continue;
     }
-    failed_send.Update(status);
+    if (!status.ok()) {
+      failed_send.Update(status);
+      if ((opaque & kTagBits) != kCalledBack) unheard.Update(status);
+      gaps.try_emplace({message->rkt, message->partition}, status);
+    }
     if ((opaque & kTagBits) == kCalledBack) {
       callbacks->emplace_back(static_cast<Awaited*>(object), result());
     } else if (const uint64_t round = opaque >> 2;
@@ -337,6 +387,8 @@ void MessageSender::Report(rd_kafka_event_t& event) {
   const ScopedLock lock(mutex_);
   failure_.Update(failure);
   unflushed_failure_.Update(failed_send);
+  unheard_failure_.Update(unheard);
+  gaps_.merge(gaps);
   for (const auto& [round, count] : finished) FinishLocked(round, count);
   if (callbacks->empty()) return;
   callbacks_due_ += callbacks->size();

@@ -20,11 +20,13 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   struct Target {
     rd_kafka_topic_t* topic = nullptr;
     int32_t partition = 0;
+
+    auto operator<=>(const Target&) const = default;
   };
 
   static absl::StatusOr<std::shared_ptr<MessageSender>> Open(
       const std::shared_ptr<Connection>& connection, const ProducerOptions& options,
-      const Settings& settings);
+      ClientSetup setup);
   MessageSender(std::shared_ptr<Connection> connection, const ProducerOptions& options,
                 RdClient client);
   // Fails the writes that are still in progress. Nothing else may be called afterwards.
@@ -50,6 +52,10 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   void ForgetUnflushedFailure();
   // The first failure of any write since the last call.
   absl::Status TakeFailure();
+  // The first failure of a Send without a callback, unless a Flush has reported it.
+  absl::Status TakeUnheardFailure();
+  // How often the client has asked a coordinator to end a transaction, including its own retries.
+  int64_t end_requests() const;
 
  private:
   // A Send that has a callback.
@@ -80,6 +86,7 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   void NoteReported(int64_t count);
   void TakeReports();
   void Report(rd_kafka_event_t& event);
+  absl::Status TakeUnflushedFailureLocked() INLOG_REQUIRES(mutex_);
   void FinishLocked(uint64_t round, int64_t count) INLOG_REQUIRES(mutex_);
   absl::Status Await(Instant deadline, absl::FunctionRef<bool()> done);
 
@@ -106,6 +113,9 @@ class MessageSender : public std::enable_shared_from_this<MessageSender> {
   std::deque<FlushGroup> flush_groups_ INLOG_GUARDED_BY(mutex_){1};
   uint64_t first_flush_group_ INLOG_GUARDED_BY(mutex_) = 0;
   absl::Status unflushed_failure_ INLOG_GUARDED_BY(mutex_);
+  absl::Status unheard_failure_ INLOG_GUARDED_BY(mutex_);
+  // Where a Send has failed since the last flush. The next Send to each of them fails too.
+  std::map<Target, absl::Status> gaps_ INLOG_GUARDED_BY(mutex_);
   absl::Status failure_ INLOG_GUARDED_BY(mutex_);
 };
 

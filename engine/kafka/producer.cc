@@ -1,9 +1,11 @@
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "client/contract.h"
 #include "client/guards/guarded_producer.h"
 #include "format/record_encoder.h"
 #include "kafka/handles.h"
 #include "kafka/router.h"
+#include "kafka/settings.h"
 #include "kafka/transaction_manager.h"
 
 namespace inlog::internal::kafka {
@@ -13,15 +15,14 @@ namespace {
 constexpr size_t kRequestBytesMax = 1'000'000'000;
 constexpr size_t kBatchRecordsMax = 1'000'000;
 
-Settings SettingsFor(const ProducerOptions& options) {
+Settings DefaultsFor(const ProducerOptions& options, absl::Duration call_timeout) {
   const bool transactional = !options.transactional_id.empty();
   const absl::Duration timeout =
       transactional ? std::min(options.delivery_timeout, options.transaction_timeout)
                     : options.delivery_timeout;
   Settings settings{{"acks", options.acks == Acks::kAll ? "all" : "1"},
                     {"enable.idempotence", options.acks == Acks::kAll ? "true" : "false"},
-                    // Without idempotence, a retry could reorder the requests that are in flight.
-                    {"max.in.flight", options.acks == Acks::kAll ? "5" : "1"},
+                    {"max.in.flight", "5"},
                     {"compression.codec", kCodecNames.at(static_cast<size_t>(options.compression))},
                     {"linger.ms", absl::StrCat(absl::ToDoubleMilliseconds(options.linger))},
                     {"batch.size", absl::StrCat(options.batch_bytes)},
@@ -37,10 +38,45 @@ Settings SettingsFor(const ProducerOptions& options) {
   if (!transactional) return settings;
   settings["transactional.id"] = options.transactional_id;
   // 15 minutes is Kafka's default limit on the timeout.
-  settings["transaction.timeout.ms"] = absl::StrCat(Milliseconds(
-      options.transaction_timeout == absl::InfiniteDuration() ? absl::Minutes(15)
-                                                              : options.transaction_timeout));
+  const absl::Duration transaction_timeout = options.transaction_timeout == absl::InfiniteDuration()
+                                                 ? absl::Minutes(15)
+                                                 : options.transaction_timeout;
+  settings["transaction.timeout.ms"] = absl::StrCat(Milliseconds(transaction_timeout));
+  // librdkafka waits this long for the coordinator to take a transaction's offsets, whatever
+  // timeout the call has.
+  settings["socket.timeout.ms"] = absl::StrCat(Milliseconds(
+      std::clamp(std::min(call_timeout, transaction_timeout), absl::Seconds(1), absl::Minutes(5))));
   return settings;
+}
+
+ClientSetup SetupFor(const ProducerOptions& options, const Connection& connection) {
+  const Settings& given = connection.settings();
+  ClientSetup setup{.defaults = DefaultsFor(options, connection.timeout())};
+  // librdkafka derives this from the transaction's timeout, and refuses a pair that does not fit.
+  if (given.contains("transaction.timeout.ms")) setup.defaults.erase("socket.timeout.ms");
+  // Without idempotence, a retry could reorder the requests that are in flight.
+  bool idempotent = options.acks == Acks::kAll;
+  if (const auto text = FindSetting(given, {"enable.idempotence"}); text && idempotent)
+    idempotent = absl::SimpleAtob(*text, &idempotent) && idempotent;
+  if (!idempotent) setup.fixed["max.in.flight"] = "1";
+  return setup;
+}
+
+// For a client that sends nothing until it is flushed, and then sends all as one batch. No setting
+// of the application may split that batch.
+ClientSetup SetupForWholeBatches(ProducerOptions options, const Connection& connection) {
+  int64_t given_ms = 0;
+  const auto given =
+      FindSetting(connection.settings(), {"message.timeout.ms", "delivery.timeout.ms"});
+  if (given && absl::SimpleAtoi(*given, &given_ms) && given_ms > 0)
+    options.delivery_timeout = absl::Milliseconds(given_ms);
+  options.linger = std::min(options.delivery_timeout / 2, absl::Minutes(1));
+  options.batch_bytes = options.buffer_bytes = kRequestBytesMax;
+  ClientSetup setup = SetupFor(options, connection);
+  for (const char* name : {"linger.ms", "batch.size", "batch.num.messages", "message.max.bytes",
+                           "queue.buffering.max.kbytes", "queue.buffering.max.messages"})
+    setup.fixed.insert(setup.defaults.extract(name));
+  return setup;
 }
 
 // Producer, on Kafka, inside a GuardedProducer. A Router chooses the partitions, and a
@@ -72,6 +108,10 @@ class KafkaProducer {
 
   void Abandon() {
     EndWrites();
+    const absl::Status unheard = sender_->TakeUnheardFailure();
+    // A transaction reports its own failure.
+    if (!unheard.ok() && !transaction_manager_)
+      connection_->reporter().Report(UnheardFailure(unheard));
     AwaitCallbacks().IgnoreError();
   }
 
@@ -140,10 +180,9 @@ class KafkaProducer {
     INLOG_RETURN_IF_ERROR(sender_->AwaitIdle(options.timeout));
     INLOG_ASSIGN_OR_RETURN(const Mutex::Guard turn, batching_.Lock());
     if (batches_ == nullptr) {
-      ProducerOptions whole = options_;
-      whole.linger = std::min(options_.delivery_timeout / 2, absl::Minutes(1));
-      whole.batch_bytes = whole.buffer_bytes = kRequestBytesMax;
-      INLOG_ASSIGN_OR_RETURN(batches_, MessageSender::Open(connection_, whole, SettingsFor(whole)));
+      INLOG_ASSIGN_OR_RETURN(
+          batches_,
+          MessageSender::Open(connection_, options_, SetupForWholeBatches(options_, *connection_)));
     }
     // The records of an earlier call that timed out must not share a batch with these.
     INLOG_RETURN_IF_ERROR(batches_->AwaitIdle(options.timeout));
@@ -176,7 +215,7 @@ absl::StatusOr<std::unique_ptr<Producer>> MakeProducer(
     const std::shared_ptr<Connection>& connection, const ProducerOptions& options) {
   INLOG_RETURN_IF_ERROR(CheckProducerOptions(options));
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<MessageSender> sender,
-                         MessageSender::Open(connection, options, SettingsFor(options)));
+                         MessageSender::Open(connection, options, SetupFor(options, *connection)));
   auto producer = MakeHandle<GuardedProducer<KafkaProducer>>(connection->NewGuard(), options,
                                                              connection, sender);
   if (options.transactional_id.empty()) return producer;

@@ -22,6 +22,10 @@ absl::StatusOr<MessageSender::Target> Router::Route(std::span<const Record> reco
       return InvalidTimestamp(*record.timestamp_ms);
     if (record.timestamp_ms == 0)
       return Unsupported("a timestamp of 0, which librdkafka takes for the present,");
+    for (const Header& header : record.headers) {
+      if (header.key.find('\0') != std::string_view::npos)
+        return Unsupported("a header's key with a zero byte, which librdkafka cannot read back,");
+    }
     bytes += record.key || record.partition ? 0 : PayloadSize(record) + 8;
   }
   INLOG_ASSIGN_OR_RETURN(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "controller/topic.h"
 #include "kafka/requests.h"
@@ -36,6 +37,15 @@ absl::StatusOr<Settings> InKafkasTerms(Settings settings) {
         absl::StrCat(config.log.durability == Durability::kPowerLoss ? 1 : INT64_MAX);
   }
   return WithPlainNumbers(std::move(settings));
+}
+
+// Kafka before 3.6 does not know this setting, and has no such limit by default. So there, a
+// request for no limit can be left out.
+constexpr const char* kTimestampLimit = "message.timestamp.after.max.ms";
+
+bool LiftsTimestampLimit(const Settings& settings) {
+  const auto found = settings.find(kTimestampLimit);
+  return found != settings.end() && found->second == absl::StrCat(INT64_MAX);
 }
 
 absl::Status TopicOutcome(const absl::StatusOr<RdEvent>& answer, std::string_view what,
@@ -97,11 +107,15 @@ absl::Status CreateTopic(Connection& connection, const TopicSpec& spec) {
   const auto partitions = placed.empty() ? spec.partitions : static_cast<int32_t>(placed.size());
   const auto replicas =
       placed.empty() ? spec.replication_factor : static_cast<int32_t>(placed.front().size());
-  if (partitions < 1 || replicas < 1)
+  const bool left_to_cluster = replicas == -1;
+  if (partitions < 1 || (replicas < 1 && !left_to_cluster))
     return Error(Reason::kInvalidArgument, "a topic needs at least one partition and one replica");
   INLOG_ASSIGN_OR_RETURN(const Settings wanted, SettingsOf(spec));
   INLOG_ASSIGN_OR_RETURN(Settings settings, InKafkasTerms(wanted));
-  settings.merge(Defaults(static_cast<size_t>(replicas)));
+  Settings defaults = Defaults(static_cast<size_t>(std::max(replicas, 1)));
+  // The cluster's own value goes with its own number of replicas.
+  if (left_to_cluster) defaults.erase("min.insync.replicas");
+  settings.merge(defaults);
 
   const std::string what = "create topic " + spec.name;
   std::array<char, 256> problem{};
@@ -120,6 +134,12 @@ absl::Status CreateTopic(Connection& connection, const TopicSpec& spec) {
   const absl::Status created =
       TopicOutcome(Request(connection, what, rd_kafka_CreateTopics, topic.get()), what,
                    rd_kafka_CreateTopics_result_topics);
+  if (ReasonOf(created) == Reason::kInvalidSetting && LiftsTimestampLimit(settings) &&
+      absl::StrContains(created.message(), kTimestampLimit)) {
+    TopicSpec older = spec;
+    older.settings.erase(kTimestampLimit);
+    return CreateTopic(connection, older);
+  }
   // The name is known to be valid, so it must collide with the name of another topic.
   if (ReasonOf(created) == Reason::kInvalidTopicName)
     return MakeError(Reason::kTopicExists, MessageOf(created));
@@ -164,6 +184,8 @@ absl::Status AlterTopic(Connection& connection, const std::string& topic, const 
   TopicDescription now{.name = topic};
   INLOG_RETURN_IF_ERROR(ReadSettings(connection, now));
   INLOG_ASSIGN_OR_RETURN(Settings wanted, InKafkasTerms(set));
+  if (LiftsTimestampLimit(wanted) && !now.effective_settings.contains(kTimestampLimit))
+    wanted.erase(kTimestampLimit);
   Settings kept = now.settings;
   const Settings defaults = Defaults(partitions.empty() ? 1 : partitions.front().replicas.size());
   for (const std::string& given : unset) {

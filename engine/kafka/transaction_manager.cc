@@ -16,6 +16,15 @@ absl::Status Aborted(const absl::Status& cause, std::string_view advice) {
                reason == Reason::kFenced ? "this producer must stop" : advice, cause.message());
 }
 
+// Whether a commit that failed for good may have been applied. A refusal says nothing about an
+// earlier request whose answer was lost.
+bool MayBeApplied(const rd_kafka_error_t& error, int64_t requests_sent) {
+  const rd_kafka_resp_err_t code = rd_kafka_error_code(&error);
+  const bool refused =
+      code != RD_KAFKA_RESP_ERR_UNKNOWN && ReasonOf(ToStatus(code, "")) != Reason::kTimedOut;
+  return requests_sent > (refused ? 1 : 0);
+}
+
 }  // namespace
 
 absl::Status TransactionManager::NoneOpen() const {
@@ -57,6 +66,9 @@ absl::Status TransactionManager::LinkTo(Consumer& consumer) {
 absl::Status TransactionManager::Begin(Consumer* consumer) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
   if (closed_) return ProducerClosed();
+  // Kafka did not answer when the last transaction ended, so finish that first.
+  if (state_ == State::kInDoubt) INLOG_RETURN_IF_ERROR(ResumeCommit());
+  if (abort_unfinished_) INLOG_RETURN_IF_ERROR(AbortLocked());
   if (state_ != State::kIdle) return Misuse(kTransactionOpen);
   ++begun_;
   if (consumer != nullptr) INLOG_RETURN_IF_ERROR(LinkTo(*consumer));
@@ -70,7 +82,7 @@ absl::Status TransactionManager::Begin(Consumer* consumer) {
 absl::Status TransactionManager::AddOffsets(Consumer& consumer,
                                             std::optional<std::vector<CommittedOffset>> offsets) {
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
-  if (state_ == State::kIdle || state_ == State::kInDoubt) return NoneOpen();
+  if (state_ == State::kIdle || state_ == State::kInDoubt || abort_unfinished_) return NoneOpen();
   absl::Status added = LinkTo(consumer);
   if (added.ok() && offsets) {
     if (!offsets_) offsets_.emplace();
@@ -176,12 +188,26 @@ absl::Status TransactionManager::CommitAsync(DoneCallback done) {
 }
 
 absl::Status TransactionManager::CommitLocked(const CommitRequest& request) {
-  absl::Status failure = request.is_first ? Prepare(request) : absl::OkStatus();
+  INLOG_RETURN_IF_ERROR(unknown_outcome_);
+  absl::Status failure;
+  if (request.is_first) {
+    failure = Prepare(request);
+    committing_ = request.offsets;
+    end_requests_before_ = sender_->end_requests();
+  }
   if (failure.ok()) {
     const RdError error(rd_kafka_commit_transaction(sender_->client(), connection_->timeout_ms()));
     failure = ToStatus(error.get(), "commit the transaction");
     if (error != nullptr && rd_kafka_error_is_retriable(error.get()) != 0)
       return WithMayBeWritten(failure);
+    if (error != nullptr && MayBeApplied(*error, sender_->end_requests() - end_requests_before_)) {
+      GiveUpCommit();
+      return unknown_outcome_ = WithMayBeWritten(
+                 Error(Reason::kFenced,
+                       "the transaction may have been committed, but this producer cannot learn "
+                       "that any more, and must stop: %s",
+                       MessageOf(failure)));
+    }
   }
   if (failure.ok()) {
     last_committed_ = begun_.load();
@@ -197,10 +223,12 @@ absl::Status TransactionManager::Abort() {
   const std::shared_ptr<CommitRequest> request = requested_;
   CarryOutCommit();
   if (request != nullptr && request->status.ok()) return Misuse(kAbortAfterCommit);
-  if (state_ == State::kInDoubt)
-    return WithMayBeWritten(Error(
-        Reason::kTimedOut,
-        "the transaction may have been committed; call CommitTransaction again to learn that"));
+  if (state_ == State::kInDoubt) {
+    // A commit cannot be taken back, so only its outcome can answer this call.
+    const absl::Status resumed = ResumeCommit();
+    if (resumed.ok()) return Misuse("cannot abort: the commit that was in doubt has succeeded");
+    return MayBeWritten(resumed) ? resumed : absl::OkStatus();
+  }
   if (state_ == State::kIdle) return absl::OkStatus();
   const absl::Status aborted = AbortLocked();
   guard.reset();
@@ -212,6 +240,8 @@ void TransactionManager::Close() {
   const absl::StatusOr<Mutex::Guard> guard = Lock();
   if (!guard.ok() || closed_.exchange(true)) return;
   if (state_ == State::kOpen || state_ == State::kFailed) AbortLocked().IgnoreError();
+  if (state_ == State::kInDoubt && MayBeWritten(ResumeCommit())) GiveUpCommit();
+  abort_unfinished_ = false;
   // The client is about to be destroyed, so no later call may find a transaction.
   Finish(/*committed=*/false);
 }
@@ -225,11 +255,17 @@ absl::Status TransactionManager::AbortLocked() {
   last_aborted_ = begun_.load();
   Finish(/*committed=*/false);
   const absl::Status aborted = ToStatus(error.get(), "abort the transaction");
-  if (error == nullptr || rd_kafka_error_is_retriable(error.get()) == 0) return aborted;
-  // librdkafka now accepts nothing except another abort.
+  abort_unfinished_ = error != nullptr && rd_kafka_error_is_retriable(error.get()) != 0;
+  if (!abort_unfinished_) return aborted;
   const ScopedLock lock(failure_mutex_);
   state_ = State::kFailed;
   return failure_ = aborted;
+}
+
+void TransactionManager::GiveUpCommit() {
+  if (link_ != nullptr) link_->doubtful = committing_;
+  Finish(/*committed=*/false);
+  state_ = State::kInDoubt;
 }
 
 void TransactionManager::Finish(bool committed) {

@@ -21,6 +21,9 @@ struct TransactionConsumerLink {
   std::atomic<bool> in_transaction{false};
   // Asks the consumer to rewind at its next call.
   std::atomic<bool> rewind_due{false};
+  // The offsets of a transaction whose outcome the producer cannot learn. They are set before
+  // `rewind_due`. The consumer then finds out whether they were stored.
+  std::vector<CommittedOffset> doubtful;
   // Counts the consumer's commits that were stored, or that CommitAsync accepted.
   std::atomic<uint64_t> commits{0};
 };
@@ -76,6 +79,10 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   void CarryOutCommit();
   absl::Status Prepare(const CommitRequest& request);
   absl::Status CommitLocked(const CommitRequest& request);
+  // Asks again for the outcome of a commit that is in doubt.
+  absl::Status ResumeCommit() { return CommitLocked({}); }
+  // Ends a commit whose outcome the producer cannot learn.
+  void GiveUpCommit();
   absl::Status LinkTo(Consumer& consumer);
   absl::Status NoneOpen() const;
   absl::Status AbortLocked();
@@ -101,6 +108,13 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   // Tells the linked consumer whether the offsets were stored. May be null.
   std::function<void(bool stored)> confirm_;
   std::shared_ptr<CommitRequest> requested_;
+  // These two describe the commit that is under way or in doubt.
+  std::vector<CommittedOffset> committing_;
+  int64_t end_requests_before_ = 0;
+  // Not OK once a commit's outcome cannot be learned. Every later call fails with it.
+  absl::Status unknown_outcome_;
+  // The abort timed out. librdkafka now accepts nothing except another abort.
+  bool abort_unfinished_ = false;
 };
 
 }  // namespace inlog::internal::kafka

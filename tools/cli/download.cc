@@ -111,9 +111,7 @@ absl::Status Download::HandleEmptyPoll() {
   INLOG_ASSIGN_OR_RETURN(was_stable_, options_.is_stable());
   if (was_stable_) return absl::OkStatus();
   if (clock_.Now() >= give_up_ + options_.rebalance_max) {
-    return absl::UnavailableError(
-        "records may be missing: the group is still rebalancing, because another member does not "
-        "poll");
+    return absl::UnavailableError("records may be missing: " + options_.unstable_reason);
   }
   INLOG_RETURN_IF_ERROR(clock_.Sleep(kRebalanceCheckInterval));
   return CheckOutput();

@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -35,11 +36,13 @@ class Download {
     TopicAssigner* assigner = nullptr;
     // If set, only the records that it matches are printed, and it can end the download.
     RecordSearch* search = nullptr;
-    // If set, `idle_max` ends the download only when this says that the group is not rebalancing.
-    // Until then, partitions with records may still be on their way to the consumer.
+    // If set, `idle_max` ends the download only when this says true. Until then, records or
+    // partitions may still be on their way to the consumer, as in a rebalance.
     std::function<absl::StatusOr<bool>()> is_stable{};
-    // A rebalance that takes longer than this after `idle_max` is an error.
+    // If that takes longer than this after `idle_max`, the download fails with `unstable_reason`.
     absl::Duration rebalance_max = absl::Seconds(30);
+    std::string unstable_reason =
+        "the group is still rebalancing, because another member does not poll";
   };
 
   Download(Consumer& consumer, Scheduler& clock, RecordPrinter& printer, Warnings& warnings,

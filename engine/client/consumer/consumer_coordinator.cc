@@ -277,7 +277,6 @@ std::vector<PartitionCommit> ConsumerCoordinator::Positions(
 
 absl::StatusOr<std::vector<PartitionCommit>> ConsumerCoordinator::Resolve(
     std::vector<CommittedOffset> offsets) {
-  constexpr size_t kMetadataBytesMax = 4096;
   std::vector<PartitionCommit> commits;
   for (CommittedOffset& offset : offsets) {
     // Prefer the partition that is held, because its topic may have been deleted and created again.
@@ -293,10 +292,7 @@ absl::StatusOr<std::vector<PartitionCommit>> ConsumerCoordinator::Resolve(
     INLOG_RETURN_IF_ERROR(position ? partition->status() : CheckOffset(*partition, offset.offset));
     if (!position)
       position = {partition->topic_id(), offset.offset, partition->EpochBefore(offset.offset)};
-    if (offset.metadata.size() > kMetadataBytesMax) {
-      return Error(Reason::kInvalidArgument, "a commit's metadata has %d bytes; the limit is %d",
-                   offset.metadata.size(), kMetadataBytesMax);
-    }
+    INLOG_RETURN_IF_ERROR(CheckCommitMetadata(offset.metadata));
     commits.push_back(
         {partition, position->offset, position->leader_epoch, std::move(offset.metadata)});
   }

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/download.h"
+#include "cli/kafka_backlog.h"
 #include "cli/properties.h"
 #include "cli/record_printer.h"
 #include "cli/target.h"
@@ -122,7 +123,14 @@ class ConsumeCommand final : public Command {
     INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
                            cluster->NewConsumer(options_));
     TopicAssigner assigner(*cluster, *consumer, *printer_);
-    const Download::Options limits = Limits(session, cluster->admin(), assigner);
+    Download::Options limits = Limits(session, cluster->admin(), assigner);
+    KafkaBacklog backlog(cluster->admin(), *consumer, options_, topic_, include_);
+    if (target_.is_kafka()) {
+      limits.is_stable = [&] { return backlog.IsRead(); };
+      // Kafka waits 45 seconds for a member that has died.
+      limits.rebalance_max = absl::Minutes(1);
+      limits.unstable_reason = "Kafka has not delivered them, or the group is still rebalancing";
+    }
     Download download(*consumer, cluster->runtime(), *printer_, session.warnings(), limits);
     if (limits.assigner == nullptr) {
       INLOG_RETURN_IF_ERROR(Join(cluster->admin(), *consumer, download.callbacks()));

@@ -145,7 +145,11 @@ class GroupsCommand final : public Command {
       INLOG_ASSIGN_OR_RETURN(view.transactions, cluster.admin().ListTransactions());
     }
     for (const GroupDescription& group : view.groups) {
-      if (group.members.empty() && !format_.json()) {
+      if (group.members.empty() && group.state != GroupState::kEmpty) {
+        PrintNote(absl::StrFormat(
+            "Consumer group '%s' has active members, but this librdkafka cannot list them.",
+            group.name));
+      } else if (group.members.empty() && !format_.json()) {
         PrintNote(absl::StrFormat("Consumer group '%s' has no active members.", group.name));
       }
     }

@@ -92,7 +92,8 @@ class TopicsCommand final : public Command {
                  "The topic; --list, --describe and --clean default to all"},
                 {"--partitions", "N", &partitions_,
                  "How many partitions it is to have (default 1)"},
-                {"--replication-factor", "N", &replication_factor_, "How many copies (default 1)"},
+                {"--replication-factor", "N", &replication_factor_,
+                 "How many copies (default 1, or Kafka's)"},
                 {"--replica-assignment", "1:2,2:3", &assignment_text_,
                  "Each partition's brokers, its preferred leader first"},
                 {"--config", "NAME=VALUE", &configs_, "A topic setting; may repeat"},
@@ -174,7 +175,7 @@ class TopicsCommand final : public Command {
   TopicSpec Spec() const {
     return {.name = *topic_,
             .partitions = partitions_.value_or(1),
-            .replication_factor = replication_factor_.value_or(1),
+            .replication_factor = replication_factor_.value_or(-1),
             .settings = settings_,
             .replica_assignment = assignment_};
   }
