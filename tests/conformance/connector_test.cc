@@ -67,6 +67,12 @@ TEST_F(Connector, BadSettingsAndWhatKafkaCannotDoAreRefusedByName) {
   EXPECT_THAT(Connect({{"no.such", "1"}}), FailsWith(Reason::kInvalidSetting, "no.such"));
   EXPECT_THAT(Connect({{"enable.auto.commit", "true"}}),
               FailsWith(Reason::kInvalidSetting, "enable.auto.commit"));
+  for (const auto& [name, value] : Settings{{"topic.auto.offset.reset", "latest"},
+                                            {"auto.commit.enable", "true"},
+                                            {"allow.auto.create.topics", "true"},
+                                            {"acks", "0"},
+                                            {"partitioner", "consistent_random"}})
+    EXPECT_THAT(Connect({{name, value}}), FailsWith(Reason::kInvalidSetting, name));
   const auto cluster = Must(Connect({}, /*lazy=*/true));
   EXPECT_THAT(cluster->NewConsumer({.assignor = {"mine", StickyAssignor().assign}}),
               FailsWith(Reason::kUnsupported, "mine"));

@@ -2,18 +2,44 @@
 
 #include <cstdlib>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "inlog/kafka.h"
 
 namespace inlog::test {
 
+Settings KafkaSettings(Settings more) {
+  const char* const brokers = std::getenv("INLOG_KAFKA");
+  for (const absl::string_view broker : absl::StrSplit(brokers, ','))
+    Require(absl::StartsWith(broker, "127.0.0.1:"), "INLOG_KAFKA must be on loopback");
+  more.insert({{"bootstrap.servers", brokers},
+               {"heartbeat.interval.ms", "100"},
+               {"topic.metadata.refresh.interval.ms", "500"}});
+  const char* const lines = std::getenv("INLOG_KAFKA_SETTINGS");
+  for (const absl::string_view line :
+       absl::StrSplit(absl::NullSafeStringView(lines), '\n', absl::SkipEmpty())) {
+    const std::pair<std::string, std::string> setting =
+        absl::StrSplit(line, absl::MaxSplits('=', 1));
+    more.insert(setting);
+  }
+  return more;
+}
+
+void ConformanceOnKafka::SetUp() {
+  if (std::getenv("INLOG_KAFKA") == nullptr) GTEST_SKIP() << "tools/conformance runs this";
+  Conformance::SetUp();
+}
+
+Strings ConformanceOnKafka::Nodes() {
+  const char* const nodes = std::getenv("INLOG_KAFKA_NODES");
+  Require(nodes != nullptr, "INLOG_KAFKA_NODES is not set");
+  return absl::StrSplit(nodes, ':');
+}
+
 void Conformance::SetUp() {
-  if (const char* const broker = std::getenv("INLOG_KAFKA")) {
-    Require(std::string_view(broker).starts_with("127.0.0.1:"), "INLOG_KAFKA must be on loopback");
+  if (std::getenv("INLOG_KAFKA") != nullptr) {
 #ifdef INLOG_HAS_KAFKA
-    cluster_ = Must(kafka::Connect({{"bootstrap.servers", broker},
-                                    {"heartbeat.interval.ms", "100"},
-                                    {"topic.metadata.refresh.interval.ms", "500"}},
-                                   {.stores_directory = directory_ / "stores"}));
+    cluster_ = Must(kafka::Connect(KafkaSettings(), {.stores_directory = directory_ / "stores"}));
 #endif
     Require(cluster_ != nullptr, "inlog was built without librdkafka");
   } else {

@@ -54,4 +54,16 @@ class Conformance : public ::testing::Test {
   std::string prefix_;
 };
 
+// For what only Kafka has. These tests are skipped without a broker.
+class ConformanceOnKafka : public Conformance {
+ protected:
+  void SetUp() override;
+
+  // The directories of the cluster's nodes, for tests/conformance/node.
+  static Strings Nodes();
+};
+
+// What the suite gives to Connect, with `more` on top. INLOG_KAFKA_SETTINGS adds NAME=VALUE lines.
+Settings KafkaSettings(Settings more = {});
+
 }  // namespace inlog::test

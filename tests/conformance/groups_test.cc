@@ -280,5 +280,29 @@ TEST_F(Conformance, AListenerRetriesDeadLettersAndCommits) {
     EXPECT_EQ(partition.lag, 0);
 }
 
+TEST_F(Conformance, APatternHasRe2sSyntaxAndLeavesInternalTopicsOut) {
+  Create();
+  // Kafka creates its topic of offsets for the first commit.
+  Must(NewConsumer({.group = Name("earlier")})->Commit({{At(0), 0}}));
+  const TopicPartition first{Name("1"), 0};
+  const TopicPartition later{Name("2"), 0};
+  Must(admin().CreateTopic({.name = first.topic}));
+  const auto consumer = NewConsumer({.group = group_});
+  ASSERT_OK(consumer->SubscribePattern("__.*|" + Name(R"((?:\d))")));
+  PollUntil({consumer.get()}, [&] { return !consumer->assignment().empty(); });
+  Must(admin().CreateTopic({.name = later.topic}));
+  PollUntil({consumer.get()}, [&] { return consumer->assignment().size() > 1; });
+  EXPECT_EQ(consumer->assignment(), (std::vector{first, later}));
+}
+
+TEST_F(Conformance, ACommitWithOneRefusedPartitionStoresNone) {
+  Create(2);
+  const auto consumer = NewConsumer({.group = group_});
+  const absl::Status refused = consumer->Commit({{At(0), 0}, {At(1), 0, std::string(5000, 'x')}});
+  EXPECT_EQ(ReasonOf(refused), Reason::kInvalidArgument);
+  EXPECT_FALSE(MayBeWritten(refused));
+  EXPECT_FALSE(Must(consumer->Committed(At(0))).has_value());
+}
+
 }  // namespace
 }  // namespace inlog::test
