@@ -135,6 +135,11 @@ absl::Status Connection::Explain(const absl::Status& status) const {
     }
   }
   if (ReasonOf(status) != Reason::kTimedOut) return status;
+  // An older librdkafka repeats its nonce, and Kafka then calls the right password invalid.
+  constexpr int kVersionWithSoundScram = 0x02060100;
+  if (rd_kafka_version() < kVersionWithSoundScram && ReasonOf(cause) == Reason::kNotAuthorized &&
+      absl::StrContains(cause.message(), "SCRAM"))
+    cause = WithContext(cause, "SCRAM on Kafka 4 needs librdkafka 2.6.1 or later");
   return Error(
       ReasonOf(cause) == Reason::kNotAuthorized ? Reason::kNotAuthorized : Reason::kTimedOut,
       "Kafka at %s did not answer within %s: %s", settings_.at("bootstrap.servers"),
@@ -163,7 +168,36 @@ absl::StatusOr<std::vector<std::string>> Connection::ListTopics() const {
   return names;
 }
 
+void Connection::NoteTopicChange(const std::string& topic, size_t partitions) {
+  constexpr absl::Duration kSpreading = absl::Seconds(5);
+  const Instant now = scheduler_->Now();
+  const ScopedLock lock(mutex_);
+  std::erase_if(recent_changes_,
+                [&](const auto& change) { return change.second.known_everywhere <= now; });
+  recent_changes_[topic] = {partitions, now + kSpreading};
+  ++topic_changes;
+}
+
+bool Connection::IsOutdated(const std::string& topic, size_t partitions) const {
+  const ScopedLock lock(mutex_);
+  const auto found = recent_changes_.find(topic);
+  if (found == recent_changes_.end() || found->second.known_everywhere <= scheduler_->Now())
+    return false;
+  return found->second.partitions == 0 ? partitions > 0 : partitions < found->second.partitions;
+}
+
 absl::StatusOr<std::vector<PartitionDescription>> Connection::Partitions(
+    const std::string& topic) const {
+  absl::StatusOr<std::vector<PartitionDescription>> found;
+  INLOG_RETURN_IF_ERROR(Until("look up topic " + topic, [&]() -> absl::StatusOr<bool> {
+    found = AskForPartitions(topic);
+    if (ReasonOf(found.status()) != Reason::kUnknownTopic) INLOG_RETURN_IF_ERROR(found.status());
+    return !IsOutdated(topic, found.ok() ? found->size() : 0);
+  }));
+  return found;
+}
+
+absl::StatusOr<std::vector<PartitionDescription>> Connection::AskForPartitions(
     const std::string& topic) const {
   INLOG_RETURN_IF_ERROR(CheckTopicName(topic));
   const RdTopic handle(rd_kafka_topic_new(client(), topic.c_str(), nullptr));

@@ -4,17 +4,20 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/lock.h"
 #include "client/guards/call_guard.h"
 #include "common/callback_threads.h"
 #include "common/reporter.h"
 #include "common/worker.h"
 #include "inlog/kafka.h"
 #include "kafka/rd.h"
+#include "kafka/recent_commits.h"
 
 namespace inlog::internal::kafka {
 
@@ -82,8 +85,13 @@ class Connection {
   // Calls `done` until it returns true, because Kafka's brokers learn of a change with some delay.
   absl::Status Until(std::string_view what, absl::FunctionRef<absl::StatusOr<bool>()> done) const;
 
+  // Notes that the topic now has this many partitions, or 0 if it was deleted. Brokers learn that
+  // at different times, so for a few seconds Partitions asks again if the answer is older.
+  void NoteTopicChange(const std::string& topic, size_t partitions);
+
   // Rises when this process has changed a topic.
   std::atomic<uint64_t> topic_changes{0};
+  RecentCommits recent_commits;
 
  private:
   using RdMetadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
@@ -98,8 +106,16 @@ class Connection {
     Reporter reporter;
   };
 
+  struct TopicChange {
+    size_t partitions = 0;
+    Instant known_everywhere;
+  };
+
   static void DestroyCallbacks(Callbacks* callbacks);
   absl::StatusOr<RdMetadata> Metadata(rd_kafka_topic_t* topic) const;
+  absl::StatusOr<std::vector<PartitionDescription>> AskForPartitions(
+      const std::string& topic) const;
+  bool IsOutdated(const std::string& topic, size_t partitions) const;
   std::string Redacted(std::string text) const;
 
   const Settings settings_;
@@ -108,6 +124,8 @@ class Connection {
   const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<Callbacks> callbacks_;
   Worker timers_{scheduler_};
+  mutable std::mutex mutex_;
+  std::map<std::string, TopicChange> recent_changes_ INLOG_GUARDED_BY(mutex_);
   RdClient uncommitted_;
   RdClient committed_;
 };

@@ -52,6 +52,7 @@ ConsumerCoordinator::ConsumerCoordinator(Connection& connection, const ConsumerO
       callback_queue_(callbacks),
       on_work_(std::move(on_work)) {
   link_->membership = this;
+  link_->group = options.group;
 }
 
 ConsumerCoordinator::~ConsumerCoordinator() {

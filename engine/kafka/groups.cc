@@ -34,10 +34,44 @@ absl::StatusOr<const rd_kafka_topic_partition_list_t*> GroupOutcome(
   return nullptr;
 }
 
+using RdOffsetsRequest =
+    Owned<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy>;
+
+// Waits until each of the partitions has been seen without offsets of an unfinished transaction.
+absl::Status AwaitStableOffsets(Connection& connection, const std::string& group,
+                                std::string_view what, std::vector<TopicPartition> partitions) {
+  return connection.Until(what, [&]() -> absl::StatusOr<bool> {
+    const RdOffsetsRequest request(rd_kafka_ListConsumerGroupOffsets_new(
+        group.c_str(), ToList(partitions, RD_KAFKA_OFFSET_INVALID).get()));
+    const auto send = [&](rd_kafka_t* client, rd_kafka_AdminOptions_t* options,
+                          rd_kafka_queue_t* queue) {
+      const RdError ignored(rd_kafka_AdminOptions_set_require_stable_offsets(options, 1));
+      rd_kafka_ListConsumerGroupOffsets_t* item = request.get();
+      rd_kafka_ListConsumerGroupOffsets(client, &item, 1, options, queue);
+    };
+    INLOG_ASSIGN_OR_RETURN(const RdEvent answer, Request(connection, what, send));
+    partitions.clear();
+    for (const rd_kafka_group_result_t* result :
+         ArrayOf(rd_kafka_ListConsumerGroupOffsets_result_groups, answer.get())) {
+      INLOG_RETURN_IF_ERROR(ToStatus(rd_kafka_group_result_error(result), what));
+      const rd_kafka_topic_partition_list_t* const list = rd_kafka_group_result_partitions(result);
+      if (list == nullptr) continue;
+      for (const rd_kafka_topic_partition_t& item : ItemsOf(*list)) {
+        if (item.err == RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT)
+          partitions.push_back(NameOf(item));
+      }
+    }
+    return partitions.empty();
+  });
+}
+
 absl::StatusOr<Offsets> CommittedOffsets(Connection& connection, const std::string& group) {
   const std::string what = "fetch the offsets of group " + Quoted(group);
-  const Owned<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy>
-      request(rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), nullptr));
+  INLOG_RETURN_IF_ERROR(
+      connection.recent_commits.Await(group, [&](std::vector<TopicPartition> partitions) {
+        return AwaitStableOffsets(connection, group, what, std::move(partitions));
+      }));
+  const RdOffsetsRequest request(rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), nullptr));
   INLOG_ASSIGN_OR_RETURN(
       const RdEvent answer,
       Request(connection, what, rd_kafka_ListConsumerGroupOffsets, request.get()));

@@ -84,6 +84,7 @@ absl::Status ReadSettings(Connection& connection, TopicDescription& topic) {
 // Waits until the topic has `count` partitions and each of them answers. If `count` is zero, waits
 // until the topic is gone.
 absl::Status AwaitPartitions(Connection& connection, const std::string& topic, size_t count) {
+  connection.NoteTopicChange(topic, count);
   absl::StatusOr<std::vector<TopicPartition>> names;
   const absl::Status seen =
       connection.Until("see the change to topic " + topic, [&]() -> absl::StatusOr<bool> {
@@ -94,7 +95,8 @@ absl::Status AwaitPartitions(Connection& connection, const std::string& topic, s
         INLOG_RETURN_IF_ERROR(names.status());
         return count > 0 && names->size() >= count;
       });
-  ++connection.topic_changes;
+  // Again, because the wait may have been long.
+  connection.NoteTopicChange(topic, count);
   if (!seen.ok() || count == 0) return seen;
   return connection.Locate(*names, RD_KAFKA_OFFSET_END, Isolation::kReadUncommitted).status();
 }

@@ -211,6 +211,7 @@ absl::Status TransactionManager::CommitLocked(const CommitRequest& request) {
   }
   if (failure.ok()) {
     last_committed_ = begun_.load();
+    if (link_ != nullptr) connection_->recent_commits.Add(link_->group, committing_);
     Finish(/*committed=*/true);
     return failure;
   }

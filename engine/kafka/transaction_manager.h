@@ -18,6 +18,7 @@ class ConsumerCoordinator;
 struct TransactionConsumerLink {
   // Only for use on the consumer's thread. Null once the consumer is destroyed.
   ConsumerCoordinator* membership = nullptr;
+  std::string group;
   std::atomic<bool> in_transaction{false};
   // Asks the consumer to rewind at its next call.
   std::atomic<bool> rewind_due{false};

@@ -16,8 +16,10 @@ TEST_F(Conformance, ANewTopicIsListedAndDescribed) {
   const TopicDescription topic = Must(admin().DescribeTopic(topic_));
   EXPECT_EQ(topic.settings.at("segment.ms"), "1234");
   ASSERT_EQ(topic.partitions.size(), 2);
-  EXPECT_EQ(topic.partitions[1].leader, 1);
-  EXPECT_THAT(topic.partitions[1].in_sync, ElementsAre(1));
+  EXPECT_THAT(topic.partitions[1].replicas,
+              ::testing::Each(::testing::AllOf(::testing::Ge(1), ::testing::Le(Brokers()))));
+  EXPECT_EQ(topic.partitions[1].leader, topic.partitions[1].replicas.at(0));
+  EXPECT_EQ(topic.partitions[1].in_sync, topic.partitions[1].replicas);
   EXPECT_EQ(topic.partitions[1].offsets, (OffsetRange{0, 1}));
 }
 
@@ -49,7 +51,7 @@ TEST_F(Conformance, BadNamesAreRefused) {
 TEST_F(Conformance, ImpossibleCountsAreRefused) {
   EXPECT_EQ(ReasonOf(admin().CreateTopic({.name = topic_, .partitions = 0})),
             Reason::kInvalidArgument);
-  EXPECT_EQ(ReasonOf(admin().CreateTopic({.name = topic_, .replication_factor = 2})),
+  EXPECT_EQ(ReasonOf(admin().CreateTopic({.name = topic_, .replication_factor = Brokers() + 1})),
             Reason::kInvalidArgument);
   EXPECT_THAT(Must(admin().ListTopics()), Not(Contains(topic_)));
 }

@@ -30,7 +30,7 @@ void ConformanceOnKafka::SetUp() {
   Conformance::SetUp();
 }
 
-Strings ConformanceOnKafka::Nodes() {
+Strings Conformance::Nodes() {
   const char* const nodes = std::getenv("INLOG_KAFKA_NODES");
   Require(nodes != nullptr, "INLOG_KAFKA_NODES is not set");
   return absl::StrSplit(nodes, ':');

@@ -16,6 +16,9 @@ class Conformance : public ::testing::Test {
 
   // Each use marks a difference that docs/kafka.md lists.
   bool on_kafka() const { return engine_ == nullptr; }
+  // The directories of Kafka's nodes, for tests/conformance/node.
+  static Strings Nodes();
+  int32_t Brokers() const { return on_kafka() ? static_cast<int32_t>(Nodes().size()) : 1; }
   Cluster& cluster() { return *cluster_; }
   Admin& admin() { return cluster_->admin(); }
   std::string Name(const std::string& suffix) const { return prefix_ + suffix; }
@@ -58,9 +61,6 @@ class Conformance : public ::testing::Test {
 class ConformanceOnKafka : public Conformance {
  protected:
   void SetUp() override;
-
-  // The directories of the cluster's nodes, for tests/conformance/node.
-  static Strings Nodes();
 };
 
 // What the suite gives to Connect, with `more` on top. INLOG_KAFKA_SETTINGS adds NAME=VALUE lines.

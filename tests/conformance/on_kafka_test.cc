@@ -28,7 +28,7 @@ TEST_F(ConformanceOnKafka, ATopicGetsTheClustersDefaultReplication) {
   const TopicSpec spec{.name = topic_, .replication_factor = -1};
   ASSERT_OK(admin().CreateTopicIfAbsent(spec, IfDifferent::kFail));
   TopicDescription topic = Must(admin().DescribeTopic(topic_));
-  EXPECT_EQ(topic.replication_factor, std::ssize(Nodes()));
+  EXPECT_EQ(topic.replication_factor, Brokers());
   EXPECT_FALSE(topic.settings.contains("min.insync.replicas"));
   EXPECT_EQ(topic.effective_settings["retention.ms"], "-1");
 }

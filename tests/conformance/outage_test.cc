@@ -30,8 +30,7 @@ class KafkaOutage : public ConformanceOnKafka {
     const Strings nodes = Nodes();
     copy_ = {Name("copy"), 0};
     for (const std::string& name : {topic_, copy_.topic})
-      Must(admin().CreateTopic(
-          {.name = name, .replication_factor = static_cast<int32_t>(nodes.size())}));
+      Must(admin().CreateTopic({.name = name, .replication_factor = Brokers()}));
     hasty_ = Must(kafka::Connect(KafkaSettings(), {.timeout = absl::Seconds(2), .lazy = true}));
     const std::array tasks{Must(cluster().runtime().Spawn("write", [&] { Write(); })),
                            Must(cluster().runtime().Spawn("copy", [&] { Copy(); })),

@@ -123,6 +123,17 @@ TEST_F(ConformanceOfTransactions, OffsetsCommitWithItAndAnAbortRewinds) {
   EXPECT_EQ(Take(*consumer, 2), Numbers(1, 3));
 }
 
+// A topology reads its own watermarks in this way, and looks only once after each commit.
+TEST_F(ConformanceOfTransactions, AGroupIsDescribedWithTheOffsetsThatWereJustCommitted) {
+  const auto consumer = NewConsumer({.group = group_});
+  for (const std::string& metadata : Numbers(0, 40)) {
+    ASSERT_OK(producer_->BeginTransaction());
+    ASSERT_OK(producer_->AddOffsets(*consumer, std::vector<CommittedOffset>{{At(0), 0, metadata}}));
+    ASSERT_OK(producer_->CommitTransaction());
+    ASSERT_EQ(Must(admin().DescribeGroup(group_)).partitions.at(0).metadata, metadata);
+  }
+}
+
 TEST_F(ConformanceOfTransactions, TheLoopHandlesEachRecordOnceThroughAFailure) {
   Append(At(0), Numbers(0, 20));
   const auto consumer = Member({.max_poll_records = 7});
