@@ -72,8 +72,12 @@ absl::Status TransactionManager::Begin(Consumer* consumer) {
   if (state_ != State::kIdle) return Misuse(kTransactionOpen);
   ++begun_;
   if (consumer != nullptr) INLOG_RETURN_IF_ERROR(LinkTo(*consumer));
-  const absl::Status begun =
-      ToStatus(RdError(rd_kafka_begin_transaction(sender_->client())).get(), "begin a transaction");
+  const RdError error(rd_kafka_begin_transaction(sender_->client()));
+  absl::Status begun = ToStatus(error.get(), "begin a transaction");
+  // The client never recovers from a fatal error, so do not let one look temporary. For example, an
+  // abort is fatal if the broker went away before it learned of the transaction.
+  if (ReasonOf(begun) == Reason::kIoError && rd_kafka_error_is_fatal(error.get()) != 0)
+    begun = Error(Reason::kFenced, "this producer must be replaced: %s", MessageOf(begun));
   sender_->TakeFailure().IgnoreError();
   begun.ok() ? state_.store(State::kOpen) : Finish(/*committed=*/false);
   return begun;
