@@ -10,6 +10,14 @@ absl::Status OnlyKafkasTool(std::string_view what, std::string_view tool) {
   return Error(Reason::kUnsupported, "%s is not available through librdkafka; use %s", what, tool);
 }
 
+bool IsOffline(const absl::Status& status) {
+  return ReasonOf(status) == Reason::kPartitionOffline && !MayBeWritten(status);
+}
+template <typename T>
+bool IsOffline(const absl::StatusOr<T>& result) {
+  return IsOffline(result.status());
+}
+
 // Admin, on Kafka. It relies on the functions in topics.h and groups.h.
 class KafkaAdmin final : public Admin {
  public:
@@ -46,21 +54,23 @@ class KafkaAdmin final : public Admin {
   }
 
   absl::StatusOr<std::vector<std::string>> ListGroups() override {
-    return kafka::ListGroups(*connection_);
+    return OnceCoordinated([&] { return kafka::ListGroups(*connection_); });
   }
   absl::StatusOr<GroupDescription> DescribeGroup(std::string_view group) override {
-    return kafka::DescribeGroup(*connection_, std::string(group));
+    return OnceCoordinated([&] { return kafka::DescribeGroup(*connection_, std::string(group)); });
   }
   absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(std::string_view group,
                                                             const OffsetReset& reset) override {
-    return kafka::ResetOffsets(*connection_, std::string(group), reset);
+    return OnceCoordinated(
+        [&] { return kafka::ResetOffsets(*connection_, std::string(group), reset); });
   }
   absl::Status DeleteGroup(std::string_view group) override {
-    return kafka::DeleteGroup(*connection_, std::string(group));
+    return OnceCoordinated([&] { return kafka::DeleteGroup(*connection_, std::string(group)); });
   }
   absl::Status DeleteOffsets(std::string_view group,
                              std::vector<TopicPartition> partitions) override {
-    return kafka::DeleteOffsets(*connection_, std::string(group), partitions);
+    return OnceCoordinated(
+        [&] { return kafka::DeleteOffsets(*connection_, std::string(group), partitions); });
   }
 
   absl::Status MoveReplicas(const TopicPartition& /*partition*/,
@@ -92,6 +102,16 @@ class KafkaAdmin final : public Admin {
   }
 
  private:
+  // A group's coordinator refuses requests while it moves or loads, and librdkafka does not retry.
+  template <typename Call>
+  std::invoke_result_t<Call> OnceCoordinated(const Call& call) {
+    std::invoke_result_t<Call> result;
+    // After a timeout, the last result says more.
+    connection_->Until("reach the coordinator", [&] { return !IsOffline(result = call()); })
+        .IgnoreError();
+    return result;
+  }
+
   const std::shared_ptr<Connection> connection_;
 };
 

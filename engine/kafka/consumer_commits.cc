@@ -26,7 +26,8 @@ absl::Status OutcomeOfCommit(rd_kafka_resp_err_t error, size_t partitions) {
         WithContext(status, "Kafka may have stored the offsets of the other partitions"));
   // librdkafka retries, so an earlier try may have been stored before the coordinator failed.
   const Reason reason = ReasonOf(status);
-  return WithMayBeWritten(status, reason == Reason::kTimedOut || reason == Reason::kIoError);
+  return WithMayBeWritten(status, reason == Reason::kTimedOut || reason == Reason::kIoError ||
+                                      reason == Reason::kPartitionOffline);
 }
 
 }  // namespace

@@ -37,6 +37,9 @@ Reason ReasonFor(rd_kafka_resp_err_t code) {
       return Reason::kInvalidArgument;
     case RD_KAFKA_RESP_ERR__QUEUE_FULL:
       return Reason::kBufferFull;
+    case RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS:
+    case RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_NOT_COORDINATOR:
     case RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE:
     case RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION:
     case RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE:
