@@ -25,7 +25,8 @@ struct TopicSpec {
   std::string name{};
   // 1 to 100,000.
   int32_t partitions = 1;
-  int32_t replication_factor = 1;
+  // -1 is the cluster's default: 1 on an engine, and default.replication.factor on Kafka.
+  int32_t replication_factor = -1;
   // Another way to give the setting "durability". If neither is given, the topic is kPowerLoss.
   std::optional<Durability> durability{};
   Settings settings{};

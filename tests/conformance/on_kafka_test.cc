@@ -25,7 +25,7 @@ TEST_F(ConformanceOnKafka, AProducerDoesNotBringBackATopicThatAnotherClientDelet
 
 // tests/conformance/broker sets the cluster's defaults from its number of nodes.
 TEST_F(ConformanceOnKafka, ATopicGetsTheClustersDefaultReplication) {
-  const TopicSpec spec{.name = topic_, .replication_factor = -1};
+  const TopicSpec spec{.name = topic_};
   ASSERT_OK(admin().CreateTopicIfAbsent(spec, IfDifferent::kFail));
   TopicDescription topic = Must(admin().DescribeTopic(topic_));
   EXPECT_EQ(topic.replication_factor, Brokers());
