@@ -14,7 +14,7 @@ if(NOT TARGET inlog::kafka)
   list(FILTER rows EXCLUDE REGEX "/kafka\\.cc$")
 endif()
 add_executable(inlog_bench_suite
-  fixtures.cc floors.cc jvm_peers.cc keyed.cc main.cc peers.cc plot.cc report.cc ${rows})
+  event_stores.cc fixtures.cc floors.cc jvm_peers.cc keyed.cc main.cc peers.cc plot.cc report.cc ${rows})
 inlog_strict(inlog_bench_suite)
 # Each row has names of its own.
 set_target_properties(inlog_bench_suite PROPERTIES UNITY_BUILD OFF)

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <regex>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
@@ -45,6 +46,11 @@ int RunRow(const Row& row, std::vector<Panel>& panels) {
 int RunRows() {
   if (absl::GetFlag(FLAGS_rounds) < 1) throw std::invalid_argument("--rounds must be at least 1");
   const std::regex wanted(absl::GetFlag(FLAGS_rows));
+  // Rows can hold engines and databases, which must be closed before `exit` begins.
+  const absl::Cleanup release_rows = [] {
+    benchmark::ClearRegisteredBenchmarks();
+    AllRows().clear();
+  };
   std::vector<Panel> panels;
   int missed = 0;
   for (const auto& [name, row] : AllRows()) {

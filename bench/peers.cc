@@ -1,15 +1,12 @@
 #include "peers.h"
 
 #include <endian.h>
-#include <rocksdb/db.h>
-#include <rocksdb/version.h>
-#include <sqlite3.h>
 
 #include <array>
 #include <atomic>
 #include <mutex>
-#include <stdexcept>
 
+#include "databases.h"
 #include "keyed.h"
 #include "row.h"
 
@@ -19,19 +16,8 @@ namespace {
 class RocksDbLog {
  public:
   explicit RocksDbLog(Durability durability) {
-    rocksdb::Options options;
-    options.create_if_missing = true;
-    options.compression = rocksdb::kNoCompression;
-    options.avoid_flush_during_shutdown = true;
     write_options_.sync = durability == Durability::kPowerLoss;
     write_options_.memtable_insert_hint_per_batch = true;
-#if ROCKSDB_MAJOR >= 10
-    Check(rocksdb::DB::Open(options, scratch_.path(), &db_));
-#else
-    rocksdb::DB* db = nullptr;
-    Check(rocksdb::DB::Open(options, scratch_.path(), &db));
-    db_.reset(db);
-#endif
   }
 
   void Append(std::span<const Record> records) {
@@ -62,12 +48,7 @@ class RocksDbLog {
   }
 
  private:
-  static void Check(const rocksdb::Status& status) {
-    if (!status.ok()) throw std::runtime_error(status.ToString());
-  }
-
-  Scratch scratch_;
-  std::unique_ptr<rocksdb::DB> db_;
+  RocksDb db_;
   std::unique_ptr<rocksdb::Iterator> scan_;
   rocksdb::WriteOptions write_options_;
   std::atomic<uint64_t> end_ = 0;
@@ -75,67 +56,39 @@ class RocksDbLog {
 
 class SqliteLog {
  public:
-  explicit SqliteLog(Durability durability) {
-    sqlite3* db = nullptr;
-    const int opened = sqlite3_open((scratch_.path() + "/log.db").c_str(), &db);
-    db_.reset(db);
-    Check(opened, SQLITE_OK);
-    Execute("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA mmap_size=2000000000");
-    Execute(durability == Durability::kPowerLoss ? "PRAGMA synchronous=FULL"
-                                                 : "PRAGMA synchronous=OFF");
-    Execute("CREATE TABLE log(id INTEGER PRIMARY KEY, value BLOB, key BLOB)");
-    insert_ = Prepare("INSERT INTO log(value, key) VALUES(?, ?)");
-    scan_ = Prepare("SELECT value FROM log ORDER BY id");
+  explicit SqliteLog(Durability durability) : db_(durability) {
+    db_.Execute("CREATE TABLE log(id INTEGER PRIMARY KEY, value BLOB, key BLOB)");
+    insert_ = db_.Prepare("INSERT INTO log(value, key) VALUES(?, ?)");
+    scan_ = db_.Prepare("SELECT value FROM log ORDER BY id");
   }
 
   void Append(std::span<const Record> records) {
     // SQLite has one writer at a time, and a mutex is the fastest way to take turns.
     const std::lock_guard lock(mutex_);
-    if (records.size() > 1) Execute("BEGIN");
+    if (records.size() > 1) db_.Execute("BEGIN");
     for (const Record& record : records) {
       sqlite3_bind_blob64(insert_.get(), 1, record.value->data(), record.value->size(), nullptr);
       if (record.key) {
         sqlite3_bind_blob64(insert_.get(), 2, record.key->data(), record.key->size(), nullptr);
       }
-      Check(sqlite3_step(insert_.get()), SQLITE_DONE);
+      db_.Check(sqlite3_step(insert_.get()), SQLITE_DONE);
       sqlite3_reset(insert_.get());
     }
-    if (records.size() > 1) Execute("COMMIT");
+    if (records.size() > 1) db_.Execute("COMMIT");
   }
 
   void Rewind() { sqlite3_reset(scan_.get()); }
 
   size_t ReadNext() {
-    Check(sqlite3_step(scan_.get()), SQLITE_ROW);
+    db_.Check(sqlite3_step(scan_.get()), SQLITE_ROW);
     benchmark::DoNotOptimize(sqlite3_column_blob(scan_.get(), 0));
     return static_cast<size_t>(sqlite3_column_bytes(scan_.get(), 0));
   }
 
  private:
-  struct Closer {
-    void operator()(sqlite3* db) const { sqlite3_close(db); }
-    void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
-  };
-  using Statement = std::unique_ptr<sqlite3_stmt, Closer>;
-
-  void Check(int code, int expected) {
-    if (code != expected) throw std::runtime_error(sqlite3_errmsg(db_.get()));
-  }
-
-  void Execute(const char* sql) {
-    Check(sqlite3_exec(db_.get(), sql, nullptr, nullptr, nullptr), SQLITE_OK);
-  }
-
-  Statement Prepare(const char* sql) {
-    sqlite3_stmt* statement = nullptr;
-    Check(sqlite3_prepare_v2(db_.get(), sql, -1, &statement, nullptr), SQLITE_OK);
-    return Statement(statement);
-  }
-
-  Scratch scratch_;
-  std::unique_ptr<sqlite3, Closer> db_;
-  Statement insert_;
-  Statement scan_;
+  Sqlite db_;
+  Sqlite::Statement insert_;
+  Sqlite::Statement scan_;
   std::mutex mutex_;
 };
 

@@ -94,6 +94,7 @@ add_library(inlog STATIC
   broker/journaled_store.cc
   broker/log_syncer.cc
   broker/partition.cc
+  broker/partition_key_checks.cc
   broker/partition_writes.cc
   broker/pending_deletion.cc
   broker/pending_write.cc
@@ -102,6 +103,17 @@ add_library(inlog STATIC
   broker/replica_fetcher.cc
   broker/replica_set.cc
   broker/shared_journal.cc
+  keys/key_condition.cc
+  keys/key_directory.cc
+  keys/key_file.cc
+  keys/key_file_builder.cc
+  keys/key_index.cc
+  keys/key_indexer.cc
+  keys/key_parts.cc
+  keys/key_search.cc
+  keys/key_table.cc
+  keys/keyed_records.cc
+  keys/read_key.cc
   controller/broker_manager.cc
   controller/broker_set.cc
   controller/catalog.cc
@@ -149,6 +161,7 @@ add_library(inlog STATIC
   client/consumer/wakeup.cc
   client/contract.cc
   client/engine_life_cycle.cc
+  client/event_store.cc
   client/group_description.cc
   client/guards/call_guard.cc
   client/guards/guarded_admin.cc

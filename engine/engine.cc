@@ -59,6 +59,9 @@ class EmbeddedEngine : public EngineBase {
           const std::optional<OffsetRow> row = core.coordinator.offsets().Find(group, partition);
           return row ? std::optional(row->position()) : std::nullopt;
         }));
+    for (const std::shared_ptr<Partition>& partition : core.controller.cluster.AllPartitions()) {
+      if (partition->config().log.key_index) core.key_indexer.Follow(partition);
+    }
     INLOG_RETURN_IF_ERROR(core.sender.Start("inlog-send"));
     ReportOpened();
     if (guests_ != nullptr) guests_->Admit();
@@ -83,6 +86,7 @@ class EmbeddedEngine : public EngineBase {
     publisher_.reset();
     absl::Status closed = brokers().CloseAll(EngineClosed());
     core.cleaner.Stop();
+    core.key_indexer.Stop();
     closed.Update(drained);
     core.runtime->Cancel(EngineClosed());
     core.runtime->JoinTasks();

@@ -28,6 +28,9 @@ class ClientCluster : public Base {
       const ShareConsumerOptions& options) override {
     return guard_.Run(this, [&] { return MakeShareConsumer(client_, options); });
   }
+  Result<Records> ReadKey(const KeyQuery& query) override {
+    return guard_.Run(this, [&] { return client_.ReadKey(query); });
+  }
   Admin& admin() override { return *admin_; }
   Runtime& runtime() override { return client_.runtime(); }
 

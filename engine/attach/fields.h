@@ -109,6 +109,7 @@ struct EnumCodec {
 INLOG_ENUM_FIELD(Acks, kLeader);
 INLOG_ENUM_FIELD(AtStuckRecord, kSkip);
 INLOG_ENUM_FIELD(Compression, kZstd);
+INLOG_ENUM_FIELD(Direction, kBackward);
 INLOG_ENUM_FIELD(Durability, kProcessCrash);
 INLOG_ENUM_FIELD(Isolation, kReadUncommitted);
 INLOG_ENUM_FIELD(OffsetReset::To, kTime);
@@ -122,6 +123,8 @@ INLOG_ENUM_FIELD(WhenFull, kFail);
 INLOG_STRUCT_FIELDS(Position, topic_id, offset, leader_epoch);
 INLOG_STRUCT_FIELDS(CommittedOffset, partition, offset, metadata);
 INLOG_STRUCT_FIELDS(Receipt, partition, offset, timestamp_ms);
+INLOG_STRUCT_FIELDS(AppendOptions, expected_end, expected_key_offset, timeout);
+INLOG_STRUCT_FIELDS(KeyQuery, topic, partition, key, from, direction, limit, timeout);
 INLOG_STRUCT_FIELDS(ProducerOptions, partitioner, buffer_bytes, when_full, max_block, batch_bytes,
                     linger, compression, acks, delivery_timeout, transactional_id,
                     transaction_timeout);
@@ -136,7 +139,7 @@ INLOG_STRUCT_FIELDS(ConsumerProgress, held, dropped, dropped_midway, ends_at_sub
 INLOG_STRUCT_FIELDS(TopicSpec, name, partitions, replication_factor, durability, settings,
                     replica_assignment);
 INLOG_STRUCT_FIELDS(PartitionDescription, partition, leader, leader_epoch, replicas, in_sync,
-                    eligible, moving_to, offsets, size_bytes, stable_offset);
+                    eligible, moving_to, offsets, size_bytes, stable_offset, key_index_lag);
 INLOG_STRUCT_FIELDS(TopicDescription, name, id, replication_factor, durability, settings,
                     effective_settings, partitions);
 INLOG_STRUCT_FIELDS(MemberDescription, member_id, client_id, instance_id, present, assignment,

@@ -49,6 +49,9 @@ class AttachedEngine : public EngineLifeCycle {
       const ShareConsumerOptions& options) override {
     return guard().Run(this, [&] { return MakeShareConsumer(attachment_, options); });
   }
+  Result<Records> ReadKey(const KeyQuery& query) override {
+    return guard().Run(this, [&] { return ReadKeyInPages(query); });
+  }
   Admin& admin() override { return *admin_; }
   Runtime& runtime() override { return *attachment_->runtime; }
 
@@ -117,6 +120,22 @@ class AttachedEngine : public EngineLifeCycle {
     attachment.worker.Stop();
     StopCallbacks();
     return closed;
+  }
+
+  absl::StatusOr<Records> ReadKeyInPages(KeyQuery rest) {
+    std::vector<RecordView> views;
+    std::vector<std::shared_ptr<const void>> owners;
+    while (true) {
+      INLOG_ASSIGN_OR_RETURN(KeyPage page,
+                             attachment_->Call<&SessionCalls::ReadKey>(IfInDoubt::kRepeat, rest));
+      const size_t size_before = views.size();
+      INLOG_RETURN_IF_ERROR(DecodeIncoming(std::move(page.records), views, owners));
+      const size_t count = views.size() - size_before;
+      if (!page.has_more || count == 0 || count >= rest.limit)
+        return Records(std::move(views), std::move(owners));
+      rest.limit -= count;
+      rest.from = views.back().offset + (rest.direction == Direction::kForward ? 1 : -1);
+    }
   }
 
   // The holder has another working directory.

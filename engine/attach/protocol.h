@@ -33,6 +33,8 @@ inline constexpr size_t kHelloBytesMax = 4096;
 // The limit for a call that carries records, and for any other message of a guest.
 inline constexpr size_t kRecordsCallBytesMax = size_t{128} << 20;
 inline constexpr size_t kOtherCallBytesMax = size_t{32} << 20;
+// A reply to a read ends with the record that passes this size.
+inline constexpr size_t kPageBytes = size_t{4} << 20;
 
 struct Hello {
   enum class Purpose : uint8_t { kNotices, kCalls, kOnlyAsk };
@@ -124,6 +126,12 @@ struct RecordsPage {
   OffsetRange rest{};
 };
 
+// The first records of a key, as EncodeIncoming writes them, and whether there may be more.
+struct KeyPage {
+  std::string records{};
+  bool has_more = false;
+};
+
 // What a share consumer has polled: the records as EncodeIncoming writes them, and their counts.
 struct SharePage {
   std::string records{};
@@ -143,6 +151,7 @@ class SessionCalls {
   virtual absl::Status DestroyAll() = 0;
   // Creates the topic if the holder has auto_create_topics set.
   virtual absl::StatusOr<TopicLimits> FindTopic(std::string_view topic) = 0;
+  virtual absl::StatusOr<KeyPage> ReadKey(KeyQuery query) = 0;
   // Engine's methods, for a guest that may use `directory`.
   virtual absl::StatusOr<BrokerId> AddBroker(std::string directory) = 0;
   virtual absl::Status RebuildBroker(BrokerId id, std::string directory) = 0;
@@ -235,7 +244,7 @@ struct MethodList {
 using Methods =
     MethodList<&SessionCalls::NewProducer, &SessionCalls::NewConsumer, &SessionCalls::Destroy,
                &SessionCalls::DestroyAll, &SessionCalls::FindTopic, &SessionCalls::AddBroker,
-               &SessionCalls::RebuildBroker, &SessionCalls::AwaitInSync,
+               &SessionCalls::RebuildBroker, &SessionCalls::AwaitInSync, &SessionCalls::ReadKey,
                // Producers.
                &ProducerCalls::Append, &ProducerCalls::Send, &ProducerCalls::Begin,
                &ProducerCalls::AddOffsets, &ProducerCalls::Commit, &ProducerCalls::Abort,

@@ -18,6 +18,7 @@ constexpr const char* kReasonPayload = "inlog/reason";
 constexpr const char* kMayBeWrittenPayload = "inlog/may-be-written";
 constexpr const char* kUnreadablePayload = "inlog/unreadable";
 constexpr const char* kPartitionPayload = "inlog/partition";
+constexpr const char* kKeyOffsetPayload = "inlog/key-offset";
 constexpr const char* kErrnoPayload = "inlog/errno";
 
 struct ReasonRow {
@@ -39,6 +40,7 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kUnknownPartition, "UnknownPartition", Code::kNotFound},
     {Reason::kTopicExists, "TopicExists", Code::kAlreadyExists},
     {Reason::kUnexpectedEnd, "UnexpectedEnd", Code::kAborted},
+    {Reason::kUnexpectedKeyOffset, "UnexpectedKeyOffset", Code::kAborted},
     {Reason::kBufferFull, "BufferFull", Code::kResourceExhausted},
     {Reason::kUnknownBroker, "UnknownBroker", Code::kNotFound},
     {Reason::kPartitionOffline, "PartitionOffline", Code::kUnavailable},
@@ -140,6 +142,13 @@ std::optional<OffsetRange> UnreadableRange(const absl::Status& status) {
   return range;
 }
 
+std::optional<Offset> ActualKeyOffset(const absl::Status& status) {
+  const auto payload = status.GetPayload(kKeyOffsetPayload);
+  Offset offset = 0;
+  if (!payload || !absl::SimpleAtoi(std::string(*payload), &offset)) return std::nullopt;
+  return offset;
+}
+
 std::optional<TopicPartition> PartitionOf(const absl::Status& status) {
   const auto payload = status.GetPayload(kPartitionPayload);
   if (!payload) return std::nullopt;
@@ -156,6 +165,12 @@ absl::Status ErrnoError(int error_number, std::string_view action, std::string_v
                               std::generic_category().message(error_number));
   const std::string number = std::to_string(error_number);
   status.SetPayload(kErrnoPayload, absl::Cord(number));
+  return status;
+}
+
+absl::Status WithActualKeyOffset(absl::Status status, Offset offset) {
+  const std::string number = std::to_string(offset);
+  status.SetPayload(kKeyOffsetPayload, absl::Cord(number));
   return status;
 }
 

@@ -34,7 +34,8 @@ absl::Status WithContext(const absl::Status& status, std::string_view context);
 // The same error with the code Cancelled, which tells a waiting task to return.
 absl::Status AsCancelled(const absl::Status& status);
 
-// Set what MayBeWritten(), PartitionOf() and UnreadableRange() return.
+// Set what ActualKeyOffset(), MayBeWritten(), PartitionOf() and UnreadableRange() return.
+absl::Status WithActualKeyOffset(absl::Status status, Offset offset);
 absl::Status WithMayBeWritten(absl::Status status, bool may_be_written = true);
 absl::Status WithUnreadableRange(absl::Status status, const TopicPartition& partition,
                                  OffsetRange range);

@@ -240,6 +240,7 @@ std::vector<Divergence> Partition::Apply(const PartitionRow& state) {
 void Partition::AdoptLeaderLocked() {
   const Replica& leader = *replicas_.leader();
   needs_new_epoch_ = false;
+  recent_keys_.reset();
   Offset watermark = high_watermark();
   if (contents_ == nullptr) {
     // What was visible before the engine opened is on every replica that may lead.

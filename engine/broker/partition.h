@@ -12,6 +12,7 @@
 
 #include "base/lock.h"
 #include "broker/readable_partition.h"
+#include "broker/recent_keys.h"
 #include "broker/replica_set.h"
 #include "format/record_encoder.h"
 #include "inlog/producer.h"
@@ -74,6 +75,21 @@ class TransactionalWriter {
   const ProducerStamp stamp_;
 };
 
+// What a conditional append must read in order to find its key's last record. The append goes ahead
+// only if this is still enough.
+struct KeyCheck {
+  // The error of an append whose check is no longer enough. Nothing was written.
+  static const absl::Status& Outdated();
+
+  uint64_t hash = 0;
+  ReadablePartition::Generation generation = 0;
+  // Empty if there is no leader.
+  ReadablePartition::Source leader;
+  Offset log_end = 0;
+  // The key has no record at or after this offset.
+  Offset key_end = 0;
+};
+
 // How to append one batch. A batch can need several tries if the leader changes.
 struct WriteRequest {
   Acks acks = Acks::kAll;
@@ -85,6 +101,8 @@ struct WriteRequest {
   // in a log that had none of the others.
   std::span<const AppendInfo> earlier_tries{};
   TransactionalWriter* transaction = nullptr;
+  // Only for a BatchBuilder.
+  const KeyCheck* key_check = nullptr;
 };
 
 // Appends to the leader, advances the high watermark, and decides when a batch is acknowledged. It
@@ -126,6 +144,12 @@ class Partition final : public ReadablePartition, public ReplicaOwner {
   // returns what LastAppend would.
   absl::StatusOr<std::optional<AppendInfo>> EndTransaction(ProducerStamp stamp, Outcome outcome,
                                                            const std::shared_ptr<Watcher>& watcher);
+  // Fails if the topic has no key index.
+  absl::StatusOr<KeyCheck> BeginKeyCheck(uint64_t hash) const;
+  // Between these two calls, records without a KeyCheck are held back, so that they cannot outdate
+  // a check again and again. The calls of several threads may overlap.
+  void HoldBackUnchecked();
+  void ReleaseUnchecked();
   // The transactions that are open in the last leader's log.
   std::vector<TransactionSpan> OpenTransactions() const;
   // Asks every replica to sync up to `end`. With `but_leader`, the caller syncs the leader itself.
@@ -206,6 +230,10 @@ class Partition final : public ReadablePartition, public ReplicaOwner {
   AppendResult IfAdmittedLocked(const WriteRequest& request,
                                 const std::shared_ptr<Watcher>& watcher, const BatchShape& shape,
                                 Function append) INLOG_REQUIRES(mutex_);
+  // Returns `append()`, unless `check` is outdated. `check` may be null.
+  AppendResult IfKeyUnchangedLocked(const KeyCheck* check, absl::FunctionRef<AppendResult()> append)
+      INLOG_REQUIRES(mutex_);
+  Offset KeyEndLocked(uint64_t hash) const INLOG_REQUIRES(mutex_);
   // The steps after the leader's append at `base`, whose outcome was `appended`. Releases the lock
   // while it calls watchers.
   AppendResult ConcludeAppend(const absl::Status& appended, Offset base, Acks acks,
@@ -292,6 +320,8 @@ class Partition final : public ReadablePartition, public ReplicaOwner {
   Traffic written_ INLOG_GUARDED_BY(mutex_);
   BudgetReservation backlog_ INLOG_GUARDED_BY(mutex_){env_.disk->budget};
   bool handing_over_ INLOG_GUARDED_BY(mutex_) = false;
+  // The calls of HoldBackUnchecked that are not yet released.
+  int32_t unchecked_holds_ INLOG_GUARDED_BY(mutex_) = 0;
   // The engine has several brokers.
   bool has_peers_ INLOG_GUARDED_BY(mutex_) = false;
   // A write was refused after its caller was given its offsets. No other batch may get those
@@ -308,6 +338,11 @@ class Partition final : public ReadablePartition, public ReplicaOwner {
   size_t queued_writes_ INLOG_GUARDED_BY(mutex_) = 0;
   // The leader whose BrokerWriter will wake the writers once it has caught up.
   std::weak_ptr<const Replica> waking_leader_ INLOG_GUARDED_BY(mutex_);
+  // Null until the present leader's first append with a KeyCheck.
+  std::unique_ptr<RecentKeys> recent_keys_ INLOG_GUARDED_BY(mutex_);
 };
+
+// kMisuse, for a call by key.
+absl::Status NoKeyIndex(std::string_view topic);
 
 }  // namespace inlog::internal

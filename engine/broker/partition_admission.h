@@ -20,6 +20,8 @@ Partition::AppendResult Partition::IfAdmittedLocked(const WriteRequest& request,
     if (leader != nullptr && SurvivesLocked(earlier)) return earlier;
   }
   bool held_back = leader == nullptr || handing_over_ || needs_new_epoch_;
+  if (unchecked_holds_ > 0) [[unlikely]]
+    held_back |= request.key_check == nullptr && (shape.attributes & kControlBit) == 0;
   if (request.transaction != nullptr) [[unlikely]] {
     INLOG_ASSIGN_OR_RETURN(const bool unmarked, EnlistLocked(*request.transaction));
     held_back |= unmarked;

@@ -26,6 +26,7 @@ Partition::AppendResult Partition::AppendUnderLock(const WriteRequest& request,
 [[gnu::flatten]] absl::StatusOr<std::optional<AppendInfo>> Partition::Append(
     std::span<const Record> records, const WriteRequest& request,
     const std::shared_ptr<Watcher>& watcher) {
+  INLOG_DCHECK(request.key_check == nullptr);
   const auto append = [&](auto batch) -> absl::StatusOr<std::optional<AppendInfo>> {
     const Lock lock(mutex_);
     // Read the clock under the lock, so that these times do not go back within a partition.
@@ -55,11 +56,16 @@ absl::StatusOr<std::optional<AppendInfo>> Partition::Append(
     batch.Seal();
   }
   if (has_peers_) {
-    return AppendWithPeers(std::make_shared<PendingWrite>(std::string(sealed.data(), sealed.size()),
-                                                          batch.shape(), request, watcher));
+    const auto write = std::make_shared<PendingWrite>(std::string(sealed.data(), sealed.size()),
+                                                      batch.shape(), request, watcher);
+    write->caller_blocks = request.key_check != nullptr;
+    return AppendWithPeers(write);
   }
-  return AppendUnderLock(request, watcher, batch.shape(),
-                         [&](Log& log, LeaderEpoch epoch) { return log.Append(sealed, epoch); });
+  return IfKeyUnchangedLocked(request.key_check, [&] {
+    AssumeHeld(mutex_);
+    return AppendUnderLock(request, watcher, batch.shape(),
+                           [&](Log& log, LeaderEpoch epoch) { return log.Append(sealed, epoch); });
+  });
 }
 
 absl::StatusOr<std::optional<AppendInfo>> Partition::EndTransaction(

@@ -93,7 +93,10 @@ Partition::AppendResult Partition::WriteToLeader(const std::shared_ptr<PendingWr
   AppendResult result =
       write->ended_transaction && LacksOpenLocked(*write->ended_transaction)
           ? LastAppendLocked()
-          : IfAdmittedLocked(write->request, write->watcher, write->shape, append);
+          : IfKeyUnchangedLocked(write->request.key_check, [&] {
+              AssumeHeld(mutex_);
+              return IfAdmittedLocked(write->request, write->watcher, write->shape, append);
+            });
   if (!admitted) WakeNextWriterLocked();
   return result;
 }

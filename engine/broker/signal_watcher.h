@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/readable_partition.h"
+#include "inlog/status.h"
 
 namespace inlog::internal {
 
@@ -11,5 +12,21 @@ struct SignalWatcher final : Watcher {
 
   Signal signal;
 };
+
+// Waits until `deadline` for a failover that is in progress. Fails if the partition then has no
+// leader.
+inline absl::Status AwaitLeader(ReadablePartition& partition, Scheduler& caller, Instant deadline) {
+  const auto watcher = std::make_shared<SignalWatcher>("a failover");
+  caller
+      .Await(watcher->signal, deadline,
+             [&] {
+               partition.WatchChanges(watcher);
+               return ReasonOf(partition.leader().status()) != Reason::kPartitionOffline ||
+                      partition.state().leader == kNoBroker;
+             })
+      .IgnoreError();
+  partition.Unwatch(watcher.get());
+  return partition.leader().status();
+}
 
 }  // namespace inlog::internal

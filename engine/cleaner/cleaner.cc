@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "cleaner/replica_cleaning.h"
+#include "keys/key_index.h"
 
 namespace inlog::internal {
 namespace {
@@ -184,7 +185,8 @@ Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, int64_t wanted_
   for (const std::shared_ptr<Partition>& partition : cluster_.AllPartitions()) {
     const PartitionRow state = partition->state();
     const absl::StatusOr<Partition::Source> leader = partition->leader();
-    if (!leader.ok() || !partition->config().drops_oldest) continue;
+    const TopicConfig config = partition->config();
+    if (!leader.ok() || !config.drops_oldest) continue;
     int64_t timestamp_ms = kNoTimestamp;
     for (const SegmentInfo& segment : DescribeSegments(*leader->contents, state.start_offset, true)
                                           .value_or(std::vector<SegmentInfo>())) {
@@ -192,8 +194,11 @@ Cleaner::Starts Cleaner::PlanForBudget(const DiskBudget& budget, int64_t wanted_
           segment.offsets.end <= state.start_offset)
         break;
       timestamp_ms = std::max(timestamp_ms, segment.max_timestamp_ms);
+      const int64_t bytes =
+          segment.size_bytes +
+          (config.log.key_index ? KeyIndexBytes(*leader->contents, segment.offsets) : 0);
       candidates.push_back({timestamp_ms, partition, state.leader_epoch, segment.offsets.end,
-                            segment.size_bytes * std::ssize(state.All())});
+                            bytes * std::ssize(state.All())});
     }
   }
   std::stable_sort(

@@ -7,6 +7,7 @@
 #include "client/guards/guarded_admin.h"
 #include "client/handles.h"
 #include "client/share/share_description.h"
+#include "keys/read_key.h"
 
 namespace inlog::internal {
 namespace {
@@ -68,8 +69,11 @@ class EngineAdmin final : public Admin {
         .durability = topic->config.log.durability,
         .settings = topic->row.settings,
         .effective_settings = DescribeTopicConfig(topic->config, topic->ReplicationFactor())};
-    for (const auto& partition : topic->partitions)
+    for (const auto& partition : topic->partitions) {
       description.partitions.push_back(Describe(*partition));
+      if (topic->config.log.key_index)
+        description.partitions.back().key_index_lag = KeyIndexLag(*partition);
+    }
     return description;
   }
 

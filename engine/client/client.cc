@@ -1,6 +1,7 @@
 #include "client/client.h"
 
 #include "coordinator/store_answer.h"
+#include "keys/read_key.h"
 
 namespace inlog::internal {
 
@@ -14,6 +15,13 @@ absl::StatusOr<std::shared_ptr<const Topic>> Client::FindOrCreateTopic(
   spec.name = name;
   INLOG_RETURN_IF_ERROR(core_->controller.topics.CreateTopic(spec, /*if_absent=*/true));
   return catalog().Find(name);
+}
+
+absl::StatusOr<Records> Client::ReadKey(const KeyQuery& query) const {
+  INLOG_RETURN_IF_ERROR(Enter("read key"));
+  INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ReadablePartition> partition,
+                         reader().FindPartitionOfKey(query));
+  return internal::ReadKey(*partition, query, *runtime_);
 }
 
 absl::Status Client::AwaitStored(absl::FunctionRef<absl::Status(CommitDone)> start) const {

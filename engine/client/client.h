@@ -59,6 +59,9 @@ class Client {
   // Creates an unknown topic if the engine has auto_create_topics set. May wait.
   absl::StatusOr<std::shared_ptr<const Topic>> FindOrCreateTopic(std::string_view name) const;
 
+  // Implements Cluster::ReadKey.
+  absl::StatusOr<Records> ReadKey(const KeyQuery& query) const;
+
   // Starts a change to the committed offsets, and waits for its outcome. `start` receives a
   // function. If `start` returns OK, that function must be called once with the outcome, from any
   // thread.

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "format/batch.h"
+#include "inlog/cluster.h"
 
 namespace inlog::internal {
 
@@ -183,6 +184,10 @@ absl::StatusOr<Offset> PlanReset(
 }  // namespace inlog::internal
 
 namespace inlog {
+
+Result<Records> Cluster::ReadKey(const KeyQuery& /*query*/) {
+  return MakeError(Reason::kUnsupported, "ReadKey is not supported by this cluster");
+}
 
 absl::Status Consumer::ReportStuck(const StuckRecord& /*record*/) {
   return MakeError(Reason::kUnsupported, "ReportStuck is not supported by this cluster");

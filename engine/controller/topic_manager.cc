@@ -109,8 +109,8 @@ absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
   return absl::OkStatus();
 }
 
-absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total) {
-  INLOG_RETURN_IF_ERROR(GrowTo(name, total));
+absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total, bool for_import) {
+  INLOG_RETURN_IF_ERROR(GrowTo(name, total, for_import));
   on_topic_changed(std::string(name), /*deleted=*/false);
   return absl::OkStatus();
 }
@@ -151,7 +151,7 @@ absl::Status TopicManager::Create(const TopicSpec& spec, bool if_absent) {
   return Grow(row, config, {}, spec.replica_assignment, static_cast<size_t>(replication_factor));
 }
 
-absl::Status TopicManager::GrowTo(std::string_view name, int32_t total) {
+absl::Status TopicManager::GrowTo(std::string_view name, int32_t total, bool for_import) {
   INLOG_RETURN_IF_ERROR(CheckPartitionCount(total));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
@@ -159,6 +159,13 @@ absl::Status TopicManager::GrowTo(std::string_view name, int32_t total) {
     return Error(Reason::kInvalidArgument,
                  "topic %s already has %d partitions; the number can only be raised, not set to %d",
                  name, topic->row.partitions, total);
+  }
+  if (topic->config.log.key_index && !for_import) {
+    return Error(
+        Reason::kMisuse,
+        "topic %s has key.index=true, so it cannot get more partitions: keys would move to "
+        "other partitions, away from their records",
+        name);
   }
   TopicRow row = topic->row;
   row.partitions = total;
@@ -226,7 +233,10 @@ absl::Status TopicManager::Grow(const TopicRow& row, const TopicConfig& config,
     cluster_.RemovePendingDeletions().IgnoreError();
     return grown;
   }
-  for (size_t i = 0; i < added.size(); ++i) added[i]->Apply(states[i]);
+  for (size_t i = 0; i < added.size(); ++i) {
+    added[i]->Apply(states[i]);
+    if (config.log.key_index) on_key_index_changed(added[i]);
+  }
   partitions.insert(partitions.end(), added.begin(), added.end());
   INLOG_CHECK(std::ssize(partitions) == row.partitions);
   cluster_.catalog.Put(std::make_shared<Topic>(row, config, std::move(partitions)));
@@ -252,8 +262,10 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
   INLOG_ASSIGN_OR_RETURN(const TopicConfig config, ParseTopicConfig(row.settings));
   INLOG_RETURN_IF_ERROR(cluster_.Write({{PutRow(row)}}));
 
-  for (const std::shared_ptr<Partition>& partition : topic->partitions)
+  for (const std::shared_ptr<Partition>& partition : topic->partitions) {
     partition->Configure(config);
+    if (config.log.key_index != topic->config.log.key_index) on_key_index_changed(partition);
+  }
   cluster_.catalog.Put(std::make_shared<Topic>(std::move(row), config, topic->partitions));
   cleaner_started_ = false;
   absl::Status result = states_.Reconcile(topic->partitions);

@@ -10,6 +10,7 @@
 #include "base/partition_id.h"
 #include "controller/catalog.h"
 #include "inlog/admin.h"
+#include "inlog/key_query.h"
 #include "metadata/share_tables.h"
 
 namespace inlog::internal {
@@ -27,6 +28,9 @@ class ClusterReader {
       std::string_view name) const = 0;
   virtual absl::StatusOr<std::shared_ptr<ReadablePartition>> FindPartition(
       const TopicPartition& name) const = 0;
+  // Also fails if the topic has no key index.
+  virtual absl::StatusOr<std::shared_ptr<ReadablePartition>> FindPartitionOfKey(
+      const KeyQuery& query) const = 0;
   // Null if there is no such partition.
   virtual std::shared_ptr<ReadablePartition> FindPartitionById(const PartitionId& id) const = 0;
 
@@ -82,6 +86,14 @@ class CatalogReader : public ClusterReader {
   absl::StatusOr<std::shared_ptr<ReadablePartition>> FindPartition(
       const TopicPartition& name) const final {
     return topics_->Find(name);
+  }
+
+  absl::StatusOr<std::shared_ptr<ReadablePartition>> FindPartitionOfKey(
+      const KeyQuery& query) const final {
+    INLOG_ASSIGN_OR_RETURN(const auto topic, topics_->Find(query.topic));
+    if (!topic->config.log.key_index) return NoKeyIndex(query.topic);
+    return topic->FindPartition(
+        query.partition ? *query.partition : PartitionForKey(query.key, topic->row.partitions));
   }
 
   std::shared_ptr<ReadablePartition> FindPartitionById(const PartitionId& id) const final {

@@ -61,6 +61,9 @@ Core::Core(EngineOptions engine_options, Env engine_env)
   controller.states.on_open_transactions = [this](const std::shared_ptr<Partition>& partition) {
     transactions.WriteMissingMarkers(partition);
   };
+  controller.topics.on_key_index_changed = [this](const std::shared_ptr<Partition>& partition) {
+    key_indexer.Follow(partition);
+  };
   controller.topics.on_topic_changed = [this](const std::string& name, bool deleted) {
     coordinator.FollowTopic(name);
     shares.FollowTopic(name);

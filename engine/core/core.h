@@ -10,6 +10,7 @@
 #include "controller/controller.h"
 #include "coordinator/transaction_coordinator.h"
 #include "core/engine_context.h"
+#include "keys/key_indexer.h"
 #include "share/share_coordinator.h"
 
 namespace inlog::internal {
@@ -28,6 +29,8 @@ struct Core final : EngineContext {
   Worker sender{env.scheduler};
   // The metadata.
   MirroredStore store{env, reporter};
+  // Before the controller, because partitions can wake it.
+  KeyIndexer key_indexer{env, options.sync_interval};
   Controller controller{env, reporter, options, store};
   Cleaner cleaner{controller.cluster, controller.states};
   GroupCoordinator coordinator{env, reporter, store, controller.cluster.catalog};

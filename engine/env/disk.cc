@@ -97,6 +97,11 @@ absl::StatusOr<Bytes> File::View(uint64_t position, size_t size_min, size_t size
   return Bytes{{buffer.get(), read}, std::move(buffer)};
 }
 
+absl::StatusOr<Bytes> File::ViewPiece(uint64_t position, size_t size, uint64_t /*data_end*/) {
+  ViewCache unused;
+  return File::View(position, size, size, unused);
+}
+
 std::unique_ptr<Appender> File::NewAppender(const AppenderOptions& options) {
   return std::make_unique<WritingAppender>(*this, options);
 }

@@ -135,6 +135,9 @@ class File {
   // knows that the `size_max` bytes exist and will never change. By default they are copied.
   virtual absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
                                      ViewCache& cache);
+  // Exactly `size` bytes, for a reader of small pieces from all over the file. The caller knows
+  // that the bytes before `data_end` exist and will never change. By default the piece is copied.
+  virtual absl::StatusOr<Bytes> ViewPiece(uint64_t position, size_t size, uint64_t data_end);
   // For a reader that resumes. False if another program may have shortened the file under the last
   // view: the reader must then drop that view, because touching it could raise SIGBUS.
   virtual bool RecheckView(ViewCache& /*cache*/, bool /*holds_view*/) { return true; }

@@ -21,6 +21,7 @@ bool HeldWrites::Hold(uint64_t position, std::string_view bytes) {
   if (bytes.size() > kSmallBytes || bytes_.size() > kHeldBytesMax || (any_ && position != end_))
     return false;
   bytes_.append(bytes);
+  if (!any_) start_.store(position, std::memory_order_relaxed);
   end_ = position + bytes.size();
   any_.store(true, std::memory_order_release);
   return true;

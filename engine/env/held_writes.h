@@ -26,6 +26,8 @@ class HeldWrites {
   // the held bytes.
   bool Hold(uint64_t position, std::string_view bytes);
   bool any() const { return any_.load(std::memory_order_acquire); }
+  // Whether any byte before the file position `end` may be held.
+  bool AnyBefore(uint64_t end) const { return any() && start_.load() < end; }
   // Returns once all held bytes are written. After an error they are still held.
   absl::Status Release(Write write) { return any() ? WriteAll(write) : absl::OkStatus(); }
 
@@ -33,6 +35,8 @@ class HeldWrites {
   absl::Status WriteAll(Write write);
 
   std::atomic<bool> any_{false};
+  // While any bytes are held, none lies before this position.
+  std::atomic<uint64_t> start_{0};
   // Held across a write. It is separate from mutex_, so that a write does not block the appenders.
   std::mutex write_mutex_;
 
@@ -58,6 +62,11 @@ class HoldingFile : public File {
   void Close() final;
 
  protected:
+  // WriteHeld, for a reader of the bytes before `end`.
+  absl::Status WriteHeldBefore(uint64_t end) {
+    return held_.AnyBefore(end) ? WriteHeld() : absl::OkStatus();
+  }
+
   // Whether a reserved block stays reserved, so that a write into it cannot find the disk full.
   virtual bool KeepsReservations() const = 0;
   // As in File, but these know nothing of the held writes.

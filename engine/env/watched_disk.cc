@@ -81,6 +81,10 @@ class WatchedFile final : public File {
     return watch_->enabled() ? File::View(position, size_min, size_max, cache)
                              : base_->View(position, size_min, size_max, cache);
   }
+  absl::StatusOr<Bytes> ViewPiece(uint64_t position, size_t size, uint64_t data_end) override {
+    return watch_->enabled() ? File::ViewPiece(position, size, data_end)
+                             : base_->ViewPiece(position, size, data_end);
+  }
   std::unique_ptr<Appender> NewAppender(const AppenderOptions& options) override {
     return disk_->avoids_mappings() ? File::NewAppender(options) : base_->NewAppender(options);
   }

@@ -150,6 +150,14 @@ class RecordDecoder {
         last_offset_delta_(batch.last_offset_delta()),
         left_(batch.count()) {}
 
+  // Decodes one record from anywhere in an uncompressed batch, of which only the header is needed.
+  // False if `bytes` is not exactly one record.
+  static bool DecodeOne(BatchView batch, std::string_view bytes, RecordView& record) {
+    RecordDecoder decoder(batch, bytes);
+    decoder.left_ = 1;
+    return decoder.Next(record);
+  }
+
   int32_t left() const { return static_cast<int32_t>(left_); }
   size_t bytes_left() const { return rest_.size(); }
   const char* rest() const { return rest_.data(); }

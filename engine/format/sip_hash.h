@@ -11,7 +11,8 @@ namespace inlog::internal {
 
 using Hash128 = std::array<uint64_t, 2>;
 
-// Reads words in the machine's own byte order, so the result is not for storing.
+// Reads words in the machine's own byte order, so a stored result is valid only on machines
+// with that order.
 inline Hash128 SipHash(const Hash128& key, std::string_view bytes) {
   uint64_t a = key[0] ^ 0x736f6d6570736575U;
   uint64_t b = key[1] ^ 0x646f72616e646f6dU ^ 0xeeU;

@@ -30,6 +30,9 @@ class KafkaCluster : public Cluster {
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
     return guard_.Run(this, [&] { return MakeConsumer(connection_, options); });
   }
+  Result<Records> ReadKey(const KeyQuery& /*query*/) override {
+    return Unsupported("reading by key (Cluster::ReadKey)");
+  }
   Admin& admin() override { return *admin_; }
   Runtime& runtime() override { return *runtime_; }
 

@@ -168,6 +168,8 @@ class KafkaProducer {
   absl::StatusOr<Receipt> Write(std::span<const Record> records, const AppendOptions& options) {
     if (options.expected_end)
       return Unsupported("a conditional append (AppendOptions::expected_end)");
+    if (options.expected_key_offset)
+      return Unsupported("a conditional append (AppendOptions::expected_key_offset)");
     INLOG_ASSIGN_OR_RETURN(const MessageSender::Target target, Route(records));
     // A transaction already makes the records atomic, so they need not be one batch.
     if (records.size() == 1 || transaction_manager_)

@@ -27,7 +27,7 @@ Settings Defaults(size_t replicas) {
 }
 
 absl::StatusOr<Settings> InKafkasTerms(Settings settings) {
-  for (const char* name : {"retention.groups", "disk.budget.policy"}) {
+  for (const char* name : {"retention.groups", "disk.budget.policy", "key.index"}) {
     if (settings.contains(name)) return Unsupported(absl::StrCat("the topic setting ", name));
   }
   if (const auto durability = settings.extract(kDurabilitySetting)) {

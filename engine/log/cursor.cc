@@ -78,31 +78,6 @@ struct PlainView {
   });
 }
 
-// Copies the bytes of `views` into a new buffer, and makes the views point there.
-std::shared_ptr<const void> CopyOut(std::span<RecordView> views) {
-  size_t size = 0;
-  for (const RecordView& record : views) {
-    size += BytesSize(record.key) + BytesSize(record.value);
-    for (const Header& header : record.headers)
-      size += BytesSize(header.key) + BytesSize(header.value);
-  }
-  auto buffer = std::make_shared<ByteBuffer>();
-  char* at = buffer->Room(size);
-  const auto copy = [&](NullableBytes& bytes) {
-    at = PutBytes(at, bytes);
-    if (bytes) bytes = std::string_view(at - bytes->size(), at);
-  };
-  for (RecordView& record : views) {
-    copy(record.key);
-    copy(record.value);
-    const char* const headers = at;
-    for (const Header& header : record.headers)
-      at = PutBytes(PutBytes(at, header.key), header.value);
-    record.headers = HeadersView({headers, at}, static_cast<uint32_t>(record.headers.size()));
-  }
-  return buffer;
-}
-
 // Tracks how much of the sink's last owner the views use, so that a few records do not keep a large
 // buffer alive.
 class BufferUse {
@@ -142,6 +117,30 @@ class BufferUse {
 };
 
 }  // namespace
+
+std::shared_ptr<const void> CopyOut(std::span<RecordView> views) {
+  size_t size = 0;
+  for (const RecordView& record : views) {
+    size += BytesSize(record.key) + BytesSize(record.value);
+    for (const Header& header : record.headers)
+      size += BytesSize(header.key) + BytesSize(header.value);
+  }
+  auto buffer = std::make_shared<ByteBuffer>();
+  char* at = buffer->Room(size);
+  const auto copy = [&](NullableBytes& bytes) {
+    at = PutBytes(at, bytes);
+    if (bytes) bytes = std::string_view(at - bytes->size(), at);
+  };
+  for (RecordView& record : views) {
+    copy(record.key);
+    copy(record.value);
+    const char* const headers = at;
+    for (const Header& header : record.headers)
+      at = PutBytes(PutBytes(at, header.key), header.value);
+    record.headers = HeadersView({headers, at}, static_cast<uint32_t>(record.headers.size()));
+  }
+  return buffer;
+}
 
 absl::Status Cursor::Read(Offset limit, const RecordView& origin, RecordSink& sink) {
   if (!scanner_.Recheck()) [[unlikely]]
@@ -304,6 +303,24 @@ absl::Status Cursor::CopyBatches(Offset limit, size_t bytes_max, std::string& ba
     offset_ = batch.end_offset();
   }
   if (offset_ >= limit) scanner_.Release();
+  return absl::OkStatus();
+}
+
+absl::Status Cursor::VisitBatches(Offset limit, BatchVisitor visit) {
+  if (!scanner_.Recheck()) Release();
+  for (BatchView batch; offset_ < limit;) {
+    INLOG_RETURN_IF_ERROR(ScanBatch(batch));
+    const Offset batch_end = batch.end_offset();
+    const absl::StatusOr<Offset> reached =
+        visit(batch, batch_place_.position, {offset_, std::min(batch_end, limit)});
+    if (!reached.ok()) return BatchDamage(MessageOf(reached.status()));
+    offset_ = *reached;
+    if (offset_ < batch_end) {
+      Rewind();
+      break;
+    }
+  }
+  scanner_.Release();
   return absl::OkStatus();
 }
 

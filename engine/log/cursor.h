@@ -7,6 +7,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "format/codec.h"
@@ -45,6 +46,9 @@ struct RecordSink {
   }
 };
 
+// Copies the bytes of `views` into a new buffer, and makes the views point there.
+std::shared_ptr<const void> CopyOut(std::span<RecordView> views);
+
 // Belongs to one thread. Within a segment it takes no lock. A cursor that has reached its limit
 // keeps no bytes of the log in memory.
 class Cursor {
@@ -66,6 +70,14 @@ class Cursor {
   // fit. With `decode`, a batch whose records cannot be decoded also counts as damage.
   absl::Status CopyBatches(Offset limit, size_t bytes_max, std::string& batches,
                            bool decode = false);
+
+  // Calls `visit` with each batch below `limit`, its position in its segment, and those of its
+  // offsets that lie between the cursor and `limit`. `visit` returns the offset to which the cursor
+  // moves, and the call ends if that is not the end of `offsets`. An error from `visit` describes
+  // damage in the batch. Do not mix this with Read.
+  using BatchVisitor = absl::FunctionRef<absl::StatusOr<Offset>(BatchView batch, uint32_t position,
+                                                                OffsetRange offsets)>;
+  absl::Status VisitBatches(Offset limit, BatchVisitor visit);
 
   // Checks batches that start below `limit`, until it has read `bytes_max`. Returns how much it
   // read.

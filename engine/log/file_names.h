@@ -13,7 +13,9 @@ inline constexpr std::string_view kLogSuffix = ".log";
 inline constexpr std::string_view kOffsetIndexSuffix = ".index";
 inline constexpr std::string_view kTimeIndexSuffix = ".timeindex";
 inline constexpr std::string_view kAbortIndexSuffix = ".txnindex";
-// A segment that is being written to replace other segments. Recovery removes it.
+inline constexpr std::string_view kKeyIndexSuffix = ".keyindex";
+// A segment that is being written to replace other segments, or a new file of the key index.
+// Recovery removes it.
 inline constexpr std::string_view kStagedSuffix = ".staged";
 // An empty file. While it exists, the segment may be the new one while its indexes are still the
 // old ones.

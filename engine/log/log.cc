@@ -248,6 +248,7 @@ absl::StatusOr<RecoveryPoint> Log::Checkpoint(RecoveryPoint synced) {
 }
 
 void Log::CloseFiles() {
+  contents_->CloseKeyIndex();
   for (const std::shared_ptr<Segment>& segment : contents_->Segments()) segment->Close();
 }
 

@@ -13,6 +13,7 @@ struct LogConfig {
   int64_t segment_bytes = int64_t{1} << 30;
   int64_t segment_ms = int64_t{7} * 24 * 60 * 60 * 1000;
   int64_t index_interval_bytes = 4096;
+  bool key_index = false;
 };
 
 // The segment.bytes setting, or less if the disk budget needs smaller segments.

@@ -98,8 +98,25 @@ CompactionProgress LogContents::compaction() const {
 }
 
 void LogContents::set_compaction(const CompactionProgress& progress) {
+  {
+    const ScopedLock lock(mutex_);
+    compaction_ = progress;
+  }
+  if (LogKeyIndex* const index = key_index()) index->OnCompacted();
+}
+
+LogKeyIndex& LogContents::AdoptKeyIndex(std::unique_ptr<LogKeyIndex> index) const {
   const ScopedLock lock(mutex_);
-  compaction_ = progress;
+  if (owned_key_index_ == nullptr) {
+    owned_key_index_ = std::move(index);
+    key_index_ = owned_key_index_.get();
+  }
+  return *owned_key_index_;
+}
+
+void LogContents::CloseKeyIndex() const {
+  key_index_closed_ = true;
+  if (LogKeyIndex* const index = key_index_.load()) index->Close();
 }
 
 void LogContents::NoteHealing(Offset offset) {

@@ -31,6 +31,17 @@ struct LogContext {
   absl::Status Damage(OffsetRange range, std::string_view where, std::string_view problem) const;
 };
 
+// What a log must tell its key index, which is in a higher layer.
+class LogKeyIndex {
+ public:
+  virtual ~LogKeyIndex() = default;
+  // Records have moved within their segments. Must not wait.
+  virtual void OnCompacted() = 0;
+  // Waits for a change to the log's directory that is under way. No other begins, because
+  // LogContents::key_index_closed() is true.
+  virtual void Close() = 0;
+};
+
 // A log's segments, epochs and transactions, in memory. The log's writer and the cleaner change
 // them, and readers look them up here. Safe to call from any thread.
 class LogContents {
@@ -81,6 +92,14 @@ class LogContents {
   const TransactionTable& transactions() const { return transactions_; }
   TransactionTable& transactions() { return transactions_; }
 
+  // The log's key index, which lives as long as this object. Null until the first AdoptKeyIndex.
+  LogKeyIndex* key_index() const { return key_index_.load(std::memory_order_acquire); }
+  // Does nothing if the log has a key index already. Returns the log's key index.
+  LogKeyIndex& AdoptKeyIndex(std::unique_ptr<LogKeyIndex> index) const;
+  // Closes the key index, including one that is adopted later. May wait.
+  void CloseKeyIndex() const;
+  bool key_index_closed() const { return key_index_closed_.load(); }
+
   int64_t index_interval_bytes() const { return index_interval_bytes_.load(); }
   void set_index_interval_bytes(int64_t bytes) { index_interval_bytes_.store(bytes); }
 
@@ -100,6 +119,10 @@ class LogContents {
   std::atomic<uint64_t> heals_{0};
   std::atomic<bool> replacing_{false};
   mutable Signal replaced_{"a segment to be replaced"};
+  mutable std::atomic<bool> key_index_closed_{false};
+  mutable std::atomic<LogKeyIndex*> key_index_{nullptr};
+  // Last, because the index uses the other members.
+  mutable std::unique_ptr<LogKeyIndex> owned_key_index_ INLOG_GUARDED_BY(mutex_);
 };
 
 }  // namespace inlog::internal

@@ -97,7 +97,8 @@ class Recovery {
                            disk_.List(context_.directory));
     for (const DirectoryEntry& entry : entries) {
       if (const auto base = ParseSegmentName(entry.name, kLogSuffix)) bases_.push_back(*base);
-      if (entry.name.ends_with(kStagedSuffix)) {
+      if (entry.name.ends_with(kStagedSuffix) ||
+          (entry.name.ends_with(kKeyIndexSuffix) && !options_.config.key_index)) {
         INLOG_RETURN_IF_ERROR(disk_.Remove(JoinPath(context_.directory, entry.name)));
       }
       if (const auto base = ParseSegmentName(entry.name, kOffsetIndexSuffix))

@@ -153,6 +153,18 @@ TransactionTable::Entries::const_iterator TransactionTable::FindLocked(Offset ma
                               [&](const Entry& entry) { return entry.aborted.marker < marker; });
 }
 
+TransactionFate TransactionTable::FateOf(int64_t producer_id, Offset offset) const {
+  const ScopedLock lock(mutex_);
+  for (auto at = FindLocked(offset + 1); at != aborted_.end(); ++at) {
+    if (at->aborted.producer_id == producer_id && at->aborted.first <= offset)
+      return TransactionFate::kAborted;
+    if (at->aborted.stable > offset) break;
+  }
+  const auto open = firsts_.find(producer_id);
+  return open != firsts_.end() && open->second <= offset ? TransactionFate::kOpen
+                                                         : TransactionFate::kCommitted;
+}
+
 std::vector<AbortedTransaction> TransactionTable::AbortedIn(OffsetRange markers) const {
   const ScopedLock lock(mutex_);
   std::vector<AbortedTransaction> aborted;

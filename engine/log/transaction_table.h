@@ -40,6 +40,8 @@ struct TransactionHistory {
   std::vector<TransactionSpan> spans;
 };
 
+enum class TransactionFate : uint8_t { kCommitted, kOpen, kAborted };
+
 // Safe to call from any thread.
 class TransactionTable {
  public:
@@ -63,6 +65,8 @@ class TransactionTable {
   std::vector<TransactionSpan> Open() const;
   // A producer has at most one open transaction.
   std::optional<ProducerStamp> OpenOf(int64_t producer_id) const;
+  // What became of this producer's record at `offset`. A forgotten abort reads as kCommitted.
+  TransactionFate FateOf(int64_t producer_id, Offset offset) const;
   std::vector<AbortedTransaction> AbortedIn(OffsetRange markers) const;
   // Sets `aborted` to a list that includes every aborted transaction which overlaps a first part of
   // `offsets`. Returns the end of that part.

@@ -79,6 +79,7 @@ absl::Status TruncateLog(
   epochs.Describe(recovery_point);
   DescribeTransactions(log.transactions(), recovery_point);
 
+  log.CloseKeyIndex();
   // Readers of the old segments get errors from here on, and never a shortened file.
   const std::vector<std::shared_ptr<Segment>> segments = log.Segments();
   for (const std::shared_ptr<Segment>& segment : segments) segment->Close();

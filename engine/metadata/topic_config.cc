@@ -91,6 +91,7 @@ std::vector<Setting> SettingsOf(TopicConfig& config) {
       Choice(kDurabilitySetting, config.log.durability,
              {DurabilityName(Durability::kPowerLoss), DurabilityName(Durability::kProcessCrash)}),
       Number("index.interval.bytes", config.log.index_interval_bytes, 0, INT32_MAX),
+      Choice("key.index", config.log.key_index, {"false", "true"}),
       Number("max.compaction.lag.ms", config.max_compaction_lag_ms, 1, kUnlimited),
       Number("max.message.bytes", config.max_message_bytes, 0, int64_t{512} << 20),
       Number(kTimestampLimitSetting, config.timestamp_after_max_ms, 0, kUnlimited),

@@ -31,8 +31,8 @@ absl::Status Create(Admin& target, const TopicDescription& source, const MirrorO
     // known settings.
     const auto place = [&](const auto& setting) { return created.message().find(setting.first); };
     const auto refused = std::ranges::min_element(spec.settings, {}, place);
-    if (reason == Reason::kInvalidSetting && refused != spec.settings.end() &&
-        place(*refused) != absl::string_view::npos) {
+    if ((reason == Reason::kInvalidSetting || reason == Reason::kUnsupported) &&
+        refused != spec.settings.end() && place(*refused) != absl::string_view::npos) {
       options.on_problem(MakeError(reason, "the target's topic does not get the setting " +
                                                refused->first + "=" + refused->second));
       spec.settings.erase(refused);

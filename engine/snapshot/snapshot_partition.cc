@@ -71,6 +71,7 @@ void SnapshotPartition::Close(const absl::Status& why, bool close_files) {
   disk_.reset();
   for (const LogView& view : std::exchange(views_, {})) {
     if (!close_files) break;
+    view.contents()->CloseKeyIndex();
     for (const std::shared_ptr<Segment>& segment : view.contents()->Segments()) segment->Close();
   }
 }

@@ -94,6 +94,7 @@ class KillableClient final : public testing::Client {
       const ShareConsumerOptions& options) override {
     return door_->NewShareConsumer(options);
   }
+  Result<Records> ReadKey(const KeyQuery& query) override { return door_->ReadKey(query); }
   Admin& admin() override { return door_->admin(); }
   Runtime& runtime() override { return *runtime_; }
 

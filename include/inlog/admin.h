@@ -55,6 +55,9 @@ struct PartitionDescription {
   uint64_t size_bytes = 0;
   // The end of what consumers can see under Isolation::kReadCommitted.
   Offset stable_offset = 0;
+  // With key.index=true: how many offsets the key index has yet to cover. Calls by key are correct
+  // meanwhile, but may have to scan these offsets. Otherwise 0.
+  int64_t key_index_lag = 0;
 };
 
 struct TopicDescription {
@@ -183,7 +186,8 @@ class Admin {
   }
   virtual absl::Status AlterTopic(std::string_view topic, const Settings& set,
                                   const std::vector<std::string>& unset) = 0;
-  // Grows the topic to `total` partitions. Keys then hash to other partitions than before.
+  // Grows the topic to `total` partitions. Keys then hash to other partitions than before, so a
+  // topic with key.index=true refuses this with kMisuse.
   virtual absl::Status AddPartitions(std::string_view topic, int32_t total) = 0;
   // Removes the topic's records and every group's offsets in it.
   virtual absl::Status DeleteTopic(std::string_view topic) = 0;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "inlog/admin.h"
 #include "inlog/consumer.h"
+#include "inlog/key_query.h"
 #include "inlog/producer.h"
 #include "inlog/runtime.h"
 #include "inlog/share_consumer.h"
@@ -26,6 +28,22 @@ class Cluster {
   // On Kafka this fails with kUnsupported.
   virtual absl::StatusOr<std::unique_ptr<ShareConsumer>> NewShareConsumer(
       const ShareConsumerOptions& options);
+
+  // Returns the records of one key, in the query's direction. The topic needs key.index=true, or
+  // the call fails with kMisuse. On Kafka it fails with kUnsupported.
+  //
+  // The result has every record that was acknowledged with Acks::kAll before the call, and no
+  // record of an aborted or open transaction. The call waits for a transaction only if the key also
+  // has a later record, because the result would otherwise have a hole. A read-only engine returns
+  // what its read_committed consumers can see.
+  //
+  // Fails with kCorruption if damage may hide a record of the key. UnreadableRange(status) says
+  // where the damage is.
+  virtual Result<Records> ReadKey(const KeyQuery& query);
+  // The key's newest record, which may be a tombstone. The result is empty if the key has none.
+  Result<Records> ReadLatest(std::string_view topic, std::string_view key) {
+    return ReadKey({.topic = topic, .key = key, .direction = Direction::kBackward, .limit = 1});
+  }
 
   // Both references are valid for as long as the cluster lives.
   virtual Admin& admin() = 0;

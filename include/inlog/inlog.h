@@ -8,6 +8,8 @@
 #include "inlog/consumer.h"
 #include "inlog/engine.h"
 #include "inlog/event.h"
+#include "inlog/event_store.h"
+#include "inlog/key_query.h"
 #include "inlog/listener.h"
 #include "inlog/metrics.h"
 #include "inlog/mirror.h"

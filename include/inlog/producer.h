@@ -75,6 +75,15 @@ struct AppendOptions {
   // Write only if this is the partition's end offset. Otherwise write nothing and fail with
   // kUnexpectedEnd. The records that were written first are readable when the call returns.
   std::optional<Offset> expected_end{};
+  // Write only if the key's last record in the partition is at this offset or, with kNoRecord, if
+  // the key has no record there. Otherwise write nothing and fail with kUnexpectedKeyOffset.
+  // ActualKeyOffset(status) then has the true offset, whose record is readable when the call
+  // returns. The topic needs key.index=true, and all records of a batch need the same key.
+  //
+  // Aborted and deleted records do not count, and a tombstone does. If the key's last record
+  // belongs to another producer's open transaction, the call waits until that transaction has
+  // ended.
+  std::optional<Offset> expected_key_offset{};
   // How long to wait for other threads' work, if that is less than the producer's
   // delivery_timeout. A sync that this thread runs is not interrupted.
   absl::Duration timeout = absl::InfiniteDuration();

@@ -164,7 +164,8 @@ inline size_t PayloadSize(const AnyRecord& record) {
 
 }  // namespace internal
 
-// What one read returned: each partition's records together, in offset order.
+// What one read returned: each partition's records together, in offset order unless the
+// read went backward.
 //
 // The views stay valid for as long as this object or a copy of it lives, even after their topic is
 // deleted or the engine is closed. It is immutable, so any number of threads may read it.

@@ -23,7 +23,8 @@ enum class Reason : uint8_t {
   kUnknownTopic,
   kUnknownPartition,
   kTopicExists,
-  kUnexpectedEnd,  // A conditional append found another end offset.
+  kUnexpectedEnd,        // A conditional append found another end offset.
+  kUnexpectedKeyOffset,  // A conditional append found the key's last record at another offset.
   kBufferFull,
 
   kUnknownBroker,
@@ -80,6 +81,9 @@ bool MayBeWritten(const absl::Status& status);
 // kStalePosition, the range is the offsets whose records were lost. New records reuse those
 // offsets, so continue at the range's start.
 std::optional<OffsetRange> UnreadableRange(const absl::Status& status);
+
+// For kUnexpectedKeyOffset: the offset of the key's last record, or kNoRecord if it has none.
+std::optional<Offset> ActualKeyOffset(const absl::Status& status);
 
 // The partition that made a poll fail, if there is exactly one. Other partitions stay readable.
 std::optional<TopicPartition> PartitionOf(const absl::Status& status);

@@ -13,6 +13,9 @@ namespace inlog {
 // A record's number within its partition, from 0. An "end" offset is one past the last record.
 using Offset = int64_t;
 
+// In place of the offset of a key's last record: the key has no record.
+inline constexpr Offset kNoRecord = -1;
+
 // Counts from 1.
 using BrokerId = int32_t;
 

@@ -95,5 +95,31 @@ TEST_F(CliSearch, StopsAtANumberOfTheWrongSizeAndCommitsThoseBefore) {
   EXPECT_THAT(ConsumeAll(flags + " --skip-message-on-error"), Prints("Offset:2\t2\n"));
 }
 
+TEST_F(CliSearch, AKeyIsFoundWithAndWithoutAnIndex) {
+  std::string lines;
+  for (int i = 0; i < 2400; ++i)
+    absl::StrAppendFormat(&lines, "%c\t%d\n", i < 9 ? 'a' + (i % 3) : 'z', i);
+  ASSERT_THAT(Produce(lines, "--property parse.key=true"), Succeeds());
+  for (const char* indexed : {"false", "true"}) {
+    ASSERT_THAT(Inlog(std::string("configs --topic t --alter --add-config key.index=") + indexed),
+                Succeeds());
+    EXPECT_THAT(Inlog("consume --topic t --key b"), Prints("1\n4\n7\n"));
+    EXPECT_THAT(Inlog("consume --topic t --key b --last 2"), Prints("4\n7\n"));
+    EXPECT_THAT(Inlog("consume --topic t --key b --max-messages 1 --timeout-ms 1m"), Prints("1\n"));
+    EXPECT_THAT(Inlog("consume --topic t --key absent"), Prints(""));
+    EXPECT_THAT(Inlog("consume --topic t --key z"), Exits(0, "a total of 2391 messages"));
+  }
+  EXPECT_THAT(Inlog("consume --topic t --key b --group g"), Exits(2, "cannot go with --group"));
+}
+
+TEST_F(CliSearch, AKeyIsSpeltAsItIsPrinted) {
+  WriteHex("fffe", "6869");
+  EXPECT_THAT(Inlog("consume --topic t --partition 0 --key=-2 --key-deserializer short"),
+              Prints("hi\n"));
+  EXPECT_THAT(Inlog("consume --topic t --partition 0 --key fffe --format jsonl --encoding hex"),
+              Exits(0, "a total of 1 messages"));
+  EXPECT_THAT(Inlog("consume --topic t --key x --key-deserializer long"), Exits(2, "not a number"));
+}
+
 }  // namespace
 }  // namespace inlog::test

@@ -227,5 +227,25 @@ TEST_F(Conformance, AConditionalAppendIsHonouredOrRefusedByName) {
   EXPECT_THAT(ReadAll(At(0)), IsEmpty());
 }
 
+TEST_F(Conformance, CallsByKeyAreHonouredOrRefusedByName) {
+  Create();
+  const absl::Status indexed = cluster().admin().AlterTopic(topic_, {{"key.index", "true"}});
+  const absl::Status appended =
+      NewProducer()
+          ->Append({.topic = topic_, .key = "k"}, {.expected_key_offset = kNoRecord})
+          .status();
+  const Result<Records> latest = cluster().ReadLatest(topic_, "k");
+  if (on_kafka()) {
+    EXPECT_THAT(indexed, FailsWith(Reason::kUnsupported, "key.index"));
+    EXPECT_THAT(appended, FailsWith(Reason::kUnsupported, "expected_key_offset"));
+    EXPECT_THAT(latest, FailsWith(Reason::kUnsupported, "ReadKey"));
+    return;
+  }
+  EXPECT_OK(indexed);
+  EXPECT_OK(appended);
+  ASSERT_OK(latest);
+  EXPECT_EQ(latest->size(), 1U);
+}
+
 }  // namespace
 }  // namespace inlog::test

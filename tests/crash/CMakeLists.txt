@@ -10,6 +10,7 @@ target_sources(inlog_tests PRIVATE
   kill_bank_test.cc
   kill_holder_test.cc
   kill_jobs_test.cc
+  kill_keys_test.cc
   kill_point.cc
   kill_records_test.cc
   kill_streams_test.cc

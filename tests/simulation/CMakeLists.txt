@@ -15,6 +15,7 @@ add_library(inlog_scenario STATIC
   features/damage.cc
   features/disk_faults.cc
   features/groups.cc
+  features/key_index.cc
   features/listeners.cc
   features/readers.cc
   features/share_groups.cc

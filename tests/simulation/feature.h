@@ -24,6 +24,8 @@ inline constexpr const char* kJobsTopic = "jobs";
 inline constexpr const char* kStreamsId = "election";
 // The topics that are checked in backups begin with this, and are cleaned too.
 inline constexpr const char* kBackedUpPrefix = "backed-up-";
+// The one with a key index, which may be cleaned too.
+inline constexpr const char* kIndexedTopic = "indexed";
 // The only one that is ever deleted.
 inline constexpr const char* kScratchTopic = "scratch";
 
@@ -75,6 +77,7 @@ std::unique_ptr<Feature> NewCleaning(Run& run);
 std::unique_ptr<Feature> NewBank(Run& run);
 std::unique_ptr<Feature> NewStreams(Run& run);
 std::unique_ptr<Feature> NewBackups(Run& run);
+std::unique_ptr<Feature> NewKeyIndex(Run& run);
 std::unique_ptr<Feature> NewUncleanElections(Run& run);
 std::unique_ptr<Feature> NewClientFaults(Run& run);
 std::unique_ptr<Feature> NewDiskFaults(Run& run);
@@ -83,9 +86,10 @@ std::unique_ptr<Feature> NewDamage(Run& run);
 // Brokers comes first, since it lets the replicas settle, and then Topics, since the others rely on
 // its audit. Damage comes last, since it ruins a log.
 inline constexpr std::array kFeatures = {
-    NewBrokers,   NewTopics,           NewCutTails,     NewWriters,    NewReaders, NewGroups,
-    NewListeners, NewShareGroups,      NewAdmin,        NewCleaning,   NewBank,    NewStreams,
-    NewBackups,   NewUncleanElections, NewClientFaults, NewDiskFaults, NewDamage,
+    NewBrokers,      NewTopics,     NewCutTails,    NewWriters,  NewReaders,
+    NewGroups,       NewListeners,  NewShareGroups, NewAdmin,    NewCleaning,
+    NewBank,         NewStreams,    NewBackups,     NewKeyIndex, NewUncleanElections,
+    NewClientFaults, NewDiskFaults, NewDamage,
 };
 
 }  // namespace inlog::scenario

@@ -149,4 +149,27 @@ absl::Status AwaitInSync(Engine& engine) {
   return absl::OkStatus();
 }
 
+absl::Status AwaitKeyIndex(Cluster& cluster, const std::string& topic) {
+  constexpr absl::Duration kPatience = absl::Minutes(1);
+  ProgressBar bar("Indexing keys", ProgressBar::Unit::kItems);
+  Runtime& runtime = cluster.runtime();
+  Instant give_up;
+  for (int64_t last_lag = 0, total = 0; !Interrupted();) {
+    INLOG_ASSIGN_OR_RETURN(const TopicDescription described, cluster.admin().DescribeTopic(topic));
+    int64_t lag = 0;
+    for (const PartitionDescription& partition : described.partitions)
+      lag += partition.key_index_lag;
+    if (lag == 0) break;
+    if (lag != std::exchange(last_lag, lag)) give_up = runtime.Now() + kPatience;
+    if (runtime.Now() >= give_up) {
+      return absl::UnavailableError(absl::StrFormat(
+          "the key index of %s still lacks %d offsets; 'inlog status' may show why", topic, lag));
+    }
+    total = std::max(total, lag);
+    bar.Update(static_cast<uint64_t>(total - lag), static_cast<uint64_t>(total));
+    INLOG_RETURN_IF_ERROR(runtime.Sleep(absl::Milliseconds(20)));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace inlog::cli

@@ -46,5 +46,8 @@ const char* StateName(GroupState state);
 // Waits, with a progress bar, until the replicas on running brokers have caught up and all moves
 // have ended. Returns OK early on a signal, or if a move needs a broker that is offline.
 absl::Status AwaitInSync(Engine& engine);
+// Waits, with a progress bar, until the topic's key index is built, if it has one. Returns OK early
+// on a signal. Fails if the building makes no progress.
+absl::Status AwaitKeyIndex(Cluster& cluster, const std::string& topic);
 
 }  // namespace inlog::cli

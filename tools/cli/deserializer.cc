@@ -44,11 +44,22 @@ Deserialized SpellReal(Real number, std::string& scratch) {
   return {scratch, /*is_json=*/true};
 }
 
+size_t SizeOfNumber(Type type) {
+  if (type == Type::kShort) return 2;
+  return type == Type::kInteger || type == Type::kFloat ? 4 : 8;
+}
+
+template <typename Number, typename Bits = Number>
+std::optional<uint64_t> ParseBits(const std::string& text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return static_cast<uint64_t>(std::bit_cast<Bits>(number));
+}
+
 // Kafka's serializers write numbers big-endian.
 absl::StatusOr<Deserialized> SpellNumber(Type type, std::string_view bytes, std::string& scratch) {
-  size_t size = 8;
-  if (type == Type::kShort) size = 2;
-  if (type == Type::kInteger || type == Type::kFloat) size = 4;
+  const size_t size = SizeOfNumber(type);
   const absl::StatusOr<uint64_t> bits = internal::DecodeBigEndian(bytes, size);
   if (!bits.ok()) return Invalid("has %d bytes, but its deserializer needs %d", bytes.size(), size);
   if (type == Type::kFloat)
@@ -96,6 +107,23 @@ absl::StatusOr<Deserialized> Deserializers::Apply(const RecordView& record, Part
   return UnfitPart(record, part,
                    is_header_key ? "is not UTF-8; only --format text can print it"
                                  : "is not UTF-8; use --encoding base64 or hex");
+}
+
+absl::StatusOr<std::string> Deserializers::ParseKey(const std::string& text) const {
+  const Type type = types_[static_cast<size_t>(Part::kKey)];
+  if (type == Type::kJson || (type == Type::kString && !encoding_)) return text;
+  if (type == Type::kString) {
+    std::string scratch;
+    if (const NullableBytes bytes = Decode(text, *encoding_, scratch)) return std::string(*bytes);
+    return Invalid("the key '%s' is not in the format of --encoding", text);
+  }
+  const std::optional<uint64_t> bits = type == Type::kShort     ? ParseBits<int16_t>(text)
+                                       : type == Type::kInteger ? ParseBits<int32_t>(text)
+                                       : type == Type::kLong    ? ParseBits<int64_t>(text)
+                                       : type == Type::kFloat   ? ParseBits<float, uint32_t>(text)
+                                                                : ParseBits<double, uint64_t>(text);
+  if (!bits) return Invalid("the key '%s' is not a number of the key deserializer's type", text);
+  return internal::EncodeBigEndian(*bits, SizeOfNumber(type));
 }
 
 }  // namespace inlog::cli

@@ -38,6 +38,9 @@ class Deserializers {
   // record whose bytes do not fit.
   absl::StatusOr<Deserialized> Apply(const RecordView& record, Part part, std::string_view bytes);
 
+  // The bytes of the key that is printed as `text`.
+  absl::StatusOr<std::string> ParseKey(const std::string& text) const;
+
  private:
   // In the order of Part.
   std::array<Type, 4> types_ = {};

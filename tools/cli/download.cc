@@ -78,8 +78,10 @@ absl::Status Download::PrintAll() {
       if (finished) break;
     }
     const auto wait = std::clamp(give_up_ - clock_.Now(), absl::ZeroDuration(), kPollSlice);
-    const absl::StatusOr<Records> records =
-        options_.assigner ? options_.assigner->Poll(wait) : consumer_.Poll(wait);
+    const absl::StatusOr<Records> records = options_.assigner ? options_.assigner->Poll(wait)
+                                            : options_.search
+                                                ? options_.search->Poll(consumer_, wait)
+                                                : consumer_.Poll(wait);
     if (!records.ok()) {
       INLOG_RETURN_IF_ERROR(GetPast(records.status()));
       continue;

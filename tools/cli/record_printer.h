@@ -43,6 +43,7 @@ class RecordPrinter {
 
   static absl::StatusOr<RecordPrinter> Create(const LineFormat& format, PrintFlags flags = {});
 
+  const Deserializers& deserializers() const { return deserializers_; }
   // Learns how the topic's timestamps are to be labelled.
   void AddTopic(const TopicDescription& topic);
 

@@ -8,26 +8,24 @@
 #include "inlog/status.h"
 
 namespace inlog::cli {
-namespace {
 
 // Walks from the end of a partition towards its start. Subtracting from the end offset would not
 // do: compaction, transactions' markers and aborted records leave offsets without a record.
-class BackwardReader {
+class RecordSearch::BackwardReader {
  public:
   BackwardReader(TopicPartition partition, OffsetRange range)
       : partition_(std::move(partition)), unread_(range), start_(range.end) {}
 
-  // The timestamp of the last record in `times` that has not been taken, if there is one.
-  absl::StatusOr<std::optional<int64_t>> Peek(Consumer& consumer, const TimeRange& times) {
+  // The timestamp of the last matching record that has not been taken, if there is one.
+  absl::StatusOr<std::optional<int64_t>> Peek(Consumer& consumer, const RecordSearch& search) {
     while (found_.empty() && unread_.start < unread_.end && !Interrupted()) {
-      const Offset first = std::max(unread_.start, unread_.end - step_);
-      INLOG_ASSIGN_OR_RETURN(const Records records,
-                             consumer.Read(partition_, {first, unread_.end}));
+      const OffsetRange unread = unread_;
+      INLOG_ASSIGN_OR_RETURN(const Records records, ReadStep(consumer, search));
       for (const RecordView& record : records) {
-        if (times.Contains(record.timestamp_ms))
+        if (record.offset >= unread.start && search.Matches(record))
           found_.push_back({record.offset, record.timestamp_ms});
       }
-      unread_.end = first;
+      std::ranges::sort(found_, {}, &Candidate::offset);
       step_ = std::min(2 * step_, kStepMax);
     }
     return found_.empty() ? std::nullopt : std::optional(found_.back().timestamp_ms);
@@ -51,6 +49,24 @@ class BackwardReader {
     int64_t timestamp_ms = 0;
   };
 
+  // Reads the last records of `unread_`, and shortens that range.
+  absl::StatusOr<Records> ReadStep(Consumer& consumer, const RecordSearch& search) {
+    const Offset end = unread_.end;
+    if (search.index_ == nullptr) {
+      unread_.end = std::max(unread_.start, end - step_);
+      return consumer.Read(partition_, {unread_.end, end});
+    }
+    INLOG_ASSIGN_OR_RETURN(Records records,
+                           search.index_->ReadKey({.topic = partition_.topic,
+                                                   .partition = partition_.partition,
+                                                   .key = *search.key_,
+                                                   .from = end - 1,
+                                                   .direction = Direction::kBackward,
+                                                   .limit = static_cast<size_t>(step_)}));
+    unread_.end = std::ssize(records) < step_ ? unread_.start : records.back().offset;
+    return records;
+  }
+
   TopicPartition partition_;
   OffsetRange unread_;
   Offset start_;
@@ -58,17 +74,17 @@ class BackwardReader {
   std::vector<Candidate> found_;
 };
 
-// Takes `count` records, each time from the partition whose last record is the newest.
-absl::Status TakeNewest(Consumer& consumer, const TimeRange& times, int64_t count,
-                        std::vector<BackwardReader>& readers) {
+// Takes --last records, each time from the partition whose last record is the newest.
+absl::Status RecordSearch::TakeNewest(Consumer& consumer,
+                                      std::vector<BackwardReader>& readers) const {
   std::priority_queue<std::pair<int64_t, size_t>> newest;
   const auto offer = [&](size_t index) -> absl::Status {
-    INLOG_ASSIGN_OR_RETURN(const std::optional<int64_t> time, readers[index].Peek(consumer, times));
+    INLOG_ASSIGN_OR_RETURN(const std::optional<int64_t> time, readers[index].Peek(consumer, *this));
     if (time) newest.emplace(*time, index);
     return absl::OkStatus();
   };
   for (size_t i = 0; i < readers.size(); ++i) INLOG_RETURN_IF_ERROR(offer(i));
-  for (; count > 0 && !newest.empty(); --count) {
+  for (int64_t count = last_.value_or(0); count > 0 && !newest.empty(); --count) {
     const size_t index = newest.top().second;
     newest.pop();
     readers[index].Take();
@@ -77,11 +93,15 @@ absl::Status TakeNewest(Consumer& consumer, const TimeRange& times, int64_t coun
   return absl::OkStatus();
 }
 
-}  // namespace
-
 std::vector<Flag> RecordSearch::flags() {
   return Joined({{"--last", "N", &last_, "Only the N newest records of all partitions together"}},
                 range_.flags());
+}
+
+void RecordSearch::SelectKey(std::string key, Cluster* index, bool follows) {
+  key_ = std::move(key);
+  index_ = index;
+  follows_ = follows;
 }
 
 absl::Status RecordSearch::Start(Consumer& consumer, bool seeks) {
@@ -99,10 +119,35 @@ absl::Status RecordSearch::Start(Consumer& consumer, bool seeks) {
     if (last_) readers.emplace_back(partition, offsets);
     if (seeks) INLOG_RETURN_IF_ERROR(consumer.Seek(partition, offsets.start));
   }
-  INLOG_RETURN_IF_ERROR(TakeNewest(consumer, range_, last_.value_or(0), readers));
+  INLOG_RETURN_IF_ERROR(TakeNewest(consumer, readers));
   for (const BackwardReader& reader : readers)
     INLOG_RETURN_IF_ERROR(consumer.Seek(reader.partition(), reader.start()));
   return absl::OkStatus();
+}
+
+absl::StatusOr<Records> RecordSearch::Poll(Consumer& consumer, absl::Duration timeout) {
+  constexpr size_t kPageRecords = 1000;
+  if (index_ == nullptr || ends_.empty()) return consumer.Poll(timeout);
+  const auto& [partition, end] = *ends_.begin();
+  INLOG_ASSIGN_OR_RETURN(const Position position, consumer.GetPosition(partition));
+  if (position.offset >= end) return consumer.Poll(timeout);
+  KeyQuery query{.topic = partition.topic,
+                 .partition = partition.partition,
+                 .key = *key_,
+                 .from = position.offset,
+                 .limit = kPageRecords};
+  absl::StatusOr<Records> records = index_->ReadKey(query);
+  // The records before damage come first, as they do from a poll.
+  while (UnreadableRange(records.status()) && (query.limit /= 2) > 0)
+    records = index_->ReadKey(query);
+  INLOG_RETURN_IF_ERROR(records.status());
+  // Records past `end` may be past what the consumer can see, so they are left for it to read.
+  const auto past = std::ranges::find_if(
+      *records, [limit = end](const RecordView& record) { return record.offset >= limit; });
+  const bool has_more = past == records->end() && records->size() == query.limit;
+  INLOG_RETURN_IF_ERROR(consumer.Seek(partition, has_more ? records->back().offset + 1 : end));
+  std::vector<RecordView> before_end(records->begin(), past);
+  return Records(std::move(before_end), {std::make_shared<const Records>(*std::move(records))});
 }
 
 std::vector<RecordView> RecordSearch::Matching(const Records& records) const {
@@ -112,8 +157,7 @@ std::vector<RecordView> RecordSearch::Matching(const Records& records) const {
   };
   std::vector<RecordView> matching;
   for (const RecordView& record : records) {
-    if (range_.Contains(record.timestamp_ms) && (!has_end() || is_before_end(record)))
-      matching.push_back(record);
+    if (Matches(record) && (!has_end() || is_before_end(record))) matching.push_back(record);
   }
   return matching;
 }

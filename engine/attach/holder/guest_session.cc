@@ -181,6 +181,19 @@ absl::Status GuestSession::RebuildBroker(BrokerId id, std::string directory) {
   return holder_.engine.RebuildBroker(id, directory);
 }
 
+absl::StatusOr<KeyPage> GuestSession::ReadKey(KeyQuery query) {
+  constexpr size_t kPageRecords = 1024;
+  query.limit = std::min(query.limit, kPageRecords);
+  INLOG_ASSIGN_OR_RETURN(const Records records,
+                         client_.NewGuard().Run(this, [&] { return client_.ReadKey(query); }));
+  auto end = records.begin();
+  for (size_t bytes = 0; end != records.end() && bytes < kPageBytes; ++end)
+    bytes += PayloadSize(*end);
+  KeyPage page{.has_more = end != records.end() || records.size() == kPageRecords};
+  EncodeIncoming(Records({records.begin(), end}, {}), page.records);
+  return page;
+}
+
 absl::Status GuestSession::AwaitInSync(absl::Duration timeout) {
   INLOG_RETURN_IF_ERROR(runtime_->status());
   return holder_.core->controller.replicas.AwaitInSync(*runtime_, timeout);

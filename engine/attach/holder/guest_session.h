@@ -43,6 +43,7 @@ class GuestSession final : public SessionCalls {
   absl::Status Destroy(int64_t handle) override;
   absl::Status DestroyAll() override;
   absl::StatusOr<TopicLimits> FindTopic(std::string_view topic) override;
+  absl::StatusOr<KeyPage> ReadKey(KeyQuery query) override;
   absl::StatusOr<BrokerId> AddBroker(std::string directory) override;
   absl::Status RebuildBroker(BrokerId id, std::string directory) override;
   absl::Status AwaitInSync(absl::Duration timeout) override;

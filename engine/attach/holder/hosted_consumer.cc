@@ -14,7 +14,6 @@ struct CallbackFailed : std::exception {};
 // These bound the memory of one reply.
 constexpr size_t kPollBytesMax = size_t{64} << 20;
 constexpr size_t kPollRecordsMax = size_t{1} << 20;
-constexpr size_t kPageBytes = size_t{4} << 20;
 
 std::optional<Assignor> BuiltInAssignor(const std::string& name) {
   for (const Assignor& assignor : {StickyAssignor(), RangeAssignor(), RoundRobinAssignor()}) {

@@ -11,22 +11,6 @@ namespace {
 
 constexpr absl::Duration kFailoverMax = absl::Seconds(10);
 
-// Waits until `deadline` for a failover that is in progress. Fails if the partition then has no
-// leader.
-absl::Status AwaitLeader(ReadablePartition& partition, Scheduler& caller, Instant deadline) {
-  const auto watcher = std::make_shared<SignalWatcher>("a failover");
-  caller
-      .Await(watcher->signal, deadline,
-             [&] {
-               partition.WatchChanges(watcher);
-               return ReasonOf(partition.leader().status()) != Reason::kPartitionOffline ||
-                      partition.state().leader == kNoBroker;
-             })
-      .IgnoreError();
-  partition.Unwatch(watcher.get());
-  return partition.leader().status();
-}
-
 Records ToRecords(RecordSink& sink) { return {std::move(sink.views), std::move(sink.owners)}; }
 
 // The engine's Consumer. It relies on a Fetcher to read and on a ConsumerCoordinator for its group

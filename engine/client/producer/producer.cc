@@ -7,6 +7,7 @@
 #include "client/producer/router.h"
 #include "client/producer/thread_routers.h"
 #include "client/producer/transaction_manager.h"
+#include "keys/key_condition.h"
 
 namespace inlog::internal {
 namespace {
@@ -157,21 +158,40 @@ class EngineProducer {
   absl::StatusOr<Receipt> Encode(Partition& partition, std::span<const Record> records,
                                  const AppendOptions& options, LiveTransaction* transaction) {
     const Compression codec = partition.CodecFor(compression_);
-    if (codec == Compression::kNone) [[likely]]
-      return Write(partition, records, options, transaction);
-    // Encode and compress outside the partition's lock.
-    BatchBuilder batch;
-    INLOG_RETURN_IF_ERROR(batch.Assign(records, client_.runtime().WallTimeMs()));
-    batch.Compress(codec);
-    return Write(partition, batch, options, transaction);
+    if (codec == Compression::kNone && !options.expected_key_offset) [[likely]] {
+      return Write(partition, options, transaction,
+                   [&](const WriteRequest& request, const std::shared_ptr<Watcher>& watcher) {
+                     return partition.Append(records, request, watcher);
+                   });
+    }
+    return EncodeOutsideLock(partition, records, codec, options, transaction);
   }
 
-  template <typename Batch>
-  absl::StatusOr<Receipt> Write(Partition& partition, Batch& batch, const AppendOptions& options,
-                                LiveTransaction* transaction) {
-    const auto append = [&](const WriteRequest& request, const std::shared_ptr<Watcher>& watcher) {
-      return partition.Append(batch, request, watcher);
-    };
+  absl::StatusOr<Receipt> EncodeOutsideLock(Partition& partition, std::span<const Record> records,
+                                            Compression codec, const AppendOptions& options,
+                                            LiveTransaction* transaction) {
+    std::optional<KeyCondition> condition;
+    if (options.expected_key_offset) {
+      INLOG_RETURN_IF_ERROR(KeyCondition::Check(records, *options.expected_key_offset));
+      condition.emplace(partition, *records.front().key, *options.expected_key_offset);
+    }
+    BatchBuilder batch;
+    INLOG_RETURN_IF_ERROR(batch.Assign(records, client_.runtime().WallTimeMs()));
+    if (codec != Compression::kNone) batch.Compress(codec);
+    absl::StatusOr<Receipt> receipt =
+        Write(partition, options, transaction,
+              [&](const WriteRequest& request, const std::shared_ptr<Watcher>& watcher) {
+                return condition ? condition->Append(batch, request, watcher)
+                                 : partition.Append(batch, request, watcher);
+              });
+    if (!receipt.ok() && condition) return condition->Explain(receipt.status());
+    return receipt;
+  }
+
+  // `append` is as TryAppend.
+  template <typename Append>
+  absl::StatusOr<Receipt> Write(Partition& partition, const AppendOptions& options,
+                                LiveTransaction* transaction, const Append& append) {
     const WriteRequest request{
         .acks = acks_, .expected_end = options.expected_end, .transaction = transaction};
     const absl::StatusOr<std::optional<AppendInfo>> first = append(request, nullptr);

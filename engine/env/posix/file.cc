@@ -266,6 +266,26 @@ absl::StatusOr<std::shared_ptr<const Mapping>> PosixFile::Map(uint64_t position,
   return std::make_shared<const Mapping>(static_cast<char*>(data), position, size, charge_.lock());
 }
 
+absl::StatusOr<std::shared_ptr<const Mapping>> PosixFile::BorrowMapping(uint64_t end) {
+  std::shared_ptr<const Mapping> mapping = resources_->mappings().Get(mapping_);
+  if (mapping != nullptr && mapping->size() >= end) [[likely]]
+    return mapping;
+  INLOG_ASSIGN_OR_RETURN(mapping, Map(0, ReadMappingSize(end), /*writable=*/false));
+  const ScopedLock lock(mutex_);
+  if (!closed_) resources_->mappings().Put(mapping_, mapping, mapping->size());
+  return mapping;
+}
+
+absl::StatusOr<Bytes> PosixFile::ViewPiece(uint64_t position, size_t size, uint64_t data_end) {
+  if (!resources_->may_map()) return File::ViewPiece(position, size, data_end);
+  INLOG_RETURN_IF_ERROR(WriteHeldBefore(position + size));
+  INLOG_ASSIGN_OR_RETURN(std::shared_ptr<const Mapping> mapping, BorrowMapping(data_end));
+  if (!mapping->checked_pages().Check(position, position + size, data_end)) [[unlikely]]
+    return File::ViewPiece(position, size, data_end);
+  const std::string_view piece(mapping->data() + position, size);
+  return Bytes{piece, std::move(mapping)};
+}
+
 absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t size_min, size_t size_max,
                                       ViewCache& cache) {
   if (!resources_->may_map()) return File::View(position, size_min, size_max, cache);
@@ -273,12 +293,7 @@ absl::StatusOr<Bytes> PosixFile::View(uint64_t position, size_t size_min, size_t
   const uint64_t end = position + size_max;
   std::shared_ptr<const void> owner = end <= cache.data.size() ? cache.owner.lock() : nullptr;
   if (owner == nullptr) {
-    std::shared_ptr<const Mapping> mapping = resources_->mappings().Get(mapping_);
-    if (mapping == nullptr || mapping->size() < end) {
-      INLOG_ASSIGN_OR_RETURN(mapping, Map(0, ReadMappingSize(end), /*writable=*/false));
-      const ScopedLock lock(mutex_);
-      if (!closed_) resources_->mappings().Put(mapping_, mapping, mapping->size());
-    }
+    INLOG_ASSIGN_OR_RETURN(std::shared_ptr<const Mapping> mapping, BorrowMapping(end));
     cache = {{mapping->data(), mapping->size()}, mapping};
     owner = std::move(mapping);
   }

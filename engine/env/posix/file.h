@@ -14,6 +14,7 @@
 #include "common/worker.h"
 #include "env/disk.h"
 #include "env/held_writes.h"
+#include "env/page_check.h"
 #include "env/posix/pool.h"
 
 namespace inlog::internal {
@@ -53,6 +54,7 @@ class Mapping {
     return data_ + (position - position_);
   }
   uint64_t end() const { return position_ + size_; }
+  CheckedPages& checked_pages() const { return checked_pages_; }
 
  private:
   char* const data_;
@@ -60,6 +62,7 @@ class Mapping {
   const size_t size_;
   // A mapped file keeps its blocks even after it is deleted.
   const std::shared_ptr<BudgetCharge> charge_;
+  mutable CheckedPages checked_pages_{{data_, size_}};
 };
 
 // Limits the descriptors and mappings that files hold. The limits are shares of the process's own
@@ -117,6 +120,7 @@ class PosixFile final : public HoldingFile {
   bool RecheckView(ViewCache& cache, bool holds_view) override;
   absl::StatusOr<Bytes> View(uint64_t position, size_t size_min, size_t size_max,
                              ViewCache& cache) override;
+  absl::StatusOr<Bytes> ViewPiece(uint64_t position, size_t size, uint64_t data_end) override;
   void HoldWithViews(const std::weak_ptr<BudgetCharge>& charge) override { charge_ = charge; }
   std::unique_ptr<Appender> NewAppender(const AppenderOptions& options) override;
 
@@ -136,6 +140,8 @@ class PosixFile final : public HoldingFile {
   void CloseNow() override;
 
   absl::StatusOr<std::shared_ptr<Descriptor>> Borrow();
+  // The pooled mapping from the file's start, which reaches at least `end`.
+  absl::StatusOr<std::shared_ptr<const Mapping>> BorrowMapping(uint64_t end);
   // Fails if the file may not have this size. The kernel would send SIGXFSZ, which ends the
   // process.
   absl::Status CheckSizeLimit(uint64_t size) const;

@@ -103,7 +103,8 @@ class Brokers final : public Feature {
     for (const Placed& placed : all) {
       // Replicas are cleaned apart. That topic's feature audits whichever of them leads.
       if (placed.name.topic == kCleanedTopic || placed.name.topic == kJournalTopic ||
-          placed.name.topic == kJobsTopic || placed.name.topic.starts_with(kStreamsId) ||
+          placed.name.topic == kIndexedTopic || placed.name.topic == kJobsTopic ||
+          placed.name.topic.starts_with(kStreamsId) ||
           placed.name.topic.starts_with(kBackedUpPrefix))
         continue;
       const auto found = FindDisagreement(sim().disk(), placed.name.topic, placed.state);

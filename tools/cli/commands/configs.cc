@@ -87,6 +87,7 @@ class ConfigsCommand final : public Command {
     }
     INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, target_.Open(session));
     INLOG_RETURN_IF_ERROR(cluster->admin().AlterTopic(*topic_, settings_, deleted_));
+    if (settings_.contains("key.index")) INLOG_RETURN_IF_ERROR(AwaitKeyIndex(*cluster, *topic_));
     return Print(absl::StrFormat("Completed updating config for topic %s.\n", *topic_));
   }
 

@@ -29,6 +29,7 @@ Examples:
   inlog consume --dir data --topic orders --from-beginning --timeout-ms 0
   inlog consume --dir data --topic orders --group billing --from-beginning --max-messages 10
   inlog consume --dir data --topic orders --from-beginning --format jsonl --encoding base64
+  inlog consume --dir data --topic orders --key o-17
   inlog consume --dir data --topic orders --last 10 --format csv
   inlog consume --dir data --topic orders --from-time 2025-01-31T09:00 --to-time 2025-01-31T10:00
   inlog consume --dir data --topic counts --from-time 30min --value-deserializer long
@@ -77,6 +78,8 @@ class ConsumeCommand final : public Command {
                 {"--partition", "N", &partition_, "Read only this partition, without a group"},
                 {"--offset", "OFFSET", &offset_,
                  "Where in it to start: a number, earliest or latest"},
+                {"--key", "KEY", &key_,
+                 "Only this key's records, oldest first; --timeout-ms waits for more"},
                 {"--max-messages", "N", &max_messages_, "Stop after this many records"},
                 {"--timeout-ms", "MS", &timeout_ms_,
                  "Stop when no record comes for this long; 0 stops at the end"},
@@ -102,7 +105,11 @@ class ConsumeCommand final : public Command {
     INLOG_RETURN_IF_ERROR(printer_.status());
     INLOG_RETURN_IF_ERROR(PrepareConsumer());
     INLOG_RETURN_IF_ERROR(search_.Prepare());
+    if (key_) {
+      INLOG_ASSIGN_OR_RETURN(key_, printer_->deserializers().ParseKey(*key_));
+    }
     return FirstMistake({
+        {key_ && (group_ || !topic_), "--key needs --topic, and cannot go with --group"},
         {search_.used() && group_,
          "--last, --from-time and --to-time cannot go with --group; to move a group, use "
          "'inlog groups --reset-offsets'"},
@@ -110,7 +117,7 @@ class ConsumeCommand final : public Command {
         {topic_.has_value() == include_.has_value(), "give exactly one of --topic and --include"},
         {partition_ && !topic_, "--partition needs --topic"},
         {partition_ && group_, "--partition cannot go with --group"},
-        {offset_ && !partition_, "--offset needs --partition"},
+        {offset_ && !partition_ && !key_, "--offset needs --partition"},
         {offset_ && from_beginning_, "--offset cannot go with --from-beginning"},
         {offset_ && !start_offset_ && offset_ != "earliest" && offset_ != "latest",
          "--offset takes earliest, latest or a whole number from 0"},
@@ -122,6 +129,7 @@ class ConsumeCommand final : public Command {
                            group_ ? target_.Open(session) : target_.OpenReadOnly(session, topic_));
     INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer,
                            cluster->NewConsumer(options_));
+    if (key_) INLOG_RETURN_IF_ERROR(SelectKey(*cluster));
     TopicAssigner assigner(*cluster, *consumer, *printer_);
     Download::Options limits = Limits(session, cluster->admin(), assigner);
     KafkaBacklog backlog(cluster->admin(), *consumer, options_, topic_, include_);
@@ -153,6 +161,18 @@ class ConsumeCommand final : public Command {
   }
 
  private:
+  // Chooses the key's partition, and the key index if the topic has one.
+  absl::Status SelectKey(Cluster& cluster) {
+    INLOG_ASSIGN_OR_RETURN(TopicDescription topic, cluster.admin().DescribeTopic(*topic_));
+    if (!partition_)
+      partition_ = PartitionForKey(*key_, static_cast<int32_t>(topic.partitions.size()));
+    // The index leaves out aborted records.
+    const bool indexed = topic.effective_settings["key.index"] == "true" &&
+                         options_.isolation == Isolation::kReadCommitted;
+    search_.SelectKey(*key_, indexed ? &cluster : nullptr, /*follows=*/timeout_ms_ > 0);
+    return absl::OkStatus();
+  }
+
   Download::Options Limits(const Session& session, Admin& admin, TopicAssigner& assigner) {
     Download::Options limits = {.commits = group_.has_value(), .skips_errors = skip_errors_};
     if (!group_ && !partition_) limits.assigner = &assigner;
@@ -214,6 +234,7 @@ class ConsumeCommand final : public Command {
   bool from_beginning_ = false;
   std::optional<int32_t> partition_;
   std::optional<std::string> offset_;
+  std::optional<std::string> key_;
   std::optional<int64_t> max_messages_;
   std::optional<int64_t> timeout_ms_;
   std::optional<std::string> isolation_;

@@ -30,10 +30,12 @@ std::string FormatTopic(const TopicDescription& topic) {
 
 std::string FormatPartition(const std::string& topic, const PartitionDescription& partition) {
   return absl::StrFormat(
-      "\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s\tElr: %s\tLastKnownElr: \n",
+      "\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s\tElr: %s\tLastKnownElr: %s\n",
       topic, partition.partition, partition.leader ? std::to_string(*partition.leader) : "none",
       absl::StrJoin(partition.replicas, ","), absl::StrJoin(partition.in_sync, ","),
-      absl::StrJoin(partition.eligible, ","));
+      absl::StrJoin(partition.eligible, ","),
+      partition.key_index_lag > 0 ? "\tKeyIndexLag: " + std::to_string(partition.key_index_lag)
+                                  : "");
 }
 
 using Assignment = std::vector<std::vector<BrokerId>>;
@@ -151,7 +153,7 @@ class TopicsCommand final : public Command {
   absl::Status Run(Session& session) override {
     INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, Open(session));
     absl::Status status =
-        clean_ ? static_cast<Engine*>(cluster)->Clean(topic_.value_or("")) : Act(cluster->admin());
+        clean_ ? static_cast<Engine*>(cluster)->Clean(topic_.value_or("")) : Act(*cluster);
     return if_exists_ && ReasonOf(status) == Reason::kUnknownTopic ? absl::OkStatus() : status;
   }
 
@@ -180,11 +182,12 @@ class TopicsCommand final : public Command {
             .replica_assignment = assignment_};
   }
 
-  absl::Status Act(Admin& admin) const {
+  absl::Status Act(Cluster& cluster) const {
+    Admin& admin = cluster.admin();
     if (create_) return Create(admin);
     if (list_) return List(admin);
     if (describe_) return Describe(admin);
-    if (alter_) return Alter(admin);
+    if (alter_) return Alter(cluster);
     return admin.DeleteTopic(*topic_);
   }
 
@@ -234,7 +237,8 @@ class TopicsCommand final : public Command {
     return table.PrintJsonOr(text, format_);
   }
 
-  absl::Status Alter(Admin& admin) const {
+  absl::Status Alter(Cluster& cluster) const {
+    Admin& admin = cluster.admin();
     const absl::StatusOr<TopicDescription> topic = admin.DescribeTopic(*topic_);
     if (topic.ok() && partitions_ && *partitions_ <= std::ssize(topic->partitions)) {
       return admin.AddPartitions(*topic_, *partitions_);  // This fails, and explains why.
@@ -244,6 +248,7 @@ class TopicsCommand final : public Command {
     const bool has_settings = !settings_.empty() || !deleted_configs_.empty();
     if (has_settings) {
       INLOG_RETURN_IF_ERROR(admin.AlterTopic(*topic_, settings_, deleted_configs_));
+      if (settings_.contains("key.index")) INLOG_RETURN_IF_ERROR(AwaitKeyIndex(cluster, *topic_));
       INLOG_RETURN_IF_ERROR(
           Print(absl::StrFormat("Completed updating config for topic %s.\n", *topic_)));
     }
