@@ -17,6 +17,14 @@ pkg_check_modules(inlog_isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
 pkg_check_modules(inlog_codecs REQUIRED IMPORTED_TARGET GLOBAL liblz4 libzstd snappy)
 pkg_check_modules(inlog_re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 pkg_check_modules(inlog_rdkafka IMPORTED_TARGET GLOBAL rdkafka>=2.0)
+# The command line needs these. A parent project needs them only for the built-in connectors.
+if(PROJECT_IS_TOP_LEVEL)
+  set(inlog_needed REQUIRED)
+endif()
+find_package(nlohmann_json CONFIG QUIET ${inlog_needed})
+find_package(simdjson CONFIG QUIET ${inlog_needed})
+find_package(SQLite3 QUIET ${inlog_needed})
+find_library(inlog_csv csv ${inlog_needed})
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   # A parent builds only the libraries that it links, and gets no warnings from our headers.

@@ -1,5 +1,4 @@
 find_package(benchmark CONFIG REQUIRED)
-find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
 
 # The tests use it too.
@@ -21,6 +20,8 @@ set_target_properties(inlog_bench_suite PROPERTIES UNITY_BUILD OFF)
 add_dependencies(inlog_bench_suite inlog_cli)
 set_source_files_properties(rows/cli.cc rows/shapes.cc
   PROPERTIES COMPILE_DEFINITIONS INLOG_PROGRAM="$<TARGET_FILE:inlog_cli>")
+set_property(SOURCE rows/cli.cc APPEND PROPERTY
+  COMPILE_DEFINITIONS KAFKA_CONNECT_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/connect/standalone")
 target_include_directories(inlog_bench_suite PRIVATE .)
 # This row compiles the engine's producer, so it gets the flags that engine/CMakeLists.txt gives that file.
 get_target_property(engine_options inlog COMPILE_OPTIONS)
@@ -32,5 +33,5 @@ set_source_files_properties(rows/guards.cc PROPERTIES
 target_link_libraries(inlog_bench_suite PRIVATE
   inlog::inlog inlog::testing inlog_holder_process inlog_nexmark absl::cleanup absl::flags absl::flags_parse
   absl::str_format benchmark::benchmark PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared
-  SQLite::SQLite3 Threads::Threads ZLIB::ZLIB
+  inlog::connect_file inlog::connect_sqlite SQLite::SQLite3 Threads::Threads ZLIB::ZLIB
   $<TARGET_NAME_IF_EXISTS:inlog::kafka> $<TARGET_NAME_IF_EXISTS:PkgConfig::inlog_rdkafka>)

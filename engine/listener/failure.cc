@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace inlog {
 namespace {
@@ -46,11 +47,14 @@ std::string ListenerFailure::ToString() const {
   constexpr std::array kOutcomes = {"it will be tried again", "the record is now a dead letter",
                                     "the partition is paused", "the partition goes on",
                                     "the record is parked"};
+  // Control characters are escaped, but quotes stay as they are.
+  const std::string text =
+      absl::StrReplaceAll(absl::Utf8SafeCHexEscape(internal::ErrorText(error)),
+                          {{R"(\\)", R"(\\)"}, {R"(\')", "'"}, {R"(\")", "\""}});
   return absl::StrCat(kSteps.at(static_cast<size_t>(step)),
                       offset ? absl::StrCat(" offset ", *offset, " of") : "",
                       partition ? absl::StrCat(" ", partition->ToString()) : "", " failed, and ",
-                      kOutcomes.at(static_cast<size_t>(outcome)), ": ",
-                      absl::Utf8SafeCHexEscape(internal::ErrorText(error)));
+                      kOutcomes.at(static_cast<size_t>(outcome)), ": ", text);
 }
 
 namespace internal {

@@ -1,6 +1,6 @@
 target_sources(inlog_tests PRIVATE
-  admin_test.cc consuming_test.cc embedding_test.cc fixture.cc groups_test.cc joining_test.cc
-  mirror_test.cc producing_test.cc
+  admin_test.cc connect_test.cc consuming_test.cc embedding_test.cc fixture.cc groups_test.cc
+  joining_test.cc mirror_test.cc producing_test.cc
   streams_operations_test.cc streams_oracle_test.cc streams_queries_test.cc streams_test.cc
   transactions_test.cc)
 set_source_files_properties(streams_oracle_test.cc TARGET_DIRECTORY inlog_tests

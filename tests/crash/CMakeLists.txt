@@ -8,6 +8,7 @@ target_sources(inlog_tests PRIVATE
   frozen_disk_test.cc
   full_disk_test.cc
   kill_bank_test.cc
+  kill_connectors_test.cc
   kill_holder_test.cc
   kill_jobs_test.cc
   kill_keys_test.cc

@@ -11,6 +11,7 @@ add_library(inlog_scenario STATIC
   features/brokers.cc
   features/cleaning.cc
   features/client_faults.cc
+  features/connectors.cc
   features/cut_tails.cc
   features/damage.cc
   features/disk_faults.cc

@@ -22,6 +22,8 @@ inline constexpr const char* kJournalTopic = "journal";
 inline constexpr const char* kJobsTopic = "jobs";
 // The streams application, whose own topics begin with this and are cleaned too.
 inline constexpr const char* kStreamsId = "election";
+// The source connector's, which is cleaned too.
+inline constexpr const char* kPositionsTopic = "connect-source-positions";
 // The topics that are checked in backups begin with this, and are cleaned too.
 inline constexpr const char* kBackedUpPrefix = "backed-up-";
 // The one with a key index, which may be cleaned too.
@@ -76,6 +78,7 @@ std::unique_ptr<Feature> NewAdmin(Run& run);
 std::unique_ptr<Feature> NewCleaning(Run& run);
 std::unique_ptr<Feature> NewBank(Run& run);
 std::unique_ptr<Feature> NewStreams(Run& run);
+std::unique_ptr<Feature> NewConnectors(Run& run);
 std::unique_ptr<Feature> NewBackups(Run& run);
 std::unique_ptr<Feature> NewKeyIndex(Run& run);
 std::unique_ptr<Feature> NewUncleanElections(Run& run);
@@ -86,10 +89,10 @@ std::unique_ptr<Feature> NewDamage(Run& run);
 // Brokers comes first, since it lets the replicas settle, and then Topics, since the others rely on
 // its audit. Damage comes last, since it ruins a log.
 inline constexpr std::array kFeatures = {
-    NewBrokers,      NewTopics,     NewCutTails,    NewWriters,  NewReaders,
-    NewGroups,       NewListeners,  NewShareGroups, NewAdmin,    NewCleaning,
-    NewBank,         NewStreams,    NewBackups,     NewKeyIndex, NewUncleanElections,
-    NewClientFaults, NewDiskFaults, NewDamage,
+    NewBrokers,    NewTopics,      NewCutTails, NewWriters,          NewReaders,      NewGroups,
+    NewListeners,  NewShareGroups, NewAdmin,    NewCleaning,         NewBank,         NewStreams,
+    NewConnectors, NewBackups,     NewKeyIndex, NewUncleanElections, NewClientFaults, NewDiskFaults,
+    NewDamage,
 };
 
 }  // namespace inlog::scenario

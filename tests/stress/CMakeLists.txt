@@ -1,6 +1,7 @@
 # A program of its own, so that the ThreadSanitizer build compiles little but the library.
 add_executable(inlog_stress
-  callbacks_test.cc drawn_queries_test.cc features_test.cc handover_test.cc keys_test.cc stress_test.cc
+  callbacks_test.cc connect_test.cc drawn_queries_test.cc features_test.cc handover_test.cc keys_test.cc
+  stress_test.cc
   ../streams/batch.cc ../streams/drawn_query.cc
   ../support/temp_directory.cc ${PROJECT_SOURCE_DIR}/engine/testing/journal_store.cc
   ${PROJECT_SOURCE_DIR}/engine/testing/read_topic.cc)

@@ -2,8 +2,8 @@
 #include "bench/result.h"
 #include "cli/errors.h"
 #include "cli/input_file.h"
-#include "cli/json_input.h"
 #include "cli/json_writer.h"
+#include "text/json_input.h"
 
 namespace inlog::load {
 namespace {
@@ -42,7 +42,7 @@ absl::StatusOr<Result> ReadResult(simdjson::dom::element json, const std::string
   Result result{.name = std::string(name), .flags = std::string(flags)};
   for (const simdjson::dom::key_value_pair figure : figures) {
     if (figure.value.is_null()) continue;
-    const std::optional<int64_t> value = cli::WholeNumber(figure.value);
+    const std::optional<int64_t> value = text::WholeNumber(figure.value);
     if (!value || *value < 0) {
       return cli::Invalid("in %s, %s of %s is not a whole number from 0", path, figure.key, name);
     }
@@ -82,7 +82,7 @@ absl::StatusOr<std::vector<Result>> ReadResults(const std::string& path) {
   if (json["format"].get(format) || json["results"].get(list)) {
     return cli::Invalid("%s is not a result of inlog-bench", path);
   }
-  if (cli::WholeNumber(format) != kFormat) {
+  if (text::WholeNumber(format) != kFormat) {
     return cli::Invalid("%s is in the format of another version of inlog-bench", path);
   }
   std::vector<Result> results;

@@ -1,8 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
-find_package(simdjson CONFIG REQUIRED)
 pkg_check_modules(inlog_edit REQUIRED IMPORTED_TARGET libedit)
-find_library(inlog_csv csv REQUIRED)
 
 # What `inlog` and `inlog-bench` share: flags, tables, the terminal and the way to a cluster.
 set(shared cluster_view.cc console.cc execute.cc holder.cc input_file.cc interrupt.cc json_writer.cc
@@ -11,9 +8,9 @@ set(shared cluster_view.cc console.cc execute.cc holder.cc input_file.cc interru
            times.cc wait_breaker.cc warnings.cc)
 add_library(inlog_console STATIC ${shared})
 inlog_strict(inlog_console)
-target_include_directories(inlog_console PUBLIC ..)
+target_include_directories(inlog_console PUBLIC .. ${PROJECT_SOURCE_DIR}/engine)
 target_link_libraries(inlog_console
-  PUBLIC inlog::inlog absl::str_format absl::strings nlohmann_json::nlohmann_json simdjson::simdjson
+  PUBLIC inlog::text absl::str_format absl::strings nlohmann_json::nlohmann_json simdjson::simdjson
   PRIVATE CLI11::CLI11)
 if(TARGET inlog::kafka)
   target_link_libraries(inlog_console PRIVATE inlog::kafka)
@@ -27,7 +24,7 @@ inlog_strict(inlog_cli)
 set_target_properties(inlog_cli PROPERTIES
   OUTPUT_NAME inlog RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(inlog_cli PRIVATE
-  inlog_console PkgConfig::inlog_edit PkgConfig::inlog_re2 ${inlog_csv})
+  inlog_console inlog::connect_file inlog::connect_sqlite PkgConfig::inlog_edit PkgConfig::inlog_re2)
 add_subdirectory(report)
 
 # CLI11 is slow to optimize, and runs once.

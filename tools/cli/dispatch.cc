@@ -30,6 +30,7 @@ Program NewInlogProgram() {
   commands.push_back(NewStatusCommand());
   commands.push_back(NewReportCommand());
   commands.push_back(NewMirrorCommand());
+  commands.push_back(NewConnectCommand());
   commands.push_back(NewBackupCommand());
   commands.push_back(NewVerifyCommand());
   commands.push_back(NewRepairCommand());

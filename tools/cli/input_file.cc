@@ -21,8 +21,9 @@ absl::StatusOr<std::string> ReadInputFile(const std::string& path) {
     if (text.size() > kBytesMax) return Invalid("%s is larger than 64 MiB", path);
   }
   if (!file.eof()) return absl::ErrnoToStatus(errno, "cannot read " + path);
-  INLOG_RETURN_IF_ERROR(RefuseUtf16(text, path));
-  return absl::StrReplaceAll(ForAbseil(WithoutByteOrderMark(text)), {{"\r\n", "\n"}, {"\r", "\n"}});
+  INLOG_RETURN_IF_ERROR(text::RefuseUtf16(text, path));
+  return absl::StrReplaceAll(ForAbseil(text::WithoutByteOrderMark(text)),
+                             {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 }  // namespace inlog::cli

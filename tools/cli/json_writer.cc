@@ -37,6 +37,4 @@ void JsonWriter::Write(bool value) { Add() = value; }
 void JsonWriter::Write(int64_t value) { Add() = value; }
 void JsonWriter::Write(std::string_view value) { Add() = AsUtf8(value); }
 
-void AppendJsonString(std::string_view text, std::string& out) { out += Json(text).dump(); }
-
 }  // namespace inlog::cli

@@ -83,7 +83,4 @@ class JsonWriter {
   std::string key_;
 };
 
-// Appends `text`, which must be UTF-8, as a JSON string.
-void AppendJsonString(std::string_view text, std::string& out);
-
 }  // namespace inlog::cli

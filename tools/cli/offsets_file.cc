@@ -10,12 +10,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "cli/csv.h"
-#include "cli/encoding.h"
 #include "cli/errors.h"
 #include "cli/input_file.h"
 #include "cli/text.h"
 #include "inlog/record.h"
+#include "text/csv.h"
+#include "text/encoding.h"
 
 namespace inlog::cli {
 namespace {
@@ -30,7 +30,7 @@ std::string UnescapedName(std::string_view text) {
   std::string scratch;
   while (!text.empty()) {
     const NullableBytes byte = text.size() >= 4 && text.starts_with(R"(\x)")
-                                   ? Decode(text.substr(2, 2), Encoding::kHex, scratch)
+                                   ? text::Decode(text.substr(2, 2), text::Encoding::kHex, scratch)
                                    : std::nullopt;
     name += byte ? byte->front() : text.front();
     text.remove_prefix(byte ? 4 : 1);
@@ -44,12 +44,12 @@ absl::StatusOr<std::vector<std::string>> CellsOfOffsetLine(std::string_view line
   line = line.substr(0, line.find_last_not_of(",;\t ") + 1);
   const size_t at = line.find_last_of(",;\t");
   const std::string separator(1, at == std::string_view::npos ? ',' : line[at]);
-  CsvReader reader(separator.front());
+  text::CsvReader reader(separator.front());
   INLOG_ASSIGN_OR_RETURN(const bool complete, reader.Read(line, ""));
   if (!complete) return Invalid("a quote is never closed");
   std::vector<std::string> cells;
-  for (const CsvCell& cell : reader.row())
-    cells.emplace_back(WithoutFormulaGuard(cell.value_or("")));
+  for (const text::CsvCell& cell : reader.row())
+    cells.emplace_back(text::WithoutFormulaGuard(cell.value_or("")));
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   // A group that somebody typed may have a separator and no quotes.
   if (cells.size() > 4) {
@@ -102,11 +102,11 @@ absl::StatusOr<std::vector<OffsetRow>> ReadOffsetsFile(const std::string& path) 
 std::string FormatOffsetRow(const OffsetRow& row) {
   std::string line;
   if (row.group) {
-    AppendCsvText(EscapedName(*row.group), line);
+    text::AppendCsvText(EscapedName(*row.group), line);
     line += ',';
   }
   // A topic's name needs no quotes, but it can start with a dash.
-  return absl::StrFormat("%s%s,%d,%d\n", line, WithFormulaGuard(row.partition.topic),
+  return absl::StrFormat("%s%s,%d,%d\n", line, text::WithFormulaGuard(row.partition.topic),
                          row.partition.partition, row.offset);
 }
 

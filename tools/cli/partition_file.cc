@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "cli/errors.h"
 #include "cli/input_file.h"
-#include "cli/json_input.h"
+#include "text/json_input.h"
 
 namespace inlog::cli {
 namespace {
@@ -16,7 +16,7 @@ using simdjson::SUCCESS;
 using simdjson::dom::element;
 
 std::optional<int32_t> IdOf(element json) {
-  const int64_t number = WholeNumber(json).value_or(-1);
+  const int64_t number = text::WholeNumber(json).value_or(-1);
   if (number < 0 || number > std::numeric_limits<int32_t>::max()) return std::nullopt;
   return static_cast<int32_t>(number);
 }
@@ -36,7 +36,7 @@ absl::StatusOr<PartitionEntry> ReadEntry(element json) {
   }
   entry.partition.partition = *IdOf(field);
   if (json["offset"].get(field) == SUCCESS) {
-    entry.offset = WholeNumber(field);
+    entry.offset = text::WholeNumber(field);
     if (!entry.offset) return Invalid("its \"offset\" must be a whole number");
   }
   if (simdjson::dom::array replicas; json["replicas"].get(replicas) == SUCCESS) {
@@ -57,7 +57,7 @@ absl::StatusOr<std::vector<Item>> ReadList(const std::string& path, const char* 
   if (const auto error = parser.parse(text).get(json)) {
     return Invalid("%s is not JSON: %s", path, simdjson::error_message(error));
   }
-  if (element version; json["version"].get(version) == SUCCESS && WholeNumber(version) != 1) {
+  if (element version; json["version"].get(version) == SUCCESS && text::WholeNumber(version) != 1) {
     return Invalid("%s has another \"version\" than 1", path);
   }
   simdjson::dom::array list;

@@ -1,7 +1,5 @@
 #include "cli/text.h"
 
-#include <simdjson.h>
-
 #include <array>
 #include <cwchar>
 #include <cwctype>
@@ -12,18 +10,6 @@
 #include "cli/errors.h"
 
 namespace inlog::cli {
-
-bool IsUtf8(std::string_view bytes) { return simdjson::validate_utf8(bytes); }
-
-std::string_view WithoutByteOrderMark(std::string_view text) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
-}
-
-absl::Status RefuseUtf16(std::string_view start, std::string_view name) {
-  if (!start.starts_with("\xFF\xFE") && !start.starts_with("\xFE\xFF")) return absl::OkStatus();
-  return Invalid("%s is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'", name);
-}
 
 void AppendPrintable(std::string_view bytes, std::string& out) {
   while (!bytes.empty()) {

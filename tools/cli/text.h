@@ -5,18 +5,12 @@
 #include <string>
 #include <string_view>
 
-#include "absl/status/status.h"
-#include "absl/strings/string_view.h"
+#include "text/strings.h"
 
 namespace inlog::cli {
 
-// Debian's Abseil has a string_view of its own.
-inline absl::string_view ForAbseil(std::string_view text) { return {text.data(), text.size()}; }
-
-bool IsUtf8(std::string_view bytes);
-std::string_view WithoutByteOrderMark(std::string_view text);
-// An error if `start` is UTF-16's byte-order mark. `name` is what the text is called.
-absl::Status RefuseUtf16(std::string_view start, std::string_view name);
+using text::ForAbseil;
+using text::IsUtf8;
 
 // Appends `bytes`, with \xNN for each byte that a terminal could take as a command: control
 // characters except tab and newline, and bytes that are not UTF-8.

@@ -1,4 +1,4 @@
-// Times as people type them.
+// The flags that take times.
 #pragma once
 
 #include <cstdint>
@@ -9,31 +9,14 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cli/command.h"
+#include "text/times.h"
 
 namespace inlog::cli {
 
-// 2025-01-31T09:30:00.000+01:00, in which 'T' may be a space and the later parts may be left out.
-// Without a zone it is UTC, as in Kafka.
-absl::StatusOr<absl::Time> ParseTime(const std::string& text);
+using text::ParseTime;
+using text::TimestampUnit;
 
-// The --timestamp-unit flag, which says how to read a number as a time. Without the flag, a number
-// is milliseconds since 1970. One that more likely means something else is then an error, because
-// retention would delete a record that was stamped 1970 by mistake.
-//
-// The results are in milliseconds. -1, Kafka's "no timestamp", stays -1 in every unit.
-class TimestampUnit {
- public:
-  Flag flag();
-  bool given() const { return name_.has_value(); }
-
-  absl::StatusOr<int64_t> FromWhole(int64_t number) const;
-  absl::StatusOr<int64_t> FromFraction(double number) const;
-  // A number, or a time for ParseTime.
-  absl::StatusOr<int64_t> Parse(const std::string& text) const;
-
- private:
-  std::optional<std::string> name_;
-};
+Flag TimestampUnitFlag(TimestampUnit& unit);
 
 // The --from-time and --to-time flags.
 class TimeRange {

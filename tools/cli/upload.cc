@@ -19,12 +19,15 @@ constexpr absl::Duration kInputPause = absl::Milliseconds(10);
 
 }  // namespace
 
-Upload::Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Options options)
+Upload::Upload(Cluster& cluster, Producer& producer, text::RecordParser& parser, Options options)
     : cluster_(cluster),
       producer_(producer),
       parser_(parser),
       options_(std::move(options)),
-      reader_(options_.line_bytes_max, options_.lone_cr, options_.repeatable),
+      reader_(options_.line_bytes_max, options_.lone_cr,
+              [repeatable = options_.repeatable](std::span<char> buffer) {
+                return repeatable ? repeatable->Read(buffer) : ReadInput(buffer);
+              }),
       record_{.topic = options_.topic},
       prompts_(InputIsTerminal() && NotesGoToTerminal()) {}
 
@@ -117,7 +120,7 @@ absl::Status Upload::SendArrived() {
 }
 
 absl::Status Upload::SendLine(std::string_view line) {
-  using Found = RecordParser::Found;
+  using Found = text::RecordParser::Found;
   if (lines_ == 0 && reader_.ending().empty() && line.find('\r') != std::string_view::npos) {
     PrintNote(
         "inlog: warning: the whole input is one record, because a CR alone does not end a line. "

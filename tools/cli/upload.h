@@ -7,9 +7,10 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "cli/line_reader.h"
-#include "cli/record_parser.h"
+#include "cli/repeatable_input.h"
 #include "inlog/cluster.h"
+#include "text/line_reader.h"
+#include "text/record_parser.h"
 
 namespace inlog::cli {
 
@@ -24,14 +25,14 @@ class Upload {
     const char* limit_name = "";
     // What the counts call the input: "Lines" or "Records".
     const char* unit = "";
-    LineReader::LoneCr lone_cr = LineReader::LoneCr::kData;
+    text::LineReader::LoneCr lone_cr = text::LineReader::LoneCr::kData;
     // Each record is acknowledged before the next is sent.
     bool one_by_one = false;
     // If not null, the input is read through it.
     RepeatableInput* repeatable = nullptr;
   };
 
-  Upload(Cluster& cluster, Producer& producer, RecordParser& parser, Options options);
+  Upload(Cluster& cluster, Producer& producer, text::RecordParser& parser, Options options);
 
   // An error's message says how much was written. An interrupt gives a Cancelled error.
   absl::Status Run();
@@ -51,9 +52,9 @@ class Upload {
 
   Cluster& cluster_;
   Producer& producer_;
-  RecordParser& parser_;
+  text::RecordParser& parser_;
   const Options options_;
-  LineReader reader_;
+  text::LineReader reader_;
   Record record_;
   int64_t lines_ = 0;
   // The lines and the bytes of a record that continues on the next line.

@@ -22,7 +22,8 @@ if(TARGET inlog_kafka)
   list(APPEND depends librdkafka-dev)
 endif()
 list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
-# For inlog/testing/gtest.h and inlog/json.h.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libgmock-dev, nlohmann-json3-dev")
+# For inlog/testing/gtest.h, inlog/json.h and the built-in connectors.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS
+    "libgmock-dev, nlohmann-json3-dev, libcsv-dev, libsimdjson-dev, libsqlite3-dev")
 
 include(CPack)

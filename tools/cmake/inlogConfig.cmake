@@ -22,3 +22,13 @@ pkg_check_modules(inlog_rdkafka QUIET IMPORTED_TARGET rdkafka>=2.0)
 if(inlog_rdkafka_FOUND)
   include(${CMAKE_CURRENT_LIST_DIR}/inlogKafkaTargets.cmake OPTIONAL)
 endif()
+
+# inlog::connect_file needs simdjson and libcsv, and inlog::connect_sqlite needs SQLite as well.
+find_package(simdjson CONFIG QUIET)
+find_package(SQLite3 QUIET)
+if(simdjson_FOUND)
+  include(${CMAKE_CURRENT_LIST_DIR}/inlogFileTargets.cmake)
+  if(SQLite3_FOUND)
+    include(${CMAKE_CURRENT_LIST_DIR}/inlogSqliteTargets.cmake)
+  endif()
+endif()

@@ -16,3 +16,6 @@ target_link_libraries(app PRIVATE inlog::inlog)
 
 add_executable(simulated simulated.cc)
 target_link_libraries(simulated PRIVATE inlog::testing)
+
+add_executable(connected connected.cc)
+target_link_libraries(connected PRIVATE inlog::connect_file inlog::connect_sqlite inlog::testing)

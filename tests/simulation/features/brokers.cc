@@ -104,7 +104,7 @@ class Brokers final : public Feature {
       // Replicas are cleaned apart. That topic's feature audits whichever of them leads.
       if (placed.name.topic == kCleanedTopic || placed.name.topic == kJournalTopic ||
           placed.name.topic == kIndexedTopic || placed.name.topic == kJobsTopic ||
-          placed.name.topic.starts_with(kStreamsId) ||
+          placed.name.topic == kPositionsTopic || placed.name.topic.starts_with(kStreamsId) ||
           placed.name.topic.starts_with(kBackedUpPrefix))
         continue;
       const auto found = FindDisagreement(sim().disk(), placed.name.topic, placed.state);

@@ -90,8 +90,8 @@ class ConsumeCommand final : public Command {
                 {"--consumer-property,--command-property", "NAME=VALUE", &consumer_properties_,
                  "A consumer setting under Kafka's name; may repeat"},
             },
-            Joined(search_.flags(),
-                   Joined(format_.flags("--property,--formatter-property"), print_flags_.flags()))),
+            Joined(search_.flags(), Joined(FormatFlags(format_, "--property,--formatter-property"),
+                                           PrintFlags(print_options_)))),
         .details = kConsumeDetails,
     };
   }
@@ -101,7 +101,7 @@ class ConsumeCommand final : public Command {
     if (Offset number = 0; offset_ && absl::SimpleAtoi(*offset_, &number) && number >= 0) {
       start_offset_ = number;
     }
-    printer_ = RecordPrinter::Create(format_, print_flags_);
+    printer_ = RecordPrinter::Create(format_, print_options_);
     INLOG_RETURN_IF_ERROR(printer_.status());
     INLOG_RETURN_IF_ERROR(PrepareConsumer());
     INLOG_RETURN_IF_ERROR(search_.Prepare());
@@ -242,7 +242,7 @@ class ConsumeCommand final : public Command {
   std::vector<std::string> consumer_properties_;
   RecordSearch search_;
   LineFormat format_;
-  PrintFlags print_flags_;
+  text::PrintOptions print_options_;
 
   ConsumerOptions options_ = DownloadConsumerOptions();
   std::optional<Offset> start_offset_;

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "cli/console.h"
-#include "cli/interrupt.h"
+#include "cli/stop_on_interrupt.h"
 #include "cli/target.h"
 #include "inlog/status.h"
 
@@ -94,19 +94,8 @@ class MirrorCommand final : public Command {
       session.warnings().Add({.message = std::string(problem.message())});
     };
     Mirror mirror(*source, *target, options_);
-    Runtime& runtime = source->runtime();
-    std::atomic<bool> done{false};
-    Signal ended("the mirror to end");
-    INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<Task> watch, runtime.Spawn("inlog-signals", [&] {
-      while (!done && !Interrupted())
-        runtime.Await(ended, runtime.Now() + absl::Milliseconds(100), [&] { return done.load(); })
-            .IgnoreError();
-      mirror.Stop();
-    }));
-    absl::Status ran = mirror.Run();
-    done = true;
-    ended.Notify();
-    watch->Join();
+    absl::Status ran = RunUntilInterrupted(
+        source->runtime(), [&] { return mirror.Run(); }, [&] { mirror.Stop(); });
     ran.Update(far.Close());
     far.warnings().Flush(ran);
     ran.Update(Print(absl::StrFormat("Copied %d records.\n", mirror.records_copied())));

@@ -80,7 +80,7 @@ class OffsetsCommand final : public Command {
                  "Or a list of both; a range leaves out its end"},
                 {"--time", "TIME", &time_text_,
                  "latest (default), earliest, max-timestamp, milliseconds or a date"},
-                unit_.flag(),
+                TimestampUnitFlag(unit_),
                 format_.flag(),
             },
         .details = kOffsetsDetails,

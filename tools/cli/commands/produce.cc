@@ -5,16 +5,15 @@
 #include "cli/cluster_view.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/csv_parser.h"
-#include "cli/encoding.h"
+#include "cli/format_flags.h"
 #include "cli/interrupt.h"
-#include "cli/json_line_parser.h"
-#include "cli/line_parser.h"
 #include "cli/properties.h"
 #include "cli/repeatable_input.h"
 #include "cli/target.h"
+#include "cli/times.h"
 #include "cli/upload.h"
 #include "inlog/units.h"
+#include "text/parsers.h"
 
 namespace inlog::cli {
 namespace {
@@ -62,15 +61,15 @@ class ProduceCommand final : public Command {
                 {"--producer-property,--command-property", "NAME=VALUE", &producer_properties_,
                  "A producer setting under Kafka's name; may repeat"},
             },
-            Joined(format_.flags("--property,--reader-property"),
-                   Joined(columns_.flags(), {unit_.flag()}))),
+            Joined(FormatFlags(format_, "--property,--reader-property"),
+                   Joined(ColumnFlags(columns_), {TimestampUnitFlag(unit_)}))),
         .details = kProduceDetails,
     };
   }
 
   absl::Status Prepare() override {
     INLOG_RETURN_IF_ERROR(target_.Check());
-    INLOG_RETURN_IF_ERROR(format_.Check());
+    INLOG_RETURN_IF_ERROR(CheckFormatFlags(format_));
     INLOG_RETURN_IF_ERROR(PrepareProducer());
     INLOG_RETURN_IF_ERROR(FirstMistake({
         {columns_.any() && !format_.csv(), "flags such as --key-column need --format csv"},
@@ -102,11 +101,8 @@ class ProduceCommand final : public Command {
 
  private:
   absl::Status ResetParser() {
-    if (format_.jsonl()) parser_ = NewJsonLineParser(format_.encoding(), !topic_, unit_);
-    if (format_.csv()) parser_ = NewCsvParser(format_, columns_, !topic_, unit_);
-    if (!format_.text()) return absl::OkStatus();
-    if (!topic_) return Invalid("--topic is required");
-    INLOG_ASSIGN_OR_RETURN(parser_, LineParser::Create(format_.properties));
+    if (format_.text() && !topic_) return Invalid("--topic is required");
+    INLOG_ASSIGN_OR_RETURN(parser_, text::NewRecordParser(format_, columns_, !topic_, unit_));
     return absl::OkStatus();
   }
 
@@ -136,7 +132,7 @@ class ProduceCommand final : public Command {
         .line_bytes_max = record_bytes_max * (text ? 1 : kJsonGrowthMax),
         .limit_name = text ? "the topic's max.message.bytes" : "eight times max.message.bytes",
         .unit = text ? "Lines" : "Records",
-        .lone_cr = text ? LineReader::LoneCr::kData : LineReader::LoneCr::kMayEndLines,
+        .lone_cr = text::LoneCrIn(format_),
         .one_by_one = sync_,
     };
   }
@@ -201,11 +197,11 @@ class ProduceCommand final : public Command {
   std::optional<std::string> acks_;
   std::vector<std::string> producer_properties_;
   LineFormat format_;
-  CsvColumns columns_;
+  text::CsvColumns columns_;
   TimestampUnit unit_;
 
   ProducerOptions options_;
-  std::unique_ptr<RecordParser> parser_;
+  std::unique_ptr<text::RecordParser> parser_;
 };
 
 }  // namespace

@@ -44,14 +44,15 @@ class ShareConsumeCommand final : public Command {
                 {"--command-property", "NAME=VALUE", &consumer_properties_,
                  "A consumer setting under Kafka's name; may repeat"},
             },
-            Joined(format_.flags("--formatter-property,--property"), print_flags_.flags())),
+            Joined(FormatFlags(format_, "--formatter-property,--property"),
+                   PrintFlags(print_options_))),
         .details = kShareConsumeDetails,
     };
   }
 
   absl::Status Prepare() override {
     INLOG_RETURN_IF_ERROR(target_.Check());
-    printer_ = RecordPrinter::Create(format_, print_flags_);
+    printer_ = RecordPrinter::Create(format_, print_options_);
     INLOG_RETURN_IF_ERROR(printer_.status());
     std::optional<std::string> group;
     INLOG_RETURN_IF_ERROR(
@@ -154,7 +155,7 @@ class ShareConsumeCommand final : public Command {
   std::optional<int64_t> timeout_ms_;
   std::vector<std::string> consumer_properties_;
   LineFormat format_;
-  PrintFlags print_flags_;
+  text::PrintOptions print_options_;
 
   ShareConsumerOptions options_{.client_id = "console-share-consumer"};
   std::optional<int64_t> poll_records_;

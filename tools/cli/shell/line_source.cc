@@ -8,8 +8,8 @@
 #include "cli/console.h"
 #include "cli/errors.h"
 #include "cli/interrupt.h"
-#include "cli/line_reader.h"
 #include "cli/text.h"
+#include "text/line_reader.h"
 
 namespace inlog::cli {
 namespace {
@@ -70,7 +70,7 @@ class Script final : public LineSource {
 
  private:
   const bool echo_;
-  LineReader reader_{size_t{64} << 20, LineReader::LoneCr::kMayEndLines};
+  text::LineReader reader_{size_t{64} << 20, text::LineReader::LoneCr::kMayEndLines, ReadInput};
 };
 
 }  // namespace

@@ -1,0 +1,185 @@
+#include "connect/fixture.h"
+#include "connect/numbers.h"
+
+namespace inlog::test {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+using ::testing::Pair;
+
+class ConnectFramework : public ConnectTest {
+ protected:
+  void TearDown() override { connector_ = nullptr; }
+
+  absl::Status StartNumbers(NumberSource::Hook hook = nullptr) {
+    return Start(std::make_unique<NumberSource>("t", end_, std::move(hook)));
+  }
+  absl::Status StartMemory(MemorySink::Hook hook = nullptr) {
+    return Start(std::make_unique<MemorySink>(store_, std::move(hook)));
+  }
+  static absl::Status RefuseBad(const RecordView& record) {
+    return record.value == "bad" ? Permanent(absl::InternalError("it is bad")) : absl::OkStatus();
+  }
+
+  std::atomic<int64_t> end_ = 10;
+  SinkStore store_;
+};
+
+TEST_F(ConnectFramework, ASourceThatFailsBetweenPositionsRepeatsNothing) {
+  int throws = 2;
+  ASSERT_OK(StartNumbers([&](int64_t number, connect::SourceBatch& /*batch*/) {
+    if (number == 4 && throws-- > 0) throw std::runtime_error("a hiccup");
+    return absl::OkStatus();
+  }));
+  EXPECT_EQ(Read(), Numbers(0, 10));
+  EXPECT_EQ(connector_->Metrics().records_handled, 10U);
+  EXPECT_EQ(connector_->Metrics().handler_failures, 2U);
+  EXPECT_THAT(Must(connect::DescribeSource(engine(), "in")), ElementsAre(Pair("next", "10")));
+}
+
+TEST_F(ConnectFramework, ASourcePausesAfterItsLastAttemptAndKeepsWhatCameBefore) {
+  bool mended = false;
+  source_options_.retry.max_attempts = 3;
+  EXPECT_THAT(StartNumbers([&](int64_t number, connect::SourceBatch& /*batch*/) {
+                return number == 6 && !mended ? absl::UnavailableError("it is away")
+                                              : absl::OkStatus();
+              }),
+              FailsSaying("it is away"));
+  sim_.RunFor(absl::Minutes(1));
+  EXPECT_EQ(failures_.size(), 3U);
+  EXPECT_EQ(Read(), Numbers(0, 6));
+  EXPECT_FALSE(connector_->Metrics().healthy);
+
+  mended = true;
+  connector_->Resume();
+  ASSERT_OK(CatchUp());
+  EXPECT_EQ(Read(), Numbers(0, 10));
+}
+
+TEST_F(ConnectFramework, APausedSourceWritesNothing) {
+  ASSERT_OK(StartNumbers());
+  connector_->Pause();
+  end_ = 20;
+  EXPECT_THAT(connector_->WaitUntilCaughtUp(absl::Seconds(5)),
+              FailsWith(Reason::kTimedOut, "'in'"));
+  EXPECT_EQ(Read(), Numbers(0, 10));
+  connector_->Resume();
+  sim_.RunFor(absl::Seconds(1));
+  EXPECT_EQ(Read(), Numbers(0, 20));
+}
+
+TEST_F(ConnectFramework, ASecondSourceFencesTheFirst) {
+  ASSERT_OK(StartNumbers());
+  const auto first = std::move(connector_);
+  ASSERT_OK(StartNumbers());
+  end_ = 20;
+  EXPECT_EQ(ReasonOf(first->WaitUntilCaughtUp(kPatience)), Reason::kFenced);
+  ASSERT_OK(CatchUp());
+  EXPECT_EQ(Read(), Numbers(0, 20));
+}
+
+TEST_F(ConnectFramework, AConnectorCannotWaitForItself) {
+  ASSERT_OK(StartNumbers([&](int64_t number, connect::SourceBatch& /*batch*/) {
+    if (number == 10) EXPECT_EQ(ReasonOf(connector_->Stop(absl::Seconds(1))), Reason::kMisuse);
+    return absl::OkStatus();
+  }));
+  end_ = 11;
+  EXPECT_EQ(ReasonOf(CatchUp()), Reason::kClosed);
+  ASSERT_OK(connector_->Stop(kPatience));
+  EXPECT_EQ(Read(), Numbers(0, 11));
+}
+
+TEST_F(ConnectFramework, ASinkContinuesAtItsOwnPositionWhereverItsGroupIs) {
+  WriteValues(Numbers(0, 5));
+  ASSERT_OK(StartMemory());
+  const SinkStore backup = store_;
+  WriteValues(Numbers(5, 10));
+  ASSERT_OK(CatchUp());
+  connector_ = nullptr;
+
+  Must(engine().admin().DeleteGroup("connect-out"));
+  ASSERT_OK(StartMemory());
+  EXPECT_EQ(store_.values, Numbers(0, 10));
+  connector_ = nullptr;
+  for (const SinkStore& restored : {backup, SinkStore()}) {
+    store_ = restored;
+    ASSERT_OK(StartMemory());
+    EXPECT_EQ(store_.values, Numbers(0, 10));
+    connector_ = nullptr;
+  }
+}
+
+TEST_F(ConnectFramework, ASinkWithoutPositionsContinuesAtItsGroup) {
+  struct PlainSink : connect::Sink {
+    explicit PlainSink(Strings& values) : values(values) {}
+    absl::Status Put(std::span<const RecordView> records) override {
+      for (const RecordView& record : records) values.emplace_back(*record.value);
+      return absl::OkStatus();
+    }
+    Strings& values;
+  };
+  for (const int first : {0, 3}) {
+    WriteValues(Numbers(first, first + 3));
+    ASSERT_OK(Start(std::make_unique<PlainSink>(store_.values)));
+  }
+  EXPECT_EQ(store_.values, Numbers(0, 6));
+}
+
+TEST_F(ConnectFramework, ASinkGetsTheRecordsThatReuseItsOffsets) {
+  const auto create = [&] {
+    Must(engine().admin().DeleteTopic("t"));
+    Must(engine().admin().CreateTopic({.name = "t", .durability = Durability::kProcessCrash}));
+  };
+  sim_.engine_options().sync_interval = absl::Hours(1);
+  sim_.Reopen();
+  WriteValues({"a", "b", "c"});
+  ASSERT_OK(StartMemory());
+  connector_ = nullptr;
+  create();
+  WriteValues({"d", "e"});
+  ASSERT_OK(StartMemory());
+  sim_.PowerCut(testing::Unsynced::kLost);
+  connector_ = nullptr;
+  sim_.Reopen();
+  ASSERT_THAT(Read(), IsEmpty());
+  WriteValues({"f"});
+  ASSERT_OK(StartMemory());
+  EXPECT_THAT(store_.values, ElementsAre("a", "b", "c", "d", "e", "f"));
+}
+
+TEST_F(ConnectFramework, APositionThatTheLogNeverReachedIsAnError) {
+  WriteValues({"a"});
+  ASSERT_OK(StartMemory());
+  store_.positions[kT0].offset = 7;
+  EXPECT_THAT(StartMemory(), FailsWith(Reason::kStalePosition, "reset the connector"));
+}
+
+TEST_F(ConnectFramework, ASkipAndADeadLetterAreNotRepeatedAfterARestart) {
+  WriteValues({"a", "bad"});
+  EXPECT_THAT(StartMemory(RefuseBad), FailsSaying("offset 1 of t-0"));
+  ASSERT_OK(connector_->Skip(kT0));
+  ASSERT_OK(CatchUp());
+  ASSERT_OK(StartMemory(RefuseBad));
+
+  sink_options_.dead_letter_topic = "dead";
+  connector_ = nullptr;
+  WriteValues({"b", "bad"});
+  ASSERT_OK(StartMemory(RefuseBad));
+  sim_.KillProcess();
+  connector_ = nullptr;
+  sim_.Reopen();
+  ASSERT_OK(StartMemory(RefuseBad));
+  EXPECT_THAT(store_.values, ElementsAre("a", "b"));
+  EXPECT_THAT(Read("dead"), ElementsAre("bad"));
+}
+
+TEST_F(ConnectFramework, BadOptionsAreRefused) {
+  source_options_.name = "a/b";
+  EXPECT_THAT(StartNumbers(), FailsWith(Reason::kInvalidArgument, "'a/b'"));
+  sink_options_.topics = {"missing"};
+  EXPECT_THAT(StartMemory(), FailsWith(Reason::kUnknownTopic, "missing"));
+}
+
+}  // namespace
+}  // namespace inlog::test
