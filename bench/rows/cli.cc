@@ -1,4 +1,5 @@
 // The `inlog` program from start to exit, its closing sync included, on plain and JSON lines.
+// Kafka Connect takes part only beside a broker, as under tools/conformance.
 #include <cstdlib>
 #include <fstream>
 
@@ -40,8 +41,31 @@ class Workplace {
   void RequireAllConsumed() const {
     Shell(absl::StrFormat("grep -q 'total of %d messages' count", kLines));
   }
+  void ConsumeToFile() const {
+    Inlog("consume --from-beginning --timeout-ms 0 --format " + format_ + " > output 2> count");
+    Shell("sync output");
+  }
+
+  void RunFileSource() const { Connect("connector.class=FileStreamSource\nfile=input\ntopic="); }
+  void RunFileSink() const { Connect("connector.class=FileStreamSink\nfile=output\ntopics="); }
+  void RequireAllWritten() const { Shell(absl::StrFormat("test $(wc -l < output) = %d", kLines)); }
+
+  // The rates of Kafka Connect's source and sink.
+  std::pair<double, double> RunKafkaConnect() const {
+    Shell(absl::StrFormat("'%s' '%s' input > rates", KAFKA_CONNECT_SCRIPT, INLOG_PROGRAM));
+    std::pair<double, double> rates;
+    Require((std::ifstream(scratch_.path() + "/rates") >> rates.first >> rates.second).good(),
+            "Kafka Connect gave no rates");
+    return rates;
+  }
 
  private:
+  // `settings` lacks only the topic's name.
+  void Connect(const char* settings) const {
+    std::ofstream(scratch_.path() + "/settings") << "name=bench\nformat=" << format_ << '\n'
+                                                 << settings << kTopic;
+    Shell(absl::StrFormat("'%s' connect --dir data --once settings > /dev/null", INLOG_PROGRAM));
+  }
   void Inlog(const std::string& words) const {
     Shell(absl::StrFormat("'%s' %s --dir data --topic %s", INLOG_PROGRAM, words, kTopic));
   }
@@ -80,6 +104,50 @@ Row LinesRow(bool json) {
   };
 }
 
+constexpr const char* kSourceRate = "source, M records/s";
+constexpr const char* kSinkRate = "sink, M records/s";
+
+Row ConnectorsRow(bool json) {
+  using Step = void (Workplace::*)() const;
+  const auto in_and_out = [json](Step in, Step out) {
+    return [=](benchmark::State& state) {
+      const Workplace place(json);
+      for (auto _ : state) {
+        state.counters[kSourceRate] = kLines / TimeMicroseconds([&] { (place.*in)(); });
+        WarmMemory(kLines * 220);
+        state.counters[kSinkRate] = kLines / TimeMicroseconds([&] { (place.*out)(); });
+      }
+      out == &Workplace::Consume ? place.RequireAllConsumed() : place.RequireAllWritten();
+    };
+  };
+  Row row{
+      .name = json ? "connect/jsonl" : "connect/lines",
+      .title =
+          absl::StrFormat("inlog connect --once against produce and consume, %s, kProcessCrash",
+                          json ? "JSON lines" : "100 B lines"),
+      .contenders = {{"inlog", 1, in_and_out(&Workplace::RunFileSource, &Workplace::RunFileSink)},
+                     {"commands", 1, in_and_out(&Workplace::Produce, &Workplace::ConsumeToFile)},
+                     {"to /dev/null", 1, in_and_out(&Workplace::Produce, &Workplace::Consume)}},
+      .comparisons = {{.figure = kSourceRate, .to = "commands", .must = AtLeast(0.5)},
+                      {.figure = kSinkRate, .to = "commands", .must = AtLeast(0.5)},
+                      {.figure = kSinkRate, .to = "to /dev/null"}},
+  };
+  if (json || std::getenv("INLOG_KAFKA") == nullptr) return row;
+  row.contenders.push_back({"Kafka Connect", 1, [](benchmark::State& state) {
+                              const Workplace place(/*json=*/false);
+                              for (auto _ : state) {
+                                const auto [source, sink] = place.RunKafkaConnect();
+                                state.counters[kSourceRate] = source;
+                                state.counters[kSinkRate] = sink;
+                              }
+                            }});
+  for (const char* figure : {kSourceRate, kSinkRate})
+    row.comparisons.push_back({.figure = figure, .to = "Kafka Connect", .must = AtLeast(5)});
+  return row;
+}
+
+const Registration connect_lines(ConnectorsRow(/*json=*/false));
+const Registration connect_jsonl(ConnectorsRow(/*json=*/true));
 const Registration lines(LinesRow(/*json=*/false));
 const Registration jsonl(LinesRow(/*json=*/true));
 
