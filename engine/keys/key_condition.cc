@@ -75,11 +75,12 @@ absl::StatusOr<KeyCondition::LastRecord> KeyCondition::FindLast(const KeyCheck& 
   const KeyLookup lookup{
       hash_, {std::max(start, partition_.start_offset()), check.key_end}, Direction::kBackward, 1};
   LastRecord last;
-  INLOG_RETURN_IF_ERROR(SearchKey(
-      {partition_, check.leader}, key_, lookup, check.log_end, [&](const FoundRecord& found) {
-        last = {found.view.offset, found.view.leader_epoch, found.open_producer};
-        return false;
-      }));
+  INLOG_RETURN_IF_ERROR(SearchKey({partition_, check.leader}, key_, lookup, check.log_end,
+                                  kNoMarker, [&](const FoundRecord& found) {
+                                    last = {found.view.offset, found.view.leader_epoch,
+                                            found.open_producer};
+                                    return false;
+                                  }));
   return last;
 }
 

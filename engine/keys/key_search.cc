@@ -11,9 +11,9 @@ namespace {
 // Turns entries into records. Belongs to one search.
 class EntryReader {
  public:
-  EntryReader(const ReplicaLog& log, std::string_view key,
+  EntryReader(const ReplicaLog& log, std::string_view key, Offset markers_end,
               absl::FunctionRef<bool(FoundRecord&)> visit)
-      : log_(log), key_(key), visit_(visit) {}
+      : log_(log), key_(key), markers_end_(markers_end), visit_(visit) {}
 
   // False once the visitor has had enough.
   bool going_on() const { return going_on_; }
@@ -127,7 +127,7 @@ class EntryReader {
   bool Admit(BatchView batch, FoundRecord& found) const {
     if (!batch.has(kTransactionalBit)) return true;
     const TransactionFate fate =
-        log_.contents().transactions().FateOf(batch.producer_id(), found.view.offset);
+        log_.contents().transactions().FateOf(batch.producer_id(), found.view.offset, markers_end_);
     // Another process's log is read only up to its stable offset, and does not track commits.
     if (fate == TransactionFate::kOpen && log_.source.replica != nullptr)
       found.open_producer = batch.producer_id();
@@ -136,6 +136,7 @@ class EntryReader {
 
   const ReplicaLog& log_;
   const std::string_view key_;
+  const Offset markers_end_;
   const absl::FunctionRef<bool(FoundRecord&)> visit_;
   std::shared_ptr<Segment> segment_;
   bool going_on_ = true;
@@ -144,12 +145,14 @@ class EntryReader {
 }  // namespace
 
 absl::Status SearchKey(const ReplicaLog& log, std::string_view key, KeyLookup lookup,
-                       Offset log_end, absl::FunctionRef<bool(FoundRecord&)> visit) {
+                       Offset log_end, Offset markers_end,
+                       absl::FunctionRef<bool(FoundRecord&)> visit) {
   constexpr size_t kLookupEntriesMax = 4096;
   const TransactionTable& transactions = log.contents().transactions();
   const Offset aborted_from = transactions.aborted_from();
+  const Offset history_needed = std::max(markers_end, transactions.history_from());
   KeyIndex& index = KeyIndex::Of(log);
-  EntryReader reader(log, key, visit);
+  EntryReader reader(log, key, markers_end, visit);
   lookup.count = std::clamp<size_t>(lookup.count, 1, kLookupEntriesMax);
   for (KeyEntries entries;; entries.clear()) {
     const absl::Status found = index.Find(log, lookup, log_end, entries);
@@ -163,8 +166,10 @@ absl::Status SearchKey(const ReplicaLog& log, std::string_view key, KeyLookup lo
         lookup.Within(lookup.forward() ? OffsetRange{last + 1, INT64_MAX} : OffsetRange{0, last});
     lookup.count = std::min(4 * lookup.count, kLookupEntriesMax);
   }
-  // Aborts are forgotten once their records are gone, but a replaced segment still had those.
-  if (transactions.aborted_from() == aborted_from) return absl::OkStatus();
+  // Aborts are forgotten once their records are gone, but a replaced segment still had those. A
+  // checkpoint forgets where commits were.
+  if (transactions.aborted_from() == aborted_from && transactions.history_from() <= history_needed)
+    return absl::OkStatus();
   return Error(Reason::kClosed, "%s was cleaned during a read", log.partition.name().ToString());
 }
 

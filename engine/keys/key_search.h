@@ -21,12 +21,14 @@ struct FoundRecord {
 
 // Calls `visit` for each record of `key` within the offsets of `lookup`, in its direction, until
 // `visit` returns false. It leaves out aborted records. `lookup.count` is a guess at how many
-// records are needed. `log_end` is as for KeyIndex::Find. May wait.
+// records are needed. `log_end` is as for KeyIndex::Find. A transaction counts as open unless its
+// marker is before `markers_end`. May wait.
 //
 // Fails with kClosed if the log's files were replaced meanwhile. The records that were visited must
 // then be discarded, and another search can succeed.
 absl::Status SearchKey(const ReplicaLog& log, std::string_view key, KeyLookup lookup,
-                       Offset log_end, absl::FunctionRef<bool(FoundRecord&)> visit);
+                       Offset log_end, Offset markers_end,
+                       absl::FunctionRef<bool(FoundRecord&)> visit);
 
 // Decides whether a search that failed should be repeated.
 class SearchRetries {

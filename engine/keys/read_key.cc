@@ -90,6 +90,10 @@ absl::StatusOr<Records> ReadKey(ReadablePartition& partition, const KeyQuery& qu
       INLOG_RETURN_IF_ERROR(AwaitLeader(partition, caller, get_deadline()));
       continue;
     }
+    // A commit that ends during the search must count for none of its records. This is read before
+    // the high watermark, so all records of the earlier commits are visible.
+    const Offset markers_end =
+        leader->replica != nullptr ? leader->contents->end_offset() : kNoMarker;
     const OffsetRange visible{partition.start_offset(), leader->replica != nullptr
                                                             ? partition.high_watermark()
                                                             : partition.stable_offset()};
@@ -99,7 +103,7 @@ absl::StatusOr<Records> ReadKey(ReadablePartition& partition, const KeyQuery& qu
     const ReplicaLog log{partition, *leader};
     KeyResult result(partition, query);
     const absl::Status searched =
-        SearchKey(log, query.key, LookupFor(log, query, visible), visible.end,
+        SearchKey(log, query.key, LookupFor(log, query, visible), visible.end, markers_end,
                   [&](FoundRecord& found) { return result.Add(found); });
     if (!searched.ok()) {
       if (retries.Allow(partition, generation, searched)) continue;

@@ -153,16 +153,26 @@ TransactionTable::Entries::const_iterator TransactionTable::FindLocked(Offset ma
                               [&](const Entry& entry) { return entry.aborted.marker < marker; });
 }
 
-TransactionFate TransactionTable::FateOf(int64_t producer_id, Offset offset) const {
+TransactionFate TransactionTable::FateOf(int64_t producer_id, Offset offset,
+                                         Offset markers_end) const {
   const ScopedLock lock(mutex_);
   for (auto at = FindLocked(offset + 1); at != aborted_.end(); ++at) {
     if (at->aborted.producer_id == producer_id && at->aborted.first <= offset)
       return TransactionFate::kAborted;
     if (at->aborted.stable > offset) break;
   }
+  for (auto at = ended_.spans.rbegin(); at != ended_.spans.rend() && at->marker >= markers_end;
+       ++at) {
+    if (at->producer.id == producer_id && at->first <= offset) return TransactionFate::kOpen;
+  }
   const auto open = firsts_.find(producer_id);
   return open != firsts_.end() && open->second <= offset ? TransactionFate::kOpen
                                                          : TransactionFate::kCommitted;
+}
+
+Offset TransactionTable::history_from() const {
+  const ScopedLock lock(mutex_);
+  return ended_.known_from;
 }
 
 std::vector<AbortedTransaction> TransactionTable::AbortedIn(OffsetRange markers) const {

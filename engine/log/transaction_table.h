@@ -66,7 +66,10 @@ class TransactionTable {
   // A producer has at most one open transaction.
   std::optional<ProducerStamp> OpenOf(int64_t producer_id) const;
   // What became of this producer's record at `offset`. A forgotten abort reads as kCommitted.
-  TransactionFate FateOf(int64_t producer_id, Offset offset) const;
+  // A commit whose marker is at `markers_end` or later reads as kOpen, provided that history_from()
+  // is no later than that.
+  TransactionFate FateOf(int64_t producer_id, Offset offset, Offset markers_end = kNoMarker) const;
+  Offset history_from() const;
   std::vector<AbortedTransaction> AbortedIn(OffsetRange markers) const;
   // Sets `aborted` to a list that includes every aborted transaction which overlaps a first part of
   // `offsets`. Returns the end of that part.

@@ -80,5 +80,35 @@ TEST_P(KeyIndexThreads, NoIncrementIsLostBesideAFloodOfOtherRecords) {
   EXPECT_EQ(owner->Close(), absl::OkStatus());
 }
 
+TEST_P(KeyIndexThreads, AReadNeverEndsInsideATransaction) {
+  const TempDirectory data;
+  const std::shared_ptr<Scheduler> scheduler = internal::NewPosixScheduler();
+  const auto engine = Must(internal::OpenEngine(
+      {.directory = data.path(), .brokers = GetParam()},
+      {.scheduler = scheduler, .disk = std::make_shared<JournalDisk>(scheduler)}));
+  Must(engine->admin().CreateTopic(
+      {.name = "t", .replication_factor = GetParam(), .settings = {{"key.index", "true"}}}));
+
+  std::atomic<bool> writing = true;
+  const std::jthread reader([&] {
+    for (Offset from = 0; writing.load();) {
+      const Records latest = Must(engine->ReadLatest("t", "k"));
+      const Records rest = Must(engine->ReadKey({.topic = "t", .key = "k", .from = from}));
+      if (latest.empty() || rest.empty()) continue;
+      ASSERT_EQ(latest[0].value, "last");
+      ASSERT_EQ(rest[rest.size() - 1].value, "last");
+      from = latest[0].offset;
+    }
+  });
+  const auto producer = Must(engine->NewProducer({.transactional_id = "writer"}));
+  for (int round = 0; round < 100; ++round) {
+    Must(producer->BeginTransaction());
+    for (int left = 20; left > 0; --left)
+      Must(producer->Append({.topic = "t", .key = "k", .value = left == 1 ? "last" : "middle"}));
+    Must(producer->CommitTransaction());
+  }
+  writing = false;
+}
+
 }  // namespace
 }  // namespace inlog::test
