@@ -109,8 +109,8 @@ absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
   return absl::OkStatus();
 }
 
-absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total, bool for_import) {
-  INLOG_RETURN_IF_ERROR(GrowTo(name, total, for_import));
+absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total) {
+  INLOG_RETURN_IF_ERROR(GrowTo(name, total));
   on_topic_changed(std::string(name), /*deleted=*/false);
   return absl::OkStatus();
 }
@@ -151,7 +151,7 @@ absl::Status TopicManager::Create(const TopicSpec& spec, bool if_absent) {
   return Grow(row, config, {}, spec.replica_assignment, static_cast<size_t>(replication_factor));
 }
 
-absl::Status TopicManager::GrowTo(std::string_view name, int32_t total, bool for_import) {
+absl::Status TopicManager::GrowTo(std::string_view name, int32_t total) {
   INLOG_RETURN_IF_ERROR(CheckPartitionCount(total));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
@@ -160,7 +160,7 @@ absl::Status TopicManager::GrowTo(std::string_view name, int32_t total, bool for
                  "topic %s already has %d partitions; the number can only be raised, not set to %d",
                  name, topic->row.partitions, total);
   }
-  if (topic->config.log.key_index && !for_import) {
+  if (topic->config.log.key_index) {
     return Error(
         Reason::kMisuse,
         "topic %s has key.index=true, so it cannot get more partitions: keys would move to "

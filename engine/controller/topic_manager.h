@@ -27,9 +27,7 @@ class TopicManager {
   absl::Status CreateTopic(const TopicSpec& spec, bool if_absent);
   absl::Status AlterTopic(std::string_view name, const Settings& set,
                           const std::vector<std::string>& unset);
-  // A topic with a key index grows only for an import, which brings records that are already spread
-  // over the greater number of partitions.
-  absl::Status AddPartitions(std::string_view name, int32_t total, bool for_import = false);
+  absl::Status AddPartitions(std::string_view name, int32_t total);
   absl::Status DeleteTopic(std::string_view name);
 
   // Set once, before any change. Called with no lock held, after a topic was created, grown or
@@ -42,7 +40,7 @@ class TopicManager {
  private:
   // These take the cluster's lock.
   absl::Status Create(const TopicSpec& spec, bool if_absent);
-  absl::Status GrowTo(std::string_view name, int32_t total, bool for_import);
+  absl::Status GrowTo(std::string_view name, int32_t total);
   absl::Status Delete(std::string_view name);
 
   std::shared_ptr<Partition> NewPartition(const TopicRow& row, const TopicConfig& config,

@@ -261,8 +261,7 @@ class Import {
       INLOG_RETURN_IF_ERROR(engine_.admin().CreateTopic(SpecFor(options_)));
       created_ = true;
     } else if (missing == Reason::kUnknownPartition) {
-      INLOG_RETURN_IF_ERROR(
-          core_.controller.topics.AddPartitions(topic, number + 1, /*for_import=*/true));
+      INLOG_RETURN_IF_ERROR(core_.controller.topics.AddPartitions(topic, number + 1));
     }
     return catalog.Find(options_.partition);
   }

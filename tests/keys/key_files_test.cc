@@ -155,12 +155,15 @@ TEST_F(KeyFiles, AnImportedPartitionIsIndexed) {
   Aborted(*Transacting(*engine), t0_, {"k1", "gone"});
   Must(engine->Export(t0_, temp_ / "t-0"));
   const std::string copy = temp_ / "copy";
-  for (const int32_t partition : {0, 1}) {
+  for (const int32_t partition : {1, 0}) {
     Must(ImportPartition({.directory = copy,
                           .partition = {"t", partition},
                           .source = temp_ / "t-0",
                           .settings = kKeyIndex}));
   }
+  const auto grown =
+      ImportPartition({.directory = copy, .partition = {"t", 2}, .source = temp_ / "t-0"});
+  EXPECT_EQ(ReasonOf(grown.status()), Reason::kMisuse);
   engine = Must(Engine::Open({.directory = copy}));
   EXPECT_EQ(OffsetsOf(*engine, {.partition = 1, .key = "k1"}).size(), 15U);
   ExpectIndexEqualsScan(*engine, {"gone"});

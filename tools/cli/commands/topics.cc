@@ -243,6 +243,8 @@ class TopicsCommand final : public Command {
     if (topic.ok() && partitions_ && *partitions_ <= std::ssize(topic->partitions)) {
       return admin.AddPartitions(*topic_, *partitions_);  // This fails, and explains why.
     }
+    if (partitions_ && settings_.contains("key.index"))
+      return Invalid("change key.index and --partitions in separate commands");
     // Change the settings first, so that an error in them adds no partitions, which cannot be
     // removed.
     const bool has_settings = !settings_.empty() || !deleted_configs_.empty();
