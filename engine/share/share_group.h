@@ -75,7 +75,7 @@ class ShareGroup final : public RowSource, public std::enable_shared_from_this<S
 
   // ---- Administration. A group exists from its first Join or Reset until Delete.
 
-  void FollowTopic(const std::string& topic);
+  void FollowTopic(const std::string& name);
   absl::Status Reset(const std::vector<PartitionCommit>& starts);
   absl::Status DeleteOffsets(std::string_view topic);
   absl::Status Delete();

@@ -30,6 +30,7 @@ class RecordFormatter {
  public:
   static absl::StatusOr<RecordFormatter> Create(const LineFormat& format, PrintOptions options);
 
+  const Deserializers& deserializers() const { return deserializers_; }
   // Learns how the topic's timestamps are to be labelled.
   void AddTopic(const TopicDescription& topic);
 

@@ -74,7 +74,7 @@ void Relay::Accept() {
   const int client = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC);
   if (client < 0) return;
   links_.push_back({client, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)});
-  Require(AtLoopback(connect, links_.back().broker, broker_port_), "the broker is down");
+  Require(AtLoopback(::connect, links_.back().broker, broker_port_), "the broker is down");
 }
 
 bool Relay::Pass(Link& link, int from) {

@@ -27,7 +27,7 @@ class RecordPrinter {
   static absl::StatusOr<RecordPrinter> Create(const LineFormat& format,
                                               text::PrintOptions options = {});
 
-  const Deserializers& deserializers() const { return deserializers_; }
+  const text::Deserializers& deserializers() const { return formatter_.deserializers(); }
   // Learns how the topic's timestamps are to be labelled.
   void AddTopic(const TopicDescription& topic) { formatter_.AddTopic(topic); }
 
