@@ -71,7 +71,10 @@ void Run::OnEvent(const Event& event) {
       break;
     case Event::Kind::kBrokerOffline:
     case Event::Kind::kBackgroundError:
-      explained = weather_.disk_fails || weather_.disk_full || weather_.broker_failed;
+      // A share group writes its dead letters in the background.
+      explained =
+          weather_.disk_fails || weather_.disk_full || weather_.broker_failed ||
+          (weather_.loses_acknowledgements && event.message.ends_with("lost the acknowledgement"));
       break;
     case Event::Kind::kUncleanElection:
       explained = weather_.unclean_election;
