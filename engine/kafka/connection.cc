@@ -168,6 +168,15 @@ absl::StatusOr<std::vector<std::string>> Connection::ListTopics() const {
   return names;
 }
 
+absl::StatusOr<std::vector<BrokerId>> Connection::Brokers() const {
+  INLOG_ASSIGN_OR_RETURN(const RdMetadata metadata, Metadata(nullptr));
+  std::vector<BrokerId> ids;
+  for (const rd_kafka_metadata_broker_t& broker :
+       std::span(metadata->brokers, static_cast<size_t>(metadata->broker_cnt)))
+    ids.push_back(broker.id);
+  return ids;
+}
+
 void Connection::NoteTopicChange(const std::string& topic, size_t partitions) {
   constexpr absl::Duration kSpreading = absl::Seconds(5);
   const Instant now = scheduler_->Now();

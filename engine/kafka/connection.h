@@ -71,6 +71,8 @@ class Connection {
 
   // Sorted, and without Kafka's internal topics.
   absl::StatusOr<std::vector<std::string>> ListTopics() const;
+  // Those that are up.
+  absl::StatusOr<std::vector<BrokerId>> Brokers() const;
   // Does not fill in the offsets. Never creates the topic.
   absl::StatusOr<std::vector<PartitionDescription>> Partitions(const std::string& topic) const;
   absl::Status CheckPartition(const TopicPartition& partition) const;

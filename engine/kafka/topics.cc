@@ -58,13 +58,19 @@ absl::Status TopicOutcome(const absl::StatusOr<RdEvent>& answer, std::string_vie
   return absl::OkStatus();
 }
 
-// Fills in `topic.settings` and `topic.effective_settings`.
-absl::Status ReadSettings(Connection& connection, TopicDescription& topic) {
+// Fills in `topic.settings` and `topic.effective_settings`. Without `broker`, asks any.
+absl::Status ReadSettings(Connection& connection, TopicDescription& topic,
+                          std::optional<BrokerId> broker = std::nullopt) {
   const std::string what = "describe topic " + topic.name;
   const RdResource resource(
       rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.name.c_str()));
-  INLOG_ASSIGN_OR_RETURN(const RdEvent answer,
-                         Request(connection, what, rd_kafka_DescribeConfigs, resource.get()));
+  const auto send = [&](rd_kafka_t* client, rd_kafka_AdminOptions_t* options,
+                        rd_kafka_queue_t* queue) {
+    if (broker) rd_kafka_AdminOptions_set_broker(options, *broker, nullptr, 0);
+    rd_kafka_ConfigResource_t* item = resource.get();
+    rd_kafka_DescribeConfigs(client, &item, 1, options, queue);
+  };
+  INLOG_ASSIGN_OR_RETURN(const RdEvent answer, Request(connection, what, send));
   topic.settings.clear();
   for (const rd_kafka_ConfigResource_t* found :
        ArrayOf(rd_kafka_DescribeConfigs_result_resources, answer.get())) {
@@ -208,14 +214,18 @@ absl::Status AlterTopic(Connection& connection, const std::string& topic, const 
        ArrayOf(rd_kafka_AlterConfigs_result_resources, answer.get()))
     INLOG_RETURN_IF_ERROR(ToStatus(rd_kafka_ConfigResource_error(result), what,
                                    rd_kafka_ConfigResource_error_string(result)));
-  // Kafka may normalize a value, so the change may never become visible. Limit the number of
-  // checks.
+  // Wait for every broker, or the next call could read the old settings and write them back. Kafka
+  // may normalize a value, so the change may never become visible. Limit the number of checks.
   const Settings before = now.settings;
+  INLOG_ASSIGN_OR_RETURN(const std::vector<BrokerId> brokers, connection.Brokers());
   int looks = 0;
-  return connection.Until(what, [&]() -> absl::StatusOr<bool> {
-    INLOG_RETURN_IF_ERROR(ReadSettings(connection, now));
-    return now.settings != before || before == wanted || ++looks > 12;
-  });
+  for (const BrokerId broker : brokers) {
+    INLOG_RETURN_IF_ERROR(connection.Until(what, [&]() -> absl::StatusOr<bool> {
+      INLOG_RETURN_IF_ERROR(ReadSettings(connection, now, broker));
+      return now.settings != before || before == wanted || ++looks > 24;
+    }));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status AddPartitions(Connection& connection, const std::string& topic, int32_t total) {
