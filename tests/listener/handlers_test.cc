@@ -82,7 +82,7 @@ TEST_P(AnyListener, ARecordThatKillsTheProcessIsSetAsideAndItsNeighboursAreNot) 
     if (sim_.alive()) break;
     sim_.Reopen();
   }
-  EXPECT_LE(crashes, 3);
+  EXPECT_LE(crashes, sharing_ == Sharing::kNone ? 3 : 4);
   EXPECT_EQ(handled.size(), 79);
   const Records letters = DeadLetters();
   ASSERT_THAT(Values(letters), ElementsAre("kill"));

@@ -30,7 +30,8 @@ class ShareFixture : public ::testing::Test {
   Admin& admin() { return engine().admin(); }
 
   // A value's first character is its key.
-  void Enqueue(const Strings& values, const std::vector<Header>& headers = {}, int32_t partition = 0) {
+  void Enqueue(const Strings& values, const std::vector<Header>& headers = {},
+               int32_t partition = 0) {
     std::vector<Record> batch;
     for (const std::string_view value : values)
       batch.push_back({"t", partition, value.substr(0, 1), value, headers});
