@@ -150,8 +150,9 @@ class EventStore {
     Aggregate<State> aggregate;
     absl::Status loaded = reader.ReadSnapshot([&](NullableBytes bytes) {
       absl::StatusOr<State> state = internal::CallSerde(serde.decode, bytes);
-      if (state.ok()) aggregate.state = *std::move(state);
-      return state.ok();
+      if (!state.ok()) return false;
+      aggregate.state = *std::move(state);
+      return true;
     });
     if (!loaded.ok()) return loaded;
     loaded = reader.Replay([&](const RecordView& record) {

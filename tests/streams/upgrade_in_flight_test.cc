@@ -93,7 +93,7 @@ TEST_P(StreamsUpgradeInFlight, WaitingRecordsKeepTheirTypesUnlessTheirTopicIsDel
 }
 
 TEST_P(StreamsUpgradeInFlight, SoDoTheRowsOfARegroupedTable) {
-  const auto regrouped = [this](auto member) {
+  const auto regrouped = [this](const auto& member) {
     return [=, this](const Texts& in, Topology& /*topology*/) {
       in.ToTable()
           .GroupBy([=](const string& key, const string&) { return std::pair(key, member); })

@@ -260,15 +260,15 @@ class Stream {
   // These two set the serdes for the repartition topics and stores that follow. An operator that
   // keeps a type keeps its serde, and a new type gets its DefaultSerde. Application::Start fails if
   // a serde is needed and there is none.
-  Stream WithKeySerde(Serde<Bare<K>> keys) const {
+  Stream WithKeySerde(const Serde<Bare<K>>& keys) const {
     Stream stream = *this;
-    stream.flow_.keys = internal::MakeCodec(std::move(keys));
+    stream.flow_.keys = internal::MakeCodec(keys);
     stream.flow_.rekeyed = true;
     return stream;
   }
-  Stream WithValueSerde(Serde<Bare<V>> values) const {
+  Stream WithValueSerde(const Serde<Bare<V>>& values) const {
     Stream stream = *this;
-    stream.flow_.values = internal::MakeCodec(std::move(values));
+    stream.flow_.values = internal::MakeCodec(values);
     return stream;
   }
 
