@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include "inlog/status.h"
 #include "keys/key_index.h"
 
 namespace inlog::internal {
