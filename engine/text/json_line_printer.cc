@@ -1,7 +1,7 @@
 #include "text/json_line_printer.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/errors.h"
+#include "inlog/status_macros.h"
 #include "text/strings.h"
 
 namespace inlog::text {
