@@ -37,6 +37,7 @@ include(tools/cmake/Page.cmake)
 add_subdirectory(tools/cli)
 add_subdirectory(tools/bench)
 include(tools/cmake/Install.cmake)
+include(tools/cmake/Manuals.cmake)
 include(tools/cmake/Package.cmake)
 
 if(BUILD_TESTING)

@@ -8,11 +8,6 @@ int main(int argc, char** argv) {
 'inlog-bench run --help' lists the flags that describe your own.)"};
   program.commands.push_back(inlog::load::NewRunCommand());
   program.commands.push_back(inlog::load::NewCompareCommand());
-
-  std::vector<std::string> arguments(argv + 1, argv + argc);
-  const std::string first = arguments.empty() ? "-" : arguments.front();
-  if (first.starts_with('-') && first != "-h" && first != "--help" && first != "--version") {
-    arguments.insert(arguments.begin(), "run");
-  }
-  return Main(program, std::move(arguments));
+  program.default_command = "run";
+  return Main(program, {argv + 1, argv + argc});
 }

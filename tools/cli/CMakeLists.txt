@@ -5,7 +5,8 @@ pkg_check_modules(inlog_edit REQUIRED IMPORTED_TARGET libedit)
 set(shared cluster_view.cc console.cc execute.cc holder.cc input_file.cc interrupt.cc json_writer.cc
            output_file.cc parser.cc progress.cc properties.cc repeatable_input.cc
            session.cc table.cc target.cc text.cc
-           times.cc wait_breaker.cc warnings.cc)
+           times.cc wait_breaker.cc warnings.cc
+           manual/bash_completion.cc manual/man_page.cc manual/zsh_completion.cc)
 add_library(inlog_console STATIC ${shared})
 inlog_strict(inlog_console)
 target_include_directories(inlog_console PUBLIC .. ${PROJECT_SOURCE_DIR}/engine)

@@ -67,7 +67,7 @@ std::vector<Flag> GroupReset::flags() {
       {"--shift-by", "N", &shift_by_, "... by this many records; negative goes back"},
       {"--to-datetime", "TIME", &to_datetime_, "... to the first record from this time on"},
       {"--by-duration", "DURATION", &by_duration_, "... to this long ago: 90min, 7d or PT1H30M"},
-      {"--from-file", "CSV", &file_, "... as the file says: topic,partition,offset"},
+      {"--from-file", "FILE", &file_, "... as the CSV file says: topic,partition,offset"},
       {"--execute", "", &execute_, "Store the new offsets"},
       {"--dry-run", "", &dry_run_, "Only print them (default)"},
       {"--export", "", &export_, "Print them as CSV for --from-file"},

@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "cli/manual/manual.h"
 #include "inlog/units.h"
 
 namespace inlog::cli {
@@ -102,6 +103,18 @@ absl::Status UsageError(const CLI::App& app, const std::string& message) {
                       chosen.empty() ? "" : chosen[0]->get_name() + " "));
 }
 
+std::string Generate(const Manual& manual, const std::string& form) {
+  if (form == "man") return ManPage(manual);
+  return form == "bash" ? BashCompletion(manual) : ZshCompletion(manual);
+}
+
+// Whether the first argument is a command, or a flag of the program itself.
+bool SaysWhatToDo(const CLI::App& app, const std::vector<std::string>& arguments) {
+  if (arguments.empty()) return false;
+  const std::string name = arguments.front().substr(0, arguments.front().find('='));
+  return !name.starts_with('-') || app.get_option_no_throw(name) != nullptr;
+}
+
 }  // namespace
 
 absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> arguments,
@@ -111,6 +124,21 @@ absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> a
   app.require_subcommand(1);
   app.get_formatter()->column_width(32);
   app.footer(program.details);
+  std::optional<std::string> form;
+  const Flag generate = {.name = "--generate",
+                         .value_name = "FORM",
+                         .target = &form,
+                         .help = "Print the man page (man), or a completion script (bash or zsh)",
+                         .choices = {"man", "bash", "zsh"}};
+  AddFlag(app, generate, &form)->type_name(generate.value_name);
+  Manual manual = {.program = {.name = program.name,
+                               .summary = program.summary,
+                               .flags = {{.name = "-h,--help", .help = "Print the help"},
+                                         {.name = "--version", .help = "Print the version"},
+                                         generate},
+                               .details = program.details},
+                   .version = INLOG_VERSION,
+                   .default_command = program.default_command};
   std::map<const CLI::App*, Command*> command_of;
   std::optional<absl::Duration> wait;
   for (const auto& command : program.commands) {
@@ -120,6 +148,10 @@ absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> a
                              "How long to wait if another process keeps the directory to itself"});
     }
     command_of[AddCommand(app, usage, directory)] = command.get();
+    manual.commands.push_back(std::move(usage));
+  }
+  if (!program.default_command.empty() && !SaysWhatToDo(app, arguments)) {
+    arguments.insert(arguments.begin(), program.default_command);
   }
 
   try {
@@ -133,10 +165,15 @@ absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> a
     // A misspelt flag can also leave a required one missing. The misspelling is the more useful
     // error.
     const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+    // --generate needs no command.
+    if (form && unknown.empty() && app.get_subcommands().empty()) {
+      return Request{.text = Generate(manual, *form)};
+    }
     return UsageError(app,
                       unknown.empty() ? error.what() : "unknown argument '" + unknown[0] + "'");
   }
 
+  if (form) return UsageError(app, "--generate takes no command");
   Command* command = command_of.at(app.get_subcommands().front());
   if (const absl::Status prepared = command->Prepare(); !prepared.ok()) {
     return UsageError(app, std::string(prepared.message()));

@@ -18,12 +18,14 @@ struct Program {
   // Whether every command takes --wait.
   bool has_wait_flag = false;
   std::vector<std::unique_ptr<Command>> commands{};
+  // If this is not empty, it names the command that runs when the arguments name none.
+  std::string default_command{};
 };
 
 struct Request {
   // With its flags filled in and prepared. Null if the arguments ask only for `text`.
   Command* command = nullptr;
-  // The help or the version.
+  // The help, the version, the man page or a completion script.
   std::string text{};
   // What --wait says.
   std::optional<absl::Duration> wait{};
