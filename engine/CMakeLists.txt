@@ -266,7 +266,7 @@ target_include_directories(inlog
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(inlog
-  PUBLIC absl::log_severity absl::status absl::statusor absl::time
+  PUBLIC ${inlog_public_libraries}
   PRIVATE absl::any_invocable absl::cleanup absl::cord absl::flat_hash_map absl::inlined_vector
           absl::int128 absl::str_format absl::strings
           PkgConfig::inlog_codecs PkgConfig::inlog_isal PkgConfig::inlog_re2

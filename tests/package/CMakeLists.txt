@@ -15,3 +15,12 @@ foreach(kind IN ITEMS DEB TGZ)
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release_test ${kind} ${PROJECT_BINARY_DIR} ${toolchain})
   set_tests_properties(release_${kind} PROPERTIES LABELS package SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
+
+add_test(NAME install
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+add_test(NAME reference COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/reference_test)
+add_test(NAME shared_library
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/shared_test ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+set_tests_properties(install reference shared_library PROPERTIES LABELS package TIMEOUT 600)
+# It builds in the directory that the others install from.
+set_tests_properties(shared_library PROPERTIES RUN_SERIAL ON)

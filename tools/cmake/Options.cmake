@@ -3,11 +3,16 @@
 if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests and microbenchmarks" ON)
   option(INLOG_WERROR "Treat compiler warnings as errors" OFF)
+  option(INLOG_SHARED "Install libinlog.so in place of the static libraries" OFF)
+  option(INLOG_REFERENCE "Make and install the API reference, which needs Doxygen" OFF)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
   endif()
   set(CMAKE_CXX_EXTENSIONS OFF)
 endif()
+
+# What the public headers include.
+set(inlog_public_libraries absl::log_severity absl::status absl::statusor absl::time)
 
 # For the library, the command line and the benchmarks.
 function(inlog_strict target)

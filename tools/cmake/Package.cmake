@@ -13,17 +13,20 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Topics, partitions, consumer groups and transactions in a directory, with no
 server: the C++20 library with its CMake package, the command line inlog and
 the load generator inlog-bench.")
-# What the programs load is read from them. The libraries are static, so whoever links them needs
-# these too.
+# What the programs load is read from them. Whoever links inlog needs these too.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(depends libabsl-dev libisal-dev liblz4-dev libre2-dev librocksdb-dev libsnappy-dev libzstd-dev
-            pkgconf zlib1g-dev)
-if(TARGET inlog_kafka)
-  list(APPEND depends librdkafka-dev)
+set(depends libabsl-dev pkgconf)
+if(NOT INLOG_SHARED)
+  list(APPEND depends libisal-dev liblz4-dev libre2-dev librocksdb-dev libsnappy-dev libzstd-dev
+                      zlib1g-dev)
+  if(TARGET inlog_kafka)
+    list(APPEND depends librdkafka-dev)
+  endif()
 endif()
 list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
-# For inlog/testing/gtest.h, inlog/json.h and the built-in connectors.
+# For inlog/testing/gtest.h, inlog/json.h, the built-in connectors and the examples.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libgmock-dev, nlohmann-json3-dev, libcsv-dev, libsimdjson-dev, libsqlite3-dev")
+    "libgmock-dev, nlohmann-json3-dev, libcsv-dev, libsimdjson-dev, libsqlite3-dev, libboost-dev")
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebianLayout.cmake)
 
 include(CPack)
