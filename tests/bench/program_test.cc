@@ -1,9 +1,4 @@
-// Runs the real `inlog-bench`. Nothing here depends on how fast it is.
-#include <filesystem>
-#include <nlohmann/json.hpp>
-
-#include "cli/browser.h"
-#include "cli/fixture.h"
+#include "bench/fixture.h"
 
 namespace inlog::test {
 namespace {
@@ -11,33 +6,6 @@ namespace {
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
-using ::testing::Not;
-
-class BenchProgram : public ::testing::Test {
- protected:
-  Outcome Shell(const std::string& line) const { return RunIn(temp_ / "", line); }
-  Outcome Bench(const std::string& flags) const { return Shell("inlog-bench " + flags); }
-  void Save(const std::string& name, std::string_view text) const {
-    std::ofstream(temp_ / name) << text;
-  }
-
-  nlohmann::json Results(const std::string& flags) const {
-    const Outcome outcome = Bench(flags + " --format json");
-    EXPECT_EQ(outcome.code, 0) << outcome.out;
-    return nlohmann::json::parse(outcome.out).at("results");
-  }
-  nlohmann::json Figures(const std::string& flags) const {
-    return Results(flags).at(0).at("figures");
-  }
-
-  void ExpectRefusal(const std::string& flags, int code, const std::string& message) const {
-    const Outcome outcome = Bench(flags);
-    EXPECT_EQ(outcome.code, code) << flags;
-    EXPECT_THAT(outcome.out, AllOf(::testing::StartsWith("inlog-bench: "), HasSubstr(message)));
-  }
-
-  TempDirectory temp_;
-};
 
 TEST_F(BenchProgram, RunsAStandardSetAndLeavesTheDirectoryAsItWas) {
   Shell("mkdir inlog-bench-theirs; touch inlog-bench-theirs/file");
@@ -63,7 +31,14 @@ TEST_F(BenchProgram, EveryGroupConsumesEveryShape) {
            "--transaction 10 --append 7 --rate 100000",
            "--commit record --durability process-crash",
            "--commit poll --poll-records 9 --spin",
-           "--replay --partitions 2 --consumers 2",
+           "--replay --partitions 2 --consumers 2 --warmup-records 9",
+           "--topics 3 --partitions 2 --consumers 4 --record-sizes 0,10:5,2k",
+           "--acks 1 --replicas 3 --buffer-bytes 1k --warmup 10ms --rate 100000",
+           "--transaction-duration-ms 1 --topics 2",
+           "--share-groups --consumers 3 --topics 2 --transaction 20",
+           "--share-groups --order-by-key --keys 7 --consumers 2 --commit record",
+           "--share-groups --replay --commit poll --poll-records 9",
+           "--key-index --conditional --keys 7 --producers 3 --append 2 --warmup-records 9",
        }) {
     const nlohmann::json figures = Figures(std::string(shape) + " --groups 2 --records 101");
     EXPECT_EQ(figures.at("produced_records"), 101) << shape;
@@ -74,7 +49,7 @@ TEST_F(BenchProgram, EveryGroupConsumesEveryShape) {
 
 TEST_F(BenchProgram, RunsAttached) {
   for (const char* shape : {"--append 1 --replicas 3", "--partitions 2 --consumers 2",
-                            "--transaction 30 --producers 2"}) {
+                            "--transaction 30 --producers 2", "--share-groups --consumers 2"}) {
     const nlohmann::json figures = Figures(std::string(shape) + " --attached --records 101");
     EXPECT_EQ(figures.at("produced_records"), 101) << shape;
     EXPECT_EQ(figures.at("consumed_records"), 101) << shape;
@@ -86,7 +61,7 @@ TEST_F(BenchProgram, RunsAttached) {
 
 TEST_F(BenchProgram, AttachedRunHasAHolderThatEndsWithIt) {
   const Outcome outcome = Shell(
-      "{ inlog-bench --attached --rate 100 --duration 1m & "
+      "{ inlog-bench --attached --rate 100 --duration 1m >/dev/null 2>&1 & "
       "until [ -S inlog-bench-*/inlog.sock ] || ! kill -0 $!; do sleep 0.01; done; "
       "grep -ls \"^PPid:.$!\\$\" /proc/*/status | wc -l; kill $!; wait $!; echo $?; }");
   EXPECT_THAT(outcome.out, AllOf(::testing::StartsWith("1\n"), ::testing::EndsWith("143\n")));
@@ -137,6 +112,15 @@ TEST_F(BenchProgram, SaysWhatIsWrong) {
   ExpectRefusal("--duration 5", 2, "not a duration");
   ExpectRefusal("--batch-bytes 2000000000", 2, "--batch-bytes is from 1");
   ExpectRefusal("--partitons 2", 2, "unknown argument '--partitons'\nSee 'inlog-bench run --help'");
+  ExpectRefusal("--acks 0", 2, "inlog acknowledges every record");
+  ExpectRefusal("--acks 1 --transaction 5", 2, "transactions need --acks all");
+  ExpectRefusal("--throughput -2", 2, "or -1 for full speed");
+  ExpectRefusal("--record-sizes 10:0", 2, "a weight is a whole number from 1");
+  ExpectRefusal("--record-sizes 10,", 2, "--record-sizes: ");
+  ExpectRefusal("--key-readers 1", 2, "need --key-index");
+  ExpectRefusal("--backlog 10 --max-lag 5", 2, "--max-lag is at least --backlog");
+  ExpectRefusal("--latency-bound 1ms --records 5", 2, "takes --duration");
+  ExpectRefusal("--share-groups --bootstrap-server localhost:1", 2, "do not work on Kafka");
   ExpectRefusal("--payload-file empty", 1, "empty has no line");
   ExpectRefusal("--dir absent", 1, "cannot make a directory in absent");
   ExpectRefusal("--json absent/out.json", 1, "cannot write absent/out.json");
@@ -146,41 +130,115 @@ TEST_F(BenchProgram, SaysWhatIsWrong) {
 }
 
 TEST_F(BenchProgram, RemovesItsDirectoryWhenItIsTerminated) {
-  EXPECT_THAT(Shell("{ inlog-bench --rate 1 --duration 1m & } && "
+  EXPECT_THAT(Shell("{ inlog-bench --rate 1 --duration 1m >/dev/null 2>&1 & } && "
                     "until ls -d inlog-bench-*/broker-1/inlog-* >/dev/null 2>&1; do kill -0 $! || "
                     "exit; done; "
                     "kill $!; wait $! 2>/dev/null; echo $?; ls"),
               Prints("143\n"));
 }
 
-TEST_F(BenchProgram, ComparesTwoResults) {
-  ASSERT_THAT(Bench("--records 10 --record-size 7 --json a.json"), Succeeds());
-  ASSERT_THAT(Bench("--records 25 --record-size 9 --json b.json"), Succeeds());
-  const Outcome clean = Bench("compare a.json b.json");
-  EXPECT_THAT(clean.out, AllOf(ContainsRegex("custom +produced_records +10 +25 +2.50\n"),
-                               HasSubstr("'--record-size 7' before")));
-  Shell(R"sh(printf '\357\273\277%s\r\n' "$(cat a.json)" >windows.json)sh");
-  EXPECT_THAT(Bench("compare windows.json b.json"), Prints(clean.out));
-  EXPECT_THAT(Bench("compare a.json b.json --format json").out,
-              HasSubstr(R"("figure":"produced_bytes","before":70,"after":225)"));
-
-  Save("other.json", R"({"format":1,"results":[{"name":"\u001b[2J","flags":"","figures":{}}]})");
-  EXPECT_THAT(Bench("compare a.json other.json").out,
-              AllOf(HasSubstr("\\x1b[2J is only in other.json"), HasSubstr("share no workload")));
-  Save("other.json", "[]");
-  ExpectRefusal("compare a.json other.json", 1, "other.json is not a result");
-  Save("other.json", "{");
-  ExpectRefusal("compare a.json other.json", 1, "other.json is not JSON");
+TEST_F(BenchProgram, ControlCGivesTheResultSoFar) {
+  // A shell starts a background command with SIGINT ignored.
+  EXPECT_THAT(Shell("{ env --default-signal=INT inlog-bench --rate 100 --duration 1h --repeat 2 "
+                    "--reporting-interval 10 --json saved >tables 2>lines & } && "
+                    "until grep -qs 'end to end' lines; do kill -0 $! || exit; done; "
+                    "kill -INT $!; wait $!; echo $?; ls"),
+              Prints("130\nlines\nsaved\ntables\n"));
+  EXPECT_THAT(Shell("cat lines").out,
+              ContainsRegex("custom 1/2, [0-9.]+ s: [^\n]* records/s, [^\n]*, lag [0-9]+; ack "));
+  EXPECT_THAT(Shell("cat tables").out, AllOf(HasSubstr("THROUGHPUT"), HasSubstr("Interrupted")));
+  const nlohmann::json result = nlohmann::json::parse(Shell("cat saved").out).at("results").at(0);
+  EXPECT_EQ(result.at("interrupted"), true);
+  EXPECT_GT(result.at("figures").at("produced_records"), 0);
 }
 
-TEST_F(BenchProgram, ThePageHasPlotsAndKeepsNamesAsText) {
-  if (!HasChromium()) GTEST_SKIP() << "no chromium on PATH";
-  std::filesystem::create_directory(temp_ / "<u><");
-  Save("<u></script>", "line");
-  ASSERT_THAT(Bench("--records 10 --payload-file '<u></script>' --html page.html"), Succeeds());
-  EXPECT_THAT(DrawnView(temp_ / "", temp_ / "page.html"),
-              AllOf(HasSubstr("&lt;u&gt;&lt;/script&gt;"), Not(HasSubstr("<u>")),
-                    ContainsRegex("(<polyline.*){4}"), Not(HasSubstr("NaN"))));
+TEST_F(BenchProgram, AnInterruptedWarmUpLeavesTheSavedResultAlone) {
+  Save("saved", "earlier\n");
+  EXPECT_THAT(Shell("{ inlog-bench --rate 100 --warmup 1h --reporting-interval 10 --json saved "
+                    "2>lines & } && until grep -qs warm-up lines; do kill -0 $! || exit; done; "
+                    "kill $!; wait $! 2>/dev/null; tail -n 1 lines; cat saved"),
+              Prints("interrupted before anything was measured\nearlier\n"));
+}
+
+TEST_F(BenchProgram, PrintsOnlyThePercentilesThatTheSamplesSupport) {
+  // With a rate, every call is timed.
+  const std::string flags = "--durability process-crash --rate 1000000 --records ";
+  const nlohmann::json few = Results(flags + "499").at(0);
+  EXPECT_TRUE(few.at("figures").contains("end_to_end_p90_ns"));
+  EXPECT_FALSE(few.at("figures").contains("end_to_end_p99_ns"));
+  EXPECT_EQ(few.at("ack_curve_ns").size(), 16);  // The next point would be p99.
+  const nlohmann::json more = Figures(flags + "2000");
+  EXPECT_TRUE(more.contains("ack_p99_ns"));
+  EXPECT_FALSE(more.contains("ack_p99_9_ns"));
+  EXPECT_FALSE(more.contains("ack_p99_99_ns"));
+  EXPECT_THAT(Bench(flags + "2").out, ContainsRegex("custom( +-){5} +[0-9.]+ [^ ]*s +2\n"));
+}
+
+TEST_F(BenchProgram, RepeatsGiveEachRunsFigures) {
+  const nlohmann::json results = Results("--repeat 3 --records 20 --warmup-records 5 --append 1");
+  ASSERT_EQ(results.size(), 1);
+  std::vector<int64_t> rates;
+  for (const nlohmann::json& run : results[0].at("runs")) {
+    EXPECT_EQ(run.at("consumed_records"), 20);
+    rates.push_back(run.at("records_per_second"));
+  }
+  ASSERT_EQ(rates.size(), 3);
+  std::ranges::sort(rates);
+  EXPECT_EQ(results[0].at("figures").at("records_per_second"), rates[1]);
+}
+
+TEST_F(BenchProgram, TakesTheFlagsOfKafkasTools) {
+  const nlohmann::json result =
+      Results(
+          "--topic perf --num-records 30 --record-size 8 --throughput -1 --producer-props acks=1 "
+          "linger.ms=1 batch.size=16384 --command-property compression.type=lz4 --fetch-size 1M")
+          .at(0);
+  EXPECT_EQ(result.at("flags"),
+            "--record-size 8 --rate -1 --acks 1 --batch-bytes 16384 --linger-ms 1 --codec lz4 "
+            "--fetch-size 1048576");
+  EXPECT_EQ(result.at("figures").at("produced_bytes"), 240);
+  Save("values", "a,bcd\r\n");
+  EXPECT_EQ(
+      Figures("--payload-file values --payload-delimiter , --messages 5").at("produced_bytes"), 9);
+  ExpectRefusal("--producer-props retries=3", 2, "unknown property 'retries'; there are acks");
+  ExpectRefusal("--acks 1 --producer-props acks=all", 2, "acks takes the place of --acks");
+  ExpectRefusal("--producer-props compression.type=brotli", 2, "not 'brotli'");
+  ExpectRefusal("--dir . --producer-props bootstrap.servers=localhost:1", 2,
+                "--bootstrap-server takes the place of --dir");
+}
+
+TEST_F(BenchProgram, KeyReadersFindTheKeysThatAreWritten) {
+  for (const std::string where : {"", " --attached"}) {
+    const nlohmann::json figures = Figures(
+        "--keys 6 --topics 2 --partitions 2 --key-index --key-readers 2 --lookup-records 3 "
+        "--warmup-records 300 --records 10" +
+        where);
+    EXPECT_EQ(figures.at("lookups_found_percent"), 100);
+    EXPECT_GE(figures.at("lookup_samples"), 2);
+  }
+  EXPECT_EQ(Figures("--keys 1000000000 --key-index --key-readers 1 --records 1")
+                .at("lookups_found_percent"),
+            0);
+}
+
+TEST_F(BenchProgram, EveryKindOfGroupDrainsABacklog) {
+  for (const std::string shape : {"", "--share-groups --consumers 2", "--commit poll --attached"}) {
+    const nlohmann::json figures =
+        Figures(shape + " --backlog 300 --warmup-records 7 --records 20 --rate 100000 --groups 2");
+    EXPECT_EQ(figures.at("backlog_records"), 300) << shape;
+    EXPECT_EQ(figures.at("produced_records"), 20) << shape;
+    EXPECT_EQ(figures.at("consumed_records"), 640) << shape;
+    EXPECT_EQ(figures.at("end_to_end_samples"), 40) << shape;
+    EXPECT_GT(figures.at("drain_ns"), 0) << shape;
+  }
+}
+
+TEST_F(BenchProgram, NoRateMeetsABoundOfOneNanosecond) {
+  const nlohmann::json result =
+      Results("--latency-bound 1ns --percentile 50 --rate 4 --duration 10ms").at(0);
+  EXPECT_EQ(result.at("figures").at("highest_records_per_second"), 0);
+  EXPECT_EQ(result.at("search").at(0).at("records_per_second"), 4);
+  EXPECT_EQ(result.at("search").at(0).at("passed"), false);
 }
 
 }  // namespace

@@ -4,22 +4,19 @@
 #include <gtest/gtest.h>
 
 #include <functional>
-#include <map>
+#include <future>
+#include <set>
 #include <thread>
 
-#include "bench/histogram.h"
-#include "bench/record_source.h"
 #include "inlog/engine.h"
+#include "inlog/status.h"
 #include "support/must.h"
 #include "support/temp_directory.h"
 
 namespace inlog::test {
 namespace {
 
-using ::testing::AllOf;
-using ::testing::Ge;
 using ::testing::IsEmpty;
-using ::testing::Le;
 
 // Changes what an AppendBatch stores. `call` counts from 0.
 using Meddler = std::function<void(int call, std::vector<Record>& records)>;
@@ -58,11 +55,12 @@ class MeddlingProducer final : public Producer {
   int calls_ = 0;
 };
 
-class BenchTrial : public ::testing::Test, public Cluster {
+class BenchTrial : public ::testing::Test, public Cluster, public load::Watcher {
  protected:
   absl::StatusOr<load::Result> RunWith(Meddler meddle, absl::Duration patience = absl::Minutes(1)) {
     meddle_ = std::move(meddle);
-    return load::RunTrial(*this, workload_, {.patience = patience});
+    return load::RunTrial(*this, workload_, *this,
+                          {.patience = patience, .grace = absl::ZeroDuration()});
   }
 
   absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) override {
@@ -71,13 +69,28 @@ class BenchTrial : public ::testing::Test, public Cluster {
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
     return engine_->NewConsumer(options);
   }
+  absl::StatusOr<std::unique_ptr<ShareConsumer>> NewShareConsumer(
+      const ShareConsumerOptions& options) override {
+    return engine_->NewShareConsumer(options);
+  }
+  // Always gives the record of another key.
+  Result<Records> ReadKey(const KeyQuery& query) override {
+    return engine_->ReadLatest(query.topic, "primer");
+  }
   Admin& admin() override { return engine_->admin(); }
   Runtime& runtime() override { return engine_->runtime(); }
 
+  bool Interrupted() override { return interrupted_; }
+  void Progress(std::string_view activity, int64_t done, int64_t total) override {
+    if (on_progress_) on_progress_(activity, done, total);
+  }
+
   TempDirectory temp_;
   std::unique_ptr<Engine> engine_ = Must(Engine::Open({.directory = temp_ / "data"}));
-  load::Workload workload_{.records = 100, .append_records = 2};
+  load::Workload workload_{.limit = {.records = 100}, .append_records = 2};
   Meddler meddle_;
+  std::atomic<bool> interrupted_ = false;
+  std::function<void(std::string_view, int64_t, int64_t)> on_progress_;
 };
 
 TEST_F(BenchTrial, LeavesOnlyWhatWasThere) {
@@ -122,39 +135,105 @@ TEST_F(BenchTrial, AStallCountsAgainstEveryRecordThatItHoldsUp) {
   EXPECT_THAT(result.notes, ::testing::ElementsAre(::testing::HasSubstr("not kept up")));
 }
 
-TEST(BenchHistogram, QuantilesAreWithinOnePercent) {
-  load::Histogram odd;
-  load::Histogram all;
-  for (int64_t i = 1; i <= 100'000; ++i) (i % 2 == 1 ? odd : all).Add(i * i, 1);
-  all.Merge(odd);
-  for (const int64_t rank : {1, 15, 16, 17, 50'000, 99'000, 99'990}) {
-    EXPECT_THAT(all.Quantile((rank - 0.5) / 100'000),
-                AllOf(Ge(rank * rank), Le(rank * rank * 101 / 100)));
-  }
-  EXPECT_EQ(all.Quantile(1), 10'000'000'000);
+TEST_F(BenchTrial, TheWarmUpIsWrittenButNotCounted) {
+  workload_.warmup = {.records = 40};
+  workload_.rate = 1'000'000;  // So that every call is timed.
+  int calls = 0;
+  const load::Result result = Must(RunWith([&](int, auto&) { ++calls; }));
+  EXPECT_EQ(calls, 70);
+  EXPECT_EQ(result.Find("produced_records"), 100);
+  EXPECT_EQ(result.Find("consumed_records"), 100);
+  EXPECT_EQ(result.Find("ack_samples"), 50);
+  EXPECT_EQ(result.Find("end_to_end_samples"), 50);
+  EXPECT_EQ(result.timeline.back().produced, 100);
 }
 
-TEST(BenchHistogram, ASampleCountsByItsWeight) {
-  load::Histogram histogram;
-  histogram.Add(10, 99);
-  histogram.Add(200, 1);
-  EXPECT_EQ(histogram.Quantile(0.98), 10);
-  EXPECT_EQ(histogram.Quantile(0.995), 200);
-}
-
-TEST(BenchRecords, SkewFavoursTheFirstKeys) {
-  const auto count_keys = [](double skew) {
-    const load::Workload workload{.keys = 10, .skew = skew};
-    const std::string noise = load::MakeNoise(workload);
-    load::RecordSource source(workload, noise, 1);
-    std::map<std::string, int> counts;
-    for (int i = 0; i < 10'000; ++i) ++counts[std::string(*source.Next(1, nullptr)[0].key)];
-    EXPECT_EQ(counts.size(), 10);
-    return counts["0"];
+TEST_F(BenchTrial, FindsAWrongRecordInTheWarmUpTheBacklogOrAShareGroup) {
+  const auto swap = [](int call, auto& records) {
+    if (call == 0) records[1].value = records[0].value;
   };
-  EXPECT_NEAR(count_keys(0), 1000, 150);
-  EXPECT_NEAR(count_keys(1), 2890, 150);  // ln 2 / ln 11
-  EXPECT_NEAR(count_keys(2), 5500, 150);  // (1 - 1/2) / (1 - 1/11)
+  const load::Workload plain = workload_;
+  workload_.warmup = {.records = 2};
+  EXPECT_TRUE(absl::IsDataLoss(RunWith(swap).status()));
+  workload_ = plain;
+  workload_.backlog = 2;
+  EXPECT_TRUE(absl::IsDataLoss(RunWith(swap).status()));
+  workload_ = plain;
+  workload_.share_groups = true;
+  EXPECT_TRUE(absl::IsDataLoss(RunWith(swap).status()));
+}
+
+TEST_F(BenchTrial, AShareGroupAcceptsEveryRecordAndIsDeleted) {
+  workload_.share_groups = true;
+  workload_.commits = load::Commits::kEachPoll;
+  workload_.max_lag = 0;  // So each call comes after the commit of the one before.
+  std::vector<Offset> starts;
+  Must(RunWith([&](int call, auto&) {
+    if (call != 49) return;
+    for (const std::string& group : Must(admin().ListShareGroups())) {
+      starts.push_back(Must(admin().DescribeShareGroup(group)).partitions.at(0).start_offset);
+    }
+  }));
+  EXPECT_THAT(starts, ::testing::ElementsAre(::testing::Gt(1)));
+  EXPECT_THAT(Must(admin().ListShareGroups()), IsEmpty());
+}
+
+TEST_F(BenchTrial, AConditionalAppendNamesItsKeysLastOffset) {
+  workload_.topic.settings = {{"key.index", "true"}};
+  workload_.keys = 1;
+  workload_.conditional = true;
+  Must(RunWith([](int, auto&) {}));
+  const auto add_one = [](int call, auto& records) {
+    if (call == 7) records.push_back(records.back());
+  };
+  EXPECT_EQ(ReasonOf(RunWith(add_one).status()), Reason::kUnexpectedKeyOffset);
+}
+
+TEST_F(BenchTrial, FindsAWrongAnswerOfTheKeyIndex) {
+  workload_.topic.settings = {{"key.index", "true"}};
+  workload_.keys = 1;
+  workload_.key_readers = 1;
+  EXPECT_EQ(RunWith([](int, auto&) {}).status(),
+            absl::DataLossError("a read of key 0 gave a wrong record"));
+}
+
+// The writer waits halfway until the watcher has been told so.
+TEST_F(BenchTrial, ProgressIsTheShareOfTheRecordsThatAreWritten) {
+  workload_.rate = 1'000'000;
+  std::promise<void> seen;
+  std::set<int64_t> totals;
+  on_progress_ = [&, first = true](std::string_view activity, int64_t done, int64_t total) mutable {
+    if (activity != "writing, records") return;
+    totals.insert(total);
+    if (done >= 50 && std::exchange(first, false)) seen.set_value();
+  };
+  Must(RunWith([&](int call, auto&) {
+    if (call == 25) seen.get_future().wait();
+  }));
+  EXPECT_THAT(totals, ::testing::ElementsAre(100));
+}
+
+TEST_F(BenchTrial, AnInterruptEndsAnEndlessRunWithItsFigures) {
+  workload_.limit = {.duration = absl::Hours(1)};
+  workload_.rate = 1000;
+  on_progress_ = [&](std::string_view activity, int64_t done, int64_t total) {
+    if (activity != "writing, ms") return;
+    EXPECT_EQ(total, 3'600'000);
+    EXPECT_LT(done, total);
+  };
+  int calls = 0;
+  const load::Result result = Must(RunWith([&](int, auto&) { interrupted_ = ++calls >= 3; }));
+  EXPECT_TRUE(result.interrupted);
+  EXPECT_EQ(result.Find("produced_records"), 2 * calls);
+  EXPECT_THAT(Must(admin().ListTopics()), IsEmpty());
+}
+
+TEST_F(BenchTrial, AnInterruptDoesNotTurnUnreadRecordsIntoLostOnes) {
+  const load::Result result = Must(RunWith([&](int call, auto& records) {
+    if (call == 7) records.resize(1);
+    interrupted_ = call == 49;
+  }));
+  EXPECT_THAT(result.notes, ::testing::Contains(::testing::HasSubstr("nothing was checked")));
 }
 
 }  // namespace

@@ -6,12 +6,15 @@ target_link_libraries(inlog_holder_process PUBLIC inlog::inlog)
 
 # The load generator `inlog-bench`. The tests link the library.
 add_library(inlog_load STATIC
-  compare.cc histogram.cc machine.cc measurement.cc reader.cc record_source.cc result_json.cc
-  result_text.cc run.cc trial.cc workload_flags.cc writer.cc)
+  clients.cc compare.cc comparison.cc comparison_json.cc console_watcher.cc flag_values.cc
+  group_reader.cc histogram.cc kafka_properties.cc key_reader.cc key_source.cc machine.cc
+  measurement.cc monitor.cc page.cc plan.cc rate_search.cc reader.cc record_source.cc repeats.cc
+  result.cc result_file.cc result_json.cc result_text.cc run.cc scratch_topics.cc selection.cc
+  share_reader.cc site.cc trial.cc workload_checks.cc workload_file.cc workload_flags.cc writer.cc)
 inlog_strict(inlog_load)
 target_link_libraries(inlog_load
   PUBLIC inlog_console PRIVATE inlog_holder_process absl::cleanup Threads::Threads)
-set_source_files_properties(run.cc PROPERTIES COMPILE_DEFINITIONS INLOG_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(site.cc PROPERTIES COMPILE_DEFINITIONS INLOG_VERSION="${PROJECT_VERSION}")
 inlog_embed_page(inlog_load ${PROJECT_SOURCE_DIR}/tools/cli/report/page.css page.css)
 
 add_executable(inlog_load_generator main.cc)

@@ -1,4 +1,5 @@
 #include "bench/commands.h"
+#include "bench/kafka_properties.h"
 #include "cli/execute.h"
 
 int main(int argc, char** argv) {
@@ -9,5 +10,5 @@ int main(int argc, char** argv) {
   program.commands.push_back(inlog::load::NewRunCommand());
   program.commands.push_back(inlog::load::NewCompareCommand());
   program.default_command = "run";
-  return Main(program, {argv + 1, argv + argc});
+  return Main(program, inlog::load::RepeatPropertiesFlag({argv + 1, argv + argc}));
 }

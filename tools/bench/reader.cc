@@ -1,66 +1,43 @@
 #include "bench/reader.h"
 
-#include <utility>
-
 #include "absl/strings/str_format.h"
-#include "bench/record_source.h"
 #include "inlog/status_macros.h"
 
 namespace inlog::load {
 
-Reader::Reader(const Workload& workload, size_t group, std::unique_ptr<Consumer> consumer,
-               RunState& run_state)
+std::string GroupName(const Workload& workload, size_t group) {
+  return absl::StrFormat("%s-%d", workload.topic.name, group + 1);
+}
+
+Reader::Reader(const Workload& workload, size_t group, RunState& run_state)
     : workload_(workload),
       group_(group),
       run_state_(run_state),
-      next_offsets_(static_cast<size_t>(workload.topic.partitions)),
-      consumer_(std::move(consumer)) {}
+      latency_(run_state.end_to_end_feeds.emplace_back()) {}
 
-absl::Status Reader::Subscribe() {
-  const auto gain = [this](const auto& partitions) { partitions_held_ += std::ssize(partitions); };
-  const auto lose = [this](const auto& partitions) { partitions_held_ -= std::ssize(partitions); };
-  return consumer_->Subscribe({workload_.topic.name},
-                              {.on_assigned = gain, .on_revoked = lose, .on_lost = lose});
-}
-
-absl::Status Reader::Run(const std::atomic<bool>& stop) {
-  for (bool last = false; !last;) {
-    last = stop;
-    const absl::Duration timeout = absl::Milliseconds(last || workload_.spin ? 0 : 100);
-    INLOG_ASSIGN_OR_RETURN(const Records records, consumer_->Poll(timeout));
-    if (!records.empty()) INLOG_RETURN_IF_ERROR(Handle(records));
+absl::Status Reader::Run(int64_t timed_from_ns, const std::atomic<bool>& stop) {
+  timed_from_ns_ = timed_from_ns;
+  for (int32_t polls_after_stop = 0; polls_after_stop < 2;) {
+    const bool last = stop;
+    if (last) ++polls_after_stop;  // A Wake may cut one of the two short.
+    const int64_t before = tally_.records;
+    INLOG_RETURN_IF_ERROR(Poll(absl::Milliseconds(last || workload_.spin ? 0 : 100)));
+    if (primers_ > 0) run_state_.groups[group_].primers += std::exchange(primers_, 0);
+    if (tally_.records > before) Publish(tally_.records - before);
   }
   return absl::OkStatus();
 }
 
-absl::Status Reader::Handle(const Records& records) {
-  const int64_t now_ns = run_state_.NowNs();
-  const int64_t before = tally_.records;
+void Reader::Publish(int64_t count) {
+  end_ns_ = NowNs();
   RunState::Group& progress = run_state_.groups[group_];
-  for (const RecordView& record : records) {
-    Offset& next = next_offsets_.at(static_cast<size_t>(record.partition));
-    if (record.offset < next) {
-      return absl::DataLossError(absl::StrFormat("partition %d gave offset %d after offset %d",
-                                                 record.partition, record.offset, next - 1));
-    }
-    next = record.offset + 1;
-    if (!record.value) {
-      ++progress.primers;
-      continue;
-    }
-    tally_.Add(record);
-    if (std::cmp_greater(record.headers.size(), workload_.headers) && !workload_.replay) {
-      const Stamp stamp = Stamp::Of(record);
-      latency_.Add(now_ns - stamp.due_ns, stamp.weight);
-    }
-    if (workload_.commits == Commits::kEachRecord) {
-      INLOG_RETURN_IF_ERROR(consumer_->Commit({{record.topic_partition(), next}}));
-    }
+  const int64_t consumed = progress.consumed += count;
+  // Some records are always on their way, so the lag need not ever be zero.
+  if (progress.draining && run_state_.produced - consumed <= *workload_.backlog / 100 &&
+      progress.draining.exchange(false)) {
+    progress.drained_ns = end_ns_;
+    progress.consumed_when_drained = consumed;
   }
-  if (workload_.commits == Commits::kEachPoll) INLOG_RETURN_IF_ERROR(consumer_->Commit());
-  end_ns_ = run_state_.NowNs();
-  progress.consumed += tally_.records - before;
-  return absl::OkStatus();
 }
 
 }  // namespace inlog::load

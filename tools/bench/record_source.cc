@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
-#include <cmath>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
@@ -16,16 +14,6 @@ namespace {
 constexpr size_t kNoiseBytes = 1'048'573;
 constexpr size_t kHeaderBytes = 16;
 
-// Inverts the continuous form of Zipf's law, which needs no table. `even` is in [0, 1).
-int32_t ZipfRank(double even, int32_t keys, double skew) {
-  const double end = keys + 1.0;
-  const double power = 1 - skew;
-  const double rank = std::abs(power) < 1e-6
-                          ? std::pow(end, even)
-                          : std::pow(std::lerp(1.0, std::pow(end, power), even), 1 / power);
-  return static_cast<int32_t>(std::clamp(rank, 1.0, end - 1)) - 1;
-}
-
 }  // namespace
 
 Stamp Stamp::Of(const RecordView& record) {
@@ -36,17 +24,27 @@ Stamp Stamp::Of(const RecordView& record) {
 }
 
 std::string MakeNoise(const Workload& workload) {
-  std::string noise(kNoiseBytes + static_cast<size_t>(workload.record_bytes), '\0');
+  const RecordSize largest = std::ranges::max(workload.sizes, {}, &RecordSize::bytes);
+  std::string noise(kNoiseBytes + static_cast<size_t>(largest.bytes), '\0');
   Random random(0);
   for (char& byte : noise) byte = static_cast<char>(random.Next());
   return noise;
 }
 
-RecordSource::RecordSource(const Workload& workload, std::string_view noise, uint64_t seed)
-    : workload_(workload), noise_(noise), random_(seed) {
+RecordSource::RecordSource(const Workload& workload, std::string_view noise, int32_t producer)
+    : workload_(workload),
+      noise_(noise),
+      random_(SeedOf(producer, Draw::kValues)),
+      keys_(workload, SeedOf(producer, Draw::kKeys),
+            workload.conditional ? std::optional(producer) : std::nullopt),
+      next_topic_(static_cast<size_t>(producer % workload.topics())) {
+  uint64_t sum = 0;
+  for (const RecordSize& size : workload.sizes) {
+    weight_sums_.push_back(sum += static_cast<uint64_t>(size.weight));
+  }
   if (workload.payloads.empty()) position_ = random_.Next() % kNoiseBytes;
   for (int32_t i = 0; i < workload.headers; ++i) header_keys_.push_back(absl::StrCat("h", i));
-  Record record{.topic = workload.topic.name};
+  Record record;
   for (const std::string& key : header_keys_) {
     record.headers.push_back(
         {key, noise.substr(record.headers.size() * kHeaderBytes, kHeaderBytes)});
@@ -64,20 +62,26 @@ std::span<const Record> RecordSource::Next(size_t count, const Stamp* stamp) {
         std::bit_cast<decltype(stamp_)>(stamp->due_ns * (Stamp::kWeightMax + 1) + stamp->weight);
   }
   const std::span<Record> records(records_.data(), count);
-  const std::string_view key = workload_.keys > 0 ? NextKey() : "";
+  const Key key = workload_.keys > 0 ? keys_.Next() : Key{.topic = NextTopic()};
+  key_number_ = key.number;
   for (Record& record : records) {
-    if (workload_.keys > 0) record.key = key;
+    record.topic = key.topic;
+    if (workload_.keys > 0) record.key = key.text;
     record.value = NextValue();
   }
   return records;
 }
 
-std::string_view RecordSource::NextKey() {
-  const double even = static_cast<double>(random_.Next() >> 11) * 0x1p-53;
-  const int32_t rank = workload_.skew == 0 ? static_cast<int32_t>(even * workload_.keys)
-                                           : ZipfRank(even, workload_.keys, workload_.skew);
-  char* const end = std::to_chars(key_.data(), key_.data() + key_.size(), rank).ptr;
-  return {key_.data(), end};
+std::string_view RecordSource::NextTopic() {
+  if (next_topic_ == workload_.topic_names.size()) next_topic_ = 0;
+  return workload_.topic_names[next_topic_++];
+}
+
+size_t RecordSource::NextSize() {
+  if (weight_sums_.size() == 1) return static_cast<size_t>(workload_.sizes.front().bytes);
+  const auto chosen = std::ranges::upper_bound(weight_sums_, random_.Next() % weight_sums_.back());
+  return static_cast<size_t>(
+      workload_.sizes[static_cast<size_t>(chosen - weight_sums_.begin())].bytes);
 }
 
 std::string_view RecordSource::NextValue() {
@@ -85,7 +89,7 @@ std::string_view RecordSource::NextValue() {
     if (position_ == workload_.payloads.size()) position_ = 0;
     return workload_.payloads[position_++];
   }
-  const auto size = static_cast<size_t>(workload_.record_bytes);
+  const size_t size = NextSize();
   position_ = (position_ + size) % kNoiseBytes;
   return {noise_.data() + position_, size};
 }

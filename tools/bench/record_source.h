@@ -9,21 +9,12 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/tally.h"
+#include "bench/key_source.h"
+#include "bench/random.h"
 #include "bench/workload.h"
 #include "inlog/record.h"
 
 namespace inlog::load {
-
-// SplitMix64, a fast generator of random numbers.
-class Random {
- public:
-  explicit Random(uint64_t seed) : state_(Scramble(seed)) {}
-  uint64_t Next() { return Scramble(state_ += 0x9E3779B97F4A7C15); }
-
- private:
-  uint64_t state_;
-};
 
 // What a timed record carries, in a header before the workload's own.
 struct Stamp {
@@ -42,24 +33,31 @@ std::string MakeNoise(const Workload& workload);
 
 class RecordSource {
  public:
-  // `workload` and `noise` must outlive the source.
-  RecordSource(const Workload& workload, std::string_view noise, uint64_t seed);
+  // `workload` and `noise` must outlive the source. `producer` counts from 0.
+  RecordSource(const Workload& workload, std::string_view noise, int32_t producer);
   RecordSource(const RecordSource&) = delete;
   RecordSource& operator=(const RecordSource&) = delete;
 
-  // Returns the records for at most one call of the producer. They share a key, and are valid until
-  // the next call of Next. The first record carries the stamp.
+  // Returns the records for at most one call of the producer. They share a topic and a key, and are
+  // valid until the next call of Next. The first record carries the stamp.
   std::span<const Record> Next(size_t count, const Stamp* stamp);
+  // The number of the key that Next gave last.
+  int32_t key_number() const { return key_number_; }
 
  private:
-  std::string_view NextKey();
+  std::string_view NextTopic();
+  size_t NextSize();
   std::string_view NextValue();
 
   const Workload& workload_;
   const std::string_view noise_;
   Random random_;
   size_t position_ = 0;
-  std::array<char, 10> key_{};
+  KeySource keys_;
+  int32_t key_number_ = 0;
+  size_t next_topic_;
+  // For each size, the sum of its weight and the weights before it.
+  std::vector<uint64_t> weight_sums_;
   std::array<char, 8> stamp_{};
   std::vector<std::string> header_keys_;
   std::vector<Record> records_;

@@ -1,6 +1,8 @@
+// Prints a report as tables.
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "bench/rate_search.h"
 #include "bench/result.h"
 #include "cli/console.h"
 #include "cli/table.h"
@@ -11,7 +13,7 @@ namespace {
 
 struct Column {
   const char* heading;
-  const char* figure;
+  std::string figure;
 };
 
 // Three digits, in the first of `units` that keeps it under a thousand.
@@ -23,17 +25,20 @@ std::string Scaled(int64_t value, std::initializer_list<const char*> units) {
   return absl::StrFormat("%.*f%s", decimals, scaled, *unit);
 }
 
-// Leaves out the results that lack the first column's figure, and the table if all do.
+// Leaves out the results that have none of the figures, and the table if it is then empty.
 absl::Status PrintTable(const Report& report, const char* title, const std::string& prefix,
                         const std::vector<Column>& columns) {
   std::vector<std::string> headings = {title};
   for (const Column& column : columns) headings.emplace_back(column.heading);
   cli::Table table(headings);
   for (const Result& result : report.results) {
-    if (!result.Find(prefix + columns.front().figure)) continue;
+    if (std::ranges::none_of(columns, [&](const Column& column) {
+          return result.Find(prefix + column.figure).has_value();
+        }))
+      continue;
     std::vector<cli::Cell> row = {result.name};
     for (const Column& column : columns) {
-      row.emplace_back(FormatFigure(column.figure, result.Find(prefix + column.figure)));
+      row.emplace_back(FormatWithSpread(result, prefix + column.figure));
     }
     table.Add(std::move(row));
   }
@@ -42,12 +47,25 @@ absl::Status PrintTable(const Report& report, const char* title, const std::stri
   return cli::Print("\n");
 }
 
-}  // namespace
-
-std::optional<int64_t> Result::Find(std::string_view figure) const {
-  const auto found = std::ranges::find(figures, figure, &std::pair<std::string, int64_t>::first);
-  return found == figures.end() ? std::nullopt : std::optional(found->second);
+absl::Status PrintSearches(const Report& report) {
+  cli::Table table({"SEARCH", "RECORDS/S", "LATENCY", "OUTCOME"});
+  for (const Result& result : report.results) {
+    for (const SearchStep& step : result.search) {
+      const char* outcome = step.passed        ? "passed"
+                            : !step.kept_up    ? "rate not kept up"
+                            : !step.latency_ns ? "too few samples"
+                                               : "above the bound";
+      table.Add({result.name, FormatFigure("records", step.rate),
+                 FormatFigure("_ns", step.latency_ns), std::string(outcome)});
+    }
+  }
+  if (table.empty()) return absl::OkStatus();
+  INLOG_RETURN_IF_ERROR(table.Print({}));
+  INLOG_RETURN_IF_ERROR(cli::Print("\n"));
+  return PrintTable(report, "WITHIN THE BOUND", "", {{"HIGHEST RECORDS/S", kHighestRate}});
 }
+
+}  // namespace
 
 std::string FormatFigure(std::string_view figure, std::optional<int64_t> value) {
   if (!value) return "-";
@@ -59,10 +77,18 @@ std::string FormatFigure(std::string_view figure, std::optional<int64_t> value) 
   return Scaled(*value, {"", " k", " M", " G"});
 }
 
+std::string FormatWithSpread(const Result& result, std::string_view figure) {
+  std::string text = FormatFigure(figure, result.Find(figure));
+  const int64_t spread = result.SpreadPercent(figure).value_or(0);
+  if (spread > 0) absl::StrAppendFormat(&text, " ±%d%%", spread);
+  return text;
+}
+
 absl::Status PrintReport(const Report& report) {
   const std::vector<Column> latency = {
       {"P50", "p50_ns"},       {"P90", "p90_ns"}, {"P99", "p99_ns"},     {"P99.9", "p99_9_ns"},
       {"P99.99", "p99_99_ns"}, {"MAX", "max_ns"}, {"SAMPLES", "samples"}};
+  INLOG_RETURN_IF_ERROR(PrintSearches(report));
   INLOG_RETURN_IF_ERROR(PrintTable(report, "THROUGHPUT", "",
                                    {{"RECORDS/S", "records_per_second"},
                                     {"BYTES/S", "bytes_per_second"},
@@ -71,6 +97,16 @@ absl::Status PrintReport(const Report& report) {
                                     {"CONSUMED/S", "consumed_records_per_second"}}));
   INLOG_RETURN_IF_ERROR(PrintTable(report, "ACKNOWLEDGED", "ack_", latency));
   INLOG_RETURN_IF_ERROR(PrintTable(report, "END TO END", "end_to_end_", latency));
+  INLOG_RETURN_IF_ERROR(PrintTable(report, "BACKLOG", "",
+                                   {{"RECORDS", "backlog_records"},
+                                    {"DRAINED IN", "drain_ns"},
+                                    {"CONSUMED/S MEANWHILE", "drain_records_per_second"}}));
+  std::vector<Column> lookups = {{"LOOKUPS/S", "lookups_per_second"},
+                                 {"FOUND", "lookups_found_percent"}};
+  for (const Column& column : latency) {
+    lookups.push_back({column.heading, "lookup_" + column.figure});
+  }
+  INLOG_RETURN_IF_ERROR(PrintTable(report, "BY KEY", "", lookups));
   INLOG_RETURN_IF_ERROR(PrintTable(report, "COST", "",
                                    {{"CPU", "cpu_percent"},
                                     {"CPU/RECORD", "record_cpu_ns"},

@@ -33,6 +33,11 @@ struct Tally {
     digest += other.digest;
   }
 
+  // What has been added since this tally was `earlier`.
+  Tally Since(const Tally& earlier) const {
+    return {records - earlier.records, bytes - earlier.bytes, digest - earlier.digest};
+  }
+
   static uint64_t Ends(std::string_view text) {
     uint64_t first = 0;
     uint64_t last = 0;

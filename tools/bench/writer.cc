@@ -17,9 +17,8 @@ constexpr int64_t kSampleEveryNs = 10'000;
 constexpr int64_t kSpinNs = 80'000;
 constexpr int64_t kSleepMaxNs = 50'000'000;
 
-int64_t QuotaOf(const Workload& workload, int32_t index) {
-  if (!workload.records) return INT64_MAX;
-  return *workload.records / workload.producers + (index < *workload.records % workload.producers);
+int64_t ShareOf(int64_t records, int32_t producers, int32_t index) {
+  return records / producers + (index < records % producers);
 }
 
 void WaitUntil(const RunState& run_state, int64_t due_ns, const std::atomic<bool>& stop) {
@@ -36,28 +35,35 @@ Writer::Writer(const Workload& workload, int32_t index, std::shared_ptr<Producer
                std::string_view noise, RunState& run_state)
     : workload_(workload),
       index_(index),
-      quota_(QuotaOf(workload, index)),
       producer_(std::move(producer)),
       run_state_(run_state),
-      source_(workload, noise, 2 * static_cast<uint64_t>(index) + 1),
-      random_(2 * static_cast<uint64_t>(index) + 2) {}
+      source_(workload, noise, index),
+      random_(SeedOf(index, Draw::kSamples)),
+      latency_(run_state.ack_feeds.emplace_back()) {}
 
 absl::StatusOr<int64_t> Writer::Prime() {
-  const TopicSpec& topic = workload_.topic;
-  if (workload_.transaction_records) INLOG_RETURN_IF_ERROR(producer_->BeginTransaction());
+  const int32_t all = workload_.all_partitions();
+  if (workload_.transactional()) INLOG_RETURN_IF_ERROR(producer_->BeginTransaction());
   int64_t count = 0;
-  for (int32_t i = index_ % topic.partitions; i < topic.partitions; i += workload_.producers) {
-    INLOG_RETURN_IF_ERROR(producer_->Send({.topic = topic.name, .partition = i, .key = "primer"}));
+  for (int32_t i = index_ % all; i < all; i += workload_.producers) {
+    const std::string& topic = workload_.topic_names[static_cast<size_t>(i % workload_.topics())];
+    INLOG_RETURN_IF_ERROR(
+        producer_->Send({.topic = topic, .partition = i / workload_.topics(), .key = "primer"}));
     ++count;
   }
-  INLOG_RETURN_IF_ERROR(workload_.transaction_records ? producer_->CommitTransaction()
-                                                      : producer_->Flush());
+  INLOG_RETURN_IF_ERROR(workload_.transactional() ? producer_->CommitTransaction()
+                                                  : producer_->Flush());
   return count;
 }
 
-absl::Status Writer::Run(int64_t start_ns, const std::atomic<bool>& stop) {
+absl::Status Writer::Run(const Schedule& schedule, const std::atomic<bool>& stop) {
   prctl(PR_SET_TIMERSLACK, 1UL);
-  absl::Status status = WriteAll(start_ns, stop);
+  quota_ = INT64_MAX;
+  if (schedule.records) {
+    quota_ = tally_.records + std::min(ShareOf(*schedule.records, workload_.producers, index_),
+                                       quota_ - tally_.records);
+  }
+  absl::Status status = WriteAll(schedule, stop);
   if (status.ok() && uncommitted_ > 0) status = Commit();
   status.Update(producer_->Flush());
   end_ns_ = run_state_.NowNs();
@@ -65,31 +71,39 @@ absl::Status Writer::Run(int64_t start_ns, const std::atomic<bool>& stop) {
   return status;
 }
 
-absl::Status Writer::WriteAll(int64_t start_ns, const std::atomic<bool>& stop) {
+absl::Status Writer::WriteAll(const Schedule& schedule, const std::atomic<bool>& stop) {
+  const int64_t start_ns = schedule.start_ns;
+  const int64_t first = tally_.records;
   WaitUntil(run_state_, start_ns, stop);
   Stamp stamp{.due_ns = start_ns};
   while (tally_.records < quota_) {
     // An open transaction holds back the consumers, so waiting for them in one could never end.
-    while (workload_.max_lag && uncommitted_ == 0 && !stop &&
-           run_state_.produced - run_state_.Consumed() > *workload_.max_lag) {
+    while (schedule.max_lag && uncommitted_ == 0 && !stop &&
+           run_state_.produced - run_state_.Consumed() > *schedule.max_lag) {
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
-    if (workload_.rate) {
+    if (schedule.rate) {
       // The schedule does not slip, so a stall counts against every record that it holds up.
       const auto before =
-          static_cast<double>(tally_.records * workload_.producers +
+          static_cast<double>((tally_.records - first) * workload_.producers +
                               int64_t{index_} * workload_.append_records.value_or(1));
-      const double after_ns = before * 1e9 / static_cast<double>(*workload_.rate);
+      const double after_ns = before * 1e9 / static_cast<double>(*schedule.rate);
       stamp.due_ns = start_ns + static_cast<int64_t>(std::min(after_ns, 1e16));
       WaitUntil(run_state_, stamp.due_ns, stop);
     } else {
       const int64_t now_ns = run_state_.NowNs();
-      stamp = {now_ns, tally_.records == 0 ? 1 : ChooseWeight(stamp.weight, now_ns - stamp.due_ns)};
+      stamp = {now_ns,
+               tally_.records == first ? 1 : ChooseWeight(stamp.weight, now_ns - stamp.due_ns)};
     }
     if (stop) break;
     INLOG_RETURN_IF_ERROR(Write(&stamp));
     for (int64_t i = 1; i < stamp.weight && tally_.records < quota_; ++i) {
       INLOG_RETURN_IF_ERROR(Write(nullptr));
+    }
+    if (workload_.transaction_duration && uncommitted_ > 0 &&
+        absl::Nanoseconds(run_state_.NowNs() - transaction_start_ns_) >=
+            *workload_.transaction_duration) {
+      INLOG_RETURN_IF_ERROR(Commit());
     }
     Publish();
   }
@@ -104,11 +118,16 @@ int64_t Writer::ChooseWeight(int64_t last_weight, int64_t last_took_ns) {
 }
 
 absl::Status Writer::Write(const Stamp* stamp) {
-  const bool transactional = workload_.transaction_records.has_value();
+  const bool transactional = workload_.transactional();
   int64_t count = std::min<int64_t>(workload_.append_records.value_or(1), quota_ - tally_.records);
   if (transactional) {
-    if (uncommitted_ == 0) INLOG_RETURN_IF_ERROR(producer_->BeginTransaction());
-    count = std::min(count, *workload_.transaction_records - uncommitted_);
+    if (uncommitted_ == 0) {
+      transaction_start_ns_ = run_state_.NowNs();
+      INLOG_RETURN_IF_ERROR(producer_->BeginTransaction());
+    }
+    if (workload_.transaction_records) {
+      count = std::min(count, *workload_.transaction_records - uncommitted_);
+    }
     uncommitted_ += count;
   }
   const std::span<const Record> records = source_.Next(static_cast<size_t>(count), stamp);
@@ -117,7 +136,7 @@ absl::Status Writer::Write(const Stamp* stamp) {
   // A transaction's records are acknowledged by its commit.
   if (transactional && stamp != nullptr) uncommitted_stamps_.push_back(*std::exchange(stamp, {}));
   if (workload_.append_records) {
-    INLOG_RETURN_IF_ERROR(producer_->AppendBatch(records).status());
+    INLOG_RETURN_IF_ERROR(Append(records));
     if (stamp != nullptr) Acknowledge(*stamp);
   } else if (stamp == nullptr) {
     INLOG_RETURN_IF_ERROR(producer_->Send(records.front()));
@@ -129,17 +148,29 @@ absl::Status Writer::Write(const Stamp* stamp) {
   return uncommitted_ == workload_.transaction_records ? Commit() : absl::OkStatus();
 }
 
+absl::Status Writer::Append(std::span<const Record> records) {
+  if (!workload_.conditional) return producer_->AppendBatch(records).status();
+  Offset& last = key_offsets_.try_emplace(source_.key_number(), kNoRecord).first->second;
+  INLOG_ASSIGN_OR_RETURN(const Receipt receipt,
+                         producer_->AppendBatch(records, {.expected_key_offset = last}));
+  last = receipt.offset + std::ssize(records) - 1;
+  return absl::OkStatus();
+}
+
 absl::Status Writer::Commit() {
   INLOG_RETURN_IF_ERROR(producer_->CommitTransaction());
   for (const Stamp& stamp : uncommitted_stamps_) Acknowledge(stamp);
   uncommitted_stamps_.clear();
   uncommitted_ = 0;
+  committed_ = tally_;
   return absl::OkStatus();
 }
 
 void Writer::Publish() {
-  const int64_t visible = tally_.records - uncommitted_;
-  run_state_.produced += visible - std::exchange(published_, visible);
+  const Tally& visible = uncommitted_ > 0 ? committed_ : tally_;
+  const Tally more = visible.Since(std::exchange(published_, visible));
+  run_state_.produced += more.records;
+  run_state_.produced_bytes += more.bytes;
 }
 
 }  // namespace inlog::load

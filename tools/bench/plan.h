@@ -1,0 +1,55 @@
+// A workload with a name, and how it is to be measured.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "bench/rate_search.h"
+#include "bench/workload.h"
+#include "bench/workload_flags.h"
+
+namespace inlog::load {
+
+// These flags do not describe the load, so they also go with the standard set.
+struct MethodFlags {
+  // The returned flags point into this object.
+  std::vector<cli::Flag> flags();
+
+  std::optional<absl::Duration> duration{};
+  std::optional<int64_t> records{};
+  std::optional<absl::Duration> warmup{};
+  std::optional<int64_t> warmup_records{};
+  std::optional<absl::Duration> latency_bound{};
+  std::optional<std::string> percentile{};
+};
+
+struct Plan {
+  std::string name{};
+  // For the result.
+  std::string flags{};
+  Workload workload{};
+  // If it is set, the plan is a search, and the workload's rate is the highest to try.
+  std::optional<LatencyBound> bound{};
+};
+
+struct PlanFlags {
+  // The returned flags point into this object.
+  std::vector<cli::Flag> flags() { return cli::Joined(method.flags(), workload.flags()); }
+  // The first flag that is out of range or contradicts another.
+  absl::Status Check() const;
+  // Call it after Check. Reads the payload file.
+  absl::StatusOr<Plan> Resolve() const;
+
+  std::string name{};
+  WorkloadFlags workload{};
+  MethodFlags method{};
+  absl::Duration default_duration = absl::Seconds(5);
+};
+
+// What runs when no flag describes a workload. For Kafka, it leaves out what only inlog can do.
+std::vector<PlanFlags> StandardSet(bool for_kafka);
+
+}  // namespace inlog::load
