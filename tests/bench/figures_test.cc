@@ -89,17 +89,31 @@ TEST(BenchRecords, OwnersShareOutTheKeys) {
 }
 
 TEST(BenchPlan, FlagsReachTheProducerAndTheBound) {
-  load::PlanFlags flags{.workload = {.acks = "1", .buffer_bytes = 99},
-                        .method = {.latency_bound = absl::Milliseconds(2)}};
-  const load::Plan plan = Must(flags.Resolve());
-  EXPECT_EQ(plan.workload.producer.acks, Acks::kLeader);
-  EXPECT_EQ(plan.workload.producer.buffer_bytes, 99);
-  EXPECT_EQ(plan.bound->figure, "end_to_end_p99_ns");
-  EXPECT_EQ(plan.bound->most_ns, 2'000'000);
-  flags.workload = {.acks = "-1", .groups = 0};
-  flags.method.percentile = "99.9";
-  EXPECT_EQ(Must(flags.Resolve()).workload.producer.acks, Acks::kAll);
-  EXPECT_EQ(Must(flags.Resolve()).bound->figure, "ack_p99_9_ns");
+  load::Plan plan{.workload = {.acks = "1", .buffer_bytes = 99},
+                  .method = {.latency_bound = absl::Milliseconds(2)}};
+  EXPECT_EQ(Must(plan.Resolve()).producer.acks, Acks::kLeader);
+  EXPECT_EQ(Must(plan.Resolve()).producer.buffer_bytes, 99);
+  EXPECT_EQ(plan.Bound()->figure, "end_to_end_p99_ns");
+  EXPECT_EQ(plan.Bound()->most_ns, 2'000'000);
+  plan.workload = {.acks = "-1", .groups = 0};
+  plan.method.percentile = "99.9";
+  EXPECT_EQ(Must(plan.Resolve()).producer.acks, Acks::kAll);
+  EXPECT_EQ(plan.Bound()->figure, "ack_p99_9_ns");
+}
+
+TEST(BenchPlan, LatencyWithinTheBoundDoesNotCountAgainstTheRate) {
+  const load::Workload workload = Must(
+      load::Plan{.workload = {.rate = "1000", .groups = 0},
+                 .method = {.duration = absl::Seconds(1), .latency_bound = absl::Milliseconds(500)}}
+          .Resolve());
+  const auto kept_up = [&](int64_t records, int64_t writing_ms) {
+    return Must(load::Summarize(workload, {.produced = {.records = records},
+                                           .writing_ns = writing_ms * 1'000'000}))
+        .kept_up;
+  };
+  EXPECT_TRUE(kept_up(1000, 1500));
+  EXPECT_FALSE(kept_up(1000, 1600));
+  EXPECT_FALSE(kept_up(900, 1000));
 }
 
 TEST(BenchMonitor, EachReportCoversOnlyItsInterval) {
@@ -140,14 +154,16 @@ TEST(BenchMonitor, EachReportCoversOnlyItsInterval) {
 TEST(BenchRepeats, GiveTheMedianOfWhatEveryWholeRunHas) {
   const auto run = [](int64_t rate, load::Figures more) {
     more.emplace_back("records_per_second", rate);
-    return load::Result{.figures = more, .ack_curve = {rate}};
+    return load::Result{
+        .figures = more, .ack_curve = {rate % 100}, .timeline = {{.produced = rate}}};
   };
   load::Result cut = run(1, {});
   cut.interrupted = true;
   const load::Result three =
       load::CombineRuns({run(130, {{"ack_p99_ns", 5}}), run(90, {}), run(100, {}), cut});
   EXPECT_THAT(three.figures, ElementsAre(Pair("records_per_second", 100)));
-  EXPECT_THAT(three.ack_curve, ElementsAre(100));
+  EXPECT_THAT(three.ack_curve, ElementsAre(30));
+  EXPECT_EQ(three.timeline.at(0).produced, 100);
   EXPECT_EQ(load::FormatWithSpread(three, "records_per_second"), "100 ±30%");
   EXPECT_FALSE(three.interrupted);
   EXPECT_EQ(load::CombineRuns({run(10, {}), run(20, {})}).Find("records_per_second"), 15);

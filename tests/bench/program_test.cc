@@ -141,7 +141,7 @@ TEST_F(BenchProgram, ControlCGivesTheResultSoFar) {
   // A shell starts a background command with SIGINT ignored.
   EXPECT_THAT(Shell("{ env --default-signal=INT inlog-bench --rate 100 --duration 1h --repeat 2 "
                     "--reporting-interval 10 --json saved >tables 2>lines & } && "
-                    "until grep -qs 'end to end' lines; do kill -0 $! || exit; done; "
+                    "until grep -qs 'end to end' lines; do kill -0 $! || exit; sleep 0.01; done; "
                     "kill -INT $!; wait $!; echo $?; ls"),
               Prints("130\nlines\nsaved\ntables\n"));
   EXPECT_THAT(Shell("cat lines").out,
@@ -154,10 +154,11 @@ TEST_F(BenchProgram, ControlCGivesTheResultSoFar) {
 
 TEST_F(BenchProgram, AnInterruptedWarmUpLeavesTheSavedResultAlone) {
   Save("saved", "earlier\n");
-  EXPECT_THAT(Shell("{ inlog-bench --rate 100 --warmup 1h --reporting-interval 10 --json saved "
-                    "2>lines & } && until grep -qs warm-up lines; do kill -0 $! || exit; done; "
-                    "kill $!; wait $! 2>/dev/null; tail -n 1 lines; cat saved"),
-              Prints("interrupted before anything was measured\nearlier\n"));
+  EXPECT_THAT(
+      Shell("{ inlog-bench --rate 100 --warmup 1h --reporting-interval 10 --json saved "
+            "2>lines & } && until grep -qs warm-up lines; do kill -0 $! || exit; sleep 0.01; done; "
+            "kill $!; wait $! 2>/dev/null; tail -n 1 lines; cat saved"),
+      Prints("interrupted before anything was measured\nearlier\n"));
 }
 
 TEST_F(BenchProgram, PrintsOnlyThePercentilesThatTheSamplesSupport) {

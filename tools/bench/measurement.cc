@@ -48,8 +48,11 @@ Curve AddLatency(const std::string& prefix, const Histogram& latency, Result& re
 bool KeptUp(const Workload& workload, const Measurement& measurement) {
   // Each producer may have had one call left to make.
   const int64_t slack = int64_t{workload.producers} * workload.append_records.value_or(1);
-  return !workload.rate || Ratio(measurement.produced.records + slack, measurement.writing_ns,
-                                 1e9) >= *workload.rate * 95 / 100;
+  const absl::Duration writing = absl::Nanoseconds(measurement.writing_ns);
+  const absl::Duration took =
+      std::max(writing - workload.latency_allowed, std::min(writing, workload.limit.duration));
+  return !workload.rate || Ratio(measurement.produced.records + slack,
+                                 absl::ToInt64Nanoseconds(took), 1e9) >= *workload.rate * 95 / 100;
 }
 
 std::vector<std::string> NotesOn(const Workload& workload, const Measurement& measurement) {

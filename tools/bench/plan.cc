@@ -12,13 +12,6 @@ bool IsBadLength(std::optional<absl::Duration> length) {
   return length && (*length < absl::Milliseconds(10) || *length > absl::Hours(720));
 }
 
-LatencyBound BoundOf(const MethodFlags& method, const Workload& workload) {
-  const Percentile& percentile =
-      *std::ranges::find(kPercentiles, method.percentile.value_or("99"), &Percentile::label);
-  return {std::string(workload.groups > 0 ? "end_to_end_" : "ack_") + percentile.figure,
-          absl::ToInt64Nanoseconds(*method.latency_bound)};
-}
-
 }  // namespace
 
 std::vector<cli::Flag> MethodFlags::flags() {
@@ -38,7 +31,7 @@ std::vector<cli::Flag> MethodFlags::flags() {
   };
 }
 
-absl::Status PlanFlags::Check() const {
+absl::Status Plan::Check() const {
   const bool search = method.latency_bound.has_value();
   INLOG_RETURN_IF_ERROR(cli::FirstMistake({
       {IsBadLength(method.duration), "--duration is from 10ms to 720h"},
@@ -54,30 +47,39 @@ absl::Status PlanFlags::Check() const {
   return workload.Check();
 }
 
-absl::StatusOr<Plan> PlanFlags::Resolve() const {
+std::string Plan::Describe() const {
   // The length of a run is left out, so that runs of different lengths compare as the same.
-  PlanFlags shown = *this;
+  Plan shown = *this;
   shown.method.duration.reset();
   shown.method.records.reset();
-  Plan plan{.name = name,
-            .flags = SpellFlags(cli::Joined(shown.workload.flags(), shown.method.flags()))};
-  INLOG_ASSIGN_OR_RETURN(plan.workload, workload.Resolve());
-  plan.workload.limit = {
-      method.duration.value_or(method.records ? absl::InfiniteDuration() : default_duration),
-      method.records};
-  INLOG_RETURN_IF_ERROR(ValidateTopicSpec(plan.workload.topic));
-  const Limit warmup{method.warmup.value_or(absl::InfiniteDuration()), method.warmup_records};
-  if ((method.warmup || method.warmup_records) && warmup.duration > absl::ZeroDuration() &&
-      warmup.records != 0) {
-    plan.workload.warmup = warmup;
-  }
-  if (method.latency_bound) plan.bound = BoundOf(method, plan.workload);
-  return plan;
+  return SpellFlags(cli::Joined(shown.workload.flags(), shown.method.flags()));
 }
 
-std::vector<PlanFlags> StandardSet(bool for_kafka) {
+std::optional<LatencyBound> Plan::Bound() const {
+  if (!method.latency_bound) return std::nullopt;
+  const Percentile& percentile =
+      *std::ranges::find(kPercentiles, method.percentile.value_or("99"), &Percentile::label);
+  return LatencyBound{
+      std::string(workload.groups == 0 ? "ack_" : "end_to_end_") + percentile.figure,
+      absl::ToInt64Nanoseconds(*method.latency_bound)};
+}
+
+absl::StatusOr<Workload> Plan::Resolve() const {
+  INLOG_ASSIGN_OR_RETURN(Workload resolved, workload.Resolve());
+  resolved.limit = {
+      method.duration.value_or(method.records ? absl::InfiniteDuration() : default_duration),
+      method.records};
+  if (method.warmup != absl::ZeroDuration() && method.warmup_records != 0 &&
+      (method.warmup || method.warmup_records)) {
+    resolved.warmup = {method.warmup.value_or(absl::InfiniteDuration()), method.warmup_records};
+  }
+  resolved.latency_allowed = method.latency_bound.value_or(absl::ZeroDuration());
+  return resolved;
+}
+
+std::vector<Plan> StandardSet(bool for_kafka) {
   const std::string fast = "process-crash";
-  std::vector<PlanFlags> set = {
+  std::vector<Plan> set = {
       {"durable-append", {.append = 1}},
       {"durable-threads", {.producers = 16, .append = 1}},
       {"durable-send", {.durability = "power-loss"}},
@@ -91,7 +93,7 @@ std::vector<PlanFlags> StandardSet(bool for_kafka) {
     set.push_back(
         {"durable-by-key", {.keys = 1000, .rate = "10000", .key_index = true, .key_readers = 1}});
   }
-  for (PlanFlags& plan : set) plan.default_duration = absl::Seconds(1);
+  for (Plan& plan : set) plan.default_duration = absl::Seconds(1);
   return set;
 }
 

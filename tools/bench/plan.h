@@ -27,21 +27,16 @@ struct MethodFlags {
 };
 
 struct Plan {
-  std::string name{};
-  // For the result.
-  std::string flags{};
-  Workload workload{};
-  // If it is set, the plan is a search, and the workload's rate is the highest to try.
-  std::optional<LatencyBound> bound{};
-};
-
-struct PlanFlags {
   // The returned flags point into this object.
   std::vector<cli::Flag> flags() { return cli::Joined(method.flags(), workload.flags()); }
   // The first flag that is out of range or contradicts another.
   absl::Status Check() const;
+  // The flags, as a result shows them.
+  std::string Describe() const;
+  // If there is one, the plan is a search, and the workload's rate is the highest to try.
+  std::optional<LatencyBound> Bound() const;
   // Call it after Check. Reads the payload file.
-  absl::StatusOr<Plan> Resolve() const;
+  absl::StatusOr<Workload> Resolve() const;
 
   std::string name{};
   WorkloadFlags workload{};
@@ -50,6 +45,6 @@ struct PlanFlags {
 };
 
 // What runs when no flag describes a workload. For Kafka, it leaves out what only inlog can do.
-std::vector<PlanFlags> StandardSet(bool for_kafka);
+std::vector<Plan> StandardSet(bool for_kafka);
 
 }  // namespace inlog::load

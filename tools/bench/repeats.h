@@ -7,8 +7,8 @@
 namespace inlog::load {
 
 // Makes one result of the runs of one workload, of which there is at least one. It has the median
-// of each figure that every run has, and the plots of the run with the middle rate. An interrupted
-// run counts only if there is no other.
+// of each figure and each point of a curve that every run has. Its timeline and search are those of
+// the run with the middle rate. An interrupted run counts only if there is no other.
 Result CombineRuns(std::vector<Result> runs);
 
 }  // namespace inlog::load

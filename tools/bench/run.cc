@@ -93,7 +93,7 @@ class RunCommand final : public cli::Command {
         }
         INLOG_RETURN_IF_ERROR(result.status());
         result->name = plan.name;
-        result->flags = plan.flags;
+        result->flags = plan.Describe();
         runs[i].push_back(*std::move(result));
       }
       if (cli::Interrupted()) break;
@@ -103,15 +103,17 @@ class RunCommand final : public cli::Command {
 
   absl::StatusOr<Result> Measure(const Plan& plan, const std::string& label,
                                  ConsoleWatcher& watcher, cli::Session& session) const {
+    const std::optional<LatencyBound> bound = plan.Bound();
     const RunAtRate run = [&](std::optional<int64_t> rate) -> absl::StatusOr<Result> {
       if (cli::Interrupted()) return absl::CancelledError("interrupted");
-      watcher.set_label(plan.bound && rate ? label + " at " + FormatFigure("records", rate) + "/s"
-                                           : label);
-      Workload workload = plan.workload;
+      watcher.set_label(bound && rate ? label + " at " + FormatFigure("records", rate) + "/s"
+                                      : label);
+      INLOG_ASSIGN_OR_RETURN(Workload workload, plan.Resolve());
       workload.rate = rate;
       return site_.Run(std::move(workload), watcher, session);
     };
-    return plan.bound ? SearchRate(*plan.bound, plan.workload.rate, run) : run(plan.workload.rate);
+    INLOG_ASSIGN_OR_RETURN(const std::optional<int64_t> rate, plan.workload.ParseRate());
+    return bound ? SearchRate(*bound, rate, run) : run(rate);
   }
 
   Site site_;

@@ -11,7 +11,7 @@
 namespace inlog::load {
 namespace {
 
-absl::Status CheckPlan(const PlanFlags& plan, bool for_kafka) {
+absl::Status CheckPlan(const Plan& plan, bool for_kafka) {
   INLOG_RETURN_IF_ERROR(plan.Check());
   return cli::FirstMistake({{for_kafka && (plan.workload.share_groups || plan.workload.key_index),
                              "--share-groups and --key-index do not work on Kafka"}});
@@ -40,28 +40,31 @@ absl::Status Selection::Prepare(bool for_kafka) {
 
 absl::StatusOr<std::vector<Plan>> Selection::Resolve() {
   if (file_) {
-    INLOG_ASSIGN_OR_RETURN(std::vector<PlanFlags> known, ReadWorkloadFile(*file_));
+    INLOG_ASSIGN_OR_RETURN(std::vector<Plan> known, ReadWorkloadFile(*file_));
     INLOG_RETURN_IF_ERROR(Choose(std::move(known)));
   }
-  std::vector<Plan> plans;
-  for (const PlanFlags& flags : chosen_) {
-    INLOG_ASSIGN_OR_RETURN(plans.emplace_back(), flags.Resolve());
+  // Find a later plan's mistake now. The payloads are not kept, because they would count as memory
+  // of the other workloads.
+  for (size_t i = 1; i < chosen_.size(); ++i) {
+    INLOG_ASSIGN_OR_RETURN(const Workload workload, chosen_[i].Resolve());
+    // Kafka has topic settings that inlog does not know.
+    if (!for_kafka_) INLOG_RETURN_IF_ERROR(ValidateTopicSpec(workload.topic));
   }
-  return plans;
+  return chosen_;
 }
 
-absl::Status Selection::Choose(std::vector<PlanFlags> known) {
+absl::Status Selection::Choose(std::vector<Plan> known) {
   const std::string source = file_.value_or("the standard set");
   for (const std::string& name : names_) {
-    if (std::ranges::count(known, name, &PlanFlags::name) > 0) continue;
-    const auto append_name = [](std::string* out, const PlanFlags& plan) { *out += plan.name; };
+    if (std::ranges::count(known, name, &Plan::name) > 0) continue;
+    const auto append_name = [](std::string* out, const Plan& plan) { *out += plan.name; };
     return cli::Invalid("%s has no workload '%s'; it has %s", source, name,
                         absl::StrJoin(known, ", ", append_name));
   }
-  std::erase_if(known, [&](const PlanFlags& plan) {
+  std::erase_if(known, [&](const Plan& plan) {
     return !names_.empty() && std::ranges::count(names_, plan.name) == 0;
   });
-  for (PlanFlags& plan : known) {
+  for (Plan& plan : known) {
     // Each pair is one choice, so a flag of the command line replaces both.
     if (given_.method.duration || given_.method.records) {
       plan.method.duration.reset();

@@ -15,7 +15,7 @@ class Selection {
   // The returned flags point into this object.
   std::vector<cli::Flag> flags();
   // The flags of the command line. They override those of each named workload.
-  PlanFlags& given() { return given_; }
+  Plan& given() { return given_; }
 
   // Finds the mistakes that need no file to be read. Call it from Command::Prepare.
   absl::Status Prepare(bool for_kafka);
@@ -24,13 +24,13 @@ class Selection {
 
  private:
   // Keeps the workloads that are asked for, and puts the command line's flags into them.
-  absl::Status Choose(std::vector<PlanFlags> known);
+  absl::Status Choose(std::vector<Plan> known);
 
   std::optional<std::string> file_;
   std::vector<std::string> names_;
-  PlanFlags given_{.name = "custom"};
+  Plan given_{.name = "custom"};
   bool for_kafka_ = false;
-  std::vector<PlanFlags> chosen_;
+  std::vector<Plan> chosen_;
 };
 
 }  // namespace inlog::load

@@ -157,7 +157,11 @@ class Trial {
       measured_.synced_ns = measured_.writing_ns;
       return absl::OkStatus();
     }
-    if (!local() || watcher_.Interrupted()) return absl::OkStatus();
+    if (!local()) return absl::OkStatus();
+    if (watcher_.Interrupted()) {
+      measured_.interrupted = true;
+      return absl::OkStatus();
+    }
     const int64_t from_ns = run_state_.NowNs();
     ThreadGroup syncing;
     syncing.Start([this](const auto& /*stop*/) {

@@ -36,6 +36,9 @@ struct Workload {
   std::optional<Limit> warmup{};
   // In records a second, over all producers.
   std::optional<int64_t> rate{};
+  // The last records may be acknowledged this long after the limit's duration, and the rate still
+  // counts as kept up.
+  absl::Duration latency_allowed = absl::ZeroDuration();
 
   // Values are these in turn or, if there are none, random bytes of one of the sizes.
   std::vector<std::string> payloads{};

@@ -23,14 +23,14 @@ struct Entry {
 // Lets the parser of the command line read an entry's flags.
 class EntryCommand final : public cli::Command {
  public:
-  explicit EntryCommand(PlanFlags& plan) : plan_(plan) {}
+  explicit EntryCommand(Plan& plan) : plan_(plan) {}
 
   cli::Usage usage() override { return {.name = "run", .flags = plan_.flags()}; }
   absl::Status Prepare() override { return TurnPropertiesIntoFlags(plan_.workload); }
   absl::Status Run(cli::Session& /*session*/) override { return absl::OkStatus(); }
 
  private:
-  PlanFlags& plan_;
+  Plan& plan_;
 };
 
 // Double quotes keep spaces in a word. A '#' at the start of a word begins a comment.
@@ -62,8 +62,8 @@ absl::Status AddLine(std::string line, size_t number, std::vector<Entry>& entrie
   return AddWords(line.substr(colon + 1), entries.back().arguments);
 }
 
-absl::StatusOr<PlanFlags> ParseEntry(const Entry& entry) {
-  PlanFlags plan{.name = entry.name};
+absl::StatusOr<Plan> ParseEntry(const Entry& entry) {
+  Plan plan{.name = entry.name};
   cli::Program program{.name = "inlog-bench"};
   program.commands.push_back(std::make_unique<EntryCommand>(plan));
   INLOG_ASSIGN_OR_RETURN(const cli::Request request,
@@ -74,7 +74,7 @@ absl::StatusOr<PlanFlags> ParseEntry(const Entry& entry) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<PlanFlags>> ReadWorkloadFile(const std::string& path) {
+absl::StatusOr<std::vector<Plan>> ReadWorkloadFile(const std::string& path) {
   INLOG_ASSIGN_OR_RETURN(const std::string text, cli::ReadInputFile(path));
   std::vector<Entry> entries;
   size_t number = 0;
@@ -84,9 +84,9 @@ absl::StatusOr<std::vector<PlanFlags>> ReadWorkloadFile(const std::string& path)
   }
   if (entries.empty()) return cli::Invalid("%s has no workload", path);
 
-  std::vector<PlanFlags> plans;
+  std::vector<Plan> plans;
   for (const Entry& entry : entries) {
-    absl::StatusOr<PlanFlags> plan = ParseEntry(entry);
+    absl::StatusOr<Plan> plan = ParseEntry(entry);
     if (!plan.ok()) {
       return cli::Invalid("the workload at line %d of %s: %s", entry.line, path,
                           plan.status().message());

@@ -15,6 +15,6 @@ namespace inlog::load {
 
 // There is at least one, and their names differ. The flags are parsed but not checked, because the
 // command line may add to them. A payload file is relative to the directory of `path`.
-absl::StatusOr<std::vector<PlanFlags>> ReadWorkloadFile(const std::string& path);
+absl::StatusOr<std::vector<Plan>> ReadWorkloadFile(const std::string& path);
 
 }  // namespace inlog::load
