@@ -4,13 +4,11 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "cli/cluster_view.h"
-#include "cli/command.h"
 #include "cli/console.h"
-#include "cli/group_reset.h"
+#include "cli/group_command.h"
 #include "cli/group_tables.h"
 #include "cli/interrupt.h"
 #include "cli/table.h"
-#include "cli/target.h"
 #include "cli/text.h"
 #include "inlog/status.h"
 
@@ -39,48 +37,36 @@ absl::Status PauseOutput(absl::Duration time) {
   return absl::OkStatus();
 }
 
-class GroupsCommand final : public Command {
+class GroupsCommand final : public GroupCommand {
  public:
+  GroupsCommand() : GroupCommand(GroupReset::Of::kConsumerGroups) {}
+
   Usage usage() override {
     return {
         .name = "groups",
         .summary = "List, describe, reset, resume or delete consumer groups",
-        .flags = Joined(
+        .flags = FlagsWith(
             {
-                target_.directory_flag(),
-                target_.servers_flag(),
-                target_.config_flag(),
-                {"--list", "", &list_, "Print the groups' names"},
-                {"--describe", "", &describe_, "Print each partition's offset, lag and member"},
-                {"--reset-offsets", "", &reset_offsets_, "Move a group that has no members"},
-                {"--delete", "", &delete_, "Delete a group that has no members, and its offsets"},
-                {"--delete-offsets", "", &delete_offsets_, "Forget its offsets in a topic"},
                 {"--resume", "", &resume_, "Make a running listener retry where it has paused"},
                 {"--skip", "", &skip_, "Make it go past the record at which it has paused"},
                 {"--offset", "N", &offset_, "Skip only if the record has this offset"},
-                {"--group", "NAME", &groups_, "The group; may repeat"},
-                {"--all-groups", "", &all_groups_, "Every group"},
-                {"--offsets", "", &offsets_, "Describe the partitions (default)"},
-                {"--members", "", &members_, "Describe the members"},
+            },
+            {
                 {"--verbose", "", &verbose_,
                  "Add the lag in seconds, last commit and problem; or the members' partitions"},
                 {"--watch", "", &watch_, "Describe again and again, until interrupted"},
                 {"--interval", "DURATION", &interval_, "... this often (default 2s)"},
-                {"--state", "", &state_, "List or describe the groups' states"},
-                format_.flag(),
                 {"--topic", "NAME[:0,1]", &topics_,
                  "What to reset, forget, resume or skip; may repeat"},
-            },
-            reset_.flags()),
+            }),
         .details = kGroupsDetails,
     };
   }
 
   absl::Status Prepare() override {
-    INLOG_RETURN_IF_ERROR(target_.Check());
+    INLOG_RETURN_IF_ERROR(ReadTopics());
     INLOG_RETURN_IF_ERROR(FirstMistake({
-        {CountGiven(list_, describe_, reset_offsets_, delete_, delete_offsets_, resume_, skip_) !=
-             1,
+        {CountSharedActions() + CountGiven(resume_, skip_) != 1,
          "give exactly one of --list, --describe, --reset-offsets, --delete, --delete-offsets, "
          "--resume and --skip"},
         {(resume_ || skip_) && groups_.size() != 1, "--resume and --skip need one --group"},
@@ -92,47 +78,32 @@ class GroupsCommand final : public Command {
         {interval_ == absl::ZeroDuration(), "--interval must be more than 0"},
         {delete_offsets_ && (groups_.size() != 1 || topics_.empty()),
          "--delete-offsets needs --topic and one --group"},
-        {!list_ && all_groups_ != groups_.empty(), "give either --group or --all-groups"},
-        {list_ && !groups_.empty(), "--list cannot go with --group"},
-        {std::ranges::count(groups_, "") > 0, "--group must not be empty"},
         {CountGiven(offsets_, members_, state_) > 1,
          "give at most one of --offsets, --members and --state"},
         {(offsets_ || members_ || verbose_) && !describe_,
          "--offsets, --members and --verbose need --describe"},
-        {state_ && !describe_ && !list_, "--state needs --list or --describe"},
         {!topics_.empty() && !reset_offsets_ && !delete_offsets_ && !resume_ && !skip_,
          "--topic needs --reset-offsets, --delete-offsets, --resume or --skip"},
-        {reset_.exports() && format_.json(), "--export cannot go with --format json"},
-        {reset_.used() && !reset_offsets_,
-         "--execute and flags such as --to-earliest need --reset-offsets"},
     }));
-    for (const std::string& topic : topics_) {
-      INLOG_ASSIGN_OR_RETURN(selections_.emplace_back(), ParseTopicSelection(topic));
-    }
-    return reset_offsets_ ? reset_.Prepare(selections_) : absl::OkStatus();
+    return PrepareSharedFlags();
   }
 
   absl::Status Run(Session& session) override {
-    const bool writes = delete_ || delete_offsets_ || resume_ || skip_ || reset_.executes();
-    INLOG_ASSIGN_OR_RETURN(Cluster* const cluster,
-                           writes ? target_.Open(session) : target_.OpenForReading(session));
+    INLOG_ASSIGN_OR_RETURN(Cluster* const cluster, Open(session, resume_ || skip_));
     if (reset_offsets_) return reset_.Run(*cluster, groups_, format_);
     if (delete_offsets_) return DeleteOffsets(cluster->admin());
     if (describe_) return watch_ ? Watch(session, cluster) : Describe(session, *cluster);
     INLOG_ASSIGN_OR_RETURN(const Groups groups, DescribeGroups(cluster->admin(), groups_));
-    if (list_) return List(groups);
+    if (list_) return List(Listed(groups));
     return delete_ ? Delete(cluster->admin(), groups) : Resume(cluster->admin(), groups.front());
   }
 
  private:
-  absl::Status List(const Groups& groups) const {
-    Table table({"GROUP", "STATE"});
-    std::string names;
-    for (const GroupDescription& group : groups) {
-      table.Add({group.name, StateName(group.state)});
-      names += OneLine(group.name) + "\n";
-    }
-    return state_ ? table.Print(format_) : table.PrintJsonOr(names, format_);
+  static std::vector<ListedGroup> Listed(const Groups& groups) {
+    std::vector<ListedGroup> listed;
+    for (const GroupDescription& group : groups)
+      listed.push_back({group.name, StateName(group.state)});
+    return listed;
   }
 
   absl::Status Describe(const Session& session, Cluster& cluster) const {
@@ -243,29 +214,10 @@ class GroupsCommand final : public Command {
     return table.Print(format_);
   }
 
-  Target target_;
-  bool list_ = false;
-  bool describe_ = false;
-  bool reset_offsets_ = false;
-  bool delete_ = false;
-  bool delete_offsets_ = false;
   bool resume_ = false;
   bool skip_ = false;
-  std::optional<int64_t> offset_;
-  std::vector<std::string> groups_;
-  bool all_groups_ = false;
-  bool offsets_ = false;
-  bool members_ = false;
-  bool verbose_ = false;
   bool watch_ = false;
   std::optional<absl::Duration> interval_;
-  bool state_ = false;
-  std::vector<std::string> topics_;
-  Format format_;
-  GroupReset reset_;
-
-  // What --topic selects.
-  std::vector<OffsetReset> selections_;
 };
 
 }  // namespace
