@@ -28,7 +28,9 @@ double RateOf(Body body) {
 
 // The topic kTopic on the broker, for as long as this lives.
 struct Remote {
-  Remote() { Must(cluster->admin().CreateTopic({.name = kTopic})); }
+  Remote() {
+    Must(cluster->admin().CreateTopic({.name = kTopic, .durability = Durability::kProcessCrash}));
+  }
   ~Remote() { cluster->admin().DeleteTopic(kTopic).IgnoreError(); }
 
   const std::unique_ptr<Cluster> cluster = Must(kafka::Connect({{"bootstrap.servers", Broker()}}));

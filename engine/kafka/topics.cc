@@ -14,14 +14,15 @@ namespace {
 
 using RdResource = Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy>;
 
-// These replace Kafka's defaults, which would delete records after a week or refuse records that
-// the engine accepts.
+// These replace Kafka's defaults, which would delete records after a week, acknowledge records that
+// a power cut can take, or refuse records that the engine accepts.
 Settings Defaults(size_t replicas) {
   // Kafka's limit is on a whole batch.
   constexpr int64_t kFramingBytes = int64_t{64} << 10;
   const TopicConfig config;
   return {{"retention.ms", "-1"},
           {"retention.bytes", "-1"},
+          {"flush.messages", "1"},
           {"max.message.bytes", absl::StrCat(config.max_message_bytes + kFramingBytes)},
           {"min.insync.replicas", absl::StrCat(config.MinInSync(replicas))}};
 }

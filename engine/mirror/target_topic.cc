@@ -22,6 +22,8 @@ absl::Status Create(Admin& target, const TopicDescription& source, const MirrorO
   for (const char* name :
        {"message.timestamp.type", "min.insync.replicas", "retention.groups", "disk.budget.policy"})
     spec.settings.erase(name);
+  // That is Kafka's name for the durability.
+  if (spec.settings.erase("flush.messages") > 0) spec.durability = source.durability;
   // The source may hold records from before it had its limit.
   spec.settings[kFutureLimit] = std::to_string(INT64_MAX);
   while (true) {

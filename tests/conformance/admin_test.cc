@@ -74,10 +74,14 @@ TEST_F(Conformance, AlteringLeavesOtherSettingsAndUnsettingRestoresTheDefault) {
 }
 
 TEST_F(Conformance, DurabilityIsASetting) {
-  ASSERT_OK(admin().CreateTopic({.name = topic_, .durability = Durability::kPowerLoss}));
+  Create();
   EXPECT_EQ(Must(admin().DescribeTopic(topic_)).durability, Durability::kPowerLoss);
   ASSERT_OK(admin().AlterTopic(topic_, {{"durability", "process-crash"}}));
   EXPECT_EQ(Must(admin().DescribeTopic(topic_)).durability, Durability::kProcessCrash);
+  ASSERT_OK(admin().AlterTopic(topic_, {}, {"durability"}));
+  EXPECT_EQ(Must(admin().DescribeTopic(topic_)).durability, Durability::kPowerLoss);
+  ASSERT_OK(admin().CreateTopic({.name = Name("fast"), .durability = Durability::kProcessCrash}));
+  EXPECT_EQ(Must(admin().DescribeTopic(Name("fast"))).durability, Durability::kProcessCrash);
 }
 
 TEST_F(Conformance, SettingsWithUnitsBecomePlainNumbers) {
