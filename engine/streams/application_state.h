@@ -130,6 +130,7 @@ struct ApplicationContext {
   // The prefix of the client ids and transactional ids of this instance's threads.
   const std::string client_prefix;
   ApplicationState state;
+  std::atomic<bool> owes_commit_note{plan.owes_commit_note};
   ProgressBoard board{plan, state};
   GlobalTables global_tables{*this};
   const inlog::internal::CreatingProcess creator;

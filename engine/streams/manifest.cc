@@ -10,6 +10,7 @@ namespace inlog::streams::internal {
 namespace {
 
 constexpr std::string_view kManifestKey = "inlog.streams.topology";
+constexpr std::string_view kCommitNoteKey = "inlog.streams.committed";
 constexpr char kManifestFormat[] = "1";
 
 using Fields = std::vector<std::string>;
@@ -116,6 +117,27 @@ absl::StatusOr<std::optional<T>> UnsetIf(Reason unknown, absl::StatusOr<T> found
   return std::optional<T>();
 }
 
+absl::StatusOr<std::optional<std::string>> ReadLastValue(Cluster& cluster, const std::string& topic,
+                                                         std::string_view key) {
+  std::optional<std::string> last;
+  INLOG_ASSIGN_OR_RETURN(const auto found, FindTopic(cluster.admin(), topic));
+  if (!found) return last;
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, cluster.NewConsumer());
+  INLOG_ASSIGN_OR_RETURN(
+      const Records records,
+      consumer->Read({topic, 0}, {found->partitions.at(0).offsets.start, INT64_MAX}));
+  for (const RecordView& record : records) {
+    if (record.key == key) last = record.value;
+  }
+  return last;
+}
+
+absl::Status WriteValue(Cluster& cluster, const std::string& topic, std::string_view key,
+                        std::string_view value) {
+  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Producer> producer, cluster.NewProducer());
+  return producer->Append({topic, 0, key, value}).status();
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<TopicDescription>> FindTopic(Admin& admin, std::string_view topic) {
@@ -128,28 +150,26 @@ absl::StatusOr<std::optional<GroupDescription>> FindGroup(Admin& admin, std::str
 
 absl::StatusOr<std::optional<Manifest>> ReadManifest(Cluster& cluster, std::string_view id) {
   const std::string topic = ManifestTopicOf(id);
+  INLOG_ASSIGN_OR_RETURN(const auto text, ReadLastValue(cluster, topic, kManifestKey));
   std::optional<Manifest> manifest;
-  INLOG_ASSIGN_OR_RETURN(const auto found, FindTopic(cluster.admin(), topic));
-  if (!found) return manifest;
-  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Consumer> consumer, cluster.NewConsumer());
-  INLOG_ASSIGN_OR_RETURN(
-      const Records records,
-      consumer->Read({topic, 0}, {found->partitions.at(0).offsets.start, INT64_MAX}));
-  NullableBytes last;
-  for (const RecordView& record : records) {
-    if (record.key == kManifestKey) last = record.value;
-  }
-  if (last) {
-    INLOG_ASSIGN_OR_RETURN(manifest, ParseManifest(topic, std::string(*last)));
+  if (text) {
+    INLOG_ASSIGN_OR_RETURN(manifest, ParseManifest(topic, *text));
   }
   return manifest;
 }
 
 absl::Status WriteManifest(Cluster& cluster, std::string_view id, const Manifest& manifest) {
-  const std::string topic = ManifestTopicOf(id);
-  const std::string text = ManifestText(manifest);
-  INLOG_ASSIGN_OR_RETURN(const std::unique_ptr<Producer> producer, cluster.NewProducer());
-  return producer->Append({topic, 0, kManifestKey, text}).status();
+  return WriteValue(cluster, ManifestTopicOf(id), kManifestKey, ManifestText(manifest));
+}
+
+absl::StatusOr<bool> HasCommitNote(Cluster& cluster, std::string_view id) {
+  INLOG_ASSIGN_OR_RETURN(const auto note,
+                         ReadLastValue(cluster, ManifestTopicOf(id), kCommitNoteKey));
+  return note.has_value();
+}
+
+absl::Status WriteCommitNote(Cluster& cluster, std::string_view id) {
+  return WriteValue(cluster, ManifestTopicOf(id), kCommitNoteKey, "");
 }
 
 }  // namespace inlog::streams::internal

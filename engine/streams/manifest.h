@@ -11,6 +11,8 @@
 //   clock        epoch  the inputs  an empty field  the sources
 //
 // Readers ignore other lines. A change that they cannot ignore needs a new format number.
+//
+// On Kafka a second record, with another key, notes that the application has committed offsets.
 #pragma once
 
 #include <map>
@@ -82,6 +84,11 @@ Manifest ManifestOf(const Plan& plan);
 // Unset if the application has none.
 absl::StatusOr<std::optional<Manifest>> ReadManifest(Cluster& cluster, std::string_view id);
 absl::Status WriteManifest(Cluster& cluster, std::string_view id, const Manifest& manifest);
+
+// Whether that note exists. It outlasts the offsets, which Kafka deletes after a week without
+// members.
+absl::StatusOr<bool> HasCommitNote(Cluster& cluster, std::string_view id);
+absl::Status WriteCommitNote(Cluster& cluster, std::string_view id);
 
 // Both are unset if there is no such topic or group.
 absl::StatusOr<std::optional<TopicDescription>> FindTopic(Admin& admin, std::string_view topic);

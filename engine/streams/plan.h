@@ -32,6 +32,7 @@ struct TopicLimits {
   int32_t partitions = 1;
   // Each full batch wakes the engine's sender, which takes as long as processing 200 records.
   size_t batch_bytes = 1'000'000;
+  bool on_kafka = false;
   // The remaining limits apply only to Kafka: the bytes that each header adds, the lowest
   // timestamp, and how far a timestamp may be from the wall clock.
   size_t header_bytes = 0;
@@ -90,6 +91,8 @@ struct Plan {
   // The topics in this graph have their full names.
   Graph graph;
   StagePlan stages{};
+  // Whether the cluster's offsets can expire, and the manifest's topic does not yet note a commit.
+  bool owes_commit_note = false;
   std::vector<Subtopology> subtopologies{};
   std::map<std::string, Input, std::less<>> inputs{};
   std::vector<Pattern> patterns{};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "streams/manifest.h"
 
 namespace inlog::streams::internal {
 
@@ -218,6 +219,11 @@ absl::Status TaskManager::Commit(bool overlap) {
   for (StoreCommit& store : stores) INLOG_RETURN_IF_ERROR(store.StartSaving());
   if (!overlap) INLOG_RETURN_IF_ERROR(FinishSaving());
 
+  // The note is outside the transaction, which would hide the manifest from its readers while it
+  // is open. If the write fails, the next commit tries again.
+  if (ApplicationContext& shared = thread_context_.shared;
+      !offsets.empty() && shared.owes_commit_note.exchange(false))
+    shared.owes_commit_note = !WriteCommitNote(shared.cluster, options_.id).ok();
   board_.NoteCommit(offsets);
   ++state_.commits;
   last_commit_ = runtime_.Now();

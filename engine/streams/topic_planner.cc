@@ -217,6 +217,7 @@ TopicLimits LimitsOf(const TopicDescription& topic) {
   limits.batch_bytes = ProducerOptions().batch_bytes;
   limits.header_bytes = 10;
   limits.first_ms = 1;
+  limits.on_kafka = true;
   return limits;
 }
 

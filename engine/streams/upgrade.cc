@@ -9,6 +9,13 @@
 namespace inlog::streams::internal {
 namespace {
 
+absl::StatusOr<bool> HasOffsets(Admin& admin, const std::string& id) {
+  INLOG_ASSIGN_OR_RETURN(const auto group, FindGroup(admin, id));
+  return group && std::ranges::any_of(group->partitions, [](const GroupPartition& each) {
+           return each.committed.has_value();
+         });
+}
+
 // Compares a topology with the one that the application ran last.
 class UpgradeCheck {
  public:
@@ -48,10 +55,9 @@ class UpgradeCheck {
   absl::Status CheckDeleted(const std::string& name) const {
     const Manifest::StoreEntry& store = before_.stores.at(name);
     if (!store.in_use) return absl::OkStatus();
-    INLOG_ASSIGN_OR_RETURN(const auto group, FindGroup(admin_, options_.id));
+    INLOG_ASSIGN_OR_RETURN(const bool has_offsets, HasOffsets(admin_, options_.id));
     // Without offsets the input is read again, and that rebuilds the store.
-    const auto has_commit = [](const GroupPartition& each) { return each.committed.has_value(); };
-    if (!group || std::ranges::none_of(group->partitions, has_commit)) return absl::OkStatus();
+    if (!has_offsets) return absl::OkStatus();
     return Invalid(
         "the changelog %s was deleted, so the store %s would lack all input that the application "
         "has already processed. To go on with an empty store, give the store a new name. %s",
@@ -172,6 +178,27 @@ absl::Status StartEmptyTopics(Admin& admin, const std::string& id, const Manifes
   return absl::OkStatus();
 }
 
+// Without its offsets an application would process its input again, and repeat its output. An
+// engine loses them only on request.
+absl::Status CheckOffsetsHaveNotExpired(Plan& plan, Cluster& cluster) {
+  const std::string& id = plan.options.id;
+  if (!plan.outputs.at(ManifestTopicOf(id)).on_kafka || plan.stream_threads() == 0)
+    return absl::OkStatus();
+  // The note comes after the offsets, so it must be read before them.
+  INLOG_ASSIGN_OR_RETURN(const bool has_note, HasCommitNote(cluster, id));
+  INLOG_ASSIGN_OR_RETURN(const bool has_offsets, HasOffsets(cluster.admin(), id));
+  if (has_offsets) return has_note ? absl::OkStatus() : WriteCommitNote(cluster, id);
+  plan.owes_commit_note = !has_note;
+  if (!has_note) return absl::OkStatus();
+  return Error(
+      Reason::kNoCommittedOffset,
+      "the offsets of the application %s have expired or were deleted, so it would process "
+      "its input a second time; to do that, run `inlog streams --reset --application-id %s "
+      "--execute`; otherwise, set the offsets to go on from with `inlog groups "
+      "--reset-offsets`",
+      Quote(id), id);
+}
+
 }  // namespace
 
 absl::Status Install(Plan& plan, Cluster& cluster) {
@@ -191,6 +218,7 @@ absl::Status Install(Plan& plan, Cluster& cluster) {
   }
   // The topics come first. So if the manifest lists a changelog that is missing, it was deleted.
   INLOG_RETURN_IF_ERROR(CreateOwnTopics(plan, cluster.admin()));
+  INLOG_RETURN_IF_ERROR(CheckOffsetsHaveNotExpired(plan, cluster));
   if (before) INLOG_RETURN_IF_ERROR(StartEmptyTopics(cluster.admin(), plan.options.id, now));
   return before == now ? absl::OkStatus() : WriteManifest(cluster, plan.options.id, now);
 }

@@ -52,5 +52,26 @@ TEST_F(ConformanceStreamsOperations, AChangeIsRefusedUntilTheApplicationIsReset)
   EXPECT_EQ(rows[0].second, 2);
 }
 
+TEST_F(ConformanceOnKafka, AnApplicationWithoutStateDoesNotStartOnceItsOffsetsHaveExpired) {
+  Create();
+  ASSERT_OK(admin().CreateTopic({.name = Name("out")}));
+  const auto run = [&]() -> absl::Status {
+    Topology topology;
+    topology.ReadStream(TextTopic(topic_)).To(TextTopic(Name("out")));
+    const auto application = Application::Start(cluster(), topology, {.id = group_});
+    return application.ok() ? (*application)->WaitUntilCaughtUp(kPatience) : application.status();
+  };
+  // An application that has had no input has no offsets either.
+  ASSERT_OK(run());
+  Feed(cluster(), topic_, {"a=home@1000"});
+  ASSERT_OK(run());
+  // The expiry of its offsets also deletes the group.
+  ASSERT_OK(admin().DeleteGroup(group_));
+  EXPECT_THAT(run(), FailsWith(Reason::kNoCommittedOffset, "have expired"));
+  ASSERT_OK(admin().ResetOffsets(group_, {.topic = topic_, .to = OffsetReset::To::kLatest}));
+  ASSERT_OK(run());
+  EXPECT_EQ(ReadAll({Name("out"), 0}).size(), 1U);
+}
+
 }  // namespace
 }  // namespace inlog::test
