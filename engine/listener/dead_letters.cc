@@ -48,11 +48,18 @@ absl::Status DeadLetters::Write(const RecordView& record, const absl::Status& er
   // The write is limited because the member's other partitions wait for it.
   constexpr absl::Duration kTimeout = absl::Seconds(10);
   std::vector<std::string> texts;
-  const Record letter{.topic = topic_,
-                      .key = record.key,
-                      .value = record.value,
-                      .headers = DeadLetterHeaders(record, group_, ErrorText(error), texts)};
-  return producer_->Append(letter, {.timeout = kTimeout}).status();
+  Record letter{.topic = topic_,
+                .key = record.key,
+                .value = record.value,
+                .headers = DeadLetterHeaders(record, group_, ErrorText(error), texts)};
+  while (true) {
+    absl::Status written = producer_->Append(letter, {.timeout = kTimeout}).status();
+    if (ReasonOf(written) != Reason::kRecordTooLarge || letter.headers.empty() ||
+        !IsDeadLetterHeader(letter.headers.back()))
+      return written;
+    // Kafka counts these headers against the limit, which the record itself may fit.
+    letter.headers.pop_back();
+  }
 }
 
 }  // namespace inlog::internal

@@ -15,6 +15,7 @@ constexpr const char* kIndexPayload = "inlog/failed-at";
 constexpr const char* kPermanentPayload = "inlog/permanent";
 constexpr const char* kDelayPayload = "inlog/retry-after";
 constexpr const char* kPostponedPayload = "inlog/postponed";
+constexpr const char* kOutagePayload = "inlog/outage";
 
 }  // namespace
 
@@ -80,6 +81,13 @@ std::optional<absl::Duration> RetryDelay(const absl::Status& error) {
 bool IsPostponed(const absl::Status& error) {
   return error.GetPayload(kPostponedPayload).has_value();
 }
+
+absl::Status Outage(absl::Status error) {
+  error.SetPayload(kOutagePayload, absl::Cord("yes"));
+  return error;
+}
+
+bool IsOutage(const absl::Status& error) { return error.GetPayload(kOutagePayload).has_value(); }
 
 absl::Status ToStatus(const ListenerFailure& failure) {
   return Reworded(failure.error, failure.ToString());

@@ -122,7 +122,8 @@ void PartitionWorker::HandlerFailed(const absl::Status& error, bool blames_one) 
   }
   ++context_.counters.handler_failures;
   const RecordView& record = records_.front();
-  if (++failures_ < context_.options.retry.max_attempts && !IsPermanent(error)) {
+  const bool has_attempts = ++failures_ < context_.options.retry.max_attempts;
+  if (IsOutage(error) || (has_attempts && !IsPermanent(error))) {
     Fail(Step::kHandle, Outcome::kRetrying, record.offset, error);
   } else if (!blames_one) {
     one_by_one_ = true;
@@ -143,12 +144,12 @@ void PartitionWorker::WriteDeadLetter() {
   const absl::Status error = dead_letter_error_;
   const absl::Status written = context_.dead_letters.Write(records_.front(), error);
   if (written.ok()) {
-    context_.state.SetStuck(member_partition_, absl::OkStatus());
     Advance(1);
     context_.Report({Step::kHandle, Outcome::kDeadLettered, name(), offset, error});
   } else if (!absl::IsCancelled(written)) {
     ++failures_;
-    Fail(Step::kDeadLetter, Outcome::kRetrying, offset, written);
+    const bool too_large = ReasonOf(written) == Reason::kRecordTooLarge;
+    Fail(Step::kDeadLetter, too_large ? Outcome::kPaused : Outcome::kRetrying, offset, written);
   }
 }
 
@@ -170,6 +171,7 @@ void PartitionWorker::ForgetFailures() {
   retry_at_.reset();
   dead_letter_error_ = absl::OkStatus();
   unreadable_.reset();
+  if (!stuck_.error.empty()) context_.state.SetStuck(member_partition_, absl::OkStatus());
   stuck_.offset = 0;
   stuck_.error.clear();
   WithdrawReadError();
@@ -190,11 +192,12 @@ void PartitionWorker::Fail(Step step, Outcome outcome, std::optional<Offset> off
   const absl::Duration backoff = Backoff(context_.options.retry, failures_);
   retry_at_ =
       pauses ? Instant::Never() : context_.runtime->Now() + RetryDelay(error).value_or(backoff);
-  if (pauses || step == Step::kDeadLetter) {
+  const bool out_of_attempts = failures_ >= context_.options.retry.max_attempts;
+  if (pauses || step == Step::kDeadLetter || (IsOutage(error) && out_of_attempts)) {
     context_.state.SetStuck(member_partition_, ToStatus(failure));
     stuck_ = {name(), offset.value_or(0), std::string(error.message())};
     if (stuck_.error.empty()) stuck_.error = error.ToString();
-  } else if (step == Step::kRead && failures_ >= context_.options.retry.max_attempts) {
+  } else if (step == Step::kRead && out_of_attempts) {
     read_error_posted_ = true;
     context_.state.SetReadError(member_partition_, ToStatus(failure));
   }

@@ -3,7 +3,9 @@
 //   What failed                  Then
 //   the handler                  retry; after the last attempt, the dead-letter topic or a pause
 //   a batch, not saying where    retry; after the last attempt, the same records one by one
+//   the handler, by an Outage    retry for ever; after the last attempt, Health shows it
 //   the dead letter's write      retry it for ever, without calling the handler again
+//   the same, as it is too large a pause
 //   a read, on damage            retry; after the last attempt, a pause
 //   any other read               retry for ever; after the last attempt, Health shows it
 #pragma once

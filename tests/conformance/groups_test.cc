@@ -280,6 +280,33 @@ TEST_F(Conformance, AListenerRetriesDeadLettersAndCommits) {
     EXPECT_EQ(partition.lag, 0);
 }
 
+TEST_F(Conformance, ADeadLetterFitsWhereItsRecordDoesAndOtherwisePauses) {
+  Create();
+  const TopicPartition dead{Name("dead"), 0};
+  ASSERT_OK(admin().CreateTopic({.name = dead.topic, .settings = {{"max.message.bytes", "2000"}}}));
+  const std::string fits(1900, 'a');
+  Append(At(0), {fits, std::string(2100, 'b')});
+  std::vector<ListenerFailure::Outcome> outcomes;
+  std::atomic<int> failures{0};
+  const auto listener = Must(Listener::Start(
+      cluster(),
+      {.group = group_,
+       .topics = {topic_},
+       .on_record = [](const RecordView&) { return Permanent(absl::InternalError("bad")); },
+       .dead_letter_topic = dead.topic,
+       .on_failure =
+           [&](const ListenerFailure& failure) {
+             outcomes.push_back(failure.outcome);
+             ++failures;
+           }}));
+  PollUntil({}, [&] { return failures >= 2; });
+  EXPECT_THAT(listener->Health(), FailsWith(Reason::kRecordTooLarge, "offset 1"));
+  ASSERT_OK(listener->Stop(kPatience));
+  EXPECT_THAT(outcomes, ElementsAre(ListenerFailure::Outcome::kDeadLettered,
+                                    ListenerFailure::Outcome::kPaused));
+  EXPECT_THAT(Values(ReadAll(dead)), ElementsAre(fits));
+}
+
 TEST_F(Conformance, APatternHasRe2sSyntaxAndLeavesInternalTopicsOut) {
   Create();
   // Kafka creates its topic of offsets for the first commit.
