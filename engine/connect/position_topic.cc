@@ -8,8 +8,11 @@
 namespace inlog::connect {
 namespace {
 
-absl::StatusOr<SourcePositions> ReadPositions(Consumer& consumer, const TopicPartition& partition,
-                                              OffsetRange range) {
+constexpr const char* kClaimKey = "inlog.claim";
+
+// The last value of each key, with that of the claims.
+absl::StatusOr<SourcePositions> ReadKeys(Consumer& consumer, const TopicPartition& partition,
+                                         OffsetRange range) {
   constexpr Offset kRecordsPerRead = 50'000;
   SourcePositions positions;
   for (Offset next = range.start; next < range.end; next += kRecordsPerRead) {
@@ -21,6 +24,13 @@ absl::StatusOr<SourcePositions> ReadPositions(Consumer& consumer, const TopicPar
       record.value ? void(positions[key] = *record.value) : void(positions.erase(key));
     }
   }
+  return positions;
+}
+
+absl::StatusOr<SourcePositions> ReadPositions(Consumer& consumer, const TopicPartition& partition,
+                                              OffsetRange range) {
+  INLOG_ASSIGN_OR_RETURN(SourcePositions positions, ReadKeys(consumer, partition, range));
+  positions.erase(kClaimKey);
   return positions;
 }
 
@@ -38,6 +48,29 @@ absl::Status CreatePositionTopic(Admin& admin, const std::string& name) {
                           ReasonOf(created) == Reason::kNotEnoughReplicas;
     if (!too_many || --spec.replication_factor == 0) return created;
   }
+}
+
+absl::StatusOr<Offset> Claim(Cluster& cluster, const std::string& name) {
+  INLOG_ASSIGN_OR_RETURN(const auto producer, cluster.NewProducer());
+  INLOG_ASSIGN_OR_RETURN(
+      const Receipt receipt,
+      producer->Append(
+          {.topic = PositionTopic(name), .partition = 0, .key = kClaimKey, .value = ""}));
+  return receipt.offset;
+}
+
+absl::Status CheckClaim(Cluster& cluster, const std::string& name, Offset claim) {
+  const TopicPartition partition{PositionTopic(name), 0};
+  // An open transaction must not hide a claim.
+  INLOG_ASSIGN_OR_RETURN(const auto consumer,
+                         cluster.NewConsumer({.isolation = Isolation::kReadUncommitted}));
+  INLOG_ASSIGN_OR_RETURN(const OffsetRange log, consumer->Offsets(partition));
+  INLOG_ASSIGN_OR_RETURN(const SourcePositions later,
+                         ReadKeys(*consumer, partition, {std::max(claim + 1, log.start), log.end}));
+  if (!later.contains(kClaimKey)) return absl::OkStatus();
+  return MakeError(
+      Reason::kFenced,
+      "the source '" + name + "' was started a second time, or was reset, so this one stops");
 }
 
 absl::StatusOr<OffsetRange> AwaitSettled(Runtime& runtime, Consumer& committed,
@@ -80,6 +113,7 @@ absl::Status ResetSource(Cluster& cluster, const std::string& name) {
   const std::string topic = PositionTopic(name);
   const absl::Status found = cluster.admin().DescribeTopic(topic).status();
   if (!found.ok()) return ReasonOf(found) == Reason::kUnknownTopic ? absl::OkStatus() : found;
+  INLOG_RETURN_IF_ERROR(Claim(cluster, name).status());
   INLOG_ASSIGN_OR_RETURN(const auto producer,
                          cluster.NewProducer({.transactional_id = IdOf(name)}));
   INLOG_ASSIGN_OR_RETURN(const SourcePositions positions, ReadSettledPositions(cluster, name));

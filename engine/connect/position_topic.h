@@ -6,6 +6,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "inlog/connect.h"
 
@@ -15,7 +16,18 @@ inline std::string PositionTopic(const std::string& name) {
   return "connect-" + name + "-positions";
 }
 
+inline bool IsPositionTopic(std::string_view topic) {
+  return topic.starts_with("connect-") && topic.ends_with("-positions");
+}
+
 absl::Status CreatePositionTopic(Admin& admin, const std::string& name);
+
+// A producer is fenced by a newer one, and on Kafka also by its own transaction's timeout. To tell
+// these apart, whoever takes the transactional id first appends a claim. Returns the claim's
+// offset.
+absl::StatusOr<Offset> Claim(Cluster& cluster, const std::string& name);
+// Fails with kFenced if there is a later claim than the one at `claim`.
+absl::Status CheckClaim(Cluster& cluster, const std::string& name, Offset claim);
 
 // Waits until the last transaction of the source has its outcome. So the caller must be the
 // source's newest producer, and have no transaction open.

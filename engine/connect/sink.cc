@@ -6,6 +6,7 @@
 #include "base/handle.h"
 #include "base/lock.h"
 #include "connect/common.h"
+#include "connect/position_topic.h"
 #include "connect/sink_feeder.h"
 #include "connect/sink_group.h"
 #include "inlog/status_macros.h"
@@ -57,7 +58,12 @@ class RunningSink : public Connector {
   void Resume() override { listener_->Resume(); }
   absl::Status Skip(const TopicPartition& partition) override { return listener_->Skip(partition); }
   absl::Status Health() const override { return listener_->Health(); }
-  ListenerMetrics Metrics() const override { return listener_->Metrics(); }
+  ListenerMetrics Metrics() const override {
+    const uint64_t left_out = left_out_;
+    ListenerMetrics metrics = listener_->Metrics();
+    metrics.records_handled -= std::min(left_out, metrics.records_handled);
+    return metrics;
+  }
 
   absl::Status WaitUntilCaughtUp(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(creator_.Check());
@@ -119,6 +125,11 @@ class RunningSink : public Connector {
 
   absl::Status Put(std::span<const RecordView> records) {
     const internal::CallFrame frame(this);
+    // RE2's syntax cannot take these topics out of the listener's pattern.
+    if (options_.topics.empty() && IsPositionTopic(records.front().topic)) {
+      left_out_ += records.size();
+      return absl::OkStatus();
+    }
     INLOG_RETURN_IF_ERROR(feeder_.Put(records));
     {
       const internal::ScopedLock lock(mutex_);
@@ -162,6 +173,7 @@ class RunningSink : public Connector {
   // One past the last record that Put has taken.
   PartitionOffsets stored_ INLOG_GUARDED_BY(mutex_);
   Signal changed_{"a sink to catch up"};
+  std::atomic<uint64_t> left_out_{0};
   std::atomic<bool> has_failed_{false};
   std::atomic<bool> records_gone_{false};
   std::atomic<bool> stopping_{false};
@@ -177,6 +189,10 @@ Result<std::unique_ptr<Connector>> StartSink(Cluster& cluster, std::unique_ptr<S
                                              SinkOptions options) try {
   INLOG_RETURN_IF_ERROR(CheckName(options.name));
   if (sink == nullptr) return MakeError(Reason::kInvalidArgument, "the sink is null");
+  if (!options.dead_letter_topic.empty() && Reads(options, options.dead_letter_topic)) {
+    return MakeError(Reason::kInvalidArgument, "the sink would read its own dead-letter topic '" +
+                                                   options.dead_letter_topic + "'");
+  }
   auto connector = internal::MakeHandle<RunningSink>(cluster, std::move(sink), std::move(options));
   INLOG_RETURN_IF_ERROR(connector->Begin());
   return connector;

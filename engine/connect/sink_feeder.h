@@ -15,7 +15,10 @@ namespace inlog::connect {
 class SinkFeeder {
  public:
   SinkFeeder(Runtime& runtime, std::unique_ptr<Sink> sink, std::string name)
-      : mutex_(runtime, "a sink"), sink_(std::move(sink)), name_(std::move(name)) {}
+      : runtime_(runtime),
+        mutex_(runtime, "a sink"),
+        sink_(std::move(sink)),
+        name_(std::move(name)) {}
 
   // Returns the sink's own positions, if it keeps any.
   absl::StatusOr<std::optional<SinkPositions>> Open();
@@ -28,8 +31,19 @@ class SinkFeeder {
   absl::Status Close();
 
  private:
-  absl::Status OpenLocked();
+  // The records of a partition that Put has been given.
+  struct Seen {
+    OffsetRange offsets{};
+    int64_t latest_timestamp_ms = 0;
+  };
 
+  absl::Status OpenLocked();
+  // How many of the first records the sink has stored already.
+  size_t CountStored(std::span<const RecordView> records) const;
+  bool IsOfNewLog(const RecordView& record) const;
+  void NoteSeen(std::span<const RecordView> records);
+
+  Runtime& runtime_;
   Mutex mutex_;
   const std::unique_ptr<Sink> sink_;
   const std::string name_;
@@ -37,6 +51,8 @@ class SinkFeeder {
   std::optional<SinkPositions> stored_;
   // The position after the record at which the last Put failed.
   SinkPositions failed_;
+  // Only for Kafka, whose records do not tell which log they are of.
+  std::map<TopicPartition, Seen> seen_;
 };
 
 }  // namespace inlog::connect

@@ -28,6 +28,17 @@ absl::StatusOr<Offset> StoredOffset(const TopicDescription& topic, int32_t index
                        topic.name, index, position.offset, partition.offsets.end));
 }
 
+absl::Status MayBeNewTopic(const std::string& name, const TopicPartition& partition, Offset next) {
+  return MakeError(
+      Reason::kStalePosition,
+      internal::Formatted(
+          "the sink has stored %s up to offset %d, but its group has no offset there. If the topic "
+          "was created again, reset the connector. If the group has only expired or was deleted, "
+          "run `inlog groups --reset-offsets --group %s --topic %s --to-earliest --execute`, and "
+          "the sink goes on at its own positions",
+          partition.ToString(), next, IdOf(name), partition.topic));
+}
+
 absl::StatusOr<std::optional<Offset>> EndOfRecords(Consumer& consumer,
                                                    const TopicPartition& partition,
                                                    OffsetRange range) {
@@ -42,6 +53,11 @@ absl::StatusOr<std::optional<Offset>> EndOfRecords(Consumer& consumer,
 }
 
 }  // namespace
+
+bool Reads(const SinkOptions& options, const std::string& topic) {
+  if (!options.topics.empty()) return std::ranges::count(options.topics, topic) > 0;
+  return !IsPositionTopic(topic) && RE2::FullMatch(topic, RE2(options.topic_pattern, RE2::Quiet));
+}
 
 absl::StatusOr<PartitionOffsets> CommittedBySink(Admin& admin, const std::string& name) {
   const absl::StatusOr<GroupDescription> group = admin.DescribeGroup(IdOf(name));
@@ -62,11 +78,15 @@ absl::Status AlignGroup(Cluster& cluster, const SinkOptions& options,
   for (const auto& [partition, offset] : committed) positions.try_emplace(partition);
   absl::StatusOr<TopicDescription> topic;
   for (const auto& [partition, position] : positions) {
+    if (!Reads(options, partition.topic)) continue;
     if (!topic.ok() || topic->name != partition.topic) topic = admin.DescribeTopic(partition.topic);
     if (ReasonOf(topic.status()) == Reason::kUnknownTopic) continue;
     INLOG_RETURN_IF_ERROR(topic.status());
     INLOG_ASSIGN_OR_RETURN(const Offset next, StoredOffset(*topic, partition.partition, position));
     const auto found = committed.find(partition);
+    // Kafka deletes a group's offsets along with their topic. Nothing else shows a new topic there.
+    if (found == committed.end() && next > 0 && !NamesItsLog(position))
+      return MayBeNewTopic(options.name, partition, next);
     const Offset group_at = found != committed.end() ? found->second : 0;
     const OffsetReset reset{partition.topic, {partition.partition}, OffsetReset::To::kOffset, next};
     if (group_at < next) {
@@ -98,9 +118,7 @@ absl::StatusOr<PartitionOffsets> EndsOfRecords(Cluster& cluster, const SinkOptio
   std::vector<std::string> topics = options.topics;
   if (topics.empty()) {
     INLOG_ASSIGN_OR_RETURN(topics, cluster.admin().ListTopics());
-    const RE2 pattern(options.topic_pattern, RE2::Quiet);
-    std::erase_if(topics,
-                  [&](const std::string& topic) { return !RE2::FullMatch(topic, pattern); });
+    std::erase_if(topics, [&](const std::string& topic) { return !Reads(options, topic); });
   }
   INLOG_ASSIGN_OR_RETURN(const auto committed, cluster.NewConsumer());
   INLOG_ASSIGN_OR_RETURN(const auto uncommitted,
@@ -143,7 +161,7 @@ absl::Status ResetSink(Cluster& cluster, Sink& sink, const std::string& name) {
   if (ReasonOf(deleted) != Reason::kUnknownGroup) INLOG_RETURN_IF_ERROR(deleted);
   INLOG_ASSIGN_OR_RETURN(const std::optional<SinkPositions> stored, sink.LoadPositions(name));
   if (!stored || stored->empty()) return absl::OkStatus();
-  INLOG_RETURN_IF_ERROR(sink.Open(name));
+  INLOG_RETURN_IF_ERROR(sink.Open(name, cluster.runtime()));
   for (const auto& [partition, position] : *stored)
     INLOG_RETURN_IF_ERROR(sink.StorePosition(partition, {}));
   return sink.Close();

@@ -21,11 +21,18 @@ inline bool ComesBefore(const RecordView& record, const Position& position) {
          record.next_position().topic_id == position.topic_id;
 }
 
+// False on Kafka, where a position is only an offset.
+inline bool NamesItsLog(const Position& position) { return position.topic_id != TopicId(); }
+
+// A pattern leaves out the topics that hold the positions of sources.
+bool Reads(const SinkOptions& options, const std::string& topic);
+
 // Empty if the group does not exist.
 absl::StatusOr<PartitionOffsets> CommittedBySink(Admin& admin, const std::string& name);
 
 // Moves the group to `stored`. It is ahead if the sink's store was restored from a backup. Fails if
-// a position is beyond what its partition ever had, because new records would then be left out.
+// a position may be of another log than the partition has now, because new records would then be
+// left out.
 // `committed` must have been read before `stored`.
 absl::Status AlignGroup(Cluster& cluster, const SinkOptions& options,
                         const PartitionOffsets& committed, const SinkPositions& stored);

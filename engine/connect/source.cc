@@ -4,7 +4,7 @@
 //   the source                       retry; after the last attempt, a pause
 //   anything, with Permanent         a pause
 //   a write or a commit              retry for ever; after the last attempt, Health shows it
-//   a write or a commit, by fencing  the connector stops
+//   the same, by a newer source      the connector stops
 //
 // Every retry opens the source again at the positions in the log, so there is one path of recovery.
 #include <mutex>
@@ -160,7 +160,8 @@ class RunningSource : public Connector {
       if (absl::IsCancelled(rested)) return rested;
       INLOG_RETURN_IF_ERROR(runtime_->Await(changed_, Instant::Never(), can_go_on));
       if (state.stopping) return absl::OkStatus();
-      const absl::StatusOr<absl::Duration> rest = Transact(state.requests);
+      absl::StatusOr<absl::Duration> rest = Transact(state.requests);
+      if (ReasonOf(rest.status()) == Reason::kFenced) rest = writer_.ExplainFencing(rest.status());
       INLOG_RETURN_IF_ERROR(runtime_->status());
       if (ReasonOf(rest.status()) == Reason::kFenced) return rest.status();
       due = runtime_->Now() + (rest.ok() ? *rest : Failed(rest.status()));

@@ -40,13 +40,14 @@ absl::Status PermanentIfRefused(const absl::Status& error) {
 absl::StatusOr<SourcePositions> SourceWriter::Recover() {
   Clear();
   limits_.clear();
-  if (producer_ != nullptr) {
-    const absl::Status aborted = producer_->AbortTransaction();
-    if (ReasonOf(aborted) == Reason::kFenced) return aborted;
-    // A commit is in doubt. Creating a producer settles it.
-    if (!aborted.ok()) producer_ = nullptr;
-  }
+  // If a commit is in doubt, creating a producer settles it.
+  if (producer_ != nullptr && !producer_->AbortTransaction().ok()) producer_ = nullptr;
   if (producer_ == nullptr) {
+    if (claim_) {
+      INLOG_RETURN_IF_ERROR(CheckClaim(cluster_, options_.name, *claim_));
+    } else {
+      INLOG_ASSIGN_OR_RETURN(claim_, Claim(cluster_, options_.name));
+    }
     // Without a linger, the sending thread takes a few records at a time. A commit ends the linger.
     INLOG_ASSIGN_OR_RETURN(
         producer_, cluster_.NewProducer(
@@ -71,6 +72,16 @@ void SourceWriter::Abort() {
   // Recover repeats the abort. This one only spares readers the wait until then.
   if (begun_) producer_->AbortTransaction().IgnoreError();
   Clear();
+}
+
+absl::Status SourceWriter::ExplainFencing(const absl::Status& fenced) {
+  Clear();
+  producer_ = nullptr;
+  if (claim_) INLOG_RETURN_IF_ERROR(CheckClaim(cluster_, options_.name, *claim_));
+  return MakeError(
+      Reason::kTransactionAborted,
+      internal::Formatted("the cluster has ended the transaction, as after a timeout: %s",
+                          fenced.message()));
 }
 
 void SourceWriter::Clear() {

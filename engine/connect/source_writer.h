@@ -28,6 +28,9 @@ class SourceWriter final : public SourceBatch {
   absl::StatusOr<SourcePositions> Recover();
   absl::StatusOr<Tally> Commit();
   void Abort();
+  // Call it after kFenced. Returns kFenced if another source has taken over, and otherwise an error
+  // after which Recover goes on.
+  absl::Status ExplainFencing(const absl::Status& fenced);
 
   absl::Status Add(const Record& record) override;
   absl::Status Reject(NullableBytes input, const absl::Status& why) override;
@@ -61,6 +64,7 @@ class SourceWriter final : public SourceBatch {
 
   Cluster& cluster_;
   const SourceOptions& options_;
+  std::optional<Offset> claim_;
   std::unique_ptr<Producer> producer_;
   std::map<std::string, Limits, std::less<>> limits_;
   uint64_t changes_ = 0;

@@ -20,7 +20,7 @@
 namespace inlog::connect {
 
 // How far a source has read. The source chooses the keys, such as one for each file, and the
-// values.
+// values. The key "inlog.claim" is reserved.
 using SourcePositions = std::map<std::string, std::string>;
 
 // What Source::Poll fills. Its records and positions are committed in one transaction.
@@ -66,14 +66,21 @@ using SinkPositions = std::map<TopicPartition, Position>;
 // Its methods run one at a time, but not on one thread. They fail by returning an error or by
 // throwing. A sink gets each record at least once. To get it exactly once, store each batch's
 // position atomically with its records, and override LoadPositions and StorePosition.
+//
+// Only a Permanent or kUndecodable error of Put blames a record, which then becomes a dead letter
+// or pauses its partition. Any other failure is taken for an outage of the sink's store. It is
+// retried for as long as it takes, and after the last attempt Health shows it.
 class Sink {
  public:
   virtual ~Sink() = default;
 
-  // Called before the first Put, and again after every failure that is not Permanent.
-  virtual absl::Status Open(const std::string& /*connector*/) { return absl::OkStatus(); }
-  // Gets records of one partition, in order, and returns once they are durable. It fails as a
-  // BatchHandler does. With FailedAt, the records before the index must be stored.
+  // Called before the first Put, and again after every outage. `runtime` has the cluster's clocks,
+  // and is valid until Close.
+  virtual absl::Status Open(const std::string& /*connector*/, Runtime& /*runtime*/) {
+    return absl::OkStatus();
+  }
+  // Gets records of one partition, in order, and returns once they are durable. It names a bad
+  // record as a BatchHandler does. With FailedAt, the records before the index must be stored.
   virtual absl::Status Put(std::span<const RecordView> records) = 0;
   // For work that is due at a time. Called after Open, and then after each duration that it
   // returns.

@@ -34,16 +34,33 @@ TEST_F(CliConnect, RunsKafkasQuickStartAndShowsAndResetsPositions) {
   Save("test.txt", "foo\nbar\n");
   EXPECT_THAT(Connect("--once sink source"),
               Prints("local-file-source: 2 records.\nlocal-file-sink: 2 records.\n"));
-  Save("test.txt", "foo\nbar\nAnother line\nhalf");
-  EXPECT_THAT(Connect("--once source sink").out, HasSubstr("test.txt, line 4 is not read yet"));
+  Save("test.txt", "foo\nbar\nAnother line");
+  EXPECT_THAT(Connect("--once source sink"),
+              Prints("local-file-source: 1 records.\nlocal-file-sink: 1 records.\n"));
   EXPECT_EQ(TextOfFile(temp_ / "test.sink.txt"), "foo\nbar\nAnother line\n");
 
   const std::string described = Connect("--describe source sink").out;
-  EXPECT_THAT(described, HasSubstr(R"({"file":"test.txt","lines":3,"byte":21,)"));
+  EXPECT_THAT(described, HasSubstr(R"({"file":"test.txt","lines":3,"byte":20,)"));
   EXPECT_THAT(described, ::testing::ContainsRegex("local-file-sink +connect-test-0 +4"));
   EXPECT_THAT(Connect("--reset source sink"), Succeeds());
   EXPECT_THAT(Connect("--once source sink").out,
               ::testing::AllOf(HasSubstr("source: 3 records"), HasSubstr("sink: 6 records")));
+}
+
+TEST_F(CliConnect, OnceNeitherSplitsNorRepeatsALastLineThatGrows) {
+  Save("test.txt", "foo");
+  EXPECT_THAT(Connect("--once source"), Succeeds());
+  Save("test.txt", "foo\r\nba");
+  EXPECT_THAT(Connect("--once source"), Succeeds());
+  Save("test.txt", "foo\r\nbar\n");
+  const Outcome grown = Connect("--once source sink");
+  EXPECT_EQ(grown.code, 1);
+  EXPECT_THAT(grown.out, HasSubstr("insert a newline after byte 7"));
+
+  Save("test.txt", "foo\r\nba\nr\nhalf");
+  Save("patient", TextOfFile(temp_ / "source") + "\nlast.line.wait.ms=1h");
+  EXPECT_THAT(Connect("--once patient sink").out, HasSubstr("test.txt, line 4 is not read yet"));
+  EXPECT_EQ(TextOfFile(temp_ / "test.sink.txt"), "foo\nba\nr\n");
 }
 
 TEST_F(CliConnect, FollowsAFileUntilASignal) {
@@ -71,7 +88,8 @@ TEST_F(CliConnect, LoadsCsvIntoSqliteAndOutAgain) {
        "name=b\nconnector.class=SqliteSink\ndatabase=a.db\ntable=people\ninsert.mode="
        "upsert\ntopics=in");
   Save("3",
-       "name=c\nconnector.class=SqliteSource\ndatabase=a.db\ntable=people\nrising.column=id\ntopic="
+       "name=c\nconnector.class=SqliteSource\ndatabase=a.db\ntable=people\nrising.column="
+       "id\nappend.only=true\ntopic="
        "out");
   Save("4",
        "name=d\nconnector.class=FileStreamSink\nfile=b.csv\nformat=csv\ncolumns=value.name\ntopics."
@@ -91,6 +109,8 @@ TEST_F(CliConnect, NamesWhatIsWrong) {
   for (const auto& [setting, error] : std::map<std::string, std::string>{
            {"topics=a", "bad: unknown property 'topics'"},
            {"connector.class=Jdbc", "unknown connector.class 'Jdbc'"},
+           {"poll.interval.ms=0", "poll.interval.ms must be"},
+           {"errors.deadletterqueue.topic.name=connect-test", "must be another topic"},
            {"format=xml", "not 'xml'"},
            {"key.column=id", "need format=csv"},
            {"errors.tolerance=all", "errors.deadletterqueue.topic.name"},

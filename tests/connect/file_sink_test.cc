@@ -58,12 +58,12 @@ TEST_F(ConnectFileSink, RollsBySizeWithAHeaderInEachFile) {
 }
 
 TEST_F(ConnectFileSink, RollsByTimeWithoutAnotherRecord) {
-  options_.roll_interval = absl::Milliseconds(5);
+  options_.roll_interval = absl::Hours(1);
   WriteValues({"a", "b"});
   ASSERT_OK(Restart());
-  // The sink ages its file by the real clock.
-  ASSERT_OK(sim_.RunUntil([&] { return std::filesystem::exists(temp_ / "out.000001.csv"); }));
-  sim_.RunFor(absl::Seconds(1));
+  sim_.RunFor(absl::Minutes(59));
+  EXPECT_THAT(TextsIn(temp_.path()), ElementsAre("a\nb\n"));
+  sim_.RunFor(absl::Minutes(2));
   EXPECT_THAT(TextsIn(temp_.path()), ElementsAre("a\nb\n", ""));
 }
 
@@ -92,6 +92,22 @@ TEST_F(ConnectFileSink, StopsAtARecordThatDoesNotFitItsFormat) {
   ASSERT_OK(Restart());
   EXPECT_EQ(TextOfFile(options_.file), "offset,value\n0,\"a\"\n2,\"c\"\n");
   EXPECT_THAT(Read("dead"), ElementsAre("\xFF"));
+}
+
+TEST_F(ConnectFileSink, BlamesNoRecordForAFileThatItCannotWrite) {
+  options_.lines.format = "csv";
+  options_.columns = "value";
+  sink_options_.dead_letter_topic = "dead";
+  ASSERT_OK(Restart());
+  AppendByHand(options_.file, "other,columns\n");
+  WriteValues({"a", "b"});
+  EXPECT_THAT(CatchUp(), FailsSaying("has other columns"));
+  EXPECT_THAT(Restart(), FailsSaying("has other columns"));
+  EXPECT_EQ(TextOfFile(options_.file), "other,columns\n");
+  std::filesystem::remove(options_.file);
+  ASSERT_OK(Restart());
+  EXPECT_EQ(TextOfFile(options_.file), "value\n\"a\"\n\"b\"\n");
+  EXPECT_THAT(Read("dead"), ElementsAre());
 }
 
 TEST_F(ConnectFileSink, RefusesASecondWriterAndAMissingDirectory) {

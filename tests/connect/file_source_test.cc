@@ -82,6 +82,31 @@ TEST_P(ConnectFileSource, TakesALastLineWithoutANewlineIfToldTo) {
   EXPECT_THAT(News(), ElementsAre("three"));
 }
 
+TEST_P(ConnectFileSource, StopsAtALineThatGrowsAfterItWasTaken) {
+  options_.last_line_wait = absl::ZeroDuration();
+  Append("app.log", "\xEF\xBB\xBF");
+  EXPECT_THAT(News(), IsEmpty());
+  Append("app.log", "one\ntw");
+  EXPECT_THAT(News(), ElementsAre("one", "tw"));
+  Append("app.log", "o\nthree\n");
+  EXPECT_THAT(Follow(), FailsSaying("app.log, line 2: it had no newline"));
+  EXPECT_THAT(Read(), ElementsAre("one", "tw"));
+
+  connector_ = nullptr;
+  source_options_.dead_letter_topic = "dead";
+  EXPECT_THAT(News(), ElementsAre("three"));
+  EXPECT_THAT(Read("dead"), ElementsAre("o"));
+}
+
+TEST_P(ConnectFileSource, TakesACrForTheEndOfARowOfCsv) {
+  options_.lines.format = "csv";
+  options_.value_column = "n";
+  Append("app.log", "n\r1\r");
+  EXPECT_THAT(News(), ElementsAre("1"));
+  Append("app.log", "2\r");
+  EXPECT_THAT(News(), ElementsAre("2"));
+}
+
 TEST_P(ConnectFileSource, FinishesARenamedFile) {
   Append("app.log.2", "from before the first start\n");
   Append("app.log", "a\n");
@@ -165,6 +190,18 @@ TEST_P(ConnectFileSource, APatternTakesEveryFileOnceOldestFirst) {
   Rename("100.txt", "renamed.txt");
   Append("renamed.txt", "more\n");
   EXPECT_THAT(News(), ElementsAre("more"));
+}
+
+TEST_P(ConnectFileSource, RepeatsNothingAfterARunWithAnotherPattern) {
+  Append("app.log", "a\n");
+  Append("b.txt", "b\n");
+  Strings got;
+  for (const char* pattern : {"*.log", "*.txt", "*.log", "*.txt"}) {
+    connector_ = nullptr;
+    options_.file = temp_ / pattern;
+    std::ranges::copy(News(), std::back_inserter(got));
+  }
+  EXPECT_THAT(got, ElementsAre("a", "b"));
 }
 
 TEST_P(ConnectFileSource, FinishesADeletedFileOnlyIfItWasOpen) {

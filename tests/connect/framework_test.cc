@@ -1,5 +1,6 @@
 #include "connect/fixture.h"
 #include "connect/numbers.h"
+#include "connect/sink_feeder.h"
 
 namespace inlog::test {
 namespace {
@@ -172,6 +173,65 @@ TEST_F(ConnectFramework, ASkipAndADeadLetterAreNotRepeatedAfterARestart) {
   ASSERT_OK(StartMemory(RefuseBad));
   EXPECT_THAT(store_.values, ElementsAre("a", "b"));
   EXPECT_THAT(Read("dead"), ElementsAre("bad"));
+}
+
+TEST_F(ConnectFramework, AnOutageOfASinksStoreMakesNoDeadLetter) {
+  bool is_down = true;
+  sink_options_.dead_letter_topic = "dead";
+  WriteValues({"a", "b", "bad", "c"});
+  EXPECT_THAT(StartMemory([&](const RecordView& record) {
+                return is_down && record.value != "a" ? absl::UnavailableError("it is down")
+                                                      : RefuseBad(record);
+              }),
+              FailsSaying("it is down"));
+  sim_.RunFor(absl::Hours(1));
+  EXPECT_THAT(connector_->Health(), FailsSaying("offset 1 of t-0 failed, and it will be tried"));
+  EXPECT_THAT(Read("dead"), IsEmpty());
+
+  is_down = false;
+  sim_.RunFor(absl::Minutes(1));
+  EXPECT_OK(connector_->Health());
+  EXPECT_THAT(store_.values, ElementsAre("a", "b", "c"));
+  EXPECT_THAT(Read("dead"), ElementsAre("bad"));
+}
+
+// As on Kafka, these records have neither a topic id nor an epoch.
+TEST_F(ConnectFramework, ARunningSinkTellsRecordsThatComeAgainFromThoseOfANewLog) {
+  connect::SinkFeeder feeder(engine().runtime(), std::make_unique<MemorySink>(store_, RefuseBad),
+                             "out");
+  const TopicId no_id;
+  const auto put = [&](Offset offset, int64_t timestamp_ms, std::string_view value) {
+    RecordView record;
+    record.topic = "t";
+    record.topic_id = &no_id;
+    record.offset = offset;
+    record.timestamp_ms = timestamp_ms;
+    record.value = value;
+    feeder.Put({&record, 1}).IgnoreError();
+  };
+  for (int deliveries = 0; deliveries < 2; ++deliveries) {
+    put(4, 30, deliveries == 0 ? "bad" : "set aside before");
+    put(5, 20, "a");
+    put(6, 10, "b");
+  }
+  put(0, 1, "at a lower offset");
+  put(1, 2, "c");
+  put(0, 3, "with a later time");
+  put(1, 3, "d");
+  EXPECT_THAT(store_.values,
+              ElementsAre("a", "b", "at a lower offset", "c", "with a later time", "d"));
+}
+
+TEST_F(ConnectFramework, APatternLeavesOutThePositionsOfSources) {
+  ASSERT_OK(StartNumbers());
+  sink_options_.topics = {};
+  sink_options_.topic_pattern = ".*";
+  ASSERT_OK(StartMemory());
+  sim_.RunFor(absl::Seconds(1));
+  EXPECT_EQ(store_.values, Numbers(0, 10));
+  EXPECT_EQ(connector_->Metrics().records_handled, 10U);
+  sink_options_.dead_letter_topic = "dead";
+  EXPECT_THAT(StartMemory(), FailsSaying("its own dead-letter topic"));
 }
 
 TEST_F(ConnectFramework, BadOptionsAreRefused) {

@@ -21,7 +21,7 @@ class ConnectSqlite : public ConnectTest {
 };
 
 TEST_F(ConnectSqlite, TheSourceSpellsEachTypeAndFollowsTheSchema) {
-  Sql(R"(CREATE TABLE x (id INTEGER PRIMARY KEY, a); INSERT INTO x (a) VALUES (NULL), (9007199254740993), (2.0), ('"é'), (x'00ff'))");
+  Sql(R"(CREATE TABLE x (id INTEGER PRIMARY KEY AUTOINCREMENT, a); INSERT INTO x (a) VALUES (NULL), (9007199254740993), (2.0), ('"é'), (x'00ff'))");
   ASSERT_OK(RestartSource());
   Sql("ALTER TABLE x ADD b; INSERT INTO x (b) VALUES (0.1)");
   ASSERT_OK(CatchUp());
@@ -50,6 +50,7 @@ TEST_F(ConnectSqlite, TheSourceFollowsAnOutboxThatIsEmptied) {
 
 TEST_F(ConnectSqlite, TheSourceMissesNoRowAmongEqualValues) {
   source_.value_column = "n";
+  source_.append_only = true;
   Sql("CREATE TABLE x (id TEXT, n); CREATE VIEW v AS SELECT * FROM x;"
       "WITH RECURSIVE c(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM c LIMIT 2100) INSERT INTO x "
       "SELECT '2025-01-31', n FROM c");
@@ -63,7 +64,37 @@ TEST_F(ConnectSqlite, TheSourceMissesNoRowAmongEqualValues) {
   EXPECT_TRUE(Read("dead") == Numbers(0, 2102));
 }
 
+TEST_F(ConnectSqlite, TheSourceRefusesRowidsThatCanBeUsedAgain) {
+  Sql("CREATE TABLE plain (id INTEGER PRIMARY KEY /* no AUTOINCREMENT */);"
+      "CREATE TABLE ties (id TEXT);"
+      "CREATE TABLE pair (id, n, UNIQUE (id, n));"
+      "CREATE VIEW of_plain AS SELECT * FROM plain;"
+      "CREATE VIEW of_rowid AS SELECT rowid AS id FROM ties;"
+      "CREATE TABLE counted (n INTEGER PRIMARY KEY AUTOINCREMENT, id);"
+      "CREATE TABLE own (id UNIQUE);"
+      "CREATE TABLE keyed (id INTEGER PRIMARY KEY) WITHOUT ROWID;"
+      "CREATE VIEW of_counted AS SELECT n AS id FROM counted");
+  for (const char* table : {"plain", "ties", "pair", "of_plain", "of_rowid"}) {
+    source_.table = table;
+    EXPECT_THAT(RestartSource(), FailsSaying("set append.only=true")) << table;
+  }
+  for (const char* table : {"counted", "own", "keyed", "of_counted"}) {
+    source_.table = table;
+    EXPECT_OK(RestartSource()) << table;
+  }
+}
+
+TEST_F(ConnectSqlite, TheSourceStopsAtATableThatWasCreatedAgain) {
+  const std::string create =
+      "CREATE TABLE x (id INTEGER PRIMARY KEY AUTOINCREMENT); INSERT INTO x VALUES (NULL);";
+  Sql(create + "INSERT INTO x VALUES (NULL)");
+  ASSERT_OK(RestartSource());
+  Sql("DROP TABLE x;" + create);
+  EXPECT_THAT(CatchUp(), FailsSaying("has never had the last row that was read (id = 2)"));
+}
+
 TEST_F(ConnectSqlite, TheSourceNamesWhatItWouldMiss) {
+  source_.append_only = true;
   EXPECT_THAT(RestartSource(), FailsWith(Reason::kNotFound, "shop?mode=memory: No such file"));
   Sql("CREATE TABLE y (n)");
   EXPECT_THAT(RestartSource(), FailsSaying("has no table 'x'"));
@@ -125,6 +156,21 @@ TEST_F(ConnectSqlite, TheSinkStopsAtTheRecordThatDoesNotFit) {
   sink_options_.dead_letter_topic = "dead";
   ASSERT_OK(RestartSink());
   EXPECT_EQ(Sql("SELECT n FROM x ORDER BY rowid"), Numbers(0, 300));
+  EXPECT_EQ(Read("dead"), bad);
+}
+
+TEST_F(ConnectSqlite, TheSinkTellsABadRecordFromAMissingTable) {
+  const std::string create = "CREATE TABLE x (a CHECK (json(a) IS NOT NULL), b AS (a + 1))";
+  Sql(create);
+  sink_options_.dead_letter_topic = "dead";
+  ASSERT_OK(RestartSink());
+  Sql("DROP TABLE x");
+  const Strings bad = {R"({"a":1,"b":2})", R"({"a":"no JSON"})"};
+  WriteValues({R"({"a":1})", bad[0], bad[1], R"({"a":2})"});
+  EXPECT_THAT(CatchUp(), FailsSaying("has no table 'x'"));
+  Sql(create);
+  sim_.RunFor(absl::Minutes(1));
+  EXPECT_THAT(Sql("SELECT a FROM x"), ElementsAre("1", "2"));
   EXPECT_EQ(Read("dead"), bad);
 }
 

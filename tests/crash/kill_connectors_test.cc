@@ -47,7 +47,7 @@ void KillConnectors(bool from_file) {
     Rng rng(seed);
     const TempDirectory root;
     std::filesystem::create_directory(root / "out");
-    RunSql(root / "in.db", "CREATE TABLE outbox (id INTEGER PRIMARY KEY, n)");
+    RunSql(root / "in.db", "CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, n)");
     RunSql(root / "out.db", "CREATE TABLE numbers (n)");
     std::ofstream(root / "in.csv") << "n\n";
     RunConnectors(root.path(), from_file, INT64_MAX);

@@ -64,9 +64,8 @@ absl::StatusOr<Checkpoint> CheckpointFile::Read() const {
   std::optional<Checkpoint> checkpoint = FromLine(lines.back());
   if (!checkpoint && lines.size() > 1) checkpoint = FromLine(lines[lines.size() - 2]);
   if (checkpoint) return *std::move(checkpoint);
-  return Permanent(
-      MakeError(Reason::kCorruption,
-                path_ + " is damaged. If you remove it, the sink writes every record again"));
+  return MakeError(Reason::kCorruption,
+                   path_ + " is damaged. If you remove it, the sink writes every record again");
 }
 
 absl::Status CheckpointFile::Lock() {

@@ -73,7 +73,9 @@ absl::Status FileReader::Start() {
   INLOG_ASSIGN_OR_RETURN(head_, file_.Read(0, std::min<uint64_t>(next_, Fingerprint::kHeadBytes)));
   INLOG_ASSIGN_OR_RETURN(window_, file_.Read(window_start_, next_ - window_start_));
   if (Fingerprint::Of(head_, window_) != cursor_.fingerprint) abandoned_ = true;
-  owes_newline_ = !window_.empty() && window_.back() != '\n';
+  const bool cr_ends_lines = text::LoneCrIn(options_.format) != text::LineReader::LoneCr::kData;
+  owes_newline_ = cursor_.lines > 0 && !window_.ends_with('\n');
+  after_cr_ = cr_ends_lines && window_.ends_with('\r');
   started_ = true;
   return absl::OkStatus();
 }
@@ -130,7 +132,8 @@ absl::Status FileReader::AddLines(SourceBatch& batch) {
   // Lines that are read together share a timestamp: reading the clock for each is slow.
   const int64_t now_ms = batch.runtime().WallTimeMs();
   while (const std::optional<std::string_view> line = lines_.Next()) {
-    if (std::exchange(owes_newline_, false) && line->empty()) {
+    if (std::exchange(owes_newline_, false) && (line->empty() || !after_cr_)) {
+      if (!line->empty()) INLOG_RETURN_IF_ERROR(batch.Reject(line, GrownLine()));
       cursor_.offset = line_end();
       continue;
     }
@@ -168,6 +171,15 @@ absl::Status FileReader::Reject(const absl::Status& error, SourceBatch& batch) {
   INLOG_RETURN_IF_ERROR(batch.Reject(input, AtRecord(error)));
   Advance();
   return absl::OkStatus();
+}
+
+absl::Status FileReader::GrownLine() const {
+  return text::Invalid(
+      "%s, line %d: it had no newline when it was stored as a record, and has grown since. To "
+      "store "
+      "the rest as a record too, insert a newline after byte %d of the file. For a file that is "
+      "still being written, raise last.line.wait.ms",
+      cursor_.path, cursor_.lines, cursor_.offset);
 }
 
 absl::Status FileReader::AtRecord(const absl::Status& error) const {

@@ -43,6 +43,7 @@ class FileReader {
   absl::Status Refill();
   absl::Status AddLines(SourceBatch& batch);
   absl::Status Reject(const absl::Status& error, SourceBatch& batch);
+  absl::Status GrownLine() const;
   absl::Status AtRecord(const absl::Status& error) const;
   void Advance();
   uint64_t line_end() const { return next_ - lines_.bytes_waiting(); }
@@ -63,6 +64,8 @@ class FileReader {
   bool abandoned_ = false;
   // The cursor is at the end of a line that had no newline when it was read.
   bool owes_newline_ = false;
+  // That line ended with a CR, which is enough in this format.
+  bool after_cr_ = false;
 
   // The fingerprint comes from the bytes that were parsed, because the file can change at any time.
   std::string head_;

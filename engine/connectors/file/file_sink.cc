@@ -7,7 +7,6 @@
 //   has other bytes, or the sink had closed it  somebody else changed it; append to it as it is
 #include <cstdio>
 
-#include "absl/time/clock.h"
 #include "connectors/file/checkpoint_file.h"
 #include "connectors/file/file_settings.h"
 #include "inlog/connect/file.h"
@@ -25,18 +24,18 @@ class FileSink final : public Sink {
         header_(formatter_.HeaderLine()),
         checkpoints_(options_.file) {}
 
-  absl::Status Open(const std::string& connector) override {
+  absl::Status Open(const std::string& connector, Runtime& runtime) override {
+    runtime_ = &runtime;
     connector_ = connector;
     buffer_.clear();
     INLOG_ASSIGN_OR_RETURN(const std::optional<FileInfo> info, InfoOf(options_.file));
-    if (info && !info->regular)
-      return Permanent(text::Invalid("%s is not a regular file", options_.file));
+    if (info && !info->regular) return text::Invalid("%s is not a regular file", options_.file);
     INLOG_RETURN_IF_ERROR(checkpoints_.Lock());
     INLOG_ASSIGN_OR_RETURN(output_, PlainFile::Open(options_.file, PlainFile::Mode::kAppend));
     INLOG_ASSIGN_OR_RETURN(checkpoint_, checkpoints_.Read());
     INLOG_ASSIGN_OR_RETURN(const std::optional<Fingerprint> fingerprint,
                            output_.FingerprintAt(checkpoint_.size));
-    if (checkpoint_.writing && fingerprint == checkpoint_.fingerprint)
+    if (checkpoint_.writing && !changed_by_others_ && fingerprint == checkpoint_.fingerprint)
       INLOG_RETURN_IF_ERROR(output_.Truncate(checkpoint_.size));
     return TakeOutputAsItIs();
   }
@@ -77,7 +76,8 @@ class FileSink final : public Sink {
  private:
   absl::Duration TimeToRoll() const {
     if (checkpoint_.size == 0) return options_.roll_interval;
-    return options_.roll_interval - (absl::Now() - absl::FromUnixMillis(checkpoint_.started_ms));
+    return options_.roll_interval -
+           absl::Milliseconds(runtime_->WallTimeMs() - checkpoint_.started_ms);
   }
 
   absl::Status TakeOutputAsItIs() {
@@ -85,9 +85,8 @@ class FileSink final : public Sink {
     if (info.size > 0) {
       INLOG_ASSIGN_OR_RETURN(const std::string start, output_.Read(0, header_.size()));
       if (start != header_) {
-        return Permanent(
-            text::Invalid("%s has other columns than %s; move it away, or choose another file",
-                          options_.file, header_.substr(0, header_.size() - 1)));
+        return text::Invalid("%s has other columns than %s; move it away, or choose another file",
+                             options_.file, header_.substr(0, header_.size() - 1));
       }
       INLOG_ASSIGN_OR_RETURN(const std::string last, output_.Read(info.size - 1, 1));
       if (info.size != checkpoint_.size && last != "\n")
@@ -96,7 +95,9 @@ class FileSink final : public Sink {
     INLOG_RETURN_IF_ERROR(SyncOutput());
     INLOG_RETURN_IF_ERROR(SyncDirectoryOf(options_.file));
     checkpoint_.writing = true;
-    return checkpoints_.Replace(checkpoint_);
+    INLOG_RETURN_IF_ERROR(checkpoints_.Replace(checkpoint_));
+    changed_by_others_ = false;
+    return absl::OkStatus();
   }
 
   // Another program, such as logrotate, may have moved, truncated or extended the file.
@@ -104,6 +105,10 @@ class FileSink final : public Sink {
     INLOG_ASSIGN_OR_RETURN(const FileInfo own, output_.Info());
     INLOG_ASSIGN_OR_RETURN(const std::optional<FileInfo> named, InfoOf(options_.file));
     if (named && named->id == own.id && own.size == checkpoint_.size) return absl::OkStatus();
+    // If a step below fails, the next Open must not take their bytes for an unfinished batch.
+    changed_by_others_ = true;
+    checkpoint_.writing = false;
+    INLOG_RETURN_IF_ERROR(checkpoints_.Append(checkpoint_));
     INLOG_ASSIGN_OR_RETURN(output_, PlainFile::Open(options_.file, PlainFile::Mode::kAppend));
     return TakeOutputAsItIs();
   }
@@ -156,7 +161,7 @@ class FileSink final : public Sink {
     INLOG_ASSIGN_OR_RETURN(const FileInfo info, output_.Info());
     INLOG_ASSIGN_OR_RETURN(const std::optional<Fingerprint> fingerprint,
                            output_.FingerprintAt(info.size));
-    if (checkpoint_.size == 0) checkpoint_.started_ms = absl::ToUnixMillis(absl::Now());
+    if (checkpoint_.size == 0) checkpoint_.started_ms = runtime_->WallTimeMs();
     checkpoint_.size = fingerprint ? info.size : 0;
     checkpoint_.fingerprint = fingerprint.value_or(Fingerprint());
     return absl::OkStatus();
@@ -191,9 +196,11 @@ class FileSink final : public Sink {
   text::RecordFormatter formatter_;
   const std::string header_;
   CheckpointFile checkpoints_;
+  Runtime* runtime_ = nullptr;
   std::string connector_;
   PlainFile output_;
   Checkpoint checkpoint_;
+  bool changed_by_others_ = false;
   std::string buffer_;
 };
 

@@ -48,6 +48,7 @@ class FileSource final : public Source {
       followed.failed = old->second.failed;
     }
     files_ = std::move(files);
+    next_key_ = files_.empty() ? 1 : files_.rbegin()->first + 1;
     return std::exchange(opened_before_, true) ? absl::OkStatus() : CheckExists();
   }
 
@@ -118,16 +119,18 @@ class FileSource final : public Source {
   absl::Status BeginRound(SourceBatch& batch) {
     INLOG_ASSIGN_OR_RETURN(Survey survey, SteadySurvey());
     copies_ = std::move(survey.copies);
-    int64_t next_key = files_.empty() ? 1 : files_.rbegin()->first + 1;
     std::erase_if(files_, [&](const auto& entry) {
       if (survey.followed.contains(entry.first)) return false;
+      // The position stays stored, so that a mistake in the setting repeats nothing once it is
+      // mended.
+      if (!BelongsTo(entry.second.cursor, pattern_)) return true;
       ReportLost(entry.second.cursor, survey, batch);
       batch.SetPosition(std::to_string(entry.first), std::nullopt);
       return true;
     });
     for (const Sighting& seen : survey.fresh) {
-      files_[next_key].cursor = {.size = seen.info.size, .modified_ns = seen.info.modified_ns};
-      survey.followed[next_key++] = seen;
+      files_[next_key_].cursor = {.size = seen.info.size, .modified_ns = seen.info.modified_ns};
+      survey.followed[next_key_++] = seen;
     }
     for (const auto& [key, seen] : survey.followed) {
       INLOG_RETURN_IF_ERROR(Follow(key, seen, batch));
@@ -267,6 +270,7 @@ class FileSource final : public Source {
   const FileReader::Options reading_;
   bool opened_before_ = false;
   FollowedFiles files_;
+  int64_t next_key_ = 1;
   // Deleted files that were read to the end. If that commit fails, they are needed again.
   struct Released {
     PlainFile file;

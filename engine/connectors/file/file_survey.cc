@@ -79,12 +79,6 @@ class Surveyor {
   }
 
  private:
-  // False if the connector's setting has changed since the file was first read.
-  bool IsOurs(const FileCursor& cursor) const {
-    return cursor.origin == pattern_ ||
-           fnmatch(pattern_.c_str(), cursor.origin.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0;
-  }
-
   // The paths of all that is beside `path`.
   absl::StatusOr<const std::set<std::string>*> Neighbours(const std::string& path) {
     const std::string prefix = DirectoryPrefix(path);
@@ -115,7 +109,7 @@ class Surveyor {
 
   absl::StatusOr<std::optional<Sighting>> Locate(const FollowedFile& followed) {
     const FileCursor& cursor = followed.cursor;
-    const bool ours = IsOurs(cursor);
+    const bool ours = BelongsTo(cursor, pattern_);
     const auto same = [&](const auto& entry) { return entry.second.id == cursor.id; };
     auto match = matches_.find(cursor.path);
     if (match == matches_.end() && ours) {
@@ -160,7 +154,7 @@ class Surveyor {
 
   absl::Status FindByContent(int64_t key, const FollowedFile& followed) {
     const FileCursor& cursor = followed.cursor;
-    if (!IsOurs(cursor)) return absl::OkStatus();
+    if (!BelongsTo(cursor, pattern_)) return absl::OkStatus();
     uint64_t offset = cursor.offset;
     std::optional<Fingerprint> wanted = cursor.fingerprint;
     const auto held = survey_.followed.find(key);
@@ -193,7 +187,7 @@ class Surveyor {
   absl::Status FindMissedRotations() {
     std::map<std::string, int64_t> last_read_ns;
     for (const auto& [key, followed] : files_) {
-      if (!IsOurs(followed.cursor)) continue;
+      if (!BelongsTo(followed.cursor, pattern_)) continue;
       int64_t& time = last_read_ns[followed.cursor.origin];
       time = std::max(time, followed.cursor.modified_ns);
     }
@@ -247,6 +241,11 @@ class Surveyor {
 }  // namespace
 
 bool IsPattern(const std::string& file) { return file.find_first_of("*?[") != std::string::npos; }
+
+bool BelongsTo(const FileCursor& cursor, const std::string& pattern) {
+  return cursor.origin == pattern ||
+         fnmatch(pattern.c_str(), cursor.origin.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0;
+}
 
 absl::StatusOr<Survey> SurveyFiles(const std::string& pattern, const FollowedFiles& files) {
   return Surveyor(pattern, files).Run();

@@ -9,9 +9,8 @@
 //                                           original
 //   saved again, as by an editor            its name has the fingerprint     go on there
 //   rotated twice while nobody looked       a newer rotated name is unknown  read that file too
-//   deleted, or moved to another directory  only the open descriptor is left go on, until it is
-//   idle anything else                           the fingerprint is nowhere       read what has its
-//   name anew
+//   deleted, or moved to another directory  only the descriptor is left      go on until it is idle
+//   anything else                           the fingerprint is nowhere       read its name anew
 //
 // A rotated name is the original name with a number or a date added: "app.log.1",
 // "app.log-20250131".
@@ -66,6 +65,9 @@ struct Survey {
 
 // Whether `file` is to be taken as a pattern.
 bool IsPattern(const std::string& file);
+
+// False if the connector's setting has changed since the file was first read.
+bool BelongsTo(const FileCursor& cursor, const std::string& pattern);
 
 // Changes nothing. Files can be rotated meanwhile, so trust only a result that comes twice.
 absl::StatusOr<Survey> SurveyFiles(const std::string& pattern, const FollowedFiles& files);

@@ -61,6 +61,8 @@ absl::StatusOr<bool> Statement::Step() {
 absl::Status Statement::Run(std::span<const SqlValue> values) {
   INLOG_RETURN_IF_ERROR(Bind(values));
   absl::Status ran = Step().status();
+  if (!ran.ok() && sqlite3_errcode(sqlite3_db_handle(statement_.get())) == SQLITE_ERROR)
+    ran = Permanent(text::Invalid("%s", ran.message()));
   Reset();
   return ran;
 }
@@ -100,6 +102,16 @@ absl::StatusOr<size_t> SqlTable::Require(std::string_view column) const {
   const auto append_name = [](std::string* out, const SqlColumn& own) { *out += own.name; };
   return Permanent(text::Invalid("the table '%s' has no column '%.100s'; it has %.500s", name,
                                  column, absl::StrJoin(columns, ", ", append_name)));
+}
+
+bool SqlTable::IsRowid(size_t column) const {
+  return has_rowids && columns[column].key_rank == 1 &&
+         absl::EqualsIgnoreCase(columns[column].type, "INTEGER") &&
+         std::ranges::count(columns, 2, &SqlColumn::key_rank) == 0;
+}
+
+bool SqlTable::ReusesRowids() const {
+  return has_rowids && std::ranges::none_of(columns, &SqlColumn::autoincrement);
 }
 
 std::string QuotedName(std::string_view name) {
@@ -157,14 +169,36 @@ absl::StatusOr<std::vector<SqlRow>> Database::Query(const std::string& sql, cons
 absl::StatusOr<SqlTable> Database::Describe(const std::string& table) {
   INLOG_ASSIGN_OR_RETURN(
       const std::vector<SqlRow> rows,
-      Query(R"(SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden != 1)",
-            {SqlValue::Text(table)}));
+      Query(
+          R"(SELECT name, type, "notnull", pk, hidden FROM pragma_table_xinfo(?) WHERE hidden != 1)",
+          {SqlValue::Text(table)}));
   if (rows.empty() || table.find('\0') != std::string::npos)
     return MakeError(Reason::kNotFound, internal::Formatted("%s has no table '%s'", path_, table));
-  SqlTable described{.name = table};
-  for (const SqlRow& row : rows)
-    described.columns.push_back({row[0].bytes, row[1].bytes, row[2].integer != 0, row[3].integer});
+  INLOG_ASSIGN_OR_RETURN(const std::vector<SqlRow> ordinary,
+                         Query("SELECT 1 FROM pragma_table_list(?) WHERE type = 'table' AND NOT wr",
+                               {SqlValue::Text(table)}));
+  SqlTable described{.name = table, .has_rowids = !ordinary.empty()};
+  for (const SqlRow& row : rows) {
+    int autoincrement = 0;
+    if (described.has_rowids && row[3].integer == 1 &&
+        sqlite3_table_column_metadata(connection_.get(), nullptr, table.c_str(),
+                                      row[0].bytes.c_str(), nullptr, nullptr, nullptr, nullptr,
+                                      &autoincrement) != SQLITE_OK)
+      return LastError(connection_.get());
+    described.columns.push_back({row[0].bytes, row[1].bytes, row[2].integer != 0, row[3].integer,
+                                 autoincrement != 0, row[4].integer != 0});
+  }
   return described;
+}
+
+absl::StatusOr<std::optional<std::pair<std::string, std::string>>> Database::OriginOf(
+    const std::string& table, const std::string& column) {
+  INLOG_ASSIGN_OR_RETURN(const Statement select,
+                         Prepare("SELECT " + QuotedName(column) + " FROM " + QuotedName(table)));
+  const char* const origin_table = sqlite3_column_table_name(select.statement_.get(), 0);
+  const char* const origin_column = sqlite3_column_origin_name(select.statement_.get(), 0);
+  if (origin_table == nullptr || origin_column == nullptr) return std::nullopt;
+  return std::pair<std::string, std::string>(origin_table, origin_column);
 }
 
 void Database::Rollback() {

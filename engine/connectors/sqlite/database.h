@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -41,12 +42,14 @@ class Statement {
   // Returns whether there is a row.
   absl::StatusOr<bool> Step();
   void Reset() { sqlite3_reset(statement_.get()); }
-  // Binds, steps once and resets.
+  // Binds, steps once and resets. An expression that fails on the values is Permanent too.
   absl::Status Run(std::span<const SqlValue> values);
   // Copies the current row.
   void Get(SqlRow& row);
 
  private:
+  friend class Database;
+
   struct Finalize {
     void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
   };
@@ -59,6 +62,8 @@ struct SqlColumn {
   bool not_null = false;
   // Its place in the primary key, from 1. Otherwise zero.
   int64_t key_rank = 0;
+  bool autoincrement = false;
+  bool generated = false;
 };
 
 struct SqlTable {
@@ -67,8 +72,15 @@ struct SqlTable {
   // Like Find, with an error that lists the columns.
   absl::StatusOr<size_t> Require(std::string_view column) const;
 
+  // Whether that column is another name for the rowid.
+  bool IsRowid(size_t column) const;
+  // Whether a new row can get the rowid of a deleted one.
+  bool ReusesRowids() const;
+
   std::string name{};
   std::vector<SqlColumn> columns{};
+  // False for a view, and for a table WITHOUT ROWID.
+  bool has_rowids = false;
 };
 
 // Makes a name safe to put into SQL.
@@ -89,6 +101,10 @@ class Database {
   }
   // Fails with kNotFound if there is no such table or view.
   absl::StatusOr<SqlTable> Describe(const std::string& table);
+  // The table and the column from which a view's column takes its values unchanged. A table's
+  // column is its own origin. Nothing if the view computes the values.
+  absl::StatusOr<std::optional<std::pair<std::string, std::string>>> OriginOf(
+      const std::string& table, const std::string& column);
   // Does nothing outside a transaction.
   void Rollback();
 

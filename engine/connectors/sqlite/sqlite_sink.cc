@@ -30,7 +30,7 @@ class SqliteSink final : public Sink {
  public:
   explicit SqliteSink(SqliteSinkOptions options) : options_(std::move(options)) {}
 
-  absl::Status Open(const std::string& connector) override {
+  absl::Status Open(const std::string& connector, Runtime& /*runtime*/) override {
     connector_ = connector;
     writer_.reset();
     INLOG_ASSIGN_OR_RETURN(database_, Database::Open(options_.database, Database::Access::kWrite));

@@ -66,20 +66,50 @@ class SqliteSource final : public Source {
         return Permanent(
             text::Invalid("a column of '%s' has a name that is not UTF-8", table_.name));
     }
-    INLOG_ASSIGN_OR_RETURN(const std::vector<SqlRow> ordinary,
-                           database_.Query("SELECT sql LIKE '%AUTOINCREMENT%' FROM sqlite_schema "
-                                           "JOIN pragma_table_list(?1) AS list USING (name) "
-                                           "WHERE list.type = 'table' AND NOT list.wr",
-                                           {SqlValue::Text(table_.name)}));
-    const SqlColumn& rising = table_.columns[rising_];
-    const bool is_rowid = !ordinary.empty() && rising.key_rank == 1 &&
-                          absl::EqualsIgnoreCase(rising.type, "INTEGER") &&
-                          std::ranges::count(table_.columns, 2, &SqlColumn::key_rank) == 0;
-    reuses_ids_ = is_rowid && ordinary[0][0].integer == 0;
-    may_be_null_ = !is_rowid && !rising.not_null;
-    breaks_ties_ = !is_rowid && !ordinary.empty() && !table_.Find("_rowid_");
+    const bool is_rowid = table_.IsRowid(rising_);
+    may_be_null_ = !is_rowid && !table_.columns[rising_].not_null;
+    breaks_ties_ = !is_rowid && table_.has_rowids && !table_.Find("_rowid_");
     is_unique_ = is_rowid || breaks_ties_;
-    return absl::OkStatus();
+    return CheckRowids();
+  }
+
+  // A row that gets the rowid of a deleted one can look exactly like that one, so the source could
+  // not notice that it has missed the row.
+  absl::Status CheckRowids() {
+    const std::string& column = table_.columns[rising_].name;
+    INLOG_ASSIGN_OR_RETURN(const auto origin, database_.OriginOf(table_.name, column));
+    reuses_ids_ = false;
+    if (!origin) return absl::OkStatus();
+    INLOG_ASSIGN_OR_RETURN(const SqlTable table, database_.Describe(origin->first));
+    // A view can also name the rowid itself, which is no column of the table.
+    const std::optional<size_t> index = table.Find(origin->second);
+    reuses_ids_ = table.ReusesRowids() && (!index || table.IsRowid(*index));
+    if (options_.append_only || !table.ReusesRowids()) return absl::OkStatus();
+    INLOG_ASSIGN_OR_RETURN(
+        const std::vector<SqlRow> unique,
+        database_.Query(
+            R"(SELECT 1 FROM pragma_index_list(?) AS list WHERE "unique" AND NOT partial )"
+            "AND (SELECT group_concat(name) FROM pragma_index_info(list.name)) = ?",
+            {SqlValue::Text(table.name), SqlValue::Text(origin->second)}));
+    if (!reuses_ids_ && (!breaks_ties_ || !unique.empty())) return absl::OkStatus();
+    return Permanent(text::Invalid(
+        "the table '%s' has no INTEGER PRIMARY KEY AUTOINCREMENT, so once its newest row is "
+        "deleted, SQLite uses that row's id again, and the source would miss rows. Declare such a "
+        "key; or, if the newest row is never deleted, set append.only=true",
+        table.name));
+  }
+
+  // AUTOINCREMENT notes the highest id that the table has ever had.
+  absl::Status CheckSequence() {
+    INLOG_ASSIGN_OR_RETURN(
+        const std::vector<SqlRow> reached,
+        database_.Query("SELECT 1 FROM sqlite_sequence WHERE name = ? COLLATE NOCASE AND seq >= ?",
+                        {SqlValue::Text(table_.name), last_[0]}));
+    if (!reached.empty()) return absl::OkStatus();
+    return Permanent(text::Invalid(
+        "the table '%s' has never had the last row that was read (%s), so it was created again or "
+        "restored, and its new rows would be missed. Reset the connector",
+        table_.name, NameOf(last_[0])));
   }
 
   absl::Status CheckNoRowIsMissed() {
@@ -108,6 +138,7 @@ class SqliteSource final : public Source {
                         "then reset the connector",
                         NameOf(last_[0]), table_.name));
     }
+    if (table_.columns[rising_].autoincrement) return CheckSequence();
     if (rows[0].at(1).integer != 0) {
       behind_ = internal::Formatted(
           "every row of '%s' comes before the last one that was read (%s). If the table is new, "

@@ -109,6 +109,9 @@ absl::Status TableWriter::ReadValue(std::string_view json) {
       column = table_.Find(field.key);
     if (!column && options_.fields.empty()) return table_.Require(field.key).status();
     if (!column || !wanted_[*column]) continue;
+    if (table_.columns[*column].generated)
+      return text::Invalid("the column '%s' is generated; leave it out with the setting 'fields'",
+                           table_.columns[*column].name);
     if (Has(shape_, *column)) return text::Invalid("the field '%.100s' comes twice", field.key);
     INLOG_RETURN_IF_ERROR(json_.Convert(field, NextValue(*column)));
   }

@@ -1,5 +1,6 @@
 // The connectors for text files. Link inlog::connect_file. They use the real filesystem, even in a
-// simulation. docs/connectors.md has the details.
+// simulation, and the source compares the times of its files with the real clock.
+// docs/connectors.md has the details.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +27,8 @@ struct FileSourceOptions {
   std::string file{};
   // May be empty for JSON lines and CSV, whose records then name their topics.
   std::string topic{};
-  // A last line that has no newline counts as whole once its file has not changed for this long.
+  // A last line that has no newline counts as whole once its file has not changed for this long. If
+  // that line grows later, its rest is rejected as input that does not fit.
   absl::Duration last_line_wait = absl::InfiniteDuration();
 
   FileFormat lines{};

@@ -20,6 +20,10 @@ struct SqliteSourceOptions {
   std::string key_column{};
   // Empty: the value is the row as a JSON object. Otherwise a NULL gives a tombstone.
   std::string value_column{};
+  // A promise that the table's newest row is never deleted. SQLite gives a new row the rowid of
+  // such a row, unless the table has AUTOINCREMENT. So without either, a source that depends on
+  // rowids is refused.
+  bool append_only = false;
 };
 
 // Reads each row exactly once, in the order of the rising column. It never writes to the database.

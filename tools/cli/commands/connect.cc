@@ -54,10 +54,12 @@ class ConnectCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
+    // In the shell, the next command has to wait for this one.
+    const bool once = once_ || session.Holds(target_.directory());
     std::vector<ConnectorFile> files;
     std::set<std::string> names;
     for (const std::string& path : paths_) {
-      INLOG_ASSIGN_OR_RETURN(files.emplace_back(), ReadConnectorFile(path));
+      INLOG_ASSIGN_OR_RETURN(files.emplace_back(), ReadConnectorFile(path, once));
       if (!names.insert(files.back().name).second)
         return Invalid("%s: an earlier file has the name '%s' too", path, files.back().name);
     }
@@ -68,9 +70,7 @@ class ConnectCommand final : public Command {
     INLOG_ASSIGN_OR_RETURN(
         Cluster* const cluster,
         target_.Open(session, has_source ? IfMissing::kCreate : IfMissing::kFail));
-    // In the shell, the next command has to wait for this one.
-    return ConnectWorker(*cluster, once_ || session.Holds(target_.directory()))
-        .Run(std::move(files));
+    return ConnectWorker(*cluster, once).Run(std::move(files));
   }
 
  private:

@@ -40,8 +40,8 @@ int32_t Narrowed(int64_t number) {
 // ones.
 class ConnectorReader {
  public:
-  explicit ConnectorReader(std::map<std::string, std::string> settings)
-      : settings_(std::move(settings)) {}
+  ConnectorReader(std::map<std::string, std::string> settings, bool once)
+      : settings_(std::move(settings)), once_(once) {}
 
   absl::StatusOr<ConnectorFile> Read() {
     if (!settings_.contains("connector.class")) {
@@ -79,7 +79,8 @@ class ConnectorReader {
         {"parse.key", "parse.headers", "ignore.error", "key.separator", "headers.delimiter",
          "headers.separator", "headers.key.separator", "null.marker"}));
     INLOG_RETURN_IF_ERROR(ReadSource(std::move(targets), options.topic));
-    options.last_line_wait = MillisecondsOr(wait_ms, options.last_line_wait);
+    options.last_line_wait =
+        MillisecondsOr(wait_ms, once_ ? absl::ZeroDuration() : options.last_line_wait);
     INLOG_ASSIGN_OR_RETURN(file_.source, connect::NewFileSource(std::move(options)));
     return absl::OkStatus();
   }
@@ -112,7 +113,8 @@ class ConnectorReader {
                                       {"table", &options.table},
                                       {"rising.column", &options.rising_column},
                                       {"key.column", &options.key_column},
-                                      {"value.column", &options.value_column}},
+                                      {"value.column", &options.value_column},
+                                      {"append.only", &options.append_only}},
                                      options.topic));
     INLOG_ASSIGN_OR_RETURN(file_.source, connect::NewSqliteSource(std::move(options)));
     return absl::OkStatus();
@@ -171,10 +173,13 @@ class ConnectorReader {
     INLOG_RETURN_IF_ERROR(ReadCommon(std::move(targets), options.retry, options.dead_letter_topic));
     options.name = file_.name;
     options.poll_interval = MillisecondsOr(poll_ms, options.poll_interval);
+    if (poll_ms == 0) return Invalid("poll.interval.ms must be at least 1");
     if (topic.empty()) return absl::OkStatus();
+    if (topic == options.dead_letter_topic)
+      return Invalid("errors.deadletterqueue.topic.name must be another topic than 'topic'");
     file_.topic = {.name = topic,
                    .partitions = Narrowed(partitions.value_or(1)),
-                   .replication_factor = Narrowed(replicas.value_or(1))};
+                   .replication_factor = Narrowed(replicas.value_or(-1))};
     return ValidateTopicSpec(*file_.topic);
   }
 
@@ -233,6 +238,7 @@ class ConnectorReader {
   }
 
   std::map<std::string, std::string> settings_;
+  const bool once_;
   ConnectorFile file_;
   // The target of the settings that are taken from `settings_` directly.
   std::string unused_;
@@ -240,9 +246,9 @@ class ConnectorReader {
 
 }  // namespace
 
-absl::StatusOr<ConnectorFile> ReadConnectorFile(const std::string& path) {
+absl::StatusOr<ConnectorFile> ReadConnectorFile(const std::string& path, bool once) {
   INLOG_ASSIGN_OR_RETURN(auto settings, ReadPropertiesFile(path));
-  absl::StatusOr<ConnectorFile> file = ConnectorReader(std::move(settings)).Read();
+  absl::StatusOr<ConnectorFile> file = ConnectorReader(std::move(settings), once).Read();
   if (!file.ok()) return Invalid("%s: %s", path, file.status().message());
   return file;
 }

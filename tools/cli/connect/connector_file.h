@@ -21,6 +21,7 @@ struct ConnectorFile {
 };
 
 // Checks every setting, but opens nothing that they name. An error starts with the path.
-absl::StatusOr<ConnectorFile> ReadConnectorFile(const std::string& path);
+// With `once` nobody waits for a file's last newline, so by default its last line needs none.
+absl::StatusOr<ConnectorFile> ReadConnectorFile(const std::string& path, bool once);
 
 }  // namespace inlog::cli
