@@ -65,6 +65,7 @@ TEST_F(BenchThreshold, ASearchIsJudgedByItsHighestRate) {
   SaveResult("a", R"("highest_records_per_second":50,"records_per_second":50)");
   SaveResult("b", R"("highest_records_per_second":0,"records_per_second":50)");
   EXPECT_EQ(Compare("--threshold 50").code, 3);
+  ExpectRefusal("compare b a --threshold 50", 1, "in b, the search of w found no rate");
 }
 
 TEST_F(BenchThreshold, WhatWasNotMeasuredDoesNotPass) {

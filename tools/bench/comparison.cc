@@ -72,6 +72,12 @@ absl::Status CheckJudges(const Threshold& threshold, const SavedReport& before) 
     }
   }
   for (const Result& result : results) {
+    if (result.Find(kHighestRate) == 0 && IsJudged(kHighestRate, result, threshold)) {
+      return cli::Invalid("in %s, the search of %s found no rate, so nothing can be worse",
+                          before.path, result.name);
+    }
+  }
+  for (const Result& result : results) {
     for (const auto& [name, value] : result.figures) {
       if (IsJudged(name, result, threshold)) return absl::OkStatus();
     }

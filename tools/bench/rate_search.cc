@@ -62,8 +62,8 @@ absl::StatusOr<Result> SearchRate(const LatencyBound& bound, std::optional<int64
     best.notes.emplace_back("The search was interrupted, so a higher rate may pass too.");
   } else if (!steps.back().latency_ns && passed == 0) {
     best.notes.emplace_back(
-        "No rate passed, down to one that gives too few samples for the percentile. A longer "
-        "--duration lets the search try lower rates.");
+        "No rate passed, down to one that gives too few samples for the percentile. Raise the "
+        "bound, or give a longer --duration to try lower rates.");
   } else if (passed == 0) {
     best.notes.emplace_back("No rate passed.");
   }

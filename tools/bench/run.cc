@@ -24,7 +24,7 @@ Examples:
   inlog-bench --record-size 1024 --partitions 8 --keys 1000 --consumers 2 --duration 30s
   inlog-bench --num-records 1000000 --throughput -1 --producer-props acks=1 linger.ms=5
   inlog-bench --workloads workloads.txt --warmup 2s --repeat 5 --json result.json
-  inlog-bench --record-size 1k --latency-bound 5ms
+  inlog-bench --record-size 1k --latency-bound 50ms
   inlog-bench --attached --json attached.json
   inlog-bench --bootstrap-server localhost:9092 --json kafka.json)";
 
