@@ -16,7 +16,8 @@ class DiskFaults final : public Feature {
         [this] { FillForAWhile(); },
         [this] {
           run().weather().disk_slow = true;
-          sim().disk().Slow(run().DrawPause(absl::Milliseconds(30)), DrawPath());
+          const std::string path = DrawPath();
+          sim().disk().Slow(run().DrawPause(absl::Milliseconds(30)), path);
         },
     };
   }
@@ -42,7 +43,8 @@ class DiskFaults final : public Feature {
   // Once there is space again, writing goes on without a restart.
   void FillForAWhile() {
     run().weather().disk_full = true;
-    sim().disk().Fill(DrawPath(), run().OneOf<uint64_t>({0, 100, 3000}));
+    const auto free_bytes = run().OneOf<uint64_t>({0, 100, 3000});
+    sim().disk().Fill(DrawPath(), free_bytes);
     sim().RunFor(run().DrawPause(absl::Milliseconds(60)));
     sim().disk().Heal();
     if (run().brokers() > 1 && (run().weather().unavailable || !rng().OneIn(4))) return;

@@ -118,18 +118,19 @@ class Streams final : public Feature {
                     failure.ToString());
       Check(failure.error, "a streams thread");
     };
+    const streams::ApplicationOptions options = {
+        .id = kStreamsId,
+        .threads = run().OneOf({1, 1, 2}),
+        .commit_interval = absl::Milliseconds(run().OneOf({0, 5, 40})),
+        .on_failure = on_failure,
+        .cache_bytes = run().OneOf<size_t>({200, 1 << 20}),
+        .purge_interval = absl::Milliseconds(30),
+        .instance_id = instance_id,
+        .session_timeout = absl::Milliseconds(50),
+        .transaction_timeout = absl::Milliseconds(200),
+        .max_idle = absl::Milliseconds(run().OneOf({0, 10}))};
     absl::StatusOr<std::unique_ptr<streams::Application>> started =
-        streams::Application::Start(cluster, DrawTopology(cluster.runtime()),
-                                    {.id = kStreamsId,
-                                     .threads = run().OneOf({1, 1, 2}),
-                                     .commit_interval = absl::Milliseconds(run().OneOf({0, 5, 40})),
-                                     .on_failure = on_failure,
-                                     .cache_bytes = run().OneOf<size_t>({200, 1 << 20}),
-                                     .purge_interval = absl::Milliseconds(30),
-                                     .instance_id = instance_id,
-                                     .session_timeout = absl::Milliseconds(50),
-                                     .transaction_timeout = absl::Milliseconds(200),
-                                     .max_idle = absl::Milliseconds(run().OneOf({0, 10}))});
+        streams::Application::Start(cluster, DrawTopology(cluster.runtime()), options);
     // Unlike a write, the creation of its topics fails if one of their brokers crashes meanwhile.
     if (run().weather().broker_failed && ReasonOf(started.status()) == Reason::kIoError)
       return absl::OkStatus();
