@@ -164,10 +164,13 @@ class Recovery {
     const Offset end = bases_.empty() ? end_max : std::min(bases_.front(), end_max);
     segment->Publish({size, std::min(end, segment->base() + INT32_MAX)});
     contents_->AddSegment(segment);
-    if (size > 0 &&
-        (LacksIndex(*segment) || segment->offsets().was_torn() || segment->times().was_torn() ||
-         (segment->times().was_empty() && size > options_.config.index_interval_bytes))) {
+    if (size == 0) return absl::OkStatus();
+    if (LacksIndex(*segment) || segment->offsets().was_torn() || segment->times().was_torn())
       return RebuildIndexes(*contents_, segment);
+    if (segment->times().was_empty() && size > options_.config.index_interval_bytes) {
+      // The index is right if no batch has a timestamp, as when compaction has emptied them all.
+      INLOG_ASSIGN_OR_RETURN(const IndexEntry greatest, FindGreatestTimestamp(*contents_, segment));
+      if (greatest.key != kNoTimestamp) return RebuildIndexes(*contents_, segment);
     }
     return absl::OkStatus();
   }

@@ -125,6 +125,22 @@ TEST_P(Log, LookUpsMatchAScanWhateverIsDoneToTheIndexes) {
   EXPECT_GT(rebuilt, 0);
 }
 
+TEST_P(Log, AnEmptyTimeIndexIsRebuiltOnlyIfItsSegmentHasATimestamp) {
+  Must(admin().CreateTopic(
+      {.name = "t", .settings = {{"segment.bytes", "400"}, {"index.interval.bytes", "100"}}}));
+  const auto producer = Must(engine().NewProducer());
+  for (int i = 0; i < 30; ++i)
+    Must(producer->Append({.topic = "t", .value = "v", .timestamp_ms = i == 12 ? 5 : -1}));
+  Reopen();
+  EXPECT_EQ(CountEvents(Event::Kind::kRebuilt), 0);
+
+  Close();
+  for (const std::string& name : FileNames("broker-1/t-0", "timeindex"))
+    WriteFile("broker-1/t-0/" + name, "");
+  Reopen();
+  EXPECT_EQ(CountEvents(Event::Kind::kRebuilt), 1);
+}
+
 TEST_P(Log, AppendTimeReplacesTheRecordsOwn) {
   Create("t", 1, {{"message.timestamp.type", "LogAppendTime"}});
   const int64_t before = runtime().WallTimeMs();
