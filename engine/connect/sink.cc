@@ -10,6 +10,7 @@
 #include "connect/sink_feeder.h"
 #include "connect/sink_group.h"
 #include "inlog/status_macros.h"
+#include "listener/commit_note.h"
 #include "listener/failure.h"
 
 namespace inlog::connect {
@@ -33,10 +34,14 @@ class RunningSink : public Connector {
     INLOG_ASSIGN_OR_RETURN(const PartitionOffsets committed,
                            CommittedBySink(cluster_.admin(), options_.name));
     INLOG_ASSIGN_OR_RETURN(const std::optional<SinkPositions> stored, feeder_.Open());
-    if (stored) INLOG_RETURN_IF_ERROR(AlignGroup(cluster_, options_, committed, *stored));
+    if (stored) {
+      INLOG_RETURN_IF_ERROR(AlignGroup(cluster_, options_, committed, *stored));
+      const internal::ScopedLock lock(mutex_);
+      stored_at_start_ = stored;
+    }
     INLOG_ASSIGN_OR_RETURN(
         listener_,
-        Listener::Start(
+        internal::StartListenerWithNotes(
             cluster_,
             {
                 .group = IdOf(options_.name),
@@ -49,6 +54,9 @@ class RunningSink : public Connector {
                 .max_batch_records = options_.max_batch_records,
                 // On Kafka, a start after a crash waits for this long.
                 .session_timeout = absl::Seconds(10),
+            },
+            [this](const TopicPartition& partition, Offset offset) {
+              return NoteFor(partition, offset);
             }));
     INLOG_ASSIGN_OR_RETURN(ticker_, runtime_->Spawn("inlog-sink", [this] { TickUntilStopped(); }));
     return absl::OkStatus();
@@ -139,6 +147,15 @@ class RunningSink : public Connector {
     return absl::OkStatus();
   }
 
+  std::string NoteFor(const TopicPartition& partition, Offset committed) {
+    const internal::ScopedLock lock(mutex_);
+    if (!stored_at_start_) return "";
+    Offset next = 0;
+    if (stored_at_start_->contains(partition)) next = stored_at_start_->at(partition).offset;
+    if (stored_.contains(partition)) next = stored_.at(partition);
+    return next < committed ? SinkNote(next) : "";
+  }
+
   void Failed(const ListenerFailure& failure) {
     const internal::CallFrame frame(this);
     has_failed_ = true;
@@ -172,6 +189,8 @@ class RunningSink : public Connector {
   std::mutex mutex_;
   // One past the last record that Put has taken.
   PartitionOffsets stored_ INLOG_GUARDED_BY(mutex_);
+  // Unset if the sink keeps no positions.
+  std::optional<SinkPositions> stored_at_start_ INLOG_GUARDED_BY(mutex_);
   Signal changed_{"a sink to catch up"};
   std::atomic<uint64_t> left_out_{0};
   std::atomic<bool> has_failed_{false};

@@ -4,13 +4,17 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "base/formatted.h"
 #include "connect/common.h"
 #include "connect/position_topic.h"
 #include "inlog/status_macros.h"
+#include "listener/commit_note.h"
 
 namespace inlog::connect {
 namespace {
+
+constexpr std::string_view kSinkNote = "sink at ";
 
 // Where the sink continues in the topic as it is now.
 absl::StatusOr<Offset> StoredOffset(const TopicDescription& topic, int32_t index,
@@ -52,6 +56,18 @@ absl::StatusOr<std::optional<Offset>> EndOfRecords(Consumer& consumer,
   return std::nullopt;
 }
 
+// Whether the group's commit was made while the sink had no more than it has at `next`.
+absl::StatusOr<bool> WasCommittedAt(Admin& admin, const std::string& name,
+                                    const TopicPartition& partition, Offset next) {
+  INLOG_ASSIGN_OR_RETURN(const GroupDescription group, admin.DescribeGroup(IdOf(name)));
+  const auto found = std::ranges::find(group.partitions, partition, &GroupPartition::partition);
+  if (found == group.partitions.end()) return false;
+  const std::string_view note = internal::NoteIn(found->metadata);
+  Offset noted = 0;
+  return note.starts_with(kSinkNote) &&
+         absl::SimpleAtoi(std::string(note.substr(kSinkNote.size())), &noted) && noted <= next;
+}
+
 }  // namespace
 
 bool Reads(const SinkOptions& options, const std::string& topic) {
@@ -69,6 +85,8 @@ absl::StatusOr<PartitionOffsets> CommittedBySink(Admin& admin, const std::string
   }
   return offsets;
 }
+
+std::string SinkNote(Offset next) { return std::string(kSinkNote) + std::to_string(next); }
 
 absl::Status AlignGroup(Cluster& cluster, const SinkOptions& options,
                         const PartitionOffsets& committed, const SinkPositions& stored) {
@@ -103,6 +121,8 @@ absl::Status AlignGroup(Cluster& cluster, const SinkOptions& options,
         const std::optional<Offset> lacked,
         EndOfRecords(*consumer, partition, {std::max(next, log.start), group_at}));
     if (!lacked && (next == 0 || next >= log.start)) continue;
+    INLOG_ASSIGN_OR_RETURN(const bool noted, WasCommittedAt(admin, options.name, partition, next));
+    if (!lacked && noted) continue;
     INLOG_ASSIGN_OR_RETURN(const auto moved, admin.ResetOffsets(IdOf(options.name), reset));
     if (next == 0 || moved.empty() || moved.front().offset <= next) continue;
     Report(options.on_failure,

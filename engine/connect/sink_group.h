@@ -30,6 +30,10 @@ bool Reads(const SinkOptions& options, const std::string& topic);
 // Empty if the group does not exist.
 absl::StatusOr<PartitionOffsets> CommittedBySink(Admin& admin, const std::string& name);
 
+// For a commit that is past the sink's own position, `next`, as after a transaction's marker. Once
+// the offsets between the two are deleted, only this note shows that the sink lacks none of them.
+std::string SinkNote(Offset next);
+
 // Moves the group to `stored`. It is ahead if the sink's store was restored from a backup. Fails if
 // a position may be of another log than the partition has now, because new records would then be
 // left out.

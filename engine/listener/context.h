@@ -6,6 +6,7 @@
 
 #include "base/call_frame.h"
 #include "inlog/listener.h"
+#include "listener/commit_note.h"
 #include "listener/commit_timer.h"
 #include "listener/dead_letters.h"
 #include "listener/listener_state.h"
@@ -27,6 +28,7 @@ struct ListenerContext {
   const ListenerOptions options;
   const std::shared_ptr<Runtime> runtime;
   const DeadLetters dead_letters;
+  const CommitNote commit_note{};
   const std::shared_ptr<CommitTimer> commit_timer = std::make_shared<CommitTimer>();
   ListenerState state{};
   ListenerCounters counters{};
@@ -34,6 +36,10 @@ struct ListenerContext {
   std::set<std::string> resumed_topics{};
   // Held during a call that may be blamed for a crash. See crash_recovery.h.
   Mutex suspect_turn{*runtime, "another record that may have killed the process"};
+
+  std::string CommitMetadata(std::string mark, const TopicPartition& name, Offset offset) const {
+    return WithNote(std::move(mark), commit_note ? commit_note(name, offset) : "");
+  }
 
   // The thread gets a CallFrame for this context.
   absl::StatusOr<std::shared_ptr<Task>> Spawn(std::string name, std::function<void()> body) const {

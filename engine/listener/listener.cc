@@ -19,8 +19,10 @@ class RunningListener : public Listener {
       "a listener was destroyed by its own handler or on_failure, which it would have to wait for, "
       "or by an assignor";
 
-  RunningListener(ListenerOptions options, Runtime& runtime, DeadLetters dead_letters)
-      : context_{std::move(options), runtime.shared_from_this(), std::move(dead_letters)} {}
+  RunningListener(ListenerOptions options, Runtime& runtime, DeadLetters dead_letters,
+                  CommitNote note)
+      : context_{std::move(options), runtime.shared_from_this(), std::move(dead_letters),
+                 std::move(note)} {}
 
   ~RunningListener() override {
     const WaitingForThreadsOf waiting(&context_);
@@ -213,7 +215,13 @@ const char* ProblemWith(const ListenerOptions& options) {
 }  // namespace
 }  // namespace internal
 
-Result<std::unique_ptr<Listener>> Listener::Start(Cluster& cluster, ListenerOptions options) try {
+Result<std::unique_ptr<Listener>> Listener::Start(Cluster& cluster, ListenerOptions options) {
+  return internal::StartListenerWithNotes(cluster, std::move(options), nullptr);
+}
+
+Result<std::unique_ptr<Listener>> internal::StartListenerWithNotes(Cluster& cluster,
+                                                                   ListenerOptions options,
+                                                                   CommitNote note) try {
   if (const char* problem = internal::ProblemWith(options)) {
     return MakeError(Reason::kInvalidArgument, problem);
   }
@@ -221,7 +229,7 @@ Result<std::unique_ptr<Listener>> Listener::Start(Cluster& cluster, ListenerOpti
   INLOG_ASSIGN_OR_RETURN(internal::DeadLetters dead_letters,
                          internal::DeadLetters::Open(cluster, options));
   auto listener = internal::MakeHandle<internal::RunningListener>(
-      std::move(options), cluster.runtime(), std::move(dead_letters));
+      std::move(options), cluster.runtime(), std::move(dead_letters), std::move(note));
   INLOG_RETURN_IF_ERROR(listener->Begin(cluster));
   return listener;
 } catch (const std::bad_alloc&) {

@@ -264,7 +264,7 @@ std::vector<CommittedOffset> ListenerMember::TakeCommits() {
   for (auto& [name, slot] : slots_) {
     const Offset done = slot.worker.done();
     if (done == PartitionWorker::kNothingDone) continue;
-    std::string metadata = slot.recovery.Metadata();
+    std::string metadata = context_.CommitMetadata(slot.recovery.Metadata(), name, done);
     if (done == slot.commit_sent && metadata == slot.metadata_sent && !resend) continue;
     offsets.push_back({name, slot.commit_sent = done, slot.metadata_sent = std::move(metadata)});
   }
@@ -307,7 +307,7 @@ void ListenerMember::Assigned(const Names& names) {
         slots_.try_emplace(name, context_, call_, ListenerState::MemberPartition(name, index_))
             .first->second;
     const absl::StatusOr<std::optional<CommittedOffset>> last = consumer_->Committed(name);
-    if (last.ok() && last->has_value()) slot.recovery.Start((*last)->metadata);
+    if (last.ok() && last->has_value()) slot.recovery.Start(MarkIn((*last)->metadata));
     if (slot.recovery.mode() != CrashRecovery::Mode::kUnmarked) {
       if (const auto offsets = consumer_->Offsets(name); offsets.ok())
         slot.recovery.SetEnd(offsets->end);
@@ -335,7 +335,8 @@ void ListenerMember::Revoked(const Names& names) {
     // A consumer that has read nothing yet moves back from a lost tail without reporting it, so its
     // position can be below `done`.
     const absl::StatusOr<Position> position = consumer_->GetPosition(name);
-    offsets.push_back({name, position.ok() ? std::min(done, position->offset) : done});
+    const Offset offset = position.ok() ? std::min(done, position->offset) : done;
+    offsets.push_back({name, offset, context_.CommitMetadata("", name, offset)});
   }
   Drop(names);
   if (offsets.empty()) return;

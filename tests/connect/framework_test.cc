@@ -111,6 +111,39 @@ TEST_F(ConnectFramework, ASinkContinuesAtItsOwnPositionWhereverItsGroupIs) {
   }
 }
 
+TEST_F(ConnectFramework, ASinkReportsDeletedRecordsButNoDeletedMarkers) {
+  WriteValues({"first"});
+  ASSERT_OK(StartMemory());
+  const SinkStore backup = store_;
+  const auto producer = Must(engine().NewProducer({.transactional_id = "writer"}));
+  Must(producer->BeginTransaction());
+  Must(producer->Append({.topic = "t", .value = "second"}));
+  Must(producer->CommitTransaction());
+  sim_.RunFor(absl::Seconds(1));
+  Must(engine().admin().DeleteRecords({"t", 0}, 3));
+
+  // The first start finds the commit of a sink that stopped, and the second that of one that died.
+  ASSERT_OK(StartMemory());
+  Must(producer->BeginTransaction());
+  Must(producer->Append({.topic = "t", .value = "third"}));
+  Must(producer->CommitTransaction());
+  sim_.RunFor(absl::Seconds(1));
+  Must(engine().admin().DeleteRecords({"t", 0}, 5));
+  EXPECT_THAT(failures_, IsEmpty());
+  sim_.KillProcess();
+  connector_ = nullptr;
+  Must(sim_.TryReopen());
+  failures_.clear();
+  ASSERT_OK(StartMemory());
+  EXPECT_THAT(store_.values, ElementsAre("first", "second", "third"));
+  EXPECT_THAT(failures_, IsEmpty());
+
+  connector_ = nullptr;
+  store_ = backup;
+  ASSERT_OK(StartMemory());
+  EXPECT_THAT(failures_, ElementsAre("the sink lacks offsets 1 to 4, which were deleted"));
+}
+
 TEST_F(ConnectFramework, ASinkWithoutPositionsContinuesAtItsGroup) {
   struct PlainSink : connect::Sink {
     explicit PlainSink(Strings& values) : values(values) {}
