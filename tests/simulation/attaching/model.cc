@@ -7,7 +7,7 @@ namespace inlog::scenario::attaching {
 bool Model::Ok(const absl::Status& status, std::string_view call) {
   const Reason reason = ReasonOf(status);
   const bool by_death = reason == Reason::kKilled || reason == Reason::kDisconnected ||
-                        reason == Reason::kNotAssigned;
+                        reason == Reason::kNotAssigned || reason == Reason::kLockLost;
   Require(status.ok() || (kills_ && by_death), "no death explains why %s gave %s", call,
           status.ToString());
   return status.ok();
@@ -38,6 +38,23 @@ void Model::NoteDelivery(const RecordView& record) {
 void Model::NoteCommit(const CommittedOffset& offset) {
   Offset& known = committed_[offset.partition.partition];
   known = std::max(known, offset.offset);
+}
+
+void Model::NoteCount(int64_t count, Offset offset) {
+  // Two winners of one race would move every later count to a higher offset.
+  Require(offset == count - 1, "the count %d is at offset %d", count, offset);
+  count_ = std::max(count_, count);
+}
+
+void Model::AuditResults(const std::vector<Records>& input, const std::vector<Records>& results) {
+  const auto values = [](const std::vector<Records>& partitions) {
+    std::multiset<std::string_view> all;
+    for (const Records& partition : partitions) {
+      for (const RecordView& record : partition) all.insert(*record.value);
+    }
+    return all;
+  };
+  Require(values(input) == values(results), "the share group did not finish each job exactly once");
 }
 
 void Model::Audit(const std::vector<Records>& input, const std::vector<Records>& output) {

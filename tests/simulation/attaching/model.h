@@ -13,6 +13,8 @@ namespace inlog::scenario::attaching {
 
 inline constexpr const char* kInput = "in";
 inline constexpr const char* kOutput = "out";
+inline constexpr const char* kResults = "results";
+inline constexpr const char* kCounts = "counts";
 inline constexpr const char* kGroup = "members";
 inline constexpr int32_t kPartitions = 3;
 
@@ -32,9 +34,13 @@ class Model : public Verdict {
   void NoteDelivery(const RecordView& record);
   void NoteCommit(const CommittedOffset& offset);
   size_t delivered() const { return deliveries_.size(); }
+  // For a conditional append to kCounts that was acknowledged.
+  void NoteCount(int64_t count, Offset offset);
+  int64_t count() const { return count_; }
 
   // Each has the records of one topic, partition by partition.
   void Audit(const std::vector<Records>& input, const std::vector<Records>& output);
+  void AuditResults(const std::vector<Records>& input, const std::vector<Records>& results);
 
  private:
   struct Write {
@@ -46,6 +52,7 @@ class Model : public Verdict {
   std::vector<Write> writes_;
   std::set<std::pair<int32_t, Offset>> deliveries_;
   std::map<int32_t, Offset> committed_;
+  int64_t count_ = 0;
 };
 
 }  // namespace inlog::scenario::attaching

@@ -25,10 +25,12 @@ class SharedDirectory {
   }
 
   Outcome Play() {
-    for (const char* topic : {kInput, kOutput}) {
+    for (const char* topic : {kInput, kOutput, kResults}) {
       const TopicSpec spec{topic, kPartitions, sim_.engine_options().brokers};
       model_.Ok(sim_.engine().admin().CreateTopic(spec), "CreateTopic");
     }
+    const TopicSpec counts{kCounts, 1, sim_.engine_options().brokers, {}, {{"key.index", "true"}}};
+    model_.Ok(sim_.engine().admin().CreateTopic(counts), "CreateTopic");
     for (int64_t steps = rng_.Between(6, 14); steps > 0 && !model_.failure(); --steps) {
       Step();
       sim_.RunFor(absl::Milliseconds(rng_.Between(0, rng_.OneIn(3) ? 5 : 300)));
@@ -51,7 +53,7 @@ class SharedDirectory {
     const bool kill = model_.kills() && !rng_.OneIn(3);
     if (running_.size() < 2 || (running_.size() < 4 && rng_.OneIn(2))) {
       std::vector<Role> roles;
-      for (const Role role : {Write, ReadInGroup, ReadAlone, Copy}) {
+      for (const Role role : {Write, ReadInGroup, ReadAlone, Copy, WorkOnJobs, CountByKey}) {
         if (!rng_.OneIn(3)) roles.push_back(role);
       }
       Start(roles);
@@ -100,7 +102,7 @@ class SharedDirectory {
 
   // Lets one last process finish the work, and checks the result.
   void Settle() {
-    Start({ReadInGroup, Copy});
+    Start({ReadInGroup, Copy, WorkOnJobs});
     if (running_.empty()) return;
     const auto consumer = running_.front().process->engine().NewConsumer();
     if (!model_.Require(consumer.ok(), "NewConsumer gave %s", consumer.status().ToString())) return;
@@ -112,12 +114,14 @@ class SharedDirectory {
     const std::vector<Records> input = ReadTopic(**consumer, kInput);
     const Instant deadline = sim_.Now() + absl::Minutes(2);
     while (model_.delivered() < count(input) ||
-           count(ReadTopic(**consumer, kOutput)) < count(input)) {
+           count(ReadTopic(**consumer, kOutput)) < count(input) ||
+           count(ReadTopic(**consumer, kResults)) < count(input)) {
       if (model_.failure() || !model_.Require(sim_.Now() < deadline, "the groups make no progress"))
         return;
       sim_.RunFor(absl::Milliseconds(500));
     }
     model_.Audit(input, ReadTopic(**consumer, kOutput));
+    model_.AuditResults(input, ReadTopic(**consumer, kResults));
   }
 
   internal::Rng rng_;

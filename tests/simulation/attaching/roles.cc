@@ -46,6 +46,16 @@ absl::Status CopyOnce(const Actor& actor, Producer& producer, Consumer& consumer
   return actor.rng.OneIn(10) ? producer.AbortTransaction() : producer.CommitTransaction();
 }
 
+absl::Status FinishJobs(const Actor& actor, Producer& producer, ShareConsumer& member,
+                        const ShareRecords& jobs) {
+  INLOG_RETURN_IF_ERROR(producer.BeginTransaction());
+  INLOG_RETURN_IF_ERROR(producer.AddAccepted(member, {jobs.begin(), jobs.end()}));
+  for (const ShareRecord& job : jobs)
+    INLOG_RETURN_IF_ERROR(producer.Send({.topic = kResults, .value = job.value}));
+  Rest(actor, 20);
+  return actor.rng.OneIn(10) ? producer.AbortTransaction() : producer.CommitTransaction();
+}
+
 }  // namespace
 
 void Write(const Actor& actor) {
@@ -127,6 +137,46 @@ void Copy(const Actor& actor) {
     const absl::Status copied = CopyOnce(actor, **producer, **consumer, *records);
     if (ReasonOf(copied) != Reason::kTransactionAborted) model.Ok(copied, "a transaction");
     if (!copied.ok()) model.Ok((*producer)->AbortTransaction(), "AbortTransaction");
+  }
+}
+
+void WorkOnJobs(const Actor& actor) {
+  Model& model = actor.model;
+  const auto member = actor.engine.NewShareConsumer(
+      {"workers", {.retry = {.max_attempts = 1000, .max_backoff = absl::Milliseconds(100)}}});
+  const auto producer = actor.engine.NewProducer({.transactional_id = std::to_string(actor.id)});
+  if (!model.Ok(member.status(), "NewShareConsumer") ||
+      !model.Ok(producer.status(), "NewProducer") ||
+      !model.Ok((*member)->Subscribe({kInput}), "Subscribe")) {
+    return;
+  }
+  while (Runs(actor)) {
+    const Result<ShareRecords> jobs = (*member)->Poll(absl::Milliseconds(200), {.max_records = 12});
+    if (!model.Ok(jobs.status(), "a share group's Poll") || jobs->empty()) continue;
+    const absl::Status finished = FinishJobs(actor, **producer, **member, *jobs);
+    if (ReasonOf(finished) != Reason::kTransactionAborted) model.Ok(finished, "finishing jobs");
+    if (!finished.ok()) model.Ok((*producer)->AbortTransaction(), "AbortTransaction");
+  }
+  model.Ok((*member)->Close(), "closing a share consumer");
+}
+
+void CountByKey(const Actor& actor) {
+  Model& model = actor.model;
+  const auto producer = actor.engine.NewProducer();
+  if (!model.Ok(producer.status(), "NewProducer")) return;
+  for (; Runs(actor); Rest(actor, 100)) {
+    const int64_t known = model.count();
+    const Result<Records> latest = actor.engine.ReadLatest(kCounts, "key");
+    if (!model.Ok(latest.status(), "ReadLatest")) continue;
+    const int64_t count = latest->empty() ? 0 : std::stoll(std::string(*latest->front().value));
+    model.Require(count >= known, "a read by key gave %d after %d was acknowledged", count, known);
+    Rest(actor, 30);
+    const absl::StatusOr<Receipt> receipt = (*producer)->Append(
+        {.topic = kCounts, .key = "key", .value = std::to_string(count + 1)},
+        {.expected_key_offset = latest->empty() ? kNoRecord : latest->front().offset});
+    if (ReasonOf(receipt.status()) == Reason::kUnexpectedKeyOffset) continue;
+    if (model.Ok(receipt.status(), "a conditional append"))
+      model.NoteCount(count + 1, receipt->offset);
   }
 }
 

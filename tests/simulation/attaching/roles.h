@@ -25,5 +25,10 @@ void ReadInGroup(const Actor& actor);
 void ReadAlone(const Actor& actor);
 // Copies kInput to kOutput in transactions.
 void Copy(const Actor& actor);
+// Takes the records of kInput as jobs in a share group, and finishes each in a transaction that
+// writes it to kResults.
+void WorkOnJobs(const Actor& actor);
+// Raises the one key of kCounts with conditional appends.
+void CountByKey(const Actor& actor);
 
 }  // namespace inlog::scenario::attaching
