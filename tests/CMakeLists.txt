@@ -21,7 +21,9 @@ target_precompile_headers(inlog_tests PRIVATE
   <absl/functional/any_invocable.h> <absl/status/statusor.h> <absl/strings/str_cat.h>
   <absl/strings/str_format.h> <absl/time/time.h> <gmock/gmock.h> <gtest/gtest.h>)
 
-file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+set(INLOG_TEST_FOLDERS * CACHE STRING "The folders of tests/ to build, as a list of patterns")
+list(TRANSFORM INLOG_TEST_FOLDERS APPEND /CMakeLists.txt OUTPUT_VARIABLE patterns)
+file(GLOB lists CONFIGURE_DEPENDS ${patterns})
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -1,6 +1,9 @@
 # `cpack` in the build directory packs what Install.cmake installs: a Debian package and a tarball.
 
-set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_GENERATOR TGZ)
+if(NOT CMAKE_CROSSCOMPILING)  # dpkg would give the package the architecture of this machine.
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
 set(CPACK_PACKAGE_FILE_NAME inlog-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_VENDOR inlog)
 set(CPACK_PACKAGE_CONTACT "The inlog project")
