@@ -4,6 +4,8 @@
 // also counted in windows of event time, each of which has one final result with all its votes.
 #include "inlog/streams.h"
 
+#include <set>
+
 #include "base/errors.h"
 #include "inlog/testing/read_topic.h"
 #include "simulation/bank_worker.h"
