@@ -164,7 +164,9 @@ class RunningSource : public Connector {
       if (ReasonOf(rest.status()) == Reason::kFenced) rest = writer_.ExplainFencing(rest.status());
       INLOG_RETURN_IF_ERROR(runtime_->status());
       if (ReasonOf(rest.status()) == Reason::kFenced) return rest.status();
-      due = runtime_->Now() + (rest.ok() ? *rest : Failed(rest.status()));
+      // Failed takes time, so the clock is read after it.
+      const absl::Duration pause = rest.ok() ? *rest : Failed(rest.status());
+      due = runtime_->Now() + pause;
     }
   }
 
