@@ -1,5 +1,7 @@
 // Plays a range of scenarios, and reports failures, rare paths and speed. Each seed has a process
 // of its own, so a seed that crashes or hangs ends nothing else.
+#include <sched.h>
+
 #include <algorithm>
 #include <sstream>
 #include <thread>
@@ -35,6 +37,20 @@ Outcome PlayChosen(uint64_t seed) {
   return absl::GetFlag(FLAGS_shared) ? PlaySharedDirectory(seed) : Play(seed);
 }
 
+// A simulation stays on the processor where it starts, so two that start on one would share it.
+void MoveToProcessor(uint32_t job) {
+  cpu_set_t allowed;
+  test::Require(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "cannot list the processors");
+  const auto processors = static_cast<uint32_t>(CPU_COUNT(&allowed));
+  // With processors to spare, the kernel knows better which are idle.
+  if (absl::GetFlag(FLAGS_jobs) < processors) return;
+  uint32_t rank = 0;
+  for (size_t processor = 0; processor < CPU_SETSIZE; ++processor) {
+    if (CPU_ISSET(processor, &allowed) && rank++ != job % processors) CPU_CLR(processor, &allowed);
+  }
+  test::Require(sched_setaffinity(0, sizeof allowed, &allowed) == 0, "cannot choose a processor");
+}
+
 class Sweep {
  public:
   // Returns whether all is well.
@@ -58,6 +74,8 @@ class Sweep {
  private:
   struct Player {
     uint64_t seed = 0;
+    // From 0. No two players have the same at a time.
+    uint32_t job = 0;
     // An unnamed file with the trace's hash, and then a count and a rare path on each line.
     FILE* outcome = nullptr;
   };
@@ -65,7 +83,12 @@ class Sweep {
   void Start(uint64_t seed) {
     FILE* const file = std::tmpfile();
     test::Require(file != nullptr, "cannot create a temporary file");
+    uint32_t job = 0;
+    while (
+        std::ranges::any_of(running_, [&](const auto& other) { return other.second.job == job; }))
+      ++job;
     const pid_t pid = test::Fork([&] {
+      MoveToProcessor(job);
       alarm(absl::GetFlag(FLAGS_hang_seconds));
       const Outcome outcome = PlayChosen(seed);
       test::Require(!outcome.failure, "seed %d: %s", seed, outcome.failure.value_or(""));
@@ -74,7 +97,7 @@ class Sweep {
         absl::FPrintF(file, "%d %s\n", count, name);
       test::Require(std::fflush(file) == 0, "cannot write a temporary file");
     });
-    running_[pid] = {seed, file};
+    running_[pid] = {seed, job, file};
   }
 
   void AwaitOne() {
