@@ -114,6 +114,7 @@ INLOG_ENUM_FIELD(Durability, kProcessCrash);
 INLOG_ENUM_FIELD(Isolation, kReadUncommitted);
 INLOG_ENUM_FIELD(OffsetReset::To, kTime);
 INLOG_ENUM_FIELD(ParkedAction, kDiscard);
+INLOG_ENUM_FIELD(RebalanceProtocol, kEager);
 INLOG_ENUM_FIELD(ShareAck::Type, kRenew);
 INLOG_ENUM_FIELD(ShareRecordState, kParked);
 INLOG_ENUM_FIELD(StartFrom, kNowhere);
@@ -130,7 +131,9 @@ INLOG_STRUCT_FIELDS(ProducerOptions, partitioner, buffer_bytes, when_full, max_b
                     transaction_timeout);
 INLOG_STRUCT_FIELDS(ConsumerOptions, group, start_from, isolation, auto_commit,
                     auto_commit_interval, max_poll_records, max_poll_bytes, client_id, instance_id,
-                    session_timeout, max_poll_interval, assignor, on_ready, return_on_progress);
+                    session_timeout, max_poll_interval, assignor, on_ready, return_on_progress,
+                    rebalance_protocol, fallback_assignors, replace_instance);
+INLOG_STRUCT_FIELDS(GroupMetadata, group, member_id, generation);
 INLOG_STRUCT_FIELDS(AssignorInput::Member, id, topics, previous);
 INLOG_STRUCT_FIELDS(FetchProgress, partition, topic_id, position, rewind_position, committed,
                     delivered_end, lost_uncommitted, has_read, paused);
@@ -143,7 +146,7 @@ INLOG_STRUCT_FIELDS(PartitionDescription, partition, leader, leader_epoch, repli
 INLOG_STRUCT_FIELDS(TopicDescription, name, id, replication_factor, durability, settings,
                     effective_settings, partitions);
 INLOG_STRUCT_FIELDS(MemberDescription, member_id, client_id, instance_id, present, assignment,
-                    stuck);
+                    stuck, topics);
 INLOG_STRUCT_FIELDS(GroupPartition, partition, committed, metadata, end, lag, member_id,
                     commit_time, time_lag);
 INLOG_STRUCT_FIELDS(GroupDescription, name, state, assignor, members, partitions);

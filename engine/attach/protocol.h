@@ -27,7 +27,7 @@ namespace inlog::internal {
 
 // The first two fields of both Hello and Greeting are this text and this number, in every version.
 inline constexpr std::string_view kProtocolName = "inlog";
-inline constexpr int64_t kProtocolVersion = 1;
+inline constexpr int64_t kProtocolVersion = 2;
 
 inline constexpr size_t kHelloBytesMax = 4096;
 // The limit for a call that carries records, and for any other message of a guest.
@@ -172,6 +172,8 @@ class ProducerCalls {
   virtual absl::Status Begin(int64_t consumer) = 0;
   virtual absl::Status AddOffsets(int64_t consumer,
                                   std::optional<std::vector<CommittedOffset>> offsets) = 0;
+  virtual absl::Status AddGroupOffsets(GroupMetadata member,
+                                       std::vector<CommittedOffset> offsets) = 0;
   virtual absl::Status AddAccepted(AcceptedRecords accepted) = 0;
   virtual absl::Status Commit() = 0;
   virtual absl::Status Abort() = 0;
@@ -272,7 +274,10 @@ using Methods =
                &ShareCalls::Acknowledge, &ShareCalls::Leave, &ProducerCalls::AddAccepted,
                &Admin::ListShareGroups, &Admin::DescribeShareGroup, &Admin::ListShareRecords,
                &Admin::ResolveParked, &Admin::ResetShareOffsets, &Admin::DeleteShareOffsets,
-               &Admin::DeleteShareGroup>;
+               &Admin::DeleteShareGroup,
+               // Commits without a consumer.
+               &Consumer::GetGroupMetadata, &Admin::CommitOffsets, &ProducerCalls::AddGroupOffsets,
+               &Admin::DescribeCluster>;
 
 // What a call of a method returns to the guest: always a Status or a StatusOr.
 template <typename Returned>

@@ -43,6 +43,14 @@ class EngineAdmin final : public Admin {
  public:
   explicit EngineAdmin(Client client) : client_(std::move(client)) {}
 
+  absl::StatusOr<ClusterDescription> DescribeCluster() override {
+    INLOG_RETURN_IF_ERROR(EnterToWrite());
+    INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, controller().cluster.Lock());
+    const BrokerSet& brokers = controller().cluster.brokers;
+    const BrokerIds running = brokers.Running();
+    return ClusterDescription{brokers.cluster_id().ToString(), {running.begin(), running.end()}};
+  }
+
   absl::Status CreateTopic(const TopicSpec& spec) override {
     INLOG_RETURN_IF_ERROR(EnterToWrite());
     return controller().topics.CreateTopic(spec, /*if_absent=*/false);
@@ -162,6 +170,23 @@ class EngineAdmin final : public Admin {
       return client_.coordinator().Commit(group, nullptr, std::move(commits), std::move(done));
     }));
     return result;
+  }
+
+  absl::Status CommitOffsets(const GroupMetadata& member,
+                             std::vector<CommittedOffset> offsets) override {
+    INLOG_RETURN_IF_ERROR(client_.Enter(kStepCommit));
+    INLOG_RETURN_IF_ERROR(client_.CheckWritable());
+    INLOG_RETURN_IF_ERROR(CheckGroupOffsets(member, offsets));
+    GroupCoordinator& coordinator = client_.coordinator();
+    INLOG_ASSIGN_OR_RETURN(GroupCommit commit, coordinator.Resolve(member, std::move(offsets)));
+    INLOG_RETURN_IF_ERROR(client_.AwaitStored([&](CommitDone done) {
+      INLOG_RETURN_IF_ERROR(
+          coordinator.Commit(commit.group, commit.session.get(), std::move(commit.commits),
+                             OffsetChange{.attended = true, .done = std::move(done)}));
+      coordinator.offsets().Write();
+      return absl::OkStatus();
+    }));
+    return client_.Acknowledge(kStepCommitted);
   }
 
   absl::Status DeleteGroup(std::string_view group) override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "coordinator/assignors.h"
 #include "format/batch.h"
 #include "inlog/cluster.h"
 
@@ -83,12 +84,28 @@ absl::Status CheckConsumerOptions(const ConsumerOptions& options) {
       options.session_timeout < absl::ZeroDuration()) {
     return invalid("max_poll_interval must be positive, and session_timeout not negative");
   }
+  for (const std::string& name : options.fallback_assignors) {
+    if (!BuiltInAssignor(name)) return invalid(Quoted(name) + " is not a built-in assignor");
+  }
   return options.assignor.assign ? absl::OkStatus() : invalid("the assignor has no function");
 }
 
 absl::Status CheckHasGroup(const ConsumerOptions& options) {
   if (!options.group.empty()) return absl::OkStatus();
   return Misuse("subscribing and committing need a group: set ConsumerOptions::group");
+}
+
+absl::Status CheckGroupOffsets(const GroupMetadata& member,
+                               const std::vector<CommittedOffset>& offsets) {
+  INLOG_RETURN_IF_ERROR(CheckGroupName(member.group));
+  for (const CommittedOffset& offset : offsets) {
+    INLOG_RETURN_IF_ERROR(CheckCommitMetadata(offset.metadata));
+    if (offset.offset < 0) {
+      return Error(Reason::kInvalidArgument, "cannot commit the negative offset %d in %s",
+                   offset.offset, offset.partition.ToString());
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckCommitMetadata(std::string_view metadata) {
@@ -191,6 +208,24 @@ Result<Records> Cluster::ReadKey(const KeyQuery& /*query*/) {
 
 absl::Status Consumer::ReportStuck(const StuckRecord& /*record*/) {
   return MakeError(Reason::kUnsupported, "ReportStuck is not supported by this cluster");
+}
+
+absl::StatusOr<GroupMetadata> Consumer::GetGroupMetadata() {
+  return MakeError(Reason::kUnsupported, "GetGroupMetadata is not supported by this cluster");
+}
+
+absl::Status Producer::AddGroupOffsets(const GroupMetadata& /*member*/,
+                                       std::vector<CommittedOffset> /*offsets*/) {
+  return MakeError(Reason::kUnsupported, "AddGroupOffsets is not supported by this cluster");
+}
+
+absl::StatusOr<ClusterDescription> Admin::DescribeCluster() {
+  return MakeError(Reason::kUnsupported, "DescribeCluster is not supported by this cluster");
+}
+
+absl::Status Admin::CommitOffsets(const GroupMetadata& /*member*/,
+                                  std::vector<CommittedOffset> /*offsets*/) {
+  return MakeError(Reason::kUnsupported, "CommitOffsets is not supported by this cluster");
 }
 
 absl::StatusOr<StuckRecord> Admin::ResumePartition(std::string_view /*group*/,

@@ -70,6 +70,8 @@ absl::Status FlushTimedOut(absl::Duration timeout);
 
 absl::Status CheckConsumerOptions(const ConsumerOptions& options);
 absl::Status CheckHasGroup(const ConsumerOptions& options);
+absl::Status CheckGroupOffsets(const GroupMetadata& member,
+                               const std::vector<CommittedOffset>& offsets);
 absl::Status CheckCommitMetadata(std::string_view metadata);
 absl::Status CheckMayCommit(const ConsumerOptions& options, bool in_transaction);
 absl::Status CheckMayJoinTransaction(const ConsumerOptions& options);

@@ -33,6 +33,7 @@ class BrokerSet {
   // Call it after the brokers have been closed.
   void Close();
 
+  const TopicId& cluster_id() const { return layout_.cluster; }
   // The brokers' ids are 1 to count().
   BrokerId count() const { return static_cast<BrokerId>(slots_.size()); }
   absl::Status CheckId(BrokerId id) const;

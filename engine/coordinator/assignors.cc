@@ -172,6 +172,13 @@ Assignor RoundRobinAssignor() { return {"roundrobin", AssignRoundRobin}; }
 
 namespace internal {
 
+std::optional<Assignor> BuiltInAssignor(const std::string& name) {
+  for (const Assignor& assignor : {StickyAssignor(), RangeAssignor(), RoundRobinAssignor()}) {
+    if (assignor.name == name) return assignor;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> AssignmentProblem(const AssignorInput& input,
                                              const Assignment& assignment) {
   if (assignment.size() != input.members.size()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "coordinator/assignors.h"
 
 namespace inlog::internal {
 namespace {
@@ -15,6 +16,12 @@ size_t CountOwned(const std::map<std::string, Member>& members) {
 }
 
 }  // namespace
+
+bool Member::MayCommit(const TopicPartition& partition, int64_t since) const {
+  const auto last_held = released.find(partition);
+  return first_generation <= since && since <= generation &&
+         (last_held == released.end() || last_held->second < since);
+}
 
 Member* Group::Find(const MemberSession& session) {
   const auto found = members_.find(session.member_id);
@@ -40,6 +47,19 @@ std::shared_ptr<MemberSession> Group::SessionToAssign() const {
   return of_guest;
 }
 
+std::optional<Assignor> Group::CommonAssignor(const MemberSpec& spec) const {
+  const auto all_accept = [&](const std::string& name) {
+    return std::ranges::all_of(members_, [&](const auto& entry) {
+      const std::shared_ptr<MemberSession>& session = entry.second.session;
+      return session == nullptr || session->spec().assignor.name == name ||
+             std::ranges::count(session->spec().fallback_assignors, name) != 0;
+    });
+  };
+  if (all_accept(spec.assignor.name)) return spec.assignor;
+  const auto fallback = std::ranges::find_if(spec.fallback_assignors, all_accept);
+  return fallback == spec.fallback_assignors.end() ? std::nullopt : BuiltInAssignor(*fallback);
+}
+
 std::set<std::string> Group::TopicsInUse() const {
   std::set<std::string> topics;
   for (const auto& [id, member] : members_) {
@@ -47,6 +67,12 @@ std::set<std::string> Group::TopicsInUse() const {
   }
   for (const TopicPartition& partition : held_) topics.insert(partition.topic);
   return topics;
+}
+
+Member& Group::FindOrAdd(const std::string& id) {
+  const auto [member, added] = members_.try_emplace(id);
+  reshaped_ |= added;
+  return member->second;
 }
 
 void Group::Subscribe(Member& member, Subscription subscription, const Catalog& catalog) {
@@ -69,6 +95,7 @@ void Group::Subscribe(Member& member, Subscription subscription, const Catalog& 
 void Group::Remove(const std::string& id) {
   ReleaseAll(members_.at(id));
   members_.erase(id);
+  reshaped_ = true;
   INLOG_DCHECK(CountOwned(members_) == held_.size());
   ++epoch_;
 }
@@ -102,6 +129,7 @@ bool Group::FollowTopic(const std::string& name, const Catalog& catalog) {
   const bool kept = known != topics_.end() && !gone;
   if (gone) topics_.erase(known);
   if (wanted || kept) topics_[name] = now;
+  reshaped_ |= gone;
   if (gone || wanted) ++epoch_;
   return gone || wanted;
 }
@@ -119,6 +147,8 @@ void Group::RestoreOwned(Member& member, const std::vector<TopicPartition>& owne
 void Group::MakeAbsent(Member& member) {
   ReleaseAll(member);
   member.session = nullptr;
+  member.released.clear();
+  AwaitNextRound(member);
 }
 
 AssignorInput Group::PrepareAssignment() {
@@ -142,16 +172,39 @@ void Group::SetTargets(Assignment assignment) {
   INLOG_CHECK(assigned_epoch_ < epoch_);
   INLOG_CHECK(assignment.size() == members_.size());
   assigned_epoch_ = epoch_;
+  bool rebalanced = std::exchange(reshaped_, false);
   auto target = assignment.begin();
   for (auto& [id, member] : members_) {
     std::sort(target->begin(), target->end());
+    rebalanced |= *target != member.target;
     if (member.session != nullptr && *target != member.target) member.session->MarkChanged();
     member.target = std::move(*target++);
   }
+  for (auto& [id, member] : members_) {
+    if (member.session == nullptr ||
+        member.session->spec().protocol == RebalanceProtocol::kIncremental)
+      continue;
+    if (rebalanced && member.round == Round::kCurrent) member.round = Round::kOutdated;
+    if (member.round != Round::kCurrent) member.session->MarkChanged();
+  }
 }
 
-Reconciliation Group::Reconcile(const std::string& id, Member& member) {
-  INLOG_CHECK(member.session != nullptr && member.session->member_id == id);
+bool Group::AnyEagerOutdated() const {
+  return std::ranges::any_of(members_, [](const auto& entry) {
+    return entry.second.round == Round::kOutdated && entry.second.session->spec().is_eager();
+  });
+}
+
+void Group::AwaitNextRound(Member& member) {
+  if (std::exchange(member.round, Round::kJoining) != Round::kOutdated || AnyEagerOutdated())
+    return;
+  for (auto& [id, waiting] : members_) {
+    if (waiting.session != nullptr && waiting.session->spec().is_eager())
+      waiting.session->MarkChanged();
+  }
+}
+
+void Group::TakeTarget(const std::string& id, Member& member) {
   for (const TopicPartition& partition : member.target) {
     // Until the next assignment, a target can name what the member no longer subscribes to.
     if (member.owned.contains(partition) ||
@@ -165,23 +218,47 @@ Reconciliation Group::Reconcile(const std::string& id, Member& member) {
       awaited_by_[partition] = id;
     }
   }
-  INLOG_DCHECK(CountOwned(members_) == held_.size());
+}
+
+Reconciliation Group::Reconcile(const std::string& id, Member& member) {
+  INLOG_CHECK(member.session != nullptr && member.session->member_id == id);
+  const MemberSpec& spec = member.session->spec();
   Reconciliation result;
+  if (spec.is_eager()) {
+    result.announces_revoked = member.round == Round::kOutdated;
+    result.announces_assigned =
+        member.round == Round::kJoining && !targets_outdated() && !AnyEagerOutdated();
+  } else if (spec.protocol == RebalanceProtocol::kCooperative) {
+    result.announces_assigned = member.round != Round::kCurrent && !targets_outdated();
+  }
+  if (result.announces_assigned) member.round = Round::kCurrent;
+  if (!spec.is_eager() || result.announces_assigned) TakeTarget(id, member);
+  INLOG_DCHECK(CountOwned(members_) == held_.size());
+  const auto must_revoke = [&](const TopicPartition& partition) {
+    if (spec.is_eager()) return result.announces_revoked;
+    return !std::binary_search(member.target.begin(), member.target.end(), partition) ||
+           !std::binary_search(member.topics.begin(), member.topics.end(), partition.topic);
+  };
   for (const TopicPartition& partition : member.owned) {
     result.owned.push_back(*topics_.at(partition.topic)->FindPartition(partition.partition));
-    if (!std::binary_search(member.target.begin(), member.target.end(), partition) ||
-        !std::binary_search(member.topics.begin(), member.topics.end(), partition.topic)) {
-      result.to_revoke.push_back(partition);
-    }
+    if (must_revoke(partition)) result.to_revoke.push_back(partition);
   }
   return result;
 }
 
+void Group::FinishRevoking(Member& member, const Reconciliation& step) {
+  Release(member, step.to_revoke);
+  if (step.announces_revoked) AwaitNextRound(member);
+}
+
 void Group::Release(Member& member, const std::vector<TopicPartition>& partitions) {
+  const int64_t ending = member.generation;
   for (const TopicPartition& partition : partitions) {
     if (member.owned.erase(partition) == 0) continue;
     INLOG_DCHECK(held_.contains(partition));
     held_.erase(partition);
+    member.released[partition] = ending;
+    member.generation = ending + 1;
     member.stuck.erase(partition);
     member.orders.erase(partition);
     // The partition may have returned to the member's target while the member was giving it up.
@@ -203,17 +280,21 @@ bool Group::Owns(const Member& member, const ReadablePartition& partition) const
 
 GroupDescription Group::Describe() const {
   GroupDescription description;
-  bool settled = !targets_outdated();
+  if (const Member* any = AnyPresent())
+    description.assignor = CommonAssignor(any->session->spec()).value_or(Assignor()).name;
+  bool settled = !targets_outdated() && !AnyEagerOutdated();
   for (const auto& [id, member] : members_) {
     const bool present = member.session != nullptr;
     std::vector<TopicPartition> held = member.target;
-    if (present) {
-      held.assign(member.owned.begin(), member.owned.end());
-      description.assignor = member.session->spec().assignor.name;
-    }
+    if (present) held.assign(member.owned.begin(), member.owned.end());
     settled &= held == member.target;
-    description.members.push_back(
-        {id, member.client_id, member.is_static ? id : "", present, std::move(held)});
+    description.members.push_back({id,
+                                   member.client_id,
+                                   member.is_static ? id : "",
+                                   present,
+                                   std::move(held),
+                                   {},
+                                   member.topics});
     for (const auto& [partition, record] : member.stuck)
       description.members.back().stuck.push_back(record);
   }

@@ -9,6 +9,23 @@
 #include "metadata/row_codec.h"
 
 namespace inlog::internal {
+namespace {
+
+absl::Status CheckFitsGroup(const MemberSpec& wanted, const Group& group) {
+  const Member* other = group.AnyPresent();
+  if (other == nullptr) return absl::OkStatus();
+  if (!group.CommonAssignor(wanted)) {
+    return Error(Reason::kInvalidArgument,
+                 "group %s uses the assignor %s, so a member cannot use %s", Quoted(wanted.group),
+                 Quoted(group.Describe().assignor), Quoted(wanted.assignor.name));
+  }
+  if (other->session->spec().is_eager() == wanted.is_eager()) return absl::OkStatus();
+  return Error(Reason::kInvalidArgument, "group %s %s the eager protocol, but this member %s",
+               Quoted(wanted.group), wanted.is_eager() ? "does not use" : "uses",
+               wanted.is_eager() ? "does" : "does not");
+}
+
+}  // namespace
 
 GroupCoordinator::GroupCoordinator(const Env& env, Reporter& reporter, Store& store,
                                    const Catalog& catalog)
@@ -42,28 +59,29 @@ absl::Status GroupCoordinator::Start(bool expects_guests) {
 absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec spec,
                                                                       Subscription subscription) {
   const Instant now = env_.scheduler->Now();
+  const int64_t now_ms = env_.scheduler->WallTimeMs();
   auto session = std::make_shared<MemberSession>(std::move(spec), now);
   const MemberSpec& wanted = session->spec();
   const Lock lock(mutex_);
   INLOG_RETURN_IF_ERROR(CheckNotSharedLocked(wanted.group));
   std::shared_ptr<Group>& group = groups_[wanted.group];
   if (group == nullptr) group = std::make_shared<Group>();
-  if (const Member* other = group->AnyPresent();
-      other != nullptr && other->session->spec().assignor.name != wanted.assignor.name) {
-    return Error(Reason::kInvalidArgument,
-                 "group %s uses the assignor %s, so a member cannot use %s", Quoted(wanted.group),
-                 Quoted(other->session->spec().assignor.name), Quoted(wanted.assignor.name));
-  }
+  INLOG_RETURN_IF_ERROR(CheckFitsGroup(wanted, *group));
 
   std::string id = wanted.instance_id;
   while (id.empty() || (wanted.instance_id.empty() && group->members().contains(id))) {
     // Padded, so that members sort in the order in which they joined.
     id = Formatted("member-%08d", ++members_made_);
   }
-  Member& member = group->members()[id];
+  Member& member = group->FindOrAdd(id);
   // A new consumer with the instance id shows that the one that was handed over will not resume.
   if (member.session != nullptr && member.session->spec().stand_in_until_ms != 0)
     group->MakeAbsent(member);
+  if (member.session != nullptr && wanted.replace_instance) {
+    member.session->replaced = true;
+    member.session->MarkChanged();
+    group->MakeAbsent(member);
+  }
   if (member.session != nullptr) {
     return Error(Reason::kInstanceInUse,
                  "group %s already has a live member with the instance id %s", Quoted(wanted.group),
@@ -72,6 +90,9 @@ absl::StatusOr<std::shared_ptr<MemberSession>> GroupCoordinator::Join(MemberSpec
   INLOG_CHECK(member.owned.empty());
   session->member_id = id;
   member.session = session;
+  // The clock keeps it above the generations that an earlier engine gave to this member id.
+  member.first_generation = member.generation =
+      1 + std::max({member.generation, removed_generation_, now_ms});
   member.is_static = !wanted.instance_id.empty();
   member.client_id = wanted.client_id;
   member.session_timeout = wanted.session_timeout;
@@ -99,11 +120,10 @@ std::optional<Reconciliation> GroupCoordinator::Reconcile(MemberSession& session
   return group->Reconcile(session.member_id, *member);
 }
 
-void GroupCoordinator::Release(MemberSession& session,
-                               const std::vector<TopicPartition>& partitions) {
+void GroupCoordinator::FinishRevoking(MemberSession& session, const Reconciliation& step) {
   const Lock lock(mutex_);
   const auto [group, member] = FindLocked(session);
-  if (member != nullptr) group->Release(*member, partitions);
+  if (member != nullptr) group->FinishRevoking(*member, step);
   NoteChangeLocked(session.spec().group);
 }
 
@@ -198,6 +218,7 @@ void GroupCoordinator::RemoveLocked(const std::string& name, const std::string& 
   const Member& member = group.members().at(id);
   worker_.Cancel(member.timer);
   if (member.stored) offsets_.Submit({.other = {EraseRow(*member.stored)}});
+  removed_generation_ = std::max(removed_generation_, member.generation);
   group.Remove(id);
   NoteChangeLocked(name);
   if (group.members().empty()) groups_.erase(name);
@@ -213,8 +234,9 @@ void GroupCoordinator::Rebalance(const std::string& name) {
 
   const uint64_t epoch = group->epoch();
   const AssignorInput input = group->PrepareAssignment();
-  Assignment assignment =
-      WithoutLock(mutex_, [&] { return RunAssignor(name, session->spec().assignor, input); });
+  const Assignor assignor =
+      group->CommonAssignor(session->spec()).value_or(session->spec().assignor);
+  Assignment assignment = WithoutLock(mutex_, [&] { return RunAssignor(name, assignor, input); });
   // If the group changed meanwhile, drop this result. The thread that changed it also rebalances.
   if (group->epoch() == epoch && group->targets_outdated()) {
     size_t partitions = 0;
@@ -279,8 +301,12 @@ absl::Status GroupCoordinator::CheckCommitLocked(const std::string& name,
   if (session != nullptr && member == nullptr)
     return fenced("this member was evicted from its group, and must poll to rejoin");
   for (const PartitionCommit& commit : commits) {
-    if (session != nullptr && !group->Owns(*member, *commit.partition))
-      return fenced("this member does not hold " + commit.partition->name().ToString());
+    if (session == nullptr) break;
+    const TopicPartition& partition = commit.partition->name();
+    if (commit.generation && !member->MayCommit(partition, *commit.generation))
+      return fenced("this member has given up " + partition.ToString() + " since that generation");
+    if (!commit.generation && !group->Owns(*member, *commit.partition))
+      return fenced("this member does not hold " + partition.ToString());
   }
   return absl::OkStatus();
 }

@@ -19,6 +19,16 @@ struct PartitionCommit {
   Offset offset = 0;
   LeaderEpoch leader_epoch = kNoEpoch;
   std::string metadata{};
+  // Set for a commit by GroupMetadata. The member then need not own the partition.
+  std::optional<int64_t> generation{};
+};
+
+// The offsets that one call or one transaction commits.
+struct GroupCommit {
+  std::string group{};
+  // Null for a consumer that is not a member.
+  std::shared_ptr<MemberSession> session{};
+  std::vector<PartitionCommit> commits{};
 };
 
 // Receives the outcome of a change to the committed offsets.
@@ -31,7 +41,7 @@ absl::Status GroupIsActive(std::string_view name);
 // Owns every Group and the OffsetStore. It relies on the Catalog for topics, and on a call of
 // FollowTopic after each change to a topic. Safe to call from any thread. Only Start and Close
 // wait. A call that changes a group runs the group's assignor on the caller's thread, with no lock
-// held. group_handover.cc and stuck_records.cc implement two of its parts.
+// held. group_handover.cc, group_metadata.cc and stuck_records.cc implement parts of it.
 class GroupCoordinator {
  public:
   GroupCoordinator(const Env& env, Reporter& reporter, Store& store, const Catalog& catalog);
@@ -55,7 +65,8 @@ class GroupCoordinator {
   void Resubscribe(MemberSession& session, Subscription subscription);
   // Returns nothing if the session has been evicted.
   std::optional<Reconciliation> Reconcile(MemberSession& session);
-  void Release(MemberSession& session, const std::vector<TopicPartition>& partitions);
+  void FinishRevoking(MemberSession& session, const Reconciliation& step);
+  GroupMetadata MetadataOf(const MemberSession& session);
   // With `keep_place`, the member's partitions stay reserved for it until its session times out.
   void Leave(MemberSession& session, bool keep_place);
   // Starts the time in which the member must poll again.
@@ -70,6 +81,9 @@ class GroupCoordinator {
   // record stays stuck until the member reports otherwise.
   std::vector<TopicPartition> TakeOrders(const MemberSession& session, AtStuckRecord action);
 
+  // Finds the member and the partitions, for Admin::CommitOffsets and Producer::AddGroupOffsets.
+  absl::StatusOr<GroupCommit> Resolve(const GroupMetadata& member,
+                                      std::vector<CommittedOffset> offsets);
   // A member must own the partitions. Without a `session`, the group must have no member present.
   // If this returns OK, `done` runs as described for OffsetChange::done, or during this call if
   // there is nothing to store.
@@ -145,6 +159,8 @@ class GroupCoordinator {
   std::set<std::string> share_groups_ INLOG_GUARDED_BY(mutex_);
   std::optional<std::set<std::string>> changed_ INLOG_GUARDED_BY(mutex_);
   uint64_t members_made_ INLOG_GUARDED_BY(mutex_) = 0;
+  // The highest generation that a removed member had reached.
+  int64_t removed_generation_ INLOG_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace inlog::internal

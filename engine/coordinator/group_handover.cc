@@ -28,7 +28,11 @@ void GroupCoordinator::HandOverMembers() {
           .topics = member.topics,
           .target = member.target,
           .owned = {member.owned.begin(), member.owned.end()},
-          .orders = member.orders};
+          .orders = member.orders,
+          .protocol = static_cast<int32_t>(spec.protocol),
+          .fallback_assignors = spec.fallback_assignors,
+          .round = static_cast<int32_t>(member.round),
+          .generation = member.generation};
       for (const auto& [partition, record] : member.stuck) row.stuck.push_back(record);
       change.other.push_back(PutRow(std::move(row)));
     }
@@ -65,11 +69,15 @@ absl::Status GroupCoordinator::LoadHandedOverMembers(bool keep) {
                    .assignor = {.name = row.assignor},
                    .wake = [] {},
                    .resume_token = row.resume_token,
-                   .stand_in_until_ms = row.expiry_ms},
+                   .stand_in_until_ms = row.expiry_ms,
+                   .protocol = static_cast<RebalanceProtocol>(row.protocol),
+                   .fallback_assignors = row.fallback_assignors},
         now);
     member.session->member_id = row.member_id;
     member.client_id = row.client_id;
     member.target = row.target;
+    member.round = static_cast<Round>(row.round);
+    member.first_generation = member.generation = row.generation;
     group->Subscribe(member, Subscription(row.topics), catalog_);
     group->RestoreOwned(member, row.owned, catalog_);
     for (const StuckRecord& record : row.stuck) {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "coordinator/subscription.h"
-#include "inlog/assignor.h"
+#include "inlog/consumer.h"
 #include "inlog/runtime.h"
 
 namespace inlog::internal {
@@ -26,6 +26,11 @@ struct MemberSpec {
   // Not zero for a session that only stands in for a guest's member until that member resumes: the
   // wall time at which it stops waiting. Its assignor has only a name.
   int64_t stand_in_until_ms = 0;
+  RebalanceProtocol protocol = RebalanceProtocol::kIncremental;
+  std::vector<std::string> fallback_assignors{};
+  bool replace_instance = false;
+
+  bool is_eager() const { return protocol == RebalanceProtocol::kEager; }
 };
 
 // Holds the member's poll deadline, and whether its assignment has changed. Both are atomics, so a
@@ -38,6 +43,8 @@ class MemberSession {
   const MemberSpec& spec() const { return spec_; }
   // Set by the coordinator when it admits the session.
   std::string member_id;
+  // Set when another session has taken the instance id, so that this one does not join again.
+  std::atomic<bool> replaced{false};
 
   // Tells the member to call GroupCoordinator::Reconcile.
   void MarkChanged() {

@@ -20,6 +20,7 @@ namespace inlog::internal {
 // the log lost its tail and OffsetStore::Load has not corrected the row: either the loss came after
 // the engine opened, or the partition had no leader then.
 inline Offset ResumeOffset(const OffsetRow& row, const ReadablePartition& partition) {
+  if (row.leader_epoch == kEpochPastEnd) return row.offset;
   return partition.DivergenceOffset(row.position()).value_or(row.offset);
 }
 

@@ -18,14 +18,6 @@
 
 namespace inlog::internal {
 
-// The offsets that a transaction commits.
-struct GroupCommit {
-  std::string group{};
-  // Null for a consumer that is not a member.
-  std::shared_ptr<MemberSession> session{};
-  std::vector<PartitionCommit> commits{};
-};
-
 absl::Status Fenced(const TransactionalIdOwner& id_owner);
 
 // Relies on the GroupCoordinator to store a decision together with its offsets, and on a

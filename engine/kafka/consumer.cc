@@ -1,5 +1,6 @@
 #include "client/contract.h"
 #include "client/guards/guarded_consumer.h"
+#include "coordinator/assignors.h"
 #include "coordinator/subscription.h"
 #include "kafka/consumer_coordinator.h"
 #include "kafka/handles.h"
@@ -269,10 +270,11 @@ class KafkaConsumer final : public Consumer, public LinkableConsumer {
 absl::StatusOr<std::unique_ptr<Consumer>> MakeConsumer(
     const std::shared_ptr<Connection>& connection, const ConsumerOptions& options) {
   INLOG_RETURN_IF_ERROR(CheckConsumerOptions(options));
-  const std::string& name = options.assignor.name;
-  if (name != StickyAssignor().name && name != RangeAssignor().name &&
-      name != RoundRobinAssignor().name)
-    return Unsupported("the application's own assignor " + Quoted(name));
+  if (!BuiltInAssignor(options.assignor.name))
+    return Unsupported("the application's own assignor " + Quoted(options.assignor.name));
+  if (options.rebalance_protocol != RebalanceProtocol::kIncremental ||
+      !options.fallback_assignors.empty() || options.replace_instance)
+    return Unsupported("a rebalance_protocol, fallback_assignors or replace_instance");
   return GuardConsumer(std::make_unique<KafkaConsumer>(connection, options),
                        connection->NewGuard());
 }

@@ -107,11 +107,15 @@ struct PartitionRow {
   friend bool operator==(const PartitionRow&, const PartitionRow&) = default;
 };
 
+// In an OffsetRow: the offset was past the log's end when it was committed. No tail was lost, so
+// the offset is not pulled back.
+inline constexpr LeaderEpoch kEpochPastEnd = -2;
+
 struct OffsetRow {
   static constexpr char kTag = 'O';
   auto Key() { return std::tie(group, topic_id, partition); }
   auto Value() { return std::tie(offset, leader_epoch, metadata, commit_time_ms); }
-  Position position() const { return {topic_id, offset, leader_epoch}; }
+  Position position() const { return {topic_id, offset, std::max(leader_epoch, kNoEpoch)}; }
 
   std::string group{};
   TopicId topic_id{};
@@ -163,7 +167,7 @@ struct HandedOverMemberRow {
   auto Key() { return std::tie(group, member_id); }
   auto Value() {
     return std::tie(resume_token, expiry_ms, client_id, assignor, topics, target, owned, stuck,
-                    orders);
+                    orders, protocol, fallback_assignors, round, generation);
   }
 
   std::string group{};
@@ -178,6 +182,12 @@ struct HandedOverMemberRow {
   std::vector<TopicPartition> owned{};
   std::vector<StuckRecord> stuck{};
   std::map<TopicPartition, AtStuckRecord> orders{};
+  // A RebalanceProtocol.
+  int32_t protocol = 0;
+  std::vector<std::string> fallback_assignors{};
+  // A Round.
+  int32_t round = 0;
+  int64_t generation = 0;
 };
 
 // Names the guest's producer that claimed a transactional id last. Only that producer may claim the

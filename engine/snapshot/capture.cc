@@ -109,6 +109,7 @@ bool CaptureGroup(const GroupCoordinator& coordinator, const std::string& name, 
   for (const MemberDescription& member : group.members) {
     row.members.push_back({member});
     if (!member.stuck.empty()) row.stuck[member.member_id] = member.stuck;
+    row.topics[member.member_id] = member.topics;
   }
   AddRow(std::move(row), rows);
   return true;

@@ -160,14 +160,15 @@ struct GroupRow {
 
   static constexpr char kTag = 'g';
   auto Key() { return std::tie(name); }
-  auto Value() { return std::tie(state, assignor, members, stuck); }
+  auto Value() { return std::tie(state, assignor, members, stuck, topics); }
 
   std::string name{};
   GroupState state = GroupState::kEmpty;
   std::string assignor{};
   std::vector<Member> members{};
-  // By member id. They are not in Member, so that a row from format 1 can still be read.
+  // Both by member id. They are not in Member, so that a row from format 1 can still be read.
   std::map<std::string, std::vector<StuckRecord>> stuck{};
+  std::map<std::string, std::vector<std::string>> topics{};
 };
 
 struct HealthRow {

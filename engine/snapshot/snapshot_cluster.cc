@@ -98,7 +98,10 @@ void SnapshotCluster::ApplyOffsets(const ClusterSnapshot& snapshot,
 void SnapshotCluster::ApplyGroups(const ClusterSnapshot& snapshot) {
   std::map<std::string, GroupDescription> groups;
   for (GroupRow& row : AllRows<GroupRow>(snapshot.rows)) {
-    for (GroupRow::Member& member : row.members) member.stuck = row.stuck[member.member_id];
+    for (GroupRow::Member& member : row.members) {
+      member.stuck = row.stuck[member.member_id];
+      member.topics = row.topics[member.member_id];
+    }
     groups[row.name] = {
         row.name, row.state, row.assignor, {row.members.begin(), row.members.end()}};
   }

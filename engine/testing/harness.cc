@@ -171,6 +171,7 @@ void Harness::Reopen() {
 absl::Status Harness::TryReopen() { return world_->Reopen(); }
 EngineOptions& Harness::engine_options() { return world_->engine_options(); }
 
+std::shared_ptr<Scheduler> Harness::outside_scheduler() { return world_->outside(); }
 Instant Harness::Now() { return world_->shared().scheduler->Now(); }
 absl::Time Harness::WallTime() { return absl::FromUnixMillis(world_->shared().WallTimeMs()); }
 uint64_t Harness::Random(uint64_t bound) { return world_->Random(bound); }

@@ -62,6 +62,7 @@ World::World(Options options) : options_(std::move(options)), rng_(~options_.see
 World::~World() {
   for (const std::unique_ptr<SeparateProcess>& other : others_) other->Kill();
   Stop();
+  outside_->AwaitTasks();
   others_.clear();
   clients_.clear();
   engines_.clear();

@@ -60,6 +60,7 @@ class World {
   uint64_t seed() const { return options_.seed; }
   EngineOptions& engine_options() { return options_.engine; }
   SharedState& shared() const { return *options_.shared; }
+  const std::shared_ptr<Scope>& outside() const { return outside_; }
   Trace& trace() const { return *options_.trace; }
   BatonScheduler& baton() const { return *options_.baton; }
   MemoryDisk& disk() const { return *disk_; }
@@ -74,6 +75,9 @@ class World {
   void EndAll();
 
   Options options_;
+  // Nothing cancels it.
+  const std::shared_ptr<Scope> outside_ =
+      std::make_shared<Scope>(options_.shared->scheduler, options_.shared);
   std::shared_ptr<MemoryDisk> disk_;
   const std::shared_ptr<Links> links_ = std::make_shared<Links>();
 

@@ -71,6 +71,13 @@ struct TopicDescription {
   std::vector<PartitionDescription> partitions{};
 };
 
+struct ClusterDescription {
+  // In the form of TopicId::ToString(). It never changes, but a backup has an id of its own.
+  std::string id{};
+  // The brokers that are running, sorted.
+  std::vector<BrokerId> brokers{};
+};
+
 struct MemberDescription {
   std::string member_id{};
   std::string client_id{};
@@ -81,6 +88,8 @@ struct MemberDescription {
   std::vector<TopicPartition> assignment{};
   // What the member has reported with Consumer::ReportStuck, sorted by partition.
   std::vector<StuckRecord> stuck{};
+  // The existing topics that the member subscribes to, sorted. Empty on Kafka.
+  std::vector<std::string> topics{};
 };
 
 // A partition that the group holds or has committed in.
@@ -169,6 +178,9 @@ class Admin {
  public:
   virtual ~Admin() = default;
 
+  // Fails with kUnsupported on Kafka, and with kReadOnly in a read-only engine.
+  virtual absl::StatusOr<ClusterDescription> DescribeCluster();
+
   // Fails with kTopicExists if a topic has this name, or a name that differs only in '.' and '_'.
   virtual absl::Status CreateTopic(const TopicSpec& spec) = 0;
   // Leaves an existing topic unchanged, whatever `spec` says. A service can call it at each start.
@@ -219,6 +231,12 @@ class Admin {
   // The consumer groups that have members or committed offsets, sorted.
   virtual absl::StatusOr<std::vector<std::string>> ListGroups() = 0;
   virtual absl::StatusOr<GroupDescription> DescribeGroup(std::string_view group) = 0;
+  // Stores all of `offsets` or none, as Kafka does: an offset may be outside the log, and the
+  // member need not hold the partition. Fails with kNotAssigned if the member has left, or has
+  // given up one of the partitions since its generation. Without a member id, fails with
+  // kGroupNotEmpty while a member is present. On Kafka this fails with kUnsupported.
+  virtual absl::Status CommitOffsets(const GroupMetadata& member,
+                                     std::vector<CommittedOffset> offsets);
   // These two fail with kGroupNotEmpty while a member is present. ResetOffsets returns the new
   // offsets, and creates the group if it does not exist.
   virtual absl::StatusOr<std::vector<CommittedOffset>> ResetOffsets(std::string_view group,

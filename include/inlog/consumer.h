@@ -21,6 +21,18 @@
 
 namespace inlog {
 
+// How a member takes part in a rebalance. Eager members and others cannot be in one group.
+enum class RebalanceProtocol : uint8_t {
+  // Only the partitions that move are revoked, and a callback runs only if it has partitions.
+  kIncremental,
+  // The same, but on_assigned runs after every rebalance, even with no partitions. So a member can
+  // tell an empty assignment from one that has not arrived yet.
+  kCooperative,
+  // Every member gives up everything, and only then is any member assigned. Both callbacks run in
+  // every rebalance, even with no partitions.
+  kEager,
+};
+
 struct ConsumerOptions {
   // Up to 255 bytes. Empty: no group, so no Subscribe and no Commit.
   std::string group{};
@@ -54,11 +66,20 @@ struct ConsumerOptions {
   // Poll also returns early, with no records, when a position has moved past transaction markers or
   // aborted records only. The application can then commit that position. Ignored on Kafka.
   bool return_on_progress = false;
+
+  // On Kafka, the next three must keep their defaults.
+  RebalanceProtocol rebalance_protocol = RebalanceProtocol::kIncremental;
+  // The names of built-in assignors that this member accepts too, best first. The group uses one
+  // that every member accepts, so it can change its assignor by restarting one member at a time.
+  std::vector<std::string> fallback_assignors{};
+  // If a live member has the instance id, Subscribe takes its place instead of failing with
+  // kInstanceInUse. That member's polls then fail with kFenced.
+  bool replace_instance = false;
 };
 
-// These callbacks run on the consumer's thread, inside Poll, Unsubscribe or Close, and get only the
-// partitions that change. They may call any method of the consumer except those that poll,
-// subscribe or close.
+// These callbacks run on the consumer's thread, inside Poll, Unsubscribe or Close. By default
+// they get only the partitions that change. They may call any method of the consumer except those
+// that poll, subscribe or close.
 struct RebalanceCallbacks {
   using Callback = std::function<void(const std::vector<TopicPartition>& partitions)>;
 
@@ -101,6 +122,9 @@ class Consumer {
   virtual absl::Status Unsubscribe() = 0;
   // The partitions held, sorted.
   virtual std::vector<TopicPartition> assignment() const = 0;
+  // For Admin::CommitOffsets and Producer::AddGroupOffsets. The member id is empty unless the
+  // consumer is a member now. On Kafka this fails with kUnsupported.
+  virtual absl::StatusOr<GroupMetadata> GetGroupMetadata();
 
   // Returns as soon as there are records, or with no records after `timeout` or a Wake().
   // Partitions take turns. Every batch's checksum is verified. With one broker and no compression,

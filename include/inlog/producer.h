@@ -184,6 +184,12 @@ class Producer {
   absl::Status AddOffsets(Consumer& consumer) { return AddOffsets(consumer, std::nullopt); }
   virtual absl::Status AddOffsets(Consumer& consumer,
                                   std::optional<std::vector<CommittedOffset>> offsets) = 0;
+  // Makes the commit also store `offsets`, by the rules of Admin::CommitOffsets. No consumer is
+  // linked, so any thread may commit, and an abort rewinds nothing. A transaction can have the
+  // offsets of only one group. An error aborts the transaction. On Kafka this fails with
+  // kUnsupported.
+  virtual absl::Status AddGroupOffsets(const GroupMetadata& member,
+                                       std::vector<CommittedOffset> offsets);
 
   // Makes the commit also accept these records, which `consumer` holds, so that a job's output and
   // its completion are one. Do not acknowledge them through the consumer as well. If the consumer

@@ -136,6 +136,10 @@ class Scheduler {
   virtual absl::Status status() = 0;
 };
 
+// Real clocks and threads, for code that must also run while there is no cluster. Nothing cancels
+// its waits, so its owner must end and join the tasks.
+std::shared_ptr<Scheduler> NewSystemScheduler();
+
 // What Cluster::runtime() returns. Closing the engine cancels the runtime's waits and joins its
 // tasks. To use the runtime after the engine is destroyed, keep the result of shared_from_this().
 class Runtime : public Scheduler, public std::enable_shared_from_this<Runtime> {

@@ -102,6 +102,18 @@ struct CommittedOffset {
   friend bool operator==(const CommittedOffset&, const CommittedOffset&) = default;
 };
 
+// Says on whose behalf offsets are committed, so that any thread can commit without the Consumer.
+// With only `group` set, it stands for a consumer that is not a member.
+struct GroupMetadata {
+  std::string group{};
+  std::string member_id{};
+  // Rises whenever the member gives up partitions. A commit is refused if the member has given up
+  // one of its partitions since this generation, because another member may have read on there.
+  int64_t generation = 0;
+
+  friend bool operator==(const GroupMetadata&, const GroupMetadata&) = default;
+};
+
 // A record that a group's member cannot handle, and at which the partition waits.
 struct StuckRecord {
   TopicPartition partition{};

@@ -84,6 +84,13 @@ class AttachedAdmin final : public Admin {
                              std::vector<TopicPartition> partitions) override {
     return Change<&Admin::DeleteOffsets>(group, partitions);
   }
+  absl::StatusOr<ClusterDescription> DescribeCluster() override {
+    return Ask<&Admin::DescribeCluster>();
+  }
+  absl::Status CommitOffsets(const GroupMetadata& member,
+                             std::vector<CommittedOffset> offsets) override {
+    return attachment_->Call<&Admin::CommitOffsets>(IfInDoubt::kFail, member, offsets);
+  }
   absl::StatusOr<StuckRecord> ResumePartition(std::string_view group,
                                               const TopicPartition& partition,
                                               AtStuckRecord action) override {

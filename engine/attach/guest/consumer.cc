@@ -135,6 +135,9 @@ class AttachedConsumer final : public Consumer, public AttachedConsumerLink {
   absl::Status ReportStuck(const StuckRecord& record) override {
     return Call<&Consumer::ReportStuck>(record);
   }
+  absl::StatusOr<GroupMetadata> GetGroupMetadata() override {
+    return Call<&Consumer::GetGroupMetadata>();
+  }
   absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) override {
     return Call<&Consumer::Offsets>(partition);
   }

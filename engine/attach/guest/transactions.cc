@@ -90,6 +90,17 @@ absl::Status GuestTransactions::AddOffsets(Consumer& consumer,
   return IsDisconnected(added) ? open_->status() : added;
 }
 
+absl::Status GuestTransactions::AddGroupOffsets(const GroupMetadata& member,
+                                                const std::vector<CommittedOffset>& offsets) {
+  INLOG_RETURN_IF_ERROR(remote_->attachment().Enter());
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
+  if (open_ == nullptr) return NoneOpen();
+  const absl::Status added =
+      open_->link->Call<&ProducerCalls::AddGroupOffsets>({remote_->number()}, member, offsets);
+  if (!added.ok()) open_->Fail(added);
+  return added.ok() || IsDisconnected(added) ? open_->status() : added;
+}
+
 absl::Status GuestTransactions::AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted) {
   INLOG_RETURN_IF_ERROR(remote_->attachment().Enter());
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());

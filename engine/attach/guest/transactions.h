@@ -16,6 +16,8 @@ class GuestTransactions : public std::enable_shared_from_this<GuestTransactions>
 
   absl::Status Begin(Consumer* consumer);
   absl::Status AddOffsets(Consumer& consumer, std::optional<std::vector<CommittedOffset>> offsets);
+  absl::Status AddGroupOffsets(const GroupMetadata& member,
+                               const std::vector<CommittedOffset>& offsets);
   absl::Status AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted);
   absl::Status Commit();
   absl::Status CommitAsync(DoneCallback done);

@@ -4,6 +4,7 @@
 #include "client/contract.h"
 #include "client/guards/guarded_consumer.h"
 #include "client/handles.h"
+#include "coordinator/assignors.h"
 
 namespace inlog::internal {
 namespace {
@@ -14,13 +15,6 @@ struct CallbackFailed : std::exception {};
 // These bound the memory of one reply.
 constexpr size_t kPollBytesMax = size_t{64} << 20;
 constexpr size_t kPollRecordsMax = size_t{1} << 20;
-
-std::optional<Assignor> BuiltInAssignor(const std::string& name) {
-  for (const Assignor& assignor : {StickyAssignor(), RangeAssignor(), RoundRobinAssignor()}) {
-    if (assignor.name == name) return assignor;
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 

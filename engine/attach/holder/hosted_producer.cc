@@ -170,6 +170,11 @@ absl::Status HostedProducer::AddOffsets(int64_t consumer,
               [&](Consumer& linked) { return producer_->AddOffsets(linked, std::move(offsets)); });
 }
 
+absl::Status HostedProducer::AddGroupOffsets(GroupMetadata member,
+                                             std::vector<CommittedOffset> offsets) {
+  return producer_->AddGroupOffsets(member, std::move(offsets));
+}
+
 absl::Status HostedProducer::AddAccepted(AcceptedRecords accepted) {
   return dynamic_cast<AcceptingProducer&>(*producer_).AddAccepted(std::move(accepted));
 }

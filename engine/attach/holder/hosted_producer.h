@@ -29,6 +29,7 @@ class HostedProducer final : public ProducerCalls {
   absl::Status Begin(int64_t consumer) override;
   absl::Status AddOffsets(int64_t consumer,
                           std::optional<std::vector<CommittedOffset>> offsets) override;
+  absl::Status AddGroupOffsets(GroupMetadata member, std::vector<CommittedOffset> offsets) override;
   absl::Status AddAccepted(AcceptedRecords accepted) override;
   absl::Status Commit() override;
   absl::Status Abort() override;

@@ -58,6 +58,13 @@ class EngineConsumer final : public Consumer, public LinkableConsumer, public Re
 
   std::vector<TopicPartition> assignment() const override { return fetcher_.names(); }
 
+  absl::StatusOr<GroupMetadata> GetGroupMetadata() override {
+    INLOG_RETURN_IF_ERROR(CheckOpen());
+    INLOG_RETURN_IF_ERROR(CheckHasGroup(options_));
+    if (coordinator_.session() == nullptr) return GroupMetadata{.group = options_.group};
+    return client_.coordinator().MetadataOf(*coordinator_.session());
+  }
+
   Result<Records> Poll(absl::Duration timeout) override {
     INLOG_RETURN_IF_ERROR(EnterOutsideCallback(kStepPoll));
     INLOG_RETURN_IF_ERROR(coordinator_.TakeRestoreFailure());

@@ -51,7 +51,11 @@ MemberSpec ConsumerCoordinator::Spec() const {
           options_.max_poll_interval,
           options_.assignor,
           [wakeup = wakeup_] { wakeup->Wake(); },
-          resume_token_};
+          resume_token_,
+          /*stand_in_until_ms=*/0,
+          options_.rebalance_protocol,
+          options_.fallback_assignors,
+          options_.replace_instance};
 }
 
 absl::Status ConsumerCoordinator::Join() {
@@ -160,6 +164,10 @@ absl::Status ConsumerCoordinator::Reconcile() {
   // If a callback throws or rejoining fails, the next poll starts here again.
   absl::Cleanup retry = [this] { session_->MarkChanged(); };
   DropLost(step ? step->owned : Partitions());
+  if (!step && session_->replaced) {
+    return Error(Reason::kFenced, "another consumer has taken the instance id %s in group %s",
+                 Quoted(options_.instance_id), Quoted(options_.group));
+  }
   if (!step) {
     INLOG_RETURN_IF_ERROR(Join());
     std::move(retry).Cancel();
@@ -169,8 +177,8 @@ absl::Status ConsumerCoordinator::Reconcile() {
   INLOG_DCHECK(std::is_sorted(step->to_revoke.begin(), step->to_revoke.end()));
   std::vector<TopicPartition> held = step->to_revoke;
   std::erase_if(held, [&](const TopicPartition& name) { return !fetcher_.Holds(name); });
-  Revoke(held);
-  client_.coordinator().Release(*session_, step->to_revoke);
+  Revoke(held, step->announces_revoked);
+  client_.coordinator().FinishRevoking(*session_, *step);
 
   std::vector<TopicPartition> gained;
   // If on_assigned does not finish, remove the new partitions. The callback may have had to Seek,
@@ -185,7 +193,7 @@ absl::Status ConsumerCoordinator::Reconcile() {
     INLOG_RETURN_IF_ERROR(Take(partition));
     gained.push_back(name);
   }
-  Call(callbacks_.on_assigned, gained);
+  Call(callbacks_.on_assigned, gained, step->announces_assigned);
   std::move(undo).Cancel();
   Call(callbacks_.on_retry, client_.coordinator().TakeOrders(*session_, AtStuckRecord::kRetry));
   Call(callbacks_.on_skip, client_.coordinator().TakeOrders(*session_, AtStuckRecord::kSkip));
@@ -206,9 +214,9 @@ void ConsumerCoordinator::DropLost(const Partitions& owned) {
   untold_lost_.clear();
 }
 
-void ConsumerCoordinator::Revoke(const std::vector<TopicPartition>& names) {
+void ConsumerCoordinator::Revoke(const std::vector<TopicPartition>& names, bool even_if_none) {
   const uint64_t commits_before = link_->commits;
-  Call(callbacks_.on_revoked, names);
+  Call(callbacks_.on_revoked, names, even_if_none);
   if (options_.auto_commit) AutoCommit(names);
   RewindIfDue();
   // An application that has just committed knows which records it leaves to the next owner, so the
@@ -250,8 +258,8 @@ void ConsumerCoordinator::Leave(bool keep_place) {
 }
 
 void ConsumerCoordinator::Call(const RebalanceCallbacks::Callback& callback,
-                               const std::vector<TopicPartition>& names) {
-  if (!callback || names.empty()) return;
+                               const std::vector<TopicPartition>& names, bool even_if_none) {
+  if (!callback || (names.empty() && !even_if_none)) return;
   CheckNoLockHeld();
   INLOG_CHECK(!in_callback_);
   in_callback_ = true;

@@ -93,9 +93,10 @@ class ConsumerCoordinator {
   absl::Status Submit(std::vector<PartitionCommit> commits, OffsetChange change);
   // Drops what the member no longer owns.
   void DropLost(const Partitions& owned);
-  void Revoke(const std::vector<TopicPartition>& names);
+  void Revoke(const std::vector<TopicPartition>& names, bool even_if_none);
   void AutoCommit(const std::vector<TopicPartition>& names);
-  void Call(const RebalanceCallbacks::Callback& callback, const std::vector<TopicPartition>& names);
+  void Call(const RebalanceCallbacks::Callback& callback, const std::vector<TopicPartition>& names,
+            bool even_if_none = false);
 
   const Client& client_;
   const ConsumerOptions& options_;

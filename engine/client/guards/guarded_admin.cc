@@ -79,6 +79,13 @@ class GuardedAdmin final : public Admin {
                              std::vector<TopicPartition> partitions) override {
     return Run([&] { return inner_->DeleteOffsets(group, std::move(partitions)); });
   }
+  absl::StatusOr<ClusterDescription> DescribeCluster() override {
+    return Read([&] { return inner_->DescribeCluster(); });
+  }
+  absl::Status CommitOffsets(const GroupMetadata& member,
+                             std::vector<CommittedOffset> offsets) override {
+    return Run([&] { return inner_->CommitOffsets(member, std::move(offsets)); });
+  }
   absl::StatusOr<StuckRecord> ResumePartition(std::string_view group,
                                               const TopicPartition& partition,
                                               AtStuckRecord action) override {

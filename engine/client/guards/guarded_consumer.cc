@@ -116,6 +116,9 @@ class GuardedConsumer : public Consumer {
   absl::Status ReportStuck(const StuckRecord& record) override {
     return Run([&] { return inner_->ReportStuck(record); });
   }
+  absl::StatusOr<GroupMetadata> GetGroupMetadata() override {
+    return LookUp([&] { return inner_->GetGroupMetadata(); });
+  }
   absl::StatusOr<OffsetRange> Offsets(const TopicPartition& partition) override {
     return LookUp([&] { return inner_->Offsets(partition); });
   }

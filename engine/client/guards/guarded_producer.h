@@ -81,12 +81,22 @@ class GuardedProducer : public Producer, public AcceptingProducer {
     });
   }
 
+  absl::Status AddGroupOffsets(const GroupMetadata& member,
+                               std::vector<CommittedOffset> offsets) override {
+    if constexpr (kIsEngine) {
+      return WithManager(
+          [&](auto& manager) { return manager.AddGroupOffsets(member, std::move(offsets)); });
+    } else {
+      return Producer::AddGroupOffsets(member, std::move(offsets));
+    }
+  }
+
   absl::Status AddAccepted(ShareConsumer& consumer, std::span<const ShareRecord> records) override {
-    if constexpr (!kHasShareGroups) return Producer::AddAccepted(consumer, records);
+    if constexpr (!kIsEngine) return Producer::AddAccepted(consumer, records);
     return guard_.Run(this, [&] { return AddAccepted(AcceptedBy(consumer, records)); });
   }
   absl::Status AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted) override {
-    if constexpr (kHasShareGroups) {
+    if constexpr (kIsEngine) {
       return WithManager([&](auto& manager) { return manager.AddAccepted(accepted); });
     } else {
       return Misuse(kForeignConsumer);
@@ -121,7 +131,8 @@ class GuardedProducer : public Producer, public AcceptingProducer {
   }
 
  private:
-  static constexpr bool kHasShareGroups =
+  // False on Kafka, whose manager has neither AddAccepted nor AddGroupOffsets.
+  static constexpr bool kIsEngine =
       requires(Inner& inner) { inner.transactions()->AddAccepted(AcceptedRecords()); };
 
   // The partitioner is the only code of the application that a write runs. So only the partitioner

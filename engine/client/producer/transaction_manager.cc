@@ -57,7 +57,7 @@ std::vector<LiveTransaction::Participant> UnsyncedInputs(const GroupCommit& offs
     INLOG_CHECK(live != nullptr);
     const Partition& partition = *live;
     if (partition.config().log.durability == Durability::kPowerLoss ||
-        commit.offset <= partition.start_offset())
+        commit.offset <= partition.start_offset() || commit.leader_epoch == kEpochPastEnd)
       continue;
     const std::optional<OffsetRow> before = store.Find(offsets.group, partition);
     if (before && before->offset == commit.offset && before->leader_epoch == commit.leader_epoch)
@@ -125,7 +125,8 @@ absl::StatusOr<std::shared_ptr<TransactionConsumerLink>> TransactionManager::Lin
   if (linkable == nullptr) return Misuse(kForeignConsumer);
   INLOG_ASSIGN_OR_RETURN(std::shared_ptr<TransactionConsumerLink> link,
                          linkable->Link(client_.core()));
-  if (link_ != nullptr && link != link_) return Misuse(kSecondConsumer);
+  if ((link_ != nullptr && link != link_) || !unlinked_offsets_.group.empty())
+    return Misuse(kSecondConsumer);
   if (link_ == nullptr && link->in_transaction) return Misuse(kConsumerInOtherTransaction);
   return link;
 }
@@ -177,6 +178,32 @@ absl::Status TransactionManager::AddOffsets(Consumer& consumer,
   return added;
 }
 
+absl::Status TransactionManager::AddGroupOffsets(const GroupMetadata& member,
+                                                 std::vector<CommittedOffset> offsets) {
+  INLOG_RETURN_IF_ERROR(client_.Enter("add offsets"));
+  INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
+  if (open_ == nullptr) return NoneOpen();
+  const absl::Status added = [&]() -> absl::Status {
+    GroupCommit& all = unlinked_offsets_;
+    if (link_ != nullptr || (!all.group.empty() && all.group != member.group))
+      return Misuse(kSecondConsumer);
+    INLOG_RETURN_IF_ERROR(open_->status());
+    INLOG_RETURN_IF_ERROR(CheckGroupOffsets(member, offsets));
+    INLOG_ASSIGN_OR_RETURN(GroupCommit more,
+                           client_.coordinator().Resolve(member, std::move(offsets)));
+    if (!all.group.empty() && all.session != more.session)
+      return Error(Reason::kNotAssigned, "cannot commit the offsets of two members together");
+    INLOG_RETURN_IF_ERROR(
+        client_.coordinator().CheckCommit(more.group, more.session.get(), more.commits));
+    all.group = more.group;
+    all.session = more.session;
+    std::ranges::move(more.commits, std::back_inserter(all.commits));
+    return absl::OkStatus();
+  }();
+  if (!added.ok()) coordinator_.Abort(open_, added);
+  return added;
+}
+
 absl::Status TransactionManager::AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted) {
   INLOG_RETURN_IF_ERROR(client_.Enter("add accepted"));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, Lock());
@@ -198,7 +225,7 @@ void TransactionManager::ReleaseIfAborted() {
 }
 
 absl::StatusOr<GroupCommit> TransactionManager::Offsets() {
-  if (link_ == nullptr) return GroupCommit();
+  if (link_ == nullptr) return unlinked_offsets_;
   if (link_->membership == nullptr)
     return Error(Reason::kNotAssigned, "cannot commit: the transaction's consumer was destroyed");
   return link_->membership->OfferToTransaction(offsets_);
@@ -387,6 +414,7 @@ void TransactionManager::Finish() {
   const Handle transaction = std::exchange(open_, nullptr);
   const bool committed = transaction->state() == State::kCommitted;
   offsets_.reset();
+  unlinked_offsets_ = {};
   if (const std::shared_ptr<TransactionConsumerLink> link = std::exchange(link_, nullptr)) {
     if (!committed) link->Rewind();
     link->in_transaction = false;

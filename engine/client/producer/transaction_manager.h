@@ -28,6 +28,7 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   // `consumer` may be null.
   absl::Status Begin(Consumer* consumer);
   absl::Status AddOffsets(Consumer& consumer, std::optional<std::vector<CommittedOffset>> offsets);
+  absl::Status AddGroupOffsets(const GroupMetadata& member, std::vector<CommittedOffset> offsets);
   // An error in `accepted` aborts the transaction, and is returned.
   absl::Status AddAccepted(const absl::StatusOr<AcceptedRecords>& accepted);
   absl::Status Commit();
@@ -91,6 +92,8 @@ class TransactionManager : public std::enable_shared_from_this<TransactionManage
   std::shared_ptr<TransactionConsumerLink> link_;
   // The offsets to commit. If unset, the consumer's positions are committed.
   std::optional<std::vector<PartitionCommit>> offsets_;
+  // From AddGroupOffsets. A transaction has either these or a linked consumer.
+  GroupCommit unlinked_offsets_;
   std::vector<std::shared_ptr<TransactionAccepts>> accepts_;
   // The previous transaction, if its commit failed with MayBeWritten().
   Handle unanswered_;

@@ -200,3 +200,7 @@ std::shared_ptr<Scheduler> NewPosixScheduler(std::shared_ptr<OutOfMemoryStop> st
 }
 
 }  // namespace inlog::internal
+
+std::shared_ptr<inlog::Scheduler> inlog::NewSystemScheduler() {
+  return internal::NewPosixScheduler();
+}

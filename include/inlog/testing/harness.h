@@ -110,6 +110,9 @@ class Harness {
   // The clocks, which keep running whether or not the process is alive.
   Instant Now();
   absl::Time WallTime();
+  // Those clocks, and tasks that outlive every kill, as on another machine. Such a task must
+  // return before the harness is destroyed.
+  std::shared_ptr<Scheduler> outside_scheduler();
   // A number below `bound`, which is at least 1, drawn from the seed.
   uint64_t Random(uint64_t bound);
   // How often each of the engine's and the disk's rare paths has run.

@@ -1,4 +1,4 @@
-// The in-memory disk and the faults of a Simulation, on free-running threads and the real clock:
+// The in-memory disk and the faults of a Simulation, on free-running threads and in real time:
 // for a service that brings its own threads or event loop.
 #pragma once
 
@@ -28,6 +28,11 @@ class TestCluster : public Harness {
  public:
   // Opens the engine.
   explicit TestCluster(TestClusterOptions options = {});
+
+  // Moves the monotonic clock and the wall clock forward, so that a test need not wait for a
+  // timeout. Waits whose deadline has then passed end soon after. Clocks that the application reads
+  // from the system do not move.
+  void AdvanceClock(absl::Duration by);
 };
 
 }  // namespace inlog::testing
