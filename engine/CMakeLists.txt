@@ -133,6 +133,7 @@ add_library(inlog STATIC
   coordinator/group.cc
   coordinator/group_coordinator.cc
   coordinator/group_handover.cc
+  coordinator/group_metadata.cc
   coordinator/id_claims.cc
   coordinator/live_transaction.cc
   coordinator/marker_writer.cc
@@ -286,6 +287,9 @@ add_subdirectory(streams)
 add_subdirectory(testing)
 if(inlog_rdkafka_FOUND)
   add_subdirectory(kafka)
+endif()
+if(inlog_rdkafka_FOUND AND nlohmann_json_FOUND)
+  add_subdirectory(rdkafka)
 endif()
 if(nlohmann_json_FOUND AND simdjson_FOUND AND inlog_csv)
   add_subdirectory(text)
