@@ -1,0 +1,11 @@
+# A program of its own, because inlog_tests links the real librdkafka.
+file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+add_executable(inlog_rdkafka_tests ${sources} fixture.cc ../support/temp_directory.cc)
+target_include_directories(inlog_rdkafka_tests PRIVATE .. ${PROJECT_SOURCE_DIR}/engine)
+target_link_libraries(inlog_rdkafka_tests PRIVATE
+  inlog::rdkafka absl::str_format absl::strings nlohmann_json::nlohmann_json GTest::gmock_main)
+target_compile_options(inlog_rdkafka_tests PRIVATE
+  -O0 -g1 -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${INLOG_WERROR}>:-Werror>)
+
+add_test(NAME rdkafka COMMAND inlog_rdkafka_tests --gtest_brief=1)
+set_tests_properties(rdkafka PROPERTIES TIMEOUT 900)
