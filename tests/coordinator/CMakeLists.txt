@@ -1,1 +1,1 @@
-target_sources(inlog_tests PRIVATE assignors_test.cc group_test.cc hazards_test.cc)
+target_sources(inlog_tests PRIVATE assignors_test.cc group_test.cc hazards_test.cc protocols_test.cc)

@@ -1,6 +1,8 @@
 # A program of its own, because inlog_tests links the real librdkafka.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
-add_executable(inlog_rdkafka_tests ${sources} fixture.cc ../support/temp_directory.cc)
+set(example ${PROJECT_SOURCE_DIR}/docs/examples/librdkafka)
+add_executable(inlog_rdkafka_tests ${sources} fixture.cc ../support/temp_directory.cc
+  ${example}/mailer.cc ${example}/mailer_test.cc)
 target_include_directories(inlog_rdkafka_tests PRIVATE .. ${PROJECT_SOURCE_DIR}/engine)
 target_link_libraries(inlog_rdkafka_tests PRIVATE
   inlog::rdkafka absl::str_format absl::strings nlohmann_json::nlohmann_json GTest::gmock_main)

@@ -58,6 +58,7 @@ class Groups final : public Feature {
     bool displaced = false;           // Another has taken some of those.
     std::optional<Instant> away_since{};
     Instant excused_until{};
+    GroupMetadata metadata{};  // As of its last assignment.
   };
   struct Group {
     GroupModel model;
@@ -76,11 +77,13 @@ class Groups final : public Feature {
                                .session_timeout = absl::Milliseconds(50),
                                .max_poll_interval = kPollInterval,
                                .assignor = group.model.assignor(),
+                               .rebalance_protocol = protocol_,
                            }));
     Member member;
     group.members.push_back(&member);
     const absl::Cleanup gone = [&] { std::erase(group.members, &member); };
-    INLOG_RETURN_IF_ERROR(consumer->Subscribe(TopicsOf(logs()), Callbacks(group, member)));
+    INLOG_RETURN_IF_ERROR(
+        consumer->Subscribe(TopicsOf(logs()), Callbacks(*consumer, group, member)));
     if (!instance_id.empty()) run().RarePath("static member joined");
     while (!rng().OneIn(20)) {
       INLOG_ASSIGN_OR_RETURN(const Records records, Poll(*consumer, member));
@@ -94,13 +97,26 @@ class Groups final : public Feature {
         run().Require(!late, "a member of %s committed to what another holds", group.model.name());
         group.model.Committed(ends);
       };
-      if (commits == Commits::kBlocking) done(consumer->Commit());
+      if (commits == Commits::kBlocking)
+        done(protocol_ == RebalanceProtocol::kIncremental
+                 ? consumer->Commit()
+                 : CommitAs(member.metadata, cluster, ends));
       if (commits == Commits::kAsync) {
         run().Ok(consumer->CommitAsync(done), "CommitAsync", {Reason::kNotAssigned});
       }
     }
     run().Ok(consumer->Close(), "Close", {Reason::kNotAssigned});
     return absl::OkStatus();
+  }
+
+  // Only for a log that loses no tail, since this kind of commit does not say which records it
+  // means.
+  absl::Status CommitAs(const GroupMetadata& member, Cluster& cluster,
+                        const GroupModel::Ends& ends) {
+    if (member.member_id.empty()) return MakeError(Reason::kNotAssigned, "it was evicted at once");
+    std::vector<CommittedOffset> offsets;
+    for (const auto& [partition, end] : ends) offsets.push_back({partition, end});
+    return cluster.admin().CommitOffsets(member, offsets);
   }
 
   absl::StatusOr<Records> Poll(Consumer& consumer, Member& member) {
@@ -116,14 +132,15 @@ class Groups final : public Feature {
     return member.away_since && sim().Now() - *member.away_since > 0.9 * kPollInterval;
   }
 
-  RebalanceCallbacks Callbacks(Group& group, Member& member) {
+  RebalanceCallbacks Callbacks(Consumer& consumer, Group& group, Member& member) {
     const auto release = [this, &member](const Names& names) {
       for (const TopicPartition& name : names) {
         run().Require(member.held.erase(name) == 1, "%s was given up twice", name.ToString());
       }
     };
     return {.on_assigned =
-                [this, &group, &member](const Names& names) {
+                [this, &consumer, &group, &member](const Names& names) {
+                  member.metadata = consumer.GetGroupMetadata().value_or(member.metadata);
                   for (const TopicPartition& name : names) Take(group, member, name);
                 },
             .on_revoked = release,
@@ -163,6 +180,10 @@ class Groups final : public Feature {
     return ends;
   }
 
+  // The seed chooses without a draw, so that most seeds keep the runs in which they found faults.
+  const RebalanceProtocol protocol_ = sim().seed() % 7 == 5   ? RebalanceProtocol::kCooperative
+                                      : sim().seed() % 7 == 6 ? RebalanceProtocol::kEager
+                                                              : RebalanceProtocol::kIncremental;
   std::deque<Group> groups_;
 };
 
