@@ -35,3 +35,11 @@ target_link_libraries(inlog_bench_suite PRIVATE
   absl::str_format benchmark::benchmark PkgConfig::inlog_codecs PkgConfig::inlog_isal RocksDB::rocksdb-shared
   inlog::connect_file inlog::connect_sqlite SQLite::SQLite3 Threads::Threads ZLIB::ZLIB
   $<TARGET_NAME_IF_EXISTS:inlog::kafka> $<TARGET_NAME_IF_EXISTS:PkgConfig::inlog_rdkafka>)
+
+# bench/rdkafka/compare runs it. It links the real library, and LD_LIBRARY_PATH swaps in the drop-in.
+if(TARGET inlog_rdkafka_shared)
+  add_executable(inlog_rdkafka_speed rdkafka/speed.cc)
+  inlog_strict(inlog_rdkafka_speed)
+  target_link_libraries(inlog_rdkafka_speed PRIVATE PkgConfig::inlog_rdkafka)
+  add_dependencies(inlog_rdkafka_speed inlog_cli inlog_rdkafka_shared)
+endif()
