@@ -113,9 +113,9 @@ size_t NextMessages(Client& client, Queue& queue, int timeout_ms,
     taken.push_back(std::move(message));
     if (visible < messages.size()) continue;
     std::erase_if(taken, [&](const Message::Owned& earlier) {
-      const bool is_outdated = IsOutdated(*earlier);
-      if (is_outdated && !earlier->is_hidden) --visible;
-      return is_outdated;
+      const bool is_dropped = MustDrop(*earlier);
+      if (is_dropped && !earlier->is_hidden) --visible;
+      return is_dropped;
     });
   }
   size_t count = 0;

@@ -11,6 +11,14 @@ void AddIfUncommitted(const ConsumedPartition& partition, std::vector<CommittedO
     offsets.push_back({partition.name, progress.stored, progress.stored_metadata});
 }
 
+bool IsOutdated(const Message& message) { return message.source->version != message.version; }
+
+bool WasOvertaken(const Message& message) {
+  const auto found = message.source->reached.find(message.version);
+  return found != message.source->reached.end() && message.fields.err == kNoError &&
+         message.next_offset < found->second;
+}
+
 // Forgets how far the application had got.
 void MoveTo(ConsumedPartition& partition, Offset offset, bool is_active) {
   PartitionProgress& progress = partition.progress;
@@ -157,9 +165,15 @@ void Assignment::SetRevoking(const std::vector<TopicPartition>& names) {
   });
 }
 
-bool Assignment::Advance(const Message& message) {
+bool Assignment::MustDrop(const Message& message) {
   const ScopedLock lock(mutex_);
-  if (IsOutdated(message)) return false;
+  return IsOutdated(message) && !WasOvertaken(message);
+}
+
+bool Assignment::Advance(const Message& message) {
+  constexpr size_t kVersionsKept = 1024;
+  const ScopedLock lock(mutex_);
+  if (IsOutdated(message)) return WasOvertaken(message);
   PartitionProgress& progress = message.source->progress;
   if (message.fields.err == kNoError && !message.is_hidden)
     progress.received.Add({1, static_cast<int64_t>(message.fields.len + message.fields.key_len)});
@@ -167,6 +181,9 @@ bool Assignment::Advance(const Message& message) {
   if (message.next_offset < 0 || message.next_offset <= progress.next) return true;
   progress.position = progress.next = message.next_offset;
   progress.leader_epoch = message.leader_epoch;
+  std::map<uint64_t, Offset>& reached = message.source->reached;
+  reached.insert_or_assign(reached.end(), message.version, message.next_offset);
+  if (reached.size() > kVersionsKept) reached.erase(reached.begin());
   if (stores_offsets_) progress.stored = message.next_offset;
   return true;
 }
@@ -253,6 +270,11 @@ void Assignment::Refetch(ConsumedPartition& partition, uint64_t version,
     if (partition.version != version) return;
     offset ? MoveTo(partition, *offset, /*is_active=*/true) : void(++partition.version);
   });
+}
+
+bool MustDrop(const Message& message) {
+  return message.source != nullptr && IsOutdated(message) &&
+         message.source->topic.client.consumer().assignment.MustDrop(message);
 }
 
 bool HandOver(Message& message) {

@@ -36,6 +36,8 @@ struct ConsumedPartition {
   // Rises whenever what was fetched must be thrown away.
   std::atomic<uint64_t> version{0};
   PartitionProgress progress{};
+  // How far the position got in each of the latest versions.
+  std::map<uint64_t, Offset> reached{};
   // It was started by rd_kafka_consume_start(), and not by an assignment.
   bool is_legacy = false;
   // A pause lasts until the application resumes, even across assignments.
@@ -85,7 +87,10 @@ class Assignment {
   void SetPaused(const TopicPartition& name, bool is_paused);
   void SetRevoking(const std::vector<TopicPartition>& names);
 
-  // Moves the position past a fetched message. Returns false if the message is outdated.
+  // Whether a message that a poll has taken must be dropped, because its version is outdated. That
+  // is not so if another thread has handed over a later one, since it would never be fetched again.
+  bool MustDrop(const Message& message);
+  // Moves the position past a fetched message. Returns false if the message must be dropped.
   bool Advance(const Message& message);
   Code Store(const CommittedOffset& offset);
   // The stored offsets that are not committed, in the active partitions that `include` accepts.
@@ -120,9 +125,8 @@ class Assignment {
   std::map<TopicPartition, ConsumedPartition> partitions_ INLOG_GUARDED_BY(mutex_);
 };
 
-inline bool IsOutdated(const Message& message) {
-  return message.source != nullptr && message.source->version != message.version;
-}
+// As Assignment::MustDrop, for any message.
+bool MustDrop(const Message& message);
 // Call it just before the application gets a message. Returns false if it must not get it.
 bool HandOver(Message& message);
 

@@ -47,7 +47,7 @@ class Notice final : public Fetched {
 
   size_t size() const override { return message_ != nullptr ? 1 : 0; }
   size_t bytes() const override { return 0; }
-  bool is_outdated() const override { return IsOutdated(*message_); }
+  bool is_outdated() const override { return message_->source->version != message_->version; }
   Message::Owned Take() override { return std::move(message_); }
 
  private:

@@ -77,7 +77,7 @@ class Groups final : public Feature {
                                .session_timeout = absl::Milliseconds(50),
                                .max_poll_interval = kPollInterval,
                                .assignor = group.model.assignor(),
-                               .rebalance_protocol = protocol_,
+                               .rebalance_protocol = Protocol(),
                            }));
     Member member;
     group.members.push_back(&member);
@@ -98,7 +98,7 @@ class Groups final : public Feature {
         group.model.Committed(ends);
       };
       if (commits == Commits::kBlocking)
-        done(protocol_ == RebalanceProtocol::kIncremental
+        done(Protocol() == RebalanceProtocol::kIncremental
                  ? consumer->Commit()
                  : CommitAs(member.metadata, cluster, ends));
       if (commits == Commits::kAsync) {
@@ -181,9 +181,11 @@ class Groups final : public Feature {
   }
 
   // The seed chooses without a draw, so that most seeds keep the runs in which they found faults.
-  const RebalanceProtocol protocol_ = sim().seed() % 7 == 5   ? RebalanceProtocol::kCooperative
-                                      : sim().seed() % 7 == 6 ? RebalanceProtocol::kEager
-                                                              : RebalanceProtocol::kIncremental;
+  RebalanceProtocol Protocol() {
+    if (sim().seed() % 7 == 5) return RebalanceProtocol::kCooperative;
+    return sim().seed() % 7 == 6 ? RebalanceProtocol::kEager : RebalanceProtocol::kIncremental;
+  }
+
   std::deque<Group> groups_;
 };
 
