@@ -260,6 +260,8 @@ void Partition::AdoptLeaderLocked() {
   generation_.fetch_add(1);
   contents_ = leader.ContentsLocked();
   first_open_ = contents_->transactions().FirstOpen();
+  earlier_stable_offset_ =
+      std::min(watermark, std::max(earlier_stable_offset_.load(), stable_offset()));
   high_watermark_.store(watermark);
   stable_offset_.store(std::min(watermark, first_open_));
   sync_goal_ = std::min(sync_goal_, leader.end());

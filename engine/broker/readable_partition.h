@@ -67,6 +67,12 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
   // The high watermark, or the start of the first open transaction if that is lower. A new leader
   // can lower it.
   Offset stable_offset() const { return stable_offset_.load(std::memory_order_acquire); }
+  // What VisibleEnd has been, or will be again shortly. A new leader may lack the markers of
+  // transactions that were decided, until the coordinator has written them again.
+  Offset DecidedEnd(Isolation isolation) const {
+    const Offset visible = VisibleEnd(isolation);
+    return std::max(visible, std::min(earlier_stable_offset_.load(), high_watermark()));
+  }
   Offset VisibleEnd(Isolation isolation) const {
     return isolation == Isolation::kReadCommitted ? stable_offset() : high_watermark();
   }
@@ -150,6 +156,8 @@ class ReadablePartition : public std::enable_shared_from_this<ReadablePartition>
   // Each of the three groups below starts a cache line, because different threads write them.
   alignas(64) std::atomic<uint64_t> records_read_{0};
   std::atomic<uint64_t> bytes_read_{0};
+  // The highest stable offset under earlier leaders, as far as the log still has their records.
+  std::atomic<Offset> earlier_stable_offset_{0};
 
   alignas(64) std::atomic<Offset> high_watermark_{0};
   std::atomic<Offset> stable_offset_{0};

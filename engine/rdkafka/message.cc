@@ -103,7 +103,10 @@ Code rd_kafka_message_headers(const rd_kafka_message_t* rkmessage, rd_kafka_head
 
 Code rd_kafka_message_detach_headers(rd_kafka_message_t* rkmessage, rd_kafka_headers_t** hdrsp) {
   const Code found = rd_kafka_message_headers(rkmessage, hdrsp);
-  if (found == kNoError) Message::Of(rkmessage).headers = nullptr;
+  if (found != kNoError) return found;
+  // A consumed message can give its headers again. The copy shares the entries, so it costs little.
+  Message& message = Message::Of(rkmessage);
+  message.headers = message.is_produced ? nullptr : new Headers(*message.headers);
   return found;
 }
 

@@ -164,15 +164,25 @@ class EngineConsumer final : public Consumer, public LinkableConsumer, public Re
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ReadablePartition> found, FindAny(partition));
     INLOG_RETURN_IF_ERROR(CheckIsRange(range));
     PartitionFetchState fetch_state(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
-    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets(options_.isolation));
+    INLOG_ASSIGN_OR_RETURN(OffsetRange offsets, found->offsets(options_.isolation));
+    offsets.end = std::max(offsets.end, found->DecidedEnd(options_.isolation));
     INLOG_RETURN_IF_ERROR(fetch_state.Seek(std::clamp(range.start, offsets.start, offsets.end)));
     RecordSink sink{.spare_bytes = 0};
-    for (const Instant deadline = client_.runtime().Now() + kFailoverMax;;) {
+    Runtime& runtime = client_.runtime();
+    for (const Instant deadline = runtime.Now() + kFailoverMax;;) {
       INLOG_RETURN_IF_ERROR(fetch_state.Read(sink, range.end));
-      if (fetch_state.position()->offset >= std::min(range.end, offsets.end) ||
-          (found->leader().ok() && !fetch_state.HasNews()))
+      const Offset reached = fetch_state.position()->offset;
+      if (reached >= std::min(range.end, offsets.end)) break;
+      if (!found->leader().ok() || fetch_state.HasNews()) {
+        INLOG_RETURN_IF_ERROR(AwaitLeader(*found, runtime, deadline));
+      } else if (reached >= found->DecidedEnd(options_.isolation)) {
         break;
-      INLOG_RETURN_IF_ERROR(AwaitLeader(*found, client_.runtime(), deadline));
+      } else if (runtime.HasReached(deadline)) {
+        return Error(Reason::kTimedOut, "the new leader of %s still lacks a transaction's marker",
+                     partition.ToString());
+      } else {
+        INLOG_RETURN_IF_ERROR(runtime.Sleep(absl::Milliseconds(1)));
+      }
     }
     if (sink.views.size() < sink.views.capacity() / 2) sink.views.shrink_to_fit();
     return ToRecords(sink);

@@ -44,6 +44,7 @@ Fetcher::Fetcher(Client& client, Assignment& assignment, Committer& committer)
       queue_bytes_max_(
           static_cast<size_t>(1000 * client.settings().Integer("queued.max.messages.kbytes"))),
       error_backoff_(client.settings().Milliseconds("fetch.error.backoff.ms")),
+      propagation_max_(client.settings().Milliseconds("topic.metadata.propagation.max.ms")),
       consumer_(client.scheduler()),
       on_drained_(std::make_shared<std::function<void()>>([this] {
         must_throttle_ = true;
@@ -134,7 +135,11 @@ absl::Status Fetcher::FollowAssignment(Instant now) {
     Reading& reading = readings_[wanted.partition->name];
     if (const auto known = before.extract(wanted.partition->name)) reading = known.mapped();
     if (reading.wanted.partition != nullptr && reading.wanted.version == wanted.version) continue;
-    reading = {.wanted = wanted, .is_held = reading.is_held, .is_paused = reading.is_paused};
+    reading = {.wanted = wanted,
+               .is_held = reading.is_held,
+               .is_paused = reading.is_paused,
+               .missing_due = reading.wanted.partition != nullptr ? reading.missing_due
+                                                                  : now + propagation_max_};
   }
   if (!before.empty()) holds_others_ = true;
   INLOG_RETURN_IF_ERROR(Hold(now));
@@ -190,6 +195,7 @@ absl::Status Fetcher::Postpone(Reading& reading, const absl::Status& failure, In
   if (reason == Reason::kUnknownTopic && std::exchange(reading.is_held, false)) {
     // A new topic of that name has new records, from the beginning.
     holds_others_ = true;
+    reading.missing_due = now;
     reading.is_positioned = false;
     assignment_.Refetch(*reading.wanted.partition, reading.wanted.version,
                         RD_KAFKA_OFFSET_BEGINNING);
@@ -201,6 +207,7 @@ absl::Status Fetcher::Postpone(Reading& reading, const absl::Status& failure, In
                          : now + (is_damaged ? std::max(error_backoff_, kRetryDelay) : kRetryDelay);
   next_retry_ = std::min(next_retry_, reading.retry_at);
   must_throttle_ = true;
+  if (reason == Reason::kUnknownTopic && now < reading.missing_due) return absl::OkStatus();
   // Damage is reported again and again, because it stops the partition until somebody acts.
   if (IsTransient(failure) || (std::exchange(reading.has_reported_failure, true) && !is_damaged))
     return absl::OkStatus();

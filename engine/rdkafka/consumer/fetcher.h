@@ -32,6 +32,8 @@ class Fetcher {
     // Nothing is tried before this.
     Instant retry_at{};
     bool has_reported_failure = false;
+    // When a topic that does not exist is reported. Until then it may be about to be created.
+    Instant missing_due{};
     // One past the last offset that was queued, and the last end that was reported.
     Offset queued_end = 0;
     Offset reported_end = -1;
@@ -60,6 +62,7 @@ class Fetcher {
   const size_t queue_records_max_;
   const size_t queue_bytes_max_;
   const absl::Duration error_backoff_;
+  const absl::Duration propagation_max_;
   ConsumerSlot consumer_;
   std::atomic<bool> stopping_{false};
   // Set when a queue has filled or drained.

@@ -153,9 +153,12 @@ Code rd_kafka_offsets_for_times(rd_kafka_t* rk, rd_kafka_topic_partition_list_t*
         entry.offset = found.value_or(RD_KAFKA_OFFSET_END);
         return absl::OkStatus();
       });
-  const bool has_none = std::ranges::all_of(Entries(offsets), [](const ListEntry& entry) {
-    return entry.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-  });
+  bool has_none = true;
+  for (ListEntry& entry : Entries(offsets)) {
+    if (entry.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+      entry.err = RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
+    has_none &= entry.err == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
+  }
   return code == kNoError && has_none ? RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION : code;
 }
 

@@ -7,6 +7,9 @@
 namespace inlog::internal::rdkafka {
 namespace {
 
+// The most that Kafka's format adds to a record. It counts toward message.max.bytes.
+constexpr size_t kRecordOverheadBytes = 36;
+
 // The arguments of one message. They all belong to the caller until Produce has succeeded.
 struct Request {
   Topic* topic = nullptr;
@@ -48,7 +51,7 @@ Code Produce(Request request) {
   Headers* const headers =
       request.headers != nullptr ? request.headers : request.added_headers.get();
   if (request.key.value_or("").size() + request.value.value_or("").size() +
-          (headers != nullptr ? headers->bytes() : 0) >
+          (headers != nullptr ? headers->bytes() : 0) + kRecordOverheadBytes >
       producer.outbox.message_bytes_max())
     return RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
 

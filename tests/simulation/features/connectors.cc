@@ -92,7 +92,8 @@ class Connectors final : public Feature {
     const auto hook = [this, &cluster](const RecordView& record) {
       INLOG_RETURN_IF_ERROR(Dawdle(cluster.runtime()));
       run().Require(record.value == std::to_string(store_.values.size()),
-                    "the sink has %d numbers, and gets %s", store_.values.size(), *record.value);
+                    "the sink has %d numbers, and gets %s from offset %d", store_.values.size(),
+                    *record.value, record.offset);
       return absl::OkStatus();
     };
     return connect::StartSink(cluster, std::make_unique<test::MemorySink>(store_, hook),
