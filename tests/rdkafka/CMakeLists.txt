@@ -11,3 +11,7 @@ target_compile_options(inlog_rdkafka_tests PRIVATE
 
 add_test(NAME rdkafka COMMAND inlog_rdkafka_tests --gtest_brief=1)
 set_tests_properties(rdkafka PROPERTIES TIMEOUT 900)
+
+add_test(NAME rdkafka_exports COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:inlog_rdkafka_shared>
+  -DHEADERS=${INLOG_RDKAFKA_HEADERS} -DCOMPILER=${CMAKE_CXX_COMPILER} -DNM=${CMAKE_NM}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)
