@@ -130,6 +130,7 @@ std::unique_ptr<Command> NewStatusCommand();
 std::unique_ptr<Command> NewReportCommand();
 std::unique_ptr<Command> NewMirrorCommand();
 std::unique_ptr<Command> NewConnectCommand();
+std::unique_ptr<Command> NewRunCommand();
 std::unique_ptr<Command> NewShellCommand();
 
 }  // namespace inlog::cli

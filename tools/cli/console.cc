@@ -18,6 +18,9 @@
 namespace inlog::cli {
 namespace {
 
+sighandler_t inherited_sigpipe = nullptr;
+sighandler_t inherited_sigxfsz = nullptr;
+
 constexpr int kForever = -1;
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
@@ -67,9 +70,14 @@ void SetUpConsole() {
     }
   }
   // Ignored, each signal becomes an error from the write that would have raised it.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  inherited_sigpipe = std::signal(SIGPIPE, SIG_IGN);
+  inherited_sigxfsz = std::signal(SIGXFSZ, SIG_IGN);
   std::setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+void RestoreWriteSignals() {
+  std::signal(SIGPIPE, inherited_sigpipe);
+  std::signal(SIGXFSZ, inherited_sigxfsz);
 }
 
 absl::StatusOr<size_t> ReadInput(std::span<char> buffer) {

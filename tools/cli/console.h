@@ -16,6 +16,9 @@ namespace inlog::cli {
 
 // Call it before any file is opened or thread started.
 void SetUpConsole();
+// Gives SIGPIPE and SIGXFSZ back the handling that this process inherited, for a program that is
+// about to replace it.
+void RestoreWriteSignals();
 
 // Reads the input that has arrived, and waits only if there is none. Returns zero at the end of the
 // input, and a Cancelled status once Interrupted().

@@ -26,15 +26,19 @@ void OnInterrupt(int number) {
   alarm(1);
 }
 
-}  // namespace
-
-void CatchInterrupts() {
+void HandleInterrupts(void (*handler)(int)) {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction inherited = {};
     sigaction(number, nullptr, &inherited);
-    if (inherited.sa_handler != SIG_IGN) Handle(number, OnInterrupt);  // Respects nohup.
+    if (inherited.sa_handler != SIG_IGN) Handle(number, handler);  // Respects nohup.
   }
 }
+
+}  // namespace
+
+void CatchInterrupts() { HandleInterrupts(OnInterrupt); }
+
+void StopCatchingInterrupts() { HandleInterrupts(SIG_DFL); }
 
 bool Interrupted() { return caught_signal != 0; }
 

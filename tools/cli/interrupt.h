@@ -5,6 +5,8 @@ namespace inlog::cli {
 
 // After one of those signals, no read or write blocks for longer than a second.
 void CatchInterrupts();
+// From now on, those signals end the process at once.
+void StopCatchingInterrupts();
 
 bool Interrupted();
 

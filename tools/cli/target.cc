@@ -1,5 +1,8 @@
 #include "cli/target.h"
 
+#include <cstdlib>
+
+#include "absl/strings/str_format.h"
 #include "cli/properties.h"
 #include "inlog/kafka.h"
 
@@ -12,6 +15,13 @@ Flag CommandConfigFlag(std::optional<std::string>& path) {
 absl::StatusOr<std::unique_ptr<Cluster>> ConnectToKafka(
     const std::string& servers, const std::optional<std::string>& command_config,
     [[maybe_unused]] bool lazy) {
+  if (const char* const directory = std::getenv("INLOG_RUN_DIRECTORY");
+      directory != nullptr && *directory != '\0') {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "cannot reach Kafka at %s under 'inlog run', where every address leads to %s; start this "
+        "command outside it",
+        servers, directory));
+  }
   INLOG_ASSIGN_OR_RETURN(Settings settings,
                          command_config ? ReadPropertiesFile(*command_config) : Settings());
   settings["bootstrap.servers"] = servers;

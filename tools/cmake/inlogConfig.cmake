@@ -17,10 +17,11 @@ endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/inlogTargets.cmake)
 
-# inlog::kafka is there if librdkafka is, both here and where inlog was built.
+# inlog::kafka and inlog::rdkafka are there if librdkafka is, both here and where inlog was built.
 pkg_check_modules(inlog_rdkafka QUIET IMPORTED_TARGET rdkafka>=2.0)
 if(inlog_rdkafka_FOUND)
   include(${CMAKE_CURRENT_LIST_DIR}/inlogKafkaTargets.cmake OPTIONAL)
+  include(${CMAKE_CURRENT_LIST_DIR}/inlogRdkafkaTargets.cmake OPTIONAL)
 endif()
 
 # inlog::connect_file needs simdjson and libcsv, and inlog::connect_sqlite needs SQLite as well.
