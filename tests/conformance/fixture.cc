@@ -11,7 +11,7 @@ namespace inlog::test {
 Settings KafkaSettings(Settings more) {
   const char* const brokers = std::getenv("INLOG_KAFKA");
   for (const absl::string_view broker : absl::StrSplit(brokers, ','))
-    Require(absl::StartsWith(broker, "127.0.0.1:"), "INLOG_KAFKA must be on loopback");
+    Require(absl::StartsWith(broker, "127.0.0.1:") || absl::StartsWith(broker, "inlog:///"), "INLOG_KAFKA must be on loopback, or a directory of the drop-in");
   more.insert({{"bootstrap.servers", brokers},
                {"heartbeat.interval.ms", "100"},
                {"topic.metadata.refresh.interval.ms", "500"}});

@@ -36,6 +36,7 @@ absl::Status HostedConsumer::Open(int64_t handle, ConsumerOptions options, bool 
     options.on_ready = [notices = notices_, handle] {
       notices->Post(Encode(Frame::kReady, handle));
     };
+  isolation_ = options.isolation;
   options.max_poll_bytes = std::min(options.max_poll_bytes, kPollBytesMax);
   options.max_poll_records = std::min(options.max_poll_records, kPollRecordsMax);
   std::optional<Subscription> subscription;
@@ -113,7 +114,9 @@ absl::StatusOr<std::string> HostedConsumer::Poll(absl::Duration timeout) {
 }
 
 absl::StatusOr<RecordsPage> HostedConsumer::Read(TopicPartition partition, OffsetRange range) {
-  INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, consumer_->Offsets(partition));
+  INLOG_ASSIGN_OR_RETURN(OffsetRange offsets, consumer_->Offsets(partition));
+  INLOG_ASSIGN_OR_RETURN(const auto found, client_.reader().FindPartition(partition));
+  offsets.end = std::max(offsets.end, found->DecidedEnd(isolation_));
   INLOG_RETURN_IF_ERROR(CheckIsRange(range));
   RecordsPage page{
       .rest = {std::max(range.start, offsets.start), std::min(range.end, offsets.end)}};

@@ -57,6 +57,7 @@ class HostedConsumer final : public ConsumerCalls {
   // Keeps the consumer alive during a Wake. Changing `consumer_` takes both mutexes.
   std::mutex wake_mutex_;
   std::unique_ptr<Consumer> consumer_;
+  Isolation isolation_ = Isolation::kReadCommitted;
   ResumableConsumer* resumable_ = nullptr;
   CallingGuest* guest_ = nullptr;
 };
