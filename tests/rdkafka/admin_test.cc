@@ -170,7 +170,8 @@ TEST_F(RdkafkaAdmin, MetadataCreatesOnlyTheTopicThatAProducerNames) {
 }
 
 TEST_F(RdkafkaAdmin, MetadataShowsBrokersAndAnOfflinePartition) {
-  Must(admin().CreateTopic({.name = "t", .replica_assignment = {{2, 1}, {3}}}));
+  Must(admin().CreateTopic({.name = "t", .replica_assignment = {{2, 1}}}));
+  Must(admin().CreateTopic({.name = "u", .replica_assignment = {{3}}}));
   Must(sim_.engine().StopBroker(3));
   const struct rd_kafka_metadata* metadata = nullptr;
   ASSERT_EQ(rd_kafka_metadata(*client_, 1, nullptr, &metadata, 1000), 0);
@@ -180,14 +181,15 @@ TEST_F(RdkafkaAdmin, MetadataShowsBrokersAndAnOfflinePartition) {
   EXPECT_EQ(partitions[0].leader, 2);
   EXPECT_EQ(std::vector(partitions[0].replicas, partitions[0].replicas + partitions[0].replica_cnt),
             (std::vector{2, 1}));
-  EXPECT_EQ(partitions[1].leader, -1);
-  EXPECT_EQ(Name(partitions[1].err), "LEADER_NOT_AVAILABLE");
+  EXPECT_EQ(metadata->topics[1].partitions->leader, -1);
+  EXPECT_EQ(Name(metadata->topics[1].partitions->err), "LEADER_NOT_AVAILABLE");
   rd_kafka_metadata_destroy(metadata);
 
   char* const id = rd_kafka_clusterid(*client_, /*timeout_ms=*/0);
   EXPECT_STREQ(id, Must(admin().DescribeCluster()).id.c_str());
   std::free(id);
   EXPECT_EQ(rd_kafka_controllerid(*client_, /*timeout_ms=*/0), 1);
+  EXPECT_EQ(rd_kafka_clusterid(*NewProducer({{"api.version.request", "false"}}), 1000), nullptr);
 }
 
 TEST_F(RdkafkaAdmin, WithoutAClusterCallsEndAtTheirTimeouts) {

@@ -28,14 +28,10 @@ target_link_libraries(inlog_cli PRIVATE
   inlog_console inlog::connect_file inlog::connect_sqlite PkgConfig::inlog_edit PkgConfig::inlog_re2)
 add_subdirectory(report)
 
-# `inlog run` reads its settings with the drop-in's own code, and finds the library from BINDIR.
+# `inlog run` finds the installed drop-in by its path from the program's own folder.
 if(TARGET inlog_rdkafka_shared)
   include(GNUInstallDirs)
   file(RELATIVE_PATH installed ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/inlog/rdkafka)
-  set(drop_in ${PROJECT_SOURCE_DIR}/engine/rdkafka)
-  target_sources(inlog_cli PRIVATE ${drop_in}/address.cc ${drop_in}/shared_engine.cc)
-  target_include_directories(inlog_cli SYSTEM PRIVATE ${inlog_rdkafka_INCLUDEDIR})
-  target_link_libraries(inlog_cli PRIVATE absl::cleanup)
   set_source_files_properties(commands/run.cc PROPERTIES
     COMPILE_DEFINITIONS INLOG_INSTALLED_RDKAFKA="${installed}")
 endif()

@@ -54,6 +54,8 @@ struct Usage {
   std::vector<Flag> flags{};
   // Follows the flags in the help: properties and examples.
   std::string details{};
+  // If this is set, it gets the words after "--", exactly as they were typed.
+  std::vector<std::string>* other_words = nullptr;
 };
 
 // A way in which flags can contradict one another.

@@ -147,6 +147,12 @@ absl::StatusOr<Request> Parse(const Program& program, std::vector<std::string> a
       usage.flags.push_back({"--wait", "DURATION", &wait,
                              "How long to wait if another process keeps the directory to itself"});
     }
+    // CLI11 would read a word such as [a,b] as a list.
+    const auto mark = std::ranges::find(arguments, "--");
+    if (usage.other_words != nullptr && mark != arguments.end() && arguments[0] == usage.name) {
+      usage.other_words->assign(mark + 1, arguments.end());
+      arguments.erase(mark, arguments.end());
+    }
     command_of[AddCommand(app, usage, directory)] = command.get();
     manual.commands.push_back(std::move(usage));
   }

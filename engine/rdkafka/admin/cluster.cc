@@ -19,6 +19,12 @@ std::optional<ClusterDescription> FindCluster(Client& client, int timeout_ms) {
   return answer;
 }
 
+// The header says that the two ids need api.version.request.
+std::optional<ClusterDescription> FindIds(Client& client, int timeout_ms) {
+  if (!client.settings().Boolean("api.version.request")) return std::nullopt;
+  return FindCluster(client, timeout_ms);
+}
+
 #if RD_KAFKA_VERSION >= 0x02030000
 // Its name is the cluster's id, and the controller is the first node.
 struct ClusterItem : AdminObject {
@@ -41,12 +47,12 @@ const ClusterItem& ClusterItemOf(const rd_kafka_event_t* result) {
 extern "C" {
 
 char* rd_kafka_clusterid(rd_kafka_t* rk, int timeout_ms) {
-  const std::optional<ClusterDescription> cluster = FindCluster(Client::Of(rk), timeout_ms);
+  const std::optional<ClusterDescription> cluster = FindIds(Client::Of(rk), timeout_ms);
   return cluster ? MallocCopy(cluster->id) : nullptr;
 }
 
 int32_t rd_kafka_controllerid(rd_kafka_t* rk, int timeout_ms) {
-  const std::optional<ClusterDescription> cluster = FindCluster(Client::Of(rk), timeout_ms);
+  const std::optional<ClusterDescription> cluster = FindIds(Client::Of(rk), timeout_ms);
   return cluster ? ControllerOf(*cluster) : -1;
 }
 

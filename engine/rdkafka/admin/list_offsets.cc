@@ -5,7 +5,7 @@
 namespace inlog::internal::rdkafka {
 namespace {
 
-// Kafka gives -1 for what it has not found.
+// As on Kafka, what was not found is -1.
 struct OffsetAndTime {
   Offset offset = -1;
   int64_t timestamp_ms = -1;

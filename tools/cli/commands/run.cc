@@ -3,23 +3,23 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/interrupt.h"
-#ifdef INLOG_INSTALLED_RDKAFKA
-#include "rdkafka/address.h"
-#endif
 
 namespace inlog::cli {
 namespace {
 
 constexpr char kRunDetails[] =
-    R"(The program must load librdkafka as a shared library. It then gets inlog's drop-in, and
-every value of bootstrap.servers leads to the directory.
+    R"(The program and its arguments follow --. It must load librdkafka as a shared library. It
+then gets inlog's drop-in, and every value of bootstrap.servers leads to the directory.
 
 Settings:
   brokers, num.partitions, default.replication.factor, auto.create.topics.enable,
@@ -31,13 +31,36 @@ Examples:
 
 constexpr char kDropInName[] = "librdkafka.so.1";
 
-#ifdef INLOG_INSTALLED_RDKAFKA
-// Checks the settings as the drop-in will, and returns the number of brokers in them.
-absl::StatusOr<int32_t> BrokersIn(const std::string& settings) {
-  INLOG_ASSIGN_OR_RETURN(const auto parsed, internal::rdkafka::BrokerSettings::Parse(settings));
-  return parsed.brokers;
+// Checks the settings as the drop-in will, and returns the number of brokers in them, or 0.
+absl::StatusOr<int32_t> CheckBrokerSettings(const std::vector<std::string>& configs) {
+  TopicSpec defaults{.name = "example"};
+  int32_t brokers = 0;
+  int32_t timeout_ms = 0;
+  const std::map<std::string, int32_t*> numbers{
+      {"brokers", &brokers},
+      {"num.partitions", &defaults.partitions},
+      {"default.replication.factor", &defaults.replication_factor},
+      {"transaction.max.timeout.ms", &timeout_ms}};
+  for (const std::string& config : configs) {
+    if (!absl::StrContains(config, '=') || absl::StrContains(config, '&'))
+      return Invalid("--config takes NAME=VALUE without a '&', not '%s'", config);
+    const std::pair<std::string, std::string> pair =
+        absl::StrSplit(config, absl::MaxSplits('=', 1));
+    const auto& [name, value] = pair;
+    if (const auto number = numbers.find(name); number != numbers.end()) {
+      if (!absl::SimpleAtoi(value, number->second) || *number->second <= 0)
+        return Invalid("%s must be a positive number, not '%s'", name, value);
+    } else if (name != "auto.create.topics.enable") {
+      defaults.settings[name] = value;
+    } else if (bool creates = false; !absl::SimpleAtob(value, &creates)) {
+      return Invalid("%s must be true or false, not '%s'", name, value);
+    }
+  }
+  INLOG_RETURN_IF_ERROR(ValidateTopicSpec(defaults));
+  return brokers;
 }
 
+#ifdef INLOG_INSTALLED_RDKAFKA
 absl::StatusOr<std::string> FindDropInFolder() {
   std::error_code error;
   const std::filesystem::path own = std::filesystem::read_symlink("/proc/self/exe", error);
@@ -51,8 +74,6 @@ absl::StatusOr<std::string> FindDropInFolder() {
                                              installed.string(), built.string()));
 }
 #else
-absl::StatusOr<int32_t> BrokersIn(const std::string& /*settings*/) { return 0; }
-
 absl::StatusOr<std::string> FindDropInFolder() {
   return absl::UnimplementedError("this inlog was built without librdkafka's header");
 }
@@ -89,20 +110,15 @@ class RunProgramCommand final : public Command {
             {
                 DirectoryFlag(directory_),
                 {"--config", "NAME=VALUE", &configs_, "A broker's setting; may be repeated"},
-                {"program", "WORD", &words_, "After --, the program and its arguments",
-                 /*required=*/true},
             },
         .details = kRunDetails,
+        .other_words = &words_,
     };
   }
 
   absl::Status Prepare() override {
-    for (const std::string& config : configs_) {
-      if (!absl::StrContains(config, '=') || absl::StrContains(config, '&'))
-        return Invalid("--config takes NAME=VALUE without a '&', not '%s'", config);
-    }
-    settings_ = absl::StrJoin(configs_, "&");
-    INLOG_ASSIGN_OR_RETURN(brokers_, BrokersIn(settings_));
+    if (words_.empty()) return Invalid("give the program and its arguments after --");
+    INLOG_ASSIGN_OR_RETURN(brokers_, CheckBrokerSettings(configs_));
     return absl::OkStatus();
   }
 
@@ -117,7 +133,7 @@ class RunProgramCommand final : public Command {
     const std::filesystem::path directory = std::filesystem::canonical(*directory_, error);
     if (error) return absl::ErrnoToStatus(error.value(), "cannot resolve " + *directory_);
     setenv("INLOG_RUN_DIRECTORY", directory.c_str(), /*replace=*/1);
-    setenv("INLOG_RUN_SETTINGS", settings_.c_str(), /*replace=*/1);
+    setenv("INLOG_RUN_SETTINGS", absl::StrJoin(configs_, "&").c_str(), /*replace=*/1);
 
     std::vector<char*> arguments(words_.size() + 1);
     for (size_t i = 0; i < words_.size(); ++i) arguments[i] = words_[i].data();
@@ -133,7 +149,6 @@ class RunProgramCommand final : public Command {
   std::optional<std::string> directory_;
   std::vector<std::string> configs_;
   std::vector<std::string> words_;
-  std::string settings_;
   int32_t brokers_ = 0;
 };
 
