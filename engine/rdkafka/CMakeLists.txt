@@ -27,6 +27,8 @@ list(REMOVE_ITEM sources kafka_address.cc)
 add_library(inlog_rdkafka_objects OBJECT ${sources})
 inlog_strict(inlog_rdkafka_objects)
 set_target_properties(inlog_rdkafka_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+# The link hides which header is meant from a compiler's cache, so the command line must say it.
+target_compile_definitions(inlog_rdkafka_objects PRIVATE INLOG_RDKAFKA_VERSION=${INLOG_RDKAFKA_VERSION})
 target_compile_options(inlog_rdkafka_objects PRIVATE -fno-semantic-interposition)
 target_include_directories(inlog_rdkafka_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 target_include_directories(inlog_rdkafka_objects SYSTEM PRIVATE ${generated})

@@ -8,7 +8,7 @@ namespace {
 rd_kafka_conf_res_t SetValue(SettingValues& values, const char* name, const char* value,
                              std::string& error) {
   if (!values.Knows(name)) {
-    error = Formatted("No such configuration property: \"%s\"", name);
+    error = Formatted("there is no setting named \"%s\"", name);
     return RD_KAFKA_CONF_UNKNOWN;
   }
   const absl::Status set = values.Set(name, value);

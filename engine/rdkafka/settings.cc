@@ -14,7 +14,7 @@ namespace {
 
 absl::Status Invalid(const Setting& setting, const std::string& value, const std::string& wanted) {
   return MakeError(Reason::kInvalidSetting,
-                   Formatted("Invalid value \"%s\" for the setting \"%s\": it must be %s", value,
+                   Formatted("\"%s\" is not a value for \"%s\", which must be %s", value,
                              std::string(setting.name), wanted));
 }
 

@@ -29,7 +29,6 @@ bool IsAllowed(const Enumeration& value, bool is_filter, int first_exact, int en
   return NumberOf(value) >= (is_filter ? 1 : first_exact) && NumberOf(value) < end;
 }
 
-// librdkafka's tests compare the texts of the errors, so they are a part of its interface.
 rd_kafka_AclBinding_t* NewAcl(bool is_filter, const rd_kafka_ResourceType_t& type, const char* name,
                               const rd_kafka_ResourcePatternType_t& pattern, const char* principal,
                               const char* host, const rd_kafka_AclOperation_t& operation,
@@ -52,7 +51,7 @@ rd_kafka_AclBinding_t* NewAcl(bool is_filter, const rd_kafka_ResourceType_t& typ
   });
   for (const auto& [is_valid, what] : checks) {
     if (is_valid) continue;
-    CopyOut(Formatted("Invalid %s", what), errstr, errstr_size);
+    CopyOut(Formatted("the %s is missing or not allowed", what), errstr, errstr_size);
     return nullptr;
   }
   auto* const acl = new AclBinding();

@@ -7,13 +7,10 @@
 namespace inlog::internal::rdkafka {
 namespace {
 
-// librdkafka's tests compare these texts, so they are a part of its interface.
-constexpr const char* kNoAnswer = "Failed while waiting for response from broker: Local: Timed out";
-constexpr const char* kPartitionTwice = "Duplicate partitions not allowed";
-constexpr const char* kNoPartitions = "Non-empty topic partition list must be present";
-constexpr const char* kNoPartitionsToList = "NULL or non-empty topic partition list must be passed";
-constexpr const char* kNegativeOffset = "All topic-partition offsets must be >= 0";
-
+constexpr const char* kPartitionTwice = "the list has a partition twice";
+constexpr const char* kNoPartitions = "the list has no partitions";
+constexpr const char* kNoPartitionsToList = "the list has no partitions; a null list asks for all";
+constexpr const char* kNegativeOffset = "an offset is negative";
 constexpr const char* kNotOneGroup = "the call takes exactly one group";
 
 template <typename Handle>
@@ -27,7 +24,7 @@ template <typename Step>
 void SubmitForOffsets(AdminRequest& request, const PartitionsObject& asked, Step step) {
   if (HasDuplicates(NamesOf(asked.partitions.get()))) return request.Reject(kPartitionTwice);
   request.Add<PartitionsObject>(asked.name, step).partitions = CopyOf(asked.partitions.get());
-  request.Submit(AdminRequest::Failures::kInEvent, kNoAnswer);
+  request.Submit(AdminRequest::Failures::kInEvent);
 }
 
 // An empty list asks for every partition in which the group has committed.

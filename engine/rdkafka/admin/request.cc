@@ -12,15 +12,11 @@ AdminRequest::AdminRequest(rd_kafka_t* rk, rd_kafka_event_type_t type,
   work_->queue = QueueHandle::Of(rkqu).queue;
 }
 
-void AdminRequest::Submit(Failures failures, const char* timeout_text) {
+void AdminRequest::Submit(Failures failures) {
   client_.requests().Post(
       DeadlineAfter(client_.scheduler(), options_.timeout_ms),
       [work = work_](Cluster& cluster) { return work->Attempt(cluster); },
-      [work = work_, failures, timeout_text](Failure failure) {
-        if (failure.code == RD_KAFKA_RESP_ERR__TIMED_OUT && timeout_text != nullptr)
-          failure.text = timeout_text;
-        work->Finish(failures, failure);
-      });
+      [work = work_, failures](const Failure& failure) { work->Finish(failures, failure); });
 }
 
 void AdminRequest::Reject(std::string why) {

@@ -48,8 +48,7 @@ class AdminRequest {
     return item;
   }
 
-  // `timeout_text` replaces the usual text of a timeout.
-  void Submit(Failures failures, const char* timeout_text = nullptr);
+  void Submit(Failures failures);
   // Answers at once that the arguments are wrong.
   void Reject(std::string why);
   // Answers, as soon as there is a cluster, that inlog does not have this feature.
