@@ -5,6 +5,11 @@
 namespace inlog::internal::rdkafka {
 namespace {
 
+const char* WithoutTopicPrefix(const char* name) {
+  constexpr std::string_view kPrefix = "topic.";
+  return Text(name).starts_with(kPrefix) ? name + kPrefix.size() : name;
+}
+
 rd_kafka_conf_res_t SetValue(SettingValues& values, const char* name, const char* value,
                              std::string& error) {
   if (!values.Knows(name)) {
@@ -72,8 +77,8 @@ rd_kafka_conf_res_t Conf::Set(const char* name, const char* value, std::string& 
           name, value != nullptr ? std::optional<std::string>(value) : std::nullopt);
     return result;
   }
-  if (!values.Knows(name) && FindSetting(SettingScope::kTopic, name) != nullptr)
-    return SetValue(EnsureDefaultTopic().values, name, value, error);
+  if (!values.Knows(name) && FindSetting(SettingScope::kTopic, WithoutTopicPrefix(name)) != nullptr)
+    return SetValue(EnsureDefaultTopic().values, WithoutTopicPrefix(name), value, error);
   if (Text(name) == "plugin.library.paths") {
     error = std::string(LoadPlugins(handle(), std::string(Text(value))).message());
     if (!error.empty()) return RD_KAFKA_CONF_INVALID;
@@ -148,10 +153,9 @@ void rd_kafka_topic_conf_destroy(rd_kafka_topic_conf_t* topic_conf) {
 }
 rd_kafka_conf_res_t rd_kafka_topic_conf_set(rd_kafka_topic_conf_t* conf, const char* name,
                                             const char* value, char* errstr, size_t errstr_size) {
-  constexpr std::string_view kPrefix = "topic.";
-  if (Text(name).starts_with(kPrefix)) name += kPrefix.size();
   std::string error;
-  const rd_kafka_conf_res_t result = SetValue(TopicConf::Of(conf).values, name, value, error);
+  const rd_kafka_conf_res_t result =
+      SetValue(TopicConf::Of(conf).values, WithoutTopicPrefix(name), value, error);
   if (result != RD_KAFKA_CONF_OK) CopyOut(error, errstr, errstr_size);
   return result;
 }

@@ -11,7 +11,8 @@ namespace inlog::test {
 Settings KafkaSettings(Settings more) {
   const char* const brokers = std::getenv("INLOG_KAFKA");
   for (const absl::string_view broker : absl::StrSplit(brokers, ','))
-    Require(absl::StartsWith(broker, "127.0.0.1:") || absl::StartsWith(broker, "inlog:///"), "INLOG_KAFKA must be on loopback, or a directory of the drop-in");
+    Require(absl::StartsWith(broker, "127.0.0.1:") || absl::StartsWith(broker, "inlog:///"),
+            "INLOG_KAFKA must be on loopback, or a directory of the drop-in");
   more.insert({{"bootstrap.servers", brokers},
                {"heartbeat.interval.ms", "100"},
                {"topic.metadata.refresh.interval.ms", "500"}});
@@ -28,6 +29,10 @@ Settings KafkaSettings(Settings more) {
 void ConformanceOnKafka::SetUp() {
   if (std::getenv("INLOG_KAFKA") == nullptr) GTEST_SKIP() << "tools/conformance runs this";
   Conformance::SetUp();
+}
+
+bool Conformance::on_drop_in() {
+  return absl::StartsWith(absl::NullSafeStringView(std::getenv("INLOG_KAFKA")), "inlog://");
 }
 
 Strings Conformance::Nodes() {

@@ -16,6 +16,8 @@ class Conformance : public ::testing::Test {
 
   // Each use marks a difference that docs/kafka.md lists.
   bool on_kafka() const { return engine_ == nullptr; }
+  // INLOG_KAFKA is an address of the drop-in for librdkafka. docs/librdkafka.md lists each use.
+  static bool on_drop_in();
   // The directories of Kafka's nodes, for tests/conformance/node.
   static Strings Nodes();
   int32_t Brokers() const { return on_kafka() ? static_cast<int32_t>(Nodes().size()) : 1; }

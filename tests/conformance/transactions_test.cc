@@ -89,7 +89,7 @@ TEST_F(ConformanceOfTransactions, AnAbandonedOneTimesOut) {
   Append(At(0), {"a"});
   EXPECT_THAT(Take(*Assigned({At(0)}), 1), ElementsAre("a"));
   EXPECT_EQ(ReasonOf(slow->CommitTransaction()),
-            on_kafka() ? Reason::kFenced : Reason::kTransactionAborted);
+            on_kafka() && !on_drop_in() ? Reason::kFenced : Reason::kTransactionAborted);
 }
 
 TEST_F(ConformanceOfTransactions, MisuseIsRefused) {

@@ -53,6 +53,17 @@ TEST_F(RdkafkaProducer, OneFailureDoesNotFailTheNextMessage) {
   EXPECT_EQ(producer->Produce("t", "e", 7), 0);
 }
 
+TEST_F(RdkafkaProducer, MessagesThatAreFlushedAsOneBatchAreRefusedTogether) {
+  Must(admin().CreateTopic({.name = "t", .settings = {{"cleanup.policy", "compact"}}}));
+  const auto producer = NewProducer({{"linger.ms", "1000"}});
+  for (const char* key : {static_cast<const char*>(nullptr), "k"}) {
+    producer->Produce("t", "a", 0, "k");
+    producer->Produce("t", "b", 0, key);
+    rd_kafka_flush(*producer, -1);
+  }
+  EXPECT_THAT(producer->reports, ElementsAre("a!INVALID_RECORD", "b!INVALID_RECORD", "a@0", "b@1"));
+}
+
 TEST_F(RdkafkaProducer, MessagesWaitInOrderThroughAnOutageOrTimeOut) {
   const auto patient = NewProducer();
   const auto hasty = NewProducer({{"message.timeout.ms", "2000"}});

@@ -16,11 +16,19 @@ absl::Status DescribeTopicSettings(Admin& admin, ConfigResource& item) {
   for (const auto& [name, value] : topic.effective_settings) {
     // Programs pass all entries back to AlterConfigs, where an empty list would be refused.
     if (value.empty()) continue;
-    item.entries.Add<ConfigEntry>(name, value,
-                                  topic.settings.contains(name)
-                                      ? RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG
-                                      : RD_KAFKA_CONFIG_SOURCE_DEFAULT_CONFIG);
+    const rd_kafka_ConfigSource_t source = topic.settings.contains(name)
+                                               ? RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG
+                                               : RD_KAFKA_CONFIG_SOURCE_DEFAULT_CONFIG;
+    if (name == "durability") {
+      item.entries.Add<ConfigEntry>(
+          kFlushMessages,
+          std::to_string(topic.durability == Durability::kPowerLoss ? 1 : INT64_MAX), source);
+    } else {
+      item.entries.Add<ConfigEntry>(name, value, source);
+    }
   }
+  // Streams recognizes by this setting that librdkafka's limits apply to its records.
+  item.entries.Add<ConfigEntry>("file.delete.delay.ms", "0", RD_KAFKA_CONFIG_SOURCE_DEFAULT_CONFIG);
   return absl::OkStatus();
 }
 

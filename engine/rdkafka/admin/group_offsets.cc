@@ -22,7 +22,6 @@ Handle* NewGroupOffsets(const char* group, const rd_kafka_topic_partition_list_t
 
 template <typename Step>
 void SubmitForOffsets(AdminRequest& request, const PartitionsObject& asked, Step step) {
-  if (HasDuplicates(NamesOf(asked.partitions.get()))) return request.Reject(kPartitionTwice);
   request.Add<PartitionsObject>(asked.name, step).partitions = CopyOf(asked.partitions.get());
   request.Submit(AdminRequest::Failures::kInEvent);
 }
@@ -126,6 +125,7 @@ void rd_kafka_ListConsumerGroupOffsets(rd_kafka_t* rk,
   const auto& asked = ObjectOf<PartitionsObject>(*list_grpoffsets);
   if (asked.partitions != nullptr && asked.partitions->cnt == 0)
     return request.Reject(kNoPartitionsToList);
+  if (HasDuplicates(NamesOf(asked.partitions.get()))) return request.Reject(kPartitionTwice);
   SubmitForOffsets(request, asked, ListGroupOffsets);
 }
 
@@ -159,6 +159,7 @@ void rd_kafka_AlterConsumerGroupOffsets(rd_kafka_t* rk,
   for (const ListEntry& entry : Entries(asked.partitions.get())) {
     if (entry.offset < 0) return request.Reject(kNegativeOffset);
   }
+  if (HasDuplicates(NamesOf(asked.partitions.get()))) return request.Reject(kPartitionTwice);
   SubmitForOffsets(request, asked, AlterGroupOffsets);
 }
 

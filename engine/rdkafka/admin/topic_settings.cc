@@ -13,7 +13,6 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "compression.lz4.level",
     "compression.zstd.level",
     "file.delete.delay.ms",
-    "flush.messages",
     "flush.ms",
     "follower.replication.throttled.replicas",
     "leader.replication.throttled.replicas",
@@ -41,6 +40,10 @@ bool HasNoEffect(const std::string& name, const std::optional<std::string>& valu
 void ApplySetting(const std::string& name, const std::optional<std::string>& value,
                   const Settings& defaults, Settings& settings) {
   if (HasNoEffect(name, value)) return;
+  if (name == kFlushMessages) {
+    const auto durability = std::optional(value == "1" ? "power-loss" : "process-crash");
+    return ApplySetting("durability", value ? durability : std::nullopt, defaults, settings);
+  }
   if (value) {
     settings[name] = *value;
   } else if (defaults.contains(name)) {

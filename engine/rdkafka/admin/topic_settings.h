@@ -8,6 +8,9 @@
 
 namespace inlog::internal::rdkafka {
 
+// Kafka's way to say "durability": with 1, each write is synced before it is acknowledged.
+inline constexpr const char* kFlushMessages = "flush.messages";
+
 // Sets one of `settings`. Without a value, it gets the one in `defaults`, or else is removed. A
 // setting that only Kafka has is dropped if it cannot change what a program reads. Another unknown
 // one is kept, so that the engine refuses it by name.

@@ -199,6 +199,14 @@ Code Outbox::Flush(int timeout_ms) {
   }
 }
 
+bool Outbox::FitOneBatch(const Messages& messages) const {
+  if (messages.size() > batch_messages_) return false;
+  size_t bytes = 0;
+  for (const Message::Owned& message : messages)
+    bytes += message->fields.len + message->fields.key_len;
+  return bytes <= batch_bytes_;
+}
+
 int Outbox::Length() {
   return static_cast<int>(usage_->messages +
                           static_cast<int64_t>(client_.main_queue()->event_count()));

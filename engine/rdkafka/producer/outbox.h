@@ -44,6 +44,8 @@ class Outbox {
   void Stop();
 
   const std::shared_ptr<OutboxUsage>& usage() const { return usage_; }
+  // Whether batch.num.messages and batch.size allow it.
+  bool FitOneBatch(const Messages& messages) const;
   size_t message_bytes_max() const { return message_bytes_max_; }
 
  private:

@@ -9,6 +9,22 @@ absl::Status NoSuchPartition(const Message& message) {
       Formatted("%s has no partition %d", message.topic().name(), message.fields.partition));
 }
 
+Record RecordOf(const Message& message) {
+  return {.topic = message.topic().name(),
+          .partition = message.fields.partition,
+          .key = message.key(),
+          .value = message.value(),
+          .headers = message.headers != nullptr ? message.headers->Views() : std::vector<Header>(),
+          .timestamp_ms = std::max<int64_t>(message.timestamp_ms, -1)};
+}
+
+bool HaveOnePartition(const Messages& messages) {
+  const rd_kafka_message_t& first = messages.front()->fields;
+  return first.partition >= 0 && std::ranges::all_of(messages, [&](const Message::Owned& message) {
+           return message->fields.rkt == first.rkt && message->fields.partition == first.partition;
+         });
+}
+
 Code ReportedCode(const absl::Status& outcome) {
   switch (ReasonOf(outcome)) {
     case Reason::kUnknownPartition:
@@ -61,13 +77,19 @@ void Sender::Run() {
 
 void Sender::Write(const Messages& messages) {
   const absl::StatusOr<std::shared_ptr<Cluster>> cluster = client_.connection().Get();
+  const bool is_one_batch = HaveOnePartition(messages) && outbox_.FitOneBatch(messages);
+  std::vector<Message*> batch;
   for (const Message::Owned& message : messages) {
     if (!cluster.ok() || client_.has_fatal()) {
       HoldBack(*message, RD_KAFKA_PARTITION_UA, cluster.status());
     } else if (Route(*message, **cluster)) {
-      Send(*message, *cluster);
+      // Route chooses the partition again if the topic has been replaced by a smaller one.
+      const bool joins = is_one_batch && (batch.empty() || batch.front()->fields.partition ==
+                                                               message->fields.partition);
+      joins ? batch.push_back(message.get()) : Send(*message, *cluster);
     }
   }
+  if (!batch.empty()) Append(batch, *cluster);
   // The callbacks have put the failures into the messages.
   for (const auto& [codec, producer] : producers_) producer->Flush().IgnoreError();
   // A transaction's producer is found anew in each round, which also begins the transaction.
@@ -140,16 +162,10 @@ absl::StatusOr<Producer*> Sender::ProducerFor(const Topic& topic,
 void Sender::Send(Message& message, const std::shared_ptr<Cluster>& cluster) {
   const absl::StatusOr<Producer*> producer = ProducerFor(message.topic(), cluster);
   if (!producer.ok()) return HoldBack(message, RD_KAFKA_PARTITION_UA, producer.status());
-  Record record{.topic = message.topic().name(),
-                .partition = message.fields.partition,
-                .key = message.key(),
-                .value = message.value(),
-                .timestamp_ms = std::max<int64_t>(message.timestamp_ms, -1)};
-  if (message.headers != nullptr) record.headers = message.headers->Views();
   ++message.attempts;
   message.outcome = absl::OkStatus();
   const absl::Status sent =
-      (*producer)->Send(record, [&message](const absl::StatusOr<Receipt>& result) {
+      (*producer)->Send(RecordOf(message), [&message](const absl::StatusOr<Receipt>& result) {
         message.outcome = result.status();
         if (!result.ok()) return;
         message.fields.offset = result->offset;
@@ -158,6 +174,25 @@ void Sender::Send(Message& message, const std::shared_ptr<Cluster>& cluster) {
   if (sent.ok()) return;
   message.outcome = sent;
   if (MayRetry(message)) HoldBack(message, message.fields.partition, sent);
+}
+
+void Sender::Append(const std::vector<Message*>& batch, const std::shared_ptr<Cluster>& cluster) {
+  std::vector<Record> records;
+  records.reserve(batch.size());
+  for (const Message* message : batch) records.push_back(RecordOf(*message));
+  const Topic& topic = batch.front()->topic();
+  const absl::StatusOr<Producer*> producer = ProducerFor(topic, cluster);
+  const absl::StatusOr<Receipt> receipt =
+      producer.ok() ? (*producer)->AppendBatch(records) : producer.status();
+  Offset offset = receipt.ok() ? receipt->offset : 0;
+  for (Message* message : batch) {
+    message->attempts += producer.ok() ? 1 : 0;
+    message->outcome = receipt.status();
+    if (!receipt.ok()) continue;
+    message->fields.offset = offset++;
+    if (topic.timestamp_type() == RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME)
+      message->timestamp_ms = receipt->timestamp_ms;
+  }
 }
 
 bool Sender::MayRetry(const Message& message) const {

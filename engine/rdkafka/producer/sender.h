@@ -34,6 +34,8 @@ class Sender {
   void Write(const Messages& messages);
   bool Route(Message& message, Cluster& cluster);
   void Send(Message& message, const std::shared_ptr<Cluster>& cluster);
+  // For messages that fit into one batch. As on Kafka, they are stored or refused together.
+  void Append(const std::vector<Message*>& batch, const std::shared_ptr<Cluster>& cluster);
   void HoldBack(Message& message, int32_t partition, const absl::Status& why);
 
   absl::Status Describe(Topic& topic, Cluster& cluster);
