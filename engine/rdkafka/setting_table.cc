@@ -99,7 +99,7 @@ constexpr auto kGlobalSettings = std::to_array<Setting>({
     Boolean("check.crcs", false),
     Choice("client.dns.lookup", "use_all_dns_ips",
            "use_all_dns_ips,resolve_canonical_bootstrap_servers_only"),
-    Setting{"client.rack"},
+    Setting{"client.rack", Type::kText, ""},
     Setting{"client.software.name", Type::kText, "librdkafka"},
     Setting{"client.software.version"},
     Integer("connections.max.idle.ms", "0", 0, kMost),
