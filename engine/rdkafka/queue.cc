@@ -71,16 +71,16 @@ Queue::Item Queue::Pop(Scheduler& scheduler, Instant deadline, Wanted wanted) {
     Signal::Ticket ticket = 0;
     AtEnd([&](Queue& end) {
       AssumeHeld(end.mutex_);
-      item.yielded = std::exchange(end.yielded_, false);
-      if (item.yielded) return;
       if (!end.events_.empty()) {
         item.event = std::move(end.events_.front());
         return end.events_.pop_front();
       }
       if (wanted == Wanted::kEverything) item.message = end.TakeMessageLocked();
       if (end.records_ <= end.drained_at_) drained.swap(end.on_drained_);
+      // A yield must not leave anything behind, because nothing would announce that again.
+      item.yielded = item.message == nullptr && std::exchange(end.yielded_, false);
       // The earliest deadline is how a caller says "do not wait", without reading the clock.
-      if (item.message != nullptr || deadline == Instant()) return;
+      if (item.message != nullptr || item.yielded || deadline == Instant()) return;
       awaited = end.shared_from_this();
       ticket = end.changed_.ticket();
     });

@@ -46,7 +46,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   void Push(std::unique_ptr<Fetched> fetched) { Add({this, std::move(fetched)}); }
   // Returns nothing at the deadline, or after Yield. The event has not been prepared.
   Item Pop(Scheduler& scheduler, Instant deadline, Wanted wanted);
-  // Ends the current Pop, or else the next one.
+  // Ends the Pop that is waiting, or else the next one that finds nothing.
   void Yield();
 
   // Moves the contents to `target`. Null ends the forwarding, and takes back the fetched records
@@ -113,6 +113,8 @@ class QueueHandle : public Opaque<QueueHandle, rd_kafka_queue_t> {
 
   Client& client;
   const std::shared_ptr<Queue> queue;
+  // Whether the application made the queue, and so ends it with this handle.
+  bool is_owner = false;
 };
 
 }  // namespace inlog::internal::rdkafka

@@ -7,7 +7,10 @@ namespace inlog::internal::rdkafka {
 extern "C" {
 
 rd_kafka_queue_t* rd_kafka_queue_new(rd_kafka_t* rk) {
-  return QueueHandle::New(Client::Of(rk), std::make_shared<Queue>("the application's queue"));
+  auto* const handle =
+      new QueueHandle(Client::Of(rk), std::make_shared<Queue>("the application's queue"));
+  handle->is_owner = true;
+  return handle->handle();
 }
 rd_kafka_queue_t* rd_kafka_queue_get_main(rd_kafka_t* rk) {
   return QueueHandle::New(Client::Of(rk), Client::Of(rk).main_queue());
@@ -16,7 +19,10 @@ rd_kafka_queue_t* rd_kafka_queue_get_background(rd_kafka_t* rk) {
   return QueueHandle::New(Client::Of(rk), Client::Of(rk).background_queue());
 }
 void rd_kafka_queue_destroy(rd_kafka_queue_t* rkqu) {
-  if (rkqu != nullptr) delete &QueueHandle::Of(rkqu);
+  if (rkqu == nullptr) return;
+  const std::unique_ptr<QueueHandle> handle(&QueueHandle::Of(rkqu));
+  // An unfinished request keeps the queue alive, but not the descriptor or the callback's data.
+  if (handle->is_owner) handle->queue->SetOnArrival(nullptr);
 }
 
 void rd_kafka_queue_forward(rd_kafka_queue_t* src, rd_kafka_queue_t* dst) {

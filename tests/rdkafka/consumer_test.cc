@@ -62,6 +62,38 @@ TEST_F(RdkafkaConsumer, APauseOutlivesAnAssignmentAndLosesNothing) {
   EXPECT_THAT(consumer->Drain(), ElementsAre("b", "c"));
 }
 
+TEST_F(RdkafkaConsumer, ASeekKeepsWhatWasStored) {
+  Append(kFirst, {"a", "b"});
+  const auto consumer = NewConsumer({{"enable.auto.offset.store", "false"}});
+  AssignFirst(*consumer);
+  consumer->Drain();
+  EXPECT_EQ(rd_kafka_offsets_store(*consumer, MakeList({{kFirst, 1}}).get()), 0);
+  EXPECT_EQ(TakeCode(rd_kafka_seek_partitions(*consumer, MakeList({{kFirst, 1}}).get(), -1)), 0);
+  EXPECT_EQ(rd_kafka_commit(*consumer, nullptr, 0), 0);
+  EXPECT_EQ(consumer->Committed(kFirst), 1);
+  EXPECT_THAT(consumer->Drain(), ElementsAre("b"));
+}
+
+TEST_F(RdkafkaConsumer, AYieldLeavesNothingUnannouncedAndADestroyedQueueAnnouncesNothing) {
+  Append(kFirst, {"a"});
+  const auto consumer = NewConsumer();
+  const List offsets = MakeList({{kFirst, 1}});
+  int wakes = 0;
+  rd_kafka_queue_t* const queue = rd_kafka_queue_new(*consumer);
+  rd_kafka_queue_cb_event_enable(
+      queue, [](rd_kafka_t*, void* count) { ++*static_cast<int*>(count); }, &wakes);
+  rd_kafka_commit_queue(*consumer, offsets.get(), queue, nullptr, nullptr);
+  sim_.RunFor(absl::Seconds(1));
+  rd_kafka_queue_yield(queue);
+  EXPECT_EQ(rd_kafka_queue_poll_callback(queue, 0), 1);
+  sim_.Stop();
+  rd_kafka_commit_queue(*consumer, offsets.get(), queue, nullptr, nullptr);
+  rd_kafka_queue_destroy(queue);
+  sim_.Reopen();
+  sim_.RunFor(absl::Seconds(1));
+  EXPECT_EQ(wakes, 1);
+}
+
 TEST_F(RdkafkaConsumer, ATransactionsMarkerMovesThePosition) {
   Append(kFirst, {});
   for (const char* reports_ends : {"true", "false"}) {

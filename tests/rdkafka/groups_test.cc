@@ -104,6 +104,29 @@ TEST_F(RdkafkaGroups, AMemberThatStallsDuringARebalanceDoesNotBlockTheGroupForEv
   }
 }
 
+TEST_F(RdkafkaGroups, AMemberThatStartedAtTheEndSkipsNothingWhenTheEngineDies) {
+  Append({"t", 0}, {"old"});
+  const auto consumer = NewConsumer({{"auto.offset.reset", "latest"}});
+  consumer->Subscribe({"t"});
+  EXPECT_THAT(consumer->Drain(), IsEmpty());
+  sim_.KillProcess();
+  sim_.Reopen();
+  Append({"t", 0}, {"new"});
+  EXPECT_THAT(consumer->Drain(), ElementsAre("new"));
+}
+
+TEST_F(RdkafkaGroups, ClosingEndsEvenIfTheApplicationNeverAnswers) {
+  Append({"t", 0}, {});
+  const auto deaf = NewConsumer({}, [](rd_kafka_conf_t* conf) {
+    rd_kafka_conf_set_rebalance_cb(
+        conf, [](rd_kafka_t*, rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t*, void*) {});
+  });
+  deaf->Subscribe({"t"});
+  deaf->Drain();
+  EXPECT_EQ(rd_kafka_consumer_close(*deaf), 0);
+  EXPECT_THAT(Must(admin().ListGroups()), IsEmpty());
+}
+
 TEST_F(RdkafkaGroups, ASubscriptionTakesUpTopicsThatAppearLater) {
   const auto consumer = NewConsumer();
   consumer->Subscribe({"named", "^log-"});

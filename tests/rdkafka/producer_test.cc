@@ -50,7 +50,10 @@ TEST_F(RdkafkaProducer, OneFailureDoesNotFailTheNextMessage) {
                                              "c!_UNKNOWN_PARTITION", "d!TOPIC_EXCEPTION"));
   EXPECT_EQ(producer->Produce("t", "e", 7), RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION);
   Must(admin().AddPartitions("t", 8));
+  sim_.RunFor(absl::Seconds(2));
   EXPECT_EQ(producer->Produce("t", "e", 7), 0);
+  rd_kafka_flush(*producer, -1);
+  EXPECT_EQ(producer->reports.back(), "e@0");
 }
 
 TEST_F(RdkafkaProducer, MessagesThatAreFlushedAsOneBatchAreRefusedTogether) {
@@ -129,6 +132,22 @@ TEST_F(RdkafkaProducer, AFailedMessageMakesItsTransactionAbortable) {
     }
   }
   EXPECT_THAT(Stored({"t", 0}), ElementsAre("0", "second"));
+}
+
+TEST_F(RdkafkaProducer, AFencedProducerStaysFencedInTheNextEngine) {
+  const auto zombie = NewProducer({{"transactional.id", "x"}});
+  const auto heir = NewProducer({{"transactional.id", "x"}});
+  for (const Handle* producer : {zombie.get(), heir.get()})
+    EXPECT_EQ(TakeCode(rd_kafka_init_transactions(*producer, -1)), 0);
+  sim_.KillProcess();
+  sim_.Reopen();
+  for (Handle* producer : {zombie.get(), heir.get()}) {
+    EXPECT_EQ(TakeCode(rd_kafka_begin_transaction(*producer)), 0);
+    producer->Produce("t", producer == heir.get() ? "heir" : "zombie", 0);
+    EXPECT_EQ(TakeCode(rd_kafka_commit_transaction(*producer, -1)),
+              producer == heir.get() ? 0 : RD_KAFKA_RESP_ERR__FENCED);
+  }
+  EXPECT_THAT(Stored({"t", 0}), ElementsAre("heir"));
 }
 
 TEST_F(RdkafkaProducer, AFencedProducerIsFatal) {

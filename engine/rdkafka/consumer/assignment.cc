@@ -139,8 +139,13 @@ Code Assignment::Seek(const TopicPartition& name, Offset offset) {
   Code code = kNoError;
   Change([&] {
     AssumeHeld(mutex_);
-    if (ConsumedPartition* const partition = FindActiveLocked(name))
-      return MoveTo(*partition, offset, /*is_active=*/true);
+    if (ConsumedPartition* const partition = FindActiveLocked(name)) {
+      // What was stored stays, so that a program can seek back to retry a message.
+      partition->progress.next = offset;
+      partition->progress.position = RD_KAFKA_OFFSET_INVALID;
+      partition->progress.leader_epoch = kNoEpoch;
+      return void(++partition->version);
+    }
     code = partitions_.contains(name) ? RD_KAFKA_RESP_ERR__STATE
                                       : RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
   });
@@ -230,6 +235,33 @@ std::map<int32_t, PartitionProgress> Assignment::ProgressIn(const Topic& topic) 
        next != partitions_.end() && &next->second.topic == &topic; ++next)
     all[next->first.partition] = next->second.progress;
   return all;
+}
+
+void Assignment::NoteSubscribed(const TopicDescription& topic) {
+  const ScopedLock lock(mutex_);
+  const auto [ends, is_new] = subscribed_ends_.try_emplace(topic.name);
+  if (!is_new) return;
+  for (const PartitionDescription& partition : topic.partitions)
+    ends->second.push_back(partition.stable_offset);
+}
+
+void Assignment::NoteLoss() {
+  const ScopedLock lock(mutex_);
+  has_had_loss_ = true;
+}
+
+void Assignment::ForgetSubscription() {
+  const ScopedLock lock(mutex_);
+  subscribed_ends_.clear();
+  has_had_loss_ = false;
+}
+
+std::optional<Offset> Assignment::LatestAfterLoss(const TopicPartition& name) {
+  const ScopedLock lock(mutex_);
+  const auto ends = subscribed_ends_.find(name.topic);
+  if (!has_had_loss_ || ends == subscribed_ends_.end()) return std::nullopt;
+  const auto index = static_cast<size_t>(name.partition);
+  return index < ends->second.size() ? ends->second[index] : 0;
 }
 
 std::vector<Assignment::Wanted> Assignment::ToFetch() {

@@ -101,6 +101,15 @@ class Assignment {
   std::optional<PartitionProgress> ProgressOf(const TopicPartition& name);
   std::map<int32_t, PartitionProgress> ProgressIn(const Topic& topic);
 
+  // A member loses its partitions when the directory's holder dies, which a Kafka broker's death
+  // would not cause. From then on "latest" means the end as of the subscription, so that a
+  // partition without a commit skips nothing. Each topic's ends are noted only once.
+  void NoteSubscribed(const TopicDescription& topic);
+  void NoteLoss();
+  void ForgetSubscription();
+  // Nothing if "latest" means the present end.
+  std::optional<Offset> LatestAfterLoss(const TopicPartition& name);
+
   // The rest are for the Fetcher. A call with a `version` has no effect if that is outdated.
   uint64_t changes() const { return changes_; }
   std::vector<Wanted> ToFetch();
@@ -123,6 +132,8 @@ class Assignment {
   std::atomic<uint64_t> changes_{0};
   std::mutex mutex_;
   std::map<TopicPartition, ConsumedPartition> partitions_ INLOG_GUARDED_BY(mutex_);
+  std::map<std::string, std::vector<Offset>> subscribed_ends_ INLOG_GUARDED_BY(mutex_);
+  bool has_had_loss_ INLOG_GUARDED_BY(mutex_) = false;
 };
 
 // As Assignment::MustDrop, for any message.

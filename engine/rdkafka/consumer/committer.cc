@@ -51,6 +51,7 @@ Committer::Committer(Client& client, Assignment& assignment, const std::string& 
     : client_(client),
       assignment_(assignment),
       is_automatic_(!group.empty() && client.settings().Boolean("enable.auto.commit")),
+      ordering_(client.scheduler(), "another commit to be queued"),
       member_{.group = group} {}
 
 bool Committer::CommitsAutomatically(const ConsumedPartition& partition) const {
@@ -62,49 +63,59 @@ void Committer::StartTimer() {
   const absl::Duration interval = client_.settings().Milliseconds("auto.commit.interval.ms");
   if (!is_automatic_ || interval == absl::ZeroDuration()) return;
   client_.requests().Repeat(interval, [this] {
-    CommitAutomatically(assignment_.Uncommitted(
-        [](const ConsumedPartition& partition) { return !partition.is_legacy; }));
+    CommitAutomatically([this] {
+      return assignment_.Uncommitted(
+          [](const ConsumedPartition& partition) { return !partition.is_legacy; });
+    });
   });
 }
 
 void Committer::StartLegacyTimer(const Topic& topic) {
   const ScopedLock lock(mutex_);
   if (!is_automatic_ || !legacy_timers_.insert(&topic).second) return;
+  const auto includes = [this, &topic](const ConsumedPartition& partition) {
+    return &partition.topic == &topic && CommitsAutomatically(partition);
+  };
   client_.requests().Repeat(
-      topic.options().conf.values.Milliseconds("auto.commit.interval.ms"), [this, &topic] {
-        CommitAutomatically(assignment_.Uncommitted([&](const ConsumedPartition& partition) {
-          return &partition.topic == &topic && CommitsAutomatically(partition);
-        }));
-      });
+      topic.options().conf.values.Milliseconds("auto.commit.interval.ms"),
+      [this, includes] { CommitAutomatically([&] { return assignment_.Uncommitted(includes); }); });
 }
 
-void Committer::CommitAutomatically(const std::vector<CommittedOffset>& offsets) {
+void Committer::CommitAutomatically(
+    const std::function<std::vector<CommittedOffset>()>& take_offsets) {
+  const absl::StatusOr<Mutex::Guard> turn = ordering_.Lock();
+  const std::vector<CommittedOffset> offsets = take_offsets();
   if (offsets.empty() || is_lost_ || client_.has_fatal()) return;
   Enqueue({member(), ListOfOffsets(offsets), /*tells_application=*/true, nullptr});
 }
 
 void Committer::Release(const std::vector<TopicPartition>& names) {
-  std::vector<CommittedOffset> offsets = assignment_.Stop(names);
-  std::erase_if(offsets, [this](const CommittedOffset& offset) {
-    return !CommitsAutomatically(assignment_.Get(offset.partition));
+  CommitAutomatically([&] {
+    std::vector<CommittedOffset> offsets = assignment_.Stop(names);
+    std::erase_if(offsets, [this](const CommittedOffset& offset) {
+      return !CommitsAutomatically(assignment_.Get(offset.partition));
+    });
+    return offsets;
   });
-  CommitAutomatically(offsets);
 }
 
 void Committer::Commit(const rd_kafka_topic_partition_list_t* offsets, bool tells_application,
                        Done done) {
-  Pending commit{
-      member(),
-      offsets != nullptr
-          ? CopyOf(offsets)
-          : ListOfOffsets(assignment_.Uncommitted([](const ConsumedPartition&) { return true; })),
-      tells_application, std::move(done)};
-  if (client_.has_fatal()) return Finish(std::move(commit), RD_KAFKA_RESP_ERR__FATAL);
-  if (is_lost_) return Finish(std::move(commit), RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST);
-  if (std::ranges::none_of(Entries(commit.offsets.get()),
-                           [](const ListEntry& entry) { return entry.offset >= 0; }))
-    return Finish(std::move(commit), RD_KAFKA_RESP_ERR__NO_OFFSET);
-  Enqueue(std::move(commit));
+  const auto all = [](const ConsumedPartition& /*partition*/) { return true; };
+  absl::StatusOr<Mutex::Guard> turn = ordering_.Lock();
+  Pending commit{member(),
+                 offsets != nullptr ? CopyOf(offsets) : ListOfOffsets(assignment_.Uncommitted(all)),
+                 tells_application, std::move(done)};
+  Code refusal = RD_KAFKA_RESP_ERR__NO_OFFSET;
+  for (const ListEntry& entry : Entries(commit.offsets.get())) {
+    if (entry.offset >= 0) refusal = kNoError;
+  }
+  if (is_lost_) refusal = RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST;
+  if (client_.has_fatal()) refusal = RD_KAFKA_RESP_ERR__FATAL;
+  if (refusal == kNoError) return Enqueue(std::move(commit));
+  // Finish runs the application's interceptors.
+  turn = nullptr;
+  Finish(std::move(commit), refusal);
 }
 
 void Committer::Enqueue(Pending commit) {

@@ -50,7 +50,7 @@ class Committer {
   };
 
   bool CommitsAutomatically(const ConsumedPartition& partition) const;
-  void CommitAutomatically(const std::vector<CommittedOffset>& offsets);
+  void CommitAutomatically(const std::function<std::vector<CommittedOffset>()>& take_offsets);
   void Enqueue(Pending commit);
   void PostWrite();
   // Stores the first pending commits that have one member.
@@ -62,6 +62,8 @@ class Committer {
   Assignment& assignment_;
   const bool is_automatic_;
   std::atomic<bool> is_lost_{false};
+  // Held from taking offsets until they are queued, so that older ones never follow newer ones.
+  Mutex ordering_;
   Signal finished_{"offsets to be committed"};
 
   std::mutex mutex_;

@@ -60,7 +60,9 @@ void GroupMember::Settle() {
 }
 
 void GroupMember::Close() {
+  close_deadline_nanos_ = (client_.scheduler().Now() + poll_interval_max_).nanos;
   is_closing_ = true;
+  rebalancer_.Repeat();
   task_.Start(client_, "rdk:group", [this] { Run(); });
   Ask();
 }
@@ -158,6 +160,12 @@ absl::Status GroupMember::FollowTopics(const Subscription& subscription) {
   }
   reported_missing_ = {found.missing.begin(), found.missing.end()};
   if (found.existing == topics_) return absl::OkStatus();
+  for (const std::string& name : found.existing) {
+    if (std::ranges::binary_search(topics_, name)) continue;
+    INLOG_ASSIGN_OR_RETURN(const TopicDescription topic,
+                           consumer_.cluster().admin().DescribeTopic(name));
+    assignment_.NoteSubscribed(topic);
+  }
   if (found.existing.empty()) {
     rebalancer_.RevokeAll(/*is_lost=*/false, timed_);
     committer_.SetMember({.group = committer_.member().group});
@@ -197,6 +205,8 @@ RebalanceCallbacks GroupMember::Callbacks() {
     for (const TopicPartition& name : names) consumer_->Pause(name).IgnoreError();
     // Without this answer commits are refused, which is safe.
     const GroupMetadata member = consumer_->GetGroupMetadata().value_or(committer_.member());
+    // A member that held nothing hears of its eviction only through its new id.
+    if (member.member_id != committer_.member().member_id) assignment_.NoteLoss();
     rebalancer_.Offer(names, member, timed_);
   };
   const auto on_revoked = [this](const std::vector<TopicPartition>& names) {
@@ -205,6 +215,7 @@ RebalanceCallbacks GroupMember::Callbacks() {
   const auto on_lost = [this](const std::vector<TopicPartition>& names) {
     const bool is_evicted =
         consumer_->GetGroupMetadata().value_or(GroupMetadata()).member_id.empty();
+    if (is_evicted) assignment_.NoteLoss();
     // Otherwise a topic was deleted, and a rebalance follows. The other partitions are not lost.
     if (is_evicted || !rebalancer_.is_eager()) rebalancer_.Revoke(names, is_evicted, timed_);
   };
@@ -220,6 +231,7 @@ void GroupMember::Leave(bool keeps_place) {
   rebalancer_.RevokeAll(/*is_lost=*/true, untimed_);
   committer_.SetMember({.group = committer_.member().group});
   reported_missing_.clear();
+  assignment_.ForgetSubscription();
 }
 
 void GroupMember::Lose() {
@@ -236,6 +248,7 @@ void GroupMember::HandleFailure(const absl::Status& failure) {
   } else if (IsEngineGone(failure)) {
     // In a test, this tells a dead program from a dead cluster.
     client_.GiveWay();
+    assignment_.NoteLoss();
     if (!client_.has_fatal()) Lose();
   } else if (!IsTransient(failure) && reason != Reason::kUnknownTopic && failure != last_failure_) {
     assignment_.ReportError(
@@ -256,7 +269,8 @@ bool GroupMember::Await(const std::function<bool()>& is_answered, bool is_timed)
   while (true) {
     const Signal::Ticket ticket = consumer_.ticket();
     if (is_answered()) return true;
-    const Instant deadline = is_timed ? PollDeadline() : Instant::Never();
+    const Instant deadline =
+        std::min(Instant{close_deadline_nanos_}, is_timed ? PollDeadline() : Instant::Never());
     if (is_stopping_ || client_.has_fatal() || client_.scheduler().Now() >= deadline) break;
     is_awaiting_ = true;
     settled_.Notify();

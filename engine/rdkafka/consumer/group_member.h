@@ -67,6 +67,8 @@ class GroupMember {
   ConsumerSlot consumer_;
   std::atomic<bool> is_stopping_{false};
   std::atomic<bool> is_closing_{false};
+  // Closing ends then, even if the application never answers the last revocation.
+  std::atomic<int64_t> close_deadline_nanos_{Instant::Never().nanos};
   std::atomic<bool> is_closed_{false};
   std::atomic<bool> must_leave_{false};
   // For Settle.

@@ -119,6 +119,10 @@ void Rebalancer::Revoke(const std::vector<TopicPartition>& names, bool is_lost,
   Announce();
 }
 
+void Rebalancer::Repeat() {
+  if (tells_application_ && is_waiting()) Announce();
+}
+
 void Rebalancer::Announce() {
   auto event = std::make_unique<ChangeEvent>(*this);
   if (tells_application_) return assignment_.queue()->Push(std::move(event));

@@ -29,6 +29,8 @@ class Rebalancer {
   // Whether a change waits for the application.
   bool is_waiting();
   int64_t rebalances();
+  // Announces a waiting change again, because the consumer's queue now leads elsewhere.
+  void Repeat();
 
   // These three are for the member's task. The last two return once the application has given the
   // partitions up and their offsets are committed, or `await` has given up.

@@ -14,6 +14,8 @@ absl::StatusOr<Offset> Resolve(Consumer& consumer, Assignment& assignment,
     return std::max(offsets.start, offsets.end - (RD_KAFKA_OFFSET_TAIL_BASE - offset));
   INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> committed,
                          consumer.Committed(partition.name));
+  if (const std::optional<Offset> latest = assignment.LatestAfterLoss(partition.name))
+    offsets.end = std::clamp(*latest, offsets.start, offsets.end);
   if (!committed) return ResetOffset(partition.topic, offsets, "the group has no committed offset");
   assignment.NoteCommitted({*committed});
   return committed->offset;

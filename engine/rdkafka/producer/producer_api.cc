@@ -25,17 +25,15 @@ struct Request {
 };
 
 // Chooses the partition if the topic is known. Otherwise the Sender does so later.
-Code Place(Client& client, Message& message) {
+Code Place(Message& message) {
   Topic& topic = message.topic();
   int32_t& partition = message.fields.partition;
   if (message.is_placed && partition < 0) return RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
-  if (topic.partitions() != 0 && partition >= topic.partitions()) {
-    // The topic may have grown.
-    if (const std::shared_ptr<Cluster> cluster = client.connection().Peek())
-      topic.Describe(*cluster, nullptr).IgnoreError();
-  }
   const int32_t partitions = topic.partitions();
   if (partitions == 0) return kNoError;
+  // The topic may have grown since the client last looked.
+  if (partition >= partitions && message.produced_at - topic.described_at() > absl::Seconds(1))
+    return kNoError;
   if (!message.is_placed) partition = topic.ChoosePartition(message, partitions);
   return partition >= 0 && partition < partitions ? kNoError : RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
 }
@@ -71,7 +69,7 @@ Code Produce(Request request) {
   message->timestamp_type = RD_KAFKA_TIMESTAMP_CREATE_TIME;
   message->headers = request.headers != nullptr ? request.headers : request.added_headers.release();
   client.interceptors.on_send.Call(client.handle(), &message->fields);
-  if (const Code refused = Place(client, *message); refused != kNoError) {
+  if (const Code refused = Place(*message); refused != kNoError) {
     message->fields.err = refused;
     client.interceptors.on_acknowledgement.Call(client.handle(), &message->fields);
     if (message->headers == request.headers) message->headers = nullptr;

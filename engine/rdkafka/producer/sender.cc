@@ -109,6 +109,11 @@ absl::Status Sender::Describe(Topic& topic, Cluster& cluster) {
   } else {
     missing_since_.erase(&topic);
   }
+  if (ReasonOf(found) == Reason::kInvalidArgument) {
+    const std::string why = Formatted("cannot create %s: %s", topic.name(), found.message());
+    client_.log().Write(LOG_ERR, "TOPIC", why);
+    return MakeError(Reason::kInvalidSetting, why);
+  }
   return found;
 }
 

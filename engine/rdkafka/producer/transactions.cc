@@ -11,6 +11,22 @@ Failure StillRunning(std::string_view what) {
           Failure::Kind::kRetriable};
 }
 
+// In a test, a client outlives its engine and makes a new producer in the next one. That engine
+// does not know which producer was the newest, so this does. Only clients of one test share a
+// scheduler.
+std::shared_ptr<std::atomic<bool>> ClaimTransactionalId(const Client& client) {
+  using Key = std::pair<const Scheduler*, std::string>;
+  static constinit std::mutex mutex;
+  static auto* const claims = new std::map<Key, std::weak_ptr<std::atomic<bool>>>();
+  auto is_superseded = std::make_shared<std::atomic<bool>>(false);
+  if (!client.is_in_test()) return is_superseded;
+  const ScopedLock lock(mutex);
+  std::erase_if(*claims, [](const auto& claim) { return claim.second.expired(); });
+  auto& newest = (*claims)[{&client.scheduler(), client.settings().String("transactional.id")}];
+  if (const auto earlier = std::exchange(newest, is_superseded).lock()) *earlier = true;
+  return is_superseded;
+}
+
 // Requests repeats an attempt whose status is transient. This keeps the cause, but ends that.
 absl::Status Final(const absl::Status& status) {
   return IsTransient(status) ? MakeError(Reason::kTransactionAborted, std::string(status.message()))
@@ -88,6 +104,9 @@ std::optional<Failure> Transactions::StartOrResume(Instant deadline, Requests::A
 absl::Status Transactions::ConnectLocked(const std::shared_ptr<Cluster>& cluster) {
   if (cluster == nullptr) return MakeError(Reason::kDisconnected, "the cluster is down");
   if (cluster == cluster_) return absl::OkStatus();
+  if (is_superseded_ == nullptr) is_superseded_ = ClaimTransactionalId(client_);
+  if (*is_superseded_)
+    return MakeError(Reason::kFenced, "a newer producer has the transactional id");
   INLOG_ASSIGN_OR_RETURN(producer_, cluster->NewProducer(ProducerOptionsOf(client_)));
   cluster_ = cluster;
   return absl::OkStatus();

@@ -72,6 +72,8 @@ class Transactions {
   Mutex engine_mutex_;
   std::shared_ptr<Cluster> cluster_;
   std::shared_ptr<Producer> producer_;
+  // Becomes true when another client of the same test initializes this transactional id.
+  std::shared_ptr<std::atomic<bool>> is_superseded_;
   bool is_begun_ = false;
 };
 
