@@ -74,6 +74,8 @@ void Run::OnEvent(const Event& event) {
       // A share group writes its dead letters in the background.
       explained =
           weather_.disk_fails || weather_.disk_full || weather_.broker_failed ||
+          (weather_.unavailable &&
+           event.message.find("cannot write dead letters") != std::string::npos) ||
           (weather_.loses_acknowledgements && event.message.ends_with("lost the acknowledgement"));
       break;
     case Event::Kind::kUncleanElection:
