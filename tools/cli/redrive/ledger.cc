@@ -1,4 +1,6 @@
 // An entry's key is "PARTITION:OFFSET" of the letter, and its value is the letter's identity.
+// The entry "PARTITION:-1" is for the last letter before the group's offset, and its value is
+// "OFFSET IDENTITY".
 #include "cli/redrive/ledger.h"
 
 #include <algorithm>
@@ -11,6 +13,11 @@
 #include "inlog/status.h"
 
 namespace inlog::cli {
+namespace {
+
+constexpr Offset kAllSentEntry = -1;
+
+}  // namespace
 
 absl::StatusOr<RedriveLedger> RedriveLedger::Load(Admin& admin, Consumer& consumer,
                                                   const TopicDescription& letters) {
@@ -19,6 +26,7 @@ absl::StatusOr<RedriveLedger> RedriveLedger::Load(Admin& admin, Consumer& consum
                   .replication_factor = letters.replication_factor,
                   .settings = {{"cleanup.policy", "compact"}}};
   ledger.letters_id_ = letters.id.ToString();
+  ledger.offsets_expire_ = letters.id == TopicId();  // Only Kafka gives no topic id.
   const absl::StatusOr<TopicDescription> found = admin.DescribeTopic(ledger.topic());
   // If the name is too long, the ledger cannot exist. That matters only once it is needed.
   const Reason reason = ReasonOf(found.status());
@@ -62,13 +70,38 @@ bool RedriveLedger::Has(const RecordView& letter) const {
   return found != identities_.end() && found->second == IdentityOf(letter);
 }
 
-absl::Status RedriveLedger::Add(const RecordView& letter, Admin& admin, Producer& producer) {
+absl::StatusOr<Offset> RedriveLedger::StartWithoutCommit(const TopicPartition& partition,
+                                                         Consumer& consumer) const {
+  const auto found = identities_.find({partition.partition, kAllSentEntry});
+  if (found == identities_.end()) return 0;
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(found->second, absl::MaxSplits(' ', 1));
+  Offset last = 0;
+  if (!absl::SimpleAtoi(parts.first, &last) || last < 0 || last == INT64_MAX)
+    return Invalid("redrive needs the topic %s for itself, but did not write all of it", topic());
+  INLOG_ASSIGN_OR_RETURN(const Records letter, consumer.Read(partition, {last, last + 1}));
+  return !letter.empty() && IdentityOf(letter[0]) == parts.second ? last + 1 : 0;
+}
+
+absl::Status RedriveLedger::Write(Place place, const std::string& value, Admin& admin,
+                                  Producer& producer) {
   if (!exists_) INLOG_RETURN_IF_ERROR(admin.CreateTopicIfAbsent(spec_));
   exists_ = true;
   return producer.Send({.topic = topic(),
                         .partition = 0,
-                        .key = absl::StrCat(letter.partition, ":", letter.offset),
-                        .value = IdentityOf(letter)});
+                        .key = absl::StrCat(place.first, ":", place.second),
+                        .value = value});
+}
+
+absl::Status RedriveLedger::Add(const RecordView& letter, Admin& admin, Producer& producer) {
+  return Write({letter.partition, letter.offset}, IdentityOf(letter), admin, producer);
+}
+
+absl::Status RedriveLedger::NoteAllSentUpTo(const RecordView& letter, Admin& admin,
+                                            Producer& producer) {
+  if (!offsets_expire_) return absl::OkStatus();
+  return Write({letter.partition, kAllSentEntry},
+               absl::StrCat(letter.offset, " ", IdentityOf(letter)), admin, producer);
 }
 
 absl::Status RedriveLedger::ForgetBefore(int32_t partition, Offset offset, Producer& producer) {

@@ -91,27 +91,33 @@ absl::Status Redriver::Drain(const TopicPartition& partition, Offset end) {
   INLOG_ASSIGN_OR_RETURN(const std::optional<CommittedOffset> committed,
                          consumer_->Committed(partition));
   INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, consumer_->Offsets(partition));
-  Offset stored = std::max(offsets.start, committed ? committed->offset : 0);
+  INLOG_ASSIGN_OR_RETURN(
+      const Offset resumed,
+      committed ? committed->offset : ledger_.StartWithoutCommit(partition, *consumer_));
+  Offset stored = std::max(offsets.start, resumed);
   std::optional<Offset> first_waiting;
   for (Offset next = stored; next < end && !Interrupted();) {
     const OffsetRange range = {next, std::min(end, next + kLettersPerTransaction)};
     next = range.end;
     INLOG_ASSIGN_OR_RETURN(const Records letters, consumer_->Read(partition, range));
     std::vector<Delivery> deliveries;
+    const RecordView* before_waiting = nullptr;
     for (const RecordView& letter : letters) {
-      if (ledger_.Has(letter)) continue;
-      INLOG_ASSIGN_OR_RETURN(std::optional<Record> original, Choose(letter));
-      if (original) {
-        deliveries.push_back({&letter, *std::move(original)});
-      } else if (!first_waiting) {
-        first_waiting = letter.offset;
+      if (!ledger_.Has(letter)) {
+        INLOG_ASSIGN_OR_RETURN(std::optional<Record> original, Choose(letter));
+        if (original) {
+          deliveries.push_back({&letter, *std::move(original)});
+        } else if (!first_waiting) {
+          first_waiting = letter.offset;
+        }
       }
+      if (!first_waiting) before_waiting = &letter;
     }
     const Offset waiting = first_waiting.value_or(next);
     if (dry_run_) {
       for (const Delivery& delivery : deliveries) dry_run_(*delivery.letter);
     } else if (!deliveries.empty() || waiting > stored) {
-      INLOG_RETURN_IF_ERROR(Send(deliveries, {partition, waiting}));
+      INLOG_RETURN_IF_ERROR(Send(deliveries, {partition, waiting}, before_waiting));
       stored = waiting;
     }
     sent_ += std::ssize(deliveries);
@@ -162,8 +168,8 @@ absl::StatusOr<Redriver::Destination> Redriver::DestinationOf(std::string_view t
   return destinations_[std::string(topic)] = destination;
 }
 
-absl::Status Redriver::Send(const std::vector<Delivery>& deliveries,
-                            const CommittedOffset& waiting) {
+absl::Status Redriver::Send(const std::vector<Delivery>& deliveries, const CommittedOffset& waiting,
+                            const RecordView* before_waiting) {
   INLOG_RETURN_IF_ERROR(producer_->BeginTransaction());
   for (const Delivery& delivery : deliveries) {
     INLOG_RETURN_IF_ERROR(producer_->Send(delivery.original));
@@ -172,6 +178,8 @@ absl::Status Redriver::Send(const std::vector<Delivery>& deliveries,
   }
   INLOG_RETURN_IF_ERROR(
       ledger_.ForgetBefore(waiting.partition.partition, waiting.offset, *producer_));
+  if (before_waiting != nullptr)
+    INLOG_RETURN_IF_ERROR(ledger_.NoteAllSentUpTo(*before_waiting, cluster_.admin(), *producer_));
   INLOG_RETURN_IF_ERROR(producer_->AddOffsets(*consumer_, std::vector{waiting}));
   absl::Status committed = producer_->CommitTransaction();
   // While the outcome is not known, calling again asks for it.

@@ -59,7 +59,9 @@ class Redriver {
   // Nothing if the filter passes over the letter, or it cannot be sent.
   absl::StatusOr<std::optional<Record>> Choose(const RecordView& letter);
   absl::StatusOr<Destination> DestinationOf(std::string_view topic);
-  absl::Status Send(const std::vector<Delivery>& deliveries, const CommittedOffset& waiting);
+  // `before_waiting` is the last letter before `waiting`, if this step has read it.
+  absl::Status Send(const std::vector<Delivery>& deliveries, const CommittedOffset& waiting,
+                    const RecordView* before_waiting);
 
   Cluster& cluster_;
   const std::string topic_;
