@@ -93,7 +93,7 @@ class EngineAdmin final : public Admin {
 
   absl::Status AddPartitions(std::string_view topic, int32_t total) override {
     INLOG_RETURN_IF_ERROR(EnterToWrite());
-    return controller().topics.AddPartitions(topic, total);
+    return controller().topics.AddPartitions(topic, total, /*moves_keys=*/true);
   }
 
   absl::Status DeleteTopic(std::string_view topic) override {

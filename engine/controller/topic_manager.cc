@@ -109,8 +109,8 @@ absl::Status TopicManager::CreateTopic(const TopicSpec& spec, bool if_absent) {
   return absl::OkStatus();
 }
 
-absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total) {
-  INLOG_RETURN_IF_ERROR(GrowTo(name, total));
+absl::Status TopicManager::AddPartitions(std::string_view name, int32_t total, bool moves_keys) {
+  INLOG_RETURN_IF_ERROR(GrowTo(name, total, moves_keys));
   on_topic_changed(std::string(name), /*deleted=*/false);
   return absl::OkStatus();
 }
@@ -151,7 +151,7 @@ absl::Status TopicManager::Create(const TopicSpec& spec, bool if_absent) {
   return Grow(row, config, {}, spec.replica_assignment, static_cast<size_t>(replication_factor));
 }
 
-absl::Status TopicManager::GrowTo(std::string_view name, int32_t total) {
+absl::Status TopicManager::GrowTo(std::string_view name, int32_t total, bool moves_keys) {
   INLOG_RETURN_IF_ERROR(CheckPartitionCount(total));
   INLOG_ASSIGN_OR_RETURN(const Mutex::Guard guard, cluster_.Lock());
   INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<const Topic> topic, cluster_.catalog.Find(name));
@@ -169,6 +169,7 @@ absl::Status TopicManager::GrowTo(std::string_view name, int32_t total) {
   }
   TopicRow row = topic->row;
   row.partitions = total;
+  row.keys_have_moved |= moves_keys;
   return Grow(row, topic->config, topic->partitions, {}, topic->ReplicationFactor());
 }
 
@@ -260,6 +261,13 @@ absl::Status TopicManager::AlterTopic(std::string_view name, const Settings& set
   INLOG_ASSIGN_OR_RETURN(const Settings plain, WithPlainNumbers(set));
   for (const auto& [setting, value] : plain) row.settings[setting] = value;
   INLOG_ASSIGN_OR_RETURN(const TopicConfig config, ParseTopicConfig(row.settings));
+  if (config.log.key_index && row.keys_have_moved) {
+    return Error(Reason::kMisuse,
+                 "topic %s once had fewer partitions, so it cannot get key.index=true: a key's "
+                 "older records may be in another partition. Copy the records by key into a new "
+                 "topic",
+                 name);
+  }
   INLOG_RETURN_IF_ERROR(cluster_.Write({{PutRow(row)}}));
 
   for (const std::shared_ptr<Partition>& partition : topic->partitions) {

@@ -27,7 +27,8 @@ class TopicManager {
   absl::Status CreateTopic(const TopicSpec& spec, bool if_absent);
   absl::Status AlterTopic(std::string_view name, const Settings& set,
                           const std::vector<std::string>& unset);
-  absl::Status AddPartitions(std::string_view name, int32_t total);
+  // An import moves no keys: it adds a partition that the records' source already had.
+  absl::Status AddPartitions(std::string_view name, int32_t total, bool moves_keys);
   absl::Status DeleteTopic(std::string_view name);
 
   // Set once, before any change. Called with no lock held, after a topic was created, grown or
@@ -40,7 +41,7 @@ class TopicManager {
  private:
   // These take the cluster's lock.
   absl::Status Create(const TopicSpec& spec, bool if_absent);
-  absl::Status GrowTo(std::string_view name, int32_t total);
+  absl::Status GrowTo(std::string_view name, int32_t total, bool moves_keys);
   absl::Status Delete(std::string_view name);
 
   std::shared_ptr<Partition> NewPartition(const TopicRow& row, const TopicConfig& config,

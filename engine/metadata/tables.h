@@ -35,7 +35,9 @@ struct VersionRow {
 struct TopicRow {
   static constexpr char kTag = 'T';
   auto Key() { return std::tie(name); }
-  auto Value() { return std::tie(id, partitions, settings, limits_timestamps_by_default); }
+  auto Value() {
+    return std::tie(id, partitions, settings, limits_timestamps_by_default, keys_have_moved);
+  }
 
   std::string name{};
   TopicId id{};
@@ -43,6 +45,8 @@ struct TopicRow {
   Settings settings{};
   // False in a row that format 1 wrote: see UpgradeTopicRow.
   bool limits_timestamps_by_default = false;
+  // The topic got more partitions, so the records of one key can be in several of them.
+  bool keys_have_moved = false;
 };
 
 // A replica whose directory may exist and must be removed: its topic was deleted or is still being

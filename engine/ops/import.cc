@@ -261,7 +261,8 @@ class Import {
       INLOG_RETURN_IF_ERROR(engine_.admin().CreateTopic(SpecFor(options_)));
       created_ = true;
     } else if (missing == Reason::kUnknownPartition) {
-      INLOG_RETURN_IF_ERROR(core_.controller.topics.AddPartitions(topic, number + 1));
+      INLOG_RETURN_IF_ERROR(
+          core_.controller.topics.AddPartitions(topic, number + 1, /*moves_keys=*/false));
     }
     return catalog.Find(options_.partition);
   }

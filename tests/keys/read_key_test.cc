@@ -68,6 +68,15 @@ TEST_P(ReadKey, NamesWhatIsWrongWithACall) {
   EXPECT_THAT(engine().ReadLatest("t", "k"), FailsWith(Reason::kClosed, "closed"));
 }
 
+TEST_P(ReadKey, IsRefusedToATopicWhoseKeysHaveMoved) {
+  Create("t");
+  Must(admin().AddPartitions("t", 2));
+  Must(admin().AlterTopic("t", {{"segment.ms", "1h"}}));
+  Reopen();
+  EXPECT_THAT(admin().AlterTopic("t", kKeyIndex), FailsWith(Reason::kMisuse, "fewer partitions"));
+  EXPECT_THAT(engine().ReadLatest("t", "k"), FailsWith(Reason::kMisuse, "key.index=true"));
+}
+
 TEST_P(ReadKey, SkipsAbortedAndOpenRecordsButSeesLaterWrites) {
   Create("t", 1, kKeyIndex);
   const auto transacting = Transacting(engine());
