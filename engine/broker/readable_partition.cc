@@ -25,7 +25,7 @@ absl::Status ReadablePartition::OfflineLocked() const {
 absl::StatusOr<OffsetRange> ReadablePartition::offsets(Isolation isolation) const {
   const Lock lock(mutex_);
   if (contents_ == nullptr) return OfflineLocked();
-  return OffsetRange{start_offset(), std::max(start_offset(), VisibleEnd(isolation))};
+  return OffsetRange{start_offset(), std::max(start_offset(), DecidedEnd(isolation))};
 }
 
 absl::StatusOr<Offset> ReadablePartition::DivergenceOffset(const Position& position) const {

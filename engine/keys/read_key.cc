@@ -14,9 +14,12 @@ namespace {
 class KeyResult {
  public:
   KeyResult(const ReadablePartition& partition, const KeyQuery& query)
-      : partition_(partition), query_(query) {}
+      : partition_(partition),
+        query_(query),
+        decided_end_(partition.DecidedEnd(Isolation::kReadCommitted)) {}
 
-  // Whether an open transaction has a record that is older than a record of the result.
+  // Whether an open transaction has a record that is older than a record of the result, or that an
+  // earlier leader has shown.
   bool has_hole() const { return has_hole_; }
 
   // Returns whether more records are needed.
@@ -24,7 +27,7 @@ class KeyResult {
     const bool forward = query_.direction == Direction::kForward;
     if (found.open_producer) {
       passed_open_ = true;
-      has_hole_ = !forward && !views_.empty();
+      has_hole_ = (!forward && !views_.empty()) || found.view.offset < decided_end_;
       return !has_hole_;
     }
     has_hole_ = forward && passed_open_;
@@ -55,6 +58,7 @@ class KeyResult {
  private:
   const ReadablePartition& partition_;
   const KeyQuery& query_;
+  const Offset decided_end_;
   std::vector<RecordView> views_;
   std::vector<std::shared_ptr<const void>> owners_;
   bool passed_open_ = false;

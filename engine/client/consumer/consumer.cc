@@ -164,8 +164,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer, public Re
     INLOG_ASSIGN_OR_RETURN(const std::shared_ptr<ReadablePartition> found, FindAny(partition));
     INLOG_RETURN_IF_ERROR(CheckIsRange(range));
     PartitionFetchState fetch_state(found, std::nullopt, StartFrom::kNowhere, options_.isolation);
-    INLOG_ASSIGN_OR_RETURN(OffsetRange offsets, found->offsets(options_.isolation));
-    offsets.end = std::max(offsets.end, found->DecidedEnd(options_.isolation));
+    INLOG_ASSIGN_OR_RETURN(const OffsetRange offsets, found->offsets(options_.isolation));
     INLOG_RETURN_IF_ERROR(fetch_state.Seek(std::clamp(range.start, offsets.start, offsets.end)));
     RecordSink sink{.spare_bytes = 0};
     Runtime& runtime = client_.runtime();
@@ -250,7 +249,7 @@ class EngineConsumer final : public Consumer, public LinkableConsumer, public Re
 
   Offset EndOf(const PartitionFetchState& fetch_state) const {
     return std::max(fetch_state.partition()->start_offset(),
-                    fetch_state.partition()->VisibleEnd(options_.isolation));
+                    fetch_state.partition()->DecidedEnd(options_.isolation));
   }
 
   // Calls start here, so that they first apply any rewind that an aborted transaction asked for.
