@@ -113,7 +113,9 @@ class KeyIndex final : public Feature {
     if (ReasonOf(theirs->status) == Reason::kTransactionAborted && may_abort)
       theirs->status = absl::OkStatus();
     for (const absl::Status& status : {ours.status, theirs->status}) {
-      if (ReasonOf(status) != Reason::kUnexpectedKeyOffset || MayBeWritten(status))
+      // A loser is in doubt only if an earlier leader had taken its batch.
+      if (ReasonOf(status) != Reason::kUnexpectedKeyOffset ||
+          (MayBeWritten(status) && run().brokers() == 1))
         INLOG_RETURN_IF_ERROR(status);
     }
     // A record or a marker that was still on its way, as after a failover, beats both writers.
