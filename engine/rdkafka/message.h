@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "rdkafka/errors.h"
 #include "rdkafka/headers.h"
@@ -60,5 +61,16 @@ struct Message {
   // It only moves the position, and the application never sees it.
   bool is_hidden = false;
 };
+
+// For a loop that is at `index`. Produced messages pass from thread to thread, so without this the
+// loop would wait for memory at each one.
+inline void PrefetchAhead(std::span<const Message::Owned> messages, size_t index) {
+  constexpr size_t kDistance = 8;
+  constexpr size_t kLineBytes = 64;
+  if (index + kDistance >= messages.size()) return;
+  const auto* const start = reinterpret_cast<const char*>(messages[index + kDistance].get());
+  for (size_t offset = 0; offset < sizeof(Message) + kLineBytes; offset += kLineBytes)
+    __builtin_prefetch(start + offset);
+}
 
 }  // namespace inlog::internal::rdkafka

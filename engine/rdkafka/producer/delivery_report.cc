@@ -21,6 +21,7 @@ DeliveryReport::~DeliveryReport() {
 bool DeliveryReport::Serve() {
   const Callbacks& callbacks = client.conf().callbacks;
   while (given_ < messages_.size() && !yield_requested) {
+    PrefetchAhead(messages_, given_);
     // If the callback throws, the destructor releases the message.
     Message::Owned& message = messages_[given_++];
     const rd_kafka_message_t& fields = message->fields;

@@ -105,8 +105,7 @@ std::optional<Outbox::Round> Outbox::NextRound() {
   }
 }
 
-void Outbox::EndRound(Messages finished, Messages retried) {
-  Report(std::move(finished));
+void Outbox::EndRound(Messages retried) {
   const Instant retry_due =
       retried.empty() ? Instant() : client_.scheduler().Now() + retry_backoff_;
   ScopedLock lock(mutex_);
@@ -123,8 +122,6 @@ void Outbox::EndRound(Messages finished, Messages retried) {
 }
 
 void Outbox::Report(Messages finished) {
-  // An application that polls can serve the first reports while the rest are being made.
-  constexpr size_t kReportMessagesMax = 1024;
   const Instant now = client_.scheduler().Now();
   Messages alike;
   const auto push = [&] {
@@ -140,7 +137,7 @@ void Outbox::Report(Messages finished) {
       usage_->Release(*message);
       continue;
     }
-    if (alike.size() == kReportMessagesMax || (!alike.empty() && alike.back()->fields.err != code))
+    if (!alike.empty() && alike.back()->fields.err != code)
       push();
     alike.push_back(std::move(message));
   }

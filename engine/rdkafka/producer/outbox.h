@@ -35,10 +35,12 @@ class Outbox {
   // Messages and events that the application has yet to be told about.
   int Length();
 
-  // These two are for the Sender. NextRound waits, and returns nothing after Stop.
+  // These three are for the Sender. NextRound waits, and returns nothing after Stop.
   std::optional<Round> NextRound();
-  // The messages in `finished` have their outcomes, and those in `retried` come again later.
-  void EndRound(Messages finished, Messages retried);
+  // The messages have their outcomes.
+  void Report(Messages finished);
+  // The messages in `retried` come again later. All others of the round have been reported.
+  void EndRound(Messages retried);
   // Makes the Sender and every waiting call look at the client's state again.
   void Wake();
   void Stop();
@@ -49,7 +51,6 @@ class Outbox {
   size_t message_bytes_max() const { return message_bytes_max_; }
 
  private:
-  void Report(Messages finished);
   void ReportPurged(Messages messages);
   Instant FreshDueLocked() const INLOG_REQUIRES(mutex_);
 

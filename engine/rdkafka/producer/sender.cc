@@ -25,6 +25,13 @@ bool HaveOnePartition(const Messages& messages) {
          });
 }
 
+void ApplyResult(const absl::StatusOr<Receipt>& result, Message& message) {
+  message.outcome = result.status();
+  if (!result.ok()) return;
+  message.fields.offset = result->offset;
+  message.timestamp_ms = result->timestamp_ms;
+}
+
 Code ReportedCode(const absl::Status& outcome) {
   switch (ReasonOf(outcome)) {
     case Reason::kUnknownPartition:
@@ -45,6 +52,7 @@ Sender::Sender(Client& client, Outbox& outbox, Transactions& transactions)
       outbox_(outbox),
       transactions_(transactions),
       is_idempotent_(client.settings().Boolean("enable.idempotence")),
+      must_be_gapless_(client.settings().Boolean("enable.gapless.guarantee")),
       retries_max_(client.settings().Integer("retries")),
       propagation_max_(client.settings().Milliseconds("topic.metadata.propagation.max.ms")),
       refresh_nanos_(absl::ToInt64Nanoseconds(RefreshInterval(client, absl::Seconds(1)))),
@@ -56,41 +64,57 @@ void Sender::Run() {
     described_.clear();
     if (round->is_retry) held_back_.clear();
     Write(round->messages);
-    Messages finished;
-    Messages retried;
-    finished.reserve(round->messages.size());
-    std::map<std::pair<Topic*, int32_t>, Topic::Traffic> traffic;
-    for (Message::Owned& message : round->messages) {
-      const bool is_finished = Finish(*message);
-      const rd_kafka_message_t& fields = message->fields;
-      if (is_finished && fields.err == kNoError && counts_traffic_)
-        traffic[{&message->topic(), fields.partition}].Add(
-            {1, static_cast<int64_t>(fields.len + fields.key_len)});
-      (is_finished ? finished : retried).push_back(std::move(message));
-    }
-    for (const auto& [place, sent] : traffic) place.first->AddTraffic(place.second, sent);
-    outbox_.EndRound(std::move(finished), std::move(retried));
+    outbox_.EndRound(ReportFinished(std::move(round->messages)));
   }
   producers_.clear();
   cluster_.reset();
+}
+
+Messages Sender::ReportFinished(Messages messages) {
+  // An application that polls can serve the first reports while the rest are being made.
+  constexpr size_t kReportMessagesMax = 256;
+  Messages finished;
+  Messages retried;
+  std::map<std::pair<Topic*, int32_t>, Topic::Traffic> traffic;
+  const auto report = [&] {
+    for (const auto& [place, sent] : std::exchange(traffic, {})) place.first->AddTraffic(place.second, sent);
+    outbox_.Report(std::exchange(finished, {}));
+  };
+  for (size_t index = 0; index < messages.size(); ++index) {
+    PrefetchAhead(messages, index);
+    Message& message = *messages[index];
+    if (const SendResult& result = results_[index]) ApplyResult(*result, message);
+    const bool is_finished = Finish(message);
+    const rd_kafka_message_t& fields = message.fields;
+    if (is_finished && fields.err == kNoError && counts_traffic_)
+      traffic[{&message.topic(), fields.partition}].Add(
+          {1, static_cast<int64_t>(fields.len + fields.key_len)});
+    (is_finished ? finished : retried).push_back(std::move(messages[index]));
+    if (finished.size() == kReportMessagesMax) report();
+  }
+  report();
+  return retried;
 }
 
 void Sender::Write(const Messages& messages) {
   const absl::StatusOr<std::shared_ptr<Cluster>> cluster = client_.connection().Get();
   const bool is_one_batch = HaveOnePartition(messages) && outbox_.FitOneBatch(messages);
   std::vector<Message*> batch;
-  for (const Message::Owned& message : messages) {
+  results_.assign(messages.size(), std::nullopt);
+  for (size_t index = 0; index < messages.size(); ++index) {
+    PrefetchAhead(messages, index);
+    const Message::Owned& message = messages[index];
     if (!cluster.ok() || client_.has_fatal()) {
       HoldBack(*message, RD_KAFKA_PARTITION_UA, cluster.status());
     } else if (Route(*message, **cluster)) {
       // Route chooses the partition again if the topic has been replaced by a smaller one.
       const bool joins = is_one_batch && (batch.empty() || batch.front()->fields.partition ==
                                                                message->fields.partition);
-      joins ? batch.push_back(message.get()) : Send(*message, *cluster);
+      joins ? batch.push_back(message.get()) : Send(*message, *cluster, results_[index]);
     }
   }
   if (!batch.empty()) Append(batch, *cluster);
-  // The callbacks have put the failures into the messages.
+  // The callbacks have put the failures into `results_`.
   for (const auto& [codec, producer] : producers_) producer->Flush().IgnoreError();
   // A transaction's producer is found anew in each round, which also begins the transaction.
   if (transactions_.is_configured()) producers_.clear();
@@ -164,18 +188,13 @@ absl::StatusOr<Producer*> Sender::ProducerFor(const Topic& topic,
   return (producers_[codec] = std::move(producer)).get();
 }
 
-void Sender::Send(Message& message, const std::shared_ptr<Cluster>& cluster) {
+void Sender::Send(Message& message, const std::shared_ptr<Cluster>& cluster, SendResult& result) {
   const absl::StatusOr<Producer*> producer = ProducerFor(message.topic(), cluster);
   if (!producer.ok()) return HoldBack(message, RD_KAFKA_PARTITION_UA, producer.status());
   ++message.attempts;
   message.outcome = absl::OkStatus();
   const absl::Status sent =
-      (*producer)->Send(RecordOf(message), [&message](const absl::StatusOr<Receipt>& result) {
-        message.outcome = result.status();
-        if (!result.ok()) return;
-        message.fields.offset = result->offset;
-        message.timestamp_ms = result->timestamp_ms;
-      });
+      (*producer)->Send(RecordOf(message), [&result](const absl::StatusOr<Receipt>& given) { result = given; });
   if (sent.ok()) return;
   message.outcome = sent;
   if (MayRetry(message)) HoldBack(message, message.fields.partition, sent);
@@ -239,6 +258,11 @@ bool Sender::Finish(Message& message) {
   message.fields.err = may_retry ? RD_KAFKA_RESP_ERR__MSG_TIMED_OUT : ReportedCode(outcome);
   if (client_.has_fatal() && message.status == RD_KAFKA_MSG_STATUS_NOT_PERSISTED)
     message.fields.err = RD_KAFKA_RESP_ERR__PURGE_QUEUE;
+  if (must_be_gapless_) {
+    client_.RaiseFatal(RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE,
+                       Formatted("a message for %s has failed, so later ones would leave a gap: %s",
+                                 topic.name(), outcome.message()));
+  }
   transactions_.NoteFailure({message.fields.err, std::string(outcome.message())});
   return true;
 }
