@@ -8,6 +8,7 @@ add_library(inlog STATIC
   base/units.cc
   format/batch_filter.cc
   format/codec.cc
+  format/crc32_partitioner.cc
   format/crc32c.cc
   format/headers_view.cc
   format/marker.cc

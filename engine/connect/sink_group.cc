@@ -32,6 +32,27 @@ absl::StatusOr<Offset> StoredOffset(const TopicDescription& topic, int32_t index
                        topic.name, index, position.offset, partition.offsets.end));
 }
 
+// The sink goes on with the records that replace a lost tail, but cannot take back the old ones.
+absl::Status ReportLostTail(Consumer& consumer, const SinkOptions& options,
+                            const TopicDescription& topic, const TopicPartition& partition,
+                            const Position& position) {
+  if (!NamesItsLog(position) || position.topic_id != topic.id ||
+      partition.partition >= std::ssize(topic.partitions) ||
+      !topic.partitions[static_cast<size_t>(partition.partition)].leader)
+    return absl::OkStatus();
+  INLOG_RETURN_IF_ERROR(consumer.Assign({partition}));
+  const absl::Status sought = consumer.Seek(partition, position);
+  const std::optional<OffsetRange> lost = UnreadableRange(sought);
+  if (ReasonOf(sought) != Reason::kStalePosition || !lost) return absl::OkStatus();
+  Report(options.on_failure,
+         {ListenerFailure::Step::kRead, ListenerFailure::Outcome::kGone, partition, lost->start,
+          MakeError(Reason::kStalePosition,
+                    internal::Formatted("the sink holds records from offsets %d to %d that the log "
+                                        "no longer has, as after a restore",
+                                        lost->start, position.offset - 1))});
+  return absl::OkStatus();
+}
+
 absl::Status MayBeNewTopic(const std::string& name, const TopicPartition& partition, Offset next) {
   return MakeError(
       Reason::kStalePosition,
@@ -101,6 +122,7 @@ absl::Status AlignGroup(Cluster& cluster, const SinkOptions& options,
     if (ReasonOf(topic.status()) == Reason::kUnknownTopic) continue;
     INLOG_RETURN_IF_ERROR(topic.status());
     INLOG_ASSIGN_OR_RETURN(const Offset next, StoredOffset(*topic, partition.partition, position));
+    INLOG_RETURN_IF_ERROR(ReportLostTail(*consumer, options, *topic, partition, position));
     const auto found = committed.find(partition);
     // Kafka deletes a group's offsets along with their topic. Nothing else shows a new topic there.
     if (found == committed.end() && next > 0 && !NamesItsLog(position))

@@ -16,11 +16,15 @@ absl::Status CheckFitsGroup(const MemberSpec& wanted, const Group& group) {
   if (other == nullptr) return absl::OkStatus();
   if (!group.CommonAssignor(wanted)) {
     return Error(Reason::kInvalidArgument,
-                 "group %s uses the assignor %s, so a member cannot use %s", Quoted(wanted.group),
-                 Quoted(group.Describe().assignor), Quoted(wanted.assignor.name));
+                 "group %s uses the assignor %s, so a member cannot use %s; give all members the "
+                 "same assignor and rebalance_protocol",
+                 Quoted(wanted.group), Quoted(group.Describe().assignor),
+                 Quoted(wanted.assignor.name));
   }
   if (other->session->spec().is_eager() == wanted.is_eager()) return absl::OkStatus();
-  return Error(Reason::kInvalidArgument, "group %s %s the eager protocol, but this member %s",
+  return Error(Reason::kInvalidArgument,
+               "group %s %s the eager protocol, but this member %s; give all members the same "
+               "rebalance_protocol",
                Quoted(wanted.group), wanted.is_eager() ? "does not use" : "uses",
                wanted.is_eager() ? "does" : "does not");
 }
@@ -428,7 +432,8 @@ absl::Status GroupCoordinator::DeleteOffsets(const std::string& name, const Part
 }
 
 absl::Status UnknownGroup(std::string_view name) {
-  return Error(Reason::kUnknownGroup, "unknown group %s: it has no members and no offsets",
+  return Error(Reason::kUnknownGroup,
+               "unknown group %s: it has no members and no offsets as a consumer group",
                Quoted(name));
 }
 

@@ -17,7 +17,7 @@ struct Pipe {
     changed.Notify();
   }
 
-  Signal changed{"another process"};
+  Signal changed{kChannelSignalName};
   std::mutex mutex;
   std::deque<std::string> messages INLOG_GUARDED_BY(mutex);
   size_t bytes INLOG_GUARDED_BY(mutex) = 0;

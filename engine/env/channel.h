@@ -66,6 +66,9 @@ class Sockets {
 
 std::shared_ptr<Sockets> NewPosixSockets(std::shared_ptr<Scheduler> scheduler);
 
+// What an end of a connection in memory waits for, in the simulator's reports.
+inline constexpr const char* kChannelSignalName = "another process";
+
 // The two ends of a connection within this process. Each end waits through its own scheduler. A
 // sender waits while more than `buffer_bytes` are on their way.
 std::pair<std::shared_ptr<Channel>, std::shared_ptr<Channel>> NewMemoryChannels(

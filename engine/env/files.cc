@@ -6,7 +6,9 @@
 namespace inlog::internal {
 
 absl::Status CheckPath(const std::string& path) {
-  if (!path.empty() && path.find('\0') == std::string::npos) return absl::OkStatus();
+  // An address would be taken as a relative path, and quietly give a new, empty directory.
+  const bool is_address = path.starts_with("inlog://") || path.starts_with("kafka://");
+  if (!path.empty() && path.find('\0') == std::string::npos && !is_address) return absl::OkStatus();
   return Error(Reason::kInvalidArgument, "%s is not the path of a directory", Quoted(path));
 }
 

@@ -43,14 +43,30 @@ absl::Status ShareGroupMember::Spawn() {
   return absl::OkStatus();
 }
 
+// The engine stores the acknowledgements by itself. The first member finds out at each tick whether
+// that works. The others ask less often, because each commit can cost a sync. Without their
+// commits, they would doubt their old acknowledgements when the directory's holder dies.
+void ShareGroupMember::ConfirmAcknowledgements() {
+  constexpr int kTicksBetweenCommits = 10;
+  if (index_ != 0) {
+    if (!has_unconfirmed_) return;
+    context_.commit_timer->NoteWork();
+    if (++ticks_unconfirmed_ < kTicksBetweenCommits) return;
+  }
+  has_unconfirmed_ = false;
+  const absl::Status stored = consumer_->Commit();
+  if (ReasonOf(stored) != Reason::kLockLost) context_.commit_timer->NoteCommit(index_, stored);
+  if (stored.ok()) {
+    ticks_unconfirmed_ = 0;
+  } else {
+    has_unconfirmed_ = true;
+  }
+}
+
 void ShareGroupMember::Tick() {
   const bool stopping = context_.commit_timer->stopping();
   if (stopping) Interrupt();
-  // The engine stores the acknowledgements by itself. One commit finds out whether that works.
-  if (index_ == 0 && !stopping && consumer_ != nullptr) {
-    const absl::Status stored = consumer_->Commit();
-    if (ReasonOf(stored) != Reason::kLockLost) context_.commit_timer->NoteCommit(index_, stored);
-  }
+  if (!stopping && consumer_ != nullptr) ConfirmAcknowledgements();
   const absl::StatusOr<Mutex::Guard> guard = mutex_.Lock();
   if (!guard.ok() || records_.empty()) return;
   context_.commit_timer->NoteWork();
@@ -273,6 +289,8 @@ void ShareGroupMember::GiveBackFrom(size_t first, std::optional<absl::Duration> 
 void ShareGroupMember::Commit() {
   AcceptHandled();
   const absl::Status sent = consumer_->CommitAsync();
+  has_unconfirmed_ = true;
+  context_.commit_timer->NoteWork();
   if (sent.ok() || absl::IsCancelled(sent)) return;
   // The records come again when their locks have expired.
   context_.commit_timer->NoteLostWork(sent);

@@ -32,6 +32,7 @@ class ShareGroupMember final : public GroupMember {
  private:
   // Returns OK once the member has left the group, or else the cancellation that ended the thread.
   absl::Status Run();
+  void ConfirmAcknowledgements();
   absl::Status PollFailed(const absl::Status& error);
   absl::Status AwaitInterruption(absl::Duration timeout);
   // Returns how many records the next poll should take.
@@ -60,6 +61,9 @@ class ShareGroupMember final : public GroupMember {
   std::unique_ptr<ShareConsumer> consumer_;
   std::shared_ptr<Task> task_;
   int64_t failed_polls_ = 0;
+  // Whether there has been a CommitAsync since the last Commit, and for how many ticks.
+  std::atomic<bool> has_unconfirmed_{false};
+  int ticks_unconfirmed_ = 0;
 
   // Indexes into the poll's records. The thread claims a record before its call, and a tick claims
   // all that are left. The records before `handled_` need nothing more from the handler.

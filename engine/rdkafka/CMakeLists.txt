@@ -32,7 +32,7 @@ target_compile_definitions(inlog_rdkafka_objects PRIVATE INLOG_RDKAFKA_VERSION=$
 target_compile_options(inlog_rdkafka_objects PRIVATE -fno-semantic-interposition)
 target_include_directories(inlog_rdkafka_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 target_include_directories(inlog_rdkafka_objects SYSTEM PRIVATE ${generated})
-set(dependencies absl::cleanup absl::str_format absl::strings PkgConfig::inlog_isal PkgConfig::inlog_re2 ${CMAKE_DL_LIBS})
+set(dependencies absl::cleanup absl::str_format absl::strings PkgConfig::inlog_re2 ${CMAKE_DL_LIBS})
 target_link_libraries(inlog_rdkafka_objects PRIVATE inlog::inlog nlohmann_json::nlohmann_json ${dependencies})
 
 inlog_add_on(rdkafka kafka_address.cc $<TARGET_OBJECTS:inlog_rdkafka_objects>)

@@ -1,7 +1,6 @@
 #include "rdkafka/partitioners.h"
 
-#include <isa-l/crc.h>
-
+#include "inlog/crc32_partitioner.h"
 #include "rdkafka/client.h"
 
 namespace inlog::internal::rdkafka {
@@ -37,13 +36,10 @@ int32_t rd_kafka_msg_partitioner_random(const rd_kafka_topic_t* rkt, const void*
   return first;
 }
 
-// zlib's CRC-32, which is not the CRC-32C of record batches.
 int32_t rd_kafka_msg_partitioner_consistent(const rd_kafka_topic_t* /*rkt*/, const void* key,
                                             size_t keylen, int32_t partition_cnt,
                                             void* /*rkt_opaque*/, void* /*msg_opaque*/) {
-  const uint32_t hash =
-      keylen == 0 ? 0 : crc32_gzip_refl(0, static_cast<const unsigned char*>(key), keylen);
-  return static_cast<int32_t>(hash % static_cast<uint32_t>(partition_cnt));
+  return Crc32PartitionForKey(Message::Bytes(key, keylen).value_or(""), partition_cnt);
 }
 
 int32_t rd_kafka_msg_partitioner_murmur2(const rd_kafka_topic_t* /*rkt*/, const void* key,

@@ -250,8 +250,8 @@ absl::Status ShareGroup::ChangeRecords(
       const auto [first, end] = ack.offsets;
       status = WithPartition(
           Error(Reason::kLockLost,
-                "%s: this member does not hold %s: the lock has expired, or the record was "
-                "acknowledged before",
+                "%s: this member does not hold %s: the lock has expired, the directory's holder "
+                "has died, or the record was acknowledged before",
                 partition.name().ToString(),
                 end == first + 1 ? Formatted("offset %d", first)
                                  : Formatted("one of the offsets %d to %d", first, end - 1)),

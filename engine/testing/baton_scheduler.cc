@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "base/ranked_mutex.h"
+#include "env/channel.h"
 #include "testing/task_thread.h"
 
 namespace inlog::internal {
@@ -28,10 +29,11 @@ constexpr int64_t kSpinNanosMax = 100'000'000;
 constexpr int64_t kScrubbingStepsMax = 2'000;
 constexpr std::string_view kScrubberName = "inlog-scrub";
 
-// These threads make or time another thread's calls to the disk. A call that only reads does not
-// count as activity, so waking these threads does not count either.
-bool RelaysDiskCalls(std::string_view name) {
-  return name.starts_with("inlog-disk") || name.starts_with("inlog-watch");
+// These threads make or time another thread's calls to the disk or to another process. A call that
+// only reads does not count as activity, so waking these threads does not count either.
+bool RelaysCalls(std::string_view name) {
+  return name.starts_with("inlog-disk") || name.starts_with("inlog-watch") ||
+         name.starts_with("inlog-attached") || name.starts_with("inlog-notices");
 }
 
 }  // namespace
@@ -196,11 +198,12 @@ void BatonScheduler::AwaitTurnOfOther(Instant deadline) {
 }
 
 void BatonScheduler::Wake(Signal& signal) {
-  bool counts = !RelaysDiskCalls(Self().name);
+  // A guest's empty polls and signs of life are messages too. One that does work shows otherwise.
+  bool counts = !RelaysCalls(Self().name) && std::string_view(signal.name()) != kChannelSignalName;
   for (const std::shared_ptr<Strand>& strand : strands_) {
     if (strand->awaited != &signal) continue;
     strand->awaited = nullptr;
-    counts &= !RelaysDiskCalls(strand->name);
+    counts &= !RelaysCalls(strand->name);
   }
   if (counts) ++wakes_;
 }

@@ -14,6 +14,12 @@ TEST_F(Attaching, AServiceThatDoesNotAllowItIsNamedWithTheField) {
   EXPECT_EQ(sim_.Now(), start);
 }
 
+TEST_F(Attaching, AnAddressIsNotTakenForARelativePath) {
+  const EngineOptions options{.directory = "inlog:///var/lib/shop"};
+  EXPECT_THAT(Engine::Open(options), FailsWith(Reason::kInvalidArgument, "not the path"));
+  EXPECT_THAT(Engine::OpenOrAttach(options), FailsWith(Reason::kInvalidArgument, "not the path"));
+}
+
 TEST_F(Attaching, AProcessThatMayNotHoldNeverOpensTheDirectory) {
   Engine& watcher = Attach({.may_hold = false}).engine();
   EXPECT_OK(watcher.Health());

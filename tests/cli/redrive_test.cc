@@ -79,6 +79,17 @@ TEST_F(CliRedrive, RestoresTheOriginalRecordOnce) {
   EXPECT_THAT(Inlog("topics --list"), Prints("dead\nt\n"));
 }
 
+TEST_F(CliRedrive, LettersCanGoToATopicThatOnlyTheirGroupReads) {
+  WriteLetters(0, 2);
+  EXPECT_THAT(Redrive("--to-topic dead"), Exits(2, "must not be the dead-letter topic"));
+  EXPECT_THAT(Redrive("--to-topic again"), Exits(1, "of topic again"));
+  ASSERT_THAT(Inlog("topics --create --topic again"), Succeeds());
+  EXPECT_THAT(Redrive("--to-topic again"), SendsBack(2));
+  EXPECT_THAT(Redrive(), SendsBack(0));
+  EXPECT_THAT(Inlog("consume --topic again --from-beginning --timeout-ms 0"), Prints("0\n1\n"));
+  EXPECT_THAT(ConsumeAll(""), Prints(""));
+}
+
 TEST_F(CliRedrive, ALetterThatOneFilterPassedOverWaitsForAnother) {
   WriteLetters(0, 6);
   EXPECT_THAT(Redrive("--group other"), SendsBack(0));

@@ -112,6 +112,24 @@ TEST_F(CliSearch, AKeyIsFoundWithAndWithoutAnIndex) {
   EXPECT_THAT(Inlog("consume --topic t --key b --group g"), Exits(2, "cannot go with --group"));
 }
 
+TEST_F(CliSearch, AKeyIsFoundWhicheverPartitionerHasPlacedIt) {
+  ASSERT_THAT(Inlog("topics --create --topic wide --partitions 12"), Succeeds());
+  for (const std::string partitioner : {"consistent_random", "murmur2_random"}) {
+    ASSERT_THAT(
+        Inlog("produce --topic wide --property parse.key=true --producer-property partitioner=" +
+                  partitioner,
+              "a\t" + partitioner + "\n"),
+        Succeeds());
+  }
+  for (const char* indexed : {"false", "true"}) {
+    ASSERT_THAT(
+        Inlog(std::string("configs --topic wide --alter --add-config key.index=") + indexed),
+        Succeeds());
+    EXPECT_THAT(Inlog("consume --topic wide --key a --property print.partition=true"),
+                Prints("Partition:3\tconsistent_random\nPartition:4\tmurmur2_random\n"));
+  }
+}
+
 TEST_F(CliSearch, AKeyIsSpeltAsItIsPrinted) {
   WriteHex("fffe", "6869");
   EXPECT_THAT(Inlog("consume --topic t --partition 0 --key=-2 --key-deserializer short"),

@@ -178,7 +178,10 @@ TEST_F(ConnectFramework, ASinkGetsTheRecordsThatReuseItsOffsets) {
   sim_.Reopen();
   ASSERT_THAT(Read(), IsEmpty());
   WriteValues({"f"});
+  EXPECT_THAT(failures_, IsEmpty());
   ASSERT_OK(StartMemory());
+  EXPECT_THAT(failures_,
+              ElementsAre(::testing::HasSubstr("offsets 0 to 1 that the log no longer has")));
   EXPECT_THAT(store_.values, ElementsAre("a", "b", "c", "d", "e", "f"));
 }
 

@@ -99,6 +99,16 @@ TEST_F(RdkafkaProducer, AnIdempotentProducerNeverWritesAMessageTwice) {
   EXPECT_THAT(Stored({"true", 0}), ElementsAre("a"));
 }
 
+TEST_F(RdkafkaProducer, AGaplessProducerStopsAtAMessageThatHasFailed) {
+  const auto producer =
+      NewProducer({{"enable.idempotence", "true"}, {"enable.gapless.guarantee", "true"}});
+  sim_.LoseAcknowledgement();
+  producer->Produce("t", "a", 0);
+  rd_kafka_flush(*producer, -1);
+  EXPECT_EQ(producer->Produce("t", "b", 0), RD_KAFKA_RESP_ERR__FATAL);
+  EXPECT_EQ(rd_kafka_fatal_error(*producer, nullptr, 0), RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE);
+}
+
 TEST_F(RdkafkaProducer, PurgeReportsWhatIsUnsent) {
   const auto producer = NewProducer({{"linger.ms", "60000"}});
   producer->Produce("t", "a");

@@ -1,3 +1,4 @@
+#include "inlog/listener.h"
 #include "share/fixture.h"
 
 namespace inlog::test {
@@ -53,6 +54,49 @@ TEST_F(ShareAttached, ACommitDoesNotVouchForWhatADeadHolderHadNotStored) {
   sim_.RunFor(absl::Seconds(1));
   EXPECT_THAT(member->Commit(), FailsWith(Reason::kDisconnected, "CommitAsync"));
   EXPECT_OK(member->Commit());
+}
+
+TEST_F(ShareAttached, AListenerDoesNotDoubtOldAcknowledgementsWhenTheHolderDies) {
+  Engine& guest = Must(sim_.OpenOrAttach())->engine();
+  const auto listener = Must(Listener::Start(
+      guest,
+      {.group = "g",
+       .topics = {"t"},
+       .concurrency = 3,
+       .sharing = Sharing::kUnordered,
+       .on_record = [&](const RecordView&) { return guest.runtime().Sleep(absl::Seconds(1)); }}));
+  Enqueue({"a", "b", "c", "d", "e", "f"});
+  sim_.RunFor(absl::Seconds(10));
+  sim_.KillProcess();
+  sim_.RunFor(absl::Seconds(1));
+  EXPECT_OK(listener->Stop(absl::Seconds(10)));
+  EXPECT_EQ(listener->Metrics().records_handled, 6U);
+}
+
+TEST_F(ShareAttached, GuestsThatPollInVainLeaveTheSimulationIdle) {
+  testing::Process& guest = *Must(sim_.OpenOrAttach());
+  int handled = 0;
+  guest.Spawn([&] {
+    const auto member = Join(&guest.engine());
+    while (member->Poll(absl::Milliseconds(200)).ok()) {
+    }
+  });
+  guest.Spawn([&] {
+    const auto consumer =
+        Must(guest.engine().NewConsumer({.group = "other", .max_poll_records = 1}));
+    absl::Status status = consumer->Subscribe({"out"});
+    while (status.ok()) {
+      status = consumer->PollEach(absl::Minutes(1), [&](const RecordView&) {
+        ++handled;
+        guest.engine().runtime().Sleep(absl::Seconds(4)).IgnoreError();
+        consumer->Commit().IgnoreError();
+      });
+    }
+  });
+  Write(*Must(engine().NewProducer()), {"out", 0}, {"a", "b", "c", "d", "e"});
+  EXPECT_OK(sim_.RunUntilIdle(absl::Seconds(10), absl::Minutes(5)));
+  EXPECT_EQ(handled, 5);
+  guest.Kill();
 }
 
 TEST_F(ShareAttached, AJobThatKillsGuestsIsParked) {

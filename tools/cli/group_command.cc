@@ -45,7 +45,7 @@ absl::Status GroupCommand::PrepareSharedFlags() {
       {state_ && !describe_ && !list_, "--state needs --list or --describe"},
       {reset_.exports() && format_.json(), "--export cannot go with --format json"},
       {reset_.used() && !reset_offsets_,
-       "--execute and flags such as --to-earliest need --reset-offsets"},
+       "--execute, --dry-run and flags such as --to-earliest need --reset-offsets"},
   }));
   return reset_offsets_ ? reset_.Prepare(selections_) : absl::OkStatus();
 }

@@ -119,6 +119,7 @@ absl::Status RecordSearch::Start(Consumer& consumer, bool seeks) {
     if (last_) readers.emplace_back(partition, offsets);
     if (seeks) INLOG_RETURN_IF_ERROR(consumer.Seek(partition, offsets.start));
   }
+  if (index_ != nullptr) unsearched_ = ends_;
   INLOG_RETURN_IF_ERROR(TakeNewest(consumer, readers));
   for (const BackwardReader& reader : readers)
     INLOG_RETURN_IF_ERROR(consumer.Seek(reader.partition(), reader.start()));
@@ -126,15 +127,27 @@ absl::Status RecordSearch::Start(Consumer& consumer, bool seeks) {
 }
 
 absl::StatusOr<Records> RecordSearch::Poll(Consumer& consumer, absl::Duration timeout) {
+  while (!unsearched_.empty()) {
+    const auto& [partition, end] = *unsearched_.begin();
+    INLOG_ASSIGN_OR_RETURN(const Position position, consumer.GetPosition(partition));
+    if (position.offset >= end) {
+      unsearched_.erase(unsearched_.begin());
+      continue;
+    }
+    INLOG_ASSIGN_OR_RETURN(Records page, ReadByKey(consumer, partition, {position.offset, end}));
+    if (!page.empty()) return page;
+  }
+  return consumer.Poll(timeout);
+}
+
+absl::StatusOr<Records> RecordSearch::ReadByKey(Consumer& consumer, const TopicPartition& partition,
+                                                OffsetRange range) {
   constexpr size_t kPageRecords = 1000;
-  if (index_ == nullptr || ends_.empty()) return consumer.Poll(timeout);
-  const auto& [partition, end] = *ends_.begin();
-  INLOG_ASSIGN_OR_RETURN(const Position position, consumer.GetPosition(partition));
-  if (position.offset >= end) return consumer.Poll(timeout);
+  const Offset end = range.end;
   KeyQuery query{.topic = partition.topic,
                  .partition = partition.partition,
                  .key = *key_,
-                 .from = position.offset,
+                 .from = range.start,
                  .limit = kPageRecords};
   absl::StatusOr<Records> records = index_->ReadKey(query);
   // The records before damage come first, as they do from a poll.
@@ -143,7 +156,7 @@ absl::StatusOr<Records> RecordSearch::Poll(Consumer& consumer, absl::Duration ti
   INLOG_RETURN_IF_ERROR(records.status());
   // Records past `end` may be past what the consumer can see, so they are left for it to read.
   const auto past = std::ranges::find_if(
-      *records, [limit = end](const RecordView& record) { return record.offset >= limit; });
+      *records, [&](const RecordView& record) { return record.offset >= end; });
   const bool has_more = past == records->end() && records->size() == query.limit;
   INLOG_RETURN_IF_ERROR(consumer.Seek(partition, has_more ? records->back().offset + 1 : end));
   std::vector<RecordView> before_end(records->begin(), past);

@@ -41,6 +41,9 @@ class RecordSearch {
   bool Matches(const RecordView& record) const {
     return range_.Contains(record.timestamp_ms) && (!key_ || record.key == *key_);
   }
+  // One page from the key index. Moves the consumer past it.
+  absl::StatusOr<Records> ReadByKey(Consumer& consumer, const TopicPartition& partition,
+                                    OffsetRange range);
   absl::Status TakeNewest(Consumer& consumer, std::vector<BackwardReader>& readers) const;
 
   std::optional<int64_t> last_;
@@ -50,6 +53,8 @@ class RecordSearch {
   bool follows_ = false;
   // The ends that the partitions had at the start. A partition is removed once it has been read.
   std::map<TopicPartition, Offset> ends_;
+  // Those of them in which the key index has yet to be searched.
+  std::map<TopicPartition, Offset> unsearched_;
 };
 
 }  // namespace inlog::cli

@@ -77,7 +77,8 @@ Messages Sender::ReportFinished(Messages messages) {
   Messages retried;
   std::map<std::pair<Topic*, int32_t>, Topic::Traffic> traffic;
   const auto report = [&] {
-    for (const auto& [place, sent] : std::exchange(traffic, {})) place.first->AddTraffic(place.second, sent);
+    for (const auto& [place, sent] : std::exchange(traffic, {}))
+      place.first->AddTraffic(place.second, sent);
     outbox_.Report(std::exchange(finished, {}));
   };
   for (size_t index = 0; index < messages.size(); ++index) {
@@ -193,11 +194,11 @@ void Sender::Send(Message& message, const std::shared_ptr<Cluster>& cluster, Sen
   if (!producer.ok()) return HoldBack(message, RD_KAFKA_PARTITION_UA, producer.status());
   ++message.attempts;
   message.outcome = absl::OkStatus();
-  const absl::Status sent =
-      (*producer)->Send(RecordOf(message), [&result](const absl::StatusOr<Receipt>& given) { result = given; });
+  const absl::Status sent = (*producer)->Send(
+      RecordOf(message), [&result](const absl::StatusOr<Receipt>& given) { result = given; });
   if (sent.ok()) return;
   message.outcome = sent;
-  if (MayRetry(message)) HoldBack(message, message.fields.partition, sent);
+  if (must_be_gapless_ || MayRetry(message)) HoldBack(message, message.fields.partition, sent);
 }
 
 void Sender::Append(const std::vector<Message*>& batch, const std::shared_ptr<Cluster>& cluster) {

@@ -117,7 +117,7 @@ class ConsumeCommand final : public Command {
         {topic_.has_value() == include_.has_value(), "give exactly one of --topic and --include"},
         {partition_ && !topic_, "--partition needs --topic"},
         {partition_ && group_, "--partition cannot go with --group"},
-        {offset_ && !partition_ && !key_, "--offset needs --partition"},
+        {offset_ && !partition_, "--offset needs --partition"},
         {offset_ && from_beginning_, "--offset cannot go with --from-beginning"},
         {offset_ && !start_offset_ && offset_ != "earliest" && offset_ != "latest",
          "--offset takes earliest, latest or a whole number from 0"},
@@ -161,11 +161,10 @@ class ConsumeCommand final : public Command {
   }
 
  private:
-  // Chooses the key's partition, and the key index if the topic has one.
+  // Uses the key index if the topic has one. All partitions are searched, because producers differ
+  // in where they put a key, and a topic can have grown.
   absl::Status SelectKey(Cluster& cluster) {
     INLOG_ASSIGN_OR_RETURN(TopicDescription topic, cluster.admin().DescribeTopic(*topic_));
-    if (!partition_)
-      partition_ = PartitionForKey(*key_, static_cast<int32_t>(topic.partitions.size()));
     // The index leaves out aborted records.
     const bool indexed = topic.effective_settings["key.index"] == "true" &&
                          options_.isolation == Isolation::kReadCommitted;

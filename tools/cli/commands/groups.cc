@@ -161,8 +161,9 @@ class GroupsCommand final : public GroupCommand {
       for (const StuckRecord& record : member.stuck) {
         if (!Selects(record.partition)) continue;
         if (offset_.value_or(record.offset) != record.offset) {
-          return Invalid("group %s is paused at offset %d of %s, so nothing was skipped",
-                         group.name, record.offset, record.partition.ToString());
+          return Invalid(
+              "group %s is paused at offset %d of %s, and not at %d, so nothing was skipped",
+              group.name, record.offset, record.partition.ToString(), *offset_);
         }
         paused.insert(record.partition);
       }

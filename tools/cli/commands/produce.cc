@@ -12,6 +12,7 @@
 #include "cli/target.h"
 #include "cli/times.h"
 #include "cli/upload.h"
+#include "inlog/crc32_partitioner.h"
 #include "inlog/units.h"
 #include "text/parsers.h"
 
@@ -142,6 +143,7 @@ class ProduceCommand final : public Command {
     std::optional<int64_t> linger_ms;
     std::optional<int64_t> delivery_timeout_ms;
     std::optional<int64_t> transaction_timeout_ms;
+    std::optional<std::string> partitioner;
     std::optional<std::string> client_id;  // Unused: nothing shows a producer's client id.
     INLOG_RETURN_IF_ERROR(SetProperties(
         producer_properties_,
@@ -152,6 +154,7 @@ class ProduceCommand final : public Command {
          {"compression.type", &codec_},
          {"delivery.timeout.ms", Amount{&delivery_timeout_ms, ParseMilliseconds}},
          {"linger.ms", Amount{&linger_ms, ParseMilliseconds}},
+         {"partitioner", &partitioner},
          {"transactional.id", &transactional_id_},
          {"transaction.timeout.ms", Amount{&transaction_timeout_ms, ParseMilliseconds}}}));
     const auto* const codec = std::ranges::find(internal::kCodecNames, codec_.value_or("none"));
@@ -160,9 +163,12 @@ class ProduceCommand final : public Command {
         {codec == internal::kCodecNames.end(),
          "--compression-codec must be none, gzip, snappy, lz4 or zstd"},
         {acks_ && !leader_only && acks_ != "all" && acks_ != "-1", "acks must be all, -1, 1 or 0"},
+        {partitioner && partitioner != "murmur2_random" && partitioner != "consistent_random",
+         "partitioner must be murmur2_random or consistent_random"},
         {transactional_id_ == "", "transactional.id must not be empty"},
     }));
     options_.compression = static_cast<Compression>(codec - internal::kCodecNames.begin());
+    if (partitioner == "consistent_random") options_.partitioner = Crc32Partitioner();
     options_.acks = leader_only ? Acks::kLeader : Acks::kAll;
     options_.transactional_id = transactional_id_.value_or("");
     // No timeout by default: the input can take any time, and a transaction does not outlive its

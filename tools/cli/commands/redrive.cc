@@ -40,6 +40,9 @@ class RedriveCommand final : public Command {
                 target_.servers_flag(),
                 target_.config_flag(),
                 {"--topic", "NAME", &topic_, "The dead-letter topic", /*required=*/true},
+                {"--to-topic", "NAME", &to_topic_,
+                 "Write to this topic, and not to the original one, which other groups may read "
+                 "too"},
                 {"--dry-run", "", &dry_run_, "Only list the letters that would be sent"},
                 format_.flag(),
             },
@@ -51,7 +54,8 @@ class RedriveCommand final : public Command {
   absl::Status Prepare() override {
     INLOG_RETURN_IF_ERROR(target_.Check());
     INLOG_RETURN_IF_ERROR(filter_.Prepare());
-    return FirstMistake({{format_.json() && !dry_run_, "--format json needs --dry-run"}});
+    return FirstMistake({{format_.json() && !dry_run_, "--format json needs --dry-run"},
+                         {to_topic_ == topic_, "--to-topic must not be the dead-letter topic"}});
   }
 
   absl::Status Run(Session& session) override {
@@ -66,7 +70,7 @@ class RedriveCommand final : public Command {
                  letter.key ? Cell(std::string(*letter.key)) : Cell(),
                  TextInHeader(letter, kDeadLetterError)});
     };
-    Redriver redriver(*cluster, *topic_, filter_, dry_run_ ? list : nullptr);
+    Redriver redriver(*cluster, *topic_, to_topic_, filter_, dry_run_ ? list : nullptr);
     absl::Status status = redriver.Run();
     if (!status.ok() && (redriver.sent() == 0 || session.LostHolder(status))) return status;
     if (redriver.refused() > 0)
@@ -80,6 +84,7 @@ class RedriveCommand final : public Command {
  private:
   Target target_;
   std::optional<std::string> topic_;
+  std::optional<std::string> to_topic_;
   bool dry_run_ = false;
   Format format_;
   LetterFilter filter_;

@@ -139,8 +139,12 @@ absl::StatusOr<std::optional<Record>> Redriver::Choose(const RecordView& letter)
   };
   absl::StatusOr<Record> original = OriginalOf(letter);
   if (!original.ok()) return refuse(original.status().message());
+  if (to_topic_) original->topic = *to_topic_;
   // A write that fails would abort the other letters' transaction, so find such letters first.
   INLOG_ASSIGN_OR_RETURN(const Destination destination, DestinationOf(original->topic));
+  // The letters of one partition stay together, and so keep their order.
+  if (to_topic_ && destination.partitions > 0)
+    *original->partition %= static_cast<int32_t>(destination.partitions);
   if (*original->partition < 0 ||
       std::cmp_greater_equal(*original->partition, destination.partitions)) {
     return refuse(absl::StrFormat("there is no partition %d of topic %.300s", *original->partition,

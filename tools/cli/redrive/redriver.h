@@ -23,10 +23,13 @@ class Redriver {
  public:
   using Visitor = std::function<void(const RecordView& letter)>;
 
-  // With `dry_run`, it only calls that for each letter that it would send.
-  Redriver(Cluster& cluster, std::string topic, const LetterFilter& filter, Visitor dry_run)
+  // With `dry_run`, it only calls that for each letter that it would send. Without `to_topic`, a
+  // letter goes to its original partition.
+  Redriver(Cluster& cluster, std::string topic, std::optional<std::string> to_topic,
+           const LetterFilter& filter, Visitor dry_run)
       : cluster_(cluster),
         topic_(std::move(topic)),
+        to_topic_(std::move(to_topic)),
         filter_(filter),
         dry_run_(std::move(dry_run)) {}
 
@@ -65,6 +68,7 @@ class Redriver {
 
   Cluster& cluster_;
   const std::string topic_;
+  const std::optional<std::string> to_topic_;
   const LetterFilter& filter_;
   const Visitor dry_run_;
 
