@@ -138,7 +138,9 @@ class Scenario {
   void Settle() {
     if (!run_.Require(Open(/*with_faults=*/false), "the engine does not recover")) return;
     for (const auto& feature : features_) feature->Start();
-    const Instant deadline = sim().Now() + absl::Seconds(20);
+    // A job for later waits until a clock that was set back has caught up.
+    const Instant deadline =
+        sim().Now() + absl::Seconds(20) + (run_.latest_wall_time() - sim().WallTime());
     while (const std::optional<std::string> work = Unfinished()) {
       if (run_.failure() || !run_.Require(sim().Now() < deadline, "no progress: %s", *work)) return;
       sim().RunFor(absl::Milliseconds(50));
