@@ -47,7 +47,7 @@ TEST_F(RdkafkaGroups, CooperativeMembersGiveUpOnlyWhatMoves) {
 
 TEST_F(RdkafkaGroups, MembersThatSubscribeBeforeTheyPollSeeOneAssignment) {
   Append({"t", 0}, {});
-  for (Properties properties : {Properties(), kCooperative}) {
+  for (const Properties& properties : {Properties(), kCooperative}) {
     const auto a = NewConsumer(properties);
     const auto b = NewConsumer(properties);
     for (Handle* member : {a.get(), b.get()}) member->Subscribe({"t"});
@@ -91,7 +91,7 @@ TEST_F(RdkafkaGroups, AMemberThatStopsPollingLosesItsPartitionsAndCommitsNothing
 
 TEST_F(RdkafkaGroups, AMemberThatStallsDuringARebalanceDoesNotBlockTheGroupForEver) {
   Append({"t", 0}, {"a"});
-  for (Properties properties : {Properties(), kCooperative}) {
+  for (const Properties& properties : {Properties(), kCooperative}) {
     properties.insert({{"max.poll.interval.ms", "50000"}, {"enable.auto.commit", "false"}});
     const auto stalled = NewConsumer(properties);
     stalled->Subscribe({"t"});

@@ -5,7 +5,6 @@ namespace inlog::test {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 using ShareAttached = ShareFixture;

@@ -137,8 +137,7 @@ void Outbox::Report(Messages finished) {
       usage_->Release(*message);
       continue;
     }
-    if (!alike.empty() && alike.back()->fields.err != code)
-      push();
+    if (!alike.empty() && alike.back()->fields.err != code) push();
     alike.push_back(std::move(message));
   }
   push();
