@@ -91,7 +91,7 @@ TEST_F(RdkafkaGroups, AMemberThatStopsPollingLosesItsPartitionsAndCommitsNothing
 
 TEST_F(RdkafkaGroups, AMemberThatStallsDuringARebalanceDoesNotBlockTheGroupForEver) {
   Append({"t", 0}, {"a"});
-  for (const Properties& properties : {Properties(), kCooperative}) {
+  for (Properties properties : {Properties(), kCooperative}) {
     properties.insert({{"max.poll.interval.ms", "50000"}, {"enable.auto.commit", "false"}});
     const auto stalled = NewConsumer(properties);
     stalled->Subscribe({"t"});
