@@ -138,7 +138,8 @@ TEST_F(CliStatus, ARunningListenerSkipsOrRetriesItsRecord) {
   const std::string skip = "groups --skip --group g --topic t:0 --offset 1";
   EXPECT_THAT(Inlog(skip).out, ContainsRegex("g +t +0 +1 +skip"));
   ExpectSoon(describe, HasSubstr("paused at offset 2"));
-  EXPECT_THAT(Inlog(skip), Exits(1, "paused at offset 2 of t-0, so nothing was skipped"));
+  EXPECT_THAT(Inlog(skip),
+              Exits(1, "paused at offset 2 of t-0, and not at 1, so nothing was skipped"));
   mended_ = true;
   EXPECT_THAT(Inlog("groups --resume --group g").out, ContainsRegex("g +t +0 +2 +retry"));
   ExpectSoon(describe, ContainsRegex("g +t +0 +3 +3 +0 .* 0 +20[-0-9T:]+Z +-\n"));
