@@ -215,6 +215,7 @@ absl::StatusOr<GroupMetadata> Consumer::GetGroupMetadata() {
 }
 
 absl::Status Producer::AddGroupOffsets(const GroupMetadata& /*member*/,
+                                       // NOLINTNEXTLINE(performance-unnecessary-value-param)
                                        std::vector<CommittedOffset> /*offsets*/) {
   return MakeError(Reason::kUnsupported, "AddGroupOffsets is not supported by this cluster");
 }
@@ -224,6 +225,7 @@ absl::StatusOr<ClusterDescription> Admin::DescribeCluster() {
 }
 
 absl::Status Admin::CommitOffsets(const GroupMetadata& /*member*/,
+                                  // NOLINTNEXTLINE(performance-unnecessary-value-param)
                                   std::vector<CommittedOffset> /*offsets*/) {
   return MakeError(Reason::kUnsupported, "CommitOffsets is not supported by this cluster");
 }

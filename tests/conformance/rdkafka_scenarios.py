@@ -12,7 +12,8 @@ admin = AdminClient(BASE)
 
 
 def create(topic, partitions):
-    admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result()
+    # Kafka's default retention would delete the records whose timestamps are fixed.
+    admin.create_topics([NewTopic(topic, partitions, 1, config={"retention.ms": "-1"})])[topic].result()
     until(lambda: [p.leader > 0 for p in admin.list_topics(topic).topics[topic].partitions.values()]
           == [True] * partitions)
 

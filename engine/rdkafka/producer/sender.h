@@ -32,7 +32,8 @@ class Sender {
   using SendResult = std::optional<absl::StatusOr<Receipt>>;
 
   void Run();
-  // Each of these leaves the outcome in the messages or in `results_`. Route returns whether to send the message.
+  // Each of these leaves the outcome in the messages or in `results_`. Route returns whether to
+  // send the message.
   void Write(const Messages& messages);
   bool Route(Message& message, Cluster& cluster);
   void Send(Message& message, const std::shared_ptr<Cluster>& cluster, SendResult& result);
