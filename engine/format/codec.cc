@@ -14,6 +14,7 @@
 #include "base/check.h"
 #include "base/errors.h"
 #include "format/per_thread.h"
+#include "format/repeatable_gzip.h"
 #include "format/wire.h"
 
 namespace inlog::internal {
@@ -90,7 +91,7 @@ void CompressGzip(std::string_view in, ByteBuffer& out) {
   auto& [stream, tables] = PerThread<Deflater>();
   isal_deflate_stateless_init(&stream);
   // Level 0 has fixed codes, which make JSON a third larger. Levels 2 and 3 save less than 1%.
-  stream.level = 1;
+  stream.level = RepeatableGzip::IsWanted() ? 0 : 1;
   stream.level_buf = tables.data();
   stream.level_buf_size = static_cast<uint32_t>(tables.size());
   stream.gzip_flag = IGZIP_GZIP;
@@ -235,6 +236,8 @@ constexpr auto kCodecs = std::to_array<Codec>({{CompressGzip, DecompressGzip},
                                                {CompressZstd, DecompressZstd}});
 
 }  // namespace
+
+constinit std::atomic<int> RepeatableGzip::count_{0};
 
 void ByteBuffer::Reserve(size_t capacity) {
   if (capacity <= capacity_) return;

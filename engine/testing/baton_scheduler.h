@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "format/repeatable_gzip.h"
 #include "inlog/runtime.h"
 #include "testing/failure.h"
 #include "testing/processor_pin.h"
@@ -90,6 +91,7 @@ class BatonScheduler final : public Scheduler,
   std::function<void()> cancel_deadlock_;
 
   ProcessorPin pin_;
+  RepeatableGzip repeatable_gzip_;
   Instant now_;
   const std::shared_ptr<Strand> test_;
   std::vector<std::shared_ptr<Strand>> strands_;  // The tasks that have not ended, oldest first.

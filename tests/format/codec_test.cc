@@ -1,10 +1,14 @@
 #include "format/codec.h"
 
+#include <latch>
 #include <random>
+#include <set>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "format/batch.h"
 #include "format/record_encoder.h"
+#include "inlog/testing/simulation.h"
 #include "support/engine_fixture.h"
 
 namespace inlog::test {
@@ -107,6 +111,26 @@ TEST(Gzip, ReadsEveryMemberAndSkipsHeaderFields) {
     text.append(kMemberText).append(own).append(kMemberText).append(kMemberText);
   }
   EXPECT_TRUE(Must(Expanded(Compression::kGzip, stream)) == text);
+}
+
+// Each thread has its working memory at another address, as each run of a seed has.
+TEST(Gzip, GivesTheSameBytesAtEveryAddressDuringASimulation) {
+  const testing::Simulation simulation;
+  const std::string text =
+      R"({"id":95845,"name":"user139","kind":"order"}{"id":86368,"name":"user263","kind":"order"})";
+  std::vector<std::string> results(512);
+  std::latch all_alive(std::ssize(results));
+  std::vector<std::jthread> threads;
+  threads.reserve(results.size());
+  for (std::string& result : results) {
+    threads.emplace_back([&] {
+      result = Compressed(Compression::kGzip, text);
+      all_alive.arrive_and_wait();
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(std::set(results.begin(), results.end()).size(), 1);
+  EXPECT_EQ(Must(Expanded(Compression::kGzip, results[0])), text);
 }
 
 TEST(Gzip, RefusesABadMemberInAnyPlace) {
