@@ -21,7 +21,11 @@ function(inlog_strict target)
     target_compile_options(${target} PRIVATE
       -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast
       -Woverloaded-virtual -Wimplicit-fallthrough $<$<BOOL:${INLOG_WERROR}>:-Werror>)
-    # This one warns of __COUNTER__, which every compiler has, and of libstdc++ 12's use of its own
+    # When GCC 12 optimizes fully, it gives these two for correct uses of std::string and
+    # std::optional. Debug builds keep them.
+    target_compile_options(${target} PRIVATE
+      "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<NOT:$<CONFIG:Debug>>>:-Wno-restrict;-Wno-maybe-uninitialized>")
+    # Clang 22 warns of __COUNTER__, which every compiler has, and of libstdc++ 12's use of its own
     # deprecated functions in std::stable_sort.
     if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
       target_compile_options(${target} PRIVATE -Wno-c2y-extensions -U__DEPRECATED)
