@@ -9,8 +9,6 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS OFF)
 
 # inlog::rdkafka is built on the static libraries, so it is installed only with them.
 if(NOT INLOG_SHARED)
-  # A test must compile against the same rdkafka.h as the drop-in did.
-  cmake_path(GET INLOG_RDKAFKA_HEADERS PARENT_PATH rdkafka_includes)
-  install(TARGETS inlog_rdkafka EXPORT inlog_rdkafka INCLUDES DESTINATION ${rdkafka_includes})
+  install(TARGETS inlog_rdkafka EXPORT inlog_rdkafka)
   install(EXPORT inlog_rdkafka NAMESPACE inlog:: FILE inlogRdkafkaTargets.cmake DESTINATION ${package_dir})
 endif()

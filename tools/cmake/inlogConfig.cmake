@@ -22,6 +22,10 @@ pkg_check_modules(inlog_rdkafka QUIET IMPORTED_TARGET rdkafka>=2.0)
 if(inlog_rdkafka_FOUND)
   include(${CMAKE_CURRENT_LIST_DIR}/inlogKafkaTargets.cmake OPTIONAL)
   include(${CMAKE_CURRENT_LIST_DIR}/inlogRdkafkaTargets.cmake OPTIONAL)
+  if(TARGET inlog::rdkafka)
+    # It takes the headers of the librdkafka on this machine, and not its library.
+    set_property(TARGET inlog::rdkafka APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${inlog_rdkafka_INCLUDE_DIRS})
+  endif()
 endif()
 
 # inlog::connect_file needs simdjson and libcsv, and inlog::connect_sqlite needs SQLite as well.
