@@ -14,18 +14,16 @@ struct SignalWatcher final : Watcher {
 };
 
 // Waits until `deadline` for a failover that is in progress. Fails if the partition then has no
-// leader.
+// leader, or if the caller is cancelled.
 inline absl::Status AwaitLeader(ReadablePartition& partition, Scheduler& caller, Instant deadline) {
   const auto watcher = std::make_shared<SignalWatcher>("a failover");
-  caller
-      .Await(watcher->signal, deadline,
-             [&] {
-               partition.WatchChanges(watcher);
-               return ReasonOf(partition.leader().status()) != Reason::kPartitionOffline ||
-                      partition.state().leader == kNoBroker;
-             })
-      .IgnoreError();
+  absl::Status waited = caller.Await(watcher->signal, deadline, [&] {
+    partition.WatchChanges(watcher);
+    return ReasonOf(partition.leader().status()) != Reason::kPartitionOffline ||
+           partition.state().leader == kNoBroker;
+  });
   partition.Unwatch(watcher.get());
+  if (!waited.ok() && !absl::IsDeadlineExceeded(waited)) return waited;
   return partition.leader().status();
 }
 

@@ -76,7 +76,11 @@ void Run::OnEvent(const Event& event) {
           weather_.disk_fails || weather_.disk_full || weather_.broker_failed ||
           (weather_.unavailable &&
            event.message.find("cannot write dead letters") != std::string::npos) ||
-          (weather_.loses_acknowledgements && event.message.ends_with("lost the acknowledgement"));
+          (weather_.loses_acknowledgements &&
+           event.message.ends_with("lost the acknowledgement")) ||
+          // A member that pauses can be evicted between its next poll's start and its commit.
+          (event.message.starts_with("an automatic commit") &&
+           event.message.find("this member was evicted") != std::string::npos);
       break;
     case Event::Kind::kUncleanElection:
       explained = weather_.unclean_election;

@@ -124,8 +124,15 @@ class EngineConsumer final : public Consumer, public LinkableConsumer, public Re
     INLOG_RETURN_IF_ERROR(Enter("position"));
     INLOG_ASSIGN_OR_RETURN(const PartitionFetchState* fetch_state, fetcher_.Find(partition));
     INLOG_RETURN_IF_ERROR(fetch_state->partition()->status());
-    if (fetch_state->awaits_start() && fetch_state->partition()->leader().ok())
+    if (fetch_state->awaits_start()) {
+      // Only a leader knows where reading starts.
+      Runtime& runtime = client_.runtime();
+      if (!fetch_state->partition()->leader().ok()) {
+        INLOG_RETURN_IF_ERROR(
+            AwaitLeader(*fetch_state->partition(), runtime, runtime.Now() + kFailoverMax));
+      }
       INLOG_RETURN_IF_ERROR((*fetcher_.FindToSeek(partition))->FollowLeader());
+    }
     return fetch_state->position();
   }
 
