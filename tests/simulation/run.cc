@@ -48,8 +48,9 @@ bool Run::Explained(Reason reason) {
       return weather_.unavailable || disks_took_brokers;
     case Reason::kDiskFull:
       // Old records cannot be dropped without a leader and a working disk.
-      return weather_.disk_full || (sim().engine_options().disk_budget_bytes > 0 &&
-                                    (weather_.unavailable || weather_.disk_fails));
+      return weather_.disk_full ||
+             (sim().engine_options().disk_budget_bytes > 0 &&
+              (weather_.unavailable || weather_.unclean_election || weather_.disk_fails));
     case Reason::kTimedOut:
       return weather_.loses_acknowledgements;
     default:

@@ -17,7 +17,10 @@ class UncleanElections final : public Feature {
   void Finish() override {
     if (sim().engine().DescribeBrokers().size() < 2 || !rng().OneIn(5)) return;
     run().weather().unclean_election = true;
-    run().Ok(Play(), "an unclean election");
+    if (run().Ok(Play(), "an unclean election")) return;
+    // The disk budget can refuse a write while brokers are stopped. Later features need them all.
+    for (const BrokerId broker : {1, 2}) run().Ok(sim().engine().StartBroker(broker), "a restart");
+    run().Ok(sim().engine().AwaitInSync(absl::Seconds(20)), "catching up");
   }
 
  private:
