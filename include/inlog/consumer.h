@@ -170,7 +170,7 @@ class Consumer {
   virtual absl::Status SeekToTime(const TopicPartition& partition, absl::Time time) = 0;
   virtual absl::Status SeekToBeginning(const TopicPartition& partition) = 0;
   virtual absl::Status SeekToEnd(const TopicPartition& partition) = 0;
-  // Where the next Poll will read.
+  // Where the next Poll will read. If that is not known yet, waits up to 10 s for a failover.
   virtual absl::StatusOr<Position> GetPosition(const TopicPartition& partition) = 0;
   // The end of what this consumer can see, minus its position.
   virtual absl::StatusOr<int64_t> Lag(const TopicPartition& partition) = 0;
